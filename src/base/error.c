@@ -1,0 +1,165 @@
+/* -- Errors: each thread's last failure, the runtime's first, and the log ----------------------- */
+
+#define OCLW__STATUS_ROW(name, text) {#name, text},
+static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
+
+OCLW_API const char *oclw_status_name(oclw_status status) {
+    return (size_t)status < OCLW__COUNT(oclw__statuses) ? oclw__statuses[status][0] : "unknown";
+}
+
+OCLW_API const char *oclw_status_text(oclw_status status) {
+    return (size_t)status < OCLW__COUNT(oclw__statuses) ? oclw__statuses[status][1] : "unknown";
+}
+
+/* A thread's message outlives the runtime, and with it the user's allocator. */
+static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
+
+static OCLW__THREAD_LOCAL struct {
+    oclw_status status;
+    const char *message; /* NULL if there was no memory for it */
+    unsigned trials;     /* see oclw__trial_begin */
+} oclw__last;
+
+OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
+
+OCLW_API const char *oclw_error_message(void) {
+    if (oclw__last.message) return oclw__last.message;
+    return oclw__last.status ? oclw_status_text(oclw__last.status) : "";
+}
+
+/* Takes over a message from malloc. */
+static oclw_status oclw__remember(oclw_status status, char *message) {
+    oclw__last.message = oclw__thread_keep(message);
+    oclw__last.status = status;
+    return status;
+}
+
+/* Between these two, failures reach only this thread's message: the caller has another way, or
+ * reports them itself later. */
+static void oclw__trial_begin(void) { oclw__last.trials++; }
+static void oclw__trial_end(void) { oclw__last.trials--; }
+
+static void oclw__log(oclw_runtime *rt, oclw_log_level level, const char *message) {
+    if (rt && rt->logger.write)
+        rt->logger.write(level, message, rt->logger.user);
+    else
+        fprintf(stderr, "oclw %s: %s\n", level == OCLW_LOG_ERROR ? "error" : "warning", message);
+}
+
+OCLW__PRINTF(2, 3)
+static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    if (!text.failed) oclw__log(rt, OCLW_LOG_WARNING, text.data);
+    oclw__text_free(&text);
+}
+
+/* Fails with a message that was built on oclw__malloc, and takes it over. rt may be NULL. The
+ * runtime's lock must not be held. */
+static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status, oclw__text *text) {
+    oclw__remember(status, text->data);
+    if (oclw__last.trials) return status;
+    oclw__log(rt, OCLW_LOG_ERROR, oclw_error_message());
+    if (!rt) return status;
+    oclw__lock(&rt->lock);
+    if (!rt->status) {
+        rt->status = status;
+        rt->message = oclw__copy_string(&oclw__malloc, oclw_error_message());
+    }
+    oclw__unlock(&rt->lock);
+    return status;
+}
+
+OCLW__PRINTF(2, 3)
+static void oclw__report(oclw_runtime *rt, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    oclw__fail_text(rt, oclw__last.status, &text);
+}
+
+/* Messages read "cannot <do what, to which object, on which device>: <why>; <what to do>". The
+ * value is the status; as a macro, it shows that to compilers and analyzers too. */
+#define OCLW__FAIL(rt, failure, ...) \
+    (oclw__last.status = (failure), oclw__report(rt, __VA_ARGS__), (failure))
+
+static oclw_status oclw__fail_memory(oclw_runtime *rt, const char *what) {
+    return OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY, "cannot allocate %s: the host is out of memory",
+                      what);
+}
+
+static const char *oclw__cl_advice(cl_int error) {
+    switch (error) {
+    case CL_OUT_OF_HOST_MEMORY: return "free some host memory";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "free some buffers, or use oclw_launch_parts";
+    case CL_INVALID_WORK_GROUP_SIZE: return "try a smaller local size";
+    case CL_DEVICE_NOT_AVAILABLE: return "choose another with OCLW_DEVICE";
+    case CL_OUT_OF_RESOURCES:
+    case CL_INVALID_COMMAND_QUEUE:
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+    case -9999:
+        return "a kernel may have gone out of bounds, which Oclgrind can find; the device may "
+               "need a new runtime";
+    default: return "try another device or a newer driver";
+    }
+}
+
+/* Reports an OpenCL error. The format says what was tried: "create a queue". */
+OCLW__PRINTF(3, 4)
+static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot ");
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    oclw__text_print(&text, " on %s: %s (%d); %s", device->info->name, oclw_cl_error_name(error),
+                     (int)error, oclw__cl_advice(error));
+    oclw__fail_text(device->rt, oclw__last.status, &text);
+}
+
+static oclw_status oclw__cl_status(cl_int error) {
+    if (error == CL_OUT_OF_HOST_MEMORY) return OCLW_ERROR_HOST_MEMORY;
+    return error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? OCLW_ERROR_DEVICE_MEMORY : OCLW_ERROR_DRIVER;
+}
+
+#define OCLW__FAIL_CL(device, error, ...)                                                    \
+    (oclw__last.status = oclw__cl_status(error), oclw__report_cl(device, error, __VA_ARGS__), \
+     oclw__cl_status(error))
+
+/* Fails for a NULL handle, and keeps the failure that made it NULL. */
+static oclw_status oclw__fail_null(const char *call) {
+    oclw_status earlier = oclw__last.status;
+    if (earlier) return earlier;
+    oclw__trial_begin(); /* There is no runtime to say where the log goes. */
+    (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
+    oclw__trial_end();
+    return OCLW_ERROR_NULL_HANDLE;
+}
+
+/* The first step of every public call. */
+static oclw_status oclw__enter(const void *handle, const char *call) {
+    if (!handle) return oclw__fail_null(call);
+    if (!oclw__forked()) return OCLW_OK;
+    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED,
+                      "cannot call %s in a forked child: the drivers' threads stayed with the "
+                      "parent; call exec, or fork before the first oclw_open",
+                      call);
+}
+
+#define OCLW__ENTER(handle) oclw__enter(handle, __func__)
+
+/* Returns the runtime's first failure, and makes it this thread's. */
+static oclw_status oclw__first_failure(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    oclw_status status = rt->status;
+    if (status)
+        oclw__remember(status, rt->message ? oclw__copy_string(&oclw__malloc, rt->message) : NULL);
+    oclw__unlock(&rt->lock);
+    return status;
+}

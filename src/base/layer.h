@@ -1,0 +1,15 @@
+/* == Base: the system, the OpenCL entry points, memory, text, errors and the trace ============= */
+
+#include <float.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util.c"
+#include "os.c"
+#include "opencl.c"
+#include "objects.h"
+#include "error.c"
+#include "trace.c"

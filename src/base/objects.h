@@ -1,0 +1,50 @@
+/* -- The runtime and its devices, which every layer shares ---------------------------------------
+ *
+ * Locks are taken in this order: roots (by address), a device, a kernel instance, a queue, and last
+ * the runtime's. Only roots stay locked while the host waits for a device. */
+
+/* Where a driver needs other treatment than the specification suggests. */
+typedef struct {
+    bool compiles_per_shape; /* each new local size costs a compile */
+    bool slow_export;        /* asking for a binary compiles every kernel */
+    bool bad_wraps;          /* CL_MEM_USE_HOST_PTR objects cannot be trusted */
+} oclw__quirks;
+
+struct oclw_device {
+    oclw_runtime *rt;
+    size_t index;
+    const oclw_device_info *info;
+    oclw__quirks quirks;
+
+    oclw__mutex lock;   /* guards the rest */
+    cl_context context; /* made on first use; fixed from then on */
+    oclw__list queues;
+    oclw_queue *own_queues[3]; /* by oclw__queue_role */
+    oclw__list pool;           /* of freed blocks, newest first */
+    uint64_t pool_bytes;
+    size_t pool_count;
+    oclw__list slots; /* the arguments of every kernel instance */
+};
+
+struct oclw_runtime {
+    /* Fixed once oclw_open returns. */
+    oclw_allocator heap;
+    oclw_logger logger;
+    bool check;
+    uint64_t pool_limit;
+    oclw_device *devices; /* the usable ones, best first */
+    size_t device_count;
+    struct oclw__census *census; /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;   /* NULL if there is none */
+
+    oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
+    oclw__atomic losses;    /* nonzero once a queue has lost work */
+    oclw__atomic callbacks; /* event callbacks yet to return */
+
+    oclw__mutex lock; /* guards the rest */
+    oclw_status status;
+    char *message;
+    oclw__list events, roots, samplers, programs, bindings;
+    struct oclw__span *wraps, *host_memory; /* trees of address ranges */
+};
