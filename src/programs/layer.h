@@ -1,0 +1,3 @@
+/* == Programs: sources, builds, the cache and exports ========================================== */
+
+#include "program.h"
