@@ -1,0 +1,94 @@
+/* -- What the scanner offers ------------------------------------------------------------------- */
+
+/* These functions report nothing, and touch neither files nor the driver. Each may return
+ * OCLW_ERROR_HOST_MEMORY. */
+
+typedef enum {
+    OCLW__OPTION_OTHER,    /* the value is the whole word */
+    OCLW__OPTION_FOLDER,   /* -I dir, -Idir */
+    OCLW__OPTION_DEFINE,   /* -D name[=value], -Dname[=value] */
+    OCLW__OPTION_UNDEFINE, /* -U name, -Uname */
+    OCLW__OPTION_INCLUDE   /* -include file */
+} oclw__option_kind;
+
+typedef struct {
+    oclw__option_kind kind;
+    const char *value;   /* without flag and quotes: "dir", "name=value" */
+    const char *written; /* flag, quotes and all, to be passed on to a driver */
+} oclw__option;
+
+typedef struct {
+    oclw__option *items;
+    size_t count;
+    char *strings;
+} oclw__options;
+
+/* Splits at blanks outside "double" and 'single' quotes; a backslash is an ordinary character. The
+ * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
+ * failure leaves the options empty. */
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+                                       oclw__options *options);
+static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
+
+#define OCLW__MAX_INCLUDE_DEPTH 200
+#define OCLW__MAX_SCANNED ((size_t)1 << 28) /* bytes in all files together */
+#define OCLW__WIDEST_ALIGNMENT 128          /* of a double16 */
+
+typedef struct {
+    void *id; /* the caller's own; the same for the same file. NULL for a source without a path */
+    const char *bytes; /* unterminated, and valid until oclw__scan_run returns */
+    size_t size;
+} oclw__scan_file;
+
+/* Finds what an #include or __has_include in the file `from` names; `from` is NULL for -include and
+ * -D too. It is called for every one, in every #if branch. OCLW_ERROR_NOT_FOUND is an answer; any
+ * other failure ends the scan with that status. */
+typedef oclw_status oclw__scan_lookup(void *user, void *from, const char *name, bool angled,
+                                      oclw__scan_file *found);
+
+typedef struct {
+    const oclw__scan_file *sources; /* compiled as one, with a newline after each */
+    size_t source_count;
+    const oclw__options *options; /* all that the driver gets; may be NULL */
+    oclw__scan_lookup *lookup;
+    void *user;
+} oclw__scan_desc;
+
+/* Any text that is added to the program must be scanned with it, except oclw's own definition of
+ * AUTOMATIC. */
+typedef struct {
+    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;  /* an #include that the compiler may reach was not found */
+    bool has_includes;
+    bool uses_automatic;    /* the name AUTOMATIC appears */
+    bool defines_automatic; /* by -D or #define, in a branch that is or may be taken */
+    struct oclw__scanner *state;
+} oclw__scan;
+
+/* OCLW_ERROR_LIMIT means one of the two limits above. A failure leaves the scan zeroed. The scan
+ * keeps no pointer into the desc, but does keep `heap`. */
+static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
+                                  oclw__scan *scan);
+static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
+
+/* The queries take names as the driver gives them. They change nothing and cannot fail. */
+
+/* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
+static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
+
+/* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
+ * caller takes the larger of this and the alignment of the parameter's own type. */
+static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
+
+typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;
+
+/* Whether the parameter is written as AUTOMATIC(type, name). The answer is ambiguous where it hangs
+ * on an #if that only the driver can evaluate, or on macros that generate the parameter. The caller
+ * must then fail, or ask the compiler: unless the source defines the macro, a build with
+ *
+ *     #define AUTOMATIC(type, name) type name, int oclw__automatic_##name
+ *
+ * lists a marker after each automatic parameter. */
+static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
+                                               const char *param);
