@@ -1,0 +1,39 @@
+# oclw is one header and needs no building. These targets are for trying it and working on it.
+#
+#   make run            build and run the first example
+#   make test           the suite, plain and under the strict layer; build-tests only builds it
+#   make oclw.h         pack src/ into the header; check-fresh tells whether it is up to date
+#
+#   BUILD=folder        for everything built; default: build
+#   TESTS="memory ..."  only these of tests/test_*.c; FILTER="*slice*" only these of their tests
+#   DRIVER=name         see scripts/with-driver.sh; default: pocl
+#   SANITIZE=list       address,undefined or thread
+#   WERROR=1            warnings are errors
+#   AUTO_INSTALL=0      print the command for missing packages instead of running it
+
+BUILD ?= build
+CFLAGS ?= -O1 -g
+WARNINGS := -Wall -Wextra -pedantic -Wshadow $(if $(WERROR),-Werror)
+SOURCES := $(wildcard src/*.[ch] src/*/*.[ch])
+PACK := awk -f scripts/pack.awk src/oclw.h LICENSE
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+oclw.h: $(SOURCES) LICENSE scripts/pack.awk
+	$(PACK) >$@.$$$$ && mv $@.$$$$ $@ || { rm -f $@.$$$$; exit 1; }
+
+.PHONY: check-fresh clean
+check-fresh:
+	@$(PACK) | cmp -s - oclw.h || { echo "oclw.h is stale: run 'make -B oclw.h'"; exit 1; }
+
+clean:
+	rm -rf $(BUILD)
+
+# A target that depends on need-NAME gets the packages in PACKAGES_NAME installed.
+PACKAGES_opencl := gcc libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd
+need-%:
+	@scripts/need.sh $(PACKAGES_$*)
+
+include $(sort $(wildcard mk/*.mk))

@@ -1,0 +1,35 @@
+# The cmocka suite. Each set of instruments has its own folder, and all share the drivers' caches.
+
+comma := ,
+PACKAGES_test := $(PACKAGES_opencl) libcmocka-dev
+TESTS ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
+SELF_CONTAINED := scanner layer
+OUT := $(BUILD)/$(or $(subst $(comma),-,$(SANITIZE)),tests)
+INSTRUMENTS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+TEST_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INSTRUMENTS) $(CPPFLAGS) $(CFLAGS)
+RUN_TESTS = CACHES=$(BUILD)/caches scripts/run-tests.sh $(OUT)
+
+.PHONY: test build-tests
+test: build-tests
+	@$(RUN_TESTS) $(TESTS)
+
+build-tests: $(TESTS:%=$(OUT)/test_%) $(OUT)/libstrict.so
+
+$(OUT)/%.o: tests/%.c | need-test
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(TEST_CC) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
+
+$(OUT)/implementation.o: OBJECT_FLAGS := -std=c11
+$(OUT)/layer/%.o: OBJECT_FLAGS := -fPIC -fvisibility=hidden
+
+$(OUT)/libstrict.so: $(patsubst tests/%.c,$(OUT)/%.o,$(wildcard tests/layer/*.c))
+	@$(TEST_CC) -shared $^ $(LDFLAGS) -o $@
+
+$(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED),$(TESTS))): \
+    $(OUT)/support.o $(OUT)/implementation.o
+
+$(TESTS:%=$(OUT)/test_%): %: %.o
+	@$(TEST_CC) $^ $(LDFLAGS) -lcmocka -lOpenCL -ldl -lm -o $@
+
+-include $(wildcard $(OUT)/*.d $(OUT)/layer/*.d)

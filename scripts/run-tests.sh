@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Runs test executables that are already built, each plain and under the strict layer.
+#
+#     scripts/run-tests.sh FOLDER [NAME...]
+#
+# FOLDER holds test_NAME and libstrict.so; with no names, all of its tests run. Variables:
+#     DRIVER    as for with-driver.sh; default: pocl
+#     MODES     default: "plain strict"
+#     FILTER    only the tests whose names match this pattern, such as "*slice*"
+#     JOBS      executables at a time; default: the number of cores
+#     TIMEOUT   seconds for each; default: 300
+#     CACHES    where the drivers keep compiled kernels; default: FOLDER/caches
+# Each run's output is kept in FOLDER/logs/DRIVER/.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+folder=$(cd "${1:?name the folder with the test executables}" && pwd)
+shift
+driver=${DRIVER:-pocl}
+logs=$folder/logs/${driver##*/}
+caches=$(realpath -m "${CACHES:-$folder/caches}")/${driver##*/}
+
+export OCLW_TEST_FILTER=${FILTER:-${OCLW_TEST_FILTER:-}}
+export POCL_CACHE_DIR=$caches MESA_SHADER_CACHE_DIR=$caches CUDA_CACHE_PATH=$caches
+export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
+export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
+export LSAN_OPTIONS=suppressions=$here/leaks.supp:print_suppressions=0:${LSAN_OPTIONS:-}
+export TSAN_OPTIONS=ignore_noninstrumented_modules=1:${TSAN_OPTIONS:-}
+unset OPENCL_LAYERS CMOCKA_MESSAGE_OUTPUT OCLW_{DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
+
+run() {
+    local name=$1 mode=$2 log=$logs/$1.$2.log start=$SECONDS status=0 scratch layer=()
+    [[ $mode == plain ]] || layer=("OPENCL_LAYERS=$folder/libstrict.so")
+    scratch=$(mktemp -d)
+    TMPDIR=$scratch OCLW_CACHE_DIR=$scratch/cache OCLGRIND_LOG=$scratch/oclgrind \
+        timeout -k 5 "${TIMEOUT:-300}" "$here/with-driver.sh" "$driver" \
+        env "${layer[@]}" "$folder/test_$name" >"$log" 2>&1 </dev/null || status=$?
+    [[ ! -s $scratch/oclgrind ]] || sed '/^$/d; s/^/oclgrind: /' "$scratch/oclgrind" >>"$log"
+    rm -rf "$scratch"
+    awk -f "$here/report.awk" -v title="$name ($mode)" -v status="$status" \
+        -v seconds=$((SECONDS - start)) -v totals="$logs/totals" "$log"
+}
+
+if (($# == 0)); then
+    for path in "$folder"/test_*; do
+        [[ ! -x $path ]] || set -- "$@" "${path##*/test_}"
+    done
+fi
+
+rm -rf "$logs"
+mkdir -p "$logs" "$caches"
+: >"$logs/totals"
+# One mode after the other, so that the second finds its kernels compiled.
+for mode in ${MODES:-plain strict}; do
+    for name; do
+        while (($(jobs -rp | wc -l) >= ${JOBS:-$(nproc)})); do wait -n || true; done
+        run "$name" "$mode" &
+    done
+done
+wait
+
+awk '{ passed += $1; failed += $2; skipped += $3 }
+     END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+           exit failed || !(passed + skipped) }' "$logs/totals" | tee "$logs/summary"
