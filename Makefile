@@ -1,21 +1,33 @@
 # oclw is one header and needs no building. These targets are for trying it and working on it.
 #
-#   make run            build and run the first example
-#   make test           the suite, plain and under the strict layer; build-tests only builds it
-#   make oclw.h         pack src/ into the header; check-fresh tells whether it is up to date
+#   make run                build and run the first example; `examples` runs them all
+#   make test               the suite, plain and under the strict layer; `build-tests` only builds
+#   make oclw.h             pack src/ into the header; `check-fresh` tells whether it is up to date
+#   make install, dist      with PREFIX and DESTDIR; the release tarball
+#   make bench              speed, beside raw OpenCL
+#   make test-drivers       the suite on every driver in DRIVERS
+#   make test-remote        on devices behind two local PoCL-Remote servers
+#   make test-portability   other compilers, languages and configurations; `test-wine` for Windows
+#   make test-package       pkg-config and CMake, from outside the checkout
+#   make lint, format, check-docs, coverage, fuzz
 #
-#   BUILD=folder        for everything built; default: build
-#   TESTS="memory ..."  only these of tests/test_*.c; FILTER="*slice*" only these of their tests
-#   DRIVER=name         see scripts/with-driver.sh; default: pocl
-#   SANITIZE=list       address,undefined or thread
-#   WERROR=1            warnings are errors
-#   AUTO_INSTALL=0      print the command for missing packages instead of running it
+#   BUILD=folder            for everything built; default: build
+#   TESTS="memory ..."      only these of tests/test_*.c; FILTER="*slice*" picks tests by name
+#   DRIVER=name             see scripts/with-driver.sh; default: pocl
+#   SANITIZE=list           address,undefined or thread
+#   WERROR=1                warnings are errors
+#   AUTO_INSTALL=0          print the command for missing packages instead of running it
 
 BUILD ?= build
 CFLAGS ?= -O1 -g
 WARNINGS := -Wall -Wextra -pedantic -Wshadow $(if $(WERROR),-Werror)
 SOURCES := $(wildcard src/*.[ch] src/*/*.[ch])
+OPENCL := $(if $(filter Darwin,$(shell uname)),-framework OpenCL,-lOpenCL)
 PACK := awk -f scripts/pack.awk src/oclw.h LICENSE
+
+# Checks run on one known driver, and keep their caches out of the user's.
+export CACHES ?= $(abspath $(BUILD))/caches
+ON_DRIVER = OCLW_CACHE_DIR=$(CACHES)/oclw $(CURDIR)/scripts/with-driver.sh $(or $(DRIVER),pocl)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:

@@ -6,12 +6,12 @@ TESTS ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
 SELF_CONTAINED := scanner layer
 OUT := $(BUILD)/$(or $(subst $(comma),-,$(SANITIZE)),tests)
 INSTRUMENTS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+INSTRUMENTS += $(if $(COVERAGE),--coverage -fprofile-update=atomic)
 TEST_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INSTRUMENTS) $(CPPFLAGS) $(CFLAGS)
-RUN_TESTS = CACHES=$(BUILD)/caches scripts/run-tests.sh $(OUT)
 
 .PHONY: test build-tests
 test: build-tests
-	@$(RUN_TESTS) $(TESTS)
+	@scripts/run-tests.sh $(OUT) $(TESTS)
 
 build-tests: $(TESTS:%=$(OUT)/test_%) $(OUT)/libstrict.so
 

@@ -18,10 +18,9 @@ folder=$(cd "${1:?name the folder with the test executables}" && pwd)
 shift
 driver=${DRIVER:-pocl}
 logs=$folder/logs/${driver##*/}
-caches=$(realpath -m "${CACHES:-$folder/caches}")/${driver##*/}
 
 export OCLW_TEST_FILTER=${FILTER:-${OCLW_TEST_FILTER:-}}
-export POCL_CACHE_DIR=$caches MESA_SHADER_CACHE_DIR=$caches CUDA_CACHE_PATH=$caches
+export CACHES=${CACHES:-$folder/caches}
 export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
 export LSAN_OPTIONS=suppressions=$here/leaks.supp:print_suppressions=0:${LSAN_OPTIONS:-}
@@ -48,8 +47,9 @@ if (($# == 0)); then
 fi
 
 rm -rf "$logs"
-mkdir -p "$logs" "$caches"
+mkdir -p "$logs"
 : >"$logs/totals"
+trap 'pkill -P "$(jobs -p | paste -sd,)"; exit 130' INT TERM # timeout passes it on
 # One mode after the other, so that the second finds its kernels compiled.
 for mode in ${MODES:-plain strict}; do
     for name; do

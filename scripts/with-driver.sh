@@ -5,6 +5,7 @@
 #
 # A driver is pocl, oclgrind, rusticl, nvidia, pocl7, intel, remote, the path of an .icd file, or
 # system for all that are installed. `make test-drivers` and `make test-remote` install them.
+# If CACHES names a folder, the drivers keep their compiled kernels there.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -52,6 +53,12 @@ loader=$(find_loader)
 ln -s "$loader" "$work/libOpenCL.so.1"
 export LD_LIBRARY_PATH=$work${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export POCL_DEVICES=${POCL_DEVICES:-pthread pthread}
+
+if [[ ${CACHES:-} ]]; then
+    cache=$(realpath -m "$CACHES/${drivers##*/}")
+    mkdir -p "$cache"
+    export POCL_CACHE_DIR=$cache MESA_SHADER_CACHE_DIR=$cache CUDA_CACHE_PATH=$cache
+fi
 
 if [[ $drivers != system ]]; then
     export OCL_ICD_VENDORS=$work

@@ -1,0 +1,25 @@
+name: CI
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    container:
+      # The release whose drivers and clang-format the project is checked against.
+      image: debian:12
+      # The remote test makes namespaces.
+      options: --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+    steps:
+      - run: apt-get update && apt-get install -y bzip2 ca-certificates curl git make
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: git config --global --add safe.directory '*'
+      - run: .ci/run

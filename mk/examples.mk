@@ -1,0 +1,24 @@
+# The examples, built as a user would: one file each, against the packed header.
+
+EXAMPLES ?= $(patsubst examples/%.c,%,$(wildcard examples/*.c))
+PACKAGES_examples := $(PACKAGES_opencl) libstb-dev libclblast-dev
+LIBS_clblast := -lclblast
+
+.PHONY: run examples bench
+run: $(BUILD)/examples/saxpy
+	@$<
+
+$(BUILD)/examples/%: examples/%.c oclw.h $(wildcard examples/*.h) | need-opencl
+	@mkdir -p $(@D)
+	$(CC) -std=c11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $< $(LDFLAGS) $(LIBS_$*) $(OPENCL) -lm -o $@
+
+$(patsubst %,$(BUILD)/examples/%,$(filter-out saxpy,$(EXAMPLES))): | need-examples
+
+# Their pictures land beside them.
+examples: $(EXAMPLES:%=$(BUILD)/examples/%)
+	@cd $(BUILD)/examples && for name in $(EXAMPLES); do \
+	    echo "-- $$name" && $(ON_DRIVER) ./$$name || exit; \
+	done
+
+bench: oclw.h need-opencl
+	@$(MAKE) -f bench/bench.mk bench BUILD=$(BUILD)

@@ -1,0 +1,54 @@
+# Checks on the code itself: lint, the docs' code, coverage and fuzzing.
+
+C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.[ch] bench/*.[ch])
+# The library is one unit, tests/implementation.c.
+TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
+PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
+PACKAGES_coverage := gcovr
+PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
+
+.PHONY: lint format check-format check-scripts check-docs coverage fuzz
+lint: check-format check-scripts $(TIDY_UNITS:%=tidy/%)
+
+format: need-lint
+	@clang-format -i $(C_FILES)
+
+check-format: need-lint
+	@clang-format --dry-run -Werror $(C_FILES)
+
+check-scripts: need-lint
+	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh bench/*.sh)
+
+# With the guard defined, other units skip the library instead of analysing it again.
+tidy/%: oclw.h need-lint
+	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $* -- -std=gnu11 -I. \
+	    $(if $(filter tests/implementation.c,$*),,-DOCLW__IMPLEMENTED)
+
+check-docs: oclw.h need-opencl
+	@scripts/check-docs.sh $(wildcard README.md docs/*.md)
+
+# Lists the lines that never ran. The page in $(BUILD)/coverage/report/ shows the branches too.
+coverage: need-coverage
+	@rm -f $(BUILD)/coverage/*.gcda
+	@$(MAKE) test OUT=$(BUILD)/coverage CC=gcc CFLAGS="-O0 -g" COVERAGE=1
+	@mkdir -p $(BUILD)/coverage/report
+	@gcovr --root . --filter src/ $(BUILD)/coverage --print-summary --txt - \
+	    --html-details $(BUILD)/coverage/report/index.html --fail-under-line 95 --fail-under-branch 85
+
+# Each target runs for FUZZ_SECONDS, or for FUZZ_RUNS inputs from a fixed seed. Its corpus grows in
+# $(BUILD)/fuzz/, and failing inputs land there.
+FUZZERS ?= $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 60
+FUZZ_LIMITS = $(if $(FUZZ_RUNS),-seed=1 -runs=$(FUZZ_RUNS),-max_total_time=$(FUZZ_SECONDS))
+
+fuzz: $(FUZZERS:%=fuzz/%)
+
+fuzz/%: $(BUILD)/fuzz/%
+	@mkdir -p $<.corpus
+	@scripts/quietly.sh "fuzz $*" $< $(FUZZ_LIMITS) -timeout=10 -verbosity=0 -artifact_prefix=$<- \
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $<.corpus $(wildcard tests/fuzz/seeds/$*)
+
+$(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard tests/fuzz/*.h) $(SOURCES) | need-fuzz
+	@mkdir -p $(@D)
+	@clang -std=gnu11 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $< \
+	    $(OPENCL) -o $@

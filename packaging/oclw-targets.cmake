@@ -1,0 +1,18 @@
+# Two targets over the header in OCLW_INCLUDE_DIR. One of your files defines OCLW_IMPLEMENTATION.
+#   oclw::oclw      links the OpenCL loader
+#   oclw::dynamic   defines OCLW_DYNAMIC instead, so the program starts where there is none
+if(TARGET oclw::oclw)
+  return()
+endif()
+
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(oclw::oclw INTERFACE IMPORTED GLOBAL)
+target_include_directories(oclw::oclw INTERFACE "${OCLW_INCLUDE_DIR}")
+target_link_libraries(oclw::oclw INTERFACE OpenCL::OpenCL Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(oclw::dynamic INTERFACE IMPORTED GLOBAL)
+target_compile_definitions(oclw::dynamic INTERFACE OCLW_DYNAMIC)
+target_include_directories(oclw::dynamic INTERFACE "${OCLW_INCLUDE_DIR}" ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(oclw::dynamic INTERFACE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# The drivers that come from conda-forge: pocl7, intel and remote.
+#
+#     scripts/conda.sh install DRIVER...   installs those that are missing; ignores other drivers
+#     scripts/conda.sh path DRIVER         prints its folder
+#
+# They take about 500 MB each, in DRIVERS_DIR: by default, oclw-drivers in the user's cache folder.
+set -euo pipefail
+
+root=${DRIVERS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/oclw-drivers}
+
+install() {
+    local folder=$root/$1
+    shift
+    local create=(micromamba create -y -q -p "$folder" --override-channels -c conda-forge "$@")
+    if compgen -G "$folder/etc/OpenCL/vendors/*.icd" >/dev/null; then
+        return
+    elif ! command -v micromamba >/dev/null; then
+        echo "$* comes from conda-forge, through micromamba, which is not on the PATH." >&2
+        echo "It is one executable: see 'Micromamba Installation' in the Mamba manual, or run" >&2
+        echo "'conda install -c conda-forge micromamba' or 'brew install micromamba'." >&2
+        exit 1
+    elif [[ ${AUTO_INSTALL:-1} == 0 ]]; then
+        echo "A driver is missing. To install it: ${create[*]}"
+    else
+        echo "Installing from conda-forge into $folder (AUTO_INSTALL=0 only prints the command): $*"
+        "${create[@]}"
+    fi
+}
+
+if [[ ${1:?install or path} == path ]]; then
+    echo "$root/$2"
+    exit
+fi
+for driver in "${@:2}"; do
+    case $driver in
+    pocl7) install pocl7 pocl-cpu=7.1 ;;
+    intel) install intel intel-opencl-rt ;;
+    remote) install remote pocl-remote=6.0 pocl-cpu=6.0 ;;
+    esac
+done

@@ -1,0 +1,101 @@
+# The packed header under every compiler, language and configuration, with warnings as errors.
+# `make test-portability` and `make test-wine` run this in an empty folder, with one driver chosen.
+
+HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+ROOT := $(HERE)../..
+# Runs the rest of its line as a step with a folder of its own.
+STEP = @mkdir -p $@ && cd $@ && $(ROOT)/scripts/quietly.sh $@ sh -ec
+
+WARNINGS := -Wall -Wextra -pedantic -Wshadow -Wconversion -Wsign-conversion -Wcast-qual -Wundef \
+    -Wformat=2 -Wvla -Wwrite-strings -Wdouble-promotion -Wpointer-arith -Wimplicit-fallthrough -Werror
+FLAGS := $(WARNINGS) -I$(ROOT) -isystem $(CURDIR)/include
+C11 := $(FLAGS) -Wstrict-prototypes -Wmissing-prototypes -std=c11
+CPP11 := $(FLAGS) -xc++ -std=c++11
+MINGW := x86_64-w64-mingw32
+
+# Only compiled: program.c, and arguments.c except in C99. gcc finds more when it optimises, and
+# unused functions only when it makes code, so each compiler has a row with -O2 here or below.
+SYNTAX := -fsyntax-only
+compile-clang := clang $(C11) -O2 -c
+compile-clang++ := clang++ $(CPP11) -O2 -c
+compile-32-bit := i686-linux-gnu-gcc $(C11) -O2 -c
+compile-aarch64 := aarch64-linux-gnu-gcc $(C11) -O2 -c
+compile-mingw := $(MINGW)-gcc $(C11) -O2 -c
+compile-mingw-c++ := $(MINGW)-g++ $(CPP11) $(SYNTAX) -DOCLW_DYNAMIC
+compile-mingw-windows.h := $(MINGW)-gcc $(C11) $(SYNTAX) -DUNICODE -include windows.h
+compile-mingw-small := $(MINGW)-gcc $(C11) -c -DOCLW_NO_THREADS -DOCLW_NO_CACHE
+compile-32-bit-time64 := i686-linux-gnu-gcc $(C11) $(SYNTAX) -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64
+compile-gcc-c99 := gcc $(C11) $(SYNTAX) -std=c99
+compile-clang-c99 := clang $(C11) $(SYNTAX) -std=c99
+compile-gcc-gnu17 := gcc $(C11) $(SYNTAX) -std=gnu17 -D_GNU_SOURCE
+compile-clang-c2x := clang $(C11) $(SYNTAX) -std=c2x
+compile-g++-17 := g++ $(CPP11) $(SYNTAX) -std=c++17
+compile-g++-20 := g++ $(CPP11) $(SYNTAX) -std=c++20
+compile-clang++-20 := clang++ $(CPP11) $(SYNTAX) -std=c++20
+compile-system-headers := gcc $(C11) $(SYNTAX) \
+    $(patsubst %,-include %.h,stdio stdlib math complex time unistd fcntl dirent pthread sys/stat)
+compile-opencl.hpp := g++ $(CPP11) $(SYNTAX) -DCL_HPP_TARGET_OPENCL_VERSION=300 -include CL/opencl.hpp
+$(foreach version,200 210 220 300,$(eval \
+    compile-opencl-$(version) := clang $(C11) $(SYNTAX) -DCL_TARGET_OPENCL_VERSION=$(version)))
+$(foreach macro,DYNAMIC NO_THREADS NO_CACHE,$(eval \
+    compile-$(macro) := clang $(C11) $(SYNTAX) -DOCLW_$(macro)))
+COMPILED := $(sort $(filter compile-%,$(.VARIABLES)))
+
+# Built and run: program.c.
+run-gcc := gcc $(C11) -O2
+run-g++ := g++ $(CPP11) -O2
+run-static := clang $(C11) -std=c99 -DOCLW_STATIC
+run-dynamic := gcc $(C11) -DOCLW_DYNAMIC
+run-small := gcc $(C11) -DOCLW_STATIC -DOCLW_NO_THREADS -DOCLW_NO_CACHE
+RUN := $(sort $(filter run-%,$(.VARIABLES)))
+
+# Built and run: arguments.c.
+arguments-gcc := gcc $(C11)
+arguments-clang := clang $(C11)
+arguments-g++ := g++ $(CPP11)
+arguments-clang++ := clang++ $(CPP11)
+ARGUMENTS := $(sort $(filter arguments-%,$(.VARIABLES)))
+
+all: $(COMPILED) $(RUN) $(ARGUMENTS) no-loader two-copies
+
+# The cross compilers get the host's OpenCL headers, and no others of its.
+include:
+	@mkdir $@ && ln -s /usr/include/CL $@/CL
+
+$(COMPILED): include
+	$(STEP) '$($@) $(HERE)program.c $(if $(filter %-c99,$@),,$(HERE)arguments.c)'
+
+$(RUN):
+	$(STEP) '$($@) $(HERE)program.c $(if $(filter %-dynamic,$@),,-lOpenCL) -o program; ./program'
+
+implementation.o:
+	@gcc $(C11) -DOCLW_IMPLEMENTATION -xc -c $(ROOT)/oclw.h -o $@
+
+$(ARGUMENTS): implementation.o
+	$(STEP) '$($@) $(HERE)arguments.c -xnone ../$< -lOpenCL -o program; ./program; \
+	    for host in array pointer "&out"; do \
+	        if $($@) $(SYNTAX) -w -DARGUMENT=$$host $(HERE)arguments.c 2>/dev/null; then \
+	            echo "$$host compiles as an argument"; exit 1; \
+	        fi; \
+	    done'
+
+# The search for the loader ends at files that are no library, then at one with no entry points.
+no-loader: run-dynamic
+	$(STEP) 'export LD_LIBRARY_PATH=$$PWD; ln -s libOpenCL.so libOpenCL.so.1; \
+	    touch libOpenCL.so; ../$</program absent; \
+	    gcc -shared -xc /dev/null -o libOpenCL.so; ../$</program absent'
+
+two-copies:
+	$(STEP) 'gcc $(C11) -shared -fPIC $(HERE)plugin.c -lOpenCL -o first.so; cp first.so second.so; \
+	    test "$$(nm -D --defined-only -j first.so)" = plugin; \
+	    gcc $(C11) $(HERE)two_copies.c -ldl -o program; ./program ./first.so ./second.so'
+
+# Wine's OpenCL.dll passes calls on to the host's driver.
+wine: export WINEDEBUG := -all
+wine: export WINEDLLOVERRIDES := mscoree,mshtml=
+wine: export LC_ALL := C.UTF-8
+wine: include
+	$(STEP) '$(MINGW)-gcc $(C11) -DOCLW_DYNAMIC -static $(HERE)program.c -o program.exe; \
+	    export WINEPREFIX=$$PWD/prefix; trap "wineserver -k" EXIT; \
+	    timeout 300 wine program.exe; test -s café.json; test -s café.bin; test -d café/cache; \
+	    WINEDLLOVERRIDES=opencl= timeout 60 wine program.exe absent'
