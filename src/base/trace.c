@@ -1,5 +1,7 @@
 /* -- The trace and the profile ------------------------------------------------------------------
  */
+#include "json.c"
+
 
 typedef struct {
     oclw_profile_kind kind;

@@ -1,0 +1,217 @@
+/* -- The census as text, as JSON, and as the reason why there is no device ----------------------
+ */
+
+typedef struct {
+    oclw__text *text;
+    bool json;
+    int indent;
+} oclw__sheet;
+
+/* Rounded to a tenth of its unit; JSON has the exact figure. */
+static void oclw__show_bytes(oclw__text *text, uint64_t bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    unsigned unit = 0;
+    while (unit + 1 < OCLW__COUNT(units) && bytes >> 10 * (unit + 1)) unit++;
+    uint64_t size = (uint64_t)1 << 10 * unit;
+    unsigned long long tenths = bytes / size * 10 + (bytes % size * 10 + size / 2) / size;
+    oclw__text_print(text, "%llu", tenths / 10);
+    if (bytes % size) oclw__text_print(text, ".%llu", tenths % 10);
+    oclw__text_print(text, " %s", units[unit]);
+}
+
+static void oclw__show_string(const oclw__sheet *sheet, const char *string) {
+    if (sheet->json)
+        oclw__json_string(sheet->text, string);
+    else
+        oclw__text_print(sheet->text, "%s", string);
+}
+
+static void oclw__show_choice(const oclw__sheet *sheet, const char *const *names, uint64_t value) {
+    for (; *names && value; value--) names++;
+    oclw__show_string(sheet, *names ? *names : "unknown");
+}
+
+static void oclw__show_flags(const oclw__sheet *sheet, const char *const *names, uint64_t bits) {
+    const char *separator = "";
+    if (sheet->json || !bits) oclw__text_print(sheet->text, "%s", sheet->json ? "[" : "none");
+    for (; *names; names++, bits >>= 1) {
+        if (!(bits & 1)) continue;
+        oclw__text_print(sheet->text, "%s", separator);
+        oclw__show_string(sheet, *names);
+        separator = ", ";
+    }
+    if (sheet->json) oclw__text_print(sheet->text, "]");
+}
+
+static void oclw__show_number(const oclw__sheet *sheet, const oclw__field *field, uint64_t value) {
+    static const char *const answers[2][2] = {{"no", "yes"}, {"false", "true"}};
+    if (field->form == OCLW__SHOW_YES_NO)
+        oclw__text_print(sheet->text, "%s", answers[sheet->json][value != 0]);
+    else if (field->form == OCLW__SHOW_CHOICE)
+        oclw__show_choice(sheet, field->names, value);
+    else if (field->form == OCLW__SHOW_FLAGS)
+        oclw__show_flags(sheet, field->names, value);
+    else if (field->form == OCLW__SHOW_BYTES && !sheet->json)
+        oclw__show_bytes(sheet->text, value);
+    else if (field->form == OCLW__SHOW_HEX && !sheet->json)
+        oclw__text_print(sheet->text, "0x%llx", (unsigned long long)value);
+    else
+        oclw__text_print(sheet->text, "%llu", (unsigned long long)value);
+}
+
+/* A field of several items is an array in JSON. In text it is a size, or else vector widths. */
+static void oclw__show_items(const oclw__sheet *sheet, const oclw__field *field, const void *info) {
+    static const char *const types[] = {"char", "short", "int", "long", "half", "float", "double"};
+    size_t count = field->size / field->item_size;
+    bool widths = count == OCLW__COUNT(types), array = sheet->json && count > 1;
+    if (array) oclw__text_print(sheet->text, "[");
+    for (size_t i = 0; i < count; i++) {
+        if (i) oclw__text_print(sheet->text, "%s", array || widths ? ", " : " x ");
+        if (widths && !array) oclw__text_print(sheet->text, "%s ", types[i]);
+        oclw__show_number(sheet, field, oclw__field_number(field, info, i));
+    }
+    if (array) oclw__text_print(sheet->text, "]");
+}
+
+/* Each field starts a line, so in JSON something must come before the first. */
+static void oclw__show_fields(const oclw__sheet *sheet, const oclw__field *fields, size_t count,
+                              const void *info) {
+    for (const oclw__field *field = fields; field < fields + count; field++) {
+        if (sheet->json)
+            oclw__text_print(sheet->text, ",\n%*s\"%s\": ", sheet->indent, "", field->key);
+        else
+            oclw__text_print(sheet->text, "\n%*s%-*s", sheet->indent, "", 30 - sheet->indent,
+                             field->label);
+        if (field->form == OCLW__SHOW_TEXT)
+            oclw__show_string(sheet, oclw__field_text(field, info));
+        else
+            oclw__show_items(sheet, field, info);
+    }
+}
+
+static void oclw__show_heading(const oclw__sheet *sheet, const char *what, size_t index,
+                               const char *rejection) {
+    if (sheet->json) {
+        oclw__text_print(sheet->text, "{\"rejection\": ");
+        oclw__json_string(sheet->text, rejection);
+    } else if (rejection) {
+        oclw__text_print(sheet->text, "%s rejected: %s", what, rejection);
+    } else {
+        oclw__text_print(sheet->text, "%s %u", what, (unsigned)index);
+    }
+}
+
+static void oclw__show_device(const oclw__sheet *sheet, const oclw_device_info *info) {
+    size_t index = info->device ? info->device->index : 0;
+    oclw__show_heading(sheet, "Device", index, info->rejection);
+    if (sheet->json && info->device)
+        oclw__text_print(sheet->text, ", \"index\": %u", (unsigned)index);
+    oclw__show_fields(sheet, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
+    if (sheet->json) oclw__text_print(sheet->text, "}");
+}
+
+static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_info *platform,
+                                size_t index) {
+    oclw__sheet inner = {sheet->text, sheet->json, sheet->indent + 2};
+    oclw__show_heading(sheet, "Platform", index, platform->rejection);
+    oclw__show_fields(sheet, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
+    if (sheet->json) oclw__text_print(sheet->text, ",\n  \"devices\": [");
+    for (size_t i = 0; i < platform->device_count; i++) {
+        oclw__text_print(sheet->text, "%s\n  ", !sheet->json ? "\n" : i ? "," : "");
+        oclw__show_device(&inner, &platform->devices[i]);
+    }
+    oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
+}
+
+static void oclw__show_no_driver(oclw__text *text) {
+    if (oclw__cl.loaded)
+        oclw__text_print(text, "no OpenCL driver is installed; " OCLW__INSTALL_ADVICE);
+    else
+        oclw__text_print(text, "the OpenCL loader, " OCLW__LOADER ", is missing or older than 1.2; "
+                               "it comes with a driver, so " OCLW__INSTALL_ADVICE);
+}
+
+static void oclw__show_census(oclw__text *text, const oclw__census *census, bool json) {
+    oclw__sheet sheet = {text, json, 2};
+    if (json) oclw__text_print(text, "{\"platforms\": [\n");
+    for (size_t i = 0; i < census->platform_count; i++) {
+        if (i) oclw__text_print(text, "%s\n", json ? "," : "");
+        oclw__show_platform(&sheet, &census->platforms[i], i);
+    }
+    if (!json && !census->platform_count) oclw__show_no_driver(text);
+    if (json || !census->platform_count) oclw__text_print(text, "%s\n", json ? "]}" : "");
+}
+
+static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
+    oclw__text_print(text, "Blocklist%s:", census->ignore_blocklist ? " (ignored)" : "");
+    for (size_t i = 0; i < census->blocklist_count; i++) {
+        oclw__text_print(text, "\n  %s", census->blocklist[i].allow ? "allowed: " : "");
+        oclw__blocklist_describe(text, &census->blocklist[i]);
+    }
+}
+
+static const char *oclw__or_unnamed(const char *name) { return *name ? name : "(unnamed)"; }
+
+/* For a census in which everything was rejected. */
+static void oclw__show_rejections(oclw__text *text, const oclw__census *census) {
+    for (size_t p = 0; p < census->platform_count; p++) {
+        const oclw_platform_info *platform = &census->platforms[p];
+        oclw__text_print(text, "\n  %s:", oclw__or_unnamed(platform->name));
+        if (!platform->device_count) oclw__text_print(text, " %s", platform->rejection);
+        for (size_t i = 0; i < platform->device_count; i++) {
+            const oclw_device_info *info = &platform->devices[i];
+            oclw__text_print(text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
+                             oclw__device_types[info->type], info->rejection);
+        }
+    }
+}
+
+static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
+    const oclw__census *census = rt->census;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot find an OpenCL device: ");
+    if (!census->platform_count) {
+        oclw__show_no_driver(&text);
+        oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
+        return OCLW_ERROR_NO_DRIVER;
+    }
+    oclw__text_print(&text, "%s. There is:",
+                     census->device_count
+                         ? "every one was rejected; choose differently, or install another driver"
+                         : "no driver has one; " OCLW__INSTALL_ADVICE);
+    oclw__show_rejections(&text, census);
+    oclw__text_print(&text, "\n");
+    oclw__show_blocklist(&text, census);
+    oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
+    return OCLW_ERROR_NO_DEVICE;
+}
+
+/* NULL if there is no memory for it. */
+static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
+    oclw__text text = oclw__text_new(census->heap);
+    if (kind == OCLW_REPORT_BLOCKLIST) {
+        oclw__show_blocklist(&text, census);
+        oclw__text_print(&text, "\n");
+    } else {
+        oclw__show_census(&text, census, kind == OCLW_REPORT_DEVICES_JSON);
+    }
+    if (text.failed) oclw__text_free(&text);
+    return text.data;
+}
+
+OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind) {
+    if (OCLW__ENTER(rt)) return NULL;
+    oclw__census *census = rt->census;
+    if ((size_t)kind >= OCLW__COUNT(census->reports)) {
+        (void)OCLW__FAIL(
+            rt, OCLW_ERROR_INVALID,
+            "cannot write report %d: there is no such kind; pass an OCLW_REPORT_ value", (int)kind);
+        return NULL;
+    }
+    oclw__lock(&rt->lock);
+    if (!census->reports[kind]) census->reports[kind] = oclw__report_write(census, kind);
+    const char *report = census->reports[kind];
+    oclw__unlock(&rt->lock);
+    if (!report) oclw__fail_memory(rt, "a report");
+    return report;
+}
