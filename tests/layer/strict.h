@@ -11,7 +11,11 @@
  * Always on: a CL_MEM_USE_HOST_PTR object is a private copy that only transfers and maps keep in
  * step with its array; new memory holds STRICT_POISON; and parameter info is refused for binaries
  * and for builds without -cl-kernel-arg-info. STRICT_VERBOSE=1 prints reports as they are made.
- * Every function here may be called from any thread. */
+ * Every function here may be called from any thread.
+ *
+ * functions.h lists the calls that the layer follows. Objects made by any other (GL sharing, pipes,
+ * clCloneKernel, the OpenCL 1.1 images and markers) are unknown to it, and refused as bad handles.
+ */
 #ifndef STRICT_H
 #define STRICT_H
 
@@ -24,14 +28,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STRICT_POISON 0xA5          /* every byte of new memory, up to 64 MiB an object */
+#define STRICT_POISON 0xA5          /* new buffers and images, and discarded buffers, to 64 MiB */
 #define STRICT_KERNEL_FAULT (-9999) /* NVIDIA's status for a kernel that crashed */
 
 /* Undefined or invalid use. The call still reaches the driver, unless an error is named here. */
 typedef enum strict_report {
     STRICT_ANY_REPORT,
     STRICT_OVERLAPPING_WRAPS,   /* a command on a wrap that another live wrap overlaps */
-    STRICT_WRAP_BUSY,           /* released or wrapped again before its commands are known done */
+    STRICT_WRAP_BUSY,           /* released or wrapped again, or SVM freed, with commands open */
     STRICT_RELEASED_ARGUMENT,   /* a launch names a released cl_mem: CL_INVALID_MEM_OBJECT */
     STRICT_WRAP_STILL_ARGUMENT, /* a buffer wrap released while a live kernel names it */
     STRICT_FOREIGN_EVENT,       /* an event of another context: CL_INVALID_CONTEXT */
@@ -40,7 +44,7 @@ typedef enum strict_report {
     STRICT_EMPTY_RANGE,         /* zero work-items: CL_INVALID_GLOBAL_WORK_SIZE */
     STRICT_NON_UNIFORM,         /* local does not divide global: CL_INVALID_WORK_GROUP_SIZE */
     STRICT_ARGUMENT_SIZE,       /* wrong for a built-in type: CL_INVALID_ARG_SIZE */
-    STRICT_KERNEL_SHARED,       /* two threads inside calls on one cl_kernel */
+    STRICT_KERNEL_SHARED,       /* an argument set during another call: CL_INVALID_OPERATION */
     STRICT_READ_ONLY_WRITTEN,   /* a CL_MEM_READ_ONLY wrap is read back into its own array */
     STRICT_SVM_MAPPED,          /* a command on coarse-grained SVM that is mapped */
     STRICT_RACE,                /* unordered commands on the same bytes, at least one writing */
@@ -59,8 +63,8 @@ typedef enum strict_counter {
     STRICT_SOURCE_BUILDS,    /* IL too */
     STRICT_BINARY_BUILDS,
     STRICT_LAUNCHES,
-    STRICT_LOCAL_SIZES, /* distinct ones launched, up to 256; none given counts as one */
-    STRICT_FAULTS_FIRED,
+    STRICT_LOCAL_SIZES,  /* distinct ones launched, up to 256; none given counts as one */
+    STRICT_FAULTS_FIRED, /* failed calls, crashed launches and allocations over the budget */
     STRICT_PEAK_DEVICE_BYTES,
     /* The present state, which a reset leaves alone. Objects live by the caller's own balance of
      * creations, retains and releases. */
@@ -148,7 +152,7 @@ typedef struct strict_api {
 
     /* Replaces the planned fault; STRICT_FAULTS_FIRED tells whether it fired. Retains, releases,
      * clSVMFree and clSetUserEventStatus never fail. A wait that fails has still waited. */
-    void (*fail)(strict_fault fault);
+    void (*inject)(strict_fault fault);
 } strict_api;
 
 /* The layer's export: NULL unless the OpenCL loader has put the layer to use. */
