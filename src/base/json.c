@@ -1,5 +1,4 @@
-/* -- Strings for JSON ---------------------------------------------------------------------------
- */
+/* -- Strings and numbers for JSON -------------------------------------------------------------- */
 
 /* The length of the UTF-8 character at `at`, or 0 if it is ill-formed. */
 static size_t oclw__utf8_length(const unsigned char *at) {
@@ -34,4 +33,16 @@ static void oclw__json_string(oclw__text *text, const char *string) {
     if (!string) return;
     oclw__json_escape(text, string);
     oclw__text_add(text, "\"", 1);
+}
+
+typedef struct {
+    char text[24];
+} oclw__decimal;
+
+/* 1500 is "1.500". printf's %f would take its point from the locale. */
+static oclw__decimal oclw__thousandths(uint64_t value) {
+    oclw__decimal decimal;
+    snprintf(decimal.text, sizeof decimal.text, "%llu.%03u", (unsigned long long)(value / 1000),
+             (unsigned)(value % 1000));
+    return decimal;
 }

@@ -1,5 +1,4 @@
-/* -- The OpenCL entry points: one table, filled from the linked loader or from one opened later --
- */
+/* -- The OpenCL entry points: one table, from the linked loader or one opened at run time ------ */
 
 typedef void(CL_CALLBACK *oclw__cl_context_callback)(const char *, const void *, size_t, void *);
 typedef void(CL_CALLBACK *oclw__cl_build_callback)(cl_program, void *);

@@ -1,5 +1,4 @@
-/* -- Drivers known to be faulty, and those that need other treatment ----------------------------
- */
+/* -- Drivers known to be faulty, and those that need other treatment --------------------------- */
 
 static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
     {"AMD", "21.19.134.1", "AMD release 16.9.1", "it reports an invalid OpenCL version", false},

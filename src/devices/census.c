@@ -1,5 +1,4 @@
-/* -- The census: everything that the drivers say about their platforms and devices --------------
- */
+/* -- The census: everything that the drivers say about their platforms and devices ------------- */
 
 typedef struct oclw__census {
     /* Its strings and arrays all last until the close. Once memory runs out, `failed` is set and

@@ -1,5 +1,4 @@
-/* -- Choosing devices: each is rejected with a reason, or ranked --------------------------------
- */
+/* -- Choosing devices: each is rejected with a reason, or ranked ------------------------------- */
 
 /* An objection is the reason to reject something, or NULL if there is none. */
 static const char *oclw__version_objection(oclw__census *census, const char *what, const char *text,

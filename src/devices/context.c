@@ -1,5 +1,4 @@
-/* -- Contexts: one for each device, one for each platform, or the user's ------------------------
- */
+/* -- Contexts: one for each device, one for each platform, or the user's ----------------------- */
 
 static void oclw__properties_keep(oclw__census *census, const cl_context_properties *properties) {
     size_t count = 0;

@@ -1,5 +1,4 @@
-/* -- The runtime's devices: opening, closing and looking at them --------------------------------
- */
+/* -- The runtime's devices: opening, closing and looking at them ------------------------------- */
 
 static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *desc) {
     const char *fault = NULL;

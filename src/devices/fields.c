@@ -1,5 +1,4 @@
-/* -- The fields of the info structs: one table says how each is asked for and how it is shown ---
- */
+/* -- The fields of the info structs: one table says how each is asked for and how it is shown -- */
 
 typedef enum {
     OCLW__SHOW_TEXT,

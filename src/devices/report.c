@@ -1,5 +1,4 @@
-/* -- The census as text, as JSON, and as the reason why there is no device ----------------------
- */
+/* -- The census as text, as JSON, and as the reason why there is no device --------------------- */
 
 typedef struct {
     oclw__text *text;

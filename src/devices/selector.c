@@ -1,5 +1,4 @@
-/* -- The language of OCLW_DEVICE: "gpu", "1", "nvidia,intel" ------------------------------------
- */
+/* -- The language of OCLW_DEVICE: "gpu", "1", "nvidia,intel" ----------------------------------- */
 
 /* By oclw_device_type. */
 static const char *const oclw__device_types[] = {"any", "GPU",    "accelerator",

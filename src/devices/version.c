@@ -1,5 +1,4 @@
-/* -- Version strings: "OpenCL 3.0 CUDA 13.0.100", "OpenCL C 1.2 PoCL" ---------------------------
- */
+/* -- Version strings: "OpenCL 3.0 CUDA 13.0.100", "OpenCL C 1.2 PoCL" -------------------------- */
 
 /* Reads a number of one to `most` digits. */
 static bool oclw__read_digits(const char **text, size_t most, unsigned *number) {

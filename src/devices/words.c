@@ -1,5 +1,4 @@
-/* -- Finding names in the drivers' text, the same under every locale ----------------------------
- */
+/* -- Finding names in the drivers' text, the same under every locale --------------------------- */
 
 #define OCLW__SPACES " \t\r\n"
 
