@@ -34,7 +34,11 @@ static const char *source =
     "kernel void copy(global int *y, global const int *x) {\n"
     "    y[get_global_id(0)] = x[get_global_id(0)];\n"
     "}\n"
-    "kernel void values(global int *y, uint a, float3 b) { y[0] = a + (int)b.x; }\n";
+    "kernel void values(global int *y, uint a, float3 b) { y[0] = a + (int)b.x; }\n"
+    "#ifdef __IMAGE_SUPPORT__\n"
+    "kernel void look(global int *y, read_only image2d_t x) { y[0] = get_image_width(x); }\n"
+    "kernel void paint(write_only image2d_t y) { write_imageui(y, (int2)(0), (uint4)(1)); }\n"
+    "#endif\n";
 
 static const strict_api *strict;
 static cl_platform_id platform;
@@ -97,7 +101,10 @@ static cl_int status_of(cl_event event) {
     return status;
 }
 
+/* Without the markers, rusticl 22.3 would not wait for commands that were already flushed. */
 static void finish(void) {
+    OK(clEnqueueMarkerWithWaitList(q1, NO_EVENTS));
+    OK(clEnqueueMarkerWithWaitList(q2, NO_EVENTS));
     OK(clFinish(q1));
     OK(clFinish(q2));
 }
@@ -121,7 +128,7 @@ static bool is_oclgrind(void) {
 
 static void need(bool capability, const char *what) {
     if (capability) return;
-    print_message("the driver lacks %s\n", what);
+    print_message("skipped: the driver lacks %s\n", what);
     skip();
 }
 
@@ -393,6 +400,21 @@ static void unordered_commands_race(void **state) {
     OK(fill(q2, x, NULL, NULL));
 }
 
+static void images_race_by_their_access(void **state) {
+    (void)state;
+    need(device_number(CL_DEVICE_IMAGE_SUPPORT), "images");
+    cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT8};
+    cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 4, .image_height = 4};
+    cl_mem image = keep(clCreateImage(context, 0, &format, &desc, NULL, NULL));
+    OK(run(q1, kernel_on("look", buffer(), image), 1, 0, NULL));
+    OK(clEnqueueReadImage(q2, image, CL_TRUE, (size_t[]){0, 0, 0}, (size_t[]){4, 4, 1}, 0, 0, other,
+                          NO_EVENTS));
+    assert_int_equal(other[15], POISON);
+    REPORTS(RACE, 0);
+    OK(run(q2, kernel_on("paint", image, NULL), 1, 0, NULL));
+    REPORTS(RACE, 1);
+}
+
 static void races_are_judged_by_bytes(void **state) {
     (void)state;
     cl_mem whole = buffer();
@@ -432,6 +454,7 @@ static void CL_CALLBACK raise_flag(cl_event event, cl_int status, void *flag) {
     atomic_store((atomic_int *)flag, status);
 }
 
+/* Call it before the event is flushed: Oclgrind never calls back for one that is complete. */
 static cl_int status_by_callback(cl_event event) {
     static atomic_int status;
     atomic_store(&status, CL_QUEUED);
@@ -449,7 +472,7 @@ static void every_kind_of_order_prevents_a_race(void **state) {
     for (int way = FINISH; way <= NOTHING; way++) {
         cl_event *first = new_event();
         OK(fill(q1, mem, NULL, first));
-        OK(clFlush(q1));
+        if (way != CALLBACK) OK(clFlush(q1));
         switch (way) {
         case FINISH: OK(clFinish(q1)); break;
         case WAIT: OK(clWaitForEvents(1, first)); break;
@@ -622,7 +645,7 @@ static void made_up_limits_are_enforced(void **state) {
     cl_kernel k = kernel_on("bump", mem, NULL);
     MAKE_UP(DEVICE_INFO, CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t, 4);
     size_t limit = 0;
-    OK(clGetKernelWorkGroupInfo(k, NULL, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL));
+    OK(clGetKernelWorkGroupInfo(k, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL));
     assert_int_equal(limit, 4);
     FAILS(run(q1, k, N, 8, NULL), CL_INVALID_WORK_GROUP_SIZE);
     OK(run(q1, k, N, 4, NULL));
@@ -718,13 +741,13 @@ static void a_crashed_kernel_kills_its_context(void **state) {
     strict->set(STRICT_CRASH_LAUNCH, 2);
     OK(run(q1, k, N, 0, NULL));
     OK(run(q1, k, N, 0, crashed));
+    FAILS(status_by_callback(*crashed), STRICT_KERNEL_FAULT);
     FAILS(run(q1, k, N, 0, NULL), STRICT_KERNEL_FAULT);
     FAILS(clFinish(q1), STRICT_KERNEL_FAULT);
     FAILS(clFinish(q2), STRICT_KERNEL_FAULT);
     FAILS(clWaitForEvents(1, crashed), STRICT_KERNEL_FAULT);
     FAILS(fetch(q1, mem, CL_TRUE, other), STRICT_KERNEL_FAULT);
     FAILS(status_of(*crashed), STRICT_KERNEL_FAULT);
-    FAILS(status_by_callback(*crashed), STRICT_KERNEL_FAULT);
     COUNT(FAULTS_FIRED, 1);
 
     strict->reset();
@@ -866,7 +889,7 @@ static int end(void **state) {
 
 static void the_layer_is_loaded(void **state) {
     (void)state;
-    print_message("the strict layer is not loaded: see OPENCL_LAYERS\n");
+    print_message("skipped: needs the strict layer\n");
     skip();
 }
 
@@ -889,6 +912,7 @@ int main(void) {
         TEST(reading_into_a_read_only_array_is_reported),
         TEST(a_shared_kernel_is_reported),
         TEST(unordered_commands_race),
+        TEST(images_race_by_their_access),
         TEST(races_are_judged_by_bytes),
         TEST(host_memory_races_too),
         TEST(every_kind_of_order_prevents_a_race),

@@ -91,7 +91,7 @@ void api_refuse(strict_query query, int target, cl_uint parameter, cl_int error)
 
 bool is_made_up(const void *platform_or_device);
 int device_target(cl_device_id device);
-cl_int device_info(cl_device_id device, cl_device_info parameter, INFO_PARAMETERS);
+cl_int device_info(cl_device_id device, cl_device_info what, INFO_PARAMETERS);
 void platforms_reset(void);
 int api_add_platform(unsigned devices);
 

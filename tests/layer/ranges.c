@@ -7,8 +7,6 @@ range range_of(memory *owner, const void *start) {
     return (range){.start = first, .end = first + owner->size, .owner = owner};
 }
 
-/* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic. */
-
 static uint64_t priority(const range *node) {
     uint64_t bits = (uintptr_t)node * UINT64_C(0x9E3779B97F4A7C15);
     return (bits ^ (bits >> 29)) * UINT64_C(0xBF58476D1CE4E5B9);
@@ -72,5 +70,3 @@ void ranges_visit(range *tree, uintptr_t start, uintptr_t end,
     if (tree->end > start) visit(tree->owner, data);
     ranges_visit(tree->child[1], start, end, visit, data);
 }
-
-/* NOLINTEND(misc-no-recursion) */

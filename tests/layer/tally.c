@@ -17,6 +17,7 @@ void report(strict_report kind, function called, const char *format, ...) {
     size_t used = (size_t)snprintf(line, sizeof line, "%s: ", function_name(called));
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong when given several files */
     (void)vsnprintf(line + used, sizeof line - used, format, arguments);
     va_end(arguments);
 
