@@ -1,0 +1,241 @@
+/* -- Directives and options: from files to one list of code and one of macros -------------------
+ */
+
+static bool oclw__scan_look_up(oclw__scanner *s, void *from, const char *name, bool angled,
+                               oclw__scan_file *file) {
+    s->result->has_includes = true;
+    if (s->status) return false;
+    oclw_status status = s->desc->lookup(s->desc->user, from, name, angled, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
+}
+
+/* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
+static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *end = start;
+    char closer = *start == '<' ? '>' : '"';
+    /* In a skipped branch, a quote or a comment between angles would count as one. */
+    if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
+    if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
+    if (end == start || *end != closer || end[-1] == '\\') {
+        s->result->has_includes = s->result->opaque = true;
+        return false;
+    }
+    *end = 0;
+    lexer->at = end + 1;
+    return oclw__scan_look_up(s, lexer->id, start + 1, closer == '>', file);
+}
+
+/* Reads the rest of a directive into s->line. */
+static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer) {
+    oclw__token t, last = OCLW__T_END;
+    s->line.count = 0;
+    do {
+        oclw__scan_file file;
+        oclw__tokens_add(s, &s->line, t = oclw__lex(s, lexer));
+        if (last == OCLW__T_HAS_INCLUDE && t == '(') oclw__find_header(s, lexer, &file);
+        last = t;
+    } while (t);
+}
+
+static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
+    oclw__token name = oclw__lex(s, lexer);
+    bool has_params = *lexer->at == '(';
+    oclw__scan_line(s, lexer);
+    if (s->status || !oclw__is_identifier(name)) return;
+    const oclw__token *at = s->line.items;
+    oclw__add_role(s, name, OCLW__IS_MACRO);
+    oclw__scan_assign(s, name, OCLW__YES, s->line.count == 2 ? *at : 0);
+    oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
+    oclw__tokens_add(s, &s->macros, name);
+    for (; has_params && *at && *at != ')'; at++)
+        if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    for (at += has_params && *at; *at; at++) {
+        /* It would search from wherever the macro is used. */
+        if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        oclw__tokens_add(s, &s->macros, *at);
+    }
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+}
+
+static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer) {
+    if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
+        s->symbols[lexer->file].value = OCLW__T_ONCE;
+    for (const oclw__token *at = s->line.items; *at; at++)
+        if (oclw__has_role(s, *at, OCLW__IS_ODD_PRAGMA)) s->result->opaque = true;
+}
+
+/* Follows a condition, and notices an #ifndef that guards the whole file. */
+static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token directive,
+                              bool is_first) {
+    if (is_first && directive == OCLW__T_IFNDEF) lexer->guard = s->line.items[0];
+    if (directive > OCLW__T_IFNDEF && s->stack.count == lexer->depth + 2) {
+        if (lexer->guard && directive == OCLW__T_ENDIF && !oclw__lex_more(s, lexer))
+            s->symbols[lexer->file].value = lexer->guard;
+        lexer->guard = 0;
+    }
+    oclw__scan_branch(s, directive);
+}
+
+static void oclw__note_missing(oclw__scanner *s) {
+    s->missing = true;
+    if (s->live != OCLW__NO) s->result->unresolved = true;
+}
+
+/* Reads what follows a #. Returns whether that is a file to include. */
+static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
+                                 oclw__scan_file *file) {
+    oclw__token directive = oclw__lex(s, lexer);
+    if (directive == OCLW__T_DEFINE) {
+        oclw__read_define(s, lexer);
+        return false;
+    }
+    bool found = directive == OCLW__T_INCLUDE && oclw__find_header(s, lexer, file);
+    const char *rest = lexer->at;
+    oclw__scan_line(s, lexer);
+    if (s->status) return false;
+    if (directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF) {
+        oclw__read_branch(s, lexer, directive, is_first);
+    } else if (directive == OCLW__T_UNDEF) {
+        if (oclw__is_identifier(s->line.items[0]))
+            oclw__scan_assign(s, s->line.items[0], OCLW__NO, 0);
+    } else if (directive == OCLW__T_INCLUDE) {
+        if (!found) oclw__note_missing(s);
+    } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
+        s->result->has_includes = s->result->opaque = true;
+    } else {
+        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
+        /* In #warning and its like, a comment opens only if the branch is skipped. */
+        if (memchr(rest, '\n', (size_t)(lexer->at - rest))) s->result->opaque = true;
+    }
+    return found;
+}
+
+/* Reads up to the next file to include, or else to the end. */
+static bool oclw__scan_lines(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    for (bool is_first = lexer->at == lexer->text; !s->status && oclw__lex_more(s, lexer);
+         is_first = false) {
+        oclw__token t = oclw__lex(s, lexer);
+        if (t == '#' && oclw__read_directive(s, lexer, is_first, file)) return true;
+        if (t == '#') continue;
+        for (; t; t = oclw__lex(s, lexer)) oclw__tokens_add(s, &s->code, t);
+    }
+    return false;
+}
+
+/* Returns a new symbol for the file, or 0 if it has been read before. */
+static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *file) {
+    char key[1 + sizeof file->id] = {'"'}; /* unlike any name */
+    memcpy(key + 1, &file->id, sizeof file->id);
+    size_t known = s->symbol_count;
+    oclw__token symbol = oclw__scan_intern(s, key, sizeof key);
+    if (symbol >= known) return symbol;
+    /* Unguarded, it could take other branches this time. */
+    oclw__token guard = s->symbols[symbol].value;
+    bool skipped = guard == OCLW__T_ONCE || oclw__is_defined(s, guard) == OCLW__YES;
+    if (s->live != OCLW__NO && !skipped) s->unsure = true;
+    s->repeated = true;
+    return 0;
+}
+
+/* Reads a file and all that it includes. */
+static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, bool is_included) {
+    oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
+    if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    size_t depth = 0;
+    for (bool enters = true; !s->status;) {
+        oclw__token symbol = enters && is_included ? oclw__first_visit(s, &file) : 0;
+        if (enters && (symbol || !is_included)) {
+            if (depth > OCLW__MAX_INCLUDE_DEPTH) s->status = OCLW_ERROR_LIMIT;
+            if (s->status || !oclw__lex_begin(s, &file, &open[depth])) break;
+            open[depth++].file = symbol;
+        }
+        if (is_included) oclw__tokens_add(s, &s->code, OCLW__T_FILE);
+        if (!depth) break;
+        enters = oclw__scan_lines(s, &open[depth - 1], &file);
+        if (!enters) oclw__free(s->heap, open[--depth].text);
+        is_included = enters || depth || open[0].file;
+    }
+    while (depth) oclw__free(s->heap, open[--depth].text);
+    oclw__free(s->heap, open);
+}
+
+/* Drivers differ in what they make of quotes, so a quoted value is read as if all of it were code,
+ * and is never taken for a number. */
+static void oclw__read_option_define(oclw__scanner *s, const oclw__option *option) {
+    const char *value = option->value;
+    bool quoted = strpbrk(option->written, "\"'") != NULL;
+    if (strstr(value, " -D") || strstr(value, " -I")) s->result->opaque = true;
+    oclw__text text = oclw__text_new(s->heap);
+    oclw__text_print(&text, "%s%s", value, strchr(value, '=') ? "" : "=1");
+    if (text.failed) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    if (!text.failed) *strchr(text.data, '=') = ' ';
+    for (size_t i = 0; quoted && i < text.size; i++)
+        if (strchr("\"'/\\\r\n", text.data[i])) text.data[i] = ' ';
+    oclw__scan_file file = {NULL, text.data, text.size};
+    oclw__lexer lexer;
+    if (oclw__lex_begin(s, &file, &lexer)) {
+        oclw__lexer start = lexer;
+        oclw__read_define(s, &lexer);
+        oclw__token name = oclw__lex(s, &start);
+        if (quoted && oclw__is_identifier(name)) s->symbols[name].value = 0;
+    }
+    oclw__free(s->heap, lexer.text);
+    oclw__text_free(&text);
+}
+
+/* Other options may bring files, macros or another language: -isystem, -Wp, -cl-std=CLC++. */
+static bool oclw__option_is_inert(const char *word) {
+    static const char *const inert[] = {"-cl-", "-w", "-W", "-g", "-O", NULL};
+    return !*word || (oclw__in_family(word, strlen(word), inert) && !strchr(word, ',') &&
+                      !strstr(word, "++"));
+}
+
+static void oclw__scan_options(oclw__scanner *s, const oclw__options *options) {
+    for (size_t i = 0; i < options->count; i++) {
+        const oclw__option *option = &options->items[i];
+        if (option->kind == OCLW__OPTION_DEFINE) oclw__read_option_define(s, option);
+        if (option->kind == OCLW__OPTION_UNDEFINE)
+            oclw__scan_assign(s, oclw__scan_intern(s, option->value, strlen(option->value)),
+                              OCLW__NO, 0);
+        if (option->kind == OCLW__OPTION_OTHER && !oclw__option_is_inert(option->value))
+            s->result->opaque = true;
+    }
+    for (size_t i = 0; i < options->count; i++) {
+        oclw__scan_file file;
+        if (options->items[i].kind != OCLW__OPTION_INCLUDE) continue;
+        if (oclw__scan_look_up(s, NULL, options->items[i].value, false, &file))
+            oclw__scan_tree(s, file, true);
+        else
+            oclw__note_missing(s);
+    }
+}
+
+/* Whether the source ends in a backslash, which joins it to the next. */
+static bool oclw__runs_on(const oclw__scan_file *source) {
+    size_t size = source->size;
+    if (size && source->bytes[size - 1] == '\r') size--;
+    while (size && oclw__lex_is_blank(source->bytes[size - 1])) size--;
+    return size && source->bytes[size - 1] == '\\';
+}
+
+static void oclw__scan_program(oclw__scanner *s) {
+    /* Headers that are shared with the host ask for these. */
+    static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
+    s->live = OCLW__YES;
+    for (size_t i = 0; i < OCLW__COUNT(languages); i++)
+        oclw__scan_assign(s, oclw__scan_intern(s, languages[i], strlen(languages[i])),
+                          i ? OCLW__NO : OCLW__YES, 0);
+    oclw__tokens_add(s, &s->code, OCLW__T_END);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    if (s->desc->options) oclw__scan_options(s, s->desc->options);
+    for (size_t i = 0; i < s->desc->source_count && !s->status; i++) {
+        oclw__scan_tree(s, s->desc->sources[i], false);
+        if (!s->status && oclw__runs_on(&s->desc->sources[i])) s->result->opaque = true;
+    }
+    oclw__tokens_add(s, &s->code, OCLW__T_END);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
+    if (s->unsure && s->missing) s->result->unresolved = true;
+}

@@ -1,0 +1,155 @@
+/* -- Tokens, as clang reads them ----------------------------------------------------------------
+ */
+
+typedef struct {
+    char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
+    char *at;
+    char *start; /* of the last token */
+    void *id;
+    oclw__token file;  /* its symbol, if it was included */
+    oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
+    size_t depth;      /* of the stack of conditions when it began */
+} oclw__lexer;
+
+static bool oclw__lex_is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
+static bool oclw__lex_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+static bool oclw__lex_is_letter(char c) {
+    return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || c == '$';
+}
+
+/* Returns the end of the line break that a backslash before `at` removes, or NULL. */
+static const char *oclw__lex_splice(const char *at, const char *end) {
+    while (at < end && oclw__lex_is_blank(*at)) at++;
+    if (at == end || (*at != '\n' && *at != '\r')) return NULL;
+    return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
+}
+
+static void oclw__lex_clean(oclw__scanner *s, const char *at, const char *end, char *out) {
+    static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
+    if (end - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) at += 3;
+    while (at < end) {
+        char c = *at++;
+        const char *found;
+        if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
+            (found = strchr(trigraphs, at[1]))) {
+            c = meanings[found - trigraphs];
+            at += 2;
+            /* A compiler without trigraphs would end comments and strings elsewhere. */
+            if (c == '\\' || c == '^') s->result->opaque = true;
+        }
+        if (c == '\\' && (found = oclw__lex_splice(at, end)) != NULL)
+            at = found;
+        else
+            *out++ = c == '\r' ? '\n' : c ? c : ' ';
+    }
+    *out = 0;
+}
+
+static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
+    memset(lexer, 0, sizeof *lexer);
+    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
+    if (s->status) return false;
+    s->bytes_read += file->size;
+    lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    lexer->id = file->id;
+    lexer->depth = s->stack.count;
+    const char *bytes = file->size ? file->bytes : "";
+    if (lexer->text)
+        oclw__lex_clean(s, bytes, bytes + file->size, lexer->text);
+    else
+        s->status = OCLW_ERROR_HOST_MEMORY;
+    return !s->status;
+}
+
+/* The length of a byte beyond ASCII or a universal character name, or 0. */
+static size_t oclw__lex_foreign(const char *at) {
+    if (*at != '\\' || (at[1] | 32) != 'u') return *at & 0x80 ? 1 : 0;
+    size_t size = 2, limit = at[1] == 'u' ? 6 : 10;
+    while (size < limit && at[size] && strchr("0123456789abcdefABCDEF", at[size])) size++;
+    return size;
+}
+
+/* Skips blanks and comments. Some foreign characters are blanks to clang and the rest are letters:
+ * reading all as blanks hides no name. */
+static char *oclw__lex_skip(oclw__scanner *s, char *at) {
+    for (;;) {
+        while (oclw__lex_is_blank(*at)) at++;
+        if (at[0] == '/' && at[1] == '/') return at + strcspn(at, "\n");
+        if (at[0] == '/' && at[1] == '*') {
+            for (at += 2; *at && (at[0] != '*' || at[1] != '/');) at++;
+            if (!*at) s->result->opaque = true; /* It goes on in the next source. */
+            at += *at ? 2 : 0;
+            continue;
+        }
+        size_t foreign = oclw__lex_foreign(at);
+        if (!foreign) return at;
+        s->foreign = true;
+        at += foreign;
+    }
+}
+
+/* One that is not closed takes the rest of its line. */
+static char *oclw__lex_quoted(char *at) {
+    char quote = *at++;
+    for (; *at && *at != '\n' && *at != quote; at++)
+        if (*at == '\\' && at[1] && at[1] != '\n') at++;
+    return at + (*at == quote);
+}
+
+static oclw__token oclw__lex_number(oclw__lexer *lexer) {
+    char *at = lexer->at;
+    uint32_t value = 0;
+    for (; oclw__lex_is_digit(*at) && value < OCLW__T_INTEGER / 16; at++)
+        value = value * 10 + (uint32_t)(*at - '0');
+    bool octal = *lexer->at == '0' && value;
+    while ((*at | 32) == 'u' || (*at | 32) == 'l') at++;
+    const char *integer_end = at;
+    while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at) || *at == '.') at++;
+    lexer->at = at;
+    return at == integer_end && !octal ? OCLW__T_INTEGER + value : (oclw__token)OCLW__T_OTHER;
+}
+
+static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
+    /* clang-format off */
+    static const struct { char text[5]; unsigned char token; } pairs[] = {
+        {"%:%:", OCLW__T_PASTE}, {"##", OCLW__T_PASTE}, {"%:", '#'}, {"<%", '{'}, {"%>", '}'},
+        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_OTHER}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
+        {"==", OCLW__T_EQ}, {"!=", OCLW__T_NE}, {"<=", OCLW__T_LE}, {">=", OCLW__T_GE}};
+    /* clang-format on */
+    const char *at = lexer->at;
+    bool may_pair = at[1] == '=' || (at[1] >= '#' && at[1] <= '&') || at[1] == ':' ||
+                    at[1] == '<' || at[1] == '>' || at[1] == '|';
+    for (size_t i = 0; may_pair && i < OCLW__COUNT(pairs); i++) {
+        const char *text = pairs[i].text;
+        if (text[0] != at[0] || text[1] != at[1] || strncmp(at, text, strlen(text)) != 0) continue;
+        lexer->at += strlen(text);
+        return pairs[i].token;
+    }
+    return (oclw__token)*lexer->at++;
+}
+
+/* Stays at the end of a line. */
+static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
+    char *at = lexer->start = lexer->at = oclw__lex_skip(s, lexer->at);
+    if (!*at || *at == '\n') return OCLW__T_END;
+    if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
+    if (*at == '"' || *at == '\'') {
+        lexer->at = oclw__lex_quoted(at);
+        return OCLW__T_OTHER;
+    }
+    if (!oclw__lex_is_letter(*at)) return oclw__lex_operator(lexer);
+    while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
+    lexer->at = at;
+    oclw__token name = oclw__scan_intern(s, lexer->start, (size_t)(at - lexer->start));
+    if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
+    if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
+    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    return name;
+}
+
+/* Skips empty lines, and says whether anything follows them. */
+static bool oclw__lex_more(oclw__scanner *s, oclw__lexer *lexer) {
+    while (*(lexer->at = oclw__lex_skip(s, lexer->at)) == '\n') lexer->at++;
+    return *lexer->at != 0;
+}

@@ -1,0 +1,228 @@
+/* -- Symbols, and what is known of OpenCL C's own names -----------------------------------------
+ */
+
+static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
+                             size_t item_size) {
+    void *grown = s->status ? NULL : oclw__grow(s->heap, items, capacity, count + 1, item_size);
+    if (!grown) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    return grown ? grown : items;
+}
+
+/* Whether there is room for one more in the array. */
+#define OCLW__SCAN_ROOM(s, type, items, count, capacity)                             \
+    ((count) < (capacity) ||                                                         \
+     ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
+      (count) < (capacity)))
+
+static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
+    if (OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity))
+        list->items[list->count++] = token;
+}
+
+/* Adds to the front of a list, or to its first tie if that has the same symbol. */
+static void oclw__ties_add(oclw__scanner *s, uint32_t *list, oclw__token symbol, uint32_t bits) {
+    if (*list && s->ties[*list].symbol == symbol) {
+        s->ties[*list].bits |= bits;
+    } else if (OCLW__SCAN_ROOM(s, oclw__tie, s->ties, s->tie_count, s->tie_capacity)) {
+        oclw__tie tie = {symbol, bits, *list};
+        *list = (uint32_t)s->tie_count;
+        s->ties[s->tie_count++] = tie;
+    }
+}
+
+static bool oclw__is_identifier(oclw__token t) { return t > OCLW__T_YES && t < OCLW__T_INTEGER; }
+static bool oclw__is_mark(oclw__token t) { return t >= OCLW__T_FILE && t <= OCLW__T_YES; }
+
+static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles) {
+    return oclw__is_identifier(t) && (s->symbols[t].roles & roles);
+}
+
+static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
+    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles | roles);
+}
+
+static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
+    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles & ~roles);
+}
+
+/* Whether the compiler may see something else in this token's place. */
+static bool oclw__is_veiled(const oclw__scanner *s, oclw__token t) {
+    return oclw__is_mark(t) || oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER);
+}
+
+/* Whether it is a name that the program chose, and stands for itself. */
+static bool oclw__is_chosen(const oclw__scanner *s, oclw__token t) {
+    return oclw__is_identifier(t) &&
+           !oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER | OCLW__IS_KEYWORD);
+}
+
+/* The first symbols stand for no name. A failure returns one of them, which is safe to write to. */
+static oclw__token oclw__symbol_new(oclw__scanner *s) {
+    if (!OCLW__SCAN_ROOM(s, oclw__symbol, s->symbols, s->symbol_count, s->symbol_capacity))
+        return OCLW__T_OTHER;
+    memset(&s->symbols[s->symbol_count], 0, sizeof *s->symbols);
+    return (oclw__token)s->symbol_count++;
+}
+
+static uint32_t oclw__symbol_hash(const char *name, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) hash = hash * 131 + (unsigned char)name[i];
+    return (uint32_t)oclw__mix(hash);
+}
+
+/* The slot that holds the name, or the empty one that would. */
+static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
+                                      uint32_t hash) {
+    for (size_t i = hash;; i++) {
+        oclw__token *slot = &s->slots[i & (s->slot_count - 1)];
+        const oclw__symbol *symbol = &s->symbols[*slot];
+        if (!*slot || (symbol->hash == hash && symbol->size == size &&
+                       !memcmp(s->spellings.data + symbol->name, name, size)))
+            return slot;
+    }
+}
+
+/* 0 if there is none. */
+static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
+    return *oclw__symbol_slot(s, name, strlen(name), oclw__symbol_hash(name, strlen(name)));
+}
+
+static void oclw__symbols_rehash(oclw__scanner *s) {
+    size_t count = 1024;
+    while (count < 4 * s->symbol_count) count *= 2;
+    oclw__token *slots = OCLW__NEW(s->heap, oclw__token, count);
+    if (!slots) {
+        s->status = OCLW_ERROR_HOST_MEMORY;
+        return;
+    }
+    oclw__free(s->heap, s->slots);
+    s->slots = slots;
+    s->slot_count = count;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        const oclw__symbol *old = &s->symbols[t];
+        *oclw__symbol_slot(s, s->spellings.data + old->name, old->size, old->hash) = t;
+    }
+}
+
+static bool oclw__in_family(const char *name, size_t size, const char *const *prefixes) {
+    for (; *prefixes; prefixes++)
+        if (**prefixes == *name && strlen(*prefixes) <= size &&
+            !memcmp(*prefixes, name, strlen(*prefixes)))
+            return true;
+    return false;
+}
+
+/* Whole families are ruled out, since drivers add to them. oclw__names_begin lets some back in. */
+static uint32_t oclw__name_traits(const char *name, size_t size) {
+    /* clang-format off */
+    static const char *const vendors[] = {
+        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_", NULL};
+    static const char *const groups[] = {
+        "get_global_", "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_",
+        "get_sub_group_", "get_num_sub_groups", "get_max_sub_group_", "work_group_", "sub_group_",
+        "async_work_group_", "named_barrier", "enqueue_", "reqd_", "max_work_group_",
+        "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
+    /* clang-format on */
+    if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
+    return oclw__in_family(name, size, groups) ? (uint32_t)OCLW__GROUPS : 0;
+}
+
+/* Drivers define macros of their own: in the families that the specification uses, under their own
+ * names, and in lower case for extensions and built-in functions. Other names start undefined. */
+static bool oclw__may_be_predefined(const char *name, size_t size) {
+    /* clang-format off */
+    static const char *const families[] = {
+        "CL_", "CLK_", "FP_", "FLT_", "DBL_", "HALF_", "M_", "CHAR_", "SCHAR_", "UCHAR_", "SHRT_",
+        "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
+        "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
+    /* clang-format on */
+    return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
+}
+
+static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
+    if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
+    if (s->status) return OCLW__T_OTHER;
+    uint32_t hash = oclw__symbol_hash(name, size);
+    oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
+    if (*slot) return *slot;
+    oclw__text_add(&s->spellings, name, size);
+    if (s->spellings.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+    oclw__token token = oclw__symbol_new(s);
+    if (s->status) return OCLW__T_OTHER;
+    oclw__symbol *symbol = &s->symbols[token];
+    symbol->name = (uint32_t)(s->spellings.size - size);
+    symbol->size = (uint32_t)size;
+    symbol->hash = hash;
+    symbol->traits = oclw__name_traits(name, size);
+    symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
+    return *slot = token;
+}
+
+/* Describes each word in a list, with the suffix after it. */
+static void oclw__scan_describe(oclw__scanner *s, const char *words, const char *suffix,
+                                uint32_t traits, unsigned roles) {
+    while (*words && !s->status) {
+        char name[64];
+        size_t size = strcspn(words, " ");
+        memcpy(name, words, size);
+        memcpy(name + size, suffix, strlen(suffix) + 1);
+        oclw__token token = oclw__scan_intern(s, name, strlen(name));
+        s->symbols[token].traits = traits;
+        oclw__add_role(s, token, roles);
+        words += size + (words[size] == ' ');
+    }
+}
+
+static void oclw__describe_vectors(oclw__scanner *s) {
+    static const char *const types[] = {"char uchar", "short ushort half", "int uint float",
+                                        "long ulong double"};
+    static const char *const lanes[] = {"", "2", "3", "4", "8", "16"};
+    static const uint32_t widths[] = {0, 2, 4, 4, 8, 16};
+    for (size_t i = 0; i < OCLW__COUNT(lanes); i++) {
+        for (size_t t = 0; t < OCLW__COUNT(types); t++)
+            oclw__scan_describe(s, types[t], lanes[i], widths[i] << t << 8, OCLW__IS_KEYWORD);
+        oclw__scan_describe(s, "vloada_half vstorea_half", lanes[i], 2 * widths[i], 0);
+        for (const char *mode = "ezpn"; *mode; mode++) {
+            char suffix[8];
+            snprintf(suffix, sizeof suffix, "%s_rt%c", lanes[i], *mode);
+            oclw__scan_describe(s, "vstorea_half", suffix, 2 * widths[i], 0);
+        }
+    }
+}
+
+#define OCLW__WORD_TEXT(name, text) text " "
+
+static void oclw__names_begin(oclw__scanner *s) {
+    static const struct {
+        const char *words;
+        uint32_t traits;
+        unsigned roles;
+    } known[] = {
+        {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
+        {"void bool size_t signed unsigned const volatile restrict static extern inline typedef "
+         "struct union enum sizeof if else for while switch return kernel global constant private "
+         "read_only write_only read_write __kernel __global __constant __private __generic "
+         "__read_only __write_only __read_write __attribute__ __inline __inline__ __restrict "
+         "__restrict__ __const __volatile__ _Static_assert",
+         0, OCLW__IS_KEYWORD},
+        {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
+         "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
+         0, 0},
+        {"local __local", OCLW__GROUPS, OCLW__IS_KEYWORD},
+        {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
+         "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
+         OCLW__GROUPS, 0},
+        {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
+        {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
+         OCLW__IS_KEYWORD},
+        {"__DATE__ __TIME__ __TIMESTAMP__", 0, OCLW__IS_CLOCK},
+        {"__has_include_next __has_embed", 0, OCLW__IS_OPAQUE},
+        {"attribute weak redefine_extname pop_macro include_alias", 0, OCLW__IS_ODD_PRAGMA},
+        {"AUTOMATIC", 0, OCLW__IS_MACRO},
+    };
+    while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
+    for (size_t i = 0; i < OCLW__COUNT(known); i++)
+        oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
+    oclw__describe_vectors(s);
+    s->tie_count = 1;
+}

@@ -1,0 +1,68 @@
+/* -- Compiler options, split into words ---------------------------------------------------------
+ */
+
+static const char oclw__option_blanks[] = " \t\n\v\f\r";
+
+/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. */
+static bool oclw__option_word(const char **text, char **out) {
+    const char *at = *text + strspn(*text, oclw__option_blanks);
+    char quote = 0;
+    for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
+        if (*at == quote)
+            quote = 0;
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+        else
+            *(*out)++ = *at;
+    }
+    *(*out)++ = 0;
+    *text = at;
+    return !quote;
+}
+
+static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
+    static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
+    const char *start = *text, *word = *out;
+    if (!oclw__option_word(text, out)) return false;
+    size_t kind = OCLW__COUNT(flags) - 1;
+    if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
+    while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
+    option->kind = (oclw__option_kind)kind;
+    option->value = word + strlen(flags[kind]);
+    if (kind && !*option->value) {
+        option->value = *out;
+        if (!oclw__option_word(text, out) || !*option->value) return false;
+    }
+    size_t size = (size_t)(*text - start);
+    option->written = (const char *)memcpy(*out, start, size);
+    (*out)[size] = 0;
+    *out += size + 1;
+    return true;
+}
+
+static void oclw__options_free(const oclw_allocator *heap, oclw__options *options) {
+    oclw__free(heap, options->items);
+    oclw__free(heap, options->strings);
+    memset(options, 0, sizeof *options);
+}
+
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+                                       oclw__options *options) {
+    memset(options, 0, sizeof *options);
+    if (!text) return OCLW_OK;
+    /* Each word is stored twice, with a terminator where the text has a blank. */
+    char *out = options->strings = OCLW__NEW(heap, char, 2 * (strlen(text) + 2));
+    oclw_status status = out ? OCLW_OK : OCLW_ERROR_HOST_MEMORY;
+    size_t capacity = 0;
+    while (!status && *(text += strspn(text, oclw__option_blanks))) {
+        void *items =
+            oclw__grow(heap, options->items, &capacity, options->count + 1, sizeof(oclw__option));
+        if (items) options->items = (oclw__option *)items;
+        if (!items)
+            status = OCLW_ERROR_HOST_MEMORY;
+        else if (!oclw__option_read(&text, &out, &options->items[options->count++]))
+            status = OCLW_ERROR_INVALID;
+    }
+    if (status) oclw__options_free(heap, options);
+    return status;
+}

@@ -1,0 +1,144 @@
+/* -- Who uses which name, and the traits that flow along those uses -----------------------------
+ */
+
+/* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
+typedef struct {
+    oclw__token user;
+    bool in_macro;
+    size_t parens, braces;
+} oclw__walk;
+
+/* Brackets and #if branches must nest, or else the compiler may pair them differently. So may a
+ * macro that gets braces as arguments: FIRST({, }). */
+static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, oclw__token t) {
+    oclw__token opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
+    if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
+        if (t == '{' && walk->parens) s->tangled = true;
+        oclw__tokens_add(s, &s->stack, t);
+        walk->parens += t == '(';
+        walk->braces += t == '{';
+    } else if (t != ')' && t != '}' && t != OCLW__T_BRANCH_END) {
+        return;
+    } else if (s->stack.count && s->stack.items[s->stack.count - 1] == opener) {
+        s->stack.count--;
+        walk->parens -= t == ')';
+        walk->braces -= t == '}';
+    } else {
+        s->tangled = true;
+    }
+}
+
+/* Whether `at` is the type in a cast or a sizeof, and not a macro's argument. */
+static bool oclw__is_cast(const oclw__scanner *s, const oclw__token *at) {
+    if (at[-1] != '(' || at[1] != ')' || at[-2] == ')' || oclw__is_veiled(s, at[-2])) return false;
+    return at[-2] == OCLW__T_SIZEOF || (at[2] && at[2] != ',' && at[2] != ')');
+}
+
+/* If `at` names a type, whether a pointer to it may be made here. Only plain values are not. */
+static bool oclw__may_point(const oclw__scanner *s, const oclw__walk *walk, const oclw__token *at) {
+    if (!oclw__is_chosen(s, at[1]))
+        return at[1] == '*' || at[1] == '(' || at[1] == ')' || at[1] == ',' || at[1] == '[' ||
+               oclw__is_identifier(at[1]) || oclw__is_mark(at[1]);
+    /* An array that is a parameter is a pointer. */
+    return oclw__is_veiled(s, at[2]) || (at[2] == '[' && (walk->parens || walk->in_macro));
+}
+
+/* Whether the % at `at` surely has an operand beside it. */
+static bool oclw__is_remainder(const oclw__scanner *s, const oclw__token *at) {
+    return oclw__is_chosen(s, at[-1]) || oclw__is_chosen(s, at[1]) || at[1] == '(' ||
+           at[1] == '=' || at[1] >= OCLW__T_INTEGER;
+}
+
+static uint32_t oclw__aligned_to(const oclw__token *at) {
+    if (at[1] != '(' || at[2] <= OCLW__T_INTEGER || at[3] != ')') return OCLW__WIDEST_ALIGNMENT;
+    return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
+}
+
+/* The traits that a token gives its user by being there. */
+static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
+                                   const oclw__token *at) {
+    uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
+    switch (*at) {
+    case OCLW__T_PASTE: return OCLW__PASTES | OCLW__ANYTHING;
+    case OCLW__T_ALIGNED: return oclw__aligned_to(at);
+    case OCLW__T_TYPEDEF: return aliases;
+    case OCLW__T_STRUCT:
+    case OCLW__T_UNION: return oclw__is_chosen(s, at[1]) && at[2] != '{' ? 0 : aliases;
+    case '*': return at[-1] == ',' ? aliases : 0; /* float4 a, *b */
+    case '{': return OCLW__BRACES;
+    case ';': return OCLW__DECLARES;
+    default: return 0;
+    }
+}
+
+static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
+    oclw__token t = *at;
+    s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
+    if (!oclw__is_identifier(t)) {
+        if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
+        oclw__walk_nest(s, walk, t);
+    } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
+        uint32_t passed = OCLW__EXPANDED;
+        if (oclw__is_cast(s, at))
+            passed &= ~(uint32_t)OCLW__HOLDS;
+        else if (oclw__may_point(s, walk, at))
+            passed |= OCLW__POINTER;
+        oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
+        if (walk->parens) oclw__add_role(s, t, OCLW__IS_ENCLOSED);
+        if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
+    }
+}
+
+typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_live,
+                                 const oclw__token *body, const oclw__token *end);
+
+/* Visits every definition, with its parameters marked as such. */
+static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
+    for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
+        const oclw__token *at;
+        for (at = head + 2; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
+        for (end = ++at; *end;) end++;
+        visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
+        for (at = head + 2; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
+    }
+}
+
+static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
+                             const oclw__token *body, const oclw__token *end) {
+    oclw__walk walk = {name, true, 0, 0};
+    if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
+    s->stack.count = 0;
+    while (body < end) oclw__walk_step(s, &walk, body++);
+    if (s->stack.count) s->tangled = true;
+}
+
+static uint32_t oclw__point_to_held(uint32_t traits) {
+    return traits | (traits & OCLW__HOLDS) >> 8;
+}
+
+static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
+    if (s->symbols[t].roles & OCLW__IS_QUEUED) return;
+    oclw__add_role(s, t, OCLW__IS_QUEUED);
+    oclw__tokens_add(s, &s->stack, t);
+}
+
+/* Passes traits from names to their users until none is left to pass. A symbol comes round again
+ * only when it has gained a bit, so this is linear. */
+static void oclw__spread_traits(oclw__scanner *s) {
+    s->stack.count = 0;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (s->symbols[t].traits) oclw__enqueue_symbol(s, t);
+    while (s->stack.count) {
+        oclw__token t = s->stack.items[--s->stack.count];
+        oclw__symbol *used = &s->symbols[t];
+        oclw__drop_role(s, t, OCLW__IS_QUEUED);
+        if (used->traits & OCLW__ALIASES) used->traits = oclw__point_to_held(used->traits);
+        for (uint32_t i = used->users; i; i = s->ties[i].next) {
+            const oclw__tie *use = &s->ties[i];
+            uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
+            if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
+            if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
+            *traits |= passed;
+        }
+    }
+}
