@@ -1,0 +1,15 @@
+// Each file in this folder contributes the tables on one topic.
+#pragma once
+#include "harness/process.hpp"
+#include "harness/table.hpp"
+
+Tables job_tables();
+Tables application_tables();
+Tables sweep_tables();
+Tables transfer_tables();
+Tables launch_tables();
+Tables parts_tables();
+Tables cache_tables();
+Tables startup_tables();
+
+extern const ChildTask build_with_oclw, build_with_driver, run_on_equal_devices;

@@ -1,0 +1,2 @@
+#define OCLW_IMPLEMENTATION
+#include "oclw.h"
