@@ -128,7 +128,7 @@ static oclw_status oclw__timeline_open(oclw_runtime *rt, oclw__timeline *timelin
         oclw__timeline_note_error(timeline);
         return oclw__timeline_fail(rt, timeline);
     }
-    if (strcmp(timeline->path.data, name))
+    if (strcmp(timeline->path.data, name) != 0)
         oclw__warn(rt, "another runtime is tracing to %s, so this one traces to %s", name,
                    timeline->path.data);
     setvbuf(timeline->file, NULL, _IONBF, 0); /* A forked child's exit would write it again. */

@@ -18,7 +18,7 @@ typedef struct oclw__census {
     size_t adopted_count;
     cl_context_properties *properties; /* the user's pairs, without the platform */
     size_t property_count;
-    cl_platform_id property_platform; /* if the user named one */
+    cl_context_properties property_platform; /* if the user named one */
 
     char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
 } oclw__census;
@@ -64,7 +64,7 @@ static void oclw__census_free(oclw__census *census) {
 
 /* Users see the devices as const; the census fills them in. */
 static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
-    return (oclw_device_info *)(uintptr_t)platform->devices;
+    return (oclw_device_info *)platform->devices;
 }
 
 /* A device if there is one, else a platform, with the first vital thing that it did not answer. */
@@ -150,6 +150,17 @@ static void oclw__ask_max_local(oclw__interview *interview, oclw_device_info *in
     memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
 }
 
+/* Queries that the user's headers may lack. Each is an error on a device without the feature, and
+ * some drivers print their errors. */
+enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_VERSION = 0x105B };
+
+static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
+                                          const oclw_device_info *info) {
+    cl_device_fp_config config = 0;
+    if (!oclw__has_words(info->extensions, oclw__phrase_of("cl_khr_fp16"))) return 0;
+    return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
+}
+
 static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, unsigned minor) {
     return oclw__version_reaches(info->version, major, minor) &&
            oclw__version_reaches(info->platform->version, major, minor);
@@ -181,6 +192,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
+    info->half_config = oclw__ask_half(&interview, info);
     info->has_svm = oclw__ask_svm(&interview, info);
     info->has_spirv = oclw__ask_spirv(&interview, info);
     info->rejection = interview.silence;

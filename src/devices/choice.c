@@ -49,7 +49,8 @@ static const char *oclw__context_objection(const oclw__census *census,
                                            const oclw_device_info *info) {
     if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
         return "it is not in the adopted context";
-    if (census->property_platform && census->property_platform != info->platform->id)
+    if (census->property_platform &&
+        census->property_platform != (cl_context_properties)info->platform->id)
         return "the context properties name another platform";
     return NULL;
 }

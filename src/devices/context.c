@@ -6,7 +6,7 @@ static void oclw__properties_keep(oclw__census *census, const cl_context_propert
     census->properties = OCLW__CENSUS_NEW(census, cl_context_properties, count);
     for (size_t i = 0; census->properties && i < count; i += 2) {
         if (properties[i] == CL_CONTEXT_PLATFORM) {
-            census->property_platform = (cl_platform_id)properties[i + 1];
+            census->property_platform = properties[i + 1];
             continue;
         }
         census->properties[census->property_count++] = properties[i];

@@ -46,9 +46,6 @@ static const char *const oclw__queue_flag_names[] = {"out-of-order", "profiling"
                 query##_CHAR, query##_SHORT, query##_INT, query##_LONG, query##_HALF,     \
                 query##_FLOAT, query##_DOUBLE)
 
-/* Queries that the user's headers may lack. */
-enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_VERSION = 0x105B };
-
 static const oclw__field oclw__platform_fields[] = {
     OCLW__PLATFORM_TEXT(name, "name", CL_PLATFORM_NAME),
     OCLW__PLATFORM_TEXT(vendor, "vendor", CL_PLATFORM_VENDOR),
@@ -81,7 +78,7 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_MAX_PARAMETER_SIZE),
     OCLW__WIDTHS(preferred_width, "preferred vector widths", CL_DEVICE_PREFERRED_VECTOR_WIDTH),
     OCLW__WIDTHS(native_width, "native vector widths", CL_DEVICE_NATIVE_VECTOR_WIDTH),
-    OCLW__NAMED(half_config, cl_ulong, FLAGS, oclw__fp_names, "half", OCLW__HALF_FP_CONFIG),
+    OCLW__NAMED(half_config, cl_ulong, FLAGS, oclw__fp_names, "half", 0),
     OCLW__NAMED(float_config, cl_ulong, FLAGS, oclw__fp_names, "float", CL_DEVICE_SINGLE_FP_CONFIG),
     OCLW__NAMED(double_config, cl_ulong, FLAGS, oclw__fp_names, "double",
                 CL_DEVICE_DOUBLE_FP_CONFIG),

@@ -9,7 +9,7 @@ static bool oclw__read_digits(const char **text, size_t most, unsigned *number) 
 }
 
 static bool oclw__read_prefix(const char **text, const char *prefix) {
-    if (strncmp(*text, prefix, strlen(prefix))) return false;
+    if (strncmp(*text, prefix, strlen(prefix)) != 0) return false;
     *text += strlen(prefix);
     return true;
 }
