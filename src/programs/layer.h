@@ -1,3 +1,25 @@
 /* == Programs: sources, builds, the cache and exports ========================================== */
 
 #include "program.h"
+
+/* These make no OpenCL calls. */
+#include "arena.c"
+#include "digest.c"
+#include "files.c"
+#include "types.c"
+#include "record.c"
+#include "cache.c"
+#include "snapshot.c"
+#include "recipe.c"
+#include "plan.c"
+#include "stage.c"
+#include "log.c"
+
+#include "driver.c"
+#include "reflect.c"
+#include "probe.c"
+#include "compile.c"
+#include "entry.c"
+#include "export.c"
+#include "build.c"
+#include "program.c"

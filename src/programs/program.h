@@ -1,4 +1,5 @@
-/* -- Programs and their builds, as the layers above see them ------------------------------------ */
+/* -- Programs and their builds, as the layers above see them ------------------------------------
+ */
 
 typedef struct {
     const char *name;
@@ -14,6 +15,7 @@ typedef struct {
     oclw__signature *kernels; /* sorted by strcmp */
     size_t kernel_count;
     const char *log;
+    const char *flags; /* what its binary is to be built with */
 } oclw__build;
 
 struct oclw_program {
@@ -22,6 +24,15 @@ struct oclw_program {
     const char *name; /* for messages: the label, the path or "<source>" */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
+
+    struct oclw__snapshot *snapshot; /* shared with its variants */
+    oclw__text *recipe;
+    const char *variant; /* its own options; NULL unless it is one */
+    oclw__thread builder;
+    bool has_builder;
+
+    struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
+    oclw__list variants;
 };
 
 /* Builds on first use, or waits for the build in the background. A failure is reported, with the
@@ -35,7 +46,8 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
 
-/* Small cache entries that hold for one exact build, included files too. Loading adds to `out`. */
+/* Small cache entries that hold for one exact build, included files too. The program must have been
+ * built for the device. Loading adds to `out`. */
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
                             oclw__text *out);
 static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,

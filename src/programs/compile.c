@@ -1,0 +1,93 @@
+/* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
+ */
+
+static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
+    const char *name = job->program->name;
+    if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
+    const char *advice = "mend what the compiler reports";
+    if (error == CL_INVALID_BUILD_OPTIONS)
+        advice = oclw__arena_print(&job->scratch, "check the options `%s`",
+                                   job->program->recipe[OCLW__FLAGS].data);
+    else if (job->snapshot->language == OCLW__SPIRV)
+        advice = "check the module with spirv-val, and its version against the driver's";
+    else if (job->scan.unresolved)
+        advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
+    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
+                      name, job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
+                      log && *log ? ":\n" : "", log ? log : "");
+}
+
+/* Keeps the log of a build, and reports the error that it ended with. */
+static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
+    oclw__job *job = stage->job;
+    oclw__build *build = &job->outcome->build;
+    cl_int unread = !build->handle;
+    const char *log = oclw__driver_log(job->device, build->handle, &job->scratch, &unread);
+    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
+    build->flags = job->program->recipe[OCLW__FLAGS].data;
+    if (log && !build->log) return oclw__job_fail_memory(job);
+    if (build->handle && unread)
+        return OCLW__FAIL_CL(job->device, unread, "read the build log of %s", job->program->name);
+    return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
+}
+
+/* Drivers have been seen to crash on a module that is cut short. */
+static bool oclw__spirv_whole(oclw__bytes module) {
+    size_t at = 5 * sizeof(uint32_t);
+    for (uint32_t word; at + sizeof word <= module.size; at += (word >> 16) * sizeof word) {
+        memcpy(&word, module.data + at, sizeof word);
+        if (!(word >> 16)) return false;
+    }
+    return at == module.size;
+}
+
+static oclw_status oclw__compile_spirv(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    oclw_program *program = job->program;
+    oclw__bytes module = job->snapshot->sources[0].text;
+    if (!oclw__spirv_whole(module))
+        return OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
+                          "cannot load %s: the SPIR-V is damaged or cut short; compile it again",
+                          program->name);
+    if (!job->device->info->has_spirv || !oclw__cl.CreateProgramWithIL)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot load %s on %s: its driver does not take SPIR-V; build from "
+                          "OpenCL C, or choose another device with OCLW_DEVICE",
+                          program->name, job->device->info->name);
+    return oclw__compile_end(stage, oclw__driver_load_spirv(job->device, module,
+                                                            program->recipe[OCLW__FLAGS].data,
+                                                            &job->outcome->build.handle));
+}
+
+/* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
+static oclw_status oclw__compile_source(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    cl_program *handle = &job->outcome->build.handle;
+    int trouble = oclw__stage_fill(stage);
+    if (trouble == ENOMEM) return oclw__job_fail_memory(job);
+    cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
+    if (!job->live &&
+        (trouble || (error == CL_BUILD_PROGRAM_FAILURE && oclw__job_misses_files(job)))) {
+        oclw__driver_release(handle);
+        oclw__stage_clear(stage);
+        job->live = true;
+        return oclw__compile_source(stage);
+    }
+    if (!trouble) return oclw__compile_end(stage, error);
+    return OCLW__FAIL(
+        job->program->rt, OCLW_ERROR_FILE,
+        "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
+        " to a folder that has room",
+        job->program->name, oclw__file_problem(trouble));
+}
+
+/* `known` says that the outcome has its kernels already, from the cache. */
+static oclw_status oclw__compile(oclw__job *job, bool known) {
+    OCLW__TRY(oclw__job_plan(job));
+    oclw__stage stage = oclw__stage_new(job);
+    oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
+                                                                : oclw__compile_source(&stage);
+    if (!status && (!known || job->live)) status = oclw__probe_kernels(&stage);
+    oclw__stage_clear(&stage);
+    return status;
+}

@@ -1,0 +1,114 @@
+/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. ----------
+ */
+
+/* What a question is about: a parameter if there is a kernel, else a build if there is a device. */
+typedef struct {
+    cl_program program;
+    cl_device_id device;
+    cl_kernel kernel;
+    cl_uint param;
+} oclw__subject;
+
+static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t room,
+                                void *answer, size_t *size) {
+    if (subject->kernel)
+        return oclw__cl.GetKernelArgInfo(subject->kernel, subject->param, what, room, answer, size);
+    if (subject->device)
+        return oclw__cl.GetProgramBuildInfo(subject->program, subject->device, what, room, answer,
+                                            size);
+    return oclw__cl.GetProgramInfo(subject->program, what, room, answer, size);
+}
+
+/* An answer of any size, terminated. Does nothing if there is an error already. */
+static char *oclw__subject_fetch(const oclw__subject *subject, cl_uint what, oclw__arena *arena,
+                                 cl_int *error) {
+    size_t size = 0;
+    if (!*error) *error = oclw__subject_ask(subject, what, 0, NULL, &size);
+    char *answer = *error ? NULL : OCLW__ARENA_NEW(arena, char, size);
+    if (!*error && !answer) *error = CL_OUT_OF_HOST_MEMORY;
+    if (!*error && size) *error = oclw__subject_ask(subject, what, size, answer, NULL);
+    return *error ? NULL : answer;
+}
+
+static void oclw__driver_release(cl_program *handle) {
+    if (*handle) oclw__cl.ReleaseProgram(*handle);
+    *handle = NULL;
+}
+
+/* Whether the fault lies with the program, so that there is a log and no use in trying again. */
+static bool oclw__driver_refused(cl_int error) {
+    return error == CL_BUILD_PROGRAM_FAILURE || error == CL_INVALID_BUILD_OPTIONS ||
+           error == CL_INVALID_BINARY || error == CL_INVALID_VALUE ||
+           error == CL_COMPILE_PROGRAM_FAILURE || error == CL_LINK_PROGRAM_FAILURE;
+}
+
+static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const char *flags) {
+    return oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+}
+
+/* In these three, a handle may come with an error, for the sake of its log. */
+static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const char *flags,
+                                cl_program *handle) {
+    const unsigned char *data = (const unsigned char *)binary.data;
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithBinary(device->context, 1, &device->info->id, &binary.size,
+                                               &data, NULL, &error);
+    return error ? error : oclw__driver_build(device, *handle, flags);
+}
+
+static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, const char *flags,
+                                      cl_program *handle) {
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithIL(device->context, module.data, module.size, &error);
+    return error ? error : oclw__driver_build(device, *handle, flags);
+}
+
+/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
+static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
+                                  cl_program *handle) {
+    oclw__job *job = stage->job;
+    const char *head = "\n";
+    if ((job->scan.uses_automatic || job->live) && !job->scan.defines_automatic)
+        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
+    /* A build that only asks the compiler something must not fail on a warning. */
+    const char *flags =
+        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
+    if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
+    const char *strings[] = {head, stage->source.data, tail};
+    cl_int error = 0;
+    *handle =
+        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
+    return error ? error : oclw__driver_build(job->device, *handle, flags);
+}
+
+static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw__arena *arena,
+                                    cl_int *error) {
+    oclw__subject build = {handle, device->info->id, NULL, 0};
+    return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
+}
+
+/* In a shared context a program has a place for every device. Some drivers fill them all. */
+static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
+                                  oclw__bytes *binary) {
+    oclw__subject program = {handle, NULL, NULL, 0};
+    cl_uint count = 0;
+    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL);
+    if (error) return error;
+    cl_device_id *ids = OCLW__ARENA_NEW(arena, cl_device_id, count);
+    size_t *sizes = OCLW__ARENA_NEW(arena, size_t, count);
+    char **places = OCLW__ARENA_NEW(arena, char *, count);
+    if (!ids || !sizes || !places) return CL_OUT_OF_HOST_MEMORY;
+    error =
+        oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, NULL);
+    if (!error)
+        error = oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes,
+                                  NULL);
+    *binary = oclw__bytes_of(NULL, 0);
+    for (cl_uint i = 0; i < count && !error; i++) {
+        places[i] = oclw__arena_take(arena, sizes[i]);
+        if (!places[i]) error = CL_OUT_OF_HOST_MEMORY;
+        if (ids[i] == device->info->id) *binary = oclw__bytes_of(places[i], sizes[i]);
+    }
+    if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
+    return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
+}

@@ -1,0 +1,131 @@
+/* -- Paths, and files read or written whole. An int result is 0 or an errno value. --------------
+ */
+
+#define OCLW__MAX_FILE OCLW__MAX_SCANNED
+
+static bool oclw__is_separator(char c) { return c && strchr(OCLW__SEPARATORS, c); }
+
+/* "" if it is not set. */
+static const char *oclw__arena_env(oclw__arena *arena, const char *name) {
+    char *value = oclw__env(arena->heap, name, &arena->failed);
+    const char *copy = value ? oclw__arena_print(arena, "%s", value) : "";
+    oclw__free(arena->heap, value);
+    return copy;
+}
+
+static const char *oclw__arena_cwd(oclw__arena *arena) {
+    char *folder = oclw__folder_current(arena->heap);
+    if (!folder) arena->failed = true;
+    const char *copy = folder ? oclw__arena_print(arena, "%s", folder) : "";
+    oclw__free(arena->heap, folder);
+    return copy;
+}
+
+/* What `path` means to someone who stands in `folder`. */
+static const char *oclw__path_join(oclw__arena *arena, const char *folder, const char *path) {
+    if (!*folder || oclw__path_absolute(path)) return path;
+    const char *separator = oclw__is_separator(folder[strlen(folder) - 1]) ? "" : "/";
+    return oclw__arena_print(arena, "%s%s%s", folder, separator, path);
+}
+
+/* Up to and including the last separator. */
+static const char *oclw__path_folder(oclw__arena *arena, const char *path) {
+    size_t size = strlen(path);
+    while (size && !oclw__is_separator(path[size - 1])) size--;
+    return oclw__arena_print(arena, "%.*s", (int)size, path);
+}
+
+/* Moves *at past the next separator in `path`, and gives the folder that ends there, or NULL. */
+static const char *oclw__path_step(oclw__arena *arena, const char *path, const char **at) {
+    const char *end = strpbrk(*at, OCLW__SEPARATORS);
+    if (!end) return NULL;
+    *at = end + 1;
+    return oclw__arena_print(arena, "%.*s", (int)(end - path), path);
+}
+
+/* Drops "./" and "name/../". Only for paths that name no real file, and so cross no link. */
+static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
+    char *tidy = oclw__arena_take(arena, strlen(path));
+    if (!tidy) return "";
+    size_t size = 0, fixed = 0;
+    for (size_t part; path[part = strcspn(path, OCLW__SEPARATORS)]; path += part + 1) {
+        bool up = part == 2 && !memcmp(path, "..", 2);
+        if (up && size > fixed) {
+            do size--;
+            while (size > fixed && tidy[size - 1] != '/');
+        } else if (part ? part > 1 || *path != '.' : !size) {
+            memcpy(tidy + size, path, part);
+            size += part;
+            tidy[size++] = '/';
+            if (up || !part) fixed = size;
+        }
+    }
+    memcpy(tidy + size, path, strlen(path) + 1);
+    return tidy;
+}
+
+static const char *oclw__file_problem(int error) {
+    if (error == EISDIR) return "it is a folder";
+    if (error == ESPIPE) return "it is not a regular file";
+    return error == EFBIG ? "it is larger than the limit of 256 MiB" : strerror(error);
+}
+
+static int oclw__file_check(const oclw__path_info *info) {
+    return info->folder ? EISDIR : info->regular ? 0 : ESPIPE;
+}
+
+static int oclw__handle_read_all(oclw__arena *arena, oclw__handle handle, oclw__bytes *bytes,
+                                 oclw__path_info *info) {
+    int error = oclw__handle_query(handle, info);
+    if (!error) error = oclw__file_check(info);
+    if (error) return error;
+    if (info->size > OCLW__MAX_FILE) return EFBIG;
+    size_t size = (size_t)info->size, done = 0;
+    char *data = oclw__arena_take(arena, size);
+    if (!data) return ENOMEM;
+    for (size_t moved; done < size; done += moved) {
+        error = oclw__handle_read(handle, data + done, size - done, &moved);
+        if (error && error != EINTR) return error;
+        if (!error && !moved) break;
+    }
+    data[done] = 0;
+    *bytes = oclw__bytes_of(data, done);
+    return 0;
+}
+
+/* The bytes are terminated. */
+static int oclw__file_read(oclw__arena *arena, const char *path, oclw__bytes *bytes,
+                           oclw__path_info *info) {
+    oclw__handle handle = 0;
+    int error = oclw__handle_open(path, &handle);
+    if (error) return error;
+    error = oclw__handle_read_all(arena, handle, bytes, info);
+    oclw__handle_close(handle);
+    return error;
+}
+
+/* Makes a new file, or nothing at all. */
+static int oclw__file_create(const char *path, const oclw__text *text, bool secret) {
+    oclw__handle handle = 0;
+    int error = text->failed ? ENOMEM : oclw__handle_create(path, secret, &handle);
+    if (error) return error;
+    for (size_t done = 0, moved; done < text->size && !error; done += moved) {
+        error = oclw__handle_write(handle, text->data + done, text->size - done, &moved);
+        if (error == EINTR) error = 0;
+    }
+    int closed = oclw__handle_close(handle);
+    if (error || closed) oclw__path_remove(path);
+    return error ? error : closed;
+}
+
+/* Readers see the old file or the new one. Nothing is synced: after a power cut, the checksum finds
+ * what is missing. */
+static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw__text *text,
+                              bool secret) {
+    const char *draft = oclw__arena_print(scratch, "%s.%016llx", path, oclw__nonce());
+    int error = scratch->failed ? ENOMEM : oclw__file_create(draft, text, secret);
+    if (error) return error;
+    error = oclw__path_replace(draft, path);
+    if (error) oclw__path_remove(draft);
+    return error;
+}

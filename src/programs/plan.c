@@ -1,0 +1,263 @@
+/* -- Planning a build: which files it needs, and the digests that name it ------------------------
+ */
+
+/* What became of a program on one device. */
+typedef struct oclw__outcome {
+    oclw__build build; /* its handle is NULL until it has succeeded */
+    oclw__arena arena; /* holds what the build points to */
+    char *failure;     /* the message, if trying again would not help */
+    bool cacheable;
+    oclw__digest inputs; /* of all that went into it */
+} oclw__outcome;
+
+typedef struct oclw__include {
+    struct oclw__include *next;
+    const oclw__file *from, *to; /* `to` is NULL if it was not found */
+    oclw__bytes spelling;        /* in the text of `from`, with its quotes or angle brackets */
+} oclw__include;
+
+/* A build in progress. It holds the snapshot's lock. */
+typedef struct {
+    oclw_program *program;
+    oclw__snapshot *snapshot;
+    oclw_device *device;
+    oclw__outcome *outcome;
+    oclw__arena scratch;
+    oclw__digest key; /* of all but the files on disk that #include finds */
+
+    oclw__file prelude;
+    oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
+    oclw__include *includes;
+    oclw__scan scan;
+    bool meddled; /* the environment adds options that oclw cannot see */
+    bool live;    /* the driver must find files by itself, so nothing is known about them */
+} oclw__job;
+
+static void oclw__job_forget_files(oclw__job *job) {
+    job->snapshot->round++;
+    job->needed = NULL;
+    job->needed_end = &job->needed;
+}
+
+static void oclw__job_need(oclw__job *job, oclw__file *file) {
+    if (file->round == job->snapshot->round) return;
+    file->round = job->snapshot->round;
+    file->next_needed = NULL;
+    *job->needed_end = file;
+    job->needed_end = &file->next_needed;
+}
+
+static int oclw__job_search(oclw__job *job, const char *path, oclw__file **file) {
+    int error = oclw__snapshot_search(job->snapshot, &job->scratch, path, file);
+    if (error) return error;
+    if ((*file)->original) oclw__job_need(job, (*file)->original);
+    oclw__job_need(job, *file);
+    return 0;
+}
+
+static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files, size_t count) {
+    oclw__digest_add(digest, &count, sizeof count);
+    for (size_t i = 0; i < count; i++)
+        oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
+}
+
+static void oclw__job_make_key(oclw__job *job) {
+    static const char *const settings[] = {
+        "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
+        "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
+    static const char *const hidden_options[] = {
+        "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
+        "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
+        "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
+    const oclw_device_info *info = job->device->info;
+    const char *const identity[] = {
+        OCLW_VERSION_STRING, info->platform->name, info->platform->version_text, info->name,
+        info->vendor,        info->version_text,   info->driver_version,         info->extensions};
+    oclw__digest *key = &job->key;
+    for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
+    for (size_t i = 0; i < OCLW__COUNT(settings); i++)
+        oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
+    for (size_t i = 0; i < OCLW__COUNT(hidden_options); i++)
+        if (oclw__env_flag(hidden_options[i], false)) job->meddled = true;
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
+    oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
+    oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
+}
+
+/* Of the key, and of what was at each path. */
+static oclw__digest oclw__job_inputs(const oclw__job *job) {
+    oclw__digest inputs = job->key;
+    for (const oclw__file *file = job->needed; file; file = file->next_needed)
+        if (!file->given) oclw__digest_add_files(&inputs, file, 1);
+    return inputs;
+}
+
+static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *device) {
+    memset(job, 0, sizeof *job);
+    job->program = program;
+    job->snapshot = program->snapshot;
+    job->device = device;
+    job->outcome = &program->outcomes[device->index];
+    job->scratch = oclw__arena_new(&program->rt->heap);
+    oclw__job_forget_files(job);
+    oclw__job_make_key(job);
+}
+
+static void oclw__job_end(oclw__job *job) {
+    oclw__scan_free(&job->scan);
+    oclw__arena_free(&job->scratch);
+}
+
+static oclw_status oclw__job_fail_memory(const oclw__job *job) {
+    return oclw__fail_memory(job->program->rt, "what it takes to build a program");
+}
+
+static oclw__file *oclw__job_find_given(oclw__job *job, const char *path) {
+    oclw__snapshot *snapshot = job->snapshot;
+    if (snapshot->header_count) path = oclw__path_tidy(&job->scratch, path);
+    for (size_t i = 0; i < snapshot->header_count; i++)
+        if (!strcmp(snapshot->headers[i].path, path)) return &snapshot->headers[i];
+    return NULL;
+}
+
+/* Does nothing once an earlier place has had the file. */
+static oclw_status oclw__job_find_on_disk(oclw__job *job, const char *path, oclw__file **found) {
+    if (*found) return OCLW_OK;
+    oclw__file *file = NULL;
+    int error = oclw__job_search(job, path, &file);
+    if (error) return oclw__fail_read(job->program->rt, path, error);
+    *found = file->original;
+    return *found ? oclw__file_require_text(job->program->rt, *found) : OCLW_OK;
+}
+
+/* The working directory comes last, wherever a driver would put it. */
+static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const char *name,
+                                  bool angled, oclw__file **found) {
+    oclw__arena *scratch = &job->scratch;
+    const char *sibling = NULL;
+    if (from->path && !angled)
+        sibling = oclw__path_join(scratch, oclw__path_folder(scratch, from->path), name);
+    *found = sibling ? oclw__job_find_given(job, sibling) : NULL;
+    if (!*found) *found = oclw__job_find_given(job, name);
+    if (sibling) OCLW__TRY(oclw__job_find_on_disk(job, sibling, found));
+    OCLW__EACH_FOLDER(folder, job->program->recipe)
+    OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    return oclw__job_find_on_disk(job, name, found);
+}
+
+/* The next file name after `at` that an #include or a __has_include spells plainly. Comments may
+ * have some too, where changing them does no harm. */
+static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__bytes *spelling) {
+    const char *start = file->text.data;
+    while ((at = strstr(at, "include")) != NULL) {
+        const char *before = at;
+        at += strlen("include");
+        at += strspn(at, " \t(");
+        const char *end = *at == '<' ? ">\r\n" : *at == '"' ? "\"\r\n" : NULL;
+        size_t size = end ? strcspn(at + 1, end) + 2 : 0;
+        if (!end || at[size - 1] != *end) continue;
+        *spelling = oclw__bytes_of(at, size);
+        if (before - start >= 6 && !memcmp(before - 6, "__has_", 6)) return true;
+        while (before > start && strchr(" \t#", before[-1])) before--;
+        if (before == start || strchr("\r\n/", before[-1])) return true;
+    }
+    return false;
+}
+
+static bool oclw__spells(oclw__bytes spelling, const char *name, bool angled) {
+    return (*spelling.data == '<') == angled && spelling.size == strlen(name) + 2 &&
+           !memcmp(spelling.data + 1, name, spelling.size - 2);
+}
+
+/* Notes where the text spells an include, for staging to point it at the file that was found. */
+static oclw_status oclw__job_add_include(oclw__job *job, const oclw__file *from, const char *name,
+                                         bool angled, const oclw__file *to) {
+    oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
+    if (!include || job->scratch.failed) return oclw__job_fail_memory(job);
+    oclw__bytes spelling = oclw__bytes_of(from->text.data, 0);
+    do {
+        if (oclw__next_spelling(from, spelling.data + spelling.size, &spelling)) continue;
+        job->live = true;
+        return OCLW_OK;
+    } while (!oclw__spells(spelling, name, angled));
+    include->next = job->includes;
+    include->from = from;
+    include->to = to;
+    include->spelling = spelling;
+    job->includes = include;
+    return OCLW_OK;
+}
+
+static oclw__scan_file oclw__file_to_scan(oclw__file *file) {
+    oclw__scan_file scanned = {file, file->text.data, file->text.size};
+    return scanned;
+}
+
+typedef struct {
+    oclw__job *job;
+    oclw_status reported;
+} oclw__lookup_state;
+
+static oclw_status oclw__job_lookup(void *user, void *id, const char *name, bool angled,
+                                    oclw__scan_file *found) {
+    oclw__lookup_state *state = (oclw__lookup_state *)user;
+    oclw__job *job = state->job;
+    const oclw__file *from = id ? (const oclw__file *)id : &job->prelude;
+    oclw__file *file = NULL;
+    state->reported = oclw__job_find(job, from, name, angled, &file);
+    if (!state->reported) state->reported = oclw__job_add_include(job, from, name, angled, file);
+    if (state->reported) return state->reported;
+    if (!file) return OCLW_ERROR_NOT_FOUND;
+    oclw__job_need(job, file);
+    *found = oclw__file_to_scan(file);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources, size_t count) {
+    oclw_runtime *rt = job->program->rt;
+    oclw__options flags = OCLW__ZERO;
+    oclw__lookup_state state = {job, OCLW_OK};
+    oclw__scan_desc desc = {sources, count, &flags, oclw__job_lookup, &state};
+    oclw_status status =
+        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+    if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
+    oclw__options_free(&rt->heap, &flags);
+    if (!status || state.reported) return status;
+    if (status != OCLW_ERROR_LIMIT) return oclw__job_fail_memory(job);
+    return OCLW__FAIL(rt, OCLW_ERROR_LIMIT,
+                      "cannot build %s: its includes nest more than %d deep, or its files have "
+                      "more than %zu MiB together; split the program",
+                      job->program->name, OCLW__MAX_INCLUDE_DEPTH, OCLW__MAX_SCANNED / OCLW__MIB);
+}
+
+/* Scans the sources, and with that reads every file that they may include. */
+static oclw_status oclw__job_plan(oclw__job *job) {
+    oclw__snapshot *snapshot = job->snapshot;
+    const oclw__text *recipe = job->program->recipe;
+    oclw__job_forget_files(job);
+    if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
+    const char *prelude =
+        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&recipe[OCLW__MACROS]),
+                          oclw__text_string(&recipe[OCLW__INCLUDES]));
+    job->prelude.shown = "<options>";
+    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
+    size_t count = snapshot->source_count + 1;
+    oclw__scan_file *sources = OCLW__ARENA_NEW(&job->scratch, oclw__scan_file, count);
+    if (!sources || job->scratch.failed) return oclw__job_fail_memory(job);
+    for (size_t i = 0; i < count; i++)
+        sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
+    OCLW__TRY(oclw__job_scan(job, sources, count));
+    if (job->scan.opaque || job->meddled) job->live = true;
+    return OCLW_OK;
+}
+
+static bool oclw__job_misses_files(const oclw__job *job) {
+    for (const oclw__include *include = job->includes; include; include = include->next)
+        if (!include->to) return true;
+    return false;
+}
+
+static bool oclw__job_cacheable(const oclw__job *job) {
+    return !job->live && !job->meddled && !job->scan.uncacheable;
+}

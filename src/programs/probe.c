@@ -1,0 +1,202 @@
+/* -- Asking the compiler what neither the driver nor the scanner can tell ------------------------
+ *
+ * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
+ * kernel for each such name whose required work-group size spells out the answer. */
+
+/* A type is coded as its oclw_type times this, plus its lanes. */
+#define OCLW__TYPE_CODE 32
+enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER, OCLW__CODE_VOID };
+
+typedef struct {
+    const char *type;
+    size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
+} oclw__question;
+
+/* The user's macros must not give the names new meanings. */
+static void oclw__probe_undefine(oclw__text *out, const char *type) {
+    while (*(type += strcspn(type, OCLW__NAME_CHARACTERS))) {
+        if (!strspn(type, "0123456789")) oclw__write_undefine(out, type);
+        type += strspn(type, OCLW__NAME_CHARACTERS);
+    }
+}
+
+static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, unsigned lanes) {
+    if (type == OCLW_TYPE_DOUBLE) return info->double_config != 0;
+    return type != OCLW_TYPE_HALF || lanes == 1 || info->half_config;
+}
+
+static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+    if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
+    if (info->double_config)
+        oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    oclw__text tests = oclw__text_new(out->heap);
+    for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++)
+        for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++) {
+            if (!oclw__device_has_type(info, type, oclw__lanes[i].count)) continue;
+            const char *name = oclw__types[type].name, *suffix = oclw__lanes[i].suffix;
+            oclw__text_print(out, "#undef %s%s\n", name, suffix);
+            oclw__text_print(&tests, "OCLW__IS(T, %s%s) ? %u : ", name, suffix,
+                             type * OCLW__TYPE_CODE + oclw__lanes[i].count);
+        }
+    oclw__text_print(
+        out,
+        "#define OCLW__IS __builtin_types_compatible_p\n"
+        "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : OCLW__IS(T, void) ? %d : %d\n",
+        oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_VOID, OCLW__CODE_OTHER);
+    if (tests.failed) out->failed = true;
+    oclw__text_free(&tests);
+}
+
+static void oclw__probe_write_question(oclw__text *out, const char *type, size_t number) {
+    oclw__probe_undefine(out, type);
+    oclw__text_print(out,
+                     "__kernel __attribute__((reqd_work_group_size(OCLW__CODE(%s), sizeof(%s) + 1, "
+                     "__alignof__(%s)))) void oclw__probe_%zu(void) {}\n",
+                     type, type, type, number);
+}
+
+static cl_int oclw__probe_read(oclw_device *device, cl_program handle, size_t number,
+                               size_t answer[3]) {
+    char name[40];
+    snprintf(name, sizeof name, "oclw__probe_%zu", number);
+    cl_int error = 0;
+    cl_kernel kernel = oclw__cl.CreateKernel(handle, name, &error);
+    if (error) return error;
+    error =
+        oclw__cl.GetKernelWorkGroupInfo(kernel, device->info->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                                        3 * sizeof *answer, answer, NULL);
+    oclw__cl.ReleaseKernel(kernel);
+    return error;
+}
+
+/* A type that the compiler cannot measure, such as an incomplete struct, must not spoil it for the
+ * others. A failure without a word in the log is the driver's own. */
+static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+    oclw__job *job = stage->job;
+    oclw__text tail = oclw__text_new(job->scratch.heap);
+    oclw__probe_write_start(&tail, job->device->info);
+    for (size_t i = 0; i < count; i++) oclw__probe_write_question(&tail, questions[i].type, i);
+    cl_program handle = NULL;
+    cl_int error =
+        tail.failed ? CL_OUT_OF_HOST_MEMORY : oclw__stage_compile(stage, "t x", tail.data, &handle);
+    oclw__text_free(&tail);
+    for (size_t i = 0; i < count && !error; i++)
+        error = oclw__probe_read(job->device, handle, i, questions[i].answer);
+    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
+    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
+    oclw__driver_release(&handle);
+    if (!log || !*log) return error;
+    if (count == 1) return 0;
+    error = oclw__probe_ask(stage, questions, count / 2);
+    return error ? error : oclw__probe_ask(stage, questions + count / 2, count - count / 2);
+}
+
+static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
+    if (answer[0] == OCLW__CODE_SAMPLER) param->kind = OCLW_PARAM_SAMPLER;
+    if (answer[0] != OCLW__CODE_OTHER &&
+        !oclw__type_assign(param, answer[0] / OCLW__TYPE_CODE, answer[0] % OCLW__TYPE_CODE))
+        return;
+    if (!param->type) param->size = answer[1] - 1;
+    param->alignment = answer[2];
+}
+
+typedef struct {
+    oclw__question *items;
+    size_t count;
+} oclw__questions;
+
+/* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
+ * name of an unnamed struct has a path in it, and is never written as source. */
+static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
+    const oclw__build *build = &job->outcome->build;
+    for (size_t k = 0; k < build->kernel_count; k++)
+        for (size_t p = 0; p < build->kernels[k].param_count; p++) {
+            oclw_param_info *param = &build->kernels[k].params[p];
+            const char *type = oclw__param_base(&job->scratch, param);
+            if (oclw__type_assign_named(param, type) || !*type) continue;
+            if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
+            size_t i = 0;
+            while (i < all->count && strcmp(all->items[i].type, type)) i++;
+            if (i == all->count) all->items[all->count++].type = type;
+            oclw__probe_apply(param, all->items[i].answer);
+        }
+}
+
+static cl_int oclw__probe_types(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    const oclw__build *build = &job->outcome->build;
+    size_t params = 0;
+    for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
+    if (!all.items) return CL_OUT_OF_HOST_MEMORY;
+    oclw__probe_collect(job, &all);
+    cl_int error = 0;
+    if (all.count && job->snapshot->language == OCLW__OPENCL_C) {
+        error = oclw__probe_ask(stage, all.items, all.count);
+        if (!error) oclw__probe_collect(job, &all);
+    }
+    return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
+}
+
+#define OCLW__MARKER "oclw__automatic_"
+
+/* Builds the program with a marker after each AUTOMATIC parameter, and lists its kernels. */
+static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
+    cl_int error =
+        oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
+    if (!error) error = oclw__reflect(marked, &stage->job->scratch);
+    oclw__driver_release(&marked->handle);
+    return error;
+}
+
+static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        const char *name = kernel->params[i].name;
+        if (oclw__skip_prefix(&name, OCLW__MARKER) && !strcmp(name, param)) return true;
+    }
+    return false;
+}
+
+static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked, size_t k,
+                                         oclw_param_info *param) {
+    oclw__job *job = stage->job;
+    const oclw__build *build = &job->outcome->build;
+    oclw__param_origin origin =
+        oclw__scan_automatic(&job->scan, build->kernels[k].name, param->name);
+    param->automatic = origin == OCLW__AUTOMATIC;
+    if (origin != OCLW__AMBIGUOUS) return OCLW_OK;
+    cl_int error = 0;
+    if (!marked->kernels && !job->scan.defines_automatic)
+        error = oclw__probe_markers(stage, marked);
+    if (error && error != CL_BUILD_PROGRAM_FAILURE)
+        return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
+                             job->program->name);
+    if (marked->kernel_count != build->kernel_count)
+        return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
+                          "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
+                          "hangs on macros or on an #if; write it the same way in every branch%s",
+                          param->name, build->kernels[k].name, job->program->name,
+                          job->scan.defines_automatic ? ", or leave it to oclw to define AUTOMATIC"
+                                                      : "");
+    param->automatic = oclw__has_marker(&marked->kernels[k], param->name);
+    return OCLW_OK;
+}
+
+/* Learns all that there is to know about the kernels of a fresh build. */
+static oclw_status oclw__probe_kernels(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
+    cl_int error = oclw__reflect(build, &job->outcome->arena);
+    if (!error) error = oclw__probe_types(stage);
+    if (error)
+        return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
+    if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
+    for (size_t k = 0; k < build->kernel_count; k++) {
+        oclw__signature *kernel = &build->kernels[k];
+        kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
+        if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
+        for (size_t p = 0; p < kernel->param_count; p++)
+            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));
+    }
+    return OCLW_OK;
+}

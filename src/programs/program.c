@@ -1,0 +1,239 @@
+/* -- Making and ending programs ------------------------------------------------------------------
+ */
+
+/* A program and all its variants live in the arena of their snapshot. */
+static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
+                                       const char *name) {
+    oclw_program *program = OCLW__ARENA_NEW(&snapshot->arena, oclw_program, 1);
+    if (!program) return NULL;
+    program->recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
+    program->outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    program->name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
+    if (!program->recipe || !program->outcomes || !program->name) return NULL;
+    program->rt = rt;
+    program->snapshot = snapshot;
+    oclw__mutex_init(&program->kernels_lock);
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
+    for (size_t i = 0; i < rt->device_count; i++)
+        program->outcomes[i].arena = oclw__arena_new(&rt->heap);
+    return program;
+}
+
+static void oclw__program_release(oclw_program *program) {
+    OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
+    for (size_t i = 0; i < program->rt->device_count; i++) {
+        oclw__driver_release(&program->outcomes[i].build.handle);
+        oclw__arena_free(&program->outcomes[i].arena);
+        oclw__free(&program->rt->heap, program->outcomes[i].failure);
+    }
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
+    oclw__mutex_destroy(&program->kernels_lock);
+}
+
+static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
+    oclw__mutex_destroy(&snapshot->lock);
+    oclw__arena_free(&snapshot->arena);
+    oclw__free(&rt->heap, snapshot);
+}
+
+static void oclw__program_destroy(oclw_program *program) {
+    oclw_runtime *rt = program->rt;
+    if (program->has_builder) oclw__thread_join(&program->builder);
+    oclw__lock(&rt->lock);
+    oclw__list_remove(&rt->programs, &program->link);
+    oclw__unlock(&rt->lock);
+    oclw__program_release(program);
+    oclw__snapshot_free(rt, program->snapshot);
+}
+
+static oclw_status oclw__variant_add(oclw_program *program, const char *options,
+                                     oclw_program **added) {
+    const char *copy = oclw__arena_copy(&program->snapshot->arena, options, strlen(options));
+    oclw_program *variant =
+        copy ? oclw__program_new(program->rt, program->snapshot, program->name) : NULL;
+    if (!variant) return oclw__fail_memory(program->rt, "a variant of a program");
+    variant->variant = copy;
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        oclw__text_add(&variant->recipe[i], program->recipe[i].data, program->recipe[i].size);
+    oclw_status status = oclw__recipe_finish(variant, options);
+    if (status) {
+        oclw__program_release(variant);
+        return status;
+    }
+    oclw__list_add(&program->variants, &variant->link);
+    *added = variant;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__program_variant(oclw_program *program, const char *options,
+                                         oclw_program **variant) {
+    if (program->snapshot->language == OCLW__EXPORTED)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot build %s with `%s`: it was exported without its source; export "
+                          "each variant as a program of its own",
+                          program->name, options);
+    *variant = NULL;
+    oclw__trial_begin();
+    oclw__lock(&program->snapshot->lock);
+    OCLW__EACH (oclw_program, known, program->variants)
+        if (!strcmp(known->variant, options)) *variant = known;
+    oclw_status status = *variant ? OCLW_OK : oclw__variant_add(program, options, variant);
+    oclw__unlock(&program->snapshot->lock);
+    oclw__trial_end();
+    return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
+}
+
+static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
+    if (!desc || !desc->source_count) return "it has no source";
+    if (!desc->sources || (desc->header_count && !desc->headers) ||
+        (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
+        return "an array is NULL although its count is not 0";
+    for (size_t i = 0; i < desc->source_count; i++)
+        if (!desc->sources[i].path && !desc->sources[i].text)
+            return "a source has neither text nor a path";
+    for (size_t i = 0; i < desc->header_count; i++)
+        if (!desc->headers[i].path || !*desc->headers[i].path) return "a header has no path";
+    for (size_t i = 0; i < desc->include_dir_count; i++)
+        if (!desc->include_dirs[i]) return "an include folder is NULL";
+    return NULL;
+}
+
+static oclw__bytes oclw__source_text(const oclw_source *source) {
+    return oclw__bytes_of(source->text, source->text ? strlen(source->text) : 0);
+}
+
+/* A program's only source may be a binary: the one given, or a file that turns out to be one. */
+static oclw_status oclw__program_take_source(oclw_program *program, const oclw_source *source,
+                                             size_t index, oclw__bytes binary) {
+    oclw_runtime *rt = program->rt;
+    oclw__snapshot *snapshot = program->snapshot;
+    oclw__file *file = &snapshot->sources[index];
+    bool alone = snapshot->source_count == 1;
+    file->shown =
+        alone ? "<source>" : oclw__arena_print(&snapshot->arena, "<source %zu>", index + 1);
+    OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source->path,
+                                  binary.data ? binary : oclw__source_text(source)));
+    if (!source->text && !file->text.size)
+        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                          "cannot build %s: the file is empty; check that it was saved",
+                          file->shown);
+    if (alone) snapshot->language = oclw__language_of(file->text);
+    return snapshot->language == OCLW__OPENCL_C ? oclw__file_require_text(rt, file) : OCLW_OK;
+}
+
+static oclw_status oclw__program_take_header(oclw_program *program, const oclw_source *header,
+                                             size_t index) {
+    oclw__snapshot *snapshot = program->snapshot;
+    oclw__file *file = &snapshot->headers[index];
+    OCLW__TRY(
+        oclw__snapshot_take(program->rt, snapshot, file, header->path, oclw__source_text(header)));
+    file->path = oclw__path_tidy(&snapshot->arena, file->path);
+    for (size_t i = 0; i < index && !snapshot->arena.failed; i++)
+        if (!strcmp(snapshot->headers[i].path, file->path))
+            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                              "cannot create %s: two of its headers are named %s; give it once",
+                              program->name, file->path);
+    return oclw__file_require_text(program->rt, file);
+}
+
+static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_desc *desc,
+                                      oclw__bytes binary) {
+    oclw__snapshot *snapshot = program->snapshot;
+    snapshot->cwd = oclw__arena_cwd(&snapshot->arena);
+    snapshot->sources = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->source_count);
+    snapshot->headers = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->header_count);
+    snapshot->source_count = desc->source_count;
+    snapshot->header_count = desc->header_count;
+    for (size_t i = 0; i < desc->source_count && !snapshot->arena.failed; i++)
+        OCLW__TRY(oclw__program_take_source(program, &desc->sources[i], i, binary));
+    for (size_t i = 0; i < desc->header_count && !snapshot->arena.failed; i++)
+        OCLW__TRY(oclw__program_take_header(program, &desc->headers[i], i));
+    if (snapshot->arena.failed) return oclw__fail_memory(program->rt, "a program's files");
+
+    oclw__text_print(&program->recipe[OCLW__FLAGS], "-cl-kernel-arg-info");
+    for (size_t i = 0; i < desc->include_dir_count; i++)
+        oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
+    for (size_t i = 0; i < desc->define_count; i++)
+        OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
+    OCLW__TRY(oclw__recipe_finish(program, desc->options));
+
+    oclw_device *device = NULL;
+    const oclw__build *build = NULL;
+    OCLW__TRY(oclw__device_or_default(program->rt, &device));
+    if (!desc->background) return oclw__program_build(program, device, &build);
+    oclw__builder_start(program);
+    return OCLW_OK;
+}
+
+static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
+    oclw__snapshot *snapshot = OCLW__NEW(&rt->heap, oclw__snapshot, 1);
+    if (!snapshot) return NULL;
+    snapshot->arena = oclw__arena_new(&rt->heap);
+    oclw__mutex_init(&snapshot->lock);
+    oclw_program *program = oclw__program_new(rt, snapshot, name);
+    if (!program) {
+        oclw__snapshot_free(rt, snapshot);
+        return NULL;
+    }
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->programs, &program->link);
+    oclw__unlock(&rt->lock);
+    return program;
+}
+
+static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+                                        oclw__bytes binary) {
+    const char *problem = oclw__program_desc_problem(desc);
+    if (problem) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", problem);
+        return NULL;
+    }
+    const char *name = desc->label ? desc->label : desc->sources[0].path;
+    oclw_program *program = oclw__program_open(rt, name ? name : "<source>");
+    if (!program)
+        oclw__fail_memory(rt, "a program");
+    else if (!oclw__program_fill(program, desc, binary))
+        return program;
+    else
+        oclw__program_destroy(program);
+    return NULL;
+}
+
+static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,
+                                            oclw__bytes binary, const char *options) {
+    oclw_source source = {path, text};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = &source;
+    desc.source_count = 1;
+    desc.options = options;
+    return oclw__program_make(rt, &desc, binary);
+}
+
+OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc) {
+    return OCLW__ENTER(rt) ? NULL : oclw__program_make(rt, desc, oclw__bytes_of(NULL, 0));
+}
+
+OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
+                                                const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__program_make_one(rt, NULL, source, oclw__bytes_of(NULL, 0), options);
+}
+
+OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
+                                              const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__program_make_one(rt, path, NULL, oclw__bytes_of(NULL, 0), options);
+}
+
+OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
+                                                const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    oclw__bytes binary = oclw__bytes_of(data, data ? size : 0);
+    if (oclw__language_of(binary) != OCLW__OPENCL_C)
+        return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
+    (void)OCLW__FAIL(rt, OCLW_ERROR_BUILD,
+                     "cannot load a program from %zu bytes: they are neither SPIR-V nor what "
+                     "oclw_program_export writes; for OpenCL C, use oclw_program_from_source",
+                     binary.size);
+    return NULL;
+}

@@ -1,0 +1,159 @@
+/* -- Defines and options -------------------------------------------------------------------------
+ *
+ * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
+ * hardly ever. */
+
+enum {
+    OCLW__MACROS,   /* source that comes before the user's */
+    OCLW__INCLUDES, /* the same for -include, which follows all macros */
+    OCLW__FOLDERS,  /* for #include, each with its terminator */
+    OCLW__FLAGS,    /* for the driver */
+    OCLW__RECIPE_PARTS
+};
+
+#define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+
+#define OCLW__EACH_FOLDER(folder, recipe)                                           \
+    for (const char *folder = oclw__text_string(&(recipe)[OCLW__FOLDERS]); *folder; \
+         folder += strlen(folder) + 1)
+
+static oclw_define oclw__define(const char *name, oclw_define_kind kind, int64_t integer,
+                                double real, const char *text) {
+    oclw_define define = {name, kind, integer, real, text};
+    return define;
+}
+
+OCLW_API oclw_define oclw_define_int(const char *name, int64_t value) {
+    return oclw__define(name, OCLW_DEFINE_INT, value, 0, NULL);
+}
+
+OCLW_API oclw_define oclw_define_float(const char *name, float value) {
+    return oclw__define(name, OCLW_DEFINE_FLOAT, 0, (double)value, NULL);
+}
+
+OCLW_API oclw_define oclw_define_double(const char *name, double value) {
+    return oclw__define(name, OCLW_DEFINE_DOUBLE, 0, value, NULL);
+}
+
+OCLW_API oclw_define oclw_define_text(const char *name, const char *value) {
+    return oclw__define(name, OCLW_DEFINE_TEXT, 0, 0, value);
+}
+
+/* A question mark could start a trigraph. */
+static void oclw__write_string(oclw__text *out, const char *string) {
+    oclw__text_print(out, "\"");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
+        if (*at < ' ' || *at > '~' || strchr("\"\\?", *at))
+            oclw__text_print(out, "\\%03o", *at);
+        else
+            oclw__text_add(out, at, 1);
+    }
+    oclw__text_print(out, "\"");
+}
+
+/* No suffix and no needless parentheses, so that `float##N` works. */
+static void oclw__write_integer(oclw__text *out, int64_t value) {
+    if (value == INT64_MIN)
+        oclw__text_print(out, "(%lld-1)", (long long)(value + 1));
+    else
+        oclw__text_print(out, value < 0 ? "(%lld)" : "%lld", (long long)value);
+}
+
+/* In hexadecimal and without a point, which leaves nothing to the locale or to rounding. */
+static void oclw__write_real(oclw__text *out, double value, bool single) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    const char *sign = bits >> 63 ? "-" : "";
+    int exponent = (int)(bits >> 52 & 0x7FF);
+    unsigned long long unit = 1ull << 52, fraction = bits & (unit - 1);
+    if (exponent == 0x7FF)
+        oclw__text_print(out, "(%s%s%s)", sign, single ? "" : "(double)",
+                         fraction ? "NAN" : "INFINITY");
+    else
+        oclw__text_print(out, "(%s0x%llxp%d%s)", sign, exponent ? fraction | unit : fraction,
+                         OCLW__MAX(exponent, 1) - 1075, single ? "f" : "");
+}
+
+/* The last definition of a name wins, and without a warning. */
+static void oclw__write_undefine(oclw__text *out, const char *name) {
+    oclw__text_print(out, "#undef %.*s\n", (int)strspn(name, OCLW__NAME_CHARACTERS), name);
+}
+
+static const char *oclw__define_problem(const oclw_define *define) {
+    const char *name = define->name;
+    if (!name || !*name || name[strspn(name, OCLW__NAME_CHARACTERS)] || strspn(name, "0123456789"))
+        return "its name is not an identifier";
+    if ((unsigned)define->kind > OCLW_DEFINE_TEXT) return "its kind is not an oclw_define_kind";
+    return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
+}
+
+static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
+    const char *problem = oclw__define_problem(define);
+    if (problem)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                          define->name ? define->name : "", program->name, problem);
+    oclw__text *out = &program->recipe[OCLW__MACROS];
+    oclw__write_undefine(out, define->name);
+    oclw__text_print(out, "#define %s ", define->name);
+    switch (define->kind) {
+    case OCLW_DEFINE_INT: oclw__write_integer(out, define->integer); break;
+    case OCLW_DEFINE_FLOAT: oclw__write_real(out, (double)(float)define->real, true); break;
+    case OCLW_DEFINE_DOUBLE: oclw__write_real(out, define->real, false); break;
+    case OCLW_DEFINE_TEXT: oclw__write_string(out, define->text); break;
+    }
+    oclw__text_print(out, "\n");
+    return OCLW_OK;
+}
+
+/* As in compilers, the value ends with its line. The comment keeps a last backslash from joining
+ * the next one. */
+static void oclw__write_macro(oclw__text *out, const char *macro) {
+    size_t name = strcspn(macro, "=\r\n");
+    const char *value = macro[name] == '=' ? macro + name + 1 : "1";
+    oclw__write_undefine(out, macro);
+    oclw__text_print(out, "#define %.*s %.*s //\n", (int)name, macro, (int)strcspn(value, "\r\n"),
+                     value);
+}
+
+static void oclw__recipe_folder(oclw__text *recipe, const char *folder) {
+    if (!*folder) folder = ".";
+    oclw__text_add(&recipe[OCLW__FOLDERS], folder, strlen(folder) + 1);
+}
+
+/* Whether it can stand between the quotes of an #include, which knows no escapes. */
+static bool oclw__includable(const char *path) {
+    return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
+}
+
+static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
+    switch (option->kind) {
+    case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
+    case OCLW__OPTION_DEFINE: oclw__write_macro(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_UNDEFINE: oclw__write_undefine(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
+    case OCLW__OPTION_INCLUDE:
+        oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
+        return oclw__includable(option->value);
+    }
+    return true;
+}
+
+/* Adds the options, and checks that all that was added so far has found memory. */
+static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) {
+    oclw_runtime *rt = program->rt;
+    oclw__text *recipe = program->recipe;
+    oclw__options options = OCLW__ZERO;
+    oclw_status status = oclw__options_split(&rt->heap, text, &options);
+    for (size_t i = 0; i < options.count; i++)
+        if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
+    oclw__options_free(&rt->heap, &options);
+    if (status == OCLW_ERROR_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot build %s with the options `%s`: they are malformed; close every "
+                          "quote, and give -I, -D, -U and -include a value",
+                          program->name, text);
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        if (recipe[i].failed) status = OCLW_ERROR_HOST_MEMORY;
+    return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
+}

@@ -1,0 +1,135 @@
+/* -- A program's files, each read once, so that every build of it sees the same text -------------
+ */
+
+typedef struct oclw__file {
+    const char *path;  /* as the user or an #include wrote it; NULL for a source without one */
+    const char *shown; /* in logs */
+    oclw__bytes text;  /* terminated; its data is NULL if there is no such file */
+    oclw__digest digest;
+    bool given; /* in the desc, as opposed to found on disk */
+
+    /* Of a path that was looked for on disk. */
+    struct oclw__file *next;
+    struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
+    uint64_t volume, number;
+
+    /* These belong to the build in progress. */
+    uint64_t round; /* the last one in which it was needed */
+    struct oclw__file *next_needed;
+    const char *place; /* where the driver finds it */
+} oclw__file;
+
+typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
+
+typedef struct oclw__snapshot {
+    oclw__arena arena;
+    oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
+    const char *cwd;         /* at creation: relative paths start here */
+    oclw__file *sources, *headers;
+    size_t source_count, header_count;
+
+    oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
+    oclw__file *searched;
+    uint64_t round;
+} oclw__snapshot;
+
+#define OCLW__SPIRV_MAGIC 0x07230203u
+
+static oclw__language oclw__language_of(oclw__bytes bytes) {
+    uint32_t word = 0;
+    if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
+    if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
+    return oclw__has_magic(bytes, OCLW__EXPORT_MAGIC) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+}
+
+static void oclw__file_set(oclw__file *file, oclw__bytes text) {
+    if (oclw__skip_prefix(&text.data, "\357\273\277")) text.size -= 3; /* a byte order mark */
+    file->text = text;
+    oclw__digest_add_string(&file->digest, file->shown);
+    oclw__digest_add(&file->digest, text.data, text.size);
+}
+
+static oclw_status oclw__fail_read(oclw_runtime *rt, const char *path, int error) {
+    if (error == ENOMEM) return oclw__fail_memory(rt, "a program's files");
+    return OCLW__FAIL(rt, error == EFBIG ? OCLW_ERROR_LIMIT : OCLW_ERROR_FILE,
+                      "cannot read %s: %s; check the path and its permissions", path,
+                      oclw__file_problem(error));
+}
+
+/* Drivers would stop at a zero byte, each in its own way. */
+static oclw_status oclw__file_require_text(oclw_runtime *rt, const oclw__file *file) {
+    if (!memchr(file->text.data, 0, file->text.size)) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                      "cannot read %s as OpenCL C: it has zero bytes, as UTF-16 and binary files "
+                      "do; save it as UTF-8",
+                      file->shown);
+}
+
+/* Copies a source or a header from a desc, and reads it if it has no text. */
+static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapshot, oclw__file *file,
+                                       const char *path, oclw__bytes bytes) {
+    oclw__arena *arena = &snapshot->arena;
+    file->given = true;
+    if (path) file->shown = file->path = oclw__arena_print(arena, "%s", path);
+    oclw__path_info info = OCLW__ZERO;
+    int error = 0;
+    if (!bytes.data)
+        error = oclw__file_read(arena, path, &bytes, &info);
+    else if (bytes.size > OCLW__MAX_FILE)
+        error = EFBIG;
+    else
+        bytes.data = oclw__arena_copy(arena, bytes.data, bytes.size);
+    if (error || arena->failed) return oclw__fail_read(rt, file->shown, error ? error : ENOMEM);
+    oclw__file_set(file, bytes);
+    return OCLW_OK;
+}
+
+/* Errors after which a compiler goes on to the next folder. */
+static bool oclw__means_absent(int error) {
+    return error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
+           error == ELOOP;
+}
+
+/* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
+ * number alone is not enough: a new file can take it over. */
+static void oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file) {
+    file->original = file;
+    for (oclw__file *other = snapshot->searched; other; other = other->next) {
+        if (other->original != other || other->number != file->number ||
+            other->volume != file->volume || other->text.size != file->text.size ||
+            memcmp(other->text.data, file->text.data, file->text.size))
+            continue;
+        file->original = other;
+        file->digest = other->digest;
+    }
+}
+
+static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
+    oclw__path_info info = OCLW__ZERO;
+    oclw__bytes text = OCLW__ZERO;
+    int error = oclw__path_query(absolute, &info);
+    if (oclw__means_absent(error) || info.folder) return 0;
+    if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
+    if (error) return error;
+    oclw__file_set(file, text);
+    file->volume = info.volume;
+    file->number = info.number;
+    oclw__snapshot_identify(snapshot, file);
+    return 0;
+}
+
+/* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */
+static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch, const char *path,
+                                 oclw__file **found) {
+    for (*found = snapshot->searched; *found; *found = (*found)->next)
+        if (!strcmp((*found)->path, path)) return 0;
+    const char *absolute = oclw__path_join(scratch, snapshot->cwd, path);
+    oclw__file *file = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, 1);
+    if (!file || scratch->failed) return ENOMEM;
+    file->shown = file->path = oclw__arena_copy(&snapshot->arena, path, strlen(path));
+    int error = file->path ? oclw__snapshot_read(snapshot, absolute, file) : ENOMEM;
+    if (error) return error;
+    file->next = snapshot->searched;
+    *found = snapshot->searched = file;
+    return 0;
+}
