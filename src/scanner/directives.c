@@ -140,24 +140,22 @@ static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *fi
 }
 
 /* Reads a file and all that it includes. */
-static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, bool is_included) {
+static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token symbol) {
     oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
     if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
     size_t depth = 0;
-    for (bool enters = true; !s->status;) {
-        oclw__token symbol = enters && is_included ? oclw__first_visit(s, &file) : 0;
-        if (enters && (symbol || !is_included)) {
-            if (depth > OCLW__MAX_INCLUDE_DEPTH) s->status = OCLW_ERROR_LIMIT;
-            if (s->status || !oclw__lex_begin(s, &file, &open[depth])) break;
-            open[depth++].file = symbol;
+    if (open && oclw__lex_begin(s, &file, open)) open[depth++].file = symbol;
+    while (depth) {
+        if (!oclw__scan_lines(s, &open[depth - 1], &file)) {
+            oclw__free(s->heap, open[--depth].text);
+        } else if ((symbol = oclw__first_visit(s, &file)) != 0) {
+            if (depth > OCLW__MAX_INCLUDE_DEPTH)
+                s->status = OCLW_ERROR_LIMIT;
+            else if (oclw__lex_begin(s, &file, &open[depth]))
+                open[depth++].file = symbol;
         }
-        if (is_included) oclw__tokens_add(s, &s->code, OCLW__T_FILE);
-        if (!depth) break;
-        enters = oclw__scan_lines(s, &open[depth - 1], &file);
-        if (!enters) oclw__free(s->heap, open[--depth].text);
-        is_included = enters || depth || open[0].file;
+        oclw__tokens_add(s, &s->code, OCLW__T_FILE);
     }
-    while (depth) oclw__free(s->heap, open[--depth].text);
     oclw__free(s->heap, open);
 }
 
@@ -205,10 +203,10 @@ static void oclw__scan_options(oclw__scanner *s, const oclw__options *options) {
     for (size_t i = 0; i < options->count; i++) {
         oclw__scan_file file;
         if (options->items[i].kind != OCLW__OPTION_INCLUDE) continue;
-        if (oclw__scan_look_up(s, NULL, options->items[i].value, false, &file))
-            oclw__scan_tree(s, file, true);
-        else
-            oclw__note_missing(s);
+        bool found = oclw__scan_look_up(s, NULL, options->items[i].value, false, &file);
+        oclw__token symbol = found ? oclw__first_visit(s, &file) : 0;
+        if (!found) oclw__note_missing(s);
+        if (symbol) oclw__scan_tree(s, file, symbol);
     }
 }
 
@@ -231,7 +229,7 @@ static void oclw__scan_program(oclw__scanner *s) {
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     if (s->desc->options) oclw__scan_options(s, s->desc->options);
     for (size_t i = 0; i < s->desc->source_count && !s->status; i++) {
-        oclw__scan_tree(s, s->desc->sources[i], false);
+        oclw__scan_tree(s, s->desc->sources[i], 0);
         if (!s->status && oclw__runs_on(&s->desc->sources[i])) s->result->opaque = true;
     }
     oclw__tokens_add(s, &s->code, OCLW__T_END);

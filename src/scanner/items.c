@@ -64,7 +64,7 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
 
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, 0, 0};
+    oclw__walk walk = {oclw__symbol_new(s), false, 0, 0, 0};
     oclw__add_role(s, walk.user, OCLW__IS_ITEM);
     const oclw__token *at, *head = begin; /* after the last closing brace */
     oclw__token name = 0;
@@ -100,11 +100,11 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
 }
 
 static void oclw__walk_code(oclw__scanner *s) {
-    oclw__walk between = {0, false, 0, 0};
+    oclw__walk between = {0, false, 0, 0, 0};
     s->stack.count = 0;
     for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
         if (oclw__is_mark(*at))
-            oclw__walk_nest(s, &between, *at);
+            oclw__walk_nest(s, &between, at);
         else
             at = oclw__walk_item(s, at);
     }
@@ -137,7 +137,7 @@ static void oclw__find_reach(oclw__scanner *s) {
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
     if (s->foreign || (s->repeated && s->embedded) || (s->half_brace && (all & OCLW__PASTES)) ||
         oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__BRACES | OCLW__DECLARES) ||
-        oclw__may_expand(s, OCLW__IS_ENCLOSED, OCLW__BRACES))
+        oclw__may_expand(s, OCLW__IS_ARGUMENT, OCLW__BRACES))
         s->tangled = true;
 
     uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |

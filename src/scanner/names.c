@@ -116,7 +116,8 @@ static bool oclw__in_family(const char *name, size_t size, const char *const *pr
 static uint32_t oclw__name_traits(const char *name, size_t size) {
     /* clang-format off */
     static const char *const vendors[] = {
-        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_", NULL};
+        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
+        NULL};
     static const char *const groups[] = {
         "get_global_", "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_",
         "get_sub_group_", "get_num_sub_groups", "get_max_sub_group_", "work_group_", "sub_group_",

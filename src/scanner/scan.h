@@ -89,6 +89,8 @@ typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origi
  *
  *     #define AUTOMATIC(type, name) type name, int oclw__automatic_##name
  *
- * lists a marker after each automatic parameter. */
+ * lists a marker after each automatic parameter. A name in an #if counts as undefined if nothing
+ * defines it and it is not of a kind that drivers define (__x, cl_x, CL_X, FP_X, ...). Text that
+ * the scan could not see is not known to use the macro. */
 static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
                                                const char *param);

@@ -54,7 +54,7 @@ enum {
     OCLW__IS_PROTOTYPE = 1 << 3,
     OCLW__IS_FUNCTION = 1 << 4,
     OCLW__IS_AT_TOP = 1 << 5,      /* used outside all braces */
-    OCLW__IS_ENCLOSED = 1 << 6,    /* used inside parentheses */
+    OCLW__IS_ARGUMENT = 1 << 6,    /* used in what may be a macro's arguments */
     OCLW__IS_ITEM = 1 << 7,        /* no name, but a piece of top-level code */
     OCLW__IS_DECLARATION = 1 << 8, /* an item that declares types or variables */
     OCLW__IS_STRAY = 1 << 9,       /* an item that could define any name */

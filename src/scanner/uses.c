@@ -6,23 +6,32 @@ typedef struct {
     oclw__token user;
     bool in_macro;
     size_t parens, braces;
+    size_t arguments; /* the count of parens from which on a macro may take all as arguments */
 } oclw__walk;
+
+/* Whether the text that ends at `at` may yield the name of a macro. */
+static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
+    return *at == ')' || oclw__is_veiled(s, *at) || (*at && at[-1] == OCLW__T_PASTE);
+}
 
 /* Brackets and #if branches must nest, or else the compiler may pair them differently. So may a
  * macro that gets braces as arguments: FIRST({, }). */
-static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, oclw__token t) {
-    oclw__token opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
+static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
+    oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
     if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
-        if (t == '{' && walk->parens) s->tangled = true;
         oclw__tokens_add(s, &s->stack, t);
         walk->parens += t == '(';
         walk->braces += t == '{';
+        if (t == '{' && walk->arguments) s->tangled = true;
+        if (t == '(' && !walk->arguments && oclw__may_end_macro(s, at - 1))
+            walk->arguments = walk->parens;
     } else if (t != ')' && t != '}' && t != OCLW__T_BRANCH_END) {
         return;
     } else if (s->stack.count && s->stack.items[s->stack.count - 1] == opener) {
         s->stack.count--;
         walk->parens -= t == ')';
         walk->braces -= t == '}';
+        if (walk->parens < walk->arguments) walk->arguments = 0;
     } else {
         s->tangled = true;
     }
@@ -30,7 +39,7 @@ static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, oclw__token t) {
 
 /* Whether `at` is the type in a cast or a sizeof, and not a macro's argument. */
 static bool oclw__is_cast(const oclw__scanner *s, const oclw__token *at) {
-    if (at[-1] != '(' || at[1] != ')' || at[-2] == ')' || oclw__is_veiled(s, at[-2])) return false;
+    if (at[-1] != '(' || at[1] != ')' || oclw__may_end_macro(s, at - 2)) return false;
     return at[-2] == OCLW__T_SIZEOF || (at[2] && at[2] != ',' && at[2] != ')');
 }
 
@@ -76,7 +85,7 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
     if (!oclw__is_identifier(t)) {
         if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
-        oclw__walk_nest(s, walk, t);
+        oclw__walk_nest(s, walk, at);
     } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
         uint32_t passed = OCLW__EXPANDED;
         if (oclw__is_cast(s, at))
@@ -84,7 +93,7 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
         oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
-        if (walk->parens) oclw__add_role(s, t, OCLW__IS_ENCLOSED);
+        if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
         if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
     }
 }
@@ -105,7 +114,7 @@ static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
 
 static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
                              const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, 0, 0};
+    oclw__walk walk = {name, true, 0, 0, 0};
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
     while (body < end) oclw__walk_step(s, &walk, body++);

@@ -1,0 +1,37 @@
+/* libFuzzer: the source scanner. An @ ends a file; the first is the source, and an #include finds
+ * one of the four by the first letter of its name. */
+
+#include "../scanner.h"
+
+enum { FILES = 4 };
+
+static oclw_status find(void *user, void *from, const char *name, bool angled,
+                        oclw__scan_file *found) {
+    (void)from, (void)angled;
+    *found = ((oclw__scan_file *)user)[(unsigned char)*name % FILES];
+    return found->id ? OCLW_OK : OCLW_ERROR_NOT_FOUND;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const oclw_allocator heap = {NULL, NULL, NULL};
+    static const char seen[] = "kernel void seen(global int *p) { *p = get_local_id(0); }";
+    oclw__scan_file files[FILES] = {{NULL, NULL, 0}};
+    for (size_t i = 0, at = 0; i < FILES && at < size; at += files[i++].size + 1) {
+        const uint8_t *end = memchr(data + at, '@', size - at);
+        files[i].size = end ? (size_t)(end - data) - at : size - at;
+        /* Each in its own block, so that reading past its end is caught. */
+        files[i].bytes = files[i].id = memcpy(malloc(files[i].size), data + at, files[i].size);
+    }
+
+    oclw__scan_file sources[] = {files[0], {NULL, seen, sizeof seen - 1}};
+    oclw__scan_desc desc = {sources, 2, NULL, find, files};
+    oclw__scan scan;
+    if (oclw__scan_run(&heap, &desc, &scan)) abort();
+    if (oclw__scan_may_cut(&scan, "seen")) abort(); /* Nothing before it may hide it. */
+    size_t alignment = oclw__scan_alignment(&scan, "k");
+    if (!alignment || alignment > 128 || (alignment & (alignment - 1))) abort();
+    if (oclw__scan_automatic(&scan, "k", "x") > OCLW__AMBIGUOUS) abort();
+    oclw__scan_free(&scan);
+    for (size_t i = 0; i < FILES; i++) free(files[i].id);
+    return 0;
+}

@@ -1,0 +1,577 @@
+/* The option splitter and the source scanner. */
+
+#include "scanner.h"
+
+#include <setjmp.h>
+
+#include <cmocka.h>
+
+#define EACH(i, table) for (size_t i = 0; i < OCLW__COUNT(table); i++)
+
+/* -- An allocator that counts, and fails on request ---------------------------------------------
+ */
+
+static struct { size_t calls, fail_at, bytes, peak; } tally;
+
+static void *tally_alloc(size_t size, void *user) {
+    (void)user;
+    if (++tally.calls == tally.fail_at) return NULL;
+    size_t *block = malloc(size + 2 * sizeof *block);
+    tally.bytes += *block = size;
+    tally.peak = OCLW__MAX(tally.peak, tally.bytes);
+    return block + 2;
+}
+
+static void tally_free(void *memory, void *user) {
+    (void)user;
+    size_t *block = (size_t *)memory - 2;
+    tally.bytes -= *block;
+    free(block);
+}
+
+static const oclw_allocator heap = {tally_alloc, tally_free, NULL}, plain_heap = {NULL, NULL, NULL};
+
+/* -- Headers ------------------------------------------------------------------------------------
+ */
+
+static struct header {
+    const char *name, *text;
+} headers[] = {
+    {"clean.h", "int clean(void) { return 1; }"},
+    {"lid.h", "\xEF\xBB\xBF#pragma once\r\nint lid(void) { return get_local_id(0); }"},
+    {"nested.h", "#ifndef NESTED_H\n#define NESTED_H\n#include <lid.h>\n#endif // x\n\n"},
+    {"cycle.h", "#include \"cycle.h\"\n#include \"nested.h\""},
+    {"body.inc", "*p = get_local_id(0);"},
+    {"params.inc", "AUTOMATIC(int, x)"},
+    {"flip.h", "#ifdef FLIP\n#undef FLIP\n#else\n#define FLIP\n#endif"},
+    {"a//b\\c.h", ""},
+};
+
+static char lookups[256];
+
+static oclw_status find_header(void *user, void *from, const char *name, bool angled,
+                               oclw__scan_file *found) {
+    (void)user;
+    size_t size = strlen(lookups);
+    snprintf(lookups + size, sizeof lookups - size, angled ? "%s<%s> " : "%s'%s' ",
+             from ? ((struct header *)from)->name : "", name);
+    EACH(i, headers) {
+        *found = (oclw__scan_file){&headers[i], headers[i].text, strlen(headers[i].text)};
+        if (!strcmp(name, headers[i].name)) return OCLW_OK;
+    }
+    return strcmp(name, "unreadable.h") ? OCLW_ERROR_NOT_FOUND : OCLW_ERROR_FILE;
+}
+
+static oclw__scan scan;
+
+/* A | followed by a form feed separates two sources. */
+static oclw_status try_scan(const char *source, const char *text) {
+    const char *split = strstr(source, "|\f");
+    oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
+    if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
+    oclw__options options;
+    oclw__scan_desc desc = {files, split ? 2 : 1, &options, find_header, NULL};
+    oclw__scan_free(&scan);
+    *lookups = 0;
+    OCLW__TRY(oclw__options_split(&heap, text, &options));
+    oclw_status status = oclw__scan_run(&heap, &desc, &scan);
+    oclw__options_free(&heap, &options);
+    return status;
+}
+
+/* A source may start with a line of options. */
+static void run_scan(const char *source) {
+    size_t size = *source == '-' ? strcspn(source, "\n") : 0;
+    char options[256];
+    snprintf(options, sizeof options, "%.*s", (int)size, source);
+    assert_int_equal(try_scan(source + size, options), OCLW_OK);
+}
+
+static int check_leaks(void **state) {
+    (void)state;
+    oclw__scan_free(&scan);
+    size_t leaked = tally.bytes;
+    memset(&tally, 0, sizeof tally);
+    return leaked != 0;
+}
+
+/* -- Options ------------------------------------------------------------------------------------
+ */
+
+static void splits_options(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {NULL, ""},
+        {" \t\r\n", ""},
+        {"-w  -cl-std=CL1.2", "?-w|?-cl-std=CL1.2|"},
+        {"-Ia -I b -I\"c d\" -I 'e \"f' \"-Ig h\"", "Ia|Ib|Ic d|Ie \"f|Ig h|"},
+        {"-I \"C:\\a b\\\" -IC:\\c", "IC:\\a b\\|IC:\\c|"},
+        {"-DA -D B=1 -DC='1 + 2' -UA -U B", "DA|DB=1|DC=1 + 2|UA|UB|"},
+        {"-include a.h -include-pch ''", "ia.h|?-include-pch|?|"},
+    };
+    EACH(i, cases) {
+        oclw__options options;
+        char words[128] = "";
+        assert_int_equal(oclw__options_split(&heap, cases[i][0], &options), OCLW_OK);
+        for (size_t n = 0; n < options.count; n++)
+            sprintf(words + strlen(words), "%c%s|", "?IDUi"[options.items[n].kind],
+                    options.items[n].value);
+        oclw__options_free(&heap, &options);
+        assert_string_equal(words, cases[i][1]);
+    }
+}
+
+static void keeps_options_as_written(void **state) {
+    (void)state;
+    oclw__options options;
+    assert_int_equal(oclw__options_split(&heap, " -D  A=\"b c\" -DS=\\\"s\\\" ", &options), 0);
+    assert_string_equal(options.items[0].written, "-D  A=\"b c\"");
+    assert_string_equal(options.items[1].written, "-DS=\\\"s\\\"");
+    oclw__options_free(&heap, &options);
+}
+
+static void refuses_bad_options(void **state) {
+    (void)state;
+    static const char *const cases[] = {"-I \"a", "'", "-w -DA='b\"", "-I", "-D ", "-include ''"};
+    EACH(i, cases) assert_int_equal(try_scan("", cases[i]), OCLW_ERROR_INVALID);
+}
+
+/* -- Cutting ------------------------------------------------------------------------------------
+ */
+
+#define K(body) "kernel void k(global int *p) { " body " }\n"
+#define LID "{ return get_local_id(0); }\n"
+#define CAT "#define CAT(a, b) a##b\n"
+#define REDUCE "kernel void reduce(local int *t) { barrier(CLK_LOCAL_MEM_FENCE); }\n"
+
+static void expect_cut(const char *source, bool expected) {
+    run_scan(source);
+    if (oclw__scan_may_cut(&scan, "k") != expected)
+        fail_msg("may_cut is %d:\n%s", !expected, source);
+}
+
+static void knows_the_group_names(void **state) {
+    (void)state;
+    static const char names[] =
+        "get_global_size get_global_offset get_global_linear_id get_local_id get_local_size "
+        "get_local_linear_id get_group_id get_num_groups get_enqueued_local_size local __local "
+        "get_sub_group_id get_num_sub_groups get_max_sub_group_size barrier mem_fence to_local "
+        "read_mem_fence write_mem_fence atomic_work_item_fence work_group_reduce_add asm __asm__ "
+        "sub_group_any async_work_group_copy wait_group_events enqueue_kernel _local_id_x "
+        "intel_sub_group_shuffle __builtin_amdgcn_workitem_id_x __nvvm_read_ptx_sreg_tid_x "
+        "__spirv_BuiltInWorkgroupId _group_id_x _num_groups_x _global_offset_x _Z12get_local_idj "
+        "reqd_work_group_size work_group_size_hint memory_scope_work_group ";
+    char name[64], source[128];
+    for (size_t at = 0; sscanf(names + at, "%63s", name) == 1; at += strlen(name) + 1) {
+        snprintf(source, sizeof source, K("%s;"), name);
+        expect_cut(source, false);
+    }
+}
+
+static void finds_uses_behind_spelling(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        K("get_lo\\\ncal_id(0);"),
+        K("get_lo\\ \t\r\ncal_id(0);"),
+        K("get_lo\\\rcal_id(0);"),
+        K("get_lo\\\n\rcal_id(0);"),
+        K("get_lo?\?/\ncal_id(0);"),
+        K("// or is it?\?/\nget_local_id(0);\n"),
+        K("// comment\rget_local_id(0);"),
+        K("/* *\\\n/ get_local_id(0); /* */"),
+        K("/*/ \" */ get_local_id(0); /* \" */"),
+        K("f(\"/*\", get_local_id(0), \"*/\");"),
+        K("f('\"', get_local_id(0), '\"');"),
+        K("f(\"\\\\\", get_local_id(0), \"\");"),
+        K("\n#if 0\ndon't /*\n#endif\nget_local_id(0); /* ' */"),
+        K("\n#warning /*\nget_local_id(0);\n#warning */\n"),
+        K("*p =\xC2\xA0get_local_id(0);"),
+        K("*p =\\u00a0get_local_id(0);"),
+        "int \\u00e9(void) " LID K("\xC3\xA9();"),
+        "#define \xC3\xA9 get_local_id\n" K("\\u00e9(0);"),
+        "int a$b(void) " LID K("a$b();"),
+        "int f(void) <% return get_local_id(0); %>" K("f();"),
+        "int f(void) ?\?< return get_local_id(0); ?\?>" K("f();"),
+        "\xEF\xBB\xBF#define F get_local_id\n" K("F(0);"),
+        "/*\n*/ # /*\n*/ define F /*\n*/ get_local_id\n" K("F(0);"),
+        CAT K("CAT(get_lo, cal_id)(0);"),
+        "%:define CAT(a, b) a %:%: b\n" K("CAT(get_lo, cal_id)(0);"),
+        "?\?=define CAT(a, b) a ?\?=?\?= b\n" K("CAT(get_lo, cal_id)(0);"),
+        "-DF=get_local_id\n" K("F(0);"),
+        "-D 'F(x)=G(x) + 1' -DG=get_local_id\n" K("F(0);"),
+        "-DF(a,b)=a##b\n" K("F(get_lo, cal_id)(0);"),
+        "-DA=\"1 -DF=get_local_id -DB=1\"\n" K("F(0);"),
+        "-cl-std=CLC++\n" K(""),
+        "kernel void k(void) { /*|\f// */ get_local_id(0);\n}",
+        "kernel void k(void) { get_lo\\|\fcal_id(0); }",
+    };
+    EACH(i, cases) expect_cut(cases[i], false);
+
+    static const char nul[] = "#\0define F\0get_local_id\n" K("/* \0 */ F(0);");
+    oclw__scan_file file = {NULL, nul, sizeof nul - 1};
+    oclw__scan_free(&scan);
+    assert_int_equal(oclw__scan_run(&heap, &(oclw__scan_desc){&file, 1, 0, 0, 0}, &scan), 0);
+    assert_false(oclw__scan_may_cut(&scan, "k"));
+}
+
+static void finds_uses_behind_structure(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        "int g(void) " LID "int f(void) { return g(); }" K("f();"),
+        "int f(void);" K("f();") "int f(void) " LID,
+        REDUCE K("reduce(0);"),
+        "#if A\nint f(void) { return 0; }\n#else\nint f(void) " LID "#endif\n" K("f();"),
+        "#if A\n" K("") "#else\n" K("barrier(0);") "#endif",
+        "#define F get_local_id\n#define G F\n" K("G(0);") "#undef F\n#define F f",
+        "#define get_global_id get_local_id\n" K("get_global_id(0);"),
+        "typedef local int *ptr; kernel void k(ptr t) {}",
+        "typedef local int (*ptr)[2]; kernel void k(ptr t) {}",
+        "struct s { local int *t; };" K("struct s v;"),
+        "#define NAME ptr\ntypedef local int *NAME; kernel void k(ptr t) {}",
+        "__attribute__((reqd_work_group_size(8, 1, 1)))" K(""),
+        "kernel void k(global int *p) __attribute__((reqd_work_group_size(8, 1, 1)));" K(""),
+        /* Functions whose names are not what they seem. */
+        "#define g f\nint g(void) " LID K("f();"),
+        "-Dg=f\nint g(void) " LID K("f();"),
+        "#define NAME(x) x\nint NAME(f)(void) " LID K("f();"),
+        "#define ARGS (void)\nint f ARGS " LID K("f();"),
+        "#define PURE(x)\nint f(void) PURE(int x) " LID K("f();"),
+        "int (f)(void) " LID K("f();"),
+        "typedef int real; static real (f(void)) " LID K("f();"),
+        "int f(a) int a; " LID K("f(1);"),
+        "struct s { int a; } f(void) " LID K("f();"),
+        "int\n#if A\nf\n#else\ng\n#endif\n(void) " LID K("f();"),
+        "int f(void)\n#if A\n; int g(void)\n#endif\n" LID K("f();"),
+        "int f(void)\n#if A\n{ return 0; }\n#else\n" LID "#endif\n" K("f();"),
+        "int (^f)(void) = ^(void) " LID ";" K("f();"),
+        "size_t f(uint) __asm__(\"_Z12get_local_idj\");" K("f(0);"),
+        "int g(void) " LID "int f(void) __attribute__((alias(\"g\")));" K("f();"),
+        "#pragma redefine_extname f g\n" K("int f(void); f();"),
+        /* Braces that are not where they seem. */
+        "#define MAKE(n) int n(void) " LID "MAKE(f) int g(void) { return 0; }" K("f();"),
+        "#define MAKE int f(void) " LID CAT "CAT(MA, KE) int g(void) { return 0; }" K("f();"),
+        "#define NEXT } int f(void) {\nint g(void) { NEXT return get_local_id(0); }" K("f();"),
+        "#define NO(x)\nkernel void k(void) { NO(}) void g(void) NO({) barrier(0); }",
+        "#define SWAP(a, b) b int f(void) a\n"
+        "int g(void) { SWAP({, }) return get_local_id(0); }" K("f();"),
+        "#define SWAP(a, b) b int f(void) a\n#define PAIR {, }\n#define CALL(m, x) m(x)\n"
+        "int g(void) { CALL(SWAP, PAIR) return get_local_id(0); }" K("f();"),
+        CAT "int g(void) { CAT(%, >) int f(void) CAT(<, %) return get_local_id(0); }" K("f();"),
+        "int g(void) {\n#if A\n} int f(void) {\n#endif\nreturn get_local_id(0); }" K("f();"),
+        "kernel void k(void) {\n#if 0\n} void g(void) {\n#endif\nbarrier(0); }",
+        "#define MAKE(n) kernel void n(void) { barrier(0); }\nMAKE(k)",
+        /* Other files. */
+        "#include \"cycle.h\"\n" K("lid();"),
+        "-include lid.h\n" K("lid();"),
+        "void g(int *p) {\n#include \"body.inc\"\n}" K("\n#include \"body.inc\"\n"),
+        "#include \"missing.h\"\n" K(""),
+        "#ifdef cl_khr_fp64\n#include \"missing.h\"\n#endif\n" K(""),
+        "#include HEADER\n" K(""),
+    };
+    EACH(i, cases) expect_cut(cases[i], false);
+}
+
+static void cuts_what_is_clean(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        K("p[get_global_id(0)] = get_work_dim();"),
+        "__kernel void k(__global const int *__restrict _p) { int local_sum, group_size; }",
+        K("/* barrier */ printf(\"get_local_id %c\", '}'); // local \\\n barrier\n"),
+        REDUCE K("int t;"),
+        "kernel void reduce(local int *p);" K("") REDUCE,
+        "typedef float real; real sum(local real *t) { return *t; }" K("real x;"),
+        "typedef local int *ptr; struct s { ptr p; };" K(""),
+        "#define INLINE static inline\nINLINE int f(int x) " LID K(""),
+        "#define LOCAL local\n#define N 4\nvoid f(LOCAL int *t) {} constant int c[N] = {1};" K(""),
+        "#define SWAP(a, b) do { a ^= b; } while (0)\n" REDUCE K("SWAP(p[0], p[1]);"),
+        "kernel __attribute__((reqd_work_group_size(8, 1, 1))) void g(void) {}" K(""),
+        "#if A\n__attribute__((reqd_work_group_size(8, 1, 1)))\n#endif\n" REDUCE K(""),
+        "void g(local int *t\n#if A\n, int n\n#endif\n) {}" K("\n#if A\n*p = 1;\n#endif\n"),
+        "kernel void g(AUTOMATIC(int, n), local int *t) {}" K(""),
+        "void g(void) { asm(\"bar.sync 0;\"); }" K(""),
+        REDUCE K("int img_a = f((int2){1, 2});"),
+        CAT K(""),
+        CAT "void g(void) { f(CAT(a, b)); }" K("*p %= 3; *p = *p % 2;"),
+        "-DUNUSED=get_local_id -DN=4 -w -cl-mad-enable -I.\n" K("*p = N;"),
+        "#define MAKE(n) kernel void n(void) {}\nMAKE(k)",
+        "#if A\nkernel void k(int a) {\n#else\nkernel void k(void) {\n#endif\n}",
+        "#include \"cycle.h\"\n#include \"lid.h\"\n#include \"clean.h\"\n" K("clean();"),
+        "#ifndef __OPENCL_VERSION__\n#include <stdint.h>\n#endif\n" K(""),
+        "/* \xC3\xA9 */" REDUCE "|\f" K(""),
+    };
+    EACH(i, cases) expect_cut(cases[i], true);
+}
+
+/* -- Alignment ----------------------------------------------------------------------------------
+ */
+
+static void finds_the_alignment(void **state) {
+    (void)state;
+    static const struct {
+        size_t alignment;
+        const char *source;
+    } cases[] = {
+        {1, K("float16 v = vload16(0, p), w[2]; v += (float16)(1); *p = sizeof(long8);")},
+        {1, "float8 f(const float8 v) { return (float8)(v); }" K("f(0) * 2;")},
+        {1, "typedef struct { float8 v; } S; constant int4 c = 1;" K("S s; s.v = c.x;")},
+        {1, "#define V float8\n#define ZERO ((V)(0))\n" K("V v = ZERO * 2;")},
+        {1, "kernel void g(global float16 *v) {}" K("")},
+        {64, K("((global float16 *)p)[0] = 0;")},
+        {16, K("(global float3 const *)p; (global uchar2 *)p;")},
+        {32, K("global double4 (*rows)[2] = (global void *)p;")},
+        {32, K("float8 v, *q = (void *)p;")},
+        {32, "void f(global int8 v[]) {}" K("f(p);")},
+        {32, "typedef int8 A; typedef A B[2];" K("(global B *)p;")},
+        {32, "typedef global int8 *P;" K("(P)p;")},
+        {32, "typedef struct { int8 v; } S, *P;" K("(P)p;")},
+        {32, "struct s { char c; int8 v; };" K("(global struct s *)p;")},
+        {32, "struct s { struct t { int8 v; } t; };" K("(global struct t *)p;")},
+        {32, "struct s { global int8 *v; };" K("struct s s = {p};")},
+        {32, K("typedef int8 V; (global V *)p;")},
+        {32, K("struct s { int8 v; }; (global struct s *)p;")},
+        {32, "#if A\ntypedef int2 V;\n#else\ntypedef int8 V;\n#endif\n" K("(global V *)p;")},
+        {32, "-DV=int8\n" K("(global V *)p;")},
+        {32, "#define AS(T, p) ((global T *)(p))\n" K("AS(int8, p);")},
+        {32, "#define PTR(T) global T *\n" K("PTR(int8) q = p;")},
+        {32, "#define STAR *\n" K("(global int8 STAR)p;")},
+        {32, "#define AS(star) (global int8 star)\n" K("AS(*)p;")},
+        {32, "#define TYPES typedef global int8 *P;\nTYPES void g(void) {}" K("(P)p;")},
+        {64, "typedef int A __attribute__((aligned(64)));" K("(global A *)p;")},
+        {16, K("vloada_half8(0, p);")},
+        {8, K("vstorea_half3_rte(0, 0, p);")},
+        {128, "typedef int A __attribute__((aligned(2 * N)));" K("(global A *)p;")},
+        {128, "typedef int V __attribute__((ext_vector_type(8)));" K("(global V *)p;")},
+        {128, K("int8 v; (global __typeof__(v) *)p;")},
+        {128, CAT K("(global CAT(int, 8) *)p;")},
+        {128, "#include HEADER\n" K("")},
+    };
+    EACH(i, cases) {
+        run_scan(cases[i].source);
+        size_t found = oclw__scan_alignment(&scan, "k");
+        if (found != cases[i].alignment) fail_msg("alignment is %zu:\n%s", found, cases[i].source);
+    }
+}
+
+/* -- AUTOMATIC ----------------------------------------------------------------------------------
+ */
+
+#define AUTO "kernel void k(AUTOMATIC(int, x)) {}\n"
+#define PLAIN "kernel void k(int x) {}\n"
+#define EITHER(condition) condition "\n" AUTO "#else\n" PLAIN "#endif\n"
+
+static void expect_origin(const char *source, oclw__param_origin expected) {
+    run_scan(source);
+    oclw__param_origin found = oclw__scan_automatic(&scan, "k", "x");
+    if (found != expected) fail_msg("the origin is %d:\n%s", (int)found, source);
+}
+
+static void finds_automatic_parameters(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        AUTO,
+        "#define AUTOMATIC(t, x) t x\r\nkernel void k(int a,\r\nglobal AUTOMATIC(int *, x))\r\n{}",
+        "kernel __attribute__((vec_type_hint(int))) void /* g( */ k(AUTOMATIC /**/ (int, x)) {}",
+        "kernel void k(int x);" AUTO "kernel void g(int x) { k(x); }",
+        "// " PLAIN "#define TWICE f(x, x)\n" AUTO,
+        "#define ARGS int a, AUTOMATIC(int, x)\nkernel void k(ARGS) { f(x); }",
+        "#define MAKE(n) kernel void n(AUTOMATIC(int, x)) {}\nMAKE(k)",
+        CAT "kernel void CAT(k, )(AUTOMATIC(int, x)) {}",
+        "kernel void k(int a\n#ifdef cl_khr_fp64\n, AUTOMATIC(double, x)\n#endif\n) {}",
+        "#define TWICE f(x, x)\n#ifdef cl_khr_fp64\n" AUTO "#endif",
+        "-DA\nkernel void k(\n#ifdef A\nAUTOMATIC(int, x)\n#else\nint x\n#endif\n) {}",
+        "#if 1\nkernel void k(AUTOMATIC(int, x)) {\n#else\nkernel void k(int x) {\n#endif\n}",
+        "#include \"nested.h\"\n#include \"nested.h\"\n#include \"lid.h\"\n" EITHER("#if 1"),
+        EITHER("#ifndef A"),
+        EITHER("#if 0\n#elif !defined A && !(B || 0)"),
+        EITHER("#if 1 || defined(cl_khr_fp64)"),
+        "-DA=3 -DB -UB\n#define C 4u\n" EITHER("#if A < C && A >= 3 && C != 3 && B == 0"),
+    };
+    EACH(i, cases) expect_origin(cases[i], OCLW__AUTOMATIC);
+}
+
+static void leaves_other_parameters(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        PLAIN,
+        "kernel void g(AUTOMATIC(int, x)) {}" PLAIN,
+        "kernel void k(AUTOMATIC(int, y), /* AUTOMATIC(int, x) */ int x) {}",
+        "#define AUTO(t, n) AUTOMATIC(t, n)\n" PLAIN,
+        EITHER("#if 0"),
+        "#define A\n#undef A\n" EITHER("#ifdef A"),
+        "#if 0\n#define A 1\n#endif\n" EITHER("#if A > 0"),
+        "#if 0\n" EITHER("#if 1") "#else\n" PLAIN "#endif",
+    };
+    EACH(i, cases) expect_origin(cases[i], OCLW__PLAIN);
+}
+
+static void never_guesses_a_parameter(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        EITHER("#ifdef cl_khr_fp64"),
+        EITHER("#ifdef FP_FAST_FMA"),
+        EITHER("#if __OPENCL_VERSION__ >= 200"),
+        EITHER("#if 1 - 1"),
+        EITHER("#if 010 == 8"),
+        "#define A 1 || 1\n" EITHER("#if 0 && A"),
+        "-DA='1'\n" EITHER("#if A == 1"),
+        "#ifdef __NV_CL_C_VERSION\n#define A\n#endif\n" EITHER("#ifdef A"),
+        "#include \"missing.h\"\n" EITHER("#ifdef A"),
+        "#include \"flip.h\"\n#include \"flip.h\"\n" EITHER("#ifdef FLIP"),
+        "#define AUTO(t, n) AUTOMATIC(t, n)\nkernel void k(AUTO(int, x)) {}",
+        "#define X int x\nkernel void k(\n#if cl_a\nAUTOMATIC(int, x)\n#else\nX\n#endif\n) {}",
+        "#define X AUTOMATIC(int, x)\n#if cl_a\n" PLAIN "#else\nkernel void k(X) {}\n#endif",
+        "void g(\n#include \"params.inc\"\n) {} kernel void k(\n#include \"params.inc\"\n) {}",
+    };
+    EACH(i, cases) expect_origin(cases[i], OCLW__AMBIGUOUS);
+}
+
+/* -- Includes and flags -------------------------------------------------------------------------
+ */
+
+static void looks_up_every_include(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"#include \"cycle.h\"", "'cycle.h' cycle.h'cycle.h' cycle.h'nested.h' nested.h<lid.h> "},
+        {"#include <nested.h>\n#include <nested.h>", "<nested.h> nested.h<lid.h> <nested.h> "},
+        {"#if 0\n%: inc\\\nlude /**/ <a//b\\c.h> // x\r#endif", "<a//b\\c.h> "},
+        {"#if defined(__has_include) && __has_include(<nested.h>)\n#endif", "<nested.h> "},
+        {"-include clean.h\n/*\n#include <a>\n*/ x #include <b>", "'clean.h' "},
+    };
+    EACH(i, cases) {
+        run_scan(cases[i][0]);
+        assert_string_equal(lookups, cases[i][1]);
+    }
+    assert_int_equal(try_scan("#include <cycle.h>\n#include <unreadable.h>", ""), OCLW_ERROR_FILE);
+}
+
+static void reports_flags(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"// __TIME__ AUTOMATIC\n#define __has_include(x) 0", ""},
+        {"#include <clean.h>", "includes "},
+        {"#if 0\n#include <missing.h>\n#endif", "includes "},
+        {"#include <missing.h>", "unresolved includes "},
+        {"#if 0\n#include NAME\n#endif", "opaque unresolved includes "},
+        {"#include_next <clean.h>", "opaque includes "},
+        {"#import <clean.h>", "opaque includes "},
+        {"#embed <clean.h>", "opaque includes "},
+        {"#if __has_include(NAME)\n#endif", "opaque includes "},
+        {"#define HAS __has_include", "opaque "},
+        {"-isystem a\n", "opaque "},
+        {"-Wp,-DA\n", "opaque "},
+        {"__DATE__", "uncacheable "},
+        {"-DNOW=__TIMESTAMP__\n", "uncacheable "},
+        {AUTO, "uses "},
+        {"#ifndef AUTOMATIC\n#define AUTOMATIC(t, x) t x\n#endif", "uses defines "},
+        {"#if 0\n#define AUTOMATIC(t, x) t x\n#endif", "uses "},
+    };
+    EACH(i, cases) {
+        char flags[128];
+        run_scan(cases[i][0]);
+        sprintf(flags, "%s%s%s%s%s%s", scan.opaque ? "opaque " : "",
+                scan.uncacheable ? "uncacheable " : "", scan.unresolved ? "unresolved " : "",
+                scan.has_includes ? "includes " : "", scan.uses_automatic ? "uses " : "",
+                scan.defines_automatic ? "defines " : "");
+        if (strcmp(flags, cases[i][1])) fail_msg("the flags are \"%s\":\n%s", flags, cases[i][0]);
+    }
+}
+
+/* -- Faults and size ----------------------------------------------------------------------------
+ */
+
+static void survives_every_failed_allocation(void **state) {
+    (void)state;
+    oclw__text source = oclw__text_new(&plain_heap);
+    oclw__text_print(&source, "#include <nested.h>\n" EITHER("#if A") "|\f");
+    for (int i = 0; i < 300; i++)
+        oclw__text_print(&source, "#define M%d(a) a\nint f%d(int a) { lid(); }\n", i, i);
+    oclw_status status;
+    do {
+        tally.calls = 0;
+        tally.fail_at++;
+        status = try_scan(source.data, "-DA -DB='1' -UC -include clean.h");
+        assert_int_equal(status, tally.calls < tally.fail_at ? OCLW_OK : OCLW_ERROR_HOST_MEMORY);
+        if (status) assert_int_equal(tally.bytes, 0);
+    } while (status);
+    assert_int_equal(oclw__scan_automatic(&scan, "k", "x"), OCLW__AUTOMATIC);
+    oclw__text_free(&source);
+}
+
+/* Work that grew with the square of 5 MB would not end. */
+static void stays_linear(void **state) {
+    (void)state;
+    static const struct {
+        const char *first, *repeated, *last;
+    } cases[] = {
+        {"int f0(void) " LID, "int f%2$d(void) { return f%1$d(); }\n", K("f99999();")},
+        {"#define M0 barrier\n", "#define M%2$d M%1$d M99999\n", K("M99999;")},
+        {AUTO, "((((((((", K("barrier;")},
+        {AUTO, "{{{{{{{{", K("barrier;")},
+        {AUTO "f(a) ", "__attribute__((a)) struct {} ", K("barrier;")},
+        {AUTO, "AUTOMATIC(", K("barrier;")},
+        {AUTO, "#if A\n", K("barrier;")},
+        {"#if ", "!(!(!(!(", "\n" K("barrier;")},
+        {"", "#include <cycle.h>\n", K("lid();")},
+        {"", "\\        ", K("barrier;")},
+        {"", "a;b;c;d;", K("barrier;")},
+    };
+    EACH(i, cases) {
+        oclw__text source = oclw__text_new(&plain_heap);
+        oclw__text_print(&source, "%s", cases[i].first);
+        for (int n = 0; source.size < 5 * OCLW__MIB; n++)
+            oclw__text_print(&source, cases[i].repeated, n, n + 1);
+        oclw__text_print(&source, "%s", cases[i].last);
+        expect_cut(source.data, false);
+        assert_in_range(tally.peak, 0, 64 * source.size);
+        oclw__text_free(&source);
+    }
+}
+
+/* Each file includes the next one twice, and the last includes the first. */
+static oclw_status find_in_chain(void *user, void *from, const char *name, bool angled,
+                                 oclw__scan_file *found) {
+    static const char text[] = "#include <next>\n#include <next>\n";
+    static char files[OCLW__MAX_INCLUDE_DEPTH + 1];
+    (void)name, (void)angled;
+    size_t next = from ? (size_t)((char *)from - files + 1) % *(size_t *)user : 0;
+    *found = (oclw__scan_file){files + next, text, sizeof text - 1};
+    return OCLW_OK;
+}
+
+static void limits_the_depth_of_includes(void **state) {
+    (void)state;
+    size_t length = OCLW__MAX_INCLUDE_DEPTH;
+    oclw__scan_file source = {NULL, "#include <first>", 16};
+    oclw__scan_desc desc = {&source, 1, NULL, find_in_chain, &length};
+    assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
+    oclw__scan_free(&scan);
+    length++;
+    assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_ERROR_LIMIT);
+    source.size = OCLW__MAX_SCANNED + 1;
+    assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_ERROR_LIMIT);
+    assert_in_range(tally.peak, 0, OCLW__MIB);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, check_leaks)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(splits_options),
+        TEST(keeps_options_as_written),
+        TEST(refuses_bad_options),
+        TEST(knows_the_group_names),
+        TEST(finds_uses_behind_spelling),
+        TEST(finds_uses_behind_structure),
+        TEST(cuts_what_is_clean),
+        TEST(finds_the_alignment),
+        TEST(finds_automatic_parameters),
+        TEST(leaves_other_parameters),
+        TEST(never_guesses_a_parameter),
+        TEST(looks_up_every_include),
+        TEST(reports_flags),
+        TEST(survives_every_failed_allocation),
+        TEST(stays_linear),
+        TEST(limits_the_depth_of_includes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
