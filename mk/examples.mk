@@ -4,7 +4,7 @@ EXAMPLES ?= $(patsubst examples/%.c,%,$(wildcard examples/*.c))
 PACKAGES_examples := $(PACKAGES_opencl) libstb-dev libclblast-dev
 LIBS_clblast := -lclblast
 
-.PHONY: run examples bench
+.PHONY: run examples bench build-bench lint-bench
 run: $(BUILD)/examples/saxpy
 	@$<
 
@@ -20,5 +20,5 @@ examples: $(EXAMPLES:%=$(BUILD)/examples/%)
 	    echo "-- $$name" && $(ON_DRIVER) ./$$name || exit; \
 	done
 
-bench: oclw.h need-opencl
-	@$(MAKE) -f bench/bench.mk bench BUILD=$(BUILD)
+bench build-bench lint-bench: oclw.h need-opencl
+	@$(MAKE) -f bench/bench.mk $@ BUILD=$(BUILD)

@@ -1,6 +1,6 @@
 # Checks on the code itself: lint, the docs' code, coverage and fuzzing.
 
-C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.[ch] bench/*.[ch])
+C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.[ch])
 # The library is one unit, tests/implementation.c.
 TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
@@ -8,7 +8,7 @@ PACKAGES_coverage := gcovr
 PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 
 .PHONY: lint format check-format check-scripts check-docs coverage fuzz
-lint: check-format check-scripts $(TIDY_UNITS:%=tidy/%)
+lint: check-format check-scripts lint-bench $(TIDY_UNITS:%=tidy/%)
 
 format: need-lint
 	@clang-format -i $(C_FILES)
@@ -16,13 +16,15 @@ format: need-lint
 check-format: need-lint
 	@clang-format --dry-run -Werror $(C_FILES)
 
-check-scripts: need-lint
-	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh bench/*.sh)
+lint-bench: need-lint
 
-# With the guard defined, other units skip the library instead of analysing it again.
+check-scripts: need-lint
+	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh)
+
+# With the guard defined, users of the packed header skip the library instead of analysing it again.
 tidy/%: oclw.h need-lint
 	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $* -- -std=gnu11 -I. \
-	    $(if $(filter tests/implementation.c,$*),,-DOCLW__IMPLEMENTED)
+	    $(if $(filter examples/% tests/portability/%,$*),-DOCLW__IMPLEMENTED)
 
 check-docs: oclw.h need-opencl
 	@scripts/check-docs.sh $(wildcard README.md docs/*.md)

@@ -9,11 +9,16 @@ function fail(text) {
 /^\[ RUN      \]/ { test = $NF; output = ""; reason = "no reason given" }
 /^skipped: / { reason = substr($0, 10) }
 { output = output "    " $0 "\n" }
-/^oclgrind: / { if (++oclgrind_lines <= 60) oclgrind = oclgrind "    " $0 "\n" }
+
+# Oclgrind only prints its findings. Refusing a faulty source or binary is not one.
+/^\tKernel: |^Invalid (read|write) |^OCLGRIND FATAL/ { reported = 1 }
+/^\tError: +CL_/ && $2 !~ /^CL_(BUILD_PROGRAM_FAILURE|INVALID_BINARY)$/ { reported = 1 }
 
 test != "" && match($0, /\[(       OK |  SKIPPED |  FAILED  |  ERROR   )\] [^ ]+$/) && $NF == test {
     verdict = substr($0, RSTART, 12)
-    if (verdict ~ /OK/) {
+    if (reported) {
+        fail(output "    Oclgrind reported the above\n")
+    } else if (verdict ~ /OK/) {
         passed++
     } else if (verdict ~ /SKIPPED/) {
         skipped++
@@ -22,11 +27,11 @@ test != "" && match($0, /\[(       OK |  SKIPPED |  FAILED  |  ERROR   )\] [^ ]+
     } else {
         fail(output)
     }
-    test = output = ""
+    test = output = reported = ""
 }
 
 END {
-    if (oclgrind != "") fail(oclgrind)
+    if (reported) fail("    Oclgrind reported something outside the tests: see the log\n")
     if (status == 124)
         fail(output "    timed out\n")
     else if (test != "" || (status != 0 && !failed))

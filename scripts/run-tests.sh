@@ -31,10 +31,9 @@ run() {
     local name=$1 mode=$2 log=$logs/$1.$2.log start=$SECONDS status=0 scratch layer=()
     [[ $mode == plain ]] || layer=("OPENCL_LAYERS=$folder/libstrict.so")
     scratch=$(mktemp -d)
-    TMPDIR=$scratch OCLW_CACHE_DIR=$scratch/cache OCLGRIND_LOG=$scratch/oclgrind \
+    TMPDIR=$scratch OCLW_CACHE_DIR=$scratch/cache \
         timeout -k 5 "${TIMEOUT:-300}" "$here/with-driver.sh" "$driver" \
         env "${layer[@]}" "$folder/test_$name" >"$log" 2>&1 </dev/null || status=$?
-    [[ ! -s $scratch/oclgrind ]] || sed '/^$/d; s/^/oclgrind: /' "$scratch/oclgrind" >>"$log"
     rm -rf "$scratch"
     awk -f "$here/report.awk" -v title="$name ($mode)" -v status="$status" \
         -v seconds=$((SECONDS - start)) -v totals="$logs/totals" "$log"
