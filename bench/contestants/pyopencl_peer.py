@@ -97,6 +97,7 @@ def round_trip(job: Job) -> Run:
         y.to_device()
         job.kernels[0](job.queue, job.size, None, y.buffer, job.width)
         y.to_host()
+        y.array[0] += 1
 
     return run
 

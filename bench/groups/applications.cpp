@@ -244,7 +244,7 @@ Workload video(const Problem &problem) {
 } // namespace
 
 Tables application_tables() {
-    size_t items = power_of_two_within(scaled(1 << 22, 256)), rounds = scaled_side(4096);
+    size_t items = power_of_two_within(scaled(1 << 22, 256)), rounds = scaled(4096, 16);
     size_t nodes = scaled(1000000, 2000), bodies = scaled_side(16000);
     std::vector<Row> rows = {against_all(format("compute %zu", items), churn(items, rounds)),
                              against_all(format("search %zu", nodes), search(nodes)),

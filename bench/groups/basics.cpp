@@ -48,26 +48,30 @@ Solver resident(const Session &session, oclw_buffer *result, std::function<void(
 }
 
 Workload round_trip(size_t items) {
+    auto check = [](const Job &job, size_t runs) {
+        job.arrays[0].expect([=](size_t i) { return uint32_t(noise(i) + (i ? runs : 2 * runs)); });
+    };
     auto on_oclw = [=](Session &session, const Job &job) {
         oclw_kernel *kernel = session.kernel("increment");
         oclw_buffer *y = session.wrap(job.arrays[0]);
-        return Solver{[=] {
+        return Solver{[=, &job] {
             oclw_run(kernel, oclw_1d(items), y, items);
             require(oclw_buffer_host(y, OCLW_READ_WRITE));
+            take_host_turn(job);
         }};
     };
     auto on_peer = [=](const PeerPtr &peer, const Job &job) {
         KernelPtr kernel = peer->kernel("increment");
         auto y = mirror(peer, job.arrays[0]);
-        return Solver{[=] {
+        return Solver{[=, &job] {
             y->to_device();
             kernel->launch(oclw_1d(items), {y->buffer, items});
             y->to_host();
+            take_host_turn(job);
         }};
     };
     Problem problem = {{"increment"}, oclw_1d(items)};
-    return {problem, one_array,    check_increments, on_oclw,
-            on_peer, "round_trip", Shortcut::Mapping};
+    return {problem, one_array, check, on_oclw, on_peer, "round_trip", Shortcut::Mapping};
 }
 
 Workload launches(size_t count) {

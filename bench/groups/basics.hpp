@@ -13,5 +13,8 @@ Workload churn(size_t items, size_t rounds);
 
 constexpr size_t axpy_factor = 3, churn_multiplier = 1664525;
 
+// Ends a round trip. The host changes the array too, so a skipped upload fails the check.
+inline void take_host_turn(const Job &job) { ++*job.arrays[0].data(); }
+
 // A solver for oclw whose result stays on the device, in `result`, until it is collected.
 Solver resident(const Session &session, oclw_buffer *result, std::function<void()> enqueue);

@@ -6,6 +6,7 @@
 #include "harness/text.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unistd.h>
 
 namespace {
@@ -16,40 +17,41 @@ struct Plan {
     uint64_t budget = 0;
 };
 
-void churn_once(oclw_kernel *kernel, oclw_buffer *y, const Job &job,
-                const std::vector<oclw_device *> &devices, uint64_t budget) {
+void launch(oclw_kernel *kernel, oclw_buffer *y, const Job &job,
+            const std::vector<oclw_device *> &devices, uint64_t budget) {
     if (devices.empty()) {
         oclw_run(kernel, job.range, y, churn_multiplier, job.steps, job.items());
-    } else {
-        oclw_parts_desc desc = {};
-        desc.global = job.range;
-        desc.devices = devices.data();
-        desc.device_count = devices.size();
-        desc.budget = budget;
-        require(oclw_launch_parts(kernel, &desc,
-                                  OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(cl_uint), 0),
-                                            churn_multiplier, job.steps, oclw_part_count())));
+        return;
     }
-    require(oclw_buffer_host(y, OCLW_READ_WRITE));
+    oclw_parts_desc desc = {};
+    desc.global = job.range;
+    desc.devices = devices.data();
+    desc.device_count = devices.size();
+    desc.budget = budget;
+    oclw_launch_parts(kernel, &desc,
+                      OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(cl_uint), 0), churn_multiplier,
+                                job.steps, oclw_part_count()));
 }
 
 // From host array to host array.
 Trial churn_trial(size_t items, size_t rounds, Plan plan) {
     Workload work = churn(items, rounds);
     work.on_oclw = [=](Session &session, const Job &job) {
-        if (oclw_device_count(session.rt) < plan.devices)
-            throw Unavailable("there is no second device");
         std::vector<oclw_device *> devices(plan.devices);
-        for (size_t i = 0; i < plan.devices; i++) devices[i] = oclw_device_at(session.rt, i);
+        for (size_t i = 0; i < plan.devices; i++)
+            devices[i] = require(oclw_device_at(session.rt, i));
         oclw_kernel *kernel = session.kernel("churn");
         const Array &array = job.arrays[0];
-        oclw_buffer *kept = plan.kept ? session.wrap(array) : nullptr;
+        if (plan.kept) {
+            return Solver{[=, &job, y = session.wrap(array)] {
+                launch(kernel, y, job, devices, plan.budget);
+                require(oclw_buffer_host(y, OCLW_READ_WRITE));
+            }};
+        }
         return Solver{[=, &job, &array, rt = session.rt] {
-            auto *y = kept ? kept : oclw_buffer_wrap(rt, array.data(), array.bytes());
-            std::shared_ptr<oclw_buffer> owner(kept ? nullptr : y, [](oclw_buffer *wrap) {
-                if (wrap) oclw_buffer_free(wrap);
-            });
-            churn_once(kernel, y, job, devices, plan.budget);
+            oclw_buffer *y = oclw_buffer_wrap(rt, array.data(), array.bytes());
+            launch(kernel, y, job, devices, plan.budget);
+            require(oclw_buffer_free(y));
         }};
     };
     return oclw_contestant(work).prepare();
@@ -149,9 +151,12 @@ Contestant equal_devices(const char *column, size_t devices) {
 
 Table device_table() {
     auto with_slower = [](const char *column, size_t devices) {
-        return Contestant{
-            column, "",
-            [=] { return churn_trial(scaled(1 << 25, 4096), scaled_side(16384), {devices}); }};
+        return Contestant{column, "", [=] {
+                              if (oclw_device_count(Session().rt) < 2)
+                                  throw Unavailable("there is no second device");
+                              return churn_trial(scaled(1 << 25, 4096), scaled(16384, 16),
+                                                 {devices});
+                          }};
     };
     return {"parts-devices",
             "a compute-bound kernel",

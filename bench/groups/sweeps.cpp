@@ -13,20 +13,22 @@ Workload one_shot(size_t items) {
     Workload work = round_trip(items);
     work.on_oclw = [=](Session &session, const Job &job) {
         oclw_kernel *kernel = session.kernel("increment");
-        return Solver{[=, rt = session.rt, &array = job.arrays[0]] {
+        return Solver{[=, &job, rt = session.rt, &array = job.arrays[0]] {
             oclw_buffer *y = oclw_buffer_wrap(rt, array.data(), array.bytes());
             oclw_run(kernel, oclw_1d(items), y, items);
             require(oclw_buffer_free(y));
+            take_host_turn(job);
         }};
     };
     work.on_peer = [=, kept = work.on_peer](const PeerPtr &peer, const Job &job) {
         // A device buffer can be kept from one array to the next; a wrap cannot.
         if (peer->style.transfer == Transfer::Copy) return kept(peer, job);
         KernelPtr kernel = peer->kernel("increment");
-        return Solver{[=, &array = job.arrays[0]] {
-            Mirror y(peer, array, Flow::InOut);
+        return Solver{[=, &job] {
+            Mirror y(peer, job.arrays[0], Flow::InOut);
             kernel->launch(oclw_1d(items), {y.buffer, items});
             y.to_host();
+            take_host_turn(job);
         }};
     };
     return work;

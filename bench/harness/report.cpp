@@ -40,7 +40,7 @@ std::string line(const Table &table, const Row &row, const Figures &figures,
         else
             text += " | " + (known ? figure(figures.at(columns[i])) : "-");
         if (i == 1) text += " | " + ratio(0, 1);
-        if (i > 1 && known) text += " (" + ratio(i, 0) + ")";
+        if (i > 1 && known && figures.count(columns[0])) text += " (" + ratio(i, 0) + ")";
     }
     return text + " |\n";
 }
