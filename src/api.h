@@ -593,9 +593,9 @@ typedef struct {
     size_t count;
 } oclw_args;
 
-OCLW_API oclw_arg oclw_in(oclw_buffer *buffer);  /* the kernel only reads it */
-OCLW_API oclw_arg oclw_out(oclw_buffer *buffer); /* every old byte becomes undefined */
-OCLW_API oclw_arg oclw_local(size_t size);       /* bytes of local memory */
+OCLW_API oclw_arg oclw_in(oclw_buffer *buffer);               /* the kernel only reads it */
+OCLW_API oclw_arg oclw_out(oclw_buffer *buffer);              /* every old byte becomes undefined */
+OCLW_API oclw_arg oclw_local(size_t size);                    /* bytes of local memory */
 OCLW_API oclw_arg oclw_bytes(const void *value, size_t size); /* a struct, or any value as it is */
 OCLW_API oclw_arg oclw_null(void);                            /* a null pointer */
 
@@ -607,7 +607,7 @@ OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *va
 
 /* Sets an argument by name, for every later launch that passes none. Values are copied. */
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
-/* Allocates a buffer and sets it. The kernel owns it, and frees it when the name is set again. */
+/* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
 /* The buffer set for that name: oclw_buffer_read(oclw_kernel_buffer(k, "y"), 0, size, y). */
 OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
@@ -681,8 +681,9 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
  * may have a halo: up to that many more steps on each side, as far as the buffer has them. The
  * part's own first step is then at index min(offset, halo). */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
-OCLW_API oclw_arg oclw_part_offset(void); /* a number: where the part starts in the last dimension */
-OCLW_API oclw_arg oclw_part_count(void);  /* a number: its length there */
+OCLW_API oclw_arg
+oclw_part_offset(void);                  /* a number: where the part starts in the last dimension */
+OCLW_API oclw_arg oclw_part_count(void); /* a number: its length there */
 
 typedef struct {
     oclw_range global, local;
@@ -698,7 +699,8 @@ typedef struct {
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
 
-/* == Profiling =================================================================================== */
+/* == Profiling ===================================================================================
+ */
 
 typedef enum { OCLW_PROFILE_KERNEL, OCLW_PROFILE_TRANSFER, OCLW_PROFILE_BUILD } oclw_profile_kind;
 
@@ -729,7 +731,8 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
-/* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
+/* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
+ */
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 

@@ -1,4 +1,5 @@
-/* -- Errors: each thread's last failure, the runtime's first, and the log ----------------------- */
+/* -- Errors: each thread's last failure, the runtime's first, and the log -----------------------
+ */
 
 #define OCLW__STATUS_ROW(name, text) {#name, text},
 static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
@@ -27,6 +28,11 @@ OCLW_API const char *oclw_error_message(void) {
     return oclw__last.status ? oclw_status_text(oclw__last.status) : "";
 }
 
+/* The status of the failure that a call has just reported with NULL. */
+static oclw_status oclw__failure(void) {
+    return oclw__last.status ? oclw__last.status : OCLW_ERROR_NULL_HANDLE;
+}
+
 /* Takes over a message from malloc. */
 static oclw_status oclw__remember(oclw_status status, char *message) {
     oclw__last.message = oclw__thread_keep(message);
@@ -39,9 +45,9 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
 static void oclw__trial_begin(void) { oclw__last.trials++; }
 static void oclw__trial_end(void) { oclw__last.trials--; }
 
-static void oclw__log(oclw_runtime *rt, oclw_log_level level, const char *message) {
-    if (rt && rt->logger.write)
-        rt->logger.write(level, message, rt->logger.user);
+static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
+    if (logger && logger->write)
+        logger->write(level, message, logger->user);
     else
         fprintf(stderr, "oclw %s: %s\n", level == OCLW_LOG_ERROR ? "error" : "warning", message);
 }
@@ -53,7 +59,7 @@ static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
     va_start(args, format);
     oclw__text_vprint(&text, format, args);
     va_end(args);
-    if (!text.failed) oclw__log(rt, OCLW_LOG_WARNING, text.data);
+    if (!text.failed) oclw__log(&rt->logger, OCLW_LOG_WARNING, text.data);
     oclw__text_free(&text);
 }
 
@@ -62,7 +68,7 @@ static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
 static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status, oclw__text *text) {
     oclw__remember(status, text->data);
     if (oclw__last.trials) return status;
-    oclw__log(rt, OCLW_LOG_ERROR, oclw_error_message());
+    oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
     if (!rt) return status;
     oclw__lock(&rt->lock);
     if (!rt->status) {
@@ -92,6 +98,9 @@ static oclw_status oclw__fail_memory(oclw_runtime *rt, const char *what) {
     return OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY, "cannot allocate %s: the host is out of memory",
                       what);
 }
+
+/* In place of an OpenCL error, which is negative: a failure that has been reported already. */
+#define OCLW__REPORTED 1
 
 static const char *oclw__cl_advice(cl_int error) {
     switch (error) {
@@ -128,7 +137,7 @@ static oclw_status oclw__cl_status(cl_int error) {
     return error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? OCLW_ERROR_DEVICE_MEMORY : OCLW_ERROR_DRIVER;
 }
 
-#define OCLW__FAIL_CL(device, error, ...)                                                    \
+#define OCLW__FAIL_CL(device, error, ...)                                                     \
     (oclw__last.status = oclw__cl_status(error), oclw__report_cl(device, error, __VA_ARGS__), \
      oclw__cl_status(error))
 
@@ -140,6 +149,17 @@ static oclw_status oclw__fail_null(const char *call) {
     (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
     oclw__trial_end();
     return OCLW_ERROR_NULL_HANDLE;
+}
+
+/* The same for a handle among others, which show the runtime. If that has no failure, then none
+ * made the handle NULL. */
+static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
+    oclw__lock(&rt->lock);
+    bool explained = rt->status && oclw__last.status;
+    oclw__unlock(&rt->lock);
+    if (explained) return oclw__failure();
+    return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
+                      role);
 }
 
 /* The first step of every public call. */

@@ -12,4 +12,5 @@
 #include "opencl.c"
 #include "objects.h"
 #include "error.c"
+#include "range.c"
 #include "trace.c"

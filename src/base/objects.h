@@ -1,6 +1,6 @@
 /* -- The runtime and its devices, which every layer shares ---------------------------------------
  *
- * Locks are taken in this order: roots (by address), a device, a kernel instance, a queue, and last
+ * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
  * the runtime's. Only roots stay locked while the host waits for a device. */
 
 /* Where a driver needs other treatment than the specification suggests. */
@@ -8,6 +8,10 @@ typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
     bool bad_wraps;          /* CL_MEM_USE_HOST_PTR objects cannot be trusted */
+    bool wraps_pin;          /* such an object pins its pages for all transfers */
+    bool runs_unflushed;     /* commands start at once, and a flush only costs time */
+    bool flush_blocks;       /* a flush runs the queue to its end */
+    bool weak_finish;        /* clFinish waits only for what has not been flushed */
 } oclw__quirks;
 
 struct oclw_device {

@@ -113,6 +113,10 @@ static struct {
     bool loaded;
 } oclw__cl;
 
+/* Asks for a value of fixed size: OCLW__GET(Event, event, CL_EVENT_CONTEXT, context). */
+#define OCLW__GET(kind, object, name, value) \
+    oclw__cl.Get##kind##Info(object, name, sizeof(value), &(value), NULL) /* NOLINT(*sizeof*) */
+
 #define OCLW__CL_FIND(result, name, parameters) \
     oclw__cl.name = (result(CL_API_CALL *) parameters)oclw__loader_find(loader, "cl" #name);
 #define OCLW__CL_LINK(result, name, parameters) oclw__cl.name = cl##name;

@@ -271,7 +271,6 @@ static const char *oclw__thread_keep(char *block) {
  *     oclw__now          counts nanoseconds, and never runs backwards
  *     oclw__yield        sleeps for a moment, between two polls
  *     oclw__env          copies a variable: NULL if it is unset or empty, or if it sets *failed
- *     oclw__file_open    is fopen, for a file that child programs do not inherit
  *     oclw__file_claim   empties a file and opens it for writing, unless another claim has it open;
  *                        *taken tells that from other failures, which are in errno
  *     oclw__loader_open  gives the loader, opened at run time or else the linked one */
@@ -332,21 +331,10 @@ static bool oclw__env_flag(const char *name, bool fallback) {
     return size ? size > 1 || value[0] != '0' : fallback;
 }
 
-static FILE *oclw__file_share(const char *path, const char *mode, int sharing) {
-    char private_mode[8];
-    snprintf(private_mode, sizeof private_mode, "%sN", mode);
-    oclw__wide wide_path, wide_mode;
-    if (!oclw__widen(&wide_path, path) || !oclw__widen(&wide_mode, private_mode)) return NULL;
-    return _wfsopen(wide_path.text, wide_mode.text, sharing);
-}
-
-static FILE *oclw__file_open(const char *path, const char *mode) {
-    return oclw__file_share(path, mode, _SH_DENYNO);
-}
-
 static FILE *oclw__file_claim(const char *path, bool *taken) {
+    oclw__wide wide;
     _doserrno = 0;
-    FILE *file = oclw__file_share(path, "wb", _SH_DENYWR);
+    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
     *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
     return file;
 }
@@ -413,18 +401,12 @@ static bool oclw__env_flag(const char *name, bool fallback) {
     return value && *value ? strcmp(value, "0") != 0 : fallback;
 }
 
-static FILE *oclw__file_open(const char *path, const char *mode) {
-    char private_mode[8];
-    snprintf(private_mode, sizeof private_mode, "%se", mode);
-    return fopen(path, private_mode);
-}
-
 /* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
  * second stream, and only once the lock is ours. */
 static FILE *oclw__file_claim(const char *path, bool *taken) {
-    FILE *file = oclw__file_open(path, "ab");
+    FILE *file = fopen(path, "abe");
     *taken = file && flock(fileno(file), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
-    FILE *emptied = file && !*taken ? oclw__file_open(path, "wb") : NULL;
+    FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
     int error = errno;
     if (emptied || file) fclose(emptied ? emptied : file);
     errno = error;

@@ -1,4 +1,5 @@
-/* -- Allocation, lists, hashes and growing text ------------------------------------------------- */
+/* -- Allocation, lists, hashes and growing text -------------------------------------------------
+ */
 
 #if defined(__MINGW32__) && !defined(__clang__)
 #define OCLW__PRINTF(at, first) __attribute__((format(__MINGW_PRINTF_FORMAT, at, first)))
@@ -22,9 +23,9 @@
 #endif
 /* clang-format on */
 
-#define OCLW__TRY(call)                     \
-    do {                                    \
-        oclw_status oclw__tried = (call);   \
+#define OCLW__TRY(call)                      \
+    do {                                     \
+        oclw_status oclw__tried = (call);    \
         if (oclw__tried) return oclw__tried; \
     } while (0)
 
@@ -134,7 +135,9 @@ static void oclw__text_free(oclw__text *text) {
     *text = oclw__text_new(text->heap);
 }
 
-static const char *oclw__text_string(const oclw__text *text) { return text->data ? text->data : ""; }
+static const char *oclw__text_string(const oclw__text *text) {
+    return text->data ? text->data : "";
+}
 
 /* Adds `size` bytes for the caller to fill, and returns them. */
 static char *oclw__text_extend(oclw__text *text, size_t size) {
@@ -142,7 +145,8 @@ static char *oclw__text_extend(oclw__text *text, size_t size) {
         text->failed = true;
         return NULL;
     }
-    char *data = (char *)oclw__grow(text->heap, text->data, &text->capacity, text->size + size + 1, 1);
+    char *data =
+        (char *)oclw__grow(text->heap, text->data, &text->capacity, text->size + size + 1, 1);
     text->failed = !data;
     if (!data) return NULL;
     text->data = data;

@@ -6,23 +6,17 @@ static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
 
 #define OCLW__POCL "Portable Computing Language"
 
-static const struct {
-    const char *platform;
-    oclw__quirks quirks;
-} oclw__quirk_table[] = {
-    {OCLW__POCL, {/* compiles_per_shape */ true, /* slow_export */ true, /* bad_wraps */ false}},
-};
-
 static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
     return oclw__mentions(info->platform->name, oclw__phrase_of(name));
 }
 
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
-    oclw__quirks none = OCLW__ZERO;
-    for (size_t i = 0; i < OCLW__COUNT(oclw__quirk_table); i++)
-        if (oclw__platform_is(info, oclw__quirk_table[i].platform))
-            return oclw__quirk_table[i].quirks;
-    return none;
+    oclw__quirks quirks = OCLW__ZERO;
+    quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
+    quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
+    quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
+    quirks.weak_finish = oclw__platform_is(info, "rusticl");
+    return quirks;
 }
 
 static const char *oclw__blocklist_string(oclw__census *census, const char *string) {

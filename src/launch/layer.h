@@ -1,0 +1,10 @@
+/* == Launches: checked arguments, fast work-groups, and tuning ================================= */
+
+#include "range.c"
+#include "arg.c"
+#include "binding.c"
+#include "kernel.c"
+#include "settings.c"
+#include "launch.c"
+#include "trial.c"
+#include "tune.c"

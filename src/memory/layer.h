@@ -1,0 +1,16 @@
+/* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
+
+#include "span.c"
+#include "block.c"
+#include "pool.c"
+#include "host.c"
+#include "format.c"
+#include "root.c"
+#include "transfer.c"
+#include "acquire.c"
+#include "check.c"
+#include "operation.c"
+#include "buffer.c"
+#include "copy.c"
+#include "image.c"
+#include "loan.c"

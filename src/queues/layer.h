@@ -1,0 +1,6 @@
+/* == Queues: what has been submitted, what is known to be done, and events ===================== */
+
+#include "queue.c"
+#include "progress.c"
+#include "event.c"
+#include "command.c"

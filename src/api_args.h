@@ -1,0 +1,204 @@
+/* -- The argument macros, which need C11 or C++11. Nothing below is for reading. ----------------
+ */
+
+#if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
+
+/* clang-format off */
+#define OCLW__INTEGER_TYPE(type) \
+    ((oclw_type)(OCLW_TYPE_CHAR + ((type)-1 > 0) + (sizeof(type) == 8 ? 6 : (int)sizeof(type) / 2 * 2)))
+#define OCLW__INTEGER(X, name, type) X(name, type, OCLW__INTEGER_TYPE(type), 1)
+
+/* cl_float3 is cl_float4 by another name, and so on. */
+#define OCLW__VECTORS(X, name, element) \
+    X(name##2, cl_##name##2, element, 2) X(name##4, cl_##name##4, element, 4) \
+    X(name##8, cl_##name##8, element, 8) X(name##16, cl_##name##16, element, 16)
+
+#ifdef __APPLE__
+#define OCLW__HALF_VECTORS(X)
+#else
+#define OCLW__HALF_VECTORS(X) OCLW__VECTORS(X, half, OCLW_TYPE_HALF)
+#endif
+
+#define OCLW__NUMBERS(X) \
+    X(b, bool, OCLW_TYPE_UCHAR, 1)    OCLW__INTEGER(X, c, char) \
+    OCLW__INTEGER(X, sc, signed char) OCLW__INTEGER(X, uc, unsigned char) \
+    OCLW__INTEGER(X, s, short)        OCLW__INTEGER(X, us, unsigned short) \
+    OCLW__INTEGER(X, i, int)          OCLW__INTEGER(X, ui, unsigned) \
+    OCLW__INTEGER(X, l, long)         OCLW__INTEGER(X, ul, unsigned long) \
+    OCLW__INTEGER(X, ll, long long)   OCLW__INTEGER(X, ull, unsigned long long) \
+    X(f, float, OCLW_TYPE_FLOAT, 1)   X(d, double, OCLW_TYPE_DOUBLE, 1) \
+    OCLW__VECTORS(X, char, OCLW_TYPE_CHAR)   OCLW__VECTORS(X, uchar, OCLW_TYPE_UCHAR) \
+    OCLW__VECTORS(X, short, OCLW_TYPE_SHORT) OCLW__VECTORS(X, ushort, OCLW_TYPE_USHORT) \
+    OCLW__VECTORS(X, int, OCLW_TYPE_INT)     OCLW__VECTORS(X, uint, OCLW_TYPE_UINT) \
+    OCLW__VECTORS(X, long, OCLW_TYPE_LONG)   OCLW__VECTORS(X, ulong, OCLW_TYPE_ULONG) \
+    OCLW__VECTORS(X, float, OCLW_TYPE_FLOAT) OCLW__VECTORS(X, double, OCLW_TYPE_DOUBLE) \
+    OCLW__HALF_VECTORS(X)
+
+#ifdef __GNUC__ /* Unless these are inlined, gcc prints a note on how wide vectors are passed. */
+#define OCLW__INLINE static inline __attribute__((unused, always_inline))
+#else
+#define OCLW__INLINE static inline
+#endif
+
+/* It also takes gcc's bit-fields, which match no type in a _Generic. Unlike an integer parameter,
+ * it makes a host pointer an error and not a warning. */
+OCLW__INLINE oclw_arg oclw__arg_other(long double value) {
+    double real = (double)value;
+    uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
+    int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
+    if (natural && natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
+    if (integer && integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
+    return oclw_arg_number(OCLW_TYPE_DOUBLE, 1, &real);
+}
+
+OCLW__INLINE oclw_args oclw__args(const oclw_arg *items, size_t count) {
+    oclw_args args = {items, count};
+    return args;
+}
+
+OCLW__INLINE oclw_status oclw__run(oclw_kernel *kernel, oclw_range global, oclw_args args) {
+    oclw_launch_desc desc = {global, {0, {0, 0, 0}}, {0, {0, 0, 0}}, NULL, false, NULL, 0, NULL};
+    return oclw_launch(kernel, &desc, args);
+}
+
+#ifdef __cplusplus
+extern "C++" {
+#define OCLW__OVERLOAD(name, type, element, lanes) \
+    OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw_arg_number(element, lanes, &value); }
+OCLW__NUMBERS(OCLW__OVERLOAD)
+OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__arg_other(value); }
+OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
+OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw_arg_buffer(buffer); }
+OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
+OCLW__INLINE oclw_arg oclw__arg(oclw_sampler *sampler) { return oclw_arg_sampler(sampler); }
+oclw_arg oclw__arg(const volatile void *wrap_host_memory_in_a_buffer) = delete;
+
+template <size_t count> struct oclw__arg_list {
+    oclw_arg items[count + 1];
+    operator oclw_args() const { return oclw__args(items, count); }
+};
+
+template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(const Types &...values) {
+    return {{oclw__arg(values)..., oclw_arg()}};
+}
+
+template <class... Types>
+static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const Types &...values) {
+    return oclw__run(kernel, global, oclw__list_of(values...));
+}
+}
+
+#define OCLW_ARG(value) oclw__arg(value)
+#define OCLW_ARGS(...) static_cast<oclw_args>(oclw__list_of(__VA_ARGS__))
+#define oclw_run(...) oclw__run_with(__VA_ARGS__)
+
+#else
+#define OCLW__CONSTRUCTOR(name, type, element, lanes) \
+    OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw_arg_number(element, lanes, &value); }
+OCLW__NUMBERS(OCLW__CONSTRUCTOR)
+OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
+
+#define OCLW__CHOICE(name, type, element, lanes) type: oclw__arg_##name,
+#define OCLW_ARG(value) \
+    _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
+             oclw_buffer *: oclw_arg_buffer, oclw_image *: oclw_arg_image, \
+             oclw_sampler *: oclw_arg_sampler, default: oclw__arg_other)(value)
+
+/* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
+#define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
+#define OCLW__JOIN_NOW(a, b) a##b
+#define OCLW__COMMA(...) ,
+#define OCLW__LENGTH(...) OCLW__65TH(__VA_ARGS__, \
+    64, 63, 62, 61, 60, 59, 58, 57, 56, 55, 54, 53, 52, 51, 50, 49, 48, 47, 46, 45, 44, 43, 42, \
+    41, 40, 39, 38, 37, 36, 35, 34, 33, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, \
+    18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, ~)
+#define OCLW__65TH(\
+    a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18, a19, a20, \
+    a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, a32, a33, a34, a35, a36, a37, a38, \
+    a39, a40, a41, a42, a43, a44, a45, a46, a47, a48, a49, a50, a51, a52, a53, a54, a55, a56, \
+    a57, a58, a59, a60, a61, a62, a63, a64, n, ...) n
+#define OCLW__SHAPE(value) OCLW__JOIN(OCLW__LENGTH(OCLW__COMMA value), OCLW__LENGTH(OCLW__COMMA value ()))
+
+#define OCLW_ARGS(...) OCLW__LIST(OCLW__LENGTH(__VA_ARGS__), __VA_ARGS__)
+#define OCLW__LIST(n, ...) OCLW__JOIN(OCLW__LIST_, OCLW__SHAPE(OCLW__FIRST(__VA_ARGS__, ~)))(n, __VA_ARGS__)
+#define OCLW__FIRST(first, ...) first
+#define OCLW__LIST_12(n, ...) oclw__args(NULL, 0)
+#define OCLW__LIST_11(n, ...) oclw__args((const oclw_arg[]){OCLW__JOIN(OCLW__MAP, n)(__VA_ARGS__)}, n)
+#define OCLW__LIST_22 OCLW__LIST_11
+
+/* With no arguments for the kernel, the range is the only one here. */
+#define oclw_run(kernel, ...) OCLW__JOIN(OCLW__RUN_, OCLW__HAS_MORE(__VA_ARGS__))(kernel, __VA_ARGS__)
+#define OCLW__HAS_MORE(...) OCLW__SHAPE(OCLW__SECOND(__VA_ARGS__, , ~))
+#define OCLW__SECOND(first, second, ...) second
+#define OCLW__RUN_12(kernel, global) oclw__run(kernel, global, oclw__args(NULL, 0))
+#define OCLW__RUN_11(kernel, global, ...) oclw__run(kernel, global, OCLW_ARGS(__VA_ARGS__))
+#define OCLW__RUN_22 OCLW__RUN_11
+
+#define OCLW__MAP1(a) OCLW_ARG(a)
+#define OCLW__MAP2(a, ...) OCLW_ARG(a), OCLW__MAP1(__VA_ARGS__)
+#define OCLW__MAP3(a, ...) OCLW_ARG(a), OCLW__MAP2(__VA_ARGS__)
+#define OCLW__MAP4(a, ...) OCLW_ARG(a), OCLW__MAP3(__VA_ARGS__)
+#define OCLW__MAP5(a, ...) OCLW_ARG(a), OCLW__MAP4(__VA_ARGS__)
+#define OCLW__MAP6(a, ...) OCLW_ARG(a), OCLW__MAP5(__VA_ARGS__)
+#define OCLW__MAP7(a, ...) OCLW_ARG(a), OCLW__MAP6(__VA_ARGS__)
+#define OCLW__MAP8(a, ...) OCLW_ARG(a), OCLW__MAP7(__VA_ARGS__)
+#define OCLW__MAP9(a, ...) OCLW_ARG(a), OCLW__MAP8(__VA_ARGS__)
+#define OCLW__MAP10(a, ...) OCLW_ARG(a), OCLW__MAP9(__VA_ARGS__)
+#define OCLW__MAP11(a, ...) OCLW_ARG(a), OCLW__MAP10(__VA_ARGS__)
+#define OCLW__MAP12(a, ...) OCLW_ARG(a), OCLW__MAP11(__VA_ARGS__)
+#define OCLW__MAP13(a, ...) OCLW_ARG(a), OCLW__MAP12(__VA_ARGS__)
+#define OCLW__MAP14(a, ...) OCLW_ARG(a), OCLW__MAP13(__VA_ARGS__)
+#define OCLW__MAP15(a, ...) OCLW_ARG(a), OCLW__MAP14(__VA_ARGS__)
+#define OCLW__MAP16(a, ...) OCLW_ARG(a), OCLW__MAP15(__VA_ARGS__)
+#define OCLW__MAP17(a, ...) OCLW_ARG(a), OCLW__MAP16(__VA_ARGS__)
+#define OCLW__MAP18(a, ...) OCLW_ARG(a), OCLW__MAP17(__VA_ARGS__)
+#define OCLW__MAP19(a, ...) OCLW_ARG(a), OCLW__MAP18(__VA_ARGS__)
+#define OCLW__MAP20(a, ...) OCLW_ARG(a), OCLW__MAP19(__VA_ARGS__)
+#define OCLW__MAP21(a, ...) OCLW_ARG(a), OCLW__MAP20(__VA_ARGS__)
+#define OCLW__MAP22(a, ...) OCLW_ARG(a), OCLW__MAP21(__VA_ARGS__)
+#define OCLW__MAP23(a, ...) OCLW_ARG(a), OCLW__MAP22(__VA_ARGS__)
+#define OCLW__MAP24(a, ...) OCLW_ARG(a), OCLW__MAP23(__VA_ARGS__)
+#define OCLW__MAP25(a, ...) OCLW_ARG(a), OCLW__MAP24(__VA_ARGS__)
+#define OCLW__MAP26(a, ...) OCLW_ARG(a), OCLW__MAP25(__VA_ARGS__)
+#define OCLW__MAP27(a, ...) OCLW_ARG(a), OCLW__MAP26(__VA_ARGS__)
+#define OCLW__MAP28(a, ...) OCLW_ARG(a), OCLW__MAP27(__VA_ARGS__)
+#define OCLW__MAP29(a, ...) OCLW_ARG(a), OCLW__MAP28(__VA_ARGS__)
+#define OCLW__MAP30(a, ...) OCLW_ARG(a), OCLW__MAP29(__VA_ARGS__)
+#define OCLW__MAP31(a, ...) OCLW_ARG(a), OCLW__MAP30(__VA_ARGS__)
+#define OCLW__MAP32(a, ...) OCLW_ARG(a), OCLW__MAP31(__VA_ARGS__)
+#define OCLW__MAP33(a, ...) OCLW_ARG(a), OCLW__MAP32(__VA_ARGS__)
+#define OCLW__MAP34(a, ...) OCLW_ARG(a), OCLW__MAP33(__VA_ARGS__)
+#define OCLW__MAP35(a, ...) OCLW_ARG(a), OCLW__MAP34(__VA_ARGS__)
+#define OCLW__MAP36(a, ...) OCLW_ARG(a), OCLW__MAP35(__VA_ARGS__)
+#define OCLW__MAP37(a, ...) OCLW_ARG(a), OCLW__MAP36(__VA_ARGS__)
+#define OCLW__MAP38(a, ...) OCLW_ARG(a), OCLW__MAP37(__VA_ARGS__)
+#define OCLW__MAP39(a, ...) OCLW_ARG(a), OCLW__MAP38(__VA_ARGS__)
+#define OCLW__MAP40(a, ...) OCLW_ARG(a), OCLW__MAP39(__VA_ARGS__)
+#define OCLW__MAP41(a, ...) OCLW_ARG(a), OCLW__MAP40(__VA_ARGS__)
+#define OCLW__MAP42(a, ...) OCLW_ARG(a), OCLW__MAP41(__VA_ARGS__)
+#define OCLW__MAP43(a, ...) OCLW_ARG(a), OCLW__MAP42(__VA_ARGS__)
+#define OCLW__MAP44(a, ...) OCLW_ARG(a), OCLW__MAP43(__VA_ARGS__)
+#define OCLW__MAP45(a, ...) OCLW_ARG(a), OCLW__MAP44(__VA_ARGS__)
+#define OCLW__MAP46(a, ...) OCLW_ARG(a), OCLW__MAP45(__VA_ARGS__)
+#define OCLW__MAP47(a, ...) OCLW_ARG(a), OCLW__MAP46(__VA_ARGS__)
+#define OCLW__MAP48(a, ...) OCLW_ARG(a), OCLW__MAP47(__VA_ARGS__)
+#define OCLW__MAP49(a, ...) OCLW_ARG(a), OCLW__MAP48(__VA_ARGS__)
+#define OCLW__MAP50(a, ...) OCLW_ARG(a), OCLW__MAP49(__VA_ARGS__)
+#define OCLW__MAP51(a, ...) OCLW_ARG(a), OCLW__MAP50(__VA_ARGS__)
+#define OCLW__MAP52(a, ...) OCLW_ARG(a), OCLW__MAP51(__VA_ARGS__)
+#define OCLW__MAP53(a, ...) OCLW_ARG(a), OCLW__MAP52(__VA_ARGS__)
+#define OCLW__MAP54(a, ...) OCLW_ARG(a), OCLW__MAP53(__VA_ARGS__)
+#define OCLW__MAP55(a, ...) OCLW_ARG(a), OCLW__MAP54(__VA_ARGS__)
+#define OCLW__MAP56(a, ...) OCLW_ARG(a), OCLW__MAP55(__VA_ARGS__)
+#define OCLW__MAP57(a, ...) OCLW_ARG(a), OCLW__MAP56(__VA_ARGS__)
+#define OCLW__MAP58(a, ...) OCLW_ARG(a), OCLW__MAP57(__VA_ARGS__)
+#define OCLW__MAP59(a, ...) OCLW_ARG(a), OCLW__MAP58(__VA_ARGS__)
+#define OCLW__MAP60(a, ...) OCLW_ARG(a), OCLW__MAP59(__VA_ARGS__)
+#define OCLW__MAP61(a, ...) OCLW_ARG(a), OCLW__MAP60(__VA_ARGS__)
+#define OCLW__MAP62(a, ...) OCLW_ARG(a), OCLW__MAP61(__VA_ARGS__)
+#define OCLW__MAP63(a, ...) OCLW_ARG(a), OCLW__MAP62(__VA_ARGS__)
+#define OCLW__MAP64(a, ...) OCLW_ARG(a), OCLW__MAP63(__VA_ARGS__)
+#endif
+/* clang-format on */
+
+#endif

@@ -1,0 +1,109 @@
+/* -- Arguments kept under a name, by a kernel or by the runtime ----------------------------------
+ *
+ * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
+ * may replace them meanwhile. */
+
+typedef struct {
+    size_t holds;
+    oclw_arg arg; /* the bytes of an oclw_bytes follow the struct */
+} oclw__held;
+
+typedef struct {
+    oclw__link link;
+    oclw__held *held;
+    oclw_buffer *owned; /* from oclw_kernel_alloc */
+    const char *name;   /* follows the struct */
+} oclw__binding;
+
+static oclw__binding *oclw__binding_find(const oclw__list *bindings, const char *name) {
+    OCLW__EACH (oclw__binding, binding, *bindings)
+        if (*binding->name == *name && !strcmp(binding->name, name)) return binding;
+    return NULL;
+}
+
+static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
+    size_t extra = arg->kind == OCLW__ARG_BYTES ? arg->size : 0, size;
+    if (!oclw__mul_add(extra, 1, sizeof(oclw__held), &size)) return NULL;
+    oclw__held *held = (oclw__held *)oclw__alloc_raw(&rt->heap, size);
+    if (!held) return NULL;
+    held->holds = 1;
+    held->arg = *arg;
+    if (extra) held->arg.value.pointer = memcpy(held + 1, arg->value.pointer, extra);
+    if (oclw__arg_memory(arg)) oclw__buffer_hold(oclw__arg_memory(arg));
+    return held;
+}
+
+/* Lets go of each that is not NULL. rt->lock is not held. */
+static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) {
+    oclw__lock(&rt->lock);
+    for (size_t i = 0; i < count; i++)
+        if (helds[i] && --helds[i]->holds) helds[i] = NULL;
+    oclw__unlock(&rt->lock);
+    for (size_t i = 0; i < count; i++) {
+        if (!helds[i]) continue;
+        if (oclw__arg_memory(&helds[i]->arg)) oclw__buffer_drop(oclw__arg_memory(&helds[i]->arg));
+        oclw__free(&rt->heap, helds[i]);
+    }
+}
+
+/* Replaces an argument with no allocation, if nothing that it holds on to changes. */
+static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                 const oclw_arg *arg) {
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    oclw__held *held = binding ? binding->held : NULL;
+    bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
+                oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
+    if (done) held->arg = *arg;
+    oclw__unlock(&rt->lock);
+    return done;
+}
+
+static oclw__binding *oclw__binding_add(oclw_runtime *rt, oclw__list *bindings, const char *name) {
+    size_t size = strlen(name) + 1;
+    oclw__binding *binding = (oclw__binding *)oclw__alloc(&rt->heap, 1, sizeof *binding + size);
+    if (!binding) return NULL;
+    binding->name = (const char *)memcpy(binding + 1, name, size);
+    oclw__list_add(bindings, &binding->link);
+    return binding;
+}
+
+/* With `owns`, the binding takes over the argument's buffer, and frees the one that it owned. */
+static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                     const oclw_arg *arg, bool owns) {
+    if (!owns && oclw__binding_update(rt, bindings, name, arg)) return OCLW_OK;
+    oclw__held *held = oclw__held_new(rt, arg);
+    oclw_buffer *disowned = NULL;
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = held ? oclw__binding_find(bindings, name) : NULL;
+    if (held && !binding) binding = oclw__binding_add(rt, bindings, name);
+    if (binding) {
+        oclw__held *old = binding->held;
+        binding->held = held;
+        held = old;
+        if (owns) disowned = binding->owned, binding->owned = oclw__arg_memory(arg);
+    }
+    oclw__unlock(&rt->lock);
+    oclw__held_drop(rt, &held, 1);
+    if (disowned) (void)oclw__buffer_free(disowned);
+    return binding ? OCLW_OK : oclw__fail_memory(rt, "a named argument");
+}
+
+static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
+    while (bindings->first) {
+        oclw__binding *binding = (oclw__binding *)bindings->first;
+        oclw__list_remove(bindings, &binding->link);
+        oclw__held_drop(rt, &binding->held, 1);
+        if (binding->owned) (void)oclw__buffer_free(binding->owned);
+        oclw__free(&rt->heap, binding);
+    }
+}
+
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    if (!name || arg.kind == OCLW__ARG_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
+                          name ? name : "", name ? "argument" : "name");
+    OCLW__TRY(oclw__arg_belongs(rt, &arg, name));
+    return oclw__binding_set(rt, &rt->bindings, name, &arg, false);
+}

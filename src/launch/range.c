@@ -1,0 +1,132 @@
+/* -- Planning work-groups, with no OpenCL calls --------------------------------------------------
+ *
+ * A driver that is given no local size must find one that divides the range: for a prime, that is
+ * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
+ * or cut into a body and edges. Every size has three dimensions here. */
+
+typedef struct {
+    size_t max_group, max_local[3];
+    size_t units, warp;
+    bool cpu;
+    bool compiles_per_shape;
+} oclw__limits;
+
+typedef struct {
+    size_t offset[3], global[3], local[3];
+} oclw__piece;
+
+static size_t oclw__product(const size_t size[3]) {
+    size_t product;
+    return oclw__mul_add(size[0], size[1], 0, &product) &&
+                   oclw__mul_add(product, size[2], 0, &product)
+               ? product
+               : SIZE_MAX;
+}
+
+static bool oclw__divides(const size_t local[3], const size_t global[3]) {
+    return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
+}
+
+static size_t oclw__power_of_two_within(size_t limit) {
+    size_t power = 1;
+    while (power <= limit / 2) power *= 2;
+    return power;
+}
+
+static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
+    if (power_of_two) return OCLW__MIN(n & (0 - n), oclw__power_of_two_within(limit));
+    size_t divisor = OCLW__MIN(n, limit);
+    while (n % divisor) divisor--;
+    return divisor;
+}
+
+/* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
+ * CPU wants as many as leaves 16 groups a core, in few enough steps to spare compiles. */
+static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
+    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu ? 8 : 64;
+    size_t groups = limits->units * (limits->cpu ? 16 : 1);
+    while (size > least && items / size < groups) size /= limits->cpu ? 8 : 2;
+    return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
+}
+
+/* How wide a group starts out. On an H100, 16 x 16 is within 5% of the best for a stencil and half
+ * as fast for a transpose, where wider groups are four times slower. */
+static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
+    if (global[1] == 1 && global[2] == 1) return group;
+    return OCLW__MIN(group, limits->cpu ? 64u : 16u);
+}
+
+/* The fastest shape, whether or not it divides the range. */
+static void oclw__body_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    size_t depth = global[1] > 1 && global[2] > 1 ? 2 : 1;
+    size_t wishes[3] = {oclw__group_width(limits, global, group), group / 16 / depth, depth};
+    local[0] = local[1] = local[2] = 1;
+    /* What a short dimension cannot use goes to the others in the second round. */
+    for (unsigned step = 0; step < 6; step++) {
+        unsigned d = step % 3;
+        size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
+        if (step < 3) room = OCLW__MIN(room, OCLW__MAX(wishes[d], 1));
+        size_t size = oclw__power_of_two_within(OCLW__MIN(room, global[d]));
+        local[d] = global[d] <= room && !limits->compiles_per_shape ? global[d] : size;
+    }
+}
+
+/* A large shape near `body` that divides the range. */
+static void oclw__dividing_shape(const oclw__limits *limits, const size_t global[3],
+                                 const size_t body[3], bool power_of_two, size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    group = OCLW__MIN(limits->max_group, limits->cpu ? group * 2 : 256);
+    local[0] = local[1] = local[2] = 1;
+    for (unsigned step = 0; step < 6; step++) {
+        unsigned d = step % 3;
+        size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
+        if (step < 3) room = OCLW__MIN(room, body[d] * 2);
+        local[d] = oclw__divisor_within(global[d], room, power_of_two);
+    }
+}
+
+/* Whether a shape that divides is close enough to the body's to beat the extra launches of a cut.
+ */
+static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
+                              const size_t body[3], const size_t local[3]) {
+    size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
+    if (items <= limits->units * 8) return true; /* Every work-item runs at once as it is. */
+    size_t lanes = OCLW__MAX(wish, (size + limits->warp - 1) / limits->warp * limits->warp);
+    size_t percent = items < 4 * OCLW__MIB ? 50 : 85;
+    return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
+}
+
+typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
+
+/* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
+static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
+                             oclw__freedom freedom, bool frugal, size_t local[3]) {
+    size_t body[3];
+    oclw__body_shape(limits, global, body);
+    if (freedom != OCLW__MAY_PAD && !oclw__divides(body, global)) {
+        frugal = frugal && limits->compiles_per_shape;
+        oclw__dividing_shape(limits, global, body, frugal, local);
+        if (freedom == OCLW__WHOLE_GROUPS) return;
+        if (!frugal && oclw__good_enough(limits, global, body, local)) return;
+    }
+    memcpy(local, body, sizeof body);
+}
+
+/* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
+ * whole groups in the others. Returns false if that leaves it empty. */
+static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsigned edges,
+                      oclw__piece *piece) {
+    *piece = *whole;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t rest = whole->global[d] % whole->local[d];
+        piece->global[d] -= rest;
+        if (edges >> d & 1) {
+            piece->offset[d] += piece->global[d];
+            piece->global[d] = rest;
+            piece->local[d] = limits->compiles_per_shape ? 1 : rest;
+        }
+        if (!piece->global[d]) return false;
+    }
+    return true;
+}

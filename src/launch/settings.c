@@ -1,0 +1,169 @@
+/* -- Arguments by name, and gathering all those of one launch -----------------------------------
+ */
+
+static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *kernel) {
+    const char *separator = "";
+    oclw__text_print(text, "(");
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        if (kernel->params[i].automatic) continue;
+        oclw__text_print(text, "%s%s", separator, kernel->params[i].name);
+        separator = ", ";
+    }
+    oclw__text_print(text, ")");
+}
+
+static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size_t *index) {
+    const oclw_kernel_info *info = &kernel->cells[0].instance->info;
+    oclw_runtime *rt = kernel->program->rt;
+    size_t i = name && *name ? 0 : info->param_count;
+    while (i < info->param_count && strcmp(info->params[i].name, name) != 0) i++;
+    *index = i;
+    if (i < info->param_count && !info->params[i].automatic) return OCLW_OK;
+    if (i < info->param_count)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
+                          "cannot set \"%s\" of kernel \"%s\": it is AUTOMATIC; use oclw_bind",
+                          name, info->name);
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot find parameter \"%s\" of kernel \"%s\": it has ",
+                     name ? name : "", info->name);
+    oclw__print_param_names(&text, info);
+    return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
+}
+
+/* In a plain launch, the range is one part. */
+static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, uint64_t count,
+                                         oclw_arg *number) {
+    if (arg->kind != OCLW__ARG_PART_OFFSET && arg->kind != OCLW__ARG_PART_COUNT) return arg;
+    *number =
+        oclw_arg_number(OCLW_TYPE_ULONG, 1, arg->kind == OCLW__ARG_PART_OFFSET ? &offset : &count);
+    return number;
+}
+
+static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
+                                    bool owns) {
+    oclw__instance *first = kernel->cells[0].instance;
+    size_t index;
+    oclw_arg number;
+    oclw__value value;
+    OCLW__TRY(oclw__param_index(kernel, name, &index));
+    OCLW__TRY(oclw__arg_check(first->device, &first->info, index,
+                              oclw__arg_in_part(arg, 0, 0, &number), &value));
+    return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
+}
+
+OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(kernel));
+    return oclw__kernel_set(kernel, name, &arg, false);
+}
+
+OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
+    oclw_buffer *buffer = OCLW__ENTER(kernel) ? NULL : oclw_buffer_alloc(kernel->program->rt, size);
+    if (!buffer) return NULL;
+    oclw_arg arg = oclw_arg_buffer(buffer);
+    buffer->owned = true;
+    if (!oclw_buffer_label(buffer, name) && !oclw__kernel_set(kernel, name, &arg, true))
+        return buffer;
+    (void)oclw__buffer_free(buffer);
+    return NULL;
+}
+
+OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) {
+    size_t index;
+    if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(&kernel->settings, name);
+    bool is_buffer = binding && binding->held->arg.kind == OCLW__ARG_BUFFER;
+    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&binding->held->arg) : NULL;
+    oclw__unlock(&rt->lock);
+    if (buffer && oclw__buffer_is_open(buffer)) return buffer;
+    (void)OCLW__FAIL(
+        rt, OCLW_ERROR_ARGUMENT,
+        "cannot get the buffer for \"%s\" of kernel \"%s\": %s; call oclw_kernel_alloc or "
+        "oclw_kernel_set",
+        name, kernel->name, buffer ? "it has been freed" : "none is set");
+    return NULL;
+}
+
+/* One argument for each parameter: passed, set or bound. */
+typedef struct {
+    const oclw_kernel_info *kernel;
+    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
+    oclw__held *helds[OCLW__MAX_PARAMS];
+    size_t held_count;
+} oclw__arguments;
+
+/* Takes what there is, and must be followed by oclw__arguments_drop. */
+static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                   const oclw__instance *instance, oclw_args args) {
+    oclw_runtime *rt = kernel->program->rt;
+    const oclw_kernel_info *info = all->kernel = &instance->info;
+    bool looks_up = !args.count || instance->automatic_count;
+    size_t next = 0;
+    all->held_count = 0;
+    if (looks_up) oclw__lock(&rt->lock);
+    for (size_t i = 0; i < info->param_count; i++) {
+        const oclw_param_info *param = &info->params[i];
+        all->items[i] = NULL;
+        if (args.count && !param->automatic) {
+            if (args.items && next < args.count) all->items[i] = &args.items[next++];
+            continue;
+        }
+        oclw__binding *binding =
+            oclw__binding_find(param->automatic ? &rt->bindings : &kernel->settings, param->name);
+        if (!binding) continue;
+        binding->held->holds++;
+        all->helds[all->held_count++] = binding->held;
+        all->items[i] = &binding->held->arg;
+    }
+    if (looks_up) oclw__unlock(&rt->lock);
+}
+
+static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
+    if (all->held_count) oclw__held_drop(rt, all->helds, all->held_count);
+}
+
+static oclw_status oclw__arguments_complete(const oclw__arguments *all,
+                                            const oclw__instance *instance, oclw_args args) {
+    const oclw_kernel_info *info = all->kernel;
+    oclw_runtime *rt = instance->device->rt;
+    size_t wanted = info->param_count - instance->automatic_count;
+    if (args.count && args.count != wanted) {
+        oclw__text text = oclw__text_new(&oclw__malloc);
+        oclw__text_print(&text, "cannot launch kernel \"%s\" with %zu argument%s: it takes %zu ",
+                         info->name, args.count, args.count == 1 ? "" : "s", wanted);
+        oclw__print_param_names(&text, info);
+        return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
+    }
+    for (size_t i = 0; i < info->param_count; i++)
+        if (!all->items[i])
+            return OCLW__FAIL(
+                rt, OCLW_ERROR_ARGUMENT,
+                "cannot launch kernel \"%s\": parameter %zu, \"%s\", has no argument; %s",
+                info->name, i, info->params[i].name,
+                info->params[i].automatic ? "it is AUTOMATIC, so call oclw_bind"
+                                          : "pass it, or call oclw_kernel_set");
+    return OCLW_OK;
+}
+
+static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
+                            const oclw_runtime *rt) {
+    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
+    if (buffer && (!rt || buffer->root->rt == rt) && oclw__arg_access(arg, param) != OCLW_READ)
+        oclw__spoil(buffer);
+}
+
+/* Marks what a launch that failed would have written, as far as that can be told. */
+static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
+    oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
+    const oclw__instance *first = kernel ? kernel->cells[0].instance : NULL;
+    bool matched = first && args.count == first->info.param_count - first->automatic_count;
+    for (size_t i = 0; !matched && args.items && i < args.count; i++)
+        oclw__arg_spoil(&args.items[i], NULL, rt);
+    if (!kernel) return;
+    oclw__arguments all;
+    oclw__arguments_gather(&all, kernel, first, args);
+    for (size_t i = 0; i < first->info.param_count; i++)
+        oclw__arg_spoil(all.items[i], &first->info.params[i], rt);
+    oclw__arguments_drop(&all, rt);
+}

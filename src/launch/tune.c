@@ -1,0 +1,230 @@
+/* -- Tuning: the search for the fastest local size and variant ----------------------------------
+ */
+
+#define OCLW__MAX_SHAPES 128
+
+typedef struct {
+    oclw_kernel *kernel;
+    const oclw_tune_desc *desc;
+    oclw__instance *base, *best;
+    oclw__piece asked;
+    bool fixed_groups; /* an oclw_local argument is sized for the groups as they are */
+    size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
+    oclw__winner winner;
+    oclw_tune_result result;
+    oclw__bench bench;
+    oclw__launch launch;
+} oclw__tuning;
+
+/* Powers of two. Where each costs a compile or there are three dimensions, fewer of them. */
+static void oclw__list_shapes(oclw__tuning *tuning) {
+    const oclw__limits *limits = &tuning->base->limits;
+    const size_t *global = tuning->asked.global;
+    unsigned dims = tuning->launch.dims;
+    size_t most =
+        OCLW__MIN(tuning->base->device->info->max_group_size, limits->cpu ? 4096u : 1024u);
+    size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
+    for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
+         size *= dims > 1 && limits->cpu ? 8 : 2)
+        for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
+            for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
+                size_t shape[3] = {x, y, size / x / y};
+                if (x <= global[0] && y <= global[1] && shape[2] <= global[2] &&
+                    tuning->shape_count < OCLW__MAX_SHAPES)
+                    memcpy(tuning->shapes[tuning->shape_count++], shape, sizeof shape);
+            }
+}
+
+/* The least of a few runs, and of fewer if it is slow or clearly behind. */
+static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
+    double spent = 0;
+    for (int run = 0; run < 9 && (run < 2 || spent < 0.1); run++) {
+        double once = 0;
+        OCLW__TRY(oclw__bench_run(&tuning->bench, &tuning->launch, &once));
+        if (!run || once < *seconds) *seconds = once;
+        spent += once;
+        if (tuning->best && run && *seconds > 1.5 * tuning->winner.seconds) break;
+    }
+    return OCLW_OK;
+}
+
+/* Sets up the launch for a shape, or with NULL for the one that the instance would get anyway. */
+static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instance,
+                                    const size_t *shape) {
+    oclw__launch *launch = &tuning->launch;
+    launch->instance = instance;
+    launch->whole = tuning->asked;
+    if (!shape) return oclw__launch_plan(launch);
+    memcpy(launch->whole.local, shape, sizeof launch->whole.local);
+    return OCLW_OK;
+}
+
+/* Whether the candidate ran, and either is too slow to matter or gives the same results. */
+static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, const size_t *shape) {
+    double seconds = 0;
+    if (oclw__tuning_aim(tuning, instance, shape) || oclw__tuning_time(tuning, &seconds))
+        return false;
+    /* The margin keeps noise from unseating the default. */
+    bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
+    if ((wins || !shape) && (oclw__bench_read(&tuning->bench, false) ||
+                             !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance)))
+        return false;
+    if (!wins) return true;
+    tuning->best = instance;
+    tuning->winner.seconds = seconds;
+    tuning->winner.shaped = shape != NULL;
+    memcpy(tuning->winner.local.size, tuning->launch.whole.local, sizeof tuning->winner.local.size);
+    return true;
+}
+
+static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++)
+        same = a->params[i].kind == b->params[i].kind &&
+               a->params[i].access == b->params[i].access &&
+               a->params[i].automatic == b->params[i].automatic &&
+               !strcmp(a->params[i].name, b->params[i].name);
+    return same;
+}
+
+/* Variant 0 is the program as it is. One that does not build, or is another kernel, gives NULL. */
+static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
+    const char *options = index ? tuning->desc->variants[index - 1] : "";
+    oclw__trial_begin();
+    oclw__instance *instance =
+        oclw__instance_variant(tuning->kernel->program, tuning->base, options ? options : "");
+    oclw__trial_end();
+    if (instance && oclw__same_params(&instance->info, &tuning->base->info)) return instance;
+    oclw__warn(tuning->bench.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+               tuning->kernel->name, options,
+               instance ? "its parameters differ" : oclw_error_message());
+    tuning->result.tried++;
+    tuning->result.rejected++;
+    return NULL;
+}
+
+static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
+    const oclw_progress *progress = &tuning->desc->progress;
+    size_t each = tuning->shape_count + 1, total = each * (tuning->desc->variant_count + 1);
+    oclw__instance *instance = tuning->base;
+    for (size_t done = 1;; done++) {
+        if (progress->report && !progress->report(done, total, progress->user))
+            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_CANCELLED,
+                              "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
+        if (done == total) return OCLW_OK;
+        const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
+        if (!shape) instance = oclw__tuning_variant(tuning, done / each);
+        if (!instance || (shape && (instance->info.required_local[0] ||
+                                    !oclw__shape_suits(&tuning->launch, instance, shape))))
+            continue;
+        long losses = oclw__atomic_get(&tuning->bench.rt->losses);
+        oclw__trial_begin();
+        tuning->result.tried++;
+        tuning->result.rejected += !oclw__tuning_try(tuning, instance, shape);
+        oclw__trial_end();
+        /* A refusal rules out one candidate, but a fault may have taken the device with it. */
+        if (losses != oclw__atomic_get(&tuning->bench.rt->losses))
+            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
+                              tuning->kernel->name, oclw_error_message());
+    }
+}
+
+static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__arguments *all) {
+    const oclw_launch_desc *launch = &tuning->desc->launch;
+    for (size_t i = 0; i < launch->wait_count && launch->wait; i++)
+        OCLW__TRY(oclw_event_wait(launch->wait[i]));
+    OCLW__TRY(oclw__bench_open(&tuning->bench, tuning->base->device, all));
+    OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
+    OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
+    OCLW__TRY(oclw__bench_read(&tuning->bench, true));
+    tuning->best = tuning->base;
+    tuning->winner.seconds = tuning->winner.untuned_seconds;
+    tuning->winner.local.dims = tuning->launch.dims;
+    memcpy(tuning->winner.local.size, tuning->launch.whole.local, sizeof tuning->winner.local.size);
+    tuning->result.tried = 1;
+    if (!tuning->fixed_groups && !tuning->asked.local[0]) oclw__list_shapes(tuning);
+    OCLW__TRY(oclw__tuning_search(tuning));
+    oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
+    return OCLW_OK;
+}
+
+static uint64_t oclw__search_hash(const oclw__tuning *tuning) {
+    const oclw_tune_desc *desc = tuning->desc;
+    oclw__scalar tolerance;
+    tolerance.f64 = desc->tolerance;
+    uint64_t hash =
+        oclw__mix(oclw__mix(tolerance.u64) + desc->launch.global.dims * 2u + desc->launch.pad);
+    for (unsigned d = 0; d < 3; d++)
+        hash = oclw__mix(oclw__mix(hash + tuning->asked.global[d]) + tuning->asked.local[d]);
+    for (size_t i = 0; i < desc->variant_count; i++) {
+        for (const char *c = desc->variants[i]; c && *c; c++)
+            hash = oclw__mix(hash + (unsigned char)*c);
+        hash = oclw__mix(hash + 256);
+    }
+    return hash;
+}
+
+static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
+    oclw__instance *base = tuning->base;
+    const oclw_tune_desc *desc = tuning->desc;
+    if (!oclw__product(tuning->asked.global) || (desc->variant_count && !desc->variants) ||
+        !(desc->tolerance >= 0))
+        return OCLW__FAIL(
+            base->device->rt, OCLW_ERROR_INVALID,
+            "cannot tune kernel \"%s\": it needs a range that is not empty, a list for its "
+            "variants, and a tolerance of 0 or more",
+            tuning->kernel->name);
+    for (size_t i = 0; i < base->info.param_count; i++) {
+        oclw_arg number;
+        OCLW__TRY(oclw__arg_check(base->device, &base->info, i,
+                                  oclw__arg_in_part(all->items[i], 0, 0, &number),
+                                  &tuning->launch.values[i]));
+        tuning->fixed_groups = tuning->fixed_groups || all->items[i]->kind == OCLW__ARG_LOCAL;
+    }
+    tuning->winner.search = oclw__search_hash(tuning);
+    oclw__lock(&base->slots.lock);
+    bool known = !desc->again && base->best && base->winner.search == tuning->winner.search;
+    if (known) tuning->best = base->best, tuning->winner = base->winner;
+    oclw__unlock(&base->slots.lock);
+    if (known) return OCLW_OK;
+    oclw_status status = oclw__tuning_measure(tuning, all);
+    oclw__bench_close(&tuning->bench);
+    return status;
+}
+
+static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
+    oclw_queue *queue = NULL;
+    OCLW__TRY(oclw__launch_begin(&tuning->launch, tuning->kernel, &tuning->desc->launch, &queue));
+    tuning->base = tuning->launch.instance;
+    tuning->asked = tuning->launch.whole;
+    oclw__arguments all;
+    oclw__arguments_gather(&all, tuning->kernel, tuning->base, args);
+    oclw_status status = oclw__arguments_complete(&all, tuning->base, args);
+    if (!status) status = oclw__tuning_run(tuning, &all);
+    oclw__arguments_drop(&all, queue->device->rt);
+    if (status) return status;
+    tuning->result.local = tuning->winner.local;
+    tuning->result.variant = tuning->best->variant ? tuning->best->variant : "";
+    tuning->result.seconds = tuning->winner.seconds;
+    tuning->result.untuned_seconds = tuning->winner.untuned_seconds;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
+                                      oclw_args args, oclw_tune_result *result) {
+    static const oclw_tune_desc none = OCLW__ZERO;
+    static const oclw_tune_result nothing = {{0, {0, 0, 0}}, "", 0, 0, 0, 0};
+    if (!desc) desc = &none;
+    if (result) *result = nothing;
+    if (desc->launch.event) *desc->launch.event = NULL;
+    OCLW__TRY(OCLW__ENTER(kernel));
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__tuning *tuning = OCLW__NEW(&rt->heap, oclw__tuning, 1);
+    if (!tuning) return oclw__fail_memory(rt, "a tuning");
+    tuning->kernel = kernel;
+    tuning->desc = desc;
+    oclw_status status = oclw__tune(tuning, args);
+    if (!status && result) *result = tuning->result;
+    oclw__free(&rt->heap, tuning);
+    return status;
+}

@@ -1,0 +1,123 @@
+/* -- Image formats, and what a device makes of them ---------------------------------------------
+ */
+
+typedef struct {
+    cl_uint value;
+    const char *name;
+    size_t size; /* an order's channels, or a channel's bytes */
+    bool packed; /* a type whose size is the whole pixel's */
+} oclw__format_part;
+
+/* Those that OpenCL 1.2 does not name go by number. */
+/* clang-format off */
+#define OCLW__PART(name, size, packed) {name, #name, size, packed}
+static const oclw__format_part oclw__format_parts[] = {
+    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
+    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
+    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
+    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
+    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
+    OCLW__PART(CL_RGBx, 4, false),           {0x10BD, "CL_DEPTH", 1, false},
+    {0x10C1, "CL_sRGBA", 4, false},          {0x10C2, "CL_sBGRA", 4, false},
+    {0x10C3, "CL_ABGR", 4, false},
+    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
+    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
+    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
+    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
+    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
+    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
+/* clang-format on */
+
+static const oclw__format_part *oclw__find_part(cl_uint value) {
+    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
+        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
+    return NULL;
+}
+
+/* 0 for a format that oclw does not know. */
+static size_t oclw__pixel_size(cl_image_format format) {
+    const oclw__format_part *order = oclw__find_part(format.image_channel_order);
+    const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
+    return !order || !type ? 0 : type->packed ? type->size : order->size * type->size;
+}
+
+static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
+    const oclw__format_part *part = oclw__find_part(value);
+    if (part)
+        oclw__text_print(text, "%s%s", before, part->name);
+    else
+        oclw__text_print(text, "%s0x%X", before, (unsigned)value);
+}
+
+/* There are 20 channel orders and 17 channel types. */
+typedef struct {
+    cl_image_format items[512];
+    cl_uint count;
+} oclw__formats;
+
+static oclw_status oclw__list_formats(oclw_device *device, unsigned dims, oclw__formats *formats) {
+    cl_uint count = formats->count = 0;
+    if (!device->info->has_images) return OCLW_OK;
+    OCLW__TRY(oclw__device_context(device));
+    cl_int error =
+        oclw__cl.GetSupportedImageFormats(device->context, CL_MEM_READ_WRITE,
+                                          dims == 3 ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
+                                          OCLW__COUNT(formats->items), formats->items, &count);
+    if (error) return OCLW__FAIL_CL(device, error, "list the image formats");
+    for (size_t i = 0; i < OCLW__MIN(count, OCLW__COUNT(formats->items)); i++)
+        if (oclw__pixel_size(formats->items[i]))
+            formats->items[formats->count++] = formats->items[i];
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format,
+                                     const oclw__formats *formats) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__print_part(&text, "cannot make an image of ", format.image_channel_order);
+    oclw__print_part(&text, ", ", format.image_channel_data_type);
+    oclw__text_print(&text, " on %s: it supports %s", device->info->name,
+                     formats->count ? "only these formats:" : "no such images");
+    for (cl_uint i = 0; i < formats->count; i++) {
+        cl_channel_order order = formats->items[i].image_channel_order;
+        bool new_order = !i || order != formats->items[i - 1].image_channel_order;
+        if (new_order) oclw__print_part(&text, "\n  ", order);
+        oclw__print_part(&text, new_order ? " with " : ", ",
+                         formats->items[i].image_channel_data_type);
+    }
+    return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
+}
+
+static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
+    oclw__formats formats;
+    const oclw_range *size = &image->size;
+    OCLW__TRY(oclw__list_formats(device, size->dims, &formats));
+    cl_uint i = 0;
+    while (i < formats.count &&
+           memcmp(&formats.items[i], &image->format, sizeof image->format) != 0)
+        i++;
+    if (i == formats.count) return oclw__fail_format(device, image->format, &formats);
+
+    const size_t *limit = size->dims == 3 ? device->info->max_image_3d : device->info->max_image_2d;
+    for (unsigned d = 0; d < size->dims; d++)
+        if (size->size[d] > limit[d])
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                              size->size[d], "xyz"[d], device -> info -> name, limit[d]);
+    return OCLW_OK;
+}
+
+OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
+                                          cl_image_format *formats, size_t capacity) {
+    oclw__formats all;
+    if (OCLW__ENTER(device)) return 0;
+    if (dims != 2 && dims != 3) {
+        (void)OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                         "cannot list the formats of %uD images: they are 2D or 3D", dims);
+        return 0;
+    }
+    if (oclw__list_formats(device, dims, &all)) return 0;
+    if (formats) memcpy(formats, all.items, OCLW__MIN(capacity, all.count) * sizeof *formats);
+    return all.count;
+}

@@ -1,0 +1,91 @@
+/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers ---------------
+ */
+
+#define OCLW__PAGE ((size_t)4096)
+
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
+static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
+                                        void **allocation) {
+    size_t total;
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
+                      ? oclw__alloc_raw(&rt->heap, total)
+                      : NULL;
+    if (!*allocation) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY,
+                         "cannot allocate %zu bytes: the host is out of memory", size);
+        return NULL;
+    }
+    unsigned char *start = (unsigned char *)*allocation + header;
+    return start + (OCLW__PAGE - (uintptr_t)start % OCLW__PAGE) % OCLW__PAGE;
+}
+
+/* The header of an oclw_host_alloc. Guarded by rt->lock. */
+typedef struct {
+    oclw__span span; /* in rt->host_memory */
+    unsigned char *memory;
+    size_t size;
+    oclw_device *pinner; /* the first device that tried to pin it */
+    cl_mem pin;
+} oclw__host_memory;
+
+/* Where a wrap pins its pages, transfers from and to them are four to seven times as fast, even if
+ * no command ever names the wrap. Returns whether the range lies in memory of oclw_host_alloc that
+ * is pinned in this way for the device. */
+static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
+    oclw_runtime *rt = device->rt;
+    if (!device->quirks.wraps_pin || rt->check) return false;
+    oclw__lock(&rt->lock);
+    oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
+    oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
+    bool first = host && !host->pinner;
+    if (first) host->pinner = device;
+    bool pinned = host && host->pinner == device && host->pin;
+    oclw__unlock(&rt->lock);
+    if (!first) return pinned;
+
+    cl_mem pin =
+        oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, host->size, host->memory, NULL);
+    oclw__lock(&rt->lock);
+    host->pin = pin;
+    oclw__unlock(&rt->lock);
+    return pin != NULL;
+}
+
+/* rt->lock is not held, and the header is out of the tree. */
+static void oclw__host_destroy(oclw_runtime *rt, oclw__host_memory *host) {
+    if (host->pin) oclw__cl.ReleaseMemObject(host->pin);
+    oclw__free(&rt->heap, host);
+}
+
+OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
+    void *allocation;
+    if (OCLW__ENTER(rt)) return NULL;
+    size = OCLW__MAX(size, 1);
+    unsigned char *memory = oclw__alloc_pages(rt, sizeof(oclw__host_memory), size, &allocation);
+    if (!memory) return NULL;
+    oclw__host_memory *host = (oclw__host_memory *)memset(allocation, 0, sizeof *host);
+    host->memory = memory;
+    host->size = size;
+    oclw__lock(&rt->lock);
+    oclw__span_add(&rt->host_memory, &host->span, memory, size, host);
+    oclw__unlock(&rt->lock);
+    return memory;
+}
+
+OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    OCLW__TRY(OCLW__ENTER(memory));
+    oclw__lock(&rt->lock);
+    oclw__span *span = oclw__span_find(rt->host_memory, memory, 1);
+    oclw__host_memory *host =
+        span && span->start == (uintptr_t)memory ? (oclw__host_memory *)span->owner : NULL;
+    bool wrapped = host && oclw__span_find(rt->wraps, memory, host->size);
+    if (host && !wrapped) oclw__span_remove(&rt->host_memory, span);
+    oclw__unlock(&rt->lock);
+    if (!host || wrapped)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot free the host memory at %p: %s", memory,
+                          host ? "it is still wrapped; free its buffers first"
+                               : "it is not from this runtime's oclw_host_alloc");
+    oclw__host_destroy(rt, host);
+    return OCLW_OK;
+}

@@ -1,0 +1,122 @@
+/* -- Memory objects lent to raw OpenCL, and adopted from it -------------------------------------
+ */
+
+static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
+    (void)what;
+    return oclw__cl.EnqueueBarrierWithWaitList(call->queue, OCLW__CALL_TAIL(call));
+}
+
+/* The loan's own barrier has seen to the order, so this waits only for the borrower's commands. */
+static cl_int oclw__enqueue_loan_end(const void *what, const oclw__call *call) {
+    const cl_event *done = (const cl_event *)what;
+    return oclw__cl.EnqueueMarkerWithWaitList(call->queue, *done ? 1 : 0, *done ? done : NULL,
+                                              call->event);
+}
+
+OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
+    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    oclw__root *root = buffer->root;
+    if (!buffer->size) {
+        (void)OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                         "cannot lend an empty buffer: OpenCL has no memory objects of 0 bytes");
+        return NULL;
+    }
+    oclw__need need;
+    oclw__claim claim, wanted = oclw__claim_of(buffer, access);
+    cl_mem mem = NULL;
+    oclw_command_desc desc = {queue, NULL, 0, NULL};
+    oclw__operation op = OCLW__ZERO;
+    op.needs = &need;
+    op.claims = &claim;
+    op.lends = true;
+    op.command.record.name = __func__;
+    wanted.alignment = 128; /* The borrower's kernels may count on that of the widest type. */
+    oclw__operation_need(&op, buffer, wanted, "the loan", &mem);
+    oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
+    op.command.record.name = NULL;
+    if (!status && op.command.wait_count)
+        status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
+    if (!status) {
+        root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
+        root->borrower = op.command.queue;
+        root->loans++;
+    }
+    op.command.crowded = false; /* The loan stands, so nothing more may fail. */
+    return oclw__operation_end(&op, status, NULL) ? NULL : mem;
+}
+
+OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    oclw__command command = OCLW__ZERO;
+    oclw_status status;
+    oclw__lock(&root->lock);
+    if (root->loans) {
+        oclw__claim claim = {root, false, root->loan_writes, true, 0};
+        command.queue = root->borrower;
+        status = oclw__submit(root, &command, oclw__enqueue_loan_end, &done, "take back");
+        if (status) (void)oclw__queue_wait(command.queue);
+        oclw__commit(&claim, command.queue->device, command.use);
+        root->spoiled = root->spoiled || (status && claim.writes);
+        root->loans--;
+    } else {
+        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                            "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
+    }
+    oclw__unlock(&root->lock);
+    return oclw__command_end(&command, status, NULL);
+}
+
+OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access) {
+    return OCLW__ENTER(image) ? NULL
+                              : oclw_buffer_acquire(oclw__image_buffer(image), queue, access);
+}
+
+OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
+    OCLW__TRY(OCLW__ENTER(image));
+    return oclw_buffer_release(oclw__image_buffer(image), done);
+}
+
+static cl_int oclw__describe_image(cl_mem mem, bool is_3d, oclw_image_desc *image) {
+    size_t *size = image->size.size;
+    image->size.dims = is_3d ? 3 : 2;
+    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
+    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_WIDTH, size[0]);
+    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_HEIGHT, size[1]);
+    return error || !is_3d ? error : OCLW__GET(Image, mem, CL_IMAGE_DEPTH, size[2]);
+}
+
+static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image) {
+    cl_context context = NULL;
+    cl_mem_object_type type = 0;
+    size_t size = 0;
+    oclw_image_desc image = OCLW__ZERO;
+    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, context);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, size);
+    bool is_image = type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE3D;
+    if (!error && is_image)
+        error = oclw__describe_image(mem, type == CL_MEM_OBJECT_IMAGE3D, &image);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, context, NULL);
+    if (!device) return NULL;
+    if (as_image ? !is_image : type != CL_MEM_OBJECT_BUFFER) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                         as_image ? "a 2D or 3D image" : "a buffer");
+        return NULL;
+    }
+    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &image)
+                                : oclw__root_new(rt, OCLW__ADOPTED, size);
+    if (!root) return NULL;
+    oclw__cl.RetainMemObject(mem);
+    if (oclw__root_settle_on(root, device, mem)) return &root->whole;
+    oclw__root_delete(root);
+    return NULL;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
+    return OCLW__ENTER(rt) ? NULL : oclw__adopt(rt, mem, false);
+}
+
+OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
+    return OCLW__ENTER(rt) ? NULL : (oclw_image *)oclw__adopt(rt, mem, true);
+}

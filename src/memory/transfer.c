@@ -1,0 +1,140 @@
+/* -- One description of every read, write, copy and fill, and its OpenCL call -------------------
+ */
+
+typedef struct {
+    oclw_buffer *buffer; /* NULL for host memory */
+    cl_mem mem;
+    unsigned char *host; /* the first byte */
+    size_t offset;       /* of the first byte in a buffer's root */
+    size_t origin[3];    /* of the first pixel in an image */
+    size_t row_pitch, slice_pitch;
+} oclw__end;
+
+typedef struct {
+    oclw__end from, to;
+    size_t region[3]; /* x counts pixels if is_image */
+    size_t row_size;  /* in bytes */
+    bool is_image;
+    const void *pattern; /* makes it a fill */
+    size_t pattern_size;
+} oclw__transfer;
+
+static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
+    return transfer->row_size * transfer->region[1] * transfer->region[2];
+}
+
+static const char *oclw__transfer_name(const oclw__transfer *transfer) {
+    if (transfer->pattern) return "fill";
+    return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
+}
+
+/* A transfer of a whole buffer or image, at whose ends are its bytes on the host. */
+static oclw__transfer oclw__transfer_whole(const oclw_buffer *buffer) {
+    const oclw__root *root = buffer->root;
+    const oclw_image_desc *image = &root->image;
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.is_image = image->size.dims != 0;
+    transfer.region[0] = transfer.row_size = buffer->size;
+    transfer.region[1] = transfer.region[2] = 1;
+    for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
+    if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
+    transfer.from.host = root->host ? root->host + buffer->offset : NULL;
+    transfer.from.offset = buffer->offset;
+    transfer.from.row_pitch = image->row_pitch;
+    transfer.from.slice_pitch = image->slice_pitch;
+    transfer.to = transfer.from;
+    return transfer;
+}
+
+static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    const size_t *region = transfer->region;
+    const oclw__end *host = from->buffer ? to : from;
+    size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillImage(call->queue, to->mem, transfer->pattern, to->origin,
+                                         region, OCLW__CALL_TAIL(call));
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteImage(call->queue, to->mem, call->blocking, to->origin, region,
+                                          host->row_pitch, slice_pitch, host->host,
+                                          OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadImage(call->queue, from->mem, call->blocking, from->origin,
+                                         region, host->row_pitch, slice_pitch, host->host,
+                                         OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyImage(call->queue, from->mem, to->mem, from->origin, to->origin,
+                                     region, OCLW__CALL_TAIL(call));
+}
+
+/* Any origin with the same offset is legal, but drivers want x within a row. */
+static void oclw__rect_origin(const oclw__end *end, size_t origin[3]) {
+    size_t offset = end->buffer ? end->offset : 0;
+    origin[2] = offset / end->slice_pitch;
+    origin[1] = offset % end->slice_pitch / end->row_pitch;
+    origin[0] = offset % end->slice_pitch % end->row_pitch;
+}
+
+static cl_int oclw__enqueue_rect(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    size_t from_origin[3], to_origin[3];
+    oclw__rect_origin(from, from_origin);
+    oclw__rect_origin(to, to_origin);
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteBufferRect(call->queue, to->mem, call->blocking, to_origin,
+                                               from_origin, transfer->region, to->row_pitch,
+                                               to->slice_pitch, from->row_pitch, from->slice_pitch,
+                                               from->host, OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadBufferRect(call->queue, from->mem, call->blocking, from_origin,
+                                              to_origin, transfer->region, from->row_pitch,
+                                              from->slice_pitch, to->row_pitch, to->slice_pitch,
+                                              to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBufferRect(call->queue, from->mem, to->mem, from_origin, to_origin,
+                                          transfer->region, from->row_pitch, from->slice_pitch,
+                                          to->row_pitch, to->slice_pitch, OCLW__CALL_TAIL(call));
+}
+
+static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
+    const oclw__transfer *transfer = (const oclw__transfer *)what;
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    size_t size = transfer->row_size;
+    if (transfer->is_image) return oclw__enqueue_image(transfer, call);
+    if (transfer->region[1] > 1 || transfer->region[2] > 1)
+        return oclw__enqueue_rect(transfer, call);
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillBuffer(call->queue, to->mem, transfer->pattern,
+                                          transfer->pattern_size, to->offset, size,
+                                          OCLW__CALL_TAIL(call));
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteBuffer(call->queue, to->mem, call->blocking, to->offset, size,
+                                           from->host, OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadBuffer(call->queue, from->mem, call->blocking, from->offset,
+                                          size, to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBuffer(call->queue, from->mem, to->mem, from->offset, to->offset,
+                                      size, OCLW__CALL_TAIL(call));
+}
+
+/* Names the transfer for the trace. */
+static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command,
+                                    const char *reason) {
+    command->downloads = !transfer->to.buffer;
+    command->record.kind = OCLW_PROFILE_TRANSFER;
+    command->record.name = oclw__transfer_name(transfer);
+    command->record.reason = reason;
+    command->record.bytes = oclw__transfer_bytes(transfer);
+}
+
+/* Does the transfer between its ends' host pointers. A fill repeats the pattern's first byte. */
+static void oclw__transfer_on_host(const oclw__transfer *transfer) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    for (size_t z = 0; z < transfer->region[2]; z++)
+        for (size_t y = 0; y < transfer->region[1]; y++) {
+            unsigned char *row = to->host + z * to->slice_pitch + y * to->row_pitch;
+            if (transfer->pattern)
+                memset(row, *(const unsigned char *)transfer->pattern, transfer->row_size);
+            else
+                memmove(row, from->host + z * from->slice_pitch + y * from->row_pitch,
+                        transfer->row_size);
+        }
+}

@@ -1,0 +1,275 @@
+/* -- Submitting commands -------------------------------------------------------------------------
+ *
+ * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
+
+/* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
+#define OCLW__FENCE_INTERVAL 1024
+#define OCLW__MAX_UNWAITED (8 * OCLW__FENCE_INTERVAL)
+
+typedef struct {
+    oclw_queue *queue;
+    bool blocking;       /* host memory is the caller's again when submitting returns */
+    bool downloads;      /* so a blocking one is also done by then */
+    bool host_waits;     /* wait for other queues here, and keep this one clear for other threads */
+    oclw__record record; /* for the trace; with no name, nothing is traced */
+
+    /* A large result needs a fence if it is to be fetched without waiting for later work, but a
+     * loop over the same buffers needs none. So the fence is put off until a command comes that
+     * leaves one of the queue's results alone. These count the results that this command uses, and
+     * that it adds. */
+    size_t results_used, results_added;
+
+    cl_event waits[16]; /* retained */
+    cl_uint wait_count;
+    oclw_event *event; /* for the caller, if one was asked for */
+    oclw__use use;     /* the last piece submitted, unless it is known to be done */
+    size_t pieces;
+    bool crowded;
+} oclw__command;
+
+/* One clEnqueue call, with the arguments that all of them share. */
+typedef struct {
+    cl_command_queue queue;
+    cl_bool blocking;
+    cl_uint wait_count;
+    const cl_event *waits;
+    cl_event *event;
+} oclw__call;
+
+#define OCLW__CALL_TAIL(call) (call)->wait_count, (call)->waits, (call)->event
+
+typedef cl_int oclw__enqueue(const void *what, const oclw__call *call);
+
+static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
+    (void)what;
+    return oclw__cl.EnqueueMarkerWithWaitList(call->queue, OCLW__CALL_TAIL(call));
+}
+
+/* Makes room for the two fences that a command can add. It allocates only if the host could not
+ * wait for older ones. The queue is locked. */
+static bool oclw__fence_reserve(oclw_queue *queue) {
+    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
+                              queue->fence_count + 2, sizeof *queue->fences);
+    if (fences) queue->fences = (oclw__fence *)fences;
+    return fences != NULL;
+}
+
+/* Takes over an event that marks the end of the last command. The queue is locked. */
+static void oclw__fence_add(oclw_queue *queue, cl_event event, oclw__record *record) {
+    oclw__fence fence = {queue->submitted, event, record};
+    queue->fences[queue->fence_count++] = fence;
+    queue->results = 0;
+}
+
+/* The queue is locked, and has room. */
+static cl_int oclw__fence_now(oclw_queue *queue) {
+    cl_event event = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
+    if (!error) oclw__fence_add(queue, event, NULL);
+    return error;
+}
+
+static void oclw__command_drop_waits(oclw__command *command) {
+    while (command->wait_count) oclw__cl.ReleaseEvent(command->waits[--command->wait_count]);
+}
+
+static cl_int oclw__command_after_handle(oclw__command *command, cl_event event) {
+    for (cl_uint i = 0; i < command->wait_count; i++)
+        if (command->waits[i] == event) return CL_SUCCESS;
+    if (command->wait_count == OCLW__COUNT(command->waits)) {
+        cl_event all = NULL;
+        cl_int error = oclw__cl.EnqueueMarkerWithWaitList(
+            command->queue->handle, command->wait_count, command->waits, &all);
+        if (error) return error;
+        oclw__command_drop_waits(command);
+        command->waits[command->wait_count++] = all;
+    }
+    oclw__cl.RetainEvent(event);
+    command->waits[command->wait_count++] = event;
+    return CL_SUCCESS;
+}
+
+static oclw_status oclw__command_order_failed(oclw__command *command, cl_int error) {
+    return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
+}
+
+/* Orders the command after a use, by the cheapest means that works. */
+static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+    oclw_queue *queue = use.queue;
+    if (!queue || (queue == command->queue && queue->in_order)) return OCLW_OK;
+    if (command->host_waits || queue->device->context != command->queue->device->context)
+        return oclw__use_wait(use);
+
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    if (use.serial > queue->completed) {
+        if (!oclw__fence_for(use))
+            error = oclw__fence_reserve(queue) ? oclw__fence_now(queue) : CL_OUT_OF_HOST_MEMORY;
+        if (!error) error = oclw__flush(queue);
+        if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
+    }
+    oclw__unlock(&queue->lock);
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
+    oclw_device *device = command->queue->device;
+    if (!event) return oclw__fail_null_in(device->rt, "a command", "wait");
+    if (event->device->rt != device->rt) return oclw__fail_foreign(device->rt, "an event");
+    if (event->use.queue && !oclw__use_done(event->use))
+        return oclw__command_after(command, event->use);
+
+    cl_event handle = event->handle;
+    if (event->twins)
+        OCLW__TRY(oclw__event_twin(event, device, &handle));
+    else if (event->use.queue || event->device->context != device->context)
+        return oclw__event_wait(event); /* Even if it is done: it may have failed. */
+    cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* `command` is zeroed but for its options. It must be ended even if this fails. */
+static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
+                                       const oclw_command_desc *desc) {
+    command->queue = desc->queue;
+    OCLW__TRY(oclw__queue_or_default(rt, &command->queue));
+    if (desc->wait_count && !desc->wait)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
+                          desc->wait_count);
+    for (size_t i = 0; i < desc->wait_count; i++)
+        OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
+    if (desc->event) command->event = oclw__event_new(command->queue->device);
+    return desc->event && !command->event ? oclw__failure() : OCLW_OK;
+}
+
+/* A copy that holds its own strings, as the command outlives the objects that lent them. */
+static oclw__record *oclw__record_copy(const oclw__command *command) {
+    const oclw__record *record = &command->record;
+    const char *strings[] = {record->name, record->label, record->reason};
+    size_t sizes[3], total = sizeof *record;
+    for (size_t i = 0; i < 3; i++) total += sizes[i] = strings[i] ? strlen(strings[i]) + 1 : 0;
+    oclw__record *copy = (oclw__record *)oclw__alloc_raw(&command->queue->device->rt->heap, total);
+    if (!copy) return NULL;
+    *copy = *record;
+    const char **copies[] = {&copy->name, &copy->label, &copy->reason};
+    char *next = (char *)(copy + 1);
+    for (size_t i = 0; i < 3; next += sizes[i++])
+        if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
+    copy->track = command->queue->track;
+    copy->continued = command->pieces > 0;
+    copy->start = oclw__now();
+    return copy;
+}
+
+/* Counts a piece that the driver has accepted, and takes over its event. The queue is locked. */
+static void oclw__command_count(oclw__command *command, cl_event event, oclw__record *record) {
+    oclw_queue *queue = command->queue;
+    command->use.queue = queue;
+    command->use.serial = ++queue->submitted;
+    command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
+                       queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
+    command->pieces++;
+    oclw__command_drop_waits(command);
+    if (!event) return;
+
+    oclw__fence_add(queue, event, record);
+    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next piece */
+    oclw_event *result = command->event;
+    if (!result) return;
+    if (result->first) oclw__cl.ReleaseEvent(result->handle);
+    if (!result->first) result->first = result->handle;
+    oclw__cl.RetainEvent(event);
+    result->handle = event;
+    result->use = command->use;
+}
+
+static oclw__call oclw__command_call(const oclw__command *command) {
+    oclw__call call = {command->queue->handle, CL_FALSE, command->wait_count,
+                       command->wait_count ? command->waits : NULL, NULL};
+    return call;
+}
+
+/* The queue is locked. */
+static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue, const void *what,
+                                 oclw__record *record) {
+    oclw_queue *queue = command->queue;
+    if (!oclw__fence_reserve(queue)) return CL_OUT_OF_HOST_MEMORY;
+    if (!command->pieces && queue->results > command->results_used)
+        (void)oclw__fence_now(queue); /* It only saves time. */
+
+    cl_event event = NULL;
+    oclw__call call = oclw__command_call(command);
+    if (command->event || record || !queue->in_order ||
+        (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
+        call.event = &event;
+    cl_int error = enqueue(what, &call);
+    if (error) return error;
+    queue->results = command->results_used + command->results_added;
+    oclw__command_count(command, event, record);
+    /* If a flush fails, so will the wait that makes up for it. */
+    if (event || !queue->device->quirks.runs_unflushed) (void)oclw__flush(queue);
+    return CL_SUCCESS;
+}
+
+/* Drivers have a shorter path for a blocking transfer than for one that is waited for afterwards:
+ * on NVIDIA 14 against 45 microseconds. The queue stays unlocked meanwhile. */
+static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enqueue,
+                                    const void *what) {
+    oclw_queue *queue = command->queue;
+    oclw__lock(&queue->lock);
+    oclw__use earlier = {queue, queue->submitted};
+    oclw__unlock(&queue->lock);
+    oclw__call call = oclw__command_call(command);
+    call.blocking = CL_TRUE;
+    cl_int error = enqueue(what, &call);
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
+    if (error)
+        (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
+    if (error || command->downloads)
+        return oclw__settle(earlier, true, error) ? OCLW__REPORTED : CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
+    oclw__unlock(&queue->lock);
+    return CL_SUCCESS;
+}
+
+/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
+static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
+                                   const void *what) {
+    oclw_queue *queue = command->queue;
+    oclw_runtime *rt = queue->device->rt;
+    bool traced = rt->trace && command->record.name && queue->profiling;
+    if (command->blocking && queue->in_order && !traced && !command->event)
+        return oclw__submit_blocking(command, enqueue, what);
+
+    oclw__record *record = traced ? oclw__record_copy(command) : NULL;
+    if (traced && !record) return CL_OUT_OF_HOST_MEMORY;
+    oclw__lock(&queue->lock);
+    cl_int error = oclw__submit_async(command, enqueue, what, record);
+    oclw__unlock(&queue->lock);
+    if (error) oclw__free(&rt->heap, record);
+    return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+}
+
+/* Waits for the older half of a crowded queue, unless that could deadlock. */
+static oclw_status oclw__queue_relieve(oclw_queue *queue) {
+    if (oclw__atomic_get(&queue->device->rt->gates)) return OCLW_OK;
+    oclw__lock(&queue->lock);
+    oclw__use middle = {queue, queue->submitted};
+    if (queue->fence_count) middle.serial = queue->fences[queue->fence_count / 2].serial;
+    oclw__use oldest = {queue, queue->completed + 1};
+    bool in_order = queue->in_order;
+    oclw__unlock(&queue->lock);
+    if (in_order) return oclw__use_wait(middle);
+    for (; oldest.serial <= middle.serial; oldest.serial++) OCLW__TRY(oclw__use_wait(oldest));
+    return OCLW_OK;
+}
+
+static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
+                                     oclw_event **event) {
+    oclw__command_drop_waits(command);
+    if (!status && command->crowded) status = oclw__queue_relieve(command->queue);
+    if (status && command->event) oclw__event_destroy(command->event);
+    if (event) *event = status ? NULL : command->event;
+    return status;
+}

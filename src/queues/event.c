@@ -1,0 +1,235 @@
+/* -- Events -------------------------------------------------------------------------------------
+ */
+
+struct oclw_event {
+    oclw__link link; /* in rt->events */
+    oclw_device *device;
+    cl_event handle;
+    cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
+    oclw__use use;  /* none for user events and adopted ones */
+
+    /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
+     * it. Guarded by rt->lock. */
+    cl_event *twins; /* NULL unless it is a user event */
+    bool signalled, awaited;
+};
+
+static oclw_event *oclw__event_new(oclw_device *device) {
+    oclw_runtime *rt = device->rt;
+    oclw_event *event = OCLW__NEW(&rt->heap, oclw_event, 1);
+    if (!event) {
+        oclw__fail_memory(rt, "an event");
+        return NULL;
+    }
+    event->device = device;
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->events, &event->link);
+    oclw__unlock(&rt->lock);
+    return event;
+}
+
+static void oclw__event_destroy(oclw_event *event) {
+    oclw_runtime *rt = event->device->rt;
+    oclw__lock(&rt->lock);
+    oclw__list_remove(&rt->events, &event->link);
+    oclw__unlock(&rt->lock);
+    for (size_t i = 0; event->twins && i < rt->device_count; i++)
+        if (event->twins[i]) oclw__cl.ReleaseEvent(event->twins[i]);
+    if (event->handle) oclw__cl.ReleaseEvent(event->handle);
+    if (event->first) oclw__cl.ReleaseEvent(event->first);
+    oclw__free(&rt->heap, event->twins);
+    oclw__free(&rt->heap, event);
+}
+
+/* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
+static oclw_status oclw__event_twin(oclw_event *event, oclw_device *device, cl_event *twin) {
+    cl_int error = CL_SUCCESS;
+    cl_event *slot = &event->twins[device->index];
+    oclw__lock(&device->rt->lock);
+    if (!event->signalled && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
+    *twin = event->signalled ? NULL : *slot;
+    if (*twin) event->awaited = true;
+    oclw__unlock(&device->rt->lock);
+    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
+}
+
+static cl_int oclw__open_gate(cl_event gate) {
+    if (!gate || !oclw__cl.SetUserEventStatus(gate, CL_COMPLETE)) return CL_SUCCESS;
+    /* Twice, since whatever waits for it would otherwise wait for ever. */
+    return oclw__cl.SetUserEventStatus(gate, CL_COMPLETE);
+}
+
+/* Does nothing unless it is a user event that is not yet signalled. */
+static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
+    oclw_runtime *rt = event->device->rt;
+    oclw__lock(&rt->lock);
+    bool shut = event->twins && !event->signalled;
+    event->signalled = true;
+    oclw__unlock(&rt->lock);
+    if (!shut) return OCLW_OK;
+
+    cl_int error = oclw__open_gate(event->handle);
+    for (size_t i = 0; i < rt->device_count; i++) {
+        cl_int twin_error = oclw__open_gate(event->twins[i]);
+        if (!error) error = twin_error;
+    }
+    if (error) return OCLW__FAIL_CL(event->device, error, "signal a user event");
+    oclw__atomic_add(&rt->gates, -1);
+    for (size_t i = 0; i < rt->device_count; i++)
+        if (rt->devices[i].quirks.flush_blocks)
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
+    if (!abandoned || !event->awaited) return OCLW_OK;
+    return OCLW__FAIL(
+        rt, OCLW_ERROR_INVALID,
+        "a user event was freed or closed while commands waited for it, and they have "
+        "been let run; call oclw_event_signal first");
+}
+
+static oclw_status oclw__event_wait(oclw_event *event) {
+    cl_int error = oclw__cl.WaitForEvents(1, &event->handle);
+    if (event->use.queue && !oclw__use_done(event->use))
+        return oclw__settle(event->use, false, error);
+    return error ? OCLW__FAIL_CL(event->device, error, "wait for an event") : OCLW_OK;
+}
+
+OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
+    oclw_device *device = NULL;
+    if (OCLW__ENTER(rt) || oclw__device_or_default(rt, &device) || oclw__device_context(device))
+        return NULL;
+    oclw_event *event = oclw__event_new(device);
+    if (!event) return NULL;
+    cl_int error = CL_SUCCESS;
+    event->twins = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
+    if (event->twins) event->handle = oclw__cl.CreateUserEvent(device->context, &error);
+    if (event->handle) {
+        oclw__atomic_add(&rt->gates, 1);
+        return event;
+    }
+    oclw__event_destroy(event);
+    (void)(error ? OCLW__FAIL_CL(device, error, "create a user event")
+                 : oclw__fail_memory(rt, "a user event"));
+    return NULL;
+}
+
+OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
+    if (OCLW__ENTER(rt)) return NULL;
+    cl_context context = NULL;
+    cl_command_queue queue = NULL;
+    cl_int error = OCLW__GET(Event, handle, CL_EVENT_CONTEXT, context);
+    if (!error) error = OCLW__GET(Event, handle, CL_EVENT_COMMAND_QUEUE, queue);
+    if (!error && queue) error = oclw__cl.Flush(queue); /* Other queues may come to wait for it. */
+    oclw_device *device = oclw__adopter(rt, "an event", error, context, NULL);
+    oclw_event *event = device ? oclw__event_new(device) : NULL;
+    if (!event) return NULL;
+    oclw__cl.RetainEvent(handle);
+    event->handle = handle;
+    return event;
+}
+
+OCLW_API cl_event oclw_event_cl(oclw_event *event) {
+    return OCLW__ENTER(event) ? NULL : event->handle;
+}
+
+OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    if (event->twins) return oclw__event_signal(event, false);
+    return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
+                      "cannot signal this event: only those from oclw_event_create can be");
+}
+
+OCLW_API oclw_status oclw_event_wait(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    return oclw__event_wait(event);
+}
+
+static oclw_event_state oclw__event_state(cl_int state) {
+    switch (state) {
+    case CL_COMPLETE: return OCLW_EVENT_COMPLETE;
+    case CL_RUNNING: return OCLW_EVENT_RUNNING;
+    case CL_SUBMITTED: return OCLW_EVENT_SUBMITTED;
+    case CL_QUEUED: return OCLW_EVENT_QUEUED;
+    default: return OCLW_EVENT_FAILED;
+    }
+}
+
+OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
+    if (OCLW__ENTER(event)) return OCLW_EVENT_FAILED;
+    cl_int state = -1;
+    cl_int error = OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+    if (error) (void)OCLW__FAIL_CL(event->device, error, "poll an event");
+    /* The wait returns at once, and makes the command's memory visible and its failure known. */
+    if (error || (state <= CL_COMPLETE && oclw__event_wait(event))) return OCLW_EVENT_FAILED;
+    return oclw__event_state(state);
+}
+
+OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_runtime *rt = event->device->rt;
+    if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
+    cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
+    if (!event->twins) {
+        OCLW__TRY(oclw__event_wait(event));
+        cl_event first = event->first ? event->first : event->handle;
+        error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
+        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_SUBMIT, &times->submitted);
+        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_START, &times->started);
+        if (!error)
+            error = oclw__event_time(event->handle, CL_PROFILING_COMMAND_END, &times->ended);
+    }
+    if (error == CL_PROFILING_INFO_NOT_AVAILABLE)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot give the times of this event: it has none; run the command on a "
+                          "queue made with oclw_queue_desc.profiling");
+    return error ? OCLW__FAIL_CL(event->device, error, "get an event's times") : OCLW_OK;
+}
+
+typedef struct {
+    oclw_runtime *rt;
+    oclw_event_callback *callback;
+    void *user;
+} oclw__notice;
+
+static void oclw__notice_free(oclw__notice *notice) {
+    oclw_runtime *rt = notice->rt;
+    oclw__free(&rt->heap, notice);
+    oclw__atomic_add(&rt->callbacks, -1); /* From here on, rt may be closed. */
+}
+
+static void CL_CALLBACK oclw__notice_deliver(cl_event event, cl_int state, void *data) {
+    oclw__notice *notice = (oclw__notice *)data;
+    (void)event;
+    (void)oclw__atomic_get(&notice->rt->callbacks); /* Pairs with the count in oclw_event_notify. */
+    notice->callback(oclw__event_state(state), notice->user);
+    oclw__notice_free(notice);
+}
+
+OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
+                                       void *user) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_runtime *rt = event->device->rt;
+    if (!callback) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot notify a NULL callback");
+    cl_int state = CL_QUEUED; /* Oclgrind never calls back for an event that has ended. */
+    (void)OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+    if (state <= CL_COMPLETE) {
+        callback(oclw__event_state(state), user);
+        return OCLW_OK;
+    }
+    oclw__notice *notice = OCLW__NEW(&rt->heap, oclw__notice, 1);
+    if (!notice) return oclw__fail_memory(rt, "an event callback");
+    notice->rt = rt;
+    notice->callback = callback;
+    notice->user = user;
+    oclw__atomic_add(&rt->callbacks, 1);
+    cl_int error =
+        oclw__cl.SetEventCallback(event->handle, CL_COMPLETE, oclw__notice_deliver, notice);
+    if (!error) return OCLW_OK;
+    oclw__notice_free(notice);
+    return OCLW__FAIL_CL(event->device, error, "set an event callback");
+}
+
+OCLW_API oclw_status oclw_event_free(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_status status = oclw__event_signal(event, true);
+    oclw__event_destroy(event);
+    return status;
+}

@@ -1,0 +1,205 @@
+/* -- Flushing, waiting, and learning what is done or lost ---------------------------------------
+ */
+
+/* The queue is locked. */
+static cl_int oclw__flush(oclw_queue *queue) {
+    oclw_device *device = queue->device;
+    if (device->quirks.flush_blocks && oclw__atomic_get(&device->rt->gates)) return CL_SUCCESS;
+    return queue->handle ? oclw__cl.Flush(queue->handle) : CL_SUCCESS;
+}
+
+static oclw_status oclw__queue_flush(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    cl_int error = oclw__flush(queue);
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+}
+
+static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
+    return oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+}
+
+static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
+    oclw__record *record = fence->record;
+    cl_ulong queued, start, end;
+    if (oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued) ||
+        oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
+        return;
+    if (!queue->clock_known) queue->clock_offset = record->start - queued;
+    queue->clock_known = true;
+    record->start = start + queue->clock_offset;
+    record->end = OCLW__MAX(start, end) + queue->clock_offset;
+    oclw__trace_add(queue->device->rt, record);
+}
+
+/* Drops the fences up to `serial`, for as long as they have ended. Returns the first failure among
+ * them. The queue is locked. */
+static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
+    cl_int error = CL_SUCCESS;
+    size_t count = 0;
+    for (; count < queue->fence_count && queue->fences[count].serial <= serial; count++) {
+        oclw__fence *fence = &queue->fences[count];
+        cl_int state = CL_QUEUED;
+        (void)OCLW__GET(Event, fence->event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+        if (state > CL_COMPLETE && !all_ended) break;
+        if (state < 0 && !error) error = state;
+        if (state == CL_COMPLETE && fence->record) oclw__fence_trace(queue, fence);
+        queue->completed = OCLW__MAX(queue->completed, fence->serial);
+        oclw__free(&queue->device->rt->heap, fence->record);
+        oclw__cl.ReleaseEvent(fence->event);
+    }
+    queue->fence_count -= count;
+    if (count)
+        memmove(queue->fences, queue->fences + count, queue->fence_count * sizeof(oclw__fence));
+    return error;
+}
+
+/* Takes note that the host has waited for a command, or with `all` for every one up to it, and that
+ * the wait gave `error`. A driver does not say which command failed, so all that were not yet known
+ * to be done count as lost. */
+static oclw_status oclw__settle(oclw__use use, bool all, cl_int error) {
+    oclw_queue *queue = use.queue;
+    oclw__lock(&queue->lock);
+    uint64_t sound = queue->completed;
+    all = all || queue->in_order;
+    cl_int cause = oclw__reap(queue, use.serial, all);
+    if (all) queue->completed = OCLW__MAX(queue->completed, use.serial);
+    if (queue->completed == queue->submitted) queue->results = 0;
+    if (cause) error = cause;
+    if (error) {
+        if (!queue->lost_until) queue->lost_after = sound;
+        queue->lost_until = queue->submitted;
+        oclw__atomic_add(&queue->device->rt->losses, 1);
+    }
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "complete the queued work") : OCLW_OK;
+}
+
+static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
+    cl_int error = device->quirks.weak_finish
+                       ? oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, NULL)
+                       : CL_SUCCESS;
+    cl_int finish_error = oclw__cl.Finish(handle);
+    return error ? error : finish_error;
+}
+
+static oclw_status oclw__queue_wait(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    oclw__use last = {queue, queue->submitted};
+    cl_command_queue handle = queue->handle;
+    bool may_be_freed = handle && !queue->own;
+    if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
+    oclw__unlock(&queue->lock);
+    if (!handle) return OCLW_OK;
+    cl_int error = oclw__finish(queue->device, handle);
+    if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
+    return oclw__settle(last, true, error);
+}
+
+/* The first fence that shows the use to be done, or NULL. The queue is locked. */
+static oclw__fence *oclw__fence_for(oclw__use use) {
+    oclw__fence *found = NULL;
+    for (size_t i = use.queue->fence_count; i-- && use.queue->fences[i].serial >= use.serial;)
+        found = &use.queue->fences[i];
+    return found;
+}
+
+static oclw_status oclw__use_wait(oclw__use use) {
+    oclw_queue *queue = use.queue;
+    if (!queue) return OCLW_OK;
+    oclw__lock(&queue->lock);
+    bool done = use.serial <= queue->completed;
+    oclw__fence *fence = done ? NULL : oclw__fence_for(use);
+    cl_event event = fence ? fence->event : NULL;
+    if (fence) {
+        use.serial = fence->serial;
+        oclw__cl.RetainEvent(event);
+    }
+    oclw__unlock(&queue->lock);
+    if (!event) return done ? OCLW_OK : oclw__queue_wait(queue);
+    cl_int error = oclw__cl.WaitForEvents(1, &event);
+    oclw__cl.ReleaseEvent(event);
+    return oclw__settle(use, false, error);
+}
+
+static bool oclw__use_done(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool done = use.serial <= use.queue->completed;
+    oclw__unlock(&use.queue->lock);
+    return done;
+}
+
+static bool oclw__use_fenced(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool fenced = use.serial <= use.queue->completed || oclw__fence_for(use);
+    oclw__unlock(&use.queue->lock);
+    return fenced;
+}
+
+static bool oclw__use_lost(oclw__use use) {
+    if (!use.queue) return false;
+    oclw__lock(&use.queue->lock);
+    bool lost = use.serial > use.queue->lost_after && use.serial <= use.queue->lost_until;
+    oclw__unlock(&use.queue->lock);
+    return lost;
+}
+
+/* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
+static bool oclw__work_beyond(oclw__use use) {
+    oclw_queue *queue = use.queue;
+    oclw__lock(&queue->lock);
+    uint64_t reach = queue->completed;
+    if (use.serial > reach) {
+        oclw__fence *fence = oclw__fence_for(use);
+        reach = fence ? fence->serial : queue->submitted;
+    }
+    bool beyond = reach < queue->submitted;
+    oclw__unlock(&queue->lock);
+    return beyond;
+}
+
+static oclw_status oclw__queue_forget_losses(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    queue->lost_after = queue->lost_until = 0;
+    oclw__unlock(&queue->lock);
+    return OCLW_OK;
+}
+
+/* The queue has been waited for. */
+static void oclw__queue_destroy(oclw_queue *queue) {
+    const oclw_allocator *heap = &queue->device->rt->heap;
+    if (queue->handle) oclw__cl.ReleaseCommandQueue(queue->handle);
+    oclw__list_remove(&queue->device->queues, &queue->link);
+    oclw__mutex_destroy(&queue->lock);
+    oclw__free(heap, queue->fences);
+    oclw__free(heap, queue);
+}
+
+OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    return oclw__queue_flush(queue);
+}
+
+OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    return oclw__queue_wait(queue);
+}
+
+OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    oclw_device *device = queue->device;
+    if (queue->own)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                          "cannot free the default queue of %s: oclw_close does that",
+                          device->info->name);
+    oclw_status status = oclw__queue_wait(queue);
+    oclw__lock(&device->lock);
+    oclw__lock(&queue->lock);
+    cl_command_queue handle = queue->handle;
+    queue->handle = NULL;
+    oclw__unlock(&queue->lock);
+    oclw__unlock(&device->lock);
+    if (handle) oclw__cl.ReleaseCommandQueue(handle);
+    return status;
+}

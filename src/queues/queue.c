@@ -1,0 +1,186 @@
+/* -- Making and finding queues -------------------------------------------------------------------
+ *
+ * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
+ * some get a fence, an event that is kept until the command is known to be done. */
+
+typedef struct {
+    oclw_queue *queue; /* NULL for none */
+    uint64_t serial;
+} oclw__use;
+
+typedef struct {
+    uint64_t serial;
+    cl_event event;
+    oclw__record *record; /* for the trace, or NULL; its start is when it was enqueued */
+} oclw__fence;
+
+/* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
+struct oclw_queue {
+    oclw__link link; /* in device->queues, which only grows, at the front */
+    oclw_device *device;
+    bool own; /* made by oclw, and never freed */
+
+    oclw__mutex lock;
+    cl_command_queue handle; /* NULL once freed */
+    bool in_order, profiling;
+    uint64_t submitted, completed;
+    uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
+    oclw__fence *fences;             /* oldest first */
+    size_t fence_count, fence_capacity;
+    size_t results; /* large results written since the last fence; see oclw__command */
+    unsigned track;
+    bool clock_known;
+    uint64_t clock_offset; /* from the device's clock to the host's */
+};
+
+/* Implicit transfers get queues of their own, to pass unrelated work. */
+typedef enum { OCLW__DEFAULT, OCLW__UPLOADS, OCLW__DOWNLOADS } oclw__queue_role;
+
+/* Unwaited work is bounded: at this many fences the host waits for half of them. */
+#define OCLW__MAX_FENCES 256
+
+static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
+    const oclw_allocator *heap = &device->rt->heap;
+    oclw_queue *queue = OCLW__NEW(heap, oclw_queue, 1);
+    if (!queue) return NULL;
+    queue->fences = (oclw__fence *)oclw__grow(heap, NULL, &queue->fence_capacity,
+                                              OCLW__MAX_FENCES + 8, sizeof *queue->fences);
+    if (!queue->fences) {
+        oclw__free(heap, queue);
+        return NULL;
+    }
+    queue->device = device;
+    queue->own = own;
+    oclw__mutex_init(&queue->lock);
+    oclw__list_add(&device->queues, &queue->link);
+    return queue;
+}
+
+/* Takes over `handle`. The device is locked. */
+static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue handle,
+                                      cl_command_queue_properties properties, const char *label,
+                                      bool own) {
+    oclw_queue *queue = NULL;
+    OCLW__EACH (oclw_queue, spare, device->queues)
+        if (!spare->handle && !own) queue = spare;
+    if (!queue) queue = oclw__queue_new(device, own);
+    if (!queue) {
+        oclw__cl.ReleaseCommandQueue(handle);
+        oclw__fail_memory(device->rt, "a queue");
+        return NULL;
+    }
+    oclw__lock(&queue->lock);
+    queue->handle = handle;
+    queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+    queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
+    oclw__unlock(&queue->lock);
+    return queue;
+}
+
+/* The device is locked, and has its context. */
+static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *desc, bool own) {
+    cl_command_queue_properties properties = 0;
+    if (desc->profiling || device->rt->trace) properties |= CL_QUEUE_PROFILING_ENABLE;
+    if (desc->out_of_order) /* Running in order is one way to run out of order. */
+        properties |= device->info->queue_capabilities & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    cl_int error;
+    cl_command_queue handle =
+        oclw__cl.CreateCommandQueue(device->context, device->info->id, properties, &error);
+    if (!error) return oclw__queue_attach(device, handle, properties, desc->label, own);
+    (void)OCLW__FAIL_CL(device, error, "create a queue");
+    return NULL;
+}
+
+static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
+    static const oclw_queue_desc descs[] = {
+        {false, false, "default"}, {false, false, "uploads"}, {false, false, "downloads"}};
+    oclw__lock(&device->lock);
+    oclw_queue *queue = device->own_queues[role];
+    oclw__unlock(&device->lock);
+    if (queue || oclw__device_context(device)) return queue;
+
+    oclw__lock(&device->lock);
+    if (!device->own_queues[role])
+        device->own_queues[role] = oclw__queue_open(device, &descs[role], true);
+    queue = device->own_queues[role];
+    oclw__unlock(&device->lock);
+    return queue;
+}
+
+static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot use %s of another runtime; make it from the same oclw_open", object);
+}
+
+static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
+    if (*queue) return (*queue)->device->rt == rt ? OCLW_OK : oclw__fail_foreign(rt, "a queue");
+    oclw_device *device = NULL;
+    OCLW__TRY(oclw__device_or_default(rt, &device));
+    *queue = oclw__own_queue(device, OCLW__DEFAULT);
+    return *queue ? OCLW_OK : oclw__failure();
+}
+
+/* Visits a device's queues with no lock held. Returns the first failure. */
+static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+    oclw__lock(&device->lock);
+    oclw__list queues = device->queues;
+    oclw__unlock(&device->lock);
+    oclw_status status = OCLW_OK;
+    OCLW__EACH (oclw_queue, queue, queues) status = oclw__first(status, visit(queue));
+    return status;
+}
+
+OCLW_API oclw_queue *oclw_device_queue(oclw_device *device) {
+    return OCLW__ENTER(device) ? NULL : oclw__own_queue(device, OCLW__DEFAULT);
+}
+
+OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_desc *desc) {
+    static const oclw_queue_desc defaults = OCLW__ZERO;
+    if (OCLW__ENTER(device) || oclw__device_context(device)) return NULL;
+    oclw__lock(&device->lock);
+    oclw_queue *queue = oclw__queue_open(device, desc ? desc : &defaults, false);
+    oclw__unlock(&device->lock);
+    return queue;
+}
+
+/* The device that an object from raw OpenCL belongs to, given how the queries on it went. */
+static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int error,
+                                  cl_context context, cl_device_id id) {
+    oclw_device *device = error ? NULL : oclw__device_of_context(rt, context, id);
+    if (error)
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt %s: querying it gives %s (%d)",
+                         object, oclw_cl_error_name(error), (int)error);
+    else if (!device)
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                         "cannot adopt %s: it belongs to no context and device of this runtime; "
+                         "use oclw_device_cl_context, or open the runtime with oclw_desc.context",
+                         object);
+    return device;
+}
+
+OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue handle) {
+    if (OCLW__ENTER(rt)) return NULL;
+    cl_context context = NULL;
+    cl_device_id id = NULL;
+    cl_command_queue_properties properties = 0;
+    cl_int error = OCLW__GET(CommandQueue, handle, CL_QUEUE_CONTEXT, context);
+    if (!error) error = OCLW__GET(CommandQueue, handle, CL_QUEUE_DEVICE, id);
+    if (!error) error = OCLW__GET(CommandQueue, handle, CL_QUEUE_PROPERTIES, properties);
+    oclw_device *device = oclw__adopter(rt, "a queue", error, context, id);
+    if (!device) return NULL;
+
+    oclw__cl.RetainCommandQueue(handle);
+    oclw__lock(&device->lock);
+    oclw_queue *queue = oclw__queue_attach(device, handle, properties, "adopted", false);
+    oclw__unlock(&device->lock);
+    return queue;
+}
+
+OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue) {
+    return OCLW__ENTER(queue) ? NULL : queue->device;
+}
+
+OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
+    return OCLW__ENTER(queue) ? NULL : queue->handle;
+}

@@ -1,0 +1,127 @@
+/* == The runtime: opening, waiting and closing ================================================= */
+
+static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oclw_queue *)) {
+    oclw_status status = OCLW_OK;
+    for (size_t i = 0; i < rt->device_count; i++)
+        status = oclw__first(status, oclw__each_queue(&rt->devices[i], visit));
+    return status;
+}
+
+/* A driver may run a callback some time after the wait for its event has returned, or for a failed
+ * command never. Returns whether all have run. */
+static bool oclw__await_callbacks(oclw_runtime *rt) {
+    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
+    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
+    return !oclw__atomic_get(&rt->callbacks);
+}
+
+/* Nothing runs any more. */
+static void oclw__destroy_objects(oclw_runtime *rt) {
+    while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    oclw__bindings_free(rt, &rt->bindings);
+    while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
+    while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
+    while (rt->events.first) oclw__event_destroy((oclw_event *)rt->events.first);
+    while (rt->host_memory) {
+        oclw__host_memory *host = (oclw__host_memory *)rt->host_memory->owner;
+        oclw__span_remove(&rt->host_memory, &host->span);
+        oclw__host_destroy(rt, host);
+    }
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        oclw__pool_update(device, NULL, 0);
+        while (device->queues.first) oclw__queue_destroy((oclw_queue *)device->queues.first);
+    }
+}
+
+/* Returns the runtime's first failure. */
+static oclw_status oclw__destroy(oclw_runtime *rt) {
+    bool quiet = oclw__await_callbacks(rt);
+    if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
+    if (rt->device_count) oclw__destroy_objects(rt);
+    oclw__cache_close(rt);
+    oclw__trace_close(rt);
+    oclw__devices_close(rt);
+    oclw_status status = oclw__first_failure(rt);
+    oclw__free(&oclw__malloc, rt->message);
+    oclw__mutex_destroy(&rt->lock);
+    oclw_allocator heap = rt->heap;
+    if (quiet) oclw__free(&heap, rt); /* A late callback needs it. */
+    return status;
+}
+
+OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
+    static const oclw_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    if (OCLW__ENTER(desc)) return NULL;
+    bool paired = !desc->allocator.alloc == !desc->allocator.free;
+    oclw_runtime *rt = paired ? OCLW__NEW(&desc->allocator, oclw_runtime, 1) : NULL;
+    if (!rt) {
+        oclw__trial_begin();
+        if (paired)
+            oclw__fail_memory(NULL, "a runtime");
+        else
+            (void)OCLW__FAIL(NULL, OCLW_ERROR_INVALID,
+                             "cannot open with half an allocator: set both alloc and free");
+        oclw__trial_end();
+        oclw__log(&desc->logger, OCLW_LOG_ERROR, oclw_error_message());
+        return NULL;
+    }
+    rt->heap = desc->allocator;
+    rt->logger = desc->logger;
+    rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
+    rt->pool_limit = desc->pool_limit;
+    oclw__mutex_init(&rt->lock);
+    oclw__watch_fork();
+    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) && !oclw__cache_open(rt, desc))
+        return rt;
+    (void)oclw__destroy(rt);
+    return NULL;
+}
+
+OCLW_API oclw_status oclw_wait(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    return oclw__first_failure(rt);
+}
+
+OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    (void)oclw__each_root(rt, true, oclw__root_finish);
+    return oclw_wait(rt);
+}
+
+static oclw_status oclw__root_end_loans(oclw__root *root) {
+    root->loans = 0;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__event_signal(event, true);
+    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    (void)oclw__each_root(rt, false, oclw__root_end_loans);
+    (void)oclw_finish(rt);
+    return oclw__destroy(rt);
+}
+
+static oclw_status oclw__root_absolve(oclw__root *root) {
+    static const oclw__use none = OCLW__ZERO;
+    oclw__root_sweep(root);
+    if (root->spoiled && root->kind == OCLW__SHARED) root->writer = none;
+    root->spoiled = false;
+    return OCLW_OK;
+}
+
+OCLW_API void oclw_clear_error(oclw_runtime *rt) {
+    if (OCLW__ENTER(rt)) return;
+    long losses = oclw__atomic_get(&rt->losses);
+    (void)oclw__each_root(rt, false, oclw__root_absolve);
+    if (losses) (void)oclw__each_queue_of(rt, oclw__queue_forget_losses);
+    oclw__atomic_add(&rt->losses, -losses);
+    oclw__lock(&rt->lock);
+    oclw__free(&oclw__malloc, rt->message);
+    rt->message = NULL;
+    rt->status = OCLW_OK;
+    oclw__unlock(&rt->lock);
+    oclw__remember(OCLW_OK, NULL);
+}
