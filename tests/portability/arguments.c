@@ -79,5 +79,6 @@ int main(void) {
     check_counts();
     check_numbers();
     check_vectors();
-    return oclw_close(rt);
+    CHECK(oclw_close(rt) == OCLW_OK);
+    return 0;
 }

@@ -8,7 +8,7 @@ static oclw_runtime *rt;
 
 static int start(void) {
     rt = oclw_open(NULL);
-    return oclw_error_status();
+    return (int)oclw_error_status();
 }
 
 static int run(const char *source, int *value) {
@@ -16,9 +16,9 @@ static int run(const char *source, int *value) {
     oclw_buffer *buffer = oclw_buffer_wrap(rt, value, sizeof *value);
     oclw_run(kernel, oclw_1d(1), buffer);
     oclw_buffer_free(buffer);
-    return oclw_error_status();
+    return (int)oclw_error_status();
 }
 
-static int stop(void) { return oclw_close(rt); }
+static int stop(void) { return (int)oclw_close(rt); }
 
 const plugin_calls plugin = {start, run, stop};
