@@ -106,6 +106,14 @@ static void oclw__timeline_path(oclw__text *path, const char *name, unsigned num
     oclw__text_print(path, "%s", name + stem);
 }
 
+/* A device or a pipe is for anyone to share, and no file belongs beside it. */
+static FILE *oclw__timeline_claim(const char *path, bool *taken) {
+    oclw__path_info info = OCLW__ZERO;
+    *taken = false;
+    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_open(path, "wb");
+    return oclw__file_claim(path, taken);
+}
+
 static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *timeline) {
     if (timeline->error == ENOMEM) return oclw__fail_memory(rt, "room for the trace");
     return OCLW__FAIL(rt, OCLW_ERROR_FILE,
@@ -122,7 +130,7 @@ static oclw_status oclw__timeline_open(oclw_runtime *rt, oclw__timeline *timelin
     for (unsigned number = 1; taken && number <= OCLW__TIMELINE_FILES; number++) {
         oclw__timeline_path(&timeline->path, name, number);
         if (timeline->path.failed) return oclw__fail_memory(rt, "the name of the trace");
-        timeline->file = oclw__file_claim(timeline->path.data, &taken);
+        timeline->file = oclw__timeline_claim(timeline->path.data, &taken);
     }
     if (!timeline->file) {
         oclw__timeline_note_error(timeline);
