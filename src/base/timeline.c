@@ -110,7 +110,7 @@ static void oclw__timeline_path(oclw__text *path, const char *name, unsigned num
 static FILE *oclw__timeline_claim(const char *path, bool *taken) {
     oclw__path_info info = OCLW__ZERO;
     *taken = false;
-    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_open(path, "wb");
+    if (!oclw__path_query(path, &info) && !info.regular) return fopen(path, "wb");
     return oclw__file_claim(path, taken);
 }
 
