@@ -36,7 +36,7 @@ text { font: 12px system-ui, sans-serif; fill: #1f2328 }
 .paper { fill: #ffffff }
 @media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .paper { fill: #0d1117 } }
 """
-COLUMNS, MARGIN, PANEL_WIDTH, LABEL_WIDTH, LONGEST_BAR, LINE = 2, 16, 410, 118, 215, 18
+COLUMNS, MARGIN, PANEL_WIDTH, LABEL_WIDTH, LONGEST_BAR, LINE = 2, 16, 420, 126, 215, 18
 
 Times = dict[str, float]
 
@@ -56,7 +56,7 @@ def read_jobs(path: Path) -> list[tuple[str, Times]]:
             elif bar.endswith(" fast"):
                 bar = "fast"
             if bar in BARS:
-                titles[job] = JOBS[job].format(f"{int(size):,}" if size.isdigit() else size)
+                titles[job] = JOBS[job].format(f"{int(size):,}" if size.isdecimal() else size)
                 times[job][bar] = min(float(record["median"]), times[job].get(bar, math.inf))
     return [(titles[job], times[job]) for job in JOBS if job in titles]
 

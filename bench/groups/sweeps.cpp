@@ -6,8 +6,8 @@
 
 namespace {
 
-const size_t sizes[] = {4 * KiB,      16 * KiB + 12, 64 * KiB,     256 * KiB + 4, MiB,
-                        4 * MiB + 28, 16 * MiB,      64 * MiB + 4, GiB + 12,      4 * GiB};
+const size_t sizes[] = {4 * KiB,      16 * KiB + 12, 64 * KiB,     256 * KiB + 4,  MiB,
+                        4 * MiB + 28, 16 * MiB,      64 * MiB + 4, 512 * MiB + 12, 4 * GiB};
 
 Workload one_shot(size_t items) {
     Workload work = round_trip(items);
@@ -42,8 +42,8 @@ Table sweep(const char *group, const char *title, Workload (*workload)(size_t)) 
             bytes > device.global_memory / 6)
             break;
         Row row = against_raw(size_text(bytes), workload(bytes / 4));
-        // At this size mapping and reading a wrap run at the link's speed alike.
-        if (bytes >= GiB) row.contestants.pop_back();
+        // To save time, the largest wraps are only read and written, and not also mapped.
+        if (bytes >= 512 * MiB) row.contestants.pop_back();
         table.rows.push_back(row);
     }
     return table;
