@@ -33,7 +33,7 @@ static bool model(char *selector, const oclw_device_info *info, size_t index) {
 /* Each string gets a block of its own, so that reading past it is caught. */
 static char *take_string(const uint8_t **data, size_t *size) {
     size_t length = strnlen((const char *)*data, *size), used = OCLW__MIN(length + 1, *size);
-    char *string = oclw__copy_bytes(&oclw__malloc, *data, length);
+    char *string = strndup((const char *)*data, length);
     assert(string);
     *data += used;
     *size -= used;

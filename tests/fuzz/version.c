@@ -15,7 +15,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char *text = oclw__copy_bytes(&oclw__malloc, data, size);
+    char *text = strndup((const char *)data, size);
     assert(text);
     oclw_version expected = {0, 0}, parsed = oclw__version_parse(text);
     regmatch_t parts[4];
