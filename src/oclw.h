@@ -55,7 +55,7 @@
 #include "scanner/layer.h"
 #include "programs/layer.h"
 #include "launch/layer.h"
-#include "partition.c"
+#include "partition/layer.h"
 #include "runtime.c"
 
 #endif /* OCLW_IMPLEMENTATION */

@@ -1,0 +1,87 @@
+/* -- Taking one part through a device: upload, kernel and download ----------------------------- */
+
+/* A lane is opened for its first part, while the lanes before it are busy. */
+static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
+    static const oclw_queue_desc desc = {false, false, "parts"};
+    oclw__parts *job = worker->job;
+    lane->queue = lane == worker->lanes ? oclw_device_queue(worker->device)
+                                        : oclw_queue_create(worker->device, &desc);
+    if (!lane->queue) return oclw__failure();
+    for (size_t i = 0; job->splits + i < job->splits_end; i++) {
+        size_t size = oclw__piece_size(&job->splits[i], worker->longest);
+        lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
+        if (!lane->pieces[i]) return oclw__failure();
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool upload) {
+    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    for (size_t i = 0; job->splits + i < job->splits_end; i++) {
+        if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
+        size_t size;
+        unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
+        OCLW__TRY(upload ? oclw_buffer_write_async(lane->pieces[i], 0, size, bytes, &on_lane)
+                         : oclw_buffer_read_async(lane->pieces[i], 0, size, bytes, &on_lane));
+    }
+    return OCLW_OK;
+}
+
+/* The job's arguments with a part's pieces and numbers, for which `room` has a place each. */
+static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
+                                 oclw__arguments *all, oclw_arg *room) {
+    all->kernel = job->all.kernel;
+    all->held_count = 0;
+    for (size_t i = 0; i < all->kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        all->items[i] = oclw__arg_in_part(arg, lane->part.offset, lane->part.length, &room[i]);
+        if (!job->split_of[i]) continue;
+        oclw_buffer *piece = lane->pieces[job->split_of[i] - job->splits];
+        room[i] = oclw__make_arg(OCLW__ARG_BUFFER, piece, oclw__access_at(job, i), 0);
+        all->items[i] = &room[i];
+    }
+}
+
+/* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
+static oclw_status oclw__lane_launch(const oclw__parts *job, oclw__lane *lane) {
+    oclw_launch_desc desc = job->launch;
+    desc.global.size[desc.global.dims - 1] = lane->part.length;
+    desc.queue = lane->queue;
+    oclw__launch launch;
+    oclw_command_desc command = {NULL, NULL, 0, &lane->launched};
+    OCLW__TRY(oclw__launch_begin(&launch, job->kernel, &desc, &command.queue));
+    if (!oclw__same_params(&launch.instance->info, job->all.kernel))
+        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                          "it has other parameters there; leave that device out");
+    if (!oclw__launch_use_winner(&launch)) OCLW__TRY(oclw__launch_plan(&launch));
+    oclw__arguments all;
+    oclw_arg room[OCLW__MAX_PARAMS];
+    oclw__lane_arguments(job, lane, &all, room);
+    return oclw__launch_run(&launch, &all, &command);
+}
+
+static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
+    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
+    OCLW__TRY(oclw__lane_launch(worker->job, lane));
+    return oclw__lane_transfer(worker->job, lane, false);
+}
+
+static oclw_status oclw__lane_wait(oclw__lane *lane) {
+    oclw_status status = oclw_queue_wait(lane->queue);
+    if (!lane->launched) return status;
+    /* A queue reports a failure once, perhaps to another thread's wait. The event keeps it. */
+    if (!status) status = oclw_event_wait(lane->launched);
+    (void)oclw_event_free(lane->launched);
+    lane->launched = NULL;
+    return status;
+}
+
+/* Afterwards no command uses the host's arrays. The result of each part is known by now. */
+static void oclw__lane_close(oclw__worker *worker, oclw__lane *lane) {
+    if (!lane->queue) return;
+    if (lane->part.length) (void)oclw__lane_wait(lane);
+    for (size_t i = 0; i < OCLW__COUNT(lane->pieces) && lane->pieces[i]; i++)
+        (void)oclw_buffer_free(lane->pieces[i]);
+    if (lane != worker->lanes) (void)oclw_queue_free(lane->queue);
+}

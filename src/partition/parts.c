@@ -1,0 +1,210 @@
+/* -- The workers, and the call that runs them -----------------------------------------------------
+ *
+ * The caller's thread drives the best device, and between its parts reports progress and starts a
+ * thread for each other device that has become worth it. A short job so pays for none. */
+
+/* Keeps the first failure, with this thread's message if it is a device's. The job is locked. */
+static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *device) {
+    if (job->status) return;
+    job->status = status;
+    job->failed = device;
+    if (device) job->cause = oclw__copy_string(&job->rt->heap, oclw_error_message());
+    oclw__condition_wake(&job->changed);
+}
+
+/* Begins a part of this length, or with 0 waits for the oldest. The job is locked before and after.
+ */
+static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
+    oclw__parts *job = worker->job;
+    oclw__lane *lane = length ? oclw__part_begin(worker, length)
+                              : &worker->lanes[worker->ended % worker->lane_count];
+    oclw__unlock(&job->lock);
+    oclw__trial_begin(); /* The call reports one failure, once it knows what is not done. */
+    oclw_status status = length ? oclw__lane_submit(worker, lane) : oclw__lane_wait(lane);
+    oclw__trial_end();
+    oclw__lock(&job->lock);
+    if (status) oclw__parts_stop(job, status, worker->device);
+    if (!status && !length) oclw__part_end(worker, lane);
+    oclw__condition_wake(&job->changed);
+    return status;
+}
+
+static void oclw__worker_run(void *argument);
+
+/* The job is locked before and after. */
+static void oclw__parts_supervise(oclw__parts *job) {
+    const oclw_progress *progress = &job->desc->progress;
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++) {
+        if (worker == job->workers || worker->called || !oclw__next_length(worker)) continue;
+        worker->called = true; /* If there is no thread to be had, the others do its share. */
+        worker->running = oclw__thread_start(&worker->thread, oclw__worker_run, worker);
+    }
+    while (progress->report && !job->status && job->reported < job->done) {
+        job->reported = job->done;
+        oclw__unlock(&job->lock);
+        bool go_on = progress->report(job->reported, job->total, progress->user);
+        oclw__lock(&job->lock);
+        if (!go_on) oclw__parts_stop(job, OCLW_ERROR_CANCELLED, NULL);
+    }
+}
+
+static void oclw__worker_run(void *argument) {
+    oclw__worker *worker = (oclw__worker *)argument;
+    oclw__parts *job = worker->job;
+    bool supervises = worker == job->workers;
+    oclw__lock(&job->lock);
+    for (oclw_status status = OCLW_OK; !status;) {
+        if (supervises) oclw__parts_supervise(job);
+        size_t length = oclw__next_length(worker);
+        if (length || worker->in_flight)
+            status = oclw__worker_advance(worker, length);
+        else if (job->status || (supervises ? job->done : job->next) == job->total)
+            break;
+        else
+            oclw__condition_wait(&job->changed, &job->lock);
+    }
+    oclw__unlock(&job->lock);
+    oclw__trial_begin();
+    for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(worker, &worker->lanes[i]);
+    oclw__trial_end();
+}
+
+/* The first part from `offset` on that is not done: one left in a lane, or all that was not begun.
+ */
+static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
+    oclw__part first = {job->next, offset <= job->next ? job->total - job->next : 0};
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        for (size_t i = 0; i < worker->lane_count; i++) {
+            oclw__part part = worker->lanes[i].part;
+            if (part.length && part.offset >= offset && part.offset < first.offset) first = part;
+        }
+    return first;
+}
+
+static void oclw__print_undone(oclw__text *text, const oclw__parts *job) {
+    const char *separator = "";
+    for (oclw__part part = oclw__part_undone(job, 0); part.length; separator = ", ") {
+        size_t first = part.offset, end = first;
+        for (; part.length && part.offset == end; part = oclw__part_undone(job, end))
+            end += part.length;
+        oclw__text_print(text, "%s%zu to %zu", separator, first, end - 1);
+    }
+    if (!*separator) oclw__text_print(text, "none");
+}
+
+static oclw_status oclw__parts_fail(const oclw__parts *job) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
+                     job->kernel->name, job->total);
+    oclw__print_undone(&text, job);
+    if (job->failed)
+        oclw__text_print(&text, "): device %zu, %s, failed: %s", job->failed->index,
+                         job->failed->info->name,
+                         job->cause ? job->cause : oclw_status_text(job->status));
+    else
+        oclw__text_print(&text, "): the progress callback cancelled it");
+    return oclw__fail_text(job->rt, job->status, &text);
+}
+
+static oclw_status oclw__parts_run(oclw__parts *job) {
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__budget_plan(worker);
+    if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    OCLW__TRY(oclw__splits_take(job, job->workers->device));
+    oclw__worker_run(job->workers);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        if (worker->running) oclw__thread_join(&worker->thread);
+    return job->status ? oclw__parts_fail(job) : OCLW_OK;
+}
+
+static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *device) {
+    for (size_t i = 0; i < desc->device_count; i++)
+        if (desc->devices[i] == device) return true;
+    return !desc->device_count;
+}
+
+/* Makes a worker for each device, best first, however the caller has listed them. */
+static oclw_status oclw__parts_staff(oclw__parts *job) {
+    oclw_runtime *rt = job->rt;
+    const oclw_parts_desc *desc = job->desc;
+    if (desc->device_count && !desc->devices)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot launch on %zu devices: the list is NULL",
+                          desc->device_count);
+    for (size_t i = 0; i < desc->device_count; i++) {
+        if (!desc->devices[i]) return oclw__fail_null_in(rt, "oclw_launch_parts", "devices");
+        if (desc->devices[i]->rt != rt) return oclw__fail_foreign(rt, "a device");
+    }
+    job->workers = job->workers_end = OCLW__NEW(&rt->heap, oclw__worker, rt->device_count);
+    if (!job->workers) return oclw__fail_memory(rt, "the workers of a partitioned launch");
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (!oclw__parts_uses(desc, device)) continue;
+        oclw__worker *worker = job->workers_end++;
+        worker->job = job;
+        worker->device = device;
+        worker->peer = oclw__same_kind(device->info, job->workers->device->info);
+    }
+    return OCLW_OK;
+}
+
+/* Checks the range as a plain launch on the best device would, and finds its steps. */
+static oclw_status oclw__parts_measure(oclw__parts *job, oclw__launch *plain) {
+    oclw_launch_desc *desc = &job->launch;
+    desc->global = job->desc->global;
+    desc->local = job->desc->local;
+    desc->pad = job->desc->pad;
+    desc->queue = oclw_device_queue(job->workers->device);
+    if (!desc->queue) return oclw__failure();
+    OCLW__TRY(oclw__launch_begin(plain, job->kernel, desc, &desc->queue));
+    size_t items = oclw__product(plain->whole.global), last = plain->dims - 1;
+    job->grain = 1;
+    if (!items) return OCLW_OK;
+    job->total = plain->whole.global[last];
+    job->items_a_step = items / job->total;
+    if (!oclw__fixed_local(plain->instance, &plain->whole)) return OCLW_OK;
+    OCLW__TRY(oclw__launch_plan(plain));
+    desc->local.dims = plain->dims;
+    memcpy(desc->local.size, plain->whole.local, sizeof desc->local.size);
+    job->grain = plain->whole.local[last];
+    return OCLW_OK;
+}
+
+static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
+    oclw__launch plain;
+    OCLW__TRY(oclw__parts_staff(job));
+    OCLW__TRY(oclw__parts_measure(job, &plain));
+    oclw__arguments_gather(&job->all, job->kernel, plain.instance, args);
+    oclw_status status = oclw__arguments_complete(&job->all, plain.instance, args);
+    if (!status) status = oclw__splits_find(job, job->workers->device);
+    if (!status && job->total) status = oclw__parts_run(job);
+    oclw__arguments_drop(&job->all, job->rt);
+    return status;
+}
+
+static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
+                                      oclw_args args) {
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__parts *job = OCLW__NEW(&rt->heap, oclw__parts, 1);
+    if (!job) return oclw__fail_memory(rt, "a partitioned launch");
+    job->rt = rt;
+    job->kernel = kernel;
+    job->desc = desc;
+    job->splits_end = job->splits;
+    oclw__mutex_init(&job->lock);
+    oclw__condition_init(&job->changed);
+    oclw_status status = oclw__parts_launch(job, args);
+    oclw__condition_destroy(&job->changed);
+    oclw__mutex_destroy(&job->lock);
+    oclw__free(&rt->heap, job->cause);
+    oclw__free(&rt->heap, job->workers);
+    oclw__free(&rt->heap, job);
+    return status;
+}
+
+OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
+                                       oclw_args args) {
+    static const oclw_parts_desc none = OCLW__ZERO;
+    oclw_status status = OCLW__ENTER(kernel);
+    if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
+    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    return status;
+}

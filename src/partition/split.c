@@ -1,0 +1,125 @@
+/* -- Split buffers: which arguments may go in pieces, and the bytes of each piece -------------- */
+
+static oclw_buffer *oclw__memory_at(const oclw__parts *job, size_t index) {
+    return oclw__arg_memory(job->all.items[index]);
+}
+
+static oclw_access oclw__access_at(const oclw__parts *job, size_t index) {
+    return oclw__arg_access(job->all.items[index], &job->all.kernel->params[index]);
+}
+
+#define OCLW__REFUSE(job, index, status, format, ...)                                   \
+    OCLW__FAIL((job)->rt, status,                                                       \
+               "cannot launch kernel \"%s\" in parts: the argument for \"%s\" " format, \
+               (job)->kernel->name, (job)->all.kernel->params[index].name, __VA_ARGS__)
+
+/* Checks a buffer or image by itself. */
+static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
+    const oclw_arg *arg = job->all.items[index];
+    const oclw_buffer *buffer = oclw__arg_memory(arg);
+    bool written = buffer->size && oclw__access_at(job, index) != OCLW_READ;
+    const char *fault = NULL;
+    if (written && !arg->split)
+        fault = arg->kind == OCLW__ARG_IMAGE
+                    ? "is an image that is written, and images cannot be split; write a buffer"
+                    : "is written but not split; use oclw_split, or oclw_in if it is only read";
+    if (written && arg->halo) fault = "is written, so it can have no halo; write another buffer";
+    if (arg->split && !arg->size) fault = "is split with a step of 0; give the bytes of one step";
+    if (!oclw__buffer_is_open(buffer)) fault = "has been freed; set another";
+    if (fault) return OCLW__REFUSE(job, index, OCLW_ERROR_ARGUMENT, "%s", fault);
+    if (!arg->split || buffer->size / arg->size >= job->total) return OCLW_OK;
+    return OCLW__REFUSE(job, index, OCLW_ERROR_RANGE,
+                        "is too short: it has %zu bytes, and the range has %zu steps of %zu",
+                        buffer->size, job->total, arg->size);
+}
+
+static bool oclw__split_alike(const oclw_arg *a, const oclw_arg *b) {
+    const oclw_buffer *x = oclw__arg_memory(a), *y = oclw__arg_memory(b);
+    return a->split && b->split && a->size == b->size && a->halo == b->halo && x->root == y->root &&
+           x->offset == y->offset && x->size == y->size;
+}
+
+/* Finds whether an argument lies in a buffer that another writes. One part must not read what
+ * another writes, so they can share bytes only if they are split alike. */
+static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, bool *written) {
+    const oclw_buffer *a = oclw__memory_at(job, index);
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_buffer *b = oclw__memory_at(job, i);
+        if (!b || !b->size || b->root != a->root || oclw__access_at(job, i) == OCLW_READ) continue;
+        *written = true;
+        if (a->offset < b->offset + b->size && b->offset < a->offset + a->size &&
+            !oclw__split_alike(job->all.items[index], job->all.items[i]))
+            return OCLW__REFUSE(job, index, OCLW_ERROR_OVERLAP,
+                                "overlaps that for \"%s\", which is written; split both alike, "
+                                "with no halo, or pass a copy",
+                                job->all.kernel->params[i].name);
+    }
+    return OCLW_OK;
+}
+
+static void oclw__split_add(oclw__parts *job, size_t index) {
+    const oclw_arg *arg = job->all.items[index];
+    oclw_access access = oclw__access_at(job, index);
+    for (size_t i = 0; i < index; i++) {
+        if (!oclw__split_alike(arg, job->all.items[i])) continue;
+        oclw__split *shared = job->split_of[index] = job->split_of[i];
+        if (shared->access != access) shared->access = OCLW_READ_WRITE;
+        return;
+    }
+    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, access};
+    job->split_of[index] = job->splits_end++;
+    *job->split_of[index] = split;
+}
+
+/* Checks every argument, and lists the splits. */
+static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
+    size_t count = job->all.kernel->param_count;
+    for (size_t i = 0; i < count; i++) {
+        oclw_arg number;
+        oclw__value value;
+        const oclw_arg *arg =
+            oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
+        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg, &value));
+        if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
+    }
+    for (size_t i = 0; i < count; i++) {
+        bool written = false;
+        if (!oclw__memory_at(job, i) || !oclw__memory_at(job, i)->size) continue;
+        OCLW__TRY(oclw__split_neighbours(job, i, &written));
+        /* A slice that went whole would take along the bytes that parts are writing. */
+        if (job->all.items[i]->split || written) oclw__split_add(job, i);
+    }
+    return OCLW_OK;
+}
+
+/* Takes the split buffers to the host, where they stay. */
+static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
+    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
+        if (!oclw_buffer_host(split->buffer, split->access)) return oclw__failure();
+        oclw__buffer_pin(split->buffer, device);
+        /* Again, as a new pin counts as an up-to-date copy. */
+        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
+        if (!split->host) return oclw__failure();
+    }
+    return OCLW_OK;
+}
+
+/* The bytes of so many steps and a halo, as far as the buffer has them. */
+static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
+    size_t size = split->buffer->size, bytes = size;
+    if (split->step && steps <= SIZE_MAX - split->halo)
+        (void)oclw__mul_add(steps + split->halo, split->step, 0, &bytes);
+    return OCLW__MIN(bytes, size);
+}
+
+/* The size of a piece that holds any part of this length. */
+static size_t oclw__piece_size(const oclw__split *split, size_t length) {
+    return oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+}
+
+/* Where a part's piece starts on the host, and its size. */
+static unsigned char *oclw__piece_bytes(const oclw__split *split, oclw__part part, size_t *size) {
+    size_t start = (part.offset - OCLW__MIN(part.offset, split->halo)) * split->step;
+    *size = oclw__split_reach(split, part.offset + part.length) - start;
+    return split->host + start;
+}
