@@ -58,15 +58,15 @@ static void oclw__builder_main(void *user) {
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use
- * meets any failure again, and builds if no thread could. */
-static void oclw__builder_start(oclw_program *program) {
+ * builds if no thread could. */
+static oclw_status oclw__builder_start(oclw_program *program) {
     oclw__job job;
     oclw__job_start(&job, program, program->rt->devices);
-    oclw__trial_begin();
-    oclw__job_plan(&job);
-    oclw__trial_end();
+    oclw_status status = oclw__job_plan(&job);
     oclw__job_end(&job);
-    program->has_builder = oclw__thread_start(&program->builder, oclw__builder_main, program);
+    program->has_builder =
+        !status && oclw__thread_start(&program->builder, oclw__builder_main, program);
+    return status;
 }
 
 static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {

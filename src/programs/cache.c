@@ -159,6 +159,8 @@ static int oclw__newest_first(const void *a, const void *b) {
 /* Evicts the least recently used files, until one more of `size` bytes fits. */
 static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const char *replaced,
                                   uint64_t size) {
+    oclw__path_info old = OCLW__ZERO;
+    if (!oclw__path_query(replaced, &old) && old.size >= size) return;
     oclw__inventory all = {scratch, rt->cache->folder, NULL, 0, 0};
     oclw__folder_list(all.folder, oclw__inventory_add, &all);
     if (all.count) qsort(all.files, all.count, sizeof *all.files, oclw__newest_first);

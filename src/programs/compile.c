@@ -5,7 +5,7 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
     const char *advice = "mend what the compiler reports";
-    if (error == CL_INVALID_BUILD_OPTIONS)
+    if (error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation")))
         advice = oclw__arena_print(&job->scratch, "check the options `%s`",
                                    job->program->recipe[OCLW__FLAGS].data);
     else if (job->snapshot->language == OCLW__SPIRV)
@@ -31,14 +31,17 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
 }
 
-/* Drivers have been seen to crash on a module that is cut short. */
+/* A driver's SPIR-V reader may end the process on bad input, so this catches the likely accident: a
+ * module must be whole instructions, the last of which ends a function. */
 static bool oclw__spirv_whole(oclw__bytes module) {
-    size_t at = 5 * sizeof(uint32_t);
-    for (uint32_t word; at + sizeof word <= module.size; at += (word >> 16) * sizeof word) {
+    const uint32_t function_end = 1u << 16 | 56;
+    uint32_t word = 0;
+    size_t at = 5 * sizeof word;
+    for (; at + sizeof word <= module.size; at += (word >> 16) * sizeof word) {
         memcpy(&word, module.data + at, sizeof word);
         if (!(word >> 16)) return false;
     }
-    return at == module.size;
+    return at == module.size && word == function_end;
 }
 
 static oclw_status oclw__compile_spirv(oclw__stage *stage) {
@@ -59,6 +62,13 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                                                             &job->outcome->build.handle));
 }
 
+static bool oclw__compile_missed_a_file(oclw__job *job, cl_int error) {
+    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
+    const char *log =
+        oclw__driver_log(job->device, job->outcome->build.handle, &job->scratch, &unread);
+    return log && strstr(log, OCLW__NOWHERE);
+}
+
 /* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
 static oclw_status oclw__compile_source(oclw__stage *stage) {
     oclw__job *job = stage->job;
@@ -66,8 +76,7 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
     int trouble = oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
     cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
-    if (!job->live &&
-        (trouble || (error == CL_BUILD_PROGRAM_FAILURE && oclw__job_misses_files(job)))) {
+    if (!job->live && (trouble || oclw__compile_missed_a_file(job, error))) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
         job->live = true;
@@ -81,9 +90,10 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
         job->program->name, oclw__file_problem(trouble));
 }
 
-/* `known` says that the outcome has its kernels already, from the cache. */
+/* `known` says that the outcome has its kernels already, from the cache. Then a scan is needed
+ * only to find the includes. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
-    OCLW__TRY(oclw__job_plan(job));
+    if (!known || job->needed || job->snapshot->header_count) OCLW__TRY(oclw__job_plan(job));
     oclw__stage stage = oclw__stage_new(job);
     oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
                                                                 : oclw__compile_source(&stage);

@@ -68,7 +68,7 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
                                   cl_program *handle) {
     oclw__job *job = stage->job;
     const char *head = "\n";
-    if ((job->scan.uses_automatic || job->live) && !job->scan.defines_automatic)
+    if (!job->scan.defines_automatic)
         head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
     /* A build that only asks the compiler something must not fail on a warning. */
     const char *flags =
@@ -87,7 +87,8 @@ static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw
     return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
 }
 
-/* In a shared context a program has a place for every device. Some drivers fill them all. */
+/* In a shared context a program has a place for every device. PoCL fills the first, whichever
+ * device was built for. */
 static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
                                   oclw__bytes *binary) {
     oclw__subject program = {handle, NULL, NULL, 0};
@@ -107,7 +108,8 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
     for (cl_uint i = 0; i < count && !error; i++) {
         places[i] = oclw__arena_take(arena, sizes[i]);
         if (!places[i]) error = CL_OUT_OF_HOST_MEMORY;
-        if (ids[i] == device->info->id) *binary = oclw__bytes_of(places[i], sizes[i]);
+        if (sizes[i] && (!binary->size || ids[i] == device->info->id))
+            *binary = oclw__bytes_of(places[i], sizes[i]);
     }
     if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
     return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);

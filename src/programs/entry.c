@@ -8,17 +8,25 @@
 #define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000) /* nanoseconds */
 
 typedef struct {
-    oclw__bytes binary;
+    const char **paths;
+    size_t path_count;
+    oclw__digest inputs;
+    bool defines_automatic;
     uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
+    oclw__bytes binary;
 } oclw__entry;
 
-static bool oclw__entry_files_hold(oclw__job *job, oclw__reader *in) {
-    for (size_t count = oclw__get_count(in, 1); count; count--) {
-        const char *path = oclw__get_string(in, &job->scratch);
-        oclw__file *file = NULL;
-        if (in->failed || oclw__job_search(job, path, &file)) return false;
-    }
-    return oclw__digest_equal(oclw__get_digest(in), oclw__job_inputs(job));
+static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry *entry,
+                             oclw__arena *arena, oclw__build *build) {
+    entry->path_count = oclw__get_count(in, 1);
+    entry->paths = OCLW__ARENA_NEW(scratch, const char *, entry->path_count);
+    if (!entry->paths) in->failed = true;
+    for (size_t i = 0; i < entry->path_count && !in->failed; i++)
+        entry->paths[i] = oclw__get_string(in, scratch);
+    entry->inputs = oclw__get_digest(in);
+    entry->defines_automatic = oclw__get_number(in, 1) != 0;
+    entry->credit = oclw__get_number(in, UINT64_MAX);
+    entry->binary = oclw__get_build(in, arena, build);
 }
 
 /* Fills the outcome's build, but for its handle. */
@@ -26,10 +34,12 @@ static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
     oclw__reader in = OCLW__ZERO;
     if (job->meddled || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
         return false;
-    if (!oclw__entry_files_hold(job, &in)) return false;
-    entry->credit = oclw__get_number(&in, UINT64_MAX);
-    entry->binary = oclw__get_build(&in, &job->outcome->arena, &job->outcome->build);
-    return !in.failed;
+    oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
+    if (in.failed) return false;
+    oclw__file *file = NULL;
+    for (size_t i = 0; i < entry->path_count; i++)
+        if (oclw__job_search(job, entry->paths[i], &file)) return false;
+    return oclw__digest_equal(entry->inputs, oclw__job_inputs(job));
 }
 
 static void oclw__entry_store(oclw__job *job, uint64_t credit) {
@@ -46,6 +56,7 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
     for (const oclw__file *file = job->needed; file; file = file->next_needed)
         if (!file->given) oclw__put_string(&body, file->path);
     oclw__put_digest(&body, oclw__job_inputs(job));
+    oclw__put_number(&body, job->scan.defines_automatic);
     oclw__put_number(&body, credit);
     oclw__put_build(&body, build, binary);
     oclw__cache_store(rt, job->key, &body);
@@ -67,6 +78,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         if (*hit) return OCLW_OK;
         oclw__driver_release(&build->handle);
     }
+    job->scan.defines_automatic = entry.defines_automatic;
     const char *log = build->log;
     uint64_t start = oclw__now();
     OCLW__TRY(oclw__compile(job, *hit));

@@ -13,6 +13,7 @@ static bool oclw__log_chatter(const char *line) {
                                          "Kernel \"",
                                          "Kernel <",
                                          "Done.",
+                                         "remark: <unknown>",
                                          "(): Warning: Function "};
     for (size_t i = 0; i < OCLW__COUNT(starts); i++)
         if (oclw__skip_prefix(&line, starts[i])) return true;

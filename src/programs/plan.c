@@ -100,6 +100,11 @@ static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *
     job->device = device;
     job->outcome = &program->outcomes[device->index];
     job->scratch = oclw__arena_new(&program->rt->heap);
+    const char *prelude =
+        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
+                          oclw__text_string(&program->recipe[OCLW__INCLUDES]));
+    job->prelude.shown = "<options>";
+    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
     oclw__job_forget_files(job);
     oclw__job_make_key(job);
 }
@@ -146,8 +151,8 @@ static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const 
     return oclw__job_find_on_disk(job, name, found);
 }
 
-/* The next file name after `at` that an #include or a __has_include spells plainly. Comments may
- * have some too, where changing them does no harm. */
+/* The next file name after `at` that an #include or a __has_include spells plainly. A block comment
+ * may have some too, where changing them does no harm. */
 static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__bytes *spelling) {
     const char *start = file->text.data;
     while ((at = strstr(at, "include")) != NULL) {
@@ -160,7 +165,7 @@ static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__by
         *spelling = oclw__bytes_of(at, size);
         if (before - start >= 6 && !memcmp(before - 6, "__has_", 6)) return true;
         while (before > start && strchr(" \t#", before[-1])) before--;
-        if (before == start || strchr("\r\n/", before[-1])) return true;
+        if (before == start || strchr("\r\n", before[-1])) return true;
     }
     return false;
 }
@@ -234,14 +239,8 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
 /* Scans the sources, and with that reads every file that they may include. */
 static oclw_status oclw__job_plan(oclw__job *job) {
     oclw__snapshot *snapshot = job->snapshot;
-    const oclw__text *recipe = job->program->recipe;
     oclw__job_forget_files(job);
     if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
-    const char *prelude =
-        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&recipe[OCLW__MACROS]),
-                          oclw__text_string(&recipe[OCLW__INCLUDES]));
-    job->prelude.shown = "<options>";
-    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
     size_t count = snapshot->source_count + 1;
     oclw__scan_file *sources = OCLW__ARENA_NEW(&job->scratch, oclw__scan_file, count);
     if (!sources || job->scratch.failed) return oclw__job_fail_memory(job);
@@ -250,12 +249,6 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     OCLW__TRY(oclw__job_scan(job, sources, count));
     if (job->scan.opaque || job->meddled) job->live = true;
     return OCLW_OK;
-}
-
-static bool oclw__job_misses_files(const oclw__job *job) {
-    for (const oclw__include *include = job->includes; include; include = include->next)
-        if (!include->to) return true;
-    return false;
 }
 
 static bool oclw__job_cacheable(const oclw__job *job) {

@@ -5,7 +5,7 @@
 
 /* A type is coded as its oclw_type times this, plus its lanes. */
 #define OCLW__TYPE_CODE 32
-enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER, OCLW__CODE_VOID };
+enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER };
 
 typedef struct {
     const char *type;
@@ -38,11 +38,10 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
             oclw__text_print(&tests, "OCLW__IS(T, %s%s) ? %u : ", name, suffix,
                              type * OCLW__TYPE_CODE + oclw__lanes[i].count);
         }
-    oclw__text_print(
-        out,
-        "#define OCLW__IS __builtin_types_compatible_p\n"
-        "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : OCLW__IS(T, void) ? %d : %d\n",
-        oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_VOID, OCLW__CODE_OTHER);
+    oclw__text_print(out,
+                     "#define OCLW__IS __builtin_types_compatible_p\n"
+                     "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : %d\n",
+                     oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
     if (tests.failed) out->failed = true;
     oclw__text_free(&tests);
 }

@@ -160,9 +160,8 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
     oclw_device *device = NULL;
     const oclw__build *build = NULL;
     OCLW__TRY(oclw__device_or_default(program->rt, &device));
-    if (!desc->background) return oclw__program_build(program, device, &build);
-    oclw__builder_start(program);
-    return OCLW_OK;
+    if (desc->background) return oclw__builder_start(program);
+    return oclw__program_build(program, device, &build);
 }
 
 static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {

@@ -43,10 +43,8 @@ OCLW_API oclw_define oclw_define_text(const char *name, const char *value) {
 static void oclw__write_string(oclw__text *out, const char *string) {
     oclw__text_print(out, "\"");
     for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
-        if (*at < ' ' || *at > '~' || strchr("\"\\?", *at))
-            oclw__text_print(out, "\\%03o", *at);
-        else
-            oclw__text_add(out, at, 1);
+        bool plain = *at >= ' ' && *at <= '~' && !strchr("\"\\?", *at);
+        oclw__text_print(out, plain ? "%c" : "\\%03o", *at);
     }
     oclw__text_print(out, "\"");
 }

@@ -105,11 +105,20 @@ static const char *oclw__stage_target(const oclw__job *job, const oclw__file *fr
     return NULL;
 }
 
+/* Intel's compiler knows no escapes here, so what would need one is replaced. */
+static void oclw__write_line_directive(oclw__text *out, const char *path) {
+    oclw__text_print(out, "#line 1 \"");
+    for (const unsigned char *at = (const unsigned char *)path; *at;) {
+        size_t size = *at < ' ' || strchr("\"\\?", *at) ? 0 : oclw__utf8_length(at);
+        oclw__text_add(out, size ? (const char *)at : *at == '\\' ? "/" : "_", size ? size : 1);
+        at += size ? size : 1;
+    }
+    oclw__text_print(out, "\"\n");
+}
+
 /* Adds one line in front. A last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
-    oclw__text_print(out, "#line 1 ");
-    oclw__write_string(out, file->shown);
-    oclw__text_print(out, "\n");
+    oclw__write_line_directive(out, file->shown);
     const char *copied = file->text.data;
     oclw__bytes spelling = oclw__bytes_of(copied, 0);
     while (job->includes && oclw__next_spelling(file, spelling.data + spelling.size, &spelling)) {
