@@ -1,0 +1,181 @@
+/* Programs without their source: exports and SPIR-V. */
+#include "programs.h"
+
+static const char *source =
+    "#warning mind this\ntypedef short stride;\n"
+    "kernel void k(global long *out, AUTOMATIC(stride, by)) { *out = 6 * by; }\n"
+    "kernel void other(global const int *in, stride by) {}";
+
+static oclw_runtime *start(void) { return open_runtime(&(oclw_desc){.no_cache = true}); }
+
+static oclw_program *export_to(const char *path) {
+    oclw_program *program = oclw_program_from_source(fixture.rt, source, NULL);
+    assert_ok(oclw_program_export(program, path));
+    return program;
+}
+
+static void an_export_keeps_its_checks(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    const char *path = temp_file("my é/k.bin", "replaced");
+    oclw_program *built = export_to(path);
+    assert_int_equal(count_files(temp_path("my é"), ""), 1);
+    size_t size;
+    char *bytes = read_file(path, &size);
+    oclw_program *loaded = oclw_program_from_binary(rt, bytes, size, NULL);
+    memset(bytes, 0, size);
+
+    assert_same_kernel(info_of(loaded, "k"), info_of(built, "k"));
+    assert_same_kernel(info_of(loaded, "other"), info_of(built, "other"));
+    assert_string_equal(oclw_program_log(loaded, NULL), oclw_program_log(built, NULL));
+    assert_ok(oclw_bind(rt, "by", OCLW_ARG(7)));
+    for (size_t i = 0; i < oclw_device_count(rt); i++)
+        assert_int_equal(result_on(loaded, oclw_device_at(rt, i)), 42);
+    assert_fails(oclw_run(oclw_program_kernel(loaded, "other"), oclw_1d(1), oclw_null(), 70000),
+                 OCLW_ERROR_ARGUMENT, "by");
+
+    assert_ok(oclw_program_export(loaded, path));
+    assert_int_equal(result_of(oclw_program_from_file(rt, path, NULL)), 42);
+}
+
+static void damage_never_reaches_the_driver(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    export_to(temp_path("k.bin"));
+    size_t size;
+    char *bytes = read_file(temp_path("k.bin"), &size);
+    for (size_t i = 0; i < 200; i++) {
+        size_t at = i < 40 ? i : i < 60 ? size - (i - 39) : random_below(size);
+        assert_null_fails(oclw_program_from_binary(rt, bytes, at, NULL), OCLW_ERROR_BUILD,
+                          "cannot load");
+        bytes[at] ^= (char)(1 << i % 8);
+        assert_null_fails(oclw_program_from_binary(rt, bytes, size, NULL), OCLW_ERROR_BUILD,
+                          at < 8 ? "neither" : "damaged");
+        bytes[at] ^= (char)(1 << i % 8);
+    }
+    assert_null_fails(oclw_program_from_binary(rt, NULL, size, NULL), OCLW_ERROR_BUILD, "neither");
+    if (fixture.strict) assert_int_equal(fixture.strict->calls("clCreateProgramWithBinary"), 0);
+}
+
+static void another_device_is_named(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    const char *path = temp_path("k.bin");
+    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "Old", 4);
+    start();
+    export_to(path);
+
+    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DRIVER_VERSION, "99", 3);
+    assert_handle(oclw_program_from_file(start(), path, NULL));
+    strict->set(STRICT_REFUSE_BINARIES, 1);
+    assert_null_fails(oclw_program_from_file(fixture.rt, path, NULL), OCLW_ERROR_BUILD, "k.bin",
+                      "driver 99", "CL_INVALID_BINARY");
+    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "New", 4);
+    assert_null_fails(oclw_program_from_file(start(), path, NULL), OCLW_ERROR_BUILD, "on New",
+                      "no binary", "made for Old");
+}
+
+static void bad_paths_are_named(void **state) {
+    (void)state;
+    oclw_program *program = oclw_program_from_source(start(), source, NULL);
+    enter_folder("out");
+    assert_fails(oclw_program_export(program, NULL), OCLW_ERROR_INVALID, "NULL");
+    assert_fails(oclw_program_export(program, "gone/k.bin"), OCLW_ERROR_FILE, "gone/k.bin");
+    assert_fails(oclw_program_export(program, "."), OCLW_ERROR_FILE, "a folder");
+    assert_int_equal(count_files(".", ""), 0);
+}
+
+static void every_allocation_may_fail(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    oclw_program *program = export_to(temp_path("k.bin"));
+    for (size_t nth = 1, failed = SIZE_MAX; failed != fixture.failed_allocations; nth++) {
+        failed = fixture.failed_allocations;
+        fail_allocation(nth, false);
+        oclw_status status = oclw_program_export(program, temp_path("k.bin"));
+        oclw_program *loaded = status ? NULL : oclw_program_from_file(rt, temp_path("k.bin"), NULL);
+        fail_allocation(0, false);
+        if (!loaded) assert_null_fails(loaded, OCLW_ERROR_HOST_MEMORY, "cannot ");
+        oclw_program_free(loaded);
+        assert_int_equal(count_files(temp_path(""), "k.bin"), 1);
+    }
+}
+
+#define OP(code, ...) (COUNT(((uint32_t[]){0, __VA_ARGS__})) << 16 | (code)), __VA_ARGS__
+#define BARE_OP(code) (1 << 16 | (code))
+enum { KERNEL = 1, VOID, UINT, POINTER, SIGNATURE, OUT, VALUE, LABEL, IDS };
+
+/* kernel void k(global uint *out, uint value) { *out = value; } */
+static const uint32_t spirv[] = {
+    0x07230203,
+    0x00010000,
+    0,
+    IDS,
+    0,
+    OP(17, 4),                              /* Capability Addresses */
+    OP(17, 6),                              /* Capability Kernel */
+    OP(14, 2, 2),                           /* MemoryModel Physical64 OpenCL */
+    OP(15, 6, KERNEL, 'k'),                 /* EntryPoint Kernel */
+    OP(19, VOID),                           /* TypeVoid */
+    OP(21, UINT, 32, 0),                    /* TypeInt */
+    OP(32, POINTER, 5, UINT),               /* TypePointer CrossWorkgroup */
+    OP(33, SIGNATURE, VOID, POINTER, UINT), /* TypeFunction */
+    OP(54, VOID, KERNEL, 0, SIGNATURE),     /* Function */
+    OP(55, POINTER, OUT),                   /* FunctionParameter */
+    OP(55, UINT, VALUE),                    /* FunctionParameter */
+    OP(248, LABEL),                         /* Label */
+    OP(62, OUT, VALUE),                     /* Store */
+    BARE_OP(253),                           /* Return */
+    BARE_OP(56),                            /* FunctionEnd */
+};
+
+static void run_spirv(oclw_program *program) {
+    oclw_kernel *kernel = oclw_program_kernel(program, "k");
+    const oclw_kernel_info *info = info_of(program, "k");
+    assert_false(info->may_cut);
+    cl_uint value = 42, result = 0;
+    oclw_buffer *out = oclw_buffer_alloc(fixture.rt, sizeof result);
+    assert_fails(oclw_run(kernel, oclw_1d(1), out), OCLW_ERROR_ARGUMENT, "k");
+    if (info->params[1].kind == OCLW_PARAM_UNKNOWN)
+        assert_fails(oclw_run(kernel, oclw_1d(1), out, 42), OCLW_ERROR_ARGUMENT, "oclw_bytes");
+    else
+        assert_int_equal(info->params[1].size, sizeof value);
+    assert_ok(oclw_run(kernel, oclw_1d(1), out, oclw_bytes(&value, sizeof value)));
+    assert_ok(oclw_buffer_read(out, 0, sizeof result, &result));
+    assert_int_equal(result, 42);
+}
+
+static void spirv_runs_cold_warm_and_exported(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.cache_dir = temp_path("cache")});
+    if (!oclw_device_query(oclw_device_at(rt, 0))->has_spirv) {
+        assert_null_fails(oclw_program_from_binary(rt, spirv, sizeof spirv, NULL),
+                          OCLW_ERROR_UNSUPPORTED, "SPIR-V");
+        skip_because("the device lacks SPIR-V");
+    }
+    run_spirv(oclw_program_from_binary(rt, spirv, sizeof spirv, NULL));
+    oclw_program *warm = oclw_program_from_binary(rt, spirv, sizeof spirv, NULL);
+    run_spirv(warm);
+    write_file(temp_path("k.spv"), spirv, sizeof spirv);
+    run_spirv(oclw_program_from_file(rt, temp_path("k.spv"), NULL));
+    assert_ok(oclw_program_export(warm, temp_path("k.bin")));
+    run_spirv(oclw_program_from_file(rt, temp_path("k.bin"), NULL));
+}
+
+static void spirv_cut_short_is_refused(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    for (size_t size = 4; size < sizeof spirv; size++)
+        assert_null_fails(oclw_program_from_binary(rt, spirv, size, NULL), OCLW_ERROR_BUILD,
+                          "cut short");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(an_export_keeps_its_checks), TEST(damage_never_reaches_the_driver),
+        TEST(another_device_is_named),    FOLDER_TEST(bad_paths_are_named),
+        TEST(every_allocation_may_fail),  TEST(spirv_runs_cold_warm_and_exported),
+        TEST(spirv_cut_short_is_refused),
+    };
+    return RUN_TESTS(tests);
+}
