@@ -12,6 +12,7 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
+    const char *source_name; /* if its logs ignore #line: what they call the source */
 } oclw__quirks;
 
 struct oclw_device {

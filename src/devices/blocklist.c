@@ -16,6 +16,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
     quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
+    if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
+    if (oclw__platform_is(info, "NVIDIA CUDA")) quirks.source_name = "<kernel>";
     return quirks;
 }
 

@@ -63,24 +63,6 @@ static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, c
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
-/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
-static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
-                                  cl_program *handle) {
-    oclw__job *job = stage->job;
-    const char *head = "\n";
-    if (!job->scan.defines_automatic)
-        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
-    /* A build that only asks the compiler something must not fail on a warning. */
-    const char *flags =
-        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
-    if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
-    const char *strings[] = {head, stage->source.data, tail};
-    cl_int error = 0;
-    *handle =
-        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
-    return error ? error : oclw__driver_build(job->device, *handle, flags);
-}
-
 static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw__arena *arena,
                                     cl_int *error) {
     oclw__subject build = {handle, device->info->id, NULL, 0};
@@ -113,4 +95,54 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
     }
     if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
     return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
+}
+
+/* For a kernel with no parameters, NVIDIA's compiler writes parameter info that its own assembler
+ * refuses: lists with a heading and no item. The failed build still yields that text, so this gives
+ * each list an item and builds the result. Otherwise the failure stands. */
+static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
+    cl_int error = CL_SUCCESS;
+    oclw__bytes ptx = OCLW__ZERO;
+    const char *log = oclw__driver_log(job->device, *handle, &job->scratch, &error);
+    if (!log || !strstr(log, "Parsing error near '}'") ||
+        oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
+        return CL_BUILD_PROGRAM_FAILURE;
+
+    const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
+    oclw__text mended = oclw__text_new(job->scratch.heap);
+    for (const char *heading; at && (heading = strstr(at, "\"cl_kernel_arg_")) != NULL;) {
+        const char *end = heading + strcspn(heading, ",\n");
+        oclw__text_add(&mended, at, (size_t)(end - at));
+        if (*end == '\n') oclw__text_print(&mended, ",\n\t\"\"");
+        at = end;
+    }
+    if (at) oclw__text_add(&mended, at, strlen(at) + 1);
+    cl_program built = NULL;
+    error = !at || mended.failed
+                ? CL_OUT_OF_HOST_MEMORY
+                : oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags,
+                                    &built);
+    oclw__text_free(&mended);
+    oclw__driver_release(error ? &built : handle);
+    if (!error) *handle = built;
+    return error ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
+}
+
+/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
+static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
+                                  cl_program *handle) {
+    oclw__job *job = stage->job;
+    const char *head = "\n";
+    if (!job->scan.defines_automatic)
+        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
+    /* A build that only asks the compiler something must not fail on a warning. */
+    const char *flags =
+        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
+    if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
+    const char *strings[] = {head, stage->source.data, tail};
+    cl_int error = 0;
+    *handle =
+        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
+    if (!error) error = oclw__driver_build(job->device, *handle, flags);
+    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(job, flags, handle) : error;
 }

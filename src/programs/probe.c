@@ -50,7 +50,7 @@ static void oclw__probe_write_question(oclw__text *out, const char *type, size_t
     oclw__probe_undefine(out, type);
     oclw__text_print(out,
                      "__kernel __attribute__((reqd_work_group_size(OCLW__CODE(%s), sizeof(%s) + 1, "
-                     "__alignof__(%s)))) void oclw__probe_%zu(void) {}\n",
+                     "__alignof__(%s)))) void oclw__probe_%zu(int oclw__) {}\n",
                      type, type, type, number);
 }
 

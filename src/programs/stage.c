@@ -206,17 +206,17 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
     oclw__stage_offer(stage, "");
 }
 
-/* Oclgrind ignores #line, so its logs count the lines of the whole source, after the one line that
+/* Logs that ignore #line count the lines of the whole source, after the one line that
  * oclw__stage_compile puts first. */
 static void oclw__stage_sources(oclw__stage *stage) {
     oclw__job *job = stage->job;
     oclw__text *out = &stage->source;
-    bool counts_all = strstr(job->device->info->platform->name, "Oclgrind") != NULL;
+    const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
     for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
         const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
-        for (; counts_all && counted < out->size; counted++) line += out->data[counted] == '\n';
-        if (counts_all) oclw__stage_alias(stage, "input.cl", file->shown, line + 1);
+        for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
+        if (name) oclw__stage_alias(stage, name, file->shown, line + 1);
         oclw__stage_render(job, file, out);
     }
     /* A driver's own cache may look at nothing but this text. */
