@@ -103,7 +103,14 @@ Workload launches(size_t count) {
     return {problem, two_arrays, check, on_oclw, on_peer, "launches", Shortcut::KeptArguments};
 }
 
-Workload temporaries(size_t count) {
+// NVIDIA carves buffers under 2 MiB out of larger blocks. So the size of the result decides whether
+// a new temporary finds such a block at hand, or has to have one made.
+Workload temporaries(size_t count, size_t result_bytes) {
+    auto inputs = [=](const Problem &) { return arrays_of(noise_array(result_bytes / 4)); };
+    auto check = [=](const Job &job, size_t runs) {
+        job.arrays[0].expect(
+            [=](size_t i) { return uint32_t(noise(i) + (i < tiny ? runs * count : 0)); });
+    };
     auto on_oclw = [=](Session &session, const Job &job) {
         oclw_kernel *kernel = session.kernel("increment_through");
         oclw_buffer *y = session.wrap(job.arrays[0]);
@@ -124,7 +131,7 @@ Workload temporaries(size_t count) {
         });
     };
     Problem problem = {{"increment_through"}, oclw_1d(tiny), count};
-    return {problem, one_array, check_increments, on_oclw, on_peer, "temporaries", Shortcut::Pool};
+    return {problem, inputs, check, on_oclw, on_peer, "temporaries", Shortcut::Pool};
 }
 
 Workload increment(size_t items) {

@@ -4,7 +4,7 @@
 
 Workload round_trip(size_t items); // a host array goes up, is incremented, and comes back
 Workload launches(size_t count);   // tiny launches with four unchanging arguments
-Workload temporaries(size_t count);
+Workload temporaries(size_t count, size_t result_bytes);
 
 // These work on data that stays on the device.
 Workload increment(size_t items);

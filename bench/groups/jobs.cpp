@@ -59,10 +59,12 @@ Tables job_tables() {
     std::vector<Row> rows = {
         against_all("round-trip " + size_text(bytes), round_trip(bytes / 4)),
         against_all(format("launches %zu", launch_count), launches(launch_count)),
-        against_all(format("temporaries %zu", temporary_count), temporaries(temporary_count)),
+        against_all(format("temporaries %zu", temporary_count),
+                    temporaries(temporary_count, 4 * MiB)),
         against_all(format("prime %zu", prime), increment(prime)),
         against_all(format("transpose %zu²", side), transpose(side)),
         against_all(format("transpose-odd %zu²", odd), transpose(odd)),
+        against_all("temporaries-beside a small buffer", temporaries(temporary_count, KiB)),
         against_raw(format("transpose-tuned %zu²", side), transpose(side), tuned),
         against_raw(format("transpose-odd-tuned %zu²", odd), transpose(odd), tuned)};
     return {{"jobs", "the six jobs", all_columns, rows, "ms", false, geometric_means}};

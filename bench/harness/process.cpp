@@ -12,8 +12,13 @@
 
 namespace {
 
-std::vector<std::string> merged(const Environment &changes) {
+// CUDA's OpenCL loader cuts this variable short in place, so children need it as it first was.
+const char *const drivers = "OCL_ICD_FILENAMES";
+const char *const first_drivers = std::getenv(drivers) ? strdup(std::getenv(drivers)) : nullptr;
+
+std::vector<std::string> merged(Environment changes) {
     std::vector<std::string> entries;
+    if (first_drivers) changes.emplace(drivers, first_drivers);
     for (char **entry = environ; *entry; entry++)
         if (!changes.count({*entry, std::strcspn(*entry, "=")})) entries.emplace_back(*entry);
     for (const auto &[name, value] : changes) entries.emplace_back(name).append("=").append(value);
