@@ -105,15 +105,14 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
 }
 
 static oclw_status oclw__root_absolve(oclw__root *root) {
-    static const oclw__use none = OCLW__ZERO;
     oclw__root_sweep(root);
-    if (root->spoiled && root->kind == OCLW__SHARED) root->writer = none;
     root->spoiled = false;
     return OCLW_OK;
 }
 
 OCLW_API void oclw_clear_error(oclw_runtime *rt) {
-    if (OCLW__ENTER(rt)) return;
+    oclw__remember(OCLW_OK, NULL);
+    if (!rt || OCLW__ENTER(rt)) return; /* After a failed open there is only the thread's. */
     long losses = oclw__atomic_get(&rt->losses);
     (void)oclw__each_root(rt, false, oclw__root_absolve);
     if (losses) (void)oclw__each_queue_of(rt, oclw__queue_forget_losses);
@@ -123,5 +122,4 @@ OCLW_API void oclw_clear_error(oclw_runtime *rt) {
     rt->message = NULL;
     rt->status = OCLW_OK;
     oclw__unlock(&rt->lock);
-    oclw__remember(OCLW_OK, NULL);
 }

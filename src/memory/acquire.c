@@ -174,7 +174,10 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
     bool wastes_copy = claim->keeps && root->copies[device->index].valid;
     if (!claim->writes && root->wrap) return false;
     if (wastes_copy && !(claim->writes && root->host_valid)) return false;
-    if (!root->wrap && oclw__host_pin(device, root->host, size)) return false;
+    /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
+    bool waits = root->wrap || (claim->keeps && !root->host_valid);
+    if (waits && oclw__atomic_get(&root->rt->gates)) return false;
+    if (oclw__host_pin(device, root->host, size)) return false;
     bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
     if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
     return root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
@@ -265,11 +268,6 @@ static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__com
 
 /* Hands SVM over to a queue, or with none to the host. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
-    if (queue && queue->device != root->home)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot use " OCLW__ROOT " on %s: it is shared virtual memory of another "
-                          "device; copy it to an ordinary buffer first",
-                          OCLW__ROOT_ARGS(root), queue->device->info->name);
     if (root->host_valid == !queue) return OCLW_OK;
     oclw__command command = OCLW__ZERO;
     command.queue = queue;
@@ -305,9 +303,12 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
     oclw__root *root = claim->root;
     oclw_queue *queue = command->queue;
     oclw__copy *copy = &root->copies[queue->device->index];
+    /* A ranged transfer moves only its range, so it makes do with any block that is up to date. */
+    bool stays = command->record.kind == OCLW_PROFILE_TRANSFER && copy->valid && claim->keeps &&
+                 !copy->block->untouched;
     if (root->kind == OCLW__SHARED)
         OCLW__TRY(oclw__svm_hand_over(root, queue));
-    else if (!root->loans)
+    else if (!root->loans && !stays)
         OCLW__TRY(oclw__place(claim, queue->device, "another device"));
 
     oclw__block *block = copy->block;

@@ -55,6 +55,12 @@ static oclw_status oclw__users_wait(const oclw__users *users, bool writes) {
     return status;
 }
 
+static bool oclw__users_done(const oclw__users *users) {
+    for (size_t i = 0; i < users->reader_count; i++)
+        if (!oclw__use_done(users->readers[i])) return false;
+    return !users->writer.queue || oclw__use_done(users->writer);
+}
+
 /* What makes two memory objects interchangeable. */
 typedef struct {
     size_t size;

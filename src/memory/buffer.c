@@ -221,7 +221,7 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
     oclw_status status = oclw__root_unlent(root);
     if (!status) status = oclw__claim_allowed(&claim);
     if (!status && !claim.keeps) {
-        if (root->kind != OCLW__SHARED) oclw__invalidate(root);
+        oclw__undefine(root);
         root->spoiled = false;
     }
     oclw__unlock(&root->lock);
@@ -243,13 +243,24 @@ static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *re
     return oclw__command_end(&command, status, NULL);
 }
 
+/* The user may refill the array even if this fails, so the host's bytes count from here on. */
+static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (!status || !claim->writes) return status;
+    root->spoiled = root->spoiled || !root->host_valid;
+    oclw__invalidate(root);
+    root->host_valid = true;
+    return status;
+}
+
 /* Hands the user's array or object back, with the newest bytes. The root is locked. */
 static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
     oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
     if (!root->whole.size) return OCLW_OK;
     OCLW__TRY(oclw__root_unlent(root));
     if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
-    return root->kind == OCLW__WRAPPED ? oclw__acquire_host(&claim, reason) : OCLW_OK;
+    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
 }
 
 static oclw_status oclw__root_finish(oclw__root *root) {

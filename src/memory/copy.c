@@ -194,7 +194,8 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     oclw__transfer_describe(transfer, &op.command, call);
     oclw_status status = oclw__operation_begin(&op, root->rt, desc);
     const unsigned char *host = transfer->from.buffer ? transfer->to.host : transfer->from.host;
-    if (!status && host) (void)oclw__host_pin(op.command.queue->device, host, 1);
+    if (!status && host && op.command.queue->device->quirks.wraps_pin)
+        (void)oclw__host_pin(op.command.queue->device, host, 1);
     if (!status)
         status = oclw__submit(root, &op.command, oclw__enqueue_transfer, transfer,
                               op.command.record.name);
@@ -215,12 +216,13 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__lock(&root->lock);
     oclw__root_sweep(root);
     oclw__copy *copy = oclw__valid_copy(root, NULL);
-    bool on_host = copy ? reads && root->host_valid : root->host != NULL;
+    bool gated = oclw__atomic_get(&root->rt->gates) != 0; /* The default queue may be stuck. */
+    bool on_host = copy ? reads && root->host_valid : root->host || gated;
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
-        end->host = root->host + end->offset;
+        if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
-    } else if (copy && (reads || oclw__atomic_get(&root->rt->gates))) {
+    } else if (copy && (reads || gated)) {
         status = oclw__fetch_command(copy->block, &options);
     } else if (copy || root->home) {
         options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
@@ -254,6 +256,13 @@ static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *cal
     return oclw__command_end(&command, status, desc->event);
 }
 
+/* SVM serves one device, so a transfer that names no queue goes to that one's. */
+static oclw_status oclw__svm_queue(const oclw_buffer *buffer, oclw_command_desc *desc) {
+    if (desc->queue || !buffer || buffer->root->kind != OCLW__SHARED) return OCLW_OK;
+    desc->queue = oclw__own_queue(buffer->root->home, OCLW__DEFAULT);
+    return desc->queue ? OCLW_OK : oclw__failure();
+}
+
 static oclw_status oclw__request_run(oclw__request *request) {
     static const oclw__command plain = OCLW__ZERO;
     oclw__root *root = (request->from ? request->from : request->to)->root;
@@ -264,8 +273,8 @@ static oclw_status oclw__request_run(oclw__request *request) {
     if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
 
     oclw_command_desc desc = *request->desc;
-    if (!desc.queue && root->kind == OCLW__SHARED)
-        desc.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
+    OCLW__TRY(oclw__svm_queue(request->from, &desc));
+    OCLW__TRY(oclw__svm_queue(request->to, &desc));
     if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
         if (oclw__bytes_elsewhere(root, desc.queue))
@@ -403,6 +412,8 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
     if (!buffer->size) return oclw__do_nothing(root->rt, desc);
+    oclw_command_desc placed = *desc;
+    OCLW__TRY(oclw__svm_queue(buffer, &placed));
     oclw__need need;
     oclw__claim claim;
     cl_mem mem = NULL;
@@ -413,7 +424,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.name = "prefetch";
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
-    oclw_status status = oclw__operation_begin(&op, root->rt, desc);
+    oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
     if (!status) status = oclw__submit(root, &op.command, oclw__enqueue_migrate, &mem, "prefetch");
     return oclw__operation_end(&op, status, desc->event);
 }

@@ -24,29 +24,29 @@ typedef struct {
     oclw__span span; /* in rt->host_memory */
     unsigned char *memory;
     size_t size;
-    oclw_device *pinner; /* the first device that tried to pin it */
+    bool settled, pinned; /* see oclw__host_pin */
     cl_mem pin;
 } oclw__host_memory;
 
 /* Where a wrap pins its pages, transfers from and to them are four to seven times as fast, even if
  * no command ever names the wrap. Returns whether the range lies in memory of oclw_host_alloc that
- * is pinned in this way for the device. */
+ * is pinned in this way, and so must get no other wrap. The first device to ask settles that. */
 static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
     oclw_runtime *rt = device->rt;
-    if (!device->quirks.wraps_pin || rt->check) return false;
     oclw__lock(&rt->lock);
     oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
     oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
-    bool first = host && !host->pinner;
-    if (first) host->pinner = device;
-    bool pinned = host && host->pinner == device && host->pin;
+    bool pins = host && !host->settled && device->quirks.wraps_pin && !rt->check;
+    bool pinned = pins || (host && host->pinned);
+    if (host) host->settled = true, host->pinned = pinned;
     oclw__unlock(&rt->lock);
-    if (!first) return pinned;
+    if (!pins) return pinned;
 
     cl_mem pin =
         oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, host->size, host->memory, NULL);
     oclw__lock(&rt->lock);
     host->pin = pin;
+    host->pinned = pin != NULL;
     oclw__unlock(&rt->lock);
     return pin != NULL;
 }

@@ -1,5 +1,4 @@
-/* -- Operations: commands on buffers
- * ---------------------------------------------------------------
+/* -- Operations: commands on buffers -------------------------------------------------------------
  *
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
  * are locked and ready on the queue's device. */
@@ -55,6 +54,11 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
             "cannot use " OCLW__ROOT " for \"%s\" of %s: it has been freed; set another",
             OCLW__ROOT_ARGS(root), need->param ? need->param : "?", op->command.record.name);
     if (!op->lends || root->borrower != op->command.queue) OCLW__TRY(oclw__root_unlent(root));
+    if (root->kind == OCLW__SHARED && root->home != device)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot use " OCLW__ROOT " on %s: it is shared virtual memory of another "
+                          "device; copy it to an ordinary buffer first",
+                          OCLW__ROOT_ARGS(root), device->info->name);
     if (!oclw__needs_view(need)) return OCLW_OK;
 
     /* 512 is NVIDIA's. Some drivers do not check, and then load from misaligned addresses. */
@@ -104,6 +108,8 @@ static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need
         if (oclw__atomic_get(&root->rt->gates)) return OCLW_OK;
         return oclw__check_before(need->buffer, queue, need->param, &need->before);
     }
+    /* A write_only image keeps the pixels that the kernel leaves alone. */
+    if (root->image.size.dims && need->claim.keeps) return OCLW_OK;
     if (oclw__need_shared(op, need, false)) return OCLW_OK;
     OCLW__TRY(oclw__poison(need->buffer, block, queue));
     return oclw__block_order(root, block, &op->command, true);
@@ -137,12 +143,19 @@ static bool oclw__operation_busy(const oclw__operation *op) {
     return false;
 }
 
+/* A NULL event stands for an earlier failure, whatever the status that it gives. */
+static bool oclw__follows_failure(const oclw_command_desc *desc) {
+    for (size_t i = 0; desc->wait && i < desc->wait_count; i++)
+        if (!desc->wait[i]) return true;
+    return false;
+}
+
 /* The operation must be ended even if this fails. */
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
     for (size_t i = 0; i < op->claim_count; i++) oclw__lock(&op->claims[i].root->lock);
-    op->rejected = status == OCLW_ERROR_INVALID;
+    op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
     if (status) return status;
 
     oclw_device *device = op->command.queue->device;

@@ -1,5 +1,4 @@
-/* -- The pool of freed blocks
- * ----------------------------------------------------------------------
+/* -- The pool of freed blocks --------------------------------------------------------------------
  *
  * A launch on a new buffer costs 16 times as much as one on a used buffer. A block keeps its last
  * users through the pool, so it can be handed out while they still run. */
@@ -30,11 +29,14 @@ static void oclw__pool_remove(oclw__block *block) {
     block->device->pool_count--;
 }
 
+/* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
     oclw__block *found = NULL;
+    bool gated = oclw__atomic_get(&device->rt->gates) != 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
         if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
+        if (gated && !oclw__users_done(&block->users)) continue;
         oclw__pool_remove(found = block);
         break;
     }

@@ -184,12 +184,19 @@ static void oclw__invalidate(oclw__root *root) {
     root->writer = none;
 }
 
+/* Makes the bytes undefined. The valid bits of SVM stay, as they say whether it is mapped. */
+static void oclw__undefine(oclw__root *root) {
+    static const oclw__use none = OCLW__ZERO;
+    if (root->kind != OCLW__SHARED) oclw__invalidate(root);
+    root->writer = none;
+}
+
 /* Learns what became of commands that failed after they were accepted. */
 static void oclw__root_sweep(oclw__root *root) {
     if (!oclw__atomic_get(&root->rt->losses)) return;
     if (oclw__use_lost(root->writer)) {
         root->spoiled = true;
-        if (root->kind != OCLW__SHARED) oclw__invalidate(root);
+        oclw__undefine(root);
     }
     for (size_t i = 0; i < root->rt->device_count && root->kind != OCLW__SHARED; i++) {
         oclw__copy *copy = &root->copies[i];
