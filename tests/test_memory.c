@@ -1,0 +1,972 @@
+/* The rules of buffers: who has the bytes, what moves, the pool, marks, and OCLW_CHECK. */
+#include <sys/mman.h>
+
+#include "buffers.h"
+
+#define rt fixture.rt
+
+static oclw_buffer *wrap(size_t size, uint32_t first) {
+    return oclw_buffer_wrap(rt, counting(size, first), size);
+}
+
+static oclw_buffer *scratch(void) { return oclw_buffer_alloc(rt, BYTES); }
+
+/* -- Whose the array is -------------------------------------------------------------------------
+ */
+
+static void an_array_is_the_hosts_until_a_command_uses_it(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *y = test_alloc(BYTES);
+    oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
+    count_up(y, BYTES, 10);
+    assert_moved(0, 0);
+    assert_ok(RUN("inc", b));
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_wait(rt));
+    assert_moved(BYTES, 0);
+    assert_ptr_equal(oclw_buffer_host(b, OCLW_READ_WRITE), y);
+    assert_counts(y, 12);
+    assert_moved(0, BYTES);
+}
+
+static void free_finish_and_close_hand_the_array_back(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *y = counting(BYTES, 0);
+    oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_finish(rt));
+    assert_counts(y, 1);
+    count_up(y, BYTES, 50);
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_buffer_free(b));
+    assert_counts(y, 51);
+    assert_ok(RUN("inc", oclw_buffer_wrap(rt, y, BYTES)));
+    assert_ok(close_runtime());
+    assert_counts(y, 52);
+    assert_moved(3 * BYTES, 3 * BYTES);
+}
+
+static void the_hosts_access_decides_what_moves(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *b = wrap(BYTES, 0);
+    assert_ok(RUN("inc", b));
+    assert_holds(b, 1);
+    assert_holds(b, 1);
+    assert_ok(RUN("inc", b));
+    assert_moved(BYTES, BYTES);
+    count_up(oclw_buffer_host(b, OCLW_OVERWRITE), BYTES, 20);
+    assert_moved(0, 0);
+    assert_ok(RUN("inc", b));
+    assert_counts(oclw_buffer_host(b, OCLW_READ_WRITE), 21);
+    assert_ok(RUN("inc", b));
+    assert_moved(2 * BYTES, BYTES);
+    assert_null_fails(oclw_buffer_host(b, (oclw_access)7), OCLW_ERROR_INVALID, "7");
+}
+
+static void finish_leaves_allocated_buffers_on_the_device(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *b = on_device(BYTES, 0);
+    assert_ok(oclw_finish(rt));
+    assert_ok(RUN("inc", b));
+    assert_moved(0, 0);
+    assert_holds(b, 1);
+    assert_moved(0, BYTES);
+}
+
+static void a_large_array_uploaded_over_and_over_earns_one_warning(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *large = wrap(MIB, 0), *small = wrap(BYTES, 0);
+    oclw_buffer *constant = oclw_buffer_wrap_const(rt, test_alloc(MIB), MIB);
+    assert_ok(oclw_buffer_label(large, "weights"));
+    for (int i = 0; i < 10; i++) {
+        assert_ok(RUN("add", large, constant));
+        assert_handle(oclw_buffer_host(large, OCLW_READ_WRITE));
+    }
+    assert_int_equal(fixture.warnings, 0);
+    for (int i = 0; i < 20; i++) {
+        assert_ok(RUN("add", small, large));
+        assert_ok(RUN("add", small, constant));
+        assert_ok(oclw_finish(rt));
+    }
+    assert_int_equal(fixture.warnings, 1);
+    assert_contains(logged(), "weights (1048576 bytes) is uploaded again");
+}
+
+/* -- What moves ---------------------------------------------------------------------------------
+ */
+
+static void what_is_only_read_is_not_downloaded(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *y = scratch();
+    assert_ok(RUN("copy", oclw_out(y), wrap(BYTES, 1)));
+    assert_ok(RUN("copy_constant", y, wrap(BYTES, 2)));
+    assert_ok(RUN("copy_mutable", y, oclw_in(wrap(BYTES, 3))));
+    assert_ok(RUN("copy_mutable", y, oclw_buffer_wrap_const(rt, counting(BYTES, 4), BYTES)));
+    assert_ok(oclw_finish(rt));
+    assert_moved(4 * BYTES, 0);
+    assert_ok(RUN("copy_mutable", y, wrap(BYTES, 5)));
+    assert_ok(oclw_finish(rt));
+    assert_moved(BYTES, BYTES);
+    assert_holds(y, 5);
+}
+
+static void an_output_is_not_uploaded(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    for (size_t size = BYTES; size <= MIB; size *= 1024) {
+        oclw_buffer *b = wrap(size, 0);
+        assert_ok(RUN("set", oclw_out(b), 7));
+        assert_holds(b, 7);
+        assert_moved(0, size);
+    }
+}
+
+static void accesses_to_one_root_are_merged(void **state) {
+    (void)state;
+    open_buffers(&(oclw_desc){.check = true});
+    oclw_buffer *b = wrap(BYTES, 5);
+    assert_ok(RUN("copy", oclw_out(b), b));
+    assert_holds(b, 5);
+    open_buffers(NULL);
+    forget_counts();
+    b = wrap(BYTES, 5);
+    assert_ok(RUN("copy", oclw_out(b), b));
+    assert_holds(b, 5);
+    assert_moved(BYTES, BYTES);
+}
+
+static void a_const_wrap_is_uploaded_once_a_device(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *x = oclw_buffer_wrap_const(rt, counting(MIB, 9), MIB);
+    size_t devices = oclw_device_count(rt);
+    for (size_t i = 0; i < 3 * devices; i++) {
+        oclw_queue *queue = oclw_device_queue(oclw_device_at(rt, i % devices));
+        assert_ok(RUN_ON(queue, "copy", oclw_out(scratch()), x));
+        assert_ok(oclw_finish(rt));
+    }
+    assert_ok(oclw_buffer_free(x));
+    assert_moved(devices * MIB, 0);
+}
+
+static void a_const_wrap_is_never_written(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t word = 0, *x = counting(BYTES, 3);
+    oclw_buffer *b = oclw_buffer_wrap_const(rt, x, BYTES);
+    const char *why = "wrapped as const";
+    assert_fails(RUN("set", oclw_out(b), 0), OCLW_ERROR_INVALID, why);
+    assert_fails(oclw_buffer_write(b, 0, 4, &word), OCLW_ERROR_INVALID, why);
+    assert_fails(oclw_buffer_fill(b, 0, 4, &word, 4, NULL), OCLW_ERROR_INVALID, why);
+    assert_fails(oclw_buffer_copy(b, 0, scratch(), 0, 4, NULL), OCLW_ERROR_INVALID, why);
+    assert_fails(oclw_buffer_discard(b), OCLW_ERROR_INVALID, why);
+    assert_null_fails_and_keep(oclw_buffer_host(b, OCLW_READ_WRITE), OCLW_ERROR_INVALID, why);
+    assert_holds(b, 3);
+    fixture.close_status = OCLW_ERROR_INVALID;
+}
+
+static void a_const_wrap_may_lie_in_read_only_pages(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *x = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(count_up(x, MIB, 8), MIB, PROT_READ), 0);
+    oclw_buffer *b = oclw_buffer_wrap_const(rt, x, MIB), *y = scratch();
+    for (size_t i = 0; i < oclw_device_count(rt); i++) {
+        assert_ok(RUN_ON(oclw_device_queue(oclw_device_at(rt, i)), "copy", oclw_out(y), b));
+        assert_holds(y, 8);
+    }
+    assert_ok(close_runtime());
+    munmap(x, MIB);
+}
+
+static void an_array_that_the_driver_will_not_wrap_is_copied(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(NULL);
+    oclw_buffer *b = wrap(MIB, 0);
+    strict->inject((strict_fault){.nth = 1, .function = "clCreateBuffer"});
+    for (uint32_t i = 1; i <= 3; i++) {
+        assert_ok(RUN("inc", b));
+        assert_counts(oclw_buffer_host(b, OCLW_READ_WRITE), i);
+    }
+    assert_int_equal(strict->calls("clCreateBuffer"), 2);
+    assert_grown(STRICT_WRAPS_CREATED, 0);
+}
+
+/* -- Wrapping or copying ------------------------------------------------------------------------
+ */
+
+static uint64_t address_on_device(oclw_buffer *x) {
+    uint64_t address = 0;
+    oclw_buffer *y = scratch();
+    assert_ok(RUN_ONCE("address", y, x));
+    assert_ok(oclw_buffer_read(y, 0, sizeof address, &address));
+    return address;
+}
+
+static void pocl_runs_on_the_array_itself(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    if (fixture.strict || !first_info()->unified_memory ||
+        !strstr(first_info()->platform->version_text, "PoCL") || getenv("POCL_REMOTE0_PARAMETERS"))
+        skip_because("needs a PoCL device that shares the host's memory");
+    uint32_t *x = counting(2 * BYTES, 0);
+    assert_int_equal(address_on_device(oclw_buffer_wrap(rt, x, BYTES)), (uintptr_t)x);
+    assert_int_equal(address_on_device(oclw_buffer_wrap_const(rt, x + WORDS, BYTES)),
+                     (uintptr_t)(x + WORDS));
+}
+
+static void an_array_misaligned_for_wide_vectors_still_works(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_range vectors = oclw_1d(WORDS / 16);
+    for (size_t words = 1; words <= 16; words *= 4) {
+        uint32_t *y = count_up((uint32_t *)test_alloc(2 * BYTES) + words, BYTES, 0);
+        oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
+        assert_ok(RUN("inc", b));
+        assert_ok(oclw_run(kernel_named("inc_wide"), vectors, b));
+        assert_ok(RUN("inc", b));
+        assert_ok(oclw_buffer_free(b));
+        assert_counts(y, 3);
+    }
+}
+
+static void shared_memory_is_wrapped_only_if_aligned(void **state) {
+    (void)state;
+    pretend_unified(CL_TRUE);
+    open_buffers(NULL);
+    oclw_kernel *wide = kernel_named("inc_wide");
+    char *array = test_alloc(4 * BYTES);
+    assert_ok(oclw_run(wide, oclw_1d(WORDS / 16), oclw_buffer_wrap(rt, array + 16, BYTES)));
+    assert_grown(STRICT_WRAPS_CREATED, 0);
+    assert_ok(oclw_run(wide, oclw_1d(WORDS / 16), oclw_buffer_wrap(rt, array + 2 * BYTES, BYTES)));
+    assert_grown(STRICT_WRAPS_CREATED, 1);
+}
+
+static void a_discrete_device_wraps_only_large_arrays_at_once(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    const size_t threshold = 768 << 10;
+    assert_ok(RUN("inc", wrap(threshold - 4, 0)));
+    assert_grown(STRICT_WRAPS_CREATED, 0);
+    assert_ok(RUN("inc", wrap(threshold, 0)));
+    assert_grown(STRICT_WRAPS_CREATED, 1);
+    assert_ok(oclw_finish(rt));
+    assert_moved(2 * threshold - 4, 2 * threshold - 4);
+}
+
+static void a_small_array_is_copied_until_a_wrap_pays(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    oclw_buffer *b = wrap(BYTES, 0);
+    for (uint32_t trip = 1; trip <= 20; trip++) {
+        assert_ok(RUN("inc", b));
+        assert_counts(oclw_buffer_host(b, OCLW_READ_WRITE), trip);
+        assert_moved(BYTES, BYTES);
+        assert_grown(STRICT_WRAPS_CREATED, trip == 13);
+    }
+}
+
+/* -- Several devices and queues -----------------------------------------------------------------
+ */
+
+static void a_writer_takes_the_wrap_over(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *queues[] = {NULL, second_queue()};
+    oclw_buffer *b = wrap(MIB, 0);
+    for (size_t i = 0; i < 4; i++) {
+        assert_ok(RUN_ON(queues[i % 2], "inc", b));
+        assert_moved(MIB, i ? MIB : 0);
+        assert_grown(STRICT_WRAPS_CREATED, 1);
+        if (fixture.strict) assert_int_equal(fixture.strict->count(STRICT_LIVE_WRAPS), 1);
+    }
+    assert_holds(b, 4);
+}
+
+static void a_reader_gets_a_copy_until_the_next_write(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *second = second_queue();
+    oclw_buffer *x = wrap(MIB, 0), *y = scratch();
+    assert_ok(RUN("inc", x));
+    assert_moved(MIB, 0);
+    for (uint32_t round = 1; round <= 2; round++) {
+        assert_ok(RUN_ON(second, "copy", oclw_out(y), x));
+        assert_ok(RUN_ON(second, "copy", oclw_out(y), x));
+        assert_ok(RUN("inc", x));
+        assert_holds(y, round);
+        assert_moved(MIB, MIB + BYTES);
+    }
+    assert_holds(x, 3);
+}
+
+static oclw_queue *second_queue_in_one_context(void) {
+    open_buffers(&(oclw_desc){.shared_context = true});
+    oclw_device *second = need_two_devices();
+    if (oclw_device_query(second)->platform != first_info()->platform)
+        skip_because("needs two devices of one platform");
+    return oclw_device_queue(second);
+}
+
+static void devices_in_one_context_copy_directly(void **state) {
+    (void)state;
+    oclw_queue *second = second_queue_in_one_context();
+    oclw_buffer *b = on_device(BYTES, 0);
+    assert_ok(RUN_ON(second, "inc", b));
+    assert_ok(RUN("inc", b));
+    assert_moved(0, 0);
+    assert_grown(STRICT_BYTES_ON_DEVICE, 2 * BYTES);
+    assert_holds(b, 2);
+}
+
+static void a_hand_over_in_one_context_does_not_wait_for_a_user_event(void **state) {
+    (void)state;
+    oclw_queue *second = second_queue_in_one_context();
+    oclw_buffer *b = wrap(MIB, 0);
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, NULL, "inc", b));
+    assert_ok(RUN_ON(second, "inc", b));
+    assert_ok(oclw_event_signal(gate));
+    assert_holds(b, 2);
+}
+
+static void queues_are_ordered_by_the_buffers_they_share(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *a = oclw_queue_create(first_device(), NULL);
+    oclw_queue *b = oclw_queue_create(first_device(), &(oclw_queue_desc){.out_of_order = true});
+    oclw_buffer *x = on_device(BYTES, 0), *copies[12];
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, a, "inc", x));
+    for (size_t i = 0; i < COUNT(copies); i++)
+        assert_ok(RUN_ON(b, "copy", oclw_out(copies[i] = scratch()), x));
+    assert_ok(RUN("inc", x));
+    assert_ok(oclw_event_signal(gate));
+    assert_holds(x, 2);
+    for (size_t i = 0; i < COUNT(copies); i++) assert_holds(copies[i], 1);
+}
+
+static void tiny_launches_ask_for_no_events_and_allocate_nothing(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *y = wrap(MIB, 0), *x = on_device(BYTES, 0), *z = scratch();
+    size_t allocations = 0;
+    for (int i = 0; i < 50; i++) {
+        assert_ok(RUN("copy", y, x));
+        assert_ok(RUN("copy", z, x));
+        if (i == 0) allocations = fixture.allocations, forget_counts();
+    }
+    assert_int_equal(fixture.allocations, allocations);
+    assert_grown(STRICT_EVENTS_REQUESTED, 0);
+    assert_moved(0, 0);
+    if (fixture.strict) fixture.strict->reset();
+    assert_ok(RUN_ON(oclw_queue_create(first_device(), NULL), "inc", x));
+    if (fixture.strict) assert_int_equal(fixture.strict->calls("clEnqueueMarkerWithWaitList"), 1);
+}
+
+static void fetching_a_large_result_does_not_wait_for_later_work(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *result = wrap(MIB, 0), *other = on_device(BYTES, 0);
+    oclw_event *gate = oclw_event_create(rt);
+    uint32_t last = 0;
+    assert_ok(oclw_run(kernel_named("inc"), oclw_1d(65536), result));
+    assert_ok(RUN_AFTER(gate, NULL, "inc", other));
+    assert_ok(oclw_buffer_read(result, 65535 * sizeof last, sizeof last, &last));
+    assert_int_equal(last, 65536);
+    assert_holds(result, 1);
+    assert_ok(oclw_event_signal(gate));
+    assert_holds(other, 1);
+}
+
+static void a_new_buffer_does_not_wait_for_a_user_event(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *side = oclw_queue_create(first_device(), NULL);
+    oclw_buffer *gated = scratch();
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, NULL, "set", gated, 0));
+    assert_ok(oclw_buffer_free(gated));
+    oclw_buffer *fresh = scratch();
+    assert_ok(RUN_ON(side, "set", fresh, 4));
+    assert_holds(fresh, 4);
+    assert_holds(oclw_buffer_from_copy(rt, counting(BYTES, 6), BYTES), 6);
+    assert_ok(oclw_event_signal(gate));
+}
+
+/* -- Counted wraps and overlaps -----------------------------------------------------------------
+ */
+
+static void wrapping_again_returns_the_same_buffer_counted(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *y = counting(BYTES, 0);
+    oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
+    assert_ok(RUN("inc", b));
+    assert_ptr_equal(oclw_buffer_wrap_const(rt, y, BYTES), b);
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_buffer_free(b));
+    assert_counts(y, 2);
+    assert_null_fails(oclw_buffer_wrap(rt, y, 4), OCLW_ERROR_OVERLAP, "oclw_buffer_slice");
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_buffer_free(b));
+    assert_counts(y, 3);
+    assert_handle(oclw_buffer_wrap(rt, y, 4));
+}
+
+static void a_const_wrap_becomes_writable_when_wrapped_again(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *x = counting(MIB, 0);
+    oclw_buffer *b = oclw_buffer_wrap_const(rt, x, MIB), *y = scratch();
+    assert_ok(RUN("copy", y, b));
+    assert_ptr_equal(oclw_buffer_wrap(rt, x, MIB), b);
+    count_up(x, BYTES, 30);
+    assert_ok(RUN("inc", b));
+    assert_holds(b, 31);
+    assert_holds(y, 0);
+}
+
+static void a_partial_overlap_points_to_slices(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    char *array = test_alloc(300);
+    assert_ok(oclw_buffer_label(oclw_buffer_wrap(rt, array + 100, 100), "middle"));
+    static const size_t ranges[][2] = {{0, 101}, {199, 2}, {100, 99}, {101, 99}, {0, 300}};
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        assert_null_fails(oclw_buffer_wrap(rt, array + ranges[i][0], ranges[i][1]),
+                          OCLW_ERROR_OVERLAP, "middle (100 bytes)", "oclw_buffer_slice");
+    assert_handle(oclw_buffer_wrap(rt, array, 100));
+    assert_handle(oclw_buffer_wrap(rt, array + 200, 100));
+    assert_handle(oclw_buffer_wrap(rt, array + 150, 0));
+}
+
+static void many_wraps_come_and_go_in_any_order(void **state) {
+    (void)state;
+    enum { CELLS = 3000, CELL = 8 };
+    open_buffers(NULL);
+    char *array = test_alloc((size_t)CELLS * CELL);
+    oclw_buffer **cells = test_alloc(CELLS * sizeof(oclw_buffer *));
+    for (size_t step = 0; step < (size_t)8 * CELLS; step++) {
+        size_t i = step < CELLS ? step : random_below(CELLS);
+        oclw_buffer *b = oclw_buffer_wrap(rt, array + i * CELL, CELL);
+        assert_handle(b);
+        if (cells[i]) {
+            assert_ptr_equal(b, cells[i]);
+            assert_ok(oclw_buffer_free(b));
+            assert_ok(oclw_buffer_free(b));
+        }
+        cells[i] = cells[i] ? NULL : b;
+    }
+}
+
+/* -- Slices -------------------------------------------------------------------------------------
+ */
+
+static void a_slice_is_a_view_of_its_root(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *y = counting(4 * BYTES, 0);
+    oclw_buffer *whole = oclw_buffer_wrap(rt, y, 4 * BYTES);
+    oclw_buffer *third =
+        oclw_buffer_slice(oclw_buffer_slice(whole, BYTES, 3 * BYTES), BYTES, BYTES);
+    assert_int_equal(oclw_buffer_size(third), BYTES);
+    assert_ok(RUN("inc", third));
+    assert_ok(RUN("copy", oclw_out(oclw_buffer_slice(whole, 0, BYTES)), third));
+    assert_ptr_equal(oclw_buffer_host(third, OCLW_READ), y + 2 * WORDS);
+    assert_counts(y, 2 * WORDS + 1);
+    assert_counts(y + WORDS, WORDS);
+    assert_counts(y + 2 * WORDS, 2 * WORDS + 1);
+    assert_counts(y + 3 * WORDS, 3 * WORDS);
+    assert_moved(4 * BYTES, 4 * BYTES);
+}
+
+static void freeing_a_slice_moves_nothing(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *whole = wrap(2 * BYTES, 0);
+    for (int i = 0; i < 3; i++) {
+        oclw_buffer *slice = oclw_buffer_slice(whole, 0, BYTES);
+        assert_ok(RUN("inc", slice));
+        assert_ok(oclw_buffer_free(slice));
+    }
+    assert_moved(2 * BYTES, 0);
+    assert_holds(whole, 3);
+}
+
+static void a_slice_keeps_its_root_alive(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *y = counting(2 * BYTES, 0);
+    oclw_buffer *wholes[] = {on_device(2 * BYTES, 0), oclw_buffer_wrap(rt, y, 2 * BYTES)};
+    for (size_t i = 0; i < COUNT(wholes); i++) {
+        oclw_buffer *slice = oclw_buffer_slice(wholes[i], BYTES, BYTES);
+        assert_ok(RUN("inc", slice));
+        assert_ok(oclw_buffer_free(wholes[i]));
+        assert_fails(oclw_buffer_free(wholes[i]), OCLW_ERROR_INVALID, "twice");
+        assert_ok(RUN("inc", slice));
+        assert_holds(slice, WORDS + 2);
+        assert_ok(RUN("inc", slice));
+        assert_ok(oclw_buffer_free(slice));
+    }
+    assert_counts(y + WORDS, WORDS + 3);
+}
+
+static void a_kernel_refuses_a_misaligned_slice(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 4, BYTES);
+    assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "offset 4", "\"y\" of inc", "misaligned");
+    assert_moved(0, 0);
+    assert_holds(slice, 1);
+}
+
+/* -- Sizes at the ends --------------------------------------------------------------------------
+ */
+
+static void empty_buffers_work_everywhere(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *empties[] = {oclw_buffer_wrap(rt, NULL, 0), oclw_buffer_alloc(rt, 0),
+                              oclw_buffer_from_copy(rt, NULL, 0),
+                              oclw_buffer_slice(scratch(), BYTES, 0)};
+    for (size_t i = 0; i < COUNT(empties); i++) {
+        oclw_buffer *b = empties[i];
+        assert_int_equal(oclw_buffer_size(b), 0);
+        assert_ok(oclw_run(kernel_named("inc"), oclw_1d(0), b));
+        assert_int_equal(address_on_device(b), 0);
+        assert_handle(oclw_buffer_host(b, OCLW_READ_WRITE));
+        assert_ok(oclw_buffer_read(b, 0, 0, NULL));
+        assert_ok(oclw_buffer_write(b, 0, 0, NULL));
+        assert_ok(oclw_buffer_prefetch(b, NULL));
+        assert_ok(oclw_buffer_discard(b));
+        assert_ok(oclw_finish(rt));
+        assert_ok(oclw_buffer_free(b));
+    }
+}
+
+static void a_buffer_over_4_gib_is_whole(void **state) {
+    (void)state;
+    const uint64_t far = UINT64_C(1) << 32;
+    open_buffers(NULL);
+    need_capability(sizeof(size_t) > 4 && first_info()->max_allocation >= far + BYTES,
+                    "allocations over 4 GiB");
+    uint32_t word = 0;
+    oclw_buffer *b = oclw_buffer_alloc(rt, (size_t)far + BYTES);
+    assert_ok(oclw_buffer_write(b, 0, BYTES, counting(BYTES, 0)));
+    assert_ok(oclw_buffer_write(b, (size_t)far, BYTES, counting(BYTES, 70)));
+    assert_ok(RUN_ONCE("inc_at", b, far / sizeof word));
+    assert_ok(oclw_buffer_read(oclw_buffer_slice(b, (size_t)far, BYTES), 0, sizeof word, &word));
+    assert_int_equal(word, 71);
+    assert_ok(oclw_buffer_read(b, 0, sizeof word, &word));
+    assert_int_equal(word, 0);
+}
+
+static void an_allocation_over_the_limit_names_it(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    assert_null_fails(oclw_buffer_alloc(rt, SIZE_MAX), OCLW_ERROR_LIMIT, "largest allocation");
+    assert_null_fails(oclw_buffer_wrap(rt, test_alloc(1), SIZE_MAX), OCLW_ERROR_RANGE, "overflows");
+    assert_null_fails(oclw_buffer_wrap(rt, NULL, 1), OCLW_ERROR_INVALID, "NULL");
+}
+
+static void a_wrap_over_the_limit_fails_on_the_device(void **state) {
+    (void)state;
+    cl_ulong limit = 100004; /* not a size that the pool rounds to */
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &limit,
+                         sizeof limit);
+    open_buffers(NULL);
+    assert_ok(RUN("set", oclw_buffer_alloc(rt, limit), 0));
+    assert_null_fails(oclw_buffer_alloc(rt, limit + 1), OCLW_ERROR_LIMIT, "100004");
+    oclw_buffer *b = wrap(limit + 4, 0);
+    assert_fails(RUN("inc", b), OCLW_ERROR_LIMIT, "100004", first_info()->name, "parts");
+    assert_holds(b, 0);
+}
+
+/* -- The pool -----------------------------------------------------------------------------------
+ */
+
+static void use_and_free(size_t size) {
+    oclw_buffer *b = oclw_buffer_alloc(rt, size);
+    assert_ok(RUN("set", b, 0));
+    assert_ok(oclw_buffer_free(b));
+}
+
+static void temporaries_of_nearby_sizes_share_a_block(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(NULL);
+    for (size_t i = 0; i < 20; i++) use_and_free(65536 - 4 * i);
+    assert_int_equal(strict->calls("clCreateBuffer"), 1);
+    assert_int_equal(strict->calls("clFinish") + strict->calls("clWaitForEvents"), 0);
+    assert_grown(STRICT_EVENTS_REQUESTED, 0);
+    assert_moved(0, 0);
+}
+
+static void the_pool_keeps_the_newest_blocks_up_to_its_cap(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(&(oclw_desc){.pool_limit = 7 * BYTES});
+    use_and_free(4 * BYTES);
+    use_and_free(3 * BYTES);
+    use_and_free(8 * BYTES);
+    assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 7 * BYTES);
+    use_and_free(2 * BYTES);
+    assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 5 * BYTES);
+    open_buffers(&(oclw_desc){.pool_limit = 1});
+    use_and_free(BYTES);
+    assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 0);
+}
+
+/* The layer reports a race if the second owner is not ordered after the first. */
+static void a_block_keeps_its_last_users_through_the_pool(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *side = oclw_queue_create(first_device(), NULL);
+    oclw_buffer *first = on_device(BYTES, 5), *y = scratch(), *second = scratch();
+    assert_ok(RUN("copy", y, first));
+    assert_ok(oclw_buffer_free(first));
+    assert_ok(RUN_ON(side, "set", second, 90));
+    if (fixture.strict) assert_int_equal(fixture.strict->calls("clCreateBuffer"), 2);
+    assert_holds(y, 5);
+    assert_holds(second, 90);
+}
+
+static void fill_the_device(bool lazily) {
+    const strict_api *strict = need_layer();
+    pretend_unified(CL_FALSE);
+    strict->set(STRICT_LAZY_ALLOCATION, lazily);
+    strict->set(STRICT_DEVICE_BUDGET, 10 * BYTES);
+    open_buffers(NULL);
+    use_and_free(8 * BYTES);
+    oclw_buffer *kept = wrap(6 * BYTES, 0), *more = oclw_buffer_alloc(rt, 5 * BYTES);
+    assert_ok(RUN("inc", kept));
+    assert_grown(STRICT_FAULTS_FIRED, 1);
+    assert_fails(RUN("set", more, 0), OCLW_ERROR_DEVICE_MEMORY,
+                 "CL_MEM_OBJECT_ALLOCATION_FAILURE (-4)", first_info()->name, "free some buffers");
+    assert_holds(kept, 1);
+    assert_ok(oclw_buffer_free(kept));
+    assert_ok(RUN("set", more, 3));
+    assert_holds(more, 3);
+}
+
+static void a_device_full_at_creation_empties_the_pool(void **state) {
+    (void)state;
+    fill_the_device(false);
+}
+
+static void a_device_full_at_first_use_empties_the_pool(void **state) {
+    (void)state;
+    fill_the_device(true);
+}
+
+/* -- Failures -----------------------------------------------------------------------------------
+ */
+
+static void fail_to_write(oclw_buffer *y, oclw_buffer *x) {
+    assert_fails_and_keep(oclw_run(kernel_named("add"), (oclw_range){0}, y, x), OCLW_ERROR_RANGE,
+                          "no global range");
+}
+
+static void a_failed_command_marks_what_it_would_have_written(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t word;
+    oclw_buffer *y = wrap(BYTES, 1), *x = wrap(BYTES, 2), *z = scratch();
+    assert_ok(oclw_buffer_label(y, "sums"));
+    fail_to_write(y, x);
+    assert_holds(x, 2);
+    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE,
+                               "sums (1024 bytes)", "oclw_clear_error", "no global range");
+    assert_fails_and_keep(oclw_buffer_read(oclw_buffer_slice(y, 4, 4), 0, 4, &word),
+                          OCLW_ERROR_STALE, "sums");
+    assert_fails_and_keep(oclw_buffer_read_async(y, 0, 4, &word, NULL), OCLW_ERROR_STALE, "sums");
+    assert_fails_and_keep(RUN("copy", oclw_out(z), y), OCLW_ERROR_STALE, "sums");
+    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "a buffer");
+    assert_fails_and_keep(oclw_buffer_copy(x, 0, y, 0, 4, NULL), OCLW_ERROR_STALE, "sums");
+    assert_fails_and_keep(oclw_buffer_free(x), OCLW_ERROR_STALE, "a buffer");
+    oclw_clear_error(rt);
+    assert_holds(y, 1);
+}
+
+static void only_overwriting_all_of_it_lifts_a_mark(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *words = counting(BYTES, 7);
+    oclw_buffer *y = wrap(BYTES, 0), *x = on_device(BYTES, 7);
+    for (int way = 0; way < 7; way++) {
+        fail_to_write(y, x);
+        assert_ok(oclw_buffer_write(y, 0, BYTES - 1, words));
+        assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "overwrite");
+        if (way == 0) assert_ok(oclw_buffer_write(y, 0, BYTES, words));
+        if (way == 1) assert_ok(oclw_buffer_write_async(y, 0, BYTES, words, NULL));
+        if (way == 2) assert_ok(oclw_buffer_copy(y, 0, x, 0, BYTES, NULL));
+        if (way == 3) assert_ok(RUN("set", oclw_out(y), 7));
+        if (way == 4) count_up(oclw_buffer_host(y, OCLW_OVERWRITE), BYTES, 7);
+        if (way == 5) assert_ok(oclw_buffer_discard(y));
+        if (way == 6) assert_ok(oclw_buffer_fill(y, 0, BYTES, words, 4, NULL));
+        if (way >= 5) assert_ok(RUN("set", y, 7));
+        assert_holds(y, 7);
+    }
+    fixture.close_status = OCLW_ERROR_RANGE;
+}
+
+static void one_check_at_the_end_is_enough(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *y = wrap(BYTES, 0), *missing = oclw_buffer_alloc(rt, SIZE_MAX);
+    assert_fails_and_keep(RUN("add", y, missing), OCLW_ERROR_LIMIT, "largest allocation");
+    assert_null_fails_and_keep(oclw_buffer_slice(missing, 0, 1), OCLW_ERROR_LIMIT, "largest");
+    assert_fails_and_keep(oclw_buffer_free(missing), OCLW_ERROR_LIMIT, "largest allocation");
+    assert_int_equal(fixture.errors, 1);
+    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "largest");
+    assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_LIMIT, "cannot allocate");
+    assert_fails_and_keep(oclw_finish(rt), OCLW_ERROR_LIMIT, "cannot allocate");
+    assert_fails_and_keep(close_runtime(), OCLW_ERROR_LIMIT, "cannot allocate");
+    oclw_clear_error(NULL);
+    assert_int_equal(oclw_error_status(), OCLW_OK);
+}
+
+static void crash_next_launch(bool briefly) {
+    need_layer()->set(STRICT_CRASH_IS_BRIEF, briefly);
+    fixture.strict->set(STRICT_CRASH_LAUNCH, 1);
+}
+
+static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {
+    (void)state;
+    crash_next_launch(true);
+    open_buffers(NULL);
+    oclw_buffer *x = wrap(BYTES, 3), *y = wrap(BYTES, 0), *z = scratch();
+    assert_ok(RUN("add", y, x));
+    assert_ok(RUN("copy", oclw_out(z), y));
+    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_DRIVER, "(-9999)",
+                               first_info()->name, "out of bounds");
+    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+    assert_ok(RUN("copy", oclw_out(y), x));
+    assert_holds(y, 3);
+    assert_fails(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
+    assert_handle(oclw_buffer_host(z, OCLW_READ));
+}
+
+static void a_fault_reaches_results_on_other_queues(void **state) {
+    (void)state;
+    crash_next_launch(true);
+    open_buffers(NULL);
+    oclw_buffer *y = wrap(BYTES, 0), *z = scratch();
+    assert_ok(RUN("inc", y));
+    assert_fails_and_keep(RUN_ON(second_queue(), "copy", oclw_out(z), y), OCLW_ERROR_DRIVER,
+                          "-9999");
+    assert_null_fails(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+}
+
+static void an_array_is_the_hosts_after_a_finish_that_fails(void **state) {
+    (void)state;
+    crash_next_launch(true);
+    open_buffers(NULL);
+    uint32_t *y = counting(BYTES, 0);
+    oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
+    assert_ok(RUN("inc", b));
+    assert_fails_and_keep(oclw_finish(rt), OCLW_ERROR_DRIVER, "-9999");
+    assert_null_fails(oclw_buffer_host(b, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+    count_up(y, BYTES, 40);
+    assert_ok(RUN("inc", b));
+    assert_holds(b, 41);
+}
+
+static void a_lasting_fault_fails_every_result_and_leaks_nothing(void **state) {
+    (void)state;
+    need_layer();
+    open_buffers(NULL);
+    oclw_buffer *earlier = on_device(BYTES, 0), *y = wrap(MIB, 0), *untouched = wrap(BYTES, 6);
+    crash_next_launch(false);
+    assert_ok(RUN("inc", y));
+    assert_fails_and_keep(oclw_buffer_free(y), OCLW_ERROR_DRIVER, "-9999");
+    assert_null(oclw_buffer_host(earlier, OCLW_READ));
+    assert_holds(untouched, 6);
+    assert_fails_and_keep(RUN("inc", untouched), OCLW_ERROR_DRIVER, "-9999");
+    assert_null_fails_and_keep(oclw_buffer_host(untouched, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+    fixture.close_status = OCLW_ERROR_DRIVER;
+}
+
+static void discarding_svm_lifts_the_mark_of_a_fault(void **state) {
+    (void)state;
+    crash_next_launch(true);
+    open_buffers(NULL);
+    need_capability(first_info()->has_svm, "SVM");
+    oclw_buffer *b = oclw_buffer_alloc_svm(first_device(), BYTES);
+    assert_ok(RUN("set", b, 0));
+    assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
+    assert_null_fails_and_keep(oclw_buffer_host(b, OCLW_READ), OCLW_ERROR_STALE, "-9999");
+    assert_ok(oclw_buffer_discard(b));
+    assert_ok(RUN("set", b, 2));
+    assert_holds(b, 2);
+    fixture.close_status = OCLW_ERROR_DRIVER;
+}
+
+/* -- OCLW_CHECK ---------------------------------------------------------------------------------
+ */
+
+static void open_checked(void) { open_buffers(&(oclw_desc){.check = true}); }
+
+static void check_keeps_the_array_apart_from_the_device(void **state) {
+    (void)state;
+    set_env("OCLW_CHECK", "1");
+    open_buffers(NULL);
+    uint32_t *y = counting(MIB, 0);
+    oclw_buffer *b = oclw_buffer_wrap(rt, y, MIB);
+    assert_ok(RUN("inc", b));
+    assert_ok(oclw_wait(rt));
+    assert_counts(y, 0);
+    assert_holds(b, 1);
+    assert_grown(STRICT_WRAPS_CREATED, 0);
+}
+
+static void assert_poisoned(const uint32_t *words) {
+    assert_handle(words);
+    for (size_t i = 0; i < WORDS; i++) assert_int_equal(words[i], 0xFFFFFFFF);
+}
+
+static void check_poisons_undefined_bytes(void **state) {
+    (void)state;
+    open_checked();
+    oclw_buffer *b = wrap(2 * BYTES, 0), *upper = oclw_buffer_slice(b, BYTES, BYTES);
+    assert_poisoned(oclw_buffer_host(scratch(), OCLW_READ));
+    assert_ok(RUN("copy", b, scratch()));
+    assert_poisoned(oclw_buffer_host(b, OCLW_READ));
+    assert_holds(upper, WORDS);
+
+    assert_ok(RUN("set", oclw_out(b), 1));
+    assert_poisoned(oclw_buffer_host(upper, OCLW_READ));
+    assert_ok(RUN("set", upper, 2));
+    assert_poisoned(oclw_buffer_host(upper, OCLW_OVERWRITE));
+    assert_holds(b, 1);
+    assert_ok(oclw_buffer_discard(b));
+    assert_poisoned(oclw_buffer_host(b, OCLW_READ));
+}
+
+static void check_poisons_only_the_slice_that_is_an_output(void **state) {
+    (void)state;
+    open_checked();
+    oclw_buffer *b = wrap(3 * BYTES, 0);
+    assert_ok(RUN("set", oclw_out(oclw_buffer_slice(b, BYTES, 2 * BYTES)), 9));
+    const uint32_t *words = oclw_buffer_host(b, OCLW_READ);
+    assert_counts(words, 0);
+    assert_counts(words + WORDS, 9);
+    assert_poisoned(words + 2 * WORDS);
+}
+
+static void check_catches_a_kernel_that_writes_what_is_read_only(void **state) {
+    (void)state;
+    open_checked();
+    uint32_t *x = counting(BYTES, 0);
+    oclw_buffer *constant = oclw_buffer_wrap_const(rt, x, BYTES), *y = scratch();
+    assert_fails(RUN_ONCE("inc_at", constant, 3), OCLW_ERROR_CHECK, "\"inc_at\" wrote byte 12",
+                 "\"y\"");
+    assert_counts(x, 0);
+    assert_ok(RUN("copy", y, constant));
+    assert_holds(y, 0);
+    assert_fails(RUN("inc", oclw_in(on_device(BYTES, 0))), OCLW_ERROR_CHECK, "wrote byte 0");
+}
+
+static void check_catches_a_host_that_writes_what_is_read_only(void **state) {
+    (void)state;
+    open_checked();
+    uint32_t *x = counting(BYTES, 0);
+    oclw_buffer *constant = oclw_buffer_wrap_const(rt, x, BYTES), *y = wrap(BYTES, 0);
+    assert_ok(RUN("copy", y, constant));
+    x[5]++;
+    assert_fails(RUN("copy", y, constant), OCLW_ERROR_CHECK, "host changed", "\"x\"",
+                 "use oclw_buffer_wrap");
+    ((uint32_t *)oclw_buffer_host(y, OCLW_READ))[5]++;
+    assert_fails(RUN("inc", y), OCLW_ERROR_CHECK, "host changed", "OCLW_READ_WRITE");
+}
+
+static void check_asks_for_the_slice_alignment_of_a_gpu(void **state) {
+    (void)state;
+    open_checked();
+    oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 256, BYTES);
+    assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "misaligned");
+}
+
+static void check_does_not_wait_for_a_user_event(void **state) {
+    (void)state;
+    open_checked();
+    oclw_buffer *y = scratch();
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, NULL, "copy", oclw_out(y), wrap(BYTES, 4)));
+    assert_ok(oclw_event_signal(gate));
+    assert_holds(y, 4);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(an_array_is_the_hosts_until_a_command_uses_it),
+        TEST(free_finish_and_close_hand_the_array_back),
+        TEST(the_hosts_access_decides_what_moves),
+        TEST(finish_leaves_allocated_buffers_on_the_device),
+        TEST(a_large_array_uploaded_over_and_over_earns_one_warning),
+        TEST(what_is_only_read_is_not_downloaded),
+        TEST(an_output_is_not_uploaded),
+        TEST(accesses_to_one_root_are_merged),
+        TEST(a_const_wrap_is_uploaded_once_a_device),
+        TEST(a_const_wrap_is_never_written),
+        TEST(a_const_wrap_may_lie_in_read_only_pages),
+        TEST(an_array_that_the_driver_will_not_wrap_is_copied),
+        TEST(pocl_runs_on_the_array_itself),
+        TEST(an_array_misaligned_for_wide_vectors_still_works),
+        TEST(shared_memory_is_wrapped_only_if_aligned),
+        TEST(a_discrete_device_wraps_only_large_arrays_at_once),
+        TEST(a_small_array_is_copied_until_a_wrap_pays),
+        TEST(a_writer_takes_the_wrap_over),
+        TEST(a_reader_gets_a_copy_until_the_next_write),
+        TEST(devices_in_one_context_copy_directly),
+        TEST(a_hand_over_in_one_context_does_not_wait_for_a_user_event),
+        TEST(queues_are_ordered_by_the_buffers_they_share),
+        TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),
+        TEST(fetching_a_large_result_does_not_wait_for_later_work),
+        TEST(a_new_buffer_does_not_wait_for_a_user_event),
+        TEST(wrapping_again_returns_the_same_buffer_counted),
+        TEST(a_const_wrap_becomes_writable_when_wrapped_again),
+        TEST(a_partial_overlap_points_to_slices),
+        TEST(many_wraps_come_and_go_in_any_order),
+        TEST(a_slice_is_a_view_of_its_root),
+        TEST(freeing_a_slice_moves_nothing),
+        TEST(a_slice_keeps_its_root_alive),
+        TEST(a_kernel_refuses_a_misaligned_slice),
+        TEST(empty_buffers_work_everywhere),
+        TEST(a_buffer_over_4_gib_is_whole),
+        TEST(an_allocation_over_the_limit_names_it),
+        TEST(a_wrap_over_the_limit_fails_on_the_device),
+        TEST(temporaries_of_nearby_sizes_share_a_block),
+        TEST(the_pool_keeps_the_newest_blocks_up_to_its_cap),
+        TEST(a_block_keeps_its_last_users_through_the_pool),
+        TEST(a_device_full_at_creation_empties_the_pool),
+        TEST(a_device_full_at_first_use_empties_the_pool),
+        TEST(a_failed_command_marks_what_it_would_have_written),
+        TEST(only_overwriting_all_of_it_lifts_a_mark),
+        TEST(one_check_at_the_end_is_enough),
+        TEST(a_faulting_kernel_marks_its_results_and_what_follows),
+        TEST(a_fault_reaches_results_on_other_queues),
+        TEST(an_array_is_the_hosts_after_a_finish_that_fails),
+        TEST(a_lasting_fault_fails_every_result_and_leaks_nothing),
+        TEST(discarding_svm_lifts_the_mark_of_a_fault),
+        TEST(check_keeps_the_array_apart_from_the_device),
+        TEST(check_poisons_undefined_bytes),
+        TEST(check_poisons_only_the_slice_that_is_an_output),
+        TEST(check_catches_a_kernel_that_writes_what_is_read_only),
+        TEST(check_catches_a_host_that_writes_what_is_read_only),
+        TEST(check_asks_for_the_slice_alignment_of_a_gpu),
+        TEST(check_does_not_wait_for_a_user_event),
+    };
+    return RUN_TESTS(tests);
+}
