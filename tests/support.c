@@ -313,7 +313,17 @@ size_t random_below(size_t bound) { return bound ? (size_t)(random_next() % boun
 /* -- Before and after each test -----------------------------------------------------------------
  */
 
+/* PoCL-Remote disconnects with its last context, and crashes when the next one is made. */
+static void stay_connected(void) {
+    cl_platform_id platform;
+    cl_device_id device;
+    if (getenv("POCL_REMOTE0_PARAMETERS") && !clGetPlatformIDs(1, &platform, NULL) &&
+        !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+        (void)clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+}
+
 void fixture_filter(void) {
+    stay_connected();
     const char *pattern = getenv("OCLW_TEST_FILTER");
     if (pattern && *pattern) cmocka_set_test_filter(pattern);
     setvbuf(stdout, NULL, _IOLBF, 0); /* in step with stderr, and not written twice after a fork */
