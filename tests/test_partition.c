@@ -152,6 +152,8 @@ static void keeps_work_groups_whole(void **state) {
     const char *options[] = {"-DSIZE=", "-DSIZE=__attribute__((reqd_work_group_size(12,1,1)))"};
     for (size_t required = 0; required < 2; required++) {
         oclw_kernel *kernel = build_kernel(source, options[required]);
+        if (required && getenv("POCL_REMOTE0_PARAMETERS"))
+            skip_on_driver("PoCL", "Remote gives 0 for CL_KERNEL_COMPILE_WORK_GROUP_SIZE");
         array y = random_array((size_t)12 * 499, 1), before = random_array(y.count, 1);
         oclw_parts_desc desc = {.global = oclw_1d(y.count), .budget = SMALL_BUDGET};
         if (!required) desc.local = oclw_1d(12);
@@ -223,6 +225,13 @@ static void alternates_with_plain_launches(void **state) {
         oclw_run(mix.kernel, oclw_1d(count), plain.buffer, mix.x.buffer, 0);
     assert_ok(oclw_finish(rt));
     assert_same(mix.y, plain);
+}
+
+/* The pin is a wrap, which must not pass for a copy of what the parts then write. */
+static void alternates_where_wraps_pin(void **state) {
+    need_layer()->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME, "NVIDIA CUDA",
+                         sizeof "NVIDIA CUDA");
+    alternates_with_plain_launches(state);
 }
 
 static void shares_a_buffer_that_is_split_alike(void **state) {
@@ -596,6 +605,7 @@ int main(void) {
         TEST(pads_only_the_last_part),
         TEST(takes_named_and_automatic_arguments),
         TEST(alternates_with_plain_launches),
+        TEST(alternates_where_wraps_pin),
         TEST(shares_a_buffer_that_is_split_alike),
         TEST(reads_one_slice_whole_and_writes_another),
         TEST(stays_inside_the_budget),
