@@ -12,6 +12,7 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
+    bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
     const char *source_name; /* if its logs ignore #line: what they call the source */
 } oclw__quirks;
 
@@ -24,7 +25,7 @@ struct oclw_device {
     oclw__mutex lock;   /* guards the rest */
     cl_context context; /* made on first use; fixed from then on */
     oclw__list queues;
-    oclw_queue *own_queues[3]; /* by oclw__queue_role */
+    oclw_queue *own_queues[5]; /* by oclw__queue_role */
     oclw__list pool;           /* of freed blocks, newest first */
     uint64_t pool_bytes;
     size_t pool_count;

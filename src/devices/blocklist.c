@@ -14,6 +14,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
     quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
     quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
+    quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
     quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
     if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
