@@ -113,8 +113,18 @@ static inline int buffers_setup(void **state) {
     return fixture_setup(state);
 }
 
+/* Oclgrind's flush runs a queue to its end, so none is made while a user event is unsignalled. */
+static inline int buffers_teardown(void **state) {
+    const strict_api *strict = fixture.strict;
+    char text[1];
+    if (strict && fixture.rt && on_driver("Oclgrind") &&
+        strict->reports(STRICT_ANY_REPORT) == strict->reports(STRICT_UNFLUSHED_WAIT))
+        (void)strict->take_reports(text, sizeof text);
+    return fixture_teardown(state);
+}
+
 #undef TEST
-#define TEST(function) cmocka_unit_test_setup_teardown(function, buffers_setup, fixture_teardown)
+#define TEST(function) cmocka_unit_test_setup_teardown(function, buffers_setup, buffers_teardown)
 
 /* -- Arrays whose words count up ----------------------------------------------------------------
  */

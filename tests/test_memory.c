@@ -521,6 +521,22 @@ static void a_slice_keeps_its_root_alive(void **state) {
     assert_counts(y + WORDS, WORDS + 3);
 }
 
+/* PoCL 7.1 crashes within moments if sub-buffers are released in flight. */
+static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *whole = on_device(4 * BYTES, 0);
+    uint32_t rounds = on_driver("Oclgrind") ? 40 : 3000;
+    for (size_t i = 0; i < rounds; i++) {
+        oclw_buffer *slice = oclw_buffer_slice(whole, BYTES, BYTES + 4 * (i % 100));
+        assert_ok(RUN("inc", slice));
+        assert_ok(oclw_buffer_free(slice));
+        assert_ok(RUN("inc", whole));
+    }
+    if (fixture.strict) assert_in_range(fixture.strict->count(STRICT_LIVE_MEMS), 1, 16);
+    assert_holds(whole, rounds);
+}
+
 static void a_kernel_refuses_a_misaligned_slice(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -763,8 +779,9 @@ static void a_fault_reaches_results_on_other_queues(void **state) {
     crash_next_launch(true);
     open_buffers(NULL);
     oclw_buffer *y = wrap(BYTES, 0), *z = scratch();
+    oclw_queue *second = second_queue();
     assert_ok(RUN("inc", y));
-    assert_fails_and_keep(RUN_ON(second_queue(), "copy", oclw_out(z), y), OCLW_ERROR_DRIVER,
+    assert_fails_and_keep(RUN_ON(second, "copy", oclw_out(z), y), OCLW_ERROR_DRIVER,
                           "-9999");
     assert_null_fails(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
 }
@@ -942,6 +959,7 @@ int main(void) {
         TEST(a_slice_is_a_view_of_its_root),
         TEST(freeing_a_slice_moves_nothing),
         TEST(a_slice_keeps_its_root_alive),
+        TEST(slices_may_be_freed_while_they_and_their_root_are_in_use),
         TEST(a_kernel_refuses_a_misaligned_slice),
         TEST(empty_buffers_work_everywhere),
         TEST(a_buffer_over_4_gib_is_whole),

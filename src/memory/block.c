@@ -82,6 +82,8 @@ typedef struct {
     bool untouched; /* a wrap that no command has used: the driver has yet to upload it */
     oclw__shape shape;
     oclw__users users;
+    cl_mem spent_views[16]; /* see oclw__view_retire */
+    size_t spent_count;
 } oclw__block;
 
 /* What a cl_kernel's arguments were last set to. It spares setting them again, and shows where a
@@ -148,7 +150,24 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     return block;
 }
 
+static void oclw__release_spent_views(oclw__block *block) {
+    while (block->spent_count)
+        oclw__mem_release(block->device, block->spent_views[--block->spent_count], false);
+}
+
+/* Gives up a sub-buffer. Where it must not die in a driver's thread, some are gathered and then
+ * released after one wait. */
+static void oclw__view_retire(oclw__block *block, cl_mem view) {
+    block->spent_views[block->spent_count++] = view;
+    if (block->device->quirks.views_race) {
+        if (block->spent_count < OCLW__COUNT(block->spent_views)) return;
+        if (!oclw__atomic_get(&block->device->rt->gates)) (void)oclw__users_wait(&block->users, true);
+    }
+    oclw__release_spent_views(block);
+}
+
 static void oclw__block_destroy(oclw__block *block) {
+    oclw__release_spent_views(block);
     oclw__mem_release(block->device, block->mem, block->shape.pixels[0] != 0);
     oclw__free(&block->device->rt->heap, block);
 }

@@ -231,7 +231,7 @@ static void oclw__spoil(oclw_buffer *buffer) {
 
 static void oclw__view_release(oclw_buffer *slice, oclw_device *device) {
     cl_mem *view = &slice->views[device->index];
-    if (*view) oclw__mem_release(device, *view, false);
+    if (*view) oclw__view_retire(slice->root->copies[device->index].block, *view);
     *view = NULL;
 }
 
