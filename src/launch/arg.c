@@ -100,104 +100,6 @@ static oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *
     return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
 }
 
-/* Any number that an argument can hold, without loss. */
-typedef struct {
-    bool is_real, negative;
-    double real;
-    uint64_t bits; /* two's complement */
-} oclw__number;
-
-typedef union {
-    uint8_t u8;
-    uint16_t u16;
-    uint32_t u32;
-    uint64_t u64;
-    float f32;
-    double f64;
-} oclw__scalar;
-
-static bool oclw__type_is_real(oclw_type type) { return type >= OCLW_TYPE_HALF; }
-static bool oclw__type_is_signed(oclw_type type) { return (type - OCLW_TYPE_CHAR) % 2 == 0; }
-
-static double oclw__from_half(uint16_t half) {
-    oclw__scalar scale;
-    unsigned exponent = half >> 10 & 31u, fraction = half & 1023u;
-    scale.u64 = (uint64_t)(exponent == 31 ? 2047 : OCLW__MAX(exponent, 1) + 1023 - 25) << 52;
-    double magnitude = scale.f64 * (exponent == 31 ? !fraction : fraction + (exponent ? 1024 : 0));
-    return half >> 15 ? -magnitude : magnitude;
-}
-
-/* Rounds to nearest, ties to even. */
-static uint16_t oclw__to_half(double real) {
-    oclw__scalar in;
-    in.f64 = real;
-    unsigned sign = (unsigned)(in.u64 >> 63) << 15;
-    int exponent = (int)(in.u64 >> 52 & 2047) - 1023;
-    uint64_t fraction = in.u64 & ((UINT64_C(1) << 52) - 1);
-    if (exponent > 15) return (uint16_t)(sign | (exponent == 1024 && fraction ? 0x7E00 : 0x7C00));
-    if (exponent < -25) return (uint16_t)sign;
-    int shift = 42 + OCLW__MAX(-14 - exponent, 0);
-    fraction |= UINT64_C(1) << 52;
-    fraction = (fraction + (UINT64_C(1) << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
-    return (uint16_t)(sign | (((unsigned)OCLW__MAX(exponent + 14, 0) << 10) + fraction));
-}
-
-static oclw__number oclw__number_read(oclw_type type, const void *bytes) {
-    oclw__number number = OCLW__ZERO;
-    oclw__scalar in;
-    size_t size = oclw__type_size(type);
-    in.u64 = 0;
-    memcpy(&in, bytes, size);
-    number.is_real = oclw__type_is_real(type);
-    if (number.is_real) {
-        number.real = size == 2 ? oclw__from_half(in.u16) : size == 4 ? (double)in.f32 : in.f64;
-        return number;
-    }
-    number.bits = size == 1 ? in.u8 : size == 2 ? in.u16 : size == 4 ? in.u32 : in.u64;
-    number.negative = oclw__type_is_signed(type) && number.bits >> (size * 8 - 1);
-    if (number.negative) number.bits |= ~UINT64_C(0) << (size * 8 - 1);
-    number.real = number.negative ? -(double)(0 - number.bits) : (double)number.bits;
-    return number;
-}
-
-static bool oclw__number_to_real(oclw__number number, size_t size, oclw__scalar *out) {
-    double magnitude = number.real < 0 ? -number.real : number.real;
-    /* Halfway from the largest value to the next power of two, rounding ends and overflow starts.
-     */
-    double overflow = size == 2 ? 65520.0 : 3.4028235677973366e38;
-    if (size < 8 && magnitude >= overflow && magnitude <= DBL_MAX) return false;
-    if (size == 8) out->f64 = number.real;
-    if (size == 2) out->u16 = oclw__to_half(number.real);
-    if (size == 4) /* Through a double, a large integer would be rounded twice. */
-        out->f32 = number.is_real    ? (float)number.real
-                   : number.negative ? -(float)(0 - number.bits)
-                                     : (float)number.bits;
-    return true;
-}
-
-static bool oclw__number_convert(oclw__number number, oclw_type type, oclw__scalar *out) {
-    size_t size = oclw__type_size(type);
-    if (oclw__type_is_real(type)) return oclw__number_to_real(number, size, out);
-    if (number.is_real) {
-        double magnitude = number.real < 0 ? -number.real : number.real;
-        if (!(magnitude < 18446744073709551616.0)) return false;
-        number.bits = (uint64_t)magnitude;
-        number.negative = number.real < 0;
-        if ((double)number.bits < magnitude || (number.negative && number.bits > UINT64_C(1) << 63))
-            return false;
-        if (number.negative) number.bits = 0 - number.bits;
-    }
-    uint64_t largest = ~UINT64_C(0) >> (64 - size * 8 + oclw__type_is_signed(type));
-    if (number.negative ? !oclw__type_is_signed(type) || ~number.bits > largest
-                        : number.bits > largest)
-        return false;
-    if (size == 1) out->u8 = (uint8_t)number.bits;
-    if (size == 2) out->u16 = (uint16_t)number.bits;
-    if (size == 4) out->u32 = (uint32_t)number.bits;
-    if (size == 8) out->u64 = number.bits;
-    return true;
-}
-
 /* What goes to clSetKernelArg. */
 typedef struct {
     const void *bytes; /* NULL for local memory */
@@ -316,34 +218,37 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
     oclw__text_print(text, "%s%s", spaces[param->kind],
                      *param->type_name ? param->type_name : "type unknown");
     if (param->kind != OCLW_PARAM_VALUE) return;
-    const char *resolved = oclw__type_name(param->type);
-    if (param->type && strncmp(param->type_name, resolved, strlen(resolved)) != 0) {
+    oclw_param_info spelled = OCLW__ZERO;
+    if (param->type && !oclw__type_assign_named(&spelled, param->type_name)) {
         oclw__text_print(text, ", which is ");
         oclw__print_type(text, param->type, param->lanes);
     }
     if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
 }
 
-/* Whether its object, if it has one, is there and of this runtime. */
-static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *name) {
+/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or a call.
+ */
+static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
+                                     const char *name) {
     if (arg->kind > OCLW__ARG_PART_COUNT)
-        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "the argument for \"%s\" was never initialized",
-                          name);
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
+                          "cannot pass an argument to %s for \"%s\": it was never initialized",
+                          taker, name);
     if (arg->kind < OCLW__ARG_BUFFER || arg->kind > OCLW__ARG_SAMPLER) return OCLW_OK;
-    if (!arg->object) return oclw__fail_null_in(rt, "a kernel", name);
+    if (!arg->object) return oclw__fail_null_in(rt, taker, name);
     oclw_runtime *owner = arg->kind == OCLW__ARG_SAMPLER ? ((oclw_sampler *)arg->object)->rt
                                                          : oclw__arg_memory(arg)->root->rt;
     if (owner == rt) return OCLW_OK;
-    return OCLW__FAIL(
-        rt, OCLW_ERROR_INVALID,
-        "cannot pass an object of another runtime for \"%s\"; make it from the same oclw_open",
-        name);
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot pass an object of another runtime to %s for \"%s\"; make it from "
+                      "the same oclw_open",
+                      taker, name);
 }
 
 static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
                                    size_t index, const oclw_arg *arg, oclw__value *value) {
     const oclw_param_info *param = &kernel->params[index];
-    OCLW__TRY(oclw__arg_belongs(device->rt, arg, param->name));
+    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, param->name));
     const char *fault = oclw__fit(arg, param, device->info, value);
     if (!fault) return OCLW_OK;
     oclw__text text = oclw__text_new(&oclw__malloc);

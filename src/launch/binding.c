@@ -104,6 +104,6 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
     if (!name || arg.kind == OCLW__ARG_INVALID)
         return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
                           name ? name : "", name ? "argument" : "name");
-    OCLW__TRY(oclw__arg_belongs(rt, &arg, name));
+    OCLW__TRY(oclw__arg_belongs(rt, &arg, __func__, name));
     return oclw__binding_set(rt, &rt->bindings, name, &arg, false);
 }

@@ -8,10 +8,12 @@ typedef struct {
     oclw__freedom freedom;
 } oclw__plan;
 
-/* What a tuning found. The cache keeps it as it is, followed by the variant's options. */
+/* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
+ * one layout in 32-bit and 64-bit processes. */
 typedef struct {
-    uint64_t search; /* a hash of what was asked */
-    oclw_range local;
+    uint64_t launch; /* a hash of the launch that it was tried on */
+    uint64_t search; /* and of all that was asked */
+    uint64_t dims, local[3];
     uint64_t shaped; /* nonzero unless that is what the range would get anyway */
     double seconds, untuned_seconds;
 } oclw__winner;
@@ -29,6 +31,7 @@ typedef struct oclw__instance {
     oclw__plan plans[4]; /* for the last ranges, as planning takes up to a microsecond */
     size_t plan_count;   /* of all that were ever made */
 
+    oclw__atomic tuned; /* spares other launches the lock */
     oclw__winner winner;
     struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
     char *variant;               /* the options that set this one apart, or NULL */
@@ -90,7 +93,7 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
                                             queries[i].size, queries[i].value, NULL);
         if (error) return error;
     }
-    /* Some drivers say 1 x 1 x 1 where they mean none, or leave out dimensions that are 1. */
+    /* A driver may leave out the dimensions that are 1. */
     for (unsigned d = 1; d < 3; d++)
         info->required_local[d] =
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
@@ -196,26 +199,49 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     return found;
 }
 
+static oclw_range oclw__winner_local(const oclw__winner *winner) {
+    oclw_range local = {(unsigned)winner->dims, {0, 0, 0}};
+    for (unsigned d = 0; d < 3; d++) local.size[d] = (size_t)winner->local[d];
+    return local;
+}
+
+/* Returns the winning instance, or NULL if there was no tuning. */
+static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
+    if (!oclw__atomic_get(&instance->tuned)) return NULL;
+    oclw__lock(&instance->slots.lock);
+    oclw__instance *best = instance->best;
+    *winner = instance->winner;
+    oclw__unlock(&instance->slots.lock);
+    return best;
+}
+
+static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
+                             const oclw__winner *winner) {
+    oclw__lock(&instance->slots.lock);
+    if (!instance->best) oclw__atomic_add(&instance->tuned, 1);
+    instance->winner = *winner;
+    instance->best = best;
+    oclw__unlock(&instance->slots.lock);
+}
+
 /* Takes up what an earlier run has tuned. Without it the kernel is only slower. */
 static void oclw__winner_load(oclw_program *program, oclw__instance *instance) {
     oclw__text note = oclw__text_new(&program->rt->heap);
-    if (oclw__note_load(program, instance->device, instance->info.name, &note) && !note.failed &&
-        note.size >= sizeof instance->winner) {
-        memcpy(&instance->winner, note.data, sizeof instance->winner);
+    oclw__winner winner;
+    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
+        note.size >= sizeof winner) {
+        memcpy(&winner, note.data, sizeof winner);
         oclw__trial_begin();
-        instance->best =
-            oclw__instance_variant(program, instance, note.data + sizeof instance->winner);
+        oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
         oclw__trial_end();
+        if (best) oclw__winner_set(instance, best, &winner);
     }
     oclw__text_free(&note);
 }
 
 static void oclw__winner_store(oclw_program *program, oclw__instance *instance,
                                oclw__instance *best, const oclw__winner *winner) {
-    oclw__lock(&instance->slots.lock);
-    instance->winner = *winner;
-    instance->best = best;
-    oclw__unlock(&instance->slots.lock);
+    oclw__winner_set(instance, best, winner);
     oclw__text note = oclw__text_new(&program->rt->heap);
     oclw__text_add(&note, winner, sizeof *winner);
     oclw__text_print(&note, "%s", best->variant ? best->variant : "");

@@ -1,149 +1,6 @@
 /* -- Launching ----------------------------------------------------------------------------------
  */
 
-typedef struct {
-    oclw__instance *instance;
-    unsigned dims;
-    bool pad;
-    oclw__piece whole, piece;
-    oclw__value values[OCLW__MAX_PARAMS];
-} oclw__launch;
-
-#define OCLW__SIZE "%zu x %zu x %zu"
-#define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
-
-/* Checks the ranges against each other, and expands them. Without a local size, that stays zero. */
-static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_desc *desc,
-                                       oclw__piece *whole) {
-    oclw_runtime *rt = kernel->program->rt;
-    oclw_range global = desc->global, local = desc->local, offset = desc->offset;
-    OCLW__TRY(oclw__range_expand(rt, "the global range", &global, 1));
-    OCLW__TRY(oclw__range_expand(rt, "the local range", &local, local.dims ? 1 : 0));
-    OCLW__TRY(oclw__range_expand(rt, "the offset", &offset, 0));
-    const char *fault = NULL;
-    if (!global.dims) fault = "it has no global range; give one with oclw_1d, oclw_2d or oclw_3d";
-    if (local.dims && !oclw__product(local.size)) fault = "its local size has a zero";
-    if (global.dims &&
-        ((local.dims && local.dims != global.dims) || (offset.dims && offset.dims != global.dims)))
-        fault = "its global range, local size and offset differ in their dims";
-    for (unsigned d = 0; d < 3; d++) {
-        whole->global[d] = global.size[d];
-        whole->local[d] = local.size[d];
-        whole->offset[d] = offset.size[d];
-        /* Half, so that padding cannot overflow either. */
-        if (global.size[d] > SIZE_MAX / 2 || offset.size[d] > SIZE_MAX / 2)
-            fault = "its range overflows; is a size negative?";
-    }
-    if (!fault && oclw__product(global.size) == SIZE_MAX) fault = "its range overflows";
-    return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
-                              fault)
-                 : OCLW_OK;
-}
-
-static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
-    if (pad) return OCLW__MAY_PAD;
-    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
-                                                                       : OCLW__WHOLE_GROUPS;
-}
-
-/* NULL, or why the instance cannot run the range in such groups. The kernel's own limit is left to
- * the driver, since NVIDIA's reports 256 and runs 1024. */
-static const char *oclw__local_fault(const oclw__instance *instance, const size_t global[3],
-                                     const size_t local[3], unsigned dims, oclw__freedom freedom) {
-    const size_t *required = instance->info.required_local;
-    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
-        return "that is not its reqd_work_group_size; leave the local size out";
-    for (unsigned d = 0; d < 3; d++) {
-        if (d >= dims && local[d] > 1) return "the range has too few dimensions for that";
-        if (local[d] > instance->limits.max_local[d] ||
-            oclw__product(local) > instance->device->info->max_group_size)
-            return "that exceeds the device's largest work-group; use a smaller local size";
-    }
-    if (freedom == OCLW__WHOLE_GROUPS && !oclw__divides(local, global))
-        return "that does not divide the range; set .pad if the kernel checks its bounds";
-    return NULL;
-}
-
-/* The local size that the caller or the kernel insists on, or NULL. */
-static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
-    return whole->local[0]                    ? whole->local
-           : instance->info.required_local[0] ? instance->info.required_local
-                                              : NULL;
-}
-
-/* The instance is locked. */
-static void oclw__plan_recall(oclw__instance *instance, oclw__piece *whole, oclw__freedom freedom) {
-    size_t capacity = OCLW__COUNT(instance->plans);
-    oclw__plan *plan = instance->plans, *end = plan + OCLW__MIN(instance->plan_count, capacity);
-    while (plan < end && (plan->freedom != freedom ||
-                          memcmp(plan->global, whole->global, sizeof plan->global) != 0))
-        plan++;
-    if (plan == end) {
-        bool frugal = instance->plan_count >= capacity;
-        plan = &instance->plans[instance->plan_count++ % capacity];
-        oclw__plan_local(&instance->limits, whole->global, freedom, frugal, plan->local);
-        memcpy(plan->global, whole->global, sizeof plan->global);
-        plan->freedom = freedom;
-    }
-    memcpy(whole->local, plan->local, sizeof whole->local);
-}
-
-static const char *oclw__fixed_fault(const oclw__launch *launch, const oclw__instance *instance,
-                                     const size_t *fixed) {
-    return oclw__local_fault(instance, launch->whole.global, fixed, launch->dims,
-                             launch->pad ? OCLW__MAY_PAD : OCLW__WHOLE_GROUPS);
-}
-
-/* Whether an instance that is free to choose may run the launch in such groups. */
-static bool oclw__shape_suits(const oclw__launch *launch, const oclw__instance *instance,
-                              const size_t shape[3]) {
-    const size_t *global = launch->whole.global;
-    return shape[0] <= global[0] && shape[1] <= global[1] && shape[2] <= global[2] &&
-           !oclw__local_fault(instance, global, shape, launch->dims,
-                              oclw__freedom_of(instance, launch->pad));
-}
-
-/* Switches to what a tuning found, as far as it suits the range. True if that settles the local
- * size. */
-static bool oclw__launch_use_winner(oclw__launch *launch) {
-    oclw__instance *base = launch->instance;
-    oclw__lock(&base->slots.lock);
-    oclw__instance *best = base->best;
-    oclw_range tuned = base->winner.local;
-    bool shaped = base->winner.shaped != 0;
-    oclw__unlock(&base->slots.lock);
-    const size_t *fixed = best ? oclw__fixed_local(best, &launch->whole) : NULL;
-    if (!best || (fixed && oclw__fixed_fault(launch, best, fixed))) return false;
-    launch->instance = best;
-    if (fixed || !shaped || tuned.dims != launch->dims ||
-        !oclw__shape_suits(launch, best, tuned.size))
-        return false;
-    memcpy(launch->whole.local, tuned.size, sizeof tuned.size);
-    return true;
-}
-
-/* Settles the local size as if nothing were tuned. */
-static oclw_status oclw__launch_plan(oclw__launch *launch) {
-    oclw__instance *instance = launch->instance;
-    oclw__piece *whole = &launch->whole;
-    const size_t *fixed = oclw__fixed_local(instance, whole);
-    const char *fault = fixed ? oclw__fixed_fault(launch, instance, fixed) : NULL;
-    if (fault)
-        return OCLW__FAIL(instance->device->rt, OCLW_ERROR_RANGE,
-                          "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
-                          " on %s: %s",
-                          instance->info.name, OCLW__SIZE_ARGS(whole->global),
-                          OCLW__SIZE_ARGS(fixed), instance->device->info->name, fault);
-    if (fixed) {
-        memmove(whole->local, fixed, sizeof whole->local);
-        return OCLW_OK;
-    }
-    oclw__lock(&instance->slots.lock);
-    oclw__plan_recall(instance, whole, oclw__freedom_of(instance, launch->pad));
-    oclw__unlock(&instance->slots.lock);
-    return OCLW_OK;
-}
-
 /* Sets the arguments that differ from last time. The slots are locked. */
 static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
     for (cl_uint i = 0; i < slots->count; i++) {
@@ -248,14 +105,13 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     oclw__need needs[OCLW__MAX_PARAMS];
     oclw__claim claims[OCLW__MAX_PARAMS];
     oclw__operation op = OCLW__ZERO;
-    size_t items = oclw__product(launch->whole.global);
     op.needs = needs;
     op.claims = claims;
-    op.heavy = items >= 65536;
+    op.heavy = launch->items >= 65536;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->instance->info.name;
     OCLW__TRY(oclw__launch_arguments(launch, &op, all));
-    if (!items) return oclw__do_nothing(rt, desc);
+    if (!launch->items) return oclw__do_nothing(rt, desc);
     oclw_status status = oclw__operation_begin(&op, rt, desc);
     if (!status) status = oclw__launch_submit(launch, &op.command);
     return oclw__operation_end(&op, status, desc->event);
@@ -264,11 +120,9 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
 /* Fills in what does not depend on the arguments, and the queue. */
 static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
                                       const oclw_launch_desc *desc, oclw_queue **queue) {
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, &launch->whole));
+    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
     *queue = desc->queue;
     OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
-    launch->dims = desc->global.dims;
-    launch->pad = desc->pad;
     launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
     return launch->instance ? OCLW_OK : oclw__failure();
 }
@@ -278,11 +132,11 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
     oclw__launch launch;
     oclw_command_desc command = {NULL, desc->wait, desc->wait_count, desc->event};
     OCLW__TRY(oclw__launch_begin(&launch, kernel, desc, &command.queue));
-    if (oclw__product(launch.whole.global) && !oclw__launch_use_winner(&launch))
-        OCLW__TRY(oclw__launch_plan(&launch));
     oclw__arguments all;
     oclw__arguments_gather(&all, kernel, launch.instance, args);
     oclw_status status = oclw__arguments_complete(&all, launch.instance, args);
+    if (!status && launch.items && !oclw__launch_use_winner(&launch, &all))
+        status = oclw__launch_plan(&launch);
     if (!status) status = oclw__launch_run(&launch, &all, &command);
     oclw__arguments_drop(&all, kernel->program->rt);
     return status;

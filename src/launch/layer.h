@@ -1,10 +1,12 @@
 /* == Launches: checked arguments, fast work-groups, and tuning ================================= */
 
 #include "range.c"
+#include "number.c"
 #include "arg.c"
 #include "binding.c"
 #include "kernel.c"
 #include "settings.c"
+#include "groups.c"
 #include "launch.c"
 #include "trial.c"
 #include "tune.c"

@@ -146,11 +146,18 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
     return OCLW_OK;
 }
 
+/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
+ * would pass off the old bytes as the result. */
 static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
                             const oclw_runtime *rt) {
     oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
-    if (buffer && (!rt || buffer->root->rt == rt) && oclw__arg_access(arg, param) != OCLW_READ)
-        oclw__spoil(buffer);
+    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
+    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
+    oclw__spoil(buffer);
+    oclw__lock(&owner->lock);
+    bool known = rt || owner->status;
+    oclw__unlock(&owner->lock);
+    if (!known) oclw__report(owner, "%s", oclw_error_message());
 }
 
 /* Marks what a launch that failed would have written, as far as that can be told. */

@@ -1,10 +1,13 @@
 /* -- A test bench for one launch, on copies of what it writes -----------------------------------
  */
 
+/* What stands in for an argument whose root the launch writes. Arguments that share a root share
+ * its clone, so they overlap as the originals do. */
 typedef struct {
-    oclw_buffer *original; /* the whole root */
-    oclw_buffer *clone;
-    unsigned char *expected, *actual; /* the untuned kernel's result, and room for another */
+    oclw_buffer *original;   /* NULL if the argument is passed as it is */
+    oclw_buffer *clone;      /* of the whole root; only its first argument has it */
+    oclw_buffer *twin;       /* the same bytes of the clone: a slice, or for an image the clone */
+    unsigned char *expected; /* the untuned kernel's result, if it writes through this argument */
 } oclw__double;
 
 typedef struct {
@@ -12,77 +15,87 @@ typedef struct {
     oclw_command_desc on_queue; /* a profiling queue of its own */
     oclw__arguments all;        /* point into `args` */
     oclw_arg args[OCLW__MAX_PARAMS];
-    oclw_buffer *slices[OCLW__MAX_PARAMS]; /* of the clones, by parameter */
     oclw__double doubles[OCLW__MAX_PARAMS];
-    size_t double_count;
+    size_t count;
 } oclw__bench;
 
-static oclw__double *oclw__bench_double(oclw__bench *bench, const oclw_arg *arg) {
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    for (size_t i = 0; buffer && i < bench->double_count; i++)
-        if (bench->doubles[i].original == &buffer->root->whole) return &bench->doubles[i];
-    return NULL;
+static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
+    const oclw_arg *arg = all->items[index];
+    return oclw__arg_memory(arg) && oclw__arg_memory(arg)->size &&
+           oclw__arg_access(arg, &all->kernel->params[index]) != OCLW_READ;
 }
 
-static oclw_status oclw__bench_clone(oclw__bench *bench, oclw__root *root) {
-    if (root->kind == OCLW__SHARED)
-        return OCLW__FAIL(
-            bench->rt, OCLW_ERROR_UNSUPPORTED,
-            "cannot tune on shared virtual memory that the kernel writes: a copy would "
-            "still point into the original");
-    oclw__double *twin = &bench->doubles[bench->double_count];
+static bool oclw__writes_root(const oclw__arguments *all, const oclw__root *root) {
+    for (size_t i = 0; i < all->kernel->param_count; i++)
+        if (oclw__writes_through(all, i) && oclw__arg_memory(all->items[i])->root == root)
+            return true;
+    return false;
+}
+
+static oclw_buffer *oclw__bench_clone(oclw__bench *bench, oclw__double *stand_in) {
+    const oclw__root *root = stand_in->original->root;
+    for (const oclw__double *other = bench->doubles; other < stand_in; other++)
+        if (other->clone && other->original->root == root) return other->clone;
     oclw_image_desc image = root->image;
     image.row_pitch = image.slice_pitch = 0;
-    twin->original = &root->whole;
-    twin->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(bench->rt, &image))
-                                  : oclw_buffer_alloc(bench->rt, root->whole.size);
-    if (!twin->clone) return oclw__failure();
-    bench->double_count++;
-    twin->expected = OCLW__NEW(&bench->rt->heap, unsigned char, twin->clone->size);
-    twin->actual = OCLW__NEW(&bench->rt->heap, unsigned char, twin->clone->size);
-    return twin->expected && twin->actual ? OCLW_OK
-                                          : oclw__fail_memory(bench->rt, "the results of a tuning");
+    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(bench->rt, &image))
+                                      : oclw_buffer_alloc(bench->rt, root->whole.size);
+    return stand_in->clone;
+}
+
+static oclw_status oclw__bench_refuse(oclw__bench *bench, size_t index, oclw_status status,
+                                      const char *why) {
+    const oclw_kernel_info *info = bench->all.kernel;
+    return OCLW__FAIL(bench->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+                      info->name, info->params[index].name, why);
+}
+
+static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__arguments *all,
+                                          size_t index) {
+    oclw_arg *arg = &bench->args[index];
+    oclw_buffer *buffer = oclw__arg_memory(arg);
+    if (!buffer || !buffer->size || !oclw__writes_root(all, buffer->root)) return OCLW_OK;
+    if (!oclw__buffer_is_open(buffer))
+        return oclw__bench_refuse(bench, index, OCLW_ERROR_ARGUMENT,
+                                  "it has been freed; set another");
+    if (buffer->root->kind == OCLW__SHARED)
+        return oclw__bench_refuse(bench, index, OCLW_ERROR_UNSUPPORTED,
+                                  "it is shared virtual memory that the kernel writes, and a copy "
+                                  "would still point into the original");
+    oclw__double *stand_in = &bench->doubles[index];
+    stand_in->original = buffer;
+    oclw_buffer *clone = oclw__bench_clone(bench, stand_in);
+    arg->object = stand_in->twin = !clone || arg->kind == OCLW__ARG_IMAGE
+                                       ? clone
+                                       : oclw_buffer_slice(clone, buffer->offset, buffer->size);
+    /* What the kernel leaves unwritten must be the same in every run. */
+    if (arg->access == OCLW_OVERWRITE) arg->access = OCLW_READ_WRITE;
+    return stand_in->twin ? OCLW_OK : oclw__failure();
 }
 
 /* `bench` is zeroed, and must be closed even if this fails. The arguments have been checked. */
 static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
                                     const oclw__arguments *all) {
     const oclw_queue_desc profiling = {true, false, "tuning"};
-    const oclw_kernel_info *info = bench->all.kernel = all->kernel;
     bench->rt = device->rt;
+    bench->all.kernel = all->kernel;
+    bench->count = all->kernel->param_count;
     bench->on_queue.queue = oclw_queue_create(device, &profiling);
     if (!bench->on_queue.queue) return oclw__failure();
-    for (size_t i = 0; i < info->param_count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw_buffer *buffer = oclw__arg_memory(arg);
-        if (buffer && buffer->size && oclw__arg_access(arg, &info->params[i]) != OCLW_READ &&
-            !oclw__bench_double(bench, arg))
-            OCLW__TRY(oclw__bench_clone(bench, buffer->root));
-    }
-    for (size_t i = 0; i < info->param_count; i++) {
-        oclw_arg *arg = &bench->args[i];
-        *arg = *all->items[i];
-        bench->all.items[i] = arg;
-        oclw__double *twin = oclw__bench_double(bench, arg);
-        if (!twin) continue;
-        oclw_buffer *buffer = oclw__arg_memory(arg);
-        if (buffer->views)
-            bench->slices[i] = oclw_buffer_slice(twin->clone, buffer->offset, buffer->size);
-        arg->object = buffer->views ? bench->slices[i] : twin->clone;
-        if (!arg->object) return oclw__failure();
-        /* What the kernel leaves unwritten must be the same in every run. */
-        if (arg->access == OCLW_OVERWRITE) arg->access = OCLW_READ_WRITE;
+    for (size_t i = 0; i < bench->count; i++) {
+        bench->args[i] = *all->items[i];
+        bench->all.items[i] = &bench->args[i];
+        OCLW__TRY(oclw__bench_substitute(bench, all, i));
     }
     return OCLW_OK;
 }
 
 static void oclw__bench_close(oclw__bench *bench) {
-    for (size_t i = 0; i < OCLW__MAX_PARAMS; i++)
-        if (bench->slices[i]) (void)oclw__buffer_free(bench->slices[i]);
-    for (oclw__double *twin = bench->doubles; twin < bench->doubles + bench->double_count; twin++) {
-        (void)oclw__buffer_free(twin->clone);
-        oclw__free(&bench->rt->heap, twin->expected);
-        oclw__free(&bench->rt->heap, twin->actual);
+    for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
+        const oclw__double *stand_in = &bench->doubles[i];
+        if (stand_in->twin && stand_in->twin->views) (void)oclw__buffer_free(stand_in->twin);
+        if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
+        oclw__free(&bench->rt->heap, stand_in->expected);
     }
     if (bench->on_queue.queue) (void)oclw_queue_free(bench->on_queue.queue);
 }
@@ -93,13 +106,21 @@ static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     return rect;
 }
 
-/* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
-    for (oclw__double *twin = bench->doubles; twin < bench->doubles + bench->double_count; twin++) {
-        oclw_rect rect = oclw__whole_rect(twin->clone);
-        OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", twin->clone, twin->original, &rect,
+static oclw_status oclw__bench_reset(oclw__bench *bench) {
+    for (const oclw__double *each = bench->doubles; each < bench->doubles + bench->count; each++) {
+        if (!each->twin) continue;
+        /* This lifts the mark that a refused candidate has left. */
+        if (each->clone) OCLW__TRY(oclw_buffer_discard(each->clone));
+        oclw_rect rect = oclw__whole_rect(each->twin);
+        OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", each->twin, each->original, &rect,
                                   &bench->on_queue));
     }
+    return OCLW_OK;
+}
+
+/* Runs the launch once on fresh copies, and times it. */
+static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
+    OCLW__TRY(oclw__bench_reset(bench));
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
     oclw_command_desc timed = {bench->on_queue.queue, NULL, 0, &event};
@@ -113,16 +134,23 @@ static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, dou
     return status;
 }
 
-static oclw_status oclw__bench_read(oclw__bench *bench, bool as_expected) {
-    for (oclw__double *twin = bench->doubles; twin < bench->doubles + bench->double_count; twin++) {
-        oclw_rect rect = oclw__whole_rect(twin->clone);
-        OCLW__TRY(oclw__exchange("oclw_kernel_tune", twin->clone, false, &rect,
-                                 as_expected ? twin->expected : twin->actual, NULL));
-    }
+/* Downloads a twin into a new allocation, which is the caller's even if this fails. */
+static oclw_status oclw__bench_read(oclw__bench *bench, oclw_buffer *twin, unsigned char **bytes) {
+    oclw_rect rect = oclw__whole_rect(twin);
+    *bytes = OCLW__NEW(&bench->rt->heap, unsigned char, twin->size);
+    if (!*bytes) return oclw__fail_memory(bench->rt, "the results of a tuning");
+    return oclw__exchange("oclw_kernel_tune", twin, false, &rect, *bytes, NULL);
+}
+
+/* Takes the last run's results as the right ones. */
+static oclw_status oclw__bench_expect(oclw__bench *bench) {
+    for (size_t i = 0; i < bench->count; i++)
+        if (oclw__writes_through(&bench->all, i))
+            OCLW__TRY(oclw__bench_read(bench, bench->doubles[i].twin, &bench->doubles[i].expected));
     return OCLW_OK;
 }
 
-static double oclw__magnitude(double x) { return x < 0 ? -x : x; }
+static bool oclw__is_nan(double x) { return !(oclw__magnitude(x) >= 0); }
 
 static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
                                const unsigned char *actual, size_t size, double tolerance) {
@@ -134,11 +162,14 @@ static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
         double a = oclw__number_read(type, expected + at).real,
                b = oclw__number_read(type, actual + at).real;
         if (oclw__magnitude(a) <= DBL_MAX) largest = OCLW__MAX(largest, oclw__magnitude(a));
-        if (!memcmp(expected + at, actual + at, step)) continue;
+        if (!memcmp(expected + at, actual + at, step) || (oclw__is_nan(a) && oclw__is_nan(b)))
+            continue;
         if (!(oclw__magnitude(a - b) <= DBL_MAX)) return false; /* NaN or infinite */
         worst = OCLW__MAX(worst, oclw__magnitude(a - b));
     }
-    return worst <= tolerance * largest;
+    size_t tail = size % step;
+    return worst <= tolerance * largest &&
+           !memcmp(expected + size - tail, actual + size - tail, tail);
 }
 
 static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
@@ -151,15 +182,15 @@ static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_
 }
 
 static bool oclw__bench_agrees(oclw__bench *bench, double tolerance) {
-    for (size_t i = 0; i < bench->all.kernel->param_count; i++) {
-        oclw_buffer *buffer = oclw__arg_memory(&bench->args[i]);
-        for (oclw__double *twin = bench->doubles;
-             buffer && twin < bench->doubles + bench->double_count; twin++)
-            if (twin->clone->root == buffer->root &&
-                !oclw__close_enough(oclw__element_type(buffer, &bench->all.kernel->params[i]),
-                                    twin->expected + buffer->offset, twin->actual + buffer->offset,
-                                    buffer->size, tolerance))
-                return false;
+    bool agrees = true;
+    for (size_t i = 0; agrees && i < bench->count; i++) {
+        const oclw__double *each = &bench->doubles[i];
+        if (!each->expected) continue;
+        unsigned char *actual = NULL;
+        oclw_type type = oclw__element_type(each->twin, &bench->all.kernel->params[i]);
+        agrees = !oclw__bench_read(bench, each->twin, &actual) &&
+                 oclw__close_enough(type, each->expected, actual, each->twin->size, tolerance);
+        oclw__free(&bench->rt->heap, actual);
     }
-    return true;
+    return agrees;
 }

@@ -7,8 +7,8 @@ typedef struct {
     oclw_kernel *kernel;
     const oclw_tune_desc *desc;
     oclw__instance *base, *best;
-    oclw__piece asked;
-    bool fixed_groups; /* an oclw_local argument is sized for the groups as they are */
+    oclw__piece asked; /* with a local size, only variants are compared */
+    bool takes_local_memory;
     size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
     oclw__winner winner;
     oclw_tune_result result;
@@ -29,8 +29,7 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
         for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
             for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
                 size_t shape[3] = {x, y, size / x / y};
-                if (x <= global[0] && y <= global[1] && shape[2] <= global[2] &&
-                    tuning->shape_count < OCLW__MAX_SHAPES)
+                if (oclw__within(shape, global) && tuning->shape_count < OCLW__MAX_SHAPES)
                     memcpy(tuning->shapes[tuning->shape_count++], shape, sizeof shape);
             }
 }
@@ -59,6 +58,15 @@ static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instan
     return OCLW_OK;
 }
 
+/* Makes the launch that has just run the winner so far. */
+static void oclw__tuning_crown(oclw__tuning *tuning, double seconds, bool shaped) {
+    tuning->best = tuning->launch.instance;
+    tuning->winner.seconds = seconds;
+    tuning->winner.shaped = shaped;
+    tuning->winner.dims = tuning->launch.dims;
+    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->launch.whole.local[d];
+}
+
 /* Whether the candidate ran, and either is too slow to matter or gives the same results. */
 static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, const size_t *shape) {
     double seconds = 0;
@@ -66,35 +74,42 @@ static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, con
         return false;
     /* The margin keeps noise from unseating the default. */
     bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
-    if ((wins || !shape) && (oclw__bench_read(&tuning->bench, false) ||
-                             !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance)))
+    if ((wins || !shape) && !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance))
         return false;
-    if (!wins) return true;
-    tuning->best = instance;
-    tuning->winner.seconds = seconds;
-    tuning->winner.shaped = shape != NULL;
-    memcpy(tuning->winner.local.size, tuning->launch.whole.local, sizeof tuning->winner.local.size);
+    if (wins) oclw__tuning_crown(tuning, seconds, shape != NULL);
     return true;
 }
 
 static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
     bool same = a->param_count == b->param_count;
-    for (size_t i = 0; same && i < a->param_count; i++)
-        same = a->params[i].kind == b->params[i].kind &&
-               a->params[i].access == b->params[i].access &&
-               a->params[i].automatic == b->params[i].automatic &&
-               !strcmp(a->params[i].name, b->params[i].name);
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind == q->kind && p->access == q->access && p->write_only == q->write_only &&
+               p->automatic == q->automatic && !strcmp(p->name, q->name);
+    }
     return same;
 }
 
-/* Variant 0 is the program as it is. One that does not build, or is another kernel, gives NULL. */
+/* Whether every argument that fits one kernel fits the other. A pointer may change its type, as
+ * from float to float4. */
+static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = oclw__same_params(a, b);
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind != OCLW_PARAM_VALUE ||
+               (p->type == q->type && p->lanes == q->lanes && p->size == q->size);
+    }
+    return same;
+}
+
+/* A variant that does not build, or is another kernel, gives NULL. */
 static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
-    const char *options = index ? tuning->desc->variants[index - 1] : "";
+    const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
     oclw__trial_begin();
     oclw__instance *instance =
-        oclw__instance_variant(tuning->kernel->program, tuning->base, options ? options : "");
+        oclw__instance_variant(tuning->kernel->program, tuning->base, options);
     oclw__trial_end();
-    if (instance && oclw__same_params(&instance->info, &tuning->base->info)) return instance;
+    if (instance && oclw__interchangeable(&instance->info, &tuning->base->info)) return instance;
     oclw__warn(tuning->bench.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
                tuning->kernel->name, options,
                instance ? "its parameters differ" : oclw_error_message());
@@ -103,6 +118,8 @@ static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) 
     return NULL;
 }
 
+/* Each variant in turn runs in its own groups, then in every shape. The program as it is comes
+ * first, and has had its own groups already. */
 static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
     const oclw_progress *progress = &tuning->desc->progress;
     size_t each = tuning->shape_count + 1, total = each * (tuning->desc->variant_count + 1);
@@ -113,9 +130,9 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
                               "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
         if (done == total) return OCLW_OK;
         const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
-        if (!shape) instance = oclw__tuning_variant(tuning, done / each);
+        if (!shape) instance = oclw__tuning_variant(tuning, done / each - 1);
         if (!instance || (shape && (instance->info.required_local[0] ||
-                                    !oclw__shape_suits(&tuning->launch, instance, shape))))
+                                    !oclw__shape_works(&tuning->launch, instance, shape))))
             continue;
         long losses = oclw__atomic_get(&tuning->bench.rt->losses);
         oclw__trial_begin();
@@ -131,31 +148,29 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
 
 static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__arguments *all) {
     const oclw_launch_desc *launch = &tuning->desc->launch;
-    for (size_t i = 0; i < launch->wait_count && launch->wait; i++)
-        OCLW__TRY(oclw_event_wait(launch->wait[i]));
+    for (size_t i = 0; i < launch->wait_count; i++)
+        OCLW__TRY(launch->wait[i]
+                      ? oclw_event_wait(launch->wait[i])
+                      : oclw__fail_null_in(tuning->base->device->rt, "oclw_kernel_tune", "wait"));
     OCLW__TRY(oclw__bench_open(&tuning->bench, tuning->base->device, all));
     OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
     OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
-    OCLW__TRY(oclw__bench_read(&tuning->bench, true));
-    tuning->best = tuning->base;
-    tuning->winner.seconds = tuning->winner.untuned_seconds;
-    tuning->winner.local.dims = tuning->launch.dims;
-    memcpy(tuning->winner.local.size, tuning->launch.whole.local, sizeof tuning->winner.local.size);
+    OCLW__TRY(oclw__bench_expect(&tuning->bench));
+    oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
     tuning->result.tried = 1;
-    if (!tuning->fixed_groups && !tuning->asked.local[0]) oclw__list_shapes(tuning);
+    /* An oclw_local argument is sized for the groups as they are, so no variant may run in others.
+     */
+    if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
+    if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
     OCLW__TRY(oclw__tuning_search(tuning));
     oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
     return OCLW_OK;
 }
 
-static uint64_t oclw__search_hash(const oclw__tuning *tuning) {
-    const oclw_tune_desc *desc = tuning->desc;
+static uint64_t oclw__search_hash(const oclw_tune_desc *desc, uint64_t launch_hash) {
     oclw__scalar tolerance;
     tolerance.f64 = desc->tolerance;
-    uint64_t hash =
-        oclw__mix(oclw__mix(tolerance.u64) + desc->launch.global.dims * 2u + desc->launch.pad);
-    for (unsigned d = 0; d < 3; d++)
-        hash = oclw__mix(oclw__mix(hash + tuning->asked.global[d]) + tuning->asked.local[d]);
+    uint64_t hash = oclw__mix(launch_hash + tolerance.u64);
     for (size_t i = 0; i < desc->variant_count; i++) {
         for (const char *c = desc->variants[i]; c && *c; c++)
             hash = oclw__mix(hash + (unsigned char)*c);
@@ -164,29 +179,36 @@ static uint64_t oclw__search_hash(const oclw__tuning *tuning) {
     return hash;
 }
 
-static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
-    oclw__instance *base = tuning->base;
+static oclw_status oclw__tuning_check(oclw__tuning *tuning, const oclw__arguments *all) {
+    const oclw__instance *base = tuning->base;
     const oclw_tune_desc *desc = tuning->desc;
-    if (!oclw__product(tuning->asked.global) || (desc->variant_count && !desc->variants) ||
-        !(desc->tolerance >= 0))
-        return OCLW__FAIL(
-            base->device->rt, OCLW_ERROR_INVALID,
-            "cannot tune kernel \"%s\": it needs a range that is not empty, a list for its "
-            "variants, and a tolerance of 0 or more",
-            tuning->kernel->name);
+    const char *fault = NULL;
+    if (!tuning->launch.items) fault = "its range is empty";
+    if (desc->variant_count && !desc->variants) fault = "the list of variants is NULL";
+    if (desc->launch.wait_count && !desc->launch.wait) fault = "the list of events is NULL";
+    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
+        fault = "the tolerance must be finite, and 0 or more";
+    if (fault)
+        return OCLW__FAIL(base->device->rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s",
+                          tuning->kernel->name, fault);
     for (size_t i = 0; i < base->info.param_count; i++) {
         oclw_arg number;
-        OCLW__TRY(oclw__arg_check(base->device, &base->info, i,
-                                  oclw__arg_in_part(all->items[i], 0, 0, &number),
-                                  &tuning->launch.values[i]));
-        tuning->fixed_groups = tuning->fixed_groups || all->items[i]->kind == OCLW__ARG_LOCAL;
+        const oclw_arg *arg = oclw__arg_in_part(all->items[i], 0, 0, &number);
+        OCLW__TRY(oclw__arg_check(base->device, &base->info, i, arg, &tuning->launch.values[i]));
+        if (arg->kind == OCLW__ARG_LOCAL) tuning->takes_local_memory = true;
     }
-    tuning->winner.search = oclw__search_hash(tuning);
-    oclw__lock(&base->slots.lock);
-    bool known = !desc->again && base->best && base->winner.search == tuning->winner.search;
-    if (known) tuning->best = base->best, tuning->winner = base->winner;
-    oclw__unlock(&base->slots.lock);
-    if (known) return OCLW_OK;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
+    OCLW__TRY(oclw__tuning_check(tuning, all));
+    uint64_t launch = oclw__launch_hash(&tuning->launch, all);
+    uint64_t search = oclw__search_hash(tuning->desc, launch);
+    tuning->best = oclw__winner_get(tuning->base, &tuning->winner);
+    if (tuning->best && tuning->winner.search == search && !tuning->desc->again) return OCLW_OK;
+    tuning->best = NULL;
+    tuning->winner.launch = launch;
+    tuning->winner.search = search;
     oclw_status status = oclw__tuning_measure(tuning, all);
     oclw__bench_close(&tuning->bench);
     return status;
@@ -203,7 +225,7 @@ static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
     if (!status) status = oclw__tuning_run(tuning, &all);
     oclw__arguments_drop(&all, queue->device->rt);
     if (status) return status;
-    tuning->result.local = tuning->winner.local;
+    tuning->result.local = oclw__winner_local(&tuning->winner);
     tuning->result.variant = tuning->best->variant ? tuning->best->variant : "";
     tuning->result.seconds = tuning->winner.seconds;
     tuning->result.untuned_seconds = tuning->winner.untuned_seconds;
@@ -223,7 +245,9 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (!tuning) return oclw__fail_memory(rt, "a tuning");
     tuning->kernel = kernel;
     tuning->desc = desc;
+    bool had_failed = oclw_error_status() != OCLW_OK;
     oclw_status status = oclw__tune(tuning, args);
+    if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
     if (!status && result) *result = tuning->result;
     oclw__free(&rt->heap, tuning);
     return status;

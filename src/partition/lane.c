@@ -1,11 +1,12 @@
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* A lane is opened for its first part, while the lanes before it are busy. */
+/* The device keeps the queues: one costs 170 microseconds to make on an H100, and releasing one can
+ * crash PoCL-Remote. The pieces come from the pool. */
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
-    static const oclw_queue_desc desc = {false, false, "parts"};
+    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {OCLW__DEFAULT, OCLW__SECOND_LANE,
+                                                                  OCLW__THIRD_LANE};
     oclw__parts *job = worker->job;
-    lane->queue = lane == worker->lanes ? oclw_device_queue(worker->device)
-                                        : oclw_queue_create(worker->device, &desc);
+    lane->queue = oclw__own_queue(worker->device, roles[lane - worker->lanes]);
     if (!lane->queue) return oclw__failure();
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
         size_t size = oclw__piece_size(&job->splits[i], worker->longest);
@@ -53,10 +54,10 @@ static oclw_status oclw__lane_launch(const oclw__parts *job, oclw__lane *lane) {
     if (!oclw__same_params(&launch.instance->info, job->all.kernel))
         return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
                           "it has other parameters there; leave that device out");
-    if (!oclw__launch_use_winner(&launch)) OCLW__TRY(oclw__launch_plan(&launch));
     oclw__arguments all;
     oclw_arg room[OCLW__MAX_PARAMS];
     oclw__lane_arguments(job, lane, &all, room);
+    if (!oclw__launch_use_winner(&launch, &all)) OCLW__TRY(oclw__launch_plan(&launch));
     return oclw__launch_run(&launch, &all, &command);
 }
 
@@ -78,10 +79,9 @@ static oclw_status oclw__lane_wait(oclw__lane *lane) {
 }
 
 /* Afterwards no command uses the host's arrays. The result of each part is known by now. */
-static void oclw__lane_close(oclw__worker *worker, oclw__lane *lane) {
+static void oclw__lane_close(oclw__lane *lane) {
     if (!lane->queue) return;
     if (lane->part.length) (void)oclw__lane_wait(lane);
     for (size_t i = 0; i < OCLW__COUNT(lane->pieces) && lane->pieces[i]; i++)
         (void)oclw_buffer_free(lane->pieces[i]);
-    if (lane != worker->lanes) (void)oclw_queue_free(lane->queue);
 }
