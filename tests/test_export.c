@@ -158,6 +158,7 @@ static void spirv_runs_cold_warm_and_exported(void **state) {
     run_spirv(warm);
     write_file(temp_path("k.spv"), spirv, sizeof spirv);
     run_spirv(oclw_program_from_file(rt, temp_path("k.spv"), NULL));
+    if (getenv("POCL_REMOTE0_PARAMETERS")) return; /* It has no binary for SPIR-V. */
     assert_ok(oclw_program_export(warm, temp_path("k.bin")));
     run_spirv(oclw_program_from_file(rt, temp_path("k.bin"), NULL));
 }

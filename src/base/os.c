@@ -458,7 +458,10 @@ typedef void oclw__visitor(void *user, const char *name);
 #define OCLW__SEPARATORS "/\\"
 #define OCLW__TEMP_VARIABLE "TEMP"
 #define OCLW__TEMP_FOLDER "C:/Windows/Temp"
-#define OCLW__USER_CACHES {{"LOCALAPPDATA", "oclw"}}
+#define OCLW__USER_CACHES          \
+    {                              \
+        { "LOCALAPPDATA", "oclw" } \
+    }
 typedef HANDLE oclw__handle;
 
 static int oclw__errno_unless(bool done) {
@@ -632,9 +635,15 @@ int symlink(const char *, const char *);
 #define OCLW__TEMP_VARIABLE "TMPDIR"
 #define OCLW__TEMP_FOLDER "/tmp"
 #ifdef __APPLE__
-#define OCLW__USER_CACHES {{"HOME", "Library/Caches/oclw"}}
+#define OCLW__USER_CACHES                 \
+    {                                     \
+        { "HOME", "Library/Caches/oclw" } \
+    }
 #else
-#define OCLW__USER_CACHES {{"XDG_CACHE_HOME", "oclw"}, {"HOME", ".cache/oclw"}}
+#define OCLW__USER_CACHES                                     \
+    {                                                         \
+        {"XDG_CACHE_HOME", "oclw"}, { "HOME", ".cache/oclw" } \
+    }
 #endif
 typedef int oclw__handle;
 

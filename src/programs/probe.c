@@ -1,7 +1,8 @@
 /* -- Asking the compiler what neither the driver nor the scanner can tell ------------------------
  *
  * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
- * kernel for each such name whose required work-group size spells out the answer. */
+ * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the
+ * driver gives those back in its type names: "char[12]*". */
 
 /* A type is coded as its oclw_type times this, plus its lanes. */
 #define OCLW__TYPE_CODE 32
@@ -49,22 +50,22 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
 static void oclw__probe_write_question(oclw__text *out, const char *type, size_t number) {
     oclw__probe_undefine(out, type);
     oclw__text_print(out,
-                     "__kernel __attribute__((reqd_work_group_size(OCLW__CODE(%s), sizeof(%s) + 1, "
-                     "__alignof__(%s)))) void oclw__probe_%zu(int oclw__) {}\n",
-                     type, type, type, number);
+                     "__kernel void oclw__probe_%zu(__global char (*oclw__code)[OCLW__CODE(%s)],\n"
+                     "__global char (*oclw__size)[sizeof(%s) + 1],\n"
+                     "__global char (*oclw__alignment)[__alignof__(%s)]) {}\n",
+                     number, type, type, type);
 }
 
-static cl_int oclw__probe_read(oclw_device *device, cl_program handle, size_t number,
+static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t number,
                                size_t answer[3]) {
-    char name[40];
-    snprintf(name, sizeof name, "oclw__probe_%zu", number);
-    cl_int error = 0;
-    cl_kernel kernel = oclw__cl.CreateKernel(handle, name, &error);
-    if (error) return error;
-    error =
-        oclw__cl.GetKernelWorkGroupInfo(kernel, device->info->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
-                                        3 * sizeof *answer, answer, NULL);
-    oclw__cl.ReleaseKernel(kernel);
+    oclw__signature probe = OCLW__ZERO;
+    probe.name = oclw__arena_print(scratch, "oclw__probe_%zu", number);
+    cl_int error =
+        scratch->failed ? CL_OUT_OF_HOST_MEMORY : oclw__reflect_kernel(handle, scratch, &probe);
+    for (size_t i = 0; i < 3 && probe.param_count == 3 && !error; i++) {
+        const char *length = strchr(probe.params[i].type_name, '[');
+        answer[i] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+    }
     return error;
 }
 
@@ -80,7 +81,7 @@ static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, siz
         tail.failed ? CL_OUT_OF_HOST_MEMORY : oclw__stage_compile(stage, "t x", tail.data, &handle);
     oclw__text_free(&tail);
     for (size_t i = 0; i < count && !error; i++)
-        error = oclw__probe_read(job->device, handle, i, questions[i].answer);
+        error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
     cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
     const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
     oclw__driver_release(&handle);
