@@ -434,6 +434,7 @@ static oclw__function oclw__loader_find(void *loader, const char *name) {
 #endif
 
 /* Whole files and folders. A function that returns an int returns 0 or an errno value. In each:
+ *     OCLW__USER_CACHES     pairs of a variable and a folder below its value, best first
  *     oclw__handle_open     opens for reading, without waiting for a pipe's other end
  *     oclw__handle_create   fails if the path exists; only the user can open a `secret` file
  *     oclw__handle_read     like oclw__handle_write, may move fewer bytes than asked
@@ -458,10 +459,7 @@ typedef void oclw__visitor(void *user, const char *name);
 #define OCLW__SEPARATORS "/\\"
 #define OCLW__TEMP_VARIABLE "TEMP"
 #define OCLW__TEMP_FOLDER "C:/Windows/Temp"
-#define OCLW__USER_CACHES          \
-    {                              \
-        { "LOCALAPPDATA", "oclw" } \
-    }
+#define OCLW__USER_CACHES "LOCALAPPDATA", "oclw"
 typedef HANDLE oclw__handle;
 
 static int oclw__errno_unless(bool done) {
@@ -635,15 +633,9 @@ int symlink(const char *, const char *);
 #define OCLW__TEMP_VARIABLE "TMPDIR"
 #define OCLW__TEMP_FOLDER "/tmp"
 #ifdef __APPLE__
-#define OCLW__USER_CACHES                 \
-    {                                     \
-        { "HOME", "Library/Caches/oclw" } \
-    }
+#define OCLW__USER_CACHES "HOME", "Library/Caches/oclw"
 #else
-#define OCLW__USER_CACHES                                     \
-    {                                                         \
-        {"XDG_CACHE_HOME", "oclw"}, { "HOME", ".cache/oclw" } \
-    }
+#define OCLW__USER_CACHES "XDG_CACHE_HOME", "oclw", "HOME", ".cache/oclw"
 #endif
 typedef int oclw__handle;
 

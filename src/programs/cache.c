@@ -36,12 +36,12 @@ struct oclw__cache {
 };
 
 static const char *oclw__cache_choose(oclw__arena *arena, const oclw_desc *desc) {
-    static const char *const bases[][2] = OCLW__USER_CACHES;
+    static const char *const bases[] = {OCLW__USER_CACHES};
     if (desc->cache_dir && *desc->cache_dir) return desc->cache_dir;
     const char *folder = oclw__arena_env(arena, "OCLW_CACHE_DIR");
-    for (size_t i = 0; i < OCLW__COUNT(bases) && !*folder; i++) {
-        const char *base = oclw__arena_env(arena, bases[i][0]);
-        if (oclw__path_absolute(base)) folder = oclw__path_join(arena, base, bases[i][1]);
+    for (size_t i = 0; i < OCLW__COUNT(bases) && !*folder; i += 2) {
+        const char *base = oclw__arena_env(arena, bases[i]);
+        if (oclw__path_absolute(base)) folder = oclw__path_join(arena, base, bases[i + 1]);
     }
     return folder;
 }
