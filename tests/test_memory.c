@@ -781,8 +781,7 @@ static void a_fault_reaches_results_on_other_queues(void **state) {
     oclw_buffer *y = wrap(BYTES, 0), *z = scratch();
     oclw_queue *second = second_queue();
     assert_ok(RUN("inc", y));
-    assert_fails_and_keep(RUN_ON(second, "copy", oclw_out(z), y), OCLW_ERROR_DRIVER,
-                          "-9999");
+    assert_fails_and_keep(RUN_ON(second, "copy", oclw_out(z), y), OCLW_ERROR_DRIVER, "-9999");
     assert_null_fails(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
 }
 
@@ -869,6 +868,21 @@ static void check_poisons_undefined_bytes(void **state) {
     assert_holds(b, 1);
     assert_ok(oclw_buffer_discard(b));
     assert_poisoned(oclw_buffer_host(b, OCLW_READ));
+}
+
+static void check_poisons_discarded_slices_and_svm(void **state) {
+    (void)state;
+    open_checked();
+    oclw_buffer *b = on_device(2 * BYTES, 3), *upper = oclw_buffer_slice(b, BYTES, BYTES);
+    assert_ok(oclw_buffer_discard(upper));
+    assert_holds(b, 3);
+    assert_poisoned(oclw_buffer_host(upper, OCLW_READ));
+    need_capability(first_info()->has_svm, "SVM");
+    oclw_buffer *svm = oclw_buffer_alloc_svm(first_device(), BYTES);
+    assert_poisoned(oclw_buffer_host(svm, OCLW_READ));
+    assert_ok(RUN("set", svm, 0));
+    assert_ok(oclw_buffer_discard(svm));
+    assert_poisoned(oclw_buffer_host(svm, OCLW_READ));
 }
 
 static void check_poisons_only_the_slice_that_is_an_output(void **state) {
@@ -980,6 +994,7 @@ int main(void) {
         TEST(discarding_svm_lifts_the_mark_of_a_fault),
         TEST(check_keeps_the_array_apart_from_the_device),
         TEST(check_poisons_undefined_bytes),
+        TEST(check_poisons_discarded_slices_and_svm),
         TEST(check_poisons_only_the_slice_that_is_an_output),
         TEST(check_catches_a_kernel_that_writes_what_is_read_only),
         TEST(check_catches_a_host_that_writes_what_is_read_only),

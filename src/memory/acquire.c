@@ -108,7 +108,7 @@ static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *
     return oclw__command_end(command, status, NULL);
 }
 
-/* Brings the newest bytes to the host, if a device alone has them. */
+/* Sees that the host has room. With a reason, it also gets what only a device has. */
 static oclw_status oclw__download(oclw__root *root, const char *reason) {
     if (!root->host)
         root->host = oclw__alloc_pages(root->rt, 0, root->whole.size, &root->host_allocation);
@@ -279,8 +279,7 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     return OCLW_OK;
 }
 
-/* Fills a buffer's bytes with ones, which read as NaN or -1, in a block or with none on the host.
- */
+/* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */
 static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_queue *queue) {
     static const uint32_t ones[4] = {~0u, ~0u, ~0u, ~0u};
     oclw__transfer fill = oclw__transfer_whole(buffer);

@@ -32,6 +32,14 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     return oclw__root_publish(root);
 }
 
+/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it at once.
+ */
+static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
+    oclw_runtime *rt = buffer->root->rt;
+    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
+    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
+}
+
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     if (OCLW__ENTER(device)) return NULL;
     oclw_runtime *rt = device->rt;
@@ -47,8 +55,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     oclw__root *root = oclw__root_new(rt, OCLW__SHARED, size);
     if (!root) return NULL;
 
-    /* A buffer over SVM is the same memory, so transfers and arguments need no code of their own.
-     */
+    /* A buffer over SVM is the same memory, so commands need no code of their own for it. */
     cl_int error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     void *svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
     if (!svm && oclw__make_room(device, error))
@@ -56,7 +63,10 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     cl_mem mem =
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
-    if (mem && oclw__root_settle_on(root, device, mem)) return &root->whole;
+    if (mem && oclw__root_settle_on(root, device, mem)) {
+        (void)oclw__check_undefined(&root->whole); /* The runtime keeps a failure. */
+        return &root->whole;
+    }
     if (!mem)
         (void)OCLW__FAIL_CL(device, error, "allocate %zu bytes of shared virtual memory", size);
     if (svm) oclw__cl.SVMFree(device->context, svm);
@@ -77,9 +87,8 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *twin, oclw_buf
             "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
             "whole array once, and take parts of it with oclw_buffer_slice",
             twin->whole.size, (void *)twin->host, OCLW__ROOT_ARGS(root), (void *)root->host);
-    if (oclw__root_constant(root) &&
-        !oclw__root_constant(twin)) { /* The host may write it from now on. */
-        oclw__claim claim = {root, false, true, true, 0};
+    if (oclw__root_constant(root) && !oclw__root_constant(twin)) {
+        oclw__claim claim = {root, false, true, true, 0}; /* The host may write it from now on. */
         OCLW__TRY(oclw__root_unlent(root));
         OCLW__TRY(oclw__unwrap(root, NULL));
         OCLW__TRY(oclw__acquire_host(&claim, "oclw_buffer_wrap"));
@@ -225,7 +234,8 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
         root->spoiled = false;
     }
     oclw__unlock(&root->lock);
-    return status;
+    OCLW__TRY(status);
+    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
 }
 
 /* Brings the newest bytes back to an adopted object, which its owner may then change. */

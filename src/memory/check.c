@@ -1,9 +1,7 @@
 /* -- OCLW_CHECK: catching writes that were not declared -----------------------------------------
  */
 
-/* Downloads a buffer's bytes from the queue's device into a new allocation, laid out as on the
- * host.
- */
+/* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
 static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {
     oclw__root *root = buffer->root;
     oclw__block *block = root->copies[queue->device->index].block;

@@ -34,7 +34,7 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
             return OCLW__FAIL(
                 root->rt, OCLW_ERROR_RANGE,
                 "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu", call,
-                transfer->region[d], "xyz"[d], place -> origin[d], oclw__root_name(root), size);
+                transfer->region[d], (int)('x' + d), place->origin[d], oclw__root_name(root), size);
     }
     end->row_pitch = root->image.row_pitch;
     end->slice_pitch = root->image.slice_pitch;
@@ -82,9 +82,9 @@ static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
     return OCLW_OK;
 }
 
-/* Whether two ends in one array, with first bytes at these addresses or offsets, may share a byte.
- */
-static bool oclw__ends_overlap(const oclw__transfer *transfer, uintptr_t from, uintptr_t to) {
+/* Whether two ends in one root may share a byte. */
+static bool oclw__ends_overlap(const oclw__transfer *transfer) {
+    size_t from = transfer->from.offset, to = transfer->to.offset;
     const oclw__end *first = from < to ? &transfer->from : &transfer->to;
     const oclw__end *second = from < to ? &transfer->to : &transfer->from;
     size_t gap = from < to ? to - from : from - to, extent = 0;
@@ -114,7 +114,7 @@ static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const
     bool clash;
     if (from->buffer && to->buffer)
         clash = to->buffer->root == root &&
-                (oclw__ends_overlap(transfer, from->offset, to->offset) ||
+                (oclw__ends_overlap(transfer) ||
                  (!same_pitches && transfer->region[1] * transfer->region[2] > 1));
     else /* Bytes may go to their own place in the array, which the specification allows. */
         clash = oclw__in_own_array(transfer, root) &&
@@ -123,8 +123,7 @@ static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const
     if (!clash) return OCLW_OK;
     return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                       "%s cannot move bytes within " OCLW__ROOT
-                      ": the two ends overlap, or differ in "
-                      "pitch; go through another buffer",
+                      ": the two ends overlap, or differ in pitch; go through another buffer",
                       call, OCLW__ROOT_ARGS(root));
 }
 
