@@ -6,13 +6,6 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     return oclw__cl.EnqueueBarrierWithWaitList(call->queue, OCLW__CALL_TAIL(call));
 }
 
-/* The loan's own barrier has seen to the order, so this waits only for the borrower's commands. */
-static cl_int oclw__enqueue_loan_end(const void *what, const oclw__call *call) {
-    const cl_event *done = (const cl_event *)what;
-    return oclw__cl.EnqueueMarkerWithWaitList(call->queue, *done ? 1 : 0, *done ? done : NULL,
-                                              call->event);
-}
-
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
     if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
@@ -40,31 +33,66 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
         root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
         root->borrower = op.command.queue;
         root->loans++;
+        oclw__atomic_add(&root->borrower->loans, 1);
     }
     op.command.crowded = false; /* The loan stands, so nothing more may fail. */
     return oclw__operation_end(&op, status, NULL) ? NULL : mem;
 }
 
+/* Enqueues the marker that stands for the borrower's commands among the block's users. It replaces
+ * others there, such as that of a nested loan, and so it must follow them too. */
+static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_event done) {
+    oclw_queue *queue = command->queue;
+    if (done)
+        (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
+    else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
+    oclw__block *block = root->copies[queue->device->index].block;
+    OCLW__TRY(oclw__block_order(root, block, command, root->loan_writes));
+    return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
+}
+
+static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
+    if (!root->loans)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
+    cl_context context = NULL;
+    if (!done) return OCLW_OK;
+    cl_int error = OCLW__GET(Event, done, CL_EVENT_CONTEXT, context);
+    if (error ? error != CL_INVALID_EVENT : context == root->borrower->device->context)
+        return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                      "cannot release " OCLW__ROOT " after this event: it is not of the context "
+                      "of the loan; pass the event of your last command, or NULL",
+                      OCLW__ROOT_ARGS(root));
+}
+
+/* The loan ends even if this fails. The root is locked. */
+static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
+    oclw__claim claim = {root, false, root->loan_writes, true, 0};
+    oclw__command command = OCLW__ZERO;
+    command.queue = root->borrower;
+    bool shut = false;
+    oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
+                             ? oclw__failure()
+                             : oclw__loan_mark(root, &command, done);
+    if (status) (void)oclw__queue_wait(command.queue);
+    oclw__commit(&claim, command.queue->device, command.use);
+    root->spoiled = root->spoiled || (status && claim.writes);
+    root->loans--;
+    status = oclw__command_end(&command, status, NULL);
+    oclw__atomic_add(&command.queue->loans, -1);
+    return status;
+}
+
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
-    oclw__command command = OCLW__ZERO;
-    oclw_status status;
     oclw__lock(&root->lock);
-    if (root->loans) {
-        oclw__claim claim = {root, false, root->loan_writes, true, 0};
-        command.queue = root->borrower;
-        status = oclw__submit(root, &command, oclw__enqueue_loan_end, &done, "take back");
-        if (status) (void)oclw__queue_wait(command.queue);
-        oclw__commit(&claim, command.queue->device, command.use);
-        root->spoiled = root->spoiled || (status && claim.writes);
-        root->loans--;
-    } else {
-        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                            "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
-    }
+    oclw_status status = oclw__release_allowed(root, done);
+    if (!status) status = oclw__loan_end(root, done);
     oclw__unlock(&root->lock);
-    return oclw__command_end(&command, status, NULL);
+    return status;
 }
 
 OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access) {
@@ -114,9 +142,10 @@ static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image) {
 }
 
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
-    return OCLW__ENTER(rt) ? NULL : oclw__adopt(rt, mem, false);
+    return oclw__enter_adoption(rt, mem, __func__) ? NULL : oclw__adopt(rt, mem, false);
 }
 
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
-    return OCLW__ENTER(rt) ? NULL : (oclw_image *)oclw__adopt(rt, mem, true);
+    return oclw__enter_adoption(rt, mem, __func__) ? NULL
+                                                   : (oclw_image *)oclw__adopt(rt, mem, true);
 }

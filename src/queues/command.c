@@ -61,12 +61,20 @@ static void oclw__fence_add(oclw_queue *queue, cl_event event, oclw__record *rec
     queue->results = 0;
 }
 
-/* The queue is locked, and has room. */
-static cl_int oclw__fence_now(oclw_queue *queue) {
+/* Sees that a fence shows the use to be done. The queue is locked. */
+static cl_int oclw__fence_ensure(oclw__use use) {
+    if (oclw__fenced(use)) return CL_SUCCESS;
+    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
     cl_event event = NULL;
-    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(queue->handle, 0, NULL, &event);
-    if (!error) oclw__fence_add(queue, event, NULL);
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
+    if (!error) oclw__fence_add(use.queue, event, NULL);
     return error;
+}
+
+/* The queue is locked. */
+static cl_int oclw__fence_now(oclw_queue *queue) {
+    oclw__use last = {queue, queue->submitted};
+    return oclw__fence_ensure(last);
 }
 
 static void oclw__command_drop_waits(oclw__command *command) {
@@ -103,13 +111,19 @@ static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
     cl_int error = CL_SUCCESS;
     oclw__lock(&queue->lock);
     if (use.serial > queue->completed) {
-        if (!oclw__fence_for(use))
-            error = oclw__fence_reserve(queue) ? oclw__fence_now(queue) : CL_OUT_OF_HOST_MEMORY;
-        if (!error) error = oclw__flush(queue);
+        error = oclw__fence_ensure(use);
+        if (!error) error = oclw__flush(queue->device, queue->handle);
         if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
     }
     oclw__unlock(&queue->lock);
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Whether a device need not or cannot wait for an event that is no user event of oclw's. One that
+ * has ended may have failed, and drivers differ in what they make of that in a wait list. */
+static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
+    return event->use.queue || event->device->context != device->context ||
+           oclw__event_status(event->handle) <= CL_COMPLETE;
 }
 
 static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
@@ -122,9 +136,18 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
     cl_event handle = event->handle;
     if (event->twins)
         OCLW__TRY(oclw__event_twin(event, device, &handle));
-    else if (event->use.queue || event->device->context != device->context)
-        return oclw__event_wait(event); /* Even if it is done: it may have failed. */
+    else if (oclw__host_awaits(event, device))
+        return oclw__event_wait(event);
     cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* A user event may come to hold this command back. Without a fence ahead of it, the host could wait
+ * for earlier work only by waiting for the whole queue, and so for itself. */
+static oclw_status oclw__command_shield(oclw__command *command) {
+    oclw__lock(&command->queue->lock);
+    cl_int error = oclw__fence_now(command->queue);
+    oclw__unlock(&command->queue->lock);
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
@@ -136,6 +159,7 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait_count && !desc->wait)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
                           desc->wait_count);
+    if (oclw__gated(command->queue->device)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
     if (desc->event) command->event = oclw__event_new(command->queue->device);
@@ -181,6 +205,7 @@ static void oclw__command_count(oclw__command *command, cl_event event, oclw__re
     oclw__cl.RetainEvent(event);
     result->handle = event;
     result->use = command->use;
+    result->untimed = !queue->profiling;
 }
 
 static oclw__call oclw__command_call(const oclw__command *command) {
@@ -199,7 +224,8 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
 
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
-    if (command->event || record || !queue->in_order ||
+    /* One that waits fails with what it waits for, and clFinish need not tell. */
+    if (command->event || record || call.wait_count || !queue->in_order ||
         (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
@@ -207,7 +233,8 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     queue->results = command->results_used + command->results_added;
     oclw__command_count(command, event, record);
     /* If a flush fails, so will the wait that makes up for it. */
-    if (event || !queue->device->quirks.runs_unflushed) (void)oclw__flush(queue);
+    if (event || !queue->device->quirks.runs_unflushed)
+        (void)oclw__flush(queue->device, call.queue);
     return CL_SUCCESS;
 }
 
@@ -217,7 +244,7 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
                                     const void *what) {
     oclw_queue *queue = command->queue;
     oclw__lock(&queue->lock);
-    oclw__use earlier = {queue, queue->submitted};
+    oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
     oclw__unlock(&queue->lock);
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
@@ -226,7 +253,7 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     if (error)
         (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
     if (error || command->downloads)
-        return oclw__settle(earlier, true, error) ? OCLW__REPORTED : CL_SUCCESS;
+        return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
     oclw__unlock(&queue->lock);
@@ -251,17 +278,18 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* Waits for the older half of a crowded queue, unless that could deadlock. */
+/* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
+ * has ended. */
 static oclw_status oclw__queue_relieve(oclw_queue *queue) {
-    if (oclw__atomic_get(&queue->device->rt->gates)) return OCLW_OK;
     oclw__lock(&queue->lock);
-    oclw__use middle = {queue, queue->submitted};
-    if (queue->fence_count) middle.serial = queue->fences[queue->fence_count / 2].serial;
-    oclw__use oldest = {queue, queue->completed + 1};
-    bool in_order = queue->in_order;
+    oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
+    oclw__use use = glance.use;
+    if (queue->fence_count) use.serial = queue->fences[queue->fence_count / 2].serial;
+    uint64_t middle = use.serial;
+    if (!queue->in_order) use.serial = queue->completed + 1;
     oclw__unlock(&queue->lock);
-    if (in_order) return oclw__use_wait(middle);
-    for (; oldest.serial <= middle.serial; oldest.serial++) OCLW__TRY(oclw__use_wait(oldest));
+    if (oclw__gated(queue->device)) return oclw__watch_end(glance, CL_SUCCESS);
+    for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
     return OCLW_OK;
 }
 

@@ -7,11 +7,13 @@ struct oclw_event {
     cl_event handle;
     cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
     oclw__use use;  /* none for user events and adopted ones */
+    bool untimed;   /* its queue does not profile, though some drivers would give times */
 
     /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
      * it. Guarded by rt->lock. */
     cl_event *twins; /* NULL unless it is a user event */
-    bool signalled, awaited;
+    bool shut;       /* it counts in rt->gates: unsignalled, as far as is known */
+    bool awaited;
 };
 
 static oclw_event *oclw__event_new(oclw_device *device) {
@@ -46,8 +48,8 @@ static oclw_status oclw__event_twin(oclw_event *event, oclw_device *device, cl_e
     cl_int error = CL_SUCCESS;
     cl_event *slot = &event->twins[device->index];
     oclw__lock(&device->rt->lock);
-    if (!event->signalled && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
-    *twin = event->signalled ? NULL : *slot;
+    if (event->shut && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
+    *twin = event->shut ? *slot : NULL;
     if (*twin) event->awaited = true;
     oclw__unlock(&device->rt->lock);
     return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
@@ -59,37 +61,52 @@ static cl_int oclw__open_gate(cl_event gate) {
     return oclw__cl.SetUserEventStatus(gate, CL_COMPLETE);
 }
 
-/* Does nothing unless it is a user event that is not yet signalled. */
-static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
-    oclw_runtime *rt = event->device->rt;
-    oclw__lock(&rt->lock);
-    bool shut = event->twins && !event->signalled;
-    event->signalled = true;
-    oclw__unlock(&rt->lock);
-    if (!shut) return OCLW_OK;
+static void oclw__event_shut(oclw_event *event) {
+    event->shut = true;
+    oclw__atomic_add(&event->device->rt->gates, 1);
+}
 
+static oclw_status oclw__event_open(oclw_event *event) {
     cl_int error = oclw__open_gate(event->handle);
-    for (size_t i = 0; i < rt->device_count; i++) {
+    for (size_t i = 0; i < event->device->rt->device_count; i++) {
         cl_int twin_error = oclw__open_gate(event->twins[i]);
         if (!error) error = twin_error;
     }
-    if (error) return OCLW__FAIL_CL(event->device, error, "signal a user event");
+    return error ? OCLW__FAIL_CL(event->device, error, "signal a user event") : OCLW_OK;
+}
+
+/* Does nothing unless the event is shut. An adopted one is its owner's to signal, and only stops
+ * counting. */
+static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
+    oclw_runtime *rt = event->device->rt;
+    oclw__lock(&rt->lock);
+    bool shut = event->shut;
+    event->shut = false;
+    oclw__unlock(&rt->lock);
+    if (!shut) return OCLW_OK;
+
+    if (event->twins) OCLW__TRY(oclw__event_open(event));
     oclw__atomic_add(&rt->gates, -1);
-    for (size_t i = 0; i < rt->device_count; i++)
+    for (size_t i = 0; i < rt->device_count && event->twins; i++)
         if (rt->devices[i].quirks.flush_blocks)
             OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
     if (!abandoned || !event->awaited) return OCLW_OK;
-    return OCLW__FAIL(
-        rt, OCLW_ERROR_INVALID,
-        "a user event was freed or closed while commands waited for it, and they have "
-        "been let run; call oclw_event_signal first");
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "a user event was freed or closed while commands waited for it, and they "
+                      "have been let run; call oclw_event_signal first");
 }
 
 static oclw_status oclw__event_wait(oclw_event *event) {
-    cl_int error = oclw__cl.WaitForEvents(1, &event->handle);
-    if (event->use.queue && !oclw__use_done(event->use))
-        return oclw__settle(event->use, false, error);
-    return error ? OCLW__FAIL_CL(event->device, error, "wait for an event") : OCLW_OK;
+    bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
+    cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
+    OCLW__TRY(oclw__use_wait(event->use));
+    cl_int status = oclw__event_status(event->handle);
+    if (status <= CL_COMPLETE && !event->use.queue && !event->twins)
+        (void)oclw__event_signal(event, false);
+    if (status < 0) error = status;
+    if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
+    return oclw__use_lost(event->use) ? oclw__fail_lost(event->device, "an event's command")
+                                      : OCLW_OK;
 }
 
 OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
@@ -102,7 +119,7 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     event->twins = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
     if (event->twins) event->handle = oclw__cl.CreateUserEvent(device->context, &error);
     if (event->handle) {
-        oclw__atomic_add(&rt->gates, 1);
+        oclw__event_shut(event);
         return event;
     }
     oclw__event_destroy(event);
@@ -111,18 +128,33 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     return NULL;
 }
 
-OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
-    if (OCLW__ENTER(rt)) return NULL;
+/* Makes an event of raw OpenCL fit for other queues to wait for. Returns a device of its context,
+ * or NULL on failure. */
+static oclw_device *oclw__event_admit(oclw_runtime *rt, cl_event handle, bool *shut) {
     cl_context context = NULL;
     cl_command_queue queue = NULL;
     cl_int error = OCLW__GET(Event, handle, CL_EVENT_CONTEXT, context);
     if (!error) error = OCLW__GET(Event, handle, CL_EVENT_COMMAND_QUEUE, queue);
-    if (!error && queue) error = oclw__cl.Flush(queue); /* Other queues may come to wait for it. */
     oclw_device *device = oclw__adopter(rt, "an event", error, context, NULL);
+    if (!device) return NULL;
+    cl_int status = oclw__event_status(handle);
+    *shut = !queue && status > CL_COMPLETE;
+    /* Past CL_QUEUED it needs no flush, and its queue may be gone. */
+    if (status == CL_QUEUED) error = oclw__flush(device, queue);
+    if (!error) return device;
+    (void)OCLW__FAIL_CL(device, error, "flush the queue of an event");
+    return NULL;
+}
+
+OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
+    bool shut = false;
+    oclw_device *device = oclw__event_admit(rt, handle, &shut);
     oclw_event *event = device ? oclw__event_new(device) : NULL;
     if (!event) return NULL;
     oclw__cl.RetainEvent(handle);
     event->handle = handle;
+    if (shut) oclw__event_shut(event);
     return event;
 }
 
@@ -167,7 +199,7 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
     oclw_runtime *rt = event->device->rt;
     if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
     cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
-    if (!event->twins) {
+    if (!event->twins && !event->untimed) {
         OCLW__TRY(oclw__event_wait(event));
         cl_event first = event->first ? event->first : event->handle;
         error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
@@ -208,9 +240,8 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
     OCLW__TRY(OCLW__ENTER(event));
     oclw_runtime *rt = event->device->rt;
     if (!callback) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot notify a NULL callback");
-    cl_int state = CL_QUEUED; /* Oclgrind never calls back for an event that has ended. */
-    (void)OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
-    if (state <= CL_COMPLETE) {
+    cl_int state = oclw__event_status(event->handle);
+    if (state <= CL_COMPLETE) { /* Oclgrind never calls back for an event that has ended. */
         callback(oclw__event_state(state), user);
         return OCLW_OK;
     }

@@ -1,18 +1,27 @@
 /* -- Flushing, waiting, and learning what is done or lost ---------------------------------------
  */
 
-/* The queue is locked. */
-static cl_int oclw__flush(oclw_queue *queue) {
-    oclw_device *device = queue->device;
-    if (device->quirks.flush_blocks && oclw__atomic_get(&device->rt->gates)) return CL_SUCCESS;
-    return queue->handle ? oclw__cl.Flush(queue->handle) : CL_SUCCESS;
+/* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
+static bool oclw__gated(const oclw_device *device) {
+    return oclw__atomic_get(&device->rt->gates) != 0;
+}
+
+static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
+    if (!handle || (device->quirks.flush_blocks && oclw__gated(device))) return CL_SUCCESS;
+    return oclw__cl.Flush(handle);
 }
 
 static oclw_status oclw__queue_flush(oclw_queue *queue) {
     oclw__lock(&queue->lock);
-    cl_int error = oclw__flush(queue);
+    cl_int error = oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
     return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+}
+
+/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
+static cl_int oclw__event_status(cl_event event) {
+    cl_int status = CL_QUEUED;
+    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
 }
 
 static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
@@ -40,8 +49,7 @@ static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     size_t count = 0;
     for (; count < queue->fence_count && queue->fences[count].serial <= serial; count++) {
         oclw__fence *fence = &queue->fences[count];
-        cl_int state = CL_QUEUED;
-        (void)OCLW__GET(Event, fence->event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+        cl_int state = oclw__event_status(fence->event);
         if (state > CL_COMPLETE && !all_ended) break;
         if (state < 0 && !error) error = state;
         if (state == CL_COMPLETE && fence->record) oclw__fence_trace(queue, fence);
@@ -55,20 +63,30 @@ static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     return error;
 }
 
-/* Takes note that the host has waited for a command, or with `all` for every one up to it, and that
- * the wait gave `error`. A driver does not say which command failed, so all that were not yet known
- * to be done count as lost. */
-static oclw_status oclw__settle(oclw__use use, bool all, cl_int error) {
-    oclw_queue *queue = use.queue;
+/* A wait of the host's, during which the queue is unlocked. */
+typedef struct {
+    oclw__use use;
+    bool all;       /* it covers every command up to that one */
+    uint64_t sound; /* what was done before it; other threads' waits may not learn of a failure */
+} oclw__watch;
+
+/* The queue is locked. */
+static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
+    oclw__watch watch = {{queue, serial}, all, queue->completed};
+    return watch;
+}
+
+/* Takes note of a wait that gave `error`. A driver does not say which command failed, so all that
+ * were not yet known to be done count as lost. */
+static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
+    oclw_queue *queue = watch.use.queue;
     oclw__lock(&queue->lock);
-    uint64_t sound = queue->completed;
-    all = all || queue->in_order;
-    cl_int cause = oclw__reap(queue, use.serial, all);
-    if (all) queue->completed = OCLW__MAX(queue->completed, use.serial);
+    cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
+    if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
     if (queue->completed == queue->submitted) queue->results = 0;
     if (cause) error = cause;
     if (error) {
-        if (!queue->lost_until) queue->lost_after = sound;
+        if (!queue->lost_until || watch.sound < queue->lost_after) queue->lost_after = watch.sound;
         queue->lost_until = queue->submitted;
         oclw__atomic_add(&queue->device->rt->losses, 1);
     }
@@ -76,17 +94,25 @@ static oclw_status oclw__settle(oclw__use use, bool all, cl_int error) {
     return error ? OCLW__FAIL_CL(queue->device, error, "complete the queued work") : OCLW_OK;
 }
 
+static cl_int oclw__wait_and_release(cl_event event) {
+    cl_int error = oclw__cl.WaitForEvents(1, &event);
+    oclw__cl.ReleaseEvent(event);
+    return error;
+}
+
 static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
-    cl_int error = device->quirks.weak_finish
-                       ? oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, NULL)
-                       : CL_SUCCESS;
-    cl_int finish_error = oclw__cl.Finish(handle);
-    return error ? error : finish_error;
+    if (!device->quirks.weak_finish) return oclw__cl.Finish(handle);
+    /* Not clFinish after the marker, since another thread may flush in between. */
+    cl_event last = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, &last);
+    if (!error) return oclw__wait_and_release(last);
+    (void)oclw__cl.Finish(handle);
+    return error;
 }
 
 static oclw_status oclw__queue_wait(oclw_queue *queue) {
     oclw__lock(&queue->lock);
-    oclw__use last = {queue, queue->submitted};
+    oclw__watch watch = oclw__watch_begin(queue, queue->submitted, true);
     cl_command_queue handle = queue->handle;
     bool may_be_freed = handle && !queue->own;
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
@@ -94,15 +120,20 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (!handle) return OCLW_OK;
     cl_int error = oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
-    return oclw__settle(last, true, error);
+    return oclw__watch_end(watch, error);
 }
 
 /* The first fence that shows the use to be done, or NULL. The queue is locked. */
 static oclw__fence *oclw__fence_for(oclw__use use) {
-    oclw__fence *found = NULL;
-    for (size_t i = use.queue->fence_count; i-- && use.queue->fences[i].serial >= use.serial;)
-        found = &use.queue->fences[i];
-    return found;
+    size_t low = 0, high = use.queue->fence_count;
+    while (low < high) { /* Behind a user event, there can be any number. */
+        size_t middle = low + (high - low) / 2;
+        if (use.queue->fences[middle].serial < use.serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
 static oclw_status oclw__use_wait(oclw__use use) {
@@ -111,16 +142,12 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__lock(&queue->lock);
     bool done = use.serial <= queue->completed;
     oclw__fence *fence = done ? NULL : oclw__fence_for(use);
+    oclw__watch watch = oclw__watch_begin(queue, fence ? fence->serial : 0, queue->in_order);
     cl_event event = fence ? fence->event : NULL;
-    if (fence) {
-        use.serial = fence->serial;
-        oclw__cl.RetainEvent(event);
-    }
+    if (event) oclw__cl.RetainEvent(event);
     oclw__unlock(&queue->lock);
-    if (!event) return done ? OCLW_OK : oclw__queue_wait(queue);
-    cl_int error = oclw__cl.WaitForEvents(1, &event);
-    oclw__cl.ReleaseEvent(event);
-    return oclw__settle(use, false, error);
+    if (event) return oclw__watch_end(watch, oclw__wait_and_release(event));
+    return done ? OCLW_OK : oclw__queue_wait(queue);
 }
 
 static bool oclw__use_done(oclw__use use) {
@@ -130,9 +157,14 @@ static bool oclw__use_done(oclw__use use) {
     return done;
 }
 
+/* Whether a wait for it would take in no later work than it must. The queue is locked. */
+static bool oclw__fenced(oclw__use use) {
+    return use.serial <= use.queue->completed || oclw__fence_for(use);
+}
+
 static bool oclw__use_fenced(oclw__use use) {
     oclw__lock(&use.queue->lock);
-    bool fenced = use.serial <= use.queue->completed || oclw__fence_for(use);
+    bool fenced = oclw__fenced(use);
     oclw__unlock(&use.queue->lock);
     return fenced;
 }
@@ -143,6 +175,14 @@ static bool oclw__use_lost(oclw__use use) {
     bool lost = use.serial > use.queue->lost_after && use.serial <= use.queue->lost_until;
     oclw__unlock(&use.queue->lock);
     return lost;
+}
+
+/* A driver reports a failure once, and maybe to another thread's wait. This is for the others. */
+static oclw_status oclw__fail_lost(oclw_device *device, const char *what) {
+    return OCLW__FAIL(device->rt, OCLW_ERROR_STALE,
+                      "cannot vouch for %s on %s: an earlier wait found that work on the queue had "
+                      "failed; call oclw_clear_error, and run it again",
+                      what, device->info->name);
 }
 
 /* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
@@ -178,20 +218,31 @@ static void oclw__queue_destroy(oclw_queue *queue) {
 
 OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     OCLW__TRY(OCLW__ENTER(queue));
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
     return oclw__queue_flush(queue);
 }
 
 OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
     OCLW__TRY(OCLW__ENTER(queue));
-    return oclw__queue_wait(queue);
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+    OCLW__TRY(oclw__queue_wait(queue));
+    oclw__lock(&queue->lock);
+    bool lost = queue->lost_until > queue->lost_after;
+    oclw__unlock(&queue->lock);
+    return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
     OCLW__TRY(OCLW__ENTER(queue));
     oclw_device *device = queue->device;
+    OCLW__TRY(oclw__queue_usable(device->rt, queue));
     if (queue->own)
         return OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
                           "cannot free the default queue of %s: oclw_close does that",
+                          device->info->name);
+    if (oclw__atomic_get(&queue->loans))
+        return OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                          "cannot free a queue of %s: a cl_mem is lent on it; release that first",
                           device->info->name);
     oclw_status status = oclw__queue_wait(queue);
     oclw__lock(&device->lock);
@@ -200,6 +251,6 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
     queue->handle = NULL;
     oclw__unlock(&queue->lock);
     oclw__unlock(&device->lock);
-    if (handle) oclw__cl.ReleaseCommandQueue(handle);
+    oclw__cl.ReleaseCommandQueue(handle);
     return status;
 }

@@ -18,7 +18,8 @@ typedef struct {
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
-    bool own; /* made by oclw, and never freed */
+    bool own;           /* made by oclw, and never freed */
+    oclw__atomic loans; /* of memory objects, to raw commands on it */
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
@@ -33,8 +34,15 @@ struct oclw_queue {
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
 
-/* Implicit transfers get queues of their own, to pass unrelated work. */
-typedef enum { OCLW__DEFAULT, OCLW__UPLOADS, OCLW__DOWNLOADS } oclw__queue_role;
+/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts that are in
+ * flight beside the one on the default queue. */
+typedef enum {
+    OCLW__DEFAULT,
+    OCLW__UPLOADS,
+    OCLW__DOWNLOADS,
+    OCLW__SECOND_LANE,
+    OCLW__THIRD_LANE
+} oclw__queue_role;
 
 /* Unwaited work is bounded: at this many fences the host waits for half of them. */
 #define OCLW__MAX_FENCES 256
@@ -93,8 +101,11 @@ static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *
 }
 
 static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
-    static const oclw_queue_desc descs[] = {
-        {false, false, "default"}, {false, false, "uploads"}, {false, false, "downloads"}};
+    static const oclw_queue_desc descs[] = {{false, false, "default"},
+                                            {false, false, "uploads"},
+                                            {false, false, "downloads"},
+                                            {false, false, "second lane"},
+                                            {false, false, "third lane"}};
     oclw__lock(&device->lock);
     oclw_queue *queue = device->own_queues[role];
     oclw__unlock(&device->lock);
@@ -113,8 +124,16 @@ static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {
                       "cannot use %s of another runtime; make it from the same oclw_open", object);
 }
 
+/* For a queue that the caller passed, and so that no other thread is freeing. */
+static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue) {
+    if (queue->device->rt != rt) return oclw__fail_foreign(rt, "a queue");
+    if (queue->handle) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot use a queue of %s: it has been freed",
+                      queue->device->info->name);
+}
+
 static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
-    if (*queue) return (*queue)->device->rt == rt ? OCLW_OK : oclw__fail_foreign(rt, "a queue");
+    if (*queue) return oclw__queue_usable(rt, *queue);
     oclw_device *device = NULL;
     OCLW__TRY(oclw__device_or_default(rt, &device));
     *queue = oclw__own_queue(device, OCLW__DEFAULT);
@@ -144,6 +163,12 @@ OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_des
     return queue;
 }
 
+/* The first step of every adoption. */
+static oclw_status oclw__enter_adoption(oclw_runtime *rt, const void *handle, const char *call) {
+    OCLW__TRY(oclw__enter(rt, call));
+    return handle ? OCLW_OK : oclw__fail_null_in(rt, call, "the OpenCL object");
+}
+
 /* The device that an object from raw OpenCL belongs to, given how the queries on it went. */
 static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int error,
                                   cl_context context, cl_device_id id) {
@@ -160,7 +185,7 @@ static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int e
 }
 
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue handle) {
-    if (OCLW__ENTER(rt)) return NULL;
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
     cl_context context = NULL;
     cl_device_id id = NULL;
     cl_command_queue_properties properties = 0;
@@ -182,5 +207,6 @@ OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue) {
 }
 
 OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
-    return OCLW__ENTER(queue) ? NULL : queue->handle;
+    return OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue) ? NULL
+                                                                              : queue->handle;
 }
