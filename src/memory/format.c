@@ -43,6 +43,17 @@ static size_t oclw__pixel_size(cl_image_format format) {
     return !order || !type ? 0 : type->packed ? type->size : order->size * type->size;
 }
 
+/* The fill color that comes closest to setting every bit of a pixel. */
+static cl_float4 oclw__color_of_ones(cl_channel_type type) {
+    cl_float4 color;
+    memset(&color, 0xFF, sizeof color); /* -1, a number that saturates, or NaN */
+    const oclw__format_part *part = oclw__find_part(type);
+    if (!part || !strstr(part->name, "NORM")) return color;
+    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
+    for (size_t i = 0; i < 4; i++) color.s[i] = level;
+    return color;
+}
+
 static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
     const oclw__format_part *part = oclw__find_part(value);
     if (part)
@@ -89,23 +100,49 @@ static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format
     return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
 }
 
+static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
+    for (cl_uint i = 0; i < formats->count; i++)
+        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
+    return false;
+}
+
+static size_t oclw__image_limit(const oclw_device *device, const oclw_range *size, unsigned d) {
+    return size->dims == 3 ? device->info->max_image_3d[d] : device->info->max_image_2d[d];
+}
+
+/* The first dimension that is too long for the device, or size->dims. */
+static unsigned oclw__image_excess(const oclw_device *device, const oclw_range *size) {
+    unsigned d = 0;
+    while (d < size->dims && size->size[d] <= oclw__image_limit(device, size, d)) d++;
+    return d;
+}
+
 static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
     oclw__formats formats;
     const oclw_range *size = &image->size;
     OCLW__TRY(oclw__list_formats(device, size->dims, &formats));
-    cl_uint i = 0;
-    while (i < formats.count &&
-           memcmp(&formats.items[i], &image->format, sizeof image->format) != 0)
-        i++;
-    if (i == formats.count) return oclw__fail_format(device, image->format, &formats);
+    if (!oclw__formats_have(&formats, image->format))
+        return oclw__fail_format(device, image->format, &formats);
+    unsigned d = oclw__image_excess(device, size);
+    if (d == size->dims) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                      size->size[d], (int)('x' + d), device->info->name,
+                      oclw__image_limit(device, size, d));
+}
 
-    const size_t *limit = size->dims == 3 ? device->info->max_image_3d : device->info->max_image_2d;
-    for (unsigned d = 0; d < size->dims; d++)
-        if (size->size[d] > limit[d])
-            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                              "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
-                              size->size[d], "xyz"[d], device -> info -> name, limit[d]);
-    return OCLW_OK;
+/* It is enough that one device can have the image. The reason given is device 0's. */
+static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw_device *device = &rt->devices[i];
+        oclw__formats formats;
+        if (oclw__image_excess(device, &image->size) < image->size.dims) continue;
+        OCLW__TRY(oclw__list_formats(device, image->size.dims, &formats));
+        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
+    }
+    oclw_device *first = NULL;
+    OCLW__TRY(oclw__device_or_default(rt, &first));
+    return oclw__image_supported(first, image);
 }
 
 OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,

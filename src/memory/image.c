@@ -14,15 +14,7 @@ static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, 
     if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
     if (!image->format.image_channel_data_type)
         image->format.image_channel_data_type = CL_UNORM_INT8;
-
-    /* It is enough that one device can have it. The reason given is device 0's. */
-    oclw_device *first = NULL;
-    size_t i = 0;
-    OCLW__TRY(oclw__device_or_default(rt, &first));
-    oclw__trial_begin();
-    while (i < rt->device_count && oclw__image_supported(&rt->devices[i], image)) i++;
-    oclw__trial_end();
-    if (i == rt->device_count) OCLW__TRY(oclw__image_supported(first, image));
+    OCLW__TRY(oclw__image_possible(rt, image));
 
     size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
     if (!image->row_pitch) image->row_pitch = row;
