@@ -28,6 +28,8 @@ compile-32-bit-time64 := i686-linux-gnu-gcc $(C11) $(SYNTAX) -D_FILE_OFFSET_BITS
 compile-gcc-c99 := gcc $(C11) $(SYNTAX) -std=c99
 compile-clang-c99 := clang $(C11) $(SYNTAX) -std=c99
 compile-gcc-gnu17 := gcc $(C11) $(SYNTAX) -std=gnu17 -D_GNU_SOURCE
+compile-gcc-pthread := gcc $(C11) $(SYNTAX) -pthread
+compile-gcc-old-posix := gcc $(C11) $(SYNTAX) -D_POSIX_C_SOURCE=1
 compile-clang-c2x := clang $(C11) $(SYNTAX) -std=c2x
 compile-g++-17 := g++ $(CPP11) $(SYNTAX) -std=c++17
 compile-g++-20 := g++ $(CPP11) $(SYNTAX) -std=c++20
