@@ -1,7 +1,7 @@
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* The device keeps the queues: one costs 170 microseconds to make on an H100, and releasing one can
- * crash PoCL-Remote. The pieces come from the pool. */
+/* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
+ * and the pool the pieces. */
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
     static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {OCLW__DEFAULT, OCLW__SECOND_LANE,
                                                                   OCLW__THIRD_LANE};

@@ -65,7 +65,7 @@ static void oclw__worker_run(void *argument) {
     }
     oclw__unlock(&job->lock);
     oclw__trial_begin();
-    for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(worker, &worker->lanes[i]);
+    for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(&worker->lanes[i]);
     oclw__trial_end();
 }
 
