@@ -17,6 +17,7 @@ typedef struct {
     oclw_arg args[OCLW__MAX_PARAMS];
     oclw__double doubles[OCLW__MAX_PARAMS];
     size_t count;
+    bool host_clock; /* the device's has proved useless */
 } oclw__bench;
 
 static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
@@ -121,6 +122,8 @@ static oclw_status oclw__bench_reset(oclw__bench *bench) {
 /* Runs the launch once on fresh copies, and times it. */
 static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
     OCLW__TRY(oclw__bench_reset(bench));
+    if (bench->host_clock) OCLW__TRY(oclw__queue_wait(bench->on_queue.queue));
+    uint64_t began = oclw__now();
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
     oclw_command_desc timed = {bench->on_queue.queue, NULL, 0, &event};
@@ -129,8 +132,15 @@ static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, dou
     launch->whole = whole;
     if (status) return status;
     status = oclw_event_profile(event, &times);
+    uint64_t spent = oclw__now() - began;
     oclw__event_destroy(event);
-    *seconds = times.ended > times.started ? (double)(times.ended - times.started) * 1e-9 : 0;
+    if (!status && !bench->host_clock) {
+        /* Mesa 22's rusticl says that every command takes one nanosecond. */
+        bench->host_clock = times.ended <= times.started + 1;
+        if (bench->host_clock) return oclw__bench_run(bench, launch, seconds);
+        spent = times.ended - times.started;
+    }
+    *seconds = (double)spent * 1e-9;
     return status;
 }
 
