@@ -15,6 +15,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
     quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
     quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
+    bool remote = strstr(info->version_text, "pocl-remote") != NULL;
+    quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues = remote;
     quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
     if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
