@@ -209,7 +209,8 @@ static oclw_status oclw__queue_forget_losses(oclw_queue *queue) {
 /* The queue has been waited for. */
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
-    if (queue->handle) oclw__cl.ReleaseCommandQueue(queue->handle);
+    if (queue->handle && !queue->device->quirks.fragile_queues)
+        oclw__cl.ReleaseCommandQueue(queue->handle);
     oclw__list_remove(&queue->device->queues, &queue->link);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
