@@ -53,6 +53,12 @@ static inline oclw_device *first_device(void) { return oclw_device_at(fixture.rt
 static inline const oclw_device_info *first_info(void) { return oclw_device_query(first_device()); }
 static inline oclw_queue *second_queue(void) { return oclw_device_queue(need_two_devices()); }
 
+static inline bool on_remote(void) { return strstr(first_info()->version_text, "pocl-remote"); }
+
+static inline void need_slices_for_kernels(void) {
+    if (on_remote()) skip_because("PoCL-Remote ignores the origin of a kernel's sub-buffer");
+}
+
 /* -- Disguises, for before oclw_open ------------------------------------------------------------
  */
 
@@ -62,6 +68,20 @@ static inline void pretend_unified(cl_bool unified) {
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_TYPE, &gpu, sizeof gpu);
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_HOST_UNIFIED_MEMORY, &unified,
                    sizeof unified);
+}
+
+/* Call release_remote_queue before the test ends. */
+static inline void pretend_remote(void) {
+    static const char version[] = "OpenCL 1.2 pocl-remote";
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_VERSION, version,
+                         sizeof version);
+}
+
+/* oclw_close leaves that driver's queues alone, which the fixture would take for a leak. */
+static inline void release_remote_queue(void) {
+    cl_command_queue queue = oclw_queue_cl(oclw_device_queue(first_device()));
+    assert_ok(close_runtime());
+    assert_int_equal(clReleaseCommandQueue(queue), CL_SUCCESS);
 }
 
 /* The real name stays behind the new one, and with it the quirks that the real driver needs. */

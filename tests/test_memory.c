@@ -214,7 +214,7 @@ static void pocl_runs_on_the_array_itself(void **state) {
     (void)state;
     open_buffers(NULL);
     if (fixture.strict || !first_info()->unified_memory ||
-        !strstr(first_info()->platform->version_text, "PoCL") || getenv("POCL_REMOTE0_PARAMETERS"))
+        !strstr(first_info()->platform->version_text, "PoCL"))
         skip_because("needs a PoCL device that shares the host's memory");
     uint32_t *x = counting(2 * BYTES, 0);
     assert_int_equal(address_on_device(oclw_buffer_wrap(rt, x, BYTES)), (uintptr_t)x);
@@ -475,6 +475,7 @@ static void many_wraps_come_and_go_in_any_order(void **state) {
 static void a_slice_is_a_view_of_its_root(void **state) {
     (void)state;
     open_buffers(NULL);
+    need_slices_for_kernels();
     uint32_t *y = counting(4 * BYTES, 0);
     oclw_buffer *whole = oclw_buffer_wrap(rt, y, 4 * BYTES);
     oclw_buffer *third =
@@ -506,6 +507,7 @@ static void freeing_a_slice_moves_nothing(void **state) {
 static void a_slice_keeps_its_root_alive(void **state) {
     (void)state;
     open_buffers(NULL);
+    need_slices_for_kernels();
     uint32_t *y = counting(2 * BYTES, 0);
     oclw_buffer *wholes[] = {on_device(2 * BYTES, 0), oclw_buffer_wrap(rt, y, 2 * BYTES)};
     for (size_t i = 0; i < COUNT(wholes); i++) {
@@ -525,6 +527,7 @@ static void a_slice_keeps_its_root_alive(void **state) {
 static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **state) {
     (void)state;
     open_buffers(NULL);
+    need_slices_for_kernels();
     oclw_buffer *whole = on_device(4 * BYTES, 0);
     uint32_t rounds = on_driver("Oclgrind") ? 40 : 3000;
     for (size_t i = 0; i < rounds; i++) {
@@ -540,10 +543,23 @@ static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **stat
 static void a_kernel_refuses_a_misaligned_slice(void **state) {
     (void)state;
     open_buffers(NULL);
+    need_slices_for_kernels();
     oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 4, BYTES);
     assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "offset 4", "\"y\" of inc", "misaligned");
     assert_moved(0, 0);
     assert_holds(slice, 1);
+}
+
+static void a_driver_that_ignores_offsets_gets_no_slices(void **state) {
+    (void)state;
+    pretend_remote();
+    open_buffers(NULL);
+    oclw_buffer *b = wrap(2 * BYTES, 0);
+    assert_fails(RUN("inc", oclw_buffer_slice(b, BYTES, BYTES)), OCLW_ERROR_UNSUPPORTED,
+                 "offset 1024", "ignores the offset");
+    assert_ok(RUN("inc", oclw_buffer_slice(b, 0, BYTES)));
+    assert_holds(b, 1);
+    release_remote_queue();
 }
 
 /* -- Sizes at the ends --------------------------------------------------------------------------
@@ -855,6 +871,7 @@ static void assert_poisoned(const uint32_t *words) {
 static void check_poisons_undefined_bytes(void **state) {
     (void)state;
     open_checked();
+    need_slices_for_kernels();
     oclw_buffer *b = wrap(2 * BYTES, 0), *upper = oclw_buffer_slice(b, BYTES, BYTES);
     assert_poisoned(oclw_buffer_host(scratch(), OCLW_READ));
     assert_ok(RUN("copy", b, scratch()));
@@ -888,6 +905,7 @@ static void check_poisons_discarded_slices_and_svm(void **state) {
 static void check_poisons_only_the_slice_that_is_an_output(void **state) {
     (void)state;
     open_checked();
+    need_slices_for_kernels();
     oclw_buffer *b = wrap(3 * BYTES, 0);
     assert_ok(RUN("set", oclw_out(oclw_buffer_slice(b, BYTES, 2 * BYTES)), 9));
     const uint32_t *words = oclw_buffer_host(b, OCLW_READ);
@@ -925,6 +943,7 @@ static void check_catches_a_host_that_writes_what_is_read_only(void **state) {
 static void check_asks_for_the_slice_alignment_of_a_gpu(void **state) {
     (void)state;
     open_checked();
+    need_slices_for_kernels();
     oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 256, BYTES);
     assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "misaligned");
 }
@@ -975,6 +994,7 @@ int main(void) {
         TEST(a_slice_keeps_its_root_alive),
         TEST(slices_may_be_freed_while_they_and_their_root_are_in_use),
         TEST(a_kernel_refuses_a_misaligned_slice),
+        TEST(a_driver_that_ignores_offsets_gets_no_slices),
         TEST(empty_buffers_work_everywhere),
         TEST(a_buffer_over_4_gib_is_whole),
         TEST(an_allocation_over_the_limit_names_it),

@@ -116,7 +116,8 @@ static root *pick_root(bool writable) {
 static view pick_view(root *r) {
     view v = {r, r->buffer, 0, r->words, r->model};
     if (one_in(2)) return v;
-    v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
+    if (!on_remote()) /* It ignores the origin of a kernel's sub-buffer. */
+        v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
     v.words = WORDS + random_below(r->words - v.start - WORDS + 1);
     v.model += v.start;
     v.buffer = oclw_buffer_slice(r->buffer, v.start * WORD, v.words * WORD);

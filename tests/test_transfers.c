@@ -209,14 +209,26 @@ static void rectangles_are_read_written_and_copied(void **state) {
     assert_text(b, "...fg...jk.....");
 }
 
-static void a_box_has_slices_at_both_ends(void **state) {
-    (void)state;
+static void read_a_box(void) {
     open_buffers(NULL);
     char *out = memset(test_alloc(16), '.', 15);
     oclw_rect box = {oclw_3d(1, 2, 2), {{1, 0, 1}, 2, 6}, {{0, 1, 0}, 2, 8}};
     assert_ok(oclw_buffer_read_rect(text_on_device("abcdefghijklmnopqr"), &box, out, NULL));
     assert_ok(oclw_wait(rt));
     assert_string_equal(out, "..h.j.....n.p..");
+}
+
+static void a_box_has_slices_at_both_ends(void **state) {
+    (void)state;
+    read_a_box();
+}
+
+static void a_box_goes_row_by_row_where_pitches_are_ignored(void **state) {
+    (void)state;
+    pretend_remote();
+    read_a_box();
+    assert_int_equal(fixture.strict->calls("clEnqueueReadBuffer"), 4);
+    release_remote_queue();
 }
 
 /* Seen from the root, its rows straddle the pitch, and the last has no padding after it. */
@@ -561,6 +573,7 @@ int main(void) {
         TEST(overwriting_all_of_a_wrap_uploads_nothing_else),
         TEST(rectangles_are_read_written_and_copied),
         TEST(a_box_has_slices_at_both_ends),
+        TEST(a_box_goes_row_by_row_where_pitches_are_ignored),
         TEST(a_rectangle_may_lie_anywhere_in_a_slice),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),
         TEST(a_prefetch_spares_the_launch_its_upload),

@@ -171,6 +171,20 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     return claim;
 }
 
+/* Submits a transfer whole or, where the driver would get its rectangle wrong, row by row. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
+                                         oclw__command *command) {
+    const char *verb = command->record.name;
+    if (!command->queue->device->quirks.bad_host_pitches || transfer->is_image ||
+        (transfer->from.buffer && transfer->to.buffer))
+        return oclw__submit(root, command, oclw__enqueue_transfer, transfer, verb);
+    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+    }
+    return OCLW_OK;
+}
+
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
                                             const oclw_command_desc *desc,
                                             const oclw__command *options) {
@@ -195,9 +209,7 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     const unsigned char *host = transfer->from.buffer ? transfer->to.host : transfer->from.host;
     if (!status && host && op.command.queue->device->quirks.wraps_pin)
         (void)oclw__host_pin(op.command.queue->device, host, 1);
-    if (!status)
-        status = oclw__submit(root, &op.command, oclw__enqueue_transfer, transfer,
-                              op.command.record.name);
+    if (!status) status = oclw__transfer_submit(transfer, root, &op.command);
     root->fetched = root->fetched || !transfer->to.buffer;
     return oclw__operation_end(&op, status, desc->event);
 }

@@ -125,16 +125,27 @@ static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__comman
     command->record.bytes = oclw__transfer_bytes(transfer);
 }
 
+/* One row of a transfer, counted through all of its slices. */
+static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t index) {
+    oclw__transfer row = *transfer;
+    oclw__end *ends[] = {&row.from, &row.to};
+    size_t y = index % transfer->region[1], z = index / transfer->region[1];
+    row.region[1] = row.region[2] = 1;
+    for (size_t i = 0; i < 2; i++) {
+        size_t skipped = z * ends[i]->slice_pitch + y * ends[i]->row_pitch;
+        ends[i]->offset += skipped;
+        if (ends[i]->host) ends[i]->host += skipped;
+    }
+    return row;
+}
+
 /* Does the transfer between its ends' host pointers. A fill repeats the pattern's first byte. */
 static void oclw__transfer_on_host(const oclw__transfer *transfer) {
-    const oclw__end *from = &transfer->from, *to = &transfer->to;
-    for (size_t z = 0; z < transfer->region[2]; z++)
-        for (size_t y = 0; y < transfer->region[1]; y++) {
-            unsigned char *row = to->host + z * to->slice_pitch + y * to->row_pitch;
-            if (transfer->pattern)
-                memset(row, *(const unsigned char *)transfer->pattern, transfer->row_size);
-            else
-                memmove(row, from->host + z * from->slice_pitch + y * from->row_pitch,
-                        transfer->row_size);
-        }
+    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        if (row.pattern)
+            memset(row.to.host, *(const unsigned char *)row.pattern, row.row_size);
+        else
+            memmove(row.to.host, row.from.host, row.row_size);
+    }
 }
