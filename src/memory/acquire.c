@@ -281,9 +281,10 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
 
 /* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */
 static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_queue *queue) {
-    static const uint32_t ones[4] = {~0u, ~0u, ~0u, ~0u};
+    cl_channel_type type = block ? buffer->root->image.format.image_channel_data_type : 0;
+    cl_uint4 ones = oclw__color_of_ones(type);
     oclw__transfer fill = oclw__transfer_whole(buffer);
-    fill.pattern = ones;
+    fill.pattern = &ones;
     fill.pattern_size = 1;
     if (!block) {
         oclw__transfer_on_host(&fill);

@@ -44,13 +44,13 @@ static size_t oclw__pixel_size(cl_image_format format) {
 }
 
 /* The fill color that comes closest to setting every bit of a pixel. */
-static cl_float4 oclw__color_of_ones(cl_channel_type type) {
-    cl_float4 color;
-    memset(&color, 0xFF, sizeof color); /* -1, a number that saturates, or NaN */
+static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
     const oclw__format_part *part = oclw__find_part(type);
-    if (!part || !strstr(part->name, "NORM")) return color;
     float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
-    for (size_t i = 0; i < 4; i++) color.s[i] = level;
+    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
+    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
+    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
+    cl_uint4 color = {{bits, bits, bits, bits}};
     return color;
 }
 
