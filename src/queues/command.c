@@ -55,8 +55,9 @@ static bool oclw__fence_reserve(oclw_queue *queue) {
 }
 
 /* Takes over an event that marks the end of the last command. The queue is locked. */
-static void oclw__fence_add(oclw_queue *queue, cl_event event, oclw__record *record) {
-    oclw__fence fence = {queue->submitted, event, record};
+static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
+                            oclw__record *record) {
+    oclw__fence fence = {queue->submitted, event, dependent, record};
     queue->fences[queue->fence_count++] = fence;
     queue->results = 0;
 }
@@ -67,7 +68,7 @@ static cl_int oclw__fence_ensure(oclw__use use) {
     if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
     cl_event event = NULL;
     cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
-    if (!error) oclw__fence_add(use.queue, event, NULL);
+    if (!error) oclw__fence_add(use.queue, event, false, NULL);
     return error;
 }
 
@@ -193,10 +194,10 @@ static void oclw__command_count(oclw__command *command, cl_event event, oclw__re
     command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
                        queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
     command->pieces++;
+    if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
     oclw__command_drop_waits(command);
     if (!event) return;
 
-    oclw__fence_add(queue, event, record);
     if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next piece */
     oclw_event *result = command->event;
     if (!result) return;

@@ -139,8 +139,8 @@ static oclw_device *oclw__event_admit(oclw_runtime *rt, cl_event handle, bool *s
     if (!device) return NULL;
     cl_int status = oclw__event_status(handle);
     *shut = !queue && status > CL_COMPLETE;
-    /* Past CL_QUEUED it needs no flush, and its queue may be gone. */
-    if (status == CL_QUEUED) error = oclw__flush(device, queue);
+    /* Once it has ended, its queue may be gone. */
+    if (status > CL_COMPLETE) error = oclw__flush(device, queue);
     if (!error) return device;
     (void)OCLW__FAIL_CL(device, error, "flush the queue of an event");
     return NULL;

@@ -51,6 +51,9 @@ static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
         oclw__fence *fence = &queue->fences[count];
         cl_int state = oclw__event_status(fence->event);
         if (state > CL_COMPLETE && !all_ended) break;
+        /* Intel's driver calls a command complete that it has dropped with its wait list. */
+        if (state == CL_COMPLETE && fence->dependent)
+            state = oclw__cl.WaitForEvents(1, &fence->event);
         if (state < 0 && !error) error = state;
         if (state == CL_COMPLETE && fence->record) oclw__fence_trace(queue, fence);
         queue->completed = OCLW__MAX(queue->completed, fence->serial);

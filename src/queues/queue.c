@@ -11,6 +11,7 @@ typedef struct {
 typedef struct {
     uint64_t serial;
     cl_event event;
+    bool dependent;       /* its command had a wait list */
     oclw__record *record; /* for the trace, or NULL; its start is when it was enqueued */
 } oclw__fence;
 
