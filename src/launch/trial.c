@@ -134,13 +134,10 @@ static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, dou
     status = oclw_event_profile(event, &times);
     uint64_t spent = oclw__now() - began;
     oclw__event_destroy(event);
-    if (!status && !bench->host_clock) {
-        /* Mesa 22's rusticl says that every command takes one nanosecond. */
-        bench->host_clock = times.ended <= times.started + 1;
-        if (bench->host_clock) return oclw__bench_run(bench, launch, seconds);
-        spent = times.ended - times.started;
-    }
-    *seconds = (double)spent * 1e-9;
+    /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
+     * the copies in its time, but is never the only one. */
+    if (!status && times.ended <= times.started + 1) bench->host_clock = true;
+    *seconds = (double)(bench->host_clock ? spent : times.ended - times.started) * 1e-9;
     return status;
 }
 
