@@ -99,18 +99,29 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
 
 typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
 
+/* Powers of two make hundreds of shapes in three dimensions, and powers of eight some twenty. */
+static void oclw__coarsen(size_t local[3]) {
+    for (unsigned d = 0; d < 3; d++) {
+        size_t side = 1;
+        while (side <= local[d] / 8) side *= 8;
+        local[d] = side;
+    }
+}
+
 /* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
     size_t body[3];
     oclw__body_shape(limits, global, body);
-    if (freedom != OCLW__MAY_PAD && !oclw__divides(body, global)) {
-        frugal = frugal && limits->compiles_per_shape;
+    frugal = frugal && limits->compiles_per_shape;
+    bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
+    if (!uses_body) {
         oclw__dividing_shape(limits, global, body, frugal, local);
-        if (freedom == OCLW__WHOLE_GROUPS) return;
-        if (!frugal && oclw__good_enough(limits, global, body, local)) return;
+        uses_body =
+            freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
     }
-    memcpy(local, body, sizeof body);
+    if (uses_body) memcpy(local, body, sizeof body);
+    if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
 /* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
