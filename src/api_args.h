@@ -34,7 +34,7 @@
     OCLW__VECTORS(X, float, OCLW_TYPE_FLOAT) OCLW__VECTORS(X, double, OCLW_TYPE_DOUBLE) \
     OCLW__HALF_VECTORS(X)
 
-#ifdef __GNUC__ /* Unless these are inlined, gcc prints a note on how wide vectors are passed. */
+#ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
 #define OCLW__INLINE static inline __attribute__((unused, always_inline))
 #else
 #define OCLW__INLINE static inline
