@@ -16,6 +16,12 @@ pocld=$("$(dirname "$0")/conda.sh" path remote)/bin/pocld
 PATH+=:/usr/sbin:/sbin
 ip link set lo up
 
+# The client crashes if a reply overtakes its thread that sent the request. On a busy machine
+# that is common, but not among batch threads on one core: none runs until the sender has paused.
+chrt --batch --pid 0 $$
+core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+taskset --cpu-list --pid "$core" $$ >/dev/null
+
 # Looks instead of connecting, which would use up the server.
 wait_for_port() {
     for _ in {1..200}; do
