@@ -97,12 +97,14 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
     for (unsigned d = 1; d < 3; d++)
         info->required_local[d] =
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
+    /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
+    info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
 
     oclw__limits *limits = &instance->limits;
     limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
     for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
     limits->units = OCLW__MAX(device->compute_units, 1);
-    limits->warp = OCLW__MAX(info->group_size_multiple, 1);
+    limits->warp = info->group_size_multiple;
     limits->cpu = device->type == OCLW_DEVICE_CPU;
     limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
     return CL_SUCCESS;
