@@ -17,6 +17,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
     bool remote = strstr(info->version_text, "pocl-remote") != NULL;
     quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues = remote;
+    quirks.bad_wraps = remote; /* A second queue may read one before it has been uploaded. */
     quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
     if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
