@@ -390,6 +390,8 @@ static void run(oclw_desc desc) {
     random_seed(random_next() + runs++);
     memset(&world, 0, sizeof world);
     open_buffers(&desc);
+    if (desc.shared_context && on_remote())
+        skip_because("PoCL-Remote loses copies between the devices of one context");
     add_queues(first_device());
     if (oclw_device_count(rt) > 1) add_queues(oclw_device_at(rt, 1));
     for (root *r = world.roots; r < world.roots + COUNT(world.roots); r++) {
