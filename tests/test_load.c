@@ -25,27 +25,20 @@ static void a_thousand_opens_and_closes_leave_nothing(void **state) {
     (void)state;
     cl_uint *array = array_of(0);
     cl_uint done = 0;
-    /* PoCL unloads its compiler with the last context, and loading it takes longer than the rest.
-     */
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *bystander = oclw_open(&desc);
-    assert_handle(oclw_device_cl_context(oclw_device_at(bystander, 0)));
-    size_t allocations = fixture.live_allocations;
-    uint64_t objects = live_objects();
     for (double end = deadline(); done < 1000 && (double)time(NULL) < end; done++) {
         bool builds = done % 100 == 0;
-        if (builds) open_workload(NULL);
-        if (!builds) rt = open_runtime(NULL);
+        if (builds)
+            open_workload(NULL);
+        else
+            rt = open_runtime(NULL);
         oclw_buffer *y = oclw_buffer_wrap(rt, array, BYTES);
         oclw_event *filled = NULL;
         assert_ok(oclw_buffer_fill(y, 0, BYTES, &done, sizeof done, &ON(NULL, .event = &filled)));
         if (builds) assert_ok(run(add, ON(NULL), y, 1));
         assert_ok(close_runtime());
         assert_int_equal(array_value(array), done + builds);
-        assert_int_equal(fixture.live_allocations, allocations);
-        assert_int_equal(live_objects(), objects);
+        assert_nothing_left();
     }
-    assert_ok(oclw_close(bystander));
     tell_if_short(done, 1000, "opens");
 }
 

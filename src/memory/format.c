@@ -2,24 +2,24 @@
  */
 
 typedef struct {
-    cl_uint value;
     const char *name;
-    size_t size; /* an order's channels, or a channel's bytes */
-    bool packed; /* a type whose size is the whole pixel's */
+    cl_uint value;
+    unsigned char size; /* an order's channels, or a channel's bytes */
+    bool packed;        /* a type whose size is the whole pixel's */
 } oclw__format_part;
 
 /* Those that OpenCL 1.2 does not name go by number. */
 /* clang-format off */
-#define OCLW__PART(name, size, packed) {name, #name, size, packed}
+#define OCLW__PART(name, size, packed) {#name, name, size, packed}
 static const oclw__format_part oclw__format_parts[] = {
     OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
     OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
     OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
     OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
     OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
-    OCLW__PART(CL_RGBx, 4, false),           {0x10BD, "CL_DEPTH", 1, false},
-    {0x10C1, "CL_sRGBA", 4, false},          {0x10C2, "CL_sBGRA", 4, false},
-    {0x10C3, "CL_ABGR", 4, false},
+    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
+    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
+    {"CL_ABGR", 0x10C3, 4, false},
     OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
     OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
     OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
@@ -40,7 +40,7 @@ static const oclw__format_part *oclw__find_part(cl_uint value) {
 static size_t oclw__pixel_size(cl_image_format format) {
     const oclw__format_part *order = oclw__find_part(format.image_channel_order);
     const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
-    return !order || !type ? 0 : type->packed ? type->size : order->size * type->size;
+    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
 }
 
 /* The fill color that comes closest to setting every bit of a pixel. */
