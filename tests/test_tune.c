@@ -1,0 +1,531 @@
+/* Tuning. A variant with -DFAST does next to none of the work, so that no test hangs on noise. */
+#include "support.h"
+
+#include <math.h>
+
+#define N 16
+
+/* Its result is y[i] += 1 + ERROR. It also stores which variant ran, but only when asked to. */
+#define PRELUDE                                                                    \
+    "#ifndef FAST\n#define FAST 0\n#endif\n"                                       \
+    "#ifndef ERROR\n#define ERROR 0\n#endif\n"                                     \
+    "#ifndef TYPE\n#define TYPE int\n#endif\n"                                     \
+    "#ifndef GROUPS\n#define GROUPS\n#endif\n"                                     \
+    "#define SHUFFLE (x ^= x << 13, x ^= x >> 17, x ^= x << 5)\n"                  \
+    "#define FOUR(step) (step, step, step, step)\n"                                \
+    "int one(int work, global int *which) {\n"                                     \
+    "    uint x = get_global_id(0) + 1;\n"                                         \
+    "    for (int i = 0; i < (FAST ? 0 : work); i++) FOUR(FOUR(FOUR(SHUFFLE)));\n" \
+    "    if (which && !get_global_id(0)) *which = FAST;\n"                         \
+    "    return x != 0;\n"                                                         \
+    "}\n"
+
+static const char *const source = PRELUDE
+    "kernel void add(global float *y, TYPE work, global int *which) {\n"
+    "    y[get_global_id(0)] += one(work, which) + ERROR;\n"
+    "}\n"
+    "kernel void add_int(global int *y, int work, global int *which) {\n"
+    "    y[get_global_id(0)] += one(work, which) + ERROR;\n"
+    "}\n"
+    "kernel GROUPS void staged(global float *y, int work, global int *which, local float *room) {\n"
+    "    room[get_local_id(0)] = one(work, which);\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    y[get_global_id(0)] += room[0];\n"
+    "}\n"
+    "kernel void shift(global float *to, global const float *from, int work) {\n"
+    "    to[get_global_id(0)] = from[get_global_id(0)] + one(work, 0) + ERROR * *from;\n"
+    "}\n"
+    "kernel void number_groups(global float *y) { y[get_global_id(0)] = get_group_id(0); }\n";
+
+static oclw_program *program;
+static oclw_buffer *y; /* 4 * N floats, at first 100 */
+static int work;       /* in each work-item: tens of milliseconds in all */
+static oclw_tune_result result;
+
+static oclw_kernel *kernel(const char *name) { return oclw_program_kernel(program, name); }
+
+static oclw_buffer *filled(size_t count, float value) {
+    oclw_buffer *buffer = oclw_buffer_alloc(fixture.rt, count * sizeof value);
+    assert_ok(oclw_buffer_fill(buffer, 0, count * sizeof value, &value, sizeof value, NULL));
+    return buffer;
+}
+
+static oclw_runtime *start_with(const char *text, oclw_desc desc) {
+    desc.cache_dir = temp_path("cache");
+    oclw_runtime *rt = open_runtime(&desc);
+    assert_handle(program = oclw_program_from_source(rt, text, NULL));
+    y = filled(4 * N, 100);
+    work = on_driver("Oclgrind") ? 80 : on_driver("rusticl") ? 60000 : 20000;
+    return rt;
+}
+
+static oclw_runtime *start(void) { return start_with(source, (oclw_desc){0}); }
+
+/* With a local size given only the variants are compared, which spares PoCL's compiles. */
+#define ONE_GROUP .launch = {.global = oclw_1d(N), .local = oclw_1d(N)}
+#define VARIANTS(...)                          \
+    .variants = (const char *[]){__VA_ARGS__}, \
+    .variant_count = COUNT(((const char *[]){__VA_ARGS__}))
+#define DESC(...) (&(oclw_tune_desc){__VA_ARGS__})
+
+static oclw_status tune(const char *name, const oclw_tune_desc *desc) {
+    return oclw_kernel_tune(kernel(name), desc, OCLW_ARGS(y, work, oclw_null()), &result);
+}
+
+static bool ran_fast(const char *name, const oclw_launch_desc *launch, size_t local_memory) {
+    cl_int fast = -1;
+    oclw_buffer *which = oclw_buffer_alloc(fixture.rt, sizeof fast);
+    oclw_args args = OCLW_ARGS(y, 1, which, oclw_local(local_memory));
+    args.count -= !local_memory;
+    assert_ok(oclw_launch(kernel(name), launch, args));
+    assert_ok(oclw_buffer_read(which, 0, sizeof fast, &fast));
+    return fast;
+}
+
+static bool add_runs_fast(void) { return ran_fast("add", &DESC(ONE_GROUP)->launch, 0); }
+
+static void assert_all(oclw_buffer *buffer, float expected) {
+    const float *values = oclw_buffer_host(buffer, OCLW_READ);
+    assert_handle(values);
+    for (size_t i = 0; i < oclw_buffer_size(buffer) / sizeof *values; i++)
+        assert_true(values[i] == expected);
+}
+
+/* -- Local sizes ------------------------------------------------------------------------------- */
+
+static void tries_local_sizes_and_launches_in_the_winner(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
+    assert_int_equal(result.tried, 4); /* the default, 16, 32 and 64 */
+    assert_int_equal(result.rejected, 0);
+    assert_int_equal(result.local.dims, 1);
+    assert_string_equal(result.variant, "");
+    assert_true(result.seconds <= result.untuned_seconds);
+    assert_all(y, 100);
+    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 0, oclw_null()));
+    if (fixture.strict) assert_int_equal(fixture.strict->launch(0).local[0], result.local.size[0]);
+    assert_all(y, 101);
+}
+
+static void other_ranges_still_run_exactly(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
+    const size_t counts[] = {1, 4 * N + 1};
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        y = filled(counts[i] + 1, 0);
+        assert_ok(oclw_run(kernel("add"), oclw_1d(counts[i]), y, 0, oclw_null()));
+        assert_all(oclw_buffer_slice(y, 0, counts[i] * sizeof(float)), 1);
+        assert_all(oclw_buffer_slice(y, counts[i] * sizeof(float), sizeof(float)), 0);
+    }
+}
+
+static void tries_shapes_in_two_and_three_dimensions(void **state) {
+    (void)state;
+    start_with("kernel void k(global float *y) {\n"
+               "    y[(get_global_id(2) * 9 + get_global_id(1)) * 17 + get_global_id(0)] += 1;\n"
+               "}",
+               (oclw_desc){0});
+    const oclw_range ranges[] = {oclw_2d(17, 9), oclw_3d(17, 9, 2)};
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        y = filled(17 * 9 * ranges[i].size[2], 0);
+        assert_ok(
+            oclw_kernel_tune(kernel("k"), DESC(.launch.global = ranges[i]), OCLW_ARGS(y), &result));
+        assert_true(result.tried > 1 && !result.rejected && result.local.dims == ranges[i].dims);
+        assert_ok(oclw_run(kernel("k"), ranges[i], y));
+        assert_all(y, 1);
+    }
+}
+
+static void keeps_groups_on_which_the_result_depends(void **state) {
+    (void)state;
+    start();
+    float before[4 * N], after[4 * N];
+    oclw_kernel *k = kernel("number_groups");
+    assert_ok(oclw_run(k, oclw_1d(4 * N), y));
+    assert_ok(oclw_buffer_read(y, 0, sizeof before, before));
+    assert_ok(oclw_kernel_tune(k, DESC(.launch.global = oclw_1d(4 * N)), OCLW_ARGS(y), NULL));
+    assert_ok(oclw_run(k, oclw_1d(4 * N), y));
+    assert_ok(oclw_buffer_read(y, 0, sizeof after, after));
+    assert_memory_equal(before, after, sizeof before);
+}
+
+static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
+    (void)state;
+    need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
+                         &(size_t){N}, sizeof(size_t));
+    start();
+    work = 0;
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS("-DFAST"))));
+    assert_int_equal(result.tried, 8);
+    assert_int_equal(result.rejected, 4);
+    assert_int_equal(oclw_error_status(), OCLW_OK);
+    assert_int_equal(fixture.errors, 0);
+}
+
+/* -- Variants ---------------------------------------------------------------------------------- */
+
+static void launches_use_the_fastest_variant(void **state) {
+    (void)state;
+    start();
+    assert_false(add_runs_fast());
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=0", "-DFAST"))));
+    assert_string_equal(result.variant, "-DFAST");
+    assert_true(result.tried == 3 && result.rejected == 0 && result.local.size[0] == N);
+    assert_true(result.seconds < result.untuned_seconds);
+    assert_true(add_runs_fast());
+    assert_false(ran_fast("add_int", &DESC(ONE_GROUP)->launch, 0));
+}
+
+static void a_variant_with_wrong_results_is_rejected(void **state) {
+    (void)state;
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"))));
+    assert_string_equal(result.variant, "");
+    assert_int_equal(result.rejected, 1);
+    assert_false(add_runs_fast());
+}
+
+static void the_tolerance_is_a_share_of_the_largest_value(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"), .tolerance = 0.0049)));
+    assert_int_equal(result.rejected, 1);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"), .tolerance = 0.005)));
+    assert_true(result.tried == 2 && result.rejected == 0);
+}
+
+static void no_tolerance_covers_integers_or_nan(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    assert_ok(tune("add_int", DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .tolerance = 1e9)));
+    assert_int_equal(result.rejected, 1);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=NAN"), .tolerance = 1e9)));
+    assert_int_equal(result.rejected, 1);
+    y = filled(N, -NAN);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=NAN"))));
+    assert_true(result.tried == 2 && result.rejected == 0);
+}
+
+static void a_variant_that_is_no_stand_in_earns_a_warning(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    work = 0;
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=tpyo", "-DTYPE=char", "-Dadd=sum"))));
+    assert_true(result.tried == 4 && result.rejected == 3);
+    assert_contains(logged(), "undeclared identifier 'tpyo'");
+    assert_contains(logged(), "\"-DTYPE=char\": its parameters differ");
+    assert_contains(logged(), "cannot find kernel \"add\"");
+    assert_true(fixture.warnings == 3 && fixture.errors == 0);
+    assert_int_equal(oclw_error_status(), OCLW_OK);
+    assert_ok(oclw_wait(rt));
+}
+
+/* -- What a winner may not do to other launches ------------------------------------------------ */
+
+static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) {
+    (void)state;
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    const oclw_range n = oclw_1d(N);
+    const oclw_launch_desc others[] = {{.global = oclw_1d(2 * N), .local = n},
+                                       {.global = n, .local = oclw_1d(N / 2)},
+                                       {.global = n, .local = n, .pad = true},
+                                       {.global = oclw_2d(N, 1), .local = oclw_2d(N, 1)},
+                                       {.global = n}};
+    for (size_t i = 0; i < COUNT(others); i++) assert_false(ran_fast("add", &others[i], 0));
+    assert_true(add_runs_fast());
+}
+
+static void a_variant_serves_only_the_local_memory_that_it_was_tried_with(void **state) {
+    (void)state;
+    start();
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DFAST"));
+    assert_ok(oclw_kernel_tune(kernel("staged"), desc,
+                               OCLW_ARGS(y, work, oclw_null(), oclw_local(256)), NULL));
+    assert_true(ran_fast("staged", &desc->launch, 256));
+    assert_false(ran_fast("staged", &desc->launch, 128));
+}
+
+static void groups_stay_as_they_are_beside_an_oclw_local(void **state) {
+    (void)state;
+    need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
+                         &(size_t){8}, sizeof(size_t));
+    start();
+    const oclw_tune_desc *desc =
+        DESC(.launch.global = oclw_1d(4 * N),
+             VARIANTS("-DGROUPS=__attribute__((reqd_work_group_size(4,1,1)))"));
+    assert_ok(oclw_kernel_tune(kernel("staged"), desc, OCLW_ARGS(y, 0, oclw_null(), oclw_local(32)),
+                               &result));
+    assert_true(result.tried == 2 && result.rejected == 1 && result.local.size[0] == 8);
+    assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 1);
+}
+
+static void a_winner_that_no_longer_fits_the_device_is_passed_over(void **state) {
+    (void)state;
+    need_layer();
+    start();
+    work = 0;
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
+    fixture.strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_WORK_ITEM_SIZES,
+                           (size_t[]){1, 1, 1}, 3 * sizeof(size_t));
+    start();
+    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 0, oclw_null()));
+    assert_all(y, 101);
+}
+
+static void a_winner_serves_only_its_device(void **state) {
+    (void)state;
+    start();
+    oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DFAST"));
+    desc->launch.queue = oclw_device_queue(need_two_devices());
+    assert_false(add_runs_fast());
+    assert_ok(tune("add", desc));
+    assert_true(ran_fast("add", &desc->launch, 0));
+    assert_false(add_runs_fast());
+}
+
+/* -- Buffers stay as they were ----------------------------------------------------------------- */
+
+static void wrapped_arrays_and_outputs_are_unchanged(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    static float array[N] = {1, 2, 3};
+    oclw_buffer *wrap = oclw_buffer_wrap(rt, array, sizeof array);
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, .again = true);
+    assert_ok(oclw_kernel_tune(kernel("shift"), desc, OCLW_ARGS(wrap, y, 0), NULL));
+    assert_ok(oclw_kernel_tune(kernel("shift"), desc, OCLW_ARGS(oclw_out(y), wrap, 0), NULL));
+    assert_all(y, 100);
+    assert_ok(oclw_finish(rt));
+    assert_memory_equal(array, ((float[N]){1, 2, 3}), sizeof array);
+}
+
+static void an_output_may_be_undefined(void **state) {
+    (void)state;
+    oclw_buffer *fresh = oclw_buffer_alloc(start(), 4096);
+    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS("-DFAST")),
+                               OCLW_ARGS(oclw_out(fresh), y, 0), &result));
+    assert_true(result.tried == 2 && result.rejected == 0);
+}
+
+static void slices_are_unchanged_and_may_outlive_their_buffer(void **state) {
+    (void)state;
+    start();
+    oclw_buffer *whole = filled(2048, 7);
+    oclw_buffer *to = oclw_buffer_slice(whole, 4096, 4 * N),
+                *from = oclw_buffer_slice(whole, 0, 4 * N);
+    assert_ok(oclw_buffer_free(whole));
+    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS("-DFAST", "-DERROR=1")),
+                               OCLW_ARGS(to, from, 0), &result));
+    assert_true(result.tried == 3 && result.rejected == 1);
+    assert_all(to, 7);
+    assert_all(from, 7);
+}
+
+static void images_are_unchanged_and_compared(void **state) {
+    (void)state;
+    need_capability(oclw_device_query(oclw_device_at(open_runtime(NULL), 0))->has_images, "images");
+    oclw_runtime *rt = start_with(PRELUDE "kernel void k(write_only image2d_t image) {\n"
+                                          "    int2 at = (int2)(get_global_id(0), 1);\n"
+                                          "    write_imagef(image, at, (float4)(1 + ERROR));\n"
+                                          "}",
+                                  (oclw_desc){0});
+    static float pixels[2][N + 1][4];
+    oclw_image_desc desc = {oclw_2d(N, 2), {CL_RGBA, CL_FLOAT}, .row_pitch = sizeof *pixels};
+    oclw_image *image = oclw_image_wrap(rt, pixels, &desc);
+    assert_ok(oclw_kernel_tune(
+        kernel("k"), DESC(ONE_GROUP, VARIANTS("-DERROR=0.01f", "-DERROR=0.5f"), .tolerance = 0.1),
+        OCLW_ARGS(image), &result));
+    assert_true(result.tried == 3 && result.rejected == 1);
+    assert_ok(oclw_finish(rt));
+    assert_memory_equal(pixels, (char[sizeof pixels]){0}, sizeof pixels);
+}
+
+static void takes_arguments_that_are_set(void **state) {
+    (void)state;
+    start();
+    oclw_kernel *k = kernel("number_groups");
+    assert_fails(oclw_kernel_tune(k, DESC(ONE_GROUP), OCLW_ARGS(), NULL), OCLW_ERROR_ARGUMENT,
+                 "\"y\", has no argument");
+    assert_ok(oclw_kernel_set(k, "y", OCLW_ARG(y)));
+    assert_ok(oclw_kernel_tune(k, DESC(ONE_GROUP), OCLW_ARGS(), NULL));
+    assert_all(y, 100);
+    assert_ok(oclw_buffer_free(y));
+    assert_fails(oclw_kernel_tune(k, DESC(ONE_GROUP, .again = true), OCLW_ARGS(), NULL),
+                 OCLW_ERROR_ARGUMENT, "\"y\"", "has been freed");
+}
+
+/* -- Progress and failures --------------------------------------------------------------------- */
+
+typedef struct {
+    size_t calls, total, cancel_at;
+    bool disorderly;
+} watcher;
+
+static bool watch(size_t done, size_t total, void *user) {
+    watcher *seen = user;
+    if (done != ++seen->calls || (seen->total && total != seen->total)) seen->disorderly = true;
+    seen->total = total;
+    return done != seen->cancel_at;
+}
+
+static void progress_counts_up_to_its_total(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    watcher seen = {0};
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(N), VARIANTS("-DERROR=tpyo", "-DFAST"),
+                               .progress = {watch, &seen})));
+    assert_false(seen.disorderly);
+    assert_true(seen.calls == 6 && seen.total == 6);
+}
+
+static void cancelling_keeps_no_winner(void **state) {
+    (void)state;
+    start();
+    watcher seen = {.cancel_at = 2};
+    assert_fails(
+        tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST", "-DERROR=0"), .progress = {watch, &seen})),
+        OCLW_ERROR_CANCELLED, "\"add\"");
+    assert_int_equal(seen.calls, 2);
+    assert_int_equal(result.tried, 0);
+    assert_all(y, 100);
+    assert_false(add_runs_fast());
+}
+
+static void bad_requests_are_refused_and_mark_nothing(void **state) {
+    (void)state;
+    start();
+    assert_fails(tune("add", NULL), OCLW_ERROR_RANGE, "no global range");
+    assert_fails(tune("add", DESC(.launch.global = oclw_1d(0))), OCLW_ERROR_INVALID, "is empty");
+    assert_fails(tune("add", DESC(ONE_GROUP, .variant_count = 1)), OCLW_ERROR_INVALID, "variants");
+    assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = -1)), OCLW_ERROR_INVALID, "tolerance");
+    assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = NAN)), OCLW_ERROR_INVALID, "tolerance");
+    assert_fails(tune("add", DESC(.launch = {.global = oclw_1d(N), .wait_count = 1})),
+                 OCLW_ERROR_INVALID, "events");
+    assert_fails(tune("add", DESC(.launch = {.global = oclw_1d(N), .local = oclw_1d(3)})),
+                 OCLW_ERROR_RANGE, "does not divide");
+    assert_fails(tune("sub", DESC(ONE_GROUP)), OCLW_ERROR_NOT_FOUND, "\"sub\"");
+    assert_fails_and_keep(tune("shift", DESC(ONE_GROUP)), OCLW_ERROR_ARGUMENT, "\"from\"");
+    assert_all(y, 100);
+    fixture.close_status = OCLW_ERROR_ARGUMENT;
+}
+
+static void shared_memory_that_is_written_is_refused(void **state) {
+    (void)state;
+    oclw_device *device = oclw_device_at(start(), 0);
+    need_capability(oclw_device_query(device)->has_svm, "shared virtual memory");
+    y = oclw_buffer_alloc_svm(device, 4 * N);
+    assert_fails(tune("add", DESC(ONE_GROUP)), OCLW_ERROR_UNSUPPORTED, "\"y\"", "shared virtual");
+}
+
+static void a_crashing_candidate_ends_the_search(void **state) {
+    (void)state;
+    need_layer();
+    oclw_runtime *rt = start();
+    work = 0;
+    assert_ok(oclw_wait(rt));
+    fixture.strict->set(STRICT_CRASH_IS_BRIEF, 1);
+    fixture.strict->set(STRICT_CRASH_LAUNCH, 10); /* after the most that the untuned kernel gets */
+    assert_fails(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS("-DFAST"))),
+                 OCLW_ERROR_DRIVER, "-9999");
+    assert_all(y, 100);
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    start();
+    work = 0;
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .again = true);
+    assert_ok(tune("add", desc));
+    for (size_t nth = 1, failed = 1; failed; nth++) {
+        fixture.failed_allocations = 0;
+        fail_allocation(nth, false);
+        oclw_status status = tune("add", desc);
+        fail_allocation(0, false);
+        failed = fixture.failed_allocations;
+        if (status) assert_fails(status, OCLW_ERROR_HOST_MEMORY);
+        assert_string_equal(result.variant, "");
+        assert_all(y, 100);
+    }
+}
+
+/* -- The cache --------------------------------------------------------------------------------- */
+
+static void a_later_runtime_uses_the_winner(void **state) {
+    (void)state;
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    oclw_tune_result measured = result;
+    start();
+    assert_true(add_runs_fast());
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    assert_true(result.tried == 0 && result.seconds == measured.seconds);
+    assert_true(result.local.dims == 1 && result.local.size[0] == N);
+    assert_string_equal(result.variant, "-DFAST");
+    start_with(source, (oclw_desc){.no_cache = true});
+    assert_false(add_runs_fast());
+}
+
+static void another_search_is_measured_and_replaces_the_winner(void **state) {
+    (void)state;
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"), .again = true)));
+    assert_int_equal(result.tried, 2);
+    assert_ok(tune("add", DESC(ONE_GROUP)));
+    assert_int_equal(result.tried, 1);
+    assert_false(add_runs_fast());
+    start();
+    assert_false(add_runs_fast());
+}
+
+static void a_changed_source_drops_the_winner(void **state) {
+    (void)state;
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    char *edited = test_alloc(strlen(source) + 32);
+    sprintf(edited, "%skernel void more() {}\n", source);
+    start_with(edited, (oclw_desc){0});
+    assert_false(add_runs_fast());
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(tries_local_sizes_and_launches_in_the_winner),
+        TEST(other_ranges_still_run_exactly),
+        TEST(tries_shapes_in_two_and_three_dimensions),
+        TEST(keeps_groups_on_which_the_result_depends),
+        TEST(a_size_that_the_driver_refuses_is_only_rejected),
+        TEST(launches_use_the_fastest_variant),
+        TEST(a_variant_with_wrong_results_is_rejected),
+        TEST(the_tolerance_is_a_share_of_the_largest_value),
+        TEST(no_tolerance_covers_integers_or_nan),
+        TEST(a_variant_that_is_no_stand_in_earns_a_warning),
+        TEST(a_variant_serves_only_the_launch_that_it_was_tried_on),
+        TEST(a_variant_serves_only_the_local_memory_that_it_was_tried_with),
+        TEST(groups_stay_as_they_are_beside_an_oclw_local),
+        TEST(a_winner_that_no_longer_fits_the_device_is_passed_over),
+        TEST(a_winner_serves_only_its_device),
+        TEST(wrapped_arrays_and_outputs_are_unchanged),
+        TEST(an_output_may_be_undefined),
+        TEST(slices_are_unchanged_and_may_outlive_their_buffer),
+        TEST(images_are_unchanged_and_compared),
+        TEST(takes_arguments_that_are_set),
+        TEST(progress_counts_up_to_its_total),
+        TEST(cancelling_keeps_no_winner),
+        TEST(bad_requests_are_refused_and_mark_nothing),
+        TEST(shared_memory_that_is_written_is_refused),
+        TEST(a_crashing_candidate_ends_the_search),
+        TEST(any_allocation_may_fail),
+        TEST(a_later_runtime_uses_the_winner),
+        TEST(another_search_is_measured_and_replaces_the_winner),
+        TEST(a_changed_source_drops_the_winner),
+    };
+    return RUN_TESTS(tests);
+}
