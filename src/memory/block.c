@@ -161,8 +161,7 @@ static void oclw__view_retire(oclw__block *block, cl_mem view) {
     block->spent_views[block->spent_count++] = view;
     if (block->device->quirks.views_race) {
         if (block->spent_count < OCLW__COUNT(block->spent_views)) return;
-        if (!oclw__atomic_get(&block->device->rt->gates))
-            (void)oclw__users_wait(&block->users, true);
+        if (!oclw__gated(block->device)) (void)oclw__users_wait(&block->users, true);
     }
     oclw__release_spent_views(block);
 }

@@ -112,7 +112,7 @@ static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need
     oclw__root *root = need->claim.root;
     oclw__block *block = root->copies[queue->device->index].block;
     if (need->claim.reads) {
-        if (oclw__atomic_get(&root->rt->gates)) return OCLW_OK;
+        if (oclw__gated(queue->device)) return OCLW_OK;
         return oclw__check_before(need->buffer, queue, need->param, &need->before);
     }
     /* A write_only image keeps the pixels that the kernel leaves alone. */
@@ -145,7 +145,7 @@ static bool oclw__operation_busy(const oclw__operation *op) {
     oclw_device *device = nothing.queue->device;
     for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++)
         if (claim->root->whole.size >= OCLW__LARGE && !claim->root->copies[device->index].valid)
-            return !device->info->unified_memory && !oclw__atomic_get(&device->rt->gates) &&
+            return !device->info->unified_memory && !oclw__gated(device) &&
                    oclw__work_beyond(nothing);
     return false;
 }

@@ -41,20 +41,20 @@ struct oclw__root {
     oclw__mutex lock; /* guards the rest */
     char *label;
     oclw__list slices;
-    bool retired; /* every handle has been freed */
-    bool spoiled; /* by a failed command */
-    bool fetched; /* the host has read it before */
-    bool result;  /* the last write counts in its queue's `results` */
     oclw__use writer;
+    bool retired;     /* every handle has been freed */
+    bool spoiled;     /* by a failed command */
+    bool fetched;     /* the host has read it before */
+    bool result;      /* the last write counts in its queue's `results` */
+    bool unwrappable; /* a driver has refused to wrap it */
 
+    bool host_valid;
     unsigned char *host; /* unless wrapped, NULL until it is needed */
     void *host_allocation;
-    bool host_valid;
     oclw__users host_users; /* uploads, and commands on the wrap */
     oclw__copy *copies;
 
     oclw__block *wrap;
-    bool unwrappable; /* a driver has refused to wrap it */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
     bool finished;    /* its copies are invalid only because of oclw_finish */
