@@ -395,12 +395,13 @@ static void a_command_fails_with_the_event_that_it_waits_for(void **state) {
     open_workload(NULL);
     oclw_queue *queue = new_queue(device, false);
     oclw_buffer *y = buffer_of(0);
+    /* PoCL can end a command twice if one dependency fails while another ends, so leave it one. */
+    assert_ok(oclw_wait(rt));
     cl_event handle = clCreateUserEvent(context_of(device), NULL);
     oclw_event *gate = oclw_event_adopt(rt, handle);
     assert_ok(run(add, ON(queue, &gate, 1), y, 1));
     assert_cl(clSetUserEventStatus(handle, -77) | clReleaseEvent(handle));
     assert_fails_and_keep(oclw_queue_wait(queue), OCLW_ERROR_DRIVER, "complete the queued work");
-    excuse_unflushed_waits();
     assert_null_fails(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "should have written");
 }
 
