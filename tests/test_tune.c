@@ -6,18 +6,18 @@
 #define N 16
 
 /* Its result is y[i] += 1 + ERROR. It also stores which variant ran, but only when asked to. */
-#define PRELUDE                                                                    \
-    "#ifndef FAST\n#define FAST 0\n#endif\n"                                       \
-    "#ifndef ERROR\n#define ERROR 0\n#endif\n"                                     \
-    "#ifndef TYPE\n#define TYPE int\n#endif\n"                                     \
-    "#ifndef GROUPS\n#define GROUPS\n#endif\n"                                     \
-    "#define SHUFFLE (x ^= x << 13, x ^= x >> 17, x ^= x << 5)\n"                  \
-    "#define FOUR(step) (step, step, step, step)\n"                                \
-    "int one(int work, global int *which) {\n"                                     \
-    "    uint x = get_global_id(0) + 1;\n"                                         \
-    "    for (int i = 0; i < (FAST ? 0 : work); i++) FOUR(FOUR(FOUR(SHUFFLE)));\n" \
-    "    if (which && !get_global_id(0)) *which = FAST;\n"                         \
-    "    return x != 0;\n"                                                         \
+#define PRELUDE                                                              \
+    "#ifndef FAST\n#define FAST 0\n#endif\n"                                 \
+    "#ifndef ERROR\n#define ERROR 0\n#endif\n"                               \
+    "#ifndef TYPE\n#define TYPE int\n#endif\n"                               \
+    "#ifndef GROUPS\n#define GROUPS\n#endif\n"                               \
+    "#define SHUFFLE (x ^= x << 13, x ^= x >> 17, x ^= x << 5)\n"            \
+    "#define FOUR(step) (step, step, step, step)\n"                          \
+    "int one(int work, global int *which) {\n"                               \
+    "    uint x = get_global_id(0) + 1;\n"                                   \
+    "    for (int i = 0; i < (FAST ? 0 : work); i++) FOUR(FOUR(SHUFFLE));\n" \
+    "    if (which && !get_global_id(0)) *which = FAST;\n"                   \
+    "    return x != 0;\n"                                                   \
     "}\n"
 
 static const char *const source = PRELUDE
@@ -55,7 +55,7 @@ static oclw_runtime *start_with(const char *text, oclw_desc desc) {
     oclw_runtime *rt = open_runtime(&desc);
     assert_handle(program = oclw_program_from_source(rt, text, NULL));
     y = filled(4 * N, 100);
-    work = on_driver("Oclgrind") ? 80 : on_driver("rusticl") ? 60000 : 20000;
+    work = on_driver("Oclgrind") ? 320 : 60000; /* llvmpipe ends a loop after 65,535 rounds */
     return rt;
 }
 
