@@ -187,6 +187,8 @@ static void exit_with_objects_alive_gives_status_0(void **state) {
 
 static void exit_with_work_in_flight_gives_status_0(void **state) {
     (void)state;
+    open_runtime(NULL);
+    skip_on_driver("rusticl", "crashes in one such exit out of ten, with raw OpenCL too");
     assert_plays("in flight");
 }
 
