@@ -249,6 +249,20 @@ static void shared_memory_is_wrapped_only_if_aligned(void **state) {
     assert_grown(STRICT_WRAPS_CREATED, 1);
 }
 
+static void a_misaligned_wrap_goes_even_if_another_device_noticed_first(void **state) {
+    (void)state;
+    pretend_unified(CL_TRUE);
+    open_buffers(NULL);
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS / 16), .queue = second_queue()};
+    oclw_buffer *b = oclw_buffer_wrap(rt, counting(2 * BYTES, 0) + 1, BYTES);
+    assert_ok(RUN("inc", b));
+    assert_ok(LAUNCH("inc_wide", &desc, b));
+    desc.queue = NULL;
+    assert_ok(LAUNCH("inc_wide", &desc, b));
+    assert_int_equal(fixture.strict->count(STRICT_LIVE_WRAPS), 0);
+    assert_holds(b, 4);
+}
+
 static void a_discrete_device_wraps_only_large_arrays_at_once(void **state) {
     (void)state;
     pretend_nvidia();
@@ -975,6 +989,7 @@ int main(void) {
         TEST(pocl_runs_on_the_array_itself),
         TEST(an_array_misaligned_for_wide_vectors_still_works),
         TEST(shared_memory_is_wrapped_only_if_aligned),
+        TEST(a_misaligned_wrap_goes_even_if_another_device_noticed_first),
         TEST(a_discrete_device_wraps_only_large_arrays_at_once),
         TEST(a_small_array_is_copied_until_a_wrap_pays),
         TEST(a_writer_takes_the_wrap_over),
