@@ -1,6 +1,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifndef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 120
@@ -584,6 +585,7 @@ typedef struct {
     size_t size, halo;
     union {
         const void *pointer;
+        uint64_t bits;
         unsigned char bytes[128];
     } value;
 } oclw_arg;

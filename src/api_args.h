@@ -1,5 +1,54 @@
-/* -- The argument macros, which need C11 or C++11. Nothing below is for reading. ----------------
+/* -- What is behind the argument macros. Nothing below is for calling. --------------------------
  */
+
+#ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
+#define OCLW__INLINE static inline __attribute__((unused, always_inline))
+#else
+#define OCLW__INLINE static inline
+#endif
+
+typedef enum {
+    OCLW__ARG_INVALID,
+    OCLW__ARG_NUMBER,
+    OCLW__ARG_BYTES,
+    OCLW__ARG_BUFFER,
+    OCLW__ARG_IMAGE,
+    OCLW__ARG_SAMPLER,
+    OCLW__ARG_LOCAL,
+    OCLW__ARG_NULL,
+    OCLW__ARG_PART_OFFSET,
+    OCLW__ARG_PART_COUNT
+} oclw__arg_kind;
+
+/* Inline, and with the value left unset, an argument costs a few stores. */
+OCLW__INLINE oclw_arg oclw__make_arg(oclw__arg_kind kind, void *object, oclw_access access,
+                                     size_t size) {
+    oclw_arg arg;
+    arg.kind = (unsigned char)kind;
+    arg.access = (unsigned char)access;
+    arg.type = arg.lanes = 0;
+    arg.split = false;
+    arg.object = object;
+    arg.size = size;
+    arg.halo = 0;
+    arg.value.bits = 0;
+    return arg;
+}
+
+OCLW__INLINE oclw_arg oclw__make_number(oclw_type type, unsigned lanes, const void *value,
+                                        size_t size) {
+    oclw_arg arg = oclw__make_arg(OCLW__ARG_NUMBER, NULL, OCLW_READ, size);
+    arg.type = (unsigned char)type;
+    arg.lanes = (unsigned char)lanes;
+    uint64_t bits = 0;
+    memcpy(size <= sizeof bits ? (void *)&bits : arg.value.bytes, value, size);
+    if (size <= sizeof bits) arg.value.bits = bits;
+    return arg;
+}
+
+OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
+    return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_READ_WRITE, 0);
+}
 
 #if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
 
@@ -34,12 +83,6 @@
     OCLW__VECTORS(X, float, OCLW_TYPE_FLOAT) OCLW__VECTORS(X, double, OCLW_TYPE_DOUBLE) \
     OCLW__HALF_VECTORS(X)
 
-#ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
-#define OCLW__INLINE static inline __attribute__((unused, always_inline))
-#else
-#define OCLW__INLINE static inline
-#endif
-
 /* It also takes gcc's bit-fields, which match no type in a _Generic. Unlike an integer parameter,
  * it makes a host pointer an error and not a warning. */
 OCLW__INLINE oclw_arg oclw__arg_other(long double value) {
@@ -64,22 +107,22 @@ OCLW__INLINE oclw_status oclw__run(oclw_kernel *kernel, oclw_range global, oclw_
 #ifdef __cplusplus
 extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
-    OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw_arg_number(element, lanes, &value); }
+    OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
 OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__arg_other(value); }
 OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
-OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw_arg_buffer(buffer); }
+OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_sampler *sampler) { return oclw_arg_sampler(sampler); }
 oclw_arg oclw__arg(const volatile void *wrap_host_memory_in_a_buffer) = delete;
 
 template <size_t count> struct oclw__arg_list {
-    oclw_arg items[count + 1];
+    oclw_arg items[count ? count : 1];
     operator oclw_args() const { return oclw__args(items, count); }
 };
 
 template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(const Types &...values) {
-    return {{oclw__arg(values)..., oclw_arg()}};
+    return {{oclw__arg(values)...}};
 }
 
 template <class... Types>
@@ -94,14 +137,14 @@ static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const 
 
 #else
 #define OCLW__CONSTRUCTOR(name, type, element, lanes) \
-    OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw_arg_number(element, lanes, &value); }
+    OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__CONSTRUCTOR)
 OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 
 #define OCLW__CHOICE(name, type, element, lanes) type: oclw__arg_##name,
 #define OCLW_ARG(value) \
     _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
-             oclw_buffer *: oclw_arg_buffer, oclw_image *: oclw_arg_image, \
+             oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
              oclw_sampler *: oclw_arg_sampler, default: oclw__arg_other)(value)
 
 /* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */

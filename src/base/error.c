@@ -29,7 +29,7 @@ OCLW_API const char *oclw_error_message(void) {
 }
 
 /* The status of the failure that a call has just reported with NULL. */
-static oclw_status oclw__failure(void) {
+OCLW__COLD static oclw_status oclw__failure(void) {
     return oclw__last.status ? oclw__last.status : OCLW_ERROR_NULL_HANDLE;
 }
 
@@ -53,7 +53,7 @@ static void oclw__log(const oclw_logger *logger, oclw_log_level level, const cha
 }
 
 OCLW__PRINTF(2, 3)
-static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
+OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     va_list args;
     va_start(args, format);
@@ -65,7 +65,8 @@ static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
 
 /* Fails with a message that was built on oclw__malloc, and takes it over. rt may be NULL. The
  * runtime's lock must not be held. */
-static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status, oclw__text *text) {
+OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
+                                              oclw__text *text) {
     oclw__remember(status, text->data);
     if (oclw__last.trials) return status;
     oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
@@ -80,7 +81,7 @@ static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status, oclw__t
 }
 
 OCLW__PRINTF(2, 3)
-static void oclw__report(oclw_runtime *rt, const char *format, ...) {
+OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     va_list args;
     va_start(args, format);
@@ -120,7 +121,7 @@ static const char *oclw__cl_advice(cl_int error) {
 
 /* Reports an OpenCL error. The format says what was tried: "create a queue". */
 OCLW__PRINTF(3, 4)
-static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
+OCLW__COLD static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot ");
     va_list args;
@@ -142,7 +143,7 @@ static oclw_status oclw__cl_status(cl_int error) {
      oclw__cl_status(error))
 
 /* Fails for a NULL handle, and keeps the failure that made it NULL. */
-static oclw_status oclw__fail_null(const char *call) {
+OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
     oclw_status earlier = oclw__last.status;
     if (earlier) return earlier;
     oclw__trial_begin(); /* There is no runtime to say where the log goes. */

@@ -29,6 +29,7 @@ struct oclw_device {
     cl_context context; /* made on first use; fixed from then on */
     oclw__list queues;
     oclw_queue *own_queues[5]; /* by oclw__queue_role */
+    oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
     oclw__list pool;           /* of freed blocks, newest first */
     uint64_t pool_bytes;
     size_t pool_count;

@@ -616,7 +616,7 @@ static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user
 #else
 #define OCLW__CLOEXEC 0
 #endif
-#ifndef CLOCK_MONOTONIC
+#if !defined(__cplusplus) && !(defined(_POSIX_C_SOURCE) && _POSIX_C_SOURCE >= 200112L)
 int symlink(const char *, const char *);
 #endif
 #if defined(__APPLE__) && defined(st_mtime)

@@ -16,15 +16,16 @@ OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z) {
     return range;
 }
 
-/* Fills in the sizes beyond a range's dimensions. */
-static oclw_status oclw__range_expand(oclw_runtime *rt, const char *what, oclw_range *range,
-                                      size_t unused) {
-    bool stray = false;
-    for (unsigned d = range->dims; d < 3; d++) {
-        stray = stray || range->size[d] > (range->dims ? 1 : 0);
-        range->size[d] = unused;
+/* Gives all three sizes of a range, with `unused` beyond its dimensions. They may be its own. */
+static inline oclw_status oclw__range_expand(oclw_runtime *rt, const char *what,
+                                             const oclw_range *range, size_t unused,
+                                             size_t size[3]) {
+    size_t stray = 0;
+    for (unsigned d = 0; d < 3; d++) {
+        if (d >= range->dims) stray |= range->size[d];
+        size[d] = d < range->dims ? range->size[d] : unused;
     }
-    if (range->dims <= 3 && !stray) return OCLW_OK;
+    if (range->dims <= 3 && stray <= (range->dims ? 1u : 0u)) return OCLW_OK;
     return OCLW__FAIL(
         rt, OCLW_ERROR_RANGE,
         "cannot use %s: its sizes do not fit its %u dims; make it with oclw_1d, oclw_2d "

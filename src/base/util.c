@@ -9,6 +9,13 @@
 #define OCLW__PRINTF(at, first)
 #endif
 
+/* Keeps the paths that lead to a failure out of the way of those that launch. */
+#ifdef __GNUC__
+#define OCLW__COLD __attribute__((cold))
+#else
+#define OCLW__COLD
+#endif
+
 #define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))
 #define OCLW__MIN(a, b) ((a) < (b) ? (a) : (b))
 #define OCLW__MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -33,7 +40,8 @@ static oclw_status oclw__first(oclw_status a, oclw_status b) { return a ? a : b;
 
 /* a * b + c, unless that overflows. */
 static bool oclw__mul_add(size_t a, size_t b, size_t c, size_t *result) {
-    if (b && a > (SIZE_MAX - c) / b) return false;
+    bool small = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
+    if (!small && b && a > (SIZE_MAX - c) / b) return false;
     *result = a * b + c;
     return true;
 }

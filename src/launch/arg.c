@@ -1,31 +1,7 @@
 /* -- Arguments: making them, and fitting one to its parameter -----------------------------------
  */
 
-typedef enum {
-    OCLW__ARG_INVALID,
-    OCLW__ARG_NUMBER,
-    OCLW__ARG_BYTES,
-    OCLW__ARG_BUFFER,
-    OCLW__ARG_IMAGE,
-    OCLW__ARG_SAMPLER,
-    OCLW__ARG_LOCAL,
-    OCLW__ARG_NULL,
-    OCLW__ARG_PART_OFFSET,
-    OCLW__ARG_PART_COUNT
-} oclw__arg_kind;
-
-static oclw_arg oclw__make_arg(oclw__arg_kind kind, void *object, oclw_access access, size_t size) {
-    oclw_arg arg = OCLW__ZERO;
-    arg.kind = (unsigned char)kind;
-    arg.access = (unsigned char)access;
-    arg.object = object;
-    arg.size = size;
-    return arg;
-}
-
-OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer) {
-    return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_READ_WRITE, 0);
-}
+OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 
 OCLW_API oclw_arg oclw_in(oclw_buffer *buffer) {
     return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_READ, 0);
@@ -66,14 +42,9 @@ OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
 
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value) {
     if (lanes == 3) lanes = 4;
-    bool valid =
-        value && type > OCLW_TYPE_OTHER && type <= OCLW_TYPE_DOUBLE && lanes && 16 % lanes == 0;
-    oclw_arg arg = oclw__make_arg(valid ? OCLW__ARG_NUMBER : OCLW__ARG_INVALID, NULL, OCLW_READ,
-                                  valid ? oclw__type_size(type) * lanes : 0);
-    arg.type = (unsigned char)type;
-    arg.lanes = (unsigned char)lanes;
-    if (valid) memcpy(arg.value.bytes, value, arg.size);
-    return arg;
+    if (!value || type <= OCLW_TYPE_OTHER || type > OCLW_TYPE_DOUBLE || !lanes || 16 % lanes)
+        return oclw__make_arg(OCLW__ARG_INVALID, NULL, OCLW_READ, 0);
+    return oclw__make_number(type, lanes, value, oclw__type_size(type) * lanes);
 }
 
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo) {
@@ -116,8 +87,10 @@ typedef struct {
 static const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
                                     oclw__value *value) {
     oclw_type type = (oclw_type)arg->type;
-    value->bytes = arg->value.bytes;
-    value->size = arg->size;
+    if (arg->size <= sizeof value->as.scalar)
+        value->as.scalar.u64 = arg->value.bits;
+    else
+        value->bytes = arg->value.bytes;
     if (param->kind == OCLW_PARAM_UNKNOWN && arg->lanes > 1) return NULL;
     if (!param->type)
         return param->size ? "pass a struct with oclw_bytes"
@@ -128,7 +101,7 @@ static const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *
     if (type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
         return "a cl_half cannot be told from an integer; pass a float, or its bits with "
                "oclw_bytes";
-    value->bytes = &value->as;
+    value->as.scalar.u64 = 0;
     value->size = oclw__type_size(param->type);
     if (oclw__number_convert(oclw__number_read(type, arg->value.bytes), param->type,
                              &value->as.scalar))

@@ -17,27 +17,23 @@ static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_de
                                        oclw__launch *launch) {
     oclw__piece *whole = &launch->whole;
     oclw_runtime *rt = kernel->program->rt;
-    oclw_range global = desc->global, local = desc->local, offset = desc->offset;
-    OCLW__TRY(oclw__range_expand(rt, "the global range", &global, 1));
-    OCLW__TRY(oclw__range_expand(rt, "the local range", &local, local.dims ? 1 : 0));
-    OCLW__TRY(oclw__range_expand(rt, "the offset", &offset, 0));
+    unsigned dims = desc->global.dims, local_dims = desc->local.dims,
+             offset_dims = desc->offset.dims;
+    OCLW__TRY(oclw__range_expand(rt, "the global range", &desc->global, 1, whole->global));
+    OCLW__TRY(
+        oclw__range_expand(rt, "the local range", &desc->local, local_dims ? 1 : 0, whole->local));
+    OCLW__TRY(oclw__range_expand(rt, "the offset", &desc->offset, 0, whole->offset));
     const char *fault = NULL;
-    if (!global.dims) fault = "it has no global range; give one with oclw_1d, oclw_2d or oclw_3d";
-    if (local.dims && !oclw__product(local.size)) fault = "its local size has a zero";
-    if (global.dims &&
-        ((local.dims && local.dims != global.dims) || (offset.dims && offset.dims != global.dims)))
+    if (!dims) fault = "it has no global range; give one with oclw_1d, oclw_2d or oclw_3d";
+    if (local_dims && !oclw__product(whole->local)) fault = "its local size has a zero";
+    if (dims && ((local_dims && local_dims != dims) || (offset_dims && offset_dims != dims)))
         fault = "its global range, local size and offset differ in their dims";
-    for (unsigned d = 0; d < 3; d++) {
-        whole->global[d] = global.size[d];
-        whole->local[d] = local.size[d];
-        whole->offset[d] = offset.size[d];
-        /* Half, so that padding cannot overflow either. */
-        if (global.size[d] > SIZE_MAX / 2 || offset.size[d] > SIZE_MAX / 2)
+    for (unsigned d = 0; d < dims; d++) /* Half, so that padding cannot overflow either. */
+        if ((whole->global[d] | whole->offset[d]) > SIZE_MAX / 2)
             fault = "its range overflows; is a size negative?";
-    }
-    launch->dims = global.dims;
+    launch->dims = dims;
     launch->pad = desc->pad;
-    launch->items = oclw__product(global.size);
+    launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
                               fault)
@@ -77,21 +73,29 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
                                               : NULL;
 }
 
-/* The instance is locked. */
+/* After this many ranges, a kernel's range counts as ever-changing. */
+#define OCLW__STEADY_RANGES 4
+
 static void oclw__plan_recall(oclw__instance *instance, oclw__piece *whole, oclw__freedom freedom) {
-    size_t capacity = OCLW__COUNT(instance->plans);
-    oclw__plan *plan = instance->plans, *end = plan + OCLW__MIN(instance->plan_count, capacity);
-    while (plan < end && (plan->freedom != freedom ||
-                          memcmp(plan->global, whole->global, sizeof plan->global) != 0))
-        plan++;
-    if (plan == end) {
-        bool frugal = instance->plan_count >= capacity;
-        plan = &instance->plans[instance->plan_count++ % capacity];
-        oclw__plan_local(&instance->limits, whole->global, freedom, frugal, plan->local);
-        memcpy(plan->global, whole->global, sizeof plan->global);
-        plan->freedom = freedom;
+    const size_t *global = whole->global;
+    size_t count = (size_t)oclw__atomic_get(&instance->plan_count);
+    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++) {
+        if (plan->global[0] != global[0] || plan->global[1] != global[1] ||
+            plan->global[2] != global[2] || plan->freedom != freedom)
+            continue;
+        memcpy(whole->local, plan->local, sizeof whole->local);
+        return;
     }
-    memcpy(whole->local, plan->local, sizeof whole->local);
+    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom};
+    oclw__plan_local(&instance->limits, global, freedom, count >= OCLW__STEADY_RANGES, made.local);
+    memcpy(whole->local, made.local, sizeof whole->local);
+    if (count == OCLW__COUNT(instance->plans)) return;
+    oclw__lock(&instance->slots.lock);
+    if (count == (size_t)oclw__atomic_get(&instance->plan_count)) {
+        instance->plans[count] = made;
+        oclw__atomic_add(&instance->plan_count, 1);
+    }
+    oclw__unlock(&instance->slots.lock);
 }
 
 /* Whether the instance can run the launch in groups that oclw has chosen. */
@@ -168,8 +172,6 @@ static oclw_status oclw__launch_plan(oclw__launch *launch) {
         memmove(whole->local, fixed, sizeof whole->local);
         return oclw__fixed_check(launch, fixed);
     }
-    oclw__lock(&instance->slots.lock);
     oclw__plan_recall(instance, whole, oclw__freedom_of(instance, launch->pad));
-    oclw__unlock(&instance->slots.lock);
     return OCLW_OK;
 }

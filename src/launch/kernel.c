@@ -19,7 +19,7 @@ typedef struct {
 } oclw__winner;
 
 typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards the plans, the winner and `raw` too */
+    oclw__slots slots; /* its lock guards new plans, the winner and `raw` too */
     oclw_device *device;
     cl_program program;
     oclw_kernel_info info;
@@ -28,8 +28,9 @@ typedef struct oclw__instance {
     oclw__limits limits;
     cl_kernel raw;
 
-    oclw__plan plans[4]; /* for the last ranges, as planning takes up to a microsecond */
-    size_t plan_count;   /* of all that were ever made */
+    /* For the first ranges, as planning takes up to a microsecond. Once counted, one is fixed. */
+    oclw__plan plans[16];
+    oclw__atomic plan_count;
 
     oclw__atomic tuned; /* spares other launches the lock */
     oclw__winner winner;

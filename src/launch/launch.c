@@ -81,8 +81,6 @@ static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation 
         const oclw_arg *arg =
             oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
         OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
-        if (value->bytes && value->size <= sizeof value->as.scalar && value->bytes != &value->as)
-            value->bytes = memcpy(&value->as, value->bytes, value->size);
         if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
             oclw__launch_need(launch, op, i, arg);
         if (arg->kind == OCLW__ARG_SAMPLER)

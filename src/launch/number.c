@@ -49,7 +49,12 @@ static oclw__number oclw__number_read(oclw_type type, const void *bytes) {
     oclw__scalar in;
     size_t size = oclw__type_size(type);
     in.u64 = 0;
-    memcpy(&in, bytes, size);
+    switch (size) { /* A copy of a known size is one instruction, not a call. */
+    case 1: memcpy(&in, bytes, 1); break;
+    case 2: memcpy(&in, bytes, 2); break;
+    case 4: memcpy(&in, bytes, 4); break;
+    default: memcpy(&in, bytes, 8); break;
+    }
     number.is_real = oclw__type_is_real(type);
     if (number.is_real) {
         number.real = size == 2 ? oclw__from_half(in.u16) : size == 4 ? (double)in.f32 : in.f64;

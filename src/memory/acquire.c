@@ -132,7 +132,7 @@ static void oclw__count_refill(oclw__root *root) {
 }
 
 /* Brings the newest bytes to a block, in time for `user`. */
-static oclw_status oclw__upload(oclw__root *root, oclw__block *block, const oclw__command *user,
+static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
                                 bool queue_busy) {
     oclw_device *device = block->device;
     const char *reason = user->record.reason ? user->record.reason : user->record.name;
@@ -141,8 +141,12 @@ static oclw_status oclw__upload(oclw__root *root, oclw__block *block, const oclw
     if (!peer) OCLW__TRY(oclw__download(root, reason));
 
     oclw__command command = OCLW__ZERO;
-    bool aside = queue_busy && root->whole.size >= 4 * OCLW__LARGE;
-    command.queue = aside ? oclw__own_queue(device, OCLW__UPLOADS) : user->queue;
+    command.queue = user->queue;
+    if (queue_busy && root->whole.size >= 4 * OCLW__LARGE) { /* It can run beside that work. */
+        OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
+        command.queue = oclw__own_queue(device, OCLW__UPLOADS);
+        command.awaited = true;
+    }
     if (!command.queue) return oclw__failure();
     oclw__count_refill(root);
     return oclw__move(root, peer ? peer->block : NULL, block, &command, reason);
@@ -232,10 +236,13 @@ static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
 static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[device->index];
-    if (!copy->block || copy->block->untouched) OCLW__TRY(oclw__fits(root, device));
+    bool has_wrap = copy->block && copy->block == root->wrap;
+    bool in_use = copy->block && !copy->block->untouched;
+    bool aligned = !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1));
+    if (in_use && aligned && (has_wrap || !root->host)) return OCLW_OK;
+    if (!in_use) OCLW__TRY(oclw__fits(root, device));
     if (!claim->keeps) reason = NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
-    bool has_wrap = copy->block && copy->block == root->wrap;
     bool may_wrap = oclw__may_wrap(root, device);
     if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
     if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))

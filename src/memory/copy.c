@@ -135,7 +135,7 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     if (request->to && request->to->root->rt != rt)
         return oclw__fail_foreign(rt, "a buffer or image");
     transfer->is_image = root->image.size.dims != 0;
-    OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1));
+    OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, rect->size.size));
     if (!rect->size.dims && !transfer->is_image)
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
                           request->call);

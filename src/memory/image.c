@@ -6,7 +6,7 @@ static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer 
 /* Fills in the defaults, and finds how many bytes the host's pixels span. */
 static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
     const size_t *size = image->size.size;
-    OCLW__TRY(oclw__range_expand(rt, "the image's size", &image->size, 1));
+    OCLW__TRY(oclw__range_expand(rt, "the image's size", &image->size, 1, image->size.size));
     if (image->size.dims < 2 || !size[0] || !size[1] || !size[2])
         return OCLW__FAIL(
             rt, OCLW_ERROR_RANGE,

@@ -22,8 +22,8 @@ typedef struct {
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
-static void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
-                                 const char *param, cl_mem *mem) {
+static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
+                                        const char *param, cl_mem *mem) {
     oclw__need need = {buffer, claim, param, mem, NULL};
     op->needs[op->need_count++] = need;
 

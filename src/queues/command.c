@@ -11,6 +11,7 @@ typedef struct {
     bool blocking;       /* host memory is the caller's again when submitting returns */
     bool downloads;      /* so a blocking one is also done by then */
     bool host_waits;     /* wait for other queues here, and keep this one clear for other threads */
+    bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
     /* A large result needs a fence if it is to be fetched without waiting for later work, but a
@@ -143,8 +144,7 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
-/* A user event may come to hold this command back. Without a fence ahead of it, the host could wait
- * for earlier work only by waiting for the whole queue, and so for itself. */
+/* Fences off the queue's earlier work, so that the host can wait for that alone. */
 static oclw_status oclw__command_shield(oclw__command *command) {
     oclw__lock(&command->queue->lock);
     cl_int error = oclw__fence_now(command->queue);
@@ -160,6 +160,7 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait_count && !desc->wait)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
                           desc->wait_count);
+    /* A user event may come to hold this command back, and the host must not wait for itself. */
     if (oclw__gated(command->queue->device)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
@@ -226,7 +227,7 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
     /* One that waits fails with what it waits for, and clFinish need not tell. */
-    if (command->event || record || call.wait_count || !queue->in_order ||
+    if (command->event || command->awaited || record || call.wait_count || !queue->in_order ||
         (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);

@@ -30,8 +30,9 @@ static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong
 
 static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     oclw__record *record = fence->record;
-    cl_ulong queued, start, end;
-    if (oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued) ||
+    cl_ulong queued = 0, start, end;
+    if ((!queue->clock_known &&
+         oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
         oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
         oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
         return;

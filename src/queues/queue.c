@@ -101,7 +101,7 @@ static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *
     return NULL;
 }
 
-static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
+static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role role) {
     static const oclw_queue_desc descs[] = {{false, false, "default"},
                                             {false, false, "uploads"},
                                             {false, false, "downloads"},
@@ -117,7 +117,13 @@ static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
         device->own_queues[role] = oclw__queue_open(device, &descs[role], true);
     queue = device->own_queues[role];
     oclw__unlock(&device->lock);
+    if (queue && role == OCLW__DEFAULT) oclw__atomic_add(&device->has_default, 1);
     return queue;
+}
+
+static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
+    bool known = role == OCLW__DEFAULT && oclw__atomic_get(&device->has_default);
+    return known ? device->own_queues[role] : oclw__own_queue_locking(device, role);
 }
 
 static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {

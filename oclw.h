@@ -1,0 +1,15110 @@
+/* Generated from src/ by `make oclw.h`. To change oclw, edit the files there. */
+/* oclw.h: OpenCL in one C header, so that the short program is the right one and the fast one.
+ *
+ * Define OCLW_IMPLEMENTATION in one C or C++ file before including this, and link with -lOpenCL.
+ *
+ *     #define OCLW_IMPLEMENTATION
+ *     #include "oclw.h"
+ *
+ *     static const char *source =
+ *         "kernel void saxpy(global float *y, global const float *x, float a) {"
+ *         "    size_t i = get_global_id(0);"
+ *         "    y[i] += a * x[i];"
+ *         "}";
+ *
+ *     int saxpy(float *y, const float *x, size_t n) {
+ *         oclw_runtime *rt = oclw_open(NULL);
+ *         oclw_program *program = oclw_program_from_source(rt, source, NULL);
+ *         oclw_buffer *bx = oclw_buffer_wrap_const(rt, x, n * sizeof *x);
+ *         oclw_buffer *by = oclw_buffer_wrap(rt, y, n * sizeof *y);
+ *         oclw_run(oclw_program_kernel(program, "saxpy"), oclw_1d(n), by, bx, 2.0);
+ *         return oclw_close(rt); // y holds the result; any failure above comes out here
+ *     }
+ *
+ * Macros, for the file with the implementation:
+ *     OCLW_STATIC       keep every function private to that file
+ *     OCLW_DYNAMIC      open the OpenCL loader at run time: no -lOpenCL, and its absence is an error
+ *     OCLW_NO_THREADS   no locks and no threads
+ *     OCLW_NO_CACHE     no program cache
+ *     OCLW_API          your own linkage for the functions, which are otherwise hidden
+ *
+ * Environment variables:
+ *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
+ *     OCLW_CHECK=1              find on any device what would fail on a discrete GPU
+ *     OCLW_PROFILE=1            print where the time went, at close
+ *     OCLW_TRACE=file.json      write a trace for Perfetto
+ *     OCLW_CACHE_DIR=folder     where built programs are kept; OCLW_CACHE=0 keeps none
+ *     OCLW_IGNORE_BLOCKLIST=1   use drivers that are known to be faulty
+ *
+ * The comments on the declarations below are the reference. The licence, MIT or the Unlicense at
+ * your choice, is at the end. */
+
+#ifndef OCLW_H
+#define OCLW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 120
+#endif
+#ifdef __APPLE__
+#include <OpenCL/opencl.h>
+#else
+#include <CL/cl.h>
+#endif
+#ifndef CL_VERSION_1_2
+#error "oclw needs CL_TARGET_OPENCL_VERSION 120 or higher"
+#endif
+
+#define OCLW_VERSION_MAJOR 0
+#define OCLW_VERSION_MINOR 1
+#define OCLW_VERSION_PATCH 0
+#define OCLW_VERSION_STRING "0.1.0"
+
+#if defined(OCLW_API)
+#elif defined(OCLW_STATIC) && defined(__GNUC__)
+#define OCLW_API static __attribute__((unused))
+#elif defined(OCLW_STATIC)
+#define OCLW_API static
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define OCLW_API __attribute__((visibility("hidden")))
+#else
+#define OCLW_API extern
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct oclw_runtime oclw_runtime;
+typedef struct oclw_device oclw_device;
+typedef struct oclw_queue oclw_queue;
+typedef struct oclw_event oclw_event;
+typedef struct oclw_buffer oclw_buffer;
+typedef struct oclw_image oclw_image;
+typedef struct oclw_sampler oclw_sampler;
+typedef struct oclw_program oclw_program;
+typedef struct oclw_kernel oclw_kernel;
+
+/* == Errors ======================================================================================
+ *
+ * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
+ * and keeps the message of the failure that made it NULL, so calls chain without checks. The
+ * runtime keeps its first failure, and oclw_wait, oclw_finish and oclw_close return it.
+ *
+ * A failed command marks the buffers that it would have written. Reading one then fails with
+ * OCLW_ERROR_STALE until all of it is overwritten or oclw_clear_error is called. */
+
+#define OCLW__STATUSES(X)                                                            \
+    X(OCLW_OK, "success")                                                            \
+    X(OCLW_ERROR_NULL_HANDLE, "a handle is NULL")                                    \
+    X(OCLW_ERROR_INVALID, "a value makes no sense here")                             \
+    X(OCLW_ERROR_RANGE, "a range lies outside its object, or cannot be launched")    \
+    X(OCLW_ERROR_OVERLAP, "two ranges overlap that must not")                        \
+    X(OCLW_ERROR_ARGUMENT, "the arguments do not fit the kernel's parameters")       \
+    X(OCLW_ERROR_NOT_FOUND, "nothing has that name")                                 \
+    X(OCLW_ERROR_NO_DRIVER, "no OpenCL driver is installed")                         \
+    X(OCLW_ERROR_NO_DEVICE, "no device is usable, or none matches")                  \
+    X(OCLW_ERROR_UNSUPPORTED, "the device or this build lacks the feature")          \
+    X(OCLW_ERROR_LIMIT, "a size is past a limit of the device or of oclw")           \
+    X(OCLW_ERROR_HOST_MEMORY, "the host is out of memory")                           \
+    X(OCLW_ERROR_DEVICE_MEMORY, "the device is out of memory")                       \
+    X(OCLW_ERROR_FILE, "a file cannot be read or written")                           \
+    X(OCLW_ERROR_BUILD, "a program does not build or load")                          \
+    X(OCLW_ERROR_STALE, "a command that should have written these bytes has failed") \
+    X(OCLW_ERROR_CHECK, "OCLW_CHECK found a write to read-only memory")              \
+    X(OCLW_ERROR_DRIVER, "the driver reported a failure")                            \
+    X(OCLW_ERROR_CANCELLED, "a progress callback cancelled the work")                \
+    X(OCLW_ERROR_FORKED, "OpenCL does not survive fork")
+
+#define OCLW__ENUMERATOR(name, text) name,
+typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) OCLW__STATUS_COUNT } oclw_status;
+
+/* This thread's last failure, with any build log whole: OCLW_OK and "" if there was none. The text
+ * lasts until the thread's next failure. */
+OCLW_API oclw_status oclw_error_status(void);
+OCLW_API const char *oclw_error_message(void);
+/* Forgets the runtime's failure, this thread's, and the marks on buffers. */
+OCLW_API void oclw_clear_error(oclw_runtime *rt);
+
+OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */
+OCLW_API const char *oclw_status_text(oclw_status status); /* "a program does not build or load" */
+OCLW_API const char *oclw_cl_error_name(cl_int error);     /* "CL_INVALID_VALUE"; never NULL */
+
+/* == Devices =====================================================================================
+ *
+ * oclw_open ranks the usable devices: discrete GPUs, integrated GPUs, accelerators, CPUs, and each
+ * kind by size. Device 0 is the default everywhere. Strings and structs last until oclw_close. */
+
+typedef struct {
+    unsigned major, minor; /* 0.0 if the driver's string is malformed */
+} oclw_version;
+
+typedef enum {
+    OCLW_DEVICE_ANY,
+    OCLW_DEVICE_GPU,
+    OCLW_DEVICE_ACCELERATOR,
+    OCLW_DEVICE_CPU,
+    OCLW_DEVICE_CUSTOM
+} oclw_device_type;
+
+typedef struct {
+    cl_uint for_char, for_short, for_int, for_long, for_half, for_float, for_double;
+} oclw_vector_widths;
+
+typedef struct oclw_platform_info oclw_platform_info;
+
+/* Sizes are in bytes. What the driver does not answer is zero or "". */
+typedef struct {
+    const oclw_platform_info *platform;
+    oclw_device *device;   /* NULL if it was rejected, */
+    const char *rejection; /* and then why; else NULL */
+    cl_device_id id;
+
+    const char *name, *vendor, *driver_version, *version_text, *c_version_text, *profile;
+    const char *extensions;
+    oclw_version version, c_version;
+    oclw_device_type type;
+    cl_uint vendor_id, compute_units, clock_mhz, address_bits;
+    bool available, has_compiler, has_linker, little_endian, has_ecc;
+    bool unified_memory; /* it shares the host's memory: a CPU or an integrated GPU */
+    bool has_svm, has_spirv;
+
+    cl_uint max_dims;
+    size_t max_local[3], max_group_size, max_parameter_size;
+    oclw_vector_widths preferred_width, native_width;
+    cl_device_fp_config half_config, float_config, double_config; /* 0 if it lacks the type */
+
+    cl_ulong global_memory, max_allocation, cache_size, constant_memory, local_memory;
+    cl_device_mem_cache_type cache_type;
+    cl_device_local_mem_type local_memory_type;
+    cl_uint cache_line, max_constant_args;
+    cl_uint alignment; /* of a buffer's start, and so of a slice that a kernel takes */
+
+    bool has_images;
+    size_t max_image_2d[2], max_image_3d[3];
+    cl_uint max_read_images, max_write_images, max_samplers;
+
+    size_t timer_resolution_ns;
+    cl_device_exec_capabilities execution_capabilities;
+    cl_command_queue_properties queue_capabilities;
+} oclw_device_info;
+
+struct oclw_platform_info {
+    const char *rejection; /* why none of its devices was considered; else NULL */
+    cl_platform_id id;
+    const char *name, *vendor, *version_text, *profile, *extensions;
+    oclw_version version;
+    const oclw_device_info *devices; /* in the driver's order, rejected ones too */
+    size_t device_count;
+};
+
+OCLW_API size_t oclw_device_count(oclw_runtime *rt);
+OCLW_API oclw_device *oclw_device_at(oclw_runtime *rt, size_t index);
+OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device);
+/* Matches whole words only. */
+OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name);
+
+/* Every platform that the loader lists, rejected ones too. */
+OCLW_API size_t oclw_platform_count(oclw_runtime *rt);
+OCLW_API const oclw_platform_info *oclw_platform_at(oclw_runtime *rt, size_t index);
+
+typedef enum {
+    OCLW_REPORT_DEVICES,      /* every platform and device in full, rejections included */
+    OCLW_REPORT_DEVICES_JSON, /* the same as JSON */
+    OCLW_REPORT_BLOCKLIST     /* the built-in entries and yours */
+} oclw_report_kind;
+
+OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind);
+
+/* == Runtime =====================================================================================
+ *
+ * A runtime owns everything made from it. Any call may come from any thread, but nothing may use
+ * an object while it is being freed. In every struct, zero is the default; a NULL desc is all
+ * zeros, and nothing that a desc points to need outlive the call. */
+
+/* A device must pass every field that is set. Text matches a part of the name, in any case. */
+typedef struct {
+    oclw_device_type type;
+    const char *vendor, *name;
+    oclw_version min_version; /* of platform, device and OpenCL C; default 1.2 */
+    const char *extensions;   /* separated by spaces */
+    cl_ulong min_memory;
+    bool (*accept)(const oclw_device_info *info, void *user);
+    void *user;
+} oclw_device_filter;
+
+typedef struct {
+    const char *vendor;         /* a part of the device's vendor, in any case */
+    const char *driver_version; /* whole words of the driver's version; NULL for all */
+    const char *name, *reason;  /* for people */
+    bool allow;                 /* lifts the entries that block the same devices */
+} oclw_blocklist_entry;
+
+typedef enum { OCLW_LOG_ERROR, OCLW_LOG_WARNING } oclw_log_level;
+
+/* Callbacks may run on any thread, several at once, and must not call oclw. */
+typedef struct {
+    void (*write)(oclw_log_level level, const char *message, void *user);
+    void *user;
+} oclw_logger;
+
+typedef struct {
+    void *(*alloc)(size_t size, void *user); /* aligned as by malloc; set both or neither */
+    void (*free)(void *memory, void *user);
+    void *user;
+} oclw_allocator;
+
+typedef struct {
+    /* "gpu", "cpu", "accelerator", an index of one or two digits, or a part of the name of a
+     * device, vendor or platform; commas join several. OCLW_DEVICE narrows the result further. */
+    const char *device;
+    const char *cache_dir; /* default: OCLW_CACHE_DIR, else "oclw" in the user's cache folder */
+    oclw_device_filter filter;
+    const oclw_blocklist_entry *blocklist; /* added to the built-in entries */
+    size_t blocklist_count;
+    bool ignore_blocklist; /* as OCLW_IGNORE_BLOCKLIST=1 */
+    bool allow_no_device;  /* open all the same, to see what was rejected and why */
+
+    bool no_cache;        /* as OCLW_CACHE=0 */
+    uint64_t cache_limit; /* bytes on disk; default 256 MiB */
+    /* Bytes of freed buffers that each device keeps for reuse. Default: a quarter of a discrete
+     * device's memory, else an eighth up to 1 GiB. 1 keeps none. */
+    uint64_t pool_limit;
+
+    /* As OCLW_CHECK=1: finds on any device what would fail on a discrete GPU. Every device keeps
+     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. Slow. */
+    bool check;
+    bool profile;      /* gather the figures of oclw_profile_query; OCLW_PROFILE=1 prints them */
+    const char *trace; /* write a Chrome trace to this file; default: OCLW_TRACE */
+
+    bool shared_context; /* one context for the chosen devices of each platform, not one each */
+    const cl_context_properties *context_properties; /* ended by 0; oclw adds the platform */
+    cl_context context; /* adopt this context, and consider only its devices */
+
+    oclw_logger logger; /* default: stderr */
+    oclw_allocator allocator;
+} oclw_desc;
+
+OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc);
+/* Waits for all work, and moves no data. */
+OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
+/* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
+ * a loop should call oclw_buffer_host on what it needs instead. */
+OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
+/* Finishes, then frees everything made from rt. */
+OCLW_API oclw_status oclw_close(oclw_runtime *rt);
+
+/* == Queues and events ===========================================================================
+ *
+ * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
+ * whichever queues and devices. Between devices that share no context, the call waits. */
+
+typedef struct {
+    bool profiling;    /* its events have times */
+    bool out_of_order; /* commands that share no buffer may overlap, where the device can */
+    const char *label;
+} oclw_queue_desc;
+
+OCLW_API oclw_queue *oclw_device_queue(oclw_device *device); /* the default queue */
+OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_desc *desc);
+OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue);
+OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue);
+OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue);
+OCLW_API oclw_status oclw_queue_free(oclw_queue *queue); /* waits first */
+
+/* Where and when a command runs. A call that takes one returns before the command is done: host
+ * memory given to it is in use until its event, its queue or the runtime has been waited for. */
+typedef struct {
+    oclw_queue *queue;       /* default: device 0's */
+    oclw_event *const *wait; /* start after these, which may be of any device */
+    size_t wait_count;
+    oclw_event **event; /* receives the command's event, or NULL on failure; yours to free */
+} oclw_command_desc;
+
+typedef enum {
+    OCLW_EVENT_FAILED,
+    OCLW_EVENT_QUEUED,
+    OCLW_EVENT_SUBMITTED,
+    OCLW_EVENT_RUNNING,
+    OCLW_EVENT_COMPLETE
+} oclw_event_state;
+
+typedef struct {
+    cl_ulong queued, submitted, started, ended; /* nanoseconds on the device's clock */
+} oclw_event_times;
+
+typedef void oclw_event_callback(oclw_event_state state, void *user);
+
+OCLW_API oclw_status oclw_event_wait(oclw_event *event);
+OCLW_API oclw_event_state oclw_event_poll(oclw_event *event);
+/* Waits. The event must come from a queue made with .profiling. */
+OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times);
+/* Calls back once the event completes or fails, on any thread, and before oclw_close returns. The
+ * callback must not call oclw. */
+OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
+                                       void *user);
+/* A user event: commands that wait for it start once it is signalled. Until then, a call that has
+ * to wait for one of them blocks. Freeing or closing it unsignalled signals it, and is an error if
+ * a command waited for it. */
+OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt);
+OCLW_API oclw_status oclw_event_signal(oclw_event *event);
+OCLW_API oclw_status oclw_event_free(oclw_event *event);
+
+/* == Buffers =====================================================================================
+ *
+ * One buffer serves all devices, and its bytes move only when they must. A wrapped array must
+ * outlive its buffer. It is the host's until a command uses it, and again after oclw_buffer_host,
+ * oclw_buffer_free, oclw_finish or oclw_close; the next command takes it back. Offsets and sizes
+ * are in bytes, and a size of zero is fine. */
+
+typedef enum {
+    OCLW_READ_WRITE,
+    OCLW_READ,
+    OCLW_OVERWRITE /* the old bytes become undefined */
+} oclw_access;
+
+/* Wrapping the same range again returns the same buffer, to be freed once more. A partial overlap
+ * is an error: use slices. */
+OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
+/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
+OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
+/* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
+OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
+OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size);
+/* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
+ * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
+OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
+/* A view that keeps the buffer's memory alive. For a kernel to take it, the offset must be a
+ * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
+OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
+OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+/* Names the buffer, and its slices, in messages and traces. */
+OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
+/* Waits, and returns the bytes for the host to use until the next command on this buffer. For a
+ * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
+OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
+/* Makes the bytes undefined, so that they are not moved. */
+OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
+/* A wrapped array keeps the newest bytes. Commands in flight are not disturbed. */
+OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
+
+/* These two block. */
+OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t size, void *to);
+OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
+                                       const void *from);
+
+OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                            void *to, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                             const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
+                                      size_t from_offset, size_t size,
+                                      const oclw_command_desc *desc);
+/* pattern_size is a power of two up to 128 that divides offset and size. */
+OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
+                                      const void *pattern, size_t pattern_size,
+                                      const oclw_command_desc *desc);
+/* Starts moving the bytes to the queue's device, ahead of the command that needs them. */
+OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_command_desc *desc);
+
+/* A size in one to three dimensions. */
+typedef struct {
+    unsigned dims;
+    size_t size[3];
+} oclw_range;
+
+OCLW_API oclw_range oclw_1d(size_t x);
+OCLW_API oclw_range oclw_2d(size_t x, size_t y);
+OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
+
+/* One end of a rectangular transfer. x counts bytes in a buffer or in host memory, and pixels in an
+ * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
+typedef struct {
+    size_t origin[3];
+    size_t row_pitch, slice_pitch;
+} oclw_rect_end;
+
+typedef struct {
+    oclw_range size;
+    oclw_rect_end from, to;
+} oclw_rect;
+
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
+                                           const oclw_rect *rect, const oclw_command_desc *desc);
+
+/* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
+OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
+OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
+
+/* == Images and samplers =========================================================================
+ *
+ * Images follow the rules of buffers. A NULL rect, or one with no size, means the whole image. */
+
+typedef struct {
+    oclw_range size;               /* in pixels, 2D or 3D */
+    cl_image_format format;        /* default: CL_RGBA, CL_UNORM_INT8 */
+    size_t row_pitch, slice_pitch; /* of the host's pixels, in bytes; default: tight */
+    const char *label;
+} oclw_image_desc;
+
+OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc);
+OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc);
+OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
+                                           const oclw_image_desc *desc);
+OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
+OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
+OCLW_API oclw_status oclw_image_discard(oclw_image *image);
+OCLW_API oclw_status oclw_image_free(oclw_image *image);
+
+/* These two block. */
+OCLW_API oclw_status oclw_image_read(oclw_image *image, const oclw_rect *rect, void *to);
+OCLW_API oclw_status oclw_image_write(oclw_image *image, const oclw_rect *rect, const void *from);
+
+OCLW_API oclw_status oclw_image_read_async(oclw_image *image, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_image_write_async(oclw_image *image, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const oclw_rect *rect,
+                                     const oclw_command_desc *desc);
+/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. */
+OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
+                                     const oclw_command_desc *desc);
+
+/* Stores up to `capacity` of the device's formats for 2D or 3D images; returns how many it has. */
+OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
+                                          cl_image_format *formats, size_t capacity);
+
+typedef struct {
+    bool normalized;               /* coordinates run from 0 to 1 */
+    bool linear;                   /* interpolate; default: the nearest pixel */
+    cl_addressing_mode addressing; /* default: CL_ADDRESS_CLAMP_TO_EDGE */
+} oclw_sampler_desc;
+
+/* Owned by the runtime, which has one for each setting. */
+OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);
+
+/* == Programs ====================================================================================
+ *
+ * A program serves all devices: it is built at once for device 0, and for another on first use.
+ * Builds are cached on disk under a key that covers every included file. Where a call takes a
+ * device, NULL means device 0. */
+
+/* With text, the path only names it in logs and for #include; without, the file is read. */
+typedef struct {
+    const char *path;
+    const char *text;
+} oclw_source;
+
+typedef enum {
+    OCLW_DEFINE_INT,
+    OCLW_DEFINE_FLOAT,
+    OCLW_DEFINE_DOUBLE,
+    OCLW_DEFINE_TEXT /* becomes a string literal; for code, put -D in the options */
+} oclw_define_kind;
+
+/* A macro whose value arrives exactly, under any locale. */
+typedef struct {
+    const char *name;
+    oclw_define_kind kind;
+    int64_t integer;
+    double real;
+    const char *text;
+} oclw_define;
+
+OCLW_API oclw_define oclw_define_int(const char *name, int64_t value);
+OCLW_API oclw_define oclw_define_float(const char *name, float value);
+OCLW_API oclw_define oclw_define_double(const char *name, double value);
+OCLW_API oclw_define oclw_define_text(const char *name, const char *value);
+
+typedef struct {
+    const oclw_source *sources; /* compiled as one, in this order */
+    size_t source_count;
+    const oclw_source *headers; /* text that #include finds by its path, before any folder */
+    size_t header_count;
+    const char *const *include_dirs;
+    size_t include_dir_count;
+    const oclw_define *defines;
+    size_t define_count;
+    const char *options; /* for the compiler; quotes keep spaces */
+    bool background;     /* return at once; the first use waits, and reports any failure */
+    const char *label;
+} oclw_program_desc;
+
+OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);
+OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
+                                                const char *options);
+/* OpenCL C, or anything that oclw_program_from_binary takes. */
+OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
+                                              const char *options);
+/* What oclw_program_export wrote, or SPIR-V. Where the driver gives no parameter info for SPIR-V,
+ * only the number of arguments is checked, and numbers must be passed with oclw_bytes. */
+OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
+                                                const char *options);
+/* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
+OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
+/* The compiler's warnings; "" if it had none. */
+OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
+/* Frees its kernels too. Launches in flight are not disturbed. */
+OCLW_API void oclw_program_free(oclw_program *program);
+
+/* Kernels are owned by the program, which has one for each name. */
+OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name);
+OCLW_API size_t oclw_program_kernel_count(oclw_program *program);
+OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index);
+
+/* OpenCL C's types: a long has 64 bits. */
+typedef enum {
+    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
+    OCLW_TYPE_CHAR,
+    OCLW_TYPE_UCHAR,
+    OCLW_TYPE_SHORT,
+    OCLW_TYPE_USHORT,
+    OCLW_TYPE_INT,
+    OCLW_TYPE_UINT,
+    OCLW_TYPE_LONG,
+    OCLW_TYPE_ULONG,
+    OCLW_TYPE_HALF,
+    OCLW_TYPE_FLOAT,
+    OCLW_TYPE_DOUBLE
+} oclw_type;
+
+typedef enum {
+    OCLW_PARAM_UNKNOWN, /* the driver gave no info */
+    OCLW_PARAM_VALUE,
+    OCLW_PARAM_GLOBAL, /* pointers, by address space */
+    OCLW_PARAM_CONSTANT,
+    OCLW_PARAM_LOCAL,
+    OCLW_PARAM_IMAGE,
+    OCLW_PARAM_SAMPLER
+} oclw_param_kind;
+
+typedef struct {
+    const char *name, *type_name; /* as declared: "y", "real*" */
+    oclw_param_kind kind;
+    oclw_access access; /* OCLW_READ for const, constant and read_only; else OCLW_READ_WRITE */
+    bool write_only;    /* an image declared so */
+    bool automatic;     /* see oclw_bind */
+    /* The value, or what the pointer points to, with typedefs resolved. Zero where unknown. */
+    oclw_type type;
+    unsigned lanes; /* 1 for a number */
+    size_t size, alignment;
+} oclw_param_info;
+
+typedef struct {
+    const char *name;
+    const oclw_param_info *params;
+    size_t param_count;
+    size_t max_group_size, group_size_multiple;
+    size_t required_local[3];              /* reqd_work_group_size, or zeros */
+    cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
+    bool may_cut; /* it cannot tell its groups apart, so odd ranges can run as body and edges */
+} oclw_kernel_info;
+
+OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);
+
+/* == Arguments ===================================================================================
+ *
+ * Each is checked against its parameter. A number converts to the parameter's type: to a floating
+ * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
+ * buffer is read if the parameter is const or constant, and otherwise read and written.
+ *
+ *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
+ *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
+ *
+ * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. */
+
+/* Its fields are private. */
+typedef struct {
+    unsigned char kind, access, type, lanes;
+    bool split;
+    void *object;
+    size_t size, halo;
+    union {
+        const void *pointer;
+        uint64_t bits;
+        unsigned char bytes[128];
+    } value;
+} oclw_arg;
+
+typedef struct {
+    const oclw_arg *items;
+    size_t count;
+} oclw_args;
+
+OCLW_API oclw_arg oclw_in(oclw_buffer *buffer);               /* the kernel only reads it */
+OCLW_API oclw_arg oclw_out(oclw_buffer *buffer);              /* every old byte becomes undefined */
+OCLW_API oclw_arg oclw_local(size_t size);                    /* bytes of local memory */
+OCLW_API oclw_arg oclw_bytes(const void *value, size_t size); /* a struct, or any value as it is */
+OCLW_API oclw_arg oclw_null(void);                            /* a null pointer */
+
+/* What OCLW_ARG calls; for C99, and for bindings to other languages. */
+OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer);
+OCLW_API oclw_arg oclw_arg_image(oclw_image *image);
+OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
+OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
+
+/* Sets an argument by name, for every later launch that passes none. Values are copied. */
+OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
+/* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
+OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
+/* The buffer set for that name: oclw_buffer_read(oclw_kernel_buffer(k, "y"), 0, size, y). */
+OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
+
+/* A parameter written as `global AUTOMATIC(float *, depth)` or `AUTOMATIC(int, frame)` takes what
+ * was last bound to its name, in every kernel of the runtime; launches pass only the others. oclw
+ * defines the macro unless the source does. */
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);
+
+/* == Launches ====================================================================================
+ *
+ *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
+ *
+ * Exactly the requested work-items run, once each. A kernel may have up to 256 parameters. */
+
+typedef struct {
+    oclw_range global;
+    oclw_range local; /* default: the kernel's required size, its tuned one, or a fast one */
+    oclw_range offset;
+    oclw_queue *queue;       /* default: device 0's */
+    bool pad;                /* the kernel checks its own bounds: round global up to whole groups */
+    oclw_event *const *wait; /* as in oclw_command_desc */
+    size_t wait_count;
+    oclw_event **event;
+} oclw_launch_desc;
+
+OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
+
+/* Called on the caller's thread as long work advances. Return false to cancel. */
+typedef struct {
+    bool (*report)(size_t done, size_t total, void *user);
+    void *user;
+} oclw_progress;
+
+typedef struct {
+    oclw_launch_desc launch;     /* a local size here is kept, and only variants are compared */
+    const char *const *variants; /* options to try on top of the program's: "-DTILE=16" */
+    size_t variant_count;
+    /* How far floating results may be from the untuned kernel's, as a share of the buffer's largest
+     * magnitude. Default: equal. Other types must always be equal. */
+    double tolerance;
+    bool again; /* measure even if the cache has the winner of this same search */
+    oclw_progress progress;
+} oclw_tune_desc;
+
+typedef struct {
+    oclw_range local;
+    const char *variant; /* "" for the program as it is; lasts as long as the program */
+    double seconds, untuned_seconds;
+    size_t tried, rejected; /* both 0 if the winner came from the cache */
+} oclw_tune_result;
+
+/* Times local sizes and variants on these arguments, and leaves every buffer as it was. Launches on
+ * that device then use the winner, in later runs too. result may be NULL. */
+OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
+                                      oclw_args args, oclw_tune_result *result);
+
+/* == Partitioned launches ========================================================================
+ *
+ * Cuts the range along its last dimension into parts, which flow through upload, kernel and
+ * download at once, on every device, inside a memory budget. Each part is a launch of its own: its
+ * ids start at 0, and so do its pieces of the split buffers. Other buffers go whole to every part,
+ * and must be read-only. The results are the plain launch's, unless the kernel uses its size or its
+ * groups along the last dimension.
+ *
+ *     oclw_launch_parts(k, &(oclw_parts_desc){.global = oclw_1d(n)},
+ *                       OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(float), 0), oclw_part_offset()));
+ *
+ * A plain launch takes the same arguments, as one part that covers the range. */
+
+/* Splits a buffer argument into `step` bytes for each index of the last dimension. A read-only one
+ * may have a halo: up to that many more steps on each side, as far as the buffer has them. The
+ * part's own first step is then at index min(offset, halo). */
+OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
+/* Numbers: where the part starts in the last dimension, and its length there. */
+OCLW_API oclw_arg oclw_part_offset(void);
+OCLW_API oclw_arg oclw_part_count(void);
+
+typedef struct {
+    oclw_range global, local;
+    bool pad;
+    oclw_device *const *devices; /* default: all; a slower one joins only where it saves time */
+    size_t device_count;
+    uint64_t budget;        /* bytes of memory on each device; default: half of it */
+    oclw_progress progress; /* counts steps */
+} oclw_parts_desc;
+
+/* Blocks, and leaves the results with the host. A failure names the device and the steps not done,
+ * and like a cancellation marks the written buffers. */
+OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
+                                       oclw_args args);
+
+/* == Profiling ===================================================================================
+ */
+
+typedef enum { OCLW_PROFILE_KERNEL, OCLW_PROFILE_TRANSFER, OCLW_PROFILE_BUILD } oclw_profile_kind;
+
+typedef struct {
+    oclw_profile_kind kind;
+    const char *name; /* a kernel, a kind of transfer or a program; lasts until oclw_close */
+    uint64_t calls, bytes;
+    uint64_t cache_hits; /* of builds */
+    double seconds;      /* on the device, or on the host for builds */
+} oclw_profile_row;
+
+/* Stores up to `capacity` rows, longest first, and returns how many there are. They cover the work
+ * that has been waited for. The runtime must have been opened with profiling or a trace. */
+OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity);
+
+/* == Raw OpenCL ==================================================================================
+ *
+ * Handles that oclw gives out stay its own: retain one to keep it longer than its owner. Handles
+ * that it adopts it retains; they must belong to a context of the runtime. */
+
+OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device);
+OCLW_API cl_context oclw_device_cl_context(oclw_device *device);
+OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue);
+OCLW_API cl_event oclw_event_cl(oclw_event *event);
+OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device);
+/* A cl_kernel for your own launches: oclw sets no arguments on it. */
+OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
+
+OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
+OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
+/* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
+ */
+OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
+OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
+
+/* Lends a cl_mem that is up to date for what you enqueue next on this queue (NULL: the default). It
+ * may be longer than the buffer. Other commands on the buffer fail until the release, which takes
+ * your last command's event, or NULL for all that is on the queue. Loans on one queue nest. */
+OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access);
+OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
+OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);
+OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* -- What is behind the argument macros. Nothing below is for calling. --------------------------
+ */
+
+#ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
+#define OCLW__INLINE static inline __attribute__((unused, always_inline))
+#else
+#define OCLW__INLINE static inline
+#endif
+
+typedef enum {
+    OCLW__ARG_INVALID,
+    OCLW__ARG_NUMBER,
+    OCLW__ARG_BYTES,
+    OCLW__ARG_BUFFER,
+    OCLW__ARG_IMAGE,
+    OCLW__ARG_SAMPLER,
+    OCLW__ARG_LOCAL,
+    OCLW__ARG_NULL,
+    OCLW__ARG_PART_OFFSET,
+    OCLW__ARG_PART_COUNT
+} oclw__arg_kind;
+
+/* Inline, and with the value left unset, an argument costs a few stores. */
+OCLW__INLINE oclw_arg oclw__make_arg(oclw__arg_kind kind, void *object, oclw_access access,
+                                     size_t size) {
+    oclw_arg arg;
+    arg.kind = (unsigned char)kind;
+    arg.access = (unsigned char)access;
+    arg.type = arg.lanes = 0;
+    arg.split = false;
+    arg.object = object;
+    arg.size = size;
+    arg.halo = 0;
+    arg.value.bits = 0;
+    return arg;
+}
+
+OCLW__INLINE oclw_arg oclw__make_number(oclw_type type, unsigned lanes, const void *value,
+                                        size_t size) {
+    oclw_arg arg = oclw__make_arg(OCLW__ARG_NUMBER, NULL, OCLW_READ, size);
+    arg.type = (unsigned char)type;
+    arg.lanes = (unsigned char)lanes;
+    uint64_t bits = 0;
+    memcpy(size <= sizeof bits ? (void *)&bits : arg.value.bytes, value, size);
+    if (size <= sizeof bits) arg.value.bits = bits;
+    return arg;
+}
+
+OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
+    return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_READ_WRITE, 0);
+}
+
+#if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
+
+/* clang-format off */
+#define OCLW__INTEGER_TYPE(type) \
+    ((oclw_type)(OCLW_TYPE_CHAR + ((type)-1 > 0) + (sizeof(type) == 8 ? 6 : (int)sizeof(type) / 2 * 2)))
+#define OCLW__INTEGER(X, name, type) X(name, type, OCLW__INTEGER_TYPE(type), 1)
+
+/* cl_float3 is cl_float4 by another name, and so on. */
+#define OCLW__VECTORS(X, name, element) \
+    X(name##2, cl_##name##2, element, 2) X(name##4, cl_##name##4, element, 4) \
+    X(name##8, cl_##name##8, element, 8) X(name##16, cl_##name##16, element, 16)
+
+#ifdef __APPLE__
+#define OCLW__HALF_VECTORS(X)
+#else
+#define OCLW__HALF_VECTORS(X) OCLW__VECTORS(X, half, OCLW_TYPE_HALF)
+#endif
+
+#define OCLW__NUMBERS(X) \
+    X(b, bool, OCLW_TYPE_UCHAR, 1)    OCLW__INTEGER(X, c, char) \
+    OCLW__INTEGER(X, sc, signed char) OCLW__INTEGER(X, uc, unsigned char) \
+    OCLW__INTEGER(X, s, short)        OCLW__INTEGER(X, us, unsigned short) \
+    OCLW__INTEGER(X, i, int)          OCLW__INTEGER(X, ui, unsigned) \
+    OCLW__INTEGER(X, l, long)         OCLW__INTEGER(X, ul, unsigned long) \
+    OCLW__INTEGER(X, ll, long long)   OCLW__INTEGER(X, ull, unsigned long long) \
+    X(f, float, OCLW_TYPE_FLOAT, 1)   X(d, double, OCLW_TYPE_DOUBLE, 1) \
+    OCLW__VECTORS(X, char, OCLW_TYPE_CHAR)   OCLW__VECTORS(X, uchar, OCLW_TYPE_UCHAR) \
+    OCLW__VECTORS(X, short, OCLW_TYPE_SHORT) OCLW__VECTORS(X, ushort, OCLW_TYPE_USHORT) \
+    OCLW__VECTORS(X, int, OCLW_TYPE_INT)     OCLW__VECTORS(X, uint, OCLW_TYPE_UINT) \
+    OCLW__VECTORS(X, long, OCLW_TYPE_LONG)   OCLW__VECTORS(X, ulong, OCLW_TYPE_ULONG) \
+    OCLW__VECTORS(X, float, OCLW_TYPE_FLOAT) OCLW__VECTORS(X, double, OCLW_TYPE_DOUBLE) \
+    OCLW__HALF_VECTORS(X)
+
+/* It also takes gcc's bit-fields, which match no type in a _Generic. Unlike an integer parameter,
+ * it makes a host pointer an error and not a warning. */
+OCLW__INLINE oclw_arg oclw__arg_other(long double value) {
+    double real = (double)value;
+    uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
+    int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
+    if (natural && natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
+    if (integer && integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
+    return oclw_arg_number(OCLW_TYPE_DOUBLE, 1, &real);
+}
+
+OCLW__INLINE oclw_args oclw__args(const oclw_arg *items, size_t count) {
+    oclw_args args = {items, count};
+    return args;
+}
+
+OCLW__INLINE oclw_status oclw__run(oclw_kernel *kernel, oclw_range global, oclw_args args) {
+    oclw_launch_desc desc = {global, {0, {0, 0, 0}}, {0, {0, 0, 0}}, NULL, false, NULL, 0, NULL};
+    return oclw_launch(kernel, &desc, args);
+}
+
+#ifdef __cplusplus
+extern "C++" {
+#define OCLW__OVERLOAD(name, type, element, lanes) \
+    OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
+OCLW__NUMBERS(OCLW__OVERLOAD)
+OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__arg_other(value); }
+OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
+OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
+OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
+OCLW__INLINE oclw_arg oclw__arg(oclw_sampler *sampler) { return oclw_arg_sampler(sampler); }
+oclw_arg oclw__arg(const volatile void *wrap_host_memory_in_a_buffer) = delete;
+
+template <size_t count> struct oclw__arg_list {
+    oclw_arg items[count ? count : 1];
+    operator oclw_args() const { return oclw__args(items, count); }
+};
+
+template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(const Types &...values) {
+    return {{oclw__arg(values)...}};
+}
+
+template <class... Types>
+static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const Types &...values) {
+    return oclw__run(kernel, global, oclw__list_of(values...));
+}
+}
+
+#define OCLW_ARG(value) oclw__arg(value)
+#define OCLW_ARGS(...) static_cast<oclw_args>(oclw__list_of(__VA_ARGS__))
+#define oclw_run(...) oclw__run_with(__VA_ARGS__)
+
+#else
+#define OCLW__CONSTRUCTOR(name, type, element, lanes) \
+    OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw__make_number(element, lanes, &value, sizeof value); }
+OCLW__NUMBERS(OCLW__CONSTRUCTOR)
+OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
+
+#define OCLW__CHOICE(name, type, element, lanes) type: oclw__arg_##name,
+#define OCLW_ARG(value) \
+    _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
+             oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
+             oclw_sampler *: oclw_arg_sampler, default: oclw__arg_other)(value)
+
+/* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
+#define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
+#define OCLW__JOIN_NOW(a, b) a##b
+#define OCLW__COMMA(...) ,
+#define OCLW__LENGTH(...) OCLW__65TH(__VA_ARGS__, \
+    64, 63, 62, 61, 60, 59, 58, 57, 56, 55, 54, 53, 52, 51, 50, 49, 48, 47, 46, 45, 44, 43, 42, \
+    41, 40, 39, 38, 37, 36, 35, 34, 33, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, \
+    18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, ~)
+#define OCLW__65TH(\
+    a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18, a19, a20, \
+    a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, a32, a33, a34, a35, a36, a37, a38, \
+    a39, a40, a41, a42, a43, a44, a45, a46, a47, a48, a49, a50, a51, a52, a53, a54, a55, a56, \
+    a57, a58, a59, a60, a61, a62, a63, a64, n, ...) n
+#define OCLW__SHAPE(value) OCLW__JOIN(OCLW__LENGTH(OCLW__COMMA value), OCLW__LENGTH(OCLW__COMMA value ()))
+
+#define OCLW_ARGS(...) OCLW__LIST(OCLW__LENGTH(__VA_ARGS__), __VA_ARGS__)
+#define OCLW__LIST(n, ...) OCLW__JOIN(OCLW__LIST_, OCLW__SHAPE(OCLW__FIRST(__VA_ARGS__, ~)))(n, __VA_ARGS__)
+#define OCLW__FIRST(first, ...) first
+#define OCLW__LIST_12(n, ...) oclw__args(NULL, 0)
+#define OCLW__LIST_11(n, ...) oclw__args((const oclw_arg[]){OCLW__JOIN(OCLW__MAP, n)(__VA_ARGS__)}, n)
+#define OCLW__LIST_22 OCLW__LIST_11
+
+/* With no arguments for the kernel, the range is the only one here. */
+#define oclw_run(kernel, ...) OCLW__JOIN(OCLW__RUN_, OCLW__HAS_MORE(__VA_ARGS__))(kernel, __VA_ARGS__)
+#define OCLW__HAS_MORE(...) OCLW__SHAPE(OCLW__SECOND(__VA_ARGS__, , ~))
+#define OCLW__SECOND(first, second, ...) second
+#define OCLW__RUN_12(kernel, global) oclw__run(kernel, global, oclw__args(NULL, 0))
+#define OCLW__RUN_11(kernel, global, ...) oclw__run(kernel, global, OCLW_ARGS(__VA_ARGS__))
+#define OCLW__RUN_22 OCLW__RUN_11
+
+#define OCLW__MAP1(a) OCLW_ARG(a)
+#define OCLW__MAP2(a, ...) OCLW_ARG(a), OCLW__MAP1(__VA_ARGS__)
+#define OCLW__MAP3(a, ...) OCLW_ARG(a), OCLW__MAP2(__VA_ARGS__)
+#define OCLW__MAP4(a, ...) OCLW_ARG(a), OCLW__MAP3(__VA_ARGS__)
+#define OCLW__MAP5(a, ...) OCLW_ARG(a), OCLW__MAP4(__VA_ARGS__)
+#define OCLW__MAP6(a, ...) OCLW_ARG(a), OCLW__MAP5(__VA_ARGS__)
+#define OCLW__MAP7(a, ...) OCLW_ARG(a), OCLW__MAP6(__VA_ARGS__)
+#define OCLW__MAP8(a, ...) OCLW_ARG(a), OCLW__MAP7(__VA_ARGS__)
+#define OCLW__MAP9(a, ...) OCLW_ARG(a), OCLW__MAP8(__VA_ARGS__)
+#define OCLW__MAP10(a, ...) OCLW_ARG(a), OCLW__MAP9(__VA_ARGS__)
+#define OCLW__MAP11(a, ...) OCLW_ARG(a), OCLW__MAP10(__VA_ARGS__)
+#define OCLW__MAP12(a, ...) OCLW_ARG(a), OCLW__MAP11(__VA_ARGS__)
+#define OCLW__MAP13(a, ...) OCLW_ARG(a), OCLW__MAP12(__VA_ARGS__)
+#define OCLW__MAP14(a, ...) OCLW_ARG(a), OCLW__MAP13(__VA_ARGS__)
+#define OCLW__MAP15(a, ...) OCLW_ARG(a), OCLW__MAP14(__VA_ARGS__)
+#define OCLW__MAP16(a, ...) OCLW_ARG(a), OCLW__MAP15(__VA_ARGS__)
+#define OCLW__MAP17(a, ...) OCLW_ARG(a), OCLW__MAP16(__VA_ARGS__)
+#define OCLW__MAP18(a, ...) OCLW_ARG(a), OCLW__MAP17(__VA_ARGS__)
+#define OCLW__MAP19(a, ...) OCLW_ARG(a), OCLW__MAP18(__VA_ARGS__)
+#define OCLW__MAP20(a, ...) OCLW_ARG(a), OCLW__MAP19(__VA_ARGS__)
+#define OCLW__MAP21(a, ...) OCLW_ARG(a), OCLW__MAP20(__VA_ARGS__)
+#define OCLW__MAP22(a, ...) OCLW_ARG(a), OCLW__MAP21(__VA_ARGS__)
+#define OCLW__MAP23(a, ...) OCLW_ARG(a), OCLW__MAP22(__VA_ARGS__)
+#define OCLW__MAP24(a, ...) OCLW_ARG(a), OCLW__MAP23(__VA_ARGS__)
+#define OCLW__MAP25(a, ...) OCLW_ARG(a), OCLW__MAP24(__VA_ARGS__)
+#define OCLW__MAP26(a, ...) OCLW_ARG(a), OCLW__MAP25(__VA_ARGS__)
+#define OCLW__MAP27(a, ...) OCLW_ARG(a), OCLW__MAP26(__VA_ARGS__)
+#define OCLW__MAP28(a, ...) OCLW_ARG(a), OCLW__MAP27(__VA_ARGS__)
+#define OCLW__MAP29(a, ...) OCLW_ARG(a), OCLW__MAP28(__VA_ARGS__)
+#define OCLW__MAP30(a, ...) OCLW_ARG(a), OCLW__MAP29(__VA_ARGS__)
+#define OCLW__MAP31(a, ...) OCLW_ARG(a), OCLW__MAP30(__VA_ARGS__)
+#define OCLW__MAP32(a, ...) OCLW_ARG(a), OCLW__MAP31(__VA_ARGS__)
+#define OCLW__MAP33(a, ...) OCLW_ARG(a), OCLW__MAP32(__VA_ARGS__)
+#define OCLW__MAP34(a, ...) OCLW_ARG(a), OCLW__MAP33(__VA_ARGS__)
+#define OCLW__MAP35(a, ...) OCLW_ARG(a), OCLW__MAP34(__VA_ARGS__)
+#define OCLW__MAP36(a, ...) OCLW_ARG(a), OCLW__MAP35(__VA_ARGS__)
+#define OCLW__MAP37(a, ...) OCLW_ARG(a), OCLW__MAP36(__VA_ARGS__)
+#define OCLW__MAP38(a, ...) OCLW_ARG(a), OCLW__MAP37(__VA_ARGS__)
+#define OCLW__MAP39(a, ...) OCLW_ARG(a), OCLW__MAP38(__VA_ARGS__)
+#define OCLW__MAP40(a, ...) OCLW_ARG(a), OCLW__MAP39(__VA_ARGS__)
+#define OCLW__MAP41(a, ...) OCLW_ARG(a), OCLW__MAP40(__VA_ARGS__)
+#define OCLW__MAP42(a, ...) OCLW_ARG(a), OCLW__MAP41(__VA_ARGS__)
+#define OCLW__MAP43(a, ...) OCLW_ARG(a), OCLW__MAP42(__VA_ARGS__)
+#define OCLW__MAP44(a, ...) OCLW_ARG(a), OCLW__MAP43(__VA_ARGS__)
+#define OCLW__MAP45(a, ...) OCLW_ARG(a), OCLW__MAP44(__VA_ARGS__)
+#define OCLW__MAP46(a, ...) OCLW_ARG(a), OCLW__MAP45(__VA_ARGS__)
+#define OCLW__MAP47(a, ...) OCLW_ARG(a), OCLW__MAP46(__VA_ARGS__)
+#define OCLW__MAP48(a, ...) OCLW_ARG(a), OCLW__MAP47(__VA_ARGS__)
+#define OCLW__MAP49(a, ...) OCLW_ARG(a), OCLW__MAP48(__VA_ARGS__)
+#define OCLW__MAP50(a, ...) OCLW_ARG(a), OCLW__MAP49(__VA_ARGS__)
+#define OCLW__MAP51(a, ...) OCLW_ARG(a), OCLW__MAP50(__VA_ARGS__)
+#define OCLW__MAP52(a, ...) OCLW_ARG(a), OCLW__MAP51(__VA_ARGS__)
+#define OCLW__MAP53(a, ...) OCLW_ARG(a), OCLW__MAP52(__VA_ARGS__)
+#define OCLW__MAP54(a, ...) OCLW_ARG(a), OCLW__MAP53(__VA_ARGS__)
+#define OCLW__MAP55(a, ...) OCLW_ARG(a), OCLW__MAP54(__VA_ARGS__)
+#define OCLW__MAP56(a, ...) OCLW_ARG(a), OCLW__MAP55(__VA_ARGS__)
+#define OCLW__MAP57(a, ...) OCLW_ARG(a), OCLW__MAP56(__VA_ARGS__)
+#define OCLW__MAP58(a, ...) OCLW_ARG(a), OCLW__MAP57(__VA_ARGS__)
+#define OCLW__MAP59(a, ...) OCLW_ARG(a), OCLW__MAP58(__VA_ARGS__)
+#define OCLW__MAP60(a, ...) OCLW_ARG(a), OCLW__MAP59(__VA_ARGS__)
+#define OCLW__MAP61(a, ...) OCLW_ARG(a), OCLW__MAP60(__VA_ARGS__)
+#define OCLW__MAP62(a, ...) OCLW_ARG(a), OCLW__MAP61(__VA_ARGS__)
+#define OCLW__MAP63(a, ...) OCLW_ARG(a), OCLW__MAP62(__VA_ARGS__)
+#define OCLW__MAP64(a, ...) OCLW_ARG(a), OCLW__MAP63(__VA_ARGS__)
+#endif
+/* clang-format on */
+
+#endif
+#endif /* OCLW_H */
+
+#if defined(OCLW_IMPLEMENTATION) && !defined(OCLW__IMPLEMENTED)
+#define OCLW__IMPLEMENTED
+
+/* The layers call only downward, which is upward in this file. */
+
+/* == Base: the system, the OpenCL entry points, memory, text, errors and the trace ============= */
+
+#include <float.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+
+/* -- Allocation, lists, hashes and growing text -------------------------------------------------
+ */
+
+#if defined(__MINGW32__) && !defined(__clang__)
+#define OCLW__PRINTF(at, first) __attribute__((format(__MINGW_PRINTF_FORMAT, at, first)))
+#elif defined(__GNUC__)
+#define OCLW__PRINTF(at, first) __attribute__((format(printf, at, first)))
+#else
+#define OCLW__PRINTF(at, first)
+#endif
+
+/* Keeps the paths that lead to a failure out of the way of those that launch. */
+#ifdef __GNUC__
+#define OCLW__COLD __attribute__((cold))
+#else
+#define OCLW__COLD
+#endif
+
+#define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))
+#define OCLW__MIN(a, b) ((a) < (b) ? (a) : (b))
+#define OCLW__MAX(a, b) ((a) > (b) ? (a) : (b))
+#define OCLW__MIB ((size_t)1 << 20)
+
+/* An initializer that zeroes any struct, without a warning in either language. */
+/* clang-format off */
+#ifdef __cplusplus
+#define OCLW__ZERO {}
+#else
+#define OCLW__ZERO {0}
+#endif
+/* clang-format on */
+
+#define OCLW__TRY(call)                      \
+    do {                                     \
+        oclw_status oclw__tried = (call);    \
+        if (oclw__tried) return oclw__tried; \
+    } while (0)
+
+static oclw_status oclw__first(oclw_status a, oclw_status b) { return a ? a : b; }
+
+/* a * b + c, unless that overflows. */
+static bool oclw__mul_add(size_t a, size_t b, size_t c, size_t *result) {
+    bool small = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
+    if (!small && b && a > (SIZE_MAX - c) / b) return false;
+    *result = a * b + c;
+    return true;
+}
+
+/* An allocator with no callbacks is malloc. None of these reports a failure. */
+static void *oclw__alloc_raw(const oclw_allocator *heap, size_t size) {
+    return heap->alloc ? heap->alloc(size ? size : 1, heap->user) : malloc(size ? size : 1);
+}
+
+static void oclw__free(const oclw_allocator *heap, void *memory) {
+    if (!heap->free)
+        free(memory);
+    else if (memory)
+        heap->free(memory, heap->user);
+}
+
+static void *oclw__alloc(const oclw_allocator *heap, size_t count, size_t size) {
+    void *memory = oclw__mul_add(count, size, 0, &size) ? oclw__alloc_raw(heap, size) : NULL;
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+/* `count` zeroed objects. */
+#define OCLW__NEW(heap, type, count) ((type *)oclw__alloc(heap, count, sizeof(type)))
+
+/* Returns `items` with room for `needed` of them, or NULL with `items` untouched. */
+static void *oclw__grow(const oclw_allocator *heap, void *items, size_t *capacity, size_t needed,
+                        size_t item_size) {
+    if (items && needed <= *capacity) return items;
+    size_t larger = OCLW__MAX(needed, *capacity * 2 + 8), bytes;
+    void *grown = oclw__mul_add(larger, item_size, 0, &bytes) ? oclw__alloc_raw(heap, bytes) : NULL;
+    if (!grown) return NULL;
+    if (items) memcpy(grown, items, *capacity * item_size);
+    oclw__free(heap, items);
+    *capacity = larger;
+    return grown;
+}
+
+/* A copy of `size` bytes, with a terminator after them. */
+static char *oclw__copy_bytes(const oclw_allocator *heap, const void *bytes, size_t size) {
+    char *copy = size < SIZE_MAX ? (char *)oclw__alloc_raw(heap, size + 1) : NULL;
+    if (!copy) return NULL;
+    if (size) memcpy(copy, bytes, size);
+    copy[size] = 0;
+    return copy;
+}
+
+static char *oclw__copy_string(const oclw_allocator *heap, const char *string) {
+    return oclw__copy_bytes(heap, string, strlen(string));
+}
+
+/* Doubly linked lists. The link is an object's first member, and a zeroed list is empty. */
+typedef struct oclw__link {
+    struct oclw__link *previous, *next;
+} oclw__link;
+
+typedef struct {
+    oclw__link *first, *last;
+} oclw__list;
+
+#define OCLW__EACH(type, item, list) \
+    for (type *item = (type *)(list).first; item; item = (type *)item->link.next)
+
+static void oclw__list_add(oclw__list *list, oclw__link *link) {
+    link->previous = NULL;
+    link->next = list->first;
+    *(list->first ? &list->first->previous : &list->last) = link;
+    list->first = link;
+}
+
+static void oclw__list_remove(oclw__list *list, oclw__link *link) {
+    if (list->first == link) list->first = link->next;
+    if (list->last == link) list->last = link->previous;
+    if (link->previous) link->previous->next = link->next;
+    if (link->next) link->next->previous = link->previous;
+}
+
+/* Spreads every bit of x over the result, and maps no two values to one. */
+static uint64_t oclw__mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9u;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBu;
+    return x ^ (x >> 31);
+}
+
+/* Text or bytes that grow. Once memory runs out it only sets `failed`, so one check is enough. */
+typedef struct {
+    const oclw_allocator *heap;
+    char *data; /* terminated; NULL until the first addition */
+    size_t size, capacity;
+    bool failed;
+} oclw__text;
+
+static oclw__text oclw__text_new(const oclw_allocator *heap) {
+    oclw__text text = {heap, NULL, 0, 0, false};
+    return text;
+}
+
+static void oclw__text_free(oclw__text *text) {
+    oclw__free(text->heap, text->data);
+    *text = oclw__text_new(text->heap);
+}
+
+static const char *oclw__text_string(const oclw__text *text) {
+    return text->data ? text->data : "";
+}
+
+/* Adds `size` bytes for the caller to fill, and returns them. */
+static char *oclw__text_extend(oclw__text *text, size_t size) {
+    if (text->failed || size >= SIZE_MAX - text->size) {
+        text->failed = true;
+        return NULL;
+    }
+    char *data =
+        (char *)oclw__grow(text->heap, text->data, &text->capacity, text->size + size + 1, 1);
+    text->failed = !data;
+    if (!data) return NULL;
+    text->data = data;
+    text->size += size;
+    data[text->size] = 0;
+    return data + text->size - size;
+}
+
+static void oclw__text_add(oclw__text *text, const void *bytes, size_t size) {
+    char *room = oclw__text_extend(text, size);
+    if (room && size) memcpy(room, bytes, size);
+}
+
+OCLW__PRINTF(2, 0)
+static void oclw__text_vprint(oclw__text *text, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    int size = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    char *room = oclw__text_extend(text, size < 0 ? SIZE_MAX : (size_t)size);
+    if (room) vsnprintf(room, (size_t)size + 1, format, args);
+}
+
+OCLW__PRINTF(2, 3)
+static void oclw__text_print(oclw__text *text, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(text, format, args);
+    va_end(args);
+}
+
+/* -- The system: all that differs between Linux, macOS and Windows ------------------------------
+ */
+
+#include <errno.h>
+
+#ifdef _WIN32
+
+/* The user's own includes may come later, so the two macros do not outlast this one. */
+#pragma push_macro("WIN32_LEAN_AND_MEAN")
+#pragma push_macro("NOMINMAX")
+#undef WIN32_LEAN_AND_MEAN
+#undef NOMINMAX
+#define WIN32_LEAN_AND_MEAN
+#define NOMINMAX
+#include <windows.h>
+#pragma pop_macro("NOMINMAX")
+#pragma pop_macro("WIN32_LEAN_AND_MEAN")
+#include <process.h>
+#include <share.h>
+
+#else
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <time.h>
+
+/* Linux hides these from -std=c11, and once the user has included anything it is too late for a
+ * feature macro. A 64-bit time_t on a 32-bit system comes with other symbols. */
+#ifdef CLOCK_MONOTONIC
+#define OCLW__MONOTONIC CLOCK_MONOTONIC
+#else
+#define OCLW__MONOTONIC 1
+#if defined(__USE_TIME_BITS64) && __TIMESIZE == 32
+int clock_gettime(int, struct timespec *) __asm__("__clock_gettime64");
+int nanosleep(const struct timespec *, struct timespec *) __asm__("__nanosleep64");
+#elif defined(_REDIR_TIME64) && _REDIR_TIME64
+int clock_gettime(int, struct timespec *) __asm__("__clock_gettime64");
+int nanosleep(const struct timespec *, struct timespec *) __asm__("__nanosleep_time64");
+#else
+int clock_gettime(int, struct timespec *);
+int nanosleep(const struct timespec *, struct timespec *);
+#endif
+int fileno(FILE *);
+#endif
+
+#endif
+
+/* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own. */
+typedef struct {
+    volatile long value;
+} oclw__atomic;
+
+#if defined(__GNUC__)
+static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
+    return __atomic_add_fetch(&atomic->value, delta, __ATOMIC_ACQ_REL);
+}
+static long oclw__atomic_get(oclw__atomic *atomic) {
+    return __atomic_load_n(&atomic->value, __ATOMIC_ACQUIRE);
+}
+#elif defined(_WIN32)
+static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
+    return InterlockedExchangeAdd(&atomic->value, delta) + delta;
+}
+static long oclw__atomic_get(oclw__atomic *atomic) { return ReadAcquire(&atomic->value); }
+#elif defined(OCLW_NO_THREADS)
+static long oclw__atomic_add(oclw__atomic *atomic, long delta) { return atomic->value += delta; }
+static long oclw__atomic_get(oclw__atomic *atomic) { return atomic->value; }
+#else
+#error "oclw knows no atomics for this compiler: define OCLW_NO_THREADS"
+#endif
+
+/* Drivers compile on the thread that asks, and their compilers recurse deeply. */
+#define OCLW__THREAD_STACK (16u << 20)
+
+/* Locks and threads. In each version:
+ *     oclw__condition_wake   wakes every waiter
+ *     oclw__thread_start     is false if it cannot; the struct must stay in place until the join
+ *     oclw__thread_swap      stores this thread's block, to be freed when the thread ends, and
+ *                            returns the block that nobody holds any more */
+#if defined(OCLW_NO_THREADS)
+
+#define OCLW__THREAD_LOCAL
+#define OCLW__ONCE_INIT false
+typedef char oclw__mutex, oclw__condition, oclw__thread;
+typedef bool oclw__once;
+
+static void oclw__mutex_init(oclw__mutex *mutex) { (void)mutex; }
+static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
+static void oclw__lock(oclw__mutex *mutex) { (void)mutex; }
+static void oclw__unlock(oclw__mutex *mutex) { (void)mutex; }
+
+static void oclw__condition_init(oclw__condition *condition) { (void)condition; }
+static void oclw__condition_destroy(oclw__condition *condition) { (void)condition; }
+static void oclw__condition_wake(oclw__condition *condition) { (void)condition; }
+static void oclw__condition_wait(oclw__condition *condition, oclw__mutex *mutex) {
+    (void)condition, (void)mutex;
+}
+
+static void oclw__run_once(oclw__once *once, void (*run)(void)) {
+    if (!*once) run();
+    *once = true;
+}
+
+static bool oclw__thread_start(oclw__thread *thread, void (*run)(void *), void *argument) {
+    (void)thread, (void)run, (void)argument;
+    return false;
+}
+
+static void oclw__thread_join(oclw__thread *thread) { (void)thread; }
+
+static void *oclw__thread_swap(void *block) {
+    static void *held;
+    void *previous = held;
+    held = block;
+    return previous;
+}
+
+#elif defined(_WIN32)
+
+#ifdef _MSC_VER
+#define OCLW__THREAD_LOCAL __declspec(thread)
+#else
+#define OCLW__THREAD_LOCAL __thread
+#endif
+#define OCLW__ONCE_INIT INIT_ONCE_STATIC_INIT
+typedef SRWLOCK oclw__mutex;
+typedef CONDITION_VARIABLE oclw__condition;
+typedef INIT_ONCE oclw__once;
+
+typedef struct {
+    HANDLE handle;
+    void (*run)(void *);
+    void *argument;
+} oclw__thread;
+
+static void oclw__mutex_init(oclw__mutex *mutex) { InitializeSRWLock(mutex); }
+static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
+static void oclw__lock(oclw__mutex *mutex) { AcquireSRWLockExclusive(mutex); }
+static void oclw__unlock(oclw__mutex *mutex) { ReleaseSRWLockExclusive(mutex); }
+
+static void oclw__condition_init(oclw__condition *condition) {
+    InitializeConditionVariable(condition);
+}
+static void oclw__condition_destroy(oclw__condition *condition) { (void)condition; }
+static void oclw__condition_wake(oclw__condition *condition) {
+    WakeAllConditionVariable(condition);
+}
+static void oclw__condition_wait(oclw__condition *condition, oclw__mutex *mutex) {
+    SleepConditionVariableSRW(condition, mutex, INFINITE, 0);
+}
+
+static void oclw__run_once(oclw__once *once, void (*run)(void)) {
+    BOOL pending = FALSE;
+    if (!InitOnceBeginInitialize(once, 0, &pending, NULL) || !pending) return;
+    run();
+    InitOnceComplete(once, 0, NULL);
+}
+
+static unsigned __stdcall oclw__thread_main(void *self) {
+    oclw__thread *thread = (oclw__thread *)self;
+    thread->run(thread->argument);
+    return 0;
+}
+
+static bool oclw__thread_start(oclw__thread *thread, void (*run)(void *), void *argument) {
+    thread->run = run;
+    thread->argument = argument;
+    thread->handle = (HANDLE)_beginthreadex(NULL, OCLW__THREAD_STACK, oclw__thread_main, thread,
+                                            STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+    return thread->handle != NULL;
+}
+
+static void oclw__thread_join(oclw__thread *thread) {
+    WaitForSingleObject(thread->handle, INFINITE);
+    CloseHandle(thread->handle);
+}
+
+static DWORD oclw__key;
+
+static void WINAPI oclw__key_free(void *block) { free(block); }
+
+/* The callback is this module's code, so the module must outlast every thread. */
+static void oclw__key_create(void) {
+    HMODULE self;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       (LPCWSTR)(void *)&oclw__key, &self);
+    oclw__key = FlsAlloc(oclw__key_free);
+}
+
+static void *oclw__thread_swap(void *block) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__key_create);
+    if (oclw__key == FLS_OUT_OF_INDEXES) return block;
+    void *previous = FlsGetValue(oclw__key);
+    return FlsSetValue(oclw__key, block) ? previous : block;
+}
+
+#else
+
+#define OCLW__THREAD_LOCAL __thread
+#define OCLW__ONCE_INIT PTHREAD_ONCE_INIT
+typedef pthread_mutex_t oclw__mutex;
+typedef pthread_cond_t oclw__condition;
+typedef pthread_once_t oclw__once;
+
+typedef struct {
+    pthread_t handle;
+    void (*run)(void *);
+    void *argument;
+} oclw__thread;
+
+static void oclw__mutex_init(oclw__mutex *mutex) { pthread_mutex_init(mutex, NULL); }
+static void oclw__mutex_destroy(oclw__mutex *mutex) { pthread_mutex_destroy(mutex); }
+static void oclw__lock(oclw__mutex *mutex) { pthread_mutex_lock(mutex); }
+static void oclw__unlock(oclw__mutex *mutex) { pthread_mutex_unlock(mutex); }
+
+static void oclw__condition_init(oclw__condition *condition) { pthread_cond_init(condition, NULL); }
+static void oclw__condition_destroy(oclw__condition *condition) { pthread_cond_destroy(condition); }
+static void oclw__condition_wake(oclw__condition *condition) { pthread_cond_broadcast(condition); }
+static void oclw__condition_wait(oclw__condition *condition, oclw__mutex *mutex) {
+    pthread_cond_wait(condition, mutex);
+}
+
+static void oclw__run_once(oclw__once *once, void (*run)(void)) { pthread_once(once, run); }
+
+static void *oclw__thread_main(void *self) {
+    oclw__thread *thread = (oclw__thread *)self;
+    thread->run(thread->argument);
+    return NULL;
+}
+
+static bool oclw__thread_start(oclw__thread *thread, void (*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return false;
+    pthread_attr_setstacksize(&attributes, OCLW__THREAD_STACK);
+    thread->run = run;
+    thread->argument = argument;
+    int error = pthread_create(&thread->handle, &attributes, oclw__thread_main, thread);
+    pthread_attr_destroy(&attributes);
+    return !error;
+}
+
+static void oclw__thread_join(oclw__thread *thread) { pthread_join(thread->handle, NULL); }
+
+static pthread_key_t oclw__key;
+static bool oclw__key_made;
+
+/* The destructor is libc's own, so it is still there after a dlclose of this module. */
+static void oclw__key_create(void) { oclw__key_made = !pthread_key_create(&oclw__key, free); }
+
+static void *oclw__thread_swap(void *block) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__key_create);
+    if (!oclw__key_made) return block;
+    void *previous = pthread_getspecific(oclw__key);
+    return pthread_setspecific(oclw__key, block) ? block : previous;
+}
+
+#endif
+
+/* Takes over a block from malloc until the thread's next call or its end. NULL if it cannot. */
+static const char *oclw__thread_keep(char *block) {
+    void *unheld = oclw__thread_swap(block);
+    const char *kept = unheld == block ? NULL : block;
+    free(unheld);
+    return kept;
+}
+
+/* Processes, time, the environment, files and the loader. Paths and values are UTF-8. In each:
+ *     oclw__now          counts nanoseconds, and never runs backwards
+ *     oclw__yield        sleeps for a moment, between two polls
+ *     oclw__env          copies a variable: NULL if it is unset or empty, or if it sets *failed
+ *     oclw__file_claim   empties a file and opens it for writing, unless another claim has it open;
+ *                        *taken tells that from other failures, which are in errno
+ *     oclw__loader_open  gives the loader, opened at run time or else the linked one */
+typedef void (*oclw__function)(void);
+
+#ifdef _WIN32
+
+#define OCLW__LOADER "OpenCL.dll"
+#define OCLW__INSTALL_ADVICE \
+    "install the driver of your GPU from its maker, or Intel's CPU Runtime for OpenCL"
+
+static void oclw__watch_fork(void) {}
+static bool oclw__forked(void) { return false; }
+
+static uint64_t oclw__now(void) {
+    LARGE_INTEGER counter, frequency;
+    QueryPerformanceCounter(&counter);
+    QueryPerformanceFrequency(&frequency);
+    uint64_t ticks = (uint64_t)counter.QuadPart, rate = (uint64_t)frequency.QuadPart;
+    return ticks / rate * 1000000000u + ticks % rate * 1000000000u / rate;
+}
+
+static void oclw__yield(void) { Sleep(1); }
+
+typedef struct {
+    wchar_t text[4096];
+} oclw__wide;
+
+static bool oclw__widen(oclw__wide *wide, const char *utf8) {
+    int room = (int)OCLW__COUNT(wide->text);
+    if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, utf8, -1, wide->text, room)) return true;
+    errno = GetLastError() == ERROR_INSUFFICIENT_BUFFER ? ENAMETOOLONG : EILSEQ;
+    return false;
+}
+
+static char *oclw__narrow(const oclw_allocator *heap, const wchar_t *wide) {
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
+    char *utf8 = OCLW__NEW(heap, char, (size_t)size + 1);
+    if (utf8) WideCharToMultiByte(CP_UTF8, 0, wide, -1, utf8, size, NULL, NULL);
+    return utf8;
+}
+
+static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
+    oclw__wide key;
+    DWORD size = oclw__widen(&key, name) ? GetEnvironmentVariableW(key.text, NULL, 0) : 0;
+    if (size <= 1) return NULL;
+    wchar_t *wide = OCLW__NEW(heap, wchar_t, size);
+    if (wide) GetEnvironmentVariableW(key.text, wide, size);
+    char *value = wide ? oclw__narrow(heap, wide) : NULL;
+    oclw__free(heap, wide);
+    if (!value) *failed = true;
+    return value;
+}
+
+static bool oclw__env_flag(const char *name, bool fallback) {
+    char value[2] = "";
+    DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
+    return size ? size > 1 || value[0] != '0' : fallback;
+}
+
+static FILE *oclw__file_claim(const char *path, bool *taken) {
+    oclw__wide wide;
+    _doserrno = 0;
+    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
+    *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
+    return file;
+}
+
+static void *oclw__loader_open(void) {
+#ifdef OCLW_DYNAMIC
+    /* Not from the current folder, where anyone may have left a file of that name. */
+    return LoadLibraryExA(OCLW__LOADER, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+#else
+    return GetModuleHandleA(OCLW__LOADER);
+#endif
+}
+
+static oclw__function oclw__loader_find(void *loader, const char *name) {
+    return loader ? (oclw__function)GetProcAddress((HMODULE)loader, name) : NULL;
+}
+
+#else
+
+#ifdef __APPLE__
+#define OCLW__LOADER "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+#define OCLW__INSTALL_ADVICE "use a version of macOS that has the OpenCL framework"
+#else
+#define OCLW__LOADER "libOpenCL.so.1"
+#define OCLW__INSTALL_ADVICE                                                                 \
+    "install the OpenCL driver of your GPU, or PoCL for the CPU (on Debian and Ubuntu: apt " \
+    "install pocl-opencl-icd; for GPUs nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd)"
+#endif
+
+/* Written only in a new child, which has one thread. */
+static bool oclw__in_child;
+
+static void oclw__note_fork(void) { oclw__in_child = true; }
+static void oclw__register_fork(void) { pthread_atfork(NULL, NULL, oclw__note_fork); }
+static bool oclw__forked(void) { return oclw__in_child; }
+
+static void oclw__watch_fork(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__register_fork);
+}
+
+static uint64_t oclw__now(void) {
+    struct timespec now = OCLW__ZERO;
+    clock_gettime(OCLW__MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static void oclw__yield(void) {
+    struct timespec moment = OCLW__ZERO;
+    moment.tv_nsec = 100000;
+    nanosleep(&moment, NULL);
+}
+
+static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
+    const char *value = getenv(name);
+    if (!value || !*value) return NULL;
+    char *copy = oclw__copy_string(heap, value);
+    if (!copy) *failed = true;
+    return copy;
+}
+
+static bool oclw__env_flag(const char *name, bool fallback) {
+    const char *value = getenv(name);
+    return value && *value ? strcmp(value, "0") != 0 : fallback;
+}
+
+/* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
+ * second stream, and only once the lock is ours. */
+static FILE *oclw__file_claim(const char *path, bool *taken) {
+    FILE *file = fopen(path, "abe");
+    *taken = file && flock(fileno(file), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+    FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
+    int error = errno;
+    if (emptied || file) fclose(emptied ? emptied : file);
+    errno = error;
+    return emptied ? file : NULL;
+}
+
+static void *oclw__loader_open(void) {
+#if defined(OCLW_DYNAMIC)
+    void *loader = dlopen(OCLW__LOADER, RTLD_NOW | RTLD_LOCAL);
+    return loader ? loader : dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
+#elif defined(RTLD_DEFAULT)
+    return RTLD_DEFAULT;
+#else
+    return NULL; /* the RTLD_DEFAULT that older glibc hides */
+#endif
+}
+
+static oclw__function oclw__loader_find(void *loader, const char *name) {
+    void *symbol = dlsym(loader, name);
+    oclw__function function;
+    memcpy(&function, &symbol, sizeof function); /* ISO C has no cast between the two. */
+    return function;
+}
+
+#endif
+
+/* Whole files and folders. A function that returns an int returns 0 or an errno value. In each:
+ *     OCLW__USER_CACHES     pairs of a variable and a folder below its value, best first
+ *     oclw__handle_open     opens for reading, without waiting for a pipe's other end
+ *     oclw__handle_create   fails if the path exists; only the user can open a `secret` file
+ *     oclw__handle_read     like oclw__handle_write, may move fewer bytes than asked
+ *     oclw__path_remove     removes a file, a link or an empty folder
+ *     oclw__path_replace    renames, in one step even if the target exists
+ *     oclw__folder_create   makes one folder, which only the user can enter
+ *     oclw__folder_current  is NULL only if memory ran out, and "" if the folder has no name
+ *     oclw__folder_list     visits each name in a folder */
+typedef struct {
+    uint64_t size, volume, number; /* the last two tell it from every other file */
+    int64_t modified;              /* nanoseconds since 1970 */
+    bool regular, folder;
+    bool trusted; /* it is the user's, and nobody else can write to it */
+} oclw__path_info;
+
+typedef void oclw__visitor(void *user, const char *name);
+
+#define OCLW__MAX_TRANSFER ((size_t)1 << 30)
+
+#ifdef _WIN32
+
+#define OCLW__SEPARATORS "/\\"
+#define OCLW__TEMP_VARIABLE "TEMP"
+#define OCLW__TEMP_FOLDER "C:/Windows/Temp"
+#define OCLW__USER_CACHES "LOCALAPPDATA", "oclw"
+typedef HANDLE oclw__handle;
+
+static int oclw__errno_unless(bool done) {
+    switch (done ? ERROR_SUCCESS : GetLastError()) {
+    case ERROR_SUCCESS: return done ? 0 : EIO;
+    case ERROR_FILE_NOT_FOUND:
+    case ERROR_PATH_NOT_FOUND:
+    case ERROR_INVALID_NAME: return ENOENT;
+    case ERROR_FILE_EXISTS:
+    case ERROR_ALREADY_EXISTS: return EEXIST;
+    case ERROR_ACCESS_DENIED: return EACCES;
+    case ERROR_SHARING_VIOLATION: return EBUSY;
+    case ERROR_DISK_FULL: return ENOSPC;
+    default: return EIO;
+    }
+}
+
+static bool oclw__path_absolute(const char *path) {
+    return path[0] == '/' || path[0] == '\\' || (path[0] && path[1] == ':');
+}
+
+static int oclw__handle_get(const char *path, DWORD access, DWORD how, oclw__handle *handle) {
+    oclw__wide wide;
+    if (!oclw__widen(&wide, path)) return errno;
+    DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    *handle = CreateFileW(wide.text, access, sharing, NULL, how, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    return oclw__errno_unless(*handle != INVALID_HANDLE_VALUE);
+}
+
+static int oclw__handle_open(const char *path, oclw__handle *handle) {
+    return oclw__handle_get(path, GENERIC_READ, OPEN_EXISTING, handle);
+}
+
+/* Access is inherited from the folder, and the user's own folders are private. */
+static int oclw__handle_create(const char *path, bool secret, oclw__handle *handle) {
+    (void)secret;
+    return oclw__handle_get(path, GENERIC_WRITE, CREATE_NEW, handle);
+}
+
+static int oclw__handle_close(oclw__handle handle) {
+    return oclw__errno_unless(CloseHandle(handle) != 0);
+}
+
+static int oclw__handle_read(oclw__handle handle, char *to, size_t size, size_t *moved) {
+    DWORD count = 0;
+    BOOL done = ReadFile(handle, to, (DWORD)OCLW__MIN(size, OCLW__MAX_TRANSFER), &count, NULL);
+    *moved = count;
+    return oclw__errno_unless(done != 0);
+}
+
+static int oclw__handle_write(oclw__handle handle, const char *from, size_t size, size_t *moved) {
+    DWORD count = 0;
+    BOOL done = WriteFile(handle, from, (DWORD)OCLW__MIN(size, OCLW__MAX_TRANSFER), &count, NULL);
+    *moved = count;
+    return oclw__errno_unless(done != 0);
+}
+
+static int oclw__handle_query(oclw__handle handle, oclw__path_info *info) {
+    BY_HANDLE_FILE_INFORMATION about;
+    if (!GetFileInformationByHandle(handle, &about)) return oclw__errno_unless(false);
+    FILETIME written = about.ftLastWriteTime; /* in units of 100 ns since 1601 */
+    uint64_t ticks = (uint64_t)written.dwHighDateTime << 32 | written.dwLowDateTime;
+    info->size = (uint64_t)about.nFileSizeHigh << 32 | about.nFileSizeLow;
+    info->volume = about.dwVolumeSerialNumber;
+    info->number = (uint64_t)about.nFileIndexHigh << 32 | about.nFileIndexLow;
+    info->modified = (int64_t)((ticks - 116444736000000000u) * 100);
+    info->folder = (about.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+    info->regular = !info->folder;
+    info->trusted = true;
+    return 0;
+}
+
+static int oclw__path_query(const char *path, oclw__path_info *info) {
+    oclw__handle handle = NULL;
+    int error = oclw__handle_get(path, 0, OPEN_EXISTING, &handle);
+    if (error) return error;
+    error = oclw__handle_query(handle, info);
+    CloseHandle(handle);
+    return error;
+}
+
+static void oclw__path_remove(const char *path) {
+    oclw__wide wide;
+    if (oclw__widen(&wide, path) && !DeleteFileW(wide.text)) RemoveDirectoryW(wide.text);
+}
+
+static int oclw__path_replace(const char *from, const char *to) {
+    oclw__wide wide_from, wide_to;
+    if (!oclw__widen(&wide_from, from) || !oclw__widen(&wide_to, to)) return errno;
+    BOOL done = MoveFileExW(wide_from.text, wide_to.text, MOVEFILE_REPLACE_EXISTING);
+    return oclw__errno_unless(done != 0);
+}
+
+static int oclw__folder_create(const char *path) {
+    oclw__wide wide;
+    if (!oclw__widen(&wide, path)) return errno;
+    return oclw__errno_unless(CreateDirectoryW(wide.text, NULL) != 0);
+}
+
+/* Links take a privilege here, and the drivers all understand quotes. */
+static int oclw__folder_link(const char *folder, const char *link) {
+    (void)folder, (void)link;
+    return EPERM;
+}
+
+static char *oclw__folder_current(const oclw_allocator *heap) {
+    oclw__wide wide;
+    DWORD size = GetCurrentDirectoryW((DWORD)OCLW__COUNT(wide.text), wide.text);
+    return oclw__narrow(heap, size && size < OCLW__COUNT(wide.text) ? wide.text : L"");
+}
+
+static uint64_t oclw__process_id(void) { return GetCurrentProcessId(); }
+
+#ifndef OCLW_NO_CACHE
+static void oclw__path_touch(const char *path) {
+    oclw__handle handle = NULL;
+    if (oclw__handle_get(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, &handle)) return;
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    SetFileTime(handle, NULL, NULL, &now);
+    CloseHandle(handle);
+}
+
+static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+    oclw__wide wide;
+    size_t size = oclw__widen(&wide, path) ? wcslen(wide.text) : SIZE_MAX;
+    if (size > OCLW__COUNT(wide.text) - 3) return;
+    memcpy(wide.text + size, L"\\*", sizeof L"\\*");
+    WIN32_FIND_DATAW found;
+    HANDLE search = FindFirstFileW(wide.text, &found);
+    if (search == INVALID_HANDLE_VALUE) return;
+    do {
+        char name[MAX_PATH * 3];
+        if (WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL))
+            visit(user, name);
+    } while (FindNextFileW(search, &found));
+    FindClose(search);
+}
+#endif
+
+#else
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utime.h>
+
+/* Strict C hides these too. */
+#if defined(O_CLOEXEC)
+#define OCLW__CLOEXEC O_CLOEXEC
+#elif defined(__O_CLOEXEC)
+#define OCLW__CLOEXEC __O_CLOEXEC
+#else
+#define OCLW__CLOEXEC 0
+#endif
+#if !defined(__cplusplus) && !(defined(_POSIX_C_SOURCE) && _POSIX_C_SOURCE >= 200112L)
+int symlink(const char *, const char *);
+#endif
+#if defined(__APPLE__) && defined(st_mtime)
+#define OCLW__NANOSECONDS(about) (about)->st_mtimespec.tv_nsec
+#elif defined(st_mtime)
+#define OCLW__NANOSECONDS(about) (about)->st_mtim.tv_nsec
+#elif defined(__GLIBC__) && !(defined(__USE_TIME_BITS64) && __TIMESIZE == 32)
+#define OCLW__NANOSECONDS(about) (about)->st_mtimensec
+#else
+#define OCLW__NANOSECONDS(about) 0
+#endif
+
+#define OCLW__SEPARATORS "/"
+#define OCLW__TEMP_VARIABLE "TMPDIR"
+#define OCLW__TEMP_FOLDER "/tmp"
+#ifdef __APPLE__
+#define OCLW__USER_CACHES "HOME", "Library/Caches/oclw"
+#else
+#define OCLW__USER_CACHES "XDG_CACHE_HOME", "oclw", "HOME", ".cache/oclw"
+#endif
+typedef int oclw__handle;
+
+static int oclw__errno_unless(bool done) {
+    int error = errno;
+    return done ? 0 : error ? error : EIO;
+}
+
+static bool oclw__path_absolute(const char *path) { return path[0] == '/'; }
+
+static int oclw__handle_open(const char *path, oclw__handle *handle) {
+    *handle = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | OCLW__CLOEXEC);
+    return oclw__errno_unless(*handle >= 0);
+}
+
+static int oclw__handle_create(const char *path, bool secret, oclw__handle *handle) {
+    *handle = open(path, O_WRONLY | O_CREAT | O_EXCL | OCLW__CLOEXEC, secret ? 0600 : 0666);
+    return oclw__errno_unless(*handle >= 0);
+}
+
+static int oclw__handle_close(oclw__handle handle) { return oclw__errno_unless(!close(handle)); }
+
+static int oclw__handle_read(oclw__handle handle, char *to, size_t size, size_t *moved) {
+    ssize_t count = read(handle, to, OCLW__MIN(size, OCLW__MAX_TRANSFER));
+    *moved = count > 0 ? (size_t)count : 0;
+    return oclw__errno_unless(count >= 0);
+}
+
+static int oclw__handle_write(oclw__handle handle, const char *from, size_t size, size_t *moved) {
+    ssize_t count = write(handle, from, OCLW__MIN(size, OCLW__MAX_TRANSFER));
+    *moved = count > 0 ? (size_t)count : 0;
+    return oclw__errno_unless(count >= 0);
+}
+
+static int oclw__stat_result(int failed, const struct stat *about, oclw__path_info *info) {
+    if (failed) return oclw__errno_unless(false);
+    info->size = (uint64_t)about->st_size;
+    info->volume = (uint64_t)about->st_dev;
+    info->number = (uint64_t)about->st_ino;
+    info->modified =
+        (int64_t)((uint64_t)about->st_mtime * 1000000000u + (uint64_t)OCLW__NANOSECONDS(about));
+    info->regular = S_ISREG(about->st_mode);
+    info->folder = S_ISDIR(about->st_mode);
+    info->trusted = about->st_uid == geteuid() && !(about->st_mode & (S_IWGRP | S_IWOTH));
+    return 0;
+}
+
+static int oclw__handle_query(oclw__handle handle, oclw__path_info *info) {
+    struct stat about;
+    return oclw__stat_result(fstat(handle, &about), &about, info);
+}
+
+static int oclw__path_query(const char *path, oclw__path_info *info) {
+    struct stat about;
+    return oclw__stat_result(stat(path, &about), &about, info);
+}
+
+static void oclw__path_remove(const char *path) { remove(path); }
+
+static int oclw__path_replace(const char *from, const char *to) {
+    return oclw__errno_unless(!rename(from, to));
+}
+
+static int oclw__folder_create(const char *path) { return oclw__errno_unless(!mkdir(path, 0700)); }
+
+static int oclw__folder_link(const char *folder, const char *link) {
+    return oclw__errno_unless(!symlink(folder, link));
+}
+
+static char *oclw__folder_current(const oclw_allocator *heap) {
+    char path[4096];
+    return oclw__copy_string(heap, getcwd(path, sizeof path) ? path : "");
+}
+
+static uint64_t oclw__process_id(void) { return (uint64_t)getpid(); }
+
+#ifndef OCLW_NO_CACHE
+static void oclw__path_touch(const char *path) { utime(path, NULL); }
+
+static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+    DIR *folder = opendir(path);
+    if (!folder) return;
+    for (struct dirent *entry; (entry = readdir(folder)) != NULL;) visit(user, entry->d_name);
+    closedir(folder);
+}
+#endif
+
+#endif
+
+/* -- The OpenCL entry points: one table, from the linked loader or one opened at run time ------ */
+
+typedef void(CL_CALLBACK *oclw__cl_context_callback)(const char *, const void *, size_t, void *);
+typedef void(CL_CALLBACK *oclw__cl_build_callback)(cl_program, void *);
+typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
+
+/* Runs of parameters that many calls share. */
+#define OCLW__CL_QUERY cl_uint, size_t, void *, size_t *
+#define OCLW__CL_COMMAND(...) cl_command_queue, __VA_ARGS__, cl_uint, const cl_event *, cl_event *
+#define OCLW__CL_RECT const size_t *, const size_t *, const size_t *, size_t, size_t, size_t, size_t
+
+/* OpenCL 1.2. A linked build checks these signatures against the headers. */
+#define OCLW__CL_REQUIRED(X)                                                                       \
+    X(cl_int, GetPlatformIDs, (cl_uint, cl_platform_id *, cl_uint *))                              \
+    X(cl_int, GetPlatformInfo, (cl_platform_id, OCLW__CL_QUERY))                                   \
+    X(cl_int, GetDeviceIDs, (cl_platform_id, cl_device_type, cl_uint, cl_device_id *, cl_uint *))  \
+    X(cl_int, GetDeviceInfo, (cl_device_id, OCLW__CL_QUERY))                                       \
+    X(cl_context, CreateContext,                                                                   \
+      (const cl_context_properties *, cl_uint, const cl_device_id *, oclw__cl_context_callback,    \
+       void *, cl_int *))                                                                          \
+    X(cl_int, RetainContext, (cl_context))                                                         \
+    X(cl_int, ReleaseContext, (cl_context))                                                        \
+    X(cl_int, GetContextInfo, (cl_context, OCLW__CL_QUERY))                                        \
+    X(cl_command_queue, CreateCommandQueue,                                                        \
+      (cl_context, cl_device_id, cl_command_queue_properties, cl_int *))                           \
+    X(cl_int, RetainCommandQueue, (cl_command_queue))                                              \
+    X(cl_int, ReleaseCommandQueue, (cl_command_queue))                                             \
+    X(cl_int, GetCommandQueueInfo, (cl_command_queue, OCLW__CL_QUERY))                             \
+    X(cl_mem, CreateBuffer, (cl_context, cl_mem_flags, size_t, void *, cl_int *))                  \
+    X(cl_mem, CreateSubBuffer,                                                                     \
+      (cl_mem, cl_mem_flags, cl_buffer_create_type, const void *, cl_int *))                       \
+    X(cl_mem, CreateImage,                                                                         \
+      (cl_context, cl_mem_flags, const cl_image_format *, const cl_image_desc *, void *,           \
+       cl_int *))                                                                                  \
+    X(cl_int, RetainMemObject, (cl_mem))                                                           \
+    X(cl_int, ReleaseMemObject, (cl_mem))                                                          \
+    X(cl_int, GetMemObjectInfo, (cl_mem, OCLW__CL_QUERY))                                          \
+    X(cl_int, GetImageInfo, (cl_mem, OCLW__CL_QUERY))                                              \
+    X(cl_int, GetSupportedImageFormats,                                                            \
+      (cl_context, cl_mem_flags, cl_mem_object_type, cl_uint, cl_image_format *, cl_uint *))       \
+    X(cl_sampler, CreateSampler,                                                                   \
+      (cl_context, cl_bool, cl_addressing_mode, cl_filter_mode, cl_int *))                         \
+    X(cl_int, ReleaseSampler, (cl_sampler))                                                        \
+    X(cl_program, CreateProgramWithSource,                                                         \
+      (cl_context, cl_uint, const char **, const size_t *, cl_int *))                              \
+    X(cl_program, CreateProgramWithBinary,                                                         \
+      (cl_context, cl_uint, const cl_device_id *, const size_t *, const unsigned char **,          \
+       cl_int *, cl_int *))                                                                        \
+    X(cl_int, BuildProgram,                                                                        \
+      (cl_program, cl_uint, const cl_device_id *, const char *, oclw__cl_build_callback, void *))  \
+    X(cl_int, GetProgramInfo, (cl_program, OCLW__CL_QUERY))                                        \
+    X(cl_int, GetProgramBuildInfo, (cl_program, cl_device_id, OCLW__CL_QUERY))                     \
+    X(cl_int, ReleaseProgram, (cl_program))                                                        \
+    X(cl_kernel, CreateKernel, (cl_program, const char *, cl_int *))                               \
+    X(cl_int, ReleaseKernel, (cl_kernel))                                                          \
+    X(cl_int, SetKernelArg, (cl_kernel, cl_uint, size_t, const void *))                            \
+    X(cl_int, GetKernelInfo, (cl_kernel, OCLW__CL_QUERY))                                          \
+    X(cl_int, GetKernelArgInfo, (cl_kernel, cl_uint, OCLW__CL_QUERY))                              \
+    X(cl_int, GetKernelWorkGroupInfo, (cl_kernel, cl_device_id, OCLW__CL_QUERY))                   \
+    X(cl_int, WaitForEvents, (cl_uint, const cl_event *))                                          \
+    X(cl_int, GetEventInfo, (cl_event, OCLW__CL_QUERY))                                            \
+    X(cl_event, CreateUserEvent, (cl_context, cl_int *))                                           \
+    X(cl_int, SetUserEventStatus, (cl_event, cl_int))                                              \
+    X(cl_int, RetainEvent, (cl_event))                                                             \
+    X(cl_int, ReleaseEvent, (cl_event))                                                            \
+    X(cl_int, SetEventCallback, (cl_event, cl_int, oclw__cl_event_callback, void *))               \
+    X(cl_int, GetEventProfilingInfo, (cl_event, OCLW__CL_QUERY))                                   \
+    X(cl_int, Flush, (cl_command_queue))                                                           \
+    X(cl_int, Finish, (cl_command_queue))                                                          \
+    X(cl_int, EnqueueReadBuffer, (OCLW__CL_COMMAND(cl_mem, cl_bool, size_t, size_t, void *)))      \
+    X(cl_int, EnqueueWriteBuffer,                                                                  \
+      (OCLW__CL_COMMAND(cl_mem, cl_bool, size_t, size_t, const void *)))                           \
+    X(cl_int, EnqueueCopyBuffer, (OCLW__CL_COMMAND(cl_mem, cl_mem, size_t, size_t, size_t)))       \
+    X(cl_int, EnqueueReadBufferRect, (OCLW__CL_COMMAND(cl_mem, cl_bool, OCLW__CL_RECT, void *)))   \
+    X(cl_int, EnqueueWriteBufferRect,                                                              \
+      (OCLW__CL_COMMAND(cl_mem, cl_bool, OCLW__CL_RECT, const void *)))                            \
+    X(cl_int, EnqueueCopyBufferRect, (OCLW__CL_COMMAND(cl_mem, cl_mem, OCLW__CL_RECT)))            \
+    X(cl_int, EnqueueFillBuffer, (OCLW__CL_COMMAND(cl_mem, const void *, size_t, size_t, size_t))) \
+    X(cl_int, EnqueueReadImage,                                                                    \
+      (OCLW__CL_COMMAND(cl_mem, cl_bool, const size_t *, const size_t *, size_t, size_t, void *))) \
+    X(cl_int, EnqueueWriteImage,                                                                   \
+      (OCLW__CL_COMMAND(cl_mem, cl_bool, const size_t *, const size_t *, size_t, size_t,           \
+                        const void *)))                                                            \
+    X(cl_int, EnqueueCopyImage,                                                                    \
+      (OCLW__CL_COMMAND(cl_mem, cl_mem, const size_t *, const size_t *, const size_t *)))          \
+    X(cl_int, EnqueueFillImage,                                                                    \
+      (OCLW__CL_COMMAND(cl_mem, const void *, const size_t *, const size_t *)))                    \
+    X(void *, EnqueueMapBuffer,                                                                    \
+      (OCLW__CL_COMMAND(cl_mem, cl_bool, cl_map_flags, size_t, size_t), cl_int *))                 \
+    X(cl_int, EnqueueUnmapMemObject, (OCLW__CL_COMMAND(cl_mem, void *)))                           \
+    X(cl_int, EnqueueMigrateMemObjects,                                                            \
+      (OCLW__CL_COMMAND(cl_uint, const cl_mem *, cl_mem_migration_flags)))                         \
+    X(cl_int, EnqueueNDRangeKernel,                                                                \
+      (OCLW__CL_COMMAND(cl_kernel, cl_uint, const size_t *, const size_t *, const size_t *)))      \
+    X(cl_int, EnqueueMarkerWithWaitList,                                                           \
+      (cl_command_queue, cl_uint, const cl_event *, cl_event *))                                   \
+    X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, cl_uint, const cl_event *, cl_event *))
+
+/* Later versions. Always looked up by name, so that an older loader still links; NULL there. */
+#define OCLW__CL_OPTIONAL(X)                                                            \
+    X(cl_program, CreateProgramWithIL, (cl_context, const void *, size_t, cl_int *))    \
+    X(void *, SVMAlloc, (cl_context, cl_bitfield, size_t, cl_uint))                     \
+    X(void, SVMFree, (cl_context, void *))                                              \
+    X(cl_int, EnqueueSVMMap, (OCLW__CL_COMMAND(cl_bool, cl_map_flags, void *, size_t))) \
+    X(cl_int, EnqueueSVMUnmap, (OCLW__CL_COMMAND(void *)))
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations */
+#define OCLW__CL_FIELD(result, name, parameters) result(CL_API_CALL *name) parameters;
+
+static struct {
+    OCLW__CL_REQUIRED(OCLW__CL_FIELD)
+    OCLW__CL_OPTIONAL(OCLW__CL_FIELD)
+    bool loaded;
+} oclw__cl;
+
+/* Asks for a value of fixed size: OCLW__GET(Event, event, CL_EVENT_CONTEXT, context). */
+#define OCLW__GET(kind, object, name, value) \
+    oclw__cl.Get##kind##Info(object, name, sizeof(value), &(value), NULL) /* NOLINT(*sizeof*) */
+
+#define OCLW__CL_FIND(result, name, parameters) \
+    oclw__cl.name = (result(CL_API_CALL *) parameters)oclw__loader_find(loader, "cl" #name);
+#define OCLW__CL_LINK(result, name, parameters) oclw__cl.name = cl##name;
+#define OCLW__CL_PRESENT(result, name, parameters) &&oclw__cl.name
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The only calls that make a queue or a sampler on every driver are deprecated since 2.0. */
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4996)
+#endif
+
+/* The loader is never closed: drivers leave threads running in it. */
+static void oclw__cl_fill(void) {
+    void *loader = oclw__loader_open();
+#ifdef OCLW_DYNAMIC
+    if (!loader) return;
+    OCLW__CL_REQUIRED(OCLW__CL_FIND)
+#else
+    OCLW__CL_REQUIRED(OCLW__CL_LINK)
+#endif
+    OCLW__CL_OPTIONAL(OCLW__CL_FIND)
+    oclw__cl.loaded = true OCLW__CL_REQUIRED(OCLW__CL_PRESENT);
+}
+
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
+
+/* False if there is no loader, or one older than 1.2. */
+static bool oclw__cl_load(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__cl_fill);
+    return oclw__cl.loaded;
+}
+
+/* By number, as the user's headers may be older than the driver. */
+static const struct {
+    cl_int error;
+    const char *name;
+} oclw__cl_errors[] = {
+    {0, "CL_SUCCESS"},
+    {-1, "CL_DEVICE_NOT_FOUND"},
+    {-2, "CL_DEVICE_NOT_AVAILABLE"},
+    {-3, "CL_COMPILER_NOT_AVAILABLE"},
+    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"},
+    {-5, "CL_OUT_OF_RESOURCES"},
+    {-6, "CL_OUT_OF_HOST_MEMORY"},
+    {-7, "CL_PROFILING_INFO_NOT_AVAILABLE"},
+    {-8, "CL_MEM_COPY_OVERLAP"},
+    {-9, "CL_IMAGE_FORMAT_MISMATCH"},
+    {-10, "CL_IMAGE_FORMAT_NOT_SUPPORTED"},
+    {-11, "CL_BUILD_PROGRAM_FAILURE"},
+    {-12, "CL_MAP_FAILURE"},
+    {-13, "CL_MISALIGNED_SUB_BUFFER_OFFSET"},
+    {-14, "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"},
+    {-15, "CL_COMPILE_PROGRAM_FAILURE"},
+    {-16, "CL_LINKER_NOT_AVAILABLE"},
+    {-17, "CL_LINK_PROGRAM_FAILURE"},
+    {-18, "CL_DEVICE_PARTITION_FAILED"},
+    {-19, "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"},
+    {-30, "CL_INVALID_VALUE"},
+    {-31, "CL_INVALID_DEVICE_TYPE"},
+    {-32, "CL_INVALID_PLATFORM"},
+    {-33, "CL_INVALID_DEVICE"},
+    {-34, "CL_INVALID_CONTEXT"},
+    {-35, "CL_INVALID_QUEUE_PROPERTIES"},
+    {-36, "CL_INVALID_COMMAND_QUEUE"},
+    {-37, "CL_INVALID_HOST_PTR"},
+    {-38, "CL_INVALID_MEM_OBJECT"},
+    {-39, "CL_INVALID_IMAGE_FORMAT_DESCRIPTOR"},
+    {-40, "CL_INVALID_IMAGE_SIZE"},
+    {-41, "CL_INVALID_SAMPLER"},
+    {-42, "CL_INVALID_BINARY"},
+    {-43, "CL_INVALID_BUILD_OPTIONS"},
+    {-44, "CL_INVALID_PROGRAM"},
+    {-45, "CL_INVALID_PROGRAM_EXECUTABLE"},
+    {-46, "CL_INVALID_KERNEL_NAME"},
+    {-47, "CL_INVALID_KERNEL_DEFINITION"},
+    {-48, "CL_INVALID_KERNEL"},
+    {-49, "CL_INVALID_ARG_INDEX"},
+    {-50, "CL_INVALID_ARG_VALUE"},
+    {-51, "CL_INVALID_ARG_SIZE"},
+    {-52, "CL_INVALID_KERNEL_ARGS"},
+    {-53, "CL_INVALID_WORK_DIMENSION"},
+    {-54, "CL_INVALID_WORK_GROUP_SIZE"},
+    {-55, "CL_INVALID_WORK_ITEM_SIZE"},
+    {-56, "CL_INVALID_GLOBAL_OFFSET"},
+    {-57, "CL_INVALID_EVENT_WAIT_LIST"},
+    {-58, "CL_INVALID_EVENT"},
+    {-59, "CL_INVALID_OPERATION"},
+    {-60, "CL_INVALID_GL_OBJECT"},
+    {-61, "CL_INVALID_BUFFER_SIZE"},
+    {-62, "CL_INVALID_MIP_LEVEL"},
+    {-63, "CL_INVALID_GLOBAL_WORK_SIZE"},
+    {-64, "CL_INVALID_PROPERTY"},
+    {-65, "CL_INVALID_IMAGE_DESCRIPTOR"},
+    {-66, "CL_INVALID_COMPILER_OPTIONS"},
+    {-67, "CL_INVALID_LINKER_OPTIONS"},
+    {-68, "CL_INVALID_DEVICE_PARTITION_COUNT"},
+    {-69, "CL_INVALID_PIPE_SIZE"},
+    {-70, "CL_INVALID_DEVICE_QUEUE"},
+    {-71, "CL_INVALID_SPEC_ID"},
+    {-72, "CL_MAX_SIZE_RESTRICTION_EXCEEDED"},
+    {-1000, "CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR"},
+    {-1001, "CL_PLATFORM_NOT_FOUND_KHR"},
+    {-1002, "CL_INVALID_D3D10_DEVICE_KHR"},
+    {-1003, "CL_INVALID_D3D10_RESOURCE_KHR"},
+    {-1004, "CL_D3D10_RESOURCE_ALREADY_ACQUIRED_KHR"},
+    {-1005, "CL_D3D10_RESOURCE_NOT_ACQUIRED_KHR"},
+    {-1006, "CL_INVALID_D3D11_DEVICE_KHR"},
+    {-1007, "CL_INVALID_D3D11_RESOURCE_KHR"},
+    {-1008, "CL_D3D11_RESOURCE_ALREADY_ACQUIRED_KHR"},
+    {-1009, "CL_D3D11_RESOURCE_NOT_ACQUIRED_KHR"},
+    {-1010, "CL_INVALID_DX9_MEDIA_ADAPTER_KHR"},
+    {-1011, "CL_INVALID_DX9_MEDIA_SURFACE_KHR"},
+    {-1012, "CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR"},
+    {-1013, "CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR"},
+    {-1092, "CL_EGL_RESOURCE_NOT_ACQUIRED_KHR"},
+    {-1093, "CL_INVALID_EGL_OBJECT_KHR"},
+    {-1121, "CL_CONTEXT_TERMINATED_KHR"},
+    {-1138, "CL_INVALID_COMMAND_BUFFER_KHR"},
+    {-1139, "CL_INVALID_SYNC_POINT_WAIT_LIST_KHR"},
+    {-1140, "CL_INCOMPATIBLE_COMMAND_QUEUE_KHR"},
+    {-1141, "CL_INVALID_MUTABLE_COMMAND_KHR"},
+    {-1142, "CL_INVALID_SEMAPHORE_KHR"},
+    {-9999, "NVIDIA's kernel fault"},
+};
+
+OCLW_API const char *oclw_cl_error_name(cl_int error) {
+    for (size_t i = 0; i < OCLW__COUNT(oclw__cl_errors); i++)
+        if (oclw__cl_errors[i].error == error) return oclw__cl_errors[i].name;
+    return "unknown OpenCL error";
+}
+
+/* -- The runtime and its devices, which every layer shares ---------------------------------------
+ *
+ * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
+ * the runtime's. Only roots stay locked while the host waits for a device. */
+
+/* Where a driver needs other treatment than the specification suggests. */
+typedef struct {
+    bool compiles_per_shape; /* each new local size costs a compile */
+    bool slow_export;        /* asking for a binary compiles every kernel */
+    bool bad_wraps;          /* CL_MEM_USE_HOST_PTR objects cannot be trusted */
+    bool wraps_pin;          /* such an object pins its pages for all transfers */
+    bool runs_unflushed;     /* commands start at once, and a flush only costs time */
+    bool flush_blocks;       /* a flush runs the queue to its end */
+    bool weak_finish;        /* clFinish waits only for what has not been flushed */
+    bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
+    bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
+    bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
+    bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
+    const char *source_name; /* if its logs ignore #line: what they call the source */
+} oclw__quirks;
+
+struct oclw_device {
+    oclw_runtime *rt;
+    size_t index;
+    const oclw_device_info *info;
+    oclw__quirks quirks;
+
+    oclw__mutex lock;   /* guards the rest */
+    cl_context context; /* made on first use; fixed from then on */
+    oclw__list queues;
+    oclw_queue *own_queues[5]; /* by oclw__queue_role */
+    oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
+    oclw__list pool;           /* of freed blocks, newest first */
+    uint64_t pool_bytes;
+    size_t pool_count;
+    oclw__list slots; /* the arguments of every kernel instance */
+};
+
+struct oclw_runtime {
+    /* Fixed once oclw_open returns. */
+    oclw_allocator heap;
+    oclw_logger logger;
+    bool check;
+    uint64_t pool_limit;
+    oclw_device *devices; /* the usable ones, best first */
+    size_t device_count;
+    struct oclw__census *census; /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;   /* NULL if there is none */
+
+    oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
+    oclw__atomic losses;    /* nonzero once a queue has lost work */
+    oclw__atomic callbacks; /* event callbacks yet to return */
+
+    oclw__mutex lock; /* guards the rest */
+    oclw_status status;
+    char *message;
+    oclw__list events, roots, samplers, programs, bindings;
+    struct oclw__span *wraps, *host_memory; /* trees of address ranges */
+};
+
+/* -- Errors: each thread's last failure, the runtime's first, and the log -----------------------
+ */
+
+#define OCLW__STATUS_ROW(name, text) {#name, text},
+static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
+
+OCLW_API const char *oclw_status_name(oclw_status status) {
+    return (size_t)status < OCLW__COUNT(oclw__statuses) ? oclw__statuses[status][0] : "unknown";
+}
+
+OCLW_API const char *oclw_status_text(oclw_status status) {
+    return (size_t)status < OCLW__COUNT(oclw__statuses) ? oclw__statuses[status][1] : "unknown";
+}
+
+/* A thread's message outlives the runtime, and with it the user's allocator. */
+static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
+
+static OCLW__THREAD_LOCAL struct {
+    oclw_status status;
+    const char *message; /* NULL if there was no memory for it */
+    unsigned trials;     /* see oclw__trial_begin */
+} oclw__last;
+
+OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
+
+OCLW_API const char *oclw_error_message(void) {
+    if (oclw__last.message) return oclw__last.message;
+    return oclw__last.status ? oclw_status_text(oclw__last.status) : "";
+}
+
+/* The status of the failure that a call has just reported with NULL. */
+OCLW__COLD static oclw_status oclw__failure(void) {
+    return oclw__last.status ? oclw__last.status : OCLW_ERROR_NULL_HANDLE;
+}
+
+/* Takes over a message from malloc. */
+static oclw_status oclw__remember(oclw_status status, char *message) {
+    oclw__last.message = oclw__thread_keep(message);
+    oclw__last.status = status;
+    return status;
+}
+
+/* Between these two, failures reach only this thread's message: the caller has another way, or
+ * reports them itself later. */
+static void oclw__trial_begin(void) { oclw__last.trials++; }
+static void oclw__trial_end(void) { oclw__last.trials--; }
+
+static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
+    if (logger && logger->write)
+        logger->write(level, message, logger->user);
+    else
+        fprintf(stderr, "oclw %s: %s\n", level == OCLW_LOG_ERROR ? "error" : "warning", message);
+}
+
+OCLW__PRINTF(2, 3)
+OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    if (!text.failed) oclw__log(&rt->logger, OCLW_LOG_WARNING, text.data);
+    oclw__text_free(&text);
+}
+
+/* Fails with a message that was built on oclw__malloc, and takes it over. rt may be NULL. The
+ * runtime's lock must not be held. */
+OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
+                                              oclw__text *text) {
+    oclw__remember(status, text->data);
+    if (oclw__last.trials) return status;
+    oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
+    if (!rt) return status;
+    oclw__lock(&rt->lock);
+    if (!rt->status) {
+        rt->status = status;
+        rt->message = oclw__copy_string(&oclw__malloc, oclw_error_message());
+    }
+    oclw__unlock(&rt->lock);
+    return status;
+}
+
+OCLW__PRINTF(2, 3)
+OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    oclw__fail_text(rt, oclw__last.status, &text);
+}
+
+/* Messages read "cannot <do what, to which object, on which device>: <why>; <what to do>". The
+ * value is the status; as a macro, it shows that to compilers and analyzers too. */
+#define OCLW__FAIL(rt, failure, ...) \
+    (oclw__last.status = (failure), oclw__report(rt, __VA_ARGS__), (failure))
+
+static oclw_status oclw__fail_memory(oclw_runtime *rt, const char *what) {
+    return OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY, "cannot allocate %s: the host is out of memory",
+                      what);
+}
+
+/* In place of an OpenCL error, which is negative: a failure that has been reported already. */
+#define OCLW__REPORTED 1
+
+static const char *oclw__cl_advice(cl_int error) {
+    switch (error) {
+    case CL_OUT_OF_HOST_MEMORY: return "free some host memory";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "free some buffers, or use oclw_launch_parts";
+    case CL_INVALID_WORK_GROUP_SIZE: return "try a smaller local size";
+    case CL_DEVICE_NOT_AVAILABLE: return "choose another with OCLW_DEVICE";
+    case CL_OUT_OF_RESOURCES:
+    case CL_INVALID_COMMAND_QUEUE:
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+    case -9999:
+        return "a kernel may have gone out of bounds, which Oclgrind can find; the device may "
+               "need a new runtime";
+    default: return "try another device or a newer driver";
+    }
+}
+
+/* Reports an OpenCL error. The format says what was tried: "create a queue". */
+OCLW__PRINTF(3, 4)
+OCLW__COLD static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot ");
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    oclw__text_print(&text, " on %s: %s (%d); %s", device->info->name, oclw_cl_error_name(error),
+                     (int)error, oclw__cl_advice(error));
+    oclw__fail_text(device->rt, oclw__last.status, &text);
+}
+
+static oclw_status oclw__cl_status(cl_int error) {
+    if (error == CL_OUT_OF_HOST_MEMORY) return OCLW_ERROR_HOST_MEMORY;
+    return error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? OCLW_ERROR_DEVICE_MEMORY : OCLW_ERROR_DRIVER;
+}
+
+#define OCLW__FAIL_CL(device, error, ...)                                                     \
+    (oclw__last.status = oclw__cl_status(error), oclw__report_cl(device, error, __VA_ARGS__), \
+     oclw__cl_status(error))
+
+/* Fails for a NULL handle, and keeps the failure that made it NULL. */
+OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
+    oclw_status earlier = oclw__last.status;
+    if (earlier) return earlier;
+    oclw__trial_begin(); /* There is no runtime to say where the log goes. */
+    (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
+    oclw__trial_end();
+    return OCLW_ERROR_NULL_HANDLE;
+}
+
+/* The same for a handle among others, which show the runtime. If that has no failure, then none
+ * made the handle NULL. */
+static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
+    oclw__lock(&rt->lock);
+    bool explained = rt->status && oclw__last.status;
+    oclw__unlock(&rt->lock);
+    if (explained) return oclw__failure();
+    return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
+                      role);
+}
+
+/* The first step of every public call. */
+static oclw_status oclw__enter(const void *handle, const char *call) {
+    if (!handle) return oclw__fail_null(call);
+    if (!oclw__forked()) return OCLW_OK;
+    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED,
+                      "cannot call %s in a forked child: the drivers' threads stayed with the "
+                      "parent; call exec, or fork before the first oclw_open",
+                      call);
+}
+
+#define OCLW__ENTER(handle) oclw__enter(handle, __func__)
+
+/* Returns the runtime's first failure, and makes it this thread's. */
+static oclw_status oclw__first_failure(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    oclw_status status = rt->status;
+    if (status)
+        oclw__remember(status, rt->message ? oclw__copy_string(&oclw__malloc, rt->message) : NULL);
+    oclw__unlock(&rt->lock);
+    return status;
+}
+
+/* -- Sizes in one to three dimensions -----------------------------------------------------------
+ */
+
+OCLW_API oclw_range oclw_1d(size_t x) {
+    oclw_range range = {1, {x, 1, 1}};
+    return range;
+}
+
+OCLW_API oclw_range oclw_2d(size_t x, size_t y) {
+    oclw_range range = {2, {x, y, 1}};
+    return range;
+}
+
+OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z) {
+    oclw_range range = {3, {x, y, z}};
+    return range;
+}
+
+/* Gives all three sizes of a range, with `unused` beyond its dimensions. They may be its own. */
+static inline oclw_status oclw__range_expand(oclw_runtime *rt, const char *what,
+                                             const oclw_range *range, size_t unused,
+                                             size_t size[3]) {
+    size_t stray = 0;
+    for (unsigned d = 0; d < 3; d++) {
+        if (d >= range->dims) stray |= range->size[d];
+        size[d] = d < range->dims ? range->size[d] : unused;
+    }
+    if (range->dims <= 3 && stray <= (range->dims ? 1u : 0u)) return OCLW_OK;
+    return OCLW__FAIL(
+        rt, OCLW_ERROR_RANGE,
+        "cannot use %s: its sizes do not fit its %u dims; make it with oclw_1d, oclw_2d "
+        "or oclw_3d",
+        what, range->dims);
+}
+
+/* -- Where the time goes: work is recorded once, for the profile and the timeline -------------- */
+
+/* Its strings need last only for the call that takes it. */
+typedef struct {
+    oclw_profile_kind kind;
+    const char *name, *label, *reason; /* the last two may be NULL */
+    uint64_t bytes, start, end;        /* times are by oclw__now */
+    unsigned track;                    /* 0 is the host */
+    bool cache_hit;
+    bool continued; /* a further piece of one launch: its time counts, but not as a call */
+} oclw__record;
+
+
+/* -- Strings and numbers for JSON -------------------------------------------------------------- */
+
+/* The length of the UTF-8 character at `at`, or 0 if it is ill-formed. */
+static size_t oclw__utf8_length(const unsigned char *at) {
+    if (at[0] < 0x80) return 1;
+    if (at[0] < 0xC2 || at[0] > 0xF4) return 0;
+    /* The second byte rules out overlong forms, surrogates, and anything past U+10FFFF. */
+    int low = at[0] == 0xE0 ? 0xA0 : at[0] == 0xF0 ? 0x90 : 0x80;
+    int high = at[0] == 0xED ? 0x9F : at[0] == 0xF4 ? 0x8F : 0xBF;
+    if (at[1] < low || at[1] > high) return 0;
+    size_t length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
+    for (size_t i = 2; i < length; i++)
+        if ((at[i] & 0xC0) != 0x80) return 0;
+    return length;
+}
+
+/* Adds any bytes as the inside of a string. Those that are not UTF-8 become U+FFFD. */
+static void oclw__json_escape(oclw__text *text, const char *string) {
+    for (const unsigned char *at = (const unsigned char *)string; *at;) {
+        size_t length = oclw__utf8_length(at);
+        if (*at == '"' || *at == '\\') oclw__text_add(text, "\\", 1);
+        if (length && *at >= ' ')
+            oclw__text_add(text, at, length);
+        else
+            oclw__text_print(text, "\\u%04x", length ? *at : 0xFFFDu);
+        at += length ? length : 1;
+    }
+}
+
+/* NULL becomes null. */
+static void oclw__json_string(oclw__text *text, const char *string) {
+    oclw__text_print(text, "%s", string ? "\"" : "null");
+    if (!string) return;
+    oclw__json_escape(text, string);
+    oclw__text_add(text, "\"", 1);
+}
+
+typedef struct {
+    char text[24];
+} oclw__decimal;
+
+/* 1500 is "1.500". printf's %f would take its point from the locale. */
+static oclw__decimal oclw__thousandths(uint64_t value) {
+    oclw__decimal decimal;
+    snprintf(decimal.text, sizeof decimal.text, "%llu.%03u", (unsigned long long)(value / 1000),
+             (unsigned)(value % 1000));
+    return decimal;
+}
+
+/* -- The profile: totals for each kernel, kind of transfer and program ------------------------- */
+
+#define OCLW__PROFILE_ROWS 1024 /* further names share one row for each kind */
+#define OCLW__PROFILE_KINDS (OCLW_PROFILE_BUILD + 1)
+
+static const char *const oclw__profile_kinds[] = {"kernel", "transfer", "build"};
+
+typedef struct {
+    oclw_profile_row row; /* all but its seconds */
+    uint64_t nanoseconds;
+} oclw__total;
+
+typedef struct {
+    oclw__total *slots[2 * OCLW__PROFILE_ROWS]; /* by hash; each is allocated with its name */
+    oclw__total others[OCLW__PROFILE_KINDS];
+    oclw__total *totals[OCLW__PROFILE_ROWS + OCLW__PROFILE_KINDS];
+    size_t count;
+} oclw__profile;
+
+/* The slot with that total, or the empty one where it belongs. */
+static oclw__total **oclw__profile_slot(oclw__profile *profile, const oclw__record *record) {
+    uint64_t hash = (uint64_t)record->kind;
+    for (const char *at = record->name; *at; at++) hash = hash * 257 + (unsigned char)*at;
+    for (hash = oclw__mix(hash);; hash++) {
+        oclw__total **slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
+        if (!*slot) return slot;
+        if ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name))
+            return slot;
+    }
+}
+
+static oclw__total *oclw__profile_find(oclw__profile *profile, const oclw_allocator *heap,
+                                       const oclw__record *record) {
+    oclw__total **slot = oclw__profile_slot(profile, record);
+    if (*slot) return *slot;
+    size_t size = strlen(record->name) + 1;
+    if (profile->count < OCLW__PROFILE_ROWS)
+        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
+    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
+    if (total->row.name) return total;
+    total->row.kind = record->kind;
+    total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
+    return profile->totals[profile->count++] = total;
+}
+
+static void oclw__profile_add(oclw__profile *profile, const oclw_allocator *heap,
+                              const oclw__record *record) {
+    oclw__total *total = oclw__profile_find(profile, heap, record);
+    total->row.calls += !record->continued;
+    total->row.bytes += record->bytes;
+    total->row.cache_hits += record->cache_hit;
+    total->nanoseconds += record->end - record->start;
+}
+
+/* Longest first. The order changes little between two calls, which suits insertion. */
+static void oclw__profile_sort(oclw__profile *profile) {
+    for (size_t i = 1; i < profile->count; i++) {
+        oclw__total *total = profile->totals[i];
+        size_t at = i;
+        for (; at && profile->totals[at - 1]->nanoseconds < total->nanoseconds; at--)
+            profile->totals[at] = profile->totals[at - 1];
+        profile->totals[at] = total;
+    }
+}
+
+static size_t oclw__profile_copy(oclw__profile *profile, oclw_profile_row *rows, size_t capacity) {
+    oclw__profile_sort(profile);
+    for (size_t i = 0; i < OCLW__MIN(capacity, profile->count); i++) {
+        rows[i] = profile->totals[i]->row;
+        rows[i].seconds = (double)profile->totals[i]->nanoseconds / 1e9;
+    }
+    return profile->count;
+}
+
+static void oclw__total_print(const oclw__total *total) {
+    const oclw_profile_row *row = &total->row;
+    oclw__decimal rate = {""}, hits = {""};
+    if (row->kind == OCLW_PROFILE_TRANSFER && total->nanoseconds)
+        rate = oclw__thousandths((uint64_t)((double)row->bytes / (double)total->nanoseconds * 1e3));
+    if (row->kind == OCLW_PROFILE_BUILD)
+        snprintf(hits.text, sizeof hits.text, "%llu", (unsigned long long)row->cache_hits);
+    oclw__decimal sum = oclw__thousandths(total->nanoseconds / 1000);
+    oclw__decimal mean = oclw__thousandths(total->nanoseconds / OCLW__MAX(row->calls, 1));
+    fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %s\n", oclw__profile_kinds[row->kind],
+            (unsigned long long)row->calls, sum.text, mean.text, rate.text, hits.text, row->name);
+}
+
+static void oclw__profile_print(oclw__profile *profile) {
+    oclw__profile_sort(profile);
+    fprintf(stderr, "oclw profile:\n  %-8s %9s %12s %13s %9s %10s  %s\n", "kind", "calls",
+            "total ms", "mean us", "GB/s", "cache hits", "name");
+    for (size_t i = 0; i < profile->count; i++) oclw__total_print(profile->totals[i]);
+}
+
+static void oclw__profile_free(oclw__profile *profile, const oclw_allocator *heap) {
+    for (size_t i = 0; i < OCLW__COUNT(profile->slots); i++) oclw__free(heap, profile->slots[i]);
+}
+
+/* -- The timeline: a Chrome trace, streamed to its file ---------------------------------------- */
+
+#define OCLW__TIMELINE_BATCH 16384 /* bytes gathered for one write */
+#define OCLW__TIMELINE_FILES 100   /* runtimes that can trace to one name at once */
+
+/* Perfetto cannot show slices that overlap on one row, as builds and out-of-order commands do, so
+ * a track has several rows, called lanes. Tracks whose numbers are far apart share their state. */
+#define OCLW__LANES 8
+#define OCLW__LANE_TRACKS 64
+
+typedef struct {
+    FILE *file; /* NULL if there is no timeline */
+    oclw__text path, batch;
+    int error; /* the first errno; nothing is written after it */
+    uint64_t origin;
+    uint64_t lane_ends[OCLW__LANE_TRACKS][OCLW__LANES]; /* 0 until the lane is used */
+} oclw__timeline;
+
+static void oclw__timeline_note_error(oclw__timeline *timeline) {
+    if (!timeline->error) timeline->error = errno ? errno : EIO;
+}
+
+/* Call it only between events, so that even a trace that is cut short ends on a whole one. */
+static void oclw__timeline_flush(oclw__timeline *timeline, size_t at_least) {
+    oclw__text *batch = &timeline->batch;
+    if (batch->failed && !timeline->error) timeline->error = ENOMEM;
+    if (batch->size < at_least) return;
+    errno = 0;
+    if (!timeline->error && fwrite(batch->data, 1, batch->size, timeline->file) != batch->size)
+        oclw__timeline_note_error(timeline);
+    batch->size = 0;
+}
+
+/* `label` may be NULL. */
+static void oclw__timeline_name(oclw__timeline *timeline, unsigned track, unsigned lane,
+                                const char *name, const char *label) {
+    oclw__text *batch = &timeline->batch;
+    oclw__text_print(batch,
+                     ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%u,\"name\":\"thread_name\","
+                     "\"args\":{\"name\":\"",
+                     1 + track * OCLW__LANES + lane);
+    oclw__json_escape(batch, name);
+    if (label) oclw__text_print(batch, ": ");
+    if (label) oclw__json_escape(batch, label);
+    oclw__text_print(batch, "\"}}");
+    oclw__timeline_flush(timeline, OCLW__TIMELINE_BATCH);
+}
+
+static void oclw__timeline_track(oclw__timeline *timeline, unsigned track, const char *name,
+                                 const char *label) {
+    memset(timeline->lane_ends[track % OCLW__LANE_TRACKS], 0, sizeof *timeline->lane_ends);
+    oclw__timeline_name(timeline, track, 0, name, label);
+}
+
+/* The first lane that is free, or else the last. */
+static unsigned oclw__timeline_lane(oclw__timeline *timeline, const oclw__record *record) {
+    uint64_t *ends = timeline->lane_ends[record->track % OCLW__LANE_TRACKS];
+    unsigned lane = 0;
+    while (lane + 1 < OCLW__LANES && ends[lane] > record->start) lane++;
+    if (lane && !ends[lane])
+        oclw__timeline_name(timeline, record->track, lane, "(overlaps the row above)", NULL);
+    ends[lane] = OCLW__MAX(ends[lane], record->end);
+    return lane;
+}
+
+static void oclw__timeline_details(oclw__text *batch, const oclw__record *record) {
+    if (record->kind == OCLW_PROFILE_BUILD)
+        oclw__text_print(batch, "\"cache_hit\":%s", record->cache_hit ? "true" : "false");
+    else if (record->kind == OCLW_PROFILE_KERNEL)
+        oclw__text_print(batch, "\"continued\":%s", record->continued ? "true" : "false");
+    else
+        oclw__text_print(batch, "\"bytes\":%llu", (unsigned long long)record->bytes);
+    const char *const details[][2] = {{"label", record->label}, {"reason", record->reason}};
+    for (size_t i = 0; i < OCLW__COUNT(details); i++) {
+        if (!details[i][1]) continue;
+        oclw__text_print(batch, ",\"%s\":", details[i][0]);
+        oclw__json_string(batch, details[i][1]);
+    }
+}
+
+static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *record) {
+    oclw__text *batch = &timeline->batch;
+    unsigned lane = oclw__timeline_lane(timeline, record);
+    uint64_t since = OCLW__MAX(record->start, timeline->origin) - timeline->origin;
+    oclw__decimal start = oclw__thousandths(since);
+    oclw__decimal length = oclw__thousandths(record->end - record->start);
+    oclw__text_print(batch,
+                     ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"ts\":%s,\"dur\":%s,\"cat\":\"%s\","
+                     "\"name\":",
+                     1 + record->track * OCLW__LANES + lane, start.text, length.text,
+                     oclw__profile_kinds[record->kind]);
+    oclw__json_string(batch, record->name);
+    oclw__text_print(batch, ",\"args\":{");
+    oclw__timeline_details(batch, record);
+    oclw__text_print(batch, "}}");
+    oclw__timeline_flush(timeline, OCLW__TIMELINE_BATCH);
+}
+
+/* The first is the name itself; then "trace.json" becomes "trace.2.json". */
+static void oclw__timeline_path(oclw__text *path, const char *name, unsigned number) {
+    size_t stem = strlen(name);
+    if (stem >= 5 && !strcmp(name + stem - 5, ".json")) stem -= 5;
+    oclw__text_free(path);
+    oclw__text_add(path, name, stem);
+    if (number > 1) oclw__text_print(path, ".%u", number);
+    oclw__text_print(path, "%s", name + stem);
+}
+
+/* A device or a pipe is for anyone to share, and no file belongs beside it. */
+static FILE *oclw__timeline_claim(const char *path, bool *taken) {
+    oclw__path_info info = OCLW__ZERO;
+    *taken = false;
+    if (!oclw__path_query(path, &info) && !info.regular) return fopen(path, "wb");
+    return oclw__file_claim(path, taken);
+}
+
+static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *timeline) {
+    if (timeline->error == ENOMEM) return oclw__fail_memory(rt, "room for the trace");
+    return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                      "cannot write the trace to %s: %s; name another file in OCLW_TRACE or "
+                      "oclw_desc.trace",
+                      timeline->path.data, strerror(timeline->error));
+}
+
+/* Whether or not this succeeds, oclw__timeline_close must follow. */
+static oclw_status oclw__timeline_open(oclw_runtime *rt, oclw__timeline *timeline,
+                                       const char *name) {
+    timeline->path = timeline->batch = oclw__text_new(&rt->heap);
+    bool taken = true;
+    for (unsigned number = 1; taken && number <= OCLW__TIMELINE_FILES; number++) {
+        oclw__timeline_path(&timeline->path, name, number);
+        if (timeline->path.failed) return oclw__fail_memory(rt, "the name of the trace");
+        timeline->file = oclw__timeline_claim(timeline->path.data, &taken);
+    }
+    if (!timeline->file) {
+        oclw__timeline_note_error(timeline);
+        return oclw__timeline_fail(rt, timeline);
+    }
+    if (strcmp(timeline->path.data, name) != 0)
+        oclw__warn(rt, "another runtime is tracing to %s, so this one traces to %s", name,
+                   timeline->path.data);
+    setvbuf(timeline->file, NULL, _IONBF, 0); /* A forked child's exit would write it again. */
+    timeline->origin = oclw__now();
+    oclw__text_print(&timeline->batch, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,"
+                                       "\"name\":\"process_name\",\"args\":{\"name\":\"oclw\"}}");
+    oclw__timeline_track(timeline, 0, "builds", NULL);
+    return OCLW_OK;
+}
+
+static void oclw__timeline_close(oclw_runtime *rt, oclw__timeline *timeline) {
+    if (timeline->file) {
+        oclw__text_print(&timeline->batch, "\n]}\n");
+        oclw__timeline_flush(timeline, 0);
+        if (fclose(timeline->file)) oclw__timeline_note_error(timeline);
+        if (timeline->error) oclw__timeline_fail(rt, timeline);
+    }
+    oclw__free(&rt->heap, timeline->path.data);
+    oclw__free(&rt->heap, timeline->batch.data);
+}
+
+typedef struct oclw__trace {
+    bool print;
+    oclw__mutex lock; /* guards the rest; no other is taken under it */
+    unsigned tracks;
+    oclw__profile profile;
+    oclw__timeline timeline;
+} oclw__trace;
+
+static oclw_status oclw__trace_create(oclw_runtime *rt, const char *path, bool print) {
+    oclw__trace *trace = rt->trace = OCLW__NEW(&rt->heap, oclw__trace, 1);
+    if (!trace) return oclw__fail_memory(rt, "the profile");
+    oclw__mutex_init(&trace->lock);
+    if (path) OCLW__TRY(oclw__timeline_open(rt, &trace->timeline, path));
+    trace->print = print;
+    return OCLW_OK;
+}
+
+/* Leaves rt->trace NULL if nothing is asked for. Either way, oclw__trace_close must follow. */
+static oclw_status oclw__trace_open(oclw_runtime *rt, const oclw_desc *desc) {
+    bool failed = false, print = oclw__env_flag("OCLW_PROFILE", false);
+    bool named = desc->trace && *desc->trace;
+    char *variable = named ? NULL : oclw__env(&rt->heap, "OCLW_TRACE", &failed);
+    if (failed) return oclw__fail_memory(rt, "the name of the trace");
+    const char *path = named ? desc->trace : variable;
+    oclw_status status = OCLW_OK;
+    if (path || print || desc->profile) status = oclw__trace_create(rt, path, print);
+    oclw__free(&rt->heap, variable);
+    return status;
+}
+
+/* A failure to write the trace is reported here, and becomes the runtime's. */
+static void oclw__trace_close(oclw_runtime *rt) {
+    oclw__trace *trace = rt->trace;
+    if (!trace) return;
+    rt->trace = NULL;
+    if (trace->print) oclw__profile_print(&trace->profile);
+    oclw__profile_free(&trace->profile, &rt->heap);
+    oclw__timeline_close(rt, &trace->timeline);
+    oclw__mutex_destroy(&trace->lock);
+    oclw__free(&rt->heap, trace);
+}
+
+/* A new track for a queue, whose label may be NULL. */
+static unsigned oclw__trace_track(oclw_runtime *rt, const char *device_name,
+                                  const char *queue_label) {
+    oclw__trace *trace = rt->trace;
+    if (!trace) return 0;
+    oclw__lock(&trace->lock);
+    unsigned track = ++trace->tracks;
+    if (trace->timeline.file)
+        oclw__timeline_track(&trace->timeline, track, device_name, queue_label);
+    oclw__unlock(&trace->lock);
+    return track;
+}
+
+static void oclw__trace_add(oclw_runtime *rt, const oclw__record *record) {
+    oclw__trace *trace = rt->trace;
+    if (!trace) return;
+    oclw__record sound = *record;
+    sound.end = OCLW__MAX(sound.start, sound.end); /* A driver's clock may run backwards. */
+    oclw__lock(&trace->lock);
+    oclw__profile_add(&trace->profile, &rt->heap, &sound);
+    if (trace->timeline.file) oclw__timeline_add(&trace->timeline, &sound);
+    oclw__unlock(&trace->lock);
+}
+
+OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity) {
+    if (OCLW__ENTER(rt)) return 0;
+    const char *fault = NULL;
+    if (!rt->trace)
+        fault = "the runtime keeps none; open it with oclw_desc.profile, or set OCLW_PROFILE=1";
+    else if (capacity && !rows)
+        fault = "rows is NULL; to count the rows, pass a capacity of 0";
+    if (fault) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot query the profile: %s", fault);
+        return 0;
+    }
+    oclw__lock(&rt->trace->lock);
+    size_t count = oclw__profile_copy(&rt->trace->profile, rows, capacity);
+    oclw__unlock(&rt->trace->lock);
+    return count;
+}
+
+/* == Devices: what there is, which of it to use, and in what order ============================= */
+
+
+/* -- Finding names in the drivers' text, the same under every locale --------------------------- */
+
+#define OCLW__SPACES " \t\r\n"
+
+/* A part of a longer string. */
+typedef struct {
+    const char *start;
+    size_t size;
+} oclw__phrase;
+
+static oclw__phrase oclw__phrase_of(const char *string) {
+    oclw__phrase phrase = {string, strlen(string)};
+    return phrase;
+}
+
+/* Takes the next phrase off a list, without the spaces around it. Empty ones are skipped. */
+static bool oclw__phrase_next(const char **list, const char *separators, oclw__phrase *phrase) {
+    const char *at = *list;
+    while (*at && (strchr(separators, *at) || strchr(OCLW__SPACES, *at))) at++;
+    phrase->start = at;
+    phrase->size = strcspn(at, separators);
+    *list = at + phrase->size;
+    while (phrase->size && strchr(OCLW__SPACES, at[phrase->size - 1])) phrase->size--;
+    return phrase->size > 0;
+}
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+/* These three ignore case. */
+static bool oclw__opens_with(const char *text, oclw__phrase phrase) {
+    for (size_t i = 0; i < phrase.size; i++)
+        if (oclw__fold_case(text[i]) != oclw__fold_case(phrase.start[i])) return false;
+    return true;
+}
+
+static bool oclw__phrase_is(const char *text, oclw__phrase phrase) {
+    return oclw__opens_with(text, phrase) && !text[phrase.size];
+}
+
+static bool oclw__mentions(const char *text, oclw__phrase phrase) {
+    while (!oclw__opens_with(text, phrase))
+        if (!*text++) return false;
+    return true;
+}
+
+/* Brackets and commas end words too, for driver versions like "3649.0 (HSA1.1,LC)". */
+static bool oclw__ends_word(char c) { return !c || strchr(OCLW__SPACES "(),", c); }
+
+static bool oclw__has_words(const char *text, oclw__phrase words) {
+    for (const char *at = text; *at && words.size; at++) {
+        if (at > text && !oclw__ends_word(at[-1])) continue;
+        if (!strncmp(at, words.start, words.size) && oclw__ends_word(at[words.size])) return true;
+    }
+    return false;
+}
+
+/* AMD's driver spells out a name that nobody else does. */
+static bool oclw__vendor_is(const oclw_device_info *info, oclw__phrase vendor) {
+    if (oclw__mentions(info->vendor, vendor)) return true;
+    return oclw__phrase_is("AMD", vendor) &&
+           oclw__mentions(info->vendor, oclw__phrase_of("Advanced Micro Devices"));
+}
+
+/* -- Version strings: "OpenCL 3.0 CUDA 13.0.100", "OpenCL C 1.2 PoCL" -------------------------- */
+
+/* Reads a number of one to `most` digits. */
+static bool oclw__read_digits(const char **text, size_t most, unsigned *number) {
+    size_t digits = strspn(*text, "0123456789");
+    if (!digits || digits > most) return false;
+    for (*number = 0; digits; digits--) *number = *number * 10 + (unsigned)(*(*text)++ - '0');
+    return true;
+}
+
+static bool oclw__read_prefix(const char **text, const char *prefix) {
+    if (strncmp(*text, prefix, strlen(prefix)) != 0) return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+/* 0.0 if it is malformed. What follows the numbers is the vendor's, and may be anything. */
+static oclw_version oclw__version_parse(const char *text) {
+    oclw_version version = {0, 0}, malformed = {0, 0};
+    bool valid = (oclw__read_prefix(&text, "OpenCL C ") || oclw__read_prefix(&text, "OpenCL ")) &&
+                 oclw__read_digits(&text, 4, &version.major) && oclw__read_prefix(&text, ".") &&
+                 oclw__read_digits(&text, 4, &version.minor);
+    return valid && version.major ? version : malformed;
+}
+
+static bool oclw__version_reaches(oclw_version version, unsigned major, unsigned minor) {
+    return version.major != major ? version.major > major : version.minor >= minor;
+}
+
+/* -- The language of OCLW_DEVICE: "gpu", "1", "nvidia,intel" ----------------------------------- */
+
+/* By oclw_device_type. */
+static const char *const oclw__device_types[] = {"any", "GPU",    "accelerator",
+                                                 "CPU", "custom", NULL};
+
+static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, size_t index) {
+    for (int type = OCLW_DEVICE_GPU; type <= OCLW_DEVICE_CPU; type++)
+        if (oclw__phrase_is(oclw__device_types[type], term)) return (int)info->type == type;
+
+    /* A longer number is a model's name: "4090". */
+    const char *end = term.start;
+    unsigned number = 0;
+    if (oclw__read_digits(&end, 2, &number) && end == term.start + term.size)
+        return number == index;
+
+    return oclw__mentions(info->name, term) || oclw__vendor_is(info, term) ||
+           oclw__mentions(info->platform->name, term) ||
+           oclw__mentions(info->platform->vendor, term);
+}
+
+/* `index` is the device's rank among those to choose from. A blank selector chooses them all. */
+static bool oclw__selector_chooses(const char *selector, const oclw_device_info *info,
+                                   size_t index) {
+    bool blank = true;
+    for (oclw__phrase term; oclw__phrase_next(&selector, ",", &term); blank = false)
+        if (oclw__term_chooses(term, info, index)) return true;
+    return blank;
+}
+
+/* -- The fields of the info structs: one table says how each is asked for and how it is shown -- */
+
+typedef enum {
+    OCLW__SHOW_TEXT,
+    OCLW__SHOW_YES_NO,
+    OCLW__SHOW_NUMBER,
+    OCLW__SHOW_HEX,
+    OCLW__SHOW_BYTES,
+    OCLW__SHOW_CHOICE, /* `names` has one for each value */
+    OCLW__SHOW_FLAGS   /* `names` has one for each bit */
+} oclw__field_form;
+
+typedef struct {
+    const char *key, *label; /* in JSON, and for people */
+    size_t offset, size, item_size;
+    oclw__field_form form;
+    const char *const *names; /* ended by NULL */
+    bool vital;               /* oclw cannot work without the answer */
+    cl_uint queries[7];       /* one for each item; none for a field that census.c works out */
+} oclw__field;
+
+static const char *const oclw__fp_names[] = {
+    "denormals",     "inf-nan",           "round-to-nearest",
+    "round-to-zero", "round-to-inf",      "fma",
+    "soft-float",    "exact-divide-sqrt", NULL};
+static const char *const oclw__cache_type_names[] = {"none", "read-only", "read-write", NULL};
+static const char *const oclw__local_type_names[] = {"none", "local", "global", NULL};
+static const char *const oclw__execution_names[] = {"kernels", "native-kernels", NULL};
+static const char *const oclw__queue_flag_names[] = {"out-of-order", "profiling", NULL};
+
+/* clang-format off */
+#define OCLW__FIELD(owner, member, item, form, names, vital, label, ...)                   \
+    {#member, label, offsetof(owner, member), sizeof(((owner *)0)->member), sizeof(item), \
+     OCLW__SHOW_##form, names, vital, {__VA_ARGS__}}
+
+#define OCLW__PLATFORM_TEXT(member, label, query) \
+    OCLW__FIELD(oclw_platform_info, member, char *, TEXT, NULL, true, label, query)
+#define OCLW__VITAL(member, item, form, label, query) \
+    OCLW__FIELD(oclw_device_info, member, item, form, NULL, true, label, query)
+#define OCLW__EXTRA(member, item, form, label, ...) \
+    OCLW__FIELD(oclw_device_info, member, item, form, NULL, false, label, __VA_ARGS__)
+#define OCLW__NAMED(member, item, form, names, label, query) \
+    OCLW__FIELD(oclw_device_info, member, item, form, names, false, label, query)
+#define OCLW__WIDTHS(member, label, query)                                                \
+    OCLW__FIELD(oclw_device_info, member, cl_uint, NUMBER, NULL, false, label,            \
+                query##_CHAR, query##_SHORT, query##_INT, query##_LONG, query##_HALF,     \
+                query##_FLOAT, query##_DOUBLE)
+
+static const oclw__field oclw__platform_fields[] = {
+    OCLW__PLATFORM_TEXT(name, "name", CL_PLATFORM_NAME),
+    OCLW__PLATFORM_TEXT(vendor, "vendor", CL_PLATFORM_VENDOR),
+    OCLW__PLATFORM_TEXT(version_text, "version", CL_PLATFORM_VERSION),
+    OCLW__PLATFORM_TEXT(profile, "profile", CL_PLATFORM_PROFILE),
+    OCLW__PLATFORM_TEXT(extensions, "extensions", CL_PLATFORM_EXTENSIONS),
+};
+
+static const oclw__field oclw__device_fields[] = {
+    OCLW__VITAL(name, char *, TEXT, "name", CL_DEVICE_NAME),
+    OCLW__NAMED(type, oclw_device_type, CHOICE, oclw__device_types, "type", 0),
+    OCLW__VITAL(vendor, char *, TEXT, "vendor", CL_DEVICE_VENDOR),
+    OCLW__EXTRA(vendor_id, cl_uint, HEX, "vendor id", CL_DEVICE_VENDOR_ID),
+    OCLW__VITAL(driver_version, char *, TEXT, "driver version", CL_DRIVER_VERSION),
+    OCLW__VITAL(version_text, char *, TEXT, "version", CL_DEVICE_VERSION),
+    OCLW__VITAL(c_version_text, char *, TEXT, "OpenCL C version", CL_DEVICE_OPENCL_C_VERSION),
+    OCLW__EXTRA(profile, char *, TEXT, "profile", CL_DEVICE_PROFILE),
+    OCLW__VITAL(available, bool, YES_NO, "availability", CL_DEVICE_AVAILABLE),
+    OCLW__VITAL(has_compiler, bool, YES_NO, "compiler", CL_DEVICE_COMPILER_AVAILABLE),
+    OCLW__EXTRA(has_linker, bool, YES_NO, "linker", CL_DEVICE_LINKER_AVAILABLE),
+    OCLW__EXTRA(has_spirv, bool, YES_NO, "SPIR-V", 0),
+
+    OCLW__VITAL(compute_units, cl_uint, NUMBER, "compute units", CL_DEVICE_MAX_COMPUTE_UNITS),
+    OCLW__EXTRA(clock_mhz, cl_uint, NUMBER, "clock (MHz)", CL_DEVICE_MAX_CLOCK_FREQUENCY),
+    OCLW__VITAL(max_dims, cl_uint, NUMBER, "dimensions", CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS),
+    OCLW__EXTRA(max_local, size_t, NUMBER, "largest local sizes", 0),
+    OCLW__VITAL(max_group_size, size_t, NUMBER, "largest work-group",
+                CL_DEVICE_MAX_WORK_GROUP_SIZE),
+    OCLW__EXTRA(max_parameter_size, size_t, BYTES, "room for arguments",
+                CL_DEVICE_MAX_PARAMETER_SIZE),
+    OCLW__WIDTHS(preferred_width, "preferred vector widths", CL_DEVICE_PREFERRED_VECTOR_WIDTH),
+    OCLW__WIDTHS(native_width, "native vector widths", CL_DEVICE_NATIVE_VECTOR_WIDTH),
+    OCLW__NAMED(half_config, cl_ulong, FLAGS, oclw__fp_names, "half", 0),
+    OCLW__NAMED(float_config, cl_ulong, FLAGS, oclw__fp_names, "float", CL_DEVICE_SINGLE_FP_CONFIG),
+    OCLW__NAMED(double_config, cl_ulong, FLAGS, oclw__fp_names, "double",
+                CL_DEVICE_DOUBLE_FP_CONFIG),
+
+    OCLW__VITAL(address_bits, cl_uint, NUMBER, "address bits", CL_DEVICE_ADDRESS_BITS),
+    OCLW__EXTRA(little_endian, bool, YES_NO, "little-endian", CL_DEVICE_ENDIAN_LITTLE),
+    OCLW__VITAL(global_memory, cl_ulong, BYTES, "global memory", CL_DEVICE_GLOBAL_MEM_SIZE),
+    OCLW__VITAL(max_allocation, cl_ulong, BYTES, "largest buffer", CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+    OCLW__VITAL(alignment, cl_uint, BYTES, "buffer alignment", CL_DEVICE_MEM_BASE_ADDR_ALIGN),
+    OCLW__EXTRA(unified_memory, bool, YES_NO, "shares host memory", CL_DEVICE_HOST_UNIFIED_MEMORY),
+    OCLW__EXTRA(has_svm, bool, YES_NO, "shared virtual memory", 0),
+    OCLW__EXTRA(has_ecc, bool, YES_NO, "ECC", CL_DEVICE_ERROR_CORRECTION_SUPPORT),
+    OCLW__NAMED(cache_type, cl_uint, CHOICE, oclw__cache_type_names, "cache type",
+                CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
+    OCLW__EXTRA(cache_size, cl_ulong, BYTES, "cache", CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+    OCLW__EXTRA(cache_line, cl_uint, BYTES, "cache line", CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
+    OCLW__VITAL(constant_memory, cl_ulong, BYTES, "constant memory",
+                CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
+    OCLW__EXTRA(max_constant_args, cl_uint, NUMBER, "constant arguments",
+                CL_DEVICE_MAX_CONSTANT_ARGS),
+    OCLW__VITAL(local_memory, cl_ulong, BYTES, "local memory", CL_DEVICE_LOCAL_MEM_SIZE),
+    OCLW__NAMED(local_memory_type, cl_uint, CHOICE, oclw__local_type_names, "local memory type",
+                CL_DEVICE_LOCAL_MEM_TYPE),
+
+    OCLW__EXTRA(has_images, bool, YES_NO, "images", CL_DEVICE_IMAGE_SUPPORT),
+    OCLW__EXTRA(max_image_2d, size_t, NUMBER, "largest 2D image", CL_DEVICE_IMAGE2D_MAX_WIDTH,
+                CL_DEVICE_IMAGE2D_MAX_HEIGHT),
+    OCLW__EXTRA(max_image_3d, size_t, NUMBER, "largest 3D image", CL_DEVICE_IMAGE3D_MAX_WIDTH,
+                CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH),
+    OCLW__EXTRA(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
+    OCLW__EXTRA(max_write_images, cl_uint, NUMBER, "images written",
+                CL_DEVICE_MAX_WRITE_IMAGE_ARGS),
+    OCLW__EXTRA(max_samplers, cl_uint, NUMBER, "samplers", CL_DEVICE_MAX_SAMPLERS),
+
+    OCLW__EXTRA(timer_resolution_ns, size_t, NUMBER, "timer resolution (ns)",
+                CL_DEVICE_PROFILING_TIMER_RESOLUTION),
+    OCLW__NAMED(execution_capabilities, cl_ulong, FLAGS, oclw__execution_names, "executes",
+                CL_DEVICE_EXECUTION_CAPABILITIES),
+    OCLW__NAMED(queue_capabilities, cl_ulong, FLAGS, oclw__queue_flag_names, "queues",
+                CL_DEVICE_QUEUE_PROPERTIES),
+    OCLW__VITAL(extensions, char *, TEXT, "extensions", CL_DEVICE_EXTENSIONS),
+};
+/* clang-format on */
+
+static const char *oclw__field_text(const oclw__field *field, const void *info) {
+    const char *text;
+    memcpy(&text, (const char *)info + field->offset, sizeof text);
+    return text;
+}
+
+static uint64_t oclw__field_number(const oclw__field *field, const void *info, size_t item) {
+    const char *at = (const char *)info + field->offset + item * field->item_size;
+    union {
+        uint8_t small;
+        uint32_t medium;
+        uint64_t large;
+    } value;
+    memcpy(&value, at, field->item_size);
+    return field->item_size == 1 ? value.small : field->item_size == 4 ? value.medium : value.large;
+}
+
+/* -- The census: everything that the drivers say about their platforms and devices ------------- */
+
+typedef struct oclw__census {
+    /* Its strings and arrays all last until the close. Once memory runs out, `failed` is set and
+     * the census goes on with what it has, so one check at the end is enough. */
+    const oclw_allocator *heap;
+    oclw__list blocks;
+    bool failed;
+
+    oclw_platform_info *platforms;
+    size_t platform_count, device_count; /* rejected ones too */
+    oclw_blocklist_entry *blocklist;     /* the built-in entries, then the user's */
+    size_t blocklist_count;
+    bool ignore_blocklist;
+
+    bool shared_context; /* an adopted one too */
+    cl_device_id *adopted;
+    size_t adopted_count;
+    cl_context_properties *properties; /* the user's pairs, without the platform */
+    size_t property_count;
+    cl_context_properties property_platform; /* if the user named one */
+
+    char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
+} oclw__census;
+
+static void *oclw__census_alloc(oclw__census *census, size_t count, size_t size) {
+    bool fits = oclw__mul_add(count, size, sizeof(oclw__link), &size);
+    oclw__link *block = fits ? (oclw__link *)oclw__alloc(census->heap, 1, size) : NULL;
+    if (!block) {
+        census->failed = true;
+        return NULL;
+    }
+    oclw__list_add(&census->blocks, block);
+    return block + 1;
+}
+
+#define OCLW__CENSUS_NEW(census, type, count) \
+    ((type *)oclw__census_alloc(census, count, sizeof(type)))
+
+/* Never NULL. */
+OCLW__PRINTF(2, 3)
+static const char *oclw__census_print(oclw__census *census, const char *format, ...) {
+    oclw__text text = oclw__text_new(census->heap);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    char *kept = text.failed ? NULL : OCLW__CENSUS_NEW(census, char, text.size + 1);
+    if (kept) memcpy(kept, text.data, text.size);
+    if (!kept) census->failed = true;
+    oclw__text_free(&text);
+    return kept ? kept : "";
+}
+
+static void oclw__census_free(oclw__census *census) {
+    for (oclw__link *block = census->blocks.first, *next; block; block = next) {
+        next = block->next;
+        oclw__free(census->heap, block);
+    }
+    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++)
+        oclw__free(census->heap, census->reports[i]);
+    oclw__free(census->heap, census);
+}
+
+/* Users see the devices as const; the census fills them in. */
+static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
+    return (oclw_device_info *)platform->devices;
+}
+
+/* A device if there is one, else a platform, with the first vital thing that it did not answer. */
+typedef struct {
+    oclw__census *census;
+    cl_platform_id platform;
+    cl_device_id device;
+    const char *silence;
+} oclw__interview;
+
+static cl_int oclw__ask(const oclw__interview *interview, cl_uint query, size_t size, void *answer,
+                        size_t *needed) {
+    if (interview->device)
+        return oclw__cl.GetDeviceInfo(interview->device, query, size, answer, needed);
+    return oclw__cl.GetPlatformInfo(interview->platform, query, size, answer, needed);
+}
+
+static void oclw__insist(oclw__interview *interview, cl_int error, const char *label) {
+    if (!error || interview->silence) return;
+    interview->silence = oclw__census_print(interview->census, "asking for its %s fails: %s (%d)",
+                                            label, oclw_cl_error_name(error), (int)error);
+}
+
+/* An answer of any length, with a terminator after it. *answer is "" if there is none. */
+static cl_int oclw__ask_bytes(const oclw__interview *interview, cl_uint query, const char **answer,
+                              size_t *size) {
+    *answer = "";
+    *size = 0;
+    size_t needed = 0;
+    cl_int error = oclw__ask(interview, query, 0, NULL, &needed);
+    if (error || !needed) return error;
+    char *bytes = needed < SIZE_MAX ? OCLW__CENSUS_NEW(interview->census, char, needed + 1) : NULL;
+    error = bytes ? oclw__ask(interview, query, needed, bytes, NULL) : CL_OUT_OF_HOST_MEMORY;
+    if (error) return error;
+    *answer = bytes;
+    *size = needed;
+    return CL_SUCCESS;
+}
+
+static cl_int oclw__ask_item(const oclw__interview *interview, const oclw__field *field,
+                             cl_uint query, char *item) {
+    union {
+        const char *text;
+        cl_bool word;
+        bool flag;
+        cl_ulong number;
+    } answer;
+    memset(&answer, 0, sizeof answer);
+    bool is_text = field->form == OCLW__SHOW_TEXT, is_flag = field->form == OCLW__SHOW_YES_NO;
+    size_t size = is_flag ? sizeof answer.word : field->item_size;
+    cl_int error = is_text ? oclw__ask_bytes(interview, query, &answer.text, &size)
+                           : oclw__ask(interview, query, size, &answer, NULL);
+    if (is_flag) answer.flag = answer.word != CL_FALSE;
+    if (is_text || !error) memcpy(item, &answer, field->item_size);
+    return error;
+}
+
+static void oclw__ask_fields(oclw__interview *interview, const oclw__field *fields, size_t count,
+                             void *info) {
+    for (const oclw__field *field = fields; field < fields + count; field++)
+        for (size_t i = 0; i < OCLW__COUNT(field->queries) && field->queries[i]; i++) {
+            char *item = (char *)info + field->offset + i * field->item_size;
+            cl_int error = oclw__ask_item(interview, field, field->queries[i], item);
+            if (field->vital) oclw__insist(interview, error, field->label);
+        }
+}
+
+/* The type is a set of bits. Oclgrind sets them all, and runs on the CPU. */
+static oclw_device_type oclw__ask_type(oclw__interview *interview) {
+    cl_device_type bits = 0;
+    oclw__insist(interview, oclw__ask(interview, CL_DEVICE_TYPE, sizeof bits, &bits, NULL), "type");
+    if (bits & CL_DEVICE_TYPE_CPU) return OCLW_DEVICE_CPU;
+    if (bits & CL_DEVICE_TYPE_GPU) return OCLW_DEVICE_GPU;
+    return bits & CL_DEVICE_TYPE_ACCELERATOR ? OCLW_DEVICE_ACCELERATOR : OCLW_DEVICE_CUSTOM;
+}
+
+/* A device may have more dimensions than the three that are kept, or fewer. */
+static void oclw__ask_max_local(oclw__interview *interview, oclw_device_info *info) {
+    const char *sizes;
+    size_t size;
+    cl_int error = oclw__ask_bytes(interview, CL_DEVICE_MAX_WORK_ITEM_SIZES, &sizes, &size);
+    oclw__insist(interview, error, "largest local sizes");
+    memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
+}
+
+/* Queries that the user's headers may lack. Each is an error on a device without the feature, and
+ * some drivers print their errors. */
+enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_VERSION = 0x105B };
+
+static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
+                                          const oclw_device_info *info) {
+    cl_device_fp_config config = 0;
+    if (!oclw__has_words(info->extensions, oclw__phrase_of("cl_khr_fp16"))) return 0;
+    return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
+}
+
+static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, unsigned minor) {
+    return oclw__version_reaches(info->version, major, minor) &&
+           oclw__version_reaches(info->platform->version, major, minor);
+}
+
+/* A feature of a later version needs the loader's entry points as well as the driver's. */
+static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_info *info) {
+    const cl_bitfield coarse_grained = 1;
+    cl_bitfield kinds = 0;
+    return oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
+           oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
+           !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
+           (kinds & coarse_grained);
+}
+
+static bool oclw__ask_spirv(const oclw__interview *interview, const oclw_device_info *info) {
+    const char *languages;
+    size_t size;
+    return oclw__cl.CreateProgramWithIL && oclw__driver_reaches(info, 2, 1) &&
+           !oclw__ask_bytes(interview, OCLW__IL_VERSION, &languages, &size) &&
+           strstr(languages, "SPIR-V");
+}
+
+static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
+    oclw__interview interview = {census, NULL, info->id, NULL};
+    oclw__ask_fields(&interview, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
+    oclw__ask_max_local(&interview, info);
+    info->type = oclw__ask_type(&interview);
+    info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
+    info->version = oclw__version_parse(info->version_text);
+    info->c_version = oclw__version_parse(info->c_version_text);
+    info->half_config = oclw__ask_half(&interview, info);
+    info->has_svm = oclw__ask_svm(&interview, info);
+    info->has_spirv = oclw__ask_spirv(&interview, info);
+    info->rejection = interview.silence;
+}
+
+static bool oclw__id_among(cl_device_id id, const cl_device_id *ids, size_t count) {
+    while (count && ids[count - 1] != id) count--;
+    return count > 0;
+}
+
+/* An adopted context may be made of sub-devices, which their platform does not list. */
+static size_t oclw__add_sub_devices(const oclw__interview *interview, cl_device_id *ids,
+                                    size_t count) {
+    for (size_t i = 0; i < interview->census->adopted_count; i++) {
+        cl_device_id id = interview->census->adopted[i];
+        cl_platform_id owner = NULL;
+        if (oclw__id_among(id, ids, count)) continue;
+        oclw__cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &owner, NULL);
+        if (owner == interview->platform) ids[count++] = id;
+    }
+    return count;
+}
+
+static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **ids) {
+    oclw__census *census = interview->census;
+    cl_uint count = 0, listed = 0;
+    cl_int error = oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
+    if (error == CL_DEVICE_NOT_FOUND || (!error && !count)) return 0;
+    *ids = error ? NULL : OCLW__CENSUS_NEW(census, cl_device_id, count + census->adopted_count);
+    if (*ids)
+        error =
+            oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, count, *ids, &listed);
+    oclw__insist(interview, error, "devices");
+    return *ids && !error ? oclw__add_sub_devices(interview, *ids, OCLW__MIN(count, listed)) : 0;
+}
+
+static void oclw__survey_platform(oclw__census *census, oclw_platform_info *platform) {
+    oclw__interview interview = {census, platform->id, NULL, NULL};
+    oclw__ask_fields(&interview, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields),
+                     platform);
+    platform->version = oclw__version_parse(platform->version_text);
+    cl_device_id *ids = NULL;
+    size_t count = interview.silence ? 0 : oclw__ask_device_ids(&interview, &ids);
+    platform->rejection = interview.silence;
+
+    oclw_device_info *devices = count ? OCLW__CENSUS_NEW(census, oclw_device_info, count) : NULL;
+    if (!devices) return;
+    platform->devices = devices;
+    platform->device_count = count;
+    census->device_count += count;
+    for (size_t i = 0; i < count; i++) {
+        devices[i].platform = platform;
+        devices[i].id = ids[i];
+        oclw__survey_device(census, &devices[i]);
+    }
+}
+
+/* Fails only if the loader does. Having no platforms is not a failure. */
+static cl_int oclw__survey(oclw__census *census) {
+    const cl_int platform_not_found = -1001;
+    cl_uint count = 0, listed = 0;
+    cl_int error = oclw__cl.GetPlatformIDs(0, NULL, &count);
+    if (error || !count) return error == platform_not_found ? CL_SUCCESS : error;
+
+    cl_platform_id *ids = OCLW__CENSUS_NEW(census, cl_platform_id, count);
+    census->platforms = OCLW__CENSUS_NEW(census, oclw_platform_info, count);
+    if (!ids || !census->platforms) return CL_SUCCESS;
+    error = oclw__cl.GetPlatformIDs(count, ids, &listed);
+    census->platform_count = error ? 0 : OCLW__MIN(count, listed);
+    for (size_t i = 0; i < census->platform_count; i++) {
+        census->platforms[i].id = ids[i];
+        oclw__survey_platform(census, &census->platforms[i]);
+    }
+    return error;
+}
+
+/* -- Drivers known to be faulty, and those that need other treatment --------------------------- */
+
+static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
+    {"AMD", "21.19.134.1", "AMD release 16.9.1", "it reports an invalid OpenCL version", false},
+};
+
+#define OCLW__POCL "Portable Computing Language"
+
+static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
+    return oclw__mentions(info->platform->name, oclw__phrase_of(name));
+}
+
+static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
+    oclw__quirks quirks = OCLW__ZERO;
+    quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
+    quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
+    quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
+    bool remote = strstr(info->version_text, "pocl-remote") != NULL;
+    quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues = remote;
+    quirks.bad_wraps = remote; /* A second queue may read one before it has been uploaded. */
+    quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
+    quirks.weak_finish = oclw__platform_is(info, "rusticl");
+    if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
+    if (oclw__platform_is(info, "NVIDIA CUDA")) quirks.source_name = "<kernel>";
+    return quirks;
+}
+
+static const char *oclw__blocklist_string(oclw__census *census, const char *string) {
+    return string && *string ? oclw__census_print(census, "%s", string) : NULL;
+}
+
+/* The report needs the user's entries after oclw_open has returned. */
+static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
+    size_t built_in = OCLW__COUNT(oclw__built_in_blocklist);
+    size_t count = built_in + desc->blocklist_count;
+    census->ignore_blocklist =
+        desc->ignore_blocklist || oclw__env_flag("OCLW_IGNORE_BLOCKLIST", false);
+    census->blocklist = OCLW__CENSUS_NEW(census, oclw_blocklist_entry, count);
+    if (!census->blocklist) return;
+    census->blocklist_count = count;
+    memcpy(census->blocklist, oclw__built_in_blocklist, sizeof oclw__built_in_blocklist);
+    for (size_t i = 0; i < desc->blocklist_count; i++) {
+        oclw_blocklist_entry *entry = &census->blocklist[built_in + i];
+        entry->vendor = oclw__blocklist_string(census, desc->blocklist[i].vendor);
+        entry->driver_version = oclw__blocklist_string(census, desc->blocklist[i].driver_version);
+        entry->name = oclw__blocklist_string(census, desc->blocklist[i].name);
+        entry->reason = oclw__blocklist_string(census, desc->blocklist[i].reason);
+        entry->allow = desc->blocklist[i].allow;
+    }
+}
+
+static bool oclw__blocklist_matches(const oclw_blocklist_entry *entry,
+                                    const oclw_device_info *info) {
+    if (entry->vendor && !oclw__vendor_is(info, oclw__phrase_of(entry->vendor))) return false;
+    return !entry->driver_version ||
+           oclw__has_words(info->driver_version, oclw__phrase_of(entry->driver_version));
+}
+
+/* PoCL gives its processor's maker as the vendor, and is the driver of last resort, so the
+ * built-in entries pass it by. */
+static const oclw_blocklist_entry *oclw__blocklist_find(const oclw__census *census,
+                                                        const oclw_device_info *info) {
+    const oclw_blocklist_entry *found = NULL;
+    size_t first = oclw__platform_is(info, OCLW__POCL) ? OCLW__COUNT(oclw__built_in_blocklist) : 0;
+    for (size_t i = first; i < census->blocklist_count && !census->ignore_blocklist; i++) {
+        const oclw_blocklist_entry *entry = &census->blocklist[i];
+        if (!oclw__blocklist_matches(entry, info)) continue;
+        if (entry->allow) return NULL;
+        if (!found) found = entry;
+    }
+    return found;
+}
+
+static void oclw__blocklist_describe(oclw__text *text, const oclw_blocklist_entry *entry) {
+    oclw__text_print(text, "%s, ", entry->vendor ? entry->vendor : "any vendor");
+    if (entry->driver_version)
+        oclw__text_print(text, "driver %s", entry->driver_version);
+    else
+        oclw__text_print(text, "any driver");
+    if (entry->name) oclw__text_print(text, " (%s)", entry->name);
+    if (entry->reason) oclw__text_print(text, ": %s", entry->reason);
+}
+
+/* Why the device is blocked, or NULL. */
+static const char *oclw__blocklist_objection(oclw__census *census, const oclw_device_info *info) {
+    const oclw_blocklist_entry *entry = oclw__blocklist_find(census, info);
+    if (!entry) return NULL;
+    oclw__text text = oclw__text_new(census->heap);
+    oclw__blocklist_describe(&text, entry);
+    if (text.failed) census->failed = true;
+    const char *objection = oclw__census_print(
+        census, "it is on the blocklist: %s; update the driver, or set OCLW_IGNORE_BLOCKLIST=1",
+        oclw__text_string(&text));
+    oclw__text_free(&text);
+    return objection;
+}
+
+/* -- Choosing devices: each is rejected with a reason, or ranked ------------------------------- */
+
+/* An objection is the reason to reject something, or NULL if there is none. */
+static const char *oclw__version_objection(oclw__census *census, const char *what, const char *text,
+                                           oclw_version version, oclw_version least) {
+    if (!version.major) return oclw__census_print(census, "%s, \"%s\", is malformed", what, text);
+    if (oclw__version_reaches(version, least.major, least.minor)) return NULL;
+    return oclw__census_print(census, "%s is %u.%u, and %u.%u is needed", what, version.major,
+                              version.minor, least.major, least.minor);
+}
+
+static oclw_version oclw__least_version(const oclw_device_filter *filter) {
+    oclw_version usual = {1, 2};
+    return filter->min_version.major ? filter->min_version : usual;
+}
+
+static const char *oclw__platform_objection(oclw__census *census,
+                                            const oclw_platform_info *platform,
+                                            const oclw_device_filter *filter) {
+    if (platform->rejection) return platform->rejection;
+    const char *objection =
+        oclw__version_objection(census, "the platform's version", platform->version_text,
+                                platform->version, oclw__least_version(filter));
+    if (objection) return objection;
+    return platform->device_count ? NULL : "the platform has no devices";
+}
+
+static const char *oclw__ability_objection(const oclw_device_info *info) {
+    if (!info->available) return "the driver says that it is not available";
+    if (!info->has_compiler) return "it has no compiler";
+    if (!info->compute_units || !info->max_group_size || !info->max_local[0] ||
+        !info->max_allocation || !info->alignment)
+        return "the driver gives zero for one of its limits";
+    return NULL;
+}
+
+static const char *oclw__age_objection(oclw__census *census, const oclw_device_info *info,
+                                       oclw_version least) {
+    const char *objection =
+        oclw__version_objection(census, "its version", info->version_text, info->version, least);
+    if (objection) return objection;
+    /* Every 3.0 device compiles OpenCL C 3.0, but its string says 1.2 unless it has all of 2.0. */
+    if (least.major >= 3) least.major = 1, least.minor = 2;
+    return oclw__version_objection(census, "its OpenCL C version", info->c_version_text,
+                                   info->c_version, least);
+}
+
+static const char *oclw__context_objection(const oclw__census *census,
+                                           const oclw_device_info *info) {
+    if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
+        return "it is not in the adopted context";
+    if (census->property_platform &&
+        census->property_platform != (cl_context_properties)info->platform->id)
+        return "the context properties name another platform";
+    return NULL;
+}
+
+static const char *oclw__filter_objection(oclw__census *census, const oclw_device_info *info,
+                                          const oclw_device_filter *filter) {
+    if (filter->type && filter->type != info->type)
+        return oclw__census_print(census, "the filter asks for the type %s",
+                                  oclw__device_types[filter->type]);
+    if (filter->vendor && !oclw__vendor_is(info, oclw__phrase_of(filter->vendor)))
+        return oclw__census_print(census, "the filter asks for the vendor \"%s\", not \"%s\"",
+                                  filter->vendor, info->vendor);
+    if (filter->name && !oclw__mentions(info->name, oclw__phrase_of(filter->name)))
+        return oclw__census_print(census, "the filter asks for the name \"%s\"", filter->name);
+    if (info->global_memory < filter->min_memory)
+        return oclw__census_print(census, "the filter asks for %llu bytes of memory; it has %llu",
+                                  (unsigned long long)filter->min_memory,
+                                  (unsigned long long)info->global_memory);
+    const char *wanted = filter->extensions ? filter->extensions : "";
+    for (oclw__phrase name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
+        if (!oclw__has_words(info->extensions, name))
+            return oclw__census_print(census, "it lacks the extension %.*s", (int)name.size,
+                                      name.start);
+    if (filter->accept && !filter->accept(info, filter->user))
+        return "the filter's accept function refused it";
+    return NULL;
+}
+
+/* The blocklist comes first, as it explains whatever else is wrong with a driver. */
+static const char *oclw__device_objection(oclw__census *census, const oclw_device_info *info,
+                                          const oclw_device_filter *filter) {
+    const char *objection = oclw__blocklist_objection(census, info);
+    if (!objection) objection = info->platform->rejection;
+    if (!objection) objection = info->rejection;
+    if (!objection) objection = oclw__ability_objection(info);
+    if (!objection) objection = oclw__age_objection(census, info, oclw__least_version(filter));
+    if (!objection) objection = oclw__context_objection(census, info);
+    return objection ? objection : oclw__filter_objection(census, info, filter);
+}
+
+static int oclw__rank_class(const oclw_device_info *info) {
+    return 2 * (int)info->type + (info->type == OCLW_DEVICE_GPU && info->unified_memory);
+}
+
+/* A compute unit is 8 lanes to one maker of GPUs and 128 to another, so their memory is the fairer
+ * measure of size. Drivers for the CPU all have the same memory, whatever share they report. */
+static bool oclw__outranks(const oclw_device_info *a, const oclw_device_info *b) {
+    if (oclw__rank_class(a) != oclw__rank_class(b))
+        return oclw__rank_class(a) < oclw__rank_class(b);
+    bool by_units = a->type == OCLW_DEVICE_CPU ? a->compute_units != b->compute_units
+                                               : a->global_memory == b->global_memory;
+    return by_units ? a->compute_units > b->compute_units : a->global_memory > b->global_memory;
+}
+
+typedef struct {
+    oclw_device_info **infos; /* best first; equals stay in the drivers' order */
+    size_t count;
+} oclw__ranking;
+
+static void oclw__ranking_insert(oclw__ranking *ranking, oclw_device_info *info) {
+    size_t at = ranking->count++;
+    for (; at && oclw__outranks(info, ranking->infos[at - 1]); at--)
+        ranking->infos[at] = ranking->infos[at - 1];
+    ranking->infos[at] = info;
+}
+
+/* `source` says where the selector, which may be NULL, came from. */
+static void oclw__ranking_narrow(oclw__census *census, oclw__ranking *ranking, const char *source,
+                                 const char *selector) {
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->count; i++) {
+        oclw_device_info *info = ranking->infos[i];
+        if (!selector || oclw__selector_chooses(selector, info, i))
+            ranking->infos[kept++] = info;
+        else
+            info->rejection =
+                oclw__census_print(census, "%s=\"%s\" does not choose it; \"%u\" would", source,
+                                   selector, (unsigned)i);
+    }
+    ranking->count = kept;
+}
+
+static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
+    oclw__ranking ranking = {OCLW__CENSUS_NEW(census, oclw_device_info *, census->device_count), 0};
+    if (!ranking.infos || census->failed) return ranking;
+    for (size_t p = 0; p < census->platform_count; p++) {
+        oclw_platform_info *platform = &census->platforms[p];
+        platform->rejection = oclw__platform_objection(census, platform, &desc->filter);
+        for (size_t i = 0; i < platform->device_count; i++) {
+            oclw_device_info *info = &oclw__census_devices(platform)[i];
+            info->rejection = oclw__device_objection(census, info, &desc->filter);
+            if (!info->rejection) oclw__ranking_insert(&ranking, info);
+        }
+    }
+    char *selector = oclw__env(census->heap, "OCLW_DEVICE", &census->failed);
+    oclw__ranking_narrow(census, &ranking, "oclw_desc.device", desc->device);
+    oclw__ranking_narrow(census, &ranking, "OCLW_DEVICE", selector);
+    oclw__free(census->heap, selector);
+    return ranking;
+}
+
+/* -- The census as text, as JSON, and as the reason why there is no device --------------------- */
+
+typedef struct {
+    oclw__text *text;
+    bool json;
+    int indent;
+} oclw__sheet;
+
+/* Rounded to a tenth of its unit; JSON has the exact figure. */
+static void oclw__show_bytes(oclw__text *text, uint64_t bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    unsigned unit = 0;
+    while (unit + 1 < OCLW__COUNT(units) && bytes >> 10 * (unit + 1)) unit++;
+    uint64_t size = (uint64_t)1 << 10 * unit;
+    unsigned long long tenths = bytes / size * 10 + (bytes % size * 10 + size / 2) / size;
+    oclw__text_print(text, "%llu", tenths / 10);
+    if (bytes % size) oclw__text_print(text, ".%llu", tenths % 10);
+    oclw__text_print(text, " %s", units[unit]);
+}
+
+static void oclw__show_string(const oclw__sheet *sheet, const char *string) {
+    if (sheet->json)
+        oclw__json_string(sheet->text, string);
+    else
+        oclw__text_print(sheet->text, "%s", string);
+}
+
+static void oclw__show_choice(const oclw__sheet *sheet, const char *const *names, uint64_t value) {
+    for (; *names && value; value--) names++;
+    oclw__show_string(sheet, *names ? *names : "unknown");
+}
+
+static void oclw__show_flags(const oclw__sheet *sheet, const char *const *names, uint64_t bits) {
+    const char *separator = "";
+    if (sheet->json || !bits) oclw__text_print(sheet->text, "%s", sheet->json ? "[" : "none");
+    for (; *names; names++, bits >>= 1) {
+        if (!(bits & 1)) continue;
+        oclw__text_print(sheet->text, "%s", separator);
+        oclw__show_string(sheet, *names);
+        separator = ", ";
+    }
+    if (sheet->json) oclw__text_print(sheet->text, "]");
+}
+
+static void oclw__show_number(const oclw__sheet *sheet, const oclw__field *field, uint64_t value) {
+    static const char *const answers[2][2] = {{"no", "yes"}, {"false", "true"}};
+    if (field->form == OCLW__SHOW_YES_NO)
+        oclw__text_print(sheet->text, "%s", answers[sheet->json][value != 0]);
+    else if (field->form == OCLW__SHOW_CHOICE)
+        oclw__show_choice(sheet, field->names, value);
+    else if (field->form == OCLW__SHOW_FLAGS)
+        oclw__show_flags(sheet, field->names, value);
+    else if (field->form == OCLW__SHOW_BYTES && !sheet->json)
+        oclw__show_bytes(sheet->text, value);
+    else if (field->form == OCLW__SHOW_HEX && !sheet->json)
+        oclw__text_print(sheet->text, "0x%llx", (unsigned long long)value);
+    else
+        oclw__text_print(sheet->text, "%llu", (unsigned long long)value);
+}
+
+/* A field of several items is an array in JSON. In text it is a size, or else vector widths. */
+static void oclw__show_items(const oclw__sheet *sheet, const oclw__field *field, const void *info) {
+    static const char *const types[] = {"char", "short", "int", "long", "half", "float", "double"};
+    size_t count = field->size / field->item_size;
+    bool widths = count == OCLW__COUNT(types), array = sheet->json && count > 1;
+    if (array) oclw__text_print(sheet->text, "[");
+    for (size_t i = 0; i < count; i++) {
+        if (i) oclw__text_print(sheet->text, "%s", array || widths ? ", " : " x ");
+        if (widths && !array) oclw__text_print(sheet->text, "%s ", types[i]);
+        oclw__show_number(sheet, field, oclw__field_number(field, info, i));
+    }
+    if (array) oclw__text_print(sheet->text, "]");
+}
+
+/* Each field starts a line, so in JSON something must come before the first. */
+static void oclw__show_fields(const oclw__sheet *sheet, const oclw__field *fields, size_t count,
+                              const void *info) {
+    for (const oclw__field *field = fields; field < fields + count; field++) {
+        if (sheet->json)
+            oclw__text_print(sheet->text, ",\n%*s\"%s\": ", sheet->indent, "", field->key);
+        else
+            oclw__text_print(sheet->text, "\n%*s%-*s", sheet->indent, "", 30 - sheet->indent,
+                             field->label);
+        if (field->form == OCLW__SHOW_TEXT)
+            oclw__show_string(sheet, oclw__field_text(field, info));
+        else
+            oclw__show_items(sheet, field, info);
+    }
+}
+
+static void oclw__show_heading(const oclw__sheet *sheet, const char *what, size_t index,
+                               const char *rejection) {
+    if (sheet->json) {
+        oclw__text_print(sheet->text, "{\"rejection\": ");
+        oclw__json_string(sheet->text, rejection);
+    } else if (rejection) {
+        oclw__text_print(sheet->text, "%s rejected: %s", what, rejection);
+    } else {
+        oclw__text_print(sheet->text, "%s %u", what, (unsigned)index);
+    }
+}
+
+static void oclw__show_device(const oclw__sheet *sheet, const oclw_device_info *info) {
+    size_t index = info->device ? info->device->index : 0;
+    oclw__show_heading(sheet, "Device", index, info->rejection);
+    if (sheet->json && info->device)
+        oclw__text_print(sheet->text, ", \"index\": %u", (unsigned)index);
+    oclw__show_fields(sheet, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
+    if (sheet->json) oclw__text_print(sheet->text, "}");
+}
+
+static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_info *platform,
+                                size_t index) {
+    oclw__sheet inner = {sheet->text, sheet->json, sheet->indent + 2};
+    oclw__show_heading(sheet, "Platform", index, platform->rejection);
+    oclw__show_fields(sheet, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
+    if (sheet->json) oclw__text_print(sheet->text, ",\n  \"devices\": [");
+    for (size_t i = 0; i < platform->device_count; i++) {
+        oclw__text_print(sheet->text, "%s\n  ", !sheet->json ? "\n" : i ? "," : "");
+        oclw__show_device(&inner, &platform->devices[i]);
+    }
+    oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
+}
+
+static void oclw__show_no_driver(oclw__text *text) {
+    if (oclw__cl.loaded)
+        oclw__text_print(text, "no OpenCL driver is installed; " OCLW__INSTALL_ADVICE);
+    else
+        oclw__text_print(text, "the OpenCL loader, " OCLW__LOADER ", is missing or older than 1.2; "
+                               "it comes with a driver, so " OCLW__INSTALL_ADVICE);
+}
+
+static void oclw__show_census(oclw__text *text, const oclw__census *census, bool json) {
+    oclw__sheet sheet = {text, json, 2};
+    if (json) oclw__text_print(text, "{\"platforms\": [\n");
+    for (size_t i = 0; i < census->platform_count; i++) {
+        if (i) oclw__text_print(text, "%s\n", json ? "," : "");
+        oclw__show_platform(&sheet, &census->platforms[i], i);
+    }
+    if (!json && !census->platform_count) oclw__show_no_driver(text);
+    if (json || !census->platform_count) oclw__text_print(text, "%s\n", json ? "]}" : "");
+}
+
+static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
+    oclw__text_print(text, "Blocklist%s:", census->ignore_blocklist ? " (ignored)" : "");
+    for (size_t i = 0; i < census->blocklist_count; i++) {
+        oclw__text_print(text, "\n  %s", census->blocklist[i].allow ? "allowed: " : "");
+        oclw__blocklist_describe(text, &census->blocklist[i]);
+    }
+}
+
+static const char *oclw__or_unnamed(const char *name) { return *name ? name : "(unnamed)"; }
+
+/* For a census in which everything was rejected. */
+static void oclw__show_rejections(oclw__text *text, const oclw__census *census) {
+    for (size_t p = 0; p < census->platform_count; p++) {
+        const oclw_platform_info *platform = &census->platforms[p];
+        oclw__text_print(text, "\n  %s:", oclw__or_unnamed(platform->name));
+        if (!platform->device_count) oclw__text_print(text, " %s", platform->rejection);
+        for (size_t i = 0; i < platform->device_count; i++) {
+            const oclw_device_info *info = &platform->devices[i];
+            oclw__text_print(text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
+                             oclw__device_types[info->type], info->rejection);
+        }
+    }
+}
+
+static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
+    const oclw__census *census = rt->census;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot find an OpenCL device: ");
+    if (!census->platform_count) {
+        oclw__show_no_driver(&text);
+        oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
+        return OCLW_ERROR_NO_DRIVER;
+    }
+    oclw__text_print(&text, "%s. There is:",
+                     census->device_count
+                         ? "every one was rejected; choose differently, or install another driver"
+                         : "no driver has one; " OCLW__INSTALL_ADVICE);
+    oclw__show_rejections(&text, census);
+    oclw__text_print(&text, "\n");
+    oclw__show_blocklist(&text, census);
+    oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
+    return OCLW_ERROR_NO_DEVICE;
+}
+
+/* NULL if there is no memory for it. */
+static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
+    oclw__text text = oclw__text_new(census->heap);
+    if (kind == OCLW_REPORT_BLOCKLIST) {
+        oclw__show_blocklist(&text, census);
+        oclw__text_print(&text, "\n");
+    } else {
+        oclw__show_census(&text, census, kind == OCLW_REPORT_DEVICES_JSON);
+    }
+    if (text.failed) oclw__text_free(&text);
+    return text.data;
+}
+
+OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind) {
+    if (OCLW__ENTER(rt)) return NULL;
+    oclw__census *census = rt->census;
+    if ((size_t)kind >= OCLW__COUNT(census->reports)) {
+        (void)OCLW__FAIL(
+            rt, OCLW_ERROR_INVALID,
+            "cannot write report %d: there is no such kind; pass an OCLW_REPORT_ value", (int)kind);
+        return NULL;
+    }
+    oclw__lock(&rt->lock);
+    if (!census->reports[kind]) census->reports[kind] = oclw__report_write(census, kind);
+    const char *report = census->reports[kind];
+    oclw__unlock(&rt->lock);
+    if (!report) oclw__fail_memory(rt, "a report");
+    return report;
+}
+
+/* -- Contexts: one for each device, one for each platform, or the user's ----------------------- */
+
+static void oclw__properties_keep(oclw__census *census, const cl_context_properties *properties) {
+    size_t count = 0;
+    while (properties[count]) count += 2;
+    census->properties = OCLW__CENSUS_NEW(census, cl_context_properties, count);
+    for (size_t i = 0; census->properties && i < count; i += 2) {
+        if (properties[i] == CL_CONTEXT_PLATFORM) {
+            census->property_platform = properties[i + 1];
+            continue;
+        }
+        census->properties[census->property_count++] = properties[i];
+        census->properties[census->property_count++] = properties[i + 1];
+    }
+}
+
+static cl_int oclw__adopted_devices_keep(oclw__census *census, cl_context context) {
+    size_t size = 0;
+    cl_int error = oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size);
+    census->adopted = error ? NULL : (cl_device_id *)oclw__census_alloc(census, 1, size);
+    if (!census->adopted) return error;
+    census->adopted_count = size / sizeof(cl_device_id);
+    return oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, size, census->adopted, NULL);
+}
+
+/* Of the devices that share a context, the first holds the one reference to it, and its lock
+ * guards the making of it for them all. */
+static oclw_device *oclw__context_holder(oclw_device *device) {
+    if (!device->rt->census->shared_context) return device;
+    oclw_device *holder = device->rt->devices;
+    while (holder->info->platform != device->info->platform) holder++;
+    return holder;
+}
+
+static void oclw__context_share(oclw_device *holder, cl_context context) {
+    oclw_runtime *rt = holder->rt;
+    for (size_t i = 0; i < rt->device_count; i++)
+        if (oclw__context_holder(&rt->devices[i]) == holder) rt->devices[i].context = context;
+}
+
+/* The arrays have room for every device, and for the platform and a zero after the properties. */
+static cl_int oclw__context_create(oclw_device *holder, cl_device_id *ids,
+                                   cl_context_properties *properties) {
+    oclw_runtime *rt = holder->rt;
+    cl_uint count = 0;
+    for (size_t i = 0; i < rt->device_count; i++)
+        if (oclw__context_holder(&rt->devices[i]) == holder) ids[count++] = rt->devices[i].info->id;
+    properties[0] = CL_CONTEXT_PLATFORM;
+    properties[1] = (cl_context_properties)holder->info->platform->id;
+    for (size_t i = 0; i < rt->census->property_count; i++)
+        properties[2 + i] = rt->census->properties[i];
+
+    cl_int error = CL_SUCCESS;
+    cl_context context = oclw__cl.CreateContext(properties, count, ids, NULL, NULL, &error);
+    if (!error) oclw__context_share(holder, context);
+    return error;
+}
+
+static cl_int oclw__context_make(oclw_device *holder) {
+    oclw_runtime *rt = holder->rt;
+    cl_device_id *ids = OCLW__NEW(&rt->heap, cl_device_id, rt->device_count);
+    cl_context_properties *properties =
+        OCLW__NEW(&rt->heap, cl_context_properties, rt->census->property_count + 3);
+    cl_int error =
+        ids && properties ? oclw__context_create(holder, ids, properties) : CL_OUT_OF_HOST_MEMORY;
+    oclw__free(&rt->heap, properties);
+    oclw__free(&rt->heap, ids);
+    return error;
+}
+
+/* Once this succeeds, device->context may be read freely. No device's lock may be held. */
+static oclw_status oclw__device_context(oclw_device *device) {
+    oclw_device *holder = oclw__context_holder(device);
+    oclw__lock(&holder->lock);
+    cl_int error = holder->context ? CL_SUCCESS : oclw__context_make(holder);
+    oclw__unlock(&holder->lock);
+    if (!error) return OCLW_OK;
+    return OCLW__FAIL_CL(device, error, "create a context%s",
+                         device->rt->census->property_count ? " with your properties" : "");
+}
+
+/* The best device in that context, or the one with that id. NULL, unreported, if there is none.
+ * No device's lock may be held. */
+static oclw_device *oclw__device_of_context(oclw_runtime *rt, cl_context context, cl_device_id id) {
+    for (size_t i = 0; context && i < rt->device_count; i++) {
+        oclw_device *device = &rt->devices[i], *holder = oclw__context_holder(device);
+        oclw__lock(&holder->lock);
+        bool inside = holder->context == context;
+        oclw__unlock(&holder->lock);
+        if (inside && (!id || id == device->info->id)) return device;
+    }
+    return NULL;
+}
+
+OCLW_API cl_context oclw_device_cl_context(oclw_device *device) {
+    return OCLW__ENTER(device) || oclw__device_context(device) ? NULL : device->context;
+}
+
+/* -- The runtime's devices: opening, closing and looking at them ------------------------------- */
+
+static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *desc) {
+    const char *fault = NULL;
+    if ((unsigned)desc->filter.type > (unsigned)OCLW_DEVICE_CUSTOM)
+        fault = "filter.type is no device type; use an OCLW_DEVICE_ value, not a CL_DEVICE_TYPE_";
+    else if (desc->blocklist_count && !desc->blocklist)
+        fault = "blocklist is NULL, but blocklist_count is not 0; set both or neither";
+    else if (desc->blocklist_count > SIZE_MAX / sizeof *desc->blocklist)
+        fault = "blocklist_count is larger than any array; give the number of entries";
+    else if (desc->context && desc->context_properties)
+        fault = "an adopted context takes no more properties; set context or context_properties";
+    return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot open a runtime: %s", fault) : OCLW_OK;
+}
+
+/* There is no device yet to name in these failures. */
+static oclw_status oclw__census_take(oclw_runtime *rt, const oclw_desc *desc) {
+    oclw__census *census = rt->census;
+    census->shared_context = desc->shared_context || desc->context;
+    oclw__blocklist_keep(census, desc);
+    if (desc->context_properties) oclw__properties_keep(census, desc->context_properties);
+    if (!oclw__cl_load()) return OCLW_OK;
+
+    cl_int error = desc->context ? oclw__adopted_devices_keep(census, desc->context) : CL_SUCCESS;
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the devices of the context to adopt: %s (%d); check that it "
+                          "has not been released",
+                          oclw_cl_error_name(error), (int)error);
+    error = oclw__survey(census);
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the OpenCL platforms: %s (%d); see whether clinfo can, and "
+                          "if not, install the drivers again",
+                          oclw_cl_error_name(error), (int)error);
+    return OCLW_OK;
+}
+
+static void oclw__device_init(oclw_runtime *rt, oclw_device_info *info) {
+    oclw_device *device = info->device = &rt->devices[rt->device_count];
+    device->rt = rt;
+    device->index = rt->device_count++;
+    device->info = info;
+    device->quirks = oclw__quirks_of(info);
+    oclw__mutex_init(&device->lock);
+}
+
+/* Whether or not this succeeds, oclw__devices_close must follow. */
+static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
+    OCLW__TRY(oclw__check_device_desc(rt, desc));
+    oclw__census *census = rt->census = OCLW__NEW(&rt->heap, oclw__census, 1);
+    if (!census) return oclw__fail_memory(rt, "the list of devices");
+    census->heap = &rt->heap;
+    OCLW__TRY(oclw__census_take(rt, desc));
+
+    oclw__ranking ranking = oclw__choose(census, desc);
+    rt->devices = OCLW__CENSUS_NEW(census, oclw_device, ranking.count);
+    if (!rt->devices || census->failed) return oclw__fail_memory(rt, "the list of devices");
+    if (!ranking.count) return desc->allow_no_device ? OCLW_OK : oclw__fail_no_device(rt);
+    for (size_t i = 0; i < ranking.count; i++) oclw__device_init(rt, ranking.infos[i]);
+
+    if (!desc->context) return OCLW_OK;
+    cl_int error = oclw__cl.RetainContext(desc->context);
+    if (error) return OCLW__FAIL_CL(rt->devices, error, "adopt a context");
+    oclw__context_share(rt->devices, desc->context);
+    return OCLW_OK;
+}
+
+static void oclw__devices_close(oclw_runtime *rt) {
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw_device *device = &rt->devices[i];
+        if (device->context && oclw__context_holder(device) == device)
+            oclw__cl.ReleaseContext(device->context);
+        oclw__mutex_destroy(&device->lock);
+    }
+    if (rt->census) oclw__census_free(rt->census);
+    rt->census = NULL;
+    rt->devices = NULL;
+    rt->device_count = 0;
+}
+
+/* NULL becomes device 0. */
+static oclw_status oclw__device_or_default(oclw_runtime *rt, oclw_device **device) {
+    if (*device && (*device)->rt != rt)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot use %s: it is a device of another runtime; take one from this "
+                          "runtime with oclw_device_at",
+                          (*device)->info->name);
+    if (!rt->device_count) return oclw__fail_no_device(rt);
+    if (!*device) *device = rt->devices;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__check_place(oclw_runtime *rt, const char *what, size_t index,
+                                     size_t count) {
+    if (index < count) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                      "cannot take %s %llu: the runtime has %u; stay below oclw_%s_count", what,
+                      (unsigned long long)index, (unsigned)count, what);
+}
+
+OCLW_API size_t oclw_device_count(oclw_runtime *rt) {
+    return OCLW__ENTER(rt) ? 0 : rt->device_count;
+}
+
+OCLW_API oclw_device *oclw_device_at(oclw_runtime *rt, size_t index) {
+    oclw_device *first = NULL;
+    if (OCLW__ENTER(rt) || oclw__device_or_default(rt, &first)) return NULL;
+    return oclw__check_place(rt, "device", index, rt->device_count) ? NULL : first + index;
+}
+
+OCLW_API size_t oclw_platform_count(oclw_runtime *rt) {
+    return OCLW__ENTER(rt) ? 0 : rt->census->platform_count;
+}
+
+OCLW_API const oclw_platform_info *oclw_platform_at(oclw_runtime *rt, size_t index) {
+    if (OCLW__ENTER(rt) || oclw__check_place(rt, "platform", index, rt->census->platform_count))
+        return NULL;
+    return &rt->census->platforms[index];
+}
+
+OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device) {
+    return OCLW__ENTER(device) ? NULL : device->info;
+}
+
+OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name) {
+    return !OCLW__ENTER(device) && name && !strpbrk(name, OCLW__SPACES) &&
+           oclw__has_words(device->info->extensions, oclw__phrase_of(name));
+}
+
+OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {
+    return OCLW__ENTER(device) ? NULL : device->info->id;
+}
+
+/* == Queues: what has been submitted, what is known to be done, and events ===================== */
+
+
+/* -- Making and finding queues -------------------------------------------------------------------
+ *
+ * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
+ * some get a fence, an event that is kept until the command is known to be done. */
+
+typedef struct {
+    oclw_queue *queue; /* NULL for none */
+    uint64_t serial;
+} oclw__use;
+
+typedef struct {
+    uint64_t serial;
+    cl_event event;
+    bool dependent;       /* its command had a wait list */
+    oclw__record *record; /* for the trace, or NULL; its start is when it was enqueued */
+} oclw__fence;
+
+/* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
+struct oclw_queue {
+    oclw__link link; /* in device->queues, which only grows, at the front */
+    oclw_device *device;
+    bool own;           /* made by oclw, and never freed */
+    oclw__atomic loans; /* of memory objects, to raw commands on it */
+
+    oclw__mutex lock;
+    cl_command_queue handle; /* NULL once freed */
+    bool in_order, profiling;
+    uint64_t submitted, completed;
+    uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
+    oclw__fence *fences;             /* oldest first */
+    size_t fence_count, fence_capacity;
+    size_t results; /* large results written since the last fence; see oclw__command */
+    unsigned track;
+    bool clock_known;
+    uint64_t clock_offset; /* from the device's clock to the host's */
+};
+
+/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts that are in
+ * flight beside the one on the default queue. */
+typedef enum {
+    OCLW__DEFAULT,
+    OCLW__UPLOADS,
+    OCLW__DOWNLOADS,
+    OCLW__SECOND_LANE,
+    OCLW__THIRD_LANE
+} oclw__queue_role;
+
+/* Unwaited work is bounded: at this many fences the host waits for half of them. */
+#define OCLW__MAX_FENCES 256
+
+static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
+    const oclw_allocator *heap = &device->rt->heap;
+    oclw_queue *queue = OCLW__NEW(heap, oclw_queue, 1);
+    if (!queue) return NULL;
+    queue->fences = (oclw__fence *)oclw__grow(heap, NULL, &queue->fence_capacity,
+                                              OCLW__MAX_FENCES + 8, sizeof *queue->fences);
+    if (!queue->fences) {
+        oclw__free(heap, queue);
+        return NULL;
+    }
+    queue->device = device;
+    queue->own = own;
+    oclw__mutex_init(&queue->lock);
+    oclw__list_add(&device->queues, &queue->link);
+    return queue;
+}
+
+/* Takes over `handle`. The device is locked. */
+static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue handle,
+                                      cl_command_queue_properties properties, const char *label,
+                                      bool own) {
+    oclw_queue *queue = NULL;
+    OCLW__EACH (oclw_queue, spare, device->queues)
+        if (!spare->handle && !own) queue = spare;
+    if (!queue) queue = oclw__queue_new(device, own);
+    if (!queue) {
+        oclw__cl.ReleaseCommandQueue(handle);
+        oclw__fail_memory(device->rt, "a queue");
+        return NULL;
+    }
+    oclw__lock(&queue->lock);
+    queue->handle = handle;
+    queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+    queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
+    oclw__unlock(&queue->lock);
+    return queue;
+}
+
+/* The device is locked, and has its context. */
+static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *desc, bool own) {
+    cl_command_queue_properties properties = 0;
+    if (desc->profiling || device->rt->trace) properties |= CL_QUEUE_PROFILING_ENABLE;
+    if (desc->out_of_order) /* Running in order is one way to run out of order. */
+        properties |= device->info->queue_capabilities & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    cl_int error;
+    cl_command_queue handle =
+        oclw__cl.CreateCommandQueue(device->context, device->info->id, properties, &error);
+    if (!error) return oclw__queue_attach(device, handle, properties, desc->label, own);
+    (void)OCLW__FAIL_CL(device, error, "create a queue");
+    return NULL;
+}
+
+static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role role) {
+    static const oclw_queue_desc descs[] = {{false, false, "default"},
+                                            {false, false, "uploads"},
+                                            {false, false, "downloads"},
+                                            {false, false, "second lane"},
+                                            {false, false, "third lane"}};
+    oclw__lock(&device->lock);
+    oclw_queue *queue = device->own_queues[role];
+    oclw__unlock(&device->lock);
+    if (queue || oclw__device_context(device)) return queue;
+
+    oclw__lock(&device->lock);
+    if (!device->own_queues[role])
+        device->own_queues[role] = oclw__queue_open(device, &descs[role], true);
+    queue = device->own_queues[role];
+    oclw__unlock(&device->lock);
+    if (queue && role == OCLW__DEFAULT) oclw__atomic_add(&device->has_default, 1);
+    return queue;
+}
+
+static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
+    bool known = role == OCLW__DEFAULT && oclw__atomic_get(&device->has_default);
+    return known ? device->own_queues[role] : oclw__own_queue_locking(device, role);
+}
+
+static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot use %s of another runtime; make it from the same oclw_open", object);
+}
+
+/* For a queue that the caller passed, and so that no other thread is freeing. */
+static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue) {
+    if (queue->device->rt != rt) return oclw__fail_foreign(rt, "a queue");
+    if (queue->handle) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot use a queue of %s: it has been freed",
+                      queue->device->info->name);
+}
+
+static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
+    if (*queue) return oclw__queue_usable(rt, *queue);
+    oclw_device *device = NULL;
+    OCLW__TRY(oclw__device_or_default(rt, &device));
+    *queue = oclw__own_queue(device, OCLW__DEFAULT);
+    return *queue ? OCLW_OK : oclw__failure();
+}
+
+/* Visits a device's queues with no lock held. Returns the first failure. */
+static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+    oclw__lock(&device->lock);
+    oclw__list queues = device->queues;
+    oclw__unlock(&device->lock);
+    oclw_status status = OCLW_OK;
+    OCLW__EACH (oclw_queue, queue, queues) status = oclw__first(status, visit(queue));
+    return status;
+}
+
+OCLW_API oclw_queue *oclw_device_queue(oclw_device *device) {
+    return OCLW__ENTER(device) ? NULL : oclw__own_queue(device, OCLW__DEFAULT);
+}
+
+OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_desc *desc) {
+    static const oclw_queue_desc defaults = OCLW__ZERO;
+    if (OCLW__ENTER(device) || oclw__device_context(device)) return NULL;
+    oclw__lock(&device->lock);
+    oclw_queue *queue = oclw__queue_open(device, desc ? desc : &defaults, false);
+    oclw__unlock(&device->lock);
+    return queue;
+}
+
+/* The first step of every adoption. */
+static oclw_status oclw__enter_adoption(oclw_runtime *rt, const void *handle, const char *call) {
+    OCLW__TRY(oclw__enter(rt, call));
+    return handle ? OCLW_OK : oclw__fail_null_in(rt, call, "the OpenCL object");
+}
+
+/* The device that an object from raw OpenCL belongs to, given how the queries on it went. */
+static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int error,
+                                  cl_context context, cl_device_id id) {
+    oclw_device *device = error ? NULL : oclw__device_of_context(rt, context, id);
+    if (error)
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt %s: querying it gives %s (%d)",
+                         object, oclw_cl_error_name(error), (int)error);
+    else if (!device)
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                         "cannot adopt %s: it belongs to no context and device of this runtime; "
+                         "use oclw_device_cl_context, or open the runtime with oclw_desc.context",
+                         object);
+    return device;
+}
+
+OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue handle) {
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
+    cl_context context = NULL;
+    cl_device_id id = NULL;
+    cl_command_queue_properties properties = 0;
+    cl_int error = OCLW__GET(CommandQueue, handle, CL_QUEUE_CONTEXT, context);
+    if (!error) error = OCLW__GET(CommandQueue, handle, CL_QUEUE_DEVICE, id);
+    if (!error) error = OCLW__GET(CommandQueue, handle, CL_QUEUE_PROPERTIES, properties);
+    oclw_device *device = oclw__adopter(rt, "a queue", error, context, id);
+    if (!device) return NULL;
+
+    oclw__cl.RetainCommandQueue(handle);
+    oclw__lock(&device->lock);
+    oclw_queue *queue = oclw__queue_attach(device, handle, properties, "adopted", false);
+    oclw__unlock(&device->lock);
+    return queue;
+}
+
+OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue) {
+    return OCLW__ENTER(queue) ? NULL : queue->device;
+}
+
+OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
+    return OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue) ? NULL
+                                                                              : queue->handle;
+}
+
+/* -- Flushing, waiting, and learning what is done or lost ---------------------------------------
+ */
+
+/* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
+static bool oclw__gated(const oclw_device *device) {
+    return oclw__atomic_get(&device->rt->gates) != 0;
+}
+
+static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
+    if (!handle || (device->quirks.flush_blocks && oclw__gated(device))) return CL_SUCCESS;
+    return oclw__cl.Flush(handle);
+}
+
+static oclw_status oclw__queue_flush(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    cl_int error = oclw__flush(queue->device, queue->handle);
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+}
+
+/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
+static cl_int oclw__event_status(cl_event event) {
+    cl_int status = CL_QUEUED;
+    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
+}
+
+static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
+    return oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+}
+
+static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
+    oclw__record *record = fence->record;
+    cl_ulong queued = 0, start, end;
+    if ((!queue->clock_known &&
+         oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
+        oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
+        return;
+    if (!queue->clock_known) queue->clock_offset = record->start - queued;
+    queue->clock_known = true;
+    record->start = start + queue->clock_offset;
+    record->end = OCLW__MAX(start, end) + queue->clock_offset;
+    oclw__trace_add(queue->device->rt, record);
+}
+
+/* Drops the fences up to `serial`, for as long as they have ended. Returns the first failure among
+ * them. The queue is locked. */
+static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
+    cl_int error = CL_SUCCESS;
+    size_t count = 0;
+    for (; count < queue->fence_count && queue->fences[count].serial <= serial; count++) {
+        oclw__fence *fence = &queue->fences[count];
+        cl_int state = oclw__event_status(fence->event);
+        if (state > CL_COMPLETE && !all_ended) break;
+        /* Intel's driver calls a command complete that it has dropped with its wait list. */
+        if (state == CL_COMPLETE && fence->dependent)
+            state = oclw__cl.WaitForEvents(1, &fence->event);
+        if (state < 0 && !error) error = state;
+        if (state == CL_COMPLETE && fence->record) oclw__fence_trace(queue, fence);
+        queue->completed = OCLW__MAX(queue->completed, fence->serial);
+        oclw__free(&queue->device->rt->heap, fence->record);
+        oclw__cl.ReleaseEvent(fence->event);
+    }
+    queue->fence_count -= count;
+    if (count)
+        memmove(queue->fences, queue->fences + count, queue->fence_count * sizeof(oclw__fence));
+    return error;
+}
+
+/* A wait of the host's, during which the queue is unlocked. */
+typedef struct {
+    oclw__use use;
+    bool all;       /* it covers every command up to that one */
+    uint64_t sound; /* what was done before it; other threads' waits may not learn of a failure */
+} oclw__watch;
+
+/* The queue is locked. */
+static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
+    oclw__watch watch = {{queue, serial}, all, queue->completed};
+    return watch;
+}
+
+/* Takes note of a wait that gave `error`. A driver does not say which command failed, so all that
+ * were not yet known to be done count as lost. */
+static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
+    oclw_queue *queue = watch.use.queue;
+    oclw__lock(&queue->lock);
+    cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
+    if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
+    if (queue->completed == queue->submitted) queue->results = 0;
+    if (cause) error = cause;
+    if (error) {
+        if (!queue->lost_until || watch.sound < queue->lost_after) queue->lost_after = watch.sound;
+        queue->lost_until = queue->submitted;
+        oclw__atomic_add(&queue->device->rt->losses, 1);
+    }
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "complete the queued work") : OCLW_OK;
+}
+
+static cl_int oclw__wait_and_release(cl_event event) {
+    cl_int error = oclw__cl.WaitForEvents(1, &event);
+    oclw__cl.ReleaseEvent(event);
+    return error;
+}
+
+static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
+    if (!device->quirks.weak_finish) return oclw__cl.Finish(handle);
+    /* Not clFinish after the marker, since another thread may flush in between. */
+    cl_event last = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, &last);
+    if (!error) return oclw__wait_and_release(last);
+    (void)oclw__cl.Finish(handle);
+    return error;
+}
+
+static oclw_status oclw__queue_wait(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    oclw__watch watch = oclw__watch_begin(queue, queue->submitted, true);
+    cl_command_queue handle = queue->handle;
+    bool may_be_freed = handle && !queue->own;
+    if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
+    oclw__unlock(&queue->lock);
+    if (!handle) return OCLW_OK;
+    cl_int error = oclw__finish(queue->device, handle);
+    if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
+    return oclw__watch_end(watch, error);
+}
+
+/* The first fence that shows the use to be done, or NULL. The queue is locked. */
+static oclw__fence *oclw__fence_for(oclw__use use) {
+    size_t low = 0, high = use.queue->fence_count;
+    while (low < high) { /* Behind a user event, there can be any number. */
+        size_t middle = low + (high - low) / 2;
+        if (use.queue->fences[middle].serial < use.serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
+}
+
+static oclw_status oclw__use_wait(oclw__use use) {
+    oclw_queue *queue = use.queue;
+    if (!queue) return OCLW_OK;
+    oclw__lock(&queue->lock);
+    bool done = use.serial <= queue->completed;
+    oclw__fence *fence = done ? NULL : oclw__fence_for(use);
+    oclw__watch watch = oclw__watch_begin(queue, fence ? fence->serial : 0, queue->in_order);
+    cl_event event = fence ? fence->event : NULL;
+    if (event) oclw__cl.RetainEvent(event);
+    oclw__unlock(&queue->lock);
+    if (event) return oclw__watch_end(watch, oclw__wait_and_release(event));
+    return done ? OCLW_OK : oclw__queue_wait(queue);
+}
+
+static bool oclw__use_done(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool done = use.serial <= use.queue->completed;
+    oclw__unlock(&use.queue->lock);
+    return done;
+}
+
+/* Whether a wait for it would take in no later work than it must. The queue is locked. */
+static bool oclw__fenced(oclw__use use) {
+    return use.serial <= use.queue->completed || oclw__fence_for(use);
+}
+
+static bool oclw__use_fenced(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool fenced = oclw__fenced(use);
+    oclw__unlock(&use.queue->lock);
+    return fenced;
+}
+
+static bool oclw__use_lost(oclw__use use) {
+    if (!use.queue) return false;
+    oclw__lock(&use.queue->lock);
+    bool lost = use.serial > use.queue->lost_after && use.serial <= use.queue->lost_until;
+    oclw__unlock(&use.queue->lock);
+    return lost;
+}
+
+/* A driver reports a failure once, and maybe to another thread's wait. This is for the others. */
+static oclw_status oclw__fail_lost(oclw_device *device, const char *what) {
+    return OCLW__FAIL(device->rt, OCLW_ERROR_STALE,
+                      "cannot vouch for %s on %s: an earlier wait found that work on the queue had "
+                      "failed; call oclw_clear_error, and run it again",
+                      what, device->info->name);
+}
+
+/* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
+static bool oclw__work_beyond(oclw__use use) {
+    oclw_queue *queue = use.queue;
+    oclw__lock(&queue->lock);
+    uint64_t reach = queue->completed;
+    if (use.serial > reach) {
+        oclw__fence *fence = oclw__fence_for(use);
+        reach = fence ? fence->serial : queue->submitted;
+    }
+    bool beyond = reach < queue->submitted;
+    oclw__unlock(&queue->lock);
+    return beyond;
+}
+
+static oclw_status oclw__queue_forget_losses(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    queue->lost_after = queue->lost_until = 0;
+    oclw__unlock(&queue->lock);
+    return OCLW_OK;
+}
+
+/* The queue has been waited for. */
+static void oclw__queue_destroy(oclw_queue *queue) {
+    const oclw_allocator *heap = &queue->device->rt->heap;
+    if (queue->handle && !queue->device->quirks.fragile_queues)
+        oclw__cl.ReleaseCommandQueue(queue->handle);
+    oclw__list_remove(&queue->device->queues, &queue->link);
+    oclw__mutex_destroy(&queue->lock);
+    oclw__free(heap, queue->fences);
+    oclw__free(heap, queue);
+}
+
+OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+    return oclw__queue_flush(queue);
+}
+
+OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+    OCLW__TRY(oclw__queue_wait(queue));
+    oclw__lock(&queue->lock);
+    bool lost = queue->lost_until > queue->lost_after;
+    oclw__unlock(&queue->lock);
+    return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    oclw_device *device = queue->device;
+    OCLW__TRY(oclw__queue_usable(device->rt, queue));
+    if (queue->own)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                          "cannot free the default queue of %s: oclw_close does that",
+                          device->info->name);
+    if (oclw__atomic_get(&queue->loans))
+        return OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                          "cannot free a queue of %s: a cl_mem is lent on it; release that first",
+                          device->info->name);
+    oclw_status status = oclw__queue_wait(queue);
+    oclw__lock(&device->lock);
+    oclw__lock(&queue->lock);
+    cl_command_queue handle = queue->handle;
+    queue->handle = NULL;
+    oclw__unlock(&queue->lock);
+    oclw__unlock(&device->lock);
+    oclw__cl.ReleaseCommandQueue(handle);
+    return status;
+}
+
+/* -- Events -------------------------------------------------------------------------------------
+ */
+
+struct oclw_event {
+    oclw__link link; /* in rt->events */
+    oclw_device *device;
+    cl_event handle;
+    cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
+    oclw__use use;  /* none for user events and adopted ones */
+    bool untimed;   /* its queue does not profile, though some drivers would give times */
+
+    /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
+     * it. Guarded by rt->lock. */
+    cl_event *twins; /* NULL unless it is a user event */
+    bool shut;       /* it counts in rt->gates: unsignalled, as far as is known */
+    bool awaited;
+};
+
+static oclw_event *oclw__event_new(oclw_device *device) {
+    oclw_runtime *rt = device->rt;
+    oclw_event *event = OCLW__NEW(&rt->heap, oclw_event, 1);
+    if (!event) {
+        oclw__fail_memory(rt, "an event");
+        return NULL;
+    }
+    event->device = device;
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->events, &event->link);
+    oclw__unlock(&rt->lock);
+    return event;
+}
+
+static void oclw__event_destroy(oclw_event *event) {
+    oclw_runtime *rt = event->device->rt;
+    oclw__lock(&rt->lock);
+    oclw__list_remove(&rt->events, &event->link);
+    oclw__unlock(&rt->lock);
+    for (size_t i = 0; event->twins && i < rt->device_count; i++)
+        if (event->twins[i]) oclw__cl.ReleaseEvent(event->twins[i]);
+    if (event->handle) oclw__cl.ReleaseEvent(event->handle);
+    if (event->first) oclw__cl.ReleaseEvent(event->first);
+    oclw__free(&rt->heap, event->twins);
+    oclw__free(&rt->heap, event);
+}
+
+/* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
+static oclw_status oclw__event_twin(oclw_event *event, oclw_device *device, cl_event *twin) {
+    cl_int error = CL_SUCCESS;
+    cl_event *slot = &event->twins[device->index];
+    oclw__lock(&device->rt->lock);
+    if (event->shut && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
+    *twin = event->shut ? *slot : NULL;
+    if (*twin) event->awaited = true;
+    oclw__unlock(&device->rt->lock);
+    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
+}
+
+static cl_int oclw__open_gate(cl_event gate) {
+    if (!gate || !oclw__cl.SetUserEventStatus(gate, CL_COMPLETE)) return CL_SUCCESS;
+    /* Twice, since whatever waits for it would otherwise wait for ever. */
+    return oclw__cl.SetUserEventStatus(gate, CL_COMPLETE);
+}
+
+static void oclw__event_shut(oclw_event *event) {
+    event->shut = true;
+    oclw__atomic_add(&event->device->rt->gates, 1);
+}
+
+static oclw_status oclw__event_open(oclw_event *event) {
+    cl_int error = oclw__open_gate(event->handle);
+    for (size_t i = 0; i < event->device->rt->device_count; i++) {
+        cl_int twin_error = oclw__open_gate(event->twins[i]);
+        if (!error) error = twin_error;
+    }
+    return error ? OCLW__FAIL_CL(event->device, error, "signal a user event") : OCLW_OK;
+}
+
+/* Does nothing unless the event is shut. An adopted one is its owner's to signal, and only stops
+ * counting. */
+static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
+    oclw_runtime *rt = event->device->rt;
+    oclw__lock(&rt->lock);
+    bool shut = event->shut;
+    event->shut = false;
+    oclw__unlock(&rt->lock);
+    if (!shut) return OCLW_OK;
+
+    if (event->twins) OCLW__TRY(oclw__event_open(event));
+    oclw__atomic_add(&rt->gates, -1);
+    for (size_t i = 0; i < rt->device_count && event->twins; i++)
+        if (rt->devices[i].quirks.flush_blocks)
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
+    if (!abandoned || !event->awaited) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "a user event was freed or closed while commands waited for it, and they "
+                      "have been let run; call oclw_event_signal first");
+}
+
+static oclw_status oclw__event_wait(oclw_event *event) {
+    bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
+    cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
+    OCLW__TRY(oclw__use_wait(event->use));
+    cl_int status = oclw__event_status(event->handle);
+    if (status <= CL_COMPLETE && !event->use.queue && !event->twins)
+        (void)oclw__event_signal(event, false);
+    if (status < 0) error = status;
+    if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
+    return oclw__use_lost(event->use) ? oclw__fail_lost(event->device, "an event's command")
+                                      : OCLW_OK;
+}
+
+OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
+    oclw_device *device = NULL;
+    if (OCLW__ENTER(rt) || oclw__device_or_default(rt, &device) || oclw__device_context(device))
+        return NULL;
+    oclw_event *event = oclw__event_new(device);
+    if (!event) return NULL;
+    cl_int error = CL_SUCCESS;
+    event->twins = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
+    if (event->twins) event->handle = oclw__cl.CreateUserEvent(device->context, &error);
+    if (event->handle) {
+        oclw__event_shut(event);
+        return event;
+    }
+    oclw__event_destroy(event);
+    (void)(error ? OCLW__FAIL_CL(device, error, "create a user event")
+                 : oclw__fail_memory(rt, "a user event"));
+    return NULL;
+}
+
+/* Makes an event of raw OpenCL fit for other queues to wait for. Returns a device of its context,
+ * or NULL on failure. */
+static oclw_device *oclw__event_admit(oclw_runtime *rt, cl_event handle, bool *shut) {
+    cl_context context = NULL;
+    cl_command_queue queue = NULL;
+    cl_int error = OCLW__GET(Event, handle, CL_EVENT_CONTEXT, context);
+    if (!error) error = OCLW__GET(Event, handle, CL_EVENT_COMMAND_QUEUE, queue);
+    oclw_device *device = oclw__adopter(rt, "an event", error, context, NULL);
+    if (!device) return NULL;
+    cl_int status = oclw__event_status(handle);
+    *shut = !queue && status > CL_COMPLETE;
+    /* Once it has ended, its queue may be gone. */
+    if (status > CL_COMPLETE) error = oclw__flush(device, queue);
+    if (!error) return device;
+    (void)OCLW__FAIL_CL(device, error, "flush the queue of an event");
+    return NULL;
+}
+
+OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
+    bool shut = false;
+    oclw_device *device = oclw__event_admit(rt, handle, &shut);
+    oclw_event *event = device ? oclw__event_new(device) : NULL;
+    if (!event) return NULL;
+    oclw__cl.RetainEvent(handle);
+    event->handle = handle;
+    if (shut) oclw__event_shut(event);
+    return event;
+}
+
+OCLW_API cl_event oclw_event_cl(oclw_event *event) {
+    return OCLW__ENTER(event) ? NULL : event->handle;
+}
+
+OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    if (event->twins) return oclw__event_signal(event, false);
+    return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
+                      "cannot signal this event: only those from oclw_event_create can be");
+}
+
+OCLW_API oclw_status oclw_event_wait(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    return oclw__event_wait(event);
+}
+
+static oclw_event_state oclw__event_state(cl_int state) {
+    switch (state) {
+    case CL_COMPLETE: return OCLW_EVENT_COMPLETE;
+    case CL_RUNNING: return OCLW_EVENT_RUNNING;
+    case CL_SUBMITTED: return OCLW_EVENT_SUBMITTED;
+    case CL_QUEUED: return OCLW_EVENT_QUEUED;
+    default: return OCLW_EVENT_FAILED;
+    }
+}
+
+OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
+    if (OCLW__ENTER(event)) return OCLW_EVENT_FAILED;
+    cl_int state = -1;
+    cl_int error = OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+    if (error) (void)OCLW__FAIL_CL(event->device, error, "poll an event");
+    /* The wait returns at once, and makes the command's memory visible and its failure known. */
+    if (error || (state <= CL_COMPLETE && oclw__event_wait(event))) return OCLW_EVENT_FAILED;
+    return oclw__event_state(state);
+}
+
+OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_runtime *rt = event->device->rt;
+    if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
+    cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
+    if (!event->twins && !event->untimed) {
+        OCLW__TRY(oclw__event_wait(event));
+        cl_event first = event->first ? event->first : event->handle;
+        error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
+        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_SUBMIT, &times->submitted);
+        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_START, &times->started);
+        if (!error)
+            error = oclw__event_time(event->handle, CL_PROFILING_COMMAND_END, &times->ended);
+    }
+    if (error == CL_PROFILING_INFO_NOT_AVAILABLE)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot give the times of this event: it has none; run the command on a "
+                          "queue made with oclw_queue_desc.profiling");
+    return error ? OCLW__FAIL_CL(event->device, error, "get an event's times") : OCLW_OK;
+}
+
+typedef struct {
+    oclw_runtime *rt;
+    oclw_event_callback *callback;
+    void *user;
+} oclw__notice;
+
+static void oclw__notice_free(oclw__notice *notice) {
+    oclw_runtime *rt = notice->rt;
+    oclw__free(&rt->heap, notice);
+    oclw__atomic_add(&rt->callbacks, -1); /* From here on, rt may be closed. */
+}
+
+static void CL_CALLBACK oclw__notice_deliver(cl_event event, cl_int state, void *data) {
+    oclw__notice *notice = (oclw__notice *)data;
+    (void)event;
+    (void)oclw__atomic_get(&notice->rt->callbacks); /* Pairs with the count in oclw_event_notify. */
+    notice->callback(oclw__event_state(state), notice->user);
+    oclw__notice_free(notice);
+}
+
+OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
+                                       void *user) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_runtime *rt = event->device->rt;
+    if (!callback) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot notify a NULL callback");
+    cl_int state = oclw__event_status(event->handle);
+    if (state <= CL_COMPLETE) { /* Oclgrind never calls back for an event that has ended. */
+        callback(oclw__event_state(state), user);
+        return OCLW_OK;
+    }
+    oclw__notice *notice = OCLW__NEW(&rt->heap, oclw__notice, 1);
+    if (!notice) return oclw__fail_memory(rt, "an event callback");
+    notice->rt = rt;
+    notice->callback = callback;
+    notice->user = user;
+    oclw__atomic_add(&rt->callbacks, 1);
+    cl_int error =
+        oclw__cl.SetEventCallback(event->handle, CL_COMPLETE, oclw__notice_deliver, notice);
+    if (!error) return OCLW_OK;
+    oclw__notice_free(notice);
+    return OCLW__FAIL_CL(event->device, error, "set an event callback");
+}
+
+OCLW_API oclw_status oclw_event_free(oclw_event *event) {
+    OCLW__TRY(OCLW__ENTER(event));
+    oclw_status status = oclw__event_signal(event, true);
+    oclw__event_destroy(event);
+    return status;
+}
+
+/* -- Submitting commands -------------------------------------------------------------------------
+ *
+ * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
+
+/* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
+#define OCLW__FENCE_INTERVAL 1024
+#define OCLW__MAX_UNWAITED (8 * OCLW__FENCE_INTERVAL)
+
+typedef struct {
+    oclw_queue *queue;
+    bool blocking;       /* host memory is the caller's again when submitting returns */
+    bool downloads;      /* so a blocking one is also done by then */
+    bool host_waits;     /* wait for other queues here, and keep this one clear for other threads */
+    bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
+    oclw__record record; /* for the trace; with no name, nothing is traced */
+
+    /* A large result needs a fence if it is to be fetched without waiting for later work, but a
+     * loop over the same buffers needs none. So the fence is put off until a command comes that
+     * leaves one of the queue's results alone. These count the results that this command uses, and
+     * that it adds. */
+    size_t results_used, results_added;
+
+    cl_event waits[16]; /* retained */
+    cl_uint wait_count;
+    oclw_event *event; /* for the caller, if one was asked for */
+    oclw__use use;     /* the last piece submitted, unless it is known to be done */
+    size_t pieces;
+    bool crowded;
+} oclw__command;
+
+/* One clEnqueue call, with the arguments that all of them share. */
+typedef struct {
+    cl_command_queue queue;
+    cl_bool blocking;
+    cl_uint wait_count;
+    const cl_event *waits;
+    cl_event *event;
+} oclw__call;
+
+#define OCLW__CALL_TAIL(call) (call)->wait_count, (call)->waits, (call)->event
+
+typedef cl_int oclw__enqueue(const void *what, const oclw__call *call);
+
+static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
+    (void)what;
+    return oclw__cl.EnqueueMarkerWithWaitList(call->queue, OCLW__CALL_TAIL(call));
+}
+
+/* Makes room for the two fences that a command can add. It allocates only if the host could not
+ * wait for older ones. The queue is locked. */
+static bool oclw__fence_reserve(oclw_queue *queue) {
+    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
+                              queue->fence_count + 2, sizeof *queue->fences);
+    if (fences) queue->fences = (oclw__fence *)fences;
+    return fences != NULL;
+}
+
+/* Takes over an event that marks the end of the last command. The queue is locked. */
+static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
+                            oclw__record *record) {
+    oclw__fence fence = {queue->submitted, event, dependent, record};
+    queue->fences[queue->fence_count++] = fence;
+    queue->results = 0;
+}
+
+/* Sees that a fence shows the use to be done. The queue is locked. */
+static cl_int oclw__fence_ensure(oclw__use use) {
+    if (oclw__fenced(use)) return CL_SUCCESS;
+    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
+    cl_event event = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
+    if (!error) oclw__fence_add(use.queue, event, false, NULL);
+    return error;
+}
+
+/* The queue is locked. */
+static cl_int oclw__fence_now(oclw_queue *queue) {
+    oclw__use last = {queue, queue->submitted};
+    return oclw__fence_ensure(last);
+}
+
+static void oclw__command_drop_waits(oclw__command *command) {
+    while (command->wait_count) oclw__cl.ReleaseEvent(command->waits[--command->wait_count]);
+}
+
+static cl_int oclw__command_after_handle(oclw__command *command, cl_event event) {
+    for (cl_uint i = 0; i < command->wait_count; i++)
+        if (command->waits[i] == event) return CL_SUCCESS;
+    if (command->wait_count == OCLW__COUNT(command->waits)) {
+        cl_event all = NULL;
+        cl_int error = oclw__cl.EnqueueMarkerWithWaitList(
+            command->queue->handle, command->wait_count, command->waits, &all);
+        if (error) return error;
+        oclw__command_drop_waits(command);
+        command->waits[command->wait_count++] = all;
+    }
+    oclw__cl.RetainEvent(event);
+    command->waits[command->wait_count++] = event;
+    return CL_SUCCESS;
+}
+
+static oclw_status oclw__command_order_failed(oclw__command *command, cl_int error) {
+    return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
+}
+
+/* Orders the command after a use, by the cheapest means that works. */
+static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+    oclw_queue *queue = use.queue;
+    if (!queue || (queue == command->queue && queue->in_order)) return OCLW_OK;
+    if (command->host_waits || queue->device->context != command->queue->device->context)
+        return oclw__use_wait(use);
+
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    if (use.serial > queue->completed) {
+        error = oclw__fence_ensure(use);
+        if (!error) error = oclw__flush(queue->device, queue->handle);
+        if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
+    }
+    oclw__unlock(&queue->lock);
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Whether a device need not or cannot wait for an event that is no user event of oclw's. One that
+ * has ended may have failed, and drivers differ in what they make of that in a wait list. */
+static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
+    return event->use.queue || event->device->context != device->context ||
+           oclw__event_status(event->handle) <= CL_COMPLETE;
+}
+
+static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
+    oclw_device *device = command->queue->device;
+    if (!event) return oclw__fail_null_in(device->rt, "a command", "wait");
+    if (event->device->rt != device->rt) return oclw__fail_foreign(device->rt, "an event");
+    if (event->use.queue && !oclw__use_done(event->use))
+        return oclw__command_after(command, event->use);
+
+    cl_event handle = event->handle;
+    if (event->twins)
+        OCLW__TRY(oclw__event_twin(event, device, &handle));
+    else if (oclw__host_awaits(event, device))
+        return oclw__event_wait(event);
+    cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Fences off the queue's earlier work, so that the host can wait for that alone. */
+static oclw_status oclw__command_shield(oclw__command *command) {
+    oclw__lock(&command->queue->lock);
+    cl_int error = oclw__fence_now(command->queue);
+    oclw__unlock(&command->queue->lock);
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* `command` is zeroed but for its options. It must be ended even if this fails. */
+static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
+                                       const oclw_command_desc *desc) {
+    command->queue = desc->queue;
+    OCLW__TRY(oclw__queue_or_default(rt, &command->queue));
+    if (desc->wait_count && !desc->wait)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
+                          desc->wait_count);
+    /* A user event may come to hold this command back, and the host must not wait for itself. */
+    if (oclw__gated(command->queue->device)) OCLW__TRY(oclw__command_shield(command));
+    for (size_t i = 0; i < desc->wait_count; i++)
+        OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
+    if (desc->event) command->event = oclw__event_new(command->queue->device);
+    return desc->event && !command->event ? oclw__failure() : OCLW_OK;
+}
+
+/* A copy that holds its own strings, as the command outlives the objects that lent them. */
+static oclw__record *oclw__record_copy(const oclw__command *command) {
+    const oclw__record *record = &command->record;
+    const char *strings[] = {record->name, record->label, record->reason};
+    size_t sizes[3], total = sizeof *record;
+    for (size_t i = 0; i < 3; i++) total += sizes[i] = strings[i] ? strlen(strings[i]) + 1 : 0;
+    oclw__record *copy = (oclw__record *)oclw__alloc_raw(&command->queue->device->rt->heap, total);
+    if (!copy) return NULL;
+    *copy = *record;
+    const char **copies[] = {&copy->name, &copy->label, &copy->reason};
+    char *next = (char *)(copy + 1);
+    for (size_t i = 0; i < 3; next += sizes[i++])
+        if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
+    copy->track = command->queue->track;
+    copy->continued = command->pieces > 0;
+    copy->start = oclw__now();
+    return copy;
+}
+
+/* Counts a piece that the driver has accepted, and takes over its event. The queue is locked. */
+static void oclw__command_count(oclw__command *command, cl_event event, oclw__record *record) {
+    oclw_queue *queue = command->queue;
+    command->use.queue = queue;
+    command->use.serial = ++queue->submitted;
+    command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
+                       queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
+    command->pieces++;
+    if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
+    oclw__command_drop_waits(command);
+    if (!event) return;
+
+    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next piece */
+    oclw_event *result = command->event;
+    if (!result) return;
+    if (result->first) oclw__cl.ReleaseEvent(result->handle);
+    if (!result->first) result->first = result->handle;
+    oclw__cl.RetainEvent(event);
+    result->handle = event;
+    result->use = command->use;
+    result->untimed = !queue->profiling;
+}
+
+static oclw__call oclw__command_call(const oclw__command *command) {
+    oclw__call call = {command->queue->handle, CL_FALSE, command->wait_count,
+                       command->wait_count ? command->waits : NULL, NULL};
+    return call;
+}
+
+/* The queue is locked. */
+static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue, const void *what,
+                                 oclw__record *record) {
+    oclw_queue *queue = command->queue;
+    if (!oclw__fence_reserve(queue)) return CL_OUT_OF_HOST_MEMORY;
+    if (!command->pieces && queue->results > command->results_used)
+        (void)oclw__fence_now(queue); /* It only saves time. */
+
+    cl_event event = NULL;
+    oclw__call call = oclw__command_call(command);
+    /* One that waits fails with what it waits for, and clFinish need not tell. */
+    if (command->event || command->awaited || record || call.wait_count || !queue->in_order ||
+        (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
+        call.event = &event;
+    cl_int error = enqueue(what, &call);
+    if (error) return error;
+    queue->results = command->results_used + command->results_added;
+    oclw__command_count(command, event, record);
+    /* If a flush fails, so will the wait that makes up for it. */
+    if (event || !queue->device->quirks.runs_unflushed)
+        (void)oclw__flush(queue->device, call.queue);
+    return CL_SUCCESS;
+}
+
+/* Drivers have a shorter path for a blocking transfer than for one that is waited for afterwards:
+ * on NVIDIA 14 against 45 microseconds. The queue stays unlocked meanwhile. */
+static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enqueue,
+                                    const void *what) {
+    oclw_queue *queue = command->queue;
+    oclw__lock(&queue->lock);
+    oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
+    oclw__unlock(&queue->lock);
+    oclw__call call = oclw__command_call(command);
+    call.blocking = CL_TRUE;
+    cl_int error = enqueue(what, &call);
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
+    if (error)
+        (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
+    if (error || command->downloads)
+        return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
+    oclw__unlock(&queue->lock);
+    return CL_SUCCESS;
+}
+
+/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
+static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
+                                   const void *what) {
+    oclw_queue *queue = command->queue;
+    oclw_runtime *rt = queue->device->rt;
+    bool traced = rt->trace && command->record.name && queue->profiling;
+    if (command->blocking && queue->in_order && !traced && !command->event)
+        return oclw__submit_blocking(command, enqueue, what);
+
+    oclw__record *record = traced ? oclw__record_copy(command) : NULL;
+    if (traced && !record) return CL_OUT_OF_HOST_MEMORY;
+    oclw__lock(&queue->lock);
+    cl_int error = oclw__submit_async(command, enqueue, what, record);
+    oclw__unlock(&queue->lock);
+    if (error) oclw__free(&rt->heap, record);
+    return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+}
+
+/* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
+ * has ended. */
+static oclw_status oclw__queue_relieve(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
+    oclw__use use = glance.use;
+    if (queue->fence_count) use.serial = queue->fences[queue->fence_count / 2].serial;
+    uint64_t middle = use.serial;
+    if (!queue->in_order) use.serial = queue->completed + 1;
+    oclw__unlock(&queue->lock);
+    if (oclw__gated(queue->device)) return oclw__watch_end(glance, CL_SUCCESS);
+    for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
+    return OCLW_OK;
+}
+
+static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
+                                     oclw_event **event) {
+    oclw__command_drop_waits(command);
+    if (!status && command->crowded) status = oclw__queue_relieve(command->queue);
+    if (status && command->event) oclw__event_destroy(command->event);
+    if (event) *event = status ? NULL : command->event;
+    return status;
+}
+
+/* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
+
+
+/* -- Sets of address ranges that do not overlap --------------------------------------------------
+ *
+ * A treap whose priorities are hashes of the addresses, so it is balanced in any order of use. */
+
+typedef struct oclw__span {
+    struct oclw__span *below, *above;
+    uintptr_t start, end;
+    void *owner;
+} oclw__span;
+
+/* A span that overlaps the range, or NULL. */
+static oclw__span *oclw__span_find(oclw__span *tree, const void *memory, size_t size) {
+    uintptr_t start = (uintptr_t)memory;
+    while (tree && (start >= tree->end || start + size <= tree->start))
+        tree = start < tree->start ? tree->below : tree->above;
+    return tree;
+}
+
+static oclw__span **oclw__span_toward(oclw__span *node, const oclw__span *span) {
+    return span->start < node->start ? &node->below : &node->above;
+}
+
+static void oclw__span_add(oclw__span **tree, oclw__span *span, const void *memory, size_t size,
+                           void *owner) {
+    span->start = (uintptr_t)memory;
+    span->end = span->start + size;
+    span->owner = owner;
+    while (*tree && oclw__mix((*tree)->start) > oclw__mix(span->start))
+        tree = oclw__span_toward(*tree, span);
+
+    /* What hung here is split into the two sides of the new span. */
+    oclw__span **below = &span->below, **above = &span->above;
+    for (oclw__span *node = *tree; node;) {
+        oclw__span ***side = node->start < span->start ? &below : &above;
+        **side = node;
+        *side = oclw__span_toward(node, span);
+        node = **side;
+    }
+    *below = *above = NULL;
+    *tree = span;
+}
+
+static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
+    while (*tree != span) tree = oclw__span_toward(*tree, span);
+
+    /* Its two sides are merged in its place. */
+    oclw__span *below = span->below, *above = span->above;
+    while (below && above) {
+        oclw__span **side = oclw__mix(below->start) > oclw__mix(above->start) ? &below : &above;
+        *tree = *side;
+        tree = oclw__span_toward(*side, span);
+        *side = *tree;
+    }
+    *tree = below ? below : above;
+}
+
+/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them ---
+ */
+
+/* The commands that a new one on the same bytes must come after. */
+typedef struct {
+    oclw__use writer;
+    oclw__use readers[8]; /* since the writer; on an in-order queue, only the last */
+    size_t reader_count;
+} oclw__users;
+
+/* Where a reader on this queue is recorded: at reader_count if it needs a new place. */
+static size_t oclw__reader_index(const oclw__users *users, const oclw_queue *queue) {
+    size_t i = 0;
+    while (i < users->reader_count && (users->readers[i].queue != queue || !queue->in_order)) i++;
+    return i;
+}
+
+static oclw_status oclw__users_order(oclw__users *users, oclw__command *command, bool writes) {
+    OCLW__TRY(oclw__command_after(command, users->writer));
+    for (size_t i = 0; writes && i < users->reader_count; i++)
+        OCLW__TRY(oclw__command_after(command, users->readers[i]));
+    if (writes || oclw__reader_index(users, command->queue) < OCLW__COUNT(users->readers))
+        return OCLW_OK;
+
+    /* The table is full. This reader will replace the first, and so must stand in for it. */
+    size_t kept = 0;
+    for (size_t i = 0; i < users->reader_count; i++)
+        if (!oclw__use_done(users->readers[i])) users->readers[kept++] = users->readers[i];
+    users->reader_count = kept;
+    return kept < OCLW__COUNT(users->readers) ? OCLW_OK
+                                              : oclw__command_after(command, users->readers[0]);
+}
+
+static void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
+    if (!use.queue) return;
+    if (writes) {
+        users->writer = use;
+        users->reader_count = 0;
+        return;
+    }
+    size_t i = oclw__reader_index(users, use.queue);
+    if (i == OCLW__COUNT(users->readers)) {
+        i--;
+        memmove(users->readers, users->readers + 1, i * sizeof use);
+    }
+    users->readers[i] = use;
+    users->reader_count = OCLW__MAX(users->reader_count, i + 1);
+}
+
+/* Waits for all of them even if one fails, as the caller may be about to free their memory. */
+static oclw_status oclw__users_wait(const oclw__users *users, bool writes) {
+    oclw_status status = oclw__use_wait(users->writer);
+    for (size_t i = 0; writes && i < users->reader_count; i++)
+        status = oclw__first(status, oclw__use_wait(users->readers[i]));
+    return status;
+}
+
+static bool oclw__users_done(const oclw__users *users) {
+    for (size_t i = 0; i < users->reader_count; i++)
+        if (!oclw__use_done(users->readers[i])) return false;
+    return !users->writer.queue || oclw__use_done(users->writer);
+}
+
+/* What makes two memory objects interchangeable. */
+typedef struct {
+    size_t size;
+    size_t pixels[3]; /* of an image, with a depth of 0 in 2D; else zeros */
+    cl_image_format format;
+} oclw__shape;
+
+typedef enum {
+    OCLW__POOLED, /* the device's own memory */
+    OCLW__WRAP,   /* a CL_MEM_USE_HOST_PTR object over the host's bytes */
+    OCLW__FOREIGN /* adopted */
+} oclw__block_kind;
+
+typedef struct {
+    oclw__link link; /* in the pool, while it is free */
+    oclw_device *device;
+    cl_mem mem;
+    oclw__block_kind kind;
+    bool untouched; /* a wrap that no command has used: the driver has yet to upload it */
+    oclw__shape shape;
+    oclw__users users;
+    cl_mem spent_views[16]; /* see oclw__view_retire */
+    size_t spent_count;
+} oclw__block;
+
+/* What a cl_kernel's arguments were last set to. It spares setting them again, and shows where a
+ * memory object is still named. */
+typedef struct {
+    cl_mem mem;
+    uint64_t bits;
+    size_t size; /* 0 if nothing is known */
+} oclw__slot;
+
+typedef struct {
+    oclw__link link;  /* in device->slots */
+    oclw__mutex lock; /* held from the first argument to the enqueue */
+    cl_kernel kernel;
+    oclw__slot *items;
+    size_t count;
+} oclw__slots;
+
+/* Some drivers keep an object alive while a kernel names it, and any may reuse its address. */
+static void oclw__mem_release(oclw_device *device, cl_mem mem, bool is_image) {
+    static const oclw__slot unknown = OCLW__ZERO;
+    cl_mem none = NULL;
+    oclw__lock(&device->lock);
+    OCLW__EACH (oclw__slots, slots, device->slots) {
+        oclw__lock(&slots->lock);
+        for (cl_uint i = 0; i < slots->count; i++) {
+            if (slots->items[i].mem != mem) continue;
+            if (!is_image) (void)oclw__cl.SetKernelArg(slots->kernel, i, sizeof(cl_mem), &none);
+            slots->items[i] = unknown;
+        }
+        oclw__unlock(&slots->lock);
+    }
+    oclw__unlock(&device->lock);
+    oclw__cl.ReleaseMemObject(mem);
+}
+
+static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
+                               void *host, cl_int *error) {
+    if (!shape->pixels[0])
+        return oclw__cl.CreateBuffer(device->context, flags, shape->size, host, error);
+    cl_image_desc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.image_type = shape->pixels[2] ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D;
+    desc.image_width = shape->pixels[0];
+    desc.image_height = shape->pixels[1];
+    desc.image_depth = shape->pixels[2];
+    return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
+}
+
+/* Takes over `mem`. */
+static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
+                                    const oclw__shape *shape) {
+    oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
+    if (!block) {
+        oclw__cl.ReleaseMemObject(mem);
+        oclw__fail_memory(device->rt, "the record of a memory object");
+        return NULL;
+    }
+    block->device = device;
+    block->mem = mem;
+    block->kind = kind;
+    block->untouched = kind == OCLW__WRAP;
+    block->shape = *shape;
+    return block;
+}
+
+static void oclw__release_spent_views(oclw__block *block) {
+    while (block->spent_count)
+        oclw__mem_release(block->device, block->spent_views[--block->spent_count], false);
+}
+
+/* Gives up a sub-buffer. Where it must not die in a driver's thread, some are gathered and then
+ * released after one wait. */
+static void oclw__view_retire(oclw__block *block, cl_mem view) {
+    block->spent_views[block->spent_count++] = view;
+    if (block->device->quirks.views_race) {
+        if (block->spent_count < OCLW__COUNT(block->spent_views)) return;
+        if (!oclw__gated(block->device)) (void)oclw__users_wait(&block->users, true);
+    }
+    oclw__release_spent_views(block);
+}
+
+static void oclw__block_destroy(oclw__block *block) {
+    oclw__release_spent_views(block);
+    oclw__mem_release(block->device, block->mem, block->shape.pixels[0] != 0);
+    oclw__free(&block->device->rt->heap, block);
+}
+
+/* -- The pool of freed blocks --------------------------------------------------------------------
+ *
+ * A launch on a new buffer costs 16 times as much as one on a used buffer. A block keeps its last
+ * users through the pool, so it can be handed out while they still run. */
+
+/* Searching this many takes far less time than one allocation by the driver. */
+#define OCLW__MAX_POOLED 1024
+
+static uint64_t oclw__pool_limit(const oclw_device *device) {
+    if (device->rt->check) return 0;
+    if (device->rt->pool_limit) return device->rt->pool_limit;
+    cl_ulong memory = device->info->global_memory;
+    return device->info->unified_memory ? OCLW__MIN(memory / 8, 1024 * OCLW__MIB) : memory / 4;
+}
+
+/* Rounds up by less than an eighth, so that nearby sizes share blocks. */
+static size_t oclw__pool_size(const oclw_device *device, size_t size) {
+    size_t step = 256;
+    while (step <= size / 16) step *= 2;
+    size_t rounded = (size + step - 1) / step * step;
+    uint64_t limit = OCLW__MIN(oclw__pool_limit(device), device->info->max_allocation);
+    return rounded >= size && rounded <= limit ? rounded : size;
+}
+
+/* The device is locked. */
+static void oclw__pool_remove(oclw__block *block) {
+    oclw__list_remove(&block->device->pool, &block->link);
+    block->device->pool_bytes -= block->shape.size;
+    block->device->pool_count--;
+}
+
+/* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
+static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
+    oclw__block *found = NULL;
+    bool gated = oclw__gated(device);
+    oclw__lock(&device->lock);
+    OCLW__EACH (oclw__block, block, device->pool) {
+        if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
+        if (gated && !oclw__users_done(&block->users)) continue;
+        oclw__pool_remove(found = block);
+        break;
+    }
+    oclw__unlock(&device->lock);
+    return found;
+}
+
+/* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`. */
+static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t limit) {
+    oclw__list evicted = OCLW__ZERO;
+    oclw__lock(&device->lock);
+    if (added) {
+        oclw__list_add(&device->pool, &added->link);
+        device->pool_bytes += added->shape.size;
+        device->pool_count++;
+    }
+    while (device->pool.last &&
+           (device->pool_bytes > limit || device->pool_count > OCLW__MAX_POOLED)) {
+        oclw__block *oldest = (oclw__block *)device->pool.last;
+        oclw__pool_remove(oldest);
+        oclw__list_add(&evicted, &oldest->link);
+    }
+    oclw__unlock(&device->lock);
+    for (oclw__link *link = evicted.first, *next; link; link = next) {
+        next = link->next;
+        oclw__block_destroy((oclw__block *)link);
+    }
+}
+
+/* Gives up a block. Those that are not worth keeping are released. */
+static void oclw__pool_give(oclw__block *block) {
+    uint64_t limit = oclw__pool_limit(block->device);
+    if (block->kind == OCLW__POOLED && block->shape.size <= limit)
+        oclw__pool_update(block->device, block, limit);
+    else
+        oclw__block_destroy(block);
+}
+
+/* If the error says that the device is full, frees what can be, and asks for one more try. Drivers
+ * allocate at creation or at the first use, so either can fail. */
+static bool oclw__make_room(oclw_device *device, cl_int error) {
+    if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
+    oclw__pool_update(device, NULL, 0);
+    /* Released memory is free only once its last command is done. */
+    return oclw__gated(device) || !oclw__each_queue(device, oclw__queue_wait);
+}
+
+static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqueue,
+                                     const void *what) {
+    cl_int error = oclw__command_submit(command, enqueue, what);
+    if (!oclw__make_room(command->queue->device, error)) return error;
+    return oclw__command_submit(command, enqueue, what);
+}
+
+/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers ---------------
+ */
+
+#define OCLW__PAGE ((size_t)4096)
+
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
+static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
+                                        void **allocation) {
+    size_t total;
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
+                      ? oclw__alloc_raw(&rt->heap, total)
+                      : NULL;
+    if (!*allocation) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY,
+                         "cannot allocate %zu bytes: the host is out of memory", size);
+        return NULL;
+    }
+    unsigned char *start = (unsigned char *)*allocation + header;
+    return start + (OCLW__PAGE - (uintptr_t)start % OCLW__PAGE) % OCLW__PAGE;
+}
+
+/* The header of an oclw_host_alloc. Guarded by rt->lock. */
+typedef struct {
+    oclw__span span; /* in rt->host_memory */
+    unsigned char *memory;
+    size_t size;
+    bool settled, pinned; /* see oclw__host_pin */
+    cl_mem pin;
+} oclw__host_memory;
+
+/* Where a wrap pins its pages, transfers from and to them are four to seven times as fast, even if
+ * no command ever names the wrap. Returns whether the range lies in memory of oclw_host_alloc that
+ * is pinned in this way, and so must get no other wrap. The first device to ask settles that. */
+static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
+    oclw_runtime *rt = device->rt;
+    oclw__lock(&rt->lock);
+    oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
+    oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
+    bool pins = host && !host->settled && device->quirks.wraps_pin && !rt->check;
+    bool pinned = pins || (host && host->pinned);
+    if (host) host->settled = true, host->pinned = pinned;
+    oclw__unlock(&rt->lock);
+    if (!pins) return pinned;
+
+    cl_mem pin =
+        oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, host->size, host->memory, NULL);
+    oclw__lock(&rt->lock);
+    host->pin = pin;
+    host->pinned = pin != NULL;
+    oclw__unlock(&rt->lock);
+    return pin != NULL;
+}
+
+/* rt->lock is not held, and the header is out of the tree. */
+static void oclw__host_destroy(oclw_runtime *rt, oclw__host_memory *host) {
+    if (host->pin) oclw__cl.ReleaseMemObject(host->pin);
+    oclw__free(&rt->heap, host);
+}
+
+OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
+    void *allocation;
+    if (OCLW__ENTER(rt)) return NULL;
+    size = OCLW__MAX(size, 1);
+    unsigned char *memory = oclw__alloc_pages(rt, sizeof(oclw__host_memory), size, &allocation);
+    if (!memory) return NULL;
+    oclw__host_memory *host = (oclw__host_memory *)memset(allocation, 0, sizeof *host);
+    host->memory = memory;
+    host->size = size;
+    oclw__lock(&rt->lock);
+    oclw__span_add(&rt->host_memory, &host->span, memory, size, host);
+    oclw__unlock(&rt->lock);
+    return memory;
+}
+
+OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    OCLW__TRY(OCLW__ENTER(memory));
+    oclw__lock(&rt->lock);
+    oclw__span *span = oclw__span_find(rt->host_memory, memory, 1);
+    oclw__host_memory *host =
+        span && span->start == (uintptr_t)memory ? (oclw__host_memory *)span->owner : NULL;
+    bool wrapped = host && oclw__span_find(rt->wraps, memory, host->size);
+    if (host && !wrapped) oclw__span_remove(&rt->host_memory, span);
+    oclw__unlock(&rt->lock);
+    if (!host || wrapped)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot free the host memory at %p: %s", memory,
+                          host ? "it is still wrapped; free its buffers first"
+                               : "it is not from this runtime's oclw_host_alloc");
+    oclw__host_destroy(rt, host);
+    return OCLW_OK;
+}
+
+/* -- Image formats, and what a device makes of them ---------------------------------------------
+ */
+
+typedef struct {
+    const char *name;
+    cl_uint value;
+    unsigned char size; /* an order's channels, or a channel's bytes */
+    bool packed;        /* a type whose size is the whole pixel's */
+} oclw__format_part;
+
+/* Those that OpenCL 1.2 does not name go by number. */
+/* clang-format off */
+#define OCLW__PART(name, size, packed) {#name, name, size, packed}
+static const oclw__format_part oclw__format_parts[] = {
+    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
+    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
+    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
+    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
+    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
+    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
+    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
+    {"CL_ABGR", 0x10C3, 4, false},
+    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
+    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
+    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
+    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
+    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
+    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
+/* clang-format on */
+
+static const oclw__format_part *oclw__find_part(cl_uint value) {
+    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
+        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
+    return NULL;
+}
+
+/* 0 for a format that oclw does not know. */
+static size_t oclw__pixel_size(cl_image_format format) {
+    const oclw__format_part *order = oclw__find_part(format.image_channel_order);
+    const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
+    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
+}
+
+/* The fill color that comes closest to setting every bit of a pixel. */
+static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
+    const oclw__format_part *part = oclw__find_part(type);
+    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
+    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
+    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
+    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
+    cl_uint4 color = {{bits, bits, bits, bits}};
+    return color;
+}
+
+static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
+    const oclw__format_part *part = oclw__find_part(value);
+    if (part)
+        oclw__text_print(text, "%s%s", before, part->name);
+    else
+        oclw__text_print(text, "%s0x%X", before, (unsigned)value);
+}
+
+/* There are 20 channel orders and 17 channel types. */
+typedef struct {
+    cl_image_format items[512];
+    cl_uint count;
+} oclw__formats;
+
+static oclw_status oclw__list_formats(oclw_device *device, unsigned dims, oclw__formats *formats) {
+    cl_uint count = formats->count = 0;
+    if (!device->info->has_images) return OCLW_OK;
+    OCLW__TRY(oclw__device_context(device));
+    cl_int error =
+        oclw__cl.GetSupportedImageFormats(device->context, CL_MEM_READ_WRITE,
+                                          dims == 3 ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
+                                          OCLW__COUNT(formats->items), formats->items, &count);
+    if (error) return OCLW__FAIL_CL(device, error, "list the image formats");
+    for (size_t i = 0; i < OCLW__MIN(count, OCLW__COUNT(formats->items)); i++)
+        if (oclw__pixel_size(formats->items[i]))
+            formats->items[formats->count++] = formats->items[i];
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format,
+                                     const oclw__formats *formats) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__print_part(&text, "cannot make an image of ", format.image_channel_order);
+    oclw__print_part(&text, ", ", format.image_channel_data_type);
+    oclw__text_print(&text, " on %s: it supports %s", device->info->name,
+                     formats->count ? "only these formats:" : "no such images");
+    for (cl_uint i = 0; i < formats->count; i++) {
+        cl_channel_order order = formats->items[i].image_channel_order;
+        bool new_order = !i || order != formats->items[i - 1].image_channel_order;
+        if (new_order) oclw__print_part(&text, "\n  ", order);
+        oclw__print_part(&text, new_order ? " with " : ", ",
+                         formats->items[i].image_channel_data_type);
+    }
+    return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
+}
+
+static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
+    for (cl_uint i = 0; i < formats->count; i++)
+        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
+    return false;
+}
+
+static size_t oclw__image_limit(const oclw_device *device, const oclw_range *size, unsigned d) {
+    return size->dims == 3 ? device->info->max_image_3d[d] : device->info->max_image_2d[d];
+}
+
+/* The first dimension that is too long for the device, or size->dims. */
+static unsigned oclw__image_excess(const oclw_device *device, const oclw_range *size) {
+    unsigned d = 0;
+    while (d < size->dims && size->size[d] <= oclw__image_limit(device, size, d)) d++;
+    return d;
+}
+
+static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
+    oclw__formats formats;
+    const oclw_range *size = &image->size;
+    OCLW__TRY(oclw__list_formats(device, size->dims, &formats));
+    if (!oclw__formats_have(&formats, image->format))
+        return oclw__fail_format(device, image->format, &formats);
+    unsigned d = oclw__image_excess(device, size);
+    if (d == size->dims) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                      size->size[d], (int)('x' + d), device->info->name,
+                      oclw__image_limit(device, size, d));
+}
+
+/* It is enough that one device can have the image. The reason given is device 0's. */
+static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw_device *device = &rt->devices[i];
+        oclw__formats formats;
+        if (oclw__image_excess(device, &image->size) < image->size.dims) continue;
+        OCLW__TRY(oclw__list_formats(device, image->size.dims, &formats));
+        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
+    }
+    oclw_device *first = NULL;
+    OCLW__TRY(oclw__device_or_default(rt, &first));
+    return oclw__image_supported(first, image);
+}
+
+OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
+                                          cl_image_format *formats, size_t capacity) {
+    oclw__formats all;
+    if (OCLW__ENTER(device)) return 0;
+    if (dims != 2 && dims != 3) {
+        (void)OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                         "cannot list the formats of %uD images: they are 2D or 3D", dims);
+        return 0;
+    }
+    if (oclw__list_formats(device, dims, &all)) return 0;
+    if (formats) memcpy(formats, all.items, OCLW__MIN(capacity, all.count) * sizeof *formats);
+    return all.count;
+}
+
+/* -- Roots: the state behind a buffer, its slices, or an image -----------------------------------
+ *
+ * A root has a table of copies, one for each device, beside the host's. Each is valid or not; if
+ * none is, the bytes are undefined. At most one block, root->wrap, lies over the host's bytes. */
+
+typedef enum {
+    OCLW__ALLOCATED,
+    OCLW__WRAPPED, /* the host's bytes are the user's array */
+    OCLW__SHARED,  /* SVM: the host's copy is valid exactly while it is mapped */
+    OCLW__ADOPTED
+} oclw__root_kind;
+
+typedef struct {
+    oclw__block *block;
+    bool valid;
+} oclw__copy;
+
+typedef struct oclw__root oclw__root;
+
+/* An oclw_image is one of these too, and is never a slice. */
+struct oclw_buffer {
+    oclw__link link; /* a slice in root->slices; else the root in rt->roots */
+    oclw__root *root;
+    size_t offset, size;
+    cl_mem *views; /* a slice's sub-buffer on each device; else NULL */
+    size_t opens;  /* frees to come; under the root's lock */
+    size_t holds;  /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    bool owned;    /* by a kernel */
+};
+
+struct oclw__root {
+    oclw_buffer whole;
+    oclw_runtime *rt;
+    oclw__root_kind kind;
+    oclw_device *home;     /* of SVM or an adopted object */
+    oclw_image_desc image; /* size.dims is 0 for a buffer */
+    size_t pixel_size;
+    oclw__span span;       /* in rt->wraps, for a wrapped array that is not empty */
+    oclw__atomic constant; /* wrapped by oclw_buffer_wrap_const alone */
+
+    oclw__mutex lock; /* guards the rest */
+    char *label;
+    oclw__list slices;
+    oclw__use writer;
+    bool retired;     /* every handle has been freed */
+    bool spoiled;     /* by a failed command */
+    bool fetched;     /* the host has read it before */
+    bool result;      /* the last write counts in its queue's `results` */
+    bool unwrappable; /* a driver has refused to wrap it */
+
+    bool host_valid;
+    unsigned char *host; /* unless wrapped, NULL until it is needed */
+    void *host_allocation;
+    oclw__users host_users; /* uploads, and commands on the wrap */
+    oclw__copy *copies;
+
+    oclw__block *wrap;
+    size_t alignment; /* the most that a kernel has asked for */
+    uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
+    bool finished;    /* its copies are invalid only because of oclw_finish */
+    unsigned refills; /* uploads for that reason */
+
+    size_t loans;
+    oclw_queue *borrower;
+    bool loan_writes;
+};
+
+/* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
+#define OCLW__ROOT "%s (%zu bytes)"
+#define OCLW__ROOT_ARGS(root) oclw__root_name(root), (root)->whole.size
+
+static const char *oclw__root_name(const oclw__root *root) {
+    return root->label ? root->label : root->image.size.dims ? "an image" : "a buffer";
+}
+
+static bool oclw__root_constant(oclw__root *root) { return oclw__atomic_get(&root->constant) != 0; }
+
+static oclw__shape oclw__root_shape(const oclw__root *root) {
+    oclw__shape shape;
+    memset(&shape, 0, sizeof shape); /* Shapes are compared as bytes. */
+    const oclw_range *size = &root->image.size;
+    shape.size = size->dims ? root->pixel_size : root->whole.size;
+    for (unsigned d = 0; d < size->dims; d++) shape.size *= shape.pixels[d] = size->size[d];
+    shape.format = root->image.format;
+    return shape;
+}
+
+/* It is in no list until it is published. */
+static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
+    oclw__root *root = (oclw__root *)oclw__alloc(
+        &rt->heap, 1, sizeof *root + rt->device_count * sizeof(oclw__copy));
+    if (!root) {
+        oclw__fail_memory(rt, "the record of a buffer");
+        return NULL;
+    }
+    root->whole.root = root;
+    root->whole.size = size;
+    root->whole.opens = root->whole.holds = 1;
+    root->rt = rt;
+    root->kind = kind;
+    root->copies = (oclw__copy *)(root + 1);
+    oclw__mutex_init(&root->lock);
+    return root;
+}
+
+static void oclw__root_delete(oclw__root *root) {
+    const oclw_allocator *heap = &root->rt->heap;
+    oclw__mutex_destroy(&root->lock);
+    oclw__free(heap, root->label);
+    oclw__free(heap, root);
+}
+
+static oclw_buffer *oclw__root_publish(oclw__root *root) {
+    oclw__lock(&root->rt->lock);
+    oclw__list_add(&root->rt->roots, &root->whole.link);
+    oclw__unlock(&root->rt->lock);
+    return &root->whole;
+}
+
+static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->lock);
+    bool open = buffer->opens != 0;
+    oclw__unlock(&buffer->root->lock);
+    return open;
+}
+
+static void oclw__buffer_hold(oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->rt->lock);
+    buffer->holds++;
+    oclw__unlock(&buffer->root->rt->lock);
+}
+
+static void oclw__buffer_drop(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    oclw__lock(&rt->lock);
+    bool last_of_slice = buffer->views && !--buffer->holds;
+    bool last_of_root = (!buffer->views || last_of_slice) && !--root->whole.holds;
+    if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
+    oclw__unlock(&rt->lock);
+    if (last_of_slice) oclw__free(&rt->heap, buffer);
+    if (last_of_root) oclw__root_delete(root);
+}
+
+/* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
+ * Returns the first failure. */
+static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
+                                   oclw_status (*visit)(oclw__root *)) {
+    oclw_status status = OCLW_OK;
+    for (oclw__root *root = NULL, *next;; root = next) {
+        oclw__lock(&rt->lock);
+        next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
+        while (next && users_memory && next->kind != OCLW__WRAPPED && next->kind != OCLW__ADOPTED)
+            next = (oclw__root *)next->whole.link.next;
+        if (next) next->whole.holds++;
+        oclw__unlock(&rt->lock);
+        if (root) oclw__buffer_drop(&root->whole);
+        if (!next) return status;
+        oclw__lock(&next->lock);
+        if (!next->retired) status = oclw__first(status, visit(next));
+        oclw__unlock(&next->lock);
+    }
+}
+
+/* A valid copy, in this context if there is one; or NULL. */
+static oclw__copy *oclw__valid_copy(const oclw__root *root, cl_context context) {
+    oclw__copy *found = NULL;
+    for (size_t i = root->rt->device_count; i--;) {
+        if (!root->copies[i].valid) continue;
+        found = &root->copies[i];
+        if (found->block->device->context == context) break;
+    }
+    return found;
+}
+
+static bool oclw__root_defined(const oclw__root *root) {
+    return root->host_valid || oclw__valid_copy(root, NULL);
+}
+
+static void oclw__invalidate(oclw__root *root) {
+    static const oclw__use none = OCLW__ZERO;
+    for (size_t i = 0; i < root->rt->device_count; i++) root->copies[i].valid = false;
+    root->host_valid = root->finished = root->result = false;
+    root->writer = none;
+}
+
+/* Makes the bytes undefined. The valid bits of SVM stay, as they say whether it is mapped. */
+static void oclw__undefine(oclw__root *root) {
+    static const oclw__use none = OCLW__ZERO;
+    if (root->kind != OCLW__SHARED) oclw__invalidate(root);
+    root->writer = none;
+}
+
+/* Learns what became of commands that failed after they were accepted. */
+static void oclw__root_sweep(oclw__root *root) {
+    if (!oclw__atomic_get(&root->rt->losses)) return;
+    if (oclw__use_lost(root->writer)) {
+        root->spoiled = true;
+        oclw__undefine(root);
+    }
+    for (size_t i = 0; i < root->rt->device_count && root->kind != OCLW__SHARED; i++) {
+        oclw__copy *copy = &root->copies[i];
+        if (!copy->valid || !oclw__use_lost(copy->block->users.writer)) continue;
+        copy->valid = false;
+        root->spoiled = root->spoiled || !oclw__root_defined(root);
+    }
+}
+
+static oclw_status oclw__root_readable(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    oclw__root_sweep(root);
+    if (!root->spoiled) return OCLW_OK;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text,
+                     "cannot read " OCLW__ROOT ": a command that should have written it failed; "
+                     "overwrite it, or call oclw_clear_error",
+                     OCLW__ROOT_ARGS(root));
+    oclw__lock(&rt->lock);
+    if (rt->message) oclw__text_print(&text, ". The first failure was: %s", rt->message);
+    oclw__unlock(&rt->lock);
+    return oclw__fail_text(rt, OCLW_ERROR_STALE, &text);
+}
+
+/* Marks a buffer that a failed command would have written. */
+static void oclw__spoil(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    root->spoiled = root->spoiled || (!oclw__root_constant(root) && buffer->size);
+    oclw__unlock(&root->lock);
+}
+
+static void oclw__view_release(oclw_buffer *slice, oclw_device *device) {
+    cl_mem *view = &slice->views[device->index];
+    if (*view) oclw__view_retire(slice->root->copies[device->index].block, *view);
+    *view = NULL;
+}
+
+/* Gives up a copy's block, whatever it holds. A wrap's commands are waited for first. */
+static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
+    oclw__block *block = copy->block;
+    if (!block) return OCLW_OK;
+    oclw_status status = block == root->wrap ? oclw__users_wait(&block->users, true) : OCLW_OK;
+    OCLW__EACH (oclw_buffer, slice, root->slices) oclw__view_release(slice, block->device);
+    if (block == root->wrap) root->wrap = NULL;
+    copy->block = NULL;
+    copy->valid = false;
+    oclw__pool_give(block);
+    return status;
+}
+
+/* -- One description of every read, write, copy and fill, and its OpenCL call -------------------
+ */
+
+typedef struct {
+    oclw_buffer *buffer; /* NULL for host memory */
+    cl_mem mem;
+    unsigned char *host; /* the first byte */
+    size_t offset;       /* of the first byte in a buffer's root */
+    size_t origin[3];    /* of the first pixel in an image */
+    size_t row_pitch, slice_pitch;
+} oclw__end;
+
+typedef struct {
+    oclw__end from, to;
+    size_t region[3]; /* x counts pixels if is_image */
+    size_t row_size;  /* in bytes */
+    bool is_image;
+    const void *pattern; /* makes it a fill */
+    size_t pattern_size;
+} oclw__transfer;
+
+static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
+    return transfer->row_size * transfer->region[1] * transfer->region[2];
+}
+
+static const char *oclw__transfer_name(const oclw__transfer *transfer) {
+    if (transfer->pattern) return "fill";
+    return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
+}
+
+/* A transfer of a whole buffer or image, at whose ends are its bytes on the host. */
+static oclw__transfer oclw__transfer_whole(const oclw_buffer *buffer) {
+    const oclw__root *root = buffer->root;
+    const oclw_image_desc *image = &root->image;
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.is_image = image->size.dims != 0;
+    transfer.region[0] = transfer.row_size = buffer->size;
+    transfer.region[1] = transfer.region[2] = 1;
+    for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
+    if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
+    transfer.from.host = root->host ? root->host + buffer->offset : NULL;
+    transfer.from.offset = buffer->offset;
+    transfer.from.row_pitch = image->row_pitch;
+    transfer.from.slice_pitch = image->slice_pitch;
+    transfer.to = transfer.from;
+    return transfer;
+}
+
+static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    const size_t *region = transfer->region;
+    const oclw__end *host = from->buffer ? to : from;
+    size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillImage(call->queue, to->mem, transfer->pattern, to->origin,
+                                         region, OCLW__CALL_TAIL(call));
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteImage(call->queue, to->mem, call->blocking, to->origin, region,
+                                          host->row_pitch, slice_pitch, host->host,
+                                          OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadImage(call->queue, from->mem, call->blocking, from->origin,
+                                         region, host->row_pitch, slice_pitch, host->host,
+                                         OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyImage(call->queue, from->mem, to->mem, from->origin, to->origin,
+                                     region, OCLW__CALL_TAIL(call));
+}
+
+/* Any origin with the same offset is legal, but drivers want x within a row. */
+static void oclw__rect_origin(const oclw__end *end, size_t origin[3]) {
+    size_t offset = end->buffer ? end->offset : 0;
+    origin[2] = offset / end->slice_pitch;
+    origin[1] = offset % end->slice_pitch / end->row_pitch;
+    origin[0] = offset % end->slice_pitch % end->row_pitch;
+}
+
+static cl_int oclw__enqueue_rect(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    size_t from_origin[3], to_origin[3];
+    oclw__rect_origin(from, from_origin);
+    oclw__rect_origin(to, to_origin);
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteBufferRect(call->queue, to->mem, call->blocking, to_origin,
+                                               from_origin, transfer->region, to->row_pitch,
+                                               to->slice_pitch, from->row_pitch, from->slice_pitch,
+                                               from->host, OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadBufferRect(call->queue, from->mem, call->blocking, from_origin,
+                                              to_origin, transfer->region, from->row_pitch,
+                                              from->slice_pitch, to->row_pitch, to->slice_pitch,
+                                              to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBufferRect(call->queue, from->mem, to->mem, from_origin, to_origin,
+                                          transfer->region, from->row_pitch, from->slice_pitch,
+                                          to->row_pitch, to->slice_pitch, OCLW__CALL_TAIL(call));
+}
+
+static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
+    const oclw__transfer *transfer = (const oclw__transfer *)what;
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    size_t size = transfer->row_size;
+    if (transfer->is_image) return oclw__enqueue_image(transfer, call);
+    if (transfer->region[1] > 1 || transfer->region[2] > 1)
+        return oclw__enqueue_rect(transfer, call);
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillBuffer(call->queue, to->mem, transfer->pattern,
+                                          transfer->pattern_size, to->offset, size,
+                                          OCLW__CALL_TAIL(call));
+    if (!from->buffer)
+        return oclw__cl.EnqueueWriteBuffer(call->queue, to->mem, call->blocking, to->offset, size,
+                                           from->host, OCLW__CALL_TAIL(call));
+    if (!to->buffer)
+        return oclw__cl.EnqueueReadBuffer(call->queue, from->mem, call->blocking, from->offset,
+                                          size, to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBuffer(call->queue, from->mem, to->mem, from->offset, to->offset,
+                                      size, OCLW__CALL_TAIL(call));
+}
+
+/* Names the transfer for the trace. */
+static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command,
+                                    const char *reason) {
+    command->downloads = !transfer->to.buffer;
+    command->record.kind = OCLW_PROFILE_TRANSFER;
+    command->record.name = oclw__transfer_name(transfer);
+    command->record.reason = reason;
+    command->record.bytes = oclw__transfer_bytes(transfer);
+}
+
+/* One row of a transfer, counted through all of its slices. */
+static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t index) {
+    oclw__transfer row = *transfer;
+    oclw__end *ends[] = {&row.from, &row.to};
+    size_t y = index % transfer->region[1], z = index / transfer->region[1];
+    row.region[1] = row.region[2] = 1;
+    for (size_t i = 0; i < 2; i++) {
+        size_t skipped = z * ends[i]->slice_pitch + y * ends[i]->row_pitch;
+        ends[i]->offset += skipped;
+        if (ends[i]->host) ends[i]->host += skipped;
+    }
+    return row;
+}
+
+/* Does the transfer between its ends' host pointers. A fill repeats the pattern's first byte. */
+static void oclw__transfer_on_host(const oclw__transfer *transfer) {
+    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        if (row.pattern)
+            memset(row.to.host, *(const unsigned char *)row.pattern, row.row_size);
+        else
+            memmove(row.to.host, row.from.host, row.row_size);
+    }
+}
+
+/* -- Acquiring: making a root's bytes ready on a device or on the host ---------------------------
+ *
+ * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked. */
+
+/* Large enough that its transfers matter. */
+#define OCLW__LARGE OCLW__MIB
+
+/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
+ * for each MiB and 2 for each call. A smaller array is copied until that has cost as much. */
+#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
+#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
+#define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
+
+/* All that one command does to one root. */
+typedef struct {
+    oclw__root *root;
+    bool reads, writes;
+    bool keeps; /* some of the old bytes matter */
+    size_t alignment;
+} oclw__claim;
+
+static oclw__claim oclw__claim_of(const oclw_buffer *buffer, oclw_access access) {
+    oclw__root *root = buffer->root;
+    oclw__claim claim = {root, access != OCLW_OVERWRITE, access != OCLW_READ,
+                         access != OCLW_OVERWRITE || buffer->size < root->whole.size, 0};
+    return claim;
+}
+
+static oclw_status oclw__claim_allowed(const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    if (claim->writes && oclw__root_constant(root))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot write " OCLW__ROOT ": it was wrapped as const",
+                          OCLW__ROOT_ARGS(root));
+    if (claim->reads) return oclw__root_readable(root);
+    oclw__root_sweep(root);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__root_unlent(oclw__root *root) {
+    if (!root->loans) return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                      "cannot use " OCLW__ROOT ": its cl_mem is lent out; release it first",
+                      OCLW__ROOT_ARGS(root));
+}
+
+/* Orders a command on a block. A wrap may be the host's very bytes, so it has their users too. */
+static oclw_status oclw__block_order(oclw__root *root, oclw__block *block, oclw__command *command,
+                                     bool writes) {
+    OCLW__TRY(oclw__users_order(&block->users, command, writes));
+    return block == root->wrap ? oclw__users_order(&root->host_users, command, writes) : OCLW_OK;
+}
+
+static void oclw__block_use(oclw__root *root, oclw__block *block, oclw__use use, bool writes) {
+    oclw__users_add(&block->users, use, writes);
+    if (block == root->wrap) oclw__users_add(&root->host_users, use, writes);
+}
+
+/* Submits a command that is about one root, and reports a failure. */
+static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+                                const void *what, const char *verb) {
+    oclw_device *device = command->queue->device;
+    command->record.label = root->label;
+    cl_int error = oclw__submit_with_room(command, enqueue, what);
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(device, error, "%s " OCLW__ROOT, verb, OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
+/* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
+ * for work that it does not need. */
+static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
+    oclw__use last = {oclw__own_queue(block->device, OCLW__DEFAULT), 0};
+    if (!last.queue) return oclw__failure();
+    oclw__use writer = block->users.writer;
+    if (writer.queue == last.queue) last = writer;
+    command->blocking = true;
+    command->host_waits = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
+    command->queue =
+        command->host_waits ? oclw__own_queue(block->device, OCLW__DOWNLOADS) : last.queue;
+    return command->queue ? OCLW_OK : oclw__failure();
+}
+
+/* Moves all of a root from one block to another. NULL stands for the host. */
+static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *to,
+                              oclw__command *command, const char *reason) {
+    oclw__transfer transfer = oclw__transfer_whole(&root->whole);
+    if (from) transfer.from.buffer = &root->whole, transfer.from.mem = from->mem;
+    if (to) transfer.to.buffer = &root->whole, transfer.to.mem = to->mem;
+    oclw__transfer_describe(&transfer, command, reason);
+
+    /* Between a wrap and its own array, the specification allows no other command at that time. */
+    bool exclusive = !to && from == root->wrap;
+    oclw_status status = from ? oclw__block_order(root, from, command, exclusive)
+                              : oclw__users_order(&root->host_users, command, false);
+    if (!status)
+        status = to ? oclw__block_order(root, to, command, true)
+                    : oclw__users_order(&root->host_users, command, true);
+    if (!status)
+        status =
+            oclw__submit(root, command, oclw__enqueue_transfer, &transfer, command->record.name);
+
+    if (from) oclw__block_use(root, from, command->use, false);
+    if (to) oclw__users_add(&to->users, command->use, true);
+    if (to && (!from || to == root->wrap))
+        oclw__users_add(&root->host_users, command->use, from != NULL);
+    if (!from || !to) root->traffic += root->whole.size + OCLW__CALL_TRAFFIC;
+    return oclw__command_end(command, status, NULL);
+}
+
+/* Sees that the host has room. With a reason, it also gets what only a device has. */
+static oclw_status oclw__download(oclw__root *root, const char *reason) {
+    if (!root->host)
+        root->host = oclw__alloc_pages(root->rt, 0, root->whole.size, &root->host_allocation);
+    if (!root->host) return oclw__failure();
+    oclw__copy *newest = root->host_valid ? NULL : oclw__valid_copy(root, NULL);
+    if (!newest || !reason) return OCLW_OK;
+    oclw__command command = OCLW__ZERO;
+    OCLW__TRY(oclw__fetch_command(newest->block, &command));
+    OCLW__TRY(oclw__move(root, newest->block, NULL, &command, reason));
+    root->host_valid = true;
+    return OCLW_OK;
+}
+
+static void oclw__count_refill(oclw__root *root) {
+    if (!root->finished || root->whole.size < OCLW__LARGE || ++root->refills != 8) return;
+    oclw__warn(root->rt,
+               OCLW__ROOT
+               " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
+               "oclw_buffer_host on only the arrays that the host needs",
+               OCLW__ROOT_ARGS(root));
+}
+
+/* Brings the newest bytes to a block, in time for `user`. */
+static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
+                                bool queue_busy) {
+    oclw_device *device = block->device;
+    const char *reason = user->record.reason ? user->record.reason : user->record.name;
+    oclw__copy *peer = oclw__valid_copy(root, device->context);
+    if (root->host_valid || !peer || peer->block->device->context != device->context) peer = NULL;
+    if (!peer) OCLW__TRY(oclw__download(root, reason));
+
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    if (queue_busy && root->whole.size >= 4 * OCLW__LARGE) { /* It can run beside that work. */
+        OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
+        command.queue = oclw__own_queue(device, OCLW__UPLOADS);
+        command.awaited = true;
+    }
+    if (!command.queue) return oclw__failure();
+    oclw__count_refill(root);
+    return oclw__move(root, peer ? peer->block : NULL, block, &command, reason);
+}
+
+/* Gives up the wrap. With a reason, what only it holds is brought home first. */
+static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
+    if (!root->wrap) return OCLW_OK;
+    oclw__copy *copy = &root->copies[root->wrap->device->index];
+    if (copy->valid) OCLW__TRY(oclw__download(root, reason));
+    return oclw__copy_release(root, copy);
+}
+
+static bool oclw__may_wrap(const oclw__root *root, const oclw_device *device) {
+    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED) return false;
+    if (root->rt->check || device->quirks.bad_wraps) return false;
+    /* A driver would treat an image's padding, which may be other pixels, as its own. */
+    if (root->image.size.dims && oclw__root_shape(root).size != root->whole.size) return false;
+    /* Kernels run on the very bytes, and may load them with aligned instructions. */
+    size_t alignment = OCLW__MAX(root->alignment, root->pixel_size);
+    return !device->info->unified_memory ||
+           ((uintptr_t)root->host & (OCLW__MAX(alignment, 1) - 1)) == 0;
+}
+
+/* Whether a device that could have the wrap, and has not, should take it now. */
+static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
+    oclw__root *root = claim->root;
+    size_t size = root->whole.size;
+    bool wastes_copy = claim->keeps && root->copies[device->index].valid;
+    if (!claim->writes && root->wrap) return false;
+    if (wastes_copy && !(claim->writes && root->host_valid)) return false;
+    /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
+    bool waits = root->wrap || (claim->keeps && !root->host_valid);
+    if (waits && oclw__gated(device)) return false;
+    if (oclw__host_pin(device, root->host, size)) return false;
+    bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
+    if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
+    return root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
+}
+
+/* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
+ * the root is copied from then on. */
+static oclw_status oclw__wrap(oclw__root *root, oclw_device *device, const char *reason) {
+    oclw__copy *copy = &root->copies[device->index];
+    OCLW__TRY(oclw__download(root, reason));
+    OCLW__TRY(oclw__unwrap(root, reason));
+    cl_int error;
+    oclw__shape shape = oclw__root_shape(root);
+    cl_mem_flags access = oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+    cl_mem mem = oclw__mem_create(device, &shape, access | CL_MEM_USE_HOST_PTR, root->host, &error);
+    root->unwrappable = error != CL_SUCCESS;
+    if (error) return OCLW_OK;
+    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
+    if (!block) return oclw__failure();
+    (void)oclw__copy_release(root, copy);
+    root->wrap = copy->block = block;
+    copy->valid = root->host_valid;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__allocate(oclw__root *root, oclw_device *device) {
+    oclw__copy *copy = &root->copies[device->index];
+    oclw__shape shape = oclw__root_shape(root);
+    if (!root->image.size.dims) shape.size = oclw__pool_size(device, shape.size);
+    copy->block = oclw__pool_take(device, &shape);
+    if (copy->block) return OCLW_OK;
+    cl_int error;
+    cl_mem mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (oclw__make_room(device, error))
+        mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (error) return OCLW__FAIL_CL(device, error, "allocate " OCLW__ROOT, OCLW__ROOT_ARGS(root));
+    copy->block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
+    return copy->block ? OCLW_OK : oclw__failure();
+}
+
+static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
+    if (root->image.size.dims) OCLW__TRY(oclw__image_supported(device, &root->image));
+    if (oclw__root_shape(root).size <= device->info->max_allocation) return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
+                      "cannot use " OCLW__ROOT " on %s: its largest allocation is %llu bytes; use "
+                      "oclw_launch_parts",
+                      OCLW__ROOT_ARGS(root), device->info->name,
+                      (unsigned long long)device->info->max_allocation);
+}
+
+/* Sees that the device has a block, and the best one. */
+static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__copy *copy = &root->copies[device->index];
+    bool has_wrap = copy->block && copy->block == root->wrap;
+    bool in_use = copy->block && !copy->block->untouched;
+    bool aligned = !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1));
+    if (in_use && aligned && (has_wrap || !root->host)) return OCLW_OK;
+    if (!in_use) OCLW__TRY(oclw__fits(root, device));
+    if (!claim->keeps) reason = NULL;
+    root->alignment = OCLW__MAX(root->alignment, claim->alignment);
+    bool may_wrap = oclw__may_wrap(root, device);
+    if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
+    if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))
+        OCLW__TRY(oclw__wrap(root, device, reason));
+    return copy->block ? OCLW_OK : oclw__allocate(root, device);
+}
+
+static cl_int oclw__enqueue_forget(const void *what, const oclw__call *call) {
+    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what,
+                                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED,
+                                             OCLW__CALL_TAIL(call));
+}
+
+static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
+    const oclw__root *root = (const oclw__root *)what;
+    if (root->host_valid)
+        return oclw__cl.EnqueueSVMUnmap(call->queue, root->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueSVMMap(call->queue, call->blocking, CL_MAP_READ | CL_MAP_WRITE,
+                                  root->host, root->whole.size, OCLW__CALL_TAIL(call));
+}
+
+/* Runs one command of the library's own that has a block to itself. */
+static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
+                                 oclw__enqueue *enqueue, const void *what, const char *verb) {
+    oclw_status status = oclw__block_order(root, block, command, true);
+    if (!status) status = oclw__submit(root, command, enqueue, what, verb);
+    oclw__block_use(root, block, command->use, true);
+    return oclw__command_end(command, status, NULL);
+}
+
+/* Hands SVM over to a queue, or with none to the host. */
+static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
+    if (root->host_valid == !queue) return OCLW_OK;
+    oclw__command command = OCLW__ZERO;
+    command.queue = queue;
+    command.downloads = !queue;
+    if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
+    OCLW__TRY(oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap"));
+    root->host_valid = !queue;
+    root->copies[root->home->index].valid = queue != NULL;
+    return OCLW_OK;
+}
+
+/* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */
+static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_queue *queue) {
+    cl_channel_type type = block ? buffer->root->image.format.image_channel_data_type : 0;
+    cl_uint4 ones = oclw__color_of_ones(type);
+    oclw__transfer fill = oclw__transfer_whole(buffer);
+    fill.pattern = &ones;
+    fill.pattern_size = 1;
+    if (!block) {
+        oclw__transfer_on_host(&fill);
+        return OCLW_OK;
+    }
+    oclw__command command = OCLW__ZERO;
+    command.queue = queue;
+    fill.to.mem = block->mem;
+    return oclw__rewrite(buffer->root, block, &command, oclw__enqueue_transfer, &fill, "poison");
+}
+
+/* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
+ * until oclw__commit, so a command that the driver refuses loses nothing. */
+static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
+                                 bool queue_busy) {
+    oclw__root *root = claim->root;
+    oclw_queue *queue = command->queue;
+    oclw__copy *copy = &root->copies[queue->device->index];
+    /* A ranged transfer moves only its range, so it makes do with any block that is up to date. */
+    bool stays = command->record.kind == OCLW_PROFILE_TRANSFER && copy->valid && claim->keeps &&
+                 !copy->block->untouched;
+    if (root->kind == OCLW__SHARED)
+        OCLW__TRY(oclw__svm_hand_over(root, queue));
+    else if (!root->loans && !stays)
+        OCLW__TRY(oclw__place(claim, queue->device, "another device"));
+
+    oclw__block *block = copy->block;
+    if (block->untouched && !(copy->valid && claim->keeps)) {
+        oclw__command forget = OCLW__ZERO;
+        forget.queue = queue;
+        copy->valid = false;
+        OCLW__TRY(
+            oclw__rewrite(root, block, &forget, oclw__enqueue_forget, &block->mem, "prepare"));
+    }
+    block->untouched = false;
+    if (!copy->valid && claim->keeps) {
+        if (oclw__root_defined(root))
+            OCLW__TRY(oclw__upload(root, block, command, queue_busy));
+        else if (root->rt->check)
+            OCLW__TRY(oclw__poison(&root->whole, block, queue));
+        copy->valid = true;
+    }
+    return oclw__block_order(root, block, command, claim->writes);
+}
+
+static void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
+    oclw__root *root = claim->root;
+    oclw__copy *copy = &root->copies[device->index];
+    oclw__block_use(root, copy->block, use, claim->writes);
+    if (!claim->writes) return;
+    oclw__invalidate(root);
+    copy->valid = true;
+    root->writer = use;
+    root->spoiled = root->spoiled && claim->keeps;
+}
+
+/* Makes the host's bytes ready. Even after a failure, no device is using them. */
+static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__root_sweep(root);
+    bool undefined = !oclw__root_defined(root);
+    oclw_status status = root->kind == OCLW__SHARED
+                             ? oclw__svm_hand_over(root, NULL)
+                             : oclw__download(root, claim->keeps ? reason : NULL);
+    status = oclw__first(status, oclw__users_wait(&root->host_users, claim->writes));
+    if (status) return status;
+    oclw__root_sweep(root); /* Another thread's wait may have met the failure of this writer. */
+    if (undefined && root->rt->check) (void)oclw__poison(&root->whole, NULL, NULL);
+    if (claim->writes) oclw__invalidate(root);
+    root->host_valid = true;
+    root->fetched = root->fetched || claim->reads;
+    root->spoiled = root->spoiled && claim->keeps;
+    return OCLW_OK;
+}
+
+/* -- OCLW_CHECK: catching writes that were not declared -----------------------------------------
+ */
+
+/* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
+static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {
+    oclw__root *root = buffer->root;
+    oclw__block *block = root->copies[queue->device->index].block;
+    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, buffer->size);
+    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
+    if (root->host_valid) memcpy(*bytes, root->host + buffer->offset, buffer->size); /* padding */
+
+    oclw__transfer transfer = oclw__transfer_whole(buffer);
+    transfer.from.buffer = buffer;
+    transfer.from.mem = block->mem;
+    transfer.to.host = *bytes;
+    oclw__command command = OCLW__ZERO;
+    command.queue = queue;
+    command.blocking = true;
+    oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
+    oclw_status status = oclw__block_order(root, block, &command, true);
+    if (!status) status = oclw__submit(root, &command, oclw__enqueue_transfer, &transfer, "check");
+    return oclw__command_end(&command, status, NULL);
+}
+
+/* Takes a snapshot before a launch. If the host's bytes count as the same, they must be. */
+static oclw_status oclw__check_before(oclw_buffer *buffer, oclw_queue *queue, const char *param,
+                                      unsigned char **before) {
+    oclw__root *root = buffer->root;
+    OCLW__TRY(oclw__check_read(buffer, queue, before));
+    if (!root->host_valid || !memcmp(*before, root->host + buffer->offset, buffer->size))
+        return OCLW_OK;
+    return OCLW__FAIL(
+        root->rt, OCLW_ERROR_CHECK,
+        "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
+        "a GPU would not see that; %s",
+        OCLW__ROOT_ARGS(root), param,
+        oclw__root_constant(root) ? "use oclw_buffer_wrap"
+                                  : "call oclw_buffer_host with OCLW_READ_WRITE first");
+}
+
+static oclw_status oclw__check_after(oclw_buffer *buffer, oclw_queue *queue, const char *kernel,
+                                     const char *param, const unsigned char *before) {
+    oclw__root *root = buffer->root;
+    unsigned char *after = NULL;
+    oclw_status status = oclw__check_read(buffer, queue, &after);
+    size_t at = 0;
+    while (!status && at < buffer->size && before[at] == after[at]) at++;
+    oclw__free(&root->rt->heap, after);
+    if (status || at == buffer->size) return status;
+    if (root->host_valid && root->kind != OCLW__SHARED)
+        root->copies[queue->device->index].valid = false;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
+                      "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
+                      ", passed read-only for \"%s\"; "
+                      "pass it as writable, or mend the kernel",
+                      kernel, at, OCLW__ROOT_ARGS(root), param);
+}
+
+/* -- Operations: commands on buffers -------------------------------------------------------------
+ *
+ * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
+ * are locked and ready on the queue's device. */
+
+typedef struct {
+    oclw_buffer *buffer;
+    oclw__claim claim;
+    const char *param;     /* of a kernel, which takes a slice as a sub-buffer; else NULL */
+    cl_mem *mem;           /* receives the object to use */
+    unsigned char *before; /* see check.c */
+} oclw__need;
+
+typedef struct {
+    oclw__command command;
+    oclw__need *needs;
+    size_t need_count;
+    oclw__claim *claims; /* room for one a need; merged by root, and sorted by address */
+    size_t claim_count;
+    bool heavy;    /* worth a fence, if it writes a large result */
+    bool lends;    /* the loans of this queue do not stand in its way */
+    bool rejected; /* as bad input, so its buffers are not marked */
+} oclw__operation;
+
+static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
+                                        const char *param, cl_mem *mem) {
+    oclw__need need = {buffer, claim, param, mem, NULL};
+    op->needs[op->need_count++] = need;
+
+    size_t i = 0;
+    while (i < op->claim_count && (uintptr_t)op->claims[i].root < (uintptr_t)claim.root) i++;
+    oclw__claim *merged = &op->claims[i];
+    if (i < op->claim_count && merged->root == claim.root) {
+        claim.reads = claim.reads || merged->reads;
+        claim.writes = claim.writes || merged->writes;
+        claim.keeps = claim.reads || (claim.keeps && merged->keeps);
+        claim.alignment = OCLW__MAX(claim.alignment, merged->alignment);
+    } else {
+        for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
+    }
+    *merged = claim;
+}
+
+static bool oclw__needs_view(const oclw__need *need) {
+    return need->param && need->buffer->size < need->claim.root->whole.size;
+}
+
+static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    oclw_device *device = op->command.queue->device;
+    if (!need->buffer->opens)
+        return OCLW__FAIL(
+            root->rt, OCLW_ERROR_ARGUMENT,
+            "cannot use " OCLW__ROOT " for \"%s\" of %s: it has been freed; set another",
+            OCLW__ROOT_ARGS(root), need->param ? need->param : "?", op->command.record.name);
+    if (!op->lends || root->borrower != op->command.queue) OCLW__TRY(oclw__root_unlent(root));
+    if (root->kind == OCLW__SHARED && root->home != device)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot use " OCLW__ROOT " on %s: it is shared virtual memory of another "
+                          "device; copy it to an ordinary buffer first",
+                          OCLW__ROOT_ARGS(root), device->info->name);
+    if (!oclw__needs_view(need)) return OCLW_OK;
+
+    if (device->quirks.bad_views && need->buffer->offset)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot use the slice at offset %zu of " OCLW__ROOT
+                          " for \"%s\" of %s on %s: its driver ignores the offset; pass the "
+                          "whole buffer and an index",
+                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
+                          op->command.record.name, device->info->name);
+    /* 512 is NVIDIA's. Some drivers do not check, and then load from misaligned addresses. */
+    size_t alignment = OCLW__MAX(device->info->alignment, root->rt->check ? 512u : 1u);
+    if (need->buffer->offset % alignment == 0) return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_RANGE,
+                      "cannot use the slice at offset %zu of " OCLW__ROOT
+                      " for \"%s\" of %s on %s: "
+                      "it is misaligned; make the offset a multiple of %zu",
+                      need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
+                      op->command.record.name, device->info->name, alignment);
+}
+
+static oclw_status oclw__need_object(const oclw__need *need, oclw_device *device) {
+    oclw__root *root = need->claim.root;
+    *need->mem = root->copies[device->index].block->mem;
+    if (!oclw__needs_view(need)) return OCLW_OK;
+    cl_int error = CL_SUCCESS;
+    cl_mem *view = &need->buffer->views[device->index];
+    cl_buffer_region region = {need->buffer->offset, need->buffer->size};
+    if (!*view)
+        *view =
+            oclw__cl.CreateSubBuffer(*need->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
+    *need->mem = *view;
+    return error ? OCLW__FAIL_CL(device, error, "slice " OCLW__ROOT, OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
+/* Whether another need of the same bytes reads them or, with `writes`, writes them. */
+static bool oclw__need_shared(const oclw__operation *op, const oclw__need *need, bool writes) {
+    const oclw_buffer *a = need->buffer;
+    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++) {
+        const oclw_buffer *b = other->buffer;
+        if (a->root == b->root && a->offset < b->offset + b->size &&
+            b->offset < a->offset + a->size && (writes ? other->claim.writes : other->claim.reads))
+            return true;
+    }
+    return false;
+}
+
+/* Snapshots block, so there are none while a user event could be in the way. */
+static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need) {
+    oclw_queue *queue = op->command.queue;
+    oclw__root *root = need->claim.root;
+    oclw__block *block = root->copies[queue->device->index].block;
+    if (need->claim.reads) {
+        if (oclw__gated(queue->device)) return OCLW_OK;
+        return oclw__check_before(need->buffer, queue, need->param, &need->before);
+    }
+    /* A write_only image keeps the pixels that the kernel leaves alone. */
+    if (root->image.size.dims && need->claim.keeps) return OCLW_OK;
+    if (oclw__need_shared(op, need, false)) return OCLW_OK;
+    OCLW__TRY(oclw__poison(need->buffer, block, queue));
+    return oclw__block_order(root, block, &op->command, true);
+}
+
+static bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
+    const oclw__root *root = claim->root;
+    bool for_host = root->kind == OCLW__WRAPPED || root->fetched;
+    return op->heavy && claim->writes && root->whole.size >= (for_host ? 1 : 16) * OCLW__LARGE;
+}
+
+static void oclw__operation_count_results(oclw__operation *op) {
+    oclw__command *command = &op->command;
+    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++) {
+        const oclw__root *root = claim->root;
+        if (root->result && root->writer.queue == command->queue && !oclw__use_fenced(root->writer))
+            command->results_used++;
+        else if (oclw__is_result(op, claim))
+            command->results_added++;
+    }
+}
+
+/* Whether a large upload would do well to run beside the queue's work. */
+static bool oclw__operation_busy(const oclw__operation *op) {
+    oclw__use nothing = {op->command.queue, 0};
+    oclw_device *device = nothing.queue->device;
+    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++)
+        if (claim->root->whole.size >= OCLW__LARGE && !claim->root->copies[device->index].valid)
+            return !device->info->unified_memory && !oclw__gated(device) &&
+                   oclw__work_beyond(nothing);
+    return false;
+}
+
+/* A NULL event stands for an earlier failure, whatever the status that it gives. */
+static bool oclw__follows_failure(const oclw_command_desc *desc) {
+    for (size_t i = 0; desc->wait && i < desc->wait_count; i++)
+        if (!desc->wait[i]) return true;
+    return false;
+}
+
+/* The operation must be ended even if this fails. */
+static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
+                                         const oclw_command_desc *desc) {
+    oclw_status status = oclw__command_begin(&op->command, rt, desc);
+    for (size_t i = 0; i < op->claim_count; i++) oclw__lock(&op->claims[i].root->lock);
+    op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
+    if (status) return status;
+
+    oclw_device *device = op->command.queue->device;
+    for (size_t i = 0; i < op->need_count && !status; i++)
+        status = oclw__need_allowed(op, &op->needs[i]);
+    op->rejected = status != OCLW_OK;
+    if (status) return status;
+    for (size_t i = 0; i < op->claim_count; i++) OCLW__TRY(oclw__claim_allowed(&op->claims[i]));
+
+    bool busy = oclw__operation_busy(op);
+    for (size_t i = 0; i < op->claim_count; i++)
+        OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
+    for (size_t i = 0; i < op->need_count; i++) {
+        OCLW__TRY(oclw__need_object(&op->needs[i], device));
+        if (rt->check && op->needs[i].param && !op->lends)
+            OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
+    }
+    oclw__operation_count_results(op);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__operation_check_after(oclw__operation *op, oclw_status status) {
+    for (oclw__need *need = op->needs; need < op->needs + op->need_count; need++) {
+        if (!need->before) continue;
+        if (!status && !oclw__need_shared(op, need, true))
+            status = oclw__check_after(need->buffer, op->command.queue, op->command.record.name,
+                                       need->param, need->before);
+        oclw__free(&need->claim.root->rt->heap, need->before);
+    }
+    return status;
+}
+
+static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
+                                       oclw_event **event) {
+    oclw__command *command = &op->command;
+    const oclw__claim *end = op->claims + op->claim_count;
+    for (const oclw__claim *claim = op->claims; claim < end && (!status || command->pieces);
+         claim++) {
+        oclw__commit(claim, command->queue->device, command->use);
+        if (oclw__is_result(op, claim)) claim->root->result = true;
+        /* Another thread's wait may have met the failure of what this has just read. */
+        if (!status && command->blocking && claim->reads) status = oclw__root_readable(claim->root);
+    }
+    status = oclw__operation_check_after(op, status);
+    for (const oclw__claim *claim = op->claims; claim < end; claim++) {
+        oclw__root *root = claim->root;
+        if (status && !op->rejected && claim->writes && !oclw__root_constant(root))
+            root->spoiled = true;
+        oclw__unlock(&root->lock);
+    }
+    return oclw__command_end(command, status, event);
+}
+
+/* A command with nothing to do still has its place in the order, and its event. */
+static oclw_status oclw__command_mark(oclw__command *command) {
+    if (!command->event && !command->wait_count) return OCLW_OK;
+    command->record.name = NULL;
+    cl_int error = oclw__command_submit(command, oclw__enqueue_marker, NULL);
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "enqueue a marker") : OCLW_OK;
+}
+
+static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *desc) {
+    oclw__command command = OCLW__ZERO;
+    if (!desc->queue && !desc->event && !desc->wait_count) return OCLW_OK;
+    oclw_status status = oclw__command_begin(&command, rt, desc);
+    if (!status) status = oclw__command_mark(&command);
+    return oclw__command_end(&command, status, desc->event);
+}
+
+/* -- Making, handing back and freeing buffers ---------------------------------------------------
+ */
+
+/* Whether some device could hold it. */
+static oclw_status oclw__size_allowed(oclw_runtime *rt, size_t size) {
+    cl_ulong limit = 0;
+    for (size_t i = 0; i < rt->device_count; i++)
+        limit = OCLW__MAX(limit, rt->devices[i].info->max_allocation);
+    if (size <= limit) return OCLW_OK;
+    return OCLW__FAIL(
+        rt, OCLW_ERROR_LIMIT,
+        "cannot allocate %zu bytes: the devices' largest allocation is %llu bytes; wrap "
+        "an array and use oclw_launch_parts",
+        size, (unsigned long long)limit);
+}
+
+OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
+    if (OCLW__ENTER(rt) || oclw__size_allowed(rt, size)) return NULL;
+    oclw__root *root = oclw__root_new(rt, OCLW__ALLOCATED, size);
+    return root ? oclw__root_publish(root) : NULL;
+}
+
+/* Gives a new root its one block for good. */
+static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+    oclw__shape shape = oclw__root_shape(root);
+    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
+    if (!block) return NULL;
+    root->home = device;
+    root->copies[device->index].block = block;
+    root->copies[device->index].valid = true;
+    if (root->kind == OCLW__SHARED) root->wrap = block;
+    return oclw__root_publish(root);
+}
+
+/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it at once.
+ */
+static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
+    oclw_runtime *rt = buffer->root->rt;
+    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
+    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
+}
+
+OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
+    if (OCLW__ENTER(device)) return NULL;
+    oclw_runtime *rt = device->rt;
+    if (!device->info->has_svm) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_UNSUPPORTED,
+                         "cannot allocate shared virtual memory on %s: it has none; see "
+                         "oclw_device_info.has_svm",
+                         device->info->name);
+        return NULL;
+    }
+    if (!size) return oclw_buffer_alloc(rt, 0);
+    if (oclw__size_allowed(rt, size) || oclw__device_context(device)) return NULL;
+    oclw__root *root = oclw__root_new(rt, OCLW__SHARED, size);
+    if (!root) return NULL;
+
+    /* A buffer over SVM is the same memory, so commands need no code of their own for it. */
+    cl_int error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    void *svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
+    if (!svm && oclw__make_room(device, error))
+        svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
+    cl_mem mem =
+        svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
+    root->host = (unsigned char *)svm;
+    if (mem && oclw__root_settle_on(root, device, mem)) {
+        (void)oclw__check_undefined(&root->whole); /* The runtime keeps a failure. */
+        return &root->whole;
+    }
+    if (!mem)
+        (void)OCLW__FAIL_CL(device, error, "allocate %zu bytes of shared virtual memory", size);
+    if (svm) oclw__cl.SVMFree(device->context, svm);
+    oclw__root_delete(root);
+    return NULL;
+}
+
+/* Counts one more wrap of a root that the new one, `twin`, overlaps. Leaves *buffer NULL if another
+ * thread has freed it meanwhile. */
+static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *twin, oclw_buffer **buffer) {
+    if (root->retired) return OCLW_OK;
+    oclw__shape shape = oclw__root_shape(root), twin_shape = oclw__root_shape(twin);
+    if (root->host != twin->host || root->whole.size != twin->whole.size ||
+        memcmp(&shape, &twin_shape, sizeof shape) != 0 ||
+        root->image.row_pitch != twin->image.row_pitch)
+        return OCLW__FAIL(
+            root->rt, OCLW_ERROR_OVERLAP,
+            "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
+            "whole array once, and take parts of it with oclw_buffer_slice",
+            twin->whole.size, (void *)twin->host, OCLW__ROOT_ARGS(root), (void *)root->host);
+    if (oclw__root_constant(root) && !oclw__root_constant(twin)) {
+        oclw__claim claim = {root, false, true, true, 0}; /* The host may write it from now on. */
+        OCLW__TRY(oclw__root_unlent(root));
+        OCLW__TRY(oclw__unwrap(root, NULL));
+        OCLW__TRY(oclw__acquire_host(&claim, "oclw_buffer_wrap"));
+        oclw__atomic_add(&root->constant, -1);
+    }
+    if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
+    *buffer = &root->whole;
+    return OCLW_OK;
+}
+
+/* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
+static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool constant) {
+    oclw_runtime *rt = root->rt;
+    size_t size = root->whole.size;
+    root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
+    root->host_valid = true;
+    oclw__atomic_add(&root->constant, constant);
+    if (!size) return oclw__root_publish(root);
+
+    oclw_buffer *buffer = NULL;
+    oclw_status status = OCLW_OK;
+    if (!host || size > UINTPTR_MAX - (uintptr_t)host)
+        status = OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
+                            "cannot wrap %zu bytes: %s", size,
+                            host ? "the size overflows the address space" : "the array is NULL");
+    while (!status && !buffer) {
+        oclw__lock(&rt->lock);
+        oclw__span *span = oclw__span_find(rt->wraps, host, size);
+        oclw__root *other = span ? (oclw__root *)span->owner : NULL;
+        if (other) {
+            other->whole.holds++;
+        } else {
+            oclw__span_add(&rt->wraps, &root->span, host, size, root);
+            oclw__list_add(&rt->roots, &root->whole.link);
+        }
+        oclw__unlock(&rt->lock);
+        if (!other) return &root->whole;
+        oclw__lock(&other->lock);
+        status = oclw__wrap_again(other, root, &buffer);
+        oclw__unlock(&other->lock);
+        oclw__buffer_drop(&other->whole);
+    }
+    oclw__root_delete(root);
+    return buffer;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size) {
+    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
+    return root ? oclw__root_wrap(root, host, false) : NULL;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size) {
+    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
+    return root ? oclw__root_wrap(root, host, true) : NULL;
+}
+
+static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *verb, size_t offset,
+                                      size_t size) {
+    if (offset <= buffer->size && size <= buffer->size - offset) return OCLW_OK;
+    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_RANGE,
+                      "cannot %s %zu bytes at offset %zu: that is outside %s%s, which has %zu",
+                      verb, size, offset, buffer->views ? "a slice of " : "",
+                      oclw__root_name(buffer->root), buffer->size);
+}
+
+OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
+    if (OCLW__ENTER(buffer) || oclw__range_inside(buffer, "slice", offset, size)) return NULL;
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    oclw_buffer *slice =
+        (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + rt->device_count * sizeof(cl_mem));
+    if (!slice) {
+        oclw__fail_memory(rt, "the record of a slice");
+        return NULL;
+    }
+    slice->root = root;
+    slice->offset = buffer->offset + offset;
+    slice->size = size;
+    slice->views = (cl_mem *)(slice + 1);
+    slice->opens = slice->holds = 1;
+    oclw__buffer_hold(&root->whole);
+    oclw__lock(&root->lock);
+    oclw__list_add(&root->slices, &slice->link);
+    oclw__unlock(&root->lock);
+    return slice;
+}
+
+OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
+    return OCLW__ENTER(buffer) ? 0 : buffer->size;
+}
+
+OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    char *copy = label ? oclw__copy_string(&root->rt->heap, label) : NULL;
+    if (label && !copy) return oclw__fail_memory(root->rt, "a label");
+    oclw__lock(&root->lock);
+    oclw__free(&root->rt->heap, root->label);
+    root->label = copy;
+    oclw__unlock(&root->lock);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
+    if (access == OCLW_READ_WRITE || access == OCLW_READ || access == OCLW_OVERWRITE)
+        return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "%d is no oclw_access", (int)access);
+}
+
+/* Acquires for the host's own use of the bytes. The root is locked. */
+static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
+    OCLW__TRY(oclw__root_unlent(claim->root));
+    OCLW__TRY(oclw__claim_allowed(claim));
+    OCLW__TRY(oclw__acquire_host(claim, reason));
+    return claim->reads ? oclw__root_readable(claim->root) : OCLW_OK;
+}
+
+OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
+    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    oclw__root *root = buffer->root;
+    /* NULL would read as failure, and an empty wrap may be of NULL. */
+    if (!buffer->size)
+        return root->kind == OCLW__WRAPPED && root->host ? root->host + buffer->offset
+                                                         : (void *)buffer;
+    oclw__claim claim = oclw__claim_of(buffer, access);
+    oclw__lock(&root->lock);
+    oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
+    if (!status && !claim.reads && root->rt->check) status = oclw__poison(buffer, NULL, NULL);
+    void *bytes = status ? NULL : root->host + buffer->offset;
+    oclw__unlock(&root->lock);
+    return bytes;
+}
+
+OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
+    oclw__lock(&root->lock);
+    oclw_status status = oclw__root_unlent(root);
+    if (!status) status = oclw__claim_allowed(&claim);
+    if (!status && !claim.keeps) {
+        oclw__undefine(root);
+        root->spoiled = false;
+    }
+    oclw__unlock(&root->lock);
+    OCLW__TRY(status);
+    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
+}
+
+/* Brings the newest bytes back to an adopted object, which its owner may then change. */
+static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__command command = OCLW__ZERO;
+    command.record.reason = reason;
+    command.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
+    if (!command.queue) return oclw__failure();
+    oclw_status status = oclw__acquire(claim, &command, false);
+    oclw__users *users = &root->copies[root->home->index].block->users;
+    status = oclw__first(status, oclw__users_wait(users, true));
+    oclw__root_sweep(root);
+    if (!status) oclw__commit(claim, root->home, command.use);
+    return oclw__command_end(&command, status, NULL);
+}
+
+/* The user may refill the array even if this fails, so the host's bytes count from here on. */
+static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (!status || !claim->writes) return status;
+    root->spoiled = root->spoiled || !root->host_valid;
+    oclw__invalidate(root);
+    root->host_valid = true;
+    return status;
+}
+
+/* Hands the user's array or object back, with the newest bytes. The root is locked. */
+static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
+    oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
+    if (!root->whole.size) return OCLW_OK;
+    OCLW__TRY(oclw__root_unlent(root));
+    if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
+    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
+}
+
+static oclw_status oclw__root_finish(oclw__root *root) {
+    bool was_on_device = root->finished || oclw__valid_copy(root, NULL);
+    OCLW__TRY(oclw__root_return(root, "oclw_finish"));
+    root->finished = was_on_device && !oclw__root_constant(root);
+    return OCLW_OK;
+}
+
+/* Lets go of all memory but the struct. The root is locked. */
+static oclw_status oclw__root_retire(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    oclw_status status = oclw__users_wait(&root->host_users, true);
+    for (size_t i = 0; i < rt->device_count; i++)
+        status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
+    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    oclw__free(&rt->heap, root->host_allocation);
+    root->retired = true;
+    if (!root->span.owner) return status;
+    oclw__lock(&rt->lock);
+    oclw__span_remove(&rt->wraps, &root->span);
+    oclw__unlock(&rt->lock);
+    return status;
+}
+
+/* Frees a handle once. The root is locked, and the caller drops the handle if it is then closed. */
+static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
+    oclw__root *root = buffer->root;
+    oclw_status status = OCLW_OK;
+    /* While the whole is open, freeing a slice must not cost a download and an upload. */
+    if (!buffer->views || !root->whole.opens) {
+        status = oclw__root_return(root, reason);
+        if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
+            status = oclw__root_readable(root);
+    }
+    if (--buffer->opens) return status;
+    if (buffer->views) {
+        for (size_t i = 0; i < root->rt->device_count; i++)
+            oclw__view_release(buffer, &root->rt->devices[i]);
+        oclw__list_remove(&root->slices, &buffer->link);
+    }
+    if (!root->whole.opens && !root->slices.first)
+        return oclw__first(status, oclw__root_retire(root));
+    if (root->kind != OCLW__WRAPPED || root->whole.opens) return status;
+    /* Slices are left, but the array may be about to go. */
+    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
+    return oclw__first(status, oclw__unwrap(root, NULL));
+}
+
+static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    bool refused = !buffer->opens || root->loans;
+    oclw_status status = oclw__root_unlent(root);
+    if (!buffer->opens)
+        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
+                            OCLW__ROOT_ARGS(root));
+    if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
+    bool closed = !refused && !buffer->opens;
+    oclw__unlock(&root->lock);
+    if (closed) oclw__buffer_drop(buffer);
+    return status;
+}
+
+OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    if (!buffer->owned) return oclw__buffer_free(buffer);
+    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                      "cannot free " OCLW__ROOT ": a kernel owns it",
+                      OCLW__ROOT_ARGS(buffer->root));
+}
+
+/* Pins a wrapped array for transfers to and from parts of it, where that speeds them up. The wrap
+ * that does so takes no device memory until a command uses it. */
+static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    if (device->quirks.wraps_pin && !root->wrap && root->host_valid && !root->loans &&
+        root->whole.size >= OCLW__WRAP_AT_ONCE && oclw__may_wrap(root, device) &&
+        !oclw__host_pin(device, root->host, root->whole.size))
+        (void)oclw__wrap(root, device, NULL);
+    oclw__unlock(&root->lock);
+}
+
+/* For oclw_close: nothing runs any more, and nothing else holds the root. */
+static void oclw__root_destroy(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    if (!root->retired) (void)oclw__root_retire(root);
+    for (oclw__link *link = root->slices.first, *next; link; link = next) {
+        next = link->next;
+        oclw__free(&rt->heap, link);
+    }
+    oclw__list_remove(&rt->roots, &root->whole.link);
+    oclw__root_delete(root);
+}
+
+/* -- Reads, writes, copies and fills that the user asks for -------------------------------------
+ */
+
+/* What a call asks for, before it has been checked. */
+typedef struct {
+    const char *call;
+    oclw_buffer *from, *to; /* NULL for the host's end */
+    const void *host;
+    oclw_rect rect;
+    const void *pattern;
+    size_t pattern_size;
+    const oclw_command_desc *desc; /* NULL: the call blocks */
+} oclw__request;
+
+static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
+    static const oclw_command_desc defaults = OCLW__ZERO;
+    if (desc && desc->event) *desc->event = NULL;
+    return desc ? desc : &defaults;
+}
+
+/* The bytes from an end's first to its last. */
+static bool oclw__end_extent(const oclw__transfer *transfer, const oclw__end *end, size_t *extent) {
+    return oclw__mul_add(transfer->region[1] - 1, end->row_pitch, transfer->row_size, extent) &&
+           oclw__mul_add(transfer->region[2] - 1, end->slice_pitch, *extent, extent);
+}
+
+static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
+                                       const oclw_rect_end *place, const char *call) {
+    const oclw__root *root = end->buffer->root;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t size = d < root->image.size.dims ? root->image.size.size[d] : 1;
+        end->origin[d] = place->origin[d];
+        if (place->origin[d] > size || transfer->region[d] > size - place->origin[d])
+            return OCLW__FAIL(
+                root->rt, OCLW_ERROR_RANGE,
+                "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu", call,
+                transfer->region[d], (int)('x' + d), place->origin[d], oclw__root_name(root), size);
+    }
+    end->row_pitch = root->image.row_pitch;
+    end->slice_pitch = root->image.slice_pitch;
+    end->offset = end->origin[0] * root->pixel_size + end->origin[1] * end->row_pitch +
+                  end->origin[2] * end->slice_pitch;
+    return OCLW_OK;
+}
+
+/* Works out one end of a transfer that is not empty. */
+static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
+                                     const oclw_rect_end *place, const oclw__request *request) {
+    const oclw__root *root = (request->from ? request->from : request->to)->root;
+    if (end->buffer && transfer->is_image)
+        return oclw__pixels_inside(transfer, end, place, request->call);
+
+    size_t tight = 0, extent = 0, offset = 0;
+    end->row_pitch = place->row_pitch ? place->row_pitch : transfer->row_size;
+    bool fits = oclw__mul_add(end->row_pitch, transfer->region[1], 0, &tight);
+    end->slice_pitch = place->slice_pitch ? place->slice_pitch : tight;
+    fits = fits && oclw__end_extent(transfer, end, &extent) &&
+           oclw__mul_add(place->origin[0], OCLW__MAX(root->pixel_size, 1), 0, &offset) &&
+           oclw__mul_add(place->origin[1], end->row_pitch, offset, &offset) &&
+           oclw__mul_add(place->origin[2], end->slice_pitch, offset, &offset);
+    if (!fits || (!end->buffer && extent > SIZE_MAX - offset))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_RANGE,
+                          "%s cannot reach its rectangle: a size overflows", request->call);
+    if (end->row_pitch < transfer->row_size || end->slice_pitch < tight ||
+        end->slice_pitch % end->row_pitch)
+        return OCLW__FAIL(
+            root->rt, OCLW_ERROR_RANGE,
+            "%s cannot use pitches of %zu and %zu bytes: the first must hold a row of "
+            "%zu, and the second be a multiple of it that holds %zu rows",
+            request->call, end->row_pitch, end->slice_pitch, transfer->row_size,
+            transfer->region[1]);
+    if (end->buffer) {
+        end->offset = end->buffer->offset + offset;
+        return oclw__range_inside(end->buffer, end == &transfer->to ? "write" : "read", offset,
+                                  extent);
+    }
+    if (!request->host)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "%s was given NULL for the host's memory",
+                          request->call);
+    end->host =
+        (unsigned char *)(uintptr_t)request->host + offset; /* NOLINT(performance-no-int-to-ptr) */
+    return OCLW_OK;
+}
+
+/* Whether two ends in one root may share a byte. */
+static bool oclw__ends_overlap(const oclw__transfer *transfer) {
+    size_t from = transfer->from.offset, to = transfer->to.offset;
+    const oclw__end *first = from < to ? &transfer->from : &transfer->to;
+    const oclw__end *second = from < to ? &transfer->to : &transfer->from;
+    size_t gap = from < to ? to - from : from - to, extent = 0;
+    (void)oclw__end_extent(transfer, first, &extent);
+    if (gap >= extent) return false;
+    if (first->row_pitch != second->row_pitch || first->slice_pitch != second->slice_pitch)
+        return true;
+    size_t x = gap % first->row_pitch, y = gap % first->slice_pitch;
+    size_t plane = (transfer->region[1] - 1) * first->row_pitch + transfer->row_size;
+    return !(x >= transfer->row_size && first->row_pitch - x >= transfer->row_size) &&
+           !(y >= plane && first->slice_pitch - y >= plane);
+}
+
+/* Whether the host's end lies in the buffer's own array. */
+static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root *root) {
+    const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
+    size_t extent = 0;
+    (void)oclw__end_extent(transfer, end, &extent);
+    return end->host && (uintptr_t)end->host < root->span.end &&
+           root->span.start < (uintptr_t)end->host + extent;
+}
+
+static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    oclw__root *root = (from->buffer ? from : to)->buffer->root;
+    bool same_pitches = from->row_pitch == to->row_pitch && from->slice_pitch == to->slice_pitch;
+    bool clash;
+    if (from->buffer && to->buffer)
+        clash = to->buffer->root == root &&
+                (oclw__ends_overlap(transfer) ||
+                 (!same_pitches && transfer->region[1] * transfer->region[2] > 1));
+    else /* Bytes may go to their own place in the array, which the specification allows. */
+        clash = oclw__in_own_array(transfer, root) &&
+                (!same_pitches ||
+                 (from->buffer ? to->host - from->offset : from->host - to->offset) != root->host);
+    if (!clash) return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                      "%s cannot move bytes within " OCLW__ROOT
+                      ": the two ends overlap, or differ in pitch; go through another buffer",
+                      call, OCLW__ROOT_ARGS(root));
+}
+
+/* Checks a request, and turns it into a transfer. An empty one has no bytes. */
+static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__request *request) {
+    oclw__root *root = (request->from ? request->from : request->to)->root;
+    oclw_runtime *rt = root->rt;
+    oclw_rect *rect = &request->rect;
+    if (request->to && request->to->root->rt != rt)
+        return oclw__fail_foreign(rt, "a buffer or image");
+    transfer->is_image = root->image.size.dims != 0;
+    OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, rect->size.size));
+    if (!rect->size.dims && !transfer->is_image)
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
+                          request->call);
+    for (unsigned d = 0; d < 3; d++)
+        transfer->region[d] = rect->size.dims || d >= root->image.size.dims
+                                  ? rect->size.size[d]
+                                  : root->image.size.size[d];
+    transfer->from.buffer = request->from;
+    transfer->to.buffer = request->to;
+    transfer->pattern = request->pattern;
+    transfer->pattern_size = request->pattern_size;
+    if (!oclw__mul_add(transfer->region[0], OCLW__MAX(root->pixel_size, 1), 0, &transfer->row_size))
+        transfer->row_size = SIZE_MAX;
+    if (!transfer->region[0] || !transfer->region[1] || !transfer->region[2]) {
+        transfer->row_size = 0;
+        if (transfer->is_image) return OCLW_OK;
+        if (request->from)
+            OCLW__TRY(oclw__range_inside(request->from, "read", rect->from.origin[0], 0));
+        return request->to ? oclw__range_inside(request->to, "write", rect->to.origin[0], 0)
+                           : OCLW_OK;
+    }
+    if (!request->pattern)
+        OCLW__TRY(oclw__end_resolve(transfer, &transfer->from, &rect->from, request));
+    OCLW__TRY(oclw__end_resolve(transfer, &transfer->to, &rect->to, request));
+    return oclw__transfer_distinct(transfer, request->call);
+}
+
+static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
+    oclw__root *root = end->buffer->root;
+    bool writes = end == &transfer->to;
+    bool whole = oclw__transfer_bytes(transfer) == oclw__root_shape(root).size;
+    oclw__claim claim = {root, !writes, writes, !writes || !whole, 0};
+    return claim;
+}
+
+/* Submits a transfer whole or, where the driver would get its rectangle wrong, row by row. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
+                                         oclw__command *command) {
+    const char *verb = command->record.name;
+    if (!command->queue->device->quirks.bad_host_pitches || transfer->is_image ||
+        (transfer->from.buffer && transfer->to.buffer))
+        return oclw__submit(root, command, oclw__enqueue_transfer, transfer, verb);
+    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
+                                            const oclw_command_desc *desc,
+                                            const oclw__command *options) {
+    oclw__need needs[2];
+    oclw__claim claims[2];
+    oclw__operation op = OCLW__ZERO;
+    op.command = *options;
+    op.needs = needs;
+    op.claims = claims;
+    op.heavy = oclw__transfer_bytes(transfer) >= OCLW__LARGE;
+    oclw__end *ends[] = {&transfer->from, &transfer->to};
+    for (size_t i = 0; i < 2; i++) {
+        if (!ends[i]->buffer) continue;
+        oclw__claim claim = oclw__end_claim(transfer, ends[i]);
+        /* A read into the array has the buffer to itself. */
+        if (!transfer->to.buffer && oclw__in_own_array(transfer, claim.root)) claim.writes = true;
+        oclw__operation_need(&op, ends[i]->buffer, claim, NULL, &ends[i]->mem);
+    }
+    oclw__root *root = needs[op.need_count - 1].claim.root;
+    oclw__transfer_describe(transfer, &op.command, call);
+    oclw_status status = oclw__operation_begin(&op, root->rt, desc);
+    const unsigned char *host = transfer->from.buffer ? transfer->to.host : transfer->from.host;
+    if (!status && host && op.command.queue->device->quirks.wraps_pin)
+        (void)oclw__host_pin(op.command.queue->device, host, 1);
+    if (!status) status = oclw__transfer_submit(transfer, root, &op.command);
+    root->fetched = root->fetched || !transfer->to.buffer;
+    return oclw__operation_end(&op, status, desc->event);
+}
+
+/* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
+static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char *call) {
+    bool reads = transfer->from.buffer != NULL;
+    oclw__end *end = reads ? &transfer->from : &transfer->to;
+    oclw__claim claim = oclw__end_claim(transfer, end);
+    oclw__root *root = claim.root;
+    oclw__command options = OCLW__ZERO;
+    oclw_status status = OCLW_OK;
+    options.blocking = true;
+
+    oclw__lock(&root->lock);
+    oclw__root_sweep(root);
+    oclw__copy *copy = oclw__valid_copy(root, NULL);
+    bool gated = oclw__atomic_get(&root->rt->gates) != 0; /* The default queue may be stuck. */
+    bool on_host = copy ? reads && root->host_valid : root->host || gated;
+    if (on_host) {
+        status = oclw__hand_to_host(&claim, call);
+        if (!status) end->host = root->host + end->offset;
+        if (!status) oclw__transfer_on_host(transfer);
+    } else if (copy && (reads || gated)) {
+        status = oclw__fetch_command(copy->block, &options);
+    } else if (copy || root->home) {
+        options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
+        if (!options.queue) status = oclw__failure();
+    }
+    if (status && claim.writes && status != OCLW_ERROR_INVALID) root->spoiled = true;
+    oclw__unlock(&root->lock);
+    if (on_host || status) return status;
+    oclw_command_desc desc = {options.queue, NULL, 0, NULL};
+    return oclw__transfer_on_device(transfer, call, &desc, &options);
+}
+
+/* Whether reading a range on this queue would first move the whole buffer there. */
+static bool oclw__bytes_elsewhere(oclw__root *root, const oclw_queue *queue) {
+    oclw__lock(&root->lock);
+    bool elsewhere = !root->copies[queue->device->index].valid && oclw__root_defined(root);
+    oclw__unlock(&root->lock);
+    return elsewhere;
+}
+
+/* An asynchronous read of bytes that are elsewhere: the host takes its place in the queue. */
+static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
+                                       const oclw_command_desc *desc) {
+    oclw__command command = OCLW__ZERO;
+    command.host_waits = true;
+    oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
+    if (!status) status = oclw__command_mark(&command);
+    if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
+    if (!status) status = oclw__use_wait(command.use);
+    if (!status) status = oclw__transfer_blocking(transfer, call);
+    return oclw__command_end(&command, status, desc->event);
+}
+
+/* SVM serves one device, so a transfer that names no queue goes to that one's. */
+static oclw_status oclw__svm_queue(const oclw_buffer *buffer, oclw_command_desc *desc) {
+    if (desc->queue || !buffer || buffer->root->kind != OCLW__SHARED) return OCLW_OK;
+    desc->queue = oclw__own_queue(buffer->root->home, OCLW__DEFAULT);
+    return desc->queue ? OCLW_OK : oclw__failure();
+}
+
+static oclw_status oclw__request_run(oclw__request *request) {
+    static const oclw__command plain = OCLW__ZERO;
+    oclw__root *root = (request->from ? request->from : request->to)->root;
+    oclw__transfer transfer = OCLW__ZERO;
+    OCLW__TRY(oclw__transfer_resolve(&transfer, request));
+    if (!transfer.row_size)
+        return request->desc ? oclw__do_nothing(root->rt, request->desc) : OCLW_OK;
+    if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
+
+    oclw_command_desc desc = *request->desc;
+    OCLW__TRY(oclw__svm_queue(request->from, &desc));
+    OCLW__TRY(oclw__svm_queue(request->to, &desc));
+    if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
+        OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
+        if (oclw__bytes_elsewhere(root, desc.queue))
+            return oclw__read_in_place(&transfer, request->call, &desc);
+    }
+    return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);
+}
+
+/* Moves a rectangle from a buffer or image, or with `writes` to one. */
+static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool writes,
+                                  const oclw_rect *rect, const void *host,
+                                  const oclw_command_desc *desc) {
+    OCLW__TRY(oclw__enter(buffer, call));
+    oclw__request request = OCLW__ZERO;
+    request.call = call;
+    *(writes ? &request.to : &request.from) = buffer;
+    request.host = host;
+    if (rect) request.rect = *rect;
+    request.desc = desc;
+    return oclw__request_run(&request);
+}
+
+static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffer *from,
+                                   const oclw_rect *rect, const oclw_command_desc *desc) {
+    oclw__request request = OCLW__ZERO;
+    request.desc = oclw__async(desc);
+    OCLW__TRY(oclw__enter(to, call));
+    if (!from) {
+        oclw__spoil(to);
+        return oclw__fail_null_in(to->root->rt, call, "from");
+    }
+    if (memcmp(&to->root->image.format, &from->root->image.format, sizeof(cl_image_format)) != 0)
+        return OCLW__FAIL(to->root->rt, OCLW_ERROR_INVALID,
+                          "cannot copy between images of different formats; convert in a kernel");
+    request.call = call;
+    request.from = from;
+    request.to = to;
+    if (rect) request.rect = *rect;
+    return oclw__request_run(&request);
+}
+
+static oclw_rect oclw__line(size_t from, size_t to, size_t size) {
+    oclw_rect rect = OCLW__ZERO;
+    rect.size = oclw_1d(size);
+    rect.from.origin[0] = from;
+    rect.to.origin[0] = to;
+    return rect;
+}
+
+OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t size, void *to) {
+    oclw_rect line = oclw__line(offset, 0, size);
+    return oclw__exchange(__func__, buffer, false, &line, to, NULL);
+}
+
+OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
+                                       const void *from) {
+    oclw_rect line = oclw__line(0, offset, size);
+    return oclw__exchange(__func__, buffer, true, &line, from, NULL);
+}
+
+OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                            void *to, const oclw_command_desc *desc) {
+    oclw_rect line = oclw__line(offset, 0, size);
+    return oclw__exchange(__func__, buffer, false, &line, to, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                             const void *from, const oclw_command_desc *desc) {
+    oclw_rect line = oclw__line(0, offset, size);
+    return oclw__exchange(__func__, buffer, true, &line, from, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, false, rect, to, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
+                                      size_t from_offset, size_t size,
+                                      const oclw_command_desc *desc) {
+    oclw_rect line = oclw__line(from_offset, to_offset, size);
+    return oclw__copy_rect(__func__, to, from, &line, desc);
+}
+
+OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
+                                           const oclw_rect *rect, const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, to, from, rect, desc);
+}
+
+static oclw_status oclw__fill(const char *call, oclw_buffer *buffer, const oclw_rect *rect,
+                              const void *pattern, size_t pattern_size,
+                              const oclw_command_desc *desc) {
+    oclw__request request = OCLW__ZERO;
+    if (!pattern)
+        return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID, "%s was given nothing to fill with",
+                          call);
+    request.call = call;
+    request.to = buffer;
+    if (rect) request.rect = *rect;
+    request.pattern = pattern;
+    request.pattern_size = pattern_size;
+    request.desc = desc;
+    return oclw__request_run(&request);
+}
+
+OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
+                                      const void *pattern, size_t pattern_size,
+                                      const oclw_command_desc *desc) {
+    desc = oclw__async(desc);
+    OCLW__TRY(OCLW__ENTER(buffer));
+    OCLW__TRY(oclw__range_inside(buffer, "fill", offset, size));
+    if (!pattern_size || 128 % pattern_size || (buffer->offset + offset) % pattern_size ||
+        size % pattern_size)
+        return OCLW__FAIL(
+            buffer->root->rt, OCLW_ERROR_INVALID,
+            "cannot fill %zu bytes at offset %zu of " OCLW__ROOT " with a pattern of %zu: "
+            "its size must be a power of two up to 128 that divides both",
+            size, buffer->offset + offset, OCLW__ROOT_ARGS(buffer->root), pattern_size);
+    oclw_rect line = oclw__line(0, offset, size);
+    return oclw__fill(__func__, buffer, &line, pattern, pattern_size, desc);
+}
+
+static cl_int oclw__enqueue_migrate(const void *what, const oclw__call *call) {
+    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what, 0,
+                                             OCLW__CALL_TAIL(call));
+}
+
+OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_command_desc *desc) {
+    desc = oclw__async(desc);
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    if (!buffer->size) return oclw__do_nothing(root->rt, desc);
+    oclw_command_desc placed = *desc;
+    OCLW__TRY(oclw__svm_queue(buffer, &placed));
+    oclw__need need;
+    oclw__claim claim;
+    cl_mem mem = NULL;
+    oclw__operation op = OCLW__ZERO;
+    op.needs = &need;
+    op.claims = &claim;
+    op.command.record.kind = OCLW_PROFILE_TRANSFER;
+    op.command.record.name = "prefetch";
+    op.command.record.reason = __func__;
+    oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
+    oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
+    if (!status) status = oclw__submit(root, &op.command, oclw__enqueue_migrate, &mem, "prefetch");
+    return oclw__operation_end(&op, status, desc->event);
+}
+
+OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size) {
+    oclw_buffer *buffer = OCLW__ENTER(rt) ? NULL : oclw_buffer_alloc(rt, size);
+    oclw_rect line = oclw__line(0, 0, size);
+    if (!buffer || !oclw__exchange(__func__, buffer, true, &line, data, NULL)) return buffer;
+    (void)oclw__buffer_free(buffer);
+    return NULL;
+}
+
+/* -- Images, which are roots with a shape, and samplers -----------------------------------------
+ */
+
+static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
+
+/* Fills in the defaults, and finds how many bytes the host's pixels span. */
+static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
+    const size_t *size = image->size.size;
+    OCLW__TRY(oclw__range_expand(rt, "the image's size", &image->size, 1, image->size.size));
+    if (image->size.dims < 2 || !size[0] || !size[1] || !size[2])
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_RANGE,
+            "cannot make an image: give its size with oclw_2d or oclw_3d, and no zero");
+    if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
+    if (!image->format.image_channel_data_type)
+        image->format.image_channel_data_type = CL_UNORM_INT8;
+    OCLW__TRY(oclw__image_possible(rt, image));
+
+    size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
+    if (!image->row_pitch) image->row_pitch = row;
+    bool fits = oclw__mul_add(image->row_pitch, size[1], 0, &plane);
+    if (!image->slice_pitch || image->size.dims == 2) image->slice_pitch = plane;
+    if (fits && image->row_pitch >= row && image->slice_pitch >= plane &&
+        oclw__mul_add(image->slice_pitch, size[2] - 1, plane - (image->row_pitch - row), extent))
+        return OCLW_OK;
+    return OCLW__FAIL(
+        rt, OCLW_ERROR_RANGE,
+        "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
+        "%zu bytes and %zu rows, and not overflow",
+        image->row_pitch, image->slice_pitch, row, size[1]);
+}
+
+static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
+                                   const oclw_image_desc *desc) {
+    oclw_image_desc image = OCLW__ZERO;
+    size_t extent = 0;
+    if (desc) image = *desc;
+    oclw__root *root =
+        oclw__image_layout(rt, &image, &extent) ? NULL : oclw__root_new(rt, kind, extent);
+    if (!root) return NULL;
+    root->image = image;
+    root->pixel_size = oclw__pixel_size(image.format);
+    if (!oclw_buffer_label(&root->whole, image.label)) {
+        root->image.label = root->label;
+        return root;
+    }
+    oclw__root_delete(root);
+    return NULL;
+}
+
+OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc) {
+    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__ALLOCATED, desc);
+    return root ? (oclw_image *)oclw__root_publish(root) : NULL;
+}
+
+OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc) {
+    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
+    return root ? (oclw_image *)oclw__root_wrap(root, pixels, false) : NULL;
+}
+
+OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
+                                           const oclw_image_desc *desc) {
+    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
+    return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
+}
+
+OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image) {
+    return OCLW__ENTER(image) ? NULL : &oclw__image_buffer(image)->root->image;
+}
+
+OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access) {
+    return OCLW__ENTER(image) ? NULL : oclw_buffer_host(oclw__image_buffer(image), access);
+}
+
+OCLW_API oclw_status oclw_image_discard(oclw_image *image) {
+    OCLW__TRY(OCLW__ENTER(image));
+    return oclw_buffer_discard(oclw__image_buffer(image));
+}
+
+OCLW_API oclw_status oclw_image_free(oclw_image *image) {
+    OCLW__TRY(OCLW__ENTER(image));
+    return oclw__buffer_free(oclw__image_buffer(image));
+}
+
+OCLW_API oclw_status oclw_image_read(oclw_image *image, const oclw_rect *rect, void *to) {
+    return oclw__exchange(__func__, oclw__image_buffer(image), false, rect, to, NULL);
+}
+
+OCLW_API oclw_status oclw_image_write(oclw_image *image, const oclw_rect *rect, const void *from) {
+    return oclw__exchange(__func__, oclw__image_buffer(image), true, rect, from, NULL);
+}
+
+OCLW_API oclw_status oclw_image_read_async(oclw_image *image, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, oclw__image_buffer(image), false, rect, to, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_image_write_async(oclw_image *image, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, oclw__image_buffer(image), true, rect, from, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const oclw_rect *rect,
+                                     const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, oclw__image_buffer(to), oclw__image_buffer(from), rect, desc);
+}
+
+OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
+                                     const oclw_command_desc *desc) {
+    desc = oclw__async(desc);
+    OCLW__TRY(OCLW__ENTER(image));
+    return oclw__fill(__func__, oclw__image_buffer(image), rect, color, sizeof(cl_float4), desc);
+}
+
+/* Guarded by rt->lock. */
+struct oclw_sampler {
+    oclw__link link; /* in rt->samplers */
+    oclw_runtime *rt;
+    oclw_sampler_desc desc;
+    cl_sampler *handles; /* for each device, made on first use */
+};
+
+OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc) {
+    oclw_sampler_desc wanted = OCLW__ZERO;
+    if (OCLW__ENTER(rt)) return NULL;
+    if (desc) wanted = *desc;
+    if (!wanted.addressing) wanted.addressing = CL_ADDRESS_CLAMP_TO_EDGE;
+    cl_addressing_mode last = wanted.normalized ? CL_ADDRESS_MIRRORED_REPEAT : CL_ADDRESS_CLAMP;
+    if (wanted.addressing < CL_ADDRESS_NONE || wanted.addressing > last) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                         "cannot make a sampler with addressing 0x%X: use a CL_ADDRESS_ value, and "
+                         "normalized coordinates for the repeating ones",
+                         (unsigned)wanted.addressing);
+        return NULL;
+    }
+    oclw_sampler *sampler = NULL;
+    oclw__lock(&rt->lock);
+    OCLW__EACH (oclw_sampler, known, rt->samplers)
+        if (known->desc.normalized == wanted.normalized && known->desc.linear == wanted.linear &&
+            known->desc.addressing == wanted.addressing)
+            sampler = known;
+    size_t size = sizeof *sampler + rt->device_count * sizeof(cl_sampler);
+    if (!sampler && (sampler = (oclw_sampler *)oclw__alloc(&rt->heap, 1, size)) != NULL) {
+        sampler->rt = rt;
+        sampler->desc = wanted;
+        sampler->handles = (cl_sampler *)(sampler + 1);
+        oclw__list_add(&rt->samplers, &sampler->link);
+    }
+    oclw__unlock(&rt->lock);
+    if (!sampler) oclw__fail_memory(rt, "a sampler");
+    return sampler;
+}
+
+/* The device has its context. */
+static oclw_status oclw__sampler_on(oclw_sampler *sampler, oclw_device *device,
+                                    cl_sampler *handle) {
+    const oclw_sampler_desc *desc = &sampler->desc;
+    cl_sampler *slot = &sampler->handles[device->index];
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&sampler->rt->lock);
+    if (!*slot)
+        *slot = oclw__cl.CreateSampler(device->context, desc->normalized, desc->addressing,
+                                       desc->linear ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &error);
+    *handle = *slot;
+    oclw__unlock(&sampler->rt->lock);
+    return error ? OCLW__FAIL_CL(device, error, "create a sampler") : OCLW_OK;
+}
+
+static void oclw__sampler_destroy(oclw_sampler *sampler) {
+    oclw_runtime *rt = sampler->rt;
+    for (size_t i = 0; i < rt->device_count; i++)
+        if (sampler->handles[i]) oclw__cl.ReleaseSampler(sampler->handles[i]);
+    oclw__list_remove(&rt->samplers, &sampler->link);
+    oclw__free(&rt->heap, sampler);
+}
+
+/* -- Memory objects lent to raw OpenCL, and adopted from it -------------------------------------
+ */
+
+static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
+    (void)what;
+    return oclw__cl.EnqueueBarrierWithWaitList(call->queue, OCLW__CALL_TAIL(call));
+}
+
+OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
+    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    oclw__root *root = buffer->root;
+    if (!buffer->size) {
+        (void)OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                         "cannot lend an empty buffer: OpenCL has no memory objects of 0 bytes");
+        return NULL;
+    }
+    oclw__need need;
+    oclw__claim claim, wanted = oclw__claim_of(buffer, access);
+    cl_mem mem = NULL;
+    oclw_command_desc desc = {queue, NULL, 0, NULL};
+    oclw__operation op = OCLW__ZERO;
+    op.needs = &need;
+    op.claims = &claim;
+    op.lends = true;
+    op.command.record.name = __func__;
+    wanted.alignment = 128; /* The borrower's kernels may count on that of the widest type. */
+    oclw__operation_need(&op, buffer, wanted, "the loan", &mem);
+    oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
+    op.command.record.name = NULL;
+    if (!status && op.command.wait_count)
+        status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
+    if (!status) {
+        root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
+        root->borrower = op.command.queue;
+        root->loans++;
+        oclw__atomic_add(&root->borrower->loans, 1);
+    }
+    op.command.crowded = false; /* The loan stands, so nothing more may fail. */
+    return oclw__operation_end(&op, status, NULL) ? NULL : mem;
+}
+
+/* Enqueues the marker that stands for the borrower's commands among the block's users. It replaces
+ * others there, such as that of a nested loan, and so it must follow them too. */
+static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_event done) {
+    oclw_queue *queue = command->queue;
+    if (done)
+        (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
+    else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
+    oclw__block *block = root->copies[queue->device->index].block;
+    OCLW__TRY(oclw__block_order(root, block, command, root->loan_writes));
+    return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
+}
+
+static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
+    if (!root->loans)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
+    cl_context context = NULL;
+    if (!done) return OCLW_OK;
+    cl_int error = OCLW__GET(Event, done, CL_EVENT_CONTEXT, context);
+    if (error ? error != CL_INVALID_EVENT : context == root->borrower->device->context)
+        return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                      "cannot release " OCLW__ROOT " after this event: it is not of the context "
+                      "of the loan; pass the event of your last command, or NULL",
+                      OCLW__ROOT_ARGS(root));
+}
+
+/* The loan ends even if this fails. The root is locked. */
+static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
+    oclw__claim claim = {root, false, root->loan_writes, true, 0};
+    oclw__command command = OCLW__ZERO;
+    command.queue = root->borrower;
+    bool shut = false;
+    oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
+                             ? oclw__failure()
+                             : oclw__loan_mark(root, &command, done);
+    if (status) (void)oclw__queue_wait(command.queue);
+    oclw__commit(&claim, command.queue->device, command.use);
+    root->spoiled = root->spoiled || (status && claim.writes);
+    root->loans--;
+    status = oclw__command_end(&command, status, NULL);
+    oclw__atomic_add(&command.queue->loans, -1);
+    return status;
+}
+
+OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    oclw_status status = oclw__release_allowed(root, done);
+    if (!status) status = oclw__loan_end(root, done);
+    oclw__unlock(&root->lock);
+    return status;
+}
+
+OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access) {
+    return OCLW__ENTER(image) ? NULL
+                              : oclw_buffer_acquire(oclw__image_buffer(image), queue, access);
+}
+
+OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
+    OCLW__TRY(OCLW__ENTER(image));
+    return oclw_buffer_release(oclw__image_buffer(image), done);
+}
+
+static cl_int oclw__describe_image(cl_mem mem, bool is_3d, oclw_image_desc *image) {
+    size_t *size = image->size.size;
+    image->size.dims = is_3d ? 3 : 2;
+    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
+    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_WIDTH, size[0]);
+    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_HEIGHT, size[1]);
+    return error || !is_3d ? error : OCLW__GET(Image, mem, CL_IMAGE_DEPTH, size[2]);
+}
+
+static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image) {
+    cl_context context = NULL;
+    cl_mem_object_type type = 0;
+    size_t size = 0;
+    oclw_image_desc image = OCLW__ZERO;
+    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, context);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, size);
+    bool is_image = type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE3D;
+    if (!error && is_image)
+        error = oclw__describe_image(mem, type == CL_MEM_OBJECT_IMAGE3D, &image);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, context, NULL);
+    if (!device) return NULL;
+    if (as_image ? !is_image : type != CL_MEM_OBJECT_BUFFER) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                         as_image ? "a 2D or 3D image" : "a buffer");
+        return NULL;
+    }
+    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &image)
+                                : oclw__root_new(rt, OCLW__ADOPTED, size);
+    if (!root) return NULL;
+    oclw__cl.RetainMemObject(mem);
+    if (oclw__root_settle_on(root, device, mem)) return &root->whole;
+    oclw__root_delete(root);
+    return NULL;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
+    return oclw__enter_adoption(rt, mem, __func__) ? NULL : oclw__adopt(rt, mem, false);
+}
+
+OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
+    return oclw__enter_adoption(rt, mem, __func__) ? NULL
+                                                   : (oclw_image *)oclw__adopt(rt, mem, true);
+}
+
+/* == Scanner: what a program includes, and what its kernels can reach ========================== */
+
+/* It expands no macros, since only the driver knows all of them. It reads every #if branch into one
+ * list of tokens, and finds out which names lead to which. */
+
+
+/* -- What the scanner offers ------------------------------------------------------------------- */
+
+/* These functions report nothing, and touch neither files nor the driver. Each may return
+ * OCLW_ERROR_HOST_MEMORY. */
+
+typedef enum {
+    OCLW__OPTION_OTHER,    /* the value is the whole word */
+    OCLW__OPTION_FOLDER,   /* -I dir, -Idir */
+    OCLW__OPTION_DEFINE,   /* -D name[=value], -Dname[=value] */
+    OCLW__OPTION_UNDEFINE, /* -U name, -Uname */
+    OCLW__OPTION_INCLUDE   /* -include file */
+} oclw__option_kind;
+
+typedef struct {
+    oclw__option_kind kind;
+    const char *value;   /* without flag and quotes: "dir", "name=value" */
+    const char *written; /* flag, quotes and all, to be passed on to a driver */
+} oclw__option;
+
+typedef struct {
+    oclw__option *items;
+    size_t count;
+    char *strings;
+} oclw__options;
+
+/* Splits at blanks outside "double" and 'single' quotes; a backslash is an ordinary character. The
+ * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
+ * failure leaves the options empty. */
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+                                       oclw__options *options);
+static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
+
+#define OCLW__MAX_INCLUDE_DEPTH 200
+#define OCLW__MAX_SCANNED ((size_t)1 << 28) /* bytes in all files together */
+#define OCLW__WIDEST_ALIGNMENT 128          /* of a double16 */
+
+typedef struct {
+    void *id; /* the caller's own; the same for the same file. NULL for a source without a path */
+    const char *bytes; /* unterminated, and valid until oclw__scan_run returns */
+    size_t size;
+} oclw__scan_file;
+
+/* Finds what an #include or __has_include in the file `from` names; `from` is NULL for -include and
+ * -D too. It is called for every one, in every #if branch. OCLW_ERROR_NOT_FOUND is an answer; any
+ * other failure ends the scan with that status. */
+typedef oclw_status oclw__scan_lookup(void *user, void *from, const char *name, bool angled,
+                                      oclw__scan_file *found);
+
+typedef struct {
+    const oclw__scan_file *sources; /* compiled as one, with a newline after each */
+    size_t source_count;
+    const oclw__options *options; /* all that the driver gets; may be NULL */
+    oclw__scan_lookup *lookup;
+    void *user;
+} oclw__scan_desc;
+
+/* Any text that is added to the program must be scanned with it, except oclw's own definition of
+ * AUTOMATIC. */
+typedef struct {
+    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;  /* an #include that the compiler may reach was not found */
+    bool has_includes;
+    bool uses_automatic;    /* the name AUTOMATIC appears */
+    bool defines_automatic; /* by -D or #define, in a branch that is or may be taken */
+    struct oclw__scanner *state;
+} oclw__scan;
+
+/* OCLW_ERROR_LIMIT means one of the two limits above. A failure leaves the scan zeroed. The scan
+ * keeps no pointer into the desc, but does keep `heap`. */
+static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
+                                  oclw__scan *scan);
+static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
+
+/* The queries take names as the driver gives them. They change nothing and cannot fail. */
+
+/* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
+static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
+
+/* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
+ * caller takes the larger of this and the alignment of the parameter's own type. */
+static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
+
+typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;
+
+/* Whether the parameter is written as AUTOMATIC(type, name). The answer is ambiguous where it hangs
+ * on an #if that only the driver can evaluate, or on macros that generate the parameter. The caller
+ * must then fail, or ask the compiler: unless the source defines the macro, a build with
+ *
+ *     #define AUTOMATIC(type, name) type name, int oclw__automatic_##name
+ *
+ * lists a marker after each automatic parameter. A name in an #if counts as undefined if nothing
+ * defines it and it is not of a kind that drivers define (__x, cl_x, CL_X, FP_X, ...). Text that
+ * the scan could not see is not known to use the macro. */
+static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
+                                               const char *param);
+
+/* -- Compiler options, split into words ---------------------------------------------------------
+ */
+
+static const char oclw__option_blanks[] = " \t\n\v\f\r";
+
+/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. */
+static bool oclw__option_word(const char **text, char **out) {
+    const char *at = *text + strspn(*text, oclw__option_blanks);
+    char quote = 0;
+    for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
+        if (*at == quote)
+            quote = 0;
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+        else
+            *(*out)++ = *at;
+    }
+    *(*out)++ = 0;
+    *text = at;
+    return !quote;
+}
+
+static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
+    static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
+    const char *start = *text, *word = *out;
+    if (!oclw__option_word(text, out)) return false;
+    size_t kind = OCLW__COUNT(flags) - 1;
+    if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
+    while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
+    option->kind = (oclw__option_kind)kind;
+    option->value = word + strlen(flags[kind]);
+    if (kind && !*option->value) {
+        option->value = *out;
+        if (!oclw__option_word(text, out) || !*option->value) return false;
+    }
+    size_t size = (size_t)(*text - start);
+    option->written = (const char *)memcpy(*out, start, size);
+    (*out)[size] = 0;
+    *out += size + 1;
+    return true;
+}
+
+static void oclw__options_free(const oclw_allocator *heap, oclw__options *options) {
+    oclw__free(heap, options->items);
+    oclw__free(heap, options->strings);
+    memset(options, 0, sizeof *options);
+}
+
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+                                       oclw__options *options) {
+    memset(options, 0, sizeof *options);
+    if (!text) return OCLW_OK;
+    /* Each word is stored twice, with a terminator where the text has a blank. */
+    char *out = options->strings = OCLW__NEW(heap, char, 2 * (strlen(text) + 2));
+    oclw_status status = out ? OCLW_OK : OCLW_ERROR_HOST_MEMORY;
+    size_t capacity = 0;
+    while (!status && *(text += strspn(text, oclw__option_blanks))) {
+        void *items =
+            oclw__grow(heap, options->items, &capacity, options->count + 1, sizeof(oclw__option));
+        if (items) options->items = (oclw__option *)items;
+        if (!items)
+            status = OCLW_ERROR_HOST_MEMORY;
+        else if (!oclw__option_read(&text, &out, &options->items[options->count++]))
+            status = OCLW_ERROR_INVALID;
+    }
+    if (status) oclw__options_free(heap, options);
+    return status;
+}
+
+/* -- The scanner's data -------------------------------------------------------------------------
+ */
+
+/* A punctuation character, one of the values below, the index of a name's symbol, or an integer
+ * with OCLW__T_INTEGER added. */
+typedef uint32_t oclw__token;
+#define OCLW__T_INTEGER 0x80000000u
+
+/* clang-format off */
+#define OCLW__WORDS(X)                                                                           \
+    X(IF, "if") X(IFDEF, "ifdef") X(IFNDEF, "ifndef") X(ELIF, "elif") X(ELIFDEF, "elifdef")      \
+    X(ELIFNDEF, "elifndef") X(ELSE, "else") X(ENDIF, "endif") X(DEFINE, "define")                \
+    X(UNDEF, "undef") X(INCLUDE, "include") X(INCLUDE_NEXT, "include_next") X(IMPORT, "import")  \
+    X(EMBED, "embed") X(INCLUDE_MACROS, "__include_macros") X(PRAGMA, "pragma") X(ONCE, "once")  \
+    X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
+    X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
+    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned")
+#define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
+
+enum {
+    OCLW__T_END,         /* of a line or a list */
+    OCLW__T_OTHER = 128, /* a string, or a number or operator that does not matter */
+    OCLW__T_PASTE, OCLW__T_OR, OCLW__T_AND, OCLW__T_EQ, OCLW__T_NE, OCLW__T_LE, OCLW__T_GE,
+    /* Marks that directives leave in the code. The last three say whether the compiler reads on. */
+    OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_NO, OCLW__T_MAYBE, OCLW__T_YES,
+    OCLW__WORDS(OCLW__WORD_TOKEN)
+    OCLW__T_OTHER_NAMES
+};
+/* clang-format on */
+
+/* Ordered, so that "and" is the smaller of two and "or" the larger. */
+typedef enum { OCLW__NO, OCLW__MAYBE, OCLW__YES } oclw__truth;
+
+/* Traits pass from a name to whatever uses it. */
+enum {
+    OCLW__POINTS = 0xFF,      /* a bit for each alignment of a type that it points to */
+    OCLW__HOLDS = 0xFF00,     /* the same, shifted, for types that it only names */
+    OCLW__GROUPS = 1 << 16,   /* it can tell work-groups apart */
+    OCLW__PASTES = 1 << 17,   /* it has ## */
+    OCLW__BRACES = 1 << 18,   /* a macro that has braces */
+    OCLW__DECLARES = 1 << 19, /* a macro that has a semicolon, or asm */
+    OCLW__ALIASES = 1 << 20,  /* it names types in ways that are not followed: all held may point */
+    OCLW__POINTER = 1 << 21,  /* only in a use: what the name holds, the user points to */
+    OCLW__ANYTHING = OCLW__GROUPS | OCLW__WIDEST_ALIGNMENT,
+    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES, /* what a function passes on */
+    OCLW__EXPANDED = OCLW__POINTER - 1                         /* what a macro passes on */
+};
+
+/* Roles stay with their symbol. */
+enum {
+    OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
+    OCLW__IS_MACRO = 1 << 1,     /* in any branch */
+    OCLW__IS_PARAMETER = 1 << 2, /* of the macro in hand */
+    OCLW__IS_PROTOTYPE = 1 << 3,
+    OCLW__IS_FUNCTION = 1 << 4,
+    OCLW__IS_AT_TOP = 1 << 5,      /* used outside all braces */
+    OCLW__IS_ARGUMENT = 1 << 6,    /* used in what may be a macro's arguments */
+    OCLW__IS_ITEM = 1 << 7,        /* no name, but a piece of top-level code */
+    OCLW__IS_DECLARATION = 1 << 8, /* an item that declares types or variables */
+    OCLW__IS_STRAY = 1 << 9,       /* an item that could define any name */
+    OCLW__IS_QUEUED = 1 << 10,
+    OCLW__IS_CLOCK = 1 << 11,      /* __TIME__ */
+    OCLW__IS_OPAQUE = 1 << 12,     /* __has_embed */
+    OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
+    OCLW__IS_IN_MACRO = 1 << 14    /* written in a macro's body or arguments */
+};
+
+/* A name, a file or an item. */
+typedef struct {
+    uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
+    uint32_t traits;
+    uint32_t users, params; /* lists of ties */
+    oclw__token value;      /* a macro's, if that is one integer; a file's guard */
+    uint16_t roles;
+    uint8_t defined; /* an oclw__truth, at the line in hand */
+    uint8_t origins; /* of parameters with this name, where the kernel is not known */
+} oclw__symbol;
+
+typedef struct {
+    oclw__token symbol;
+    uint32_t bits, next; /* 0 ends a list */
+} oclw__tie;
+
+typedef struct {
+    oclw__token *items;
+    size_t count, capacity;
+} oclw__tokens;
+
+typedef struct oclw__scanner {
+    const oclw_allocator *heap;
+    oclw_status status; /* once set, additions are dropped, so that one check is enough */
+    const oclw__scan_desc *desc;
+    oclw__scan *result;
+
+    oclw__symbol *symbols;
+    oclw__tie *ties;
+    oclw__token *slots; /* a hash table of the symbols */
+    size_t symbol_count, symbol_capacity, tie_count, tie_capacity, slot_count, bytes_read;
+    oclw__text spellings;
+
+    /* These two start and end with OCLW__T_END, so that every token has neighbours. */
+    oclw__tokens code;
+    oclw__tokens macros; /* each: a truth mark, the name, parameters, an end, the body, an end */
+    oclw__tokens line, stack;
+    oclw__truth live; /* whether the compiler reads the line in hand */
+
+    bool unsure;     /* a condition may have been evaluated wrongly */
+    bool tangled;    /* an item may not end where it seems to, so all count for every kernel */
+    bool foreign;    /* there are names beyond ASCII, which can be spelled in several ways */
+    bool missing;    /* an include was not found, in any branch */
+    bool repeated;   /* a file was included again */
+    bool embedded;   /* a file starts or ends inside an item */
+    bool half_brace; /* there is a % that could be pasted into %> */
+    uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
+    unsigned shared_origins;            /* of every parameter that a macro may have written */
+} oclw__scanner;
+
+/* -- Symbols, and what is known of OpenCL C's own names -----------------------------------------
+ */
+
+static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
+                             size_t item_size) {
+    void *grown = s->status ? NULL : oclw__grow(s->heap, items, capacity, count + 1, item_size);
+    if (!grown) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    return grown ? grown : items;
+}
+
+/* Whether there is room for one more in the array. */
+#define OCLW__SCAN_ROOM(s, type, items, count, capacity)                             \
+    ((count) < (capacity) ||                                                         \
+     ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
+      (count) < (capacity)))
+
+static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
+    if (OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity))
+        list->items[list->count++] = token;
+}
+
+/* Adds to the front of a list, or to its first tie if that has the same symbol. */
+static void oclw__ties_add(oclw__scanner *s, uint32_t *list, oclw__token symbol, uint32_t bits) {
+    if (*list && s->ties[*list].symbol == symbol) {
+        s->ties[*list].bits |= bits;
+    } else if (OCLW__SCAN_ROOM(s, oclw__tie, s->ties, s->tie_count, s->tie_capacity)) {
+        oclw__tie tie = {symbol, bits, *list};
+        *list = (uint32_t)s->tie_count;
+        s->ties[s->tie_count++] = tie;
+    }
+}
+
+static bool oclw__is_identifier(oclw__token t) { return t > OCLW__T_YES && t < OCLW__T_INTEGER; }
+static bool oclw__is_mark(oclw__token t) { return t >= OCLW__T_FILE && t <= OCLW__T_YES; }
+
+static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles) {
+    return oclw__is_identifier(t) && (s->symbols[t].roles & roles);
+}
+
+static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
+    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles | roles);
+}
+
+static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
+    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles & ~roles);
+}
+
+/* Whether the compiler may see something else in this token's place. */
+static bool oclw__is_veiled(const oclw__scanner *s, oclw__token t) {
+    return oclw__is_mark(t) || oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER);
+}
+
+/* Whether it is a name that the program chose, and stands for itself. */
+static bool oclw__is_chosen(const oclw__scanner *s, oclw__token t) {
+    return oclw__is_identifier(t) &&
+           !oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER | OCLW__IS_KEYWORD);
+}
+
+/* The first symbols stand for no name. A failure returns one of them, which is safe to write to. */
+static oclw__token oclw__symbol_new(oclw__scanner *s) {
+    if (!OCLW__SCAN_ROOM(s, oclw__symbol, s->symbols, s->symbol_count, s->symbol_capacity))
+        return OCLW__T_OTHER;
+    memset(&s->symbols[s->symbol_count], 0, sizeof *s->symbols);
+    return (oclw__token)s->symbol_count++;
+}
+
+static uint32_t oclw__symbol_hash(const char *name, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) hash = hash * 131 + (unsigned char)name[i];
+    return (uint32_t)oclw__mix(hash);
+}
+
+/* The slot that holds the name, or the empty one that would. */
+static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
+                                      uint32_t hash) {
+    for (size_t i = hash;; i++) {
+        oclw__token *slot = &s->slots[i & (s->slot_count - 1)];
+        const oclw__symbol *symbol = &s->symbols[*slot];
+        if (!*slot || (symbol->hash == hash && symbol->size == size &&
+                       !memcmp(s->spellings.data + symbol->name, name, size)))
+            return slot;
+    }
+}
+
+/* 0 if there is none. */
+static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
+    return *oclw__symbol_slot(s, name, strlen(name), oclw__symbol_hash(name, strlen(name)));
+}
+
+static void oclw__symbols_rehash(oclw__scanner *s) {
+    size_t count = 1024;
+    while (count < 4 * s->symbol_count) count *= 2;
+    oclw__token *slots = OCLW__NEW(s->heap, oclw__token, count);
+    if (!slots) {
+        s->status = OCLW_ERROR_HOST_MEMORY;
+        return;
+    }
+    oclw__free(s->heap, s->slots);
+    s->slots = slots;
+    s->slot_count = count;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        const oclw__symbol *old = &s->symbols[t];
+        *oclw__symbol_slot(s, s->spellings.data + old->name, old->size, old->hash) = t;
+    }
+}
+
+static bool oclw__in_family(const char *name, size_t size, const char *const *prefixes) {
+    for (; *prefixes; prefixes++)
+        if (**prefixes == *name && strlen(*prefixes) <= size &&
+            !memcmp(*prefixes, name, strlen(*prefixes)))
+            return true;
+    return false;
+}
+
+/* Whole families are ruled out, since drivers add to them. oclw__names_begin lets some back in. */
+static uint32_t oclw__name_traits(const char *name, size_t size) {
+    /* clang-format off */
+    static const char *const vendors[] = {
+        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
+        NULL};
+    static const char *const groups[] = {
+        "get_global_", "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_",
+        "get_sub_group_", "get_num_sub_groups", "get_max_sub_group_", "work_group_", "sub_group_",
+        "async_work_group_", "named_barrier", "enqueue_", "reqd_", "max_work_group_",
+        "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
+    /* clang-format on */
+    if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
+    return oclw__in_family(name, size, groups) ? (uint32_t)OCLW__GROUPS : 0;
+}
+
+/* Drivers define macros of their own: in the families that the specification uses, under their own
+ * names, and in lower case for extensions and built-in functions. Other names start undefined. */
+static bool oclw__may_be_predefined(const char *name, size_t size) {
+    /* clang-format off */
+    static const char *const families[] = {
+        "CL_", "CLK_", "FP_", "FLT_", "DBL_", "HALF_", "M_", "CHAR_", "SCHAR_", "UCHAR_", "SHRT_",
+        "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
+        "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
+    /* clang-format on */
+    return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
+}
+
+static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
+    if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
+    if (s->status) return OCLW__T_OTHER;
+    uint32_t hash = oclw__symbol_hash(name, size);
+    oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
+    if (*slot) return *slot;
+    oclw__text_add(&s->spellings, name, size);
+    if (s->spellings.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+    oclw__token token = oclw__symbol_new(s);
+    if (s->status) return OCLW__T_OTHER;
+    oclw__symbol *symbol = &s->symbols[token];
+    symbol->name = (uint32_t)(s->spellings.size - size);
+    symbol->size = (uint32_t)size;
+    symbol->hash = hash;
+    symbol->traits = oclw__name_traits(name, size);
+    symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
+    return *slot = token;
+}
+
+/* Describes each word in a list, with the suffix after it. */
+static void oclw__scan_describe(oclw__scanner *s, const char *words, const char *suffix,
+                                uint32_t traits, unsigned roles) {
+    while (*words && !s->status) {
+        char name[64];
+        size_t size = strcspn(words, " ");
+        memcpy(name, words, size);
+        memcpy(name + size, suffix, strlen(suffix) + 1);
+        oclw__token token = oclw__scan_intern(s, name, strlen(name));
+        s->symbols[token].traits = traits;
+        oclw__add_role(s, token, roles);
+        words += size + (words[size] == ' ');
+    }
+}
+
+static void oclw__describe_vectors(oclw__scanner *s) {
+    static const char *const types[] = {"char uchar", "short ushort half", "int uint float",
+                                        "long ulong double"};
+    static const char *const lanes[] = {"", "2", "3", "4", "8", "16"};
+    static const uint32_t widths[] = {0, 2, 4, 4, 8, 16};
+    for (size_t i = 0; i < OCLW__COUNT(lanes); i++) {
+        for (size_t t = 0; t < OCLW__COUNT(types); t++)
+            oclw__scan_describe(s, types[t], lanes[i], widths[i] << t << 8, OCLW__IS_KEYWORD);
+        oclw__scan_describe(s, "vloada_half vstorea_half", lanes[i], 2 * widths[i], 0);
+        for (const char *mode = "ezpn"; *mode; mode++) {
+            char suffix[8];
+            snprintf(suffix, sizeof suffix, "%s_rt%c", lanes[i], *mode);
+            oclw__scan_describe(s, "vstorea_half", suffix, 2 * widths[i], 0);
+        }
+    }
+}
+
+#define OCLW__WORD_TEXT(name, text) text " "
+
+static void oclw__names_begin(oclw__scanner *s) {
+    static const struct {
+        const char *words;
+        uint32_t traits;
+        unsigned roles;
+    } known[] = {
+        {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
+        {"void bool size_t signed unsigned const volatile restrict static extern inline typedef "
+         "struct union enum sizeof if else for while switch return kernel global constant private "
+         "read_only write_only read_write __kernel __global __constant __private __generic "
+         "__read_only __write_only __read_write __attribute__ __inline __inline__ __restrict "
+         "__restrict__ __const __volatile__ _Static_assert",
+         0, OCLW__IS_KEYWORD},
+        {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
+         "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
+         0, 0},
+        {"local __local", OCLW__GROUPS, OCLW__IS_KEYWORD},
+        {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
+         "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
+         OCLW__GROUPS, 0},
+        {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
+        {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
+         OCLW__IS_KEYWORD},
+        {"__DATE__ __TIME__ __TIMESTAMP__", 0, OCLW__IS_CLOCK},
+        {"__has_include_next __has_embed", 0, OCLW__IS_OPAQUE},
+        {"attribute weak redefine_extname pop_macro include_alias", 0, OCLW__IS_ODD_PRAGMA},
+        {"AUTOMATIC", 0, OCLW__IS_MACRO},
+    };
+    while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
+    for (size_t i = 0; i < OCLW__COUNT(known); i++)
+        oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
+    oclw__describe_vectors(s);
+    s->tie_count = 1;
+}
+
+/* -- Tokens, as clang reads them ----------------------------------------------------------------
+ */
+
+typedef struct {
+    char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
+    char *at;
+    char *start; /* of the last token */
+    void *id;
+    oclw__token file;  /* its symbol, if it was included */
+    oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
+    size_t depth;      /* of the stack of conditions when it began */
+} oclw__lexer;
+
+static bool oclw__lex_is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
+static bool oclw__lex_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+static bool oclw__lex_is_letter(char c) {
+    return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || c == '$';
+}
+
+/* Returns the end of the line break that a backslash before `at` removes, or NULL. */
+static const char *oclw__lex_splice(const char *at, const char *end) {
+    while (at < end && oclw__lex_is_blank(*at)) at++;
+    if (at == end || (*at != '\n' && *at != '\r')) return NULL;
+    return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
+}
+
+static void oclw__lex_clean(oclw__scanner *s, const char *at, const char *end, char *out) {
+    static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
+    if (end - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) at += 3;
+    while (at < end) {
+        char c = *at++;
+        const char *found;
+        if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
+            (found = strchr(trigraphs, at[1]))) {
+            c = meanings[found - trigraphs];
+            at += 2;
+            /* A compiler without trigraphs would end comments and strings elsewhere. */
+            if (c == '\\' || c == '^') s->result->opaque = true;
+        }
+        if (c == '\\' && (found = oclw__lex_splice(at, end)) != NULL)
+            at = found;
+        else
+            *out++ = c == '\r' ? '\n' : c ? c : ' ';
+    }
+    *out = 0;
+}
+
+static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
+    memset(lexer, 0, sizeof *lexer);
+    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
+    if (s->status) return false;
+    s->bytes_read += file->size;
+    lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    lexer->id = file->id;
+    lexer->depth = s->stack.count;
+    const char *bytes = file->size ? file->bytes : "";
+    if (lexer->text)
+        oclw__lex_clean(s, bytes, bytes + file->size, lexer->text);
+    else
+        s->status = OCLW_ERROR_HOST_MEMORY;
+    return !s->status;
+}
+
+/* The length of a byte beyond ASCII or a universal character name, or 0. */
+static size_t oclw__lex_foreign(const char *at) {
+    if (*at != '\\' || (at[1] | 32) != 'u') return *at & 0x80 ? 1 : 0;
+    size_t size = 2, limit = at[1] == 'u' ? 6 : 10;
+    while (size < limit && at[size] && strchr("0123456789abcdefABCDEF", at[size])) size++;
+    return size;
+}
+
+/* Skips blanks and comments. Some foreign characters are blanks to clang and the rest are letters:
+ * reading all as blanks hides no name. */
+static char *oclw__lex_skip(oclw__scanner *s, char *at) {
+    for (;;) {
+        while (oclw__lex_is_blank(*at)) at++;
+        if (at[0] == '/' && at[1] == '/') return at + strcspn(at, "\n");
+        if (at[0] == '/' && at[1] == '*') {
+            for (at += 2; *at && (at[0] != '*' || at[1] != '/');) at++;
+            if (!*at) s->result->opaque = true; /* It goes on in the next source. */
+            at += *at ? 2 : 0;
+            continue;
+        }
+        size_t foreign = oclw__lex_foreign(at);
+        if (!foreign) return at;
+        s->foreign = true;
+        at += foreign;
+    }
+}
+
+/* One that is not closed takes the rest of its line. */
+static char *oclw__lex_quoted(char *at) {
+    char quote = *at++;
+    for (; *at && *at != '\n' && *at != quote; at++)
+        if (*at == '\\' && at[1] && at[1] != '\n') at++;
+    return at + (*at == quote);
+}
+
+static oclw__token oclw__lex_number(oclw__lexer *lexer) {
+    char *at = lexer->at;
+    uint32_t value = 0;
+    for (; oclw__lex_is_digit(*at) && value < OCLW__T_INTEGER / 16; at++)
+        value = value * 10 + (uint32_t)(*at - '0');
+    bool octal = *lexer->at == '0' && value;
+    while ((*at | 32) == 'u' || (*at | 32) == 'l') at++;
+    const char *integer_end = at;
+    while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at) || *at == '.') at++;
+    lexer->at = at;
+    return at == integer_end && !octal ? OCLW__T_INTEGER + value : (oclw__token)OCLW__T_OTHER;
+}
+
+static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
+    /* clang-format off */
+    static const struct { char text[5]; unsigned char token; } pairs[] = {
+        {"%:%:", OCLW__T_PASTE}, {"##", OCLW__T_PASTE}, {"%:", '#'}, {"<%", '{'}, {"%>", '}'},
+        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_OTHER}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
+        {"==", OCLW__T_EQ}, {"!=", OCLW__T_NE}, {"<=", OCLW__T_LE}, {">=", OCLW__T_GE}};
+    /* clang-format on */
+    const char *at = lexer->at;
+    bool may_pair = at[1] == '=' || (at[1] >= '#' && at[1] <= '&') || at[1] == ':' ||
+                    at[1] == '<' || at[1] == '>' || at[1] == '|';
+    for (size_t i = 0; may_pair && i < OCLW__COUNT(pairs); i++) {
+        const char *text = pairs[i].text;
+        if (text[0] != at[0] || text[1] != at[1] || strncmp(at, text, strlen(text)) != 0) continue;
+        lexer->at += strlen(text);
+        return pairs[i].token;
+    }
+    return (oclw__token)*lexer->at++;
+}
+
+/* Stays at the end of a line. */
+static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
+    char *at = lexer->start = lexer->at = oclw__lex_skip(s, lexer->at);
+    if (!*at || *at == '\n') return OCLW__T_END;
+    if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
+    if (*at == '"' || *at == '\'') {
+        lexer->at = oclw__lex_quoted(at);
+        return OCLW__T_OTHER;
+    }
+    if (!oclw__lex_is_letter(*at)) return oclw__lex_operator(lexer);
+    while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
+    lexer->at = at;
+    oclw__token name = oclw__scan_intern(s, lexer->start, (size_t)(at - lexer->start));
+    if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
+    if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
+    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    return name;
+}
+
+/* Skips empty lines, and says whether anything follows them. */
+static bool oclw__lex_more(oclw__scanner *s, oclw__lexer *lexer) {
+    while (*(lexer->at = oclw__lex_skip(s, lexer->at)) == '\n') lexer->at++;
+    return *lexer->at != 0;
+}
+
+/* -- Which #if branches the compiler takes, as far as that is plain -----------------------------
+ */
+
+/* This matters only for AUTOMATIC and for includes that are missing. */
+
+typedef struct {
+    const oclw__scanner *s;
+    const oclw__token *at;
+    bool failed;
+} oclw__formula;
+
+/* The value of something that only the driver knows. No other is negative. */
+#define OCLW__UNDECIDED (-1)
+
+static oclw__truth oclw__truth_not(oclw__truth a) { return (oclw__truth)(OCLW__YES - a); }
+
+static oclw__truth oclw__truth_of(long value) {
+    return value == OCLW__UNDECIDED ? OCLW__MAYBE : value ? OCLW__YES : OCLW__NO;
+}
+
+static long oclw__truth_value(oclw__truth truth) {
+    return truth == OCLW__MAYBE ? OCLW__UNDECIDED : truth == OCLW__YES;
+}
+
+static oclw__truth oclw__is_defined(const oclw__scanner *s, oclw__token name) {
+    return oclw__is_identifier(name) ? (oclw__truth)s->symbols[name].defined : OCLW__MAYBE;
+}
+
+static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
+    return *c->at == token && c->at++;
+}
+
+static int oclw__precedence(oclw__token op) {
+    if (op == OCLW__T_OR || op == OCLW__T_AND) return op == OCLW__T_OR ? 1 : 2;
+    if (op == OCLW__T_EQ || op == OCLW__T_NE) return 3;
+    return op == '<' || op == '>' || op == OCLW__T_LE || op == OCLW__T_GE ? 4 : 0;
+}
+
+static long oclw__formula_apply(oclw__token op, long a, long b) {
+    oclw__truth x = oclw__truth_of(a), y = oclw__truth_of(b);
+    if (op == OCLW__T_OR) return oclw__truth_value(OCLW__MAX(x, y));
+    if (op == OCLW__T_AND) return oclw__truth_value(OCLW__MIN(x, y));
+    if (a == OCLW__UNDECIDED || b == OCLW__UNDECIDED) return OCLW__UNDECIDED;
+    switch (op) {
+    case OCLW__T_EQ: return a == b;
+    case OCLW__T_NE: return a != b;
+    case OCLW__T_LE: return a <= b;
+    case OCLW__T_GE: return a >= b;
+    default: return op == '<' ? a < b : a > b;
+    }
+}
+
+static long oclw__formula_leaf(oclw__formula *c) {
+    bool asks = oclw__formula_take(c, OCLW__T_DEFINED);
+    bool enclosed = asks && oclw__formula_take(c, '(');
+    oclw__token t = *c->at;
+    if (t) c->at++;
+    if (enclosed && !oclw__formula_take(c, ')')) c->failed = true;
+    oclw__truth defined = oclw__is_defined(c->s, t);
+    if (asks || defined == OCLW__NO) return oclw__truth_value(defined);
+    if (oclw__is_identifier(t) && !oclw__has_role(c->s, t, OCLW__IS_MACRO)) return OCLW__UNDECIDED;
+    if (oclw__is_identifier(t)) t = c->s->symbols[t].value;
+    if (t >= OCLW__T_INTEGER) return (long)(t - OCLW__T_INTEGER);
+    c->failed = true; /* Another macro could bring operators of any precedence. */
+    return OCLW__UNDECIDED;
+}
+
+/* Reads an operand, and all operators that bind more tightly than `floor`. */
+static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
+    long value = OCLW__UNDECIDED;
+    if (depth > 64) {
+        c->failed = true;
+    } else if (oclw__formula_take(c, '!')) {
+        value = oclw__formula_apply(OCLW__T_EQ, oclw__formula_read(c, INT_MAX, depth + 1), 0);
+    } else if (oclw__formula_take(c, '(')) {
+        value = oclw__formula_read(c, 0, depth + 1);
+        if (!oclw__formula_take(c, ')')) c->failed = true;
+    } else {
+        value = oclw__formula_leaf(c);
+    }
+    while (!c->failed && oclw__precedence(*c->at) > floor) {
+        oclw__token op = *c->at++;
+        long right = oclw__formula_read(c, oclw__precedence(op), depth + 1);
+        value = oclw__formula_apply(op, value, right);
+    }
+    return value;
+}
+
+static oclw__truth oclw__scan_evaluate(const oclw__scanner *s, oclw__token directive) {
+    oclw__formula c = {s, s->line.items, false};
+    if (directive == OCLW__T_ELSE) return OCLW__YES;
+    if (directive == OCLW__T_IFDEF) return oclw__is_defined(s, *c.at);
+    if (directive == OCLW__T_IFNDEF) return oclw__truth_not(oclw__is_defined(s, *c.at));
+    if (directive != OCLW__T_IF && directive != OCLW__T_ELIF) return OCLW__MAYBE;
+    long value = oclw__formula_read(&c, 0, 0);
+    return c.failed || *c.at ? OCLW__MAYBE : oclw__truth_of(value);
+}
+
+/* Follows #if, #endif and all between, with the rest of the directive in s->line. For each open
+ * #if, the stack holds whether it is read at all, and whether a branch has been taken. */
+static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
+    if (directive <= OCLW__T_IFNDEF) {
+        oclw__tokens_add(s, &s->stack, s->live);
+        oclw__tokens_add(s, &s->stack, OCLW__NO);
+    }
+    if (s->status || !s->stack.count) return;
+    /* Older compilers skip these two. */
+    if (directive == OCLW__T_ELIFDEF || directive == OCLW__T_ELIFNDEF) s->unsure = true;
+    if (directive > OCLW__T_IFNDEF) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
+    oclw__token *open = s->stack.items + s->stack.count - 2;
+    s->live = (oclw__truth)open[0];
+    if (directive == OCLW__T_ENDIF) {
+        s->stack.count -= 2;
+    } else {
+        oclw__truth holds = oclw__scan_evaluate(s, directive), taken = (oclw__truth)open[1];
+        open[1] = OCLW__MAX(taken, holds);
+        holds = OCLW__MIN(holds, oclw__truth_not(taken));
+        s->live = OCLW__MIN(s->live, holds);
+        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
+    }
+    oclw__tokens_add(s, &s->code, OCLW__T_NO + (oclw__token)s->live);
+}
+
+/* Follows a #define or an #undef. */
+static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth defined,
+                              oclw__token value) {
+    oclw__symbol *symbol = &s->symbols[name];
+    if (s->live == OCLW__NO) return;
+    bool sure = s->live == OCLW__YES;
+    symbol->defined = (uint8_t)(sure || symbol->defined == defined ? defined : OCLW__MAYBE);
+    symbol->value = sure || symbol->value == value ? value : 0;
+}
+
+/* -- Directives and options: from files to one list of code and one of macros -------------------
+ */
+
+static bool oclw__scan_look_up(oclw__scanner *s, void *from, const char *name, bool angled,
+                               oclw__scan_file *file) {
+    s->result->has_includes = true;
+    if (s->status) return false;
+    oclw_status status = s->desc->lookup(s->desc->user, from, name, angled, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
+}
+
+/* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
+static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *end = start;
+    char closer = *start == '<' ? '>' : '"';
+    /* In a skipped branch, a quote or a comment between angles would count as one. */
+    if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
+    if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
+    if (end == start || *end != closer || end[-1] == '\\') {
+        s->result->has_includes = s->result->opaque = true;
+        return false;
+    }
+    *end = 0;
+    lexer->at = end + 1;
+    return oclw__scan_look_up(s, lexer->id, start + 1, closer == '>', file);
+}
+
+/* Reads the rest of a directive into s->line. */
+static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer) {
+    oclw__token t, last = OCLW__T_END;
+    s->line.count = 0;
+    do {
+        oclw__scan_file file;
+        oclw__tokens_add(s, &s->line, t = oclw__lex(s, lexer));
+        if (last == OCLW__T_HAS_INCLUDE && t == '(') oclw__find_header(s, lexer, &file);
+        last = t;
+    } while (t);
+}
+
+static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
+    oclw__token name = oclw__lex(s, lexer);
+    bool has_params = *lexer->at == '(';
+    oclw__scan_line(s, lexer);
+    if (s->status || !oclw__is_identifier(name)) return;
+    const oclw__token *at = s->line.items;
+    oclw__add_role(s, name, OCLW__IS_MACRO);
+    oclw__scan_assign(s, name, OCLW__YES, s->line.count == 2 ? *at : 0);
+    oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
+    oclw__tokens_add(s, &s->macros, name);
+    for (; has_params && *at && *at != ')'; at++)
+        if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    for (at += has_params && *at; *at; at++) {
+        /* It would search from wherever the macro is used. */
+        if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        oclw__tokens_add(s, &s->macros, *at);
+    }
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+}
+
+static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer) {
+    if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
+        s->symbols[lexer->file].value = OCLW__T_ONCE;
+    for (const oclw__token *at = s->line.items; *at; at++)
+        if (oclw__has_role(s, *at, OCLW__IS_ODD_PRAGMA)) s->result->opaque = true;
+}
+
+/* Follows a condition, and notices an #ifndef that guards the whole file. */
+static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token directive,
+                              bool is_first) {
+    if (is_first && directive == OCLW__T_IFNDEF) lexer->guard = s->line.items[0];
+    if (directive > OCLW__T_IFNDEF && s->stack.count == lexer->depth + 2) {
+        if (lexer->guard && directive == OCLW__T_ENDIF && !oclw__lex_more(s, lexer))
+            s->symbols[lexer->file].value = lexer->guard;
+        lexer->guard = 0;
+    }
+    oclw__scan_branch(s, directive);
+}
+
+static void oclw__note_missing(oclw__scanner *s) {
+    s->missing = true;
+    if (s->live != OCLW__NO) s->result->unresolved = true;
+}
+
+/* Reads what follows a #. Returns whether that is a file to include. */
+static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
+                                 oclw__scan_file *file) {
+    oclw__token directive = oclw__lex(s, lexer);
+    if (directive == OCLW__T_DEFINE) {
+        oclw__read_define(s, lexer);
+        return false;
+    }
+    bool found = directive == OCLW__T_INCLUDE && oclw__find_header(s, lexer, file);
+    const char *rest = lexer->at;
+    oclw__scan_line(s, lexer);
+    if (s->status) return false;
+    if (directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF) {
+        oclw__read_branch(s, lexer, directive, is_first);
+    } else if (directive == OCLW__T_UNDEF) {
+        if (oclw__is_identifier(s->line.items[0]))
+            oclw__scan_assign(s, s->line.items[0], OCLW__NO, 0);
+    } else if (directive == OCLW__T_INCLUDE) {
+        if (!found) oclw__note_missing(s);
+    } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
+        s->result->has_includes = s->result->opaque = true;
+    } else {
+        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
+        /* In #warning and its like, a comment opens only if the branch is skipped. */
+        if (memchr(rest, '\n', (size_t)(lexer->at - rest))) s->result->opaque = true;
+    }
+    return found;
+}
+
+/* Reads up to the next file to include, or else to the end. */
+static bool oclw__scan_lines(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    for (bool is_first = lexer->at == lexer->text; !s->status && oclw__lex_more(s, lexer);
+         is_first = false) {
+        oclw__token t = oclw__lex(s, lexer);
+        if (t == '#' && oclw__read_directive(s, lexer, is_first, file)) return true;
+        if (t == '#') continue;
+        for (; t; t = oclw__lex(s, lexer)) oclw__tokens_add(s, &s->code, t);
+    }
+    return false;
+}
+
+/* Returns a new symbol for the file, or 0 if it has been read before. */
+static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *file) {
+    char key[1 + sizeof file->id] = {'"'}; /* unlike any name */
+    memcpy(key + 1, &file->id, sizeof file->id);
+    size_t known = s->symbol_count;
+    oclw__token symbol = oclw__scan_intern(s, key, sizeof key);
+    if (symbol >= known) return symbol;
+    /* Unguarded, it could take other branches this time. */
+    oclw__token guard = s->symbols[symbol].value;
+    bool skipped = guard == OCLW__T_ONCE || oclw__is_defined(s, guard) == OCLW__YES;
+    if (s->live != OCLW__NO && !skipped) s->unsure = true;
+    s->repeated = true;
+    return 0;
+}
+
+/* Reads a file and all that it includes. */
+static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token symbol) {
+    oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
+    if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    size_t depth = 0;
+    if (open && oclw__lex_begin(s, &file, open)) open[depth++].file = symbol;
+    while (depth) {
+        if (!oclw__scan_lines(s, &open[depth - 1], &file)) {
+            oclw__free(s->heap, open[--depth].text);
+        } else if ((symbol = oclw__first_visit(s, &file)) != 0) {
+            if (depth > OCLW__MAX_INCLUDE_DEPTH)
+                s->status = OCLW_ERROR_LIMIT;
+            else if (oclw__lex_begin(s, &file, &open[depth]))
+                open[depth++].file = symbol;
+        }
+        oclw__tokens_add(s, &s->code, OCLW__T_FILE);
+    }
+    oclw__free(s->heap, open);
+}
+
+/* Drivers differ in what they make of quotes, so a quoted value is read as if all of it were code,
+ * and is never taken for a number. */
+static void oclw__read_option_define(oclw__scanner *s, const oclw__option *option) {
+    const char *value = option->value;
+    bool quoted = strpbrk(option->written, "\"'") != NULL;
+    if (strstr(value, " -D") || strstr(value, " -I")) s->result->opaque = true;
+    oclw__text text = oclw__text_new(s->heap);
+    oclw__text_print(&text, "%s%s", value, strchr(value, '=') ? "" : "=1");
+    if (text.failed) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    if (!text.failed) *strchr(text.data, '=') = ' ';
+    for (size_t i = 0; quoted && i < text.size; i++)
+        if (strchr("\"'/\\\r\n", text.data[i])) text.data[i] = ' ';
+    oclw__scan_file file = {NULL, text.data, text.size};
+    oclw__lexer lexer;
+    if (oclw__lex_begin(s, &file, &lexer)) {
+        oclw__lexer start = lexer;
+        oclw__read_define(s, &lexer);
+        oclw__token name = oclw__lex(s, &start);
+        if (quoted && oclw__is_identifier(name)) s->symbols[name].value = 0;
+    }
+    oclw__free(s->heap, lexer.text);
+    oclw__text_free(&text);
+}
+
+/* Other options may bring files, macros or another language: -isystem, -Wp, -cl-std=CLC++. */
+static bool oclw__option_is_inert(const char *word) {
+    static const char *const inert[] = {"-cl-", "-w", "-W", "-g", "-O", NULL};
+    return !*word || (oclw__in_family(word, strlen(word), inert) && !strchr(word, ',') &&
+                      !strstr(word, "++"));
+}
+
+static void oclw__scan_options(oclw__scanner *s, const oclw__options *options) {
+    for (size_t i = 0; i < options->count; i++) {
+        const oclw__option *option = &options->items[i];
+        if (option->kind == OCLW__OPTION_DEFINE) oclw__read_option_define(s, option);
+        if (option->kind == OCLW__OPTION_UNDEFINE)
+            oclw__scan_assign(s, oclw__scan_intern(s, option->value, strlen(option->value)),
+                              OCLW__NO, 0);
+        if (option->kind == OCLW__OPTION_OTHER && !oclw__option_is_inert(option->value))
+            s->result->opaque = true;
+    }
+    for (size_t i = 0; i < options->count; i++) {
+        oclw__scan_file file;
+        if (options->items[i].kind != OCLW__OPTION_INCLUDE) continue;
+        bool found = oclw__scan_look_up(s, NULL, options->items[i].value, false, &file);
+        oclw__token symbol = found ? oclw__first_visit(s, &file) : 0;
+        if (!found) oclw__note_missing(s);
+        if (symbol) oclw__scan_tree(s, file, symbol);
+    }
+}
+
+/* Whether the source ends in a backslash, which joins it to the next. */
+static bool oclw__runs_on(const oclw__scan_file *source) {
+    size_t size = source->size;
+    if (size && source->bytes[size - 1] == '\r') size--;
+    while (size && oclw__lex_is_blank(source->bytes[size - 1])) size--;
+    return size && source->bytes[size - 1] == '\\';
+}
+
+static void oclw__scan_program(oclw__scanner *s) {
+    /* Headers that are shared with the host ask for these. */
+    static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
+    s->live = OCLW__YES;
+    for (size_t i = 0; i < OCLW__COUNT(languages); i++)
+        oclw__scan_assign(s, oclw__scan_intern(s, languages[i], strlen(languages[i])),
+                          i ? OCLW__NO : OCLW__YES, 0);
+    oclw__tokens_add(s, &s->code, OCLW__T_END);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    if (s->desc->options) oclw__scan_options(s, s->desc->options);
+    for (size_t i = 0; i < s->desc->source_count && !s->status; i++) {
+        oclw__scan_tree(s, s->desc->sources[i], 0);
+        if (!s->status && oclw__runs_on(&s->desc->sources[i])) s->result->opaque = true;
+    }
+    oclw__tokens_add(s, &s->code, OCLW__T_END);
+    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
+    if (s->unsure && s->missing) s->result->unresolved = true;
+}
+
+/* -- Who uses which name, and the traits that flow along those uses -----------------------------
+ */
+
+/* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
+typedef struct {
+    oclw__token user;
+    bool in_macro;
+    size_t parens, braces;
+    size_t arguments; /* the count of parens from which on a macro may take all as arguments */
+} oclw__walk;
+
+/* Whether the text that ends at `at` may yield the name of a macro. */
+static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
+    return *at == ')' || oclw__is_veiled(s, *at) || (*at && at[-1] == OCLW__T_PASTE);
+}
+
+/* Brackets and #if branches must nest, or else the compiler may pair them differently. So may a
+ * macro that gets braces as arguments: FIRST({, }). */
+static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
+    oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
+    if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
+        oclw__tokens_add(s, &s->stack, t);
+        walk->parens += t == '(';
+        walk->braces += t == '{';
+        if (t == '{' && walk->arguments) s->tangled = true;
+        if (t == '(' && !walk->arguments && oclw__may_end_macro(s, at - 1))
+            walk->arguments = walk->parens;
+    } else if (t != ')' && t != '}' && t != OCLW__T_BRANCH_END) {
+        return;
+    } else if (s->stack.count && s->stack.items[s->stack.count - 1] == opener) {
+        s->stack.count--;
+        walk->parens -= t == ')';
+        walk->braces -= t == '}';
+        if (walk->parens < walk->arguments) walk->arguments = 0;
+    } else {
+        s->tangled = true;
+    }
+}
+
+/* Whether `at` is the type in a cast or a sizeof, and not a macro's argument. */
+static bool oclw__is_cast(const oclw__scanner *s, const oclw__token *at) {
+    if (at[-1] != '(' || at[1] != ')' || oclw__may_end_macro(s, at - 2)) return false;
+    return at[-2] == OCLW__T_SIZEOF || (at[2] && at[2] != ',' && at[2] != ')');
+}
+
+/* If `at` names a type, whether a pointer to it may be made here. Only plain values are not. */
+static bool oclw__may_point(const oclw__scanner *s, const oclw__walk *walk, const oclw__token *at) {
+    if (!oclw__is_chosen(s, at[1]))
+        return at[1] == '*' || at[1] == '(' || at[1] == ')' || at[1] == ',' || at[1] == '[' ||
+               oclw__is_identifier(at[1]) || oclw__is_mark(at[1]);
+    /* An array that is a parameter is a pointer. */
+    return oclw__is_veiled(s, at[2]) || (at[2] == '[' && (walk->parens || walk->in_macro));
+}
+
+/* Whether the % at `at` surely has an operand beside it. */
+static bool oclw__is_remainder(const oclw__scanner *s, const oclw__token *at) {
+    return oclw__is_chosen(s, at[-1]) || oclw__is_chosen(s, at[1]) || at[1] == '(' ||
+           at[1] == '=' || at[1] >= OCLW__T_INTEGER;
+}
+
+static uint32_t oclw__aligned_to(const oclw__token *at) {
+    if (at[1] != '(' || at[2] <= OCLW__T_INTEGER || at[3] != ')') return OCLW__WIDEST_ALIGNMENT;
+    return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
+}
+
+/* The traits that a token gives its user by being there. */
+static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
+                                   const oclw__token *at) {
+    uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
+    switch (*at) {
+    case OCLW__T_PASTE: return OCLW__PASTES | OCLW__ANYTHING;
+    case OCLW__T_ALIGNED: return oclw__aligned_to(at);
+    case OCLW__T_TYPEDEF: return aliases;
+    case OCLW__T_STRUCT:
+    case OCLW__T_UNION: return oclw__is_chosen(s, at[1]) && at[2] != '{' ? 0 : aliases;
+    case '*': return at[-1] == ',' ? aliases : 0; /* float4 a, *b */
+    case '{': return OCLW__BRACES;
+    case ';': return OCLW__DECLARES;
+    default: return 0;
+    }
+}
+
+static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
+    oclw__token t = *at;
+    s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
+    if (!oclw__is_identifier(t)) {
+        if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
+        oclw__walk_nest(s, walk, at);
+    } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
+        uint32_t passed = OCLW__EXPANDED;
+        if (oclw__is_cast(s, at))
+            passed &= ~(uint32_t)OCLW__HOLDS;
+        else if (oclw__may_point(s, walk, at))
+            passed |= OCLW__POINTER;
+        oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
+        if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
+        if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
+    }
+}
+
+typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_live,
+                                 const oclw__token *body, const oclw__token *end);
+
+/* Visits every definition, with its parameters marked as such. */
+static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
+    for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
+        const oclw__token *at;
+        for (at = head + 2; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
+        for (end = ++at; *end;) end++;
+        visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
+        for (at = head + 2; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
+    }
+}
+
+static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
+                             const oclw__token *body, const oclw__token *end) {
+    oclw__walk walk = {name, true, 0, 0, 0};
+    if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
+    s->stack.count = 0;
+    while (body < end) oclw__walk_step(s, &walk, body++);
+    if (s->stack.count) s->tangled = true;
+}
+
+static uint32_t oclw__point_to_held(uint32_t traits) {
+    return traits | (traits & OCLW__HOLDS) >> 8;
+}
+
+static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
+    if (s->symbols[t].roles & OCLW__IS_QUEUED) return;
+    oclw__add_role(s, t, OCLW__IS_QUEUED);
+    oclw__tokens_add(s, &s->stack, t);
+}
+
+/* Passes traits from names to their users until none is left to pass. A symbol comes round again
+ * only when it has gained a bit, so this is linear. */
+static void oclw__spread_traits(oclw__scanner *s) {
+    s->stack.count = 0;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (s->symbols[t].traits) oclw__enqueue_symbol(s, t);
+    while (s->stack.count) {
+        oclw__token t = s->stack.items[--s->stack.count];
+        oclw__symbol *used = &s->symbols[t];
+        oclw__drop_role(s, t, OCLW__IS_QUEUED);
+        if (used->traits & OCLW__ALIASES) used->traits = oclw__point_to_held(used->traits);
+        for (uint32_t i = used->users; i; i = s->ties[i].next) {
+            const oclw__tie *use = &s->ties[i];
+            uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
+            if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
+            if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
+            *traits |= passed;
+        }
+    }
+}
+
+/* -- Top-level items: where each ends, and which names it defines -------------------------------
+ */
+
+/* Two fallbacks keep this safe. An item whose name is in doubt is a stray, and counts for every
+ * kernel. If it is in doubt where items end, the program is tangled, and all of them count. */
+
+/* The parenthesis that the one at `close` closes, or NULL. */
+static const oclw__token *oclw__opening(const oclw__token *begin, const oclw__token *close) {
+    size_t depth = 0;
+    for (; close >= begin; close--) {
+        depth += *close == ')';
+        if (*close == '(' && !--depth) return close;
+    }
+    return NULL;
+}
+
+/* The last token before `end` that is no part of an attribute. */
+static const oclw__token *oclw__before_attributes(const oclw__token *begin,
+                                                  const oclw__token *end) {
+    while (end > begin && end[-1] == ')') {
+        const oclw__token *open = oclw__opening(begin, end - 1);
+        if (!open || open[-1] != OCLW__T_ATTRIBUTE) break;
+        end = open - 1;
+    }
+    return end - 1;
+}
+
+/* The name of the function whose parameters plainly end at `last`, or 0. */
+static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token *begin,
+                                       const oclw__token *last) {
+    const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
+    if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
+    /* A driver's own macros may lead to a reserved name. */
+    if (s->symbols[open[-1]].traits & OCLW__GROUPS) return 0;
+    /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
+    bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
+                          open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
+    bool ends_in_name = oclw__is_chosen(s, last[-1]) && open[1] != '*' && last - open > 2;
+    return open + 1 == last || starts_as_type || ends_in_name ? open[-1] : 0;
+}
+
+static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,
+                                  unsigned role) {
+    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED);
+    oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
+}
+
+/* Ties a declaration to each name in it that is not plainly a type or a size. */
+static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
+                               const oclw__token *end) {
+    uint32_t passed = OCLW__CALLED | OCLW__HOLDS;
+    size_t braces = 0;
+    oclw__add_role(s, item, OCLW__IS_DECLARATION);
+    for (const oclw__token *at = begin; at < end; at++) {
+        braces += *at == '{';
+        braces -= *at == '}' && braces;
+        if (braces || at[1] == ']') continue;
+        if (*at == '*') passed |= OCLW__POINTER;
+        if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
+        if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
+            oclw__ties_add(s, &s->symbols[item].users, *at, passed);
+    }
+}
+
+/* Walks the item that starts at `begin`, and returns its last token. */
+static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
+    oclw__walk walk = {oclw__symbol_new(s), false, 0, 0, 0};
+    oclw__add_role(s, walk.user, OCLW__IS_ITEM);
+    const oclw__token *at, *head = begin; /* after the last closing brace */
+    oclw__token name = 0;
+    bool has_data = false, has_body = false;
+    size_t lowest = s->stack.count;
+    for (at = begin; *at; at++) {
+        bool outside = !walk.parens && !walk.braces;
+        if (outside && (*at == '{' || *at == ';')) {
+            const oclw__token *last = oclw__before_attributes(head, at);
+            /* Braces after = or a word hold data or members. Any others may be a body. */
+            has_body = *at == '{' && *last != '=' &&
+                       (!oclw__is_identifier(*last) || oclw__is_veiled(s, *last));
+            has_data |= *at == '{' && !has_body;
+            name = has_data ? 0 : oclw__function_name(s, head, last);
+            if (*at == ';') break;
+        }
+        has_data |= outside && (*at == '=' || *at == OCLW__T_TYPEDEF);
+        s->embedded |= *at == OCLW__T_FILE;
+        oclw__walk_step(s, &walk, at);
+        lowest = OCLW__MIN(lowest, s->stack.count);
+        if (*at != '}' || walk.parens || walk.braces) continue;
+        if (has_body) break;
+        head = at + 1;
+    }
+    /* If it ends in a branch that began after it did, it may go on. */
+    if (!*at || s->stack.count > lowest) s->tangled = true;
+    if (has_body || name)
+        oclw__define_function(s, walk.user, name,
+                              has_body ? OCLW__IS_FUNCTION : OCLW__IS_PROTOTYPE);
+    else
+        oclw__define_names(s, walk.user, begin, at);
+    return *at ? at : at - 1;
+}
+
+static void oclw__walk_code(oclw__scanner *s) {
+    oclw__walk between = {0, false, 0, 0, 0};
+    s->stack.count = 0;
+    for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
+        if (oclw__is_mark(*at))
+            oclw__walk_nest(s, &between, at);
+        else
+            at = oclw__walk_item(s, at);
+    }
+    /* A function with no body in sight is an alias, or an intrinsic of the driver. */
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, OCLW__IS_PROTOTYPE) && !oclw__has_role(s, t, OCLW__IS_FUNCTION))
+            s->symbols[t].traits |= OCLW__ANYTHING;
+}
+
+/* The traits of all symbols that have one of the roles and all of `traits`. */
+static uint32_t oclw__scan_gather(const oclw__scanner *s, unsigned roles, uint32_t traits) {
+    uint32_t sum = 0;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, roles) && (s->symbols[t].traits & traits) == traits)
+            sum |= s->symbols[t].traits;
+    return sum;
+}
+
+/* Whether a macro with one of the traits may be expanded in that role. Pasting can name any. */
+static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t traits) {
+    uint32_t found = oclw__scan_gather(s, role, 0);
+    if (found & OCLW__PASTES) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    return (found & traits) != 0;
+}
+
+static void oclw__find_reach(oclw__scanner *s) {
+    oclw__each_macro(s, oclw__walk_macro);
+    oclw__walk_code(s);
+    oclw__spread_traits(s);
+    uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
+    if (s->foreign || (s->repeated && s->embedded) || (s->half_brace && (all & OCLW__PASTES)) ||
+        oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__BRACES | OCLW__DECLARES) ||
+        oclw__may_expand(s, OCLW__IS_ARGUMENT, OCLW__BRACES))
+        s->tangled = true;
+
+    uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
+                      oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
+    if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    if (s->result->opaque || s->result->unresolved) strays |= OCLW__ANYTHING;
+    s->all_traits = oclw__point_to_held(all | strays);
+    s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
+}
+
+/* -- AUTOMATIC parameters -----------------------------------------------------------------------
+ */
+
+/* The driver says which parameters there are. So it is enough to gather every way in which one
+ * could have been written, and to see whether those agree. */
+enum {
+    OCLW__AS_PLAIN = 1 << OCLW__PLAIN,
+    OCLW__AS_AUTOMATIC = 1 << OCLW__AUTOMATIC,
+    OCLW__AS_EITHER = OCLW__AS_PLAIN | OCLW__AS_AUTOMATIC,
+    OCLW__IN_HEAD = 1 << 2,   /* it is a parameter if the compiler reads this head */
+    OCLW__LIVE_HEAD = 1 << 3, /* and the compiler does */
+    OCLW__NEW_HEAD = 1 << 4   /* no parameter: the start of a head */
+};
+
+/* Removes the branches that are surely skipped, and all marks but those around undecided ones. */
+static void oclw__drop_skipped(oclw__scanner *s) {
+    oclw__token *out = s->code.items + 1, live = OCLW__T_YES;
+    size_t depth = 0;
+    for (const oclw__token *at = out; *at; at++) {
+        depth += *at == OCLW__T_BRANCH;
+        depth -= *at == OCLW__T_BRANCH_END;
+        if (*at >= OCLW__T_NO && *at <= OCLW__T_YES) {
+            oclw__token next = s->unsure && depth ? (oclw__token)OCLW__T_MAYBE : *at;
+            if (live == OCLW__T_MAYBE || next == OCLW__T_MAYBE)
+                *out++ = next == OCLW__T_NO ? live : next;
+            live = next;
+        } else if (!oclw__is_mark(*at) && live != OCLW__T_NO) {
+            *out++ = *at;
+        }
+    }
+    *out = OCLW__T_END;
+}
+
+/* Where the parentheses that open at `at` end: at their own end, or at what cannot be in them. */
+static const oclw__token *oclw__closing(const oclw__token *at) {
+    for (size_t depth = 0; *at && *at != '{' && *at != '}' && *at != ';'; at++) {
+        depth += *at == '(';
+        if (*at == ')' && !--depth) break;
+    }
+    return at;
+}
+
+static void oclw__mention_param(oclw__scanner *s, oclw__token kernel, oclw__token name,
+                                uint32_t bits) {
+    if (kernel)
+        oclw__ties_add(s, &s->symbols[kernel].params, name, bits);
+    else
+        s->symbols[name].origins |= (uint8_t)(bits & OCLW__AS_EITHER);
+}
+
+/* Notes the AUTOMATIC at `at`, and returns its last token. */
+static const oclw__token *oclw__note_automatic(oclw__scanner *s, oclw__token kernel, uint32_t bits,
+                                               const oclw__token *at) {
+    const oclw__token *close = at[1] == '(' ? oclw__closing(at + 1) : at + 1;
+    if (at[1] == '(' && *close == ')' && close[-2] == ',' && oclw__is_chosen(s, close[-1])) {
+        oclw__mention_param(s, kernel, close[-1], bits | OCLW__AS_AUTOMATIC);
+        return close;
+    }
+    s->shared_origins = OCLW__AS_EITHER; /* Macros supply the name. */
+    return close - 1;
+}
+
+/* Notes what may be parameters: of a kernel, or with 0, of any. */
+static void oclw__mention_params(oclw__scanner *s, oclw__token kernel, uint32_t bits,
+                                 const oclw__token *at, const oclw__token *end) {
+    for (size_t depth = 0; at < end; at++) {
+        oclw__token t = *at, next = at[1];
+        depth += t == '(';
+        depth -= t == ')' && depth;
+        uint32_t sure = depth == 1 ? bits : 0; /* Deeper down it is some macro's argument. */
+        bool pastes =
+            t == OCLW__T_PASTE || (oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__PASTES));
+        if (depth && pastes) s->shared_origins |= OCLW__AS_PLAIN;
+        if (t == OCLW__T_AUTOMATIC) at = oclw__note_automatic(s, kernel, sure, at);
+        if (!oclw__is_chosen(s, t)) continue;
+        if (!kernel) oclw__add_role(s, t, OCLW__IS_IN_MACRO);
+        if (!next || next == ',' || next == ')' || next == '[' || next == OCLW__T_ATTRIBUTE ||
+            oclw__is_veiled(s, next))
+            oclw__mention_param(s, kernel, t, sure | OCLW__AS_PLAIN);
+    }
+}
+
+static void oclw__note_macro(oclw__scanner *s, oclw__token name, bool is_live,
+                             const oclw__token *body, const oclw__token *end) {
+    if (is_live && name != OCLW__T_AUTOMATIC) oclw__mention_params(s, 0, 0, body, end);
+}
+
+static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const oclw__token *close,
+                            bool is_live) {
+    oclw__token owner = open[-1];
+    if (*close != ')' || !oclw__is_identifier(owner) || oclw__is_veiled(s, owner)) {
+        oclw__mention_params(s, 0, 0, open - (owner == OCLW__T_AUTOMATIC), close);
+        return;
+    }
+    /* Calls and prototypes say nothing. */
+    if (!oclw__is_chosen(s, owner) ||
+        (close[1] != '{' && !oclw__is_identifier(close[1]) && !oclw__is_mark(close[1])))
+        return;
+    uint32_t bits = is_live ? OCLW__IN_HEAD | OCLW__LIVE_HEAD : (uint32_t)OCLW__IN_HEAD;
+    for (const oclw__token *at = open; at < close; at++)
+        if (oclw__is_mark(*at)) bits = 0;
+    oclw__mention_param(s, owner, '(', OCLW__NEW_HEAD);
+    oclw__mention_params(s, owner, bits, open, close);
+    oclw__mention_param(s, owner, ')', 0); /* Keeps an empty head apart from the next. */
+}
+
+/* This finds heads by their look, so that it works in a tangled program too. */
+static void oclw__find_automatic(oclw__scanner *s) {
+    if (s->result->opaque || s->result->unresolved || s->foreign || (s->repeated && s->embedded))
+        s->shared_origins = OCLW__AS_EITHER;
+    oclw__each_macro(s, oclw__note_macro);
+    oclw__drop_skipped(s);
+    bool is_live = true;
+    size_t braces = 0;
+    for (const oclw__token *at = s->code.items + 1; *at; at++) {
+        if (oclw__is_mark(*at)) is_live = *at == OCLW__T_YES;
+        braces += *at == '{' && !s->tangled;
+        braces -= *at == '}' && braces;
+        if (*at != '(' || braces) continue;
+        const oclw__token *close = oclw__closing(at);
+        oclw__note_list(s, at, close, is_live);
+        for (; at + 1 < close; at++)
+            if (oclw__is_mark(at[1])) is_live = at[1] == OCLW__T_YES;
+    }
+}
+
+static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
+                                               const char *param) {
+    if (!scan->uses_automatic) return OCLW__PLAIN;
+    const oclw__scanner *s = scan->state;
+    const oclw__symbol *owner = &s->symbols[oclw__symbol_find(s, kernel)];
+    oclw__token name = oclw__symbol_find(s, param);
+    uint32_t ways = 0;
+    size_t heads = 0, heads_with_it = 0;
+    for (uint32_t i = owner->params; i; i = s->ties[i].next) {
+        uint32_t bits = s->ties[i].bits;
+        heads += (bits & OCLW__NEW_HEAD) != 0;
+        if (s->ties[i].symbol != name) continue;
+        heads_with_it += (bits & OCLW__IN_HEAD) != 0;
+        ways |= bits;
+    }
+    bool in_sight = (ways & OCLW__LIVE_HEAD) ||
+                    (heads && heads_with_it == heads && !(owner->roles & OCLW__IS_IN_MACRO));
+    if (!in_sight) ways |= s->symbols[name].origins | s->shared_origins;
+    if ((ways & OCLW__AS_EITHER) == OCLW__AS_EITHER) return OCLW__AMBIGUOUS;
+    return ways & OCLW__AS_AUTOMATIC ? OCLW__AUTOMATIC : OCLW__PLAIN;
+}
+
+/* -- A scan from start to end, and the questions about kernels ----------------------------------
+ */
+
+static void oclw__scan_free_tokens(oclw__scanner *s) {
+    oclw__tokens *lists[] = {&s->code, &s->macros, &s->line, &s->stack};
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++) oclw__free(s->heap, lists[i]->items);
+}
+
+static void oclw__scan_free(oclw__scan *scan) {
+    oclw__scanner *s = scan->state;
+    memset(scan, 0, sizeof *scan);
+    if (!s) return;
+    oclw__free(s->heap, s->symbols);
+    oclw__free(s->heap, s->ties);
+    oclw__free(s->heap, s->slots);
+    oclw__text_free(&s->spellings);
+    oclw__free(s->heap, s);
+}
+
+static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
+                                  oclw__scan *scan) {
+    memset(scan, 0, sizeof *scan);
+    oclw__scanner *s = scan->state = OCLW__NEW(heap, oclw__scanner, 1);
+    if (!s) return OCLW_ERROR_HOST_MEMORY;
+    s->heap = heap;
+    s->desc = desc;
+    s->result = scan;
+    s->spellings = oclw__text_new(heap);
+    oclw__names_begin(s);
+    if (!s->status) oclw__scan_program(s);
+    if (!s->status) oclw__find_reach(s);
+    if (!s->status && scan->uses_automatic) oclw__find_automatic(s);
+    oclw__scan_free_tokens(s);
+    oclw_status status = s->status;
+    if (status) oclw__scan_free(scan);
+    return status;
+}
+
+static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
+    oclw__token name = oclw__symbol_find(s, kernel);
+    if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
+    return s->symbols[name].traits | s->shared_traits;
+}
+
+static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel) {
+    return !(oclw__kernel_traits(scan->state, kernel) & OCLW__GROUPS);
+}
+
+static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
+    uint32_t traits = oclw__kernel_traits(scan->state, kernel);
+    size_t alignment = OCLW__WIDEST_ALIGNMENT;
+    while (alignment > 1 && !(traits & alignment)) alignment /= 2;
+    return alignment;
+}
+
+/* == Programs: sources, builds, the cache and exports ========================================== */
+
+
+/* -- Programs and their builds, as the layers above see them ------------------------------------
+ */
+
+typedef struct {
+    const char *name;
+    oclw_param_info *params;
+    size_t param_count;
+    bool may_cut;
+    size_t alignment; /* that its pointers may be assumed to have */
+} oclw__signature;
+
+/* A program on one device. Nothing in it changes once it is handed out. */
+typedef struct {
+    cl_program handle;
+    oclw__signature *kernels; /* sorted by strcmp */
+    size_t kernel_count;
+    const char *log;
+    const char *flags; /* what its binary is to be built with */
+} oclw__build;
+
+struct oclw_program {
+    oclw__link link; /* in rt->programs, under rt->lock; for a variant, in its parent's list */
+    oclw_runtime *rt;
+    const char *name; /* for messages: the label, the path or "<source>" */
+    oclw__mutex kernels_lock;
+    oclw__list kernels; /* the launch layer's */
+
+    struct oclw__snapshot *snapshot; /* shared with its variants */
+    oclw__text *recipe;
+    const char *variant; /* its own options; NULL unless it is one */
+    oclw__thread builder;
+    bool has_builder;
+
+    struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
+    oclw__list variants;
+};
+
+/* Builds on first use, or waits for the build in the background. A failure is reported, with the
+ * whole log, each time. */
+static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
+                                       const oclw__build **build);
+/* The same sources with more options, which win. The program owns it, has one for each string, and
+ * does not build it. */
+static oclw_status oclw__program_variant(oclw_program *program, const char *options,
+                                         oclw_program **variant);
+/* Frees its variants too. The kernels of all of them must be gone. */
+static void oclw__program_destroy(oclw_program *program);
+
+/* Small cache entries that hold for one exact build, included files too. The program must have been
+ * built for the device. Loading adds to `out`. */
+static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
+                            oclw__text *out);
+static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
+                             const void *bytes, size_t size);
+
+static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
+static void oclw__cache_close(oclw_runtime *rt);
+
+static const char *oclw__type_name(oclw_type type); /* "float" */
+static size_t oclw__type_size(oclw_type type);
+
+/* These make no OpenCL calls. */
+
+/* -- Arenas: many small allocations that end together -------------------------------------------
+ */
+
+#define OCLW__ARENA_GRAIN 16
+#define OCLW__ARENA_BLOCK 4096
+
+typedef struct {
+    const char *data;
+    size_t size;
+} oclw__bytes;
+
+static oclw__bytes oclw__bytes_of(const void *data, size_t size) {
+    oclw__bytes bytes = {(const char *)data, size};
+    return bytes;
+}
+
+typedef struct {
+    const oclw_allocator *heap;
+    void *blocks; /* each starts with a pointer to the next */
+    char *room;
+    size_t left;
+    bool failed; /* an allocation has failed */
+} oclw__arena;
+
+static oclw__arena oclw__arena_new(const oclw_allocator *heap) {
+    oclw__arena arena = {heap, NULL, NULL, 0, false};
+    return arena;
+}
+
+static void oclw__arena_free(oclw__arena *arena) {
+    for (void *block = arena->blocks, *next; block; block = next) {
+        next = *(void **)block;
+        oclw__free(arena->heap, block);
+    }
+    *arena = oclw__arena_new(arena->heap);
+}
+
+/* Room for `size` bytes, with a terminator after them. */
+static char *oclw__arena_take(oclw__arena *arena, size_t size) {
+    size_t taken = (OCLW__MIN(size, SIZE_MAX / 2) / OCLW__ARENA_GRAIN + 1) * OCLW__ARENA_GRAIN;
+    if (taken > arena->left) {
+        size_t room = OCLW__MAX(taken, OCLW__ARENA_BLOCK);
+        void *block =
+            size < SIZE_MAX / 4 ? oclw__alloc_raw(arena->heap, OCLW__ARENA_GRAIN + room) : NULL;
+        if (!block) {
+            arena->failed = true;
+            return NULL;
+        }
+        *(void **)block = arena->blocks;
+        arena->blocks = block;
+        arena->room = (char *)block + OCLW__ARENA_GRAIN;
+        arena->left = room;
+    }
+    char *memory = arena->room;
+    arena->room += taken;
+    arena->left -= taken;
+    memory[size] = 0;
+    return memory;
+}
+
+static void *oclw__arena_zeroed(oclw__arena *arena, size_t count, size_t size) {
+    char *memory = oclw__arena_take(arena, oclw__mul_add(count, size, 0, &size) ? size : SIZE_MAX);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+#define OCLW__ARENA_NEW(arena, type, count) ((type *)oclw__arena_zeroed(arena, count, sizeof(type)))
+
+static char *oclw__arena_copy(oclw__arena *arena, const void *bytes, size_t size) {
+    char *copy = oclw__arena_take(arena, size);
+    return copy && size ? (char *)memcpy(copy, bytes, size) : copy;
+}
+
+/* Gives "" if memory runs out, so one check of `failed` is enough. */
+OCLW__PRINTF(2, 3)
+static const char *oclw__arena_print(oclw__arena *arena, const char *format, ...) {
+    oclw__text text = oclw__text_new(arena->heap);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    const char *copy = text.failed ? NULL : oclw__arena_copy(arena, text.data, text.size);
+    oclw__text_free(&text);
+    if (!copy) arena->failed = true;
+    return copy ? copy : "";
+}
+
+/* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ------
+ */
+
+typedef struct {
+    uint64_t low, high;
+} oclw__digest;
+
+#define OCLW__DIGEST_FORMAT "%016llx%016llx"
+#define OCLW__DIGEST_PARTS(digest) \
+    (unsigned long long)(digest).high, (unsigned long long)(digest).low
+
+static bool oclw__digest_equal(oclw__digest a, oclw__digest b) {
+    return a.low == b.low && a.high == b.high;
+}
+
+static uint64_t oclw__little_endian(const char *bytes) {
+    static const uint16_t one = 1;
+    uint64_t word = 0;
+    if (*(const unsigned char *)&one)
+        memcpy(&word, bytes, sizeof word);
+    else
+        for (int i = 7; i >= 0; i--) word = word << 8 | (unsigned char)bytes[i];
+    return word;
+}
+
+/* A later word can undo a change in its lane, but not the trace that it left in the lane's sum. */
+static void oclw__digest_blocks(uint64_t lanes[4], uint64_t sums[4], const char *at, size_t count) {
+    for (; count; count--)
+        for (int i = 0; i < 4; i++, at += 8) {
+            uint64_t x = (lanes[i] ^ oclw__little_endian(at)) * 0x9E3779B97F4A7C15u;
+            lanes[i] = (x ^ x >> 32) * 0xD6E8FEB86659FD93u;
+            sums[i] += lanes[i] ^ lanes[i] >> 29;
+        }
+}
+
+/* The size counts too, so where one addition ends and the next begins is part of the digest. */
+static void oclw__digest_add(oclw__digest *digest, const void *bytes, size_t size) {
+    uint64_t lanes[4] = {1, 2, 3, 4}, sums[4] = {size, 0, 0, 0};
+    char last[32] = {0};
+    size_t rest = size % sizeof last;
+    if (rest) memcpy(last, (const char *)bytes + size - rest, rest);
+    oclw__digest_blocks(lanes, sums, (const char *)bytes, size / sizeof last);
+    oclw__digest_blocks(lanes, sums, last, 1);
+    for (int i = 0; i < 4; i++) {
+        digest->low = oclw__mix((digest->low ^ lanes[i]) + digest->high);
+        digest->high = oclw__mix((digest->high ^ sums[i]) + digest->low);
+    }
+    digest->low = oclw__mix((digest->low ^ size) + digest->high);
+}
+
+static void oclw__digest_add_string(oclw__digest *digest, const char *string) {
+    oclw__digest_add(digest, string, strlen(string));
+}
+
+/* A number that no other call, thread or process is likely to get. */
+static unsigned long long oclw__nonce(void) {
+    uint64_t now = oclw__now();
+    return oclw__mix(oclw__mix(now ^ oclw__process_id() << 40) ^ (uintptr_t)&now);
+}
+
+/* -- Paths, and files read or written whole. An int result is 0 or an errno value. --------------
+ */
+
+#define OCLW__MAX_FILE OCLW__MAX_SCANNED
+
+static bool oclw__is_separator(char c) { return c && strchr(OCLW__SEPARATORS, c); }
+
+/* "" if it is not set. */
+static const char *oclw__arena_env(oclw__arena *arena, const char *name) {
+    char *value = oclw__env(arena->heap, name, &arena->failed);
+    const char *copy = value ? oclw__arena_print(arena, "%s", value) : "";
+    oclw__free(arena->heap, value);
+    return copy;
+}
+
+static const char *oclw__arena_cwd(oclw__arena *arena) {
+    char *folder = oclw__folder_current(arena->heap);
+    if (!folder) arena->failed = true;
+    const char *copy = folder ? oclw__arena_print(arena, "%s", folder) : "";
+    oclw__free(arena->heap, folder);
+    return copy;
+}
+
+/* What `path` means to someone who stands in `folder`. */
+static const char *oclw__path_join(oclw__arena *arena, const char *folder, const char *path) {
+    if (!*folder || oclw__path_absolute(path)) return path;
+    const char *separator = oclw__is_separator(folder[strlen(folder) - 1]) ? "" : "/";
+    return oclw__arena_print(arena, "%s%s%s", folder, separator, path);
+}
+
+/* Up to and including the last separator. */
+static const char *oclw__path_folder(oclw__arena *arena, const char *path) {
+    size_t size = strlen(path);
+    while (size && !oclw__is_separator(path[size - 1])) size--;
+    return oclw__arena_print(arena, "%.*s", (int)size, path);
+}
+
+/* Moves *at past the next separator in `path`, and gives the folder that ends there, or NULL. */
+static const char *oclw__path_step(oclw__arena *arena, const char *path, const char **at) {
+    const char *end = strpbrk(*at, OCLW__SEPARATORS);
+    if (!end) return NULL;
+    *at = end + 1;
+    return oclw__arena_print(arena, "%.*s", (int)(end - path), path);
+}
+
+/* Drops "./" and "name/../". Only for paths that name no real file, and so cross no link. */
+static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
+    char *tidy = oclw__arena_take(arena, strlen(path));
+    if (!tidy) return "";
+    size_t size = 0, fixed = 0;
+    for (size_t part; path[part = strcspn(path, OCLW__SEPARATORS)]; path += part + 1) {
+        bool up = part == 2 && !memcmp(path, "..", 2);
+        if (up && size > fixed) {
+            do size--;
+            while (size > fixed && tidy[size - 1] != '/');
+        } else if (part ? part > 1 || *path != '.' : !size) {
+            memcpy(tidy + size, path, part);
+            size += part;
+            tidy[size++] = '/';
+            if (up || !part) fixed = size;
+        }
+    }
+    memcpy(tidy + size, path, strlen(path) + 1);
+    return tidy;
+}
+
+static const char *oclw__file_problem(int error) {
+    if (error == EISDIR) return "it is a folder";
+    if (error == ESPIPE) return "it is not a regular file";
+    return error == EFBIG ? "it is larger than the limit of 256 MiB" : strerror(error);
+}
+
+static int oclw__file_check(const oclw__path_info *info) {
+    return info->folder ? EISDIR : info->regular ? 0 : ESPIPE;
+}
+
+static int oclw__handle_read_all(oclw__arena *arena, oclw__handle handle, oclw__bytes *bytes,
+                                 oclw__path_info *info) {
+    int error = oclw__handle_query(handle, info);
+    if (!error) error = oclw__file_check(info);
+    if (error) return error;
+    if (info->size > OCLW__MAX_FILE) return EFBIG;
+    size_t size = (size_t)info->size, done = 0;
+    char *data = oclw__arena_take(arena, size);
+    if (!data) return ENOMEM;
+    for (size_t moved; done < size; done += moved) {
+        error = oclw__handle_read(handle, data + done, size - done, &moved);
+        if (error && error != EINTR) return error;
+        if (!error && !moved) break;
+    }
+    data[done] = 0;
+    *bytes = oclw__bytes_of(data, done);
+    return 0;
+}
+
+/* The bytes are terminated. */
+static int oclw__file_read(oclw__arena *arena, const char *path, oclw__bytes *bytes,
+                           oclw__path_info *info) {
+    oclw__handle handle = 0;
+    int error = oclw__handle_open(path, &handle);
+    if (error) return error;
+    error = oclw__handle_read_all(arena, handle, bytes, info);
+    oclw__handle_close(handle);
+    return error;
+}
+
+/* Makes a new file, or nothing at all. */
+static int oclw__file_create(const char *path, const oclw__text *text, bool secret) {
+    oclw__handle handle = 0;
+    int error = text->failed ? ENOMEM : oclw__handle_create(path, secret, &handle);
+    if (error) return error;
+    for (size_t done = 0, moved; done < text->size && !error; done += moved) {
+        error = oclw__handle_write(handle, text->data + done, text->size - done, &moved);
+        if (error == EINTR) error = 0;
+    }
+    int closed = oclw__handle_close(handle);
+    if (error || closed) oclw__path_remove(path);
+    return error ? error : closed;
+}
+
+/* Readers see the old file or the new one. Nothing is synced: after a power cut, the checksum finds
+ * what is missing. */
+static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw__text *text,
+                              bool secret) {
+    const char *draft = oclw__arena_print(scratch, "%s.%016llx", path, oclw__nonce());
+    int error = scratch->failed ? ENOMEM : oclw__file_create(draft, text, secret);
+    if (error) return error;
+    error = oclw__path_replace(draft, path);
+    if (error) oclw__path_remove(draft);
+    return error;
+}
+
+/* -- OpenCL C's numbers and vectors -------------------------------------------------------------
+ */
+
+static const struct {
+    const char *name;
+    size_t size;
+} oclw__types[] = {{"", 0},       {"char", 1}, {"uchar", 1}, {"short", 2},
+                   {"ushort", 2}, {"int", 4},  {"uint", 4},  {"long", 8},
+                   {"ulong", 8},  {"half", 2}, {"float", 4}, {"double", 8}};
+
+static const struct {
+    const char *suffix;
+    unsigned count;
+} oclw__lanes[] = {{"", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}, {"16", 16}};
+
+static const char *oclw__type_name(oclw_type type) { return oclw__types[type].name; }
+static size_t oclw__type_size(oclw_type type) { return oclw__types[type].size; }
+
+/* Gives a parameter a built-in type, if the numbers make one. */
+static bool oclw__type_assign(oclw_param_info *param, uint64_t type, uint64_t lanes) {
+    if (type == OCLW_TYPE_OTHER || type >= OCLW__COUNT(oclw__types)) return false;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++) {
+        if (lanes != oclw__lanes[i].count) continue;
+        param->type = (oclw_type)type;
+        param->lanes = oclw__lanes[i].count;
+        param->size = oclw__type_size(param->type) * (lanes == 3 ? 4 : param->lanes);
+        param->alignment = param->size;
+        return true;
+    }
+    return false;
+}
+
+static bool oclw__skip_prefix(const char **text, const char *prefix) {
+    size_t size = strlen(prefix);
+    if (strncmp(*text, prefix, size)) return false;
+    *text += size;
+    return true;
+}
+
+/* The same for a name: "float4", "unsigned int". */
+static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
+    bool is_unsigned = oclw__skip_prefix(&name, "unsigned ");
+    for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++) {
+        const char *base = oclw__type_name((oclw_type)type), *suffix = name;
+        if ((is_unsigned && *base++ != 'u') || !oclw__skip_prefix(&suffix, base)) continue;
+        for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++)
+            if (!strcmp(suffix, oclw__lanes[i].suffix))
+                return oclw__type_assign(param, type, oclw__lanes[i].count);
+    }
+    return false;
+}
+
+/* -- The format of cache entries and exports -----------------------------------------------------
+ *
+ * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
+ * in groups of 7 bits, lowest first; a string is its size and its bytes. */
+
+/* Raise it when the format changes, or what is known about kernels. */
+#define OCLW__FORMAT 1
+#define OCLW__MAGIC_SIZE 8
+#define OCLW__DIGEST_SIZE 16
+#define OCLW__EXPORT_MAGIC "\211oclwPRG"
+
+static void oclw__put_number(oclw__text *out, uint64_t number) {
+    unsigned char bytes[10];
+    size_t size = 0;
+    for (; number > 127; number >>= 7) bytes[size++] = (unsigned char)(number | 128);
+    bytes[size++] = (unsigned char)number;
+    oclw__text_add(out, bytes, size);
+}
+
+static void oclw__put_bytes(oclw__text *out, oclw__bytes bytes) {
+    oclw__put_number(out, bytes.size);
+    oclw__text_add(out, bytes.data, bytes.size);
+}
+
+static void oclw__put_string(oclw__text *out, const char *string) {
+    oclw__put_bytes(out, oclw__bytes_of(string, strlen(string)));
+}
+
+static void oclw__put_digest(oclw__text *out, oclw__digest digest) {
+    unsigned char bytes[OCLW__DIGEST_SIZE];
+    for (int i = 0; i < OCLW__DIGEST_SIZE; i++)
+        bytes[i] = (unsigned char)((i < 8 ? digest.low : digest.high) >> i % 8 * 8);
+    oclw__text_add(out, bytes, sizeof bytes);
+}
+
+static void oclw__put_start(oclw__text *out, const char *magic) {
+    oclw__text_add(out, magic, OCLW__MAGIC_SIZE);
+    oclw__put_number(out, OCLW__FORMAT);
+}
+
+static void oclw__put_end(oclw__text *out) {
+    oclw__digest digest = OCLW__ZERO;
+    oclw__digest_add(&digest, out->data, out->size);
+    oclw__put_digest(out, digest);
+}
+
+/* Once anything is amiss it only sets `failed` and gives zeros, so one check is enough. */
+typedef struct {
+    oclw__bytes rest;
+    bool failed;
+} oclw__reader;
+
+static oclw__bytes oclw__get_raw(oclw__reader *in, size_t size) {
+    if (size > in->rest.size) in->failed = true;
+    if (in->failed) return oclw__bytes_of("", 0);
+    in->rest.data += size;
+    in->rest.size -= size;
+    return oclw__bytes_of(in->rest.data - size, size);
+}
+
+static uint64_t oclw__get_number(oclw__reader *in, uint64_t largest) {
+    uint64_t number = 0, byte = 128;
+    for (unsigned shift = 0; shift < 64 && byte > 127; shift += 7) {
+        byte = (unsigned char)*oclw__get_raw(in, 1).data;
+        number |= (byte & 127) << shift;
+    }
+    if (byte > 127 || number > largest) in->failed = true;
+    return in->failed ? 0 : number;
+}
+
+/* Of things that follow. This bounds what a file can make its reader allocate. */
+static size_t oclw__get_count(oclw__reader *in, size_t least_size) {
+    return (size_t)oclw__get_number(in, in->rest.size / least_size);
+}
+
+static oclw__bytes oclw__get_bytes(oclw__reader *in) {
+    return oclw__get_raw(in, oclw__get_count(in, 1));
+}
+
+static const char *oclw__get_string(oclw__reader *in, oclw__arena *arena) {
+    oclw__bytes bytes = oclw__get_bytes(in);
+    const char *string = oclw__arena_copy(arena, bytes.data, bytes.size);
+    if (!string || strlen(string) != bytes.size) in->failed = true;
+    return in->failed ? "" : string;
+}
+
+static oclw__digest oclw__get_digest(oclw__reader *in) {
+    oclw__digest digest = OCLW__ZERO;
+    const char *bytes = oclw__get_raw(in, OCLW__DIGEST_SIZE).data;
+    if (in->failed) return digest;
+    digest.low = oclw__little_endian(bytes);
+    digest.high = oclw__little_endian(bytes + 8);
+    return digest;
+}
+
+static bool oclw__has_magic(oclw__bytes file, const char *magic) {
+    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, magic, OCLW__MAGIC_SIZE);
+}
+
+/* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
+static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, const char *magic) {
+    oclw__reader whole = {file, !oclw__has_magic(file, magic)};
+    in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
+    oclw__digest digest = OCLW__ZERO;
+    oclw__digest_add(&digest, in->rest.data, in->rest.size);
+    in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
+    if (in->failed) return "it is damaged or cut short";
+    oclw__get_raw(in, OCLW__MAGIC_SIZE);
+    in->failed = oclw__get_number(in, UINT64_MAX) != OCLW__FORMAT;
+    return in->failed ? "another version of oclw wrote it" : NULL;
+}
+
+#define OCLW__LEAST_PARAM 10 /* bytes */
+#define OCLW__LEAST_KERNEL 4
+
+static void oclw__put_param(oclw__text *out, const oclw_param_info *param) {
+    oclw__put_string(out, param->name);
+    oclw__put_string(out, param->type_name);
+    oclw__put_number(out, param->kind);
+    oclw__put_number(out, param->access);
+    oclw__put_number(out, param->write_only);
+    oclw__put_number(out, param->automatic);
+    oclw__put_number(out, param->type);
+    oclw__put_number(out, param->lanes);
+    oclw__put_number(out, param->size);
+    oclw__put_number(out, param->alignment);
+}
+
+static size_t oclw__get_alignment(oclw__reader *in) {
+    size_t alignment = (size_t)oclw__get_number(in, UINT32_MAX);
+    if (alignment & (alignment - 1)) in->failed = true;
+    return alignment;
+}
+
+/* Launches convert numbers by these fields, so they must agree with each other. */
+static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_info *param) {
+    param->name = oclw__get_string(in, arena);
+    param->type_name = oclw__get_string(in, arena);
+    param->kind = (oclw_param_kind)oclw__get_number(in, OCLW_PARAM_SAMPLER);
+    param->access = (oclw_access)oclw__get_number(in, OCLW_READ);
+    param->write_only = oclw__get_number(in, 1) != 0;
+    param->automatic = oclw__get_number(in, 1) != 0;
+    uint64_t type = oclw__get_number(in, UINT64_MAX), lanes = oclw__get_number(in, UINT64_MAX);
+    size_t size = (size_t)oclw__get_number(in, SIZE_MAX);
+    if (oclw__type_assign(param, type, lanes) ? size != param->size : type || lanes)
+        in->failed = true;
+    param->size = size;
+    param->alignment = oclw__get_alignment(in);
+}
+
+static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
+    oclw__put_string(out, kernel->name);
+    oclw__put_number(out, kernel->may_cut);
+    oclw__put_number(out, kernel->alignment);
+    oclw__put_number(out, kernel->param_count);
+    for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
+}
+
+static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
+    kernel->name = oclw__get_string(in, arena);
+    kernel->may_cut = oclw__get_number(in, 1) != 0;
+    kernel->alignment = oclw__get_alignment(in);
+    kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
+    kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
+    if (!kernel->params || !kernel->alignment) in->failed = true;
+    for (size_t i = 0; i < kernel->param_count && !in->failed; i++)
+        oclw__get_param(in, arena, &kernel->params[i]);
+}
+
+static void oclw__put_build(oclw__text *out, const oclw__build *build, oclw__bytes binary) {
+    oclw__put_string(out, build->flags);
+    oclw__put_string(out, build->log);
+    oclw__put_number(out, build->kernel_count);
+    for (size_t i = 0; i < build->kernel_count; i++) oclw__put_signature(out, &build->kernels[i]);
+    oclw__put_bytes(out, binary);
+}
+
+/* Fills all but the handle, and returns the binary. */
+static oclw__bytes oclw__get_build(oclw__reader *in, oclw__arena *arena, oclw__build *build) {
+    build->flags = oclw__get_string(in, arena);
+    build->log = oclw__get_string(in, arena);
+    build->kernel_count = oclw__get_count(in, OCLW__LEAST_KERNEL);
+    build->kernels = OCLW__ARENA_NEW(arena, oclw__signature, build->kernel_count);
+    if (!build->kernels) in->failed = true;
+    for (size_t i = 0; i < build->kernel_count && !in->failed; i++) {
+        oclw__get_signature(in, arena, &build->kernels[i]);
+        if (i && strcmp(build->kernels[i - 1].name, build->kernels[i].name) >= 0) in->failed = true;
+    }
+    return oclw__get_bytes(in);
+}
+
+/* -- The cache: a private folder of checksummed files, found by key, under a size limit ----------
+ */
+
+#ifdef OCLW_NO_CACHE
+
+static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
+    (void)rt, (void)desc;
+    return OCLW_OK;
+}
+
+static void oclw__cache_close(oclw_runtime *rt) { (void)rt; }
+
+static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest key,
+                             oclw__reader *body) {
+    (void)rt, (void)arena, (void)key, (void)body;
+    return false;
+}
+
+static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
+    (void)rt, (void)key, (void)body;
+}
+
+static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
+
+#else
+
+#define OCLW__ENTRY_MAGIC "\211oclwENT"
+#define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
+#define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
+#define OCLW__DRAFT_LIFE ((int64_t)3600 * 1000000000)
+
+struct oclw__cache {
+    oclw__arena arena;  /* holds this struct too */
+    const char *folder; /* ends in a separator */
+    uint64_t limit;
+};
+
+static const char *oclw__cache_choose(oclw__arena *arena, const oclw_desc *desc) {
+    static const char *const bases[] = {OCLW__USER_CACHES};
+    if (desc->cache_dir && *desc->cache_dir) return desc->cache_dir;
+    const char *folder = oclw__arena_env(arena, "OCLW_CACHE_DIR");
+    for (size_t i = 0; i < OCLW__COUNT(bases) && !*folder; i += 2) {
+        const char *base = oclw__arena_env(arena, bases[i]);
+        if (oclw__path_absolute(base)) folder = oclw__path_join(arena, base, bases[i + 1]);
+    }
+    return folder;
+}
+
+/* The folder need not exist yet. */
+static bool oclw__cache_allowed(oclw_runtime *rt, const char *folder) {
+    oclw__path_info info = OCLW__ZERO;
+    if (oclw__path_query(folder, &info) || (info.folder && info.trusted)) return true;
+    oclw__warn(rt,
+               "cannot cache programs in %s: %s; set OCLW_CACHE_DIR to a folder of your own with "
+               "mode 700",
+               folder,
+               info.folder ? "they are executable code, and others can write there"
+                           : "it is not a folder");
+    return false;
+}
+
+static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
+    if (desc->no_cache || !oclw__env_flag("OCLW_CACHE", true)) return OCLW_OK;
+    oclw__arena arena = oclw__arena_new(&rt->heap);
+    struct oclw__cache *cache = OCLW__ARENA_NEW(&arena, struct oclw__cache, 1);
+    const char *folder = oclw__cache_choose(&arena, desc);
+    if (*folder) folder = oclw__path_join(&arena, oclw__arena_cwd(&arena), folder);
+    const char *prefix = oclw__path_join(&arena, folder, "");
+    bool failed = !cache || arena.failed;
+    if (failed || !*folder || !oclw__cache_allowed(rt, folder)) {
+        oclw__arena_free(&arena);
+        return failed ? oclw__fail_memory(rt, "the program cache") : OCLW_OK;
+    }
+    cache->arena = arena;
+    cache->folder = prefix;
+    cache->limit = desc->cache_limit ? desc->cache_limit : OCLW__CACHE_BYTES;
+    rt->cache = cache;
+    return OCLW_OK;
+}
+
+static void oclw__cache_close(oclw_runtime *rt) {
+    if (!rt || !rt->cache) return;
+    oclw__arena arena = rt->cache->arena;
+    oclw__arena_free(&arena);
+    rt->cache = NULL;
+}
+
+static const char *oclw__cache_path(oclw_runtime *rt, oclw__arena *arena, oclw__digest key) {
+    return oclw__arena_print(arena, "%s" OCLW__DIGEST_FORMAT ".oclw", rt->cache->folder,
+                             OCLW__DIGEST_PARTS(key));
+}
+
+/* Each file is checked for itself, as the folder may have been swapped since it was. */
+static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest key,
+                             oclw__reader *body) {
+    if (!rt->cache) return false;
+    const char *path = oclw__cache_path(rt, arena, key);
+    oclw__path_info info = OCLW__ZERO;
+    oclw__bytes file = OCLW__ZERO;
+    if (oclw__file_read(arena, path, &file, &info) || !info.trusted) return false;
+    if (oclw__get_start(body, file, OCLW__ENTRY_MAGIC)) return false;
+    if (!oclw__digest_equal(oclw__get_digest(body), key)) return false;
+    oclw__path_touch(path); /* Eviction goes by this time. */
+    return true;
+}
+
+/* Whether entries can be stored. Makes the folder, and those above it, if need be. */
+static bool oclw__cache_ready(oclw_runtime *rt) {
+    if (!rt->cache) return false;
+    oclw__path_info info = OCLW__ZERO;
+    if (oclw__path_query(rt->cache->folder, &info)) {
+        oclw__arena scratch = oclw__arena_new(&rt->heap);
+        for (const char *at = rt->cache->folder; *at;)
+            oclw__folder_create(oclw__path_step(&scratch, rt->cache->folder, &at));
+        oclw__arena_free(&scratch);
+        oclw__path_query(rt->cache->folder, &info);
+    }
+    return info.folder && info.trusted;
+}
+
+typedef struct {
+    const char *path;
+    uint64_t size;
+    int64_t used;
+    bool draft; /* being written, or left by a writer that was killed */
+} oclw__stored;
+
+typedef struct {
+    oclw__arena *scratch;
+    const char *folder;
+    oclw__stored *files;
+    size_t count, capacity;
+} oclw__inventory;
+
+/* Counts only the names that oclw__cache_path and oclw__file_replace make. */
+static void oclw__inventory_add(void *user, const char *name) {
+    static const char hex[] = "0123456789abcdef";
+    oclw__inventory *all = (oclw__inventory *)user;
+    const char *rest = name + strspn(name, hex);
+    if (rest - name != 32 || !oclw__skip_prefix(&rest, ".oclw")) return;
+    if (*rest && (*rest != '.' || strspn(rest + 1, hex) != 16 || rest[17])) return;
+
+    oclw__path_info info = OCLW__ZERO;
+    const char *path = oclw__path_join(all->scratch, all->folder, name);
+    if (oclw__path_query(path, &info) || !info.regular) return;
+    void *files = oclw__grow(all->scratch->heap, all->files, &all->capacity, all->count + 1,
+                             sizeof *all->files);
+    if (!files) return;
+    oclw__stored file = {path, info.size, info.modified, *rest != 0};
+    all->files = (oclw__stored *)files;
+    all->files[all->count++] = file;
+}
+
+static int oclw__newest_first(const void *a, const void *b) {
+    int64_t first = ((const oclw__stored *)a)->used, second = ((const oclw__stored *)b)->used;
+    return (first < second) - (first > second);
+}
+
+/* Evicts the least recently used files, until one more of `size` bytes fits. */
+static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const char *replaced,
+                                  uint64_t size) {
+    oclw__path_info old = OCLW__ZERO;
+    if (!oclw__path_query(replaced, &old) && old.size >= size) return;
+    oclw__inventory all = {scratch, rt->cache->folder, NULL, 0, 0};
+    oclw__folder_list(all.folder, oclw__inventory_add, &all);
+    if (all.count) qsort(all.files, all.count, sizeof *all.files, oclw__newest_first);
+    for (size_t i = 0; i < all.count; i++) {
+        const oclw__stored *file = &all.files[i];
+        if (!strcmp(file->path, replaced)) continue;
+        bool abandoned = file->draft && file->used < all.files[0].used - OCLW__DRAFT_LIFE;
+        if (!abandoned) size += file->size;
+        if (abandoned || size > rt->cache->limit || i + 1 >= OCLW__CACHE_FILES)
+            oclw__path_remove(file->path);
+    }
+    oclw__free(&rt->heap, all.files);
+}
+
+/* Follows oclw__cache_ready. A failure only costs a later build. */
+static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
+    oclw__text file = oclw__text_new(&rt->heap);
+    oclw__put_start(&file, OCLW__ENTRY_MAGIC);
+    oclw__put_digest(&file, key);
+    oclw__text_add(&file, body->data, body->size);
+    oclw__put_end(&file);
+    if (!body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE)) {
+        oclw__arena scratch = oclw__arena_new(&rt->heap);
+        const char *path = oclw__cache_path(rt, &scratch, key);
+        oclw__cache_make_room(rt, &scratch, path, file.size);
+        oclw__file_replace(&scratch, path, &file, true);
+        oclw__arena_free(&scratch);
+    }
+    oclw__text_free(&file);
+}
+
+#endif
+
+/* -- A program's files, each read once, so that every build of it sees the same text -------------
+ */
+
+typedef struct oclw__file {
+    const char *path;  /* as the user or an #include wrote it; NULL for a source without one */
+    const char *shown; /* in logs */
+    oclw__bytes text;  /* terminated; its data is NULL if there is no such file */
+    oclw__digest digest;
+    bool given; /* in the desc, as opposed to found on disk */
+
+    /* Of a path that was looked for on disk. */
+    struct oclw__file *next;
+    struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
+    uint64_t volume, number;
+
+    /* These belong to the build in progress. */
+    uint64_t round; /* the last one in which it was needed */
+    struct oclw__file *next_needed;
+    const char *place; /* where the driver finds it */
+} oclw__file;
+
+typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
+
+typedef struct oclw__snapshot {
+    oclw__arena arena;
+    oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
+    const char *cwd;         /* at creation: relative paths start here */
+    oclw__file *sources, *headers;
+    size_t source_count, header_count;
+
+    oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
+    oclw__file *searched;
+    uint64_t round;
+} oclw__snapshot;
+
+#define OCLW__SPIRV_MAGIC 0x07230203u
+
+static oclw__language oclw__language_of(oclw__bytes bytes) {
+    uint32_t word = 0;
+    if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
+    if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
+    return oclw__has_magic(bytes, OCLW__EXPORT_MAGIC) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+}
+
+static void oclw__file_set(oclw__file *file, oclw__bytes text) {
+    if (oclw__skip_prefix(&text.data, "\357\273\277")) text.size -= 3; /* a byte order mark */
+    file->text = text;
+    oclw__digest_add_string(&file->digest, file->shown);
+    oclw__digest_add(&file->digest, text.data, text.size);
+}
+
+static oclw_status oclw__fail_read(oclw_runtime *rt, const char *path, int error) {
+    if (error == ENOMEM) return oclw__fail_memory(rt, "a program's files");
+    return OCLW__FAIL(rt, error == EFBIG ? OCLW_ERROR_LIMIT : OCLW_ERROR_FILE,
+                      "cannot read %s: %s; check the path and its permissions", path,
+                      oclw__file_problem(error));
+}
+
+/* Drivers would stop at a zero byte, each in its own way. */
+static oclw_status oclw__file_require_text(oclw_runtime *rt, const oclw__file *file) {
+    if (!memchr(file->text.data, 0, file->text.size)) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                      "cannot read %s as OpenCL C: it has zero bytes, as UTF-16 and binary files "
+                      "do; save it as UTF-8",
+                      file->shown);
+}
+
+/* Copies a source or a header from a desc, and reads it if it has no text. */
+static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapshot, oclw__file *file,
+                                       const char *path, oclw__bytes bytes) {
+    oclw__arena *arena = &snapshot->arena;
+    file->given = true;
+    if (path) file->shown = file->path = oclw__arena_print(arena, "%s", path);
+    oclw__path_info info = OCLW__ZERO;
+    int error = 0;
+    if (!bytes.data)
+        error = oclw__file_read(arena, path, &bytes, &info);
+    else if (bytes.size > OCLW__MAX_FILE)
+        error = EFBIG;
+    else
+        bytes.data = oclw__arena_copy(arena, bytes.data, bytes.size);
+    if (error || arena->failed) return oclw__fail_read(rt, file->shown, error ? error : ENOMEM);
+    oclw__file_set(file, bytes);
+    return OCLW_OK;
+}
+
+/* Errors after which a compiler goes on to the next folder. */
+static bool oclw__means_absent(int error) {
+    return error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
+           error == ELOOP;
+}
+
+/* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
+ * number alone is not enough: a new file can take it over. */
+static void oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file) {
+    file->original = file;
+    for (oclw__file *other = snapshot->searched; other; other = other->next) {
+        if (other->original != other || other->number != file->number ||
+            other->volume != file->volume || other->text.size != file->text.size ||
+            memcmp(other->text.data, file->text.data, file->text.size))
+            continue;
+        file->original = other;
+        file->digest = other->digest;
+    }
+}
+
+static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
+    oclw__path_info info = OCLW__ZERO;
+    oclw__bytes text = OCLW__ZERO;
+    int error = oclw__path_query(absolute, &info);
+    if (oclw__means_absent(error) || info.folder) return 0;
+    if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
+    if (error) return error;
+    oclw__file_set(file, text);
+    file->volume = info.volume;
+    file->number = info.number;
+    oclw__snapshot_identify(snapshot, file);
+    return 0;
+}
+
+/* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */
+static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch, const char *path,
+                                 oclw__file **found) {
+    for (*found = snapshot->searched; *found; *found = (*found)->next)
+        if (!strcmp((*found)->path, path)) return 0;
+    const char *absolute = oclw__path_join(scratch, snapshot->cwd, path);
+    oclw__file *file = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, 1);
+    if (!file || scratch->failed) return ENOMEM;
+    file->shown = file->path = oclw__arena_copy(&snapshot->arena, path, strlen(path));
+    int error = file->path ? oclw__snapshot_read(snapshot, absolute, file) : ENOMEM;
+    if (error) return error;
+    file->next = snapshot->searched;
+    *found = snapshot->searched = file;
+    return 0;
+}
+
+/* -- Defines and options -------------------------------------------------------------------------
+ *
+ * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
+ * hardly ever. */
+
+enum {
+    OCLW__MACROS,   /* source that comes before the user's */
+    OCLW__INCLUDES, /* the same for -include, which follows all macros */
+    OCLW__FOLDERS,  /* for #include, each with its terminator */
+    OCLW__FLAGS,    /* for the driver */
+    OCLW__RECIPE_PARTS
+};
+
+#define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+
+#define OCLW__EACH_FOLDER(folder, recipe)                                           \
+    for (const char *folder = oclw__text_string(&(recipe)[OCLW__FOLDERS]); *folder; \
+         folder += strlen(folder) + 1)
+
+static oclw_define oclw__define(const char *name, oclw_define_kind kind, int64_t integer,
+                                double real, const char *text) {
+    oclw_define define = {name, kind, integer, real, text};
+    return define;
+}
+
+OCLW_API oclw_define oclw_define_int(const char *name, int64_t value) {
+    return oclw__define(name, OCLW_DEFINE_INT, value, 0, NULL);
+}
+
+OCLW_API oclw_define oclw_define_float(const char *name, float value) {
+    return oclw__define(name, OCLW_DEFINE_FLOAT, 0, (double)value, NULL);
+}
+
+OCLW_API oclw_define oclw_define_double(const char *name, double value) {
+    return oclw__define(name, OCLW_DEFINE_DOUBLE, 0, value, NULL);
+}
+
+OCLW_API oclw_define oclw_define_text(const char *name, const char *value) {
+    return oclw__define(name, OCLW_DEFINE_TEXT, 0, 0, value);
+}
+
+/* A question mark could start a trigraph. */
+static void oclw__write_string(oclw__text *out, const char *string) {
+    oclw__text_print(out, "\"");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
+        bool plain = *at >= ' ' && *at <= '~' && !strchr("\"\\?", *at);
+        oclw__text_print(out, plain ? "%c" : "\\%03o", *at);
+    }
+    oclw__text_print(out, "\"");
+}
+
+/* No suffix and no needless parentheses, so that `float##N` works. */
+static void oclw__write_integer(oclw__text *out, int64_t value) {
+    if (value == INT64_MIN)
+        oclw__text_print(out, "(%lld-1)", (long long)(value + 1));
+    else
+        oclw__text_print(out, value < 0 ? "(%lld)" : "%lld", (long long)value);
+}
+
+/* In hexadecimal and without a point, which leaves nothing to the locale or to rounding. */
+static void oclw__write_real(oclw__text *out, double value, bool single) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    const char *sign = bits >> 63 ? "-" : "";
+    int exponent = (int)(bits >> 52 & 0x7FF);
+    unsigned long long unit = 1ull << 52, fraction = bits & (unit - 1);
+    if (exponent == 0x7FF)
+        oclw__text_print(out, "(%s%s%s)", sign, single ? "" : "(double)",
+                         fraction ? "NAN" : "INFINITY");
+    else
+        oclw__text_print(out, "(%s0x%llxp%d%s)", sign, exponent ? fraction | unit : fraction,
+                         OCLW__MAX(exponent, 1) - 1075, single ? "f" : "");
+}
+
+/* The last definition of a name wins, and without a warning. */
+static void oclw__write_undefine(oclw__text *out, const char *name) {
+    oclw__text_print(out, "#undef %.*s\n", (int)strspn(name, OCLW__NAME_CHARACTERS), name);
+}
+
+static const char *oclw__define_problem(const oclw_define *define) {
+    const char *name = define->name;
+    if (!name || !*name || name[strspn(name, OCLW__NAME_CHARACTERS)] || strspn(name, "0123456789"))
+        return "its name is not an identifier";
+    if ((unsigned)define->kind > OCLW_DEFINE_TEXT) return "its kind is not an oclw_define_kind";
+    return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
+}
+
+static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
+    const char *problem = oclw__define_problem(define);
+    if (problem)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                          define->name ? define->name : "", program->name, problem);
+    oclw__text *out = &program->recipe[OCLW__MACROS];
+    oclw__write_undefine(out, define->name);
+    oclw__text_print(out, "#define %s ", define->name);
+    switch (define->kind) {
+    case OCLW_DEFINE_INT: oclw__write_integer(out, define->integer); break;
+    case OCLW_DEFINE_FLOAT: oclw__write_real(out, (double)(float)define->real, true); break;
+    case OCLW_DEFINE_DOUBLE: oclw__write_real(out, define->real, false); break;
+    case OCLW_DEFINE_TEXT: oclw__write_string(out, define->text); break;
+    }
+    oclw__text_print(out, "\n");
+    return OCLW_OK;
+}
+
+/* As in compilers, the value ends with its line. The comment keeps a last backslash from joining
+ * the next one. */
+static void oclw__write_macro(oclw__text *out, const char *macro) {
+    size_t name = strcspn(macro, "=\r\n");
+    const char *value = macro[name] == '=' ? macro + name + 1 : "1";
+    oclw__write_undefine(out, macro);
+    oclw__text_print(out, "#define %.*s %.*s //\n", (int)name, macro, (int)strcspn(value, "\r\n"),
+                     value);
+}
+
+static void oclw__recipe_folder(oclw__text *recipe, const char *folder) {
+    if (!*folder) folder = ".";
+    oclw__text_add(&recipe[OCLW__FOLDERS], folder, strlen(folder) + 1);
+}
+
+/* Whether it can stand between the quotes of an #include, which knows no escapes. */
+static bool oclw__includable(const char *path) {
+    return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
+}
+
+static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
+    switch (option->kind) {
+    case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
+    case OCLW__OPTION_DEFINE: oclw__write_macro(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_UNDEFINE: oclw__write_undefine(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
+    case OCLW__OPTION_INCLUDE:
+        oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
+        return oclw__includable(option->value);
+    }
+    return true;
+}
+
+/* Adds the options, and checks that all that was added so far has found memory. */
+static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) {
+    oclw_runtime *rt = program->rt;
+    oclw__text *recipe = program->recipe;
+    oclw__options options = OCLW__ZERO;
+    oclw_status status = oclw__options_split(&rt->heap, text, &options);
+    for (size_t i = 0; i < options.count; i++)
+        if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
+    oclw__options_free(&rt->heap, &options);
+    if (status == OCLW_ERROR_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot build %s with the options `%s`: they are malformed; close every "
+                          "quote, and give -I, -D, -U and -include a value",
+                          program->name, text);
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        if (recipe[i].failed) status = OCLW_ERROR_HOST_MEMORY;
+    return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
+}
+
+/* -- Planning a build: which files it needs, and the digests that name it ------------------------
+ */
+
+/* What became of a program on one device. */
+typedef struct oclw__outcome {
+    oclw__build build; /* its handle is NULL until it has succeeded */
+    oclw__arena arena; /* holds what the build points to */
+    char *failure;     /* the message, if trying again would not help */
+    bool cacheable;
+    oclw__digest inputs; /* of all that went into it */
+} oclw__outcome;
+
+typedef struct oclw__include {
+    struct oclw__include *next;
+    const oclw__file *from, *to; /* `to` is NULL if it was not found */
+    oclw__bytes spelling;        /* in the text of `from`, with its quotes or angle brackets */
+} oclw__include;
+
+/* A build in progress. It holds the snapshot's lock. */
+typedef struct {
+    oclw_program *program;
+    oclw__snapshot *snapshot;
+    oclw_device *device;
+    oclw__outcome *outcome;
+    oclw__arena scratch;
+    oclw__digest key; /* of all but the files on disk that #include finds */
+
+    oclw__file prelude;
+    oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
+    oclw__include *includes;
+    oclw__scan scan;
+    bool meddled; /* the environment adds options that oclw cannot see */
+    bool live;    /* the driver must find files by itself, so nothing is known about them */
+} oclw__job;
+
+static void oclw__job_forget_files(oclw__job *job) {
+    job->snapshot->round++;
+    job->needed = NULL;
+    job->needed_end = &job->needed;
+}
+
+static void oclw__job_need(oclw__job *job, oclw__file *file) {
+    if (file->round == job->snapshot->round) return;
+    file->round = job->snapshot->round;
+    file->next_needed = NULL;
+    *job->needed_end = file;
+    job->needed_end = &file->next_needed;
+}
+
+static int oclw__job_search(oclw__job *job, const char *path, oclw__file **file) {
+    int error = oclw__snapshot_search(job->snapshot, &job->scratch, path, file);
+    if (error) return error;
+    if ((*file)->original) oclw__job_need(job, (*file)->original);
+    oclw__job_need(job, *file);
+    return 0;
+}
+
+static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files, size_t count) {
+    oclw__digest_add(digest, &count, sizeof count);
+    for (size_t i = 0; i < count; i++)
+        oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
+}
+
+static void oclw__job_make_key(oclw__job *job) {
+    static const char *const settings[] = {
+        "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
+        "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
+    static const char *const hidden_options[] = {
+        "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
+        "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
+        "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
+    const oclw_device_info *info = job->device->info;
+    const char *const identity[] = {
+        OCLW_VERSION_STRING, info->platform->name, info->platform->version_text, info->name,
+        info->vendor,        info->version_text,   info->driver_version,         info->extensions};
+    oclw__digest *key = &job->key;
+    for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
+    for (size_t i = 0; i < OCLW__COUNT(settings); i++)
+        oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
+    for (size_t i = 0; i < OCLW__COUNT(hidden_options); i++)
+        if (oclw__env_flag(hidden_options[i], false)) job->meddled = true;
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
+    oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
+    oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
+}
+
+/* Of the key, and of what was at each path. */
+static oclw__digest oclw__job_inputs(const oclw__job *job) {
+    oclw__digest inputs = job->key;
+    for (const oclw__file *file = job->needed; file; file = file->next_needed)
+        if (!file->given) oclw__digest_add_files(&inputs, file, 1);
+    return inputs;
+}
+
+static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *device) {
+    memset(job, 0, sizeof *job);
+    job->program = program;
+    job->snapshot = program->snapshot;
+    job->device = device;
+    job->outcome = &program->outcomes[device->index];
+    job->scratch = oclw__arena_new(&program->rt->heap);
+    const char *prelude =
+        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
+                          oclw__text_string(&program->recipe[OCLW__INCLUDES]));
+    job->prelude.shown = "<options>";
+    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
+    oclw__job_forget_files(job);
+    oclw__job_make_key(job);
+}
+
+static void oclw__job_end(oclw__job *job) {
+    oclw__scan_free(&job->scan);
+    oclw__arena_free(&job->scratch);
+}
+
+static oclw_status oclw__job_fail_memory(const oclw__job *job) {
+    return oclw__fail_memory(job->program->rt, "what it takes to build a program");
+}
+
+static oclw__file *oclw__job_find_given(oclw__job *job, const char *path) {
+    oclw__snapshot *snapshot = job->snapshot;
+    if (snapshot->header_count) path = oclw__path_tidy(&job->scratch, path);
+    for (size_t i = 0; i < snapshot->header_count; i++)
+        if (!strcmp(snapshot->headers[i].path, path)) return &snapshot->headers[i];
+    return NULL;
+}
+
+/* Does nothing once an earlier place has had the file. */
+static oclw_status oclw__job_find_on_disk(oclw__job *job, const char *path, oclw__file **found) {
+    if (*found) return OCLW_OK;
+    oclw__file *file = NULL;
+    int error = oclw__job_search(job, path, &file);
+    if (error) return oclw__fail_read(job->program->rt, path, error);
+    *found = file->original;
+    return *found ? oclw__file_require_text(job->program->rt, *found) : OCLW_OK;
+}
+
+/* The working directory comes last, wherever a driver would put it. */
+static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const char *name,
+                                  bool angled, oclw__file **found) {
+    oclw__arena *scratch = &job->scratch;
+    const char *sibling = NULL;
+    if (from->path && !angled)
+        sibling = oclw__path_join(scratch, oclw__path_folder(scratch, from->path), name);
+    *found = sibling ? oclw__job_find_given(job, sibling) : NULL;
+    if (!*found) *found = oclw__job_find_given(job, name);
+    if (sibling) OCLW__TRY(oclw__job_find_on_disk(job, sibling, found));
+    OCLW__EACH_FOLDER(folder, job->program->recipe)
+    OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    return oclw__job_find_on_disk(job, name, found);
+}
+
+/* The next file name after `at` that an #include or a __has_include spells plainly. A block comment
+ * may have some too, where changing them does no harm. */
+static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__bytes *spelling) {
+    const char *start = file->text.data;
+    while ((at = strstr(at, "include")) != NULL) {
+        const char *before = at;
+        at += strlen("include");
+        at += strspn(at, " \t(");
+        const char *end = *at == '<' ? ">\r\n" : *at == '"' ? "\"\r\n" : NULL;
+        size_t size = end ? strcspn(at + 1, end) + 2 : 0;
+        if (!end || at[size - 1] != *end) continue;
+        *spelling = oclw__bytes_of(at, size);
+        if (before - start >= 6 && !memcmp(before - 6, "__has_", 6)) return true;
+        while (before > start && strchr(" \t#", before[-1])) before--;
+        if (before == start || strchr("\r\n", before[-1])) return true;
+    }
+    return false;
+}
+
+static bool oclw__spells(oclw__bytes spelling, const char *name, bool angled) {
+    return (*spelling.data == '<') == angled && spelling.size == strlen(name) + 2 &&
+           !memcmp(spelling.data + 1, name, spelling.size - 2);
+}
+
+/* Notes where the text spells an include, for staging to point it at the file that was found. */
+static oclw_status oclw__job_add_include(oclw__job *job, const oclw__file *from, const char *name,
+                                         bool angled, const oclw__file *to) {
+    oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
+    if (!include || job->scratch.failed) return oclw__job_fail_memory(job);
+    oclw__bytes spelling = oclw__bytes_of(from->text.data, 0);
+    do {
+        if (oclw__next_spelling(from, spelling.data + spelling.size, &spelling)) continue;
+        job->live = true;
+        return OCLW_OK;
+    } while (!oclw__spells(spelling, name, angled));
+    include->next = job->includes;
+    include->from = from;
+    include->to = to;
+    include->spelling = spelling;
+    job->includes = include;
+    return OCLW_OK;
+}
+
+static oclw__scan_file oclw__file_to_scan(oclw__file *file) {
+    oclw__scan_file scanned = {file, file->text.data, file->text.size};
+    return scanned;
+}
+
+typedef struct {
+    oclw__job *job;
+    oclw_status reported;
+} oclw__lookup_state;
+
+static oclw_status oclw__job_lookup(void *user, void *id, const char *name, bool angled,
+                                    oclw__scan_file *found) {
+    oclw__lookup_state *state = (oclw__lookup_state *)user;
+    oclw__job *job = state->job;
+    const oclw__file *from = id ? (const oclw__file *)id : &job->prelude;
+    oclw__file *file = NULL;
+    state->reported = oclw__job_find(job, from, name, angled, &file);
+    if (!state->reported) state->reported = oclw__job_add_include(job, from, name, angled, file);
+    if (state->reported) return state->reported;
+    if (!file) return OCLW_ERROR_NOT_FOUND;
+    oclw__job_need(job, file);
+    *found = oclw__file_to_scan(file);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources, size_t count) {
+    oclw_runtime *rt = job->program->rt;
+    oclw__options flags = OCLW__ZERO;
+    oclw__lookup_state state = {job, OCLW_OK};
+    oclw__scan_desc desc = {sources, count, &flags, oclw__job_lookup, &state};
+    oclw_status status =
+        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+    if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
+    oclw__options_free(&rt->heap, &flags);
+    if (!status || state.reported) return status;
+    if (status != OCLW_ERROR_LIMIT) return oclw__job_fail_memory(job);
+    return OCLW__FAIL(rt, OCLW_ERROR_LIMIT,
+                      "cannot build %s: its includes nest more than %d deep, or its files have "
+                      "more than %zu MiB together; split the program",
+                      job->program->name, OCLW__MAX_INCLUDE_DEPTH, OCLW__MAX_SCANNED / OCLW__MIB);
+}
+
+/* Scans the sources, and with that reads every file that they may include. */
+static oclw_status oclw__job_plan(oclw__job *job) {
+    oclw__snapshot *snapshot = job->snapshot;
+    oclw__job_forget_files(job);
+    if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
+    size_t count = snapshot->source_count + 1;
+    oclw__scan_file *sources = OCLW__ARENA_NEW(&job->scratch, oclw__scan_file, count);
+    if (!sources || job->scratch.failed) return oclw__job_fail_memory(job);
+    for (size_t i = 0; i < count; i++)
+        sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
+    OCLW__TRY(oclw__job_scan(job, sources, count));
+    if (job->scan.opaque || job->meddled) job->live = true;
+    return OCLW_OK;
+}
+
+static bool oclw__job_cacheable(const oclw__job *job) {
+    return !job->live && !job->meddled && !job->scan.uncacheable;
+}
+
+/* -- Staging: what the driver is given to compile ------------------------------------------------
+ *
+ * The driver does the including, but it does not choose the files. For the length of a build, the
+ * headers are copied from the snapshot to a private folder, and each #include names its copy. So it
+ * compiles the very bytes that were hashed, whatever the working directory or the spaces in a path.
+ *
+ * A live build cannot do that. There the driver gets the user's own folders. */
+
+#define OCLW__NOWHERE "/oclw-found-no-such-file"
+#define OCLW__MAX_STAGES 1000 /* of one name */
+
+/* From `line` on, what the driver may call `actual` is the user's `shown`. */
+typedef struct oclw__alias {
+    struct oclw__alias *next;
+    const char *actual, *shown;
+    unsigned long line;
+} oclw__alias;
+
+typedef struct oclw__litter {
+    struct oclw__litter *next;
+    const char *path;
+} oclw__litter;
+
+typedef struct {
+    oclw__job *job;
+    const char *folder;   /* NULL until there is one */
+    oclw__litter *litter; /* newest first */
+    oclw__alias *aliases;
+    oclw__text source, flags;
+} oclw__stage;
+
+static oclw__stage oclw__stage_new(oclw__job *job) {
+    oclw__text empty = oclw__text_new(job->scratch.heap);
+    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty};
+    return stage;
+}
+
+static void oclw__stage_clear(oclw__stage *stage) {
+    for (oclw__litter *item = stage->litter; item; item = item->next) oclw__path_remove(item->path);
+    oclw__text_free(&stage->source);
+    oclw__text_free(&stage->flags);
+    *stage = oclw__stage_new(stage->job);
+}
+
+static void oclw__stage_alias(oclw__stage *stage, const char *actual, const char *shown,
+                              unsigned long line) {
+    oclw__alias *alias = OCLW__ARENA_NEW(&stage->job->scratch, oclw__alias, 1);
+    if (!alias) return;
+    oclw__alias filled = {stage->aliases, actual, shown, line};
+    *alias = filled;
+    stage->aliases = alias;
+}
+
+/* Makes a file with that text, a link to that target, or else a folder, to be removed later. */
+static int oclw__stage_make(oclw__stage *stage, const char *path, const oclw__text *text,
+                            const char *target) {
+    oclw__litter *item = OCLW__ARENA_NEW(&stage->job->scratch, oclw__litter, 1);
+    if (!item || stage->job->scratch.failed) return ENOMEM;
+    int error = text     ? oclw__file_create(path, text, true)
+                : target ? oclw__folder_link(target, path)
+                         : oclw__folder_create(path);
+    if (error) return error;
+    item->next = stage->litter;
+    item->path = path;
+    stage->litter = item;
+    return 0;
+}
+
+/* Whether every driver takes it as one word in its options. */
+static bool oclw__path_plain(const char *path) {
+    return !path[strspn(path, OCLW__NAME_CHARACTERS OCLW__SEPARATORS ".:+-")];
+}
+
+/* The name follows from the contents, so a driver's own cache hits exactly when it should. A folder
+ * that exists is another build's. */
+static int oclw__stage_make_folder(oclw__stage *stage) {
+    oclw__arena *scratch = &stage->job->scratch;
+    const char *bases[] = {oclw__arena_env(scratch, OCLW__TEMP_VARIABLE), OCLW__TEMP_FOLDER};
+    oclw__digest inputs = oclw__job_inputs(stage->job);
+    int error = ENOENT;
+    for (size_t i = 0; i < OCLW__COUNT(bases) && error; i++) {
+        if (!oclw__path_absolute(bases[i]) || !oclw__includable(bases[i])) continue;
+        error = EEXIST;
+        for (int n = 0; n < OCLW__MAX_STAGES && error == EEXIST; n++) {
+            const char *folder = oclw__arena_print(scratch, "%s/oclw-" OCLW__DIGEST_FORMAT "-%d",
+                                                   bases[i], OCLW__DIGEST_PARTS(inputs), n);
+            error = oclw__stage_make(stage, folder, NULL, NULL);
+            if (!error) stage->folder = folder;
+        }
+    }
+    return error;
+}
+
+/* NULL leaves the #include as it is. A missing file stays missing, so that a build that succeeds
+ * has surely done without it. */
+static const char *oclw__stage_target(const oclw__job *job, const oclw__file *from,
+                                      oclw__bytes spelling) {
+    for (const oclw__include *include = job->includes; include; include = include->next) {
+        if (include->from != from || include->spelling.size != spelling.size ||
+            memcmp(include->spelling.data, spelling.data, spelling.size))
+            continue;
+        if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
+        return oclw__includable(include->to->place) ? include->to->place : NULL;
+    }
+    return NULL;
+}
+
+/* Intel's compiler knows no escapes here, so what would need one is replaced. */
+static void oclw__write_line_directive(oclw__text *out, const char *path) {
+    oclw__text_print(out, "#line 1 \"");
+    for (const unsigned char *at = (const unsigned char *)path; *at;) {
+        size_t size = *at < ' ' || strchr("\"\\?", *at) ? 0 : oclw__utf8_length(at);
+        oclw__text_add(out, size ? (const char *)at : *at == '\\' ? "/" : "_", size ? size : 1);
+        at += size ? size : 1;
+    }
+    oclw__text_print(out, "\"\n");
+}
+
+/* Adds one line in front. A last line that ends in a backslash joins an empty one. */
+static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
+    oclw__write_line_directive(out, file->shown);
+    const char *copied = file->text.data;
+    oclw__bytes spelling = oclw__bytes_of(copied, 0);
+    while (job->includes && oclw__next_spelling(file, spelling.data + spelling.size, &spelling)) {
+        const char *target = oclw__stage_target(job, file, spelling);
+        if (!target) continue;
+        oclw__text_add(out, copied, (size_t)(spelling.data - copied));
+        oclw__text_print(out, "\"%s\"", target);
+        copied = spelling.data + spelling.size;
+    }
+    oclw__text_add(out, copied, (size_t)(file->text.data + file->text.size - copied));
+    oclw__text_print(out, "\n\n");
+}
+
+static bool oclw__stage_copies(const oclw__job *job, const oclw__file *file) {
+    return file->given || (file->original == file && !job->live);
+}
+
+/* In a live build, a header from memory keeps its name, unless that would lead out of the stage. */
+static void oclw__stage_place(oclw__stage *stage, oclw__file *file, size_t number) {
+    oclw__job *job = stage->job;
+    if (!oclw__stage_copies(job, file))
+        file->place = oclw__path_join(&job->scratch, job->snapshot->cwd, file->path);
+    else if (job->live && !strstr(file->path, "..") && !strchr(file->path, ':') &&
+             !oclw__path_absolute(file->path) && oclw__includable(file->path))
+        file->place = oclw__path_join(&job->scratch, stage->folder, file->path);
+    else
+        file->place = oclw__arena_print(&job->scratch, "%s/oclw-%zu.h", stage->folder, number);
+}
+
+static int oclw__stage_copy(oclw__stage *stage, const oclw__file *file) {
+    oclw__arena *scratch = &stage->job->scratch;
+    const char *folder, *at = file->place + strlen(stage->folder) + 1;
+    while ((folder = oclw__path_step(scratch, file->place, &at)) != NULL)
+        oclw__stage_make(stage, folder, NULL, NULL); /* It may be there already. */
+    oclw__text text = oclw__text_new(scratch->heap);
+    oclw__stage_render(stage->job, file, &text);
+    int error = oclw__stage_make(stage, file->place, &text, NULL);
+    oclw__text_free(&text);
+    oclw__stage_alias(stage, file->place, file->shown, 2);
+    return error;
+}
+
+static int oclw__stage_headers(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    for (size_t i = 0; job->live && i < job->snapshot->header_count; i++)
+        oclw__job_need(job, &job->snapshot->headers[i]);
+    size_t number = 0;
+    int error = 0;
+    for (oclw__file *file = job->needed; file && !error; file = file->next_needed) {
+        if (oclw__stage_copies(job, file) && !stage->folder) error = oclw__stage_make_folder(stage);
+        if (!error) oclw__stage_place(stage, file, number++);
+    }
+    if (job->scratch.failed) return ENOMEM;
+    for (oclw__file *file = job->needed; file && !error; file = file->next_needed)
+        if (oclw__stage_copies(job, file)) error = oclw__stage_copy(stage, file);
+    return error;
+}
+
+/* PoCL 3 splits options at every space, quoted or not, so a link stands in where it can. */
+static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
+    oclw__arena *scratch = &stage->job->scratch;
+    const char *path = oclw__path_join(scratch, stage->job->snapshot->cwd, folder);
+    if (!oclw__path_plain(path) && (stage->folder || !oclw__stage_make_folder(stage))) {
+        const char *link =
+            oclw__arena_print(scratch, "%s/oclw-%zu.d", stage->folder, stage->flags.size);
+        if (oclw__path_plain(link) && !oclw__stage_make(stage, link, NULL, path)) {
+            oclw__stage_alias(stage, link, path, 1);
+            path = link;
+        }
+    }
+    if (*path && oclw__path_plain(path))
+        oclw__text_print(&stage->flags, " -I %s", path);
+    else if (*path && oclw__includable(path))
+        oclw__text_print(&stage->flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
+}
+
+static void oclw__stage_offer_folders(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    if (stage->folder) oclw__stage_offer(stage, stage->folder);
+    for (size_t i = 0; i < job->snapshot->source_count; i++) {
+        const char *path = job->snapshot->sources[i].path;
+        if (path) oclw__stage_offer(stage, oclw__path_folder(&job->scratch, path));
+    }
+    OCLW__EACH_FOLDER(folder, job->program->recipe) oclw__stage_offer(stage, folder);
+    oclw__stage_offer(stage, "");
+}
+
+/* Logs that ignore #line count the lines of the whole source, after the one line that
+ * oclw__stage_compile puts first. */
+static void oclw__stage_sources(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    oclw__text *out = &stage->source;
+    const char *name = job->device->quirks.source_name;
+    unsigned long line = 2;
+    for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
+        const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
+        for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
+        if (name) oclw__stage_alias(stage, name, file->shown, line + 1);
+        oclw__stage_render(job, file, out);
+    }
+    /* A driver's own cache may look at nothing but this text. */
+    if (job->live || job->scan.uncacheable) oclw__text_print(out, "// %llx\n", oclw__nonce());
+}
+
+/* Returns 0 or an errno value. */
+static int oclw__stage_fill(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    int error = oclw__stage_headers(stage);
+    if (error) return error;
+    oclw__text_print(&stage->flags, "%s", job->program->recipe[OCLW__FLAGS].data);
+    if (job->live) oclw__stage_offer_folders(stage);
+    oclw__stage_sources(stage);
+    return job->scratch.failed || stage->source.failed || stage->flags.failed ? ENOMEM : 0;
+}
+
+/* -- Build logs: the user's own files and lines, and none of the drivers' small talk -------------
+ */
+
+/* Whether a line of the log is one that Intel's and NVIDIA's drivers write for every program. */
+static bool oclw__log_chatter(const char *line) {
+    static const char *const starts[] = {"Compilation started",
+                                         "Compilation done",
+                                         "Linking started",
+                                         "Linking done",
+                                         "Device build started",
+                                         "Device build done",
+                                         "Options used by backend compiler",
+                                         "Kernel \"",
+                                         "Kernel <",
+                                         "Done.",
+                                         "remark: <unknown>",
+                                         "(): Warning: Function "};
+    for (size_t i = 0; i < OCLW__COUNT(starts); i++)
+        if (oclw__skip_prefix(&line, starts[i])) return true;
+    return false;
+}
+
+/* Translates the place that the log names at `at`, if any. Returns what is left. */
+static const char *oclw__log_translate(const oclw__alias *alias, const char *at, oclw__text *out) {
+    for (; alias; alias = alias->next) {
+        const char *rest = at;
+        if (*at != *alias->actual || !oclw__skip_prefix(&rest, alias->actual)) continue;
+        size_t digits = *rest == ':' ? strspn(rest + 1, "0123456789") : 0;
+        unsigned long line = digits ? strtoul(rest + 1, NULL, 10) : alias->line;
+        if (line < alias->line) continue;
+        oclw__text_print(out, "%s", alias->shown);
+        if (digits) oclw__text_print(out, ":%lu", line - alias->line + 1);
+        return digits ? rest + 1 + digits : rest;
+    }
+    oclw__text_add(out, at, 1);
+    return at + 1;
+}
+
+/* NULL if memory runs out. A failed build keeps every line. */
+static const char *oclw__log_tidy(oclw__arena *arena, const char *log, const oclw__alias *aliases,
+                                  bool succeeded) {
+    oclw__text out = oclw__text_new(arena->heap);
+    while (*log) {
+        size_t size = strcspn(log, "\n");
+        const char *end = log + size + (log[size] != 0);
+        if (succeeded && (oclw__log_chatter(log) || (!out.size && !size))) log = end;
+        while (log < end) log = oclw__log_translate(aliases, log, &out);
+    }
+    const char *tidy = out.failed ? NULL : oclw__arena_copy(arena, out.data, out.size);
+    oclw__text_free(&out);
+    return tidy;
+}
+
+
+/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. ----------
+ */
+
+/* What a question is about: a parameter if there is a kernel, else a build if there is a device. */
+typedef struct {
+    cl_program program;
+    cl_device_id device;
+    cl_kernel kernel;
+    cl_uint param;
+} oclw__subject;
+
+static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t room,
+                                void *answer, size_t *size) {
+    if (subject->kernel)
+        return oclw__cl.GetKernelArgInfo(subject->kernel, subject->param, what, room, answer, size);
+    if (subject->device)
+        return oclw__cl.GetProgramBuildInfo(subject->program, subject->device, what, room, answer,
+                                            size);
+    return oclw__cl.GetProgramInfo(subject->program, what, room, answer, size);
+}
+
+/* An answer of any size, terminated. Does nothing if there is an error already. */
+static char *oclw__subject_fetch(const oclw__subject *subject, cl_uint what, oclw__arena *arena,
+                                 cl_int *error) {
+    size_t size = 0;
+    if (!*error) *error = oclw__subject_ask(subject, what, 0, NULL, &size);
+    char *answer = *error ? NULL : OCLW__ARENA_NEW(arena, char, size);
+    if (!*error && !answer) *error = CL_OUT_OF_HOST_MEMORY;
+    if (!*error && size) *error = oclw__subject_ask(subject, what, size, answer, NULL);
+    return *error ? NULL : answer;
+}
+
+static void oclw__driver_release(cl_program *handle) {
+    if (*handle) oclw__cl.ReleaseProgram(*handle);
+    *handle = NULL;
+}
+
+/* Whether the fault lies with the program, so that there is a log and no use in trying again. */
+static bool oclw__driver_refused(cl_int error) {
+    return error == CL_BUILD_PROGRAM_FAILURE || error == CL_INVALID_BUILD_OPTIONS ||
+           error == CL_INVALID_BINARY || error == CL_INVALID_VALUE ||
+           error == CL_COMPILE_PROGRAM_FAILURE || error == CL_LINK_PROGRAM_FAILURE;
+}
+
+static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const char *flags) {
+    return oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+}
+
+/* In these three, a handle may come with an error, for the sake of its log. */
+static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const char *flags,
+                                cl_program *handle) {
+    const unsigned char *data = (const unsigned char *)binary.data;
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithBinary(device->context, 1, &device->info->id, &binary.size,
+                                               &data, NULL, &error);
+    return error ? error : oclw__driver_build(device, *handle, flags);
+}
+
+static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, const char *flags,
+                                      cl_program *handle) {
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithIL(device->context, module.data, module.size, &error);
+    return error ? error : oclw__driver_build(device, *handle, flags);
+}
+
+static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw__arena *arena,
+                                    cl_int *error) {
+    oclw__subject build = {handle, device->info->id, NULL, 0};
+    return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
+}
+
+/* In a shared context a program has a place for every device. PoCL fills the first, whichever
+ * device was built for. */
+static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
+                                  oclw__bytes *binary) {
+    oclw__subject program = {handle, NULL, NULL, 0};
+    cl_uint count = 0;
+    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL);
+    if (error) return error;
+    cl_device_id *ids = OCLW__ARENA_NEW(arena, cl_device_id, count);
+    size_t *sizes = OCLW__ARENA_NEW(arena, size_t, count);
+    char **places = OCLW__ARENA_NEW(arena, char *, count);
+    if (!ids || !sizes || !places) return CL_OUT_OF_HOST_MEMORY;
+    error =
+        oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, NULL);
+    if (!error)
+        error = oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes,
+                                  NULL);
+    *binary = oclw__bytes_of(NULL, 0);
+    for (cl_uint i = 0; i < count && !error; i++) {
+        places[i] = oclw__arena_take(arena, sizes[i]);
+        if (!places[i]) error = CL_OUT_OF_HOST_MEMORY;
+        if (sizes[i] && (!binary->size || ids[i] == device->info->id))
+            *binary = oclw__bytes_of(places[i], sizes[i]);
+    }
+    if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
+    return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
+}
+
+/* For a kernel with no parameters, NVIDIA's compiler writes parameter info that its own assembler
+ * refuses: lists with a heading and no item. The failed build still yields that text, so this gives
+ * each list an item and builds the result. Otherwise the failure stands. */
+static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
+    cl_int error = CL_SUCCESS;
+    oclw__bytes ptx = OCLW__ZERO;
+    const char *log = oclw__driver_log(job->device, *handle, &job->scratch, &error);
+    if (!log || !strstr(log, "Parsing error near '}'") ||
+        oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
+        return CL_BUILD_PROGRAM_FAILURE;
+
+    const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
+    oclw__text mended = oclw__text_new(job->scratch.heap);
+    for (const char *heading; at && (heading = strstr(at, "\"cl_kernel_arg_")) != NULL;) {
+        const char *end = heading + strcspn(heading, ",\n");
+        oclw__text_add(&mended, at, (size_t)(end - at));
+        if (*end == '\n') oclw__text_print(&mended, ",\n\t\"\"");
+        at = end;
+    }
+    if (at) oclw__text_add(&mended, at, strlen(at) + 1);
+    cl_program built = NULL;
+    error = !at || mended.failed
+                ? CL_OUT_OF_HOST_MEMORY
+                : oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags,
+                                    &built);
+    oclw__text_free(&mended);
+    oclw__driver_release(error ? &built : handle);
+    if (!error) *handle = built;
+    return error ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
+}
+
+/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
+static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
+                                  cl_program *handle) {
+    oclw__job *job = stage->job;
+    const char *head = "\n";
+    if (!job->scan.defines_automatic)
+        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
+    /* A build that only asks the compiler something must not fail on a warning. */
+    const char *flags =
+        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
+    if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
+    const char *strings[] = {head, stage->source.data, tail};
+    cl_int error = 0;
+    *handle =
+        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
+    if (!error) error = oclw__driver_build(job->device, *handle, flags);
+    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(job, flags, handle) : error;
+}
+
+/* -- A program's kernels and their parameters, as the driver describes them ----------------------
+ */
+
+typedef struct {
+    cl_kernel_arg_address_qualifier space;
+    cl_kernel_arg_access_qualifier access;
+    cl_kernel_arg_type_qualifier qualifiers;
+} oclw__qualifiers;
+
+#define OCLW__CL_ARG_TYPE_PIPE (1 << 3) /* from OpenCL 2.0 */
+
+static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
+    if (!*type || (is->qualifiers & OCLW__CL_ARG_TYPE_PIPE)) return OCLW_PARAM_UNKNOWN;
+    if (!strcmp(type, "sampler_t")) return OCLW_PARAM_SAMPLER;
+    if (is->access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) return OCLW_PARAM_IMAGE;
+    switch (is->space) {
+    case CL_KERNEL_ARG_ADDRESS_GLOBAL: return OCLW_PARAM_GLOBAL;
+    case CL_KERNEL_ARG_ADDRESS_CONSTANT: return OCLW_PARAM_CONSTANT;
+    case CL_KERNEL_ARG_ADDRESS_LOCAL: return OCLW_PARAM_LOCAL;
+    default: return OCLW_PARAM_VALUE;
+    }
+}
+
+static bool oclw__param_is_pointer(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT ||
+           param->kind == OCLW_PARAM_LOCAL;
+}
+
+/* The type of the value, or of what the pointer points to, as source; "" if it has no such type. */
+static const char *oclw__param_base(oclw__arena *scratch, const oclw_param_info *param) {
+    const char *type = param->type_name;
+    if (!oclw__param_is_pointer(param)) return param->kind == OCLW_PARAM_VALUE ? type : "";
+    size_t size = strlen(type) - 1;
+    if (type[size] != '*') return oclw__arena_print(scratch, "__typeof__(*(%s)0)", type);
+    while (size && type[size - 1] == ' ') size--;
+    const char *base = oclw__arena_copy(scratch, type, size);
+    return base && strcmp(base, "void") ? base : "";
+}
+
+static void oclw__param_classify(oclw_param_info *param, const oclw__qualifiers *is) {
+    param->kind = oclw__param_kind(param->type_name, is);
+    bool image = param->kind == OCLW_PARAM_IMAGE;
+    bool to_const = oclw__param_is_pointer(param) && (is->qualifiers & CL_KERNEL_ARG_TYPE_CONST);
+    if (to_const || param->kind == OCLW_PARAM_CONSTANT ||
+        (image && is->access == CL_KERNEL_ARG_ACCESS_READ_ONLY))
+        param->access = OCLW_READ;
+    param->write_only = image && is->access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
+}
+
+static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *arena,
+                                  oclw_param_info *param) {
+    cl_int error = 0;
+    oclw__qualifiers is = OCLW__ZERO;
+    const char *name = oclw__subject_fetch(subject, CL_KERNEL_ARG_NAME, arena, &error);
+    const char *type = oclw__subject_fetch(subject, CL_KERNEL_ARG_TYPE_NAME, arena, &error);
+    if (!error)
+        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof is.space,
+                                  &is.space, NULL);
+    if (!error)
+        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof is.access,
+                                  &is.access, NULL);
+    if (!error)
+        error = oclw__subject_ask(subject, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof is.qualifiers,
+                                  &is.qualifiers, NULL);
+    param->name = name ? name : "";
+    param->type_name = error ? "" : type;
+    oclw__param_classify(param, &is);
+    return error == CL_KERNEL_ARG_INFO_NOT_AVAILABLE ? 0 : error;
+}
+
+static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__signature *kernel) {
+    cl_int error = 0;
+    oclw__subject subject = {NULL, NULL, oclw__cl.CreateKernel(handle, kernel->name, &error), 0};
+    if (error) return error;
+    cl_uint count = 0;
+    error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    kernel->param_count = count;
+    kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
+    kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
+    for (; subject.param < count && !error; subject.param++)
+        error = oclw__reflect_param(&subject, arena, &kernel->params[subject.param]);
+    oclw__cl.ReleaseKernel(subject.kernel);
+    return error;
+}
+
+static int oclw__signature_order(const void *a, const void *b) {
+    return strcmp(((const oclw__signature *)a)->name, ((const oclw__signature *)b)->name);
+}
+
+/* Fills in the kernels of a build that has its handle. */
+static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
+    oclw__subject program = {build->handle, NULL, NULL, 0};
+    size_t count = 0;
+    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
+    build->kernel_count = 0;
+    build->kernels = OCLW__ARENA_NEW(arena, oclw__signature, count);
+    if (!build->kernels) return CL_OUT_OF_HOST_MEMORY;
+    char *name =
+        count ? oclw__subject_fetch(&program, CL_PROGRAM_KERNEL_NAMES, arena, &error) : NULL;
+    for (char *next; name && *name && build->kernel_count < count && !error; name = next) {
+        next = name + strcspn(name, ";");
+        if (*next) *next++ = 0;
+        oclw__signature *kernel = &build->kernels[build->kernel_count++];
+        kernel->name = name;
+        error = oclw__reflect_kernel(build->handle, arena, kernel);
+    }
+    qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
+    return error;
+}
+
+/* -- Asking the compiler what neither the driver nor the scanner can tell ------------------------
+ *
+ * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
+ * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the
+ * driver gives those back in its type names: "char[12]*". */
+
+/* A type is coded as its oclw_type times this, plus its lanes. */
+#define OCLW__TYPE_CODE 32
+enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER };
+
+typedef struct {
+    const char *type;
+    size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
+} oclw__question;
+
+/* The user's macros must not give the names new meanings. */
+static void oclw__probe_undefine(oclw__text *out, const char *type) {
+    while (*(type += strcspn(type, OCLW__NAME_CHARACTERS))) {
+        if (!strspn(type, "0123456789")) oclw__write_undefine(out, type);
+        type += strspn(type, OCLW__NAME_CHARACTERS);
+    }
+}
+
+static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, unsigned lanes) {
+    if (type == OCLW_TYPE_DOUBLE) return info->double_config != 0;
+    return type != OCLW_TYPE_HALF || lanes == 1 || info->half_config;
+}
+
+static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+    if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
+    if (info->double_config)
+        oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    oclw__text tests = oclw__text_new(out->heap);
+    for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++)
+        for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++) {
+            if (!oclw__device_has_type(info, type, oclw__lanes[i].count)) continue;
+            const char *name = oclw__types[type].name, *suffix = oclw__lanes[i].suffix;
+            oclw__text_print(out, "#undef %s%s\n", name, suffix);
+            oclw__text_print(&tests, "OCLW__IS(T, %s%s) ? %u : ", name, suffix,
+                             type * OCLW__TYPE_CODE + oclw__lanes[i].count);
+        }
+    oclw__text_print(out,
+                     "#define OCLW__IS __builtin_types_compatible_p\n"
+                     "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : %d\n",
+                     oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
+    if (tests.failed) out->failed = true;
+    oclw__text_free(&tests);
+}
+
+static void oclw__probe_write_question(oclw__text *out, const char *type, size_t number) {
+    oclw__probe_undefine(out, type);
+    oclw__text_print(out,
+                     "__kernel void oclw__probe_%zu(__global char (*oclw__code)[OCLW__CODE(%s)],\n"
+                     "__global char (*oclw__size)[sizeof(%s) + 1],\n"
+                     "__global char (*oclw__alignment)[__alignof__(%s)]) {}\n",
+                     number, type, type, type);
+}
+
+static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t number,
+                               size_t answer[3]) {
+    oclw__signature probe = OCLW__ZERO;
+    probe.name = oclw__arena_print(scratch, "oclw__probe_%zu", number);
+    cl_int error =
+        scratch->failed ? CL_OUT_OF_HOST_MEMORY : oclw__reflect_kernel(handle, scratch, &probe);
+    for (size_t i = 0; i < 3 && probe.param_count == 3 && !error; i++) {
+        const char *length = strchr(probe.params[i].type_name, '[');
+        answer[i] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+    }
+    return error;
+}
+
+/* A type that the compiler cannot measure, such as an incomplete struct, must not spoil it for the
+ * others. A failure without a word in the log is the driver's own. */
+static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+    oclw__job *job = stage->job;
+    oclw__text tail = oclw__text_new(job->scratch.heap);
+    oclw__probe_write_start(&tail, job->device->info);
+    for (size_t i = 0; i < count; i++) oclw__probe_write_question(&tail, questions[i].type, i);
+    cl_program handle = NULL;
+    cl_int error =
+        tail.failed ? CL_OUT_OF_HOST_MEMORY : oclw__stage_compile(stage, "t x", tail.data, &handle);
+    oclw__text_free(&tail);
+    for (size_t i = 0; i < count && !error; i++)
+        error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
+    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
+    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
+    oclw__driver_release(&handle);
+    if (!log || !*log) return error;
+    if (count == 1) return 0;
+    error = oclw__probe_ask(stage, questions, count / 2);
+    return error ? error : oclw__probe_ask(stage, questions + count / 2, count - count / 2);
+}
+
+static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
+    if (answer[0] == OCLW__CODE_SAMPLER) param->kind = OCLW_PARAM_SAMPLER;
+    if (answer[0] != OCLW__CODE_OTHER &&
+        !oclw__type_assign(param, answer[0] / OCLW__TYPE_CODE, answer[0] % OCLW__TYPE_CODE))
+        return;
+    if (!param->type) param->size = answer[1] - 1;
+    param->alignment = answer[2];
+}
+
+typedef struct {
+    oclw__question *items;
+    size_t count;
+} oclw__questions;
+
+/* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
+ * name of an unnamed struct has a path in it, and is never written as source. */
+static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
+    const oclw__build *build = &job->outcome->build;
+    for (size_t k = 0; k < build->kernel_count; k++)
+        for (size_t p = 0; p < build->kernels[k].param_count; p++) {
+            oclw_param_info *param = &build->kernels[k].params[p];
+            const char *type = oclw__param_base(&job->scratch, param);
+            if (oclw__type_assign_named(param, type) || !*type) continue;
+            if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
+            size_t i = 0;
+            while (i < all->count && strcmp(all->items[i].type, type)) i++;
+            if (i == all->count) all->items[all->count++].type = type;
+            oclw__probe_apply(param, all->items[i].answer);
+        }
+}
+
+static cl_int oclw__probe_types(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    const oclw__build *build = &job->outcome->build;
+    size_t params = 0;
+    for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
+    if (!all.items) return CL_OUT_OF_HOST_MEMORY;
+    oclw__probe_collect(job, &all);
+    cl_int error = 0;
+    if (all.count && job->snapshot->language == OCLW__OPENCL_C) {
+        error = oclw__probe_ask(stage, all.items, all.count);
+        if (!error) oclw__probe_collect(job, &all);
+    }
+    return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
+}
+
+#define OCLW__MARKER "oclw__automatic_"
+
+/* Builds the program with a marker after each AUTOMATIC parameter, and lists its kernels. */
+static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
+    cl_int error =
+        oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
+    if (!error) error = oclw__reflect(marked, &stage->job->scratch);
+    oclw__driver_release(&marked->handle);
+    return error;
+}
+
+static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        const char *name = kernel->params[i].name;
+        if (oclw__skip_prefix(&name, OCLW__MARKER) && !strcmp(name, param)) return true;
+    }
+    return false;
+}
+
+static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked, size_t k,
+                                         oclw_param_info *param) {
+    oclw__job *job = stage->job;
+    const oclw__build *build = &job->outcome->build;
+    oclw__param_origin origin =
+        oclw__scan_automatic(&job->scan, build->kernels[k].name, param->name);
+    param->automatic = origin == OCLW__AUTOMATIC;
+    if (origin != OCLW__AMBIGUOUS) return OCLW_OK;
+    cl_int error = 0;
+    if (!marked->kernels && !job->scan.defines_automatic)
+        error = oclw__probe_markers(stage, marked);
+    if (error && error != CL_BUILD_PROGRAM_FAILURE)
+        return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
+                             job->program->name);
+    if (marked->kernel_count != build->kernel_count)
+        return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
+                          "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
+                          "hangs on macros or on an #if; write it the same way in every branch%s",
+                          param->name, build->kernels[k].name, job->program->name,
+                          job->scan.defines_automatic ? ", or leave it to oclw to define AUTOMATIC"
+                                                      : "");
+    param->automatic = oclw__has_marker(&marked->kernels[k], param->name);
+    return OCLW_OK;
+}
+
+/* Learns all that there is to know about the kernels of a fresh build. */
+static oclw_status oclw__probe_kernels(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
+    cl_int error = oclw__reflect(build, &job->outcome->arena);
+    if (!error) error = oclw__probe_types(stage);
+    if (error)
+        return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
+    if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
+    for (size_t k = 0; k < build->kernel_count; k++) {
+        oclw__signature *kernel = &build->kernels[k];
+        kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
+        if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
+        for (size_t p = 0; p < kernel->param_count; p++)
+            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));
+    }
+    return OCLW_OK;
+}
+
+/* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
+ */
+
+static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
+    const char *name = job->program->name;
+    if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
+    const char *advice = "mend what the compiler reports";
+    if (error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation")))
+        advice = oclw__arena_print(&job->scratch, "check the options `%s`",
+                                   job->program->recipe[OCLW__FLAGS].data);
+    else if (job->snapshot->language == OCLW__SPIRV)
+        advice = "check the module with spirv-val, and its version against the driver's";
+    else if (job->scan.unresolved)
+        advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
+    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
+                      name, job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
+                      log && *log ? ":\n" : "", log ? log : "");
+}
+
+/* Keeps the log of a build, and reports the error that it ended with. */
+static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
+    oclw__job *job = stage->job;
+    oclw__build *build = &job->outcome->build;
+    cl_int unread = !build->handle;
+    const char *log = oclw__driver_log(job->device, build->handle, &job->scratch, &unread);
+    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
+    build->flags = job->program->recipe[OCLW__FLAGS].data;
+    if (log && !build->log) return oclw__job_fail_memory(job);
+    if (build->handle && unread)
+        return OCLW__FAIL_CL(job->device, unread, "read the build log of %s", job->program->name);
+    return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
+}
+
+/* A driver's SPIR-V reader may end the process on bad input, so this catches the likely accident: a
+ * module must be whole instructions, the last of which ends a function. */
+static bool oclw__spirv_whole(oclw__bytes module) {
+    const uint32_t function_end = 1u << 16 | 56;
+    uint32_t word = 0;
+    size_t at = 5 * sizeof word;
+    for (; at + sizeof word <= module.size; at += (word >> 16) * sizeof word) {
+        memcpy(&word, module.data + at, sizeof word);
+        if (!(word >> 16)) return false;
+    }
+    return at == module.size && word == function_end;
+}
+
+static oclw_status oclw__compile_spirv(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    oclw_program *program = job->program;
+    oclw__bytes module = job->snapshot->sources[0].text;
+    if (!oclw__spirv_whole(module))
+        return OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
+                          "cannot load %s: the SPIR-V is damaged or cut short; compile it again",
+                          program->name);
+    if (!job->device->info->has_spirv || !oclw__cl.CreateProgramWithIL)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot load %s on %s: its driver does not take SPIR-V; build from "
+                          "OpenCL C, or choose another device with OCLW_DEVICE",
+                          program->name, job->device->info->name);
+    return oclw__compile_end(stage, oclw__driver_load_spirv(job->device, module,
+                                                            program->recipe[OCLW__FLAGS].data,
+                                                            &job->outcome->build.handle));
+}
+
+static bool oclw__compile_missed_a_file(oclw__job *job, cl_int error) {
+    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
+    const char *log =
+        oclw__driver_log(job->device, job->outcome->build.handle, &job->scratch, &unread);
+    return log && strstr(log, OCLW__NOWHERE);
+}
+
+/* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
+static oclw_status oclw__compile_source(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    cl_program *handle = &job->outcome->build.handle;
+    int trouble = oclw__stage_fill(stage);
+    if (trouble == ENOMEM) return oclw__job_fail_memory(job);
+    cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
+    if (!job->live && (trouble || oclw__compile_missed_a_file(job, error))) {
+        oclw__driver_release(handle);
+        oclw__stage_clear(stage);
+        job->live = true;
+        return oclw__compile_source(stage);
+    }
+    if (!trouble) return oclw__compile_end(stage, error);
+    return OCLW__FAIL(
+        job->program->rt, OCLW_ERROR_FILE,
+        "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
+        " to a folder that has room",
+        job->program->name, oclw__file_problem(trouble));
+}
+
+/* `known` says that the outcome has its kernels already, from the cache. Then a scan is needed
+ * only to find the includes. */
+static oclw_status oclw__compile(oclw__job *job, bool known) {
+    if (!known || job->needed || job->snapshot->header_count) OCLW__TRY(oclw__job_plan(job));
+    oclw__stage stage = oclw__stage_new(job);
+    oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
+                                                                : oclw__compile_source(&stage);
+    if (!status && (!known || job->live)) status = oclw__probe_kernels(&stage);
+    oclw__stage_clear(&stage);
+    return status;
+}
+
+/* -- Builds and notes in the cache ---------------------------------------------------------------
+ *
+ * An entry is found by the job's key. It lists every path that #include looked at, and holds only
+ * while each has what it had then, be that nothing. So a hit needs no scan. */
+
+/* On PoCL an export compiles every kernel, at many times the cost of the build. There an entry
+ * starts without a binary, and gets one once rebuilding has cost as much as the export would. */
+#define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000) /* nanoseconds */
+
+typedef struct {
+    const char **paths;
+    size_t path_count;
+    oclw__digest inputs;
+    bool defines_automatic;
+    uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
+    oclw__bytes binary;
+} oclw__entry;
+
+static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry *entry,
+                             oclw__arena *arena, oclw__build *build) {
+    entry->path_count = oclw__get_count(in, 1);
+    entry->paths = OCLW__ARENA_NEW(scratch, const char *, entry->path_count);
+    if (!entry->paths) in->failed = true;
+    for (size_t i = 0; i < entry->path_count && !in->failed; i++)
+        entry->paths[i] = oclw__get_string(in, scratch);
+    entry->inputs = oclw__get_digest(in);
+    entry->defines_automatic = oclw__get_number(in, 1) != 0;
+    entry->credit = oclw__get_number(in, UINT64_MAX);
+    entry->binary = oclw__get_build(in, arena, build);
+}
+
+/* Fills the outcome's build, but for its handle. */
+static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
+    oclw__reader in = OCLW__ZERO;
+    if (job->meddled || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
+        return false;
+    oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
+    if (in.failed) return false;
+    oclw__file *file = NULL;
+    for (size_t i = 0; i < entry->path_count; i++)
+        if (oclw__job_search(job, entry->paths[i], &file)) return false;
+    return oclw__digest_equal(entry->inputs, oclw__job_inputs(job));
+}
+
+static void oclw__entry_store(oclw__job *job, uint64_t credit) {
+    oclw_runtime *rt = job->program->rt;
+    const oclw__build *build = &job->outcome->build;
+    oclw__bytes binary = OCLW__ZERO;
+    if (!oclw__cache_ready(rt)) return;
+    if (!credit && oclw__driver_binary(job->device, build->handle, &job->scratch, &binary)) return;
+    size_t count = 0;
+    for (const oclw__file *file = job->needed; file; file = file->next_needed)
+        count += !file->given;
+    oclw__text body = oclw__text_new(&rt->heap);
+    oclw__put_number(&body, count);
+    for (const oclw__file *file = job->needed; file; file = file->next_needed)
+        if (!file->given) oclw__put_string(&body, file->path);
+    oclw__put_digest(&body, oclw__job_inputs(job));
+    oclw__put_number(&body, job->scan.defines_automatic);
+    oclw__put_number(&body, credit);
+    oclw__put_build(&body, build, binary);
+    oclw__cache_store(rt, job->key, &body);
+    oclw__text_free(&body);
+}
+
+static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
+    if (!job->device->quirks.slow_export) return 0;
+    return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
+}
+
+/* Builds from the cache if it can, and keeps the cache up to date. */
+static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
+    oclw__build *build = &job->outcome->build;
+    oclw__entry entry = OCLW__ZERO;
+    *hit = oclw__entry_load(job, &entry);
+    if (*hit && entry.binary.size) {
+        *hit = !oclw__driver_load(job->device, entry.binary, build->flags, &build->handle);
+        if (*hit) return OCLW_OK;
+        oclw__driver_release(&build->handle);
+    }
+    job->scan.defines_automatic = entry.defines_automatic;
+    const char *log = build->log;
+    uint64_t start = oclw__now();
+    OCLW__TRY(oclw__compile(job, *hit));
+    uint64_t spent = oclw__now() - start;
+    if (!oclw__job_cacheable(job)) return OCLW_OK;
+    if (*hit) build->log = log; /* The driver's own cache need not keep warnings. */
+    oclw__entry_store(job, *hit ? entry.credit - OCLW__MIN(spent, entry.credit)
+                                : oclw__export_cost(job, spent));
+    return OCLW_OK;
+}
+
+static bool oclw__note_key(oclw_program *program, oclw_device *device, const char *topic,
+                           oclw__digest *key) {
+    const oclw__outcome *outcome = &program->outcomes[device->index];
+    oclw__lock(&program->snapshot->lock);
+    bool cacheable = outcome->cacheable;
+    *key = outcome->inputs;
+    oclw__unlock(&program->snapshot->lock);
+    oclw__digest_add_string(key, topic);
+    return cacheable;
+}
+
+static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
+                            oclw__text *out) {
+    oclw__digest key;
+    oclw__reader in = OCLW__ZERO;
+    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
+    bool found = oclw__note_key(program, device, topic, &key) &&
+                 oclw__cache_load(program->rt, &scratch, key, &in);
+    if (found) oclw__text_add(out, in.rest.data, in.rest.size);
+    oclw__arena_free(&scratch);
+    return found && !out->failed;
+}
+
+static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
+                             const void *bytes, size_t size) {
+    oclw__digest key;
+    if (!oclw__note_key(program, device, topic, &key) || !oclw__cache_ready(program->rt)) return;
+    oclw__text body = oclw__text_new(&program->rt->heap);
+    oclw__text_add(&body, bytes, size);
+    oclw__cache_store(program->rt, key, &body);
+    oclw__text_free(&body);
+}
+
+/* -- Exported programs: for each device, its name, its driver's version and a build --------------
+ */
+
+static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
+                                       oclw__arena *scratch, oclw__text *out) {
+    const oclw__build *build = NULL;
+    OCLW__TRY(oclw__program_build(program, device, &build));
+    oclw__bytes binary = OCLW__ZERO;
+    oclw__lock(&program->snapshot->lock); /* A driver may compile for this. */
+    cl_int error = oclw__driver_binary(device, build->handle, scratch, &binary);
+    oclw__unlock(&program->snapshot->lock);
+    if (error) return OCLW__FAIL_CL(device, error, "get the binary of %s", program->name);
+    oclw__put_string(out, device->info->name);
+    oclw__put_string(out, device->info->driver_version);
+    oclw__put_build(out, build, binary);
+    return OCLW_OK;
+}
+
+static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
+                                oclw__text *out) {
+    oclw_runtime *rt = program->rt;
+    oclw__put_start(out, OCLW__EXPORT_MAGIC);
+    for (size_t i = 0; i < rt->device_count; i++)
+        OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
+    oclw__put_end(out);
+    oclw__path_info info = OCLW__ZERO;
+    int error = oclw__path_query(path, &info) ? 0 : oclw__file_check(&info);
+    if (!error)
+        error = out->size > OCLW__MAX_FILE ? EFBIG : oclw__file_replace(scratch, path, out, false);
+    if (!error) return OCLW_OK;
+    if (error == ENOMEM) return oclw__fail_memory(rt, "an exported program");
+    return OCLW__FAIL(rt, OCLW_ERROR_FILE, "cannot export %s to %s: %s; choose another path",
+                      program->name, path, oclw__file_problem(error));
+}
+
+OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
+    OCLW__TRY(OCLW__ENTER(program));
+    if (!path)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot export %s: the path is NULL; name a file", program->name);
+    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
+    oclw__text out = oclw__text_new(&program->rt->heap);
+    oclw_status status = oclw__export(program, path, &scratch, &out);
+    oclw__text_free(&out);
+    oclw__arena_free(&scratch);
+    return status;
+}
+
+/* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
+ * Lists what the file has, and leaves `in` failed if it is malformed. */
+static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
+                                        const oclw_device_info *info, oclw__text *contents) {
+    oclw__reader chosen = {in->rest, true};
+    while (in->rest.size && !in->failed) {
+        const char *name = oclw__get_string(in, scratch), *driver = oclw__get_string(in, scratch);
+        oclw__text_print(contents, "%s%s (driver %s)", contents->size ? ", " : "", name, driver);
+        if (!strcmp(name, info->name) && (chosen.failed || !strcmp(driver, info->driver_version)))
+            chosen = *in;
+        oclw__build skipped;
+        oclw__get_build(in, scratch, &skipped);
+    }
+    return chosen;
+}
+
+/* Sets the problem, unless it is a lack of memory or the driver's own. */
+static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
+    oclw__build *build = &job->outcome->build;
+    oclw__reader in;
+    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, OCLW__EXPORT_MAGIC);
+    if (*problem) return 0;
+    oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
+    oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
+    if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
+    if (in.failed || !binary.size) {
+        *problem = in.failed ? "it is malformed" : "it has no binary for that device";
+        return 0;
+    }
+    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
+    if (oclw__driver_refused(error))
+        *problem = oclw__arena_print(&job->scratch, "the driver refuses the binary with %s (%d)",
+                                     oclw_cl_error_name(error), (int)error);
+    return error;
+}
+
+static oclw_status oclw__import(oclw__job *job) {
+    oclw_program *program = job->program;
+    const oclw_device_info *info = job->device->info;
+    oclw__text contents = oclw__text_new(&program->rt->heap);
+    const char *problem = NULL;
+    cl_int error = oclw__import_build(job, &contents, &problem);
+    oclw_status status = OCLW_OK;
+    if (problem)
+        status =
+            OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
+                       "cannot load %s on %s (driver %s): %s; export it again on such a "
+                       "device, or build from source%s%s",
+                       program->name, info->name, info->driver_version, problem,
+                       contents.size ? ". It was made for " : "", oclw__text_string(&contents));
+    else if (error)
+        status = OCLW__FAIL_CL(job->device, error, "load %s", program->name);
+    oclw__text_free(&contents);
+    return status;
+}
+
+/* -- One build for each device, made by whoever asks first ---------------------------------------
+ */
+
+static oclw_status oclw__job_run(oclw__job *job) {
+    OCLW__TRY(oclw__device_context(job->device));
+    if (job->scratch.failed) return oclw__job_fail_memory(job);
+    oclw__record record = OCLW__ZERO;
+    record.kind = OCLW_PROFILE_BUILD;
+    record.name = job->program->name;
+    record.start = oclw__now();
+    oclw_status status = job->snapshot->language == OCLW__EXPORTED
+                             ? oclw__import(job)
+                             : oclw__entry_build(job, &record.cache_hit);
+    record.end = oclw__now();
+    if (job->program->rt->trace) oclw__trace_add(job->program->rt, &record);
+    job->outcome->cacheable = !status && oclw__job_cacheable(job);
+    job->outcome->inputs = oclw__job_inputs(job);
+    return status;
+}
+
+/* A failure reaches only this thread's message: the logger must not run under the lock. */
+static oclw_status oclw__outcome_settle(oclw_program *program, oclw_device *device) {
+    oclw__outcome *outcome = &program->outcomes[device->index];
+    if (outcome->build.handle) return OCLW_OK;
+    if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
+    oclw__job job;
+    oclw__job_start(&job, program, device);
+    oclw_status status = oclw__job_run(&job);
+    oclw__job_end(&job);
+    if (!status) return OCLW_OK;
+    oclw__driver_release(&outcome->build.handle);
+    oclw__arena_free(&outcome->arena);
+    if (status == OCLW_ERROR_BUILD)
+        outcome->failure = oclw__copy_string(&program->rt->heap, oclw_error_message());
+    return status;
+}
+
+static oclw_status oclw__program_build_quietly(oclw_program *program, oclw_device *device) {
+    oclw__trial_begin();
+    oclw__lock(&program->snapshot->lock);
+    oclw_status status = oclw__outcome_settle(program, device);
+    oclw__unlock(&program->snapshot->lock);
+    oclw__trial_end();
+    return status;
+}
+
+static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
+                                       const oclw__build **build) {
+    oclw_status status = oclw__program_build_quietly(program, device);
+    if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
+    *build = &program->outcomes[device->index].build;
+    return OCLW_OK;
+}
+
+static void oclw__builder_main(void *user) {
+    oclw_program *program = (oclw_program *)user;
+    oclw__program_build_quietly(program, program->rt->devices);
+}
+
+/* Headers are read before this returns, as the caller may change them from then on. The first use
+ * builds if no thread could. */
+static oclw_status oclw__builder_start(oclw_program *program) {
+    oclw__job job;
+    oclw__job_start(&job, program, program->rt->devices);
+    oclw_status status = oclw__job_plan(&job);
+    oclw__job_end(&job);
+    program->has_builder =
+        !status && oclw__thread_start(&program->builder, oclw__builder_main, program);
+    return status;
+}
+
+static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = NULL;
+    if (!oclw__device_or_default(program->rt, &device))
+        oclw__program_build(program, device, &build);
+    return build;
+}
+
+OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    return build ? build->log : NULL;
+}
+
+OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    return build ? build->handle : NULL;
+}
+
+/* -- Making and ending programs ------------------------------------------------------------------
+ */
+
+/* A program and all its variants live in the arena of their snapshot. */
+static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
+                                       const char *name) {
+    oclw_program *program = OCLW__ARENA_NEW(&snapshot->arena, oclw_program, 1);
+    if (!program) return NULL;
+    program->recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
+    program->outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    program->name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
+    if (!program->recipe || !program->outcomes || !program->name) return NULL;
+    program->rt = rt;
+    program->snapshot = snapshot;
+    oclw__mutex_init(&program->kernels_lock);
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
+    for (size_t i = 0; i < rt->device_count; i++)
+        program->outcomes[i].arena = oclw__arena_new(&rt->heap);
+    return program;
+}
+
+static void oclw__program_release(oclw_program *program) {
+    OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
+    for (size_t i = 0; i < program->rt->device_count; i++) {
+        oclw__driver_release(&program->outcomes[i].build.handle);
+        oclw__arena_free(&program->outcomes[i].arena);
+        oclw__free(&program->rt->heap, program->outcomes[i].failure);
+    }
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
+    oclw__mutex_destroy(&program->kernels_lock);
+}
+
+static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
+    oclw__mutex_destroy(&snapshot->lock);
+    oclw__arena_free(&snapshot->arena);
+    oclw__free(&rt->heap, snapshot);
+}
+
+static void oclw__program_destroy(oclw_program *program) {
+    oclw_runtime *rt = program->rt;
+    if (program->has_builder) oclw__thread_join(&program->builder);
+    oclw__lock(&rt->lock);
+    oclw__list_remove(&rt->programs, &program->link);
+    oclw__unlock(&rt->lock);
+    oclw__program_release(program);
+    oclw__snapshot_free(rt, program->snapshot);
+}
+
+static oclw_status oclw__variant_add(oclw_program *program, const char *options,
+                                     oclw_program **added) {
+    const char *copy = oclw__arena_copy(&program->snapshot->arena, options, strlen(options));
+    oclw_program *variant =
+        copy ? oclw__program_new(program->rt, program->snapshot, program->name) : NULL;
+    if (!variant) return oclw__fail_memory(program->rt, "a variant of a program");
+    variant->variant = copy;
+    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
+        oclw__text_add(&variant->recipe[i], program->recipe[i].data, program->recipe[i].size);
+    oclw_status status = oclw__recipe_finish(variant, options);
+    if (status) {
+        oclw__program_release(variant);
+        return status;
+    }
+    oclw__list_add(&program->variants, &variant->link);
+    *added = variant;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__program_variant(oclw_program *program, const char *options,
+                                         oclw_program **variant) {
+    if (program->snapshot->language == OCLW__EXPORTED)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot build %s with `%s`: it was exported without its source; export "
+                          "each variant as a program of its own",
+                          program->name, options);
+    *variant = NULL;
+    oclw__trial_begin();
+    oclw__lock(&program->snapshot->lock);
+    OCLW__EACH (oclw_program, known, program->variants)
+        if (!strcmp(known->variant, options)) *variant = known;
+    oclw_status status = *variant ? OCLW_OK : oclw__variant_add(program, options, variant);
+    oclw__unlock(&program->snapshot->lock);
+    oclw__trial_end();
+    return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
+}
+
+static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
+    if (!desc || !desc->source_count) return "it has no source";
+    if (!desc->sources || (desc->header_count && !desc->headers) ||
+        (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
+        return "an array is NULL although its count is not 0";
+    for (size_t i = 0; i < desc->source_count; i++)
+        if (!desc->sources[i].path && !desc->sources[i].text)
+            return "a source has neither text nor a path";
+    for (size_t i = 0; i < desc->header_count; i++)
+        if (!desc->headers[i].path || !*desc->headers[i].path) return "a header has no path";
+    for (size_t i = 0; i < desc->include_dir_count; i++)
+        if (!desc->include_dirs[i]) return "an include folder is NULL";
+    return NULL;
+}
+
+static oclw__bytes oclw__source_text(const oclw_source *source) {
+    return oclw__bytes_of(source->text, source->text ? strlen(source->text) : 0);
+}
+
+/* A program's only source may be a binary: the one given, or a file that turns out to be one. */
+static oclw_status oclw__program_take_source(oclw_program *program, const oclw_source *source,
+                                             size_t index, oclw__bytes binary) {
+    oclw_runtime *rt = program->rt;
+    oclw__snapshot *snapshot = program->snapshot;
+    oclw__file *file = &snapshot->sources[index];
+    bool alone = snapshot->source_count == 1;
+    file->shown =
+        alone ? "<source>" : oclw__arena_print(&snapshot->arena, "<source %zu>", index + 1);
+    OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source->path,
+                                  binary.data ? binary : oclw__source_text(source)));
+    if (!source->text && !file->text.size)
+        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                          "cannot build %s: the file is empty; check that it was saved",
+                          file->shown);
+    if (alone) snapshot->language = oclw__language_of(file->text);
+    return snapshot->language == OCLW__OPENCL_C ? oclw__file_require_text(rt, file) : OCLW_OK;
+}
+
+static oclw_status oclw__program_take_header(oclw_program *program, const oclw_source *header,
+                                             size_t index) {
+    oclw__snapshot *snapshot = program->snapshot;
+    oclw__file *file = &snapshot->headers[index];
+    OCLW__TRY(
+        oclw__snapshot_take(program->rt, snapshot, file, header->path, oclw__source_text(header)));
+    file->path = oclw__path_tidy(&snapshot->arena, file->path);
+    for (size_t i = 0; i < index && !snapshot->arena.failed; i++)
+        if (!strcmp(snapshot->headers[i].path, file->path))
+            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                              "cannot create %s: two of its headers are named %s; give it once",
+                              program->name, file->path);
+    return oclw__file_require_text(program->rt, file);
+}
+
+static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_desc *desc,
+                                      oclw__bytes binary) {
+    oclw__snapshot *snapshot = program->snapshot;
+    snapshot->cwd = oclw__arena_cwd(&snapshot->arena);
+    snapshot->sources = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->source_count);
+    snapshot->headers = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->header_count);
+    snapshot->source_count = desc->source_count;
+    snapshot->header_count = desc->header_count;
+    for (size_t i = 0; i < desc->source_count && !snapshot->arena.failed; i++)
+        OCLW__TRY(oclw__program_take_source(program, &desc->sources[i], i, binary));
+    for (size_t i = 0; i < desc->header_count && !snapshot->arena.failed; i++)
+        OCLW__TRY(oclw__program_take_header(program, &desc->headers[i], i));
+    if (snapshot->arena.failed) return oclw__fail_memory(program->rt, "a program's files");
+
+    oclw__text_print(&program->recipe[OCLW__FLAGS], "-cl-kernel-arg-info");
+    for (size_t i = 0; i < desc->include_dir_count; i++)
+        oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
+    for (size_t i = 0; i < desc->define_count; i++)
+        OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
+    OCLW__TRY(oclw__recipe_finish(program, desc->options));
+
+    oclw_device *device = NULL;
+    const oclw__build *build = NULL;
+    OCLW__TRY(oclw__device_or_default(program->rt, &device));
+    if (desc->background) return oclw__builder_start(program);
+    return oclw__program_build(program, device, &build);
+}
+
+static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
+    oclw__snapshot *snapshot = OCLW__NEW(&rt->heap, oclw__snapshot, 1);
+    if (!snapshot) return NULL;
+    snapshot->arena = oclw__arena_new(&rt->heap);
+    oclw__mutex_init(&snapshot->lock);
+    oclw_program *program = oclw__program_new(rt, snapshot, name);
+    if (!program) {
+        oclw__snapshot_free(rt, snapshot);
+        return NULL;
+    }
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->programs, &program->link);
+    oclw__unlock(&rt->lock);
+    return program;
+}
+
+static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+                                        oclw__bytes binary) {
+    const char *problem = oclw__program_desc_problem(desc);
+    if (problem) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", problem);
+        return NULL;
+    }
+    const char *name = desc->label ? desc->label : desc->sources[0].path;
+    oclw_program *program = oclw__program_open(rt, name ? name : "<source>");
+    if (!program)
+        oclw__fail_memory(rt, "a program");
+    else if (!oclw__program_fill(program, desc, binary))
+        return program;
+    else
+        oclw__program_destroy(program);
+    return NULL;
+}
+
+static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,
+                                            oclw__bytes binary, const char *options) {
+    oclw_source source = {path, text};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = &source;
+    desc.source_count = 1;
+    desc.options = options;
+    return oclw__program_make(rt, &desc, binary);
+}
+
+OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc) {
+    return OCLW__ENTER(rt) ? NULL : oclw__program_make(rt, desc, oclw__bytes_of(NULL, 0));
+}
+
+OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
+                                                const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__program_make_one(rt, NULL, source, oclw__bytes_of(NULL, 0), options);
+}
+
+OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
+                                              const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__program_make_one(rt, path, NULL, oclw__bytes_of(NULL, 0), options);
+}
+
+OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
+                                                const char *options) {
+    if (OCLW__ENTER(rt)) return NULL;
+    oclw__bytes binary = oclw__bytes_of(data, data ? size : 0);
+    if (oclw__language_of(binary) != OCLW__OPENCL_C)
+        return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
+    (void)OCLW__FAIL(rt, OCLW_ERROR_BUILD,
+                     "cannot load a program from %zu bytes: they are neither SPIR-V nor what "
+                     "oclw_program_export writes; for OpenCL C, use oclw_program_from_source",
+                     binary.size);
+    return NULL;
+}
+
+/* == Launches: checked arguments, fast work-groups, and tuning ================================= */
+
+
+/* -- Planning work-groups, with no OpenCL calls --------------------------------------------------
+ *
+ * A driver that is given no local size must find one that divides the range: for a prime, that is
+ * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
+ * or cut into a body and edges. Every size has three dimensions here. */
+
+typedef struct {
+    size_t max_group, max_local[3];
+    size_t units, warp;
+    bool cpu;
+    bool compiles_per_shape;
+} oclw__limits;
+
+typedef struct {
+    size_t offset[3], global[3], local[3];
+} oclw__piece;
+
+static size_t oclw__product(const size_t size[3]) {
+    size_t product;
+    return oclw__mul_add(size[0], size[1], 0, &product) &&
+                   oclw__mul_add(product, size[2], 0, &product)
+               ? product
+               : SIZE_MAX;
+}
+
+static bool oclw__divides(const size_t local[3], const size_t global[3]) {
+    return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
+}
+
+static size_t oclw__power_of_two_within(size_t limit) {
+    size_t power = 1;
+    while (power <= limit / 2) power *= 2;
+    return power;
+}
+
+static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
+    if (power_of_two) return OCLW__MIN(n & (0 - n), oclw__power_of_two_within(limit));
+    size_t divisor = OCLW__MIN(n, limit);
+    while (n % divisor) divisor--;
+    return divisor;
+}
+
+/* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
+ * CPU wants large ones, in few enough steps to spare compiles, and 16 of those a core for balance.
+ */
+static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
+    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu ? 8 : 64;
+    while (size > least && items / size < limits->units * (size > 256 ? 16 : 1))
+        size /= limits->cpu ? 8 : 2;
+    return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
+}
+
+/* How wide a group starts out. On an H100, 16 x 16 is within 5% of the best for a stencil and half
+ * as fast for a transpose, where wider groups are four times slower. */
+static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
+    if (global[1] == 1 && global[2] == 1) return group;
+    return OCLW__MIN(group, limits->cpu ? 64u : 16u);
+}
+
+/* The fastest shape, whether or not it divides the range. */
+static void oclw__body_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    size_t depth = global[1] > 1 && global[2] > 1 ? 2 : 1;
+    size_t wishes[3] = {oclw__group_width(limits, global, group), group / 16 / depth, depth};
+    local[0] = local[1] = local[2] = 1;
+    /* What a short dimension cannot use goes to the others in the second round. */
+    for (unsigned step = 0; step < 6; step++) {
+        unsigned d = step % 3;
+        size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
+        if (step < 3) room = OCLW__MIN(room, OCLW__MAX(wishes[d], 1));
+        size_t size = oclw__power_of_two_within(OCLW__MIN(room, global[d]));
+        local[d] = global[d] <= room && !limits->compiles_per_shape ? global[d] : size;
+    }
+}
+
+/* A large shape near `body` that divides the range. */
+static void oclw__dividing_shape(const oclw__limits *limits, const size_t global[3],
+                                 const size_t body[3], bool power_of_two, size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    group = OCLW__MIN(limits->max_group, limits->cpu ? group * 2 : 256);
+    local[0] = local[1] = local[2] = 1;
+    for (unsigned step = 0; step < 6; step++) {
+        unsigned d = step % 3;
+        size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
+        if (step < 3) room = OCLW__MIN(room, body[d] * 2);
+        local[d] = oclw__divisor_within(global[d], room, power_of_two);
+    }
+}
+
+/* Whether a shape that divides is close enough to the body's to beat the extra launches of a cut.
+ */
+static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
+                              const size_t body[3], const size_t local[3]) {
+    size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
+    if (items <= limits->units * 8) return true; /* Every work-item runs at once as it is. */
+    size_t lanes = OCLW__MAX(wish, (size + limits->warp - 1) / limits->warp * limits->warp);
+    size_t percent = items < 4 * OCLW__MIB ? 50 : 85;
+    return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
+}
+
+typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
+
+/* Powers of two make hundreds of shapes in three dimensions, and powers of eight some twenty. */
+static void oclw__coarsen(size_t local[3]) {
+    for (unsigned d = 0; d < 3; d++) {
+        size_t side = 1;
+        while (side <= local[d] / 8) side *= 8;
+        local[d] = side;
+    }
+}
+
+/* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
+static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
+                             oclw__freedom freedom, bool frugal, size_t local[3]) {
+    size_t body[3];
+    oclw__body_shape(limits, global, body);
+    frugal = frugal && limits->compiles_per_shape;
+    bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
+    if (!uses_body) {
+        oclw__dividing_shape(limits, global, body, frugal, local);
+        uses_body =
+            freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
+    }
+    if (uses_body) memcpy(local, body, sizeof body);
+    if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
+}
+
+/* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
+ * whole groups in the others. Returns false if that leaves it empty. */
+static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsigned edges,
+                      oclw__piece *piece) {
+    *piece = *whole;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t rest = whole->global[d] % whole->local[d];
+        piece->global[d] -= rest;
+        if (edges >> d & 1) {
+            piece->offset[d] += piece->global[d];
+            piece->global[d] = rest;
+            piece->local[d] = limits->compiles_per_shape ? 1 : rest;
+        }
+        if (!piece->global[d]) return false;
+    }
+    return true;
+}
+
+/* -- Numbers: reading any type, and converting to another -------------------------------------- */
+
+/* Any number that an argument can hold, without loss. */
+typedef struct {
+    bool is_real, negative;
+    double real;
+    uint64_t bits; /* two's complement */
+} oclw__number;
+
+typedef union {
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32;
+    double f64;
+} oclw__scalar;
+
+static bool oclw__type_is_real(oclw_type type) { return type >= OCLW_TYPE_HALF; }
+static bool oclw__type_is_signed(oclw_type type) { return (type - OCLW_TYPE_CHAR) % 2 == 0; }
+
+static double oclw__magnitude(double x) { return x < 0 ? -x : x; }
+
+static double oclw__from_half(uint16_t half) {
+    oclw__scalar scale;
+    unsigned exponent = half >> 10 & 31u, fraction = half & 1023u;
+    scale.u64 = (uint64_t)(exponent == 31 ? 2047 : OCLW__MAX(exponent, 1) + 1023 - 25) << 52;
+    double magnitude = scale.f64 * (exponent == 31 ? !fraction : fraction + (exponent ? 1024 : 0));
+    return half >> 15 ? -magnitude : magnitude;
+}
+
+/* Rounds to nearest, ties to even. */
+static uint16_t oclw__to_half(double real) {
+    oclw__scalar in;
+    in.f64 = real;
+    unsigned sign = (unsigned)(in.u64 >> 63) << 15;
+    int exponent = (int)(in.u64 >> 52 & 2047) - 1023;
+    uint64_t fraction = in.u64 & ((UINT64_C(1) << 52) - 1);
+    if (exponent > 15) return (uint16_t)(sign | (exponent == 1024 && fraction ? 0x7E00 : 0x7C00));
+    if (exponent < -25) return (uint16_t)sign;
+    int shift = 42 + OCLW__MAX(-14 - exponent, 0);
+    fraction |= UINT64_C(1) << 52;
+    fraction = (fraction + (UINT64_C(1) << (shift - 1)) - 1 + (fraction >> shift & 1)) >> shift;
+    return (uint16_t)(sign | (((unsigned)OCLW__MAX(exponent + 14, 0) << 10) + fraction));
+}
+
+static oclw__number oclw__number_read(oclw_type type, const void *bytes) {
+    oclw__number number = OCLW__ZERO;
+    oclw__scalar in;
+    size_t size = oclw__type_size(type);
+    in.u64 = 0;
+    switch (size) { /* A copy of a known size is one instruction, not a call. */
+    case 1: memcpy(&in, bytes, 1); break;
+    case 2: memcpy(&in, bytes, 2); break;
+    case 4: memcpy(&in, bytes, 4); break;
+    default: memcpy(&in, bytes, 8); break;
+    }
+    number.is_real = oclw__type_is_real(type);
+    if (number.is_real) {
+        number.real = size == 2 ? oclw__from_half(in.u16) : size == 4 ? (double)in.f32 : in.f64;
+        return number;
+    }
+    number.bits = size == 1 ? in.u8 : size == 2 ? in.u16 : size == 4 ? in.u32 : in.u64;
+    number.negative = oclw__type_is_signed(type) && number.bits >> (size * 8 - 1);
+    if (number.negative) number.bits |= ~UINT64_C(0) << (size * 8 - 1);
+    number.real = number.negative ? -(double)(0 - number.bits) : (double)number.bits;
+    return number;
+}
+
+static bool oclw__number_to_real(oclw__number number, size_t size, oclw__scalar *out) {
+    double magnitude = oclw__magnitude(number.real);
+    /* Overflow starts halfway from the largest value to the next power of two. */
+    double overflow = size == 2 ? 65520.0 : 3.4028235677973366e38;
+    if (size < 8 && magnitude >= overflow && magnitude <= DBL_MAX) return false;
+    if (size == 8) out->f64 = number.real;
+    if (size == 2) out->u16 = oclw__to_half(number.real);
+    if (size == 4) /* Through a double, a large integer would be rounded twice. */
+        out->f32 = number.is_real    ? (float)number.real
+                   : number.negative ? -(float)(0 - number.bits)
+                                     : (float)number.bits;
+    return true;
+}
+
+/* False if an integer type would change the value, or a floating one overflow. */
+static bool oclw__number_convert(oclw__number number, oclw_type type, oclw__scalar *out) {
+    size_t size = oclw__type_size(type);
+    if (oclw__type_is_real(type)) return oclw__number_to_real(number, size, out);
+    if (number.is_real) {
+        double magnitude = oclw__magnitude(number.real);
+        if (!(magnitude < 18446744073709551616.0)) return false;
+        number.bits = (uint64_t)magnitude;
+        number.negative = number.real < 0;
+        if ((double)number.bits < magnitude || (number.negative && number.bits > UINT64_C(1) << 63))
+            return false;
+        if (number.negative) number.bits = 0 - number.bits;
+    }
+    uint64_t largest = ~UINT64_C(0) >> (64 - size * 8 + oclw__type_is_signed(type));
+    if (number.negative ? !oclw__type_is_signed(type) || ~number.bits > largest
+                        : number.bits > largest)
+        return false;
+    if (size == 1) out->u8 = (uint8_t)number.bits;
+    if (size == 2) out->u16 = (uint16_t)number.bits;
+    if (size == 4) out->u32 = (uint32_t)number.bits;
+    if (size == 8) out->u64 = number.bits;
+    return true;
+}
+
+/* -- Arguments: making them, and fitting one to its parameter -----------------------------------
+ */
+
+OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
+
+OCLW_API oclw_arg oclw_in(oclw_buffer *buffer) {
+    return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_READ, 0);
+}
+
+OCLW_API oclw_arg oclw_out(oclw_buffer *buffer) {
+    return oclw__make_arg(OCLW__ARG_BUFFER, buffer, OCLW_OVERWRITE, 0);
+}
+
+OCLW_API oclw_arg oclw_arg_image(oclw_image *image) {
+    return oclw__make_arg(OCLW__ARG_IMAGE, image, OCLW_READ_WRITE, 0);
+}
+
+OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler) {
+    return oclw__make_arg(OCLW__ARG_SAMPLER, sampler, OCLW_READ, 0);
+}
+
+OCLW_API oclw_arg oclw_local(size_t size) {
+    return oclw__make_arg(OCLW__ARG_LOCAL, NULL, OCLW_READ, size);
+}
+
+OCLW_API oclw_arg oclw_null(void) { return oclw__make_arg(OCLW__ARG_NULL, NULL, OCLW_READ, 0); }
+
+OCLW_API oclw_arg oclw_part_offset(void) {
+    return oclw__make_arg(OCLW__ARG_PART_OFFSET, NULL, OCLW_READ, 0);
+}
+
+OCLW_API oclw_arg oclw_part_count(void) {
+    return oclw__make_arg(OCLW__ARG_PART_COUNT, NULL, OCLW_READ, 0);
+}
+
+OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
+    oclw_arg arg =
+        oclw__make_arg(value && size ? OCLW__ARG_BYTES : OCLW__ARG_INVALID, NULL, OCLW_READ, size);
+    arg.value.pointer = value;
+    return arg;
+}
+
+OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value) {
+    if (lanes == 3) lanes = 4;
+    if (!value || type <= OCLW_TYPE_OTHER || type > OCLW_TYPE_DOUBLE || !lanes || 16 % lanes)
+        return oclw__make_arg(OCLW__ARG_INVALID, NULL, OCLW_READ, 0);
+    return oclw__make_number(type, lanes, value, oclw__type_size(type) * lanes);
+}
+
+OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo) {
+    if (buffer.kind != OCLW__ARG_BUFFER)
+        return oclw__make_arg(OCLW__ARG_INVALID, NULL, OCLW_READ, 0);
+    buffer.split = true;
+    buffer.size = step;
+    buffer.halo = halo;
+    return buffer;
+}
+
+/* The buffer or image, or NULL. */
+static oclw_buffer *oclw__arg_memory(const oclw_arg *arg) {
+    return arg->kind == OCLW__ARG_BUFFER || arg->kind == OCLW__ARG_IMAGE
+               ? (oclw_buffer *)arg->object
+               : NULL;
+}
+
+/* What a launch does to an argument's memory. A const wrap is only ever read. */
+static oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
+    bool constant =
+        arg->access != OCLW_OVERWRITE && oclw__root_constant(oclw__arg_memory(arg)->root);
+    if (param && param->write_only) return OCLW_READ_WRITE;
+    return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
+}
+
+/* What goes to clSetKernelArg. */
+typedef struct {
+    const void *bytes; /* NULL for local memory */
+    size_t size;
+    bool is_mem;
+    union {
+        oclw__scalar scalar;
+        cl_mem mem;
+        cl_sampler sampler;
+    } as;
+} oclw__value;
+
+/* These return NULL, or what is wrong and what to do. */
+static const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
+                                    oclw__value *value) {
+    oclw_type type = (oclw_type)arg->type;
+    if (arg->size <= sizeof value->as.scalar)
+        value->as.scalar.u64 = arg->value.bits;
+    else
+        value->bytes = arg->value.bytes;
+    if (param->kind == OCLW_PARAM_UNKNOWN && arg->lanes > 1) return NULL;
+    if (!param->type)
+        return param->size ? "pass a struct with oclw_bytes"
+                           : "its size is unknown, so pass it exactly with oclw_bytes";
+    if (type == param->type && arg->lanes == (param->lanes == 3 ? 4 : param->lanes)) return NULL;
+    if (arg->lanes > 1 || param->lanes > 1)
+        return "vectors are not converted; pass the matching cl_ type";
+    if (type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
+        return "a cl_half cannot be told from an integer; pass a float, or its bits with "
+               "oclw_bytes";
+    value->as.scalar.u64 = 0;
+    value->size = oclw__type_size(param->type);
+    if (oclw__number_convert(oclw__number_read(type, arg->value.bytes), param->type,
+                             &value->as.scalar))
+        return NULL;
+    return "the value would change; cast it if that is meant";
+}
+
+static const char *oclw__fit_pointer(const oclw_arg *arg, const oclw_param_info *param,
+                                     const oclw_device_info *device) {
+    if (arg->kind == OCLW__ARG_NULL) return NULL;
+    if (arg->kind != OCLW__ARG_BUFFER) return "pass a buffer, or oclw_null()";
+    if (arg->access == OCLW_OVERWRITE && param->access == OCLW_READ)
+        return "the kernel cannot write it, so leave out oclw_out";
+    if (param->kind == OCLW_PARAM_CONSTANT && oclw__arg_memory(arg)->size > device->constant_memory)
+        return "it exceeds the device's constant memory; make the parameter global const";
+    return NULL;
+}
+
+static const char *oclw__fit_image(const oclw_arg *arg, const oclw_param_info *param) {
+    if (arg->kind != OCLW__ARG_IMAGE) return "pass an oclw_image";
+    const char *type =
+        oclw__arg_memory(arg)->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
+    if (strncmp(param->type_name, "image", 5) != 0 || !strcmp(param->type_name, type)) return NULL;
+    return "its dimensions differ";
+}
+
+/* Leaves memory objects and samplers for the caller to fill in. */
+static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
+                             const oclw_device_info *device, oclw__value *value) {
+    value->bytes = arg->kind == OCLW__ARG_BYTES   ? arg->value.pointer
+                   : arg->kind == OCLW__ARG_LOCAL ? NULL
+                                                  : &value->as;
+    value->is_mem = arg->kind == OCLW__ARG_NULL || oclw__arg_memory(arg);
+    value->size = value->is_mem || arg->kind == OCLW__ARG_SAMPLER ? sizeof(cl_mem) : arg->size;
+    value->as.scalar.u64 = 0;
+    if (arg->kind == OCLW__ARG_INVALID)
+        return "make it with OCLW_ARG or an oclw_ function, from valid values";
+    if (arg->kind == OCLW__ARG_LOCAL && !arg->size) return "local memory needs at least one byte";
+    switch (param->kind) {
+    case OCLW_PARAM_GLOBAL:
+    case OCLW_PARAM_CONSTANT: return oclw__fit_pointer(arg, param, device);
+    case OCLW_PARAM_LOCAL: return arg->kind == OCLW__ARG_LOCAL ? NULL : "pass oclw_local(size)";
+    case OCLW_PARAM_IMAGE: return oclw__fit_image(arg, param);
+    case OCLW_PARAM_SAMPLER: return arg->kind == OCLW__ARG_SAMPLER ? NULL : "pass an oclw_sampler";
+    case OCLW_PARAM_VALUE:
+    case OCLW_PARAM_UNKNOWN: break;
+    }
+    if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number(arg, param, value);
+    if (param->kind == OCLW_PARAM_UNKNOWN) return NULL;
+    if (arg->kind != OCLW__ARG_BYTES) return "pass a number, a vector or oclw_bytes";
+    return !param->size || arg->size == param->size ? NULL
+                                                    : "the sizes differ; compare the two layouts";
+}
+
+static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
+    oclw__text_print(text, "%s", oclw__type_name(type));
+    if (lanes > 1) oclw__text_print(text, "%u", lanes);
+}
+
+static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
+    static const char *const kinds[] = {"an invalid argument",
+                                        "the ",
+                                        "bytes",
+                                        "a buffer",
+                                        "an image",
+                                        "a sampler",
+                                        "local memory",
+                                        "a null pointer",
+                                        "oclw_part_offset",
+                                        "oclw_part_count"};
+    if (arg->kind == OCLW__ARG_BYTES) oclw__text_print(text, "%zu ", arg->size);
+    oclw__text_print(text, "%s", kinds[arg->kind]);
+    if (oclw__arg_memory(arg)) oclw__text_print(text, " of %zu bytes", oclw__arg_memory(arg)->size);
+    if (arg->kind != OCLW__ARG_NUMBER) return;
+    oclw__print_type(text, (oclw_type)arg->type, arg->lanes);
+    if (arg->lanes > 1) return;
+    oclw__number number = oclw__number_read((oclw_type)arg->type, arg->value.bytes);
+    if (number.is_real)
+        oclw__text_print(text, " %.*g", arg->type == OCLW_TYPE_DOUBLE ? 17 : 9, number.real);
+    else
+        oclw__text_print(text, " %s%llu", number.negative ? "-" : "",
+                         (unsigned long long)(number.negative ? 0 - number.bits : number.bits));
+}
+
+static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
+    static const char *const spaces[] = {"", "", "global ", "constant ", "local ", "", ""};
+    oclw__text_print(text, "%s%s", spaces[param->kind],
+                     *param->type_name ? param->type_name : "type unknown");
+    if (param->kind != OCLW_PARAM_VALUE) return;
+    oclw_param_info spelled = OCLW__ZERO;
+    if (param->type && !oclw__type_assign_named(&spelled, param->type_name)) {
+        oclw__text_print(text, ", which is ");
+        oclw__print_type(text, param->type, param->lanes);
+    }
+    if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
+}
+
+/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or a call.
+ */
+static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
+                                     const char *name) {
+    if (arg->kind > OCLW__ARG_PART_COUNT)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
+                          "cannot pass an argument to %s for \"%s\": it was never initialized",
+                          taker, name);
+    if (arg->kind < OCLW__ARG_BUFFER || arg->kind > OCLW__ARG_SAMPLER) return OCLW_OK;
+    if (!arg->object) return oclw__fail_null_in(rt, taker, name);
+    oclw_runtime *owner = arg->kind == OCLW__ARG_SAMPLER ? ((oclw_sampler *)arg->object)->rt
+                                                         : oclw__arg_memory(arg)->root->rt;
+    if (owner == rt) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot pass an object of another runtime to %s for \"%s\"; make it from "
+                      "the same oclw_open",
+                      taker, name);
+}
+
+static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
+                                   size_t index, const oclw_arg *arg, oclw__value *value) {
+    const oclw_param_info *param = &kernel->params[index];
+    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, param->name));
+    const char *fault = oclw__fit(arg, param, device->info, value);
+    if (!fault) return OCLW_OK;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot pass ");
+    oclw__print_arg(&text, arg);
+    oclw__text_print(&text, " for parameter %zu, \"%s\" (", index, param->name);
+    oclw__print_param(&text, param);
+    oclw__text_print(&text, "), of kernel \"%s\": %s", kernel->name, fault);
+    return oclw__fail_text(device->rt, OCLW_ERROR_ARGUMENT, &text);
+}
+
+/* -- Arguments kept under a name, by a kernel or by the runtime ----------------------------------
+ *
+ * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
+ * may replace them meanwhile. */
+
+typedef struct {
+    size_t holds;
+    oclw_arg arg; /* the bytes of an oclw_bytes follow the struct */
+} oclw__held;
+
+typedef struct {
+    oclw__link link;
+    oclw__held *held;
+    oclw_buffer *owned; /* from oclw_kernel_alloc */
+    const char *name;   /* follows the struct */
+} oclw__binding;
+
+static oclw__binding *oclw__binding_find(const oclw__list *bindings, const char *name) {
+    OCLW__EACH (oclw__binding, binding, *bindings)
+        if (*binding->name == *name && !strcmp(binding->name, name)) return binding;
+    return NULL;
+}
+
+static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
+    size_t extra = arg->kind == OCLW__ARG_BYTES ? arg->size : 0, size;
+    if (!oclw__mul_add(extra, 1, sizeof(oclw__held), &size)) return NULL;
+    oclw__held *held = (oclw__held *)oclw__alloc_raw(&rt->heap, size);
+    if (!held) return NULL;
+    held->holds = 1;
+    held->arg = *arg;
+    if (extra) held->arg.value.pointer = memcpy(held + 1, arg->value.pointer, extra);
+    if (oclw__arg_memory(arg)) oclw__buffer_hold(oclw__arg_memory(arg));
+    return held;
+}
+
+/* Lets go of each that is not NULL. rt->lock is not held. */
+static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) {
+    oclw__lock(&rt->lock);
+    for (size_t i = 0; i < count; i++)
+        if (helds[i] && --helds[i]->holds) helds[i] = NULL;
+    oclw__unlock(&rt->lock);
+    for (size_t i = 0; i < count; i++) {
+        if (!helds[i]) continue;
+        if (oclw__arg_memory(&helds[i]->arg)) oclw__buffer_drop(oclw__arg_memory(&helds[i]->arg));
+        oclw__free(&rt->heap, helds[i]);
+    }
+}
+
+/* Replaces an argument with no allocation, if nothing that it holds on to changes. */
+static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                 const oclw_arg *arg) {
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    oclw__held *held = binding ? binding->held : NULL;
+    bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
+                oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
+    if (done) held->arg = *arg;
+    oclw__unlock(&rt->lock);
+    return done;
+}
+
+static oclw__binding *oclw__binding_add(oclw_runtime *rt, oclw__list *bindings, const char *name) {
+    size_t size = strlen(name) + 1;
+    oclw__binding *binding = (oclw__binding *)oclw__alloc(&rt->heap, 1, sizeof *binding + size);
+    if (!binding) return NULL;
+    binding->name = (const char *)memcpy(binding + 1, name, size);
+    oclw__list_add(bindings, &binding->link);
+    return binding;
+}
+
+/* With `owns`, the binding takes over the argument's buffer, and frees the one that it owned. */
+static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                     const oclw_arg *arg, bool owns) {
+    if (!owns && oclw__binding_update(rt, bindings, name, arg)) return OCLW_OK;
+    oclw__held *held = oclw__held_new(rt, arg);
+    oclw_buffer *disowned = NULL;
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = held ? oclw__binding_find(bindings, name) : NULL;
+    if (held && !binding) binding = oclw__binding_add(rt, bindings, name);
+    if (binding) {
+        oclw__held *old = binding->held;
+        binding->held = held;
+        held = old;
+        if (owns) disowned = binding->owned, binding->owned = oclw__arg_memory(arg);
+    }
+    oclw__unlock(&rt->lock);
+    oclw__held_drop(rt, &held, 1);
+    if (disowned) (void)oclw__buffer_free(disowned);
+    return binding ? OCLW_OK : oclw__fail_memory(rt, "a named argument");
+}
+
+static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
+    while (bindings->first) {
+        oclw__binding *binding = (oclw__binding *)bindings->first;
+        oclw__list_remove(bindings, &binding->link);
+        oclw__held_drop(rt, &binding->held, 1);
+        if (binding->owned) (void)oclw__buffer_free(binding->owned);
+        oclw__free(&rt->heap, binding);
+    }
+}
+
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    if (!name || arg.kind == OCLW__ARG_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
+                          name ? name : "", name ? "argument" : "name");
+    OCLW__TRY(oclw__arg_belongs(rt, &arg, __func__, name));
+    return oclw__binding_set(rt, &rt->bindings, name, &arg, false);
+}
+
+/* -- Kernels, and their instances on each device ------------------------------------------------
+ */
+
+#define OCLW__MAX_PARAMS 256
+
+typedef struct {
+    size_t global[3], local[3];
+    oclw__freedom freedom;
+} oclw__plan;
+
+/* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
+ * one layout in 32-bit and 64-bit processes. */
+typedef struct {
+    uint64_t launch; /* a hash of the launch that it was tried on */
+    uint64_t search; /* and of all that was asked */
+    uint64_t dims, local[3];
+    uint64_t shaped; /* nonzero unless that is what the range would get anyway */
+    double seconds, untuned_seconds;
+} oclw__winner;
+
+typedef struct oclw__instance {
+    oclw__slots slots; /* its lock guards new plans, the winner and `raw` too */
+    oclw_device *device;
+    cl_program program;
+    oclw_kernel_info info;
+    size_t alignment;
+    size_t automatic_count;
+    oclw__limits limits;
+    cl_kernel raw;
+
+    /* For the first ranges, as planning takes up to a microsecond. Once counted, one is fixed. */
+    oclw__plan plans[16];
+    oclw__atomic plan_count;
+
+    oclw__atomic tuned; /* spares other launches the lock */
+    oclw__winner winner;
+    struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
+    char *variant;               /* the options that set this one apart, or NULL */
+    struct oclw__instance *next; /* a chain of the variants that were made from it */
+} oclw__instance;
+
+typedef struct {
+    oclw__atomic ready;
+    oclw__instance *instance;
+} oclw__instance_cell;
+
+struct oclw_kernel {
+    oclw__link link; /* in program->kernels */
+    oclw_program *program;
+    const char *name;
+    oclw__list settings;        /* of oclw__binding */
+    oclw__instance_cell *cells; /* for each device; the first is filled from the start */
+};
+
+static const oclw__signature *oclw__signature_find(const oclw__build *build, const char *name) {
+    for (size_t low = 0, high = build->kernel_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = strcmp(name, build->kernels[middle].name);
+        if (!order) return &build->kernels[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return NULL;
+}
+
+static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *device,
+                                        const oclw__build *build, const char *name) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot find kernel \"%s\" in %s on %s: it has %s", name, program->name,
+                     device->info->name, build->kernel_count ? "" : "no kernels");
+    for (size_t i = 0; i < build->kernel_count; i++)
+        oclw__text_print(&text, "%s%s", i ? ", " : "", build->kernels[i].name);
+    return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
+}
+
+static cl_int oclw__instance_describe(oclw__instance *instance) {
+    oclw_kernel_info *info = &instance->info;
+    const oclw_device_info *device = instance->device->info;
+    const struct {
+        cl_kernel_work_group_info name;
+        size_t size;
+        void *value;
+    } queries[] = {
+        {CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &info->max_group_size},
+        {CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, sizeof(size_t), &info->group_size_multiple},
+        {CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof info->required_local, info->required_local},
+        {CL_KERNEL_LOCAL_MEM_SIZE, sizeof(cl_ulong), &info->local_memory},
+        {CL_KERNEL_PRIVATE_MEM_SIZE, sizeof(cl_ulong), &info->private_memory}};
+    for (size_t i = 0; i < OCLW__COUNT(queries); i++) {
+        cl_int error =
+            oclw__cl.GetKernelWorkGroupInfo(instance->slots.kernel, device->id, queries[i].name,
+                                            queries[i].size, queries[i].value, NULL);
+        if (error) return error;
+    }
+    /* A driver may leave out the dimensions that are 1. */
+    for (unsigned d = 1; d < 3; d++)
+        info->required_local[d] =
+            info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
+    /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
+    info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
+
+    oclw__limits *limits = &instance->limits;
+    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
+    for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
+    limits->units = OCLW__MAX(device->compute_units, 1);
+    limits->warp = info->group_size_multiple;
+    limits->cpu = device->type == OCLW_DEVICE_CPU;
+    limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+    return CL_SUCCESS;
+}
+
+/* Destroys its variants too. */
+static void oclw__instance_destroy(oclw__instance *instance) {
+    for (oclw__instance *next; instance; instance = next) {
+        oclw_device *device = instance->device;
+        next = instance->next;
+        oclw__lock(&device->lock);
+        oclw__list_remove(&device->slots, &instance->slots.link);
+        oclw__unlock(&device->lock);
+        if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
+        if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
+        oclw__mutex_destroy(&instance->slots.lock);
+        oclw__free(&device->rt->heap, instance->variant);
+        oclw__free(&device->rt->heap, instance);
+    }
+}
+
+static oclw__instance *oclw__instance_from(oclw_device *device, cl_program program,
+                                           const oclw__signature *signature) {
+    size_t count = signature->param_count;
+    oclw__instance *instance = (oclw__instance *)oclw__alloc(
+        &device->rt->heap, 1, sizeof *instance + count * sizeof(oclw__slot));
+    if (!instance) {
+        oclw__fail_memory(device->rt, "a kernel");
+        return NULL;
+    }
+    instance->device = device;
+    instance->program = program;
+    instance->info.name = signature->name;
+    instance->info.params = signature->params;
+    instance->info.param_count = instance->slots.count = count;
+    instance->info.may_cut = signature->may_cut;
+    instance->alignment = signature->alignment;
+    for (size_t i = 0; i < count; i++) instance->automatic_count += signature->params[i].automatic;
+    instance->slots.items = (oclw__slot *)(instance + 1);
+    oclw__mutex_init(&instance->slots.lock);
+    oclw__lock(&device->lock);
+    oclw__list_add(&device->slots, &instance->slots.link);
+    oclw__unlock(&device->lock);
+
+    cl_int error;
+    instance->slots.kernel = oclw__cl.CreateKernel(program, signature->name, &error);
+    if (!error) error = oclw__instance_describe(instance);
+    if (!error) return instance;
+    oclw__instance_destroy(instance);
+    (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", signature->name);
+    return NULL;
+}
+
+static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
+                                          const char *name) {
+    const oclw__build *build = NULL;
+    if (oclw__program_build(program, device, &build)) return NULL;
+    const oclw__signature *signature = oclw__signature_find(build, name);
+    if (signature && signature->param_count <= OCLW__MAX_PARAMS)
+        return oclw__instance_from(device, build->handle, signature);
+    if (signature)
+        (void)OCLW__FAIL(
+            program->rt, OCLW_ERROR_LIMIT,
+            "cannot use kernel \"%s\": it has %zu parameters, and oclw's limit is %d; gather "
+            "some in a struct",
+            name, signature->param_count, OCLW__MAX_PARAMS);
+    else
+        oclw__fail_no_kernel(program, device, build, name);
+    return NULL;
+}
+
+/* The instance for the program with more options; with none, `base` itself. */
+static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__instance *base,
+                                              const char *options) {
+    if (!*options) return base;
+    oclw__lock(&base->slots.lock);
+    oclw__instance *found = base->next;
+    while (found && strcmp(found->variant, options) != 0) found = found->next;
+    oclw__unlock(&base->slots.lock);
+    if (found || oclw__program_variant(program, options, &program)) return found;
+
+    found = oclw__instance_new(program, base->device, base->info.name);
+    if (!found) return NULL;
+    found->variant = oclw__copy_string(&program->rt->heap, options);
+    if (!found->variant) {
+        oclw__instance_destroy(found);
+        oclw__fail_memory(program->rt, "a variant of a kernel");
+        return NULL;
+    }
+    oclw__lock(&base->slots.lock);
+    found->next = base->next;
+    base->next = found;
+    oclw__unlock(&base->slots.lock);
+    return found;
+}
+
+static oclw_range oclw__winner_local(const oclw__winner *winner) {
+    oclw_range local = {(unsigned)winner->dims, {0, 0, 0}};
+    for (unsigned d = 0; d < 3; d++) local.size[d] = (size_t)winner->local[d];
+    return local;
+}
+
+/* Returns the winning instance, or NULL if there was no tuning. */
+static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
+    if (!oclw__atomic_get(&instance->tuned)) return NULL;
+    oclw__lock(&instance->slots.lock);
+    oclw__instance *best = instance->best;
+    *winner = instance->winner;
+    oclw__unlock(&instance->slots.lock);
+    return best;
+}
+
+static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
+                             const oclw__winner *winner) {
+    oclw__lock(&instance->slots.lock);
+    if (!instance->best) oclw__atomic_add(&instance->tuned, 1);
+    instance->winner = *winner;
+    instance->best = best;
+    oclw__unlock(&instance->slots.lock);
+}
+
+/* Takes up what an earlier run has tuned. Without it the kernel is only slower. */
+static void oclw__winner_load(oclw_program *program, oclw__instance *instance) {
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__winner winner;
+    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
+        note.size >= sizeof winner) {
+        memcpy(&winner, note.data, sizeof winner);
+        oclw__trial_begin();
+        oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
+        oclw__trial_end();
+        if (best) oclw__winner_set(instance, best, &winner);
+    }
+    oclw__text_free(&note);
+}
+
+static void oclw__winner_store(oclw_program *program, oclw__instance *instance,
+                               oclw__instance *best, const oclw__winner *winner) {
+    oclw__winner_set(instance, best, winner);
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__text_add(&note, winner, sizeof *winner);
+    oclw__text_print(&note, "%s", best->variant ? best->variant : "");
+    if (!note.failed)
+        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
+    oclw__text_free(&note);
+}
+
+static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
+    oclw__instance_cell *cell = &kernel->cells[device->index];
+    if (oclw__atomic_get(&cell->ready)) return cell->instance;
+
+    /* No lock is held through a build, so two threads may both make one. */
+    oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
+    if (!made) return NULL;
+    oclw__winner_load(kernel->program, made);
+    oclw__lock(&kernel->program->kernels_lock);
+    if (!cell->instance) {
+        cell->instance = made;
+        oclw__atomic_add(&cell->ready, 1);
+    }
+    oclw__unlock(&kernel->program->kernels_lock);
+    if (made != cell->instance) oclw__instance_destroy(made);
+    return cell->instance;
+}
+
+static void oclw__kernel_destroy(oclw_kernel *kernel) {
+    oclw_runtime *rt = kernel->program->rt;
+    for (size_t i = 0; i < rt->device_count; i++) oclw__instance_destroy(kernel->cells[i].instance);
+    oclw__bindings_free(rt, &kernel->settings);
+    oclw__free(&rt->heap, kernel);
+}
+
+/* Adds `made`, if any, unless the program has a kernel of that name already. */
+static oclw_kernel *oclw__kernel_find(oclw_program *program, const char *name, oclw_kernel *made) {
+    oclw__lock(&program->kernels_lock);
+    oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
+    while (kernel && strcmp(kernel->name, name) != 0) kernel = (oclw_kernel *)kernel->link.next;
+    if (!kernel && made) oclw__list_add(&program->kernels, &(kernel = made)->link);
+    oclw__unlock(&program->kernels_lock);
+    return kernel;
+}
+
+OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name) {
+    if (OCLW__ENTER(program)) return NULL;
+    oclw_runtime *rt = program->rt;
+    if (!name) name = "";
+    oclw_kernel *kernel = oclw__kernel_find(program, name, NULL);
+    if (kernel) return kernel;
+
+    size_t size = sizeof *kernel + rt->device_count * sizeof(oclw__instance_cell);
+    oclw_kernel *made = (oclw_kernel *)oclw__alloc(&rt->heap, 1, size);
+    if (!made) {
+        oclw__fail_memory(rt, "a kernel");
+        return NULL;
+    }
+    made->program = program;
+    made->name = name;
+    made->cells = (oclw__instance_cell *)(made + 1);
+    if (oclw__kernel_instance(made, rt->devices)) {
+        made->name = made->cells[0].instance->info.name;
+        kernel = oclw__kernel_find(program, name, made);
+    }
+    if (kernel != made) oclw__kernel_destroy(made);
+    return kernel;
+}
+
+OCLW_API size_t oclw_program_kernel_count(oclw_program *program) {
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
+        return 0;
+    return build->kernel_count;
+}
+
+OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index) {
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
+        return NULL;
+    if (index < build->kernel_count)
+        return oclw_program_kernel(program, build->kernels[index].name);
+    (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",
+                     index, program->name, build->kernel_count);
+    return NULL;
+}
+
+OCLW_API void oclw_program_free(oclw_program *program) {
+    if (OCLW__ENTER(program)) return;
+    while (program->kernels.first) {
+        oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
+        oclw__list_remove(&program->kernels, &kernel->link);
+        oclw__kernel_destroy(kernel);
+    }
+    oclw__program_destroy(program);
+}
+
+static oclw__instance *oclw__instance_on(oclw_kernel *kernel, oclw_device *device) {
+    return oclw__device_or_default(kernel->program->rt, &device)
+               ? NULL
+               : oclw__kernel_instance(kernel, device);
+}
+
+OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device) {
+    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    return instance ? &instance->info : NULL;
+}
+
+OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
+    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    if (!instance) return NULL;
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&instance->slots.lock);
+    if (!instance->raw)
+        instance->raw = oclw__cl.CreateKernel(instance->program, kernel->name, &error);
+    cl_kernel raw = instance->raw;
+    oclw__unlock(&instance->slots.lock);
+    if (error) (void)OCLW__FAIL_CL(instance->device, error, "create kernel \"%s\"", kernel->name);
+    return raw;
+}
+
+/* -- Arguments by name, and gathering all those of one launch -----------------------------------
+ */
+
+static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *kernel) {
+    const char *separator = "";
+    oclw__text_print(text, "(");
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        if (kernel->params[i].automatic) continue;
+        oclw__text_print(text, "%s%s", separator, kernel->params[i].name);
+        separator = ", ";
+    }
+    oclw__text_print(text, ")");
+}
+
+static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size_t *index) {
+    const oclw_kernel_info *info = &kernel->cells[0].instance->info;
+    oclw_runtime *rt = kernel->program->rt;
+    size_t i = name && *name ? 0 : info->param_count;
+    while (i < info->param_count && strcmp(info->params[i].name, name) != 0) i++;
+    *index = i;
+    if (i < info->param_count && !info->params[i].automatic) return OCLW_OK;
+    if (i < info->param_count)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
+                          "cannot set \"%s\" of kernel \"%s\": it is AUTOMATIC; use oclw_bind",
+                          name, info->name);
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot find parameter \"%s\" of kernel \"%s\": it has ",
+                     name ? name : "", info->name);
+    oclw__print_param_names(&text, info);
+    return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
+}
+
+/* In a plain launch, the range is one part. */
+static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, uint64_t count,
+                                         oclw_arg *number) {
+    if (arg->kind != OCLW__ARG_PART_OFFSET && arg->kind != OCLW__ARG_PART_COUNT) return arg;
+    *number =
+        oclw_arg_number(OCLW_TYPE_ULONG, 1, arg->kind == OCLW__ARG_PART_OFFSET ? &offset : &count);
+    return number;
+}
+
+static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
+                                    bool owns) {
+    oclw__instance *first = kernel->cells[0].instance;
+    size_t index;
+    oclw_arg number;
+    oclw__value value;
+    OCLW__TRY(oclw__param_index(kernel, name, &index));
+    OCLW__TRY(oclw__arg_check(first->device, &first->info, index,
+                              oclw__arg_in_part(arg, 0, 0, &number), &value));
+    return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
+}
+
+OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(kernel));
+    return oclw__kernel_set(kernel, name, &arg, false);
+}
+
+OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
+    oclw_buffer *buffer = OCLW__ENTER(kernel) ? NULL : oclw_buffer_alloc(kernel->program->rt, size);
+    if (!buffer) return NULL;
+    oclw_arg arg = oclw_arg_buffer(buffer);
+    buffer->owned = true;
+    if (!oclw_buffer_label(buffer, name) && !oclw__kernel_set(kernel, name, &arg, true))
+        return buffer;
+    (void)oclw__buffer_free(buffer);
+    return NULL;
+}
+
+OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) {
+    size_t index;
+    if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(&kernel->settings, name);
+    bool is_buffer = binding && binding->held->arg.kind == OCLW__ARG_BUFFER;
+    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&binding->held->arg) : NULL;
+    oclw__unlock(&rt->lock);
+    if (buffer && oclw__buffer_is_open(buffer)) return buffer;
+    (void)OCLW__FAIL(
+        rt, OCLW_ERROR_ARGUMENT,
+        "cannot get the buffer for \"%s\" of kernel \"%s\": %s; call oclw_kernel_alloc or "
+        "oclw_kernel_set",
+        name, kernel->name, buffer ? "it has been freed" : "none is set");
+    return NULL;
+}
+
+/* One argument for each parameter: passed, set or bound. */
+typedef struct {
+    const oclw_kernel_info *kernel;
+    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
+    oclw__held *helds[OCLW__MAX_PARAMS];
+    size_t held_count;
+} oclw__arguments;
+
+/* Takes what there is, and must be followed by oclw__arguments_drop. */
+static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                   const oclw__instance *instance, oclw_args args) {
+    oclw_runtime *rt = kernel->program->rt;
+    const oclw_kernel_info *info = all->kernel = &instance->info;
+    bool looks_up = !args.count || instance->automatic_count;
+    size_t next = 0;
+    all->held_count = 0;
+    if (looks_up) oclw__lock(&rt->lock);
+    for (size_t i = 0; i < info->param_count; i++) {
+        const oclw_param_info *param = &info->params[i];
+        all->items[i] = NULL;
+        if (args.count && !param->automatic) {
+            if (args.items && next < args.count) all->items[i] = &args.items[next++];
+            continue;
+        }
+        oclw__binding *binding =
+            oclw__binding_find(param->automatic ? &rt->bindings : &kernel->settings, param->name);
+        if (!binding) continue;
+        binding->held->holds++;
+        all->helds[all->held_count++] = binding->held;
+        all->items[i] = &binding->held->arg;
+    }
+    if (looks_up) oclw__unlock(&rt->lock);
+}
+
+static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
+    if (all->held_count) oclw__held_drop(rt, all->helds, all->held_count);
+}
+
+static oclw_status oclw__arguments_complete(const oclw__arguments *all,
+                                            const oclw__instance *instance, oclw_args args) {
+    const oclw_kernel_info *info = all->kernel;
+    oclw_runtime *rt = instance->device->rt;
+    size_t wanted = info->param_count - instance->automatic_count;
+    if (args.count && args.count != wanted) {
+        oclw__text text = oclw__text_new(&oclw__malloc);
+        oclw__text_print(&text, "cannot launch kernel \"%s\" with %zu argument%s: it takes %zu ",
+                         info->name, args.count, args.count == 1 ? "" : "s", wanted);
+        oclw__print_param_names(&text, info);
+        return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
+    }
+    for (size_t i = 0; i < info->param_count; i++)
+        if (!all->items[i])
+            return OCLW__FAIL(
+                rt, OCLW_ERROR_ARGUMENT,
+                "cannot launch kernel \"%s\": parameter %zu, \"%s\", has no argument; %s",
+                info->name, i, info->params[i].name,
+                info->params[i].automatic ? "it is AUTOMATIC, so call oclw_bind"
+                                          : "pass it, or call oclw_kernel_set");
+    return OCLW_OK;
+}
+
+/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
+ * would pass off the old bytes as the result. */
+static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
+                            const oclw_runtime *rt) {
+    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
+    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
+    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
+    oclw__spoil(buffer);
+    oclw__lock(&owner->lock);
+    bool known = rt || owner->status;
+    oclw__unlock(&owner->lock);
+    if (!known) oclw__report(owner, "%s", oclw_error_message());
+}
+
+/* Marks what a launch that failed would have written, as far as that can be told. */
+static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
+    oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
+    const oclw__instance *first = kernel ? kernel->cells[0].instance : NULL;
+    bool matched = first && args.count == first->info.param_count - first->automatic_count;
+    for (size_t i = 0; !matched && args.items && i < args.count; i++)
+        oclw__arg_spoil(&args.items[i], NULL, rt);
+    if (!kernel) return;
+    oclw__arguments all;
+    oclw__arguments_gather(&all, kernel, first, args);
+    for (size_t i = 0; i < first->info.param_count; i++)
+        oclw__arg_spoil(all.items[i], &first->info.params[i], rt);
+    oclw__arguments_drop(&all, rt);
+}
+
+/* -- A launch's ranges, and the work-groups and variant that it gets --------------------------- */
+
+typedef struct {
+    oclw__instance *instance;
+    unsigned dims;
+    bool pad;
+    size_t items; /* as asked for, before any padding */
+    oclw__piece whole, piece;
+    oclw__value values[OCLW__MAX_PARAMS];
+} oclw__launch;
+
+#define OCLW__SIZE "%zu x %zu x %zu"
+#define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
+
+/* Checks the ranges against each other, and expands them. Without a local size, that stays zero. */
+static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_desc *desc,
+                                       oclw__launch *launch) {
+    oclw__piece *whole = &launch->whole;
+    oclw_runtime *rt = kernel->program->rt;
+    unsigned dims = desc->global.dims, local_dims = desc->local.dims,
+             offset_dims = desc->offset.dims;
+    OCLW__TRY(oclw__range_expand(rt, "the global range", &desc->global, 1, whole->global));
+    OCLW__TRY(
+        oclw__range_expand(rt, "the local range", &desc->local, local_dims ? 1 : 0, whole->local));
+    OCLW__TRY(oclw__range_expand(rt, "the offset", &desc->offset, 0, whole->offset));
+    const char *fault = NULL;
+    if (!dims) fault = "it has no global range; give one with oclw_1d, oclw_2d or oclw_3d";
+    if (local_dims && !oclw__product(whole->local)) fault = "its local size has a zero";
+    if (dims && ((local_dims && local_dims != dims) || (offset_dims && offset_dims != dims)))
+        fault = "its global range, local size and offset differ in their dims";
+    for (unsigned d = 0; d < dims; d++) /* Half, so that padding cannot overflow either. */
+        if ((whole->global[d] | whole->offset[d]) > SIZE_MAX / 2)
+            fault = "its range overflows; is a size negative?";
+    launch->dims = dims;
+    launch->pad = desc->pad;
+    launch->items = oclw__product(whole->global);
+    if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
+    return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
+                              fault)
+                 : OCLW_OK;
+}
+
+static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
+    if (pad) return OCLW__MAY_PAD;
+    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
+                                                                       : OCLW__WHOLE_GROUPS;
+}
+
+/* The kernel's own limit is left to the driver, since NVIDIA's reports 256 and runs 1024. */
+static bool oclw__group_fits(const oclw__instance *instance, const size_t local[3]) {
+    const size_t *most = instance->limits.max_local;
+    return local[0] <= most[0] && local[1] <= most[1] && local[2] <= most[2] &&
+           oclw__product(local) <= instance->device->info->max_group_size;
+}
+
+/* NULL, or why the instance cannot run the range in such groups on any device. */
+static const char *oclw__group_fault(const oclw__launch *launch, const oclw__instance *instance,
+                                     const size_t local[3], bool may_be_ragged) {
+    const size_t *required = instance->info.required_local;
+    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
+        return "that is not its reqd_work_group_size; leave the local size out";
+    for (unsigned d = launch->dims; d < 3; d++)
+        if (local[d] > 1) return "the range has too few dimensions for that";
+    if (!may_be_ragged && !oclw__divides(local, launch->whole.global))
+        return "that does not divide the range; set .pad if the kernel checks its bounds";
+    return NULL;
+}
+
+/* The local size that the caller or the kernel insists on, or NULL. */
+static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
+    return whole->local[0]                    ? whole->local
+           : instance->info.required_local[0] ? instance->info.required_local
+                                              : NULL;
+}
+
+/* After this many ranges, a kernel's range counts as ever-changing. */
+#define OCLW__STEADY_RANGES 4
+
+static void oclw__plan_recall(oclw__instance *instance, oclw__piece *whole, oclw__freedom freedom) {
+    const size_t *global = whole->global;
+    size_t count = (size_t)oclw__atomic_get(&instance->plan_count);
+    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++) {
+        if (plan->global[0] != global[0] || plan->global[1] != global[1] ||
+            plan->global[2] != global[2] || plan->freedom != freedom)
+            continue;
+        memcpy(whole->local, plan->local, sizeof whole->local);
+        return;
+    }
+    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom};
+    oclw__plan_local(&instance->limits, global, freedom, count >= OCLW__STEADY_RANGES, made.local);
+    memcpy(whole->local, made.local, sizeof whole->local);
+    if (count == OCLW__COUNT(instance->plans)) return;
+    oclw__lock(&instance->slots.lock);
+    if (count == (size_t)oclw__atomic_get(&instance->plan_count)) {
+        instance->plans[count] = made;
+        oclw__atomic_add(&instance->plan_count, 1);
+    }
+    oclw__unlock(&instance->slots.lock);
+}
+
+/* Whether the instance can run the launch in groups that oclw has chosen. */
+static bool oclw__shape_works(const oclw__launch *launch, const oclw__instance *instance,
+                              const size_t shape[3]) {
+    bool may_be_ragged = oclw__freedom_of(instance, launch->pad) != OCLW__WHOLE_GROUPS;
+    return oclw__group_fits(instance, shape) &&
+           !oclw__group_fault(launch, instance, shape, may_be_ragged);
+}
+
+static bool oclw__within(const size_t shape[3], const size_t global[3]) {
+    return shape[0] <= global[0] && shape[1] <= global[1] && shape[2] <= global[2];
+}
+
+/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
+static uint64_t oclw__launch_hash(const oclw__launch *launch, const oclw__arguments *all) {
+    const oclw__piece *whole = &launch->whole;
+    uint64_t hash = oclw__mix(launch->dims * 2u + launch->pad);
+    for (unsigned d = 0; d < launch->dims; d++) {
+        hash = oclw__mix(hash + whole->global[d]);
+        hash = oclw__mix(hash + whole->local[d]);
+        hash = oclw__mix(hash + whole->offset[d]);
+    }
+    for (size_t i = 0; i < all->kernel->param_count; i++)
+        if (all->items[i]->kind == OCLW__ARG_LOCAL) hash = oclw__mix(hash + all->items[i]->size);
+    return hash;
+}
+
+/* Settles the instance and the local size by what a tuning found, or returns false.
+ *
+ * A winner is known to work only for the launch that it was tried on: elsewhere a variant may drop
+ * a remainder or run out of local memory, and a kernel may outgrow its arrays in other groups. All
+ * that carries over is a shape, to a kernel that cannot tell its groups apart. */
+static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments *all) {
+    oclw__winner winner;
+    oclw__instance *base = launch->instance, *best = oclw__winner_get(base, &winner);
+    if (!best) return false;
+    oclw_range tuned = oclw__winner_local(&winner);
+    bool carries_over = best == base && winner.shaped && base->info.may_cut &&
+                        !launch->whole.local[0] && tuned.dims == launch->dims &&
+                        oclw__within(tuned.size, launch->whole.global);
+    if (!carries_over && winner.launch != oclw__launch_hash(launch, all)) return false;
+    if (!oclw__shape_works(launch, best, tuned.size)) return false;
+    launch->instance = best;
+    memcpy(launch->whole.local, tuned.size, sizeof tuned.size);
+    return true;
+}
+
+#define OCLW__GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
+
+static oclw_status oclw__fixed_check(const oclw__launch *launch, const size_t fixed[3]) {
+    const oclw__instance *instance = launch->instance;
+    const oclw_device *device = instance->device;
+    const char *fault = oclw__group_fault(launch, instance, fixed, launch->pad);
+    if (fault)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__GROUPS ": %s", instance->info.name,
+                          OCLW__SIZE_ARGS(launch->whole.global), OCLW__SIZE_ARGS(fixed), fault);
+    if (oclw__group_fits(instance, fixed)) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      OCLW__GROUPS
+                      " on %s: its largest work-group has %zu items, within " OCLW__SIZE
+                      "; use a smaller local size",
+                      instance->info.name, OCLW__SIZE_ARGS(launch->whole.global),
+                      OCLW__SIZE_ARGS(fixed), device->info->name, device->info->max_group_size,
+                      OCLW__SIZE_ARGS(instance->limits.max_local));
+}
+
+/* Settles the local size as if nothing were tuned. */
+static oclw_status oclw__launch_plan(oclw__launch *launch) {
+    oclw__instance *instance = launch->instance;
+    oclw__piece *whole = &launch->whole;
+    const size_t *fixed = oclw__fixed_local(instance, whole);
+    if (fixed) {
+        memmove(whole->local, fixed, sizeof whole->local);
+        return oclw__fixed_check(launch, fixed);
+    }
+    oclw__plan_recall(instance, whole, oclw__freedom_of(instance, launch->pad));
+    return OCLW_OK;
+}
+
+/* -- Launching ----------------------------------------------------------------------------------
+ */
+
+/* Sets the arguments that differ from last time. The slots are locked. */
+static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
+    for (cl_uint i = 0; i < slots->count; i++) {
+        const oclw__value *value = &values[i];
+        oclw__slot *slot = &slots->items[i], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
+        if (value->bytes == &value->as)
+            wanted.bits = value->as.scalar.u64, wanted.size = value->size;
+        else if (!value->bytes)
+            wanted.bits = value->size, wanted.size = SIZE_MAX;
+        if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) continue;
+        slot->size = 0;
+        cl_int error = oclw__cl.SetKernelArg(slots->kernel, i, value->size, value->bytes);
+        if (error) return error;
+        *slot = wanted;
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int oclw__enqueue_piece(const void *what, const oclw__call *call) {
+    const oclw__launch *launch = (const oclw__launch *)what;
+    const oclw__piece *piece = &launch->piece;
+    oclw__slots *slots = &launch->instance->slots;
+    bool has_offset = piece->offset[0] || piece->offset[1] || piece->offset[2];
+    oclw__lock(&slots->lock);
+    cl_int error = oclw__set_values(slots, launch->values);
+    if (!error)
+        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
+                                              has_offset ? piece->offset : NULL, piece->global,
+                                              piece->local, OCLW__CALL_TAIL(call));
+    oclw__unlock(&slots->lock);
+    return error;
+}
+
+static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *command) {
+    oclw__piece *whole = &launch->whole;
+    unsigned ragged = 0;
+    for (unsigned d = 0; d < launch->dims; d++) {
+        size_t rest = whole->global[d] % whole->local[d];
+        if (rest && launch->pad) whole->global[d] += whole->local[d] - rest;
+        if (rest && !launch->pad) ragged |= 1u << d;
+    }
+    launch->piece = *whole;
+    for (unsigned edges = 0; edges <= ragged; edges++) {
+        if (ragged && !oclw__cut(&launch->instance->limits, whole, edges, &launch->piece)) continue;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_piece, launch);
+        if (error)
+            return OCLW__FAIL_CL(launch->instance->device, error,
+                                 "launch kernel \"%s\" in groups of " OCLW__SIZE,
+                                 launch->instance->info.name, OCLW__SIZE_ARGS(launch->piece.local));
+    }
+    return OCLW_OK;
+}
+
+static void oclw__launch_need(oclw__launch *launch, oclw__operation *op, size_t index,
+                              const oclw_arg *arg) {
+    const oclw_param_info *param = &launch->instance->info.params[index];
+    oclw_buffer *buffer = oclw__arg_memory(arg);
+    oclw__claim claim = oclw__claim_of(buffer, oclw__arg_access(arg, param));
+    if (param->write_only) claim.reads = false;
+    /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
+    size_t declared = param->alignment                     ? param->alignment
+                      : !strcmp(param->type_name, "void*") ? 1
+                                                           : 128;
+    if (arg->kind == OCLW__ARG_BUFFER)
+        claim.alignment = OCLW__MAX(declared, launch->instance->alignment);
+    oclw__operation_need(op, buffer, claim, param->name, &launch->values[index].as.mem);
+}
+
+/* Checks every argument, and lists the memory that they need. */
+static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation *op,
+                                          const oclw__arguments *all) {
+    oclw_device *device = launch->instance->device;
+    const oclw_kernel_info *info = &launch->instance->info;
+    cl_ulong local_memory = info->local_memory;
+    for (size_t i = 0; i < info->param_count; i++) {
+        oclw_arg number;
+        oclw__value *value = &launch->values[i];
+        const oclw_arg *arg =
+            oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
+        OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
+        if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
+            oclw__launch_need(launch, op, i, arg);
+        if (arg->kind == OCLW__ARG_SAMPLER)
+            OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, device, &value->as.sampler));
+        if (arg->kind == OCLW__ARG_LOCAL) local_memory += OCLW__MIN(arg->size, UINT32_MAX);
+    }
+    if (local_memory <= device->info->local_memory) return OCLW_OK;
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_LIMIT,
+        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
+        "limit is %llu; use smaller groups",
+        info->name, device->info->name, (unsigned long long)local_memory,
+        (unsigned long long)device->info->local_memory);
+}
+
+/* Runs a launch that has its instance, its ranges and, unless it is empty, its local size. */
+static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments *all,
+                                    const oclw_command_desc *desc) {
+    oclw_runtime *rt = launch->instance->device->rt;
+    oclw__need needs[OCLW__MAX_PARAMS];
+    oclw__claim claims[OCLW__MAX_PARAMS];
+    oclw__operation op = OCLW__ZERO;
+    op.needs = needs;
+    op.claims = claims;
+    op.heavy = launch->items >= 65536;
+    op.command.record.kind = OCLW_PROFILE_KERNEL;
+    op.command.record.name = launch->instance->info.name;
+    OCLW__TRY(oclw__launch_arguments(launch, &op, all));
+    if (!launch->items) return oclw__do_nothing(rt, desc);
+    oclw_status status = oclw__operation_begin(&op, rt, desc);
+    if (!status) status = oclw__launch_submit(launch, &op.command);
+    return oclw__operation_end(&op, status, desc->event);
+}
+
+/* Fills in what does not depend on the arguments, and the queue. */
+static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
+                                      const oclw_launch_desc *desc, oclw_queue **queue) {
+    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
+    *queue = desc->queue;
+    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
+    launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
+    return launch->instance ? OCLW_OK : oclw__failure();
+}
+
+static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
+                                       oclw_args args) {
+    oclw__launch launch;
+    oclw_command_desc command = {NULL, desc->wait, desc->wait_count, desc->event};
+    OCLW__TRY(oclw__launch_begin(&launch, kernel, desc, &command.queue));
+    oclw__arguments all;
+    oclw__arguments_gather(&all, kernel, launch.instance, args);
+    oclw_status status = oclw__arguments_complete(&all, launch.instance, args);
+    if (!status && launch.items && !oclw__launch_use_winner(&launch, &all))
+        status = oclw__launch_plan(&launch);
+    if (!status) status = oclw__launch_run(&launch, &all, &command);
+    oclw__arguments_drop(&all, kernel->program->rt);
+    return status;
+}
+
+OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc,
+                                 oclw_args args) {
+    static const oclw_launch_desc none = OCLW__ZERO;
+    if (!desc) desc = &none;
+    if (desc->event) *desc->event = NULL;
+    oclw_status status = OCLW__ENTER(kernel);
+    if (!status) status = oclw__launch_kernel(kernel, desc, args);
+    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    return status;
+}
+
+/* -- A test bench for one launch, on copies of what it writes -----------------------------------
+ */
+
+/* What stands in for an argument whose root the launch writes. Arguments that share a root share
+ * its clone, so they overlap as the originals do. */
+typedef struct {
+    oclw_buffer *original;   /* NULL if the argument is passed as it is */
+    oclw_buffer *clone;      /* of the whole root; only its first argument has it */
+    oclw_buffer *twin;       /* the same bytes of the clone: a slice, or for an image the clone */
+    unsigned char *expected; /* the untuned kernel's result, if it writes through this argument */
+} oclw__double;
+
+typedef struct {
+    oclw_runtime *rt;
+    oclw_command_desc on_queue; /* a profiling queue of its own */
+    oclw__arguments all;        /* point into `args` */
+    oclw_arg args[OCLW__MAX_PARAMS];
+    oclw__double doubles[OCLW__MAX_PARAMS];
+    size_t count;
+    bool host_clock; /* the device's has proved useless */
+} oclw__bench;
+
+static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
+    const oclw_arg *arg = all->items[index];
+    return oclw__arg_memory(arg) && oclw__arg_memory(arg)->size &&
+           oclw__arg_access(arg, &all->kernel->params[index]) != OCLW_READ;
+}
+
+static bool oclw__writes_root(const oclw__arguments *all, const oclw__root *root) {
+    for (size_t i = 0; i < all->kernel->param_count; i++)
+        if (oclw__writes_through(all, i) && oclw__arg_memory(all->items[i])->root == root)
+            return true;
+    return false;
+}
+
+static oclw_buffer *oclw__bench_clone(oclw__bench *bench, oclw__double *stand_in) {
+    const oclw__root *root = stand_in->original->root;
+    for (const oclw__double *other = bench->doubles; other < stand_in; other++)
+        if (other->clone && other->original->root == root) return other->clone;
+    oclw_image_desc image = root->image;
+    image.row_pitch = image.slice_pitch = 0;
+    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(bench->rt, &image))
+                                      : oclw_buffer_alloc(bench->rt, root->whole.size);
+    return stand_in->clone;
+}
+
+static oclw_status oclw__bench_refuse(oclw__bench *bench, size_t index, oclw_status status,
+                                      const char *why) {
+    const oclw_kernel_info *info = bench->all.kernel;
+    return OCLW__FAIL(bench->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+                      info->name, info->params[index].name, why);
+}
+
+static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__arguments *all,
+                                          size_t index) {
+    oclw_arg *arg = &bench->args[index];
+    oclw_buffer *buffer = oclw__arg_memory(arg);
+    if (!buffer || !buffer->size || !oclw__writes_root(all, buffer->root)) return OCLW_OK;
+    if (!oclw__buffer_is_open(buffer))
+        return oclw__bench_refuse(bench, index, OCLW_ERROR_ARGUMENT,
+                                  "it has been freed; set another");
+    if (buffer->root->kind == OCLW__SHARED)
+        return oclw__bench_refuse(bench, index, OCLW_ERROR_UNSUPPORTED,
+                                  "it is shared virtual memory that the kernel writes, and a copy "
+                                  "would still point into the original");
+    oclw__double *stand_in = &bench->doubles[index];
+    stand_in->original = buffer;
+    oclw_buffer *clone = oclw__bench_clone(bench, stand_in);
+    arg->object = stand_in->twin = !clone || arg->kind == OCLW__ARG_IMAGE
+                                       ? clone
+                                       : oclw_buffer_slice(clone, buffer->offset, buffer->size);
+    /* What the kernel leaves unwritten must be the same in every run. */
+    if (arg->access == OCLW_OVERWRITE) arg->access = OCLW_READ_WRITE;
+    return stand_in->twin ? OCLW_OK : oclw__failure();
+}
+
+/* `bench` is zeroed, and must be closed even if this fails. The arguments have been checked. */
+static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
+                                    const oclw__arguments *all) {
+    const oclw_queue_desc profiling = {true, false, "tuning"};
+    bench->rt = device->rt;
+    bench->all.kernel = all->kernel;
+    bench->count = all->kernel->param_count;
+    bench->on_queue.queue = oclw_queue_create(device, &profiling);
+    if (!bench->on_queue.queue) return oclw__failure();
+    for (size_t i = 0; i < bench->count; i++) {
+        bench->args[i] = *all->items[i];
+        bench->all.items[i] = &bench->args[i];
+        OCLW__TRY(oclw__bench_substitute(bench, all, i));
+    }
+    return OCLW_OK;
+}
+
+static void oclw__bench_close(oclw__bench *bench) {
+    for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
+        const oclw__double *stand_in = &bench->doubles[i];
+        if (stand_in->twin && stand_in->twin->views) (void)oclw__buffer_free(stand_in->twin);
+        if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
+        oclw__free(&bench->rt->heap, stand_in->expected);
+    }
+    if (bench->on_queue.queue) (void)oclw_queue_free(bench->on_queue.queue);
+}
+
+static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
+    oclw_rect rect = OCLW__ZERO;
+    if (!buffer->root->image.size.dims) rect.size = oclw_1d(buffer->size);
+    return rect;
+}
+
+static oclw_status oclw__bench_reset(oclw__bench *bench) {
+    for (const oclw__double *each = bench->doubles; each < bench->doubles + bench->count; each++) {
+        if (!each->twin) continue;
+        /* This lifts the mark that a refused candidate has left. */
+        if (each->clone) OCLW__TRY(oclw_buffer_discard(each->clone));
+        oclw_rect rect = oclw__whole_rect(each->twin);
+        OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", each->twin, each->original, &rect,
+                                  &bench->on_queue));
+    }
+    return OCLW_OK;
+}
+
+/* Runs the launch once on fresh copies, and times it. */
+static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
+    OCLW__TRY(oclw__bench_reset(bench));
+    if (bench->host_clock) OCLW__TRY(oclw__queue_wait(bench->on_queue.queue));
+    uint64_t began = oclw__now();
+    oclw_event *event = NULL;
+    oclw_event_times times = OCLW__ZERO;
+    oclw_command_desc timed = {bench->on_queue.queue, NULL, 0, &event};
+    oclw__piece whole = launch->whole;
+    oclw_status status = oclw__launch_run(launch, &bench->all, &timed);
+    launch->whole = whole;
+    if (status) return status;
+    status = oclw_event_profile(event, &times);
+    uint64_t spent = oclw__now() - began;
+    oclw__event_destroy(event);
+    /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
+     * the copies in its time, but is never the only one. */
+    if (!status && times.ended <= times.started + 1) bench->host_clock = true;
+    *seconds = (double)(bench->host_clock ? spent : times.ended - times.started) * 1e-9;
+    return status;
+}
+
+/* Downloads a twin into a new allocation, which is the caller's even if this fails. */
+static oclw_status oclw__bench_read(oclw__bench *bench, oclw_buffer *twin, unsigned char **bytes) {
+    oclw_rect rect = oclw__whole_rect(twin);
+    *bytes = OCLW__NEW(&bench->rt->heap, unsigned char, twin->size);
+    if (!*bytes) return oclw__fail_memory(bench->rt, "the results of a tuning");
+    return oclw__exchange("oclw_kernel_tune", twin, false, &rect, *bytes, NULL);
+}
+
+/* Takes the last run's results as the right ones. */
+static oclw_status oclw__bench_expect(oclw__bench *bench) {
+    for (size_t i = 0; i < bench->count; i++)
+        if (oclw__writes_through(&bench->all, i))
+            OCLW__TRY(oclw__bench_read(bench, bench->doubles[i].twin, &bench->doubles[i].expected));
+    return OCLW_OK;
+}
+
+static bool oclw__is_nan(double x) { return !(oclw__magnitude(x) >= 0); }
+
+static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
+                               const unsigned char *actual, size_t size, double tolerance) {
+    if (!memcmp(expected, actual, size)) return true;
+    if (!oclw__type_is_real(type)) return false;
+    size_t step = oclw__type_size(type);
+    double largest = 0, worst = 0;
+    for (size_t at = 0; at + step <= size; at += step) {
+        double a = oclw__number_read(type, expected + at).real,
+               b = oclw__number_read(type, actual + at).real;
+        if (oclw__magnitude(a) <= DBL_MAX) largest = OCLW__MAX(largest, oclw__magnitude(a));
+        if (!memcmp(expected + at, actual + at, step) || (oclw__is_nan(a) && oclw__is_nan(b)))
+            continue;
+        if (!(oclw__magnitude(a - b) <= DBL_MAX)) return false; /* NaN or infinite */
+        worst = OCLW__MAX(worst, oclw__magnitude(a - b));
+    }
+    size_t tail = size % step;
+    return worst <= tolerance * largest &&
+           !memcmp(expected + size - tail, actual + size - tail, tail);
+}
+
+static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
+    const oclw_image_desc *image = &buffer->root->image;
+    if (!image->size.dims) return param->type;
+    cl_channel_type channel = image->format.image_channel_data_type;
+    return channel == CL_FLOAT        ? OCLW_TYPE_FLOAT
+           : channel == CL_HALF_FLOAT ? OCLW_TYPE_HALF
+                                      : OCLW_TYPE_OTHER;
+}
+
+static bool oclw__bench_agrees(oclw__bench *bench, double tolerance) {
+    bool agrees = true;
+    for (size_t i = 0; agrees && i < bench->count; i++) {
+        const oclw__double *each = &bench->doubles[i];
+        if (!each->expected) continue;
+        unsigned char *actual = NULL;
+        oclw_type type = oclw__element_type(each->twin, &bench->all.kernel->params[i]);
+        agrees = !oclw__bench_read(bench, each->twin, &actual) &&
+                 oclw__close_enough(type, each->expected, actual, each->twin->size, tolerance);
+        oclw__free(&bench->rt->heap, actual);
+    }
+    return agrees;
+}
+
+/* -- Tuning: the search for the fastest local size and variant ----------------------------------
+ */
+
+#define OCLW__MAX_SHAPES 128
+
+typedef struct {
+    oclw_kernel *kernel;
+    const oclw_tune_desc *desc;
+    oclw__instance *base, *best;
+    oclw__piece asked; /* with a local size, only variants are compared */
+    bool takes_local_memory;
+    size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
+    oclw__winner winner;
+    oclw_tune_result result;
+    oclw__bench bench;
+    oclw__launch launch;
+} oclw__tuning;
+
+/* Powers of two. Where each costs a compile or there are three dimensions, fewer of them. */
+static void oclw__list_shapes(oclw__tuning *tuning) {
+    const oclw__limits *limits = &tuning->base->limits;
+    const size_t *global = tuning->asked.global;
+    unsigned dims = tuning->launch.dims;
+    size_t most =
+        OCLW__MIN(tuning->base->device->info->max_group_size, limits->cpu ? 4096u : 1024u);
+    size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
+    for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
+         size *= dims > 1 && limits->cpu ? 8 : 2)
+        for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
+            for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
+                size_t shape[3] = {x, y, size / x / y};
+                if (oclw__within(shape, global) && tuning->shape_count < OCLW__MAX_SHAPES)
+                    memcpy(tuning->shapes[tuning->shape_count++], shape, sizeof shape);
+            }
+}
+
+/* The least of a few runs, and of fewer if it is slow or clearly behind. */
+static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
+    double spent = 0;
+    for (int run = 0; run < 9 && (run < 2 || spent < 0.1); run++) {
+        double once = 0;
+        OCLW__TRY(oclw__bench_run(&tuning->bench, &tuning->launch, &once));
+        if (!run || once < *seconds) *seconds = once;
+        spent += once;
+        if (tuning->best && run && *seconds > 1.5 * tuning->winner.seconds) break;
+    }
+    return OCLW_OK;
+}
+
+/* Sets up the launch for a shape, or with NULL for the one that the instance would get anyway. */
+static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instance,
+                                    const size_t *shape) {
+    oclw__launch *launch = &tuning->launch;
+    launch->instance = instance;
+    launch->whole = tuning->asked;
+    if (!shape) return oclw__launch_plan(launch);
+    memcpy(launch->whole.local, shape, sizeof launch->whole.local);
+    return OCLW_OK;
+}
+
+/* Makes the launch that has just run the winner so far. */
+static void oclw__tuning_crown(oclw__tuning *tuning, double seconds, bool shaped) {
+    tuning->best = tuning->launch.instance;
+    tuning->winner.seconds = seconds;
+    tuning->winner.shaped = shaped;
+    tuning->winner.dims = tuning->launch.dims;
+    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->launch.whole.local[d];
+}
+
+/* Whether the candidate ran, and either is too slow to matter or gives the same results. */
+static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, const size_t *shape) {
+    double seconds = 0;
+    if (oclw__tuning_aim(tuning, instance, shape) || oclw__tuning_time(tuning, &seconds))
+        return false;
+    /* The margin keeps noise from unseating the default. */
+    bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
+    if ((wins || !shape) && !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance))
+        return false;
+    if (wins) oclw__tuning_crown(tuning, seconds, shape != NULL);
+    return true;
+}
+
+static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind == q->kind && p->access == q->access && p->write_only == q->write_only &&
+               p->automatic == q->automatic && !strcmp(p->name, q->name);
+    }
+    return same;
+}
+
+/* Whether every argument that fits one kernel fits the other. A pointer may change its type, as
+ * from float to float4. */
+static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = oclw__same_params(a, b);
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind != OCLW_PARAM_VALUE ||
+               (p->type == q->type && p->lanes == q->lanes && p->size == q->size);
+    }
+    return same;
+}
+
+/* A variant that does not build, or is another kernel, gives NULL. */
+static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
+    const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
+    oclw__trial_begin();
+    oclw__instance *instance =
+        oclw__instance_variant(tuning->kernel->program, tuning->base, options);
+    oclw__trial_end();
+    if (instance && oclw__interchangeable(&instance->info, &tuning->base->info)) return instance;
+    oclw__warn(tuning->bench.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+               tuning->kernel->name, options,
+               instance ? "its parameters differ" : oclw_error_message());
+    tuning->result.tried++;
+    tuning->result.rejected++;
+    return NULL;
+}
+
+/* Each variant in turn runs in its own groups, then in every shape. The program as it is comes
+ * first, and has had its own groups already. */
+static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
+    const oclw_progress *progress = &tuning->desc->progress;
+    size_t each = tuning->shape_count + 1, total = each * (tuning->desc->variant_count + 1);
+    oclw__instance *instance = tuning->base;
+    for (size_t done = 1;; done++) {
+        if (progress->report && !progress->report(done, total, progress->user))
+            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_CANCELLED,
+                              "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
+        if (done == total) return OCLW_OK;
+        const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
+        if (!shape) instance = oclw__tuning_variant(tuning, done / each - 1);
+        if (!instance || (shape && (instance->info.required_local[0] ||
+                                    !oclw__shape_works(&tuning->launch, instance, shape))))
+            continue;
+        long losses = oclw__atomic_get(&tuning->bench.rt->losses);
+        oclw__trial_begin();
+        tuning->result.tried++;
+        tuning->result.rejected += !oclw__tuning_try(tuning, instance, shape);
+        oclw__trial_end();
+        /* A refusal rules out one candidate, but a fault may have taken the device with it. */
+        if (losses != oclw__atomic_get(&tuning->bench.rt->losses))
+            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
+                              tuning->kernel->name, oclw_error_message());
+    }
+}
+
+static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__arguments *all) {
+    const oclw_launch_desc *launch = &tuning->desc->launch;
+    for (size_t i = 0; i < launch->wait_count; i++)
+        OCLW__TRY(launch->wait[i]
+                      ? oclw_event_wait(launch->wait[i])
+                      : oclw__fail_null_in(tuning->base->device->rt, "oclw_kernel_tune", "wait"));
+    OCLW__TRY(oclw__bench_open(&tuning->bench, tuning->base->device, all));
+    OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
+    OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
+    OCLW__TRY(oclw__bench_expect(&tuning->bench));
+    oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
+    tuning->result.tried = 1;
+    /* An oclw_local argument is sized for the groups as they are, so no variant may run in others.
+     */
+    if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
+    if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
+    OCLW__TRY(oclw__tuning_search(tuning));
+    oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
+    return OCLW_OK;
+}
+
+static uint64_t oclw__search_hash(const oclw_tune_desc *desc, uint64_t launch_hash) {
+    oclw__scalar tolerance;
+    tolerance.f64 = desc->tolerance;
+    uint64_t hash = oclw__mix(launch_hash + tolerance.u64);
+    for (size_t i = 0; i < desc->variant_count; i++) {
+        for (const char *c = desc->variants[i]; c && *c; c++)
+            hash = oclw__mix(hash + (unsigned char)*c);
+        hash = oclw__mix(hash + 256);
+    }
+    return hash;
+}
+
+static oclw_status oclw__tuning_check(oclw__tuning *tuning, const oclw__arguments *all) {
+    const oclw__instance *base = tuning->base;
+    const oclw_tune_desc *desc = tuning->desc;
+    const char *fault = NULL;
+    if (!tuning->launch.items) fault = "its range is empty";
+    if (desc->variant_count && !desc->variants) fault = "the list of variants is NULL";
+    if (desc->launch.wait_count && !desc->launch.wait) fault = "the list of events is NULL";
+    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
+        fault = "the tolerance must be finite, and 0 or more";
+    if (fault)
+        return OCLW__FAIL(base->device->rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s",
+                          tuning->kernel->name, fault);
+    for (size_t i = 0; i < base->info.param_count; i++) {
+        oclw_arg number;
+        const oclw_arg *arg = oclw__arg_in_part(all->items[i], 0, 0, &number);
+        OCLW__TRY(oclw__arg_check(base->device, &base->info, i, arg, &tuning->launch.values[i]));
+        if (arg->kind == OCLW__ARG_LOCAL) tuning->takes_local_memory = true;
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
+    OCLW__TRY(oclw__tuning_check(tuning, all));
+    uint64_t launch = oclw__launch_hash(&tuning->launch, all);
+    uint64_t search = oclw__search_hash(tuning->desc, launch);
+    tuning->best = oclw__winner_get(tuning->base, &tuning->winner);
+    if (tuning->best && tuning->winner.search == search && !tuning->desc->again) return OCLW_OK;
+    tuning->best = NULL;
+    tuning->winner.launch = launch;
+    tuning->winner.search = search;
+    oclw_status status = oclw__tuning_measure(tuning, all);
+    oclw__bench_close(&tuning->bench);
+    return status;
+}
+
+static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
+    oclw_queue *queue = NULL;
+    OCLW__TRY(oclw__launch_begin(&tuning->launch, tuning->kernel, &tuning->desc->launch, &queue));
+    tuning->base = tuning->launch.instance;
+    tuning->asked = tuning->launch.whole;
+    oclw__arguments all;
+    oclw__arguments_gather(&all, tuning->kernel, tuning->base, args);
+    oclw_status status = oclw__arguments_complete(&all, tuning->base, args);
+    if (!status) status = oclw__tuning_run(tuning, &all);
+    oclw__arguments_drop(&all, queue->device->rt);
+    if (status) return status;
+    tuning->result.local = oclw__winner_local(&tuning->winner);
+    tuning->result.variant = tuning->best->variant ? tuning->best->variant : "";
+    tuning->result.seconds = tuning->winner.seconds;
+    tuning->result.untuned_seconds = tuning->winner.untuned_seconds;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
+                                      oclw_args args, oclw_tune_result *result) {
+    static const oclw_tune_desc none = OCLW__ZERO;
+    static const oclw_tune_result nothing = {{0, {0, 0, 0}}, "", 0, 0, 0, 0};
+    if (!desc) desc = &none;
+    if (result) *result = nothing;
+    if (desc->launch.event) *desc->launch.event = NULL;
+    OCLW__TRY(OCLW__ENTER(kernel));
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__tuning *tuning = OCLW__NEW(&rt->heap, oclw__tuning, 1);
+    if (!tuning) return oclw__fail_memory(rt, "a tuning");
+    tuning->kernel = kernel;
+    tuning->desc = desc;
+    bool had_failed = oclw_error_status() != OCLW_OK;
+    oclw_status status = oclw__tune(tuning, args);
+    if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
+    if (!status && result) *result = tuning->result;
+    oclw__free(&rt->heap, tuning);
+    return status;
+}
+
+/* == Partitioned launches: one range in parts, on every device, inside a budget ================ */
+
+
+/* -- A partitioned launch in progress ------------------------------------------------------------
+ *
+ * Offsets and lengths count steps: indices of the range's last dimension. */
+
+/* Parts in flight on a device: one going up, one running and one coming down. */
+#define OCLW__PARTS_IN_FLIGHT 3
+
+/* A buffer that reaches the devices in pieces. Arguments that split it alike share one. */
+typedef struct {
+    oclw_buffer *buffer;
+    unsigned char *host;
+    size_t step, halo; /* with a step of 0, each piece is all of it */
+    oclw_access access;
+} oclw__split;
+
+typedef struct {
+    size_t offset, length;
+} oclw__part;
+
+/* An in-order queue that takes one part at a time through upload, kernel and download. */
+typedef struct {
+    oclw_queue *queue;
+    oclw_buffer *pieces[OCLW__MAX_PARAMS]; /* by split */
+    oclw_event *launched;
+    oclw__part part; /* empty once it is done */
+    uint64_t began;
+    size_t load; /* the worker's steps in flight when it began, or 0 if its time tells nothing */
+} oclw__lane;
+
+/* One device's share of the work. */
+typedef struct {
+    struct oclw__parts *job;
+    oclw_device *device;
+    bool peer;      /* of the first worker's kind */
+    size_t longest; /* part that its pieces hold; 0 if the device is too small to take part */
+    size_t lane_count;
+    oclw__lane lanes[OCLW__PARTS_IN_FLIGHT];
+    size_t begun, ended; /* parts, which take the lanes in turn */
+    oclw__thread thread;
+    bool called, running; /* a thread was asked for; there is one to join */
+
+    /* Guarded by the job's lock. */
+    size_t in_flight, last_length;
+    double pace; /* seconds a step; 0 until it has been measured */
+} oclw__worker;
+
+typedef struct oclw__parts {
+    oclw_runtime *rt;
+    oclw_kernel *kernel;
+    const oclw_parts_desc *desc;
+    oclw_launch_desc launch; /* of the whole range */
+    size_t total, items_a_step;
+    size_t grain; /* every part but the last is this times a power of two */
+    oclw__arguments all;
+    oclw__split splits[OCLW__MAX_PARAMS], *splits_end;
+    oclw__split *split_of[OCLW__MAX_PARAMS]; /* by parameter, or NULL */
+    oclw__worker *workers; /* the first has the best device, and the caller's thread */
+    oclw__worker *workers_end;
+    size_t reported;
+
+    oclw__mutex lock; /* guards the rest; never held through a call to a driver */
+    oclw__condition changed;
+    size_t next, done;
+    oclw_status status;  /* the first failure, which stops every worker */
+    oclw_device *failed; /* NULL if it was cancelled */
+    char *cause;
+} oclw__parts;
+
+/* -- Split buffers: which arguments may go in pieces, and the bytes of each piece -------------- */
+
+static oclw_buffer *oclw__memory_at(const oclw__parts *job, size_t index) {
+    return oclw__arg_memory(job->all.items[index]);
+}
+
+static oclw_access oclw__access_at(const oclw__parts *job, size_t index) {
+    return oclw__arg_access(job->all.items[index], &job->all.kernel->params[index]);
+}
+
+#define OCLW__REFUSE(job, index, status, format, ...)                                   \
+    OCLW__FAIL((job)->rt, status,                                                       \
+               "cannot launch kernel \"%s\" in parts: the argument for \"%s\" " format, \
+               (job)->kernel->name, (job)->all.kernel->params[index].name, __VA_ARGS__)
+
+/* Checks a buffer or image by itself. */
+static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
+    const oclw_arg *arg = job->all.items[index];
+    const oclw_buffer *buffer = oclw__arg_memory(arg);
+    bool written = buffer->size && oclw__access_at(job, index) != OCLW_READ;
+    const char *fault = NULL;
+    if (written && !arg->split)
+        fault = arg->kind == OCLW__ARG_IMAGE
+                    ? "is an image that is written, and images cannot be split; write a buffer"
+                    : "is written but not split; use oclw_split, or oclw_in if it is only read";
+    if (written && arg->halo) fault = "is written, so it can have no halo; write another buffer";
+    if (arg->split && !arg->size) fault = "is split with a step of 0; give the bytes of one step";
+    if (!oclw__buffer_is_open(buffer)) fault = "has been freed; set another";
+    if (fault) return OCLW__REFUSE(job, index, OCLW_ERROR_ARGUMENT, "%s", fault);
+    if (!arg->split || buffer->size / arg->size >= job->total) return OCLW_OK;
+    return OCLW__REFUSE(job, index, OCLW_ERROR_RANGE,
+                        "is too short: it has %zu bytes, and the range has %zu steps of %zu",
+                        buffer->size, job->total, arg->size);
+}
+
+static bool oclw__split_alike(const oclw_arg *a, const oclw_arg *b) {
+    const oclw_buffer *x = oclw__arg_memory(a), *y = oclw__arg_memory(b);
+    return a->split && b->split && a->size == b->size && a->halo == b->halo && x->root == y->root &&
+           x->offset == y->offset && x->size == y->size;
+}
+
+/* Finds whether an argument lies in a buffer that another writes. One part must not read what
+ * another writes, so they can share bytes only if they are split alike. */
+static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, bool *written) {
+    const oclw_buffer *a = oclw__memory_at(job, index);
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_buffer *b = oclw__memory_at(job, i);
+        if (!b || !b->size || b->root != a->root || oclw__access_at(job, i) == OCLW_READ) continue;
+        *written = true;
+        if (a->offset < b->offset + b->size && b->offset < a->offset + a->size &&
+            !oclw__split_alike(job->all.items[index], job->all.items[i]))
+            return OCLW__REFUSE(job, index, OCLW_ERROR_OVERLAP,
+                                "overlaps that for \"%s\", which is written; split both alike, "
+                                "with no halo, or pass a copy",
+                                job->all.kernel->params[i].name);
+    }
+    return OCLW_OK;
+}
+
+static void oclw__split_add(oclw__parts *job, size_t index) {
+    const oclw_arg *arg = job->all.items[index];
+    oclw_access access = oclw__access_at(job, index);
+    for (size_t i = 0; i < index; i++) {
+        if (!oclw__split_alike(arg, job->all.items[i])) continue;
+        oclw__split *shared = job->split_of[index] = job->split_of[i];
+        if (shared->access != access) shared->access = OCLW_READ_WRITE;
+        return;
+    }
+    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, access};
+    job->split_of[index] = job->splits_end++;
+    *job->split_of[index] = split;
+}
+
+/* Checks every argument, and lists the splits. */
+static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
+    size_t count = job->all.kernel->param_count;
+    for (size_t i = 0; i < count; i++) {
+        oclw_arg number;
+        oclw__value value;
+        const oclw_arg *arg =
+            oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
+        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg, &value));
+        if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
+    }
+    for (size_t i = 0; i < count; i++) {
+        bool written = false;
+        if (!oclw__memory_at(job, i) || !oclw__memory_at(job, i)->size) continue;
+        OCLW__TRY(oclw__split_neighbours(job, i, &written));
+        /* A slice that went whole would take along the bytes that parts are writing. */
+        if (job->all.items[i]->split || written) oclw__split_add(job, i);
+    }
+    return OCLW_OK;
+}
+
+/* Takes the split buffers to the host, where they stay. */
+static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
+    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
+        if (!oclw_buffer_host(split->buffer, split->access)) return oclw__failure();
+        oclw__buffer_pin(split->buffer, device);
+        /* Again, as a new pin counts as an up-to-date copy. */
+        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
+        if (!split->host) return oclw__failure();
+    }
+    return OCLW_OK;
+}
+
+/* The bytes of so many steps and a halo, as far as the buffer has them. */
+static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
+    size_t size = split->buffer->size, bytes = size;
+    if (split->step && steps <= SIZE_MAX - split->halo)
+        (void)oclw__mul_add(steps + split->halo, split->step, 0, &bytes);
+    return OCLW__MIN(bytes, size);
+}
+
+/* The size of a piece that holds any part of this length. */
+static size_t oclw__piece_size(const oclw__split *split, size_t length) {
+    return oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+}
+
+/* Where a part's piece starts on the host, and its size. */
+static unsigned char *oclw__piece_bytes(const oclw__split *split, oclw__part part, size_t *size) {
+    size_t start = (part.offset - OCLW__MIN(part.offset, split->halo)) * split->step;
+    *size = oclw__split_reach(split, part.offset + part.length) - start;
+    return split->host + start;
+}
+
+/* -- How long a device's parts are, and how many it has in flight ------------------------------ */
+
+/* Filling and draining the pipeline costs about two parts, so each device gets at least this many.
+ * Parts of more bytes than this would be no faster, and only hold memory. */
+#define OCLW__PARTS_WANTED 24
+#define OCLW__PART_BYTES (32 * OCLW__MIB)
+
+typedef struct {
+    uint64_t bytes, largest;
+} oclw__footprint;
+
+/* The pool rounds a size up by less than an eighth, or to a multiple of 256. */
+static void oclw__footprint_add(oclw__footprint *footprint, uint64_t size, size_t copies) {
+    footprint->bytes += copies * (size + OCLW__MAX(size / 8, 256));
+    footprint->largest = OCLW__MAX(footprint->largest, size);
+}
+
+/* Whether an argument is the first to bring all of its buffer to the device, as a slice does. */
+static bool oclw__goes_whole(const oclw__parts *job, size_t index) {
+    const oclw_buffer *buffer = oclw__memory_at(job, index);
+    if (!buffer || job->split_of[index]) return false;
+    for (size_t i = 0; i < index; i++) {
+        const oclw_buffer *earlier = oclw__memory_at(job, i);
+        if (earlier && !job->split_of[i] && earlier->root == buffer->root) return false;
+    }
+    return true;
+}
+
+static oclw__footprint oclw__footprint_of(oclw__parts *job, size_t length, size_t lanes) {
+    oclw__footprint footprint = OCLW__ZERO;
+    for (size_t i = 0; i < job->all.kernel->param_count; i++)
+        if (oclw__goes_whole(job, i))
+            oclw__footprint_add(&footprint, oclw__memory_at(job, i)->root->whole.size, 1);
+    for (oclw__split *split = job->splits; split < job->splits_end; split++)
+        oclw__footprint_add(&footprint, oclw__piece_size(split, length), lanes);
+    return footprint;
+}
+
+static uint64_t oclw__budget(const oclw__worker *worker) {
+    uint64_t given = worker->job->desc->budget, memory = worker->device->info->global_memory;
+    return given ? OCLW__MIN(given, memory) : memory / 2;
+}
+
+static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_t lanes) {
+    oclw__footprint footprint = oclw__footprint_of(worker->job, length, lanes);
+    return footprint.bytes <= oclw__budget(worker) &&
+           footprint.largest <= worker->device->info->max_allocation;
+}
+
+/* The longest length for a part that is within a limit, or else the shortest. Powers of two share
+ * pooled pieces and compiled shapes, and any local size that oclw picks divides them: so only the
+ * range's last part is ever padded. */
+static size_t oclw__length_within(const oclw__parts *job, size_t limit) {
+    return job->grain * oclw__power_of_two_within(limit / job->grain);
+}
+
+/* The length that is fastest, if memory is no object. */
+static size_t oclw__length_wanted(const oclw__worker *worker) {
+    oclw__parts *job = worker->job;
+    const oclw_device_info *info = worker->device->info;
+    size_t length = job->total / OCLW__PARTS_WANTED, peers = 0;
+    for (oclw__worker *other = job->workers; other < job->workers_end; other++)
+        peers += other->peer;
+    length /= OCLW__MAX(peers, 1);
+    for (oclw__split *split = job->splits; split < job->splits_end; split++)
+        if (split->step) length = OCLW__MIN(length, OCLW__PART_BYTES / split->step);
+    /* A part with fewer work-items than this would leave some of the device idle. */
+    size_t items = (size_t)info->compute_units * (info->type == OCLW_DEVICE_CPU ? 64 : 4096);
+    size_t filling = OCLW__MIN(items / job->items_a_step, job->total * 2 - 1);
+    return oclw__length_within(job, OCLW__MAX(length, filling));
+}
+
+/* Shortens the parts until they fit, and as a last resort gives up lanes. */
+static void oclw__budget_plan(oclw__worker *worker) {
+    size_t length = oclw__length_wanted(worker), lanes = OCLW__PARTS_IN_FLIGHT;
+    while (lanes && !oclw__budget_allows(worker, length, lanes)) {
+        if (length > worker->job->grain)
+            length /= 2;
+        else
+            lanes--;
+    }
+    worker->longest = lanes ? length : 0;
+    worker->lane_count = lanes;
+}
+
+static oclw_status oclw__fail_budget(const oclw__worker *worker) {
+    oclw__parts *job = worker->job;
+    const oclw_device_info *info = worker->device->info;
+    oclw__footprint least = oclw__footprint_of(job, job->grain, 1);
+    bool over = least.largest <= info->max_allocation;
+    return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
+                      "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with the "
+                      "buffers that go whole, needs %llu bytes%s is %llu; %ssplit more finely",
+                      job->kernel->name, info->name, job->grain, job->grain == 1 ? "" : "s",
+                      (unsigned long long)(over ? least.bytes : least.largest),
+                      over ? ", and the budget" : " in one piece, and the largest allocation",
+                      (unsigned long long)(over ? oclw__budget(worker) : info->max_allocation),
+                      over ? "raise it, or " : "");
+}
+
+/* -- Which device takes the next part ------------------------------------------------------------
+ *
+ * A part cannot be taken back, so a device gets one only if it should be done with it before its
+ * rivals are done with the rest. Peers are taken to be fast until they are measured. Any other
+ * device is taken to be slow, and works its way up from a tiny part. The job is locked throughout.
+ */
+
+/* Paces vary by this factor from part to part. */
+#define OCLW__PACE_MARGIN 1.5
+
+/* Seconds to allow a device that is no peer: for its context and a build, or once it has those, for
+ * compiling a new local size. PoCL takes about half of each. */
+#define OCLW__COLD_START 2.0
+#define OCLW__WARM_START 0.15
+
+static bool oclw__same_kind(const oclw_device_info *a, const oclw_device_info *b) {
+    return a->platform == b->platform && a->type == b->type &&
+           a->unified_memory == b->unified_memory;
+}
+
+/* The other devices that have been measured, and are not much slower than this one. */
+typedef struct {
+    double steps_a_second;
+    double backlog; /* their steps in flight, of which half are taken to be done */
+    bool faster;    /* one of them is */
+} oclw__rivals;
+
+static oclw__rivals oclw__rivals_of(const oclw__worker *worker) {
+    oclw__rivals rivals = OCLW__ZERO;
+    double pace = worker->pace > 0 ? worker->pace : DBL_MAX;
+    for (oclw__worker *other = worker->job->workers; other < worker->job->workers_end; other++) {
+        if (other == worker || other->pace <= 0 || other->pace / OCLW__PACE_MARGIN > pace) continue;
+        rivals.steps_a_second += 1 / other->pace;
+        rivals.backlog += (double)other->in_flight / 2;
+        rivals.faster = rivals.faster || other->pace < pace;
+    }
+    return rivals;
+}
+
+static double oclw__start_time(const oclw__worker *worker) {
+    if (worker->peer) return 0;
+    oclw__instance_cell *cell = &worker->job->kernel->cells[worker->device->index];
+    return oclw__atomic_get(&cell->ready) ? OCLW__WARM_START : OCLW__COLD_START;
+}
+
+/* How many times slower than its rivals a device may turn out to be. */
+static double oclw__feared_slowdown(const oclw__worker *worker) {
+    oclw_device_type best = worker->job->workers->device->info->type;
+    return worker->device->info->type == OCLW_DEVICE_CPU && best != OCLW_DEVICE_CPU ? 1000 : 16;
+}
+
+static bool oclw__in_time(const oclw__worker *worker, size_t length) {
+    const oclw__parts *job = worker->job;
+    oclw__rivals rivals = oclw__rivals_of(worker);
+    bool measured = worker->pace > 0;
+    if (!measured && (worker->peer || rivals.steps_a_second <= 0)) return worker->peer;
+    /* The fastest device never stays idle, so the job always advances. */
+    if (rivals.steps_a_second <= 0 || (!rivals.faster && !worker->in_flight)) return true;
+    double pace = measured ? worker->pace : oclw__feared_slowdown(worker) / rivals.steps_a_second;
+    double own = (double)(worker->in_flight + length) * pace * OCLW__PACE_MARGIN;
+    double rest = (double)(job->total - job->next - length) + rivals.backlog;
+    return oclw__start_time(worker) + own <= rest / rivals.steps_a_second;
+}
+
+/* The length of the part that a worker should begin now, or 0. */
+static size_t oclw__next_length(const oclw__worker *worker) {
+    const oclw__parts *job = worker->job;
+    size_t left = job->total - job->next, length = worker->longest;
+    size_t lanes = worker == job->workers || worker->pace > 0 ? worker->lane_count : 1;
+    if (job->status || worker->begun - worker->ended >= lanes) return 0;
+    if (!worker->peer) {
+        size_t limit = worker->last_length ? worker->last_length * 8 : job->total >> 16;
+        length = OCLW__MIN(length, oclw__length_within(job, limit));
+    }
+    /* Shorter parts are less efficient: they are only for a device that would have none. */
+    size_t shortest = worker->peer || worker->in_flight ? length : job->grain;
+    for (; length && length >= shortest; length /= 2)
+        if (oclw__in_time(worker, OCLW__MIN(length, left))) return OCLW__MIN(length, left);
+    return 0;
+}
+
+static oclw__lane *oclw__part_begin(oclw__worker *worker, size_t length) {
+    oclw__lane *lane = &worker->lanes[worker->begun++ % worker->lane_count];
+    lane->part.offset = worker->job->next;
+    lane->part.length = worker->last_length = length;
+    worker->job->next += length;
+    worker->in_flight += length;
+    lane->began = oclw__now();
+    lane->load = worker->ended ? worker->in_flight : 0; /* The first ones wait for compilers. */
+    return lane;
+}
+
+/* A part takes as long as all that was in flight when it began, whether the driver runs commands in
+ * the background or inside the calls. */
+static void oclw__part_end(oclw__worker *worker, oclw__lane *lane) {
+    if (lane->load) worker->pace = (double)(oclw__now() - lane->began) * 1e-9 / (double)lane->load;
+    worker->ended++;
+    worker->in_flight -= lane->part.length;
+    worker->job->done += lane->part.length;
+    lane->part.length = 0;
+}
+
+/* -- Taking one part through a device: upload, kernel and download ----------------------------- */
+
+/* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
+ * and the pool the pieces. */
+static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
+    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {OCLW__DEFAULT, OCLW__SECOND_LANE,
+                                                                  OCLW__THIRD_LANE};
+    oclw__parts *job = worker->job;
+    lane->queue = oclw__own_queue(worker->device, roles[lane - worker->lanes]);
+    if (!lane->queue) return oclw__failure();
+    for (size_t i = 0; job->splits + i < job->splits_end; i++) {
+        size_t size = oclw__piece_size(&job->splits[i], worker->longest);
+        lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
+        if (!lane->pieces[i]) return oclw__failure();
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool upload) {
+    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    for (size_t i = 0; job->splits + i < job->splits_end; i++) {
+        if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
+        size_t size;
+        unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
+        OCLW__TRY(upload ? oclw_buffer_write_async(lane->pieces[i], 0, size, bytes, &on_lane)
+                         : oclw_buffer_read_async(lane->pieces[i], 0, size, bytes, &on_lane));
+    }
+    return OCLW_OK;
+}
+
+/* The job's arguments with a part's pieces and numbers, for which `room` has a place each. */
+static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
+                                 oclw__arguments *all, oclw_arg *room) {
+    all->kernel = job->all.kernel;
+    all->held_count = 0;
+    for (size_t i = 0; i < all->kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        all->items[i] = oclw__arg_in_part(arg, lane->part.offset, lane->part.length, &room[i]);
+        if (!job->split_of[i]) continue;
+        oclw_buffer *piece = lane->pieces[job->split_of[i] - job->splits];
+        room[i] = oclw__make_arg(OCLW__ARG_BUFFER, piece, oclw__access_at(job, i), 0);
+        all->items[i] = &room[i];
+    }
+}
+
+/* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
+static oclw_status oclw__lane_launch(const oclw__parts *job, oclw__lane *lane) {
+    oclw_launch_desc desc = job->launch;
+    desc.global.size[desc.global.dims - 1] = lane->part.length;
+    desc.queue = lane->queue;
+    oclw__launch launch;
+    oclw_command_desc command = {NULL, NULL, 0, &lane->launched};
+    OCLW__TRY(oclw__launch_begin(&launch, job->kernel, &desc, &command.queue));
+    if (!oclw__same_params(&launch.instance->info, job->all.kernel))
+        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                          "it has other parameters there; leave that device out");
+    oclw__arguments all;
+    oclw_arg room[OCLW__MAX_PARAMS];
+    oclw__lane_arguments(job, lane, &all, room);
+    if (!oclw__launch_use_winner(&launch, &all)) OCLW__TRY(oclw__launch_plan(&launch));
+    return oclw__launch_run(&launch, &all, &command);
+}
+
+static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
+    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
+    OCLW__TRY(oclw__lane_launch(worker->job, lane));
+    return oclw__lane_transfer(worker->job, lane, false);
+}
+
+static oclw_status oclw__lane_wait(oclw__lane *lane) {
+    oclw_status status = oclw_queue_wait(lane->queue);
+    if (!lane->launched) return status;
+    /* A queue reports a failure once, perhaps to another thread's wait. The event keeps it. */
+    if (!status) status = oclw_event_wait(lane->launched);
+    (void)oclw_event_free(lane->launched);
+    lane->launched = NULL;
+    return status;
+}
+
+/* Afterwards no command uses the host's arrays. The result of each part is known by now. */
+static void oclw__lane_close(oclw__lane *lane) {
+    if (!lane->queue) return;
+    if (lane->part.length) (void)oclw__lane_wait(lane);
+    for (size_t i = 0; i < OCLW__COUNT(lane->pieces) && lane->pieces[i]; i++)
+        (void)oclw_buffer_free(lane->pieces[i]);
+}
+
+/* -- The workers, and the call that runs them -----------------------------------------------------
+ *
+ * The caller's thread drives the best device, and between its parts reports progress and starts a
+ * thread for each other device that has become worth it. A short job so pays for none. */
+
+/* Keeps the first failure, with this thread's message if it is a device's. The job is locked. */
+static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *device) {
+    if (job->status) return;
+    job->status = status;
+    job->failed = device;
+    if (device) job->cause = oclw__copy_string(&job->rt->heap, oclw_error_message());
+    oclw__condition_wake(&job->changed);
+}
+
+/* Begins a part of this length, or with 0 waits for the oldest. The job is locked before and after.
+ */
+static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
+    oclw__parts *job = worker->job;
+    oclw__lane *lane = length ? oclw__part_begin(worker, length)
+                              : &worker->lanes[worker->ended % worker->lane_count];
+    oclw__unlock(&job->lock);
+    oclw__trial_begin(); /* The call reports one failure, once it knows what is not done. */
+    oclw_status status = length ? oclw__lane_submit(worker, lane) : oclw__lane_wait(lane);
+    oclw__trial_end();
+    oclw__lock(&job->lock);
+    if (status) oclw__parts_stop(job, status, worker->device);
+    if (!status && !length) oclw__part_end(worker, lane);
+    oclw__condition_wake(&job->changed);
+    return status;
+}
+
+static void oclw__worker_run(void *argument);
+
+/* The job is locked before and after. */
+static void oclw__parts_supervise(oclw__parts *job) {
+    const oclw_progress *progress = &job->desc->progress;
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++) {
+        if (worker == job->workers || worker->called || !oclw__next_length(worker)) continue;
+        worker->called = true; /* If there is no thread to be had, the others do its share. */
+        worker->running = oclw__thread_start(&worker->thread, oclw__worker_run, worker);
+    }
+    while (progress->report && !job->status && job->reported < job->done) {
+        job->reported = job->done;
+        oclw__unlock(&job->lock);
+        bool go_on = progress->report(job->reported, job->total, progress->user);
+        oclw__lock(&job->lock);
+        if (!go_on) oclw__parts_stop(job, OCLW_ERROR_CANCELLED, NULL);
+    }
+}
+
+static void oclw__worker_run(void *argument) {
+    oclw__worker *worker = (oclw__worker *)argument;
+    oclw__parts *job = worker->job;
+    bool supervises = worker == job->workers;
+    oclw__lock(&job->lock);
+    for (oclw_status status = OCLW_OK; !status;) {
+        if (supervises) oclw__parts_supervise(job);
+        size_t length = oclw__next_length(worker);
+        if (length || worker->in_flight)
+            status = oclw__worker_advance(worker, length);
+        else if (job->status || (supervises ? job->done : job->next) == job->total)
+            break;
+        else
+            oclw__condition_wait(&job->changed, &job->lock);
+    }
+    oclw__unlock(&job->lock);
+    oclw__trial_begin();
+    for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(&worker->lanes[i]);
+    oclw__trial_end();
+}
+
+/* The first part from `offset` on that is not done: one left in a lane, or all that was not begun.
+ */
+static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
+    oclw__part first = {job->next, offset <= job->next ? job->total - job->next : 0};
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        for (size_t i = 0; i < worker->lane_count; i++) {
+            oclw__part part = worker->lanes[i].part;
+            if (part.length && part.offset >= offset && part.offset < first.offset) first = part;
+        }
+    return first;
+}
+
+static void oclw__print_undone(oclw__text *text, const oclw__parts *job) {
+    const char *separator = "";
+    for (oclw__part part = oclw__part_undone(job, 0); part.length; separator = ", ") {
+        size_t first = part.offset, end = first;
+        for (; part.length && part.offset == end; part = oclw__part_undone(job, end))
+            end += part.length;
+        oclw__text_print(text, "%s%zu to %zu", separator, first, end - 1);
+    }
+    if (!*separator) oclw__text_print(text, "none");
+}
+
+static oclw_status oclw__parts_fail(const oclw__parts *job) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
+                     job->kernel->name, job->total);
+    oclw__print_undone(&text, job);
+    if (job->failed)
+        oclw__text_print(&text, "): device %zu, %s, failed: %s", job->failed->index,
+                         job->failed->info->name,
+                         job->cause ? job->cause : oclw_status_text(job->status));
+    else
+        oclw__text_print(&text, "): the progress callback cancelled it");
+    return oclw__fail_text(job->rt, job->status, &text);
+}
+
+static oclw_status oclw__parts_run(oclw__parts *job) {
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__budget_plan(worker);
+    if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    OCLW__TRY(oclw__splits_take(job, job->workers->device));
+    oclw__worker_run(job->workers);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        if (worker->running) oclw__thread_join(&worker->thread);
+    return job->status ? oclw__parts_fail(job) : OCLW_OK;
+}
+
+static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *device) {
+    for (size_t i = 0; i < desc->device_count; i++)
+        if (desc->devices[i] == device) return true;
+    return !desc->device_count;
+}
+
+/* Makes a worker for each device, best first, however the caller has listed them. */
+static oclw_status oclw__parts_staff(oclw__parts *job) {
+    oclw_runtime *rt = job->rt;
+    const oclw_parts_desc *desc = job->desc;
+    if (desc->device_count && !desc->devices)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot launch on %zu devices: the list is NULL",
+                          desc->device_count);
+    for (size_t i = 0; i < desc->device_count; i++) {
+        if (!desc->devices[i]) return oclw__fail_null_in(rt, "oclw_launch_parts", "devices");
+        if (desc->devices[i]->rt != rt) return oclw__fail_foreign(rt, "a device");
+    }
+    job->workers = job->workers_end = OCLW__NEW(&rt->heap, oclw__worker, rt->device_count);
+    if (!job->workers) return oclw__fail_memory(rt, "the workers of a partitioned launch");
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (!oclw__parts_uses(desc, device)) continue;
+        oclw__worker *worker = job->workers_end++;
+        worker->job = job;
+        worker->device = device;
+        worker->peer = oclw__same_kind(device->info, job->workers->device->info);
+    }
+    return OCLW_OK;
+}
+
+/* Checks the range as a plain launch on the best device would, and finds its steps. */
+static oclw_status oclw__parts_measure(oclw__parts *job, oclw__launch *plain) {
+    oclw_launch_desc *desc = &job->launch;
+    desc->global = job->desc->global;
+    desc->local = job->desc->local;
+    desc->pad = job->desc->pad;
+    desc->queue = oclw_device_queue(job->workers->device);
+    if (!desc->queue) return oclw__failure();
+    OCLW__TRY(oclw__launch_begin(plain, job->kernel, desc, &desc->queue));
+    size_t items = oclw__product(plain->whole.global), last = plain->dims - 1;
+    job->grain = 1;
+    if (!items) return OCLW_OK;
+    job->total = plain->whole.global[last];
+    job->items_a_step = items / job->total;
+    if (!oclw__fixed_local(plain->instance, &plain->whole)) return OCLW_OK;
+    OCLW__TRY(oclw__launch_plan(plain));
+    desc->local.dims = plain->dims;
+    memcpy(desc->local.size, plain->whole.local, sizeof desc->local.size);
+    job->grain = plain->whole.local[last];
+    return OCLW_OK;
+}
+
+static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
+    oclw__launch plain;
+    OCLW__TRY(oclw__parts_staff(job));
+    OCLW__TRY(oclw__parts_measure(job, &plain));
+    oclw__arguments_gather(&job->all, job->kernel, plain.instance, args);
+    oclw_status status = oclw__arguments_complete(&job->all, plain.instance, args);
+    if (!status) status = oclw__splits_find(job, job->workers->device);
+    if (!status && job->total) status = oclw__parts_run(job);
+    oclw__arguments_drop(&job->all, job->rt);
+    return status;
+}
+
+static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
+                                      oclw_args args) {
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__parts *job = OCLW__NEW(&rt->heap, oclw__parts, 1);
+    if (!job) return oclw__fail_memory(rt, "a partitioned launch");
+    job->rt = rt;
+    job->kernel = kernel;
+    job->desc = desc;
+    job->splits_end = job->splits;
+    oclw__mutex_init(&job->lock);
+    oclw__condition_init(&job->changed);
+    oclw_status status = oclw__parts_launch(job, args);
+    oclw__condition_destroy(&job->changed);
+    oclw__mutex_destroy(&job->lock);
+    oclw__free(&rt->heap, job->cause);
+    oclw__free(&rt->heap, job->workers);
+    oclw__free(&rt->heap, job);
+    return status;
+}
+
+OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
+                                       oclw_args args) {
+    static const oclw_parts_desc none = OCLW__ZERO;
+    oclw_status status = OCLW__ENTER(kernel);
+    if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
+    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    return status;
+}
+
+/* == The runtime: opening, waiting and closing ================================================= */
+
+static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oclw_queue *)) {
+    oclw_status status = OCLW_OK;
+    for (size_t i = 0; i < rt->device_count; i++)
+        status = oclw__first(status, oclw__each_queue(&rt->devices[i], visit));
+    return status;
+}
+
+/* A driver may run a callback some time after the wait for its event has returned, or for a failed
+ * command never. Returns whether all have run. */
+static bool oclw__await_callbacks(oclw_runtime *rt) {
+    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
+    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
+    return !oclw__atomic_get(&rt->callbacks);
+}
+
+/* Nothing runs any more. */
+static void oclw__destroy_objects(oclw_runtime *rt) {
+    while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    oclw__bindings_free(rt, &rt->bindings);
+    while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
+    while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
+    while (rt->events.first) oclw__event_destroy((oclw_event *)rt->events.first);
+    while (rt->host_memory) {
+        oclw__host_memory *host = (oclw__host_memory *)rt->host_memory->owner;
+        oclw__span_remove(&rt->host_memory, &host->span);
+        oclw__host_destroy(rt, host);
+    }
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        oclw__pool_update(device, NULL, 0);
+        while (device->queues.first) oclw__queue_destroy((oclw_queue *)device->queues.first);
+    }
+}
+
+/* Returns the runtime's first failure. */
+static oclw_status oclw__destroy(oclw_runtime *rt) {
+    bool quiet = oclw__await_callbacks(rt);
+    if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
+    if (rt->device_count) oclw__destroy_objects(rt);
+    oclw__cache_close(rt);
+    oclw__trace_close(rt);
+    oclw__devices_close(rt);
+    oclw_status status = oclw__first_failure(rt);
+    oclw__free(&oclw__malloc, rt->message);
+    oclw__mutex_destroy(&rt->lock);
+    oclw_allocator heap = rt->heap;
+    if (quiet) oclw__free(&heap, rt); /* A late callback needs it. */
+    return status;
+}
+
+OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
+    static const oclw_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    if (OCLW__ENTER(desc)) return NULL;
+    bool paired = !desc->allocator.alloc == !desc->allocator.free;
+    oclw_runtime *rt = paired ? OCLW__NEW(&desc->allocator, oclw_runtime, 1) : NULL;
+    if (!rt) {
+        oclw__trial_begin();
+        if (paired)
+            oclw__fail_memory(NULL, "a runtime");
+        else
+            (void)OCLW__FAIL(NULL, OCLW_ERROR_INVALID,
+                             "cannot open with half an allocator: set both alloc and free");
+        oclw__trial_end();
+        oclw__log(&desc->logger, OCLW_LOG_ERROR, oclw_error_message());
+        return NULL;
+    }
+    rt->heap = desc->allocator;
+    rt->logger = desc->logger;
+    rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
+    rt->pool_limit = desc->pool_limit;
+    oclw__mutex_init(&rt->lock);
+    oclw__watch_fork();
+    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) && !oclw__cache_open(rt, desc))
+        return rt;
+    (void)oclw__destroy(rt);
+    return NULL;
+}
+
+OCLW_API oclw_status oclw_wait(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    return oclw__first_failure(rt);
+}
+
+OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    (void)oclw__each_root(rt, true, oclw__root_finish);
+    return oclw_wait(rt);
+}
+
+static oclw_status oclw__root_end_loans(oclw__root *root) {
+    root->loans = 0;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__event_signal(event, true);
+    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    (void)oclw__each_root(rt, false, oclw__root_end_loans);
+    (void)oclw_finish(rt);
+    return oclw__destroy(rt);
+}
+
+static oclw_status oclw__root_absolve(oclw__root *root) {
+    oclw__root_sweep(root);
+    root->spoiled = false;
+    return OCLW_OK;
+}
+
+OCLW_API void oclw_clear_error(oclw_runtime *rt) {
+    oclw__remember(OCLW_OK, NULL);
+    if (!rt || OCLW__ENTER(rt)) return; /* After a failed open there is only the thread's. */
+    long losses = oclw__atomic_get(&rt->losses);
+    (void)oclw__each_root(rt, false, oclw__root_absolve);
+    if (losses) (void)oclw__each_queue_of(rt, oclw__queue_forget_losses);
+    oclw__atomic_add(&rt->losses, -losses);
+    oclw__lock(&rt->lock);
+    oclw__free(&oclw__malloc, rt->message);
+    rt->message = NULL;
+    rt->status = OCLW_OK;
+    oclw__unlock(&rt->lock);
+}
+
+#endif /* OCLW_IMPLEMENTATION */
+
+/*
+This software is available under two licences. Choose whichever you prefer.
+
+Alternative A: the MIT License
+
+Copyright (c) 2027 the oclw authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction,
+including without limitation the rights to use, copy, modify, merge, publish, distribute,
+sublicense, and/or sell copies of the Software, and to permit persons to whom the Software is
+furnished to do so, subject to the following conditions:
+
+The above copyright notice and this permission notice shall be included in all copies or
+substantial portions of the Software.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT
+NOT LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND
+NONINFRINGEMENT. IN NO EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM,
+DAMAGES OR OTHER LIABILITY, WHETHER IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT
+OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE SOFTWARE.
+
+Alternative B: the Unlicense
+
+This is free and unencumbered software released into the public domain.
+
+Anyone is free to copy, modify, publish, use, compile, sell, or distribute this software, either in
+source code form or as a compiled binary, for any purpose, commercial or non-commercial, and by any
+means.
+
+In jurisdictions that recognize copyright laws, the author or authors of this software dedicate any
+and all copyright interest in the software to the public domain. We make this dedication for the
+benefit of the public at large and to the detriment of our heirs and successors. We intend this
+dedication to be an overt act of relinquishment in perpetuity of all present and future rights to
+this software under copyright law.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT
+NOT LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND
+NONINFRINGEMENT. IN NO EVENT SHALL THE AUTHORS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY,
+WHETHER IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE
+SOFTWARE OR THE USE OR OTHER DEALINGS IN THE SOFTWARE.
+
+For more information, please refer to <https://unlicense.org>
+*/
