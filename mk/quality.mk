@@ -21,10 +21,14 @@ lint-bench: need-lint
 check-scripts: need-lint
 	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh)
 
-# With the guard defined, users of the packed header skip the library instead of analysing it again.
+# The slow path analysis is for the library, once, and for the examples. It leaves included files
+# alone unless told. With the guard defined, users of the packed header skip the implementation.
+tidy/tests/%: TIDY_OPTIONS := --checks=-clang-analyzer-*
+tidy/tests/implementation.c: TIDY_OPTIONS := --extra-arg=-Xclang --extra-arg=-analyzer-opt-analyze-headers
+tidy/examples/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
+tidy/tests/portability/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
 tidy/%: oclw.h need-lint
-	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $* -- -std=gnu11 -I. \
-	    $(if $(filter examples/% tests/portability/%,$*),-DOCLW__IMPLEMENTED)
+	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $(TIDY_OPTIONS) $* -- -std=gnu11 -I. $(TIDY_DEFINES)
 
 check-docs: oclw.h need-opencl
 	@scripts/check-docs.sh $(wildcard README.md docs/*.md)

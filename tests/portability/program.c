@@ -3,7 +3,7 @@
  * With an argument, it expects that there is no OpenCL instead. */
 #define OCLW_IMPLEMENTATION
 #include "oclw.h"
-#include "oclw.h" /* twice is harmless */
+#include "oclw.h" /* NOLINT(readability-duplicate-include): twice must be harmless */
 
 #include "check.h"
 #include <string.h>
