@@ -9,7 +9,7 @@
 #   make test-remote        on devices behind two local PoCL-Remote servers
 #   make test-portability   other compilers, languages and configurations; `test-wine` for Windows
 #   make test-package       pkg-config and CMake, from outside the checkout
-#   make lint, format, check-docs, coverage, fuzz
+#   make lint, analyze, format, check-docs, coverage, fuzz
 #
 #   BUILD=folder            for everything built; default: build
 #   TESTS="memory ..."      only these of tests/test_*.c; FILTER="*slice*" picks tests by name

@@ -7,7 +7,7 @@ PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy s
 PACKAGES_coverage := gcovr
 PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 
-.PHONY: lint format check-format check-scripts check-docs coverage fuzz
+.PHONY: lint analyze format check-format check-scripts check-docs coverage fuzz
 lint: check-format check-scripts lint-bench $(TIDY_UNITS:%=tidy/%)
 
 format: need-lint
@@ -21,10 +21,13 @@ lint-bench: need-lint
 check-scripts: need-lint
 	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh)
 
-# The slow path analysis is for the library, once, and for the examples. It leaves included files
-# alone unless told. With the guard defined, users of the packed header skip the implementation.
+# Path analysis of the library is for reading, and no part of lint: it gives up on deep calls, and
+# then reports failures that it assumes to have returned OCLW_OK.
+analyze: need-lint
+	@clang-tidy --quiet tests/implementation.c -- -std=c11 -Xclang -analyzer-opt-analyze-headers
+
+# With the guard defined, users of the packed header skip the implementation.
 tidy/tests/%: TIDY_OPTIONS := --checks=-clang-analyzer-*
-tidy/tests/implementation.c: TIDY_OPTIONS := --extra-arg=-Xclang --extra-arg=-analyzer-opt-analyze-headers
 tidy/examples/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
 tidy/tests/portability/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
 tidy/%: oclw.h need-lint
