@@ -23,7 +23,7 @@
  *
  * Macros, for the file with the implementation:
  *     OCLW_STATIC       keep every function private to that file
- *     OCLW_DYNAMIC      open the OpenCL loader at run time: no -lOpenCL, and its absence is an error
+ *     OCLW_DYNAMIC      need no -lOpenCL: open the loader at run time, or fail with an error
  *     OCLW_NO_THREADS   no locks and no threads
  *     OCLW_NO_CACHE     no program cache
  *     OCLW_API          your own linkage for the functions, which are otherwise hidden
@@ -2241,8 +2241,9 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
 typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
-    bool bad_wraps;          /* CL_MEM_USE_HOST_PTR objects cannot be trusted */
+    bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
     bool wraps_pin;          /* such an object pins its pages for all transfers */
+    bool reads_land_late;    /* later commands do not see what a small read has fetched */
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
@@ -3251,7 +3252,7 @@ static void oclw__census_free(oclw__census *census) {
 
 /* Users see the devices as const; the census fills them in. */
 static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
-    return (oclw_device_info *)platform->devices;
+    return (oclw_device_info *)(uintptr_t)platform->devices; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* A device if there is one, else a platform, with the first vital thing that it did not answer. */
@@ -3470,16 +3471,20 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
-    quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
-    quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
-    quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
-    bool remote = strstr(info->version_text, "pocl-remote") != NULL;
-    quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues = remote;
-    quirks.bad_wraps = remote; /* A second queue may read one before it has been uploaded. */
-    quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
+    if (oclw__platform_is(info, OCLW__POCL))
+        quirks.compiles_per_shape = quirks.slow_export = quirks.views_race = true;
+    if (strstr(info->version_text, "pocl-remote"))
+        quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
+            true;
+    if (oclw__platform_is(info, "Oclgrind")) {
+        quirks.flush_blocks = true;
+        quirks.source_name = "input.cl";
+    }
+    if (oclw__platform_is(info, "NVIDIA CUDA")) {
+        quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
+        quirks.source_name = "<kernel>";
+    }
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
-    if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
-    if (oclw__platform_is(info, "NVIDIA CUDA")) quirks.source_name = "<kernel>";
     return quirks;
 }
 
@@ -4191,6 +4196,10 @@ struct oclw_queue {
     oclw__fence *fences;             /* oldest first */
     size_t fence_count, fence_capacity;
     size_t results; /* large results written since the last fence; see oclw__command */
+    struct {
+        uint64_t serial;
+        uintptr_t start, end;
+    } landing; /* the last read that may land late, and the addresses of all such; see landing.c */
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
@@ -4308,11 +4317,17 @@ static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) 
     return *queue ? OCLW_OK : oclw__failure();
 }
 
-/* Visits a device's queues with no lock held. Returns the first failure. */
-static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+/* The list as it is now, which can be walked with no lock. */
+static oclw__list oclw__queues_of(oclw_device *device) {
     oclw__lock(&device->lock);
     oclw__list queues = device->queues;
     oclw__unlock(&device->lock);
+    return queues;
+}
+
+/* Returns the first failure. */
+static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+    oclw__list queues = oclw__queues_of(device);
     oclw_status status = OCLW_OK;
     OCLW__EACH (oclw_queue, queue, queues) status = oclw__first(status, visit(queue));
     return status;
@@ -5212,6 +5227,68 @@ static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
     if (status && command->event) oclw__event_destroy(command->event);
     if (event) *event = status ? NULL : command->event;
     return status;
+}
+
+/* -- Reads that land late ------------------------------------------------------------------------
+ *
+ * NVIDIA's driver stages a small read, and copies it to the user's memory only once the host hears
+ * that it is done. A write from that memory gets the old bytes, in the same queue or behind an
+ * event. So a queue notes where such reads go, and a write from there waits for the host's word. */
+
+static void oclw__landing_note(oclw__use read, const void *host, size_t size) {
+    oclw_queue *queue = read.queue;
+    uintptr_t start = (uintptr_t)host, end = start + size;
+    oclw__lock(&queue->lock);
+    bool others = queue->landing.serial > queue->completed;
+    queue->landing.start = others ? OCLW__MIN(queue->landing.start, start) : start;
+    queue->landing.end = others ? OCLW__MAX(queue->landing.end, end) : end;
+    queue->landing.serial = OCLW__MAX(queue->landing.serial, read.serial);
+    oclw__unlock(&queue->lock);
+}
+
+static void CL_CALLBACK oclw__landing_relay(cl_event read, cl_int state, void *landed) {
+    (void)read;
+    (void)oclw__cl.SetUserEventStatus((cl_event)landed, state);
+    oclw__cl.ReleaseEvent((cl_event)landed);
+}
+
+/* For when the host must not wait: its word comes through a user event. */
+static cl_int oclw__landing_after(oclw__command *command, cl_event read) {
+    cl_int error = CL_SUCCESS;
+    cl_event landed = oclw__cl.CreateUserEvent(command->queue->device->context, &error);
+    if (error) return error;
+    error = oclw__command_after_handle(command, landed);
+    if (!error) error = oclw__cl.SetEventCallback(read, CL_COMPLETE, oclw__landing_relay, landed);
+    if (error) oclw__landing_relay(read, CL_COMPLETE, landed);
+    return error;
+}
+
+static oclw_status oclw__landing_await_on(oclw_queue *queue, oclw__command *command,
+                                          const void *host, size_t size) {
+    cl_event fence = NULL;
+    oclw__lock(&queue->lock);
+    oclw__use read = {queue, queue->landing.serial};
+    bool pending = read.serial > queue->completed && (uintptr_t)host < queue->landing.end &&
+                   queue->landing.start < (uintptr_t)host + size;
+    bool relays = pending && oclw__gated(queue->device);
+    cl_int error = relays ? oclw__fence_ensure(read) : CL_SUCCESS;
+    if (relays && !error) oclw__cl.RetainEvent(fence = oclw__fence_for(read)->event);
+    bool in_order = queue->in_order;
+    oclw__unlock(&queue->lock);
+    if (pending && !relays) return in_order ? oclw__use_wait(read) : oclw__queue_wait(queue);
+    if (fence) {
+        error = oclw__landing_after(command, fence);
+        oclw__cl.ReleaseEvent(fence);
+    }
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Holds a write from this memory back until earlier reads into it have landed. */
+static oclw_status oclw__landing_await(oclw__command *command, const void *host, size_t size) {
+    oclw__list queues = oclw__queues_of(command->queue->device);
+    OCLW__EACH (oclw_queue, queue, queues)
+        OCLW__TRY(oclw__landing_await_on(queue, command, host, size));
+    return OCLW_OK;
 }
 
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
@@ -7412,6 +7489,23 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     return OCLW_OK;
 }
 
+/* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
+static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
+                                            oclw__command *command) {
+    oclw_device *device = command->queue->device;
+    const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
+    size_t extent = 0;
+    if (end->host && device->quirks.wraps_pin) (void)oclw__host_pin(device, end->host, 1);
+    bool late =
+        end->host && device->quirks.reads_land_late && oclw__end_extent(transfer, end, &extent);
+    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(command, end->host, extent));
+    OCLW__TRY(oclw__transfer_submit(transfer, root, command));
+    if (late && command->downloads && !command->blocking &&
+        oclw__transfer_bytes(transfer) < OCLW__LARGE)
+        oclw__landing_note(command->use, end->host, extent);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
                                             const oclw_command_desc *desc,
                                             const oclw__command *options) {
@@ -7433,10 +7527,7 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     oclw__root *root = needs[op.need_count - 1].claim.root;
     oclw__transfer_describe(transfer, &op.command, call);
     oclw_status status = oclw__operation_begin(&op, root->rt, desc);
-    const unsigned char *host = transfer->from.buffer ? transfer->to.host : transfer->from.host;
-    if (!status && host && op.command.queue->device->quirks.wraps_pin)
-        (void)oclw__host_pin(op.command.queue->device, host, 1);
-    if (!status) status = oclw__transfer_submit(transfer, root, &op.command);
+    if (!status) status = oclw__transfer_with_host(transfer, root, &op.command);
     root->fetched = root->fetched || !transfer->to.buffer;
     return oclw__operation_end(&op, status, desc->event);
 }
@@ -7663,7 +7754,13 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__submit(root, &op.command, oclw__enqueue_migrate, &mem, "prefetch");
+    /* Acquiring has uploaded a copy, but a new wrap the driver would upload at its first use.
+     * NVIDIA's reads the list when the command runs, so it must be the wrap's own field. */
+    if (!status && root->wrap && root->wrap->mem == mem)
+        status =
+            oclw__submit(root, &op.command, oclw__enqueue_migrate, &root->wrap->mem, "prefetch");
+    else if (!status)
+        status = oclw__command_mark(&op.command);
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -10531,7 +10628,7 @@ static void oclw__write_string(oclw__text *out, const char *string) {
 /* No suffix and no needless parentheses, so that `float##N` works. */
 static void oclw__write_integer(oclw__text *out, int64_t value) {
     if (value == INT64_MIN)
-        oclw__text_print(out, "(%lld-1)", (long long)(value + 1));
+        oclw__text_print(out, "(%lld-1)", (long long)value + 1);
     else
         oclw__text_print(out, value < 0 ? "(%lld)" : "%lld", (long long)value);
 }
@@ -11281,9 +11378,23 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
     return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
 }
 
-/* For a kernel with no parameters, NVIDIA's compiler writes parameter info that its own assembler
- * refuses: lists with a heading and no item. The failed build still yields that text, so this gives
- * each list an item and builds the result. Otherwise the failure stands. */
+/* Copies PTX without the parameter info of kernels that have no parameters: five lists with a
+ * heading and no item, and a node that counts 0. */
+static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
+    for (const char *node; (node = strstr(ptx, "\n.metadata ")) != NULL;) {
+        const char *end = node + strcspn(node, "}");
+        const char *item = (const char *)memchr(node, ',', (size_t)(end - node));
+        const char *count = item ? (const char *)memchr(item, '.', (size_t)(end - item)) : NULL;
+        bool empty = !item || (count && !strncmp(count, ".b32 0,", strlen(".b32 0,")));
+        end += *end != 0;
+        oclw__text_add(out, ptx, (size_t)((empty ? node : end) - ptx));
+        ptx = end;
+    }
+    oclw__text_add(out, ptx, strlen(ptx) + 1);
+}
+
+/* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
+ * build still yields that text, so this builds it without. Otherwise the failure stands. */
 static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
     cl_int error = CL_SUCCESS;
     oclw__bytes ptx = OCLW__ZERO;
@@ -11294,13 +11405,7 @@ static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *h
 
     const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
     oclw__text mended = oclw__text_new(job->scratch.heap);
-    for (const char *heading; at && (heading = strstr(at, "\"cl_kernel_arg_")) != NULL;) {
-        const char *end = heading + strcspn(heading, ",\n");
-        oclw__text_add(&mended, at, (size_t)(end - at));
-        if (*end == '\n') oclw__text_print(&mended, ",\n\t\"\"");
-        at = end;
-    }
-    if (at) oclw__text_add(&mended, at, strlen(at) + 1);
+    if (at) oclw__drop_empty_info(at, &mended);
     cl_program built = NULL;
     error = !at || mended.failed
                 ? CL_OUT_OF_HOST_MEMORY

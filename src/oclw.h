@@ -22,7 +22,7 @@
  *
  * Macros, for the file with the implementation:
  *     OCLW_STATIC       keep every function private to that file
- *     OCLW_DYNAMIC      open the OpenCL loader at run time: no -lOpenCL, and its absence is an error
+ *     OCLW_DYNAMIC      need no -lOpenCL: open the loader at run time, or fail with an error
  *     OCLW_NO_THREADS   no locks and no threads
  *     OCLW_NO_CACHE     no program cache
  *     OCLW_API          your own linkage for the functions, which are otherwise hidden

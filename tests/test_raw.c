@@ -345,6 +345,8 @@ static void a_queue_is_adopted_with_its_properties(void **state) {
 static void an_adopted_event_orders_commands_on_every_device(void **state) {
     (void)state;
     open_workload(NULL);
+    if (!fixture.strict)
+        skip_on_driver("NVIDIA", "lets a write pass the small read that it waits for");
     oclw_queue *raw = new_queue(device, false);
     cl_mem mem = raw_buffer(context_of(device), 8);
     for (size_t i = 0; i < oclw_device_count(rt); i++) {

@@ -557,8 +557,41 @@ static void a_transfer_that_the_driver_refuses_marks_only_its_target(void **stat
     assert_holds(to, 1);
 }
 
+/* Raw OpenCL gets this wrong on NVIDIA, where a small read lands after the write has run. */
+static void relay_through_the_host(void) {
+    oclw_queue *other = oclw_queue_create(first_device(), NULL);
+    for (uint32_t way = 0; way < 4; way++) {
+        uint32_t value = 42 + way, relayed = 0, *between = test_alloc(sizeof value);
+        oclw_buffer *x = oclw_buffer_from_copy(rt, &value, sizeof value);
+        oclw_buffer *y = oclw_buffer_alloc(rt, sizeof value);
+        bool gated = way & 1, crosses = way & 2;
+        if (gated && on_driver("Oclgrind")) continue; /* It cannot flush behind a user event. */
+        oclw_event *gate = gated ? oclw_event_create(rt) : NULL, *read = NULL;
+        oclw_command_desc first = {NULL, &gate, gated, crosses ? &read : NULL};
+        oclw_command_desc second = {crosses ? other : NULL, &read, crosses, NULL};
+        assert_ok(oclw_buffer_read_async(x, 0, sizeof value, between, &first));
+        assert_ok(oclw_buffer_write_async(y, 0, sizeof value, between, &second));
+        if (gated) assert_ok(oclw_event_signal(gate));
+        assert_ok(oclw_buffer_read(y, 0, sizeof value, &relayed));
+        assert_int_equal(relayed, value);
+    }
+}
+
+static void a_write_sees_what_a_read_has_fetched(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    relay_through_the_host();
+    if (!fixture.strict) return;
+    close_runtime();
+    pretend_nvidia();
+    open_runtime(NULL);
+    relay_through_the_host();
+    assert_true(fixture.strict->calls("clSetEventCallback") > 0 || on_driver("Oclgrind"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(a_write_sees_what_a_read_has_fetched),
         TEST(a_ranged_read_moves_only_its_range),
         TEST(a_ranged_write_moves_only_its_range),
         TEST(bytes_that_the_host_has_are_used_there),

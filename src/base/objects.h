@@ -7,8 +7,9 @@
 typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
-    bool bad_wraps;          /* CL_MEM_USE_HOST_PTR objects cannot be trusted */
+    bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
     bool wraps_pin;          /* such an object pins its pages for all transfers */
+    bool reads_land_late;    /* later commands do not see what a small read has fetched */
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */

@@ -12,16 +12,20 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
-    quirks.compiles_per_shape = quirks.slow_export = oclw__platform_is(info, OCLW__POCL);
-    quirks.wraps_pin = quirks.runs_unflushed = oclw__platform_is(info, "NVIDIA CUDA");
-    quirks.views_race = oclw__platform_is(info, OCLW__POCL); /* seen in 7.1 */
-    bool remote = strstr(info->version_text, "pocl-remote") != NULL;
-    quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues = remote;
-    quirks.bad_wraps = remote; /* A second queue may read one before it has been uploaded. */
-    quirks.flush_blocks = oclw__platform_is(info, "Oclgrind");
+    if (oclw__platform_is(info, OCLW__POCL))
+        quirks.compiles_per_shape = quirks.slow_export = quirks.views_race = true;
+    if (strstr(info->version_text, "pocl-remote"))
+        quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
+            true;
+    if (oclw__platform_is(info, "Oclgrind")) {
+        quirks.flush_blocks = true;
+        quirks.source_name = "input.cl";
+    }
+    if (oclw__platform_is(info, "NVIDIA CUDA")) {
+        quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
+        quirks.source_name = "<kernel>";
+    }
     quirks.weak_finish = oclw__platform_is(info, "rusticl");
-    if (oclw__platform_is(info, "Oclgrind")) quirks.source_name = "input.cl";
-    if (oclw__platform_is(info, "NVIDIA CUDA")) quirks.source_name = "<kernel>";
     return quirks;
 }
 

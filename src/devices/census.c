@@ -64,7 +64,7 @@ static void oclw__census_free(oclw__census *census) {
 
 /* Users see the devices as const; the census fills them in. */
 static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
-    return (oclw_device_info *)platform->devices;
+    return (oclw_device_info *)(uintptr_t)platform->devices; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* A device if there is one, else a platform, with the first vital thing that it did not answer. */

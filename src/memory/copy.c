@@ -185,6 +185,23 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     return OCLW_OK;
 }
 
+/* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
+static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
+                                            oclw__command *command) {
+    oclw_device *device = command->queue->device;
+    const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
+    size_t extent = 0;
+    if (end->host && device->quirks.wraps_pin) (void)oclw__host_pin(device, end->host, 1);
+    bool late =
+        end->host && device->quirks.reads_land_late && oclw__end_extent(transfer, end, &extent);
+    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(command, end->host, extent));
+    OCLW__TRY(oclw__transfer_submit(transfer, root, command));
+    if (late && command->downloads && !command->blocking &&
+        oclw__transfer_bytes(transfer) < OCLW__LARGE)
+        oclw__landing_note(command->use, end->host, extent);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
                                             const oclw_command_desc *desc,
                                             const oclw__command *options) {
@@ -206,10 +223,7 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     oclw__root *root = needs[op.need_count - 1].claim.root;
     oclw__transfer_describe(transfer, &op.command, call);
     oclw_status status = oclw__operation_begin(&op, root->rt, desc);
-    const unsigned char *host = transfer->from.buffer ? transfer->to.host : transfer->from.host;
-    if (!status && host && op.command.queue->device->quirks.wraps_pin)
-        (void)oclw__host_pin(op.command.queue->device, host, 1);
-    if (!status) status = oclw__transfer_submit(transfer, root, &op.command);
+    if (!status) status = oclw__transfer_with_host(transfer, root, &op.command);
     root->fetched = root->fetched || !transfer->to.buffer;
     return oclw__operation_end(&op, status, desc->event);
 }
@@ -436,7 +450,13 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__submit(root, &op.command, oclw__enqueue_migrate, &mem, "prefetch");
+    /* Acquiring has uploaded a copy, but a new wrap the driver would upload at its first use.
+     * NVIDIA's reads the list when the command runs, so it must be the wrap's own field. */
+    if (!status && root->wrap && root->wrap->mem == mem)
+        status =
+            oclw__submit(root, &op.command, oclw__enqueue_migrate, &root->wrap->mem, "prefetch");
+    else if (!status)
+        status = oclw__command_mark(&op.command);
     return oclw__operation_end(&op, status, desc->event);
 }
 

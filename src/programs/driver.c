@@ -97,9 +97,23 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
     return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
 }
 
-/* For a kernel with no parameters, NVIDIA's compiler writes parameter info that its own assembler
- * refuses: lists with a heading and no item. The failed build still yields that text, so this gives
- * each list an item and builds the result. Otherwise the failure stands. */
+/* Copies PTX without the parameter info of kernels that have no parameters: five lists with a
+ * heading and no item, and a node that counts 0. */
+static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
+    for (const char *node; (node = strstr(ptx, "\n.metadata ")) != NULL;) {
+        const char *end = node + strcspn(node, "}");
+        const char *item = (const char *)memchr(node, ',', (size_t)(end - node));
+        const char *count = item ? (const char *)memchr(item, '.', (size_t)(end - item)) : NULL;
+        bool empty = !item || (count && !strncmp(count, ".b32 0,", strlen(".b32 0,")));
+        end += *end != 0;
+        oclw__text_add(out, ptx, (size_t)((empty ? node : end) - ptx));
+        ptx = end;
+    }
+    oclw__text_add(out, ptx, strlen(ptx) + 1);
+}
+
+/* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
+ * build still yields that text, so this builds it without. Otherwise the failure stands. */
 static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
     cl_int error = CL_SUCCESS;
     oclw__bytes ptx = OCLW__ZERO;
@@ -110,13 +124,7 @@ static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *h
 
     const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
     oclw__text mended = oclw__text_new(job->scratch.heap);
-    for (const char *heading; at && (heading = strstr(at, "\"cl_kernel_arg_")) != NULL;) {
-        const char *end = heading + strcspn(heading, ",\n");
-        oclw__text_add(&mended, at, (size_t)(end - at));
-        if (*end == '\n') oclw__text_print(&mended, ",\n\t\"\"");
-        at = end;
-    }
-    if (at) oclw__text_add(&mended, at, strlen(at) + 1);
+    if (at) oclw__drop_empty_info(at, &mended);
     cl_program built = NULL;
     error = !at || mended.failed
                 ? CL_OUT_OF_HOST_MEMORY

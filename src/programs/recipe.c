@@ -52,7 +52,7 @@ static void oclw__write_string(oclw__text *out, const char *string) {
 /* No suffix and no needless parentheses, so that `float##N` works. */
 static void oclw__write_integer(oclw__text *out, int64_t value) {
     if (value == INT64_MIN)
-        oclw__text_print(out, "(%lld-1)", (long long)(value + 1));
+        oclw__text_print(out, "(%lld-1)", (long long)value + 1);
     else
         oclw__text_print(out, value < 0 ? "(%lld)" : "%lld", (long long)value);
 }

@@ -4,3 +4,4 @@
 #include "progress.c"
 #include "event.c"
 #include "command.c"
+#include "landing.c"

@@ -30,6 +30,10 @@ struct oclw_queue {
     oclw__fence *fences;             /* oldest first */
     size_t fence_count, fence_capacity;
     size_t results; /* large results written since the last fence; see oclw__command */
+    struct {
+        uint64_t serial;
+        uintptr_t start, end;
+    } landing; /* the last read that may land late, and the addresses of all such; see landing.c */
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
@@ -147,11 +151,17 @@ static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) 
     return *queue ? OCLW_OK : oclw__failure();
 }
 
-/* Visits a device's queues with no lock held. Returns the first failure. */
-static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+/* The list as it is now, which can be walked with no lock. */
+static oclw__list oclw__queues_of(oclw_device *device) {
     oclw__lock(&device->lock);
     oclw__list queues = device->queues;
     oclw__unlock(&device->lock);
+    return queues;
+}
+
+/* Returns the first failure. */
+static oclw_status oclw__each_queue(oclw_device *device, oclw_status (*visit)(oclw_queue *)) {
+    oclw__list queues = oclw__queues_of(device);
     oclw_status status = OCLW_OK;
     OCLW__EACH (oclw_queue, queue, queues) status = oclw__first(status, visit(queue));
     return status;
