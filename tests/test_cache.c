@@ -61,10 +61,12 @@ static void set_age(const char *path, time_t seconds) {
 static void warm_is_the_same_as_cold(void **state) {
     (void)state;
     oclw_runtime *rt = start();
-    const char *source =
-        "#warning mind this\ntypedef short stride; typedef struct { int a, b; } Pair;\n"
-        "kernel void k(global long *out, AUTOMATIC(stride, by)) { *out = 6 * by; }\n"
-        "kernel void other(global const Pair *in) { barrier(CLK_LOCAL_MEM_FENCE); }";
+    char source[1024]; /* New to NVIDIA's own cache, which keeps no warnings. */
+    snprintf(source, sizeof source,
+             "#warning mind this\ntypedef short stride; typedef struct { int a, b; } Pair;\n"
+             "kernel void k(global long *out, AUTOMATIC(stride, by)) { *out = 6 * by; }\n"
+             "kernel void other(global const Pair *in) { barrier(CLK_LOCAL_MEM_FENCE); } // %ld",
+             on_driver("NVIDIA") ? (long)getpid() : 0);
     if (fixture.strict) fixture.strict->build_log("warning: mind this");
     oclw_program *cold = oclw_program_from_source(rt, source, NULL);
     oclw_program *warm = oclw_program_from_source(rt, source, NULL);

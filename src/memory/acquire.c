@@ -131,11 +131,15 @@ static void oclw__count_refill(oclw__root *root) {
                OCLW__ROOT_ARGS(root));
 }
 
+static const char *oclw__reason_of(const oclw__command *user) {
+    return user->record.reason ? user->record.reason : user->record.name;
+}
+
 /* Brings the newest bytes to a block, in time for `user`. */
 static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
                                 bool queue_busy) {
     oclw_device *device = block->device;
-    const char *reason = user->record.reason ? user->record.reason : user->record.name;
+    const char *reason = oclw__reason_of(user);
     oclw__copy *peer = oclw__valid_copy(root, device->context);
     if (root->host_valid || !peer || peer->block->device->context != device->context) peer = NULL;
     if (!peer) OCLW__TRY(oclw__download(root, reason));
@@ -250,9 +254,14 @@ static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, co
     return copy->block ? OCLW_OK : oclw__allocate(root, device);
 }
 
-static cl_int oclw__enqueue_forget(const void *what, const oclw__call *call) {
-    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what,
-                                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED,
+typedef struct {
+    const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
+    cl_mem_migration_flags flags;
+} oclw__migration;
+
+static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) {
+    const oclw__migration *migration = (const oclw__migration *)what;
+    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, migration->mem, migration->flags,
                                              OCLW__CALL_TAIL(call));
 }
 
@@ -303,6 +312,31 @@ static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_qu
     return oclw__rewrite(buffer->root, block, &command, oclw__enqueue_transfer, &fill, "poison");
 }
 
+/* A driver uploads a new wrap at its first use. This spares that upload where the bytes do not
+ * matter, and otherwise makes it now: left to itself, NVIDIA's uploads each sub-buffer anew, over
+ * what earlier ones have written. */
+static oclw_status oclw__first_touch(oclw__root *root, oclw__copy *copy,
+                                     const oclw__command *user) {
+    oclw__block *block = copy->block;
+    if (copy->valid && block->device->info->unified_memory) return OCLW_OK;
+    oclw__migration migration = {&block->mem, 0};
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    if (copy->valid) {
+        oclw__transfer upload = oclw__transfer_whole(&root->whole);
+        upload.to.buffer = &root->whole;
+        oclw__transfer_describe(&upload, &command, oclw__reason_of(user));
+    } else {
+        migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    }
+    oclw_status status = oclw__users_order(&root->host_users, &command, !copy->valid);
+    if (!status)
+        status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
+    oclw__users_add(&block->users, command.use, true);
+    oclw__users_add(&root->host_users, command.use, !copy->valid);
+    return oclw__command_end(&command, status, NULL);
+}
+
 /* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
  * until oclw__commit, so a command that the driver refuses loses nothing. */
 static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
@@ -319,14 +353,11 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
         OCLW__TRY(oclw__place(claim, queue->device, "another device"));
 
     oclw__block *block = copy->block;
-    if (block->untouched && !(copy->valid && claim->keeps)) {
-        oclw__command forget = OCLW__ZERO;
-        forget.queue = queue;
-        copy->valid = false;
-        OCLW__TRY(
-            oclw__rewrite(root, block, &forget, oclw__enqueue_forget, &block->mem, "prepare"));
+    if (block->untouched) {
+        copy->valid = copy->valid && claim->keeps;
+        OCLW__TRY(oclw__first_touch(root, copy, command));
+        block->untouched = false;
     }
-    block->untouched = false;
     if (!copy->valid && claim->keeps) {
         if (oclw__root_defined(root))
             OCLW__TRY(oclw__upload(root, block, command, queue_busy));

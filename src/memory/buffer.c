@@ -55,7 +55,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     oclw__root *root = oclw__root_new(rt, OCLW__SHARED, size);
     if (!root) return NULL;
 
-    /* A buffer over SVM is the same memory, so commands need no code of their own for it. */
+    /* A buffer over SVM is the same memory, so transfers need no code of their own. */
     cl_int error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     void *svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
     if (!svm && oclw__make_room(device, error))

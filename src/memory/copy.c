@@ -427,11 +427,6 @@ OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t
     return oclw__fill(__func__, buffer, &line, pattern, pattern_size, desc);
 }
 
-static cl_int oclw__enqueue_migrate(const void *what, const oclw__call *call) {
-    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what, 0,
-                                             OCLW__CALL_TAIL(call));
-}
-
 OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_command_desc *desc) {
     desc = oclw__async(desc);
     OCLW__TRY(OCLW__ENTER(buffer));
@@ -450,13 +445,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    /* Acquiring has uploaded a copy, but a new wrap the driver would upload at its first use.
-     * NVIDIA's reads the list when the command runs, so it must be the wrap's own field. */
-    if (!status && root->wrap && root->wrap->mem == mem)
-        status =
-            oclw__submit(root, &op.command, oclw__enqueue_migrate, &root->wrap->mem, "prefetch");
-    else if (!status)
-        status = oclw__command_mark(&op.command);
+    if (!status) status = oclw__command_mark(&op.command); /* Acquiring has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 

@@ -57,10 +57,16 @@ cl_program layer_clCreateProgramWithBuiltInKernels(cl_context owner, cl_uint cou
                  owner, (program){.from_binary = true});
 }
 
+/* NVIDIA's assembler refuses some sound programs. The binary that a thread loads next is its mended
+ * source, whose parameters can be learnt in no other way. */
+static _Thread_local bool assembler_refused;
+
 cl_program layer_clCreateProgramWithBinary(cl_context owner, cl_uint count,
                                            const cl_device_id *devices, const size_t *sizes,
                                            const unsigned char **binaries, cl_int *statuses,
                                            cl_int *error_ret) {
+    bool mends_source = assembler_refused;
+    assembler_refused = false;
     cl_int error = enter_context(FN_clCreateProgramWithBinary, owner);
     lock();
     if (!error && options[STRICT_REFUSE_BINARIES]) error = CL_INVALID_BINARY;
@@ -70,7 +76,7 @@ cl_program layer_clCreateProgramWithBinary(cl_context owner, cl_uint count,
     if (error) return give_handle(NULL, error, error_ret);
     return track(driver.clCreateProgramWithBinary(owner, count, devices, sizes, binaries, statuses,
                                                   error_ret),
-                 owner, (program){.from_binary = true});
+                 owner, (program){.from_binary = !mends_source});
 }
 
 /* Notes a build, and gives options for the driver, to be freed: the layer wants to know the
@@ -96,11 +102,24 @@ static cl_int begin_build(function called, cl_program handle, const char *asked,
     return self ? CL_SUCCESS : CL_INVALID_PROGRAM;
 }
 
+static bool log_has(cl_program handle, cl_device_id device, const char *word) {
+    size_t size = 0;
+    (void)driver.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = allocate(size + 1);
+    bool found =
+        !driver.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_LOG, size, log, NULL) &&
+        strstr(log, word);
+    free(log);
+    return found;
+}
+
 cl_int layer_clBuildProgram(cl_program handle, cl_uint count, const cl_device_id *devices,
                             const char *asked, program_notify notify, void *data) {
     char *given = NULL;
     cl_int error = begin_build(FN_clBuildProgram, handle, asked, &given);
     if (!error) error = driver.clBuildProgram(handle, count, devices, given, notify, data);
+    assembler_refused =
+        error == CL_BUILD_PROGRAM_FAILURE && devices && log_has(handle, *devices, "ptxas");
     free(given);
     return error;
 }
