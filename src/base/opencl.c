@@ -100,7 +100,6 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
 #define OCLW__CL_OPTIONAL(X)                                                            \
     X(cl_program, CreateProgramWithIL, (cl_context, const void *, size_t, cl_int *))    \
     X(void *, SVMAlloc, (cl_context, cl_bitfield, size_t, cl_uint))                     \
-    X(cl_int, SetKernelArgSVMPointer, (cl_kernel, cl_uint, const void *))               \
     X(void, SVMFree, (cl_context, void *))                                              \
     X(cl_int, EnqueueSVMMap, (OCLW__CL_COMMAND(cl_bool, cl_map_flags, void *, size_t))) \
     X(cl_int, EnqueueSVMUnmap, (OCLW__CL_COMMAND(void *)))

@@ -171,8 +171,7 @@ static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_in
     const cl_bitfield coarse_grained = 1;
     cl_bitfield kinds = 0;
     return oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
-           oclw__cl.EnqueueSVMUnmap && oclw__cl.SetKernelArgSVMPointer &&
-           oclw__driver_reaches(info, 2, 0) &&
+           oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
            !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
            (kinds & coarse_grained);
 }

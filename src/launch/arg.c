@@ -76,7 +76,6 @@ typedef struct {
     const void *bytes; /* NULL for local memory */
     size_t size;
     bool is_mem;
-    bool is_svm; /* then `bytes` is the address */
     union {
         oclw__scalar scalar;
         cl_mem mem;
@@ -137,7 +136,6 @@ static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
                                                   : &value->as;
     value->is_mem = arg->kind == OCLW__ARG_NULL || oclw__arg_memory(arg);
     value->size = value->is_mem || arg->kind == OCLW__ARG_SAMPLER ? sizeof(cl_mem) : arg->size;
-    value->is_svm = false;
     value->as.scalar.u64 = 0;
     if (arg->kind == OCLW__ARG_INVALID)
         return "make it with OCLW_ARG or an oclw_ function, from valid values";

@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     oclw__link link;
-    oclw__held *held;
+    oclw__held *held;   /* NULL once an attempt to replace it has failed */
     oclw_buffer *owned; /* from oclw_kernel_alloc */
     const char *name;   /* follows the struct */
 } oclw__binding;
@@ -19,6 +19,11 @@ static oclw__binding *oclw__binding_find(const oclw__list *bindings, const char 
     OCLW__EACH (oclw__binding, binding, *bindings)
         if (*binding->name == *name && !strcmp(binding->name, name)) return binding;
     return NULL;
+}
+
+static oclw__held *oclw__held_under(const oclw__list *bindings, const char *name) {
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    return binding ? binding->held : NULL;
 }
 
 static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
@@ -50,8 +55,7 @@ static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) 
 static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);
-    oclw__binding *binding = oclw__binding_find(bindings, name);
-    oclw__held *held = binding ? binding->held : NULL;
+    oclw__held *held = oclw__held_under(bindings, name);
     bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
                 oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
     if (done) held->arg = *arg;
@@ -89,6 +93,15 @@ static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, con
     return binding ? OCLW_OK : oclw__fail_memory(rt, "a named argument");
 }
 
+static void oclw__binding_unset(oclw_runtime *rt, oclw__list *bindings, const char *name) {
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    oclw__held *held = binding ? binding->held : NULL;
+    if (binding) binding->held = NULL;
+    oclw__unlock(&rt->lock);
+    oclw__held_drop(rt, &held, 1);
+}
+
 static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     while (bindings->first) {
         oclw__binding *binding = (oclw__binding *)bindings->first;
@@ -97,13 +110,4 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
         if (binding->owned) (void)oclw__buffer_free(binding->owned);
         oclw__free(&rt->heap, binding);
     }
-}
-
-OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
-    OCLW__TRY(OCLW__ENTER(rt));
-    if (!name || arg.kind == OCLW__ARG_INVALID)
-        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
-                          name ? name : "", name ? "argument" : "name");
-    OCLW__TRY(oclw__arg_belongs(rt, &arg, __func__, name));
-    return oclw__binding_set(rt, &rt->bindings, name, &arg, false);
 }

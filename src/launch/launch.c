@@ -12,9 +12,7 @@ static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
             wanted.bits = value->size, wanted.size = SIZE_MAX;
         if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) continue;
         slot->size = 0;
-        cl_int error = value->is_svm
-                           ? oclw__cl.SetKernelArgSVMPointer(slots->kernel, i, value->bytes)
-                           : oclw__cl.SetKernelArg(slots->kernel, i, value->size, value->bytes);
+        cl_int error = oclw__cl.SetKernelArg(slots->kernel, i, value->size, value->bytes);
         if (error) return error;
         *slot = wanted;
     }
@@ -68,10 +66,7 @@ static void oclw__launch_need(oclw__launch *launch, oclw__operation *op, size_t 
                                                            : 128;
     if (arg->kind == OCLW__ARG_BUFFER)
         claim.alignment = OCLW__MAX(declared, launch->instance->alignment);
-    oclw__value *value = &launch->values[index];
-    value->is_svm = claim.root->kind == OCLW__SHARED;
-    if (value->is_svm) value->bytes = claim.root->host + buffer->offset;
-    oclw__operation_need(op, buffer, claim, param->name, value->is_svm ? NULL : &value->as.mem);
+    oclw__operation_need(op, buffer, claim, param->name, &launch->values[index].as.mem);
 }
 
 /* Checks every argument, and lists the memory that they need. */

@@ -39,6 +39,44 @@ static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, u
     return number;
 }
 
+/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
+ * would pass off the old bytes as the result. */
+static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
+                            const oclw_runtime *rt) {
+    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
+    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
+    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
+    oclw__spoil(buffer);
+    oclw__lock(&owner->lock);
+    bool known = rt || owner->status;
+    oclw__unlock(&owner->lock);
+    if (!known) oclw__report(owner, "%s", oclw_error_message());
+}
+
+/* After a failure to set a name, no launch may run on its value from before. That launch will not
+ * know what it was meant to write, so the mark is made here. */
+static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                 const oclw_arg *arg) {
+    if (oclw__forked()) return;
+    if (rt && name) oclw__binding_unset(rt, bindings, name);
+    oclw__arg_spoil(arg, NULL, rt);
+}
+
+static oclw_status oclw__bind(oclw_runtime *rt, const char *name, const oclw_arg *arg) {
+    if (!name || arg->kind == OCLW__ARG_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
+                          name ? name : "", name ? "argument" : "name");
+    OCLW__TRY(oclw__arg_belongs(rt, arg, "oclw_bind", name));
+    return oclw__binding_set(rt, &rt->bindings, name, arg, false);
+}
+
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    oclw_status status = oclw__bind(rt, name, &arg);
+    if (status) oclw__setting_failed(rt, &rt->bindings, name, &arg);
+    return status;
+}
+
 static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
                                     bool owns) {
     oclw__instance *first = kernel->cells[0].instance;
@@ -52,18 +90,23 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
 }
 
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
-    OCLW__TRY(OCLW__ENTER(kernel));
-    return oclw__kernel_set(kernel, name, &arg, false);
+    oclw_status status = OCLW__ENTER(kernel);
+    if (!status) status = oclw__kernel_set(kernel, name, &arg, false);
+    if (status)
+        oclw__setting_failed(kernel ? kernel->program->rt : NULL, kernel ? &kernel->settings : NULL,
+                             name, &arg);
+    return status;
 }
 
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
-    oclw_buffer *buffer = OCLW__ENTER(kernel) ? NULL : oclw_buffer_alloc(kernel->program->rt, size);
-    if (!buffer) return NULL;
+    if (OCLW__ENTER(kernel)) return NULL;
+    oclw_buffer *buffer = oclw_buffer_alloc(kernel->program->rt, size);
     oclw_arg arg = oclw_arg_buffer(buffer);
-    buffer->owned = true;
+    if (buffer) buffer->owned = true;
     if (!oclw_buffer_label(buffer, name) && !oclw__kernel_set(kernel, name, &arg, true))
         return buffer;
-    (void)oclw__buffer_free(buffer);
+    oclw__setting_failed(kernel->program->rt, &kernel->settings, name, NULL);
+    if (buffer) (void)oclw__buffer_free(buffer);
     return NULL;
 }
 
@@ -72,9 +115,9 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
     oclw_runtime *rt = kernel->program->rt;
     oclw__lock(&rt->lock);
-    oclw__binding *binding = oclw__binding_find(&kernel->settings, name);
-    bool is_buffer = binding && binding->held->arg.kind == OCLW__ARG_BUFFER;
-    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&binding->held->arg) : NULL;
+    oclw__held *held = oclw__held_under(&kernel->settings, name);
+    bool is_buffer = held && held->arg.kind == OCLW__ARG_BUFFER;
+    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&held->arg) : NULL;
     oclw__unlock(&rt->lock);
     if (buffer && oclw__buffer_is_open(buffer)) return buffer;
     (void)OCLW__FAIL(
@@ -109,12 +152,12 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
             if (args.items && next < args.count) all->items[i] = &args.items[next++];
             continue;
         }
-        oclw__binding *binding =
-            oclw__binding_find(param->automatic ? &rt->bindings : &kernel->settings, param->name);
-        if (!binding) continue;
-        binding->held->holds++;
-        all->helds[all->held_count++] = binding->held;
-        all->items[i] = &binding->held->arg;
+        oclw__held *held =
+            oclw__held_under(param->automatic ? &rt->bindings : &kernel->settings, param->name);
+        if (!held) continue;
+        held->holds++;
+        all->helds[all->held_count++] = held;
+        all->items[i] = &held->arg;
     }
     if (looks_up) oclw__unlock(&rt->lock);
 }
@@ -144,20 +187,6 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
                 info->params[i].automatic ? "it is AUTOMATIC, so call oclw_bind"
                                           : "pass it, or call oclw_kernel_set");
     return OCLW_OK;
-}
-
-/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
- * would pass off the old bytes as the result. */
-static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
-                            const oclw_runtime *rt) {
-    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
-    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
-    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
-    oclw__spoil(buffer);
-    oclw__lock(&owner->lock);
-    bool known = rt || owner->status;
-    oclw__unlock(&owner->lock);
-    if (!known) oclw__report(owner, "%s", oclw_error_message());
 }
 
 /* Marks what a launch that failed would have written, as far as that can be told. */

@@ -55,7 +55,8 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     oclw__root *root = oclw__root_new(rt, OCLW__SHARED, size);
     if (!root) return NULL;
 
-    /* A buffer over SVM is the same memory, so transfers need no code of their own. */
+    /* A buffer over SVM is the same memory, so transfers and arguments need no code of their own.
+     * Besides, on NVIDIA a parameter that was once given an address never takes a buffer again. */
     cl_int error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     void *svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
     if (!svm && oclw__make_room(device, error))
@@ -162,6 +163,7 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
         (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + rt->device_count * sizeof(cl_mem));
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
+        oclw__spoil(buffer); /* A command that is given the NULL cannot tell what to mark. */
         return NULL;
     }
     slice->root = root;
@@ -202,8 +204,9 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
     OCLW__TRY(oclw__root_unlent(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
-    OCLW__TRY(oclw__acquire_host(claim, reason));
-    return claim->reads ? oclw__root_readable(claim->root) : OCLW_OK;
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
+    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
 }
 
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {

@@ -7,7 +7,7 @@ typedef struct {
     oclw_buffer *buffer;
     oclw__claim claim;
     const char *param;     /* of a kernel, which takes a slice as a sub-buffer; else NULL */
-    cl_mem *mem;           /* receives the object to use; NULL if the caller has an address */
+    cl_mem *mem;           /* receives the object to use */
     unsigned char *before; /* see check.c */
 } oclw__need;
 
@@ -176,7 +176,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     for (size_t i = 0; i < op->claim_count; i++)
         OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
     for (size_t i = 0; i < op->need_count; i++) {
-        if (op->needs[i].mem) OCLW__TRY(oclw__need_object(&op->needs[i], device));
+        OCLW__TRY(oclw__need_object(&op->needs[i], device));
         if (rt->check && op->needs[i].param && !op->lends)
             OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
     }
