@@ -133,13 +133,8 @@ static inline int buffers_setup(void **state) {
     return fixture_setup(state);
 }
 
-/* Oclgrind's flush runs a queue to its end, so none is made while a user event is unsignalled. */
 static inline int buffers_teardown(void **state) {
-    const strict_api *strict = fixture.strict;
-    char text[1];
-    if (strict && fixture.rt && on_driver("Oclgrind") &&
-        strict->reports(STRICT_ANY_REPORT) == strict->reports(STRICT_UNFLUSHED_WAIT))
-        (void)strict->take_reports(text, sizeof text);
+    if (fixture.rt) excuse_unflushed_waits();
     return fixture_teardown(state);
 }
 

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <ftw.h>
+#include <locale.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -51,6 +52,16 @@ void set_env(const char *name, const char *value) {
     const char *old = getenv(name);
     keep(old ? strdup(old) : NULL, join(name, ""));
     put_env(name, value);
+}
+
+/* Few machines have such a locale installed, so this writes the smallest LC_NUMERIC that glibc
+ * loads: a magic number, six offsets, and the strings. */
+void use_decimal_comma(void) {
+    const uint32_t numeric[] = {0x20031114, 6, 32, 36, 36, 32, 36, 36, ',', 0};
+    write_file(temp_path("comma/LC_NUMERIC"), numeric, sizeof numeric);
+    set_env("LOCPATH", temp_path(""));
+    if (!setlocale(LC_NUMERIC, "comma")) skip_because("needs a locale with a decimal comma");
+    assert_string_equal(localeconv()->decimal_point, ",");
 }
 
 /* -- The logger and the allocator ---------------------------------------------------------------
@@ -192,6 +203,17 @@ void assert_nothing_left(void) {
     if (fixture.live_allocations)
         fail_msg("%zu allocations of %zu bytes leaked", fixture.live_allocations,
                  fixture.live_bytes);
+}
+
+void excuse_reports(strict_report kind) {
+    const strict_api *strict = fixture.strict;
+    char text[1];
+    if (strict && strict->reports(STRICT_ANY_REPORT) == strict->reports(kind))
+        (void)strict->take_reports(text, sizeof text);
+}
+
+void excuse_unflushed_waits(void) {
+    if (on_driver("Oclgrind")) excuse_reports(STRICT_UNFLUSHED_WAIT);
 }
 
 /* -- Skips --------------------------------------------------------------------------------------
@@ -349,6 +371,7 @@ int fixture_teardown(void **state) {
     (void)state;
     oclw_status closed = fixture.rt ? close_runtime() : fixture.close_status;
 
+    setlocale(LC_NUMERIC, "C");
     if (test.folder) nftw(test.folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     test.folder = NULL;
     while (test.leftovers) {

@@ -62,6 +62,11 @@ oclw_status close_runtime(void);
 /* No allocation and no OpenCL object is left, and the layer has no reports. Runs after each test.
  */
 void assert_nothing_left(void);
+/* Forgets the layer's reports, if all are of this kind. */
+void excuse_reports(strict_report kind);
+/* Oclgrind's flush runs a queue to its end, so none is made while a user event is unsignalled, and
+ * the layer reports queues that wait for each other meanwhile. */
+void excuse_unflushed_waits(void);
 
 /* Fails the Nth allocation from now, once or from then on: 1 is the next, and 0 is none. */
 void fail_allocation(size_t nth, bool from_then_on);
@@ -72,6 +77,8 @@ void clear_log(void);
 
 /* Sets a variable, or unsets it if value is NULL, until the test ends. */
 void set_env(const char *name, const char *value);
+/* Makes printf write 0,5 until the test ends, or skips it. */
+void use_decimal_comma(void);
 
 /* Page-aligned zeros that last until the runtime has been closed after the test. */
 void *test_alloc(size_t size);

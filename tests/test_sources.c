@@ -2,7 +2,6 @@
 #include "programs.h"
 
 #include <float.h>
-#include <locale.h>
 #include <math.h>
 
 /* Opens without the cache, in the test's own folder, with a temporary folder to look into. */
@@ -154,15 +153,6 @@ static void boms_and_line_ends_change_nothing(void **state) {
     assert_string_equal(oclw_program_log(program, NULL), "");
 }
 
-/* Few machines have such a locale installed, so this writes one in glibc's format. */
-static void use_decimal_comma(void) {
-    const uint32_t numeric[] = {0x20031114, 6, 32, 36, 36, 32, 36, 36, ',', 0};
-    write_file(temp_path("comma/LC_NUMERIC"), numeric, sizeof numeric);
-    set_env("LOCPATH", temp_path(""));
-    if (!setlocale(LC_NUMERIC, "comma")) skip_because("needs a locale with a decimal comma");
-    assert_string_equal(localeconv()->decimal_point, ",");
-}
-
 static void defines_are_exact_under_any_locale(void **state) {
     (void)state;
     oclw_runtime *rt = start();
@@ -192,7 +182,6 @@ static void defines_are_exact_under_any_locale(void **state) {
     use_decimal_comma();
     oclw_program *program =
         CREATE(SOURCES({NULL, source}), .defines = defines, .define_count = COUNT(defines));
-    setlocale(LC_NUMERIC, "C");
 
     cl_long *n = test_alloc(5 * sizeof *n);
     float *f = test_alloc(5 * sizeof *f);

@@ -1,5 +1,4 @@
 /* The profile and the Chrome trace. */
-#include <locale.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -181,15 +180,9 @@ static void any_label_gives_json(void **state) {
 static void numbers_ignore_the_locale(void **state) {
     (void)state;
     work(open_tracing(), "data", 1);
-    /* The smallest LC_NUMERIC that glibc loads: a magic number, six offsets, and the strings. */
-    const uint32_t numeric[] = {0x20031114, 6, 32, 36, 36, 32, 36, 36, ',', 0};
-    write_file(temp_path("comma/LC_NUMERIC"), numeric, sizeof numeric);
-    set_env("LOCPATH", temp_path(""));
-    if (!setlocale(LC_NUMERIC, "comma")) skip_because("needs a locale with a decimal comma");
+    use_decimal_comma();
     work(fixture.rt, "data", 1);
-    oclw_status status = close_runtime();
-    setlocale(LC_NUMERIC, "C");
-    assert_ok(status);
+    assert_ok(close_runtime());
     read_trace("trace.json");
 }
 

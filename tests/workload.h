@@ -75,14 +75,4 @@ static inline oclw_queue *new_queue(oclw_device *on, bool out_of_order) {
     return queue;
 }
 
-/* On a driver whose flush runs the queue to its end, nothing can be flushed while a user event is
- * unsignalled. The layer reports queues that wait for each other meanwhile. */
-static inline void excuse_unflushed_waits(void) {
-    if (!fixture.strict || !on_driver("Oclgrind")) return;
-    char text[1];
-    assert_int_equal(fixture.strict->reports(STRICT_ANY_REPORT),
-                     fixture.strict->reports(STRICT_UNFLUSHED_WAIT));
-    fixture.strict->take_reports(text, sizeof text);
-}
-
 #endif
