@@ -604,17 +604,19 @@ static void a_missing_argument_is_named(void **state) {
     fixture.close_status = OCLW_ERROR_ARGUMENT;
 }
 
-static void a_refused_setting_changes_nothing(void **state) {
+static void a_refused_setting_leaves_the_name_unset(void **state) {
     (void)state;
     start();
     assert_ok(SET("take_char", "out", out));
     assert_ok(SET("take_char", "v", 5));
     assert_refused(SET("take_char", "v", 128), "the int 128", "(char)");
+    assert_refused(RUN_AS_SET("take_char"), "\"v\", has no argument");
+    assert_ok(SET("take_char", "v", 5));
     assert_null_fails(oclw_kernel_alloc(kernel("take_char"), "v", 8), OCLW_ERROR_ARGUMENT,
                       "(char)");
-    fail_allocation(1, false);
-    assert_fails(SET("take_char", "v", oclw_bytes("a", 1)), OCLW_ERROR_HOST_MEMORY);
-    assert_gives(RUN_AS_SET("take_char"), 5);
+    assert_refused(RUN_AS_SET("take_char"), "\"v\", has no argument");
+    assert_ok(SET("take_char", "v", 6));
+    assert_gives(RUN_AS_SET("take_char"), 6);
 }
 
 static void a_kernel_owns_buffers_by_name(void **state) {
@@ -823,7 +825,7 @@ int main(void) {
         TEST(bytes_are_copied_when_set),
         TEST(a_misspelt_name_lists_the_real_ones),
         TEST(a_missing_argument_is_named),
-        TEST(a_refused_setting_changes_nothing),
+        TEST(a_refused_setting_leaves_the_name_unset),
         TEST(a_kernel_owns_buffers_by_name),
         TEST(allocating_again_frees_the_owned_buffer),
         TEST(a_buffer_freed_before_the_launch_names_its_parameter),
