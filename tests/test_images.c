@@ -549,7 +549,7 @@ static void bad_transfers_change_nothing(void **state) {
                           "from y");
     assert_fails_and_keep(oclw_image_write(image, &cramped, host.bytes), OCLW_ERROR_RANGE,
                           "pitches of 4");
-    assert_fails_and_keep(oclw_image_write(image, NULL, NULL), OCLW_ERROR_INVALID, "NULL");
+    assert_fails_and_keep(oclw_image_read(image, NULL, NULL), OCLW_ERROR_INVALID, "NULL");
     assert_fails_and_keep(oclw_image_fill(image, NULL, NULL, NULL), OCLW_ERROR_INVALID,
                           "nothing to fill");
     assert_fails_and_keep(oclw_image_copy(image, blank(3), NULL, NULL), OCLW_ERROR_RANGE, "from z");

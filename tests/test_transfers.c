@@ -495,7 +495,6 @@ static void null_memory_and_overlapping_ends_are_refused(void **state) {
     oclw_event *event = (oclw_event *)b;
     oclw_command_desc no_list = {.wait_count = 1, .event = &event};
     assert_refused(oclw_buffer_read(b, 0, 4, NULL), OCLW_ERROR_INVALID, "NULL for the host's");
-    assert_refused(oclw_buffer_write(b, 0, 4, NULL), OCLW_ERROR_INVALID, "NULL for the host's");
     assert_null_fails_and_keep(oclw_buffer_from_copy(rt, NULL, 4), OCLW_ERROR_INVALID, "from_copy");
     assert_refused(oclw_buffer_fill(b, 0, 4, "", 1, &no_list), OCLW_ERROR_INVALID, "list is NULL");
     assert_null(event);
@@ -538,7 +537,7 @@ static void a_transfer_that_follows_a_failure_marks_its_target(void **state) {
     assert_refused(oclw_buffer_copy(b, 0, a, 0, 4, &(oclw_command_desc){NULL, &written, 1, NULL}),
                    OCLW_ERROR_INVALID, "NULL for the host's");
     assert_null_fails_and_keep(oclw_buffer_host(b, OCLW_READ), OCLW_ERROR_STALE, "failed");
-    assert_non_null(oclw_buffer_host(a, OCLW_READ));
+    assert_null_fails(oclw_buffer_host(a, OCLW_READ), OCLW_ERROR_STALE, "failed");
     assert_int_not_equal(oclw_buffer_copy(a, 0, NULL, 0, 4, NULL), OCLW_OK);
     assert_null_fails(oclw_buffer_host(a, OCLW_READ), OCLW_ERROR_STALE, "failed");
 }

@@ -74,9 +74,11 @@ static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
         return oclw__range_inside(end->buffer, end == &transfer->to ? "write" : "read", offset,
                                   extent);
     }
-    if (!request->host)
+    if (!request->host) { /* Like a NULL buffer, it may stand for an earlier failure. */
+        if (request->to) oclw__spoil(request->to);
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "%s was given NULL for the host's memory",
                           request->call);
+    }
     end->host =
         (unsigned char *)(uintptr_t)request->host + offset; /* NOLINT(performance-no-int-to-ptr) */
     return OCLW_OK;
@@ -253,7 +255,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
         options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
         if (!options.queue) status = oclw__failure();
     }
-    if (status && claim.writes && status != OCLW_ERROR_INVALID) root->spoiled = true;
+    if (status && claim.writes && !on_host) root->spoiled = true;
     oclw__unlock(&root->lock);
     if (on_host || status) return status;
     oclw_command_desc desc = {options.queue, NULL, 0, NULL};
@@ -298,8 +300,10 @@ static oclw_status oclw__request_run(oclw__request *request) {
     if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
 
     oclw_command_desc desc = *request->desc;
-    OCLW__TRY(oclw__svm_queue(request->from, &desc));
-    OCLW__TRY(oclw__svm_queue(request->to, &desc));
+    if (oclw__svm_queue(request->from, &desc) || oclw__svm_queue(request->to, &desc)) {
+        if (request->to) oclw__spoil(request->to);
+        return oclw__failure();
+    }
     if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
         if (oclw__bytes_elsewhere(root, desc.queue))
