@@ -19,6 +19,8 @@ static void check_wait(command *c, cl_event handle) {
                awaited->position > awaited->queue->flushed) {
         report(STRICT_UNFLUSHED_WAIT, c->called, "waits on an event of an unflushed queue");
     }
+    if (awaited && awaited->queue && awaited->queue->crash_epoch == epoch)
+        c->queue->crash_epoch = epoch;
 }
 
 void command_open(command *c) {

@@ -93,7 +93,8 @@ typedef enum strict_option {
     STRICT_LAZY_ALLOCATION, /* memory is charged, and refused, at its first command, as on NVIDIA */
     STRICT_CRASH_LAUNCH,    /* the Nth launch from now is accepted and does not run; its event, and
                                every later wait and enqueue in its context, give -9999 */
-    STRICT_CRASH_IS_BRIEF,  /* instead, only its event and the next wait on its queue fail */
+    STRICT_CRASH_IS_BRIEF,  /* instead, only its event fails, and the next wait on its queue and
+                               on those that have come to wait for that queue */
     STRICT_OPTIONS
 } strict_option;
 
