@@ -38,7 +38,7 @@ static struct header {
     const char *name, *text;
 } headers[] = {
     {"clean.h", "int clean(void) { return 1; }"},
-    {"lid.h", "\xEF\xBB\xBF#pragma once\r\nint lid(void) { return get_local_id(0); }"},
+    {"lid.h", "#pragma once\r\nint lid(void) { return get_local_id(0); }"},
     {"nested.h", "#ifndef NESTED_H\n#define NESTED_H\n#include <lid.h>\n#endif // x\n\n"},
     {"cycle.h", "#include \"cycle.h\"\n#include \"nested.h\""},
     {"body.inc", "*p = get_local_id(0);"},
@@ -49,12 +49,14 @@ static struct header {
 
 static char lookups[256];
 
-static oclw_status find_header(void *user, void *from, const char *name, bool angled,
+static oclw_status find_header(void *user, const oclw__scan_include *include,
                                oclw__scan_file *found) {
     (void)user;
+    const struct header *from = include->from;
+    const char *name = include->name;
     size_t size = strlen(lookups);
-    snprintf(lookups + size, sizeof lookups - size, angled ? "%s<%s> " : "%s'%s' ",
-             from ? ((struct header *)from)->name : "", name);
+    snprintf(lookups + size, sizeof lookups - size, include->angled ? "%s<%s> " : "%s'%s' ",
+             from ? from->name : "", name);
     EACH(i, headers) {
         *found = (oclw__scan_file){&headers[i], headers[i].text, strlen(headers[i].text)};
         if (!strcmp(name, headers[i].name)) return OCLW_OK;
@@ -70,13 +72,14 @@ static oclw_status try_scan(const char *source, const char *text) {
     oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
     if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
     oclw__options options;
-    oclw__scan_desc desc = {files, split ? 2 : 1, &options, find_header, NULL};
+    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL};
     oclw__scan_free(&scan);
     *lookups = 0;
     OCLW__TRY(oclw__options_split(&heap, text, &options));
-    oclw_status status = oclw__scan_run(&heap, &desc, &scan);
+    for (size_t i = 0; i < options.count; i++)
+        desc.hidden_input |= !oclw__option_is_inert(&options.items[i]);
     oclw__options_free(&heap, &options);
-    return status;
+    return oclw__scan_run(&heap, &desc, &scan);
 }
 
 /* A source may start with a line of options. */
@@ -192,18 +195,12 @@ static void finds_uses_behind_spelling(void **state) {
         "int a$b(void) " LID K("a$b();"),
         "int f(void) <% return get_local_id(0); %>" K("f();"),
         "int f(void) ?\?< return get_local_id(0); ?\?>" K("f();"),
-        "\xEF\xBB\xBF#define F get_local_id\n" K("F(0);"),
         "/*\n*/ # /*\n*/ define F /*\n*/ get_local_id\n" K("F(0);"),
         CAT K("CAT(get_lo, cal_id)(0);"),
         "%:define CAT(a, b) a %:%: b\n" K("CAT(get_lo, cal_id)(0);"),
         "?\?=define CAT(a, b) a ?\?=?\?= b\n" K("CAT(get_lo, cal_id)(0);"),
-        "-DF=get_local_id\n" K("F(0);"),
-        "-D 'F(x)=G(x) + 1' -DG=get_local_id\n" K("F(0);"),
-        "-DF(a,b)=a##b\n" K("F(get_lo, cal_id)(0);"),
-        "-DA=\"1 -DF=get_local_id -DB=1\"\n" K("F(0);"),
         "-cl-std=CLC++\n" K(""),
         "kernel void k(void) { /*|\f// */ get_local_id(0);\n}",
-        "kernel void k(void) { get_lo\\|\fcal_id(0); }",
     };
     EACH(i, cases) expect_cut(cases[i], false);
 
@@ -232,7 +229,6 @@ static void finds_uses_behind_structure(void **state) {
         "kernel void k(global int *p) __attribute__((reqd_work_group_size(8, 1, 1)));" K(""),
         /* Functions whose names are not what they seem. */
         "#define g f\nint g(void) " LID K("f();"),
-        "-Dg=f\nint g(void) " LID K("f();"),
         "#define NAME(x) x\nint NAME(f)(void) " LID K("f();"),
         "#define ARGS (void)\nint f ARGS " LID K("f();"),
         "#define PURE(x)\nint f(void) PURE(int x) " LID K("f();"),
@@ -247,6 +243,10 @@ static void finds_uses_behind_structure(void **state) {
         "size_t f(uint) __asm__(\"_Z12get_local_idj\");" K("f(0);"),
         "int g(void) " LID "int f(void) __attribute__((alias(\"g\")));" K("f();"),
         "#pragma redefine_extname f g\n" K("int f(void); f();"),
+        "_Pragma(\"redefine_extname f g\") void h(void) {}" K("int f(void); f();"),
+        "#define DO(x) _Pragma(#x)\nDO(weak f = g) void h(void) {}" K("int f(void); f();"),
+        CAT "#define DO(x) _Pragma(#x)\n#define RUN(x) DO(x)\n"
+            "void h(void) { RUN(CAT(we, ak) f = g) }" K("int f(void); f();"),
         /* Braces that are not where they seem. */
         "#define MAKE(n) int n(void) " LID "MAKE(f) int g(void) { return 0; }" K("f();"),
         "#define MAKE int f(void) " LID CAT "CAT(MA, KE) int g(void) { return 0; }" K("f();"),
@@ -262,7 +262,6 @@ static void finds_uses_behind_structure(void **state) {
         "#define MAKE(n) kernel void n(void) { barrier(0); }\nMAKE(k)",
         /* Other files. */
         "#include \"cycle.h\"\n" K("lid();"),
-        "-include lid.h\n" K("lid();"),
         "void g(int *p) {\n#include \"body.inc\"\n}" K("\n#include \"body.inc\"\n"),
         "#include \"missing.h\"\n" K(""),
         "#ifdef cl_khr_fp64\n#include \"missing.h\"\n#endif\n" K(""),
@@ -291,8 +290,10 @@ static void cuts_what_is_clean(void **state) {
         "void g(void) { asm(\"bar.sync 0;\"); }" K(""),
         REDUCE K("int img_a = f((int2){1, 2});"),
         CAT K(""),
+        "#define DO(x) _Pragma(#x)\n" K("_Pragma(\"unroll\") DO(unroll 4) for (;;);"),
+        K("int weak; printf(\"attribute\");"),
         CAT "void g(void) { f(CAT(a, b)); }" K("*p %= 3; *p = *p % 2;"),
-        "-DUNUSED=get_local_id -DN=4 -w -cl-mad-enable -I.\n" K("*p = N;"),
+        "-w -Werror -cl-mad-enable -g -O2\n#define UNUSED get_local_id\n" K("*p = N;"),
         "#define MAKE(n) kernel void n(void) {}\nMAKE(k)",
         "#if A\nkernel void k(int a) {\n#else\nkernel void k(void) {\n#endif\n}",
         "#include \"cycle.h\"\n#include \"lid.h\"\n#include \"clean.h\"\n" K("clean();"),
@@ -330,7 +331,6 @@ static void finds_the_alignment(void **state) {
         {32, K("typedef int8 V; (global V *)p;")},
         {32, K("struct s { int8 v; }; (global struct s *)p;")},
         {32, "#if A\ntypedef int2 V;\n#else\ntypedef int8 V;\n#endif\n" K("(global V *)p;")},
-        {32, "-DV=int8\n" K("(global V *)p;")},
         {32, "#define AS(T, p) ((global T *)(p))\n" K("AS(int8, p);")},
         {32, "#define PTR(T) global T *\n" K("PTR(int8) q = p;")},
         {32, "#define STAR *\n" K("(global int8 STAR)p;")},
@@ -378,13 +378,13 @@ static void finds_automatic_parameters(void **state) {
         CAT "kernel void CAT(k, )(AUTOMATIC(int, x)) {}",
         "kernel void k(int a\n#ifdef cl_khr_fp64\n, AUTOMATIC(double, x)\n#endif\n) {}",
         "#define TWICE f(x, x)\n#ifdef cl_khr_fp64\n" AUTO "#endif",
-        "-DA\nkernel void k(\n#ifdef A\nAUTOMATIC(int, x)\n#else\nint x\n#endif\n) {}",
+        "#define A\nkernel void k(\n#ifdef A\nAUTOMATIC(int, x)\n#else\nint x\n#endif\n) {}",
         "#if 1\nkernel void k(AUTOMATIC(int, x)) {\n#else\nkernel void k(int x) {\n#endif\n}",
         "#include \"nested.h\"\n#include \"nested.h\"\n#include \"lid.h\"\n" EITHER("#if 1"),
         EITHER("#ifndef A"),
         EITHER("#if 0\n#elif !defined A && !(B || 0)"),
         EITHER("#if 1 || defined(cl_khr_fp64)"),
-        "-DA=3 -DB -UB\n#define C 4u\n" EITHER("#if A < C && A >= 3 && C != 3 && B == 0"),
+        "#define A 3\n#define C 4u\n" EITHER("#if A < C && A >= 3 && C != 3 && B == 0"),
     };
     EACH(i, cases) expect_origin(cases[i], OCLW__AUTOMATIC);
 }
@@ -413,7 +413,6 @@ static void never_guesses_a_parameter(void **state) {
         EITHER("#if 1 - 1"),
         EITHER("#if 010 == 8"),
         "#define A 1 || 1\n" EITHER("#if 0 && A"),
-        "-DA='1'\n" EITHER("#if A == 1"),
         "#ifdef __NV_CL_C_VERSION\n#define A\n#endif\n" EITHER("#ifdef A"),
         "#include \"missing.h\"\n" EITHER("#ifdef A"),
         "#include \"flip.h\"\n#include \"flip.h\"\n" EITHER("#ifdef FLIP"),
@@ -435,7 +434,7 @@ static void looks_up_every_include(void **state) {
         {"#include <nested.h>\n#include <nested.h>", "<nested.h> nested.h<lid.h> <nested.h> "},
         {"#if 0\n%: inc\\\nlude /**/ <a//b\\c.h> // x\r#endif", "<a//b\\c.h> "},
         {"#if defined(__has_include) && __has_include(<nested.h>)\n#endif", "<nested.h> "},
-        {"-include clean.h\n/*\n#include <a>\n*/ x #include <b>", "'clean.h' "},
+        {"/*\n#include <a>\n*/ x #include <b>", ""},
     };
     EACH(i, cases) {
         run_scan(cases[i][0]);
@@ -448,19 +447,19 @@ static void reports_flags(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"// __TIME__ AUTOMATIC\n#define __has_include(x) 0", ""},
-        {"#include <clean.h>", "includes "},
-        {"#if 0\n#include <missing.h>\n#endif", "includes "},
-        {"#include <missing.h>", "unresolved includes "},
-        {"#if 0\n#include NAME\n#endif", "opaque unresolved includes "},
-        {"#include_next <clean.h>", "opaque includes "},
-        {"#import <clean.h>", "opaque includes "},
-        {"#embed <clean.h>", "opaque includes "},
-        {"#if __has_include(NAME)\n#endif", "opaque includes "},
+        {"#include <clean.h>", ""},
+        {"#if 0\n#include <missing.h>\n#endif", ""},
+        {"#include <missing.h>", "unresolved "},
+        {"#if 0\n#include NAME\n#endif", "opaque unresolved "},
+        {"#include_next <clean.h>", "opaque "},
+        {"#import <clean.h>", "opaque "},
+        {"#embed <clean.h>", "opaque "},
+        {"#if __has_include(NAME)\n#endif", "opaque "},
         {"#define HAS __has_include", "opaque "},
         {"-isystem a\n", "opaque "},
         {"-Wp,-DA\n", "opaque "},
         {"__DATE__", "uncacheable "},
-        {"-DNOW=__TIMESTAMP__\n", "uncacheable "},
+        {"#define NOW __TIMESTAMP__", "uncacheable "},
         {AUTO, "uses "},
         {"#ifndef AUTOMATIC\n#define AUTOMATIC(t, x) t x\n#endif", "uses defines "},
         {"#if 0\n#define AUTOMATIC(t, x) t x\n#endif", "uses "},
@@ -468,10 +467,9 @@ static void reports_flags(void **state) {
     EACH(i, cases) {
         char flags[128];
         run_scan(cases[i][0]);
-        sprintf(flags, "%s%s%s%s%s%s", scan.opaque ? "opaque " : "",
+        sprintf(flags, "%s%s%s%s%s", scan.opaque ? "opaque " : "",
                 scan.uncacheable ? "uncacheable " : "", scan.unresolved ? "unresolved " : "",
-                scan.has_includes ? "includes " : "", scan.uses_automatic ? "uses " : "",
-                scan.defines_automatic ? "defines " : "");
+                scan.uses_automatic ? "uses " : "", scan.defines_automatic ? "defines " : "");
         if (strcmp(flags, cases[i][1])) fail_msg("the flags are \"%s\":\n%s", flags, cases[i][0]);
     }
 }
@@ -482,14 +480,14 @@ static void reports_flags(void **state) {
 static void survives_every_failed_allocation(void **state) {
     (void)state;
     oclw__text source = oclw__text_new(&plain_heap);
-    oclw__text_print(&source, "#include <nested.h>\n" EITHER("#if A") "|\f");
+    oclw__text_print(&source, "#include <nested.h>\n#define A 1\n" EITHER("#if A") "|\f");
     for (int i = 0; i < 300; i++)
         oclw__text_print(&source, "#define M%d(a) a\nint f%d(int a) { lid(); }\n", i, i);
     oclw_status status;
     do {
         tally.calls = 0;
         tally.fail_at++;
-        status = try_scan(source.data, "-DA -DB='1' -UC -include clean.h");
+        status = try_scan(source.data, "-w");
         assert_int_equal(status, tally.calls < tally.fail_at ? OCLW_OK : OCLW_ERROR_HOST_MEMORY);
         if (status) assert_int_equal(tally.bytes, 0);
     } while (status);
@@ -513,6 +511,7 @@ static void stays_linear(void **state) {
         {"#if ", "!(!(!(!(", "\n" K("barrier;")},
         {"", "#include <cycle.h>\n", K("lid();")},
         {"", "\\        ", K("barrier;")},
+        {"", "\"a b\" _Pragma ", K("barrier;")},
         {"", "a;b;c;d;", K("barrier;")},
     };
     EACH(i, cases) {
@@ -528,12 +527,12 @@ static void stays_linear(void **state) {
 }
 
 /* Each file includes the next one twice, and the last includes the first. */
-static oclw_status find_in_chain(void *user, void *from, const char *name, bool angled,
+static oclw_status find_in_chain(void *user, const oclw__scan_include *include,
                                  oclw__scan_file *found) {
     static const char text[] = "#include <next>\n#include <next>\n";
     static char files[OCLW__MAX_INCLUDE_DEPTH + 1];
-    (void)name, (void)angled;
-    size_t next = from ? (size_t)((char *)from - files + 1) % *(size_t *)user : 0;
+    const char *from = include->from;
+    size_t next = from ? (size_t)(from - files + 1) % *(size_t *)user : 0;
     *found = (oclw__scan_file){files + next, text, sizeof text - 1};
     return OCLW_OK;
 }
@@ -542,7 +541,7 @@ static void limits_the_depth_of_includes(void **state) {
     (void)state;
     size_t length = OCLW__MAX_INCLUDE_DEPTH;
     oclw__scan_file source = {NULL, "#include <first>", 16};
-    oclw__scan_desc desc = {&source, 1, NULL, find_in_chain, &length};
+    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length};
     assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
     oclw__scan_free(&scan);
     length++;

@@ -19,9 +19,7 @@ typedef struct {
 
 /* The slot with that total, or the empty one where it belongs. */
 static oclw__total **oclw__profile_slot(oclw__profile *profile, const oclw__record *record) {
-    uint64_t hash = (uint64_t)record->kind;
-    for (const char *at = record->name; *at; at++) hash = hash * 257 + (unsigned char)*at;
-    for (hash = oclw__mix(hash);; hash++) {
+    for (uint64_t hash = oclw__hash(record->name, strlen(record->name));; hash++) {
         oclw__total **slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
         if (!*slot) return slot;
         if ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name))

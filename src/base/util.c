@@ -125,6 +125,20 @@ static uint64_t oclw__mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
+static uint64_t oclw__hash(const char *bytes, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) hash = hash * 257 + (unsigned char)bytes[i];
+    return oclw__mix(hash);
+}
+
+/* Moves *text past the prefix, if it starts with that. */
+static bool oclw__skip_prefix(const char **text, const char *prefix) {
+    size_t size = strlen(prefix);
+    if (strncmp(*text, prefix, size) != 0) return false;
+    *text += size;
+    return true;
+}
+
 /* Text or bytes that grow. Once memory runs out it only sets `failed`, so one check is enough. */
 typedef struct {
     const oclw_allocator *heap;

@@ -8,17 +8,11 @@ static bool oclw__read_digits(const char **text, size_t most, unsigned *number) 
     return true;
 }
 
-static bool oclw__read_prefix(const char **text, const char *prefix) {
-    if (strncmp(*text, prefix, strlen(prefix)) != 0) return false;
-    *text += strlen(prefix);
-    return true;
-}
-
 /* 0.0 if it is malformed. What follows the numbers is the vendor's, and may be anything. */
 static oclw_version oclw__version_parse(const char *text) {
     oclw_version version = {0, 0}, malformed = {0, 0};
-    bool valid = (oclw__read_prefix(&text, "OpenCL C ") || oclw__read_prefix(&text, "OpenCL ")) &&
-                 oclw__read_digits(&text, 4, &version.major) && oclw__read_prefix(&text, ".") &&
+    bool valid = (oclw__skip_prefix(&text, "OpenCL C ") || oclw__skip_prefix(&text, "OpenCL ")) &&
+                 oclw__read_digits(&text, 4, &version.major) && oclw__skip_prefix(&text, ".") &&
                  oclw__read_digits(&text, 4, &version.minor);
     return valid && version.major ? version : malformed;
 }

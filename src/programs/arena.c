@@ -83,3 +83,35 @@ static const char *oclw__arena_print(oclw__arena *arena, const char *format, ...
     if (!copy) arena->failed = true;
     return copy ? copy : "";
 }
+
+/* A table from strings to pointers, as a trie over their hashes. An empty one is NULL. */
+typedef struct oclw__table {
+    struct oclw__table *below[4];
+    const char *key;
+    void *value;
+} oclw__table;
+
+static oclw__table **oclw__table_place(oclw__table **table, const char *key) {
+    for (uint64_t hash = oclw__hash(key, strlen(key)); *table; hash >>= 2) {
+        if (!strcmp((*table)->key, key)) break;
+        table = &(*table)->below[hash & 3];
+    }
+    return table;
+}
+
+static void *oclw__table_find(oclw__table *table, const char *key) {
+    table = *oclw__table_place(&table, key);
+    return table ? table->value : NULL;
+}
+
+/* Returns the key's value, which is this one unless it had another; NULL if memory runs out. */
+static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char *key,
+                             void *value) {
+    table = oclw__table_place(table, key);
+    if (*table) return (*table)->value;
+    const char *copy = oclw__arena_copy(arena, key, strlen(key));
+    *table = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
+    if (!*table) return NULL;
+    (*table)->key = copy;
+    return (*table)->value = value;
+}

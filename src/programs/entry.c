@@ -32,7 +32,7 @@ static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry
 /* Fills the outcome's build, but for its handle. */
 static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
     oclw__reader in = OCLW__ZERO;
-    if (job->meddled || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
+    if (job->hidden_options || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
         return false;
     oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
     if (in.failed) return false;

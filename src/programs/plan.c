@@ -12,8 +12,8 @@ typedef struct oclw__outcome {
 
 typedef struct oclw__include {
     struct oclw__include *next;
-    const oclw__file *from, *to; /* `to` is NULL if it was not found */
-    oclw__bytes spelling;        /* in the text of `from`, with its quotes or angle brackets */
+    const oclw__file *to; /* NULL if it was not found */
+    size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
 /* A build in progress. It holds the snapshot's lock. */
@@ -27,22 +27,24 @@ typedef struct {
 
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
-    oclw__include *includes;
     oclw__scan scan;
-    bool meddled; /* the environment adds options that oclw cannot see */
-    bool live;    /* the driver must find files by itself, so nothing is known about them */
+    bool hidden_options; /* the environment adds options that oclw cannot see */
+    bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
 
 static void oclw__job_forget_files(oclw__job *job) {
     job->snapshot->round++;
     job->needed = NULL;
     job->needed_end = &job->needed;
+    for (size_t i = 0; i < job->snapshot->source_count; i++)
+        job->snapshot->sources[i].includes = NULL;
 }
 
 static void oclw__job_need(oclw__job *job, oclw__file *file) {
     if (file->round == job->snapshot->round) return;
     file->round = job->snapshot->round;
     file->next_needed = NULL;
+    file->includes = NULL;
     *job->needed_end = file;
     job->needed_end = &file->next_needed;
 }
@@ -65,7 +67,7 @@ static void oclw__job_make_key(oclw__job *job) {
     static const char *const settings[] = {
         "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
         "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
-    static const char *const hidden_options[] = {
+    static const char *const option_variables[] = {
         "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
         "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
         "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
@@ -77,8 +79,8 @@ static void oclw__job_make_key(oclw__job *job) {
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
     for (size_t i = 0; i < OCLW__COUNT(settings); i++)
         oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
-    for (size_t i = 0; i < OCLW__COUNT(hidden_options); i++)
-        if (oclw__env_flag(hidden_options[i], false)) job->meddled = true;
+    for (size_t i = 0; i < OCLW__COUNT(option_variables); i++)
+        if (*oclw__arena_env(&job->scratch, option_variables[i])) job->hidden_options = true;
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
@@ -119,11 +121,9 @@ static oclw_status oclw__job_fail_memory(const oclw__job *job) {
 }
 
 static oclw__file *oclw__job_find_given(oclw__job *job, const char *path) {
-    oclw__snapshot *snapshot = job->snapshot;
-    if (snapshot->header_count) path = oclw__path_tidy(&job->scratch, path);
-    for (size_t i = 0; i < snapshot->header_count; i++)
-        if (!strcmp(snapshot->headers[i].path, path)) return &snapshot->headers[i];
-    return NULL;
+    oclw__table *given = job->snapshot->given;
+    if (!given) return NULL;
+    return (oclw__file *)oclw__table_find(given, oclw__path_tidy(&job->scratch, path));
 }
 
 /* Does nothing once an earlier place has had the file. */
@@ -146,51 +146,23 @@ static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const 
     *found = sibling ? oclw__job_find_given(job, sibling) : NULL;
     if (!*found) *found = oclw__job_find_given(job, name);
     if (sibling) OCLW__TRY(oclw__job_find_on_disk(job, sibling, found));
-    OCLW__EACH_FOLDER(folder, job->program->recipe)
-    OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    OCLW__EACH_FOLDER (folder, job->program->recipe) {
+        OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    }
     return oclw__job_find_on_disk(job, name, found);
 }
 
-/* The next file name after `at` that an #include or a __has_include spells plainly. A block comment
- * may have some too, where changing them does no harm. */
-static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__bytes *spelling) {
-    const char *start = file->text.data;
-    while ((at = strstr(at, "include")) != NULL) {
-        const char *before = at;
-        at += strlen("include");
-        at += strspn(at, " \t(");
-        const char *end = *at == '<' ? ">\r\n" : *at == '"' ? "\"\r\n" : NULL;
-        size_t size = end ? strcspn(at + 1, end) + 2 : 0;
-        if (!end || at[size - 1] != *end) continue;
-        *spelling = oclw__bytes_of(at, size);
-        if (before - start >= 6 && !memcmp(before - 6, "__has_", 6)) return true;
-        while (before > start && strchr(" \t#", before[-1])) before--;
-        if (before == start || strchr("\r\n", before[-1])) return true;
-    }
-    return false;
-}
-
-static bool oclw__spells(oclw__bytes spelling, const char *name, bool angled) {
-    return (*spelling.data == '<') == angled && spelling.size == strlen(name) + 2 &&
-           !memcmp(spelling.data + 1, name, spelling.size - 2);
-}
-
-/* Notes where the text spells an include, for staging to point it at the file that was found. */
-static oclw_status oclw__job_add_include(oclw__job *job, const oclw__file *from, const char *name,
-                                         bool angled, const oclw__file *to) {
+/* Notes an include, for staging to point it at the file that was found. */
+static oclw_status oclw__job_add_include(oclw__job *job, const oclw__scan_include *written,
+                                         const oclw__file *to) {
+    oclw__file *from = (oclw__file *)written->from;
     oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
     if (!include || job->scratch.failed) return oclw__job_fail_memory(job);
-    oclw__bytes spelling = oclw__bytes_of(from->text.data, 0);
-    do {
-        if (oclw__next_spelling(from, spelling.data + spelling.size, &spelling)) continue;
-        job->live = true;
-        return OCLW_OK;
-    } while (!oclw__spells(spelling, name, angled));
-    include->next = job->includes;
-    include->from = from;
     include->to = to;
-    include->spelling = spelling;
-    job->includes = include;
+    include->start = written->start;
+    include->end = written->end;
+    *(from->includes ? &from->last_include->next : &from->includes) = include;
+    from->last_include = include;
     return OCLW_OK;
 }
 
@@ -204,14 +176,14 @@ typedef struct {
     oclw_status reported;
 } oclw__lookup_state;
 
-static oclw_status oclw__job_lookup(void *user, void *id, const char *name, bool angled,
+static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *include,
                                     oclw__scan_file *found) {
     oclw__lookup_state *state = (oclw__lookup_state *)user;
     oclw__job *job = state->job;
-    const oclw__file *from = id ? (const oclw__file *)id : &job->prelude;
+    const oclw__file *from = (const oclw__file *)include->from;
     oclw__file *file = NULL;
-    state->reported = oclw__job_find(job, from, name, angled, &file);
-    if (!state->reported) state->reported = oclw__job_add_include(job, from, name, angled, file);
+    state->reported = oclw__job_find(job, from, include->name, include->angled, &file);
+    if (!state->reported) state->reported = oclw__job_add_include(job, include, file);
     if (state->reported) return state->reported;
     if (!file) return OCLW_ERROR_NOT_FOUND;
     oclw__job_need(job, file);
@@ -223,9 +195,11 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw_runtime *rt = job->program->rt;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources, count, &flags, oclw__job_lookup, &state};
+    oclw__scan_desc desc = {sources, count, job->hidden_options, oclw__job_lookup, &state};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+    for (size_t i = 0; i < flags.count; i++)
+        if (!oclw__option_is_inert(&flags.items[i])) desc.hidden_input = true;
     if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
     oclw__options_free(&rt->heap, &flags);
     if (!status || state.reported) return status;
@@ -247,10 +221,10 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     for (size_t i = 0; i < count; i++)
         sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
     OCLW__TRY(oclw__job_scan(job, sources, count));
-    if (job->scan.opaque || job->meddled) job->live = true;
+    job->live = job->scan.opaque;
     return OCLW_OK;
 }
 
 static bool oclw__job_cacheable(const oclw__job *job) {
-    return !job->live && !job->meddled && !job->scan.uncacheable;
+    return !job->live && !job->hidden_options && !job->scan.uncacheable;
 }

@@ -103,6 +103,7 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
 typedef struct {
     oclw__question *items;
     size_t count;
+    oclw__table *by_type;
 } oclw__questions;
 
 /* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
@@ -115,10 +116,11 @@ static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
             const char *type = oclw__param_base(&job->scratch, param);
             if (oclw__type_assign_named(param, type) || !*type) continue;
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
-            size_t i = 0;
-            while (i < all->count && strcmp(all->items[i].type, type)) i++;
-            if (i == all->count) all->items[all->count++].type = type;
-            oclw__probe_apply(param, all->items[i].answer);
+            oclw__question *fresh = &all->items[all->count];
+            oclw__question *question =
+                (oclw__question *)oclw__table_add(&job->scratch, &all->by_type, type, fresh);
+            if (question == fresh) all->items[all->count++].type = type;
+            if (question) oclw__probe_apply(param, question->answer);
         }
 }
 
@@ -127,7 +129,7 @@ static cl_int oclw__probe_types(oclw__stage *stage) {
     const oclw__build *build = &job->outcome->build;
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0, NULL};
     if (!all.items) return CL_OUT_OF_HOST_MEMORY;
     oclw__probe_collect(job, &all);
     cl_int error = 0;

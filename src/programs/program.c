@@ -128,11 +128,11 @@ static oclw_status oclw__program_take_header(oclw_program *program, const oclw_s
     OCLW__TRY(
         oclw__snapshot_take(program->rt, snapshot, file, header->path, oclw__source_text(header)));
     file->path = oclw__path_tidy(&snapshot->arena, file->path);
-    for (size_t i = 0; i < index && !snapshot->arena.failed; i++)
-        if (!strcmp(snapshot->headers[i].path, file->path))
-            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                              "cannot create %s: two of its headers are named %s; give it once",
-                              program->name, file->path);
+    void *named = oclw__table_add(&snapshot->arena, &snapshot->given, file->path, file);
+    if (named != file && !snapshot->arena.failed)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot create %s: two of its headers are named %s; give it once",
+                          program->name, file->path);
     return oclw__file_require_text(program->rt, file);
 }
 

@@ -9,14 +9,13 @@ typedef struct oclw__file {
     bool given; /* in the desc, as opposed to found on disk */
 
     /* Of a path that was looked for on disk. */
-    struct oclw__file *next;
     struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
-    uint64_t volume, number;
 
     /* These belong to the build in progress. */
     uint64_t round; /* the last one in which it was needed */
     struct oclw__file *next_needed;
-    const char *place; /* where the driver finds it */
+    struct oclw__include *includes, *last_include; /* in its text, in order */
+    const char *place;                             /* where the driver finds it */
 } oclw__file;
 
 typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
@@ -27,9 +26,11 @@ typedef struct oclw__snapshot {
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
+    oclw__table *given; /* the headers, by path */
 
     oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
-    oclw__file *searched;
+    oclw__table *searched;  /* every path that was looked for on disk */
+    oclw__table *originals; /* the files found there, by identity */
     uint64_t round;
 } oclw__snapshot;
 
@@ -92,16 +93,19 @@ static bool oclw__means_absent(int error) {
 
 /* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
  * number alone is not enough: a new file can take it over. */
-static void oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file) {
-    file->original = file;
-    for (oclw__file *other = snapshot->searched; other; other = other->next) {
-        if (other->original != other || other->number != file->number ||
-            other->volume != file->volume || other->text.size != file->text.size ||
-            memcmp(other->text.data, file->text.data, file->text.size))
-            continue;
-        file->original = other;
-        file->digest = other->digest;
-    }
+static int oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file,
+                                   const oclw__path_info *info) {
+    const uint64_t numbers[] = {info->volume, info->number};
+    oclw__digest identity = OCLW__ZERO;
+    oclw__digest_add(&identity, numbers, sizeof numbers);
+    oclw__digest_add(&identity, file->text.data, file->text.size);
+    char key[2 * OCLW__DIGEST_SIZE + 1];
+    snprintf(key, sizeof key, OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(identity));
+    file->original =
+        (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->originals, key, file);
+    if (!file->original) return ENOMEM;
+    file->digest = file->original->digest;
+    return 0;
 }
 
 static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
@@ -112,24 +116,20 @@ static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, o
     if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
     if (error) return error;
     oclw__file_set(file, text);
-    file->volume = info.volume;
-    file->number = info.number;
-    oclw__snapshot_identify(snapshot, file);
-    return 0;
+    return oclw__snapshot_identify(snapshot, file, &info);
 }
 
 /* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */
 static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch, const char *path,
                                  oclw__file **found) {
-    for (*found = snapshot->searched; *found; *found = (*found)->next)
-        if (!strcmp((*found)->path, path)) return 0;
+    *found = (oclw__file *)oclw__table_find(snapshot->searched, path);
+    if (*found) return 0;
     const char *absolute = oclw__path_join(scratch, snapshot->cwd, path);
     oclw__file *file = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, 1);
     if (!file || scratch->failed) return ENOMEM;
     file->shown = file->path = oclw__arena_copy(&snapshot->arena, path, strlen(path));
     int error = file->path ? oclw__snapshot_read(snapshot, absolute, file) : ENOMEM;
     if (error) return error;
-    file->next = snapshot->searched;
-    *found = snapshot->searched = file;
-    return 0;
+    *found = (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->searched, path, file);
+    return *found ? 0 : ENOMEM;
 }

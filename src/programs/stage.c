@@ -93,16 +93,9 @@ static int oclw__stage_make_folder(oclw__stage *stage) {
 
 /* NULL leaves the #include as it is. A missing file stays missing, so that a build that succeeds
  * has surely done without it. */
-static const char *oclw__stage_target(const oclw__job *job, const oclw__file *from,
-                                      oclw__bytes spelling) {
-    for (const oclw__include *include = job->includes; include; include = include->next) {
-        if (include->from != from || include->spelling.size != spelling.size ||
-            memcmp(include->spelling.data, spelling.data, spelling.size))
-            continue;
-        if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
-        return oclw__includable(include->to->place) ? include->to->place : NULL;
-    }
-    return NULL;
+static const char *oclw__stage_target(const oclw__job *job, const oclw__include *include) {
+    if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
+    return oclw__includable(include->to->place) ? include->to->place : NULL;
 }
 
 /* Intel's compiler knows no escapes here, so what would need one is replaced. */
@@ -119,16 +112,18 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
 /* Adds one line in front. A last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
     oclw__write_line_directive(out, file->shown);
-    const char *copied = file->text.data;
-    oclw__bytes spelling = oclw__bytes_of(copied, 0);
-    while (job->includes && oclw__next_spelling(file, spelling.data + spelling.size, &spelling)) {
-        const char *target = oclw__stage_target(job, file, spelling);
+    const char *text = file->text.data;
+    size_t copied = 0;
+    for (const oclw__include *include = file->includes; include; include = include->next) {
+        const char *target = oclw__stage_target(job, include);
         if (!target) continue;
-        oclw__text_add(out, copied, (size_t)(spelling.data - copied));
+        oclw__text_add(out, text + copied, include->start - copied);
+        /* A name may be spliced from several lines, and later ones keep their numbers. */
+        for (copied = include->start; copied < include->end; copied++)
+            if (text[copied] == '\n') oclw__text_print(out, "\\\n");
         oclw__text_print(out, "\"%s\"", target);
-        copied = spelling.data + spelling.size;
     }
-    oclw__text_add(out, copied, (size_t)(file->text.data + file->text.size - copied));
+    oclw__text_add(out, text + copied, file->text.size - copied);
     oclw__text_print(out, "\n\n");
 }
 
@@ -202,7 +197,7 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
         const char *path = job->snapshot->sources[i].path;
         if (path) oclw__stage_offer(stage, oclw__path_folder(&job->scratch, path));
     }
-    OCLW__EACH_FOLDER(folder, job->program->recipe) oclw__stage_offer(stage, folder);
+    OCLW__EACH_FOLDER (folder, job->program->recipe) oclw__stage_offer(stage, folder);
     oclw__stage_offer(stage, "");
 }
 

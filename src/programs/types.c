@@ -30,13 +30,6 @@ static bool oclw__type_assign(oclw_param_info *param, uint64_t type, uint64_t la
     return false;
 }
 
-static bool oclw__skip_prefix(const char **text, const char *prefix) {
-    size_t size = strlen(prefix);
-    if (strncmp(*text, prefix, size)) return false;
-    *text += size;
-    return true;
-}
-
 /* The same for a name: "float4", "unsigned int". */
 static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
     bool is_unsigned = oclw__skip_prefix(&name, "unsigned ");

@@ -1,14 +1,4 @@
-/* -- Directives and options: from files to one list of code and one of macros -------------------
- */
-
-static bool oclw__scan_look_up(oclw__scanner *s, void *from, const char *name, bool angled,
-                               oclw__scan_file *file) {
-    s->result->has_includes = true;
-    if (s->status) return false;
-    oclw_status status = s->desc->lookup(s->desc->user, from, name, angled, file);
-    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
-    return !status;
-}
+/* -- Directives: from files to one list of code and one of macros ------------------------------ */
 
 /* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
 static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
@@ -18,12 +8,18 @@ static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_f
     if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
     if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
     if (end == start || *end != closer || end[-1] == '\\') {
-        s->result->has_includes = s->result->opaque = true;
+        s->result->opaque = true;
         return false;
     }
     *end = 0;
     lexer->at = end + 1;
-    return oclw__scan_look_up(s, lexer->id, start + 1, closer == '>', file);
+    if (s->status) return false;
+    oclw__scan_include include = {lexer->id, start + 1, closer == '>', 0, 0};
+    include.start = oclw__lex_offset(s, lexer, start);
+    include.end = oclw__lex_offset(s, lexer, lexer->at);
+    oclw_status status = s->desc->lookup(s->desc->user, &include, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
 }
 
 /* Reads the rest of a directive into s->line. */
@@ -78,11 +74,6 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
     oclw__scan_branch(s, directive);
 }
 
-static void oclw__note_missing(oclw__scanner *s) {
-    s->missing = true;
-    if (s->live != OCLW__NO) s->result->unresolved = true;
-}
-
 /* Reads what follows a #. Returns whether that is a file to include. */
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
@@ -101,9 +92,10 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
         if (oclw__is_identifier(s->line.items[0]))
             oclw__scan_assign(s, s->line.items[0], OCLW__NO, 0);
     } else if (directive == OCLW__T_INCLUDE) {
-        if (!found) oclw__note_missing(s);
+        s->missing |= !found;
+        s->result->unresolved |= !found && s->live != OCLW__NO;
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
-        s->result->has_includes = s->result->opaque = true;
+        s->result->opaque = true;
     } else {
         if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
@@ -140,12 +132,13 @@ static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *fi
 }
 
 /* Reads a file and all that it includes. */
-static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token symbol) {
+static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file) {
     oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
     if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
     size_t depth = 0;
-    if (open && oclw__lex_begin(s, &file, open)) open[depth++].file = symbol;
+    if (open && oclw__lex_begin(s, &file, open)) depth++;
     while (depth) {
+        oclw__token symbol;
         if (!oclw__scan_lines(s, &open[depth - 1], &file)) {
             oclw__free(s->heap, open[--depth].text);
         } else if ((symbol = oclw__first_visit(s, &file)) != 0) {
@@ -159,65 +152,6 @@ static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token 
     oclw__free(s->heap, open);
 }
 
-/* Drivers differ in what they make of quotes, so a quoted value is read as if all of it were code,
- * and is never taken for a number. */
-static void oclw__read_option_define(oclw__scanner *s, const oclw__option *option) {
-    const char *value = option->value;
-    bool quoted = strpbrk(option->written, "\"'") != NULL;
-    if (strstr(value, " -D") || strstr(value, " -I")) s->result->opaque = true;
-    oclw__text text = oclw__text_new(s->heap);
-    oclw__text_print(&text, "%s%s", value, strchr(value, '=') ? "" : "=1");
-    if (text.failed) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
-    if (!text.failed) *strchr(text.data, '=') = ' ';
-    for (size_t i = 0; quoted && i < text.size; i++)
-        if (strchr("\"'/\\\r\n", text.data[i])) text.data[i] = ' ';
-    oclw__scan_file file = {NULL, text.data, text.size};
-    oclw__lexer lexer;
-    if (oclw__lex_begin(s, &file, &lexer)) {
-        oclw__lexer start = lexer;
-        oclw__read_define(s, &lexer);
-        oclw__token name = oclw__lex(s, &start);
-        if (quoted && oclw__is_identifier(name)) s->symbols[name].value = 0;
-    }
-    oclw__free(s->heap, lexer.text);
-    oclw__text_free(&text);
-}
-
-/* Other options may bring files, macros or another language: -isystem, -Wp, -cl-std=CLC++. */
-static bool oclw__option_is_inert(const char *word) {
-    static const char *const inert[] = {"-cl-", "-w", "-W", "-g", "-O", NULL};
-    return !*word || (oclw__in_family(word, strlen(word), inert) && !strchr(word, ',') &&
-                      !strstr(word, "++"));
-}
-
-static void oclw__scan_options(oclw__scanner *s, const oclw__options *options) {
-    for (size_t i = 0; i < options->count; i++) {
-        const oclw__option *option = &options->items[i];
-        if (option->kind == OCLW__OPTION_DEFINE) oclw__read_option_define(s, option);
-        if (option->kind == OCLW__OPTION_UNDEFINE)
-            oclw__scan_assign(s, oclw__scan_intern(s, option->value, strlen(option->value)),
-                              OCLW__NO, 0);
-        if (option->kind == OCLW__OPTION_OTHER && !oclw__option_is_inert(option->value))
-            s->result->opaque = true;
-    }
-    for (size_t i = 0; i < options->count; i++) {
-        oclw__scan_file file;
-        if (options->items[i].kind != OCLW__OPTION_INCLUDE) continue;
-        bool found = oclw__scan_look_up(s, NULL, options->items[i].value, false, &file);
-        oclw__token symbol = found ? oclw__first_visit(s, &file) : 0;
-        if (!found) oclw__note_missing(s);
-        if (symbol) oclw__scan_tree(s, file, symbol);
-    }
-}
-
-/* Whether the source ends in a backslash, which joins it to the next. */
-static bool oclw__runs_on(const oclw__scan_file *source) {
-    size_t size = source->size;
-    if (size && source->bytes[size - 1] == '\r') size--;
-    while (size && oclw__lex_is_blank(source->bytes[size - 1])) size--;
-    return size && source->bytes[size - 1] == '\\';
-}
-
 static void oclw__scan_program(oclw__scanner *s) {
     /* Headers that are shared with the host ask for these. */
     static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
@@ -227,13 +161,12 @@ static void oclw__scan_program(oclw__scanner *s) {
                           i ? OCLW__NO : OCLW__YES, 0);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
-    if (s->desc->options) oclw__scan_options(s, s->desc->options);
-    for (size_t i = 0; i < s->desc->source_count && !s->status; i++) {
-        oclw__scan_tree(s, s->desc->sources[i], 0);
-        if (!s->status && oclw__runs_on(&s->desc->sources[i])) s->result->opaque = true;
-    }
+    for (size_t i = 0; i < s->desc->source_count && !s->status; i++)
+        oclw__scan_tree(s, s->desc->sources[i]);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    /* _Pragma may get its words through macros, so they count wherever they are. */
+    if (s->desc->hidden_input || (s->pragma_operator && s->odd_word)) s->result->opaque = true;
     if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
     if (s->unsure && s->missing) s->result->unresolved = true;
 }

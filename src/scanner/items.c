@@ -135,7 +135,8 @@ static void oclw__find_reach(oclw__scanner *s) {
     oclw__walk_code(s);
     oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
-    if (s->foreign || (s->repeated && s->embedded) || (s->half_brace && (all & OCLW__PASTES)) ||
+    bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
+    if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
         oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__BRACES | OCLW__DECLARES) ||
         oclw__may_expand(s, OCLW__IS_ARGUMENT, OCLW__BRACES))
         s->tangled = true;

@@ -4,9 +4,10 @@
 typedef struct {
     char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
     char *at;
-    char *start; /* of the last token */
     void *id;
-    oclw__token file;  /* its symbol, if it was included */
+    const char *bytes, *bytes_end; /* the file as it is */
+    const char *raw, *cooked;      /* one place in the bytes and in the text; it only advances */
+    oclw__token file;              /* its symbol, if it was included */
     oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
     size_t depth;      /* of the stack of conditions when it began */
 } oclw__lexer;
@@ -25,25 +26,30 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-static void oclw__lex_clean(oclw__scanner *s, const char *at, const char *end, char *out) {
+/* Takes the text's next character from the bytes; 0 at their end. */
+static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
-    if (end - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) at += 3;
-    while (at < end) {
-        char c = *at++;
-        const char *found;
+    while (*raw < end) {
+        char c = *(*raw)++;
+        const char *at = *raw, *found;
         if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
             (found = strchr(trigraphs, at[1]))) {
             c = meanings[found - trigraphs];
-            at += 2;
+            *raw += 2;
             /* A compiler without trigraphs would end comments and strings elsewhere. */
             if (c == '\\' || c == '^') s->result->opaque = true;
         }
-        if (c == '\\' && (found = oclw__lex_splice(at, end)) != NULL)
-            at = found;
-        else
-            *out++ = c == '\r' ? '\n' : c ? c : ' ';
+        found = c == '\\' ? oclw__lex_splice(*raw, end) : NULL;
+        if (!found) return (char)(c == '\r' ? '\n' : c ? c : ' ');
+        *raw = found;
     }
-    *out = 0;
+    return 0;
+}
+
+/* Where a place in the text lies in the bytes. Places must be asked for in order. */
+static size_t oclw__lex_offset(oclw__scanner *s, oclw__lexer *lexer, const char *place) {
+    for (; lexer->cooked < place; lexer->cooked++) oclw__lex_cook(s, &lexer->raw, lexer->bytes_end);
+    return (size_t)(lexer->raw - lexer->bytes);
 }
 
 static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
@@ -51,15 +57,17 @@ static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw_
     if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
     if (s->status) return false;
     s->bytes_read += file->size;
-    lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    lexer->cooked = lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    if (!lexer->text) {
+        s->status = OCLW_ERROR_HOST_MEMORY;
+        return false;
+    }
     lexer->id = file->id;
     lexer->depth = s->stack.count;
-    const char *bytes = file->size ? file->bytes : "";
-    if (lexer->text)
-        oclw__lex_clean(s, bytes, bytes + file->size, lexer->text);
-    else
-        s->status = OCLW_ERROR_HOST_MEMORY;
-    return !s->status;
+    const char *raw = lexer->raw = lexer->bytes = file->size ? file->bytes : "";
+    const char *end = lexer->bytes_end = raw + file->size;
+    for (char *out = lexer->text; (*out = oclw__lex_cook(s, &raw, end)) != 0;) out++;
+    return true;
 }
 
 /* The length of a byte beyond ASCII or a universal character name, or 0. */
@@ -97,6 +105,16 @@ static char *oclw__lex_quoted(char *at) {
     return at + (*at == quote);
 }
 
+/* A string may turn out to be a pragma. */
+static void oclw__lex_note_words(oclw__scanner *s, const char *at, const char *end) {
+    while (at < end) {
+        const char *word = ++at;
+        while (at < end && oclw__lex_is_letter(*at)) at++;
+        oclw__token name = oclw__symbol_find_part(s, word, (size_t)(at - word));
+        if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
+    }
+}
+
 static oclw__token oclw__lex_number(oclw__lexer *lexer) {
     char *at = lexer->at;
     uint32_t value = 0;
@@ -131,20 +149,23 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
 
 /* Stays at the end of a line. */
 static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    char *at = lexer->start = lexer->at = oclw__lex_skip(s, lexer->at);
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
         lexer->at = oclw__lex_quoted(at);
+        oclw__lex_note_words(s, at, lexer->at);
         return OCLW__T_OTHER;
     }
     if (!oclw__lex_is_letter(*at)) return oclw__lex_operator(lexer);
     while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
     lexer->at = at;
-    oclw__token name = oclw__scan_intern(s, lexer->start, (size_t)(at - lexer->start));
+    oclw__token name = oclw__scan_intern(s, start, (size_t)(at - start));
     if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
     if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
     if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
+    if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;
 }
 

@@ -64,12 +64,6 @@ static oclw__token oclw__symbol_new(oclw__scanner *s) {
     return (oclw__token)s->symbol_count++;
 }
 
-static uint32_t oclw__symbol_hash(const char *name, size_t size) {
-    uint64_t hash = size;
-    for (size_t i = 0; i < size; i++) hash = hash * 131 + (unsigned char)name[i];
-    return (uint32_t)oclw__mix(hash);
-}
-
 /* The slot that holds the name, or the empty one that would. */
 static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
                                       uint32_t hash) {
@@ -82,9 +76,13 @@ static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, 
     }
 }
 
-/* 0 if there is none. */
+/* In these two, 0 if there is none. */
+static oclw__token oclw__symbol_find_part(const oclw__scanner *s, const char *name, size_t size) {
+    return *oclw__symbol_slot(s, name, size, (uint32_t)oclw__hash(name, size));
+}
+
 static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
-    return *oclw__symbol_slot(s, name, strlen(name), oclw__symbol_hash(name, strlen(name)));
+    return oclw__symbol_find_part(s, name, strlen(name));
 }
 
 static void oclw__symbols_rehash(oclw__scanner *s) {
@@ -143,7 +141,7 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
 static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
     if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
     if (s->status) return OCLW__T_OTHER;
-    uint32_t hash = oclw__symbol_hash(name, size);
+    uint32_t hash = (uint32_t)oclw__hash(name, size);
     oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
     if (*slot) return *slot;
     oclw__text_add(&s->spellings, name, size);

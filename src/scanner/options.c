@@ -66,3 +66,10 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
     if (status) oclw__options_free(heap, options);
     return status;
 }
+
+/* Not so: -isystem, -Wp,-DA, -cl-std=CLC++. */
+static bool oclw__option_is_inert(const oclw__option *option) {
+    const char *word = option->value;
+    if (option->kind != OCLW__OPTION_OTHER || strchr(word, ',') || strstr(word, "++")) return false;
+    return !*word || !strncmp(word, "-cl-", 4) || (*word == '-' && strspn(word + 1, "wWgO"));
+}

@@ -29,6 +29,8 @@ typedef struct {
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
+/* Whether it surely brings no file, no macro of the user's and no other language. */
+static bool oclw__option_is_inert(const oclw__option *option);
 
 #define OCLW__MAX_INCLUDE_DEPTH 200
 #define OCLW__MAX_SCANNED ((size_t)1 << 28) /* bytes in all files together */
@@ -36,33 +38,39 @@ static void oclw__options_free(const oclw_allocator *heap, oclw__options *option
 
 typedef struct {
     void *id; /* the caller's own; the same for the same file. NULL for a source without a path */
-    const char *bytes; /* unterminated, and valid until oclw__scan_run returns */
+    const char *bytes; /* with no byte order mark; valid until oclw__scan_run returns */
     size_t size;
 } oclw__scan_file;
 
-/* Finds what an #include or __has_include in the file `from` names; `from` is NULL for -include and
- * -D too. It is called for every one, in every #if branch. OCLW_ERROR_NOT_FOUND is an answer; any
- * other failure ends the scan with that status. */
-typedef oclw_status oclw__scan_lookup(void *user, void *from, const char *name, bool angled,
+/* An #include or a __has_include. */
+typedef struct {
+    void *from; /* the id of its file */
+    const char *name;
+    bool angled;
+    size_t start, end; /* of the name with its quotes, in the bytes of that file */
+} oclw__scan_include;
+
+/* Finds the file. It is called once for every include, in every #if branch, and in order.
+ * OCLW_ERROR_NOT_FOUND is an answer; any other failure ends the scan with that status. */
+typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
 
 typedef struct {
-    const oclw__scan_file *sources; /* compiled as one, with a newline after each */
+    const oclw__scan_file *sources; /* compiled as one, with an empty line after each */
     size_t source_count;
-    const oclw__options *options; /* all that the driver gets; may be NULL */
+    bool hidden_input; /* the compiler gets options that are not inert */
     oclw__scan_lookup *lookup;
     void *user;
 } oclw__scan_desc;
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
- * AUTOMATIC. */
+ * AUTOMATIC. -D, -U and -include come as lines of source. */
 typedef struct {
-    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
-    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
-    bool unresolved;  /* an #include that the compiler may reach was not found */
-    bool has_includes;
+    bool opaque;            /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable;       /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;        /* an #include that the compiler may reach was not found */
     bool uses_automatic;    /* the name AUTOMATIC appears */
-    bool defines_automatic; /* by -D or #define, in a branch that is or may be taken */
+    bool defines_automatic; /* in a branch that is or may be taken */
     struct oclw__scanner *state;
 } oclw__scan;
 

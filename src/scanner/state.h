@@ -14,7 +14,7 @@ typedef uint32_t oclw__token;
     X(EMBED, "embed") X(INCLUDE_MACROS, "__include_macros") X(PRAGMA, "pragma") X(ONCE, "once")  \
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
-    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned")
+    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -111,6 +111,7 @@ typedef struct oclw__scanner {
     bool repeated;   /* a file was included again */
     bool embedded;   /* a file starts or ends inside an item */
     bool half_brace; /* there is a % that could be pasted into %> */
+    bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
     unsigned shared_origins;            /* of every parameter that a macro may have written */
 } oclw__scanner;

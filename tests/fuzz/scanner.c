@@ -5,10 +5,22 @@
 
 enum { FILES = 4 };
 
-static oclw_status find(void *user, void *from, const char *name, bool angled,
-                        oclw__scan_file *found) {
-    (void)from, (void)angled;
-    *found = ((oclw__scan_file *)user)[(unsigned char)*name % FILES];
+static size_t last_end[FILES + 1];
+
+/* Staging replaces these bytes, so they must come in order, and end as a name does. */
+static void check_place(const oclw__scan_file *files, const oclw__scan_include *include) {
+    size_t i = include->from != NULL;
+    while (i && files[i - 1].id != include->from) i++;
+    const oclw__scan_file *file = &files[i ? i - 1 : 0];
+    if (include->start < last_end[i] || include->end < include->start + 2) abort();
+    if (include->end > file->size) abort();
+    if (file->bytes[include->end - 1] != (include->angled ? '>' : '"')) abort();
+    last_end[i] = include->end;
+}
+
+static oclw_status find(void *user, const oclw__scan_include *include, oclw__scan_file *found) {
+    check_place(user, include);
+    *found = ((oclw__scan_file *)user)[(unsigned char)*include->name % FILES];
     return found->id ? OCLW_OK : OCLW_ERROR_NOT_FOUND;
 }
 
@@ -23,8 +35,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         files[i].bytes = files[i].id = memcpy(malloc(files[i].size), data + at, files[i].size);
     }
 
-    oclw__scan_file sources[] = {files[0], {NULL, seen, sizeof seen - 1}};
-    oclw__scan_desc desc = {sources, 2, NULL, find, files};
+    oclw__scan_file sources[] = {{NULL, files[0].bytes, files[0].size},
+                                 {NULL, seen, sizeof seen - 1}};
+    memset(last_end, 0, sizeof last_end);
+    oclw__scan_desc desc = {sources, 2, false, find, files};
     oclw__scan scan;
     if (oclw__scan_run(&heap, &desc, &scan)) abort();
     if (oclw__scan_may_cut(&scan, "seen")) abort(); /* Nothing before it may hide it. */
