@@ -12,10 +12,10 @@
 #include <string.h>
 
 static void print_device(const oclw_device_info *info) {
-    static const char *const types[] = {"unknown type", "GPU", "accelerator", "CPU", "custom"};
     printf("%s\n     %s, %u compute units, %.1f GiB, OpenCL %u.%u, driver %s\n", info->name,
-           types[info->type], info->compute_units, (double)info->global_memory / (1 << 30),
-           info->version.major, info->version.minor, info->driver_version);
+           oclw_device_type_name(info->type), info->compute_units,
+           (double)info->global_memory / (1 << 30), info->version.major, info->version.minor,
+           info->driver_version);
 }
 
 static void print_rejections(const oclw_platform_info *platform) {
@@ -40,9 +40,10 @@ static void print_summary(oclw_runtime *rt) {
         print_device(oclw_device_query(oclw_device_at(rt, i)));
     }
 
-    puts(platforms ? "Drivers:"
-                   : "No OpenCL driver is installed. Get your GPU vendor's, or PoCL for the CPU\n"
-                     "(on Debian and Ubuntu: apt install pocl-opencl-icd).");
+    if (platforms)
+        puts("Drivers:");
+    else
+        print_report(rt, OCLW_REPORT_DEVICES); /* It says what to install. */
     for (size_t i = 0; i < platforms; i++) print_rejections(oclw_platform_at(rt, i));
     print_report(rt, OCLW_REPORT_BLOCKLIST);
 }

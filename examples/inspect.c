@@ -23,13 +23,14 @@ static const char *sample =
     "}\n";
 
 static void print_param(const oclw_param_info *p) {
-    static const char *const kinds[] = {"unknown", "value", "global", "constant",
-                                        "local",   "image", "sampler"};
-    static const char *const types[] = {"",     "char", "uchar", "short", "ushort", "int",
-                                        "uint", "long", "ulong", "half",  "float",  "double"};
+    static const char *const kinds[] = {
+        [OCLW_PARAM_UNKNOWN] = "unknown", [OCLW_PARAM_VALUE] = "value",
+        [OCLW_PARAM_GLOBAL] = "global",   [OCLW_PARAM_CONSTANT] = "constant",
+        [OCLW_PARAM_LOCAL] = "local",     [OCLW_PARAM_IMAGE] = "image",
+        [OCLW_PARAM_SAMPLER] = "sampler"};
     printf("    %-16s %-8s %s", p->name, kinds[p->kind], p->type_name);
     if (p->type != OCLW_TYPE_OTHER) { /* what a typedef stands for */
-        printf(" (%s", types[p->type]);
+        printf(" (%s", oclw_type_name(p->type));
         printf(p->lanes > 1 ? " x %u)" : ")", p->lanes);
     } else if (p->size) {
         printf(" (%zu bytes)", p->size);

@@ -107,6 +107,8 @@ typedef enum {
     OCLW_DEVICE_CUSTOM
 } oclw_device_type;
 
+OCLW_API const char *oclw_device_type_name(oclw_device_type type); /* "GPU" */
+
 typedef struct {
     cl_uint for_char, for_short, for_int, for_long, for_half, for_float, for_double;
 } oclw_vector_widths;
@@ -531,6 +533,8 @@ typedef enum {
     OCLW_TYPE_FLOAT,
     OCLW_TYPE_DOUBLE
 } oclw_type;
+
+OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
 
 typedef enum {
     OCLW_PARAM_UNKNOWN, /* the driver gave no info */

@@ -185,6 +185,18 @@ static void what_cannot_be_followed_is_not_cached(void **state) {
     assert_build("", MISS, 1);
 }
 
+static void an_include_in_a_comment_hides_no_other(void **state) {
+    (void)state;
+    start();
+    temp_file("k.cl", "/*\n#include \"inner.h\"\n*/ #include \"inner.h\"\n" STORES("VALUE"));
+    temp_file("inner.h", "#define VALUE 2\n");
+    assert_int_equal(rename("k.cl", temp_path("second/k.cl")), 0);
+    for (uint64_t i = 0; i < 2; i++) {
+        assert_int_equal(result_of(oclw_program_from_file(fixture.rt, "second/k.cl", NULL)), 1);
+        assert_int_equal(hits(), i);
+    }
+}
+
 static void damage_means_a_rebuild(void **state) {
     (void)state;
     start();
@@ -268,10 +280,25 @@ static void it_can_be_turned_off(void **state) {
     start();
     open_with((oclw_desc){.no_cache = true});
     assert_build("", MISS, 1);
-    set_env("OCLW_CACHE", "0");
-    open_with((oclw_desc){0});
-    assert_build("", MISS, 1);
+    const char *words[] = {"0", "off", "False", "NO"};
+    for (size_t i = 0; i < COUNT(words); i++) {
+        set_env("OCLW_CACHE", words[i]);
+        open_with((oclw_desc){0});
+        assert_build("", MISS, 1);
+    }
     assert_int_equal(count_files(".", CACHE), 0);
+}
+
+static void an_export_that_does_not_fit_is_not_repeated(void **state) {
+    (void)state;
+    start();
+    need_layer()->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME,
+                         "Portable Computing Language", 28);
+    open_runtime(&(oclw_desc){.cache_limit = 400});
+    int builds = 0;
+    do oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));
+    while (count_files(CACHE, "") && ++builds < 300);
+    assert_in_range(builds, 1, 299); /* The entry that asks for an export is gone. */
 }
 
 static void what_others_can_write_is_not_used(void **state) {
@@ -420,11 +447,13 @@ int main(int argc, char **argv) {
         FOLDER_TEST(another_project_gets_its_own_headers),
         FOLDER_TEST(a_driver_update_is_a_new_build),
         FOLDER_TEST(what_cannot_be_followed_is_not_cached),
+        FOLDER_TEST(an_include_in_a_comment_hides_no_other),
         FOLDER_TEST(damage_means_a_rebuild),
         FOLDER_TEST(a_refused_binary_is_replaced),
         FOLDER_TEST(a_slow_export_waits_until_it_pays),
         FOLDER_TEST(the_folder_is_the_users),
         FOLDER_TEST(it_can_be_turned_off),
+        FOLDER_TEST(an_export_that_does_not_fit_is_not_repeated),
         FOLDER_TEST(what_others_can_write_is_not_used),
         FOLDER_TEST(an_unusable_folder_fails_no_build),
         FOLDER_TEST(the_least_recently_used_go_and_nothing_else),

@@ -353,6 +353,9 @@ static void no_driver_says_what_to_install(void **state) {
     (void)state;
     need_layer()->refuse(STRICT_DEVICE_IDS, STRICT_ALL, STRICT_ANY_PARAMETER, CL_DEVICE_NOT_FOUND);
     assert_null_fails(try_open((oclw_desc){0}), OCLW_ERROR_NO_DEVICE, "install", "no devices");
+    assert_contains(
+        oclw_report(open_runtime(&(oclw_desc){.allow_no_device = true}), OCLW_REPORT_DEVICES),
+        "pocl-opencl-icd");
     fixture.strict->set(STRICT_HIDE_PLATFORMS, 1);
     assert_null_fails(try_open((oclw_desc){0}), OCLW_ERROR_NO_DRIVER, "pocl-opencl-icd");
     oclw_runtime *rt = open_runtime(&(oclw_desc){.allow_no_device = true});

@@ -15,6 +15,10 @@ static void every_status_has_its_own_name_and_text(void **state) {
     assert_string_equal(oclw_status_name(OCLW_ERROR_BUILD), "OCLW_ERROR_BUILD");
     assert_string_equal(oclw_status_name(OCLW__STATUS_COUNT), "unknown");
     assert_string_equal(oclw_status_text((oclw_status)-1), "unknown");
+    assert_string_equal(oclw_type_name(OCLW_TYPE_DOUBLE), "double");
+    assert_string_equal(oclw_type_name((oclw_type)-1), "unknown");
+    assert_string_equal(oclw_device_type_name(OCLW_DEVICE_CUSTOM), "custom");
+    assert_string_equal(oclw_device_type_name((oclw_device_type)-1), "unknown");
 }
 
 static void every_opencl_error_has_a_name(void **state) {

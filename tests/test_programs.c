@@ -80,6 +80,16 @@ static void the_compiler_resolves_other_types(void **state) {
     assert_int_equal(kernels, 1);
 }
 
+static void a_signed_char_is_a_char(void **state) {
+    (void)state;
+    const char *source = "typedef signed char i8; kernel void k(i8 a, signed char b) {}";
+    const expected_param params[] = {
+        {"a", OCLW_PARAM_VALUE, OCLW_READ_WRITE, OCLW_TYPE_CHAR, 1, 1, 1},
+        {"b", OCLW_PARAM_VALUE, OCLW_READ_WRITE, OCLW_TYPE_CHAR, 1, 1, 1}};
+    assert_params(info_of(oclw_program_from_source(start(), source, NULL), "k"), params,
+                  COUNT(params));
+}
+
 static void an_incomplete_type_spoils_no_other(void **state) {
     (void)state;
     const char *source =
@@ -91,6 +101,16 @@ static void an_incomplete_type_spoils_no_other(void **state) {
     assert_params(info_of(oclw_program_from_source(fixture.rt, source, NULL), "k"), params,
                   COUNT(params));
     assert_int_equal(oclw_error_status(), OCLW_OK);
+}
+
+static void a_compiler_with_no_answers_is_soon_left_alone(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    const char *source = "#define __builtin_types_compatible_p no_such_builtin\n"
+                         "typedef int A, B, C, D; kernel void k(A a, B b, C c, D d) {}";
+    const oclw_kernel_info *info = info_of(oclw_program_from_source(start(), source, NULL), "k");
+    assert_int_equal(info->params[0].type, OCLW_TYPE_OTHER);
+    assert_int_equal(strict->calls("clBuildProgram"), 3);
 }
 
 static void images_and_samplers_are_told_apart(void **state) {
@@ -122,6 +142,17 @@ static void the_compiler_settles_what_is_automatic(void **state) {
     assert_null_fails(
         oclw_program_from_source(rt, "#define AUTOMATIC(t, x) t x\n" EITHER_WAY, NULL),
         OCLW_ERROR_BUILD, "parameter a of kernel k", "AUTOMATIC");
+}
+
+static void hidden_options_may_decide_what_is_automatic(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    set_env("AMD_OCL_BUILD_OPTIONS_APPEND", "-DHIDDEN");
+    /* The source's own definition keeps the compiler from being asked. */
+    const char *source = "#define AUTOMATIC(t, x) t x\n"
+                         "#ifdef HIDDEN\nkernel void k(AUTOMATIC(int, a)) {}\n"
+                         "#else\nkernel void k(int a) {}\n#endif\n";
+    assert_null_fails(oclw_program_from_source(rt, source, NULL), OCLW_ERROR_BUILD, "AUTOMATIC");
 }
 
 static void kernels_are_sorted_and_may_be_none(void **state) {
@@ -244,9 +275,12 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(built_in_types_take_one_build),
         TEST(the_compiler_resolves_other_types),
+        TEST(a_signed_char_is_a_char),
         TEST(an_incomplete_type_spoils_no_other),
+        TEST(a_compiler_with_no_answers_is_soon_left_alone),
         TEST(images_and_samplers_are_told_apart),
         TEST(the_compiler_settles_what_is_automatic),
+        TEST(hidden_options_may_decide_what_is_automatic),
         TEST(kernels_are_sorted_and_may_be_none),
         TEST(a_background_failure_comes_at_each_use),
         TEST(a_background_build_may_go_unused),

@@ -271,10 +271,21 @@ static const char *oclw__thread_keep(char *block) {
  *     oclw__now          counts nanoseconds, and never runs backwards
  *     oclw__yield        sleeps for a moment, between two polls
  *     oclw__env          copies a variable: NULL if it is unset or empty, or if it sets *failed
+ *     oclw__env_flag     reads a switch; one that is unset or empty gives the fallback
  *     oclw__file_claim   empties a file and opens it for writing, unless another claim has it open;
  *                        *taken tells that from other failures, which are in errno
  *     oclw__loader_open  gives the loader, opened at run time or else the linked one */
 typedef void (*oclw__function)(void);
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+static bool oclw__means_on(const char *value) {
+    static const char *const off[] = {"0", "off", "false", "no"};
+    for (size_t i = 0; i < OCLW__COUNT(off); i++)
+        for (size_t at = 0; oclw__fold_case(value[at]) == off[i][at]; at++)
+            if (!value[at]) return false;
+    return true;
+}
 
 #ifdef _WIN32
 
@@ -326,9 +337,9 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
 }
 
 static bool oclw__env_flag(const char *name, bool fallback) {
-    char value[2] = "";
+    char value[8] = "";
     DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
-    return size ? size > 1 || value[0] != '0' : fallback;
+    return size ? size >= sizeof value || oclw__means_on(value) : fallback;
 }
 
 static FILE *oclw__file_claim(const char *path, bool *taken) {
@@ -398,7 +409,7 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
 
 static bool oclw__env_flag(const char *name, bool fallback) {
     const char *value = getenv(name);
-    return value && *value ? strcmp(value, "0") != 0 : fallback;
+    return value && *value ? oclw__means_on(value) : fallback;
 }
 
 /* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a

@@ -122,8 +122,11 @@ static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_in
     oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
 }
 
-static void oclw__show_no_driver(oclw__text *text) {
-    if (oclw__cl.loaded)
+/* For a census with no device at all. */
+static void oclw__show_what_to_install(oclw__text *text, const oclw__census *census) {
+    if (census->platform_count)
+        oclw__text_print(text, "no driver has one; " OCLW__INSTALL_ADVICE);
+    else if (oclw__cl.loaded)
         oclw__text_print(text, "no OpenCL driver is installed; " OCLW__INSTALL_ADVICE);
     else
         oclw__text_print(text, "the OpenCL loader, " OCLW__LOADER ", is missing or older than 1.2; "
@@ -137,8 +140,13 @@ static void oclw__show_census(oclw__text *text, const oclw__census *census, bool
         if (i) oclw__text_print(text, "%s\n", json ? "," : "");
         oclw__show_platform(&sheet, &census->platforms[i], i);
     }
-    if (!json && !census->platform_count) oclw__show_no_driver(text);
-    if (json || !census->platform_count) oclw__text_print(text, "%s\n", json ? "]}" : "");
+    if (json) {
+        oclw__text_print(text, "]}\n");
+    } else if (!census->device_count) {
+        oclw__text_print(text, "%sThere is no device: ", census->platform_count ? "\n" : "");
+        oclw__show_what_to_install(text, census);
+        oclw__text_print(text, "\n");
+    }
 }
 
 static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
@@ -169,20 +177,20 @@ static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
     const oclw__census *census = rt->census;
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot find an OpenCL device: ");
-    if (!census->platform_count) {
-        oclw__show_no_driver(&text);
-        oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
-        return OCLW_ERROR_NO_DRIVER;
+    if (census->device_count)
+        oclw__text_print(&text,
+                         "every one was rejected; choose differently, or install another driver");
+    else
+        oclw__show_what_to_install(&text, census);
+    if (census->platform_count) {
+        oclw__text_print(&text, ". There is:");
+        oclw__show_rejections(&text, census);
+        oclw__text_print(&text, "\n");
+        oclw__show_blocklist(&text, census);
     }
-    oclw__text_print(&text, "%s. There is:",
-                     census->device_count
-                         ? "every one was rejected; choose differently, or install another driver"
-                         : "no driver has one; " OCLW__INSTALL_ADVICE);
-    oclw__show_rejections(&text, census);
-    oclw__text_print(&text, "\n");
-    oclw__show_blocklist(&text, census);
-    oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
-    return OCLW_ERROR_NO_DEVICE;
+    oclw_status status = census->platform_count ? OCLW_ERROR_NO_DEVICE : OCLW_ERROR_NO_DRIVER;
+    oclw__fail_text(rt, status, &text);
+    return status;
 }
 
 /* NULL if there is no memory for it. */

@@ -4,6 +4,10 @@
 static const char *const oclw__device_types[] = {"any", "GPU",    "accelerator",
                                                  "CPU", "custom", NULL};
 
+OCLW_API const char *oclw_device_type_name(oclw_device_type type) {
+    return (size_t)type <= OCLW_DEVICE_CUSTOM ? oclw__device_types[type] : "unknown";
+}
+
 static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, size_t index) {
     for (int type = OCLW_DEVICE_GPU; type <= OCLW_DEVICE_CPU; type++)
         if (oclw__phrase_is(oclw__device_types[type], term)) return (int)info->type == type;

@@ -24,8 +24,6 @@ static bool oclw__phrase_next(const char **list, const char *separators, oclw__p
     return phrase->size > 0;
 }
 
-static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
 /* These three ignore case. */
 static bool oclw__opens_with(const char *text, oclw__phrase phrase) {
     for (size_t i = 0; i < phrase.size; i++)

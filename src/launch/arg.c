@@ -157,7 +157,7 @@ static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
 }
 
 static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
-    oclw__text_print(text, "%s", oclw__type_name(type));
+    oclw__text_print(text, "%s", oclw_type_name(type));
     if (lanes > 1) oclw__text_print(text, "%u", lanes);
 }
 

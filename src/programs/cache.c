@@ -79,7 +79,7 @@ static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
 }
 
 static void oclw__cache_close(oclw_runtime *rt) {
-    if (!rt || !rt->cache) return;
+    if (!rt->cache) return;
     oclw__arena arena = rt->cache->arena;
     oclw__arena_free(&arena);
     rt->cache = NULL;
@@ -175,20 +175,20 @@ static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const 
     oclw__free(&rt->heap, all.files);
 }
 
-/* Follows oclw__cache_ready. A failure only costs a later build. */
+/* Follows oclw__cache_ready. A failure only costs a later build. It removes the old entry, which
+ * might ask for the same slow export on every run. */
 static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
     oclw__text file = oclw__text_new(&rt->heap);
     oclw__put_start(&file, OCLW__ENTRY_MAGIC);
     oclw__put_digest(&file, key);
     oclw__text_add(&file, body->data, body->size);
     oclw__put_end(&file);
-    if (!body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE)) {
-        oclw__arena scratch = oclw__arena_new(&rt->heap);
-        const char *path = oclw__cache_path(rt, &scratch, key);
-        oclw__cache_make_room(rt, &scratch, path, file.size);
-        oclw__file_replace(&scratch, path, &file, true);
-        oclw__arena_free(&scratch);
-    }
+    oclw__arena scratch = oclw__arena_new(&rt->heap);
+    const char *path = oclw__cache_path(rt, &scratch, key);
+    bool fits = !body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE);
+    if (fits) oclw__cache_make_room(rt, &scratch, path, file.size);
+    if (!fits || oclw__file_replace(&scratch, path, &file, true)) oclw__path_remove(path);
+    oclw__arena_free(&scratch);
     oclw__text_free(&file);
 }
 

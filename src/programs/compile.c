@@ -5,9 +5,11 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
     const char *advice = "mend what the compiler reports";
-    if (error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation")))
-        advice = oclw__arena_print(&job->scratch, "check the options `%s`",
-                                   job->program->recipe[OCLW__FLAGS].data);
+    const char *flags = job->program->recipe[OCLW__FLAGS].data;
+    bool bad_flags =
+        error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation"));
+    if (bad_flags && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
+        advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
     else if (job->scan.unresolved)
@@ -23,6 +25,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     oclw__build *build = &job->outcome->build;
     cl_int unread = !build->handle;
     const char *log = oclw__driver_log(job->device, build->handle, &job->scratch, &unread);
+    if (stage->warnings) log = stage->warnings;
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = job->program->recipe[OCLW__FLAGS].data;
     if (log && !build->log) return oclw__job_fail_memory(job);

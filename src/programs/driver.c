@@ -69,8 +69,8 @@ static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw
     return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
 }
 
-/* In a shared context a program has a place for every device. PoCL fills the first, whichever
- * device was built for. */
+/* The binary is terminated. In a shared context a program has a place for every device. PoCL fills
+ * the first, whichever device was built for. */
 static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
                                   oclw__bytes *binary) {
     oclw__subject program = {handle, NULL, NULL, 0};
@@ -114,26 +114,29 @@ static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
 
 /* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
  * build still yields that text, so this builds it without. Otherwise the failure stands. */
-static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
+static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_program *handle) {
+    oclw__job *job = stage->job;
     cl_int error = CL_SUCCESS;
     oclw__bytes ptx = OCLW__ZERO;
     const char *log = oclw__driver_log(job->device, *handle, &job->scratch, &error);
-    if (!log || !strstr(log, "Parsing error near '}'") ||
-        oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
+    const char *complaint = log ? strstr(log, "Parsing error near '}'") : NULL;
+    if (!complaint || oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
         return CL_BUILD_PROGRAM_FAILURE;
 
-    const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
     oclw__text mended = oclw__text_new(job->scratch.heap);
-    if (at) oclw__drop_empty_info(at, &mended);
+    oclw__drop_empty_info(ptx.data, &mended);
+    oclw__bytes binary = oclw__bytes_of(mended.data, mended.size);
     cl_program built = NULL;
-    error = !at || mended.failed
-                ? CL_OUT_OF_HOST_MEMORY
-                : oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags,
-                                    &built);
+    error = mended.failed ? CL_OUT_OF_HOST_MEMORY
+                          : oclw__driver_load(job->device, binary, flags, &built);
     oclw__text_free(&mended);
     oclw__driver_release(error ? &built : handle);
-    if (!error) *handle = built;
-    return error ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
+    if (error) return CL_BUILD_PROGRAM_FAILURE;
+    *handle = built;
+    /* The compiler has had its say before the assembler's line. */
+    while (complaint > log && complaint[-1] != '\n') complaint--;
+    stage->warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
+    return CL_SUCCESS;
 }
 
 /* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
@@ -152,5 +155,5 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
     *handle =
         oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
     if (!error) error = oclw__driver_build(job->device, *handle, flags);
-    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(job, flags, handle) : error;
+    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(stage, flags, handle) : error;
 }

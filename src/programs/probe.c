@@ -41,8 +41,10 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
         }
     oclw__text_print(out,
                      "#define OCLW__IS __builtin_types_compatible_p\n"
-                     "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : %d\n",
-                     oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
+                     "#define OCLW__CODE(T) %sOCLW__IS(T, signed char) ? %d : "
+                     "OCLW__IS(T, sampler_t) ? %d : %d\n",
+                     oclw__text_string(&tests), OCLW_TYPE_CHAR * OCLW__TYPE_CODE + 1,
+                     OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
     if (tests.failed) out->failed = true;
     oclw__text_free(&tests);
 }
@@ -69,9 +71,9 @@ static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t n
     return error;
 }
 
-/* A type that the compiler cannot measure, such as an incomplete struct, must not spoil it for the
- * others. A failure without a word in the log is the driver's own. */
-static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+/* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
+static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
+                                bool *refused) {
     oclw__job *job = stage->job;
     oclw__text tail = oclw__text_new(job->scratch.heap);
     oclw__probe_write_start(&tail, job->device->info);
@@ -85,10 +87,32 @@ static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, siz
     cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
     const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
     oclw__driver_release(&handle);
-    if (!log || !*log) return error;
-    if (count == 1) return 0;
-    error = oclw__probe_ask(stage, questions, count / 2);
-    return error ? error : oclw__probe_ask(stage, questions + count / 2, count - count / 2);
+    *refused = log && *log;
+    return *refused ? 0 : error;
+}
+
+/* Asks again by halves: a type that the compiler cannot measure, such as an incomplete struct, must
+ * not spoil it for the others. */
+static cl_int oclw__probe_split(oclw__stage *stage, oclw__question *questions, size_t count) {
+    const size_t bounds[] = {0, count / 2, count};
+    cl_int error = 0;
+    for (size_t i = 0; i < 2 && count > 1 && !error; i++) {
+        bool refused = false;
+        size_t half = bounds[i + 1] - bounds[i];
+        error = oclw__probe_build(stage, questions + bounds[i], half, &refused);
+        if (refused) error = oclw__probe_split(stage, questions + bounds[i], half);
+    }
+    return error;
+}
+
+/* A compiler that is not clang may refuse every question, even one about int. */
+static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+    bool refused = false;
+    cl_int error = oclw__probe_build(stage, questions, count, &refused);
+    if (!refused || count == 1) return error;
+    oclw__question control = {"int", {0, 0, 0}};
+    error = oclw__probe_build(stage, &control, 1, &refused);
+    return error || refused ? error : oclw__probe_split(stage, questions, count);
 }
 
 static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
@@ -173,7 +197,7 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     if (error && error != CL_BUILD_PROGRAM_FAILURE)
         return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
                              job->program->name);
-    if (marked->kernel_count != build->kernel_count)
+    if (error || !marked->kernels || marked->kernel_count != build->kernel_count)
         return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
                           "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
                           "hangs on macros or on an #if; write it the same way in every branch%s",

@@ -150,7 +150,7 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
         OCLW__TRY(oclw__program_take_header(program, &desc->headers[i], i));
     if (snapshot->arena.failed) return oclw__fail_memory(program->rt, "a program's files");
 
-    oclw__text_print(&program->recipe[OCLW__FLAGS], "-cl-kernel-arg-info");
+    oclw__text_print(&program->recipe[OCLW__FLAGS], OCLW__OWN_FLAGS);
     for (size_t i = 0; i < desc->include_dir_count; i++)
         oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
     for (size_t i = 0; i < desc->define_count; i++)

@@ -56,5 +56,4 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
 
-static const char *oclw__type_name(oclw_type type); /* "float" */
 static size_t oclw__type_size(oclw_type type);

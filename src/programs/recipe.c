@@ -11,6 +11,8 @@ enum {
     OCLW__RECIPE_PARTS
 };
 
+#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of OCLW__FLAGS */
+
 #define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
 #define OCLW__EACH_FOLDER(folder, recipe)                                           \

@@ -27,11 +27,12 @@ typedef struct {
     oclw__litter *litter; /* newest first */
     oclw__alias *aliases;
     oclw__text source, flags;
+    const char *warnings; /* if a build had to be mended: the log of its first try */
 } oclw__stage;
 
 static oclw__stage oclw__stage_new(oclw__job *job) {
     oclw__text empty = oclw__text_new(job->scratch.heap);
-    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty};
+    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty, NULL};
     return stage;
 }
 

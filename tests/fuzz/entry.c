@@ -1,5 +1,5 @@
 /* Cache entries and exports. The input is a body, which gets a true checksum so that the parsers
- * behind it are reached. */
+ * behind it are reached. It also serves as SPIR-V and as PTX. */
 #define OCLW_IMPLEMENTATION
 #include "../../src/oclw.h"
 
@@ -56,6 +56,28 @@ static void read_export(oclw__arena *arena, oclw__reader in) {
     oclw__text_free(&contents);
 }
 
+/* Whatever a driver gives, the result is terminated and no longer. Returns whether it is `wanted`.
+ */
+static bool mend_ptx(const char *ptx, const char *wanted) {
+    oclw__text out = oclw__text_new(&oclw__malloc);
+    oclw__drop_empty_info(ptx, &out);
+    assert(out.size == strlen(out.data) + 1 && out.size <= strlen(ptx) + 1);
+    bool same = !strcmp(out.data, wanted);
+    oclw__text_free(&out);
+    return same;
+}
+
+#define NODE(items) "\n.metadata 1 {\n" items "\n}"
+#define KEPT \
+    NODE("\"kernel_arg_name\",\n\"y\"") NODE("\"info\",\n\"a\",\n.b32 1,\n.metadata_index 0")
+#define DROPPED NODE("\"kernel_arg_name\"") NODE("\"info\",\n\"b\",\n.b32 0,\n.metadata_index 0")
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    (void)argc, (void)argv;
+    if (!mend_ptx(".entry b() {}" DROPPED KEPT DROPPED "\n}", ".entry b() {}" KEPT "\n}")) abort();
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     oclw__reader in;
     oclw__get_start(&in, oclw__bytes_of(data, size), OCLW__EXPORT_MAGIC);
@@ -74,6 +96,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     oclw__arena arena = oclw__arena_new(&oclw__malloc);
     read_entry(&arena, in);
     read_export(&arena, in);
+    char *ptx = oclw__copy_bytes(&oclw__malloc, data, size);
+    if (!mend_ptx(ptx, ptx)) assert(strstr(ptx, "\n.metadata "));
+    free(ptx);
     oclw__arena_free(&arena);
     return 0;
 }
