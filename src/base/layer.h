@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "util.c"
+#include "arena.c"
 #include "os.c"
 #include "opencl.c"
 #include "objects.h"

@@ -30,7 +30,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
 }
 
 static const char *oclw__blocklist_string(oclw__census *census, const char *string) {
-    return string && *string ? oclw__census_print(census, "%s", string) : NULL;
+    return string && *string ? oclw__arena_print(&census->arena, "%s", string) : NULL;
 }
 
 /* The report needs the user's entries after oclw_open has returned. */
@@ -39,7 +39,7 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
     size_t count = built_in + desc->blocklist_count;
     census->ignore_blocklist =
         desc->ignore_blocklist || oclw__env_flag("OCLW_IGNORE_BLOCKLIST", false);
-    census->blocklist = OCLW__CENSUS_NEW(census, oclw_blocklist_entry, count);
+    census->blocklist = OCLW__ARENA_NEW(&census->arena, oclw_blocklist_entry, count);
     if (!census->blocklist) return;
     census->blocklist_count = count;
     memcpy(census->blocklist, oclw__built_in_blocklist, sizeof oclw__built_in_blocklist);
@@ -89,11 +89,12 @@ static void oclw__blocklist_describe(oclw__text *text, const oclw_blocklist_entr
 static const char *oclw__blocklist_objection(oclw__census *census, const oclw_device_info *info) {
     const oclw_blocklist_entry *entry = oclw__blocklist_find(census, info);
     if (!entry) return NULL;
-    oclw__text text = oclw__text_new(census->heap);
+    oclw__text text = oclw__text_new(census->arena.heap);
     oclw__blocklist_describe(&text, entry);
-    if (text.failed) census->failed = true;
-    const char *objection = oclw__census_print(
-        census, "it is on the blocklist: %s; update the driver, or set OCLW_IGNORE_BLOCKLIST=1",
+    if (text.failed) census->arena.failed = true;
+    const char *objection = oclw__arena_print(
+        &census->arena,
+        "it is on the blocklist: %s; update the driver, or set OCLW_IGNORE_BLOCKLIST=1",
         oclw__text_string(&text));
     oclw__text_free(&text);
     return objection;

@@ -1,11 +1,9 @@
 /* -- The census: everything that the drivers say about their platforms and devices ------------- */
 
 typedef struct oclw__census {
-    /* Its strings and arrays all last until the close. Once memory runs out, `failed` is set and
-     * the census goes on with what it has, so one check at the end is enough. */
-    const oclw_allocator *heap;
-    oclw__list blocks;
-    bool failed;
+    /* Holds its strings and arrays until the close. Once memory runs out, the census goes on with
+     * what it has, so one check of the arena at the end is enough. */
+    oclw__arena arena;
 
     oclw_platform_info *platforms;
     size_t platform_count, device_count; /* rejected ones too */
@@ -23,43 +21,11 @@ typedef struct oclw__census {
     char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
 } oclw__census;
 
-static void *oclw__census_alloc(oclw__census *census, size_t count, size_t size) {
-    bool fits = oclw__mul_add(count, size, sizeof(oclw__link), &size);
-    oclw__link *block = fits ? (oclw__link *)oclw__alloc(census->heap, 1, size) : NULL;
-    if (!block) {
-        census->failed = true;
-        return NULL;
-    }
-    oclw__list_add(&census->blocks, block);
-    return block + 1;
-}
-
-#define OCLW__CENSUS_NEW(census, type, count) \
-    ((type *)oclw__census_alloc(census, count, sizeof(type)))
-
-/* Never NULL. */
-OCLW__PRINTF(2, 3)
-static const char *oclw__census_print(oclw__census *census, const char *format, ...) {
-    oclw__text text = oclw__text_new(census->heap);
-    va_list args;
-    va_start(args, format);
-    oclw__text_vprint(&text, format, args);
-    va_end(args);
-    char *kept = text.failed ? NULL : OCLW__CENSUS_NEW(census, char, text.size + 1);
-    if (kept) memcpy(kept, text.data, text.size);
-    if (!kept) census->failed = true;
-    oclw__text_free(&text);
-    return kept ? kept : "";
-}
-
 static void oclw__census_free(oclw__census *census) {
-    for (oclw__link *block = census->blocks.first, *next; block; block = next) {
-        next = block->next;
-        oclw__free(census->heap, block);
-    }
-    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++)
-        oclw__free(census->heap, census->reports[i]);
-    oclw__free(census->heap, census);
+    const oclw_allocator *heap = census->arena.heap;
+    oclw__arena_free(&census->arena);
+    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++) oclw__free(heap, census->reports[i]);
+    oclw__free(heap, census);
 }
 
 /* Users see the devices as const; the census fills them in. */
@@ -84,8 +50,9 @@ static cl_int oclw__ask(const oclw__interview *interview, cl_uint query, size_t 
 
 static void oclw__insist(oclw__interview *interview, cl_int error, const char *label) {
     if (!error || interview->silence) return;
-    interview->silence = oclw__census_print(interview->census, "asking for its %s fails: %s (%d)",
-                                            label, oclw_cl_error_name(error), (int)error);
+    interview->silence =
+        oclw__arena_print(&interview->census->arena, "asking for its %s fails: %s (%d)", label,
+                          oclw_cl_error_name(error), (int)error);
 }
 
 /* An answer of any length, with a terminator after it. *answer is "" if there is none. */
@@ -96,7 +63,7 @@ static cl_int oclw__ask_bytes(const oclw__interview *interview, cl_uint query, c
     size_t needed = 0;
     cl_int error = oclw__ask(interview, query, 0, NULL, &needed);
     if (error || !needed) return error;
-    char *bytes = needed < SIZE_MAX ? OCLW__CENSUS_NEW(interview->census, char, needed + 1) : NULL;
+    char *bytes = OCLW__ARENA_NEW(&interview->census->arena, char, needed);
     error = bytes ? oclw__ask(interview, query, needed, bytes, NULL) : CL_OUT_OF_HOST_MEMORY;
     if (error) return error;
     *answer = bytes;
@@ -221,7 +188,8 @@ static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **id
     cl_uint count = 0, listed = 0;
     cl_int error = oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
     if (error == CL_DEVICE_NOT_FOUND || (!error && !count)) return 0;
-    *ids = error ? NULL : OCLW__CENSUS_NEW(census, cl_device_id, count + census->adopted_count);
+    *ids =
+        error ? NULL : OCLW__ARENA_NEW(&census->arena, cl_device_id, count + census->adopted_count);
     if (*ids)
         error =
             oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, count, *ids, &listed);
@@ -238,7 +206,8 @@ static void oclw__survey_platform(oclw__census *census, oclw_platform_info *plat
     size_t count = interview.silence ? 0 : oclw__ask_device_ids(&interview, &ids);
     platform->rejection = interview.silence;
 
-    oclw_device_info *devices = count ? OCLW__CENSUS_NEW(census, oclw_device_info, count) : NULL;
+    oclw_device_info *devices =
+        count ? OCLW__ARENA_NEW(&census->arena, oclw_device_info, count) : NULL;
     if (!devices) return;
     platform->devices = devices;
     platform->device_count = count;
@@ -257,8 +226,8 @@ static cl_int oclw__survey(oclw__census *census) {
     cl_int error = oclw__cl.GetPlatformIDs(0, NULL, &count);
     if (error || !count) return error == platform_not_found ? CL_SUCCESS : error;
 
-    cl_platform_id *ids = OCLW__CENSUS_NEW(census, cl_platform_id, count);
-    census->platforms = OCLW__CENSUS_NEW(census, oclw_platform_info, count);
+    cl_platform_id *ids = OCLW__ARENA_NEW(&census->arena, cl_platform_id, count);
+    census->platforms = OCLW__ARENA_NEW(&census->arena, oclw_platform_info, count);
     if (!ids || !census->platforms) return CL_SUCCESS;
     error = oclw__cl.GetPlatformIDs(count, ids, &listed);
     census->platform_count = error ? 0 : OCLW__MIN(count, listed);

@@ -3,10 +3,11 @@
 /* An objection is the reason to reject something, or NULL if there is none. */
 static const char *oclw__version_objection(oclw__census *census, const char *what, const char *text,
                                            oclw_version version, oclw_version least) {
-    if (!version.major) return oclw__census_print(census, "%s, \"%s\", is malformed", what, text);
+    if (!version.major)
+        return oclw__arena_print(&census->arena, "%s, \"%s\", is malformed", what, text);
     if (oclw__version_reaches(version, least.major, least.minor)) return NULL;
-    return oclw__census_print(census, "%s is %u.%u, and %u.%u is needed", what, version.major,
-                              version.minor, least.major, least.minor);
+    return oclw__arena_print(&census->arena, "%s is %u.%u, and %u.%u is needed", what,
+                             version.major, version.minor, least.major, least.minor);
 }
 
 static oclw_version oclw__least_version(const oclw_device_filter *filter) {
@@ -58,22 +59,24 @@ static const char *oclw__context_objection(const oclw__census *census,
 static const char *oclw__filter_objection(oclw__census *census, const oclw_device_info *info,
                                           const oclw_device_filter *filter) {
     if (filter->type && filter->type != info->type)
-        return oclw__census_print(census, "the filter asks for the type %s",
-                                  oclw__device_types[filter->type]);
+        return oclw__arena_print(&census->arena, "the filter asks for the type %s",
+                                 oclw__device_types[filter->type]);
     if (filter->vendor && !oclw__vendor_is(info, oclw__phrase_of(filter->vendor)))
-        return oclw__census_print(census, "the filter asks for the vendor \"%s\", not \"%s\"",
-                                  filter->vendor, info->vendor);
+        return oclw__arena_print(&census->arena,
+                                 "the filter asks for the vendor \"%s\", not \"%s\"",
+                                 filter->vendor, info->vendor);
     if (filter->name && !oclw__mentions(info->name, oclw__phrase_of(filter->name)))
-        return oclw__census_print(census, "the filter asks for the name \"%s\"", filter->name);
+        return oclw__arena_print(&census->arena, "the filter asks for the name \"%s\"",
+                                 filter->name);
     if (info->global_memory < filter->min_memory)
-        return oclw__census_print(census, "the filter asks for %llu bytes of memory; it has %llu",
-                                  (unsigned long long)filter->min_memory,
-                                  (unsigned long long)info->global_memory);
+        return oclw__arena_print(
+            &census->arena, "the filter asks for %llu bytes of memory; it has %llu",
+            (unsigned long long)filter->min_memory, (unsigned long long)info->global_memory);
     const char *wanted = filter->extensions ? filter->extensions : "";
     for (oclw__phrase name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
         if (!oclw__has_words(info->extensions, name))
-            return oclw__census_print(census, "it lacks the extension %.*s", (int)name.size,
-                                      name.start);
+            return oclw__arena_print(&census->arena, "it lacks the extension %.*s", (int)name.size,
+                                     name.start);
     if (filter->accept && !filter->accept(info, filter->user))
         return "the filter's accept function refused it";
     return NULL;
@@ -127,15 +130,16 @@ static void oclw__ranking_narrow(oclw__census *census, oclw__ranking *ranking, c
             ranking->infos[kept++] = info;
         else
             info->rejection =
-                oclw__census_print(census, "%s=\"%s\" does not choose it; \"%u\" would", source,
-                                   selector, (unsigned)i);
+                oclw__arena_print(&census->arena, "%s=\"%s\" does not choose it; \"%u\" would",
+                                  source, selector, (unsigned)i);
     }
     ranking->count = kept;
 }
 
 static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
-    oclw__ranking ranking = {OCLW__CENSUS_NEW(census, oclw_device_info *, census->device_count), 0};
-    if (!ranking.infos || census->failed) return ranking;
+    oclw__ranking ranking = {
+        OCLW__ARENA_NEW(&census->arena, oclw_device_info *, census->device_count), 0};
+    if (!ranking.infos || census->arena.failed) return ranking;
     for (size_t p = 0; p < census->platform_count; p++) {
         oclw_platform_info *platform = &census->platforms[p];
         platform->rejection = oclw__platform_objection(census, platform, &desc->filter);
@@ -145,9 +149,9 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }
-    char *selector = oclw__env(census->heap, "OCLW_DEVICE", &census->failed);
+    char *selector = oclw__env(census->arena.heap, "OCLW_DEVICE", &census->arena.failed);
     oclw__ranking_narrow(census, &ranking, "oclw_desc.device", desc->device);
     oclw__ranking_narrow(census, &ranking, "OCLW_DEVICE", selector);
-    oclw__free(census->heap, selector);
+    oclw__free(census->arena.heap, selector);
     return ranking;
 }

@@ -3,7 +3,7 @@
 static void oclw__properties_keep(oclw__census *census, const cl_context_properties *properties) {
     size_t count = 0;
     while (properties[count]) count += 2;
-    census->properties = OCLW__CENSUS_NEW(census, cl_context_properties, count);
+    census->properties = OCLW__ARENA_NEW(&census->arena, cl_context_properties, count);
     for (size_t i = 0; census->properties && i < count; i += 2) {
         if (properties[i] == CL_CONTEXT_PLATFORM) {
             census->property_platform = properties[i + 1];
@@ -17,7 +17,7 @@ static void oclw__properties_keep(oclw__census *census, const cl_context_propert
 static cl_int oclw__adopted_devices_keep(oclw__census *census, cl_context context) {
     size_t size = 0;
     cl_int error = oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size);
-    census->adopted = error ? NULL : (cl_device_id *)oclw__census_alloc(census, 1, size);
+    census->adopted = error ? NULL : (cl_device_id *)oclw__arena_zeroed(&census->arena, 1, size);
     if (!census->adopted) return error;
     census->adopted_count = size / sizeof(cl_device_id);
     return oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, size, census->adopted, NULL);

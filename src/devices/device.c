@@ -50,12 +50,12 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
     oclw__census *census = rt->census = OCLW__NEW(&rt->heap, oclw__census, 1);
     if (!census) return oclw__fail_memory(rt, "the list of devices");
-    census->heap = &rt->heap;
+    census->arena = oclw__arena_new(&rt->heap);
     OCLW__TRY(oclw__census_take(rt, desc));
 
     oclw__ranking ranking = oclw__choose(census, desc);
-    rt->devices = OCLW__CENSUS_NEW(census, oclw_device, ranking.count);
-    if (!rt->devices || census->failed) return oclw__fail_memory(rt, "the list of devices");
+    rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
+    if (!rt->devices || census->arena.failed) return oclw__fail_memory(rt, "the list of devices");
     if (!ranking.count) return desc->allow_no_device ? OCLW_OK : oclw__fail_no_device(rt);
     for (size_t i = 0; i < ranking.count; i++) oclw__device_init(rt, ranking.infos[i]);
 

@@ -195,7 +195,7 @@ static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
 
 /* NULL if there is no memory for it. */
 static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
-    oclw__text text = oclw__text_new(census->heap);
+    oclw__text text = oclw__text_new(census->arena.heap);
     if (kind == OCLW_REPORT_BLOCKLIST) {
         oclw__show_blocklist(&text, census);
         oclw__text_print(&text, "\n");

@@ -3,7 +3,6 @@
 #include "program.h"
 
 /* These make no OpenCL calls. */
-#include "arena.c"
 #include "digest.c"
 #include "files.c"
 #include "types.c"
