@@ -99,9 +99,11 @@ static void includes_may_be_spelt_oddly(void **state) {
     (void)state;
     start();
     temp_file("d/a.h", "#define A 1\n");
-    temp_file("d/k.cl", "// #include \"a.h\"\n#inc\\\nlude /**/ \"a.h\"\n" STORES(
-                            "A + sizeof \"#include <a.h>\""));
-    assert_int_equal(result_of(oclw_program_from_file(fixture.rt, "d/k.cl", NULL)), 16);
+    temp_file("d/k.cl", "// #include \"a.h\"\n#inc\\\nlude /**/ \\\r\n\"a.\\\nh\"\n" STORES(
+                            "A + sizeof \"#include <a.h>\" + __LINE__"));
+    oclw_program *program = oclw_program_from_file(fixture.rt, "d/k.cl", NULL);
+    if (!on_driver("Oclgrind")) assert_int_equal(result_of(program), 22); /* It ignores #line. */
+    assert_true(info_of(program, "k")->may_cut);
 }
 
 static void a_missing_header_matters_only_if_it_is_reached(void **state) {
@@ -228,7 +230,7 @@ static void bad_defines_and_options_are_refused(void **state) {
     assert_null_fails(oclw_program_from_source(rt, "", "-include 'a\"b'"), OCLW_ERROR_INVALID,
                       "a\"b");
     assert_null_fails(oclw_program_from_source(rt, STORES("1"), "-no-such-option"),
-                      OCLW_ERROR_BUILD, "-no-such-option");
+                      OCLW_ERROR_BUILD, "`-no-such-option`");
 }
 
 static void logs_name_the_users_file_and_line(void **state) {
