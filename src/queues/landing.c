@@ -15,20 +15,54 @@ static void oclw__landing_note(oclw__use read, const void *host, size_t size) {
     oclw__unlock(&queue->lock);
 }
 
-static void CL_CALLBACK oclw__landing_relay(cl_event read, cl_int state, void *landed) {
+/* For when the host must not wait: its word comes through a user event, which a callback sets. */
+typedef struct {
+    oclw__link link; /* in rt->relays, as releasing the event in the callback crashes the driver */
+    oclw_runtime *rt;
+    cl_event landed;
+    oclw__atomic spent;
+} oclw__relay;
+
+static void CL_CALLBACK oclw__relay_fire(cl_event read, cl_int state, void *user) {
+    oclw__relay *relay = (oclw__relay *)user;
+    oclw_runtime *rt = relay->rt;
     (void)read;
-    (void)oclw__cl.SetUserEventStatus((cl_event)landed, state);
-    oclw__cl.ReleaseEvent((cl_event)landed);
+    (void)oclw__cl.SetUserEventStatus(relay->landed, state);
+    oclw__atomic_add(&relay->spent, 1);
+    oclw__atomic_add(&rt->callbacks, -1);
 }
 
-/* For when the host must not wait: its word comes through a user event. */
+/* Frees the oldest relays, for as long as they have fired. */
+static void oclw__relays_sweep(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    for (oclw__relay *relay;
+         (relay = (oclw__relay *)rt->relays.last) && oclw__atomic_get(&relay->spent);) {
+        oclw__list_remove(&rt->relays, &relay->link);
+        oclw__cl.ReleaseEvent(relay->landed);
+        oclw__free(&rt->heap, relay);
+    }
+    oclw__unlock(&rt->lock);
+}
+
 static cl_int oclw__landing_after(oclw__command *command, cl_event read) {
-    cl_int error = CL_SUCCESS;
-    cl_event landed = oclw__cl.CreateUserEvent(command->queue->device->context, &error);
-    if (error) return error;
-    error = oclw__command_after_handle(command, landed);
-    if (!error) error = oclw__cl.SetEventCallback(read, CL_COMPLETE, oclw__landing_relay, landed);
-    if (error) oclw__landing_relay(read, CL_COMPLETE, landed);
+    oclw_device *device = command->queue->device;
+    oclw_runtime *rt = device->rt;
+    oclw__relays_sweep(rt);
+    cl_int error = CL_OUT_OF_HOST_MEMORY;
+    oclw__relay *relay = OCLW__NEW(&rt->heap, oclw__relay, 1);
+    if (relay) relay->landed = oclw__cl.CreateUserEvent(device->context, &error);
+    if (error) {
+        oclw__free(&rt->heap, relay);
+        return error;
+    }
+    relay->rt = rt;
+    oclw__atomic_add(&rt->callbacks, 1);
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->relays, &relay->link);
+    oclw__unlock(&rt->lock);
+    error = oclw__command_after_handle(command, relay->landed);
+    if (!error) error = oclw__cl.SetEventCallback(read, CL_COMPLETE, oclw__relay_fire, relay);
+    if (error) oclw__relay_fire(read, CL_COMPLETE, relay);
     return error;
 }
 
