@@ -1,14 +1,18 @@
 /* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
  */
 
+/* Some drivers say so only in the log. */
+static bool oclw__flags_refused(cl_int error, const char *log) {
+    if (error == CL_INVALID_BUILD_OPTIONS) return true;
+    return log && (strstr(log, "create Clang invocation") || strstr(log, "unknown argument: '"));
+}
+
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
     const char *advice = "mend what the compiler reports";
     const char *flags = job->program->recipe[OCLW__FLAGS].data;
-    bool bad_flags =
-        error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation"));
-    if (bad_flags && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
+    if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
