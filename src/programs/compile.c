@@ -27,14 +27,17 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
 static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build;
-    cl_int unread = !build->handle;
-    const char *log = oclw__driver_log(job->device, build->handle, &job->scratch, &unread);
+    cl_int log_error = CL_SUCCESS;
+    const char *log = NULL;
+    if (build->handle)
+        log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
     if (stage->warnings) log = stage->warnings;
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = job->program->recipe[OCLW__FLAGS].data;
     if (log && !build->log) return oclw__job_fail_memory(job);
-    if (build->handle && unread)
-        return OCLW__FAIL_CL(job->device, unread, "read the build log of %s", job->program->name);
+    if (log_error)
+        return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
+                             job->program->name);
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
 }
 
@@ -69,13 +72,6 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                                                             &job->outcome->build.handle));
 }
 
-static bool oclw__compile_missed_a_file(oclw__job *job, cl_int error) {
-    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
-    const char *log =
-        oclw__driver_log(job->device, job->outcome->build.handle, &job->scratch, &unread);
-    return log && strstr(log, OCLW__NOWHERE);
-}
-
 /* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
 static oclw_status oclw__compile_source(oclw__stage *stage) {
     oclw__job *job = stage->job;
@@ -83,7 +79,8 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
     int trouble = oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
     cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
-    if (!job->live && (trouble || oclw__compile_missed_a_file(job, error))) {
+    bool missed_a_file = strstr(oclw__failure_log(job, *handle, error), OCLW__NOWHERE) != NULL;
+    if (!job->live && (trouble || missed_a_file)) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
         job->live = true;

@@ -69,6 +69,14 @@ static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw
     return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
 }
 
+/* The log of a build that ended in `error`, if that is the compiler's refusal; else "". */
+static const char *oclw__failure_log(oclw__job *job, cl_program handle, cl_int error) {
+    if (error != CL_BUILD_PROGRAM_FAILURE) return "";
+    error = CL_SUCCESS;
+    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &error);
+    return log ? log : "";
+}
+
 /* The binary is terminated. In a shared context a program has a place for every device. PoCL fills
  * the first, whichever device was built for. */
 static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
@@ -116,10 +124,9 @@ static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
  * build still yields that text, so this builds it without. Otherwise the failure stands. */
 static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_program *handle) {
     oclw__job *job = stage->job;
-    cl_int error = CL_SUCCESS;
     oclw__bytes ptx = OCLW__ZERO;
-    const char *log = oclw__driver_log(job->device, *handle, &job->scratch, &error);
-    const char *complaint = log ? strstr(log, "Parsing error near '}'") : NULL;
+    const char *log = oclw__failure_log(job, *handle, CL_BUILD_PROGRAM_FAILURE);
+    const char *complaint = strstr(log, "Parsing error near '}'");
     if (!complaint || oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
         return CL_BUILD_PROGRAM_FAILURE;
 
@@ -127,8 +134,8 @@ static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_progra
     oclw__drop_empty_info(ptx.data, &mended);
     oclw__bytes binary = oclw__bytes_of(mended.data, mended.size);
     cl_program built = NULL;
-    error = mended.failed ? CL_OUT_OF_HOST_MEMORY
-                          : oclw__driver_load(job->device, binary, flags, &built);
+    cl_int error = mended.failed ? CL_OUT_OF_HOST_MEMORY
+                                 : oclw__driver_load(job->device, binary, flags, &built);
     oclw__text_free(&mended);
     oclw__driver_release(error ? &built : handle);
     if (error) return CL_BUILD_PROGRAM_FAILURE;

@@ -84,10 +84,8 @@ static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, s
     oclw__text_free(&tail);
     for (size_t i = 0; i < count && !error; i++)
         error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
-    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
-    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
+    *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
-    *refused = log && *log;
     return *refused ? 0 : error;
 }
 
