@@ -22,7 +22,6 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
     while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
     while (rt->events.first) oclw__event_destroy((oclw_event *)rt->events.first);
-    oclw__relays_sweep(rt);
     while (rt->host_memory) {
         oclw__host_memory *host = (oclw__host_memory *)rt->host_memory->owner;
         oclw__span_remove(&rt->host_memory, &host->span);

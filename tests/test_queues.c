@@ -255,7 +255,7 @@ static void every_command_refuses_a_bad_wait_list(void **state) {
 /* The two commands share only host memory, so nothing but the event orders them. */
 static void relay_through_the_host(oclw_queue *first, oclw_queue *second, bool gated) {
     oclw_buffer *x = buffer_of(4), *y = oclw_buffer_alloc(rt, BYTES);
-    cl_uint *between = array_of(0);
+    cl_uint *between = fill_array(oclw_host_alloc(rt, BYTES), 0);
     oclw_event *gate = gated ? oclw_event_create(rt) : NULL, *read = NULL, *written = NULL;
     assert_ok(run(shift, ON(first, &gate, gated), x, 2));
     assert_ok(oclw_buffer_read_async(x, 0, BYTES, between, &ON(first, .event = &read)));

@@ -560,10 +560,11 @@ static void a_transfer_that_the_driver_refuses_marks_only_its_target(void **stat
 static void relay_through_the_host(void) {
     oclw_queue *other = oclw_queue_create(first_device(), NULL);
     for (uint32_t way = 0; way < 4; way++) {
-        uint32_t value = 42 + way, relayed = 0, *between = test_alloc(sizeof value);
+        bool gated = way & 1, crosses = way & 2;
+        uint32_t value = 42 + way, relayed = 0;
+        void *between = gated ? oclw_host_alloc(rt, sizeof value) : test_alloc(sizeof value);
         oclw_buffer *x = oclw_buffer_from_copy(rt, &value, sizeof value);
         oclw_buffer *y = oclw_buffer_alloc(rt, sizeof value);
-        bool gated = way & 1, crosses = way & 2;
         if (gated && on_driver("Oclgrind")) continue; /* It cannot flush behind a user event. */
         oclw_event *gate = gated ? oclw_event_create(rt) : NULL, *read = NULL;
         oclw_command_desc first = {NULL, &gate, gated, crosses ? &read : NULL};
@@ -585,7 +586,16 @@ static void a_write_sees_what_a_read_has_fetched(void **state) {
     pretend_nvidia();
     open_runtime(NULL);
     relay_through_the_host();
-    assert_true(fixture.strict->calls("clSetEventCallback") > 0 || on_driver("Oclgrind"));
+
+    uint32_t *between = test_alloc(2 * sizeof *between);
+    oclw_buffer *x = oclw_buffer_from_copy(rt, between, sizeof *between);
+    oclw_event *gate = oclw_event_create(rt);
+    oclw_command_desc gated = {NULL, &gate, 1, NULL};
+    assert_ok(oclw_buffer_read_async(x, 0, sizeof *between, between, &gated));
+    assert_ok(oclw_buffer_write_async(x, 0, sizeof *between, between + 1, NULL));
+    assert_fails(oclw_buffer_write_async(x, 0, sizeof *between, between, NULL),
+                 OCLW_ERROR_UNSUPPORTED, "oclw_host_alloc");
+    assert_ok(oclw_event_signal(gate));
 }
 
 int main(void) {

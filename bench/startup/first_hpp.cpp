@@ -1,5 +1,6 @@
 #include "first.h"
 
+#define CL_HPP_CL_1_2_DEFAULT_BUILD
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #include <CL/opencl.hpp>

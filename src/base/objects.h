@@ -56,6 +56,6 @@ struct oclw_runtime {
     oclw__mutex lock; /* guards the rest */
     oclw_status status;
     char *message;
-    oclw__list events, relays, roots, samplers, programs, bindings;
+    oclw__list events, roots, samplers, programs, bindings;
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */
 };

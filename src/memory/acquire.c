@@ -337,6 +337,23 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__copy *copy,
     return oclw__command_end(&command, status, NULL);
 }
 
+/* A new object of the device's own is no different: NVIDIA's sets it up anew for each sub-buffer
+ * until a command has used it whole. Its bytes are undefined, so one of them may be filled. */
+static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
+    static const unsigned char zero = 0;
+    if (block->kind != OCLW__POOLED || block->users.writer.queue ||
+        block->device->info->unified_memory)
+        return OCLW_OK;
+    oclw__transfer fill = oclw__transfer_whole(&root->whole);
+    fill.region[0] = fill.row_size = fill.pattern_size = 1;
+    fill.pattern = &zero;
+    fill.to.mem = block->mem;
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    OCLW__TRY(oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare"));
+    return oclw__block_order(root, block, user, true);
+}
+
 /* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
  * until oclw__commit, so a command that the driver refuses loses nothing. */
 static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,

@@ -29,6 +29,7 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     root->copies[device->index].block = block;
     root->copies[device->index].valid = true;
     if (root->kind == OCLW__SHARED) root->wrap = block;
+    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
     return oclw__root_publish(root);
 }
 

@@ -193,15 +193,14 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     oclw_device *device = command->queue->device;
     const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
-    if (end->host && device->quirks.wraps_pin) (void)oclw__host_pin(device, end->host, 1);
-    bool late =
-        end->host && device->quirks.reads_land_late && oclw__end_extent(transfer, end, &extent);
-    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(command, end->host, extent));
+    bool pinned = end->host && device->quirks.wraps_pin && oclw__host_pin(device, end->host, 1);
+    bool late = end->host && !pinned && device->quirks.reads_land_late &&
+                oclw__end_extent(transfer, end, &extent);
+    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
-    if (late && command->downloads && !command->blocking &&
-        oclw__transfer_bytes(transfer) < OCLW__LARGE)
-        oclw__landing_note(command->use, end->host, extent);
-    return OCLW_OK;
+    late = late && command->downloads && !command->blocking &&
+           oclw__transfer_bytes(transfer) < OCLW__LARGE;
+    return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
 }
 
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,

@@ -36,7 +36,7 @@ static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size)
     oclw__lock(&rt->lock);
     oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
     oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
-    bool pins = host && !host->settled && device->quirks.wraps_pin && !rt->check;
+    bool pins = host && !host->settled && device->quirks.wraps_pin;
     bool pinned = pins || (host && host->pinned);
     if (host) host->settled = true, host->pinned = pinned;
     oclw__unlock(&rt->lock);

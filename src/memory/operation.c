@@ -79,10 +79,13 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                       op->command.record.name, device->info->name, alignment);
 }
 
-static oclw_status oclw__need_object(const oclw__need *need, oclw_device *device) {
+static oclw_status oclw__need_object(const oclw__need *need, oclw__command *command) {
+    oclw_device *device = command->queue->device;
     oclw__root *root = need->claim.root;
-    *need->mem = root->copies[device->index].block->mem;
+    oclw__block *block = root->copies[device->index].block;
+    *need->mem = block->mem;
     if (!oclw__needs_view(need)) return OCLW_OK;
+    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, command));
     cl_int error = CL_SUCCESS;
     cl_mem *view = &need->buffer->views[device->index];
     cl_buffer_region region = {need->buffer->offset, need->buffer->size};
@@ -165,7 +168,6 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
     if (status) return status;
 
-    oclw_device *device = op->command.queue->device;
     for (size_t i = 0; i < op->need_count && !status; i++)
         status = oclw__need_allowed(op, &op->needs[i]);
     op->rejected = status != OCLW_OK;
@@ -176,7 +178,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     for (size_t i = 0; i < op->claim_count; i++)
         OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
     for (size_t i = 0; i < op->need_count; i++) {
-        OCLW__TRY(oclw__need_object(&op->needs[i], device));
+        OCLW__TRY(oclw__need_object(&op->needs[i], &op->command));
         if (rt->check && op->needs[i].param && !op->lends)
             OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
     }

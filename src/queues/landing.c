@@ -2,94 +2,64 @@
  *
  * NVIDIA's driver stages a small read, and copies it to the user's memory only once the host hears
  * that it is done. A write from that memory gets the old bytes, in the same queue or behind an
- * event. So a queue notes where such reads go, and a write from there waits for the host's word. */
+ * event. So a queue notes where such reads go, and the host waits before a write from there. */
 
-static void oclw__landing_note(oclw__use read, const void *host, size_t size) {
+/* The queue is locked. */
+static void oclw__landings_prune(oclw_queue *queue) {
+    size_t done = 0;
+    while (done < queue->landing_count && queue->landings[done].serial <= queue->completed) done++;
+    if (!done) return;
+    queue->landing_count -= done;
+    memmove(queue->landings, queue->landings + done, queue->landing_count * sizeof(oclw__landing));
+}
+
+static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t size) {
     oclw_queue *queue = read.queue;
-    uintptr_t start = (uintptr_t)host, end = start + size;
+    oclw_runtime *rt = queue->device->rt;
+    oclw__landing landing = {read.serial, (uintptr_t)host, (uintptr_t)host + size};
     oclw__lock(&queue->lock);
-    bool others = queue->landing.serial > queue->completed;
-    queue->landing.start = others ? OCLW__MIN(queue->landing.start, start) : start;
-    queue->landing.end = others ? OCLW__MAX(queue->landing.end, end) : end;
-    queue->landing.serial = OCLW__MAX(queue->landing.serial, read.serial);
+    oclw__landings_prune(queue);
+    void *landings = oclw__grow(&rt->heap, queue->landings, &queue->landing_capacity,
+                                queue->landing_count + 1, sizeof landing);
+    if (landings) {
+        queue->landings = (oclw__landing *)landings;
+        queue->landings[queue->landing_count++] = landing;
+    }
     oclw__unlock(&queue->lock);
+    return landings ? OCLW_OK : oclw__fail_memory(rt, "the record of a read");
 }
 
-/* For when the host must not wait: its word comes through a user event, which a callback sets. */
-typedef struct {
-    oclw__link link; /* in rt->relays, as releasing the event in the callback crashes the driver */
-    oclw_runtime *rt;
-    cl_event landed;
-    oclw__atomic spent;
-} oclw__relay;
-
-static void CL_CALLBACK oclw__relay_fire(cl_event read, cl_int state, void *user) {
-    oclw__relay *relay = (oclw__relay *)user;
-    oclw_runtime *rt = relay->rt;
-    (void)read;
-    (void)oclw__cl.SetUserEventStatus(relay->landed, state);
-    oclw__atomic_add(&relay->spent, 1);
-    oclw__atomic_add(&rt->callbacks, -1);
-}
-
-/* Frees the oldest relays, for as long as they have fired. */
-static void oclw__relays_sweep(oclw_runtime *rt) {
-    oclw__lock(&rt->lock);
-    for (oclw__relay *relay;
-         (relay = (oclw__relay *)rt->relays.last) && oclw__atomic_get(&relay->spent);) {
-        oclw__list_remove(&rt->relays, &relay->link);
-        oclw__cl.ReleaseEvent(relay->landed);
-        oclw__free(&rt->heap, relay);
-    }
-    oclw__unlock(&rt->lock);
-}
-
-static cl_int oclw__landing_after(oclw__command *command, cl_event read) {
-    oclw_device *device = command->queue->device;
-    oclw_runtime *rt = device->rt;
-    oclw__relays_sweep(rt);
-    cl_int error = CL_OUT_OF_HOST_MEMORY;
-    oclw__relay *relay = OCLW__NEW(&rt->heap, oclw__relay, 1);
-    if (relay) relay->landed = oclw__cl.CreateUserEvent(device->context, &error);
-    if (error) {
-        oclw__free(&rt->heap, relay);
-        return error;
-    }
-    relay->rt = rt;
-    oclw__atomic_add(&rt->callbacks, 1);
-    oclw__lock(&rt->lock);
-    oclw__list_add(&rt->relays, &relay->link);
-    oclw__unlock(&rt->lock);
-    error = oclw__command_after_handle(command, relay->landed);
-    if (!error) error = oclw__cl.SetEventCallback(read, CL_COMPLETE, oclw__relay_fire, relay);
-    if (error) oclw__relay_fire(read, CL_COMPLETE, relay);
-    return error;
-}
-
-static oclw_status oclw__landing_await_on(oclw_queue *queue, oclw__command *command,
-                                          const void *host, size_t size) {
-    cl_event fence = NULL;
+/* The first read into the range that comes after `read`, or one with serial 0. */
+static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t size) {
+    oclw_queue *queue = read.queue;
+    oclw__use next = {queue, 0};
     oclw__lock(&queue->lock);
-    oclw__use read = {queue, queue->landing.serial};
-    bool pending = read.serial > queue->completed && (uintptr_t)host < queue->landing.end &&
-                   queue->landing.start < (uintptr_t)host + size;
-    bool relays = pending && oclw__gated(queue->device);
-    cl_int error = relays ? oclw__fence_ensure(read) : CL_SUCCESS;
-    if (relays && !error) oclw__cl.RetainEvent(fence = oclw__fence_for(read)->event);
-    bool in_order = queue->in_order;
-    oclw__unlock(&queue->lock);
-    if (pending && !relays) return in_order ? oclw__use_wait(read) : oclw__queue_wait(queue);
-    if (fence) {
-        error = oclw__landing_after(command, fence);
-        oclw__cl.ReleaseEvent(fence);
+    oclw__landings_prune(queue);
+    for (size_t i = 0; i < queue->landing_count && !next.serial; i++) {
+        const oclw__landing *landing = &queue->landings[i];
+        if (landing->serial > read.serial && (uintptr_t)host < landing->end &&
+            landing->start < (uintptr_t)host + size)
+            next.serial = landing->serial;
     }
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    oclw__unlock(&queue->lock);
+    return next;
 }
 
-/* Holds a write from this memory back until earlier reads into it have landed. */
-static oclw_status oclw__landing_await(oclw__command *command, const void *host, size_t size) {
-    oclw__list queues = oclw__queues_of(command->queue->device);
-    OCLW__EACH (oclw_queue, queue, queues)
-        OCLW__TRY(oclw__landing_await_on(queue, command, host, size));
+/* Waits for the earlier reads into this memory. Behind a user event that could be for ever, and a
+ * user event set by a callback, which would spare the wait, crashes that driver. */
+static oclw_status oclw__landing_await(oclw_device *device, const void *host, size_t size) {
+    oclw__list queues = oclw__queues_of(device);
+    OCLW__EACH (oclw_queue, queue, queues) {
+        oclw__use read = {queue, 0};
+        while ((read = oclw__landing_next(read, host, size)).serial) {
+            if (oclw__gated(device))
+                return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                                  "cannot upload from %p to %s while a user event is unsignalled: "
+                                  "a read into that memory is unfinished, and this driver would "
+                                  "send the old bytes; use memory from oclw_host_alloc",
+                                  host, device->info->name);
+            OCLW__TRY(oclw__use_wait(read));
+        }
+    }
     return OCLW_OK;
 }

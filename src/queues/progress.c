@@ -218,6 +218,7 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__list_remove(&queue->device->queues, &queue->link);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
+    oclw__free(heap, queue->landings);
     oclw__free(heap, queue);
 }
 

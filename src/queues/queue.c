@@ -15,6 +15,12 @@ typedef struct {
     oclw__record *record; /* for the trace, or NULL; its start is when it was enqueued */
 } oclw__fence;
 
+/* Where a read goes that may land late; see landing.c. */
+typedef struct {
+    uint64_t serial;
+    uintptr_t start, end;
+} oclw__landing;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
@@ -29,11 +35,9 @@ struct oclw_queue {
     uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
     oclw__fence *fences;             /* oldest first */
     size_t fence_count, fence_capacity;
-    size_t results; /* large results written since the last fence; see oclw__command */
-    struct {
-        uint64_t serial;
-        uintptr_t start, end;
-    } landing; /* the last read that may land late, and the addresses of all such; see landing.c */
+    size_t results;          /* large results written since the last fence; see oclw__command */
+    oclw__landing *landings; /* oldest first */
+    size_t landing_count, landing_capacity;
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
