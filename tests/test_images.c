@@ -561,6 +561,21 @@ static void bad_transfers_change_nothing(void **state) {
     oclw_clear_error(rt);
 }
 
+/* rusticl's launches would write to freed memory. */
+static void images_may_be_freed_while_in_use(void **state) {
+    (void)state;
+    open_with_images(&(oclw_desc){.pool_limit = 1});
+    picture p = picture_of(2, 0, 1);
+    oclw_image *from = wrap(&p);
+    for (int i = 0; i < 200; i++) {
+        oclw_image *to = blank(2);
+        assert_ok(brighten(to, from, NULL));
+        assert_ok(oclw_image_free(from));
+        from = to;
+    }
+    assert_reads_as(from, picture_of(2, 0, 201));
+}
+
 static void arguments_must_fit_image_parameters(void **state) {
     (void)state;
     open_with_images(NULL);
@@ -656,6 +671,7 @@ int main(void) {
         TEST(an_image_needs_only_one_device_that_has_images),
         TEST(bad_shapes_are_refused),
         TEST(bad_transfers_change_nothing),
+        TEST(images_may_be_freed_while_in_use),
         TEST(arguments_must_fit_image_parameters),
         TEST(a_failed_launch_marks_its_image),
         TEST(the_check_poisons_undefined_pixels),

@@ -14,6 +14,7 @@ typedef struct {
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
     bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
+    bool images_race;        /* a launch does not keep its images alive */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */

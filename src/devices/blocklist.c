@@ -25,7 +25,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
         quirks.source_name = "<kernel>";
     }
-    quirks.weak_finish = oclw__platform_is(info, "rusticl");
+    quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");
     return quirks;
 }
 

@@ -167,7 +167,10 @@ static void oclw__view_retire(oclw__block *block, cl_mem view) {
 }
 
 static void oclw__block_destroy(oclw__block *block) {
+    bool is_image = block->shape.pixels[0] != 0;
+    if (is_image && block->device->quirks.images_race && !oclw__gated(block->device))
+        (void)oclw__users_wait(&block->users, true);
     oclw__release_spent_views(block);
-    oclw__mem_release(block->device, block->mem, block->shape.pixels[0] != 0);
+    oclw__mem_release(block->device, block->mem, is_image);
     oclw__free(&block->device->rt->heap, block);
 }
