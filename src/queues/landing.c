@@ -26,7 +26,10 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
         queue->landings[queue->landing_count++] = landing;
     }
     oclw__unlock(&queue->lock);
-    return landings ? OCLW_OK : oclw__fail_memory(rt, "the record of a read");
+    if (landings) return OCLW_OK;
+    /* The read is under way, so a failure would leave the caller's memory in use. */
+    return oclw__gated(queue->device) ? oclw__fail_memory(rt, "the record of a read")
+                                      : oclw__use_wait(read);
 }
 
 /* The first read into the range that comes after `read`, or one with serial 0. */
