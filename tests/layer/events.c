@@ -46,11 +46,12 @@ cl_int layer_clFinish(cl_command_queue handle) {
         vclock_join(&awaited, &self->all);
         if (queue_take_crash(self)) verdict = STRICT_KERNEL_FAULT;
     }
-    bool will_land = self && late_pending();
+    bool must_wait = self && (late_pending() || counters[STRICT_FAULTS_FIRED]);
     unlock();
     /* rusticl 22.3 does not wait for commands that were already flushed, but does for a new one.
-     * The fault is left for tests to find, except where it would free staging that is in use. */
-    if (will_land) (void)driver.clEnqueueMarkerWithWaitList(handle, 0, NULL, NULL);
+     * The fault is left for tests to find, except where it would free staging that is in use, or
+     * where the caller's own new command may have been made to fail. */
+    if (must_wait) (void)driver.clEnqueueMarkerWithWaitList(handle, 0, NULL, NULL);
     cl_int error = self ? driver.clFinish(handle) : CL_INVALID_COMMAND_QUEUE;
     if (wait_ended(error)) host_synchronise(&awaited);
     free(awaited.items);
