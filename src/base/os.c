@@ -88,6 +88,7 @@ typedef bool oclw__once;
 static void oclw__mutex_init(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__lock(oclw__mutex *mutex) { (void)mutex; }
+static bool oclw__try_lock(oclw__mutex *mutex) { return mutex != NULL; }
 static void oclw__unlock(oclw__mutex *mutex) { (void)mutex; }
 
 static void oclw__condition_init(oclw__condition *condition) { (void)condition; }
@@ -137,6 +138,7 @@ typedef struct {
 static void oclw__mutex_init(oclw__mutex *mutex) { InitializeSRWLock(mutex); }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__lock(oclw__mutex *mutex) { AcquireSRWLockExclusive(mutex); }
+static bool oclw__try_lock(oclw__mutex *mutex) { return TryAcquireSRWLockExclusive(mutex) != 0; }
 static void oclw__unlock(oclw__mutex *mutex) { ReleaseSRWLockExclusive(mutex); }
 
 static void oclw__condition_init(oclw__condition *condition) {
@@ -213,6 +215,7 @@ typedef struct {
 static void oclw__mutex_init(oclw__mutex *mutex) { pthread_mutex_init(mutex, NULL); }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { pthread_mutex_destroy(mutex); }
 static void oclw__lock(oclw__mutex *mutex) { pthread_mutex_lock(mutex); }
+static bool oclw__try_lock(oclw__mutex *mutex) { return !pthread_mutex_trylock(mutex); }
 static void oclw__unlock(oclw__mutex *mutex) { pthread_mutex_unlock(mutex); }
 
 static void oclw__condition_init(oclw__condition *condition) { pthread_cond_init(condition, NULL); }

@@ -64,7 +64,7 @@ static oclw_buffer *oclw__arg_memory(const oclw_arg *arg) {
 }
 
 /* What a launch does to an argument's memory. A const wrap is only ever read. */
-static oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
+static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
     bool constant =
         arg->access != OCLW_OVERWRITE && oclw__root_constant(oclw__arg_memory(arg)->root);
     if (param && param->write_only) return OCLW_READ_WRITE;

@@ -8,6 +8,14 @@ typedef struct {
     oclw__freedom freedom;
 } oclw__plan;
 
+/* A range as it was asked for, and as it ran; see repeat.c. */
+typedef struct {
+    oclw_range global, local;
+    bool pad;
+    size_t items;
+    oclw__piece piece;
+} oclw__repeat;
+
 /* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
  * one layout in 32-bit and 64-bit processes. */
 typedef struct {
@@ -30,7 +38,8 @@ typedef struct oclw__instance {
 
     /* For the first ranges, as planning takes up to a microsecond. Once counted, one is fixed. */
     oclw__plan plans[16];
-    oclw__atomic plan_count;
+    oclw__repeat repeats[8];
+    oclw__atomic plan_count, repeat_count;
 
     oclw__atomic tuned; /* spares other launches the lock */
     oclw__winner winner;

@@ -1,6 +1,9 @@
 /* -- Launching ----------------------------------------------------------------------------------
  */
 
+/* A launch of fewer work-items pays for no event, whatever it writes. */
+#define OCLW__HEAVY_ITEMS 65536
+
 /* Sets the arguments that differ from last time. The slots are locked. */
 static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
     for (cl_uint i = 0; i < slots->count; i++) {
@@ -54,19 +57,16 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *comm
     return OCLW_OK;
 }
 
-static void oclw__launch_need(oclw__launch *launch, oclw__operation *op, size_t index,
-                              const oclw_arg *arg) {
-    const oclw_param_info *param = &launch->instance->info.params[index];
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    oclw__claim claim = oclw__claim_of(buffer, oclw__arg_access(arg, param));
+static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
+                                             const oclw_param_info *param, const oclw_arg *arg) {
+    oclw__claim claim = oclw__claim_of((oclw_buffer *)arg->object, oclw__arg_access(arg, param));
     if (param->write_only) claim.reads = false;
     /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
     size_t declared = param->alignment                     ? param->alignment
                       : !strcmp(param->type_name, "void*") ? 1
                                                            : 128;
-    if (arg->kind == OCLW__ARG_BUFFER)
-        claim.alignment = OCLW__MAX(declared, launch->instance->alignment);
-    oclw__operation_need(op, buffer, claim, param->name, &launch->values[index].as.mem);
+    if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
+    return claim;
 }
 
 /* Checks every argument, and lists the memory that they need. */
@@ -82,7 +82,9 @@ static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation 
             oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
         OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
         if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
-            oclw__launch_need(launch, op, i, arg);
+            oclw__operation_need(op, oclw__arg_memory(arg),
+                                 oclw__launch_claim(launch->instance, &info->params[i], arg),
+                                 info->params[i].name, &value->as.mem);
         if (arg->kind == OCLW__ARG_SAMPLER)
             OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, device, &value->as.sampler));
         if (arg->kind == OCLW__ARG_LOCAL) local_memory += OCLW__MIN(arg->size, UINT32_MAX);
@@ -105,7 +107,7 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     oclw__operation op = OCLW__ZERO;
     op.needs = needs;
     op.claims = claims;
-    op.heavy = launch->items >= 65536;
+    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->instance->info.name;
     OCLW__TRY(oclw__launch_arguments(launch, &op, all));
@@ -115,38 +117,18 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* Fills in what does not depend on the arguments, and the queue. */
-static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
-                                      const oclw_launch_desc *desc, oclw_queue **queue) {
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    *queue = desc->queue;
+/* Fills in the instance, and the queue if there is none. */
+static oclw_status oclw__launch_place(oclw__launch *launch, oclw_kernel *kernel,
+                                      oclw_queue **queue) {
     OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
     launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
     return launch->instance ? OCLW_OK : oclw__failure();
 }
 
-static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
-                                       oclw_args args) {
-    oclw__launch launch;
-    oclw_command_desc command = {NULL, desc->wait, desc->wait_count, desc->event};
-    OCLW__TRY(oclw__launch_begin(&launch, kernel, desc, &command.queue));
-    oclw__arguments all;
-    oclw__arguments_gather(&all, kernel, launch.instance, args);
-    oclw_status status = oclw__arguments_complete(&all, launch.instance, args);
-    if (!status && launch.items && !oclw__launch_use_winner(&launch, &all))
-        status = oclw__launch_plan(&launch);
-    if (!status) status = oclw__launch_run(&launch, &all, &command);
-    oclw__arguments_drop(&all, kernel->program->rt);
-    return status;
-}
-
-OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc,
-                                 oclw_args args) {
-    static const oclw_launch_desc none = OCLW__ZERO;
-    if (!desc) desc = &none;
-    if (desc->event) *desc->event = NULL;
-    oclw_status status = OCLW__ENTER(kernel);
-    if (!status) status = oclw__launch_kernel(kernel, desc, args);
-    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
-    return status;
+/* Fills in all that does not depend on the arguments. */
+static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
+                                      const oclw_launch_desc *desc, oclw_queue **queue) {
+    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
+    *queue = desc->queue;
+    return oclw__launch_place(launch, kernel, queue);
 }

@@ -8,5 +8,7 @@
 #include "settings.c"
 #include "groups.c"
 #include "launch.c"
+#include "repeat.c"
+#include "run.c"
 #include "trial.c"
 #include "tune.c"

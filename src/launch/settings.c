@@ -134,6 +134,7 @@ typedef struct {
     const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
     oclw__held *helds[OCLW__MAX_PARAMS];
     size_t held_count;
+    bool complete; /* none is missing, and none is left over */
 } oclw__arguments;
 
 /* Takes what there is, and must be followed by oclw__arguments_drop. */
@@ -144,6 +145,12 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
     all->held_count = 0;
+    all->complete =
+        !args.count || (args.items && args.count == info->param_count - instance->automatic_count);
+    if (all->complete && !looks_up) { /* the usual case */
+        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
+        return;
+    }
     if (looks_up) oclw__lock(&rt->lock);
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw_param_info *param = &info->params[i];
@@ -154,6 +161,7 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
         }
         oclw__held *held =
             oclw__held_under(param->automatic ? &rt->bindings : &kernel->settings, param->name);
+        all->complete = all->complete && held;
         if (!held) continue;
         held->holds++;
         all->helds[all->held_count++] = held;
@@ -168,6 +176,7 @@ static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
 
 static oclw_status oclw__arguments_complete(const oclw__arguments *all,
                                             const oclw__instance *instance, oclw_args args) {
+    if (all->complete) return OCLW_OK;
     const oclw_kernel_info *info = all->kernel;
     oclw_runtime *rt = instance->device->rt;
     size_t wanted = info->param_count - instance->automatic_count;

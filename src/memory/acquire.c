@@ -175,13 +175,18 @@ static bool oclw__may_wrap(const oclw__root *root, const oclw_device *device) {
            ((uintptr_t)root->host & (OCLW__MAX(alignment, 1) - 1)) == 0;
 }
 
+/* An up-to-date copy is given up only for a write, and only if the host has the bytes too. */
+static bool oclw__keeps_copy(const oclw__claim *claim, const oclw__copy *copy) {
+    return claim->keeps && copy->valid && !(claim->writes && claim->root->host_valid);
+}
+
 /* Whether a device that could have the wrap, and has not, should take it now. */
 static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
     oclw__root *root = claim->root;
     size_t size = root->whole.size;
     bool wastes_copy = claim->keeps && root->copies[device->index].valid;
     if (!claim->writes && root->wrap) return false;
-    if (wastes_copy && !(claim->writes && root->host_valid)) return false;
+    if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = root->wrap || (claim->keeps && !root->host_valid);
     if (waits && oclw__gated(device)) return false;
@@ -211,10 +216,15 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device, const char 
     return OCLW_OK;
 }
 
-static oclw_status oclw__allocate(oclw__root *root, oclw_device *device) {
-    oclw__copy *copy = &root->copies[device->index];
+static oclw__shape oclw__pooled_shape(const oclw__root *root, const oclw_device *device) {
     oclw__shape shape = oclw__root_shape(root);
     if (!root->image.size.dims) shape.size = oclw__pool_size(device, shape.size);
+    return shape;
+}
+
+static oclw_status oclw__allocate(oclw__root *root, oclw_device *device) {
+    oclw__copy *copy = &root->copies[device->index];
+    oclw__shape shape = oclw__pooled_shape(root, device);
     copy->block = oclw__pool_take(device, &shape);
     if (copy->block) return OCLW_OK;
     cl_int error;
@@ -236,15 +246,22 @@ static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
                       (unsigned long long)device->info->max_allocation);
 }
 
+/* Whether the device is sure to keep the block that it has. */
+static inline bool oclw__placed(const oclw__claim *claim, const oclw__copy *copy) {
+    const oclw__root *root = claim->root;
+    if (!copy->block || copy->block->untouched) return false;
+    if (copy->block != root->wrap) return !root->host || oclw__keeps_copy(claim, copy);
+    return !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1)) ||
+           !copy->block->device->info->unified_memory;
+}
+
 /* Sees that the device has a block, and the best one. */
 static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[device->index];
     bool has_wrap = copy->block && copy->block == root->wrap;
-    bool in_use = copy->block && !copy->block->untouched;
-    bool aligned = !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1));
-    if (in_use && aligned && (has_wrap || !root->host)) return OCLW_OK;
-    if (!in_use) OCLW__TRY(oclw__fits(root, device));
+    if (oclw__placed(claim, copy)) return OCLW_OK;
+    if (!copy->block || copy->block->untouched) OCLW__TRY(oclw__fits(root, device));
     if (!claim->keeps) reason = NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     bool may_wrap = oclw__may_wrap(root, device);
@@ -385,7 +402,26 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
     return oclw__block_order(root, block, command, claim->writes);
 }
 
-static void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
+/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and nothing is amiss.
+ */
+static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
+    oclw__root *root = claim->root;
+    oclw__copy *copy = &root->copies[queue->device->index];
+    if (!root->whole.opens || root->spoiled || root->loans || oclw__atomic_get(&root->rt->losses) ||
+        (claim->writes && oclw__root_constant(root)))
+        return NULL;
+    if (!copy->valid) { /* A temporary will do, if the pool has a block for it. */
+        if (root->host || oclw__root_defined(root) || !claim->writes || !root->whole.size)
+            return NULL;
+        oclw__shape shape = oclw__pooled_shape(root, queue->device);
+        if (!copy->block) copy->block = oclw__pool_take(queue->device, &shape);
+    }
+    bool ready = oclw__placed(claim, copy) && oclw__users_precede(&copy->block->users, queue) &&
+                 (copy->block != root->wrap || oclw__users_precede(&root->host_users, queue));
+    return ready ? copy->block : NULL;
+}
+
+static inline void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[device->index];
     oclw__block_use(root, copy->block, use, claim->writes);

@@ -31,7 +31,13 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
                                               : oclw__command_after(command, users->readers[0]);
 }
 
-static void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
+/* Whether the queue's own order puts a new command after all of them. */
+static bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
+    return queue->in_order && (!users->writer.queue || users->writer.queue == queue) &&
+           (!users->reader_count || (users->reader_count == 1 && users->readers[0].queue == queue));
+}
+
+static inline void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
     if (!use.queue) return;
     if (writes) {
         users->writer = use;

@@ -197,17 +197,22 @@ static oclw_status oclw__operation_check_after(oclw__operation *op, oclw_status 
     return status;
 }
 
+static void oclw__operation_commit(const oclw__operation *op) {
+    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++) {
+        oclw__commit(claim, op->command.queue->device, op->command.use);
+        if (oclw__is_result(op, claim)) claim->root->result = true;
+    }
+}
+
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     const oclw__claim *end = op->claims + op->claim_count;
-    for (const oclw__claim *claim = op->claims; claim < end && (!status || command->pieces);
-         claim++) {
-        oclw__commit(claim, command->queue->device, command->use);
-        if (oclw__is_result(op, claim)) claim->root->result = true;
-        /* Another thread's wait may have met the failure of what this has just read. */
-        if (!status && command->blocking && claim->reads) status = oclw__root_readable(claim->root);
-    }
+    if (!status || command->pieces) oclw__operation_commit(op);
+    /* Another thread's wait may have met the failure of what this has just read. */
+    for (const oclw__claim *claim = op->claims; claim < end && !status && command->blocking;
+         claim++)
+        if (claim->reads) status = oclw__root_readable(claim->root);
     status = oclw__operation_check_after(op, status);
     for (const oclw__claim *claim = op->claims; claim < end; claim++) {
         oclw__root *root = claim->root;

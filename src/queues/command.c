@@ -49,6 +49,7 @@ static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
 /* Makes room for the two fences that a command can add. It allocates only if the host could not
  * wait for older ones. The queue is locked. */
 static bool oclw__fence_reserve(oclw_queue *queue) {
+    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
     void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
                               queue->fence_count + 2, sizeof *queue->fences);
     if (fences) queue->fences = (oclw__fence *)fences;
