@@ -84,15 +84,8 @@ static inline bool raw(cl_int error) {
  *
  * Each comes in two manners, and strikes at the Nth place. */
 
-static inline void fail_the_host(size_t nth, bool lasting) { fail_allocation(nth, lasting); }
-
 static inline void fail_a_call(size_t nth, bool lasting) {
     fixture.strict->inject((strict_fault){.nth = nth, .persistent = lasting});
-}
-
-static inline void crash_a_kernel(size_t nth, bool lasting) {
-    fixture.strict->set(STRICT_CRASH_IS_BRIEF, !lasting);
-    fixture.strict->set(STRICT_CRASH_LAUNCH, nth);
 }
 
 static inline void fill_the_device(size_t nth, bool lazily) {
@@ -108,12 +101,12 @@ typedef struct {
 } fault;
 
 static const fault faults[] = {
-    {"allocations failing from", fail_the_host, true},
-    {"one failed allocation", fail_the_host, false},
+    {"allocations failing from", fail_allocation, true},
+    {"one failed allocation", fail_allocation, false},
     {"OpenCL calls failing from", fail_a_call, true},
     {"one failed OpenCL call", fail_a_call, false},
-    {"a lasting crash at launch", crash_a_kernel, true},
-    {"a brief crash at launch", crash_a_kernel, false},
+    {"a lasting crash at launch", crash_launch, false},
+    {"a brief crash at launch", crash_launch, true},
     {"a device full at first use, step", fill_the_device, true},
     {"a device full at creation, step", fill_the_device, false},
 };

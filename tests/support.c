@@ -123,6 +123,11 @@ void fail_allocation(size_t nth, bool from_then_on) {
     if (nth) test.last_failure = from_then_on ? SIZE_MAX : test.first_failure;
 }
 
+void crash_launch(size_t nth, bool briefly) {
+    need_layer()->set(STRICT_CRASH_IS_BRIEF, briefly);
+    fixture.strict->set(STRICT_CRASH_LAUNCH, nth);
+}
+
 /* -- Assertions ---------------------------------------------------------------------------------
  */
 

@@ -70,6 +70,8 @@ void excuse_unflushed_waits(void);
 
 /* Fails the Nth allocation from now, once or from then on: 1 is the next, and 0 is none. */
 void fail_allocation(size_t nth, bool from_then_on);
+/* Makes the Nth launch from now a faulting kernel. Needs the strict layer. */
+void crash_launch(size_t nth, bool briefly);
 
 /* All that was logged since the test began or since clear_log, a line for each message. */
 const char *logged(void);

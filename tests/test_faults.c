@@ -197,6 +197,7 @@ static void a_look_at_the_devices(void) {
     expect_that(oclw_device_query(last) && !oclw_device_has_extension(last, "none"));
     expect_that(oclw_platform_at(rt, oclw_platform_count(rt) - 1));
     expect_that(oclw_report(rt, OCLW_REPORT_DEVICES) && oclw_report(rt, OCLW_REPORT_BLOCKLIST));
+    expect_that(*oclw_device_type_name(OCLW_DEVICE_CPU) && *oclw_type_name(OCLW_TYPE_INT));
     oclw_status status = oclw_wait(rt);
     expect_that(*oclw_status_name(status) && *oclw_status_text(status) && *oclw_cl_error_name(0));
 }

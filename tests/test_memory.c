@@ -782,14 +782,9 @@ static void one_check_at_the_end_is_enough(void **state) {
     assert_int_equal(oclw_error_status(), OCLW_OK);
 }
 
-static void crash_next_launch(bool briefly) {
-    need_layer()->set(STRICT_CRASH_IS_BRIEF, briefly);
-    fixture.strict->set(STRICT_CRASH_LAUNCH, 1);
-}
-
 static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {
     (void)state;
-    crash_next_launch(true);
+    crash_launch(1, true);
     open_buffers(NULL);
     oclw_buffer *x = wrap(BYTES, 3), *y = wrap(BYTES, 0), *z = scratch();
     assert_ok(RUN("add", y, x));
@@ -806,7 +801,7 @@ static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {
 
 static void a_fault_reaches_results_on_other_queues(void **state) {
     (void)state;
-    crash_next_launch(true);
+    crash_launch(1, true);
     open_buffers(NULL);
     oclw_buffer *y = wrap(BYTES, 0), *z = scratch();
     oclw_queue *second = second_queue();
@@ -817,7 +812,7 @@ static void a_fault_reaches_results_on_other_queues(void **state) {
 
 static void an_array_is_the_hosts_after_a_finish_that_fails(void **state) {
     (void)state;
-    crash_next_launch(true);
+    crash_launch(1, true);
     open_buffers(NULL);
     uint32_t *y = counting(BYTES, 0);
     oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
@@ -834,7 +829,7 @@ static void a_lasting_fault_fails_every_result_and_leaks_nothing(void **state) {
     need_layer();
     open_buffers(NULL);
     oclw_buffer *earlier = on_device(BYTES, 0), *y = wrap(MIB, 0), *untouched = wrap(BYTES, 6);
-    crash_next_launch(false);
+    crash_launch(1, false);
     assert_ok(RUN("inc", y));
     assert_fails_and_keep(oclw_buffer_free(y), OCLW_ERROR_DRIVER, "-9999");
     assert_null(oclw_buffer_host(earlier, OCLW_READ));
@@ -846,7 +841,7 @@ static void a_lasting_fault_fails_every_result_and_leaks_nothing(void **state) {
 
 static void discarding_svm_lifts_the_mark_of_a_fault(void **state) {
     (void)state;
-    crash_next_launch(true);
+    crash_launch(1, true);
     open_buffers(NULL);
     need_capability(first_info()->has_svm, "SVM");
     oclw_buffer *b = oclw_buffer_alloc_svm(first_device(), BYTES);

@@ -526,13 +526,12 @@ static size_t count_threads(void) {
 
 static void names_the_device_whose_kernel_crashed(void **state) {
     (void)state;
-    const strict_api *strict = need_layer();
+    need_layer();
     open_runtime(NULL);
     assert_mixes(N, (oclw_parts_desc){.budget = SMALL_BUDGET});
     mixing mix = prepare_mix(N);
     size_t threads = count_threads();
-    strict->set(STRICT_CRASH_IS_BRIEF, 1);
-    strict->set(STRICT_CRASH_LAUNCH, 7);
+    crash_launch(7, true);
     assert_fails_and_keep(launch_mix(&mix, (oclw_parts_desc){.budget = SMALL_BUDGET}),
                           OCLW_ERROR_DRIVER, "-9999", "): device ",
                           oclw_device_query(oclw_device_at(fixture.rt, 0))->name);

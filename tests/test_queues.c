@@ -583,11 +583,6 @@ static void a_refused_command_gives_no_event(void **state) {
                  "CL_INVALID_OPERATION");
 }
 
-static void crash_next_launch(void) {
-    fixture.strict->set(STRICT_CRASH_IS_BRIEF, 1);
-    fixture.strict->set(STRICT_CRASH_LAUNCH, 1);
-}
-
 static void the_event_of_a_crashed_launch_keeps_failing(void **state) {
     (void)state;
     need_layer();
@@ -595,7 +590,7 @@ static void the_event_of_a_crashed_launch_keeps_failing(void **state) {
     forget_notices();
     oclw_buffer *y = buffer_of(0), *z = buffer_of(0);
     oclw_event *done = NULL;
-    crash_next_launch();
+    crash_launch(1, true);
     assert_ok(run(add, ON(NULL, .event = &done), y, 1));
     assert_ok(oclw_event_notify(done, take_notice, notices));
     assert_fails_and_keep(oclw_event_wait(done), OCLW_ERROR_DRIVER, "-9999");
@@ -616,7 +611,7 @@ static void a_read_behind_a_crash_never_passes_for_a_result(void **state) {
     oclw_queue *queue = new_queue(device, false);
     oclw_buffer *y = buffer_of(0);
     oclw_event *read = NULL;
-    crash_next_launch();
+    crash_launch(1, true);
     assert_ok(run(add, ON(queue), y, 1));
     assert_ok(oclw_buffer_read_async(y, 0, BYTES, array_of(0), &ON(queue, .event = &read)));
     assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
@@ -633,7 +628,7 @@ static void work_waited_for_before_a_crash_stands(void **state) {
     oclw_event *done = NULL;
     assert_ok(run(add, ON(NULL, .event = &done), good, 1));
     assert_ok(oclw_event_wait(done));
-    crash_next_launch();
+    crash_launch(1, true);
     assert_ok(run(add, ON(NULL), bad, 1));
     assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
     assert_ok(oclw_event_wait(done));

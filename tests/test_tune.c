@@ -430,8 +430,7 @@ static void a_crashing_candidate_ends_the_search(void **state) {
     oclw_runtime *rt = start();
     work = 0;
     assert_ok(oclw_wait(rt));
-    fixture.strict->set(STRICT_CRASH_IS_BRIEF, 1);
-    fixture.strict->set(STRICT_CRASH_LAUNCH, 10); /* after the most that the untuned kernel gets */
+    crash_launch(10, true); /* after the most that the untuned kernel gets */
     assert_fails(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS("-DFAST"))),
                  OCLW_ERROR_DRIVER, "-9999");
     assert_all(y, 100);
