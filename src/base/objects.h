@@ -16,6 +16,7 @@ typedef struct {
     bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
     bool images_race;        /* a launch does not keep its images alive */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
+    bool bad_svm_views;      /* a sub-buffer of SVM corrupts the driver's heap */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
     const char *source_name; /* if its logs ignore #line: what they call the source */

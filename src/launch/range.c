@@ -41,12 +41,12 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 }
 
 /* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
- * CPU wants large ones, in few enough steps to spare compiles, and 4 of those a core for balance.
- */
+ * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. Waking
+ * one more of many cores takes a microsecond, which fewer than 256 items seldom repay. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu ? 32 : 64;
+    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu && limits->units > 4 ? 256 : 64;
     while (size > least && items / size < limits->units * (size > 256 ? 4 : 1))
-        size /= limits->cpu && size > 64 ? 8 : 2;
+        size = OCLW__MAX(size / (limits->cpu ? 8 : 2), least);
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 

@@ -61,13 +61,15 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                           OCLW__ROOT_ARGS(root), device->info->name);
     if (!oclw__needs_view(need)) return OCLW_OK;
 
-    if (device->quirks.bad_views && need->buffer->offset)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
-                          "cannot use the slice at offset %zu of " OCLW__ROOT
-                          " for \"%s\" of %s on %s: its driver ignores the offset; pass the "
-                          "whole buffer and an index",
-                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
-                          op->command.record.name, device->info->name);
+    bool of_svm = root->kind == OCLW__SHARED && device->quirks.bad_svm_views;
+    if (of_svm || (device->quirks.bad_views && need->buffer->offset))
+        return OCLW__FAIL(
+            root->rt, OCLW_ERROR_UNSUPPORTED,
+            "cannot use the slice at offset %zu of " OCLW__ROOT
+            " for \"%s\" of %s on %s: its driver %s; pass the whole buffer and an index",
+            need->buffer->offset, OCLW__ROOT_ARGS(root), need->param, op->command.record.name,
+            device->info->name,
+            of_svm ? "crashes on slices of shared virtual memory" : "ignores the offset");
     /* 512 is NVIDIA's. Some drivers do not check, and then load from misaligned addresses. */
     size_t alignment = OCLW__MAX(device->info->alignment, root->rt->check ? 512u : 1u);
     if (need->buffer->offset % alignment == 0) return OCLW_OK;
