@@ -537,7 +537,8 @@ static void a_slice_keeps_its_root_alive(void **state) {
     assert_counts(y + WORDS, WORDS + 3);
 }
 
-/* PoCL 7.1 crashes within moments if sub-buffers are released in flight. */
+/* PoCL 7.1 crashes within moments if sub-buffers are released in flight, and NVIDIA's driver if
+ * overlapping ones are released oldest first. */
 static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -550,7 +551,7 @@ static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **stat
         assert_ok(oclw_buffer_free(slice));
         assert_ok(RUN("inc", whole));
     }
-    if (fixture.strict) assert_in_range(fixture.strict->count(STRICT_LIVE_MEMS), 1, 16);
+    if (fixture.strict) assert_in_range(fixture.strict->count(STRICT_LIVE_MEMS), 1, 70);
     assert_holds(whole, rounds);
 }
 

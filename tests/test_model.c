@@ -115,7 +115,7 @@ static root *pick_root(bool writable) {
 /* At least WORDS long. */
 static view pick_view(root *r) {
     view v = {r, r->buffer, 0, r->words, r->model};
-    if (one_in(2) || (r->kind == SHARED && on_driver("NVIDIA"))) return v;
+    if (one_in(2)) return v;
     if (!on_remote()) /* It ignores the origin of a kernel's sub-buffer. */
         v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
     v.words = WORDS + random_below(r->words - v.start - WORDS + 1);

@@ -377,10 +377,9 @@ static void svm_takes_transfers_and_slices(void **state) {
     assert_ok(oclw_buffer_write(b, 0, BYTES, words));
     assert_holds(b, 1);
     assert_ok(oclw_buffer_copy(upper, 0, b, 0, BYTES, &(oclw_command_desc){.queue = side_queue()}));
-    bool launches = !on_driver("NVIDIA"); /* There a kernel is refused a slice of SVM. */
-    if (launches) assert_ok(RUN("inc", upper));
+    assert_ok(RUN("inc", upper));
     assert_ok(oclw_buffer_read(upper, 0, BYTES, words));
-    assert_counts(words, 1 + launches);
+    assert_counts(words, 2);
     assert_int_equal(oclw_buffer_size(svm_on(first_device(), 0)), 0);
 }
 
@@ -599,20 +598,8 @@ static void a_write_sees_what_a_read_has_fetched(void **state) {
     assert_ok(oclw_event_signal(gate));
 }
 
-static void nvidia_is_spared_slices_of_svm(void **state) {
-    (void)state;
-    pretend_nvidia();
-    open_buffers(NULL);
-    need_capability(first_info()->has_svm, "SVM");
-    oclw_buffer *slice =
-        oclw_buffer_slice(oclw_buffer_alloc_svm(first_device(), 2 * BYTES), 0, BYTES);
-    assert_fails(oclw_run(kernel_named("inc"), oclw_1d(WORDS), slice), OCLW_ERROR_UNSUPPORTED,
-                 "pass the whole buffer");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(nvidia_is_spared_slices_of_svm),
         TEST(a_write_sees_what_a_read_has_fetched),
         TEST(a_ranged_read_moves_only_its_range),
         TEST(a_ranged_write_moves_only_its_range),

@@ -13,10 +13,9 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
-    bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
+    bool views_race;         /* sub-buffers must not be released in flight */
     bool images_race;        /* a launch does not keep its images alive */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
-    bool bad_svm_views;      /* a sub-buffer of SVM corrupts the driver's heap */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
     const char *source_name; /* if its logs ignore #line: what they call the source */
@@ -34,6 +33,7 @@ struct oclw_device {
     oclw_queue *own_queues[5]; /* by oclw__queue_role */
     oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
     oclw__list pool;           /* of freed blocks, newest first */
+    oclw__list doomed;         /* blocks that a user event keeps from being released */
     uint64_t pool_bytes;
     size_t pool_count;
     oclw__list slots; /* the arguments of every kernel instance */

@@ -22,7 +22,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.source_name = "input.cl";
     }
     if (oclw__platform_is(info, "NVIDIA CUDA")) {
-        quirks.wraps_pin = quirks.reads_land_late = quirks.bad_svm_views = quirks.runs_unflushed =
+        quirks.wraps_pin = quirks.reads_land_late = quirks.views_race = quirks.runs_unflushed =
             true;
         quirks.source_name = "<kernel>";
     }

@@ -49,7 +49,7 @@ static bool oclw__repeat_buffer(oclw__launch *launch, oclw__operation *op, size_
     const oclw_param_info *param = &launch->instance->info.params[index];
     oclw_buffer *buffer = (oclw_buffer *)arg->object;
     oclw_device *device = op->command.queue->device;
-    if (param->kind != OCLW_PARAM_GLOBAL || !buffer || buffer->views ||
+    if (param->kind != OCLW_PARAM_GLOBAL || !buffer || buffer->is_slice ||
         buffer->root->rt != device->rt || oclw__fit_pointer(arg, param, device->info) ||
         !oclw__try_lock(&buffer->root->lock))
         return false;

@@ -94,7 +94,7 @@ static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
 static void oclw__bench_close(oclw__bench *bench) {
     for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
         const oclw__double *stand_in = &bench->doubles[i];
-        if (stand_in->twin && stand_in->twin->views) (void)oclw__buffer_free(stand_in->twin);
+        if (stand_in->twin && stand_in->twin->is_slice) (void)oclw__buffer_free(stand_in->twin);
         if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
         oclw__free(&bench->rt->heap, stand_in->expected);
     }

@@ -392,6 +392,7 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
         OCLW__TRY(oclw__first_touch(root, copy, command));
         block->untouched = false;
     }
+    if (!root->loans) oclw__views_trim(block, root->slice_count);
     if (!copy->valid && claim->keeps) {
         if (oclw__root_defined(root))
             OCLW__TRY(oclw__upload(root, block, command, queue_busy));

@@ -81,6 +81,11 @@ typedef enum {
 } oclw__block_kind;
 
 typedef struct {
+    cl_buffer_region region;
+    cl_mem mem;
+} oclw__view;
+
+typedef struct {
     oclw__link link; /* in the pool, while it is free */
     oclw_device *device;
     cl_mem mem;
@@ -88,8 +93,8 @@ typedef struct {
     bool untouched; /* a wrap that no command has used: the driver has yet to upload it */
     oclw__shape shape;
     oclw__users users;
-    cl_mem spent_views[16]; /* see oclw__view_retire */
-    size_t spent_count;
+    oclw__view *views; /* oldest first; see view.c */
+    size_t view_count, view_capacity;
 } oclw__block;
 
 /* What a cl_kernel's arguments were last set to. It spares setting them again, and shows where a
@@ -154,29 +159,4 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     block->untouched = kind == OCLW__WRAP;
     block->shape = *shape;
     return block;
-}
-
-static void oclw__release_spent_views(oclw__block *block) {
-    while (block->spent_count)
-        oclw__mem_release(block->device, block->spent_views[--block->spent_count], false);
-}
-
-/* Gives up a sub-buffer. Where it must not die in a driver's thread, some are gathered and then
- * released after one wait. */
-static void oclw__view_retire(oclw__block *block, cl_mem view) {
-    block->spent_views[block->spent_count++] = view;
-    if (block->device->quirks.views_race) {
-        if (block->spent_count < OCLW__COUNT(block->spent_views)) return;
-        if (!oclw__gated(block->device)) (void)oclw__users_wait(&block->users, true);
-    }
-    oclw__release_spent_views(block);
-}
-
-static void oclw__block_destroy(oclw__block *block) {
-    bool is_image = block->shape.pixels[0] != 0;
-    if (is_image && block->device->quirks.images_race && !oclw__gated(block->device))
-        (void)oclw__users_wait(&block->users, true);
-    oclw__release_spent_views(block);
-    oclw__mem_release(block->device, block->mem, is_image);
-    oclw__free(&block->device->rt->heap, block);
 }

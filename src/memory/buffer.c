@@ -152,7 +152,7 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
     if (offset <= buffer->size && size <= buffer->size - offset) return OCLW_OK;
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_RANGE,
                       "cannot %s %zu bytes at offset %zu: that is outside %s%s, which has %zu",
-                      verb, size, offset, buffer->views ? "a slice of " : "",
+                      verb, size, offset, buffer->is_slice ? "a slice of " : "",
                       oclw__root_name(buffer->root), buffer->size);
 }
 
@@ -160,8 +160,7 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     if (OCLW__ENTER(buffer) || oclw__range_inside(buffer, "slice", offset, size)) return NULL;
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
-    oclw_buffer *slice =
-        (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + rt->device_count * sizeof(cl_mem));
+    oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
         oclw__spoil(buffer); /* A command that is given the NULL cannot tell what to mark. */
@@ -170,11 +169,12 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     slice->root = root;
     slice->offset = buffer->offset + offset;
     slice->size = size;
-    slice->views = (cl_mem *)(slice + 1);
+    slice->is_slice = true;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);
     oclw__list_add(&root->slices, &slice->link);
+    root->slice_count++;
     oclw__unlock(&root->lock);
     return slice;
 }
@@ -305,15 +305,14 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;
     /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if (!buffer->views || !root->whole.opens) {
+    if (!buffer->is_slice || !root->whole.opens) {
         status = oclw__root_return(root, reason);
         if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
             status = oclw__root_readable(root);
     }
     if (--buffer->opens) return status;
-    if (buffer->views) {
-        for (size_t i = 0; i < root->rt->device_count; i++)
-            oclw__view_release(buffer, &root->rt->devices[i]);
+    if (buffer->is_slice) {
+        root->slice_count--;
         oclw__list_remove(&root->slices, &buffer->link);
     }
     if (!root->whole.opens && !root->slices.first)

@@ -2,6 +2,7 @@
 
 #include "span.c"
 #include "block.c"
+#include "view.c"
 #include "pool.c"
 #include "host.c"
 #include "format.c"

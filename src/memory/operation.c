@@ -61,15 +61,13 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                           OCLW__ROOT_ARGS(root), device->info->name);
     if (!oclw__needs_view(need)) return OCLW_OK;
 
-    bool of_svm = root->kind == OCLW__SHARED && device->quirks.bad_svm_views;
-    if (of_svm || (device->quirks.bad_views && need->buffer->offset))
-        return OCLW__FAIL(
-            root->rt, OCLW_ERROR_UNSUPPORTED,
-            "cannot use the slice at offset %zu of " OCLW__ROOT
-            " for \"%s\" of %s on %s: its driver %s; pass the whole buffer and an index",
-            need->buffer->offset, OCLW__ROOT_ARGS(root), need->param, op->command.record.name,
-            device->info->name,
-            of_svm ? "crashes on slices of shared virtual memory" : "ignores the offset");
+    if (device->quirks.bad_views && need->buffer->offset)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot use the slice at offset %zu of " OCLW__ROOT
+                          " for \"%s\" of %s on %s: its driver ignores the offset; pass the "
+                          "whole buffer and an index",
+                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
+                          op->command.record.name, device->info->name);
     /* 512 is NVIDIA's. Some drivers do not check, and then load from misaligned addresses. */
     size_t alignment = OCLW__MAX(device->info->alignment, root->rt->check ? 512u : 1u);
     if (need->buffer->offset % alignment == 0) return OCLW_OK;
@@ -88,13 +86,8 @@ static oclw_status oclw__need_object(const oclw__need *need, oclw__command *comm
     *need->mem = block->mem;
     if (!oclw__needs_view(need)) return OCLW_OK;
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, command));
-    cl_int error = CL_SUCCESS;
-    cl_mem *view = &need->buffer->views[device->index];
     cl_buffer_region region = {need->buffer->offset, need->buffer->size};
-    if (!*view)
-        *view =
-            oclw__cl.CreateSubBuffer(*need->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
-    *need->mem = *view;
+    cl_int error = oclw__view_get(block, region, &need->buffer->view_hint, need->mem);
     return error ? OCLW__FAIL_CL(device, error, "slice " OCLW__ROOT, OCLW__ROOT_ARGS(root))
                  : OCLW_OK;
 }

@@ -44,10 +44,27 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
     return found;
 }
 
+/* One that cannot go yet is tried again with the next change to the pool. */
+static void oclw__block_destroy(oclw__block *block) {
+    oclw_device *device = block->device;
+    bool is_image = block->shape.pixels[0] != 0;
+    bool in_use = is_image && device->quirks.images_race && !oclw__block_rest(block);
+    if (in_use || !oclw__views_release(block)) {
+        oclw__lock(&device->lock);
+        oclw__list_add(&device->doomed, &block->link);
+        oclw__unlock(&device->lock);
+        return;
+    }
+    oclw__mem_release(device, block->mem, is_image);
+    oclw__free(&device->rt->heap, block->views);
+    oclw__free(&device->rt->heap, block);
+}
+
 /* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`. */
 static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t limit) {
-    oclw__list evicted = OCLW__ZERO;
     oclw__lock(&device->lock);
+    oclw__list evicted = device->doomed;
+    device->doomed.first = device->doomed.last = NULL;
     if (added) {
         oclw__list_add(&device->pool, &added->link);
         device->pool_bytes += added->shape.size;

@@ -22,10 +22,11 @@ struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
-    cl_mem *views; /* a slice's sub-buffer on each device; else NULL */
-    size_t opens;  /* frees to come; under the root's lock */
-    size_t holds;  /* what keeps the struct: being open, slices, arguments set; under rt->lock */
-    bool owned;    /* by a kernel */
+    bool is_slice;
+    size_t view_hint; /* under the root's lock */
+    size_t opens;     /* frees to come; under the root's lock */
+    size_t holds;     /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    bool owned;       /* by a kernel */
 };
 
 struct oclw__root {
@@ -41,6 +42,7 @@ struct oclw__root {
     oclw__mutex lock; /* guards the rest */
     char *label;
     oclw__list slices;
+    size_t slice_count;
     oclw__use writer;
     bool retired;     /* every handle has been freed */
     bool spoiled;     /* by a failed command */
@@ -134,8 +136,8 @@ static void oclw__buffer_drop(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
     oclw__lock(&rt->lock);
-    bool last_of_slice = buffer->views && !--buffer->holds;
-    bool last_of_root = (!buffer->views || last_of_slice) && !--root->whole.holds;
+    bool last_of_slice = buffer->is_slice && !--buffer->holds;
+    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
     if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
     oclw__unlock(&rt->lock);
     if (last_of_slice) oclw__free(&rt->heap, buffer);
@@ -229,19 +231,15 @@ static void oclw__spoil(oclw_buffer *buffer) {
     oclw__unlock(&root->lock);
 }
 
-static void oclw__view_release(oclw_buffer *slice, oclw_device *device) {
-    cl_mem *view = &slice->views[device->index];
-    if (*view) oclw__view_retire(slice->root->copies[device->index].block, *view);
-    *view = NULL;
-}
-
 /* Gives up a copy's block, whatever it holds. A wrap's commands are waited for first. */
 static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
     oclw__block *block = copy->block;
     if (!block) return OCLW_OK;
     oclw_status status = block == root->wrap ? oclw__users_wait(&block->users, true) : OCLW_OK;
-    OCLW__EACH (oclw_buffer, slice, root->slices) oclw__view_release(slice, block->device);
-    if (block == root->wrap) root->wrap = NULL;
+    if (block == root->wrap) {
+        memset(&block->users, 0, sizeof block->users); /* Nothing may put off its release. */
+        root->wrap = NULL;
+    }
     copy->block = NULL;
     copy->valid = false;
     oclw__pool_give(block);

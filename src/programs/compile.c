@@ -4,7 +4,8 @@
 /* Some drivers say so only in the log. */
 static bool oclw__flags_refused(cl_int error, const char *log) {
     if (error == CL_INVALID_BUILD_OPTIONS) return true;
-    return log && (strstr(log, "create Clang invocation") || strstr(log, "unknown argument: '"));
+    return log && (strstr(log, "create Clang invocation") || strstr(log, "unknown argument: '") ||
+                   strstr(log, "Error in processing command line"));
 }
 
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {

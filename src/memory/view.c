@@ -1,0 +1,48 @@
+/* -- Views: the sub-buffers through which kernels take slices ------------------------------------
+ *
+ * PoCL crashes if a sub-buffer is released in flight, and NVIDIA's driver if overlapping ones go in
+ * any order but the newest first. So views belong to their block, which shares them among slices,
+ * and releases them all together once its commands are done. */
+
+/* `hint` remembers where the view was found. */
+static cl_int oclw__view_get(oclw__block *block, cl_buffer_region region, size_t *hint,
+                             cl_mem *mem) {
+    for (size_t n = 0; n < block->view_count; n++) {
+        size_t i = (*hint + n) % block->view_count;
+        if (memcmp(&block->views[i].region, &region, sizeof region) != 0) continue;
+        *hint = i;
+        *mem = block->views[i].mem;
+        return CL_SUCCESS;
+    }
+    void *views = oclw__grow(&block->device->rt->heap, block->views, &block->view_capacity,
+                             block->view_count + 1, sizeof(oclw__view));
+    if (!views) return CL_OUT_OF_HOST_MEMORY;
+    block->views = (oclw__view *)views;
+    cl_int error = CL_SUCCESS;
+    *mem = oclw__cl.CreateSubBuffer(block->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
+    oclw__view view = {region, *mem};
+    if (!error) block->views[ *hint = block->view_count++] = view;
+    return error;
+}
+
+/* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
+ * ended. A failure among them is the runtime's to tell. */
+static bool oclw__block_rest(oclw__block *block) {
+    if (oclw__gated(block->device)) return oclw__users_done(&block->users);
+    (void)oclw__users_wait(&block->users, true);
+    return true;
+}
+
+/* Returns false if it has to be put off. */
+static bool oclw__views_release(oclw__block *block) {
+    if (block->view_count && block->device->quirks.views_race && !oclw__block_rest(block))
+        return false;
+    while (block->view_count)
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
+    return true;
+}
+
+/* Bounds the views of slices that have come and gone. */
+static void oclw__views_trim(oclw__block *block, size_t live_slices) {
+    if (block->view_count >= 64 + 2 * live_slices) (void)oclw__views_release(block);
+}
