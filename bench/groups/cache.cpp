@@ -10,13 +10,19 @@ namespace {
 
 constexpr size_t items = 256;
 
-// Writes a program of about this size, whose kernel "increment" shows that the build works.
-std::string program_file(size_t bytes) {
+// A program of about this size. In a library, most of the functions are there for other programs.
+struct Sample {
+    size_t bytes;
+    bool library = false;
+};
+
+// Writes it, with a kernel "increment" that shows that the build works.
+std::string program_file(Sample sample) {
     std::string source = "kernel void increment(global uint *y) { y[get_global_id(0)] += 1; }\n";
-    for (uint32_t k = 0; source.size() < bytes; k++) {
-        source += format("kernel void generated_%u(global uint *y) {\n"
+    for (uint32_t k = 0; source.size() < sample.bytes; k++) {
+        source += format("%s void generated_%u(global uint *y) {\n"
                          "    uint v = y[get_global_id(0)];\n",
-                         k);
+                         sample.library && k % 16 ? "static inline" : "kernel", k);
         for (size_t line = 0; line < 50; line++)
             source += format("    v = (v ^ v >> %zu) * %uU + %zuU;\n", 1 + line % 19,
                              noise(line, k) | 1, line);
@@ -77,9 +83,9 @@ Environment empty_caches(bool oclw_cache) {
             {"MESA_SHADER_CACHE_DIR", fresh_folder()}};
 }
 
-Contestant warm(const char *column, const ChildTask &task, size_t bytes) {
+Contestant warm(const char *column, const ChildTask &task, Sample sample) {
     return {column, "", [=] {
-                auto build = [task, path = program_file(bytes), caches = empty_caches(true)] {
+                auto build = [task, path = program_file(sample), caches = empty_caches(true)] {
                     return run_in_child(task, path, caches);
                 };
                 build();
@@ -87,9 +93,9 @@ Contestant warm(const char *column, const ChildTask &task, size_t bytes) {
             }};
 }
 
-Contestant cold(const char *column, bool oclw_cache, size_t bytes) {
+Contestant cold(const char *column, bool oclw_cache, Sample sample) {
     return {column, "", [=] {
-                return self_measured([oclw_cache, path = program_file(bytes)] {
+                return self_measured([oclw_cache, path = program_file(sample)] {
                     Environment caches = empty_caches(oclw_cache);
                     return milliseconds([&] { run_in_child(build_with_oclw, path, caches); });
                 });
@@ -105,17 +111,18 @@ Tables cache_tables() {
     Table warm_table = {"cache-warm", "a build through each warm cache", {"driver", "oclw"}, {}};
     Table cold_table = {
         "cache-cold", "a whole first run, with oclw's cache on and off", {"on", "off"}, {}};
-    auto add = [&](const std::string &name, size_t bytes, Pace cold_pace) {
+    auto add = [&](const std::string &name, Sample sample, Pace cold_pace) {
         warm_table.rows.push_back(
             {name,
-             {warm("driver", build_with_driver, bytes), warm("oclw", build_with_oclw, bytes)},
+             {warm("driver", build_with_driver, sample), warm("oclw", build_with_oclw, sample)},
              Pace::Single});
         cold_table.rows.push_back(
-            {name, {cold("on", true, bytes), cold("off", false, bytes)}, cold_pace});
+            {name, {cold("on", true, sample), cold("off", false, sample)}, cold_pace});
     };
-    add("small", 0, Pace::Single);
+    add("small", {0}, Pace::Single);
     size_t large =
         options.quick ? 4000 : 500000; // a build's cost does not depend on the device's speed
-    add(format("large %zu KB", large / 1000), large, Pace::Slow);
+    add(format("library %zu KB", large / 1000), {large, true}, Pace::Single);
+    add(format("kernels %zu KB", large / 1000), {large}, Pace::Slow);
     return {warm_table, cold_table};
 }
