@@ -538,7 +538,7 @@ static void a_slice_keeps_its_root_alive(void **state) {
 }
 
 /* PoCL 7.1 crashes within moments if sub-buffers are released in flight, and NVIDIA's driver if
- * overlapping ones are released oldest first. */
+ * they overlap. */
 static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -968,8 +968,27 @@ static void check_does_not_wait_for_a_user_event(void **state) {
     assert_holds(y, 4);
 }
 
+static void nvidia_gets_no_sub_buffers_that_overlap(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    need_slices_for_kernels();
+    oclw_buffer *whole = on_device(4 * BYTES, 0), *wide = oclw_buffer_slice(whole, 0, 2 * BYTES);
+    oclw_buffer *narrow = oclw_buffer_slice(whole, 0, BYTES);
+    assert_ok(RUN("inc", wide));
+    assert_ok(RUN("inc", narrow));
+    assert_ok(RUN("add", narrow, narrow));
+    assert_ok(RUN("copy", oclw_buffer_slice(whole, 2 * BYTES, BYTES), narrow));
+    uint32_t words[2];
+    assert_ok(oclw_buffer_read(whole, 2 * BYTES, sizeof words, words));
+    assert_int_equal(words[0], 4);
+    assert_int_equal(words[1], 6);
+    assert_int_equal(fixture.strict->calls("clCreateSubBuffer"), 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(nvidia_gets_no_sub_buffers_that_overlap),
         TEST(an_array_is_the_hosts_until_a_command_uses_it),
         TEST(free_finish_and_close_hand_the_array_back),
         TEST(the_hosts_access_decides_what_moves),

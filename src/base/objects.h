@@ -15,6 +15,7 @@ typedef struct {
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool images_race;        /* a launch does not keep its images alive */
+    bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */

@@ -22,8 +22,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.source_name = "input.cl";
     }
     if (oclw__platform_is(info, "NVIDIA CUDA")) {
-        quirks.wraps_pin = quirks.reads_land_late = quirks.views_race = quirks.runs_unflushed =
-            true;
+        quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
+        quirks.views_race = quirks.views_clash = true;
         quirks.source_name = "<kernel>";
     }
     quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");

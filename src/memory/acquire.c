@@ -222,18 +222,18 @@ static oclw__shape oclw__pooled_shape(const oclw__root *root, const oclw_device 
     return shape;
 }
 
-static oclw_status oclw__allocate(oclw__root *root, oclw_device *device) {
-    oclw__copy *copy = &root->copies[device->index];
-    oclw__shape shape = oclw__pooled_shape(root, device);
-    copy->block = oclw__pool_take(device, &shape);
-    if (copy->block) return OCLW_OK;
+/* A block of the device's own memory, for a root or a part of it. */
+static oclw_status oclw__allocate(oclw__root *root, oclw_device *device, oclw__shape shape,
+                                  oclw__block **block) {
+    *block = oclw__pool_take(device, &shape);
+    if (*block) return OCLW_OK;
     cl_int error;
     cl_mem mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
     if (oclw__make_room(device, error))
         mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
     if (error) return OCLW__FAIL_CL(device, error, "allocate " OCLW__ROOT, OCLW__ROOT_ARGS(root));
-    copy->block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
-    return copy->block ? OCLW_OK : oclw__failure();
+    *block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
+    return *block ? OCLW_OK : oclw__failure();
 }
 
 static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
@@ -268,7 +268,9 @@ static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, co
     if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
     if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))
         OCLW__TRY(oclw__wrap(root, device, reason));
-    return copy->block ? OCLW_OK : oclw__allocate(root, device);
+    return copy->block
+               ? OCLW_OK
+               : oclw__allocate(root, device, oclw__pooled_shape(root, device), &copy->block);
 }
 
 typedef struct {

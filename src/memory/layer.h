@@ -10,6 +10,7 @@
 #include "transfer.c"
 #include "acquire.c"
 #include "check.c"
+#include "proxy.c"
 #include "operation.c"
 #include "buffer.c"
 #include "copy.c"

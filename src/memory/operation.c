@@ -9,6 +9,7 @@ typedef struct {
     const char *param;     /* of a kernel, which takes a slice as a sub-buffer; else NULL */
     cl_mem *mem;           /* receives the object to use */
     unsigned char *before; /* see check.c */
+    oclw__block *proxy;    /* see proxy.c */
 } oclw__need;
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
 
 static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
                                         const char *param, cl_mem *mem) {
-    oclw__need need = {buffer, claim, param, mem, NULL};
+    oclw__need need = {buffer, claim, param, mem, NULL, NULL};
     op->needs[op->need_count++] = need;
 
     size_t i = 0;
@@ -79,17 +80,46 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                       op->command.record.name, device->info->name, alignment);
 }
 
-static oclw_status oclw__need_object(const oclw__need *need, oclw__command *command) {
-    oclw_device *device = command->queue->device;
-    oclw__root *root = need->claim.root;
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
+    oclw_buffer *buffer = need->buffer;
+    oclw__root *root = buffer->root;
+    oclw_device *device = op->command.queue->device;
     oclw__block *block = root->copies[device->index].block;
-    *need->mem = block->mem;
-    if (!oclw__needs_view(need)) return OCLW_OK;
-    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, command));
-    cl_buffer_region region = {need->buffer->offset, need->buffer->size};
-    cl_int error = oclw__view_get(block, region, &need->buffer->view_hint, need->mem);
+    cl_buffer_region region = {buffer->offset, buffer->size};
+    *need->mem =
+        oclw__needs_view(need) ? oclw__view_find(block, region, &buffer->view_hint) : block->mem;
+    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
+        if (earlier->proxy && oclw__same_bytes(earlier->buffer, buffer))
+            *need->mem = earlier->proxy->mem;
+    if (*need->mem) return OCLW_OK;
+
+    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
+    if (!op->lends && !oclw__view_allowed(block, region, root->slice_count)) {
+        OCLW__TRY(oclw__proxy_begin(buffer, &op->command, &need->proxy));
+        *need->mem = need->proxy->mem;
+        return OCLW_OK;
+    }
+    cl_int error = oclw__view_add(block, region, need->mem);
     return error ? OCLW__FAIL_CL(device, error, "slice " OCLW__ROOT, OCLW__ROOT_ARGS(root))
                  : OCLW_OK;
+}
+
+static oclw_status oclw__operation_end_proxies(oclw__operation *op, oclw_status status) {
+    const oclw__need *end = op->needs + op->need_count;
+    for (const oclw__need *need = op->needs; need < end; need++) {
+        bool written = false;
+        for (const oclw__need *twin = need; need->proxy && twin < end; twin++)
+            written =
+                written || (twin->claim.writes && oclw__same_bytes(twin->buffer, need->buffer));
+        if (need->proxy)
+            status = oclw__first(status, oclw__proxy_end(need->buffer, need->proxy,
+                                                         written && !status, &op->command));
+    }
+    return status;
 }
 
 /* Whether another need of the same bytes reads them or, with `writes`, writes them. */
@@ -172,11 +202,9 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     bool busy = oclw__operation_busy(op);
     for (size_t i = 0; i < op->claim_count; i++)
         OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
-    for (size_t i = 0; i < op->need_count; i++) {
-        OCLW__TRY(oclw__need_object(&op->needs[i], &op->command));
-        if (rt->check && op->needs[i].param && !op->lends)
-            OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
-    }
+    for (size_t i = 0; rt->check && !op->lends && i < op->need_count; i++)
+        if (op->needs[i].param) OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
+    for (size_t i = 0; i < op->need_count; i++) OCLW__TRY(oclw__need_object(op, &op->needs[i]));
     oclw__operation_count_results(op);
     return OCLW_OK;
 }
@@ -203,6 +231,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     const oclw__claim *end = op->claims + op->claim_count;
+    status = oclw__operation_end_proxies(op, status);
     if (!status || command->pieces) oclw__operation_commit(op);
     /* Another thread's wait may have met the failure of what this has just read. */
     for (const oclw__claim *claim = op->claims; claim < end && !status && command->blocking;

@@ -1,19 +1,39 @@
 /* -- Views: the sub-buffers through which kernels take slices ------------------------------------
  *
- * PoCL crashes if a sub-buffer is released in flight, and NVIDIA's driver if overlapping ones go in
- * any order but the newest first. So views belong to their block, which shares them among slices,
- * and releases them all together once its commands are done. */
+ * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
+ * them among slices, and releases them all together once its commands are done. */
 
-/* `hint` remembers where the view was found. */
-static cl_int oclw__view_get(oclw__block *block, cl_buffer_region region, size_t *hint,
-                             cl_mem *mem) {
+/* Views outnumber this only for the sake of live slices. */
+#define OCLW__SPARE_VIEWS 64
+
+static cl_mem oclw__view_find(const oclw__block *block, cl_buffer_region region, size_t *hint) {
     for (size_t n = 0; n < block->view_count; n++) {
         size_t i = (*hint + n) % block->view_count;
-        if (memcmp(&block->views[i].region, &region, sizeof region) != 0) continue;
-        *hint = i;
-        *mem = block->views[i].mem;
-        return CL_SUCCESS;
+        if (memcmp(&block->views[i].region, &region, sizeof region) == 0)
+            return block->views[*hint = i].mem;
     }
+    return NULL;
+}
+
+static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
+    return block->view_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
+}
+
+/* Where views clash, an event can keep a released one alive. So there a block keeps those that it
+ * has, and gets none that overlaps them. */
+static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
+                               size_t live_slices) {
+    if (!block->device->quirks.views_clash) return true;
+    for (size_t i = 0; i < block->view_count; i++) {
+        const cl_buffer_region *other = &block->views[i].region;
+        if (other->origin < region.origin + region.size &&
+            region.origin < other->origin + other->size)
+            return false;
+    }
+    return !oclw__views_crowded(block, live_slices);
+}
+
+static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem *mem) {
     void *views = oclw__grow(&block->device->rt->heap, block->views, &block->view_capacity,
                              block->view_count + 1, sizeof(oclw__view));
     if (!views) return CL_OUT_OF_HOST_MEMORY;
@@ -21,7 +41,7 @@ static cl_int oclw__view_get(oclw__block *block, cl_buffer_region region, size_t
     cl_int error = CL_SUCCESS;
     *mem = oclw__cl.CreateSubBuffer(block->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
     oclw__view view = {region, *mem};
-    if (!error) block->views[ *hint = block->view_count++] = view;
+    if (!error) block->views[block->view_count++] = view;
     return error;
 }
 
@@ -44,5 +64,6 @@ static bool oclw__views_release(oclw__block *block) {
 
 /* Bounds the views of slices that have come and gone. */
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
-    if (block->view_count >= 64 + 2 * live_slices) (void)oclw__views_release(block);
+    if (oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash)
+        (void)oclw__views_release(block);
 }

@@ -35,8 +35,8 @@ static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
 
 static bool oclw__split_alike(const oclw_arg *a, const oclw_arg *b) {
     const oclw_buffer *x = oclw__arg_memory(a), *y = oclw__arg_memory(b);
-    return a->split && b->split && a->size == b->size && a->halo == b->halo && x->root == y->root &&
-           x->offset == y->offset && x->size == y->size;
+    return a->split && b->split && a->size == b->size && a->halo == b->halo &&
+           oclw__same_bytes(x, y);
 }
 
 /* Finds whether an argument lies in a buffer that another writes. One part must not read what
