@@ -246,6 +246,17 @@ static void a_rectangle_may_lie_anywhere_in_a_slice(void **state) {
     assert_text(b, "abc123g456");
 }
 
+static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(NULL);
+    oclw_buffer *from = text_on_device("abcdefghij"), *to = text_on_device("......");
+    oclw_rect rect = {oclw_2d(2, 2), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 3, 0}};
+    strict->inject((strict_fault){1, "clEnqueueCopyBufferRect", 0, CL_INVALID_VALUE});
+    assert_ok(oclw_buffer_copy_rect(to, from, &rect, NULL));
+    assert_text(to, "bc.fg.");
+}
+
 static void interleaved_rectangles_of_one_buffer_do_not_overlap(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -617,6 +628,7 @@ int main(void) {
         TEST(a_box_has_slices_at_both_ends),
         TEST(a_box_goes_row_by_row_where_pitches_are_ignored),
         TEST(a_rectangle_may_lie_anywhere_in_a_slice),
+        TEST(a_rectangle_that_the_driver_refuses_goes_row_by_row),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),
         TEST(a_prefetch_spares_the_launch_its_upload),
         TEST(discarded_bytes_do_not_move),

@@ -56,15 +56,19 @@ static void oclw__block_use(oclw__root *root, oclw__block *block, oclw__use use,
     if (block == root->wrap) oclw__users_add(&root->host_users, use, writes);
 }
 
+static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
+                                   const char *verb) {
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
+                                 OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {
-    oclw_device *device = command->queue->device;
     command->record.label = root->label;
-    cl_int error = oclw__submit_with_room(command, enqueue, what);
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(device, error, "%s " OCLW__ROOT, verb, OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
+    return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
 }
 
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
