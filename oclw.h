@@ -121,13 +121,13 @@ typedef struct oclw_kernel oclw_kernel;
     X(OCLW_ERROR_FORKED, "OpenCL does not survive fork")
 
 #define OCLW__ENUMERATOR(name, text) name,
-typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) OCLW__STATUS_COUNT } oclw_status;
+typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
 
 /* This thread's last failure, with any build log whole: OCLW_OK and "" if there was none. The text
  * lasts until the thread's next failure. */
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
-/* Forgets the runtime's failure, this thread's, and the marks on buffers. */
+/* Forgets this thread's failure and, unless rt is NULL, the runtime's and the marks on buffers. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */
@@ -150,6 +150,8 @@ typedef enum {
     OCLW_DEVICE_CPU,
     OCLW_DEVICE_CUSTOM
 } oclw_device_type;
+
+OCLW_API const char *oclw_device_type_name(oclw_device_type type); /* "GPU" */
 
 typedef struct {
     cl_uint for_char, for_short, for_int, for_long, for_half, for_float, for_double;
@@ -301,7 +303,8 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt);
 /* == Queues and events ===========================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
- * whichever queues and devices. Between devices that share no context, the call waits. */
+ * whichever queues and devices. Between devices that share no context, the call waits. Once work on
+ * a queue has failed, waiting for the queue or its events fails until oclw_clear_error. */
 
 typedef struct {
     bool profiling;    /* its events have times */
@@ -397,6 +400,7 @@ OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
+/* This one blocks too if the newest bytes are not on the queue's device: only its range moves. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -534,7 +538,7 @@ typedef struct {
     const oclw_define *defines;
     size_t define_count;
     const char *options; /* for the compiler; quotes keep spaces */
-    bool background;     /* return at once; the first use waits, and reports any failure */
+    bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
 } oclw_program_desc;
 
@@ -544,8 +548,9 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 /* OpenCL C, or anything that oclw_program_from_binary takes. */
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
-/* What oclw_program_export wrote, or SPIR-V. Where the driver gives no parameter info for SPIR-V,
- * only the number of arguments is checked, and numbers must be passed with oclw_bytes. */
+/* What oclw_program_export wrote, for which options are ignored, or SPIR-V. Where the driver gives
+ * no parameter info for SPIR-V, only the number of arguments is checked, and numbers must be passed
+ * with oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
@@ -575,6 +580,8 @@ typedef enum {
     OCLW_TYPE_FLOAT,
     OCLW_TYPE_DOUBLE
 } oclw_type;
+
+OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
 
 typedef enum {
     OCLW_PARAM_UNKNOWN, /* the driver gave no info */
@@ -651,7 +658,8 @@ OCLW_API oclw_arg oclw_arg_image(oclw_image *image);
 OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
 
-/* Sets an argument by name, for every later launch that passes none. Values are copied. */
+/* Sets an argument by name, for every later launch that passes none. Values are copied, and oclw_in
+ * and oclw_out hold for each launch. If it fails, the name is left unset. */
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
 /* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
@@ -660,7 +668,7 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
 
 /* A parameter written as `global AUTOMATIC(float *, depth)` or `AUTOMATIC(int, frame)` takes what
  * was last bound to its name, in every kernel of the runtime; launches pass only the others. oclw
- * defines the macro unless the source does. */
+ * defines the macro unless the source does. Otherwise it is as oclw_kernel_set. */
 OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);
 
 /* == Launches ====================================================================================
@@ -706,8 +714,11 @@ typedef struct {
     size_t tried, rejected; /* both 0 if the winner came from the cache */
 } oclw_tune_result;
 
-/* Times local sizes and variants on these arguments, and leaves every buffer as it was. Launches on
- * that device then use the winner, in later runs too. result may be NULL. */
+/* Times local sizes and variants on these arguments, and leaves every buffer as it was. On that
+ * device, in later runs too, the winner then serves launches with the same ranges and oclw_local
+ * sizes; a local size alone also serves other ranges of a kernel that may be cut. A variant may
+ * have its own reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on
+ * failure. */
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
@@ -777,6 +788,7 @@ OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device);
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
+/* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
 /* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
  */
@@ -785,7 +797,8 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 
 /* Lends a cl_mem that is up to date for what you enqueue next on this queue (NULL: the default). It
  * may be longer than the buffer. Other commands on the buffer fail until the release, which takes
- * your last command's event, or NULL for all that is on the queue. Loans on one queue nest. */
+ * your last command's event, or NULL for all that is on the queue. The event stays yours to
+ * release. Loans on one queue nest. */
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access);
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
 OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);
@@ -1185,6 +1198,20 @@ static uint64_t oclw__mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
+static uint64_t oclw__hash(const char *bytes, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) hash = hash * 257 + (unsigned char)bytes[i];
+    return oclw__mix(hash);
+}
+
+/* Moves *text past the prefix, if it starts with that. */
+static bool oclw__skip_prefix(const char **text, const char *prefix) {
+    size_t size = strlen(prefix);
+    if (strncmp(*text, prefix, size) != 0) return false;
+    *text += size;
+    return true;
+}
+
 /* Text or bytes that grow. Once memory runs out it only sets `failed`, so one check is enough. */
 typedef struct {
     const oclw_allocator *heap;
@@ -1244,6 +1271,124 @@ static void oclw__text_print(oclw__text *text, const char *format, ...) {
     va_start(args, format);
     oclw__text_vprint(text, format, args);
     va_end(args);
+}
+
+/* -- Arenas: many small allocations that end together -------------------------------------------
+ */
+
+#define OCLW__ARENA_GRAIN 16
+#define OCLW__ARENA_BLOCK 4096
+
+typedef struct {
+    const char *data;
+    size_t size;
+} oclw__bytes;
+
+static oclw__bytes oclw__bytes_of(const void *data, size_t size) {
+    oclw__bytes bytes = {(const char *)data, size};
+    return bytes;
+}
+
+typedef struct {
+    const oclw_allocator *heap;
+    void *blocks; /* each starts with a pointer to the next */
+    char *room;
+    size_t left;
+    bool failed; /* an allocation has failed */
+} oclw__arena;
+
+static oclw__arena oclw__arena_new(const oclw_allocator *heap) {
+    oclw__arena arena = {heap, NULL, NULL, 0, false};
+    return arena;
+}
+
+static void oclw__arena_free(oclw__arena *arena) {
+    for (void *block = arena->blocks, *next; block; block = next) {
+        next = *(void **)block;
+        oclw__free(arena->heap, block);
+    }
+    *arena = oclw__arena_new(arena->heap);
+}
+
+/* Room for `size` bytes, with a terminator after them. */
+static char *oclw__arena_take(oclw__arena *arena, size_t size) {
+    size_t taken = (OCLW__MIN(size, SIZE_MAX / 2) / OCLW__ARENA_GRAIN + 1) * OCLW__ARENA_GRAIN;
+    if (taken > arena->left) {
+        size_t room = OCLW__MAX(taken, OCLW__ARENA_BLOCK);
+        void *block =
+            size < SIZE_MAX / 4 ? oclw__alloc_raw(arena->heap, OCLW__ARENA_GRAIN + room) : NULL;
+        if (!block) {
+            arena->failed = true;
+            return NULL;
+        }
+        *(void **)block = arena->blocks;
+        arena->blocks = block;
+        arena->room = (char *)block + OCLW__ARENA_GRAIN;
+        arena->left = room;
+    }
+    char *memory = arena->room;
+    arena->room += taken;
+    arena->left -= taken;
+    memory[size] = 0;
+    return memory;
+}
+
+static void *oclw__arena_zeroed(oclw__arena *arena, size_t count, size_t size) {
+    char *memory = oclw__arena_take(arena, oclw__mul_add(count, size, 0, &size) ? size : SIZE_MAX);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+#define OCLW__ARENA_NEW(arena, type, count) ((type *)oclw__arena_zeroed(arena, count, sizeof(type)))
+
+static char *oclw__arena_copy(oclw__arena *arena, const void *bytes, size_t size) {
+    char *copy = oclw__arena_take(arena, size);
+    return copy && size ? (char *)memcpy(copy, bytes, size) : copy;
+}
+
+/* Gives "" if memory runs out, so one check of `failed` is enough. */
+OCLW__PRINTF(2, 3)
+static const char *oclw__arena_print(oclw__arena *arena, const char *format, ...) {
+    oclw__text text = oclw__text_new(arena->heap);
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&text, format, args);
+    va_end(args);
+    const char *copy = text.failed ? NULL : oclw__arena_copy(arena, text.data, text.size);
+    oclw__text_free(&text);
+    if (!copy) arena->failed = true;
+    return copy ? copy : "";
+}
+
+/* A table from strings to pointers, as a trie over their hashes. An empty one is NULL. */
+typedef struct oclw__table {
+    struct oclw__table *below[4];
+    const char *key;
+    void *value;
+} oclw__table;
+
+static oclw__table **oclw__table_place(oclw__table **table, const char *key) {
+    for (uint64_t hash = oclw__hash(key, strlen(key)); *table; hash >>= 2) {
+        if (!strcmp((*table)->key, key)) break;
+        table = &(*table)->below[hash & 3];
+    }
+    return table;
+}
+
+static void *oclw__table_find(oclw__table *table, const char *key) {
+    table = *oclw__table_place(&table, key);
+    return table ? table->value : NULL;
+}
+
+/* Returns the key's value, which is this one unless it had another; NULL if memory runs out. */
+static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char *key,
+                             void *value) {
+    table = oclw__table_place(table, key);
+    if (*table) return (*table)->value;
+    const char *copy = oclw__arena_copy(arena, key, strlen(key));
+    *table = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
+    if (!*table) return NULL;
+    (*table)->key = copy;
+    return (*table)->value = value;
 }
 
 /* -- The system: all that differs between Linux, macOS and Windows ------------------------------
@@ -1336,6 +1481,7 @@ typedef bool oclw__once;
 static void oclw__mutex_init(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__lock(oclw__mutex *mutex) { (void)mutex; }
+static bool oclw__try_lock(oclw__mutex *mutex) { return mutex != NULL; }
 static void oclw__unlock(oclw__mutex *mutex) { (void)mutex; }
 
 static void oclw__condition_init(oclw__condition *condition) { (void)condition; }
@@ -1385,6 +1531,7 @@ typedef struct {
 static void oclw__mutex_init(oclw__mutex *mutex) { InitializeSRWLock(mutex); }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { (void)mutex; }
 static void oclw__lock(oclw__mutex *mutex) { AcquireSRWLockExclusive(mutex); }
+static bool oclw__try_lock(oclw__mutex *mutex) { return TryAcquireSRWLockExclusive(mutex) != 0; }
 static void oclw__unlock(oclw__mutex *mutex) { ReleaseSRWLockExclusive(mutex); }
 
 static void oclw__condition_init(oclw__condition *condition) {
@@ -1461,6 +1608,7 @@ typedef struct {
 static void oclw__mutex_init(oclw__mutex *mutex) { pthread_mutex_init(mutex, NULL); }
 static void oclw__mutex_destroy(oclw__mutex *mutex) { pthread_mutex_destroy(mutex); }
 static void oclw__lock(oclw__mutex *mutex) { pthread_mutex_lock(mutex); }
+static bool oclw__try_lock(oclw__mutex *mutex) { return !pthread_mutex_trylock(mutex); }
 static void oclw__unlock(oclw__mutex *mutex) { pthread_mutex_unlock(mutex); }
 
 static void oclw__condition_init(oclw__condition *condition) { pthread_cond_init(condition, NULL); }
@@ -1519,10 +1667,21 @@ static const char *oclw__thread_keep(char *block) {
  *     oclw__now          counts nanoseconds, and never runs backwards
  *     oclw__yield        sleeps for a moment, between two polls
  *     oclw__env          copies a variable: NULL if it is unset or empty, or if it sets *failed
+ *     oclw__env_flag     reads a switch; one that is unset or empty gives the fallback
  *     oclw__file_claim   empties a file and opens it for writing, unless another claim has it open;
  *                        *taken tells that from other failures, which are in errno
  *     oclw__loader_open  gives the loader, opened at run time or else the linked one */
 typedef void (*oclw__function)(void);
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+static bool oclw__means_on(const char *value) {
+    static const char *const off[] = {"0", "off", "false", "no"};
+    for (size_t i = 0; i < OCLW__COUNT(off); i++)
+        for (size_t at = 0; oclw__fold_case(value[at]) == off[i][at]; at++)
+            if (!value[at]) return false;
+    return true;
+}
 
 #ifdef _WIN32
 
@@ -1574,9 +1733,9 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
 }
 
 static bool oclw__env_flag(const char *name, bool fallback) {
-    char value[2] = "";
+    char value[8] = "";
     DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
-    return size ? size > 1 || value[0] != '0' : fallback;
+    return size ? size >= sizeof value || oclw__means_on(value) : fallback;
 }
 
 static FILE *oclw__file_claim(const char *path, bool *taken) {
@@ -1646,7 +1805,7 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
 
 static bool oclw__env_flag(const char *name, bool fallback) {
     const char *value = getenv(name);
-    return value && *value ? strcmp(value, "0") != 0 : fallback;
+    return value && *value ? oclw__means_on(value) : fallback;
 }
 
 /* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
@@ -2247,7 +2406,9 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish waits only for what has not been flushed */
-    bool views_race;         /* a sub-buffer released in flight crashes commands on its parent */
+    bool views_race;         /* sub-buffers must not be released in flight */
+    bool images_race;        /* a launch does not keep its images alive */
+    bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
@@ -2266,6 +2427,7 @@ struct oclw_device {
     oclw_queue *own_queues[5]; /* by oclw__queue_role */
     oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
     oclw__list pool;           /* of freed blocks, newest first */
+    oclw__list doomed;         /* blocks that a user event keeps from being released */
     uint64_t pool_bytes;
     size_t pool_count;
     oclw__list slots; /* the arguments of every kernel instance */
@@ -2599,9 +2761,7 @@ typedef struct {
 
 /* The slot with that total, or the empty one where it belongs. */
 static oclw__total **oclw__profile_slot(oclw__profile *profile, const oclw__record *record) {
-    uint64_t hash = (uint64_t)record->kind;
-    for (const char *at = record->name; *at; at++) hash = hash * 257 + (unsigned char)*at;
-    for (hash = oclw__mix(hash);; hash++) {
+    for (uint64_t hash = oclw__hash(record->name, strlen(record->name));; hash++) {
         oclw__total **slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
         if (!*slot) return slot;
         if ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name))
@@ -2948,8 +3108,6 @@ static bool oclw__phrase_next(const char **list, const char *separators, oclw__p
     return phrase->size > 0;
 }
 
-static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
 /* These three ignore case. */
 static bool oclw__opens_with(const char *text, oclw__phrase phrase) {
     for (size_t i = 0; i < phrase.size; i++)
@@ -2995,17 +3153,11 @@ static bool oclw__read_digits(const char **text, size_t most, unsigned *number) 
     return true;
 }
 
-static bool oclw__read_prefix(const char **text, const char *prefix) {
-    if (strncmp(*text, prefix, strlen(prefix)) != 0) return false;
-    *text += strlen(prefix);
-    return true;
-}
-
 /* 0.0 if it is malformed. What follows the numbers is the vendor's, and may be anything. */
 static oclw_version oclw__version_parse(const char *text) {
     oclw_version version = {0, 0}, malformed = {0, 0};
-    bool valid = (oclw__read_prefix(&text, "OpenCL C ") || oclw__read_prefix(&text, "OpenCL ")) &&
-                 oclw__read_digits(&text, 4, &version.major) && oclw__read_prefix(&text, ".") &&
+    bool valid = (oclw__skip_prefix(&text, "OpenCL C ") || oclw__skip_prefix(&text, "OpenCL ")) &&
+                 oclw__read_digits(&text, 4, &version.major) && oclw__skip_prefix(&text, ".") &&
                  oclw__read_digits(&text, 4, &version.minor);
     return valid && version.major ? version : malformed;
 }
@@ -3019,6 +3171,10 @@ static bool oclw__version_reaches(oclw_version version, unsigned major, unsigned
 /* By oclw_device_type. */
 static const char *const oclw__device_types[] = {"any", "GPU",    "accelerator",
                                                  "CPU", "custom", NULL};
+
+OCLW_API const char *oclw_device_type_name(oclw_device_type type) {
+    return (size_t)type <= OCLW_DEVICE_CUSTOM ? oclw__device_types[type] : "unknown";
+}
 
 static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, size_t index) {
     for (int type = OCLW_DEVICE_GPU; type <= OCLW_DEVICE_CPU; type++)
@@ -3189,11 +3345,9 @@ static uint64_t oclw__field_number(const oclw__field *field, const void *info, s
 /* -- The census: everything that the drivers say about their platforms and devices ------------- */
 
 typedef struct oclw__census {
-    /* Its strings and arrays all last until the close. Once memory runs out, `failed` is set and
-     * the census goes on with what it has, so one check at the end is enough. */
-    const oclw_allocator *heap;
-    oclw__list blocks;
-    bool failed;
+    /* Holds its strings and arrays until the close. Once memory runs out, the census goes on with
+     * what it has, so one check of the arena at the end is enough. */
+    oclw__arena arena;
 
     oclw_platform_info *platforms;
     size_t platform_count, device_count; /* rejected ones too */
@@ -3211,43 +3365,11 @@ typedef struct oclw__census {
     char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
 } oclw__census;
 
-static void *oclw__census_alloc(oclw__census *census, size_t count, size_t size) {
-    bool fits = oclw__mul_add(count, size, sizeof(oclw__link), &size);
-    oclw__link *block = fits ? (oclw__link *)oclw__alloc(census->heap, 1, size) : NULL;
-    if (!block) {
-        census->failed = true;
-        return NULL;
-    }
-    oclw__list_add(&census->blocks, block);
-    return block + 1;
-}
-
-#define OCLW__CENSUS_NEW(census, type, count) \
-    ((type *)oclw__census_alloc(census, count, sizeof(type)))
-
-/* Never NULL. */
-OCLW__PRINTF(2, 3)
-static const char *oclw__census_print(oclw__census *census, const char *format, ...) {
-    oclw__text text = oclw__text_new(census->heap);
-    va_list args;
-    va_start(args, format);
-    oclw__text_vprint(&text, format, args);
-    va_end(args);
-    char *kept = text.failed ? NULL : OCLW__CENSUS_NEW(census, char, text.size + 1);
-    if (kept) memcpy(kept, text.data, text.size);
-    if (!kept) census->failed = true;
-    oclw__text_free(&text);
-    return kept ? kept : "";
-}
-
 static void oclw__census_free(oclw__census *census) {
-    for (oclw__link *block = census->blocks.first, *next; block; block = next) {
-        next = block->next;
-        oclw__free(census->heap, block);
-    }
-    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++)
-        oclw__free(census->heap, census->reports[i]);
-    oclw__free(census->heap, census);
+    const oclw_allocator *heap = census->arena.heap;
+    oclw__arena_free(&census->arena);
+    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++) oclw__free(heap, census->reports[i]);
+    oclw__free(heap, census);
 }
 
 /* Users see the devices as const; the census fills them in. */
@@ -3272,8 +3394,9 @@ static cl_int oclw__ask(const oclw__interview *interview, cl_uint query, size_t 
 
 static void oclw__insist(oclw__interview *interview, cl_int error, const char *label) {
     if (!error || interview->silence) return;
-    interview->silence = oclw__census_print(interview->census, "asking for its %s fails: %s (%d)",
-                                            label, oclw_cl_error_name(error), (int)error);
+    interview->silence =
+        oclw__arena_print(&interview->census->arena, "asking for its %s fails: %s (%d)", label,
+                          oclw_cl_error_name(error), (int)error);
 }
 
 /* An answer of any length, with a terminator after it. *answer is "" if there is none. */
@@ -3284,7 +3407,7 @@ static cl_int oclw__ask_bytes(const oclw__interview *interview, cl_uint query, c
     size_t needed = 0;
     cl_int error = oclw__ask(interview, query, 0, NULL, &needed);
     if (error || !needed) return error;
-    char *bytes = needed < SIZE_MAX ? OCLW__CENSUS_NEW(interview->census, char, needed + 1) : NULL;
+    char *bytes = OCLW__ARENA_NEW(&interview->census->arena, char, needed);
     error = bytes ? oclw__ask(interview, query, needed, bytes, NULL) : CL_OUT_OF_HOST_MEMORY;
     if (error) return error;
     *answer = bytes;
@@ -3409,7 +3532,8 @@ static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **id
     cl_uint count = 0, listed = 0;
     cl_int error = oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
     if (error == CL_DEVICE_NOT_FOUND || (!error && !count)) return 0;
-    *ids = error ? NULL : OCLW__CENSUS_NEW(census, cl_device_id, count + census->adopted_count);
+    *ids =
+        error ? NULL : OCLW__ARENA_NEW(&census->arena, cl_device_id, count + census->adopted_count);
     if (*ids)
         error =
             oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, count, *ids, &listed);
@@ -3426,7 +3550,8 @@ static void oclw__survey_platform(oclw__census *census, oclw_platform_info *plat
     size_t count = interview.silence ? 0 : oclw__ask_device_ids(&interview, &ids);
     platform->rejection = interview.silence;
 
-    oclw_device_info *devices = count ? OCLW__CENSUS_NEW(census, oclw_device_info, count) : NULL;
+    oclw_device_info *devices =
+        count ? OCLW__ARENA_NEW(&census->arena, oclw_device_info, count) : NULL;
     if (!devices) return;
     platform->devices = devices;
     platform->device_count = count;
@@ -3445,8 +3570,8 @@ static cl_int oclw__survey(oclw__census *census) {
     cl_int error = oclw__cl.GetPlatformIDs(0, NULL, &count);
     if (error || !count) return error == platform_not_found ? CL_SUCCESS : error;
 
-    cl_platform_id *ids = OCLW__CENSUS_NEW(census, cl_platform_id, count);
-    census->platforms = OCLW__CENSUS_NEW(census, oclw_platform_info, count);
+    cl_platform_id *ids = OCLW__ARENA_NEW(&census->arena, cl_platform_id, count);
+    census->platforms = OCLW__ARENA_NEW(&census->arena, oclw_platform_info, count);
     if (!ids || !census->platforms) return CL_SUCCESS;
     error = oclw__cl.GetPlatformIDs(count, ids, &listed);
     census->platform_count = error ? 0 : OCLW__MIN(count, listed);
@@ -3482,14 +3607,15 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     }
     if (oclw__platform_is(info, "NVIDIA CUDA")) {
         quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
+        quirks.views_race = quirks.views_clash = true;
         quirks.source_name = "<kernel>";
     }
-    quirks.weak_finish = oclw__platform_is(info, "rusticl");
+    quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");
     return quirks;
 }
 
 static const char *oclw__blocklist_string(oclw__census *census, const char *string) {
-    return string && *string ? oclw__census_print(census, "%s", string) : NULL;
+    return string && *string ? oclw__arena_print(&census->arena, "%s", string) : NULL;
 }
 
 /* The report needs the user's entries after oclw_open has returned. */
@@ -3498,7 +3624,7 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
     size_t count = built_in + desc->blocklist_count;
     census->ignore_blocklist =
         desc->ignore_blocklist || oclw__env_flag("OCLW_IGNORE_BLOCKLIST", false);
-    census->blocklist = OCLW__CENSUS_NEW(census, oclw_blocklist_entry, count);
+    census->blocklist = OCLW__ARENA_NEW(&census->arena, oclw_blocklist_entry, count);
     if (!census->blocklist) return;
     census->blocklist_count = count;
     memcpy(census->blocklist, oclw__built_in_blocklist, sizeof oclw__built_in_blocklist);
@@ -3548,11 +3674,12 @@ static void oclw__blocklist_describe(oclw__text *text, const oclw_blocklist_entr
 static const char *oclw__blocklist_objection(oclw__census *census, const oclw_device_info *info) {
     const oclw_blocklist_entry *entry = oclw__blocklist_find(census, info);
     if (!entry) return NULL;
-    oclw__text text = oclw__text_new(census->heap);
+    oclw__text text = oclw__text_new(census->arena.heap);
     oclw__blocklist_describe(&text, entry);
-    if (text.failed) census->failed = true;
-    const char *objection = oclw__census_print(
-        census, "it is on the blocklist: %s; update the driver, or set OCLW_IGNORE_BLOCKLIST=1",
+    if (text.failed) census->arena.failed = true;
+    const char *objection = oclw__arena_print(
+        &census->arena,
+        "it is on the blocklist: %s; update the driver, or set OCLW_IGNORE_BLOCKLIST=1",
         oclw__text_string(&text));
     oclw__text_free(&text);
     return objection;
@@ -3563,10 +3690,11 @@ static const char *oclw__blocklist_objection(oclw__census *census, const oclw_de
 /* An objection is the reason to reject something, or NULL if there is none. */
 static const char *oclw__version_objection(oclw__census *census, const char *what, const char *text,
                                            oclw_version version, oclw_version least) {
-    if (!version.major) return oclw__census_print(census, "%s, \"%s\", is malformed", what, text);
+    if (!version.major)
+        return oclw__arena_print(&census->arena, "%s, \"%s\", is malformed", what, text);
     if (oclw__version_reaches(version, least.major, least.minor)) return NULL;
-    return oclw__census_print(census, "%s is %u.%u, and %u.%u is needed", what, version.major,
-                              version.minor, least.major, least.minor);
+    return oclw__arena_print(&census->arena, "%s is %u.%u, and %u.%u is needed", what,
+                             version.major, version.minor, least.major, least.minor);
 }
 
 static oclw_version oclw__least_version(const oclw_device_filter *filter) {
@@ -3618,22 +3746,24 @@ static const char *oclw__context_objection(const oclw__census *census,
 static const char *oclw__filter_objection(oclw__census *census, const oclw_device_info *info,
                                           const oclw_device_filter *filter) {
     if (filter->type && filter->type != info->type)
-        return oclw__census_print(census, "the filter asks for the type %s",
-                                  oclw__device_types[filter->type]);
+        return oclw__arena_print(&census->arena, "the filter asks for the type %s",
+                                 oclw__device_types[filter->type]);
     if (filter->vendor && !oclw__vendor_is(info, oclw__phrase_of(filter->vendor)))
-        return oclw__census_print(census, "the filter asks for the vendor \"%s\", not \"%s\"",
-                                  filter->vendor, info->vendor);
+        return oclw__arena_print(&census->arena,
+                                 "the filter asks for the vendor \"%s\", not \"%s\"",
+                                 filter->vendor, info->vendor);
     if (filter->name && !oclw__mentions(info->name, oclw__phrase_of(filter->name)))
-        return oclw__census_print(census, "the filter asks for the name \"%s\"", filter->name);
+        return oclw__arena_print(&census->arena, "the filter asks for the name \"%s\"",
+                                 filter->name);
     if (info->global_memory < filter->min_memory)
-        return oclw__census_print(census, "the filter asks for %llu bytes of memory; it has %llu",
-                                  (unsigned long long)filter->min_memory,
-                                  (unsigned long long)info->global_memory);
+        return oclw__arena_print(
+            &census->arena, "the filter asks for %llu bytes of memory; it has %llu",
+            (unsigned long long)filter->min_memory, (unsigned long long)info->global_memory);
     const char *wanted = filter->extensions ? filter->extensions : "";
     for (oclw__phrase name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
         if (!oclw__has_words(info->extensions, name))
-            return oclw__census_print(census, "it lacks the extension %.*s", (int)name.size,
-                                      name.start);
+            return oclw__arena_print(&census->arena, "it lacks the extension %.*s", (int)name.size,
+                                     name.start);
     if (filter->accept && !filter->accept(info, filter->user))
         return "the filter's accept function refused it";
     return NULL;
@@ -3687,15 +3817,16 @@ static void oclw__ranking_narrow(oclw__census *census, oclw__ranking *ranking, c
             ranking->infos[kept++] = info;
         else
             info->rejection =
-                oclw__census_print(census, "%s=\"%s\" does not choose it; \"%u\" would", source,
-                                   selector, (unsigned)i);
+                oclw__arena_print(&census->arena, "%s=\"%s\" does not choose it; \"%u\" would",
+                                  source, selector, (unsigned)i);
     }
     ranking->count = kept;
 }
 
 static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
-    oclw__ranking ranking = {OCLW__CENSUS_NEW(census, oclw_device_info *, census->device_count), 0};
-    if (!ranking.infos || census->failed) return ranking;
+    oclw__ranking ranking = {
+        OCLW__ARENA_NEW(&census->arena, oclw_device_info *, census->device_count), 0};
+    if (!ranking.infos || census->arena.failed) return ranking;
     for (size_t p = 0; p < census->platform_count; p++) {
         oclw_platform_info *platform = &census->platforms[p];
         platform->rejection = oclw__platform_objection(census, platform, &desc->filter);
@@ -3705,10 +3836,10 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }
-    char *selector = oclw__env(census->heap, "OCLW_DEVICE", &census->failed);
+    char *selector = oclw__env(census->arena.heap, "OCLW_DEVICE", &census->arena.failed);
     oclw__ranking_narrow(census, &ranking, "oclw_desc.device", desc->device);
     oclw__ranking_narrow(census, &ranking, "OCLW_DEVICE", selector);
-    oclw__free(census->heap, selector);
+    oclw__free(census->arena.heap, selector);
     return ranking;
 }
 
@@ -3836,8 +3967,11 @@ static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_in
     oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
 }
 
-static void oclw__show_no_driver(oclw__text *text) {
-    if (oclw__cl.loaded)
+/* For a census with no device at all. */
+static void oclw__show_what_to_install(oclw__text *text, const oclw__census *census) {
+    if (census->platform_count)
+        oclw__text_print(text, "no driver has one; " OCLW__INSTALL_ADVICE);
+    else if (oclw__cl.loaded)
         oclw__text_print(text, "no OpenCL driver is installed; " OCLW__INSTALL_ADVICE);
     else
         oclw__text_print(text, "the OpenCL loader, " OCLW__LOADER ", is missing or older than 1.2; "
@@ -3851,8 +3985,13 @@ static void oclw__show_census(oclw__text *text, const oclw__census *census, bool
         if (i) oclw__text_print(text, "%s\n", json ? "," : "");
         oclw__show_platform(&sheet, &census->platforms[i], i);
     }
-    if (!json && !census->platform_count) oclw__show_no_driver(text);
-    if (json || !census->platform_count) oclw__text_print(text, "%s\n", json ? "]}" : "");
+    if (json) {
+        oclw__text_print(text, "]}\n");
+    } else if (!census->device_count) {
+        oclw__text_print(text, "%sThere is no device: ", census->platform_count ? "\n" : "");
+        oclw__show_what_to_install(text, census);
+        oclw__text_print(text, "\n");
+    }
 }
 
 static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
@@ -3883,25 +4022,25 @@ static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
     const oclw__census *census = rt->census;
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot find an OpenCL device: ");
-    if (!census->platform_count) {
-        oclw__show_no_driver(&text);
-        oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
-        return OCLW_ERROR_NO_DRIVER;
+    if (census->device_count)
+        oclw__text_print(&text,
+                         "every one was rejected; choose differently, or install another driver");
+    else
+        oclw__show_what_to_install(&text, census);
+    if (census->platform_count) {
+        oclw__text_print(&text, ". There is:");
+        oclw__show_rejections(&text, census);
+        oclw__text_print(&text, "\n");
+        oclw__show_blocklist(&text, census);
     }
-    oclw__text_print(&text, "%s. There is:",
-                     census->device_count
-                         ? "every one was rejected; choose differently, or install another driver"
-                         : "no driver has one; " OCLW__INSTALL_ADVICE);
-    oclw__show_rejections(&text, census);
-    oclw__text_print(&text, "\n");
-    oclw__show_blocklist(&text, census);
-    oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
-    return OCLW_ERROR_NO_DEVICE;
+    oclw_status status = census->platform_count ? OCLW_ERROR_NO_DEVICE : OCLW_ERROR_NO_DRIVER;
+    oclw__fail_text(rt, status, &text);
+    return status;
 }
 
 /* NULL if there is no memory for it. */
 static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
-    oclw__text text = oclw__text_new(census->heap);
+    oclw__text text = oclw__text_new(census->arena.heap);
     if (kind == OCLW_REPORT_BLOCKLIST) {
         oclw__show_blocklist(&text, census);
         oclw__text_print(&text, "\n");
@@ -3934,7 +4073,7 @@ OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind) {
 static void oclw__properties_keep(oclw__census *census, const cl_context_properties *properties) {
     size_t count = 0;
     while (properties[count]) count += 2;
-    census->properties = OCLW__CENSUS_NEW(census, cl_context_properties, count);
+    census->properties = OCLW__ARENA_NEW(&census->arena, cl_context_properties, count);
     for (size_t i = 0; census->properties && i < count; i += 2) {
         if (properties[i] == CL_CONTEXT_PLATFORM) {
             census->property_platform = properties[i + 1];
@@ -3948,7 +4087,7 @@ static void oclw__properties_keep(oclw__census *census, const cl_context_propert
 static cl_int oclw__adopted_devices_keep(oclw__census *census, cl_context context) {
     size_t size = 0;
     cl_int error = oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size);
-    census->adopted = error ? NULL : (cl_device_id *)oclw__census_alloc(census, 1, size);
+    census->adopted = error ? NULL : (cl_device_id *)oclw__arena_zeroed(&census->arena, 1, size);
     if (!census->adopted) return error;
     census->adopted_count = size / sizeof(cl_device_id);
     return oclw__cl.GetContextInfo(context, CL_CONTEXT_DEVICES, size, census->adopted, NULL);
@@ -4079,12 +4218,12 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
     oclw__census *census = rt->census = OCLW__NEW(&rt->heap, oclw__census, 1);
     if (!census) return oclw__fail_memory(rt, "the list of devices");
-    census->heap = &rt->heap;
+    census->arena = oclw__arena_new(&rt->heap);
     OCLW__TRY(oclw__census_take(rt, desc));
 
     oclw__ranking ranking = oclw__choose(census, desc);
-    rt->devices = OCLW__CENSUS_NEW(census, oclw_device, ranking.count);
-    if (!rt->devices || census->failed) return oclw__fail_memory(rt, "the list of devices");
+    rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
+    if (!rt->devices || census->arena.failed) return oclw__fail_memory(rt, "the list of devices");
     if (!ranking.count) return desc->allow_no_device ? OCLW_OK : oclw__fail_no_device(rt);
     for (size_t i = 0; i < ranking.count; i++) oclw__device_init(rt, ranking.infos[i]);
 
@@ -4181,6 +4320,12 @@ typedef struct {
     oclw__record *record; /* for the trace, or NULL; its start is when it was enqueued */
 } oclw__fence;
 
+/* Where a read goes that may land late; see landing.c. */
+typedef struct {
+    uint64_t serial;
+    uintptr_t start, end;
+} oclw__landing;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
@@ -4195,11 +4340,9 @@ struct oclw_queue {
     uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
     oclw__fence *fences;             /* oldest first */
     size_t fence_count, fence_capacity;
-    size_t results; /* large results written since the last fence; see oclw__command */
-    struct {
-        uint64_t serial;
-        uintptr_t start, end;
-    } landing; /* the last read that may land late, and the addresses of all such; see landing.c */
+    size_t results;          /* large results written since the last fence; see oclw__command */
+    oclw__landing *landings; /* oldest first */
+    size_t landing_count, landing_capacity;
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
@@ -4614,6 +4757,7 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__list_remove(&queue->device->queues, &queue->link);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
+    oclw__free(heap, queue->landings);
     oclw__free(heap, queue);
 }
 
@@ -4974,6 +5118,7 @@ static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
 /* Makes room for the two fences that a command can add. It allocates only if the host could not
  * wait for older ones. The queue is locked. */
 static bool oclw__fence_reserve(oclw_queue *queue) {
+    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
     void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
                               queue->fence_count + 2, sizeof *queue->fences);
     if (fences) queue->fences = (oclw__fence *)fences;
@@ -5233,61 +5378,68 @@ static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
  *
  * NVIDIA's driver stages a small read, and copies it to the user's memory only once the host hears
  * that it is done. A write from that memory gets the old bytes, in the same queue or behind an
- * event. So a queue notes where such reads go, and a write from there waits for the host's word. */
+ * event. So a queue notes where such reads go, and the host waits before a write from there. */
 
-static void oclw__landing_note(oclw__use read, const void *host, size_t size) {
+/* The queue is locked. */
+static void oclw__landings_prune(oclw_queue *queue) {
+    size_t done = 0;
+    while (done < queue->landing_count && queue->landings[done].serial <= queue->completed) done++;
+    if (!done) return;
+    queue->landing_count -= done;
+    memmove(queue->landings, queue->landings + done, queue->landing_count * sizeof(oclw__landing));
+}
+
+static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t size) {
     oclw_queue *queue = read.queue;
-    uintptr_t start = (uintptr_t)host, end = start + size;
+    oclw_runtime *rt = queue->device->rt;
+    oclw__landing landing = {read.serial, (uintptr_t)host, (uintptr_t)host + size};
     oclw__lock(&queue->lock);
-    bool others = queue->landing.serial > queue->completed;
-    queue->landing.start = others ? OCLW__MIN(queue->landing.start, start) : start;
-    queue->landing.end = others ? OCLW__MAX(queue->landing.end, end) : end;
-    queue->landing.serial = OCLW__MAX(queue->landing.serial, read.serial);
-    oclw__unlock(&queue->lock);
-}
-
-static void CL_CALLBACK oclw__landing_relay(cl_event read, cl_int state, void *landed) {
-    (void)read;
-    (void)oclw__cl.SetUserEventStatus((cl_event)landed, state);
-    oclw__cl.ReleaseEvent((cl_event)landed);
-}
-
-/* For when the host must not wait: its word comes through a user event. */
-static cl_int oclw__landing_after(oclw__command *command, cl_event read) {
-    cl_int error = CL_SUCCESS;
-    cl_event landed = oclw__cl.CreateUserEvent(command->queue->device->context, &error);
-    if (error) return error;
-    error = oclw__command_after_handle(command, landed);
-    if (!error) error = oclw__cl.SetEventCallback(read, CL_COMPLETE, oclw__landing_relay, landed);
-    if (error) oclw__landing_relay(read, CL_COMPLETE, landed);
-    return error;
-}
-
-static oclw_status oclw__landing_await_on(oclw_queue *queue, oclw__command *command,
-                                          const void *host, size_t size) {
-    cl_event fence = NULL;
-    oclw__lock(&queue->lock);
-    oclw__use read = {queue, queue->landing.serial};
-    bool pending = read.serial > queue->completed && (uintptr_t)host < queue->landing.end &&
-                   queue->landing.start < (uintptr_t)host + size;
-    bool relays = pending && oclw__gated(queue->device);
-    cl_int error = relays ? oclw__fence_ensure(read) : CL_SUCCESS;
-    if (relays && !error) oclw__cl.RetainEvent(fence = oclw__fence_for(read)->event);
-    bool in_order = queue->in_order;
-    oclw__unlock(&queue->lock);
-    if (pending && !relays) return in_order ? oclw__use_wait(read) : oclw__queue_wait(queue);
-    if (fence) {
-        error = oclw__landing_after(command, fence);
-        oclw__cl.ReleaseEvent(fence);
+    oclw__landings_prune(queue);
+    void *landings = oclw__grow(&rt->heap, queue->landings, &queue->landing_capacity,
+                                queue->landing_count + 1, sizeof landing);
+    if (landings) {
+        queue->landings = (oclw__landing *)landings;
+        queue->landings[queue->landing_count++] = landing;
     }
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    oclw__unlock(&queue->lock);
+    if (landings) return OCLW_OK;
+    /* The read is under way, so a failure would leave the caller's memory in use. */
+    return oclw__gated(queue->device) ? oclw__fail_memory(rt, "the record of a read")
+                                      : oclw__use_wait(read);
 }
 
-/* Holds a write from this memory back until earlier reads into it have landed. */
-static oclw_status oclw__landing_await(oclw__command *command, const void *host, size_t size) {
-    oclw__list queues = oclw__queues_of(command->queue->device);
-    OCLW__EACH (oclw_queue, queue, queues)
-        OCLW__TRY(oclw__landing_await_on(queue, command, host, size));
+/* The first read into the range that comes after `read`, or one with serial 0. */
+static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t size) {
+    oclw_queue *queue = read.queue;
+    oclw__use next = {queue, 0};
+    oclw__lock(&queue->lock);
+    oclw__landings_prune(queue);
+    for (size_t i = 0; i < queue->landing_count && !next.serial; i++) {
+        const oclw__landing *landing = &queue->landings[i];
+        if (landing->serial > read.serial && (uintptr_t)host < landing->end &&
+            landing->start < (uintptr_t)host + size)
+            next.serial = landing->serial;
+    }
+    oclw__unlock(&queue->lock);
+    return next;
+}
+
+/* Waits for the earlier reads into this memory. Behind a user event that could be for ever, and a
+ * user event set by a callback, which would spare the wait, crashes that driver. */
+static oclw_status oclw__landing_await(oclw_device *device, const void *host, size_t size) {
+    oclw__list queues = oclw__queues_of(device);
+    OCLW__EACH (oclw_queue, queue, queues) {
+        oclw__use read = {queue, 0};
+        while ((read = oclw__landing_next(read, host, size)).serial) {
+            if (oclw__gated(device))
+                return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                                  "cannot upload from %p to %s while a user event is unsignalled: "
+                                  "a read into that memory is unfinished, and this driver would "
+                                  "send the old bytes; use memory from oclw_host_alloc",
+                                  host, device->info->name);
+            OCLW__TRY(oclw__use_wait(read));
+        }
+    }
     return OCLW_OK;
 }
 
@@ -5383,7 +5535,13 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
                                               : oclw__command_after(command, users->readers[0]);
 }
 
-static void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
+/* Whether the queue's own order puts a new command after all of them. */
+static bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
+    return queue->in_order && (!users->writer.queue || users->writer.queue == queue) &&
+           (!users->reader_count || (users->reader_count == 1 && users->readers[0].queue == queue));
+}
+
+static inline void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
     if (!use.queue) return;
     if (writes) {
         users->writer = use;
@@ -5427,6 +5585,11 @@ typedef enum {
 } oclw__block_kind;
 
 typedef struct {
+    cl_buffer_region region;
+    cl_mem mem;
+} oclw__view;
+
+typedef struct {
     oclw__link link; /* in the pool, while it is free */
     oclw_device *device;
     cl_mem mem;
@@ -5434,8 +5597,8 @@ typedef struct {
     bool untouched; /* a wrap that no command has used: the driver has yet to upload it */
     oclw__shape shape;
     oclw__users users;
-    cl_mem spent_views[16]; /* see oclw__view_retire */
-    size_t spent_count;
+    oclw__view *views; /* oldest first; see view.c */
+    size_t view_count, view_capacity;
 } oclw__block;
 
 /* What a cl_kernel's arguments were last set to. It spares setting them again, and shows where a
@@ -5502,26 +5665,74 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     return block;
 }
 
-static void oclw__release_spent_views(oclw__block *block) {
-    while (block->spent_count)
-        oclw__mem_release(block->device, block->spent_views[--block->spent_count], false);
-}
+/* -- Views: the sub-buffers through which kernels take slices ------------------------------------
+ *
+ * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
+ * them among slices, and releases them all together once its commands are done. */
 
-/* Gives up a sub-buffer. Where it must not die in a driver's thread, some are gathered and then
- * released after one wait. */
-static void oclw__view_retire(oclw__block *block, cl_mem view) {
-    block->spent_views[block->spent_count++] = view;
-    if (block->device->quirks.views_race) {
-        if (block->spent_count < OCLW__COUNT(block->spent_views)) return;
-        if (!oclw__gated(block->device)) (void)oclw__users_wait(&block->users, true);
+/* Views outnumber this only for the sake of live slices. */
+#define OCLW__SPARE_VIEWS 64
+
+static cl_mem oclw__view_find(const oclw__block *block, cl_buffer_region region, size_t *hint) {
+    for (size_t n = 0; n < block->view_count; n++) {
+        size_t i = (*hint + n) % block->view_count;
+        if (memcmp(&block->views[i].region, &region, sizeof region) == 0)
+            return block->views[*hint = i].mem;
     }
-    oclw__release_spent_views(block);
+    return NULL;
 }
 
-static void oclw__block_destroy(oclw__block *block) {
-    oclw__release_spent_views(block);
-    oclw__mem_release(block->device, block->mem, block->shape.pixels[0] != 0);
-    oclw__free(&block->device->rt->heap, block);
+static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
+    return block->view_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
+}
+
+/* Where views clash, an event can keep a released one alive. So there a block keeps those that it
+ * has, and gets none that overlaps them. */
+static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
+                               size_t live_slices) {
+    if (!block->device->quirks.views_clash) return true;
+    for (size_t i = 0; i < block->view_count; i++) {
+        const cl_buffer_region *other = &block->views[i].region;
+        if (other->origin < region.origin + region.size &&
+            region.origin < other->origin + other->size)
+            return false;
+    }
+    return !oclw__views_crowded(block, live_slices);
+}
+
+static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem *mem) {
+    void *views = oclw__grow(&block->device->rt->heap, block->views, &block->view_capacity,
+                             block->view_count + 1, sizeof(oclw__view));
+    if (!views) return CL_OUT_OF_HOST_MEMORY;
+    block->views = (oclw__view *)views;
+    cl_int error = CL_SUCCESS;
+    *mem = oclw__cl.CreateSubBuffer(block->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
+    oclw__view view = {region, *mem};
+    if (!error) block->views[block->view_count++] = view;
+    return error;
+}
+
+/* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
+ * ended. A failure among them is the runtime's to tell. */
+static bool oclw__block_rest(oclw__block *block) {
+    if (oclw__gated(block->device)) return oclw__users_done(&block->users);
+    (void)oclw__users_wait(&block->users, true);
+    return true;
+}
+
+/* Returns false if it has to be put off. */
+static bool oclw__views_release(oclw__block *block) {
+    if (block->view_count && block->device->quirks.views_race && !oclw__block_rest(block))
+        return false;
+    while (block->view_count)
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
+    return true;
+}
+
+/* Bounds the views of slices that have come and gone. */
+static void oclw__views_trim(oclw__block *block, size_t live_slices) {
+    if (oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash)
+        (void)oclw__views_release(block);
 }
 
 /* -- The pool of freed blocks --------------------------------------------------------------------
@@ -5570,10 +5781,27 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
     return found;
 }
 
+/* One that cannot go yet is tried again with the next change to the pool. */
+static void oclw__block_destroy(oclw__block *block) {
+    oclw_device *device = block->device;
+    bool is_image = block->shape.pixels[0] != 0;
+    bool in_use = is_image && device->quirks.images_race && !oclw__block_rest(block);
+    if (in_use || !oclw__views_release(block)) {
+        oclw__lock(&device->lock);
+        oclw__list_add(&device->doomed, &block->link);
+        oclw__unlock(&device->lock);
+        return;
+    }
+    oclw__mem_release(device, block->mem, is_image);
+    oclw__free(&device->rt->heap, block->views);
+    oclw__free(&device->rt->heap, block);
+}
+
 /* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`. */
 static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t limit) {
-    oclw__list evicted = OCLW__ZERO;
     oclw__lock(&device->lock);
+    oclw__list evicted = device->doomed;
+    device->doomed.first = device->doomed.last = NULL;
     if (added) {
         oclw__list_add(&device->pool, &added->link);
         device->pool_bytes += added->shape.size;
@@ -5655,7 +5883,7 @@ static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size)
     oclw__lock(&rt->lock);
     oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
     oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
-    bool pins = host && !host->settled && device->quirks.wraps_pin && !rt->check;
+    bool pins = host && !host->settled && device->quirks.wraps_pin;
     bool pinned = pins || (host && host->pinned);
     if (host) host->settled = true, host->pinned = pinned;
     oclw__unlock(&rt->lock);
@@ -5894,10 +6122,11 @@ struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
-    cl_mem *views; /* a slice's sub-buffer on each device; else NULL */
-    size_t opens;  /* frees to come; under the root's lock */
-    size_t holds;  /* what keeps the struct: being open, slices, arguments set; under rt->lock */
-    bool owned;    /* by a kernel */
+    bool is_slice;
+    size_t view_hint; /* under the root's lock */
+    size_t opens;     /* frees to come; under the root's lock */
+    size_t holds;     /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    bool owned;       /* by a kernel */
 };
 
 struct oclw__root {
@@ -5913,6 +6142,7 @@ struct oclw__root {
     oclw__mutex lock; /* guards the rest */
     char *label;
     oclw__list slices;
+    size_t slice_count;
     oclw__use writer;
     bool retired;     /* every handle has been freed */
     bool spoiled;     /* by a failed command */
@@ -6006,8 +6236,8 @@ static void oclw__buffer_drop(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
     oclw__lock(&rt->lock);
-    bool last_of_slice = buffer->views && !--buffer->holds;
-    bool last_of_root = (!buffer->views || last_of_slice) && !--root->whole.holds;
+    bool last_of_slice = buffer->is_slice && !--buffer->holds;
+    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
     if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
     oclw__unlock(&rt->lock);
     if (last_of_slice) oclw__free(&rt->heap, buffer);
@@ -6101,19 +6331,15 @@ static void oclw__spoil(oclw_buffer *buffer) {
     oclw__unlock(&root->lock);
 }
 
-static void oclw__view_release(oclw_buffer *slice, oclw_device *device) {
-    cl_mem *view = &slice->views[device->index];
-    if (*view) oclw__view_retire(slice->root->copies[device->index].block, *view);
-    *view = NULL;
-}
-
 /* Gives up a copy's block, whatever it holds. A wrap's commands are waited for first. */
 static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
     oclw__block *block = copy->block;
     if (!block) return OCLW_OK;
     oclw_status status = block == root->wrap ? oclw__users_wait(&block->users, true) : OCLW_OK;
-    OCLW__EACH (oclw_buffer, slice, root->slices) oclw__view_release(slice, block->device);
-    if (block == root->wrap) root->wrap = NULL;
+    if (block == root->wrap) {
+        memset(&block->users, 0, sizeof block->users); /* Nothing may put off its release. */
+        root->wrap = NULL;
+    }
     copy->block = NULL;
     copy->valid = false;
     oclw__pool_give(block);
@@ -6330,15 +6556,19 @@ static void oclw__block_use(oclw__root *root, oclw__block *block, oclw__use use,
     if (block == root->wrap) oclw__users_add(&root->host_users, use, writes);
 }
 
+static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
+                                   const char *verb) {
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
+                                 OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {
-    oclw_device *device = command->queue->device;
     command->record.label = root->label;
-    cl_int error = oclw__submit_with_room(command, enqueue, what);
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(device, error, "%s " OCLW__ROOT, verb, OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
+    return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
 }
 
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
@@ -6405,11 +6635,15 @@ static void oclw__count_refill(oclw__root *root) {
                OCLW__ROOT_ARGS(root));
 }
 
+static const char *oclw__reason_of(const oclw__command *user) {
+    return user->record.reason ? user->record.reason : user->record.name;
+}
+
 /* Brings the newest bytes to a block, in time for `user`. */
 static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
                                 bool queue_busy) {
     oclw_device *device = block->device;
-    const char *reason = user->record.reason ? user->record.reason : user->record.name;
+    const char *reason = oclw__reason_of(user);
     oclw__copy *peer = oclw__valid_copy(root, device->context);
     if (root->host_valid || !peer || peer->block->device->context != device->context) peer = NULL;
     if (!peer) OCLW__TRY(oclw__download(root, reason));
@@ -6445,13 +6679,18 @@ static bool oclw__may_wrap(const oclw__root *root, const oclw_device *device) {
            ((uintptr_t)root->host & (OCLW__MAX(alignment, 1) - 1)) == 0;
 }
 
+/* An up-to-date copy is given up only for a write, and only if the host has the bytes too. */
+static bool oclw__keeps_copy(const oclw__claim *claim, const oclw__copy *copy) {
+    return claim->keeps && copy->valid && !(claim->writes && claim->root->host_valid);
+}
+
 /* Whether a device that could have the wrap, and has not, should take it now. */
 static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
     oclw__root *root = claim->root;
     size_t size = root->whole.size;
     bool wastes_copy = claim->keeps && root->copies[device->index].valid;
     if (!claim->writes && root->wrap) return false;
-    if (wastes_copy && !(claim->writes && root->host_valid)) return false;
+    if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = root->wrap || (claim->keeps && !root->host_valid);
     if (waits && oclw__gated(device)) return false;
@@ -6481,19 +6720,24 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device, const char 
     return OCLW_OK;
 }
 
-static oclw_status oclw__allocate(oclw__root *root, oclw_device *device) {
-    oclw__copy *copy = &root->copies[device->index];
+static oclw__shape oclw__pooled_shape(const oclw__root *root, const oclw_device *device) {
     oclw__shape shape = oclw__root_shape(root);
     if (!root->image.size.dims) shape.size = oclw__pool_size(device, shape.size);
-    copy->block = oclw__pool_take(device, &shape);
-    if (copy->block) return OCLW_OK;
+    return shape;
+}
+
+/* A block of the device's own memory, for a root or a part of it. */
+static oclw_status oclw__allocate(oclw__root *root, oclw_device *device, oclw__shape shape,
+                                  oclw__block **block) {
+    *block = oclw__pool_take(device, &shape);
+    if (*block) return OCLW_OK;
     cl_int error;
     cl_mem mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
     if (oclw__make_room(device, error))
         mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
     if (error) return OCLW__FAIL_CL(device, error, "allocate " OCLW__ROOT, OCLW__ROOT_ARGS(root));
-    copy->block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
-    return copy->block ? OCLW_OK : oclw__failure();
+    *block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
+    return *block ? OCLW_OK : oclw__failure();
 }
 
 static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
@@ -6506,27 +6750,41 @@ static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
                       (unsigned long long)device->info->max_allocation);
 }
 
+/* Whether the device is sure to keep the block that it has. */
+static inline bool oclw__placed(const oclw__claim *claim, const oclw__copy *copy) {
+    const oclw__root *root = claim->root;
+    if (!copy->block || copy->block->untouched) return false;
+    if (copy->block != root->wrap) return !root->host || oclw__keeps_copy(claim, copy);
+    return !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1)) ||
+           !copy->block->device->info->unified_memory;
+}
+
 /* Sees that the device has a block, and the best one. */
 static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[device->index];
     bool has_wrap = copy->block && copy->block == root->wrap;
-    bool in_use = copy->block && !copy->block->untouched;
-    bool aligned = !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1));
-    if (in_use && aligned && (has_wrap || !root->host)) return OCLW_OK;
-    if (!in_use) OCLW__TRY(oclw__fits(root, device));
+    if (oclw__placed(claim, copy)) return OCLW_OK;
+    if (!copy->block || copy->block->untouched) OCLW__TRY(oclw__fits(root, device));
     if (!claim->keeps) reason = NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     bool may_wrap = oclw__may_wrap(root, device);
     if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
     if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))
         OCLW__TRY(oclw__wrap(root, device, reason));
-    return copy->block ? OCLW_OK : oclw__allocate(root, device);
+    return copy->block
+               ? OCLW_OK
+               : oclw__allocate(root, device, oclw__pooled_shape(root, device), &copy->block);
 }
 
-static cl_int oclw__enqueue_forget(const void *what, const oclw__call *call) {
-    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what,
-                                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED,
+typedef struct {
+    const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
+    cl_mem_migration_flags flags;
+} oclw__migration;
+
+static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) {
+    const oclw__migration *migration = (const oclw__migration *)what;
+    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, migration->mem, migration->flags,
                                              OCLW__CALL_TAIL(call));
 }
 
@@ -6577,6 +6835,48 @@ static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_qu
     return oclw__rewrite(buffer->root, block, &command, oclw__enqueue_transfer, &fill, "poison");
 }
 
+/* A driver uploads a new wrap at its first use. This spares that upload where the bytes do not
+ * matter, and otherwise makes it now: left to itself, NVIDIA's uploads each sub-buffer anew, over
+ * what earlier ones have written. */
+static oclw_status oclw__first_touch(oclw__root *root, oclw__copy *copy,
+                                     const oclw__command *user) {
+    oclw__block *block = copy->block;
+    if (copy->valid && block->device->info->unified_memory) return OCLW_OK;
+    oclw__migration migration = {&block->mem, 0};
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    if (copy->valid) {
+        oclw__transfer upload = oclw__transfer_whole(&root->whole);
+        upload.to.buffer = &root->whole;
+        oclw__transfer_describe(&upload, &command, oclw__reason_of(user));
+    } else {
+        migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    }
+    oclw_status status = oclw__users_order(&root->host_users, &command, !copy->valid);
+    if (!status)
+        status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
+    oclw__users_add(&block->users, command.use, true);
+    oclw__users_add(&root->host_users, command.use, !copy->valid);
+    return oclw__command_end(&command, status, NULL);
+}
+
+/* A new object of the device's own is no different: NVIDIA's sets it up anew for each sub-buffer
+ * until a command has used it whole. Its bytes are undefined, so one of them may be filled. */
+static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
+    static const unsigned char zero = 0;
+    if (block->kind != OCLW__POOLED || block->users.writer.queue ||
+        block->device->info->unified_memory)
+        return OCLW_OK;
+    oclw__transfer fill = oclw__transfer_whole(&root->whole);
+    fill.region[0] = fill.row_size = fill.pattern_size = 1;
+    fill.pattern = &zero;
+    fill.to.mem = block->mem;
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    OCLW__TRY(oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare"));
+    return oclw__block_order(root, block, user, true);
+}
+
 /* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
  * until oclw__commit, so a command that the driver refuses loses nothing. */
 static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
@@ -6593,14 +6893,12 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
         OCLW__TRY(oclw__place(claim, queue->device, "another device"));
 
     oclw__block *block = copy->block;
-    if (block->untouched && !(copy->valid && claim->keeps)) {
-        oclw__command forget = OCLW__ZERO;
-        forget.queue = queue;
-        copy->valid = false;
-        OCLW__TRY(
-            oclw__rewrite(root, block, &forget, oclw__enqueue_forget, &block->mem, "prepare"));
+    if (block->untouched) {
+        copy->valid = copy->valid && claim->keeps;
+        OCLW__TRY(oclw__first_touch(root, copy, command));
+        block->untouched = false;
     }
-    block->untouched = false;
+    if (!root->loans) oclw__views_trim(block, root->slice_count);
     if (!copy->valid && claim->keeps) {
         if (oclw__root_defined(root))
             OCLW__TRY(oclw__upload(root, block, command, queue_busy));
@@ -6611,7 +6909,26 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
     return oclw__block_order(root, block, command, claim->writes);
 }
 
-static void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
+/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and nothing is amiss.
+ */
+static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
+    oclw__root *root = claim->root;
+    oclw__copy *copy = &root->copies[queue->device->index];
+    if (!root->whole.opens || root->spoiled || root->loans || oclw__atomic_get(&root->rt->losses) ||
+        (claim->writes && oclw__root_constant(root)))
+        return NULL;
+    if (!copy->valid) { /* A temporary will do, if the pool has a block for it. */
+        if (root->host || oclw__root_defined(root) || !claim->writes || !root->whole.size)
+            return NULL;
+        oclw__shape shape = oclw__pooled_shape(root, queue->device);
+        if (!copy->block) copy->block = oclw__pool_take(queue->device, &shape);
+    }
+    bool ready = oclw__placed(claim, copy) && oclw__users_precede(&copy->block->users, queue) &&
+                 (copy->block != root->wrap || oclw__users_precede(&root->host_users, queue));
+    return ready ? copy->block : NULL;
+}
+
+static inline void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[device->index];
     oclw__block_use(root, copy->block, use, claim->writes);
@@ -6699,6 +7016,56 @@ static oclw_status oclw__check_after(oclw_buffer *buffer, oclw_queue *queue, con
                       kernel, at, OCLW__ROOT_ARGS(root), param);
 }
 
+/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ------
+ */
+
+static oclw_status oclw__proxy_copy(oclw_buffer *slice, oclw__block *proxy, bool back,
+                                    oclw__command *command) {
+    oclw__root *root = slice->root;
+    oclw__transfer copy = oclw__transfer_whole(slice);
+    oclw__end *in_root = back ? &copy.to : &copy.from, *in_proxy = back ? &copy.from : &copy.to;
+    in_root->buffer = in_proxy->buffer = slice;
+    in_root->mem = root->copies[proxy->device->index].block->mem;
+    in_proxy->mem = proxy->mem;
+    in_proxy->offset = 0;
+    oclw__record record = command->record;
+    oclw__transfer_describe(&copy, command, "overlapping slices");
+    oclw_status status =
+        oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
+    command->record = record;
+    return status;
+}
+
+/* Makes *proxy hold the slice's bytes in time for `user`. It must be ended even if this fails. */
+static oclw_status oclw__proxy_begin(oclw_buffer *slice, oclw__command *user, oclw__block **proxy) {
+    oclw__root *root = slice->root;
+    oclw_device *device = user->queue->device;
+    oclw__block *block = root->copies[device->index].block;
+    oclw__shape shape = oclw__root_shape(root);
+    shape.size = oclw__pool_size(device, slice->size);
+    OCLW__TRY(oclw__allocate(root, device, shape, proxy));
+
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    oclw_status status = oclw__block_order(root, block, &command, false);
+    if (!status) status = oclw__users_order(&(*proxy)->users, &command, true);
+    if (!status) status = oclw__proxy_copy(slice, *proxy, false, &command);
+    oclw__block_use(root, block, command.use, false);
+    oclw__users_add(&(*proxy)->users, command.use, true);
+    OCLW__TRY(oclw__command_end(&command, status, NULL));
+    OCLW__TRY(oclw__block_order(root, block, user, false)); /* It has one more reader now. */
+    return oclw__users_order(&(*proxy)->users, user, true);
+}
+
+/* Written bytes go back as one more piece of the command. */
+static oclw_status oclw__proxy_end(oclw_buffer *slice, oclw__block *proxy, bool written,
+                                   oclw__command *user) {
+    oclw_status status = written ? oclw__proxy_copy(slice, proxy, true, user) : OCLW_OK;
+    oclw__users_add(&proxy->users, user->use, true);
+    oclw__pool_give(proxy);
+    return status;
+}
+
 /* -- Operations: commands on buffers -------------------------------------------------------------
  *
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
@@ -6710,6 +7077,7 @@ typedef struct {
     const char *param;     /* of a kernel, which takes a slice as a sub-buffer; else NULL */
     cl_mem *mem;           /* receives the object to use */
     unsigned char *before; /* see check.c */
+    oclw__block *proxy;    /* see proxy.c */
 } oclw__need;
 
 typedef struct {
@@ -6725,7 +7093,7 @@ typedef struct {
 
 static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
                                         const char *param, cl_mem *mem) {
-    oclw__need need = {buffer, claim, param, mem, NULL};
+    oclw__need need = {buffer, claim, param, mem, NULL, NULL};
     op->needs[op->need_count++] = need;
 
     size_t i = 0;
@@ -6780,19 +7148,46 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                       op->command.record.name, device->info->name, alignment);
 }
 
-static oclw_status oclw__need_object(const oclw__need *need, oclw_device *device) {
-    oclw__root *root = need->claim.root;
-    *need->mem = root->copies[device->index].block->mem;
-    if (!oclw__needs_view(need)) return OCLW_OK;
-    cl_int error = CL_SUCCESS;
-    cl_mem *view = &need->buffer->views[device->index];
-    cl_buffer_region region = {need->buffer->offset, need->buffer->size};
-    if (!*view)
-        *view =
-            oclw__cl.CreateSubBuffer(*need->mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
-    *need->mem = *view;
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
+    oclw_buffer *buffer = need->buffer;
+    oclw__root *root = buffer->root;
+    oclw_device *device = op->command.queue->device;
+    oclw__block *block = root->copies[device->index].block;
+    cl_buffer_region region = {buffer->offset, buffer->size};
+    *need->mem =
+        oclw__needs_view(need) ? oclw__view_find(block, region, &buffer->view_hint) : block->mem;
+    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
+        if (earlier->proxy && oclw__same_bytes(earlier->buffer, buffer))
+            *need->mem = earlier->proxy->mem;
+    if (*need->mem) return OCLW_OK;
+
+    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
+    if (!op->lends && !oclw__view_allowed(block, region, root->slice_count)) {
+        OCLW__TRY(oclw__proxy_begin(buffer, &op->command, &need->proxy));
+        *need->mem = need->proxy->mem;
+        return OCLW_OK;
+    }
+    cl_int error = oclw__view_add(block, region, need->mem);
     return error ? OCLW__FAIL_CL(device, error, "slice " OCLW__ROOT, OCLW__ROOT_ARGS(root))
                  : OCLW_OK;
+}
+
+static oclw_status oclw__operation_end_proxies(oclw__operation *op, oclw_status status) {
+    const oclw__need *end = op->needs + op->need_count;
+    for (const oclw__need *need = op->needs; need < end; need++) {
+        bool written = false;
+        for (const oclw__need *twin = need; need->proxy && twin < end; twin++)
+            written =
+                written || (twin->claim.writes && oclw__same_bytes(twin->buffer, need->buffer));
+        if (need->proxy)
+            status = oclw__first(status, oclw__proxy_end(need->buffer, need->proxy,
+                                                         written && !status, &op->command));
+    }
+    return status;
 }
 
 /* Whether another need of the same bytes reads them or, with `writes`, writes them. */
@@ -6866,7 +7261,6 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
     if (status) return status;
 
-    oclw_device *device = op->command.queue->device;
     for (size_t i = 0; i < op->need_count && !status; i++)
         status = oclw__need_allowed(op, &op->needs[i]);
     op->rejected = status != OCLW_OK;
@@ -6876,11 +7270,9 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     bool busy = oclw__operation_busy(op);
     for (size_t i = 0; i < op->claim_count; i++)
         OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
-    for (size_t i = 0; i < op->need_count; i++) {
-        OCLW__TRY(oclw__need_object(&op->needs[i], device));
-        if (rt->check && op->needs[i].param && !op->lends)
-            OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
-    }
+    for (size_t i = 0; rt->check && !op->lends && i < op->need_count; i++)
+        if (op->needs[i].param) OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
+    for (size_t i = 0; i < op->need_count; i++) OCLW__TRY(oclw__need_object(op, &op->needs[i]));
     oclw__operation_count_results(op);
     return OCLW_OK;
 }
@@ -6896,17 +7288,23 @@ static oclw_status oclw__operation_check_after(oclw__operation *op, oclw_status 
     return status;
 }
 
+static void oclw__operation_commit(const oclw__operation *op) {
+    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++) {
+        oclw__commit(claim, op->command.queue->device, op->command.use);
+        if (oclw__is_result(op, claim)) claim->root->result = true;
+    }
+}
+
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     const oclw__claim *end = op->claims + op->claim_count;
-    for (const oclw__claim *claim = op->claims; claim < end && (!status || command->pieces);
-         claim++) {
-        oclw__commit(claim, command->queue->device, command->use);
-        if (oclw__is_result(op, claim)) claim->root->result = true;
-        /* Another thread's wait may have met the failure of what this has just read. */
-        if (!status && command->blocking && claim->reads) status = oclw__root_readable(claim->root);
-    }
+    status = oclw__operation_end_proxies(op, status);
+    if (!status || command->pieces) oclw__operation_commit(op);
+    /* Another thread's wait may have met the failure of what this has just read. */
+    for (const oclw__claim *claim = op->claims; claim < end && !status && command->blocking;
+         claim++)
+        if (claim->reads) status = oclw__root_readable(claim->root);
     status = oclw__operation_check_after(op, status);
     for (const oclw__claim *claim = op->claims; claim < end; claim++) {
         oclw__root *root = claim->root;
@@ -6964,6 +7362,7 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     root->copies[device->index].block = block;
     root->copies[device->index].valid = true;
     if (root->kind == OCLW__SHARED) root->wrap = block;
+    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
     return oclw__root_publish(root);
 }
 
@@ -6990,7 +7389,8 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     oclw__root *root = oclw__root_new(rt, OCLW__SHARED, size);
     if (!root) return NULL;
 
-    /* A buffer over SVM is the same memory, so commands need no code of their own for it. */
+    /* A buffer over SVM is the same memory, so transfers and arguments need no code of their own.
+     * Besides, on NVIDIA a parameter that was once given an address never takes a buffer again. */
     cl_int error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     void *svm = oclw__cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, size, 0);
     if (!svm && oclw__make_room(device, error))
@@ -7085,7 +7485,7 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
     if (offset <= buffer->size && size <= buffer->size - offset) return OCLW_OK;
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_RANGE,
                       "cannot %s %zu bytes at offset %zu: that is outside %s%s, which has %zu",
-                      verb, size, offset, buffer->views ? "a slice of " : "",
+                      verb, size, offset, buffer->is_slice ? "a slice of " : "",
                       oclw__root_name(buffer->root), buffer->size);
 }
 
@@ -7093,20 +7493,21 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     if (OCLW__ENTER(buffer) || oclw__range_inside(buffer, "slice", offset, size)) return NULL;
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
-    oclw_buffer *slice =
-        (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + rt->device_count * sizeof(cl_mem));
+    oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
+        oclw__spoil(buffer); /* A command that is given the NULL cannot tell what to mark. */
         return NULL;
     }
     slice->root = root;
     slice->offset = buffer->offset + offset;
     slice->size = size;
-    slice->views = (cl_mem *)(slice + 1);
+    slice->is_slice = true;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);
     oclw__list_add(&root->slices, &slice->link);
+    root->slice_count++;
     oclw__unlock(&root->lock);
     return slice;
 }
@@ -7137,8 +7538,9 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
     OCLW__TRY(oclw__root_unlent(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
-    OCLW__TRY(oclw__acquire_host(claim, reason));
-    return claim->reads ? oclw__root_readable(claim->root) : OCLW_OK;
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
+    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
 }
 
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
@@ -7236,15 +7638,14 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;
     /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if (!buffer->views || !root->whole.opens) {
+    if (!buffer->is_slice || !root->whole.opens) {
         status = oclw__root_return(root, reason);
         if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
             status = oclw__root_readable(root);
     }
     if (--buffer->opens) return status;
-    if (buffer->views) {
-        for (size_t i = 0; i < root->rt->device_count; i++)
-            oclw__view_release(buffer, &root->rt->devices[i]);
+    if (buffer->is_slice) {
+        root->slice_count--;
         oclw__list_remove(&root->slices, &buffer->link);
     }
     if (!root->whole.opens && !root->slices.first)
@@ -7378,9 +7779,11 @@ static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
         return oclw__range_inside(end->buffer, end == &transfer->to ? "write" : "read", offset,
                                   extent);
     }
-    if (!request->host)
+    if (!request->host) { /* Like a NULL buffer, it may stand for an earlier failure. */
+        if (request->to) oclw__spoil(request->to);
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "%s was given NULL for the host's memory",
                           request->call);
+    }
     end->host =
         (unsigned char *)(uintptr_t)request->host + offset; /* NOLINT(performance-no-int-to-ptr) */
     return OCLW_OK;
@@ -7475,14 +7878,20 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     return claim;
 }
 
-/* Submits a transfer whole or, where the driver would get its rectangle wrong, row by row. */
+/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
+ * refuses some that lie near the end of a buffer and start in the middle of its rows. */
 static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
                                          oclw__command *command) {
     const char *verb = command->record.name;
-    if (!command->queue->device->quirks.bad_host_pitches || transfer->is_image ||
-        (transfer->from.buffer && transfer->to.buffer))
-        return oclw__submit(root, command, oclw__enqueue_transfer, transfer, verb);
-    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
+    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
+    if (rows == 1 || !with_host || !command->queue->device->quirks.bad_host_pitches) {
+        command->record.label = root->label;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1)
+            return oclw__submitted(root, command, error, verb);
+    }
+    for (size_t i = 0; i < rows; i++) {
         oclw__transfer row = oclw__transfer_row(transfer, i);
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
     }
@@ -7495,15 +7904,14 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     oclw_device *device = command->queue->device;
     const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
-    if (end->host && device->quirks.wraps_pin) (void)oclw__host_pin(device, end->host, 1);
-    bool late =
-        end->host && device->quirks.reads_land_late && oclw__end_extent(transfer, end, &extent);
-    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(command, end->host, extent));
+    bool pinned = end->host && device->quirks.wraps_pin && oclw__host_pin(device, end->host, 1);
+    bool late = end->host && !pinned && device->quirks.reads_land_late &&
+                oclw__end_extent(transfer, end, &extent);
+    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
-    if (late && command->downloads && !command->blocking &&
-        oclw__transfer_bytes(transfer) < OCLW__LARGE)
-        oclw__landing_note(command->use, end->host, extent);
-    return OCLW_OK;
+    late = late && command->downloads && !command->blocking &&
+           oclw__transfer_bytes(transfer) < OCLW__LARGE;
+    return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
 }
 
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
@@ -7557,7 +7965,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
         options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
         if (!options.queue) status = oclw__failure();
     }
-    if (status && claim.writes && status != OCLW_ERROR_INVALID) root->spoiled = true;
+    if (status && claim.writes && !on_host) root->spoiled = true;
     oclw__unlock(&root->lock);
     if (on_host || status) return status;
     oclw_command_desc desc = {options.queue, NULL, 0, NULL};
@@ -7602,8 +8010,10 @@ static oclw_status oclw__request_run(oclw__request *request) {
     if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
 
     oclw_command_desc desc = *request->desc;
-    OCLW__TRY(oclw__svm_queue(request->from, &desc));
-    OCLW__TRY(oclw__svm_queue(request->to, &desc));
+    if (oclw__svm_queue(request->from, &desc) || oclw__svm_queue(request->to, &desc)) {
+        if (request->to) oclw__spoil(request->to);
+        return oclw__failure();
+    }
     if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
         if (oclw__bytes_elsewhere(root, desc.queue))
@@ -7731,11 +8141,6 @@ OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t
     return oclw__fill(__func__, buffer, &line, pattern, pattern_size, desc);
 }
 
-static cl_int oclw__enqueue_migrate(const void *what, const oclw__call *call) {
-    return oclw__cl.EnqueueMigrateMemObjects(call->queue, 1, (const cl_mem *)what, 0,
-                                             OCLW__CALL_TAIL(call));
-}
-
 OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_command_desc *desc) {
     desc = oclw__async(desc);
     OCLW__TRY(OCLW__ENTER(buffer));
@@ -7754,13 +8159,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    /* Acquiring has uploaded a copy, but a new wrap the driver would upload at its first use.
-     * NVIDIA's reads the list when the command runs, so it must be the wrap's own field. */
-    if (!status && root->wrap && root->wrap->mem == mem)
-        status =
-            oclw__submit(root, &op.command, oclw__enqueue_migrate, &root->wrap->mem, "prefetch");
-    else if (!status)
-        status = oclw__command_mark(&op.command);
+    if (!status) status = oclw__command_mark(&op.command); /* Acquiring has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -8137,6 +8536,8 @@ typedef struct {
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
+/* Whether it surely brings no file, no macro of the user's and no other language. */
+static bool oclw__option_is_inert(const oclw__option *option);
 
 #define OCLW__MAX_INCLUDE_DEPTH 200
 #define OCLW__MAX_SCANNED ((size_t)1 << 28) /* bytes in all files together */
@@ -8144,33 +8545,39 @@ static void oclw__options_free(const oclw_allocator *heap, oclw__options *option
 
 typedef struct {
     void *id; /* the caller's own; the same for the same file. NULL for a source without a path */
-    const char *bytes; /* unterminated, and valid until oclw__scan_run returns */
+    const char *bytes; /* with no byte order mark; valid until oclw__scan_run returns */
     size_t size;
 } oclw__scan_file;
 
-/* Finds what an #include or __has_include in the file `from` names; `from` is NULL for -include and
- * -D too. It is called for every one, in every #if branch. OCLW_ERROR_NOT_FOUND is an answer; any
- * other failure ends the scan with that status. */
-typedef oclw_status oclw__scan_lookup(void *user, void *from, const char *name, bool angled,
+/* An #include or a __has_include. */
+typedef struct {
+    void *from; /* the id of its file */
+    const char *name;
+    bool angled;
+    size_t start, end; /* of the name with its quotes, in the bytes of that file */
+} oclw__scan_include;
+
+/* Finds the file. It is called once for every include, in every #if branch, and in order.
+ * OCLW_ERROR_NOT_FOUND is an answer; any other failure ends the scan with that status. */
+typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
 
 typedef struct {
-    const oclw__scan_file *sources; /* compiled as one, with a newline after each */
+    const oclw__scan_file *sources; /* compiled as one, with an empty line after each */
     size_t source_count;
-    const oclw__options *options; /* all that the driver gets; may be NULL */
+    bool hidden_input; /* the compiler gets options that are not inert */
     oclw__scan_lookup *lookup;
     void *user;
 } oclw__scan_desc;
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
- * AUTOMATIC. */
+ * AUTOMATIC. -D, -U and -include come as lines of source. */
 typedef struct {
-    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
-    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
-    bool unresolved;  /* an #include that the compiler may reach was not found */
-    bool has_includes;
+    bool opaque;            /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable;       /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;        /* an #include that the compiler may reach was not found */
     bool uses_automatic;    /* the name AUTOMATIC appears */
-    bool defines_automatic; /* by -D or #define, in a branch that is or may be taken */
+    bool defines_automatic; /* in a branch that is or may be taken */
     struct oclw__scanner *state;
 } oclw__scan;
 
@@ -8272,6 +8679,13 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
     return status;
 }
 
+/* Not so: -isystem, -Wp,-DA, -cl-std=CLC++. */
+static bool oclw__option_is_inert(const oclw__option *option) {
+    const char *word = option->value;
+    if (option->kind != OCLW__OPTION_OTHER || strchr(word, ',') || strstr(word, "++")) return false;
+    return !*word || !strncmp(word, "-cl-", 4) || (*word == '-' && strspn(word + 1, "wWgO"));
+}
+
 /* -- The scanner's data -------------------------------------------------------------------------
  */
 
@@ -8288,7 +8702,7 @@ typedef uint32_t oclw__token;
     X(EMBED, "embed") X(INCLUDE_MACROS, "__include_macros") X(PRAGMA, "pragma") X(ONCE, "once")  \
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
-    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned")
+    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -8385,6 +8799,7 @@ typedef struct oclw__scanner {
     bool repeated;   /* a file was included again */
     bool embedded;   /* a file starts or ends inside an item */
     bool half_brace; /* there is a % that could be pasted into %> */
+    bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
     unsigned shared_origins;            /* of every parameter that a macro may have written */
 } oclw__scanner;
@@ -8455,12 +8870,6 @@ static oclw__token oclw__symbol_new(oclw__scanner *s) {
     return (oclw__token)s->symbol_count++;
 }
 
-static uint32_t oclw__symbol_hash(const char *name, size_t size) {
-    uint64_t hash = size;
-    for (size_t i = 0; i < size; i++) hash = hash * 131 + (unsigned char)name[i];
-    return (uint32_t)oclw__mix(hash);
-}
-
 /* The slot that holds the name, or the empty one that would. */
 static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
                                       uint32_t hash) {
@@ -8473,9 +8882,13 @@ static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, 
     }
 }
 
-/* 0 if there is none. */
+/* In these two, 0 if there is none. */
+static oclw__token oclw__symbol_find_part(const oclw__scanner *s, const char *name, size_t size) {
+    return *oclw__symbol_slot(s, name, size, (uint32_t)oclw__hash(name, size));
+}
+
 static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
-    return *oclw__symbol_slot(s, name, strlen(name), oclw__symbol_hash(name, strlen(name)));
+    return oclw__symbol_find_part(s, name, strlen(name));
 }
 
 static void oclw__symbols_rehash(oclw__scanner *s) {
@@ -8534,7 +8947,7 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
 static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
     if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
     if (s->status) return OCLW__T_OTHER;
-    uint32_t hash = oclw__symbol_hash(name, size);
+    uint32_t hash = (uint32_t)oclw__hash(name, size);
     oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
     if (*slot) return *slot;
     oclw__text_add(&s->spellings, name, size);
@@ -8625,9 +9038,10 @@ static void oclw__names_begin(oclw__scanner *s) {
 typedef struct {
     char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
     char *at;
-    char *start; /* of the last token */
     void *id;
-    oclw__token file;  /* its symbol, if it was included */
+    const char *bytes, *bytes_end; /* the file as it is */
+    const char *raw, *cooked;      /* one place in the bytes and in the text; it only advances */
+    oclw__token file;              /* its symbol, if it was included */
     oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
     size_t depth;      /* of the stack of conditions when it began */
 } oclw__lexer;
@@ -8646,25 +9060,30 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-static void oclw__lex_clean(oclw__scanner *s, const char *at, const char *end, char *out) {
+/* Takes the text's next character from the bytes; 0 at their end. */
+static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
-    if (end - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) at += 3;
-    while (at < end) {
-        char c = *at++;
-        const char *found;
+    while (*raw < end) {
+        char c = *(*raw)++;
+        const char *at = *raw, *found;
         if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
             (found = strchr(trigraphs, at[1]))) {
             c = meanings[found - trigraphs];
-            at += 2;
+            *raw += 2;
             /* A compiler without trigraphs would end comments and strings elsewhere. */
             if (c == '\\' || c == '^') s->result->opaque = true;
         }
-        if (c == '\\' && (found = oclw__lex_splice(at, end)) != NULL)
-            at = found;
-        else
-            *out++ = c == '\r' ? '\n' : c ? c : ' ';
+        found = c == '\\' ? oclw__lex_splice(*raw, end) : NULL;
+        if (!found) return (char)(c == '\r' ? '\n' : c ? c : ' ');
+        *raw = found;
     }
-    *out = 0;
+    return 0;
+}
+
+/* Where a place in the text lies in the bytes. Places must be asked for in order. */
+static size_t oclw__lex_offset(oclw__scanner *s, oclw__lexer *lexer, const char *place) {
+    for (; lexer->cooked < place; lexer->cooked++) oclw__lex_cook(s, &lexer->raw, lexer->bytes_end);
+    return (size_t)(lexer->raw - lexer->bytes);
 }
 
 static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
@@ -8672,15 +9091,17 @@ static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw_
     if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
     if (s->status) return false;
     s->bytes_read += file->size;
-    lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    lexer->cooked = lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
+    if (!lexer->text) {
+        s->status = OCLW_ERROR_HOST_MEMORY;
+        return false;
+    }
     lexer->id = file->id;
     lexer->depth = s->stack.count;
-    const char *bytes = file->size ? file->bytes : "";
-    if (lexer->text)
-        oclw__lex_clean(s, bytes, bytes + file->size, lexer->text);
-    else
-        s->status = OCLW_ERROR_HOST_MEMORY;
-    return !s->status;
+    const char *raw = lexer->raw = lexer->bytes = file->size ? file->bytes : "";
+    const char *end = lexer->bytes_end = raw + file->size;
+    for (char *out = lexer->text; (*out = oclw__lex_cook(s, &raw, end)) != 0;) out++;
+    return true;
 }
 
 /* The length of a byte beyond ASCII or a universal character name, or 0. */
@@ -8718,6 +9139,16 @@ static char *oclw__lex_quoted(char *at) {
     return at + (*at == quote);
 }
 
+/* A string may turn out to be a pragma. */
+static void oclw__lex_note_words(oclw__scanner *s, const char *at, const char *end) {
+    while (at < end) {
+        const char *word = ++at;
+        while (at < end && oclw__lex_is_letter(*at)) at++;
+        oclw__token name = oclw__symbol_find_part(s, word, (size_t)(at - word));
+        if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
+    }
+}
+
 static oclw__token oclw__lex_number(oclw__lexer *lexer) {
     char *at = lexer->at;
     uint32_t value = 0;
@@ -8752,20 +9183,23 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
 
 /* Stays at the end of a line. */
 static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    char *at = lexer->start = lexer->at = oclw__lex_skip(s, lexer->at);
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
         lexer->at = oclw__lex_quoted(at);
+        oclw__lex_note_words(s, at, lexer->at);
         return OCLW__T_OTHER;
     }
     if (!oclw__lex_is_letter(*at)) return oclw__lex_operator(lexer);
     while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
     lexer->at = at;
-    oclw__token name = oclw__scan_intern(s, lexer->start, (size_t)(at - lexer->start));
+    oclw__token name = oclw__scan_intern(s, start, (size_t)(at - start));
     if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
     if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
     if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
+    if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;
 }
 
@@ -8908,17 +9342,7 @@ static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth de
     symbol->value = sure || symbol->value == value ? value : 0;
 }
 
-/* -- Directives and options: from files to one list of code and one of macros -------------------
- */
-
-static bool oclw__scan_look_up(oclw__scanner *s, void *from, const char *name, bool angled,
-                               oclw__scan_file *file) {
-    s->result->has_includes = true;
-    if (s->status) return false;
-    oclw_status status = s->desc->lookup(s->desc->user, from, name, angled, file);
-    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
-    return !status;
-}
+/* -- Directives: from files to one list of code and one of macros ------------------------------ */
 
 /* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
 static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
@@ -8928,12 +9352,18 @@ static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_f
     if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
     if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
     if (end == start || *end != closer || end[-1] == '\\') {
-        s->result->has_includes = s->result->opaque = true;
+        s->result->opaque = true;
         return false;
     }
     *end = 0;
     lexer->at = end + 1;
-    return oclw__scan_look_up(s, lexer->id, start + 1, closer == '>', file);
+    if (s->status) return false;
+    oclw__scan_include include = {lexer->id, start + 1, closer == '>', 0, 0};
+    include.start = oclw__lex_offset(s, lexer, start);
+    include.end = oclw__lex_offset(s, lexer, lexer->at);
+    oclw_status status = s->desc->lookup(s->desc->user, &include, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
 }
 
 /* Reads the rest of a directive into s->line. */
@@ -8988,11 +9418,6 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
     oclw__scan_branch(s, directive);
 }
 
-static void oclw__note_missing(oclw__scanner *s) {
-    s->missing = true;
-    if (s->live != OCLW__NO) s->result->unresolved = true;
-}
-
 /* Reads what follows a #. Returns whether that is a file to include. */
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
@@ -9011,9 +9436,10 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
         if (oclw__is_identifier(s->line.items[0]))
             oclw__scan_assign(s, s->line.items[0], OCLW__NO, 0);
     } else if (directive == OCLW__T_INCLUDE) {
-        if (!found) oclw__note_missing(s);
+        s->missing |= !found;
+        s->result->unresolved |= !found && s->live != OCLW__NO;
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
-        s->result->has_includes = s->result->opaque = true;
+        s->result->opaque = true;
     } else {
         if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
@@ -9050,12 +9476,13 @@ static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *fi
 }
 
 /* Reads a file and all that it includes. */
-static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token symbol) {
+static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file) {
     oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
     if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
     size_t depth = 0;
-    if (open && oclw__lex_begin(s, &file, open)) open[depth++].file = symbol;
+    if (open && oclw__lex_begin(s, &file, open)) depth++;
     while (depth) {
+        oclw__token symbol;
         if (!oclw__scan_lines(s, &open[depth - 1], &file)) {
             oclw__free(s->heap, open[--depth].text);
         } else if ((symbol = oclw__first_visit(s, &file)) != 0) {
@@ -9069,65 +9496,6 @@ static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file, oclw__token 
     oclw__free(s->heap, open);
 }
 
-/* Drivers differ in what they make of quotes, so a quoted value is read as if all of it were code,
- * and is never taken for a number. */
-static void oclw__read_option_define(oclw__scanner *s, const oclw__option *option) {
-    const char *value = option->value;
-    bool quoted = strpbrk(option->written, "\"'") != NULL;
-    if (strstr(value, " -D") || strstr(value, " -I")) s->result->opaque = true;
-    oclw__text text = oclw__text_new(s->heap);
-    oclw__text_print(&text, "%s%s", value, strchr(value, '=') ? "" : "=1");
-    if (text.failed) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
-    if (!text.failed) *strchr(text.data, '=') = ' ';
-    for (size_t i = 0; quoted && i < text.size; i++)
-        if (strchr("\"'/\\\r\n", text.data[i])) text.data[i] = ' ';
-    oclw__scan_file file = {NULL, text.data, text.size};
-    oclw__lexer lexer;
-    if (oclw__lex_begin(s, &file, &lexer)) {
-        oclw__lexer start = lexer;
-        oclw__read_define(s, &lexer);
-        oclw__token name = oclw__lex(s, &start);
-        if (quoted && oclw__is_identifier(name)) s->symbols[name].value = 0;
-    }
-    oclw__free(s->heap, lexer.text);
-    oclw__text_free(&text);
-}
-
-/* Other options may bring files, macros or another language: -isystem, -Wp, -cl-std=CLC++. */
-static bool oclw__option_is_inert(const char *word) {
-    static const char *const inert[] = {"-cl-", "-w", "-W", "-g", "-O", NULL};
-    return !*word || (oclw__in_family(word, strlen(word), inert) && !strchr(word, ',') &&
-                      !strstr(word, "++"));
-}
-
-static void oclw__scan_options(oclw__scanner *s, const oclw__options *options) {
-    for (size_t i = 0; i < options->count; i++) {
-        const oclw__option *option = &options->items[i];
-        if (option->kind == OCLW__OPTION_DEFINE) oclw__read_option_define(s, option);
-        if (option->kind == OCLW__OPTION_UNDEFINE)
-            oclw__scan_assign(s, oclw__scan_intern(s, option->value, strlen(option->value)),
-                              OCLW__NO, 0);
-        if (option->kind == OCLW__OPTION_OTHER && !oclw__option_is_inert(option->value))
-            s->result->opaque = true;
-    }
-    for (size_t i = 0; i < options->count; i++) {
-        oclw__scan_file file;
-        if (options->items[i].kind != OCLW__OPTION_INCLUDE) continue;
-        bool found = oclw__scan_look_up(s, NULL, options->items[i].value, false, &file);
-        oclw__token symbol = found ? oclw__first_visit(s, &file) : 0;
-        if (!found) oclw__note_missing(s);
-        if (symbol) oclw__scan_tree(s, file, symbol);
-    }
-}
-
-/* Whether the source ends in a backslash, which joins it to the next. */
-static bool oclw__runs_on(const oclw__scan_file *source) {
-    size_t size = source->size;
-    if (size && source->bytes[size - 1] == '\r') size--;
-    while (size && oclw__lex_is_blank(source->bytes[size - 1])) size--;
-    return size && source->bytes[size - 1] == '\\';
-}
-
 static void oclw__scan_program(oclw__scanner *s) {
     /* Headers that are shared with the host ask for these. */
     static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
@@ -9137,13 +9505,12 @@ static void oclw__scan_program(oclw__scanner *s) {
                           i ? OCLW__NO : OCLW__YES, 0);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
-    if (s->desc->options) oclw__scan_options(s, s->desc->options);
-    for (size_t i = 0; i < s->desc->source_count && !s->status; i++) {
-        oclw__scan_tree(s, s->desc->sources[i], 0);
-        if (!s->status && oclw__runs_on(&s->desc->sources[i])) s->result->opaque = true;
-    }
+    for (size_t i = 0; i < s->desc->source_count && !s->status; i++)
+        oclw__scan_tree(s, s->desc->sources[i]);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    /* _Pragma may get its words through macros, so they count wherever they are. */
+    if (s->desc->hidden_input || (s->pragma_operator && s->odd_word)) s->result->opaque = true;
     if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
     if (s->unsure && s->missing) s->result->unresolved = true;
 }
@@ -9439,7 +9806,8 @@ static void oclw__find_reach(oclw__scanner *s) {
     oclw__walk_code(s);
     oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
-    if (s->foreign || (s->repeated && s->embedded) || (s->half_brace && (all & OCLW__PASTES)) ||
+    bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
+    if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
         oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__BRACES | OCLW__DECLARES) ||
         oclw__may_expand(s, OCLW__IS_ARGUMENT, OCLW__BRACES))
         s->tangled = true;
@@ -9716,96 +10084,9 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
 
-static const char *oclw__type_name(oclw_type type); /* "float" */
 static size_t oclw__type_size(oclw_type type);
 
 /* These make no OpenCL calls. */
-
-/* -- Arenas: many small allocations that end together -------------------------------------------
- */
-
-#define OCLW__ARENA_GRAIN 16
-#define OCLW__ARENA_BLOCK 4096
-
-typedef struct {
-    const char *data;
-    size_t size;
-} oclw__bytes;
-
-static oclw__bytes oclw__bytes_of(const void *data, size_t size) {
-    oclw__bytes bytes = {(const char *)data, size};
-    return bytes;
-}
-
-typedef struct {
-    const oclw_allocator *heap;
-    void *blocks; /* each starts with a pointer to the next */
-    char *room;
-    size_t left;
-    bool failed; /* an allocation has failed */
-} oclw__arena;
-
-static oclw__arena oclw__arena_new(const oclw_allocator *heap) {
-    oclw__arena arena = {heap, NULL, NULL, 0, false};
-    return arena;
-}
-
-static void oclw__arena_free(oclw__arena *arena) {
-    for (void *block = arena->blocks, *next; block; block = next) {
-        next = *(void **)block;
-        oclw__free(arena->heap, block);
-    }
-    *arena = oclw__arena_new(arena->heap);
-}
-
-/* Room for `size` bytes, with a terminator after them. */
-static char *oclw__arena_take(oclw__arena *arena, size_t size) {
-    size_t taken = (OCLW__MIN(size, SIZE_MAX / 2) / OCLW__ARENA_GRAIN + 1) * OCLW__ARENA_GRAIN;
-    if (taken > arena->left) {
-        size_t room = OCLW__MAX(taken, OCLW__ARENA_BLOCK);
-        void *block =
-            size < SIZE_MAX / 4 ? oclw__alloc_raw(arena->heap, OCLW__ARENA_GRAIN + room) : NULL;
-        if (!block) {
-            arena->failed = true;
-            return NULL;
-        }
-        *(void **)block = arena->blocks;
-        arena->blocks = block;
-        arena->room = (char *)block + OCLW__ARENA_GRAIN;
-        arena->left = room;
-    }
-    char *memory = arena->room;
-    arena->room += taken;
-    arena->left -= taken;
-    memory[size] = 0;
-    return memory;
-}
-
-static void *oclw__arena_zeroed(oclw__arena *arena, size_t count, size_t size) {
-    char *memory = oclw__arena_take(arena, oclw__mul_add(count, size, 0, &size) ? size : SIZE_MAX);
-    return memory ? memset(memory, 0, size) : NULL;
-}
-
-#define OCLW__ARENA_NEW(arena, type, count) ((type *)oclw__arena_zeroed(arena, count, sizeof(type)))
-
-static char *oclw__arena_copy(oclw__arena *arena, const void *bytes, size_t size) {
-    char *copy = oclw__arena_take(arena, size);
-    return copy && size ? (char *)memcpy(copy, bytes, size) : copy;
-}
-
-/* Gives "" if memory runs out, so one check of `failed` is enough. */
-OCLW__PRINTF(2, 3)
-static const char *oclw__arena_print(oclw__arena *arena, const char *format, ...) {
-    oclw__text text = oclw__text_new(arena->heap);
-    va_list args;
-    va_start(args, format);
-    oclw__text_vprint(&text, format, args);
-    va_end(args);
-    const char *copy = text.failed ? NULL : oclw__arena_copy(arena, text.data, text.size);
-    oclw__text_free(&text);
-    if (!copy) arena->failed = true;
-    return copy ? copy : "";
-}
 
 /* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ------
  */
@@ -10005,7 +10286,7 @@ static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw
 static const struct {
     const char *name;
     size_t size;
-} oclw__types[] = {{"", 0},       {"char", 1}, {"uchar", 1}, {"short", 2},
+} oclw__types[] = {{"other", 0},  {"char", 1}, {"uchar", 1}, {"short", 2},
                    {"ushort", 2}, {"int", 4},  {"uint", 4},  {"long", 8},
                    {"ulong", 8},  {"half", 2}, {"float", 4}, {"double", 8}};
 
@@ -10014,7 +10295,10 @@ static const struct {
     unsigned count;
 } oclw__lanes[] = {{"", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}, {"16", 16}};
 
-static const char *oclw__type_name(oclw_type type) { return oclw__types[type].name; }
+OCLW_API const char *oclw_type_name(oclw_type type) {
+    return (size_t)type < OCLW__COUNT(oclw__types) ? oclw__types[type].name : "unknown";
+}
+
 static size_t oclw__type_size(oclw_type type) { return oclw__types[type].size; }
 
 /* Gives a parameter a built-in type, if the numbers make one. */
@@ -10031,18 +10315,11 @@ static bool oclw__type_assign(oclw_param_info *param, uint64_t type, uint64_t la
     return false;
 }
 
-static bool oclw__skip_prefix(const char **text, const char *prefix) {
-    size_t size = strlen(prefix);
-    if (strncmp(*text, prefix, size)) return false;
-    *text += size;
-    return true;
-}
-
 /* The same for a name: "float4", "unsigned int". */
 static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
     bool is_unsigned = oclw__skip_prefix(&name, "unsigned ");
     for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++) {
-        const char *base = oclw__type_name((oclw_type)type), *suffix = name;
+        const char *base = oclw__types[type].name, *suffix = name;
         if ((is_unsigned && *base++ != 'u') || !oclw__skip_prefix(&suffix, base)) continue;
         for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++)
             if (!strcmp(suffix, oclw__lanes[i].suffix))
@@ -10323,7 +10600,7 @@ static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
 }
 
 static void oclw__cache_close(oclw_runtime *rt) {
-    if (!rt || !rt->cache) return;
+    if (!rt->cache) return;
     oclw__arena arena = rt->cache->arena;
     oclw__arena_free(&arena);
     rt->cache = NULL;
@@ -10419,20 +10696,20 @@ static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const 
     oclw__free(&rt->heap, all.files);
 }
 
-/* Follows oclw__cache_ready. A failure only costs a later build. */
+/* Follows oclw__cache_ready. A failure only costs a later build. It removes the old entry, which
+ * might ask for the same slow export on every run. */
 static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
     oclw__text file = oclw__text_new(&rt->heap);
     oclw__put_start(&file, OCLW__ENTRY_MAGIC);
     oclw__put_digest(&file, key);
     oclw__text_add(&file, body->data, body->size);
     oclw__put_end(&file);
-    if (!body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE)) {
-        oclw__arena scratch = oclw__arena_new(&rt->heap);
-        const char *path = oclw__cache_path(rt, &scratch, key);
-        oclw__cache_make_room(rt, &scratch, path, file.size);
-        oclw__file_replace(&scratch, path, &file, true);
-        oclw__arena_free(&scratch);
-    }
+    oclw__arena scratch = oclw__arena_new(&rt->heap);
+    const char *path = oclw__cache_path(rt, &scratch, key);
+    bool fits = !body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE);
+    if (fits) oclw__cache_make_room(rt, &scratch, path, file.size);
+    if (!fits || oclw__file_replace(&scratch, path, &file, true)) oclw__path_remove(path);
+    oclw__arena_free(&scratch);
     oclw__text_free(&file);
 }
 
@@ -10449,14 +10726,13 @@ typedef struct oclw__file {
     bool given; /* in the desc, as opposed to found on disk */
 
     /* Of a path that was looked for on disk. */
-    struct oclw__file *next;
     struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
-    uint64_t volume, number;
 
     /* These belong to the build in progress. */
     uint64_t round; /* the last one in which it was needed */
     struct oclw__file *next_needed;
-    const char *place; /* where the driver finds it */
+    struct oclw__include *includes, *last_include; /* in its text, in order */
+    const char *place;                             /* where the driver finds it */
 } oclw__file;
 
 typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
@@ -10467,9 +10743,11 @@ typedef struct oclw__snapshot {
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
+    oclw__table *given; /* the headers, by path */
 
     oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
-    oclw__file *searched;
+    oclw__table *searched;  /* every path that was looked for on disk */
+    oclw__table *originals; /* the files found there, by identity */
     uint64_t round;
 } oclw__snapshot;
 
@@ -10532,16 +10810,19 @@ static bool oclw__means_absent(int error) {
 
 /* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
  * number alone is not enough: a new file can take it over. */
-static void oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file) {
-    file->original = file;
-    for (oclw__file *other = snapshot->searched; other; other = other->next) {
-        if (other->original != other || other->number != file->number ||
-            other->volume != file->volume || other->text.size != file->text.size ||
-            memcmp(other->text.data, file->text.data, file->text.size))
-            continue;
-        file->original = other;
-        file->digest = other->digest;
-    }
+static int oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file,
+                                   const oclw__path_info *info) {
+    const uint64_t numbers[] = {info->volume, info->number};
+    oclw__digest identity = OCLW__ZERO;
+    oclw__digest_add(&identity, numbers, sizeof numbers);
+    oclw__digest_add(&identity, file->text.data, file->text.size);
+    char key[2 * OCLW__DIGEST_SIZE + 1];
+    snprintf(key, sizeof key, OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(identity));
+    file->original =
+        (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->originals, key, file);
+    if (!file->original) return ENOMEM;
+    file->digest = file->original->digest;
+    return 0;
 }
 
 static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
@@ -10552,26 +10833,22 @@ static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, o
     if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
     if (error) return error;
     oclw__file_set(file, text);
-    file->volume = info.volume;
-    file->number = info.number;
-    oclw__snapshot_identify(snapshot, file);
-    return 0;
+    return oclw__snapshot_identify(snapshot, file, &info);
 }
 
 /* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */
 static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch, const char *path,
                                  oclw__file **found) {
-    for (*found = snapshot->searched; *found; *found = (*found)->next)
-        if (!strcmp((*found)->path, path)) return 0;
+    *found = (oclw__file *)oclw__table_find(snapshot->searched, path);
+    if (*found) return 0;
     const char *absolute = oclw__path_join(scratch, snapshot->cwd, path);
     oclw__file *file = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, 1);
     if (!file || scratch->failed) return ENOMEM;
     file->shown = file->path = oclw__arena_copy(&snapshot->arena, path, strlen(path));
     int error = file->path ? oclw__snapshot_read(snapshot, absolute, file) : ENOMEM;
     if (error) return error;
-    file->next = snapshot->searched;
-    *found = snapshot->searched = file;
-    return 0;
+    *found = (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->searched, path, file);
+    return *found ? 0 : ENOMEM;
 }
 
 /* -- Defines and options -------------------------------------------------------------------------
@@ -10586,6 +10863,8 @@ enum {
     OCLW__FLAGS,    /* for the driver */
     OCLW__RECIPE_PARTS
 };
+
+#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of OCLW__FLAGS */
 
 #define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
@@ -10746,8 +11025,8 @@ typedef struct oclw__outcome {
 
 typedef struct oclw__include {
     struct oclw__include *next;
-    const oclw__file *from, *to; /* `to` is NULL if it was not found */
-    oclw__bytes spelling;        /* in the text of `from`, with its quotes or angle brackets */
+    const oclw__file *to; /* NULL if it was not found */
+    size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
 /* A build in progress. It holds the snapshot's lock. */
@@ -10761,22 +11040,24 @@ typedef struct {
 
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
-    oclw__include *includes;
     oclw__scan scan;
-    bool meddled; /* the environment adds options that oclw cannot see */
-    bool live;    /* the driver must find files by itself, so nothing is known about them */
+    bool hidden_options; /* the environment adds options that oclw cannot see */
+    bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
 
 static void oclw__job_forget_files(oclw__job *job) {
     job->snapshot->round++;
     job->needed = NULL;
     job->needed_end = &job->needed;
+    for (size_t i = 0; i < job->snapshot->source_count; i++)
+        job->snapshot->sources[i].includes = NULL;
 }
 
 static void oclw__job_need(oclw__job *job, oclw__file *file) {
     if (file->round == job->snapshot->round) return;
     file->round = job->snapshot->round;
     file->next_needed = NULL;
+    file->includes = NULL;
     *job->needed_end = file;
     job->needed_end = &file->next_needed;
 }
@@ -10799,7 +11080,7 @@ static void oclw__job_make_key(oclw__job *job) {
     static const char *const settings[] = {
         "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
         "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
-    static const char *const hidden_options[] = {
+    static const char *const option_variables[] = {
         "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
         "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
         "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
@@ -10811,8 +11092,8 @@ static void oclw__job_make_key(oclw__job *job) {
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
     for (size_t i = 0; i < OCLW__COUNT(settings); i++)
         oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
-    for (size_t i = 0; i < OCLW__COUNT(hidden_options); i++)
-        if (oclw__env_flag(hidden_options[i], false)) job->meddled = true;
+    for (size_t i = 0; i < OCLW__COUNT(option_variables); i++)
+        if (*oclw__arena_env(&job->scratch, option_variables[i])) job->hidden_options = true;
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
@@ -10853,11 +11134,9 @@ static oclw_status oclw__job_fail_memory(const oclw__job *job) {
 }
 
 static oclw__file *oclw__job_find_given(oclw__job *job, const char *path) {
-    oclw__snapshot *snapshot = job->snapshot;
-    if (snapshot->header_count) path = oclw__path_tidy(&job->scratch, path);
-    for (size_t i = 0; i < snapshot->header_count; i++)
-        if (!strcmp(snapshot->headers[i].path, path)) return &snapshot->headers[i];
-    return NULL;
+    oclw__table *given = job->snapshot->given;
+    if (!given) return NULL;
+    return (oclw__file *)oclw__table_find(given, oclw__path_tidy(&job->scratch, path));
 }
 
 /* Does nothing once an earlier place has had the file. */
@@ -10880,51 +11159,23 @@ static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const 
     *found = sibling ? oclw__job_find_given(job, sibling) : NULL;
     if (!*found) *found = oclw__job_find_given(job, name);
     if (sibling) OCLW__TRY(oclw__job_find_on_disk(job, sibling, found));
-    OCLW__EACH_FOLDER(folder, job->program->recipe)
-    OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    OCLW__EACH_FOLDER (folder, job->program->recipe) {
+        OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
+    }
     return oclw__job_find_on_disk(job, name, found);
 }
 
-/* The next file name after `at` that an #include or a __has_include spells plainly. A block comment
- * may have some too, where changing them does no harm. */
-static bool oclw__next_spelling(const oclw__file *file, const char *at, oclw__bytes *spelling) {
-    const char *start = file->text.data;
-    while ((at = strstr(at, "include")) != NULL) {
-        const char *before = at;
-        at += strlen("include");
-        at += strspn(at, " \t(");
-        const char *end = *at == '<' ? ">\r\n" : *at == '"' ? "\"\r\n" : NULL;
-        size_t size = end ? strcspn(at + 1, end) + 2 : 0;
-        if (!end || at[size - 1] != *end) continue;
-        *spelling = oclw__bytes_of(at, size);
-        if (before - start >= 6 && !memcmp(before - 6, "__has_", 6)) return true;
-        while (before > start && strchr(" \t#", before[-1])) before--;
-        if (before == start || strchr("\r\n", before[-1])) return true;
-    }
-    return false;
-}
-
-static bool oclw__spells(oclw__bytes spelling, const char *name, bool angled) {
-    return (*spelling.data == '<') == angled && spelling.size == strlen(name) + 2 &&
-           !memcmp(spelling.data + 1, name, spelling.size - 2);
-}
-
-/* Notes where the text spells an include, for staging to point it at the file that was found. */
-static oclw_status oclw__job_add_include(oclw__job *job, const oclw__file *from, const char *name,
-                                         bool angled, const oclw__file *to) {
+/* Notes an include, for staging to point it at the file that was found. */
+static oclw_status oclw__job_add_include(oclw__job *job, const oclw__scan_include *written,
+                                         const oclw__file *to) {
+    oclw__file *from = (oclw__file *)written->from;
     oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
     if (!include || job->scratch.failed) return oclw__job_fail_memory(job);
-    oclw__bytes spelling = oclw__bytes_of(from->text.data, 0);
-    do {
-        if (oclw__next_spelling(from, spelling.data + spelling.size, &spelling)) continue;
-        job->live = true;
-        return OCLW_OK;
-    } while (!oclw__spells(spelling, name, angled));
-    include->next = job->includes;
-    include->from = from;
     include->to = to;
-    include->spelling = spelling;
-    job->includes = include;
+    include->start = written->start;
+    include->end = written->end;
+    *(from->includes ? &from->last_include->next : &from->includes) = include;
+    from->last_include = include;
     return OCLW_OK;
 }
 
@@ -10938,14 +11189,14 @@ typedef struct {
     oclw_status reported;
 } oclw__lookup_state;
 
-static oclw_status oclw__job_lookup(void *user, void *id, const char *name, bool angled,
+static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *include,
                                     oclw__scan_file *found) {
     oclw__lookup_state *state = (oclw__lookup_state *)user;
     oclw__job *job = state->job;
-    const oclw__file *from = id ? (const oclw__file *)id : &job->prelude;
+    const oclw__file *from = (const oclw__file *)include->from;
     oclw__file *file = NULL;
-    state->reported = oclw__job_find(job, from, name, angled, &file);
-    if (!state->reported) state->reported = oclw__job_add_include(job, from, name, angled, file);
+    state->reported = oclw__job_find(job, from, include->name, include->angled, &file);
+    if (!state->reported) state->reported = oclw__job_add_include(job, include, file);
     if (state->reported) return state->reported;
     if (!file) return OCLW_ERROR_NOT_FOUND;
     oclw__job_need(job, file);
@@ -10957,9 +11208,11 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw_runtime *rt = job->program->rt;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources, count, &flags, oclw__job_lookup, &state};
+    oclw__scan_desc desc = {sources, count, job->hidden_options, oclw__job_lookup, &state};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+    for (size_t i = 0; i < flags.count; i++)
+        if (!oclw__option_is_inert(&flags.items[i])) desc.hidden_input = true;
     if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
     oclw__options_free(&rt->heap, &flags);
     if (!status || state.reported) return status;
@@ -10981,12 +11234,12 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     for (size_t i = 0; i < count; i++)
         sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
     OCLW__TRY(oclw__job_scan(job, sources, count));
-    if (job->scan.opaque || job->meddled) job->live = true;
+    job->live = job->scan.opaque;
     return OCLW_OK;
 }
 
 static bool oclw__job_cacheable(const oclw__job *job) {
-    return !job->live && !job->meddled && !job->scan.uncacheable;
+    return !job->live && !job->hidden_options && !job->scan.uncacheable;
 }
 
 /* -- Staging: what the driver is given to compile ------------------------------------------------
@@ -11018,11 +11271,12 @@ typedef struct {
     oclw__litter *litter; /* newest first */
     oclw__alias *aliases;
     oclw__text source, flags;
+    const char *warnings; /* if a build had to be mended: the log of its first try */
 } oclw__stage;
 
 static oclw__stage oclw__stage_new(oclw__job *job) {
     oclw__text empty = oclw__text_new(job->scratch.heap);
-    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty};
+    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty, NULL};
     return stage;
 }
 
@@ -11084,16 +11338,9 @@ static int oclw__stage_make_folder(oclw__stage *stage) {
 
 /* NULL leaves the #include as it is. A missing file stays missing, so that a build that succeeds
  * has surely done without it. */
-static const char *oclw__stage_target(const oclw__job *job, const oclw__file *from,
-                                      oclw__bytes spelling) {
-    for (const oclw__include *include = job->includes; include; include = include->next) {
-        if (include->from != from || include->spelling.size != spelling.size ||
-            memcmp(include->spelling.data, spelling.data, spelling.size))
-            continue;
-        if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
-        return oclw__includable(include->to->place) ? include->to->place : NULL;
-    }
-    return NULL;
+static const char *oclw__stage_target(const oclw__job *job, const oclw__include *include) {
+    if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
+    return oclw__includable(include->to->place) ? include->to->place : NULL;
 }
 
 /* Intel's compiler knows no escapes here, so what would need one is replaced. */
@@ -11110,16 +11357,18 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
 /* Adds one line in front. A last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
     oclw__write_line_directive(out, file->shown);
-    const char *copied = file->text.data;
-    oclw__bytes spelling = oclw__bytes_of(copied, 0);
-    while (job->includes && oclw__next_spelling(file, spelling.data + spelling.size, &spelling)) {
-        const char *target = oclw__stage_target(job, file, spelling);
+    const char *text = file->text.data;
+    size_t copied = 0;
+    for (const oclw__include *include = file->includes; include; include = include->next) {
+        const char *target = oclw__stage_target(job, include);
         if (!target) continue;
-        oclw__text_add(out, copied, (size_t)(spelling.data - copied));
+        oclw__text_add(out, text + copied, include->start - copied);
+        /* A name may be spliced from several lines, and later ones keep their numbers. */
+        for (copied = include->start; copied < include->end; copied++)
+            if (text[copied] == '\n') oclw__text_print(out, "\\\n");
         oclw__text_print(out, "\"%s\"", target);
-        copied = spelling.data + spelling.size;
     }
-    oclw__text_add(out, copied, (size_t)(file->text.data + file->text.size - copied));
+    oclw__text_add(out, text + copied, file->text.size - copied);
     oclw__text_print(out, "\n\n");
 }
 
@@ -11193,7 +11442,7 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
         const char *path = job->snapshot->sources[i].path;
         if (path) oclw__stage_offer(stage, oclw__path_folder(&job->scratch, path));
     }
-    OCLW__EACH_FOLDER(folder, job->program->recipe) oclw__stage_offer(stage, folder);
+    OCLW__EACH_FOLDER (folder, job->program->recipe) oclw__stage_offer(stage, folder);
     oclw__stage_offer(stage, "");
 }
 
@@ -11350,8 +11599,16 @@ static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw
     return oclw__subject_fetch(&build, CL_PROGRAM_BUILD_LOG, arena, error);
 }
 
-/* In a shared context a program has a place for every device. PoCL fills the first, whichever
- * device was built for. */
+/* The log of a build that ended in `error`, if that is the compiler's refusal; else "". */
+static const char *oclw__failure_log(oclw__job *job, cl_program handle, cl_int error) {
+    if (error != CL_BUILD_PROGRAM_FAILURE) return "";
+    error = CL_SUCCESS;
+    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &error);
+    return log ? log : "";
+}
+
+/* The binary is terminated. In a shared context a program has a place for every device. PoCL fills
+ * the first, whichever device was built for. */
 static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__arena *arena,
                                   oclw__bytes *binary) {
     oclw__subject program = {handle, NULL, NULL, 0};
@@ -11395,26 +11652,28 @@ static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
 
 /* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
  * build still yields that text, so this builds it without. Otherwise the failure stands. */
-static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
-    cl_int error = CL_SUCCESS;
+static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_program *handle) {
+    oclw__job *job = stage->job;
     oclw__bytes ptx = OCLW__ZERO;
-    const char *log = oclw__driver_log(job->device, *handle, &job->scratch, &error);
-    if (!log || !strstr(log, "Parsing error near '}'") ||
-        oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
+    const char *log = oclw__failure_log(job, *handle, CL_BUILD_PROGRAM_FAILURE);
+    const char *complaint = strstr(log, "Parsing error near '}'");
+    if (!complaint || oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
         return CL_BUILD_PROGRAM_FAILURE;
 
-    const char *at = oclw__arena_copy(&job->scratch, ptx.data, ptx.size);
     oclw__text mended = oclw__text_new(job->scratch.heap);
-    if (at) oclw__drop_empty_info(at, &mended);
+    oclw__drop_empty_info(ptx.data, &mended);
+    oclw__bytes binary = oclw__bytes_of(mended.data, mended.size);
     cl_program built = NULL;
-    error = !at || mended.failed
-                ? CL_OUT_OF_HOST_MEMORY
-                : oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags,
-                                    &built);
+    cl_int error = mended.failed ? CL_OUT_OF_HOST_MEMORY
+                                 : oclw__driver_load(job->device, binary, flags, &built);
     oclw__text_free(&mended);
     oclw__driver_release(error ? &built : handle);
-    if (!error) *handle = built;
-    return error ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
+    if (error) return CL_BUILD_PROGRAM_FAILURE;
+    *handle = built;
+    /* The compiler has had its say before the assembler's line. */
+    while (complaint > log && complaint[-1] != '\n') complaint--;
+    stage->warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
+    return CL_SUCCESS;
 }
 
 /* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
@@ -11433,7 +11692,7 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
     *handle =
         oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
     if (!error) error = oclw__driver_build(job->device, *handle, flags);
-    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(job, flags, handle) : error;
+    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(stage, flags, handle) : error;
 }
 
 /* -- A program's kernels and their parameters, as the driver describes them ----------------------
@@ -11590,8 +11849,10 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
         }
     oclw__text_print(out,
                      "#define OCLW__IS __builtin_types_compatible_p\n"
-                     "#define OCLW__CODE(T) %sOCLW__IS(T, sampler_t) ? %d : %d\n",
-                     oclw__text_string(&tests), OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
+                     "#define OCLW__CODE(T) %sOCLW__IS(T, signed char) ? %d : "
+                     "OCLW__IS(T, sampler_t) ? %d : %d\n",
+                     oclw__text_string(&tests), OCLW_TYPE_CHAR * OCLW__TYPE_CODE + 1,
+                     OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
     if (tests.failed) out->failed = true;
     oclw__text_free(&tests);
 }
@@ -11618,9 +11879,9 @@ static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t n
     return error;
 }
 
-/* A type that the compiler cannot measure, such as an incomplete struct, must not spoil it for the
- * others. A failure without a word in the log is the driver's own. */
-static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+/* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
+static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
+                                bool *refused) {
     oclw__job *job = stage->job;
     oclw__text tail = oclw__text_new(job->scratch.heap);
     oclw__probe_write_start(&tail, job->device->info);
@@ -11631,13 +11892,33 @@ static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, siz
     oclw__text_free(&tail);
     for (size_t i = 0; i < count && !error; i++)
         error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
-    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
-    const char *log = oclw__driver_log(job->device, handle, &job->scratch, &unread);
+    *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
-    if (!log || !*log) return error;
-    if (count == 1) return 0;
-    error = oclw__probe_ask(stage, questions, count / 2);
-    return error ? error : oclw__probe_ask(stage, questions + count / 2, count - count / 2);
+    return *refused ? 0 : error;
+}
+
+/* Asks again by halves: a type that the compiler cannot measure, such as an incomplete struct, must
+ * not spoil it for the others. */
+static cl_int oclw__probe_split(oclw__stage *stage, oclw__question *questions, size_t count) {
+    const size_t bounds[] = {0, count / 2, count};
+    cl_int error = 0;
+    for (size_t i = 0; i < 2 && count > 1 && !error; i++) {
+        bool refused = false;
+        size_t half = bounds[i + 1] - bounds[i];
+        error = oclw__probe_build(stage, questions + bounds[i], half, &refused);
+        if (refused) error = oclw__probe_split(stage, questions + bounds[i], half);
+    }
+    return error;
+}
+
+/* A compiler that is not clang may refuse every question, even one about int. */
+static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+    bool refused = false;
+    cl_int error = oclw__probe_build(stage, questions, count, &refused);
+    if (!refused || count == 1) return error;
+    oclw__question control = {"int", {0, 0, 0}};
+    error = oclw__probe_build(stage, &control, 1, &refused);
+    return error || refused ? error : oclw__probe_split(stage, questions, count);
 }
 
 static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
@@ -11652,6 +11933,7 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
 typedef struct {
     oclw__question *items;
     size_t count;
+    oclw__table *by_type;
 } oclw__questions;
 
 /* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
@@ -11664,10 +11946,11 @@ static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
             const char *type = oclw__param_base(&job->scratch, param);
             if (oclw__type_assign_named(param, type) || !*type) continue;
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
-            size_t i = 0;
-            while (i < all->count && strcmp(all->items[i].type, type)) i++;
-            if (i == all->count) all->items[all->count++].type = type;
-            oclw__probe_apply(param, all->items[i].answer);
+            oclw__question *fresh = &all->items[all->count];
+            oclw__question *question =
+                (oclw__question *)oclw__table_add(&job->scratch, &all->by_type, type, fresh);
+            if (question == fresh) all->items[all->count++].type = type;
+            if (question) oclw__probe_apply(param, question->answer);
         }
 }
 
@@ -11676,7 +11959,7 @@ static cl_int oclw__probe_types(oclw__stage *stage) {
     const oclw__build *build = &job->outcome->build;
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0, NULL};
     if (!all.items) return CL_OUT_OF_HOST_MEMORY;
     oclw__probe_collect(job, &all);
     cl_int error = 0;
@@ -11720,7 +12003,7 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     if (error && error != CL_BUILD_PROGRAM_FAILURE)
         return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
                              job->program->name);
-    if (marked->kernel_count != build->kernel_count)
+    if (error || !marked->kernels || marked->kernel_count != build->kernel_count)
         return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
                           "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
                           "hangs on macros or on an #if; write it the same way in every branch%s",
@@ -11753,13 +12036,20 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
 /* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
  */
 
+/* Some drivers say so only in the log. */
+static bool oclw__flags_refused(cl_int error, const char *log) {
+    if (error == CL_INVALID_BUILD_OPTIONS) return true;
+    return log && (strstr(log, "create Clang invocation") || strstr(log, "unknown argument: '") ||
+                   strstr(log, "Error in processing command line"));
+}
+
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
     const char *advice = "mend what the compiler reports";
-    if (error == CL_INVALID_BUILD_OPTIONS || (log && strstr(log, "create Clang invocation")))
-        advice = oclw__arena_print(&job->scratch, "check the options `%s`",
-                                   job->program->recipe[OCLW__FLAGS].data);
+    const char *flags = job->program->recipe[OCLW__FLAGS].data;
+    if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
+        advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
     else if (job->scan.unresolved)
@@ -11773,13 +12063,17 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
 static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build;
-    cl_int unread = !build->handle;
-    const char *log = oclw__driver_log(job->device, build->handle, &job->scratch, &unread);
+    cl_int log_error = CL_SUCCESS;
+    const char *log = NULL;
+    if (build->handle)
+        log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
+    if (stage->warnings) log = stage->warnings;
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = job->program->recipe[OCLW__FLAGS].data;
     if (log && !build->log) return oclw__job_fail_memory(job);
-    if (build->handle && unread)
-        return OCLW__FAIL_CL(job->device, unread, "read the build log of %s", job->program->name);
+    if (log_error)
+        return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
+                             job->program->name);
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
 }
 
@@ -11814,13 +12108,6 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                                                             &job->outcome->build.handle));
 }
 
-static bool oclw__compile_missed_a_file(oclw__job *job, cl_int error) {
-    cl_int unread = error != CL_BUILD_PROGRAM_FAILURE;
-    const char *log =
-        oclw__driver_log(job->device, job->outcome->build.handle, &job->scratch, &unread);
-    return log && strstr(log, OCLW__NOWHERE);
-}
-
 /* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
 static oclw_status oclw__compile_source(oclw__stage *stage) {
     oclw__job *job = stage->job;
@@ -11828,7 +12115,8 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
     int trouble = oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
     cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
-    if (!job->live && (trouble || oclw__compile_missed_a_file(job, error))) {
+    bool missed_a_file = strstr(oclw__failure_log(job, *handle, error), OCLW__NOWHERE) != NULL;
+    if (!job->live && (trouble || missed_a_file)) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
         job->live = true;
@@ -11888,7 +12176,7 @@ static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry
 /* Fills the outcome's build, but for its handle. */
 static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
     oclw__reader in = OCLW__ZERO;
-    if (job->meddled || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
+    if (job->hidden_options || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
         return false;
     oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
     if (in.failed) return false;
@@ -12301,11 +12589,11 @@ static oclw_status oclw__program_take_header(oclw_program *program, const oclw_s
     OCLW__TRY(
         oclw__snapshot_take(program->rt, snapshot, file, header->path, oclw__source_text(header)));
     file->path = oclw__path_tidy(&snapshot->arena, file->path);
-    for (size_t i = 0; i < index && !snapshot->arena.failed; i++)
-        if (!strcmp(snapshot->headers[i].path, file->path))
-            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                              "cannot create %s: two of its headers are named %s; give it once",
-                              program->name, file->path);
+    void *named = oclw__table_add(&snapshot->arena, &snapshot->given, file->path, file);
+    if (named != file && !snapshot->arena.failed)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot create %s: two of its headers are named %s; give it once",
+                          program->name, file->path);
     return oclw__file_require_text(program->rt, file);
 }
 
@@ -12323,7 +12611,7 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
         OCLW__TRY(oclw__program_take_header(program, &desc->headers[i], i));
     if (snapshot->arena.failed) return oclw__fail_memory(program->rt, "a program's files");
 
-    oclw__text_print(&program->recipe[OCLW__FLAGS], "-cl-kernel-arg-info");
+    oclw__text_print(&program->recipe[OCLW__FLAGS], OCLW__OWN_FLAGS);
     for (size_t i = 0; i < desc->include_dir_count; i++)
         oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
     for (size_t i = 0; i < desc->define_count; i++)
@@ -12456,12 +12744,12 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 }
 
 /* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
- * CPU wants large ones, in few enough steps to spare compiles, and 16 of those a core for balance.
- */
+ * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. Waking
+ * one more of many cores takes a microsecond, which fewer than 256 items seldom repay. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu ? 8 : 64;
-    while (size > least && items / size < limits->units * (size > 256 ? 16 : 1))
-        size /= limits->cpu ? 8 : 2;
+    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu && limits->units > 4 ? 256 : 64;
+    while (size > least && items / size < limits->units * (size > 256 ? 4 : 1))
+        size = OCLW__MAX(size / (limits->cpu ? 8 : 2), least);
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 
@@ -12731,7 +13019,7 @@ static oclw_buffer *oclw__arg_memory(const oclw_arg *arg) {
 }
 
 /* What a launch does to an argument's memory. A const wrap is only ever read. */
-static oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
+static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
     bool constant =
         arg->access != OCLW_OVERWRITE && oclw__root_constant(oclw__arg_memory(arg)->root);
     if (param && param->write_only) return OCLW_READ_WRITE;
@@ -12824,7 +13112,7 @@ static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
 }
 
 static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
-    oclw__text_print(text, "%s", oclw__type_name(type));
+    oclw__text_print(text, "%s", oclw_type_name(type));
     if (lanes > 1) oclw__text_print(text, "%u", lanes);
 }
 
@@ -12912,7 +13200,7 @@ typedef struct {
 
 typedef struct {
     oclw__link link;
-    oclw__held *held;
+    oclw__held *held;   /* NULL once an attempt to replace it has failed */
     oclw_buffer *owned; /* from oclw_kernel_alloc */
     const char *name;   /* follows the struct */
 } oclw__binding;
@@ -12921,6 +13209,11 @@ static oclw__binding *oclw__binding_find(const oclw__list *bindings, const char 
     OCLW__EACH (oclw__binding, binding, *bindings)
         if (*binding->name == *name && !strcmp(binding->name, name)) return binding;
     return NULL;
+}
+
+static oclw__held *oclw__held_under(const oclw__list *bindings, const char *name) {
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    return binding ? binding->held : NULL;
 }
 
 static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
@@ -12952,8 +13245,7 @@ static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) 
 static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);
-    oclw__binding *binding = oclw__binding_find(bindings, name);
-    oclw__held *held = binding ? binding->held : NULL;
+    oclw__held *held = oclw__held_under(bindings, name);
     bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
                 oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
     if (done) held->arg = *arg;
@@ -12991,6 +13283,15 @@ static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, con
     return binding ? OCLW_OK : oclw__fail_memory(rt, "a named argument");
 }
 
+static void oclw__binding_unset(oclw_runtime *rt, oclw__list *bindings, const char *name) {
+    oclw__lock(&rt->lock);
+    oclw__binding *binding = oclw__binding_find(bindings, name);
+    oclw__held *held = binding ? binding->held : NULL;
+    if (binding) binding->held = NULL;
+    oclw__unlock(&rt->lock);
+    oclw__held_drop(rt, &held, 1);
+}
+
 static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     while (bindings->first) {
         oclw__binding *binding = (oclw__binding *)bindings->first;
@@ -12999,15 +13300,6 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
         if (binding->owned) (void)oclw__buffer_free(binding->owned);
         oclw__free(&rt->heap, binding);
     }
-}
-
-OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
-    OCLW__TRY(OCLW__ENTER(rt));
-    if (!name || arg.kind == OCLW__ARG_INVALID)
-        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
-                          name ? name : "", name ? "argument" : "name");
-    OCLW__TRY(oclw__arg_belongs(rt, &arg, __func__, name));
-    return oclw__binding_set(rt, &rt->bindings, name, &arg, false);
 }
 
 /* -- Kernels, and their instances on each device ------------------------------------------------
@@ -13019,6 +13311,14 @@ typedef struct {
     size_t global[3], local[3];
     oclw__freedom freedom;
 } oclw__plan;
+
+/* A range as it was asked for, and as it ran; see repeat.c. */
+typedef struct {
+    oclw_range global, local;
+    bool pad;
+    size_t items;
+    oclw__piece piece;
+} oclw__repeat;
 
 /* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
  * one layout in 32-bit and 64-bit processes. */
@@ -13042,7 +13342,8 @@ typedef struct oclw__instance {
 
     /* For the first ranges, as planning takes up to a microsecond. Once counted, one is fixed. */
     oclw__plan plans[16];
-    oclw__atomic plan_count;
+    oclw__repeat repeats[8];
+    oclw__atomic plan_count, repeat_count;
 
     oclw__atomic tuned; /* spares other launches the lock */
     oclw__winner winner;
@@ -13417,6 +13718,44 @@ static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, u
     return number;
 }
 
+/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
+ * would pass off the old bytes as the result. */
+static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
+                            const oclw_runtime *rt) {
+    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
+    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
+    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
+    oclw__spoil(buffer);
+    oclw__lock(&owner->lock);
+    bool known = rt || owner->status;
+    oclw__unlock(&owner->lock);
+    if (!known) oclw__report(owner, "%s", oclw_error_message());
+}
+
+/* After a failure to set a name, no launch may run on its value from before. That launch will not
+ * know what it was meant to write, so the mark is made here. */
+static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
+                                 const oclw_arg *arg) {
+    if (oclw__forked()) return;
+    if (rt && name) oclw__binding_unset(rt, bindings, name);
+    oclw__arg_spoil(arg, NULL, rt);
+}
+
+static oclw_status oclw__bind(oclw_runtime *rt, const char *name, const oclw_arg *arg) {
+    if (!name || arg->kind == OCLW__ARG_INVALID)
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT, "cannot bind \"%s\": the %s is not valid",
+                          name ? name : "", name ? "argument" : "name");
+    OCLW__TRY(oclw__arg_belongs(rt, arg, "oclw_bind", name));
+    return oclw__binding_set(rt, &rt->bindings, name, arg, false);
+}
+
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg) {
+    OCLW__TRY(OCLW__ENTER(rt));
+    oclw_status status = oclw__bind(rt, name, &arg);
+    if (status) oclw__setting_failed(rt, &rt->bindings, name, &arg);
+    return status;
+}
+
 static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
                                     bool owns) {
     oclw__instance *first = kernel->cells[0].instance;
@@ -13430,18 +13769,23 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
 }
 
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
-    OCLW__TRY(OCLW__ENTER(kernel));
-    return oclw__kernel_set(kernel, name, &arg, false);
+    oclw_status status = OCLW__ENTER(kernel);
+    if (!status) status = oclw__kernel_set(kernel, name, &arg, false);
+    if (status)
+        oclw__setting_failed(kernel ? kernel->program->rt : NULL, kernel ? &kernel->settings : NULL,
+                             name, &arg);
+    return status;
 }
 
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
-    oclw_buffer *buffer = OCLW__ENTER(kernel) ? NULL : oclw_buffer_alloc(kernel->program->rt, size);
-    if (!buffer) return NULL;
+    if (OCLW__ENTER(kernel)) return NULL;
+    oclw_buffer *buffer = oclw_buffer_alloc(kernel->program->rt, size);
     oclw_arg arg = oclw_arg_buffer(buffer);
-    buffer->owned = true;
+    if (buffer) buffer->owned = true;
     if (!oclw_buffer_label(buffer, name) && !oclw__kernel_set(kernel, name, &arg, true))
         return buffer;
-    (void)oclw__buffer_free(buffer);
+    oclw__setting_failed(kernel->program->rt, &kernel->settings, name, NULL);
+    if (buffer) (void)oclw__buffer_free(buffer);
     return NULL;
 }
 
@@ -13450,9 +13794,9 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
     oclw_runtime *rt = kernel->program->rt;
     oclw__lock(&rt->lock);
-    oclw__binding *binding = oclw__binding_find(&kernel->settings, name);
-    bool is_buffer = binding && binding->held->arg.kind == OCLW__ARG_BUFFER;
-    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&binding->held->arg) : NULL;
+    oclw__held *held = oclw__held_under(&kernel->settings, name);
+    bool is_buffer = held && held->arg.kind == OCLW__ARG_BUFFER;
+    oclw_buffer *buffer = is_buffer ? oclw__arg_memory(&held->arg) : NULL;
     oclw__unlock(&rt->lock);
     if (buffer && oclw__buffer_is_open(buffer)) return buffer;
     (void)OCLW__FAIL(
@@ -13469,6 +13813,7 @@ typedef struct {
     const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
     oclw__held *helds[OCLW__MAX_PARAMS];
     size_t held_count;
+    bool complete; /* none is missing, and none is left over */
 } oclw__arguments;
 
 /* Takes what there is, and must be followed by oclw__arguments_drop. */
@@ -13479,6 +13824,12 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
     all->held_count = 0;
+    all->complete =
+        !args.count || (args.items && args.count == info->param_count - instance->automatic_count);
+    if (all->complete && !looks_up) { /* the usual case */
+        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
+        return;
+    }
     if (looks_up) oclw__lock(&rt->lock);
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw_param_info *param = &info->params[i];
@@ -13487,12 +13838,13 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
             if (args.items && next < args.count) all->items[i] = &args.items[next++];
             continue;
         }
-        oclw__binding *binding =
-            oclw__binding_find(param->automatic ? &rt->bindings : &kernel->settings, param->name);
-        if (!binding) continue;
-        binding->held->holds++;
-        all->helds[all->held_count++] = binding->held;
-        all->items[i] = &binding->held->arg;
+        oclw__held *held =
+            oclw__held_under(param->automatic ? &rt->bindings : &kernel->settings, param->name);
+        all->complete = all->complete && held;
+        if (!held) continue;
+        held->holds++;
+        all->helds[all->held_count++] = held;
+        all->items[i] = &held->arg;
     }
     if (looks_up) oclw__unlock(&rt->lock);
 }
@@ -13503,6 +13855,7 @@ static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
 
 static oclw_status oclw__arguments_complete(const oclw__arguments *all,
                                             const oclw__instance *instance, oclw_args args) {
+    if (all->complete) return OCLW_OK;
     const oclw_kernel_info *info = all->kernel;
     oclw_runtime *rt = instance->device->rt;
     size_t wanted = info->param_count - instance->automatic_count;
@@ -13522,20 +13875,6 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
                 info->params[i].automatic ? "it is AUTOMATIC, so call oclw_bind"
                                           : "pass it, or call oclw_kernel_set");
     return OCLW_OK;
-}
-
-/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
- * would pass off the old bytes as the result. */
-static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
-                            const oclw_runtime *rt) {
-    oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
-    oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
-    if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
-    oclw__spoil(buffer);
-    oclw__lock(&owner->lock);
-    bool known = rt || owner->status;
-    oclw__unlock(&owner->lock);
-    if (!known) oclw__report(owner, "%s", oclw_error_message());
 }
 
 /* Marks what a launch that failed would have written, as far as that can be told. */
@@ -13734,6 +14073,9 @@ static oclw_status oclw__launch_plan(oclw__launch *launch) {
 /* -- Launching ----------------------------------------------------------------------------------
  */
 
+/* A launch of fewer work-items pays for no event, whatever it writes. */
+#define OCLW__HEAVY_ITEMS 65536
+
 /* Sets the arguments that differ from last time. The slots are locked. */
 static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
     for (cl_uint i = 0; i < slots->count; i++) {
@@ -13787,19 +14129,16 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *comm
     return OCLW_OK;
 }
 
-static void oclw__launch_need(oclw__launch *launch, oclw__operation *op, size_t index,
-                              const oclw_arg *arg) {
-    const oclw_param_info *param = &launch->instance->info.params[index];
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    oclw__claim claim = oclw__claim_of(buffer, oclw__arg_access(arg, param));
+static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
+                                             const oclw_param_info *param, const oclw_arg *arg) {
+    oclw__claim claim = oclw__claim_of((oclw_buffer *)arg->object, oclw__arg_access(arg, param));
     if (param->write_only) claim.reads = false;
     /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
     size_t declared = param->alignment                     ? param->alignment
                       : !strcmp(param->type_name, "void*") ? 1
                                                            : 128;
-    if (arg->kind == OCLW__ARG_BUFFER)
-        claim.alignment = OCLW__MAX(declared, launch->instance->alignment);
-    oclw__operation_need(op, buffer, claim, param->name, &launch->values[index].as.mem);
+    if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
+    return claim;
 }
 
 /* Checks every argument, and lists the memory that they need. */
@@ -13815,7 +14154,9 @@ static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation 
             oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
         OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
         if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
-            oclw__launch_need(launch, op, i, arg);
+            oclw__operation_need(op, oclw__arg_memory(arg),
+                                 oclw__launch_claim(launch->instance, &info->params[i], arg),
+                                 info->params[i].name, &value->as.mem);
         if (arg->kind == OCLW__ARG_SAMPLER)
             OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, device, &value->as.sampler));
         if (arg->kind == OCLW__ARG_LOCAL) local_memory += OCLW__MIN(arg->size, UINT32_MAX);
@@ -13838,7 +14179,7 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     oclw__operation op = OCLW__ZERO;
     op.needs = needs;
     op.claims = claims;
-    op.heavy = launch->items >= 65536;
+    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->instance->info.name;
     OCLW__TRY(oclw__launch_arguments(launch, &op, all));
@@ -13848,27 +14189,156 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* Fills in what does not depend on the arguments, and the queue. */
-static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
-                                      const oclw_launch_desc *desc, oclw_queue **queue) {
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    *queue = desc->queue;
+/* Fills in the instance, and the queue if there is none. */
+static oclw_status oclw__launch_place(oclw__launch *launch, oclw_kernel *kernel,
+                                      oclw_queue **queue) {
     OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
     launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
     return launch->instance ? OCLW_OK : oclw__failure();
 }
 
+/* Fills in all that does not depend on the arguments. */
+static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
+                                      const oclw_launch_desc *desc, oclw_queue **queue) {
+    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
+    *queue = desc->queue;
+    return oclw__launch_place(launch, kernel, queue);
+}
+
+/* -- The short way for a launch like an earlier one ----------------------------------------------
+ *
+ * A driver takes three to four microseconds for a launch, and deciding everything anew would add a
+ * sixth. In a loop there is nothing to decide: the range has been seen, the arguments are numbers
+ * and whole buffers, and those are on the queue already. This takes such a launch, and leaves any
+ * other untouched, as it does one that the driver refuses. */
+
+static bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
+    return a->dims == b->dims && a->size[0] == b->size[0] && a->size[1] == b->size[1] &&
+           a->size[2] == b->size[2];
+}
+
+static bool oclw__may_repeat(const oclw_launch_desc *desc, oclw__instance *instance) {
+    static const oclw_range none = OCLW__ZERO;
+    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none) &&
+           !oclw__atomic_get(&instance->tuned);
+}
+
+static const oclw__repeat *oclw__repeat_find(oclw__instance *instance,
+                                             const oclw_launch_desc *desc) {
+    const oclw__repeat *end = instance->repeats + oclw__atomic_get(&instance->repeat_count);
+    for (const oclw__repeat *repeat = instance->repeats; repeat < end; repeat++)
+        if (oclw__range_equal(&repeat->global, &desc->global) &&
+            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad)
+            return repeat;
+    return NULL;
+}
+
+/* Remembers the range of a launch that has run in one piece. */
+static void oclw__repeat_note(const oclw__launch *launch, const oclw_launch_desc *desc) {
+    oclw__instance *instance = launch->instance;
+    long count = oclw__atomic_get(&instance->repeat_count);
+    if (count == (long)OCLW__COUNT(instance->repeats) || !launch->items ||
+        !oclw__may_repeat(desc, instance) || oclw__repeat_find(instance, desc) ||
+        !oclw__divides(launch->whole.local, launch->whole.global))
+        return;
+    oclw__repeat repeat = {desc->global, desc->local, desc->pad, launch->items, launch->whole};
+    oclw__lock(&instance->slots.lock);
+    if (count == oclw__atomic_get(&instance->repeat_count)) {
+        instance->repeats[count] = repeat;
+        oclw__atomic_add(&instance->repeat_count, 1);
+    }
+    oclw__unlock(&instance->slots.lock);
+}
+
+/* Claims a buffer, and leaves its root locked if it could lock it. Trying keeps to any order. */
+static bool oclw__repeat_buffer(oclw__launch *launch, oclw__operation *op, size_t index,
+                                const oclw_arg *arg) {
+    const oclw_param_info *param = &launch->instance->info.params[index];
+    oclw_buffer *buffer = (oclw_buffer *)arg->object;
+    oclw_device *device = op->command.queue->device;
+    if (param->kind != OCLW_PARAM_GLOBAL || !buffer || buffer->is_slice ||
+        buffer->root->rt != device->rt || oclw__fit_pointer(arg, param, device->info) ||
+        !oclw__try_lock(&buffer->root->lock))
+        return false;
+    oclw__claim *claim = &op->claims[op->claim_count++];
+    *claim = oclw__launch_claim(launch->instance, param, arg);
+    oclw__block *block = oclw__acquire_at_once(claim, op->command.queue);
+    if (block) launch->values[index].as.mem = block->mem;
+    return block != NULL;
+}
+
+static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
+                                   const oclw__arguments *all) {
+    const oclw_kernel_info *info = all->kernel;
+    for (size_t i = 0; i < info->param_count; i++) {
+        const oclw_arg *arg = all->items[i];
+        oclw__value *value = &launch->values[i];
+        value->bytes = &value->as;
+        value->as.scalar.u64 = 0;
+        value->is_mem = arg->kind == OCLW__ARG_BUFFER;
+        value->size = value->is_mem ? sizeof(cl_mem) : arg->size;
+        if (value->is_mem
+                ? !oclw__repeat_buffer(launch, op, i, arg)
+                : arg->kind != OCLW__ARG_NUMBER || info->params[i].kind != OCLW_PARAM_VALUE ||
+                      oclw__fit_number(arg, &info->params[i], value))
+            return false;
+    }
+    return true;
+}
+
+/* Returns whether it has launched, and then sets *status. */
+static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
+                               const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
+    oclw_runtime *rt = queue->device->rt;
+    if (rt->check || rt->trace || oclw__gated(queue->device) ||
+        !oclw__may_repeat(desc, launch->instance))
+        return false;
+    const oclw__repeat *repeat = oclw__repeat_find(launch->instance, desc);
+    if (!repeat) return false;
+    launch->dims = desc->global.dims;
+    launch->piece = repeat->piece;
+
+    oclw__claim claims[OCLW__MAX_PARAMS];
+    oclw__operation op = OCLW__ZERO;
+    op.command.queue = queue;
+    op.claims = claims;
+    op.heavy = repeat->items >= OCLW__HEAVY_ITEMS;
+    bool launched = oclw__repeat_arguments(launch, &op, all);
+    if (launched) oclw__operation_count_results(&op);
+    if (launched) launched = !oclw__command_submit(&op.command, oclw__enqueue_piece, launch);
+    if (launched) oclw__operation_commit(&op);
+    for (size_t i = 0; i < op.claim_count; i++) oclw__unlock(&claims[i].root->lock);
+    if (launched) *status = oclw__command_end(&op.command, OCLW_OK, NULL);
+    return launched;
+}
+
+/* -- oclw_launch --------------------------------------------------------------------------------
+ */
+
+static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
+                                     const oclw_launch_desc *desc, oclw_args args,
+                                     const oclw__arguments *all, oclw_queue *queue) {
+    oclw_command_desc command = {queue, desc->wait, desc->wait_count, desc->event};
+    const oclw__instance *base = launch->instance;
+    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
+    OCLW__TRY(oclw__arguments_complete(all, base, args));
+    if (launch->items && !oclw__launch_use_winner(launch, all))
+        OCLW__TRY(oclw__launch_plan(launch));
+    OCLW__TRY(oclw__launch_run(launch, all, &command));
+    if (launch->instance == base) oclw__repeat_note(launch, desc);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
                                        oclw_args args) {
     oclw__launch launch;
-    oclw_command_desc command = {NULL, desc->wait, desc->wait_count, desc->event};
-    OCLW__TRY(oclw__launch_begin(&launch, kernel, desc, &command.queue));
     oclw__arguments all;
+    oclw_queue *queue = desc->queue;
+    OCLW__TRY(oclw__launch_place(&launch, kernel, &queue));
     oclw__arguments_gather(&all, kernel, launch.instance, args);
-    oclw_status status = oclw__arguments_complete(&all, launch.instance, args);
-    if (!status && launch.items && !oclw__launch_use_winner(&launch, &all))
-        status = oclw__launch_plan(&launch);
-    if (!status) status = oclw__launch_run(&launch, &all, &command);
+    oclw_status status = OCLW_OK;
+    if (!all.complete || !oclw__launch_again(&launch, desc, &all, queue, &status))
+        status = oclw__launch_anew(&launch, kernel, desc, args, &all, queue);
     oclw__arguments_drop(&all, kernel->program->rt);
     return status;
 }
@@ -13980,7 +14450,7 @@ static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
 static void oclw__bench_close(oclw__bench *bench) {
     for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
         const oclw__double *stand_in = &bench->doubles[i];
-        if (stand_in->twin && stand_in->twin->views) (void)oclw__buffer_free(stand_in->twin);
+        if (stand_in->twin && stand_in->twin->is_slice) (void)oclw__buffer_free(stand_in->twin);
         if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
         oclw__free(&bench->rt->heap, stand_in->expected);
     }
@@ -14451,8 +14921,8 @@ static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
 
 static bool oclw__split_alike(const oclw_arg *a, const oclw_arg *b) {
     const oclw_buffer *x = oclw__arg_memory(a), *y = oclw__arg_memory(b);
-    return a->split && b->split && a->size == b->size && a->halo == b->halo && x->root == y->root &&
-           x->offset == y->offset && x->size == y->size;
+    return a->split && b->split && a->size == b->size && a->halo == b->halo &&
+           oclw__same_bytes(x, y);
 }
 
 /* Finds whether an argument lies in a buffer that another writes. One part must not read what

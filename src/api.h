@@ -77,13 +77,13 @@ typedef struct oclw_kernel oclw_kernel;
     X(OCLW_ERROR_FORKED, "OpenCL does not survive fork")
 
 #define OCLW__ENUMERATOR(name, text) name,
-typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) OCLW__STATUS_COUNT } oclw_status;
+typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
 
 /* This thread's last failure, with any build log whole: OCLW_OK and "" if there was none. The text
  * lasts until the thread's next failure. */
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
-/* Forgets the runtime's failure, this thread's, and the marks on buffers. */
+/* Forgets this thread's failure and, unless rt is NULL, the runtime's and the marks on buffers. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */
@@ -259,7 +259,8 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt);
 /* == Queues and events ===========================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
- * whichever queues and devices. Between devices that share no context, the call waits. */
+ * whichever queues and devices. Between devices that share no context, the call waits. Once work on
+ * a queue has failed, waiting for the queue or its events fails until oclw_clear_error. */
 
 typedef struct {
     bool profiling;    /* its events have times */
@@ -355,6 +356,7 @@ OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
+/* This one blocks too if the newest bytes are not on the queue's device: only its range moves. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -492,7 +494,7 @@ typedef struct {
     const oclw_define *defines;
     size_t define_count;
     const char *options; /* for the compiler; quotes keep spaces */
-    bool background;     /* return at once; the first use waits, and reports any failure */
+    bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
 } oclw_program_desc;
 
@@ -502,8 +504,9 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 /* OpenCL C, or anything that oclw_program_from_binary takes. */
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
-/* What oclw_program_export wrote, or SPIR-V. Where the driver gives no parameter info for SPIR-V,
- * only the number of arguments is checked, and numbers must be passed with oclw_bytes. */
+/* What oclw_program_export wrote, for which options are ignored, or SPIR-V. Where the driver gives
+ * no parameter info for SPIR-V, only the number of arguments is checked, and numbers must be passed
+ * with oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
@@ -611,7 +614,8 @@ OCLW_API oclw_arg oclw_arg_image(oclw_image *image);
 OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
 
-/* Sets an argument by name, for every later launch that passes none. Values are copied. */
+/* Sets an argument by name, for every later launch that passes none. Values are copied, and oclw_in
+ * and oclw_out hold for each launch. If it fails, the name is left unset. */
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
 /* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
@@ -620,7 +624,7 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
 
 /* A parameter written as `global AUTOMATIC(float *, depth)` or `AUTOMATIC(int, frame)` takes what
  * was last bound to its name, in every kernel of the runtime; launches pass only the others. oclw
- * defines the macro unless the source does. */
+ * defines the macro unless the source does. Otherwise it is as oclw_kernel_set. */
 OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);
 
 /* == Launches ====================================================================================
@@ -666,8 +670,11 @@ typedef struct {
     size_t tried, rejected; /* both 0 if the winner came from the cache */
 } oclw_tune_result;
 
-/* Times local sizes and variants on these arguments, and leaves every buffer as it was. Launches on
- * that device then use the winner, in later runs too. result may be NULL. */
+/* Times local sizes and variants on these arguments, and leaves every buffer as it was. On that
+ * device, in later runs too, the winner then serves launches with the same ranges and oclw_local
+ * sizes; a local size alone also serves other ranges of a kernel that may be cut. A variant may
+ * have its own reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on
+ * failure. */
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
@@ -737,6 +744,7 @@ OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device);
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
+/* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
 /* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
  */
@@ -745,7 +753,8 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 
 /* Lends a cl_mem that is up to date for what you enqueue next on this queue (NULL: the default). It
  * may be longer than the buffer. Other commands on the buffer fail until the release, which takes
- * your last command's event, or NULL for all that is on the queue. Loans on one queue nest. */
+ * your last command's event, or NULL for all that is on the queue. The event stays yours to
+ * release. Loans on one queue nest. */
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access);
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
 OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);

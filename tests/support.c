@@ -131,9 +131,11 @@ void crash_launch(size_t nth, bool briefly) {
 /* -- Assertions ---------------------------------------------------------------------------------
  */
 
+#define UNEXPLAINED ((oclw_status)(OCLW_ERROR_FORKED + 1)) /* NULL, with no failure */
+
 oclw_status status_of(const void *handle) {
     if (handle) return OCLW_OK;
-    return oclw_error_status() ? oclw_error_status() : OCLW__STATUS_COUNT; /* NULL, unexplained */
+    return oclw_error_status() ? oclw_error_status() : UNEXPLAINED;
 }
 
 static void check_status(oclw_status status, oclw_status expected, const char *file, int line) {

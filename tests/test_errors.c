@@ -7,7 +7,7 @@
 
 static void every_status_has_its_own_name_and_text(void **state) {
     (void)state;
-    for (oclw_status a = OCLW_OK; a < OCLW__STATUS_COUNT; a++) {
+    for (oclw_status a = OCLW_OK; a <= OCLW_ERROR_FORKED; a++) {
         assert_contains(oclw_status_name(a), a ? "OCLW_ERROR_" : "OCLW_OK");
         for (oclw_status b = OCLW_OK; b < a; b++)
             assert_string_not_equal(oclw_status_text(a), oclw_status_text(b));
