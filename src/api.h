@@ -234,7 +234,8 @@ typedef struct {
     uint64_t pool_limit;
 
     /* As OCLW_CHECK=1: finds on any device what would fail on a discrete GPU. Every device keeps
-     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. Slow. */
+     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. It is
+     * slow, and leaves accesses out of bounds to Oclgrind. */
     bool check;
     bool profile;      /* gather the figures of oclw_profile_query; OCLW_PROFILE=1 prints them */
     const char *trace; /* write a Chrome trace to this file; default: OCLW_TRACE */
@@ -248,7 +249,7 @@ typedef struct {
 } oclw_desc;
 
 OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc);
-/* Waits for all work, and moves no data. */
+/* Waits for all work, and moves no data: to read an array, call oclw_buffer_host or oclw_finish. */
 OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
 /* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
  * a loop should call oclw_buffer_host on what it needs instead. */
@@ -577,7 +578,9 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written.
+ * buffer is read if the parameter is const or constant, and otherwise read and written. If the size
+ * of an oclw_local depends on the group's, give a local size too: oclw may pick the device's
+ * largest.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -691,9 +694,9 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
  *
  * A plain launch takes the same arguments, as one part that covers the range. */
 
-/* Splits a buffer argument into `step` bytes for each index of the last dimension. A read-only one
- * may have a halo: up to that many more steps on each side, as far as the buffer has them. The
- * part's own first step is then at index min(offset, halo). */
+/* Splits OCLW_ARG(b), oclw_in(b) or oclw_out(b) into `step` bytes for each index of the last
+ * dimension. A read-only one may have a halo: up to that many more steps on each side, as far as
+ * the buffer has them. The part's own first step is then at index min(offset, halo). */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
 /* Numbers: where the part starts in the last dimension, and its length there. */
 OCLW_API oclw_arg oclw_part_offset(void);

@@ -85,7 +85,7 @@ OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
 
 /* It also takes gcc's bit-fields, which match no type in a _Generic. Unlike an integer parameter,
  * it makes a host pointer an error and not a warning. */
-OCLW__INLINE oclw_arg oclw__arg_other(long double value) {
+OCLW__INLINE oclw_arg oclw__takes_no_pointer_or_struct(long double value) {
     double real = (double)value;
     uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
     int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
@@ -109,7 +109,7 @@ extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
-OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__arg_other(value); }
+OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__takes_no_pointer_or_struct(value); }
 OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
@@ -145,7 +145,7 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define OCLW_ARG(value) \
     _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
              oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
-             oclw_sampler *: oclw_arg_sampler, default: oclw__arg_other)(value)
+             oclw_sampler *: oclw_arg_sampler, default: oclw__takes_no_pointer_or_struct)(value)
 
 /* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
 #define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
