@@ -38,9 +38,14 @@ static oclw_status oclw__trace_open(oclw_runtime *rt, const oclw_desc *desc) {
     char *variable = named ? NULL : oclw__env(&rt->heap, "OCLW_TRACE", &failed);
     if (failed) return oclw__fail_memory(rt, "the name of the trace");
     const char *path = named ? desc->trace : variable;
+    bool shown = path || print;
     oclw_status status = OCLW_OK;
-    if (path || print || desc->profile) status = oclw__trace_create(rt, path, print);
+    if (shown || desc->profile) status = oclw__trace_create(rt, path, print);
     oclw__free(&rt->heap, variable);
+    for (size_t i = 0; shown && !status && i < rt->device_count; i++)
+        if (!rt->devices[i].info->timer_resolution_ns)
+            oclw__warn(rt, "%s has no clock, so the times of its commands mean nothing",
+                       rt->devices[i].info->name);
     return status;
 }
 
