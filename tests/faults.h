@@ -71,7 +71,7 @@ static inline void judge_read(oclw_buffer *buffer, uint32_t first, int line) {
 
 static inline void judge_answer(bool holds, int line) {
     if (!holds)
-        judge(oclw_error_status() ? oclw_error_status() : OCLW__STATUS_COUNT, NULL, 0, 0, line);
+        judge(oclw_error_status() ? oclw_error_status() : OCLW_ERROR_INVALID, NULL, 0, 0, line);
 }
 
 /* Returns whether a raw OpenCL call worked. */

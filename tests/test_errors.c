@@ -13,7 +13,7 @@ static void every_status_has_its_own_name_and_text(void **state) {
             assert_string_not_equal(oclw_status_text(a), oclw_status_text(b));
     }
     assert_string_equal(oclw_status_name(OCLW_ERROR_BUILD), "OCLW_ERROR_BUILD");
-    assert_string_equal(oclw_status_name(OCLW__STATUS_COUNT), "unknown");
+    assert_string_equal(oclw_status_name((oclw_status)(OCLW_ERROR_FORKED + 1)), "unknown");
     assert_string_equal(oclw_status_text((oclw_status)-1), "unknown");
     assert_string_equal(oclw_type_name(OCLW_TYPE_DOUBLE), "double");
     assert_string_equal(oclw_type_name((oclw_type)-1), "unknown");
