@@ -27,10 +27,10 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
         oclw__span_remove(&rt->host_memory, &host->span);
         oclw__host_destroy(rt, host);
     }
-    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
-        oclw__pool_update(device, NULL, 0);
+    /* In a shared context, a block's last users may be on the queues of any device. */
+    for (size_t i = 0; i < rt->device_count; i++) oclw__pool_update(&rt->devices[i], NULL, 0);
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
         while (device->queues.first) oclw__queue_destroy((oclw_queue *)device->queues.first);
-    }
 }
 
 /* Returns the runtime's first failure. */
