@@ -138,6 +138,24 @@ static void slices(void) {
     expect(oclw_buffer_free(high), y + WORDS, base + WORDS + 2);
 }
 
+/* On NVIDIA the first slice gets a sub-buffer, and the others are copied for each launch. */
+static void overlapping_slices(void) {
+    oclw_buffer *whole = oclw_buffer_alloc(rt, 4 * BYTES);
+    oclw_buffer *wide = oclw_buffer_slice(whole, 0, 2 * BYTES);
+    oclw_buffer *low = oclw_buffer_slice(whole, 0, BYTES);
+    oclw_buffer *high = oclw_buffer_slice(whole, BYTES, BYTES);
+    oclw_buffer *x = oclw_buffer_wrap_const(rt, array(0, base), BYTES);
+    oclw_event *ran = NULL;
+    GO("sum", ON(NULL), wide, x, 1);
+    GO("sum", ON(NULL), low, low, 2);
+    GO("sum", ON(NULL, .event = &ran), oclw_out(high), low, 3);
+    expect_in(high, base + 6);
+    expect_in(wide, base + 3);
+    oclw_event_free(ran);
+    oclw_buffer *all[] = {x, high, low, wide, whole};
+    for (size_t i = 0; i < COUNT(all); i++) oclw_buffer_free(all[i]);
+}
+
 static void shared_virtual_memory(void) {
     oclw_buffer *svm = oclw_buffer_alloc_svm(first_device(), size);
     uint32_t *words = oclw_buffer_host(svm, OCLW_OVERWRITE);
@@ -492,6 +510,7 @@ SWEEPS(an_upload_beside_other_work, sweep, kernels, .disguise = pretend_discrete
 SWEEPS(transfers, sweep_every_kind_of_device, NULL)
 SWEEPS(staging_in_host_memory, sweep_every_kind_of_device, NULL)
 SWEEPS(slices, sweep_every_kind_of_device, kernels)
+SWEEPS(overlapping_slices, sweep, kernels, .disguise = pretend_nvidia)
 SWEEPS(events_out_of_order, sweep_every_kind_of_device, kernels)
 SWEEPS(queues_behind_a_user_event, sweep_every_kind_of_device, kernels)
 SWEEPS(a_loan_to_a_raw_launch, sweep_every_kind_of_device, kernels)
@@ -583,6 +602,7 @@ int main(void) {
         TEST(faults_in_an_upload_beside_other_work),
         TEST(faults_in_staging_in_host_memory),
         TEST(faults_in_slices),
+        TEST(faults_in_overlapping_slices),
         TEST(faults_in_shared_virtual_memory),
         TEST(faults_in_images),
         TEST(faults_in_a_look_at_the_devices),

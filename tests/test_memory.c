@@ -342,6 +342,18 @@ static void devices_in_one_context_copy_directly(void **state) {
     assert_holds(b, 2);
 }
 
+/* Releasing its sub-buffer waits for that reader. A sanitizer sees it if the queue is gone. */
+static void a_block_that_another_device_has_read_is_released_before_any_queue(void **state) {
+    (void)state;
+    oclw_queue *second = second_queue_in_one_context();
+    need_slices_for_kernels();
+    oclw_buffer *b = on_device(2 * BYTES, 0);
+    assert_ok(RUN_ON(second, "inc", oclw_buffer_slice(b, 0, BYTES)));
+    assert_ok(RUN("inc", b));
+    assert_holds(b, 2);
+    assert_ok(close_runtime());
+}
+
 static void a_hand_over_in_one_context_does_not_wait_for_a_user_event(void **state) {
     (void)state;
     oclw_queue *second = second_queue_in_one_context();
@@ -986,9 +998,51 @@ static void nvidia_gets_no_sub_buffers_that_overlap(void **state) {
     assert_int_equal(fixture.strict->calls("clCreateSubBuffer"), 2);
 }
 
+static void a_copied_slice_never_undoes_what_another_argument_wrote(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    need_slices_for_kernels();
+    oclw_buffer *whole = on_device(4 * BYTES, 0), *wide = oclw_buffer_slice(whole, 0, 2 * BYTES);
+    oclw_buffer *high = oclw_buffer_slice(whole, BYTES, BYTES);
+    assert_ok(RUN("copy_mutable", high, oclw_in(wide)));
+    assert_holds(high, 0);
+    assert_fails(RUN("copy_mutable", high, wide), OCLW_ERROR_OVERLAP, "oclw_in");
+}
+
+static void a_copied_slice_is_taken_after_the_events_that_its_launch_waits_for(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    need_slices_for_kernels();
+    if (on_driver("Oclgrind")) skip_because("Oclgrind's flush would block on a raw user event");
+    cl_context context = oclw_device_cl_context(first_device());
+    cl_command_queue theirs = oclw_queue_cl(oclw_queue_create(first_device(), NULL));
+    cl_mem mem = clCreateBuffer(context, 0, 4 * BYTES, NULL, NULL);
+    oclw_buffer *whole = oclw_buffer_adopt(rt, mem);
+    oclw_buffer *narrow = oclw_buffer_slice(whole, 0, BYTES);
+    assert_ok(RUN("set", oclw_buffer_slice(whole, 0, 2 * BYTES), 0));
+    assert_ok(oclw_finish(rt));
+
+    cl_event gate = clCreateUserEvent(context, NULL), written = NULL;
+    assert_int_equal(clEnqueueWriteBuffer(theirs, mem, CL_FALSE, 0, BYTES, counting(BYTES, 100), 1,
+                                          &gate, &written),
+                     CL_SUCCESS);
+    assert_int_equal(clFlush(theirs), CL_SUCCESS);
+    oclw_event *event = oclw_event_adopt(rt, written);
+    assert_ok(RUN_AFTER(event, NULL, "inc", narrow));
+    assert_int_equal(clSetUserEventStatus(gate, CL_COMPLETE), CL_SUCCESS);
+    assert_holds(narrow, 101);
+    clReleaseEvent(gate);
+    clReleaseEvent(written);
+    clReleaseMemObject(mem);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(nvidia_gets_no_sub_buffers_that_overlap),
+        TEST(a_copied_slice_never_undoes_what_another_argument_wrote),
+        TEST(a_copied_slice_is_taken_after_the_events_that_its_launch_waits_for),
         TEST(an_array_is_the_hosts_until_a_command_uses_it),
         TEST(free_finish_and_close_hand_the_array_back),
         TEST(the_hosts_access_decides_what_moves),
@@ -1010,6 +1064,7 @@ int main(void) {
         TEST(a_writer_takes_the_wrap_over),
         TEST(a_reader_gets_a_copy_until_the_next_write),
         TEST(devices_in_one_context_copy_directly),
+        TEST(a_block_that_another_device_has_read_is_released_before_any_queue),
         TEST(a_hand_over_in_one_context_does_not_wait_for_a_user_event),
         TEST(queues_are_ordered_by_the_buffers_they_share),
         TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),

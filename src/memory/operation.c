@@ -80,8 +80,27 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                       op->command.record.name, device->info->name, alignment);
 }
 
-static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+/* Whether the command writes exactly these bytes, through one need or another. */
+static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
+    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++)
+        if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    return false;
+}
+
+/* A written proxy goes back whole, over whatever the kernel has put there by another way. */
+static oclw_status oclw__need_may_proxy(const oclw__operation *op, const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
+    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
+        if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+            !oclw__same_bytes(other->buffer, need->buffer))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot use overlapping parts of " OCLW__ROOT
+                              " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                              "oclw_in on one that is only read, or pass one buffer and an index",
+                              OCLW__ROOT_ARGS(root), other->param, need->param,
+                              op->command.record.name, op->command.queue->device->info->name);
+    return OCLW_OK;
 }
 
 static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
@@ -99,6 +118,7 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
     if (!op->lends && !oclw__view_allowed(block, region, root->slice_count)) {
+        OCLW__TRY(oclw__need_may_proxy(op, need));
         OCLW__TRY(oclw__proxy_begin(buffer, &op->command, &need->proxy));
         *need->mem = need->proxy->mem;
         return OCLW_OK;
@@ -109,28 +129,21 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
 }
 
 static oclw_status oclw__operation_end_proxies(oclw__operation *op, oclw_status status) {
-    const oclw__need *end = op->needs + op->need_count;
-    for (const oclw__need *need = op->needs; need < end; need++) {
-        bool written = false;
-        for (const oclw__need *twin = need; need->proxy && twin < end; twin++)
-            written =
-                written || (twin->claim.writes && oclw__same_bytes(twin->buffer, need->buffer));
-        if (need->proxy)
-            status = oclw__first(status, oclw__proxy_end(need->buffer, need->proxy,
-                                                         written && !status, &op->command));
+    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++) {
+        if (!need->proxy) continue;
+        bool written = !status && oclw__operation_writes(op, need->buffer);
+        status =
+            oclw__first(status, oclw__proxy_end(need->buffer, need->proxy, written, &op->command));
     }
     return status;
 }
 
-/* Whether another need of the same bytes reads them or, with `writes`, writes them. */
+/* Whether any need that shares bytes with this one reads or, with `writes`, writes. */
 static bool oclw__need_shared(const oclw__operation *op, const oclw__need *need, bool writes) {
-    const oclw_buffer *a = need->buffer;
-    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++) {
-        const oclw_buffer *b = other->buffer;
-        if (a->root == b->root && a->offset < b->offset + b->size &&
-            b->offset < a->offset + a->size && (writes ? other->claim.writes : other->claim.reads))
+    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
+        if (oclw__share_bytes(need->buffer, other->buffer) &&
+            (writes ? other->claim.writes : other->claim.reads))
             return true;
-    }
     return false;
 }
 

@@ -29,7 +29,9 @@ static oclw_status oclw__proxy_begin(oclw_buffer *slice, oclw__command *user, oc
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    oclw_status status = oclw__block_order(root, block, &command, false);
+    /* The caller's events may stand for raw commands that write an adopted object. */
+    oclw_status status = oclw__command_after_same(&command, user);
+    if (!status) status = oclw__block_order(root, block, &command, false);
     if (!status) status = oclw__users_order(&(*proxy)->users, &command, true);
     if (!status) status = oclw__proxy_copy(slice, *proxy, false, &command);
     oclw__block_use(root, block, command.use, false);

@@ -119,6 +119,14 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
     return &root->whole;
 }
 
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
+}
+
 static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
     oclw__lock(&buffer->root->lock);
     bool open = buffer->opens != 0;

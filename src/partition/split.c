@@ -47,8 +47,7 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
         const oclw_buffer *b = oclw__memory_at(job, i);
         if (!b || !b->size || b->root != a->root || oclw__access_at(job, i) == OCLW_READ) continue;
         *written = true;
-        if (a->offset < b->offset + b->size && b->offset < a->offset + a->size &&
-            !oclw__split_alike(job->all.items[index], job->all.items[i]))
+        if (oclw__share_bytes(a, b) && !oclw__split_alike(job->all.items[index], job->all.items[i]))
             return OCLW__REFUSE(job, index, OCLW_ERROR_OVERLAP,
                                 "overlaps that for \"%s\", which is written; split both alike, "
                                 "with no halo, or pass a copy",

@@ -122,6 +122,14 @@ static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
+/* Orders the command after all that another on its queue has been told to wait for so far. */
+static oclw_status oclw__command_after_same(oclw__command *command, const oclw__command *other) {
+    cl_int error = CL_SUCCESS;
+    for (cl_uint i = 0; i < other->wait_count && !error; i++)
+        error = oclw__command_after_handle(command, other->waits[i]);
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
 /* Whether a device need not or cannot wait for an event that is no user event of oclw's. One that
  * has ended may have failed, and drivers differ in what they make of that in a wait list. */
 static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
