@@ -609,9 +609,28 @@ static void a_write_sees_what_a_read_has_fetched(void **state) {
     assert_ok(oclw_event_signal(gate));
 }
 
+static void a_write_sees_what_a_read_on_another_device_has_fetched(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_runtime(&(oclw_desc){.shared_context = true});
+    oclw_queue *other = second_queue();
+    uint32_t value = 42, relayed = 0, *between = test_alloc(sizeof value);
+    oclw_buffer *x = oclw_buffer_from_copy(rt, &value, sizeof value);
+    oclw_buffer *y = oclw_buffer_alloc(rt, sizeof value);
+    oclw_event *read = NULL;
+    oclw_command_desc first = {.event = &read}, second = {other, &read, 1, NULL};
+    assert_ok(oclw_buffer_read_async(x, 0, sizeof value, between, &first));
+    uint64_t waits = fixture.strict->calls("clWaitForEvents");
+    assert_ok(oclw_buffer_write_async(y, 0, sizeof value, between, &second));
+    assert_true(fixture.strict->calls("clWaitForEvents") > waits);
+    assert_ok(oclw_buffer_read(y, 0, sizeof value, &relayed));
+    assert_int_equal(relayed, value);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_write_sees_what_a_read_has_fetched),
+        TEST(a_write_sees_what_a_read_on_another_device_has_fetched),
         TEST(a_ranged_read_moves_only_its_range),
         TEST(a_ranged_write_moves_only_its_range),
         TEST(bytes_that_the_host_has_are_used_there),

@@ -48,21 +48,32 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for the earlier reads into this memory. Behind a user event that could be for ever, and a
+/* Waits for a queue's reads into this memory. Behind a user event that could be for ever, and a
  * user event set by a callback, which would spare the wait, crashes that driver. */
-static oclw_status oclw__landing_await(oclw_device *device, const void *host, size_t size) {
-    oclw__list queues = oclw__queues_of(device);
-    OCLW__EACH (oclw_queue, queue, queues) {
-        oclw__use read = {queue, 0};
-        while ((read = oclw__landing_next(read, host, size)).serial) {
-            if (oclw__gated(device))
-                return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
-                                  "cannot upload from %p to %s while a user event is unsignalled: "
-                                  "a read into that memory is unfinished, and this driver would "
-                                  "send the old bytes; use memory from oclw_host_alloc",
-                                  host, device->info->name);
-            OCLW__TRY(oclw__use_wait(read));
-        }
+static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
+                                          const void *host, size_t size) {
+    oclw__use read = {queue, 0};
+    while ((read = oclw__landing_next(read, host, size)).serial) {
+        if (oclw__gated(target))
+            return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot upload from %p to %s while a user event is unsignalled: a "
+                              "read into that memory is unfinished, and this driver would send "
+                              "the old bytes; use memory from oclw_host_alloc",
+                              host, target->info->name);
+        OCLW__TRY(oclw__use_wait(read));
+    }
+    return OCLW_OK;
+}
+
+/* Comes before an upload from this memory. In a shared context, the read may be another device's.
+ */
+static oclw_status oclw__landing_await(const oclw_device *target, const void *host, size_t size) {
+    oclw_runtime *rt = target->rt;
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (!device->quirks.reads_land_late) continue;
+        oclw__list queues = oclw__queues_of(device);
+        OCLW__EACH (oclw_queue, queue, queues)
+            OCLW__TRY(oclw__landing_await_on(queue, target, host, size));
     }
     return OCLW_OK;
 }
