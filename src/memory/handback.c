@@ -3,7 +3,9 @@
 static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
     if (access == OCLW_READ_WRITE || access == OCLW_READ || access == OCLW_OVERWRITE)
         return OCLW_OK;
-    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "%d is no oclw_access", (int)access);
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "%d is no oclw_access; pass OCLW_READ, OCLW_READ_WRITE or OCLW_OVERWRITE",
+                      (int)access);
 }
 
 /* Acquires for the host's own use of the bytes. The root is locked. */
@@ -155,7 +157,8 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
     OCLW__TRY(OCLW__ENTER(buffer));
     if (!buffer->owned) return oclw__buffer_free(buffer);
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
-                      "cannot free " OCLW__ROOT ": a kernel owns it",
+                      "cannot free " OCLW__ROOT
+                      ": a kernel owns it; it goes with the kernel's program",
                       OCLW__ROOT_ARGS(buffer->root));
 }
 

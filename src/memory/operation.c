@@ -49,11 +49,14 @@ static bool oclw__needs_view(const oclw__need *need) {
 static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw_device *device = op->command.queue->device;
+    if (!need->buffer->opens && !need->param)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                          "cannot use " OCLW__ROOT ": it has been freed", OCLW__ROOT_ARGS(root));
     if (!need->buffer->opens)
-        return OCLW__FAIL(
-            root->rt, OCLW_ERROR_ARGUMENT,
-            "cannot use " OCLW__ROOT " for \"%s\" of %s: it has been freed; set another",
-            OCLW__ROOT_ARGS(root), need->param ? need->param : "?", op->command.record.name);
+        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                          "cannot use " OCLW__ROOT
+                          " for \"%s\" of %s: it has been freed; set another",
+                          OCLW__ROOT_ARGS(root), need->param, op->command.record.name);
     if (!op->lends || root->borrower != op->command.queue) OCLW__TRY(oclw__root_unlent(root));
     if (root->kind == OCLW__SHARED && root->home != device)
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
