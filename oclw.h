@@ -89,7 +89,7 @@ typedef struct oclw_sampler oclw_sampler;
 typedef struct oclw_program oclw_program;
 typedef struct oclw_kernel oclw_kernel;
 
-/* == Errors ======================================================================================
+/* == Errors =======================================================================================
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. The
@@ -134,7 +134,7 @@ OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD"
 OCLW_API const char *oclw_status_text(oclw_status status); /* "a program does not build or load" */
 OCLW_API const char *oclw_cl_error_name(cl_int error);     /* "CL_INVALID_VALUE"; never NULL */
 
-/* == Devices =====================================================================================
+/* == Devices ======================================================================================
  *
  * oclw_open ranks the usable devices: discrete GPUs, integrated GPUs, accelerators, CPUs, and each
  * kind by size. Device 0 is the default everywhere. Strings and structs last until oclw_close. */
@@ -222,7 +222,7 @@ typedef enum {
 
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind);
 
-/* == Runtime =====================================================================================
+/* == Runtime ======================================================================================
  *
  * A runtime owns everything made from it. Any call may come from any thread, but nothing may use
  * an object while it is being freed. In every struct, zero is the default; a NULL desc is all
@@ -278,7 +278,8 @@ typedef struct {
     uint64_t pool_limit;
 
     /* As OCLW_CHECK=1: finds on any device what would fail on a discrete GPU. Every device keeps
-     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. Slow. */
+     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. It is
+     * slow, and leaves accesses out of bounds to Oclgrind. */
     bool check;
     bool profile;      /* gather the figures of oclw_profile_query; OCLW_PROFILE=1 prints them */
     const char *trace; /* write a Chrome trace to this file; default: OCLW_TRACE */
@@ -292,7 +293,7 @@ typedef struct {
 } oclw_desc;
 
 OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc);
-/* Waits for all work, and moves no data. */
+/* Waits for all work, and moves no data: to read an array, call oclw_buffer_host or oclw_finish. */
 OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
 /* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
  * a loop should call oclw_buffer_host on what it needs instead. */
@@ -300,7 +301,7 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
 /* Finishes, then frees everything made from rt. */
 OCLW_API oclw_status oclw_close(oclw_runtime *rt);
 
-/* == Queues and events ===========================================================================
+/* == Queues and events ============================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
  * whichever queues and devices. Between devices that share no context, the call waits. Once work on
@@ -357,7 +358,7 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt);
 OCLW_API oclw_status oclw_event_signal(oclw_event *event);
 OCLW_API oclw_status oclw_event_free(oclw_event *event);
 
-/* == Buffers =====================================================================================
+/* == Buffers ======================================================================================
  *
  * One buffer serves all devices, and its bytes move only when they must. A wrapped array must
  * outlive its buffer. It is the host's until a command uses it, and again after oclw_buffer_host,
@@ -448,7 +449,7 @@ OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
 
-/* == Images and samplers =========================================================================
+/* == Images and samplers ==========================================================================
  *
  * Images follow the rules of buffers. A NULL rect, or one with no size, means the whole image. */
 
@@ -495,7 +496,7 @@ typedef struct {
 /* Owned by the runtime, which has one for each setting. */
 OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);
 
-/* == Programs ====================================================================================
+/* == Programs =====================================================================================
  *
  * A program serves all devices: it is built at once for device 0, and for another on first use.
  * Builds are cached on disk under a key that covers every included file. Where a call takes a
@@ -617,11 +618,13 @@ typedef struct {
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);
 
-/* == Arguments ===================================================================================
+/* == Arguments ====================================================================================
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written.
+ * buffer is read if the parameter is const or constant, and otherwise read and written. If the size
+ * of an oclw_local depends on the group's, give a local size too: oclw may pick the device's
+ * largest.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -671,7 +674,7 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
  * defines the macro unless the source does. Otherwise it is as oclw_kernel_set. */
 OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);
 
-/* == Launches ====================================================================================
+/* == Launches =====================================================================================
  *
  *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
  *
@@ -722,7 +725,7 @@ typedef struct {
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
-/* == Partitioned launches ========================================================================
+/* == Partitioned launches =========================================================================
  *
  * Cuts the range along its last dimension into parts, which flow through upload, kernel and
  * download at once, on every device, inside a memory budget. Each part is a launch of its own: its
@@ -735,9 +738,9 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
  *
  * A plain launch takes the same arguments, as one part that covers the range. */
 
-/* Splits a buffer argument into `step` bytes for each index of the last dimension. A read-only one
- * may have a halo: up to that many more steps on each side, as far as the buffer has them. The
- * part's own first step is then at index min(offset, halo). */
+/* Splits OCLW_ARG(b), oclw_in(b) or oclw_out(b) into `step` bytes for each index of the last
+ * dimension. A read-only one may have a halo: up to that many more steps on each side, as far as
+ * the buffer has them. The part's own first step is then at index min(offset, halo). */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
 /* Numbers: where the part starts in the last dimension, and its length there. */
 OCLW_API oclw_arg oclw_part_offset(void);
@@ -757,8 +760,7 @@ typedef struct {
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
 
-/* == Profiling ===================================================================================
- */
+/* == Profiling ================================================================================= */
 
 typedef enum { OCLW_PROFILE_KERNEL, OCLW_PROFILE_TRANSFER, OCLW_PROFILE_BUILD } oclw_profile_kind;
 
@@ -774,7 +776,7 @@ typedef struct {
  * that has been waited for. The runtime must have been opened with profiling or a trace. */
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity);
 
-/* == Raw OpenCL ==================================================================================
+/* == Raw OpenCL ===================================================================================
  *
  * Handles that oclw gives out stay its own: retain one to keep it longer than its owner. Handles
  * that it adopts it retains; they must belong to a context of the runtime. */
@@ -790,8 +792,7 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
 /* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
-/* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
- */
+/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 
@@ -808,8 +809,7 @@ OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done);
 }
 #endif
 
-/* -- What is behind the argument macros. Nothing below is for calling. --------------------------
- */
+/* -- What is behind the argument macros. Nothing below is for calling. ------------------------- */
 
 #ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
 #define OCLW__INLINE static inline __attribute__((unused, always_inline))
@@ -895,7 +895,7 @@ OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
 
 /* It also takes gcc's bit-fields, which match no type in a _Generic. Unlike an integer parameter,
  * it makes a host pointer an error and not a warning. */
-OCLW__INLINE oclw_arg oclw__arg_other(long double value) {
+OCLW__INLINE oclw_arg oclw__takes_no_pointer_or_struct(long double value) {
     double real = (double)value;
     uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
     int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
@@ -919,7 +919,7 @@ extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
-OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__arg_other(value); }
+OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__takes_no_pointer_or_struct(value); }
 OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
@@ -955,7 +955,7 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define OCLW_ARG(value) \
     _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
              oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
-             oclw_sampler *: oclw_arg_sampler, default: oclw__arg_other)(value)
+             oclw_sampler *: oclw_arg_sampler, default: oclw__takes_no_pointer_or_struct)(value)
 
 /* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
 #define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
@@ -1071,8 +1071,7 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #include <stdlib.h>
 
 
-/* -- Allocation, lists, hashes and growing text -------------------------------------------------
- */
+/* -- Allocation, lists, hashes and growing text ------------------------------------------------ */
 
 #if defined(__MINGW32__) && !defined(__clang__)
 #define OCLW__PRINTF(at, first) __attribute__((format(__MINGW_PRINTF_FORMAT, at, first)))
@@ -1273,8 +1272,7 @@ static void oclw__text_print(oclw__text *text, const char *format, ...) {
     va_end(args);
 }
 
-/* -- Arenas: many small allocations that end together -------------------------------------------
- */
+/* -- Arenas: many small allocations that end together ------------------------------------------ */
 
 #define OCLW__ARENA_GRAIN 16
 #define OCLW__ARENA_BLOCK 4096
@@ -1391,8 +1389,7 @@ static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char
     return (*table)->value = value;
 }
 
-/* -- The system: all that differs between Linux, macOS and Windows ------------------------------
- */
+/* -- The system: all that differs between Linux, macOS and Windows ----------------------------- */
 
 #include <errno.h>
 
@@ -2391,7 +2388,7 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
     return "unknown OpenCL error";
 }
 
-/* -- The runtime and its devices, which every layer shares ---------------------------------------
+/* -- The runtime and its devices, which every layer shares ----------------------------------------
  *
  * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
  * the runtime's. Only roots stay locked while the host waits for a device. */
@@ -2456,8 +2453,7 @@ struct oclw_runtime {
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */
 };
 
-/* -- Errors: each thread's last failure, the runtime's first, and the log -----------------------
- */
+/* -- Errors: each thread's last failure, the runtime's first, and the log ---------------------- */
 
 #define OCLW__STATUS_ROW(name, text) {#name, text},
 static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
@@ -2643,8 +2639,7 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
     return status;
 }
 
-/* -- Sizes in one to three dimensions -----------------------------------------------------------
- */
+/* -- Sizes in one to three dimensions ---------------------------------------------------------- */
 
 OCLW_API oclw_range oclw_1d(size_t x) {
     oclw_range range = {1, {x, 1, 1}};
@@ -3020,9 +3015,14 @@ static oclw_status oclw__trace_open(oclw_runtime *rt, const oclw_desc *desc) {
     char *variable = named ? NULL : oclw__env(&rt->heap, "OCLW_TRACE", &failed);
     if (failed) return oclw__fail_memory(rt, "the name of the trace");
     const char *path = named ? desc->trace : variable;
+    bool shown = path || print;
     oclw_status status = OCLW_OK;
-    if (path || print || desc->profile) status = oclw__trace_create(rt, path, print);
+    if (shown || desc->profile) status = oclw__trace_create(rt, path, print);
     oclw__free(&rt->heap, variable);
+    for (size_t i = 0; shown && !status && i < rt->device_count; i++)
+        if (!rt->devices[i].info->timer_resolution_ns)
+            oclw__warn(rt, "%s has no clock, so the times of its commands mean nothing",
+                       rt->devices[i].info->name);
     return status;
 }
 
@@ -4303,7 +4303,7 @@ OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {
 /* == Queues: what has been submitted, what is known to be done, and events ===================== */
 
 
-/* -- Making and finding queues -------------------------------------------------------------------
+/* -- Making and finding queues --------------------------------------------------------------------
  *
  * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
  * some get a fence, an event that is kept until the command is known to be done. */
@@ -4537,8 +4537,7 @@ OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
                                                                               : queue->handle;
 }
 
-/* -- Flushing, waiting, and learning what is done or lost ---------------------------------------
- */
+/* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
 static bool oclw__gated(const oclw_device *device) {
@@ -4800,8 +4799,7 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
     return status;
 }
 
-/* -- Events -------------------------------------------------------------------------------------
- */
+/* -- Events ------------------------------------------------------------------------------------ */
 
 struct oclw_event {
     oclw__link link; /* in rt->events */
@@ -5067,7 +5065,7 @@ OCLW_API oclw_status oclw_event_free(oclw_event *event) {
     return status;
 }
 
-/* -- Submitting commands -------------------------------------------------------------------------
+/* -- Submitting commands --------------------------------------------------------------------------
  *
  * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
 
@@ -5188,6 +5186,14 @@ static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
         if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
     }
     oclw__unlock(&queue->lock);
+    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Orders the command after all that another on its queue has been told to wait for so far. */
+static oclw_status oclw__command_after_same(oclw__command *command, const oclw__command *other) {
+    cl_int error = CL_SUCCESS;
+    for (cl_uint i = 0; i < other->wait_count && !error; i++)
+        error = oclw__command_after_handle(command, other->waits[i]);
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
@@ -5374,7 +5380,7 @@ static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
     return status;
 }
 
-/* -- Reads that land late ------------------------------------------------------------------------
+/* -- Reads that land late -------------------------------------------------------------------------
  *
  * NVIDIA's driver stages a small read, and copies it to the user's memory only once the host hears
  * that it is done. A write from that memory gets the old bytes, in the same queue or behind an
@@ -5424,21 +5430,31 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for the earlier reads into this memory. Behind a user event that could be for ever, and a
+/* Waits for a queue's reads into this memory. Behind a user event that could be for ever, and a
  * user event set by a callback, which would spare the wait, crashes that driver. */
-static oclw_status oclw__landing_await(oclw_device *device, const void *host, size_t size) {
-    oclw__list queues = oclw__queues_of(device);
-    OCLW__EACH (oclw_queue, queue, queues) {
-        oclw__use read = {queue, 0};
-        while ((read = oclw__landing_next(read, host, size)).serial) {
-            if (oclw__gated(device))
-                return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
-                                  "cannot upload from %p to %s while a user event is unsignalled: "
-                                  "a read into that memory is unfinished, and this driver would "
-                                  "send the old bytes; use memory from oclw_host_alloc",
-                                  host, device->info->name);
-            OCLW__TRY(oclw__use_wait(read));
-        }
+static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
+                                          const void *host, size_t size) {
+    oclw__use read = {queue, 0};
+    while ((read = oclw__landing_next(read, host, size)).serial) {
+        if (oclw__gated(target))
+            return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot upload from %p to %s while a user event is unsignalled: a "
+                              "read into that memory is unfinished, and this driver would send "
+                              "the old bytes; use memory from oclw_host_alloc",
+                              host, target->info->name);
+        OCLW__TRY(oclw__use_wait(read));
+    }
+    return OCLW_OK;
+}
+
+/* Comes before an upload from this memory. The read may be another device's. */
+static oclw_status oclw__landing_await(const oclw_device *target, const void *host, size_t size) {
+    oclw_runtime *rt = target->rt;
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (!device->quirks.reads_land_late) continue;
+        oclw__list queues = oclw__queues_of(device);
+        OCLW__EACH (oclw_queue, queue, queues)
+            OCLW__TRY(oclw__landing_await_on(queue, target, host, size));
     }
     return OCLW_OK;
 }
@@ -5446,7 +5462,7 @@ static oclw_status oclw__landing_await(oclw_device *device, const void *host, si
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
 
 
-/* -- Sets of address ranges that do not overlap --------------------------------------------------
+/* -- Sets of address ranges that do not overlap ---------------------------------------------------
  *
  * A treap whose priorities are hashes of the addresses, so it is balanced in any order of use. */
 
@@ -5502,8 +5518,7 @@ static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
     *tree = below ? below : above;
 }
 
-/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them ---
- */
+/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them -- */
 
 /* The commands that a new one on the same bytes must come after. */
 typedef struct {
@@ -5665,7 +5680,7 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     return block;
 }
 
-/* -- Views: the sub-buffers through which kernels take slices ------------------------------------
+/* -- Views: the sub-buffers through which kernels take slices -------------------------------------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
  * them among slices, and releases them all together once its commands are done. */
@@ -5735,7 +5750,7 @@ static void oclw__views_trim(oclw__block *block, size_t live_slices) {
         (void)oclw__views_release(block);
 }
 
-/* -- The pool of freed blocks --------------------------------------------------------------------
+/* -- The pool of freed blocks ---------------------------------------------------------------------
  *
  * A launch on a new buffer costs 16 times as much as one on a used buffer. A block keeps its last
  * users through the pool, so it can be handed out while they still run. */
@@ -5845,8 +5860,7 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
     return oclw__command_submit(command, enqueue, what);
 }
 
-/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers ---------------
- */
+/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers -------------- */
 
 #define OCLW__PAGE ((size_t)4096)
 
@@ -5937,8 +5951,7 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     return OCLW_OK;
 }
 
-/* -- Image formats, and what a device makes of them ---------------------------------------------
- */
+/* -- Image formats, and what a device makes of them -------------------------------------------- */
 
 typedef struct {
     const char *name;
@@ -6098,7 +6111,7 @@ OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
     return all.count;
 }
 
-/* -- Roots: the state behind a buffer, its slices, or an image -----------------------------------
+/* -- Roots: the state behind a buffer, its slices, or an image ------------------------------------
  *
  * A root has a table of copies, one for each device, beside the host's. Each is valid or not; if
  * none is, the bytes are undefined. At most one block, root->wrap, lies over the host's bytes. */
@@ -6217,6 +6230,14 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
     oclw__list_add(&root->rt->roots, &root->whole.link);
     oclw__unlock(&root->rt->lock);
     return &root->whole;
+}
+
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
 }
 
 static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
@@ -6346,8 +6367,7 @@ static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
     return status;
 }
 
-/* -- One description of every read, write, copy and fill, and its OpenCL call -------------------
- */
+/* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
@@ -6498,18 +6518,7 @@ static void oclw__transfer_on_host(const oclw__transfer *transfer) {
     }
 }
 
-/* -- Acquiring: making a root's bytes ready on a device or on the host ---------------------------
- *
- * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked. */
-
-/* Large enough that its transfers matter. */
-#define OCLW__LARGE OCLW__MIB
-
-/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
- * for each MiB and 2 for each call. A smaller array is copied until that has cost as much. */
-#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
-#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
-#define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
+/* -- Claims: what a command does to a root, and whether it may --------------------------------- */
 
 /* All that one command does to one root. */
 typedef struct {
@@ -6543,6 +6552,14 @@ static oclw_status oclw__root_unlent(oclw__root *root) {
                       "cannot use " OCLW__ROOT ": its cl_mem is lent out; release it first",
                       OCLW__ROOT_ARGS(root));
 }
+
+/* -- Moving a root's bytes between the host and blocks, in order with their users -------------- */
+
+/* Large enough that its transfers matter. */
+#define OCLW__LARGE OCLW__MIB
+
+/* What each transfer adds to root->traffic beside its bytes: a wrap saves 2 microseconds a call. */
+#define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
 
 /* Orders a command on a block. A wrap may be the host's very bytes, so it has their users too. */
 static oclw_status oclw__block_order(oclw__root *root, oclw__block *block, oclw__command *command,
@@ -6659,6 +6676,13 @@ static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__comm
     oclw__count_refill(root);
     return oclw__move(root, peer ? peer->block : NULL, block, &command, reason);
 }
+
+/* -- Placing: whether a device gets the wrap, or a block of its own ---------------------------- */
+
+/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
+ * for each MiB. A smaller array is copied until that has cost as much. */
+#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
+#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
 
 /* Gives up the wrap. With a reason, what only it holds is brought home first. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
@@ -6777,6 +6801,20 @@ static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, co
                : oclw__allocate(root, device, oclw__pooled_shape(root, device), &copy->block);
 }
 
+/* Pins a wrapped array for transfers to and from parts of it, where that speeds them up. The wrap
+ * that does so takes no device memory until a command uses it. */
+static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    if (device->quirks.wraps_pin && !root->wrap && root->host_valid && !root->loans &&
+        root->whole.size >= OCLW__WRAP_AT_ONCE && oclw__may_wrap(root, device) &&
+        !oclw__host_pin(device, root->host, root->whole.size))
+        (void)oclw__wrap(root, device, NULL);
+    oclw__unlock(&root->lock);
+}
+
+/* -- Preparing a block: SVM's maps, poison, and what drivers need before a first use ----------- */
+
 typedef struct {
     const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
     cl_mem_migration_flags flags;
@@ -6877,6 +6915,11 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
     return oclw__block_order(root, block, user, true);
 }
 
+/* -- Acquiring: making a root's bytes ready on a device or on the host ----------------------------
+ *
+ * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
+ * oclw__acquire_at_once is the former for a launch that repeats, and must accept no more. */
+
 /* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
  * until oclw__commit, so a command that the driver refuses loses nothing. */
 static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
@@ -6909,8 +6952,7 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
     return oclw__block_order(root, block, command, claim->writes);
 }
 
-/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and nothing is amiss.
- */
+/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and all is well. */
 static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[queue->device->index];
@@ -6958,8 +7000,7 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
     return OCLW_OK;
 }
 
-/* -- OCLW_CHECK: catching writes that were not declared -----------------------------------------
- */
+/* -- OCLW_CHECK: catching writes that were not declared ---------------------------------------- */
 
 /* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
 static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {
@@ -7016,8 +7057,7 @@ static oclw_status oclw__check_after(oclw_buffer *buffer, oclw_queue *queue, con
                       kernel, at, OCLW__ROOT_ARGS(root), param);
 }
 
-/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ------
- */
+/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ----- */
 
 static oclw_status oclw__proxy_copy(oclw_buffer *slice, oclw__block *proxy, bool back,
                                     oclw__command *command) {
@@ -7047,7 +7087,9 @@ static oclw_status oclw__proxy_begin(oclw_buffer *slice, oclw__command *user, oc
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    oclw_status status = oclw__block_order(root, block, &command, false);
+    /* The caller's events may stand for raw commands that write an adopted object. */
+    oclw_status status = oclw__command_after_same(&command, user);
+    if (!status) status = oclw__block_order(root, block, &command, false);
     if (!status) status = oclw__users_order(&(*proxy)->users, &command, true);
     if (!status) status = oclw__proxy_copy(slice, *proxy, false, &command);
     oclw__block_use(root, block, command.use, false);
@@ -7066,7 +7108,7 @@ static oclw_status oclw__proxy_end(oclw_buffer *slice, oclw__block *proxy, bool 
     return status;
 }
 
-/* -- Operations: commands on buffers -------------------------------------------------------------
+/* -- Operations: commands on buffers --------------------------------------------------------------
  *
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
  * are locked and ready on the queue's device. */
@@ -7117,11 +7159,14 @@ static bool oclw__needs_view(const oclw__need *need) {
 static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw_device *device = op->command.queue->device;
+    if (!need->buffer->opens && !need->param)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                          "cannot use " OCLW__ROOT ": it has been freed", OCLW__ROOT_ARGS(root));
     if (!need->buffer->opens)
-        return OCLW__FAIL(
-            root->rt, OCLW_ERROR_ARGUMENT,
-            "cannot use " OCLW__ROOT " for \"%s\" of %s: it has been freed; set another",
-            OCLW__ROOT_ARGS(root), need->param ? need->param : "?", op->command.record.name);
+        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                          "cannot use " OCLW__ROOT
+                          " for \"%s\" of %s: it has been freed; set another",
+                          OCLW__ROOT_ARGS(root), need->param, op->command.record.name);
     if (!op->lends || root->borrower != op->command.queue) OCLW__TRY(oclw__root_unlent(root));
     if (root->kind == OCLW__SHARED && root->home != device)
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
@@ -7148,8 +7193,27 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                       op->command.record.name, device->info->name, alignment);
 }
 
-static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+/* Whether the command writes exactly these bytes, through one need or another. */
+static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
+    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++)
+        if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    return false;
+}
+
+/* A written proxy goes back whole, over whatever the kernel has put there by another way. */
+static oclw_status oclw__need_may_proxy(const oclw__operation *op, const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
+    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
+        if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+            !oclw__same_bytes(other->buffer, need->buffer))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot use overlapping parts of " OCLW__ROOT
+                              " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                              "oclw_in on one that is only read, or pass one buffer and an index",
+                              OCLW__ROOT_ARGS(root), other->param, need->param,
+                              op->command.record.name, op->command.queue->device->info->name);
+    return OCLW_OK;
 }
 
 static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
@@ -7167,6 +7231,7 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
     if (!op->lends && !oclw__view_allowed(block, region, root->slice_count)) {
+        OCLW__TRY(oclw__need_may_proxy(op, need));
         OCLW__TRY(oclw__proxy_begin(buffer, &op->command, &need->proxy));
         *need->mem = need->proxy->mem;
         return OCLW_OK;
@@ -7177,28 +7242,21 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
 }
 
 static oclw_status oclw__operation_end_proxies(oclw__operation *op, oclw_status status) {
-    const oclw__need *end = op->needs + op->need_count;
-    for (const oclw__need *need = op->needs; need < end; need++) {
-        bool written = false;
-        for (const oclw__need *twin = need; need->proxy && twin < end; twin++)
-            written =
-                written || (twin->claim.writes && oclw__same_bytes(twin->buffer, need->buffer));
-        if (need->proxy)
-            status = oclw__first(status, oclw__proxy_end(need->buffer, need->proxy,
-                                                         written && !status, &op->command));
+    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++) {
+        if (!need->proxy) continue;
+        bool written = !status && oclw__operation_writes(op, need->buffer);
+        status =
+            oclw__first(status, oclw__proxy_end(need->buffer, need->proxy, written, &op->command));
     }
     return status;
 }
 
-/* Whether another need of the same bytes reads them or, with `writes`, writes them. */
+/* Whether any need that shares bytes with this one reads or, with `writes`, writes. */
 static bool oclw__need_shared(const oclw__operation *op, const oclw__need *need, bool writes) {
-    const oclw_buffer *a = need->buffer;
-    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++) {
-        const oclw_buffer *b = other->buffer;
-        if (a->root == b->root && a->offset < b->offset + b->size &&
-            b->offset < a->offset + a->size && (writes ? other->claim.writes : other->claim.reads))
+    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
+        if (oclw__share_bytes(need->buffer, other->buffer) &&
+            (writes ? other->claim.writes : other->claim.reads))
             return true;
-    }
     return false;
 }
 
@@ -7331,8 +7389,182 @@ static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *d
     return oclw__command_end(&command, status, desc->event);
 }
 
-/* -- Making, handing back and freeing buffers ---------------------------------------------------
- */
+/* -- Handing bytes back to the host or their owner, and freeing buffers ------------------------ */
+
+static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
+    if (access == OCLW_READ_WRITE || access == OCLW_READ || access == OCLW_OVERWRITE)
+        return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "%d is no oclw_access; pass OCLW_READ, OCLW_READ_WRITE or OCLW_OVERWRITE",
+                      (int)access);
+}
+
+/* Acquires for the host's own use of the bytes. The root is locked. */
+static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
+    OCLW__TRY(oclw__root_unlent(claim->root));
+    OCLW__TRY(oclw__claim_allowed(claim));
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
+    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
+}
+
+OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
+    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    oclw__root *root = buffer->root;
+    /* NULL would read as failure, and an empty wrap may be of NULL. */
+    if (!buffer->size)
+        return root->kind == OCLW__WRAPPED && root->host ? root->host + buffer->offset
+                                                         : (void *)buffer;
+    oclw__claim claim = oclw__claim_of(buffer, access);
+    oclw__lock(&root->lock);
+    oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
+    if (!status && !claim.reads && root->rt->check) status = oclw__poison(buffer, NULL, NULL);
+    void *bytes = status ? NULL : root->host + buffer->offset;
+    oclw__unlock(&root->lock);
+    return bytes;
+}
+
+/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
+static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
+    oclw_runtime *rt = buffer->root->rt;
+    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
+    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
+}
+
+OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    oclw__root *root = buffer->root;
+    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
+    oclw__lock(&root->lock);
+    oclw_status status = oclw__root_unlent(root);
+    if (!status) status = oclw__claim_allowed(&claim);
+    if (!status && !claim.keeps) {
+        oclw__undefine(root);
+        root->spoiled = false;
+    }
+    oclw__unlock(&root->lock);
+    OCLW__TRY(status);
+    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
+}
+
+/* Brings the newest bytes back to an adopted object, which its owner may then change. */
+static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__command command = OCLW__ZERO;
+    command.record.reason = reason;
+    command.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
+    if (!command.queue) return oclw__failure();
+    oclw_status status = oclw__acquire(claim, &command, false);
+    oclw__users *users = &root->copies[root->home->index].block->users;
+    status = oclw__first(status, oclw__users_wait(users, true));
+    oclw__root_sweep(root);
+    if (!status) oclw__commit(claim, root->home, command.use);
+    return oclw__command_end(&command, status, NULL);
+}
+
+/* The user may refill the array even if this fails, so the host's bytes count from here on. */
+static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw_status status = oclw__acquire_host(claim, reason);
+    if (!status || !claim->writes) return status;
+    root->spoiled = root->spoiled || !root->host_valid;
+    oclw__invalidate(root);
+    root->host_valid = true;
+    return status;
+}
+
+/* Hands the user's array or object back, with the newest bytes. The root is locked. */
+static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
+    oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
+    if (!root->whole.size) return OCLW_OK;
+    OCLW__TRY(oclw__root_unlent(root));
+    if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
+    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
+}
+
+static oclw_status oclw__root_finish(oclw__root *root) {
+    bool was_on_device = root->finished || oclw__valid_copy(root, NULL);
+    OCLW__TRY(oclw__root_return(root, "oclw_finish"));
+    root->finished = was_on_device && !oclw__root_constant(root);
+    return OCLW_OK;
+}
+
+/* Lets go of all memory but the struct. The root is locked. */
+static oclw_status oclw__root_retire(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    oclw_status status = oclw__users_wait(&root->host_users, true);
+    for (size_t i = 0; i < rt->device_count; i++)
+        status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
+    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    oclw__free(&rt->heap, root->host_allocation);
+    root->retired = true;
+    if (!root->span.owner) return status;
+    oclw__lock(&rt->lock);
+    oclw__span_remove(&rt->wraps, &root->span);
+    oclw__unlock(&rt->lock);
+    return status;
+}
+
+/* Frees a handle once. The root is locked, and the caller drops the handle if it is then closed. */
+static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
+    oclw__root *root = buffer->root;
+    oclw_status status = OCLW_OK;
+    /* While the whole is open, freeing a slice must not cost a download and an upload. */
+    if (!buffer->is_slice || !root->whole.opens) {
+        status = oclw__root_return(root, reason);
+        if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
+            status = oclw__root_readable(root);
+    }
+    if (--buffer->opens) return status;
+    if (buffer->is_slice) {
+        root->slice_count--;
+        oclw__list_remove(&root->slices, &buffer->link);
+    }
+    if (!root->whole.opens && !root->slices.first)
+        return oclw__first(status, oclw__root_retire(root));
+    if (root->kind != OCLW__WRAPPED || root->whole.opens) return status;
+    /* Slices are left, but the array may be about to go. */
+    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
+    return oclw__first(status, oclw__unwrap(root, NULL));
+}
+
+static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    bool refused = !buffer->opens || root->loans;
+    oclw_status status = oclw__root_unlent(root);
+    if (!buffer->opens)
+        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
+                            OCLW__ROOT_ARGS(root));
+    if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
+    bool closed = !refused && !buffer->opens;
+    oclw__unlock(&root->lock);
+    if (closed) oclw__buffer_drop(buffer);
+    return status;
+}
+
+OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
+    OCLW__TRY(OCLW__ENTER(buffer));
+    if (!buffer->owned) return oclw__buffer_free(buffer);
+    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                      "cannot free " OCLW__ROOT
+                      ": a kernel owns it; it goes with the kernel's program",
+                      OCLW__ROOT_ARGS(buffer->root));
+}
+
+/* For oclw_close: nothing runs any more, and nothing else holds the root. */
+static void oclw__root_destroy(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    if (!root->retired) (void)oclw__root_retire(root);
+    for (oclw__link *link = root->slices.first, *next; link; link = next) {
+        next = link->next;
+        oclw__free(&rt->heap, link);
+    }
+    oclw__list_remove(&rt->roots, &root->whole.link);
+    oclw__root_delete(root);
+}
+
+/* -- Making buffers: allocated, shared, wrapped and sliced ------------------------------------- */
 
 /* Whether some device could hold it. */
 static oclw_status oclw__size_allowed(oclw_runtime *rt, size_t size) {
@@ -7364,14 +7596,6 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
     return oclw__root_publish(root);
-}
-
-/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it at once.
- */
-static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
-    oclw_runtime *rt = buffer->root->rt;
-    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
-    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
@@ -7528,183 +7752,7 @@ OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
     return OCLW_OK;
 }
 
-static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
-    if (access == OCLW_READ_WRITE || access == OCLW_READ || access == OCLW_OVERWRITE)
-        return OCLW_OK;
-    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "%d is no oclw_access", (int)access);
-}
-
-/* Acquires for the host's own use of the bytes. The root is locked. */
-static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
-    OCLW__TRY(oclw__root_unlent(claim->root));
-    OCLW__TRY(oclw__claim_allowed(claim));
-    oclw_status status = oclw__acquire_host(claim, reason);
-    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
-    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
-}
-
-OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
-    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
-    oclw__root *root = buffer->root;
-    /* NULL would read as failure, and an empty wrap may be of NULL. */
-    if (!buffer->size)
-        return root->kind == OCLW__WRAPPED && root->host ? root->host + buffer->offset
-                                                         : (void *)buffer;
-    oclw__claim claim = oclw__claim_of(buffer, access);
-    oclw__lock(&root->lock);
-    oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
-    if (!status && !claim.reads && root->rt->check) status = oclw__poison(buffer, NULL, NULL);
-    void *bytes = status ? NULL : root->host + buffer->offset;
-    oclw__unlock(&root->lock);
-    return bytes;
-}
-
-OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
-    OCLW__TRY(OCLW__ENTER(buffer));
-    oclw__root *root = buffer->root;
-    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
-    oclw__lock(&root->lock);
-    oclw_status status = oclw__root_unlent(root);
-    if (!status) status = oclw__claim_allowed(&claim);
-    if (!status && !claim.keeps) {
-        oclw__undefine(root);
-        root->spoiled = false;
-    }
-    oclw__unlock(&root->lock);
-    OCLW__TRY(status);
-    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
-}
-
-/* Brings the newest bytes back to an adopted object, which its owner may then change. */
-static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__command command = OCLW__ZERO;
-    command.record.reason = reason;
-    command.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
-    if (!command.queue) return oclw__failure();
-    oclw_status status = oclw__acquire(claim, &command, false);
-    oclw__users *users = &root->copies[root->home->index].block->users;
-    status = oclw__first(status, oclw__users_wait(users, true));
-    oclw__root_sweep(root);
-    if (!status) oclw__commit(claim, root->home, command.use);
-    return oclw__command_end(&command, status, NULL);
-}
-
-/* The user may refill the array even if this fails, so the host's bytes count from here on. */
-static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw_status status = oclw__acquire_host(claim, reason);
-    if (!status || !claim->writes) return status;
-    root->spoiled = root->spoiled || !root->host_valid;
-    oclw__invalidate(root);
-    root->host_valid = true;
-    return status;
-}
-
-/* Hands the user's array or object back, with the newest bytes. The root is locked. */
-static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
-    oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
-    if (!root->whole.size) return OCLW_OK;
-    OCLW__TRY(oclw__root_unlent(root));
-    if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
-    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
-}
-
-static oclw_status oclw__root_finish(oclw__root *root) {
-    bool was_on_device = root->finished || oclw__valid_copy(root, NULL);
-    OCLW__TRY(oclw__root_return(root, "oclw_finish"));
-    root->finished = was_on_device && !oclw__root_constant(root);
-    return OCLW_OK;
-}
-
-/* Lets go of all memory but the struct. The root is locked. */
-static oclw_status oclw__root_retire(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    oclw_status status = oclw__users_wait(&root->host_users, true);
-    for (size_t i = 0; i < rt->device_count; i++)
-        status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
-    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
-    oclw__free(&rt->heap, root->host_allocation);
-    root->retired = true;
-    if (!root->span.owner) return status;
-    oclw__lock(&rt->lock);
-    oclw__span_remove(&rt->wraps, &root->span);
-    oclw__unlock(&rt->lock);
-    return status;
-}
-
-/* Frees a handle once. The root is locked, and the caller drops the handle if it is then closed. */
-static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
-    oclw__root *root = buffer->root;
-    oclw_status status = OCLW_OK;
-    /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if (!buffer->is_slice || !root->whole.opens) {
-        status = oclw__root_return(root, reason);
-        if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
-            status = oclw__root_readable(root);
-    }
-    if (--buffer->opens) return status;
-    if (buffer->is_slice) {
-        root->slice_count--;
-        oclw__list_remove(&root->slices, &buffer->link);
-    }
-    if (!root->whole.opens && !root->slices.first)
-        return oclw__first(status, oclw__root_retire(root));
-    if (root->kind != OCLW__WRAPPED || root->whole.opens) return status;
-    /* Slices are left, but the array may be about to go. */
-    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
-    return oclw__first(status, oclw__unwrap(root, NULL));
-}
-
-static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    bool refused = !buffer->opens || root->loans;
-    oclw_status status = oclw__root_unlent(root);
-    if (!buffer->opens)
-        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
-                            OCLW__ROOT_ARGS(root));
-    if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
-    bool closed = !refused && !buffer->opens;
-    oclw__unlock(&root->lock);
-    if (closed) oclw__buffer_drop(buffer);
-    return status;
-}
-
-OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
-    OCLW__TRY(OCLW__ENTER(buffer));
-    if (!buffer->owned) return oclw__buffer_free(buffer);
-    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
-                      "cannot free " OCLW__ROOT ": a kernel owns it",
-                      OCLW__ROOT_ARGS(buffer->root));
-}
-
-/* Pins a wrapped array for transfers to and from parts of it, where that speeds them up. The wrap
- * that does so takes no device memory until a command uses it. */
-static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    if (device->quirks.wraps_pin && !root->wrap && root->host_valid && !root->loans &&
-        root->whole.size >= OCLW__WRAP_AT_ONCE && oclw__may_wrap(root, device) &&
-        !oclw__host_pin(device, root->host, root->whole.size))
-        (void)oclw__wrap(root, device, NULL);
-    oclw__unlock(&root->lock);
-}
-
-/* For oclw_close: nothing runs any more, and nothing else holds the root. */
-static void oclw__root_destroy(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    if (!root->retired) (void)oclw__root_retire(root);
-    for (oclw__link *link = root->slices.first, *next; link; link = next) {
-        next = link->next;
-        oclw__free(&rt->heap, link);
-    }
-    oclw__list_remove(&rt->roots, &root->whole.link);
-    oclw__root_delete(root);
-}
-
-/* -- Reads, writes, copies and fills that the user asks for -------------------------------------
- */
+/* -- Requests: checking a read, write, copy or fill, and turning it into a transfer ------------ */
 
 /* What a call asks for, before it has been checked. */
 typedef struct {
@@ -7716,12 +7764,6 @@ typedef struct {
     size_t pattern_size;
     const oclw_command_desc *desc; /* NULL: the call blocks */
 } oclw__request;
-
-static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
-    static const oclw_command_desc defaults = OCLW__ZERO;
-    if (desc && desc->event) *desc->event = NULL;
-    return desc ? desc : &defaults;
-}
 
 /* The bytes from an end's first to its last. */
 static bool oclw__end_extent(const oclw__transfer *transfer, const oclw__end *end, size_t *extent) {
@@ -7869,6 +7911,8 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     OCLW__TRY(oclw__end_resolve(transfer, &transfer->to, &rect->to, request));
     return oclw__transfer_distinct(transfer, request->call);
 }
+
+/* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
 
 static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__root *root = end->buffer->root;
@@ -8022,6 +8066,14 @@ static oclw_status oclw__request_run(oclw__request *request) {
     return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);
 }
 
+/* -- The calls that read, write, copy and fill buffers ----------------------------------------- */
+
+static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
+    static const oclw_command_desc defaults = OCLW__ZERO;
+    if (desc && desc->event) *desc->event = NULL;
+    return desc ? desc : &defaults;
+}
+
 /* Moves a rectangle from a buffer or image, or with `writes` to one. */
 static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool writes,
                                   const oclw_rect *rect, const void *host,
@@ -8171,8 +8223,7 @@ OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, 
     return NULL;
 }
 
-/* -- Images, which are roots with a shape, and samplers -----------------------------------------
- */
+/* -- Images, which are roots with a shape, and samplers ---------------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
@@ -8347,8 +8398,7 @@ static void oclw__sampler_destroy(oclw_sampler *sampler) {
     oclw__free(&rt->heap, sampler);
 }
 
-/* -- Memory objects lent to raw OpenCL, and adopted from it -------------------------------------
- */
+/* -- Memory objects lent to raw OpenCL, and adopted from it ------------------------------------ */
 
 static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     (void)what;
@@ -8610,8 +8660,7 @@ typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origi
 static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
                                                const char *param);
 
-/* -- Compiler options, split into words ---------------------------------------------------------
- */
+/* -- Compiler options, split into words -------------------------------------------------------- */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 
@@ -8686,8 +8735,7 @@ static bool oclw__option_is_inert(const oclw__option *option) {
     return !*word || !strncmp(word, "-cl-", 4) || (*word == '-' && strspn(word + 1, "wWgO"));
 }
 
-/* -- The scanner's data -------------------------------------------------------------------------
- */
+/* -- The scanner's data ------------------------------------------------------------------------ */
 
 /* A punctuation character, one of the values below, the index of a name's symbol, or an integer
  * with OCLW__T_INTEGER added. */
@@ -8804,8 +8852,7 @@ typedef struct oclw__scanner {
     unsigned shared_origins;            /* of every parameter that a macro may have written */
 } oclw__scanner;
 
-/* -- Symbols, and what is known of OpenCL C's own names -----------------------------------------
- */
+/* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
 
 static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
                              size_t item_size) {
@@ -9032,8 +9079,7 @@ static void oclw__names_begin(oclw__scanner *s) {
     s->tie_count = 1;
 }
 
-/* -- Tokens, as clang reads them ----------------------------------------------------------------
- */
+/* -- Tokens, as clang reads them --------------------------------------------------------------- */
 
 typedef struct {
     char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
@@ -9209,8 +9255,7 @@ static bool oclw__lex_more(oclw__scanner *s, oclw__lexer *lexer) {
     return *lexer->at != 0;
 }
 
-/* -- Which #if branches the compiler takes, as far as that is plain -----------------------------
- */
+/* -- Which #if branches the compiler takes, as far as that is plain ---------------------------- */
 
 /* This matters only for AUTOMATIC and for includes that are missing. */
 
@@ -9515,8 +9560,7 @@ static void oclw__scan_program(oclw__scanner *s) {
     if (s->unsure && s->missing) s->result->unresolved = true;
 }
 
-/* -- Who uses which name, and the traits that flow along those uses -----------------------------
- */
+/* -- Who uses which name, and the traits that flow along those uses ---------------------------- */
 
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
@@ -9669,8 +9713,7 @@ static void oclw__spread_traits(oclw__scanner *s) {
     }
 }
 
-/* -- Top-level items: where each ends, and which names it defines -------------------------------
- */
+/* -- Top-level items: where each ends, and which names it defines ------------------------------ */
 
 /* Two fallbacks keep this safe. An item whose name is in doubt is a stray, and counts for every
  * kernel. If it is in doubt where items end, the program is tangled, and all of them count. */
@@ -9820,8 +9863,7 @@ static void oclw__find_reach(oclw__scanner *s) {
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
 }
 
-/* -- AUTOMATIC parameters -----------------------------------------------------------------------
- */
+/* -- AUTOMATIC parameters ---------------------------------------------------------------------- */
 
 /* The driver says which parameters there are. So it is enough to gather every way in which one
  * could have been written, and to see whether those agree. */
@@ -9968,8 +10010,7 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
     return ways & OCLW__AS_AUTOMATIC ? OCLW__AUTOMATIC : OCLW__PLAIN;
 }
 
-/* -- A scan from start to end, and the questions about kernels ----------------------------------
- */
+/* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
     oclw__tokens *lists[] = {&s->code, &s->macros, &s->line, &s->stack};
@@ -10026,8 +10067,7 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
 /* == Programs: sources, builds, the cache and exports ========================================== */
 
 
-/* -- Programs and their builds, as the layers above see them ------------------------------------
- */
+/* -- Programs and their builds, as the layers above see them ----------------------------------- */
 
 typedef struct {
     const char *name;
@@ -10088,8 +10128,7 @@ static size_t oclw__type_size(oclw_type type);
 
 /* These make no OpenCL calls. */
 
-/* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ------
- */
+/* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ----- */
 
 typedef struct {
     uint64_t low, high;
@@ -10148,8 +10187,7 @@ static unsigned long long oclw__nonce(void) {
     return oclw__mix(oclw__mix(now ^ oclw__process_id() << 40) ^ (uintptr_t)&now);
 }
 
-/* -- Paths, and files read or written whole. An int result is 0 or an errno value. --------------
- */
+/* -- Paths, and files read or written whole. An int result is 0 or an errno value. ------------- */
 
 #define OCLW__MAX_FILE OCLW__MAX_SCANNED
 
@@ -10280,8 +10318,7 @@ static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw
     return error;
 }
 
-/* -- OpenCL C's numbers and vectors -------------------------------------------------------------
- */
+/* -- OpenCL C's numbers and vectors ------------------------------------------------------------ */
 
 static const struct {
     const char *name;
@@ -10328,7 +10365,7 @@ static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
     return false;
 }
 
-/* -- The format of cache entries and exports -----------------------------------------------------
+/* -- The format of cache entries and exports ------------------------------------------------------
  *
  * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
  * in groups of 7 bits, lowest first; a string is its size and its bytes. */
@@ -10519,8 +10556,7 @@ static oclw__bytes oclw__get_build(oclw__reader *in, oclw__arena *arena, oclw__b
     return oclw__get_bytes(in);
 }
 
-/* -- The cache: a private folder of checksummed files, found by key, under a size limit ----------
- */
+/* -- The cache: a private folder of checksummed files, found by key, under a size limit -------- */
 
 #ifdef OCLW_NO_CACHE
 
@@ -10715,8 +10751,7 @@ static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__te
 
 #endif
 
-/* -- A program's files, each read once, so that every build of it sees the same text -------------
- */
+/* -- A program's files, each read once, so that every build of it sees the same text ----------- */
 
 typedef struct oclw__file {
     const char *path;  /* as the user or an #include wrote it; NULL for a source without one */
@@ -10851,7 +10886,7 @@ static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch,
     return *found ? 0 : ENOMEM;
 }
 
-/* -- Defines and options -------------------------------------------------------------------------
+/* -- Defines and options --------------------------------------------------------------------------
  *
  * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
  * hardly ever. */
@@ -11011,8 +11046,7 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
     return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
 }
 
-/* -- Planning a build: which files it needs, and the digests that name it ------------------------
- */
+/* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
 /* What became of a program on one device. */
 typedef struct oclw__outcome {
@@ -11242,7 +11276,7 @@ static bool oclw__job_cacheable(const oclw__job *job) {
     return !job->live && !job->hidden_options && !job->scan.uncacheable;
 }
 
-/* -- Staging: what the driver is given to compile ------------------------------------------------
+/* -- Staging: what the driver is given to compile -------------------------------------------------
  *
  * The driver does the including, but it does not choose the files. For the length of a build, the
  * headers are copied from the snapshot to a private folder, and each #include names its copy. So it
@@ -11474,8 +11508,7 @@ static int oclw__stage_fill(oclw__stage *stage) {
     return job->scratch.failed || stage->source.failed || stage->flags.failed ? ENOMEM : 0;
 }
 
-/* -- Build logs: the user's own files and lines, and none of the drivers' small talk -------------
- */
+/* -- Build logs: the user's own files and lines, and none of the drivers' small talk ----------- */
 
 /* Whether a line of the log is one that Intel's and NVIDIA's drivers write for every program. */
 static bool oclw__log_chatter(const char *line) {
@@ -11528,8 +11561,7 @@ static const char *oclw__log_tidy(oclw__arena *arena, const char *log, const ocl
 }
 
 
-/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. ----------
- */
+/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. -------- */
 
 /* What a question is about: a parameter if there is a kernel, else a build if there is a device. */
 typedef struct {
@@ -11695,8 +11727,7 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
     return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(stage, flags, handle) : error;
 }
 
-/* -- A program's kernels and their parameters, as the driver describes them ----------------------
- */
+/* -- A program's kernels and their parameters, as the driver describes them -------------------- */
 
 typedef struct {
     cl_kernel_arg_address_qualifier space;
@@ -11806,7 +11837,7 @@ static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
     return error;
 }
 
-/* -- Asking the compiler what neither the driver nor the scanner can tell ------------------------
+/* -- Asking the compiler what neither the driver nor the scanner can tell -------------------------
  *
  * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
  * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the
@@ -12033,8 +12064,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     return OCLW_OK;
 }
 
-/* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
- */
+/* -- Building from OpenCL C or SPIR-V ---------------------------------------------------------- */
 
 /* Some drivers say so only in the log. */
 static bool oclw__flags_refused(cl_int error, const char *log) {
@@ -12142,7 +12172,7 @@ static oclw_status oclw__compile(oclw__job *job, bool known) {
     return status;
 }
 
-/* -- Builds and notes in the cache ---------------------------------------------------------------
+/* -- Builds and notes in the cache ----------------------------------------------------------------
  *
  * An entry is found by the job's key. It lists every path that #include looked at, and holds only
  * while each has what it had then, be that nothing. So a hit needs no scan. */
@@ -12267,8 +12297,7 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
     oclw__text_free(&body);
 }
 
-/* -- Exported programs: for each device, its name, its driver's version and a build --------------
- */
+/* -- Exported programs: for each device, its name, its driver's version and a build ------------ */
 
 static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
                                        oclw__arena *scratch, oclw__text *out) {
@@ -12371,8 +12400,7 @@ static oclw_status oclw__import(oclw__job *job) {
     return status;
 }
 
-/* -- One build for each device, made by whoever asks first ---------------------------------------
- */
+/* -- One build for each device, made by whoever asks first ------------------------------------- */
 
 static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));
@@ -12459,8 +12487,7 @@ OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) 
     return build ? build->handle : NULL;
 }
 
-/* -- Making and ending programs ------------------------------------------------------------------
- */
+/* -- Making and ending programs ---------------------------------------------------------------- */
 
 /* A program and all its variants live in the arena of their snapshot. */
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
@@ -12701,7 +12728,7 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
 /* == Launches: checked arguments, fast work-groups, and tuning ================================= */
 
 
-/* -- Planning work-groups, with no OpenCL calls --------------------------------------------------
+/* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
  * A driver that is given no local size must find one that divides the range: for a prime, that is
  * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
@@ -12790,8 +12817,7 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Whether a shape that divides is close enough to the body's to beat the extra launches of a cut.
- */
+/* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
     size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
@@ -12953,8 +12979,7 @@ static bool oclw__number_convert(oclw__number number, oclw_type type, oclw__scal
     return true;
 }
 
-/* -- Arguments: making them, and fitting one to its parameter -----------------------------------
- */
+/* -- Arguments: making them, and fitting one to its parameter ---------------------------------- */
 
 OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 
@@ -13154,8 +13179,7 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
     if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
 }
 
-/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or a call.
- */
+/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
 static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
                                      const char *name) {
     if (arg->kind > OCLW__ARG_PART_COUNT)
@@ -13188,7 +13212,7 @@ static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *
     return oclw__fail_text(device->rt, OCLW_ERROR_ARGUMENT, &text);
 }
 
-/* -- Arguments kept under a name, by a kernel or by the runtime ----------------------------------
+/* -- Arguments kept under a name, by a kernel or by the runtime -----------------------------------
  *
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */
@@ -13302,8 +13326,7 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     }
 }
 
-/* -- Kernels, and their instances on each device ------------------------------------------------
- */
+/* -- Kernels, and their instances on each device ----------------------------------------------- */
 
 #define OCLW__MAX_PARAMS 256
 
@@ -13677,8 +13700,7 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
     return raw;
 }
 
-/* -- Arguments by name, and gathering all those of one launch -----------------------------------
- */
+/* -- Arguments by name, and gathering all those of one launch ---------------------------------- */
 
 static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *kernel) {
     const char *separator = "";
@@ -14070,8 +14092,7 @@ static oclw_status oclw__launch_plan(oclw__launch *launch) {
     return OCLW_OK;
 }
 
-/* -- Launching ----------------------------------------------------------------------------------
- */
+/* -- Launching --------------------------------------------------------------------------------- */
 
 /* A launch of fewer work-items pays for no event, whatever it writes. */
 #define OCLW__HEAVY_ITEMS 65536
@@ -14205,7 +14226,7 @@ static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
     return oclw__launch_place(launch, kernel, queue);
 }
 
-/* -- The short way for a launch like an earlier one ----------------------------------------------
+/* -- The short way for a launch like an earlier one -----------------------------------------------
  *
  * A driver takes three to four microseconds for a launch, and deciding everything anew would add a
  * sixth. In a loop there is nothing to decide: the range has been seen, the arguments are numbers
@@ -14312,8 +14333,7 @@ static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *des
     return launched;
 }
 
-/* -- oclw_launch --------------------------------------------------------------------------------
- */
+/* -- oclw_launch ------------------------------------------------------------------------------- */
 
 static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
                                      const oclw_launch_desc *desc, oclw_args args,
@@ -14354,8 +14374,7 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     return status;
 }
 
-/* -- A test bench for one launch, on copies of what it writes -----------------------------------
- */
+/* -- A test bench for one launch, on copies of what it writes ---------------------------------- */
 
 /* What stands in for an argument whose root the launch writes. Arguments that share a root share
  * its clone, so they overlap as the originals do. */
@@ -14558,8 +14577,7 @@ static bool oclw__bench_agrees(oclw__bench *bench, double tolerance) {
     return agrees;
 }
 
-/* -- Tuning: the search for the fastest local size and variant ----------------------------------
- */
+/* -- Tuning: the search for the fastest local size and variant --------------------------------- */
 
 #define OCLW__MAX_SHAPES 128
 
@@ -14816,7 +14834,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
 /* == Partitioned launches: one range in parts, on every device, inside a budget ================ */
 
 
-/* -- A partitioned launch in progress ------------------------------------------------------------
+/* -- A partitioned launch in progress -------------------------------------------------------------
  *
  * Offsets and lengths count steps: indices of the range's last dimension. */
 
@@ -14910,6 +14928,9 @@ static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
                     ? "is an image that is written, and images cannot be split; write a buffer"
                     : "is written but not split; use oclw_split, or oclw_in if it is only read";
     if (written && arg->halo) fault = "is written, so it can have no halo; write another buffer";
+    size_t element = job->all.kernel->params[index].size;
+    if (arg->split && element && arg->size % element)
+        fault = "is split in the middle of an element; give the step in bytes";
     if (arg->split && !arg->size) fault = "is split with a step of 0; give the bytes of one step";
     if (!oclw__buffer_is_open(buffer)) fault = "has been freed; set another";
     if (fault) return OCLW__REFUSE(job, index, OCLW_ERROR_ARGUMENT, "%s", fault);
@@ -14933,8 +14954,7 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
         const oclw_buffer *b = oclw__memory_at(job, i);
         if (!b || !b->size || b->root != a->root || oclw__access_at(job, i) == OCLW_READ) continue;
         *written = true;
-        if (a->offset < b->offset + b->size && b->offset < a->offset + a->size &&
-            !oclw__split_alike(job->all.items[index], job->all.items[i]))
+        if (oclw__share_bytes(a, b) && !oclw__split_alike(job->all.items[index], job->all.items[i]))
             return OCLW__REFUSE(job, index, OCLW_ERROR_OVERLAP,
                                 "overlaps that for \"%s\", which is written; split both alike, "
                                 "with no halo, or pass a copy",
@@ -15110,12 +15130,11 @@ static oclw_status oclw__fail_budget(const oclw__worker *worker) {
                       over ? "raise it, or " : "");
 }
 
-/* -- Which device takes the next part ------------------------------------------------------------
+/* -- Which device takes the next part -------------------------------------------------------------
  *
  * A part cannot be taken back, so a device gets one only if it should be done with it before its
  * rivals are done with the rest. Peers are taken to be fast until they are measured. Any other
- * device is taken to be slow, and works its way up from a tiny part. The job is locked throughout.
- */
+ * device is taken to be slow, and works its way up from a tiny part. The job is locked. */
 
 /* Paces vary by this factor from part to part. */
 #define OCLW__PACE_MARGIN 1.5
@@ -15314,8 +15333,7 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
     oclw__condition_wake(&job->changed);
 }
 
-/* Begins a part of this length, or with 0 waits for the oldest. The job is locked before and after.
- */
+/* Begins a part of this length, or with 0 waits for the oldest. The job is locked. */
 static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
     oclw__parts *job = worker->job;
     oclw__lane *lane = length ? oclw__part_begin(worker, length)
@@ -15371,8 +15389,7 @@ static void oclw__worker_run(void *argument) {
     oclw__trial_end();
 }
 
-/* The first part from `offset` on that is not done: one left in a lane, or all that was not begun.
- */
+/* The first part from `offset` on that is not done: one left in a lane, or all not begun. */
 static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
     oclw__part first = {job->next, offset <= job->next ? job->total - job->next : 0};
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
@@ -15540,10 +15557,10 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
         oclw__span_remove(&rt->host_memory, &host->span);
         oclw__host_destroy(rt, host);
     }
-    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
-        oclw__pool_update(device, NULL, 0);
+    /* In a shared context, a block's last users may be on the queues of any device. */
+    for (size_t i = 0; i < rt->device_count; i++) oclw__pool_update(&rt->devices[i], NULL, 0);
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
         while (device->queues.first) oclw__queue_destroy((oclw_queue *)device->queues.first);
-    }
 }
 
 /* Returns the runtime's first failure. */

@@ -45,7 +45,7 @@ typedef struct oclw_sampler oclw_sampler;
 typedef struct oclw_program oclw_program;
 typedef struct oclw_kernel oclw_kernel;
 
-/* == Errors ======================================================================================
+/* == Errors =======================================================================================
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. The
@@ -90,7 +90,7 @@ OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD"
 OCLW_API const char *oclw_status_text(oclw_status status); /* "a program does not build or load" */
 OCLW_API const char *oclw_cl_error_name(cl_int error);     /* "CL_INVALID_VALUE"; never NULL */
 
-/* == Devices =====================================================================================
+/* == Devices ======================================================================================
  *
  * oclw_open ranks the usable devices: discrete GPUs, integrated GPUs, accelerators, CPUs, and each
  * kind by size. Device 0 is the default everywhere. Strings and structs last until oclw_close. */
@@ -178,7 +178,7 @@ typedef enum {
 
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind);
 
-/* == Runtime =====================================================================================
+/* == Runtime ======================================================================================
  *
  * A runtime owns everything made from it. Any call may come from any thread, but nothing may use
  * an object while it is being freed. In every struct, zero is the default; a NULL desc is all
@@ -257,7 +257,7 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
 /* Finishes, then frees everything made from rt. */
 OCLW_API oclw_status oclw_close(oclw_runtime *rt);
 
-/* == Queues and events ===========================================================================
+/* == Queues and events ============================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
  * whichever queues and devices. Between devices that share no context, the call waits. Once work on
@@ -314,7 +314,7 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt);
 OCLW_API oclw_status oclw_event_signal(oclw_event *event);
 OCLW_API oclw_status oclw_event_free(oclw_event *event);
 
-/* == Buffers =====================================================================================
+/* == Buffers ======================================================================================
  *
  * One buffer serves all devices, and its bytes move only when they must. A wrapped array must
  * outlive its buffer. It is the host's until a command uses it, and again after oclw_buffer_host,
@@ -405,7 +405,7 @@ OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
 
-/* == Images and samplers =========================================================================
+/* == Images and samplers ==========================================================================
  *
  * Images follow the rules of buffers. A NULL rect, or one with no size, means the whole image. */
 
@@ -452,7 +452,7 @@ typedef struct {
 /* Owned by the runtime, which has one for each setting. */
 OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);
 
-/* == Programs ====================================================================================
+/* == Programs =====================================================================================
  *
  * A program serves all devices: it is built at once for device 0, and for another on first use.
  * Builds are cached on disk under a key that covers every included file. Where a call takes a
@@ -574,7 +574,7 @@ typedef struct {
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);
 
-/* == Arguments ===================================================================================
+/* == Arguments ====================================================================================
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
@@ -630,7 +630,7 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
  * defines the macro unless the source does. Otherwise it is as oclw_kernel_set. */
 OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);
 
-/* == Launches ====================================================================================
+/* == Launches =====================================================================================
  *
  *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
  *
@@ -681,7 +681,7 @@ typedef struct {
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
-/* == Partitioned launches ========================================================================
+/* == Partitioned launches =========================================================================
  *
  * Cuts the range along its last dimension into parts, which flow through upload, kernel and
  * download at once, on every device, inside a memory budget. Each part is a launch of its own: its
@@ -716,8 +716,7 @@ typedef struct {
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
 
-/* == Profiling ===================================================================================
- */
+/* == Profiling ================================================================================= */
 
 typedef enum { OCLW_PROFILE_KERNEL, OCLW_PROFILE_TRANSFER, OCLW_PROFILE_BUILD } oclw_profile_kind;
 
@@ -733,7 +732,7 @@ typedef struct {
  * that has been waited for. The runtime must have been opened with profiling or a trace. */
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity);
 
-/* == Raw OpenCL ==================================================================================
+/* == Raw OpenCL ===================================================================================
  *
  * Handles that oclw gives out stay its own: retain one to keep it longer than its owner. Handles
  * that it adopts it retains; they must belong to a context of the runtime. */
@@ -749,8 +748,7 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
 /* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
-/* Your own work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
- */
+/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 

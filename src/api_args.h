@@ -1,5 +1,4 @@
-/* -- What is behind the argument macros. Nothing below is for calling. --------------------------
- */
+/* -- What is behind the argument macros. Nothing below is for calling. ------------------------- */
 
 #ifdef __GNUC__ /* Inlined, or gcc's note on how wide vectors are passed reaches every user. */
 #define OCLW__INLINE static inline __attribute__((unused, always_inline))

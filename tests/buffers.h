@@ -59,8 +59,7 @@ static inline void need_slices_for_kernels(void) {
     if (on_remote()) skip_because("PoCL-Remote ignores the origin of a kernel's sub-buffer");
 }
 
-/* -- Disguises, for before oclw_open ------------------------------------------------------------
- */
+/* -- Disguises, for before oclw_open ----------------------------------------------------------- */
 
 static inline void pretend_unified(cl_bool unified) {
     cl_device_type gpu = CL_DEVICE_TYPE_GPU;
@@ -101,8 +100,7 @@ static inline void pretend_nvidia(void) {
     }
 }
 
-/* -- Counts, which only the strict layer has ----------------------------------------------------
- */
+/* -- Counts, which only the strict layer has --------------------------------------------------- */
 
 static uint64_t counted[STRICT_COUNTERS];
 
@@ -141,8 +139,7 @@ static inline int buffers_teardown(void **state) {
 #undef TEST
 #define TEST(function) cmocka_unit_test_setup_teardown(function, buffers_setup, buffers_teardown)
 
-/* -- Arrays whose words count up ----------------------------------------------------------------
- */
+/* -- Arrays whose words count up --------------------------------------------------------------- */
 
 static inline uint32_t *count_up(uint32_t *words, size_t size, uint32_t first) {
     for (size_t i = 0; i < size / sizeof *words; i++) words[i] = first + (uint32_t)i;

@@ -34,8 +34,7 @@ static struct {
     int left_line;
 } run;
 
-/* -- For scenarios ------------------------------------------------------------------------------
- */
+/* -- For scenarios ----------------------------------------------------------------------------- */
 
 /* expect(status, words, first): if the call succeeded, WORDS words count up from `first`. */
 #define expect(status, words, first) expect_some(status, words, first, WORDS)
@@ -80,7 +79,7 @@ static inline bool raw(cl_int error) {
     return !error;
 }
 
-/* -- The faults ---------------------------------------------------------------------------------
+/* -- The faults -----------------------------------------------------------------------------------
  *
  * Each comes in two manners, and strikes at the Nth place. */
 
@@ -115,8 +114,7 @@ static inline uint64_t faults_fired(void) {
     return fixture.failed_allocations + fixture.strict->count(STRICT_FAULTS_FIRED);
 }
 
-/* -- The runs -----------------------------------------------------------------------------------
- */
+/* -- The runs ---------------------------------------------------------------------------------- */
 
 static inline void open_stage(const stage *on, cl_context context) {
     oclw_desc desc = on->desc;

@@ -64,8 +64,7 @@ void use_decimal_comma(void) {
     assert_string_equal(localeconv()->decimal_point, ",");
 }
 
-/* -- The logger and the allocator ---------------------------------------------------------------
- */
+/* -- The logger and the allocator -------------------------------------------------------------- */
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -128,8 +127,7 @@ void crash_launch(size_t nth, bool briefly) {
     fixture.strict->set(STRICT_CRASH_LAUNCH, nth);
 }
 
-/* -- Assertions ---------------------------------------------------------------------------------
- */
+/* -- Assertions -------------------------------------------------------------------------------- */
 
 #define UNEXPLAINED ((oclw_status)(OCLW_ERROR_FORKED + 1)) /* NULL, with no failure */
 
@@ -165,8 +163,7 @@ void check_fails(const char *file, int line, bool clear, oclw_status status, int
     if (clear) oclw_clear_error(fixture.rt);
 }
 
-/* -- The runtime --------------------------------------------------------------------------------
- */
+/* -- The runtime ------------------------------------------------------------------------------- */
 
 oclw_desc fixture_desc(const oclw_desc *desc) {
     oclw_desc full = desc ? *desc : (oclw_desc){0};
@@ -223,8 +220,7 @@ void excuse_unflushed_waits(void) {
     if (on_driver("Oclgrind")) excuse_reports(STRICT_UNFLUSHED_WAIT);
 }
 
-/* -- Skips --------------------------------------------------------------------------------------
- */
+/* -- Skips ------------------------------------------------------------------------------------- */
 
 void skip_because(const char *format, ...) {
     va_list args;
@@ -265,8 +261,7 @@ void skip_on_driver(const char *driver, const char *fault) {
     if (on_driver(driver)) skip_because("%s %s", driver, fault);
 }
 
-/* -- Files --------------------------------------------------------------------------------------
- */
+/* -- Files ------------------------------------------------------------------------------------- */
 
 const char *temp_path(const char *name) {
     if (!test.folder) {
@@ -325,8 +320,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-/* -- Random numbers: SplitMix64 -----------------------------------------------------------------
- */
+/* -- Random numbers: SplitMix64 ---------------------------------------------------------------- */
 
 void random_seed(uint64_t seed) { test.random = seed; }
 
@@ -339,8 +333,7 @@ uint64_t random_next(void) {
 
 size_t random_below(size_t bound) { return bound ? (size_t)(random_next() % bound) : 0; }
 
-/* -- Before and after each test -----------------------------------------------------------------
- */
+/* -- Before and after each test ---------------------------------------------------------------- */
 
 /* PoCL-Remote disconnects with its last context, and crashes when the next one is made. */
 static void stay_connected(void) {

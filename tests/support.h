@@ -33,8 +33,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
 
-/* -- The fixture --------------------------------------------------------------------------------
- */
+/* -- The fixture ------------------------------------------------------------------------------- */
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, fixture_setup, fixture_teardown)
 /* Runs those whose names match the pattern in OCLW_TEST_FILTER, such as "*slice*", or all. */
@@ -85,8 +84,7 @@ void use_decimal_comma(void);
 /* Page-aligned zeros that last until the runtime has been closed after the test. */
 void *test_alloc(size_t size);
 
-/* -- Assertions ---------------------------------------------------------------------------------
- */
+/* -- Assertions -------------------------------------------------------------------------------- */
 
 #define HERE __FILE__, __LINE__
 #define assert_ok(status) check_ok(status, HERE)
@@ -103,8 +101,7 @@ void *test_alloc(size_t size);
 
 #define assert_contains(text, fragment) check_contains(text, fragment, HERE)
 
-/* -- Skips --------------------------------------------------------------------------------------
- */
+/* -- Skips ------------------------------------------------------------------------------------- */
 
 void skip_because(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const strict_api *need_layer(void);
@@ -118,8 +115,7 @@ bool on_driver(const char *driver);
 /* For a fault that raw OpenCL shows too: skip_on_driver("Oclgrind", "is not thread-safe") */
 void skip_on_driver(const char *driver, const char *fault);
 
-/* -- Kernels, files and random numbers ----------------------------------------------------------
- */
+/* -- Kernels, files and random numbers --------------------------------------------------------- */
 
 /* The first kernel of the source, built on fixture.rt. Asserts success. options may be NULL. */
 oclw_kernel *build_kernel(const char *source, const char *options);
@@ -138,8 +134,7 @@ void random_seed(uint64_t seed);
 uint64_t random_next(void);
 size_t random_below(size_t bound);
 
-/* -- For the macros above -----------------------------------------------------------------------
- */
+/* -- For the macros above ---------------------------------------------------------------------- */
 
 int fixture_setup(void **state);
 int fixture_teardown(void **state);

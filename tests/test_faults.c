@@ -31,8 +31,7 @@ static void pretend_one_unit(void) {
                            sizeof one);
 }
 
-/* -- Buffers ------------------------------------------------------------------------------------
- */
+/* -- Buffers ----------------------------------------------------------------------------------- */
 
 static void the_short_program(void) {
     uint32_t *y = array(0, 0);
@@ -167,8 +166,7 @@ static void shared_virtual_memory(void) {
     oclw_buffer_free(svm);
 }
 
-/* -- Images -------------------------------------------------------------------------------------
- */
+/* -- Images ------------------------------------------------------------------------------------ */
 
 static const char image_kernels[] =
     "kernel void paint(write_only image2d_t to, read_only image2d_t from, sampler_t s, uint a) {\n"
@@ -207,8 +205,7 @@ static void images(void) {
     expect(oclw_image_free(out), arrays[1], base + 2);
 }
 
-/* -- Queues, events and devices -----------------------------------------------------------------
- */
+/* -- Queues, events and devices ---------------------------------------------------------------- */
 
 static void a_look_at_the_devices(void) {
     oclw_device *last = oclw_device_at(rt, oclw_device_count(rt) - 1);
@@ -277,8 +274,7 @@ static void back_and_forth(void) {
     expect_at_the_end(y, arrays[1], base + 6);
 }
 
-/* -- Raw OpenCL ---------------------------------------------------------------------------------
- */
+/* -- Raw OpenCL -------------------------------------------------------------------------------- */
 
 static void a_loan_to_a_raw_launch(void) {
     const size_t global = WORDS;
@@ -343,8 +339,7 @@ static void an_image_lent_and_adopted(void) {
     oclw_image_free(image);
 }
 
-/* -- Arguments and launches ---------------------------------------------------------------------
- */
+/* -- Arguments and launches -------------------------------------------------------------------- */
 
 static const char named_kernels[] =
     "kernel void k(global uint *y, global AUTOMATIC(const uint *, x), AUTOMATIC(uint, a), uint b,\n"
@@ -429,8 +424,7 @@ static void parts(void) {
     expect(oclw_buffer_free(y), arrays[1], base + 1);
 }
 
-/* -- Programs -----------------------------------------------------------------------------------
- */
+/* -- Programs ---------------------------------------------------------------------------------- */
 
 static const char *export_path, *export_bytes;
 static size_t export_size;
@@ -471,8 +465,7 @@ static void a_profiled_program(void) {
     expect_that(oclw_profile_query(rt, &row, 1) > 0);
 }
 
-/* -- Where each is played -----------------------------------------------------------------------
- */
+/* -- Where each is played ---------------------------------------------------------------------- */
 
 static void sweep_every_kind_of_device(void (*scenario)(void), stage on) {
     sweep(scenario, on);

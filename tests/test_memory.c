@@ -11,8 +11,7 @@ static oclw_buffer *wrap(size_t size, uint32_t first) {
 
 static oclw_buffer *scratch(void) { return oclw_buffer_alloc(rt, BYTES); }
 
-/* -- Whose the array is -------------------------------------------------------------------------
- */
+/* -- Whose the array is ------------------------------------------------------------------------ */
 
 static void an_array_is_the_hosts_until_a_command_uses_it(void **state) {
     (void)state;
@@ -97,8 +96,7 @@ static void a_large_array_uploaded_over_and_over_earns_one_warning(void **state)
     assert_contains(logged(), "weights (1048576 bytes) is uploaded again");
 }
 
-/* -- What moves ---------------------------------------------------------------------------------
- */
+/* -- What moves -------------------------------------------------------------------------------- */
 
 static void what_is_only_read_is_not_downloaded(void **state) {
     (void)state;
@@ -199,8 +197,7 @@ static void an_array_that_the_driver_will_not_wrap_is_copied(void **state) {
     assert_grown(STRICT_WRAPS_CREATED, 0);
 }
 
-/* -- Wrapping or copying ------------------------------------------------------------------------
- */
+/* -- Wrapping or copying ----------------------------------------------------------------------- */
 
 static uint64_t address_on_device(oclw_buffer *x) {
     uint64_t address = 0;
@@ -289,8 +286,7 @@ static void a_small_array_is_copied_until_a_wrap_pays(void **state) {
     }
 }
 
-/* -- Several devices and queues -----------------------------------------------------------------
- */
+/* -- Several devices and queues ---------------------------------------------------------------- */
 
 static void a_writer_takes_the_wrap_over(void **state) {
     (void)state;
@@ -429,8 +425,7 @@ static void a_new_buffer_does_not_wait_for_a_user_event(void **state) {
     assert_ok(oclw_event_signal(gate));
 }
 
-/* -- Counted wraps and overlaps -----------------------------------------------------------------
- */
+/* -- Counted wraps and overlaps ---------------------------------------------------------------- */
 
 static void wrapping_again_returns_the_same_buffer_counted(void **state) {
     (void)state;
@@ -495,8 +490,7 @@ static void many_wraps_come_and_go_in_any_order(void **state) {
     }
 }
 
-/* -- Slices -------------------------------------------------------------------------------------
- */
+/* -- Slices ------------------------------------------------------------------------------------ */
 
 static void a_slice_is_a_view_of_its_root(void **state) {
     (void)state;
@@ -589,8 +583,7 @@ static void a_driver_that_ignores_offsets_gets_no_slices(void **state) {
     release_remote_queue();
 }
 
-/* -- Sizes at the ends --------------------------------------------------------------------------
- */
+/* -- Sizes at the ends ------------------------------------------------------------------------- */
 
 static void empty_buffers_work_everywhere(void **state) {
     (void)state;
@@ -651,8 +644,7 @@ static void a_wrap_over_the_limit_fails_on_the_device(void **state) {
     assert_holds(b, 0);
 }
 
-/* -- The pool -----------------------------------------------------------------------------------
- */
+/* -- The pool ---------------------------------------------------------------------------------- */
 
 static void use_and_free(size_t size) {
     oclw_buffer *b = oclw_buffer_alloc(rt, size);
@@ -728,8 +720,7 @@ static void a_device_full_at_first_use_empties_the_pool(void **state) {
     fill_the_device(true);
 }
 
-/* -- Failures -----------------------------------------------------------------------------------
- */
+/* -- Failures ---------------------------------------------------------------------------------- */
 
 static void fail_to_write(oclw_buffer *y, oclw_buffer *x) {
     assert_fails_and_keep(oclw_run(kernel_named("add"), (oclw_range){0}, y, x), OCLW_ERROR_RANGE,
@@ -867,8 +858,7 @@ static void discarding_svm_lifts_the_mark_of_a_fault(void **state) {
     fixture.close_status = OCLW_ERROR_DRIVER;
 }
 
-/* -- OCLW_CHECK ---------------------------------------------------------------------------------
- */
+/* -- OCLW_CHECK -------------------------------------------------------------------------------- */
 
 static void open_checked(void) { open_buffers(&(oclw_desc){.check = true}); }
 

@@ -79,8 +79,7 @@ static void settle(void) {
     }
 }
 
-/* -- Picking things -----------------------------------------------------------------------------
- */
+/* -- Picking things ---------------------------------------------------------------------------- */
 
 /* On both sides of the sizes at which arrays are wrapped, fenced, and uploaded aside. */
 static size_t pick_words(void) {
@@ -161,8 +160,7 @@ static oclw_rect_end in_bytes(oclw_rect_end end) {
     return end;
 }
 
-/* -- Steps that do not block --------------------------------------------------------------------
- */
+/* -- Steps that do not block ------------------------------------------------------------------- */
 
 static void launch(const char *name, view y, view x, size_t items, oclw_args args) {
     oclw_command_desc command = pick_command(y.of, x.of);
@@ -276,8 +274,7 @@ static void step_discard(void) {
     undefine(v.model, v.words);
 }
 
-/* -- Steps that block ---------------------------------------------------------------------------
- */
+/* -- Steps that block -------------------------------------------------------------------------- */
 
 static void step_read(void) {
     view v = pick_view(pick_root(false));
@@ -373,8 +370,7 @@ static void step_gated(void) {
     world.gate = NULL;
 }
 
-/* -- The runs -----------------------------------------------------------------------------------
- */
+/* -- The runs ---------------------------------------------------------------------------------- */
 
 static void add_queues(oclw_device *device) {
     world.queues[world.queue_count++] = oclw_device_queue(device);

@@ -10,7 +10,7 @@ static bool pending(oclw_event *event) {
     return state == OCLW_EVENT_QUEUED || state == OCLW_EVENT_SUBMITTED;
 }
 
-/* -- Queues ---------------------------------------------------------------------------------- */
+/* -- Queues ------------------------------------------------------------------------------------ */
 
 static void queues_belong_to_their_device(void **state) {
     (void)state;
@@ -139,7 +139,7 @@ static void a_writer_follows_many_readers_on_many_queues(void **state) {
     excuse_unflushed_waits();
 }
 
-/* -- Every kind of command ------------------------------------------------------------------- */
+/* -- Every kind of command --------------------------------------------------------------------- */
 
 /* Each moves or makes sevens: from x or `host`, to y or `host`. */
 typedef struct {
@@ -250,7 +250,7 @@ static void every_command_refuses_a_bad_wait_list(void **state) {
     assert_ok(oclw_close(other));
 }
 
-/* -- Wait lists ------------------------------------------------------------------------------ */
+/* -- Wait lists -------------------------------------------------------------------------------- */
 
 /* The two commands share only host memory, so nothing but the event orders them. */
 static void relay_through_the_host(oclw_queue *first, oclw_queue *second, bool gated) {
@@ -312,7 +312,7 @@ static void a_long_wait_list_counts_every_event(void **state) {
     }
 }
 
-/* -- User events ----------------------------------------------------------------------------- */
+/* -- User events ------------------------------------------------------------------------------- */
 
 static void a_user_event_is_signalled_once(void **state) {
     (void)state;
@@ -402,7 +402,7 @@ static void closing_lets_gated_commands_run(void **state) {
     assert_int_equal(array_value(array), 2);
 }
 
-/* -- Callbacks and times --------------------------------------------------------------------- */
+/* -- Callbacks and times ----------------------------------------------------------------------- */
 
 static _Atomic int notices[OCLW_EVENT_COMPLETE + 1];
 
@@ -493,7 +493,7 @@ static void times_need_a_profiling_queue(void **state) {
     assert_fails(oclw_event_profile(oclw_event_create(rt), &times), OCLW_ERROR_INVALID, "has none");
 }
 
-/* -- Flushing and bounds --------------------------------------------------------------------- */
+/* -- Flushing and bounds ----------------------------------------------------------------------- */
 
 static void polling_alone_sees_work_complete(void **state) {
     (void)state;
@@ -567,7 +567,7 @@ static void an_idle_user_event_does_not_make_events_pile_up(void **state) {
     assert_in_range(strict->count(STRICT_LIVE_EVENTS), 0, 260);
 }
 
-/* -- Failures -------------------------------------------------------------------------------- */
+/* -- Failures ---------------------------------------------------------------------------------- */
 
 static void a_refused_command_gives_no_event(void **state) {
     (void)state;

@@ -56,7 +56,7 @@ static cl_context raw_context(void) {
     return context;
 }
 
-/* -- Handles --------------------------------------------------------------------------------- */
+/* -- Handles ----------------------------------------------------------------------------------- */
 
 static void handles_fit_together_on_every_device(void **state) {
     (void)state;
@@ -105,7 +105,7 @@ static void raw_arguments_do_not_disturb_launches(void **state) {
     assert_int_equal(value_of(lent), 9);
 }
 
-/* -- Loans ----------------------------------------------------------------------------------- */
+/* -- Loans ------------------------------------------------------------------------------------- */
 
 static void a_loan_takes_its_place_between_launches(void **state) {
     (void)state;
@@ -281,7 +281,7 @@ static void an_image_is_lent(void **state) {
     assert_int_equal(array_value(pixels), 2);
 }
 
-/* -- Adoption -------------------------------------------------------------------------------- */
+/* -- Adoption ---------------------------------------------------------------------------------- */
 
 static void a_context_is_adopted(void **state) {
     (void)state;

@@ -8,8 +8,7 @@
 
 #define EACH(i, table) for (size_t i = 0; i < OCLW__COUNT(table); i++)
 
-/* -- An allocator that counts, and fails on request ---------------------------------------------
- */
+/* -- An allocator that counts, and fails on request -------------------------------------------- */
 
 static struct { size_t calls, fail_at, bytes, peak; } tally;
 
@@ -31,8 +30,7 @@ static void tally_free(void *memory, void *user) {
 
 static const oclw_allocator heap = {tally_alloc, tally_free, NULL}, plain_heap = {NULL, NULL, NULL};
 
-/* -- Headers ------------------------------------------------------------------------------------
- */
+/* -- Headers ----------------------------------------------------------------------------------- */
 
 static struct header {
     const char *name, *text;
@@ -98,8 +96,7 @@ static int check_leaks(void **state) {
     return leaked != 0;
 }
 
-/* -- Options ------------------------------------------------------------------------------------
- */
+/* -- Options ----------------------------------------------------------------------------------- */
 
 static void splits_options(void **state) {
     (void)state;
@@ -139,8 +136,7 @@ static void refuses_bad_options(void **state) {
     EACH(i, cases) assert_int_equal(try_scan("", cases[i]), OCLW_ERROR_INVALID);
 }
 
-/* -- Cutting ------------------------------------------------------------------------------------
- */
+/* -- Cutting ----------------------------------------------------------------------------------- */
 
 #define K(body) "kernel void k(global int *p) { " body " }\n"
 #define LID "{ return get_local_id(0); }\n"
@@ -303,8 +299,7 @@ static void cuts_what_is_clean(void **state) {
     EACH(i, cases) expect_cut(cases[i], true);
 }
 
-/* -- Alignment ----------------------------------------------------------------------------------
- */
+/* -- Alignment --------------------------------------------------------------------------------- */
 
 static void finds_the_alignment(void **state) {
     (void)state;
@@ -352,8 +347,7 @@ static void finds_the_alignment(void **state) {
     }
 }
 
-/* -- AUTOMATIC ----------------------------------------------------------------------------------
- */
+/* -- AUTOMATIC --------------------------------------------------------------------------------- */
 
 #define AUTO "kernel void k(AUTOMATIC(int, x)) {}\n"
 #define PLAIN "kernel void k(int x) {}\n"
@@ -424,8 +418,7 @@ static void never_guesses_a_parameter(void **state) {
     EACH(i, cases) expect_origin(cases[i], OCLW__AMBIGUOUS);
 }
 
-/* -- Includes and flags -------------------------------------------------------------------------
- */
+/* -- Includes and flags ------------------------------------------------------------------------ */
 
 static void looks_up_every_include(void **state) {
     (void)state;
@@ -474,8 +467,7 @@ static void reports_flags(void **state) {
     }
 }
 
-/* -- Faults and size ----------------------------------------------------------------------------
- */
+/* -- Faults and size --------------------------------------------------------------------------- */
 
 static void survives_every_failed_allocation(void **state) {
     (void)state;

@@ -6,8 +6,7 @@
 
 static oclw_queue *side_queue(void) { return oclw_queue_create(first_device(), NULL); }
 
-/* -- Ranges -------------------------------------------------------------------------------------
- */
+/* -- Ranges ------------------------------------------------------------------------------------ */
 
 static void a_ranged_read_moves_only_its_range(void **state) {
     (void)state;
@@ -123,8 +122,7 @@ static void an_empty_transfer_still_has_its_event(void **state) {
     assert_moved(0, 0);
 }
 
-/* -- Copies and fills ---------------------------------------------------------------------------
- */
+/* -- Copies and fills -------------------------------------------------------------------------- */
 
 static void a_copy_stays_on_the_device(void **state) {
     (void)state;
@@ -179,8 +177,7 @@ static void overwriting_all_of_a_wrap_uploads_nothing_else(void **state) {
     assert_holds(b, 2);
 }
 
-/* -- Rectangles ---------------------------------------------------------------------------------
- */
+/* -- Rectangles -------------------------------------------------------------------------------- */
 
 static oclw_buffer *text_on_device(const char *text) {
     return oclw_buffer_from_copy(rt, text, strlen(text));
@@ -268,8 +265,7 @@ static void interleaved_rectangles_of_one_buffer_do_not_overlap(void **state) {
     assert_text(b, "ababcdcdefef");
 }
 
-/* -- Prefetch, discard and creation from a copy -------------------------------------------------
- */
+/* -- Prefetch, discard and creation from a copy ------------------------------------------------ */
 
 static void a_prefetch_spares_the_launch_its_upload(void **state) {
     (void)state;
@@ -317,8 +313,7 @@ static void a_buffer_from_a_copy_lets_go_of_the_data(void **state) {
     assert_counts(data, 100);
 }
 
-/* -- The host allocator -------------------------------------------------------------------------
- */
+/* -- The host allocator ------------------------------------------------------------------------ */
 
 static void host_memory_is_page_aligned_and_outlives_its_wraps(void **state) {
     (void)state;
@@ -356,8 +351,7 @@ static void host_memory_is_pinned_once_and_gets_no_other_wrap(void **state) {
     assert_int_equal(fixture.strict->count(STRICT_LIVE_WRAPS), 0);
 }
 
-/* -- Shared virtual memory ----------------------------------------------------------------------
- */
+/* -- Shared virtual memory --------------------------------------------------------------------- */
 
 static oclw_buffer *svm_on(oclw_device *device, size_t size) {
     need_capability(oclw_device_query(device)->has_svm, "SVM");
@@ -416,8 +410,7 @@ static void svm_is_refused_where_there_is_none(void **state) {
                       first_info()->name, "has_svm");
 }
 
-/* -- Bad input changes nothing ------------------------------------------------------------------
- */
+/* -- Bad input changes nothing ----------------------------------------------------------------- */
 
 #define assert_refused assert_fails_and_keep
 

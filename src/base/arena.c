@@ -1,5 +1,4 @@
-/* -- Arenas: many small allocations that end together -------------------------------------------
- */
+/* -- Arenas: many small allocations that end together ------------------------------------------ */
 
 #define OCLW__ARENA_GRAIN 16
 #define OCLW__ARENA_BLOCK 4096

@@ -1,5 +1,4 @@
-/* -- Errors: each thread's last failure, the runtime's first, and the log -----------------------
- */
+/* -- Errors: each thread's last failure, the runtime's first, and the log ---------------------- */
 
 #define OCLW__STATUS_ROW(name, text) {#name, text},
 static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};

@@ -1,4 +1,4 @@
-/* -- The runtime and its devices, which every layer shares ---------------------------------------
+/* -- The runtime and its devices, which every layer shares ----------------------------------------
  *
  * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
  * the runtime's. Only roots stay locked while the host waits for a device. */

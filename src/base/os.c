@@ -1,5 +1,4 @@
-/* -- The system: all that differs between Linux, macOS and Windows ------------------------------
- */
+/* -- The system: all that differs between Linux, macOS and Windows ----------------------------- */
 
 #include <errno.h>
 

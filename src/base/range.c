@@ -1,5 +1,4 @@
-/* -- Sizes in one to three dimensions -----------------------------------------------------------
- */
+/* -- Sizes in one to three dimensions ---------------------------------------------------------- */
 
 OCLW_API oclw_range oclw_1d(size_t x) {
     oclw_range range = {1, {x, 1, 1}};

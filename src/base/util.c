@@ -1,5 +1,4 @@
-/* -- Allocation, lists, hashes and growing text -------------------------------------------------
- */
+/* -- Allocation, lists, hashes and growing text ------------------------------------------------ */
 
 #if defined(__MINGW32__) && !defined(__clang__)
 #define OCLW__PRINTF(at, first) __attribute__((format(__MINGW_PRINTF_FORMAT, at, first)))

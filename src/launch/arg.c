@@ -1,5 +1,4 @@
-/* -- Arguments: making them, and fitting one to its parameter -----------------------------------
- */
+/* -- Arguments: making them, and fitting one to its parameter ---------------------------------- */
 
 OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 
@@ -199,8 +198,7 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
     if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
 }
 
-/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or a call.
- */
+/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
 static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
                                      const char *name) {
     if (arg->kind > OCLW__ARG_PART_COUNT)

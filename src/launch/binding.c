@@ -1,4 +1,4 @@
-/* -- Arguments kept under a name, by a kernel or by the runtime ----------------------------------
+/* -- Arguments kept under a name, by a kernel or by the runtime -----------------------------------
  *
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */

@@ -1,5 +1,4 @@
-/* -- Kernels, and their instances on each device ------------------------------------------------
- */
+/* -- Kernels, and their instances on each device ----------------------------------------------- */
 
 #define OCLW__MAX_PARAMS 256
 

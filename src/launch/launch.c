@@ -1,5 +1,4 @@
-/* -- Launching ----------------------------------------------------------------------------------
- */
+/* -- Launching --------------------------------------------------------------------------------- */
 
 /* A launch of fewer work-items pays for no event, whatever it writes. */
 #define OCLW__HEAVY_ITEMS 65536

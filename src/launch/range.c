@@ -1,4 +1,4 @@
-/* -- Planning work-groups, with no OpenCL calls --------------------------------------------------
+/* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
  * A driver that is given no local size must find one that divides the range: for a prime, that is
  * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
@@ -87,8 +87,7 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Whether a shape that divides is close enough to the body's to beat the extra launches of a cut.
- */
+/* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
     size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);

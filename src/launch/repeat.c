@@ -1,4 +1,4 @@
-/* -- The short way for a launch like an earlier one ----------------------------------------------
+/* -- The short way for a launch like an earlier one -----------------------------------------------
  *
  * A driver takes three to four microseconds for a launch, and deciding everything anew would add a
  * sixth. In a loop there is nothing to decide: the range has been seen, the arguments are numbers

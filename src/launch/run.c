@@ -1,5 +1,4 @@
-/* -- oclw_launch --------------------------------------------------------------------------------
- */
+/* -- oclw_launch ------------------------------------------------------------------------------- */
 
 static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
                                      const oclw_launch_desc *desc, oclw_args args,

@@ -1,5 +1,4 @@
-/* -- Arguments by name, and gathering all those of one launch -----------------------------------
- */
+/* -- Arguments by name, and gathering all those of one launch ---------------------------------- */
 
 static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *kernel) {
     const char *separator = "";

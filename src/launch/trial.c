@@ -1,5 +1,4 @@
-/* -- A test bench for one launch, on copies of what it writes -----------------------------------
- */
+/* -- A test bench for one launch, on copies of what it writes ---------------------------------- */
 
 /* What stands in for an argument whose root the launch writes. Arguments that share a root share
  * its clone, so they overlap as the originals do. */

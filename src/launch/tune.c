@@ -1,5 +1,4 @@
-/* -- Tuning: the search for the fastest local size and variant ----------------------------------
- */
+/* -- Tuning: the search for the fastest local size and variant --------------------------------- */
 
 #define OCLW__MAX_SHAPES 128
 

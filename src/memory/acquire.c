@@ -1,4 +1,4 @@
-/* -- Acquiring: making a root's bytes ready on a device or on the host ---------------------------
+/* -- Acquiring: making a root's bytes ready on a device or on the host ----------------------------
  *
  * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
  * oclw__acquire_at_once is the former for a launch that repeats, and must accept no more. */
@@ -35,8 +35,7 @@ static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *comman
     return oclw__block_order(root, block, command, claim->writes);
 }
 
-/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and nothing is amiss.
- */
+/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and all is well. */
 static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
     oclw__root *root = claim->root;
     oclw__copy *copy = &root->copies[queue->device->index];

@@ -1,5 +1,4 @@
-/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them ---
- */
+/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them -- */
 
 /* The commands that a new one on the same bytes must come after. */
 typedef struct {

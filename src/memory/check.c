@@ -1,5 +1,4 @@
-/* -- OCLW_CHECK: catching writes that were not declared -----------------------------------------
- */
+/* -- OCLW_CHECK: catching writes that were not declared ---------------------------------------- */
 
 /* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
 static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {

@@ -1,5 +1,4 @@
-/* -- Image formats, and what a device makes of them ---------------------------------------------
- */
+/* -- Image formats, and what a device makes of them -------------------------------------------- */
 
 typedef struct {
     const char *name;

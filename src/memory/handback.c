@@ -33,8 +33,7 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     return bytes;
 }
 
-/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it at once.
- */
+/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
 static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
     if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;

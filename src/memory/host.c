@@ -1,5 +1,4 @@
-/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers ---------------
- */
+/* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers -------------- */
 
 #define OCLW__PAGE ((size_t)4096)
 

@@ -1,5 +1,4 @@
-/* -- Images, which are roots with a shape, and samplers -----------------------------------------
- */
+/* -- Images, which are roots with a shape, and samplers ---------------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 

@@ -1,5 +1,4 @@
-/* -- Memory objects lent to raw OpenCL, and adopted from it -------------------------------------
- */
+/* -- Memory objects lent to raw OpenCL, and adopted from it ------------------------------------ */
 
 static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     (void)what;

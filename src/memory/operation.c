@@ -1,4 +1,4 @@
-/* -- Operations: commands on buffers -------------------------------------------------------------
+/* -- Operations: commands on buffers --------------------------------------------------------------
  *
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
  * are locked and ready on the queue's device. */

@@ -1,4 +1,4 @@
-/* -- The pool of freed blocks --------------------------------------------------------------------
+/* -- The pool of freed blocks ---------------------------------------------------------------------
  *
  * A launch on a new buffer costs 16 times as much as one on a used buffer. A block keeps its last
  * users through the pool, so it can be handed out while they still run. */

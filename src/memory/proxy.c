@@ -1,5 +1,4 @@
-/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ------
- */
+/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ----- */
 
 static oclw_status oclw__proxy_copy(oclw_buffer *slice, oclw__block *proxy, bool back,
                                     oclw__command *command) {

@@ -1,4 +1,4 @@
-/* -- Roots: the state behind a buffer, its slices, or an image -----------------------------------
+/* -- Roots: the state behind a buffer, its slices, or an image ------------------------------------
  *
  * A root has a table of copies, one for each device, beside the host's. Each is valid or not; if
  * none is, the bytes are undefined. At most one block, root->wrap, lies over the host's bytes. */

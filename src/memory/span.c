@@ -1,4 +1,4 @@
-/* -- Sets of address ranges that do not overlap --------------------------------------------------
+/* -- Sets of address ranges that do not overlap ---------------------------------------------------
  *
  * A treap whose priorities are hashes of the addresses, so it is balanced in any order of use. */
 

@@ -1,5 +1,4 @@
-/* -- One description of every read, write, copy and fill, and its OpenCL call -------------------
- */
+/* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */

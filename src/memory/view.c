@@ -1,4 +1,4 @@
-/* -- Views: the sub-buffers through which kernels take slices ------------------------------------
+/* -- Views: the sub-buffers through which kernels take slices -------------------------------------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
  * them among slices, and releases them all together once its commands are done. */

@@ -1,4 +1,4 @@
-/* -- A partitioned launch in progress ------------------------------------------------------------
+/* -- A partitioned launch in progress -------------------------------------------------------------
  *
  * Offsets and lengths count steps: indices of the range's last dimension. */
 

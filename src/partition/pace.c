@@ -1,9 +1,8 @@
-/* -- Which device takes the next part ------------------------------------------------------------
+/* -- Which device takes the next part -------------------------------------------------------------
  *
  * A part cannot be taken back, so a device gets one only if it should be done with it before its
  * rivals are done with the rest. Peers are taken to be fast until they are measured. Any other
- * device is taken to be slow, and works its way up from a tiny part. The job is locked throughout.
- */
+ * device is taken to be slow, and works its way up from a tiny part. The job is locked. */
 
 /* Paces vary by this factor from part to part. */
 #define OCLW__PACE_MARGIN 1.5

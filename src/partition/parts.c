@@ -12,8 +12,7 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
     oclw__condition_wake(&job->changed);
 }
 
-/* Begins a part of this length, or with 0 waits for the oldest. The job is locked before and after.
- */
+/* Begins a part of this length, or with 0 waits for the oldest. The job is locked. */
 static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
     oclw__parts *job = worker->job;
     oclw__lane *lane = length ? oclw__part_begin(worker, length)
@@ -69,8 +68,7 @@ static void oclw__worker_run(void *argument) {
     oclw__trial_end();
 }
 
-/* The first part from `offset` on that is not done: one left in a lane, or all that was not begun.
- */
+/* The first part from `offset` on that is not done: one left in a lane, or all not begun. */
 static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
     oclw__part first = {job->next, offset <= job->next ? job->total - job->next : 0};
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)

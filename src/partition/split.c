@@ -24,6 +24,9 @@ static oclw_status oclw__split_allowed(const oclw__parts *job, size_t index) {
                     ? "is an image that is written, and images cannot be split; write a buffer"
                     : "is written but not split; use oclw_split, or oclw_in if it is only read";
     if (written && arg->halo) fault = "is written, so it can have no halo; write another buffer";
+    size_t element = job->all.kernel->params[index].size;
+    if (arg->split && element && arg->size % element)
+        fault = "is split in the middle of an element; give the step in bytes";
     if (arg->split && !arg->size) fault = "is split with a step of 0; give the bytes of one step";
     if (!oclw__buffer_is_open(buffer)) fault = "has been freed; set another";
     if (fault) return OCLW__REFUSE(job, index, OCLW_ERROR_ARGUMENT, "%s", fault);

@@ -1,5 +1,4 @@
-/* -- One build for each device, made by whoever asks first ---------------------------------------
- */
+/* -- One build for each device, made by whoever asks first ------------------------------------- */
 
 static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));

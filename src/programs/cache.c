@@ -1,5 +1,4 @@
-/* -- The cache: a private folder of checksummed files, found by key, under a size limit ----------
- */
+/* -- The cache: a private folder of checksummed files, found by key, under a size limit -------- */
 
 #ifdef OCLW_NO_CACHE
 

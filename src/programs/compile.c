@@ -1,5 +1,4 @@
-/* -- Building from OpenCL C or SPIR-V ------------------------------------------------------------
- */
+/* -- Building from OpenCL C or SPIR-V ---------------------------------------------------------- */
 
 /* Some drivers say so only in the log. */
 static bool oclw__flags_refused(cl_int error, const char *log) {

@@ -1,5 +1,4 @@
-/* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ------
- */
+/* -- Digests: 128 bits that tell contents apart, against accidents but not against forgery ----- */
 
 typedef struct {
     uint64_t low, high;

@@ -1,5 +1,4 @@
-/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. ----------
- */
+/* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. -------- */
 
 /* What a question is about: a parameter if there is a kernel, else a build if there is a device. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* -- Builds and notes in the cache ---------------------------------------------------------------
+/* -- Builds and notes in the cache ----------------------------------------------------------------
  *
  * An entry is found by the job's key. It lists every path that #include looked at, and holds only
  * while each has what it had then, be that nothing. So a hit needs no scan. */

@@ -1,5 +1,4 @@
-/* -- Exported programs: for each device, its name, its driver's version and a build --------------
- */
+/* -- Exported programs: for each device, its name, its driver's version and a build ------------ */
 
 static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
                                        oclw__arena *scratch, oclw__text *out) {

@@ -1,5 +1,4 @@
-/* -- Paths, and files read or written whole. An int result is 0 or an errno value. --------------
- */
+/* -- Paths, and files read or written whole. An int result is 0 or an errno value. ------------- */
 
 #define OCLW__MAX_FILE OCLW__MAX_SCANNED
 

@@ -1,5 +1,4 @@
-/* -- Build logs: the user's own files and lines, and none of the drivers' small talk -------------
- */
+/* -- Build logs: the user's own files and lines, and none of the drivers' small talk ----------- */
 
 /* Whether a line of the log is one that Intel's and NVIDIA's drivers write for every program. */
 static bool oclw__log_chatter(const char *line) {

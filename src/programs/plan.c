@@ -1,5 +1,4 @@
-/* -- Planning a build: which files it needs, and the digests that name it ------------------------
- */
+/* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
 /* What became of a program on one device. */
 typedef struct oclw__outcome {

@@ -1,4 +1,4 @@
-/* -- Asking the compiler what neither the driver nor the scanner can tell ------------------------
+/* -- Asking the compiler what neither the driver nor the scanner can tell -------------------------
  *
  * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
  * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the

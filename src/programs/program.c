@@ -1,5 +1,4 @@
-/* -- Making and ending programs ------------------------------------------------------------------
- */
+/* -- Making and ending programs ---------------------------------------------------------------- */
 
 /* A program and all its variants live in the arena of their snapshot. */
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,

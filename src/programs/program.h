@@ -1,5 +1,4 @@
-/* -- Programs and their builds, as the layers above see them ------------------------------------
- */
+/* -- Programs and their builds, as the layers above see them ----------------------------------- */
 
 typedef struct {
     const char *name;

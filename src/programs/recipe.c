@@ -1,4 +1,4 @@
-/* -- Defines and options -------------------------------------------------------------------------
+/* -- Defines and options --------------------------------------------------------------------------
  *
  * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
  * hardly ever. */

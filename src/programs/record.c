@@ -1,4 +1,4 @@
-/* -- The format of cache entries and exports -----------------------------------------------------
+/* -- The format of cache entries and exports ------------------------------------------------------
  *
  * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
  * in groups of 7 bits, lowest first; a string is its size and its bytes. */

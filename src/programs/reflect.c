@@ -1,5 +1,4 @@
-/* -- A program's kernels and their parameters, as the driver describes them ----------------------
- */
+/* -- A program's kernels and their parameters, as the driver describes them -------------------- */
 
 typedef struct {
     cl_kernel_arg_address_qualifier space;

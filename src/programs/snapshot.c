@@ -1,5 +1,4 @@
-/* -- A program's files, each read once, so that every build of it sees the same text -------------
- */
+/* -- A program's files, each read once, so that every build of it sees the same text ----------- */
 
 typedef struct oclw__file {
     const char *path;  /* as the user or an #include wrote it; NULL for a source without one */

@@ -1,4 +1,4 @@
-/* -- Staging: what the driver is given to compile ------------------------------------------------
+/* -- Staging: what the driver is given to compile -------------------------------------------------
  *
  * The driver does the including, but it does not choose the files. For the length of a build, the
  * headers are copied from the snapshot to a private folder, and each #include names its copy. So it

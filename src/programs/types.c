@@ -1,5 +1,4 @@
-/* -- OpenCL C's numbers and vectors -------------------------------------------------------------
- */
+/* -- OpenCL C's numbers and vectors ------------------------------------------------------------ */
 
 static const struct {
     const char *name;

@@ -1,4 +1,4 @@
-/* -- Submitting commands -------------------------------------------------------------------------
+/* -- Submitting commands --------------------------------------------------------------------------
  *
  * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
 

@@ -1,4 +1,4 @@
-/* -- Reads that land late ------------------------------------------------------------------------
+/* -- Reads that land late -------------------------------------------------------------------------
  *
  * NVIDIA's driver stages a small read, and copies it to the user's memory only once the host hears
  * that it is done. A write from that memory gets the old bytes, in the same queue or behind an
@@ -65,8 +65,7 @@ static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *
     return OCLW_OK;
 }
 
-/* Comes before an upload from this memory. In a shared context, the read may be another device's.
- */
+/* Comes before an upload from this memory. The read may be another device's. */
 static oclw_status oclw__landing_await(const oclw_device *target, const void *host, size_t size) {
     oclw_runtime *rt = target->rt;
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {

@@ -1,5 +1,4 @@
-/* -- Flushing, waiting, and learning what is done or lost ---------------------------------------
- */
+/* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
 static bool oclw__gated(const oclw_device *device) {

@@ -1,4 +1,4 @@
-/* -- Making and finding queues -------------------------------------------------------------------
+/* -- Making and finding queues --------------------------------------------------------------------
  *
  * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
  * some get a fence, an event that is kept until the command is known to be done. */

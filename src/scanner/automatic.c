@@ -1,5 +1,4 @@
-/* -- AUTOMATIC parameters -----------------------------------------------------------------------
- */
+/* -- AUTOMATIC parameters ---------------------------------------------------------------------- */
 
 /* The driver says which parameters there are. So it is enough to gather every way in which one
  * could have been written, and to see whether those agree. */

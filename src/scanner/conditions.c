@@ -1,5 +1,4 @@
-/* -- Which #if branches the compiler takes, as far as that is plain -----------------------------
- */
+/* -- Which #if branches the compiler takes, as far as that is plain ---------------------------- */
 
 /* This matters only for AUTOMATIC and for includes that are missing. */
 

@@ -1,5 +1,4 @@
-/* -- Top-level items: where each ends, and which names it defines -------------------------------
- */
+/* -- Top-level items: where each ends, and which names it defines ------------------------------ */
 
 /* Two fallbacks keep this safe. An item whose name is in doubt is a stray, and counts for every
  * kernel. If it is in doubt where items end, the program is tangled, and all of them count. */

@@ -1,5 +1,4 @@
-/* -- Tokens, as clang reads them ----------------------------------------------------------------
- */
+/* -- Tokens, as clang reads them --------------------------------------------------------------- */
 
 typedef struct {
     char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */

@@ -1,5 +1,4 @@
-/* -- Symbols, and what is known of OpenCL C's own names -----------------------------------------
- */
+/* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
 
 static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
                              size_t item_size) {

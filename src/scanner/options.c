@@ -1,5 +1,4 @@
-/* -- Compiler options, split into words ---------------------------------------------------------
- */
+/* -- Compiler options, split into words -------------------------------------------------------- */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 

@@ -1,5 +1,4 @@
-/* -- A scan from start to end, and the questions about kernels ----------------------------------
- */
+/* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
     oclw__tokens *lists[] = {&s->code, &s->macros, &s->line, &s->stack};

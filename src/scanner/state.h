@@ -1,5 +1,4 @@
-/* -- The scanner's data -------------------------------------------------------------------------
- */
+/* -- The scanner's data ------------------------------------------------------------------------ */
 
 /* A punctuation character, one of the values below, the index of a name's symbol, or an integer
  * with OCLW__T_INTEGER added. */

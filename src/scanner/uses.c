@@ -1,5 +1,4 @@
-/* -- Who uses which name, and the traits that flow along those uses -----------------------------
- */
+/* -- Who uses which name, and the traits that flow along those uses ---------------------------- */
 
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
