@@ -3,7 +3,7 @@
 C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.[ch])
 # The library is one unit, tests/implementation.c.
 TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
-PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
+PACKAGES_lint = $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
 PACKAGES_coverage := gcovr
 PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 

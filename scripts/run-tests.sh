@@ -22,7 +22,9 @@ logs=$folder/logs/${driver##*/}
 export OCLW_TEST_FILTER=${FILTER:-${OCLW_TEST_FILTER:-}}
 export CACHES=${CACHES:-$folder/caches}
 export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
-export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
+# Older sanitizers misjudge the size of a driver's thread-local block now and then, and crash on it
+# in the leak check: https://github.com/google/sanitizers/issues/1322
+export ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0:${ASAN_OPTIONS:-}
 export LSAN_OPTIONS=suppressions=$here/leaks.supp:print_suppressions=0:${LSAN_OPTIONS:-}
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1:${TSAN_OPTIONS:-}
 unset OPENCL_LAYERS CMOCKA_MESSAGE_OUTPUT OCLW_{DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
