@@ -12771,12 +12771,11 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 }
 
 /* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
- * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. Waking
- * one more of many cores takes a microsecond, which fewer than 256 items seldom repay. */
+ * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? 4096 : 256, least = limits->cpu && limits->units > 4 ? 256 : 64;
-    while (size > least && items / size < limits->units * (size > 256 ? 4 : 1))
-        size = OCLW__MAX(size / (limits->cpu ? 8 : 2), least);
+    size_t size = limits->cpu ? 4096 : 256;
+    while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
+        size /= limits->cpu ? 8 : 2;
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 
@@ -12806,8 +12805,9 @@ static void oclw__body_shape(const oclw__limits *limits, const size_t global[3],
 /* A large shape near `body` that divides the range. */
 static void oclw__dividing_shape(const oclw__limits *limits, const size_t global[3],
                                  const size_t body[3], bool power_of_two, size_t local[3]) {
-    size_t group = oclw__group_size(limits, oclw__product(global));
-    group = OCLW__MIN(limits->max_group, limits->cpu ? group * 2 : 256);
+    size_t items = oclw__product(global), group = oclw__group_size(limits, items);
+    size_t share = OCLW__MAX(items / limits->units, group); /* larger groups leave cores idle */
+    group = OCLW__MIN(limits->max_group, limits->cpu ? OCLW__MIN(group * 2, share) : 256);
     local[0] = local[1] = local[2] = 1;
     for (unsigned step = 0; step < 6; step++) {
         unsigned d = step % 3;

@@ -379,6 +379,21 @@ static void varying_ranges_use_few_local_sizes(void **state) {
     "kernel void " name "(global int *out, int n) { out[get_global_id(0)] = " test "; }\n"
 
 /* Every kernel of the program must run whole, and say so. */
+static void a_small_range_reaches_every_core(void **state) {
+    (void)state;
+    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
+    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 16);
+    start();
+    oclw_buffer *out = zeros(6);
+    static const cl_int ranges[] = {1024, 1500, 4000, 10000};
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
+        cl_int sizes[6];
+        assert_ok(oclw_run(kernel("sizes"), oclw_1d((size_t)ranges[i]), out));
+        assert_ok(oclw_buffer_read(out, 0, sizeof sizes, sizes));
+        assert_in_range(sizes[3], 32, ranges[i] / 16);
+    }
+}
+
 static void check_witnesses(oclw_program *witnesses) {
     assert_handle(witnesses);
     assert_true(oclw_program_kernel_count(witnesses) > 0);
@@ -563,6 +578,7 @@ int main(void) {
         TEST(odd_ranges_run_exactly),
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
+        TEST(a_small_range_reaches_every_core),
         TEST(no_work_item_function_sees_a_cut),
         TEST(no_later_work_item_function_sees_a_cut),
         TEST(functions_and_macros_do_not_hide_an_observer),
