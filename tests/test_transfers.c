@@ -388,6 +388,15 @@ static void svm_takes_transfers_and_slices(void **state) {
     assert_int_equal(oclw_buffer_size(svm_on(first_device(), 0)), 0);
 }
 
+static void a_slice_of_svm_is_never_copied_to_another_address(void **state) {
+    (void)state;
+    pretend_nvidia();
+    open_buffers(NULL);
+    oclw_buffer *b = svm_on(first_device(), 4 * BYTES), *narrow = oclw_buffer_slice(b, 0, BYTES);
+    assert_ok(RUN("set", oclw_buffer_slice(b, 0, 2 * BYTES), 0));
+    assert_fails(RUN("inc", narrow), OCLW_ERROR_UNSUPPORTED, "keep its address", "whole buffer");
+}
+
 static void svm_serves_only_its_own_device(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -650,6 +659,7 @@ int main(void) {
         TEST(host_memory_is_pinned_once_and_gets_no_other_wrap),
         TEST(svm_holds_pointers_into_itself),
         TEST(svm_takes_transfers_and_slices),
+        TEST(a_slice_of_svm_is_never_copied_to_another_address),
         TEST(svm_serves_only_its_own_device),
         TEST(svm_is_refused_where_there_is_none),
         TEST(a_range_outside_the_buffer_is_refused),

@@ -90,9 +90,17 @@ static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer 
     return false;
 }
 
-/* A written proxy goes back whole, over whatever the kernel has put there by another way. */
+/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
+ * another argument or, in SVM, through a pointer. */
 static oclw_status oclw__need_may_proxy(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
+    if (root->kind == OCLW__SHARED)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot use the slice at offset %zu of " OCLW__ROOT
+                          " for \"%s\" of %s on %s: beside the slices that kernels took before, "
+                          "it cannot keep its address; pass the whole buffer and an index",
+                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
+                          op->command.record.name, op->command.queue->device->info->name);
     if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
     for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
         if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
