@@ -115,6 +115,7 @@ static root *pick_root(bool writable) {
 static view pick_view(root *r) {
     view v = {r, r->buffer, 0, r->words, r->model};
     if (one_in(2)) return v;
+    if (r->kind == SHARED && on_driver("NVIDIA")) return v; /* Overlapping ones are refused. */
     if (!on_remote()) /* It ignores the origin of a kernel's sub-buffer. */
         v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
     v.words = WORDS + random_below(r->words - v.start - WORDS + 1);
