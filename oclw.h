@@ -2402,7 +2402,7 @@ typedef struct {
     bool reads_land_late;    /* later commands do not see what a small read has fetched */
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
-    bool weak_finish;        /* clFinish waits only for what has not been flushed */
+    bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool images_race;        /* a launch does not keep its images alive */
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
@@ -5344,7 +5344,8 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
-    if (command->blocking && queue->in_order && !traced && !command->event)
+    bool driver_blocks = queue->in_order && !queue->device->quirks.weak_finish;
+    if (command->blocking && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 
     oclw__record *record = traced ? oclw__record_copy(command) : NULL;

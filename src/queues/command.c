@@ -277,7 +277,8 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
-    if (command->blocking && queue->in_order && !traced && !command->event)
+    bool driver_blocks = queue->in_order && !queue->device->quirks.weak_finish;
+    if (command->blocking && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 
     oclw__record *record = traced ? oclw__record_copy(command) : NULL;
