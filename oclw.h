@@ -2403,6 +2403,7 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
+    bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool images_race;        /* a launch does not keep its images alive */
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
@@ -3611,6 +3612,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.source_name = "<kernel>";
     }
     quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");
+    quirks.bad_out_of_order =
+        info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
     return quirks;
 }
 
@@ -4404,7 +4407,8 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
 static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *desc, bool own) {
     cl_command_queue_properties properties = 0;
     if (desc->profiling || device->rt->trace) properties |= CL_QUEUE_PROFILING_ENABLE;
-    if (desc->out_of_order) /* Running in order is one way to run out of order. */
+    /* Running in order is one way to run out of order. */
+    if (desc->out_of_order && !device->quirks.bad_out_of_order)
         properties |= device->info->queue_capabilities & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     cl_int error;
     cl_command_queue handle =

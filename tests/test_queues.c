@@ -100,6 +100,7 @@ static void an_out_of_order_queue_passes_a_blocked_command(void **state) {
     need_capability(oclw_device_query(device)->queue_capabilities &
                         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
                     "out-of-order queues");
+    skip_on_driver("Intel(R) OpenCL", "can deadlock on such queues, so they run in order");
     oclw_queue *queue = new_queue(device, true);
     cl_command_queue_properties properties = 0;
     clGetCommandQueueInfo(oclw_queue_cl(queue), CL_QUEUE_PROPERTIES, sizeof properties, &properties,

@@ -13,6 +13,7 @@ typedef struct {
     bool runs_unflushed;     /* commands start at once, and a flush only costs time */
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
+    bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool images_race;        /* a launch does not keep its images alive */
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */

@@ -27,6 +27,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.source_name = "<kernel>";
     }
     quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");
+    quirks.bad_out_of_order =
+        info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
     return quirks;
 }
 

@@ -99,7 +99,8 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
 static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *desc, bool own) {
     cl_command_queue_properties properties = 0;
     if (desc->profiling || device->rt->trace) properties |= CL_QUEUE_PROFILING_ENABLE;
-    if (desc->out_of_order) /* Running in order is one way to run out of order. */
+    /* Running in order is one way to run out of order. */
+    if (desc->out_of_order && !device->quirks.bad_out_of_order)
         properties |= device->info->queue_capabilities & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     cl_int error;
     cl_command_queue handle =
