@@ -372,13 +372,6 @@ static void varying_ranges_use_few_local_sizes(void **state) {
     assert_in_range(local_sizes_of("count", 3, 40), 1, 14);
 }
 
-/* -- No kernel can observe a cut --------------------------------------------------------------- */
-
-/* Each kernel stores 1 if what it sees fits one plain launch over n items from 0. */
-#define WITNESS(name, test) \
-    "kernel void " name "(global int *out, int n) { out[get_global_id(0)] = " test "; }\n"
-
-/* Every kernel of the program must run whole, and say so. */
 static void a_small_range_reaches_every_core(void **state) {
     (void)state;
     MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
@@ -394,6 +387,13 @@ static void a_small_range_reaches_every_core(void **state) {
     }
 }
 
+/* -- No kernel can observe a cut --------------------------------------------------------------- */
+
+/* Each kernel stores 1 if what it sees fits one plain launch over n items from 0. */
+#define WITNESS(name, test) \
+    "kernel void " name "(global int *out, int n) { out[get_global_id(0)] = " test "; }\n"
+
+/* Every kernel of the program must run whole, and say so. */
 static void check_witnesses(oclw_program *witnesses) {
     assert_handle(witnesses);
     assert_true(oclw_program_kernel_count(witnesses) > 0);
