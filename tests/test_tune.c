@@ -1,45 +1,44 @@
-/* Tuning. A variant with -DFAST does next to none of the work, so that no test hangs on noise. */
+/* Tuning. Where it matters who wins, the strict layer makes up the times. */
 #include "support.h"
 
 #include <math.h>
 
 #define N 16
 
-/* Its result is y[i] += 1 + ERROR. It also stores which variant ran, but only when asked to. */
-#define PRELUDE                                                              \
-    "#ifndef FAST\n#define FAST 0\n#endif\n"                                 \
-    "#ifndef ERROR\n#define ERROR 0\n#endif\n"                               \
-    "#ifndef TYPE\n#define TYPE int\n#endif\n"                               \
-    "#ifndef GROUPS\n#define GROUPS\n#endif\n"                               \
-    "#define SHUFFLE (x ^= x << 13, x ^= x >> 17, x ^= x << 5)\n"            \
-    "#define FOUR(step) (step, step, step, step)\n"                          \
-    "int one(int work, global int *which) {\n"                               \
-    "    uint x = get_global_id(0) + 1;\n"                                   \
-    "    for (int i = 0; i < (FAST ? 0 : work); i++) FOUR(FOUR(SHUFFLE));\n" \
-    "    if (which && !get_global_id(0)) *which = FAST;\n"                   \
-    "    return x != 0;\n"                                                   \
-    "}\n"
+/* A variant that the kernels know by its macro and the layer by its flag. */
+#define FAST_FLAG "-cl-mad-enable"
+#define FAST "-DFAST " FAST_FLAG
 
+#define PRELUDE                                \
+    "#ifndef FAST\n#define FAST 0\n#endif\n"   \
+    "#ifndef ERROR\n#define ERROR 0\n#endif\n" \
+    "#ifndef TYPE\n#define TYPE int\n#endif\n" \
+    "#ifndef GROUPS\n#define GROUPS\n#endif\n"
+
+/* Kernels add `amount` + ERROR. They also store which variant ran, but only when asked to. */
 static const char *const source = PRELUDE
-    "kernel void add(global float *y, TYPE work, global int *which) {\n"
-    "    y[get_global_id(0)] += one(work, which) + ERROR;\n"
+    "void sign_in(global int *which) { if (which && !get_global_id(0)) *which = FAST; }\n"
+    "kernel void add(global float *y, TYPE amount, global int *which) {\n"
+    "    y[get_global_id(0)] += amount + ERROR;\n"
+    "    sign_in(which);\n"
     "}\n"
-    "kernel void add_int(global int *y, int work, global int *which) {\n"
-    "    y[get_global_id(0)] += one(work, which) + ERROR;\n"
+    "kernel void add_int(global int *y, int amount, global int *which) {\n"
+    "    y[get_global_id(0)] += amount + ERROR;\n"
+    "    sign_in(which);\n"
     "}\n"
-    "kernel GROUPS void staged(global float *y, int work, global int *which, local float *room) {\n"
-    "    room[get_local_id(0)] = one(work, which);\n"
+    "kernel GROUPS void staged(global float *y, int amount, global int *which, local int *room) {\n"
+    "    room[get_local_id(0)] = amount;\n"
     "    barrier(CLK_LOCAL_MEM_FENCE);\n"
     "    y[get_global_id(0)] += room[0];\n"
+    "    sign_in(which);\n"
     "}\n"
-    "kernel void shift(global float *to, global const float *from, int work) {\n"
-    "    to[get_global_id(0)] = from[get_global_id(0)] + one(work, 0) + ERROR * *from;\n"
+    "kernel void shift(global float *to, global const float *from, int amount) {\n"
+    "    to[get_global_id(0)] = from[get_global_id(0)] + amount + ERROR * *from;\n"
     "}\n"
     "kernel void number_groups(global float *y) { y[get_global_id(0)] = get_group_id(0); }\n";
 
 static oclw_program *program;
 static oclw_buffer *y; /* 4 * N floats, at first 100 */
-static int work;       /* in each work-item: tens of milliseconds in all */
 static oclw_tune_result result;
 
 static oclw_kernel *kernel(const char *name) { return oclw_program_kernel(program, name); }
@@ -55,11 +54,20 @@ static oclw_runtime *start_with(const char *text, oclw_desc desc) {
     oclw_runtime *rt = open_runtime(&desc);
     assert_handle(program = oclw_program_from_source(rt, text, NULL));
     y = filled(4 * N, 100);
-    work = on_driver("Oclgrind") ? 320 : 60000; /* llvmpipe ends a loop after 65,535 rounds */
     return rt;
 }
 
 static oclw_runtime *start(void) { return start_with(source, (oclw_desc){0}); }
+
+static void start_timed(strict_timer *timer) {
+    need_layer()->time_launches(timer);
+    start();
+}
+
+static uint64_t fast_wins(const char *options, const strict_launch *launch) {
+    (void)launch;
+    return strstr(options, FAST_FLAG) ? 1000 : 2000;
+}
 
 /* With a local size given only the variants are compared, which spares PoCL's compiles. */
 #define ONE_GROUP .launch = {.global = oclw_1d(N), .local = oclw_1d(N)}
@@ -69,7 +77,7 @@ static oclw_runtime *start(void) { return start_with(source, (oclw_desc){0}); }
 #define DESC(...) (&(oclw_tune_desc){__VA_ARGS__})
 
 static oclw_status tune(const char *name, const oclw_tune_desc *desc) {
-    return oclw_kernel_tune(kernel(name), desc, OCLW_ARGS(y, work, oclw_null()), &result);
+    return oclw_kernel_tune(kernel(name), desc, OCLW_ARGS(y, 1, oclw_null()), &result);
 }
 
 static bool ran_fast(const char *name, const oclw_launch_desc *launch, size_t local_memory) {
@@ -96,7 +104,6 @@ static void assert_all(oclw_buffer *buffer, float expected) {
 static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     (void)state;
     start();
-    work = 0;
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     assert_int_equal(result.tried, 4); /* the default, 16, 32 and 64 */
     assert_int_equal(result.rejected, 0);
@@ -104,20 +111,33 @@ static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     assert_string_equal(result.variant, "");
     assert_true(result.seconds <= result.untuned_seconds);
     assert_all(y, 100);
-    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 0, oclw_null()));
+    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 1, oclw_null()));
     if (fixture.strict) assert_int_equal(fixture.strict->launch(0).local[0], result.local.size[0]);
     assert_all(y, 101);
+}
+
+static uint64_t groups_of_32_win(const char *options, const strict_launch *launch) {
+    (void)options;
+    return launch->local[0] == 32 ? 1000 : 2000;
+}
+
+static void the_fastest_local_size_wins(void **state) {
+    (void)state;
+    start_timed(groups_of_32_win);
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
+    assert_int_equal(result.local.size[0], 32);
+    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 1, oclw_null()));
+    assert_int_equal(fixture.strict->launch(0).local[0], 32);
 }
 
 static void other_ranges_still_run_exactly(void **state) {
     (void)state;
     start();
-    work = 0;
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     const size_t counts[] = {1, 4 * N + 1};
     for (size_t i = 0; i < COUNT(counts); i++) {
         y = filled(counts[i] + 1, 0);
-        assert_ok(oclw_run(kernel("add"), oclw_1d(counts[i]), y, 0, oclw_null()));
+        assert_ok(oclw_run(kernel("add"), oclw_1d(counts[i]), y, 1, oclw_null()));
         assert_all(oclw_buffer_slice(y, 0, counts[i] * sizeof(float)), 1);
         assert_all(oclw_buffer_slice(y, counts[i] * sizeof(float), sizeof(float)), 0);
     }
@@ -158,8 +178,7 @@ static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
     need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
                          &(size_t){N}, sizeof(size_t));
     start();
-    work = 0;
-    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS("-DFAST"))));
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS(FAST))));
     assert_int_equal(result.tried, 8);
     assert_int_equal(result.rejected, 4);
     assert_int_equal(oclw_error_status(), OCLW_OK);
@@ -170,20 +189,71 @@ static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
 
 static void launches_use_the_fastest_variant(void **state) {
     (void)state;
-    start();
+    start_timed(fast_wins);
     assert_false(add_runs_fast());
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=0", "-DFAST"))));
-    assert_string_equal(result.variant, "-DFAST");
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=0", FAST))));
+    assert_string_equal(result.variant, FAST);
     assert_true(result.tried == 3 && result.rejected == 0 && result.local.size[0] == N);
-    assert_true(result.seconds < result.untuned_seconds);
+    assert_true(result.seconds == 1000 * 1e-9 && result.untuned_seconds == 2000 * 1e-9);
     assert_true(add_runs_fast());
     assert_false(ran_fast("add_int", &DESC(ONE_GROUP)->launch, 0));
 }
 
-static void a_variant_with_wrong_results_is_rejected(void **state) {
+/* On the driver's own clock either may win. */
+static void launches_use_the_variant_that_was_named(void **state) {
     (void)state;
     start();
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"))));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    bool won = !strcmp(result.variant, FAST);
+    assert_true(result.tried == 2 && result.rejected == 0 && result.seconds > 0);
+    assert_int_equal(add_runs_fast(), won);
+    start();
+    assert_int_equal(add_runs_fast(), won);
+}
+
+static uint64_t fast_wins_by_a_hair(const char *options, const strict_launch *launch) {
+    (void)launch;
+    return strstr(options, FAST_FLAG) ? 990 : 1000;
+}
+
+static void a_gain_within_noise_keeps_the_default(void **state) {
+    (void)state;
+    start_timed(fast_wins_by_a_hair);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_string_equal(result.variant, "");
+}
+
+/* The driver compiles in the first run, and another process disturbs the second. */
+static uint64_t fast_starts_badly(const char *options, const strict_launch *launch) {
+    static unsigned runs;
+    if (strstr(options, FAST_FLAG) && ++runs <= 2) return runs == 1 ? 500000000 : 9000;
+    return fast_wins(options, launch);
+}
+
+static void a_compile_and_one_bad_run_do_not_rule_out_a_variant(void **state) {
+    (void)state;
+    start_timed(fast_starts_badly);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_string_equal(result.variant, FAST);
+}
+
+static uint64_t one_nanosecond(const char *options, const strict_launch *launch) {
+    (void)options, (void)launch;
+    return 1;
+}
+
+static void a_device_clock_that_stands_still_is_not_believed(void **state) {
+    (void)state;
+    start_timed(one_nanosecond);
+    assert_ok(tune("add", DESC(ONE_GROUP)));
+    assert_true(result.seconds > 1e-9);
+}
+
+static void a_variant_with_wrong_results_is_rejected(void **state) {
+    (void)state;
+    if (fixture.strict) fixture.strict->time_launches(fast_wins);
+    start();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=0.5f"))));
     assert_string_equal(result.variant, "");
     assert_int_equal(result.rejected, 1);
     assert_false(add_runs_fast());
@@ -192,17 +262,15 @@ static void a_variant_with_wrong_results_is_rejected(void **state) {
 static void the_tolerance_is_a_share_of_the_largest_value(void **state) {
     (void)state;
     start();
-    work = 0;
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"), .tolerance = 0.0049)));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=0.5f"), .tolerance = 0.0049)));
     assert_int_equal(result.rejected, 1);
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST -DERROR=0.5f"), .tolerance = 0.005)));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=0.5f"), .tolerance = 0.005)));
     assert_true(result.tried == 2 && result.rejected == 0);
 }
 
 static void no_tolerance_covers_integers_or_nan(void **state) {
     (void)state;
     start();
-    work = 0;
     assert_ok(tune("add_int", DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .tolerance = 1e9)));
     assert_int_equal(result.rejected, 1);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=NAN"), .tolerance = 1e9)));
@@ -215,7 +283,6 @@ static void no_tolerance_covers_integers_or_nan(void **state) {
 static void a_variant_that_is_no_stand_in_earns_a_warning(void **state) {
     (void)state;
     oclw_runtime *rt = start();
-    work = 0;
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=tpyo", "-DTYPE=char", "-Dadd=sum"))));
     assert_true(result.tried == 4 && result.rejected == 3);
     assert_contains(logged(), "undeclared identifier 'tpyo'");
@@ -230,8 +297,8 @@ static void a_variant_that_is_no_stand_in_earns_a_warning(void **state) {
 
 static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) {
     (void)state;
-    start();
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    start_timed(fast_wins);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     const oclw_range n = oclw_1d(N);
     const oclw_launch_desc others[] = {{.global = oclw_1d(2 * N), .local = n},
                                        {.global = n, .local = oclw_1d(N / 2)},
@@ -244,10 +311,10 @@ static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) 
 
 static void a_variant_serves_only_the_local_memory_that_it_was_tried_with(void **state) {
     (void)state;
-    start();
-    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DFAST"));
+    start_timed(fast_wins);
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS(FAST));
     assert_ok(oclw_kernel_tune(kernel("staged"), desc,
-                               OCLW_ARGS(y, work, oclw_null(), oclw_local(256)), NULL));
+                               OCLW_ARGS(y, 1, oclw_null(), oclw_local(256)), NULL));
     assert_true(ran_fast("staged", &desc->launch, 256));
     assert_false(ran_fast("staged", &desc->launch, 128));
 }
@@ -260,7 +327,7 @@ static void groups_stay_as_they_are_beside_an_oclw_local(void **state) {
     const oclw_tune_desc *desc =
         DESC(.launch.global = oclw_1d(4 * N),
              VARIANTS("-DGROUPS=__attribute__((reqd_work_group_size(4,1,1)))"));
-    assert_ok(oclw_kernel_tune(kernel("staged"), desc, OCLW_ARGS(y, 0, oclw_null(), oclw_local(32)),
+    assert_ok(oclw_kernel_tune(kernel("staged"), desc, OCLW_ARGS(y, 1, oclw_null(), oclw_local(32)),
                                &result));
     assert_true(result.tried == 2 && result.rejected == 1 && result.local.size[0] == 8);
     assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 1);
@@ -270,19 +337,18 @@ static void a_winner_that_no_longer_fits_the_device_is_passed_over(void **state)
     (void)state;
     need_layer();
     start();
-    work = 0;
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     fixture.strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_WORK_ITEM_SIZES,
                            (size_t[]){1, 1, 1}, 3 * sizeof(size_t));
     start();
-    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 0, oclw_null()));
+    assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 1, oclw_null()));
     assert_all(y, 101);
 }
 
 static void a_winner_serves_only_its_device(void **state) {
     (void)state;
-    start();
-    oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DFAST"));
+    start_timed(fast_wins);
+    oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS(FAST));
     desc->launch.queue = oclw_device_queue(need_two_devices());
     assert_false(add_runs_fast());
     assert_ok(tune("add", desc));
@@ -308,7 +374,7 @@ static void wrapped_arrays_and_outputs_are_unchanged(void **state) {
 static void an_output_may_be_undefined(void **state) {
     (void)state;
     oclw_buffer *fresh = oclw_buffer_alloc(start(), 4096);
-    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS("-DFAST")),
+    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS(FAST)),
                                OCLW_ARGS(oclw_out(fresh), y, 0), &result));
     assert_true(result.tried == 2 && result.rejected == 0);
 }
@@ -320,7 +386,7 @@ static void slices_are_unchanged_and_may_outlive_their_buffer(void **state) {
     oclw_buffer *to = oclw_buffer_slice(whole, 4096, 4 * N),
                 *from = oclw_buffer_slice(whole, 0, 4 * N);
     assert_ok(oclw_buffer_free(whole));
-    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS("-DFAST", "-DERROR=1")),
+    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS(FAST, "-DERROR=1")),
                                OCLW_ARGS(to, from, 0), &result));
     assert_true(result.tried == 3 && result.rejected == 1);
     assert_all(to, 7);
@@ -377,9 +443,8 @@ static bool watch(size_t done, size_t total, void *user) {
 static void progress_counts_up_to_its_total(void **state) {
     (void)state;
     start();
-    work = 0;
     watcher seen = {0};
-    assert_ok(tune("add", DESC(.launch.global = oclw_1d(N), VARIANTS("-DERROR=tpyo", "-DFAST"),
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(N), VARIANTS("-DERROR=tpyo", FAST),
                                .progress = {watch, &seen})));
     assert_false(seen.disorderly);
     assert_true(seen.calls == 6 && seen.total == 6);
@@ -387,10 +452,10 @@ static void progress_counts_up_to_its_total(void **state) {
 
 static void cancelling_keeps_no_winner(void **state) {
     (void)state;
-    start();
+    start_timed(fast_wins);
     watcher seen = {.cancel_at = 2};
     assert_fails(
-        tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST", "-DERROR=0"), .progress = {watch, &seen})),
+        tune("add", DESC(ONE_GROUP, VARIANTS(FAST, "-DERROR=0"), .progress = {watch, &seen})),
         OCLW_ERROR_CANCELLED, "\"add\"");
     assert_int_equal(seen.calls, 2);
     assert_int_equal(result.tried, 0);
@@ -428,10 +493,9 @@ static void a_crashing_candidate_ends_the_search(void **state) {
     (void)state;
     need_layer();
     oclw_runtime *rt = start();
-    work = 0;
     assert_ok(oclw_wait(rt));
     crash_launch(10, true); /* after the most that the untuned kernel gets */
-    assert_fails(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS("-DFAST"))),
+    assert_fails(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS(FAST))),
                  OCLW_ERROR_DRIVER, "-9999");
     assert_all(y, 100);
 }
@@ -439,7 +503,6 @@ static void a_crashing_candidate_ends_the_search(void **state) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     start();
-    work = 0;
     const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .again = true);
     assert_ok(tune("add", desc));
     for (size_t nth = 1, failed = 1; failed; nth++) {
@@ -458,24 +521,24 @@ static void any_allocation_may_fail(void **state) {
 
 static void a_later_runtime_uses_the_winner(void **state) {
     (void)state;
-    start();
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    start_timed(fast_wins);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     oclw_tune_result measured = result;
     start();
     assert_true(add_runs_fast());
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     assert_true(result.tried == 0 && result.seconds == measured.seconds);
     assert_true(result.local.dims == 1 && result.local.size[0] == N);
-    assert_string_equal(result.variant, "-DFAST");
+    assert_string_equal(result.variant, FAST);
     start_with(source, (oclw_desc){.no_cache = true});
     assert_false(add_runs_fast());
 }
 
 static void another_search_is_measured_and_replaces_the_winner(void **state) {
     (void)state;
-    start();
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"), .again = true)));
+    start_timed(fast_wins);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST), .again = true)));
     assert_int_equal(result.tried, 2);
     assert_ok(tune("add", DESC(ONE_GROUP)));
     assert_int_equal(result.tried, 1);
@@ -486,8 +549,8 @@ static void another_search_is_measured_and_replaces_the_winner(void **state) {
 
 static void a_changed_source_drops_the_winner(void **state) {
     (void)state;
-    start();
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DFAST"))));
+    start_timed(fast_wins);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     char *edited = test_alloc(strlen(source) + 32);
     sprintf(edited, "%skernel void more() {}\n", source);
     start_with(edited, (oclw_desc){0});
@@ -497,11 +560,16 @@ static void a_changed_source_drops_the_winner(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(tries_local_sizes_and_launches_in_the_winner),
+        TEST(the_fastest_local_size_wins),
         TEST(other_ranges_still_run_exactly),
         TEST(tries_shapes_in_two_and_three_dimensions),
         TEST(keeps_groups_on_which_the_result_depends),
         TEST(a_size_that_the_driver_refuses_is_only_rejected),
         TEST(launches_use_the_fastest_variant),
+        TEST(launches_use_the_variant_that_was_named),
+        TEST(a_gain_within_noise_keeps_the_default),
+        TEST(a_compile_and_one_bad_run_do_not_rule_out_a_variant),
+        TEST(a_device_clock_that_stands_still_is_not_believed),
         TEST(a_variant_with_wrong_results_is_rejected),
         TEST(the_tolerance_is_a_share_of_the_largest_value),
         TEST(no_tolerance_covers_integers_or_nan),

@@ -33,15 +33,16 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
             }
 }
 
-/* The least of a few runs, and of fewer if it is slow or clearly behind. */
+/* The least of a few runs, and of fewer if it is slow or clearly behind. The first may include a
+ * compile, so it says neither; and one disturbed run must not put a candidate behind. */
 static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
     double spent = 0;
-    for (int run = 0; run < 9 && (run < 2 || spent < 0.1); run++) {
+    for (int run = 0; run < 9 && spent < 0.1; run++) {
         double once = 0;
         OCLW__TRY(oclw__bench_run(&tuning->bench, &tuning->launch, &once));
         if (!run || once < *seconds) *seconds = once;
-        spent += once;
-        if (tuning->best && run && *seconds > 1.5 * tuning->winner.seconds) break;
+        if (run) spent += once;
+        if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
     }
     return OCLW_OK;
 }

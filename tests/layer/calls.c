@@ -84,7 +84,6 @@ FORWARD_QUERY(clGetImageInfo, cl_mem)
 FORWARD_QUERY(clGetSamplerInfo, cl_sampler)
 FORWARD_QUERY(clGetProgramInfo, cl_program)
 FORWARD_QUERY(clGetKernelInfo, cl_kernel)
-FORWARD_QUERY(clGetEventProfilingInfo, cl_event)
 FORWARD(clGetSupportedImageFormats,
         (cl_context owner, cl_mem_flags flags, cl_mem_object_type type, cl_uint room,
          cl_image_format *formats, cl_uint *count),

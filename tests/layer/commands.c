@@ -161,6 +161,7 @@ static void hand_out_event(command *c) {
     given->at = c->at;
     given->position = c->position;
     given->crashed = c->crashes;
+    given->duration = c->duration;
     vclock_join(&given->after, &c->after);
     counters[STRICT_EVENTS_REQUESTED]++;
     *c->event_ret = c->event;

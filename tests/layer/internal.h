@@ -292,6 +292,7 @@ typedef struct command {
     bool follows_all, is_barrier, discards, crashes;
     strict_counter traffic;
     size_t bytes;
+    uint64_t duration; /* made up, or 0 */
     struct late_read *late;
 
     queue *queue;
@@ -346,7 +347,7 @@ typedef struct event_record {
     queue *queue; /* NULL for a user event */
     vclock after;
     tick at;
-    uint64_t position;
+    uint64_t position, duration;
     bool crashed;
 } event_record;
 
@@ -392,5 +393,11 @@ typedef struct kernel {
 void programs_reset(void);
 void api_build_log(const char *text);
 bool kernel_is_shared(const kernel *self, bool setting, function called);
+
+/* ---- times.c ---- */
+
+void times_reset(void);
+void api_time_launches(strict_timer *with);
+uint64_t made_up_duration(const kernel *k, const strict_launch *launch); /* unlocked */
 
 #endif

@@ -95,6 +95,7 @@ static cl_int launch_kernel(command *c, cl_kernel handle, cl_uint dims, const si
     kernel *k = begin_launch(c, handle, &launch, local != NULL);
     if (command_admit(c) && local) c->error = check_limits(&launch, c->queue->device);
     if (!c->error) {
+        c->duration = made_up_duration(k, &launch);
         c->crashes = crash_is_due(c->queue);
         c->error = c->crashes ? command_stand_in(c)
                               : driver.clEnqueueNDRangeKernel(c->handle, handle, dims, offset,

@@ -23,6 +23,7 @@ static void api_reset(void) {
     platforms_reset();
     programs_reset();
     races_reset();
+    times_reset();
     unlock();
 }
 
@@ -45,6 +46,7 @@ EXPORT const strict_api *strict_get_api(void) {
         .refuse = api_refuse,
         .add_platform = api_add_platform,
         .build_log = api_build_log,
+        .time_launches = api_time_launches,
         .inject = api_inject,
     };
     return driver.clGetPlatformIDs ? &api : NULL;

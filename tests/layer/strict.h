@@ -123,6 +123,9 @@ typedef struct strict_launch {
     size_t offset[3], global[3], local[3]; /* zero where not given */
 } strict_launch;
 
+/* Gives the nanoseconds that a launch takes, or 0 for the driver's own times. */
+typedef uint64_t strict_timer(const char *build_options, const strict_launch *launch);
+
 typedef struct strict_api {
     /* Clears options, made-up answers and platforms, faults, totals and reports. */
     void (*reset)(void);
@@ -150,6 +153,8 @@ typedef struct strict_api {
     int (*add_platform)(unsigned devices);
     /* The log of every build; NULL for the driver's own. */
     void (*build_log)(const char *text);
+    /* Makes up the profiling times of launches: each starts at 0 and ends when the timer says. */
+    void (*time_launches)(strict_timer *timer);
 
     /* Replaces the planned fault; STRICT_FAULTS_FIRED tells whether it fired. Retains, releases,
      * clSVMFree and clSetUserEventStatus never fail. A wait that fails has still waited. */
