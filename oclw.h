@@ -10383,11 +10383,16 @@ static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
  * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
  * in groups of 7 bits, lowest first; a string is its size and its bytes. */
 
-/* Raise it when the format changes, or what is known about kernels. */
-#define OCLW__FORMAT 1
 #define OCLW__MAGIC_SIZE 8
 #define OCLW__DIGEST_SIZE 16
-#define OCLW__EXPORT_MAGIC "\211oclwPRG"
+
+typedef struct {
+    const char *magic;
+    unsigned version;
+} oclw__file_kind;
+
+/* Users keep exports, so a later version must still read this one. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -10413,9 +10418,9 @@ static void oclw__put_digest(oclw__text *out, oclw__digest digest) {
     oclw__text_add(out, bytes, sizeof bytes);
 }
 
-static void oclw__put_start(oclw__text *out, const char *magic) {
-    oclw__text_add(out, magic, OCLW__MAGIC_SIZE);
-    oclw__put_number(out, OCLW__FORMAT);
+static void oclw__put_start(oclw__text *out, oclw__file_kind kind) {
+    oclw__text_add(out, kind.magic, OCLW__MAGIC_SIZE);
+    oclw__put_number(out, kind.version);
 }
 
 static void oclw__put_end(oclw__text *out) {
@@ -10473,21 +10478,21 @@ static oclw__digest oclw__get_digest(oclw__reader *in) {
     return digest;
 }
 
-static bool oclw__has_magic(oclw__bytes file, const char *magic) {
-    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, magic, OCLW__MAGIC_SIZE);
+static bool oclw__has_magic(oclw__bytes file, oclw__file_kind kind) {
+    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, kind.magic, OCLW__MAGIC_SIZE);
 }
 
 /* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
-static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, const char *magic) {
-    oclw__reader whole = {file, !oclw__has_magic(file, magic)};
+static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, oclw__file_kind kind) {
+    oclw__reader whole = {file, !oclw__has_magic(file, kind)};
     in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
     oclw__digest digest = OCLW__ZERO;
     oclw__digest_add(&digest, in->rest.data, in->rest.size);
     in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
     if (in->failed) return "it is damaged or cut short";
     oclw__get_raw(in, OCLW__MAGIC_SIZE);
-    in->failed = oclw__get_number(in, UINT64_MAX) != OCLW__FORMAT;
-    return in->failed ? "another version of oclw wrote it" : NULL;
+    in->failed = oclw__get_number(in, UINT64_MAX) != kind.version;
+    return in->failed ? "a newer version of oclw wrote it" : NULL;
 }
 
 #define OCLW__LEAST_PARAM 10 /* bytes */
@@ -10594,7 +10599,9 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 
 #else
 
-#define OCLW__ENTRY_MAGIC "\211oclwENT"
+/* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 1};
+
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
 #define OCLW__DRAFT_LIFE ((int64_t)3600 * 1000000000)
@@ -10668,7 +10675,7 @@ static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest 
     oclw__path_info info = OCLW__ZERO;
     oclw__bytes file = OCLW__ZERO;
     if (oclw__file_read(arena, path, &file, &info) || !info.trusted) return false;
-    if (oclw__get_start(body, file, OCLW__ENTRY_MAGIC)) return false;
+    if (oclw__get_start(body, file, oclw__entry_file)) return false;
     if (!oclw__digest_equal(oclw__get_digest(body), key)) return false;
     oclw__path_touch(path); /* Eviction goes by this time. */
     return true;
@@ -10749,7 +10756,7 @@ static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const 
  * might ask for the same slow export on every run. */
 static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
     oclw__text file = oclw__text_new(&rt->heap);
-    oclw__put_start(&file, OCLW__ENTRY_MAGIC);
+    oclw__put_start(&file, oclw__entry_file);
     oclw__put_digest(&file, key);
     oclw__text_add(&file, body->data, body->size);
     oclw__put_end(&file);
@@ -10805,7 +10812,7 @@ static oclw__language oclw__language_of(oclw__bytes bytes) {
     uint32_t word = 0;
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
-    return oclw__has_magic(bytes, OCLW__EXPORT_MAGIC) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+    return oclw__has_magic(bytes, oclw__export_file) ? OCLW__EXPORTED : OCLW__OPENCL_C;
 }
 
 static void oclw__file_set(oclw__file *file, oclw__bytes text) {
@@ -12330,7 +12337,7 @@ static oclw_status oclw__export_device(oclw_program *program, oclw_device *devic
 static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
                                 oclw__text *out) {
     oclw_runtime *rt = program->rt;
-    oclw__put_start(out, OCLW__EXPORT_MAGIC);
+    oclw__put_start(out, oclw__export_file);
     for (size_t i = 0; i < rt->device_count; i++)
         OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
     oclw__put_end(out);
@@ -12377,7 +12384,7 @@ static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
     oclw__reader in;
-    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, OCLW__EXPORT_MAGIC);
+    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
     if (*problem) return 0;
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);

@@ -75,6 +75,41 @@ static void another_device_is_named(void **state) {
                       "no binary", "made for Old");
 }
 
+/* As version 0.1.0 wrote it, but for a binary that the layer can load. Never change these bytes. */
+static const char format_1[] =
+    "\211oclwPRG\001\003Old\0031.0\023-cl-kernel-arg-info\011a warning\002\001k\001\001\002\003"
+    "out\005long*\002\000\000\000\007\001\010\010\002by\006stride\001\000\000\001\003\001\002"
+    "\002\005other\000\020\001\002in\007float4*\002\001\000\000\012\004\020\020jkernel void k"
+    "(global long *out, short by) { *out = 6 * by; } kernel void other(global const float4 *i"
+    "n) {}\373\301\274ea\306\326\222\017\352\237\333#\355{v";
+
+static void an_export_of_format_1_opens_whole(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "Old", 4);
+    strict->set(STRICT_TEXT_BINARIES, 1);
+    oclw_program *program = oclw_program_from_binary(start(), format_1, sizeof format_1 - 1, NULL);
+    assert_ok(oclw_bind(fixture.rt, "by", OCLW_ARG(7)));
+    assert_int_equal(result_of(program), 42);
+    assert_string_equal(oclw_program_log(program, NULL), "a warning");
+    const oclw_param_info params[] = {
+        {"out", "long*", OCLW_PARAM_GLOBAL, OCLW_READ_WRITE, false, false, OCLW_TYPE_LONG, 1, 8, 8},
+        {"by", "stride", OCLW_PARAM_VALUE, OCLW_READ_WRITE, false, true, OCLW_TYPE_SHORT, 1, 2, 2},
+        {"in", "float4*", OCLW_PARAM_GLOBAL, OCLW_READ, false, false, OCLW_TYPE_FLOAT, 4, 16, 16}};
+    assert_same_kernel(info_of(program, "k"),
+                       &(oclw_kernel_info){.params = params, .param_count = 2, .may_cut = true});
+    assert_same_kernel(info_of(program, "other"),
+                       &(oclw_kernel_info){.params = params + 2, .param_count = 1});
+}
+
+static void an_export_of_a_later_format_is_refused(void **state) {
+    (void)state;
+    static const char format_2[] =
+        "\211oclwPRG\002^\211M\211\266\377\332\341\201(/\321f\362\001\357";
+    assert_null_fails(oclw_program_from_binary(start(), format_2, sizeof format_2 - 1, NULL),
+                      OCLW_ERROR_BUILD, "a newer version of oclw");
+}
+
 static void bad_paths_are_named(void **state) {
     (void)state;
     oclw_program *program = oclw_program_from_source(start(), source, NULL);
@@ -173,10 +208,15 @@ static void spirv_cut_short_is_refused(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(an_export_keeps_its_checks), TEST(damage_never_reaches_the_driver),
-        TEST(another_device_is_named),    FOLDER_TEST(bad_paths_are_named),
-        TEST(every_allocation_may_fail),  TEST(spirv_runs_cold_warm_and_exported),
+        TEST(an_export_keeps_its_checks),
+        TEST(damage_never_reaches_the_driver),
+        TEST(another_device_is_named),
+        FOLDER_TEST(bad_paths_are_named),
+        TEST(every_allocation_may_fail),
+        TEST(spirv_runs_cold_warm_and_exported),
         TEST(spirv_cut_short_is_refused),
+        TEST(an_export_of_format_1_opens_whole),
+        TEST(an_export_of_a_later_format_is_refused),
     };
     return RUN_TESTS(tests);
 }

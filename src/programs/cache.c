@@ -23,7 +23,9 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 
 #else
 
-#define OCLW__ENTRY_MAGIC "\211oclwENT"
+/* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 1};
+
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
 #define OCLW__DRAFT_LIFE ((int64_t)3600 * 1000000000)
@@ -97,7 +99,7 @@ static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest 
     oclw__path_info info = OCLW__ZERO;
     oclw__bytes file = OCLW__ZERO;
     if (oclw__file_read(arena, path, &file, &info) || !info.trusted) return false;
-    if (oclw__get_start(body, file, OCLW__ENTRY_MAGIC)) return false;
+    if (oclw__get_start(body, file, oclw__entry_file)) return false;
     if (!oclw__digest_equal(oclw__get_digest(body), key)) return false;
     oclw__path_touch(path); /* Eviction goes by this time. */
     return true;
@@ -178,7 +180,7 @@ static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const 
  * might ask for the same slow export on every run. */
 static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
     oclw__text file = oclw__text_new(&rt->heap);
-    oclw__put_start(&file, OCLW__ENTRY_MAGIC);
+    oclw__put_start(&file, oclw__entry_file);
     oclw__put_digest(&file, key);
     oclw__text_add(&file, body->data, body->size);
     oclw__put_end(&file);

@@ -18,7 +18,7 @@ static oclw_status oclw__export_device(oclw_program *program, oclw_device *devic
 static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
                                 oclw__text *out) {
     oclw_runtime *rt = program->rt;
-    oclw__put_start(out, OCLW__EXPORT_MAGIC);
+    oclw__put_start(out, oclw__export_file);
     for (size_t i = 0; i < rt->device_count; i++)
         OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
     oclw__put_end(out);
@@ -65,7 +65,7 @@ static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
     oclw__reader in;
-    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, OCLW__EXPORT_MAGIC);
+    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
     if (*problem) return 0;
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);

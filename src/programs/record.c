@@ -3,11 +3,16 @@
  * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
  * in groups of 7 bits, lowest first; a string is its size and its bytes. */
 
-/* Raise it when the format changes, or what is known about kernels. */
-#define OCLW__FORMAT 1
 #define OCLW__MAGIC_SIZE 8
 #define OCLW__DIGEST_SIZE 16
-#define OCLW__EXPORT_MAGIC "\211oclwPRG"
+
+typedef struct {
+    const char *magic;
+    unsigned version;
+} oclw__file_kind;
+
+/* Users keep exports, so a later version must still read this one. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -33,9 +38,9 @@ static void oclw__put_digest(oclw__text *out, oclw__digest digest) {
     oclw__text_add(out, bytes, sizeof bytes);
 }
 
-static void oclw__put_start(oclw__text *out, const char *magic) {
-    oclw__text_add(out, magic, OCLW__MAGIC_SIZE);
-    oclw__put_number(out, OCLW__FORMAT);
+static void oclw__put_start(oclw__text *out, oclw__file_kind kind) {
+    oclw__text_add(out, kind.magic, OCLW__MAGIC_SIZE);
+    oclw__put_number(out, kind.version);
 }
 
 static void oclw__put_end(oclw__text *out) {
@@ -93,21 +98,21 @@ static oclw__digest oclw__get_digest(oclw__reader *in) {
     return digest;
 }
 
-static bool oclw__has_magic(oclw__bytes file, const char *magic) {
-    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, magic, OCLW__MAGIC_SIZE);
+static bool oclw__has_magic(oclw__bytes file, oclw__file_kind kind) {
+    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, kind.magic, OCLW__MAGIC_SIZE);
 }
 
 /* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
-static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, const char *magic) {
-    oclw__reader whole = {file, !oclw__has_magic(file, magic)};
+static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, oclw__file_kind kind) {
+    oclw__reader whole = {file, !oclw__has_magic(file, kind)};
     in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
     oclw__digest digest = OCLW__ZERO;
     oclw__digest_add(&digest, in->rest.data, in->rest.size);
     in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
     if (in->failed) return "it is damaged or cut short";
     oclw__get_raw(in, OCLW__MAGIC_SIZE);
-    in->failed = oclw__get_number(in, UINT64_MAX) != OCLW__FORMAT;
-    return in->failed ? "another version of oclw wrote it" : NULL;
+    in->failed = oclw__get_number(in, UINT64_MAX) != kind.version;
+    return in->failed ? "a newer version of oclw wrote it" : NULL;
 }
 
 #define OCLW__LEAST_PARAM 10 /* bytes */

@@ -39,7 +39,7 @@ static oclw__language oclw__language_of(oclw__bytes bytes) {
     uint32_t word = 0;
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
-    return oclw__has_magic(bytes, OCLW__EXPORT_MAGIC) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+    return oclw__has_magic(bytes, oclw__export_file) ? OCLW__EXPORTED : OCLW__OPENCL_C;
 }
 
 static void oclw__file_set(oclw__file *file, oclw__bytes text) {

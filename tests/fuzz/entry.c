@@ -80,15 +80,15 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     oclw__reader in;
-    oclw__get_start(&in, oclw__bytes_of(data, size), OCLW__EXPORT_MAGIC);
+    oclw__get_start(&in, oclw__bytes_of(data, size), oclw__export_file);
     oclw__spirv_whole(oclw__bytes_of(data, size));
 
     oclw__text file = oclw__text_new(&oclw__malloc);
-    oclw__put_start(&file, OCLW__EXPORT_MAGIC);
+    oclw__put_start(&file, oclw__export_file);
     oclw__text_add(&file, data, size);
     oclw__put_end(&file);
     const char *problem =
-        oclw__get_start(&in, oclw__bytes_of(file.data, file.size), OCLW__EXPORT_MAGIC);
+        oclw__get_start(&in, oclw__bytes_of(file.data, file.size), oclw__export_file);
     assert(!problem && in.rest.size == size && !memcmp(in.rest.data, data, size));
     oclw__text_free(&file);
 

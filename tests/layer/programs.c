@@ -70,13 +70,16 @@ cl_program layer_clCreateProgramWithBinary(cl_context owner, cl_uint count,
     cl_int error = enter_context(FN_clCreateProgramWithBinary, owner);
     lock();
     if (!error && options[STRICT_REFUSE_BINARIES]) error = CL_INVALID_BINARY;
+    bool is_text = options[STRICT_TEXT_BINARIES];
     unlock();
     for (cl_uint i = 0; error == CL_INVALID_BINARY && statuses && i < count; i++)
         statuses[i] = error;
     if (error) return give_handle(NULL, error, error_ret);
-    return track(driver.clCreateProgramWithBinary(owner, count, devices, sizes, binaries, statuses,
-                                                  error_ret),
-                 owner, (program){.from_binary = !mends_source});
+    cl_program made = is_text ? driver.clCreateProgramWithSource(owner, 1, (const char **)binaries,
+                                                                 sizes, error_ret)
+                              : driver.clCreateProgramWithBinary(owner, count, devices, sizes,
+                                                                 binaries, statuses, error_ret);
+    return track(made, owner, (program){.from_binary = !mends_source});
 }
 
 /* Notes a build, and gives options for the driver, to be freed: the layer wants to know the

@@ -89,6 +89,7 @@ typedef enum strict_option {
     STRICT_LATE_READS, /* a non-blocking buffer read lands only once the host has synchronised */
     STRICT_HIDE_PLATFORMS,  /* clGetPlatformIDs gives -1001 */
     STRICT_REFUSE_BINARIES, /* clCreateProgramWithBinary gives CL_INVALID_BINARY */
+    STRICT_TEXT_BINARIES,   /* it takes OpenCL C, so that a test can keep a binary for any driver */
     STRICT_DEVICE_BUDGET,   /* live bytes, over all devices, beyond which allocation fails */
     STRICT_LAZY_ALLOCATION, /* memory is charged, and refused, at its first command, as on NVIDIA */
     STRICT_CRASH_LAUNCH,    /* the Nth launch from now is accepted and does not run; its event, and
