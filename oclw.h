@@ -622,9 +622,8 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written. If the size
- * of an oclw_local depends on the group's, give a local size too: oclw may pick the device's
- * largest.
+ * buffer is read if the parameter is const or constant, and otherwise read and written. With no
+ * local size, a kernel that has a local array gets groups of a power of two, up to 256 work-items.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -12759,7 +12758,12 @@ typedef struct {
     size_t units, warp;
     bool cpu;
     bool compiles_per_shape;
+    bool tiled; /* the kernel has a local array */
 } oclw__limits;
+
+/* Whoever sizes a local array, or sums over one in a tree, tends to assume a GPU's usual groups. So
+ * on every device a tiled kernel gets powers of two, of up to this many work-items. */
+#define OCLW__TILE 256
 
 typedef struct {
     size_t offset[3], global[3], local[3];
@@ -12803,7 +12807,7 @@ static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
  * as fast for a transpose, where wider groups are four times slower. */
 static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
     if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->cpu ? 64u : 16u);
+    return OCLW__MIN(group, limits->cpu && !limits->tiled ? 64u : 16u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
@@ -12818,7 +12822,8 @@ static void oclw__body_shape(const oclw__limits *limits, const size_t global[3],
         size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
         if (step < 3) room = OCLW__MIN(room, OCLW__MAX(wishes[d], 1));
         size_t size = oclw__power_of_two_within(OCLW__MIN(room, global[d]));
-        local[d] = global[d] <= room && !limits->compiles_per_shape ? global[d] : size;
+        bool any_size = !limits->compiles_per_shape && !limits->tiled;
+        local[d] = global[d] <= room && any_size ? global[d] : size;
     }
 }
 
@@ -12866,7 +12871,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     frugal = frugal && limits->compiles_per_shape;
     bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
     if (!uses_body) {
-        oclw__dividing_shape(limits, global, body, frugal, local);
+        oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
     }
@@ -13359,6 +13364,8 @@ typedef struct {
 typedef struct {
     oclw_range global, local;
     bool pad;
+    long tunings; /* it holds until the next one */
+    struct oclw__instance *instance;
     size_t items;
     oclw__piece piece;
 } oclw__repeat;
@@ -13388,7 +13395,7 @@ typedef struct oclw__instance {
     oclw__repeat repeats[8];
     oclw__atomic plan_count, repeat_count;
 
-    oclw__atomic tuned; /* spares other launches the lock */
+    oclw__atomic tunings; /* winners so far; spares other launches the lock */
     oclw__winner winner;
     struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
     char *variant;               /* the options that set this one apart, or NULL */
@@ -13431,6 +13438,27 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
+/* A few bytes are a flag, a counter, or the driver's own. */
+static bool oclw__has_local_array(const oclw_kernel_info *info) {
+    for (size_t i = 0; i < info->param_count; i++)
+        if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
+    return !info->may_cut && info->local_memory >= 32;
+}
+
+static void oclw__instance_set_limits(oclw__instance *instance) {
+    const oclw_kernel_info *info = &instance->info;
+    const oclw_device_info *device = instance->device->info;
+    oclw__limits *limits = &instance->limits;
+    limits->tiled = oclw__has_local_array(info);
+    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
+    if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
+    for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
+    limits->units = OCLW__MAX(device->compute_units, 1);
+    limits->warp = info->group_size_multiple;
+    limits->cpu = device->type == OCLW_DEVICE_CPU;
+    limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+}
+
 static cl_int oclw__instance_describe(oclw__instance *instance) {
     oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
@@ -13456,14 +13484,7 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
     /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
     info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
-
-    oclw__limits *limits = &instance->limits;
-    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
-    for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
-    limits->units = OCLW__MAX(device->compute_units, 1);
-    limits->warp = info->group_size_multiple;
-    limits->cpu = device->type == OCLW_DEVICE_CPU;
-    limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+    oclw__instance_set_limits(instance);
     return CL_SUCCESS;
 }
 
@@ -13566,7 +13587,7 @@ static oclw_range oclw__winner_local(const oclw__winner *winner) {
 
 /* Returns the winning instance, or NULL if there was no tuning. */
 static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
-    if (!oclw__atomic_get(&instance->tuned)) return NULL;
+    if (!oclw__atomic_get(&instance->tunings)) return NULL;
     oclw__lock(&instance->slots.lock);
     oclw__instance *best = instance->best;
     *winner = instance->winner;
@@ -13577,7 +13598,7 @@ static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *
 static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
                              const oclw__winner *winner) {
     oclw__lock(&instance->slots.lock);
-    if (!instance->best) oclw__atomic_add(&instance->tuned, 1);
+    oclw__atomic_add(&instance->tunings, 1);
     instance->winner = *winner;
     instance->best = best;
     oclw__unlock(&instance->slots.lock);
@@ -14258,31 +14279,33 @@ static bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
            a->size[2] == b->size[2];
 }
 
-static bool oclw__may_repeat(const oclw_launch_desc *desc, oclw__instance *instance) {
+static bool oclw__may_repeat(const oclw_launch_desc *desc) {
     static const oclw_range none = OCLW__ZERO;
-    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none) &&
-           !oclw__atomic_get(&instance->tuned);
+    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none);
 }
 
 static const oclw__repeat *oclw__repeat_find(oclw__instance *instance,
                                              const oclw_launch_desc *desc) {
+    long tunings = oclw__atomic_get(&instance->tunings);
     const oclw__repeat *end = instance->repeats + oclw__atomic_get(&instance->repeat_count);
     for (const oclw__repeat *repeat = instance->repeats; repeat < end; repeat++)
         if (oclw__range_equal(&repeat->global, &desc->global) &&
-            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad)
+            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad &&
+            repeat->tunings == tunings)
             return repeat;
     return NULL;
 }
 
-/* Remembers the range of a launch that has run in one piece. */
-static void oclw__repeat_note(const oclw__launch *launch, const oclw_launch_desc *desc) {
-    oclw__instance *instance = launch->instance;
+/* Remembers a launch that has run in one piece, as planned after so many tunings of `instance`. */
+static void oclw__repeat_note(oclw__instance *instance, long tunings, const oclw__launch *launch,
+                              const oclw_launch_desc *desc) {
     long count = oclw__atomic_get(&instance->repeat_count);
     if (count == (long)OCLW__COUNT(instance->repeats) || !launch->items ||
-        !oclw__may_repeat(desc, instance) || oclw__repeat_find(instance, desc) ||
+        !oclw__may_repeat(desc) || oclw__repeat_find(instance, desc) ||
         !oclw__divides(launch->whole.local, launch->whole.global))
         return;
-    oclw__repeat repeat = {desc->global, desc->local, desc->pad, launch->items, launch->whole};
+    oclw__repeat repeat = {desc->global,     desc->local,   desc->pad,    tunings,
+                           launch->instance, launch->items, launch->whole};
     oclw__lock(&instance->slots.lock);
     if (count == oclw__atomic_get(&instance->repeat_count)) {
         instance->repeats[count] = repeat;
@@ -14331,11 +14354,12 @@ static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
 static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
                                const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
     oclw_runtime *rt = queue->device->rt;
-    if (rt->check || rt->trace || oclw__gated(queue->device) ||
-        !oclw__may_repeat(desc, launch->instance))
+    if (rt->check || rt->trace || oclw__gated(queue->device) || !oclw__may_repeat(desc))
         return false;
-    const oclw__repeat *repeat = oclw__repeat_find(launch->instance, desc);
+    oclw__instance *base = launch->instance;
+    const oclw__repeat *repeat = oclw__repeat_find(base, desc);
     if (!repeat) return false;
+    launch->instance = repeat->instance;
     launch->dims = desc->global.dims;
     launch->piece = repeat->piece;
 
@@ -14350,6 +14374,7 @@ static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *des
     if (launched) oclw__operation_commit(&op);
     for (size_t i = 0; i < op.claim_count; i++) oclw__unlock(&claims[i].root->lock);
     if (launched) *status = oclw__command_end(&op.command, OCLW_OK, NULL);
+    launch->instance = base;
     return launched;
 }
 
@@ -14359,13 +14384,14 @@ static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
                                      const oclw_launch_desc *desc, oclw_args args,
                                      const oclw__arguments *all, oclw_queue *queue) {
     oclw_command_desc command = {queue, desc->wait, desc->wait_count, desc->event};
-    const oclw__instance *base = launch->instance;
+    oclw__instance *base = launch->instance;
+    long tunings = oclw__atomic_get(&base->tunings);
     OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
     OCLW__TRY(oclw__arguments_complete(all, base, args));
     if (launch->items && !oclw__launch_use_winner(launch, all))
         OCLW__TRY(oclw__launch_plan(launch));
     OCLW__TRY(oclw__launch_run(launch, all, &command));
-    if (launch->instance == base) oclw__repeat_note(launch, desc);
+    oclw__repeat_note(base, tunings, launch, desc);
     return OCLW_OK;
 }
 
@@ -14619,11 +14645,11 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
     const size_t *global = tuning->asked.global;
     unsigned dims = tuning->launch.dims;
-    size_t most =
-        OCLW__MIN(tuning->base->device->info->max_group_size, limits->cpu ? 4096u : 1024u);
+    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? 4096 : 1024;
+    most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
     for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
-         size *= dims > 1 && limits->cpu ? 8 : 2)
+         size *= dims > 1 && limits->cpu && !limits->tiled ? 8 : 2)
         for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
             for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
                 size_t shape[3] = {x, y, size / x / y};

@@ -378,12 +378,41 @@ static void a_small_range_reaches_every_core(void **state) {
     MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 16);
     start();
     oclw_buffer *out = zeros(6);
+    size_t most = oclw_kernel_query(kernel("sizes"), NULL)->max_group_size;
+    size_t least = most < 64 ? most / 2 : 32;
     static const cl_int ranges[] = {1024, 1500, 4000, 10000};
     for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
         cl_int sizes[6];
         assert_ok(oclw_run(kernel("sizes"), oclw_1d((size_t)ranges[i]), out));
         assert_ok(oclw_buffer_read(out, 0, sizeof sizes, sizes));
-        assert_in_range(sizes[3], 32, ranges[i] / 16);
+        assert_in_range(sizes[3], least, ranges[i] / 16);
+    }
+}
+
+/* As in textbooks: right only for groups that are a power of two, and fit the array. */
+#define TREE_SUM                                                         \
+    "    size_t i = get_local_id(0);\n"                                  \
+    "    if (get_local_size(0) > 256) return;\n"                         \
+    "    room[i] = 1;\n"                                                 \
+    "    for (size_t span = get_local_size(0) / 2; span; span /= 2) {\n" \
+    "        barrier(CLK_LOCAL_MEM_FENCE);\n"                            \
+    "        if (i < span) room[i] += room[i + span];\n"                 \
+    "    }\n"                                                            \
+    "    if (!i) atomic_add(sum, room[0]);\n"
+
+static void local_arrays_get_the_groups_that_textbooks_assume(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_kernel *passed =
+        build_kernel("kernel void k(global int *sum, local int *room) {\n" TREE_SUM "}", NULL);
+    oclw_kernel *declared =
+        build_kernel("kernel void k(global int *sum) { local int room[256];\n" TREE_SUM "}", NULL);
+    const size_t counts[] = {12, 1000, on_driver("Oclgrind") ? 4096 : 65536};
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        oclw_buffer *sum = zeros(1);
+        assert_ok(oclw_run(passed, oclw_1d(counts[i]), sum, oclw_local(256 * sizeof(cl_int))));
+        assert_ok(oclw_run(declared, oclw_1d(counts[i]), sum));
+        assert_int_equal(*(cl_int *)oclw_buffer_host(sum, OCLW_READ), 2 * counts[i]);
     }
 }
 
@@ -579,6 +608,7 @@ int main(void) {
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
         TEST(a_small_range_reaches_every_core),
+        TEST(local_arrays_get_the_groups_that_textbooks_assume),
         TEST(no_work_item_function_sees_a_cut),
         TEST(no_later_work_item_function_sees_a_cut),
         TEST(functions_and_macros_do_not_hide_an_observer),

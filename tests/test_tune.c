@@ -173,6 +173,26 @@ static void keeps_groups_on_which_the_result_depends(void **state) {
     assert_memory_equal(before, after, sizeof before);
 }
 
+static uint64_t larger_groups_win(const char *options, const strict_launch *launch) {
+    (void)options;
+    return 1000000 / launch->local[0];
+}
+
+static void groups_do_not_outgrow_a_local_array(void **state) {
+    (void)state;
+    need_layer()->time_launches(larger_groups_win);
+    start_with("kernel void k(global float *y) {\n"
+               "    local float room[256];\n"
+               "    room[get_local_id(0) % 256] = 1;\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+               "    y[get_global_id(0)] = room[0];\n"
+               "}",
+               (oclw_desc){0});
+    assert_ok(oclw_kernel_tune(kernel("k"), DESC(.launch.global = oclw_1d(1024)),
+                               OCLW_ARGS(filled(1024, 0)), &result));
+    assert_in_range(result.local.size[0], 16, 256);
+}
+
 static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
     (void)state;
     need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
@@ -307,6 +327,27 @@ static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) 
                                        {.global = n}};
     for (size_t i = 0; i < COUNT(others); i++) assert_false(ran_fast("add", &others[i], 0));
     assert_true(add_runs_fast());
+}
+
+static void assert_loop_runs_fast(oclw_buffer *which, bool fast) {
+    for (int i = 0; i < 3; i++) {
+        cl_int ran = -1;
+        assert_ok(oclw_launch(kernel("add"), &DESC(ONE_GROUP)->launch, OCLW_ARGS(y, 1, which)));
+        assert_ok(oclw_buffer_read(which, 0, sizeof ran, &ran));
+        assert_int_equal(ran, fast);
+    }
+}
+
+static void a_loop_follows_each_new_winner(void **state) {
+    (void)state;
+    start_timed(fast_wins);
+    oclw_buffer *which = filled(1, 0);
+    assert_loop_runs_fast(which, false);
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_loop_runs_fast(which, true);
+    assert_true(add_runs_fast()); /* Its new buffer sends it the long way. */
+    assert_ok(tune("add", DESC(ONE_GROUP)));
+    assert_loop_runs_fast(which, false);
 }
 
 static void a_variant_serves_only_the_local_memory_that_it_was_tried_with(void **state) {
@@ -564,6 +605,7 @@ int main(void) {
         TEST(other_ranges_still_run_exactly),
         TEST(tries_shapes_in_two_and_three_dimensions),
         TEST(keeps_groups_on_which_the_result_depends),
+        TEST(groups_do_not_outgrow_a_local_array),
         TEST(a_size_that_the_driver_refuses_is_only_rejected),
         TEST(launches_use_the_fastest_variant),
         TEST(launches_use_the_variant_that_was_named),
@@ -575,6 +617,7 @@ int main(void) {
         TEST(no_tolerance_covers_integers_or_nan),
         TEST(a_variant_that_is_no_stand_in_earns_a_warning),
         TEST(a_variant_serves_only_the_launch_that_it_was_tried_on),
+        TEST(a_loop_follows_each_new_winner),
         TEST(a_variant_serves_only_the_local_memory_that_it_was_tried_with),
         TEST(groups_stay_as_they_are_beside_an_oclw_local),
         TEST(a_winner_that_no_longer_fits_the_device_is_passed_over),

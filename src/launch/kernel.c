@@ -11,6 +11,8 @@ typedef struct {
 typedef struct {
     oclw_range global, local;
     bool pad;
+    long tunings; /* it holds until the next one */
+    struct oclw__instance *instance;
     size_t items;
     oclw__piece piece;
 } oclw__repeat;
@@ -40,7 +42,7 @@ typedef struct oclw__instance {
     oclw__repeat repeats[8];
     oclw__atomic plan_count, repeat_count;
 
-    oclw__atomic tuned; /* spares other launches the lock */
+    oclw__atomic tunings; /* winners so far; spares other launches the lock */
     oclw__winner winner;
     struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
     char *variant;               /* the options that set this one apart, or NULL */
@@ -83,6 +85,27 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
+/* A few bytes are a flag, a counter, or the driver's own. */
+static bool oclw__has_local_array(const oclw_kernel_info *info) {
+    for (size_t i = 0; i < info->param_count; i++)
+        if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
+    return !info->may_cut && info->local_memory >= 32;
+}
+
+static void oclw__instance_set_limits(oclw__instance *instance) {
+    const oclw_kernel_info *info = &instance->info;
+    const oclw_device_info *device = instance->device->info;
+    oclw__limits *limits = &instance->limits;
+    limits->tiled = oclw__has_local_array(info);
+    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
+    if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
+    for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
+    limits->units = OCLW__MAX(device->compute_units, 1);
+    limits->warp = info->group_size_multiple;
+    limits->cpu = device->type == OCLW_DEVICE_CPU;
+    limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+}
+
 static cl_int oclw__instance_describe(oclw__instance *instance) {
     oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
@@ -108,14 +131,7 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
     /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
     info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
-
-    oclw__limits *limits = &instance->limits;
-    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
-    for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
-    limits->units = OCLW__MAX(device->compute_units, 1);
-    limits->warp = info->group_size_multiple;
-    limits->cpu = device->type == OCLW_DEVICE_CPU;
-    limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+    oclw__instance_set_limits(instance);
     return CL_SUCCESS;
 }
 
@@ -218,7 +234,7 @@ static oclw_range oclw__winner_local(const oclw__winner *winner) {
 
 /* Returns the winning instance, or NULL if there was no tuning. */
 static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
-    if (!oclw__atomic_get(&instance->tuned)) return NULL;
+    if (!oclw__atomic_get(&instance->tunings)) return NULL;
     oclw__lock(&instance->slots.lock);
     oclw__instance *best = instance->best;
     *winner = instance->winner;
@@ -229,7 +245,7 @@ static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *
 static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
                              const oclw__winner *winner) {
     oclw__lock(&instance->slots.lock);
-    if (!instance->best) oclw__atomic_add(&instance->tuned, 1);
+    oclw__atomic_add(&instance->tunings, 1);
     instance->winner = *winner;
     instance->best = best;
     oclw__unlock(&instance->slots.lock);

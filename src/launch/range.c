@@ -9,7 +9,12 @@ typedef struct {
     size_t units, warp;
     bool cpu;
     bool compiles_per_shape;
+    bool tiled; /* the kernel has a local array */
 } oclw__limits;
+
+/* Whoever sizes a local array, or sums over one in a tree, tends to assume a GPU's usual groups. So
+ * on every device a tiled kernel gets powers of two, of up to this many work-items. */
+#define OCLW__TILE 256
 
 typedef struct {
     size_t offset[3], global[3], local[3];
@@ -53,7 +58,7 @@ static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
  * as fast for a transpose, where wider groups are four times slower. */
 static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
     if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->cpu ? 64u : 16u);
+    return OCLW__MIN(group, limits->cpu && !limits->tiled ? 64u : 16u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
@@ -68,7 +73,8 @@ static void oclw__body_shape(const oclw__limits *limits, const size_t global[3],
         size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
         if (step < 3) room = OCLW__MIN(room, OCLW__MAX(wishes[d], 1));
         size_t size = oclw__power_of_two_within(OCLW__MIN(room, global[d]));
-        local[d] = global[d] <= room && !limits->compiles_per_shape ? global[d] : size;
+        bool any_size = !limits->compiles_per_shape && !limits->tiled;
+        local[d] = global[d] <= room && any_size ? global[d] : size;
     }
 }
 
@@ -116,7 +122,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     frugal = frugal && limits->compiles_per_shape;
     bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
     if (!uses_body) {
-        oclw__dividing_shape(limits, global, body, frugal, local);
+        oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
     }

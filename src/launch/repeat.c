@@ -10,31 +10,33 @@ static bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
            a->size[2] == b->size[2];
 }
 
-static bool oclw__may_repeat(const oclw_launch_desc *desc, oclw__instance *instance) {
+static bool oclw__may_repeat(const oclw_launch_desc *desc) {
     static const oclw_range none = OCLW__ZERO;
-    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none) &&
-           !oclw__atomic_get(&instance->tuned);
+    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none);
 }
 
 static const oclw__repeat *oclw__repeat_find(oclw__instance *instance,
                                              const oclw_launch_desc *desc) {
+    long tunings = oclw__atomic_get(&instance->tunings);
     const oclw__repeat *end = instance->repeats + oclw__atomic_get(&instance->repeat_count);
     for (const oclw__repeat *repeat = instance->repeats; repeat < end; repeat++)
         if (oclw__range_equal(&repeat->global, &desc->global) &&
-            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad)
+            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad &&
+            repeat->tunings == tunings)
             return repeat;
     return NULL;
 }
 
-/* Remembers the range of a launch that has run in one piece. */
-static void oclw__repeat_note(const oclw__launch *launch, const oclw_launch_desc *desc) {
-    oclw__instance *instance = launch->instance;
+/* Remembers a launch that has run in one piece, as planned after so many tunings of `instance`. */
+static void oclw__repeat_note(oclw__instance *instance, long tunings, const oclw__launch *launch,
+                              const oclw_launch_desc *desc) {
     long count = oclw__atomic_get(&instance->repeat_count);
     if (count == (long)OCLW__COUNT(instance->repeats) || !launch->items ||
-        !oclw__may_repeat(desc, instance) || oclw__repeat_find(instance, desc) ||
+        !oclw__may_repeat(desc) || oclw__repeat_find(instance, desc) ||
         !oclw__divides(launch->whole.local, launch->whole.global))
         return;
-    oclw__repeat repeat = {desc->global, desc->local, desc->pad, launch->items, launch->whole};
+    oclw__repeat repeat = {desc->global,     desc->local,   desc->pad,    tunings,
+                           launch->instance, launch->items, launch->whole};
     oclw__lock(&instance->slots.lock);
     if (count == oclw__atomic_get(&instance->repeat_count)) {
         instance->repeats[count] = repeat;
@@ -83,11 +85,12 @@ static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
 static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
                                const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
     oclw_runtime *rt = queue->device->rt;
-    if (rt->check || rt->trace || oclw__gated(queue->device) ||
-        !oclw__may_repeat(desc, launch->instance))
+    if (rt->check || rt->trace || oclw__gated(queue->device) || !oclw__may_repeat(desc))
         return false;
-    const oclw__repeat *repeat = oclw__repeat_find(launch->instance, desc);
+    oclw__instance *base = launch->instance;
+    const oclw__repeat *repeat = oclw__repeat_find(base, desc);
     if (!repeat) return false;
+    launch->instance = repeat->instance;
     launch->dims = desc->global.dims;
     launch->piece = repeat->piece;
 
@@ -102,5 +105,6 @@ static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *des
     if (launched) oclw__operation_commit(&op);
     for (size_t i = 0; i < op.claim_count; i++) oclw__unlock(&claims[i].root->lock);
     if (launched) *status = oclw__command_end(&op.command, OCLW_OK, NULL);
+    launch->instance = base;
     return launched;
 }

@@ -4,13 +4,14 @@ static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
                                      const oclw_launch_desc *desc, oclw_args args,
                                      const oclw__arguments *all, oclw_queue *queue) {
     oclw_command_desc command = {queue, desc->wait, desc->wait_count, desc->event};
-    const oclw__instance *base = launch->instance;
+    oclw__instance *base = launch->instance;
+    long tunings = oclw__atomic_get(&base->tunings);
     OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
     OCLW__TRY(oclw__arguments_complete(all, base, args));
     if (launch->items && !oclw__launch_use_winner(launch, all))
         OCLW__TRY(oclw__launch_plan(launch));
     OCLW__TRY(oclw__launch_run(launch, all, &command));
-    if (launch->instance == base) oclw__repeat_note(launch, desc);
+    oclw__repeat_note(base, tunings, launch, desc);
     return OCLW_OK;
 }
 

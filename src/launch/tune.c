@@ -20,11 +20,11 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
     const size_t *global = tuning->asked.global;
     unsigned dims = tuning->launch.dims;
-    size_t most =
-        OCLW__MIN(tuning->base->device->info->max_group_size, limits->cpu ? 4096u : 1024u);
+    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? 4096 : 1024;
+    most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
     for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
-         size *= dims > 1 && limits->cpu ? 8 : 2)
+         size *= dims > 1 && limits->cpu && !limits->tiled ? 8 : 2)
         for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
             for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
                 size_t shape[3] = {x, y, size / x / y};
