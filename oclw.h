@@ -2396,6 +2396,8 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
 typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
+    bool renames_kernels;    /* one that is named like a built-in function gets a prefix */
+    bool checks_bounds;      /* of whole memory objects, so none may be larger than asked for */
     bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
     bool wraps_pin;          /* such an object pins its pages for all transfers */
     bool reads_land_late;    /* later commands do not see what a small read has fetched */
@@ -3597,12 +3599,13 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
     if (oclw__platform_is(info, OCLW__POCL))
-        quirks.compiles_per_shape = quirks.slow_export = quirks.views_race = true;
+        quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
+            quirks.views_race = true;
     if (strstr(info->version_text, "pocl-remote"))
         quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
             true;
     if (oclw__platform_is(info, "Oclgrind")) {
-        quirks.flush_blocks = true;
+        quirks.flush_blocks = quirks.checks_bounds = true;
         quirks.source_name = "input.cl";
     }
     if (oclw__platform_is(info, "NVIDIA CUDA")) {
@@ -5771,6 +5774,7 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
+    if (device->quirks.checks_bounds) return size;
     size_t step = 256;
     while (step <= size / 16) step *= 2;
     size_t rounded = (size + step - 1) / step * step;
@@ -11644,6 +11648,17 @@ static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, c
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
+/* PoCL's headers turn a built-in function's name into this and the name, on a kernel too. */
+#define OCLW__RENAMED "_cl_"
+
+static cl_kernel oclw__driver_kernel(cl_program handle, const char *name, cl_int *error) {
+    cl_kernel kernel = oclw__cl.CreateKernel(handle, name, error);
+    if (*error != CL_INVALID_KERNEL_NAME) return kernel;
+    char renamed[128];
+    snprintf(renamed, sizeof renamed, OCLW__RENAMED "%.100s", name);
+    return oclw__cl.CreateKernel(handle, renamed, error);
+}
+
 static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw__arena *arena,
                                     cl_int *error) {
     oclw__subject build = {handle, device->info->id, NULL, 0};
@@ -11817,7 +11832,7 @@ static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *are
 
 static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__signature *kernel) {
     cl_int error = 0;
-    oclw__subject subject = {NULL, NULL, oclw__cl.CreateKernel(handle, kernel->name, &error), 0};
+    oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
@@ -11836,7 +11851,7 @@ static int oclw__signature_order(const void *a, const void *b) {
 }
 
 /* Fills in the kernels of a build that has its handle. */
-static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
+static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw__arena *arena) {
     oclw__subject program = {build->handle, NULL, NULL, 0};
     size_t count = 0;
     cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
@@ -11850,6 +11865,7 @@ static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
         if (*next) *next++ = 0;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
+        if (device->quirks.renames_kernels) oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
         error = oclw__reflect_kernel(build->handle, arena, kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
@@ -12026,7 +12042,7 @@ static cl_int oclw__probe_types(oclw__stage *stage) {
 static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
     cl_int error =
         oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
-    if (!error) error = oclw__reflect(marked, &stage->job->scratch);
+    if (!error) error = oclw__reflect(stage->job->device, marked, &stage->job->scratch);
     oclw__driver_release(&marked->handle);
     return error;
 }
@@ -12068,7 +12084,7 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
 static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
-    cl_int error = oclw__reflect(build, &job->outcome->arena);
+    cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
     if (!error) error = oclw__probe_types(stage);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
@@ -12591,7 +12607,7 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
 }
 
 static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
-    if (!desc || !desc->source_count) return "it has no source";
+    if (!desc || !desc->source_count) return "it has no source; set sources and source_count";
     if (!desc->sources || (desc->header_count && !desc->headers) ||
         (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
         return "an array is NULL although its count is not 0";
@@ -12646,6 +12662,9 @@ static oclw_status oclw__program_take_header(oclw_program *program, const oclw_s
 static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_desc *desc,
                                       oclw__bytes binary) {
     oclw__snapshot *snapshot = program->snapshot;
+    if (!desc->label && desc->source_count > 1)
+        program->name = oclw__arena_print(&snapshot->arena, "%s and %zu more", program->name,
+                                          desc->source_count - 1);
     snapshot->cwd = oclw__arena_cwd(&snapshot->arena);
     snapshot->sources = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->source_count);
     snapshot->headers = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->header_count);
@@ -13528,7 +13547,7 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     oclw__unlock(&device->lock);
 
     cl_int error;
-    instance->slots.kernel = oclw__cl.CreateKernel(program, signature->name, &error);
+    instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
     if (!error) return instance;
     oclw__instance_destroy(instance);
@@ -13734,7 +13753,7 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);
     if (!instance->raw)
-        instance->raw = oclw__cl.CreateKernel(instance->program, kernel->name, &error);
+        instance->raw = oclw__driver_kernel(instance->program, kernel->name, &error);
     cl_kernel raw = instance->raw;
     oclw__unlock(&instance->slots.lock);
     if (error) (void)OCLW__FAIL_CL(instance->device, error, "create kernel \"%s\"", kernel->name);
@@ -13927,6 +13946,10 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
         oclw__text_print(&text, "cannot launch kernel \"%s\" with %zu argument%s: it takes %zu ",
                          info->name, args.count, args.count == 1 ? "" : "s", wanted);
         oclw__print_param_names(&text, info);
+        if (args.count < wanted)
+            oclw__text_print(&text, "; pass all of them, or set all by name and pass none");
+        else if (instance->automatic_count)
+            oclw__text_print(&text, "; leave out those that are AUTOMATIC");
         return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
     }
     for (size_t i = 0; i < info->param_count; i++)
@@ -15280,6 +15303,14 @@ static void oclw__part_end(oclw__worker *worker, oclw__lane *lane) {
 
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
+/* Nobody else knows the piece, so its lock may follow any other. */
+static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
+    oclw__lock(&root->lock);
+    oclw_status status = oclw_buffer_label(piece, root->label);
+    oclw__unlock(&root->lock);
+    return status;
+}
+
 /* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
  * and the pool the pieces. */
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
@@ -15292,6 +15323,7 @@ static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
         size_t size = oclw__piece_size(&job->splits[i], worker->longest);
         lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
         if (!lane->pieces[i]) return oclw__failure();
+        OCLW__TRY(oclw__piece_label(lane->pieces[i], job->splits[i].buffer->root));
     }
     return OCLW_OK;
 }
@@ -15302,8 +15334,9 @@ static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool 
         if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
         size_t size;
         unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
-        OCLW__TRY(upload ? oclw_buffer_write_async(lane->pieces[i], 0, size, bytes, &on_lane)
-                         : oclw_buffer_read_async(lane->pieces[i], 0, size, bytes, &on_lane));
+        oclw_rect line = oclw__line(0, 0, size);
+        OCLW__TRY(
+            oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line, bytes, &on_lane));
     }
     return OCLW_OK;
 }

@@ -441,7 +441,8 @@ static void takes_no_arguments_or_sixty_four(void **state) {
 static void a_wrong_count_lists_the_parameters(void **state) {
     (void)state;
     start();
-    assert_refused(RUN("axpy", out), "\"axpy\" with 1 argument: it takes 3 (out, x, a)");
+    assert_refused(RUN("axpy", out), "\"axpy\" with 1 argument: it takes 3 (out, x, a)",
+                   "pass all");
     assert_refused(RUN("axpy", out, out, 1, 2), "with 4 arguments");
     assert_refused(RUN("none", 1), "it takes 0");
 }
@@ -757,7 +758,7 @@ static void automatic_and_named_arguments_combine(void **state) {
     assert_ok(SET("first", "extra", 4));
     assert_gives(RUN_AS_SET("first"), 124);
     assert_refused(SET("first", "frame", 1), "it is AUTOMATIC; use oclw_bind");
-    assert_refused(RUN("first", out, out, 1, 1), "it takes 2 (out, extra)");
+    assert_refused(RUN("first", out, out, 1, 1), "it takes 2 (out, extra)", "AUTOMATIC");
 }
 
 static void an_unbound_name_is_an_error_that_says_which(void **state) {

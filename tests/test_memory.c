@@ -656,11 +656,22 @@ static void temporaries_of_nearby_sizes_share_a_block(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     open_buffers(NULL);
+    need_capability(!on_driver("Oclgrind"), "blocks larger than their buffers");
     for (size_t i = 0; i < 20; i++) use_and_free(65536 - 4 * i);
     assert_int_equal(strict->calls("clCreateBuffer"), 1);
     assert_int_equal(strict->calls("clFinish") + strict->calls("clWaitForEvents"), 0);
     assert_grown(STRICT_EVENTS_REQUESTED, 0);
     assert_moved(0, 0);
+}
+
+/* It would miss an overrun that stays inside a larger block. */
+static void oclgrind_gets_blocks_of_the_exact_size(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    strict->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME, "Oclgrind", 9);
+    oclw_buffer *buffer = oclw_buffer_alloc(open_runtime(NULL), 1000);
+    assert_ok(oclw_buffer_fill(buffer, 0, 1000, "", 1, NULL));
+    assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 1000);
 }
 
 static void the_pool_keeps_the_newest_blocks_up_to_its_cap(void **state) {
@@ -1075,6 +1086,7 @@ int main(void) {
         TEST(an_allocation_over_the_limit_names_it),
         TEST(a_wrap_over_the_limit_fails_on_the_device),
         TEST(temporaries_of_nearby_sizes_share_a_block),
+        TEST(oclgrind_gets_blocks_of_the_exact_size),
         TEST(the_pool_keeps_the_newest_blocks_up_to_its_cap),
         TEST(a_block_keeps_its_last_users_through_the_pool),
         TEST(a_device_full_at_creation_empties_the_pool),

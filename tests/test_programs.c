@@ -155,6 +155,30 @@ static void hidden_options_may_decide_what_is_automatic(void **state) {
     assert_null_fails(oclw_program_from_source(rt, source, NULL), OCLW_ERROR_BUILD, "AUTOMATIC");
 }
 
+static void a_kernel_may_be_named_like_a_built_in_function(void **state) {
+    (void)state;
+    for (int warm = 0; warm < 2; warm++) {
+        oclw_runtime *rt = open_runtime(&(oclw_desc){.cache_dir = temp_path("cache")});
+        oclw_program *program = oclw_program_from_source(
+            rt, "kernel void step(global int *y, AUTOMATIC(int, by)) { *y = by; }" STORES("0"),
+            NULL);
+        oclw_kernel *kernel = oclw_program_kernel(program, "step");
+        oclw_buffer *y = oclw_buffer_alloc(rt, sizeof(cl_int));
+        assert_ok(oclw_bind(rt, "by", OCLW_ARG(7)));
+        assert_ok(oclw_run(kernel, oclw_1d(1), y));
+        assert_int_equal(*(cl_int *)oclw_buffer_host(y, OCLW_READ), 7);
+        assert_ptr_equal(oclw_program_kernel_at(program, 1), kernel);
+        assert_handle(oclw_kernel_cl(kernel, NULL));
+    }
+}
+
+static void a_program_of_several_files_is_not_named_after_one(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    assert_null_fails(CREATE(SOURCES({"a.cl", STORES("1")}, {"b.cl", "tpyo"})), OCLW_ERROR_BUILD,
+                      "cannot build a.cl and 1 more for", "b.cl:1");
+}
+
 static void kernels_are_sorted_and_may_be_none(void **state) {
     (void)state;
     oclw_runtime *rt = start();
@@ -281,6 +305,8 @@ int main(void) {
         TEST(images_and_samplers_are_told_apart),
         TEST(the_compiler_settles_what_is_automatic),
         TEST(hidden_options_may_decide_what_is_automatic),
+        TEST(a_kernel_may_be_named_like_a_built_in_function),
+        TEST(a_program_of_several_files_is_not_named_after_one),
         TEST(kernels_are_sorted_and_may_be_none),
         TEST(a_background_failure_comes_at_each_use),
         TEST(a_background_build_may_go_unused),

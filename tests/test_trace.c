@@ -143,6 +143,18 @@ static void implicit_transfers_have_bytes_and_a_reason(void **state) {
     assert_true(occurrences(close_tracing(), "\"bytes\":4096,\"label\":\"data\",\"reason\":") >= 2);
 }
 
+static void the_parts_of_a_buffer_keep_its_label(void **state) {
+    (void)state;
+    oclw_buffer *buffer = oclw_buffer_wrap(open_tracing(), test_alloc(4096), 4096);
+    assert_ok(oclw_buffer_label(buffer, "data"));
+    assert_ok(oclw_launch_parts(build_kernel(source, NULL),
+                                &(oclw_parts_desc){.global = oclw_1d(1024)},
+                                OCLW_ARGS(oclw_split(OCLW_ARG(buffer), sizeof(cl_int), 0))));
+    const char *json = close_tracing();
+    size_t named = occurrences(json, "\"label\":\"data\",\"reason\":\"oclw_launch_parts\"");
+    assert_true(named >= 2 && named == occurrences(json, "\"cat\":\"transfer\""));
+}
+
 /* Perfetto drops a slice that overlaps another on its row. */
 static void overlapping_builds_get_rows_of_their_own(void **state) {
     (void)state;
@@ -276,6 +288,7 @@ int main(void) {
         TEST(a_query_needs_a_profile),
         TEST(the_trace_shows_the_work),
         TEST(implicit_transfers_have_bytes_and_a_reason),
+        TEST(the_parts_of_a_buffer_keep_its_label),
         TEST(overlapping_builds_get_rows_of_their_own),
         TEST(any_label_gives_json),
         TEST(numbers_ignore_the_locale),

@@ -7,6 +7,8 @@
 typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
+    bool renames_kernels;    /* one that is named like a built-in function gets a prefix */
+    bool checks_bounds;      /* of whole memory objects, so none may be larger than asked for */
     bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
     bool wraps_pin;          /* such an object pins its pages for all transfers */
     bool reads_land_late;    /* later commands do not see what a small read has fetched */

@@ -13,12 +13,13 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
     if (oclw__platform_is(info, OCLW__POCL))
-        quirks.compiles_per_shape = quirks.slow_export = quirks.views_race = true;
+        quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
+            quirks.views_race = true;
     if (strstr(info->version_text, "pocl-remote"))
         quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
             true;
     if (oclw__platform_is(info, "Oclgrind")) {
-        quirks.flush_blocks = true;
+        quirks.flush_blocks = quirks.checks_bounds = true;
         quirks.source_name = "input.cl";
     }
     if (oclw__platform_is(info, "NVIDIA CUDA")) {

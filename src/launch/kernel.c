@@ -175,7 +175,7 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     oclw__unlock(&device->lock);
 
     cl_int error;
-    instance->slots.kernel = oclw__cl.CreateKernel(program, signature->name, &error);
+    instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
     if (!error) return instance;
     oclw__instance_destroy(instance);
@@ -381,7 +381,7 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);
     if (!instance->raw)
-        instance->raw = oclw__cl.CreateKernel(instance->program, kernel->name, &error);
+        instance->raw = oclw__driver_kernel(instance->program, kernel->name, &error);
     cl_kernel raw = instance->raw;
     oclw__unlock(&instance->slots.lock);
     if (error) (void)OCLW__FAIL_CL(instance->device, error, "create kernel \"%s\"", kernel->name);

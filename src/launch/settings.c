@@ -184,6 +184,10 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
         oclw__text_print(&text, "cannot launch kernel \"%s\" with %zu argument%s: it takes %zu ",
                          info->name, args.count, args.count == 1 ? "" : "s", wanted);
         oclw__print_param_names(&text, info);
+        if (args.count < wanted)
+            oclw__text_print(&text, "; pass all of them, or set all by name and pass none");
+        else if (instance->automatic_count)
+            oclw__text_print(&text, "; leave out those that are AUTOMATIC");
         return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
     }
     for (size_t i = 0; i < info->param_count; i++)

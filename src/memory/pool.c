@@ -15,6 +15,7 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
+    if (device->quirks.checks_bounds) return size;
     size_t step = 256;
     while (step <= size / 16) step *= 2;
     size_t rounded = (size + step - 1) / step * step;

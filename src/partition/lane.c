@@ -1,5 +1,13 @@
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
+/* Nobody else knows the piece, so its lock may follow any other. */
+static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
+    oclw__lock(&root->lock);
+    oclw_status status = oclw_buffer_label(piece, root->label);
+    oclw__unlock(&root->lock);
+    return status;
+}
+
 /* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
  * and the pool the pieces. */
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
@@ -12,6 +20,7 @@ static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
         size_t size = oclw__piece_size(&job->splits[i], worker->longest);
         lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
         if (!lane->pieces[i]) return oclw__failure();
+        OCLW__TRY(oclw__piece_label(lane->pieces[i], job->splits[i].buffer->root));
     }
     return OCLW_OK;
 }
@@ -22,8 +31,9 @@ static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool 
         if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
         size_t size;
         unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
-        OCLW__TRY(upload ? oclw_buffer_write_async(lane->pieces[i], 0, size, bytes, &on_lane)
-                         : oclw_buffer_read_async(lane->pieces[i], 0, size, bytes, &on_lane));
+        oclw_rect line = oclw__line(0, 0, size);
+        OCLW__TRY(
+            oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line, bytes, &on_lane));
     }
     return OCLW_OK;
 }

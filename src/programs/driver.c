@@ -62,6 +62,17 @@ static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, c
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
+/* PoCL's headers turn a built-in function's name into this and the name, on a kernel too. */
+#define OCLW__RENAMED "_cl_"
+
+static cl_kernel oclw__driver_kernel(cl_program handle, const char *name, cl_int *error) {
+    cl_kernel kernel = oclw__cl.CreateKernel(handle, name, error);
+    if (*error != CL_INVALID_KERNEL_NAME) return kernel;
+    char renamed[128];
+    snprintf(renamed, sizeof renamed, OCLW__RENAMED "%.100s", name);
+    return oclw__cl.CreateKernel(handle, renamed, error);
+}
+
 static const char *oclw__driver_log(oclw_device *device, cl_program handle, oclw__arena *arena,
                                     cl_int *error) {
     oclw__subject build = {handle, device->info->id, NULL, 0};

@@ -168,7 +168,7 @@ static cl_int oclw__probe_types(oclw__stage *stage) {
 static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
     cl_int error =
         oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
-    if (!error) error = oclw__reflect(marked, &stage->job->scratch);
+    if (!error) error = oclw__reflect(stage->job->device, marked, &stage->job->scratch);
     oclw__driver_release(&marked->handle);
     return error;
 }
@@ -210,7 +210,7 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
 static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
-    cl_int error = oclw__reflect(build, &job->outcome->arena);
+    cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
     if (!error) error = oclw__probe_types(stage);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);

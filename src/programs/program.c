@@ -83,7 +83,7 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
 }
 
 static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
-    if (!desc || !desc->source_count) return "it has no source";
+    if (!desc || !desc->source_count) return "it has no source; set sources and source_count";
     if (!desc->sources || (desc->header_count && !desc->headers) ||
         (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
         return "an array is NULL although its count is not 0";
@@ -138,6 +138,9 @@ static oclw_status oclw__program_take_header(oclw_program *program, const oclw_s
 static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_desc *desc,
                                       oclw__bytes binary) {
     oclw__snapshot *snapshot = program->snapshot;
+    if (!desc->label && desc->source_count > 1)
+        program->name = oclw__arena_print(&snapshot->arena, "%s and %zu more", program->name,
+                                          desc->source_count - 1);
     snapshot->cwd = oclw__arena_cwd(&snapshot->arena);
     snapshot->sources = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->source_count);
     snapshot->headers = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->header_count);

@@ -69,7 +69,7 @@ static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *are
 
 static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__signature *kernel) {
     cl_int error = 0;
-    oclw__subject subject = {NULL, NULL, oclw__cl.CreateKernel(handle, kernel->name, &error), 0};
+    oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
@@ -88,7 +88,7 @@ static int oclw__signature_order(const void *a, const void *b) {
 }
 
 /* Fills in the kernels of a build that has its handle. */
-static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
+static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw__arena *arena) {
     oclw__subject program = {build->handle, NULL, NULL, 0};
     size_t count = 0;
     cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
@@ -102,6 +102,7 @@ static cl_int oclw__reflect(oclw__build *build, oclw__arena *arena) {
         if (*next) *next++ = 0;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
+        if (device->quirks.renames_kernels) oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
         error = oclw__reflect_kernel(build->handle, arena, kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
