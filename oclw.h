@@ -1069,7 +1069,6 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #include <stdio.h>
 #include <stdlib.h>
 
-
 /* -- Allocation, lists, hashes and growing text ------------------------------------------------ */
 
 #if defined(__MINGW32__) && !defined(__clang__)
@@ -2474,7 +2473,7 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
     const char *message; /* NULL if there was no memory for it */
-    unsigned trials;     /* see oclw__trial_begin */
+    unsigned quiet;      /* see oclw__quiet_begin */
 } oclw__last;
 
 OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
@@ -2498,8 +2497,8 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
 
 /* Between these two, failures reach only this thread's message: the caller has another way, or
  * reports them itself later. */
-static void oclw__trial_begin(void) { oclw__last.trials++; }
-static void oclw__trial_end(void) { oclw__last.trials--; }
+static void oclw__quiet_begin(void) { oclw__last.quiet++; }
+static void oclw__quiet_end(void) { oclw__last.quiet--; }
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
@@ -2524,7 +2523,7 @@ OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
 OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
                                               oclw__text *text) {
     oclw__remember(status, text->data);
-    if (oclw__last.trials) return status;
+    if (oclw__last.quiet) return status;
     oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
     if (!rt) return status;
     oclw__lock(&rt->lock);
@@ -2537,7 +2536,7 @@ OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status stat
 }
 
 OCLW__PRINTF(2, 3)
-OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
+OCLW__COLD static void oclw__complain(oclw_runtime *rt, const char *format, ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     va_list args;
     va_start(args, format);
@@ -2549,7 +2548,7 @@ OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
 /* Messages read "cannot <do what, to which object, on which device>: <why>; <what to do>". The
  * value is the status; as a macro, it shows that to compilers and analyzers too. */
 #define OCLW__FAIL(rt, failure, ...) \
-    (oclw__last.status = (failure), oclw__report(rt, __VA_ARGS__), (failure))
+    (oclw__last.status = (failure), oclw__complain(rt, __VA_ARGS__), (failure))
 
 static oclw_status oclw__fail_memory(oclw_runtime *rt, const char *what) {
     return OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY, "cannot allocate %s: the host is out of memory",
@@ -2577,7 +2576,8 @@ static const char *oclw__cl_advice(cl_int error) {
 
 /* Reports an OpenCL error. The format says what was tried: "create a queue". */
 OCLW__PRINTF(3, 4)
-OCLW__COLD static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
+OCLW__COLD static void oclw__complain_cl(oclw_device *device, cl_int error, const char *format,
+                                         ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot ");
     va_list args;
@@ -2594,17 +2594,17 @@ static oclw_status oclw__cl_status(cl_int error) {
     return error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? OCLW_ERROR_DEVICE_MEMORY : OCLW_ERROR_DRIVER;
 }
 
-#define OCLW__FAIL_CL(device, error, ...)                                                     \
-    (oclw__last.status = oclw__cl_status(error), oclw__report_cl(device, error, __VA_ARGS__), \
+#define OCLW__FAIL_CL(device, error, ...)                                                       \
+    (oclw__last.status = oclw__cl_status(error), oclw__complain_cl(device, error, __VA_ARGS__), \
      oclw__cl_status(error))
 
 /* Fails for a NULL handle, and keeps the failure that made it NULL. */
 OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
     oclw_status earlier = oclw__last.status;
     if (earlier) return earlier;
-    oclw__trial_begin(); /* There is no runtime to say where the log goes. */
+    oclw__quiet_begin(); /* There is no runtime to say where the log goes. */
     (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
-    oclw__trial_end();
+    oclw__quiet_end();
     return OCLW_ERROR_NULL_HANDLE;
 }
 
@@ -2686,7 +2686,6 @@ typedef struct {
     bool cache_hit;
     bool continued; /* a further piece of one launch: its time counts, but not as a call */
 } oclw__record;
-
 
 /* -- Strings and numbers for JSON -------------------------------------------------------------- */
 
@@ -3082,7 +3081,6 @@ OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, siz
 }
 
 /* == Devices: what there is, which of it to use, and in what order ============================= */
-
 
 /* -- Finding names in the drivers' text, the same under every locale --------------------------- */
 
@@ -4307,7 +4305,6 @@ OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {
 
 /* == Queues: what has been submitted, what is known to be done, and events ===================== */
 
-
 /* -- Making and finding queues --------------------------------------------------------------------
  *
  * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
@@ -5467,7 +5464,6 @@ static oclw_status oclw__landing_await(const oclw_device *target, const void *ho
 }
 
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
-
 
 /* -- Sets of address ranges that do not overlap ---------------------------------------------------
  *
@@ -8570,7 +8566,6 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
 /* It expands no macros, since only the driver knows all of them. It reads every #if branch into one
  * list of tokens, and finds out which names lead to which. */
 
-
 /* -- What the scanner offers ------------------------------------------------------------------- */
 
 /* These functions report nothing, and touch neither files nor the driver. Each may return
@@ -10082,7 +10077,6 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
 
 /* == Programs: sources, builds, the cache and exports ========================================== */
 
-
 /* -- Programs and their builds, as the layers above see them ----------------------------------- */
 
 typedef struct {
@@ -11583,7 +11577,6 @@ static const char *oclw__log_tidy(oclw__arena *arena, const char *log, const ocl
     return tidy;
 }
 
-
 /* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. -------- */
 
 /* What a question is about: a parameter if there is a kernel, else a build if there is a device. */
@@ -12472,11 +12465,11 @@ static oclw_status oclw__outcome_settle(oclw_program *program, oclw_device *devi
 }
 
 static oclw_status oclw__program_build_quietly(oclw_program *program, oclw_device *device) {
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__lock(&program->snapshot->lock);
     oclw_status status = oclw__outcome_settle(program, device);
     oclw__unlock(&program->snapshot->lock);
-    oclw__trial_end();
+    oclw__quiet_end();
     return status;
 }
 
@@ -12596,13 +12589,13 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
                           "each variant as a program of its own",
                           program->name, options);
     *variant = NULL;
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__lock(&program->snapshot->lock);
     OCLW__EACH (oclw_program, known, program->variants)
         if (!strcmp(known->variant, options)) *variant = known;
     oclw_status status = *variant ? OCLW_OK : oclw__variant_add(program, options, variant);
     oclw__unlock(&program->snapshot->lock);
-    oclw__trial_end();
+    oclw__quiet_end();
     return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
 }
 
@@ -12764,7 +12757,6 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
 }
 
 /* == Launches: checked arguments, fast work-groups, and tuning ================================= */
-
 
 /* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
@@ -13630,9 +13622,9 @@ static void oclw__winner_load(oclw_program *program, oclw__instance *instance) {
     if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
         note.size >= sizeof winner) {
         memcpy(&winner, note.data, sizeof winner);
-        oclw__trial_begin();
+        oclw__quiet_begin();
         oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
-        oclw__trial_end();
+        oclw__quiet_end();
         if (best) oclw__winner_set(instance, best, &winner);
     }
     oclw__text_free(&note);
@@ -13811,7 +13803,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     oclw__lock(&owner->lock);
     bool known = rt || owner->status;
     oclw__unlock(&owner->lock);
-    if (!known) oclw__report(owner, "%s", oclw_error_message());
+    if (!known) oclw__complain(owner, "%s", oclw_error_message());
 }
 
 /* After a failure to set a name, no launch may run on its value from before. That launch will not
@@ -14124,18 +14116,18 @@ static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments 
     return true;
 }
 
-#define OCLW__GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
+#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
 
 static oclw_status oclw__fixed_check(const oclw__launch *launch, const size_t fixed[3]) {
     const oclw__instance *instance = launch->instance;
     const oclw_device *device = instance->device;
     const char *fault = oclw__group_fault(launch, instance, fixed, launch->pad);
     if (fault)
-        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__GROUPS ": %s", instance->info.name,
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
                           OCLW__SIZE_ARGS(launch->whole.global), OCLW__SIZE_ARGS(fixed), fault);
     if (oclw__group_fits(instance, fixed)) return OCLW_OK;
     return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      OCLW__GROUPS
+                      OCLW__IN_GROUPS
                       " on %s: its largest work-group has %zu items, within " OCLW__SIZE
                       "; use a smaller local size",
                       instance->info.name, OCLW__SIZE_ARGS(launch->whole.global),
@@ -14443,7 +14435,7 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     return status;
 }
 
-/* -- A test bench for one launch, on copies of what it writes ---------------------------------- */
+/* -- Trials: running one launch again and again, on copies of what it writes ------------------- */
 
 /* What stands in for an argument whose root the launch writes. Arguments that share a root share
  * its clone, so they overlap as the originals do. */
@@ -14452,17 +14444,17 @@ typedef struct {
     oclw_buffer *clone;      /* of the whole root; only its first argument has it */
     oclw_buffer *twin;       /* the same bytes of the clone: a slice, or for an image the clone */
     unsigned char *expected; /* the untuned kernel's result, if it writes through this argument */
-} oclw__double;
+} oclw__stand_in;
 
 typedef struct {
     oclw_runtime *rt;
     oclw_command_desc on_queue; /* a profiling queue of its own */
     oclw__arguments all;        /* point into `args` */
     oclw_arg args[OCLW__MAX_PARAMS];
-    oclw__double doubles[OCLW__MAX_PARAMS];
+    oclw__stand_in stand_ins[OCLW__MAX_PARAMS];
     size_t count;
     bool host_clock; /* the device's has proved useless */
-} oclw__bench;
+} oclw__trial;
 
 static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
     const oclw_arg *arg = all->items[index];
@@ -14477,39 +14469,39 @@ static bool oclw__writes_root(const oclw__arguments *all, const oclw__root *root
     return false;
 }
 
-static oclw_buffer *oclw__bench_clone(oclw__bench *bench, oclw__double *stand_in) {
+static oclw_buffer *oclw__trial_clone(oclw__trial *trial, oclw__stand_in *stand_in) {
     const oclw__root *root = stand_in->original->root;
-    for (const oclw__double *other = bench->doubles; other < stand_in; other++)
+    for (const oclw__stand_in *other = trial->stand_ins; other < stand_in; other++)
         if (other->clone && other->original->root == root) return other->clone;
     oclw_image_desc image = root->image;
     image.row_pitch = image.slice_pitch = 0;
-    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(bench->rt, &image))
-                                      : oclw_buffer_alloc(bench->rt, root->whole.size);
+    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(trial->rt, &image))
+                                      : oclw_buffer_alloc(trial->rt, root->whole.size);
     return stand_in->clone;
 }
 
-static oclw_status oclw__bench_refuse(oclw__bench *bench, size_t index, oclw_status status,
+static oclw_status oclw__trial_refuse(oclw__trial *trial, size_t index, oclw_status status,
                                       const char *why) {
-    const oclw_kernel_info *info = bench->all.kernel;
-    return OCLW__FAIL(bench->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+    const oclw_kernel_info *info = trial->all.kernel;
+    return OCLW__FAIL(trial->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
                       info->name, info->params[index].name, why);
 }
 
-static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__arguments *all,
+static oclw_status oclw__trial_substitute(oclw__trial *trial, const oclw__arguments *all,
                                           size_t index) {
-    oclw_arg *arg = &bench->args[index];
+    oclw_arg *arg = &trial->args[index];
     oclw_buffer *buffer = oclw__arg_memory(arg);
     if (!buffer || !buffer->size || !oclw__writes_root(all, buffer->root)) return OCLW_OK;
     if (!oclw__buffer_is_open(buffer))
-        return oclw__bench_refuse(bench, index, OCLW_ERROR_ARGUMENT,
+        return oclw__trial_refuse(trial, index, OCLW_ERROR_ARGUMENT,
                                   "it has been freed; set another");
     if (buffer->root->kind == OCLW__SHARED)
-        return oclw__bench_refuse(bench, index, OCLW_ERROR_UNSUPPORTED,
+        return oclw__trial_refuse(trial, index, OCLW_ERROR_UNSUPPORTED,
                                   "it is shared virtual memory that the kernel writes, and a copy "
                                   "would still point into the original");
-    oclw__double *stand_in = &bench->doubles[index];
+    oclw__stand_in *stand_in = &trial->stand_ins[index];
     stand_in->original = buffer;
-    oclw_buffer *clone = oclw__bench_clone(bench, stand_in);
+    oclw_buffer *clone = oclw__trial_clone(trial, stand_in);
     arg->object = stand_in->twin = !clone || arg->kind == OCLW__ARG_IMAGE
                                        ? clone
                                        : oclw_buffer_slice(clone, buffer->offset, buffer->size);
@@ -14518,31 +14510,31 @@ static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__argume
     return stand_in->twin ? OCLW_OK : oclw__failure();
 }
 
-/* `bench` is zeroed, and must be closed even if this fails. The arguments have been checked. */
-static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
+/* `trial` is zeroed, and must be closed even if this fails. The arguments have been checked. */
+static oclw_status oclw__trial_open(oclw__trial *trial, oclw_device *device,
                                     const oclw__arguments *all) {
     const oclw_queue_desc profiling = {true, false, "tuning"};
-    bench->rt = device->rt;
-    bench->all.kernel = all->kernel;
-    bench->count = all->kernel->param_count;
-    bench->on_queue.queue = oclw_queue_create(device, &profiling);
-    if (!bench->on_queue.queue) return oclw__failure();
-    for (size_t i = 0; i < bench->count; i++) {
-        bench->args[i] = *all->items[i];
-        bench->all.items[i] = &bench->args[i];
-        OCLW__TRY(oclw__bench_substitute(bench, all, i));
+    trial->rt = device->rt;
+    trial->all.kernel = all->kernel;
+    trial->count = all->kernel->param_count;
+    trial->on_queue.queue = oclw_queue_create(device, &profiling);
+    if (!trial->on_queue.queue) return oclw__failure();
+    for (size_t i = 0; i < trial->count; i++) {
+        trial->args[i] = *all->items[i];
+        trial->all.items[i] = &trial->args[i];
+        OCLW__TRY(oclw__trial_substitute(trial, all, i));
     }
     return OCLW_OK;
 }
 
-static void oclw__bench_close(oclw__bench *bench) {
-    for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
-        const oclw__double *stand_in = &bench->doubles[i];
+static void oclw__trial_close(oclw__trial *trial) {
+    for (size_t i = trial->count; i--;) { /* backwards, so that a clone outlives its twins */
+        const oclw__stand_in *stand_in = &trial->stand_ins[i];
         if (stand_in->twin && stand_in->twin->is_slice) (void)oclw__buffer_free(stand_in->twin);
         if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
-        oclw__free(&bench->rt->heap, stand_in->expected);
+        oclw__free(&trial->rt->heap, stand_in->expected);
     }
-    if (bench->on_queue.queue) (void)oclw_queue_free(bench->on_queue.queue);
+    if (trial->on_queue.queue) (void)oclw_queue_free(trial->on_queue.queue);
 }
 
 static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
@@ -14551,28 +14543,29 @@ static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     return rect;
 }
 
-static oclw_status oclw__bench_reset(oclw__bench *bench) {
-    for (const oclw__double *each = bench->doubles; each < bench->doubles + bench->count; each++) {
+static oclw_status oclw__trial_reset(oclw__trial *trial) {
+    for (const oclw__stand_in *each = trial->stand_ins; each < trial->stand_ins + trial->count;
+         each++) {
         if (!each->twin) continue;
         /* This lifts the mark that a refused candidate has left. */
         if (each->clone) OCLW__TRY(oclw_buffer_discard(each->clone));
         oclw_rect rect = oclw__whole_rect(each->twin);
         OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", each->twin, each->original, &rect,
-                                  &bench->on_queue));
+                                  &trial->on_queue));
     }
     return OCLW_OK;
 }
 
 /* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
-    OCLW__TRY(oclw__bench_reset(bench));
-    if (bench->host_clock) OCLW__TRY(oclw__queue_wait(bench->on_queue.queue));
+static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, double *seconds) {
+    OCLW__TRY(oclw__trial_reset(trial));
+    if (trial->host_clock) OCLW__TRY(oclw__queue_wait(trial->on_queue.queue));
     uint64_t began = oclw__now();
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
-    oclw_command_desc timed = {bench->on_queue.queue, NULL, 0, &event};
+    oclw_command_desc timed = {trial->on_queue.queue, NULL, 0, &event};
     oclw__piece whole = launch->whole;
-    oclw_status status = oclw__launch_run(launch, &bench->all, &timed);
+    oclw_status status = oclw__launch_run(launch, &trial->all, &timed);
     launch->whole = whole;
     if (status) return status;
     status = oclw_event_profile(event, &times);
@@ -14580,24 +14573,25 @@ static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, dou
     oclw__event_destroy(event);
     /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
      * the copies in its time, but is never the only one. */
-    if (!status && times.ended <= times.started + 1) bench->host_clock = true;
-    *seconds = (double)(bench->host_clock ? spent : times.ended - times.started) * 1e-9;
+    if (!status && times.ended <= times.started + 1) trial->host_clock = true;
+    *seconds = (double)(trial->host_clock ? spent : times.ended - times.started) * 1e-9;
     return status;
 }
 
 /* Downloads a twin into a new allocation, which is the caller's even if this fails. */
-static oclw_status oclw__bench_read(oclw__bench *bench, oclw_buffer *twin, unsigned char **bytes) {
+static oclw_status oclw__trial_read(oclw__trial *trial, oclw_buffer *twin, unsigned char **bytes) {
     oclw_rect rect = oclw__whole_rect(twin);
-    *bytes = OCLW__NEW(&bench->rt->heap, unsigned char, twin->size);
-    if (!*bytes) return oclw__fail_memory(bench->rt, "the results of a tuning");
+    *bytes = OCLW__NEW(&trial->rt->heap, unsigned char, twin->size);
+    if (!*bytes) return oclw__fail_memory(trial->rt, "the results of a tuning");
     return oclw__exchange("oclw_kernel_tune", twin, false, &rect, *bytes, NULL);
 }
 
 /* Takes the last run's results as the right ones. */
-static oclw_status oclw__bench_expect(oclw__bench *bench) {
-    for (size_t i = 0; i < bench->count; i++)
-        if (oclw__writes_through(&bench->all, i))
-            OCLW__TRY(oclw__bench_read(bench, bench->doubles[i].twin, &bench->doubles[i].expected));
+static oclw_status oclw__trial_expect(oclw__trial *trial) {
+    for (size_t i = 0; i < trial->count; i++)
+        if (oclw__writes_through(&trial->all, i))
+            OCLW__TRY(
+                oclw__trial_read(trial, trial->stand_ins[i].twin, &trial->stand_ins[i].expected));
     return OCLW_OK;
 }
 
@@ -14632,16 +14626,16 @@ static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_
                                       : OCLW_TYPE_OTHER;
 }
 
-static bool oclw__bench_agrees(oclw__bench *bench, double tolerance) {
+static bool oclw__trial_agrees(oclw__trial *trial, double tolerance) {
     bool agrees = true;
-    for (size_t i = 0; agrees && i < bench->count; i++) {
-        const oclw__double *each = &bench->doubles[i];
+    for (size_t i = 0; agrees && i < trial->count; i++) {
+        const oclw__stand_in *each = &trial->stand_ins[i];
         if (!each->expected) continue;
         unsigned char *actual = NULL;
-        oclw_type type = oclw__element_type(each->twin, &bench->all.kernel->params[i]);
-        agrees = !oclw__bench_read(bench, each->twin, &actual) &&
+        oclw_type type = oclw__element_type(each->twin, &trial->all.kernel->params[i]);
+        agrees = !oclw__trial_read(trial, each->twin, &actual) &&
                  oclw__close_enough(type, each->expected, actual, each->twin->size, tolerance);
-        oclw__free(&bench->rt->heap, actual);
+        oclw__free(&trial->rt->heap, actual);
     }
     return agrees;
 }
@@ -14659,7 +14653,7 @@ typedef struct {
     size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
     oclw__winner winner;
     oclw_tune_result result;
-    oclw__bench bench;
+    oclw__trial trial;
     oclw__launch launch;
 } oclw__tuning;
 
@@ -14687,7 +14681,7 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
     double spent = 0;
     for (int run = 0; run < 9 && spent < 0.1; run++) {
         double once = 0;
-        OCLW__TRY(oclw__bench_run(&tuning->bench, &tuning->launch, &once));
+        OCLW__TRY(oclw__trial_run(&tuning->trial, &tuning->launch, &once));
         if (!run || once < *seconds) *seconds = once;
         if (run) spent += once;
         if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
@@ -14722,7 +14716,7 @@ static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, con
         return false;
     /* The margin keeps noise from unseating the default. */
     bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
-    if ((wins || !shape) && !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance))
+    if ((wins || !shape) && !oclw__trial_agrees(&tuning->trial, tuning->desc->tolerance))
         return false;
     if (wins) oclw__tuning_crown(tuning, seconds, shape != NULL);
     return true;
@@ -14753,12 +14747,12 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
 /* A variant that does not build, or is another kernel, gives NULL. */
 static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
     const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__instance *instance =
         oclw__instance_variant(tuning->kernel->program, tuning->base, options);
-    oclw__trial_end();
+    oclw__quiet_end();
     if (instance && oclw__interchangeable(&instance->info, &tuning->base->info)) return instance;
-    oclw__warn(tuning->bench.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+    oclw__warn(tuning->trial.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
                tuning->kernel->name, options,
                instance ? "its parameters differ" : oclw_error_message());
     tuning->result.tried++;
@@ -14774,7 +14768,7 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
     oclw__instance *instance = tuning->base;
     for (size_t done = 1;; done++) {
         if (progress->report && !progress->report(done, total, progress->user))
-            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_CANCELLED,
+            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_CANCELLED,
                               "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
         if (done == total) return OCLW_OK;
         const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
@@ -14782,14 +14776,14 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
         if (!instance || (shape && (instance->info.required_local[0] ||
                                     !oclw__shape_works(&tuning->launch, instance, shape))))
             continue;
-        long losses = oclw__atomic_get(&tuning->bench.rt->losses);
-        oclw__trial_begin();
+        long losses = oclw__atomic_get(&tuning->trial.rt->losses);
+        oclw__quiet_begin();
         tuning->result.tried++;
         tuning->result.rejected += !oclw__tuning_try(tuning, instance, shape);
-        oclw__trial_end();
+        oclw__quiet_end();
         /* A refusal rules out one candidate, but a fault may have taken the device with it. */
-        if (losses != oclw__atomic_get(&tuning->bench.rt->losses))
-            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
+        if (losses != oclw__atomic_get(&tuning->trial.rt->losses))
+            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
                               tuning->kernel->name, oclw_error_message());
     }
 }
@@ -14800,14 +14794,13 @@ static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__argume
         OCLW__TRY(launch->wait[i]
                       ? oclw_event_wait(launch->wait[i])
                       : oclw__fail_null_in(tuning->base->device->rt, "oclw_kernel_tune", "wait"));
-    OCLW__TRY(oclw__bench_open(&tuning->bench, tuning->base->device, all));
+    OCLW__TRY(oclw__trial_open(&tuning->trial, tuning->base->device, all));
     OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
     OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
-    OCLW__TRY(oclw__bench_expect(&tuning->bench));
+    OCLW__TRY(oclw__trial_expect(&tuning->trial));
     oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
     tuning->result.tried = 1;
-    /* An oclw_local argument is sized for the groups as they are, so no variant may run in others.
-     */
+    /* An oclw_local argument is sized for these groups, so no variant may run in others. */
     if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
     if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
     OCLW__TRY(oclw__tuning_search(tuning));
@@ -14858,7 +14851,7 @@ static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments 
     tuning->winner.launch = launch;
     tuning->winner.search = search;
     oclw_status status = oclw__tuning_measure(tuning, all);
-    oclw__bench_close(&tuning->bench);
+    oclw__trial_close(&tuning->trial);
     return status;
 }
 
@@ -14902,7 +14895,6 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
 }
 
 /* == Partitioned launches: one range in parts, on every device, inside a budget ================ */
-
 
 /* -- A partitioned launch in progress -------------------------------------------------------------
  *
@@ -15419,9 +15411,9 @@ static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
     oclw__lane *lane = length ? oclw__part_begin(worker, length)
                               : &worker->lanes[worker->ended % worker->lane_count];
     oclw__unlock(&job->lock);
-    oclw__trial_begin(); /* The call reports one failure, once it knows what is not done. */
+    oclw__quiet_begin(); /* The call reports one failure, once it knows what is not done. */
     oclw_status status = length ? oclw__lane_submit(worker, lane) : oclw__lane_wait(lane);
-    oclw__trial_end();
+    oclw__quiet_end();
     oclw__lock(&job->lock);
     if (status) oclw__parts_stop(job, status, worker->device);
     if (!status && !length) oclw__part_end(worker, lane);
@@ -15464,9 +15456,9 @@ static void oclw__worker_run(void *argument) {
             oclw__condition_wait(&job->changed, &job->lock);
     }
     oclw__unlock(&job->lock);
-    oclw__trial_begin();
+    oclw__quiet_begin();
     for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(&worker->lanes[i]);
-    oclw__trial_end();
+    oclw__quiet_end();
 }
 
 /* The first part from `offset` on that is not done: one left in a lane, or all not begun. */
@@ -15666,13 +15658,13 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     bool paired = !desc->allocator.alloc == !desc->allocator.free;
     oclw_runtime *rt = paired ? OCLW__NEW(&desc->allocator, oclw_runtime, 1) : NULL;
     if (!rt) {
-        oclw__trial_begin();
+        oclw__quiet_begin();
         if (paired)
             oclw__fail_memory(NULL, "a runtime");
         else
             (void)OCLW__FAIL(NULL, OCLW_ERROR_INVALID,
                              "cannot open with half an allocator: set both alloc and free");
-        oclw__trial_end();
+        oclw__quiet_end();
         oclw__log(&desc->logger, OCLW_LOG_ERROR, oclw_error_message());
         return NULL;
     }

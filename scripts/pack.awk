@@ -7,11 +7,11 @@ function inline(path,    folder, line, parts, got) {
     sub(/[^\/]*$/, "", folder)
     while ((got = (getline line < path)) > 0) {
         if (line !~ /^#include "/) {
-            print line
+            print (previous = line)
             continue
         }
         split(line, parts, "\"")
-        print ""
+        if (previous != "") print (previous = "")
         inline(folder parts[2])
     }
     if (got < 0) {

@@ -56,13 +56,13 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     bool paired = !desc->allocator.alloc == !desc->allocator.free;
     oclw_runtime *rt = paired ? OCLW__NEW(&desc->allocator, oclw_runtime, 1) : NULL;
     if (!rt) {
-        oclw__trial_begin();
+        oclw__quiet_begin();
         if (paired)
             oclw__fail_memory(NULL, "a runtime");
         else
             (void)OCLW__FAIL(NULL, OCLW_ERROR_INVALID,
                              "cannot open with half an allocator: set both alloc and free");
-        oclw__trial_end();
+        oclw__quiet_end();
         oclw__log(&desc->logger, OCLW_LOG_ERROR, oclw_error_message());
         return NULL;
     }

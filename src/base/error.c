@@ -17,7 +17,7 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
     const char *message; /* NULL if there was no memory for it */
-    unsigned trials;     /* see oclw__trial_begin */
+    unsigned quiet;      /* see oclw__quiet_begin */
 } oclw__last;
 
 OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
@@ -41,8 +41,8 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
 
 /* Between these two, failures reach only this thread's message: the caller has another way, or
  * reports them itself later. */
-static void oclw__trial_begin(void) { oclw__last.trials++; }
-static void oclw__trial_end(void) { oclw__last.trials--; }
+static void oclw__quiet_begin(void) { oclw__last.quiet++; }
+static void oclw__quiet_end(void) { oclw__last.quiet--; }
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
@@ -67,7 +67,7 @@ OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
 OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
                                               oclw__text *text) {
     oclw__remember(status, text->data);
-    if (oclw__last.trials) return status;
+    if (oclw__last.quiet) return status;
     oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
     if (!rt) return status;
     oclw__lock(&rt->lock);
@@ -80,7 +80,7 @@ OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status stat
 }
 
 OCLW__PRINTF(2, 3)
-OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
+OCLW__COLD static void oclw__complain(oclw_runtime *rt, const char *format, ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     va_list args;
     va_start(args, format);
@@ -92,7 +92,7 @@ OCLW__COLD static void oclw__report(oclw_runtime *rt, const char *format, ...) {
 /* Messages read "cannot <do what, to which object, on which device>: <why>; <what to do>". The
  * value is the status; as a macro, it shows that to compilers and analyzers too. */
 #define OCLW__FAIL(rt, failure, ...) \
-    (oclw__last.status = (failure), oclw__report(rt, __VA_ARGS__), (failure))
+    (oclw__last.status = (failure), oclw__complain(rt, __VA_ARGS__), (failure))
 
 static oclw_status oclw__fail_memory(oclw_runtime *rt, const char *what) {
     return OCLW__FAIL(rt, OCLW_ERROR_HOST_MEMORY, "cannot allocate %s: the host is out of memory",
@@ -120,7 +120,8 @@ static const char *oclw__cl_advice(cl_int error) {
 
 /* Reports an OpenCL error. The format says what was tried: "create a queue". */
 OCLW__PRINTF(3, 4)
-OCLW__COLD static void oclw__report_cl(oclw_device *device, cl_int error, const char *format, ...) {
+OCLW__COLD static void oclw__complain_cl(oclw_device *device, cl_int error, const char *format,
+                                         ...) {
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot ");
     va_list args;
@@ -137,17 +138,17 @@ static oclw_status oclw__cl_status(cl_int error) {
     return error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? OCLW_ERROR_DEVICE_MEMORY : OCLW_ERROR_DRIVER;
 }
 
-#define OCLW__FAIL_CL(device, error, ...)                                                     \
-    (oclw__last.status = oclw__cl_status(error), oclw__report_cl(device, error, __VA_ARGS__), \
+#define OCLW__FAIL_CL(device, error, ...)                                                       \
+    (oclw__last.status = oclw__cl_status(error), oclw__complain_cl(device, error, __VA_ARGS__), \
      oclw__cl_status(error))
 
 /* Fails for a NULL handle, and keeps the failure that made it NULL. */
 OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
     oclw_status earlier = oclw__last.status;
     if (earlier) return earlier;
-    oclw__trial_begin(); /* There is no runtime to say where the log goes. */
+    oclw__quiet_begin(); /* There is no runtime to say where the log goes. */
     (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
-    oclw__trial_end();
+    oclw__quiet_end();
     return OCLW_ERROR_NULL_HANDLE;
 }
 

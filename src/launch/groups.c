@@ -144,18 +144,18 @@ static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments 
     return true;
 }
 
-#define OCLW__GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
+#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
 
 static oclw_status oclw__fixed_check(const oclw__launch *launch, const size_t fixed[3]) {
     const oclw__instance *instance = launch->instance;
     const oclw_device *device = instance->device;
     const char *fault = oclw__group_fault(launch, instance, fixed, launch->pad);
     if (fault)
-        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__GROUPS ": %s", instance->info.name,
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
                           OCLW__SIZE_ARGS(launch->whole.global), OCLW__SIZE_ARGS(fixed), fault);
     if (oclw__group_fits(instance, fixed)) return OCLW_OK;
     return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      OCLW__GROUPS
+                      OCLW__IN_GROUPS
                       " on %s: its largest work-group has %zu items, within " OCLW__SIZE
                       "; use a smaller local size",
                       instance->info.name, OCLW__SIZE_ARGS(launch->whole.global),

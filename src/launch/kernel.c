@@ -258,9 +258,9 @@ static void oclw__winner_load(oclw_program *program, oclw__instance *instance) {
     if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
         note.size >= sizeof winner) {
         memcpy(&winner, note.data, sizeof winner);
-        oclw__trial_begin();
+        oclw__quiet_begin();
         oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
-        oclw__trial_end();
+        oclw__quiet_end();
         if (best) oclw__winner_set(instance, best, &winner);
     }
     oclw__text_free(&note);

@@ -49,7 +49,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     oclw__lock(&owner->lock);
     bool known = rt || owner->status;
     oclw__unlock(&owner->lock);
-    if (!known) oclw__report(owner, "%s", oclw_error_message());
+    if (!known) oclw__complain(owner, "%s", oclw_error_message());
 }
 
 /* After a failure to set a name, no launch may run on its value from before. That launch will not

@@ -1,4 +1,4 @@
-/* -- A test bench for one launch, on copies of what it writes ---------------------------------- */
+/* -- Trials: running one launch again and again, on copies of what it writes ------------------- */
 
 /* What stands in for an argument whose root the launch writes. Arguments that share a root share
  * its clone, so they overlap as the originals do. */
@@ -7,17 +7,17 @@ typedef struct {
     oclw_buffer *clone;      /* of the whole root; only its first argument has it */
     oclw_buffer *twin;       /* the same bytes of the clone: a slice, or for an image the clone */
     unsigned char *expected; /* the untuned kernel's result, if it writes through this argument */
-} oclw__double;
+} oclw__stand_in;
 
 typedef struct {
     oclw_runtime *rt;
     oclw_command_desc on_queue; /* a profiling queue of its own */
     oclw__arguments all;        /* point into `args` */
     oclw_arg args[OCLW__MAX_PARAMS];
-    oclw__double doubles[OCLW__MAX_PARAMS];
+    oclw__stand_in stand_ins[OCLW__MAX_PARAMS];
     size_t count;
     bool host_clock; /* the device's has proved useless */
-} oclw__bench;
+} oclw__trial;
 
 static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
     const oclw_arg *arg = all->items[index];
@@ -32,39 +32,39 @@ static bool oclw__writes_root(const oclw__arguments *all, const oclw__root *root
     return false;
 }
 
-static oclw_buffer *oclw__bench_clone(oclw__bench *bench, oclw__double *stand_in) {
+static oclw_buffer *oclw__trial_clone(oclw__trial *trial, oclw__stand_in *stand_in) {
     const oclw__root *root = stand_in->original->root;
-    for (const oclw__double *other = bench->doubles; other < stand_in; other++)
+    for (const oclw__stand_in *other = trial->stand_ins; other < stand_in; other++)
         if (other->clone && other->original->root == root) return other->clone;
     oclw_image_desc image = root->image;
     image.row_pitch = image.slice_pitch = 0;
-    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(bench->rt, &image))
-                                      : oclw_buffer_alloc(bench->rt, root->whole.size);
+    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(trial->rt, &image))
+                                      : oclw_buffer_alloc(trial->rt, root->whole.size);
     return stand_in->clone;
 }
 
-static oclw_status oclw__bench_refuse(oclw__bench *bench, size_t index, oclw_status status,
+static oclw_status oclw__trial_refuse(oclw__trial *trial, size_t index, oclw_status status,
                                       const char *why) {
-    const oclw_kernel_info *info = bench->all.kernel;
-    return OCLW__FAIL(bench->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+    const oclw_kernel_info *info = trial->all.kernel;
+    return OCLW__FAIL(trial->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
                       info->name, info->params[index].name, why);
 }
 
-static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__arguments *all,
+static oclw_status oclw__trial_substitute(oclw__trial *trial, const oclw__arguments *all,
                                           size_t index) {
-    oclw_arg *arg = &bench->args[index];
+    oclw_arg *arg = &trial->args[index];
     oclw_buffer *buffer = oclw__arg_memory(arg);
     if (!buffer || !buffer->size || !oclw__writes_root(all, buffer->root)) return OCLW_OK;
     if (!oclw__buffer_is_open(buffer))
-        return oclw__bench_refuse(bench, index, OCLW_ERROR_ARGUMENT,
+        return oclw__trial_refuse(trial, index, OCLW_ERROR_ARGUMENT,
                                   "it has been freed; set another");
     if (buffer->root->kind == OCLW__SHARED)
-        return oclw__bench_refuse(bench, index, OCLW_ERROR_UNSUPPORTED,
+        return oclw__trial_refuse(trial, index, OCLW_ERROR_UNSUPPORTED,
                                   "it is shared virtual memory that the kernel writes, and a copy "
                                   "would still point into the original");
-    oclw__double *stand_in = &bench->doubles[index];
+    oclw__stand_in *stand_in = &trial->stand_ins[index];
     stand_in->original = buffer;
-    oclw_buffer *clone = oclw__bench_clone(bench, stand_in);
+    oclw_buffer *clone = oclw__trial_clone(trial, stand_in);
     arg->object = stand_in->twin = !clone || arg->kind == OCLW__ARG_IMAGE
                                        ? clone
                                        : oclw_buffer_slice(clone, buffer->offset, buffer->size);
@@ -73,31 +73,31 @@ static oclw_status oclw__bench_substitute(oclw__bench *bench, const oclw__argume
     return stand_in->twin ? OCLW_OK : oclw__failure();
 }
 
-/* `bench` is zeroed, and must be closed even if this fails. The arguments have been checked. */
-static oclw_status oclw__bench_open(oclw__bench *bench, oclw_device *device,
+/* `trial` is zeroed, and must be closed even if this fails. The arguments have been checked. */
+static oclw_status oclw__trial_open(oclw__trial *trial, oclw_device *device,
                                     const oclw__arguments *all) {
     const oclw_queue_desc profiling = {true, false, "tuning"};
-    bench->rt = device->rt;
-    bench->all.kernel = all->kernel;
-    bench->count = all->kernel->param_count;
-    bench->on_queue.queue = oclw_queue_create(device, &profiling);
-    if (!bench->on_queue.queue) return oclw__failure();
-    for (size_t i = 0; i < bench->count; i++) {
-        bench->args[i] = *all->items[i];
-        bench->all.items[i] = &bench->args[i];
-        OCLW__TRY(oclw__bench_substitute(bench, all, i));
+    trial->rt = device->rt;
+    trial->all.kernel = all->kernel;
+    trial->count = all->kernel->param_count;
+    trial->on_queue.queue = oclw_queue_create(device, &profiling);
+    if (!trial->on_queue.queue) return oclw__failure();
+    for (size_t i = 0; i < trial->count; i++) {
+        trial->args[i] = *all->items[i];
+        trial->all.items[i] = &trial->args[i];
+        OCLW__TRY(oclw__trial_substitute(trial, all, i));
     }
     return OCLW_OK;
 }
 
-static void oclw__bench_close(oclw__bench *bench) {
-    for (size_t i = bench->count; i--;) { /* backwards, so that a clone outlives its twins */
-        const oclw__double *stand_in = &bench->doubles[i];
+static void oclw__trial_close(oclw__trial *trial) {
+    for (size_t i = trial->count; i--;) { /* backwards, so that a clone outlives its twins */
+        const oclw__stand_in *stand_in = &trial->stand_ins[i];
         if (stand_in->twin && stand_in->twin->is_slice) (void)oclw__buffer_free(stand_in->twin);
         if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
-        oclw__free(&bench->rt->heap, stand_in->expected);
+        oclw__free(&trial->rt->heap, stand_in->expected);
     }
-    if (bench->on_queue.queue) (void)oclw_queue_free(bench->on_queue.queue);
+    if (trial->on_queue.queue) (void)oclw_queue_free(trial->on_queue.queue);
 }
 
 static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
@@ -106,28 +106,29 @@ static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     return rect;
 }
 
-static oclw_status oclw__bench_reset(oclw__bench *bench) {
-    for (const oclw__double *each = bench->doubles; each < bench->doubles + bench->count; each++) {
+static oclw_status oclw__trial_reset(oclw__trial *trial) {
+    for (const oclw__stand_in *each = trial->stand_ins; each < trial->stand_ins + trial->count;
+         each++) {
         if (!each->twin) continue;
         /* This lifts the mark that a refused candidate has left. */
         if (each->clone) OCLW__TRY(oclw_buffer_discard(each->clone));
         oclw_rect rect = oclw__whole_rect(each->twin);
         OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", each->twin, each->original, &rect,
-                                  &bench->on_queue));
+                                  &trial->on_queue));
     }
     return OCLW_OK;
 }
 
 /* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, double *seconds) {
-    OCLW__TRY(oclw__bench_reset(bench));
-    if (bench->host_clock) OCLW__TRY(oclw__queue_wait(bench->on_queue.queue));
+static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, double *seconds) {
+    OCLW__TRY(oclw__trial_reset(trial));
+    if (trial->host_clock) OCLW__TRY(oclw__queue_wait(trial->on_queue.queue));
     uint64_t began = oclw__now();
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
-    oclw_command_desc timed = {bench->on_queue.queue, NULL, 0, &event};
+    oclw_command_desc timed = {trial->on_queue.queue, NULL, 0, &event};
     oclw__piece whole = launch->whole;
-    oclw_status status = oclw__launch_run(launch, &bench->all, &timed);
+    oclw_status status = oclw__launch_run(launch, &trial->all, &timed);
     launch->whole = whole;
     if (status) return status;
     status = oclw_event_profile(event, &times);
@@ -135,24 +136,25 @@ static oclw_status oclw__bench_run(oclw__bench *bench, oclw__launch *launch, dou
     oclw__event_destroy(event);
     /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
      * the copies in its time, but is never the only one. */
-    if (!status && times.ended <= times.started + 1) bench->host_clock = true;
-    *seconds = (double)(bench->host_clock ? spent : times.ended - times.started) * 1e-9;
+    if (!status && times.ended <= times.started + 1) trial->host_clock = true;
+    *seconds = (double)(trial->host_clock ? spent : times.ended - times.started) * 1e-9;
     return status;
 }
 
 /* Downloads a twin into a new allocation, which is the caller's even if this fails. */
-static oclw_status oclw__bench_read(oclw__bench *bench, oclw_buffer *twin, unsigned char **bytes) {
+static oclw_status oclw__trial_read(oclw__trial *trial, oclw_buffer *twin, unsigned char **bytes) {
     oclw_rect rect = oclw__whole_rect(twin);
-    *bytes = OCLW__NEW(&bench->rt->heap, unsigned char, twin->size);
-    if (!*bytes) return oclw__fail_memory(bench->rt, "the results of a tuning");
+    *bytes = OCLW__NEW(&trial->rt->heap, unsigned char, twin->size);
+    if (!*bytes) return oclw__fail_memory(trial->rt, "the results of a tuning");
     return oclw__exchange("oclw_kernel_tune", twin, false, &rect, *bytes, NULL);
 }
 
 /* Takes the last run's results as the right ones. */
-static oclw_status oclw__bench_expect(oclw__bench *bench) {
-    for (size_t i = 0; i < bench->count; i++)
-        if (oclw__writes_through(&bench->all, i))
-            OCLW__TRY(oclw__bench_read(bench, bench->doubles[i].twin, &bench->doubles[i].expected));
+static oclw_status oclw__trial_expect(oclw__trial *trial) {
+    for (size_t i = 0; i < trial->count; i++)
+        if (oclw__writes_through(&trial->all, i))
+            OCLW__TRY(
+                oclw__trial_read(trial, trial->stand_ins[i].twin, &trial->stand_ins[i].expected));
     return OCLW_OK;
 }
 
@@ -187,16 +189,16 @@ static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_
                                       : OCLW_TYPE_OTHER;
 }
 
-static bool oclw__bench_agrees(oclw__bench *bench, double tolerance) {
+static bool oclw__trial_agrees(oclw__trial *trial, double tolerance) {
     bool agrees = true;
-    for (size_t i = 0; agrees && i < bench->count; i++) {
-        const oclw__double *each = &bench->doubles[i];
+    for (size_t i = 0; agrees && i < trial->count; i++) {
+        const oclw__stand_in *each = &trial->stand_ins[i];
         if (!each->expected) continue;
         unsigned char *actual = NULL;
-        oclw_type type = oclw__element_type(each->twin, &bench->all.kernel->params[i]);
-        agrees = !oclw__bench_read(bench, each->twin, &actual) &&
+        oclw_type type = oclw__element_type(each->twin, &trial->all.kernel->params[i]);
+        agrees = !oclw__trial_read(trial, each->twin, &actual) &&
                  oclw__close_enough(type, each->expected, actual, each->twin->size, tolerance);
-        oclw__free(&bench->rt->heap, actual);
+        oclw__free(&trial->rt->heap, actual);
     }
     return agrees;
 }

@@ -11,7 +11,7 @@ typedef struct {
     size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
     oclw__winner winner;
     oclw_tune_result result;
-    oclw__bench bench;
+    oclw__trial trial;
     oclw__launch launch;
 } oclw__tuning;
 
@@ -39,7 +39,7 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
     double spent = 0;
     for (int run = 0; run < 9 && spent < 0.1; run++) {
         double once = 0;
-        OCLW__TRY(oclw__bench_run(&tuning->bench, &tuning->launch, &once));
+        OCLW__TRY(oclw__trial_run(&tuning->trial, &tuning->launch, &once));
         if (!run || once < *seconds) *seconds = once;
         if (run) spent += once;
         if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
@@ -74,7 +74,7 @@ static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, con
         return false;
     /* The margin keeps noise from unseating the default. */
     bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
-    if ((wins || !shape) && !oclw__bench_agrees(&tuning->bench, tuning->desc->tolerance))
+    if ((wins || !shape) && !oclw__trial_agrees(&tuning->trial, tuning->desc->tolerance))
         return false;
     if (wins) oclw__tuning_crown(tuning, seconds, shape != NULL);
     return true;
@@ -105,12 +105,12 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
 /* A variant that does not build, or is another kernel, gives NULL. */
 static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
     const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__instance *instance =
         oclw__instance_variant(tuning->kernel->program, tuning->base, options);
-    oclw__trial_end();
+    oclw__quiet_end();
     if (instance && oclw__interchangeable(&instance->info, &tuning->base->info)) return instance;
-    oclw__warn(tuning->bench.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+    oclw__warn(tuning->trial.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
                tuning->kernel->name, options,
                instance ? "its parameters differ" : oclw_error_message());
     tuning->result.tried++;
@@ -126,7 +126,7 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
     oclw__instance *instance = tuning->base;
     for (size_t done = 1;; done++) {
         if (progress->report && !progress->report(done, total, progress->user))
-            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_CANCELLED,
+            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_CANCELLED,
                               "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
         if (done == total) return OCLW_OK;
         const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
@@ -134,14 +134,14 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
         if (!instance || (shape && (instance->info.required_local[0] ||
                                     !oclw__shape_works(&tuning->launch, instance, shape))))
             continue;
-        long losses = oclw__atomic_get(&tuning->bench.rt->losses);
-        oclw__trial_begin();
+        long losses = oclw__atomic_get(&tuning->trial.rt->losses);
+        oclw__quiet_begin();
         tuning->result.tried++;
         tuning->result.rejected += !oclw__tuning_try(tuning, instance, shape);
-        oclw__trial_end();
+        oclw__quiet_end();
         /* A refusal rules out one candidate, but a fault may have taken the device with it. */
-        if (losses != oclw__atomic_get(&tuning->bench.rt->losses))
-            return OCLW__FAIL(tuning->bench.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
+        if (losses != oclw__atomic_get(&tuning->trial.rt->losses))
+            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
                               tuning->kernel->name, oclw_error_message());
     }
 }
@@ -152,14 +152,13 @@ static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__argume
         OCLW__TRY(launch->wait[i]
                       ? oclw_event_wait(launch->wait[i])
                       : oclw__fail_null_in(tuning->base->device->rt, "oclw_kernel_tune", "wait"));
-    OCLW__TRY(oclw__bench_open(&tuning->bench, tuning->base->device, all));
+    OCLW__TRY(oclw__trial_open(&tuning->trial, tuning->base->device, all));
     OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
     OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
-    OCLW__TRY(oclw__bench_expect(&tuning->bench));
+    OCLW__TRY(oclw__trial_expect(&tuning->trial));
     oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
     tuning->result.tried = 1;
-    /* An oclw_local argument is sized for the groups as they are, so no variant may run in others.
-     */
+    /* An oclw_local argument is sized for these groups, so no variant may run in others. */
     if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
     if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
     OCLW__TRY(oclw__tuning_search(tuning));
@@ -210,7 +209,7 @@ static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments 
     tuning->winner.launch = launch;
     tuning->winner.search = search;
     oclw_status status = oclw__tuning_measure(tuning, all);
-    oclw__bench_close(&tuning->bench);
+    oclw__trial_close(&tuning->trial);
     return status;
 }
 

@@ -18,9 +18,9 @@ static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
     oclw__lane *lane = length ? oclw__part_begin(worker, length)
                               : &worker->lanes[worker->ended % worker->lane_count];
     oclw__unlock(&job->lock);
-    oclw__trial_begin(); /* The call reports one failure, once it knows what is not done. */
+    oclw__quiet_begin(); /* The call reports one failure, once it knows what is not done. */
     oclw_status status = length ? oclw__lane_submit(worker, lane) : oclw__lane_wait(lane);
-    oclw__trial_end();
+    oclw__quiet_end();
     oclw__lock(&job->lock);
     if (status) oclw__parts_stop(job, status, worker->device);
     if (!status && !length) oclw__part_end(worker, lane);
@@ -63,9 +63,9 @@ static void oclw__worker_run(void *argument) {
             oclw__condition_wait(&job->changed, &job->lock);
     }
     oclw__unlock(&job->lock);
-    oclw__trial_begin();
+    oclw__quiet_begin();
     for (size_t i = 0; i < worker->lane_count; i++) oclw__lane_close(&worker->lanes[i]);
-    oclw__trial_end();
+    oclw__quiet_end();
 }
 
 /* The first part from `offset` on that is not done: one left in a lane, or all not begun. */

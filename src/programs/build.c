@@ -35,11 +35,11 @@ static oclw_status oclw__outcome_settle(oclw_program *program, oclw_device *devi
 }
 
 static oclw_status oclw__program_build_quietly(oclw_program *program, oclw_device *device) {
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__lock(&program->snapshot->lock);
     oclw_status status = oclw__outcome_settle(program, device);
     oclw__unlock(&program->snapshot->lock);
-    oclw__trial_end();
+    oclw__quiet_end();
     return status;
 }
 

@@ -6,11 +6,11 @@
 #include "digest.c"
 #include "files.c"
 #include "types.c"
-#include "record.c"
+#include "encoding.c"
 #include "cache.c"
 #include "snapshot.c"
 #include "recipe.c"
-#include "plan.c"
+#include "job.c"
 #include "stage.c"
 #include "log.c"
 

@@ -72,13 +72,13 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
                           "each variant as a program of its own",
                           program->name, options);
     *variant = NULL;
-    oclw__trial_begin();
+    oclw__quiet_begin();
     oclw__lock(&program->snapshot->lock);
     OCLW__EACH (oclw_program, known, program->variants)
         if (!strcmp(known->variant, options)) *variant = known;
     oclw_status status = *variant ? OCLW_OK : oclw__variant_add(program, options, variant);
     oclw__unlock(&program->snapshot->lock);
-    oclw__trial_end();
+    oclw__quiet_end();
     return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
 }
 
