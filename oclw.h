@@ -12775,6 +12775,7 @@ typedef struct {
 /* Whoever sizes a local array, or sums over one in a tree, tends to assume a GPU's usual groups. So
  * on every device a tiled kernel gets powers of two, of up to this many work-items. */
 #define OCLW__TILE 256
+#define OCLW__CPU_GROUP 4096 /* the largest that oclw picks */
 
 typedef struct {
     size_t offset[3], global[3], local[3];
@@ -12808,7 +12809,7 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 /* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
  * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? 4096 : 256;
+    size_t size = limits->cpu ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
         size /= limits->cpu ? 8 : 2;
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
@@ -12863,6 +12864,18 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
 }
 
+/* A CPU runs a group's rows as loops, and long ones feed its vectors and its prefetcher. So it gets
+ * whole rows, or equal shares of them. False if they are too short, or too few for its cores. */
+static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
+    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
+    size_t longest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), OCLW__CPU_GROUP);
+    local[0] = oclw__divisor_within(global[0], longest, false);
+    size_t rows = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / local[0], 1);
+    local[1] = oclw__divisor_within(global[1], OCLW__MIN(rows, limits->max_local[1]), false);
+    local[2] = 1;
+    return local[0] >= 64;
+}
+
 typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
 
 /* Powers of two make hundreds of shapes in three dimensions, and powers of eight some twenty. */
@@ -12877,9 +12890,10 @@ static void oclw__coarsen(size_t local[3]) {
 /* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
+    frugal = frugal && limits->compiles_per_shape;
+    if (!frugal && oclw__row_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
-    frugal = frugal && limits->compiles_per_shape;
     bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
     if (!uses_body) {
         oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
@@ -14662,7 +14676,7 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
     const size_t *global = tuning->asked.global;
     unsigned dims = tuning->launch.dims;
-    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? 4096 : 1024;
+    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? OCLW__CPU_GROUP : 1024;
     most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
     for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;

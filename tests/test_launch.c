@@ -389,6 +389,23 @@ static void a_small_range_reaches_every_core(void **state) {
     }
 }
 
+static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
+    (void)state;
+    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
+    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 2);
+    make_up_groups(256, 256, 256, 256);
+    start();
+    need_capability(oclw_kernel_query(kernel("count"), NULL)->max_group_size >= 256,
+                    "large groups");
+    const oclw_range ranges[] = {oclw_2d(251, 13), oclw_3d(67, 3, 5), oclw_2d(2 * 251, 8)};
+    const size_t widths[] = {251, 67, 251};
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        assert_exact("count", .global = ranges[i]);
+        assert_int_equal(fixture.strict->count(STRICT_LAUNCHES), i + 1);
+        assert_int_equal(fixture.strict->launch(0).local[0], widths[i]);
+    }
+}
+
 /* As in textbooks: right only for groups that are a power of two, and fit the array. */
 #define TREE_SUM                                                         \
     "    size_t i = get_local_id(0);\n"                                  \
@@ -541,7 +558,7 @@ static void check_event_of_a_cut(bool out_of_order) {
     oclw_runtime *rt = start();
     oclw_queue_desc kind = {.profiling = true, .out_of_order = out_of_order};
     oclw_queue *queue = oclw_queue_create(oclw_device_at(rt, 0), &kind);
-    const oclw_range global = oclw_2d(521, 11);
+    const oclw_range global = oclw_2d(2039, 3); /* too few rows for a CPU to take them whole */
     oclw_buffer *cells = zeros(items_in(global) + 1);
     assert_ok(oclw_wait(rt));
     oclw_event *gate = oclw_event_create(rt), *done = NULL;
@@ -608,6 +625,7 @@ int main(void) {
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
         TEST(a_small_range_reaches_every_core),
+        TEST(a_cpu_takes_whole_rows_in_one_launch),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),
         TEST(no_work_item_function_sees_a_cut),
         TEST(no_later_work_item_function_sees_a_cut),

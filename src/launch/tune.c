@@ -20,7 +20,7 @@ static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
     const size_t *global = tuning->asked.global;
     unsigned dims = tuning->launch.dims;
-    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? 4096 : 1024;
+    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? OCLW__CPU_GROUP : 1024;
     most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
     for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
