@@ -12887,10 +12887,9 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
+/* `frugal` says that shapes must come from a small set, as each costs a compile. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
-    frugal = frugal && limits->compiles_per_shape;
     if (!frugal && oclw__row_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
@@ -12906,8 +12905,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
 
 /* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
  * whole groups in the others. Returns false if that leaves it empty. */
-static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsigned edges,
-                      oclw__piece *piece) {
+static bool oclw__cut(const oclw__piece *whole, unsigned edges, bool frugal, oclw__piece *piece) {
     *piece = *whole;
     for (unsigned d = 0; d < 3; d++) {
         size_t rest = whole->global[d] % whole->local[d];
@@ -12915,7 +12913,7 @@ static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsi
         if (edges >> d & 1) {
             piece->offset[d] += piece->global[d];
             piece->global[d] = rest;
-            piece->local[d] = limits->compiles_per_shape ? 1 : rest;
+            piece->local[d] = frugal ? 1 : rest;
         }
         if (!piece->global[d]) return false;
     }
@@ -13383,6 +13381,7 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
 typedef struct {
     size_t global[3], local[3];
     oclw__freedom freedom;
+    bool frugal;
 } oclw__plan;
 
 /* A range as it was asked for, and as it ran; see repeat.c. */
@@ -13990,6 +13989,7 @@ typedef struct {
     oclw__instance *instance;
     unsigned dims;
     bool pad;
+    bool frugal;  /* see oclw__plan_local */
     size_t items; /* as asked for, before any padding */
     oclw__piece whole, piece;
     oclw__value values[OCLW__MAX_PARAMS];
@@ -14019,6 +14019,7 @@ static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_de
             fault = "its range overflows; is a size negative?";
     launch->dims = dims;
     launch->pad = desc->pad;
+    launch->frugal = false;
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
@@ -14062,26 +14063,24 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
 /* After this many ranges, a kernel's range counts as ever-changing. */
 #define OCLW__STEADY_RANGES 4
 
-static void oclw__plan_recall(oclw__instance *instance, oclw__piece *whole, oclw__freedom freedom) {
-    const size_t *global = whole->global;
+static oclw__plan oclw__plan_recall(oclw__instance *instance, const size_t global[3],
+                                    oclw__freedom freedom) {
     size_t count = (size_t)oclw__atomic_get(&instance->plan_count);
-    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++) {
-        if (plan->global[0] != global[0] || plan->global[1] != global[1] ||
-            plan->global[2] != global[2] || plan->freedom != freedom)
-            continue;
-        memcpy(whole->local, plan->local, sizeof whole->local);
-        return;
-    }
-    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom};
-    oclw__plan_local(&instance->limits, global, freedom, count >= OCLW__STEADY_RANGES, made.local);
-    memcpy(whole->local, made.local, sizeof whole->local);
-    if (count == OCLW__COUNT(instance->plans)) return;
+    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++)
+        if (plan->global[0] == global[0] && plan->global[1] == global[1] &&
+            plan->global[2] == global[2] && plan->freedom == freedom)
+            return *plan;
+    bool frugal = instance->limits.compiles_per_shape && count >= OCLW__STEADY_RANGES;
+    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom, frugal};
+    oclw__plan_local(&instance->limits, global, freedom, frugal, made.local);
+    if (count == OCLW__COUNT(instance->plans)) return made;
     oclw__lock(&instance->slots.lock);
     if (count == (size_t)oclw__atomic_get(&instance->plan_count)) {
         instance->plans[count] = made;
         oclw__atomic_add(&instance->plan_count, 1);
     }
     oclw__unlock(&instance->slots.lock);
+    return made;
 }
 
 /* Whether the instance can run the launch in groups that oclw has chosen. */
@@ -14123,8 +14122,9 @@ static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments 
     bool carries_over = best == base && winner.shaped && base->info.may_cut &&
                         !launch->whole.local[0] && tuned.dims == launch->dims &&
                         oclw__within(tuned.size, launch->whole.global);
-    if (!carries_over && winner.launch != oclw__launch_hash(launch, all)) return false;
-    if (!oclw__shape_works(launch, best, tuned.size)) return false;
+    bool tried = winner.launch == oclw__launch_hash(launch, all);
+    if ((!tried && !carries_over) || !oclw__shape_works(launch, best, tuned.size)) return false;
+    launch->frugal = !tried && best->limits.compiles_per_shape;
     launch->instance = best;
     memcpy(launch->whole.local, tuned.size, sizeof tuned.size);
     return true;
@@ -14158,7 +14158,10 @@ static oclw_status oclw__launch_plan(oclw__launch *launch) {
         memmove(whole->local, fixed, sizeof whole->local);
         return oclw__fixed_check(launch, fixed);
     }
-    oclw__plan_recall(instance, whole, oclw__freedom_of(instance, launch->pad));
+    oclw__plan plan =
+        oclw__plan_recall(instance, whole->global, oclw__freedom_of(instance, launch->pad));
+    memcpy(whole->local, plan.local, sizeof whole->local);
+    launch->frugal = plan.frugal;
     return OCLW_OK;
 }
 
@@ -14210,7 +14213,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *comm
     }
     launch->piece = *whole;
     for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(&launch->instance->limits, whole, edges, &launch->piece)) continue;
+        if (ragged && !oclw__cut(whole, edges, launch->frugal, &launch->piece)) continue;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_piece, launch);
         if (error)
             return OCLW__FAIL_CL(launch->instance->device, error,
@@ -14709,6 +14712,7 @@ static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instan
     oclw__launch *launch = &tuning->launch;
     launch->instance = instance;
     launch->whole = tuning->asked;
+    launch->frugal = false;
     if (!shape) return oclw__launch_plan(launch);
     memcpy(launch->whole.local, shape, sizeof launch->whole.local);
     return OCLW_OK;

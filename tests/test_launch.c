@@ -332,7 +332,7 @@ static void odd_ranges_run_exactly(void **state) {
     check_odd_ranges(24);
 }
 
-/* Without its name, a driver gets edges in groups of their own size, as a GPU does. */
+/* Without its name, PoCL gets every edge in groups of its own size, as a GPU does. */
 static void odd_ranges_run_exactly_on_a_gpu(void **state) {
     (void)state;
     open_runtime(NULL);
@@ -370,6 +370,17 @@ static void varying_ranges_use_few_local_sizes(void **state) {
     assert_in_range(local_sizes_of("count", 2, 250), 1, 14);
     assert_in_range(local_sizes_of("count_whole", 2, 250), 1, 14);
     assert_in_range(local_sizes_of("count", 3, 40), 1, 14);
+}
+
+static void a_steady_range_has_its_edge_in_one_group(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    start();
+    for (size_t i = 0; i < 8; i++) {
+        assert_exact("count", .global = oclw_1d(PRIME));
+        assert_int_equal(strict->launch(0).local[0], strict->launch(0).global[0]);
+        assert_exact("count", .global = oclw_1d(1 + i));
+    }
 }
 
 static void a_small_range_reaches_every_core(void **state) {
@@ -624,6 +635,7 @@ int main(void) {
         TEST(odd_ranges_run_exactly),
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
+        TEST(a_steady_range_has_its_edge_in_one_group),
         TEST(a_small_range_reaches_every_core),
         TEST(a_cpu_takes_whole_rows_in_one_launch),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),

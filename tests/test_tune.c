@@ -130,6 +130,17 @@ static void the_fastest_local_size_wins(void **state) {
     assert_int_equal(fixture.strict->launch(0).local[0], 32);
 }
 
+static void a_winner_costs_no_compile_for_each_new_range(void **state) {
+    (void)state;
+    start_timed(groups_of_32_win);
+    need_capability(on_driver("PoCL"), "a compile for each local size");
+    assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
+    fixture.strict->reset();
+    for (size_t n = 33; n < 4 * N; n++)
+        assert_ok(oclw_run(kernel("add"), oclw_1d(n), y, 1, oclw_null()));
+    assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 2);
+}
+
 static void other_ranges_still_run_exactly(void **state) {
     (void)state;
     start();
@@ -602,6 +613,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(tries_local_sizes_and_launches_in_the_winner),
         TEST(the_fastest_local_size_wins),
+        TEST(a_winner_costs_no_compile_for_each_new_range),
         TEST(other_ranges_still_run_exactly),
         TEST(tries_shapes_in_two_and_three_dimensions),
         TEST(keeps_groups_on_which_the_result_depends),

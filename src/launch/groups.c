@@ -4,6 +4,7 @@ typedef struct {
     oclw__instance *instance;
     unsigned dims;
     bool pad;
+    bool frugal;  /* see oclw__plan_local */
     size_t items; /* as asked for, before any padding */
     oclw__piece whole, piece;
     oclw__value values[OCLW__MAX_PARAMS];
@@ -33,6 +34,7 @@ static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_de
             fault = "its range overflows; is a size negative?";
     launch->dims = dims;
     launch->pad = desc->pad;
+    launch->frugal = false;
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
@@ -76,26 +78,24 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
 /* After this many ranges, a kernel's range counts as ever-changing. */
 #define OCLW__STEADY_RANGES 4
 
-static void oclw__plan_recall(oclw__instance *instance, oclw__piece *whole, oclw__freedom freedom) {
-    const size_t *global = whole->global;
+static oclw__plan oclw__plan_recall(oclw__instance *instance, const size_t global[3],
+                                    oclw__freedom freedom) {
     size_t count = (size_t)oclw__atomic_get(&instance->plan_count);
-    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++) {
-        if (plan->global[0] != global[0] || plan->global[1] != global[1] ||
-            plan->global[2] != global[2] || plan->freedom != freedom)
-            continue;
-        memcpy(whole->local, plan->local, sizeof whole->local);
-        return;
-    }
-    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom};
-    oclw__plan_local(&instance->limits, global, freedom, count >= OCLW__STEADY_RANGES, made.local);
-    memcpy(whole->local, made.local, sizeof whole->local);
-    if (count == OCLW__COUNT(instance->plans)) return;
+    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++)
+        if (plan->global[0] == global[0] && plan->global[1] == global[1] &&
+            plan->global[2] == global[2] && plan->freedom == freedom)
+            return *plan;
+    bool frugal = instance->limits.compiles_per_shape && count >= OCLW__STEADY_RANGES;
+    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom, frugal};
+    oclw__plan_local(&instance->limits, global, freedom, frugal, made.local);
+    if (count == OCLW__COUNT(instance->plans)) return made;
     oclw__lock(&instance->slots.lock);
     if (count == (size_t)oclw__atomic_get(&instance->plan_count)) {
         instance->plans[count] = made;
         oclw__atomic_add(&instance->plan_count, 1);
     }
     oclw__unlock(&instance->slots.lock);
+    return made;
 }
 
 /* Whether the instance can run the launch in groups that oclw has chosen. */
@@ -137,8 +137,9 @@ static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments 
     bool carries_over = best == base && winner.shaped && base->info.may_cut &&
                         !launch->whole.local[0] && tuned.dims == launch->dims &&
                         oclw__within(tuned.size, launch->whole.global);
-    if (!carries_over && winner.launch != oclw__launch_hash(launch, all)) return false;
-    if (!oclw__shape_works(launch, best, tuned.size)) return false;
+    bool tried = winner.launch == oclw__launch_hash(launch, all);
+    if ((!tried && !carries_over) || !oclw__shape_works(launch, best, tuned.size)) return false;
+    launch->frugal = !tried && best->limits.compiles_per_shape;
     launch->instance = best;
     memcpy(launch->whole.local, tuned.size, sizeof tuned.size);
     return true;
@@ -172,6 +173,9 @@ static oclw_status oclw__launch_plan(oclw__launch *launch) {
         memmove(whole->local, fixed, sizeof whole->local);
         return oclw__fixed_check(launch, fixed);
     }
-    oclw__plan_recall(instance, whole, oclw__freedom_of(instance, launch->pad));
+    oclw__plan plan =
+        oclw__plan_recall(instance, whole->global, oclw__freedom_of(instance, launch->pad));
+    memcpy(whole->local, plan.local, sizeof whole->local);
+    launch->frugal = plan.frugal;
     return OCLW_OK;
 }

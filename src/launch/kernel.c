@@ -5,6 +5,7 @@
 typedef struct {
     size_t global[3], local[3];
     oclw__freedom freedom;
+    bool frugal;
 } oclw__plan;
 
 /* A range as it was asked for, and as it ran; see repeat.c. */

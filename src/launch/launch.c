@@ -46,7 +46,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *comm
     }
     launch->piece = *whole;
     for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(&launch->instance->limits, whole, edges, &launch->piece)) continue;
+        if (ragged && !oclw__cut(whole, edges, launch->frugal, &launch->piece)) continue;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_piece, launch);
         if (error)
             return OCLW__FAIL_CL(launch->instance->device, error,

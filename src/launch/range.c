@@ -127,10 +127,9 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* `frugal` says that the ranges keep changing, so shapes must come from a small set. */
+/* `frugal` says that shapes must come from a small set, as each costs a compile. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
-    frugal = frugal && limits->compiles_per_shape;
     if (!frugal && oclw__row_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
@@ -146,8 +145,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
 
 /* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
  * whole groups in the others. Returns false if that leaves it empty. */
-static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsigned edges,
-                      oclw__piece *piece) {
+static bool oclw__cut(const oclw__piece *whole, unsigned edges, bool frugal, oclw__piece *piece) {
     *piece = *whole;
     for (unsigned d = 0; d < 3; d++) {
         size_t rest = whole->global[d] % whole->local[d];
@@ -155,7 +153,7 @@ static bool oclw__cut(const oclw__limits *limits, const oclw__piece *whole, unsi
         if (edges >> d & 1) {
             piece->offset[d] += piece->global[d];
             piece->global[d] = rest;
-            piece->local[d] = limits->compiles_per_shape ? 1 : rest;
+            piece->local[d] = frugal ? 1 : rest;
         }
         if (!piece->global[d]) return false;
     }

@@ -53,6 +53,7 @@ static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instan
     oclw__launch *launch = &tuning->launch;
     launch->instance = instance;
     launch->whole = tuning->asked;
+    launch->frugal = false;
     if (!shape) return oclw__launch_plan(launch);
     memcpy(launch->whole.local, shape, sizeof launch->whole.local);
     return OCLW_OK;
