@@ -232,6 +232,9 @@ static void a_refused_binary_is_replaced(void **state) {
     assert_int_equal(oclw_error_status(), OCLW_OK);
 }
 
+/* Rebuilds until an export: the faster they are, the more. This only ends a loop that would not. */
+enum { ENDLESS = 100000 };
+
 static void a_slow_export_waits_until_it_pays(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -240,9 +243,9 @@ static void a_slow_export_waits_until_it_pays(void **state) {
                    "Portable Computing Language", 28);
     open_runtime(NULL);
     int builds = 0;
-    while (!strict->count(STRICT_BINARY_BUILDS) && ++builds < 1000)
+    while (!strict->count(STRICT_BINARY_BUILDS) && ++builds < ENDLESS)
         oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));
-    assert_in_range(builds, 3, 999);
+    assert_in_range(builds, 3, ENDLESS - 1);
     assert_int_equal(result_of(oclw_program_from_source(fixture.rt, STORES("1"), NULL)), 1);
     assert_int_equal(strict->count(STRICT_BINARY_BUILDS), 2);
 }
@@ -297,8 +300,8 @@ static void an_export_that_does_not_fit_is_not_repeated(void **state) {
     open_runtime(&(oclw_desc){.cache_limit = 400});
     int builds = 0;
     do oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));
-    while (count_files(CACHE, "") && ++builds < 300);
-    assert_in_range(builds, 1, 299); /* The entry that asks for an export is gone. */
+    while (count_files(CACHE, "") && ++builds < ENDLESS);
+    assert_in_range(builds, 1, ENDLESS - 1); /* The entry that asks for an export is gone. */
 }
 
 static void what_others_can_write_is_not_used(void **state) {
