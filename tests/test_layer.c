@@ -724,6 +724,7 @@ static void a_failed_wait_has_still_waited(void **state) {
     for (int way = 0; way < 3; way++) {
         cl_event *done = new_event();
         OK(run(q1, k, N, 0, done));
+        OK(clFlush(q1)); /* Or rusticl may call a later command complete before this one. */
         strict->inject((strict_fault){.nth = 1});
         if (way == 0) FAILS(clFinish(q1), CL_OUT_OF_RESOURCES);
         if (way == 1) FAILS(clWaitForEvents(1, done), CL_OUT_OF_RESOURCES);
