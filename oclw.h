@@ -1285,6 +1285,10 @@ static oclw__bytes oclw__bytes_of(const void *data, size_t size) {
     return bytes;
 }
 
+static oclw__bytes oclw__string_bytes(const char *string) {
+    return oclw__bytes_of(string, strlen(string));
+}
+
 typedef struct {
     const oclw_allocator *heap;
     void *blocks; /* each starts with a pointer to the next */
@@ -3086,22 +3090,11 @@ OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, siz
 
 #define OCLW__SPACES " \t\r\n"
 
-/* A part of a longer string. */
-typedef struct {
-    const char *start;
-    size_t size;
-} oclw__phrase;
-
-static oclw__phrase oclw__phrase_of(const char *string) {
-    oclw__phrase phrase = {string, strlen(string)};
-    return phrase;
-}
-
 /* Takes the next phrase off a list, without the spaces around it. Empty ones are skipped. */
-static bool oclw__phrase_next(const char **list, const char *separators, oclw__phrase *phrase) {
+static bool oclw__phrase_next(const char **list, const char *separators, oclw__bytes *phrase) {
     const char *at = *list;
     while (*at && (strchr(separators, *at) || strchr(OCLW__SPACES, *at))) at++;
-    phrase->start = at;
+    phrase->data = at;
     phrase->size = strcspn(at, separators);
     *list = at + phrase->size;
     while (phrase->size && strchr(OCLW__SPACES, at[phrase->size - 1])) phrase->size--;
@@ -3109,17 +3102,17 @@ static bool oclw__phrase_next(const char **list, const char *separators, oclw__p
 }
 
 /* These three ignore case. */
-static bool oclw__opens_with(const char *text, oclw__phrase phrase) {
+static bool oclw__opens_with(const char *text, oclw__bytes phrase) {
     for (size_t i = 0; i < phrase.size; i++)
-        if (oclw__fold_case(text[i]) != oclw__fold_case(phrase.start[i])) return false;
+        if (oclw__fold_case(text[i]) != oclw__fold_case(phrase.data[i])) return false;
     return true;
 }
 
-static bool oclw__phrase_is(const char *text, oclw__phrase phrase) {
+static bool oclw__phrase_is(const char *text, oclw__bytes phrase) {
     return oclw__opens_with(text, phrase) && !text[phrase.size];
 }
 
-static bool oclw__mentions(const char *text, oclw__phrase phrase) {
+static bool oclw__mentions(const char *text, oclw__bytes phrase) {
     while (!oclw__opens_with(text, phrase))
         if (!*text++) return false;
     return true;
@@ -3128,19 +3121,19 @@ static bool oclw__mentions(const char *text, oclw__phrase phrase) {
 /* Brackets and commas end words too, for driver versions like "3649.0 (HSA1.1,LC)". */
 static bool oclw__ends_word(char c) { return !c || strchr(OCLW__SPACES "(),", c); }
 
-static bool oclw__has_words(const char *text, oclw__phrase words) {
+static bool oclw__has_words(const char *text, oclw__bytes words) {
     for (const char *at = text; *at && words.size; at++) {
         if (at > text && !oclw__ends_word(at[-1])) continue;
-        if (!strncmp(at, words.start, words.size) && oclw__ends_word(at[words.size])) return true;
+        if (!strncmp(at, words.data, words.size) && oclw__ends_word(at[words.size])) return true;
     }
     return false;
 }
 
 /* AMD's driver spells out a name that nobody else does. */
-static bool oclw__vendor_is(const oclw_device_info *info, oclw__phrase vendor) {
+static bool oclw__vendor_is(const oclw_device_info *info, oclw__bytes vendor) {
     if (oclw__mentions(info->vendor, vendor)) return true;
     return oclw__phrase_is("AMD", vendor) &&
-           oclw__mentions(info->vendor, oclw__phrase_of("Advanced Micro Devices"));
+           oclw__mentions(info->vendor, oclw__string_bytes("Advanced Micro Devices"));
 }
 
 /* -- Version strings: "OpenCL 3.0 CUDA 13.0.100", "OpenCL C 1.2 PoCL" -------------------------- */
@@ -3176,15 +3169,14 @@ OCLW_API const char *oclw_device_type_name(oclw_device_type type) {
     return (size_t)type <= OCLW_DEVICE_CUSTOM ? oclw__device_types[type] : "unknown";
 }
 
-static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, size_t index) {
+static bool oclw__term_chooses(oclw__bytes term, const oclw_device_info *info, size_t index) {
     for (int type = OCLW_DEVICE_GPU; type <= OCLW_DEVICE_CPU; type++)
         if (oclw__phrase_is(oclw__device_types[type], term)) return (int)info->type == type;
 
     /* A longer number is a model's name: "4090". */
-    const char *end = term.start;
+    const char *end = term.data;
     unsigned number = 0;
-    if (oclw__read_digits(&end, 2, &number) && end == term.start + term.size)
-        return number == index;
+    if (oclw__read_digits(&end, 2, &number) && end == term.data + term.size) return number == index;
 
     return oclw__mentions(info->name, term) || oclw__vendor_is(info, term) ||
            oclw__mentions(info->platform->name, term) ||
@@ -3195,7 +3187,7 @@ static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, 
 static bool oclw__selector_chooses(const char *selector, const oclw_device_info *info,
                                    size_t index) {
     bool blank = true;
-    for (oclw__phrase term; oclw__phrase_next(&selector, ",", &term); blank = false)
+    for (oclw__bytes term; oclw__phrase_next(&selector, ",", &term); blank = false)
         if (oclw__term_chooses(term, info, index)) return true;
     return blank;
 }
@@ -3468,7 +3460,7 @@ enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_
 static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
                                           const oclw_device_info *info) {
     cl_device_fp_config config = 0;
-    if (!oclw__has_words(info->extensions, oclw__phrase_of("cl_khr_fp16"))) return 0;
+    if (!oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16"))) return 0;
     return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
 }
 
@@ -3591,7 +3583,7 @@ static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
 #define OCLW__POCL "Portable Computing Language"
 
 static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
-    return oclw__mentions(info->platform->name, oclw__phrase_of(name));
+    return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
@@ -3643,9 +3635,9 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
 
 static bool oclw__blocklist_matches(const oclw_blocklist_entry *entry,
                                     const oclw_device_info *info) {
-    if (entry->vendor && !oclw__vendor_is(info, oclw__phrase_of(entry->vendor))) return false;
+    if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) return false;
     return !entry->driver_version ||
-           oclw__has_words(info->driver_version, oclw__phrase_of(entry->driver_version));
+           oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version));
 }
 
 /* PoCL gives its processor's maker as the vendor, and is the driver of last resort, so the
@@ -3751,11 +3743,11 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
     if (filter->type && filter->type != info->type)
         return oclw__arena_print(&census->arena, "the filter asks for the type %s",
                                  oclw__device_types[filter->type]);
-    if (filter->vendor && !oclw__vendor_is(info, oclw__phrase_of(filter->vendor)))
+    if (filter->vendor && !oclw__vendor_is(info, oclw__string_bytes(filter->vendor)))
         return oclw__arena_print(&census->arena,
                                  "the filter asks for the vendor \"%s\", not \"%s\"",
                                  filter->vendor, info->vendor);
-    if (filter->name && !oclw__mentions(info->name, oclw__phrase_of(filter->name)))
+    if (filter->name && !oclw__mentions(info->name, oclw__string_bytes(filter->name)))
         return oclw__arena_print(&census->arena, "the filter asks for the name \"%s\"",
                                  filter->name);
     if (info->global_memory < filter->min_memory)
@@ -3763,10 +3755,10 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
             &census->arena, "the filter asks for %llu bytes of memory; it has %llu",
             (unsigned long long)filter->min_memory, (unsigned long long)info->global_memory);
     const char *wanted = filter->extensions ? filter->extensions : "";
-    for (oclw__phrase name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
+    for (oclw__bytes name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
         if (!oclw__has_words(info->extensions, name))
             return oclw__arena_print(&census->arena, "it lacks the extension %.*s", (int)name.size,
-                                     name.start);
+                                     name.data);
     if (filter->accept && !filter->accept(info, filter->user))
         return "the filter's accept function refused it";
     return NULL;
@@ -4296,7 +4288,7 @@ OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device) {
 
 OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name) {
     return !OCLW__ENTER(device) && name && !strpbrk(name, OCLW__SPACES) &&
-           oclw__has_words(device->info->extensions, oclw__phrase_of(name));
+           oclw__has_words(device->info->extensions, oclw__string_bytes(name));
 }
 
 OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {
@@ -4543,12 +4535,10 @@ OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
 /* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
-static bool oclw__gated(const oclw_device *device) {
-    return oclw__atomic_get(&device->rt->gates) != 0;
-}
+static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
 
 static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
-    if (!handle || (device->quirks.flush_blocks && oclw__gated(device))) return CL_SUCCESS;
+    if (!handle || (device->quirks.flush_blocks && oclw__gated(device->rt))) return CL_SUCCESS;
     return oclw__cl.Flush(handle);
 }
 
@@ -5240,7 +5230,7 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
                           desc->wait_count);
     /* A user event may come to hold this command back, and the host must not wait for itself. */
-    if (oclw__gated(command->queue->device)) OCLW__TRY(oclw__command_shield(command));
+    if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
     if (desc->event) command->event = oclw__event_new(command->queue->device);
@@ -5370,7 +5360,7 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     uint64_t middle = use.serial;
     if (!queue->in_order) use.serial = queue->completed + 1;
     oclw__unlock(&queue->lock);
-    if (oclw__gated(queue->device)) return oclw__watch_end(glance, CL_SUCCESS);
+    if (oclw__gated(queue->device->rt)) return oclw__watch_end(glance, CL_SUCCESS);
     for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
     return OCLW_OK;
 }
@@ -5414,8 +5404,7 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
     oclw__unlock(&queue->lock);
     if (landings) return OCLW_OK;
     /* The read is under way, so a failure would leave the caller's memory in use. */
-    return oclw__gated(queue->device) ? oclw__fail_memory(rt, "the record of a read")
-                                      : oclw__use_wait(read);
+    return oclw__gated(rt) ? oclw__fail_memory(rt, "the record of a read") : oclw__use_wait(read);
 }
 
 /* The first read into the range that comes after `read`, or one with serial 0. */
@@ -5440,7 +5429,7 @@ static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *
                                           const void *host, size_t size) {
     oclw__use read = {queue, 0};
     while ((read = oclw__landing_next(read, host, size)).serial) {
-        if (oclw__gated(target))
+        if (oclw__gated(target->rt))
             return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
                               "cannot upload from %p to %s while a user event is unsignalled: a "
                               "read into that memory is unfinished, and this driver would send "
@@ -5733,7 +5722,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
 /* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
  * ended. A failure among them is the runtime's to tell. */
 static bool oclw__block_rest(oclw__block *block) {
-    if (oclw__gated(block->device)) return oclw__users_done(&block->users);
+    if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
     (void)oclw__users_wait(&block->users, true);
     return true;
 }
@@ -5788,7 +5777,7 @@ static void oclw__pool_remove(oclw__block *block) {
 /* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
     oclw__block *found = NULL;
-    bool gated = oclw__gated(device);
+    bool gated = oclw__gated(device->rt);
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
         if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
@@ -5854,7 +5843,7 @@ static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
-    return oclw__gated(device) || !oclw__each_queue(device, oclw__queue_wait);
+    return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);
 }
 
 static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqueue,
@@ -6721,7 +6710,7 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
     if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = root->wrap || (claim->keeps && !root->host_valid);
-    if (waits && oclw__gated(device)) return false;
+    if (waits && oclw__gated(device->rt)) return false;
     if (oclw__host_pin(device, root->host, size)) return false;
     bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
     if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
@@ -7278,7 +7267,7 @@ static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need
     oclw__root *root = need->claim.root;
     oclw__block *block = root->copies[queue->device->index].block;
     if (need->claim.reads) {
-        if (oclw__gated(queue->device)) return OCLW_OK;
+        if (oclw__gated(queue->device->rt)) return OCLW_OK;
         return oclw__check_before(need->buffer, queue, need->param, &need->before);
     }
     /* A write_only image keeps the pixels that the kernel leaves alone. */
@@ -7311,7 +7300,7 @@ static bool oclw__operation_busy(const oclw__operation *op) {
     oclw_device *device = nothing.queue->device;
     for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++)
         if (claim->root->whole.size >= OCLW__LARGE && !claim->root->copies[device->index].valid)
-            return !device->info->unified_memory && !oclw__gated(device) &&
+            return !device->info->unified_memory && !oclw__gated(device->rt) &&
                    oclw__work_beyond(nothing);
     return false;
 }
@@ -7439,7 +7428,7 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
 /* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
 static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
-    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
+    if (!rt->check || oclw__gated(rt)) return OCLW_OK;
     return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
@@ -8009,7 +7998,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__lock(&root->lock);
     oclw__root_sweep(root);
     oclw__copy *copy = oclw__valid_copy(root, NULL);
-    bool gated = oclw__atomic_get(&root->rt->gates) != 0; /* The default queue may be stuck. */
+    bool gated = oclw__gated(root->rt); /* The default queue may be stuck. */
     bool on_host = copy ? reads && root->host_valid : root->host || gated;
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
@@ -8070,7 +8059,7 @@ static oclw_status oclw__request_run(oclw__request *request) {
         if (request->to) oclw__spoil(request->to);
         return oclw__failure();
     }
-    if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
+    if (!request->to && !oclw__gated(root->rt)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
         if (oclw__bytes_elsewhere(root, desc.queue))
             return oclw__read_in_place(&transfer, request->call, &desc);
@@ -10405,7 +10394,7 @@ static void oclw__put_bytes(oclw__text *out, oclw__bytes bytes) {
 }
 
 static void oclw__put_string(oclw__text *out, const char *string) {
-    oclw__put_bytes(out, oclw__bytes_of(string, strlen(string)));
+    oclw__put_bytes(out, oclw__string_bytes(string));
 }
 
 static void oclw__put_digest(oclw__text *out, oclw__digest digest) {
@@ -11170,7 +11159,7 @@ static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *
         oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
                           oclw__text_string(&program->recipe[OCLW__INCLUDES]));
     job->prelude.shown = "<options>";
-    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
+    job->prelude.text = oclw__string_bytes(prelude);
     oclw__job_forget_files(job);
     oclw__job_make_key(job);
 }
@@ -14230,7 +14219,7 @@ static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
     /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
     size_t declared = param->alignment                     ? param->alignment
                       : !strcmp(param->type_name, "void*") ? 1
-                                                           : 128;
+                                                           : OCLW__WIDEST_ALIGNMENT;
     if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
     return claim;
 }
@@ -14386,8 +14375,7 @@ static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
 static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
                                const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
     oclw_runtime *rt = queue->device->rt;
-    if (rt->check || rt->trace || oclw__gated(queue->device) || !oclw__may_repeat(desc))
-        return false;
+    if (rt->check || rt->trace || oclw__gated(rt) || !oclw__may_repeat(desc)) return false;
     oclw__instance *base = launch->instance;
     const oclw__repeat *repeat = oclw__repeat_find(base, desc);
     if (!repeat) return false;

@@ -13,6 +13,10 @@ static oclw__bytes oclw__bytes_of(const void *data, size_t size) {
     return bytes;
 }
 
+static oclw__bytes oclw__string_bytes(const char *string) {
+    return oclw__bytes_of(string, strlen(string));
+}
+
 typedef struct {
     const oclw_allocator *heap;
     void *blocks; /* each starts with a pointer to the next */

@@ -7,7 +7,7 @@ static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
 #define OCLW__POCL "Portable Computing Language"
 
 static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
-    return oclw__mentions(info->platform->name, oclw__phrase_of(name));
+    return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
@@ -59,9 +59,9 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
 
 static bool oclw__blocklist_matches(const oclw_blocklist_entry *entry,
                                     const oclw_device_info *info) {
-    if (entry->vendor && !oclw__vendor_is(info, oclw__phrase_of(entry->vendor))) return false;
+    if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) return false;
     return !entry->driver_version ||
-           oclw__has_words(info->driver_version, oclw__phrase_of(entry->driver_version));
+           oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version));
 }
 
 /* PoCL gives its processor's maker as the vendor, and is the driver of last resort, so the

@@ -124,7 +124,7 @@ enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_
 static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
                                           const oclw_device_info *info) {
     cl_device_fp_config config = 0;
-    if (!oclw__has_words(info->extensions, oclw__phrase_of("cl_khr_fp16"))) return 0;
+    if (!oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16"))) return 0;
     return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
 }
 

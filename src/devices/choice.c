@@ -61,11 +61,11 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
     if (filter->type && filter->type != info->type)
         return oclw__arena_print(&census->arena, "the filter asks for the type %s",
                                  oclw__device_types[filter->type]);
-    if (filter->vendor && !oclw__vendor_is(info, oclw__phrase_of(filter->vendor)))
+    if (filter->vendor && !oclw__vendor_is(info, oclw__string_bytes(filter->vendor)))
         return oclw__arena_print(&census->arena,
                                  "the filter asks for the vendor \"%s\", not \"%s\"",
                                  filter->vendor, info->vendor);
-    if (filter->name && !oclw__mentions(info->name, oclw__phrase_of(filter->name)))
+    if (filter->name && !oclw__mentions(info->name, oclw__string_bytes(filter->name)))
         return oclw__arena_print(&census->arena, "the filter asks for the name \"%s\"",
                                  filter->name);
     if (info->global_memory < filter->min_memory)
@@ -73,10 +73,10 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
             &census->arena, "the filter asks for %llu bytes of memory; it has %llu",
             (unsigned long long)filter->min_memory, (unsigned long long)info->global_memory);
     const char *wanted = filter->extensions ? filter->extensions : "";
-    for (oclw__phrase name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
+    for (oclw__bytes name; oclw__phrase_next(&wanted, OCLW__SPACES, &name);)
         if (!oclw__has_words(info->extensions, name))
             return oclw__arena_print(&census->arena, "it lacks the extension %.*s", (int)name.size,
-                                     name.start);
+                                     name.data);
     if (filter->accept && !filter->accept(info, filter->user))
         return "the filter's accept function refused it";
     return NULL;

@@ -125,7 +125,7 @@ OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device) {
 
 OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name) {
     return !OCLW__ENTER(device) && name && !strpbrk(name, OCLW__SPACES) &&
-           oclw__has_words(device->info->extensions, oclw__phrase_of(name));
+           oclw__has_words(device->info->extensions, oclw__string_bytes(name));
 }
 
 OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {

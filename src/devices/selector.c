@@ -8,15 +8,14 @@ OCLW_API const char *oclw_device_type_name(oclw_device_type type) {
     return (size_t)type <= OCLW_DEVICE_CUSTOM ? oclw__device_types[type] : "unknown";
 }
 
-static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, size_t index) {
+static bool oclw__term_chooses(oclw__bytes term, const oclw_device_info *info, size_t index) {
     for (int type = OCLW_DEVICE_GPU; type <= OCLW_DEVICE_CPU; type++)
         if (oclw__phrase_is(oclw__device_types[type], term)) return (int)info->type == type;
 
     /* A longer number is a model's name: "4090". */
-    const char *end = term.start;
+    const char *end = term.data;
     unsigned number = 0;
-    if (oclw__read_digits(&end, 2, &number) && end == term.start + term.size)
-        return number == index;
+    if (oclw__read_digits(&end, 2, &number) && end == term.data + term.size) return number == index;
 
     return oclw__mentions(info->name, term) || oclw__vendor_is(info, term) ||
            oclw__mentions(info->platform->name, term) ||
@@ -27,7 +26,7 @@ static bool oclw__term_chooses(oclw__phrase term, const oclw_device_info *info, 
 static bool oclw__selector_chooses(const char *selector, const oclw_device_info *info,
                                    size_t index) {
     bool blank = true;
-    for (oclw__phrase term; oclw__phrase_next(&selector, ",", &term); blank = false)
+    for (oclw__bytes term; oclw__phrase_next(&selector, ",", &term); blank = false)
         if (oclw__term_chooses(term, info, index)) return true;
     return blank;
 }

@@ -63,7 +63,7 @@ static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
     /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
     size_t declared = param->alignment                     ? param->alignment
                       : !strcmp(param->type_name, "void*") ? 1
-                                                           : 128;
+                                                           : OCLW__WIDEST_ALIGNMENT;
     if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
     return claim;
 }

@@ -85,8 +85,7 @@ static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
 static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
                                const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
     oclw_runtime *rt = queue->device->rt;
-    if (rt->check || rt->trace || oclw__gated(queue->device) || !oclw__may_repeat(desc))
-        return false;
+    if (rt->check || rt->trace || oclw__gated(rt) || !oclw__may_repeat(desc)) return false;
     oclw__instance *base = launch->instance;
     const oclw__repeat *repeat = oclw__repeat_find(base, desc);
     if (!repeat) return false;

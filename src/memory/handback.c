@@ -36,7 +36,7 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
 /* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
 static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
-    if (!rt->check || oclw__atomic_get(&rt->gates)) return OCLW_OK;
+    if (!rt->check || oclw__gated(rt)) return OCLW_OK;
     return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 

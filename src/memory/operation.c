@@ -164,7 +164,7 @@ static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need
     oclw__root *root = need->claim.root;
     oclw__block *block = root->copies[queue->device->index].block;
     if (need->claim.reads) {
-        if (oclw__gated(queue->device)) return OCLW_OK;
+        if (oclw__gated(queue->device->rt)) return OCLW_OK;
         return oclw__check_before(need->buffer, queue, need->param, &need->before);
     }
     /* A write_only image keeps the pixels that the kernel leaves alone. */
@@ -197,7 +197,7 @@ static bool oclw__operation_busy(const oclw__operation *op) {
     oclw_device *device = nothing.queue->device;
     for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++)
         if (claim->root->whole.size >= OCLW__LARGE && !claim->root->copies[device->index].valid)
-            return !device->info->unified_memory && !oclw__gated(device) &&
+            return !device->info->unified_memory && !oclw__gated(device->rt) &&
                    oclw__work_beyond(nothing);
     return false;
 }

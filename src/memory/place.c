@@ -38,7 +38,7 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
     if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = root->wrap || (claim->keeps && !root->host_valid);
-    if (waits && oclw__gated(device)) return false;
+    if (waits && oclw__gated(device->rt)) return false;
     if (oclw__host_pin(device, root->host, size)) return false;
     bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
     if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;

@@ -33,7 +33,7 @@ static void oclw__pool_remove(oclw__block *block) {
 /* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
     oclw__block *found = NULL;
-    bool gated = oclw__gated(device);
+    bool gated = oclw__gated(device->rt);
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
         if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
@@ -99,7 +99,7 @@ static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
-    return oclw__gated(device) || !oclw__each_queue(device, oclw__queue_wait);
+    return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);
 }
 
 static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqueue,

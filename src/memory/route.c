@@ -83,7 +83,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__lock(&root->lock);
     oclw__root_sweep(root);
     oclw__copy *copy = oclw__valid_copy(root, NULL);
-    bool gated = oclw__atomic_get(&root->rt->gates) != 0; /* The default queue may be stuck. */
+    bool gated = oclw__gated(root->rt); /* The default queue may be stuck. */
     bool on_host = copy ? reads && root->host_valid : root->host || gated;
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
@@ -144,7 +144,7 @@ static oclw_status oclw__request_run(oclw__request *request) {
         if (request->to) oclw__spoil(request->to);
         return oclw__failure();
     }
-    if (!request->to && !oclw__atomic_get(&root->rt->gates)) {
+    if (!request->to && !oclw__gated(root->rt)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
         if (oclw__bytes_elsewhere(root, desc.queue))
             return oclw__read_in_place(&transfer, request->call, &desc);

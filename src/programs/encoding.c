@@ -28,7 +28,7 @@ static void oclw__put_bytes(oclw__text *out, oclw__bytes bytes) {
 }
 
 static void oclw__put_string(oclw__text *out, const char *string) {
-    oclw__put_bytes(out, oclw__bytes_of(string, strlen(string)));
+    oclw__put_bytes(out, oclw__string_bytes(string));
 }
 
 static void oclw__put_digest(oclw__text *out, oclw__digest digest) {

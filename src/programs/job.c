@@ -105,7 +105,7 @@ static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *
         oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
                           oclw__text_string(&program->recipe[OCLW__INCLUDES]));
     job->prelude.shown = "<options>";
-    job->prelude.text = oclw__bytes_of(prelude, strlen(prelude));
+    job->prelude.text = oclw__string_bytes(prelude);
     oclw__job_forget_files(job);
     oclw__job_make_key(job);
 }

@@ -170,7 +170,7 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
                           desc->wait_count);
     /* A user event may come to hold this command back, and the host must not wait for itself. */
-    if (oclw__gated(command->queue->device)) OCLW__TRY(oclw__command_shield(command));
+    if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
     if (desc->event) command->event = oclw__event_new(command->queue->device);
@@ -300,7 +300,7 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     uint64_t middle = use.serial;
     if (!queue->in_order) use.serial = queue->completed + 1;
     oclw__unlock(&queue->lock);
-    if (oclw__gated(queue->device)) return oclw__watch_end(glance, CL_SUCCESS);
+    if (oclw__gated(queue->device->rt)) return oclw__watch_end(glance, CL_SUCCESS);
     for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
     return OCLW_OK;
 }

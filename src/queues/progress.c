@@ -1,12 +1,10 @@
 /* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
-static bool oclw__gated(const oclw_device *device) {
-    return oclw__atomic_get(&device->rt->gates) != 0;
-}
+static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
 
 static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
-    if (!handle || (device->quirks.flush_blocks && oclw__gated(device))) return CL_SUCCESS;
+    if (!handle || (device->quirks.flush_blocks && oclw__gated(device->rt))) return CL_SUCCESS;
     return oclw__cl.Flush(handle);
 }
 

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *name = take_string(&data, &size), *vendor = take_string(&data, &size);
     info.name = name;
     info.vendor = vendor;
-    if (oclw__has_words(name, oclw__phrase_of(selector))) assert(strstr(name, selector));
+    if (oclw__has_words(name, oclw__string_bytes(selector))) assert(strstr(name, selector));
     bool chosen = oclw__selector_chooses(selector, &info, index);
     assert(chosen == model(selector, &info, index));
     free(selector), free(name), free(vendor);
