@@ -49,11 +49,7 @@ static inline oclw_kernel *kernel_named(const char *name) {
            __VA_ARGS__)
 #define RUN_ONCE(name, ...) oclw_run(kernel_named(name), oclw_1d(1), __VA_ARGS__)
 
-static inline oclw_device *first_device(void) { return oclw_device_at(fixture.rt, 0); }
-static inline const oclw_device_info *first_info(void) { return oclw_device_query(first_device()); }
 static inline oclw_queue *second_queue(void) { return oclw_device_queue(need_two_devices()); }
-
-static inline bool on_remote(void) { return strstr(first_info()->version_text, "pocl-remote"); }
 
 static inline void need_slices_for_kernels(void) {
     if (on_remote()) skip_because("PoCL-Remote ignores the origin of a kernel's sub-buffer");
@@ -71,9 +67,7 @@ static inline void pretend_unified(cl_bool unified) {
 
 /* Call release_remote_queue before the test ends. */
 static inline void pretend_remote(void) {
-    static const char version[] = "OpenCL 1.2 pocl-remote";
-    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_VERSION, version,
-                         sizeof version);
+    device_says(STRICT_ALL, CL_DEVICE_VERSION, "OpenCL 1.2 pocl-remote");
 }
 
 /* oclw_close leaves that driver's queues alone, which the fixture would take for a leak. */
@@ -83,21 +77,9 @@ static inline void release_remote_queue(void) {
     assert_int_equal(clReleaseCommandQueue(queue), CL_SUCCESS);
 }
 
-/* The real name stays behind the new one, and with it the quirks that the real driver needs. */
 static inline void pretend_nvidia(void) {
-    cl_platform_id platforms[8];
-    cl_uint count = 0;
     pretend_unified(CL_FALSE);
-    assert_int_equal(clGetPlatformIDs(COUNT(platforms), platforms, &count), CL_SUCCESS);
-    for (cl_uint i = 0; i < count && i < COUNT(platforms); i++) {
-        char name[256] = "NVIDIA CUDA ";
-        size_t length = strlen(name);
-        assert_int_equal(clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, sizeof name - length,
-                                           name + length, NULL),
-                         CL_SUCCESS);
-        fixture.strict->answer(STRICT_PLATFORM_INFO, (int)i, CL_PLATFORM_NAME, name,
-                               strlen(name) + 1);
-    }
+    pretend_nvidia_platform();
 }
 
 /* -- Counts, which only the strict layer has --------------------------------------------------- */

@@ -173,6 +173,11 @@ oclw_desc fixture_desc(const oclw_desc *desc) {
     return full;
 }
 
+oclw_runtime *try_open(oclw_desc desc) {
+    desc = fixture_desc(&desc);
+    return oclw_open(&desc);
+}
+
 oclw_runtime *open_runtime(const oclw_desc *desc) {
     if (fixture.rt) assert_ok(close_runtime());
     oclw_desc full = fixture_desc(desc);
@@ -333,6 +338,34 @@ uint64_t random_next(void) {
 
 size_t random_below(size_t bound) { return bound ? (size_t)(random_next() % bound) : 0; }
 
+/* -- Devices and disguises --------------------------------------------------------------------- */
+
+oclw_device *first_device(void) { return oclw_device_at(fixture.rt, 0); }
+const oclw_device_info *first_info(void) { return oclw_device_query(first_device()); }
+bool on_remote(void) { return strstr(first_info()->version_text, "pocl-remote"); }
+
+void device_says(int device, cl_uint parameter, const char *text) {
+    need_layer()->answer(STRICT_DEVICE_INFO, device, parameter, text, strlen(text) + 1);
+}
+
+void platform_says(int platform, cl_uint parameter, const char *text) {
+    need_layer()->answer(STRICT_PLATFORM_INFO, platform, parameter, text, strlen(text) + 1);
+}
+
+void pretend_nvidia_platform(void) {
+    cl_platform_id platforms[8];
+    cl_uint count = 0;
+    assert_int_equal(clGetPlatformIDs(COUNT(platforms), platforms, &count), CL_SUCCESS);
+    for (cl_uint i = 0; i < count && i < COUNT(platforms); i++) {
+        char name[256] = "NVIDIA CUDA ";
+        size_t length = strlen(name);
+        assert_int_equal(clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, sizeof name - length,
+                                           name + length, NULL),
+                         CL_SUCCESS);
+        platform_says((int)i, CL_PLATFORM_NAME, name);
+    }
+}
+
 /* -- Before and after each test ---------------------------------------------------------------- */
 
 /* PoCL-Remote disconnects with its last context, and crashes when the next one is made. */
@@ -346,9 +379,7 @@ static void stay_connected(void) {
 
 void fixture_filter(void) {
     stay_connected();
-    const char *pattern = getenv("OCLW_TEST_FILTER");
-    if (pattern && *pattern) cmocka_set_test_filter(pattern);
-    setvbuf(stdout, NULL, _IOLBF, 0); /* in step with stderr, and not written twice after a fork */
+    filter_tests();
 }
 
 int fixture_setup(void **state) {

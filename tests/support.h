@@ -29,6 +29,7 @@
 #include <cmocka.h>
 
 #include "../src/oclw.h"
+#include "filter.h"
 #include "layer/strict.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
@@ -51,11 +52,12 @@ typedef struct {
 
 extern test_fixture fixture;
 
-/* The desc, which may be NULL, with the fixture's logger and allocator unless it has its own. For
- * an oclw_open that should fail, or a second runtime, which the test closes itself. */
+/* The desc, which may be NULL, with the fixture's logger and allocator unless it has its own. */
 oclw_desc fixture_desc(const oclw_desc *desc);
 /* Opens fixture.rt, and asserts success. A runtime that is still open is closed first. */
 oclw_runtime *open_runtime(const oclw_desc *desc);
+/* oclw_open on fixture_desc, for one that should fail, or a second runtime that the test closes. */
+oclw_runtime *try_open(oclw_desc desc);
 /* Closes fixture.rt now, and returns the status. */
 oclw_status close_runtime(void);
 /* No allocation and no OpenCL object is left, and the layer has no reports. Runs after each test.
@@ -100,6 +102,17 @@ void *test_alloc(size_t size);
     assert_fails_and_keep(status_of(handle), __VA_ARGS__)
 
 #define assert_contains(text, fragment) check_contains(text, fragment, HERE)
+
+/* -- Devices, and disguises for before oclw_open, which need the strict layer ------------------ */
+
+oclw_device *first_device(void);
+const oclw_device_info *first_info(void);
+bool on_remote(void);
+
+void device_says(int device, cl_uint parameter, const char *text);
+void platform_says(int platform, cl_uint parameter, const char *text);
+/* The real name stays behind the new one, and with it the quirks that the real driver needs. */
+void pretend_nvidia_platform(void);
 
 /* -- Skips ------------------------------------------------------------------------------------- */
 

@@ -77,10 +77,6 @@ static oclw_runtime *start_with(const char *text) {
 static oclw_runtime *start(void) { return start_with(source); }
 static oclw_kernel *kernel(const char *name) { return oclw_program_kernel(program, name); }
 
-static const oclw_device_info *device_info(void) {
-    return oclw_device_query(oclw_device_at(fixture.rt, 0));
-}
-
 static cl_long value_in(oclw_buffer *buffer) {
     cl_long value = 0;
     assert_ok(oclw_buffer_read(buffer, 0, sizeof value, &value));
@@ -129,7 +125,7 @@ static void check_as_integers(oclw_arg arg, exact value) {
 
 static void check_as_reals(oclw_arg arg, exact value) {
     assert_true(as_float(arg) == (float)value);
-    if (!device_info()->double_config) return;
+    if (!first_info()->double_config) return;
     double real = 0;
     assert_ok(RUN("take_double", out, arg));
     assert_ok(oclw_buffer_read(out, 0, sizeof real, &real));
@@ -342,7 +338,7 @@ static void local_memory_is_given_by_size(void **state) {
     start();
     oclw_launch_desc four = {.global = oclw_1d(4), .local = oclw_1d(4)};
     oclw_kernel *k = kernel("shared");
-    size_t limit = (size_t)device_info()->local_memory;
+    size_t limit = (size_t)first_info()->local_memory;
     assert_gives(oclw_launch(k, &four, OCLW_ARGS(out, oclw_local(16))), 6);
     assert_refused(oclw_launch(k, &four, OCLW_ARGS(out, oclw_local(0))), "at least one byte");
     assert_refused(oclw_launch(k, &four, OCLW_ARGS(out, out)), "(local int*)", "oclw_local(size)");
@@ -366,7 +362,7 @@ static void constant_memory_has_a_limit(void **state) {
 static void images_and_samplers_go_to_their_own_parameters(void **state) {
     (void)state;
     open_runtime(NULL);
-    need_capability(device_info()->has_images, "images");
+    need_capability(first_info()->has_images, "images");
     oclw_runtime *rt =
         start_with("kernel void k(global long *out, read_only image2d_t i, sampler_t s)"
                    "{ *out = read_imageui(i, s, (int2)(1, 0)).y; }");
@@ -482,8 +478,7 @@ static void a_repeated_launch_allocates_nothing_and_sets_only_what_changed(void 
 static void objects_of_another_runtime_are_refused_and_left_alone(void **state) {
     (void)state;
     start();
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *other = oclw_open(&desc);
+    oclw_runtime *other = try_open((oclw_desc){0});
     oclw_buffer *foreign = oclw_buffer_from_copy(other, &(cl_long){9}, sizeof(cl_long));
     assert_fails(RUN("take_int", foreign, 1), OCLW_ERROR_INVALID, "another runtime", "take_int",
                  "\"out\"");

@@ -13,8 +13,7 @@
 
 /* Under another name, PoCL's entries have their binaries from the start. */
 static oclw_runtime *open_with(oclw_desc desc) {
-    if (fixture.strict)
-        fixture.strict->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME, "Any", 4);
+    if (fixture.strict) platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Any");
     desc.profile = true;
     return open_runtime(&desc);
 }
@@ -239,8 +238,7 @@ static void a_slow_export_waits_until_it_pays(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     start();
-    strict->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME,
-                   "Portable Computing Language", 28);
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Portable Computing Language");
     open_runtime(NULL);
     int builds = 0;
     while (!strict->count(STRICT_BINARY_BUILDS) && ++builds < ENDLESS)
@@ -295,8 +293,7 @@ static void it_can_be_turned_off(void **state) {
 static void an_export_that_does_not_fit_is_not_repeated(void **state) {
     (void)state;
     start();
-    need_layer()->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME,
-                         "Portable Computing Language", 28);
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Portable Computing Language");
     open_runtime(&(oclw_desc){.cache_limit = 400});
     int builds = 0;
     do oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));

@@ -9,14 +9,6 @@
     fixture.strict->answer(STRICT_DEVICE_INFO, device, parameter, (type[]){__VA_ARGS__}, \
                            sizeof((type[]){__VA_ARGS__}))
 
-static void device_says(int device, cl_uint parameter, const char *text) {
-    fixture.strict->answer(STRICT_DEVICE_INFO, device, parameter, text, strlen(text) + 1);
-}
-
-static void platform_says(int platform, cl_uint parameter, const char *text) {
-    fixture.strict->answer(STRICT_PLATFORM_INFO, platform, parameter, text, strlen(text) + 1);
-}
-
 /* The first platform, with that many devices. ONLY_MADE_UP keeps the real ones out of the way. */
 #define ONLY_MADE_UP .filter.vendor = "Acme"
 static int make_up_platform(unsigned devices) {
@@ -87,11 +79,6 @@ static const oclw_device_info *first_listed(oclw_desc desc) {
 }
 
 #define FIRST(...) first_listed((oclw_desc){__VA_ARGS__})
-
-static oclw_runtime *try_open(oclw_desc desc) {
-    desc = fixture_desc(&desc);
-    return oclw_open(&desc);
-}
 
 static void info_is_what_the_driver_says(void **state) {
     (void)state;

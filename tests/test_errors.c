@@ -52,8 +52,7 @@ static void a_null_handle_names_the_call(void **state) {
 
 static void a_chain_keeps_the_failure_that_broke_it(void **state) {
     (void)state;
-    oclw_desc desc = fixture_desc(&(oclw_desc){.device = "no such thing"});
-    oclw_runtime *rt = oclw_open(&desc);
+    oclw_runtime *rt = try_open((oclw_desc){.device = "no such thing"});
     oclw_device *device = oclw_device_at(rt, 0);
     assert_false(oclw_device_count(rt) || oclw_platform_count(rt) || oclw_platform_at(rt, 0) ||
                  oclw_profile_query(rt, NULL, 0) || oclw_device_query(device) ||
@@ -105,8 +104,8 @@ static void each_thread_has_its_own_message(void **state) {
 static void a_long_message_is_whole(void **state) {
     (void)state;
     char *name = memset(test_alloc(100001), 'x', 100000);
-    oclw_desc desc = fixture_desc(&(oclw_desc){.device = name});
-    assert_null_fails(oclw_open(&desc), OCLW_ERROR_NO_DEVICE, name, "Blocklist");
+    assert_null_fails(try_open((oclw_desc){.device = name}), OCLW_ERROR_NO_DEVICE, name,
+                      "Blocklist");
 }
 
 /* Runs in a child, with stderr in a file, and returns what it printed. It must exit with 0. */

@@ -61,16 +61,16 @@ static void another_device_is_named(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     const char *path = temp_path("k.bin");
-    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "Old", 4);
+    device_says(STRICT_ALL, CL_DEVICE_NAME, "Old");
     start();
     export_to(path);
 
-    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DRIVER_VERSION, "99", 3);
+    device_says(STRICT_ALL, CL_DRIVER_VERSION, "99");
     assert_handle(oclw_program_from_file(start(), path, NULL));
     strict->set(STRICT_REFUSE_BINARIES, 1);
     assert_null_fails(oclw_program_from_file(fixture.rt, path, NULL), OCLW_ERROR_BUILD, "k.bin",
                       "driver 99", "CL_INVALID_BINARY");
-    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "New", 4);
+    device_says(STRICT_ALL, CL_DEVICE_NAME, "New");
     assert_null_fails(oclw_program_from_file(start(), path, NULL), OCLW_ERROR_BUILD, "on New",
                       "no binary", "made for Old");
 }
@@ -86,7 +86,7 @@ static const char format_1[] =
 static void an_export_of_format_1_opens_whole(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
-    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_NAME, "Old", 4);
+    device_says(STRICT_ALL, CL_DEVICE_NAME, "Old");
     strict->set(STRICT_TEXT_BINARIES, 1);
     oclw_program *program = oclw_program_from_binary(start(), format_1, sizeof format_1 - 1, NULL);
     assert_ok(oclw_bind(fixture.rt, "by", OCLW_ARG(7)));
@@ -193,7 +193,7 @@ static void spirv_runs_cold_warm_and_exported(void **state) {
     run_spirv(warm);
     write_file(temp_path("k.spv"), spirv, sizeof spirv);
     run_spirv(oclw_program_from_file(rt, temp_path("k.spv"), NULL));
-    if (getenv("POCL_REMOTE0_PARAMETERS")) return; /* It has no binary for SPIR-V. */
+    if (on_remote()) return; /* It has no binary for SPIR-V. */
     assert_ok(oclw_program_export(warm, temp_path("k.bin")));
     run_spirv(oclw_program_from_file(rt, temp_path("k.bin"), NULL));
 }

@@ -55,11 +55,6 @@ static void make_up_groups(size_t most, size_t x, size_t y, size_t z) {
     MAKE_UP(CL_DEVICE_MAX_WORK_ITEM_SIZES, size_t, x, y, z);
 }
 
-static void make_up_platform(const char *name) {
-    need_layer()->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME, name,
-                         strlen(name) + 1);
-}
-
 static oclw_buffer *zeros(size_t count) {
     oclw_buffer *buffer = oclw_buffer_alloc(fixture.rt, count * sizeof(cl_int));
     assert_ok(oclw_buffer_fill(buffer, 0, count * sizeof(cl_int), &(cl_int){0}, 4, NULL));
@@ -343,7 +338,7 @@ static void odd_ranges_run_exactly_on_a_gpu(void **state) {
     fixture.strict->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL,
                            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, &(size_t){32},
                            sizeof(size_t));
-    if (compiles) make_up_platform("a GPU's");
+    if (compiles) platform_says(STRICT_ALL, CL_PLATFORM_NAME, "a GPU's");
     start();
     check_odd_ranges(compiles ? 4 : 24);
     fixture.strict->reset();

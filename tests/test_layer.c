@@ -16,6 +16,8 @@
 
 #include <cmocka.h>
 
+#include "filter.h"
+
 enum { N = 1024, BYTES = N * sizeof(cl_int), POISON = (int)(STRICT_POISON * 0x01010101U) };
 
 #define OK(call) assert_int_equal(call, CL_SUCCESS)
@@ -933,6 +935,7 @@ int main(void) {
         TEST(many_wraps_are_told_apart),
         TEST(threads_share_a_queue),
     };
+    filter_tests();
     strict = strict_layer();
     if (!strict) return cmocka_run_group_tests(without_layer, NULL, NULL);
     return cmocka_run_group_tests(tests, open_device, close_device);

@@ -152,7 +152,7 @@ static void keeps_work_groups_whole(void **state) {
     const char *options[] = {"-DSIZE=", "-DSIZE=__attribute__((reqd_work_group_size(12,1,1)))"};
     for (size_t required = 0; required < 2; required++) {
         oclw_kernel *kernel = build_kernel(source, options[required]);
-        if (required && getenv("POCL_REMOTE0_PARAMETERS"))
+        if (required && on_remote())
             skip_on_driver("PoCL", "Remote gives 0 for CL_KERNEL_COMPILE_WORK_GROUP_SIZE");
         array y = random_array((size_t)12 * 499, 1), before = random_array(y.count, 1);
         oclw_parts_desc desc = {.global = oclw_1d(y.count), .budget = SMALL_BUDGET};
@@ -229,8 +229,7 @@ static void alternates_with_plain_launches(void **state) {
 
 /* The pin is a wrap, which must not pass for a copy of what the parts then write. */
 static void alternates_where_wraps_pin(void **state) {
-    need_layer()->answer(STRICT_PLATFORM_INFO, STRICT_ALL, CL_PLATFORM_NAME, "NVIDIA CUDA",
-                         sizeof "NVIDIA CUDA");
+    pretend_nvidia_platform();
     alternates_with_plain_launches(state);
 }
 
@@ -391,8 +390,7 @@ static void refuses_bad_ranges_and_devices(void **state) {
     oclw_device *device = NULL;
     oclw_parts_desc desc = {.devices = &device, .device_count = 1};
     assert_fails(launch_mix(&mix, desc), OCLW_ERROR_NULL_HANDLE, "devices");
-    oclw_desc second = fixture_desc(NULL);
-    oclw_runtime *other = oclw_open(&second);
+    oclw_runtime *other = try_open((oclw_desc){0});
     device = oclw_device_at(other, 0);
     assert_fails(launch_mix(&mix, desc), OCLW_ERROR_INVALID, "another runtime");
     assert_ok(oclw_close(other));
@@ -511,8 +509,7 @@ static void leaves_out_a_device_that_is_too_small(void **state) {
     need_layer()->answer(STRICT_DEVICE_INFO, 1, CL_DEVICE_GLOBAL_MEM_SIZE, &memory, sizeof memory);
     open_runtime(NULL);
     need_two_devices();
-    need_capability(oclw_device_query(oclw_device_at(fixture.rt, 0))->global_memory > memory,
-                    "a larger first device");
+    need_capability(first_info()->global_memory > memory, "a larger first device");
     assert_mixes(N, (oclw_parts_desc){0});
 }
 
@@ -535,8 +532,7 @@ static void names_the_device_whose_kernel_crashed(void **state) {
     size_t threads = count_threads();
     crash_launch(7, true);
     assert_fails_and_keep(launch_mix(&mix, (oclw_parts_desc){.budget = SMALL_BUDGET}),
-                          OCLW_ERROR_DRIVER, "-9999", "): device ",
-                          oclw_device_query(oclw_device_at(fixture.rt, 0))->name);
+                          OCLW_ERROR_DRIVER, "-9999", "): device ", first_info()->name);
     assert_lists_what_is_not_done(&mix);
     assert_int_equal(fixture.errors, 1);
     assert_marked(mix.y.buffer);
@@ -545,19 +541,23 @@ static void names_the_device_whose_kernel_crashed(void **state) {
     assert_in_range(count_threads(), 0, threads);
 }
 
+static bool await_fault(size_t done, size_t total, void *user) {
+    (void)done, (void)total, (void)user;
+    while (!fixture.strict->count(STRICT_FAULTS_FIRED)) usleep(1000);
+    return true;
+}
+
 /* The next context is that of the second device, which makes it on its own thread. */
 static void brings_a_workers_failure_to_the_caller(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     open_runtime(NULL);
     const oclw_device_info *second = oclw_device_query(need_two_devices());
-    need_capability(second->platform == oclw_device_query(oclw_device_at(fixture.rt, 0))->platform,
-                    "two devices of one kind");
+    need_capability(second->platform == first_info()->platform, "two devices of one kind");
     mixing mix = prepare_mix(N);
-    watcher seen = {.caller = pthread_self(), .pause = 20000};
     strict->inject((strict_fault){1, "clCreateContext", 0, CL_DEVICE_NOT_AVAILABLE});
     assert_fails_and_keep(
-        launch_mix(&mix, (oclw_parts_desc){.budget = SMALL_BUDGET, .progress = {watch, &seen}}),
+        launch_mix(&mix, (oclw_parts_desc){.budget = SMALL_BUDGET, .progress.report = await_fault}),
         OCLW_ERROR_DRIVER, "device 1", second->name, "CL_DEVICE_NOT_AVAILABLE");
     assert_lists_what_is_not_done(&mix);
     assert_marked(mix.y.buffer);

@@ -231,8 +231,7 @@ static void every_command_waits_and_gives_an_event(void **state) {
 static void every_command_refuses_a_bad_wait_list(void **state) {
     (void)state;
     open_workload(NULL);
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *other = oclw_open(&desc);
+    oclw_runtime *other = try_open((oclw_desc){0});
     oclw_event *foreign = oclw_event_create(other), *none = NULL;
     oclw_queue *foreign_queue = oclw_device_queue(oclw_device_at(other, 0));
     for (int kind = 0; kind < kind_count(); kind++) {

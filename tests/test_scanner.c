@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "filter.h"
+
 #define EACH(i, table) for (size_t i = 0; i < OCLW__COUNT(table); i++)
 
 /* -- An allocator that counts, and fails on request -------------------------------------------- */
@@ -564,5 +566,6 @@ int main(void) {
         TEST(stays_linear),
         TEST(limits_the_depth_of_includes),
     };
+    filter_tests();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

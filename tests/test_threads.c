@@ -299,9 +299,8 @@ static void each_thread_has_its_own_message(void **state) {
 }
 
 static void use_a_runtime_of_its_own(cl_uint id) {
-    oclw_desc desc = fixture_desc(NULL);
     cl_uint array[N];
-    oclw_runtime *own = oclw_open(&desc);
+    oclw_runtime *own = try_open((oclw_desc){0});
     oclw_kernel *kernel =
         oclw_program_kernel(oclw_program_from_source(own, workload_source, NULL), "add");
     oclw_buffer *y = oclw_buffer_wrap(own, fill_array(array, id), BYTES);
@@ -321,8 +320,7 @@ static void runtimes_on_different_threads_keep_apart(void **state) {
 static void one_runtime_outlives_another(void **state) {
     (void)state;
     open_workload(NULL);
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *other = oclw_open(&desc);
+    oclw_runtime *other = try_open((oclw_desc){0});
     oclw_buffer *mine = buffer_of(1), *theirs = oclw_buffer_from_copy(other, array_of(2), BYTES);
     assert_fails(run(copy, ON(NULL), mine, theirs), OCLW_ERROR_INVALID, "another runtime");
     assert_ok(run(add, ON(NULL), mine, 1));

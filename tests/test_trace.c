@@ -203,8 +203,7 @@ static void two_runtimes_keep_their_traces_apart(void **state) {
     set_env("OCLW_TRACE", temp_path("trace.json"));
     oclw_runtime *first = open_runtime(NULL);
     work(first, "data", 300);
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *second = oclw_open(&desc);
+    oclw_runtime *second = try_open((oclw_desc){0});
     assert_contains(logged(), "trace.2.json");
     work(second, "data", 200);
     work(first, "data", 100);

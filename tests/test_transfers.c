@@ -520,8 +520,7 @@ static void null_memory_and_overlapping_ends_are_refused(void **state) {
 static void objects_of_another_runtime_are_refused(void **state) {
     (void)state;
     open_buffers(NULL);
-    oclw_desc desc = fixture_desc(NULL);
-    oclw_runtime *other = oclw_open(&desc);
+    oclw_runtime *other = try_open((oclw_desc){0});
     oclw_buffer *foreign = oclw_buffer_alloc(other, BYTES), *b = on_device(BYTES, 0);
     oclw_event *event = oclw_event_create(other);
     oclw_command_desc waits = {.wait = &event, .wait_count = 1};
