@@ -2,7 +2,7 @@
 #
 #   make -f bench/bench.mk bench         build and run; BENCH_ARGS="--quick" or "jobs --budget 1"
 #   make -f bench/bench.mk build-bench   only build $(BUILD)/bench/bench; it has --help
-#   make -f bench/bench.mk lint-bench    clang-format and clang-tidy
+#   make -f bench/bench.mk lint-bench    clang-tidy
 
 BUILD ?= build
 BENCH_OUT := $(BUILD)/bench
@@ -48,7 +48,6 @@ $(BENCH_OUT)/%.cpp.o: bench/%.cpp | bench-headers
 	$(CXX) -std=c++17 $(BENCH_FLAGS) -c $< -o $@
 
 lint-bench: $(addprefix tidy-,$(BENCH_SOURCES) $(BENCH_STARTUP))
-	@clang-format --dry-run --Werror $(wildcard bench/*.c bench/*.cpp bench/*/*.[ch] bench/*/*.[ch]pp)
 
 tidy-bench/%: | bench-headers
 	@clang-tidy --quiet bench/$* -- $(if $(filter %.cpp,$*),-std=c++17,-std=c11) $(BENCH_CPPFLAGS)

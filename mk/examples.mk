@@ -8,7 +8,7 @@ LIBS_clblast := -lclblast
 run: $(BUILD)/examples/saxpy
 	@$<
 
-$(BUILD)/examples/%: examples/%.c oclw.h $(wildcard examples/*.h) | need-opencl
+$(BUILD)/examples/%: examples/%.c oclw.h | need-opencl
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $< $(LDFLAGS) $(LIBS_$*) $(OPENCL) -lm -o $@
 

@@ -1,6 +1,7 @@
 # Checks on the code itself: lint, the docs' code, coverage and fuzzing.
 
-C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.[ch])
+C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.c)
+FORMATTED := $(C_FILES) $(wildcard bench/*.c bench/*.cpp bench/*/*.[ch] bench/*/*.[ch]pp)
 # The library is one unit, tests/implementation.c.
 TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
 PACKAGES_lint = $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
@@ -11,10 +12,10 @@ PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 lint: check-format check-scripts lint-bench $(TIDY_UNITS:%=tidy/%)
 
 format: need-lint
-	@clang-format -i $(C_FILES)
+	@clang-format -i $(FORMATTED)
 
 check-format: need-lint
-	@clang-format --dry-run -Werror $(C_FILES)
+	@clang-format --dry-run -Werror $(FORMATTED)
 
 lint-bench: need-lint
 
@@ -55,9 +56,9 @@ fuzz: $(FUZZERS:%=fuzz/%)
 fuzz/%: $(BUILD)/fuzz/%
 	@mkdir -p $<.corpus
 	@scripts/quietly.sh "fuzz $*" $< $(FUZZ_LIMITS) -timeout=10 -verbosity=0 -artifact_prefix=$<- \
-	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $<.corpus $(wildcard tests/fuzz/seeds/$*)
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $<.corpus
 
-$(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard tests/fuzz/*.h) $(SOURCES) | need-fuzz
+$(BUILD)/fuzz/%: tests/fuzz/%.c tests/scanner.h $(SOURCES) | need-fuzz
 	@mkdir -p $(@D)
 	@clang -std=gnu11 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $< \
 	    $(OPENCL) -o $@

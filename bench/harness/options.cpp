@@ -9,7 +9,7 @@ Options options;
 
 const char *const usage = R"(usage: bench [OPTION]... [PATTERN]...
 Compares oclw with raw OpenCL and other wrappers, on oclw's device 0 (OCLW_DEVICE chooses).
-A PATTERN is a group, or any part of GROUP/ROW: jobs, sweep/4 GiB, transpose.
+A PATTERN is a group, or any part of GROUP/ROW: jobs, sweep-kept/64 KiB, transpose.
 
   --list          name the selected rows and run nothing; the group "huge" runs only if named
   --skip PATTERN  leave these rows out
