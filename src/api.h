@@ -579,7 +579,8 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
  * buffer is read if the parameter is const or constant, and otherwise read and written. With no
- * local size, a kernel that has a local array gets groups of a power of two, up to 256 work-items.
+ * local size, a kernel with a local parameter or 32 bytes of local variables gets groups of a power
+ * of two, up to 256 work-items.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
