@@ -2410,6 +2410,7 @@ typedef struct {
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
     bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
     bool views_race;         /* sub-buffers must not be released in flight */
+    bool views_linger;       /* nor while its own thread holds them, just after a wait */
     bool images_race;        /* a launch does not keep its images alive */
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
@@ -3591,7 +3592,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
     if (oclw__platform_is(info, OCLW__POCL))
         quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
-            quirks.views_race = true;
+            quirks.views_race = quirks.views_linger = true;
     if (strstr(info->version_text, "pocl-remote"))
         quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
             true;
@@ -5728,10 +5729,24 @@ static bool oclw__block_rest(oclw__block *block) {
     return true;
 }
 
+static bool oclw__view_held(const oclw__view *view) {
+    cl_uint references = 0;
+    return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
+}
+
+/* If the last release of a view is the driver's, it races with the next command on the block. The
+ * wait has an end, since the holder may be a borrower. */
+static void oclw__views_await(const oclw__block *block) {
+    uint64_t deadline = oclw__now() + 250000000;
+    for (size_t i = 0; i < block->view_count; i++)
+        while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
+}
+
 /* Returns false if it has to be put off. */
 static bool oclw__views_release(oclw__block *block) {
-    if (block->view_count && block->device->quirks.views_race && !oclw__block_rest(block))
-        return false;
+    if (!block->view_count) return true;
+    if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
+    if (block->device->quirks.views_linger) oclw__views_await(block);
     while (block->view_count)
         oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
     return true;

@@ -17,6 +17,7 @@ typedef struct {
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
     bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
     bool views_race;         /* sub-buffers must not be released in flight */
+    bool views_linger;       /* nor while its own thread holds them, just after a wait */
     bool images_race;        /* a launch does not keep its images alive */
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */

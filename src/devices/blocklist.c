@@ -14,7 +14,7 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     oclw__quirks quirks = OCLW__ZERO;
     if (oclw__platform_is(info, OCLW__POCL))
         quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
-            quirks.views_race = true;
+            quirks.views_race = quirks.views_linger = true;
     if (strstr(info->version_text, "pocl-remote"))
         quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
             true;

@@ -53,10 +53,24 @@ static bool oclw__block_rest(oclw__block *block) {
     return true;
 }
 
+static bool oclw__view_held(const oclw__view *view) {
+    cl_uint references = 0;
+    return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
+}
+
+/* If the last release of a view is the driver's, it races with the next command on the block. The
+ * wait has an end, since the holder may be a borrower. */
+static void oclw__views_await(const oclw__block *block) {
+    uint64_t deadline = oclw__now() + 250000000;
+    for (size_t i = 0; i < block->view_count; i++)
+        while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
+}
+
 /* Returns false if it has to be put off. */
 static bool oclw__views_release(oclw__block *block) {
-    if (block->view_count && block->device->quirks.views_race && !oclw__block_rest(block))
-        return false;
+    if (!block->view_count) return true;
+    if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
+    if (block->device->quirks.views_linger) oclw__views_await(block);
     while (block->view_count)
         oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
     return true;
