@@ -262,6 +262,11 @@ bool on_driver(const char *driver) {
     return false;
 }
 
+bool compiles_per_local_size(void) {
+    const oclw_device_info *info = oclw_device_query(oclw_device_at(fixture.rt, 0));
+    return strstr(info->platform->name, "Portable Computing") != NULL;
+}
+
 void skip_on_driver(const char *driver, const char *fault) {
     if (on_driver(driver)) skip_because("%s %s", driver, fault);
 }

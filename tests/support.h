@@ -125,6 +125,8 @@ void need_capability(bool present, const char *what);
 /* Whether a device of fixture.rt has this text in its platform's name or version: "Oclgrind",
  * "rusticl", "Intel", "NVIDIA", "PoCL", "PoCL 3.1". */
 bool on_driver(const char *driver);
+/* Whether device 0 does, as PoCL's do. */
+bool compiles_per_local_size(void);
 /* For a fault that raw OpenCL shows too: skip_on_driver("Oclgrind", "is not thread-safe") */
 void skip_on_driver(const char *driver, const char *fault);
 

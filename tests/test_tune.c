@@ -133,7 +133,7 @@ static void the_fastest_local_size_wins(void **state) {
 static void a_winner_costs_no_compile_for_each_new_range(void **state) {
     (void)state;
     start_timed(groups_of_32_win);
-    need_capability(on_driver("PoCL"), "a compile for each local size");
+    need_capability(compiles_per_local_size(), "a compile for each local size");
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     fixture.strict->reset();
     for (size_t n = 33; n < 4 * N; n++)
