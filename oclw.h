@@ -12874,11 +12874,30 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
 static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
     if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
     size_t longest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), OCLW__CPU_GROUP);
+    /* At such widths a column falls into one set of the cache, and a kernel that walks columns
+     * takes up to twice as long as in PoCL's own groups of 512 x 8. */
+    if (limits->compiles_per_shape && global[0] % 1024 == 0) longest = OCLW__MIN(longest, 512u);
     local[0] = oclw__divisor_within(global[0], longest, false);
     size_t rows = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / local[0], 1);
     local[1] = oclw__divisor_within(global[1], OCLW__MIN(rows, limits->max_local[1]), false);
     local[2] = 1;
     return local[0] >= 64;
+}
+
+/* With only a few groups a core, one more on some cores keeps all the others waiting. So a short
+ * line gets the size near 64 that leaves the busiest core the least to do, if any divides it. */
+static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global[3],
+                                 size_t local[3]) {
+    size_t share = global[0] / limits->units, least = SIZE_MAX;
+    if (!limits->cpu || limits->tiled || global[1] * global[2] > 1 || share < 64 || share >= 256)
+        return false;
+    size_t largest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), 128u);
+    for (size_t size = largest; size >= 32; size--) {
+        size_t load = ((global[0] / size - 1) / limits->units + 1) * size;
+        if (global[0] % size == 0 && load < least) least = load, local[0] = size;
+    }
+    local[1] = local[2] = 1;
+    return least != SIZE_MAX;
 }
 
 typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
@@ -12896,6 +12915,7 @@ static void oclw__coarsen(size_t local[3]) {
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
     if (!frugal && oclw__row_shape(limits, global, local)) return;
+    if (!frugal && oclw__balanced_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
     bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);

@@ -331,7 +331,7 @@ static void odd_ranges_run_exactly(void **state) {
 static void odd_ranges_run_exactly_on_a_gpu(void **state) {
     (void)state;
     open_runtime(NULL);
-    bool compiles = on_driver("PoCL");
+    bool compiles = compiles_per_local_size();
     MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_GPU);
     MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 4);
     make_up_groups(256, 256, 256, 64);
@@ -357,9 +357,8 @@ static size_t local_sizes_of(const char *name, unsigned dims, size_t longest) {
 static void varying_ranges_use_few_local_sizes(void **state) {
     (void)state;
     need_layer();
-    oclw_runtime *rt = start();
-    const char *platform = oclw_device_query(oclw_device_at(rt, 0))->platform->name;
-    need_capability(strstr(platform, "Portable Computing"), "a compile for each local size");
+    start();
+    need_capability(compiles_per_local_size(), "a compile for each local size");
     assert_in_range(local_sizes_of("count", 1, 50000), 1, 10);
     assert_in_range(local_sizes_of("count_whole", 1, 50000), 1, 16);
     assert_in_range(local_sizes_of("count", 2, 250), 1, 14);
@@ -378,31 +377,31 @@ static void a_steady_range_has_its_edge_in_one_group(void **state) {
     }
 }
 
-static void a_small_range_reaches_every_core(void **state) {
-    (void)state;
+static void start_on_cpu(cl_uint cores, size_t group) {
     MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
-    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 16);
+    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, cores);
+    make_up_groups(group, group, group, group);
     start();
+    need_capability(oclw_kernel_query(kernel("count"), NULL)->max_group_size >= group,
+                    "large groups");
+}
+
+static void a_small_range_is_shared_evenly_among_cores(void **state) {
+    (void)state;
+    start_on_cpu(16, 256);
     oclw_buffer *out = zeros(6);
-    size_t most = oclw_kernel_query(kernel("sizes"), NULL)->max_group_size;
-    size_t least = most < 64 ? most / 2 : 32;
-    static const cl_int ranges[] = {1024, 1500, 4000, 10000};
-    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
+    const size_t ranges[] = {1024, 1280, 1500, 4000}, groups[] = {16, 16, 15, 32};
+    for (size_t i = 0; i < COUNT(ranges); i++) {
         cl_int sizes[6];
-        assert_ok(oclw_run(kernel("sizes"), oclw_1d((size_t)ranges[i]), out));
+        assert_ok(oclw_run(kernel("sizes"), oclw_1d(ranges[i]), out));
         assert_ok(oclw_buffer_read(out, 0, sizeof sizes, sizes));
-        assert_in_range(sizes[3], least, ranges[i] / 16);
+        assert_int_equal(ranges[i] / (size_t)sizes[3], groups[i]);
     }
 }
 
 static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
     (void)state;
-    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
-    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 2);
-    make_up_groups(256, 256, 256, 256);
-    start();
-    need_capability(oclw_kernel_query(kernel("count"), NULL)->max_group_size >= 256,
-                    "large groups");
+    start_on_cpu(2, 256);
     const oclw_range ranges[] = {oclw_2d(251, 13), oclw_3d(67, 3, 5), oclw_2d(2 * 251, 8)};
     const size_t widths[] = {251, 67, 251};
     for (size_t i = 0; i < COUNT(ranges); i++) {
@@ -410,6 +409,14 @@ static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
         assert_int_equal(fixture.strict->count(STRICT_LAUNCHES), i + 1);
         assert_int_equal(fixture.strict->launch(0).local[0], widths[i]);
     }
+}
+
+static void pocl_takes_tiles_where_columns_collide_in_the_cache(void **state) {
+    (void)state;
+    start_on_cpu(1, 4096);
+    need_capability(compiles_per_local_size(), "a compile for each local size");
+    assert_exact("count", .global = oclw_2d(1024, 16));
+    assert_memory_equal(fixture.strict->launch(0).local, ((size_t[]){512, 8}), 2 * sizeof(size_t));
 }
 
 /* As in textbooks: right only for groups that are a power of two, and fit the array. */
@@ -631,8 +638,9 @@ int main(void) {
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
         TEST(a_steady_range_has_its_edge_in_one_group),
-        TEST(a_small_range_reaches_every_core),
+        TEST(a_small_range_is_shared_evenly_among_cores),
         TEST(a_cpu_takes_whole_rows_in_one_launch),
+        TEST(pocl_takes_tiles_where_columns_collide_in_the_cache),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),
         TEST(no_work_item_function_sees_a_cut),
         TEST(no_later_work_item_function_sees_a_cut),
