@@ -111,11 +111,12 @@ static root *pick_root(bool writable) {
     return writable && r->kind == CONSTANT ? world.roots : r;
 }
 
+static view whole_view(root *r) { return (view){r, r->buffer, 0, r->words, r->model}; }
+
 /* At least WORDS long. */
 static view pick_view(root *r) {
-    view v = {r, r->buffer, 0, r->words, r->model};
+    view v = whole_view(r);
     if (one_in(2)) return v;
-    if (r->kind == SHARED && on_driver("NVIDIA")) return v; /* Overlapping ones are refused. */
     if (!on_remote()) /* It ignores the origin of a kernel's sub-buffer. */
         v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
     v.words = WORDS + random_below(r->words - v.start - WORDS + 1);
@@ -123,6 +124,11 @@ static view pick_view(root *r) {
     v.buffer = oclw_buffer_slice(r->buffer, v.start * WORD, v.words * WORD);
     world.slices[world.slice_count++] = v.buffer;
     return v;
+}
+
+/* On NVIDIA, kernels are refused slices of SVM that overlap earlier ones. */
+static view pick_argument(root *r) {
+    return r->kind == SHARED && on_driver("NVIDIA") ? whole_view(r) : pick_view(r);
 }
 
 static size_t pick_count(size_t limit) {
@@ -175,14 +181,14 @@ static uint64_t sum(uint64_t a, uint64_t b) {
 }
 
 static void step_inc(void) {
-    view y = pick_view(pick_root(true));
+    view y = pick_argument(pick_root(true));
     bool wide = !world.gate && one_in(6); /* Leaving a misaligned wrap waits for its users. */
     launch(wide ? "inc_wide" : "inc", y, y, wide ? WORDS / 16 : WORDS, OCLW_ARGS(y.buffer));
     for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], 1);
 }
 
 static void step_set(void) {
-    view y = pick_view(pick_root(true));
+    view y = pick_argument(pick_root(true));
     uint32_t first = (uint32_t)random_next();
     bool out = one_in(3);
     launch("set", y, y, WORDS, OCLW_ARGS(out ? oclw_out(y.buffer) : OCLW_ARG(y.buffer), first));
@@ -191,7 +197,7 @@ static void step_set(void) {
 }
 
 static void step_combine(void) {
-    view y = pick_view(pick_root(true)), x = pick_view(pick_root(false));
+    view y = pick_argument(pick_root(true)), x = pick_argument(pick_root(false));
     if (y.of == x.of) return;
     bool adds = one_in(2), out = !adds && one_in(3);
     oclw_arg target = out ? oclw_out(y.buffer) : OCLW_ARG(y.buffer);
