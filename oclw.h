@@ -6835,12 +6835,20 @@ static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) 
                                              OCLW__CALL_TAIL(call));
 }
 
+/* Always with an event: PoCL 6 skips a map that has none, and then crashes in an unmap that has. */
 static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     const oclw__root *root = (const oclw__root *)what;
+    cl_event spare = NULL;
+    oclw__call own = *call;
+    if (!own.event) own.event = &spare;
+    cl_int error;
     if (root->host_valid)
-        return oclw__cl.EnqueueSVMUnmap(call->queue, root->host, OCLW__CALL_TAIL(call));
-    return oclw__cl.EnqueueSVMMap(call->queue, call->blocking, CL_MAP_READ | CL_MAP_WRITE,
-                                  root->host, root->whole.size, OCLW__CALL_TAIL(call));
+        error = oclw__cl.EnqueueSVMUnmap(own.queue, root->host, OCLW__CALL_TAIL(&own));
+    else
+        error = oclw__cl.EnqueueSVMMap(own.queue, own.blocking, CL_MAP_READ | CL_MAP_WRITE,
+                                       root->host, root->whole.size, OCLW__CALL_TAIL(&own));
+    if (spare) oclw__cl.ReleaseEvent(spare);
+    return error;
 }
 
 /* Runs one command of the library's own that has a block to itself. */
@@ -6863,6 +6871,14 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     root->host_valid = !queue;
     root->copies[root->home->index].valid = queue != NULL;
     return OCLW_OK;
+}
+
+/* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
+static oclw_status oclw__svm_unmap(oclw__root *root) {
+    if (root->kind != OCLW__SHARED || !root->host_valid) return OCLW_OK;
+    oclw__command unhindered = OCLW__ZERO;
+    OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
+    return oclw__svm_hand_over(root, unhindered.queue);
 }
 
 /* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */
@@ -7509,7 +7525,8 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 /* Lets go of all memory but the struct. The root is locked. */
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw_status status = oclw__users_wait(&root->host_users, true);
+    oclw_status status = oclw__svm_unmap(root);
+    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
     for (size_t i = 0; i < rt->device_count; i++)
         status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
     if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
@@ -8658,6 +8675,9 @@ static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
 /* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
 static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
 
+/* Whether it may reach the keyword `local`. Text that the scan could not see does not count. */
+static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel);
+
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
  * caller takes the larger of this and the alignment of the parameter's own type. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
@@ -8792,10 +8812,12 @@ enum {
     OCLW__BRACES = 1 << 18,   /* a macro that has braces */
     OCLW__DECLARES = 1 << 19, /* a macro that has a semicolon, or asm */
     OCLW__ALIASES = 1 << 20,  /* it names types in ways that are not followed: all held may point */
-    OCLW__POINTER = 1 << 21,  /* only in a use: what the name holds, the user points to */
+    OCLW__LOCAL = 1 << 21,    /* it names local memory */
+    OCLW__POINTER = 1 << 22,  /* only in a use: what the name holds, the user points to */
     OCLW__ANYTHING = OCLW__GROUPS | OCLW__WIDEST_ALIGNMENT,
-    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES, /* what a function passes on */
-    OCLW__EXPANDED = OCLW__POINTER - 1                         /* what a macro passes on */
+    /* What a function passes on, and what a macro does. */
+    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES | OCLW__LOCAL,
+    OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
 /* Roles stay with their symbol. */
@@ -9076,7 +9098,7 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
-        {"local __local", OCLW__GROUPS, OCLW__IS_KEYWORD},
+        {"local __local", OCLW__GROUPS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
          "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
          OCLW__GROUPS, 0},
@@ -10073,6 +10095,10 @@ static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel) {
     return !(oclw__kernel_traits(scan->state, kernel) & OCLW__GROUPS);
 }
 
+static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel) {
+    return (oclw__kernel_traits(scan->state, kernel) & OCLW__LOCAL) != 0;
+}
+
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
     uint32_t traits = oclw__kernel_traits(scan->state, kernel);
     size_t alignment = OCLW__WIDEST_ALIGNMENT;
@@ -10088,7 +10114,7 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    bool may_cut;
+    bool may_cut, names_local;
     size_t alignment; /* that its pointers may be assumed to have */
 } oclw__signature;
 
@@ -10537,7 +10563,7 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
-    oclw__put_number(out, kernel->may_cut);
+    oclw__put_number(out, kernel->may_cut ? 1 : kernel->names_local ? 2 : 0);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
@@ -10545,7 +10571,9 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    kernel->may_cut = oclw__get_number(in, 1) != 0;
+    uint64_t groups = oclw__get_number(in, 2);
+    kernel->may_cut = groups == 1;
+    kernel->names_local = groups == 2;
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
@@ -10602,7 +10630,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 1};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 2};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
@@ -12090,6 +12118,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
         kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
+        kernel->names_local = oclw__scan_names_local(&job->scan, kernel->name);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++)
             OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));
@@ -13487,18 +13516,18 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* A few bytes are a flag, a counter, or the driver's own. */
-static bool oclw__has_local_array(const oclw_kernel_info *info) {
+/* A few bytes are a flag, a counter, or the driver's own. PoCL 5 and 6 always report none. */
+static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
-    return !info->may_cut && info->local_memory >= 32;
+    return info->local_memory ? !info->may_cut && info->local_memory >= 32 : signature->names_local;
 }
 
-static void oclw__instance_set_limits(oclw__instance *instance) {
+static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
-    limits->tiled = oclw__has_local_array(info);
+    limits->tiled = oclw__has_local_array(info, signature);
     limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
     if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
     for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
@@ -13533,7 +13562,6 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
     /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
     info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
-    oclw__instance_set_limits(instance);
     return CL_SUCCESS;
 }
 
@@ -13579,7 +13607,10 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     cl_int error;
     instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) return instance;
+    if (!error) {
+        oclw__instance_set_limits(instance, signature);
+        return instance;
+    }
     oclw__instance_destroy(instance);
     (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", signature->name);
     return NULL;

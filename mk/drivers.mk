@@ -1,6 +1,6 @@
 # The suite on other drivers, from the same executables.
 
-DRIVERS ?= pocl oclgrind rusticl pocl7 intel
+DRIVERS ?= pocl oclgrind rusticl pocl5 pocl6 pocl7 intel
 PACKAGES_oclgrind := oclgrind
 PACKAGES_rusticl := mesa-opencl-icd
 PACKAGES_drivers = $(foreach driver,$(DRIVERS),$(PACKAGES_$(driver)))

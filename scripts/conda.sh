@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The drivers that come from conda-forge: pocl7, intel and remote.
+# The drivers that come from conda-forge: pocl5, pocl6, pocl7, intel and remote.
 #
 #     scripts/conda.sh install DRIVER...   installs those that are missing; ignores other drivers
 #     scripts/conda.sh path DRIVER         prints its folder
@@ -34,6 +34,8 @@ if [[ ${1:?install or path} == path ]]; then
 fi
 for driver in "${@:2}"; do
     case $driver in
+    pocl5) install pocl5 pocl-cpu=5.0 ;;
+    pocl6) install pocl6 pocl-cpu=6.0 ;;
     pocl7) install pocl7 pocl-cpu=7.1 ;;
     intel) install intel intel-opencl-rt ;;
     remote) install remote pocl-remote=6.0 pocl-cpu=6.0 ;;

@@ -3,8 +3,9 @@
 #
 #     scripts/with-driver.sh DRIVER[+DRIVER...] COMMAND [ARGUMENT...]
 #
-# A driver is pocl, oclgrind, rusticl, nvidia, pocl7, intel, remote, the path of an .icd file, or
-# system for all that are installed. `make test-drivers` and `make test-remote` install them.
+# A driver is pocl, oclgrind, rusticl, nvidia, pocl5, pocl6, pocl7, intel, remote, the path of an
+# .icd file, or system for all that are installed. `make test-drivers` and `make test-remote`
+# install them.
 # If CACHES names a folder, the drivers keep their compiled kernels there.
 set -euo pipefail
 
@@ -34,7 +35,7 @@ conda_icd() { cat "$("$here/conda.sh" path "$1")"/etc/OpenCL/vendors/*.icd; }
 select_driver() {
     case $1 in
     pocl) cat /etc/OpenCL/vendors/pocl.icd ;;
-    pocl7 | intel | remote) conda_icd "$1" ;;
+    pocl[567] | intel | remote) conda_icd "$1" ;;
     nvidia) echo libnvidia-opencl.so.1 ;;
     rusticl)
         export RUSTICL_ENABLE=llvmpipe

@@ -714,12 +714,12 @@ static void a_kernel_describes_its_groups_on_every_device(void **state) {
         assert_handle(info);
         assert_memory_equal(info->required_local, ((size_t[]){4, 2, 1}), 3 * sizeof(size_t));
         assert_true(info->max_group_size >= 8 && info->group_size_multiple >= 1);
-        cl_ulong local = 0; /* PoCL 5.0 leaves the kernel's own array out. */
+        cl_ulong local = 0; /* PoCL 5 and 6 leave the kernel's own array out. */
         oclw_device *device = oclw_device_at(rt, i);
         clGetKernelWorkGroupInfo(oclw_kernel_cl(kernel("fixed"), device), oclw_device_cl_id(device),
                                  CL_KERNEL_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
         assert_int_equal(info->local_memory, local);
-        assert_true(local >= 256 || on_driver("PoCL 5.0"));
+        assert_true(local >= 256 || on_driver("PoCL 5.") || on_driver("PoCL 6."));
         info = oclw_kernel_query(kernel("axpy"), oclw_device_at(rt, i));
         assert_memory_equal(info->required_local, (size_t[3]){0}, 3 * sizeof(size_t));
     }

@@ -446,6 +446,23 @@ static void local_arrays_get_the_groups_that_textbooks_assume(void **state) {
     }
 }
 
+/* As on PoCL 5 and 6. */
+static void a_local_array_that_the_driver_hides_counts_too(void **state) {
+    (void)state;
+    need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_LOCAL_MEM_SIZE,
+                         &(cl_ulong){0}, sizeof(cl_ulong));
+    oclw_runtime *rt = open_runtime(NULL);
+    const char *text = "kernel void k(global int *sum) { local int room[256];\n" TREE_SUM "}";
+    oclw_program *built = oclw_program_from_source(rt, text, NULL);
+    assert_ok(oclw_program_export(built, temp_path("k.bin")));
+    oclw_program *programs[] = {built, oclw_program_from_file(rt, temp_path("k.bin"), NULL)};
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        oclw_buffer *sum = zeros(1);
+        assert_ok(oclw_run(oclw_program_kernel(programs[i], "k"), oclw_1d(12), sum));
+        assert_int_equal(*(cl_int *)oclw_buffer_host(sum, OCLW_READ), 12);
+    }
+}
+
 /* -- No kernel can observe a cut --------------------------------------------------------------- */
 
 /* Each kernel stores 1 if what it sees fits one plain launch over n items from 0. */
@@ -642,6 +659,7 @@ int main(void) {
         TEST(a_cpu_takes_whole_rows_in_one_launch),
         TEST(pocl_takes_tiles_where_columns_collide_in_the_cache),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),
+        TEST(a_local_array_that_the_driver_hides_counts_too),
         TEST(no_work_item_function_sees_a_cut),
         TEST(no_later_work_item_function_sees_a_cut),
         TEST(functions_and_macros_do_not_hide_an_observer),

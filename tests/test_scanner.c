@@ -268,6 +268,22 @@ static void finds_uses_behind_structure(void **state) {
     EACH(i, cases) expect_cut(cases[i], false);
 }
 
+static void tells_local_memory_from_other_uses_of_groups(void **state) {
+    (void)state;
+    static const struct {
+        const char *source;
+        bool names_local;
+    } cases[] = {{K("local int t[64];"), true},
+                 {"#define SHARED __local\n" K("SHARED int t[64];"), true},
+                 {"kernel void inner(void) { local int t[64]; }" K("inner();"), true},
+                 {REDUCE K("*p = get_local_id(0); barrier(CLK_LOCAL_MEM_FENCE);"), false},
+                 {"#define JOIN(a, b) a##b\n" K("int JOIN(x, y);"), false}};
+    EACH(i, cases) {
+        run_scan(cases[i].source);
+        assert_int_equal(oclw__scan_names_local(&scan, "k"), cases[i].names_local);
+    }
+}
+
 static void cuts_what_is_clean(void **state) {
     (void)state;
     static const char *const cases[] = {
@@ -555,6 +571,7 @@ int main(void) {
         TEST(knows_the_group_names),
         TEST(finds_uses_behind_spelling),
         TEST(finds_uses_behind_structure),
+        TEST(tells_local_memory_from_other_uses_of_groups),
         TEST(cuts_what_is_clean),
         TEST(finds_the_alignment),
         TEST(finds_automatic_parameters),

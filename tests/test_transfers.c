@@ -388,6 +388,20 @@ static void svm_takes_transfers_and_slices(void **state) {
     assert_int_equal(oclw_buffer_size(svm_on(first_device(), 0)), 0);
 }
 
+/* Else PoCL 6 would crash in the unmap, and Intel's runtime would keep the memory. */
+static void svm_is_mapped_with_events_and_unmapped_before_it_goes(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(NULL);
+    oclw_buffer *b = svm_on(first_device(), BYTES);
+    strict->reset();
+    assert_handle(oclw_buffer_host(b, OCLW_OVERWRITE));
+    assert_ok(oclw_buffer_free(b));
+    assert_int_equal(strict->calls("clEnqueueSVMUnmap"), 1);
+    assert_int_equal(strict->count(STRICT_EVENTS_REQUESTED), 2);
+    assert_int_equal(strict->count(STRICT_LIVE_SVM), 0);
+}
+
 static void a_slice_of_svm_is_never_copied_to_another_address(void **state) {
     (void)state;
     pretend_nvidia();
@@ -658,6 +672,7 @@ int main(void) {
         TEST(host_memory_is_pinned_once_and_gets_no_other_wrap),
         TEST(svm_holds_pointers_into_itself),
         TEST(svm_takes_transfers_and_slices),
+        TEST(svm_is_mapped_with_events_and_unmapped_before_it_goes),
         TEST(a_slice_of_svm_is_never_copied_to_another_address),
         TEST(svm_serves_only_its_own_device),
         TEST(svm_is_refused_where_there_is_none),

@@ -86,18 +86,18 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* A few bytes are a flag, a counter, or the driver's own. */
-static bool oclw__has_local_array(const oclw_kernel_info *info) {
+/* A few bytes are a flag, a counter, or the driver's own. PoCL 5 and 6 always report none. */
+static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
-    return !info->may_cut && info->local_memory >= 32;
+    return info->local_memory ? !info->may_cut && info->local_memory >= 32 : signature->names_local;
 }
 
-static void oclw__instance_set_limits(oclw__instance *instance) {
+static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
-    limits->tiled = oclw__has_local_array(info);
+    limits->tiled = oclw__has_local_array(info, signature);
     limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
     if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
     for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
@@ -132,7 +132,6 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
             info->required_local[0] ? OCLW__MAX(info->required_local[d], 1) : 0;
     /* PoCL 7.1 says 0 for a program that was loaded from a binary. */
     info->group_size_multiple = OCLW__MAX(info->group_size_multiple, 1);
-    oclw__instance_set_limits(instance);
     return CL_SUCCESS;
 }
 
@@ -178,7 +177,10 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     cl_int error;
     instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) return instance;
+    if (!error) {
+        oclw__instance_set_limits(instance, signature);
+        return instance;
+    }
     oclw__instance_destroy(instance);
     (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", signature->name);
     return NULL;

@@ -101,7 +101,8 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 /* Lets go of all memory but the struct. The root is locked. */
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw_status status = oclw__users_wait(&root->host_users, true);
+    oclw_status status = oclw__svm_unmap(root);
+    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
     for (size_t i = 0; i < rt->device_count; i++)
         status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
     if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);

@@ -11,12 +11,20 @@ static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) 
                                              OCLW__CALL_TAIL(call));
 }
 
+/* Always with an event: PoCL 6 skips a map that has none, and then crashes in an unmap that has. */
 static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     const oclw__root *root = (const oclw__root *)what;
+    cl_event spare = NULL;
+    oclw__call own = *call;
+    if (!own.event) own.event = &spare;
+    cl_int error;
     if (root->host_valid)
-        return oclw__cl.EnqueueSVMUnmap(call->queue, root->host, OCLW__CALL_TAIL(call));
-    return oclw__cl.EnqueueSVMMap(call->queue, call->blocking, CL_MAP_READ | CL_MAP_WRITE,
-                                  root->host, root->whole.size, OCLW__CALL_TAIL(call));
+        error = oclw__cl.EnqueueSVMUnmap(own.queue, root->host, OCLW__CALL_TAIL(&own));
+    else
+        error = oclw__cl.EnqueueSVMMap(own.queue, own.blocking, CL_MAP_READ | CL_MAP_WRITE,
+                                       root->host, root->whole.size, OCLW__CALL_TAIL(&own));
+    if (spare) oclw__cl.ReleaseEvent(spare);
+    return error;
 }
 
 /* Runs one command of the library's own that has a block to itself. */
@@ -39,6 +47,14 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     root->host_valid = !queue;
     root->copies[root->home->index].valid = queue != NULL;
     return OCLW_OK;
+}
+
+/* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
+static oclw_status oclw__svm_unmap(oclw__root *root) {
+    if (root->kind != OCLW__SHARED || !root->host_valid) return OCLW_OK;
+    oclw__command unhindered = OCLW__ZERO;
+    OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
+    return oclw__svm_hand_over(root, unhindered.queue);
 }
 
 /* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */

@@ -155,7 +155,7 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
-    oclw__put_number(out, kernel->may_cut);
+    oclw__put_number(out, kernel->may_cut ? 1 : kernel->names_local ? 2 : 0);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
@@ -163,7 +163,9 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    kernel->may_cut = oclw__get_number(in, 1) != 0;
+    uint64_t groups = oclw__get_number(in, 2);
+    kernel->may_cut = groups == 1;
+    kernel->names_local = groups == 2;
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);

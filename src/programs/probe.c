@@ -218,6 +218,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
         kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
+        kernel->names_local = oclw__scan_names_local(&job->scan, kernel->name);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++)
             OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));

@@ -4,7 +4,7 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    bool may_cut;
+    bool may_cut, names_local;
     size_t alignment; /* that its pointers may be assumed to have */
 } oclw__signature;
 

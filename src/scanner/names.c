@@ -206,7 +206,7 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
-        {"local __local", OCLW__GROUPS, OCLW__IS_KEYWORD},
+        {"local __local", OCLW__GROUPS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
          "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
          OCLW__GROUPS, 0},

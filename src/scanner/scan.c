@@ -45,6 +45,10 @@ static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel) {
     return !(oclw__kernel_traits(scan->state, kernel) & OCLW__GROUPS);
 }
 
+static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel) {
+    return (oclw__kernel_traits(scan->state, kernel) & OCLW__LOCAL) != 0;
+}
+
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
     uint32_t traits = oclw__kernel_traits(scan->state, kernel);
     size_t alignment = OCLW__WIDEST_ALIGNMENT;

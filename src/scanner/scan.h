@@ -85,6 +85,9 @@ static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
 /* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
 static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
 
+/* Whether it may reach the keyword `local`. Text that the scan could not see does not count. */
+static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel);
+
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
  * caller takes the larger of this and the alignment of the parameter's own type. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);

@@ -39,10 +39,12 @@ enum {
     OCLW__BRACES = 1 << 18,   /* a macro that has braces */
     OCLW__DECLARES = 1 << 19, /* a macro that has a semicolon, or asm */
     OCLW__ALIASES = 1 << 20,  /* it names types in ways that are not followed: all held may point */
-    OCLW__POINTER = 1 << 21,  /* only in a use: what the name holds, the user points to */
+    OCLW__LOCAL = 1 << 21,    /* it names local memory */
+    OCLW__POINTER = 1 << 22,  /* only in a use: what the name holds, the user points to */
     OCLW__ANYTHING = OCLW__GROUPS | OCLW__WIDEST_ALIGNMENT,
-    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES, /* what a function passes on */
-    OCLW__EXPANDED = OCLW__POINTER - 1                         /* what a macro passes on */
+    /* What a function passes on, and what a macro does. */
+    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES | OCLW__LOCAL,
+    OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
 /* Roles stay with their symbol. */
