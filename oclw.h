@@ -2415,6 +2415,7 @@ typedef struct {
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
+    bool bad_tall_rects;     /* one whose height would fill its row pitch is taken to be tight */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
     const char *source_name; /* if its logs ignore #line: what they call the source */
 } oclw__quirks;
@@ -3605,7 +3606,8 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
         quirks.views_race = quirks.views_clash = true;
         quirks.source_name = "<kernel>";
     }
-    quirks.weak_finish = quirks.images_race = oclw__platform_is(info, "rusticl");
+    quirks.weak_finish = quirks.images_race = quirks.bad_tall_rects =
+        oclw__platform_is(info, "rusticl");
     quirks.bad_out_of_order =
         info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
     return quirks;
@@ -6400,6 +6402,13 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
+/* Whether its rows have gaps between them, and its height would fill a row exactly. */
+static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
+    size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
+    return transfer->row_size < pitch &&
+           transfer->row_size / transfer->region[0] * transfer->region[1] == pitch;
+}
+
 static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     if (transfer->pattern) return "fill";
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
@@ -6511,6 +6520,8 @@ static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t 
     for (size_t i = 0; i < 2; i++) {
         size_t skipped = z * ends[i]->slice_pitch + y * ends[i]->row_pitch;
         ends[i]->offset += skipped;
+        ends[i]->origin[1] += y;
+        ends[i]->origin[2] += z;
         if (ends[i]->host) ends[i]->host += skipped;
     }
     return row;
@@ -6597,6 +6608,38 @@ static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__
     return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
 }
 
+/* Submits a transfer as all rows but the last, and then that one, in every slice. */
+static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
+                                                oclw__command *command) {
+    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
+    bottom.region[2] = top.region[2];
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
+    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
+}
+
+/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
+ * refuses some that lie near the end of a buffer and start in the middle of its rows. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
+                                         oclw__command *command) {
+    const char *verb = command->record.name;
+    const oclw__quirks *quirks = &command->queue->device->quirks;
+    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
+    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
+    if (rows == 1 || !with_host || !quirks->bad_host_pitches) {
+        if (quirks->bad_tall_rects && oclw__transfer_is_tall(transfer))
+            return oclw__transfer_submit_in_two(transfer, root, command);
+        command->record.label = root->label;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1)
+            return oclw__submitted(root, command, error, verb);
+    }
+    for (size_t i = 0; i < rows; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+    }
+    return OCLW_OK;
+}
+
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
  * for work that it does not need. */
 static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
@@ -6626,9 +6669,7 @@ static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *
     if (!status)
         status = to ? oclw__block_order(root, to, command, true)
                     : oclw__users_order(&root->host_users, command, true);
-    if (!status)
-        status =
-            oclw__submit(root, command, oclw__enqueue_transfer, &transfer, command->record.name);
+    if (!status) status = oclw__transfer_submit(&transfer, root, command);
 
     if (from) oclw__block_use(root, from, command->use, false);
     if (to) oclw__users_add(&to->users, command->use, true);
@@ -6867,10 +6908,13 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     command.queue = queue;
     command.downloads = !queue;
     if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
-    OCLW__TRY(oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap"));
+    oclw_status status =
+        oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
+    if (status && !command.pieces) return status;
+    if (status) root->spoiled = true; /* It was accepted, and may or may not have run. */
     root->host_valid = !queue;
     root->copies[root->home->index].valid = queue != NULL;
-    return OCLW_OK;
+    return status;
 }
 
 /* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
@@ -7044,7 +7088,7 @@ static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsi
     command.blocking = true;
     oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
     oclw_status status = oclw__block_order(root, block, &command, true);
-    if (!status) status = oclw__submit(root, &command, oclw__enqueue_transfer, &transfer, "check");
+    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
     return oclw__command_end(&command, status, NULL);
 }
 
@@ -7954,26 +7998,6 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     bool whole = oclw__transfer_bytes(transfer) == oclw__root_shape(root).size;
     oclw__claim claim = {root, !writes, writes, !writes || !whole, 0};
     return claim;
-}
-
-/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
- * refuses some that lie near the end of a buffer and start in the middle of its rows. */
-static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
-                                         oclw__command *command) {
-    const char *verb = command->record.name;
-    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
-    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
-    if (rows == 1 || !with_host || !command->queue->device->quirks.bad_host_pitches) {
-        command->record.label = root->label;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1)
-            return oclw__submitted(root, command, error, verb);
-    }
-    for (size_t i = 0; i < rows; i++) {
-        oclw__transfer row = oclw__transfer_row(transfer, i);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
-    }
-    return OCLW_OK;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */

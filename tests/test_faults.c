@@ -518,6 +518,8 @@ static void faults_in_shared_virtual_memory(void **state) {
     need_capability(ask_the_device()->has_svm, "shared virtual memory");
     sweep(shared_virtual_memory, (stage){.source = kernels, .reopens = true});
     sweep(shared_virtual_memory, (stage){.source = kernels, .desc.check = true});
+    /* There a map does not block by itself, so the wait for it can fail apart. */
+    sweep(shared_virtual_memory, (stage){.source = kernels, .disguise = pretend_rusticl});
 }
 
 static void faults_in_images(void **state) {

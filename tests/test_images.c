@@ -241,6 +241,25 @@ static void kernels_never_write_the_padding(void **state) {
     }
 }
 
+/* Mesa 25's rusticl would read it back as if it had no padding. */
+static void an_image_as_tall_as_its_pitch_keeps_its_padding(void **state) {
+    (void)state;
+    enum { SIDE = 16, WIDTH = 12 };
+    if (fixture.strict) platform_says(STRICT_ALL, CL_PLATFORM_NAME, "rusticl");
+    open_with_images(NULL);
+    cl_uint(*rows)[SIDE] = test_alloc(2 * SIDE * sizeof *rows);
+    oclw_image_desc desc = {oclw_3d(WIDTH, SIDE, 2), bytes4, .row_pitch = sizeof *rows};
+    oclw_image *image = oclw_image_wrap(rt, rows, &desc);
+    assert_ok(oclw_image_fill(image, NULL, (cl_uint[]){1, 1, 1, 1}, NULL));
+    oclw_rect last_row = {oclw_3d(WIDTH, 1, 2), .to.origin = {0, SIDE - 1, 0}};
+    assert_ok(oclw_image_fill(image, &last_row, (cl_uint[]){2, 2, 2, 2}, NULL));
+    assert_handle(oclw_image_host(image, OCLW_READ));
+    for (size_t y = 0; y < 2 * SIDE; y++) {
+        cl_uint color = y % SIDE == SIDE - 1 ? 0x02020202 : 0x01010101;
+        for (size_t x = 0; x < SIDE; x++) assert_int_equal(rows[y][x], x < WIDTH ? color : 0);
+    }
+}
+
 static void a_wrap_ends_with_its_last_pixel(void **state) {
     (void)state;
     open_with_images(NULL);
@@ -653,6 +672,7 @@ int main(void) {
         TEST(a_normalized_fill_takes_floats),
         TEST(an_empty_rectangle_does_nothing),
         TEST(kernels_never_write_the_padding),
+        TEST(an_image_as_tall_as_its_pitch_keeps_its_padding),
         TEST(a_wrap_ends_with_its_last_pixel),
         TEST(kernels_read_3d_images),
         TEST(a_write_only_image_keeps_the_pixels_that_are_not_written),

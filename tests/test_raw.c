@@ -405,6 +405,8 @@ static void a_command_fails_with_the_event_that_it_waits_for(void **state) {
     assert_cl(clSetUserEventStatus(handle, -77) | clReleaseEvent(handle));
     assert_fails_and_keep(oclw_queue_wait(queue), OCLW_ERROR_DRIVER, "complete the queued work");
     assert_null_fails(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "should have written");
+    (void)oclw_queue_free(queue); /* A driver may fail all later work on it, as Mesa 25 does. */
+    oclw_clear_error(rt);
 }
 
 static void an_adopted_buffer_gets_the_newest_bytes_back(void **state) {

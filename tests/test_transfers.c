@@ -228,6 +228,24 @@ static void a_box_goes_row_by_row_where_pitches_are_ignored(void **state) {
     release_remote_queue();
 }
 
+/* Mesa 25's rusticl would take this one for twelve bytes in a row. */
+static void a_rectangle_as_tall_as_its_pitch_keeps_its_gaps(void **state) {
+    (void)state;
+    if (fixture.strict) pretend_rusticl();
+    open_buffers(NULL);
+    char *out = memset(test_alloc(17), '.', 16);
+    oclw_buffer *a = text_on_device("abcdefghijklmnop"), *b = text_on_device("----------------");
+    oclw_rect rect = {oclw_2d(3, 4), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 4, 0}};
+    assert_ok(oclw_buffer_read_rect(a, &rect, out, NULL));
+    assert_ok(oclw_buffer_copy_rect(b, a, &rect, NULL));
+    assert_ok(oclw_buffer_write_rect(a, &rect, "ABCDEFGHIJKLMNOP", NULL));
+    assert_ok(oclw_wait(rt));
+    assert_string_equal(out, "bcd.fgh.jkl.nop.");
+    assert_text(b, "bcd-fgh-jkl-nop-");
+    assert_text(a, "BCDdFGHhJKLlNOPp");
+    if (fixture.strict) assert_int_equal(fixture.strict->calls("clEnqueueCopyBuffer"), 1);
+}
+
 /* Seen from the root, its rows straddle the pitch, and the last has no padding after it. */
 static void a_rectangle_may_lie_anywhere_in_a_slice(void **state) {
     (void)state;
@@ -398,7 +416,8 @@ static void svm_is_mapped_with_events_and_unmapped_before_it_goes(void **state) 
     assert_handle(oclw_buffer_host(b, OCLW_OVERWRITE));
     assert_ok(oclw_buffer_free(b));
     assert_int_equal(strict->calls("clEnqueueSVMUnmap"), 1);
-    assert_int_equal(strict->count(STRICT_EVENTS_REQUESTED), 2);
+    assert_int_equal(strict->count(STRICT_EVENTS_REQUESTED),
+                     2 + strict->calls("clEnqueueMarkerWithWaitList"));
     assert_int_equal(strict->count(STRICT_LIVE_SVM), 0);
 }
 
@@ -661,6 +680,7 @@ int main(void) {
         TEST(rectangles_are_read_written_and_copied),
         TEST(a_box_has_slices_at_both_ends),
         TEST(a_box_goes_row_by_row_where_pitches_are_ignored),
+        TEST(a_rectangle_as_tall_as_its_pitch_keeps_its_gaps),
         TEST(a_rectangle_may_lie_anywhere_in_a_slice),
         TEST(a_rectangle_that_the_driver_refuses_goes_row_by_row),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),

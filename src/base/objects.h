@@ -22,6 +22,7 @@ typedef struct {
     bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
     bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
     bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
+    bool bad_tall_rects;     /* one whose height would fill its row pitch is taken to be tight */
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
     const char *source_name; /* if its logs ignore #line: what they call the source */
 } oclw__quirks;

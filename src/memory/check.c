@@ -17,7 +17,7 @@ static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsi
     command.blocking = true;
     oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
     oclw_status status = oclw__block_order(root, block, &command, true);
-    if (!status) status = oclw__submit(root, &command, oclw__enqueue_transfer, &transfer, "check");
+    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
     return oclw__command_end(&command, status, NULL);
 }
 

@@ -33,6 +33,38 @@ static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__
     return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
 }
 
+/* Submits a transfer as all rows but the last, and then that one, in every slice. */
+static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
+                                                oclw__command *command) {
+    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
+    bottom.region[2] = top.region[2];
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
+    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
+}
+
+/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
+ * refuses some that lie near the end of a buffer and start in the middle of its rows. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
+                                         oclw__command *command) {
+    const char *verb = command->record.name;
+    const oclw__quirks *quirks = &command->queue->device->quirks;
+    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
+    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
+    if (rows == 1 || !with_host || !quirks->bad_host_pitches) {
+        if (quirks->bad_tall_rects && oclw__transfer_is_tall(transfer))
+            return oclw__transfer_submit_in_two(transfer, root, command);
+        command->record.label = root->label;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1)
+            return oclw__submitted(root, command, error, verb);
+    }
+    for (size_t i = 0; i < rows; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+    }
+    return OCLW_OK;
+}
+
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
  * for work that it does not need. */
 static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
@@ -62,9 +94,7 @@ static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *
     if (!status)
         status = to ? oclw__block_order(root, to, command, true)
                     : oclw__users_order(&root->host_users, command, true);
-    if (!status)
-        status =
-            oclw__submit(root, command, oclw__enqueue_transfer, &transfer, command->record.name);
+    if (!status) status = oclw__transfer_submit(&transfer, root, command);
 
     if (from) oclw__block_use(root, from, command->use, false);
     if (to) oclw__users_add(&to->users, command->use, true);

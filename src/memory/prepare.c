@@ -43,10 +43,13 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     command.queue = queue;
     command.downloads = !queue;
     if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
-    OCLW__TRY(oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap"));
+    oclw_status status =
+        oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
+    if (status && !command.pieces) return status;
+    if (status) root->spoiled = true; /* It was accepted, and may or may not have run. */
     root->host_valid = !queue;
     root->copies[root->home->index].valid = queue != NULL;
-    return OCLW_OK;
+    return status;
 }
 
 /* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */

@@ -8,26 +8,6 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     return claim;
 }
 
-/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
- * refuses some that lie near the end of a buffer and start in the middle of its rows. */
-static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
-                                         oclw__command *command) {
-    const char *verb = command->record.name;
-    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
-    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
-    if (rows == 1 || !with_host || !command->queue->device->quirks.bad_host_pitches) {
-        command->record.label = root->label;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1)
-            return oclw__submitted(root, command, error, verb);
-    }
-    for (size_t i = 0; i < rows; i++) {
-        oclw__transfer row = oclw__transfer_row(transfer, i);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
-    }
-    return OCLW_OK;
-}
-
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
 static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
                                             oclw__command *command) {

@@ -22,6 +22,13 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
+/* Whether its rows have gaps between them, and its height would fill a row exactly. */
+static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
+    size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
+    return transfer->row_size < pitch &&
+           transfer->row_size / transfer->region[0] * transfer->region[1] == pitch;
+}
+
 static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     if (transfer->pattern) return "fill";
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
@@ -133,6 +140,8 @@ static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t 
     for (size_t i = 0; i < 2; i++) {
         size_t skipped = z * ends[i]->slice_pitch + y * ends[i]->row_pitch;
         ends[i]->offset += skipped;
+        ends[i]->origin[1] += y;
+        ends[i]->origin[2] += z;
         if (ends[i]->host) ends[i]->host += skipped;
     }
     return row;
