@@ -2409,6 +2409,7 @@ typedef struct {
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
     bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
+    bool queues_clash;       /* kernels that run on several queues at once corrupt its memory */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool views_linger;       /* nor while its own thread holds them, just after a wait */
     bool images_race;        /* a launch does not keep its images alive */
@@ -3608,7 +3609,9 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     }
     if (oclw__platform_is(info, "rusticl")) {
         quirks.weak_finish = quirks.images_race = quirks.bad_tall_rects = true;
-        if (strtol(info->driver_version, NULL, 10) >= 26) quirks.source_name = "input.cl";
+        bool recent = strtol(info->driver_version, NULL, 10) >= 26;
+        quirks.queues_clash = recent && info->type == OCLW_DEVICE_CPU;
+        if (recent) quirks.source_name = "input.cl";
     }
     quirks.bad_out_of_order =
         info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
@@ -15265,7 +15268,8 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
 
 /* Shortens the parts until they fit, and as a last resort gives up lanes. */
 static void oclw__budget_plan(oclw__worker *worker) {
-    size_t length = oclw__length_wanted(worker), lanes = OCLW__PARTS_IN_FLIGHT;
+    size_t length = oclw__length_wanted(worker);
+    size_t lanes = worker->device->quirks.queues_clash ? 1 : OCLW__PARTS_IN_FLIGHT;
     while (lanes && !oclw__budget_allows(worker, length, lanes)) {
         if (length > worker->job->grain)
             length /= 2;

@@ -563,6 +563,16 @@ static void brings_a_workers_failure_to_the_caller(void **state) {
     assert_marked(mix.y.buffer);
 }
 
+static void keeps_to_one_queue_where_several_clash(void **state) {
+    (void)state;
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "rusticl");
+    device_says(STRICT_ALL, CL_DRIVER_VERSION, "26.2.6");
+    open_runtime(NULL);
+    need_capability(first_info()->type == OCLW_DEVICE_CPU, "the type of a CPU");
+    assert_mixes(N, on_one_device(0, SMALL_BUDGET));
+    assert_int_equal(fixture.strict->calls("clCreateCommandQueue"), 1);
+}
+
 /* Fails the Nth allocation or driver call, for every N: the results are right, or are marked. */
 static void sweep_failures(const strict_api *strict) {
     open_runtime(NULL);
@@ -623,6 +633,7 @@ int main(void) {
         TEST(leaves_out_a_device_that_is_too_small),
         TEST(names_the_device_whose_kernel_crashed),
         TEST(brings_a_workers_failure_to_the_caller),
+        TEST(keeps_to_one_queue_where_several_clash),
         TEST(survives_every_failed_allocation),
         TEST(survives_every_failed_driver_call),
     };

@@ -16,6 +16,7 @@ typedef struct {
     bool flush_blocks;       /* a flush runs the queue to its end */
     bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
     bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
+    bool queues_clash;       /* kernels that run on several queues at once corrupt its memory */
     bool views_race;         /* sub-buffers must not be released in flight */
     bool views_linger;       /* nor while its own thread holds them, just after a wait */
     bool images_race;        /* a launch does not keep its images alive */

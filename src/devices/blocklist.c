@@ -29,7 +29,9 @@ static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
     }
     if (oclw__platform_is(info, "rusticl")) {
         quirks.weak_finish = quirks.images_race = quirks.bad_tall_rects = true;
-        if (strtol(info->driver_version, NULL, 10) >= 26) quirks.source_name = "input.cl";
+        bool recent = strtol(info->driver_version, NULL, 10) >= 26;
+        quirks.queues_clash = recent && info->type == OCLW_DEVICE_CPU;
+        if (recent) quirks.source_name = "input.cl";
     }
     quirks.bad_out_of_order =
         info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
