@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 
 namespace {
 
@@ -85,15 +86,17 @@ std::vector<Outcome> measure(const Row &row) {
         if (row.pace == Pace::Warm) entry.attempt([&] { entry.warm_up(); });
     }
 
+    // A turn is slower after some contestants than after others, so none may keep its place.
+    std::vector<std::reference_wrapper<Entry>> turns(entries.begin(), entries.end());
+    std::minstd_rand chance(std::random_device{}());
     size_t rounds = 0;
     double spent_ms = 0;
     do {
         retire_losers(entries);
+        std::shuffle(turns.begin(), turns.end(), chance);
         spent_ms += milliseconds([&] {
-            for (size_t i = 0; i < entries.size(); i++) {
-                Entry &entry = entries[(i + rounds) % entries.size()];
+            for (Entry &entry : turns)
                 if (entry.sampling) entry.attempt([&] { entry.take_sample(); });
-            }
         });
     } while (!has_enough(row.pace, ++rounds, spent_ms));
 
