@@ -77,11 +77,9 @@ static inline void release_remote_queue(void) {
     assert_int_equal(clReleaseCommandQueue(queue), CL_SUCCESS);
 }
 
-static inline void pretend_rusticl(void) { platform_says(STRICT_ALL, CL_PLATFORM_NAME, "rusticl"); }
-
 static inline void pretend_nvidia(void) {
     pretend_unified(CL_FALSE);
-    pretend_nvidia_platform();
+    pretend_platform("NVIDIA CUDA");
 }
 
 /* -- Counts, which only the strict layer has --------------------------------------------------- */

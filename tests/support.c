@@ -263,8 +263,7 @@ bool on_driver(const char *driver) {
 }
 
 bool compiles_per_local_size(void) {
-    const oclw_device_info *info = oclw_device_query(oclw_device_at(fixture.rt, 0));
-    return strstr(info->platform->name, "Portable Computing") != NULL;
+    return strstr(first_info()->platform->name, "Portable Computing") != NULL;
 }
 
 void skip_on_driver(const char *driver, const char *fault) {
@@ -357,13 +356,13 @@ void platform_says(int platform, cl_uint parameter, const char *text) {
     need_layer()->answer(STRICT_PLATFORM_INFO, platform, parameter, text, strlen(text) + 1);
 }
 
-void pretend_nvidia_platform(void) {
+void pretend_platform(const char *other) {
     cl_platform_id platforms[8];
     cl_uint count = 0;
     assert_int_equal(clGetPlatformIDs(COUNT(platforms), platforms, &count), CL_SUCCESS);
     for (cl_uint i = 0; i < count && i < COUNT(platforms); i++) {
-        char name[256] = "NVIDIA CUDA ";
-        size_t length = strlen(name);
+        char name[256];
+        size_t length = (size_t)snprintf(name, sizeof name, "%s ", other);
         assert_int_equal(clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, sizeof name - length,
                                            name + length, NULL),
                          CL_SUCCESS);

@@ -112,7 +112,7 @@ bool on_remote(void);
 void device_says(int device, cl_uint parameter, const char *text);
 void platform_says(int platform, cl_uint parameter, const char *text);
 /* The real name stays behind the new one, and with it the quirks that the real driver needs. */
-void pretend_nvidia_platform(void);
+void pretend_platform(const char *other);
 
 /* -- Skips ------------------------------------------------------------------------------------- */
 

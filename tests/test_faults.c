@@ -25,6 +25,8 @@ static oclw_kernel *kernel(const char *name) { return oclw_program_kernel(progra
 static void pretend_discrete(void) { pretend_unified(CL_FALSE); }
 
 /* A small device, for which these ranges are worth cutting and partitioning. */
+static void pretend_rusticl(void) { pretend_platform("rusticl"); }
+
 static void pretend_one_unit(void) {
     const cl_uint one = 1;
     fixture.strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_COMPUTE_UNITS, &one,

@@ -245,7 +245,7 @@ static void kernels_never_write_the_padding(void **state) {
 static void an_image_as_tall_as_its_pitch_keeps_its_padding(void **state) {
     (void)state;
     enum { SIDE = 16, WIDTH = 12 };
-    if (fixture.strict) platform_says(STRICT_ALL, CL_PLATFORM_NAME, "rusticl");
+    if (fixture.strict) pretend_platform("rusticl");
     open_with_images(NULL);
     cl_uint(*rows)[SIDE] = test_alloc(2 * SIDE * sizeof *rows);
     oclw_image_desc desc = {oclw_3d(WIDTH, SIDE, 2), bytes4, .row_pitch = sizeof *rows};

@@ -377,6 +377,26 @@ static void a_steady_range_has_its_edge_in_one_group(void **state) {
     }
 }
 
+static size_t group_for(size_t items) {
+    cl_int sizes[6];
+    oclw_buffer *out = zeros(6);
+    assert_ok(oclw_run(kernel("sizes"), oclw_1d(items), out));
+    assert_ok(oclw_buffer_read(out, 0, sizeof sizes, sizes));
+    return (size_t)sizes[3];
+}
+
+static void a_small_range_reaches_every_core(void **state) {
+    (void)state;
+    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
+    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 16);
+    start();
+    size_t most = oclw_kernel_query(kernel("sizes"), NULL)->max_group_size;
+    size_t least = most < 64 ? most / 2 : 32;
+    const size_t ranges[] = {1024, 4000, 10000};
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        assert_in_range(group_for(ranges[i]), least, ranges[i] / 16);
+}
+
 static void start_on_cpu(cl_uint cores, size_t group) {
     MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
     MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, cores);
@@ -389,14 +409,9 @@ static void start_on_cpu(cl_uint cores, size_t group) {
 static void a_small_range_is_shared_evenly_among_cores(void **state) {
     (void)state;
     start_on_cpu(16, 256);
-    oclw_buffer *out = zeros(6);
     const size_t ranges[] = {1024, 1280, 1500, 4000}, groups[] = {16, 16, 15, 32};
-    for (size_t i = 0; i < COUNT(ranges); i++) {
-        cl_int sizes[6];
-        assert_ok(oclw_run(kernel("sizes"), oclw_1d(ranges[i]), out));
-        assert_ok(oclw_buffer_read(out, 0, sizeof sizes, sizes));
-        assert_int_equal(ranges[i] / (size_t)sizes[3], groups[i]);
-    }
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        assert_int_equal(ranges[i] / group_for(ranges[i]), groups[i]);
 }
 
 static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
@@ -655,6 +670,7 @@ int main(void) {
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
         TEST(a_steady_range_has_its_edge_in_one_group),
+        TEST(a_small_range_reaches_every_core),
         TEST(a_small_range_is_shared_evenly_among_cores),
         TEST(a_cpu_takes_whole_rows_in_one_launch),
         TEST(pocl_takes_tiles_where_columns_collide_in_the_cache),

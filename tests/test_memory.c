@@ -668,7 +668,7 @@ static void temporaries_of_nearby_sizes_share_a_block(void **state) {
 static void oclgrind_gets_blocks_of_the_exact_size(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
-    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Oclgrind");
+    pretend_platform("Oclgrind");
     oclw_buffer *buffer = oclw_buffer_alloc(open_runtime(NULL), 1000);
     assert_ok(oclw_buffer_fill(buffer, 0, 1000, "", 1, NULL));
     assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 1000);

@@ -229,7 +229,7 @@ static void alternates_with_plain_launches(void **state) {
 
 /* The pin is a wrap, which must not pass for a copy of what the parts then write. */
 static void alternates_where_wraps_pin(void **state) {
-    pretend_nvidia_platform();
+    pretend_platform("NVIDIA CUDA");
     alternates_with_plain_launches(state);
 }
 
@@ -565,7 +565,7 @@ static void brings_a_workers_failure_to_the_caller(void **state) {
 
 static void keeps_to_one_queue_where_several_clash(void **state) {
     (void)state;
-    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "rusticl");
+    pretend_platform("rusticl");
     device_says(STRICT_ALL, CL_DRIVER_VERSION, "26.2.6");
     open_runtime(NULL);
     need_capability(first_info()->type == OCLW_DEVICE_CPU, "the type of a CPU");

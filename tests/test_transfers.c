@@ -231,7 +231,7 @@ static void a_box_goes_row_by_row_where_pitches_are_ignored(void **state) {
 /* Mesa 25's rusticl would take this one for twelve bytes in a row. */
 static void a_rectangle_as_tall_as_its_pitch_keeps_its_gaps(void **state) {
     (void)state;
-    if (fixture.strict) pretend_rusticl();
+    if (fixture.strict) pretend_platform("rusticl");
     open_buffers(NULL);
     char *out = memset(test_alloc(17), '.', 16);
     oclw_buffer *a = text_on_device("abcdefghijklmnop"), *b = text_on_device("----------------");
