@@ -2391,12 +2391,8 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
     return "unknown OpenCL error";
 }
 
-/* -- The runtime and its devices, which every layer shares ----------------------------------------
- *
- * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
- * the runtime's. Only roots stay locked while the host waits for a device. */
+/* -- Where a driver needs other treatment than the specification suggests ---------------------- */
 
-/* Where a driver needs other treatment than the specification suggests. */
 typedef struct {
     bool compiles_per_shape; /* each new local size costs a compile */
     bool slow_export;        /* asking for a binary compiles every kernel */
@@ -2420,6 +2416,11 @@ typedef struct {
     bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
     const char *source_name; /* if its logs ignore #line: what they call the source */
 } oclw__quirks;
+
+/* -- The runtime and its devices, which every layer shares ----------------------------------------
+ *
+ * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
+ * the runtime's. Only roots stay locked while the host waits for a device. */
 
 struct oclw_device {
     oclw_runtime *rt;
@@ -15808,6 +15809,8 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
     (void)oclw_finish(rt);
     return oclw__destroy(rt);
 }
+
+/* == Recovery: forgetting failures ============================================================= */
 
 static oclw_status oclw__root_absolve(oclw__root *root) {
     oclw__root_sweep(root);

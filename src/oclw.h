@@ -57,5 +57,6 @@
 #include "launch/layer.h"
 #include "partition/layer.h"
 #include "runtime.c"
+#include "recovery.c"
 
 #endif /* OCLW_IMPLEMENTATION */

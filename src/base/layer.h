@@ -10,6 +10,7 @@
 #include "arena.c"
 #include "os.c"
 #include "opencl.c"
+#include "quirks.h"
 #include "objects.h"
 #include "error.c"
 #include "range.c"

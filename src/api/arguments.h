@@ -1,0 +1,55 @@
+/* == Arguments ====================================================================================
+ *
+ * Each is checked against its parameter. A number converts to the parameter's type: to a floating
+ * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
+ * buffer is read if the parameter is const or constant, and otherwise read and written. With no
+ * local size, a kernel with a local parameter or 32 bytes of local variables gets groups of a power
+ * of two, up to 256 work-items.
+ *
+ *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
+ *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
+ *
+ * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. */
+
+/* Its fields are private. */
+typedef struct {
+    unsigned char kind, access, type, lanes;
+    bool split;
+    void *object;
+    size_t size, halo;
+    union {
+        const void *pointer;
+        uint64_t bits;
+        unsigned char bytes[128];
+    } value;
+} oclw_arg;
+
+typedef struct {
+    const oclw_arg *items;
+    size_t count;
+} oclw_args;
+
+OCLW_API oclw_arg oclw_in(oclw_buffer *buffer);               /* the kernel only reads it */
+OCLW_API oclw_arg oclw_out(oclw_buffer *buffer);              /* every old byte becomes undefined */
+OCLW_API oclw_arg oclw_local(size_t size);                    /* bytes of local memory */
+OCLW_API oclw_arg oclw_bytes(const void *value, size_t size); /* a struct, or any value as it is */
+OCLW_API oclw_arg oclw_null(void);                            /* a null pointer */
+
+/* What OCLW_ARG calls; for C99, and for bindings to other languages. */
+OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer);
+OCLW_API oclw_arg oclw_arg_image(oclw_image *image);
+OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
+OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
+
+/* Sets an argument by name, for every later launch that passes none. Values are copied, and oclw_in
+ * and oclw_out hold for each launch. If it fails, the name is left unset. */
+OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
+/* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
+OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
+/* The buffer set for that name: oclw_buffer_read(oclw_kernel_buffer(k, "y"), 0, size, y). */
+OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name);
+
+/* A parameter written as `global AUTOMATIC(float *, depth)` or `AUTOMATIC(int, frame)` takes what
+ * was last bound to its name, in every kernel of the runtime; launches pass only the others. oclw
+ * defines the macro unless the source does. Otherwise it is as oclw_kernel_set. */
+OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg);

@@ -1,0 +1,90 @@
+/* == Buffers ======================================================================================
+ *
+ * One buffer serves all devices, and its bytes move only when they must. A wrapped array must
+ * outlive its buffer. It is the host's until a command uses it, and again after oclw_buffer_host,
+ * oclw_buffer_free, oclw_finish or oclw_close; the next command takes it back. Offsets and sizes
+ * are in bytes, and a size of zero is fine. */
+
+typedef enum {
+    OCLW_READ_WRITE,
+    OCLW_READ,
+    OCLW_OVERWRITE /* the old bytes become undefined */
+} oclw_access;
+
+/* Wrapping the same range again returns the same buffer, to be freed once more. A partial overlap
+ * is an error: use slices. */
+OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
+/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
+OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
+/* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
+OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
+OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size);
+/* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
+ * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
+OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
+/* A view that keeps the buffer's memory alive. For a kernel to take it, the offset must be a
+ * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
+OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
+OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+/* Names the buffer, and its slices, in messages and traces. */
+OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
+/* Waits, and returns the bytes for the host to use until the next command on this buffer. For a
+ * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
+OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
+/* Makes the bytes undefined, so that they are not moved. */
+OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
+/* A wrapped array keeps the newest bytes. Commands in flight are not disturbed. */
+OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
+
+/* These two block. */
+OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t size, void *to);
+OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
+                                       const void *from);
+
+/* This one blocks too if the newest bytes are not on the queue's device: only its range moves. */
+OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                            void *to, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
+                                             const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
+                                      size_t from_offset, size_t size,
+                                      const oclw_command_desc *desc);
+/* pattern_size is a power of two up to 128 that divides offset and size. */
+OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
+                                      const void *pattern, size_t pattern_size,
+                                      const oclw_command_desc *desc);
+/* Starts moving the bytes to the queue's device, ahead of the command that needs them. */
+OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_command_desc *desc);
+
+/* A size in one to three dimensions. */
+typedef struct {
+    unsigned dims;
+    size_t size[3];
+} oclw_range;
+
+OCLW_API oclw_range oclw_1d(size_t x);
+OCLW_API oclw_range oclw_2d(size_t x, size_t y);
+OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
+
+/* One end of a rectangular transfer. x counts bytes in a buffer or in host memory, and pixels in an
+ * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
+typedef struct {
+    size_t origin[3];
+    size_t row_pitch, slice_pitch;
+} oclw_rect_end;
+
+typedef struct {
+    oclw_range size;
+    oclw_rect_end from, to;
+} oclw_rect;
+
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
+                                           const oclw_rect *rect, const oclw_command_desc *desc);
+
+/* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
+OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
+OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);

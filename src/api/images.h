@@ -1,0 +1,46 @@
+/* == Images and samplers ==========================================================================
+ *
+ * Images follow the rules of buffers. A NULL rect, or one with no size, means the whole image. */
+
+typedef struct {
+    oclw_range size;               /* in pixels, 2D or 3D */
+    cl_image_format format;        /* default: CL_RGBA, CL_UNORM_INT8 */
+    size_t row_pitch, slice_pitch; /* of the host's pixels, in bytes; default: tight */
+    const char *label;
+} oclw_image_desc;
+
+OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc);
+OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc);
+OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
+                                           const oclw_image_desc *desc);
+OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
+OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
+OCLW_API oclw_status oclw_image_discard(oclw_image *image);
+OCLW_API oclw_status oclw_image_free(oclw_image *image);
+
+/* These two block. */
+OCLW_API oclw_status oclw_image_read(oclw_image *image, const oclw_rect *rect, void *to);
+OCLW_API oclw_status oclw_image_write(oclw_image *image, const oclw_rect *rect, const void *from);
+
+OCLW_API oclw_status oclw_image_read_async(oclw_image *image, const oclw_rect *rect, void *to,
+                                           const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_image_write_async(oclw_image *image, const oclw_rect *rect,
+                                            const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const oclw_rect *rect,
+                                     const oclw_command_desc *desc);
+/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. */
+OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
+                                     const oclw_command_desc *desc);
+
+/* Stores up to `capacity` of the device's formats for 2D or 3D images; returns how many it has. */
+OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
+                                          cl_image_format *formats, size_t capacity);
+
+typedef struct {
+    bool normalized;               /* coordinates run from 0 to 1 */
+    bool linear;                   /* interpolate; default: the nearest pixel */
+    cl_addressing_mode addressing; /* default: CL_ADDRESS_CLAMP_TO_EDGE */
+} oclw_sampler_desc;
+
+/* Owned by the runtime, which has one for each setting. */
+OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);

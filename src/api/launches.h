@@ -1,0 +1,50 @@
+/* == Launches =====================================================================================
+ *
+ *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
+ *
+ * Exactly the requested work-items run, once each. A kernel may have up to 256 parameters. */
+
+typedef struct {
+    oclw_range global;
+    oclw_range local; /* default: the kernel's required size, its tuned one, or a fast one */
+    oclw_range offset;
+    oclw_queue *queue;       /* default: device 0's */
+    bool pad;                /* the kernel checks its own bounds: round global up to whole groups */
+    oclw_event *const *wait; /* as in oclw_command_desc */
+    size_t wait_count;
+    oclw_event **event;
+} oclw_launch_desc;
+
+OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
+
+/* Called on the caller's thread as long work advances. Return false to cancel. */
+typedef struct {
+    bool (*report)(size_t done, size_t total, void *user);
+    void *user;
+} oclw_progress;
+
+typedef struct {
+    oclw_launch_desc launch;     /* a local size here is kept, and only variants are compared */
+    const char *const *variants; /* options to try on top of the program's: "-DTILE=16" */
+    size_t variant_count;
+    /* How far floating results may be from the untuned kernel's, as a share of the buffer's largest
+     * magnitude. Default: equal. Other types must always be equal. */
+    double tolerance;
+    bool again; /* measure even if the cache has the winner of this same search */
+    oclw_progress progress;
+} oclw_tune_desc;
+
+typedef struct {
+    oclw_range local;
+    const char *variant; /* "" for the program as it is; lasts as long as the program */
+    double seconds, untuned_seconds;
+    size_t tried, rejected; /* both 0 if the winner came from the cache */
+} oclw_tune_result;
+
+/* Times local sizes and variants on these arguments, and leaves every buffer as it was. On that
+ * device, in later runs too, the winner then serves launches with the same ranges and oclw_local
+ * sizes; a local size alone also serves other ranges of a kernel that may be cut. A variant may
+ * have its own reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on
+ * failure. */
+OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
+                                      oclw_args args, oclw_tune_result *result);

@@ -1,0 +1,121 @@
+/* == Programs =====================================================================================
+ *
+ * A program serves all devices: it is built at once for device 0, and for another on first use.
+ * Builds are cached on disk under a key that covers every included file. Where a call takes a
+ * device, NULL means device 0. */
+
+/* With text, the path only names it in logs and for #include; without, the file is read. */
+typedef struct {
+    const char *path;
+    const char *text;
+} oclw_source;
+
+typedef enum {
+    OCLW_DEFINE_INT,
+    OCLW_DEFINE_FLOAT,
+    OCLW_DEFINE_DOUBLE,
+    OCLW_DEFINE_TEXT /* becomes a string literal; for code, put -D in the options */
+} oclw_define_kind;
+
+/* A macro whose value arrives exactly, under any locale. */
+typedef struct {
+    const char *name;
+    oclw_define_kind kind;
+    int64_t integer;
+    double real;
+    const char *text;
+} oclw_define;
+
+OCLW_API oclw_define oclw_define_int(const char *name, int64_t value);
+OCLW_API oclw_define oclw_define_float(const char *name, float value);
+OCLW_API oclw_define oclw_define_double(const char *name, double value);
+OCLW_API oclw_define oclw_define_text(const char *name, const char *value);
+
+typedef struct {
+    const oclw_source *sources; /* compiled as one, in this order */
+    size_t source_count;
+    const oclw_source *headers; /* text that #include finds by its path, before any folder */
+    size_t header_count;
+    const char *const *include_dirs;
+    size_t include_dir_count;
+    const oclw_define *defines;
+    size_t define_count;
+    const char *options; /* for the compiler; quotes keep spaces */
+    bool background;     /* read the files, and leave the build's failure to the first use */
+    const char *label;
+} oclw_program_desc;
+
+OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);
+OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
+                                                const char *options);
+/* OpenCL C, or anything that oclw_program_from_binary takes. */
+OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
+                                              const char *options);
+/* What oclw_program_export wrote, for which options are ignored, or SPIR-V. Where the driver gives
+ * no parameter info for SPIR-V, only the number of arguments is checked, and numbers must be passed
+ * with oclw_bytes. */
+OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
+                                                const char *options);
+/* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
+OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
+/* The compiler's warnings; "" if it had none. */
+OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
+/* Frees its kernels too. Launches in flight are not disturbed. */
+OCLW_API void oclw_program_free(oclw_program *program);
+
+/* Kernels are owned by the program, which has one for each name. */
+OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name);
+OCLW_API size_t oclw_program_kernel_count(oclw_program *program);
+OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index);
+
+/* OpenCL C's types: a long has 64 bits. */
+typedef enum {
+    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
+    OCLW_TYPE_CHAR,
+    OCLW_TYPE_UCHAR,
+    OCLW_TYPE_SHORT,
+    OCLW_TYPE_USHORT,
+    OCLW_TYPE_INT,
+    OCLW_TYPE_UINT,
+    OCLW_TYPE_LONG,
+    OCLW_TYPE_ULONG,
+    OCLW_TYPE_HALF,
+    OCLW_TYPE_FLOAT,
+    OCLW_TYPE_DOUBLE
+} oclw_type;
+
+OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
+
+typedef enum {
+    OCLW_PARAM_UNKNOWN, /* the driver gave no info */
+    OCLW_PARAM_VALUE,
+    OCLW_PARAM_GLOBAL, /* pointers, by address space */
+    OCLW_PARAM_CONSTANT,
+    OCLW_PARAM_LOCAL,
+    OCLW_PARAM_IMAGE,
+    OCLW_PARAM_SAMPLER
+} oclw_param_kind;
+
+typedef struct {
+    const char *name, *type_name; /* as declared: "y", "real*" */
+    oclw_param_kind kind;
+    oclw_access access; /* OCLW_READ for const, constant and read_only; else OCLW_READ_WRITE */
+    bool write_only;    /* an image declared so */
+    bool automatic;     /* see oclw_bind */
+    /* The value, or what the pointer points to, with typedefs resolved. Zero where unknown. */
+    oclw_type type;
+    unsigned lanes; /* 1 for a number */
+    size_t size, alignment;
+} oclw_param_info;
+
+typedef struct {
+    const char *name;
+    const oclw_param_info *params;
+    size_t param_count;
+    size_t max_group_size, group_size_multiple;
+    size_t required_local[3];              /* reqd_work_group_size, or zeros */
+    cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
+    bool may_cut; /* it cannot tell its groups apart, so odd ranges can run as body and edges */
+} oclw_kernel_info;
+
+OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);

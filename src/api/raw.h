@@ -1,0 +1,28 @@
+/* == Raw OpenCL ===================================================================================
+ *
+ * Handles that oclw gives out stay its own: retain one to keep it longer than its owner. Handles
+ * that it adopts it retains; they must belong to a context of the runtime. */
+
+OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device);
+OCLW_API cl_context oclw_device_cl_context(oclw_device *device);
+OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue);
+OCLW_API cl_event oclw_event_cl(oclw_event *event);
+OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device);
+/* A cl_kernel for your own launches: oclw sets no arguments on it. */
+OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
+
+OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
+/* If it is a user event, set it before you free this or close. */
+OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
+/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
+OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
+OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
+
+/* Lends a cl_mem that is up to date for what you enqueue next on this queue (NULL: the default). It
+ * may be longer than the buffer. Other commands on the buffer fail until the release, which takes
+ * your last command's event, or NULL for all that is on the queue. The event stays yours to
+ * release. Loans on one queue nest. */
+OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access);
+OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
+OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);
+OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done);
