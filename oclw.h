@@ -2391,30 +2391,57 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
     return "unknown OpenCL error";
 }
 
-/* -- Where a driver needs other treatment than the specification suggests ---------------------- */
+/* -- Quirks: how a driver departs from what the specification suggests ----------------------------
+ *
+ * All zeros is an unknown driver, which gets what the specification promises. devices/drivers.c
+ * says which driver has which. A wrap is a CL_MEM_USE_HOST_PTR object. */
 
 typedef struct {
-    bool compiles_per_shape; /* each new local size costs a compile */
-    bool slow_export;        /* asking for a binary compiles every kernel */
-    bool renames_kernels;    /* one that is named like a built-in function gets a prefix */
-    bool checks_bounds;      /* of whole memory objects, so none may be larger than asked for */
-    bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
-    bool wraps_pin;          /* such an object pins its pages for all transfers */
-    bool reads_land_late;    /* later commands do not see what a small read has fetched */
-    bool runs_unflushed;     /* commands start at once, and a flush only costs time */
-    bool flush_blocks;       /* a flush runs the queue to its end */
-    bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
-    bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
-    bool queues_clash;       /* kernels that run on several queues at once corrupt its memory */
-    bool views_race;         /* sub-buffers must not be released in flight */
-    bool views_linger;       /* nor while its own thread holds them, just after a wait */
-    bool images_race;        /* a launch does not keep its images alive */
-    bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
-    bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
-    bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
-    bool bad_tall_rects;     /* one whose height would fill its row pitch is taken to be tight */
-    bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
-    const char *source_name; /* if its logs ignore #line: what they call the source */
+    /* The flags come first: the table of drivers numbers them by their offsets. */
+    bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+
+    /* Programs and launches */
+    bool compiles_per_shape;  /* each new local size costs a compile */
+    bool slow_export;         /* asking for a binary compiles every kernel */
+    bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
+    bool splits_options;      /* build options are split at every space, quoted or not */
+    bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
+    bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
+    bool refuses_null_buffer; /* a pointer parameter takes no NULL */
+
+    /* Queues */
+    bool runs_unflushed;   /* commands start at once, and a flush only costs time */
+    bool flush_costs;      /* a flush is needed, but costs as much as a small launch or more */
+    bool flush_blocks;     /* a flush runs the queue to its end */
+    bool weak_finish;      /* clFinish and blocking calls skip what any thread has flushed */
+    bool reads_land_late;  /* later commands do not see what a small read has fetched */
+    bool bad_out_of_order; /* threads that wait on out-of-order queues can deadlock */
+    bool queues_clash;     /* kernels that run on several queues at once corrupt its memory */
+    bool fragile_queues;   /* releasing a queue can crash, so oclw_close leaks them */
+
+    /* Wraps: see oclw__wrap_use_of */
+    bool bad_wraps;     /* a wrap is always a second copy of the array, or worse */
+    bool wraps_cached;  /* a discrete GPU keeps a copy of a wrap in its own memory */
+    bool wraps_pin;     /* transfers from and to the array of a wrap skip a staging copy */
+    bool pins_need_map; /* but only while the wrap is mapped */
+
+    /* Other memory. A view is a sub-buffer. */
+    bool checks_bounds;     /* it checks bounds by object, so none may be larger than asked for */
+    bool images_race;       /* a launch does not keep its images alive */
+    bool views_race;        /* releasing a view that is in flight crashes */
+    bool views_linger;      /* so does releasing one that its thread still holds after a wait */
+    bool views_clash;       /* releasing views that overlap corrupts the driver */
+    bool views_set_up_anew; /* each view of an object that no command has used sets it up again */
+    bool bad_views;         /* a kernel sees every view at its parent's start */
+    bool bad_host_pitches;  /* a rectangle of a buffer is taken to have no gaps on the host */
+    bool bad_tall_rects;    /* so is one whose height would fill its row pitch, on both ends */
+    bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
+
+    unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
+    const char *source_name; /* if its logs may ignore #line: what they call the source */
+    /* Names of environment variables, with spaces between, or NULL. */
+    const char *build_variables;  /* their values change what a build gives */
+    const char *option_variables; /* they hold build options, which may name files */
 } oclw__quirks;
 
 /* -- The runtime and its devices, which every layer shares ----------------------------------------
@@ -3339,6 +3366,132 @@ static uint64_t oclw__field_number(const oclw__field *field, const void *info, s
     return field->item_size == 1 ? value.small : field->item_size == 4 ? value.medium : value.large;
 }
 
+/* -- The table of drivers: which has which quirks -------------------------------------------------
+ *
+ * No other file tells drivers apart. A device takes the quirks of every row that it matches.
+ * docs/drivers.md has the evidence, and says which drivers were run and which were only read. */
+
+#define OCLW__POCL "Portable Computing Language"
+
+typedef struct {
+    const char *platform; /* a part of the platform's name */
+    const char *version;  /* a part of the device's version string, or NULL */
+    oclw_device_type type;
+    long since;     /* the least major version of the driver */
+    uint64_t flags; /* OCLW__HAS(this) | OCLW__HAS(that) */
+    unsigned wrap_multiple;
+    const char *source_name, *build_variables, *option_variables;
+} oclw__driver_row;
+
+#define OCLW__HAS(flag) ((uint64_t)1 << offsetof(oclw__quirks, flag))
+
+/* clang-format off */
+static const oclw__driver_row oclw__drivers[] = {
+    /* Drivers that the tests run on. */
+    {OCLW__POCL, NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
+         OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
+         OCLW__HAS(views_linger),
+     0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
+     "POCL_EXTRA_BUILD_FLAGS"},
+    {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
+         OCLW__HAS(fragile_queues),
+     0, NULL, NULL, NULL},
+    {"Oclgrind", NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
+     0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
+    {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
+     0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, "input.cl", NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, NULL, NULL, NULL},
+    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,
+     OCLW__HAS(bad_out_of_order),
+     0, NULL, "CL_CONFIG_CPU_TARGET_ARCH CL_CONFIG_USE_VECTORIZER CL_CONFIG_CPU_VECTORIZER_MODE",
+     NULL},
+    {"NVIDIA CUDA", NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
+         OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
+         OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects),
+     0, "<kernel>", NULL, NULL},
+
+    /* Drivers whose sources or manuals were read. */
+    {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
+     OCLW__HAS(flush_costs) | OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
+     0, NULL,
+     "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
+     "AMD_OCL_LINK_OPTIONS_APPEND",
+     "AMD_OCL_BUILD_OPTIONS AMD_OCL_BUILD_OPTIONS_APPEND"},
+    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, NULL, NULL, NULL},
+    {"clvk", NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
+         OCLW__HAS(flush_costs) | OCLW__HAS(bad_wraps),
+     0, NULL,
+     "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
+     "CLVK_CLSPV_LIBRARY_BUILTINS",
+     "CLVK_CLSPV_OPTIONS"},
+    {"OpenCLOn12", NULL, OCLW_DEVICE_ANY, 0,
+     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(flush_costs) |
+         OCLW__HAS(bad_wraps),
+     0, NULL, NULL, NULL},
+    {"Clover", NULL, OCLW_DEVICE_ANY, 0, 0,
+     0, NULL, NULL, "CLOVER_EXTRA_BUILD_OPTIONS CLOVER_EXTRA_COMPILE_OPTIONS"},
+    {"ARM Platform", NULL, OCLW_DEVICE_GPU, 0, OCLW__HAS(bad_wraps), 0, NULL, NULL, NULL},
+};
+/* clang-format on */
+
+static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
+    return oclw__mentions(info->platform->name, oclw__string_bytes(name));
+}
+
+static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
+    return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
+           (!row->version || strstr(info->version_text, row->version)) &&
+           (!row->since || strtol(info->driver_version, NULL, 10) >= row->since);
+}
+
+static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
+    const bool yes = true;
+    for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
+        if (row->flags >> offset & 1) memcpy((char *)quirks + offset, &yes, sizeof yes);
+    if (row->wrap_multiple) quirks->wrap_multiple = row->wrap_multiple;
+    if (row->source_name) quirks->source_name = row->source_name;
+    if (row->build_variables) quirks->build_variables = row->build_variables;
+    if (row->option_variables) quirks->option_variables = row->option_variables;
+}
+
+static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
+    oclw__quirks quirks = OCLW__ZERO;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__drivers); i++)
+        if (oclw__row_matches(&oclw__drivers[i], info))
+            oclw__quirks_add(&quirks, &oclw__drivers[i]);
+    return quirks;
+}
+
+/* What a CL_MEM_USE_HOST_PTR object over some host memory is good for. */
+typedef enum {
+    OCLW__WRAP_USELESS, /* nothing: an ordinary object and transfers are at least as good */
+    OCLW__WRAP_SHARES,  /* kernels work on the very bytes, at full speed */
+    OCLW__WRAP_CACHES,  /* kernels work on a copy in the device's memory, and transfers are fast */
+    OCLW__WRAP_PINS     /* transfers are fast, but a kernel would reach across the bus */
+} oclw__wrap_use;
+
+/* A discrete GPU's kernels get a wrap only if its driver is known to cache it. GPUs keep images in
+ * layouts of their own, so they share none with the host. */
+static inline oclw__wrap_use oclw__wrap_use_of(const oclw_device *device, const void *host,
+                                               size_t size, bool is_image) {
+    const oclw__quirks *quirks = &device->quirks;
+    if (quirks->bad_wraps) return OCLW__WRAP_USELESS;
+    if (!device->info->unified_memory) {
+        if (quirks->wraps_cached) return OCLW__WRAP_CACHES;
+        return quirks->wraps_pin && !is_image ? OCLW__WRAP_PINS : OCLW__WRAP_USELESS;
+    }
+    bool copied = (is_image && device->info->type == OCLW_DEVICE_GPU) ||
+                  (quirks->wrap_multiple && ((uintptr_t)host | size) % quirks->wrap_multiple);
+    return copied ? OCLW__WRAP_USELESS : OCLW__WRAP_SHARES;
+}
+
 /* -- The census: everything that the drivers say about their platforms and devices ------------- */
 
 typedef struct oclw__census {
@@ -3440,11 +3593,13 @@ static void oclw__ask_fields(oclw__interview *interview, const oclw__field *fiel
         }
 }
 
-/* The type is a set of bits. Oclgrind sets them all, and runs on the CPU. */
-static oclw_device_type oclw__ask_type(oclw__interview *interview) {
+/* The type is a set of bits. Oclgrind sets them all, and runs on the CPU. So does Microsoft's
+ * software renderer, which OpenCLOn12 lists as a GPU. */
+static oclw_device_type oclw__ask_type(oclw__interview *interview, const oclw_device_info *info) {
+    const cl_uint microsoft = 0x1414;
     cl_device_type bits = 0;
     oclw__insist(interview, oclw__ask(interview, CL_DEVICE_TYPE, sizeof bits, &bits, NULL), "type");
-    if (bits & CL_DEVICE_TYPE_CPU) return OCLW_DEVICE_CPU;
+    if (bits & CL_DEVICE_TYPE_CPU || info->vendor_id == microsoft) return OCLW_DEVICE_CPU;
     if (bits & CL_DEVICE_TYPE_GPU) return OCLW_DEVICE_GPU;
     return bits & CL_DEVICE_TYPE_ACCELERATOR ? OCLW_DEVICE_ACCELERATOR : OCLW_DEVICE_CUSTOM;
 }
@@ -3496,7 +3651,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     oclw__interview interview = {census, NULL, info->id, NULL};
     oclw__ask_fields(&interview, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
     oclw__ask_max_local(&interview, info);
-    info->type = oclw__ask_type(&interview);
+    info->type = oclw__ask_type(&interview, info);
     info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
@@ -3579,45 +3734,11 @@ static cl_int oclw__survey(oclw__census *census) {
     return error;
 }
 
-/* -- Drivers known to be faulty, and those that need other treatment --------------------------- */
+/* -- The blocklist: drivers that are too faulty to use ----------------------------------------- */
 
 static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
     {"AMD", "21.19.134.1", "AMD release 16.9.1", "it reports an invalid OpenCL version", false},
 };
-
-#define OCLW__POCL "Portable Computing Language"
-
-static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
-    return oclw__mentions(info->platform->name, oclw__string_bytes(name));
-}
-
-static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
-    oclw__quirks quirks = OCLW__ZERO;
-    if (oclw__platform_is(info, OCLW__POCL))
-        quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
-            quirks.views_race = quirks.views_linger = true;
-    if (strstr(info->version_text, "pocl-remote"))
-        quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
-            true;
-    if (oclw__platform_is(info, "Oclgrind")) {
-        quirks.flush_blocks = quirks.checks_bounds = true;
-        quirks.source_name = "input.cl";
-    }
-    if (oclw__platform_is(info, "NVIDIA CUDA")) {
-        quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
-        quirks.views_race = quirks.views_clash = true;
-        quirks.source_name = "<kernel>";
-    }
-    if (oclw__platform_is(info, "rusticl")) {
-        quirks.weak_finish = quirks.images_race = quirks.bad_tall_rects = true;
-        bool recent = strtol(info->driver_version, NULL, 10) >= 26;
-        quirks.queues_clash = recent && info->type == OCLW_DEVICE_CPU;
-        if (recent) quirks.source_name = "input.cl";
-    }
-    quirks.bad_out_of_order =
-        info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
-    return quirks;
-}
 
 static const char *oclw__blocklist_string(oclw__census *census, const char *string) {
     return string && *string ? oclw__arena_print(&census->arena, "%s", string) : NULL;
@@ -3812,6 +3933,48 @@ static void oclw__ranking_insert(oclw__ranking *ranking, oclw_device_info *info)
     ranking->infos[at] = info;
 }
 
+/* If the device is a GPU behind a layer such as OpenCLOn12, the same GPU under its native driver,
+ * or NULL. Their names differ and older layers give no UUID, so this goes by maker and kind. */
+static const oclw_device_info *oclw__native_of(const oclw__ranking *ranking,
+                                               const oclw_device_info *info) {
+    if (info->type != OCLW_DEVICE_GPU || !oclw__quirks_of(info).layered) return NULL;
+    for (size_t i = 0; i < ranking->count; i++) {
+        const oclw_device_info *other = ranking->infos[i];
+        if (other->vendor_id == info->vendor_id &&
+            oclw__rank_class(other) == oclw__rank_class(info) && !oclw__quirks_of(other).layered)
+            return other;
+    }
+    return NULL;
+}
+
+/* Duplicates go last, so that dropping them changes no other device's index. */
+static void oclw__ranking_demote_duplicates(oclw__ranking *ranking) {
+    for (size_t at = ranking->count, end = at; at--;) {
+        oclw_device_info *info = ranking->infos[at];
+        if (!oclw__native_of(ranking, info)) continue;
+        end--;
+        for (size_t i = at; i < end; i++) ranking->infos[i] = ranking->infos[i + 1];
+        ranking->infos[end] = info;
+    }
+}
+
+/* This follows the selectors, so that they can choose a layer instead of the native driver. */
+static void oclw__ranking_drop_duplicates(oclw__census *census, oclw__ranking *ranking) {
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->count; i++) {
+        oclw_device_info *info = ranking->infos[i];
+        const oclw_device_info *native = oclw__native_of(ranking, info);
+        if (native)
+            info->rejection = oclw__arena_print(
+                &census->arena,
+                "it is %s again, behind a layer; OCLW_DEVICE=\"%s\" would choose it instead",
+                native->name, info->platform->name);
+        else
+            ranking->infos[kept++] = info;
+    }
+    ranking->count = kept;
+}
+
 /* `source` says where the selector, which may be NULL, came from. */
 static void oclw__ranking_narrow(oclw__census *census, oclw__ranking *ranking, const char *source,
                                  const char *selector) {
@@ -3841,10 +4004,12 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }
+    oclw__ranking_demote_duplicates(&ranking);
     char *selector = oclw__env(census->arena.heap, "OCLW_DEVICE", &census->arena.failed);
     oclw__ranking_narrow(census, &ranking, "oclw_desc.device", desc->device);
     oclw__ranking_narrow(census, &ranking, "OCLW_DEVICE", selector);
     oclw__free(census->arena.heap, selector);
+    oclw__ranking_drop_duplicates(census, &ranking);
     return ranking;
 }
 

@@ -276,6 +276,33 @@ static void ranks_by_kind_then_size(void **state) {
                    .device = NULL);
 }
 
+static void make_up_gpu(int device, const char *name, cl_uint maker, cl_bool unified,
+                        cl_ulong memory) {
+    device_says(device, CL_DEVICE_NAME, name);
+    ANSWER(device, CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_GPU);
+    ANSWER(device, CL_DEVICE_VENDOR_ID, cl_uint, maker);
+    ANSWER(device, CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool, unified);
+    ANSWER(device, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong, memory);
+}
+
+static void a_gpu_behind_a_layer_counts_once(void **state) {
+    (void)state;
+    int layer = make_up_platform(3), native = make_up_platform(1);
+    platform_says(layer, CL_PLATFORM_NAME, "OpenCLOn12");
+    make_up_gpu(STRICT_MADE_UP_DEVICE(layer, 0), "Layered", 0x8086, CL_TRUE, 8 * GIB);
+    make_up_gpu(STRICT_MADE_UP_DEVICE(layer, 1), "Software", 0x1414, CL_TRUE, 8 * GIB);
+    make_up_gpu(STRICT_MADE_UP_DEVICE(layer, 2), "Card", 0x8086, CL_FALSE, 4 * GIB);
+    make_up_gpu(STRICT_MADE_UP_DEVICE(native, 0), "Native", 0x8086, CL_TRUE, 6 * GIB);
+
+    assert_chooses("Card,Native,Software", .device = NULL);
+    assert_contains(oclw_report(fixture.rt, OCLW_REPORT_DEVICES), "it is Native again");
+    assert_chooses("Card,Native", .device = "gpu");
+    assert_chooses("Software", .device = "2");
+    assert_chooses("Layered", .device = "3");
+    assert_chooses("Card,Software,Layered", .device = "OpenCLOn12");
+    assert_chooses("Layered", .filter.name = "Layered");
+}
+
 static void selectors_choose(void **state) {
     (void)state;
     make_up_machine();
@@ -571,6 +598,7 @@ int main(void) {
         TEST(optional_features_need_their_version_or_extension),
         TEST(extensions_are_whole_words_and_never_cut),
         TEST(ranks_by_kind_then_size),
+        TEST(a_gpu_behind_a_layer_counts_once),
         TEST(selectors_choose),
         TEST(the_variable_narrows_further),
         TEST(filters_choose),

@@ -1,25 +1,52 @@
-/* -- Where a driver needs other treatment than the specification suggests ---------------------- */
+/* -- Quirks: how a driver departs from what the specification suggests ----------------------------
+ *
+ * All zeros is an unknown driver, which gets what the specification promises. devices/drivers.c
+ * says which driver has which. A wrap is a CL_MEM_USE_HOST_PTR object. */
 
 typedef struct {
-    bool compiles_per_shape; /* each new local size costs a compile */
-    bool slow_export;        /* asking for a binary compiles every kernel */
-    bool renames_kernels;    /* one that is named like a built-in function gets a prefix */
-    bool checks_bounds;      /* of whole memory objects, so none may be larger than asked for */
-    bool bad_wraps;          /* a CL_MEM_USE_HOST_PTR object may be read before its upload */
-    bool wraps_pin;          /* such an object pins its pages for all transfers */
-    bool reads_land_late;    /* later commands do not see what a small read has fetched */
-    bool runs_unflushed;     /* commands start at once, and a flush only costs time */
-    bool flush_blocks;       /* a flush runs the queue to its end */
-    bool weak_finish;        /* clFinish and blocking calls skip what any thread has flushed */
-    bool bad_out_of_order;   /* threads that wait on such queues can deadlock */
-    bool queues_clash;       /* kernels that run on several queues at once corrupt its memory */
-    bool views_race;         /* sub-buffers must not be released in flight */
-    bool views_linger;       /* nor while its own thread holds them, just after a wait */
-    bool images_race;        /* a launch does not keep its images alive */
-    bool views_clash;        /* releasing sub-buffers that overlap corrupts the driver */
-    bool bad_views;          /* a kernel sees every sub-buffer at its parent's start */
-    bool bad_host_pitches;   /* a rectangle of a buffer is taken to be tight on the host */
-    bool bad_tall_rects;     /* one whose height would fill its row pitch is taken to be tight */
-    bool fragile_queues;     /* releasing a queue can crash, so oclw_close leaks them */
-    const char *source_name; /* if its logs ignore #line: what they call the source */
+    /* The flags come first: the table of drivers numbers them by their offsets. */
+    bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+
+    /* Programs and launches */
+    bool compiles_per_shape;  /* each new local size costs a compile */
+    bool slow_export;         /* asking for a binary compiles every kernel */
+    bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
+    bool splits_options;      /* build options are split at every space, quoted or not */
+    bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
+    bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
+    bool refuses_null_buffer; /* a pointer parameter takes no NULL */
+
+    /* Queues */
+    bool runs_unflushed;   /* commands start at once, and a flush only costs time */
+    bool flush_costs;      /* a flush is needed, but costs as much as a small launch or more */
+    bool flush_blocks;     /* a flush runs the queue to its end */
+    bool weak_finish;      /* clFinish and blocking calls skip what any thread has flushed */
+    bool reads_land_late;  /* later commands do not see what a small read has fetched */
+    bool bad_out_of_order; /* threads that wait on out-of-order queues can deadlock */
+    bool queues_clash;     /* kernels that run on several queues at once corrupt its memory */
+    bool fragile_queues;   /* releasing a queue can crash, so oclw_close leaks them */
+
+    /* Wraps: see oclw__wrap_use_of */
+    bool bad_wraps;     /* a wrap is always a second copy of the array, or worse */
+    bool wraps_cached;  /* a discrete GPU keeps a copy of a wrap in its own memory */
+    bool wraps_pin;     /* transfers from and to the array of a wrap skip a staging copy */
+    bool pins_need_map; /* but only while the wrap is mapped */
+
+    /* Other memory. A view is a sub-buffer. */
+    bool checks_bounds;     /* it checks bounds by object, so none may be larger than asked for */
+    bool images_race;       /* a launch does not keep its images alive */
+    bool views_race;        /* releasing a view that is in flight crashes */
+    bool views_linger;      /* so does releasing one that its thread still holds after a wait */
+    bool views_clash;       /* releasing views that overlap corrupts the driver */
+    bool views_set_up_anew; /* each view of an object that no command has used sets it up again */
+    bool bad_views;         /* a kernel sees every view at its parent's start */
+    bool bad_host_pitches;  /* a rectangle of a buffer is taken to have no gaps on the host */
+    bool bad_tall_rects;    /* so is one whose height would fill its row pitch, on both ends */
+    bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
+
+    unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
+    const char *source_name; /* if its logs may ignore #line: what they call the source */
+    /* Names of environment variables, with spaces between, or NULL. */
+    const char *build_variables;  /* their values change what a build gives */
+    const char *option_variables; /* they hold build options, which may name files */
 } oclw__quirks;

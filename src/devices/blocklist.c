@@ -1,42 +1,8 @@
-/* -- Drivers known to be faulty, and those that need other treatment --------------------------- */
+/* -- The blocklist: drivers that are too faulty to use ----------------------------------------- */
 
 static const oclw_blocklist_entry oclw__built_in_blocklist[] = {
     {"AMD", "21.19.134.1", "AMD release 16.9.1", "it reports an invalid OpenCL version", false},
 };
-
-#define OCLW__POCL "Portable Computing Language"
-
-static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
-    return oclw__mentions(info->platform->name, oclw__string_bytes(name));
-}
-
-static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
-    oclw__quirks quirks = OCLW__ZERO;
-    if (oclw__platform_is(info, OCLW__POCL))
-        quirks.compiles_per_shape = quirks.slow_export = quirks.renames_kernels =
-            quirks.views_race = quirks.views_linger = true;
-    if (strstr(info->version_text, "pocl-remote"))
-        quirks.bad_wraps = quirks.bad_views = quirks.bad_host_pitches = quirks.fragile_queues =
-            true;
-    if (oclw__platform_is(info, "Oclgrind")) {
-        quirks.flush_blocks = quirks.checks_bounds = true;
-        quirks.source_name = "input.cl";
-    }
-    if (oclw__platform_is(info, "NVIDIA CUDA")) {
-        quirks.wraps_pin = quirks.reads_land_late = quirks.runs_unflushed = true;
-        quirks.views_race = quirks.views_clash = true;
-        quirks.source_name = "<kernel>";
-    }
-    if (oclw__platform_is(info, "rusticl")) {
-        quirks.weak_finish = quirks.images_race = quirks.bad_tall_rects = true;
-        bool recent = strtol(info->driver_version, NULL, 10) >= 26;
-        quirks.queues_clash = recent && info->type == OCLW_DEVICE_CPU;
-        if (recent) quirks.source_name = "input.cl";
-    }
-    quirks.bad_out_of_order =
-        info->type == OCLW_DEVICE_CPU && oclw__platform_is(info, "Intel(R) OpenCL");
-    return quirks;
-}
 
 static const char *oclw__blocklist_string(oclw__census *census, const char *string) {
     return string && *string ? oclw__arena_print(&census->arena, "%s", string) : NULL;

@@ -99,11 +99,13 @@ static void oclw__ask_fields(oclw__interview *interview, const oclw__field *fiel
         }
 }
 
-/* The type is a set of bits. Oclgrind sets them all, and runs on the CPU. */
-static oclw_device_type oclw__ask_type(oclw__interview *interview) {
+/* The type is a set of bits. Oclgrind sets them all, and runs on the CPU. So does Microsoft's
+ * software renderer, which OpenCLOn12 lists as a GPU. */
+static oclw_device_type oclw__ask_type(oclw__interview *interview, const oclw_device_info *info) {
+    const cl_uint microsoft = 0x1414;
     cl_device_type bits = 0;
     oclw__insist(interview, oclw__ask(interview, CL_DEVICE_TYPE, sizeof bits, &bits, NULL), "type");
-    if (bits & CL_DEVICE_TYPE_CPU) return OCLW_DEVICE_CPU;
+    if (bits & CL_DEVICE_TYPE_CPU || info->vendor_id == microsoft) return OCLW_DEVICE_CPU;
     if (bits & CL_DEVICE_TYPE_GPU) return OCLW_DEVICE_GPU;
     return bits & CL_DEVICE_TYPE_ACCELERATOR ? OCLW_DEVICE_ACCELERATOR : OCLW_DEVICE_CUSTOM;
 }
@@ -155,7 +157,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     oclw__interview interview = {census, NULL, info->id, NULL};
     oclw__ask_fields(&interview, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
     oclw__ask_max_local(&interview, info);
-    info->type = oclw__ask_type(&interview);
+    info->type = oclw__ask_type(&interview, info);
     info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);

@@ -120,6 +120,48 @@ static void oclw__ranking_insert(oclw__ranking *ranking, oclw_device_info *info)
     ranking->infos[at] = info;
 }
 
+/* If the device is a GPU behind a layer such as OpenCLOn12, the same GPU under its native driver,
+ * or NULL. Their names differ and older layers give no UUID, so this goes by maker and kind. */
+static const oclw_device_info *oclw__native_of(const oclw__ranking *ranking,
+                                               const oclw_device_info *info) {
+    if (info->type != OCLW_DEVICE_GPU || !oclw__quirks_of(info).layered) return NULL;
+    for (size_t i = 0; i < ranking->count; i++) {
+        const oclw_device_info *other = ranking->infos[i];
+        if (other->vendor_id == info->vendor_id &&
+            oclw__rank_class(other) == oclw__rank_class(info) && !oclw__quirks_of(other).layered)
+            return other;
+    }
+    return NULL;
+}
+
+/* Duplicates go last, so that dropping them changes no other device's index. */
+static void oclw__ranking_demote_duplicates(oclw__ranking *ranking) {
+    for (size_t at = ranking->count, end = at; at--;) {
+        oclw_device_info *info = ranking->infos[at];
+        if (!oclw__native_of(ranking, info)) continue;
+        end--;
+        for (size_t i = at; i < end; i++) ranking->infos[i] = ranking->infos[i + 1];
+        ranking->infos[end] = info;
+    }
+}
+
+/* This follows the selectors, so that they can choose a layer instead of the native driver. */
+static void oclw__ranking_drop_duplicates(oclw__census *census, oclw__ranking *ranking) {
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->count; i++) {
+        oclw_device_info *info = ranking->infos[i];
+        const oclw_device_info *native = oclw__native_of(ranking, info);
+        if (native)
+            info->rejection = oclw__arena_print(
+                &census->arena,
+                "it is %s again, behind a layer; OCLW_DEVICE=\"%s\" would choose it instead",
+                native->name, info->platform->name);
+        else
+            ranking->infos[kept++] = info;
+    }
+    ranking->count = kept;
+}
+
 /* `source` says where the selector, which may be NULL, came from. */
 static void oclw__ranking_narrow(oclw__census *census, oclw__ranking *ranking, const char *source,
                                  const char *selector) {
@@ -149,9 +191,11 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }
+    oclw__ranking_demote_duplicates(&ranking);
     char *selector = oclw__env(census->arena.heap, "OCLW_DEVICE", &census->arena.failed);
     oclw__ranking_narrow(census, &ranking, "oclw_desc.device", desc->device);
     oclw__ranking_narrow(census, &ranking, "OCLW_DEVICE", selector);
     oclw__free(census->arena.heap, selector);
+    oclw__ranking_drop_duplicates(census, &ranking);
     return ranking;
 }

@@ -4,6 +4,7 @@
 #include "version.c"
 #include "selector.c"
 #include "fields.c"
+#include "drivers.c"
 #include "census.c"
 #include "blocklist.c"
 #include "choice.c"
