@@ -1087,6 +1087,11 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define OCLW__COLD
 #endif
 
+/* Checks oclw's own invariants. It is off unless the user defines it, say as assert. */
+#ifndef OCLW_ASSERT
+#define OCLW_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
 #define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))
 #define OCLW__MIN(a, b) ((a) < (b) ? (a) : (b))
 #define OCLW__MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -2655,6 +2660,16 @@ static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const 
                       role);
 }
 
+/* A list in a desc comes with its count: one without the other is a slip, and not an empty list.
+ * The names are the fields': "oclw_launch_desc.wait", "wait_count". */
+static oclw_status oclw__check_list(oclw_runtime *rt, const void *list, size_t count,
+                                    const char *list_name, const char *count_name) {
+    if (!list == !count) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot use %s: it is %s, but %s is %zu; %s",
+                      list_name, list ? "set" : "NULL", count_name, count,
+                      list ? "give its length, or NULL for an empty list" : "set both or neither");
+}
+
 /* The first step of every public call. */
 static oclw_status oclw__enter(const void *handle, const char *call) {
     if (!handle) return oclw__fail_null(call);
@@ -2676,6 +2691,16 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
     oclw__unlock(&rt->lock);
     return status;
 }
+
+/* Whether the runtime keeps a failure of this thread's. */
+static inline bool oclw__has_failed(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    bool failed = rt->status != OCLW_OK;
+    oclw__unlock(&rt->lock);
+    return failed;
+}
+
+static inline void oclw__failures_free(oclw_runtime *rt) { oclw__free(&oclw__malloc, rt->message); }
 
 /* -- Sizes in one to three dimensions ---------------------------------------------------------- */
 
@@ -4934,14 +4959,19 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
-    OCLW__TRY(OCLW__ENTER(queue));
-    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+/* A wait that the user asked for, which also tells of losses that other waits have met. */
+static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
     oclw__lock(&queue->lock);
     bool lost = queue->lost_until > queue->lost_after;
     oclw__unlock(&queue->lock);
     return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+    return oclw__queue_settle(queue);
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
@@ -5401,9 +5431,9 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
                                        const oclw_command_desc *desc) {
     command->queue = desc->queue;
     OCLW__TRY(oclw__queue_or_default(rt, &command->queue));
-    if (desc->wait_count && !desc->wait)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
-                          desc->wait_count);
+    if (desc->wait || desc->wait_count)
+        OCLW__TRY(
+            oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
     /* A user event may come to hold this command back, and the host must not wait for itself. */
     if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
@@ -5798,6 +5828,11 @@ typedef struct {
     oclw__slot *items;
     size_t count;
 } oclw__slots;
+
+/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
+static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
+    (void)slots, (void)device;
+}
 
 /* Some drivers keep an object alive while a kernel names it, and any may reuse its address. */
 static void oclw__mem_release(oclw_device *device, cl_mem mem, bool is_image) {
@@ -6318,10 +6353,11 @@ struct oclw_buffer {
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
-    size_t view_hint; /* under the root's lock */
-    size_t opens;     /* frees to come; under the root's lock */
-    size_t holds;     /* what keeps the struct: being open, slices, arguments set; under rt->lock */
-    bool owned;       /* by a kernel */
+    oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
+    size_t view_hint;  /* under the root's lock */
+    size_t opens;      /* frees to come; under the root's lock */
+    size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    bool owned;   /* by a kernel */
 };
 
 struct oclw__root {
@@ -7360,6 +7396,9 @@ typedef struct {
     cl_mem *mem;           /* receives the object to use */
     unsigned char *before; /* see check.c */
     oclw__block *proxy;    /* see proxy.c */
+    bool takes_offset;     /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer;    /* *mem may go on past the buffer, as for any global parameter */
+    size_t offset;         /* of the buffer's first byte in *mem, once the operation has begun */
 } oclw__need;
 
 typedef struct {
@@ -7373,9 +7412,9 @@ typedef struct {
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
-static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
-                                        const char *param, cl_mem *mem) {
-    oclw__need need = {buffer, claim, param, mem, NULL, NULL};
+static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
+                                               oclw__claim claim, const char *param, cl_mem *mem) {
+    oclw__need need = {buffer, claim, param, mem, NULL, NULL, false, false, 0};
     op->needs[op->need_count++] = need;
 
     size_t i = 0;
@@ -7390,10 +7429,11 @@ static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer
         for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
     }
     *merged = claim;
+    return &op->needs[op->need_count - 1];
 }
 
 static bool oclw__needs_view(const oclw__need *need) {
-    return need->param && need->buffer->size < need->claim.root->whole.size;
+    return need->param && !need->takes_offset && need->buffer->size < need->claim.root->whole.size;
 }
 
 static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
@@ -7470,6 +7510,7 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
     oclw_device *device = op->command.queue->device;
     oclw__block *block = root->copies[device->index].block;
     cl_buffer_region region = {buffer->offset, buffer->size};
+    need->offset = need->takes_offset ? buffer->offset : 0;
     *need->mem =
         oclw__needs_view(need) ? oclw__view_find(block, region, &buffer->view_hint) : block->mem;
     for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
@@ -7631,7 +7672,7 @@ static oclw_status oclw__command_mark(oclw__command *command) {
 
 static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *desc) {
     oclw__command command = OCLW__ZERO;
-    if (!desc->queue && !desc->event && !desc->wait_count) return OCLW_OK;
+    if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
     if (!status) status = oclw__command_mark(&command);
     return oclw__command_end(&command, status, desc->event);
@@ -7976,6 +8017,7 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     slice->offset = buffer->offset + offset;
     slice->size = size;
     slice->is_slice = true;
+    slice->element = buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);

@@ -130,7 +130,7 @@ static void a_writer_follows_many_readers_on_many_queues(void **state) {
     for (size_t i = 0; i < COUNT(copies); i++) {
         copies[i] = oclw_buffer_alloc(rt, BYTES);
         /* Only the first is held back, which is the one that a full table forgets. */
-        assert_ok(run(copy, ON(queues[i % 20], &gate, i == 0), oclw_out(copies[i]), x));
+        assert_ok(run(copy, ON(queues[i % 20], i ? NULL : &gate, i == 0), oclw_out(copies[i]), x));
     }
     assert_ok(run(add, ON(NULL, .event = &written), x, 1));
     assert_true(pending(written));
@@ -238,8 +238,10 @@ static void every_command_refuses_a_bad_wait_list(void **state) {
         operands o = operands_for(kind);
         oclw_event *done = foreign;
         assert_fails(submit(kind, &o, ON(NULL, NULL, 2, &done)), OCLW_ERROR_INVALID,
-                     "2 events: the list is NULL");
+                     "it is NULL, but wait_count is 2");
         assert_null(done);
+        assert_fails(submit(kind, &o, ON(NULL, &foreign, 0)), OCLW_ERROR_INVALID,
+                     "wait_count is 0");
         assert_fails(submit(kind, &o, ON(NULL, &none, 1)), OCLW_ERROR_NULL_HANDLE, "\"wait\"");
         assert_fails(submit(kind, &o, ON(NULL, &foreign, 1)), OCLW_ERROR_INVALID,
                      "an event of another runtime");
@@ -257,7 +259,7 @@ static void relay_through_the_host(oclw_queue *first, oclw_queue *second, bool g
     oclw_buffer *x = buffer_of(4), *y = oclw_buffer_alloc(rt, BYTES);
     cl_uint *between = fill_array(oclw_host_alloc(rt, BYTES), 0);
     oclw_event *gate = gated ? oclw_event_create(rt) : NULL, *read = NULL, *written = NULL;
-    assert_ok(run(shift, ON(first, &gate, gated), x, 2));
+    assert_ok(run(shift, ON(first, gated ? &gate : NULL, gated), x, 2));
     assert_ok(oclw_buffer_read_async(x, 0, BYTES, between, &ON(first, .event = &read)));
     assert_ok(oclw_buffer_write_async(y, 0, BYTES, between, &ON(second, &read, 1, &written)));
     assert_ok(oclw_event_free(read));

@@ -542,7 +542,7 @@ static void null_memory_and_overlapping_ends_are_refused(void **state) {
     oclw_command_desc no_list = {.wait_count = 1, .event = &event};
     assert_refused(oclw_buffer_read(b, 0, 4, NULL), OCLW_ERROR_INVALID, "NULL for the host's");
     assert_null_fails_and_keep(oclw_buffer_from_copy(rt, NULL, 4), OCLW_ERROR_INVALID, "from_copy");
-    assert_refused(oclw_buffer_fill(b, 0, 4, "", 1, &no_list), OCLW_ERROR_INVALID, "list is NULL");
+    assert_refused(oclw_buffer_fill(b, 0, 4, "", 1, &no_list), OCLW_ERROR_INVALID, "it is NULL");
     assert_null(event);
     assert_refused(oclw_buffer_copy(b, 7, b, 0, 8, NULL), OCLW_ERROR_OVERLAP, "overlap");
     assert_refused(oclw_buffer_copy(oclw_buffer_slice(b, 8, 8), 0, b, 8, 8, NULL),
@@ -612,8 +612,8 @@ static void relay_through_the_host(void) {
         oclw_buffer *y = oclw_buffer_alloc(rt, sizeof value);
         if (gated && on_driver("Oclgrind")) continue; /* It cannot flush behind a user event. */
         oclw_event *gate = gated ? oclw_event_create(rt) : NULL, *read = NULL;
-        oclw_command_desc first = {NULL, &gate, gated, crosses ? &read : NULL};
-        oclw_command_desc second = {crosses ? other : NULL, &read, crosses, NULL};
+        oclw_command_desc first = {NULL, gated ? &gate : NULL, gated, crosses ? &read : NULL};
+        oclw_command_desc second = {crosses ? other : NULL, crosses ? &read : NULL, crosses, NULL};
         assert_ok(oclw_buffer_read_async(x, 0, sizeof value, between, &first));
         assert_ok(oclw_buffer_write_async(y, 0, sizeof value, between, &second));
         if (gated) assert_ok(oclw_event_signal(gate));

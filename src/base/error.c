@@ -163,6 +163,16 @@ static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const 
                       role);
 }
 
+/* A list in a desc comes with its count: one without the other is a slip, and not an empty list.
+ * The names are the fields': "oclw_launch_desc.wait", "wait_count". */
+static oclw_status oclw__check_list(oclw_runtime *rt, const void *list, size_t count,
+                                    const char *list_name, const char *count_name) {
+    if (!list == !count) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot use %s: it is %s, but %s is %zu; %s",
+                      list_name, list ? "set" : "NULL", count_name, count,
+                      list ? "give its length, or NULL for an empty list" : "set both or neither");
+}
+
 /* The first step of every public call. */
 static oclw_status oclw__enter(const void *handle, const char *call) {
     if (!handle) return oclw__fail_null(call);
@@ -184,3 +194,13 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
     oclw__unlock(&rt->lock);
     return status;
 }
+
+/* Whether the runtime keeps a failure of this thread's. */
+static inline bool oclw__has_failed(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    bool failed = rt->status != OCLW_OK;
+    oclw__unlock(&rt->lock);
+    return failed;
+}
+
+static inline void oclw__failures_free(oclw_runtime *rt) { oclw__free(&oclw__malloc, rt->message); }

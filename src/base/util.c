@@ -15,6 +15,11 @@
 #define OCLW__COLD
 #endif
 
+/* Checks oclw's own invariants. It is off unless the user defines it, say as assert. */
+#ifndef OCLW_ASSERT
+#define OCLW_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
 #define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))
 #define OCLW__MIN(a, b) ((a) < (b) ? (a) : (b))
 #define OCLW__MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -112,6 +112,11 @@ typedef struct {
     size_t count;
 } oclw__slots;
 
+/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
+static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
+    (void)slots, (void)device;
+}
+
 /* Some drivers keep an object alive while a kernel names it, and any may reuse its address. */
 static void oclw__mem_release(oclw_device *device, cl_mem mem, bool is_image) {
     static const oclw__slot unknown = OCLW__ZERO;

@@ -161,6 +161,7 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     slice->offset = buffer->offset + offset;
     slice->size = size;
     slice->is_slice = true;
+    slice->element = buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);

@@ -10,6 +10,9 @@ typedef struct {
     cl_mem *mem;           /* receives the object to use */
     unsigned char *before; /* see check.c */
     oclw__block *proxy;    /* see proxy.c */
+    bool takes_offset;     /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer;    /* *mem may go on past the buffer, as for any global parameter */
+    size_t offset;         /* of the buffer's first byte in *mem, once the operation has begun */
 } oclw__need;
 
 typedef struct {
@@ -23,9 +26,9 @@ typedef struct {
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
-static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer, oclw__claim claim,
-                                        const char *param, cl_mem *mem) {
-    oclw__need need = {buffer, claim, param, mem, NULL, NULL};
+static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
+                                               oclw__claim claim, const char *param, cl_mem *mem) {
+    oclw__need need = {buffer, claim, param, mem, NULL, NULL, false, false, 0};
     op->needs[op->need_count++] = need;
 
     size_t i = 0;
@@ -40,10 +43,11 @@ static inline void oclw__operation_need(oclw__operation *op, oclw_buffer *buffer
         for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
     }
     *merged = claim;
+    return &op->needs[op->need_count - 1];
 }
 
 static bool oclw__needs_view(const oclw__need *need) {
-    return need->param && need->buffer->size < need->claim.root->whole.size;
+    return need->param && !need->takes_offset && need->buffer->size < need->claim.root->whole.size;
 }
 
 static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
@@ -120,6 +124,7 @@ static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
     oclw_device *device = op->command.queue->device;
     oclw__block *block = root->copies[device->index].block;
     cl_buffer_region region = {buffer->offset, buffer->size};
+    need->offset = need->takes_offset ? buffer->offset : 0;
     *need->mem =
         oclw__needs_view(need) ? oclw__view_find(block, region, &buffer->view_hint) : block->mem;
     for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
@@ -281,7 +286,7 @@ static oclw_status oclw__command_mark(oclw__command *command) {
 
 static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *desc) {
     oclw__command command = OCLW__ZERO;
-    if (!desc->queue && !desc->event && !desc->wait_count) return OCLW_OK;
+    if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
     if (!status) status = oclw__command_mark(&command);
     return oclw__command_end(&command, status, desc->event);

@@ -23,10 +23,11 @@ struct oclw_buffer {
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
-    size_t view_hint; /* under the root's lock */
-    size_t opens;     /* frees to come; under the root's lock */
-    size_t holds;     /* what keeps the struct: being open, slices, arguments set; under rt->lock */
-    bool owned;       /* by a kernel */
+    oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
+    size_t view_hint;  /* under the root's lock */
+    size_t opens;      /* frees to come; under the root's lock */
+    size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    bool owned;   /* by a kernel */
 };
 
 struct oclw__root {

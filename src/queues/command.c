@@ -166,9 +166,9 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
                                        const oclw_command_desc *desc) {
     command->queue = desc->queue;
     OCLW__TRY(oclw__queue_or_default(rt, &command->queue));
-    if (desc->wait_count && !desc->wait)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot wait for %zu events: the list is NULL",
-                          desc->wait_count);
+    if (desc->wait || desc->wait_count)
+        OCLW__TRY(
+            oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
     /* A user event may come to hold this command back, and the host must not wait for itself. */
     if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)

@@ -225,14 +225,19 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
-    OCLW__TRY(OCLW__ENTER(queue));
-    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+/* A wait that the user asked for, which also tells of losses that other waits have met. */
+static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
     oclw__lock(&queue->lock);
     bool lost = queue->lost_until > queue->lost_after;
     oclw__unlock(&queue->lock);
     return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
+}
+
+OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
+    OCLW__TRY(OCLW__ENTER(queue));
+    OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
+    return oclw__queue_settle(queue);
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
