@@ -386,6 +386,17 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
  * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+
+typedef struct {
+    oclw_runtime *runtime;
+    oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
+    size_t offset, size; /* within the whole */
+} oclw_buffer_info;
+
+/* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
+OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
+/* Marks the bytes as a refused command would, for code that fails before it could write them. */
+OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
 /* Names the buffer, and its slices, in messages and traces. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
 /* Waits, and returns the bytes for the host to use until the next command on this buffer. For a
@@ -1116,8 +1127,8 @@ static oclw_status oclw__first(oclw_status a, oclw_status b) { return a ? a : b;
 
 /* a * b + c, unless that overflows. */
 static bool oclw__mul_add(size_t a, size_t b, size_t c, size_t *result) {
-    bool small = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
-    if (!small && b && a > (SIZE_MAX - c) / b) return false;
+    bool narrow = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
+    if (!narrow && b && a > (SIZE_MAX - c) / b) return false;
     *result = a * b + c;
     return true;
 }
@@ -2480,9 +2491,10 @@ struct oclw_runtime {
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
-    struct oclw__census *census; /* every platform and device, and how to make contexts */
-    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
-    struct oclw__cache *cache;   /* NULL if there is none */
+    struct oclw__census *census;   /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;     /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;     /* NULL if there is none */
+    struct oclw__builder *builder; /* makes tailored builds in the background */
 
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
     oclw__atomic losses;    /* nonzero once a queue has lost work */
@@ -2492,6 +2504,7 @@ struct oclw_runtime {
     oclw_status status;
     char *message;
     oclw__list events, roots, samplers, programs, bindings;
+    oclw__list algorithms;                  /* the programs that they have built */
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */
 };
 
@@ -8029,6 +8042,17 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
 
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
     return OCLW__ENTER(buffer) ? 0 : buffer->size;
+}
+
+OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
+    oclw_buffer_info none = OCLW__ZERO;
+    if (OCLW__ENTER(buffer)) return none;
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size};
+    return info;
+}
+
+OCLW_API void oclw_buffer_mark(oclw_buffer *buffer) {
+    if (!OCLW__ENTER(buffer)) oclw__spoil(buffer);
 }
 
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {

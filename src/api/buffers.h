@@ -26,6 +26,17 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
  * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+
+typedef struct {
+    oclw_runtime *runtime;
+    oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
+    size_t offset, size; /* within the whole */
+} oclw_buffer_info;
+
+/* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
+OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
+/* Marks the bytes as a refused command would, for code that fails before it could write them. */
+OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
 /* Names the buffer, and its slices, in messages and traces. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
 /* Waits, and returns the bytes for the host to use until the next command on this buffer. For a

@@ -29,9 +29,10 @@ struct oclw_runtime {
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
-    struct oclw__census *census; /* every platform and device, and how to make contexts */
-    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
-    struct oclw__cache *cache;   /* NULL if there is none */
+    struct oclw__census *census;   /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;     /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;     /* NULL if there is none */
+    struct oclw__builder *builder; /* makes tailored builds in the background */
 
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
     oclw__atomic losses;    /* nonzero once a queue has lost work */
@@ -41,5 +42,6 @@ struct oclw_runtime {
     oclw_status status;
     char *message;
     oclw__list events, roots, samplers, programs, bindings;
+    oclw__list algorithms;                  /* the programs that they have built */
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */
 };

@@ -44,8 +44,8 @@ static oclw_status oclw__first(oclw_status a, oclw_status b) { return a ? a : b;
 
 /* a * b + c, unless that overflows. */
 static bool oclw__mul_add(size_t a, size_t b, size_t c, size_t *result) {
-    bool small = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
-    if (!small && b && a > (SIZE_MAX - c) / b) return false;
+    bool narrow = !((a | b | c) >> (sizeof a * CHAR_BIT / 2)); /* It spares a division. */
+    if (!narrow && b && a > (SIZE_MAX - c) / b) return false;
     *result = a * b + c;
     return true;
 }

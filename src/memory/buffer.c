@@ -175,6 +175,17 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
     return OCLW__ENTER(buffer) ? 0 : buffer->size;
 }
 
+OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
+    oclw_buffer_info none = OCLW__ZERO;
+    if (OCLW__ENTER(buffer)) return none;
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size};
+    return info;
+}
+
+OCLW_API void oclw_buffer_mark(oclw_buffer *buffer) {
+    if (!OCLW__ENTER(buffer)) oclw__spoil(buffer);
+}
+
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
