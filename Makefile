@@ -21,7 +21,7 @@
 BUILD ?= build
 CFLAGS ?= -O1 -g
 WARNINGS := -Wall -Wextra -pedantic -Wshadow $(if $(WERROR),-Werror)
-SOURCES := $(wildcard src/*.[ch] src/*/*.[ch])
+SOURCES := $(wildcard src/*.[ch] src/*/*.[ch] src/*/*/*.[ch])
 OPENCL := $(if $(filter Darwin,$(shell uname)),-framework OpenCL,-lOpenCL)
 PACK := awk -f scripts/pack.awk src/oclw.h LICENSE
 

@@ -1408,7 +1408,9 @@ static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char
     return (*table)->value = value;
 }
 
-/* -- The system: all that differs between Linux, macOS and Windows ----------------------------- */
+/* -- The system: all that differs between Linux, macOS, Android and Windows -------------------- */
+
+/* -- The system's headers ---------------------------------------------------------------------- */
 
 #include <errno.h>
 
@@ -1434,10 +1436,18 @@ static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char
 #include <sys/file.h>
 #include <time.h>
 
+#ifdef __cplusplus
+#define OCLW__LIBC extern "C"
+#else
+#define OCLW__LIBC
+#endif
+
 /* Linux hides these from -std=c11, and once the user has included anything it is too late for a
  * feature macro. A 64-bit time_t on a 32-bit system comes with other symbols. */
 #ifdef CLOCK_MONOTONIC
 #define OCLW__MONOTONIC CLOCK_MONOTONIC
+#elif !defined(__linux__)
+#error "oclw needs CLOCK_MONOTONIC: define _POSIX_C_SOURCE as 200112L or higher, or not at all"
 #else
 #define OCLW__MONOTONIC 1
 #if defined(__USE_TIME_BITS64) && __TIMESIZE == 32
@@ -1454,6 +1464,42 @@ int fileno(FILE *);
 #endif
 
 #endif
+
+/* -- The system's text: messages for errno, and UTF-16 on Windows ------------------------------ */
+
+/* MSVC deprecates strerror, and /sdl makes that an error. Its buffer there is the thread's own. */
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4996)
+#endif
+static inline const char *oclw__strerror(int error) { return strerror(error); }
+#ifdef _MSC_VER
+#pragma warning(pop)
+#endif
+
+#ifdef _WIN32
+
+typedef struct {
+    wchar_t text[4096];
+} oclw__wide;
+
+static bool oclw__widen(oclw__wide *wide, const char *utf8) {
+    int room = (int)OCLW__COUNT(wide->text);
+    if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, utf8, -1, wide->text, room)) return true;
+    errno = GetLastError() == ERROR_INSUFFICIENT_BUFFER ? ENAMETOOLONG : EILSEQ;
+    return false;
+}
+
+static char *oclw__narrow(const oclw_allocator *heap, const wchar_t *wide) {
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
+    char *utf8 = OCLW__NEW(heap, char, (size_t)size + 1);
+    if (utf8) WideCharToMultiByte(CP_UTF8, 0, wide, -1, utf8, size, NULL, NULL);
+    return utf8;
+}
+
+#endif
+
+/* -- Atomics, locks and threads ---------------------------------------------------------------- */
 
 /* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own. */
 typedef struct {
@@ -1679,15 +1725,13 @@ static const char *oclw__thread_keep(char *block) {
     return kept;
 }
 
-/* Processes, time, the environment, files and the loader. Paths and values are UTF-8. In each:
- *     oclw__now          counts nanoseconds, and never runs backwards
- *     oclw__yield        sleeps for a moment, between two polls
- *     oclw__env          copies a variable: NULL if it is unset or empty, or if it sets *failed
- *     oclw__env_flag     reads a switch; one that is unset or empty gives the fallback
- *     oclw__file_claim   empties a file and opens it for writing, unless another claim has it open;
- *                        *taken tells that from other failures, which are in errno
- *     oclw__loader_open  gives the loader, opened at run time or else the linked one */
-typedef void (*oclw__function)(void);
+/* -- The process: forks, the clock and the environment --------------------------------------------
+ *
+ *     oclw__forked     is true in a child that was forked after oclw__watch_fork
+ *     oclw__now        counts nanoseconds, and never runs backwards
+ *     oclw__yield      sleeps for a moment, between two polls
+ *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
+ *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
 
 static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
 
@@ -1701,10 +1745,6 @@ static bool oclw__means_on(const char *value) {
 
 #ifdef _WIN32
 
-#define OCLW__LOADER "OpenCL.dll"
-#define OCLW__INSTALL_ADVICE \
-    "install the driver of your GPU from its maker, or Intel's CPU Runtime for OpenCL"
-
 static void oclw__watch_fork(void) {}
 static bool oclw__forked(void) { return false; }
 
@@ -1717,24 +1757,6 @@ static uint64_t oclw__now(void) {
 }
 
 static void oclw__yield(void) { Sleep(1); }
-
-typedef struct {
-    wchar_t text[4096];
-} oclw__wide;
-
-static bool oclw__widen(oclw__wide *wide, const char *utf8) {
-    int room = (int)OCLW__COUNT(wide->text);
-    if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, utf8, -1, wide->text, room)) return true;
-    errno = GetLastError() == ERROR_INSUFFICIENT_BUFFER ? ENAMETOOLONG : EILSEQ;
-    return false;
-}
-
-static char *oclw__narrow(const oclw_allocator *heap, const wchar_t *wide) {
-    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
-    char *utf8 = OCLW__NEW(heap, char, (size_t)size + 1);
-    if (utf8) WideCharToMultiByte(CP_UTF8, 0, wide, -1, utf8, size, NULL, NULL);
-    return utf8;
-}
 
 static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
     oclw__wide key;
@@ -1754,38 +1776,7 @@ static bool oclw__env_flag(const char *name, bool fallback) {
     return size ? size >= sizeof value || oclw__means_on(value) : fallback;
 }
 
-static FILE *oclw__file_claim(const char *path, bool *taken) {
-    oclw__wide wide;
-    _doserrno = 0;
-    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
-    *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
-    return file;
-}
-
-static void *oclw__loader_open(void) {
-#ifdef OCLW_DYNAMIC
-    /* Not from the current folder, where anyone may have left a file of that name. */
-    return LoadLibraryExA(OCLW__LOADER, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
 #else
-    return GetModuleHandleA(OCLW__LOADER);
-#endif
-}
-
-static oclw__function oclw__loader_find(void *loader, const char *name) {
-    return loader ? (oclw__function)GetProcAddress((HMODULE)loader, name) : NULL;
-}
-
-#else
-
-#ifdef __APPLE__
-#define OCLW__LOADER "/System/Library/Frameworks/OpenCL.framework/OpenCL"
-#define OCLW__INSTALL_ADVICE "use a version of macOS that has the OpenCL framework"
-#else
-#define OCLW__LOADER "libOpenCL.so.1"
-#define OCLW__INSTALL_ADVICE                                                                 \
-    "install the OpenCL driver of your GPU, or PoCL for the CPU (on Debian and Ubuntu: apt " \
-    "install pocl-opencl-icd; for GPUs nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd)"
-#endif
 
 /* Written only in a new child, which has one thread. */
 static bool oclw__in_child;
@@ -1824,28 +1815,55 @@ static bool oclw__env_flag(const char *name, bool fallback) {
     return value && *value ? oclw__means_on(value) : fallback;
 }
 
-/* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
- * second stream, and only once the lock is ours. */
-static FILE *oclw__file_claim(const char *path, bool *taken) {
-    FILE *file = fopen(path, "abe");
-    *taken = file && flock(fileno(file), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
-    FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
-    int error = errno;
-    if (emptied || file) fclose(emptied ? emptied : file);
-    errno = error;
-    return emptied ? file : NULL;
+#endif
+
+/* -- The OpenCL loader ----------------------------------------------------------------------------
+ *
+ *     oclw__loader_open   gives the loader, opened at run time or else the linked one
+ *     oclw__loader_find   gives one of its functions, or NULL */
+
+typedef void (*oclw__function)(void);
+
+#ifdef _WIN32
+
+#define OCLW__LOADER "OpenCL.dll"
+#define OCLW__INSTALL_ADVICE \
+    "install the driver of your GPU from its maker, or Intel's CPU Runtime for OpenCL"
+
+static oclw__function oclw__loader_find(void *loader, const char *name) {
+    return loader ? (oclw__function)GetProcAddress((HMODULE)loader, name) : NULL;
 }
 
 static void *oclw__loader_open(void) {
-#if defined(OCLW_DYNAMIC)
-    void *loader = dlopen(OCLW__LOADER, RTLD_NOW | RTLD_LOCAL);
-    return loader ? loader : dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
-#elif defined(RTLD_DEFAULT)
-    return RTLD_DEFAULT;
+#ifdef OCLW_DYNAMIC
+    /* Not from the current folder, where anyone may have left a file of that name. */
+    return LoadLibraryExA(OCLW__LOADER, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
 #else
-    return NULL; /* the RTLD_DEFAULT that older glibc hides */
+    return GetModuleHandleA(OCLW__LOADER);
 #endif
 }
+
+#else
+
+#if defined(__APPLE__)
+#define OCLW__LOADER "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+#define OCLW__LOADER_NAMES OCLW__LOADER
+#define OCLW__INSTALL_ADVICE "use a version of macOS that has the OpenCL framework"
+#elif defined(__ANDROID__)
+/* Android has no loader of its own. Some makers keep OpenCL in a library of another name. */
+#define OCLW__LOADER "libOpenCL.so"
+#define OCLW__LOADER_NAMES                                                                \
+    OCLW__LOADER, "libGLES_mali.so", "libPVROCL.so", "/vendor/lib64/egl/libGLES_mali.so", \
+        "/vendor/lib/egl/libGLES_mali.so"
+#define OCLW__INSTALL_ADVICE \
+    "use a device that has OpenCL, and name its library in the manifest's uses-native-library"
+#else
+#define OCLW__LOADER "libOpenCL.so.1"
+#define OCLW__LOADER_NAMES OCLW__LOADER, "libOpenCL.so"
+#define OCLW__INSTALL_ADVICE                                                                 \
+    "install the OpenCL driver of your GPU, or PoCL for the CPU (on Debian and Ubuntu: apt " \
+    "install pocl-opencl-icd; for GPUs nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd)"
+#endif
 
 static oclw__function oclw__loader_find(void *loader, const char *name) {
     void *symbol = dlsym(loader, name);
@@ -1854,9 +1872,30 @@ static oclw__function oclw__loader_find(void *loader, const char *name) {
     return function;
 }
 
+static void *oclw__loader_open(void) {
+#if defined(OCLW_DYNAMIC)
+    static const char *const names[] = {OCLW__LOADER_NAMES};
+    void *loader = NULL;
+    for (size_t i = 0; i < OCLW__COUNT(names) && !loader; i++)
+        loader = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
+    return loader;
+#elif defined(RTLD_DEFAULT)
+    return RTLD_DEFAULT;
+#elif defined(__linux__)
+    return NULL; /* the RTLD_DEFAULT that older glibc hides */
+#else
+    return dlopen(NULL, RTLD_NOW); /* _POSIX_C_SOURCE hides it elsewhere too, and it is not NULL. */
+#endif
+}
+
 #endif
 
-/* Whole files and folders. A function that returns an int returns 0 or an errno value. In each:
+/* -- Files and folders ----------------------------------------------------------------------------
+ *
+ * Paths are UTF-8. A function that returns an int returns 0 or an errno value.
+ *     oclw__file_stream     opens a file, a pipe or a device for writing
+ *     oclw__file_claim      empties a file and opens it for writing, unless another claim has it
+ *                           open; *taken tells that from other failures, which are in errno
  *     OCLW__USER_CACHES     pairs of a variable and a folder below its value, best first
  *     oclw__handle_open     opens for reading, without waiting for a pipe's other end
  *     oclw__handle_create   fails if the path exists; only the user can open a `secret` file
@@ -1866,6 +1905,7 @@ static oclw__function oclw__loader_find(void *loader, const char *name) {
  *     oclw__folder_create   makes one folder, which only the user can enter
  *     oclw__folder_current  is NULL only if memory ran out, and "" if the folder has no name
  *     oclw__folder_list     visits each name in a folder */
+
 typedef struct {
     uint64_t size, volume, number; /* the last two tell it from every other file */
     int64_t modified;              /* nanoseconds since 1970 */
@@ -1902,6 +1942,19 @@ static int oclw__errno_unless(bool done) {
 
 static bool oclw__path_absolute(const char *path) {
     return path[0] == '/' || path[0] == '\\' || (path[0] && path[1] == ':');
+}
+
+static inline FILE *oclw__file_stream(const char *path) {
+    oclw__wide wide;
+    return oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYNO) : NULL;
+}
+
+static FILE *oclw__file_claim(const char *path, bool *taken) {
+    oclw__wide wide;
+    _doserrno = 0;
+    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
+    *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
+    return file;
 }
 
 static int oclw__handle_get(const char *path, DWORD access, DWORD how, oclw__handle *handle) {
@@ -2042,11 +2095,18 @@ static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user
 #if !defined(__cplusplus) && !(defined(_POSIX_C_SOURCE) && _POSIX_C_SOURCE >= 200112L)
 int symlink(const char *, const char *);
 #endif
+#ifdef LOCK_EX
+#define OCLW__LOCK_AT_ONCE (LOCK_EX | LOCK_NB)
+#else /* _POSIX_C_SOURCE hides flock on macOS and the BSDs. */
+#define OCLW__LOCK_AT_ONCE (2 | 4)
+OCLW__LIBC int flock(int, int);
+#endif
 #if defined(__APPLE__) && defined(st_mtime)
 #define OCLW__NANOSECONDS(about) (about)->st_mtimespec.tv_nsec
 #elif defined(st_mtime)
 #define OCLW__NANOSECONDS(about) (about)->st_mtim.tv_nsec
-#elif defined(__GLIBC__) && !(defined(__USE_TIME_BITS64) && __TIMESIZE == 32)
+#elif defined(__APPLE__) || \
+    (defined(__GLIBC__) && !(defined(__USE_TIME_BITS64) && __TIMESIZE == 32))
 #define OCLW__NANOSECONDS(about) (about)->st_mtimensec
 #else
 #define OCLW__NANOSECONDS(about) 0
@@ -2054,7 +2114,11 @@ int symlink(const char *, const char *);
 
 #define OCLW__SEPARATORS "/"
 #define OCLW__TEMP_VARIABLE "TMPDIR"
+#ifdef __ANDROID__
+#define OCLW__TEMP_FOLDER "/data/local/tmp"
+#else
 #define OCLW__TEMP_FOLDER "/tmp"
+#endif
 #ifdef __APPLE__
 #define OCLW__USER_CACHES "HOME", "Library/Caches/oclw"
 #else
@@ -2068,6 +2132,20 @@ static int oclw__errno_unless(bool done) {
 }
 
 static bool oclw__path_absolute(const char *path) { return path[0] == '/'; }
+
+static inline FILE *oclw__file_stream(const char *path) { return fopen(path, "wbe"); }
+
+/* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
+ * second stream, and only once the lock is ours. */
+static FILE *oclw__file_claim(const char *path, bool *taken) {
+    FILE *file = fopen(path, "abe");
+    *taken = file && flock(fileno(file), OCLW__LOCK_AT_ONCE) && errno == EWOULDBLOCK;
+    FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
+    int error = errno;
+    if (emptied || file) fclose(emptied ? emptied : file);
+    errno = error;
+    return emptied ? file : NULL;
+}
 
 static int oclw__handle_open(const char *path, oclw__handle *handle) {
     *handle = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | OCLW__CLOEXEC);

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# The drivers that come from conda-forge: pocl5, pocl6, pocl7, intel and remote.
+# What comes from conda-forge: the drivers pocl5, pocl6, pocl7, intel and remote, and the tools zig
+# and actionlint.
 #
-#     scripts/conda.sh install DRIVER...   installs those that are missing; ignores other drivers
-#     scripts/conda.sh path DRIVER         prints its folder
+#     scripts/conda.sh install NAME...   installs those that are missing; ignores other names
+#     scripts/conda.sh path NAME         prints its folder
 #
 # They take about 500 MB each, in DRIVERS_DIR: by default, oclw-drivers in the user's cache folder.
 set -euo pipefail
@@ -13,7 +14,7 @@ install() {
     local folder=$root/$1
     shift
     local create=(micromamba create -y -q -p "$folder" --override-channels -c conda-forge "$@")
-    if compgen -G "$folder/etc/OpenCL/vendors/*.icd" >/dev/null; then
+    if [[ -x $folder/bin/${folder##*/} ]] || compgen -G "$folder/etc/OpenCL/vendors/*.icd" >/dev/null; then
         return
     elif ! command -v micromamba >/dev/null; then
         echo "$* comes from conda-forge, through micromamba, which is not on the PATH." >&2
@@ -21,7 +22,7 @@ install() {
         echo "'conda install -c conda-forge micromamba' or 'brew install micromamba'." >&2
         exit 1
     elif [[ ${AUTO_INSTALL:-1} == 0 ]]; then
-        echo "A driver is missing. To install it: ${create[*]}"
+        echo "$* is missing. To install it: ${create[*]}"
     else
         echo "Installing from conda-forge into $folder (AUTO_INSTALL=0 only prints the command): $*"
         "${create[@]}"
@@ -39,5 +40,7 @@ for driver in "${@:2}"; do
     pocl7) install pocl7 pocl-cpu=7.1 ;;
     intel) install intel intel-opencl-rt ;;
     remote) install remote pocl-remote=6.0 pocl-cpu=6.0 ;;
+    zig) install zig zig=0.13 ;;
+    actionlint) install actionlint actionlint ;;
     esac
 done

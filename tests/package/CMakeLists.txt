@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.14...3.25)
 project(user LANGUAGES C)
 include(FetchContent)
+set(CMAKE_C_STANDARD 99) # too old for the example's oclw_run, so oclw's targets must raise it
 
 if(OCLW_FOLDER)
   add_subdirectory("${OCLW_FOLDER}" oclw)

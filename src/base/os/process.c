@@ -1,0 +1,91 @@
+/* -- The process: forks, the clock and the environment --------------------------------------------
+ *
+ *     oclw__forked     is true in a child that was forked after oclw__watch_fork
+ *     oclw__now        counts nanoseconds, and never runs backwards
+ *     oclw__yield      sleeps for a moment, between two polls
+ *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
+ *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+static bool oclw__means_on(const char *value) {
+    static const char *const off[] = {"0", "off", "false", "no"};
+    for (size_t i = 0; i < OCLW__COUNT(off); i++)
+        for (size_t at = 0; oclw__fold_case(value[at]) == off[i][at]; at++)
+            if (!value[at]) return false;
+    return true;
+}
+
+#ifdef _WIN32
+
+static void oclw__watch_fork(void) {}
+static bool oclw__forked(void) { return false; }
+
+static uint64_t oclw__now(void) {
+    LARGE_INTEGER counter, frequency;
+    QueryPerformanceCounter(&counter);
+    QueryPerformanceFrequency(&frequency);
+    uint64_t ticks = (uint64_t)counter.QuadPart, rate = (uint64_t)frequency.QuadPart;
+    return ticks / rate * 1000000000u + ticks % rate * 1000000000u / rate;
+}
+
+static void oclw__yield(void) { Sleep(1); }
+
+static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
+    oclw__wide key;
+    DWORD size = oclw__widen(&key, name) ? GetEnvironmentVariableW(key.text, NULL, 0) : 0;
+    if (size <= 1) return NULL;
+    wchar_t *wide = OCLW__NEW(heap, wchar_t, size);
+    if (wide) GetEnvironmentVariableW(key.text, wide, size);
+    char *value = wide ? oclw__narrow(heap, wide) : NULL;
+    oclw__free(heap, wide);
+    if (!value) *failed = true;
+    return value;
+}
+
+static bool oclw__env_flag(const char *name, bool fallback) {
+    char value[8] = "";
+    DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
+    return size ? size >= sizeof value || oclw__means_on(value) : fallback;
+}
+
+#else
+
+/* Written only in a new child, which has one thread. */
+static bool oclw__in_child;
+
+static void oclw__note_fork(void) { oclw__in_child = true; }
+static void oclw__register_fork(void) { pthread_atfork(NULL, NULL, oclw__note_fork); }
+static bool oclw__forked(void) { return oclw__in_child; }
+
+static void oclw__watch_fork(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__register_fork);
+}
+
+static uint64_t oclw__now(void) {
+    struct timespec now = OCLW__ZERO;
+    clock_gettime(OCLW__MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static void oclw__yield(void) {
+    struct timespec moment = OCLW__ZERO;
+    moment.tv_nsec = 100000;
+    nanosleep(&moment, NULL);
+}
+
+static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
+    const char *value = getenv(name);
+    if (!value || !*value) return NULL;
+    char *copy = oclw__copy_string(heap, value);
+    if (!copy) *failed = true;
+    return copy;
+}
+
+static bool oclw__env_flag(const char *name, bool fallback) {
+    const char *value = getenv(name);
+    return value && *value ? oclw__means_on(value) : fallback;
+}
+
+#endif
