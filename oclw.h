@@ -889,8 +889,9 @@ OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
 #define OCLW__HALF_VECTORS(X) OCLW__VECTORS(X, half, OCLW_TYPE_HALF)
 #endif
 
+/* All but char, which MSVC refuses beside signed char in one _Generic. */
 #define OCLW__NUMBERS(X) \
-    X(b, bool, OCLW_TYPE_UCHAR, 1)    OCLW__INTEGER(X, c, char) \
+    X(b, bool, OCLW_TYPE_UCHAR, 1) \
     OCLW__INTEGER(X, sc, signed char) OCLW__INTEGER(X, uc, unsigned char) \
     OCLW__INTEGER(X, s, short)        OCLW__INTEGER(X, us, unsigned short) \
     OCLW__INTEGER(X, i, int)          OCLW__INTEGER(X, ui, unsigned) \
@@ -930,6 +931,7 @@ extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
+OCLW__INTEGER(OCLW__OVERLOAD, c, char)
 OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__takes_no_pointer_or_struct(value); }
 OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
@@ -960,13 +962,15 @@ static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const 
 #define OCLW__CONSTRUCTOR(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__CONSTRUCTOR)
+OCLW__INTEGER(OCLW__CONSTRUCTOR, c, char)
 OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 
 #define OCLW__CHOICE(name, type, element, lanes) type: oclw__arg_##name,
 #define OCLW_ARG(value) \
     _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
              oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
-             oclw_sampler *: oclw_arg_sampler, default: oclw__takes_no_pointer_or_struct)(value)
+             oclw_sampler *: oclw_arg_sampler, \
+             default: _Generic((value), char: oclw__arg_c, default: oclw__takes_no_pointer_or_struct))(value)
 
 /* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
 #define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
@@ -1065,6 +1069,10 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #endif
 /* clang-format on */
 
+#else /* These are undeclared, so that the compiler's error gives the advice. */
+#define OCLW_ARG(...) oclw_needs_C11_for_OCLW_ARG__on_MSVC_pass_std_c11
+#define OCLW_ARGS(...) oclw_needs_C11_for_OCLW_ARGS__on_MSVC_pass_std_c11
+#define oclw_run(...) oclw_needs_C11_for_oclw_run__on_MSVC_pass_std_c11
 #endif
 #endif /* OCLW_H */
 
@@ -13504,77 +13512,107 @@ typedef struct {
     } as;
 } oclw__value;
 
-/* These return NULL, or what is wrong and what to do. */
-static const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
-                                    oclw__value *value) {
-    oclw_type type = (oclw_type)arg->type;
-    if (arg->size <= sizeof value->as.scalar)
-        value->as.scalar.u64 = arg->value.bits;
-    else
-        value->bytes = arg->value.bytes;
+/* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
+ * values change, so it is checked apart from them. Never 0. */
+static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
+    return UINT64_C(1) << 32 | ((uint32_t)arg->kind | (uint32_t)arg->access << 8 |
+                                (uint32_t)arg->type << 16 | (uint32_t)arg->lanes << 24);
+}
+
+/* Whether all of it is in `value.bits`. */
+static inline bool oclw__arg_is_small_number(const oclw_arg *arg) {
+    return arg->kind == OCLW__ARG_NUMBER && arg->size <= sizeof arg->value.bits;
+}
+
+/* The oclw__fit functions return NULL, or what is wrong and what to do. */
+static const char *oclw__fit_number_form(const oclw_arg *arg, const oclw_param_info *param) {
     if (param->kind == OCLW_PARAM_UNKNOWN && arg->lanes > 1) return NULL;
     if (!param->type)
         return param->size ? "pass a struct with oclw_bytes"
                            : "its size is unknown, so pass it exactly with oclw_bytes";
-    if (type == param->type && arg->lanes == (param->lanes == 3 ? 4 : param->lanes)) return NULL;
+    if (arg->type == param->type && arg->lanes == (param->lanes == 3 ? 4 : param->lanes))
+        return NULL;
     if (arg->lanes > 1 || param->lanes > 1)
         return "vectors are not converted; pass the matching cl_ type";
-    if (type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
+    if (arg->type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
         return "a cl_half cannot be told from an integer; pass a float, or its bits with "
                "oclw_bytes";
+    return NULL;
+}
+
+static const char *oclw__fit_form(const oclw_arg *arg, const oclw_param_info *param) {
+    if (arg->kind == OCLW__ARG_INVALID)
+        return "make it with OCLW_ARG or an oclw_ function, from valid values";
+    switch (param->kind) {
+    case OCLW_PARAM_GLOBAL:
+    case OCLW_PARAM_CONSTANT:
+        if (arg->kind == OCLW__ARG_NULL) return NULL;
+        if (arg->kind != OCLW__ARG_BUFFER) return "pass a buffer, or oclw_null()";
+        return arg->access == OCLW_OVERWRITE && param->access == OCLW_READ
+                   ? "the kernel cannot write it, so leave out oclw_out"
+                   : NULL;
+    case OCLW_PARAM_LOCAL: return arg->kind == OCLW__ARG_LOCAL ? NULL : "pass oclw_local(size)";
+    case OCLW_PARAM_IMAGE: return arg->kind == OCLW__ARG_IMAGE ? NULL : "pass an oclw_image";
+    case OCLW_PARAM_SAMPLER: return arg->kind == OCLW__ARG_SAMPLER ? NULL : "pass an oclw_sampler";
+    case OCLW_PARAM_VALUE:
+    case OCLW_PARAM_UNKNOWN: break;
+    }
+    if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number_form(arg, param);
+    if (param->kind == OCLW_PARAM_UNKNOWN || arg->kind == OCLW__ARG_BYTES) return NULL;
+    return "pass a number, a vector or oclw_bytes";
+}
+
+static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
+                                           oclw__value *value) {
+    if (oclw__arg_is_small_number(arg))
+        value->as.scalar.u64 = arg->value.bits;
+    else
+        value->bytes = arg->value.bytes;
+    if (arg->type == param->type || arg->lanes > 1) return NULL;
     value->as.scalar.u64 = 0;
     value->size = oclw__type_size(param->type);
-    if (oclw__number_convert(oclw__number_read(type, arg->value.bytes), param->type,
+    if (oclw__number_convert(oclw__number_read((oclw_type)arg->type, arg->value.bytes), param->type,
                              &value->as.scalar))
         return NULL;
     return "the value would change; cast it if that is meant";
 }
 
-static const char *oclw__fit_pointer(const oclw_arg *arg, const oclw_param_info *param,
-                                     const oclw_device_info *device) {
-    if (arg->kind == OCLW__ARG_NULL) return NULL;
-    if (arg->kind != OCLW__ARG_BUFFER) return "pass a buffer, or oclw_null()";
-    if (arg->access == OCLW_OVERWRITE && param->access == OCLW_READ)
-        return "the kernel cannot write it, so leave out oclw_out";
-    if (param->kind == OCLW_PARAM_CONSTANT && oclw__arg_memory(arg)->size > device->constant_memory)
+static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
+                                           const oclw_device *device) {
+    if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
 }
 
-static const char *oclw__fit_image(const oclw_arg *arg, const oclw_param_info *param) {
-    if (arg->kind != OCLW__ARG_IMAGE) return "pass an oclw_image";
-    const char *type =
-        oclw__arg_memory(arg)->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
+static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_info *param) {
+    const char *type = image->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
     if (strncmp(param->type_name, "image", 5) != 0 || !strcmp(param->type_name, type)) return NULL;
     return "its dimensions differ";
 }
 
-/* Leaves memory objects and samplers for the caller to fill in. */
-static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
-                             const oclw_device_info *device, oclw__value *value) {
-    value->bytes = arg->kind == OCLW__ARG_BYTES   ? arg->value.pointer
-                   : arg->kind == OCLW__ARG_LOCAL ? NULL
-                                                  : &value->as;
-    value->is_mem = arg->kind == OCLW__ARG_NULL || oclw__arg_memory(arg);
-    value->size = value->is_mem || arg->kind == OCLW__ARG_SAMPLER ? sizeof(cl_mem) : arg->size;
+/* For an argument whose form fits. Leaves memory objects and samplers for the caller to fill in. */
+static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_info *param,
+                                          const oclw_device *device, oclw__value *value) {
+    value->bytes = &value->as;
+    value->size = arg->size;
+    value->is_mem = false;
     value->as.scalar.u64 = 0;
-    if (arg->kind == OCLW__ARG_INVALID)
-        return "make it with OCLW_ARG or an oclw_ function, from valid values";
-    if (arg->kind == OCLW__ARG_LOCAL && !arg->size) return "local memory needs at least one byte";
-    switch (param->kind) {
-    case OCLW_PARAM_GLOBAL:
-    case OCLW_PARAM_CONSTANT: return oclw__fit_pointer(arg, param, device);
-    case OCLW_PARAM_LOCAL: return arg->kind == OCLW__ARG_LOCAL ? NULL : "pass oclw_local(size)";
-    case OCLW_PARAM_IMAGE: return oclw__fit_image(arg, param);
-    case OCLW_PARAM_SAMPLER: return arg->kind == OCLW__ARG_SAMPLER ? NULL : "pass an oclw_sampler";
-    case OCLW_PARAM_VALUE:
-    case OCLW_PARAM_UNKNOWN: break;
-    }
     if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number(arg, param, value);
-    if (param->kind == OCLW_PARAM_UNKNOWN) return NULL;
-    if (arg->kind != OCLW__ARG_BYTES) return "pass a number, a vector or oclw_bytes";
-    return !param->size || arg->size == param->size ? NULL
-                                                    : "the sizes differ; compare the two layouts";
+    if (arg->kind == OCLW__ARG_LOCAL) {
+        value->bytes = NULL;
+        return arg->size ? NULL : "local memory needs at least one byte";
+    }
+    if (arg->kind == OCLW__ARG_BYTES) {
+        value->bytes = arg->value.pointer;
+        return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
+                   ? NULL
+                   : "the sizes differ; compare the two layouts";
+    }
+    value->size = sizeof(cl_mem);
+    value->is_mem = arg->kind != OCLW__ARG_SAMPLER;
+    if (arg->kind == OCLW__ARG_BUFFER)
+        return oclw__fit_buffer(oclw__arg_memory(arg), param, device);
+    return arg->kind == OCLW__ARG_IMAGE ? oclw__fit_image(oclw__arg_memory(arg), param) : NULL;
 }
 
 static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
@@ -13621,8 +13659,8 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
 }
 
 /* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
-static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
-                                     const char *name) {
+static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
+                                            const char *taker, const char *name) {
     if (arg->kind > OCLW__ARG_PART_COUNT)
         return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
                           "cannot pass an argument to %s for \"%s\": it was never initialized",
@@ -13638,19 +13676,39 @@ static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, cons
                       taker, name);
 }
 
-static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
-                                   size_t index, const oclw_arg *arg, oclw__value *value) {
+OCLW__COLD static oclw_status oclw__fail_arg(oclw_runtime *rt, const oclw_kernel_info *kernel,
+                                             size_t index, const oclw_arg *arg, const char *fault) {
     const oclw_param_info *param = &kernel->params[index];
-    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, param->name));
-    const char *fault = oclw__fit(arg, param, device->info, value);
-    if (!fault) return OCLW_OK;
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot pass ");
     oclw__print_arg(&text, arg);
     oclw__text_print(&text, " for parameter %zu, \"%s\" (", index, param->name);
     oclw__print_param(&text, param);
     oclw__text_print(&text, "), of kernel \"%s\": %s", kernel->name, fault);
-    return oclw__fail_text(device->rt, OCLW_ERROR_ARGUMENT, &text);
+    return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
+}
+
+static oclw_status oclw__arg_check_form(oclw_runtime *rt, const oclw_kernel_info *kernel,
+                                        size_t index, const oclw_arg *arg) {
+    OCLW__TRY(oclw__arg_belongs(rt, arg, kernel->name, kernel->params[index].name));
+    const char *fault = oclw__fit_form(arg, &kernel->params[index]);
+    return fault ? oclw__fail_arg(rt, kernel, index, arg, fault) : OCLW_OK;
+}
+
+/* Checks and converts an argument whose form has been checked. */
+static inline oclw_status oclw__arg_convert(oclw_device *device, const oclw_kernel_info *kernel,
+                                            size_t index, const oclw_arg *arg, oclw__value *value) {
+    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, kernel->params[index].name));
+    const char *fault = oclw__fit_value(arg, &kernel->params[index], device, value);
+    return fault ? oclw__fail_arg(device->rt, kernel, index, arg, fault) : OCLW_OK;
+}
+
+/* Both checks, for an argument that is not about to be launched. */
+static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
+                                   size_t index, const oclw_arg *arg) {
+    oclw__value value;
+    OCLW__TRY(oclw__arg_check_form(device->rt, kernel, index, arg));
+    return oclw__arg_convert(device, kernel, index, arg, &value);
 }
 
 /* -- Arguments kept under a name, by a kernel or by the runtime -----------------------------------
@@ -13767,25 +13825,7 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     }
 }
 
-/* -- Kernels, and their instances on each device ----------------------------------------------- */
-
-#define OCLW__MAX_PARAMS 256
-
-typedef struct {
-    size_t global[3], local[3];
-    oclw__freedom freedom;
-    bool frugal;
-} oclw__plan;
-
-/* A range as it was asked for, and as it ran; see repeat.c. */
-typedef struct {
-    oclw_range global, local;
-    bool pad;
-    long tunings; /* it holds until the next one */
-    struct oclw__instance *instance;
-    size_t items;
-    oclw__piece piece;
-} oclw__repeat;
+/* -- What a kernel has learnt about running faster --------------------------------------------- */
 
 /* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
  * one layout in 32-bit and 64-bit processes. */
@@ -13797,26 +13837,64 @@ typedef struct {
     double seconds, untuned_seconds;
 } oclw__winner;
 
-typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards new plans, the winner and `raw` too */
-    oclw_device *device;
-    cl_program program;
-    oclw_kernel_info info;
-    size_t alignment;
-    size_t automatic_count;
-    oclw__limits limits;
-    cl_kernel raw;
-
-    /* For the first ranges, as planning takes up to a microsecond. Once counted, one is fixed. */
-    oclw__plan plans[16];
-    oclw__repeat repeats[8];
-    oclw__atomic plan_count, repeat_count;
-
+/* Part of every instance, and guarded by the lock of its slots. */
+typedef struct {
     oclw__atomic tunings; /* winners so far; spares other launches the lock */
     oclw__winner winner;
     struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
+} oclw__learnt;
+
+/* Part of every prepared launch, and zeroed whenever its range changes. */
+typedef struct {
+    long tunings; /* `winner` and `best` are copies from when there had been so many */
+    oclw__winner winner;
+    struct oclw__instance *best;
+} oclw__launch_memo;
+
+/* Called for a kernel's plain instance, before any other thread can see it. */
+static void oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
+
+/* -- The objects of a launch ----------------------------------------------------------------------
+ *
+ * Instance: a kernel on one device, with its cl_kernel and what the driver says about it.
+ * Operand:  an argument that has been checked against its parameter, and converted for the driver.
+ * Plan:     how a range is run: by which instance, and in which work-groups.
+ *
+ * Every launch, whether the user's, a tuner's trial or one part of many, takes the same steps:
+ *
+ *     oclw__launch_prepare   checks the range and makes the plan
+ *     oclw__launch_rebind    checks and converts the arguments that differ from last time
+ *     oclw__launch_submit    locks and acquires the memory, enqueues, and commits
+ *
+ * A prepared launch belongs to one thread at a time, and can be rebound and submitted again. */
+
+#define OCLW__MAX_PARAMS 256
+
+/* A kernel keeps this many prepared launches on each device, for its most recent ranges. */
+#define OCLW__CACHED_LAUNCHES 8
+
+/* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
+#define OCLW__STEADY_RANGES 4
+
+typedef struct oclw__instance {
+    oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
+    oclw_device *device;
+    cl_program program;
+    oclw_kernel_info info;
+    size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
+    size_t automatic_count;
+    oclw__limits limits;
+    cl_kernel raw; /* for oclw_kernel_cl */
+
+    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
+    oclw__atomic steady_count;
+
+    oclw__mutex cache_lock; /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the most recently used first */
+
+    oclw__learnt learnt;
     char *variant;               /* the options that set this one apart, or NULL */
-    struct oclw__instance *next; /* a chain of the variants that were made from it */
+    struct oclw__instance *next; /* a chain of the instances that were made from it */
 } oclw__instance;
 
 typedef struct {
@@ -13831,6 +13909,52 @@ struct oclw_kernel {
     oclw__list settings;        /* of oclw__binding */
     oclw__instance_cell *cells; /* for each device; the first is filled from the start */
 };
+
+/* One argument for each parameter: passed, set or bound. */
+typedef struct {
+    const oclw_kernel_info *kernel;
+    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
+    oclw__held *helds[OCLW__MAX_PARAMS];
+    size_t held_count;
+    bool complete; /* none is missing, and none is left over */
+} oclw__arguments;
+
+typedef struct {
+    oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
+    oclw__piece whole;
+    bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
+    bool frugal; /* see oclw__plan_local */
+} oclw__plan;
+
+typedef struct {
+    uint64_t form;       /* of the last argument that fitted; 0 if there is none */
+    uint64_t given;      /* its bits before conversion, if it is a number */
+    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
+    oclw_access access;
+    oclw__value value;
+} oclw__operand;
+
+/* One allocation, with its operands. */
+typedef struct oclw__launch {
+    oclw_kernel *kernel;
+    oclw__instance *instance; /* the kernel as it was written */
+
+    /* From oclw__launch_prepare. */
+    oclw_launch_desc desc; /* only its ranges and `pad` count */
+    unsigned dims;         /* 0 unless it succeeded */
+    size_t items;          /* as asked for, before any padding */
+    oclw__piece asked;     /* its local size is zero if the caller gave none */
+    oclw__plan plan;
+    oclw__launch_memo memo;
+
+    /* From oclw__launch_rebind. */
+    const oclw__arguments *all;
+    oclw__operand *operands;
+    cl_ulong local_memory; /* of its oclw_local arguments */
+    bool sliced;           /* some buffer does not start where its root does */
+} oclw__launch;
+
+/* -- Instances: a kernel on one device --------------------------------------------------------- */
 
 static const oclw__signature *oclw__signature_find(const oclw__build *build, const char *name) {
     for (size_t low = 0, high = build->kernel_count; low < high;) {
@@ -13855,11 +13979,12 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* A few bytes are a flag, a counter, or the driver's own. PoCL 5 and 6 always report none. */
+/* A few bytes are a flag, a counter, or the driver's own. */
 static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
-    return info->local_memory ? !info->may_cut && info->local_memory >= 32 : signature->names_local;
+    if (!info->local_memory) return signature->names_local; /* Some drivers always report none. */
+    return !info->may_cut && info->local_memory >= 32;
 }
 
 static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
@@ -13904,7 +14029,16 @@ static cl_int oclw__instance_describe(oclw__instance *instance) {
     return CL_SUCCESS;
 }
 
-/* Destroys its variants too. */
+static size_t oclw__pointer_alignment(const oclw__signature *signature,
+                                      const oclw_param_info *param) {
+    /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
+    size_t declared = param->alignment                     ? param->alignment
+                      : !strcmp(param->type_name, "void*") ? 1
+                                                           : OCLW__WIDEST_ALIGNMENT;
+    return OCLW__MAX(declared, signature->alignment);
+}
+
+/* Destroys the instances that were made from it too. */
 static void oclw__instance_destroy(oclw__instance *instance) {
     for (oclw__instance *next; instance; instance = next) {
         oclw_device *device = instance->device;
@@ -13915,6 +14049,9 @@ static void oclw__instance_destroy(oclw__instance *instance) {
         if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
         if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
         oclw__mutex_destroy(&instance->slots.lock);
+        oclw__mutex_destroy(&instance->cache_lock);
+        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++)
+            oclw__free(&device->rt->heap, instance->cache[i]);
         oclw__free(&device->rt->heap, instance->variant);
         oclw__free(&device->rt->heap, instance);
     }
@@ -13924,7 +14061,7 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
                                            const oclw__signature *signature) {
     size_t count = signature->param_count;
     oclw__instance *instance = (oclw__instance *)oclw__alloc(
-        &device->rt->heap, 1, sizeof *instance + count * sizeof(oclw__slot));
+        &device->rt->heap, 1, sizeof *instance + count * (sizeof(oclw__slot) + sizeof(size_t)));
     if (!instance) {
         oclw__fail_memory(device->rt, "a kernel");
         return NULL;
@@ -13935,10 +14072,14 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     instance->info.params = signature->params;
     instance->info.param_count = instance->slots.count = count;
     instance->info.may_cut = signature->may_cut;
-    instance->alignment = signature->alignment;
-    for (size_t i = 0; i < count; i++) instance->automatic_count += signature->params[i].automatic;
     instance->slots.items = (oclw__slot *)(instance + 1);
+    instance->alignments = (size_t *)(instance->slots.items + count);
+    for (size_t i = 0; i < count; i++) {
+        instance->automatic_count += signature->params[i].automatic;
+        instance->alignments[i] = oclw__pointer_alignment(signature, &signature->params[i]);
+    }
     oclw__mutex_init(&instance->slots.lock);
+    oclw__mutex_init(&instance->cache_lock);
     oclw__lock(&device->lock);
     oclw__list_add(&device->slots, &instance->slots.link);
     oclw__unlock(&device->lock);
@@ -13998,56 +14139,7 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     return found;
 }
 
-static oclw_range oclw__winner_local(const oclw__winner *winner) {
-    oclw_range local = {(unsigned)winner->dims, {0, 0, 0}};
-    for (unsigned d = 0; d < 3; d++) local.size[d] = (size_t)winner->local[d];
-    return local;
-}
-
-/* Returns the winning instance, or NULL if there was no tuning. */
-static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
-    if (!oclw__atomic_get(&instance->tunings)) return NULL;
-    oclw__lock(&instance->slots.lock);
-    oclw__instance *best = instance->best;
-    *winner = instance->winner;
-    oclw__unlock(&instance->slots.lock);
-    return best;
-}
-
-static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
-                             const oclw__winner *winner) {
-    oclw__lock(&instance->slots.lock);
-    oclw__atomic_add(&instance->tunings, 1);
-    instance->winner = *winner;
-    instance->best = best;
-    oclw__unlock(&instance->slots.lock);
-}
-
-/* Takes up what an earlier run has tuned. Without it the kernel is only slower. */
-static void oclw__winner_load(oclw_program *program, oclw__instance *instance) {
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__winner winner;
-    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
-        note.size >= sizeof winner) {
-        memcpy(&winner, note.data, sizeof winner);
-        oclw__quiet_begin();
-        oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
-        oclw__quiet_end();
-        if (best) oclw__winner_set(instance, best, &winner);
-    }
-    oclw__text_free(&note);
-}
-
-static void oclw__winner_store(oclw_program *program, oclw__instance *instance,
-                               oclw__instance *best, const oclw__winner *winner) {
-    oclw__winner_set(instance, best, winner);
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__text_add(&note, winner, sizeof *winner);
-    oclw__text_print(&note, "%s", best->variant ? best->variant : "");
-    if (!note.failed)
-        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
-    oclw__text_free(&note);
-}
+/* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
 static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance_cell *cell = &kernel->cells[device->index];
@@ -14056,7 +14148,7 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     /* No lock is held through a build, so two threads may both make one. */
     oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
-    oclw__winner_load(kernel->program, made);
+    oclw__adapt_open(kernel->program, made);
     oclw__lock(&kernel->program->kernels_lock);
     if (!cell->instance) {
         cell->instance = made;
@@ -14208,10 +14300,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
     if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
     oclw__spoil(buffer);
-    oclw__lock(&owner->lock);
-    bool known = rt || owner->status;
-    oclw__unlock(&owner->lock);
-    if (!known) oclw__complain(owner, "%s", oclw_error_message());
+    if (!rt && !oclw__has_failed(owner)) oclw__complain(owner, "%s", oclw_error_message());
 }
 
 /* After a failure to set a name, no launch may run on its value from before. That launch will not
@@ -14243,10 +14332,9 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
     oclw__instance *first = kernel->cells[0].instance;
     size_t index;
     oclw_arg number;
-    oclw__value value;
     OCLW__TRY(oclw__param_index(kernel, name, &index));
-    OCLW__TRY(oclw__arg_check(first->device, &first->info, index,
-                              oclw__arg_in_part(arg, 0, 0, &number), &value));
+    OCLW__TRY(
+        oclw__arg_check(first->device, &first->info, index, oclw__arg_in_part(arg, 0, 0, &number)));
     return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
 }
 
@@ -14288,15 +14376,6 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
         name, kernel->name, buffer ? "it has been freed" : "none is set");
     return NULL;
 }
-
-/* One argument for each parameter: passed, set or bound. */
-typedef struct {
-    const oclw_kernel_info *kernel;
-    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
-    oclw__held *helds[OCLW__MAX_PARAMS];
-    size_t held_count;
-    bool complete; /* none is missing, and none is left over */
-} oclw__arguments;
 
 /* Takes what there is, and must be followed by oclw__arguments_drop. */
 static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
@@ -14378,26 +14457,142 @@ static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
     oclw__arguments_drop(&all, rt);
 }
 
-/* -- A launch's ranges, and the work-groups and variant that it gets --------------------------- */
-
-typedef struct {
-    oclw__instance *instance;
-    unsigned dims;
-    bool pad;
-    bool frugal;  /* see oclw__plan_local */
-    size_t items; /* as asked for, before any padding */
-    oclw__piece whole, piece;
-    oclw__value values[OCLW__MAX_PARAMS];
-} oclw__launch;
+/* -- The first choice of work-groups for a launch ---------------------------------------------- */
 
 #define OCLW__SIZE "%zu x %zu x %zu"
 #define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
 
-/* Checks the ranges against each other, and expands them. Without a local size, that stays zero. */
-static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_desc *desc,
-                                       oclw__launch *launch) {
-    oclw__piece *whole = &launch->whole;
+static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
+    if (pad) return OCLW__MAY_PAD;
+    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
+                                                                       : OCLW__WHOLE_GROUPS;
+}
+
+/* Neither limit can be trusted alone: NVIDIA reports 256 for a kernel that runs groups of 1024, and
+ * AMD reports 256 for the device, but more for a kernel that requires more. */
+static size_t oclw__largest_group(const oclw__instance *instance) {
+    return OCLW__MAX(instance->device->info->max_group_size, instance->info.max_group_size);
+}
+
+static bool oclw__group_fits(const oclw__instance *instance, const size_t local[3]) {
+    const size_t *most = instance->limits.max_local;
+    return local[0] <= most[0] && local[1] <= most[1] && local[2] <= most[2] &&
+           oclw__product(local) <= oclw__largest_group(instance);
+}
+
+/* NULL, or why the instance cannot run the range in such groups on any device. */
+static const char *oclw__group_fault(const oclw__launch *launch, const oclw__instance *instance,
+                                     const size_t local[3], bool may_be_ragged) {
+    const size_t *required = instance->info.required_local;
+    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
+        return "that is not its reqd_work_group_size; leave the local size out";
+    for (unsigned d = launch->dims; d < 3; d++)
+        if (local[d] > 1) return "the range has too few dimensions for that";
+    if (!may_be_ragged && !oclw__divides(local, launch->asked.global))
+        return "that does not divide the range; set .pad if the kernel checks its bounds";
+    return NULL;
+}
+
+/* The local size that the caller or the kernel insists on, or NULL. */
+static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
+    return whole->local[0]                    ? whole->local
+           : instance->info.required_local[0] ? instance->info.required_local
+                                              : NULL;
+}
+
+/* Whether the range is one of the kernel's first few, which this may make it. */
+static bool oclw__range_is_steady(oclw__instance *instance, const size_t global[3], bool pad) {
+    uint64_t hash = pad;
+    for (unsigned d = 0; d < 3; d++) hash = oclw__mix(hash + global[d]);
+    size_t count = (size_t)oclw__atomic_get(&instance->steady_count);
+    for (size_t i = 0; i < count; i++)
+        if (instance->steady[i] == hash) return true;
+    if (count == OCLW__STEADY_RANGES) return false;
+    oclw__lock(&instance->slots.lock);
+    if (count == (size_t)oclw__atomic_get(&instance->steady_count)) {
+        instance->steady[count] = hash;
+        oclw__atomic_add(&instance->steady_count, 1);
+    }
+    oclw__unlock(&instance->slots.lock);
+    return true;
+}
+
+/* Whether the instance can run the launch in groups that oclw has chosen. */
+static bool oclw__shape_works(const oclw__launch *launch, const oclw__instance *instance,
+                              const size_t shape[3]) {
+    bool may_be_ragged = oclw__freedom_of(instance, launch->desc.pad) != OCLW__WHOLE_GROUPS;
+    return oclw__group_fits(instance, shape) &&
+           !oclw__group_fault(launch, instance, shape, may_be_ragged);
+}
+
+#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
+
+static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__instance *instance,
+                                     const size_t fixed[3]) {
+    const oclw_device *device = instance->device;
+    const char *fault = oclw__group_fault(launch, instance, fixed, launch->desc.pad);
+    if (fault)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
+                          OCLW__SIZE_ARGS(launch->asked.global), OCLW__SIZE_ARGS(fixed), fault);
+    if (oclw__group_fits(instance, fixed)) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      OCLW__IN_GROUPS
+                      " on %s: its largest work-group has %zu items, within " OCLW__SIZE
+                      "; use a smaller local size",
+                      instance->info.name, OCLW__SIZE_ARGS(launch->asked.global),
+                      OCLW__SIZE_ARGS(fixed), device->info->name, oclw__largest_group(instance),
+                      OCLW__SIZE_ARGS(instance->limits.max_local));
+}
+
+/* Plans the launch's range for an instance, as if nothing had been learnt. */
+static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
+                                      oclw__plan *plan) {
+    const size_t *global = launch->asked.global,
+                 *fixed = oclw__fixed_local(instance, &launch->asked);
+    plan->instance = instance;
+    plan->whole = launch->asked;
+    plan->pad = launch->desc.pad;
+    plan->frugal = false;
+    if (!launch->items) return OCLW_OK;
+    if (fixed) {
+        memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
+        return oclw__fixed_check(launch, instance, fixed);
+    }
+    plan->frugal =
+        instance->limits.compiles_per_shape && !oclw__range_is_steady(instance, global, plan->pad);
+    oclw__plan_local(&instance->limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
+                     plan->whole.local);
+    return OCLW_OK;
+}
+
+/* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
+
+/* A launch of fewer work-items pays for no event, whatever it writes. */
+#define OCLW__HEAVY_ITEMS 65536
+
+/* Reports a failure, and returns NULL. */
+static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
     oclw_runtime *rt = kernel->program->rt;
+    oclw__launch *launch = (oclw__launch *)oclw__alloc(
+        &rt->heap, 1, sizeof *launch + instance->info.param_count * sizeof(oclw__operand));
+    if (!launch) {
+        oclw__fail_memory(rt, "a launch");
+        return NULL;
+    }
+    launch->kernel = kernel;
+    launch->instance = instance;
+    launch->operands = (oclw__operand *)(launch + 1);
+    return launch;
+}
+
+static void oclw__launch_free(oclw__launch *launch) {
+    if (launch) oclw__free(&launch->kernel->program->rt->heap, launch);
+}
+
+/* Checks the ranges against each other, and expands them to three dimensions. */
+static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_desc *desc) {
+    oclw__piece *whole = &launch->asked;
+    oclw_runtime *rt = launch->kernel->program->rt;
     unsigned dims = desc->global.dims, local_dims = desc->local.dims,
              offset_dims = desc->offset.dims;
     OCLW__TRY(oclw__range_expand(rt, "the global range", &desc->global, 1, whole->global));
@@ -14413,77 +14608,224 @@ static oclw_status oclw__launch_ranges(oclw_kernel *kernel, const oclw_launch_de
         if ((whole->global[d] | whole->offset[d]) > SIZE_MAX / 2)
             fault = "its range overflows; is a size negative?";
     launch->dims = dims;
-    launch->pad = desc->pad;
-    launch->frugal = false;
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
-    return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s", kernel->name,
-                              fault)
+    return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s",
+                              launch->kernel->name, fault)
                  : OCLW_OK;
 }
 
-static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
-    if (pad) return OCLW__MAY_PAD;
-    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
-                                                                       : OCLW__WHOLE_GROUPS;
+/* The operands stay as they are, since none depends on the range. */
+static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+    memset(&launch->memo, 0, sizeof launch->memo);
+    launch->desc = *desc;
+    oclw_status status = oclw__launch_ranges(launch, desc);
+    if (!status) status = oclw__plan_default(launch, launch->instance, &launch->plan);
+    if (status) launch->dims = 0;
+    return status;
 }
 
-/* The kernel's own limit is left to the driver, since NVIDIA's reports 256 and runs 1024. */
-static bool oclw__group_fits(const oclw__instance *instance, const size_t local[3]) {
-    const size_t *most = instance->limits.max_local;
-    return local[0] <= most[0] && local[1] <= most[1] && local[2] <= most[2] &&
-           oclw__product(local) <= instance->device->info->max_group_size;
-}
+/* `all` is complete, and must last until the launch has been submitted. */
+static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
+    oclw_device *device = launch->instance->device;
+    const oclw_kernel_info *info = &launch->instance->info;
+    launch->all = all;
+    launch->local_memory = 0;
+    launch->sliced = false;
+    for (size_t i = 0; i < info->param_count; i++) {
+        oclw_arg number;
+        const oclw_arg *arg =
+            oclw__arg_in_part(all->items[i], 0, launch->asked.global[launch->dims - 1], &number);
+        oclw__operand *operand = &launch->operands[i];
+        uint64_t form = oclw__arg_form(arg);
+        bool same_form = form == operand->form;
+        if (same_form && oclw__arg_is_small_number(arg) && arg->value.bits == operand->given)
+            continue;
 
-/* NULL, or why the instance cannot run the range in such groups on any device. */
-static const char *oclw__group_fault(const oclw__launch *launch, const oclw__instance *instance,
-                                     const size_t local[3], bool may_be_ragged) {
-    const size_t *required = instance->info.required_local;
-    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
-        return "that is not its reqd_work_group_size; leave the local size out";
-    for (unsigned d = launch->dims; d < 3; d++)
-        if (local[d] > 1) return "the range has too few dimensions for that";
-    if (!may_be_ragged && !oclw__divides(local, launch->whole.global))
-        return "that does not divide the range; set .pad if the kernel checks its bounds";
-    return NULL;
-}
-
-/* The local size that the caller or the kernel insists on, or NULL. */
-static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
-    return whole->local[0]                    ? whole->local
-           : instance->info.required_local[0] ? instance->info.required_local
-                                              : NULL;
-}
-
-/* After this many ranges, a kernel's range counts as ever-changing. */
-#define OCLW__STEADY_RANGES 4
-
-static oclw__plan oclw__plan_recall(oclw__instance *instance, const size_t global[3],
-                                    oclw__freedom freedom) {
-    size_t count = (size_t)oclw__atomic_get(&instance->plan_count);
-    for (const oclw__plan *plan = instance->plans; plan < instance->plans + count; plan++)
-        if (plan->global[0] == global[0] && plan->global[1] == global[1] &&
-            plan->global[2] == global[2] && plan->freedom == freedom)
-            return *plan;
-    bool frugal = instance->limits.compiles_per_shape && count >= OCLW__STEADY_RANGES;
-    oclw__plan made = {{global[0], global[1], global[2]}, {0, 0, 0}, freedom, frugal};
-    oclw__plan_local(&instance->limits, global, freedom, frugal, made.local);
-    if (count == OCLW__COUNT(instance->plans)) return made;
-    oclw__lock(&instance->slots.lock);
-    if (count == (size_t)oclw__atomic_get(&instance->plan_count)) {
-        instance->plans[count] = made;
-        oclw__atomic_add(&instance->plan_count, 1);
+        /* Objects are looked at each time, as a new one may have the address of a freed one. */
+        operand->form = 0;
+        if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
+        OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
+        operand->form = form;
+        operand->given = arg->value.bits;
+        oclw_buffer *buffer = oclw__arg_memory(arg);
+        operand->buffer = buffer && buffer->size ? buffer : NULL;
+        if (operand->buffer) {
+            operand->access = oclw__arg_access(arg, &info->params[i]);
+            launch->sliced = launch->sliced || buffer->offset;
+        } else if (arg->kind == OCLW__ARG_LOCAL) {
+            launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
+        } else if (arg->kind == OCLW__ARG_SAMPLER) {
+            OCLW__TRY(
+                oclw__sampler_on((oclw_sampler *)arg->object, device, &operand->value.as.sampler));
+        }
     }
-    oclw__unlock(&instance->slots.lock);
-    return made;
+    return OCLW_OK;
 }
 
-/* Whether the instance can run the launch in groups that oclw has chosen. */
-static bool oclw__shape_works(const oclw__launch *launch, const oclw__instance *instance,
-                              const size_t shape[3]) {
-    bool may_be_ragged = oclw__freedom_of(instance, launch->pad) != OCLW__WHOLE_GROUPS;
-    return oclw__group_fits(instance, shape) &&
-           !oclw__group_fault(launch, instance, shape, may_be_ragged);
+/* One clEnqueueNDRangeKernel. */
+typedef struct {
+    const oclw__launch *launch;
+    oclw__instance *instance;
+    oclw__piece piece;
+} oclw__dispatch;
+
+/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
+static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
+    oclw__slot *slot = &slots->items[index], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
+    if (value->bytes == &value->as)
+        wanted.bits = value->as.scalar.u64, wanted.size = value->size;
+    else if (!value->bytes)
+        wanted.bits = value->size, wanted.size = SIZE_MAX;
+    if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) return CL_SUCCESS;
+    slot->size = 0;
+    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
+    if (!error) *slot = wanted;
+    return error;
+}
+
+static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
+    const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
+    const oclw__launch *launch = dispatch->launch;
+    const oclw__piece *piece = &dispatch->piece;
+    oclw__slots *slots = &dispatch->instance->slots;
+    bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&slots->lock);
+    for (size_t i = 0; i < slots->count && !error; i++)
+        error = oclw__set_value(slots, i, &launch->operands[i].value);
+    if (!error)
+        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
+                                              has_offset ? piece->offset : NULL, piece->global,
+                                              piece->local, OCLW__CALL_TAIL(call));
+    oclw__unlock(&slots->lock);
+    return error;
+}
+
+/* Enqueues the range whole, padded, or as a body and edges. */
+static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
+                                        oclw__command *command) {
+    const oclw__piece *whole = &plan->whole;
+    oclw__dispatch dispatch = {launch, plan->instance, *whole};
+    unsigned ragged = 0;
+    for (unsigned d = 0; d < launch->dims; d++) {
+        size_t rest = whole->global[d] % whole->local[d];
+        if (rest && plan->pad) dispatch.piece.global[d] += whole->local[d] - rest;
+        if (rest && !plan->pad) ragged |= 1u << d;
+    }
+    for (unsigned edges = 0; edges <= ragged; edges++) {
+        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
+        if (error)
+            return OCLW__FAIL_CL(plan->instance->device, error,
+                                 "launch kernel \"%s\" in groups of " OCLW__SIZE,
+                                 launch->kernel->name, OCLW__SIZE_ARGS(dispatch.piece.local));
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__local_memory_check(const oclw__launch *launch,
+                                            const oclw__instance *instance) {
+    const oclw_device *device = instance->device;
+    cl_ulong needed = instance->info.local_memory + launch->local_memory;
+    if (needed <= device->info->local_memory) return OCLW_OK;
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_LIMIT,
+        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
+        "limit is %llu; use smaller groups",
+        launch->kernel->name, device->info->name, (unsigned long long)needed,
+        (unsigned long long)device->info->local_memory);
+}
+
+/* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
+static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *instance,
+                               oclw__operation *op) {
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        oclw__operand *operand = &launch->operands[i];
+        if (!operand->buffer) continue;
+        const oclw_param_info *param = &instance->info.params[i];
+        oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
+        if (param->write_only) claim.reads = false;
+        if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
+            claim.alignment = instance->alignments[i];
+        oclw__need *need =
+            oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
+        need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+    }
+}
+
+/* `desc` has a queue of the instance's device. The plan is the launch's own, or a better one. */
+static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
+                                       const oclw_command_desc *desc) {
+    oclw_runtime *rt = plan->instance->device->rt;
+    OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
+    if (!launch->items) return oclw__do_nothing(rt, desc);
+    oclw__need needs[OCLW__MAX_PARAMS];
+    oclw__claim claims[OCLW__MAX_PARAMS];
+    oclw__operation op = OCLW__ZERO;
+    op.needs = needs;
+    op.claims = claims;
+    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
+    op.command.record.kind = OCLW_PROFILE_KERNEL;
+    op.command.record.name = launch->kernel->name;
+    oclw__launch_needs(launch, plan->instance, &op);
+    oclw_status status = oclw__operation_begin(&op, rt, desc);
+    if (!status) oclw__slots_touch(&plan->instance->slots, plan->instance->device);
+    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
+    return oclw__operation_end(&op, status, desc->event);
+}
+
+/* -- Running a launch as its kernel has learnt to ---------------------------------------------- */
+
+static oclw_range oclw__winner_local(const oclw__winner *winner) {
+    oclw_range local = {(unsigned)winner->dims, {0, 0, 0}};
+    for (unsigned d = 0; d < 3; d++) local.size[d] = (size_t)winner->local[d];
+    return local;
+}
+
+/* Returns the winning instance, or NULL if there was no tuning. */
+static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
+    if (!oclw__atomic_get(&instance->learnt.tunings)) return NULL;
+    oclw__lock(&instance->slots.lock);
+    oclw__instance *best = instance->learnt.best;
+    *winner = instance->learnt.winner;
+    oclw__unlock(&instance->slots.lock);
+    return best;
+}
+
+static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
+                             const oclw__winner *winner) {
+    oclw__lock(&instance->slots.lock);
+    oclw__atomic_add(&instance->learnt.tunings, 1);
+    instance->learnt.winner = *winner;
+    instance->learnt.best = best;
+    oclw__unlock(&instance->slots.lock);
+}
+
+/* Takes up what an earlier run has tuned. Without it the kernel is only slower. */
+static void oclw__adapt_open(oclw_program *program, oclw__instance *instance) {
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__winner winner;
+    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
+        note.size >= sizeof winner) {
+        memcpy(&winner, note.data, sizeof winner);
+        oclw__quiet_begin();
+        oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
+        oclw__quiet_end();
+        if (best) oclw__winner_set(instance, best, &winner);
+    }
+    oclw__text_free(&note);
+}
+
+static void oclw__winner_store(oclw_program *program, oclw__instance *instance,
+                               oclw__instance *best, const oclw__winner *winner) {
+    oclw__winner_set(instance, best, winner);
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__text_add(&note, winner, sizeof *winner);
+    oclw__text_print(&note, "%s", best->variant ? best->variant : "");
+    if (!note.failed)
+        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
+    oclw__text_free(&note);
 }
 
 static bool oclw__within(const size_t shape[3], const size_t global[3]) {
@@ -14491,9 +14833,10 @@ static bool oclw__within(const size_t shape[3], const size_t global[3]) {
 }
 
 /* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
-static uint64_t oclw__launch_hash(const oclw__launch *launch, const oclw__arguments *all) {
-    const oclw__piece *whole = &launch->whole;
-    uint64_t hash = oclw__mix(launch->dims * 2u + launch->pad);
+static uint64_t oclw__launch_hash(const oclw__launch *launch) {
+    const oclw__piece *whole = &launch->asked;
+    const oclw__arguments *all = launch->all;
+    uint64_t hash = oclw__mix(launch->dims * 2u + launch->desc.pad);
     for (unsigned d = 0; d < launch->dims; d++) {
         hash = oclw__mix(hash + whole->global[d]);
         hash = oclw__mix(hash + whole->local[d]);
@@ -14504,334 +14847,92 @@ static uint64_t oclw__launch_hash(const oclw__launch *launch, const oclw__argume
     return hash;
 }
 
-/* Settles the instance and the local size by what a tuning found, or returns false.
+/* Changes the plan to what a tuning found, if that serves this launch.
  *
  * A winner is known to work only for the launch that it was tried on: elsewhere a variant may drop
  * a remainder or run out of local memory, and a kernel may outgrow its arrays in other groups. All
  * that carries over is a shape, to a kernel that cannot tell its groups apart. */
-static bool oclw__launch_use_winner(oclw__launch *launch, const oclw__arguments *all) {
-    oclw__winner winner;
-    oclw__instance *base = launch->instance, *best = oclw__winner_get(base, &winner);
-    if (!best) return false;
-    oclw_range tuned = oclw__winner_local(&winner);
-    bool carries_over = best == base && winner.shaped && base->info.may_cut &&
-                        !launch->whole.local[0] && tuned.dims == launch->dims &&
-                        oclw__within(tuned.size, launch->whole.global);
-    bool tried = winner.launch == oclw__launch_hash(launch, all);
-    if ((!tried && !carries_over) || !oclw__shape_works(launch, best, tuned.size)) return false;
-    launch->frugal = !tried && best->limits.compiles_per_shape;
-    launch->instance = best;
-    memcpy(launch->whole.local, tuned.size, sizeof tuned.size);
-    return true;
+static void oclw__plan_as_tuned(const oclw__launch *launch, oclw__plan *plan) {
+    const oclw__winner *winner = &launch->memo.winner;
+    oclw__instance *base = launch->instance, *best = launch->memo.best;
+    oclw_range tuned = oclw__winner_local(winner);
+    bool carries_over = best == base && winner->shaped && base->info.may_cut &&
+                        !launch->asked.local[0] && tuned.dims == launch->dims &&
+                        oclw__within(tuned.size, launch->asked.global);
+    bool tried = winner->launch == oclw__launch_hash(launch);
+    if ((!tried && !carries_over) || !oclw__shape_works(launch, best, tuned.size)) return;
+    plan->frugal = !tried && best->limits.compiles_per_shape;
+    plan->instance = best;
+    memcpy(plan->whole.local, tuned.size, sizeof tuned.size);
 }
 
-#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
-
-static oclw_status oclw__fixed_check(const oclw__launch *launch, const size_t fixed[3]) {
-    const oclw__instance *instance = launch->instance;
-    const oclw_device *device = instance->device;
-    const char *fault = oclw__group_fault(launch, instance, fixed, launch->pad);
-    if (fault)
-        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
-                          OCLW__SIZE_ARGS(launch->whole.global), OCLW__SIZE_ARGS(fixed), fault);
-    if (oclw__group_fits(instance, fixed)) return OCLW_OK;
-    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      OCLW__IN_GROUPS
-                      " on %s: its largest work-group has %zu items, within " OCLW__SIZE
-                      "; use a smaller local size",
-                      instance->info.name, OCLW__SIZE_ARGS(launch->whole.global),
-                      OCLW__SIZE_ARGS(fixed), device->info->name, device->info->max_group_size,
-                      OCLW__SIZE_ARGS(instance->limits.max_local));
+/* Submits a launch that has been prepared and rebound, by the best plan that is known for it. */
+static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_desc *desc) {
+    long tunings = oclw__atomic_get(&launch->instance->learnt.tunings);
+    if (!tunings || !launch->items) return oclw__launch_submit(launch, &launch->plan, desc);
+    if (launch->memo.tunings != tunings)
+        launch->memo.best = oclw__winner_get(launch->instance, &launch->memo.winner);
+    launch->memo.tunings = tunings;
+    oclw__plan plan = launch->plan;
+    oclw__plan_as_tuned(launch, &plan);
+    return oclw__launch_submit(launch, &plan, desc);
 }
 
-/* Settles the local size as if nothing were tuned. */
-static oclw_status oclw__launch_plan(oclw__launch *launch) {
-    oclw__instance *instance = launch->instance;
-    oclw__piece *whole = &launch->whole;
-    const size_t *fixed = oclw__fixed_local(instance, whole);
-    if (fixed) {
-        memmove(whole->local, fixed, sizeof whole->local);
-        return oclw__fixed_check(launch, fixed);
-    }
-    oclw__plan plan =
-        oclw__plan_recall(instance, whole->global, oclw__freedom_of(instance, launch->pad));
-    memcpy(whole->local, plan.local, sizeof whole->local);
-    launch->frugal = plan.frugal;
-    return OCLW_OK;
-}
+/* -- oclw_launch, and its cache of prepared launches ------------------------------------------- */
 
-/* -- Launching --------------------------------------------------------------------------------- */
-
-/* A launch of fewer work-items pays for no event, whatever it writes. */
-#define OCLW__HEAVY_ITEMS 65536
-
-/* Sets the arguments that differ from last time. The slots are locked. */
-static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
-    for (cl_uint i = 0; i < slots->count; i++) {
-        const oclw__value *value = &values[i];
-        oclw__slot *slot = &slots->items[i], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
-        if (value->bytes == &value->as)
-            wanted.bits = value->as.scalar.u64, wanted.size = value->size;
-        else if (!value->bytes)
-            wanted.bits = value->size, wanted.size = SIZE_MAX;
-        if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) continue;
-        slot->size = 0;
-        cl_int error = oclw__cl.SetKernelArg(slots->kernel, i, value->size, value->bytes);
-        if (error) return error;
-        *slot = wanted;
-    }
-    return CL_SUCCESS;
-}
-
-static cl_int oclw__enqueue_piece(const void *what, const oclw__call *call) {
-    const oclw__launch *launch = (const oclw__launch *)what;
-    const oclw__piece *piece = &launch->piece;
-    oclw__slots *slots = &launch->instance->slots;
-    bool has_offset = piece->offset[0] || piece->offset[1] || piece->offset[2];
-    oclw__lock(&slots->lock);
-    cl_int error = oclw__set_values(slots, launch->values);
-    if (!error)
-        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
-                                              has_offset ? piece->offset : NULL, piece->global,
-                                              piece->local, OCLW__CALL_TAIL(call));
-    oclw__unlock(&slots->lock);
-    return error;
-}
-
-static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *command) {
-    oclw__piece *whole = &launch->whole;
-    unsigned ragged = 0;
-    for (unsigned d = 0; d < launch->dims; d++) {
-        size_t rest = whole->global[d] % whole->local[d];
-        if (rest && launch->pad) whole->global[d] += whole->local[d] - rest;
-        if (rest && !launch->pad) ragged |= 1u << d;
-    }
-    launch->piece = *whole;
-    for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(whole, edges, launch->frugal, &launch->piece)) continue;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_piece, launch);
-        if (error)
-            return OCLW__FAIL_CL(launch->instance->device, error,
-                                 "launch kernel \"%s\" in groups of " OCLW__SIZE,
-                                 launch->instance->info.name, OCLW__SIZE_ARGS(launch->piece.local));
-    }
-    return OCLW_OK;
-}
-
-static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
-                                             const oclw_param_info *param, const oclw_arg *arg) {
-    oclw__claim claim = oclw__claim_of((oclw_buffer *)arg->object, oclw__arg_access(arg, param));
-    if (param->write_only) claim.reads = false;
-    /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
-    size_t declared = param->alignment                     ? param->alignment
-                      : !strcmp(param->type_name, "void*") ? 1
-                                                           : OCLW__WIDEST_ALIGNMENT;
-    if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
-    return claim;
-}
-
-/* Checks every argument, and lists the memory that they need. */
-static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation *op,
-                                          const oclw__arguments *all) {
-    oclw_device *device = launch->instance->device;
-    const oclw_kernel_info *info = &launch->instance->info;
-    cl_ulong local_memory = info->local_memory;
-    for (size_t i = 0; i < info->param_count; i++) {
-        oclw_arg number;
-        oclw__value *value = &launch->values[i];
-        const oclw_arg *arg =
-            oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
-        OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
-        if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
-            oclw__operation_need(op, oclw__arg_memory(arg),
-                                 oclw__launch_claim(launch->instance, &info->params[i], arg),
-                                 info->params[i].name, &value->as.mem);
-        if (arg->kind == OCLW__ARG_SAMPLER)
-            OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, device, &value->as.sampler));
-        if (arg->kind == OCLW__ARG_LOCAL) local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-    }
-    if (local_memory <= device->info->local_memory) return OCLW_OK;
-    return OCLW__FAIL(
-        device->rt, OCLW_ERROR_LIMIT,
-        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
-        "limit is %llu; use smaller groups",
-        info->name, device->info->name, (unsigned long long)local_memory,
-        (unsigned long long)device->info->local_memory);
-}
-
-/* Runs a launch that has its instance, its ranges and, unless it is empty, its local size. */
-static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments *all,
-                                    const oclw_command_desc *desc) {
-    oclw_runtime *rt = launch->instance->device->rt;
-    oclw__need needs[OCLW__MAX_PARAMS];
-    oclw__claim claims[OCLW__MAX_PARAMS];
-    oclw__operation op = OCLW__ZERO;
-    op.needs = needs;
-    op.claims = claims;
-    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
-    op.command.record.kind = OCLW_PROFILE_KERNEL;
-    op.command.record.name = launch->instance->info.name;
-    OCLW__TRY(oclw__launch_arguments(launch, &op, all));
-    if (!launch->items) return oclw__do_nothing(rt, desc);
-    oclw_status status = oclw__operation_begin(&op, rt, desc);
-    if (!status) status = oclw__launch_submit(launch, &op.command);
-    return oclw__operation_end(&op, status, desc->event);
-}
-
-/* Fills in the instance, and the queue if there is none. */
-static oclw_status oclw__launch_place(oclw__launch *launch, oclw_kernel *kernel,
-                                      oclw_queue **queue) {
-    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
-    launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
-    return launch->instance ? OCLW_OK : oclw__failure();
-}
-
-/* Fills in all that does not depend on the arguments. */
-static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
-                                      const oclw_launch_desc *desc, oclw_queue **queue) {
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    *queue = desc->queue;
-    return oclw__launch_place(launch, kernel, queue);
-}
-
-/* -- The short way for a launch like an earlier one -----------------------------------------------
- *
- * A driver takes three to four microseconds for a launch, and deciding everything anew would add a
- * sixth. In a loop there is nothing to decide: the range has been seen, the arguments are numbers
- * and whole buffers, and those are on the queue already. This takes such a launch, and leaves any
- * other untouched, as it does one that the driver refuses. */
-
-static bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
-    return a->dims == b->dims && a->size[0] == b->size[0] && a->size[1] == b->size[1] &&
+static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
+    return a->size[0] == b->size[0] && a->dims == b->dims && a->size[1] == b->size[1] &&
            a->size[2] == b->size[2];
 }
 
-static bool oclw__may_repeat(const oclw_launch_desc *desc) {
-    static const oclw_range none = OCLW__ZERO;
-    return !desc->event && !desc->wait_count && oclw__range_equal(&desc->offset, &none);
+static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_launch_desc *desc) {
+    const oclw_launch_desc *own = &launch->desc;
+    return oclw__range_equal(&own->global, &desc->global) &&
+           oclw__range_equal(&own->local, &desc->local) &&
+           oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
 }
 
-static const oclw__repeat *oclw__repeat_find(oclw__instance *instance,
-                                             const oclw_launch_desc *desc) {
-    long tunings = oclw__atomic_get(&instance->tunings);
-    const oclw__repeat *end = instance->repeats + oclw__atomic_get(&instance->repeat_count);
-    for (const oclw__repeat *repeat = instance->repeats; repeat < end; repeat++)
-        if (oclw__range_equal(&repeat->global, &desc->global) &&
-            oclw__range_equal(&repeat->local, &desc->local) && repeat->pad == desc->pad &&
-            repeat->tunings == tunings)
-            return repeat;
-    return NULL;
+/* Brings a launch that is prepared for `desc` to the front of a cache of `size`. If there is none,
+ * a new one or else the least recently used is prepared for it. */
+static oclw_status oclw__launch_recall(oclw__launch **cache, size_t size, oclw_kernel *kernel,
+                                       oclw__instance *instance, const oclw_launch_desc *desc) {
+    size_t i = 0;
+    bool found = false;
+    while (cache[i] && !(found = oclw__prepared_for(cache[i], desc)) && i + 1 < size) i++;
+    oclw__launch *launch = cache[i] ? cache[i] : oclw__launch_new(kernel, instance);
+    if (!launch) return oclw__failure();
+    for (; i; i--) cache[i] = cache[i - 1];
+    cache[0] = launch;
+    return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
 }
 
-/* Remembers a launch that has run in one piece, as planned after so many tunings of `instance`. */
-static void oclw__repeat_note(oclw__instance *instance, long tunings, const oclw__launch *launch,
-                              const oclw_launch_desc *desc) {
-    long count = oclw__atomic_get(&instance->repeat_count);
-    if (count == (long)OCLW__COUNT(instance->repeats) || !launch->items ||
-        !oclw__may_repeat(desc) || oclw__repeat_find(instance, desc) ||
-        !oclw__divides(launch->whole.local, launch->whole.global))
-        return;
-    oclw__repeat repeat = {desc->global,     desc->local,   desc->pad,    tunings,
-                           launch->instance, launch->items, launch->whole};
-    oclw__lock(&instance->slots.lock);
-    if (count == oclw__atomic_get(&instance->repeat_count)) {
-        instance->repeats[count] = repeat;
-        oclw__atomic_add(&instance->repeat_count, 1);
-    }
-    oclw__unlock(&instance->slots.lock);
-}
-
-/* Claims a buffer, and leaves its root locked if it could lock it. Trying keeps to any order. */
-static bool oclw__repeat_buffer(oclw__launch *launch, oclw__operation *op, size_t index,
-                                const oclw_arg *arg) {
-    const oclw_param_info *param = &launch->instance->info.params[index];
-    oclw_buffer *buffer = (oclw_buffer *)arg->object;
-    oclw_device *device = op->command.queue->device;
-    if (param->kind != OCLW_PARAM_GLOBAL || !buffer || buffer->is_slice ||
-        buffer->root->rt != device->rt || oclw__fit_pointer(arg, param, device->info) ||
-        !oclw__try_lock(&buffer->root->lock))
-        return false;
-    oclw__claim *claim = &op->claims[op->claim_count++];
-    *claim = oclw__launch_claim(launch->instance, param, arg);
-    oclw__block *block = oclw__acquire_at_once(claim, op->command.queue);
-    if (block) launch->values[index].as.mem = block->mem;
-    return block != NULL;
-}
-
-static bool oclw__repeat_arguments(oclw__launch *launch, oclw__operation *op,
-                                   const oclw__arguments *all) {
-    const oclw_kernel_info *info = all->kernel;
-    for (size_t i = 0; i < info->param_count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw__value *value = &launch->values[i];
-        value->bytes = &value->as;
-        value->as.scalar.u64 = 0;
-        value->is_mem = arg->kind == OCLW__ARG_BUFFER;
-        value->size = value->is_mem ? sizeof(cl_mem) : arg->size;
-        if (value->is_mem
-                ? !oclw__repeat_buffer(launch, op, i, arg)
-                : arg->kind != OCLW__ARG_NUMBER || info->params[i].kind != OCLW_PARAM_VALUE ||
-                      oclw__fit_number(arg, &info->params[i], value))
-            return false;
-    }
-    return true;
-}
-
-/* Returns whether it has launched, and then sets *status. */
-static bool oclw__launch_again(oclw__launch *launch, const oclw_launch_desc *desc,
-                               const oclw__arguments *all, oclw_queue *queue, oclw_status *status) {
-    oclw_runtime *rt = queue->device->rt;
-    if (rt->check || rt->trace || oclw__gated(rt) || !oclw__may_repeat(desc)) return false;
-    oclw__instance *base = launch->instance;
-    const oclw__repeat *repeat = oclw__repeat_find(base, desc);
-    if (!repeat) return false;
-    launch->instance = repeat->instance;
-    launch->dims = desc->global.dims;
-    launch->piece = repeat->piece;
-
-    oclw__claim claims[OCLW__MAX_PARAMS];
-    oclw__operation op = OCLW__ZERO;
-    op.command.queue = queue;
-    op.claims = claims;
-    op.heavy = repeat->items >= OCLW__HEAVY_ITEMS;
-    bool launched = oclw__repeat_arguments(launch, &op, all);
-    if (launched) oclw__operation_count_results(&op);
-    if (launched) launched = !oclw__command_submit(&op.command, oclw__enqueue_piece, launch);
-    if (launched) oclw__operation_commit(&op);
-    for (size_t i = 0; i < op.claim_count; i++) oclw__unlock(&claims[i].root->lock);
-    if (launched) *status = oclw__command_end(&op.command, OCLW_OK, NULL);
-    launch->instance = base;
-    return launched;
-}
-
-/* -- oclw_launch ------------------------------------------------------------------------------- */
-
-static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
-                                     const oclw_launch_desc *desc, oclw_args args,
-                                     const oclw__arguments *all, oclw_queue *queue) {
-    oclw_command_desc command = {queue, desc->wait, desc->wait_count, desc->event};
-    oclw__instance *base = launch->instance;
-    long tunings = oclw__atomic_get(&base->tunings);
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    OCLW__TRY(oclw__arguments_complete(all, base, args));
-    if (launch->items && !oclw__launch_use_winner(launch, all))
-        OCLW__TRY(oclw__launch_plan(launch));
-    OCLW__TRY(oclw__launch_run(launch, all, &command));
-    oclw__repeat_note(base, tunings, launch, desc);
-    return OCLW_OK;
+static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
+                                     const oclw_command_desc *command) {
+    oclw__arguments all;
+    oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
+    oclw_status status = oclw__arguments_complete(&all, launch->instance, args);
+    if (!status) status = oclw__launch_rebind(launch, &all);
+    if (!status) status = oclw__adapt_submit(launch, command);
+    oclw__arguments_drop(&all, launch->instance->device->rt);
+    return status;
 }
 
 static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
                                        oclw_args args) {
-    oclw__launch launch;
-    oclw__arguments all;
-    oclw_queue *queue = desc->queue;
-    OCLW__TRY(oclw__launch_place(&launch, kernel, &queue));
-    oclw__arguments_gather(&all, kernel, launch.instance, args);
-    oclw_status status = OCLW_OK;
-    if (!all.complete || !oclw__launch_again(&launch, desc, &all, queue, &status))
-        status = oclw__launch_anew(&launch, kernel, desc, args, &all, queue);
-    oclw__arguments_drop(&all, kernel->program->rt);
+    oclw_command_desc command = {desc->queue, desc->wait, desc->wait_count, desc->event};
+    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &command.queue));
+    oclw__instance *instance = oclw__kernel_instance(kernel, command.queue->device);
+    if (!instance) return oclw__failure();
+
+    /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
+    oclw__launch *own = NULL;
+    bool shared = oclw__try_lock(&instance->cache_lock);
+    oclw__launch **cache = shared ? instance->cache : &own;
+    oclw_status status =
+        oclw__launch_recall(cache, shared ? OCLW__CACHED_LAUNCHES : 1, kernel, instance, desc);
+    if (!status) status = oclw__launch_with(cache[0], args, &command);
+    if (shared) oclw__unlock(&instance->cache_lock);
+    oclw__launch_free(own);
     return status;
 }
 
@@ -14968,18 +15069,17 @@ static oclw_status oclw__trial_reset(oclw__trial *trial) {
 }
 
 /* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, double *seconds) {
+static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, const oclw__plan *plan,
+                                   double *seconds) {
     OCLW__TRY(oclw__trial_reset(trial));
     if (trial->host_clock) OCLW__TRY(oclw__queue_wait(trial->on_queue.queue));
     uint64_t began = oclw__now();
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
     oclw_command_desc timed = {trial->on_queue.queue, NULL, 0, &event};
-    oclw__piece whole = launch->whole;
-    oclw_status status = oclw__launch_run(launch, &trial->all, &timed);
-    launch->whole = whole;
-    if (status) return status;
-    status = oclw_event_profile(event, &times);
+    OCLW__TRY(oclw__launch_rebind(launch, &trial->all));
+    OCLW__TRY(oclw__launch_submit(launch, plan, &timed));
+    oclw_status status = oclw_event_profile(event, &times);
     uint64_t spent = oclw__now() - began;
     oclw__event_destroy(event);
     /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
@@ -15059,20 +15159,19 @@ typedef struct {
     oclw_kernel *kernel;
     const oclw_tune_desc *desc;
     oclw__instance *base, *best;
-    oclw__piece asked; /* with a local size, only variants are compared */
-    bool takes_local_memory;
     size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
     oclw__winner winner;
     oclw_tune_result result;
     oclw__trial trial;
-    oclw__launch launch;
+    oclw__launch *launch;
+    oclw__plan plan; /* of the candidate */
 } oclw__tuning;
 
 /* Powers of two. Where each costs a compile or there are three dimensions, fewer of them. */
 static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
-    const size_t *global = tuning->asked.global;
-    unsigned dims = tuning->launch.dims;
+    const size_t *global = tuning->launch->asked.global;
+    unsigned dims = tuning->launch->dims;
     size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? OCLW__CPU_GROUP : 1024;
     most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
@@ -15092,7 +15191,7 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
     double spent = 0;
     for (int run = 0; run < 9 && spent < 0.1; run++) {
         double once = 0;
-        OCLW__TRY(oclw__trial_run(&tuning->trial, &tuning->launch, &once));
+        OCLW__TRY(oclw__trial_run(&tuning->trial, tuning->launch, &tuning->plan, &once));
         if (!run || once < *seconds) *seconds = once;
         if (run) spent += once;
         if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
@@ -15103,22 +15202,20 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
 /* Sets up the launch for a shape, or with NULL for the one that the instance would get anyway. */
 static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instance,
                                     const size_t *shape) {
-    oclw__launch *launch = &tuning->launch;
-    launch->instance = instance;
-    launch->whole = tuning->asked;
-    launch->frugal = false;
-    if (!shape) return oclw__launch_plan(launch);
-    memcpy(launch->whole.local, shape, sizeof launch->whole.local);
+    if (!shape) return oclw__plan_default(tuning->launch, instance, &tuning->plan);
+    oclw__plan plan = {instance, tuning->launch->asked, tuning->launch->desc.pad, false};
+    memcpy(plan.whole.local, shape, sizeof plan.whole.local);
+    tuning->plan = plan;
     return OCLW_OK;
 }
 
 /* Makes the launch that has just run the winner so far. */
 static void oclw__tuning_crown(oclw__tuning *tuning, double seconds, bool shaped) {
-    tuning->best = tuning->launch.instance;
+    tuning->best = tuning->plan.instance;
     tuning->winner.seconds = seconds;
     tuning->winner.shaped = shaped;
-    tuning->winner.dims = tuning->launch.dims;
-    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->launch.whole.local[d];
+    tuning->winner.dims = tuning->launch->dims;
+    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->plan.whole.local[d];
 }
 
 /* Whether the candidate ran, and either is too slow to matter or gives the same results. */
@@ -15186,7 +15283,7 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
         const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
         if (!shape) instance = oclw__tuning_variant(tuning, done / each - 1);
         if (!instance || (shape && (instance->info.required_local[0] ||
-                                    !oclw__shape_works(&tuning->launch, instance, shape))))
+                                    !oclw__shape_works(tuning->launch, instance, shape))))
             continue;
         long losses = oclw__atomic_get(&tuning->trial.rt->losses);
         oclw__quiet_begin();
@@ -15213,8 +15310,8 @@ static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__argume
     oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
     tuning->result.tried = 1;
     /* An oclw_local argument is sized for these groups, so no variant may run in others. */
-    if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
-    if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
+    if (tuning->launch->local_memory) tuning->launch->asked = tuning->plan.whole;
+    if (!tuning->launch->asked.local[0]) oclw__list_shapes(tuning);
     OCLW__TRY(oclw__tuning_search(tuning));
     oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
     return OCLW_OK;
@@ -15235,27 +15332,24 @@ static uint64_t oclw__search_hash(const oclw_tune_desc *desc, uint64_t launch_ha
 static oclw_status oclw__tuning_check(oclw__tuning *tuning, const oclw__arguments *all) {
     const oclw__instance *base = tuning->base;
     const oclw_tune_desc *desc = tuning->desc;
+    OCLW__TRY(oclw__check_list(base->device->rt, desc->variants, desc->variant_count,
+                               "oclw_tune_desc.variants", "variant_count"));
+    OCLW__TRY(oclw__check_list(base->device->rt, desc->launch.wait, desc->launch.wait_count,
+                               "the wait list", "wait_count"));
     const char *fault = NULL;
-    if (!tuning->launch.items) fault = "its range is empty";
-    if (desc->variant_count && !desc->variants) fault = "the list of variants is NULL";
-    if (desc->launch.wait_count && !desc->launch.wait) fault = "the list of events is NULL";
+    if (!tuning->launch->items) fault = "its range is empty";
+
     if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
         fault = "the tolerance must be finite, and 0 or more";
     if (fault)
         return OCLW__FAIL(base->device->rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s",
                           tuning->kernel->name, fault);
-    for (size_t i = 0; i < base->info.param_count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg = oclw__arg_in_part(all->items[i], 0, 0, &number);
-        OCLW__TRY(oclw__arg_check(base->device, &base->info, i, arg, &tuning->launch.values[i]));
-        if (arg->kind == OCLW__ARG_LOCAL) tuning->takes_local_memory = true;
-    }
-    return OCLW_OK;
+    return oclw__launch_rebind(tuning->launch, all);
 }
 
 static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
     OCLW__TRY(oclw__tuning_check(tuning, all));
-    uint64_t launch = oclw__launch_hash(&tuning->launch, all);
+    uint64_t launch = oclw__launch_hash(tuning->launch);
     uint64_t search = oclw__search_hash(tuning->desc, launch);
     tuning->best = oclw__winner_get(tuning->base, &tuning->winner);
     if (tuning->best && tuning->winner.search == search && !tuning->desc->again) return OCLW_OK;
@@ -15268,10 +15362,12 @@ static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments 
 }
 
 static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
-    oclw_queue *queue = NULL;
-    OCLW__TRY(oclw__launch_begin(&tuning->launch, tuning->kernel, &tuning->desc->launch, &queue));
-    tuning->base = tuning->launch.instance;
-    tuning->asked = tuning->launch.whole;
+    oclw_queue *queue = tuning->desc->launch.queue;
+    OCLW__TRY(oclw__queue_or_default(tuning->kernel->program->rt, &queue));
+    tuning->base = oclw__kernel_instance(tuning->kernel, queue->device);
+    tuning->launch = tuning->base ? oclw__launch_new(tuning->kernel, tuning->base) : NULL;
+    if (!tuning->launch) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(tuning->launch, &tuning->desc->launch));
     oclw__arguments all;
     oclw__arguments_gather(&all, tuning->kernel, tuning->base, args);
     oclw_status status = oclw__arguments_complete(&all, tuning->base, args);
@@ -15302,6 +15398,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     oclw_status status = oclw__tune(tuning, args);
     if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
     if (!status && result) *result = tuning->result;
+    oclw__launch_free(tuning->launch);
     oclw__free(&rt->heap, tuning);
     return status;
 }
@@ -15345,7 +15442,8 @@ typedef struct {
     size_t longest; /* part that its pieces hold; 0 if the device is too small to take part */
     size_t lane_count;
     oclw__lane lanes[OCLW__PARTS_IN_FLIGHT];
-    size_t begun, ended; /* parts, which take the lanes in turn */
+    size_t begun, ended;  /* parts, which take the lanes in turn */
+    oclw__launch *launch; /* made for its first part */
     oclw__thread thread;
     bool called, running; /* a thread was asked for; there is one to join */
 
@@ -15456,10 +15554,9 @@ static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
     size_t count = job->all.kernel->param_count;
     for (size_t i = 0; i < count; i++) {
         oclw_arg number;
-        oclw__value value;
         const oclw_arg *arg =
             oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
-        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg, &value));
+        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg));
         if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
     }
     for (size_t i = 0; i < count; i++) {
@@ -15762,27 +15859,32 @@ static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
 }
 
 /* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
-static oclw_status oclw__lane_launch(const oclw__parts *job, oclw__lane *lane) {
+static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane) {
+    const oclw__parts *job = worker->job;
+    if (!worker->launch) {
+        oclw__instance *instance = oclw__kernel_instance(job->kernel, worker->device);
+        if (!instance) return oclw__failure();
+        if (!oclw__same_params(&instance->info, job->all.kernel))
+            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                              "it has other parameters there; leave that device out");
+        worker->launch = oclw__launch_new(job->kernel, instance);
+        if (!worker->launch) return oclw__failure();
+    }
     oclw_launch_desc desc = job->launch;
     desc.global.size[desc.global.dims - 1] = lane->part.length;
-    desc.queue = lane->queue;
-    oclw__launch launch;
-    oclw_command_desc command = {NULL, NULL, 0, &lane->launched};
-    OCLW__TRY(oclw__launch_begin(&launch, job->kernel, &desc, &command.queue));
-    if (!oclw__same_params(&launch.instance->info, job->all.kernel))
-        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                          "it has other parameters there; leave that device out");
+    oclw_command_desc command = {lane->queue, NULL, 0, &lane->launched};
     oclw__arguments all;
     oclw_arg room[OCLW__MAX_PARAMS];
     oclw__lane_arguments(job, lane, &all, room);
-    if (!oclw__launch_use_winner(&launch, &all)) OCLW__TRY(oclw__launch_plan(&launch));
-    return oclw__launch_run(&launch, &all, &command);
+    OCLW__TRY(oclw__launch_prepare(worker->launch, &desc));
+    OCLW__TRY(oclw__launch_rebind(worker->launch, &all));
+    return oclw__adapt_submit(worker->launch, &command);
 }
 
 static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
     if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
     OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
-    OCLW__TRY(oclw__lane_launch(worker->job, lane));
+    OCLW__TRY(oclw__lane_launch(worker, lane));
     return oclw__lane_transfer(worker->job, lane, false);
 }
 
@@ -15931,9 +16033,8 @@ static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *dev
 static oclw_status oclw__parts_staff(oclw__parts *job) {
     oclw_runtime *rt = job->rt;
     const oclw_parts_desc *desc = job->desc;
-    if (desc->device_count && !desc->devices)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot launch on %zu devices: the list is NULL",
-                          desc->device_count);
+    OCLW__TRY(oclw__check_list(rt, desc->devices, desc->device_count, "oclw_parts_desc.devices",
+                               "device_count"));
     for (size_t i = 0; i < desc->device_count; i++) {
         if (!desc->devices[i]) return oclw__fail_null_in(rt, "oclw_launch_parts", "devices");
         if (desc->devices[i]->rt != rt) return oclw__fail_foreign(rt, "a device");
@@ -15951,33 +16052,34 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
 }
 
 /* Checks the range as a plain launch on the best device would, and finds its steps. */
-static oclw_status oclw__parts_measure(oclw__parts *job, oclw__launch *plain) {
+static oclw_status oclw__parts_measure(oclw__parts *job) {
     oclw_launch_desc *desc = &job->launch;
     desc->global = job->desc->global;
     desc->local = job->desc->local;
     desc->pad = job->desc->pad;
-    desc->queue = oclw_device_queue(job->workers->device);
-    if (!desc->queue) return oclw__failure();
-    OCLW__TRY(oclw__launch_begin(plain, job->kernel, desc, &desc->queue));
-    size_t items = oclw__product(plain->whole.global), last = plain->dims - 1;
+    oclw__instance *instance = oclw__kernel_instance(job->kernel, job->workers->device);
+    oclw__launch *plain = job->workers->launch =
+        instance ? oclw__launch_new(job->kernel, instance) : NULL;
+    if (!plain) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(plain, desc));
+    size_t items = plain->items, last = plain->dims - 1;
     job->grain = 1;
     if (!items) return OCLW_OK;
-    job->total = plain->whole.global[last];
+    job->total = plain->asked.global[last];
     job->items_a_step = items / job->total;
-    if (!oclw__fixed_local(plain->instance, &plain->whole)) return OCLW_OK;
-    OCLW__TRY(oclw__launch_plan(plain));
+    if (!oclw__fixed_local(plain->instance, &plain->asked)) return OCLW_OK;
     desc->local.dims = plain->dims;
-    memcpy(desc->local.size, plain->whole.local, sizeof desc->local.size);
-    job->grain = plain->whole.local[last];
+    memcpy(desc->local.size, plain->plan.whole.local, sizeof desc->local.size);
+    job->grain = plain->plan.whole.local[last];
     return OCLW_OK;
 }
 
 static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
-    oclw__launch plain;
     OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_measure(job, &plain));
-    oclw__arguments_gather(&job->all, job->kernel, plain.instance, args);
-    oclw_status status = oclw__arguments_complete(&job->all, plain.instance, args);
+    OCLW__TRY(oclw__parts_measure(job));
+    const oclw__instance *instance = job->workers->launch->instance;
+    oclw__arguments_gather(&job->all, job->kernel, instance, args);
+    oclw_status status = oclw__arguments_complete(&job->all, instance, args);
     if (!status) status = oclw__splits_find(job, job->workers->device);
     if (!status && job->total) status = oclw__parts_run(job);
     oclw__arguments_drop(&job->all, job->rt);
@@ -15999,6 +16101,8 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
     oclw__condition_destroy(&job->changed);
     oclw__mutex_destroy(&job->lock);
     oclw__free(&rt->heap, job->cause);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__launch_free(worker->launch);
     oclw__free(&rt->heap, job->workers);
     oclw__free(&rt->heap, job);
     return status;

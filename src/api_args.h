@@ -67,8 +67,9 @@ OCLW__INLINE oclw_arg oclw__make_buffer(oclw_buffer *buffer) {
 #define OCLW__HALF_VECTORS(X) OCLW__VECTORS(X, half, OCLW_TYPE_HALF)
 #endif
 
+/* All but char, which MSVC refuses beside signed char in one _Generic. */
 #define OCLW__NUMBERS(X) \
-    X(b, bool, OCLW_TYPE_UCHAR, 1)    OCLW__INTEGER(X, c, char) \
+    X(b, bool, OCLW_TYPE_UCHAR, 1) \
     OCLW__INTEGER(X, sc, signed char) OCLW__INTEGER(X, uc, unsigned char) \
     OCLW__INTEGER(X, s, short)        OCLW__INTEGER(X, us, unsigned short) \
     OCLW__INTEGER(X, i, int)          OCLW__INTEGER(X, ui, unsigned) \
@@ -108,6 +109,7 @@ extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
+OCLW__INTEGER(OCLW__OVERLOAD, c, char)
 OCLW__INLINE oclw_arg oclw__arg(const long double &value) { return oclw__takes_no_pointer_or_struct(value); }
 OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
@@ -138,13 +140,15 @@ static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const 
 #define OCLW__CONSTRUCTOR(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg_##name(type value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__CONSTRUCTOR)
+OCLW__INTEGER(OCLW__CONSTRUCTOR, c, char)
 OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 
 #define OCLW__CHOICE(name, type, element, lanes) type: oclw__arg_##name,
 #define OCLW_ARG(value) \
     _Generic((value), OCLW__NUMBERS(OCLW__CHOICE) oclw_arg: oclw__arg_itself, \
              oclw_buffer *: oclw__make_buffer, oclw_image *: oclw_arg_image, \
-             oclw_sampler *: oclw_arg_sampler, default: oclw__takes_no_pointer_or_struct)(value)
+             oclw_sampler *: oclw_arg_sampler, \
+             default: _Generic((value), char: oclw__arg_c, default: oclw__takes_no_pointer_or_struct))(value)
 
 /* Counting. An empty list looks like one argument, but only after it does () call OCLW__COMMA. */
 #define OCLW__JOIN(a, b) OCLW__JOIN_NOW(a, b)
@@ -243,4 +247,8 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #endif
 /* clang-format on */
 
+#else /* These are undeclared, so that the compiler's error gives the advice. */
+#define OCLW_ARG(...) oclw_needs_C11_for_OCLW_ARG__on_MSVC_pass_std_c11
+#define OCLW_ARGS(...) oclw_needs_C11_for_OCLW_ARGS__on_MSVC_pass_std_c11
+#define oclw_run(...) oclw_needs_C11_for_oclw_run__on_MSVC_pass_std_c11
 #endif

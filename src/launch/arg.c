@@ -82,77 +82,107 @@ typedef struct {
     } as;
 } oclw__value;
 
-/* These return NULL, or what is wrong and what to do. */
-static const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
-                                    oclw__value *value) {
-    oclw_type type = (oclw_type)arg->type;
-    if (arg->size <= sizeof value->as.scalar)
-        value->as.scalar.u64 = arg->value.bits;
-    else
-        value->bytes = arg->value.bytes;
+/* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
+ * values change, so it is checked apart from them. Never 0. */
+static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
+    return UINT64_C(1) << 32 | ((uint32_t)arg->kind | (uint32_t)arg->access << 8 |
+                                (uint32_t)arg->type << 16 | (uint32_t)arg->lanes << 24);
+}
+
+/* Whether all of it is in `value.bits`. */
+static inline bool oclw__arg_is_small_number(const oclw_arg *arg) {
+    return arg->kind == OCLW__ARG_NUMBER && arg->size <= sizeof arg->value.bits;
+}
+
+/* The oclw__fit functions return NULL, or what is wrong and what to do. */
+static const char *oclw__fit_number_form(const oclw_arg *arg, const oclw_param_info *param) {
     if (param->kind == OCLW_PARAM_UNKNOWN && arg->lanes > 1) return NULL;
     if (!param->type)
         return param->size ? "pass a struct with oclw_bytes"
                            : "its size is unknown, so pass it exactly with oclw_bytes";
-    if (type == param->type && arg->lanes == (param->lanes == 3 ? 4 : param->lanes)) return NULL;
+    if (arg->type == param->type && arg->lanes == (param->lanes == 3 ? 4 : param->lanes))
+        return NULL;
     if (arg->lanes > 1 || param->lanes > 1)
         return "vectors are not converted; pass the matching cl_ type";
-    if (type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
+    if (arg->type == OCLW_TYPE_USHORT && param->type == OCLW_TYPE_HALF)
         return "a cl_half cannot be told from an integer; pass a float, or its bits with "
                "oclw_bytes";
+    return NULL;
+}
+
+static const char *oclw__fit_form(const oclw_arg *arg, const oclw_param_info *param) {
+    if (arg->kind == OCLW__ARG_INVALID)
+        return "make it with OCLW_ARG or an oclw_ function, from valid values";
+    switch (param->kind) {
+    case OCLW_PARAM_GLOBAL:
+    case OCLW_PARAM_CONSTANT:
+        if (arg->kind == OCLW__ARG_NULL) return NULL;
+        if (arg->kind != OCLW__ARG_BUFFER) return "pass a buffer, or oclw_null()";
+        return arg->access == OCLW_OVERWRITE && param->access == OCLW_READ
+                   ? "the kernel cannot write it, so leave out oclw_out"
+                   : NULL;
+    case OCLW_PARAM_LOCAL: return arg->kind == OCLW__ARG_LOCAL ? NULL : "pass oclw_local(size)";
+    case OCLW_PARAM_IMAGE: return arg->kind == OCLW__ARG_IMAGE ? NULL : "pass an oclw_image";
+    case OCLW_PARAM_SAMPLER: return arg->kind == OCLW__ARG_SAMPLER ? NULL : "pass an oclw_sampler";
+    case OCLW_PARAM_VALUE:
+    case OCLW_PARAM_UNKNOWN: break;
+    }
+    if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number_form(arg, param);
+    if (param->kind == OCLW_PARAM_UNKNOWN || arg->kind == OCLW__ARG_BYTES) return NULL;
+    return "pass a number, a vector or oclw_bytes";
+}
+
+static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param_info *param,
+                                           oclw__value *value) {
+    if (oclw__arg_is_small_number(arg))
+        value->as.scalar.u64 = arg->value.bits;
+    else
+        value->bytes = arg->value.bytes;
+    if (arg->type == param->type || arg->lanes > 1) return NULL;
     value->as.scalar.u64 = 0;
     value->size = oclw__type_size(param->type);
-    if (oclw__number_convert(oclw__number_read(type, arg->value.bytes), param->type,
+    if (oclw__number_convert(oclw__number_read((oclw_type)arg->type, arg->value.bytes), param->type,
                              &value->as.scalar))
         return NULL;
     return "the value would change; cast it if that is meant";
 }
 
-static const char *oclw__fit_pointer(const oclw_arg *arg, const oclw_param_info *param,
-                                     const oclw_device_info *device) {
-    if (arg->kind == OCLW__ARG_NULL) return NULL;
-    if (arg->kind != OCLW__ARG_BUFFER) return "pass a buffer, or oclw_null()";
-    if (arg->access == OCLW_OVERWRITE && param->access == OCLW_READ)
-        return "the kernel cannot write it, so leave out oclw_out";
-    if (param->kind == OCLW_PARAM_CONSTANT && oclw__arg_memory(arg)->size > device->constant_memory)
+static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
+                                           const oclw_device *device) {
+    if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
 }
 
-static const char *oclw__fit_image(const oclw_arg *arg, const oclw_param_info *param) {
-    if (arg->kind != OCLW__ARG_IMAGE) return "pass an oclw_image";
-    const char *type =
-        oclw__arg_memory(arg)->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
+static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_info *param) {
+    const char *type = image->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
     if (strncmp(param->type_name, "image", 5) != 0 || !strcmp(param->type_name, type)) return NULL;
     return "its dimensions differ";
 }
 
-/* Leaves memory objects and samplers for the caller to fill in. */
-static const char *oclw__fit(const oclw_arg *arg, const oclw_param_info *param,
-                             const oclw_device_info *device, oclw__value *value) {
-    value->bytes = arg->kind == OCLW__ARG_BYTES   ? arg->value.pointer
-                   : arg->kind == OCLW__ARG_LOCAL ? NULL
-                                                  : &value->as;
-    value->is_mem = arg->kind == OCLW__ARG_NULL || oclw__arg_memory(arg);
-    value->size = value->is_mem || arg->kind == OCLW__ARG_SAMPLER ? sizeof(cl_mem) : arg->size;
+/* For an argument whose form fits. Leaves memory objects and samplers for the caller to fill in. */
+static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_info *param,
+                                          const oclw_device *device, oclw__value *value) {
+    value->bytes = &value->as;
+    value->size = arg->size;
+    value->is_mem = false;
     value->as.scalar.u64 = 0;
-    if (arg->kind == OCLW__ARG_INVALID)
-        return "make it with OCLW_ARG or an oclw_ function, from valid values";
-    if (arg->kind == OCLW__ARG_LOCAL && !arg->size) return "local memory needs at least one byte";
-    switch (param->kind) {
-    case OCLW_PARAM_GLOBAL:
-    case OCLW_PARAM_CONSTANT: return oclw__fit_pointer(arg, param, device);
-    case OCLW_PARAM_LOCAL: return arg->kind == OCLW__ARG_LOCAL ? NULL : "pass oclw_local(size)";
-    case OCLW_PARAM_IMAGE: return oclw__fit_image(arg, param);
-    case OCLW_PARAM_SAMPLER: return arg->kind == OCLW__ARG_SAMPLER ? NULL : "pass an oclw_sampler";
-    case OCLW_PARAM_VALUE:
-    case OCLW_PARAM_UNKNOWN: break;
-    }
     if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number(arg, param, value);
-    if (param->kind == OCLW_PARAM_UNKNOWN) return NULL;
-    if (arg->kind != OCLW__ARG_BYTES) return "pass a number, a vector or oclw_bytes";
-    return !param->size || arg->size == param->size ? NULL
-                                                    : "the sizes differ; compare the two layouts";
+    if (arg->kind == OCLW__ARG_LOCAL) {
+        value->bytes = NULL;
+        return arg->size ? NULL : "local memory needs at least one byte";
+    }
+    if (arg->kind == OCLW__ARG_BYTES) {
+        value->bytes = arg->value.pointer;
+        return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
+                   ? NULL
+                   : "the sizes differ; compare the two layouts";
+    }
+    value->size = sizeof(cl_mem);
+    value->is_mem = arg->kind != OCLW__ARG_SAMPLER;
+    if (arg->kind == OCLW__ARG_BUFFER)
+        return oclw__fit_buffer(oclw__arg_memory(arg), param, device);
+    return arg->kind == OCLW__ARG_IMAGE ? oclw__fit_image(oclw__arg_memory(arg), param) : NULL;
 }
 
 static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
@@ -199,8 +229,8 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
 }
 
 /* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
-static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, const char *taker,
-                                     const char *name) {
+static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
+                                            const char *taker, const char *name) {
     if (arg->kind > OCLW__ARG_PART_COUNT)
         return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
                           "cannot pass an argument to %s for \"%s\": it was never initialized",
@@ -216,17 +246,37 @@ static oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg, cons
                       taker, name);
 }
 
-static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
-                                   size_t index, const oclw_arg *arg, oclw__value *value) {
+OCLW__COLD static oclw_status oclw__fail_arg(oclw_runtime *rt, const oclw_kernel_info *kernel,
+                                             size_t index, const oclw_arg *arg, const char *fault) {
     const oclw_param_info *param = &kernel->params[index];
-    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, param->name));
-    const char *fault = oclw__fit(arg, param, device->info, value);
-    if (!fault) return OCLW_OK;
     oclw__text text = oclw__text_new(&oclw__malloc);
     oclw__text_print(&text, "cannot pass ");
     oclw__print_arg(&text, arg);
     oclw__text_print(&text, " for parameter %zu, \"%s\" (", index, param->name);
     oclw__print_param(&text, param);
     oclw__text_print(&text, "), of kernel \"%s\": %s", kernel->name, fault);
-    return oclw__fail_text(device->rt, OCLW_ERROR_ARGUMENT, &text);
+    return oclw__fail_text(rt, OCLW_ERROR_ARGUMENT, &text);
+}
+
+static oclw_status oclw__arg_check_form(oclw_runtime *rt, const oclw_kernel_info *kernel,
+                                        size_t index, const oclw_arg *arg) {
+    OCLW__TRY(oclw__arg_belongs(rt, arg, kernel->name, kernel->params[index].name));
+    const char *fault = oclw__fit_form(arg, &kernel->params[index]);
+    return fault ? oclw__fail_arg(rt, kernel, index, arg, fault) : OCLW_OK;
+}
+
+/* Checks and converts an argument whose form has been checked. */
+static inline oclw_status oclw__arg_convert(oclw_device *device, const oclw_kernel_info *kernel,
+                                            size_t index, const oclw_arg *arg, oclw__value *value) {
+    OCLW__TRY(oclw__arg_belongs(device->rt, arg, kernel->name, kernel->params[index].name));
+    const char *fault = oclw__fit_value(arg, &kernel->params[index], device, value);
+    return fault ? oclw__fail_arg(device->rt, kernel, index, arg, fault) : OCLW_OK;
+}
+
+/* Both checks, for an argument that is not about to be launched. */
+static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *kernel,
+                                   size_t index, const oclw_arg *arg) {
+    oclw__value value;
+    OCLW__TRY(oclw__arg_check_form(device->rt, kernel, index, arg));
+    return oclw__arg_convert(device, kernel, index, arg, &value);
 }

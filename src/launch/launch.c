@@ -1,33 +1,132 @@
-/* -- Launching --------------------------------------------------------------------------------- */
+/* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
 
 /* A launch of fewer work-items pays for no event, whatever it writes. */
 #define OCLW__HEAVY_ITEMS 65536
 
-/* Sets the arguments that differ from last time. The slots are locked. */
-static cl_int oclw__set_values(oclw__slots *slots, const oclw__value *values) {
-    for (cl_uint i = 0; i < slots->count; i++) {
-        const oclw__value *value = &values[i];
-        oclw__slot *slot = &slots->items[i], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
-        if (value->bytes == &value->as)
-            wanted.bits = value->as.scalar.u64, wanted.size = value->size;
-        else if (!value->bytes)
-            wanted.bits = value->size, wanted.size = SIZE_MAX;
-        if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) continue;
-        slot->size = 0;
-        cl_int error = oclw__cl.SetKernelArg(slots->kernel, i, value->size, value->bytes);
-        if (error) return error;
-        *slot = wanted;
+/* Reports a failure, and returns NULL. */
+static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
+    oclw_runtime *rt = kernel->program->rt;
+    oclw__launch *launch = (oclw__launch *)oclw__alloc(
+        &rt->heap, 1, sizeof *launch + instance->info.param_count * sizeof(oclw__operand));
+    if (!launch) {
+        oclw__fail_memory(rt, "a launch");
+        return NULL;
     }
-    return CL_SUCCESS;
+    launch->kernel = kernel;
+    launch->instance = instance;
+    launch->operands = (oclw__operand *)(launch + 1);
+    return launch;
 }
 
-static cl_int oclw__enqueue_piece(const void *what, const oclw__call *call) {
-    const oclw__launch *launch = (const oclw__launch *)what;
-    const oclw__piece *piece = &launch->piece;
-    oclw__slots *slots = &launch->instance->slots;
-    bool has_offset = piece->offset[0] || piece->offset[1] || piece->offset[2];
+static void oclw__launch_free(oclw__launch *launch) {
+    if (launch) oclw__free(&launch->kernel->program->rt->heap, launch);
+}
+
+/* Checks the ranges against each other, and expands them to three dimensions. */
+static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_desc *desc) {
+    oclw__piece *whole = &launch->asked;
+    oclw_runtime *rt = launch->kernel->program->rt;
+    unsigned dims = desc->global.dims, local_dims = desc->local.dims,
+             offset_dims = desc->offset.dims;
+    OCLW__TRY(oclw__range_expand(rt, "the global range", &desc->global, 1, whole->global));
+    OCLW__TRY(
+        oclw__range_expand(rt, "the local range", &desc->local, local_dims ? 1 : 0, whole->local));
+    OCLW__TRY(oclw__range_expand(rt, "the offset", &desc->offset, 0, whole->offset));
+    const char *fault = NULL;
+    if (!dims) fault = "it has no global range; give one with oclw_1d, oclw_2d or oclw_3d";
+    if (local_dims && !oclw__product(whole->local)) fault = "its local size has a zero";
+    if (dims && ((local_dims && local_dims != dims) || (offset_dims && offset_dims != dims)))
+        fault = "its global range, local size and offset differ in their dims";
+    for (unsigned d = 0; d < dims; d++) /* Half, so that padding cannot overflow either. */
+        if ((whole->global[d] | whole->offset[d]) > SIZE_MAX / 2)
+            fault = "its range overflows; is a size negative?";
+    launch->dims = dims;
+    launch->items = oclw__product(whole->global);
+    if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
+    return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s",
+                              launch->kernel->name, fault)
+                 : OCLW_OK;
+}
+
+/* The operands stay as they are, since none depends on the range. */
+static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+    memset(&launch->memo, 0, sizeof launch->memo);
+    launch->desc = *desc;
+    oclw_status status = oclw__launch_ranges(launch, desc);
+    if (!status) status = oclw__plan_default(launch, launch->instance, &launch->plan);
+    if (status) launch->dims = 0;
+    return status;
+}
+
+/* `all` is complete, and must last until the launch has been submitted. */
+static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
+    oclw_device *device = launch->instance->device;
+    const oclw_kernel_info *info = &launch->instance->info;
+    launch->all = all;
+    launch->local_memory = 0;
+    launch->sliced = false;
+    for (size_t i = 0; i < info->param_count; i++) {
+        oclw_arg number;
+        const oclw_arg *arg =
+            oclw__arg_in_part(all->items[i], 0, launch->asked.global[launch->dims - 1], &number);
+        oclw__operand *operand = &launch->operands[i];
+        uint64_t form = oclw__arg_form(arg);
+        bool same_form = form == operand->form;
+        if (same_form && oclw__arg_is_small_number(arg) && arg->value.bits == operand->given)
+            continue;
+
+        /* Objects are looked at each time, as a new one may have the address of a freed one. */
+        operand->form = 0;
+        if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
+        OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
+        operand->form = form;
+        operand->given = arg->value.bits;
+        oclw_buffer *buffer = oclw__arg_memory(arg);
+        operand->buffer = buffer && buffer->size ? buffer : NULL;
+        if (operand->buffer) {
+            operand->access = oclw__arg_access(arg, &info->params[i]);
+            launch->sliced = launch->sliced || buffer->offset;
+        } else if (arg->kind == OCLW__ARG_LOCAL) {
+            launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
+        } else if (arg->kind == OCLW__ARG_SAMPLER) {
+            OCLW__TRY(
+                oclw__sampler_on((oclw_sampler *)arg->object, device, &operand->value.as.sampler));
+        }
+    }
+    return OCLW_OK;
+}
+
+/* One clEnqueueNDRangeKernel. */
+typedef struct {
+    const oclw__launch *launch;
+    oclw__instance *instance;
+    oclw__piece piece;
+} oclw__dispatch;
+
+/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
+static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
+    oclw__slot *slot = &slots->items[index], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
+    if (value->bytes == &value->as)
+        wanted.bits = value->as.scalar.u64, wanted.size = value->size;
+    else if (!value->bytes)
+        wanted.bits = value->size, wanted.size = SIZE_MAX;
+    if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) return CL_SUCCESS;
+    slot->size = 0;
+    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
+    if (!error) *slot = wanted;
+    return error;
+}
+
+static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
+    const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
+    const oclw__launch *launch = dispatch->launch;
+    const oclw__piece *piece = &dispatch->piece;
+    oclw__slots *slots = &dispatch->instance->slots;
+    bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
+    cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    cl_int error = oclw__set_values(slots, launch->values);
+    for (size_t i = 0; i < slots->count && !error; i++)
+        error = oclw__set_value(slots, i, &launch->operands[i].value);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
                                               has_offset ? piece->offset : NULL, piece->global,
@@ -36,71 +135,64 @@ static cl_int oclw__enqueue_piece(const void *what, const oclw__call *call) {
     return error;
 }
 
-static oclw_status oclw__launch_submit(oclw__launch *launch, oclw__command *command) {
-    oclw__piece *whole = &launch->whole;
+/* Enqueues the range whole, padded, or as a body and edges. */
+static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
+                                        oclw__command *command) {
+    const oclw__piece *whole = &plan->whole;
+    oclw__dispatch dispatch = {launch, plan->instance, *whole};
     unsigned ragged = 0;
     for (unsigned d = 0; d < launch->dims; d++) {
         size_t rest = whole->global[d] % whole->local[d];
-        if (rest && launch->pad) whole->global[d] += whole->local[d] - rest;
-        if (rest && !launch->pad) ragged |= 1u << d;
+        if (rest && plan->pad) dispatch.piece.global[d] += whole->local[d] - rest;
+        if (rest && !plan->pad) ragged |= 1u << d;
     }
-    launch->piece = *whole;
     for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(whole, edges, launch->frugal, &launch->piece)) continue;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_piece, launch);
+        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
+        cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
         if (error)
-            return OCLW__FAIL_CL(launch->instance->device, error,
+            return OCLW__FAIL_CL(plan->instance->device, error,
                                  "launch kernel \"%s\" in groups of " OCLW__SIZE,
-                                 launch->instance->info.name, OCLW__SIZE_ARGS(launch->piece.local));
+                                 launch->kernel->name, OCLW__SIZE_ARGS(dispatch.piece.local));
     }
     return OCLW_OK;
 }
 
-static inline oclw__claim oclw__launch_claim(const oclw__instance *instance,
-                                             const oclw_param_info *param, const oclw_arg *arg) {
-    oclw__claim claim = oclw__claim_of((oclw_buffer *)arg->object, oclw__arg_access(arg, param));
-    if (param->write_only) claim.reads = false;
-    /* Nothing is loaded through a void pointer without a cast, which the scanner sees. */
-    size_t declared = param->alignment                     ? param->alignment
-                      : !strcmp(param->type_name, "void*") ? 1
-                                                           : OCLW__WIDEST_ALIGNMENT;
-    if (arg->kind == OCLW__ARG_BUFFER) claim.alignment = OCLW__MAX(declared, instance->alignment);
-    return claim;
-}
-
-/* Checks every argument, and lists the memory that they need. */
-static oclw_status oclw__launch_arguments(oclw__launch *launch, oclw__operation *op,
-                                          const oclw__arguments *all) {
-    oclw_device *device = launch->instance->device;
-    const oclw_kernel_info *info = &launch->instance->info;
-    cl_ulong local_memory = info->local_memory;
-    for (size_t i = 0; i < info->param_count; i++) {
-        oclw_arg number;
-        oclw__value *value = &launch->values[i];
-        const oclw_arg *arg =
-            oclw__arg_in_part(all->items[i], 0, launch->whole.global[launch->dims - 1], &number);
-        OCLW__TRY(oclw__arg_check(device, info, i, arg, value));
-        if (oclw__arg_memory(arg) && oclw__arg_memory(arg)->size)
-            oclw__operation_need(op, oclw__arg_memory(arg),
-                                 oclw__launch_claim(launch->instance, &info->params[i], arg),
-                                 info->params[i].name, &value->as.mem);
-        if (arg->kind == OCLW__ARG_SAMPLER)
-            OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, device, &value->as.sampler));
-        if (arg->kind == OCLW__ARG_LOCAL) local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-    }
-    if (local_memory <= device->info->local_memory) return OCLW_OK;
+static oclw_status oclw__local_memory_check(const oclw__launch *launch,
+                                            const oclw__instance *instance) {
+    const oclw_device *device = instance->device;
+    cl_ulong needed = instance->info.local_memory + launch->local_memory;
+    if (needed <= device->info->local_memory) return OCLW_OK;
     return OCLW__FAIL(
         device->rt, OCLW_ERROR_LIMIT,
         "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
         "limit is %llu; use smaller groups",
-        info->name, device->info->name, (unsigned long long)local_memory,
+        launch->kernel->name, device->info->name, (unsigned long long)needed,
         (unsigned long long)device->info->local_memory);
 }
 
-/* Runs a launch that has its instance, its ranges and, unless it is empty, its local size. */
-static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments *all,
-                                    const oclw_command_desc *desc) {
-    oclw_runtime *rt = launch->instance->device->rt;
+/* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
+static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *instance,
+                               oclw__operation *op) {
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        oclw__operand *operand = &launch->operands[i];
+        if (!operand->buffer) continue;
+        const oclw_param_info *param = &instance->info.params[i];
+        oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
+        if (param->write_only) claim.reads = false;
+        if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
+            claim.alignment = instance->alignments[i];
+        oclw__need *need =
+            oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
+        need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+    }
+}
+
+/* `desc` has a queue of the instance's device. The plan is the launch's own, or a better one. */
+static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
+                                       const oclw_command_desc *desc) {
+    oclw_runtime *rt = plan->instance->device->rt;
+    OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
+    if (!launch->items) return oclw__do_nothing(rt, desc);
     oclw__need needs[OCLW__MAX_PARAMS];
     oclw__claim claims[OCLW__MAX_PARAMS];
     oclw__operation op = OCLW__ZERO;
@@ -108,26 +200,10 @@ static oclw_status oclw__launch_run(oclw__launch *launch, const oclw__arguments 
     op.claims = claims;
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
-    op.command.record.name = launch->instance->info.name;
-    OCLW__TRY(oclw__launch_arguments(launch, &op, all));
-    if (!launch->items) return oclw__do_nothing(rt, desc);
+    op.command.record.name = launch->kernel->name;
+    oclw__launch_needs(launch, plan->instance, &op);
     oclw_status status = oclw__operation_begin(&op, rt, desc);
-    if (!status) status = oclw__launch_submit(launch, &op.command);
+    if (!status) oclw__slots_touch(&plan->instance->slots, plan->instance->device);
+    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
     return oclw__operation_end(&op, status, desc->event);
-}
-
-/* Fills in the instance, and the queue if there is none. */
-static oclw_status oclw__launch_place(oclw__launch *launch, oclw_kernel *kernel,
-                                      oclw_queue **queue) {
-    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, queue));
-    launch->instance = oclw__kernel_instance(kernel, (*queue)->device);
-    return launch->instance ? OCLW_OK : oclw__failure();
-}
-
-/* Fills in all that does not depend on the arguments. */
-static oclw_status oclw__launch_begin(oclw__launch *launch, oclw_kernel *kernel,
-                                      const oclw_launch_desc *desc, oclw_queue **queue) {
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    *queue = desc->queue;
-    return oclw__launch_place(launch, kernel, queue);
 }

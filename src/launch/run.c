@@ -1,31 +1,58 @@
-/* -- oclw_launch ------------------------------------------------------------------------------- */
+/* -- oclw_launch, and its cache of prepared launches ------------------------------------------- */
 
-static oclw_status oclw__launch_anew(oclw__launch *launch, oclw_kernel *kernel,
-                                     const oclw_launch_desc *desc, oclw_args args,
-                                     const oclw__arguments *all, oclw_queue *queue) {
-    oclw_command_desc command = {queue, desc->wait, desc->wait_count, desc->event};
-    oclw__instance *base = launch->instance;
-    long tunings = oclw__atomic_get(&base->tunings);
-    OCLW__TRY(oclw__launch_ranges(kernel, desc, launch));
-    OCLW__TRY(oclw__arguments_complete(all, base, args));
-    if (launch->items && !oclw__launch_use_winner(launch, all))
-        OCLW__TRY(oclw__launch_plan(launch));
-    OCLW__TRY(oclw__launch_run(launch, all, &command));
-    oclw__repeat_note(base, tunings, launch, desc);
-    return OCLW_OK;
+static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
+    return a->size[0] == b->size[0] && a->dims == b->dims && a->size[1] == b->size[1] &&
+           a->size[2] == b->size[2];
+}
+
+static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_launch_desc *desc) {
+    const oclw_launch_desc *own = &launch->desc;
+    return oclw__range_equal(&own->global, &desc->global) &&
+           oclw__range_equal(&own->local, &desc->local) &&
+           oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
+}
+
+/* Brings a launch that is prepared for `desc` to the front of a cache of `size`. If there is none,
+ * a new one or else the least recently used is prepared for it. */
+static oclw_status oclw__launch_recall(oclw__launch **cache, size_t size, oclw_kernel *kernel,
+                                       oclw__instance *instance, const oclw_launch_desc *desc) {
+    size_t i = 0;
+    bool found = false;
+    while (cache[i] && !(found = oclw__prepared_for(cache[i], desc)) && i + 1 < size) i++;
+    oclw__launch *launch = cache[i] ? cache[i] : oclw__launch_new(kernel, instance);
+    if (!launch) return oclw__failure();
+    for (; i; i--) cache[i] = cache[i - 1];
+    cache[0] = launch;
+    return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
+}
+
+static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
+                                     const oclw_command_desc *command) {
+    oclw__arguments all;
+    oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
+    oclw_status status = oclw__arguments_complete(&all, launch->instance, args);
+    if (!status) status = oclw__launch_rebind(launch, &all);
+    if (!status) status = oclw__adapt_submit(launch, command);
+    oclw__arguments_drop(&all, launch->instance->device->rt);
+    return status;
 }
 
 static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
                                        oclw_args args) {
-    oclw__launch launch;
-    oclw__arguments all;
-    oclw_queue *queue = desc->queue;
-    OCLW__TRY(oclw__launch_place(&launch, kernel, &queue));
-    oclw__arguments_gather(&all, kernel, launch.instance, args);
-    oclw_status status = OCLW_OK;
-    if (!all.complete || !oclw__launch_again(&launch, desc, &all, queue, &status))
-        status = oclw__launch_anew(&launch, kernel, desc, args, &all, queue);
-    oclw__arguments_drop(&all, kernel->program->rt);
+    oclw_command_desc command = {desc->queue, desc->wait, desc->wait_count, desc->event};
+    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &command.queue));
+    oclw__instance *instance = oclw__kernel_instance(kernel, command.queue->device);
+    if (!instance) return oclw__failure();
+
+    /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
+    oclw__launch *own = NULL;
+    bool shared = oclw__try_lock(&instance->cache_lock);
+    oclw__launch **cache = shared ? instance->cache : &own;
+    oclw_status status =
+        oclw__launch_recall(cache, shared ? OCLW__CACHED_LAUNCHES : 1, kernel, instance, desc);
+    if (!status) status = oclw__launch_with(cache[0], args, &command);
+    if (shared) oclw__unlock(&instance->cache_lock);
+    oclw__launch_free(own);
     return status;
 }
 

@@ -46,10 +46,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     oclw_runtime *owner = buffer ? buffer->root->rt : NULL;
     if (!owner || (rt && rt != owner) || oclw__arg_access(arg, param) == OCLW_READ) return;
     oclw__spoil(buffer);
-    oclw__lock(&owner->lock);
-    bool known = rt || owner->status;
-    oclw__unlock(&owner->lock);
-    if (!known) oclw__complain(owner, "%s", oclw_error_message());
+    if (!rt && !oclw__has_failed(owner)) oclw__complain(owner, "%s", oclw_error_message());
 }
 
 /* After a failure to set a name, no launch may run on its value from before. That launch will not
@@ -81,10 +78,9 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
     oclw__instance *first = kernel->cells[0].instance;
     size_t index;
     oclw_arg number;
-    oclw__value value;
     OCLW__TRY(oclw__param_index(kernel, name, &index));
-    OCLW__TRY(oclw__arg_check(first->device, &first->info, index,
-                              oclw__arg_in_part(arg, 0, 0, &number), &value));
+    OCLW__TRY(
+        oclw__arg_check(first->device, &first->info, index, oclw__arg_in_part(arg, 0, 0, &number)));
     return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
 }
 
@@ -126,15 +122,6 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
         name, kernel->name, buffer ? "it has been freed" : "none is set");
     return NULL;
 }
-
-/* One argument for each parameter: passed, set or bound. */
-typedef struct {
-    const oclw_kernel_info *kernel;
-    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
-    oclw__held *helds[OCLW__MAX_PARAMS];
-    size_t held_count;
-    bool complete; /* none is missing, and none is left over */
-} oclw__arguments;
 
 /* Takes what there is, and must be followed by oclw__arguments_drop. */
 static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,

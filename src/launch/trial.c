@@ -120,18 +120,17 @@ static oclw_status oclw__trial_reset(oclw__trial *trial) {
 }
 
 /* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, double *seconds) {
+static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, const oclw__plan *plan,
+                                   double *seconds) {
     OCLW__TRY(oclw__trial_reset(trial));
     if (trial->host_clock) OCLW__TRY(oclw__queue_wait(trial->on_queue.queue));
     uint64_t began = oclw__now();
     oclw_event *event = NULL;
     oclw_event_times times = OCLW__ZERO;
     oclw_command_desc timed = {trial->on_queue.queue, NULL, 0, &event};
-    oclw__piece whole = launch->whole;
-    oclw_status status = oclw__launch_run(launch, &trial->all, &timed);
-    launch->whole = whole;
-    if (status) return status;
-    status = oclw_event_profile(event, &times);
+    OCLW__TRY(oclw__launch_rebind(launch, &trial->all));
+    OCLW__TRY(oclw__launch_submit(launch, plan, &timed));
+    oclw_status status = oclw_event_profile(event, &times);
     uint64_t spent = oclw__now() - began;
     oclw__event_destroy(event);
     /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has

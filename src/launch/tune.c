@@ -6,20 +6,19 @@ typedef struct {
     oclw_kernel *kernel;
     const oclw_tune_desc *desc;
     oclw__instance *base, *best;
-    oclw__piece asked; /* with a local size, only variants are compared */
-    bool takes_local_memory;
     size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
     oclw__winner winner;
     oclw_tune_result result;
     oclw__trial trial;
-    oclw__launch launch;
+    oclw__launch *launch;
+    oclw__plan plan; /* of the candidate */
 } oclw__tuning;
 
 /* Powers of two. Where each costs a compile or there are three dimensions, fewer of them. */
 static void oclw__list_shapes(oclw__tuning *tuning) {
     const oclw__limits *limits = &tuning->base->limits;
-    const size_t *global = tuning->asked.global;
-    unsigned dims = tuning->launch.dims;
+    const size_t *global = tuning->launch->asked.global;
+    unsigned dims = tuning->launch->dims;
     size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? OCLW__CPU_GROUP : 1024;
     most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
     size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
@@ -39,7 +38,7 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
     double spent = 0;
     for (int run = 0; run < 9 && spent < 0.1; run++) {
         double once = 0;
-        OCLW__TRY(oclw__trial_run(&tuning->trial, &tuning->launch, &once));
+        OCLW__TRY(oclw__trial_run(&tuning->trial, tuning->launch, &tuning->plan, &once));
         if (!run || once < *seconds) *seconds = once;
         if (run) spent += once;
         if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
@@ -50,22 +49,20 @@ static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
 /* Sets up the launch for a shape, or with NULL for the one that the instance would get anyway. */
 static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instance,
                                     const size_t *shape) {
-    oclw__launch *launch = &tuning->launch;
-    launch->instance = instance;
-    launch->whole = tuning->asked;
-    launch->frugal = false;
-    if (!shape) return oclw__launch_plan(launch);
-    memcpy(launch->whole.local, shape, sizeof launch->whole.local);
+    if (!shape) return oclw__plan_default(tuning->launch, instance, &tuning->plan);
+    oclw__plan plan = {instance, tuning->launch->asked, tuning->launch->desc.pad, false};
+    memcpy(plan.whole.local, shape, sizeof plan.whole.local);
+    tuning->plan = plan;
     return OCLW_OK;
 }
 
 /* Makes the launch that has just run the winner so far. */
 static void oclw__tuning_crown(oclw__tuning *tuning, double seconds, bool shaped) {
-    tuning->best = tuning->launch.instance;
+    tuning->best = tuning->plan.instance;
     tuning->winner.seconds = seconds;
     tuning->winner.shaped = shaped;
-    tuning->winner.dims = tuning->launch.dims;
-    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->launch.whole.local[d];
+    tuning->winner.dims = tuning->launch->dims;
+    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->plan.whole.local[d];
 }
 
 /* Whether the candidate ran, and either is too slow to matter or gives the same results. */
@@ -133,7 +130,7 @@ static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
         const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
         if (!shape) instance = oclw__tuning_variant(tuning, done / each - 1);
         if (!instance || (shape && (instance->info.required_local[0] ||
-                                    !oclw__shape_works(&tuning->launch, instance, shape))))
+                                    !oclw__shape_works(tuning->launch, instance, shape))))
             continue;
         long losses = oclw__atomic_get(&tuning->trial.rt->losses);
         oclw__quiet_begin();
@@ -160,8 +157,8 @@ static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__argume
     oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
     tuning->result.tried = 1;
     /* An oclw_local argument is sized for these groups, so no variant may run in others. */
-    if (tuning->takes_local_memory) tuning->asked = tuning->launch.whole;
-    if (!tuning->asked.local[0]) oclw__list_shapes(tuning);
+    if (tuning->launch->local_memory) tuning->launch->asked = tuning->plan.whole;
+    if (!tuning->launch->asked.local[0]) oclw__list_shapes(tuning);
     OCLW__TRY(oclw__tuning_search(tuning));
     oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
     return OCLW_OK;
@@ -182,27 +179,24 @@ static uint64_t oclw__search_hash(const oclw_tune_desc *desc, uint64_t launch_ha
 static oclw_status oclw__tuning_check(oclw__tuning *tuning, const oclw__arguments *all) {
     const oclw__instance *base = tuning->base;
     const oclw_tune_desc *desc = tuning->desc;
+    OCLW__TRY(oclw__check_list(base->device->rt, desc->variants, desc->variant_count,
+                               "oclw_tune_desc.variants", "variant_count"));
+    OCLW__TRY(oclw__check_list(base->device->rt, desc->launch.wait, desc->launch.wait_count,
+                               "the wait list", "wait_count"));
     const char *fault = NULL;
-    if (!tuning->launch.items) fault = "its range is empty";
-    if (desc->variant_count && !desc->variants) fault = "the list of variants is NULL";
-    if (desc->launch.wait_count && !desc->launch.wait) fault = "the list of events is NULL";
+    if (!tuning->launch->items) fault = "its range is empty";
+
     if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
         fault = "the tolerance must be finite, and 0 or more";
     if (fault)
         return OCLW__FAIL(base->device->rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s",
                           tuning->kernel->name, fault);
-    for (size_t i = 0; i < base->info.param_count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg = oclw__arg_in_part(all->items[i], 0, 0, &number);
-        OCLW__TRY(oclw__arg_check(base->device, &base->info, i, arg, &tuning->launch.values[i]));
-        if (arg->kind == OCLW__ARG_LOCAL) tuning->takes_local_memory = true;
-    }
-    return OCLW_OK;
+    return oclw__launch_rebind(tuning->launch, all);
 }
 
 static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
     OCLW__TRY(oclw__tuning_check(tuning, all));
-    uint64_t launch = oclw__launch_hash(&tuning->launch, all);
+    uint64_t launch = oclw__launch_hash(tuning->launch);
     uint64_t search = oclw__search_hash(tuning->desc, launch);
     tuning->best = oclw__winner_get(tuning->base, &tuning->winner);
     if (tuning->best && tuning->winner.search == search && !tuning->desc->again) return OCLW_OK;
@@ -215,10 +209,12 @@ static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments 
 }
 
 static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
-    oclw_queue *queue = NULL;
-    OCLW__TRY(oclw__launch_begin(&tuning->launch, tuning->kernel, &tuning->desc->launch, &queue));
-    tuning->base = tuning->launch.instance;
-    tuning->asked = tuning->launch.whole;
+    oclw_queue *queue = tuning->desc->launch.queue;
+    OCLW__TRY(oclw__queue_or_default(tuning->kernel->program->rt, &queue));
+    tuning->base = oclw__kernel_instance(tuning->kernel, queue->device);
+    tuning->launch = tuning->base ? oclw__launch_new(tuning->kernel, tuning->base) : NULL;
+    if (!tuning->launch) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(tuning->launch, &tuning->desc->launch));
     oclw__arguments all;
     oclw__arguments_gather(&all, tuning->kernel, tuning->base, args);
     oclw_status status = oclw__arguments_complete(&all, tuning->base, args);
@@ -249,6 +245,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     oclw_status status = oclw__tune(tuning, args);
     if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
     if (!status && result) *result = tuning->result;
+    oclw__launch_free(tuning->launch);
     oclw__free(&rt->heap, tuning);
     return status;
 }

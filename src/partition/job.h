@@ -35,7 +35,8 @@ typedef struct {
     size_t longest; /* part that its pieces hold; 0 if the device is too small to take part */
     size_t lane_count;
     oclw__lane lanes[OCLW__PARTS_IN_FLIGHT];
-    size_t begun, ended; /* parts, which take the lanes in turn */
+    size_t begun, ended;  /* parts, which take the lanes in turn */
+    oclw__launch *launch; /* made for its first part */
     oclw__thread thread;
     bool called, running; /* a thread was asked for; there is one to join */
 

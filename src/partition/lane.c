@@ -54,27 +54,32 @@ static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
 }
 
 /* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
-static oclw_status oclw__lane_launch(const oclw__parts *job, oclw__lane *lane) {
+static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane) {
+    const oclw__parts *job = worker->job;
+    if (!worker->launch) {
+        oclw__instance *instance = oclw__kernel_instance(job->kernel, worker->device);
+        if (!instance) return oclw__failure();
+        if (!oclw__same_params(&instance->info, job->all.kernel))
+            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                              "it has other parameters there; leave that device out");
+        worker->launch = oclw__launch_new(job->kernel, instance);
+        if (!worker->launch) return oclw__failure();
+    }
     oclw_launch_desc desc = job->launch;
     desc.global.size[desc.global.dims - 1] = lane->part.length;
-    desc.queue = lane->queue;
-    oclw__launch launch;
-    oclw_command_desc command = {NULL, NULL, 0, &lane->launched};
-    OCLW__TRY(oclw__launch_begin(&launch, job->kernel, &desc, &command.queue));
-    if (!oclw__same_params(&launch.instance->info, job->all.kernel))
-        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                          "it has other parameters there; leave that device out");
+    oclw_command_desc command = {lane->queue, NULL, 0, &lane->launched};
     oclw__arguments all;
     oclw_arg room[OCLW__MAX_PARAMS];
     oclw__lane_arguments(job, lane, &all, room);
-    if (!oclw__launch_use_winner(&launch, &all)) OCLW__TRY(oclw__launch_plan(&launch));
-    return oclw__launch_run(&launch, &all, &command);
+    OCLW__TRY(oclw__launch_prepare(worker->launch, &desc));
+    OCLW__TRY(oclw__launch_rebind(worker->launch, &all));
+    return oclw__adapt_submit(worker->launch, &command);
 }
 
 static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
     if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
     OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
-    OCLW__TRY(oclw__lane_launch(worker->job, lane));
+    OCLW__TRY(oclw__lane_launch(worker, lane));
     return oclw__lane_transfer(worker->job, lane, false);
 }
 

@@ -125,9 +125,8 @@ static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *dev
 static oclw_status oclw__parts_staff(oclw__parts *job) {
     oclw_runtime *rt = job->rt;
     const oclw_parts_desc *desc = job->desc;
-    if (desc->device_count && !desc->devices)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot launch on %zu devices: the list is NULL",
-                          desc->device_count);
+    OCLW__TRY(oclw__check_list(rt, desc->devices, desc->device_count, "oclw_parts_desc.devices",
+                               "device_count"));
     for (size_t i = 0; i < desc->device_count; i++) {
         if (!desc->devices[i]) return oclw__fail_null_in(rt, "oclw_launch_parts", "devices");
         if (desc->devices[i]->rt != rt) return oclw__fail_foreign(rt, "a device");
@@ -145,33 +144,34 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
 }
 
 /* Checks the range as a plain launch on the best device would, and finds its steps. */
-static oclw_status oclw__parts_measure(oclw__parts *job, oclw__launch *plain) {
+static oclw_status oclw__parts_measure(oclw__parts *job) {
     oclw_launch_desc *desc = &job->launch;
     desc->global = job->desc->global;
     desc->local = job->desc->local;
     desc->pad = job->desc->pad;
-    desc->queue = oclw_device_queue(job->workers->device);
-    if (!desc->queue) return oclw__failure();
-    OCLW__TRY(oclw__launch_begin(plain, job->kernel, desc, &desc->queue));
-    size_t items = oclw__product(plain->whole.global), last = plain->dims - 1;
+    oclw__instance *instance = oclw__kernel_instance(job->kernel, job->workers->device);
+    oclw__launch *plain = job->workers->launch =
+        instance ? oclw__launch_new(job->kernel, instance) : NULL;
+    if (!plain) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(plain, desc));
+    size_t items = plain->items, last = plain->dims - 1;
     job->grain = 1;
     if (!items) return OCLW_OK;
-    job->total = plain->whole.global[last];
+    job->total = plain->asked.global[last];
     job->items_a_step = items / job->total;
-    if (!oclw__fixed_local(plain->instance, &plain->whole)) return OCLW_OK;
-    OCLW__TRY(oclw__launch_plan(plain));
+    if (!oclw__fixed_local(plain->instance, &plain->asked)) return OCLW_OK;
     desc->local.dims = plain->dims;
-    memcpy(desc->local.size, plain->whole.local, sizeof desc->local.size);
-    job->grain = plain->whole.local[last];
+    memcpy(desc->local.size, plain->plan.whole.local, sizeof desc->local.size);
+    job->grain = plain->plan.whole.local[last];
     return OCLW_OK;
 }
 
 static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
-    oclw__launch plain;
     OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_measure(job, &plain));
-    oclw__arguments_gather(&job->all, job->kernel, plain.instance, args);
-    oclw_status status = oclw__arguments_complete(&job->all, plain.instance, args);
+    OCLW__TRY(oclw__parts_measure(job));
+    const oclw__instance *instance = job->workers->launch->instance;
+    oclw__arguments_gather(&job->all, job->kernel, instance, args);
+    oclw_status status = oclw__arguments_complete(&job->all, instance, args);
     if (!status) status = oclw__splits_find(job, job->workers->device);
     if (!status && job->total) status = oclw__parts_run(job);
     oclw__arguments_drop(&job->all, job->rt);
@@ -193,6 +193,8 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
     oclw__condition_destroy(&job->changed);
     oclw__mutex_destroy(&job->lock);
     oclw__free(&rt->heap, job->cause);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__launch_free(worker->launch);
     oclw__free(&rt->heap, job->workers);
     oclw__free(&rt->heap, job);
     return status;

@@ -78,10 +78,9 @@ static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
     size_t count = job->all.kernel->param_count;
     for (size_t i = 0; i < count; i++) {
         oclw_arg number;
-        oclw__value value;
         const oclw_arg *arg =
             oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
-        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg, &value));
+        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg));
         if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
     }
     for (size_t i = 0; i < count; i++) {

@@ -1,0 +1,99 @@
+/* -- The objects of a launch ----------------------------------------------------------------------
+ *
+ * Instance: a kernel on one device, with its cl_kernel and what the driver says about it.
+ * Operand:  an argument that has been checked against its parameter, and converted for the driver.
+ * Plan:     how a range is run: by which instance, and in which work-groups.
+ *
+ * Every launch, whether the user's, a tuner's trial or one part of many, takes the same steps:
+ *
+ *     oclw__launch_prepare   checks the range and makes the plan
+ *     oclw__launch_rebind    checks and converts the arguments that differ from last time
+ *     oclw__launch_submit    locks and acquires the memory, enqueues, and commits
+ *
+ * A prepared launch belongs to one thread at a time, and can be rebound and submitted again. */
+
+#define OCLW__MAX_PARAMS 256
+
+/* A kernel keeps this many prepared launches on each device, for its most recent ranges. */
+#define OCLW__CACHED_LAUNCHES 8
+
+/* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
+#define OCLW__STEADY_RANGES 4
+
+typedef struct oclw__instance {
+    oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
+    oclw_device *device;
+    cl_program program;
+    oclw_kernel_info info;
+    size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
+    size_t automatic_count;
+    oclw__limits limits;
+    cl_kernel raw; /* for oclw_kernel_cl */
+
+    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
+    oclw__atomic steady_count;
+
+    oclw__mutex cache_lock; /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the most recently used first */
+
+    oclw__learnt learnt;
+    char *variant;               /* the options that set this one apart, or NULL */
+    struct oclw__instance *next; /* a chain of the instances that were made from it */
+} oclw__instance;
+
+typedef struct {
+    oclw__atomic ready;
+    oclw__instance *instance;
+} oclw__instance_cell;
+
+struct oclw_kernel {
+    oclw__link link; /* in program->kernels */
+    oclw_program *program;
+    const char *name;
+    oclw__list settings;        /* of oclw__binding */
+    oclw__instance_cell *cells; /* for each device; the first is filled from the start */
+};
+
+/* One argument for each parameter: passed, set or bound. */
+typedef struct {
+    const oclw_kernel_info *kernel;
+    const oclw_arg *items[OCLW__MAX_PARAMS]; /* NULL where there is none */
+    oclw__held *helds[OCLW__MAX_PARAMS];
+    size_t held_count;
+    bool complete; /* none is missing, and none is left over */
+} oclw__arguments;
+
+typedef struct {
+    oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
+    oclw__piece whole;
+    bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
+    bool frugal; /* see oclw__plan_local */
+} oclw__plan;
+
+typedef struct {
+    uint64_t form;       /* of the last argument that fitted; 0 if there is none */
+    uint64_t given;      /* its bits before conversion, if it is a number */
+    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
+    oclw_access access;
+    oclw__value value;
+} oclw__operand;
+
+/* One allocation, with its operands. */
+typedef struct oclw__launch {
+    oclw_kernel *kernel;
+    oclw__instance *instance; /* the kernel as it was written */
+
+    /* From oclw__launch_prepare. */
+    oclw_launch_desc desc; /* only its ranges and `pad` count */
+    unsigned dims;         /* 0 unless it succeeded */
+    size_t items;          /* as asked for, before any padding */
+    oclw__piece asked;     /* its local size is zero if the caller gave none */
+    oclw__plan plan;
+    oclw__launch_memo memo;
+
+    /* From oclw__launch_rebind. */
+    const oclw__arguments *all;
+    oclw__operand *operands;
+    cl_ulong local_memory; /* of its oclw_local arguments */
+    bool sliced;           /* some buffer does not start where its root does */
+} oclw__launch;
