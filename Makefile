@@ -21,7 +21,7 @@
 BUILD ?= build
 CFLAGS ?= -O1 -g
 WARNINGS := -Wall -Wextra -pedantic -Wshadow $(if $(WERROR),-Werror)
-SOURCES := $(wildcard src/*.[ch] src/*/*.[ch] src/*/*/*.[ch])
+SOURCES := $(filter-out %.cl.h,$(wildcard src/*.[ch] src/*/*.[ch] src/*/*/*.[ch] src/*/*.cl))
 OPENCL := $(if $(filter Darwin,$(shell uname)),-framework OpenCL,-lOpenCL)
 PACK := awk -f scripts/pack.awk src/oclw.h LICENSE
 
@@ -47,5 +47,9 @@ clean:
 PACKAGES_opencl := gcc libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd
 need-%:
 	@scripts/need.sh $(PACKAGES_$*)
+
+# One that depends on conda-NAME gets that tool from conda-forge.
+conda-%:
+	@scripts/conda.sh install $*
 
 include $(sort $(wildcard mk/*.mk))

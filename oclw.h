@@ -2510,6 +2510,7 @@ typedef struct {
     bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
     bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
     bool refuses_null_buffer; /* a pointer parameter takes no NULL */
+    bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
     bool runs_unflushed;   /* commands start at once, and a flush only costs time */
@@ -3528,6 +3529,7 @@ static const oclw__driver_row oclw__drivers[] = {
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
      0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,

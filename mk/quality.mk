@@ -1,6 +1,6 @@
 # Checks on the code itself: lint, the docs' code, coverage and fuzzing.
 
-C_FILES := $(SOURCES) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.c)
+C_FILES := $(filter-out %.cl,$(SOURCES)) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.c)
 FORMATTED := $(C_FILES) $(wildcard bench/*.c bench/*.cpp bench/*/*.[ch] bench/*/*.[ch]pp)
 # The library is one unit, tests/implementation.c.
 TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
@@ -19,8 +19,9 @@ check-format: need-lint
 
 lint-bench: need-lint
 
-check-scripts: need-lint
+check-scripts: need-lint conda-actionlint
 	@shellcheck .ci/run $(wildcard scripts/*.sh tests/*/*.sh)
+	@"$$(scripts/conda.sh path actionlint)/bin/actionlint" .github/workflows/*.yml
 
 # Path analysis of the library is for reading, and no part of lint: it gives up on deep calls, and
 # then reports failures that it assumes to have returned OCLW_OK.

@@ -15,6 +15,7 @@ typedef struct {
     bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
     bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
     bool refuses_null_buffer; /* a pointer parameter takes no NULL */
+    bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
     bool runs_unflushed;   /* commands start at once, and a flush only costs time */

@@ -36,6 +36,7 @@ static const oclw__driver_row oclw__drivers[] = {
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
      0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,
