@@ -13882,6 +13882,7 @@ typedef struct oclw__instance {
     oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
     oclw_device *device;
     cl_program program;
+    const oclw__signature *signature;
     oclw_kernel_info info;
     size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
     size_t automatic_count;
@@ -13891,8 +13892,9 @@ typedef struct oclw__instance {
     uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
     oclw__atomic steady_count;
 
-    oclw__mutex cache_lock; /* only ever tried, so it has no place in the order of locks */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the most recently used first */
+    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *launches; /* made at the first launch */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
     oclw__learnt learnt;
     char *variant;               /* the options that set this one apart, or NULL */
@@ -13936,7 +13938,6 @@ typedef struct {
     oclw__value value;
 } oclw__operand;
 
-/* One allocation, with its operands. */
 typedef struct oclw__launch {
     oclw_kernel *kernel;
     oclw__instance *instance; /* the kernel as it was written */
@@ -14052,8 +14053,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
         if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
         oclw__mutex_destroy(&instance->slots.lock);
         oclw__mutex_destroy(&instance->cache_lock);
-        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++)
-            oclw__free(&device->rt->heap, instance->cache[i]);
+        oclw__free(&device->rt->heap, instance->launches);
         oclw__free(&device->rt->heap, instance->variant);
         oclw__free(&device->rt->heap, instance);
     }
@@ -14070,6 +14070,7 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     }
     instance->device = device;
     instance->program = program;
+    instance->signature = signature;
     instance->info.name = signature->name;
     instance->info.params = signature->params;
     instance->info.param_count = instance->slots.count = count;
@@ -14572,19 +14573,24 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
 /* A launch of fewer work-items pays for no event, whatever it writes. */
 #define OCLW__HEAVY_ITEMS 65536
 
-/* Reports a failure, and returns NULL. */
-static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
+/* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
+static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *instance,
+                                        size_t count) {
     oclw_runtime *rt = kernel->program->rt;
-    oclw__launch *launch = (oclw__launch *)oclw__alloc(
-        &rt->heap, 1, sizeof *launch + instance->info.param_count * sizeof(oclw__operand));
-    if (!launch) {
-        oclw__fail_memory(rt, "a launch");
-        return NULL;
+    size_t params = instance->info.param_count;
+    oclw__launch *launches = (oclw__launch *)oclw__alloc(
+        &rt->heap, count, sizeof *launches + params * sizeof(oclw__operand));
+    if (!launches) oclw__fail_memory(rt, "a launch");
+    for (size_t i = 0; launches && i < count; i++) {
+        launches[i].kernel = kernel;
+        launches[i].instance = instance;
+        launches[i].operands = (oclw__operand *)(launches + count) + i * params;
     }
-    launch->kernel = kernel;
-    launch->instance = instance;
-    launch->operands = (oclw__operand *)(launch + 1);
-    return launch;
+    return launches;
+}
+
+static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
+    return oclw__launches_new(kernel, instance, 1);
 }
 
 static void oclw__launch_free(oclw__launch *launch) {
@@ -14894,15 +14900,21 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
            oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
 }
 
-/* Brings a launch that is prepared for `desc` to the front of a cache of `size`. If there is none,
- * a new one or else the least recently used is prepared for it. */
-static oclw_status oclw__launch_recall(oclw__launch **cache, size_t size, oclw_kernel *kernel,
-                                       oclw__instance *instance, const oclw_launch_desc *desc) {
+/* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
+ * is none, the least recently used is prepared for it. */
+static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
+                                       const oclw_launch_desc *desc) {
+    oclw__launch **cache = instance->cache;
+    if (!instance->launches) {
+        instance->launches = oclw__launches_new(kernel, instance, OCLW__CACHED_LAUNCHES);
+        if (!instance->launches) return oclw__failure();
+        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++) cache[i] = &instance->launches[i];
+    }
     size_t i = 0;
-    bool found = false;
-    while (cache[i] && !(found = oclw__prepared_for(cache[i], desc)) && i + 1 < size) i++;
-    oclw__launch *launch = cache[i] ? cache[i] : oclw__launch_new(kernel, instance);
-    if (!launch) return oclw__failure();
+    while (i < OCLW__CACHED_LAUNCHES && !oclw__prepared_for(cache[i], desc)) i++;
+    bool found = i < OCLW__CACHED_LAUNCHES;
+    if (!found) i--;
+    oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
     return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
@@ -14927,13 +14939,13 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
     if (!instance) return oclw__failure();
 
     /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
-    oclw__launch *own = NULL;
-    bool shared = oclw__try_lock(&instance->cache_lock);
-    oclw__launch **cache = shared ? instance->cache : &own;
+    bool cached = oclw__try_lock(&instance->cache_lock);
+    oclw__launch *own = cached ? NULL : oclw__launch_new(kernel, instance);
+    if (!cached && !own) return oclw__failure();
     oclw_status status =
-        oclw__launch_recall(cache, shared ? OCLW__CACHED_LAUNCHES : 1, kernel, instance, desc);
-    if (!status) status = oclw__launch_with(cache[0], args, &command);
-    if (shared) oclw__unlock(&instance->cache_lock);
+        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
+    if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
+    if (cached) oclw__unlock(&instance->cache_lock);
     oclw__launch_free(own);
     return status;
 }

@@ -385,7 +385,7 @@ static void refuses_bad_ranges_and_devices(void **state) {
     assert_fails(launch_mix(&mix, (oclw_parts_desc){.local = oclw_1d(8)}), OCLW_ERROR_RANGE,
                  "does not divide");
     assert_fails(launch_mix(&mix, (oclw_parts_desc){.device_count = 1}), OCLW_ERROR_INVALID,
-                 "list is NULL");
+                 "device_count");
 
     oclw_device *device = NULL;
     oclw_parts_desc desc = {.devices = &device, .device_count = 1};

@@ -524,7 +524,7 @@ static void bad_requests_are_refused_and_mark_nothing(void **state) {
     assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = -1)), OCLW_ERROR_INVALID, "tolerance");
     assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = NAN)), OCLW_ERROR_INVALID, "tolerance");
     assert_fails(tune("add", DESC(.launch = {.global = oclw_1d(N), .wait_count = 1})),
-                 OCLW_ERROR_INVALID, "events");
+                 OCLW_ERROR_INVALID, "wait_count");
     assert_fails(tune("add", DESC(.launch = {.global = oclw_1d(N), .local = oclw_1d(3)})),
                  OCLW_ERROR_RANGE, "does not divide");
     assert_fails(tune("sub", DESC(ONE_GROUP)), OCLW_ERROR_NOT_FOUND, "\"sub\"");

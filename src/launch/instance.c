@@ -94,8 +94,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
         if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
         oclw__mutex_destroy(&instance->slots.lock);
         oclw__mutex_destroy(&instance->cache_lock);
-        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++)
-            oclw__free(&device->rt->heap, instance->cache[i]);
+        oclw__free(&device->rt->heap, instance->launches);
         oclw__free(&device->rt->heap, instance->variant);
         oclw__free(&device->rt->heap, instance);
     }
@@ -112,6 +111,7 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     }
     instance->device = device;
     instance->program = program;
+    instance->signature = signature;
     instance->info.name = signature->name;
     instance->info.params = signature->params;
     instance->info.param_count = instance->slots.count = count;

@@ -3,19 +3,24 @@
 /* A launch of fewer work-items pays for no event, whatever it writes. */
 #define OCLW__HEAVY_ITEMS 65536
 
-/* Reports a failure, and returns NULL. */
-static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
+/* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
+static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *instance,
+                                        size_t count) {
     oclw_runtime *rt = kernel->program->rt;
-    oclw__launch *launch = (oclw__launch *)oclw__alloc(
-        &rt->heap, 1, sizeof *launch + instance->info.param_count * sizeof(oclw__operand));
-    if (!launch) {
-        oclw__fail_memory(rt, "a launch");
-        return NULL;
+    size_t params = instance->info.param_count;
+    oclw__launch *launches = (oclw__launch *)oclw__alloc(
+        &rt->heap, count, sizeof *launches + params * sizeof(oclw__operand));
+    if (!launches) oclw__fail_memory(rt, "a launch");
+    for (size_t i = 0; launches && i < count; i++) {
+        launches[i].kernel = kernel;
+        launches[i].instance = instance;
+        launches[i].operands = (oclw__operand *)(launches + count) + i * params;
     }
-    launch->kernel = kernel;
-    launch->instance = instance;
-    launch->operands = (oclw__operand *)(launch + 1);
-    return launch;
+    return launches;
+}
+
+static oclw__launch *oclw__launch_new(oclw_kernel *kernel, oclw__instance *instance) {
+    return oclw__launches_new(kernel, instance, 1);
 }
 
 static void oclw__launch_free(oclw__launch *launch) {

@@ -24,6 +24,7 @@ typedef struct oclw__instance {
     oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
     oclw_device *device;
     cl_program program;
+    const oclw__signature *signature;
     oclw_kernel_info info;
     size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
     size_t automatic_count;
@@ -33,8 +34,9 @@ typedef struct oclw__instance {
     uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
     oclw__atomic steady_count;
 
-    oclw__mutex cache_lock; /* only ever tried, so it has no place in the order of locks */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the most recently used first */
+    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *launches; /* made at the first launch */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
     oclw__learnt learnt;
     char *variant;               /* the options that set this one apart, or NULL */
@@ -78,7 +80,6 @@ typedef struct {
     oclw__value value;
 } oclw__operand;
 
-/* One allocation, with its operands. */
 typedef struct oclw__launch {
     oclw_kernel *kernel;
     oclw__instance *instance; /* the kernel as it was written */

@@ -12,15 +12,21 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
            oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
 }
 
-/* Brings a launch that is prepared for `desc` to the front of a cache of `size`. If there is none,
- * a new one or else the least recently used is prepared for it. */
-static oclw_status oclw__launch_recall(oclw__launch **cache, size_t size, oclw_kernel *kernel,
-                                       oclw__instance *instance, const oclw_launch_desc *desc) {
+/* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
+ * is none, the least recently used is prepared for it. */
+static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
+                                       const oclw_launch_desc *desc) {
+    oclw__launch **cache = instance->cache;
+    if (!instance->launches) {
+        instance->launches = oclw__launches_new(kernel, instance, OCLW__CACHED_LAUNCHES);
+        if (!instance->launches) return oclw__failure();
+        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++) cache[i] = &instance->launches[i];
+    }
     size_t i = 0;
-    bool found = false;
-    while (cache[i] && !(found = oclw__prepared_for(cache[i], desc)) && i + 1 < size) i++;
-    oclw__launch *launch = cache[i] ? cache[i] : oclw__launch_new(kernel, instance);
-    if (!launch) return oclw__failure();
+    while (i < OCLW__CACHED_LAUNCHES && !oclw__prepared_for(cache[i], desc)) i++;
+    bool found = i < OCLW__CACHED_LAUNCHES;
+    if (!found) i--;
+    oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
     return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
@@ -45,13 +51,13 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
     if (!instance) return oclw__failure();
 
     /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
-    oclw__launch *own = NULL;
-    bool shared = oclw__try_lock(&instance->cache_lock);
-    oclw__launch **cache = shared ? instance->cache : &own;
+    bool cached = oclw__try_lock(&instance->cache_lock);
+    oclw__launch *own = cached ? NULL : oclw__launch_new(kernel, instance);
+    if (!cached && !own) return oclw__failure();
     oclw_status status =
-        oclw__launch_recall(cache, shared ? OCLW__CACHED_LAUNCHES : 1, kernel, instance, desc);
-    if (!status) status = oclw__launch_with(cache[0], args, &command);
-    if (shared) oclw__unlock(&instance->cache_lock);
+        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
+    if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
+    if (cached) oclw__unlock(&instance->cache_lock);
     oclw__launch_free(own);
     return status;
 }
