@@ -1458,7 +1458,7 @@ static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char
 #error "oclw needs CLOCK_MONOTONIC: define _POSIX_C_SOURCE as 200112L or higher, or not at all"
 #else
 #define OCLW__MONOTONIC 1
-#if defined(__USE_TIME_BITS64) && __TIMESIZE == 32
+#if defined(__GLIBC__) && defined(__USE_TIME_BITS64) && __TIMESIZE == 32
 int clock_gettime(int, struct timespec *) __asm__("__clock_gettime64");
 int nanosleep(const struct timespec *, struct timespec *) __asm__("__nanosleep64");
 #elif defined(_REDIR_TIME64) && _REDIR_TIME64
@@ -2541,6 +2541,7 @@ typedef struct {
     bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
+    unsigned id_bits;        /* if not 0, global ids must fit in so many bits */
     const char *source_name; /* if its logs may ignore #line: what they call the source */
     /* Names of environment variables, with spaces between, or NULL. */
     const char *build_variables;  /* their values change what a build gives */
@@ -3483,12 +3484,12 @@ static const char *oclw__field_text(const oclw__field *field, const void *info) 
 static uint64_t oclw__field_number(const oclw__field *field, const void *info, size_t item) {
     const char *at = (const char *)info + field->offset + item * field->item_size;
     union {
-        uint8_t small;
-        uint32_t medium;
-        uint64_t large;
+        uint8_t byte;
+        uint32_t word;
+        uint64_t wide;
     } value;
     memcpy(&value, at, field->item_size);
-    return field->item_size == 1 ? value.small : field->item_size == 4 ? value.medium : value.large;
+    return field->item_size == 1 ? value.byte : field->item_size == 4 ? value.word : value.wide;
 }
 
 /* -- The table of drivers: which has which quirks -------------------------------------------------
@@ -3502,9 +3503,10 @@ typedef struct {
     const char *platform; /* a part of the platform's name */
     const char *version;  /* a part of the device's version string, or NULL */
     oclw_device_type type;
-    long since;     /* the least major version of the driver */
-    uint64_t flags; /* OCLW__HAS(this) | OCLW__HAS(that) */
-    unsigned wrap_multiple;
+    long since; /* the least major version of the driver */
+
+    uint64_t flags; /* OCLW__HAS(this) | OCLW__HAS(that); the rest are as in oclw__quirks */
+    unsigned wrap_multiple, id_bits;
     const char *source_name, *build_variables, *option_variables;
 } oclw__driver_row;
 
@@ -3517,53 +3519,54 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
          OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
          OCLW__HAS(views_linger),
-     0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
+     0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(fragile_queues),
-     0, NULL, NULL, NULL},
+     0, 0, NULL, NULL, NULL},
     {"Oclgrind", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
-     0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
+     0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
-     0, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, "input.cl", NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, NULL, NULL, NULL},
+     0, 32, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,
      OCLW__HAS(bad_out_of_order),
-     0, NULL, "CL_CONFIG_CPU_TARGET_ARCH CL_CONFIG_USE_VECTORIZER CL_CONFIG_CPU_VECTORIZER_MODE",
+     0, 31, NULL,
+     "CL_CONFIG_CPU_TARGET_ARCH CL_CONFIG_USE_VECTORIZER CL_CONFIG_CPU_VECTORIZER_MODE",
      NULL},
     {"NVIDIA CUDA", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects),
-     0, "<kernel>", NULL, NULL},
+     0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
     {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
      OCLW__HAS(flush_costs) | OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
-     0, NULL,
+     0, 32, NULL,
      "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
      "AMD_OCL_LINK_OPTIONS_APPEND",
      "AMD_OCL_BUILD_OPTIONS AMD_OCL_BUILD_OPTIONS_APPEND"},
-    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, NULL, NULL, NULL},
+    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, 0, NULL, NULL, NULL},
     {"clvk", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
          OCLW__HAS(flush_costs) | OCLW__HAS(bad_wraps),
-     0, NULL,
+     0, 32, NULL,
      "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
      "CLVK_CLSPV_LIBRARY_BUILTINS",
      "CLVK_CLSPV_OPTIONS"},
     {"OpenCLOn12", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(flush_costs) |
          OCLW__HAS(bad_wraps),
-     0, NULL, NULL, NULL},
+     0, 32, NULL, NULL, NULL},
     {"Clover", NULL, OCLW_DEVICE_ANY, 0, 0,
-     0, NULL, NULL, "CLOVER_EXTRA_BUILD_OPTIONS CLOVER_EXTRA_COMPILE_OPTIONS"},
-    {"ARM Platform", NULL, OCLW_DEVICE_GPU, 0, OCLW__HAS(bad_wraps), 0, NULL, NULL, NULL},
+     0, 0, NULL, NULL, "CLOVER_EXTRA_BUILD_OPTIONS CLOVER_EXTRA_COMPILE_OPTIONS"},
+    {"ARM Platform", NULL, OCLW_DEVICE_GPU, 0, OCLW__HAS(bad_wraps), 0, 0, NULL, NULL, NULL},
 };
 /* clang-format on */
 
@@ -3582,6 +3585,7 @@ static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) 
     for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
         if (row->flags >> offset & 1) memcpy((char *)quirks + offset, &yes, sizeof yes);
     if (row->wrap_multiple) quirks->wrap_multiple = row->wrap_multiple;
+    if (row->id_bits) quirks->id_bits = row->id_bits;
     if (row->source_name) quirks->source_name = row->source_name;
     if (row->build_variables) quirks->build_variables = row->build_variables;
     if (row->option_variables) quirks->option_variables = row->option_variables;

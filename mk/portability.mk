@@ -8,6 +8,7 @@ STEPS_portability = $(or $(STEPS),all)
 STEPS_wine := wine
 
 .PHONY: test-portability test-wine
+test-portability: conda-zig
 test-portability test-wine: test-%: oclw.h need-%
 	@rm -rf $(BUILD)/$* && mkdir -p $(BUILD)/$*
 	@$(ON_DRIVER) $(MAKE) -k -C $(BUILD)/$* -f $(CURDIR)/tests/portability/Makefile $(STEPS_$*)

@@ -4,6 +4,8 @@ comma := ,
 PACKAGES_test := $(PACKAGES_opencl) libcmocka-dev
 TESTS ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
 SELF_CONTAINED := scanner layer
+# These hold the implementation themselves, to call its private functions.
+INTERNAL := $(patsubst tests/test_%.c,%,$(shell grep -l '^.define OCLW_IMPLEMENTATION' tests/test_*.c))
 OUT := $(BUILD)/$(or $(subst $(comma),-,$(SANITIZE)),tests)
 INSTRUMENTS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 INSTRUMENTS += $(if $(COVERAGE),--coverage -fprofile-update=atomic)
@@ -26,8 +28,9 @@ $(OUT)/layer/%.o: OBJECT_FLAGS := -fPIC -fvisibility=hidden
 $(OUT)/libstrict.so: $(patsubst tests/%.c,$(OUT)/%.o,$(wildcard tests/layer/*.c))
 	@$(TEST_CC) -shared $^ $(LDFLAGS) -o $@
 
-$(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED),$(TESTS))): \
-    $(OUT)/support.o $(OUT)/implementation.o
+$(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED),$(TESTS))): $(OUT)/support.o
+$(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED) $(INTERNAL),$(TESTS))): \
+    $(OUT)/implementation.o
 
 $(TESTS:%=$(OUT)/test_%): %: %.o
 	@$(TEST_CC) $^ $(LDFLAGS) -lcmocka -lOpenCL -ldl -lm -o $@

@@ -5,7 +5,7 @@
 #
 # FOLDER holds test_NAME and libstrict.so; with no names, all of its tests run. Variables:
 #     DRIVER    as for with-driver.sh; default: pocl
-#     MODES     default: "plain strict"
+#     MODES     default: "plain strict"; any other is a profile of the strict layer, such as amd
 #     FILTER    only the tests whose names match this pattern, such as "*slice*"
 #     JOBS      executables at a time; default: the number of cores
 #     TIMEOUT   seconds for each; default: 300
@@ -27,11 +27,12 @@ export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 export ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0:${ASAN_OPTIONS:-}
 export LSAN_OPTIONS=suppressions=$here/leaks.supp:print_suppressions=0:${LSAN_OPTIONS:-}
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1:${TSAN_OPTIONS:-}
-unset OPENCL_LAYERS CMOCKA_MESSAGE_OUTPUT OCLW_{DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
+unset OPENCL_LAYERS STRICT_PROFILE CMOCKA_MESSAGE_OUTPUT OCLW_{DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
 
 run() {
     local name=$1 mode=$2 log=$logs/$1.$2.log start=$SECONDS status=0 scratch layer=()
     [[ $mode == plain ]] || layer=("OPENCL_LAYERS=$folder/libstrict.so")
+    [[ $mode == plain || $mode == strict ]] || layer+=("STRICT_PROFILE=$mode")
     scratch=$(mktemp -d)
     TMPDIR=$scratch OCLW_CACHE_DIR=$scratch/cache \
         timeout -k 5 "${TIMEOUT:-300}" "$here/with-driver.sh" "$driver" \

@@ -46,6 +46,7 @@ typedef struct {
     bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
+    unsigned id_bits;        /* if not 0, global ids must fit in so many bits */
     const char *source_name; /* if its logs may ignore #line: what they call the source */
     /* Names of environment variables, with spaces between, or NULL. */
     const char *build_variables;  /* their values change what a build gives */

@@ -132,10 +132,10 @@ static const char *oclw__field_text(const oclw__field *field, const void *info) 
 static uint64_t oclw__field_number(const oclw__field *field, const void *info, size_t item) {
     const char *at = (const char *)info + field->offset + item * field->item_size;
     union {
-        uint8_t small;
-        uint32_t medium;
-        uint64_t large;
+        uint8_t byte;
+        uint32_t word;
+        uint64_t wide;
     } value;
     memcpy(&value, at, field->item_size);
-    return field->item_size == 1 ? value.small : field->item_size == 4 ? value.medium : value.large;
+    return field->item_size == 1 ? value.byte : field->item_size == 4 ? value.word : value.wide;
 }

@@ -11,9 +11,32 @@ typedef struct answer {
 } answer;
 
 static LIST(answer) answers;
+static size_t defaults; /* the first so many are those of STRICT_PROFILE */
+
+static bool is_disguise(const answer *a) {
+    if (a->query == STRICT_PLATFORM_INFO) return a->parameter == CL_PLATFORM_NAME;
+    return a->query == STRICT_DEVICE_INFO &&
+           (a->parameter == CL_DEVICE_TYPE || a->parameter == CL_DEVICE_HOST_UNIFIED_MEMORY);
+}
+
+static void drop_defaults(void) {
+    for (size_t i = 0; i < defaults; i++) free(answers.items[i].bytes);
+    answers.count -= defaults;
+    memmove(answers.items, answers.items + defaults, answers.count * sizeof *answers.items);
+    defaults = 0;
+    profiles_reset();
+    platforms_reset();
+}
+
+void answers_become_defaults(void) {
+    lock();
+    defaults = answers.count;
+    unlock();
+}
 
 static void add(answer made_up) {
     lock();
+    if (defaults && is_disguise(&made_up)) drop_defaults();
     APPEND(answers, made_up);
     unlock();
 }
@@ -27,6 +50,7 @@ void api_refuse(strict_query query, int target, cl_uint parameter, cl_int error)
 }
 
 void answers_reset(void) {
+    defaults = 0;
     while (answers.count) free(answers.items[--answers.count].bytes);
 }
 

@@ -32,6 +32,7 @@ cl_int layer_clFlush(cl_command_queue handle) {
     lock();
     queue *self = object_require(QUEUE, handle, FN_clFlush);
     if (self) queue_mark_flushed(self, self->enqueued);
+    cost_flush();
     unlock();
     return self ? driver.clFlush(handle) : CL_INVALID_COMMAND_QUEUE;
 }

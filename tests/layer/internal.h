@@ -85,6 +85,7 @@ bool made_up_answer(strict_query query, int target, cl_uint parameter, INFO_PARA
 bool made_up_limit(strict_query query, cl_device_id device, cl_uint parameter, void *value,
                    size_t size);
 bool any_answers(void);
+void answers_become_defaults(void);
 void answers_reset(void);
 void api_answer(strict_query query, int target, cl_uint parameter, const void *value, size_t size);
 void api_refuse(strict_query query, int target, cl_uint parameter, cl_int error);
@@ -94,6 +95,31 @@ int device_target(cl_device_id device);
 cl_int device_info(cl_device_id device, cl_device_info what, INFO_PARAMETERS);
 void platforms_reset(void);
 int api_add_platform(unsigned devices);
+cl_platform_id first_real_platform(void);
+cl_device_id first_real_device(void);
+
+/* ---- profiles.c: unlocked, but for the reset ---- */
+
+typedef struct profile {
+    const char *name, *platform, *vendor, *device;
+    const char *version; /* NULL keeps the real one */
+    const char *beside;  /* a profile that is listed too, for the same GPU, and cannot be used */
+    cl_uint vendor_id, units, alignment;
+    size_t max_group, max_side, group_multiple;
+    cl_ulong local_memory;
+    bool unified, has_double, has_svm, has_out_of_order;
+
+    size_t wrap_multiple; /* a wrap stays in its array if this divides address and size; 0: never */
+    bool runs_required_groups; /* reqd_work_group_size may exceed the device's largest group */
+    bool narrow_ranges;        /* a global size must fit 32 bits */
+    bool mapped_wraps_pin, refuses_null_buffer, compiles_per_shape, flushes_cost;
+} profile;
+
+extern const profile *imitated; /* all zeros if there is none; read it locked */
+void profiles_reset(void);
+void imitate_as_told(void);
+void api_imitate(const char *name, int alone);
+const char *api_profile(void);
 
 /* ---- clocks.c ---- */
 
@@ -238,6 +264,7 @@ typedef struct memory {
     size_t device_bytes, overlaps, arguments;
     uint64_t upload_epoch; /* when its creation was counted as an upload; 0 once it is used */
     bool charged;
+    bool on_host; /* the imitated driver would keep this wrap in its array */
 } memory;
 
 /* A new buffer or image with storage of its own. */
@@ -269,6 +296,7 @@ region image_host_region(const memory *image, const size_t *extent, size_t row_p
                          size_t slice_pitch);
 void wrap_begin(memory *self, void *array, function called);
 void wrap_end(memory *self, function called);
+bool wrap_is_mapped_over(const region *host);
 memory *svm_find(const void *pointer);
 
 /* ---- commands.c ---- */
@@ -366,10 +394,16 @@ void late_land_within(const region *where); /* unlocked */
 
 /* ---- programs.c, kernels.c ---- */
 
+typedef struct shape {
+    char kernel[64];
+    size_t local[3], global[3];
+} shape;
+
 typedef struct program {
     object base;
     bool from_source, from_binary, tells_parameters;
     char *build_options;
+    LIST(shape) shapes; /* that a profile has counted a compile for */
 } program;
 
 typedef enum parameter_kind { UNKNOWN_PARAMETER, VALUE_PARAMETER, MEMORY_PARAMETER } parameter_kind;
@@ -393,6 +427,16 @@ typedef struct kernel {
 void programs_reset(void);
 void api_build_log(const char *text);
 bool kernel_is_shared(const kernel *self, bool setting, function called);
+/* Unlocked. The limit on the kernel's groups that replaces its device's, or 0. */
+size_t required_group_limit(cl_kernel handle, cl_device_id device);
+
+/* ---- costs.c, sources.c ---- */
+
+void cost_creation(memory *root, bool is_image);
+void cost_launch(const command *c, const kernel *k, const strict_launch *launch);
+void cost_transfer(const command *c);
+void cost_flush(void);
+void keep_source(cl_program handle, const char *build_options); /* unlocked */
 
 /* ---- times.c ---- */
 

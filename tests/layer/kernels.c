@@ -120,6 +120,17 @@ static cl_device_id only_device(cl_kernel handle) {
     return device;
 }
 
+size_t required_group_limit(cl_kernel handle, cl_device_id device) {
+    size_t sides[3] = {0};
+    lock();
+    bool applies = imitated->runs_required_groups;
+    unlock();
+    if (applies)
+        (void)driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                                              sizeof sides, sides, NULL);
+    return sides[0] * sides[1] * sides[2];
+}
+
 cl_int layer_clGetKernelWorkGroupInfo(cl_kernel handle, cl_device_id device,
                                       cl_kernel_work_group_info what, INFO_PARAMETERS) {
     cl_int error = enter(FN_clGetKernelWorkGroupInfo);
@@ -128,13 +139,15 @@ cl_int layer_clGetKernelWorkGroupInfo(cl_kernel handle, cl_device_id device,
     if (made_up_answer(STRICT_WORK_GROUP_INFO, device_target(meant), what, INFO_ARGUMENTS, &error))
         return error;
     error = driver.clGetKernelWorkGroupInfo(handle, device, what, INFO_ARGUMENTS);
+    if (error || !value || what != CL_KERNEL_WORK_GROUP_SIZE) return error;
 
-    /* No kernel's limit is above its device's. */
-    size_t limit = 0;
-    if (!error && value && what == CL_KERNEL_WORK_GROUP_SIZE &&
-        made_up_limit(STRICT_DEVICE_INFO, meant, CL_DEVICE_MAX_WORK_GROUP_SIZE, &limit,
-                      sizeof limit) &&
-        limit < *(size_t *)value)
+    /* No kernel's limit is above its device's, unless the profile allows it. */
+    size_t limit = required_group_limit(handle, meant);
+    if (limit)
+        *(size_t *)value = limit;
+    else if (made_up_limit(STRICT_DEVICE_INFO, meant, CL_DEVICE_MAX_WORK_GROUP_SIZE, &limit,
+                           sizeof limit) &&
+             limit < *(size_t *)value)
         *(size_t *)value = limit;
     return error;
 }
@@ -182,8 +195,10 @@ static cl_int check_argument(setting *s, cl_uint index, size_t size, const void 
         return CL_INVALID_ARG_SIZE;
     }
     cl_mem handle = NULL;
-    if (s->slot->kind == VALUE_PARAMETER || !value || size != sizeof(cl_mem)) return CL_SUCCESS;
-    memcpy(&handle, value, size);
+    if (s->slot->kind == VALUE_PARAMETER || size != sizeof(cl_mem)) return CL_SUCCESS;
+    if (value) memcpy(&handle, value, size);
+    if (!handle && s->slot->kind == MEMORY_PARAMETER && imitated->refuses_null_buffer)
+        return CL_INVALID_MEM_OBJECT;
     bool certain = handle && s->slot->kind == MEMORY_PARAMETER;
     s->argument = object_link(certain ? object_require(MEM, handle, FN_clSetKernelArg)
                                       : object_find(MEM, handle));

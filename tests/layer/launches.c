@@ -11,6 +11,7 @@ static cl_int check_range(const strict_launch *launch, const kernel *k, bool has
                    k->name, i);
             return CL_INVALID_GLOBAL_WORK_SIZE;
         }
+        if (imitated->narrow_ranges && global > UINT32_MAX) return CL_INVALID_GLOBAL_WORK_SIZE;
         if (has_local && (!local || global % local)) {
             report(STRICT_NON_UNIFORM, called,
                    "kernel %s has %zu work-items in groups of %zu in dimension %u", k->name, global,
@@ -27,10 +28,11 @@ static bool group_exceeds(strict_query query, cl_device_id device, cl_uint param
     return made_up_limit(query, device, parameter, &limit, sizeof limit) && items > limit;
 }
 
-static cl_int check_limits(const strict_launch *launch, cl_device_id device) {
+static cl_int check_limits(const strict_launch *launch, cl_kernel handle, cl_device_id device) {
     size_t items = 1;
     for (cl_uint i = 0; i < launch->dims; i++) items *= launch->local[i];
-    if (group_exceeds(STRICT_DEVICE_INFO, device, CL_DEVICE_MAX_WORK_GROUP_SIZE, items) ||
+    if ((items > required_group_limit(handle, device) &&
+         group_exceeds(STRICT_DEVICE_INFO, device, CL_DEVICE_MAX_WORK_GROUP_SIZE, items)) ||
         group_exceeds(STRICT_WORK_GROUP_INFO, device, CL_KERNEL_WORK_GROUP_SIZE, items))
         return CL_INVALID_WORK_GROUP_SIZE;
 
@@ -93,7 +95,7 @@ static cl_int launch_kernel(command *c, cl_kernel handle, cl_uint dims, const si
     }
     command_open(c);
     kernel *k = begin_launch(c, handle, &launch, local != NULL);
-    if (command_admit(c) && local) c->error = check_limits(&launch, c->queue->device);
+    if (command_admit(c) && local) c->error = check_limits(&launch, handle, c->queue->device);
     if (!c->error) {
         c->duration = made_up_duration(k, &launch);
         c->crashes = crash_is_due(c->queue);
@@ -102,7 +104,10 @@ static cl_int launch_kernel(command *c, cl_kernel handle, cl_uint dims, const si
                                                               global, local, DRIVER_EVENTS(c));
     }
     lock();
-    if (!c->error) tally_launch(&launch);
+    if (!c->error) {
+        tally_launch(&launch);
+        cost_launch(c, k, &launch);
+    }
     if (k) k->launchers--;
     object_unlink(k);
     unlock();

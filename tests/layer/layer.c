@@ -24,7 +24,9 @@ static void api_reset(void) {
     programs_reset();
     races_reset();
     times_reset();
+    profiles_reset();
     unlock();
+    imitate_as_told();
 }
 
 static void api_set(strict_option option, uint64_t value) {
@@ -48,6 +50,8 @@ EXPORT const strict_api *strict_get_api(void) {
         .build_log = api_build_log,
         .time_launches = api_time_launches,
         .inject = api_inject,
+        .imitate = api_imitate,
+        .profile = api_profile,
     };
     return driver.clGetPlatformIDs ? &api : NULL;
 }

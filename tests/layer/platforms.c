@@ -41,6 +41,16 @@ static void need_real(void) {
     pthread_once(&once, list_real);
 }
 
+cl_platform_id first_real_platform(void) {
+    need_real();
+    return real.first_platform;
+}
+
+cl_device_id first_real_device(void) {
+    need_real();
+    return real.devices[0];
+}
+
 bool is_made_up(const void *platform_or_device) {
     return (uintptr_t)platform_or_device - (uintptr_t)slots < sizeof slots;
 }
@@ -88,6 +98,8 @@ static cl_int give_list(const void *handles, cl_uint count, cl_uint room, void *
 cl_int layer_clGetPlatformIDs(cl_uint room, cl_platform_id *list, cl_uint *count_ret) {
     cl_int error = enter(FN_clGetPlatformIDs);
     if (error) return error;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, imitate_as_told);
     need_real();
     void *all[MAX_MADE_UP + MAX_PLATFORMS];
     cl_uint count = 0;

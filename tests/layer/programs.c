@@ -20,7 +20,10 @@ void api_build_log(const char *text) {
     unlock();
 }
 
-static void free_program(object *self) { free(((program *)self)->build_options); }
+static void free_program(object *self) {
+    free(((program *)self)->build_options);
+    free(((program *)self)->shapes.items);
+}
 
 static cl_program track(cl_program handle, cl_context owner, program traits) {
     if (!handle) return NULL;
@@ -121,6 +124,7 @@ cl_int layer_clBuildProgram(cl_program handle, cl_uint count, const cl_device_id
     char *given = NULL;
     cl_int error = begin_build(FN_clBuildProgram, handle, asked, &given);
     if (!error) error = driver.clBuildProgram(handle, count, devices, given, notify, data);
+    if (!error) keep_source(handle, given);
     assembler_refused =
         error == CL_BUILD_PROGRAM_FAILURE && devices && log_has(handle, *devices, "ptxas");
     free(given);

@@ -11,6 +11,7 @@
  * Always on: a CL_MEM_USE_HOST_PTR object is a private copy that only transfers and maps keep in
  * step with its array; new memory holds STRICT_POISON; and parameter info is refused for binaries
  * and for builds without -cl-kernel-arg-info. STRICT_VERBOSE=1 prints reports as they are made.
+ * STRICT_SOURCES=folder keeps every source that builds.
  * Every function here may be called from any thread.
  *
  * functions.h lists the calls that the layer follows. Objects made by any other (GL sharing, pipes,
@@ -65,6 +66,13 @@ typedef enum strict_counter {
     STRICT_LAUNCHES,
     STRICT_LOCAL_SIZES,  /* distinct ones launched, up to 256; none given counts as one */
     STRICT_FAULTS_FIRED, /* failed calls, crashed launches and allocations over the budget */
+    /* What costs on the driver of the profile. With no profile these stay zero. */
+    STRICT_LAUNCHES_ON_HOST_MEMORY,  /* a discrete GPU's kernel has a wrap that stays on the host */
+    STRICT_BYTES_COPIED_AT_CREATION, /* of wraps that are a second copy of their array */
+    STRICT_BYTES_MOVED,    /* from and to the host's arrays, but for wraps that stay there */
+    STRICT_BYTES_UNPINNED, /* those of them outside a mapped wrap, where such wraps pin */
+    STRICT_COSTLY_FLUSHES,
+    STRICT_SHAPE_COMPILES, /* launches of a kernel in a local size that is new to it */
     STRICT_PEAK_DEVICE_BYTES,
     /* The present state, which a reset leaves alone. Objects live by the caller's own balance of
      * creations, retains and releases. */
@@ -160,6 +168,15 @@ typedef struct strict_api {
     /* Replaces the planned fault; STRICT_FAULTS_FIRED tells whether it fired. Retains, releases,
      * clSVMFree and clSetUserEventStatus never fail. A wait that fails has still waited. */
     void (*inject)(strict_fault fault);
+
+    /* Until the next reset, makes the real devices act as a profile in profiles.c says. Unless
+     * `alone`, the real platform's name follows the profile's, so that oclw still works around the
+     * real driver's faults. A wrap stays a private copy, whatever the profile counts it as.
+     *
+     * STRICT_PROFILE=name does this at the start and after every reset. That profile gives way once
+     * a test makes up a platform's name, a device's type or whether its memory is unified. */
+    void (*imitate)(const char *profile, int alone);
+    const char *(*profile)(void); /* its name, or NULL */
 } strict_api;
 
 /* The layer's export: NULL unless the OpenCL loader has put the layer to use. */

@@ -45,3 +45,13 @@ void wrap_end(memory *self, function called) {
     ranges_visit(wraps, self->place.start, self->place.end, part, NULL);
     counters[STRICT_LIVE_WRAPS]--;
 }
+
+static void note_mapped(memory *wrap, void *found) {
+    if (wrap->mappings.count) *(bool *)found = true;
+}
+
+bool wrap_is_mapped_over(const region *host) {
+    bool found = false;
+    ranges_visit(wraps, host->start, host->start + 1, note_mapped, &found);
+    return found;
+}

@@ -38,8 +38,14 @@ with_cmake() {
     build/saxpy
 }
 
+as_on_other_systems() {
+    cmake -S "$release/tests/systems" -B systems -Werror=dev
+    cmake --build systems -j2
+    ctest --test-dir systems --output-on-failure
+}
+
 check() { "$checkout/scripts/quietly.sh" "$1" bash -ec '"$@"' - "${@:2}"; }
-export -f installers_agree with_pkg_config with_cmake
+export -f installers_agree with_pkg_config with_cmake as_on_other_systems
 export work release version
 
 check "make install and cmake --install agree" installers_agree
@@ -51,3 +57,4 @@ check "add_subdirectory, with oclw::dynamic" \
 check "FetchContent of the tarball" with_cmake -DOCLW_TARBALL="$tarball"
 check "FetchContent of a git URL" \
     with_cmake -DOCLW_GIT="file://$checkout" -DOCLW_COMMIT="$(git -C "$checkout" rev-parse HEAD)"
+check "the project of the Windows and macOS jobs" as_on_other_systems

@@ -12,6 +12,7 @@ FLAGS := $(WARNINGS) -I$(ROOT) -isystem $(CURDIR)/include
 C11 := $(FLAGS) -Wstrict-prototypes -Wmissing-prototypes -std=c11
 CPP11 := $(FLAGS) -xc++ -std=c++11
 MINGW := x86_64-w64-mingw32
+ZIG := $(shell $(ROOT)/scripts/conda.sh path zig)/bin/zig
 
 # Only compiled: program.c, and arguments.c except in C99. gcc finds more when it optimises, and
 # unused functions only when it makes code, so each compiler has a row with -O2 here or below.
@@ -37,11 +38,19 @@ compile-clang++-20 := clang++ $(CPP11) $(SYNTAX) -std=c++20
 compile-system-headers := gcc $(C11) $(SYNTAX) \
     $(patsubst %,-include %.h,stdio stdlib math complex time unistd fcntl dirent pthread sys/stat)
 compile-opencl.hpp := g++ $(CPP11) $(SYNTAX) -DCL_HPP_TARGET_OPENCL_VERSION=300 -include CL/opencl.hpp
+MSVC := clang -target $(MINGW) -fms-extensions -Wno-language-extension-token -include $(HERE)like_msvc.h
+compile-like-msvc := $(MSVC) $(C11) $(SYNTAX)
+compile-like-msvc-c++ := $(MSVC) $(CPP11) $(SYNTAX) -nostdinc++ -DOCLW_DYNAMIC
+compile-macos := $(ZIG) cc -target aarch64-macos $(C11) -c -D_POSIX_C_SOURCE=200809L
+compile-macos-c++ := $(ZIG) c++ -target x86_64-macos $(CPP11) -c -D_POSIX_C_SOURCE=200112L
 $(foreach version,200 210 220 300,$(eval \
     compile-opencl-$(version) := clang $(C11) $(SYNTAX) -DCL_TARGET_OPENCL_VERSION=$(version)))
 $(foreach macro,DYNAMIC NO_THREADS NO_CACHE,$(eval \
     compile-$(macro) := clang $(C11) $(SYNTAX) -DOCLW_$(macro)))
 COMPILED := $(sort $(filter compile-%,$(.VARIABLES)))
+
+# Built and linked: program.c, by zig, which has these systems' headers and libraries but no OpenCL.
+LINKED := $(patsubst %,link-%,aarch64-macos x86_64-macos x86_64-linux-musl)
 
 # Built and run: program.c.
 run-gcc := gcc $(C11) -O2
@@ -58,11 +67,15 @@ arguments-g++ := g++ $(CPP11)
 arguments-clang++ := clang++ $(CPP11)
 ARGUMENTS := $(sort $(filter arguments-%,$(.VARIABLES)))
 
-all: $(COMPILED) $(RUN) $(ARGUMENTS) no-loader two-copies
+all: $(COMPILED) $(LINKED) $(RUN) $(ARGUMENTS) no-loader android-names msvc-generic needs-c11 \
+    two-copies
 
-# The cross compilers get the host's OpenCL headers, and no others of its.
+# The cross compilers get the host's OpenCL headers, and no others of its. They stand in for Apple's.
 include:
-	@mkdir $@ && ln -s /usr/include/CL $@/CL
+	@mkdir $@ && ln -s /usr/include/CL $@/CL && ln -s /usr/include/CL $@/OpenCL
+
+$(LINKED): link-%: include
+	$(STEP) '$(ZIG) cc -target $* $(C11) -O0 -DOCLW_DYNAMIC $(HERE)program.c -o program'
 
 $(COMPILED): include
 	$(STEP) '$($@) $(HERE)program.c $(if $(filter %-c99,$@),,$(HERE)arguments.c)'
@@ -86,6 +99,21 @@ no-loader: run-dynamic
 	$(STEP) 'export LD_LIBRARY_PATH=$$PWD; ln -s libOpenCL.so libOpenCL.so.1; \
 	    touch libOpenCL.so; ../$</program absent; \
 	    gcc -shared -xc /dev/null -o libOpenCL.so; ../$</program absent'
+
+# Android's list of libraries, in which only a maker's own name leads to OpenCL.
+android-names:
+	$(STEP) 'gcc $(C11) -D__ANDROID__ -DOCLW_DYNAMIC $(HERE)program.c -o program; \
+	    ln -s "$$(gcc -print-file-name=libOpenCL.so.1)" libGLES_mali.so; touch libOpenCL.so; \
+	    LD_LIBRARY_PATH=$$PWD TMPDIR=$$PWD ./program'
+
+msvc-generic:
+	$(STEP) 'gcc $(C11) -E -P $(HERE)arguments.c | awk -f $(HERE)generic.awk'
+
+# MSVC with no /std:c11 defines no __STDC_VERSION__.
+needs-c11:
+	$(STEP) 'for mode in -std=c99 -U__STDC_VERSION__; do \
+	        gcc $(C11) $(SYNTAX) -w $$mode $(ROOT)/examples/saxpy.c 2>&1 | grep "error.*needs_C11"; \
+	    done'
 
 two-copies:
 	$(STEP) 'gcc $(C11) -shared -fPIC $(HERE)plugin.c -lOpenCL -o first.so; cp first.so second.so; \

@@ -38,7 +38,7 @@
 #error "oclw needs CLOCK_MONOTONIC: define _POSIX_C_SOURCE as 200112L or higher, or not at all"
 #else
 #define OCLW__MONOTONIC 1
-#if defined(__USE_TIME_BITS64) && __TIMESIZE == 32
+#if defined(__GLIBC__) && defined(__USE_TIME_BITS64) && __TIMESIZE == 32
 int clock_gettime(int, struct timespec *) __asm__("__clock_gettime64");
 int nanosleep(const struct timespec *, struct timespec *) __asm__("__nanosleep64");
 #elif defined(_REDIR_TIME64) && _REDIR_TIME64
