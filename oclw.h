@@ -552,6 +552,7 @@ typedef struct {
     const char *options; /* for the compiler; quotes keep spaces */
     bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
+    oclw_device *device; /* to build for at once; default: device 0 */
 } oclw_program_desc;
 
 OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);
@@ -8998,12 +8999,67 @@ typedef struct {
 typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
 
+/* What a kernel may reach, through its helpers and macros. */
+enum {
+    OCLW__REACH_RANGE = 1 << 0,   /* get_global_size, get_global_offset, get_global_linear_id */
+    OCLW__REACH_GROUP = 1 << 1,   /* whatever else shows the local size, such as get_local_id */
+    OCLW__REACH_PEERS = 1 << 2,   /* barriers, local memory, collectives: no item may leave early */
+    OCLW__REACH_ORDER = 1 << 3,   /* atomics, fences, volatile */
+    OCLW__REACH_EFFECTS = 1 << 4, /* printf, pipes, enqueue_kernel, program-scope variables */
+    OCLW__REACH_LOCAL = 1 << 5,   /* the keyword `local`, in text that the scan saw */
+    OCLW__REACH_UNKNOWN = 1 << 6, /* asm, a vendor's built-in, or text out of sight */
+    OCLW__REACH_ANY = (1 << 7) - 1 - OCLW__REACH_LOCAL,
+    /* A kernel with none of these cannot tell how its range is cut into launches and groups. */
+    OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS
+};
+
+/* How a tailored build changes one parameter. */
+typedef struct {
+    bool offset;     /* a global or constant pointer gets a signed offset in bytes */
+    bool restricted; /* such a pointer is declared restrict */
+    bool fixed;      /* an integer is the constant `value`; the parameter stays, and is not read */
+    int64_t value;
+} oclw__param_edit;
+
+/* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
+ * for each offset, and last an oclw__whole_range if either of the two fields below is set. */
+typedef struct {
+    const oclw__param_edit *params; /* one for each parameter, or NULL */
+    /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
+     * range. For the last two, a launch must start a whole number of groups into it. */
+    bool true_range;
+    /* In this many dimensions, items at or past the range's `end` return at once. This implies
+     * true_range. */
+    unsigned guard_dims;
+} oclw__edits;
+
+/* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */
+typedef struct {
+    cl_ulong offset[3], size[3], end[3];
+} oclw__whole_range;
+
+/* A request to edit a kernel's definition, with its parameters as the driver reports them. */
+typedef struct {
+    const char *kernel;
+    const oclw_param_info *params;
+    size_t param_count;
+    oclw__edits edits;
+} oclw__scan_edit;
+
+/* Replaces the bytes from `start` to `end` of a file. The text has no line break. */
+typedef struct {
+    void *file; /* its id */
+    size_t start, end;
+    size_t text, text_size; /* a part of the scan's patch_text */
+} oclw__patch;
+
 typedef struct {
     const oclw__scan_file *sources; /* compiled as one, with an empty line after each */
     size_t source_count;
     bool hidden_input; /* the compiler gets options that are not inert */
     oclw__scan_lookup *lookup;
     void *user;
+    const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
 } oclw__scan_desc;
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
@@ -9014,6 +9070,15 @@ typedef struct {
     bool unresolved;        /* an #include that the compiler may reach was not found */
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
+
+    /* For an edit. The patches are sorted by file and place, and also remove the functions that the
+     * kernel does not need. */
+    bool edited; /* false if the definition cannot be edited so */
+    oclw__patch *patches;
+    size_t patch_count;
+    oclw__text patch_text;
+    const char *preamble; /* lines that go before the program */
+
     struct oclw__scanner *state;
 } oclw__scan;
 
@@ -9025,14 +9090,11 @@ static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
 
 /* The queries take names as the driver gives them. They change nothing and cannot fail. */
 
-/* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
-static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
-
-/* Whether it may reach the keyword `local`. Text that the scan could not see does not count. */
-static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel);
+/* The OCLW__REACH_ bits of all that the kernel may reach. */
+static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel);
 
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
- * caller takes the larger of this and the alignment of the parameter's own type. */
+ * types of its parameters do not count: the caller adds the one that concerns it. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 
 typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;
@@ -9139,7 +9201,8 @@ typedef uint32_t oclw__token;
     X(EMBED, "embed") X(INCLUDE_MACROS, "__include_macros") X(PRAGMA, "pragma") X(ONCE, "once")  \
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
-    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")
+    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
+    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -9158,18 +9221,27 @@ typedef enum { OCLW__NO, OCLW__MAYBE, OCLW__YES } oclw__truth;
 
 /* Traits pass from a name to whatever uses it. */
 enum {
-    OCLW__POINTS = 0xFF,      /* a bit for each alignment of a type that it points to */
-    OCLW__HOLDS = 0xFF00,     /* the same, shifted, for types that it only names */
-    OCLW__GROUPS = 1 << 16,   /* it can tell work-groups apart */
-    OCLW__PASTES = 1 << 17,   /* it has ## */
-    OCLW__BRACES = 1 << 18,   /* a macro that has braces */
-    OCLW__DECLARES = 1 << 19, /* a macro that has a semicolon, or asm */
-    OCLW__ALIASES = 1 << 20,  /* it names types in ways that are not followed: all held may point */
-    OCLW__LOCAL = 1 << 21,    /* it names local memory */
-    OCLW__POINTER = 1 << 22,  /* only in a use: what the name holds, the user points to */
-    OCLW__ANYTHING = OCLW__GROUPS | OCLW__WIDEST_ALIGNMENT,
+    OCLW__POINTS = 0xFF,    /* a bit for each alignment of a type that it points to */
+    OCLW__HOLDS = 0xFF00,   /* the same, shifted, for types that it only names */
+    OCLW__REACH_SHIFT = 16, /* seven bits hold the OCLW__REACH_ bits */
+    OCLW__RANGE = OCLW__REACH_RANGE << OCLW__REACH_SHIFT,
+    OCLW__GROUPS = OCLW__REACH_GROUP << OCLW__REACH_SHIFT,
+    OCLW__PEERS = (OCLW__REACH_PEERS | OCLW__REACH_GROUP) << OCLW__REACH_SHIFT,
+    OCLW__ORDERS = OCLW__REACH_ORDER << OCLW__REACH_SHIFT,
+    OCLW__EFFECTS = OCLW__REACH_EFFECTS << OCLW__REACH_SHIFT,
+    OCLW__LOCAL = OCLW__REACH_LOCAL << OCLW__REACH_SHIFT,
+    OCLW__UNKNOWN = OCLW__REACH_UNKNOWN << OCLW__REACH_SHIFT,
+    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that a tailored build answers itself */
+    OCLW__STATE = 1 << 24,       /* it names a variable that outlives a launch */
+    OCLW__PASTES = 1 << 25,      /* it has ## */
+    OCLW__BRACES = 1 << 26,      /* a macro that has braces */
+    OCLW__DECLARES = 1 << 27,    /* a macro that has a semicolon, or asm */
+    OCLW__ALIASES = 1 << 28, /* it names types in ways that are not followed: all held may point */
+    OCLW__IMMUTABLE = 1 << 29, /* it has const, constant or typedef */
+    OCLW__POINTER = 1 << 30,   /* only in a use: what the name holds, the user points to */
+    OCLW__ANYTHING = OCLW__REACH_ANY << OCLW__REACH_SHIFT | OCLW__WIDEST_ALIGNMENT,
     /* What a function passes on, and what a macro does. */
-    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES | OCLW__LOCAL,
+    OCLW__CALLED = (OCLW__BRACES - 1) & ~OCLW__HOLDS,
     OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
@@ -9189,16 +9261,19 @@ enum {
     OCLW__IS_CLOCK = 1 << 11,      /* __TIME__ */
     OCLW__IS_OPAQUE = 1 << 12,     /* __has_embed */
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
-    OCLW__IS_IN_MACRO = 1 << 14    /* written in a macro's body or arguments */
+    OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
+    OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
+    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
+    OCLW__IS_NEEDED = 1 << 17      /* by the kernel that is being edited */
 };
 
 /* A name, a file or an item. */
 typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
-    uint32_t users, params; /* lists of ties */
-    oclw__token value;      /* a macro's, if that is one integer; a file's guard */
-    uint16_t roles;
+    uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
+    oclw__token value;            /* a macro's, if that is one integer; a file's guard */
+    uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
 } oclw__symbol;
@@ -9208,9 +9283,16 @@ typedef struct {
     uint32_t bits, next; /* 0 ends a list */
 } oclw__tie;
 
+/* Where a token stands in the bytes of its file. */
+typedef struct {
+    void *file;
+    uint32_t start, end;
+} oclw__spot;
+
 typedef struct {
     oclw__token *items;
-    size_t count, capacity;
+    oclw__spot *places; /* of each item, only during an edit */
+    size_t count, capacity, place_capacity;
 } oclw__tokens;
 
 typedef struct oclw__scanner {
@@ -9228,7 +9310,11 @@ typedef struct oclw__scanner {
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
     oclw__tokens macros; /* each: a truth mark, the name, parameters, an end, the body, an end */
+    oclw__tokens
+        functions; /* each definition: its name, and its first and last index in the code */
     oclw__tokens line, stack;
+    oclw__spot place; /* of the token in hand, during an edit */
+    size_t patch_capacity;
     oclw__truth live; /* whether the compiler reads the line in hand */
 
     bool unsure;     /* a condition may have been evaluated wrongly */
@@ -9259,8 +9345,13 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
       (count) < (capacity)))
 
 static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
-    if (OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity))
-        list->items[list->count++] = token;
+    if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
+    if (s->desc->edit) {
+        if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
+            return;
+        list->places[list->count] = s->place;
+    }
+    list->items[list->count++] = token;
 }
 
 /* Adds to the front of a list, or to its first tie if that has the same symbol. */
@@ -9282,11 +9373,11 @@ static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles
 }
 
 static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles | roles);
+    s->symbols[t].roles |= roles;
 }
 
 static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles & ~roles);
+    s->symbols[t].roles &= ~roles;
 }
 
 /* Whether the compiler may see something else in this token's place. */
@@ -9360,14 +9451,23 @@ static uint32_t oclw__name_traits(const char *name, size_t size) {
     static const char *const vendors[] = {
         "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
         NULL};
+    static const char *const internals[] = {
+        "get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
     static const char *const groups[] = {
-        "get_global_", "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_",
-        "get_sub_group_", "get_num_sub_groups", "get_max_sub_group_", "work_group_", "sub_group_",
-        "async_work_group_", "named_barrier", "enqueue_", "reqd_", "max_work_group_",
-        "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
+        "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
+        "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
+        "get_max_sub_group_", NULL};
+    static const char *const peers[] = {
+        "work_group_", "sub_group_", "async_work_group_", "named_barrier", NULL};
+    static const char *const atomics[] = {"atomic_", "atom_", NULL};
+    static const char *const enqueues[] = {"enqueue_", NULL};
     /* clang-format on */
     if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
-    return oclw__in_family(name, size, groups) ? (uint32_t)OCLW__GROUPS : 0;
+    if (oclw__in_family(name, size, internals)) return OCLW__ANYTHING & ~OCLW__POINTS;
+    if (oclw__in_family(name, size, groups)) return OCLW__GROUPS;
+    if (oclw__in_family(name, size, peers)) return OCLW__PEERS;
+    if (oclw__in_family(name, size, atomics)) return OCLW__ORDERS;
+    return oclw__in_family(name, size, enqueues) ? OCLW__PEERS | OCLW__EFFECTS : 0;
 }
 
 /* Drivers define macros of their own: in the families that the specification uses, under their own
@@ -9442,19 +9542,26 @@ static void oclw__names_begin(oclw__scanner *s) {
         unsigned roles;
     } known[] = {
         {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
-        {"void bool size_t signed unsigned const volatile restrict static extern inline typedef "
-         "struct union enum sizeof if else for while switch return kernel global constant private "
-         "read_only write_only read_write __kernel __global __constant __private __generic "
-         "__read_only __write_only __read_write __attribute__ __inline __inline__ __restrict "
-         "__restrict__ __const __volatile__ _Static_assert",
+        {"void bool size_t signed unsigned restrict static extern inline struct union enum sizeof "
+         "if else for while switch return kernel global private read_only write_only read_write "
+         "__kernel __global __private __generic __read_only __write_only __read_write "
+         "__attribute__ __inline __inline__ __restrict __restrict__ _Static_assert",
          0, OCLW__IS_KEYWORD},
         {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
-        {"local __local", OCLW__GROUPS | OCLW__LOCAL, OCLW__IS_KEYWORD},
-        {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
-         "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
-         OCLW__GROUPS, 0},
+        {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
+        {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
+        {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,
+         OCLW__IS_BUILT_IN},
+        {"get_group_id get_num_groups", OCLW__GROUPS | OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN},
+        {"barrier to_local wait_group_events", OCLW__PEERS, 0},
+        {"mem_fence read_mem_fence write_mem_fence atomic_work_item_fence memory_scope_work_group "
+         "memory_scope_sub_group",
+         OCLW__GROUPS | OCLW__ORDERS, 0},
+        {"kernel_exec", OCLW__GROUPS, 0},
+        {"printf pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
         {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
         {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
          OCLW__IS_KEYWORD},
@@ -9618,9 +9725,8 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
     return (oclw__token)*lexer->at++;
 }
 
-/* Stays at the end of a line. */
-static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *at = start;
+static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
+    char *start = lexer->at, *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
@@ -9638,6 +9744,18 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
     if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;
+}
+
+/* The next token. At the end of a line it gives OCLW__T_END, and stays there. */
+static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
+    const char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    oclw__token token = oclw__lex_token(s, lexer);
+    if (s->desc->edit) {
+        s->place.file = lexer->id;
+        s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
+        s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);
+    }
+    return token;
 }
 
 /* Skips empty lines, and says whether anything follows them. */
@@ -9830,6 +9948,7 @@ static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     for (at += has_params && *at; *at; at++) {
         /* It would search from wherever the macro is used. */
         if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        if (s->line.places) s->place = s->line.places[at - s->line.items];
         oclw__tokens_add(s, &s->macros, *at);
     }
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
@@ -9956,7 +10075,7 @@ static void oclw__scan_program(oclw__scanner *s) {
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
     oclw__token user;
-    bool in_macro;
+    bool in_macro, is_kernel;
     size_t parens, braces;
     size_t arguments; /* the count of parens from which on a macro may take all as arguments */
 } oclw__walk;
@@ -10015,12 +10134,22 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
     return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
 }
 
+/* Whether the `static` at `at`, in a function, may declare something that changes. */
+static bool oclw__is_static_variable(const oclw__scanner *s, const oclw__token *at) {
+    for (int i = -1; i <= 2 && (i < 0 || at[i]); i++)
+        if (oclw__is_identifier(at[i]) && (s->symbols[at[i]].traits & OCLW__IMMUTABLE))
+            return false;
+    return true;
+}
+
 /* The traits that a token gives its user by being there. */
 static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     switch (*at) {
-    case OCLW__T_PASTE: return OCLW__PASTES | OCLW__ANYTHING;
+    /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
+    case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
+    case OCLW__T_STATIC: return walk->braces && oclw__is_static_variable(s, at) ? OCLW__STATE : 0;
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -10040,7 +10169,11 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         oclw__walk_nest(s, walk, at);
     } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
         uint32_t passed = OCLW__EXPANDED;
-        if (oclw__is_cast(s, at))
+        walk->is_kernel |= !walk->in_macro && (t == OCLW__T_KERNEL || t == OCLW__T_KERNEL_);
+        /* The type of one of a kernel's parameters says nothing of how the others are aligned. */
+        if (walk->is_kernel && walk->parens && !walk->braces)
+            passed &= ~(uint32_t)(OCLW__HOLDS | OCLW__POINTS);
+        else if (oclw__is_cast(s, at))
             passed &= ~(uint32_t)OCLW__HOLDS;
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
@@ -10066,7 +10199,7 @@ static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
 
 static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
                              const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, 0, 0, 0};
+    oclw__walk walk = {name, true, false, 0, 0, 0};
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
     while (body < end) oclw__walk_step(s, &walk, body++);
@@ -10136,7 +10269,7 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
     if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
     /* A driver's own macros may lead to a reserved name. */
-    if (s->symbols[open[-1]].traits & OCLW__GROUPS) return 0;
+    if (s->symbols[open[-1]].traits & (OCLW__RANGE | OCLW__GROUPS)) return 0;
     /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
@@ -10150,16 +10283,28 @@ static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__toke
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
+/* Whether the declaration that ends at `end` ends in a variable's name or in an array's size. */
+static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *begin,
+                                   const oclw__token *end) {
+    const oclw__token *last = oclw__before_attributes(begin, end);
+    if (last <= begin) return false;
+    bool is_tag =
+        last[-1] == OCLW__T_STRUCT || last[-1] == OCLW__T_UNION || last[-1] == OCLW__T_ENUM;
+    return *last == ']' || (oclw__is_chosen(s, *last) && !is_tag);
+}
+
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
     uint32_t passed = OCLW__CALLED | OCLW__HOLDS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
+    if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
     for (const oclw__token *at = begin; at < end; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
         if (braces || at[1] == ']') continue;
+        if (*at == '=') oclw__add_role(s, item, OCLW__IS_VARIABLE);
         if (*at == '*') passed |= OCLW__POINTER;
         if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
         if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
@@ -10169,7 +10314,7 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
 
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, 0, 0, 0};
+    oclw__walk walk = {oclw__symbol_new(s), false, false, 0, 0, 0};
     oclw__add_role(s, walk.user, OCLW__IS_ITEM);
     const oclw__token *at, *head = begin; /* after the last closing brace */
     oclw__token name = 0;
@@ -10196,6 +10341,11 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     }
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
+    if (has_body && name) {
+        oclw__tokens_add(s, &s->functions, name);
+        oclw__tokens_add(s, &s->functions, (oclw__token)(begin - s->code.items));
+        oclw__tokens_add(s, &s->functions, (oclw__token)(at - s->code.items));
+    }
     if (has_body || name)
         oclw__define_function(s, walk.user, name,
                               has_body ? OCLW__IS_FUNCTION : OCLW__IS_PROTOTYPE);
@@ -10205,7 +10355,7 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
 }
 
 static void oclw__walk_code(oclw__scanner *s) {
-    oclw__walk between = {0, false, 0, 0, 0};
+    oclw__walk between = {0, false, false, 0, 0, 0};
     s->stack.count = 0;
     for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
         if (oclw__is_mark(*at))
@@ -10235,10 +10385,24 @@ static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t tra
     return (found & traits) != 0;
 }
 
+/* Since OpenCL 2.0, a program may have variables that keep their values from launch to launch. A
+ * macro may be what makes one constant, so this follows the spreading of traits. */
+static bool oclw__find_state(oclw__scanner *s) {
+    bool found = false;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        if (!oclw__has_role(s, t, OCLW__IS_VARIABLE) || (s->symbols[t].traits & OCLW__IMMUTABLE))
+            continue;
+        s->symbols[t].traits |= OCLW__STATE;
+        found = true;
+    }
+    return found;
+}
+
 static void oclw__find_reach(oclw__scanner *s) {
     oclw__each_macro(s, oclw__walk_macro);
     oclw__walk_code(s);
     oclw__spread_traits(s);
+    if (oclw__find_state(s)) oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
     bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
     if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
@@ -10252,6 +10416,12 @@ static void oclw__find_reach(oclw__scanner *s) {
     if (s->result->opaque || s->result->unresolved) strays |= OCLW__ANYTHING;
     s->all_traits = oclw__point_to_held(all | strays);
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
+}
+
+static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
+    oclw__token name = oclw__symbol_find(s, kernel);
+    if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
+    return s->symbols[name].traits | s->shared_traits;
 }
 
 /* -- AUTOMATIC parameters ---------------------------------------------------------------------- */
@@ -10401,17 +10571,282 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
     return ways & OCLW__AS_AUTOMATIC ? OCLW__AUTOMATIC : OCLW__PLAIN;
 }
 
+/* -- Editing a kernel's definition for a tailored build -------------------------------------------
+ *
+ * With an offset for y, a constant for n and a guard,
+ *
+ *     kernel void k(global int *y, int n) {
+ *
+ * becomes, still on one line and with some casts,
+ *
+ *     kernel void k(global int *oclw__was_y, int oclw__was_n, long oclw__offset_0,
+ *                   oclw__whole_range oclw__range) {
+ *         if (oclw__is_past(oclw__range, 1)) return;
+ *         __typeof__(oclw__was_y) y = (global char *)oclw__was_y + oclw__offset_0;
+ *         __typeof__(oclw__was_n) n = 42;
+ *
+ * A new kernel that called the old one would be simpler, but PoCL and Oclgrind then get its local
+ * arrays wrong. Helpers that ask about the range get it as a first parameter.
+ *
+ * The scanner expands no macros, so it can miss a place. Each edit is therefore made so that a miss
+ * does not compile, or shows in the count of parameters. */
+
+#define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
+
+/* The macros need a variable oclw__range, so they do not compile in a helper that was missed. */
+static const char oclw__range_preamble[] =
+    "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
+    "#define OCLW__AT(v, d, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : "
+    "rest))\n"
+    "#define OCLW__ASK(name) __attribute__((always_inline)) size_t name(oclw__whole_range r, uint "
+    "d)\n"
+    "OCLW__ASK(oclw__global_size) { return OCLW__AT(r.size, d, 1); }\n"
+    "OCLW__ASK(oclw__global_offset) { return OCLW__AT(r.offset, d, 0); }\n"
+    "OCLW__ASK(oclw__num_groups) { return (oclw__global_size(r, d) - 1) / get_local_size(d) + 1; "
+    "}\n"
+    "OCLW__ASK(oclw__group_id) {\n"
+    "    return get_group_id(d) +\n"
+    "           (get_global_offset(d) - oclw__global_offset(r, d)) / get_local_size(d);\n"
+    "}\n"
+    "OCLW__ASK(oclw__linear_id) {\n"
+    "    return ((get_global_id(2) - r.offset[2]) * r.size[1] + get_global_id(1) - r.offset[1]) *\n"
+    "           r.size[0] + get_global_id(0) - r.offset[0];\n"
+    "}\n"
+    "OCLW__ASK(oclw__is_past) {\n"
+    "    return get_global_id(0) >= r.end[0] | (d > 1 && get_global_id(1) >= r.end[1]) |\n"
+    "           (d > 2 && get_global_id(2) >= r.end[2]);\n"
+    "}\n"
+    "#define get_global_size(d) oclw__global_size(oclw__range, d)\n"
+    "#define get_global_offset(d) oclw__global_offset(oclw__range, d)\n"
+    "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
+    "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
+    "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
+
+typedef enum { OCLW__BEFORE, OCLW__INSTEAD, OCLW__AFTER } oclw__patch_side;
+
+/* Starts a patch at a token. Its text is all that oclw__patch_print adds before the next one. */
+static void oclw__patch_begin(oclw__scanner *s, const oclw__tokens *list, const oclw__token *at,
+                              oclw__patch_side side) {
+    oclw__scan *scan = s->result;
+    const oclw__spot *place = &list->places[at - list->items];
+    oclw__patch patch = {place->file, side == OCLW__AFTER ? place->end : place->start,
+                         side == OCLW__BEFORE ? place->start : place->end, scan->patch_text.size,
+                         0};
+    if (OCLW__SCAN_ROOM(s, oclw__patch, scan->patches, scan->patch_count, s->patch_capacity))
+        scan->patches[scan->patch_count++] = patch;
+}
+
+OCLW__PRINTF(2, 3)
+static void oclw__patch_print(oclw__scanner *s, const char *format, ...) {
+    oclw__scan *scan = s->result;
+    if (s->status) return;
+    va_list args;
+    va_start(args, format);
+    oclw__text_vprint(&scan->patch_text, format, args);
+    va_end(args);
+    oclw__patch *patch = &scan->patches[scan->patch_count - 1];
+    patch->text_size = scan->patch_text.size - patch->text;
+    if (scan->patch_text.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+}
+
+static int oclw__patch_order(const void *first, const void *second) {
+    const oclw__patch *a = (const oclw__patch *)first, *b = (const oclw__patch *)second;
+    if (a->file != b->file) return (uintptr_t)a->file < (uintptr_t)b->file ? -1 : 1;
+    if (a->start != b->start) return a->start < b->start ? -1 : 1;
+    if (a->end != b->end) return a->end < b->end ? -1 : 1;
+    return (a->text > b->text) - (a->text < b->text);
+}
+
+/* -- Leaving out what the kernel does not need ------------------------------------------------- */
+
+static void oclw__mark_needed(oclw__scanner *s, oclw__token t) {
+    if (oclw__has_role(s, t, OCLW__IS_NEEDED)) return;
+    oclw__add_role(s, t, OCLW__IS_NEEDED);
+    oclw__tokens_add(s, &s->stack, t);
+}
+
+/* Marks all that the kernel leads to, and all that is left in because its name is in doubt. */
+static void oclw__find_needed(oclw__scanner *s, oclw__token kernel) {
+    s->stack.count = 0;
+    oclw__mark_needed(s, kernel);
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        if (oclw__has_role(s, t, OCLW__IS_STRAY | OCLW__IS_DECLARATION)) oclw__mark_needed(s, t);
+        for (uint32_t i = s->symbols[t].users; i; i = s->ties[i].next)
+            oclw__ties_add(s, &s->symbols[s->ties[i].symbol].uses, t, 0);
+    }
+    while (s->stack.count)
+        for (uint32_t i = s->symbols[s->stack.items[--s->stack.count]].uses; i; i = s->ties[i].next)
+            oclw__mark_needed(s, s->ties[i].symbol);
+}
+
+/* A pasted name may be any helper's, and a _Pragma before a function holds for what follows it. */
+static bool oclw__may_remove(const oclw__scanner *s, const oclw__token *head, bool pastes) {
+    bool is_kernel = false;
+    for (; *head && *head != '{'; head++) {
+        is_kernel |= *head == OCLW__T_KERNEL || *head == OCLW__T_KERNEL_;
+        if (*head == OCLW__T_PRAGMA_OPERATOR || (s->pragma_operator && *head != OCLW__T_AUTOMATIC &&
+                                                 oclw__has_role(s, *head, OCLW__IS_MACRO)))
+            return false;
+    }
+    return is_kernel || !pastes;
+}
+
+/* Removes functions token by token, so that the directives inside them stay. Their tokens become
+ * OCLW__T_OTHER, which keeps later edits away. */
+static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
+    if (s->tangled || oclw__symbol_find(s, "__COUNTER__")) return;
+    oclw__find_needed(s, kernel);
+    bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED, 0) & OCLW__PASTES) != 0;
+    for (size_t i = 0; i < s->functions.count && !s->status; i += 3) {
+        const oclw__token *function = &s->functions.items[i];
+        oclw__token *at = s->code.items + function[1];
+        if (oclw__has_role(s, function[0], OCLW__IS_NEEDED) || !oclw__may_remove(s, at, pastes))
+            continue;
+        for (; at <= s->code.items + function[2]; at++) {
+            if (oclw__is_mark(*at)) continue;
+            oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+            *at = OCLW__T_OTHER;
+        }
+    }
+}
+
+/* -- The kernel, and helpers that need the range ----------------------------------------------- */
+
+/* Gives the range to each helper that needs it, in its declarations and in the calls of it. Fails
+ * if a work-item function is named in a way that its macro might not catch: (get_group_id)(0). */
+static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__token kernel) {
+    size_t braces = 0;
+    for (const oclw__token *at = list->items + 1; at + 1 < list->items + list->count; at++) {
+        braces += *at == '{';
+        braces -= *at == '}' && braces;
+        if (!oclw__is_identifier(*at) || *at == kernel) continue;
+        const oclw__symbol *symbol = &s->symbols[*at];
+        if (!(symbol->traits & OCLW__NEEDS_RANGE)) continue;
+        if (symbol->roles & OCLW__IS_BUILT_IN) {
+            if (at[1] == ')' || (symbol->roles & OCLW__IS_MACRO)) return false;
+        } else if ((symbol->roles & OCLW__IS_FUNCTION) && at[1] == '(') {
+            bool is_void = at[2] == OCLW__T_VOID && at[3] == ')';
+            oclw__patch_begin(s, list, at + 1 + is_void, is_void ? OCLW__INSTEAD : OCLW__AFTER);
+            oclw__patch_print(s, "%s%s",
+                              list == &s->code && !braces ? OCLW__RANGE_PARAM : "oclw__range",
+                              is_void || at[2] == ')' ? "" : ", ");
+        }
+    }
+    return true;
+}
+
+static void oclw__append_params(oclw__scanner *s, const oclw__token *close) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    bool is_void = !edit->param_count && close[-1] == OCLW__T_VOID;
+    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
+    for (size_t i = 0; i < edit->param_count; i++)
+        if (edit->edits.params[i].offset) oclw__patch_print(s, ", long oclw__offset_%zu", i);
+    if (edit->edits.true_range)
+        oclw__patch_print(s, "%s" OCLW__RANGE_PARAM, edit->param_count ? ", " : "");
+}
+
+/* Edits a parameter's name wherever it stands between `open` and `close`. Returns whether it does:
+ * a macro may bring it. */
+static bool oclw__edit_name(oclw__scanner *s, size_t index, const oclw__token *open,
+                            const oclw__token *close) {
+    const char *spelling = s->desc->edit->params[index].name;
+    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
+    oclw__token name = oclw__symbol_find(s, spelling);
+    bool found = false;
+    for (const oclw__token *at = open; at < close; at++) {
+        bool is_last =
+            at[1] == ',' || at[1] == ')' || at[1] == OCLW__T_ATTRIBUTE || oclw__is_mark(at[1]);
+        if (*at != name || (!is_last && at[1] != '[')) continue;
+        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+        oclw__patch_print(s, "%s%s%s", edit->restricted && is_last ? " __restrict " : "",
+                          edit->offset || edit->fixed ? "oclw__was_" : "", spelling);
+        found = true;
+    }
+    return found;
+}
+
+/* A new variable takes the parameter's name, because the parameter may be const. One that could not
+ * be renamed is assigned to, or for a constant left alone. */
+static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *open,
+                             const oclw__token *close, const oclw__token *body) {
+    const oclw_param_info *param = &s->desc->edit->params[index];
+    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
+    if (!edit->offset && !edit->restricted && !edit->fixed) return;
+    const char *name = param->name;
+    const char *was = oclw__edit_name(s, index, open, close) ? "oclw__was_" : "";
+    if (!edit->offset && !(edit->fixed && *was)) return;
+    oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+    if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
+    oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
+    if (edit->offset)
+        oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
+                          param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was, name,
+                          index);
+    else
+        oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->value);
+}
+
+/* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
+ * look, so that this works in a tangled program too. Returns whether it is a definition. */
+static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    const oclw__token *close = oclw__closing(at + 1), *body = close + 1;
+    if (*close != ')') return false;
+    while (oclw__is_identifier(*body)) { /* an attribute, or a macro for one */
+        if (*++body != '(') continue;
+        body = oclw__closing(body);
+        body += *body == ')';
+    }
+    if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
+    oclw__append_params(s, close);
+    if (*body != '{') return false;
+    if (edit->edits.guard_dims) {
+        oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %u)) return;",
+                          edit->edits.guard_dims);
+    }
+    for (size_t i = 0; i < edit->param_count; i++) oclw__edit_param(s, i, at + 1, close, body);
+    return true;
+}
+
+/* A second build would have program-scope variables of its own, so those rule out every edit. */
+static void oclw__edit_program(oclw__scanner *s) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    oclw__scan *scan = s->result;
+    uint32_t obstacles = OCLW__STATE;
+    if (edit->edits.true_range) obstacles |= OCLW__UNKNOWN;
+    if (edit->edits.guard_dims) obstacles |= OCLW__PEERS & ~OCLW__GROUPS;
+    oclw__token kernel = oclw__symbol_find(s, edit->kernel);
+    if (!oclw__is_chosen(s, kernel) || (oclw__kernel_traits(s, edit->kernel) & obstacles)) return;
+
+    oclw__remove_unneeded(s, kernel);
+    for (const oclw__token *at = s->code.items + 1; *at; at++)
+        if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
+    if (edit->edits.true_range) {
+        scan->preamble = oclw__range_preamble;
+        scan->edited &= oclw__pass_range(s, &s->code, kernel);
+        scan->edited &= oclw__pass_range(s, &s->macros, kernel);
+    }
+    if (scan->patch_count)
+        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+}
+
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code, &s->macros, &s->line, &s->stack};
-    for (size_t i = 0; i < OCLW__COUNT(lists); i++) oclw__free(s->heap, lists[i]->items);
+    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->line, &s->stack};
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
+        oclw__free(s->heap, lists[i]->items);
+        oclw__free(s->heap, lists[i]->places);
+    }
 }
 
 static void oclw__scan_free(oclw__scan *scan) {
     oclw__scanner *s = scan->state;
-    memset(scan, 0, sizeof *scan);
     if (!s) return;
+    oclw__free(s->heap, scan->patches);
+    oclw__text_free(&scan->patch_text);
+    memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
     oclw__free(s->heap, s->slots);
@@ -10427,29 +10862,22 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
-    s->spellings = oclw__text_new(heap);
+    s->spellings = scan->patch_text = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
     if (!s->status) oclw__find_reach(s);
-    if (!s->status && scan->uses_automatic) oclw__find_automatic(s);
+    if (!s->status && desc->edit) oclw__edit_program(s);
+    if (!s->status && !desc->edit && scan->uses_automatic) oclw__find_automatic(s);
     oclw__scan_free_tokens(s);
     oclw_status status = s->status;
     if (status) oclw__scan_free(scan);
     return status;
 }
 
-static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
-    oclw__token name = oclw__symbol_find(s, kernel);
-    if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
-    return s->symbols[name].traits | s->shared_traits;
-}
-
-static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel) {
-    return !(oclw__kernel_traits(scan->state, kernel) & OCLW__GROUPS);
-}
-
-static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel) {
-    return (oclw__kernel_traits(scan->state, kernel) & OCLW__LOCAL) != 0;
+static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel) {
+    uint32_t traits = oclw__kernel_traits(scan->state, kernel);
+    if (traits & OCLW__STATE) traits |= OCLW__EFFECTS;
+    return traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL);
 }
 
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
@@ -10467,8 +10895,9 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    bool may_cut, names_local;
-    size_t alignment; /* that its pointers may be assumed to have */
+    unsigned reach;            /* OCLW__REACH_ bits */
+    bool may_cut, names_local; /* these two follow from it */
+    size_t alignment;          /* that its pointers may be assumed to have */
 } oclw__signature;
 
 /* A program on one device. Nothing in it changes once it is handed out. */
@@ -10480,31 +10909,60 @@ typedef struct {
     const char *flags; /* what its binary is to be built with */
 } oclw__build;
 
+/* An order for a tailored build: see tailor.c. */
+typedef struct oclw__tailoring oclw__tailoring;
+
 struct oclw_program {
     oclw__link link; /* in rt->programs, under rt->lock; for a variant, in its parent's list */
     oclw_runtime *rt;
-    const char *name; /* for messages: the label, the path or "<source>" */
+    oclw_device *device; /* that it is built for first */
+    const char *name;    /* for messages: the label, the path or "<source>" */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 
     struct oclw__snapshot *snapshot; /* shared with its variants */
     oclw__text *recipe;
     const char *variant; /* its own options; NULL unless it is one */
-    oclw__thread builder;
-    bool has_builder;
+    oclw__thread thread; /* of a background build */
+    bool has_thread;
 
     struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
     oclw__list variants;
+    oclw__tailoring *tailorings; /* under the builder's lock */
 };
 
 /* Builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
+/* A program of oclw's own, which is not built until it is used or polled. */
+static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
+                                               const char *options, const char *label);
+/* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
+ * waits, and reports nothing. */
+static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
+
+/* A tailored build: the program with one kernel edited, and without the other kernels. Its one
+ * signature lists the added parameters too. The program owns it, and has one for the same edits.
+ *
+ * NULL means that the caller must do without: there is no source, the definition cannot be edited,
+ * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
+ * while it builds. The program must have been built for the device. */
+static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits);
+/* The same, but NULL if it would have to compile. */
+static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                                     const char *kernel, const oclw__edits *edits);
+/* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
+static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                                  const char *kernel, const oclw__edits *edits);
+/* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
+static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
 
@@ -10517,6 +10975,11 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
+
+static oclw_status oclw__builder_open(oclw_runtime *rt);
+/* Drops the orders that have not been started, and waits for the one that has. */
+static void oclw__builder_stop(oclw_runtime *rt);
+static void oclw__builder_close(oclw_runtime *rt);
 
 static size_t oclw__type_size(oclw_type type);
 
@@ -10649,7 +11112,7 @@ static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
 static const char *oclw__file_problem(int error) {
     if (error == EISDIR) return "it is a folder";
     if (error == ESPIPE) return "it is not a regular file";
-    return error == EFBIG ? "it is larger than the limit of 256 MiB" : strerror(error);
+    return error == EFBIG ? "it is larger than the limit of 256 MiB" : oclw__strerror(error);
 }
 
 static int oclw__file_check(const oclw__path_info *info) {
@@ -10769,11 +11232,12 @@ static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
 
 typedef struct {
     const char *magic;
-    unsigned version;
+    unsigned oldest, version; /* that can be read; that is written */
 } oclw__file_kind;
 
-/* Users keep exports, so a later version must still read this one. */
-static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1};
+/* Users keep exports, so every earlier version must still be read. Version 2 added what each kernel
+ * can reach, and tailored builds. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 2};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -10814,6 +11278,7 @@ static void oclw__put_end(oclw__text *out) {
 typedef struct {
     oclw__bytes rest;
     bool failed;
+    uint64_t version; /* of the file */
 } oclw__reader;
 
 static oclw__bytes oclw__get_raw(oclw__reader *in, size_t size) {
@@ -10865,14 +11330,15 @@ static bool oclw__has_magic(oclw__bytes file, oclw__file_kind kind) {
 
 /* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
 static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, oclw__file_kind kind) {
-    oclw__reader whole = {file, !oclw__has_magic(file, kind)};
+    oclw__reader whole = {file, !oclw__has_magic(file, kind), 0};
     in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
     oclw__digest digest = OCLW__ZERO;
     oclw__digest_add(&digest, in->rest.data, in->rest.size);
     in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
     if (in->failed) return "it is damaged or cut short";
     oclw__get_raw(in, OCLW__MAGIC_SIZE);
-    in->failed = oclw__get_number(in, UINT64_MAX) != kind.version;
+    in->version = oclw__get_number(in, UINT64_MAX);
+    in->failed = in->version < kind.oldest || in->version > kind.version;
     return in->failed ? "a newer version of oclw wrote it" : NULL;
 }
 
@@ -10916,17 +11382,30 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
-    oclw__put_number(out, kernel->may_cut ? 1 : kernel->names_local ? 2 : 0);
+    oclw__put_number(out, kernel->reach);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
 
+static void oclw__signature_set_reach(oclw__signature *kernel, unsigned reach) {
+    kernel->reach = reach;
+    kernel->may_cut = !(reach & OCLW__REACH_SHAPE);
+    kernel->names_local = (reach & OCLW__REACH_LOCAL) != 0;
+}
+
+static unsigned oclw__get_reach(oclw__reader *in) {
+    /* Version 1 said only that a kernel may be cut (1), or that it names local memory (2). */
+    static const unsigned of_version_1[] = {OCLW__REACH_ANY,
+                                            OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
+                                            OCLW__REACH_ANY | OCLW__REACH_LOCAL};
+    if (in->version == 1) return of_version_1[oclw__get_number(in, 2)];
+    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+}
+
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    uint64_t groups = oclw__get_number(in, 2);
-    kernel->may_cut = groups == 1;
-    kernel->names_local = groups == 2;
+    oclw__signature_set_reach(kernel, oclw__get_reach(in));
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
@@ -10983,7 +11462,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 2};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 3, 3};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
@@ -11451,14 +11930,37 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
 
 /* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
-/* What became of a program on one device. */
+/* What became of a program, or of a tailored build of it, on one device. */
 typedef struct oclw__outcome {
-    oclw__build build; /* its handle is NULL until it has succeeded */
+    oclw__link link; /* in the builder's queue */
+    oclw_program *program;
+    oclw_device *device;
+    const oclw__tailoring *order; /* NULL for the plain build */
+    bool queued;                  /* it has been given to the builder; under that one's lock */
+    oclw__atomic tried;           /* by the builder */
+
+    oclw__atomic built; /* from then on nothing changes, and reading needs no lock */
+    oclw__build build;
     oclw__arena arena; /* holds what the build points to */
     char *failure;     /* the message, if trying again would not help */
     bool cacheable;
-    oclw__digest inputs; /* of all that went into it */
+    oclw__digest inputs;   /* of all that went into it */
+    oclw__reader tailored; /* of an export: the part that holds its tailored builds */
 } oclw__outcome;
+
+struct oclw__tailoring {
+    oclw__tailoring *next;
+    const oclw__signature *plain;
+    oclw__scan_edit edit;
+    const char *key; /* the kernel and the edits, as text */
+    oclw__outcome outcome;
+};
+
+static void oclw__outcome_init(oclw__outcome *outcome, oclw_program *program, oclw_device *device) {
+    outcome->program = program;
+    outcome->device = device;
+    outcome->arena = oclw__arena_new(&program->rt->heap);
+}
 
 typedef struct oclw__include {
     struct oclw__include *next;
@@ -11471,6 +11973,7 @@ typedef struct {
     oclw_program *program;
     oclw__snapshot *snapshot;
     oclw_device *device;
+    const oclw__tailoring *order; /* NULL for the plain build */
     oclw__outcome *outcome;
     oclw__arena scratch;
     oclw__digest key; /* of all but the files on disk that #include finds */
@@ -11478,6 +11981,7 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
+    bool only_cached;    /* it is not to compile */
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -11513,28 +12017,33 @@ static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files
         oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
 }
 
+/* The variables with which the driver builds differently. Some add options that oclw cannot see. */
+static void oclw__job_read_environment(oclw__job *job) {
+    const oclw__quirks *quirks = &job->device->quirks;
+    const char *lists[] = {quirks->build_variables, quirks->option_variables};
+    oclw__bytes name;
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++)
+        for (const char *at = lists[i]; at && oclw__phrase_next(&at, " ", &name);) {
+            const char *value = oclw__arena_env(
+                &job->scratch, oclw__arena_print(&job->scratch, "%.*s", (int)name.size, name.data));
+            oclw__digest_add_string(&job->key, value);
+            if (*value && lists[i] == quirks->option_variables) job->hidden_options = true;
+        }
+}
+
 static void oclw__job_make_key(oclw__job *job) {
-    static const char *const settings[] = {
-        "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
-        "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
-    static const char *const option_variables[] = {
-        "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
-        "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
-        "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
         OCLW_VERSION_STRING, info->platform->name, info->platform->version_text, info->name,
         info->vendor,        info->version_text,   info->driver_version,         info->extensions};
     oclw__digest *key = &job->key;
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
-    for (size_t i = 0; i < OCLW__COUNT(settings); i++)
-        oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
-    for (size_t i = 0; i < OCLW__COUNT(option_variables); i++)
-        if (*oclw__arena_env(&job->scratch, option_variables[i])) job->hidden_options = true;
+    oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
     oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
+    if (job->order) oclw__digest_add_string(key, job->order->key);
 }
 
 /* Of the key, and of what was at each path. */
@@ -11545,12 +12054,14 @@ static oclw__digest oclw__job_inputs(const oclw__job *job) {
     return inputs;
 }
 
-static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *device) {
+static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
+    oclw_program *program = outcome->program;
     memset(job, 0, sizeof *job);
     job->program = program;
     job->snapshot = program->snapshot;
-    job->device = device;
-    job->outcome = &program->outcomes[device->index];
+    job->device = outcome->device;
+    job->order = outcome->order;
+    job->outcome = outcome;
     job->scratch = oclw__arena_new(&program->rt->heap);
     const char *prelude =
         oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
@@ -11645,7 +12156,8 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw_runtime *rt = job->program->rt;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources, count, job->hidden_options, oclw__job_lookup, &state};
+    oclw__scan_desc desc = {sources,          count,  job->hidden_options,
+                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
     for (size_t i = 0; i < flags.count; i++)
@@ -11791,21 +12303,44 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
     oclw__text_print(out, "\"\n");
 }
 
-/* Adds one line in front. A last line that ends in a backslash joins an empty one. */
+/* A file's text on its way out, with parts replaced from first to last. */
+typedef struct {
+    oclw__text *out;
+    const char *text;
+    size_t copied;
+} oclw__draft;
+
+/* Copies up to `start`, and leaves out all before `end`. What is left out may be spliced from
+ * several lines, and later ones keep their numbers. */
+static void oclw__draft_skip(oclw__draft *file, size_t start, size_t end) {
+    oclw__text_add(file->out, file->text + file->copied, start - file->copied);
+    for (file->copied = start; file->copied < end; file->copied++)
+        if (file->text[file->copied] == '\n') oclw__text_print(file->out, "\\\n");
+}
+
+/* Writes a file with its includes redirected and its patches applied. It adds one line in front. A
+ * last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
     oclw__write_line_directive(out, file->shown);
-    const char *text = file->text.data;
-    size_t copied = 0;
-    for (const oclw__include *include = file->includes; include; include = include->next) {
+    oclw__draft draft = {out, file->text.data, 0};
+    const oclw__scan *scan = &job->scan;
+    size_t next = 0;
+    while (next < scan->patch_count && scan->patches[next].file != file) next++;
+    for (const oclw__include *include = file->includes;; include = include->next) {
+        for (; next < scan->patch_count; next++) {
+            const oclw__patch *patch = &scan->patches[next];
+            if (patch->file != file || (include && patch->start > include->start)) break;
+            oclw__draft_skip(&draft, patch->start, patch->end);
+            oclw__text_add(out, oclw__text_string(&scan->patch_text) + patch->text,
+                           patch->text_size);
+        }
+        if (!include) break;
         const char *target = oclw__stage_target(job, include);
         if (!target) continue;
-        oclw__text_add(out, text + copied, include->start - copied);
-        /* A name may be spliced from several lines, and later ones keep their numbers. */
-        for (copied = include->start; copied < include->end; copied++)
-            if (text[copied] == '\n') oclw__text_print(out, "\\\n");
+        oclw__draft_skip(&draft, include->start, include->end);
         oclw__text_print(out, "\"%s\"", target);
     }
-    oclw__text_add(out, text + copied, file->text.size - copied);
+    oclw__draft_skip(&draft, file->text.size, file->text.size);
     oclw__text_print(out, "\n\n");
 }
 
@@ -11854,11 +12389,13 @@ static int oclw__stage_headers(oclw__stage *stage) {
     return error;
 }
 
-/* PoCL 3 splits options at every space, quoted or not, so a link stands in where it can. */
+/* A driver may split options at every space, quoted or not. There a link stands in if it can. */
 static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
     oclw__arena *scratch = &stage->job->scratch;
     const char *path = oclw__path_join(scratch, stage->job->snapshot->cwd, folder);
-    if (!oclw__path_plain(path) && (stage->folder || !oclw__stage_make_folder(stage))) {
+    bool quotable = oclw__includable(path) && !stage->job->device->quirks.splits_options;
+    if (!oclw__path_plain(path) && !quotable &&
+        (stage->folder || !oclw__stage_make_folder(stage))) {
         const char *link =
             oclw__arena_print(scratch, "%s/oclw-%zu.d", stage->folder, stage->flags.size);
         if (oclw__path_plain(link) && !oclw__stage_make(stage, link, NULL, path)) {
@@ -11890,6 +12427,7 @@ static void oclw__stage_sources(oclw__stage *stage) {
     oclw__text *out = &stage->source;
     const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
+    if (job->scan.preamble) oclw__text_print(out, "%s", job->scan.preamble);
     for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
         const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
         for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
@@ -12128,16 +12666,17 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
     const char *head = "\n";
     if (!job->scan.defines_automatic)
         head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
-    /* A build that only asks the compiler something must not fail on a warning. */
-    const char *flags =
-        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
+    /* Text that the user did not write must not fail on a warning. */
+    const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
+                                          tail || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
     const char *strings[] = {head, stage->source.data, tail};
     cl_int error = 0;
     *handle =
         oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
     if (!error) error = oclw__driver_build(job->device, *handle, flags);
-    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(stage, flags, handle) : error;
+    if (error != CL_BUILD_PROGRAM_FAILURE || !job->device->quirks.bad_empty_info) return error;
+    return oclw__driver_mend(stage, flags, handle);
 }
 
 /* -- A program's kernels and their parameters, as the driver describes them -------------------- */
@@ -12152,6 +12691,7 @@ typedef struct {
 
 static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
     if (!*type || (is->qualifiers & OCLW__CL_ARG_TYPE_PIPE)) return OCLW_PARAM_UNKNOWN;
+    if (!strcmp(type, "queue_t")) return OCLW_PARAM_UNKNOWN;
     if (!strcmp(type, "sampler_t")) return OCLW_PARAM_SAMPLER;
     if (is->access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) return OCLW_PARAM_IMAGE;
     switch (is->space) {
@@ -12218,6 +12758,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
         error = oclw__reflect_param(&subject, arena, &kernel->params[subject.param]);
@@ -12227,6 +12768,13 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
 
 static int oclw__signature_order(const void *a, const void *b) {
     return strcmp(((const oclw__signature *)a)->name, ((const oclw__signature *)b)->name);
+}
+
+/* Takes PoCL's prefix off the names that the user wrote. */
+static void oclw__restore_names(oclw__signature *kernel) {
+    oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
+    for (size_t i = 0; i < kernel->param_count && kernel->params; i++)
+        if (kernel->params[i].name) oclw__skip_prefix(&kernel->params[i].name, OCLW__RENAMED);
 }
 
 /* Fills in the kernels of a build that has its handle. */
@@ -12244,8 +12792,8 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
         if (*next) *next++ = 0;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
-        if (device->quirks.renames_kernels) oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
         error = oclw__reflect_kernel(build->handle, arena, kernel);
+        if (device->quirks.renames_kernels) oclw__restore_names(kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
     return error;
@@ -12429,7 +12977,11 @@ static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
 static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     for (size_t i = 0; i < kernel->param_count; i++) {
         const char *name = kernel->params[i].name;
-        if (oclw__skip_prefix(&name, OCLW__MARKER) && !strcmp(name, param)) return true;
+        if (!oclw__skip_prefix(&name, OCLW__MARKER)) continue;
+        /* A macro that passes the name on has let PoCL rename it. */
+        if (!strcmp(name, param) ||
+            (oclw__skip_prefix(&name, OCLW__RENAMED) && !strcmp(name, param)))
+            return true;
     }
     return false;
 }
@@ -12470,11 +13022,17 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
-        kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
-        kernel->names_local = oclw__scan_names_local(&job->scan, kernel->name);
+        unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
+        oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
-        for (size_t p = 0; p < kernel->param_count; p++)
-            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));
+        for (size_t p = 0; p < kernel->param_count; p++) {
+            oclw_param_info *param = &kernel->params[p];
+            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            /* A type that the compiler did not measure may have any alignment. */
+            if (oclw__param_is_pointer(param) && !param->alignment &&
+                *oclw__param_base(&job->scratch, param))
+                kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+        }
     }
     return OCLW_OK;
 }
@@ -12575,14 +13133,60 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
         job->program->name, oclw__file_problem(trouble));
 }
 
+static oclw_status oclw__fail_tailor(const oclw__job *job) {
+    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
+                      job->order->plain->name, job->program->name);
+}
+
+static void oclw__signature_append(oclw__signature *kernel, const char *name, size_t size) {
+    oclw_param_info *param = &kernel->params[kernel->param_count++];
+    bool is_long = size == sizeof(cl_long) && oclw__type_assign(param, OCLW_TYPE_LONG, 1);
+    param->name = name;
+    param->type_name = is_long ? "long" : "oclw__whole_range";
+    param->kind = OCLW_PARAM_VALUE;
+    param->size = size;
+    param->alignment = sizeof(cl_long);
+}
+
+/* Gives a tailored build its signature. The count of parameters shows whether the compiler has read
+ * the definition that was edited, and not one that a macro made. */
+static oclw_status oclw__describe_tailored(oclw__job *job) {
+    const oclw__signature *plain = job->order->plain;
+    const oclw__edits *edits = &job->order->edit.edits;
+    oclw__build *build = &job->outcome->build;
+    oclw__arena *arena = &job->outcome->arena;
+    oclw__signature *kernel = OCLW__ARENA_NEW(arena, oclw__signature, 1), compiled = *plain;
+    oclw_param_info *params = OCLW__ARENA_NEW(arena, oclw_param_info, 2 * plain->param_count + 1);
+    if (!kernel || !params) return oclw__job_fail_memory(job);
+    *kernel = *plain;
+    kernel->params =
+        (oclw_param_info *)memcpy(params, plain->params, plain->param_count * sizeof *params);
+    for (size_t i = 0; i < plain->param_count; i++)
+        if (edits->params[i].offset) oclw__signature_append(kernel, "offset", sizeof(cl_long));
+    if (edits->true_range) {
+        oclw__signature_append(kernel, "range", sizeof(oclw__whole_range));
+        oclw__signature_set_reach(kernel, plain->reach & ~(unsigned)OCLW__REACH_RANGE);
+    }
+    build->kernels = kernel;
+    build->kernel_count = 1;
+    cl_int error = oclw__reflect_kernel(build->handle, &job->scratch, &compiled);
+    if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", plain->name);
+    return compiled.param_count == kernel->param_count ? OCLW_OK : oclw__fail_tailor(job);
+}
+
 /* `known` says that the outcome has its kernels already, from the cache. Then a scan is needed
- * only to find the includes. */
+ * only to find the includes, or to edit. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
-    if (!known || job->needed || job->snapshot->header_count) OCLW__TRY(oclw__job_plan(job));
+    if (!known || job->order || job->needed || job->snapshot->header_count)
+        OCLW__TRY(oclw__job_plan(job));
+    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
     oclw__stage stage = oclw__stage_new(job);
     oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
                                                                 : oclw__compile_source(&stage);
-    if (!status && (!known || job->live)) status = oclw__probe_kernels(&stage);
+    if (!status && job->order)
+        status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
+    else if (!status && (!known || job->live))
+        status = oclw__probe_kernels(&stage);
     oclw__stage_clear(&stage);
     return status;
 }
@@ -12667,6 +13271,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         if (*hit) return OCLW_OK;
         oclw__driver_release(&build->handle);
     }
+    if (job->only_cached) return OCLW_ERROR_NOT_FOUND;
     job->scan.defines_automatic = entry.defines_automatic;
     const char *log = build->log;
     uint64_t start = oclw__now();
@@ -12681,13 +13286,11 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
 
 static bool oclw__note_key(oclw_program *program, oclw_device *device, const char *topic,
                            oclw__digest *key) {
-    const oclw__outcome *outcome = &program->outcomes[device->index];
-    oclw__lock(&program->snapshot->lock);
-    bool cacheable = outcome->cacheable;
+    oclw__outcome *outcome = &program->outcomes[device->index];
+    if (!oclw__atomic_get(&outcome->built)) return false;
     *key = outcome->inputs;
-    oclw__unlock(&program->snapshot->lock);
     oclw__digest_add_string(key, topic);
-    return cacheable;
+    return outcome->cacheable;
 }
 
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
@@ -12712,21 +13315,464 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
     oclw__text_free(&body);
 }
 
-/* -- Exported programs: for each device, its name, its driver's version and a build ------------ */
+/* -- Loading an export: see export.c for what it holds ----------------------------------------- */
+
+/* The part that follows a device's build: pairs of a key and a tailored build. */
+static oclw__reader oclw__get_tailored(oclw__reader *in) {
+    oclw__reader part = *in;
+    part.rest = in->version > 1 ? oclw__get_bytes(in) : oclw__bytes_of("", 0);
+    return part;
+}
+
+/* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
+ * Among twins, it takes the one that was tailored most. Lists what the file has, and leaves `in`
+ * failed if it is malformed. */
+static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
+                                        const oclw_device_info *info, oclw__text *contents) {
+    oclw__reader chosen = {in->rest, true, in->version};
+    size_t best = 0;
+    while (in->rest.size && !in->failed) {
+        const char *name = oclw__get_string(in, scratch), *driver = oclw__get_string(in, scratch);
+        oclw__text_print(contents, "%s%s (driver %s)", contents->size ? ", " : "", name, driver);
+        oclw__reader start = *in;
+        oclw__build skipped;
+        oclw__get_build(in, scratch, &skipped);
+        size_t merit = 1 + oclw__get_tailored(in).rest.size;
+        if (!strcmp(driver, info->driver_version)) merit += OCLW__MAX_FILE;
+        if (strcmp(name, info->name) != 0 || merit <= best) continue;
+        best = merit;
+        chosen = start;
+    }
+    return chosen;
+}
+
+/* Sets the problem, unless it is a lack of memory or the driver's own. */
+static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
+    oclw__build *build = &job->outcome->build;
+    oclw__reader in;
+    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
+    if (*problem) return 0;
+    oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
+    oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
+    job->outcome->tailored = oclw__get_tailored(&chosen);
+    if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
+    if (in.failed || !binary.size) {
+        *problem = in.failed ? "it is malformed" : "it has no binary for that device";
+        return 0;
+    }
+    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
+    if (oclw__driver_refused(error))
+        *problem = oclw__arena_print(&job->scratch, "the driver refuses the binary with %s (%d)",
+                                     oclw_cl_error_name(error), (int)error);
+    return error;
+}
+
+static oclw_status oclw__import_tailored(oclw__job *job) {
+    oclw__reader in = job->program->outcomes[job->device->index].tailored;
+    oclw__build *build = &job->outcome->build;
+    oclw__bytes binary = OCLW__ZERO;
+    for (bool found = false; !found && !in.failed;) {
+        found = !strcmp(oclw__get_string(&in, &job->scratch), job->order->key);
+        binary = oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, build);
+    }
+    if (job->scratch.failed || job->outcome->arena.failed) return oclw__job_fail_memory(job);
+    if (in.failed) return oclw__fail_tailor(job);
+    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
+    if (oclw__driver_refused(error)) return oclw__fail_tailor(job);
+    if (error) return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);
+    return oclw__describe_tailored(job);
+}
+
+static oclw_status oclw__import(oclw__job *job) {
+    if (job->order) return oclw__import_tailored(job);
+    oclw_program *program = job->program;
+    const oclw_device_info *info = job->device->info;
+    oclw__text contents = oclw__text_new(&program->rt->heap);
+    const char *problem = NULL;
+    cl_int error = oclw__import_build(job, &contents, &problem);
+    oclw_status status = OCLW_OK;
+    if (problem)
+        status =
+            OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
+                       "cannot load %s on %s (driver %s): %s; export it again on such a "
+                       "device, or build from source%s%s",
+                       program->name, info->name, info->driver_version, problem,
+                       contents.size ? ". It was made for " : "", oclw__text_string(&contents));
+    else if (error)
+        status = OCLW__FAIL_CL(job->device, error, "load %s", program->name);
+    oclw__text_free(&contents);
+    return status;
+}
+
+/* -- One build for each device, made by whoever asks first ------------------------------------- */
+
+static oclw_status oclw__job_run(oclw__job *job) {
+    OCLW__TRY(oclw__device_context(job->device));
+    const char *name = job->program->name;
+    if (job->order)
+        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->plain->name);
+    if (job->scratch.failed) return oclw__job_fail_memory(job);
+    oclw__record record = OCLW__ZERO;
+    record.kind = OCLW_PROFILE_BUILD;
+    record.name = name;
+    record.start = oclw__now();
+    oclw_status status = job->snapshot->language == OCLW__EXPORTED
+                             ? oclw__import(job)
+                             : oclw__entry_build(job, &record.cache_hit);
+    record.end = oclw__now();
+    if (job->program->rt->trace && !(status && job->only_cached))
+        oclw__trace_add(job->program->rt, &record);
+    job->outcome->cacheable = !status && oclw__job_cacheable(job);
+    job->outcome->inputs = oclw__job_inputs(job);
+    return status;
+}
+
+/* A failure reaches only this thread's message: the logger must not run under the lock. */
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached) {
+    if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
+    if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
+    oclw__job job;
+    oclw__job_start(&job, outcome);
+    job.only_cached = only_cached;
+    oclw_status status = oclw__job_run(&job);
+    oclw__job_end(&job);
+    if (!status) {
+        oclw__atomic_add(&outcome->built, 1);
+        return OCLW_OK;
+    }
+    oclw__driver_release(&outcome->build.handle);
+    oclw__arena_free(&outcome->arena);
+    if (status == OCLW_ERROR_BUILD)
+        outcome->failure = oclw__copy_string(&outcome->program->rt->heap, oclw_error_message());
+    return status;
+}
+
+static oclw_status oclw__build_quietly(oclw__outcome *outcome, bool only_cached) {
+    if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
+    oclw__quiet_begin();
+    oclw__lock(&outcome->program->snapshot->lock);
+    oclw_status status = oclw__outcome_settle(outcome, only_cached);
+    oclw__unlock(&outcome->program->snapshot->lock);
+    oclw__quiet_end();
+    return status;
+}
+
+static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
+                                       const oclw__build **build) {
+    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], false);
+    if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
+    *build = &program->outcomes[device->index].build;
+    return OCLW_OK;
+}
+
+static void oclw__background_main(void *outcome) {
+    (void)oclw__build_quietly((oclw__outcome *)outcome, false);
+}
+
+/* Headers are read before this returns, as the caller may change them from then on. The first use
+ * builds if no thread could. */
+static oclw_status oclw__background_start(oclw_program *program) {
+    oclw__outcome *outcome = &program->outcomes[program->device->index];
+    oclw__job job;
+    oclw__job_start(&job, outcome);
+    oclw_status status = oclw__job_plan(&job);
+    oclw__job_end(&job);
+    program->has_thread =
+        !status && oclw__thread_start(&program->thread, oclw__background_main, outcome);
+    return status;
+}
+
+static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = NULL;
+    if (!oclw__device_or_default(program->rt, &device))
+        oclw__program_build(program, device, &build);
+    return build;
+}
+
+OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    return build ? build->log : NULL;
+}
+
+OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
+    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    return build ? build->handle : NULL;
+}
+
+static void oclw__outcome_release(oclw_runtime *rt, oclw__outcome *outcome) {
+    oclw__driver_release(&outcome->build.handle);
+    oclw__arena_free(&outcome->arena);
+    oclw__free(&rt->heap, outcome->failure);
+}
+
+/* -- The builder: a runtime's thread for builds that nobody waits for -----------------------------
+ *
+ * It starts with the first request, and builds one at a time. A compile cannot be interrupted, so
+ * freeing a program or closing waits for that one, and drops the rest. */
+
+struct oclw__builder {
+    oclw__mutex lock; /* guards the rest and every program's tailorings; not held during a build */
+    oclw__condition changed;
+    oclw__list queue; /* of outcomes, newest first */
+    const oclw__outcome *current;
+    oclw__thread thread;
+    bool started, stopping;
+};
+
+static oclw_status oclw__builder_open(oclw_runtime *rt) {
+    rt->builder = OCLW__NEW(&rt->heap, struct oclw__builder, 1);
+    if (!rt->builder) return oclw__fail_memory(rt, "a runtime");
+    oclw__mutex_init(&rt->builder->lock);
+    oclw__condition_init(&rt->builder->changed);
+    return OCLW_OK;
+}
+
+static void oclw__builder_main(void *user) {
+    struct oclw__builder *builder = (struct oclw__builder *)user;
+    oclw__lock(&builder->lock);
+    while (!builder->stopping) {
+        oclw__outcome *outcome = (oclw__outcome *)builder->queue.last;
+        if (!outcome) {
+            oclw__condition_wait(&builder->changed, &builder->lock);
+            continue;
+        }
+        oclw__list_remove(&builder->queue, &outcome->link);
+        builder->current = outcome;
+        oclw__unlock(&builder->lock);
+        (void)oclw__build_quietly(outcome, false);
+        oclw__atomic_add(&outcome->tried, 1);
+        oclw__lock(&builder->lock);
+        builder->current = NULL;
+        oclw__condition_wake(&builder->changed);
+    }
+    oclw__unlock(&builder->lock);
+}
+
+/* Queues a build, once. Returns false if there can be no thread. */
+static bool oclw__builder_take(struct oclw__builder *builder, oclw__outcome *outcome) {
+    oclw__lock(&builder->lock);
+    if (!builder->started && !builder->stopping)
+        builder->started = oclw__thread_start(&builder->thread, oclw__builder_main, builder);
+    bool working = builder->started;
+    if (working && !outcome->queued) {
+        outcome->queued = true;
+        oclw__list_add(&builder->queue, &outcome->link);
+        oclw__condition_wake(&builder->changed);
+    }
+    oclw__unlock(&builder->lock);
+    return working;
+}
+
+static inline bool oclw__program_poll(oclw_program *program, oclw_device *device) {
+    oclw__outcome *outcome = &program->outcomes[device->index];
+    if (oclw__atomic_get(&outcome->built) || oclw__atomic_get(&outcome->tried)) return true;
+    (void)oclw__builder_take(program->rt->builder, outcome);
+    return false;
+}
+
+/* Makes the builder let go of a program and its variants, which share the snapshot. */
+static void oclw__builder_forget(oclw_runtime *rt, const oclw__snapshot *snapshot) {
+    struct oclw__builder *builder = rt->builder;
+    oclw__lock(&builder->lock);
+    OCLW__EACH (oclw__outcome, outcome, builder->queue)
+        if (outcome->program->snapshot == snapshot)
+            oclw__list_remove(&builder->queue, &outcome->link);
+    while (builder->current && builder->current->program->snapshot == snapshot)
+        oclw__condition_wait(&builder->changed, &builder->lock);
+    oclw__unlock(&builder->lock);
+}
+
+static void oclw__builder_stop(oclw_runtime *rt) {
+    struct oclw__builder *builder = rt->builder;
+    if (!builder) return;
+    oclw__lock(&builder->lock);
+    bool started = builder->started;
+    builder->started = false;
+    builder->stopping = true;
+    oclw__condition_wake(&builder->changed);
+    oclw__unlock(&builder->lock);
+    if (started) oclw__thread_join(&builder->thread);
+}
+
+static void oclw__builder_close(oclw_runtime *rt) {
+    if (!rt->builder) return;
+    oclw__condition_destroy(&rt->builder->changed);
+    oclw__mutex_destroy(&rt->builder->lock);
+    oclw__free(&rt->heap, rt->builder);
+}
+
+/* -- Tailored builds ------------------------------------------------------------------------------
+ *
+ * A launch knows things that the compiler did not: where a slice starts, the true size of a padded
+ * range, that two buffers are apart. A tailored build is the program with one kernel edited to take
+ * them in (scanner/edit.c). An order names the kernel and the edits, and is built and cached by the
+ * same steps as the program itself. */
+
+/* Names the kernel and the edits: "saxpy 0+ 1+r 2=7 range 1". Exports hold these keys, so their
+ * form must not change. */
+static void oclw__write_order_key(oclw__text *key, const oclw__signature *kernel,
+                                  const oclw__edits *edits) {
+    oclw__text_print(key, "%s", kernel->name);
+    for (size_t i = 0; edits->params && i < kernel->param_count; i++) {
+        const oclw__param_edit *edit = &edits->params[i];
+        if (!edit->offset && !edit->restricted && !edit->fixed) continue;
+        oclw__text_print(key, " %zu%s%s", i, edit->offset ? "+" : "", edit->restricted ? "r" : "");
+        if (edit->fixed) oclw__text_print(key, "=%lld", (long long)edit->value);
+    }
+    if (edits->true_range || edits->guard_dims)
+        oclw__text_print(key, " range %u", edits->guard_dims);
+}
+
+/* One allocation holds the order, its parameters' edits and its key. */
+static oclw__tailoring *oclw__order_new(oclw_program *program, oclw_device *device,
+                                        const oclw__signature *kernel, const oclw__edits *edits,
+                                        const oclw__text *key) {
+    size_t params_size = kernel->param_count * sizeof(oclw__param_edit);
+    oclw__tailoring *order = (oclw__tailoring *)oclw__alloc(
+        &program->rt->heap, 1, sizeof *order + params_size + key->size + 1);
+    if (!order) return NULL;
+    oclw__param_edit *params = (oclw__param_edit *)(order + 1);
+    if (edits->params) memcpy(params, edits->params, params_size);
+    oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
+    edit.edits.params = params;
+    edit.edits.true_range |= edits->guard_dims != 0;
+    order->plain = kernel;
+    order->edit = edit;
+    order->key = (const char *)memcpy(params + kernel->param_count, key->data, key->size);
+    oclw__outcome_init(&order->outcome, program, device);
+    order->outcome.order = order;
+    return order;
+}
+
+/* The plain kernel, if it can be tailored at all. What cannot be cached might build differently a
+ * second time. */
+static const oclw__signature *oclw__tailorable(oclw_program *program, oclw_device *device,
+                                               const char *name) {
+    oclw__outcome *plain = &program->outcomes[device->index];
+    if (!oclw__atomic_get(&plain->built)) return NULL;
+    bool has_source = program->snapshot->language == OCLW__OPENCL_C && plain->cacheable;
+    if (!has_source && !plain->tailored.rest.size) return NULL;
+    for (size_t i = 0; i < plain->build.kernel_count; i++)
+        if (!strcmp(plain->build.kernels[i].name, name)) return &plain->build.kernels[i];
+    return NULL;
+}
+
+/* Finds the program's order for these edits, or adds it. */
+static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *device,
+                                        const char *name, const oclw__edits *edits) {
+    const oclw__signature *kernel = oclw__tailorable(program, device, name);
+    if (!kernel) return NULL;
+    oclw__text key = oclw__text_new(&program->rt->heap);
+    oclw__write_order_key(&key, kernel, edits);
+    oclw__lock(&program->rt->builder->lock);
+    oclw__tailoring *order = key.failed ? NULL : program->tailorings;
+    while (order && (order->outcome.device != device || strcmp(order->key, key.data) != 0))
+        order = order->next;
+    if (!order && !key.failed &&
+        (order = oclw__order_new(program, device, kernel, edits, &key)) != NULL) {
+        order->next = program->tailorings;
+        program->tailorings = order;
+    }
+    oclw__unlock(&program->rt->builder->lock);
+    oclw__text_free(&key);
+    return order;
+}
+
+static const oclw__build *oclw__order_fill(oclw__tailoring *order, bool only_cached) {
+    if (!order) return NULL;
+    /* The user must still find the thread's last failure, not this one. */
+    oclw_status earlier = oclw_error_status();
+    char *message = earlier ? oclw__copy_string(&oclw__malloc, oclw_error_message()) : NULL;
+    oclw_status status = oclw__build_quietly(&order->outcome, only_cached);
+    oclw__remember(earlier, message);
+    return status ? NULL : &order->outcome.build;
+}
+
+static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits) {
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), false);
+}
+
+static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                                     const char *kernel, const oclw__edits *edits) {
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), true);
+}
+
+static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                                  const char *kernel, const oclw__edits *edits) {
+    oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
+    return order && oclw__builder_take(program->rt->builder, &order->outcome) ? order : NULL;
+}
+
+static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
+    if (!oclw__atomic_get(&order->outcome.tried)) return false;
+    *build = oclw__atomic_get(&order->outcome.built) ? &order->outcome.build : NULL;
+    return true;
+}
+
+/* The builder must have let go of the program. */
+static void oclw__tailorings_free(oclw_program *program) {
+    for (oclw__tailoring *order = program->tailorings, *next; order; order = next) {
+        next = order->next;
+        oclw__outcome_release(program->rt, &order->outcome);
+        oclw__free(&program->rt->heap, order);
+    }
+}
+
+/* -- Exports: for each device, its name, its driver's version, its build and tailored builds --- */
+
+static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
+                                 const oclw__build *build, oclw__arena *scratch, oclw__text *out) {
+    oclw__bytes binary = OCLW__ZERO;
+    oclw__lock(&program->snapshot->lock); /* A driver may compile for this. */
+    cl_int error = oclw__driver_binary(device, build->handle, scratch, &binary);
+    oclw__unlock(&program->snapshot->lock);
+    if (!error) oclw__put_build(out, build, binary);
+    return error;
+}
+
+/* Whether an order is of use to other runs. One with restrict or constants suits only this one. */
+static bool oclw__is_exportable(const oclw__tailoring *order) {
+    for (size_t i = 0; i < order->edit.param_count; i++)
+        if (order->edit.edits.params[i].restricted || order->edit.edits.params[i].fixed)
+            return false;
+    return true;
+}
+
+/* Writes the tailored builds that were made so far, or those that the program was loaded with. */
+static cl_int oclw__export_tailored(oclw_program *program, oclw_device *device,
+                                    oclw__arena *scratch, oclw__text *out) {
+    if (program->snapshot->language == OCLW__EXPORTED) {
+        oclw__put_bytes(out, program->outcomes[device->index].tailored.rest);
+        return CL_SUCCESS;
+    }
+    oclw__text part = oclw__text_new(scratch->heap);
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&program->rt->builder->lock);
+    oclw__tailoring *order = program->tailorings; /* The list grows only at its front. */
+    oclw__unlock(&program->rt->builder->lock);
+    for (; order && !error; order = order->next) {
+        if (order->outcome.device != device || !oclw__atomic_get(&order->outcome.built) ||
+            !oclw__is_exportable(order))
+            continue;
+        oclw__put_string(&part, order->key);
+        error = oclw__export_build(program, device, &order->outcome.build, scratch, &part);
+    }
+    oclw__put_bytes(out, oclw__bytes_of(part.data, part.size));
+    if (part.failed) out->failed = true;
+    oclw__text_free(&part);
+    return error;
+}
 
 static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
                                        oclw__arena *scratch, oclw__text *out) {
     const oclw__build *build = NULL;
     OCLW__TRY(oclw__program_build(program, device, &build));
-    oclw__bytes binary = OCLW__ZERO;
-    oclw__lock(&program->snapshot->lock); /* A driver may compile for this. */
-    cl_int error = oclw__driver_binary(device, build->handle, scratch, &binary);
-    oclw__unlock(&program->snapshot->lock);
-    if (error) return OCLW__FAIL_CL(device, error, "get the binary of %s", program->name);
     oclw__put_string(out, device->info->name);
     oclw__put_string(out, device->info->driver_version);
-    oclw__put_build(out, build, binary);
-    return OCLW_OK;
+    cl_int error = oclw__export_build(program, device, build, scratch, out);
+    if (!error) error = oclw__export_tailored(program, device, scratch, out);
+    return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
 }
 
 static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
@@ -12759,149 +13805,6 @@ OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path
     return status;
 }
 
-/* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
- * Lists what the file has, and leaves `in` failed if it is malformed. */
-static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
-                                        const oclw_device_info *info, oclw__text *contents) {
-    oclw__reader chosen = {in->rest, true};
-    while (in->rest.size && !in->failed) {
-        const char *name = oclw__get_string(in, scratch), *driver = oclw__get_string(in, scratch);
-        oclw__text_print(contents, "%s%s (driver %s)", contents->size ? ", " : "", name, driver);
-        if (!strcmp(name, info->name) && (chosen.failed || !strcmp(driver, info->driver_version)))
-            chosen = *in;
-        oclw__build skipped;
-        oclw__get_build(in, scratch, &skipped);
-    }
-    return chosen;
-}
-
-/* Sets the problem, unless it is a lack of memory or the driver's own. */
-static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
-    oclw__build *build = &job->outcome->build;
-    oclw__reader in;
-    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
-    if (*problem) return 0;
-    oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
-    oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
-    if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
-    if (in.failed || !binary.size) {
-        *problem = in.failed ? "it is malformed" : "it has no binary for that device";
-        return 0;
-    }
-    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
-    if (oclw__driver_refused(error))
-        *problem = oclw__arena_print(&job->scratch, "the driver refuses the binary with %s (%d)",
-                                     oclw_cl_error_name(error), (int)error);
-    return error;
-}
-
-static oclw_status oclw__import(oclw__job *job) {
-    oclw_program *program = job->program;
-    const oclw_device_info *info = job->device->info;
-    oclw__text contents = oclw__text_new(&program->rt->heap);
-    const char *problem = NULL;
-    cl_int error = oclw__import_build(job, &contents, &problem);
-    oclw_status status = OCLW_OK;
-    if (problem)
-        status =
-            OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
-                       "cannot load %s on %s (driver %s): %s; export it again on such a "
-                       "device, or build from source%s%s",
-                       program->name, info->name, info->driver_version, problem,
-                       contents.size ? ". It was made for " : "", oclw__text_string(&contents));
-    else if (error)
-        status = OCLW__FAIL_CL(job->device, error, "load %s", program->name);
-    oclw__text_free(&contents);
-    return status;
-}
-
-/* -- One build for each device, made by whoever asks first ------------------------------------- */
-
-static oclw_status oclw__job_run(oclw__job *job) {
-    OCLW__TRY(oclw__device_context(job->device));
-    if (job->scratch.failed) return oclw__job_fail_memory(job);
-    oclw__record record = OCLW__ZERO;
-    record.kind = OCLW_PROFILE_BUILD;
-    record.name = job->program->name;
-    record.start = oclw__now();
-    oclw_status status = job->snapshot->language == OCLW__EXPORTED
-                             ? oclw__import(job)
-                             : oclw__entry_build(job, &record.cache_hit);
-    record.end = oclw__now();
-    if (job->program->rt->trace) oclw__trace_add(job->program->rt, &record);
-    job->outcome->cacheable = !status && oclw__job_cacheable(job);
-    job->outcome->inputs = oclw__job_inputs(job);
-    return status;
-}
-
-/* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw_program *program, oclw_device *device) {
-    oclw__outcome *outcome = &program->outcomes[device->index];
-    if (outcome->build.handle) return OCLW_OK;
-    if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
-    oclw__job job;
-    oclw__job_start(&job, program, device);
-    oclw_status status = oclw__job_run(&job);
-    oclw__job_end(&job);
-    if (!status) return OCLW_OK;
-    oclw__driver_release(&outcome->build.handle);
-    oclw__arena_free(&outcome->arena);
-    if (status == OCLW_ERROR_BUILD)
-        outcome->failure = oclw__copy_string(&program->rt->heap, oclw_error_message());
-    return status;
-}
-
-static oclw_status oclw__program_build_quietly(oclw_program *program, oclw_device *device) {
-    oclw__quiet_begin();
-    oclw__lock(&program->snapshot->lock);
-    oclw_status status = oclw__outcome_settle(program, device);
-    oclw__unlock(&program->snapshot->lock);
-    oclw__quiet_end();
-    return status;
-}
-
-static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
-                                       const oclw__build **build) {
-    oclw_status status = oclw__program_build_quietly(program, device);
-    if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
-    *build = &program->outcomes[device->index].build;
-    return OCLW_OK;
-}
-
-static void oclw__builder_main(void *user) {
-    oclw_program *program = (oclw_program *)user;
-    oclw__program_build_quietly(program, program->rt->devices);
-}
-
-/* Headers are read before this returns, as the caller may change them from then on. The first use
- * builds if no thread could. */
-static oclw_status oclw__builder_start(oclw_program *program) {
-    oclw__job job;
-    oclw__job_start(&job, program, program->rt->devices);
-    oclw_status status = oclw__job_plan(&job);
-    oclw__job_end(&job);
-    program->has_builder =
-        !status && oclw__thread_start(&program->builder, oclw__builder_main, program);
-    return status;
-}
-
-static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = NULL;
-    if (!oclw__device_or_default(program->rt, &device))
-        oclw__program_build(program, device, &build);
-    return build;
-}
-
-OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->log : NULL;
-}
-
-OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->handle : NULL;
-}
-
 /* -- Making and ending programs ---------------------------------------------------------------- */
 
 /* A program and all its variants live in the arena of their snapshot. */
@@ -12918,17 +13821,15 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
     oclw__mutex_init(&program->kernels_lock);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
     for (size_t i = 0; i < rt->device_count; i++)
-        program->outcomes[i].arena = oclw__arena_new(&rt->heap);
+        oclw__outcome_init(&program->outcomes[i], program, &rt->devices[i]);
     return program;
 }
 
 static void oclw__program_release(oclw_program *program) {
     OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
-    for (size_t i = 0; i < program->rt->device_count; i++) {
-        oclw__driver_release(&program->outcomes[i].build.handle);
-        oclw__arena_free(&program->outcomes[i].arena);
-        oclw__free(&program->rt->heap, program->outcomes[i].failure);
-    }
+    oclw__tailorings_free(program);
+    for (size_t i = 0; i < program->rt->device_count; i++)
+        oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
 }
@@ -12941,7 +13842,8 @@ static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
 
 static void oclw__program_destroy(oclw_program *program) {
     oclw_runtime *rt = program->rt;
-    if (program->has_builder) oclw__thread_join(&program->builder);
+    if (program->has_thread) oclw__thread_join(&program->thread);
+    oclw__builder_forget(rt, program->snapshot);
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
@@ -12956,6 +13858,7 @@ static oclw_status oclw__variant_add(oclw_program *program, const char *options,
         copy ? oclw__program_new(program->rt, program->snapshot, program->name) : NULL;
     if (!variant) return oclw__fail_memory(program->rt, "a variant of a program");
     variant->variant = copy;
+    variant->device = program->device;
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__text_add(&variant->recipe[i], program->recipe[i].data, program->recipe[i].size);
     oclw_status status = oclw__recipe_finish(variant, options);
@@ -12986,11 +13889,19 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
     return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
 }
 
+static oclw_status oclw__program_check_lists(oclw_runtime *rt, const oclw_program_desc *desc) {
+    OCLW__TRY(oclw__check_list(rt, desc->sources, desc->source_count, "oclw_program_desc.sources",
+                               "source_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->headers, desc->header_count, "oclw_program_desc.headers",
+                               "header_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->include_dirs, desc->include_dir_count,
+                               "oclw_program_desc.include_dirs", "include_dir_count"));
+    return oclw__check_list(rt, desc->defines, desc->define_count, "oclw_program_desc.defines",
+                            "define_count");
+}
+
 static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
     if (!desc || !desc->source_count) return "it has no source; set sources and source_count";
-    if (!desc->sources || (desc->header_count && !desc->headers) ||
-        (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
-        return "an array is NULL although its count is not 0";
     for (size_t i = 0; i < desc->source_count; i++)
         if (!desc->sources[i].path && !desc->sources[i].text)
             return "a source has neither text nor a path";
@@ -13062,12 +13973,8 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
     for (size_t i = 0; i < desc->define_count; i++)
         OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
     OCLW__TRY(oclw__recipe_finish(program, desc->options));
-
-    oclw_device *device = NULL;
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__device_or_default(program->rt, &device));
-    if (desc->background) return oclw__builder_start(program);
-    return oclw__program_build(program, device, &build);
+    program->device = desc->device;
+    return oclw__device_or_default(program->rt, &program->device);
 }
 
 static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
@@ -13086,8 +13993,10 @@ static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
     return program;
 }
 
-static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+/* Reads a program's files, and does not build it. */
+static oclw_program *oclw__program_read(oclw_runtime *rt, const oclw_program_desc *desc,
                                         oclw__bytes binary) {
+    if (desc && oclw__program_check_lists(rt, desc)) return NULL;
     const char *problem = oclw__program_desc_problem(desc);
     if (problem) {
         (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", problem);
@@ -13102,6 +14011,28 @@ static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_des
     else
         oclw__program_destroy(program);
     return NULL;
+}
+
+static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+                                        oclw__bytes binary) {
+    oclw_program *program = oclw__program_read(rt, desc, binary);
+    if (!program) return NULL;
+    const oclw__build *build = NULL;
+    oclw_status status = desc->background ? oclw__background_start(program)
+                                          : oclw__program_build(program, program->device, &build);
+    if (status) oclw__program_destroy(program);
+    return status ? NULL : program;
+}
+
+static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
+                                               const char *options, const char *label) {
+    oclw_source only = {NULL, source};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = &only;
+    desc.source_count = 1;
+    desc.options = options;
+    desc.label = label;
+    return oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
 }
 
 static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,
@@ -16174,7 +17105,9 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     bool quiet = oclw__await_callbacks(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
+    oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);
+    oclw__builder_close(rt);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);
@@ -16209,7 +17142,8 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
-    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) && !oclw__cache_open(rt, desc))
+    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt))
         return rt;
     (void)oclw__destroy(rt);
     return NULL;

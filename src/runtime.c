@@ -37,7 +37,9 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     bool quiet = oclw__await_callbacks(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
+    oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);
+    oclw__builder_close(rt);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);
@@ -72,7 +74,8 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
-    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) && !oclw__cache_open(rt, desc))
+    if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt))
         return rt;
     (void)oclw__destroy(rt);
     return NULL;

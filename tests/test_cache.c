@@ -177,10 +177,20 @@ static void what_cannot_be_followed_is_not_cached(void **state) {
     temp_file("outer.h", "#define VALUE sizeof __DATE__\n");
     assert_build("", MISS, 12);
     assert_int_equal(count_files(CACHE, ""), 0);
+}
 
-    temp_file("outer.h", "#define VALUE 1\n");
+static void the_drivers_variables_are_part_of_the_key(void **state) {
+    (void)state;
+    (void)need_layer();
+    start();
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "clvk");
+    open_runtime(&(oclw_desc){.profile = true});
     assert_build("", MISS, 1);
-    set_env("AMD_OCL_BUILD_OPTIONS_APPEND", "-DHIDDEN");
+    set_env("CLVK_SPIRV_ARCH", "spir64");
+    assert_build("", MISS, 1);
+    assert_build("", HIT, 1);
+    set_env("CLVK_CLSPV_OPTIONS", "-DHIDDEN");
+    assert_build("", MISS, 1);
     assert_build("", MISS, 1);
 }
 
@@ -446,6 +456,7 @@ int main(int argc, char **argv) {
         FOLDER_TEST(headers_from_memory_and_defines_are_in_the_key),
         FOLDER_TEST(another_project_gets_its_own_headers),
         FOLDER_TEST(a_driver_update_is_a_new_build),
+        FOLDER_TEST(the_drivers_variables_are_part_of_the_key),
         FOLDER_TEST(what_cannot_be_followed_is_not_cached),
         FOLDER_TEST(an_include_in_a_comment_hides_no_other),
         FOLDER_TEST(damage_means_a_rebuild),

@@ -104,9 +104,9 @@ static void an_export_of_format_1_opens_whole(void **state) {
 
 static void an_export_of_a_later_format_is_refused(void **state) {
     (void)state;
-    static const char format_2[] =
-        "\211oclwPRG\002^\211M\211\266\377\332\341\201(/\321f\362\001\357";
-    assert_null_fails(oclw_program_from_binary(start(), format_2, sizeof format_2 - 1, NULL),
+    static const char format_99[] =
+        "\211oclwPRG\143\046\163\137\201\101\232\114\036\062\023\201\064\025\172\375\363";
+    assert_null_fails(oclw_program_from_binary(start(), format_99, sizeof format_99 - 1, NULL),
                       OCLW_ERROR_BUILD, "a newer version of oclw");
 }
 

@@ -147,7 +147,8 @@ static void the_compiler_settles_what_is_automatic(void **state) {
 static void hidden_options_may_decide_what_is_automatic(void **state) {
     (void)state;
     oclw_runtime *rt = start();
-    set_env("AMD_OCL_BUILD_OPTIONS_APPEND", "-DHIDDEN");
+    need_capability(on_driver("PoCL") || on_driver("Oclgrind"), "options in the environment");
+    set_env(on_driver("PoCL") ? "POCL_EXTRA_BUILD_FLAGS" : "OCLGRIND_BUILD_OPTIONS", "-DHIDDEN");
     /* The source's own definition keeps the compiler from being asked. */
     const char *source = "#define AUTOMATIC(t, x) t x\n"
                          "#ifdef HIDDEN\nkernel void k(AUTOMATIC(int, a)) {}\n"

@@ -66,13 +66,15 @@ static oclw_status find_header(void *user, const oclw__scan_include *include,
 
 static oclw__scan scan;
 
+static bool may_cut(void) { return !(oclw__scan_reach(&scan, "k") & OCLW__REACH_SHAPE); }
+
 /* A | followed by a form feed separates two sources. */
 static oclw_status try_scan(const char *source, const char *text) {
     const char *split = strstr(source, "|\f");
     oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
     if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
     oclw__options options;
-    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL};
+    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL, NULL};
     oclw__scan_free(&scan);
     *lookups = 0;
     OCLW__TRY(oclw__options_split(&heap, text, &options));
@@ -147,8 +149,7 @@ static void refuses_bad_options(void **state) {
 
 static void expect_cut(const char *source, bool expected) {
     run_scan(source);
-    if (oclw__scan_may_cut(&scan, "k") != expected)
-        fail_msg("may_cut is %d:\n%s", !expected, source);
+    if (may_cut() != expected) fail_msg("may_cut is %d:\n%s", !expected, source);
 }
 
 static void knows_the_group_names(void **state) {
@@ -205,8 +206,9 @@ static void finds_uses_behind_spelling(void **state) {
     static const char nul[] = "#\0define F\0get_local_id\n" K("/* \0 */ F(0);");
     oclw__scan_file file = {NULL, nul, sizeof nul - 1};
     oclw__scan_free(&scan);
-    assert_int_equal(oclw__scan_run(&heap, &(oclw__scan_desc){&file, 1, 0, 0, 0}, &scan), 0);
-    assert_false(oclw__scan_may_cut(&scan, "k"));
+    assert_int_equal(
+        oclw__scan_run(&heap, &(oclw__scan_desc){.sources = &file, .source_count = 1}, &scan), 0);
+    assert_false(may_cut());
 }
 
 static void finds_uses_behind_structure(void **state) {
@@ -280,7 +282,8 @@ static void tells_local_memory_from_other_uses_of_groups(void **state) {
                  {"#define JOIN(a, b) a##b\n" K("int JOIN(x, y);"), false}};
     EACH(i, cases) {
         run_scan(cases[i].source);
-        assert_int_equal(oclw__scan_names_local(&scan, "k"), cases[i].names_local);
+        assert_int_equal((oclw__scan_reach(&scan, "k") & OCLW__REACH_LOCAL) != 0,
+                         cases[i].names_local);
     }
 }
 
@@ -317,6 +320,41 @@ static void cuts_what_is_clean(void **state) {
     EACH(i, cases) expect_cut(cases[i], true);
 }
 
+static void tells_what_a_kernel_reaches(void **state) {
+    (void)state;
+    enum { PEERS = OCLW__REACH_PEERS | OCLW__REACH_GROUP };
+    static const struct {
+        unsigned reach;
+        const char *source;
+    } cases[] = {
+        {0,
+         REDUCE "constant int c[] = {1}; struct s; enum e { E };" K("p[get_global_id(0)] = *c;")},
+        {0, "#define TABLE __constant\nTABLE int c[] = {1}; static const int d = 2;" K("*c + d;")},
+        {0, "int count; typedef int T[2];" K("T t; static constant int c = 1;")},
+        {OCLW__REACH_RANGE, "int f(void) { return get_global_size(0); }" K("f();")},
+        {OCLW__REACH_RANGE, K("get_global_offset(0); get_global_linear_id();")},
+        {OCLW__REACH_GROUP, K("get_group_id(0); get_local_size(0);")},
+        {PEERS, K("barrier(0);")},
+        {PEERS, K("sub_group_any(1);")},
+        {PEERS | OCLW__REACH_LOCAL, K("local int t[2];")},
+        {OCLW__REACH_ORDER, K("atomic_inc(p);")},
+        {OCLW__REACH_ORDER, "kernel void k(volatile global int *p) {}"},
+        {OCLW__REACH_ORDER | OCLW__REACH_GROUP, K("mem_fence(0);")},
+        {OCLW__REACH_EFFECTS, "#define SAY printf\n" K("SAY(\"\");")},
+        {OCLW__REACH_EFFECTS, "global int count; int f(void) { return count++; }" K("f();")},
+        {OCLW__REACH_EFFECTS, "int counts[2] = {1, 2};" K("counts[0]++;")},
+        {OCLW__REACH_EFFECTS, K("static global int count;")},
+        {OCLW__REACH_ANY & ~OCLW__REACH_UNKNOWN, CAT K("CAT(a, b);")},
+        {OCLW__REACH_ANY, K("asm(\"\");")},
+        {OCLW__REACH_ANY, "#include_next <a.h>\n" K("")},
+    };
+    EACH(i, cases) {
+        run_scan(cases[i].source);
+        unsigned found = oclw__scan_reach(&scan, "k");
+        if (found != cases[i].reach) fail_msg("the reach is %#x:\n%s", found, cases[i].source);
+    }
+}
+
 /* -- Alignment --------------------------------------------------------------------------------- */
 
 static void finds_the_alignment(void **state) {
@@ -330,6 +368,7 @@ static void finds_the_alignment(void **state) {
         {1, "typedef struct { float8 v; } S; constant int4 c = 1;" K("S s; s.v = c.x;")},
         {1, "#define V float8\n#define ZERO ((V)(0))\n" K("V v = ZERO * 2;")},
         {1, "kernel void g(global float16 *v) {}" K("")},
+        {1, "typedef global int8 *P; kernel void k(global float16 *v, P w, global int *p) {}"},
         {64, K("((global float16 *)p)[0] = 0;")},
         {16, K("(global float3 const *)p; (global uchar2 *)p;")},
         {32, K("global double4 (*rows)[2] = (global void *)p;")},
@@ -531,7 +570,7 @@ static void stays_linear(void **state) {
             oclw__text_print(&source, cases[i].repeated, n, n + 1);
         oclw__text_print(&source, "%s", cases[i].last);
         expect_cut(source.data, false);
-        assert_in_range(tally.peak, 0, 64 * source.size);
+        assert_in_range(tally.peak, 0, 72 * source.size);
         oclw__text_free(&source);
     }
 }
@@ -551,7 +590,7 @@ static void limits_the_depth_of_includes(void **state) {
     (void)state;
     size_t length = OCLW__MAX_INCLUDE_DEPTH;
     oclw__scan_file source = {NULL, "#include <first>", 16};
-    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length};
+    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL};
     assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
     oclw__scan_free(&scan);
     length++;
@@ -573,6 +612,7 @@ int main(void) {
         TEST(finds_uses_behind_structure),
         TEST(tells_local_memory_from_other_uses_of_groups),
         TEST(cuts_what_is_clean),
+        TEST(tells_what_a_kernel_reaches),
         TEST(finds_the_alignment),
         TEST(finds_automatic_parameters),
         TEST(leaves_other_parameters),

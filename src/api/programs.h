@@ -43,6 +43,7 @@ typedef struct {
     const char *options; /* for the compiler; quotes keep spaces */
     bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
+    oclw_device *device; /* to build for at once; default: device 0 */
 } oclw_program_desc;
 
 OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);

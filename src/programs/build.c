@@ -2,69 +2,77 @@
 
 static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));
+    const char *name = job->program->name;
+    if (job->order)
+        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->plain->name);
     if (job->scratch.failed) return oclw__job_fail_memory(job);
     oclw__record record = OCLW__ZERO;
     record.kind = OCLW_PROFILE_BUILD;
-    record.name = job->program->name;
+    record.name = name;
     record.start = oclw__now();
     oclw_status status = job->snapshot->language == OCLW__EXPORTED
                              ? oclw__import(job)
                              : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
-    if (job->program->rt->trace) oclw__trace_add(job->program->rt, &record);
+    if (job->program->rt->trace && !(status && job->only_cached))
+        oclw__trace_add(job->program->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
     return status;
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw_program *program, oclw_device *device) {
-    oclw__outcome *outcome = &program->outcomes[device->index];
-    if (outcome->build.handle) return OCLW_OK;
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached) {
+    if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
     oclw__job job;
-    oclw__job_start(&job, program, device);
+    oclw__job_start(&job, outcome);
+    job.only_cached = only_cached;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
-    if (!status) return OCLW_OK;
+    if (!status) {
+        oclw__atomic_add(&outcome->built, 1);
+        return OCLW_OK;
+    }
     oclw__driver_release(&outcome->build.handle);
     oclw__arena_free(&outcome->arena);
     if (status == OCLW_ERROR_BUILD)
-        outcome->failure = oclw__copy_string(&program->rt->heap, oclw_error_message());
+        outcome->failure = oclw__copy_string(&outcome->program->rt->heap, oclw_error_message());
     return status;
 }
 
-static oclw_status oclw__program_build_quietly(oclw_program *program, oclw_device *device) {
+static oclw_status oclw__build_quietly(oclw__outcome *outcome, bool only_cached) {
+    if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     oclw__quiet_begin();
-    oclw__lock(&program->snapshot->lock);
-    oclw_status status = oclw__outcome_settle(program, device);
-    oclw__unlock(&program->snapshot->lock);
+    oclw__lock(&outcome->program->snapshot->lock);
+    oclw_status status = oclw__outcome_settle(outcome, only_cached);
+    oclw__unlock(&outcome->program->snapshot->lock);
     oclw__quiet_end();
     return status;
 }
 
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build) {
-    oclw_status status = oclw__program_build_quietly(program, device);
+    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], false);
     if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
     *build = &program->outcomes[device->index].build;
     return OCLW_OK;
 }
 
-static void oclw__builder_main(void *user) {
-    oclw_program *program = (oclw_program *)user;
-    oclw__program_build_quietly(program, program->rt->devices);
+static void oclw__background_main(void *outcome) {
+    (void)oclw__build_quietly((oclw__outcome *)outcome, false);
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use
  * builds if no thread could. */
-static oclw_status oclw__builder_start(oclw_program *program) {
+static oclw_status oclw__background_start(oclw_program *program) {
+    oclw__outcome *outcome = &program->outcomes[program->device->index];
     oclw__job job;
-    oclw__job_start(&job, program, program->rt->devices);
+    oclw__job_start(&job, outcome);
     oclw_status status = oclw__job_plan(&job);
     oclw__job_end(&job);
-    program->has_builder =
-        !status && oclw__thread_start(&program->builder, oclw__builder_main, program);
+    program->has_thread =
+        !status && oclw__thread_start(&program->thread, oclw__background_main, outcome);
     return status;
 }
 
@@ -83,4 +91,10 @@ OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
     const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
     return build ? build->handle : NULL;
+}
+
+static void oclw__outcome_release(oclw_runtime *rt, oclw__outcome *outcome) {
+    oclw__driver_release(&outcome->build.handle);
+    oclw__arena_free(&outcome->arena);
+    oclw__free(&rt->heap, outcome->failure);
 }

@@ -163,14 +163,15 @@ static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, con
     const char *head = "\n";
     if (!job->scan.defines_automatic)
         head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
-    /* A build that only asks the compiler something must not fail on a warning. */
-    const char *flags =
-        oclw__arena_print(&job->scratch, "%s%s", stage->flags.data, tail ? " -w" : "");
+    /* Text that the user did not write must not fail on a warning. */
+    const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
+                                          tail || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
     const char *strings[] = {head, stage->source.data, tail};
     cl_int error = 0;
     *handle =
         oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
     if (!error) error = oclw__driver_build(job->device, *handle, flags);
-    return error == CL_BUILD_PROGRAM_FAILURE ? oclw__driver_mend(stage, flags, handle) : error;
+    if (error != CL_BUILD_PROGRAM_FAILURE || !job->device->quirks.bad_empty_info) return error;
+    return oclw__driver_mend(stage, flags, handle);
 }

@@ -8,11 +8,12 @@
 
 typedef struct {
     const char *magic;
-    unsigned version;
+    unsigned oldest, version; /* that can be read; that is written */
 } oclw__file_kind;
 
-/* Users keep exports, so a later version must still read this one. */
-static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1};
+/* Users keep exports, so every earlier version must still be read. Version 2 added what each kernel
+ * can reach, and tailored builds. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 2};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -53,6 +54,7 @@ static void oclw__put_end(oclw__text *out) {
 typedef struct {
     oclw__bytes rest;
     bool failed;
+    uint64_t version; /* of the file */
 } oclw__reader;
 
 static oclw__bytes oclw__get_raw(oclw__reader *in, size_t size) {
@@ -104,14 +106,15 @@ static bool oclw__has_magic(oclw__bytes file, oclw__file_kind kind) {
 
 /* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
 static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, oclw__file_kind kind) {
-    oclw__reader whole = {file, !oclw__has_magic(file, kind)};
+    oclw__reader whole = {file, !oclw__has_magic(file, kind), 0};
     in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
     oclw__digest digest = OCLW__ZERO;
     oclw__digest_add(&digest, in->rest.data, in->rest.size);
     in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
     if (in->failed) return "it is damaged or cut short";
     oclw__get_raw(in, OCLW__MAGIC_SIZE);
-    in->failed = oclw__get_number(in, UINT64_MAX) != kind.version;
+    in->version = oclw__get_number(in, UINT64_MAX);
+    in->failed = in->version < kind.oldest || in->version > kind.version;
     return in->failed ? "a newer version of oclw wrote it" : NULL;
 }
 
@@ -155,17 +158,30 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
-    oclw__put_number(out, kernel->may_cut ? 1 : kernel->names_local ? 2 : 0);
+    oclw__put_number(out, kernel->reach);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
 
+static void oclw__signature_set_reach(oclw__signature *kernel, unsigned reach) {
+    kernel->reach = reach;
+    kernel->may_cut = !(reach & OCLW__REACH_SHAPE);
+    kernel->names_local = (reach & OCLW__REACH_LOCAL) != 0;
+}
+
+static unsigned oclw__get_reach(oclw__reader *in) {
+    /* Version 1 said only that a kernel may be cut (1), or that it names local memory (2). */
+    static const unsigned of_version_1[] = {OCLW__REACH_ANY,
+                                            OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
+                                            OCLW__REACH_ANY | OCLW__REACH_LOCAL};
+    if (in->version == 1) return of_version_1[oclw__get_number(in, 2)];
+    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+}
+
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    uint64_t groups = oclw__get_number(in, 2);
-    kernel->may_cut = groups == 1;
-    kernel->names_local = groups == 2;
+    oclw__signature_set_reach(kernel, oclw__get_reach(in));
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);

@@ -78,6 +78,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         if (*hit) return OCLW_OK;
         oclw__driver_release(&build->handle);
     }
+    if (job->only_cached) return OCLW_ERROR_NOT_FOUND;
     job->scan.defines_automatic = entry.defines_automatic;
     const char *log = build->log;
     uint64_t start = oclw__now();
@@ -92,13 +93,11 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
 
 static bool oclw__note_key(oclw_program *program, oclw_device *device, const char *topic,
                            oclw__digest *key) {
-    const oclw__outcome *outcome = &program->outcomes[device->index];
-    oclw__lock(&program->snapshot->lock);
-    bool cacheable = outcome->cacheable;
+    oclw__outcome *outcome = &program->outcomes[device->index];
+    if (!oclw__atomic_get(&outcome->built)) return false;
     *key = outcome->inputs;
-    oclw__unlock(&program->snapshot->lock);
     oclw__digest_add_string(key, topic);
-    return cacheable;
+    return outcome->cacheable;
 }
 
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,

@@ -66,7 +66,7 @@ static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
 static const char *oclw__file_problem(int error) {
     if (error == EISDIR) return "it is a folder";
     if (error == ESPIPE) return "it is not a regular file";
-    return error == EFBIG ? "it is larger than the limit of 256 MiB" : strerror(error);
+    return error == EFBIG ? "it is larger than the limit of 256 MiB" : oclw__strerror(error);
 }
 
 static int oclw__file_check(const oclw__path_info *info) {

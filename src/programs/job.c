@@ -1,13 +1,36 @@
 /* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
-/* What became of a program on one device. */
+/* What became of a program, or of a tailored build of it, on one device. */
 typedef struct oclw__outcome {
-    oclw__build build; /* its handle is NULL until it has succeeded */
+    oclw__link link; /* in the builder's queue */
+    oclw_program *program;
+    oclw_device *device;
+    const oclw__tailoring *order; /* NULL for the plain build */
+    bool queued;                  /* it has been given to the builder; under that one's lock */
+    oclw__atomic tried;           /* by the builder */
+
+    oclw__atomic built; /* from then on nothing changes, and reading needs no lock */
+    oclw__build build;
     oclw__arena arena; /* holds what the build points to */
     char *failure;     /* the message, if trying again would not help */
     bool cacheable;
-    oclw__digest inputs; /* of all that went into it */
+    oclw__digest inputs;   /* of all that went into it */
+    oclw__reader tailored; /* of an export: the part that holds its tailored builds */
 } oclw__outcome;
+
+struct oclw__tailoring {
+    oclw__tailoring *next;
+    const oclw__signature *plain;
+    oclw__scan_edit edit;
+    const char *key; /* the kernel and the edits, as text */
+    oclw__outcome outcome;
+};
+
+static void oclw__outcome_init(oclw__outcome *outcome, oclw_program *program, oclw_device *device) {
+    outcome->program = program;
+    outcome->device = device;
+    outcome->arena = oclw__arena_new(&program->rt->heap);
+}
 
 typedef struct oclw__include {
     struct oclw__include *next;
@@ -20,6 +43,7 @@ typedef struct {
     oclw_program *program;
     oclw__snapshot *snapshot;
     oclw_device *device;
+    const oclw__tailoring *order; /* NULL for the plain build */
     oclw__outcome *outcome;
     oclw__arena scratch;
     oclw__digest key; /* of all but the files on disk that #include finds */
@@ -27,6 +51,7 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
+    bool only_cached;    /* it is not to compile */
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -62,28 +87,33 @@ static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files
         oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
 }
 
+/* The variables with which the driver builds differently. Some add options that oclw cannot see. */
+static void oclw__job_read_environment(oclw__job *job) {
+    const oclw__quirks *quirks = &job->device->quirks;
+    const char *lists[] = {quirks->build_variables, quirks->option_variables};
+    oclw__bytes name;
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++)
+        for (const char *at = lists[i]; at && oclw__phrase_next(&at, " ", &name);) {
+            const char *value = oclw__arena_env(
+                &job->scratch, oclw__arena_print(&job->scratch, "%.*s", (int)name.size, name.data));
+            oclw__digest_add_string(&job->key, value);
+            if (*value && lists[i] == quirks->option_variables) job->hidden_options = true;
+        }
+}
+
 static void oclw__job_make_key(oclw__job *job) {
-    static const char *const settings[] = {
-        "POCL_KERNELLIB_NAME",       "POCL_LLVM_CPU_NAME",       "POCL_WORK_GROUP_METHOD",
-        "CL_CONFIG_CPU_TARGET_ARCH", "CL_CONFIG_USE_VECTORIZER", "CL_CONFIG_CPU_VECTORIZER_MODE"};
-    static const char *const option_variables[] = {
-        "POCL_EXTRA_BUILD_FLAGS",     "OCLGRIND_BUILD_OPTIONS",
-        "AMD_OCL_BUILD_OPTIONS",      "AMD_OCL_BUILD_OPTIONS_APPEND",
-        "CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"};
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
         OCLW_VERSION_STRING, info->platform->name, info->platform->version_text, info->name,
         info->vendor,        info->version_text,   info->driver_version,         info->extensions};
     oclw__digest *key = &job->key;
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
-    for (size_t i = 0; i < OCLW__COUNT(settings); i++)
-        oclw__digest_add_string(key, oclw__arena_env(&job->scratch, settings[i]));
-    for (size_t i = 0; i < OCLW__COUNT(option_variables); i++)
-        if (*oclw__arena_env(&job->scratch, option_variables[i])) job->hidden_options = true;
+    oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
     oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
+    if (job->order) oclw__digest_add_string(key, job->order->key);
 }
 
 /* Of the key, and of what was at each path. */
@@ -94,12 +124,14 @@ static oclw__digest oclw__job_inputs(const oclw__job *job) {
     return inputs;
 }
 
-static void oclw__job_start(oclw__job *job, oclw_program *program, oclw_device *device) {
+static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
+    oclw_program *program = outcome->program;
     memset(job, 0, sizeof *job);
     job->program = program;
     job->snapshot = program->snapshot;
-    job->device = device;
-    job->outcome = &program->outcomes[device->index];
+    job->device = outcome->device;
+    job->order = outcome->order;
+    job->outcome = outcome;
     job->scratch = oclw__arena_new(&program->rt->heap);
     const char *prelude =
         oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
@@ -194,7 +226,8 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw_runtime *rt = job->program->rt;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources, count, job->hidden_options, oclw__job_lookup, &state};
+    oclw__scan_desc desc = {sources,          count,  job->hidden_options,
+                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
     for (size_t i = 0; i < flags.count; i++)

@@ -176,7 +176,11 @@ static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
 static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     for (size_t i = 0; i < kernel->param_count; i++) {
         const char *name = kernel->params[i].name;
-        if (oclw__skip_prefix(&name, OCLW__MARKER) && !strcmp(name, param)) return true;
+        if (!oclw__skip_prefix(&name, OCLW__MARKER)) continue;
+        /* A macro that passes the name on has let PoCL rename it. */
+        if (!strcmp(name, param) ||
+            (oclw__skip_prefix(&name, OCLW__RENAMED) && !strcmp(name, param)))
+            return true;
     }
     return false;
 }
@@ -217,11 +221,17 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
-        kernel->may_cut = !job->live && oclw__scan_may_cut(&job->scan, kernel->name);
-        kernel->names_local = oclw__scan_names_local(&job->scan, kernel->name);
+        unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
+        oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
-        for (size_t p = 0; p < kernel->param_count; p++)
-            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, &kernel->params[p]));
+        for (size_t p = 0; p < kernel->param_count; p++) {
+            oclw_param_info *param = &kernel->params[p];
+            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            /* A type that the compiler did not measure may have any alignment. */
+            if (oclw__param_is_pointer(param) && !param->alignment &&
+                *oclw__param_base(&job->scratch, param))
+                kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+        }
     }
     return OCLW_OK;
 }

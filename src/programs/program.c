@@ -14,17 +14,15 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
     oclw__mutex_init(&program->kernels_lock);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
     for (size_t i = 0; i < rt->device_count; i++)
-        program->outcomes[i].arena = oclw__arena_new(&rt->heap);
+        oclw__outcome_init(&program->outcomes[i], program, &rt->devices[i]);
     return program;
 }
 
 static void oclw__program_release(oclw_program *program) {
     OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
-    for (size_t i = 0; i < program->rt->device_count; i++) {
-        oclw__driver_release(&program->outcomes[i].build.handle);
-        oclw__arena_free(&program->outcomes[i].arena);
-        oclw__free(&program->rt->heap, program->outcomes[i].failure);
-    }
+    oclw__tailorings_free(program);
+    for (size_t i = 0; i < program->rt->device_count; i++)
+        oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
 }
@@ -37,7 +35,8 @@ static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
 
 static void oclw__program_destroy(oclw_program *program) {
     oclw_runtime *rt = program->rt;
-    if (program->has_builder) oclw__thread_join(&program->builder);
+    if (program->has_thread) oclw__thread_join(&program->thread);
+    oclw__builder_forget(rt, program->snapshot);
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
@@ -52,6 +51,7 @@ static oclw_status oclw__variant_add(oclw_program *program, const char *options,
         copy ? oclw__program_new(program->rt, program->snapshot, program->name) : NULL;
     if (!variant) return oclw__fail_memory(program->rt, "a variant of a program");
     variant->variant = copy;
+    variant->device = program->device;
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__text_add(&variant->recipe[i], program->recipe[i].data, program->recipe[i].size);
     oclw_status status = oclw__recipe_finish(variant, options);
@@ -82,11 +82,19 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
     return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
 }
 
+static oclw_status oclw__program_check_lists(oclw_runtime *rt, const oclw_program_desc *desc) {
+    OCLW__TRY(oclw__check_list(rt, desc->sources, desc->source_count, "oclw_program_desc.sources",
+                               "source_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->headers, desc->header_count, "oclw_program_desc.headers",
+                               "header_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->include_dirs, desc->include_dir_count,
+                               "oclw_program_desc.include_dirs", "include_dir_count"));
+    return oclw__check_list(rt, desc->defines, desc->define_count, "oclw_program_desc.defines",
+                            "define_count");
+}
+
 static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
     if (!desc || !desc->source_count) return "it has no source; set sources and source_count";
-    if (!desc->sources || (desc->header_count && !desc->headers) ||
-        (desc->include_dir_count && !desc->include_dirs) || (desc->define_count && !desc->defines))
-        return "an array is NULL although its count is not 0";
     for (size_t i = 0; i < desc->source_count; i++)
         if (!desc->sources[i].path && !desc->sources[i].text)
             return "a source has neither text nor a path";
@@ -158,12 +166,8 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
     for (size_t i = 0; i < desc->define_count; i++)
         OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
     OCLW__TRY(oclw__recipe_finish(program, desc->options));
-
-    oclw_device *device = NULL;
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__device_or_default(program->rt, &device));
-    if (desc->background) return oclw__builder_start(program);
-    return oclw__program_build(program, device, &build);
+    program->device = desc->device;
+    return oclw__device_or_default(program->rt, &program->device);
 }
 
 static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
@@ -182,8 +186,10 @@ static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
     return program;
 }
 
-static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+/* Reads a program's files, and does not build it. */
+static oclw_program *oclw__program_read(oclw_runtime *rt, const oclw_program_desc *desc,
                                         oclw__bytes binary) {
+    if (desc && oclw__program_check_lists(rt, desc)) return NULL;
     const char *problem = oclw__program_desc_problem(desc);
     if (problem) {
         (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", problem);
@@ -198,6 +204,28 @@ static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_des
     else
         oclw__program_destroy(program);
     return NULL;
+}
+
+static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
+                                        oclw__bytes binary) {
+    oclw_program *program = oclw__program_read(rt, desc, binary);
+    if (!program) return NULL;
+    const oclw__build *build = NULL;
+    oclw_status status = desc->background ? oclw__background_start(program)
+                                          : oclw__program_build(program, program->device, &build);
+    if (status) oclw__program_destroy(program);
+    return status ? NULL : program;
+}
+
+static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
+                                               const char *options, const char *label) {
+    oclw_source only = {NULL, source};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = &only;
+    desc.source_count = 1;
+    desc.options = options;
+    desc.label = label;
+    return oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
 }
 
 static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,

@@ -4,8 +4,9 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    bool may_cut, names_local;
-    size_t alignment; /* that its pointers may be assumed to have */
+    unsigned reach;            /* OCLW__REACH_ bits */
+    bool may_cut, names_local; /* these two follow from it */
+    size_t alignment;          /* that its pointers may be assumed to have */
 } oclw__signature;
 
 /* A program on one device. Nothing in it changes once it is handed out. */
@@ -17,31 +18,60 @@ typedef struct {
     const char *flags; /* what its binary is to be built with */
 } oclw__build;
 
+/* An order for a tailored build: see tailor.c. */
+typedef struct oclw__tailoring oclw__tailoring;
+
 struct oclw_program {
     oclw__link link; /* in rt->programs, under rt->lock; for a variant, in its parent's list */
     oclw_runtime *rt;
-    const char *name; /* for messages: the label, the path or "<source>" */
+    oclw_device *device; /* that it is built for first */
+    const char *name;    /* for messages: the label, the path or "<source>" */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 
     struct oclw__snapshot *snapshot; /* shared with its variants */
     oclw__text *recipe;
     const char *variant; /* its own options; NULL unless it is one */
-    oclw__thread builder;
-    bool has_builder;
+    oclw__thread thread; /* of a background build */
+    bool has_thread;
 
     struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
     oclw__list variants;
+    oclw__tailoring *tailorings; /* under the builder's lock */
 };
 
 /* Builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
+/* A program of oclw's own, which is not built until it is used or polled. */
+static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
+                                               const char *options, const char *label);
+/* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
+ * waits, and reports nothing. */
+static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
+
+/* A tailored build: the program with one kernel edited, and without the other kernels. Its one
+ * signature lists the added parameters too. The program owns it, and has one for the same edits.
+ *
+ * NULL means that the caller must do without: there is no source, the definition cannot be edited,
+ * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
+ * while it builds. The program must have been built for the device. */
+static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits);
+/* The same, but NULL if it would have to compile. */
+static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                                     const char *kernel, const oclw__edits *edits);
+/* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
+static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                                  const char *kernel, const oclw__edits *edits);
+/* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
+static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
 
@@ -54,5 +84,10 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
+
+static oclw_status oclw__builder_open(oclw_runtime *rt);
+/* Drops the orders that have not been started, and waits for the one that has. */
+static void oclw__builder_stop(oclw_runtime *rt);
+static void oclw__builder_close(oclw_runtime *rt);
 
 static size_t oclw__type_size(oclw_type type);

@@ -10,6 +10,7 @@ typedef struct {
 
 static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
     if (!*type || (is->qualifiers & OCLW__CL_ARG_TYPE_PIPE)) return OCLW_PARAM_UNKNOWN;
+    if (!strcmp(type, "queue_t")) return OCLW_PARAM_UNKNOWN;
     if (!strcmp(type, "sampler_t")) return OCLW_PARAM_SAMPLER;
     if (is->access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) return OCLW_PARAM_IMAGE;
     switch (is->space) {
@@ -76,6 +77,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
         error = oclw__reflect_param(&subject, arena, &kernel->params[subject.param]);
@@ -85,6 +87,13 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
 
 static int oclw__signature_order(const void *a, const void *b) {
     return strcmp(((const oclw__signature *)a)->name, ((const oclw__signature *)b)->name);
+}
+
+/* Takes PoCL's prefix off the names that the user wrote. */
+static void oclw__restore_names(oclw__signature *kernel) {
+    oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
+    for (size_t i = 0; i < kernel->param_count && kernel->params; i++)
+        if (kernel->params[i].name) oclw__skip_prefix(&kernel->params[i].name, OCLW__RENAMED);
 }
 
 /* Fills in the kernels of a build that has its handle. */
@@ -102,8 +111,8 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
         if (*next) *next++ = 0;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
-        if (device->quirks.renames_kernels) oclw__skip_prefix(&kernel->name, OCLW__RENAMED);
         error = oclw__reflect_kernel(build->handle, arena, kernel);
+        if (device->quirks.renames_kernels) oclw__restore_names(kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
     return error;

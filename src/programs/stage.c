@@ -110,21 +110,44 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
     oclw__text_print(out, "\"\n");
 }
 
-/* Adds one line in front. A last line that ends in a backslash joins an empty one. */
+/* A file's text on its way out, with parts replaced from first to last. */
+typedef struct {
+    oclw__text *out;
+    const char *text;
+    size_t copied;
+} oclw__draft;
+
+/* Copies up to `start`, and leaves out all before `end`. What is left out may be spliced from
+ * several lines, and later ones keep their numbers. */
+static void oclw__draft_skip(oclw__draft *file, size_t start, size_t end) {
+    oclw__text_add(file->out, file->text + file->copied, start - file->copied);
+    for (file->copied = start; file->copied < end; file->copied++)
+        if (file->text[file->copied] == '\n') oclw__text_print(file->out, "\\\n");
+}
+
+/* Writes a file with its includes redirected and its patches applied. It adds one line in front. A
+ * last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
     oclw__write_line_directive(out, file->shown);
-    const char *text = file->text.data;
-    size_t copied = 0;
-    for (const oclw__include *include = file->includes; include; include = include->next) {
+    oclw__draft draft = {out, file->text.data, 0};
+    const oclw__scan *scan = &job->scan;
+    size_t next = 0;
+    while (next < scan->patch_count && scan->patches[next].file != file) next++;
+    for (const oclw__include *include = file->includes;; include = include->next) {
+        for (; next < scan->patch_count; next++) {
+            const oclw__patch *patch = &scan->patches[next];
+            if (patch->file != file || (include && patch->start > include->start)) break;
+            oclw__draft_skip(&draft, patch->start, patch->end);
+            oclw__text_add(out, oclw__text_string(&scan->patch_text) + patch->text,
+                           patch->text_size);
+        }
+        if (!include) break;
         const char *target = oclw__stage_target(job, include);
         if (!target) continue;
-        oclw__text_add(out, text + copied, include->start - copied);
-        /* A name may be spliced from several lines, and later ones keep their numbers. */
-        for (copied = include->start; copied < include->end; copied++)
-            if (text[copied] == '\n') oclw__text_print(out, "\\\n");
+        oclw__draft_skip(&draft, include->start, include->end);
         oclw__text_print(out, "\"%s\"", target);
     }
-    oclw__text_add(out, text + copied, file->text.size - copied);
+    oclw__draft_skip(&draft, file->text.size, file->text.size);
     oclw__text_print(out, "\n\n");
 }
 
@@ -173,11 +196,13 @@ static int oclw__stage_headers(oclw__stage *stage) {
     return error;
 }
 
-/* PoCL 3 splits options at every space, quoted or not, so a link stands in where it can. */
+/* A driver may split options at every space, quoted or not. There a link stands in if it can. */
 static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
     oclw__arena *scratch = &stage->job->scratch;
     const char *path = oclw__path_join(scratch, stage->job->snapshot->cwd, folder);
-    if (!oclw__path_plain(path) && (stage->folder || !oclw__stage_make_folder(stage))) {
+    bool quotable = oclw__includable(path) && !stage->job->device->quirks.splits_options;
+    if (!oclw__path_plain(path) && !quotable &&
+        (stage->folder || !oclw__stage_make_folder(stage))) {
         const char *link =
             oclw__arena_print(scratch, "%s/oclw-%zu.d", stage->folder, stage->flags.size);
         if (oclw__path_plain(link) && !oclw__stage_make(stage, link, NULL, path)) {
@@ -209,6 +234,7 @@ static void oclw__stage_sources(oclw__stage *stage) {
     oclw__text *out = &stage->source;
     const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
+    if (job->scan.preamble) oclw__text_print(out, "%s", job->scan.preamble);
     for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
         const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
         for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';

@@ -50,6 +50,7 @@ static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     for (at += has_params && *at; *at; at++) {
         /* It would search from wherever the macro is used. */
         if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        if (s->line.places) s->place = s->line.places[at - s->line.items];
         oclw__tokens_add(s, &s->macros, *at);
     }
     oclw__tokens_add(s, &s->macros, OCLW__T_END);

@@ -30,7 +30,7 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
     if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
     /* A driver's own macros may lead to a reserved name. */
-    if (s->symbols[open[-1]].traits & OCLW__GROUPS) return 0;
+    if (s->symbols[open[-1]].traits & (OCLW__RANGE | OCLW__GROUPS)) return 0;
     /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
@@ -44,16 +44,28 @@ static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__toke
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
+/* Whether the declaration that ends at `end` ends in a variable's name or in an array's size. */
+static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *begin,
+                                   const oclw__token *end) {
+    const oclw__token *last = oclw__before_attributes(begin, end);
+    if (last <= begin) return false;
+    bool is_tag =
+        last[-1] == OCLW__T_STRUCT || last[-1] == OCLW__T_UNION || last[-1] == OCLW__T_ENUM;
+    return *last == ']' || (oclw__is_chosen(s, *last) && !is_tag);
+}
+
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
     uint32_t passed = OCLW__CALLED | OCLW__HOLDS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
+    if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
     for (const oclw__token *at = begin; at < end; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
         if (braces || at[1] == ']') continue;
+        if (*at == '=') oclw__add_role(s, item, OCLW__IS_VARIABLE);
         if (*at == '*') passed |= OCLW__POINTER;
         if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
         if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
@@ -63,7 +75,7 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
 
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, 0, 0, 0};
+    oclw__walk walk = {oclw__symbol_new(s), false, false, 0, 0, 0};
     oclw__add_role(s, walk.user, OCLW__IS_ITEM);
     const oclw__token *at, *head = begin; /* after the last closing brace */
     oclw__token name = 0;
@@ -90,6 +102,11 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     }
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
+    if (has_body && name) {
+        oclw__tokens_add(s, &s->functions, name);
+        oclw__tokens_add(s, &s->functions, (oclw__token)(begin - s->code.items));
+        oclw__tokens_add(s, &s->functions, (oclw__token)(at - s->code.items));
+    }
     if (has_body || name)
         oclw__define_function(s, walk.user, name,
                               has_body ? OCLW__IS_FUNCTION : OCLW__IS_PROTOTYPE);
@@ -99,7 +116,7 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
 }
 
 static void oclw__walk_code(oclw__scanner *s) {
-    oclw__walk between = {0, false, 0, 0, 0};
+    oclw__walk between = {0, false, false, 0, 0, 0};
     s->stack.count = 0;
     for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
         if (oclw__is_mark(*at))
@@ -129,10 +146,24 @@ static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t tra
     return (found & traits) != 0;
 }
 
+/* Since OpenCL 2.0, a program may have variables that keep their values from launch to launch. A
+ * macro may be what makes one constant, so this follows the spreading of traits. */
+static bool oclw__find_state(oclw__scanner *s) {
+    bool found = false;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        if (!oclw__has_role(s, t, OCLW__IS_VARIABLE) || (s->symbols[t].traits & OCLW__IMMUTABLE))
+            continue;
+        s->symbols[t].traits |= OCLW__STATE;
+        found = true;
+    }
+    return found;
+}
+
 static void oclw__find_reach(oclw__scanner *s) {
     oclw__each_macro(s, oclw__walk_macro);
     oclw__walk_code(s);
     oclw__spread_traits(s);
+    if (oclw__find_state(s)) oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
     bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
     if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
@@ -146,4 +177,10 @@ static void oclw__find_reach(oclw__scanner *s) {
     if (s->result->opaque || s->result->unresolved) strays |= OCLW__ANYTHING;
     s->all_traits = oclw__point_to_held(all | strays);
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
+}
+
+static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
+    oclw__token name = oclw__symbol_find(s, kernel);
+    if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
+    return s->symbols[name].traits | s->shared_traits;
 }

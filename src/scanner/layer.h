@@ -13,4 +13,5 @@
 #include "uses.c"
 #include "items.c"
 #include "automatic.c"
+#include "edit.c"
 #include "scan.c"

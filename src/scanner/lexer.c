@@ -146,9 +146,8 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
     return (oclw__token)*lexer->at++;
 }
 
-/* Stays at the end of a line. */
-static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *at = start;
+static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
+    char *start = lexer->at, *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
@@ -166,6 +165,18 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
     if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;
+}
+
+/* The next token. At the end of a line it gives OCLW__T_END, and stays there. */
+static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
+    const char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    oclw__token token = oclw__lex_token(s, lexer);
+    if (s->desc->edit) {
+        s->place.file = lexer->id;
+        s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
+        s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);
+    }
+    return token;
 }
 
 /* Skips empty lines, and says whether anything follows them. */

@@ -14,8 +14,13 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
       (count) < (capacity)))
 
 static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
-    if (OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity))
-        list->items[list->count++] = token;
+    if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
+    if (s->desc->edit) {
+        if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
+            return;
+        list->places[list->count] = s->place;
+    }
+    list->items[list->count++] = token;
 }
 
 /* Adds to the front of a list, or to its first tie if that has the same symbol. */
@@ -37,11 +42,11 @@ static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles
 }
 
 static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles | roles);
+    s->symbols[t].roles |= roles;
 }
 
 static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles = (uint16_t)(s->symbols[t].roles & ~roles);
+    s->symbols[t].roles &= ~roles;
 }
 
 /* Whether the compiler may see something else in this token's place. */
@@ -115,14 +120,23 @@ static uint32_t oclw__name_traits(const char *name, size_t size) {
     static const char *const vendors[] = {
         "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
         NULL};
+    static const char *const internals[] = {
+        "get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
     static const char *const groups[] = {
-        "get_global_", "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_",
-        "get_sub_group_", "get_num_sub_groups", "get_max_sub_group_", "work_group_", "sub_group_",
-        "async_work_group_", "named_barrier", "enqueue_", "reqd_", "max_work_group_",
-        "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
+        "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
+        "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
+        "get_max_sub_group_", NULL};
+    static const char *const peers[] = {
+        "work_group_", "sub_group_", "async_work_group_", "named_barrier", NULL};
+    static const char *const atomics[] = {"atomic_", "atom_", NULL};
+    static const char *const enqueues[] = {"enqueue_", NULL};
     /* clang-format on */
     if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
-    return oclw__in_family(name, size, groups) ? (uint32_t)OCLW__GROUPS : 0;
+    if (oclw__in_family(name, size, internals)) return OCLW__ANYTHING & ~OCLW__POINTS;
+    if (oclw__in_family(name, size, groups)) return OCLW__GROUPS;
+    if (oclw__in_family(name, size, peers)) return OCLW__PEERS;
+    if (oclw__in_family(name, size, atomics)) return OCLW__ORDERS;
+    return oclw__in_family(name, size, enqueues) ? OCLW__PEERS | OCLW__EFFECTS : 0;
 }
 
 /* Drivers define macros of their own: in the families that the specification uses, under their own
@@ -197,19 +211,26 @@ static void oclw__names_begin(oclw__scanner *s) {
         unsigned roles;
     } known[] = {
         {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
-        {"void bool size_t signed unsigned const volatile restrict static extern inline typedef "
-         "struct union enum sizeof if else for while switch return kernel global constant private "
-         "read_only write_only read_write __kernel __global __constant __private __generic "
-         "__read_only __write_only __read_write __attribute__ __inline __inline__ __restrict "
-         "__restrict__ __const __volatile__ _Static_assert",
+        {"void bool size_t signed unsigned restrict static extern inline struct union enum sizeof "
+         "if else for while switch return kernel global private read_only write_only read_write "
+         "__kernel __global __private __generic __read_only __write_only __read_write "
+         "__attribute__ __inline __inline__ __restrict __restrict__ _Static_assert",
          0, OCLW__IS_KEYWORD},
         {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
-        {"local __local", OCLW__GROUPS | OCLW__LOCAL, OCLW__IS_KEYWORD},
-        {"barrier mem_fence read_mem_fence write_mem_fence atomic_work_item_fence to_local "
-         "wait_group_events memory_scope_work_group memory_scope_sub_group kernel_exec",
-         OCLW__GROUPS, 0},
+        {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
+        {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
+        {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,
+         OCLW__IS_BUILT_IN},
+        {"get_group_id get_num_groups", OCLW__GROUPS | OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN},
+        {"barrier to_local wait_group_events", OCLW__PEERS, 0},
+        {"mem_fence read_mem_fence write_mem_fence atomic_work_item_fence memory_scope_work_group "
+         "memory_scope_sub_group",
+         OCLW__GROUPS | OCLW__ORDERS, 0},
+        {"kernel_exec", OCLW__GROUPS, 0},
+        {"printf pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
         {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
         {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
          OCLW__IS_KEYWORD},

@@ -1,14 +1,19 @@
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code, &s->macros, &s->line, &s->stack};
-    for (size_t i = 0; i < OCLW__COUNT(lists); i++) oclw__free(s->heap, lists[i]->items);
+    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->line, &s->stack};
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
+        oclw__free(s->heap, lists[i]->items);
+        oclw__free(s->heap, lists[i]->places);
+    }
 }
 
 static void oclw__scan_free(oclw__scan *scan) {
     oclw__scanner *s = scan->state;
-    memset(scan, 0, sizeof *scan);
     if (!s) return;
+    oclw__free(s->heap, scan->patches);
+    oclw__text_free(&scan->patch_text);
+    memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
     oclw__free(s->heap, s->slots);
@@ -24,29 +29,22 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
-    s->spellings = oclw__text_new(heap);
+    s->spellings = scan->patch_text = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
     if (!s->status) oclw__find_reach(s);
-    if (!s->status && scan->uses_automatic) oclw__find_automatic(s);
+    if (!s->status && desc->edit) oclw__edit_program(s);
+    if (!s->status && !desc->edit && scan->uses_automatic) oclw__find_automatic(s);
     oclw__scan_free_tokens(s);
     oclw_status status = s->status;
     if (status) oclw__scan_free(scan);
     return status;
 }
 
-static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
-    oclw__token name = oclw__symbol_find(s, kernel);
-    if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
-    return s->symbols[name].traits | s->shared_traits;
-}
-
-static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel) {
-    return !(oclw__kernel_traits(scan->state, kernel) & OCLW__GROUPS);
-}
-
-static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel) {
-    return (oclw__kernel_traits(scan->state, kernel) & OCLW__LOCAL) != 0;
+static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel) {
+    uint32_t traits = oclw__kernel_traits(scan->state, kernel);
+    if (traits & OCLW__STATE) traits |= OCLW__EFFECTS;
+    return traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL);
 }
 
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {

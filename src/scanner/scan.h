@@ -55,12 +55,67 @@ typedef struct {
 typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
 
+/* What a kernel may reach, through its helpers and macros. */
+enum {
+    OCLW__REACH_RANGE = 1 << 0,   /* get_global_size, get_global_offset, get_global_linear_id */
+    OCLW__REACH_GROUP = 1 << 1,   /* whatever else shows the local size, such as get_local_id */
+    OCLW__REACH_PEERS = 1 << 2,   /* barriers, local memory, collectives: no item may leave early */
+    OCLW__REACH_ORDER = 1 << 3,   /* atomics, fences, volatile */
+    OCLW__REACH_EFFECTS = 1 << 4, /* printf, pipes, enqueue_kernel, program-scope variables */
+    OCLW__REACH_LOCAL = 1 << 5,   /* the keyword `local`, in text that the scan saw */
+    OCLW__REACH_UNKNOWN = 1 << 6, /* asm, a vendor's built-in, or text out of sight */
+    OCLW__REACH_ANY = (1 << 7) - 1 - OCLW__REACH_LOCAL,
+    /* A kernel with none of these cannot tell how its range is cut into launches and groups. */
+    OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS
+};
+
+/* How a tailored build changes one parameter. */
+typedef struct {
+    bool offset;     /* a global or constant pointer gets a signed offset in bytes */
+    bool restricted; /* such a pointer is declared restrict */
+    bool fixed;      /* an integer is the constant `value`; the parameter stays, and is not read */
+    int64_t value;
+} oclw__param_edit;
+
+/* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
+ * for each offset, and last an oclw__whole_range if either of the two fields below is set. */
+typedef struct {
+    const oclw__param_edit *params; /* one for each parameter, or NULL */
+    /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
+     * range. For the last two, a launch must start a whole number of groups into it. */
+    bool true_range;
+    /* In this many dimensions, items at or past the range's `end` return at once. This implies
+     * true_range. */
+    unsigned guard_dims;
+} oclw__edits;
+
+/* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */
+typedef struct {
+    cl_ulong offset[3], size[3], end[3];
+} oclw__whole_range;
+
+/* A request to edit a kernel's definition, with its parameters as the driver reports them. */
+typedef struct {
+    const char *kernel;
+    const oclw_param_info *params;
+    size_t param_count;
+    oclw__edits edits;
+} oclw__scan_edit;
+
+/* Replaces the bytes from `start` to `end` of a file. The text has no line break. */
+typedef struct {
+    void *file; /* its id */
+    size_t start, end;
+    size_t text, text_size; /* a part of the scan's patch_text */
+} oclw__patch;
+
 typedef struct {
     const oclw__scan_file *sources; /* compiled as one, with an empty line after each */
     size_t source_count;
     bool hidden_input; /* the compiler gets options that are not inert */
     oclw__scan_lookup *lookup;
     void *user;
+    const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
 } oclw__scan_desc;
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
@@ -71,6 +126,15 @@ typedef struct {
     bool unresolved;        /* an #include that the compiler may reach was not found */
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
+
+    /* For an edit. The patches are sorted by file and place, and also remove the functions that the
+     * kernel does not need. */
+    bool edited; /* false if the definition cannot be edited so */
+    oclw__patch *patches;
+    size_t patch_count;
+    oclw__text patch_text;
+    const char *preamble; /* lines that go before the program */
+
     struct oclw__scanner *state;
 } oclw__scan;
 
@@ -82,14 +146,11 @@ static void oclw__scan_free(oclw__scan *scan); /* accepts a zeroed one */
 
 /* The queries take names as the driver gives them. They change nothing and cannot fail. */
 
-/* Whether nothing that the kernel can reach, in any #if branch, can tell how its range is cut. */
-static bool oclw__scan_may_cut(const oclw__scan *scan, const char *kernel);
-
-/* Whether it may reach the keyword `local`. Text that the scan could not see does not count. */
-static bool oclw__scan_names_local(const oclw__scan *scan, const char *kernel);
+/* The OCLW__REACH_ bits of all that the kernel may reach. */
+static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel);
 
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
- * caller takes the larger of this and the alignment of the parameter's own type. */
+ * types of its parameters do not count: the caller adds the one that concerns it. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 
 typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;

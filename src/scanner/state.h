@@ -13,7 +13,8 @@ typedef uint32_t oclw__token;
     X(EMBED, "embed") X(INCLUDE_MACROS, "__include_macros") X(PRAGMA, "pragma") X(ONCE, "once")  \
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
-    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")
+    X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
+    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -32,18 +33,27 @@ typedef enum { OCLW__NO, OCLW__MAYBE, OCLW__YES } oclw__truth;
 
 /* Traits pass from a name to whatever uses it. */
 enum {
-    OCLW__POINTS = 0xFF,      /* a bit for each alignment of a type that it points to */
-    OCLW__HOLDS = 0xFF00,     /* the same, shifted, for types that it only names */
-    OCLW__GROUPS = 1 << 16,   /* it can tell work-groups apart */
-    OCLW__PASTES = 1 << 17,   /* it has ## */
-    OCLW__BRACES = 1 << 18,   /* a macro that has braces */
-    OCLW__DECLARES = 1 << 19, /* a macro that has a semicolon, or asm */
-    OCLW__ALIASES = 1 << 20,  /* it names types in ways that are not followed: all held may point */
-    OCLW__LOCAL = 1 << 21,    /* it names local memory */
-    OCLW__POINTER = 1 << 22,  /* only in a use: what the name holds, the user points to */
-    OCLW__ANYTHING = OCLW__GROUPS | OCLW__WIDEST_ALIGNMENT,
+    OCLW__POINTS = 0xFF,    /* a bit for each alignment of a type that it points to */
+    OCLW__HOLDS = 0xFF00,   /* the same, shifted, for types that it only names */
+    OCLW__REACH_SHIFT = 16, /* seven bits hold the OCLW__REACH_ bits */
+    OCLW__RANGE = OCLW__REACH_RANGE << OCLW__REACH_SHIFT,
+    OCLW__GROUPS = OCLW__REACH_GROUP << OCLW__REACH_SHIFT,
+    OCLW__PEERS = (OCLW__REACH_PEERS | OCLW__REACH_GROUP) << OCLW__REACH_SHIFT,
+    OCLW__ORDERS = OCLW__REACH_ORDER << OCLW__REACH_SHIFT,
+    OCLW__EFFECTS = OCLW__REACH_EFFECTS << OCLW__REACH_SHIFT,
+    OCLW__LOCAL = OCLW__REACH_LOCAL << OCLW__REACH_SHIFT,
+    OCLW__UNKNOWN = OCLW__REACH_UNKNOWN << OCLW__REACH_SHIFT,
+    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that a tailored build answers itself */
+    OCLW__STATE = 1 << 24,       /* it names a variable that outlives a launch */
+    OCLW__PASTES = 1 << 25,      /* it has ## */
+    OCLW__BRACES = 1 << 26,      /* a macro that has braces */
+    OCLW__DECLARES = 1 << 27,    /* a macro that has a semicolon, or asm */
+    OCLW__ALIASES = 1 << 28, /* it names types in ways that are not followed: all held may point */
+    OCLW__IMMUTABLE = 1 << 29, /* it has const, constant or typedef */
+    OCLW__POINTER = 1 << 30,   /* only in a use: what the name holds, the user points to */
+    OCLW__ANYTHING = OCLW__REACH_ANY << OCLW__REACH_SHIFT | OCLW__WIDEST_ALIGNMENT,
     /* What a function passes on, and what a macro does. */
-    OCLW__CALLED = OCLW__POINTS | OCLW__GROUPS | OCLW__PASTES | OCLW__LOCAL,
+    OCLW__CALLED = (OCLW__BRACES - 1) & ~OCLW__HOLDS,
     OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
@@ -63,16 +73,19 @@ enum {
     OCLW__IS_CLOCK = 1 << 11,      /* __TIME__ */
     OCLW__IS_OPAQUE = 1 << 12,     /* __has_embed */
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
-    OCLW__IS_IN_MACRO = 1 << 14    /* written in a macro's body or arguments */
+    OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
+    OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
+    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
+    OCLW__IS_NEEDED = 1 << 17      /* by the kernel that is being edited */
 };
 
 /* A name, a file or an item. */
 typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
-    uint32_t users, params; /* lists of ties */
-    oclw__token value;      /* a macro's, if that is one integer; a file's guard */
-    uint16_t roles;
+    uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
+    oclw__token value;            /* a macro's, if that is one integer; a file's guard */
+    uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
 } oclw__symbol;
@@ -82,9 +95,16 @@ typedef struct {
     uint32_t bits, next; /* 0 ends a list */
 } oclw__tie;
 
+/* Where a token stands in the bytes of its file. */
+typedef struct {
+    void *file;
+    uint32_t start, end;
+} oclw__spot;
+
 typedef struct {
     oclw__token *items;
-    size_t count, capacity;
+    oclw__spot *places; /* of each item, only during an edit */
+    size_t count, capacity, place_capacity;
 } oclw__tokens;
 
 typedef struct oclw__scanner {
@@ -102,7 +122,11 @@ typedef struct oclw__scanner {
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
     oclw__tokens macros; /* each: a truth mark, the name, parameters, an end, the body, an end */
+    oclw__tokens
+        functions; /* each definition: its name, and its first and last index in the code */
     oclw__tokens line, stack;
+    oclw__spot place; /* of the token in hand, during an edit */
+    size_t patch_capacity;
     oclw__truth live; /* whether the compiler reads the line in hand */
 
     bool unsure;     /* a condition may have been evaluated wrongly */

@@ -3,7 +3,7 @@
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
     oclw__token user;
-    bool in_macro;
+    bool in_macro, is_kernel;
     size_t parens, braces;
     size_t arguments; /* the count of parens from which on a macro may take all as arguments */
 } oclw__walk;
@@ -62,12 +62,22 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
     return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
 }
 
+/* Whether the `static` at `at`, in a function, may declare something that changes. */
+static bool oclw__is_static_variable(const oclw__scanner *s, const oclw__token *at) {
+    for (int i = -1; i <= 2 && (i < 0 || at[i]); i++)
+        if (oclw__is_identifier(at[i]) && (s->symbols[at[i]].traits & OCLW__IMMUTABLE))
+            return false;
+    return true;
+}
+
 /* The traits that a token gives its user by being there. */
 static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     switch (*at) {
-    case OCLW__T_PASTE: return OCLW__PASTES | OCLW__ANYTHING;
+    /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
+    case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
+    case OCLW__T_STATIC: return walk->braces && oclw__is_static_variable(s, at) ? OCLW__STATE : 0;
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -87,7 +97,11 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         oclw__walk_nest(s, walk, at);
     } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
         uint32_t passed = OCLW__EXPANDED;
-        if (oclw__is_cast(s, at))
+        walk->is_kernel |= !walk->in_macro && (t == OCLW__T_KERNEL || t == OCLW__T_KERNEL_);
+        /* The type of one of a kernel's parameters says nothing of how the others are aligned. */
+        if (walk->is_kernel && walk->parens && !walk->braces)
+            passed &= ~(uint32_t)(OCLW__HOLDS | OCLW__POINTS);
+        else if (oclw__is_cast(s, at))
             passed &= ~(uint32_t)OCLW__HOLDS;
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
@@ -113,7 +127,7 @@ static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
 
 static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
                              const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, 0, 0, 0};
+    oclw__walk walk = {name, true, false, 0, 0, 0};
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
     while (body < end) oclw__walk_step(s, &walk, body++);

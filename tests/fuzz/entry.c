@@ -24,7 +24,7 @@ static void check_build(const oclw__build *build) {
 static void check_round_trip(oclw__arena *arena, const oclw__build *build, oclw__bytes binary) {
     oclw__text first = oclw__text_new(arena->heap), second = first;
     oclw__put_build(&first, build, binary);
-    oclw__reader in = {oclw__bytes_of(first.data, first.size), false};
+    oclw__reader in = {oclw__bytes_of(first.data, first.size), false, oclw__export_file.version};
     oclw__build again = {0};
     binary = oclw__get_build(&in, arena, &again);
     oclw__put_build(&second, &again, binary);

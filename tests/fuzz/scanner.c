@@ -38,10 +38,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     oclw__scan_file sources[] = {{NULL, files[0].bytes, files[0].size},
                                  {NULL, seen, sizeof seen - 1}};
     memset(last_end, 0, sizeof last_end);
-    oclw__scan_desc desc = {sources, 2, false, find, files};
+    oclw__scan_desc desc = {sources, 2, false, find, files, NULL};
     oclw__scan scan;
     if (oclw__scan_run(&heap, &desc, &scan)) abort();
-    if (oclw__scan_may_cut(&scan, "seen")) abort(); /* Nothing before it may hide it. */
+    /* Nothing before it may hide it. */
+    if (!(oclw__scan_reach(&scan, "seen") & OCLW__REACH_GROUP)) abort();
     size_t alignment = oclw__scan_alignment(&scan, "k");
     if (!alignment || alignment > 128 || (alignment & (alignment - 1))) abort();
     if (oclw__scan_automatic(&scan, "k", "x") > OCLW__AMBIGUOUS) abort();

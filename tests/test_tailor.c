@@ -1,0 +1,323 @@
+/* Tailored builds. They have no public calls, so this holds the library, and launches by hand. */
+#define OCLW_IMPLEMENTATION
+#include "../src/oclw.h"
+
+#include "programs.h"
+
+enum { ITEMS = 256 };
+
+#define EDITS(...) (&(oclw__edits){__VA_ARGS__})
+#define PARAMS(...) \
+    .params = (oclw__param_edit[]) { __VA_ARGS__ }
+#define SHIFTED EDITS(PARAMS({.offset = true}))
+
+static oclw_program *make(const char *source) {
+    oclw_program *program = oclw_program_from_source(fixture.rt, source, NULL);
+    assert_handle(program);
+    return program;
+}
+
+static const oclw__build *tailor(oclw_program *program, const oclw__edits *edits) {
+    return oclw__tailor(program, first_device(), "k", edits);
+}
+
+typedef struct {
+    cl_uint dims;
+    size_t offset[3], global[3], local[3];
+    cl_long shift; /* for every offset parameter */
+    oclw__whole_range range;
+} launch;
+
+/* Runs the build's kernel with zeroed ints for each pointer and 0 for each integer of the user's.
+ * Returns the first pointer's ints. */
+static const cl_int *run(const oclw__build *build, launch how) {
+    static cl_int ints[ITEMS];
+    static const cl_long zero = 0;
+    assert_non_null(build);
+    memset(ints, 0, sizeof ints);
+    cl_context context = oclw_device_cl_context(first_device());
+    cl_int error = 0;
+    cl_command_queue queue = clCreateCommandQueue(context, first_info()->id, 0, &error);
+    cl_kernel kernel = oclw__driver_kernel(build->handle, build->kernels->name, &error);
+    assert_int_equal(error, CL_SUCCESS);
+    cl_mem mems[4] = {NULL};
+    for (cl_uint i = 0; i < build->kernels->param_count; i++) {
+        const oclw_param_info *param = &build->kernels->params[i];
+        const void *value = !strcmp(param->name, "offset")  ? (const void *)&how.shift
+                            : !strcmp(param->name, "range") ? (const void *)&how.range
+                                                            : &zero;
+        if (param->kind != OCLW_PARAM_VALUE) {
+            mems[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof ints, ints, &error);
+            value = &mems[i];
+        }
+        size_t size = param->kind == OCLW_PARAM_VALUE ? param->size : sizeof(cl_mem);
+        assert_int_equal(clSetKernelArg(kernel, i, size, value), CL_SUCCESS);
+    }
+    if (!how.dims) how.dims = how.global[0] = 1;
+    assert_int_equal(clEnqueueNDRangeKernel(queue, kernel, how.dims, how.offset, how.global,
+                                            *how.local ? how.local : NULL, 0, NULL, NULL),
+                     CL_SUCCESS);
+    assert_int_equal(
+        clEnqueueReadBuffer(queue, mems[0], CL_TRUE, 0, sizeof ints, ints, 0, NULL, NULL),
+        CL_SUCCESS);
+    clReleaseKernel(kernel);
+    for (size_t i = 0; i < COUNT(mems); i++)
+        if (mems[i]) clReleaseMemObject(mems[i]);
+    clReleaseCommandQueue(queue);
+    return ints;
+}
+
+static void assert_stores_7_at_3(const oclw__build *build) {
+    const cl_int *ints = run(build, (launch){.shift = 12});
+    for (int i = 0; i < ITEMS; i++) assert_int_equal(ints[i], i == 3 ? 7 : 0);
+}
+
+static size_t kernels_in(const oclw__build *build) {
+    size_t count = 0;
+    assert_non_null(build);
+    clGetProgramInfo(build->handle, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
+    return count;
+}
+
+static void offsets_suit_every_way_to_write_a_kernel(void **state) {
+    (void)state;
+    static const char *const sources[] = {
+        "kernel void k(global int *const restrict y) { *y = 7; }",
+        "kernel void k(global int y[]) { y++; y[-1] = 7; }",
+        "typedef global int *ints; kernel void k(ints y); kernel void k(ints y) { *y = 7; }",
+        "kernel void k(AUTOMATIC(global int *, step)) { *step = 7; }",
+        "#define PARAMS global int *y\nkernel void k(PARAMS) { *y = 7; }",
+        "kernel void k(global int *y) __attribute__((vec_type_hint(int)))\r\n{ *y = 7; }",
+        "kernel void k(global int *lo\\\nng_name) <% *long_name = __LINE__ + 5; %>",
+        "#ifdef cl_no_such\nkernel void k(global char *y) {\n#else\n"
+        "kernel void k(global int *y) {\n#endif\n*y = 7; }",
+        "#define MAKE(n) kernel void n(global int *y) { *y = 1; }\nMAKE(other)\n"
+        "kernel void k(global int *y) { *y = 7; }",
+        "#define CAT(a, b) a##b\nint seven(void) { return 7; }\n"
+        "kernel void k(global int *y) { *y = CAT(sev, en)(); }",
+    };
+    open_runtime(NULL);
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        const oclw__build *build = tailor(make(sources[i]), SHIFTED);
+        if (!build) fail_msg("not tailored:\n%s", sources[i]);
+        assert_stores_7_at_3(build);
+    }
+}
+
+static void local_arrays_and_negative_offsets_work(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_program *program = make("kernel void k(global int *y, constant int *zeros) {\n"
+                                 "    local int t[8];\n"
+                                 "    size_t i = get_global_id(0), l = get_local_id(0);\n"
+                                 "    t[l] = i + zeros[i];\n"
+                                 "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                 "    y[i] = t[7 - l];\n"
+                                 "}");
+    const cl_int *ints = run(tailor(program, EDITS(PARAMS({.offset = true}, {.offset = true}))),
+                             (launch){1, {1000}, {32}, {8}, .shift = -4000});
+    for (int i = 0; i < 32; i++) assert_int_equal(ints[i], 1000 + (i ^ 7));
+    assert_null(tailor(program, EDITS(.guard_dims = 1)));
+}
+
+static void a_definition_in_a_header_is_edited_and_other_kernels_are_left_out(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    temp_file("k.h", "#include \"seven.h\"\nkernel void k(global int *y) { *y = seven(); }\n"
+                     "#include \"seven.h\"\nkernel void caller(global int *y) { k(y); }");
+    temp_file("seven.h", "#pragma once\nint seven(void) { return SIX + 1; }");
+    const char *path = temp_file("main.cl", "kernel void first(global int *y) {\n#define SIX 6\n"
+                                            "*y = get_global_size(0); }\n#include \"k.h\"");
+    oclw_program *program = oclw_program_from_file(fixture.rt, path, "-Werror");
+    temp_file("seven.h", "changed since");
+    assert_stores_7_at_3(tailor(program, SHIFTED));
+    assert_int_equal(kernels_in(tailor(program, SHIFTED)), 1);
+    assert_int_equal(kernels_in(tailor(program, EDITS(.true_range = true))), 1);
+}
+
+static void constants_and_restrict_keep_the_signature(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_program *program = make("kernel void k(global int *y, const int n, char c, ulong big) {\n"
+                                 "    y[0] = n; y[1] = --c; y[2] = big >> 40; }");
+    const oclw__build *build =
+        tailor(program, EDITS(PARAMS({.restricted = true}, {.fixed = true, .value = INT32_MIN},
+                                     {.fixed = true, .value = -5}, {.fixed = true, .value = -1})));
+    const cl_int *ints = run(build, (launch){0});
+    assert_true(ints[0] == INT32_MIN && ints[1] == -6 && ints[2] == 0xFFFFFF);
+    assert_int_equal(build->kernels->param_count, 4);
+
+    char source[4096] = "";
+    clGetProgramInfo(build->handle, CL_PROGRAM_SOURCE, sizeof source, source, NULL);
+    if (*source) assert_contains(source, "* __restrict y"); /* A cached binary has none. */
+}
+
+/* Each item of a range of 6 x 4 at (10, 20) stores what it is told. */
+static const char *const asks =
+    "#define WIDTH width()\n"
+    "size_t width(void);\n"
+    "size_t place(int scale) { return ((get_global_id(1) - get_global_offset(1)) * WIDTH +\n"
+    "                                  get_global_id(0) - get_global_offset(0)) * scale; }\n"
+    "size_t width(void) { return get_global_size(0); }\n"
+    "kernel void k(global int *y) {\n"
+    "    y += place(4);\n"
+    "    y[0] = get_global_size(1) * 10 + get_global_size(2);\n"
+    "    y[1] = get_group_id(0) * 10 + get_group_id(1);\n"
+    "    y[2] = get_num_groups(0) * 10 + get_num_groups(1);\n"
+    "    y[3]++;\n"
+    "}";
+
+static void a_padded_part_sees_the_whole_range(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    const oclw__build *build = tailor(make(asks), EDITS(.guard_dims = 2));
+    const cl_int *ints =
+        run(build, (launch){2, {10, 22}, {8, 4}, {2, 2}, 0, {{10, 20, 0}, {6, 4, 1}, {16, 24, 1}}});
+    for (int i = 0; i < ITEMS / 4; i++, ints += 4) {
+        int x = i % 6, y = i / 6;
+        const cl_int ran[] = {41, x / 2 * 10 + y / 2, 32, 1}, untouched[4] = {0};
+        assert_memory_equal(ints, y == 2 || y == 3 ? ran : untouched, sizeof ran);
+    }
+    build = tailor(make("kernel void k(void) { get_global_size(0); }"), EDITS(.guard_dims = 1));
+    assert_non_null(build);
+    assert_true(build->kernels->may_cut && build->kernels->param_count == 1);
+}
+
+static uint64_t builds_so_far(void) { return fixture.strict->count(STRICT_SOURCE_BUILDS); }
+
+static void a_refusal_is_silent_and_remembered(void **state) {
+    (void)state;
+    static const char *const sources[] = {
+        "#define MAKE(n) kernel void n(global int *y) {}\nMAKE(k)",
+        "#define MAKE(n) kernel void n(global int *y) {}\n"
+        "#ifdef cl_no_such\nkernel void k(global int *y) {}\n#else\nMAKE(k)\n#endif",
+        "#define PARAMS global int *const y\nkernel void k(PARAMS) {}",
+        "#define CAT(a, b) a##b\nint size(void) { return get_global_size(0); }\n"
+        "kernel void k(global int *y) { *y = CAT(si, ze)(); }",
+        "kernel void k(global int *y) { *y = __TIME__[0]; }",
+    };
+    open_runtime(NULL);
+    const oclw__edits *edits = EDITS(PARAMS({.offset = true}), .true_range = true);
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        oclw_program *program = make(sources[i]);
+        if (tailor(program, edits)) fail_msg("tailored:\n%s", sources[i]);
+        uint64_t before = fixture.strict ? builds_so_far() : 0;
+        assert_null(tailor(program, edits));
+        if (fixture.strict) assert_int_equal(builds_so_far(), before);
+    }
+    assert_string_equal(logged(), "");
+    assert_ok(oclw_error_status());
+}
+
+static void a_kernel_with_program_scope_variables_is_left_alone(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(NULL);
+    const char *source = "global int count; kernel void k(global int *y) { *y = count++; }";
+    oclw_program *program = oclw_program_from_source(rt, source, "-cl-std=CL2.0");
+    oclw_clear_error(rt);
+    need_capability(program, "program-scope variables");
+    assert_null(tailor(program, SHIFTED));
+}
+
+#define SEVEN "kernel void k(global int *y) { *y = 7; } kernel void other(int n) {}"
+
+static void a_tailored_build_is_cached(void **state) {
+    (void)state;
+    const oclw_desc desc = {.cache_dir = temp_path("cache")};
+    for (int round = 0; round < 2; round++) {
+        open_runtime(&desc);
+        oclw_program *program = make(SEVEN);
+        bool cached = oclw__tailor_cached(program, first_device(), "k", SHIFTED);
+        assert_int_equal(cached, round && !first_device()->quirks.slow_export);
+        assert_stores_7_at_3(tailor(program, SHIFTED));
+        assert_ptr_equal(tailor(program, SHIFTED), tailor(program, SHIFTED));
+        assert_int_equal(count_files(desc.cache_dir, ".oclw"), 2);
+    }
+}
+
+static void an_export_carries_its_tailored_builds(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.no_cache = true});
+    oclw_program *program = make(SEVEN);
+    const oclw__edits *restricted = EDITS(PARAMS({.restricted = true}));
+    assert_true(tailor(program, SHIFTED) && tailor(program, restricted) &&
+                tailor(program, EDITS(.guard_dims = 1)));
+    for (int round = 0; round < 2; round++) {
+        assert_ok(oclw_program_export(program, temp_path("k.bin")));
+        program = oclw_program_from_file(rt, temp_path("k.bin"), NULL);
+    }
+    assert_stores_7_at_3(tailor(program, SHIFTED));
+    assert_non_null(tailor(program, EDITS(.guard_dims = 1)));
+    assert_null(tailor(program, restricted));
+    assert_null(oclw__tailor(program, first_device(), "other", EDITS(.guard_dims = 1)));
+}
+
+static oclw__tailoring *order_constant(oclw_program *program, int value) {
+    oclw__tailoring *order = oclw__tailor_later(program, first_device(), "other",
+                                                EDITS(PARAMS({.fixed = true, .value = value})));
+    assert_non_null(order);
+    return order;
+}
+
+static void orders_are_built_in_the_background(void **state) {
+    (void)state;
+    oclw_program *program = oclw__program_lazy(open_runtime(NULL), SEVEN, NULL, "lazy");
+    assert_null(oclw__tailor_later(program, first_device(), "k", SHIFTED));
+    while (!oclw__program_poll(program, first_device())) oclw__yield();
+    oclw__tailoring *order = oclw__tailor_later(program, first_device(), "k", SHIFTED);
+    const oclw__build *build = NULL;
+    while (!oclw__tailoring_done(order, &build)) oclw__yield();
+    assert_stores_7_at_3(build);
+    assert_ptr_equal(tailor(program, SHIFTED), build);
+}
+
+static void freeing_and_closing_drop_pending_orders(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_runtime(&(oclw_desc){.no_cache = true});
+    oclw_program *freed = make(SEVEN), *kept = make(SEVEN);
+    strict->reset();
+    for (int value = 0; value < 1000; value++) order_constant(value % 2 ? kept : freed, value);
+    oclw_program_free(freed);
+    assert_ok(close_runtime());
+    assert_in_range(builds_so_far(), 0, 500);
+}
+
+static void every_allocation_and_call_may_fail(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_runtime(&(oclw_desc){.no_cache = true});
+    const oclw__edits *edits = EDITS(PARAMS({.offset = true}), .true_range = true);
+    for (int calls = 0; calls < 2; calls++)
+        for (size_t nth = 1, struck = true; struck; nth++) {
+            oclw_program *program = make(SEVEN);
+            uint64_t before = fixture.failed_allocations + strict->count(STRICT_FAULTS_FIRED);
+            fail_allocation(calls ? 0 : nth, false);
+            strict->inject((strict_fault){.nth = calls ? nth : 0});
+            const oclw__build *build = tailor(program, edits);
+            fail_allocation(0, false);
+            strict->inject((strict_fault){0});
+            struck = fixture.failed_allocations + strict->count(STRICT_FAULTS_FIRED) > before;
+            if (build || !calls) assert_stores_7_at_3(tailor(program, edits));
+            oclw_program_free(program);
+        }
+    assert_string_equal(logged(), "");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(offsets_suit_every_way_to_write_a_kernel),
+        TEST(local_arrays_and_negative_offsets_work),
+        TEST(a_definition_in_a_header_is_edited_and_other_kernels_are_left_out),
+        TEST(constants_and_restrict_keep_the_signature),
+        TEST(a_padded_part_sees_the_whole_range),
+        TEST(a_refusal_is_silent_and_remembered),
+        TEST(a_kernel_with_program_scope_variables_is_left_alone),
+        TEST(a_tailored_build_is_cached),
+        TEST(an_export_carries_its_tailored_builds),
+        TEST(orders_are_built_in_the_background),
+        TEST(freeing_and_closing_drop_pending_orders),
+        TEST(every_allocation_and_call_may_fail),
+    };
+    return RUN_TESTS(tests);
+}
