@@ -634,9 +634,8 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written. With no
- * local size, a kernel with a local parameter or 32 bytes of local variables gets groups of a power
- * of two, up to 256 work-items.
+ * buffer is read if the parameter is const or constant, and otherwise read and written. A wrapped
+ * array of float or double must be passed for a pointer to that type, to bytes or to structs.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -667,6 +666,10 @@ OCLW_API oclw_arg oclw_local(size_t size);                    /* bytes of local 
 OCLW_API oclw_arg oclw_bytes(const void *value, size_t size); /* a struct, or any value as it is */
 OCLW_API oclw_arg oclw_null(void);                            /* a null pointer */
 
+/* Goes to clSetKernelArg for any parameter: a pipe, a device queue or a cl_mem of your own. oclw
+ * does not keep that object alive, move its bytes, or order the commands that use it. */
+OCLW_API oclw_arg oclw_raw(const void *value, size_t size);
+
 /* What OCLW_ARG calls; for C99, and for bindings to other languages. */
 OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer);
 OCLW_API oclw_arg oclw_arg_image(oclw_image *image);
@@ -688,9 +691,12 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
 
 /* == Launches =====================================================================================
  *
- *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
+ *     oclw_run(kernel, oclw_1d(n), ...)                             in groups that oclw chooses
+ *     oclw_run(kernel, oclw_padded(oclw_1d(n), oclw_1d(64)), ...)   or with any oclw_launch_desc
  *
- * Exactly the requested work-items run, once each. A kernel may have up to 256 parameters. */
+ * A launch returns before the kernel has run. Exactly the requested work-items run, once each. A
+ * kernel may have up to 256 parameters. With no local size, one that uses local arrays gets groups
+ * of a power of two, up to 256 work-items. */
 
 typedef struct {
     oclw_range global;
@@ -704,6 +710,10 @@ typedef struct {
 } oclw_launch_desc;
 
 OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
+
+/* A desc with these ranges; the second also sets `pad`. A zeroed `local` is the default. */
+OCLW_API oclw_launch_desc oclw_grouped(oclw_range global, oclw_range local);
+OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local);
 
 /* Called on the caller's thread as long work advances. Return false to cancel. */
 typedef struct {
@@ -838,6 +848,7 @@ typedef enum {
     OCLW__ARG_SAMPLER,
     OCLW__ARG_LOCAL,
     OCLW__ARG_NULL,
+    OCLW__ARG_RAW,
     OCLW__ARG_PART_OFFSET,
     OCLW__ARG_PART_COUNT
 } oclw__arg_kind;
@@ -927,6 +938,10 @@ OCLW__INLINE oclw_status oclw__run(oclw_kernel *kernel, oclw_range global, oclw_
     return oclw_launch(kernel, &desc, args);
 }
 
+OCLW__INLINE oclw_status oclw__run_as(oclw_kernel *kernel, oclw_launch_desc desc, oclw_args args) {
+    return oclw_launch(kernel, &desc, args);
+}
+
 #ifdef __cplusplus
 extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
@@ -952,6 +967,11 @@ template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(
 template <class... Types>
 static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const Types &...values) {
     return oclw__run(kernel, global, oclw__list_of(values...));
+}
+
+template <class... Types>
+static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &desc, const Types &...values) {
+    return oclw_launch(kernel, &desc, oclw__list_of(values...));
 }
 }
 
@@ -999,8 +1019,9 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define oclw_run(kernel, ...) OCLW__JOIN(OCLW__RUN_, OCLW__HAS_MORE(__VA_ARGS__))(kernel, __VA_ARGS__)
 #define OCLW__HAS_MORE(...) OCLW__SHAPE(OCLW__SECOND(__VA_ARGS__, , ~))
 #define OCLW__SECOND(first, second, ...) second
-#define OCLW__RUN_12(kernel, global) oclw__run(kernel, global, oclw__args(NULL, 0))
-#define OCLW__RUN_11(kernel, global, ...) oclw__run(kernel, global, OCLW_ARGS(__VA_ARGS__))
+#define OCLW__RUNNER(global) _Generic((global), oclw_launch_desc: oclw__run_as, default: oclw__run)
+#define OCLW__RUN_12(kernel, global) OCLW__RUNNER(global)(kernel, global, oclw__args(NULL, 0))
+#define OCLW__RUN_11(kernel, global, ...) OCLW__RUNNER(global)(kernel, global, OCLW_ARGS(__VA_ARGS__))
 #define OCLW__RUN_22 OCLW__RUN_11
 
 #define OCLW__MAP1(a) OCLW_ARG(a)
@@ -14406,6 +14427,12 @@ OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
     return arg;
 }
 
+OCLW_API oclw_arg oclw_raw(const void *value, size_t size) {
+    oclw_arg arg = oclw_bytes(value, size);
+    if (arg.kind == OCLW__ARG_BYTES) arg.kind = OCLW__ARG_RAW;
+    return arg;
+}
+
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value) {
     if (lanes == 3) lanes = 4;
     if (!value || type <= OCLW_TYPE_OTHER || type > OCLW_TYPE_DOUBLE || !lanes || 16 % lanes)
@@ -14427,6 +14454,11 @@ static oclw_buffer *oclw__arg_memory(const oclw_arg *arg) {
     return arg->kind == OCLW__ARG_BUFFER || arg->kind == OCLW__ARG_IMAGE
                ? (oclw_buffer *)arg->object
                : NULL;
+}
+
+/* Whether it points to `size` bytes of the caller's. */
+static inline bool oclw__arg_has_bytes(const oclw_arg *arg) {
+    return arg->kind == OCLW__ARG_BYTES || arg->kind == OCLW__ARG_RAW;
 }
 
 /* What a launch does to an argument's memory. A const wrap is only ever read. */
@@ -14480,6 +14512,7 @@ static const char *oclw__fit_number_form(const oclw_arg *arg, const oclw_param_i
 static const char *oclw__fit_form(const oclw_arg *arg, const oclw_param_info *param) {
     if (arg->kind == OCLW__ARG_INVALID)
         return "make it with OCLW_ARG or an oclw_ function, from valid values";
+    if (arg->kind == OCLW__ARG_RAW) return NULL;
     switch (param->kind) {
     case OCLW_PARAM_GLOBAL:
     case OCLW_PARAM_CONSTANT:
@@ -14514,8 +14547,20 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
     return "the value would change; cast it if that is meant";
 }
 
+/* Whether an array of `element` can be meant for this pointer. Either type may be unknown. */
+static bool oclw__elements_match(oclw_type element, const oclw_param_info *param) {
+    if (!param->type || param->size == 1) return true; /* structs and bytes can hold anything */
+    if (oclw__type_is_real(element)) return element == param->type;
+    if (param->type == OCLW_TYPE_HALF && oclw__type_size(element) == 2) return true; /* cl_half */
+    return !oclw__type_is_real(param->type) || param->lanes > 1;
+}
+
 static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
                                            const oclw_device *device) {
+    if (buffer->element && buffer->element != param->type &&
+        !oclw__elements_match(buffer->element, param))
+        return "the types of their elements differ; if that is meant, wrap the array as a void "
+               "pointer";
     if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
@@ -14539,7 +14584,7 @@ static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_
         value->bytes = NULL;
         return arg->size ? NULL : "local memory needs at least one byte";
     }
-    if (arg->kind == OCLW__ARG_BYTES) {
+    if (oclw__arg_has_bytes(arg)) {
         value->bytes = arg->value.pointer;
         return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
                    ? NULL
@@ -14558,19 +14603,16 @@ static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
 }
 
 static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
-    static const char *const kinds[] = {"an invalid argument",
-                                        "the ",
-                                        "bytes",
-                                        "a buffer",
-                                        "an image",
-                                        "a sampler",
-                                        "local memory",
-                                        "a null pointer",
-                                        "oclw_part_offset",
-                                        "oclw_part_count"};
+    static const char *const kinds[] = {
+        "an invalid argument", "the ",         "bytes",          "a buffer",    "an image",
+        "a sampler",           "local memory", "a null pointer", "a raw value", "oclw_part_offset",
+        "oclw_part_count"};
     if (arg->kind == OCLW__ARG_BYTES) oclw__text_print(text, "%zu ", arg->size);
     oclw__text_print(text, "%s", kinds[arg->kind]);
-    if (oclw__arg_memory(arg)) oclw__text_print(text, " of %zu bytes", oclw__arg_memory(arg)->size);
+    const oclw_buffer *memory = oclw__arg_memory(arg);
+    if (memory) oclw__text_print(text, " of %zu bytes", memory->size);
+    if (memory && memory->element)
+        oclw__text_print(text, ", wrapped as %s[],", oclw_type_name(memory->element));
     if (arg->kind != OCLW__ARG_NUMBER) return;
     oclw__print_type(text, (oclw_type)arg->type, arg->lanes);
     if (arg->lanes > 1) return;
@@ -14677,7 +14719,7 @@ static oclw__held *oclw__held_under(const oclw__list *bindings, const char *name
 }
 
 static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
-    size_t extra = arg->kind == OCLW__ARG_BYTES ? arg->size : 0, size;
+    size_t extra = oclw__arg_has_bytes(arg) ? arg->size : 0, size;
     if (!oclw__mul_add(extra, 1, sizeof(oclw__held), &size)) return NULL;
     oclw__held *held = (oclw__held *)oclw__alloc_raw(&rt->heap, size);
     if (!held) return NULL;
@@ -14706,7 +14748,7 @@ static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const c
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);
     oclw__held *held = oclw__held_under(bindings, name);
-    bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
+    bool done = held && held->holds == 1 && !oclw__arg_has_bytes(arg) &&
                 oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
     if (done) held->arg = *arg;
     oclw__unlock(&rt->lock);
@@ -14814,7 +14856,7 @@ static void oclw__adapt_open(oclw_program *program, struct oclw__instance *insta
 #define OCLW__STEADY_RANGES 4
 
 typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
+    oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
     oclw_device *device;
     cl_program program;
     const oclw__signature *signature;
@@ -14822,7 +14864,8 @@ typedef struct oclw__instance {
     size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
     size_t automatic_count;
     oclw__limits limits;
-    cl_kernel raw; /* for oclw_kernel_cl */
+    cl_kernel raw;      /* for oclw_kernel_cl */
+    cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
 
     uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
     oclw__atomic steady_count;
@@ -14889,6 +14932,7 @@ typedef struct oclw__launch {
     const oclw__arguments *all;
     oclw__operand *operands;
     cl_ulong local_memory; /* of its oclw_local arguments */
+    size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
 } oclw__launch;
 
@@ -14986,6 +15030,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
         oclw__unlock(&device->lock);
         if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
         if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
+        if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
         oclw__mutex_destroy(&instance->slots.lock);
         oclw__mutex_destroy(&instance->cache_lock);
         oclw__free(&device->rt->heap, instance->launches);
@@ -15075,6 +15120,20 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     base->next = found;
     oclw__unlock(&base->slots.lock);
     return found;
+}
+
+/* What goes to the kernel for a buffer of no bytes. */
+static oclw_status oclw__instance_placeholder(oclw__instance *instance, cl_mem *mem) {
+    oclw_device *device = instance->device;
+    if (!device->quirks.refuses_null_buffer) return OCLW_OK;
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&instance->slots.lock);
+    if (!instance->placeholder)
+        instance->placeholder = oclw__cl.CreateBuffer(device->context, CL_MEM_READ_WRITE,
+                                                      OCLW__WIDEST_ALIGNMENT, NULL, &error);
+    *mem = instance->placeholder;
+    oclw__unlock(&instance->slots.lock);
+    return error ? OCLW__FAIL_CL(device, error, "make an empty buffer") : OCLW_OK;
 }
 
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
@@ -15482,6 +15541,35 @@ static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__ins
                       OCLW__SIZE_ARGS(instance->limits.max_local));
 }
 
+/* Beyond its limit a driver gives wrong ids, or aborts. Padding counts. */
+static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan *plan) {
+    const oclw_device *device = plan->instance->device;
+    const oclw__piece *whole = &plan->whole;
+    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
+    if (!bits || bits >= 64) return OCLW_OK;
+    /* With 32 bits the size must fit too, and not only the last id. */
+    uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
+    for (unsigned d = 0; d < launch->dims; d++) {
+        uint64_t end = (uint64_t)whole->offset[d] + whole->global[d];
+        if (plan->pad) end += whole->local[d] - 1 - (whole->global[d] - 1) % whole->local[d];
+        if (end > limit)
+            return OCLW__FAIL(
+                device->rt, OCLW_ERROR_LIMIT,
+                "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
+                "the driver's limit is %llu; use more dimensions, or a loop in the kernel",
+                launch->kernel->name, device->info->name, (unsigned long long)end - 1, d,
+                (unsigned long long)limit - 1);
+    }
+    return OCLW_OK;
+}
+
+/* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
+ * are no larger. Returns `limit`, lowered to that; 0 is none. A few elements are counters. */
+static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
+    size_t items = param->size ? size / param->size : 0;
+    return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
+}
+
 /* Plans the launch's range for an instance, as if nothing had been learnt. */
 static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
                                       oclw__plan *plan) {
@@ -15494,12 +15582,56 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     if (!launch->items) return OCLW_OK;
     if (fixed) {
         memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
-        return oclw__fixed_check(launch, instance, fixed);
+        OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
+        return oclw__ids_check(launch, plan);
     }
     plan->frugal =
         instance->limits.compiles_per_shape && !oclw__range_is_steady(instance, global, plan->pad);
-    oclw__plan_local(&instance->limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
+    oclw__limits limits = instance->limits;
+    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
+    oclw__plan_local(&limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
                      plan->whole.local);
+    return oclw__ids_check(launch, plan);
+}
+
+/* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
+
+static oclw_status oclw__check_whole_elements(const oclw__launch *launch, size_t index) {
+    const oclw_param_info *param = &launch->instance->info.params[index];
+    size_t size = launch->operands[index].buffer->size;
+    if (!param->size || size % param->size == 0) return OCLW_OK;
+    return OCLW__FAIL(launch->instance->device->rt, OCLW_ERROR_CHECK,
+                      "cannot pass %zu bytes for \"%s\" (%s) of kernel \"%s\": that is no whole "
+                      "number of its elements, which have %zu bytes; %s",
+                      size, param->name, param->type_name, launch->kernel->name, param->size,
+                      param->lanes == 3 ? "a 3-vector takes the room of a 4-vector"
+                                        : "compare the host's type with the kernel's");
+}
+
+/* A GPU reads images through a cache that the kernel's own writes do not reach. */
+static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t index) {
+    const oclw_param_info *params = launch->instance->info.params;
+    const oclw__operand *image = &launch->operands[index];
+    for (size_t i = 0; i < index; i++) {
+        const oclw__operand *other = &launch->operands[i];
+        if (other->buffer != image->buffer ||
+            (other->access == OCLW_READ && image->access == OCLW_READ))
+            continue;
+        return OCLW__FAIL(launch->instance->device->rt, OCLW_ERROR_CHECK,
+                          "cannot pass one image for both \"%s\" and \"%s\" of kernel \"%s\": "
+                          "what it reads is undefined while it writes; write another image",
+                          params[i].name, params[index].name, launch->kernel->name);
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__check_operands(const oclw__launch *launch) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        if (!launch->operands[i].buffer) continue;
+        OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE
+                      ? oclw__check_image_once(launch, i)
+                      : oclw__check_whole_elements(launch, i));
+    }
     return OCLW_OK;
 }
 
@@ -15568,10 +15700,25 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return status;
 }
 
+/* Looks up what the driver takes for an argument that is an object. */
+static inline oclw_status oclw__operand_object(oclw__launch *launch, oclw__operand *operand,
+                                               const oclw_arg *arg, const oclw_param_info *param) {
+    if (arg->kind == OCLW__ARG_SAMPLER)
+        return oclw__sampler_on((oclw_sampler *)arg->object, launch->instance->device,
+                                &operand->value.as.sampler);
+    oclw_buffer *buffer = (oclw_buffer *)arg->object;
+    if (!buffer->size) return oclw__instance_placeholder(launch->instance, &operand->value.as.mem);
+    operand->buffer = buffer;
+    operand->access = oclw__arg_access(arg, param);
+    if (buffer->offset) launch->sliced = true;
+    return OCLW_OK;
+}
+
 /* `all` is complete, and must last until the launch has been submitted. */
 static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
     oclw_device *device = launch->instance->device;
     const oclw_kernel_info *info = &launch->instance->info;
+    size_t local_items = 0;
     launch->all = all;
     launch->local_memory = 0;
     launch->sliced = false;
@@ -15587,23 +15734,21 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
 
         /* Objects are looked at each time, as a new one may have the address of a freed one. */
         operand->form = 0;
+        operand->buffer = NULL;
         if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
         OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
         operand->form = form;
         operand->given = arg->value.bits;
-        oclw_buffer *buffer = oclw__arg_memory(arg);
-        operand->buffer = buffer && buffer->size ? buffer : NULL;
-        if (operand->buffer) {
-            operand->access = oclw__arg_access(arg, &info->params[i]);
-            launch->sliced = launch->sliced || buffer->offset;
-        } else if (arg->kind == OCLW__ARG_LOCAL) {
-            launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-        } else if (arg->kind == OCLW__ARG_SAMPLER) {
-            OCLW__TRY(
-                oclw__sampler_on((oclw_sampler *)arg->object, device, &operand->value.as.sampler));
-        }
+        if (arg->object) OCLW__TRY(oclw__operand_object(launch, operand, arg, &info->params[i]));
+        if (arg->kind != OCLW__ARG_LOCAL) continue;
+        launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
+        local_items = oclw__local_array_items(&info->params[i], arg->size, local_items);
     }
-    return OCLW_OK;
+    if (device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    if (local_items == launch->local_items) return OCLW_OK;
+    launch->local_items = local_items;
+    oclw_launch_desc desc = launch->desc;
+    return oclw__launch_prepare(launch, &desc);
 }
 
 /* One clEnqueueNDRangeKernel. */
@@ -15645,6 +15790,22 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     return error;
 }
 
+OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch, cl_int error) {
+    const oclw__launch *launch = dispatch->launch;
+    oclw_device *device = launch->instance->device;
+    const oclw_kernel_info *info = &launch->instance->info;
+    bool null_refused = error == CL_INVALID_MEM_OBJECT && device->quirks.refuses_null_buffer;
+    for (size_t i = 0; null_refused && i < info->param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_NULL)
+            return OCLW__FAIL(
+                device->rt, OCLW_ERROR_UNSUPPORTED,
+                "cannot pass oclw_null() for \"%s\" of kernel \"%s\" on %s: its driver "
+                "has no null pointers; pass any buffer, and a flag for the kernel to test",
+                info->params[i].name, info->name, device->info->name);
+    return OCLW__FAIL_CL(device, error, "launch kernel \"%s\" in groups of " OCLW__SIZE, info->name,
+                         OCLW__SIZE_ARGS(dispatch->piece.local));
+}
+
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__command *command) {
@@ -15659,10 +15820,7 @@ static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__
     for (unsigned edges = 0; edges <= ragged; edges++) {
         if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
-        if (error)
-            return OCLW__FAIL_CL(plan->instance->device, error,
-                                 "launch kernel \"%s\" in groups of " OCLW__SIZE,
-                                 launch->kernel->name, OCLW__SIZE_ARGS(dispatch.piece.local));
+        if (error) return oclw__fail_dispatch(&dispatch, error);
     }
     return OCLW_OK;
 }
@@ -15894,6 +16052,19 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     if (!status) status = oclw__launch_kernel(kernel, desc, args);
     if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
     return status;
+}
+
+OCLW_API oclw_launch_desc oclw_grouped(oclw_range global, oclw_range local) {
+    oclw_launch_desc desc = OCLW__ZERO;
+    desc.global = global;
+    desc.local = local;
+    return desc;
+}
+
+OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local) {
+    oclw_launch_desc desc = oclw_grouped(global, local);
+    desc.pad = true;
+    return desc;
 }
 
 /* -- Trials: running one launch again and again, on copies of what it writes ------------------- */

@@ -15,6 +15,7 @@ typedef enum {
     OCLW__ARG_SAMPLER,
     OCLW__ARG_LOCAL,
     OCLW__ARG_NULL,
+    OCLW__ARG_RAW,
     OCLW__ARG_PART_OFFSET,
     OCLW__ARG_PART_COUNT
 } oclw__arg_kind;
@@ -104,6 +105,10 @@ OCLW__INLINE oclw_status oclw__run(oclw_kernel *kernel, oclw_range global, oclw_
     return oclw_launch(kernel, &desc, args);
 }
 
+OCLW__INLINE oclw_status oclw__run_as(oclw_kernel *kernel, oclw_launch_desc desc, oclw_args args) {
+    return oclw_launch(kernel, &desc, args);
+}
+
 #ifdef __cplusplus
 extern "C++" {
 #define OCLW__OVERLOAD(name, type, element, lanes) \
@@ -129,6 +134,11 @@ template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(
 template <class... Types>
 static oclw_status oclw__run_with(oclw_kernel *kernel, oclw_range global, const Types &...values) {
     return oclw__run(kernel, global, oclw__list_of(values...));
+}
+
+template <class... Types>
+static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &desc, const Types &...values) {
+    return oclw_launch(kernel, &desc, oclw__list_of(values...));
 }
 }
 
@@ -176,8 +186,9 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define oclw_run(kernel, ...) OCLW__JOIN(OCLW__RUN_, OCLW__HAS_MORE(__VA_ARGS__))(kernel, __VA_ARGS__)
 #define OCLW__HAS_MORE(...) OCLW__SHAPE(OCLW__SECOND(__VA_ARGS__, , ~))
 #define OCLW__SECOND(first, second, ...) second
-#define OCLW__RUN_12(kernel, global) oclw__run(kernel, global, oclw__args(NULL, 0))
-#define OCLW__RUN_11(kernel, global, ...) oclw__run(kernel, global, OCLW_ARGS(__VA_ARGS__))
+#define OCLW__RUNNER(global) _Generic((global), oclw_launch_desc: oclw__run_as, default: oclw__run)
+#define OCLW__RUN_12(kernel, global) OCLW__RUNNER(global)(kernel, global, oclw__args(NULL, 0))
+#define OCLW__RUN_11(kernel, global, ...) OCLW__RUNNER(global)(kernel, global, OCLW_ARGS(__VA_ARGS__))
 #define OCLW__RUN_22 OCLW__RUN_11
 
 #define OCLW__MAP1(a) OCLW_ARG(a)

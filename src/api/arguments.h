@@ -2,9 +2,8 @@
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written. With no
- * local size, a kernel with a local parameter or 32 bytes of local variables gets groups of a power
- * of two, up to 256 work-items.
+ * buffer is read if the parameter is const or constant, and otherwise read and written. A wrapped
+ * array of float or double must be passed for a pointer to that type, to bytes or to structs.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -34,6 +33,10 @@ OCLW_API oclw_arg oclw_out(oclw_buffer *buffer);              /* every old byte 
 OCLW_API oclw_arg oclw_local(size_t size);                    /* bytes of local memory */
 OCLW_API oclw_arg oclw_bytes(const void *value, size_t size); /* a struct, or any value as it is */
 OCLW_API oclw_arg oclw_null(void);                            /* a null pointer */
+
+/* Goes to clSetKernelArg for any parameter: a pipe, a device queue or a cl_mem of your own. oclw
+ * does not keep that object alive, move its bytes, or order the commands that use it. */
+OCLW_API oclw_arg oclw_raw(const void *value, size_t size);
 
 /* What OCLW_ARG calls; for C99, and for bindings to other languages. */
 OCLW_API oclw_arg oclw_arg_buffer(oclw_buffer *buffer);

@@ -1,8 +1,11 @@
 /* == Launches =====================================================================================
  *
- *     oclw_run(kernel, global, ...)   oclw_launch on the default queue
+ *     oclw_run(kernel, oclw_1d(n), ...)                             in groups that oclw chooses
+ *     oclw_run(kernel, oclw_padded(oclw_1d(n), oclw_1d(64)), ...)   or with any oclw_launch_desc
  *
- * Exactly the requested work-items run, once each. A kernel may have up to 256 parameters. */
+ * A launch returns before the kernel has run. Exactly the requested work-items run, once each. A
+ * kernel may have up to 256 parameters. With no local size, one that uses local arrays gets groups
+ * of a power of two, up to 256 work-items. */
 
 typedef struct {
     oclw_range global;
@@ -16,6 +19,10 @@ typedef struct {
 } oclw_launch_desc;
 
 OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
+
+/* A desc with these ranges; the second also sets `pad`. A zeroed `local` is the default. */
+OCLW_API oclw_launch_desc oclw_grouped(oclw_range global, oclw_range local);
+OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local);
 
 /* Called on the caller's thread as long work advances. Return false to cancel. */
 typedef struct {

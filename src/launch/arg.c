@@ -39,6 +39,12 @@ OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
     return arg;
 }
 
+OCLW_API oclw_arg oclw_raw(const void *value, size_t size) {
+    oclw_arg arg = oclw_bytes(value, size);
+    if (arg.kind == OCLW__ARG_BYTES) arg.kind = OCLW__ARG_RAW;
+    return arg;
+}
+
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value) {
     if (lanes == 3) lanes = 4;
     if (!value || type <= OCLW_TYPE_OTHER || type > OCLW_TYPE_DOUBLE || !lanes || 16 % lanes)
@@ -60,6 +66,11 @@ static oclw_buffer *oclw__arg_memory(const oclw_arg *arg) {
     return arg->kind == OCLW__ARG_BUFFER || arg->kind == OCLW__ARG_IMAGE
                ? (oclw_buffer *)arg->object
                : NULL;
+}
+
+/* Whether it points to `size` bytes of the caller's. */
+static inline bool oclw__arg_has_bytes(const oclw_arg *arg) {
+    return arg->kind == OCLW__ARG_BYTES || arg->kind == OCLW__ARG_RAW;
 }
 
 /* What a launch does to an argument's memory. A const wrap is only ever read. */
@@ -113,6 +124,7 @@ static const char *oclw__fit_number_form(const oclw_arg *arg, const oclw_param_i
 static const char *oclw__fit_form(const oclw_arg *arg, const oclw_param_info *param) {
     if (arg->kind == OCLW__ARG_INVALID)
         return "make it with OCLW_ARG or an oclw_ function, from valid values";
+    if (arg->kind == OCLW__ARG_RAW) return NULL;
     switch (param->kind) {
     case OCLW_PARAM_GLOBAL:
     case OCLW_PARAM_CONSTANT:
@@ -147,8 +159,20 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
     return "the value would change; cast it if that is meant";
 }
 
+/* Whether an array of `element` can be meant for this pointer. Either type may be unknown. */
+static bool oclw__elements_match(oclw_type element, const oclw_param_info *param) {
+    if (!param->type || param->size == 1) return true; /* structs and bytes can hold anything */
+    if (oclw__type_is_real(element)) return element == param->type;
+    if (param->type == OCLW_TYPE_HALF && oclw__type_size(element) == 2) return true; /* cl_half */
+    return !oclw__type_is_real(param->type) || param->lanes > 1;
+}
+
 static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
                                            const oclw_device *device) {
+    if (buffer->element && buffer->element != param->type &&
+        !oclw__elements_match(buffer->element, param))
+        return "the types of their elements differ; if that is meant, wrap the array as a void "
+               "pointer";
     if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
@@ -172,7 +196,7 @@ static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_
         value->bytes = NULL;
         return arg->size ? NULL : "local memory needs at least one byte";
     }
-    if (arg->kind == OCLW__ARG_BYTES) {
+    if (oclw__arg_has_bytes(arg)) {
         value->bytes = arg->value.pointer;
         return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
                    ? NULL
@@ -191,19 +215,16 @@ static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
 }
 
 static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
-    static const char *const kinds[] = {"an invalid argument",
-                                        "the ",
-                                        "bytes",
-                                        "a buffer",
-                                        "an image",
-                                        "a sampler",
-                                        "local memory",
-                                        "a null pointer",
-                                        "oclw_part_offset",
-                                        "oclw_part_count"};
+    static const char *const kinds[] = {
+        "an invalid argument", "the ",         "bytes",          "a buffer",    "an image",
+        "a sampler",           "local memory", "a null pointer", "a raw value", "oclw_part_offset",
+        "oclw_part_count"};
     if (arg->kind == OCLW__ARG_BYTES) oclw__text_print(text, "%zu ", arg->size);
     oclw__text_print(text, "%s", kinds[arg->kind]);
-    if (oclw__arg_memory(arg)) oclw__text_print(text, " of %zu bytes", oclw__arg_memory(arg)->size);
+    const oclw_buffer *memory = oclw__arg_memory(arg);
+    if (memory) oclw__text_print(text, " of %zu bytes", memory->size);
+    if (memory && memory->element)
+        oclw__text_print(text, ", wrapped as %s[],", oclw_type_name(memory->element));
     if (arg->kind != OCLW__ARG_NUMBER) return;
     oclw__print_type(text, (oclw_type)arg->type, arg->lanes);
     if (arg->lanes > 1) return;

@@ -27,7 +27,7 @@ static oclw__held *oclw__held_under(const oclw__list *bindings, const char *name
 }
 
 static oclw__held *oclw__held_new(oclw_runtime *rt, const oclw_arg *arg) {
-    size_t extra = arg->kind == OCLW__ARG_BYTES ? arg->size : 0, size;
+    size_t extra = oclw__arg_has_bytes(arg) ? arg->size : 0, size;
     if (!oclw__mul_add(extra, 1, sizeof(oclw__held), &size)) return NULL;
     oclw__held *held = (oclw__held *)oclw__alloc_raw(&rt->heap, size);
     if (!held) return NULL;
@@ -56,7 +56,7 @@ static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const c
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);
     oclw__held *held = oclw__held_under(bindings, name);
-    bool done = held && held->holds == 1 && arg->kind != OCLW__ARG_BYTES &&
+    bool done = held && held->holds == 1 && !oclw__arg_has_bytes(arg) &&
                 oclw__arg_memory(arg) == oclw__arg_memory(&held->arg);
     if (done) held->arg = *arg;
     oclw__unlock(&rt->lock);

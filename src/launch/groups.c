@@ -85,6 +85,35 @@ static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__ins
                       OCLW__SIZE_ARGS(instance->limits.max_local));
 }
 
+/* Beyond its limit a driver gives wrong ids, or aborts. Padding counts. */
+static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan *plan) {
+    const oclw_device *device = plan->instance->device;
+    const oclw__piece *whole = &plan->whole;
+    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
+    if (!bits || bits >= 64) return OCLW_OK;
+    /* With 32 bits the size must fit too, and not only the last id. */
+    uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
+    for (unsigned d = 0; d < launch->dims; d++) {
+        uint64_t end = (uint64_t)whole->offset[d] + whole->global[d];
+        if (plan->pad) end += whole->local[d] - 1 - (whole->global[d] - 1) % whole->local[d];
+        if (end > limit)
+            return OCLW__FAIL(
+                device->rt, OCLW_ERROR_LIMIT,
+                "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
+                "the driver's limit is %llu; use more dimensions, or a loop in the kernel",
+                launch->kernel->name, device->info->name, (unsigned long long)end - 1, d,
+                (unsigned long long)limit - 1);
+    }
+    return OCLW_OK;
+}
+
+/* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
+ * are no larger. Returns `limit`, lowered to that; 0 is none. A few elements are counters. */
+static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
+    size_t items = param->size ? size / param->size : 0;
+    return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
+}
+
 /* Plans the launch's range for an instance, as if nothing had been learnt. */
 static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
                                       oclw__plan *plan) {
@@ -97,11 +126,14 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     if (!launch->items) return OCLW_OK;
     if (fixed) {
         memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
-        return oclw__fixed_check(launch, instance, fixed);
+        OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
+        return oclw__ids_check(launch, plan);
     }
     plan->frugal =
         instance->limits.compiles_per_shape && !oclw__range_is_steady(instance, global, plan->pad);
-    oclw__plan_local(&instance->limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
+    oclw__limits limits = instance->limits;
+    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
+    oclw__plan_local(&limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
                      plan->whole.local);
-    return OCLW_OK;
+    return oclw__ids_check(launch, plan);
 }

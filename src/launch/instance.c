@@ -92,6 +92,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
         oclw__unlock(&device->lock);
         if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
         if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
+        if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
         oclw__mutex_destroy(&instance->slots.lock);
         oclw__mutex_destroy(&instance->cache_lock);
         oclw__free(&device->rt->heap, instance->launches);
@@ -181,4 +182,18 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     base->next = found;
     oclw__unlock(&base->slots.lock);
     return found;
+}
+
+/* What goes to the kernel for a buffer of no bytes. */
+static oclw_status oclw__instance_placeholder(oclw__instance *instance, cl_mem *mem) {
+    oclw_device *device = instance->device;
+    if (!device->quirks.refuses_null_buffer) return OCLW_OK;
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&instance->slots.lock);
+    if (!instance->placeholder)
+        instance->placeholder = oclw__cl.CreateBuffer(device->context, CL_MEM_READ_WRITE,
+                                                      OCLW__WIDEST_ALIGNMENT, NULL, &error);
+    *mem = instance->placeholder;
+    oclw__unlock(&instance->slots.lock);
+    return error ? OCLW__FAIL_CL(device, error, "make an empty buffer") : OCLW_OK;
 }

@@ -63,10 +63,25 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return status;
 }
 
+/* Looks up what the driver takes for an argument that is an object. */
+static inline oclw_status oclw__operand_object(oclw__launch *launch, oclw__operand *operand,
+                                               const oclw_arg *arg, const oclw_param_info *param) {
+    if (arg->kind == OCLW__ARG_SAMPLER)
+        return oclw__sampler_on((oclw_sampler *)arg->object, launch->instance->device,
+                                &operand->value.as.sampler);
+    oclw_buffer *buffer = (oclw_buffer *)arg->object;
+    if (!buffer->size) return oclw__instance_placeholder(launch->instance, &operand->value.as.mem);
+    operand->buffer = buffer;
+    operand->access = oclw__arg_access(arg, param);
+    if (buffer->offset) launch->sliced = true;
+    return OCLW_OK;
+}
+
 /* `all` is complete, and must last until the launch has been submitted. */
 static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
     oclw_device *device = launch->instance->device;
     const oclw_kernel_info *info = &launch->instance->info;
+    size_t local_items = 0;
     launch->all = all;
     launch->local_memory = 0;
     launch->sliced = false;
@@ -82,23 +97,21 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
 
         /* Objects are looked at each time, as a new one may have the address of a freed one. */
         operand->form = 0;
+        operand->buffer = NULL;
         if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
         OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
         operand->form = form;
         operand->given = arg->value.bits;
-        oclw_buffer *buffer = oclw__arg_memory(arg);
-        operand->buffer = buffer && buffer->size ? buffer : NULL;
-        if (operand->buffer) {
-            operand->access = oclw__arg_access(arg, &info->params[i]);
-            launch->sliced = launch->sliced || buffer->offset;
-        } else if (arg->kind == OCLW__ARG_LOCAL) {
-            launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-        } else if (arg->kind == OCLW__ARG_SAMPLER) {
-            OCLW__TRY(
-                oclw__sampler_on((oclw_sampler *)arg->object, device, &operand->value.as.sampler));
-        }
+        if (arg->object) OCLW__TRY(oclw__operand_object(launch, operand, arg, &info->params[i]));
+        if (arg->kind != OCLW__ARG_LOCAL) continue;
+        launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
+        local_items = oclw__local_array_items(&info->params[i], arg->size, local_items);
     }
-    return OCLW_OK;
+    if (device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    if (local_items == launch->local_items) return OCLW_OK;
+    launch->local_items = local_items;
+    oclw_launch_desc desc = launch->desc;
+    return oclw__launch_prepare(launch, &desc);
 }
 
 /* One clEnqueueNDRangeKernel. */
@@ -140,6 +153,22 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     return error;
 }
 
+OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch, cl_int error) {
+    const oclw__launch *launch = dispatch->launch;
+    oclw_device *device = launch->instance->device;
+    const oclw_kernel_info *info = &launch->instance->info;
+    bool null_refused = error == CL_INVALID_MEM_OBJECT && device->quirks.refuses_null_buffer;
+    for (size_t i = 0; null_refused && i < info->param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_NULL)
+            return OCLW__FAIL(
+                device->rt, OCLW_ERROR_UNSUPPORTED,
+                "cannot pass oclw_null() for \"%s\" of kernel \"%s\" on %s: its driver "
+                "has no null pointers; pass any buffer, and a flag for the kernel to test",
+                info->params[i].name, info->name, device->info->name);
+    return OCLW__FAIL_CL(device, error, "launch kernel \"%s\" in groups of " OCLW__SIZE, info->name,
+                         OCLW__SIZE_ARGS(dispatch->piece.local));
+}
+
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__command *command) {
@@ -154,10 +183,7 @@ static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__
     for (unsigned edges = 0; edges <= ragged; edges++) {
         if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
-        if (error)
-            return OCLW__FAIL_CL(plan->instance->device, error,
-                                 "launch kernel \"%s\" in groups of " OCLW__SIZE,
-                                 launch->kernel->name, OCLW__SIZE_ARGS(dispatch.piece.local));
+        if (error) return oclw__fail_dispatch(&dispatch, error);
     }
     return OCLW_OK;
 }

@@ -21,7 +21,7 @@
 #define OCLW__STEADY_RANGES 4
 
 typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards `raw`, `next` and additions to `steady` too */
+    oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
     oclw_device *device;
     cl_program program;
     const oclw__signature *signature;
@@ -29,7 +29,8 @@ typedef struct oclw__instance {
     size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
     size_t automatic_count;
     oclw__limits limits;
-    cl_kernel raw; /* for oclw_kernel_cl */
+    cl_kernel raw;      /* for oclw_kernel_cl */
+    cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
 
     uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
     oclw__atomic steady_count;
@@ -96,5 +97,6 @@ typedef struct oclw__launch {
     const oclw__arguments *all;
     oclw__operand *operands;
     cl_ulong local_memory; /* of its oclw_local arguments */
+    size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
 } oclw__launch;

@@ -10,6 +10,7 @@
 #include "kernel.c"
 #include "settings.c"
 #include "groups.c"
+#include "check.c"
 #include "launch.c"
 #include "adapt.c"
 #include "run.c"

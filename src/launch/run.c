@@ -72,3 +72,16 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
     return status;
 }
+
+OCLW_API oclw_launch_desc oclw_grouped(oclw_range global, oclw_range local) {
+    oclw_launch_desc desc = OCLW__ZERO;
+    desc.global = global;
+    desc.local = local;
+    return desc;
+}
+
+OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local) {
+    oclw_launch_desc desc = oclw_grouped(global, local);
+    desc.pad = true;
+    return desc;
+}

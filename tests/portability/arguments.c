@@ -39,6 +39,8 @@ static void check_counts(void) {
     (void)pointer;
     CHECK(oclw_run(oclw_program_kernel(program, "none"), oclw_1d(1)) == OCLW_OK);
     CHECK(gives(RUN("one", ARGUMENT), 1));
+    oclw_launch_desc grouped = oclw_grouped(oclw_1d(1), oclw_1d(1));
+    CHECK(gives(oclw_run(oclw_program_kernel(program, "ints"), grouped, out, 1, 2, 3), 6));
     CHECK(gives(RUN("many", out, 1, 0, 0, 0, 0, 0, 2, EIGHT(0), EIGHT(0), EIGHT(0), EIGHT(3),
                     EIGHT(0), EIGHT(0), 0, 0, 0, 0, 0, 0, 0, 4),
                 4321));
