@@ -5,7 +5,10 @@
 #   make oclw.h             pack src/ into the header; `check-fresh` tells whether it is up to date
 #   make install, dist      with PREFIX and DESTDIR; the release tarball
 #   make bench              speed, beside raw OpenCL
+#   make report             check and time oclw on each of your devices, for a bug report
 #   make test-drivers       the suite on every driver in DRIVERS
+#   make test-profiles      under the strict layer's imitations of GPU drivers
+#   make test-offline       oclw's own OpenCL C through AMD's and Intel's compilers
 #   make test-remote        on devices behind two local PoCL-Remote servers
 #   make test-portability   other compilers, languages and configurations; `test-wine` for Windows
 #   make test-package       pkg-config and CMake, from outside the checkout

@@ -31,7 +31,7 @@ analyze: need-lint
 # With the guard defined, users of the packed header skip the implementation.
 tidy/tests/%: TIDY_OPTIONS := --checks=-clang-analyzer-*
 tidy/examples/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
-tidy/tests/portability/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
+tidy/tests/portability/% tidy/tests/report/%: TIDY_DEFINES := -DOCLW__IMPLEMENTED
 tidy/%: oclw.h need-lint
 	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $(TIDY_OPTIONS) $* -- -std=gnu11 -I. $(TIDY_DEFINES)
 

@@ -1,0 +1,14 @@
+# The page for a bug report. It runs on the user's own drivers, and installs nothing.
+
+REPORT_CC = $(CC) -std=c11 -O1 $(WARNINGS) $(CPPFLAGS) -I. -pthread
+
+.PHONY: report test-report
+report: $(BUILD)/report/report
+	@cd $(<D) && rm -rf cache && ./report "$$(uname -srm)" "$$($(CC) --version | head -n 1)"
+
+$(BUILD)/report/report: $(wildcard tests/report/*.[ch]) oclw.h
+	@mkdir -p $(@D)
+	@$(REPORT_CC) $(filter %.c,$^) $(LDFLAGS) $(OPENCL) -ldl -lm -o $@
+
+test-report: need-opencl
+	@POCL_DEVICES=pthread $(ON_DRIVER) $(MAKE) report
