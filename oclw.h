@@ -22,11 +22,12 @@
  *     }
  *
  * Macros, for the file with the implementation:
- *     OCLW_STATIC       keep every function private to that file
- *     OCLW_DYNAMIC      need no -lOpenCL: open the loader at run time, or fail with an error
- *     OCLW_NO_THREADS   no locks and no threads
- *     OCLW_NO_CACHE     no program cache
- *     OCLW_API          your own linkage for the functions, which are otherwise hidden
+ *     OCLW_STATIC          keep every function private to that file
+ *     OCLW_DYNAMIC         need no -lOpenCL: open the loader at run time, or fail with an error
+ *     OCLW_NO_THREADS      no locks and no threads
+ *     OCLW_NO_CACHE        no program cache
+ *     OCLW_NO_ALGORITHMS   no reduce, scan, select, sort or gather
+ *     OCLW_API             your own linkage for the functions, which are otherwise hidden
  *
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
@@ -781,6 +782,108 @@ typedef struct {
  * and like a cancellation marks the written buffers. */
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
+#ifndef OCLW_NO_ALGORITHMS
+
+/* == Algorithms ===================================================================================
+ *
+ * Each works on a whole buffer or slice of integers, floats or doubles, and leaves its result on
+ * the device. It returns without waiting, except that the first call with new types or expressions
+ * builds their kernels. If it fails, it marks its outputs. Outputs must not overlap inputs or each
+ * other, except as stated; one that is longer than needed keeps the bytes beyond that.
+ *
+ * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
+ * p0 to p7, which are the `numbers`: .numbers = OCLW_ARGS(0.5, limit). New values need no new
+ * build. A number keeps its type, but a double is rounded to float unless x, y or the result is a
+ * double. Integer sums wrap around. Floating sums are summed as a tree, and on one device give the
+ * same bits on every run. -0 counts as less than +0. */
+
+/* A NaN wins both the minimum and the maximum. Over no elements, these give 0, the type's largest
+ * value and its smallest, which for floating types are infinite. */
+typedef enum { OCLW_SUM, OCLW_MIN, OCLW_MAX } oclw_operator;
+
+typedef struct {
+    oclw_command_desc command;
+    oclw_operator op;
+    /* In place of op: an associative expression of a and b, and its identity: "a * b" and "1". a is
+     * from earlier elements than b, so it need not commute. */
+    const char *combine, *identity;
+    const char *map;       /* an expression to reduce in place of x: "x * y" */
+    oclw_buffer *second;   /* as many elements as `from` has */
+    oclw_type second_type; /* default: `type` */
+    oclw_args numbers;
+    oclw_type result_type; /* each x or map is converted to this first; default: `type` */
+    oclw_buffer *where;    /* receives the cl_ulong index of the first minimum or maximum */
+} oclw_reduce_desc;
+
+/* Writes the sum of the elements of `from` to the start of `to`. */
+OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                                 const oclw_reduce_desc *desc);
+
+typedef struct {
+    oclw_command_desc command;
+    bool inclusive;   /* to[i] takes in from[i] too */
+    oclw_operator op; /* this and the rest are as in oclw_reduce_desc */
+    const char *combine, *identity;
+    const char *map;
+    oclw_buffer *second;
+    oclw_type second_type;
+    oclw_args numbers;
+    oclw_type result_type;
+} oclw_scan_desc;
+
+/* Sets to[i] to the sum of the elements before from[i]. `to` may be the very bytes of an input. */
+OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                               const oclw_scan_desc *desc);
+
+typedef struct {
+    oclw_command_desc command;
+    oclw_buffer *second; /* these three are as in oclw_reduce_desc */
+    oclw_type second_type;
+    oclw_args numbers;
+    oclw_type index_type; /* an integer type: write the kept elements' indices in their place */
+} oclw_select_desc;
+
+/* Writes the elements for which the expression holds to `to`, in order, and their number to `count`
+ * as a cl_ulong. `to` needs room for all elements; the room that is not used becomes undefined. */
+OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffer *from,
+                                 oclw_type type, const char *condition,
+                                 const oclw_select_desc *desc);
+
+typedef struct {
+    oclw_command_desc command;
+    bool descending;
+    /* Compare only these bits of the keys, which must be unsigned. Each 8 cost one pass. */
+    unsigned first_bit, bit_count; /* a count of 0 is all from first_bit up */
+    /* `values` is only written: a cl_uint or cl_ulong for each key, its index before the sort. */
+    bool permutation;
+} oclw_sort_desc;
+
+/* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
+ * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
+ * Needs temporary memory as large as both. */
+OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
+                               const oclw_sort_desc *desc);
+
+/* Sets to[i] to from[indices[i]] for each index, or to zeros where that is outside `from`. */
+OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t element_size,
+                                 oclw_buffer *indices, oclw_type index_type,
+                                 const oclw_command_desc *desc);
+
+/* "oclw_group.h", for the headers of an oclw_program_desc. In a kernel's source that includes it,
+ *
+ *     OCLW_DEFINE_GROUP(sum, sum_before, float, OCLW_ADD, 0)
+ *
+ * defines two functions, from a type, an associative function or macro, and its identity:
+ *
+ *     float sum(float value, local float *scratch);
+ *     float sum_before(float value, local float *scratch, float *total);
+ *
+ * The first returns the total over the work-group, and the second the total over the work-items
+ * before this one. The whole group must make the call. It may have any size and shape, and
+ * `scratch` needs an element for each work-item. Define OCLW_GROUP_SIZE first if their number is
+ * fixed. */
+OCLW_API oclw_source oclw_group_header(void);
+#endif
 
 /* == Profiling ================================================================================= */
 
@@ -17257,6 +17360,8 @@ static bool oclw__await_callbacks(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
+        oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
     while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
     while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
@@ -17367,6 +17472,1383 @@ OCLW_API void oclw_clear_error(oclw_runtime *rt) {
     rt->status = OCLW_OK;
     oclw__unlock(&rt->lock);
 }
+#ifndef OCLW_NO_ALGORITHMS
+
+/* == Algorithms: reduce, scan, select, sort and gather, written on the public API ============== */
+
+/* Each X.cl.h is the OpenCL C of X.cl, as a string. */
+
+static const char oclw__group_cl[] =
+    "\n" // Reduce and scan across a work-group, in OpenCL C 1.2. Users' kernels include it as oclw_group.h.
+    "\n" //
+    "\n" // The work-items put their values in rows in local memory. Each row is scanned by one work-item,
+    "\n" // then the rows' ends are. That takes four barriers whatever the group's size. Rows have an odd
+    "\n" // length, so that the work-items that walk them side by side use different banks.
+    "#ifndef OCLW_GROUP_H\n"
+    "#define OCLW_GROUP_H\n"
+    "\n"
+    "#ifndef OCLW_GROUP_SIZE\n"
+    "#define OCLW_GROUP_SIZE (get_local_size(0) * get_local_size(1) * get_local_size(2))\n"
+    "#endif\n"
+    "\n"
+    "#define OCLW_DEFINE_GROUP(reduce, scan, type, combine, identity) \\\n"
+        "type scan(type oclw_value, local type *oclw_rows, type *oclw_total) { \\\n"
+            "const uint oclw_size = OCLW_GROUP_SIZE, oclw_width = oclw_size > 17 * 17 ? 33 : 17; \\\n"
+            "const uint oclw_me = get_local_id(0) + \\\n"
+                "get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2)); \\\n"
+            "oclw_rows[oclw_me] = oclw_value; \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+            "if (oclw_me * oclw_width < oclw_size) { \\\n"
+                "local type *oclw_row = oclw_rows + oclw_me * oclw_width; \\\n"
+                "type oclw_sum = oclw_row[0]; \\\n"
+                "for (uint oclw_k = 1; oclw_k < oclw_width; oclw_k++) \\\n"
+                    "if (oclw_me * oclw_width + oclw_k < oclw_size) \\\n"
+                        "oclw_row[oclw_k] = oclw_sum = combine(oclw_sum, oclw_row[oclw_k]); \\\n"
+            "} \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+            "if (oclw_me == 0 && oclw_size > oclw_width) { \\\n"
+                "type oclw_sum = oclw_rows[oclw_width - 1]; \\\n"
+                "for (uint oclw_k = oclw_width; oclw_k < oclw_size; oclw_k += oclw_width) { \\\n"
+                    "local type *oclw_end = oclw_rows + min(oclw_k + oclw_width, oclw_size) - 1; \\\n"
+                    "*oclw_end = oclw_sum = combine(oclw_sum, *oclw_end); \\\n"
+                "} \\\n"
+            "} \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+            "const uint oclw_first = oclw_me / oclw_width * oclw_width; \\\n"
+            "type oclw_before = identity; \\\n"
+            "if (oclw_first) oclw_before = oclw_rows[oclw_first - 1]; \\\n"
+            "if (oclw_me > oclw_first) oclw_before = combine(oclw_before, oclw_rows[oclw_me - 1]); \\\n"
+            "*oclw_total = oclw_rows[oclw_size - 1]; \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+            "return oclw_before; \\\n"
+        "} \\\n"
+        "type reduce(type oclw_value, local type *oclw_rows) { \\\n"
+            "type oclw_total; \\\n"
+            "scan(oclw_value, oclw_rows, &oclw_total); \\\n"
+            "return oclw_total; \\\n"
+        "}\n"
+    "\n"
+    "#define OCLW_ADD(a, b) ((a) + (b))\n"
+    "\n"
+    "#endif\n"
+    "";
+
+static const char oclw__common_cl[] =
+    "\n" // What the algorithms' kernels share. Each work-group takes one *chunk* of consecutive elements,
+    "\n" // and walks it in *tiles* of ITEMS elements for each work-item. On a CPU, GROUP is 1.
+    "\n" //
+    "\n" // The host defines GROUP, ITEMS and the types: T for results and keys, U for the unsigned integer
+    "\n" // of its size, and AS_T and AS_U to get from one to the other.
+    "#define TILE (GROUP * ITEMS)\n"
+    "#define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))\n"
+    "#define CHUNK_START (get_group_id(0) * chunk)\n"
+    "#define CHUNK_END min(CHUNK_START + chunk, n)\n"
+    "#define UNROLL _Pragma(\"unroll\")\n"
+    "#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))\n"
+    "\n"
+    "\n" // Over a work-item's share of a tile. Neighbouring work-items get neighbouring elements from
+    "\n" // STRIPED, as global memory likes it; one gets consecutive elements from BLOCKED. ITEMS is odd on a
+    "\n" // GPU, so that BLOCKED spreads over the banks of local memory.
+    "#define EACH(k) UNROLL for (uint k = 0; k < ITEMS; k++)\n"
+    "#define STRIPED(k) ((k) * GROUP + ME)\n"
+    "#define BLOCKED(k) (ME * ITEMS + (k))\n"
+    "\n"
+    "#if GROUP == 1\n"
+    "#define SYNC()\n"
+    "#define DEFINE_GROUP(reduce, scan, type, combine, identity) \\\n"
+        "type reduce(type value, local type *rows) { return value; } \\\n"
+        "type scan(type value, local type *rows, type *total) { \\\n"
+            "*total = value; \\\n"
+            "return identity; \\\n"
+        "}\n"
+    "#else\n"
+    "#define SYNC() barrier(CLK_LOCAL_MEM_FENCE)\n"
+    "#define DEFINE_GROUP OCLW_DEFINE_GROUP\n"
+    "#endif\n"
+    "\n"
+    "DEFINE_GROUP(group_count, group_count_before, uint, OCLW_ADD, 0)\n"
+    "\n"
+    "#define TOP_BIT ((U)1 << (8 * sizeof(U) - 1))\n"
+    "\n"
+    "\n" // An unsigned number that sorts as the value does: upward if `flip` is 0, downward if it is all
+    "\n" // ones. -0 is less than +0, and NaNs come last either way.
+    "static U order_of(T value, U flip) {\n"
+        "U bits = AS_U(value);\n"
+    "#if REAL\n"
+        "if ((bits & ~TOP_BIT) > AS_U((T)INFINITY)) return ~(U)0;\n"
+        "return bits ^ (bits & TOP_BIT ? ~(U)0 : TOP_BIT) ^ flip;\n"
+    "#else\n"
+        "return bits ^ (SIGNED ? TOP_BIT : 0) ^ flip;\n"
+    "#endif\n"
+    "}\n"
+    "\n"
+    "static T value_of(U order, U flip) {\n"
+        "order ^= flip;\n"
+    "#if REAL\n"
+        "return AS_T((U)(order & TOP_BIT ? order ^ TOP_BIT : ~order));\n"
+    "#else\n"
+        "return AS_T((U)(order ^ (SIGNED ? TOP_BIT : 0)));\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__fold_cl[] =
+    "\n" // Folding elements with an operator, for reduce, scan and select. The host defines the inputs'
+    "\n" // types X and Y, and term(), which makes a T of them. Terms are folded as *states* of type S.
+    "#if CUSTOM\n" // the host defines combine() and identity()
+    "#define S T\n"
+    "#define IDENTITY identity()\n"
+    "#define STATE(value) (value)\n"
+    "#define VALUE(state) (state)\n"
+    "#elif EXTREME\n" // the minimum is the last in descending order, and the maximum in ascending
+    "#define S U\n"
+    "#define S16 U16\n"
+    "#define IDENTITY (REAL ? STATE((T)(FLIP ? INFINITY : -INFINITY)) : 0)\n"
+    "#define STATE(value) order_of(value, (U)FLIP)\n"
+    "#define VALUE(state) value_of(state, (U)FLIP)\n"
+    "static S combine(S a, S b) { return max(a, b); }\n"
+    "#else\n" // Integers are summed without their sign, so that they wrap around.
+    "#if REAL\n"
+    "#define S T\n"
+    "#define S16 T16\n"
+    "#else\n"
+    "#define S U\n"
+    "#define S16 U16\n"
+    "#endif\n"
+    "#define IDENTITY 0\n"
+    "#define STATE(value) ((S)(value))\n"
+    "#define VALUE(state) AS_T((S)(state))\n"
+    "static S combine(S a, S b) { return a + b; }\n"
+    "#endif\n"
+    "\n"
+    "DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)\n"
+    "\n"
+    "\n" // These follow every function's other parameters. Without a second input, ys is never read.
+    "#define INPUTS global const X *xs, global const Y *ys, ulong8 numbers\n"
+    "#define PASS xs, ys, numbers\n"
+    "#define LOAD(first, at) STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))\n"
+    "\n"
+    "\n" // With no branch around it, a work-item's loads can all be in flight at once.
+    "static S load_or_identity(ulong first, uint at, uint count, INPUTS) {\n"
+        "S state = LOAD(first, min(at, count - 1));\n"
+        "return at < count ? state : IDENTITY;\n"
+    "}\n"
+    "\n"
+    "\n" // Gives each work-item its consecutive states of a tile.
+    "static void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {\n"
+        "EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);\n"
+        "SYNC();\n"
+        "EACH(k) mine[k] = tile[BLOCKED(k)];\n"
+    "}\n"
+    "\n"
+    "\n" // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
+    "\n" // which need not commute. Otherwise they go to lanes, which are then folded in halves.
+    "static S fold_share(local S *tile, ulong first, uint count, INPUTS) {\n"
+        "S state = IDENTITY;\n"
+    "#if GROUP == 1\n"
+        "if (CUSTOM | (count < TILE)) {\n"
+            "for (uint at = 0; at < count; at++) state = combine(state, LOAD(first, at));\n"
+            "return state;\n"
+        "}\n"
+    "#define LANES 32\n"
+        "S lanes[LANES];\n"
+        "UNROLL for (uint k = 0; k < LANES; k++) lanes[k] = LOAD(first, k);\n"
+        "for (ulong row = first + LANES; row < first + TILE; row += LANES)\n"
+            "UNROLL for (uint k = 0; k < LANES; k++) lanes[k] = combine(lanes[k], LOAD(row, k));\n"
+    "#else\n"
+    "#define LANES ITEMS\n"
+        "S lanes[LANES];\n"
+        "if (CUSTOM) {\n"
+            "load_blocked(lanes, tile, first, count, PASS);\n"
+            "EACH(k) state = combine(state, lanes[k]);\n"
+            "return state;\n"
+        "}\n"
+        "EACH(k) lanes[k] = load_or_identity(first, STRIPED(k), count, PASS);\n"
+    "#endif\n"
+        "UNROLL for (uint gap = 16; gap; gap /= 2)\n"
+            "UNROLL for (uint k = 0; k < 16; k++)\n"
+                "if (k < gap && k + gap < LANES) lanes[k] = combine(lanes[k], lanes[k + gap]);\n"
+        "return lanes[0];\n"
+    "}\n"
+    "\n"
+    "\n" // Folds the totals of the first `count` chunks, in order and in short runs.
+    "static S fold_totals(global const T *totals, uint count, local S *rows) {\n"
+        "uint share = (count + GROUP - 1) / GROUP, end = min(ME * share + share, count);\n"
+        "S state = IDENTITY;\n"
+        "for (uint first = ME * share; first < end; first += 32) {\n"
+            "S run = STATE(totals[first]);\n"
+            "for (uint at = first + 1; at < min(first + 32, end); at++)\n"
+                "run = combine(run, STATE(totals[at]));\n"
+            "state = combine(state, run);\n"
+        "}\n"
+        "return group_fold(state, rows);\n"
+    "}\n"
+    "";
+
+static const char oclw__reduce_cl[] =
+    "\n" // Reduce: a total for each chunk, then the total of those. Scan and select start with the first.
+    "#if WHERE\n"
+    "DEFINE_GROUP(group_least, group_least_before, ulong, min, ULONG_MAX)\n"
+    "\n"
+    "\n" // The index of the first greatest state in a work-item's share of a tile.
+    "static ulong find_in_share(ulong first, ulong end, INPUTS) {\n"
+        "uint count = min(end - first, (ulong)TILE), place = ME;\n"
+        "S best = IDENTITY;\n"
+        "for (uint k = 0; k < ITEMS; k++) {\n"
+            "S state = load_or_identity(first, STRIPED(k), count, PASS);\n"
+            "if (state > best) best = state, place = STRIPED(k);\n"
+        "}\n"
+        "return first + place;\n"
+    "}\n"
+    "#endif\n"
+    "\n"
+    "kernel IN_GROUPS void reduce_chunks(global T *totals, global ulong *places, ulong n, ulong chunk,\n"
+                                        "global const X *xs, global const Y *ys, ulong8 numbers) {\n"
+        "local S tile[CUSTOM ? TILE : 1], rows[GROUP];\n"
+        "S state = IDENTITY;\n"
+        "ulong end = CHUNK_END, best_tile = CHUNK_START;\n"
+        "for (ulong first = CHUNK_START; first < end; first += TILE) {\n"
+            "S share = fold_share(tile, first, min(end - first, (ulong)TILE), PASS);\n"
+    "#if CUSTOM\n"
+            "share = group_fold(share, rows);\n"
+    "#elif WHERE\n"
+            "if (share > state) best_tile = first;\n"
+    "#endif\n"
+            "state = combine(state, share);\n"
+        "}\n"
+        "S total = CUSTOM ? state : group_fold(state, rows);\n"
+        "if (ME == 0) totals[get_group_id(0)] = VALUE(total);\n"
+    "#if WHERE\n" // Only the work-items that hold the winner look for it, each in one tile.
+        "local ulong place_rows[GROUP];\n"
+        "ulong place = n && state == total ? find_in_share(best_tile, end, PASS) : n;\n"
+        "place = group_least(place, place_rows);\n"
+        "if (ME == 0) places[get_group_id(0)] = place;\n"
+    "#endif\n"
+    "}\n"
+    "\n"
+    "kernel IN_GROUPS void reduce_totals(global T *to, global ulong *where, global const T *totals,\n"
+                                        "global const ulong *places, uint count) {\n"
+        "local S rows[GROUP];\n"
+        "S total = fold_totals(totals, count, rows);\n"
+        "if (ME == 0) *to = VALUE(total);\n"
+    "#if WHERE\n"
+        "local ulong place_rows[GROUP];\n"
+        "ulong place = ULONG_MAX;\n"
+        "for (uint at = ME; at < count; at += GROUP)\n"
+            "if (STATE(totals[at]) == total) place = min(place, places[at]);\n"
+        "place = group_least(place, place_rows);\n"
+        "if (ME == 0) *where = place;\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__scan_cl[] =
+    "\n" // Scan: each group folds the totals of the chunks before its own, and goes on from there. So the
+    "\n" // input is read twice, but no group waits for another. `to` may be an input.
+    "#if GROUP == 1\n"
+    "#if EXTREME\n"
+    "#define JOIN max\n"
+    "#else\n"
+    "#define JOIN OCLW_ADD\n"
+    "#endif\n"
+    "#define MOVED_UP(v) (S16)(zero.s0, v.s012, v.s3456, v.s789abcde)\n"
+    "\n"
+    "\n" // Scans a tile that follows the state `before`, and returns the tile's own total.
+    "static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
+                       "INPUTS) {\n"
+        "S total = IDENTITY;\n"
+        "ulong at = first, end = first + count;\n"
+    "#if !CUSTOM\n" // A vector is scanned in four steps. A state of 0 changes no sum and no maximum.
+        "for (const S16 zero = 0; at + 16 <= end; at += 16) {\n"
+            "S lanes[16];\n"
+            "UNROLL for (uint k = 0; k < 16; k++) lanes[k] = LOAD(at, k);\n"
+            "S16 v = vload16(0, lanes);\n"
+            "v = JOIN(v, MOVED_UP(v));\n"
+            "v = JOIN(v, (S16)(zero.s01, v.s01, v.s2345, v.s6789abcd));\n"
+            "v = JOIN(v, (S16)(zero.s0123, v.s0123, v.s456789ab));\n"
+            "v = JOIN(v, (S16)(zero.lo, v.lo));\n"
+            "vstore16(JOIN(INCLUSIVE ? v : MOVED_UP(v), (S16)combine(before, total)), 0, lanes);\n"
+            "UNROLL for (uint k = 0; k < 16; k++) (to + at)[k] = VALUE(lanes[k]);\n"
+            "total = combine(total, v.sf);\n"
+        "}\n"
+    "#endif\n"
+        "for (; at < end; at++) {\n"
+            "S next = combine(total, LOAD(at, 0));\n"
+            "to[at] = VALUE(combine(before, INCLUSIVE ? next : total));\n"
+            "total = next;\n"
+        "}\n"
+        "return total;\n"
+    "}\n"
+    "#else\n"
+    "static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
+                       "INPUTS) {\n"
+        "S mine[ITEMS], total;\n"
+        "load_blocked(mine, tile, first, count, PASS);\n"
+        "EACH(k) if (k) mine[k] = combine(mine[k - 1], mine[k]);\n"
+        "S start = combine(before, group_fold_before(mine[ITEMS - 1], rows, &total));\n"
+        "EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])\n"
+                                   ": k       ? combine(start, mine[max(k, 1u) - 1])\n"
+                                             ": start;\n"
+        "SYNC();\n"
+        "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);\n"
+        "return total;\n"
+    "}\n"
+    "#endif\n"
+    "\n"
+    "kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, ulong n, ulong chunk,\n"
+                                      "global const X *xs, global const Y *ys, ulong8 numbers) {\n"
+        "local S tile[GROUP > 1 ? TILE : 1], rows[GROUP];\n"
+        "S chunks = fold_totals(totals, get_group_id(0), rows), tiles = IDENTITY;\n"
+        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "uint count = min(end - first, (ulong)TILE);\n"
+            "tiles = combine(tiles, scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS));\n"
+        "}\n"
+    "}\n"
+    "";
+
+static const char oclw__select_cl[] =
+    "\n" // Select: a term is 1 for an element to keep, so the totals of the chunks before a group's own say
+    "\n" // where its output starts. The host defines the output's type V, and INDICES.
+    "#define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])\n"
+    "\n"
+    "kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global const ulong *totals,\n"
+                                        "ulong n, ulong chunk, global const X *xs, global const Y *ys,\n"
+                                        "ulong8 numbers) {\n"
+        "local ulong rows[GROUP];\n"
+        "bool last = get_group_id(0) == get_num_groups(0) - 1;\n"
+        "ulong next = fold_totals(totals, get_group_id(0), rows), end = CHUNK_END;\n"
+    "#if GROUP == 1\n"
+        "\n" // Every element is written, and then overwritten unless it is kept: a branch would be
+        "\n" // mispredicted. Stopping at the chunk's last kept one spares the next chunk's first.
+        "ulong limit = last ? n : next + totals[get_group_id(0)];\n"
+        "_Pragma(\"unroll 4\") for (ulong at = CHUNK_START; at < end && next < limit; at++) {\n"
+            "ulong keep = LOAD(at, 0);\n"
+            "to[next] = KEPT(at, 0);\n"
+            "next += keep;\n"
+        "}\n"
+    "#else\n"
+        "local V tile[TILE];\n"
+        "local uchar keeps[TILE];\n"
+        "local uint count_rows[GROUP];\n"
+        "for (ulong first = CHUNK_START; first < end; first += TILE) {\n"
+            "uint size = min(end - first, (ulong)TILE), mask = 0, kept;\n"
+            "EACH(k) {\n"
+                "keeps[STRIPED(k)] = load_or_identity(first, STRIPED(k), size, PASS);\n"
+                "tile[STRIPED(k)] = KEPT(first, min(STRIPED(k), size - 1));\n"
+            "}\n"
+            "SYNC();\n"
+            "V mine[ITEMS];\n"
+            "EACH(k) mine[k] = tile[BLOCKED(k)], mask |= (uint)keeps[BLOCKED(k)] << k;\n"
+            "uint place = group_count_before(popcount(mask), count_rows, &kept);\n"
+            "EACH(k) if (mask >> k & 1) tile[place++] = mine[k];\n"
+            "SYNC();\n"
+            "EACH(k) if (STRIPED(k) < kept) (to + next)[STRIPED(k)] = tile[STRIPED(k)];\n"
+            "next += kept;\n"
+        "}\n"
+    "#endif\n"
+        "if (last && ME == 0) *count = next;\n"
+    "}\n"
+    "";
+
+static const char oclw__digits_cl[] =
+    "\n" // Sort: a radix sort from the lowest digit up, with three launches for each digit of 8 bits. The
+    "\n" // two here find where each chunk's keys of each digit go; scatter.cl moves them there.
+    "#define DIGITS 256\n"
+    "#define EACH_DIGIT(d) for (uint d = ME; d < DIGITS; d += GROUP)\n"
+    "#define DIGIT(key) ((uint)(order_of(key, (U)flip) >> shift) & mask)\n"
+    "\n"
+    "DEFINE_GROUP(group_sum, group_sum_before, ulong, OCLW_ADD, 0)\n"
+    "\n"
+    "\n" // `counts` has a row for each digit, and in it a count for each chunk.
+    "kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulong n, ulong chunk,\n"
+                                     "ulong flip, uint shift, uint mask) {\n"
+        "local uint seen[DIGITS];\n"
+        "EACH_DIGIT(d) seen[d] = 0;\n"
+        "SYNC();\n"
+        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "uint count = min(end - first, (ulong)TILE);\n"
+    "#if GROUP == 1\n"
+            "_Pragma(\"unroll 4\") for (uint at = 0; at < count; at++) seen[DIGIT((keys + first)[at])]++;\n"
+    "#else\n"
+            "T mine[ITEMS];\n"
+            "EACH(k) mine[k] = (keys + first)[min(STRIPED(k), count - 1)];\n"
+            "EACH(k) if (STRIPED(k) < count) atomic_inc(&seen[DIGIT(mine[k])]);\n"
+    "#endif\n"
+        "}\n"
+        "SYNC();\n"
+        "EACH_DIGIT(d) counts[d * get_num_groups(0) + get_group_id(0)] = seen[d];\n"
+    "}\n"
+    "\n"
+    "\n" // A group for each digit scans its row. The rows' totals go after the last row.
+    "kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {\n"
+        "local ulong rows[GROUP];\n"
+        "global ulong *row = counts + get_group_id(0) * chunks;\n"
+        "uint share = (chunks + GROUP - 1) / GROUP, end = min(ME * share + share, chunks);\n"
+        "ulong sum = 0, total;\n"
+        "for (uint at = ME * share; at < end; at++) sum += row[at];\n"
+        "sum = group_sum_before(sum, rows, &total);\n"
+        "for (uint at = ME * share; at < end; at++) {\n"
+            "ulong count = row[at];\n"
+            "row[at] = sum;\n"
+            "sum += count;\n"
+        "}\n"
+        "if (ME == 0) counts[(ulong)DIGITS * chunks + get_group_id(0)] = total;\n"
+    "}\n"
+    "\n"
+    "\n" // Sets next[d] to the place of this chunk's first key with the digit d.
+    "static void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {\n"
+        "const uint share = DIGITS / GROUP;\n"
+        "global const ulong *totals = counts + DIGITS * get_num_groups(0);\n"
+        "ulong sum = 0, total;\n"
+        "for (uint d = ME * share; d < ME * share + share; d++) sum += totals[d];\n"
+        "sum = group_sum_before(sum, rows, &total);\n"
+        "for (uint d = ME * share; d < ME * share + share; d++) {\n"
+            "next[d] = sum + counts[d * get_num_groups(0) + get_group_id(0)];\n"
+            "sum += totals[d];\n"
+        "}\n"
+    "}\n"
+    "";
+
+static const char oclw__scatter_cl[] =
+    "\n" // Sort: moving a chunk's keys, and their values of type V, to their places for one digit. With
+    "\n" // `numbering`, a key's value is its index.
+    "\n" //
+    "\n" // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
+    "\n" // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
+    "#if GROUP > 1\n"
+    "#define POSITION(tag) ((tag) & 0xFFFF)\n"
+    "#define DIGIT_IN(tag) ((tag) >> 16)\n"
+    "#define ROWS 9\n" // eight of counters, and one that makes the stride odd
+    "\n"
+    "\n" // Sorts the work-items' tags into `tags`, stably, by the four bits from `shift` up.
+    "static void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {\n"
+        "\n" // A work-item has at most 15 tags, so it can count them in the 16 nibbles of a register.
+        "ulong nibbles = 0;\n"
+        "uint places[ITEMS];\n"
+        "EACH(k) {\n"
+            "uint at = (mine[k] >> shift & 15) * 4;\n"
+            "places[k] = (uint)(nibbles >> at) & 15;\n"
+            "nibbles += 1ul << at;\n"
+        "}\n"
+        "\n" // The counts are then scanned, by digit and within that by work-item, two digits to a word.
+        "local uint *counters = tags;\n"
+        "UNROLL for (uint row = 0; row < ROWS; row++)\n"
+            "counters[row * GROUP + ME] = row == 8 ? 0\n"
+                ": ((uint)nibbles >> 4 * row & 15) | ((uint)(nibbles >> 32) >> 4 * row & 15) << 16;\n"
+        "SYNC();\n"
+        "uint before[ROWS], sum = 0, total;\n"
+        "UNROLL for (uint k = 0; k < ROWS; k++)\n"
+            "before[k] = sum, sum += counters[ME * ROWS + k];\n"
+        "sum = group_count_before(sum, rows, &total);\n"
+        "UNROLL for (uint k = 0; k < ROWS; k++)\n"
+            "counters[ME * ROWS + k] = sum + before[k] + (total << 16);\n"
+        "SYNC();\n"
+        "EACH(k) {\n"
+            "uint digit = mine[k] >> shift;\n"
+            "places[k] += counters[(digit & 7) * GROUP + ME] >> (digit & 8) * 2 & 0xFFFF;\n"
+        "}\n"
+        "SYNC();\n"
+        "EACH(k) tags[places[k]] = mine[k];\n"
+        "SYNC();\n"
+    "}\n"
+    "#endif\n"
+    "\n"
+    "kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, global const T *keys,\n"
+                                       "global const void *values, global const ulong *counts, ulong n,\n"
+                                       "ulong chunk, ulong flip, uint shift, uint mask, uint numbering) {\n"
+        "global V *value_to = (global V *)values_to;\n"
+        "global const V *value = (global const V *)values;\n"
+        "local ulong next[DIGITS], base[DIGITS];\n"
+        "find_places(next, counts, base);\n"
+    "#if GROUP == 1\n"
+        "_Pragma(\"unroll 2\") for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
+            "T key = keys[at];\n"
+            "ulong place = next[DIGIT(key)]++;\n"
+            "keys_to[place] = key;\n"
+            "if (HAS_V) value_to[place] = numbering ? (V)at : value[at];\n"
+        "}\n"
+    "#else\n"
+        "local union {\n"
+            "T keys[TILE];\n"
+            "V values[TILE];\n"
+        "} tile;\n"
+        "local uint tags[GROUP * (ITEMS > ROWS ? ITEMS : ROWS)], rows[GROUP];\n"
+        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "uint count = min(end - first, (ulong)TILE), mine[ITEMS];\n"
+            "EACH(k) tile.keys[STRIPED(k)] = (keys + first)[min(STRIPED(k), count - 1)];\n"
+            "SYNC();\n"
+            "\n" // Positions past the end get the last digit, and so stay past the end.
+            "EACH(k) mine[k] = (BLOCKED(k) < count ? DIGIT(tile.keys[BLOCKED(k)]) : 255) << 16 | BLOCKED(k);\n"
+            "sort_tags(tags, rows, mine, 16);\n"
+            "EACH(k) mine[k] = tags[BLOCKED(k)];\n"
+            "SYNC();\n"
+            "sort_tags(tags, rows, mine, 20);\n"
+            "\n" // The first of each run sets the digit's base, and the last moves its next place on.
+            "EACH(k) {\n"
+                "uint at = STRIPED(k), digit = DIGIT_IN(mine[k] = tags[at]);\n"
+                "if (!at || DIGIT_IN(tags[at - 1]) != digit) base[digit] = next[digit] - at;\n"
+            "}\n"
+            "SYNC();\n"
+            "EACH(k) if (STRIPED(k) < count) {\n"
+                "uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);\n"
+                "ulong place = base[digit] + at;\n"
+                "keys_to[place] = tile.keys[POSITION(mine[k])];\n"
+                "if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;\n"
+            "}\n"
+            "SYNC();\n"
+    "#if HAS_V\n"
+            "if (numbering)\n"
+                "EACH(k) tile.values[STRIPED(k)] = first + STRIPED(k);\n"
+            "else\n"
+                "EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];\n"
+            "SYNC();\n"
+            "EACH(k) if (STRIPED(k) < count)\n"
+                "value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
+            "SYNC();\n"
+    "#endif\n"
+        "}\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__gather_cl[] =
+    "\n" // Gather: an element is WORDS words of type V, and an index has type T. `n` counts words.
+    "kernel IN_GROUPS void gather_chunks(global void *to, global const void *from, ulong elements,\n"
+                                        "global const T *indices, ulong n, ulong chunk) {\n"
+        "_Pragma(\"unroll 4\") for (ulong at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP) {\n"
+            "ulong index = indices[at / WORDS];\n" // A negative one becomes too large.
+            "((global V *)to)[at] = index < elements ? ((global const V *)from)[index * WORDS + at % WORDS] : 0;\n"
+        "}\n"
+    "}\n"
+    "";
+
+/* -- Kits: an algorithm's kernels, built for one device and one choice of types and expressions ---
+ *
+ * A runtime keeps every kit until it closes. */
+
+typedef enum { OCLW__REDUCE, OCLW__SCAN, OCLW__SELECT, OCLW__SORT, OCLW__GATHER } oclw__algorithm;
+
+static const struct {
+    const char *call, *verb;
+    oclw_source sources[3];
+    const char *kernels[3];
+} oclw__algorithms[] = {
+    {"oclw_reduce",
+     "reduce",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {NULL, NULL}},
+     {"reduce_chunks", "reduce_totals", NULL}},
+    {"oclw_scan",
+     "scan",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"scan.cl", oclw__scan_cl}},
+     {"reduce_chunks", "scan_chunks", NULL}},
+    {"oclw_select",
+     "select",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"select.cl", oclw__select_cl}},
+     {"reduce_chunks", "select_chunks", NULL}},
+    {"oclw_sort",
+     "sort",
+     {{"digits.cl", oclw__digits_cl}, {"scatter.cl", oclw__scatter_cl}, {NULL, NULL}},
+     {"sort_count", "sort_offsets", "sort_scatter"}},
+    {"oclw_gather",
+     "gather",
+     {{"gather.cl", oclw__gather_cl}, {NULL, NULL}, {NULL, NULL}},
+     {"gather_chunks", NULL, NULL}},
+};
+
+#define OCLW__MAX_NUMBERS 8
+
+/* All but the expressions that a kit is built for. It is compared as bytes, padding included. */
+typedef struct {
+    oclw_device *device;
+    oclw__algorithm algorithm;
+    oclw_type t, x, y, v; /* as the kernels name them; OCLW_TYPE_OTHER where there is none */
+    oclw_type numbers[OCLW__MAX_NUMBERS];
+    oclw_operator op;
+    size_t words; /* in an element to gather */
+    bool where, inclusive, indices;
+} oclw__kit_choice;
+
+/* NULL where there is none. */
+typedef struct {
+    const char *term, *combine, *identity;
+} oclw__expressions;
+
+typedef struct {
+    oclw__link link;
+    oclw__kit_choice choice;
+    oclw__expressions expressions; /* their text follows the struct */
+    size_t group, items;           /* work-items in a group, and elements of a tile for each */
+    oclw_kernel *kernels[3];
+} oclw__kit;
+
+static oclw_type oclw__unsigned_type(size_t size) {
+    return size == 1   ? OCLW_TYPE_UCHAR
+           : size == 2 ? OCLW_TYPE_USHORT
+           : size == 4 ? OCLW_TYPE_UINT
+                       : OCLW_TYPE_ULONG;
+}
+
+static bool oclw__choice_has_double(const oclw__kit_choice *choice) {
+    return choice->t == OCLW_TYPE_DOUBLE || choice->x == OCLW_TYPE_DOUBLE ||
+           choice->y == OCLW_TYPE_DOUBLE;
+}
+
+/* The largest tile that fits in local memory, in groups of up to `group`. A CPU does best with a
+ * plain loop on each core, as does any device that can give a group no more. */
+static void oclw__kit_fit(oclw__kit *kit, size_t group) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const oclw_device_info *info = oclw_device_query(choice->device);
+    size_t width = oclw__type_size(choice->v);
+    if (choice->algorithm != OCLW__SELECT) width = OCLW__MAX(width, oclw__type_size(choice->t));
+    bool sorts = choice->algorithm == OCLW__SORT;
+    bool plain = info->type == OCLW_DEVICE_CPU && !choice->device->quirks.short_loops;
+    for (kit->group = group; !plain && kit->group >= 16; kit->group /= 2) {
+        if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
+        for (kit->items = width == 8 && !sorts ? 7 : 15; kit->items >= 7; kit->items -= 2) {
+            size_t share = kit->items * width + (sorts ? OCLW__MAX(kit->items, 9) * 4 : kit->items);
+            /* The rest is the rows of group scans, and sort's two tables of digits. */
+            if (kit->group * (share + 16) + 4096 <= info->local_memory) return;
+        }
+    }
+    kit->group = 1;
+    kit->items = 256;
+}
+
+/* A build log names the expression by its role, and counts its lines from 1. */
+static void oclw__print_body(oclw__text *text, const char *role, const char *expression,
+                             const char *after) {
+    oclw__text_print(text, "return (\n#line 1 \"%s\"\n%s\n)%s; }\n", role, expression, after);
+}
+
+/* The caller's expressions come first, where they can see none of the kernels' names. */
+static void oclw__print_expressions(oclw__text *text, const oclw__kit *kit) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const char *t = oclw_type_name(choice->t);
+    oclw__text_print(text, "static %s term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n", t,
+                     oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
+                     choice->y ? "y" : "oclw_unused");
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS && choice->numbers[i]; i++) {
+        const char *name = oclw_type_name(choice->numbers[i]);
+        size_t lanes = 8 / oclw__type_size(choice->numbers[i]);
+        oclw__text_print(text, "const %s p%zu = as_%s", name, i, name);
+        if (lanes > 1) oclw__text_print(text, "%zu", lanes);
+        oclw__text_print(text, "(oclw_numbers.s%zu)%s;\n", i, lanes > 1 ? ".s0" : "");
+    }
+    if (choice->algorithm == OCLW__SELECT)
+        oclw__print_body(text, "condition", kit->expressions.term, " != 0");
+    else
+        oclw__print_body(text, "map", kit->expressions.term ? kit->expressions.term : "x", "");
+    if (!kit->expressions.combine) return;
+    oclw__text_print(text, "static %s combine(%s a, %s b) {\n", t, t, t);
+    oclw__print_body(text, "combine", kit->expressions.combine, "");
+    oclw__text_print(text, "static %s identity(void) {\n", t);
+    oclw__print_body(text, "identity", kit->expressions.identity, "");
+}
+
+static void oclw__print_prelude(oclw__text *text, const oclw__kit *kit) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const char *t = oclw_type_name(choice->t);
+    const char *u = oclw_type_name(oclw__unsigned_type(oclw__type_size(choice->t)));
+    const char *y = oclw_type_name(choice->y ? choice->y : OCLW_TYPE_UCHAR);
+    if (oclw__choice_has_double(choice))
+        oclw__text_print(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    /* Two kernels evaluate each term, and must round it alike. */
+    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n");
+    if (choice->x) oclw__print_expressions(text, kit);
+    oclw__text_print(text,
+                     "#define GROUP %zu\n#define OCLW_GROUP_SIZE GROUP\n#define ITEMS %zu\n"
+                     "#define T %s\n#define U %s\n#define T16 %s16\n#define U16 %s16\n"
+                     "#define AS_T as_%s\n#define AS_U as_%s\n"
+                     "#define REAL %d\n#define SIGNED %d\n#define X %s\n#define Y %s\n"
+                     "#define HAS_Y %d\n#define V %s\n#define HAS_V %d\n#define WORDS %zu\n"
+                     "#define CUSTOM %d\n#define EXTREME %d\n#define FLIP %d\n#define WHERE %d\n"
+                     "#define INCLUSIVE %d\n#define INDICES %d\n",
+                     kit->group, kit->items, t, u, t, u, t, u, oclw__type_is_real(choice->t),
+                     oclw__type_is_signed(choice->t), oclw_type_name(choice->x), y, choice->y != 0,
+                     oclw_type_name(choice->v ? choice->v : OCLW_TYPE_UCHAR), choice->v != 0,
+                     choice->words, kit->expressions.combine != NULL, choice->op != OCLW_SUM,
+                     choice->op == OCLW_MIN ? -1 : 0, choice->where, choice->inclusive,
+                     choice->indices);
+}
+
+static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
+    oclw__text prelude = oclw__text_new(&rt->heap);
+    oclw__print_prelude(&prelude, kit);
+    const oclw_source *own = oclw__algorithms[kit->choice.algorithm].sources;
+    oclw_source sources[] = {{"prelude.cl", prelude.data},
+                             oclw_group_header(),
+                             {"common.cl", oclw__common_cl},
+                             own[0],
+                             own[1],
+                             own[2]};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = sources;
+    desc.source_count = own[2].text ? 6 : own[1].text ? 5 : 4;
+    desc.label = oclw__algorithms[kit->choice.algorithm].call;
+    desc.device = kit->choice.device;
+    oclw_program *program = prelude.failed ? NULL : oclw_program_create(rt, &desc);
+    if (prelude.failed) oclw__fail_memory(rt, "the source of an algorithm");
+    oclw__text_free(&prelude);
+    return program;
+}
+
+/* Only a built kernel tells how large its groups may be, so a second build may be needed. */
+static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
+    const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
+    for (size_t allowed = 256;;) {
+        oclw__kit_fit(kit, oclw__power_of_two_within(allowed));
+        oclw_program *program = oclw__kit_program(rt, kit);
+        oclw_status status = program ? OCLW_OK : oclw__failure();
+        for (size_t i = 0; !status && i < OCLW__COUNT(kit->kernels) && names[i]; i++) {
+            kit->kernels[i] = oclw_program_kernel(program, names[i]);
+            const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], kit->choice.device);
+            if (!info) status = oclw__failure();
+            if (info) allowed = OCLW__MIN(allowed, OCLW__MAX(info->max_group_size, 1));
+        }
+        if (!status && kit->group <= allowed) return OCLW_OK;
+        if (program) oclw_program_free(program);
+        OCLW__TRY(status);
+    }
+}
+
+static bool oclw__same_expression(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+static oclw__kit *oclw__kit_new(oclw_runtime *rt, const oclw__kit_choice *choice,
+                                oclw__expressions expressions) {
+    const char **texts[] = {&expressions.term, &expressions.combine, &expressions.identity};
+    size_t size = sizeof(oclw__kit);
+    for (size_t i = 0; i < OCLW__COUNT(texts); i++) size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    oclw__kit *kit = (oclw__kit *)oclw__alloc(&rt->heap, 1, size);
+    if (!kit) return NULL;
+    char *room = (char *)(kit + 1);
+    for (size_t i = 0; i < OCLW__COUNT(texts); i++) {
+        if (!*texts[i]) continue;
+        size = strlen(*texts[i]) + 1;
+        *texts[i] = (const char *)memcpy(room, *texts[i], size);
+        room += size;
+    }
+    memcpy(&kit->choice, choice, sizeof *choice);
+    kit->expressions = expressions;
+    return kit;
+}
+
+/* Two threads that miss the same kit both build it, which is harmless. */
+static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choice,
+                                 oclw__expressions expressions, const oclw__kit **found) {
+    oclw__lock(&rt->lock);
+    oclw__list kits = rt->algorithms; /* It grows only at its front, so it can be walked as is. */
+    oclw__unlock(&rt->lock);
+    OCLW__EACH (oclw__kit, known, kits) {
+        *found = known;
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed */
+        if (!memcmp(&known->choice, choice, sizeof *choice) &&
+            oclw__same_expression(known->expressions.term, expressions.term) &&
+            oclw__same_expression(known->expressions.combine, expressions.combine) &&
+            oclw__same_expression(known->expressions.identity, expressions.identity))
+            return OCLW_OK;
+    }
+    oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
+    oclw_status status =
+        kit ? oclw__kit_build(rt, kit) : oclw__fail_memory(rt, "the record of an algorithm");
+    if (status) {
+        oclw__free(&rt->heap, kit);
+        return status;
+    }
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->algorithms, &kit->link);
+    oclw__unlock(&rt->lock);
+    *found = kit;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_source oclw_group_header(void) {
+    oclw_source header = {"oclw_group.h", oclw__group_cl};
+    return header;
+}
+
+/* -- Tasks: what every algorithm's call does, from checking its buffers to marking them -----------
+ *
+ * A call checks everything, and gets its kit, before its first command. */
+
+typedef struct {
+    const char *role; /* in messages */
+    oclw_buffer *buffer;
+    bool optional, written;
+} oclw__task_buffer;
+
+typedef struct {
+    oclw_runtime *rt;
+    const char *verb;
+    const oclw__task_buffer *buffers;
+    size_t buffer_count;
+    oclw_command_desc command; /* with its queue filled in */
+    oclw__kit_choice choice;
+    const oclw__kit *kit;
+    size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
+    oclw_buffer *temporaries[5];
+    size_t temporary_count;
+} oclw__task;
+
+#define OCLW__FAIL_TASK(task, status, format, ...) \
+    OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
+
+/* A scan may write each result over the element that it has just read. */
+static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
+                                    const oclw__task_buffer *b) {
+    if (!a->buffer || !b->buffer || (!a->written && !b->written)) return OCLW_OK;
+    oclw_buffer_info p = oclw_buffer_query(a->buffer), q = oclw_buffer_query(b->buffer);
+    if (p.whole != q.whole || !p.size || !q.size) return OCLW_OK;
+    if (p.offset >= q.offset + q.size || q.offset >= p.offset + p.size) return OCLW_OK;
+    const oclw__kit_choice *choice = &task->choice;
+    oclw_type input = b == &task->buffers[1] ? choice->x : choice->y;
+    if (choice->algorithm == OCLW__SCAN && p.offset == q.offset &&
+        oclw__type_size(input) == oclw__type_size(choice->t))
+        return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_OVERLAP,
+                           "`%s` and `%s` overlap; give `%s` its own bytes", a->role, b->role,
+                           a->written ? a->role : b->role);
+}
+
+static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
+                                    const oclw_command_desc *command,
+                                    const oclw__task_buffer *buffers, size_t count) {
+    const char *call = oclw__algorithms[algorithm].call;
+    memset(task, 0, sizeof *task);
+    task->verb = oclw__algorithms[algorithm].verb;
+    task->choice.algorithm = algorithm;
+    task->buffers = buffers;
+    task->buffer_count = count;
+    if (command) task->command = *command;
+    if (task->command.event) *task->command.event = NULL;
+
+    oclw_buffer *any = NULL;
+    for (size_t i = 0; i < count && !any; i++) any = buffers[i].buffer;
+    OCLW__TRY(oclw__enter(any, call));
+    task->rt = oclw_buffer_query(any).runtime;
+    for (size_t i = 0; i < count; i++)
+        if (!buffers[i].buffer && !buffers[i].optional)
+            return oclw__fail_null_in(task->rt, call, buffers[i].role);
+    if (!task->command.queue) task->command.queue = oclw_device_queue(oclw_device_at(task->rt, 0));
+    task->choice.device = oclw_queue_device(task->command.queue);
+    return task->choice.device ? OCLW_OK : oclw__failure();
+}
+
+static oclw_status oclw__task_type(const oclw__task *task, const char *role, oclw_type type) {
+    if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_DOUBLE || type == OCLW_TYPE_HALF)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
+                               "`%s` is %s; use an integer type, float or double", role,
+                               type == OCLW_TYPE_HALF ? "half" : "no number's type");
+    const oclw_device_info *info = oclw_device_query(task->choice.device);
+    if (type != OCLW_TYPE_DOUBLE || info->double_config) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
+                           "`%s` is double, which %s lacks; use float, or another device", role,
+                           info->name);
+}
+
+/* Checks a type for the indices of n elements. */
+static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type, size_t n) {
+    if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_ULONG)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "`%s` is no integer type; use one",
+                               "index_type");
+    if (!n || n - 1 <= UINT64_MAX >> (64 - 8 * oclw__type_size(type) + oclw__type_is_signed(type)))
+        return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "the indices of %zu elements do not fit in a %s; use a wider type", n,
+                           oclw_type_name(type));
+}
+
+/* Counts a buffer's elements. */
+static oclw_status oclw__task_length(const oclw__task *task, const char *role, oclw_buffer *buffer,
+                                     size_t element_size, size_t *n) {
+    size_t size = oclw_buffer_size(buffer);
+    *n = size / element_size;
+    if (size % element_size == 0) return OCLW_OK;
+    return OCLW__FAIL_TASK(
+        task, OCLW_ERROR_RANGE,
+        "`%s` has %zu bytes, which is no whole number of %zu-byte elements; check "
+        "the type, or take a slice",
+        role, size, element_size);
+}
+
+/* Checks that an output has room for n elements, and makes its argument. If they fill it, its old
+ * bytes need not reach the device. */
+static oclw_status oclw__task_output(const oclw__task *task, const char *role, oclw_buffer *buffer,
+                                     size_t n, size_t element_size, oclw_arg *arg) {
+    size_t size = oclw_buffer_size(buffer);
+    if (size / element_size < n)
+        return OCLW__FAIL_TASK(
+            task, OCLW_ERROR_RANGE,
+            "`%s` has %zu bytes, and needs room for %zu element%s of %zu; make it "
+            "larger",
+            role, size, n, n == 1 ? "" : "s", element_size);
+    *arg = size == n * element_size ? oclw_out(buffer) : oclw_arg_buffer(buffer);
+    return OCLW_OK;
+}
+
+/* Gets the kit for the task's choice, and cuts n elements into chunks. These grow with the square
+ * root of n, as their number then does. So a group spends little on the totals of the chunks before
+ * it, and no run of a floating sum is long. */
+static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressions, size_t n) {
+    for (size_t i = 0; i < task->buffer_count; i++)
+        for (size_t j = i + 1; j < task->buffer_count; j++)
+            OCLW__TRY(oclw__task_apart(task, &task->buffers[i], &task->buffers[j]));
+    OCLW__TRY(oclw__kit_get(task->rt, &task->choice, expressions, &task->kit));
+    size_t tile = task->kit->group * task->kit->items;
+    /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
+     * launch that they would cost a fold. */
+    task->chunk = task->kit->group == 1 ? 128 * tile : tile;
+    if (task->choice.x && n <= 4 * tile) task->chunk *= 4;
+    while (n / task->chunk > task->chunk / 8) task->chunk *= 2;
+    task->chunks = n ? (n - 1) / task->chunk + 1 : 1;
+    return OCLW_OK;
+}
+
+/* It lasts until the task ends. */
+static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buffer **buffer) {
+    *buffer = oclw_buffer_alloc(task->rt, size);
+    if (!*buffer) return oclw__failure();
+    task->temporaries[task->temporary_count++] = *buffer;
+    return OCLW_OK;
+}
+
+static oclw_arg oclw__ulong_arg(uint64_t value) {
+    return oclw_arg_number(OCLW_TYPE_ULONG, 1, &value);
+}
+
+/* Every command gets the caller's wait list. The last gets the event: it depends on all others
+ * through their buffers. */
+static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size_t groups,
+                                     bool last, const oclw_arg *items, size_t count) {
+    oclw_launch_desc desc = OCLW__ZERO;
+    desc.global = oclw_1d(groups * task->kit->group);
+    desc.local = oclw_1d(task->kit->group);
+    desc.queue = task->command.queue;
+    desc.wait = task->command.wait;
+    desc.wait_count = task->command.wait_count;
+    desc.event = last ? task->command.event : NULL;
+    oclw_args args = {items, count};
+    return oclw_launch(task->kit->kernels[kernel], &desc, args);
+}
+
+static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
+    if (!task->rt) return status;
+    while (task->temporary_count)
+        status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
+    if (!status) return OCLW_OK;
+    for (size_t i = 0; i < task->buffer_count; i++)
+        if (task->buffers[i].written) oclw_buffer_mark(task->buffers[i].buffer);
+    if (task->command.event && *task->command.event) {
+        (void)oclw_event_free(*task->command.event);
+        *task->command.event = NULL;
+    }
+    return status;
+}
+
+/* -- Reduce, scan and select, which all start by folding each chunk to a total -------------------
+ *
+ * Their options are subsets of reduce's, so its desc serves all three. */
+
+typedef struct {
+    oclw__task task;
+    size_t n;
+    oclw_arg xs, ys, numbers;
+} oclw__fold;
+
+/* The kernels take the numbers' bytes in a ulong8, and the kit knows their types. */
+static oclw_status oclw__fold_numbers(oclw__fold *fold, oclw_args numbers) {
+    oclw__task *task = &fold->task;
+    uint64_t slots[OCLW__MAX_NUMBERS] = {0};
+    if (numbers.count > OCLW__MAX_NUMBERS || (numbers.count && !numbers.items))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                               "`numbers` is no list of up to %d; make it with OCLW_ARGS",
+                               OCLW__MAX_NUMBERS);
+    for (size_t i = 0; i < numbers.count; i++) {
+        const oclw_arg *arg = &numbers.items[i];
+        oclw_type type = (oclw_type)arg->type;
+        if (arg->kind != OCLW__ARG_NUMBER || arg->lanes != 1)
+            return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                                   "p%zu is no single number; pass a buffer as `second`", i);
+        oclw__number number = oclw__number_read(type, arg->value.bytes);
+        if (number.is_real && !(type == OCLW_TYPE_DOUBLE && oclw__choice_has_double(&task->choice)))
+            type = OCLW_TYPE_FLOAT;
+        oclw__scalar value;
+        if (!oclw__number_convert(number, type, &value))
+            return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                                   "p%zu is %g, which is too large for a float; use a smaller one",
+                                   i, number.real);
+        memcpy(&slots[i], &value, oclw__type_size(type));
+        task->choice.numbers[i] = type;
+    }
+    fold->numbers = oclw_arg_number(OCLW_TYPE_ULONG, OCLW__MAX_NUMBERS, slots);
+    return OCLW_OK;
+}
+
+static const char *oclw__operator_problem(const oclw_reduce_desc *desc) {
+    if ((unsigned)desc->op > OCLW_MAX) return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
+    if (!desc->combine != !desc->identity) return "`combine` and `identity` go together; set both";
+    if (desc->combine && desc->op) return "both `op` and `combine` are set; choose one";
+    if (desc->where && !desc->op) return "a sum has no `where`; set op to OCLW_MIN or OCLW_MAX";
+    if (desc->second && !desc->map) return "nothing uses `second`; set `map`, such as \"x * y\"";
+    return NULL;
+}
+
+/* Checks the inputs and the operator, and notes them in the task's choice. */
+static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_type type,
+                                     const oclw_reduce_desc *desc) {
+    oclw__task *task = &fold->task;
+    oclw__kit_choice *choice = &task->choice;
+    const char *problem = oclw__operator_problem(desc);
+    if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
+    choice->op = desc->op;
+    choice->x = type;
+    choice->t = desc->result_type ? desc->result_type : type;
+    OCLW__TRY(oclw__task_type(task, "type", type));
+    OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
+    OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
+    fold->xs = oclw_arg_buffer(from);
+    fold->ys = desc->second ? oclw_arg_buffer(desc->second) : oclw_null();
+    if (desc->second) {
+        size_t n = 0;
+        choice->y = desc->second_type ? desc->second_type : type;
+        OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
+        OCLW__TRY(oclw__task_length(task, "second", desc->second, oclw__type_size(choice->y), &n));
+        if (n != fold->n)
+            return OCLW__FAIL_TASK(
+                task, OCLW_ERROR_RANGE,
+                "`from` has %zu elements and `second` %zu; check second_type, or "
+                "take a slice",
+                fold->n, n);
+    }
+    return oclw__fold_numbers(fold, desc->numbers);
+}
+
+static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
+    oclw__expressions expressions = {desc->map, desc->combine, desc->identity};
+    return oclw__task_plan(&fold->task, expressions, fold->n);
+}
+
+static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw_arg totals,
+                                     oclw_arg places, bool last) {
+    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(fold->task.chunk);
+    oclw_arg args[] = {totals, places, n, chunk, fold->xs, fold->ys, fold->numbers};
+    return oclw__task_launch(&fold->task, 0, chunks, last, args, OCLW__COUNT(args));
+}
+
+/* For scan and select: the totals of all chunks but the last, which no group needs. */
+static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals) {
+    size_t count = fold->task.chunks - 1;
+    oclw_buffer *buffer = NULL;
+    *totals = oclw_null();
+    if (!count) return OCLW_OK;
+    OCLW__TRY(
+        oclw__task_temporary(&fold->task, count * oclw__type_size(fold->task.choice.t), &buffer));
+    *totals = oclw_arg_buffer(buffer);
+    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw_null(), false);
+}
+
+static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, const oclw_reduce_desc *desc) {
+    oclw__task *task = &fold->task;
+    size_t size = oclw__type_size(task->choice.t);
+    oclw_arg result, where = oclw_null();
+    OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
+    if (desc->where) OCLW__TRY(oclw__task_output(task, "where", desc->where, 1, 8, &where));
+    task->choice.where = desc->where != NULL;
+    OCLW__TRY(oclw__fold_plan(fold, desc));
+    if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
+
+    oclw_buffer *totals = NULL, *places = NULL;
+    OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
+    if (desc->where) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
+    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals),
+                                places ? oclw_out(places) : oclw_null(), false));
+    oclw_arg args[] = {result, where, oclw_arg_buffer(totals),
+                       places ? oclw_arg_buffer(places) : oclw_null(),
+                       oclw__ulong_arg(task->chunks)};
+    return oclw__task_launch(task, 1, 1, true, args, OCLW__COUNT(args));
+}
+
+OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                                 const oclw_reduce_desc *desc) {
+    static const oclw_reduce_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    oclw__task_buffer buffers[] = {{"to", to, false, true},
+                                   {"from", from, false, false},
+                                   {"second", desc->second, true, false},
+                                   {"where", desc->where, true, true}};
+    oclw__fold fold;
+    oclw_status status =
+        oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__fold_inputs(&fold, from, type, desc);
+    if (!status) status = oclw__reduce(&fold, to, desc);
+    return oclw__task_end(&fold.task, status);
+}
+
+static oclw_status oclw__scan_buffer(oclw__fold *fold, oclw_buffer *to,
+                                     const oclw_reduce_desc *desc) {
+    oclw__task *task = &fold->task;
+    oclw_arg result, totals;
+    OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.t), &result));
+    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
+    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
+    oclw_arg args[] = {result, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
+    return oclw__task_launch(task, 1, task->chunks, true, args, OCLW__COUNT(args));
+}
+
+OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                               const oclw_scan_desc *desc) {
+    static const oclw_scan_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    oclw_reduce_desc options = {desc->command,     desc->op,     desc->combine,     desc->identity,
+                                desc->map,         desc->second, desc->second_type, desc->numbers,
+                                desc->result_type, NULL};
+    oclw__task_buffer buffers[] = {{"to", to, false, true},
+                                   {"from", from, false, false},
+                                   {"second", desc->second, true, false}};
+    oclw__fold fold;
+    oclw_status status =
+        oclw__task_begin(&fold.task, OCLW__SCAN, &desc->command, buffers, OCLW__COUNT(buffers));
+    fold.task.choice.inclusive = desc->inclusive;
+    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
+    if (!status) status = oclw__scan_buffer(&fold, to, &options);
+    return oclw__task_end(&fold.task, status);
+}
+
+static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *count,
+                                oclw_type index_type, const oclw_reduce_desc *desc) {
+    oclw__task *task = &fold->task;
+    oclw_arg result, counted, totals;
+    if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
+    task->choice.indices = index_type != 0;
+    task->choice.v = index_type ? index_type : task->choice.x;
+    OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
+    OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
+    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
+    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
+    oclw_arg args[] = {result, counted, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
+    return oclw__task_launch(task, 1, task->chunks, true, args, OCLW__COUNT(args));
+}
+
+OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffer *from,
+                                 oclw_type type, const char *condition,
+                                 const oclw_select_desc *desc) {
+    static const oclw_select_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    oclw_reduce_desc options = {
+        desc->command, OCLW_SUM,        NULL, NULL, condition, desc->second, desc->second_type,
+        desc->numbers, OCLW_TYPE_ULONG, NULL};
+    oclw__task_buffer buffers[] = {{"to", to, false, true},
+                                   {"count", count, false, true},
+                                   {"from", from, false, false},
+                                   {"second", desc->second, true, false}};
+    oclw__fold fold;
+    oclw_status status =
+        oclw__task_begin(&fold.task, OCLW__SELECT, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status && !condition)
+        status = OCLW__FAIL_TASK(&fold.task, OCLW_ERROR_INVALID,
+                                 "`condition` is NULL; give one, such as \"%s\"", "x > 0");
+    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
+    if (!status) status = oclw__select(&fold, to, count, desc->index_type, &options);
+    return oclw__task_end(&fold.task, status);
+}
+
+/* -- Sort and gather --------------------------------------------------------------------------- */
+
+#define OCLW__DIGIT_BITS 8 /* as in digits.cl */
+
+static const oclw__expressions oclw__no_expressions = {NULL, NULL, NULL};
+
+/* The widest word, up to 8 bytes, that all of these sizes and offsets are multiples of. */
+static size_t oclw__word_size(size_t sizes) {
+    sizes |= 8;
+    return sizes & (0 - sizes);
+}
+
+static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *from,
+                                size_t element_size, oclw_buffer *indices, oclw_type index_type) {
+    size_t n = 0, elements = 0;
+    oclw_arg result;
+    if (!element_size)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "`%s` is 0; give an element's bytes",
+                               "element_size");
+    OCLW__TRY(oclw__task_index_type(task, index_type, 0));
+    OCLW__TRY(oclw__task_length(task, "indices", indices, oclw__type_size(index_type), &n));
+    OCLW__TRY(oclw__task_length(task, "from", from, element_size, &elements));
+    OCLW__TRY(oclw__task_output(task, "to", to, n, element_size, &result));
+    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
+                                  oclw_buffer_query(from).offset);
+    task->choice.t = index_type;
+    task->choice.v = oclw__unsigned_type(word);
+    task->choice.words = element_size / word;
+    n *= task->choice.words;
+    OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, n));
+    oclw_arg args[] = {result,
+                       oclw_arg_buffer(from),
+                       oclw__ulong_arg(elements),
+                       oclw_arg_buffer(indices),
+                       oclw__ulong_arg(n),
+                       oclw__ulong_arg(task->chunk)};
+    return oclw__task_launch(task, 0, task->chunks, true, args, OCLW__COUNT(args));
+}
+
+OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t element_size,
+                                 oclw_buffer *indices, oclw_type index_type,
+                                 const oclw_command_desc *desc) {
+    oclw__task_buffer buffers[] = {
+        {"to", to, false, true}, {"from", from, false, false}, {"indices", indices, false, false}};
+    oclw__task task;
+    oclw_status status = oclw__task_begin(&task, OCLW__GATHER, desc, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__gather(&task, to, from, element_size, indices, index_type);
+    return oclw__task_end(&task, status);
+}
+
+/* Each pass moves the pairs from one side to the other. Side 0 has the caller's buffers. */
+typedef struct {
+    oclw__task task;
+    size_t n;
+    unsigned first_bit, end_bit;
+    bool descending, numbering;
+    oclw_buffer *keys[2], *values[2], *counts;
+} oclw__sort;
+
+static oclw_status oclw__sort_copy(const oclw__sort *sort, oclw_buffer *to, oclw_buffer *from) {
+    oclw_command_desc command = sort->task.command;
+    command.event = NULL;
+    return oclw_buffer_copy(to, 0, from, 0, oclw_buffer_size(from), &command);
+}
+
+static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigned side, bool last) {
+    const oclw__task *task = &sort->task;
+    bool numbering = sort->numbering && bit == sort->first_bit;
+    oclw_arg keys = oclw_arg_buffer(sort->keys[side]), counts = oclw_arg_buffer(sort->counts);
+    oclw_arg n = oclw__ulong_arg(sort->n), chunk = oclw__ulong_arg(task->chunk);
+    oclw_arg flip = oclw__ulong_arg(sort->descending ? UINT64_MAX : 0);
+    oclw_arg shift = oclw__ulong_arg(bit);
+    oclw_arg mask = oclw__ulong_arg((1u << OCLW__MIN(sort->end_bit - bit, OCLW__DIGIT_BITS)) - 1);
+
+    oclw_arg count[] = {oclw_out(sort->counts), keys, n, chunk, flip, shift, mask};
+    OCLW__TRY(oclw__task_launch(task, 0, task->chunks, false, count, OCLW__COUNT(count)));
+    oclw_arg offsets[] = {counts, oclw__ulong_arg(task->chunks)};
+    OCLW__TRY(
+        oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets, OCLW__COUNT(offsets)));
+    oclw_arg keys_to = oclw_out(sort->keys[!side]), values = oclw_null(), values_to = oclw_null();
+    if (sort->values[0]) values_to = oclw_out(sort->values[!side]);
+    if (sort->values[0] && !numbering) values = oclw_arg_buffer(sort->values[side]);
+    oclw_arg scatter[] = {keys_to,
+                          values_to,
+                          keys,
+                          values,
+                          counts,
+                          n,
+                          chunk,
+                          flip,
+                          shift,
+                          mask,
+                          oclw__ulong_arg(numbering)};
+    return oclw__task_launch(task, 2, task->chunks, last, scatter, OCLW__COUNT(scatter));
+}
+
+/* `last` is false if another command follows the passes. */
+static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
+    oclw__task *task = &sort->task;
+    if (sort->values[0]) {
+        size_t size = oclw_buffer_size(sort->values[0]);
+        task->choice.v = oclw__unsigned_type(size / sort->n);
+        OCLW__TRY(oclw__task_temporary(task, size, &sort->values[1]));
+    }
+    OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, sort->n));
+    OCLW__TRY(oclw__task_temporary(task, oclw_buffer_size(sort->keys[0]), &sort->keys[1]));
+    OCLW__TRY(
+        oclw__task_temporary(task, (task->chunks + 1) * 8 << OCLW__DIGIT_BITS, &sort->counts));
+
+    /* To end on side 0, an odd number of passes starts from a copy on side 1. */
+    unsigned side = (sort->end_bit - sort->first_bit + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
+    if (side) OCLW__TRY(oclw__sort_copy(sort, sort->keys[1], sort->keys[0]));
+    if (side && sort->values[0] && !sort->numbering)
+        OCLW__TRY(oclw__sort_copy(sort, sort->values[1], sort->values[0]));
+    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1)
+        OCLW__TRY(
+            oclw__sort_pass(sort, bit, side, last && bit + OCLW__DIGIT_BITS >= sort->end_bit));
+    return OCLW_OK;
+}
+
+/* Values that are no single word move once, after the keys have been sorted with their indices. */
+static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) {
+    oclw__task *task = &sort->task;
+    oclw_type type = (uint64_t)(sort->n - 1) >> 32 ? OCLW_TYPE_ULONG : OCLW_TYPE_UINT;
+    size_t size = oclw_buffer_size(values);
+    oclw_buffer *copy = NULL;
+    sort->numbering = true;
+    OCLW__TRY(oclw__task_temporary(task, sort->n * oclw__type_size(type), &sort->values[0]));
+    OCLW__TRY(oclw__task_temporary(task, size, &copy));
+    OCLW__TRY(oclw__sort_copy(sort, copy, values));
+    OCLW__TRY(oclw__sort_passes(sort, false));
+    return oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
+}
+
+static oclw_status oclw__sort_bits(oclw__sort *sort, oclw_type type, const oclw_sort_desc *desc) {
+    unsigned bits = 8 * (unsigned)oclw__type_size(type);
+    if ((desc->first_bit || desc->bit_count) &&
+        (oclw__type_is_real(type) || oclw__type_is_signed(type)))
+        return OCLW__FAIL_TASK(&sort->task, OCLW_ERROR_INVALID,
+                               "a range of bits has no order in a %s; use unsigned keys",
+                               oclw_type_name(type));
+    if (desc->first_bit >= bits || desc->bit_count > bits - desc->first_bit)
+        return OCLW__FAIL_TASK(
+            &sort->task, OCLW_ERROR_RANGE,
+            "%u bits from bit %u are outside a %s, which has %u; check the range", desc->bit_count,
+            desc->first_bit, oclw_type_name(type), bits);
+    sort->first_bit = desc->first_bit;
+    sort->end_bit = desc->bit_count ? desc->first_bit + desc->bit_count : bits;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_buffer *values,
+                                    oclw_type type, const oclw_sort_desc *desc) {
+    oclw__task *task = &sort->task;
+    OCLW__TRY(oclw__task_type(task, "type", type));
+    OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
+    OCLW__TRY(oclw__sort_bits(sort, type, desc));
+    size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
+    if (values && (size * n != bytes || (n && !size)))
+        return OCLW__FAIL_TASK(
+            task, OCLW_ERROR_RANGE,
+            "the %zu bytes of `values` do not divide among %zu keys; take a slice "
+            "with one element for each",
+            bytes, n);
+    if (!n) return oclw_buffer_prefetch(keys, &task->command); /* which gives the event */
+
+    task->choice.t = type;
+    sort->descending = desc->descending;
+    sort->numbering = desc->permutation;
+    sort->keys[0] = keys;
+    sort->values[0] = values;
+    if (desc->permutation && size != 4 && size != 8)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "`values` has %zu bytes for each key; a permutation needs 4 or 8",
+                               size);
+    if (desc->permutation) OCLW__TRY(oclw__task_index_type(task, oclw__unsigned_type(size), n));
+    bool one_word = !values || oclw__word_size(size | oclw_buffer_query(values).offset) == size;
+    return one_word || desc->permutation ? oclw__sort_passes(sort, true)
+                                         : oclw__sort_by_indices(sort, values);
+}
+
+OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
+                               const oclw_sort_desc *desc) {
+    static const oclw_sort_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    oclw__task_buffer buffers[] = {{"keys", keys, false, true},
+                                   {"values", values, !desc->permutation, true}};
+    oclw__sort sort = OCLW__ZERO;
+    oclw_status status =
+        oclw__task_begin(&sort.task, OCLW__SORT, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__sort_pairs(&sort, keys, values, type, desc);
+    return oclw__task_end(&sort.task, status);
+}
+#endif
 
 #endif /* OCLW_IMPLEMENTATION */
 

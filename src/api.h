@@ -55,6 +55,9 @@ typedef struct oclw_kernel oclw_kernel;
 #include "api/arguments.h"
 #include "api/launches.h"
 #include "api/parts.h"
+#ifndef OCLW_NO_ALGORITHMS
+#include "api/algorithms.h"
+#endif
 #include "api/profile.h"
 #include "api/raw.h"
 

@@ -21,11 +21,12 @@
  *     }
  *
  * Macros, for the file with the implementation:
- *     OCLW_STATIC       keep every function private to that file
- *     OCLW_DYNAMIC      need no -lOpenCL: open the loader at run time, or fail with an error
- *     OCLW_NO_THREADS   no locks and no threads
- *     OCLW_NO_CACHE     no program cache
- *     OCLW_API          your own linkage for the functions, which are otherwise hidden
+ *     OCLW_STATIC          keep every function private to that file
+ *     OCLW_DYNAMIC         need no -lOpenCL: open the loader at run time, or fail with an error
+ *     OCLW_NO_THREADS      no locks and no threads
+ *     OCLW_NO_CACHE        no program cache
+ *     OCLW_NO_ALGORITHMS   no reduce, scan, select, sort or gather
+ *     OCLW_API             your own linkage for the functions, which are otherwise hidden
  *
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
@@ -58,5 +59,8 @@
 #include "partition/layer.h"
 #include "runtime.c"
 #include "recovery.c"
+#ifndef OCLW_NO_ALGORITHMS
+#include "algorithms/layer.h"
+#endif
 
 #endif /* OCLW_IMPLEMENTATION */

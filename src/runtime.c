@@ -18,6 +18,8 @@ static bool oclw__await_callbacks(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
+        oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
     while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
     while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);

@@ -1,0 +1,245 @@
+/* -- Kits: an algorithm's kernels, built for one device and one choice of types and expressions ---
+ *
+ * A runtime keeps every kit until it closes. */
+
+typedef enum { OCLW__REDUCE, OCLW__SCAN, OCLW__SELECT, OCLW__SORT, OCLW__GATHER } oclw__algorithm;
+
+static const struct {
+    const char *call, *verb;
+    oclw_source sources[3];
+    const char *kernels[3];
+} oclw__algorithms[] = {
+    {"oclw_reduce",
+     "reduce",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {NULL, NULL}},
+     {"reduce_chunks", "reduce_totals", NULL}},
+    {"oclw_scan",
+     "scan",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"scan.cl", oclw__scan_cl}},
+     {"reduce_chunks", "scan_chunks", NULL}},
+    {"oclw_select",
+     "select",
+     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"select.cl", oclw__select_cl}},
+     {"reduce_chunks", "select_chunks", NULL}},
+    {"oclw_sort",
+     "sort",
+     {{"digits.cl", oclw__digits_cl}, {"scatter.cl", oclw__scatter_cl}, {NULL, NULL}},
+     {"sort_count", "sort_offsets", "sort_scatter"}},
+    {"oclw_gather",
+     "gather",
+     {{"gather.cl", oclw__gather_cl}, {NULL, NULL}, {NULL, NULL}},
+     {"gather_chunks", NULL, NULL}},
+};
+
+#define OCLW__MAX_NUMBERS 8
+
+/* All but the expressions that a kit is built for. It is compared as bytes, padding included. */
+typedef struct {
+    oclw_device *device;
+    oclw__algorithm algorithm;
+    oclw_type t, x, y, v; /* as the kernels name them; OCLW_TYPE_OTHER where there is none */
+    oclw_type numbers[OCLW__MAX_NUMBERS];
+    oclw_operator op;
+    size_t words; /* in an element to gather */
+    bool where, inclusive, indices;
+} oclw__kit_choice;
+
+/* NULL where there is none. */
+typedef struct {
+    const char *term, *combine, *identity;
+} oclw__expressions;
+
+typedef struct {
+    oclw__link link;
+    oclw__kit_choice choice;
+    oclw__expressions expressions; /* their text follows the struct */
+    size_t group, items;           /* work-items in a group, and elements of a tile for each */
+    oclw_kernel *kernels[3];
+} oclw__kit;
+
+static oclw_type oclw__unsigned_type(size_t size) {
+    return size == 1   ? OCLW_TYPE_UCHAR
+           : size == 2 ? OCLW_TYPE_USHORT
+           : size == 4 ? OCLW_TYPE_UINT
+                       : OCLW_TYPE_ULONG;
+}
+
+static bool oclw__choice_has_double(const oclw__kit_choice *choice) {
+    return choice->t == OCLW_TYPE_DOUBLE || choice->x == OCLW_TYPE_DOUBLE ||
+           choice->y == OCLW_TYPE_DOUBLE;
+}
+
+/* The largest tile that fits in local memory, in groups of up to `group`. A CPU does best with a
+ * plain loop on each core, as does any device that can give a group no more. */
+static void oclw__kit_fit(oclw__kit *kit, size_t group) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const oclw_device_info *info = oclw_device_query(choice->device);
+    size_t width = oclw__type_size(choice->v);
+    if (choice->algorithm != OCLW__SELECT) width = OCLW__MAX(width, oclw__type_size(choice->t));
+    bool sorts = choice->algorithm == OCLW__SORT;
+    bool plain = info->type == OCLW_DEVICE_CPU && !choice->device->quirks.short_loops;
+    for (kit->group = group; !plain && kit->group >= 16; kit->group /= 2) {
+        if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
+        for (kit->items = width == 8 && !sorts ? 7 : 15; kit->items >= 7; kit->items -= 2) {
+            size_t share = kit->items * width + (sorts ? OCLW__MAX(kit->items, 9) * 4 : kit->items);
+            /* The rest is the rows of group scans, and sort's two tables of digits. */
+            if (kit->group * (share + 16) + 4096 <= info->local_memory) return;
+        }
+    }
+    kit->group = 1;
+    kit->items = 256;
+}
+
+/* A build log names the expression by its role, and counts its lines from 1. */
+static void oclw__print_body(oclw__text *text, const char *role, const char *expression,
+                             const char *after) {
+    oclw__text_print(text, "return (\n#line 1 \"%s\"\n%s\n)%s; }\n", role, expression, after);
+}
+
+/* The caller's expressions come first, where they can see none of the kernels' names. */
+static void oclw__print_expressions(oclw__text *text, const oclw__kit *kit) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const char *t = oclw_type_name(choice->t);
+    oclw__text_print(text, "static %s term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n", t,
+                     oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
+                     choice->y ? "y" : "oclw_unused");
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS && choice->numbers[i]; i++) {
+        const char *name = oclw_type_name(choice->numbers[i]);
+        size_t lanes = 8 / oclw__type_size(choice->numbers[i]);
+        oclw__text_print(text, "const %s p%zu = as_%s", name, i, name);
+        if (lanes > 1) oclw__text_print(text, "%zu", lanes);
+        oclw__text_print(text, "(oclw_numbers.s%zu)%s;\n", i, lanes > 1 ? ".s0" : "");
+    }
+    if (choice->algorithm == OCLW__SELECT)
+        oclw__print_body(text, "condition", kit->expressions.term, " != 0");
+    else
+        oclw__print_body(text, "map", kit->expressions.term ? kit->expressions.term : "x", "");
+    if (!kit->expressions.combine) return;
+    oclw__text_print(text, "static %s combine(%s a, %s b) {\n", t, t, t);
+    oclw__print_body(text, "combine", kit->expressions.combine, "");
+    oclw__text_print(text, "static %s identity(void) {\n", t);
+    oclw__print_body(text, "identity", kit->expressions.identity, "");
+}
+
+static void oclw__print_prelude(oclw__text *text, const oclw__kit *kit) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const char *t = oclw_type_name(choice->t);
+    const char *u = oclw_type_name(oclw__unsigned_type(oclw__type_size(choice->t)));
+    const char *y = oclw_type_name(choice->y ? choice->y : OCLW_TYPE_UCHAR);
+    if (oclw__choice_has_double(choice))
+        oclw__text_print(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    /* Two kernels evaluate each term, and must round it alike. */
+    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n");
+    if (choice->x) oclw__print_expressions(text, kit);
+    oclw__text_print(text,
+                     "#define GROUP %zu\n#define OCLW_GROUP_SIZE GROUP\n#define ITEMS %zu\n"
+                     "#define T %s\n#define U %s\n#define T16 %s16\n#define U16 %s16\n"
+                     "#define AS_T as_%s\n#define AS_U as_%s\n"
+                     "#define REAL %d\n#define SIGNED %d\n#define X %s\n#define Y %s\n"
+                     "#define HAS_Y %d\n#define V %s\n#define HAS_V %d\n#define WORDS %zu\n"
+                     "#define CUSTOM %d\n#define EXTREME %d\n#define FLIP %d\n#define WHERE %d\n"
+                     "#define INCLUSIVE %d\n#define INDICES %d\n",
+                     kit->group, kit->items, t, u, t, u, t, u, oclw__type_is_real(choice->t),
+                     oclw__type_is_signed(choice->t), oclw_type_name(choice->x), y, choice->y != 0,
+                     oclw_type_name(choice->v ? choice->v : OCLW_TYPE_UCHAR), choice->v != 0,
+                     choice->words, kit->expressions.combine != NULL, choice->op != OCLW_SUM,
+                     choice->op == OCLW_MIN ? -1 : 0, choice->where, choice->inclusive,
+                     choice->indices);
+}
+
+static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
+    oclw__text prelude = oclw__text_new(&rt->heap);
+    oclw__print_prelude(&prelude, kit);
+    const oclw_source *own = oclw__algorithms[kit->choice.algorithm].sources;
+    oclw_source sources[] = {{"prelude.cl", prelude.data},
+                             oclw_group_header(),
+                             {"common.cl", oclw__common_cl},
+                             own[0],
+                             own[1],
+                             own[2]};
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = sources;
+    desc.source_count = own[2].text ? 6 : own[1].text ? 5 : 4;
+    desc.label = oclw__algorithms[kit->choice.algorithm].call;
+    desc.device = kit->choice.device;
+    oclw_program *program = prelude.failed ? NULL : oclw_program_create(rt, &desc);
+    if (prelude.failed) oclw__fail_memory(rt, "the source of an algorithm");
+    oclw__text_free(&prelude);
+    return program;
+}
+
+/* Only a built kernel tells how large its groups may be, so a second build may be needed. */
+static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
+    const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
+    for (size_t allowed = 256;;) {
+        oclw__kit_fit(kit, oclw__power_of_two_within(allowed));
+        oclw_program *program = oclw__kit_program(rt, kit);
+        oclw_status status = program ? OCLW_OK : oclw__failure();
+        for (size_t i = 0; !status && i < OCLW__COUNT(kit->kernels) && names[i]; i++) {
+            kit->kernels[i] = oclw_program_kernel(program, names[i]);
+            const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], kit->choice.device);
+            if (!info) status = oclw__failure();
+            if (info) allowed = OCLW__MIN(allowed, OCLW__MAX(info->max_group_size, 1));
+        }
+        if (!status && kit->group <= allowed) return OCLW_OK;
+        if (program) oclw_program_free(program);
+        OCLW__TRY(status);
+    }
+}
+
+static bool oclw__same_expression(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+static oclw__kit *oclw__kit_new(oclw_runtime *rt, const oclw__kit_choice *choice,
+                                oclw__expressions expressions) {
+    const char **texts[] = {&expressions.term, &expressions.combine, &expressions.identity};
+    size_t size = sizeof(oclw__kit);
+    for (size_t i = 0; i < OCLW__COUNT(texts); i++) size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    oclw__kit *kit = (oclw__kit *)oclw__alloc(&rt->heap, 1, size);
+    if (!kit) return NULL;
+    char *room = (char *)(kit + 1);
+    for (size_t i = 0; i < OCLW__COUNT(texts); i++) {
+        if (!*texts[i]) continue;
+        size = strlen(*texts[i]) + 1;
+        *texts[i] = (const char *)memcpy(room, *texts[i], size);
+        room += size;
+    }
+    memcpy(&kit->choice, choice, sizeof *choice);
+    kit->expressions = expressions;
+    return kit;
+}
+
+/* Two threads that miss the same kit both build it, which is harmless. */
+static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choice,
+                                 oclw__expressions expressions, const oclw__kit **found) {
+    oclw__lock(&rt->lock);
+    oclw__list kits = rt->algorithms; /* It grows only at its front, so it can be walked as is. */
+    oclw__unlock(&rt->lock);
+    OCLW__EACH (oclw__kit, known, kits) {
+        *found = known;
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed */
+        if (!memcmp(&known->choice, choice, sizeof *choice) &&
+            oclw__same_expression(known->expressions.term, expressions.term) &&
+            oclw__same_expression(known->expressions.combine, expressions.combine) &&
+            oclw__same_expression(known->expressions.identity, expressions.identity))
+            return OCLW_OK;
+    }
+    oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
+    oclw_status status =
+        kit ? oclw__kit_build(rt, kit) : oclw__fail_memory(rt, "the record of an algorithm");
+    if (status) {
+        oclw__free(&rt->heap, kit);
+        return status;
+    }
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->algorithms, &kit->link);
+    oclw__unlock(&rt->lock);
+    *found = kit;
+    return OCLW_OK;
+}
+
+OCLW_API oclw_source oclw_group_header(void) {
+    oclw_source header = {"oclw_group.h", oclw__group_cl};
+    return header;
+}
