@@ -142,14 +142,11 @@ cl_int layer_clGetKernelWorkGroupInfo(cl_kernel handle, cl_device_id device,
     if (error || !value || what != CL_KERNEL_WORK_GROUP_SIZE) return error;
 
     /* No kernel's limit is above its device's, unless the profile allows it. */
-    size_t limit = required_group_limit(handle, meant);
-    if (limit)
-        *(size_t *)value = limit;
-    else if (made_up_limit(STRICT_DEVICE_INFO, meant, CL_DEVICE_MAX_WORK_GROUP_SIZE, &limit,
-                           sizeof limit) &&
-             limit < *(size_t *)value)
-        *(size_t *)value = limit;
-    return error;
+    size_t *answer = value, required = required_group_limit(handle, meant), limit = SIZE_MAX;
+    (void)made_up_limit(STRICT_DEVICE_INFO, meant, CL_DEVICE_MAX_WORK_GROUP_SIZE, &limit,
+                        sizeof limit);
+    if (required || limit < *answer) *answer = required ? required : limit;
+    return CL_SUCCESS;
 }
 
 /* Launches only read the kernel, so several at once are legal. */
