@@ -457,6 +457,17 @@ OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect
 OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
                                            const oclw_rect *rect, const oclw_command_desc *desc);
 
+/* A device's own memory, in bytes. Arrays that it uses through CL_MEM_USE_HOST_PTR do not count. */
+typedef struct {
+    uint64_t used, peak; /* by live buffers and images: now, and at most so far */
+    uint64_t kept;       /* of freed ones, in the pool for reuse */
+} oclw_pool_info;
+
+OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device);
+/* Gives the pool's memory back to the driver, the oldest first, until at most `keep` bytes are
+ * left. */
+OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep);
+
 /* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
@@ -1198,6 +1209,79 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 #define OCLW_ARG(...) oclw_needs_C11_for_OCLW_ARG__on_MSVC_pass_std_c11
 #define OCLW_ARGS(...) oclw_needs_C11_for_OCLW_ARGS__on_MSVC_pass_std_c11
 #define oclw_run(...) oclw_needs_C11_for_oclw_run__on_MSVC_pass_std_c11
+#endif
+
+/* -- Behind the calls that take an array. Nothing here is for calling -----------------------------
+ *
+ * In C11 and C++ those calls are also macros, which tell the buffer what its pointer points to. A
+ * launch can then refuse a double[] for a float *. Bytes, structs and void say nothing. */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element);
+#ifdef __cplusplus
+}
+#endif
+
+#if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
+
+/* clang-format off */
+#define OCLW__ELEMENTS(X) \
+    X(f, float, OCLW_TYPE_FLOAT, 1) OCLW__VECTORS(X, float, OCLW_TYPE_FLOAT) \
+    X(d, double, OCLW_TYPE_DOUBLE, 1) OCLW__VECTORS(X, double, OCLW_TYPE_DOUBLE) \
+    OCLW__INTEGER(X, s, short)      OCLW__INTEGER(X, us, unsigned short) \
+    OCLW__INTEGER(X, i, int)        OCLW__INTEGER(X, ui, unsigned) \
+    OCLW__INTEGER(X, l, long)       OCLW__INTEGER(X, ul, unsigned long) \
+    OCLW__INTEGER(X, ll, long long) OCLW__INTEGER(X, ull, unsigned long long)
+
+#ifdef __cplusplus
+extern "C++" {
+#define OCLW__ELEMENT_OVERLOAD(name, type, element, lanes) \
+    OCLW__INLINE oclw_type oclw__element(const type *) { return element; }
+OCLW__ELEMENTS(OCLW__ELEMENT_OVERLOAD)
+OCLW__INLINE oclw_type oclw__element(const void *) { return OCLW_TYPE_OTHER; }
+template <class Type, size_t count> static oclw_type oclw__element(const Type (*rows)[count]) {
+    return oclw__element(static_cast<const Type *>(static_cast<const void *>(rows)));
+}
+
+template <class Void> struct oclw__array_call {
+    oclw_buffer *(*call)(oclw_runtime *, Void *, size_t);
+    oclw_buffer *operator()(oclw_runtime *rt, Void *host, size_t size) const {
+        return oclw__buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
+    }
+    template <class Type> oclw_buffer *operator()(oclw_runtime *rt, Type *host, size_t size) const {
+        return oclw__buffer_typed(call(rt, host, size), oclw__element(host));
+    }
+};
+
+template <class Void>
+static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, Void *, size_t)) {
+    return {call};
+}
+}
+
+#define OCLW__ARRAY(call, ...) oclw__array(call)(__VA_ARGS__)
+
+#else
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
+#define OCLW__ELEMENT_CHOICE(name, type, element, lanes) type *: element, const type *: element,
+
+/* A compound literal's commas make more than three arguments, and then the type goes unseen. */
+#define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
+#define OCLW__FOURTH(first, second, third, fourth, ...) fourth
+#define OCLW__ARRAY_12(call, rt, host, size) \
+    oclw__buffer_typed((call)(rt, host, size), \
+                       _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+#define OCLW__ARRAY_11(call, ...) oclw__buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
+#define OCLW__ARRAY_22 OCLW__ARRAY_11
+#endif
+/* clang-format on */
+
+#define oclw_buffer_wrap(...) OCLW__ARRAY(oclw_buffer_wrap, __VA_ARGS__)
+#define oclw_buffer_wrap_const(...) OCLW__ARRAY(oclw_buffer_wrap_const, __VA_ARGS__)
+#define oclw_buffer_from_copy(...) OCLW__ARRAY(oclw_buffer_from_copy, __VA_ARGS__)
+
 #endif
 #endif /* OCLW_H */
 
@@ -2687,14 +2771,31 @@ struct oclw_device {
     oclw__mutex lock;   /* guards the rest */
     cl_context context; /* made on first use; fixed from then on */
     oclw__list queues;
-    oclw_queue *own_queues[5]; /* by oclw__queue_role */
+    oclw_queue *own_queues[6]; /* by oclw__queue_role */
     oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
     oclw__list pool;           /* of freed blocks, newest first */
     oclw__list doomed;         /* blocks that a user event keeps from being released */
     uint64_t pool_bytes;
     size_t pool_count;
-    oclw__list slots; /* the arguments of every kernel instance */
+    uint64_t used_bytes, peak_bytes; /* of the blocks that are out of the pool */
+    oclw__list slots;   /* the arguments of every kernel instance, those in recent use first */
+    oclw__atomic epoch; /* counts the blocks made; see slots.c */
 };
+
+/* What a runtime keeps of one thread's failures; see accounts.c. Its numbers are from rt->tickets.
+ */
+typedef struct {
+    oclw__link link; /* in rt->accounts */
+    long thread;
+    uint64_t ticket;
+    bool has_marks;     /* its ticket has been given out */
+    oclw_status status; /* of its first failure, until that is cleared */
+    char *message;
+    uint64_t first, latest; /* failures */
+    uint64_t heard;         /* the `latest` of the account that a wait has told it of */
+    uint64_t logged;        /* the hash of its last message in the log */
+    size_t followers;       /* failures left out of the log since */
+} oclw__account;
 
 struct oclw_runtime {
     /* Fixed once oclw_open returns. */
@@ -2707,21 +2808,25 @@ struct oclw_runtime {
     struct oclw__census *census;   /* every platform and device, and how to make contexts */
     struct oclw__trace *trace;     /* NULL unless tracing or profiling */
     struct oclw__cache *cache;     /* NULL if there is none */
+    struct oclw__tuner *tuner;     /* of kernels that tune themselves */
     struct oclw__builder *builder; /* makes tailored builds in the background */
 
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
-    oclw__atomic losses;    /* nonzero once a queue has lost work */
+    oclw__atomic losses;    /* how often a wait has found that work was lost */
     oclw__atomic callbacks; /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
-    oclw_status status;
-    char *message;
+    oclw__list accounts;
+    oclw__account spare_account;
+    uint64_t tickets;
+    oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
+    size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                  /* the programs that they have built */
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */
 };
 
-/* -- Errors: each thread's last failure, the runtime's first, and the log ---------------------- */
+/* -- Errors: statuses, messages, each thread's last failure, and the log ----------------------- */
 
 #define OCLW__STATUS_ROW(name, text) {#name, text},
 static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
@@ -2739,9 +2844,153 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
-    const char *message; /* NULL if there was no memory for it */
-    unsigned quiet;      /* see oclw__quiet_begin */
+    const char *message;    /* NULL if there was no memory for it */
+    unsigned quiet, silent; /* see oclw__quiet_begin and oclw__silence_begin */
 } oclw__last;
+
+/* -- Accounts: the failures that a runtime keeps, thread by thread --------------------------------
+ *
+ * One thread's recovery must not hide another's failure. So a thread gets an account when it first
+ * fails, marks a buffer or is told of a failure, and oclw_clear_error closes only that account.
+ * Marks name their account by its ticket and lapse with it, so clearing visits no buffer and never
+ * waits for one. All of it is guarded by rt->lock. */
+
+/* A number for the calling thread. Unlike the system's, it is never given out again. */
+static long oclw__thread_number(void) {
+    static oclw__atomic count;
+    static OCLW__THREAD_LOCAL long number;
+    if (!number) number = oclw__atomic_add(&count, 1);
+    return number;
+}
+
+static oclw__account *oclw__account_find(oclw_runtime *rt) {
+    long thread = oclw__thread_number();
+    OCLW__EACH (oclw__account, account, rt->accounts)
+        if (account->thread == thread) return account;
+    return NULL;
+}
+
+/* This thread's account. With no memory for one, it takes over the runtime's spare. */
+static oclw__account *oclw__account_open(oclw_runtime *rt) {
+    oclw__account *account = oclw__account_find(rt);
+    if (account) return account;
+    account = OCLW__NEW(&oclw__malloc, oclw__account, 1);
+    if (!account) account = &rt->spare_account;
+    account->thread = oclw__thread_number();
+    if (account->ticket) return account;
+    account->ticket = ++rt->tickets;
+    oclw__list_add(&rt->accounts, &account->link);
+    return account;
+}
+
+static void oclw__account_close(oclw_runtime *rt, oclw__account *account) {
+    oclw__list_remove(&rt->accounts, &account->link);
+    free(account->message);
+    memset(account, 0, sizeof *account);
+    if (account != &rt->spare_account) free(account);
+}
+
+static oclw__account *oclw__account_of_ticket(oclw_runtime *rt, uint64_t ticket) {
+    OCLW__EACH (oclw__account, account, rt->accounts)
+        if (account->ticket == ticket) return account;
+    return NULL;
+}
+
+/* The one with the oldest failure that has not been cleared, or NULL. */
+static oclw__account *oclw__account_oldest(oclw_runtime *rt) {
+    oclw__account *oldest = NULL;
+    OCLW__EACH (oclw__account, account, rt->accounts)
+        if (account->status && (!oldest || account->first < oldest->first)) oldest = account;
+    return oldest;
+}
+
+/* The functions below take the lock themselves. */
+
+/* Records a failure of this thread's, and returns whether to log it. The default log leaves out
+ * what follows from an earlier failure or repeats it; *followers is how many to own up to now. */
+static bool oclw__account_charge(oclw_runtime *rt, oclw_status status, const char *message,
+                                 size_t *followers) {
+    uint64_t hash = oclw__hash(message, strlen(message));
+    oclw__lock(&rt->lock);
+    oclw__account *account = oclw__account_open(rt);
+    bool follows = account->status && !rt->logger.write &&
+                   (status == OCLW_ERROR_STALE || hash == account->logged);
+    *followers = follows ? 0 : account->followers;
+    account->followers = follows ? account->followers + 1 : 0;
+    if (!follows) account->logged = hash;
+    account->latest = ++rt->tickets;
+    if (!account->status) {
+        account->status = status;
+        account->first = account->latest;
+        free(account->message);
+        account->message = oclw__copy_string(&oclw__malloc, message);
+    }
+    oclw__unlock(&rt->lock);
+    return !follows;
+}
+
+/* Forgets this thread's failures and marks, and the failure that a wait has told it of, unless that
+ * thread has failed again since. Returns how many failures the log has yet to count. */
+static size_t oclw__account_clear(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    oclw__account *own = oclw__account_find(rt), *told = NULL;
+    size_t followers = own ? own->followers : 0;
+    OCLW__EACH (oclw__account, account, rt->accounts)
+        if (own && account != own && account->status && account->latest == own->heard)
+            told = account;
+    if (told) told->status = OCLW_OK;
+    if (told && !told->has_marks && !told->heard) oclw__account_close(rt, told);
+    if (own) oclw__account_close(rt, own);
+    oclw__unlock(&rt->lock);
+    return followers;
+}
+
+/* A ticket that stands until this thread calls oclw_clear_error. */
+static uint64_t oclw__ticket(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    oclw__account *account = oclw__account_open(rt);
+    account->has_marks = true;
+    uint64_t ticket = account->ticket;
+    oclw__unlock(&rt->lock);
+    return ticket;
+}
+
+static bool oclw__ticket_stands(oclw_runtime *rt, uint64_t ticket) {
+    oclw__lock(&rt->lock);
+    bool stands = oclw__account_of_ticket(rt, ticket) != NULL;
+    oclw__unlock(&rt->lock);
+    return stands;
+}
+
+/* Names the failure of this thread's that the runtime keeps; 0 if there is none. */
+static uint64_t oclw__failure_number(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    oclw__account *account = oclw__account_find(rt);
+    uint64_t number = account && account->status ? account->first : 0;
+    oclw__unlock(&rt->lock);
+    return number;
+}
+
+static bool oclw__has_failed(oclw_runtime *rt) { return oclw__failure_number(rt) != 0; }
+
+static bool oclw__failure_stands(oclw_runtime *rt, uint64_t number) {
+    bool stands = false;
+    oclw__lock(&rt->lock);
+    OCLW__EACH (oclw__account, account, rt->accounts)
+        stands = stands || (account->status && account->first == number);
+    oclw__unlock(&rt->lock);
+    return stands;
+}
+
+/* Adds the likeliest cause to a message: the failure behind this ticket, or else the oldest. */
+static void oclw__print_cause(oclw__text *text, oclw_runtime *rt, uint64_t ticket) {
+    oclw__lock(&rt->lock);
+    const oclw__account *account = oclw__account_of_ticket(rt, ticket);
+    if (!account || !account->message) account = oclw__account_oldest(rt);
+    if (account && account->message)
+        oclw__text_print(text, ". The first failure was: %s", account->message);
+    oclw__unlock(&rt->lock);
+}
 
 OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
 
@@ -2757,7 +3006,8 @@ OCLW__COLD static oclw_status oclw__failure(void) {
 
 /* Takes over a message from malloc. */
 static oclw_status oclw__remember(oclw_status status, char *message) {
-    oclw__last.message = oclw__thread_keep(message);
+    if (oclw__last.silent) free(message); /* The user may still hold the earlier text. */
+    oclw__last.message = oclw__last.silent ? NULL : oclw__thread_keep(message);
     oclw__last.status = status;
     return status;
 }
@@ -2766,6 +3016,24 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
  * reports them itself later. */
 static void oclw__quiet_begin(void) { oclw__last.quiet++; }
 static void oclw__quiet_end(void) { oclw__last.quiet--; }
+
+/* Between these two, failures leave no trace at all: the work is oclw's own, and optional. */
+typedef struct {
+    oclw_status status;
+    const char *message;
+} oclw__silence;
+
+static inline oclw__silence oclw__silence_begin(void) {
+    oclw__silence before = {oclw__last.status, oclw__last.message};
+    oclw__last.quiet++, oclw__last.silent++;
+    return before;
+}
+
+static inline void oclw__silence_end(oclw__silence before) {
+    oclw__last.quiet--, oclw__last.silent--;
+    oclw__last.status = before.status;
+    oclw__last.message = before.message;
+}
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
@@ -2785,20 +3053,23 @@ OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
     oclw__text_free(&text);
 }
 
+/* Says how many failures the default log has left out. */
+static void oclw__log_followers(size_t count) {
+    if (count)
+        fprintf(stderr, "oclw error: %zu more %s failed as a result, or in the same way\n", count,
+                count == 1 ? "call" : "calls");
+}
+
 /* Fails with a message that was built on oclw__malloc, and takes it over. rt may be NULL. The
  * runtime's lock must not be held. */
 OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
                                               oclw__text *text) {
     oclw__remember(status, text->data);
     if (oclw__last.quiet) return status;
-    oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
-    if (!rt) return status;
-    oclw__lock(&rt->lock);
-    if (!rt->status) {
-        rt->status = status;
-        rt->message = oclw__copy_string(&oclw__malloc, oclw_error_message());
-    }
-    oclw__unlock(&rt->lock);
+    size_t followers = 0;
+    bool is_news = !rt || oclw__account_charge(rt, status, oclw_error_message(), &followers);
+    oclw__log_followers(followers);
+    if (is_news) oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
     return status;
 }
 
@@ -2875,13 +3146,10 @@ OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
     return OCLW_ERROR_NULL_HANDLE;
 }
 
-/* The same for a handle among others, which show the runtime. If that has no failure, then none
- * made the handle NULL. */
+/* The same for a handle among others, which show the runtime. If that keeps no failure of this
+ * thread's, then none made the handle NULL. */
 static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
-    oclw__lock(&rt->lock);
-    bool explained = rt->status && oclw__last.status;
-    oclw__unlock(&rt->lock);
-    if (explained) return oclw__failure();
+    if (oclw__last.status && oclw__has_failed(rt)) return oclw__failure();
     return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
                       role);
 }
@@ -2908,25 +3176,54 @@ static oclw_status oclw__enter(const void *handle, const char *call) {
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)
 
-/* Returns the runtime's first failure, and makes it this thread's. */
+/* What a wait returns: the oldest failure that has not been cleared, of whichever thread. It
+ * becomes this thread's last failure, and this thread's to clear. */
 static oclw_status oclw__first_failure(oclw_runtime *rt) {
+    size_t followers = 0;
     oclw__lock(&rt->lock);
-    oclw_status status = rt->status;
-    if (status)
-        oclw__remember(status, rt->message ? oclw__copy_string(&oclw__malloc, rt->message) : NULL);
+    oclw__account *oldest = oclw__account_oldest(rt);
+    oclw_status status = oldest ? oldest->status : OCLW_OK;
+    if (oldest) {
+        const char *message = oldest->message;
+        oclw__remember(status, message ? oclw__copy_string(&oclw__malloc, message) : NULL);
+        oclw__account_open(rt)->heard = oldest->latest;
+        OCLW__EACH (oclw__account, account, rt->accounts)
+            followers += account->followers, account->followers = 0;
+    }
     oclw__unlock(&rt->lock);
+    oclw__log_followers(followers);
     return status;
 }
 
-/* Whether the runtime keeps a failure of this thread's. */
-static inline bool oclw__has_failed(oclw_runtime *rt) {
+/* OCLW_CHECK keeps this many freed handles out of reuse, so that it can tell them from live ones.
+ */
+#define OCLW__QUARANTINED 65536
+
+/* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */
+static void oclw__quarantine(oclw_runtime *rt, oclw__link *handle) {
     oclw__lock(&rt->lock);
-    bool failed = rt->status != OCLW_OK;
+    oclw__list_add(&rt->freed, handle);
+    oclw__link *oldest = rt->freed_count < OCLW__QUARANTINED ? NULL : rt->freed.last;
+    if (oldest) oclw__list_remove(&rt->freed, oldest);
+    rt->freed_count += !oldest;
     oclw__unlock(&rt->lock);
-    return failed;
+    oclw__free(&rt->heap, oldest);
 }
 
-static inline void oclw__failures_free(oclw_runtime *rt) { oclw__free(&oclw__malloc, rt->message); }
+/* Frees what the runtime keeps for reporting mistakes. No other thread is left. */
+static void oclw__failures_free(oclw_runtime *rt) {
+    while (rt->accounts.first) oclw__account_close(rt, (oclw__account *)rt->accounts.first);
+    for (oclw__link *link = rt->freed.first, *next; link; link = next) {
+        next = link->next;
+        oclw__free(&rt->heap, link);
+    }
+}
+
+OCLW_API void oclw_clear_error(oclw_runtime *rt) {
+    oclw__remember(OCLW_OK, NULL);
+    /* After a failed open there is only the thread's own failure. */
+    if (rt && !OCLW__ENTER(rt)) oclw__log_followers(oclw__account_clear(rt));
+}
 
 /* -- Sizes in one to three dimensions ---------------------------------------------------------- */
 
@@ -3231,7 +3528,7 @@ static void oclw__timeline_path(oclw__text *path, const char *name, unsigned num
 static FILE *oclw__timeline_claim(const char *path, bool *taken) {
     oclw__path_info info = OCLW__ZERO;
     *taken = false;
-    if (!oclw__path_query(path, &info) && !info.regular) return fopen(path, "wb");
+    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_stream(path);
     return oclw__file_claim(path, taken);
 }
 
@@ -3240,7 +3537,7 @@ static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *t
     return OCLW__FAIL(rt, OCLW_ERROR_FILE,
                       "cannot write the trace to %s: %s; name another file in OCLW_TRACE or "
                       "oclw_desc.trace",
-                      timeline->path.data, strerror(timeline->error));
+                      timeline->path.data, oclw__strerror(timeline->error));
 }
 
 /* Whether or not this succeeds, oclw__timeline_close must follow. */
@@ -4750,6 +5047,19 @@ typedef struct {
     uintptr_t start, end;
 } oclw__landing;
 
+/* Commands that a failure may have hit: those with serials in (after, until]. */
+typedef struct {
+    uint64_t after, until;
+} oclw__loss;
+
+/* A thread with commands on a queue, so that it can be told if they are lost; see losses.c. */
+typedef struct {
+    long thread;
+    uint64_t serial; /* of its last command */
+    bool lost;
+    uint64_t ticket; /* once it has been told */
+} oclw__sender;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
@@ -4761,23 +5071,30 @@ struct oclw_queue {
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
     uint64_t submitted, completed;
-    uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
-    oclw__fence *fences;             /* oldest first */
+    oclw__loss last_loss, *earlier_losses; /* in order, and for good */
+    size_t loss_count, loss_capacity;
+    uint64_t failure;      /* the number of the failure that reported the last loss */
+    oclw__sender *senders; /* the latest first */
+    size_t sender_count, sender_capacity;
+    oclw__fence *fences; /* oldest first */
     size_t fence_count, fence_capacity;
     size_t results;          /* large results written since the last fence; see oclw__command */
     oclw__landing *landings; /* oldest first */
     size_t landing_count, landing_capacity;
+    oclw__list staged; /* see staging.c */
+    size_t staged_bytes;
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
 
-/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts that are in
- * flight beside the one on the default queue. */
+/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts of a
+ * partitioned launch. */
 typedef enum {
     OCLW__DEFAULT,
     OCLW__UPLOADS,
     OCLW__DOWNLOADS,
+    OCLW__FIRST_LANE,
     OCLW__SECOND_LANE,
     OCLW__THIRD_LANE
 } oclw__queue_role;
@@ -4791,7 +5108,11 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     if (!queue) return NULL;
     queue->fences = (oclw__fence *)oclw__grow(heap, NULL, &queue->fence_capacity,
                                               OCLW__MAX_FENCES + 8, sizeof *queue->fences);
-    if (!queue->fences) {
+    queue->senders =
+        (oclw__sender *)oclw__grow(heap, NULL, &queue->sender_capacity, 1, sizeof *queue->senders);
+    if (!queue->fences || !queue->senders) {
+        oclw__free(heap, queue->fences);
+        oclw__free(heap, queue->senders);
         oclw__free(heap, queue);
         return NULL;
     }
@@ -4808,7 +5129,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
                                       bool own) {
     oclw_queue *queue = NULL;
     OCLW__EACH (oclw_queue, spare, device->queues)
-        if (!spare->handle && !own) queue = spare;
+        if (!spare->handle && !own && !device->rt->check) queue = spare;
     if (!queue) queue = oclw__queue_new(device, own);
     if (!queue) {
         oclw__cl.ReleaseCommandQueue(handle);
@@ -4817,6 +5138,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     }
     oclw__lock(&queue->lock);
     queue->handle = handle;
+    queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
     queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
@@ -4840,11 +5162,9 @@ static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *
 }
 
 static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role role) {
-    static const oclw_queue_desc descs[] = {{false, false, "default"},
-                                            {false, false, "uploads"},
-                                            {false, false, "downloads"},
-                                            {false, false, "second lane"},
-                                            {false, false, "third lane"}};
+    static const oclw_queue_desc descs[] = {
+        {false, false, "default"},    {false, false, "uploads"},     {false, false, "downloads"},
+        {false, false, "first lane"}, {false, false, "second lane"}, {false, false, "third lane"}};
     oclw__lock(&device->lock);
     oclw_queue *queue = device->own_queues[role];
     oclw__unlock(&device->lock);
@@ -4962,7 +5282,162 @@ OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
                                                                               : queue->handle;
 }
 
-/* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
+/* -- Lost work: commands that the driver accepted, and then may not have run ----------------------
+ *
+ * A driver reports a failure once, to whichever wait comes first, and does not say which command
+ * failed. So a queue remembers which of its commands may have been hit, for their buffers and
+ * events to ask later, and which threads sent them, so that each hears of it at its next wait. */
+
+/* Notes that this thread is about to send a command. False if there is no memory. The queue is
+ * locked. */
+static bool oclw__sender_note(oclw_queue *queue) {
+    if (oclw__last.silent) return true; /* The work is not the user's. */
+    oclw__sender own = {oclw__thread_number(), 0, false, 0};
+    if (!queue->sender_count || queue->senders[0].thread != own.thread) {
+        void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
+                                queue->sender_count + 1, sizeof own);
+        if (!room) return false;
+        oclw__sender *senders = queue->senders = (oclw__sender *)room;
+        size_t kept = 0;
+        for (size_t i = 0; i < queue->sender_count; i++) {
+            if (senders[i].thread == own.thread)
+                own = senders[i];
+            else if (senders[i].lost || senders[i].serial > queue->completed)
+                senders[kept++] = senders[i];
+        }
+        memmove(senders + 1, senders, kept * sizeof own);
+        senders[0] = own;
+        queue->sender_count = kept + 1;
+    }
+    queue->senders[0].serial = queue->submitted + 1;
+    return true;
+}
+
+/* Counts every command after `sound` as lost. The queue is locked. */
+static void oclw__loss_note(oclw_queue *queue, uint64_t sound) {
+    oclw__loss *last = &queue->last_loss;
+    void *earlier = last->until && last->until < sound
+                        ? oclw__grow(&queue->device->rt->heap, queue->earlier_losses,
+                                     &queue->loss_capacity, queue->loss_count + 1, sizeof *last)
+                        : NULL;
+    if (earlier) {
+        queue->earlier_losses = (oclw__loss *)earlier;
+        queue->earlier_losses[queue->loss_count++] = *last;
+    }
+    /* Otherwise the two become one, which with no memory errs on the safe side. */
+    if (earlier || !last->until || sound < last->after) last->after = sound;
+    last->until = queue->submitted;
+    for (oclw__sender *s = queue->senders; s < queue->senders + queue->sender_count; s++)
+        if (s->serial > sound) s->lost = true, s->ticket = 0;
+    oclw__atomic_add(&queue->device->rt->losses, 1);
+}
+
+typedef enum { OCLW__PENDING, OCLW__DONE, OCLW__LOST } oclw__fate;
+
+/* What is known so far. It does not ask the driver. */
+static oclw__fate oclw__use_fate(oclw__use use) {
+    oclw_queue *queue = use.queue;
+    if (!queue) return OCLW__DONE;
+    oclw__lock(&queue->lock);
+    const oclw__loss *loss = &queue->last_loss;
+    for (size_t i = queue->loss_count; i && use.serial <= loss->after;)
+        loss = &queue->earlier_losses[--i];
+    oclw__fate fate = use.serial > loss->after && use.serial <= loss->until ? OCLW__LOST
+                      : use.serial <= queue->completed                      ? OCLW__DONE
+                                                                            : OCLW__PENDING;
+    oclw__unlock(&queue->lock);
+    return fate;
+}
+
+static bool oclw__use_lost(oclw__use use) { return oclw__use_fate(use) == OCLW__LOST; }
+
+/* This thread's entry, if it has lost work on the queue. The queue is locked. */
+static oclw__sender *oclw__sender_if_lost(oclw_queue *queue) {
+    for (oclw__sender *s = queue->senders; s < queue->sender_count + queue->senders; s++)
+        if (s->lost && s->thread == oclw__thread_number()) return s;
+    return NULL;
+}
+
+/* Notes that the failure which this thread has just reported was the queue's. */
+static void oclw__loss_told(oclw_queue *queue) {
+    oclw_runtime *rt = queue->device->rt;
+    if (oclw__last.silent) return;
+    oclw__lock(&queue->lock);
+    oclw__sender *own = oclw__sender_if_lost(queue);
+    if (own) own->ticket = oclw__ticket(rt);
+    queue->failure = oclw__failure_number(rt);
+    oclw__unlock(&queue->lock);
+}
+
+/* Whether this thread has lost work on the queue, and has not been told and then cleared that. With
+ * `anyones`, a loss that another thread has met and not cleared counts too. */
+static bool oclw__loss_stands(oclw_queue *queue, bool anyones) {
+    oclw_runtime *rt = queue->device->rt;
+    if (!oclw__atomic_get(&rt->losses)) return false;
+    oclw__lock(&queue->lock);
+    oclw__sender *own = oclw__sender_if_lost(queue);
+    if (own && own->ticket) own->lost = oclw__ticket_stands(rt, own->ticket);
+    if (own && !own->ticket) own->ticket = oclw__ticket(rt);
+    bool stands = (own && own->lost) || (anyones && oclw__failure_stands(rt, queue->failure));
+    oclw__unlock(&queue->lock);
+    return stands;
+}
+
+static oclw_status oclw__fail_lost(oclw_device *device, const char *what) {
+    return OCLW__FAIL(device->rt, OCLW_ERROR_STALE,
+                      "cannot vouch for %s on %s: an earlier wait found that work on the queue had "
+                      "failed; call oclw_clear_error, and run it again",
+                      what, device->info->name);
+}
+
+/* -- Staging: copies of small writes, which a queue keeps until it has sent them --------------- */
+
+#define OCLW__MAX_STAGED (OCLW__MIB / 4)   /* for one write */
+#define OCLW__STAGING_ROOM (8 * OCLW__MIB) /* for one queue */
+
+/* The bytes follow it. */
+typedef struct {
+    oclw__link link; /* in queue->staged, newest first */
+    uint64_t serial;
+    size_t size;
+} oclw__staged;
+
+/* NULL if the write is to be made directly: the queue is idle, or there is no room. */
+static oclw__staged *oclw__staged_new(oclw_queue *queue, const void *bytes, size_t size) {
+    oclw__lock(&queue->lock);
+    bool wanted = queue->in_order && queue->completed < queue->submitted &&
+                  size <= OCLW__MAX_STAGED && queue->staged_bytes + size <= OCLW__STAGING_ROOM;
+    oclw__unlock(&queue->lock);
+    if (!wanted) return NULL;
+    oclw__staged *staged =
+        (oclw__staged *)oclw__alloc_raw(&queue->device->rt->heap, sizeof *staged + size);
+    if (!staged) return NULL;
+    staged->size = size;
+    memcpy(staged + 1, bytes, size);
+    return staged;
+}
+
+/* Frees the oldest copies, as far as their writes are done. The queue is locked. */
+static void oclw__staged_prune(oclw_queue *queue) {
+    for (oclw__staged *oldest; (oldest = (oclw__staged *)queue->staged.last) != NULL &&
+                               oldest->serial <= queue->completed;) {
+        oclw__list_remove(&queue->staged, &oldest->link);
+        queue->staged_bytes -= oldest->size;
+        oclw__free(&queue->device->rt->heap, oldest);
+    }
+}
+
+/* Keeps a copy until its write, if there was one, is done. */
+static void oclw__staged_keep(oclw__staged *staged, oclw_queue *queue, oclw__use write) {
+    oclw__lock(&queue->lock);
+    staged->serial = write.serial;
+    oclw__list_add(&queue->staged, &staged->link);
+    queue->staged_bytes += staged->size;
+    oclw__staged_prune(queue);
+    oclw__unlock(&queue->lock);
+}
+
+/* -- Flushing, waiting, and learning what is done ---------------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
 static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
@@ -5049,14 +5524,14 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
     if (queue->completed == queue->submitted) queue->results = 0;
+    oclw__staged_prune(queue);
     if (cause) error = cause;
-    if (error) {
-        if (!queue->lost_until || watch.sound < queue->lost_after) queue->lost_after = watch.sound;
-        queue->lost_until = queue->submitted;
-        oclw__atomic_add(&queue->device->rt->losses, 1);
-    }
+    if (error) oclw__loss_note(queue, watch.sound);
     oclw__unlock(&queue->lock);
-    return error ? OCLW__FAIL_CL(queue->device, error, "complete the queued work") : OCLW_OK;
+    if (!error) return OCLW_OK;
+    oclw_status status = OCLW__FAIL_CL(queue->device, error, "complete the queued work");
+    oclw__loss_told(queue);
+    return status;
 }
 
 static cl_int oclw__wait_and_release(cl_event event) {
@@ -5134,22 +5609,6 @@ static bool oclw__use_fenced(oclw__use use) {
     return fenced;
 }
 
-static bool oclw__use_lost(oclw__use use) {
-    if (!use.queue) return false;
-    oclw__lock(&use.queue->lock);
-    bool lost = use.serial > use.queue->lost_after && use.serial <= use.queue->lost_until;
-    oclw__unlock(&use.queue->lock);
-    return lost;
-}
-
-/* A driver reports a failure once, and maybe to another thread's wait. This is for the others. */
-static oclw_status oclw__fail_lost(oclw_device *device, const char *what) {
-    return OCLW__FAIL(device->rt, OCLW_ERROR_STALE,
-                      "cannot vouch for %s on %s: an earlier wait found that work on the queue had "
-                      "failed; call oclw_clear_error, and run it again",
-                      what, device->info->name);
-}
-
 /* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
 static bool oclw__work_beyond(oclw__use use) {
     oclw_queue *queue = use.queue;
@@ -5164,13 +5623,6 @@ static bool oclw__work_beyond(oclw__use use) {
     return beyond;
 }
 
-static oclw_status oclw__queue_forget_losses(oclw_queue *queue) {
-    oclw__lock(&queue->lock);
-    queue->lost_after = queue->lost_until = 0;
-    oclw__unlock(&queue->lock);
-    return OCLW_OK;
-}
-
 /* The queue has been waited for. */
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
@@ -5180,6 +5632,8 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);
+    oclw__free(heap, queue->earlier_losses);
+    oclw__free(heap, queue->senders);
     oclw__free(heap, queue);
 }
 
@@ -5189,19 +5643,19 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-/* A wait that the user asked for, which also tells of losses that other waits have met. */
+/* A wait of the runtime's, which also tells this thread of its own lost work. */
 static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
-    oclw__lock(&queue->lock);
-    bool lost = queue->lost_until > queue->lost_after;
-    oclw__unlock(&queue->lock);
-    return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
+    bool untold = oclw__loss_stands(queue, false) && !oclw__has_failed(queue->device->rt);
+    return untold ? oclw__fail_lost(queue->device, "this thread's commands") : OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
     OCLW__TRY(OCLW__ENTER(queue));
     OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
-    return oclw__queue_settle(queue);
+    OCLW__TRY(oclw__queue_wait(queue));
+    return oclw__loss_stands(queue, true) ? oclw__fail_lost(queue->device, "a queue's commands")
+                                          : OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
@@ -5235,6 +5689,7 @@ struct oclw_event {
     cl_event handle;
     cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
     oclw__use use;  /* none for user events and adopted ones */
+    bool freed;     /* and kept out of reuse by OCLW_CHECK */
     bool untimed;   /* its queue does not profile, though some drivers would give times */
 
     /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
@@ -5268,7 +5723,19 @@ static void oclw__event_destroy(oclw_event *event) {
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
     oclw__free(&rt->heap, event->twins);
-    oclw__free(&rt->heap, event);
+    event->freed = true;
+    if (rt->check)
+        oclw__quarantine(rt, &event->link);
+    else
+        oclw__free(&rt->heap, event);
+}
+
+/* The first step of a public call on an event. */
+static oclw_status oclw__enter_event(const oclw_event *event, const char *call) {
+    OCLW__TRY(oclw__enter(event, call));
+    if (!event->freed) return OCLW_OK;
+    return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
+                      "%s cannot use an event: it has been freed", call);
 }
 
 /* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
@@ -5387,18 +5854,18 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
 }
 
 OCLW_API cl_event oclw_event_cl(oclw_event *event) {
-    return OCLW__ENTER(event) ? NULL : event->handle;
+    return oclw__enter_event(event, __func__) ? NULL : event->handle;
 }
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     if (event->twins) return oclw__event_signal(event, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
 
 OCLW_API oclw_status oclw_event_wait(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     return oclw__event_wait(event);
 }
 
@@ -5413,7 +5880,7 @@ static oclw_event_state oclw__event_state(cl_int state) {
 }
 
 OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
-    if (OCLW__ENTER(event)) return OCLW_EVENT_FAILED;
+    if (oclw__enter_event(event, __func__)) return OCLW_EVENT_FAILED;
     cl_int state = -1;
     cl_int error = OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
     if (error) (void)OCLW__FAIL_CL(event->device, error, "poll an event");
@@ -5423,7 +5890,7 @@ OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
 }
 
 OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_runtime *rt = event->device->rt;
     if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
     cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
@@ -5465,7 +5932,7 @@ static void CL_CALLBACK oclw__notice_deliver(cl_event event, cl_int state, void 
 
 OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
                                        void *user) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_runtime *rt = event->device->rt;
     if (!callback) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot notify a NULL callback");
     cl_int state = oclw__event_status(event->handle);
@@ -5487,7 +5954,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__event_signal(event, true);
     oclw__event_destroy(event);
     return status;
@@ -5509,10 +5976,7 @@ typedef struct {
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
-    /* A large result needs a fence if it is to be fetched without waiting for later work, but a
-     * loop over the same buffers needs none. So the fence is put off until a command comes that
-     * leaves one of the queue's results alone. These count the results that this command uses, and
-     * that it adds. */
+    /* The queue's large results that it uses, and that it adds; see memory/results.c. */
     size_t results_used, results_added;
 
     cl_event waits[16]; /* retained */
@@ -5599,10 +6063,8 @@ static oclw_status oclw__command_order_failed(oclw__command *command, cl_int err
     return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
 }
 
-/* Orders the command after a use, by the cheapest means that works. */
-static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
-    if (!queue || (queue == command->queue && queue->in_order)) return OCLW_OK;
     if (command->host_waits || queue->device->context != command->queue->device->context)
         return oclw__use_wait(use);
 
@@ -5615,6 +6077,12 @@ static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
     }
     oclw__unlock(&queue->lock);
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Orders the command after a use, by the cheapest means that works. */
+static inline oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+    bool follows = !use.queue || (use.queue == command->queue && use.queue->in_order);
+    return follows ? OCLW_OK : oclw__command_after_other(command, use);
 }
 
 /* Orders the command after all that another on its queue has been told to wait for so far. */
@@ -5635,6 +6103,7 @@ static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device
 static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
     oclw_device *device = command->queue->device;
     if (!event) return oclw__fail_null_in(device->rt, "a command", "wait");
+    OCLW__TRY(oclw__enter_event(event, "a command"));
     if (event->device->rt != device->rt) return oclw__fail_foreign(device->rt, "an event");
     if (event->use.queue && !oclw__use_done(event->use))
         return oclw__command_after(command, event->use);
@@ -5724,7 +6193,7 @@ static oclw__call oclw__command_call(const oclw__command *command) {
 static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue, const void *what,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
-    if (!oclw__fence_reserve(queue)) return CL_OUT_OF_HOST_MEMORY;
+    if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
     if (!command->pieces && queue->results > command->results_used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 
@@ -5889,40 +6358,79 @@ static oclw_status oclw__landing_await(const oclw_device *target, const void *ho
 
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
 
-/* -- Sets of address ranges that do not overlap ---------------------------------------------------
+/* -- Extents, and sets of them that do not overlap ------------------------------------------------
  *
- * A treap whose priorities are hashes of the addresses, so it is balanced in any order of use. */
+ * A set is a treap whose priorities are hashes of the starts, so it is balanced in any order of
+ * use. */
 
+/* The bytes from `start` up to `end`: offsets in a buffer, or addresses on the host. */
+typedef struct {
+    uintptr_t start, end;
+} oclw__extent;
+
+static inline oclw__extent oclw__extent_at(uintptr_t start, size_t size) {
+    oclw__extent extent = {start, start + size};
+    return extent;
+}
+
+static inline size_t oclw__extent_size(oclw__extent extent) { return extent.end - extent.start; }
+
+static inline bool oclw__covers(oclw__extent outer, oclw__extent inner) {
+    return outer.start <= inner.start && inner.end <= outer.end;
+}
+
+static inline bool oclw__overlap(oclw__extent a, oclw__extent b) {
+    return a.start < b.end && b.start < a.end;
+}
+
+/* What two that overlap have in common. */
+static oclw__extent oclw__intersection(oclw__extent a, oclw__extent b) {
+    oclw__extent both = {OCLW__MAX(a.start, b.start), OCLW__MIN(a.end, b.end)};
+    return both;
+}
+
+/* The smallest that covers both. */
+static oclw__extent oclw__hull(oclw__extent a, oclw__extent b) {
+    oclw__extent hull = {OCLW__MIN(a.start, b.start), OCLW__MAX(a.end, b.end)};
+    return hull;
+}
+
+/* A member of a set. It lies inside the object that it stands for, its owner. */
 typedef struct oclw__span {
     struct oclw__span *below, *above;
-    uintptr_t start, end;
+    oclw__extent at;
     void *owner;
 } oclw__span;
 
-/* A span that overlaps the range, or NULL. */
-static oclw__span *oclw__span_find(oclw__span *tree, const void *memory, size_t size) {
-    uintptr_t start = (uintptr_t)memory;
-    while (tree && (start >= tree->end || start + size <= tree->start))
-        tree = start < tree->start ? tree->below : tree->above;
-    return tree;
+/* The owner of a span that overlaps the extent, or NULL. */
+static inline void *oclw__span_find(const oclw__span *tree, oclw__extent extent) {
+    while (tree && !oclw__overlap(tree->at, extent))
+        tree = extent.start < tree->at.start ? tree->below : tree->above;
+    return tree ? tree->owner : NULL;
+}
+
+/* The owner of the first span that ends after `position`, or NULL. */
+static void *oclw__span_after(const oclw__span *tree, uintptr_t position) {
+    void *found = NULL;
+    for (; tree; tree = tree->at.end > position ? tree->below : tree->above)
+        if (tree->at.end > position) found = tree->owner;
+    return found;
 }
 
 static oclw__span **oclw__span_toward(oclw__span *node, const oclw__span *span) {
-    return span->start < node->start ? &node->below : &node->above;
+    return span->at.start < node->at.start ? &node->below : &node->above;
 }
 
-static void oclw__span_add(oclw__span **tree, oclw__span *span, const void *memory, size_t size,
-                           void *owner) {
-    span->start = (uintptr_t)memory;
-    span->end = span->start + size;
+static void oclw__span_add(oclw__span **tree, oclw__span *span, oclw__extent at, void *owner) {
+    span->at = at;
     span->owner = owner;
-    while (*tree && oclw__mix((*tree)->start) > oclw__mix(span->start))
+    while (*tree && oclw__mix((*tree)->at.start) > oclw__mix(span->at.start))
         tree = oclw__span_toward(*tree, span);
 
     /* What hung here is split into the two sides of the new span. */
     oclw__span **below = &span->below, **above = &span->above;
     for (oclw__span *node = *tree; node;) {
-        oclw__span ***side = node->start < span->start ? &below : &above;
+        oclw__span ***side = node->at.start < span->at.start ? &below : &above;
         **side = node;
         *side = oclw__span_toward(node, span);
         node = **side;
@@ -5937,7 +6445,8 @@ static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
     /* Its two sides are merged in its place. */
     oclw__span *below = span->below, *above = span->above;
     while (below && above) {
-        oclw__span **side = oclw__mix(below->start) > oclw__mix(above->start) ? &below : &above;
+        oclw__span **side =
+            oclw__mix(below->at.start) > oclw__mix(above->at.start) ? &below : &above;
         *tree = *side;
         tree = oclw__span_toward(*side, span);
         *side = *tree;
@@ -5945,73 +6454,176 @@ static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
     *tree = below ? below : above;
 }
 
-/* -- Blocks: OpenCL memory objects, their last users, and the kernel arguments that name them -- */
+/* -- Users: the commands that a new one on the same memory must come after ------------------------
+ *
+ * OpenCL allows no two queues to work on one memory object at once, so a block's users each count
+ * for all of it. Those of the host's bytes count for their own extents. */
 
-/* The commands that a new one on the same bytes must come after. */
+static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
+
 typedef struct {
-    oclw__use writer;
-    oclw__use readers[8]; /* since the writer; on an in-order queue, only the last */
-    size_t reader_count;
+    oclw__use use;
+    oclw__extent at;
+    bool writes;
+} oclw__user;
+
+typedef struct {
+    oclw__use last_write;
+    oclw__user few[3], *many; /* the first, until they outgrow it */
+    size_t count, capacity;
 } oclw__users;
 
-/* Where a reader on this queue is recorded: at reader_count if it needs a new place. */
-static size_t oclw__reader_index(const oclw__users *users, const oclw_queue *queue) {
-    size_t i = 0;
-    while (i < users->reader_count && (users->readers[i].queue != queue || !queue->in_order)) i++;
-    return i;
+#define OCLW__EACH_USER(user, users)                                                             \
+    for (oclw__user *user = oclw__users_list(users), *last = user + (users)->count; user < last; \
+         user++)
+
+static inline oclw__user *oclw__users_list(oclw__users *users) {
+    return users->many ? users->many : users->few;
 }
 
-static oclw_status oclw__users_order(oclw__users *users, oclw__command *command, bool writes) {
-    OCLW__TRY(oclw__command_after(command, users->writer));
-    for (size_t i = 0; writes && i < users->reader_count; i++)
-        OCLW__TRY(oclw__command_after(command, users->readers[i]));
-    if (writes || oclw__reader_index(users, command->queue) < OCLW__COUNT(users->readers))
-        return OCLW_OK;
-
-    /* The table is full. This reader will replace the first, and so must stand in for it. */
-    size_t kept = 0;
-    for (size_t i = 0; i < users->reader_count; i++)
-        if (!oclw__use_done(users->readers[i])) users->readers[kept++] = users->readers[i];
-    users->reader_count = kept;
-    return kept < OCLW__COUNT(users->readers) ? OCLW_OK
-                                              : oclw__command_after(command, users->readers[0]);
+static inline size_t oclw__users_room(const oclw__users *users) {
+    return users->many ? users->capacity : OCLW__COUNT(users->few);
 }
 
-/* Whether the queue's own order puts a new command after all of them. */
-static bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
-    return queue->in_order && (!users->writer.queue || users->writer.queue == queue) &&
-           (!users->reader_count || (users->reader_count == 1 && users->readers[0].queue == queue));
+static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent extent, bool writes) {
+    return (writes || user->writes) && oclw__overlap(user->at, extent);
 }
 
-static inline void oclw__users_add(oclw__users *users, oclw__use use, bool writes) {
+/* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
+ * reader stand in for an old one instead would hold it behind that one's user event. */
+static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
+    oclw__user *list = oclw__users_list(users);
+    size_t kept = 0, room = oclw__users_room(users);
+    OCLW__EACH_USER(user, users)
+    if (!oclw__use_done(user->use)) list[kept++] = *user;
+    users->count = kept;
+    if (kept <= room / 2) return OCLW_OK;
+    oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
+    if (!many) return oclw__fail_memory(rt, "the list of a buffer's users");
+    memcpy(many, list, kept * sizeof *many);
+    oclw__free(&rt->heap, users->many);
+    users->many = many;
+    users->capacity = 2 * room;
+    return OCLW_OK;
+}
+
+/* Orders a command after the users that it must follow, and sees that it can be added. */
+static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                            oclw__extent extent, bool writes) {
+    OCLW__EACH_USER(user, users)
+    if (oclw__user_conflicts(user, extent, writes))
+        OCLW__TRY(oclw__command_after(command, user->use));
+    if (users->count < oclw__users_room(users)) return OCLW_OK;
+    return oclw__users_make_room(users, command->queue->device->rt);
+}
+
+/* Adds a command that has been ordered after the others, and drops those that it stands for. On an
+ * in-order queue it also takes in the last of its kind, unless that could put bytes behind a user
+ * event that they do not wait for. */
+static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
+                                   bool writes) {
     if (!use.queue) return;
-    if (writes) {
-        users->writer = use;
-        users->reader_count = 0;
-        return;
+    if (writes) users->last_write = use;
+    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    size_t kept = 0;
+    OCLW__EACH_USER(user, users) {
+        bool in_turn =
+            user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
+        if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
+        if (in_turn && (users->count == oclw__users_room(users) ||
+                        (user->writes == writes &&
+                         (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
+            added.at = oclw__hull(added.at, user->at);
+            added.writes = added.writes || user->writes;
+        } else {
+            list[kept++] = *user;
+        }
     }
-    size_t i = oclw__reader_index(users, use.queue);
-    if (i == OCLW__COUNT(users->readers)) {
-        i--;
-        memmove(users->readers, users->readers + 1, i * sizeof use);
-    }
-    users->readers[i] = use;
-    users->reader_count = OCLW__MAX(users->reader_count, i + 1);
+    OCLW_ASSERT(kept < oclw__users_room(users));
+    list[kept] = added;
+    users->count = kept + 1;
 }
 
 /* Waits for all of them even if one fails, as the caller may be about to free their memory. */
-static oclw_status oclw__users_wait(const oclw__users *users, bool writes) {
-    oclw_status status = oclw__use_wait(users->writer);
-    for (size_t i = 0; writes && i < users->reader_count; i++)
-        status = oclw__first(status, oclw__use_wait(users->readers[i]));
+static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
+    oclw_status status = OCLW_OK;
+    OCLW__EACH_USER(user, users)
+    if (oclw__user_conflicts(user, extent, writes))
+        status = oclw__first(status, oclw__use_wait(user->use));
     return status;
 }
 
-static bool oclw__users_done(const oclw__users *users) {
-    for (size_t i = 0; i < users->reader_count; i++)
-        if (!oclw__use_done(users->readers[i])) return false;
-    return !users->writer.queue || oclw__use_done(users->writer);
+static oclw_status oclw__users_wait_all(oclw__users *users) {
+    return oclw__users_wait(users, oclw__everything, true);
 }
+
+static bool oclw__users_done(oclw__users *users) {
+    OCLW__EACH_USER(user, users)
+    if (!oclw__use_done(user->use)) return false;
+    return true;
+}
+
+static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
+    if (users->many) oclw__free(&rt->heap, users->many);
+    memset(users, 0, sizeof *users);
+}
+
+/* -- Slots: what each argument of a cl_kernel was last set to -------------------------------------
+ *
+ * They spare setting an argument again, and show which kernels still name a memory object that is
+ * to be released. That search must not grow with the number of kernels. So a device counts the
+ * blocks that it makes, and keeps its kernels in the order of the count at their last launch: those
+ * that have not run since a block was made cannot name it. */
+
+typedef struct {
+    cl_mem mem;
+    uint64_t bits;
+    size_t size; /* 0 if nothing is known */
+} oclw__slot;
+
+typedef struct {
+    oclw__link link;    /* in device->slots */
+    oclw__atomic epoch; /* device->epoch at its last launch; changed under the device's lock */
+    oclw__mutex lock;   /* held from the first argument to the enqueue */
+    cl_kernel kernel;
+    oclw__slot *items;
+    size_t count;
+} oclw__slots;
+
+/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
+static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
+    if (oclw__atomic_get(&slots->epoch) == oclw__atomic_get(&device->epoch)) return;
+    oclw__lock(&device->lock);
+    oclw__list_remove(&device->slots, &slots->link);
+    oclw__list_add(&device->slots, &slots->link);
+    oclw__atomic_add(&slots->epoch,
+                     oclw__atomic_get(&device->epoch) - oclw__atomic_get(&slots->epoch));
+    oclw__unlock(&device->lock);
+}
+
+/* Releases an object of a block that was made in the epoch `born`. Some drivers keep an object
+ * alive while a kernel names it, and any may reuse its address. */
+static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool is_image) {
+    static const oclw__slot unknown = OCLW__ZERO;
+    cl_mem none = NULL;
+    bool clears = !is_image && !device->quirks.refuses_null_buffer;
+    oclw__lock(&device->lock);
+    OCLW__EACH (oclw__slots, slots, device->slots) {
+        long epoch = oclw__atomic_get(&slots->epoch);
+        if (epoch && epoch < born) break;
+        oclw__lock(&slots->lock);
+        for (cl_uint i = 0; i < slots->count; i++) {
+            if (slots->items[i].mem != mem) continue;
+            if (clears) (void)oclw__cl.SetKernelArg(slots->kernel, i, sizeof(cl_mem), &none);
+            slots->items[i] = unknown;
+        }
+        oclw__unlock(&slots->lock);
+    }
+    oclw__unlock(&device->lock);
+    oclw__cl.ReleaseMemObject(mem);
+}
+
+/* -- Blocks: one cl_mem each, and the commands that last used it ------------------------------- */
 
 /* What makes two memory objects interchangeable. */
 typedef struct {
@@ -6036,51 +6648,15 @@ typedef struct {
     oclw_device *device;
     cl_mem mem;
     oclw__block_kind kind;
-    bool untouched; /* a wrap that no command has used: the driver has yet to upload it */
+    long born;       /* see slots.c */
+    bool untouched;  /* a wrap that no command has used: the driver has yet to upload it */
+    oclw__span span; /* the bytes of a root that it holds; nearly always all of them */
+    size_t lead;     /* where the first of those lies in mem */
     oclw__shape shape;
     oclw__users users;
     oclw__view *views; /* oldest first; see view.c */
     size_t view_count, view_capacity;
 } oclw__block;
-
-/* What a cl_kernel's arguments were last set to. It spares setting them again, and shows where a
- * memory object is still named. */
-typedef struct {
-    cl_mem mem;
-    uint64_t bits;
-    size_t size; /* 0 if nothing is known */
-} oclw__slot;
-
-typedef struct {
-    oclw__link link;  /* in device->slots */
-    oclw__mutex lock; /* held from the first argument to the enqueue */
-    cl_kernel kernel;
-    oclw__slot *items;
-    size_t count;
-} oclw__slots;
-
-/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
-static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
-    (void)slots, (void)device;
-}
-
-/* Some drivers keep an object alive while a kernel names it, and any may reuse its address. */
-static void oclw__mem_release(oclw_device *device, cl_mem mem, bool is_image) {
-    static const oclw__slot unknown = OCLW__ZERO;
-    cl_mem none = NULL;
-    oclw__lock(&device->lock);
-    OCLW__EACH (oclw__slots, slots, device->slots) {
-        oclw__lock(&slots->lock);
-        for (cl_uint i = 0; i < slots->count; i++) {
-            if (slots->items[i].mem != mem) continue;
-            if (!is_image) (void)oclw__cl.SetKernelArg(slots->kernel, i, sizeof(cl_mem), &none);
-            slots->items[i] = unknown;
-        }
-        oclw__unlock(&slots->lock);
-    }
-    oclw__unlock(&device->lock);
-    oclw__cl.ReleaseMemObject(mem);
-}
 
 static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
                                void *host, cl_int *error) {
@@ -6107,12 +6683,18 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     block->device = device;
     block->mem = mem;
     block->kind = kind;
+    block->born = oclw__atomic_add(&device->epoch, 1);
     block->untouched = kind == OCLW__WRAP;
     block->shape = *shape;
     return block;
 }
 
-/* -- Views: the sub-buffers through which kernels take slices -------------------------------------
+/* Where a byte of the root lies in the block's memory object. */
+static inline size_t oclw__block_offset(const oclw__block *block, size_t offset) {
+    return offset - block->span.at.start + block->lead;
+}
+
+/* -- Views: sub-buffers, for slices that are lent or go to a kernel that takes no offset ----------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
  * them among slices, and releases them all together once its commands are done. */
@@ -6136,8 +6718,11 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
 /* Where views clash, an event can keep a released one alive. So there a block keeps those that it
  * has, and gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
-                               size_t live_slices) {
-    if (!block->device->quirks.views_clash) return true;
+                               size_t live_slices, bool lent) {
+    const oclw_device *device = block->device;
+    if (region.origin % device->info->alignment || (device->quirks.bad_views && region.origin))
+        return false;
+    if (!device->quirks.views_clash || lent) return true;
     for (size_t i = 0; i < block->view_count; i++) {
         const cl_buffer_region *other = &block->views[i].region;
         if (other->origin < region.origin + region.size &&
@@ -6163,7 +6748,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
  * ended. A failure among them is the runtime's to tell. */
 static bool oclw__block_rest(oclw__block *block) {
     if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
-    (void)oclw__users_wait(&block->users, true);
+    (void)oclw__users_wait_all(&block->users);
     return true;
 }
 
@@ -6186,7 +6771,7 @@ static bool oclw__views_release(oclw__block *block) {
     if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
     if (block->device->quirks.views_linger) oclw__views_await(block);
     while (block->view_count)
-        oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
     return true;
 }
 
@@ -6203,6 +6788,9 @@ static void oclw__views_trim(oclw__block *block, size_t live_slices) {
 
 /* Searching this many takes far less time than one allocation by the driver. */
 #define OCLW__MAX_POOLED 1024
+/* Blocks that double in size from one to the next add up to twice the largest. */
+#define OCLW__POOL_MULTIPLE 3
+#define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
 static uint64_t oclw__pool_limit(const oclw_device *device) {
     if (device->rt->check) return 0;
@@ -6228,17 +6816,43 @@ static void oclw__pool_remove(oclw__block *block) {
     block->device->pool_count--;
 }
 
-/* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
-static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
-    oclw__block *found = NULL;
+/* The device is locked. */
+static void oclw__pool_count_use(const oclw__block *block) {
+    oclw_device *device = block->device;
+    device->used_bytes += block->shape.size;
+    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
+}
+
+/* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
+ * many sizes; but not if the waste would matter, or the block be too large to pass as constant. */
+static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
+    const oclw_device *device = block->device;
+    size_t size = shape->size, held = block->shape.size;
+    if (held == size) return !memcmp(&block->shape, shape, sizeof *shape);
+    return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
+           !shape->pixels[0] && !block->shape.pixels[0] && !device->quirks.checks_bounds &&
+           (size > device->info->constant_memory || held <= device->info->constant_memory);
+}
+
+/* Takes the smallest block that serves, or returns NULL. Its last users may still run, unless one
+ * could be waiting for a user event, which must not hold up an unrelated buffer. If the host would
+ * wait for them, it does so only to keep a loop from allocating without end. */
+static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
+                                    bool host_waits) {
+    oclw__block *found = NULL, *oldest_busy = NULL;
     bool gated = oclw__gated(device->rt);
+    size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
-        if (gated && !oclw__users_done(&block->users)) continue;
-        oclw__pool_remove(found = block);
-        break;
+        if (!oclw__block_serves(block, shape)) continue;
+        if ((gated || host_waits) && !oclw__users_done(&block->users))
+            oldest_busy = block, busy++;
+        else if (!found || block->shape.size < found->shape.size)
+            found = block;
+        if (found && found->shape.size == shape->size) break;
     }
+    if (!found && !gated && busy > 1) found = oldest_busy;
+    if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
     oclw__unlock(&device->lock);
     return found;
 }
@@ -6254,21 +6868,27 @@ static void oclw__block_destroy(oclw__block *block) {
         oclw__unlock(&device->lock);
         return;
     }
-    oclw__mem_release(device, block->mem, is_image);
+    oclw__mem_release(device, block->mem, block->born, is_image);
+    oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
     oclw__free(&device->rt->heap, block);
 }
 
-/* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`. */
+/* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`, and in a small
+ * multiple of what has ever been in use at once. */
 static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t limit) {
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) {
+    if (added) device->used_bytes -= added->shape.size;
+    if (added && added->shape.size > limit) {
+        oclw__list_add(&evicted, &added->link);
+    } else if (added) {
         oclw__list_add(&device->pool, &added->link);
         device->pool_bytes += added->shape.size;
         device->pool_count++;
     }
+    limit = OCLW__MIN(limit, OCLW__MAX(OCLW__POOL_MULTIPLE * device->peak_bytes, OCLW__POOL_FLOOR));
     while (device->pool.last &&
            (device->pool_bytes > limit || device->pool_count > OCLW__MAX_POOLED)) {
         oclw__block *oldest = (oclw__block *)device->pool.last;
@@ -6284,9 +6904,8 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
 
 /* Gives up a block. Those that are not worth keeping are released. */
 static void oclw__pool_give(oclw__block *block) {
-    uint64_t limit = oclw__pool_limit(block->device);
-    if (block->kind == OCLW__POOLED && block->shape.size <= limit)
-        oclw__pool_update(block->device, block, limit);
+    if (block->kind == OCLW__POOLED)
+        oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
     else
         oclw__block_destroy(block);
 }
@@ -6307,15 +6926,97 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
     return oclw__command_submit(command, enqueue, what);
 }
 
+/* A block of the device's own memory for this command: from the pool, or else new. */
+static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
+                             oclw__block **block) {
+    oclw_device *device = command->queue->device;
+    *block = oclw__pool_take(device, shape, command->host_waits);
+    if (*block) return CL_SUCCESS;
+    cl_int error;
+    cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (oclw__make_room(device, error))
+        mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (error) return error;
+    *block = oclw__block_new(device, mem, OCLW__POOLED, shape);
+    if (!*block) return OCLW__REPORTED;
+    oclw__lock(&device->lock);
+    oclw__pool_count_use(*block);
+    oclw__unlock(&device->lock);
+    return CL_SUCCESS;
+}
+
+OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device) {
+    oclw_pool_info info = OCLW__ZERO;
+    if (OCLW__ENTER(device)) return info;
+    oclw__lock(&device->lock);
+    info.used = device->used_bytes;
+    info.peak = device->peak_bytes;
+    info.kept = device->pool_bytes;
+    oclw__unlock(&device->lock);
+    return info;
+}
+
+OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep) {
+    OCLW__TRY(OCLW__ENTER(device));
+    oclw__pool_update(device, NULL, keep);
+    return OCLW_OK;
+}
+
+/* -- Pins: wraps that no kernel sees --------------------------------------------------------------
+ *
+ * On NVIDIA's and AMD's discrete GPUs a CL_MEM_USE_HOST_PTR object locks its pages. Ordinary
+ * transfers from and to them then skip a staging copy, and are four to seven times as fast. */
+
+typedef struct {
+    oclw_device *device;
+    cl_mem mem;   /* NULL if there is none */
+    void *mapped; /* where the driver looks only among mapped objects */
+} oclw__pin;
+
+static bool oclw__may_pin(const oclw_device *device, const void *host, size_t size) {
+    oclw__wrap_use use = oclw__wrap_use_of(device, host, size, false);
+    return !device->rt->check && (use == OCLW__WRAP_CACHES || use == OCLW__WRAP_PINS);
+}
+
+/* A pin only saves time, so a failure just leaves it empty. The device has its context. */
+static oclw__pin oclw__pin_make(oclw_device *device, void *host, size_t size, cl_mem_flags access) {
+    oclw__pin pin = {device, NULL, NULL};
+    oclw_queue *queue =
+        device->quirks.pins_need_map ? oclw__own_queue(device, OCLW__DOWNLOADS) : NULL;
+    pin.mem =
+        oclw__cl.CreateBuffer(device->context, access | CL_MEM_USE_HOST_PTR, size, host, NULL);
+    /* A map of any part lists the whole object, and this one moves nothing. */
+    if (pin.mem && queue)
+        pin.mapped =
+            oclw__cl.EnqueueMapBuffer(queue->handle, pin.mem, CL_TRUE,
+                                      CL_MAP_WRITE_INVALIDATE_REGION, 0, 1, 0, NULL, NULL, NULL);
+    return pin;
+}
+
+/* No transfer is using its pages. */
+static void oclw__pin_release(oclw__pin *pin) {
+    if (pin->mapped) {
+        cl_command_queue queue = oclw__own_queue(pin->device, OCLW__DOWNLOADS)->handle;
+        (void)oclw__cl.EnqueueUnmapMemObject(queue, pin->mem, pin->mapped, 0, NULL, NULL);
+        (void)oclw__finish(pin->device, queue);
+    }
+    if (pin->mem) oclw__cl.ReleaseMemObject(pin->mem);
+    memset(pin, 0, sizeof *pin);
+}
+
 /* -- Host memory: aligned for wrapping, and pinned where that speeds up transfers -------------- */
 
 #define OCLW__PAGE ((size_t)4096)
 
-/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
+/* Some drivers share memory with the host only in whole cache lines. */
+#define OCLW__LINE ((size_t)64)
+
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. The cache line of its
+ * last byte is whole. */
 static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
                                         void **allocation) {
     size_t total;
-    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE + OCLW__LINE, &total)
                       ? oclw__alloc_raw(&rt->heap, total)
                       : NULL;
     if (!*allocation) {
@@ -6333,35 +7034,33 @@ typedef struct {
     unsigned char *memory;
     size_t size;
     bool settled, pinned; /* see oclw__host_pin */
-    cl_mem pin;
+    oclw__pin pin;
 } oclw__host_memory;
 
-/* Where a wrap pins its pages, transfers from and to them are four to seven times as fast, even if
- * no command ever names the wrap. Returns whether the range lies in memory of oclw_host_alloc that
- * is pinned in this way, and so must get no other wrap. The first device to ask settles that. */
+/* Returns whether the range lies in memory of oclw_host_alloc that is pinned, and so must get no
+ * other wrap. The first device to ask settles whether it is. */
 static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
     oclw_runtime *rt = device->rt;
     oclw__lock(&rt->lock);
-    oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
-    oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
-    bool pins = host && !host->settled && device->quirks.wraps_pin;
+    oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
+        rt->host_memory, oclw__extent_at((uintptr_t)memory, size));
+    bool pins = host && !host->settled && oclw__may_pin(device, host->memory, host->size);
     bool pinned = pins || (host && host->pinned);
     if (host) host->settled = true, host->pinned = pinned;
     oclw__unlock(&rt->lock);
     if (!pins) return pinned;
 
-    cl_mem pin =
-        oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, host->size, host->memory, NULL);
+    oclw__pin pin = oclw__pin_make(device, host->memory, host->size, CL_MEM_READ_WRITE);
     oclw__lock(&rt->lock);
     host->pin = pin;
-    host->pinned = pin != NULL;
+    host->pinned = pin.mem != NULL;
     oclw__unlock(&rt->lock);
-    return pin != NULL;
+    return pin.mem != NULL;
 }
 
 /* rt->lock is not held, and the header is out of the tree. */
 static void oclw__host_destroy(oclw_runtime *rt, oclw__host_memory *host) {
-    if (host->pin) oclw__cl.ReleaseMemObject(host->pin);
+    oclw__pin_release(&host->pin);
     oclw__free(&rt->heap, host);
 }
 
@@ -6375,7 +7074,7 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
     host->memory = memory;
     host->size = size;
     oclw__lock(&rt->lock);
-    oclw__span_add(&rt->host_memory, &host->span, memory, size, host);
+    oclw__span_add(&rt->host_memory, &host->span, oclw__extent_at((uintptr_t)memory, size), host);
     oclw__unlock(&rt->lock);
     return memory;
 }
@@ -6384,11 +7083,11 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     OCLW__TRY(OCLW__ENTER(rt));
     OCLW__TRY(OCLW__ENTER(memory));
     oclw__lock(&rt->lock);
-    oclw__span *span = oclw__span_find(rt->host_memory, memory, 1);
-    oclw__host_memory *host =
-        span && span->start == (uintptr_t)memory ? (oclw__host_memory *)span->owner : NULL;
-    bool wrapped = host && oclw__span_find(rt->wraps, memory, host->size);
-    if (host && !wrapped) oclw__span_remove(&rt->host_memory, span);
+    oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
+        rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));
+    if (host && host->memory != memory) host = NULL;
+    bool wrapped = host && oclw__span_find(rt->wraps, host->span.at);
+    if (host && !wrapped) oclw__span_remove(&rt->host_memory, &host->span);
     oclw__unlock(&rt->lock);
     if (!host || wrapped)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot free the host memory at %p: %s", memory,
@@ -6558,22 +7257,19 @@ OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
     return all.count;
 }
 
-/* -- Roots: the state behind a buffer, its slices, or an image ------------------------------------
+/* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
  *
- * A root has a table of copies, one for each device, beside the host's. Each is valid or not; if
- * none is, the bytes are undefined. At most one block, root->wrap, lies over the host's bytes. */
+ * A root knows where its bytes are: on the host, and in a block on each device that has used them.
+ * Which of those are up to date is the business of state.c, and which bytes a failure has touched
+ * that of marks.c. At most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the
+ * host's bytes. */
 
 typedef enum {
     OCLW__ALLOCATED,
     OCLW__WRAPPED, /* the host's bytes are the user's array */
-    OCLW__SHARED,  /* SVM: the host's copy is valid exactly while it is mapped */
+    OCLW__SHARED,  /* SVM: one copy, the device's, which the host can map */
     OCLW__ADOPTED
 } oclw__root_kind;
-
-typedef struct {
-    oclw__block *block;
-    bool valid;
-} oclw__copy;
 
 typedef struct oclw__root oclw__root;
 
@@ -6590,6 +7286,17 @@ struct oclw_buffer {
     bool owned;   /* by a kernel */
 };
 
+/* Neighbouring bytes that are in one state. A flag for each holder follows it; see state.c. */
+typedef struct {
+    oclw__span span;
+    oclw__use writer; /* the command that wrote them, until it is known to be done */
+} oclw__stretch;
+
+typedef struct {
+    oclw__extent at;
+    uint64_t ticket; /* of the thread whose call was refused; 0 if the bytes are lost */
+} oclw__mark;
+
 struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
@@ -6604,29 +7311,51 @@ struct oclw__root {
     char *label;
     oclw__list slices;
     size_t slice_count;
-    oclw__use writer;
-    bool retired;     /* every handle has been freed */
-    bool spoiled;     /* by a failed command */
-    bool fetched;     /* the host has read it before */
-    bool result;      /* the last write counts in its queue's `results` */
-    bool unwrappable; /* a driver has refused to wrap it */
+    bool retired; /* its memory has been given up */
 
-    bool host_valid;
+    /* state.c */
+    oclw__span *stretches; /* they cover the root */
+    oclw__span *spares;    /* linked by `below` */
+    size_t spare_count;
+    long swept; /* rt->losses at the last look */
+
+    /* marks.c */
+    oclw__mark first_mark, *marks;
+    size_t mark_count, mark_capacity;
+
     unsigned char *host; /* unless wrapped, NULL until it is needed */
     void *host_allocation;
     oclw__users host_users; /* uploads, and commands on the wrap */
-    oclw__copy *copies;
+    bool mapped;            /* SVM that the host may use */
+    oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
 
+    /* place.c */
     oclw__block *wrap;
+    oclw__pin pin;
+    bool unwrappable; /* a driver has refused to wrap it */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
-    bool finished;    /* its copies are invalid only because of oclw_finish */
+    bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 
+    /* results.c */
+    bool fetched;     /* the host has read it before */
+    oclw__use result; /* its last write, if that counts in the queue's `results` */
+
+    /* loan.c */
     size_t loans;
     oclw_queue *borrower;
+    oclw__extent lent;
     bool loan_writes;
 };
+
+/* For OCLW_ASSERT. It cannot tell who holds the lock. */
+static inline bool oclw__root_locked(oclw__root *root) {
+#ifndef OCLW_NO_THREADS
+    if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
+#endif
+    return root != NULL;
+}
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
 #define OCLW__ROOT "%s (%zu bytes)"
@@ -6648,10 +7377,483 @@ static oclw__shape oclw__root_shape(const oclw__root *root) {
     return shape;
 }
 
-/* It is in no list until it is published. */
+static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {
+    return oclw__extent_at(buffer->offset, buffer->size);
+}
+
+static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
+    return oclw__extent_size(extent) == root->whole.size;
+}
+
+/* The device's block that holds all of the extent, or NULL. */
+static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
+                                            oclw__extent extent) {
+    oclw__block *block = (oclw__block *)oclw__span_find(root->blocks[device->index], extent);
+    return block && oclw__covers(block->span.at, extent) ? block : NULL;
+}
+
+/* The device's blocks in turn: start with NULL. */
+static oclw__block *oclw__block_next(const oclw__root *root, const oclw_device *device,
+                                     const oclw__block *block) {
+    return (oclw__block *)oclw__span_after(root->blocks[device->index],
+                                           block ? block->span.at.end : 0);
+}
+
+static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__extent at, size_t lead) {
+    oclw__span_add(&root->blocks[block->device->index], &block->span, at, block);
+    block->lead = lead;
+}
+
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && oclw__overlap(oclw__extent_of(a), oclw__extent_of(b));
+}
+
+/* -- Marks: bytes that must not pass for a result -------------------------------------------------
+ *
+ *     made by             the bytes          lifted by
+ *     a refused call      are as they were   oclw_clear_error on that thread, or overwriting
+ *     lost device work    are undefined      overwriting or discarding
+ *
+ * Marks may overlap, as those of two threads lapse apart. Where there is no room for one more, an
+ * old one grows or stays: a byte may be marked needlessly, but none is missed. The root is locked.
+ */
+
+#define OCLW__MAX_MARKS 1024
+
+static oclw__mark *oclw__marks(oclw__root *root) {
+    return root->marks ? root->marks : &root->first_mark;
+}
+
+static bool oclw__mark_append(oclw__root *root, oclw__mark mark) {
+    size_t count = root->mark_count;
+    if (count >= OCLW__MAX_MARKS) return false;
+    if (count) {
+        oclw__mark *marks = (oclw__mark *)oclw__grow(&root->rt->heap, root->marks,
+                                                     &root->mark_capacity, count + 1, sizeof mark);
+        if (!marks) return false;
+        if (!root->marks) *marks = root->first_mark;
+        root->marks = marks;
+    }
+    oclw__marks(root)[root->mark_count++] = mark;
+    return true;
+}
+
+static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticket) {
+    OCLW_ASSERT(oclw__root_locked(root));
+    if (extent.start == extent.end || root->retired || oclw__root_constant(root)) return;
+    oclw__mark mark = {extent, ticket}, *marks = oclw__marks(root), *like = NULL;
+    bool touches = false;
+    for (size_t i = 0; i < root->mark_count && !touches; i++) {
+        if (marks[i].ticket != ticket) continue;
+        like = &marks[i];
+        touches = like->at.start <= extent.end && extent.start <= like->at.end;
+    }
+    if (!touches && oclw__mark_append(root, mark)) return;
+    if (!like) like = marks, like->ticket = 0;
+    like->at = oclw__hull(like->at, extent);
+}
+
+OCLW__COLD static void oclw__mark_refused(oclw__root *root, oclw__extent extent) {
+    oclw__mark_add(root, extent, oclw__ticket(root->rt));
+}
+
+OCLW__COLD static void oclw__mark_lost(oclw__root *root, oclw__extent extent) {
+    oclw__mark_add(root, extent, 0);
+}
+
+/* Takes the marks off bytes that have been overwritten or discarded. */
+static void oclw__marks_lift(oclw__root *root, oclw__extent extent) {
+    for (size_t i = root->mark_count; i--;) {
+        oclw__mark before = oclw__marks(root)[i], after = before;
+        if (!oclw__overlap(before.at, extent)) continue;
+        before.at.end = extent.start;
+        after.at.start = extent.end;
+        bool has_before = before.at.start < before.at.end,
+             has_after = after.at.start < after.at.end;
+        if (has_before && has_after && !oclw__mark_append(root, after)) continue;
+        oclw__mark *marks = oclw__marks(root);
+        marks[i] = has_before ? before : has_after ? after : marks[--root->mark_count];
+    }
+}
+
+/* Fails if any of the bytes has a mark that stands. */
+OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent extent) {
+    oclw__mark *marks = oclw__marks(root), found = OCLW__ZERO;
+    for (size_t i = root->mark_count; i--;) {
+        if (!oclw__overlap(marks[i].at, extent)) continue;
+        if (marks[i].ticket && !oclw__ticket_stands(root->rt, marks[i].ticket))
+            marks[i] = marks[--root->mark_count];
+        else if (!found.at.end || found.ticket)
+            found = marks[i];
+    }
+    if (!found.at.end) return OCLW_OK;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot read " OCLW__ROOT ": a command that should have written ",
+                     OCLW__ROOT_ARGS(root));
+    if (oclw__is_whole(root, found.at))
+        oclw__text_print(&text, "it");
+    else
+        oclw__text_print(&text, "bytes %zu to %zu", (size_t)found.at.start,
+                         (size_t)found.at.end - 1);
+    oclw__text_print(
+        &text, "%s",
+        found.ticket ? " failed; overwrite it, or call oclw_clear_error on the thread that ran it"
+                     : " was lost; overwrite or discard it");
+    oclw__print_cause(&text, root->rt, found.ticket);
+    return oclw__fail_text(root->rt, OCLW_ERROR_STALE, &text);
+}
+
+static void oclw__marks_free(oclw__root *root) {
+    if (root->marks) oclw__free(&root->rt->heap, root->marks);
+    root->marks = NULL;
+    root->mark_count = root->mark_capacity = 0;
+}
+
+/* Marks a buffer that a refused call would have written. This one takes the root's lock. */
+static void oclw__spoil(oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_refused(buffer->root, oclw__extent_of(buffer));
+    oclw__unlock(&buffer->root->lock);
+}
+
+/* -- State: who has the newest value of each byte -------------------------------------------------
+ *
+ * A holder is the host or a device. A root is divided into stretches, each with a flag for every
+ * holder: whether its copy of those bytes is valid. With no flag set, the bytes are undefined. Only
+ * this file changes a flag, in one of these ways:
+ *
+ *     transition   when                                    flags of the extent afterwards
+ *     gain         a holder has been brought the bytes     as before, and that holder's
+ *     write        a command or the host writes them       only that holder's; for a discard, none
+ *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
+ *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
+ *
+ * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
+ * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
+ * locked throughout, and a transition on a part of it needs oclw__state_reserve first. */
+
+#define OCLW__HOST ((size_t)0)
+#define OCLW__NOBODY SIZE_MAX
+#define OCLW__SPARE_STRETCHES 8
+
+static inline size_t oclw__holder(const oclw_device *device) { return device->index + 1; }
+
+static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
+
+static inline size_t oclw__stretch_size(const oclw_runtime *rt) {
+    return sizeof(oclw__stretch) + (rt->device_count / 8 + 1) * 8;
+}
+
+/* NULL past the root's end. */
+static inline oclw__stretch *oclw__stretch_at(const oclw__root *root, uintptr_t offset) {
+    return (oclw__stretch *)oclw__span_find(root->stretches, oclw__extent_at(offset, 1));
+}
+
+static inline oclw__stretch *
+oclw__stretch_after(const oclw__root *root, const oclw__stretch *stretch, oclw__extent extent) {
+    return stretch->span.at.end < extent.end ? oclw__stretch_at(root, stretch->span.at.end) : NULL;
+}
+
+/* The stretches that overlap an extent, which is not empty. */
+#define OCLW__EACH_STRETCH(stretch, root, extent)                                  \
+    for (oclw__stretch *stretch = oclw__stretch_at(root, (extent).start); stretch; \
+         stretch = oclw__stretch_after(root, stretch, extent))
+
+static size_t oclw__stretch_holders(const oclw__root *root, oclw__stretch *stretch) {
+    size_t count = 0;
+    for (size_t holder = 0; holder <= root->rt->device_count; holder++)
+        count += oclw__flags(stretch)[holder];
+    return count;
+}
+
+/* The invariants, for OCLW_ASSERT: stretches leave no gap, and a valid copy has somewhere to be. */
+static inline bool oclw__state_sound(oclw__root *root, oclw__extent extent) {
+    uintptr_t reached = extent.start;
+    OCLW__EACH_STRETCH(stretch, root, extent) {
+        if (stretch->span.at.start > reached) return false;
+        reached = stretch->span.at.end;
+        if (oclw__flags(stretch)[OCLW__HOST] && (!root->host || root->kind == OCLW__SHARED))
+            return false;
+        for (size_t i = 0; i < root->rt->device_count; i++)
+            if (oclw__flags(stretch)[i + 1] && !oclw__span_find(root->blocks[i], stretch->span.at))
+                return false;
+    }
+    return reached >= extent.end && oclw__root_locked(root) && !(root->wrap && root->pin.mem);
+}
+
+/* -- Cutting and joining stretches -- */
+
+/* The first stretch is part of the root's own allocation. */
+static void oclw__state_init(oclw__root *root) {
+    oclw__stretch *stretch = (oclw__stretch *)(root + 1);
+    oclw__flags(stretch)[OCLW__HOST] = root->kind == OCLW__WRAPPED;
+    stretch->span.at = oclw__extent_of(&root->whole);
+    stretch->span.owner = stretch;
+    root->stretches = &stretch->span;
+    root->swept = oclw__atomic_get(&root->rt->losses);
+}
+
+static void oclw__stretch_delete(oclw__root *root, oclw__span *stretch) {
+    if ((void *)stretch != (void *)(root + 1)) oclw__free(&root->rt->heap, stretch);
+}
+
+static void oclw__spare_add(oclw__root *root, oclw__span *stretch) {
+    stretch->below = root->spares;
+    root->spares = stretch;
+    root->spare_count++;
+}
+
+static oclw__span *oclw__spare_take(oclw__root *root) {
+    oclw__span *stretch = root->spares;
+    root->spares = stretch->below;
+    root->spare_count--;
+    return stretch;
+}
+
+static void oclw__state_free(oclw__root *root) {
+    while (root->spares) oclw__stretch_delete(root, oclw__spare_take(root));
+    for (oclw__span *stretch; (stretch = root->stretches) != NULL;
+         oclw__stretch_delete(root, stretch))
+        oclw__span_remove(&root->stretches, stretch);
+}
+
+/* Sees that so many transitions cannot fail, each of which may cut a stretch at both ends. */
+static oclw_status oclw__state_reserve(oclw__root *root, size_t transitions) {
+    while (root->spare_count < 2 * transitions) {
+        void *stretch = oclw__alloc_raw(&root->rt->heap, oclw__stretch_size(root->rt));
+        if (!stretch) return oclw__fail_memory(root->rt, "the state of a part of a buffer");
+        oclw__spare_add(root, (oclw__span *)stretch);
+    }
+    return OCLW_OK;
+}
+
+/* The same for one transition, which on the whole root cuts nothing. */
+static oclw_status oclw__state_prepare(oclw__root *root, oclw__extent extent) {
+    return oclw__is_whole(root, extent) ? OCLW_OK : oclw__state_reserve(root, 1);
+}
+
+static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
+    oclw__stretch *stretch = oclw__stretch_at(root, offset);
+    if (!stretch || stretch->span.at.start == offset) return;
+    OCLW_ASSERT(root->spares);
+    oclw__stretch *rest =
+        (oclw__stretch *)memcpy(oclw__spare_take(root), stretch, oclw__stretch_size(root->rt));
+    oclw__extent extent = {offset, stretch->span.at.end};
+    stretch->span.at.end = offset;
+    oclw__span_add(&root->stretches, &rest->span, extent, rest);
+}
+
+/* Whether one writer can stand for both. It must not make finished bytes share the fate of those
+ * that are still being written. */
+static bool oclw__writers_alike(oclw__use a, oclw__use b) {
+    if (a.queue == b.queue && a.serial == b.serial) return true;
+    oclw__fate fate = oclw__use_fate(a);
+    if (fate == OCLW__LOST || (fate == OCLW__PENDING && a.queue != b.queue)) return false;
+    return fate == oclw__use_fate(b);
+}
+
+/* Joins like stretches in and around an extent, so that their number follows the state and not its
+ * history. It starts two stretches early, as an array that grows leaves a finished one behind each
+ * time. */
+static void oclw__state_join(oclw__root *root, oclw__extent extent) {
+    if (oclw__is_whole(root, root->stretches->at)) return;
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start), *next;
+    for (int i = 0; i < 2 && stretch->span.at.start; i++)
+        stretch = oclw__stretch_at(root, stretch->span.at.start - 1);
+    while (stretch->span.at.end <= extent.end &&
+           (next = oclw__stretch_at(root, stretch->span.at.end)) != NULL) {
+        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0 ||
+            !oclw__writers_alike(stretch->writer, next->writer)) {
+            stretch = next;
+            continue;
+        }
+        oclw__span_remove(&root->stretches, &next->span);
+        stretch->span.at.end = next->span.at.end;
+        if (next->writer.serial > stretch->writer.serial) stretch->writer = next->writer;
+        if (root->spare_count < OCLW__SPARE_STRETCHES)
+            oclw__spare_add(root, &next->span);
+        else
+            oclw__stretch_delete(root, &next->span);
+    }
+}
+
+/* -- Questions -- */
+
+/* Whether the holder has all of the extent. */
+static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (!oclw__flags(stretch)[holder]) return false;
+    return true;
+}
+
+/* Whether it has any of it. */
+static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (oclw__flags(stretch)[holder]) return true;
+    return false;
+}
+
+/* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
+static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
+    return false;
+}
+
+/* Where to get a stretch from: the host, else a device in this context, else any; or OCLW__NOBODY.
+ */
+static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretch,
+                                   cl_context context) {
+    size_t source = OCLW__NOBODY;
+    for (size_t holder = 0; holder <= root->rt->device_count; holder++) {
+        if (!oclw__flags(stretch)[holder]) continue;
+        if (holder == OCLW__HOST || root->rt->devices[holder - 1].context == context) return holder;
+        if (source == OCLW__NOBODY) source = holder;
+    }
+    return source;
+}
+
+/* Bytes that a holder has not got, and that one source has all of. */
+typedef struct {
+    oclw__extent at;
+    size_t source;
+} oclw__gap;
+
+/* Finds the first gap in the extent, or returns false. `context` is the holder's. */
+static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t holder,
+                            cl_context context, oclw__gap *gap) {
+    bool found = false;
+    if (extent.start == extent.end) return false;
+    OCLW__EACH_STRETCH(stretch, root, extent) {
+        bool missing = !oclw__flags(stretch)[holder];
+        size_t source = oclw__stretch_source(root, stretch, context);
+        if (found && (!missing || source != gap->source)) break;
+        if (!missing) continue;
+        oclw__extent part = oclw__intersection(stretch->span.at, extent);
+        gap->at = found ? oclw__hull(gap->at, part) : part;
+        gap->source = source;
+        found = true;
+    }
+    return found;
+}
+
+/* -- Transitions -- */
+
+static void oclw__state_set(oclw__root *root, oclw__extent extent, size_t holder, bool valid) {
+    oclw__state_cut(root, extent.start);
+    oclw__state_cut(root, extent.end);
+    OCLW__EACH_STRETCH(stretch, root, extent) oclw__flags(stretch)[holder] = valid;
+    oclw__state_join(root, extent);
+    OCLW_ASSERT(oclw__state_sound(root, extent));
+}
+
+static void oclw__state_gain(oclw__root *root, oclw__extent extent, size_t holder) {
+    oclw__state_set(root, extent, holder, true);
+}
+
+static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holder) {
+    oclw__state_set(root, extent, holder, false);
+}
+
+static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
+                                       size_t holder, oclw__use writer) {
+    if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
+    for (size_t i = 0; i <= root->rt->device_count; i++) oclw__flags(stretch)[i] = i == holder;
+    stretch->writer = writer;
+}
+
+/* Whether a larger stretch can take a write as it is: it has that state, and is being written. */
+static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
+                                  oclw__use writer) {
+    return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
+           oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1 &&
+           oclw__use_fate(stretch->writer) == OCLW__PENDING;
+}
+
+static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
+                                        oclw__use writer) {
+    oclw__state_cut(root, extent.start);
+    oclw__state_cut(root, extent.end);
+    OCLW__EACH_STRETCH(stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    oclw__state_join(root, extent);
+}
+
+/* `writer` has no queue if the write is the host's, or is known to be done. */
+static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
+                                     oclw__use writer) {
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start);
+    if (oclw__is_whole(root, extent) ? oclw__is_whole(root, stretch->span.at)
+                                     : oclw__covers(stretch->span.at, extent) &&
+                                           oclw__stretch_absorbs(root, stretch, holder, writer))
+        oclw__stretch_write(root, stretch, holder, writer);
+    else
+        oclw__state_write_stretches(root, extent, holder, writer);
+    root->finished = false;
+    OCLW_ASSERT(oclw__state_sound(root, extent));
+}
+
+static const oclw__use oclw__no_use = OCLW__ZERO;
+
+/* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
+static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
+                                oclw__use writer) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
+        stretch->writer = writer;
+}
+
+/* Leaves what the host has to the host alone, which may have changed it. It cuts no stretch. */
+static void oclw__state_trust_host(oclw__root *root) {
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH(stretch, root, whole)
+    if (oclw__flags(stretch)[OCLW__HOST])
+        oclw__stretch_write(root, stretch, OCLW__HOST, oclw__no_use);
+    oclw__state_join(root, whole);
+}
+
+/* A block whose last write was lost may have missed an upload. So its device gives up the bytes
+ * that it shares with others. Those that it alone has share the fate of their own writers. */
+static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
+    bool shared = oclw__stretch_holders(root, stretch) > 1;
+    for (size_t i = 0; shared && i < root->rt->device_count; i++) {
+        oclw__block *block =
+            (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
+        for (; block && block->span.at.start < stretch->span.at.end;
+             block = oclw__block_next(root, block->device, block))
+            if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
+    }
+    if (!oclw__use_lost(stretch->writer) && !(shared && !oclw__stretch_holders(root, stretch)))
+        return;
+    oclw__stretch_write(root, stretch, OCLW__NOBODY, oclw__no_use);
+    oclw__mark_lost(root, stretch->span.at);
+}
+
+/* Learns what became of commands that failed after they were accepted. */
+static inline void oclw__state_sweep(oclw__root *root) {
+    long losses = oclw__atomic_get(&root->rt->losses);
+    if (root->swept == losses || root->retired) return;
+    root->swept = losses;
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH(stretch, root, whole) oclw__stretch_sweep(root, stretch);
+}
+
+/* Fails if the bytes must not pass for a result. */
+static inline oclw_status oclw__readable(oclw__root *root, oclw__extent extent) {
+    oclw__state_sweep(root);
+    return root->mark_count ? oclw__marks_check(root, extent) : OCLW_OK;
+}
+
+/* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
+
+/* It is in no list until it is published. Its first stretch and its table of blocks follow it. */
 static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
+    size_t stretch_size = oclw__stretch_size(rt);
     oclw__root *root = (oclw__root *)oclw__alloc(
-        &rt->heap, 1, sizeof *root + rt->device_count * sizeof(oclw__copy));
+        &rt->heap, 1, sizeof *root + stretch_size + rt->device_count * sizeof(oclw__span *));
     if (!root) {
         oclw__fail_memory(rt, "the record of a buffer");
         return NULL;
@@ -6661,16 +7863,25 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     root->whole.opens = root->whole.holds = 1;
     root->rt = rt;
     root->kind = kind;
-    root->copies = (oclw__copy *)(root + 1);
+    root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
     oclw__mutex_init(&root->lock);
+    oclw__state_init(root);
     return root;
 }
 
+/* Frees all that it has allocated, but not the struct. */
+static void oclw__root_empty(oclw__root *root) {
+    oclw__state_free(root);
+    oclw__marks_free(root);
+    oclw__users_clear(&root->host_users, root->rt);
+    if (root->label) oclw__free(&root->rt->heap, root->label);
+    root->image.label = root->label = NULL;
+}
+
 static void oclw__root_delete(oclw__root *root) {
-    const oclw_allocator *heap = &root->rt->heap;
+    oclw__root_empty(root);
     oclw__mutex_destroy(&root->lock);
-    oclw__free(heap, root->label);
-    oclw__free(heap, root);
+    oclw__free(&root->rt->heap, root);
 }
 
 static oclw_buffer *oclw__root_publish(oclw__root *root) {
@@ -6678,14 +7889,6 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
     oclw__list_add(&root->rt->roots, &root->whole.link);
     oclw__unlock(&root->rt->lock);
     return &root->whole;
-}
-
-static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset == b->offset && a->size == b->size;
-}
-
-static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
 }
 
 static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
@@ -6701,6 +7904,21 @@ static void oclw__buffer_hold(oclw_buffer *buffer) {
     oclw__unlock(&buffer->root->rt->lock);
 }
 
+/* Under OCLW_CHECK a handle stays readable after its free, and closed. */
+static void oclw__buffer_dispose(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    if (rt->check) {
+        if (!buffer->is_slice) oclw__root_empty(root);
+        buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
+        oclw__quarantine(rt, &buffer->link);
+    } else if (buffer->is_slice) {
+        oclw__free(&rt->heap, buffer);
+    } else {
+        oclw__root_delete(root);
+    }
+}
+
 static void oclw__buffer_drop(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
@@ -6709,9 +7927,20 @@ static void oclw__buffer_drop(oclw_buffer *buffer) {
     bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
     if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
     oclw__unlock(&rt->lock);
-    if (last_of_slice) oclw__free(&rt->heap, buffer);
-    if (last_of_root) oclw__root_delete(root);
+    if (last_of_slice) oclw__buffer_dispose(buffer);
+    if (last_of_root) oclw__buffer_dispose(&root->whole);
 }
+
+/* The first step of a public call on a buffer or image. */
+static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *call) {
+    OCLW__TRY(oclw__enter(buffer, call));
+    if (!buffer->root->rt->check || oclw__buffer_is_open(buffer)) return OCLW_OK;
+    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_ARGUMENT,
+                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
+                      OCLW__ROOT_ARGS(buffer->root));
+}
+
+#define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
 
 /* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
  * Returns the first failure. */
@@ -6733,95 +7962,13 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
     }
 }
 
-/* A valid copy, in this context if there is one; or NULL. */
-static oclw__copy *oclw__valid_copy(const oclw__root *root, cl_context context) {
-    oclw__copy *found = NULL;
-    for (size_t i = root->rt->device_count; i--;) {
-        if (!root->copies[i].valid) continue;
-        found = &root->copies[i];
-        if (found->block->device->context == context) break;
-    }
-    return found;
-}
-
-static bool oclw__root_defined(const oclw__root *root) {
-    return root->host_valid || oclw__valid_copy(root, NULL);
-}
-
-static void oclw__invalidate(oclw__root *root) {
-    static const oclw__use none = OCLW__ZERO;
-    for (size_t i = 0; i < root->rt->device_count; i++) root->copies[i].valid = false;
-    root->host_valid = root->finished = root->result = false;
-    root->writer = none;
-}
-
-/* Makes the bytes undefined. The valid bits of SVM stay, as they say whether it is mapped. */
-static void oclw__undefine(oclw__root *root) {
-    static const oclw__use none = OCLW__ZERO;
-    if (root->kind != OCLW__SHARED) oclw__invalidate(root);
-    root->writer = none;
-}
-
-/* Learns what became of commands that failed after they were accepted. */
-static void oclw__root_sweep(oclw__root *root) {
-    if (!oclw__atomic_get(&root->rt->losses)) return;
-    if (oclw__use_lost(root->writer)) {
-        root->spoiled = true;
-        oclw__undefine(root);
-    }
-    for (size_t i = 0; i < root->rt->device_count && root->kind != OCLW__SHARED; i++) {
-        oclw__copy *copy = &root->copies[i];
-        if (!copy->valid || !oclw__use_lost(copy->block->users.writer)) continue;
-        copy->valid = false;
-        root->spoiled = root->spoiled || !oclw__root_defined(root);
-    }
-}
-
-static oclw_status oclw__root_readable(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    oclw__root_sweep(root);
-    if (!root->spoiled) return OCLW_OK;
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text,
-                     "cannot read " OCLW__ROOT ": a command that should have written it failed; "
-                     "overwrite it, or call oclw_clear_error",
-                     OCLW__ROOT_ARGS(root));
-    oclw__lock(&rt->lock);
-    if (rt->message) oclw__text_print(&text, ". The first failure was: %s", rt->message);
-    oclw__unlock(&rt->lock);
-    return oclw__fail_text(rt, OCLW_ERROR_STALE, &text);
-}
-
-/* Marks a buffer that a failed command would have written. */
-static void oclw__spoil(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    root->spoiled = root->spoiled || (!oclw__root_constant(root) && buffer->size);
-    oclw__unlock(&root->lock);
-}
-
-/* Gives up a copy's block, whatever it holds. A wrap's commands are waited for first. */
-static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
-    oclw__block *block = copy->block;
-    if (!block) return OCLW_OK;
-    oclw_status status = block == root->wrap ? oclw__users_wait(&block->users, true) : OCLW_OK;
-    if (block == root->wrap) {
-        memset(&block->users, 0, sizeof block->users); /* Nothing may put off its release. */
-        root->wrap = NULL;
-    }
-    copy->block = NULL;
-    copy->valid = false;
-    oclw__pool_give(block);
-    return status;
-}
-
 /* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
     unsigned char *host; /* the first byte */
-    size_t offset;       /* of the first byte in a buffer's root */
+    size_t offset;       /* of the first byte in a buffer's root; once mem is known, in that */
     size_t origin[3];    /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
@@ -6851,22 +7998,29 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
 }
 
-/* A transfer of a whole buffer or image, at whose ends are its bytes on the host. */
-static oclw__transfer oclw__transfer_whole(const oclw_buffer *buffer) {
-    const oclw__root *root = buffer->root;
+/* A transfer of an extent of a buffer, or of a whole image. At both ends are its bytes on the host.
+ */
+static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
     transfer.is_image = image->size.dims != 0;
-    transfer.region[0] = transfer.row_size = buffer->size;
+    transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.region[1] = transfer.region[2] = 1;
     for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
     if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
-    transfer.from.host = root->host ? root->host + buffer->offset : NULL;
-    transfer.from.offset = buffer->offset;
+    transfer.from.host = root->host ? root->host + extent.start : NULL;
+    transfer.from.offset = extent.start;
     transfer.from.row_pitch = image->row_pitch;
     transfer.from.slice_pitch = image->slice_pitch;
     transfer.to = transfer.from;
     return transfer;
+}
+
+/* Makes an end the place that its bytes have in a block. */
+static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
+    end->buffer = &root->whole;
+    end->mem = block->mem;
+    end->offset = oclw__block_offset(block, end->offset);
 }
 
 static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {
@@ -6975,39 +8129,59 @@ static void oclw__transfer_on_host(const oclw__transfer *transfer) {
     }
 }
 
-/* -- Claims: what a command does to a root, and whether it may --------------------------------- */
+/* -- Claims: what a command does to some bytes of a root, and whether it may ------------------- */
 
-/* All that one command does to one root. */
 typedef struct {
     oclw__root *root;
+    oclw__extent at;
     bool reads, writes;
-    bool keeps; /* some of the old bytes matter */
-    size_t alignment;
+    bool keeps;       /* some of the old bytes matter */
+    bool gaps;        /* it stands for several claims, and covers bytes that none of them does */
+    size_t alignment; /* that a kernel counts on, or 0 */
 } oclw__claim;
 
-static oclw__claim oclw__claim_of(const oclw_buffer *buffer, oclw_access access) {
-    oclw__root *root = buffer->root;
-    oclw__claim claim = {root, access != OCLW_OVERWRITE, access != OCLW_READ,
-                         access != OCLW_OVERWRITE || buffer->size < root->whole.size, 0};
+static inline oclw__claim oclw__claim_of(const oclw_buffer *buffer, oclw_access access) {
+    bool reads = access != OCLW_OVERWRITE;
+    oclw__claim claim = {
+        buffer->root, oclw__extent_of(buffer), reads, access != OCLW_READ, reads, false, 0};
     return claim;
 }
 
-static oclw_status oclw__claim_allowed(const oclw__claim *claim) {
+static inline bool oclw__claims_all(const oclw__claim *claim) {
+    return !claim->gaps && oclw__is_whole(claim->root, claim->at);
+}
+
+/* Makes one claim stand for another on the same root too. */
+static void oclw__claim_merge(oclw__claim *claim, const oclw__claim *other) {
+    if (oclw__covers(other->at, claim->at))
+        claim->gaps = false;
+    else if (!oclw__covers(claim->at, other->at))
+        claim->gaps = true;
+    claim->at = oclw__hull(claim->at, other->at);
+    claim->reads = claim->reads || other->reads;
+    claim->writes = claim->writes || other->writes;
+    claim->keeps = claim->keeps || other->keeps || claim->gaps;
+    claim->alignment = OCLW__MAX(claim->alignment, other->alignment);
+}
+
+static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     oclw__root *root = claim->root;
     if (claim->writes && oclw__root_constant(root))
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
                           "cannot write " OCLW__ROOT ": it was wrapped as const",
                           OCLW__ROOT_ARGS(root));
-    if (claim->reads) return oclw__root_readable(root);
-    oclw__root_sweep(root);
+    if (claim->reads) return oclw__readable(root, claim->at);
+    oclw__state_sweep(root);
     return OCLW_OK;
 }
 
-static oclw_status oclw__root_unlent(oclw__root *root) {
-    if (!root->loans) return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                      "cannot use " OCLW__ROOT ": its cl_mem is lent out; release it first",
-                      OCLW__ROOT_ARGS(root));
+/* Whether the root's memory is there to be used. */
+static inline oclw_status oclw__root_available(oclw__root *root) {
+    if (!root->loans && !root->retired) return OCLW_OK;
+    return OCLW__FAIL(
+        root->rt, OCLW_ERROR_INVALID, "cannot use " OCLW__ROOT ": %s", OCLW__ROOT_ARGS(root),
+        root->loans ? "its cl_mem is lent out; release it first"
+                    : "it was freed, and its array has been wrapped anew; take a new slice");
 }
 
 /* -- Moving a root's bytes between the host and blocks, in order with their users -------------- */
@@ -7018,16 +8192,30 @@ static oclw_status oclw__root_unlent(oclw__root *root) {
 /* What each transfer adds to root->traffic beside its bytes: a wrap saves 2 microseconds a call. */
 #define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
 
-/* Orders a command on a block. A wrap may be the host's very bytes, so it has their users too. */
-static oclw_status oclw__block_order(oclw__root *root, oclw__block *block, oclw__command *command,
-                                     bool writes) {
-    OCLW__TRY(oclw__users_order(&block->users, command, writes));
-    return block == root->wrap ? oclw__users_order(&root->host_users, command, writes) : OCLW_OK;
+/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
+ * for each MiB. So a small array starts out copied, and is wrapped or pinned once it has moved
+ * often enough to repay that. */
+#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
+#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
+
+static cl_mem_flags oclw__root_access(oclw__root *root) {
+    return oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
 }
 
-static void oclw__block_use(oclw__root *root, oclw__block *block, oclw__use use, bool writes) {
-    oclw__users_add(&block->users, use, writes);
-    if (block == root->wrap) oclw__users_add(&root->host_users, use, writes);
+/* Orders a command on a block. A wrap may be the host's very bytes, so it has the users of that
+ * extent of them too. */
+static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block,
+                                            oclw__extent extent, oclw__command *command,
+                                            bool writes) {
+    OCLW__TRY(oclw__users_order(&block->users, command, oclw__everything, writes));
+    return block == root->wrap ? oclw__users_order(&root->host_users, command, extent, writes)
+                               : OCLW_OK;
+}
+
+static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__extent extent,
+                                   oclw__use use, bool writes) {
+    oclw__users_add(&block->users, use, oclw__everything, writes);
+    if (block == root->wrap) oclw__users_add(&root->host_users, use, extent, writes);
 }
 
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
@@ -7067,7 +8255,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
             return oclw__transfer_submit_in_two(transfer, root, command);
         command->record.label = root->label;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1)
+        if (error != CL_INVALID_VALUE || rows == 1 || !quirks->refuses_end_rects)
             return oclw__submitted(root, command, error, verb);
     }
     for (size_t i = 0; i < rows; i++) {
@@ -7082,7 +8270,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
 static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
     oclw__use last = {oclw__own_queue(block->device, OCLW__DEFAULT), 0};
     if (!last.queue) return oclw__failure();
-    oclw__use writer = block->users.writer;
+    oclw__use writer = block->users.last_write;
     if (writer.queue == last.queue) last = writer;
     command->blocking = true;
     command->host_waits = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
@@ -7091,47 +8279,88 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return command->queue ? OCLW_OK : oclw__failure();
 }
 
-/* Moves all of a root from one block to another. NULL stands for the host. */
-static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *to,
-                              oclw__command *command, const char *reason) {
-    oclw__transfer transfer = oclw__transfer_whole(&root->whole);
-    if (from) transfer.from.buffer = &root->whole, transfer.from.mem = from->mem;
-    if (to) transfer.to.buffer = &root->whole, transfer.to.mem = to->mem;
+/* Moves an extent from one block to another. NULL stands for the host. */
+static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
+                              oclw__block *to, oclw__command *command, const char *reason) {
+    oclw__transfer transfer = oclw__transfer_of(root, extent);
+    if (from) oclw__end_in_block(&transfer.from, root, from);
+    if (to) oclw__end_in_block(&transfer.to, root, to);
     oclw__transfer_describe(&transfer, command, reason);
 
     /* Between a wrap and its own array, the specification allows no other command at that time. */
     bool exclusive = !to && from == root->wrap;
-    oclw_status status = from ? oclw__block_order(root, from, command, exclusive)
-                              : oclw__users_order(&root->host_users, command, false);
+    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive)
+                              : oclw__users_order(&root->host_users, command, extent, false);
     if (!status)
-        status = to ? oclw__block_order(root, to, command, true)
-                    : oclw__users_order(&root->host_users, command, true);
+        status = to ? oclw__block_order(root, to, extent, command, true)
+                    : oclw__users_order(&root->host_users, command, extent, true);
     if (!status) status = oclw__transfer_submit(&transfer, root, command);
 
-    if (from) oclw__block_use(root, from, command->use, false);
-    if (to) oclw__users_add(&to->users, command->use, true);
+    if (from) oclw__block_use(root, from, extent, command->use, exclusive);
+    if (to) oclw__users_add(&to->users, command->use, oclw__everything, true);
     if (to && (!from || to == root->wrap))
-        oclw__users_add(&root->host_users, command->use, from != NULL);
-    if (!from || !to) root->traffic += root->whole.size + OCLW__CALL_TRAFFIC;
+        oclw__users_add(&root->host_users, command->use, extent, from != NULL);
+    if (!from || !to) root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
     return oclw__command_end(command, status, NULL);
 }
 
-/* Sees that the host has room. With a reason, it also gets what only a device has. */
-static oclw_status oclw__download(oclw__root *root, const char *reason) {
+/* Pins the host's bytes if that will pay, with so many more of them about to move. On an H100 a pin
+ * costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
+static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming) {
+    size_t size = root->whole.size;
+    bool pays = coming >= OCLW__WRAP_AT_ONCE
+                    ? root->traffic + coming >= size / 2
+                    : root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
+    if (!pays || root->wrap || root->pin.mem || root->unwrappable || root->image.size.dims ||
+        !oclw__may_pin(device, root->host, size) || oclw__host_pin(device, root->host, size))
+        return;
+    root->pin = oclw__pin_make(device, root->host, size, oclw__root_access(root));
+    root->unwrappable = !root->pin.mem;
+}
+
+/* For transfers that the caller makes itself, from and to parts of a wrapped array. */
+static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    if (root->host && !root->loans) oclw__root_pin(root, device, buffer->size);
+    oclw__unlock(&root->lock);
+}
+
+static oclw_status oclw__host_reserve(oclw__root *root) {
     if (!root->host)
         root->host = oclw__alloc_pages(root->rt, 0, root->whole.size, &root->host_allocation);
-    if (!root->host) return oclw__failure();
-    oclw__copy *newest = root->host_valid ? NULL : oclw__valid_copy(root, NULL);
-    if (!newest || !reason) return OCLW_OK;
-    oclw__command command = OCLW__ZERO;
-    OCLW__TRY(oclw__fetch_command(newest->block, &command));
-    OCLW__TRY(oclw__move(root, newest->block, NULL, &command, reason));
-    root->host_valid = true;
+    return root->host ? OCLW_OK : oclw__failure();
+}
+
+/* The block that has the start of a gap, which is cut to what that block has. */
+static oclw__block *oclw__gap_block(const oclw__root *root, oclw__gap *gap) {
+    const oclw_device *device = &root->rt->devices[gap->source - 1];
+    oclw__block *block = oclw__block_over(root, device, oclw__extent_at(gap->at.start, 1));
+    gap->at = oclw__intersection(gap->at, block->span.at);
+    return block;
+}
+
+/* Gives the host what only devices have of an extent, and waits for it. */
+static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const char *reason) {
+    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end) {
+        if (gap.source == OCLW__NOBODY) continue;
+        oclw__block *block = oclw__gap_block(root, &gap);
+        oclw__command command = OCLW__ZERO;
+        OCLW__TRY(oclw__host_reserve(root));
+        OCLW__TRY(oclw__state_prepare(root, gap.at));
+        OCLW__TRY(oclw__fetch_command(block, &command));
+        /* Memory of oclw's own that is fetched only once would not repay a pin. */
+        if (root->traffic) oclw__root_pin(root, block->device, oclw__extent_size(gap.at));
+        OCLW__TRY(oclw__move(root, gap.at, block, NULL, &command, reason));
+        oclw__state_gain(root, gap.at, OCLW__HOST);
+    }
     return OCLW_OK;
 }
 
 static void oclw__count_refill(oclw__root *root) {
-    if (!root->finished || root->whole.size < OCLW__LARGE || ++root->refills != 8) return;
+    bool counts = root->finished && root->whole.size >= OCLW__LARGE;
+    if (!counts || ++root->refills != 8) return;
     oclw__warn(root->rt,
                OCLW__ROOT
                " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
@@ -7143,161 +8372,63 @@ static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
 
-/* Brings the newest bytes to a block, in time for `user`. */
-static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
-                                bool queue_busy) {
+/* Fills a gap in a block in time for `user`, and may shorten the gap. With `queue_busy`, a large
+ * one is filled beside the queue's work. */
+static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *block,
+                                oclw__command *user, bool queue_busy) {
     oclw_device *device = block->device;
     const char *reason = oclw__reason_of(user);
-    oclw__copy *peer = oclw__valid_copy(root, device->context);
-    if (root->host_valid || !peer || peer->block->device->context != device->context) peer = NULL;
-    if (!peer) OCLW__TRY(oclw__download(root, reason));
+    oclw__block *peer = gap->source == OCLW__HOST ? NULL : oclw__gap_block(root, gap);
+    if (peer && peer->device->context != device->context) {
+        OCLW__TRY(oclw__download(root, gap->at, reason));
+        peer = NULL;
+    }
+    OCLW__TRY(oclw__state_prepare(root, gap->at));
+    if (!peer) oclw__root_pin(root, device, oclw__extent_size(gap->at));
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    if (queue_busy && root->whole.size >= 4 * OCLW__LARGE) { /* It can run beside that work. */
+    if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
         OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
         command.queue = oclw__own_queue(device, OCLW__UPLOADS);
         command.awaited = true;
     }
     if (!command.queue) return oclw__failure();
     oclw__count_refill(root);
-    return oclw__move(root, peer ? peer->block : NULL, block, &command, reason);
-}
-
-/* -- Placing: whether a device gets the wrap, or a block of its own ---------------------------- */
-
-/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
- * for each MiB. A smaller array is copied until that has cost as much. */
-#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
-#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
-
-/* Gives up the wrap. With a reason, what only it holds is brought home first. */
-static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
-    if (!root->wrap) return OCLW_OK;
-    oclw__copy *copy = &root->copies[root->wrap->device->index];
-    if (copy->valid) OCLW__TRY(oclw__download(root, reason));
-    return oclw__copy_release(root, copy);
-}
-
-static bool oclw__may_wrap(const oclw__root *root, const oclw_device *device) {
-    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED) return false;
-    if (root->rt->check || device->quirks.bad_wraps) return false;
-    /* A driver would treat an image's padding, which may be other pixels, as its own. */
-    if (root->image.size.dims && oclw__root_shape(root).size != root->whole.size) return false;
-    /* Kernels run on the very bytes, and may load them with aligned instructions. */
-    size_t alignment = OCLW__MAX(root->alignment, root->pixel_size);
-    return !device->info->unified_memory ||
-           ((uintptr_t)root->host & (OCLW__MAX(alignment, 1) - 1)) == 0;
-}
-
-/* An up-to-date copy is given up only for a write, and only if the host has the bytes too. */
-static bool oclw__keeps_copy(const oclw__claim *claim, const oclw__copy *copy) {
-    return claim->keeps && copy->valid && !(claim->writes && claim->root->host_valid);
-}
-
-/* Whether a device that could have the wrap, and has not, should take it now. */
-static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
-    oclw__root *root = claim->root;
-    size_t size = root->whole.size;
-    bool wastes_copy = claim->keeps && root->copies[device->index].valid;
-    if (!claim->writes && root->wrap) return false;
-    if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
-    /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
-    bool waits = root->wrap || (claim->keeps && !root->host_valid);
-    if (waits && oclw__gated(device->rt)) return false;
-    if (oclw__host_pin(device, root->host, size)) return false;
-    bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
-    if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
-    return root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
-}
-
-/* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. */
-static oclw_status oclw__wrap(oclw__root *root, oclw_device *device, const char *reason) {
-    oclw__copy *copy = &root->copies[device->index];
-    OCLW__TRY(oclw__download(root, reason));
-    OCLW__TRY(oclw__unwrap(root, reason));
-    cl_int error;
-    oclw__shape shape = oclw__root_shape(root);
-    cl_mem_flags access = oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
-    cl_mem mem = oclw__mem_create(device, &shape, access | CL_MEM_USE_HOST_PTR, root->host, &error);
-    root->unwrappable = error != CL_SUCCESS;
-    if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
-    if (!block) return oclw__failure();
-    (void)oclw__copy_release(root, copy);
-    root->wrap = copy->block = block;
-    copy->valid = root->host_valid;
+    OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
+    oclw__state_gain(root, gap->at, oclw__holder(device));
     return OCLW_OK;
 }
 
-static oclw__shape oclw__pooled_shape(const oclw__root *root, const oclw_device *device) {
-    oclw__shape shape = oclw__root_shape(root);
-    if (!root->image.size.dims) shape.size = oclw__pool_size(device, shape.size);
-    return shape;
+/* Gives up a block and whatever it holds. A wrap's commands are waited for first. The root is
+ * retiring, or has had oclw__state_prepare for the block's extent. */
+static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
+    oclw_status status = OCLW_OK;
+    if (block == root->wrap) {
+        status = oclw__users_wait_all(&block->users);
+        oclw__users_clear(&block->users, root->rt); /* Nothing may put off its release. */
+        root->wrap = NULL;
+    }
+    if (!root->retired) oclw__state_drop(root, block->span.at, oclw__holder(block->device));
+    oclw__span_remove(&root->blocks[block->device->index], &block->span);
+    oclw__pool_give(block);
+    return status;
 }
 
-/* A block of the device's own memory, for a root or a part of it. */
-static oclw_status oclw__allocate(oclw__root *root, oclw_device *device, oclw__shape shape,
-                                  oclw__block **block) {
-    *block = oclw__pool_take(device, &shape);
-    if (*block) return OCLW_OK;
-    cl_int error;
-    cl_mem mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
-    if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
-    if (error) return OCLW__FAIL_CL(device, error, "allocate " OCLW__ROOT, OCLW__ROOT_ARGS(root));
-    *block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
-    return *block ? OCLW_OK : oclw__failure();
-}
-
-static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
-    if (root->image.size.dims) OCLW__TRY(oclw__image_supported(device, &root->image));
-    if (oclw__root_shape(root).size <= device->info->max_allocation) return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
-                      "cannot use " OCLW__ROOT " on %s: its largest allocation is %llu bytes; use "
-                      "oclw_launch_parts",
-                      OCLW__ROOT_ARGS(root), device->info->name,
-                      (unsigned long long)device->info->max_allocation);
-}
-
-/* Whether the device is sure to keep the block that it has. */
-static inline bool oclw__placed(const oclw__claim *claim, const oclw__copy *copy) {
-    const oclw__root *root = claim->root;
-    if (!copy->block || copy->block->untouched) return false;
-    if (copy->block != root->wrap) return !root->host || oclw__keeps_copy(claim, copy);
-    return !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1)) ||
-           !copy->block->device->info->unified_memory;
-}
-
-/* Sees that the device has a block, and the best one. */
-static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[device->index];
-    bool has_wrap = copy->block && copy->block == root->wrap;
-    if (oclw__placed(claim, copy)) return OCLW_OK;
-    if (!copy->block || copy->block->untouched) OCLW__TRY(oclw__fits(root, device));
-    if (!claim->keeps) reason = NULL;
-    root->alignment = OCLW__MAX(root->alignment, claim->alignment);
-    bool may_wrap = oclw__may_wrap(root, device);
-    if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
-    if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))
-        OCLW__TRY(oclw__wrap(root, device, reason));
-    return copy->block
-               ? OCLW_OK
-               : oclw__allocate(root, device, oclw__pooled_shape(root, device), &copy->block);
-}
-
-/* Pins a wrapped array for transfers to and from parts of it, where that speeds them up. The wrap
- * that does so takes no device memory until a command uses it. */
-static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    if (device->quirks.wraps_pin && !root->wrap && root->host_valid && !root->loans &&
-        root->whole.size >= OCLW__WRAP_AT_ONCE && oclw__may_wrap(root, device) &&
-        !oclw__host_pin(device, root->host, root->whole.size))
-        (void)oclw__wrap(root, device, NULL);
-    oclw__unlock(&root->lock);
+/* Gives up a block, after the host has got what it would otherwise lose. With no reason, those
+ * bytes do not matter. */
+static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
+    oclw__extent rest = block->span.at;
+    for (oclw__gap gap;
+         reason && oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
+         rest.start = gap.at.end)
+        if (gap.source != OCLW__NOBODY &&
+            oclw__state_has_some(root, gap.at, oclw__holder(block->device)))
+            OCLW__TRY(oclw__download(root, gap.at, reason));
+    OCLW__TRY(oclw__state_prepare(root, block->span.at));
+    oclw_status status = block == root->wrap ? oclw__users_wait_all(&block->users) : OCLW_OK;
+    oclw__state_sweep(root); /* Only the block can tell whether it missed an upload. */
+    return oclw__first(status, oclw__block_release(root, block));
 }
 
 /* -- Preparing a block: SVM's maps, poison, and what drivers need before a first use ----------- */
@@ -7320,7 +8451,7 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     oclw__call own = *call;
     if (!own.event) own.event = &spare;
     cl_int error;
-    if (root->host_valid)
+    if (root->mapped)
         error = oclw__cl.EnqueueSVMUnmap(own.queue, root->host, OCLW__CALL_TAIL(&own));
     else
         error = oclw__cl.EnqueueSVMMap(own.queue, own.blocking, CL_MAP_READ | CL_MAP_WRITE,
@@ -7332,15 +8463,15 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
 /* Runs one command of the library's own that has a block to itself. */
 static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
                                  oclw__enqueue *enqueue, const void *what, const char *verb) {
-    oclw_status status = oclw__block_order(root, block, command, true);
+    oclw_status status = oclw__block_order(root, block, block->span.at, command, true);
     if (!status) status = oclw__submit(root, command, enqueue, what, verb);
-    oclw__block_use(root, block, command->use, true);
+    oclw__block_use(root, block, block->span.at, command->use, true);
     return oclw__command_end(command, status, NULL);
 }
 
 /* Hands SVM over to a queue, or with none to the host. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
-    if (root->host_valid == !queue) return OCLW_OK;
+    if (root->mapped == !queue) return OCLW_OK;
     oclw__command command = OCLW__ZERO;
     command.queue = queue;
     command.downloads = !queue;
@@ -7348,26 +8479,26 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     oclw_status status =
         oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
     if (status && !command.pieces) return status;
-    if (status) root->spoiled = true; /* It was accepted, and may or may not have run. */
-    root->host_valid = !queue;
-    root->copies[root->home->index].valid = queue != NULL;
+    /* It was accepted, and may or may not have run. */
+    if (status) oclw__mark_refused(root, oclw__extent_of(&root->whole));
+    root->mapped = !queue;
     return status;
 }
 
 /* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
 static oclw_status oclw__svm_unmap(oclw__root *root) {
-    if (root->kind != OCLW__SHARED || !root->host_valid) return OCLW_OK;
+    if (!root->mapped) return OCLW_OK;
     oclw__command unhindered = OCLW__ZERO;
     OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
     return oclw__svm_hand_over(root, unhindered.queue);
 }
 
-/* Fills a buffer with ones, which read as NaN or -1, in a block or with none on the host. */
-static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_queue *queue) {
-    cl_channel_type type = block ? buffer->root->image.format.image_channel_data_type : 0;
-    cl_uint4 ones = oclw__color_of_ones(type);
-    oclw__transfer fill = oclw__transfer_whole(buffer);
-    fill.pattern = &ones;
+/* Sets every byte of an extent of a block, or with no block of the host's copy. An image takes a
+ * color. */
+static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
+                               oclw_queue *queue, const void *byte) {
+    oclw__transfer fill = oclw__transfer_of(root, extent);
+    fill.pattern = byte;
     fill.pattern_size = 1;
     if (!block) {
         oclw__transfer_on_host(&fill);
@@ -7375,32 +8506,38 @@ static oclw_status oclw__poison(oclw_buffer *buffer, oclw__block *block, oclw_qu
     }
     oclw__command command = OCLW__ZERO;
     command.queue = queue;
-    fill.to.mem = block->mem;
-    return oclw__rewrite(buffer->root, block, &command, oclw__enqueue_transfer, &fill, "poison");
+    oclw__end_in_block(&fill.to, root, block);
+    return oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare");
+}
+
+/* Fills undefined bytes with ones, which read as NaN or -1. */
+static oclw_status oclw__poison(oclw__root *root, oclw__extent extent, oclw__block *block,
+                                oclw_queue *queue) {
+    cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
+    return oclw__paint(root, extent, block, queue, &ones);
 }
 
 /* A driver uploads a new wrap at its first use. This spares that upload where the bytes do not
  * matter, and otherwise makes it now: left to itself, NVIDIA's uploads each sub-buffer anew, over
  * what earlier ones have written. */
-static oclw_status oclw__first_touch(oclw__root *root, oclw__copy *copy,
+static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool keeps,
                                      const oclw__command *user) {
-    oclw__block *block = copy->block;
-    if (copy->valid && block->device->info->unified_memory) return OCLW_OK;
+    if (keeps && block->device->info->unified_memory) return OCLW_OK;
     oclw__migration migration = {&block->mem, 0};
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    if (copy->valid) {
-        oclw__transfer upload = oclw__transfer_whole(&root->whole);
+    if (keeps) {
+        oclw__transfer upload = oclw__transfer_of(root, block->span.at);
         upload.to.buffer = &root->whole;
         oclw__transfer_describe(&upload, &command, oclw__reason_of(user));
     } else {
         migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     }
-    oclw_status status = oclw__users_order(&root->host_users, &command, !copy->valid);
+    oclw_status status = oclw__users_order(&root->host_users, &command, block->span.at, !keeps);
     if (!status)
         status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
-    oclw__users_add(&block->users, command.use, true);
-    oclw__users_add(&root->host_users, command.use, !copy->valid);
+    oclw__users_add(&block->users, command.use, oclw__everything, true);
+    oclw__users_add(&root->host_users, command.use, block->span.at, !keeps);
     return oclw__command_end(&command, status, NULL);
 }
 
@@ -7408,229 +8545,234 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__copy *copy,
  * until a command has used it whole. Its bytes are undefined, so one of them may be filled. */
 static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
     static const unsigned char zero = 0;
-    if (block->kind != OCLW__POOLED || block->users.writer.queue ||
-        block->device->info->unified_memory)
+    if (block->kind != OCLW__POOLED || block->users.last_write.queue ||
+        !block->device->quirks.views_set_up_anew)
         return OCLW_OK;
-    oclw__transfer fill = oclw__transfer_whole(&root->whole);
-    fill.region[0] = fill.row_size = fill.pattern_size = 1;
-    fill.pattern = &zero;
-    fill.to.mem = block->mem;
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
-    OCLW__TRY(oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare"));
-    return oclw__block_order(root, block, user, true);
+    OCLW__TRY(
+        oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero));
+    return oclw__block_order(root, block, block->span.at, user, true);
 }
 
-/* -- Acquiring: making a root's bytes ready on a device or on the host ----------------------------
+/* -- Placing: which block a device gets for a root ------------------------------------------------
  *
- * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * oclw__acquire_at_once is the former for a launch that repeats, and must accept no more. */
+ *     the device                       gets
+ *     shares the host's memory         the wrap, unless the array is misaligned for a kernel
+ *     keeps a copy of a wrap (NVIDIA)  the wrap, for commands on all of an array that moves enough
+ *     any other, or otherwise          a block of its own memory; move.c may pin the array
+ *
+ * A root that is too large for one block is the business of window.c. */
 
-/* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
- * until oclw__commit, so a command that the driver refuses loses nothing. */
-static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
-                                 bool queue_busy) {
-    oclw__root *root = claim->root;
-    oclw_queue *queue = command->queue;
-    oclw__copy *copy = &root->copies[queue->device->index];
-    /* A ranged transfer moves only its range, so it makes do with any block that is up to date. */
-    bool stays = command->record.kind == OCLW_PROFILE_TRANSFER && copy->valid && claim->keeps &&
-                 !copy->block->untouched;
-    if (root->kind == OCLW__SHARED)
-        OCLW__TRY(oclw__svm_hand_over(root, queue));
-    else if (!root->loans && !stays)
-        OCLW__TRY(oclw__place(claim, queue->device, "another device"));
+/* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
+#define OCLW__GUARD ((size_t)4096)
 
-    oclw__block *block = copy->block;
-    if (block->untouched) {
-        copy->valid = copy->valid && claim->keeps;
-        OCLW__TRY(oclw__first_touch(root, copy, command));
-        block->untouched = false;
-    }
-    if (!root->loans) oclw__views_trim(block, root->slice_count);
-    if (!copy->valid && claim->keeps) {
-        if (oclw__root_defined(root))
-            OCLW__TRY(oclw__upload(root, block, command, queue_busy));
-        else if (root->rt->check)
-            OCLW__TRY(oclw__poison(&root->whole, block, queue));
-        copy->valid = true;
-    }
-    return oclw__block_order(root, block, command, claim->writes);
+static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
+    if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
+    oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
+    oclw__pin_release(&root->pin);
+    return status;
 }
 
-/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and all is well. */
-static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
-    oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[queue->device->index];
-    if (!root->whole.opens || root->spoiled || root->loans || oclw__atomic_get(&root->rt->losses) ||
-        (claim->writes && oclw__root_constant(root)))
-        return NULL;
-    if (!copy->valid) { /* A temporary will do, if the pool has a block for it. */
-        if (root->host || oclw__root_defined(root) || !claim->writes || !root->whole.size)
-            return NULL;
-        oclw__shape shape = oclw__pooled_shape(root, queue->device);
-        if (!copy->block) copy->block = oclw__pool_take(queue->device, &shape);
-    }
-    bool ready = oclw__placed(claim, copy) && oclw__users_precede(&copy->block->users, queue) &&
-                 (copy->block != root->wrap || oclw__users_precede(&root->host_users, queue));
-    return ready ? copy->block : NULL;
+/* A wrap of oclw's own memory takes in the rest of its last cache line. */
+static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
+    size_t size = oclw__root_shape(root).size;
+    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !root->image.size.dims;
+    return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
 }
 
-static inline void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
-    oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[device->index];
-    oclw__block_use(root, copy->block, use, claim->writes);
-    if (!claim->writes) return;
-    oclw__invalidate(root);
-    copy->valid = true;
-    root->writer = use;
-    root->spoiled = root->spoiled && claim->keeps;
+static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
+    return !alignment || !((uintptr_t)root->host & (alignment - 1));
 }
 
-/* Makes the host's bytes ready. Even after a failure, no device is using them. */
-static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
+/* What a wrap of the root would do for the device's kernels. */
+static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
+    bool is_image = root->image.size.dims != 0;
+    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
+        return OCLW__WRAP_USELESS;
+    /* A driver would treat an image's padding, which may be other pixels, as its own. */
+    if (is_image && oclw__root_shape(root).size != root->whole.size) return OCLW__WRAP_USELESS;
+    oclw__wrap_use use =
+        oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
+    /* Kernels run on the very bytes, and may load them with aligned instructions. */
+    bool aligned = oclw__host_aligned(root, OCLW__MAX(root->alignment, root->pixel_size));
+    return use == OCLW__WRAP_CACHES || (use == OCLW__WRAP_SHARES && aligned) ? use
+                                                                             : OCLW__WRAP_USELESS;
+}
+
+/* A block with valid bytes is given up only for a write to all of the root, and only if the host
+ * has what the command needs. */
+static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
+    const oclw__root *root = claim->root;
+    if (claim->writes && oclw__claims_all(claim) &&
+        (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST)))
+        return false;
+    return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
+}
+
+/* Whether the device is sure to keep a block that it has. */
+static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
+    const oclw__root *root = claim->root;
+    if (block->untouched) return false;
+    if (block != root->wrap) return !root->host || oclw__keeps_block(claim, block->device);
+    return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
+}
+
+/* Whether a device that could have the wrap, and has not, should take it now. */
+static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, oclw__wrap_use use) {
     oclw__root *root = claim->root;
-    oclw__root_sweep(root);
-    bool undefined = !oclw__root_defined(root);
-    oclw_status status = root->kind == OCLW__SHARED
-                             ? oclw__svm_hand_over(root, NULL)
-                             : oclw__download(root, claim->keeps ? reason : NULL);
-    status = oclw__first(status, oclw__users_wait(&root->host_users, claim->writes));
-    if (status) return status;
-    oclw__root_sweep(root); /* Another thread's wait may have met the failure of this writer. */
-    if (undefined && root->rt->check) (void)oclw__poison(&root->whole, NULL, NULL);
-    if (claim->writes) oclw__invalidate(root);
-    root->host_valid = true;
-    root->fetched = root->fetched || claim->reads;
-    root->spoiled = root->spoiled && claim->keeps;
+    size_t size = root->whole.size;
+    bool taken = root->wrap || root->pin.mem;
+    if (!claim->writes && taken) return false;
+    if (use == OCLW__WRAP_CACHES && (root->pin.mem || !oclw__claims_all(claim))) return false;
+    /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
+    bool waits = taken || (claim->keeps && oclw__state_lacks(root, claim->at, OCLW__HOST));
+    if (waits && oclw__gated(device->rt)) return false;
+    if (oclw__host_pin(device, root->host, size)) return false;
+    bool wastes_copy = claim->keeps && oclw__state_has(root, claim->at, oclw__holder(device));
+    bool pays_at_once = use == OCLW__WRAP_SHARES || size >= OCLW__WRAP_AT_ONCE;
+    if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
+    return root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
+}
+
+/* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
+ * the root is copied from then on. With no reason, the claim overwrites all of it. */
+static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    if (reason && oclw__claims_all(claim)) OCLW__TRY(oclw__download(root, whole, reason));
+    OCLW__TRY(oclw__unwrap(root, reason));
+    cl_int error;
+    oclw__shape shape = oclw__root_shape(root);
+    shape.size = oclw__wrap_size(root, device);
+    cl_mem mem = oclw__mem_create(device, &shape, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
+                                  root->host, &error);
+    root->unwrappable = error != CL_SUCCESS;
+    if (error) return OCLW_OK;
+    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
+    if (!block) return oclw__failure();
+    oclw__block *own = oclw__block_next(root, device, NULL);
+    if (own) (void)oclw__block_release(root, own);
+    oclw__block_attach(root, block, whole, 0);
+    root->wrap = block;
     return OCLW_OK;
 }
 
-/* -- OCLW_CHECK: catching writes that were not declared ---------------------------------------- */
-
-/* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
-static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {
-    oclw__root *root = buffer->root;
-    oclw__block *block = root->copies[queue->device->index].block;
-    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, buffer->size);
-    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
-    if (root->host_valid) memcpy(*bytes, root->host + buffer->offset, buffer->size); /* padding */
-
-    oclw__transfer transfer = oclw__transfer_whole(buffer);
-    transfer.from.buffer = buffer;
-    transfer.from.mem = block->mem;
-    transfer.to.host = *bytes;
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
-    command.blocking = true;
-    oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
-    oclw_status status = oclw__block_order(root, block, &command, true);
-    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
-    return oclw__command_end(&command, status, NULL);
+static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
+    return root->rt->check && !root->image.size.dims && !device->quirks.checks_bounds &&
+           !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
 }
 
-/* Takes a snapshot before a launch. If the host's bytes count as the same, they must be. */
-static oclw_status oclw__check_before(oclw_buffer *buffer, oclw_queue *queue, const char *param,
-                                      unsigned char **before) {
-    oclw__root *root = buffer->root;
-    OCLW__TRY(oclw__check_read(buffer, queue, before));
-    if (!root->host_valid || !memcmp(*before, root->host + buffer->offset, buffer->size))
-        return OCLW_OK;
-    return OCLW__FAIL(
-        root->rt, OCLW_ERROR_CHECK,
-        "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
-        "a GPU would not see that; %s",
-        OCLW__ROOT_ARGS(root), param,
-        oclw__root_constant(root) ? "use oclw_buffer_wrap"
-                                  : "call oclw_buffer_host with OCLW_READ_WRITE first");
-}
-
-static oclw_status oclw__check_after(oclw_buffer *buffer, oclw_queue *queue, const char *kernel,
-                                     const char *param, const unsigned char *before) {
-    oclw__root *root = buffer->root;
-    unsigned char *after = NULL;
-    oclw_status status = oclw__check_read(buffer, queue, &after);
-    size_t at = 0;
-    while (!status && at < buffer->size && before[at] == after[at]) at++;
-    oclw__free(&root->rt->heap, after);
-    if (status || at == buffer->size) return status;
-    if (root->host_valid && root->kind != OCLW__SHARED)
-        root->copies[queue->device->index].valid = false;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
-                      "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
-                      ", passed read-only for \"%s\"; "
-                      "pass it as writable, or mend the kernel",
-                      kernel, at, OCLW__ROOT_ARGS(root), param);
-}
-
-/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ----- */
-
-static oclw_status oclw__proxy_copy(oclw_buffer *slice, oclw__block *proxy, bool back,
-                                    oclw__command *command) {
-    oclw__root *root = slice->root;
-    oclw__transfer copy = oclw__transfer_whole(slice);
-    oclw__end *in_root = back ? &copy.to : &copy.from, *in_proxy = back ? &copy.from : &copy.to;
-    in_root->buffer = in_proxy->buffer = slice;
-    in_root->mem = root->copies[proxy->device->index].block->mem;
-    in_proxy->mem = proxy->mem;
-    in_proxy->offset = 0;
-    oclw__record record = command->record;
-    oclw__transfer_describe(&copy, command, "overlapping slices");
-    oclw_status status =
-        oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
-    command->record = record;
-    return status;
-}
-
-/* Makes *proxy hold the slice's bytes in time for `user`. It must be ended even if this fails. */
-static oclw_status oclw__proxy_begin(oclw_buffer *slice, oclw__command *user, oclw__block **proxy) {
-    oclw__root *root = slice->root;
-    oclw_device *device = user->queue->device;
-    oclw__block *block = root->copies[device->index].block;
+/* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
+static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
+                                  const oclw__command *command) {
+    static const unsigned char guard_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__pool_size(device, slice->size);
-    OCLW__TRY(oclw__allocate(root, device, shape, proxy));
-
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
-    /* The caller's events may stand for raw commands that write an adopted object. */
-    oclw_status status = oclw__command_after_same(&command, user);
-    if (!status) status = oclw__block_order(root, block, &command, false);
-    if (!status) status = oclw__users_order(&(*proxy)->users, &command, true);
-    if (!status) status = oclw__proxy_copy(slice, *proxy, false, &command);
-    oclw__block_use(root, block, command.use, false);
-    oclw__users_add(&(*proxy)->users, command.use, true);
-    OCLW__TRY(oclw__command_end(&command, status, NULL));
-    OCLW__TRY(oclw__block_order(root, block, user, false)); /* It has one more reader now. */
-    return oclw__users_order(&(*proxy)->users, user, true);
+    size_t size = lead + oclw__extent_size(extent);
+    size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
+    if (!root->image.size.dims) shape.size = oclw__pool_size(device, size + 2 * guard);
+    oclw__block *block = NULL;
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
+    oclw__block_attach(root, block, extent, lead + guard);
+    if (!guard) return OCLW_OK;
+    /* The extent starts before the root does, and its offset in the block comes out as 0. */
+    oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
+    return oclw__paint(root, all, block, command->queue, &guard_byte);
 }
 
-/* Written bytes go back as one more piece of the command. */
-static oclw_status oclw__proxy_end(oclw_buffer *slice, oclw__block *proxy, bool written,
-                                   oclw__command *user) {
-    oclw_status status = written ? oclw__proxy_copy(slice, proxy, true, user) : OCLW_OK;
-    oclw__users_add(&proxy->users, user->use, true);
-    oclw__pool_give(proxy);
-    return status;
+static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
+    return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
+                      "cannot use %zu bytes of " OCLW__ROOT
+                      " at once on %s: its largest allocation is %llu bytes; use "
+                      "slices, or oclw_launch_parts",
+                      size, OCLW__ROOT_ARGS(root), device->info->name,
+                      (unsigned long long)device->info->max_allocation);
 }
 
-/* -- Operations: commands on buffers --------------------------------------------------------------
+/* Sees that the command's device has a block for all of the root, and the best one. */
+static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *command) {
+    oclw__root *root = claim->root;
+    oclw_device *device = command->queue->device;
+    oclw__block *block = oclw__block_over(root, device, claim->at);
+    if (block && oclw__placed(claim, block)) return OCLW_OK;
+    if (!block && root->image.size.dims) {
+        OCLW__TRY(oclw__image_supported(device, &root->image));
+        size_t size = oclw__root_shape(root).size;
+        if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+    }
+    const char *reason = claim->keeps || !oclw__claims_all(claim) ? "another device" : NULL;
+    root->alignment = OCLW__MAX(root->alignment, claim->alignment);
+    oclw__wrap_use use = oclw__root_wrap_use(root, device);
+    bool has_wrap = block && block == root->wrap;
+    if (has_wrap && !use) OCLW__TRY(oclw__unwrap(root, reason));
+    if (!has_wrap && use && oclw__should_wrap(claim, device, use))
+        OCLW__TRY(oclw__wrap(claim, device, reason));
+    if (root->blocks[device->index]) return OCLW_OK;
+    return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);
+}
+
+/* -- Windows: blocks for parts of a root that exceeds a device's largest allocation ---------------
  *
- * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
- * are locked and ready on the queue's device. */
+ * A window is made for the bytes that a command names, and stays for later ones: the tensors of a
+ * huge model then move once. A device's windows never overlap, and all go when they would crowd it.
+ */
 
+static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device *device) {
+    return root->whole.size > device->info->max_allocation && !root->image.size.dims && !root->home;
+}
+
+/* Evicts the device's windows that overlap an extent. */
+static oclw_status oclw__windows_evict(oclw__root *root, oclw_device *device, oclw__extent extent) {
+    for (void *block; (block = oclw__span_find(root->blocks[device->index], extent)) != NULL;)
+        OCLW__TRY(oclw__block_evict(root, (oclw__block *)block, "room on the device"));
+    return OCLW_OK;
+}
+
+/* Comes before a command that needs new windows of so many bytes. */
+static oclw_status oclw__windows_make_room(oclw__root *root, oclw_device *device, size_t size) {
+    oclw__lock(&device->lock);
+    uint64_t used = device->used_bytes;
+    oclw__unlock(&device->lock);
+    /* Memory that is also the host's must hold the array too. */
+    uint64_t room = device->info->global_memory / 4 * (device->info->unified_memory ? 1 : 3);
+    return used + size <= room ? OCLW_OK
+                               : oclw__windows_evict(root, device, oclw__extent_of(&root->whole));
+}
+
+/* Sees that one window holds all of the extent. A byte's offset there is aligned as in the root. */
+static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
+                                     const oclw__command *command) {
+    oclw_device *device = command->queue->device;
+    if (oclw__block_over(root, device, extent)) return OCLW_OK;
+    size_t size = oclw__extent_size(extent),
+           lead = extent.start % OCLW__MAX(device->info->alignment, 128u);
+    if (lead + size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+    OCLW__TRY(oclw__windows_evict(root, device, extent));
+    return oclw__allocate(root, extent, lead, command);
+}
+
+/* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
+ *
+ * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
+ * Acquiring only adds valid copies. None is invalidated until oclw__commit, once the driver has
+ * accepted the command, so a command that it refuses loses nothing. */
+
+/* What one argument of a command, or one end of a transfer, needs. */
 typedef struct {
     oclw_buffer *buffer;
     oclw__claim claim;
-    const char *param;     /* of a kernel, which takes a slice as a sub-buffer; else NULL */
-    cl_mem *mem;           /* receives the object to use */
-    unsigned char *before; /* see check.c */
-    oclw__block *proxy;    /* see proxy.c */
-    bool takes_offset;     /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
-    bool may_be_longer;    /* *mem may go on past the buffer, as for any global parameter */
-    size_t offset;         /* of the buffer's first byte in *mem, once the operation has begun */
+    const char *param;  /* of a kernel; else NULL */
+    cl_mem *mem;        /* receives the object to use */
+    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
+
+    /* Known once the operation has begun. */
+    oclw__block *block;
+    size_t offset;           /* of the buffer's first byte in *mem */
+    oclw__block *proxy;      /* see proxy.c */
+    unsigned char *snapshot; /* see check.c */
 } oclw__need;
 
+/* A command on memory; see operation.c. */
 typedef struct {
     oclw__command command;
     oclw__need *needs;
@@ -7642,31 +8784,523 @@ typedef struct {
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
+#define OCLW__EACH_NEED(need, op) \
+    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
+#define OCLW__EACH_CLAIM(claim, op) \
+    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+
+/* The need's extent, with those of the command's other needs that overlap it or each other. */
+static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent cluster = need->claim.at;
+    for (size_t size = 0; size != oclw__extent_size(cluster);) {
+        size = oclw__extent_size(cluster);
+        OCLW__EACH_NEED(other, op)
+        if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
+            cluster = oclw__hull(cluster, other->claim.at);
+    }
+    return cluster;
+}
+
+static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
+    oclw_device *device = op->command.queue->device;
+    size_t missing = 0;
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
+        missing += oclw__extent_size(need->claim.at);
+    if (!missing) return OCLW_OK;
+    if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
+    OCLW__TRY(oclw__windows_make_room(root, device, missing));
+    /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
+    for (int pass = 0; pass < 2; pass++) OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root)
+        OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
+    return OCLW_OK;
+}
+
+/* The first command on a wrap, or on an adopted object. A new wrap starts out with the host's
+ * bytes, which counts only for those that the host cannot go on to change. */
+static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
+                                     const oclw__command *command) {
+    oclw__root *root = claim->root;
+    bool all = oclw__claims_all(claim), keeps = claim->keeps || !all;
+    bool loaded = block == root->wrap && keeps && (all || oclw__root_constant(root)) &&
+                  oclw__state_has(root, block->span.at, OCLW__HOST);
+    if (block == root->wrap && all && !loaded)
+        keeps = keeps && block->device->info->unified_memory &&
+                oclw__state_has_some(root, claim->at, OCLW__HOST);
+    OCLW__TRY(oclw__first_touch(root, block, keeps, command));
+    block->untouched = false;
+    if (loaded) oclw__state_gain(root, block->span.at, oclw__holder(block->device));
+    return OCLW_OK;
+}
+
+/* Sees that the command's device has blocks for all that it does to one root. */
+static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    oclw__command *command = &op->command;
+    oclw_device *device = command->queue->device;
+    if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
+    if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
+    if (!root->loans) OCLW__TRY(oclw__place(claim, command));
+    oclw__block *block = oclw__block_over(root, device, claim->at);
+    return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
+}
+
+/* Brings what the block lacks of the need's bytes. */
+static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, bool queue_busy) {
+    oclw__root *root = need->claim.root;
+    oclw_device *device = command->queue->device;
+    oclw__extent rest = need->claim.at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, oclw__holder(device), device->context, &gap);
+         rest.start = gap.at.end) {
+        if (gap.source != OCLW__NOBODY) {
+            OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
+            continue;
+        }
+        if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
+        OCLW__TRY(oclw__state_prepare(root, gap.at));
+        oclw__state_gain(root, gap.at, oclw__holder(device));
+    }
+    return OCLW_OK;
+}
+
+/* Whether a large upload would do well to run beside the queue's work. */
+static bool oclw__queue_busy(const oclw__operation *op) {
+    oclw__use nothing = {op->command.queue, 0};
+    oclw_device *device = nothing.queue->device;
+    OCLW__EACH_CLAIM(claim, op)
+    if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+        return !device->info->unified_memory && !oclw__gated(device->rt) &&
+               oclw__work_beyond(nothing);
+    return false;
+}
+
+static oclw_status oclw__bring(oclw__operation *op) {
+    bool queue_busy = oclw__queue_busy(op);
+    OCLW__EACH_CLAIM(claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    OCLW__EACH_NEED(need, op) {
+        need->block = oclw__block_over(need->claim.root, op->command.queue->device, need->claim.at);
+        if (need->claim.keeps) OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
+    }
+    return OCLW_OK;
+}
+
+/* Whether the need's bytes are on the device already, in a block that will stay. */
+static inline bool oclw__need_at_hand(oclw__need *need, const oclw_device *device) {
+    const oclw__claim *claim = &need->claim;
+    need->block = oclw__block_over(claim->root, device, claim->at);
+    return need->block && !claim->root->mapped && oclw__placed(claim, need->block) &&
+           (!claim->keeps || oclw__state_has(claim->root, claim->at, oclw__holder(device)));
+}
+
+/* Makes every need's block ready, and orders the command after its users. */
+static inline oclw_status oclw__acquire(oclw__operation *op) {
+    bool at_hand = true;
+    OCLW__EACH_NEED(need, op)
+    at_hand = at_hand && oclw__need_at_hand(need, op->command.queue->device);
+    if (!at_hand) OCLW__TRY(oclw__bring(op));
+    OCLW__EACH_NEED(need, op) {
+        oclw__root *root = need->claim.root;
+        if (need->claim.writes && !oclw__is_whole(root, need->claim.at))
+            OCLW__TRY(oclw__state_reserve(root, op->need_count));
+        OCLW__TRY(
+            oclw__block_order(root, need->block, need->claim.at, &op->command, need->claim.writes));
+    }
+    return OCLW_OK;
+}
+
+/* Records that the driver has accepted the command. */
+static inline void oclw__commit(const oclw__operation *op) {
+    oclw__use use = op->command.use;
+    OCLW__EACH_NEED(need, op) {
+        const oclw__claim *claim = &need->claim;
+        oclw__block_use(claim->root, need->block, need->claim.at, use, claim->writes);
+        if (!claim->writes) continue;
+        oclw__state_write(claim->root, claim->at, oclw__holder(need->block->device), use);
+        if (claim->root->mark_count && !claim->keeps) oclw__marks_lift(claim->root, claim->at);
+    }
+}
+
+/* Under OCLW_CHECK, the host finds poison in the bytes that nobody has. */
+static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
+    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end)
+        if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
+}
+
+/* Makes the host's bytes ready. Even after a failure, no device is using them. */
+static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
+    oclw__root *root = claim->root;
+    bool is_svm = root->kind == OCLW__SHARED;
+    oclw__state_sweep(root);
+    oclw_status status = is_svm ? oclw__svm_hand_over(root, NULL) : oclw__host_reserve(root);
+    if (!status && !is_svm && claim->keeps) status = oclw__download(root, claim->at, reason);
+    OCLW__TRY(oclw__first(
+        status,
+        oclw__users_wait(&root->host_users, is_svm ? oclw__everything : claim->at, claim->writes)));
+    OCLW__TRY(oclw__state_prepare(root, claim->at));
+    oclw__state_sweep(root); /* Another thread's wait may have met the failure of this writer. */
+    if (root->rt->check) oclw__poison_undefined(root, claim->at);
+    if (claim->writes)
+        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
+    else if (!is_svm)
+        oclw__state_gain(root, claim->at, OCLW__HOST);
+    root->fetched = root->fetched || claim->reads;
+    if (!claim->keeps) oclw__marks_lift(root, claim->at);
+    return OCLW_OK;
+}
+
+/* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
+ *
+ * A launch's arguments are read before and after it, together with the bytes on either side. Those
+ * are the block's guards, or for a slice its neighbours. */
+
+/* The bytes of a snapshot before the need's own, and after them. */
+static size_t oclw__margin(const oclw__need *need, bool after) {
+    const oclw__block *block = need->block;
+    if (need->claim.root->image.size.dims) return 0;
+    size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
+                        : oclw__block_offset(block, need->claim.at.start);
+    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
+    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__GUARD);
+}
+
+/* It may start before the root does, so only its size and its offsets in the block are meaningful.
+ */
+static oclw__extent oclw__need_surround(const oclw__need *need) {
+    oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
+                           need->claim.at.end + oclw__margin(need, true)};
+    return extent;
+}
+
+/* Reads an extent of the need's block, or with `writes` writes it, and waits. */
+static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent extent,
+                                        oclw_queue *queue, unsigned char *bytes, bool writes) {
+    oclw__root *root = need->claim.root;
+    oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
+    if (!transfer.is_image) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
+    transfer.from.offset = transfer.to.offset = extent.start;
+    oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
+    (writes ? &transfer.from : &transfer.to)->host = bytes;
+    oclw__command command = OCLW__ZERO;
+    command.queue = queue;
+    command.blocking = true;
+    oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
+    oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
+    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
+    oclw__block_use(root, need->block, need->block->span.at, command.use, true);
+    return oclw__command_end(&command, status, NULL);
+}
+
+/* The caller frees *bytes, even if this fails. */
+static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
+                                   unsigned char **bytes) {
+    oclw__root *root = need->claim.root;
+    oclw__extent extent = oclw__need_surround(need);
+    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
+    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
+    if (root->image.size.dims && oclw__state_has(root, extent, OCLW__HOST))
+        memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
+    return oclw__check_exchange(need, extent, queue, *bytes, false);
+}
+
+/* Where the host's bytes count as the same as the device's, they must be. */
+static oclw_status oclw__check_host(const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    const unsigned char *own = need->snapshot + oclw__margin(need, false);
+    OCLW__EACH_STRETCH(stretch, root, need->claim.at) {
+        oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
+        if (oclw__flags(stretch)[OCLW__HOST] &&
+            memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
+                   oclw__extent_size(part)) != 0)
+            return OCLW__FAIL(
+                root->rt, OCLW_ERROR_CHECK,
+                "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
+                "a GPU would not see that; %s",
+                OCLW__ROOT_ARGS(root), need->param,
+                oclw__root_constant(root) ? "use oclw_buffer_wrap"
+                                          : "call oclw_buffer_host with OCLW_READ_WRITE first");
+    }
+    return OCLW_OK;
+}
+
+/* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
+static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
+                                    oclw__extent extent, bool writes) {
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
+        (writes ? need->claim.writes : need->claim.reads))
+        return true;
+    return false;
+}
+
+/* Snapshots block, so there are none while a user event could be in the way. */
+static oclw_status oclw__check_before(oclw__operation *op) {
+    oclw_queue *queue = op->command.queue;
+    OCLW__EACH_NEED(need, op) {
+        oclw__root *root = need->claim.root;
+        if (need->param && !need->claim.keeps &&
+            !oclw__operation_touches(op, root, need->claim.at, false))
+            OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
+    }
+    OCLW__EACH_NEED(need, op) {
+        if (!need->param || oclw__gated(queue->device->rt)) continue;
+        OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
+        if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
+    }
+    OCLW__EACH_NEED(need, op)
+    OCLW__TRY(
+        oclw__block_order(need->claim.root, need->block, need->block->span.at, &op->command, true));
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
+    oclw__root *root = need->claim.root;
+    const char *kernel = op->command.record.name;
+    size_t before = oclw__margin(need, false), size = need->buffer->size;
+    if (at >= before && at - before < size)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
+                          "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
+                          ", passed read-only for \"%s\"; "
+                          "pass it as writable, or mend the kernel",
+                          kernel, at - before, OCLW__ROOT_ARGS(root), need->param);
+    return OCLW__FAIL(
+        root->rt, OCLW_ERROR_CHECK,
+        "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
+        "given of %s; check the range and the kernel's indices",
+        kernel, need->param, at < before ? "-" : "", at < before ? before - at : at - before, size,
+        oclw__root_name(root));
+}
+
+/* Reports the first byte that has changed and should not have, and puts all such bytes back. */
+static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent extent = oclw__need_surround(need);
+    unsigned char *now = NULL;
+    oclw_status status = oclw__need_read(need, op->command.queue, &now);
+    size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
+    for (size_t at = 0; !status && at < size; at++) {
+        if (at == own && need->claim.writes) at += need->buffer->size;
+        if (at == size || now[at] == need->snapshot[at] ||
+            oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
+                                    true))
+            continue;
+        stray = OCLW__MIN(stray, at);
+        now[at] = need->snapshot[at];
+    }
+    if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
+    oclw__free(&need->claim.root->rt->heap, now);
+    return status || stray == size ? status : oclw__fail_stray(op, need, stray);
+}
+
+/* Written arguments go first, as an overrun of one may have landed in another. */
+static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
+    bool ran = !status;
+    for (int writes = 1; writes >= 0; writes--) OCLW__EACH_NEED(need, op) {
+            if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
+            if (ran) status = oclw__first(status, oclw__check_need(op, need));
+            oclw__free(&need->claim.root->rt->heap, need->snapshot);
+        }
+    return status;
+}
+
+/* -- Slices for kernels that take no offset -------------------------------------------------------
+ *
+ * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
+ * which the slice is copied for that one launch. */
+
+static oclw_status oclw__proxy_copy(const oclw__need *need, bool back, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    oclw__transfer copy = oclw__transfer_of(root, need->claim.at);
+    oclw__end_in_block(back ? &copy.to : &copy.from, root, need->block);
+    oclw__end_in_block(back ? &copy.from : &copy.to, root, need->proxy);
+    oclw__record record = command->record;
+    oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
+    oclw_status status =
+        oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
+    command->record = record;
+    return status;
+}
+
+/* Makes need->proxy hold the slice's bytes in time for `user`. It must be ended even if this fails.
+ */
+static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
+    oclw__root *root = need->claim.root;
+    oclw__shape shape = oclw__root_shape(root);
+    shape.size = oclw__pool_size(user->queue->device, need->buffer->size);
+    OCLW__TRY(
+        oclw__submitted(root, user, oclw__pool_get(user, &shape, &need->proxy), "copy a slice of"));
+    oclw__block *proxy = need->proxy;
+    proxy->span.at = need->claim.at;
+    proxy->lead = 0;
+
+    oclw__command command = OCLW__ZERO;
+    command.queue = user->queue;
+    /* The caller's events may stand for raw commands that write an adopted object. */
+    oclw_status status = oclw__command_after_same(&command, user);
+    if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
+    if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
+    if (!status) status = oclw__proxy_copy(need, false, &command);
+    oclw__block_use(root, need->block, need->claim.at, command.use, false);
+    oclw__users_add(&proxy->users, command.use, oclw__everything, true);
+    OCLW__TRY(oclw__command_end(&command, status, NULL));
+    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user,
+                                false)); /* It has one more reader now. */
+    return oclw__users_order(&proxy->users, user, oclw__everything, true);
+}
+
+/* Whether the command writes exactly these bytes, through one need or another. */
+static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    return false;
+}
+
+/* Written bytes go back as one more piece of the command. */
+static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
+    OCLW__EACH_NEED(need, op) {
+        if (!need->proxy) continue;
+        if (!status && oclw__operation_writes(op, need->buffer))
+            status = oclw__proxy_copy(need, true, &op->command);
+        oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
+        oclw__pool_give(need->proxy);
+    }
+    return status;
+}
+
+/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
+ * another argument or, in SVM, through a pointer. A loan has no end that a copy could follow. */
+static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    const oclw_device_info *device = op->command.queue->device->info;
+    if (op->lends || root->kind == OCLW__SHARED)
+        return OCLW__FAIL(
+            root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
+            "cannot use the slice at offset %zu of " OCLW__ROOT
+            " for \"%s\" of %s on %s: it must keep its "
+            "address, and %s; use a multiple of %u, or the whole buffer and an index",
+            need->buffer->offset, OCLW__ROOT_ARGS(root), need->param, op->command.record.name,
+            device->name,
+            need->offset % device->alignment ? "is misaligned for a sub-buffer"
+                                             : "the driver allows no sub-buffer there",
+            (unsigned)device->alignment);
+    if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
+    OCLW__EACH_NEED(other, op)
+    if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+        !oclw__same_bytes(other->buffer, need->buffer))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                          "cannot use overlapping parts of " OCLW__ROOT
+                          " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                          "oclw_in on one that is only read, or pass one buffer and an index",
+                          OCLW__ROOT_ARGS(root), other->param, need->param, op->command.record.name,
+                          device->name);
+    return OCLW_OK;
+}
+
+/* Gives the need an object that starts at its first byte. */
+static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    oclw__block *block = need->block;
+    cl_buffer_region region = {need->offset, need->buffer->size};
+    *need->mem = oclw__view_find(block, region, &need->buffer->view_hint);
+    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
+        if (earlier->proxy && oclw__same_bytes(earlier->buffer, need->buffer))
+            *need->mem = earlier->proxy->mem;
+    if (*need->mem) return OCLW_OK;
+
+    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
+    if (oclw__view_allowed(block, region, root->slice_count, op->lends))
+        return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
+                               "slice");
+    OCLW__TRY(oclw__proxy_allowed(op, need));
+    OCLW__TRY(oclw__proxy_begin(need, &op->command));
+    *need->mem = need->proxy->mem;
+    return OCLW_OK;
+}
+
+/* Whether the block's own object will do for the need. */
+static inline bool oclw__need_takes_block(const oclw__need *need) {
+    if (!need->param || need->takes_offset) return true;
+    return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
+                             (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+}
+
+/* Finds each need its object. */
+static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
+    bool any_other = false;
+    OCLW__EACH_NEED(need, op) {
+        need->offset = oclw__block_offset(need->block, need->buffer->offset);
+        *need->mem = need->block->mem;
+        any_other = any_other || !oclw__need_takes_block(need);
+    }
+    if (!any_other) return OCLW_OK;
+    OCLW__EACH_NEED(need, op)
+    if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
+    OCLW__EACH_NEED(need, op) {
+        if (oclw__need_takes_block(need)) continue;
+        OCLW__TRY(oclw__need_own_object(op, need));
+        need->offset = 0;
+    }
+    return OCLW_OK;
+}
+
+/* -- Results: fetching one without waiting for later work -----------------------------------------
+ *
+ * That takes a fence right after the command that wrote it, but a loop over the same buffers needs
+ * none, and a fence costs a third of a launch. So a queue only counts its large results, and
+ * command.c puts the fence off until a command comes that leaves one of them alone. */
+
+static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
+    if (!op->heavy || !claim->writes) return false;
+    bool for_host = claim->root->kind == OCLW__WRAPPED || claim->root->fetched;
+    return oclw__extent_size(claim->at) >= (for_host ? 1 : 16) * OCLW__LARGE;
+}
+
+/* Comes before the command is submitted. */
+static inline void oclw__results_count(oclw__operation *op) {
+    oclw__command *command = &op->command;
+    OCLW__EACH_CLAIM(claim, op) {
+        oclw__use result = claim->root->result;
+        if (result.queue == command->queue && !oclw__use_fenced(result))
+            command->results_used++;
+        else if (oclw__is_result(op, claim))
+            command->results_added++;
+    }
+}
+
+/* Comes after. */
+static inline void oclw__results_note(const oclw__operation *op) {
+    OCLW__EACH_CLAIM(claim, op)
+    if (claim->writes)
+        claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
+}
+
+/* -- Operations: commands on buffers --------------------------------------------------------------
+ *
+ * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
+ * are locked and ready on the queue's device. */
+
 static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
                                                oclw__claim claim, const char *param, cl_mem *mem) {
-    oclw__need need = {buffer, claim, param, mem, NULL, NULL, false, false, 0};
-    op->needs[op->need_count++] = need;
-
     size_t i = 0;
     while (i < op->claim_count && (uintptr_t)op->claims[i].root < (uintptr_t)claim.root) i++;
-    oclw__claim *merged = &op->claims[i];
-    if (i < op->claim_count && merged->root == claim.root) {
-        claim.reads = claim.reads || merged->reads;
-        claim.writes = claim.writes || merged->writes;
-        claim.keeps = claim.reads || (claim.keeps && merged->keeps);
-        claim.alignment = OCLW__MAX(claim.alignment, merged->alignment);
+    if (i < op->claim_count && op->claims[i].root == claim.root) {
+        oclw__claim_merge(&op->claims[i], &claim);
     } else {
         for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
+        op->claims[i] = claim;
     }
-    *merged = claim;
-    return &op->needs[op->need_count - 1];
+    oclw__need *need = &op->needs[op->need_count++];
+    need->buffer = buffer;
+    need->claim = claim;
+    need->param = param;
+    need->mem = mem;
+    need->takes_offset = need->may_be_longer = false;
+    need->proxy = NULL;
+    need->snapshot = NULL;
+    return need;
 }
 
-static bool oclw__needs_view(const oclw__need *need) {
-    return need->param && !need->takes_offset && need->buffer->size < need->claim.root->whole.size;
-}
-
-static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
+static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw_device *device = op->command.queue->device;
     if (!need->buffer->opens && !need->param)
@@ -7677,150 +9311,13 @@ static oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__nee
                           "cannot use " OCLW__ROOT
                           " for \"%s\" of %s: it has been freed; set another",
                           OCLW__ROOT_ARGS(root), need->param, op->command.record.name);
-    if (!op->lends || root->borrower != op->command.queue) OCLW__TRY(oclw__root_unlent(root));
-    if (root->kind == OCLW__SHARED && root->home != device)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot use " OCLW__ROOT " on %s: it is shared virtual memory of another "
-                          "device; copy it to an ordinary buffer first",
-                          OCLW__ROOT_ARGS(root), device->info->name);
-    if (!oclw__needs_view(need)) return OCLW_OK;
-
-    if (device->quirks.bad_views && need->buffer->offset)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
-                          "cannot use the slice at offset %zu of " OCLW__ROOT
-                          " for \"%s\" of %s on %s: its driver ignores the offset; pass the "
-                          "whole buffer and an index",
-                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
-                          op->command.record.name, device->info->name);
-    /* 512 is NVIDIA's. Some drivers do not check, and then load from misaligned addresses. */
-    size_t alignment = OCLW__MAX(device->info->alignment, root->rt->check ? 512u : 1u);
-    if (need->buffer->offset % alignment == 0) return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_RANGE,
-                      "cannot use the slice at offset %zu of " OCLW__ROOT
-                      " for \"%s\" of %s on %s: "
-                      "it is misaligned; make the offset a multiple of %zu",
-                      need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
-                      op->command.record.name, device->info->name, alignment);
-}
-
-/* Whether the command writes exactly these bytes, through one need or another. */
-static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
-    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++)
-        if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
-    return false;
-}
-
-/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
- * another argument or, in SVM, through a pointer. */
-static oclw_status oclw__need_may_proxy(const oclw__operation *op, const oclw__need *need) {
-    oclw__root *root = need->claim.root;
-    if (root->kind == OCLW__SHARED)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
-                          "cannot use the slice at offset %zu of " OCLW__ROOT
-                          " for \"%s\" of %s on %s: beside the slices that kernels took before, "
-                          "it cannot keep its address; pass the whole buffer and an index",
-                          need->buffer->offset, OCLW__ROOT_ARGS(root), need->param,
-                          op->command.record.name, op->command.queue->device->info->name);
-    if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
-    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
-        if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
-            !oclw__same_bytes(other->buffer, need->buffer))
-            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                              "cannot use overlapping parts of " OCLW__ROOT
-                              " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
-                              "oclw_in on one that is only read, or pass one buffer and an index",
-                              OCLW__ROOT_ARGS(root), other->param, need->param,
-                              op->command.record.name, op->command.queue->device->info->name);
-    return OCLW_OK;
-}
-
-static oclw_status oclw__need_object(oclw__operation *op, oclw__need *need) {
-    oclw_buffer *buffer = need->buffer;
-    oclw__root *root = buffer->root;
-    oclw_device *device = op->command.queue->device;
-    oclw__block *block = root->copies[device->index].block;
-    cl_buffer_region region = {buffer->offset, buffer->size};
-    need->offset = need->takes_offset ? buffer->offset : 0;
-    *need->mem =
-        oclw__needs_view(need) ? oclw__view_find(block, region, &buffer->view_hint) : block->mem;
-    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
-        if (earlier->proxy && oclw__same_bytes(earlier->buffer, buffer))
-            *need->mem = earlier->proxy->mem;
-    if (*need->mem) return OCLW_OK;
-
-    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
-    if (!op->lends && !oclw__view_allowed(block, region, root->slice_count)) {
-        OCLW__TRY(oclw__need_may_proxy(op, need));
-        OCLW__TRY(oclw__proxy_begin(buffer, &op->command, &need->proxy));
-        *need->mem = need->proxy->mem;
-        return OCLW_OK;
-    }
-    cl_int error = oclw__view_add(block, region, need->mem);
-    return error ? OCLW__FAIL_CL(device, error, "slice " OCLW__ROOT, OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
-}
-
-static oclw_status oclw__operation_end_proxies(oclw__operation *op, oclw_status status) {
-    for (const oclw__need *need = op->needs; need < op->needs + op->need_count; need++) {
-        if (!need->proxy) continue;
-        bool written = !status && oclw__operation_writes(op, need->buffer);
-        status =
-            oclw__first(status, oclw__proxy_end(need->buffer, need->proxy, written, &op->command));
-    }
-    return status;
-}
-
-/* Whether any need that shares bytes with this one reads or, with `writes`, writes. */
-static bool oclw__need_shared(const oclw__operation *op, const oclw__need *need, bool writes) {
-    for (const oclw__need *other = op->needs; other < op->needs + op->need_count; other++)
-        if (oclw__share_bytes(need->buffer, other->buffer) &&
-            (writes ? other->claim.writes : other->claim.reads))
-            return true;
-    return false;
-}
-
-/* Snapshots block, so there are none while a user event could be in the way. */
-static oclw_status oclw__need_check_before(oclw__operation *op, oclw__need *need) {
-    oclw_queue *queue = op->command.queue;
-    oclw__root *root = need->claim.root;
-    oclw__block *block = root->copies[queue->device->index].block;
-    if (need->claim.reads) {
-        if (oclw__gated(queue->device->rt)) return OCLW_OK;
-        return oclw__check_before(need->buffer, queue, need->param, &need->before);
-    }
-    /* A write_only image keeps the pixels that the kernel leaves alone. */
-    if (root->image.size.dims && need->claim.keeps) return OCLW_OK;
-    if (oclw__need_shared(op, need, false)) return OCLW_OK;
-    OCLW__TRY(oclw__poison(need->buffer, block, queue));
-    return oclw__block_order(root, block, &op->command, true);
-}
-
-static bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
-    const oclw__root *root = claim->root;
-    bool for_host = root->kind == OCLW__WRAPPED || root->fetched;
-    return op->heavy && claim->writes && root->whole.size >= (for_host ? 1 : 16) * OCLW__LARGE;
-}
-
-static void oclw__operation_count_results(oclw__operation *op) {
-    oclw__command *command = &op->command;
-    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++) {
-        const oclw__root *root = claim->root;
-        if (root->result && root->writer.queue == command->queue && !oclw__use_fenced(root->writer))
-            command->results_used++;
-        else if (oclw__is_result(op, claim))
-            command->results_added++;
-    }
-}
-
-/* Whether a large upload would do well to run beside the queue's work. */
-static bool oclw__operation_busy(const oclw__operation *op) {
-    oclw__use nothing = {op->command.queue, 0};
-    oclw_device *device = nothing.queue->device;
-    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++)
-        if (claim->root->whole.size >= OCLW__LARGE && !claim->root->copies[device->index].valid)
-            return !device->info->unified_memory && !oclw__gated(device->rt) &&
-                   oclw__work_beyond(nothing);
-    return false;
+    if (!op->lends || !root->loans || root->borrower != op->command.queue)
+        OCLW__TRY(oclw__root_available(root));
+    if (root->kind != OCLW__SHARED || root->home == device) return OCLW_OK;
+    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                      "cannot use " OCLW__ROOT " on %s: it is shared virtual memory of another "
+                      "device; copy it to an ordinary buffer first",
+                      OCLW__ROOT_ARGS(root), device->info->name);
 }
 
 /* A NULL event stands for an earlier failure, whatever the status that it gives. */
@@ -7834,61 +9331,45 @@ static bool oclw__follows_failure(const oclw_command_desc *desc) {
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
-    for (size_t i = 0; i < op->claim_count; i++) oclw__lock(&op->claims[i].root->lock);
+    OCLW__EACH_CLAIM(claim, op) oclw__lock(&claim->root->lock);
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
     if (status) return status;
 
-    for (size_t i = 0; i < op->need_count && !status; i++)
-        status = oclw__need_allowed(op, &op->needs[i]);
-    op->rejected = status != OCLW_OK;
-    if (status) return status;
-    for (size_t i = 0; i < op->claim_count; i++) OCLW__TRY(oclw__claim_allowed(&op->claims[i]));
-
-    bool busy = oclw__operation_busy(op);
-    for (size_t i = 0; i < op->claim_count; i++)
-        OCLW__TRY(oclw__acquire(&op->claims[i], &op->command, busy));
-    for (size_t i = 0; rt->check && !op->lends && i < op->need_count; i++)
-        if (op->needs[i].param) OCLW__TRY(oclw__need_check_before(op, &op->needs[i]));
-    for (size_t i = 0; i < op->need_count; i++) OCLW__TRY(oclw__need_object(op, &op->needs[i]));
-    oclw__operation_count_results(op);
+    op->rejected = true;
+    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__need_allowed(op, need));
+    op->rejected = false;
+    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
+    OCLW__TRY(oclw__acquire(op));
+    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
+    OCLW__TRY(oclw__needs_resolve(op));
+    oclw__results_count(op);
     return OCLW_OK;
 }
 
-static oclw_status oclw__operation_check_after(oclw__operation *op, oclw_status status) {
-    for (oclw__need *need = op->needs; need < op->needs + op->need_count; need++) {
-        if (!need->before) continue;
-        if (!status && !oclw__need_shared(op, need, true))
-            status = oclw__check_after(need->buffer, op->command.queue, op->command.record.name,
-                                       need->param, need->before);
-        oclw__free(&need->claim.root->rt->heap, need->before);
-    }
-    return status;
-}
-
-static void oclw__operation_commit(const oclw__operation *op) {
-    for (const oclw__claim *claim = op->claims; claim < op->claims + op->claim_count; claim++) {
-        oclw__commit(claim, op->command.queue->device, op->command.use);
-        if (oclw__is_result(op, claim)) claim->root->result = true;
+/* If only some pieces of the command were accepted, its bytes are neither old nor new. */
+OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
+    OCLW__EACH_NEED(need, op) {
+        if (!need->claim.writes) continue;
+        (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root, need->claim.at);
     }
 }
 
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
-    const oclw__claim *end = op->claims + op->claim_count;
-    status = oclw__operation_end_proxies(op, status);
-    if (!status || command->pieces) oclw__operation_commit(op);
-    /* Another thread's wait may have met the failure of what this has just read. */
-    for (const oclw__claim *claim = op->claims; claim < end && !status && command->blocking;
-         claim++)
-        if (claim->reads) status = oclw__root_readable(claim->root);
-    status = oclw__operation_check_after(op, status);
-    for (const oclw__claim *claim = op->claims; claim < end; claim++) {
-        oclw__root *root = claim->root;
-        if (status && !op->rejected && claim->writes && !oclw__root_constant(root))
-            root->spoiled = true;
-        oclw__unlock(&root->lock);
+    status = oclw__proxies_end(op, status);
+    bool cut_short = status && command->pieces;
+    if (!status || cut_short) {
+        oclw__commit(op);
+        oclw__results_note(op);
     }
+    if (command
+            ->blocking) /* Another thread's wait may have met the failure of what this has read. */
+        OCLW__EACH_NEED(need, op)
+    if (!status && need->claim.reads) status = oclw__readable(need->claim.root, need->claim.at);
+    if (op->need_count && op->claims->root->rt->check) status = oclw__check_after(op, status);
+    if (status && !op->rejected) oclw__operation_mark(op, cut_short);
+    OCLW__EACH_CLAIM(claim, op) oclw__unlock(&claim->root->lock);
     return oclw__command_end(command, status, event);
 }
 
@@ -7920,15 +9401,16 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
 
 /* Acquires for the host's own use of the bytes. The root is locked. */
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
-    OCLW__TRY(oclw__root_unlent(claim->root));
+    OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__acquire_host(claim, reason);
-    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
-    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
+    if (status && claim->writes)
+        oclw__mark_refused(claim->root, claim->at); /* It will lack the host's writes. */
+    return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
-    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
     /* NULL would read as failure, and an empty wrap may be of NULL. */
     if (!buffer->size)
@@ -7937,48 +9419,54 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     oclw__claim claim = oclw__claim_of(buffer, access);
     oclw__lock(&root->lock);
     oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
-    if (!status && !claim.reads && root->rt->check) status = oclw__poison(buffer, NULL, NULL);
+    if (!status && !claim.reads && root->rt->check)
+        status = oclw__poison(root, claim.at, NULL, NULL);
     void *bytes = status ? NULL : root->host + buffer->offset;
     oclw__unlock(&root->lock);
     return bytes;
 }
 
-/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
-static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
+/* No state can say that SVM is undefined, so OCLW_CHECK poisons it now. */
+static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
     if (!rt->check || oclw__gated(rt)) return OCLW_OK;
     return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
-    OCLW__TRY(OCLW__ENTER(buffer));
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
     oclw__lock(&root->lock);
-    oclw_status status = oclw__root_unlent(root);
+    oclw_status status = oclw__root_available(root);
     if (!status) status = oclw__claim_allowed(&claim);
-    if (!status && !claim.keeps) {
-        oclw__undefine(root);
-        root->spoiled = false;
+    if (!status) status = oclw__state_prepare(root, claim.at);
+    if (!status && buffer->size) {
+        oclw__state_write(root, claim.at, OCLW__NOBODY, oclw__no_use);
+        oclw__marks_lift(root, claim.at);
     }
     oclw__unlock(&root->lock);
-    OCLW__TRY(status);
-    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
+    return !status && root->kind == OCLW__SHARED ? oclw__svm_poison(buffer) : status;
 }
 
 /* Brings the newest bytes back to an adopted object, which its owner may then change. */
-static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__command command = OCLW__ZERO;
-    command.record.reason = reason;
-    command.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
-    if (!command.queue) return oclw__failure();
-    oclw_status status = oclw__acquire(claim, &command, false);
-    oclw__users *users = &root->copies[root->home->index].block->users;
-    status = oclw__first(status, oclw__users_wait(users, true));
-    oclw__root_sweep(root);
-    if (!status) oclw__commit(claim, root->home, command.use);
-    return oclw__command_end(&command, status, NULL);
+static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
+                                        const char *reason) {
+    oclw__root *root = claim.root;
+    oclw__block *block = oclw__block_next(root, root->home, NULL);
+    oclw__need need;
+    oclw__claim merged;
+    oclw__operation op = OCLW__ZERO;
+    op.needs = &need;
+    op.claims = &merged;
+    oclw__operation_need(&op, buffer, claim, NULL, NULL);
+    OCLW__TRY(oclw__fetch_command(block, &op.command));
+    op.command.record.reason = reason;
+    oclw_status status = oclw__acquire(&op);
+    status = oclw__first(status, oclw__users_wait_all(&block->users));
+    oclw__state_sweep(root);
+    if (!status) oclw__commit(&op);
+    return oclw__command_end(&op.command, status, NULL);
 }
 
 /* The user may refill the array even if this fails, so the host's bytes count from here on. */
@@ -7986,24 +9474,35 @@ static oclw_status oclw__return_array(const oclw__claim *claim, const char *reas
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
     if (!status || !claim->writes) return status;
-    root->spoiled = root->spoiled || !root->host_valid;
-    oclw__invalidate(root);
-    root->host_valid = true;
+    oclw__extent rest = claim->at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
+         rest.start = gap.at.end)
+        oclw__mark_lost(root, gap.at);
+    if (!oclw__state_prepare(root, claim->at))
+        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     return status;
 }
 
 /* Hands the user's array or object back, with the newest bytes. The root is locked. */
-static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
-    oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
-    if (!root->whole.size) return OCLW_OK;
-    OCLW__TRY(oclw__root_unlent(root));
-    if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
-    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
+static oclw_status oclw__hand_back(oclw_buffer *buffer, const char *reason) {
+    oclw__root *root = buffer->root;
+    if (!buffer->size || root->retired ||
+        (root->kind != OCLW__WRAPPED && root->kind != OCLW__ADOPTED))
+        return OCLW_OK;
+    oclw__claim claim =
+        oclw__claim_of(buffer, oclw__root_constant(root) ? OCLW_READ : OCLW_READ_WRITE);
+    claim.reads = false;
+    OCLW__TRY(oclw__root_available(root));
+    return root->kind == OCLW__ADOPTED ? oclw__return_adopted(buffer, claim, reason)
+                                       : oclw__return_array(&claim, reason);
 }
 
 static oclw_status oclw__root_finish(oclw__root *root) {
-    bool was_on_device = root->finished || oclw__valid_copy(root, NULL);
-    OCLW__TRY(oclw__root_return(root, "oclw_finish"));
+    bool was_on_device = root->finished;
+    for (size_t i = 0; i < root->rt->device_count && root->whole.size; i++)
+        was_on_device =
+            was_on_device || oclw__state_has_some(root, oclw__extent_of(&root->whole), i + 1);
+    OCLW__TRY(oclw__hand_back(&root->whole, "oclw_finish"));
     root->finished = was_on_device && !oclw__root_constant(root);
     return OCLW_OK;
 }
@@ -8012,12 +9511,15 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
     oclw_status status = oclw__svm_unmap(root);
-    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
-    for (size_t i = 0; i < rt->device_count; i++)
-        status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
-    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
-    oclw__free(&rt->heap, root->host_allocation);
     root->retired = true;
+    if (root->host) status = oclw__first(status, oclw__users_wait_all(&root->host_users));
+    for (size_t i = 0; i < rt->device_count; i++)
+        while (root->blocks[i])
+            status = oclw__first(status,
+                                 oclw__block_release(root, (oclw__block *)root->blocks[i]->owner));
+    if (root->pin.mem) oclw__pin_release(&root->pin);
+    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
     oclw__span_remove(&rt->wraps, &root->span);
@@ -8030,29 +9532,29 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;
     /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if (!buffer->is_slice || !root->whole.opens) {
-        status = oclw__root_return(root, reason);
-        if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
-            status = oclw__root_readable(root);
+    if ((root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED) &&
+        (!buffer->is_slice || !root->whole.opens)) {
+        status = oclw__hand_back(buffer, reason);
+        if (!status && !root->retired) status = oclw__readable(root, oclw__extent_of(buffer));
     }
     if (--buffer->opens) return status;
     if (buffer->is_slice) {
         root->slice_count--;
         oclw__list_remove(&root->slices, &buffer->link);
     }
-    if (!root->whole.opens && !root->slices.first)
-        return oclw__first(status, oclw__root_retire(root));
-    if (root->kind != OCLW__WRAPPED || root->whole.opens) return status;
+    if (root->whole.opens || root->retired) return status;
+    if (!root->slices.first) return oclw__first(status, oclw__root_retire(root));
+    if (root->kind != OCLW__WRAPPED) return status;
     /* Slices are left, but the array may be about to go. */
-    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
-    return oclw__first(status, oclw__unwrap(root, NULL));
+    status = oclw__first(status, oclw__users_wait_all(&root->host_users));
+    return oclw__first(status, oclw__unwrap(root, reason));
 }
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw__lock(&root->lock);
     bool refused = !buffer->opens || root->loans;
-    oclw_status status = oclw__root_unlent(root);
+    oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
     if (!buffer->opens)
         status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
                             OCLW__ROOT_ARGS(root));
@@ -8075,7 +9577,9 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
 /* For oclw_close: nothing runs any more, and nothing else holds the root. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
+    oclw__lock(&root->lock);
     if (!root->retired) (void)oclw__root_retire(root);
+    oclw__unlock(&root->lock);
     for (oclw__link *link = root->slices.first, *next; link; link = next) {
         next = link->next;
         oclw__free(&rt->heap, link);
@@ -8111,8 +9615,10 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
     if (!block) return NULL;
     root->home = device;
-    root->copies[device->index].block = block;
-    root->copies[device->index].valid = true;
+    oclw__lock(&root->lock);
+    oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
+    oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
+    oclw__unlock(&root->lock);
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
     return oclw__root_publish(root);
@@ -8143,7 +9649,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__check_undefined(&root->whole); /* The runtime keeps a failure. */
+        (void)oclw__svm_poison(&root->whole); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -8153,29 +9659,55 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     return NULL;
 }
 
-/* Counts one more wrap of a root that the new one, `twin`, overlaps. Leaves *buffer NULL if another
- * thread has freed it meanwhile. */
-static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *twin, oclw_buffer **buffer) {
-    if (root->retired) return OCLW_OK;
-    oclw__shape shape = oclw__root_shape(root), twin_shape = oclw__root_shape(twin);
-    if (root->host != twin->host || root->whole.size != twin->whole.size ||
-        memcmp(&shape, &twin_shape, sizeof shape) != 0 ||
-        root->image.row_pitch != twin->image.row_pitch)
-        return OCLW__FAIL(
-            root->rt, OCLW_ERROR_OVERLAP,
-            "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
-            "whole array once, and take parts of it with oclw_buffer_slice",
-            twin->whole.size, (void *)twin->host, OCLW__ROOT_ARGS(root), (void *)root->host);
-    if (oclw__root_constant(root) && !oclw__root_constant(twin)) {
-        oclw__claim claim = {root, false, true, true, 0}; /* The host may write it from now on. */
-        OCLW__TRY(oclw__root_unlent(root));
+/* Whether two roots over the host's memory are the same array, in the same shape. */
+static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
+    oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
+    return a->host == b->host && a->whole.size == b->whole.size &&
+           a->image.row_pitch == b->image.row_pitch && !memcmp(&shape_a, &shape_b, sizeof shape_a);
+}
+
+/* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
+static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    bool was_constant = oclw__root_constant(root);
+    if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
+    oclw__state_sweep(root);
+    if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root, NULL));
-        OCLW__TRY(oclw__acquire_host(&claim, "oclw_buffer_wrap"));
+        OCLW__TRY(oclw__users_wait_all(&root->host_users));
         oclw__atomic_add(&root->constant, -1);
+    } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
+        /* An upload might write to read-only pages, so the wrap is made anew. While commands may
+         * be waiting to read the array, it cannot have changed. */
+        if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
+        OCLW__TRY(oclw__unwrap(root, NULL));
     }
-    if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
-    *buffer = &root->whole;
+    oclw__state_trust_host(root);
+    if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
     return OCLW_OK;
+}
+
+/* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
+ * turns out to be no obstacle. */
+static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
+    if (root->retired) return OCLW_OK;
+    if (oclw__same_array(root, wanted)) {
+        OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
+        if (!root->whole.opens) root->whole.element = OCLW_TYPE_OTHER;
+        if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
+        *buffer = &root->whole;
+        return OCLW_OK;
+    }
+    /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
+     */
+    if (!root->whole.opens && !root->loans &&
+        oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
+        return oclw__root_retire(root);
+    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
+                      "whole array once, and take parts of it with oclw_buffer_slice",
+                      wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
+                      (void *)root->host);
 }
 
 /* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
@@ -8183,7 +9715,6 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     oclw_runtime *rt = root->rt;
     size_t size = root->whole.size;
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
-    root->host_valid = true;
     oclw__atomic_add(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
 
@@ -8195,12 +9726,12 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
                             host ? "the size overflows the address space" : "the array is NULL");
     while (!status && !buffer) {
         oclw__lock(&rt->lock);
-        oclw__span *span = oclw__span_find(rt->wraps, host, size);
-        oclw__root *other = span ? (oclw__root *)span->owner : NULL;
+        oclw__extent array = oclw__extent_at((uintptr_t)host, size);
+        oclw__root *other = (oclw__root *)oclw__span_find(rt->wraps, array);
         if (other) {
             other->whole.holds++;
         } else {
-            oclw__span_add(&rt->wraps, &root->span, host, size, root);
+            oclw__span_add(&rt->wraps, &root->span, array, root);
             oclw__list_add(&rt->roots, &root->whole.link);
         }
         oclw__unlock(&rt->lock);
@@ -8214,14 +9745,24 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     return buffer;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_wrap)(oclw_runtime *rt, void *host, size_t size) {
     oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
     return root ? oclw__root_wrap(root, host, false) : NULL;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *host, size_t size) {
     oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
     return root ? oclw__root_wrap(root, host, true) : NULL;
+}
+
+/* An array that is wrapped with two types at once is checked against neither. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
+    if (!buffer) return NULL;
+    oclw__lock(&buffer->root->lock);
+    if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
+    if (buffer->element != element) buffer->element = element;
+    oclw__unlock(&buffer->root->lock);
+    return buffer;
 }
 
 static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *verb, size_t offset,
@@ -8233,15 +9774,28 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
                       oclw__root_name(buffer->root), buffer->size);
 }
 
+/* A command that is given a NULL slice cannot tell what to mark, so the mark is made here: on what
+ * the buffer has of the slice, or with none of it on the whole buffer. */
+static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_t size) {
+    oclw__extent part = oclw__extent_of(buffer);
+    if (offset < buffer->size)
+        part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_refused(buffer->root, part);
+    oclw__unlock(&buffer->root->lock);
+    return NULL;
+}
+
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
-    if (OCLW__ENTER(buffer) || oclw__range_inside(buffer, "slice", offset, size)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if (oclw__range_inside(buffer, "slice", offset, size))
+        return oclw__slice_failed(buffer, offset, size);
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
     oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
-        oclw__spoil(buffer); /* A command that is given the NULL cannot tell what to mark. */
-        return NULL;
+        return oclw__slice_failed(buffer, offset, size);
     }
     slice->root = root;
     slice->offset = buffer->offset + offset;
@@ -8273,7 +9827,7 @@ OCLW_API void oclw_buffer_mark(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
-    OCLW__TRY(OCLW__ENTER(buffer));
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     char *copy = label ? oclw__copy_string(&root->rt->heap, label) : NULL;
     if (label && !copy) return oclw__fail_memory(root->rt, "a label");
@@ -8384,8 +9938,7 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
     const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
     size_t extent = 0;
     (void)oclw__end_extent(transfer, end, &extent);
-    return end->host && (uintptr_t)end->host < root->span.end &&
-           root->span.start < (uintptr_t)end->host + extent;
+    return end->host && oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
@@ -8446,12 +9999,33 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
 
 /* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
 
+/* From the end's first byte to its last; for an image, all of it. */
 static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__root *root = end->buffer->root;
-    bool writes = end == &transfer->to;
-    bool whole = oclw__transfer_bytes(transfer) == oclw__root_shape(root).size;
-    oclw__claim claim = {root, !writes, writes, !writes || !whole, 0};
+    oclw__claim claim =
+        oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
+    size_t size = oclw__root_shape(root).size;
+    if (!transfer->is_image) {
+        (void)oclw__end_extent(transfer, end, &size);
+        claim.at = oclw__extent_at(end->offset, size);
+    }
+    claim.keeps = claim.reads || oclw__transfer_bytes(transfer) < size;
     return claim;
+}
+
+/* A small blocking write need not wait for the queue's work: it can go from a copy of its bytes.
+ * Returns whether it was tried in that way. */
+static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw__command *command) {
+    if (root->kind != OCLW__ALLOCATED || oclw__transfer_bytes(transfer) != transfer->row_size)
+        return false;
+    oclw__staged *staged =
+        oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
+    if (!staged) return false;
+    transfer->from.host = (unsigned char *)(staged + 1);
+    command->blocking = false;
+    (void)oclw__transfer_submit(transfer, root, command);
+    oclw__staged_keep(staged, command->queue, command->use);
+    return true;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
@@ -8460,10 +10034,13 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     oclw_device *device = command->queue->device;
     const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
-    bool pinned = end->host && device->quirks.wraps_pin && oclw__host_pin(device, end->host, 1);
+    bool pinned =
+        end->host && oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
     if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
+    if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
+        return command->pieces ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && command->downloads && !command->blocking &&
            oclw__transfer_bytes(transfer) < OCLW__LARGE;
@@ -8491,9 +10068,43 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     oclw__root *root = needs[op.need_count - 1].claim.root;
     oclw__transfer_describe(transfer, &op.command, call);
     oclw_status status = oclw__operation_begin(&op, root->rt, desc);
+    for (size_t i = 0, n = 0; !status && i < 2; i++)
+        if (ends[i]->buffer)
+            ends[i]->offset = oclw__block_offset(needs[n++].block, ends[i]->offset);
     if (!status) status = oclw__transfer_with_host(transfer, root, &op.command);
     root->fetched = root->fetched || !transfer->to.buffer;
     return oclw__operation_end(&op, status, desc->event);
+}
+
+/* The block that has the newest of all the claim's bytes, or for a write of some; or NULL. */
+static oclw__block *oclw__newest_block(const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    for (size_t i = 0; i < root->rt->device_count; i++) {
+        oclw__block *block = oclw__block_over(root, &root->rt->devices[i], claim->at);
+        if (block && oclw__state_has_some(root, claim->at, i + 1) &&
+            (claim->writes || !oclw__state_lacks(root, claim->at, i + 1)))
+            return block;
+    }
+    return NULL;
+}
+
+/* Finds a blocking write its queue: the default one, unless it would wait there for work that it
+ * does not need. A small one does not wait at all; see oclw__write_staged. */
+static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *block,
+                                       oclw__command *command) {
+    oclw__root *root = claim->root;
+    oclw_device *device = block ? block->device : root->home;
+    for (size_t i = 0; !device && i < root->rt->device_count; i++)
+        if (root->blocks[i]) device = &root->rt->devices[i];
+    OCLW__TRY(oclw__device_or_default(root->rt, &device));
+    oclw__use nothing = {oclw__own_queue(device, OCLW__DEFAULT), 0};
+    if (!nothing.queue) return oclw__failure();
+    if (!block) block = oclw__block_over(root, device, claim->at);
+    bool aside = oclw__gated(root->rt) || oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
+    command->host_waits = aside && oclw__work_beyond(nothing) &&
+                          (oclw__gated(root->rt) || !block || oclw__users_done(&block->users));
+    command->queue = command->host_waits ? oclw__own_queue(device, OCLW__DOWNLOADS) : nothing.queue;
+    return command->queue ? OCLW_OK : oclw__failure();
 }
 
 /* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
@@ -8507,31 +10118,34 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     options.blocking = true;
 
     oclw__lock(&root->lock);
-    oclw__root_sweep(root);
-    oclw__copy *copy = oclw__valid_copy(root, NULL);
-    bool gated = oclw__gated(root->rt); /* The default queue may be stuck. */
-    bool on_host = copy ? reads && root->host_valid : root->host || gated;
+    oclw__state_sweep(root);
+    oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
+    bool on_host =
+        root->retired || root->mapped ||
+        (reads ? !block || !oclw__state_lacks(root, claim.at, OCLW__HOST) : !block && root->host);
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
         if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
-    } else if (copy && (reads || gated)) {
-        status = oclw__fetch_command(copy->block, &options);
-    } else if (copy || root->home) {
-        options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
-        if (!options.queue) status = oclw__failure();
+    } else {
+        status = reads ? oclw__fetch_command(block, &options)
+                       : oclw__store_command(&claim, block, &options);
+        if (status && claim.writes) oclw__mark_refused(root, claim.at);
     }
-    if (status && claim.writes && !on_host) root->spoiled = true;
     oclw__unlock(&root->lock);
     if (on_host || status) return status;
     oclw_command_desc desc = {options.queue, NULL, 0, NULL};
     return oclw__transfer_on_device(transfer, call, &desc, &options);
 }
 
-/* Whether reading a range on this queue would first move the whole buffer there. */
-static bool oclw__bytes_elsewhere(oclw__root *root, const oclw_queue *queue) {
+/* Whether a read on this queue would first move its bytes there. */
+static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_queue *queue) {
+    oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
+    oclw__root *root = claim.root;
     oclw__lock(&root->lock);
-    bool elsewhere = !root->copies[queue->device->index].valid && oclw__root_defined(root);
+    bool elsewhere =
+        root->mapped ||
+        (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
     oclw__unlock(&root->lock);
     return elsewhere;
 }
@@ -8572,7 +10186,7 @@ static oclw_status oclw__request_run(oclw__request *request) {
     }
     if (!request->to && !oclw__gated(root->rt)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
-        if (oclw__bytes_elsewhere(root, desc.queue))
+        if (oclw__bytes_elsewhere(&transfer, desc.queue))
             return oclw__read_in_place(&transfer, request->call, &desc);
     }
     return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);
@@ -8590,7 +10204,7 @@ static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
 static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool writes,
                                   const oclw_rect *rect, const void *host,
                                   const oclw_command_desc *desc) {
-    OCLW__TRY(oclw__enter(buffer, call));
+    OCLW__TRY(oclw__enter_buffer(buffer, call));
     oclw__request request = OCLW__ZERO;
     request.call = call;
     *(writes ? &request.to : &request.from) = buffer;
@@ -8727,7 +10341,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     return oclw__operation_end(&op, status, desc->event);
 }
 
-OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data, size_t size) {
     oclw_buffer *buffer = OCLW__ENTER(rt) ? NULL : oclw_buffer_alloc(rt, size);
     oclw_rect line = oclw__line(0, 0, size);
     if (!buffer || !oclw__exchange(__func__, buffer, true, &line, data, NULL)) return buffer;
@@ -8918,7 +10532,7 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 }
 
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
-    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
     if (!buffer->size) {
         (void)OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
@@ -8942,6 +10556,7 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
         status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
     if (!status) {
         root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
+        root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
         root->borrower = op.command.queue;
         root->loans++;
         oclw__atomic_add(&root->borrower->loans, 1);
@@ -8958,8 +10573,8 @@ static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
-    oclw__block *block = root->copies[queue->device->index].block;
-    OCLW__TRY(oclw__block_order(root, block, command, root->loan_writes));
+    for (oclw__block *block = NULL; (block = oclw__block_next(root, queue->device, block)) != NULL;)
+        OCLW__TRY(oclw__block_order(root, block, root->lent, command, root->loan_writes));
     return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
 }
 
@@ -8980,7 +10595,6 @@ static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
-    oclw__claim claim = {root, false, root->loan_writes, true, 0};
     oclw__command command = OCLW__ZERO;
     command.queue = root->borrower;
     bool shut = false;
@@ -8988,8 +10602,12 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
                              ? oclw__failure()
                              : oclw__loan_mark(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
-    oclw__commit(&claim, command.queue->device, command.use);
-    root->spoiled = root->spoiled || (status && claim.writes);
+    oclw_device *device = command.queue->device;
+    oclw__use use = status ? oclw__no_use : command.use;
+    for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
+        oclw__block_use(root, block, root->lent, use, root->loan_writes);
+    if (root->loan_writes) oclw__state_rewrite(root, root->lent, oclw__holder(device), use);
+    if (status && root->loan_writes) oclw__mark_refused(root, root->lent);
     root->loans--;
     status = oclw__command_end(&command, status, NULL);
     oclw__atomic_add(&command.queue->loans, -1);
@@ -17388,7 +19006,7 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__trace_close(rt);
     oclw__devices_close(rt);
     oclw_status status = oclw__first_failure(rt);
-    oclw__free(&oclw__malloc, rt->message);
+    oclw__failures_free(rt);
     oclw__mutex_destroy(&rt->lock);
     oclw_allocator heap = rt->heap;
     if (quiet) oclw__free(&heap, rt); /* A late callback needs it. */
@@ -17427,7 +19045,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
 
 OCLW_API oclw_status oclw_wait(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
-    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    (void)oclw__each_queue_of(rt, oclw__queue_settle);
     return oclw__first_failure(rt);
 }
 
@@ -17449,28 +19067,6 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
     (void)oclw__each_root(rt, false, oclw__root_end_loans);
     (void)oclw_finish(rt);
     return oclw__destroy(rt);
-}
-
-/* == Recovery: forgetting failures ============================================================= */
-
-static oclw_status oclw__root_absolve(oclw__root *root) {
-    oclw__root_sweep(root);
-    root->spoiled = false;
-    return OCLW_OK;
-}
-
-OCLW_API void oclw_clear_error(oclw_runtime *rt) {
-    oclw__remember(OCLW_OK, NULL);
-    if (!rt || OCLW__ENTER(rt)) return; /* After a failed open there is only the thread's. */
-    long losses = oclw__atomic_get(&rt->losses);
-    (void)oclw__each_root(rt, false, oclw__root_absolve);
-    if (losses) (void)oclw__each_queue_of(rt, oclw__queue_forget_losses);
-    oclw__atomic_add(&rt->losses, -losses);
-    oclw__lock(&rt->lock);
-    oclw__free(&oclw__malloc, rt->message);
-    rt->message = NULL;
-    rt->status = OCLW_OK;
-    oclw__unlock(&rt->lock);
 }
 #ifndef OCLW_NO_ALGORITHMS
 

@@ -43,6 +43,7 @@
 #define OCLW_H
 #include "api.h"
 #include "api_args.h"
+#include "api_arrays.h"
 #endif /* OCLW_H */
 
 #if defined(OCLW_IMPLEMENTATION) && !defined(OCLW__IMPLEMENTED)
@@ -58,7 +59,6 @@
 #include "launch/layer.h"
 #include "partition/layer.h"
 #include "runtime.c"
-#include "recovery.c"
 #ifndef OCLW_NO_ALGORITHMS
 #include "algorithms/layer.h"
 #endif

@@ -46,7 +46,7 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__trace_close(rt);
     oclw__devices_close(rt);
     oclw_status status = oclw__first_failure(rt);
-    oclw__free(&oclw__malloc, rt->message);
+    oclw__failures_free(rt);
     oclw__mutex_destroy(&rt->lock);
     oclw_allocator heap = rt->heap;
     if (quiet) oclw__free(&heap, rt); /* A late callback needs it. */
@@ -85,7 +85,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
 
 OCLW_API oclw_status oclw_wait(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
-    (void)oclw__each_queue_of(rt, oclw__queue_wait);
+    (void)oclw__each_queue_of(rt, oclw__queue_settle);
     return oclw__first_failure(rt);
 }
 

@@ -159,7 +159,10 @@ static inline bool play(void (*scenario)(void), const stage *on, const fault *wi
     fail_allocation(0, false);
     fixture.strict->reset();
     oclw_clear_error(fixture.rt);
-    if (fixture.rt && run.left) assert_ok(oclw_buffer_free(run.left));
+    if (fixture.rt && run.left) {
+        assert_ok(oclw_buffer_discard(run.left)); /* Its bytes may be lost. */
+        assert_ok(oclw_buffer_free(run.left));
+    }
     if (wrong) fail_msg("with %s %zu: %s\n%.2000s", with->name, nth, wrong, logged());
     return struck;
 }

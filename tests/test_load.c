@@ -159,7 +159,7 @@ static int play(const char *scene) {
 
     if (!strcmp(scene, "gated")) gate = oclw_event_create(rt);
     if (gate || !strcmp(scene, "in flight"))
-        for (int i = 0; i < 500; i++) run(add, ON(NULL, &gate, gate != NULL), y, 1);
+        for (int i = 0; i < 500; i++) run(add, ON(NULL, gate ? &gate : NULL, gate != NULL), y, 1);
     return oclw_error_status() != OCLW_OK;
 }
 

@@ -1,15 +1,7 @@
-/* The rules of buffers: who has the bytes, what moves, the pool, marks, and OCLW_CHECK. */
+/* The rules of buffers: who has the bytes, what moves, and the pool. */
 #include <sys/mman.h>
 
-#include "buffers.h"
-
-#define rt fixture.rt
-
-static oclw_buffer *wrap(size_t size, uint32_t first) {
-    return oclw_buffer_wrap(rt, counting(size, first), size);
-}
-
-static oclw_buffer *scratch(void) { return oclw_buffer_alloc(rt, BYTES); }
+#include "memory.h"
 
 /* -- Whose the array is ------------------------------------------------------------------------ */
 
@@ -198,14 +190,6 @@ static void an_array_that_the_driver_will_not_wrap_is_copied(void **state) {
 }
 
 /* -- Wrapping or copying ----------------------------------------------------------------------- */
-
-static uint64_t address_on_device(oclw_buffer *x) {
-    uint64_t address = 0;
-    oclw_buffer *y = scratch();
-    assert_ok(RUN_ONCE("address", y, x));
-    assert_ok(oclw_buffer_read(y, 0, sizeof address, &address));
-    return address;
-}
 
 static void pocl_runs_on_the_array_itself(void **state) {
     (void)state;
@@ -410,6 +394,47 @@ static void fetching_a_large_result_does_not_wait_for_later_work(void **state) {
     assert_holds(other, 1);
 }
 
+static void any_number_of_readers_pass_one_that_is_held_back(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *x = oclw_buffer_wrap_const(rt, counting(BYTES, 3), BYTES), *held = scratch();
+    assert_ok(RUN("copy", held, x));
+    assert_ok(oclw_wait(rt));
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, NULL, "copy", held, x));
+    oclw_buffer *copies[20];
+    for (size_t i = 0; i < COUNT(copies); i++)
+        assert_ok(
+            RUN_ON(oclw_queue_create(first_device(), NULL), "copy", copies[i] = scratch(), x));
+    for (size_t i = COUNT(copies); i--;) assert_holds(copies[i], 3);
+    assert_ok(oclw_event_signal(gate));
+}
+
+/* A raw user event, which oclw cannot see, stands in for a long kernel. */
+static void a_copy_of_the_hosts_data_waits_for_no_unrelated_work(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    skip_on_driver("Oclgrind", "blocks in a flush behind a raw user event");
+    static const size_t sizes[] = {512, BYTES, MIB};
+    oclw_buffer *copies[COUNT(sizes)];
+    cl_event gate = clCreateUserEvent(oclw_device_cl_context(first_device()), NULL);
+    cl_command_queue queue = oclw_queue_cl(oclw_device_queue(first_device()));
+    oclw_buffer *busy = oclw_buffer_alloc(rt, MIB);
+    assert_ok(RUN("set", busy, 0));
+    assert_int_equal(clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL), CL_SUCCESS);
+    assert_ok(RUN("set", busy, 0));
+    assert_ok(oclw_buffer_free(busy));
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        uint32_t *words = counting(sizes[i], 7);
+        copies[i] = oclw_buffer_from_copy(rt, words, sizes[i]);
+        memset(words, 0, sizes[i]);
+    }
+    assert_int_equal(clSetUserEventStatus(gate, CL_COMPLETE), CL_SUCCESS);
+    clReleaseEvent(gate);
+    assert_holds(copies[1], 7);
+    assert_holds(copies[2], 7);
+}
+
 static void a_new_buffer_does_not_wait_for_a_user_event(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -490,97 +515,61 @@ static void many_wraps_come_and_go_in_any_order(void **state) {
     }
 }
 
-/* -- Slices ------------------------------------------------------------------------------------ */
-
-static void a_slice_is_a_view_of_its_root(void **state) {
+static void wrapping_again_tells_that_the_host_may_have_changed_the_array(void **state) {
     (void)state;
-    open_buffers(NULL);
-    need_slices_for_kernels();
-    uint32_t *y = counting(4 * BYTES, 0);
-    oclw_buffer *whole = oclw_buffer_wrap(rt, y, 4 * BYTES);
-    oclw_buffer *third =
-        oclw_buffer_slice(oclw_buffer_slice(whole, BYTES, 3 * BYTES), BYTES, BYTES);
-    assert_int_equal(oclw_buffer_size(third), BYTES);
-    assert_ok(RUN("inc", third));
-    assert_ok(RUN("copy", oclw_out(oclw_buffer_slice(whole, 0, BYTES)), third));
-    assert_ptr_equal(oclw_buffer_host(third, OCLW_READ), y + 2 * WORDS);
-    assert_counts(y, 2 * WORDS + 1);
-    assert_counts(y + WORDS, WORDS);
-    assert_counts(y + 2 * WORDS, 2 * WORDS + 1);
-    assert_counts(y + 3 * WORDS, 3 * WORDS);
-    assert_moved(4 * BYTES, 4 * BYTES);
-}
-
-static void freeing_a_slice_moves_nothing(void **state) {
-    (void)state;
-    open_buffers(NULL);
-    oclw_buffer *whole = wrap(2 * BYTES, 0);
-    for (int i = 0; i < 3; i++) {
-        oclw_buffer *slice = oclw_buffer_slice(whole, 0, BYTES);
-        assert_ok(RUN("inc", slice));
-        assert_ok(oclw_buffer_free(slice));
+    for (int way = 0; way < 8; way++) {
+        if (fixture.strict && way & 4) pretend_nvidia();
+        open_buffers(NULL);
+        size_t size = way & 2 ? MIB : BYTES;
+        uint32_t *x = test_alloc(size), *y = test_alloc(BYTES);
+        for (uint32_t first = 10; first < 40; first += 10) {
+            count_up(x, BYTES, first);
+            oclw_buffer *bx =
+                way & 1 ? oclw_buffer_wrap_const(rt, x, size) : oclw_buffer_wrap(rt, x, size);
+            oclw_buffer *by = oclw_buffer_wrap(rt, y, BYTES);
+            assert_ok(RUN("copy", by, bx));
+            assert_holds(by, first);
+        }
     }
-    assert_moved(2 * BYTES, 0);
-    assert_holds(whole, 3);
 }
 
-static void a_slice_keeps_its_root_alive(void **state) {
+static void a_forgotten_slice_does_not_keep_a_freed_array_alive(void **state) {
     (void)state;
     open_buffers(NULL);
-    need_slices_for_kernels();
-    uint32_t *y = counting(2 * BYTES, 0);
-    oclw_buffer *wholes[] = {on_device(2 * BYTES, 0), oclw_buffer_wrap(rt, y, 2 * BYTES)};
-    for (size_t i = 0; i < COUNT(wholes); i++) {
-        oclw_buffer *slice = oclw_buffer_slice(wholes[i], BYTES, BYTES);
-        assert_ok(RUN("inc", slice));
-        assert_ok(oclw_buffer_free(wholes[i]));
-        assert_fails(oclw_buffer_free(wholes[i]), OCLW_ERROR_INVALID, "twice");
-        assert_ok(RUN("inc", slice));
-        assert_holds(slice, WORDS + 2);
-        assert_ok(RUN("inc", slice));
-        assert_ok(oclw_buffer_free(slice));
+    uint32_t *x = counting(2 * BYTES, 1);
+    oclw_buffer *y = scratch(), *forgotten = NULL;
+    for (uint32_t first = 100; first <= 200; first += 100) {
+        oclw_buffer *b = oclw_buffer_wrap_const(rt, count_up(x, BYTES, first), 2 * BYTES);
+        assert_ok(RUN("copy", y, forgotten = oclw_buffer_slice(b, 0, BYTES)));
+        assert_holds(y, first);
+        assert_ok(oclw_buffer_free(b));
     }
-    assert_counts(y + WORDS, WORDS + 3);
+    assert_ok(RUN("copy", y, oclw_buffer_wrap_const(rt, count_up(x, BYTES, 300), BYTES)));
+    assert_holds(y, 300);
+    assert_fails(RUN("copy", y, forgotten), OCLW_ERROR_INVALID, "wrapped anew");
+    assert_null_fails(oclw_buffer_host(forgotten, OCLW_READ), OCLW_ERROR_INVALID, "wrapped anew");
+    assert_ok(oclw_buffer_free(forgotten));
 }
 
-/* PoCL 7.1 crashes within moments if sub-buffers are released in flight, and NVIDIA's driver if
- * they overlap. */
-static void slices_may_be_freed_while_they_and_their_root_are_in_use(void **state) {
+static void an_array_of_another_type_is_refused(void **state) {
     (void)state;
     open_buffers(NULL);
-    need_slices_for_kernels();
-    oclw_buffer *whole = on_device(4 * BYTES, 0);
-    uint32_t rounds = on_driver("Oclgrind") ? 40 : 3000;
-    for (size_t i = 0; i < rounds; i++) {
-        oclw_buffer *slice = oclw_buffer_slice(whole, BYTES, BYTES + 4 * (i % 100));
-        assert_ok(RUN("inc", slice));
-        assert_ok(oclw_buffer_free(slice));
-        assert_ok(RUN("inc", whole));
-    }
-    if (fixture.strict) assert_in_range(fixture.strict->count(STRICT_LIVE_MEMS), 1, 70);
-    assert_holds(whole, rounds);
-}
-
-static void a_kernel_refuses_a_misaligned_slice(void **state) {
-    (void)state;
-    open_buffers(NULL);
-    need_slices_for_kernels();
-    oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 4, BYTES);
-    assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "offset 4", "\"y\" of inc", "misaligned");
-    assert_moved(0, 0);
-    assert_holds(slice, 1);
-}
-
-static void a_driver_that_ignores_offsets_gets_no_slices(void **state) {
-    (void)state;
-    pretend_remote();
-    open_buffers(NULL);
-    oclw_buffer *b = wrap(2 * BYTES, 0);
-    assert_fails(RUN("inc", oclw_buffer_slice(b, BYTES, BYTES)), OCLW_ERROR_UNSUPPORTED,
-                 "offset 1024", "ignores the offset");
-    assert_ok(RUN("inc", oclw_buffer_slice(b, 0, BYTES)));
-    assert_holds(b, 1);
-    release_remote_queue();
+    oclw_kernel *floats = build_kernel("kernel void k(global float *y) { y[0] = 1; }", NULL);
+    static double doubles[3][4];
+    static cl_double2 pairs[2];
+    static cl_float4 quads[2];
+    oclw_buffer *wrong[] = {oclw_buffer_wrap(rt, doubles[0], 32), oclw_buffer_wrap(rt, pairs, 32),
+                            oclw_buffer_from_copy(rt, (const double *)doubles[1], 32),
+                            oclw_buffer_slice(oclw_buffer_wrap_const(rt, doubles[1], 32), 0, 8)};
+    for (size_t i = 0; i < COUNT(wrong); i++)
+        assert_fails(oclw_run(floats, oclw_1d(1), wrong[i]), OCLW_ERROR_ARGUMENT, "double[]",
+                     "\"y\"");
+    oclw_buffer *right[] = {oclw_buffer_wrap(rt, (void *)doubles[2], 32),
+                            oclw_buffer_wrap(rt, quads, 32),
+                            oclw_buffer_wrap(rt, (void *)doubles[0], 32),
+                            oclw_buffer_from_copy(rt, (float[]){1, 2, 3}, 12)};
+    for (size_t i = 0; i < COUNT(right); i++) assert_ok(oclw_run(floats, oclw_1d(1), right[i]));
+    assert_fails(RUN("inc", right[1]), OCLW_ERROR_ARGUMENT, "float[]");
 }
 
 /* -- Sizes at the ends ------------------------------------------------------------------------- */
@@ -640,7 +629,7 @@ static void a_wrap_over_the_limit_fails_on_the_device(void **state) {
     assert_ok(RUN("set", oclw_buffer_alloc(rt, limit), 0));
     assert_null_fails(oclw_buffer_alloc(rt, limit + 1), OCLW_ERROR_LIMIT, "100004");
     oclw_buffer *b = wrap(limit + 4, 0);
-    assert_fails(RUN("inc", b), OCLW_ERROR_LIMIT, "100004", first_info()->name, "parts");
+    assert_fails(RUN("inc", b), OCLW_ERROR_LIMIT, "100004", first_info()->name, "slices", "parts");
     assert_holds(b, 0);
 }
 
@@ -678,15 +667,46 @@ static void the_pool_keeps_the_newest_blocks_up_to_its_cap(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     open_buffers(&(oclw_desc){.pool_limit = 7 * BYTES});
-    use_and_free(4 * BYTES);
     use_and_free(3 * BYTES);
+    use_and_free(4 * BYTES);
     use_and_free(8 * BYTES);
     assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 7 * BYTES);
-    use_and_free(2 * BYTES);
+    use_and_free(BYTES);
     assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 5 * BYTES);
     open_buffers(&(oclw_desc){.pool_limit = 1});
     use_and_free(BYTES);
     assert_int_equal(strict->count(STRICT_LIVE_DEVICE_BYTES), 0);
+}
+
+static void the_pool_holds_a_small_multiple_of_what_was_ever_live(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    skip_on_driver("Oclgrind", "takes a tenth of a second for each MiB");
+    for (size_t size = MIB; size <= 32 * MIB; size += size / 50) use_and_free(size);
+    oclw_pool_info pool = oclw_pool_query(first_device());
+    assert_int_equal(pool.used, 0);
+    assert_in_range(pool.peak, 31 * MIB, 36 * MIB);
+    assert_in_range(pool.kept, pool.peak, 3 * pool.peak);
+    if (fixture.strict)
+        assert_int_equal(fixture.strict->count(STRICT_LIVE_DEVICE_BYTES), pool.kept);
+    oclw_buffer *live = on_device(BYTES, 0);
+    assert_ok(oclw_pool_trim(first_device(), pool.peak));
+    assert_int_equal(oclw_pool_query(first_device()).kept, pool.peak);
+    assert_ok(oclw_pool_trim(first_device(), 0));
+    assert_int_equal(oclw_pool_query(first_device()).kept, 0);
+    assert_int_equal(oclw_pool_query(first_device()).used, BYTES);
+    assert_holds(live, 0);
+}
+
+static void a_block_serves_buffers_down_to_half_its_size(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_buffers(NULL);
+    need_capability(!on_driver("Oclgrind"), "blocks larger than their buffers");
+    for (size_t size = 32; size >= 16; size--) use_and_free(size * BYTES);
+    assert_int_equal(strict->calls("clCreateBuffer"), 1);
+    use_and_free(15 * BYTES);
+    assert_int_equal(strict->calls("clCreateBuffer"), 2);
 }
 
 /* The layer reports a race if the second owner is not ordered after the first. */
@@ -709,7 +729,7 @@ static void fill_the_device(bool lazily) {
     strict->set(STRICT_LAZY_ALLOCATION, lazily);
     strict->set(STRICT_DEVICE_BUDGET, 10 * BYTES);
     open_buffers(NULL);
-    use_and_free(8 * BYTES);
+    use_and_free(5 * BYTES - 512);
     oclw_buffer *kept = wrap(6 * BYTES, 0), *more = oclw_buffer_alloc(rt, 5 * BYTES);
     assert_ok(RUN("inc", kept));
     assert_grown(STRICT_FAULTS_FIRED, 1);
@@ -731,319 +751,8 @@ static void a_device_full_at_first_use_empties_the_pool(void **state) {
     fill_the_device(true);
 }
 
-/* -- Failures ---------------------------------------------------------------------------------- */
-
-static void fail_to_write(oclw_buffer *y, oclw_buffer *x) {
-    assert_fails_and_keep(oclw_run(kernel_named("add"), (oclw_range){0}, y, x), OCLW_ERROR_RANGE,
-                          "no global range");
-}
-
-static void a_failed_command_marks_what_it_would_have_written(void **state) {
-    (void)state;
-    open_buffers(NULL);
-    uint32_t word;
-    oclw_buffer *y = wrap(BYTES, 1), *x = wrap(BYTES, 2), *z = scratch();
-    assert_ok(oclw_buffer_label(y, "sums"));
-    fail_to_write(y, x);
-    assert_holds(x, 2);
-    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE,
-                               "sums (1024 bytes)", "oclw_clear_error", "no global range");
-    assert_fails_and_keep(oclw_buffer_read(oclw_buffer_slice(y, 4, 4), 0, 4, &word),
-                          OCLW_ERROR_STALE, "sums");
-    assert_fails_and_keep(oclw_buffer_read_async(y, 0, 4, &word, NULL), OCLW_ERROR_STALE, "sums");
-    assert_fails_and_keep(RUN("copy", oclw_out(z), y), OCLW_ERROR_STALE, "sums");
-    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "a buffer");
-    assert_fails_and_keep(oclw_buffer_copy(x, 0, y, 0, 4, NULL), OCLW_ERROR_STALE, "sums");
-    assert_fails_and_keep(oclw_buffer_free(x), OCLW_ERROR_STALE, "a buffer");
-    oclw_clear_error(rt);
-    assert_holds(y, 1);
-}
-
-static void only_overwriting_all_of_it_lifts_a_mark(void **state) {
-    (void)state;
-    open_buffers(NULL);
-    uint32_t *words = counting(BYTES, 7);
-    oclw_buffer *y = wrap(BYTES, 0), *x = on_device(BYTES, 7);
-    for (int way = 0; way < 7; way++) {
-        fail_to_write(y, x);
-        assert_ok(oclw_buffer_write(y, 0, BYTES - 1, words));
-        assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "overwrite");
-        if (way == 0) assert_ok(oclw_buffer_write(y, 0, BYTES, words));
-        if (way == 1) assert_ok(oclw_buffer_write_async(y, 0, BYTES, words, NULL));
-        if (way == 2) assert_ok(oclw_buffer_copy(y, 0, x, 0, BYTES, NULL));
-        if (way == 3) assert_ok(RUN("set", oclw_out(y), 7));
-        if (way == 4) count_up(oclw_buffer_host(y, OCLW_OVERWRITE), BYTES, 7);
-        if (way == 5) assert_ok(oclw_buffer_discard(y));
-        if (way == 6) assert_ok(oclw_buffer_fill(y, 0, BYTES, words, 4, NULL));
-        if (way >= 5) assert_ok(RUN("set", y, 7));
-        assert_holds(y, 7);
-    }
-    fixture.close_status = OCLW_ERROR_RANGE;
-}
-
-static void one_check_at_the_end_is_enough(void **state) {
-    (void)state;
-    open_buffers(NULL);
-    oclw_buffer *y = wrap(BYTES, 0), *missing = oclw_buffer_alloc(rt, SIZE_MAX);
-    assert_fails_and_keep(RUN("add", y, missing), OCLW_ERROR_LIMIT, "largest allocation");
-    assert_null_fails_and_keep(oclw_buffer_slice(missing, 0, 1), OCLW_ERROR_LIMIT, "largest");
-    assert_fails_and_keep(oclw_buffer_free(missing), OCLW_ERROR_LIMIT, "largest allocation");
-    assert_int_equal(fixture.errors, 1);
-    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "largest");
-    assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_LIMIT, "cannot allocate");
-    assert_fails_and_keep(oclw_finish(rt), OCLW_ERROR_LIMIT, "cannot allocate");
-    assert_fails_and_keep(close_runtime(), OCLW_ERROR_LIMIT, "cannot allocate");
-    oclw_clear_error(NULL);
-    assert_int_equal(oclw_error_status(), OCLW_OK);
-}
-
-static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {
-    (void)state;
-    crash_launch(1, true);
-    open_buffers(NULL);
-    oclw_buffer *x = wrap(BYTES, 3), *y = wrap(BYTES, 0), *z = scratch();
-    assert_ok(RUN("add", y, x));
-    assert_ok(RUN("copy", oclw_out(z), y));
-    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_DRIVER, "(-9999)",
-                               first_info()->name, "out of bounds");
-    assert_null_fails_and_keep(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-    assert_ok(RUN("copy", oclw_out(y), x));
-    assert_holds(y, 3);
-    assert_fails(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
-    assert_handle(oclw_buffer_host(z, OCLW_READ));
-}
-
-static void a_fault_reaches_results_on_other_queues(void **state) {
-    (void)state;
-    crash_launch(1, true);
-    open_buffers(NULL);
-    oclw_buffer *y = wrap(BYTES, 0), *z = scratch();
-    oclw_queue *second = second_queue();
-    assert_ok(RUN("inc", y));
-    assert_fails_and_keep(RUN_ON(second, "copy", oclw_out(z), y), OCLW_ERROR_DRIVER, "-9999");
-    assert_null_fails(oclw_buffer_host(z, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-}
-
-static void an_array_is_the_hosts_after_a_finish_that_fails(void **state) {
-    (void)state;
-    crash_launch(1, true);
-    open_buffers(NULL);
-    uint32_t *y = counting(BYTES, 0);
-    oclw_buffer *b = oclw_buffer_wrap(rt, y, BYTES);
-    assert_ok(RUN("inc", b));
-    assert_fails_and_keep(oclw_finish(rt), OCLW_ERROR_DRIVER, "-9999");
-    assert_null_fails(oclw_buffer_host(b, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-    count_up(y, BYTES, 40);
-    assert_ok(RUN("inc", b));
-    assert_holds(b, 41);
-}
-
-static void a_lasting_fault_fails_every_result_and_leaks_nothing(void **state) {
-    (void)state;
-    need_layer();
-    open_buffers(NULL);
-    oclw_buffer *earlier = on_device(BYTES, 0), *y = wrap(MIB, 0), *untouched = wrap(BYTES, 6);
-    crash_launch(1, false);
-    assert_ok(RUN("inc", y));
-    assert_fails_and_keep(oclw_buffer_free(y), OCLW_ERROR_DRIVER, "-9999");
-    assert_null(oclw_buffer_host(earlier, OCLW_READ));
-    assert_holds(untouched, 6);
-    assert_fails_and_keep(RUN("inc", untouched), OCLW_ERROR_DRIVER, "-9999");
-    assert_null_fails_and_keep(oclw_buffer_host(untouched, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-    fixture.close_status = OCLW_ERROR_DRIVER;
-}
-
-static void discarding_svm_lifts_the_mark_of_a_fault(void **state) {
-    (void)state;
-    crash_launch(1, true);
-    open_buffers(NULL);
-    need_capability(first_info()->has_svm, "SVM");
-    oclw_buffer *b = oclw_buffer_alloc_svm(first_device(), BYTES);
-    assert_ok(RUN("set", b, 0));
-    assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
-    assert_null_fails_and_keep(oclw_buffer_host(b, OCLW_READ), OCLW_ERROR_STALE, "-9999");
-    assert_ok(oclw_buffer_discard(b));
-    assert_ok(RUN("set", b, 2));
-    assert_holds(b, 2);
-    fixture.close_status = OCLW_ERROR_DRIVER;
-}
-
-/* -- OCLW_CHECK -------------------------------------------------------------------------------- */
-
-static void open_checked(void) { open_buffers(&(oclw_desc){.check = true}); }
-
-static void check_keeps_the_array_apart_from_the_device(void **state) {
-    (void)state;
-    set_env("OCLW_CHECK", "1");
-    open_buffers(NULL);
-    uint32_t *y = counting(MIB, 0);
-    oclw_buffer *b = oclw_buffer_wrap(rt, y, MIB);
-    assert_ok(RUN("inc", b));
-    assert_ok(oclw_wait(rt));
-    assert_counts(y, 0);
-    assert_holds(b, 1);
-    assert_grown(STRICT_WRAPS_CREATED, 0);
-}
-
-static void assert_poisoned(const uint32_t *words) {
-    assert_handle(words);
-    for (size_t i = 0; i < WORDS; i++) assert_int_equal(words[i], 0xFFFFFFFF);
-}
-
-static void check_poisons_undefined_bytes(void **state) {
-    (void)state;
-    open_checked();
-    need_slices_for_kernels();
-    oclw_buffer *b = wrap(2 * BYTES, 0), *upper = oclw_buffer_slice(b, BYTES, BYTES);
-    assert_poisoned(oclw_buffer_host(scratch(), OCLW_READ));
-    assert_ok(RUN("copy", b, scratch()));
-    assert_poisoned(oclw_buffer_host(b, OCLW_READ));
-    assert_holds(upper, WORDS);
-
-    assert_ok(RUN("set", oclw_out(b), 1));
-    assert_poisoned(oclw_buffer_host(upper, OCLW_READ));
-    assert_ok(RUN("set", upper, 2));
-    assert_poisoned(oclw_buffer_host(upper, OCLW_OVERWRITE));
-    assert_holds(b, 1);
-    assert_ok(oclw_buffer_discard(b));
-    assert_poisoned(oclw_buffer_host(b, OCLW_READ));
-}
-
-static void check_poisons_discarded_slices_and_svm(void **state) {
-    (void)state;
-    open_checked();
-    oclw_buffer *b = on_device(2 * BYTES, 3), *upper = oclw_buffer_slice(b, BYTES, BYTES);
-    assert_ok(oclw_buffer_discard(upper));
-    assert_holds(b, 3);
-    assert_poisoned(oclw_buffer_host(upper, OCLW_READ));
-    need_capability(first_info()->has_svm, "SVM");
-    oclw_buffer *svm = oclw_buffer_alloc_svm(first_device(), BYTES);
-    assert_poisoned(oclw_buffer_host(svm, OCLW_READ));
-    assert_ok(RUN("set", svm, 0));
-    assert_ok(oclw_buffer_discard(svm));
-    assert_poisoned(oclw_buffer_host(svm, OCLW_READ));
-}
-
-static void check_poisons_only_the_slice_that_is_an_output(void **state) {
-    (void)state;
-    open_checked();
-    need_slices_for_kernels();
-    oclw_buffer *b = wrap(3 * BYTES, 0);
-    assert_ok(RUN("set", oclw_out(oclw_buffer_slice(b, BYTES, 2 * BYTES)), 9));
-    const uint32_t *words = oclw_buffer_host(b, OCLW_READ);
-    assert_counts(words, 0);
-    assert_counts(words + WORDS, 9);
-    assert_poisoned(words + 2 * WORDS);
-}
-
-static void check_catches_a_kernel_that_writes_what_is_read_only(void **state) {
-    (void)state;
-    open_checked();
-    uint32_t *x = counting(BYTES, 0);
-    oclw_buffer *constant = oclw_buffer_wrap_const(rt, x, BYTES), *y = scratch();
-    assert_fails(RUN_ONCE("inc_at", constant, 3), OCLW_ERROR_CHECK, "\"inc_at\" wrote byte 12",
-                 "\"y\"");
-    assert_counts(x, 0);
-    assert_ok(RUN("copy", y, constant));
-    assert_holds(y, 0);
-    assert_fails(RUN("inc", oclw_in(on_device(BYTES, 0))), OCLW_ERROR_CHECK, "wrote byte 0");
-}
-
-static void check_catches_a_host_that_writes_what_is_read_only(void **state) {
-    (void)state;
-    open_checked();
-    uint32_t *x = counting(BYTES, 0);
-    oclw_buffer *constant = oclw_buffer_wrap_const(rt, x, BYTES), *y = wrap(BYTES, 0);
-    assert_ok(RUN("copy", y, constant));
-    x[5]++;
-    assert_fails(RUN("copy", y, constant), OCLW_ERROR_CHECK, "host changed", "\"x\"",
-                 "use oclw_buffer_wrap");
-    ((uint32_t *)oclw_buffer_host(y, OCLW_READ))[5]++;
-    assert_fails(RUN("inc", y), OCLW_ERROR_CHECK, "host changed", "OCLW_READ_WRITE");
-}
-
-static void check_asks_for_the_slice_alignment_of_a_gpu(void **state) {
-    (void)state;
-    open_checked();
-    need_slices_for_kernels();
-    oclw_buffer *slice = oclw_buffer_slice(wrap(2 * BYTES, 0), 256, BYTES);
-    assert_fails(RUN("inc", slice), OCLW_ERROR_RANGE, "misaligned");
-}
-
-static void check_does_not_wait_for_a_user_event(void **state) {
-    (void)state;
-    open_checked();
-    oclw_buffer *y = scratch();
-    oclw_event *gate = oclw_event_create(rt);
-    assert_ok(RUN_AFTER(gate, NULL, "copy", oclw_out(y), wrap(BYTES, 4)));
-    assert_ok(oclw_event_signal(gate));
-    assert_holds(y, 4);
-}
-
-static void nvidia_gets_no_sub_buffers_that_overlap(void **state) {
-    (void)state;
-    pretend_nvidia();
-    open_buffers(NULL);
-    need_slices_for_kernels();
-    oclw_buffer *whole = on_device(4 * BYTES, 0), *wide = oclw_buffer_slice(whole, 0, 2 * BYTES);
-    oclw_buffer *narrow = oclw_buffer_slice(whole, 0, BYTES);
-    assert_ok(RUN("inc", wide));
-    assert_ok(RUN("inc", narrow));
-    assert_ok(RUN("add", narrow, narrow));
-    assert_ok(RUN("copy", oclw_buffer_slice(whole, 2 * BYTES, BYTES), narrow));
-    uint32_t words[2];
-    assert_ok(oclw_buffer_read(whole, 2 * BYTES, sizeof words, words));
-    assert_int_equal(words[0], 4);
-    assert_int_equal(words[1], 6);
-    assert_int_equal(fixture.strict->calls("clCreateSubBuffer"), 2);
-}
-
-static void a_copied_slice_never_undoes_what_another_argument_wrote(void **state) {
-    (void)state;
-    pretend_nvidia();
-    open_buffers(NULL);
-    need_slices_for_kernels();
-    oclw_buffer *whole = on_device(4 * BYTES, 0), *wide = oclw_buffer_slice(whole, 0, 2 * BYTES);
-    oclw_buffer *high = oclw_buffer_slice(whole, BYTES, BYTES);
-    assert_ok(RUN("copy_mutable", high, oclw_in(wide)));
-    assert_holds(high, 0);
-    assert_fails(RUN("copy_mutable", high, wide), OCLW_ERROR_OVERLAP, "oclw_in");
-}
-
-static void a_copied_slice_is_taken_after_the_events_that_its_launch_waits_for(void **state) {
-    (void)state;
-    pretend_nvidia();
-    open_buffers(NULL);
-    need_slices_for_kernels();
-    if (on_driver("Oclgrind")) skip_because("Oclgrind's flush would block on a raw user event");
-    cl_context context = oclw_device_cl_context(first_device());
-    cl_command_queue theirs = oclw_queue_cl(oclw_queue_create(first_device(), NULL));
-    cl_mem mem = clCreateBuffer(context, 0, 4 * BYTES, NULL, NULL);
-    oclw_buffer *whole = oclw_buffer_adopt(rt, mem);
-    oclw_buffer *narrow = oclw_buffer_slice(whole, 0, BYTES);
-    assert_ok(RUN("set", oclw_buffer_slice(whole, 0, 2 * BYTES), 0));
-    assert_ok(oclw_finish(rt));
-
-    cl_event gate = clCreateUserEvent(context, NULL), written = NULL;
-    assert_int_equal(clEnqueueWriteBuffer(theirs, mem, CL_FALSE, 0, BYTES, counting(BYTES, 100), 1,
-                                          &gate, &written),
-                     CL_SUCCESS);
-    assert_int_equal(clFlush(theirs), CL_SUCCESS);
-    oclw_event *event = oclw_event_adopt(rt, written);
-    assert_ok(RUN_AFTER(event, NULL, "inc", narrow));
-    assert_int_equal(clSetUserEventStatus(gate, CL_COMPLETE), CL_SUCCESS);
-    assert_holds(narrow, 101);
-    clReleaseEvent(gate);
-    clReleaseEvent(written);
-    clReleaseMemObject(mem);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(nvidia_gets_no_sub_buffers_that_overlap),
-        TEST(a_copied_slice_never_undoes_what_another_argument_wrote),
-        TEST(a_copied_slice_is_taken_after_the_events_that_its_launch_waits_for),
         TEST(an_array_is_the_hosts_until_a_command_uses_it),
         TEST(free_finish_and_close_hand_the_array_back),
         TEST(the_hosts_access_decides_what_moves),
@@ -1070,17 +779,16 @@ int main(void) {
         TEST(queues_are_ordered_by_the_buffers_they_share),
         TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),
         TEST(fetching_a_large_result_does_not_wait_for_later_work),
+        TEST(any_number_of_readers_pass_one_that_is_held_back),
+        TEST(a_copy_of_the_hosts_data_waits_for_no_unrelated_work),
         TEST(a_new_buffer_does_not_wait_for_a_user_event),
         TEST(wrapping_again_returns_the_same_buffer_counted),
         TEST(a_const_wrap_becomes_writable_when_wrapped_again),
         TEST(a_partial_overlap_points_to_slices),
         TEST(many_wraps_come_and_go_in_any_order),
-        TEST(a_slice_is_a_view_of_its_root),
-        TEST(freeing_a_slice_moves_nothing),
-        TEST(a_slice_keeps_its_root_alive),
-        TEST(slices_may_be_freed_while_they_and_their_root_are_in_use),
-        TEST(a_kernel_refuses_a_misaligned_slice),
-        TEST(a_driver_that_ignores_offsets_gets_no_slices),
+        TEST(wrapping_again_tells_that_the_host_may_have_changed_the_array),
+        TEST(a_forgotten_slice_does_not_keep_a_freed_array_alive),
+        TEST(an_array_of_another_type_is_refused),
         TEST(empty_buffers_work_everywhere),
         TEST(a_buffer_over_4_gib_is_whole),
         TEST(an_allocation_over_the_limit_names_it),
@@ -1088,25 +796,11 @@ int main(void) {
         TEST(temporaries_of_nearby_sizes_share_a_block),
         TEST(oclgrind_gets_blocks_of_the_exact_size),
         TEST(the_pool_keeps_the_newest_blocks_up_to_its_cap),
+        TEST(the_pool_holds_a_small_multiple_of_what_was_ever_live),
+        TEST(a_block_serves_buffers_down_to_half_its_size),
         TEST(a_block_keeps_its_last_users_through_the_pool),
         TEST(a_device_full_at_creation_empties_the_pool),
         TEST(a_device_full_at_first_use_empties_the_pool),
-        TEST(a_failed_command_marks_what_it_would_have_written),
-        TEST(only_overwriting_all_of_it_lifts_a_mark),
-        TEST(one_check_at_the_end_is_enough),
-        TEST(a_faulting_kernel_marks_its_results_and_what_follows),
-        TEST(a_fault_reaches_results_on_other_queues),
-        TEST(an_array_is_the_hosts_after_a_finish_that_fails),
-        TEST(a_lasting_fault_fails_every_result_and_leaks_nothing),
-        TEST(discarding_svm_lifts_the_mark_of_a_fault),
-        TEST(check_keeps_the_array_apart_from_the_device),
-        TEST(check_poisons_undefined_bytes),
-        TEST(check_poisons_discarded_slices_and_svm),
-        TEST(check_poisons_only_the_slice_that_is_an_output),
-        TEST(check_catches_a_kernel_that_writes_what_is_read_only),
-        TEST(check_catches_a_host_that_writes_what_is_read_only),
-        TEST(check_asks_for_the_slice_alignment_of_a_gpu),
-        TEST(check_does_not_wait_for_a_user_event),
     };
     return RUN_TESTS(tests);
 }

@@ -43,6 +43,7 @@ static struct {
     oclw_event *last, *next, *gate;
     oclw_buffer *slices[2];
     size_t slice_count;
+    bool checked;
 } world;
 
 static bool one_in(size_t n) { return random_below(n) == 0; }
@@ -117,8 +118,8 @@ static view whole_view(root *r) { return (view){r, r->buffer, 0, r->words, r->mo
 static view pick_view(root *r) {
     view v = whole_view(r);
     if (one_in(2)) return v;
-    if (!on_remote()) /* It ignores the origin of a kernel's sub-buffer. */
-        v.start = random_below((r->words - WORDS) / SLICE_STEP + 1) * SLICE_STEP;
+    size_t step = r->kind == SHARED || one_in(2) ? SLICE_STEP : 1;
+    v.start = random_below((r->words - WORDS) / step + 1) * step;
     v.words = WORDS + random_below(r->words - v.start - WORDS + 1);
     v.model += v.start;
     v.buffer = oclw_buffer_slice(r->buffer, v.start * WORD, v.words * WORD);
@@ -182,7 +183,8 @@ static uint64_t sum(uint64_t a, uint64_t b) {
 
 static void step_inc(void) {
     view y = pick_argument(pick_root(true));
-    bool wide = !world.gate && one_in(6); /* Leaving a misaligned wrap waits for its users. */
+    /* Leaving a misaligned wrap waits for its users. */
+    bool wide = !world.gate && one_in(3) && y.start % 16 == 0 && y.words % 16 == 0;
     launch(wide ? "inc_wide" : "inc", y, y, wide ? WORDS / 16 : WORDS, OCLW_ARGS(y.buffer));
     for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], 1);
 }
@@ -243,6 +245,7 @@ static void step_fill(void) {
     uint64_t values[32];
     size_t period = (size_t)1 << random_below(6), count = pick_count(v.words) / period * period;
     size_t at = random_below(v.words - count + 1) / period * period;
+    if (v.start % period) return;
     oclw_command_desc desc = pick_command(v.of, v.of);
     scribble(pattern, values, period);
     assert_ok(oclw_buffer_fill(v.buffer, at * WORD, count * WORD, pattern, period * WORD, &desc));
@@ -316,6 +319,58 @@ static void step_host(void) {
     if (access == OCLW_READ_WRITE) touch(words, v.model, v.words);
 }
 
+/* Two slices of a root that meet at a random word. */
+static bool pick_siblings(view *a, view *b) {
+    root *r = pick_root(true);
+    if (r->kind == SHARED || r->words < 2 * WORDS) return false;
+    size_t middle = WORDS + random_below(r->words - 2 * WORDS + 1);
+    view low = {r, oclw_buffer_slice(r->buffer, 0, middle * WORD), 0, middle, r->model};
+    view high = {r, oclw_buffer_slice(r->buffer, middle * WORD, (r->words - middle) * WORD), middle,
+                 r->words - middle, r->model + middle};
+    world.slices[world.slice_count++] = low.buffer, world.slices[world.slice_count++] = high.buffer;
+    bool swaps = one_in(2);
+    *a = swaps ? high : low, *b = swaps ? low : high;
+    return true;
+}
+
+static void increment(view y) {
+    launch("inc", y, y, WORDS, OCLW_ARGS(y.buffer));
+    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], 1);
+}
+
+static void step_hold_a_sibling(void) {
+    view held, busy;
+    if (!pick_siblings(&held, &busy)) return;
+    uint32_t *words = oclw_buffer_host(held.buffer, OCLW_READ_WRITE);
+    for (size_t launches = 1 + random_below(3); launches--;) {
+        increment(busy);
+        if (one_in(3)) expect(oclw_buffer_host(busy.buffer, OCLW_READ), busy.model, busy.words);
+        expect(words, held.model, held.words);
+        touch(words, held.model, held.words);
+    }
+}
+
+/* A refused launch, or under the strict layer a crashing one, concerns its own slice alone. */
+static void step_fail(void) {
+    view bad, good;
+    if (!pick_siblings(&bad, &good)) return;
+    increment(good);
+    bool crashes = fixture.strict && one_in(2) && !world.checked;
+    if (crashes) {
+        settle();
+        crash_launch(1, true);
+        assert_ok(RUN("inc", bad.buffer));
+        assert_fails(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
+    } else {
+        assert_int_equal(RUN("set", bad.buffer, 0.5), OCLW_ERROR_ARGUMENT);
+    }
+    expect(oclw_buffer_host(good.buffer, OCLW_READ), good.model, good.words);
+    assert_null_fails(oclw_buffer_host(bad.of->buffer, OCLW_READ), OCLW_ERROR_STALE, "cannot read");
+    if (!crashes) return;
+    assert_ok(oclw_buffer_discard(bad.buffer));
+    undefine(bad.model, bad.words);
+}
+
 static void take_array_back(root *r) {
     if (r->array) expect(r->array, r->model, r->words);
     if (r->kind == WRAPPED) touch(r->array, r->model, r->words);
@@ -353,9 +408,9 @@ static void take_step(void) {
     static void (*const free_steps[])(void) = {
         step_inc,  step_inc,  step_set,        step_combine,     step_combine,  step_copy,
         step_fill, step_rect, step_read_async, step_write_async, step_prefetch, step_discard};
-    static void (*const blocking_steps[])(void) = {step_read,    step_write,      step_host,
-                                                   step_host,    step_wrap_again, step_finish,
-                                                   step_replace, step_gated};
+    static void (*const blocking_steps[])(void) = {
+        step_read,   step_write,   step_host,  step_host,           step_wrap_again,
+        step_finish, step_replace, step_gated, step_hold_a_sibling, step_fail};
     if (world.gate || !one_in(3))
         free_steps[random_below(COUNT(free_steps))]();
     else
@@ -392,6 +447,7 @@ static void run(oclw_desc desc) {
     static uint64_t runs; /* Each takes other steps. */
     random_seed(random_next() + runs++);
     memset(&world, 0, sizeof world);
+    world.checked = desc.check;
     open_buffers(&desc);
     if (desc.shared_context && on_remote())
         skip_because("PoCL-Remote loses copies between the devices of one context");
@@ -447,6 +503,13 @@ static void on_nvidia_devices(void **state) {
     run((oclw_desc){.shared_context = one_in(2)});
 }
 
+static void on_amd_devices(void **state) {
+    (void)state;
+    pretend_unified(CL_FALSE);
+    pretend_platform("AMD Accelerated Parallel Processing");
+    run((oclw_desc){.shared_context = one_in(2)});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(with_a_context_each),
@@ -455,6 +518,7 @@ int main(void) {
         TEST(profiled_and_with_a_small_pool),
         TEST(on_discrete_devices_whose_reads_land_late),
         TEST(on_nvidia_devices),
+        TEST(on_amd_devices),
     };
     return RUN_TESTS(tests);
 }

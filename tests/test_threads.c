@@ -295,7 +295,9 @@ static void each_thread_has_its_own_message(void **state) {
     open_for_threads(NULL);
     on_threads(fail_in_a_way_of_its_own, ALONE);
     assert_string_equal(oclw_error_message(), "");
-    assert_fails(oclw_wait(rt), OCLW_ERROR_NOT_FOUND, "absent");
+    for (int i = 0; i < THREADS / 2; i++)
+        assert_fails(oclw_wait(rt), OCLW_ERROR_NOT_FOUND, "absent");
+    assert_ok(oclw_wait(rt));
 }
 
 static void use_a_runtime_of_its_own(cl_uint id) {

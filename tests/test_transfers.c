@@ -138,13 +138,14 @@ static void a_copy_stays_on_the_device(void **state) {
 
 static void a_partial_copy_keeps_the_other_bytes(void **state) {
     (void)state;
+    if (fixture.strict) pretend_unified(CL_FALSE);
     open_buffers(NULL);
     uint32_t *y = counting(2 * BYTES, 0);
     oclw_buffer *from = on_device(BYTES, 9), *to = oclw_buffer_wrap(rt, y, 2 * BYTES);
     assert_ok(oclw_buffer_copy(to, BYTES, from, 0, BYTES, NULL));
     assert_holds(to, 0);
     assert_counts(y + WORDS, 9);
-    assert_moved(2 * BYTES, 2 * BYTES);
+    assert_moved(0, BYTES);
 }
 
 static void every_pattern_size_fills_an_array_at_any_address(void **state) {
@@ -264,6 +265,7 @@ static void a_rectangle_may_lie_anywhere_in_a_slice(void **state) {
 static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
+    pretend_nvidia();
     open_buffers(NULL);
     oclw_buffer *from = text_on_device("abcdefghij"), *to = text_on_device("......");
     oclw_rect rect = {oclw_2d(2, 2), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 3, 0}};
@@ -421,15 +423,6 @@ static void svm_is_mapped_with_events_and_unmapped_before_it_goes(void **state) 
     assert_int_equal(strict->count(STRICT_LIVE_SVM), 0);
 }
 
-static void a_slice_of_svm_is_never_copied_to_another_address(void **state) {
-    (void)state;
-    pretend_nvidia();
-    open_buffers(NULL);
-    oclw_buffer *b = svm_on(first_device(), 4 * BYTES), *narrow = oclw_buffer_slice(b, 0, BYTES);
-    assert_ok(RUN("set", oclw_buffer_slice(b, 0, 2 * BYTES), 0));
-    assert_fails(RUN("inc", narrow), OCLW_ERROR_UNSUPPORTED, "keep its address", "whole buffer");
-}
-
 static void svm_serves_only_its_own_device(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -484,9 +477,10 @@ static void a_range_outside_the_buffer_is_refused(void **state) {
         assert_refused(oclw_buffer_fill(b, at, size, host, 1, NULL), range, "cannot fill", why);
         assert_refused(oclw_buffer_copy(other, 0, b, at, size, NULL), range, why);
         assert_refused(oclw_buffer_copy(b, at, other, 0, size, NULL), range, "outside");
-        assert_null_fails_and_keep(oclw_buffer_slice(b, at, size), range, "cannot slice", why);
     }
     assert_unchanged(b);
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        assert_null_fails(oclw_buffer_slice(b, ranges[i][0], ranges[i][1]), range, "cannot slice");
 }
 
 static void a_bad_rectangle_is_refused(void **state) {
@@ -693,7 +687,6 @@ int main(void) {
         TEST(svm_holds_pointers_into_itself),
         TEST(svm_takes_transfers_and_slices),
         TEST(svm_is_mapped_with_events_and_unmapped_before_it_goes),
-        TEST(a_slice_of_svm_is_never_copied_to_another_address),
         TEST(svm_serves_only_its_own_device),
         TEST(svm_is_refused_where_there_is_none),
         TEST(a_range_outside_the_buffer_is_refused),

@@ -96,6 +96,17 @@ OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect
 OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
                                            const oclw_rect *rect, const oclw_command_desc *desc);
 
+/* A device's own memory, in bytes. Arrays that it uses through CL_MEM_USE_HOST_PTR do not count. */
+typedef struct {
+    uint64_t used, peak; /* by live buffers and images: now, and at most so far */
+    uint64_t kept;       /* of freed ones, in the pool for reuse */
+} oclw_pool_info;
+
+OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device);
+/* Gives the pool's memory back to the driver, the oldest first, until at most `keep` bytes are
+ * left. */
+OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep);
+
 /* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);

@@ -1,4 +1,4 @@
-/* -- Errors: each thread's last failure, the runtime's first, and the log ---------------------- */
+/* -- Errors: statuses, messages, each thread's last failure, and the log ----------------------- */
 
 #define OCLW__STATUS_ROW(name, text) {#name, text},
 static const char *const oclw__statuses[][2] = {OCLW__STATUSES(OCLW__STATUS_ROW)};
@@ -16,9 +16,11 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
-    const char *message; /* NULL if there was no memory for it */
-    unsigned quiet;      /* see oclw__quiet_begin */
+    const char *message;    /* NULL if there was no memory for it */
+    unsigned quiet, silent; /* see oclw__quiet_begin and oclw__silence_begin */
 } oclw__last;
+
+#include "accounts.c"
 
 OCLW_API oclw_status oclw_error_status(void) { return oclw__last.status; }
 
@@ -34,7 +36,8 @@ OCLW__COLD static oclw_status oclw__failure(void) {
 
 /* Takes over a message from malloc. */
 static oclw_status oclw__remember(oclw_status status, char *message) {
-    oclw__last.message = oclw__thread_keep(message);
+    if (oclw__last.silent) free(message); /* The user may still hold the earlier text. */
+    oclw__last.message = oclw__last.silent ? NULL : oclw__thread_keep(message);
     oclw__last.status = status;
     return status;
 }
@@ -43,6 +46,24 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
  * reports them itself later. */
 static void oclw__quiet_begin(void) { oclw__last.quiet++; }
 static void oclw__quiet_end(void) { oclw__last.quiet--; }
+
+/* Between these two, failures leave no trace at all: the work is oclw's own, and optional. */
+typedef struct {
+    oclw_status status;
+    const char *message;
+} oclw__silence;
+
+static inline oclw__silence oclw__silence_begin(void) {
+    oclw__silence before = {oclw__last.status, oclw__last.message};
+    oclw__last.quiet++, oclw__last.silent++;
+    return before;
+}
+
+static inline void oclw__silence_end(oclw__silence before) {
+    oclw__last.quiet--, oclw__last.silent--;
+    oclw__last.status = before.status;
+    oclw__last.message = before.message;
+}
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
@@ -62,20 +83,23 @@ OCLW__COLD static void oclw__warn(oclw_runtime *rt, const char *format, ...) {
     oclw__text_free(&text);
 }
 
+/* Says how many failures the default log has left out. */
+static void oclw__log_followers(size_t count) {
+    if (count)
+        fprintf(stderr, "oclw error: %zu more %s failed as a result, or in the same way\n", count,
+                count == 1 ? "call" : "calls");
+}
+
 /* Fails with a message that was built on oclw__malloc, and takes it over. rt may be NULL. The
  * runtime's lock must not be held. */
 OCLW__COLD static oclw_status oclw__fail_text(oclw_runtime *rt, oclw_status status,
                                               oclw__text *text) {
     oclw__remember(status, text->data);
     if (oclw__last.quiet) return status;
-    oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
-    if (!rt) return status;
-    oclw__lock(&rt->lock);
-    if (!rt->status) {
-        rt->status = status;
-        rt->message = oclw__copy_string(&oclw__malloc, oclw_error_message());
-    }
-    oclw__unlock(&rt->lock);
+    size_t followers = 0;
+    bool is_news = !rt || oclw__account_charge(rt, status, oclw_error_message(), &followers);
+    oclw__log_followers(followers);
+    if (is_news) oclw__log(rt ? &rt->logger : NULL, OCLW_LOG_ERROR, oclw_error_message());
     return status;
 }
 
@@ -152,13 +176,10 @@ OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
     return OCLW_ERROR_NULL_HANDLE;
 }
 
-/* The same for a handle among others, which show the runtime. If that has no failure, then none
- * made the handle NULL. */
+/* The same for a handle among others, which show the runtime. If that keeps no failure of this
+ * thread's, then none made the handle NULL. */
 static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
-    oclw__lock(&rt->lock);
-    bool explained = rt->status && oclw__last.status;
-    oclw__unlock(&rt->lock);
-    if (explained) return oclw__failure();
+    if (oclw__last.status && oclw__has_failed(rt)) return oclw__failure();
     return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
                       role);
 }
@@ -185,22 +206,51 @@ static oclw_status oclw__enter(const void *handle, const char *call) {
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)
 
-/* Returns the runtime's first failure, and makes it this thread's. */
+/* What a wait returns: the oldest failure that has not been cleared, of whichever thread. It
+ * becomes this thread's last failure, and this thread's to clear. */
 static oclw_status oclw__first_failure(oclw_runtime *rt) {
+    size_t followers = 0;
     oclw__lock(&rt->lock);
-    oclw_status status = rt->status;
-    if (status)
-        oclw__remember(status, rt->message ? oclw__copy_string(&oclw__malloc, rt->message) : NULL);
+    oclw__account *oldest = oclw__account_oldest(rt);
+    oclw_status status = oldest ? oldest->status : OCLW_OK;
+    if (oldest) {
+        const char *message = oldest->message;
+        oclw__remember(status, message ? oclw__copy_string(&oclw__malloc, message) : NULL);
+        oclw__account_open(rt)->heard = oldest->latest;
+        OCLW__EACH (oclw__account, account, rt->accounts)
+            followers += account->followers, account->followers = 0;
+    }
     oclw__unlock(&rt->lock);
+    oclw__log_followers(followers);
     return status;
 }
 
-/* Whether the runtime keeps a failure of this thread's. */
-static inline bool oclw__has_failed(oclw_runtime *rt) {
+/* OCLW_CHECK keeps this many freed handles out of reuse, so that it can tell them from live ones.
+ */
+#define OCLW__QUARANTINED 65536
+
+/* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */
+static void oclw__quarantine(oclw_runtime *rt, oclw__link *handle) {
     oclw__lock(&rt->lock);
-    bool failed = rt->status != OCLW_OK;
+    oclw__list_add(&rt->freed, handle);
+    oclw__link *oldest = rt->freed_count < OCLW__QUARANTINED ? NULL : rt->freed.last;
+    if (oldest) oclw__list_remove(&rt->freed, oldest);
+    rt->freed_count += !oldest;
     oclw__unlock(&rt->lock);
-    return failed;
+    oclw__free(&rt->heap, oldest);
 }
 
-static inline void oclw__failures_free(oclw_runtime *rt) { oclw__free(&oclw__malloc, rt->message); }
+/* Frees what the runtime keeps for reporting mistakes. No other thread is left. */
+static void oclw__failures_free(oclw_runtime *rt) {
+    while (rt->accounts.first) oclw__account_close(rt, (oclw__account *)rt->accounts.first);
+    for (oclw__link *link = rt->freed.first, *next; link; link = next) {
+        next = link->next;
+        oclw__free(&rt->heap, link);
+    }
+}
+
+OCLW_API void oclw_clear_error(oclw_runtime *rt) {
+    oclw__remember(OCLW_OK, NULL);
+    /* After a failed open there is only the thread's own failure. */
+    if (rt && !OCLW__ENTER(rt)) oclw__log_followers(oclw__account_clear(rt));
+}

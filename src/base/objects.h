@@ -12,14 +12,31 @@ struct oclw_device {
     oclw__mutex lock;   /* guards the rest */
     cl_context context; /* made on first use; fixed from then on */
     oclw__list queues;
-    oclw_queue *own_queues[5]; /* by oclw__queue_role */
+    oclw_queue *own_queues[6]; /* by oclw__queue_role */
     oclw__atomic has_default;  /* then the first of those is fixed, and needs no lock */
     oclw__list pool;           /* of freed blocks, newest first */
     oclw__list doomed;         /* blocks that a user event keeps from being released */
     uint64_t pool_bytes;
     size_t pool_count;
-    oclw__list slots; /* the arguments of every kernel instance */
+    uint64_t used_bytes, peak_bytes; /* of the blocks that are out of the pool */
+    oclw__list slots;   /* the arguments of every kernel instance, those in recent use first */
+    oclw__atomic epoch; /* counts the blocks made; see slots.c */
 };
+
+/* What a runtime keeps of one thread's failures; see accounts.c. Its numbers are from rt->tickets.
+ */
+typedef struct {
+    oclw__link link; /* in rt->accounts */
+    long thread;
+    uint64_t ticket;
+    bool has_marks;     /* its ticket has been given out */
+    oclw_status status; /* of its first failure, until that is cleared */
+    char *message;
+    uint64_t first, latest; /* failures */
+    uint64_t heard;         /* the `latest` of the account that a wait has told it of */
+    uint64_t logged;        /* the hash of its last message in the log */
+    size_t followers;       /* failures left out of the log since */
+} oclw__account;
 
 struct oclw_runtime {
     /* Fixed once oclw_open returns. */
@@ -32,15 +49,19 @@ struct oclw_runtime {
     struct oclw__census *census;   /* every platform and device, and how to make contexts */
     struct oclw__trace *trace;     /* NULL unless tracing or profiling */
     struct oclw__cache *cache;     /* NULL if there is none */
+    struct oclw__tuner *tuner;     /* of kernels that tune themselves */
     struct oclw__builder *builder; /* makes tailored builds in the background */
 
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
-    oclw__atomic losses;    /* nonzero once a queue has lost work */
+    oclw__atomic losses;    /* how often a wait has found that work was lost */
     oclw__atomic callbacks; /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
-    oclw_status status;
-    char *message;
+    oclw__list accounts;
+    oclw__account spare_account;
+    uint64_t tickets;
+    oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
+    size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                  /* the programs that they have built */
     struct oclw__span *wraps, *host_memory; /* trees of address ranges */

@@ -110,7 +110,7 @@ static void oclw__timeline_path(oclw__text *path, const char *name, unsigned num
 static FILE *oclw__timeline_claim(const char *path, bool *taken) {
     oclw__path_info info = OCLW__ZERO;
     *taken = false;
-    if (!oclw__path_query(path, &info) && !info.regular) return fopen(path, "wb");
+    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_stream(path);
     return oclw__file_claim(path, taken);
 }
 
@@ -119,7 +119,7 @@ static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *t
     return OCLW__FAIL(rt, OCLW_ERROR_FILE,
                       "cannot write the trace to %s: %s; name another file in OCLW_TRACE or "
                       "oclw_desc.trace",
-                      timeline->path.data, strerror(timeline->error));
+                      timeline->path.data, oclw__strerror(timeline->error));
 }
 
 /* Whether or not this succeeds, oclw__timeline_close must follow. */

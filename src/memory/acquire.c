@@ -1,84 +1,199 @@
-/* -- Acquiring: making a root's bytes ready on a device or on the host ----------------------------
+/* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
  *
  * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * oclw__acquire_at_once is the former for a launch that repeats, and must accept no more. */
+ * Acquiring only adds valid copies. None is invalidated until oclw__commit, once the driver has
+ * accepted the command, so a command that it refuses loses nothing. */
 
-/* Makes the device's copy ready, and orders the command after its users. Nothing is invalidated
- * until oclw__commit, so a command that the driver refuses loses nothing. */
-static oclw_status oclw__acquire(const oclw__claim *claim, oclw__command *command,
-                                 bool queue_busy) {
-    oclw__root *root = claim->root;
-    oclw_queue *queue = command->queue;
-    oclw__copy *copy = &root->copies[queue->device->index];
-    /* A ranged transfer moves only its range, so it makes do with any block that is up to date. */
-    bool stays = command->record.kind == OCLW_PROFILE_TRANSFER && copy->valid && claim->keeps &&
-                 !copy->block->untouched;
-    if (root->kind == OCLW__SHARED)
-        OCLW__TRY(oclw__svm_hand_over(root, queue));
-    else if (!root->loans && !stays)
-        OCLW__TRY(oclw__place(claim, queue->device, "another device"));
+/* What one argument of a command, or one end of a transfer, needs. */
+typedef struct {
+    oclw_buffer *buffer;
+    oclw__claim claim;
+    const char *param;  /* of a kernel; else NULL */
+    cl_mem *mem;        /* receives the object to use */
+    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
 
-    oclw__block *block = copy->block;
-    if (block->untouched) {
-        copy->valid = copy->valid && claim->keeps;
-        OCLW__TRY(oclw__first_touch(root, copy, command));
-        block->untouched = false;
+    /* Known once the operation has begun. */
+    oclw__block *block;
+    size_t offset;           /* of the buffer's first byte in *mem */
+    oclw__block *proxy;      /* see proxy.c */
+    unsigned char *snapshot; /* see check.c */
+} oclw__need;
+
+/* A command on memory; see operation.c. */
+typedef struct {
+    oclw__command command;
+    oclw__need *needs;
+    size_t need_count;
+    oclw__claim *claims; /* room for one a need; merged by root, and sorted by address */
+    size_t claim_count;
+    bool heavy;    /* worth a fence, if it writes a large result */
+    bool lends;    /* the loans of this queue do not stand in its way */
+    bool rejected; /* as bad input, so its buffers are not marked */
+} oclw__operation;
+
+#define OCLW__EACH_NEED(need, op) \
+    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
+#define OCLW__EACH_CLAIM(claim, op) \
+    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+
+/* The need's extent, with those of the command's other needs that overlap it or each other. */
+static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent cluster = need->claim.at;
+    for (size_t size = 0; size != oclw__extent_size(cluster);) {
+        size = oclw__extent_size(cluster);
+        OCLW__EACH_NEED(other, op)
+        if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
+            cluster = oclw__hull(cluster, other->claim.at);
     }
-    if (!root->loans) oclw__views_trim(block, root->slice_count);
-    if (!copy->valid && claim->keeps) {
-        if (oclw__root_defined(root))
-            OCLW__TRY(oclw__upload(root, block, command, queue_busy));
-        else if (root->rt->check)
-            OCLW__TRY(oclw__poison(&root->whole, block, queue));
-        copy->valid = true;
-    }
-    return oclw__block_order(root, block, command, claim->writes);
+    return cluster;
 }
 
-/* Acquires a whole buffer if that takes no transfer, wait or driver's call, and all is well. */
-static inline oclw__block *oclw__acquire_at_once(const oclw__claim *claim, oclw_queue *queue) {
-    oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[queue->device->index];
-    if (!root->whole.opens || root->spoiled || root->loans || oclw__atomic_get(&root->rt->losses) ||
-        (claim->writes && oclw__root_constant(root)))
-        return NULL;
-    if (!copy->valid) { /* A temporary will do, if the pool has a block for it. */
-        if (root->host || oclw__root_defined(root) || !claim->writes || !root->whole.size)
-            return NULL;
-        oclw__shape shape = oclw__pooled_shape(root, queue->device);
-        if (!copy->block) copy->block = oclw__pool_take(queue->device, &shape);
-    }
-    bool ready = oclw__placed(claim, copy) && oclw__users_precede(&copy->block->users, queue) &&
-                 (copy->block != root->wrap || oclw__users_precede(&root->host_users, queue));
-    return ready ? copy->block : NULL;
+static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
+    oclw_device *device = op->command.queue->device;
+    size_t missing = 0;
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
+        missing += oclw__extent_size(need->claim.at);
+    if (!missing) return OCLW_OK;
+    if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
+    OCLW__TRY(oclw__windows_make_room(root, device, missing));
+    /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
+    for (int pass = 0; pass < 2; pass++) OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root)
+        OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
+    return OCLW_OK;
 }
 
-static inline void oclw__commit(const oclw__claim *claim, oclw_device *device, oclw__use use) {
+/* The first command on a wrap, or on an adopted object. A new wrap starts out with the host's
+ * bytes, which counts only for those that the host cannot go on to change. */
+static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
+                                     const oclw__command *command) {
     oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[device->index];
-    oclw__block_use(root, copy->block, use, claim->writes);
-    if (!claim->writes) return;
-    oclw__invalidate(root);
-    copy->valid = true;
-    root->writer = use;
-    root->spoiled = root->spoiled && claim->keeps;
+    bool all = oclw__claims_all(claim), keeps = claim->keeps || !all;
+    bool loaded = block == root->wrap && keeps && (all || oclw__root_constant(root)) &&
+                  oclw__state_has(root, block->span.at, OCLW__HOST);
+    if (block == root->wrap && all && !loaded)
+        keeps = keeps && block->device->info->unified_memory &&
+                oclw__state_has_some(root, claim->at, OCLW__HOST);
+    OCLW__TRY(oclw__first_touch(root, block, keeps, command));
+    block->untouched = false;
+    if (loaded) oclw__state_gain(root, block->span.at, oclw__holder(block->device));
+    return OCLW_OK;
+}
+
+/* Sees that the command's device has blocks for all that it does to one root. */
+static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    oclw__command *command = &op->command;
+    oclw_device *device = command->queue->device;
+    if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
+    if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
+    if (!root->loans) OCLW__TRY(oclw__place(claim, command));
+    oclw__block *block = oclw__block_over(root, device, claim->at);
+    return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
+}
+
+/* Brings what the block lacks of the need's bytes. */
+static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, bool queue_busy) {
+    oclw__root *root = need->claim.root;
+    oclw_device *device = command->queue->device;
+    oclw__extent rest = need->claim.at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, oclw__holder(device), device->context, &gap);
+         rest.start = gap.at.end) {
+        if (gap.source != OCLW__NOBODY) {
+            OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
+            continue;
+        }
+        if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
+        OCLW__TRY(oclw__state_prepare(root, gap.at));
+        oclw__state_gain(root, gap.at, oclw__holder(device));
+    }
+    return OCLW_OK;
+}
+
+/* Whether a large upload would do well to run beside the queue's work. */
+static bool oclw__queue_busy(const oclw__operation *op) {
+    oclw__use nothing = {op->command.queue, 0};
+    oclw_device *device = nothing.queue->device;
+    OCLW__EACH_CLAIM(claim, op)
+    if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+        return !device->info->unified_memory && !oclw__gated(device->rt) &&
+               oclw__work_beyond(nothing);
+    return false;
+}
+
+static oclw_status oclw__bring(oclw__operation *op) {
+    bool queue_busy = oclw__queue_busy(op);
+    OCLW__EACH_CLAIM(claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    OCLW__EACH_NEED(need, op) {
+        need->block = oclw__block_over(need->claim.root, op->command.queue->device, need->claim.at);
+        if (need->claim.keeps) OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
+    }
+    return OCLW_OK;
+}
+
+/* Whether the need's bytes are on the device already, in a block that will stay. */
+static inline bool oclw__need_at_hand(oclw__need *need, const oclw_device *device) {
+    const oclw__claim *claim = &need->claim;
+    need->block = oclw__block_over(claim->root, device, claim->at);
+    return need->block && !claim->root->mapped && oclw__placed(claim, need->block) &&
+           (!claim->keeps || oclw__state_has(claim->root, claim->at, oclw__holder(device)));
+}
+
+/* Makes every need's block ready, and orders the command after its users. */
+static inline oclw_status oclw__acquire(oclw__operation *op) {
+    bool at_hand = true;
+    OCLW__EACH_NEED(need, op)
+    at_hand = at_hand && oclw__need_at_hand(need, op->command.queue->device);
+    if (!at_hand) OCLW__TRY(oclw__bring(op));
+    OCLW__EACH_NEED(need, op) {
+        oclw__root *root = need->claim.root;
+        if (need->claim.writes && !oclw__is_whole(root, need->claim.at))
+            OCLW__TRY(oclw__state_reserve(root, op->need_count));
+        OCLW__TRY(
+            oclw__block_order(root, need->block, need->claim.at, &op->command, need->claim.writes));
+    }
+    return OCLW_OK;
+}
+
+/* Records that the driver has accepted the command. */
+static inline void oclw__commit(const oclw__operation *op) {
+    oclw__use use = op->command.use;
+    OCLW__EACH_NEED(need, op) {
+        const oclw__claim *claim = &need->claim;
+        oclw__block_use(claim->root, need->block, need->claim.at, use, claim->writes);
+        if (!claim->writes) continue;
+        oclw__state_write(claim->root, claim->at, oclw__holder(need->block->device), use);
+        if (claim->root->mark_count && !claim->keeps) oclw__marks_lift(claim->root, claim->at);
+    }
+}
+
+/* Under OCLW_CHECK, the host finds poison in the bytes that nobody has. */
+static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
+    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end)
+        if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
 }
 
 /* Makes the host's bytes ready. Even after a failure, no device is using them. */
 static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
-    oclw__root_sweep(root);
-    bool undefined = !oclw__root_defined(root);
-    oclw_status status = root->kind == OCLW__SHARED
-                             ? oclw__svm_hand_over(root, NULL)
-                             : oclw__download(root, claim->keeps ? reason : NULL);
-    status = oclw__first(status, oclw__users_wait(&root->host_users, claim->writes));
-    if (status) return status;
-    oclw__root_sweep(root); /* Another thread's wait may have met the failure of this writer. */
-    if (undefined && root->rt->check) (void)oclw__poison(&root->whole, NULL, NULL);
-    if (claim->writes) oclw__invalidate(root);
-    root->host_valid = true;
+    bool is_svm = root->kind == OCLW__SHARED;
+    oclw__state_sweep(root);
+    oclw_status status = is_svm ? oclw__svm_hand_over(root, NULL) : oclw__host_reserve(root);
+    if (!status && !is_svm && claim->keeps) status = oclw__download(root, claim->at, reason);
+    OCLW__TRY(oclw__first(
+        status,
+        oclw__users_wait(&root->host_users, is_svm ? oclw__everything : claim->at, claim->writes)));
+    OCLW__TRY(oclw__state_prepare(root, claim->at));
+    oclw__state_sweep(root); /* Another thread's wait may have met the failure of this writer. */
+    if (root->rt->check) oclw__poison_undefined(root, claim->at);
+    if (claim->writes)
+        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
+    else if (!is_svm)
+        oclw__state_gain(root, claim->at, OCLW__HOST);
     root->fetched = root->fetched || claim->reads;
-    root->spoiled = root->spoiled && claim->keeps;
+    if (!claim->keeps) oclw__marks_lift(root, claim->at);
     return OCLW_OK;
 }

@@ -25,8 +25,10 @@ static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, 
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
     if (!block) return NULL;
     root->home = device;
-    root->copies[device->index].block = block;
-    root->copies[device->index].valid = true;
+    oclw__lock(&root->lock);
+    oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
+    oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
+    oclw__unlock(&root->lock);
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
     return oclw__root_publish(root);
@@ -57,7 +59,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__check_undefined(&root->whole); /* The runtime keeps a failure. */
+        (void)oclw__svm_poison(&root->whole); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -67,29 +69,55 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     return NULL;
 }
 
-/* Counts one more wrap of a root that the new one, `twin`, overlaps. Leaves *buffer NULL if another
- * thread has freed it meanwhile. */
-static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *twin, oclw_buffer **buffer) {
-    if (root->retired) return OCLW_OK;
-    oclw__shape shape = oclw__root_shape(root), twin_shape = oclw__root_shape(twin);
-    if (root->host != twin->host || root->whole.size != twin->whole.size ||
-        memcmp(&shape, &twin_shape, sizeof shape) != 0 ||
-        root->image.row_pitch != twin->image.row_pitch)
-        return OCLW__FAIL(
-            root->rt, OCLW_ERROR_OVERLAP,
-            "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
-            "whole array once, and take parts of it with oclw_buffer_slice",
-            twin->whole.size, (void *)twin->host, OCLW__ROOT_ARGS(root), (void *)root->host);
-    if (oclw__root_constant(root) && !oclw__root_constant(twin)) {
-        oclw__claim claim = {root, false, true, true, 0}; /* The host may write it from now on. */
-        OCLW__TRY(oclw__root_unlent(root));
+/* Whether two roots over the host's memory are the same array, in the same shape. */
+static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
+    oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
+    return a->host == b->host && a->whole.size == b->whole.size &&
+           a->image.row_pitch == b->image.row_pitch && !memcmp(&shape_a, &shape_b, sizeof shape_a);
+}
+
+/* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
+static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    bool was_constant = oclw__root_constant(root);
+    if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
+    oclw__state_sweep(root);
+    if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root, NULL));
-        OCLW__TRY(oclw__acquire_host(&claim, "oclw_buffer_wrap"));
+        OCLW__TRY(oclw__users_wait_all(&root->host_users));
         oclw__atomic_add(&root->constant, -1);
+    } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
+        /* An upload might write to read-only pages, so the wrap is made anew. While commands may
+         * be waiting to read the array, it cannot have changed. */
+        if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
+        OCLW__TRY(oclw__unwrap(root, NULL));
     }
-    if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
-    *buffer = &root->whole;
+    oclw__state_trust_host(root);
+    if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
     return OCLW_OK;
+}
+
+/* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
+ * turns out to be no obstacle. */
+static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
+    if (root->retired) return OCLW_OK;
+    if (oclw__same_array(root, wanted)) {
+        OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
+        if (!root->whole.opens) root->whole.element = OCLW_TYPE_OTHER;
+        if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
+        *buffer = &root->whole;
+        return OCLW_OK;
+    }
+    /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
+     */
+    if (!root->whole.opens && !root->loans &&
+        oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
+        return oclw__root_retire(root);
+    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
+                      "whole array once, and take parts of it with oclw_buffer_slice",
+                      wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
+                      (void *)root->host);
 }
 
 /* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
@@ -97,7 +125,6 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     oclw_runtime *rt = root->rt;
     size_t size = root->whole.size;
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
-    root->host_valid = true;
     oclw__atomic_add(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
 
@@ -109,12 +136,12 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
                             host ? "the size overflows the address space" : "the array is NULL");
     while (!status && !buffer) {
         oclw__lock(&rt->lock);
-        oclw__span *span = oclw__span_find(rt->wraps, host, size);
-        oclw__root *other = span ? (oclw__root *)span->owner : NULL;
+        oclw__extent array = oclw__extent_at((uintptr_t)host, size);
+        oclw__root *other = (oclw__root *)oclw__span_find(rt->wraps, array);
         if (other) {
             other->whole.holds++;
         } else {
-            oclw__span_add(&rt->wraps, &root->span, host, size, root);
+            oclw__span_add(&rt->wraps, &root->span, array, root);
             oclw__list_add(&rt->roots, &root->whole.link);
         }
         oclw__unlock(&rt->lock);
@@ -128,14 +155,24 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     return buffer;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_wrap)(oclw_runtime *rt, void *host, size_t size) {
     oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
     return root ? oclw__root_wrap(root, host, false) : NULL;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *host, size_t size) {
     oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
     return root ? oclw__root_wrap(root, host, true) : NULL;
+}
+
+/* An array that is wrapped with two types at once is checked against neither. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
+    if (!buffer) return NULL;
+    oclw__lock(&buffer->root->lock);
+    if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
+    if (buffer->element != element) buffer->element = element;
+    oclw__unlock(&buffer->root->lock);
+    return buffer;
 }
 
 static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *verb, size_t offset,
@@ -147,15 +184,28 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
                       oclw__root_name(buffer->root), buffer->size);
 }
 
+/* A command that is given a NULL slice cannot tell what to mark, so the mark is made here: on what
+ * the buffer has of the slice, or with none of it on the whole buffer. */
+static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_t size) {
+    oclw__extent part = oclw__extent_of(buffer);
+    if (offset < buffer->size)
+        part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_refused(buffer->root, part);
+    oclw__unlock(&buffer->root->lock);
+    return NULL;
+}
+
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
-    if (OCLW__ENTER(buffer) || oclw__range_inside(buffer, "slice", offset, size)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if (oclw__range_inside(buffer, "slice", offset, size))
+        return oclw__slice_failed(buffer, offset, size);
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
     oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
-        oclw__spoil(buffer); /* A command that is given the NULL cannot tell what to mark. */
-        return NULL;
+        return oclw__slice_failed(buffer, offset, size);
     }
     slice->root = root;
     slice->offset = buffer->offset + offset;
@@ -187,7 +237,7 @@ OCLW_API void oclw_buffer_mark(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
-    OCLW__TRY(OCLW__ENTER(buffer));
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     char *copy = label ? oclw__copy_string(&root->rt->heap, label) : NULL;
     if (label && !copy) return oclw__fail_memory(root->rt, "a label");

@@ -1,56 +1,152 @@
-/* -- OCLW_CHECK: catching writes that were not declared ---------------------------------------- */
+/* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
+ *
+ * A launch's arguments are read before and after it, together with the bytes on either side. Those
+ * are the block's guards, or for a slice its neighbours. */
 
-/* Downloads a buffer from the queue's device into a new allocation, laid out as on the host. */
-static oclw_status oclw__check_read(oclw_buffer *buffer, oclw_queue *queue, unsigned char **bytes) {
-    oclw__root *root = buffer->root;
-    oclw__block *block = root->copies[queue->device->index].block;
-    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, buffer->size);
-    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
-    if (root->host_valid) memcpy(*bytes, root->host + buffer->offset, buffer->size); /* padding */
+/* The bytes of a snapshot before the need's own, and after them. */
+static size_t oclw__margin(const oclw__need *need, bool after) {
+    const oclw__block *block = need->block;
+    if (need->claim.root->image.size.dims) return 0;
+    size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
+                        : oclw__block_offset(block, need->claim.at.start);
+    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
+    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__GUARD);
+}
 
-    oclw__transfer transfer = oclw__transfer_whole(buffer);
-    transfer.from.buffer = buffer;
-    transfer.from.mem = block->mem;
-    transfer.to.host = *bytes;
+/* It may start before the root does, so only its size and its offsets in the block are meaningful.
+ */
+static oclw__extent oclw__need_surround(const oclw__need *need) {
+    oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
+                           need->claim.at.end + oclw__margin(need, true)};
+    return extent;
+}
+
+/* Reads an extent of the need's block, or with `writes` writes it, and waits. */
+static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent extent,
+                                        oclw_queue *queue, unsigned char *bytes, bool writes) {
+    oclw__root *root = need->claim.root;
+    oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
+    if (!transfer.is_image) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
+    transfer.from.offset = transfer.to.offset = extent.start;
+    oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
+    (writes ? &transfer.from : &transfer.to)->host = bytes;
     oclw__command command = OCLW__ZERO;
     command.queue = queue;
     command.blocking = true;
     oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
-    oclw_status status = oclw__block_order(root, block, &command, true);
+    oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
     if (!status) status = oclw__transfer_submit(&transfer, root, &command);
+    oclw__block_use(root, need->block, need->block->span.at, command.use, true);
     return oclw__command_end(&command, status, NULL);
 }
 
-/* Takes a snapshot before a launch. If the host's bytes count as the same, they must be. */
-static oclw_status oclw__check_before(oclw_buffer *buffer, oclw_queue *queue, const char *param,
-                                      unsigned char **before) {
-    oclw__root *root = buffer->root;
-    OCLW__TRY(oclw__check_read(buffer, queue, before));
-    if (!root->host_valid || !memcmp(*before, root->host + buffer->offset, buffer->size))
-        return OCLW_OK;
-    return OCLW__FAIL(
-        root->rt, OCLW_ERROR_CHECK,
-        "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
-        "a GPU would not see that; %s",
-        OCLW__ROOT_ARGS(root), param,
-        oclw__root_constant(root) ? "use oclw_buffer_wrap"
-                                  : "call oclw_buffer_host with OCLW_READ_WRITE first");
+/* The caller frees *bytes, even if this fails. */
+static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
+                                   unsigned char **bytes) {
+    oclw__root *root = need->claim.root;
+    oclw__extent extent = oclw__need_surround(need);
+    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
+    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
+    if (root->image.size.dims && oclw__state_has(root, extent, OCLW__HOST))
+        memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
+    return oclw__check_exchange(need, extent, queue, *bytes, false);
 }
 
-static oclw_status oclw__check_after(oclw_buffer *buffer, oclw_queue *queue, const char *kernel,
-                                     const char *param, const unsigned char *before) {
-    oclw__root *root = buffer->root;
-    unsigned char *after = NULL;
-    oclw_status status = oclw__check_read(buffer, queue, &after);
-    size_t at = 0;
-    while (!status && at < buffer->size && before[at] == after[at]) at++;
-    oclw__free(&root->rt->heap, after);
-    if (status || at == buffer->size) return status;
-    if (root->host_valid && root->kind != OCLW__SHARED)
-        root->copies[queue->device->index].valid = false;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
-                      "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
-                      ", passed read-only for \"%s\"; "
-                      "pass it as writable, or mend the kernel",
-                      kernel, at, OCLW__ROOT_ARGS(root), param);
+/* Where the host's bytes count as the same as the device's, they must be. */
+static oclw_status oclw__check_host(const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    const unsigned char *own = need->snapshot + oclw__margin(need, false);
+    OCLW__EACH_STRETCH(stretch, root, need->claim.at) {
+        oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
+        if (oclw__flags(stretch)[OCLW__HOST] &&
+            memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
+                   oclw__extent_size(part)) != 0)
+            return OCLW__FAIL(
+                root->rt, OCLW_ERROR_CHECK,
+                "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
+                "a GPU would not see that; %s",
+                OCLW__ROOT_ARGS(root), need->param,
+                oclw__root_constant(root) ? "use oclw_buffer_wrap"
+                                          : "call oclw_buffer_host with OCLW_READ_WRITE first");
+    }
+    return OCLW_OK;
+}
+
+/* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
+static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
+                                    oclw__extent extent, bool writes) {
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
+        (writes ? need->claim.writes : need->claim.reads))
+        return true;
+    return false;
+}
+
+/* Snapshots block, so there are none while a user event could be in the way. */
+static oclw_status oclw__check_before(oclw__operation *op) {
+    oclw_queue *queue = op->command.queue;
+    OCLW__EACH_NEED(need, op) {
+        oclw__root *root = need->claim.root;
+        if (need->param && !need->claim.keeps &&
+            !oclw__operation_touches(op, root, need->claim.at, false))
+            OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
+    }
+    OCLW__EACH_NEED(need, op) {
+        if (!need->param || oclw__gated(queue->device->rt)) continue;
+        OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
+        if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
+    }
+    OCLW__EACH_NEED(need, op)
+    OCLW__TRY(
+        oclw__block_order(need->claim.root, need->block, need->block->span.at, &op->command, true));
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
+    oclw__root *root = need->claim.root;
+    const char *kernel = op->command.record.name;
+    size_t before = oclw__margin(need, false), size = need->buffer->size;
+    if (at >= before && at - before < size)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
+                          "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
+                          ", passed read-only for \"%s\"; "
+                          "pass it as writable, or mend the kernel",
+                          kernel, at - before, OCLW__ROOT_ARGS(root), need->param);
+    return OCLW__FAIL(
+        root->rt, OCLW_ERROR_CHECK,
+        "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
+        "given of %s; check the range and the kernel's indices",
+        kernel, need->param, at < before ? "-" : "", at < before ? before - at : at - before, size,
+        oclw__root_name(root));
+}
+
+/* Reports the first byte that has changed and should not have, and puts all such bytes back. */
+static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent extent = oclw__need_surround(need);
+    unsigned char *now = NULL;
+    oclw_status status = oclw__need_read(need, op->command.queue, &now);
+    size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
+    for (size_t at = 0; !status && at < size; at++) {
+        if (at == own && need->claim.writes) at += need->buffer->size;
+        if (at == size || now[at] == need->snapshot[at] ||
+            oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
+                                    true))
+            continue;
+        stray = OCLW__MIN(stray, at);
+        now[at] = need->snapshot[at];
+    }
+    if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
+    oclw__free(&need->claim.root->rt->heap, now);
+    return status || stray == size ? status : oclw__fail_stray(op, need, stray);
+}
+
+/* Written arguments go first, as an overrun of one may have landed in another. */
+static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
+    bool ran = !status;
+    for (int writes = 1; writes >= 0; writes--) OCLW__EACH_NEED(need, op) {
+            if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
+            if (ran) status = oclw__first(status, oclw__check_need(op, need));
+            oclw__free(&need->claim.root->rt->heap, need->snapshot);
+        }
+    return status;
 }

@@ -10,7 +10,7 @@ static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
 static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool writes,
                                   const oclw_rect *rect, const void *host,
                                   const oclw_command_desc *desc) {
-    OCLW__TRY(oclw__enter(buffer, call));
+    OCLW__TRY(oclw__enter_buffer(buffer, call));
     oclw__request request = OCLW__ZERO;
     request.call = call;
     *(writes ? &request.to : &request.from) = buffer;
@@ -147,7 +147,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     return oclw__operation_end(&op, status, desc->event);
 }
 
-OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size) {
+OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data, size_t size) {
     oclw_buffer *buffer = OCLW__ENTER(rt) ? NULL : oclw_buffer_alloc(rt, size);
     oclw_rect line = oclw__line(0, 0, size);
     if (!buffer || !oclw__exchange(__func__, buffer, true, &line, data, NULL)) return buffer;

@@ -10,15 +10,16 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
 
 /* Acquires for the host's own use of the bytes. The root is locked. */
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
-    OCLW__TRY(oclw__root_unlent(claim->root));
+    OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__acquire_host(claim, reason);
-    if (status && claim->writes) claim->root->spoiled = true; /* It will lack the host's writes. */
-    return !status && claim->reads ? oclw__root_readable(claim->root) : status;
+    if (status && claim->writes)
+        oclw__mark_refused(claim->root, claim->at); /* It will lack the host's writes. */
+    return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
-    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
     /* NULL would read as failure, and an empty wrap may be of NULL. */
     if (!buffer->size)
@@ -27,48 +28,54 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     oclw__claim claim = oclw__claim_of(buffer, access);
     oclw__lock(&root->lock);
     oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
-    if (!status && !claim.reads && root->rt->check) status = oclw__poison(buffer, NULL, NULL);
+    if (!status && !claim.reads && root->rt->check)
+        status = oclw__poison(root, claim.at, NULL, NULL);
     void *bytes = status ? NULL : root->host + buffer->offset;
     oclw__unlock(&root->lock);
     return bytes;
 }
 
-/* No valid bit can say that SVM or a part of a root is undefined, so OCLW_CHECK poisons it now. */
-static oclw_status oclw__check_undefined(oclw_buffer *buffer) {
+/* No state can say that SVM is undefined, so OCLW_CHECK poisons it now. */
+static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
     if (!rt->check || oclw__gated(rt)) return OCLW_OK;
     return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
-    OCLW__TRY(OCLW__ENTER(buffer));
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
     oclw__lock(&root->lock);
-    oclw_status status = oclw__root_unlent(root);
+    oclw_status status = oclw__root_available(root);
     if (!status) status = oclw__claim_allowed(&claim);
-    if (!status && !claim.keeps) {
-        oclw__undefine(root);
-        root->spoiled = false;
+    if (!status) status = oclw__state_prepare(root, claim.at);
+    if (!status && buffer->size) {
+        oclw__state_write(root, claim.at, OCLW__NOBODY, oclw__no_use);
+        oclw__marks_lift(root, claim.at);
     }
     oclw__unlock(&root->lock);
-    OCLW__TRY(status);
-    return claim.keeps || root->kind == OCLW__SHARED ? oclw__check_undefined(buffer) : OCLW_OK;
+    return !status && root->kind == OCLW__SHARED ? oclw__svm_poison(buffer) : status;
 }
 
 /* Brings the newest bytes back to an adopted object, which its owner may then change. */
-static oclw_status oclw__return_adopted(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__command command = OCLW__ZERO;
-    command.record.reason = reason;
-    command.queue = oclw__own_queue(root->home, OCLW__DEFAULT);
-    if (!command.queue) return oclw__failure();
-    oclw_status status = oclw__acquire(claim, &command, false);
-    oclw__users *users = &root->copies[root->home->index].block->users;
-    status = oclw__first(status, oclw__users_wait(users, true));
-    oclw__root_sweep(root);
-    if (!status) oclw__commit(claim, root->home, command.use);
-    return oclw__command_end(&command, status, NULL);
+static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
+                                        const char *reason) {
+    oclw__root *root = claim.root;
+    oclw__block *block = oclw__block_next(root, root->home, NULL);
+    oclw__need need;
+    oclw__claim merged;
+    oclw__operation op = OCLW__ZERO;
+    op.needs = &need;
+    op.claims = &merged;
+    oclw__operation_need(&op, buffer, claim, NULL, NULL);
+    OCLW__TRY(oclw__fetch_command(block, &op.command));
+    op.command.record.reason = reason;
+    oclw_status status = oclw__acquire(&op);
+    status = oclw__first(status, oclw__users_wait_all(&block->users));
+    oclw__state_sweep(root);
+    if (!status) oclw__commit(&op);
+    return oclw__command_end(&op.command, status, NULL);
 }
 
 /* The user may refill the array even if this fails, so the host's bytes count from here on. */
@@ -76,24 +83,35 @@ static oclw_status oclw__return_array(const oclw__claim *claim, const char *reas
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
     if (!status || !claim->writes) return status;
-    root->spoiled = root->spoiled || !root->host_valid;
-    oclw__invalidate(root);
-    root->host_valid = true;
+    oclw__extent rest = claim->at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
+         rest.start = gap.at.end)
+        oclw__mark_lost(root, gap.at);
+    if (!oclw__state_prepare(root, claim->at))
+        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     return status;
 }
 
 /* Hands the user's array or object back, with the newest bytes. The root is locked. */
-static oclw_status oclw__root_return(oclw__root *root, const char *reason) {
-    oclw__claim claim = {root, false, !oclw__root_constant(root), true, 0};
-    if (!root->whole.size) return OCLW_OK;
-    OCLW__TRY(oclw__root_unlent(root));
-    if (root->kind == OCLW__ADOPTED) return oclw__return_adopted(&claim, reason);
-    return root->kind == OCLW__WRAPPED ? oclw__return_array(&claim, reason) : OCLW_OK;
+static oclw_status oclw__hand_back(oclw_buffer *buffer, const char *reason) {
+    oclw__root *root = buffer->root;
+    if (!buffer->size || root->retired ||
+        (root->kind != OCLW__WRAPPED && root->kind != OCLW__ADOPTED))
+        return OCLW_OK;
+    oclw__claim claim =
+        oclw__claim_of(buffer, oclw__root_constant(root) ? OCLW_READ : OCLW_READ_WRITE);
+    claim.reads = false;
+    OCLW__TRY(oclw__root_available(root));
+    return root->kind == OCLW__ADOPTED ? oclw__return_adopted(buffer, claim, reason)
+                                       : oclw__return_array(&claim, reason);
 }
 
 static oclw_status oclw__root_finish(oclw__root *root) {
-    bool was_on_device = root->finished || oclw__valid_copy(root, NULL);
-    OCLW__TRY(oclw__root_return(root, "oclw_finish"));
+    bool was_on_device = root->finished;
+    for (size_t i = 0; i < root->rt->device_count && root->whole.size; i++)
+        was_on_device =
+            was_on_device || oclw__state_has_some(root, oclw__extent_of(&root->whole), i + 1);
+    OCLW__TRY(oclw__hand_back(&root->whole, "oclw_finish"));
     root->finished = was_on_device && !oclw__root_constant(root);
     return OCLW_OK;
 }
@@ -102,12 +120,15 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
     oclw_status status = oclw__svm_unmap(root);
-    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
-    for (size_t i = 0; i < rt->device_count; i++)
-        status = oclw__first(status, oclw__copy_release(root, &root->copies[i]));
-    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
-    oclw__free(&rt->heap, root->host_allocation);
     root->retired = true;
+    if (root->host) status = oclw__first(status, oclw__users_wait_all(&root->host_users));
+    for (size_t i = 0; i < rt->device_count; i++)
+        while (root->blocks[i])
+            status = oclw__first(status,
+                                 oclw__block_release(root, (oclw__block *)root->blocks[i]->owner));
+    if (root->pin.mem) oclw__pin_release(&root->pin);
+    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
     oclw__span_remove(&rt->wraps, &root->span);
@@ -120,29 +141,29 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;
     /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if (!buffer->is_slice || !root->whole.opens) {
-        status = oclw__root_return(root, reason);
-        if (!status && (root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED))
-            status = oclw__root_readable(root);
+    if ((root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED) &&
+        (!buffer->is_slice || !root->whole.opens)) {
+        status = oclw__hand_back(buffer, reason);
+        if (!status && !root->retired) status = oclw__readable(root, oclw__extent_of(buffer));
     }
     if (--buffer->opens) return status;
     if (buffer->is_slice) {
         root->slice_count--;
         oclw__list_remove(&root->slices, &buffer->link);
     }
-    if (!root->whole.opens && !root->slices.first)
-        return oclw__first(status, oclw__root_retire(root));
-    if (root->kind != OCLW__WRAPPED || root->whole.opens) return status;
+    if (root->whole.opens || root->retired) return status;
+    if (!root->slices.first) return oclw__first(status, oclw__root_retire(root));
+    if (root->kind != OCLW__WRAPPED) return status;
     /* Slices are left, but the array may be about to go. */
-    status = oclw__first(status, oclw__users_wait(&root->host_users, true));
-    return oclw__first(status, oclw__unwrap(root, NULL));
+    status = oclw__first(status, oclw__users_wait_all(&root->host_users));
+    return oclw__first(status, oclw__unwrap(root, reason));
 }
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw__lock(&root->lock);
     bool refused = !buffer->opens || root->loans;
-    oclw_status status = oclw__root_unlent(root);
+    oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
     if (!buffer->opens)
         status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
                             OCLW__ROOT_ARGS(root));
@@ -165,7 +186,9 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
 /* For oclw_close: nothing runs any more, and nothing else holds the root. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
+    oclw__lock(&root->lock);
     if (!root->retired) (void)oclw__root_retire(root);
+    oclw__unlock(&root->lock);
     for (oclw__link *link = root->slices.first, *next; link; link = next) {
         next = link->next;
         oclw__free(&rt->heap, link);

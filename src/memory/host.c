@@ -2,11 +2,15 @@
 
 #define OCLW__PAGE ((size_t)4096)
 
-/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
+/* Some drivers share memory with the host only in whole cache lines. */
+#define OCLW__LINE ((size_t)64)
+
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. The cache line of its
+ * last byte is whole. */
 static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
                                         void **allocation) {
     size_t total;
-    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE + OCLW__LINE, &total)
                       ? oclw__alloc_raw(&rt->heap, total)
                       : NULL;
     if (!*allocation) {
@@ -24,35 +28,33 @@ typedef struct {
     unsigned char *memory;
     size_t size;
     bool settled, pinned; /* see oclw__host_pin */
-    cl_mem pin;
+    oclw__pin pin;
 } oclw__host_memory;
 
-/* Where a wrap pins its pages, transfers from and to them are four to seven times as fast, even if
- * no command ever names the wrap. Returns whether the range lies in memory of oclw_host_alloc that
- * is pinned in this way, and so must get no other wrap. The first device to ask settles that. */
+/* Returns whether the range lies in memory of oclw_host_alloc that is pinned, and so must get no
+ * other wrap. The first device to ask settles whether it is. */
 static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
     oclw_runtime *rt = device->rt;
     oclw__lock(&rt->lock);
-    oclw__span *span = oclw__span_find(rt->host_memory, memory, size);
-    oclw__host_memory *host = span ? (oclw__host_memory *)span->owner : NULL;
-    bool pins = host && !host->settled && device->quirks.wraps_pin;
+    oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
+        rt->host_memory, oclw__extent_at((uintptr_t)memory, size));
+    bool pins = host && !host->settled && oclw__may_pin(device, host->memory, host->size);
     bool pinned = pins || (host && host->pinned);
     if (host) host->settled = true, host->pinned = pinned;
     oclw__unlock(&rt->lock);
     if (!pins) return pinned;
 
-    cl_mem pin =
-        oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, host->size, host->memory, NULL);
+    oclw__pin pin = oclw__pin_make(device, host->memory, host->size, CL_MEM_READ_WRITE);
     oclw__lock(&rt->lock);
     host->pin = pin;
-    host->pinned = pin != NULL;
+    host->pinned = pin.mem != NULL;
     oclw__unlock(&rt->lock);
-    return pin != NULL;
+    return pin.mem != NULL;
 }
 
 /* rt->lock is not held, and the header is out of the tree. */
 static void oclw__host_destroy(oclw_runtime *rt, oclw__host_memory *host) {
-    if (host->pin) oclw__cl.ReleaseMemObject(host->pin);
+    oclw__pin_release(&host->pin);
     oclw__free(&rt->heap, host);
 }
 
@@ -66,7 +68,7 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
     host->memory = memory;
     host->size = size;
     oclw__lock(&rt->lock);
-    oclw__span_add(&rt->host_memory, &host->span, memory, size, host);
+    oclw__span_add(&rt->host_memory, &host->span, oclw__extent_at((uintptr_t)memory, size), host);
     oclw__unlock(&rt->lock);
     return memory;
 }
@@ -75,11 +77,11 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     OCLW__TRY(OCLW__ENTER(rt));
     OCLW__TRY(OCLW__ENTER(memory));
     oclw__lock(&rt->lock);
-    oclw__span *span = oclw__span_find(rt->host_memory, memory, 1);
-    oclw__host_memory *host =
-        span && span->start == (uintptr_t)memory ? (oclw__host_memory *)span->owner : NULL;
-    bool wrapped = host && oclw__span_find(rt->wraps, memory, host->size);
-    if (host && !wrapped) oclw__span_remove(&rt->host_memory, span);
+    oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
+        rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));
+    if (host && host->memory != memory) host = NULL;
+    bool wrapped = host && oclw__span_find(rt->wraps, host->span.at);
+    if (host && !wrapped) oclw__span_remove(&rt->host_memory, &host->span);
     oclw__unlock(&rt->lock);
     if (!host || wrapped)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot free the host memory at %p: %s", memory,

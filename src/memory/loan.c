@@ -6,7 +6,7 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 }
 
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
-    if (OCLW__ENTER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
+    if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
     if (!buffer->size) {
         (void)OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
@@ -30,6 +30,7 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
         status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
     if (!status) {
         root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
+        root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
         root->borrower = op.command.queue;
         root->loans++;
         oclw__atomic_add(&root->borrower->loans, 1);
@@ -46,8 +47,8 @@ static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
-    oclw__block *block = root->copies[queue->device->index].block;
-    OCLW__TRY(oclw__block_order(root, block, command, root->loan_writes));
+    for (oclw__block *block = NULL; (block = oclw__block_next(root, queue->device, block)) != NULL;)
+        OCLW__TRY(oclw__block_order(root, block, root->lent, command, root->loan_writes));
     return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
 }
 
@@ -68,7 +69,6 @@ static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
-    oclw__claim claim = {root, false, root->loan_writes, true, 0};
     oclw__command command = OCLW__ZERO;
     command.queue = root->borrower;
     bool shut = false;
@@ -76,8 +76,12 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
                              ? oclw__failure()
                              : oclw__loan_mark(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
-    oclw__commit(&claim, command.queue->device, command.use);
-    root->spoiled = root->spoiled || (status && claim.writes);
+    oclw_device *device = command.queue->device;
+    oclw__use use = status ? oclw__no_use : command.use;
+    for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
+        oclw__block_use(root, block, root->lent, use, root->loan_writes);
+    if (root->loan_writes) oclw__state_rewrite(root, root->lent, oclw__holder(device), use);
+    if (status && root->loan_writes) oclw__mark_refused(root, root->lent);
     root->loans--;
     status = oclw__command_end(&command, status, NULL);
     oclw__atomic_add(&command.queue->loans, -1);

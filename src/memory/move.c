@@ -6,16 +6,30 @@
 /* What each transfer adds to root->traffic beside its bytes: a wrap saves 2 microseconds a call. */
 #define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
 
-/* Orders a command on a block. A wrap may be the host's very bytes, so it has their users too. */
-static oclw_status oclw__block_order(oclw__root *root, oclw__block *block, oclw__command *command,
-                                     bool writes) {
-    OCLW__TRY(oclw__users_order(&block->users, command, writes));
-    return block == root->wrap ? oclw__users_order(&root->host_users, command, writes) : OCLW_OK;
+/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
+ * for each MiB. So a small array starts out copied, and is wrapped or pinned once it has moved
+ * often enough to repay that. */
+#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
+#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
+
+static cl_mem_flags oclw__root_access(oclw__root *root) {
+    return oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
 }
 
-static void oclw__block_use(oclw__root *root, oclw__block *block, oclw__use use, bool writes) {
-    oclw__users_add(&block->users, use, writes);
-    if (block == root->wrap) oclw__users_add(&root->host_users, use, writes);
+/* Orders a command on a block. A wrap may be the host's very bytes, so it has the users of that
+ * extent of them too. */
+static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block,
+                                            oclw__extent extent, oclw__command *command,
+                                            bool writes) {
+    OCLW__TRY(oclw__users_order(&block->users, command, oclw__everything, writes));
+    return block == root->wrap ? oclw__users_order(&root->host_users, command, extent, writes)
+                               : OCLW_OK;
+}
+
+static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__extent extent,
+                                   oclw__use use, bool writes) {
+    oclw__users_add(&block->users, use, oclw__everything, writes);
+    if (block == root->wrap) oclw__users_add(&root->host_users, use, extent, writes);
 }
 
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
@@ -55,7 +69,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
             return oclw__transfer_submit_in_two(transfer, root, command);
         command->record.label = root->label;
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1)
+        if (error != CL_INVALID_VALUE || rows == 1 || !quirks->refuses_end_rects)
             return oclw__submitted(root, command, error, verb);
     }
     for (size_t i = 0; i < rows; i++) {
@@ -70,7 +84,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
 static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
     oclw__use last = {oclw__own_queue(block->device, OCLW__DEFAULT), 0};
     if (!last.queue) return oclw__failure();
-    oclw__use writer = block->users.writer;
+    oclw__use writer = block->users.last_write;
     if (writer.queue == last.queue) last = writer;
     command->blocking = true;
     command->host_waits = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
@@ -79,47 +93,88 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return command->queue ? OCLW_OK : oclw__failure();
 }
 
-/* Moves all of a root from one block to another. NULL stands for the host. */
-static oclw_status oclw__move(oclw__root *root, oclw__block *from, oclw__block *to,
-                              oclw__command *command, const char *reason) {
-    oclw__transfer transfer = oclw__transfer_whole(&root->whole);
-    if (from) transfer.from.buffer = &root->whole, transfer.from.mem = from->mem;
-    if (to) transfer.to.buffer = &root->whole, transfer.to.mem = to->mem;
+/* Moves an extent from one block to another. NULL stands for the host. */
+static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
+                              oclw__block *to, oclw__command *command, const char *reason) {
+    oclw__transfer transfer = oclw__transfer_of(root, extent);
+    if (from) oclw__end_in_block(&transfer.from, root, from);
+    if (to) oclw__end_in_block(&transfer.to, root, to);
     oclw__transfer_describe(&transfer, command, reason);
 
     /* Between a wrap and its own array, the specification allows no other command at that time. */
     bool exclusive = !to && from == root->wrap;
-    oclw_status status = from ? oclw__block_order(root, from, command, exclusive)
-                              : oclw__users_order(&root->host_users, command, false);
+    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive)
+                              : oclw__users_order(&root->host_users, command, extent, false);
     if (!status)
-        status = to ? oclw__block_order(root, to, command, true)
-                    : oclw__users_order(&root->host_users, command, true);
+        status = to ? oclw__block_order(root, to, extent, command, true)
+                    : oclw__users_order(&root->host_users, command, extent, true);
     if (!status) status = oclw__transfer_submit(&transfer, root, command);
 
-    if (from) oclw__block_use(root, from, command->use, false);
-    if (to) oclw__users_add(&to->users, command->use, true);
+    if (from) oclw__block_use(root, from, extent, command->use, exclusive);
+    if (to) oclw__users_add(&to->users, command->use, oclw__everything, true);
     if (to && (!from || to == root->wrap))
-        oclw__users_add(&root->host_users, command->use, from != NULL);
-    if (!from || !to) root->traffic += root->whole.size + OCLW__CALL_TRAFFIC;
+        oclw__users_add(&root->host_users, command->use, extent, from != NULL);
+    if (!from || !to) root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
     return oclw__command_end(command, status, NULL);
 }
 
-/* Sees that the host has room. With a reason, it also gets what only a device has. */
-static oclw_status oclw__download(oclw__root *root, const char *reason) {
+/* Pins the host's bytes if that will pay, with so many more of them about to move. On an H100 a pin
+ * costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
+static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming) {
+    size_t size = root->whole.size;
+    bool pays = coming >= OCLW__WRAP_AT_ONCE
+                    ? root->traffic + coming >= size / 2
+                    : root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
+    if (!pays || root->wrap || root->pin.mem || root->unwrappable || root->image.size.dims ||
+        !oclw__may_pin(device, root->host, size) || oclw__host_pin(device, root->host, size))
+        return;
+    root->pin = oclw__pin_make(device, root->host, size, oclw__root_access(root));
+    root->unwrappable = !root->pin.mem;
+}
+
+/* For transfers that the caller makes itself, from and to parts of a wrapped array. */
+static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
+    oclw__root *root = buffer->root;
+    oclw__lock(&root->lock);
+    if (root->host && !root->loans) oclw__root_pin(root, device, buffer->size);
+    oclw__unlock(&root->lock);
+}
+
+static oclw_status oclw__host_reserve(oclw__root *root) {
     if (!root->host)
         root->host = oclw__alloc_pages(root->rt, 0, root->whole.size, &root->host_allocation);
-    if (!root->host) return oclw__failure();
-    oclw__copy *newest = root->host_valid ? NULL : oclw__valid_copy(root, NULL);
-    if (!newest || !reason) return OCLW_OK;
-    oclw__command command = OCLW__ZERO;
-    OCLW__TRY(oclw__fetch_command(newest->block, &command));
-    OCLW__TRY(oclw__move(root, newest->block, NULL, &command, reason));
-    root->host_valid = true;
+    return root->host ? OCLW_OK : oclw__failure();
+}
+
+/* The block that has the start of a gap, which is cut to what that block has. */
+static oclw__block *oclw__gap_block(const oclw__root *root, oclw__gap *gap) {
+    const oclw_device *device = &root->rt->devices[gap->source - 1];
+    oclw__block *block = oclw__block_over(root, device, oclw__extent_at(gap->at.start, 1));
+    gap->at = oclw__intersection(gap->at, block->span.at);
+    return block;
+}
+
+/* Gives the host what only devices have of an extent, and waits for it. */
+static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const char *reason) {
+    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end) {
+        if (gap.source == OCLW__NOBODY) continue;
+        oclw__block *block = oclw__gap_block(root, &gap);
+        oclw__command command = OCLW__ZERO;
+        OCLW__TRY(oclw__host_reserve(root));
+        OCLW__TRY(oclw__state_prepare(root, gap.at));
+        OCLW__TRY(oclw__fetch_command(block, &command));
+        /* Memory of oclw's own that is fetched only once would not repay a pin. */
+        if (root->traffic) oclw__root_pin(root, block->device, oclw__extent_size(gap.at));
+        OCLW__TRY(oclw__move(root, gap.at, block, NULL, &command, reason));
+        oclw__state_gain(root, gap.at, OCLW__HOST);
+    }
     return OCLW_OK;
 }
 
 static void oclw__count_refill(oclw__root *root) {
-    if (!root->finished || root->whole.size < OCLW__LARGE || ++root->refills != 8) return;
+    bool counts = root->finished && root->whole.size >= OCLW__LARGE;
+    if (!counts || ++root->refills != 8) return;
     oclw__warn(root->rt,
                OCLW__ROOT
                " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
@@ -131,23 +186,61 @@ static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
 
-/* Brings the newest bytes to a block, in time for `user`. */
-static oclw_status oclw__upload(oclw__root *root, oclw__block *block, oclw__command *user,
-                                bool queue_busy) {
+/* Fills a gap in a block in time for `user`, and may shorten the gap. With `queue_busy`, a large
+ * one is filled beside the queue's work. */
+static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *block,
+                                oclw__command *user, bool queue_busy) {
     oclw_device *device = block->device;
     const char *reason = oclw__reason_of(user);
-    oclw__copy *peer = oclw__valid_copy(root, device->context);
-    if (root->host_valid || !peer || peer->block->device->context != device->context) peer = NULL;
-    if (!peer) OCLW__TRY(oclw__download(root, reason));
+    oclw__block *peer = gap->source == OCLW__HOST ? NULL : oclw__gap_block(root, gap);
+    if (peer && peer->device->context != device->context) {
+        OCLW__TRY(oclw__download(root, gap->at, reason));
+        peer = NULL;
+    }
+    OCLW__TRY(oclw__state_prepare(root, gap->at));
+    if (!peer) oclw__root_pin(root, device, oclw__extent_size(gap->at));
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    if (queue_busy && root->whole.size >= 4 * OCLW__LARGE) { /* It can run beside that work. */
+    if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
         OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
         command.queue = oclw__own_queue(device, OCLW__UPLOADS);
         command.awaited = true;
     }
     if (!command.queue) return oclw__failure();
     oclw__count_refill(root);
-    return oclw__move(root, peer ? peer->block : NULL, block, &command, reason);
+    OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
+    oclw__state_gain(root, gap->at, oclw__holder(device));
+    return OCLW_OK;
+}
+
+/* Gives up a block and whatever it holds. A wrap's commands are waited for first. The root is
+ * retiring, or has had oclw__state_prepare for the block's extent. */
+static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
+    oclw_status status = OCLW_OK;
+    if (block == root->wrap) {
+        status = oclw__users_wait_all(&block->users);
+        oclw__users_clear(&block->users, root->rt); /* Nothing may put off its release. */
+        root->wrap = NULL;
+    }
+    if (!root->retired) oclw__state_drop(root, block->span.at, oclw__holder(block->device));
+    oclw__span_remove(&root->blocks[block->device->index], &block->span);
+    oclw__pool_give(block);
+    return status;
+}
+
+/* Gives up a block, after the host has got what it would otherwise lose. With no reason, those
+ * bytes do not matter. */
+static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
+    oclw__extent rest = block->span.at;
+    for (oclw__gap gap;
+         reason && oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
+         rest.start = gap.at.end)
+        if (gap.source != OCLW__NOBODY &&
+            oclw__state_has_some(root, gap.at, oclw__holder(block->device)))
+            OCLW__TRY(oclw__download(root, gap.at, reason));
+    OCLW__TRY(oclw__state_prepare(root, block->span.at));
+    oclw_status status = block == root->wrap ? oclw__users_wait_all(&block->users) : OCLW_OK;
+    oclw__state_sweep(root); /* Only the block can tell whether it missed an upload. */
+    return oclw__first(status, oclw__block_release(root, block));
 }

@@ -1,135 +1,156 @@
-/* -- Placing: whether a device gets the wrap, or a block of its own ---------------------------- */
+/* -- Placing: which block a device gets for a root ------------------------------------------------
+ *
+ *     the device                       gets
+ *     shares the host's memory         the wrap, unless the array is misaligned for a kernel
+ *     keeps a copy of a wrap (NVIDIA)  the wrap, for commands on all of an array that moves enough
+ *     any other, or otherwise          a block of its own memory; move.c may pin the array
+ *
+ * A root that is too large for one block is the business of window.c. */
 
-/* On an H100, making and releasing a wrap takes 190 microseconds, and transfers through it save 160
- * for each MiB. A smaller array is copied until that has cost as much. */
-#define OCLW__WRAP_AT_ONCE (OCLW__MIB * 3 / 4)
-#define OCLW__WRAP_TRAFFIC (2 * OCLW__WRAP_AT_ONCE)
+/* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
+#define OCLW__GUARD ((size_t)4096)
 
-/* Gives up the wrap. With a reason, what only it holds is brought home first. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
-    if (!root->wrap) return OCLW_OK;
-    oclw__copy *copy = &root->copies[root->wrap->device->index];
-    if (copy->valid) OCLW__TRY(oclw__download(root, reason));
-    return oclw__copy_release(root, copy);
+    if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
+    oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
+    oclw__pin_release(&root->pin);
+    return status;
 }
 
-static bool oclw__may_wrap(const oclw__root *root, const oclw_device *device) {
-    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED) return false;
-    if (root->rt->check || device->quirks.bad_wraps) return false;
+/* A wrap of oclw's own memory takes in the rest of its last cache line. */
+static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
+    size_t size = oclw__root_shape(root).size;
+    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !root->image.size.dims;
+    return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
+}
+
+static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
+    return !alignment || !((uintptr_t)root->host & (alignment - 1));
+}
+
+/* What a wrap of the root would do for the device's kernels. */
+static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
+    bool is_image = root->image.size.dims != 0;
+    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
+        return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
-    if (root->image.size.dims && oclw__root_shape(root).size != root->whole.size) return false;
+    if (is_image && oclw__root_shape(root).size != root->whole.size) return OCLW__WRAP_USELESS;
+    oclw__wrap_use use =
+        oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
-    size_t alignment = OCLW__MAX(root->alignment, root->pixel_size);
-    return !device->info->unified_memory ||
-           ((uintptr_t)root->host & (OCLW__MAX(alignment, 1) - 1)) == 0;
+    bool aligned = oclw__host_aligned(root, OCLW__MAX(root->alignment, root->pixel_size));
+    return use == OCLW__WRAP_CACHES || (use == OCLW__WRAP_SHARES && aligned) ? use
+                                                                             : OCLW__WRAP_USELESS;
 }
 
-/* An up-to-date copy is given up only for a write, and only if the host has the bytes too. */
-static bool oclw__keeps_copy(const oclw__claim *claim, const oclw__copy *copy) {
-    return claim->keeps && copy->valid && !(claim->writes && claim->root->host_valid);
+/* A block with valid bytes is given up only for a write to all of the root, and only if the host
+ * has what the command needs. */
+static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
+    const oclw__root *root = claim->root;
+    if (claim->writes && oclw__claims_all(claim) &&
+        (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST)))
+        return false;
+    return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
+}
+
+/* Whether the device is sure to keep a block that it has. */
+static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
+    const oclw__root *root = claim->root;
+    if (block->untouched) return false;
+    if (block != root->wrap) return !root->host || oclw__keeps_block(claim, block->device);
+    return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
 }
 
 /* Whether a device that could have the wrap, and has not, should take it now. */
-static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device) {
+static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, oclw__wrap_use use) {
     oclw__root *root = claim->root;
     size_t size = root->whole.size;
-    bool wastes_copy = claim->keeps && root->copies[device->index].valid;
-    if (!claim->writes && root->wrap) return false;
-    if (oclw__keeps_copy(claim, &root->copies[device->index])) return false;
+    bool taken = root->wrap || root->pin.mem;
+    if (!claim->writes && taken) return false;
+    if (use == OCLW__WRAP_CACHES && (root->pin.mem || !oclw__claims_all(claim))) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
-    bool waits = root->wrap || (claim->keeps && !root->host_valid);
+    bool waits = taken || (claim->keeps && oclw__state_lacks(root, claim->at, OCLW__HOST));
     if (waits && oclw__gated(device->rt)) return false;
     if (oclw__host_pin(device, root->host, size)) return false;
-    bool pays_at_once = device->info->unified_memory || size >= OCLW__WRAP_AT_ONCE;
+    bool wastes_copy = claim->keeps && oclw__state_has(root, claim->at, oclw__holder(device));
+    bool pays_at_once = use == OCLW__WRAP_SHARES || size >= OCLW__WRAP_AT_ONCE;
     if (pays_at_once && (root->kind == OCLW__WRAPPED || !wastes_copy)) return true;
     return root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
 }
 
 /* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. */
-static oclw_status oclw__wrap(oclw__root *root, oclw_device *device, const char *reason) {
-    oclw__copy *copy = &root->copies[device->index];
-    OCLW__TRY(oclw__download(root, reason));
+ * the root is copied from then on. With no reason, the claim overwrites all of it. */
+static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
+    oclw__root *root = claim->root;
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    if (reason && oclw__claims_all(claim)) OCLW__TRY(oclw__download(root, whole, reason));
     OCLW__TRY(oclw__unwrap(root, reason));
     cl_int error;
     oclw__shape shape = oclw__root_shape(root);
-    cl_mem_flags access = oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
-    cl_mem mem = oclw__mem_create(device, &shape, access | CL_MEM_USE_HOST_PTR, root->host, &error);
+    shape.size = oclw__wrap_size(root, device);
+    cl_mem mem = oclw__mem_create(device, &shape, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
+                                  root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
     oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
     if (!block) return oclw__failure();
-    (void)oclw__copy_release(root, copy);
-    root->wrap = copy->block = block;
-    copy->valid = root->host_valid;
+    oclw__block *own = oclw__block_next(root, device, NULL);
+    if (own) (void)oclw__block_release(root, own);
+    oclw__block_attach(root, block, whole, 0);
+    root->wrap = block;
     return OCLW_OK;
 }
 
-static oclw__shape oclw__pooled_shape(const oclw__root *root, const oclw_device *device) {
+static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
+    return root->rt->check && !root->image.size.dims && !device->quirks.checks_bounds &&
+           !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
+}
+
+/* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
+static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
+                                  const oclw__command *command) {
+    static const unsigned char guard_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
-    if (!root->image.size.dims) shape.size = oclw__pool_size(device, shape.size);
-    return shape;
+    size_t size = lead + oclw__extent_size(extent);
+    size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
+    if (!root->image.size.dims) shape.size = oclw__pool_size(device, size + 2 * guard);
+    oclw__block *block = NULL;
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
+    oclw__block_attach(root, block, extent, lead + guard);
+    if (!guard) return OCLW_OK;
+    /* The extent starts before the root does, and its offset in the block comes out as 0. */
+    oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
+    return oclw__paint(root, all, block, command->queue, &guard_byte);
 }
 
-/* A block of the device's own memory, for a root or a part of it. */
-static oclw_status oclw__allocate(oclw__root *root, oclw_device *device, oclw__shape shape,
-                                  oclw__block **block) {
-    *block = oclw__pool_take(device, &shape);
-    if (*block) return OCLW_OK;
-    cl_int error;
-    cl_mem mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
-    if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, &shape, CL_MEM_READ_WRITE, NULL, &error);
-    if (error) return OCLW__FAIL_CL(device, error, "allocate " OCLW__ROOT, OCLW__ROOT_ARGS(root));
-    *block = oclw__block_new(device, mem, OCLW__POOLED, &shape);
-    return *block ? OCLW_OK : oclw__failure();
-}
-
-static oclw_status oclw__fits(oclw__root *root, oclw_device *device) {
-    if (root->image.size.dims) OCLW__TRY(oclw__image_supported(device, &root->image));
-    if (oclw__root_shape(root).size <= device->info->max_allocation) return OCLW_OK;
+static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
     return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
-                      "cannot use " OCLW__ROOT " on %s: its largest allocation is %llu bytes; use "
-                      "oclw_launch_parts",
-                      OCLW__ROOT_ARGS(root), device->info->name,
+                      "cannot use %zu bytes of " OCLW__ROOT
+                      " at once on %s: its largest allocation is %llu bytes; use "
+                      "slices, or oclw_launch_parts",
+                      size, OCLW__ROOT_ARGS(root), device->info->name,
                       (unsigned long long)device->info->max_allocation);
 }
 
-/* Whether the device is sure to keep the block that it has. */
-static inline bool oclw__placed(const oclw__claim *claim, const oclw__copy *copy) {
-    const oclw__root *root = claim->root;
-    if (!copy->block || copy->block->untouched) return false;
-    if (copy->block != root->wrap) return !root->host || oclw__keeps_copy(claim, copy);
-    return !claim->alignment || !((uintptr_t)root->host & (claim->alignment - 1)) ||
-           !copy->block->device->info->unified_memory;
-}
-
-/* Sees that the device has a block, and the best one. */
-static oclw_status oclw__place(const oclw__claim *claim, oclw_device *device, const char *reason) {
+/* Sees that the command's device has a block for all of the root, and the best one. */
+static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *command) {
     oclw__root *root = claim->root;
-    oclw__copy *copy = &root->copies[device->index];
-    bool has_wrap = copy->block && copy->block == root->wrap;
-    if (oclw__placed(claim, copy)) return OCLW_OK;
-    if (!copy->block || copy->block->untouched) OCLW__TRY(oclw__fits(root, device));
-    if (!claim->keeps) reason = NULL;
+    oclw_device *device = command->queue->device;
+    oclw__block *block = oclw__block_over(root, device, claim->at);
+    if (block && oclw__placed(claim, block)) return OCLW_OK;
+    if (!block && root->image.size.dims) {
+        OCLW__TRY(oclw__image_supported(device, &root->image));
+        size_t size = oclw__root_shape(root).size;
+        if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+    }
+    const char *reason = claim->keeps || !oclw__claims_all(claim) ? "another device" : NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
-    bool may_wrap = oclw__may_wrap(root, device);
-    if (has_wrap && !may_wrap) OCLW__TRY(oclw__unwrap(root, reason));
-    if (!has_wrap && may_wrap && oclw__should_wrap(claim, device))
-        OCLW__TRY(oclw__wrap(root, device, reason));
-    return copy->block
-               ? OCLW_OK
-               : oclw__allocate(root, device, oclw__pooled_shape(root, device), &copy->block);
-}
-
-/* Pins a wrapped array for transfers to and from parts of it, where that speeds them up. The wrap
- * that does so takes no device memory until a command uses it. */
-static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    if (device->quirks.wraps_pin && !root->wrap && root->host_valid && !root->loans &&
-        root->whole.size >= OCLW__WRAP_AT_ONCE && oclw__may_wrap(root, device) &&
-        !oclw__host_pin(device, root->host, root->whole.size))
-        (void)oclw__wrap(root, device, NULL);
-    oclw__unlock(&root->lock);
+    oclw__wrap_use use = oclw__root_wrap_use(root, device);
+    bool has_wrap = block && block == root->wrap;
+    if (has_wrap && !use) OCLW__TRY(oclw__unwrap(root, reason));
+    if (!has_wrap && use && oclw__should_wrap(claim, device, use))
+        OCLW__TRY(oclw__wrap(claim, device, reason));
+    if (root->blocks[device->index]) return OCLW_OK;
+    return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);
 }

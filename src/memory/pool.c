@@ -5,6 +5,9 @@
 
 /* Searching this many takes far less time than one allocation by the driver. */
 #define OCLW__MAX_POOLED 1024
+/* Blocks that double in size from one to the next add up to twice the largest. */
+#define OCLW__POOL_MULTIPLE 3
+#define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
 static uint64_t oclw__pool_limit(const oclw_device *device) {
     if (device->rt->check) return 0;
@@ -30,17 +33,43 @@ static void oclw__pool_remove(oclw__block *block) {
     block->device->pool_count--;
 }
 
-/* A last user may be waiting for a user event, which must not hold up an unrelated buffer. */
-static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape) {
-    oclw__block *found = NULL;
+/* The device is locked. */
+static void oclw__pool_count_use(const oclw__block *block) {
+    oclw_device *device = block->device;
+    device->used_bytes += block->shape.size;
+    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
+}
+
+/* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
+ * many sizes; but not if the waste would matter, or the block be too large to pass as constant. */
+static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
+    const oclw_device *device = block->device;
+    size_t size = shape->size, held = block->shape.size;
+    if (held == size) return !memcmp(&block->shape, shape, sizeof *shape);
+    return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
+           !shape->pixels[0] && !block->shape.pixels[0] && !device->quirks.checks_bounds &&
+           (size > device->info->constant_memory || held <= device->info->constant_memory);
+}
+
+/* Takes the smallest block that serves, or returns NULL. Its last users may still run, unless one
+ * could be waiting for a user event, which must not hold up an unrelated buffer. If the host would
+ * wait for them, it does so only to keep a loop from allocating without end. */
+static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
+                                    bool host_waits) {
+    oclw__block *found = NULL, *oldest_busy = NULL;
     bool gated = oclw__gated(device->rt);
+    size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (memcmp(&block->shape, shape, sizeof *shape) != 0) continue;
-        if (gated && !oclw__users_done(&block->users)) continue;
-        oclw__pool_remove(found = block);
-        break;
+        if (!oclw__block_serves(block, shape)) continue;
+        if ((gated || host_waits) && !oclw__users_done(&block->users))
+            oldest_busy = block, busy++;
+        else if (!found || block->shape.size < found->shape.size)
+            found = block;
+        if (found && found->shape.size == shape->size) break;
     }
+    if (!found && !gated && busy > 1) found = oldest_busy;
+    if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
     oclw__unlock(&device->lock);
     return found;
 }
@@ -56,21 +85,27 @@ static void oclw__block_destroy(oclw__block *block) {
         oclw__unlock(&device->lock);
         return;
     }
-    oclw__mem_release(device, block->mem, is_image);
+    oclw__mem_release(device, block->mem, block->born, is_image);
+    oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
     oclw__free(&device->rt->heap, block);
 }
 
-/* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`. */
+/* Adds a block, or none, and releases the oldest ones until the rest fit in `limit`, and in a small
+ * multiple of what has ever been in use at once. */
 static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t limit) {
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) {
+    if (added) device->used_bytes -= added->shape.size;
+    if (added && added->shape.size > limit) {
+        oclw__list_add(&evicted, &added->link);
+    } else if (added) {
         oclw__list_add(&device->pool, &added->link);
         device->pool_bytes += added->shape.size;
         device->pool_count++;
     }
+    limit = OCLW__MIN(limit, OCLW__MAX(OCLW__POOL_MULTIPLE * device->peak_bytes, OCLW__POOL_FLOOR));
     while (device->pool.last &&
            (device->pool_bytes > limit || device->pool_count > OCLW__MAX_POOLED)) {
         oclw__block *oldest = (oclw__block *)device->pool.last;
@@ -86,9 +121,8 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
 
 /* Gives up a block. Those that are not worth keeping are released. */
 static void oclw__pool_give(oclw__block *block) {
-    uint64_t limit = oclw__pool_limit(block->device);
-    if (block->kind == OCLW__POOLED && block->shape.size <= limit)
-        oclw__pool_update(block->device, block, limit);
+    if (block->kind == OCLW__POOLED)
+        oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
     else
         oclw__block_destroy(block);
 }
@@ -107,4 +141,40 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
     cl_int error = oclw__command_submit(command, enqueue, what);
     if (!oclw__make_room(command->queue->device, error)) return error;
     return oclw__command_submit(command, enqueue, what);
+}
+
+/* A block of the device's own memory for this command: from the pool, or else new. */
+static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
+                             oclw__block **block) {
+    oclw_device *device = command->queue->device;
+    *block = oclw__pool_take(device, shape, command->host_waits);
+    if (*block) return CL_SUCCESS;
+    cl_int error;
+    cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (oclw__make_room(device, error))
+        mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    if (error) return error;
+    *block = oclw__block_new(device, mem, OCLW__POOLED, shape);
+    if (!*block) return OCLW__REPORTED;
+    oclw__lock(&device->lock);
+    oclw__pool_count_use(*block);
+    oclw__unlock(&device->lock);
+    return CL_SUCCESS;
+}
+
+OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device) {
+    oclw_pool_info info = OCLW__ZERO;
+    if (OCLW__ENTER(device)) return info;
+    oclw__lock(&device->lock);
+    info.used = device->used_bytes;
+    info.peak = device->peak_bytes;
+    info.kept = device->pool_bytes;
+    oclw__unlock(&device->lock);
+    return info;
+}
+
+OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep) {
+    OCLW__TRY(OCLW__ENTER(device));
+    oclw__pool_update(device, NULL, keep);
+    return OCLW_OK;
 }

@@ -1,50 +1,139 @@
-/* -- Proxies: a slice that can have no view is copied to a block of its own for one launch ----- */
+/* -- Slices for kernels that take no offset -------------------------------------------------------
+ *
+ * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
+ * which the slice is copied for that one launch. */
 
-static oclw_status oclw__proxy_copy(oclw_buffer *slice, oclw__block *proxy, bool back,
-                                    oclw__command *command) {
-    oclw__root *root = slice->root;
-    oclw__transfer copy = oclw__transfer_whole(slice);
-    oclw__end *in_root = back ? &copy.to : &copy.from, *in_proxy = back ? &copy.from : &copy.to;
-    in_root->buffer = in_proxy->buffer = slice;
-    in_root->mem = root->copies[proxy->device->index].block->mem;
-    in_proxy->mem = proxy->mem;
-    in_proxy->offset = 0;
+static oclw_status oclw__proxy_copy(const oclw__need *need, bool back, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    oclw__transfer copy = oclw__transfer_of(root, need->claim.at);
+    oclw__end_in_block(back ? &copy.to : &copy.from, root, need->block);
+    oclw__end_in_block(back ? &copy.from : &copy.to, root, need->proxy);
     oclw__record record = command->record;
-    oclw__transfer_describe(&copy, command, "overlapping slices");
+    oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
     oclw_status status =
         oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
     command->record = record;
     return status;
 }
 
-/* Makes *proxy hold the slice's bytes in time for `user`. It must be ended even if this fails. */
-static oclw_status oclw__proxy_begin(oclw_buffer *slice, oclw__command *user, oclw__block **proxy) {
-    oclw__root *root = slice->root;
-    oclw_device *device = user->queue->device;
-    oclw__block *block = root->copies[device->index].block;
+/* Makes need->proxy hold the slice's bytes in time for `user`. It must be ended even if this fails.
+ */
+static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
+    oclw__root *root = need->claim.root;
     oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__pool_size(device, slice->size);
-    OCLW__TRY(oclw__allocate(root, device, shape, proxy));
+    shape.size = oclw__pool_size(user->queue->device, need->buffer->size);
+    OCLW__TRY(
+        oclw__submitted(root, user, oclw__pool_get(user, &shape, &need->proxy), "copy a slice of"));
+    oclw__block *proxy = need->proxy;
+    proxy->span.at = need->claim.at;
+    proxy->lead = 0;
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
     /* The caller's events may stand for raw commands that write an adopted object. */
     oclw_status status = oclw__command_after_same(&command, user);
-    if (!status) status = oclw__block_order(root, block, &command, false);
-    if (!status) status = oclw__users_order(&(*proxy)->users, &command, true);
-    if (!status) status = oclw__proxy_copy(slice, *proxy, false, &command);
-    oclw__block_use(root, block, command.use, false);
-    oclw__users_add(&(*proxy)->users, command.use, true);
+    if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
+    if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
+    if (!status) status = oclw__proxy_copy(need, false, &command);
+    oclw__block_use(root, need->block, need->claim.at, command.use, false);
+    oclw__users_add(&proxy->users, command.use, oclw__everything, true);
     OCLW__TRY(oclw__command_end(&command, status, NULL));
-    OCLW__TRY(oclw__block_order(root, block, user, false)); /* It has one more reader now. */
-    return oclw__users_order(&(*proxy)->users, user, true);
+    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user,
+                                false)); /* It has one more reader now. */
+    return oclw__users_order(&proxy->users, user, oclw__everything, true);
+}
+
+/* Whether the command writes exactly these bytes, through one need or another. */
+static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
+    OCLW__EACH_NEED(need, op)
+    if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    return false;
 }
 
 /* Written bytes go back as one more piece of the command. */
-static oclw_status oclw__proxy_end(oclw_buffer *slice, oclw__block *proxy, bool written,
-                                   oclw__command *user) {
-    oclw_status status = written ? oclw__proxy_copy(slice, proxy, true, user) : OCLW_OK;
-    oclw__users_add(&proxy->users, user->use, true);
-    oclw__pool_give(proxy);
+static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
+    OCLW__EACH_NEED(need, op) {
+        if (!need->proxy) continue;
+        if (!status && oclw__operation_writes(op, need->buffer))
+            status = oclw__proxy_copy(need, true, &op->command);
+        oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
+        oclw__pool_give(need->proxy);
+    }
     return status;
+}
+
+/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
+ * another argument or, in SVM, through a pointer. A loan has no end that a copy could follow. */
+static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    const oclw_device_info *device = op->command.queue->device->info;
+    if (op->lends || root->kind == OCLW__SHARED)
+        return OCLW__FAIL(
+            root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
+            "cannot use the slice at offset %zu of " OCLW__ROOT
+            " for \"%s\" of %s on %s: it must keep its "
+            "address, and %s; use a multiple of %u, or the whole buffer and an index",
+            need->buffer->offset, OCLW__ROOT_ARGS(root), need->param, op->command.record.name,
+            device->name,
+            need->offset % device->alignment ? "is misaligned for a sub-buffer"
+                                             : "the driver allows no sub-buffer there",
+            (unsigned)device->alignment);
+    if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
+    OCLW__EACH_NEED(other, op)
+    if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+        !oclw__same_bytes(other->buffer, need->buffer))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                          "cannot use overlapping parts of " OCLW__ROOT
+                          " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                          "oclw_in on one that is only read, or pass one buffer and an index",
+                          OCLW__ROOT_ARGS(root), other->param, need->param, op->command.record.name,
+                          device->name);
+    return OCLW_OK;
+}
+
+/* Gives the need an object that starts at its first byte. */
+static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    oclw__block *block = need->block;
+    cl_buffer_region region = {need->offset, need->buffer->size};
+    *need->mem = oclw__view_find(block, region, &need->buffer->view_hint);
+    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
+        if (earlier->proxy && oclw__same_bytes(earlier->buffer, need->buffer))
+            *need->mem = earlier->proxy->mem;
+    if (*need->mem) return OCLW_OK;
+
+    if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
+    if (oclw__view_allowed(block, region, root->slice_count, op->lends))
+        return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
+                               "slice");
+    OCLW__TRY(oclw__proxy_allowed(op, need));
+    OCLW__TRY(oclw__proxy_begin(need, &op->command));
+    *need->mem = need->proxy->mem;
+    return OCLW_OK;
+}
+
+/* Whether the block's own object will do for the need. */
+static inline bool oclw__need_takes_block(const oclw__need *need) {
+    if (!need->param || need->takes_offset) return true;
+    return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
+                             (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+}
+
+/* Finds each need its object. */
+static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
+    bool any_other = false;
+    OCLW__EACH_NEED(need, op) {
+        need->offset = oclw__block_offset(need->block, need->buffer->offset);
+        *need->mem = need->block->mem;
+        any_other = any_other || !oclw__need_takes_block(need);
+    }
+    if (!any_other) return OCLW_OK;
+    OCLW__EACH_NEED(need, op)
+    if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
+    OCLW__EACH_NEED(need, op) {
+        if (oclw__need_takes_block(need)) continue;
+        OCLW__TRY(oclw__need_own_object(op, need));
+        need->offset = 0;
+    }
+    return OCLW_OK;
 }

@@ -98,8 +98,7 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
     const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
     size_t extent = 0;
     (void)oclw__end_extent(transfer, end, &extent);
-    return end->host && (uintptr_t)end->host < root->span.end &&
-           root->span.start < (uintptr_t)end->host + extent;
+    return end->host && oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {

@@ -1,19 +1,16 @@
-/* -- Roots: the state behind a buffer, its slices, or an image ------------------------------------
+/* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
  *
- * A root has a table of copies, one for each device, beside the host's. Each is valid or not; if
- * none is, the bytes are undefined. At most one block, root->wrap, lies over the host's bytes. */
+ * A root knows where its bytes are: on the host, and in a block on each device that has used them.
+ * Which of those are up to date is the business of state.c, and which bytes a failure has touched
+ * that of marks.c. At most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the
+ * host's bytes. */
 
 typedef enum {
     OCLW__ALLOCATED,
     OCLW__WRAPPED, /* the host's bytes are the user's array */
-    OCLW__SHARED,  /* SVM: the host's copy is valid exactly while it is mapped */
+    OCLW__SHARED,  /* SVM: one copy, the device's, which the host can map */
     OCLW__ADOPTED
 } oclw__root_kind;
-
-typedef struct {
-    oclw__block *block;
-    bool valid;
-} oclw__copy;
 
 typedef struct oclw__root oclw__root;
 
@@ -30,6 +27,17 @@ struct oclw_buffer {
     bool owned;   /* by a kernel */
 };
 
+/* Neighbouring bytes that are in one state. A flag for each holder follows it; see state.c. */
+typedef struct {
+    oclw__span span;
+    oclw__use writer; /* the command that wrote them, until it is known to be done */
+} oclw__stretch;
+
+typedef struct {
+    oclw__extent at;
+    uint64_t ticket; /* of the thread whose call was refused; 0 if the bytes are lost */
+} oclw__mark;
+
 struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
@@ -44,29 +52,51 @@ struct oclw__root {
     char *label;
     oclw__list slices;
     size_t slice_count;
-    oclw__use writer;
-    bool retired;     /* every handle has been freed */
-    bool spoiled;     /* by a failed command */
-    bool fetched;     /* the host has read it before */
-    bool result;      /* the last write counts in its queue's `results` */
-    bool unwrappable; /* a driver has refused to wrap it */
+    bool retired; /* its memory has been given up */
 
-    bool host_valid;
+    /* state.c */
+    oclw__span *stretches; /* they cover the root */
+    oclw__span *spares;    /* linked by `below` */
+    size_t spare_count;
+    long swept; /* rt->losses at the last look */
+
+    /* marks.c */
+    oclw__mark first_mark, *marks;
+    size_t mark_count, mark_capacity;
+
     unsigned char *host; /* unless wrapped, NULL until it is needed */
     void *host_allocation;
     oclw__users host_users; /* uploads, and commands on the wrap */
-    oclw__copy *copies;
+    bool mapped;            /* SVM that the host may use */
+    oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
 
+    /* place.c */
     oclw__block *wrap;
+    oclw__pin pin;
+    bool unwrappable; /* a driver has refused to wrap it */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
-    bool finished;    /* its copies are invalid only because of oclw_finish */
+    bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 
+    /* results.c */
+    bool fetched;     /* the host has read it before */
+    oclw__use result; /* its last write, if that counts in the queue's `results` */
+
+    /* loan.c */
     size_t loans;
     oclw_queue *borrower;
+    oclw__extent lent;
     bool loan_writes;
 };
+
+/* For OCLW_ASSERT. It cannot tell who holds the lock. */
+static inline bool oclw__root_locked(oclw__root *root) {
+#ifndef OCLW_NO_THREADS
+    if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
+#endif
+    return root != NULL;
+}
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
 #define OCLW__ROOT "%s (%zu bytes)"
@@ -88,36 +118,31 @@ static oclw__shape oclw__root_shape(const oclw__root *root) {
     return shape;
 }
 
-/* It is in no list until it is published. */
-static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
-    oclw__root *root = (oclw__root *)oclw__alloc(
-        &rt->heap, 1, sizeof *root + rt->device_count * sizeof(oclw__copy));
-    if (!root) {
-        oclw__fail_memory(rt, "the record of a buffer");
-        return NULL;
-    }
-    root->whole.root = root;
-    root->whole.size = size;
-    root->whole.opens = root->whole.holds = 1;
-    root->rt = rt;
-    root->kind = kind;
-    root->copies = (oclw__copy *)(root + 1);
-    oclw__mutex_init(&root->lock);
-    return root;
+static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {
+    return oclw__extent_at(buffer->offset, buffer->size);
 }
 
-static void oclw__root_delete(oclw__root *root) {
-    const oclw_allocator *heap = &root->rt->heap;
-    oclw__mutex_destroy(&root->lock);
-    oclw__free(heap, root->label);
-    oclw__free(heap, root);
+static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
+    return oclw__extent_size(extent) == root->whole.size;
 }
 
-static oclw_buffer *oclw__root_publish(oclw__root *root) {
-    oclw__lock(&root->rt->lock);
-    oclw__list_add(&root->rt->roots, &root->whole.link);
-    oclw__unlock(&root->rt->lock);
-    return &root->whole;
+/* The device's block that holds all of the extent, or NULL. */
+static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
+                                            oclw__extent extent) {
+    oclw__block *block = (oclw__block *)oclw__span_find(root->blocks[device->index], extent);
+    return block && oclw__covers(block->span.at, extent) ? block : NULL;
+}
+
+/* The device's blocks in turn: start with NULL. */
+static oclw__block *oclw__block_next(const oclw__root *root, const oclw_device *device,
+                                     const oclw__block *block) {
+    return (oclw__block *)oclw__span_after(root->blocks[device->index],
+                                           block ? block->span.at.end : 0);
+}
+
+static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__extent at, size_t lead) {
+    oclw__span_add(&root->blocks[block->device->index], &block->span, at, block);
+    block->lead = lead;
 }
 
 static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
@@ -125,132 +150,5 @@ static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
-}
-
-static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
-    bool open = buffer->opens != 0;
-    oclw__unlock(&buffer->root->lock);
-    return open;
-}
-
-static void oclw__buffer_hold(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->rt->lock);
-    buffer->holds++;
-    oclw__unlock(&buffer->root->rt->lock);
-}
-
-static void oclw__buffer_drop(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw_runtime *rt = root->rt;
-    oclw__lock(&rt->lock);
-    bool last_of_slice = buffer->is_slice && !--buffer->holds;
-    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
-    if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
-    oclw__unlock(&rt->lock);
-    if (last_of_slice) oclw__free(&rt->heap, buffer);
-    if (last_of_root) oclw__root_delete(root);
-}
-
-/* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
- * Returns the first failure. */
-static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
-                                   oclw_status (*visit)(oclw__root *)) {
-    oclw_status status = OCLW_OK;
-    for (oclw__root *root = NULL, *next;; root = next) {
-        oclw__lock(&rt->lock);
-        next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
-        while (next && users_memory && next->kind != OCLW__WRAPPED && next->kind != OCLW__ADOPTED)
-            next = (oclw__root *)next->whole.link.next;
-        if (next) next->whole.holds++;
-        oclw__unlock(&rt->lock);
-        if (root) oclw__buffer_drop(&root->whole);
-        if (!next) return status;
-        oclw__lock(&next->lock);
-        if (!next->retired) status = oclw__first(status, visit(next));
-        oclw__unlock(&next->lock);
-    }
-}
-
-/* A valid copy, in this context if there is one; or NULL. */
-static oclw__copy *oclw__valid_copy(const oclw__root *root, cl_context context) {
-    oclw__copy *found = NULL;
-    for (size_t i = root->rt->device_count; i--;) {
-        if (!root->copies[i].valid) continue;
-        found = &root->copies[i];
-        if (found->block->device->context == context) break;
-    }
-    return found;
-}
-
-static bool oclw__root_defined(const oclw__root *root) {
-    return root->host_valid || oclw__valid_copy(root, NULL);
-}
-
-static void oclw__invalidate(oclw__root *root) {
-    static const oclw__use none = OCLW__ZERO;
-    for (size_t i = 0; i < root->rt->device_count; i++) root->copies[i].valid = false;
-    root->host_valid = root->finished = root->result = false;
-    root->writer = none;
-}
-
-/* Makes the bytes undefined. The valid bits of SVM stay, as they say whether it is mapped. */
-static void oclw__undefine(oclw__root *root) {
-    static const oclw__use none = OCLW__ZERO;
-    if (root->kind != OCLW__SHARED) oclw__invalidate(root);
-    root->writer = none;
-}
-
-/* Learns what became of commands that failed after they were accepted. */
-static void oclw__root_sweep(oclw__root *root) {
-    if (!oclw__atomic_get(&root->rt->losses)) return;
-    if (oclw__use_lost(root->writer)) {
-        root->spoiled = true;
-        oclw__undefine(root);
-    }
-    for (size_t i = 0; i < root->rt->device_count && root->kind != OCLW__SHARED; i++) {
-        oclw__copy *copy = &root->copies[i];
-        if (!copy->valid || !oclw__use_lost(copy->block->users.writer)) continue;
-        copy->valid = false;
-        root->spoiled = root->spoiled || !oclw__root_defined(root);
-    }
-}
-
-static oclw_status oclw__root_readable(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    oclw__root_sweep(root);
-    if (!root->spoiled) return OCLW_OK;
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text,
-                     "cannot read " OCLW__ROOT ": a command that should have written it failed; "
-                     "overwrite it, or call oclw_clear_error",
-                     OCLW__ROOT_ARGS(root));
-    oclw__lock(&rt->lock);
-    if (rt->message) oclw__text_print(&text, ". The first failure was: %s", rt->message);
-    oclw__unlock(&rt->lock);
-    return oclw__fail_text(rt, OCLW_ERROR_STALE, &text);
-}
-
-/* Marks a buffer that a failed command would have written. */
-static void oclw__spoil(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
-    root->spoiled = root->spoiled || (!oclw__root_constant(root) && buffer->size);
-    oclw__unlock(&root->lock);
-}
-
-/* Gives up a copy's block, whatever it holds. A wrap's commands are waited for first. */
-static oclw_status oclw__copy_release(oclw__root *root, oclw__copy *copy) {
-    oclw__block *block = copy->block;
-    if (!block) return OCLW_OK;
-    oclw_status status = block == root->wrap ? oclw__users_wait(&block->users, true) : OCLW_OK;
-    if (block == root->wrap) {
-        memset(&block->users, 0, sizeof block->users); /* Nothing may put off its release. */
-        root->wrap = NULL;
-    }
-    copy->block = NULL;
-    copy->valid = false;
-    oclw__pool_give(block);
-    return status;
+    return a->root == b->root && oclw__overlap(oclw__extent_of(a), oclw__extent_of(b));
 }

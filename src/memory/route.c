@@ -1,11 +1,32 @@
 /* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
 
+/* From the end's first byte to its last; for an image, all of it. */
 static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__root *root = end->buffer->root;
-    bool writes = end == &transfer->to;
-    bool whole = oclw__transfer_bytes(transfer) == oclw__root_shape(root).size;
-    oclw__claim claim = {root, !writes, writes, !writes || !whole, 0};
+    oclw__claim claim =
+        oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
+    size_t size = oclw__root_shape(root).size;
+    if (!transfer->is_image) {
+        (void)oclw__end_extent(transfer, end, &size);
+        claim.at = oclw__extent_at(end->offset, size);
+    }
+    claim.keeps = claim.reads || oclw__transfer_bytes(transfer) < size;
     return claim;
+}
+
+/* A small blocking write need not wait for the queue's work: it can go from a copy of its bytes.
+ * Returns whether it was tried in that way. */
+static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw__command *command) {
+    if (root->kind != OCLW__ALLOCATED || oclw__transfer_bytes(transfer) != transfer->row_size)
+        return false;
+    oclw__staged *staged =
+        oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
+    if (!staged) return false;
+    transfer->from.host = (unsigned char *)(staged + 1);
+    command->blocking = false;
+    (void)oclw__transfer_submit(transfer, root, command);
+    oclw__staged_keep(staged, command->queue, command->use);
+    return true;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
@@ -14,10 +35,13 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     oclw_device *device = command->queue->device;
     const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
-    bool pinned = end->host && device->quirks.wraps_pin && oclw__host_pin(device, end->host, 1);
+    bool pinned =
+        end->host && oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
     if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
+    if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
+        return command->pieces ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && command->downloads && !command->blocking &&
            oclw__transfer_bytes(transfer) < OCLW__LARGE;
@@ -45,9 +69,43 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     oclw__root *root = needs[op.need_count - 1].claim.root;
     oclw__transfer_describe(transfer, &op.command, call);
     oclw_status status = oclw__operation_begin(&op, root->rt, desc);
+    for (size_t i = 0, n = 0; !status && i < 2; i++)
+        if (ends[i]->buffer)
+            ends[i]->offset = oclw__block_offset(needs[n++].block, ends[i]->offset);
     if (!status) status = oclw__transfer_with_host(transfer, root, &op.command);
     root->fetched = root->fetched || !transfer->to.buffer;
     return oclw__operation_end(&op, status, desc->event);
+}
+
+/* The block that has the newest of all the claim's bytes, or for a write of some; or NULL. */
+static oclw__block *oclw__newest_block(const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    for (size_t i = 0; i < root->rt->device_count; i++) {
+        oclw__block *block = oclw__block_over(root, &root->rt->devices[i], claim->at);
+        if (block && oclw__state_has_some(root, claim->at, i + 1) &&
+            (claim->writes || !oclw__state_lacks(root, claim->at, i + 1)))
+            return block;
+    }
+    return NULL;
+}
+
+/* Finds a blocking write its queue: the default one, unless it would wait there for work that it
+ * does not need. A small one does not wait at all; see oclw__write_staged. */
+static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *block,
+                                       oclw__command *command) {
+    oclw__root *root = claim->root;
+    oclw_device *device = block ? block->device : root->home;
+    for (size_t i = 0; !device && i < root->rt->device_count; i++)
+        if (root->blocks[i]) device = &root->rt->devices[i];
+    OCLW__TRY(oclw__device_or_default(root->rt, &device));
+    oclw__use nothing = {oclw__own_queue(device, OCLW__DEFAULT), 0};
+    if (!nothing.queue) return oclw__failure();
+    if (!block) block = oclw__block_over(root, device, claim->at);
+    bool aside = oclw__gated(root->rt) || oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
+    command->host_waits = aside && oclw__work_beyond(nothing) &&
+                          (oclw__gated(root->rt) || !block || oclw__users_done(&block->users));
+    command->queue = command->host_waits ? oclw__own_queue(device, OCLW__DOWNLOADS) : nothing.queue;
+    return command->queue ? OCLW_OK : oclw__failure();
 }
 
 /* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
@@ -61,31 +119,34 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     options.blocking = true;
 
     oclw__lock(&root->lock);
-    oclw__root_sweep(root);
-    oclw__copy *copy = oclw__valid_copy(root, NULL);
-    bool gated = oclw__gated(root->rt); /* The default queue may be stuck. */
-    bool on_host = copy ? reads && root->host_valid : root->host || gated;
+    oclw__state_sweep(root);
+    oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
+    bool on_host =
+        root->retired || root->mapped ||
+        (reads ? !block || !oclw__state_lacks(root, claim.at, OCLW__HOST) : !block && root->host);
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
         if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
-    } else if (copy && (reads || gated)) {
-        status = oclw__fetch_command(copy->block, &options);
-    } else if (copy || root->home) {
-        options.queue = oclw__own_queue(copy ? copy->block->device : root->home, OCLW__DEFAULT);
-        if (!options.queue) status = oclw__failure();
+    } else {
+        status = reads ? oclw__fetch_command(block, &options)
+                       : oclw__store_command(&claim, block, &options);
+        if (status && claim.writes) oclw__mark_refused(root, claim.at);
     }
-    if (status && claim.writes && !on_host) root->spoiled = true;
     oclw__unlock(&root->lock);
     if (on_host || status) return status;
     oclw_command_desc desc = {options.queue, NULL, 0, NULL};
     return oclw__transfer_on_device(transfer, call, &desc, &options);
 }
 
-/* Whether reading a range on this queue would first move the whole buffer there. */
-static bool oclw__bytes_elsewhere(oclw__root *root, const oclw_queue *queue) {
+/* Whether a read on this queue would first move its bytes there. */
+static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_queue *queue) {
+    oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
+    oclw__root *root = claim.root;
     oclw__lock(&root->lock);
-    bool elsewhere = !root->copies[queue->device->index].valid && oclw__root_defined(root);
+    bool elsewhere =
+        root->mapped ||
+        (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
     oclw__unlock(&root->lock);
     return elsewhere;
 }
@@ -126,7 +187,7 @@ static oclw_status oclw__request_run(oclw__request *request) {
     }
     if (!request->to && !oclw__gated(root->rt)) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
-        if (oclw__bytes_elsewhere(root, desc.queue))
+        if (oclw__bytes_elsewhere(&transfer, desc.queue))
             return oclw__read_in_place(&transfer, request->call, &desc);
     }
     return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);

@@ -4,7 +4,7 @@ typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
     unsigned char *host; /* the first byte */
-    size_t offset;       /* of the first byte in a buffer's root */
+    size_t offset;       /* of the first byte in a buffer's root; once mem is known, in that */
     size_t origin[3];    /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
@@ -34,22 +34,29 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
 }
 
-/* A transfer of a whole buffer or image, at whose ends are its bytes on the host. */
-static oclw__transfer oclw__transfer_whole(const oclw_buffer *buffer) {
-    const oclw__root *root = buffer->root;
+/* A transfer of an extent of a buffer, or of a whole image. At both ends are its bytes on the host.
+ */
+static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
     transfer.is_image = image->size.dims != 0;
-    transfer.region[0] = transfer.row_size = buffer->size;
+    transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.region[1] = transfer.region[2] = 1;
     for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
     if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
-    transfer.from.host = root->host ? root->host + buffer->offset : NULL;
-    transfer.from.offset = buffer->offset;
+    transfer.from.host = root->host ? root->host + extent.start : NULL;
+    transfer.from.offset = extent.start;
     transfer.from.row_pitch = image->row_pitch;
     transfer.from.slice_pitch = image->slice_pitch;
     transfer.to = transfer.from;
     return transfer;
+}
+
+/* Makes an end the place that its bytes have in a block. */
+static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
+    end->buffer = &root->whole;
+    end->mem = block->mem;
+    end->offset = oclw__block_offset(block, end->offset);
 }
 
 static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {

@@ -1,4 +1,4 @@
-/* -- Views: the sub-buffers through which kernels take slices -------------------------------------
+/* -- Views: sub-buffers, for slices that are lent or go to a kernel that takes no offset ----------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
  * them among slices, and releases them all together once its commands are done. */
@@ -22,8 +22,11 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
 /* Where views clash, an event can keep a released one alive. So there a block keeps those that it
  * has, and gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
-                               size_t live_slices) {
-    if (!block->device->quirks.views_clash) return true;
+                               size_t live_slices, bool lent) {
+    const oclw_device *device = block->device;
+    if (region.origin % device->info->alignment || (device->quirks.bad_views && region.origin))
+        return false;
+    if (!device->quirks.views_clash || lent) return true;
     for (size_t i = 0; i < block->view_count; i++) {
         const cl_buffer_region *other = &block->views[i].region;
         if (other->origin < region.origin + region.size &&
@@ -49,7 +52,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
  * ended. A failure among them is the runtime's to tell. */
 static bool oclw__block_rest(oclw__block *block) {
     if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
-    (void)oclw__users_wait(&block->users, true);
+    (void)oclw__users_wait_all(&block->users);
     return true;
 }
 
@@ -72,7 +75,7 @@ static bool oclw__views_release(oclw__block *block) {
     if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
     if (block->device->quirks.views_linger) oclw__views_await(block);
     while (block->view_count)
-        oclw__mem_release(block->device, block->views[--block->view_count].mem, false);
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
     return true;
 }
 

@@ -14,10 +14,7 @@ typedef struct {
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
-    /* A large result needs a fence if it is to be fetched without waiting for later work, but a
-     * loop over the same buffers needs none. So the fence is put off until a command comes that
-     * leaves one of the queue's results alone. These count the results that this command uses, and
-     * that it adds. */
+    /* The queue's large results that it uses, and that it adds; see memory/results.c. */
     size_t results_used, results_added;
 
     cl_event waits[16]; /* retained */
@@ -104,10 +101,8 @@ static oclw_status oclw__command_order_failed(oclw__command *command, cl_int err
     return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
 }
 
-/* Orders the command after a use, by the cheapest means that works. */
-static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
-    if (!queue || (queue == command->queue && queue->in_order)) return OCLW_OK;
     if (command->host_waits || queue->device->context != command->queue->device->context)
         return oclw__use_wait(use);
 
@@ -120,6 +115,12 @@ static oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
     }
     oclw__unlock(&queue->lock);
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+}
+
+/* Orders the command after a use, by the cheapest means that works. */
+static inline oclw_status oclw__command_after(oclw__command *command, oclw__use use) {
+    bool follows = !use.queue || (use.queue == command->queue && use.queue->in_order);
+    return follows ? OCLW_OK : oclw__command_after_other(command, use);
 }
 
 /* Orders the command after all that another on its queue has been told to wait for so far. */
@@ -140,6 +141,7 @@ static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device
 static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
     oclw_device *device = command->queue->device;
     if (!event) return oclw__fail_null_in(device->rt, "a command", "wait");
+    OCLW__TRY(oclw__enter_event(event, "a command"));
     if (event->device->rt != device->rt) return oclw__fail_foreign(device->rt, "an event");
     if (event->use.queue && !oclw__use_done(event->use))
         return oclw__command_after(command, event->use);
@@ -229,7 +231,7 @@ static oclw__call oclw__command_call(const oclw__command *command) {
 static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue, const void *what,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
-    if (!oclw__fence_reserve(queue)) return CL_OUT_OF_HOST_MEMORY;
+    if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
     if (!command->pieces && queue->results > command->results_used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 

@@ -6,6 +6,7 @@ struct oclw_event {
     cl_event handle;
     cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
     oclw__use use;  /* none for user events and adopted ones */
+    bool freed;     /* and kept out of reuse by OCLW_CHECK */
     bool untimed;   /* its queue does not profile, though some drivers would give times */
 
     /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
@@ -39,7 +40,19 @@ static void oclw__event_destroy(oclw_event *event) {
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
     oclw__free(&rt->heap, event->twins);
-    oclw__free(&rt->heap, event);
+    event->freed = true;
+    if (rt->check)
+        oclw__quarantine(rt, &event->link);
+    else
+        oclw__free(&rt->heap, event);
+}
+
+/* The first step of a public call on an event. */
+static oclw_status oclw__enter_event(const oclw_event *event, const char *call) {
+    OCLW__TRY(oclw__enter(event, call));
+    if (!event->freed) return OCLW_OK;
+    return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
+                      "%s cannot use an event: it has been freed", call);
 }
 
 /* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
@@ -158,18 +171,18 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
 }
 
 OCLW_API cl_event oclw_event_cl(oclw_event *event) {
-    return OCLW__ENTER(event) ? NULL : event->handle;
+    return oclw__enter_event(event, __func__) ? NULL : event->handle;
 }
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     if (event->twins) return oclw__event_signal(event, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
 
 OCLW_API oclw_status oclw_event_wait(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     return oclw__event_wait(event);
 }
 
@@ -184,7 +197,7 @@ static oclw_event_state oclw__event_state(cl_int state) {
 }
 
 OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
-    if (OCLW__ENTER(event)) return OCLW_EVENT_FAILED;
+    if (oclw__enter_event(event, __func__)) return OCLW_EVENT_FAILED;
     cl_int state = -1;
     cl_int error = OCLW__GET(Event, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
     if (error) (void)OCLW__FAIL_CL(event->device, error, "poll an event");
@@ -194,7 +207,7 @@ OCLW_API oclw_event_state oclw_event_poll(oclw_event *event) {
 }
 
 OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_runtime *rt = event->device->rt;
     if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
     cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
@@ -236,7 +249,7 @@ static void CL_CALLBACK oclw__notice_deliver(cl_event event, cl_int state, void 
 
 OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
                                        void *user) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_runtime *rt = event->device->rt;
     if (!callback) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot notify a NULL callback");
     cl_int state = oclw__event_status(event->handle);
@@ -258,7 +271,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
-    OCLW__TRY(OCLW__ENTER(event));
+    OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__event_signal(event, true);
     oclw__event_destroy(event);
     return status;

@@ -1,6 +1,8 @@
 /* == Queues: what has been submitted, what is known to be done, and events ===================== */
 
 #include "queue.c"
+#include "losses.c"
+#include "staging.c"
 #include "progress.c"
 #include "event.c"
 #include "command.c"

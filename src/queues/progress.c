@@ -1,4 +1,4 @@
-/* -- Flushing, waiting, and learning what is done or lost -------------------------------------- */
+/* -- Flushing, waiting, and learning what is done ---------------------------------------------- */
 
 /* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
 static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
@@ -85,14 +85,14 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
     if (queue->completed == queue->submitted) queue->results = 0;
+    oclw__staged_prune(queue);
     if (cause) error = cause;
-    if (error) {
-        if (!queue->lost_until || watch.sound < queue->lost_after) queue->lost_after = watch.sound;
-        queue->lost_until = queue->submitted;
-        oclw__atomic_add(&queue->device->rt->losses, 1);
-    }
+    if (error) oclw__loss_note(queue, watch.sound);
     oclw__unlock(&queue->lock);
-    return error ? OCLW__FAIL_CL(queue->device, error, "complete the queued work") : OCLW_OK;
+    if (!error) return OCLW_OK;
+    oclw_status status = OCLW__FAIL_CL(queue->device, error, "complete the queued work");
+    oclw__loss_told(queue);
+    return status;
 }
 
 static cl_int oclw__wait_and_release(cl_event event) {
@@ -170,22 +170,6 @@ static bool oclw__use_fenced(oclw__use use) {
     return fenced;
 }
 
-static bool oclw__use_lost(oclw__use use) {
-    if (!use.queue) return false;
-    oclw__lock(&use.queue->lock);
-    bool lost = use.serial > use.queue->lost_after && use.serial <= use.queue->lost_until;
-    oclw__unlock(&use.queue->lock);
-    return lost;
-}
-
-/* A driver reports a failure once, and maybe to another thread's wait. This is for the others. */
-static oclw_status oclw__fail_lost(oclw_device *device, const char *what) {
-    return OCLW__FAIL(device->rt, OCLW_ERROR_STALE,
-                      "cannot vouch for %s on %s: an earlier wait found that work on the queue had "
-                      "failed; call oclw_clear_error, and run it again",
-                      what, device->info->name);
-}
-
 /* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
 static bool oclw__work_beyond(oclw__use use) {
     oclw_queue *queue = use.queue;
@@ -200,13 +184,6 @@ static bool oclw__work_beyond(oclw__use use) {
     return beyond;
 }
 
-static oclw_status oclw__queue_forget_losses(oclw_queue *queue) {
-    oclw__lock(&queue->lock);
-    queue->lost_after = queue->lost_until = 0;
-    oclw__unlock(&queue->lock);
-    return OCLW_OK;
-}
-
 /* The queue has been waited for. */
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
@@ -216,6 +193,8 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);
+    oclw__free(heap, queue->earlier_losses);
+    oclw__free(heap, queue->senders);
     oclw__free(heap, queue);
 }
 
@@ -225,19 +204,19 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-/* A wait that the user asked for, which also tells of losses that other waits have met. */
+/* A wait of the runtime's, which also tells this thread of its own lost work. */
 static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
-    oclw__lock(&queue->lock);
-    bool lost = queue->lost_until > queue->lost_after;
-    oclw__unlock(&queue->lock);
-    return lost ? oclw__fail_lost(queue->device, "a queue's commands") : OCLW_OK;
+    bool untold = oclw__loss_stands(queue, false) && !oclw__has_failed(queue->device->rt);
+    return untold ? oclw__fail_lost(queue->device, "this thread's commands") : OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
     OCLW__TRY(OCLW__ENTER(queue));
     OCLW__TRY(oclw__queue_usable(queue->device->rt, queue));
-    return oclw__queue_settle(queue);
+    OCLW__TRY(oclw__queue_wait(queue));
+    return oclw__loss_stands(queue, true) ? oclw__fail_lost(queue->device, "a queue's commands")
+                                          : OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {

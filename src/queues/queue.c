@@ -21,6 +21,19 @@ typedef struct {
     uintptr_t start, end;
 } oclw__landing;
 
+/* Commands that a failure may have hit: those with serials in (after, until]. */
+typedef struct {
+    uint64_t after, until;
+} oclw__loss;
+
+/* A thread with commands on a queue, so that it can be told if they are lost; see losses.c. */
+typedef struct {
+    long thread;
+    uint64_t serial; /* of its last command */
+    bool lost;
+    uint64_t ticket; /* once it has been told */
+} oclw__sender;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
@@ -32,23 +45,30 @@ struct oclw_queue {
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
     uint64_t submitted, completed;
-    uint64_t lost_after, lost_until; /* the serials that a failure may have hit */
-    oclw__fence *fences;             /* oldest first */
+    oclw__loss last_loss, *earlier_losses; /* in order, and for good */
+    size_t loss_count, loss_capacity;
+    uint64_t failure;      /* the number of the failure that reported the last loss */
+    oclw__sender *senders; /* the latest first */
+    size_t sender_count, sender_capacity;
+    oclw__fence *fences; /* oldest first */
     size_t fence_count, fence_capacity;
     size_t results;          /* large results written since the last fence; see oclw__command */
     oclw__landing *landings; /* oldest first */
     size_t landing_count, landing_capacity;
+    oclw__list staged; /* see staging.c */
+    size_t staged_bytes;
     unsigned track;
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
 
-/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts that are in
- * flight beside the one on the default queue. */
+/* Implicit transfers get queues of their own, to pass unrelated work. So do the parts of a
+ * partitioned launch. */
 typedef enum {
     OCLW__DEFAULT,
     OCLW__UPLOADS,
     OCLW__DOWNLOADS,
+    OCLW__FIRST_LANE,
     OCLW__SECOND_LANE,
     OCLW__THIRD_LANE
 } oclw__queue_role;
@@ -62,7 +82,11 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     if (!queue) return NULL;
     queue->fences = (oclw__fence *)oclw__grow(heap, NULL, &queue->fence_capacity,
                                               OCLW__MAX_FENCES + 8, sizeof *queue->fences);
-    if (!queue->fences) {
+    queue->senders =
+        (oclw__sender *)oclw__grow(heap, NULL, &queue->sender_capacity, 1, sizeof *queue->senders);
+    if (!queue->fences || !queue->senders) {
+        oclw__free(heap, queue->fences);
+        oclw__free(heap, queue->senders);
         oclw__free(heap, queue);
         return NULL;
     }
@@ -79,7 +103,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
                                       bool own) {
     oclw_queue *queue = NULL;
     OCLW__EACH (oclw_queue, spare, device->queues)
-        if (!spare->handle && !own) queue = spare;
+        if (!spare->handle && !own && !device->rt->check) queue = spare;
     if (!queue) queue = oclw__queue_new(device, own);
     if (!queue) {
         oclw__cl.ReleaseCommandQueue(handle);
@@ -88,6 +112,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     }
     oclw__lock(&queue->lock);
     queue->handle = handle;
+    queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
     queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
@@ -111,11 +136,9 @@ static oclw_queue *oclw__queue_open(oclw_device *device, const oclw_queue_desc *
 }
 
 static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role role) {
-    static const oclw_queue_desc descs[] = {{false, false, "default"},
-                                            {false, false, "uploads"},
-                                            {false, false, "downloads"},
-                                            {false, false, "second lane"},
-                                            {false, false, "third lane"}};
+    static const oclw_queue_desc descs[] = {
+        {false, false, "default"},    {false, false, "uploads"},     {false, false, "downloads"},
+        {false, false, "first lane"}, {false, false, "second lane"}, {false, false, "third lane"}};
     oclw__lock(&device->lock);
     oclw_queue *queue = device->own_queues[role];
     oclw__unlock(&device->lock);

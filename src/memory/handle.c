@@ -1,0 +1,114 @@
+/* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
+
+/* It is in no list until it is published. Its first stretch and its table of blocks follow it. */
+static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
+    size_t stretch_size = oclw__stretch_size(rt);
+    oclw__root *root = (oclw__root *)oclw__alloc(
+        &rt->heap, 1, sizeof *root + stretch_size + rt->device_count * sizeof(oclw__span *));
+    if (!root) {
+        oclw__fail_memory(rt, "the record of a buffer");
+        return NULL;
+    }
+    root->whole.root = root;
+    root->whole.size = size;
+    root->whole.opens = root->whole.holds = 1;
+    root->rt = rt;
+    root->kind = kind;
+    root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
+    oclw__mutex_init(&root->lock);
+    oclw__state_init(root);
+    return root;
+}
+
+/* Frees all that it has allocated, but not the struct. */
+static void oclw__root_empty(oclw__root *root) {
+    oclw__state_free(root);
+    oclw__marks_free(root);
+    oclw__users_clear(&root->host_users, root->rt);
+    if (root->label) oclw__free(&root->rt->heap, root->label);
+    root->image.label = root->label = NULL;
+}
+
+static void oclw__root_delete(oclw__root *root) {
+    oclw__root_empty(root);
+    oclw__mutex_destroy(&root->lock);
+    oclw__free(&root->rt->heap, root);
+}
+
+static oclw_buffer *oclw__root_publish(oclw__root *root) {
+    oclw__lock(&root->rt->lock);
+    oclw__list_add(&root->rt->roots, &root->whole.link);
+    oclw__unlock(&root->rt->lock);
+    return &root->whole;
+}
+
+static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->lock);
+    bool open = buffer->opens != 0;
+    oclw__unlock(&buffer->root->lock);
+    return open;
+}
+
+static void oclw__buffer_hold(oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->rt->lock);
+    buffer->holds++;
+    oclw__unlock(&buffer->root->rt->lock);
+}
+
+/* Under OCLW_CHECK a handle stays readable after its free, and closed. */
+static void oclw__buffer_dispose(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    if (rt->check) {
+        if (!buffer->is_slice) oclw__root_empty(root);
+        buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
+        oclw__quarantine(rt, &buffer->link);
+    } else if (buffer->is_slice) {
+        oclw__free(&rt->heap, buffer);
+    } else {
+        oclw__root_delete(root);
+    }
+}
+
+static void oclw__buffer_drop(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    oclw__lock(&rt->lock);
+    bool last_of_slice = buffer->is_slice && !--buffer->holds;
+    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
+    if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
+    oclw__unlock(&rt->lock);
+    if (last_of_slice) oclw__buffer_dispose(buffer);
+    if (last_of_root) oclw__buffer_dispose(&root->whole);
+}
+
+/* The first step of a public call on a buffer or image. */
+static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *call) {
+    OCLW__TRY(oclw__enter(buffer, call));
+    if (!buffer->root->rt->check || oclw__buffer_is_open(buffer)) return OCLW_OK;
+    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_ARGUMENT,
+                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
+                      OCLW__ROOT_ARGS(buffer->root));
+}
+
+#define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
+
+/* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
+ * Returns the first failure. */
+static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
+                                   oclw_status (*visit)(oclw__root *)) {
+    oclw_status status = OCLW_OK;
+    for (oclw__root *root = NULL, *next;; root = next) {
+        oclw__lock(&rt->lock);
+        next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
+        while (next && users_memory && next->kind != OCLW__WRAPPED && next->kind != OCLW__ADOPTED)
+            next = (oclw__root *)next->whole.link.next;
+        if (next) next->whole.holds++;
+        oclw__unlock(&rt->lock);
+        if (root) oclw__buffer_drop(&root->whole);
+        if (!next) return status;
+        oclw__lock(&next->lock);
+        if (!next->retired) status = oclw__first(status, visit(next));
+        oclw__unlock(&next->lock);
+    }
+}

@@ -1,0 +1,30 @@
+/* -- Results: fetching one without waiting for later work -----------------------------------------
+ *
+ * That takes a fence right after the command that wrote it, but a loop over the same buffers needs
+ * none, and a fence costs a third of a launch. So a queue only counts its large results, and
+ * command.c puts the fence off until a command comes that leaves one of them alone. */
+
+static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
+    if (!op->heavy || !claim->writes) return false;
+    bool for_host = claim->root->kind == OCLW__WRAPPED || claim->root->fetched;
+    return oclw__extent_size(claim->at) >= (for_host ? 1 : 16) * OCLW__LARGE;
+}
+
+/* Comes before the command is submitted. */
+static inline void oclw__results_count(oclw__operation *op) {
+    oclw__command *command = &op->command;
+    OCLW__EACH_CLAIM(claim, op) {
+        oclw__use result = claim->root->result;
+        if (result.queue == command->queue && !oclw__use_fenced(result))
+            command->results_used++;
+        else if (oclw__is_result(op, claim))
+            command->results_added++;
+    }
+}
+
+/* Comes after. */
+static inline void oclw__results_note(const oclw__operation *op) {
+    OCLW__EACH_CLAIM(claim, op)
+    if (claim->writes)
+        claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
+}

@@ -1,0 +1,326 @@
+/* -- State: who has the newest value of each byte -------------------------------------------------
+ *
+ * A holder is the host or a device. A root is divided into stretches, each with a flag for every
+ * holder: whether its copy of those bytes is valid. With no flag set, the bytes are undefined. Only
+ * this file changes a flag, in one of these ways:
+ *
+ *     transition   when                                    flags of the extent afterwards
+ *     gain         a holder has been brought the bytes     as before, and that holder's
+ *     write        a command or the host writes them       only that holder's; for a discard, none
+ *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
+ *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
+ *
+ * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
+ * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
+ * locked throughout, and a transition on a part of it needs oclw__state_reserve first. */
+
+#define OCLW__HOST ((size_t)0)
+#define OCLW__NOBODY SIZE_MAX
+#define OCLW__SPARE_STRETCHES 8
+
+static inline size_t oclw__holder(const oclw_device *device) { return device->index + 1; }
+
+static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
+
+static inline size_t oclw__stretch_size(const oclw_runtime *rt) {
+    return sizeof(oclw__stretch) + (rt->device_count / 8 + 1) * 8;
+}
+
+/* NULL past the root's end. */
+static inline oclw__stretch *oclw__stretch_at(const oclw__root *root, uintptr_t offset) {
+    return (oclw__stretch *)oclw__span_find(root->stretches, oclw__extent_at(offset, 1));
+}
+
+static inline oclw__stretch *
+oclw__stretch_after(const oclw__root *root, const oclw__stretch *stretch, oclw__extent extent) {
+    return stretch->span.at.end < extent.end ? oclw__stretch_at(root, stretch->span.at.end) : NULL;
+}
+
+/* The stretches that overlap an extent, which is not empty. */
+#define OCLW__EACH_STRETCH(stretch, root, extent)                                  \
+    for (oclw__stretch *stretch = oclw__stretch_at(root, (extent).start); stretch; \
+         stretch = oclw__stretch_after(root, stretch, extent))
+
+static size_t oclw__stretch_holders(const oclw__root *root, oclw__stretch *stretch) {
+    size_t count = 0;
+    for (size_t holder = 0; holder <= root->rt->device_count; holder++)
+        count += oclw__flags(stretch)[holder];
+    return count;
+}
+
+/* The invariants, for OCLW_ASSERT: stretches leave no gap, and a valid copy has somewhere to be. */
+static inline bool oclw__state_sound(oclw__root *root, oclw__extent extent) {
+    uintptr_t reached = extent.start;
+    OCLW__EACH_STRETCH(stretch, root, extent) {
+        if (stretch->span.at.start > reached) return false;
+        reached = stretch->span.at.end;
+        if (oclw__flags(stretch)[OCLW__HOST] && (!root->host || root->kind == OCLW__SHARED))
+            return false;
+        for (size_t i = 0; i < root->rt->device_count; i++)
+            if (oclw__flags(stretch)[i + 1] && !oclw__span_find(root->blocks[i], stretch->span.at))
+                return false;
+    }
+    return reached >= extent.end && oclw__root_locked(root) && !(root->wrap && root->pin.mem);
+}
+
+/* -- Cutting and joining stretches -- */
+
+/* The first stretch is part of the root's own allocation. */
+static void oclw__state_init(oclw__root *root) {
+    oclw__stretch *stretch = (oclw__stretch *)(root + 1);
+    oclw__flags(stretch)[OCLW__HOST] = root->kind == OCLW__WRAPPED;
+    stretch->span.at = oclw__extent_of(&root->whole);
+    stretch->span.owner = stretch;
+    root->stretches = &stretch->span;
+    root->swept = oclw__atomic_get(&root->rt->losses);
+}
+
+static void oclw__stretch_delete(oclw__root *root, oclw__span *stretch) {
+    if ((void *)stretch != (void *)(root + 1)) oclw__free(&root->rt->heap, stretch);
+}
+
+static void oclw__spare_add(oclw__root *root, oclw__span *stretch) {
+    stretch->below = root->spares;
+    root->spares = stretch;
+    root->spare_count++;
+}
+
+static oclw__span *oclw__spare_take(oclw__root *root) {
+    oclw__span *stretch = root->spares;
+    root->spares = stretch->below;
+    root->spare_count--;
+    return stretch;
+}
+
+static void oclw__state_free(oclw__root *root) {
+    while (root->spares) oclw__stretch_delete(root, oclw__spare_take(root));
+    for (oclw__span *stretch; (stretch = root->stretches) != NULL;
+         oclw__stretch_delete(root, stretch))
+        oclw__span_remove(&root->stretches, stretch);
+}
+
+/* Sees that so many transitions cannot fail, each of which may cut a stretch at both ends. */
+static oclw_status oclw__state_reserve(oclw__root *root, size_t transitions) {
+    while (root->spare_count < 2 * transitions) {
+        void *stretch = oclw__alloc_raw(&root->rt->heap, oclw__stretch_size(root->rt));
+        if (!stretch) return oclw__fail_memory(root->rt, "the state of a part of a buffer");
+        oclw__spare_add(root, (oclw__span *)stretch);
+    }
+    return OCLW_OK;
+}
+
+/* The same for one transition, which on the whole root cuts nothing. */
+static oclw_status oclw__state_prepare(oclw__root *root, oclw__extent extent) {
+    return oclw__is_whole(root, extent) ? OCLW_OK : oclw__state_reserve(root, 1);
+}
+
+static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
+    oclw__stretch *stretch = oclw__stretch_at(root, offset);
+    if (!stretch || stretch->span.at.start == offset) return;
+    OCLW_ASSERT(root->spares);
+    oclw__stretch *rest =
+        (oclw__stretch *)memcpy(oclw__spare_take(root), stretch, oclw__stretch_size(root->rt));
+    oclw__extent extent = {offset, stretch->span.at.end};
+    stretch->span.at.end = offset;
+    oclw__span_add(&root->stretches, &rest->span, extent, rest);
+}
+
+/* Whether one writer can stand for both. It must not make finished bytes share the fate of those
+ * that are still being written. */
+static bool oclw__writers_alike(oclw__use a, oclw__use b) {
+    if (a.queue == b.queue && a.serial == b.serial) return true;
+    oclw__fate fate = oclw__use_fate(a);
+    if (fate == OCLW__LOST || (fate == OCLW__PENDING && a.queue != b.queue)) return false;
+    return fate == oclw__use_fate(b);
+}
+
+/* Joins like stretches in and around an extent, so that their number follows the state and not its
+ * history. It starts two stretches early, as an array that grows leaves a finished one behind each
+ * time. */
+static void oclw__state_join(oclw__root *root, oclw__extent extent) {
+    if (oclw__is_whole(root, root->stretches->at)) return;
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start), *next;
+    for (int i = 0; i < 2 && stretch->span.at.start; i++)
+        stretch = oclw__stretch_at(root, stretch->span.at.start - 1);
+    while (stretch->span.at.end <= extent.end &&
+           (next = oclw__stretch_at(root, stretch->span.at.end)) != NULL) {
+        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0 ||
+            !oclw__writers_alike(stretch->writer, next->writer)) {
+            stretch = next;
+            continue;
+        }
+        oclw__span_remove(&root->stretches, &next->span);
+        stretch->span.at.end = next->span.at.end;
+        if (next->writer.serial > stretch->writer.serial) stretch->writer = next->writer;
+        if (root->spare_count < OCLW__SPARE_STRETCHES)
+            oclw__spare_add(root, &next->span);
+        else
+            oclw__stretch_delete(root, &next->span);
+    }
+}
+
+/* -- Questions -- */
+
+/* Whether the holder has all of the extent. */
+static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (!oclw__flags(stretch)[holder]) return false;
+    return true;
+}
+
+/* Whether it has any of it. */
+static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (oclw__flags(stretch)[holder]) return true;
+    return false;
+}
+
+/* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
+static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
+    return false;
+}
+
+/* Where to get a stretch from: the host, else a device in this context, else any; or OCLW__NOBODY.
+ */
+static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretch,
+                                   cl_context context) {
+    size_t source = OCLW__NOBODY;
+    for (size_t holder = 0; holder <= root->rt->device_count; holder++) {
+        if (!oclw__flags(stretch)[holder]) continue;
+        if (holder == OCLW__HOST || root->rt->devices[holder - 1].context == context) return holder;
+        if (source == OCLW__NOBODY) source = holder;
+    }
+    return source;
+}
+
+/* Bytes that a holder has not got, and that one source has all of. */
+typedef struct {
+    oclw__extent at;
+    size_t source;
+} oclw__gap;
+
+/* Finds the first gap in the extent, or returns false. `context` is the holder's. */
+static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t holder,
+                            cl_context context, oclw__gap *gap) {
+    bool found = false;
+    if (extent.start == extent.end) return false;
+    OCLW__EACH_STRETCH(stretch, root, extent) {
+        bool missing = !oclw__flags(stretch)[holder];
+        size_t source = oclw__stretch_source(root, stretch, context);
+        if (found && (!missing || source != gap->source)) break;
+        if (!missing) continue;
+        oclw__extent part = oclw__intersection(stretch->span.at, extent);
+        gap->at = found ? oclw__hull(gap->at, part) : part;
+        gap->source = source;
+        found = true;
+    }
+    return found;
+}
+
+/* -- Transitions -- */
+
+static void oclw__state_set(oclw__root *root, oclw__extent extent, size_t holder, bool valid) {
+    oclw__state_cut(root, extent.start);
+    oclw__state_cut(root, extent.end);
+    OCLW__EACH_STRETCH(stretch, root, extent) oclw__flags(stretch)[holder] = valid;
+    oclw__state_join(root, extent);
+    OCLW_ASSERT(oclw__state_sound(root, extent));
+}
+
+static void oclw__state_gain(oclw__root *root, oclw__extent extent, size_t holder) {
+    oclw__state_set(root, extent, holder, true);
+}
+
+static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holder) {
+    oclw__state_set(root, extent, holder, false);
+}
+
+static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
+                                       size_t holder, oclw__use writer) {
+    if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
+    for (size_t i = 0; i <= root->rt->device_count; i++) oclw__flags(stretch)[i] = i == holder;
+    stretch->writer = writer;
+}
+
+/* Whether a larger stretch can take a write as it is: it has that state, and is being written. */
+static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
+                                  oclw__use writer) {
+    return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
+           oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1 &&
+           oclw__use_fate(stretch->writer) == OCLW__PENDING;
+}
+
+static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
+                                        oclw__use writer) {
+    oclw__state_cut(root, extent.start);
+    oclw__state_cut(root, extent.end);
+    OCLW__EACH_STRETCH(stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    oclw__state_join(root, extent);
+}
+
+/* `writer` has no queue if the write is the host's, or is known to be done. */
+static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
+                                     oclw__use writer) {
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start);
+    if (oclw__is_whole(root, extent) ? oclw__is_whole(root, stretch->span.at)
+                                     : oclw__covers(stretch->span.at, extent) &&
+                                           oclw__stretch_absorbs(root, stretch, holder, writer))
+        oclw__stretch_write(root, stretch, holder, writer);
+    else
+        oclw__state_write_stretches(root, extent, holder, writer);
+    root->finished = false;
+    OCLW_ASSERT(oclw__state_sound(root, extent));
+}
+
+static const oclw__use oclw__no_use = OCLW__ZERO;
+
+/* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
+static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
+                                oclw__use writer) {
+    OCLW__EACH_STRETCH(stretch, root, extent)
+    if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
+        stretch->writer = writer;
+}
+
+/* Leaves what the host has to the host alone, which may have changed it. It cuts no stretch. */
+static void oclw__state_trust_host(oclw__root *root) {
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH(stretch, root, whole)
+    if (oclw__flags(stretch)[OCLW__HOST])
+        oclw__stretch_write(root, stretch, OCLW__HOST, oclw__no_use);
+    oclw__state_join(root, whole);
+}
+
+/* A block whose last write was lost may have missed an upload. So its device gives up the bytes
+ * that it shares with others. Those that it alone has share the fate of their own writers. */
+static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
+    bool shared = oclw__stretch_holders(root, stretch) > 1;
+    for (size_t i = 0; shared && i < root->rt->device_count; i++) {
+        oclw__block *block =
+            (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
+        for (; block && block->span.at.start < stretch->span.at.end;
+             block = oclw__block_next(root, block->device, block))
+            if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
+    }
+    if (!oclw__use_lost(stretch->writer) && !(shared && !oclw__stretch_holders(root, stretch)))
+        return;
+    oclw__stretch_write(root, stretch, OCLW__NOBODY, oclw__no_use);
+    oclw__mark_lost(root, stretch->span.at);
+}
+
+/* Learns what became of commands that failed after they were accepted. */
+static inline void oclw__state_sweep(oclw__root *root) {
+    long losses = oclw__atomic_get(&root->rt->losses);
+    if (root->swept == losses || root->retired) return;
+    root->swept = losses;
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH(stretch, root, whole) oclw__stretch_sweep(root, stretch);
+}
+
+/* Fails if the bytes must not pass for a result. */
+static inline oclw_status oclw__readable(oclw__root *root, oclw__extent extent) {
+    oclw__state_sweep(root);
+    return root->mark_count ? oclw__marks_check(root, extent) : OCLW_OK;
+}

@@ -1,0 +1,113 @@
+/* -- Users: the commands that a new one on the same memory must come after ------------------------
+ *
+ * OpenCL allows no two queues to work on one memory object at once, so a block's users each count
+ * for all of it. Those of the host's bytes count for their own extents. */
+
+static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
+
+typedef struct {
+    oclw__use use;
+    oclw__extent at;
+    bool writes;
+} oclw__user;
+
+typedef struct {
+    oclw__use last_write;
+    oclw__user few[3], *many; /* the first, until they outgrow it */
+    size_t count, capacity;
+} oclw__users;
+
+#define OCLW__EACH_USER(user, users)                                                             \
+    for (oclw__user *user = oclw__users_list(users), *last = user + (users)->count; user < last; \
+         user++)
+
+static inline oclw__user *oclw__users_list(oclw__users *users) {
+    return users->many ? users->many : users->few;
+}
+
+static inline size_t oclw__users_room(const oclw__users *users) {
+    return users->many ? users->capacity : OCLW__COUNT(users->few);
+}
+
+static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent extent, bool writes) {
+    return (writes || user->writes) && oclw__overlap(user->at, extent);
+}
+
+/* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
+ * reader stand in for an old one instead would hold it behind that one's user event. */
+static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
+    oclw__user *list = oclw__users_list(users);
+    size_t kept = 0, room = oclw__users_room(users);
+    OCLW__EACH_USER(user, users)
+    if (!oclw__use_done(user->use)) list[kept++] = *user;
+    users->count = kept;
+    if (kept <= room / 2) return OCLW_OK;
+    oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
+    if (!many) return oclw__fail_memory(rt, "the list of a buffer's users");
+    memcpy(many, list, kept * sizeof *many);
+    oclw__free(&rt->heap, users->many);
+    users->many = many;
+    users->capacity = 2 * room;
+    return OCLW_OK;
+}
+
+/* Orders a command after the users that it must follow, and sees that it can be added. */
+static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                            oclw__extent extent, bool writes) {
+    OCLW__EACH_USER(user, users)
+    if (oclw__user_conflicts(user, extent, writes))
+        OCLW__TRY(oclw__command_after(command, user->use));
+    if (users->count < oclw__users_room(users)) return OCLW_OK;
+    return oclw__users_make_room(users, command->queue->device->rt);
+}
+
+/* Adds a command that has been ordered after the others, and drops those that it stands for. On an
+ * in-order queue it also takes in the last of its kind, unless that could put bytes behind a user
+ * event that they do not wait for. */
+static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
+                                   bool writes) {
+    if (!use.queue) return;
+    if (writes) users->last_write = use;
+    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    size_t kept = 0;
+    OCLW__EACH_USER(user, users) {
+        bool in_turn =
+            user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
+        if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
+        if (in_turn && (users->count == oclw__users_room(users) ||
+                        (user->writes == writes &&
+                         (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
+            added.at = oclw__hull(added.at, user->at);
+            added.writes = added.writes || user->writes;
+        } else {
+            list[kept++] = *user;
+        }
+    }
+    OCLW_ASSERT(kept < oclw__users_room(users));
+    list[kept] = added;
+    users->count = kept + 1;
+}
+
+/* Waits for all of them even if one fails, as the caller may be about to free their memory. */
+static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
+    oclw_status status = OCLW_OK;
+    OCLW__EACH_USER(user, users)
+    if (oclw__user_conflicts(user, extent, writes))
+        status = oclw__first(status, oclw__use_wait(user->use));
+    return status;
+}
+
+static oclw_status oclw__users_wait_all(oclw__users *users) {
+    return oclw__users_wait(users, oclw__everything, true);
+}
+
+static bool oclw__users_done(oclw__users *users) {
+    OCLW__EACH_USER(user, users)
+    if (!oclw__use_done(user->use)) return false;
+    return true;
+}
+
+static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
+    if (users->many) oclw__free(&rt->heap, users->many);
+    memset(users, 0, sizeof *users);
+}
