@@ -454,6 +454,10 @@ OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect 
                                            const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
                                             const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                 void *to, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                  const void *from, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
                                            const oclw_rect *rect, const oclw_command_desc *desc);
 
@@ -10271,6 +10275,16 @@ OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect 
 
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
                                             const void *from, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                 void *to, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, false, rect, to, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                  const void *from, const oclw_command_desc *desc) {
     return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
 }
 

@@ -67,6 +67,7 @@ static inline void pretend_unified(cl_bool unified) {
 
 /* Call release_remote_queue before the test ends. */
 static inline void pretend_remote(void) {
+    pretend_platform("Portable Computing Language");
     device_says(STRICT_ALL, CL_DEVICE_VERSION, "OpenCL 1.2 pocl-remote");
 }
 

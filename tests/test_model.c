@@ -263,8 +263,8 @@ static void step_rect(void) {
     oclw_command_desc desc = pick_command(y.of, x.of);
     parcel *p = new_parcel(WORDS, true);
     if (writes) scribble(p->words, p->expected, WORDS);
-    assert_ok(reads    ? oclw_buffer_read_rect(x.buffer, &rect, p->words, &desc)
-              : writes ? oclw_buffer_write_rect(y.buffer, &rect, p->words, &desc)
+    assert_ok(reads    ? oclw_buffer_read_rect_async(x.buffer, &rect, p->words, &desc)
+              : writes ? oclw_buffer_write_rect_async(y.buffer, &rect, p->words, &desc)
                        : oclw_buffer_copy_rect(y.buffer, x.buffer, &rect, &desc));
     uint64_t *target = reads ? p->expected : y.model, *source = writes ? p->expected : x.model;
     for (size_t i = 0; i < box[0] * box[1] * box[2]; i++)

@@ -117,7 +117,8 @@ static void an_empty_transfer_still_has_its_event(void **state) {
     assert_ok(oclw_buffer_read_async(b, BYTES, 0, NULL, &(oclw_command_desc){.event = events}));
     assert_ok(oclw_buffer_copy(b, 0, b, 0, 0, &(oclw_command_desc){.event = events + 1}));
     assert_ok(oclw_buffer_fill(b, 0, 0, "", 1, &(oclw_command_desc){.event = events + 2}));
-    assert_ok(oclw_buffer_write_rect(b, &flat, NULL, &(oclw_command_desc){.event = events + 3}));
+    assert_ok(
+        oclw_buffer_write_rect_async(b, &flat, NULL, &(oclw_command_desc){.event = events + 3}));
     for (size_t i = 0; i < COUNT(events); i++) assert_ok(oclw_event_wait(events[i]));
     assert_moved(0, 0);
 }
@@ -197,9 +198,11 @@ static void rectangles_are_read_written_and_copied(void **state) {
     oclw_buffer *a = text_on_device("abcdefghijkl"), *b = text_on_device("...............");
     oclw_rect_end in_a = {{1, 1, 0}, 4, 0}, in_b = {{3, 0, 0}, 5, 0};
     forget_counts();
-    assert_ok(oclw_buffer_read_rect(a, &(oclw_rect){oclw_2d(2, 2), .from = in_a}, tight, NULL));
+    assert_ok(
+        oclw_buffer_read_rect_async(a, &(oclw_rect){oclw_2d(2, 2), .from = in_a}, tight, NULL));
     assert_ok(oclw_buffer_copy_rect(b, a, &(oclw_rect){oclw_2d(2, 2), in_a, in_b}, NULL));
-    assert_ok(oclw_buffer_write_rect(a, &(oclw_rect){oclw_2d(3, 2), .to = in_a}, "123456", NULL));
+    assert_ok(
+        oclw_buffer_write_rect_async(a, &(oclw_rect){oclw_2d(3, 2), .to = in_a}, "123456", NULL));
     assert_ok(oclw_wait(rt));
     assert_moved(6, 4);
     assert_string_equal(tight, "fgjk");
@@ -211,7 +214,7 @@ static void read_a_box(void) {
     open_buffers(NULL);
     char *out = memset(test_alloc(16), '.', 15);
     oclw_rect box = {oclw_3d(1, 2, 2), {{1, 0, 1}, 2, 6}, {{0, 1, 0}, 2, 8}};
-    assert_ok(oclw_buffer_read_rect(text_on_device("abcdefghijklmnopqr"), &box, out, NULL));
+    assert_ok(oclw_buffer_read_rect_async(text_on_device("abcdefghijklmnopqr"), &box, out, NULL));
     assert_ok(oclw_wait(rt));
     assert_string_equal(out, "..h.j.....n.p..");
 }
@@ -237,9 +240,9 @@ static void a_rectangle_as_tall_as_its_pitch_keeps_its_gaps(void **state) {
     char *out = memset(test_alloc(17), '.', 16);
     oclw_buffer *a = text_on_device("abcdefghijklmnop"), *b = text_on_device("----------------");
     oclw_rect rect = {oclw_2d(3, 4), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 4, 0}};
-    assert_ok(oclw_buffer_read_rect(a, &rect, out, NULL));
+    assert_ok(oclw_buffer_read_rect_async(a, &rect, out, NULL));
     assert_ok(oclw_buffer_copy_rect(b, a, &rect, NULL));
-    assert_ok(oclw_buffer_write_rect(a, &rect, "ABCDEFGHIJKLMNOP", NULL));
+    assert_ok(oclw_buffer_write_rect_async(a, &rect, "ABCDEFGHIJKLMNOP", NULL));
     assert_ok(oclw_wait(rt));
     assert_string_equal(out, "bcd.fgh.jkl.nop.");
     assert_text(b, "bcd-fgh-jkl-nop-");
@@ -254,9 +257,10 @@ static void a_rectangle_may_lie_anywhere_in_a_slice(void **state) {
     char *out = test_alloc(8);
     oclw_buffer *b = text_on_device("abcdefghij"), *slice = oclw_buffer_slice(b, 3, 7);
     oclw_rect_end rows = {.row_pitch = 4};
-    assert_ok(oclw_buffer_read_rect(slice, &(oclw_rect){oclw_2d(3, 2), .from = rows}, out, NULL));
     assert_ok(
-        oclw_buffer_write_rect(slice, &(oclw_rect){oclw_2d(3, 2), .to = rows}, "123456", NULL));
+        oclw_buffer_read_rect_async(slice, &(oclw_rect){oclw_2d(3, 2), .from = rows}, out, NULL));
+    assert_ok(oclw_buffer_write_rect_async(slice, &(oclw_rect){oclw_2d(3, 2), .to = rows}, "123456",
+                                           NULL));
     assert_ok(oclw_wait(rt));
     assert_string_equal(out, "defhij");
     assert_text(b, "abc123g456");
@@ -507,11 +511,13 @@ static void a_bad_rectangle_is_refused(void **state) {
     char *host = test_alloc(4 * BYTES);
     for (size_t i = 0; i < COUNT(cases); i++) {
         oclw_rect in = {cases[i].size, .to = cases[i].end}, out = {in.size, .from = in.to};
-        assert_refused(oclw_buffer_read_rect(b, &out, host, NULL), OCLW_ERROR_RANGE, cases[i].why);
-        assert_refused(oclw_buffer_write_rect(b, &in, host, NULL), OCLW_ERROR_RANGE, cases[i].why);
+        assert_refused(oclw_buffer_read_rect_async(b, &out, host, NULL), OCLW_ERROR_RANGE,
+                       cases[i].why);
+        assert_refused(oclw_buffer_write_rect_async(b, &in, host, NULL), OCLW_ERROR_RANGE,
+                       cases[i].why);
         assert_refused(oclw_buffer_copy_rect(b, other, &in, NULL), OCLW_ERROR_RANGE, cases[i].why);
     }
-    assert_refused(oclw_buffer_write_rect(b, NULL, host, NULL), OCLW_ERROR_RANGE, "no size");
+    assert_refused(oclw_buffer_write_rect_async(b, NULL, host, NULL), OCLW_ERROR_RANGE, "no size");
     assert_unchanged(b);
 }
 

@@ -93,6 +93,10 @@ OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect 
                                            const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
                                             const void *from, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                 void *to, const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                  const void *from, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
                                            const oclw_rect *rect, const oclw_command_desc *desc);
 

@@ -80,6 +80,16 @@ OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect
     return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
 }
 
+OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                 void *to, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, false, rect, to, oclw__async(desc));
+}
+
+OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
+                                                  const void *from, const oclw_command_desc *desc) {
+    return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
+}
+
 OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
                                       size_t from_offset, size_t size,
                                       const oclw_command_desc *desc) {
