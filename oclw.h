@@ -19154,6 +19154,7 @@ static const char oclw__common_cl[] =
     "#define CHUNK_START (get_group_id(0) * chunk)\n"
     "#define CHUNK_END min(CHUNK_START + chunk, n)\n"
     "#define UNROLL _Pragma(\"unroll\")\n"
+    "#define INLINE static __attribute__((always_inline))\n" // or private arrays end up in memory
     "#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))\n"
     "\n"
     "\n" // Over a work-item's share of a tile. Neighbouring work-items get neighbouring elements from
@@ -19182,7 +19183,7 @@ static const char oclw__common_cl[] =
     "\n"
     "\n" // An unsigned number that sorts as the value does: upward if `flip` is 0, downward if it is all
     "\n" // ones. -0 is less than +0, and NaNs come last either way.
-    "static U order_of(T value, U flip) {\n"
+    "INLINE U order_of(T value, U flip) {\n"
         "U bits = AS_U(value);\n"
     "#if REAL\n"
         "if ((bits & ~TOP_BIT) > AS_U((T)INFINITY)) return ~(U)0;\n"
@@ -19192,7 +19193,7 @@ static const char oclw__common_cl[] =
     "#endif\n"
     "}\n"
     "\n"
-    "static T value_of(U order, U flip) {\n"
+    "INLINE T value_of(U order, U flip) {\n"
         "order ^= flip;\n"
     "#if REAL\n"
         "return AS_T((U)(order & TOP_BIT ? order ^ TOP_BIT : ~order));\n"
@@ -19216,7 +19217,7 @@ static const char oclw__fold_cl[] =
     "#define IDENTITY (REAL ? STATE((T)(FLIP ? INFINITY : -INFINITY)) : 0)\n"
     "#define STATE(value) order_of(value, (U)FLIP)\n"
     "#define VALUE(state) value_of(state, (U)FLIP)\n"
-    "static S combine(S a, S b) { return max(a, b); }\n"
+    "INLINE S combine(S a, S b) { return max(a, b); }\n"
     "#else\n" // Integers are summed without their sign, so that they wrap around.
     "#if REAL\n"
     "#define S T\n"
@@ -19228,7 +19229,7 @@ static const char oclw__fold_cl[] =
     "#define IDENTITY 0\n"
     "#define STATE(value) ((S)(value))\n"
     "#define VALUE(state) AS_T((S)(state))\n"
-    "static S combine(S a, S b) { return a + b; }\n"
+    "INLINE S combine(S a, S b) { return a + b; }\n"
     "#endif\n"
     "\n"
     "DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)\n"
@@ -19239,13 +19240,13 @@ static const char oclw__fold_cl[] =
     "#define LOAD(first, at) STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))\n"
     "\n"
     "\n" // With no branch around it, a work-item's loads can all be in flight at once.
-    "static S load_or_identity(ulong first, uint at, uint count, INPUTS) {\n"
+    "INLINE S load_or_identity(ulong first, uint at, uint count, INPUTS) {\n"
         "S state = LOAD(first, min(at, count - 1));\n"
         "return at < count ? state : IDENTITY;\n"
     "}\n"
     "\n"
     "\n" // Gives each work-item its consecutive states of a tile.
-    "static void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {\n"
+    "INLINE void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {\n"
         "EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);\n"
         "SYNC();\n"
         "EACH(k) mine[k] = tile[BLOCKED(k)];\n"
@@ -19253,7 +19254,7 @@ static const char oclw__fold_cl[] =
     "\n"
     "\n" // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
     "\n" // which need not commute. Otherwise they go to lanes, which are then folded in halves.
-    "static S fold_share(local S *tile, ulong first, uint count, INPUTS) {\n"
+    "INLINE S fold_share(local S *tile, ulong first, uint count, INPUTS) {\n"
         "S state = IDENTITY;\n"
     "#if GROUP == 1\n"
         "if (CUSTOM | (count < TILE)) {\n"
@@ -19282,7 +19283,7 @@ static const char oclw__fold_cl[] =
     "}\n"
     "\n"
     "\n" // Folds the totals of the first `count` chunks, in order and in short runs.
-    "static S fold_totals(global const T *totals, uint count, local S *rows) {\n"
+    "INLINE S fold_totals(global const T *totals, uint count, local S *rows) {\n"
         "uint share = (count + GROUP - 1) / GROUP, end = min(ME * share + share, count);\n"
         "S state = IDENTITY;\n"
         "for (uint first = ME * share; first < end; first += 32) {\n"
@@ -19301,7 +19302,7 @@ static const char oclw__reduce_cl[] =
     "DEFINE_GROUP(group_least, group_least_before, ulong, min, ULONG_MAX)\n"
     "\n"
     "\n" // The index of the first greatest state in a work-item's share of a tile.
-    "static ulong find_in_share(ulong first, ulong end, INPUTS) {\n"
+    "INLINE ulong find_in_share(ulong first, ulong end, INPUTS) {\n"
         "uint count = min(end - first, (ulong)TILE), place = ME;\n"
         "S best = IDENTITY;\n"
         "for (uint k = 0; k < ITEMS; k++) {\n"
@@ -19364,7 +19365,7 @@ static const char oclw__scan_cl[] =
     "#define MOVED_UP(v) (S16)(zero.s0, v.s012, v.s3456, v.s789abcde)\n"
     "\n"
     "\n" // Scans a tile that follows the state `before`, and returns the tile's own total.
-    "static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
+    "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
                        "INPUTS) {\n"
         "S total = IDENTITY;\n"
         "ulong at = first, end = first + count;\n"
@@ -19390,7 +19391,7 @@ static const char oclw__scan_cl[] =
         "return total;\n"
     "}\n"
     "#else\n"
-    "static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
+    "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
                        "INPUTS) {\n"
         "S mine[ITEMS], total;\n"
         "load_blocked(mine, tile, first, count, PASS);\n"
@@ -19506,7 +19507,7 @@ static const char oclw__digits_cl[] =
     "}\n"
     "\n"
     "\n" // Sets next[d] to the place of this chunk's first key with the digit d.
-    "static void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {\n"
+    "INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {\n"
         "const uint share = DIGITS / GROUP;\n"
         "global const ulong *totals = counts + DIGITS * get_num_groups(0);\n"
         "ulong sum = 0, total;\n"
@@ -19527,11 +19528,11 @@ static const char oclw__scatter_cl[] =
     "\n" // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
     "#if GROUP > 1\n"
     "#define POSITION(tag) ((tag) & 0xFFFF)\n"
-    "#define DIGIT_IN(tag) ((tag) >> 16)\n"
+    "#define DIGIT_IN(tag) ((tag) >> 16u)\n"
     "#define ROWS 9\n" // eight of counters, and one that makes the stride odd
     "\n"
     "\n" // Sorts the work-items' tags into `tags`, stably, by the four bits from `shift` up.
-    "static void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {\n"
+    "INLINE void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {\n"
         "\n" // A work-item has at most 15 tags, so it can count them in the 16 nibbles of a register.
         "ulong nibbles = 0;\n"
         "uint places[ITEMS];\n"

@@ -8,6 +8,7 @@
 #define CHUNK_START (get_group_id(0) * chunk)
 #define CHUNK_END min(CHUNK_START + chunk, n)
 #define UNROLL _Pragma("unroll")
+#define INLINE static __attribute__((always_inline)) // or private arrays end up in memory
 #define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 
 // Over a work-item's share of a tile. Neighbouring work-items get neighbouring elements from
@@ -36,7 +37,7 @@ DEFINE_GROUP(group_count, group_count_before, uint, OCLW_ADD, 0)
 
 // An unsigned number that sorts as the value does: upward if `flip` is 0, downward if it is all
 // ones. -0 is less than +0, and NaNs come last either way.
-static U order_of(T value, U flip) {
+INLINE U order_of(T value, U flip) {
     U bits = AS_U(value);
 #if REAL
     if ((bits & ~TOP_BIT) > AS_U((T)INFINITY)) return ~(U)0;
@@ -46,7 +47,7 @@ static U order_of(T value, U flip) {
 #endif
 }
 
-static T value_of(U order, U flip) {
+INLINE T value_of(U order, U flip) {
     order ^= flip;
 #if REAL
     return AS_T((U)(order & TOP_BIT ? order ^ TOP_BIT : ~order));

@@ -43,7 +43,7 @@ kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {
 }
 
 // Sets next[d] to the place of this chunk's first key with the digit d.
-static void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {
+INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {
     const uint share = DIGITS / GROUP;
     global const ulong *totals = counts + DIGITS * get_num_groups(0);
     ulong sum = 0, total;

@@ -11,7 +11,7 @@
 #define IDENTITY (REAL ? STATE((T)(FLIP ? INFINITY : -INFINITY)) : 0)
 #define STATE(value) order_of(value, (U)FLIP)
 #define VALUE(state) value_of(state, (U)FLIP)
-static S combine(S a, S b) { return max(a, b); }
+INLINE S combine(S a, S b) { return max(a, b); }
 #else // Integers are summed without their sign, so that they wrap around.
 #if REAL
 #define S T
@@ -23,7 +23,7 @@ static S combine(S a, S b) { return max(a, b); }
 #define IDENTITY 0
 #define STATE(value) ((S)(value))
 #define VALUE(state) AS_T((S)(state))
-static S combine(S a, S b) { return a + b; }
+INLINE S combine(S a, S b) { return a + b; }
 #endif
 
 DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)
@@ -34,13 +34,13 @@ DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)
 #define LOAD(first, at) STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))
 
 // With no branch around it, a work-item's loads can all be in flight at once.
-static S load_or_identity(ulong first, uint at, uint count, INPUTS) {
+INLINE S load_or_identity(ulong first, uint at, uint count, INPUTS) {
     S state = LOAD(first, min(at, count - 1));
     return at < count ? state : IDENTITY;
 }
 
 // Gives each work-item its consecutive states of a tile.
-static void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {
+INLINE void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {
     EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);
     SYNC();
     EACH(k) mine[k] = tile[BLOCKED(k)];
@@ -48,7 +48,7 @@ static void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS
 
 // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
 // which need not commute. Otherwise they go to lanes, which are then folded in halves.
-static S fold_share(local S *tile, ulong first, uint count, INPUTS) {
+INLINE S fold_share(local S *tile, ulong first, uint count, INPUTS) {
     S state = IDENTITY;
 #if GROUP == 1
     if (CUSTOM | (count < TILE)) {
@@ -77,7 +77,7 @@ static S fold_share(local S *tile, ulong first, uint count, INPUTS) {
 }
 
 // Folds the totals of the first `count` chunks, in order and in short runs.
-static S fold_totals(global const T *totals, uint count, local S *rows) {
+INLINE S fold_totals(global const T *totals, uint count, local S *rows) {
     uint share = (count + GROUP - 1) / GROUP, end = min(ME * share + share, count);
     S state = IDENTITY;
     for (uint first = ME * share; first < end; first += 32) {

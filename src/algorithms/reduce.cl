@@ -3,7 +3,7 @@
 DEFINE_GROUP(group_least, group_least_before, ulong, min, ULONG_MAX)
 
 // The index of the first greatest state in a work-item's share of a tile.
-static ulong find_in_share(ulong first, ulong end, INPUTS) {
+INLINE ulong find_in_share(ulong first, ulong end, INPUTS) {
     uint count = min(end - first, (ulong)TILE), place = ME;
     S best = IDENTITY;
     for (uint k = 0; k < ITEMS; k++) {

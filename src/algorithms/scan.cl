@@ -9,7 +9,7 @@
 #define MOVED_UP(v) (S16)(zero.s0, v.s012, v.s3456, v.s789abcde)
 
 // Scans a tile that follows the state `before`, and returns the tile's own total.
-static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
+INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
                    INPUTS) {
     S total = IDENTITY;
     ulong at = first, end = first + count;
@@ -35,7 +35,7 @@ static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong f
     return total;
 }
 #else
-static S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
+INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
                    INPUTS) {
     S mine[ITEMS], total;
     load_blocked(mine, tile, first, count, PASS);

@@ -5,11 +5,11 @@
 // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
 #if GROUP > 1
 #define POSITION(tag) ((tag) & 0xFFFF)
-#define DIGIT_IN(tag) ((tag) >> 16)
+#define DIGIT_IN(tag) ((tag) >> 16u)
 #define ROWS 9 // eight of counters, and one that makes the stride odd
 
 // Sorts the work-items' tags into `tags`, stably, by the four bits from `shift` up.
-static void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {
+INLINE void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {
     // A work-item has at most 15 tags, so it can count them in the 16 nibbles of a register.
     ulong nibbles = 0;
     uint places[ITEMS];
