@@ -10695,8 +10695,8 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
 
 /* == Scanner: what a program includes, and what its kernels can reach ========================== */
 
-/* It expands no macros, since only the driver knows all of them. It reads every #if branch into one
- * list of tokens, and finds out which names lead to which. */
+/* It is no preprocessor, since only the driver knows all the macros. It reads the #if branches that
+ * the compiler may take into one list of tokens, and finds out which names lead to which. */
 
 /* -- What the scanner offers ------------------------------------------------------------------- */
 
@@ -10747,10 +10747,10 @@ typedef struct {
     void *from; /* the id of its file */
     const char *name;
     bool angled;
-    size_t start, end; /* of the name with its quotes, in the bytes of that file */
+    size_t start, end; /* of the name with its quotes, or of its macros, in that file's bytes */
 } oclw__scan_include;
 
-/* Finds the file. It is called once for every include, in every #if branch, and in order.
+/* Finds the file. It is called once for every include that is read, and in order.
  * OCLW_ERROR_NOT_FOUND is an answer; any other failure ends the scan with that status. */
 typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
@@ -10816,14 +10816,23 @@ typedef struct {
     oclw__scan_lookup *lookup;
     void *user;
     const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
+    /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
+     * skips dead branches and follows computed includes. It holds only if the compiler accepts the
+     * scan's preamble, and reaches no include that was missing. */
+    bool trusting;
 } oclw__scan_desc;
+
+/* In the log of a compiler that does not accept the preamble. */
+#define OCLW__MISTRUSTED "oclw_assumed_an_undefined_macro"
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
  * AUTOMATIC. -D, -U and -include come as lines of source. */
 typedef struct {
-    bool opaque;            /* the lookups may not be all that the compiler reads: do not cache */
-    bool uncacheable;       /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
-    bool unresolved;        /* an #include that the compiler may reach was not found */
+    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;  /* an #include that the compiler may reach was not found */
+    bool doubtful;    /* a trusting scan lost track of the macros, and says nothing: scan again */
+    bool includes_unseen;   /* it may include a file that no lookup was for */
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
 
@@ -10833,8 +10842,8 @@ typedef struct {
     oclw__patch *patches;
     size_t patch_count;
     oclw__text patch_text;
-    const char *preamble; /* lines that go before the program */
 
+    oclw__text preamble; /* lines that go before the program */
     struct oclw__scanner *state;
 } oclw__scan;
 
@@ -10852,6 +10861,12 @@ static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel);
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
  * types of its parameters do not count: the caller adds the one that concerns it. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
+
+/* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
+static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
+
+/* Adds the program's own types that kernels seem to take, each as source and followed by ';'. */
+static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out);
 
 typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;
 
@@ -10965,6 +10980,7 @@ enum {
     OCLW__T_END,         /* of a line or a list */
     OCLW__T_OTHER = 128, /* a string, or a number or operator that does not matter */
     OCLW__T_PASTE, OCLW__T_OR, OCLW__T_AND, OCLW__T_EQ, OCLW__T_NE, OCLW__T_LE, OCLW__T_GE,
+    OCLW__T_SHIFT,
     /* Marks that directives leave in the code. The last three say whether the compiler reads on. */
     OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_NO, OCLW__T_MAYBE, OCLW__T_YES,
     OCLW__WORDS(OCLW__WORD_TOKEN)
@@ -11001,6 +11017,9 @@ enum {
     OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
+/* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
+#define OCLW__ARRAYS 0x80000000u
+
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
@@ -11020,7 +11039,16 @@ enum {
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
     OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
     OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
-    OCLW__IS_NEEDED = 1 << 17      /* by the kernel that is being edited */
+    OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
+    OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
+    OCLW__IS_SET = 1 << 19,        /* surely defined or undefined by the program, so far */
+    OCLW__IS_ASSUMED = 1 << 20,    /* taken not to be one of the driver's macros */
+    OCLW__IS_TYPEDEF = 1 << 21,
+    OCLW__IS_POINTER_TYPE = 1 << 22,
+    OCLW__IS_STRUCT = 1 << 23,
+    OCLW__IS_ENUM = 1 << 24,
+    OCLW__IS_SURE = 1 << 25,   /* declared, or used in a head, in code that is surely compiled */
+    OCLW__IS_IN_HEAD = 1 << 26 /* used where it may be the type of a kernel's parameter */
 };
 
 /* A name, a file or an item. */
@@ -11028,7 +11056,8 @@ typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
     uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    oclw__token value;            /* a macro's, if that is one integer; a file's guard */
+    oclw__token value;            /* a macro's index in `macros`, if it is sure; a file's guard */
+    uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
     uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
@@ -11062,18 +11091,22 @@ typedef struct oclw__scanner {
     oclw__token *slots; /* a hash table of the symbols */
     size_t symbol_count, symbol_capacity, tie_count, tie_capacity, slot_count, bytes_read;
     oclw__text spellings;
+    oclw__text definitions; /* of macros, each terminated; only in a trusting scan */
 
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
-    oclw__tokens macros; /* each: a truth mark, the name, parameters, an end, the body, an end */
+    oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
+ integer, parameters, an end, the body, an end */
     oclw__tokens
         functions; /* each definition: its name, and its first and last index in the code */
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
-    oclw__truth live; /* whether the compiler reads the line in hand */
+    oclw__truth live;   /* whether the compiler reads the line in hand */
+    oclw__truth marked; /* what the last mark in the code says of that */
 
     bool unsure;     /* a condition may have been evaluated wrongly */
+    bool unseen;     /* the compiler may read text that the scan has not */
     bool tangled;    /* an item may not end where it seems to, so all count for every kernel */
     bool foreign;    /* there are names beyond ASCII, which can be spelled in several ways */
     bool missing;    /* an include was not found, in any branch */
@@ -11082,7 +11115,9 @@ typedef struct oclw__scanner {
     bool half_brace; /* there is a % that could be pasted into %> */
     bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
-    unsigned shared_origins;            /* of every parameter that a macro may have written */
+    uint32_t array_bytes, largest_arrays,
+        stray_arrays;        /* all; the most in any symbol; in a stray */
+    unsigned shared_origins; /* of every parameter that a macro may have written */
 } oclw__scanner;
 
 /* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
@@ -11234,7 +11269,14 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
         "CL_", "CLK_", "FP_", "FLT_", "DBL_", "HALF_", "M_", "CHAR_", "SCHAR_", "UCHAR_", "SHRT_",
         "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
         "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
+    static const char *const elsewhere[] = {
+        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_VERSION__", NULL};
     /* clang-format on */
+    /* Headers that are shared with other languages ask for those, and guards end in _H. */
+    size_t stem = size;
+    while (stem && name[stem - 1] == '_') stem--;
+    if (oclw__in_family(name, size, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
+        return false;
     return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
 }
 
@@ -11255,6 +11297,19 @@ static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t 
     symbol->traits = oclw__name_traits(name, size);
     symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
     return *slot = token;
+}
+
+/* A name that starts with __ is taken for a vendor's built-in, until the program surely defines it.
+ */
+static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
+    oclw__symbol *symbol = &s->symbols[name];
+    if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)
+        symbol->traits = 0;
+}
+
+/* Whether a trusting scan is in a branch that the compiler skips. */
+static bool oclw__is_skipping(const oclw__scanner *s) {
+    return s->live == OCLW__NO && s->desc->trusting;
 }
 
 /* Describes each word in a list, with the suffix after it. */
@@ -11307,6 +11362,7 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"return else do case goto", 0, OCLW__IS_STATEMENT},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,
@@ -11466,7 +11522,7 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
     /* clang-format off */
     static const struct { char text[5]; unsigned char token; } pairs[] = {
         {"%:%:", OCLW__T_PASTE}, {"##", OCLW__T_PASTE}, {"%:", '#'}, {"<%", '{'}, {"%>", '}'},
-        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_OTHER}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
+        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_SHIFT}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
         {"==", OCLW__T_EQ}, {"!=", OCLW__T_NE}, {"<=", OCLW__T_LE}, {">=", OCLW__T_GE}};
     /* clang-format on */
     const char *at = lexer->at;
@@ -11494,9 +11550,10 @@ static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
     while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
     lexer->at = at;
     oclw__token name = oclw__scan_intern(s, start, (size_t)(at - start));
+    if (oclw__is_skipping(s)) return name;
     if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
     if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
-    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->includes_unseen = true;
     if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
     if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;
@@ -11522,12 +11579,12 @@ static bool oclw__lex_more(oclw__scanner *s, oclw__lexer *lexer) {
 
 /* -- Which #if branches the compiler takes, as far as that is plain ---------------------------- */
 
-/* This matters only for AUTOMATIC and for includes that are missing. */
-
 typedef struct {
-    const oclw__scanner *s;
+    oclw__scanner *s;
     const oclw__token *at;
+    bool in_code; /* it is an array's bound, where a name that is no macro is not 0 */
     bool failed;
+    unsigned macros; /* followed so far */
 } oclw__formula;
 
 /* The value of something that only the driver knows. No other is negative. */
@@ -11543,8 +11600,21 @@ static long oclw__truth_value(oclw__truth truth) {
     return truth == OCLW__MAYBE ? OCLW__UNDECIDED : truth == OCLW__YES;
 }
 
-static oclw__truth oclw__is_defined(const oclw__scanner *s, oclw__token name) {
-    return oclw__is_identifier(name) ? (oclw__truth)s->symbols[name].defined : OCLW__MAYBE;
+/* Relies on the driver having no macro of that name. A trusting scan has the compiler check it. */
+static void oclw__assume_undefined(oclw__scanner *s, oclw__token name) {
+    if (!oclw__has_role(s, name, OCLW__IS_SET) && name != OCLW__T_DEFINED)
+        oclw__add_role(s, name, OCLW__IS_ASSUMED);
+}
+
+static oclw__truth oclw__is_defined(oclw__scanner *s, oclw__token name) {
+    if (!oclw__is_identifier(name)) return OCLW__MAYBE;
+    if (s->symbols[name].defined == OCLW__NO) oclw__assume_undefined(s, name);
+    return (oclw__truth)s->symbols[name].defined;
+}
+
+/* The macro's entry in s->macros, if it surely has that definition now. */
+static const oclw__token *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
+    return s->symbols[name].value ? s->macros.items + s->symbols[name].value : NULL;
 }
 
 static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
@@ -11554,7 +11624,20 @@ static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
 static int oclw__precedence(oclw__token op) {
     if (op == OCLW__T_OR || op == OCLW__T_AND) return op == OCLW__T_OR ? 1 : 2;
     if (op == OCLW__T_EQ || op == OCLW__T_NE) return 3;
-    return op == '<' || op == '>' || op == OCLW__T_LE || op == OCLW__T_GE ? 4 : 0;
+    if (op == '<' || op == '>' || op == OCLW__T_LE || op == OCLW__T_GE) return 4;
+    if (op == OCLW__T_SHIFT) return 5;
+    if (op == '+' || op == '-') return 6;
+    return op == '*' || op == '/' || op == '%' ? 7 : 0;
+}
+
+/* A result that is negative or large stays undecided, which leaves types and overflow aside. */
+static long oclw__formula_calculate(oclw__token op, int64_t a, int64_t b) {
+    int64_t result = OCLW__UNDECIDED;
+    if (op == '+' || op == '-') result = op == '+' ? a + b : a - b;
+    if (op == '*') result = a * b;
+    if ((op == '/' || op == '%') && b) result = op == '/' ? a / b : a % b;
+    if (op == OCLW__T_SHIFT && b < 31) result = a << b;
+    return result < 0 || result > INT32_MAX ? OCLW__UNDECIDED : (long)result;
 }
 
 static long oclw__formula_apply(oclw__token op, long a, long b) {
@@ -11567,22 +11650,41 @@ static long oclw__formula_apply(oclw__token op, long a, long b) {
     case OCLW__T_NE: return a != b;
     case OCLW__T_LE: return a <= b;
     case OCLW__T_GE: return a >= b;
-    default: return op == '<' ? a < b : a > b;
+    case '<': return a < b;
+    case '>': return a > b;
+    default: return oclw__formula_calculate(op, a, b);
     }
 }
 
-static long oclw__formula_leaf(oclw__formula *c) {
+static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth);
+
+/* A macro counts only if its body is one operand: another could bring operators of any precedence.
+ * For a bound, near enough will do. */
+static long oclw__formula_macro(oclw__formula *c, oclw__token name, unsigned depth) {
+    const oclw__token *macro = oclw__macro_of(c->s, name), *after = c->at;
+    long value = OCLW__UNDECIDED;
+    if (macro && !macro[3] && *after != '(' && ++c->macros < 256) {
+        c->at = macro + 4;
+        if (*c->at) value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
+        c->failed |= *c->at || c->at == macro + 4;
+        c->at = after;
+    } else {
+        c->failed = true;
+    }
+    return value;
+}
+
+static long oclw__formula_leaf(oclw__formula *c, unsigned depth) {
     bool asks = oclw__formula_take(c, OCLW__T_DEFINED);
     bool enclosed = asks && oclw__formula_take(c, '(');
     oclw__token t = *c->at;
     if (t) c->at++;
     if (enclosed && !oclw__formula_take(c, ')')) c->failed = true;
-    oclw__truth defined = oclw__is_defined(c->s, t);
+    oclw__truth defined = c->in_code ? OCLW__MAYBE : oclw__is_defined(c->s, t);
     if (asks || defined == OCLW__NO) return oclw__truth_value(defined);
-    if (oclw__is_identifier(t) && !oclw__has_role(c->s, t, OCLW__IS_MACRO)) return OCLW__UNDECIDED;
-    if (oclw__is_identifier(t)) t = c->s->symbols[t].value;
     if (t >= OCLW__T_INTEGER) return (long)(t - OCLW__T_INTEGER);
-    c->failed = true; /* Another macro could bring operators of any precedence. */
+    if (oclw__has_role(c->s, t, OCLW__IS_MACRO)) return oclw__formula_macro(c, t, depth);
+    c->failed |= !oclw__is_identifier(t);
     return OCLW__UNDECIDED;
 }
 
@@ -11597,7 +11699,7 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
         value = oclw__formula_read(c, 0, depth + 1);
         if (!oclw__formula_take(c, ')')) c->failed = true;
     } else {
-        value = oclw__formula_leaf(c);
+        value = oclw__formula_leaf(c, depth);
     }
     while (!c->failed && oclw__precedence(*c->at) > floor) {
         oclw__token op = *c->at++;
@@ -11607,14 +11709,26 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
     return value;
 }
 
-static oclw__truth oclw__scan_evaluate(const oclw__scanner *s, oclw__token directive) {
-    oclw__formula c = {s, s->line.items, false};
+/* The bound that starts at `at`, with the macros as the program leaves them, or OCLW__UNDECIDED. */
+static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at) {
+    oclw__formula c = {s, at, true, false, 0};
+    long value = oclw__formula_read(&c, 0, 0);
+    return c.failed || *c.at != ']' ? OCLW__UNDECIDED : value;
+}
+
+static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) {
+    oclw__formula c = {s, s->line.items, false, false, 0};
     if (directive == OCLW__T_ELSE) return OCLW__YES;
     if (directive == OCLW__T_IFDEF) return oclw__is_defined(s, *c.at);
     if (directive == OCLW__T_IFNDEF) return oclw__truth_not(oclw__is_defined(s, *c.at));
     if (directive != OCLW__T_IF && directive != OCLW__T_ELIF) return OCLW__MAYBE;
     long value = oclw__formula_read(&c, 0, 0);
     return c.failed || *c.at ? OCLW__MAYBE : oclw__truth_of(value);
+}
+
+/* In a trusting scan, a branch that is surely taken or surely skipped leaves no trace. */
+static bool oclw__marks_branch(const oclw__scanner *s) {
+    return !s->desc->trusting || s->live == OCLW__MAYBE;
 }
 
 /* Follows #if, #endif and all between, with the rest of the directive in s->line. For each open
@@ -11627,18 +11741,23 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
     if (s->status || !s->stack.count) return;
     /* Older compilers skip these two. */
     if (directive == OCLW__T_ELIFDEF || directive == OCLW__T_ELIFNDEF) s->unsure = true;
-    if (directive > OCLW__T_IFNDEF) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
+    if (directive > OCLW__T_IFNDEF && oclw__marks_branch(s))
+        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
     oclw__token *open = s->stack.items + s->stack.count - 2;
     s->live = (oclw__truth)open[0];
     if (directive == OCLW__T_ENDIF) {
         s->stack.count -= 2;
     } else {
-        oclw__truth holds = oclw__scan_evaluate(s, directive), taken = (oclw__truth)open[1];
+        oclw__truth taken = (oclw__truth)open[1];
+        bool settled = s->live == OCLW__NO || taken == OCLW__YES;
+        oclw__truth holds = settled ? OCLW__NO : oclw__scan_evaluate(s, directive);
         open[1] = OCLW__MAX(taken, holds);
         holds = OCLW__MIN(holds, oclw__truth_not(taken));
         s->live = OCLW__MIN(s->live, holds);
-        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
+        if (oclw__marks_branch(s)) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
     }
+    if (s->desc->trusting && (s->live == OCLW__NO || s->live == s->marked)) return;
+    s->marked = s->live;
     oclw__tokens_add(s, &s->code, OCLW__T_NO + (oclw__token)s->live);
 }
 
@@ -11649,12 +11768,200 @@ static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth de
     if (s->live == OCLW__NO) return;
     bool sure = s->live == OCLW__YES;
     symbol->defined = (uint8_t)(sure || symbol->defined == defined ? defined : OCLW__MAYBE);
-    symbol->value = sure || symbol->value == value ? value : 0;
+    symbol->value = sure ? value : 0;
+    if (sure) oclw__add_role(s, name, OCLW__IS_SET);
+}
+
+/* -- Expanding the macros in a computed #include --------------------------------------------------
+ *
+ * This is a small part of a preprocessor, on text: enough for `#include PATH(DIR/file.h)`. It gives
+ * up on whatever it is not sure of, such as a macro whose definition hangs on the driver, one that
+ * names itself, or variable arguments. */
+
+#define OCLW__MAX_MACRO_ARGUMENTS 8
+#define OCLW__MAX_EXPANSION_DEPTH 32
+#define OCLW__MAX_EXPANSION_STEPS 100000 /* tokens, so that a macro that doubles itself ends */
+
+typedef struct {
+    const char *start, *end;
+} oclw__phrase;
+
+typedef struct {
+    oclw__phrase items[OCLW__MAX_MACRO_ARGUMENTS];
+    size_t count;
+} oclw__phrases;
+
+typedef struct {
+    oclw__scanner *s;
+    size_t depth, steps;
+} oclw__expansion;
+
+/* Adds the rest of a line and a terminator, with one space for each run of blanks and comments. */
+static void oclw__copy_line(oclw__scanner *s, char *at, oclw__text *out) {
+    for (char *next; *(next = oclw__lex_skip(s, at)) && *next != '\n';) {
+        if (next != at) oclw__text_add(out, " ", 1);
+        at = *next == '"' || *next == '\'' ? oclw__lex_quoted(next) : next + 1;
+        while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
+        oclw__text_add(out, next, (size_t)(at - next));
+    }
+    oclw__text_add(out, "", 1);
+    if (out->failed) s->status = OCLW_ERROR_HOST_MEMORY;
+}
+
+static oclw__phrase oclw__phrase_trim(const char *start, const char *end) {
+    while (start < end && *start == ' ') start++;
+    while (start < end && end[-1] == ' ') end--;
+    oclw__phrase phrase = {start, end};
+    return phrase;
+}
+
+static void oclw__phrase_add(oclw__text *out, const char *start, const char *end) {
+    oclw__text_add(out, start, (size_t)(end - start));
+}
+
+/* The end of the name, number, string or single character at `at`. */
+static const char *oclw__piece_end(const char *at, const char *end) {
+    char first = *at++;
+    if (first == '"' || first == '\'') {
+        while (at < end && *at != first) at += *at == '\\' && at + 1 < end ? 2 : 1;
+        return at + (at < end);
+    }
+    bool number = oclw__lex_is_digit(first);
+    if (!number && !oclw__lex_is_letter(first)) return at;
+    for (; at < end; at++) {
+        bool exponent = (*at == '+' || *at == '-') && strchr("eEpP", at[-1]);
+        bool in_number = number && (*at == '.' || exponent);
+        if (!in_number && !oclw__lex_is_letter(*at) && !oclw__lex_is_digit(*at)) break;
+    }
+    return at;
+}
+
+/* Splits the list in the parentheses that open at `at`. Returns their end, or NULL. */
+static const char *oclw__split_list(const char *at, const char *end, oclw__phrases *list) {
+    const char *start = ++at;
+    for (size_t depth = 0; at < end; at = oclw__piece_end(at, end)) {
+        if (!depth && (*at == ',' || *at == ')')) {
+            if (list->count == OCLW__MAX_MACRO_ARGUMENTS) return NULL;
+            list->items[list->count++] = oclw__phrase_trim(start, at);
+            if (*at == ')') return at + 1;
+            start = at + 1;
+        }
+        depth += *at == '(';
+        depth -= *at == ')';
+    }
+    return NULL;
+}
+
+static const oclw__phrase *oclw__argument_for(const oclw__phrases *params,
+                                              const oclw__phrases *args, const char *name,
+                                              const char *end) {
+    for (size_t i = 0; i < params->count; i++)
+        if (params->items[i].end - params->items[i].start == end - name &&
+            !memcmp(params->items[i].start, name, (size_t)(end - name)))
+            return &args->items[i];
+    return NULL;
+}
+
+static bool oclw__expand(oclw__expansion *x, oclw__phrase text, oclw__text *out);
+
+/* Writes a macro's body with the arguments in place, and # and ## carried out. */
+static bool oclw__substitute(oclw__expansion *x, oclw__phrase body, const oclw__phrases *params,
+                             const oclw__phrases *args, oclw__text *out) {
+    bool pasted = false, quoted = false;
+    for (const char *at = body.start, *next; at < body.end; at = next) {
+        next = oclw__piece_end(at, body.end);
+        const char *ahead = oclw__phrase_trim(next, body.end).start;
+        bool pastes = !strncmp(ahead, "##", 2);
+        const oclw__phrase *arg = oclw__argument_for(params, args, at, next);
+        if (*at == '#' && !pasted && params->count) {
+            quoted = true;
+            next = ahead;
+            continue;
+        }
+        if (quoted) {
+            if (!arg || memchr(arg->start, '"', (size_t)(arg->end - arg->start))) return false;
+            oclw__text_print(out, "\"%.*s\"", (int)(arg->end - arg->start), arg->start);
+        } else if (arg && !pasted && !pastes) {
+            if (!oclw__expand(x, *arg, out)) return false;
+        } else {
+            oclw__phrase_add(out, arg ? arg->start : at, arg ? arg->end : next);
+        }
+        if (pastes) next = oclw__phrase_trim(ahead + 2, body.end).start;
+        pasted = pastes;
+        quoted = false;
+    }
+    return true;
+}
+
+/* Expands the macro with that definition, whose name ends at *at, and moves past its arguments. */
+static bool oclw__expand_macro(oclw__expansion *x, const char *definition, const char **at,
+                               const char *end, oclw__text *out) {
+    const char *body = definition, *body_end = definition + strlen(definition);
+    oclw__phrases params = OCLW__ZERO, args = OCLW__ZERO;
+    if (strstr(definition, "...") || strstr(definition, "%:")) return false;
+    if (*definition == '(') {
+        const char *open = oclw__phrase_trim(*at, end).start;
+        body = oclw__split_list(definition, body_end, &params);
+        *at = open < end && *open == '(' ? oclw__split_list(open, end, &args) : NULL;
+        if (!body || !*at || params.count != args.count) return false;
+    }
+    oclw__text replaced = oclw__text_new(x->s->heap);
+    bool done = oclw__substitute(x, oclw__phrase_trim(body, body_end), &params, &args, &replaced);
+    if (replaced.failed) out->failed = true;
+    const char *text = oclw__text_string(&replaced);
+    done = done && oclw__expand(x, oclw__phrase_trim(text, text + replaced.size), out);
+    oclw__text_free(&replaced);
+    return done;
+}
+
+static bool oclw__expand(oclw__expansion *x, oclw__phrase text, oclw__text *out) {
+    oclw__scanner *s = x->s;
+    bool done = ++x->depth <= OCLW__MAX_EXPANSION_DEPTH;
+    for (const char *at = text.start, *next; done && at < text.end; at = next) {
+        next = oclw__piece_end(at, text.end);
+        x->steps += (size_t)(next - at);
+        if (x->steps > OCLW__MAX_EXPANSION_STEPS) return false;
+        oclw__token name =
+            oclw__lex_is_letter(*at) ? oclw__scan_intern(s, at, (size_t)(next - at)) : 0;
+        if (!oclw__has_role(s, name, OCLW__IS_MACRO) || s->symbols[name].defined == OCLW__NO) {
+            if (name) oclw__assume_undefined(s, name);
+            oclw__phrase_add(out, at, next);
+            continue;
+        }
+        const oclw__token *macro = oclw__macro_of(s, name);
+        done = macro && oclw__expand_macro(x, s->definitions.data + (macro[2] - OCLW__T_INTEGER),
+                                           &next, text.end, out);
+    }
+    x->depth--;
+    return done;
+}
+
+/* Expands the rest of a line into a header's name, with its quotes or angle brackets. */
+static bool oclw__expand_header(oclw__scanner *s, char *line, oclw__text *name) {
+    oclw__text text = oclw__text_new(s->heap);
+    oclw__expansion x = {s, 0, 0};
+    oclw__copy_line(s, line, &text);
+    bool done = !s->status &&
+                oclw__expand(&x, oclw__phrase_trim(text.data, text.data + text.size - 1), name);
+    oclw__text_free(&text);
+    if (name->failed) s->status = OCLW_ERROR_HOST_MEMORY;
+    if (!done || s->status || name->size < 3) return false;
+    bool angled = *name->data == '<';
+    size_t last = 1 + strcspn(name->data + 1, angled ? "> " : "\"");
+    return (angled || *name->data == '"') && last == name->size - 1 &&
+           name->data[last - 1] != '\\' && name->data[last] == (angled ? '>' : '"');
 }
 
 /* -- Directives: from files to one list of code and one of macros ------------------------------ */
 
-/* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
+static bool oclw__look_up(oclw__scanner *s, const oclw__scan_include *include,
+                          oclw__scan_file *file) {
+    oclw_status status = s->status ? s->status : s->desc->lookup(s->desc->user, include, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
+}
+
+/* Reads the name of a header and looks it up. */
 static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
     char *start = lexer->at = oclw__lex_skip(s, lexer->at), *end = start;
     char closer = *start == '<' ? '>' : '"';
@@ -11662,48 +11969,69 @@ static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_f
     if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
     if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
     if (end == start || *end != closer || end[-1] == '\\') {
-        s->result->opaque = true;
+        s->result->includes_unseen = true;
         return false;
     }
     *end = 0;
     lexer->at = end + 1;
-    if (s->status) return false;
     oclw__scan_include include = {lexer->id, start + 1, closer == '>', 0, 0};
     include.start = oclw__lex_offset(s, lexer, start);
     include.end = oclw__lex_offset(s, lexer, lexer->at);
-    oclw_status status = s->desc->lookup(s->desc->user, &include, file);
-    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
-    return !status;
+    return oclw__look_up(s, &include, file);
 }
 
 /* Reads the rest of a directive into s->line. */
-static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer) {
+static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer, bool looks_up) {
     oclw__token t, last = OCLW__T_END;
     s->line.count = 0;
     do {
         oclw__scan_file file;
         oclw__tokens_add(s, &s->line, t = oclw__lex(s, lexer));
-        if (last == OCLW__T_HAS_INCLUDE && t == '(') oclw__find_header(s, lexer, &file);
+        if (last == OCLW__T_HAS_INCLUDE && t == '(' && looks_up) oclw__find_header(s, lexer, &file);
         last = t;
     } while (t);
+}
+
+/* Reads the rest of an #include, which may be macros that make a name, and looks it up. */
+static bool oclw__find_included(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    if (!s->desc->trusting || !oclw__lex_is_letter(*start))
+        return oclw__find_header(s, lexer, file);
+    oclw__text name = oclw__text_new(s->heap);
+    bool found = oclw__expand_header(s, start, &name);
+    s->result->includes_unseen |= !found;
+    if (found) {
+        name.data[name.size - 1] = 0;
+        oclw__scan_include include = {lexer->id, name.data + 1, *name.data == '<', 0, 0};
+        include.start = oclw__lex_offset(s, lexer, start);
+        oclw__scan_line(s, lexer, false);
+        include.end = oclw__lex_offset(s, lexer, lexer->at);
+        found = oclw__look_up(s, &include, file);
+    }
+    oclw__text_free(&name);
+    return found;
 }
 
 static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__token name = oclw__lex(s, lexer);
     bool has_params = *lexer->at == '(';
-    oclw__scan_line(s, lexer);
+    oclw__token definition = OCLW__T_INTEGER + (oclw__token)s->definitions.size;
+    if (s->desc->trusting) oclw__copy_line(s, lexer->at, &s->definitions);
+    oclw__scan_line(s, lexer, true);
     if (s->status || !oclw__is_identifier(name)) return;
     const oclw__token *at = s->line.items;
     oclw__add_role(s, name, OCLW__IS_MACRO);
-    oclw__scan_assign(s, name, OCLW__YES, s->line.count == 2 ? *at : 0);
+    oclw__scan_assign(s, name, OCLW__YES, (oclw__token)s->macros.count);
+    oclw__claim_name(s, name);
     oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
     oclw__tokens_add(s, &s->macros, name);
+    oclw__tokens_add(s, &s->macros, definition);
     for (; has_params && *at && *at != ')'; at++)
         if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     for (at += has_params && *at; *at; at++) {
         /* It would search from wherever the macro is used. */
-        if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        if (*at == OCLW__T_HAS_INCLUDE) s->result->includes_unseen = true;
         if (s->line.places) s->place = s->line.places[at - s->line.items];
         oclw__tokens_add(s, &s->macros, *at);
     }
@@ -11733,15 +12061,20 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
     oclw__token directive = oclw__lex(s, lexer);
+    bool is_branch = directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
+    if (oclw__is_skipping(s) && !is_branch) {
+        oclw__scan_line(s, lexer, false);
+        return false;
+    }
     if (directive == OCLW__T_DEFINE) {
         oclw__read_define(s, lexer);
         return false;
     }
-    bool found = directive == OCLW__T_INCLUDE && oclw__find_header(s, lexer, file);
+    bool found = directive == OCLW__T_INCLUDE && oclw__find_included(s, lexer, file);
     const char *rest = lexer->at;
-    oclw__scan_line(s, lexer);
+    oclw__scan_line(s, lexer, true);
     if (s->status) return false;
-    if (directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF) {
+    if (is_branch) {
         oclw__read_branch(s, lexer, directive, is_first);
     } else if (directive == OCLW__T_UNDEF) {
         if (oclw__is_identifier(s->line.items[0]))
@@ -11750,7 +12083,7 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
         s->missing |= !found;
         s->result->unresolved |= !found && s->live != OCLW__NO;
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
-        s->result->opaque = true;
+        s->result->includes_unseen = true;
     } else {
         if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
@@ -11766,7 +12099,8 @@ static bool oclw__scan_lines(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_fi
         oclw__token t = oclw__lex(s, lexer);
         if (t == '#' && oclw__read_directive(s, lexer, is_first, file)) return true;
         if (t == '#') continue;
-        for (; t; t = oclw__lex(s, lexer)) oclw__tokens_add(s, &s->code, t);
+        for (; t; t = oclw__lex(s, lexer))
+            if (!oclw__is_skipping(s)) oclw__tokens_add(s, &s->code, t);
     }
     return false;
 }
@@ -11807,13 +12141,20 @@ static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file) {
     oclw__free(s->heap, open);
 }
 
+/* Writes lines that fail to compile if the driver defines a name that the scan took it not to. */
+static void oclw__write_assumptions(const oclw__scanner *s, oclw__text *out) {
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, OCLW__IS_ASSUMED))
+            oclw__text_print(out, "%s defined(%.*s)", out->size ? " ||" : "#if",
+                             (int)s->symbols[t].size, s->spellings.data + s->symbols[t].name);
+    if (out->size) oclw__text_print(out, "\n#error " OCLW__MISTRUSTED "\n#endif\n");
+}
+
 static void oclw__scan_program(oclw__scanner *s) {
-    /* Headers that are shared with the host ask for these. */
-    static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
-    s->live = OCLW__YES;
-    for (size_t i = 0; i < OCLW__COUNT(languages); i++)
-        oclw__scan_assign(s, oclw__scan_intern(s, languages[i], strlen(languages[i])),
-                          i ? OCLW__NO : OCLW__YES, 0);
+    static const char language[] = "__OPENCL_VERSION__"; /* Headers shared with the host ask. */
+    oclw__scan *scan = s->result;
+    s->live = s->marked = OCLW__YES;
+    oclw__scan_assign(s, oclw__scan_intern(s, language, strlen(language)), OCLW__YES, 0);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     for (size_t i = 0; i < s->desc->source_count && !s->status; i++)
@@ -11821,9 +12162,129 @@ static void oclw__scan_program(oclw__scanner *s) {
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     /* _Pragma may get its words through macros, so they count wherever they are. */
-    if (s->desc->hidden_input || (s->pragma_operator && s->odd_word)) s->result->opaque = true;
-    if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
-    if (s->unsure && s->missing) s->result->unresolved = true;
+    if (s->desc->hidden_input || scan->includes_unseen || (s->pragma_operator && s->odd_word))
+        scan->opaque = true;
+    if (scan->opaque || s->foreign) s->unsure = true;
+    if (s->desc->trusting) {
+        scan->doubtful = s->unsure;
+        oclw__write_assumptions(s, &scan->preamble);
+        return;
+    }
+    if (scan->unresolved) s->unsure = true;
+    if (s->unsure && s->missing) scan->unresolved = true;
+    s->unseen = scan->opaque || scan->unresolved;
+}
+
+/* -- A rough count of the private arrays that a kernel reaches ------------------------------------
+ *
+ * CPU drivers keep the arrays of a whole work-group on one thread's stack, and do not say how large
+ * they are. Too high a count only costs smaller groups. */
+
+#define OCLW__UNKNOWN_BOUND 1024
+#define OCLW__MOST_ARRAY_BYTES (1u << 24)
+#define OCLW__UNSEEN_ARRAY_BYTES 4096 /* for code that is out of sight */
+
+/* If a statement declares private variables, gives the size of one, and moves to the first name. */
+static uint64_t oclw__declared_size(const oclw__scanner *s, const oclw__token **at) {
+    uint32_t traits = 0;
+    const oclw__token *word = *at;
+    for (; oclw__is_identifier(*word) && oclw__is_identifier(word[1]); word++) {
+        if (oclw__has_role(s, *word, OCLW__IS_STATEMENT)) return 0;
+        traits |= s->symbols[*word].traits;
+    }
+    /* Neither local memory nor a constant table is there once for each item. */
+    bool is_private = word > *at && !(traits & (OCLW__LOCAL | OCLW__IMMUTABLE));
+    *at = word;
+    return is_private ? OCLW__MAX((traits & OCLW__HOLDS) >> 8, sizeof(cl_double)) : 0;
+}
+
+/* The bytes of all arrays that are declared from `at` to `end`. */
+static uint32_t oclw__array_bytes(oclw__scanner *s, const oclw__token *at, const oclw__token *end) {
+    uint64_t total = 0, element = 0, array = 0;
+    size_t depth = 0;
+    for (bool starts = true, in_value = false; at < end; at++) {
+        if (oclw__is_mark(*at)) continue;
+        if (starts) {
+            array = element = oclw__declared_size(s, &at);
+            depth = 0;
+            in_value = false;
+        }
+        if (*at == '[' && !depth && !in_value && element) {
+            long bound = oclw__evaluate_bound(s, at + 1);
+            array *= (uint64_t)(bound > 0 ? bound : OCLW__UNKNOWN_BOUND);
+            array = OCLW__MIN(array, OCLW__MOST_ARRAY_BYTES);
+        }
+        bool in_braces = in_value && (*at == '{' || (*at == '}' && depth));
+        depth += *at == '(' || *at == '[' || (in_braces && *at == '{');
+        depth -= depth && (*at == ')' || *at == ']' || (in_braces && *at == '}'));
+        if (*at == ']' && at[1] != '[' && !depth && !in_value) total += array;
+        if (!depth && (*at == '=' || *at == ',')) in_value = *at == '=';
+        if (!depth && *at == ',') array = element;
+        starts = *at == ';' || (!in_braces && (*at == '{' || *at == '}'));
+    }
+    return (uint32_t)OCLW__MIN(total, OCLW__MOST_ARRAY_BYTES);
+}
+
+static void oclw__note_arrays(oclw__scanner *s, oclw__token owner, const oclw__token *at,
+                              const oclw__token *end) {
+    uint32_t bytes = oclw__array_bytes(s, at, end);
+    /* Powers of two, so that a symbol's count can rise only a few times while it spreads. */
+    while (bytes & (bytes - 1)) bytes += bytes & (0 - bytes);
+    s->symbols[owner].array_bytes = OCLW__MAX(s->symbols[owner].array_bytes, bytes);
+    s->array_bytes = OCLW__MIN(s->array_bytes + bytes, OCLW__MOST_ARRAY_BYTES);
+}
+
+/* A symbol knows only the largest count that it reaches, so this allows for two such. */
+static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel) {
+    const oclw__scanner *s = scan->state;
+    oclw__token name = oclw__symbol_find(s, kernel);
+    if (s->tangled || !oclw__has_role(s, name, OCLW__IS_FUNCTION))
+        return OCLW__MIN(2 * s->largest_arrays, s->array_bytes);
+    return OCLW__MIN(2 * OCLW__MAX(s->symbols[name].array_bytes, s->stray_arrays), s->array_bytes);
+}
+
+/* -- The types that kernels' parameters are likely to have ----------------------------------------
+ *
+ * The first build can then ask the compiler about them (programs/probe.c). A type that is missed,
+ * or one that turns out not to exist, only costs another build. */
+
+/* Marks the tags and typedef names that a declaration defines. */
+static void oclw__define_types(oclw__scanner *s, const oclw__token *at, const oclw__token *end,
+                               bool is_sure) {
+    bool is_typedef = false;
+    for (size_t depth = 0; at < end; at++) {
+        depth += *at == '{' || *at == '(' || *at == '[';
+        depth -= depth && (*at == '}' || *at == ')' || *at == ']');
+        is_typedef |= *at == OCLW__T_TYPEDEF;
+        if (depth || !oclw__is_chosen(s, *at)) continue;
+        unsigned role = 0;
+        if (at[1] == '{')
+            role = at[-1] == OCLW__T_STRUCT ? OCLW__IS_STRUCT
+                   : at[-1] == OCLW__T_ENUM ? OCLW__IS_ENUM
+                                            : 0;
+        else if (is_typedef && (at[1] == ';' || at[1] == ',' || at[1] == OCLW__T_ATTRIBUTE))
+            role = at[-1] == '*' ? OCLW__IS_POINTER_TYPE : OCLW__IS_TYPEDEF;
+        if (role) oclw__add_role(s, *at, is_sure ? role | OCLW__IS_SURE : role);
+    }
+}
+
+static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out) {
+    static const struct {
+        unsigned role;
+        const char *before, *after;
+    } forms[] = {{OCLW__IS_TYPEDEF, "", ""},
+                 {OCLW__IS_STRUCT, "struct ", ""},
+                 {OCLW__IS_ENUM, "enum ", ""},
+                 {OCLW__IS_POINTER_TYPE, "__typeof__(*(", ")0)"}};
+    const oclw__scanner *s = scan->state;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        const oclw__symbol *symbol = &s->symbols[t];
+        if (!(symbol->roles & OCLW__IS_SURE) || !(symbol->roles & OCLW__IS_IN_HEAD)) continue;
+        for (size_t i = 0; i < OCLW__COUNT(forms); i++)
+            if (symbol->roles & forms[i].role)
+                oclw__text_print(out, "%s%.*s%s;", forms[i].before, (int)symbol->size,
+                                 s->spellings.data + symbol->name, forms[i].after);
+    }
 }
 
 /* -- Who uses which name, and the traits that flow along those uses ---------------------------- */
@@ -11831,7 +12292,8 @@ static void oclw__scan_program(oclw__scanner *s) {
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
     oclw__token user;
-    bool in_macro, is_kernel;
+    bool in_macro;
+    bool is_kernel, may_be_kernel; /* an item that has the keyword so far; or a macro instead */
     size_t parens, braces;
     size_t arguments; /* the count of parens from which on a macro may take all as arguments */
 } oclw__walk;
@@ -11845,6 +12307,7 @@ static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
  * macro that gets braces as arguments: FIRST({, }). */
 static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
+    if (t >= OCLW__T_NO && t <= OCLW__T_YES) s->live = (oclw__truth)(t - OCLW__T_NO);
     if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
         oclw__tokens_add(s, &s->stack, t);
         walk->parens += t == '(';
@@ -11917,6 +12380,18 @@ static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *wal
     }
 }
 
+/* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
+ * of its parameters, and so may a macro's arguments. */
+static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name) {
+    if (walk->braces) return;
+    walk->is_kernel |= name == OCLW__T_KERNEL || name == OCLW__T_KERNEL_;
+    bool in_head = walk->parens && (walk->is_kernel || walk->may_be_kernel);
+    if (in_head || walk->in_macro) oclw__add_role(s, name, OCLW__IS_IN_HEAD);
+    if (in_head && !walk->in_macro && !walk->arguments && s->live == OCLW__YES)
+        oclw__add_role(s, name, OCLW__IS_SURE);
+    walk->may_be_kernel |= !walk->parens && oclw__has_role(s, name, OCLW__IS_MACRO);
+}
+
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
@@ -11925,14 +12400,16 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         oclw__walk_nest(s, walk, at);
     } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
         uint32_t passed = OCLW__EXPANDED;
-        walk->is_kernel |= !walk->in_macro && (t == OCLW__T_KERNEL || t == OCLW__T_KERNEL_);
+        oclw__walk_head(s, walk, t);
         /* The type of one of a kernel's parameters says nothing of how the others are aligned. */
-        if (walk->is_kernel && walk->parens && !walk->braces)
+        if (walk->is_kernel && !walk->in_macro && walk->parens && !walk->braces)
             passed &= ~(uint32_t)(OCLW__HOLDS | OCLW__POINTS);
         else if (oclw__is_cast(s, at))
             passed &= ~(uint32_t)OCLW__HOLDS;
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
+        if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
+            passed |= OCLW__ARRAYS;
         oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
         if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
         if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
@@ -11946,19 +12423,25 @@ typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_liv
 static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
     for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
         const oclw__token *at;
-        for (at = head + 2; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
+        for (at = head + 3; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
         for (end = ++at; *end;) end++;
         visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
-        for (at = head + 2; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
+        for (at = head + 3; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
     }
 }
 
 static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
                              const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, false, 0, 0, 0};
+    oclw__walk walk = {name, true, false, false, 0, 0, 0};
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
-    while (body < end) oclw__walk_step(s, &walk, body++);
+    oclw__note_arrays(s, name, body, end);
+    for (; body < end; body++) {
+        oclw__walk_step(s, &walk, body);
+        /* Declarations of arrays are read before traits have spread, and need these two. */
+        if (oclw__is_identifier(*body))
+            s->symbols[name].traits |= s->symbols[*body].traits & (OCLW__LOCAL | OCLW__IMMUTABLE);
+    }
     if (s->stack.count) s->tangled = true;
 }
 
@@ -11977,7 +12460,7 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits) oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits || s->symbols[t].array_bytes) oclw__enqueue_symbol(s, t);
     while (s->stack.count) {
         oclw__token t = s->stack.items[--s->stack.count];
         oclw__symbol *used = &s->symbols[t];
@@ -11989,6 +12472,10 @@ static void oclw__spread_traits(oclw__scanner *s) {
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
             if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
             *traits |= passed;
+            uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
+            if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
+            *bytes = used->array_bytes;
+            oclw__enqueue_symbol(s, use->symbol);
         }
     }
 }
@@ -12025,7 +12512,10 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
     if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
     /* A driver's own macros may lead to a reserved name. */
-    if (s->symbols[open[-1]].traits & (OCLW__RANGE | OCLW__GROUPS)) return 0;
+    const oclw__symbol *name = &s->symbols[open[-1]];
+    if ((name->traits & (OCLW__RANGE | OCLW__GROUPS)) &&
+        (name->size < 2 || memcmp(s->spellings.data + name->name, "__", 2) != 0))
+        return 0;
     /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
@@ -12035,7 +12525,7 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
 
 static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,
                                   unsigned role) {
-    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED);
+    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED | OCLW__ARRAYS);
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
@@ -12052,7 +12542,7 @@ static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *be
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
-    uint32_t passed = OCLW__CALLED | OCLW__HOLDS;
+    uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__ARRAYS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
     if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
@@ -12070,12 +12560,13 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
 
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, false, 0, 0, 0};
+    oclw__walk walk = {oclw__symbol_new(s), false, false, false, 0, 0, 0};
     oclw__add_role(s, walk.user, OCLW__IS_ITEM);
     const oclw__token *at, *head = begin; /* after the last closing brace */
     oclw__token name = 0;
     bool has_data = false, has_body = false;
     size_t lowest = s->stack.count;
+    bool is_sure = s->live == OCLW__YES;
     for (at = begin; *at; at++) {
         bool outside = !walk.parens && !walk.braces;
         if (outside && (*at == '{' || *at == ';')) {
@@ -12097,7 +12588,10 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     }
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
+    oclw__note_arrays(s, walk.user, begin, at);
+    if (!has_body) oclw__define_types(s, begin, at, is_sure);
     if (has_body && name) {
+        oclw__claim_name(s, name);
         oclw__tokens_add(s, &s->functions, name);
         oclw__tokens_add(s, &s->functions, (oclw__token)(begin - s->code.items));
         oclw__tokens_add(s, &s->functions, (oclw__token)(at - s->code.items));
@@ -12111,8 +12605,9 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
 }
 
 static void oclw__walk_code(oclw__scanner *s) {
-    oclw__walk between = {0, false, false, 0, 0, 0};
+    oclw__walk between = {0, false, false, false, 0, 0, 0};
     s->stack.count = 0;
+    s->live = OCLW__YES;
     for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
         if (oclw__is_mark(*at))
             oclw__walk_nest(s, &between, at);
@@ -12169,7 +12664,13 @@ static void oclw__find_reach(oclw__scanner *s) {
     uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
                       oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
     if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
-    if (s->result->opaque || s->result->unresolved) strays |= OCLW__ANYTHING;
+    if (s->unseen) strays |= OCLW__ANYTHING;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        uint32_t bytes = s->symbols[t].array_bytes;
+        s->largest_arrays = OCLW__MAX(s->largest_arrays, bytes);
+        if (oclw__has_role(s, t, OCLW__IS_STRAY) && !oclw__has_role(s, t, OCLW__IS_DECLARATION))
+            s->stray_arrays = OCLW__MAX(s->stray_arrays, bytes);
+    }
     s->all_traits = oclw__point_to_held(all | strays);
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
 }
@@ -12287,7 +12788,7 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
 
 /* This finds heads by their look, so that it works in a tangled program too. */
 static void oclw__find_automatic(oclw__scanner *s) {
-    if (s->result->opaque || s->result->unresolved || s->foreign || (s->repeated && s->embedded))
+    if (s->unseen || s->foreign || (s->repeated && s->embedded))
         s->shared_origins = OCLW__AS_EITHER;
     oclw__each_macro(s, oclw__note_macro);
     oclw__drop_skipped(s);
@@ -12579,7 +13080,7 @@ static void oclw__edit_program(oclw__scanner *s) {
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
     if (edit->edits.true_range) {
-        scan->preamble = oclw__range_preamble;
+        oclw__text_print(&scan->preamble, "%s", oclw__range_preamble);
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }
@@ -12595,6 +13096,7 @@ static void oclw__scan_free_tokens(oclw__scanner *s) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);
     }
+    oclw__text_free(&s->definitions);
 }
 
 static void oclw__scan_free(oclw__scan *scan) {
@@ -12602,12 +13104,22 @@ static void oclw__scan_free(oclw__scan *scan) {
     if (!s) return;
     oclw__free(s->heap, scan->patches);
     oclw__text_free(&scan->patch_text);
+    oclw__text_free(&scan->preamble);
     memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
     oclw__free(s->heap, s->slots);
     oclw__text_free(&s->spellings);
     oclw__free(s->heap, s);
+}
+
+static void oclw__scan_analyse(oclw__scanner *s) {
+    oclw__find_reach(s);
+    if (s->status) return;
+    if (s->desc->edit)
+        oclw__edit_program(s);
+    else if (s->result->uses_automatic)
+        oclw__find_automatic(s);
 }
 
 static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
@@ -12618,14 +13130,12 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
-    s->spellings = scan->patch_text = oclw__text_new(heap);
+    s->spellings = s->definitions = scan->patch_text = scan->preamble = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
-    if (!s->status) oclw__find_reach(s);
-    if (!s->status && desc->edit) oclw__edit_program(s);
-    if (!s->status && !desc->edit && scan->uses_automatic) oclw__find_automatic(s);
+    if (!s->status && !scan->doubtful) oclw__scan_analyse(s);
     oclw__scan_free_tokens(s);
-    oclw_status status = s->status;
+    oclw_status status = scan->preamble.failed ? OCLW_ERROR_HOST_MEMORY : s->status;
     if (status) oclw__scan_free(scan);
     return status;
 }
@@ -12653,6 +13163,7 @@ typedef struct {
     size_t param_count;
     unsigned reach;            /* OCLW__REACH_ bits */
     bool may_cut, names_local; /* these two follow from it */
+    size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
     size_t alignment;          /* that its pointers may be assumed to have */
 } oclw__signature;
 
@@ -12691,9 +13202,6 @@ struct oclw_program {
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
-/* A program of oclw's own, which is not built until it is used or polled. */
-static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
-                                               const char *options, const char *label);
 /* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
  * waits, and reports nothing. */
 static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
@@ -12710,7 +13218,7 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
  * while it builds. The program must have been built for the device. */
 static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
                                               const char *kernel, const oclw__edits *edits);
-/* The same, but NULL if it would have to compile. */
+/* The same, but NULL if it would have to compile, or to wait for another build. */
 static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
                                                      const char *kernel, const oclw__edits *edits);
 /* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
@@ -13139,6 +13647,7 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
     oclw__put_number(out, kernel->reach);
+    oclw__put_number(out, kernel->private_bytes);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
@@ -13162,6 +13671,8 @@ static unsigned oclw__get_reach(oclw__reader *in) {
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
     oclw__signature_set_reach(kernel, oclw__get_reach(in));
+    kernel->private_bytes =
+        in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
@@ -13218,7 +13729,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 3, 3};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 4, 4};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
@@ -13724,6 +14235,12 @@ typedef struct oclw__include {
     size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
+typedef enum {
+    OCLW__AWAITED,    /* a caller waits for the build */
+    OCLW__UNAWAITED,  /* the builder makes it */
+    OCLW__ONLY_CACHED /* the caller would rather do without than wait for a compile */
+} oclw__urgency;
+
 /* A build in progress. It holds the snapshot's lock. */
 typedef struct {
     oclw_program *program;
@@ -13737,7 +14254,10 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
-    bool only_cached;    /* it is not to compile */
+    bool cautious;     /* a trusting scan would not hold */
+    bool hidden_files; /* options may bring files, or folders to search */
+    bool asks_later;   /* the first build is not to ask about types */
+    oclw__urgency urgency;
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -13745,6 +14265,7 @@ typedef struct {
 static void oclw__job_forget_files(oclw__job *job) {
     job->snapshot->round++;
     job->needed = NULL;
+    job->prelude.includes = NULL;
     job->needed_end = &job->needed;
     for (size_t i = 0; i < job->snapshot->source_count; i++)
         job->snapshot->sources[i].includes = NULL;
@@ -13773,6 +14294,11 @@ static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files
         oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
 }
 
+/* Such as -isystem, -iquote, -Wp,-I and @file. */
+static bool oclw__may_bring_files(const char *options) {
+    return strstr(options, "-i") || strstr(options, "-I") || strchr(options, '@');
+}
+
 /* The variables with which the driver builds differently. Some add options that oclw cannot see. */
 static void oclw__job_read_environment(oclw__job *job) {
     const oclw__quirks *quirks = &job->device->quirks;
@@ -13783,7 +14309,9 @@ static void oclw__job_read_environment(oclw__job *job) {
             const char *value = oclw__arena_env(
                 &job->scratch, oclw__arena_print(&job->scratch, "%.*s", (int)name.size, name.data));
             oclw__digest_add_string(&job->key, value);
-            if (*value && lists[i] == quirks->option_variables) job->hidden_options = true;
+            if (!*value || lists[i] != quirks->option_variables) continue;
+            job->hidden_options = true;
+            job->hidden_files |= oclw__may_bring_files(value);
         }
 }
 
@@ -13913,11 +14441,15 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
     oclw__scan_desc desc = {sources,          count,  job->hidden_options,
-                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL};
+                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
+                            !job->cautious};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
-    for (size_t i = 0; i < flags.count; i++)
-        if (!oclw__option_is_inert(&flags.items[i])) desc.hidden_input = true;
+    for (size_t i = 0; i < flags.count; i++) {
+        if (oclw__option_is_inert(&flags.items[i])) continue;
+        desc.hidden_input = true;
+        job->hidden_files |= oclw__may_bring_files(flags.items[i].value);
+    }
     if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
     oclw__options_free(&rt->heap, &flags);
     if (!status || state.reported) return status;
@@ -13931,6 +14463,7 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
 /* Scans the sources, and with that reads every file that they may include. */
 static oclw_status oclw__job_plan(oclw__job *job) {
     oclw__snapshot *snapshot = job->snapshot;
+    oclw__scan_free(&job->scan);
     oclw__job_forget_files(job);
     if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
     size_t count = snapshot->source_count + 1;
@@ -13939,7 +14472,11 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     for (size_t i = 0; i < count; i++)
         sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
     OCLW__TRY(oclw__job_scan(job, sources, count));
-    job->live = job->scan.opaque;
+    if (job->scan.doubtful) {
+        job->cautious = true;
+        return oclw__job_plan(job);
+    }
+    job->live |= job->scan.opaque;
     return OCLW_OK;
 }
 
@@ -14176,6 +14713,16 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
     oclw__stage_offer(stage, "");
 }
 
+/* A driver's own cache may look at nothing but the source, so in a live build that must change when
+ * an included file does. If oclw may not know all of them, it changes every time. */
+static void oclw__stage_stamp(oclw__stage *stage) {
+    const oclw__job *job = stage->job;
+    oclw__digest stamp = oclw__job_inputs(job);
+    if (job->scan.includes_unseen || job->scan.unresolved || job->hidden_files)
+        stamp.low = oclw__nonce();
+    oclw__text_print(&stage->source, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
+}
+
 /* Logs that ignore #line count the lines of the whole source, after the one line that
  * oclw__stage_compile puts first. */
 static void oclw__stage_sources(oclw__stage *stage) {
@@ -14183,15 +14730,14 @@ static void oclw__stage_sources(oclw__stage *stage) {
     oclw__text *out = &stage->source;
     const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
-    if (job->scan.preamble) oclw__text_print(out, "%s", job->scan.preamble);
+    oclw__text_add(out, job->scan.preamble.data, job->scan.preamble.size);
     for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
         const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
         for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
         if (name) oclw__stage_alias(stage, name, file->shown, line + 1);
         oclw__stage_render(job, file, out);
     }
-    /* A driver's own cache may look at nothing but this text. */
-    if (job->live || job->scan.uncacheable) oclw__text_print(out, "// %llx\n", oclw__nonce());
+    if (job->live) oclw__stage_stamp(stage);
 }
 
 /* Returns 0 or an errno value. */
@@ -14415,16 +14961,18 @@ static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_progra
     return CL_SUCCESS;
 }
 
-/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
+/* Compiles what is staged, and then `tail`, if any. `automatic` is the body of that macro, unless
+ * the program has its own; NULL gives the usual one, in the build that the user gets. */
 static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
                                   cl_program *handle) {
     oclw__job *job = stage->job;
     const char *head = "\n";
     if (!job->scan.defines_automatic)
-        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
+        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n",
+                                 automatic ? automatic : "t x");
     /* Text that the user did not write must not fail on a warning. */
     const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
-                                          tail || job->order ? " -w" : "");
+                                          automatic || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
     const char *strings[] = {head, stage->source.data, tail};
     cl_int error = 0;
@@ -14443,6 +14991,7 @@ typedef struct {
     cl_kernel_arg_type_qualifier qualifiers;
 } oclw__qualifiers;
 
+#define OCLW__PROBE "oclw__probe_"      /* starts the name of a kernel that is not the user's */
 #define OCLW__CL_ARG_TYPE_PIPE (1 << 3) /* from OpenCL 2.0 */
 
 static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
@@ -14514,6 +15063,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
     oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
@@ -14546,6 +15096,7 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
     for (char *next; name && *name && build->kernel_count < count && !error; name = next) {
         next = name + strcspn(name, ";");
         if (*next) *next++ = 0;
+        if (!strncmp(name, OCLW__PROBE, strlen(OCLW__PROBE))) continue;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
         error = oclw__reflect_kernel(build->handle, arena, kernel);
@@ -14557,9 +15108,13 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
 
 /* -- Asking the compiler what neither the driver nor the scanner can tell -------------------------
  *
- * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
- * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the
- * driver gives those back in its type names: "char[12]*". */
+ * Drivers give a typedef's name, not its type. So the source gets an empty kernel at its end, with
+ * three parameters for each such name. They point to arrays whose lengths are the answer, and the
+ * driver gives those back in its type names: "char[12]*".
+ *
+ * The first build asks about the types that the scanner expects. Any others take a second build. */
+
+#define OCLW__PROBE_TYPES 32 /* in one kernel: its parameters must fit in 1,024 bytes */
 
 /* A type is coded as its oclw_type times this, plus its lanes. */
 #define OCLW__TYPE_CODE 32
@@ -14569,6 +15124,11 @@ typedef struct {
     const char *type;
     size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
 } oclw__question;
+
+typedef struct {
+    oclw__question *items;
+    size_t count;
+} oclw__questions;
 
 /* The user's macros must not give the names new meanings. */
 static void oclw__probe_undefine(oclw__text *out, const char *type) {
@@ -14584,6 +15144,8 @@ static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, u
 }
 
 static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+    oclw__text_print(
+        out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
     if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
     if (info->double_config)
         oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
@@ -14606,41 +15168,73 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
     oclw__text_free(&tests);
 }
 
-static void oclw__probe_write_question(oclw__text *out, const char *type, size_t number) {
-    oclw__probe_undefine(out, type);
-    oclw__text_print(out,
-                     "__kernel void oclw__probe_%zu(__global char (*oclw__code)[OCLW__CODE(%s)],\n"
-                     "__global char (*oclw__size)[sizeof(%s) + 1],\n"
-                     "__global char (*oclw__alignment)[__alignof__(%s)]) {}\n",
-                     number, type, type, type);
+/* The source that asks the questions, or NULL if memory runs out. */
+static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
+                                      size_t count) {
+    oclw__text out = oclw__text_new(job->scratch.heap);
+    oclw__probe_write_start(&out, job->device->info);
+    for (size_t i = 0; i < count; i++) oclw__probe_undefine(&out, questions[i].type);
+    for (size_t i = 0; i < count; i++) {
+        const char *type = questions[i].type;
+        if (i % OCLW__PROBE_TYPES == 0)
+            oclw__text_print(&out, "__kernel void " OCLW__PROBE "%zu(\n", i / OCLW__PROBE_TYPES);
+        bool is_last = (i + 1) % OCLW__PROBE_TYPES == 0 || i + 1 == count;
+        oclw__text_print(&out,
+                         "__global char (*oclw__code_%zu)[OCLW__CODE(%s)],\n"
+                         "__global char (*oclw__size_%zu)[sizeof(%s) + 1],\n"
+                         "__global char (*oclw__alignment_%zu)[__alignof__(%s)]%s\n",
+                         i, type, i, type, i, type, is_last ? ") {}" : ",");
+    }
+    const char *source = out.failed ? NULL : oclw__arena_copy(&job->scratch, out.data, out.size);
+    oclw__text_free(&out);
+    return source;
 }
 
-static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t number,
-                               size_t answer[3]) {
+/* Reads the answers from a build of that source. */
+static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, oclw__question *questions,
+                               size_t count) {
     oclw__signature probe = OCLW__ZERO;
-    probe.name = oclw__arena_print(scratch, "oclw__probe_%zu", number);
-    cl_int error =
-        scratch->failed ? CL_OUT_OF_HOST_MEMORY : oclw__reflect_kernel(handle, scratch, &probe);
-    for (size_t i = 0; i < 3 && probe.param_count == 3 && !error; i++) {
-        const char *length = strchr(probe.params[i].type_name, '[');
-        answer[i] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = i % OCLW__PROBE_TYPES * 3;
+        if (!first) {
+            probe.name = oclw__arena_print(scratch, OCLW__PROBE "%zu", i / OCLW__PROBE_TYPES);
+            if (scratch->failed) return CL_OUT_OF_HOST_MEMORY;
+            cl_int error = oclw__reflect_kernel(handle, scratch, &probe);
+            if (error) return error;
+        }
+        for (size_t part = 0; part < 3 && first + 3 <= probe.param_count; part++) {
+            const char *length = strchr(probe.params[first + part].type_name, '[');
+            questions[i].answer[part] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+        }
     }
-    return error;
+    return CL_SUCCESS;
+}
+
+/* The questions for the first build: one kernel's worth of the types that the scanner expects. */
+static oclw__questions oclw__probe_expect(oclw__job *job) {
+    oclw__text list = oclw__text_new(job->scratch.heap);
+    oclw__questions expected = {OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES),
+                                0};
+    if (!job->order) oclw__scan_list_types(&job->scan, &list);
+    if (list.failed) job->scratch.failed = true;
+    oclw__bytes type;
+    for (const char *at = oclw__text_string(&list); expected.items &&
+                                                    expected.count < OCLW__PROBE_TYPES &&
+                                                    oclw__phrase_next(&at, ";", &type);)
+        expected.items[expected.count++].type =
+            oclw__arena_print(&job->scratch, "%.*s", (int)type.size, type.data);
+    oclw__text_free(&list);
+    return expected;
 }
 
 /* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
 static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
                                 bool *refused) {
     oclw__job *job = stage->job;
-    oclw__text tail = oclw__text_new(job->scratch.heap);
-    oclw__probe_write_start(&tail, job->device->info);
-    for (size_t i = 0; i < count; i++) oclw__probe_write_question(&tail, questions[i].type, i);
+    const char *tail = oclw__probe_source(job, questions, count);
     cl_program handle = NULL;
-    cl_int error =
-        tail.failed ? CL_OUT_OF_HOST_MEMORY : oclw__stage_compile(stage, "t x", tail.data, &handle);
-    oclw__text_free(&tail);
-    for (size_t i = 0; i < count && !error; i++)
-        error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
+    cl_int error = tail ? oclw__stage_compile(stage, "t x", tail, &handle) : CL_OUT_OF_HOST_MEMORY;
+    if (!error) error = oclw__probe_read(&job->scratch, handle, questions, count);
     *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
     return *refused ? 0 : error;
@@ -14679,15 +15273,9 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
     param->alignment = answer[2];
 }
 
-typedef struct {
-    oclw__question *items;
-    size_t count;
-    oclw__table *by_type;
-} oclw__questions;
-
 /* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
  * name of an unnamed struct has a path in it, and is never written as source. */
-static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
+static void oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__questions *all) {
     const oclw__build *build = &job->outcome->build;
     for (size_t k = 0; k < build->kernel_count; k++)
         for (size_t p = 0; p < build->kernels[k].param_count; p++) {
@@ -14697,24 +15285,27 @@ static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
             oclw__question *fresh = &all->items[all->count];
             oclw__question *question =
-                (oclw__question *)oclw__table_add(&job->scratch, &all->by_type, type, fresh);
+                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, fresh);
             if (question == fresh) all->items[all->count++].type = type;
             if (question) oclw__probe_apply(param, question->answer);
         }
 }
 
-static cl_int oclw__probe_types(oclw__stage *stage) {
+static cl_int oclw__probe_types(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     const oclw__build *build = &job->outcome->build;
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0, NULL};
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
     if (!all.items) return CL_OUT_OF_HOST_MEMORY;
-    oclw__probe_collect(job, &all);
-    cl_int error = 0;
-    if (all.count && job->snapshot->language == OCLW__OPENCL_C) {
+    cl_int error = oclw__probe_read(&job->scratch, build->handle, asked.items, asked.count);
+    oclw__table *by_type = NULL;
+    for (size_t i = 0; i < asked.count; i++)
+        oclw__table_add(&job->scratch, &by_type, asked.items[i].type, &asked.items[i]);
+    oclw__probe_collect(job, &by_type, &all);
+    if (!error && all.count && job->snapshot->language == OCLW__OPENCL_C) {
         error = oclw__probe_ask(stage, all.items, all.count);
-        if (!error) oclw__probe_collect(job, &all);
+        if (!error) oclw__probe_collect(job, &by_type, &all);
     }
     return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
 }
@@ -14767,12 +15358,12 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     return OCLW_OK;
 }
 
-/* Learns all that there is to know about the kernels of a fresh build. */
-static oclw_status oclw__probe_kernels(oclw__stage *stage) {
+/* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
+static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
-    if (!error) error = oclw__probe_types(stage);
+    if (!error) error = oclw__probe_types(stage, asked);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
@@ -14780,6 +15371,8 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
         oclw__signature *kernel = &build->kernels[k];
         unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
         oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
+        kernel->private_bytes = oclw__scan_private_bytes(&job->scan, kernel->name) +
+                                (job->live ? OCLW__UNSEEN_ARRAY_BYTES : 0);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];
@@ -14816,6 +15409,11 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
                       name, job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
                       log && *log ? ":\n" : "", log ? log : "");
+}
+
+static oclw_status oclw__fail_tailor(const oclw__job *job) {
+    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
+                      job->order->plain->name, job->program->name);
 }
 
 /* Keeps the log of a build, and reports the error that it ended with. */
@@ -14867,19 +15465,37 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                                                             &job->outcome->build.handle));
 }
 
-/* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
-static oclw_status oclw__compile_source(oclw__stage *stage) {
+/* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
+ * there is none left, so that the failure is the program's. */
+static bool oclw__compile_retreat(oclw__job *job, int trouble, const char *log, bool asked) {
+    /* Headers cannot be staged, or the driver may have one that oclw did not find. */
+    if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)) && !strstr(log, OCLW__MISTRUSTED))
+        job->live = job->cautious = true;
+    else if (!job->cautious && strstr(log, OCLW__MISTRUSTED))
+        job->cautious = true;
+    else if (asked && *log)
+        job->asks_later = true;
+    else
+        return false;
+    return true;
+}
+
+/* Sets the questions about types that the build has asked. */
+static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *asked) {
     oclw__job *job = stage->job;
     cl_program *handle = &job->outcome->build.handle;
-    int trouble = oclw__stage_fill(stage);
+    OCLW__TRY(oclw__job_plan(job));
+    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
+    *asked = oclw__probe_expect(job);
+    if (job->asks_later) asked->count = 0;
+    const char *tail = asked->count ? oclw__probe_source(job, asked->items, asked->count) : NULL;
+    int trouble = asked->count && !tail ? ENOMEM : oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
-    cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
-    bool missed_a_file = strstr(oclw__failure_log(job, *handle, error), OCLW__NOWHERE) != NULL;
-    if (!job->live && (trouble || missed_a_file)) {
+    cl_int error = trouble ? 0 : oclw__stage_compile(stage, NULL, tail, handle);
+    if (oclw__compile_retreat(job, trouble, oclw__failure_log(job, *handle, error), tail != NULL)) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
-        job->live = true;
-        return oclw__compile_source(stage);
+        return oclw__compile_source(stage, asked);
     }
     if (!trouble) return oclw__compile_end(stage, error);
     return OCLW__FAIL(
@@ -14887,11 +15503,6 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
         "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
         " to a folder that has room",
         job->program->name, oclw__file_problem(trouble));
-}
-
-static oclw_status oclw__fail_tailor(const oclw__job *job) {
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->plain->name, job->program->name);
 }
 
 static void oclw__signature_append(oclw__signature *kernel, const char *name, size_t size) {
@@ -14930,19 +15541,17 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     return compiled.param_count == kernel->param_count ? OCLW_OK : oclw__fail_tailor(job);
 }
 
-/* `known` says that the outcome has its kernels already, from the cache. Then a scan is needed
- * only to find the includes, or to edit. */
+/* `known` says that the outcome has its kernels already, from the cache. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
-    if (!known || job->order || job->needed || job->snapshot->header_count)
-        OCLW__TRY(oclw__job_plan(job));
-    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
     oclw__stage stage = oclw__stage_new(job);
-    oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
-                                                                : oclw__compile_source(&stage);
+    oclw__questions asked = OCLW__ZERO;
+    oclw_status status = job->snapshot->language == OCLW__SPIRV
+                             ? oclw__compile_spirv(&stage)
+                             : oclw__compile_source(&stage, &asked);
     if (!status && job->order)
         status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
     else if (!status && (!known || job->live))
-        status = oclw__probe_kernels(&stage);
+        status = oclw__probe_kernels(&stage, asked);
     oclw__stage_clear(&stage);
     return status;
 }
@@ -14960,7 +15569,6 @@ typedef struct {
     const char **paths;
     size_t path_count;
     oclw__digest inputs;
-    bool defines_automatic;
     uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
     oclw__bytes binary;
 } oclw__entry;
@@ -14973,7 +15581,6 @@ static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry
     for (size_t i = 0; i < entry->path_count && !in->failed; i++)
         entry->paths[i] = oclw__get_string(in, scratch);
     entry->inputs = oclw__get_digest(in);
-    entry->defines_automatic = oclw__get_number(in, 1) != 0;
     entry->credit = oclw__get_number(in, UINT64_MAX);
     entry->binary = oclw__get_build(in, arena, build);
 }
@@ -15005,7 +15612,6 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
     for (const oclw__file *file = job->needed; file; file = file->next_needed)
         if (!file->given) oclw__put_string(&body, file->path);
     oclw__put_digest(&body, oclw__job_inputs(job));
-    oclw__put_number(&body, job->scan.defines_automatic);
     oclw__put_number(&body, credit);
     oclw__put_build(&body, build, binary);
     oclw__cache_store(rt, job->key, &body);
@@ -15013,7 +15619,7 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
 }
 
 static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export) return 0;
+    if (!job->device->quirks.slow_export || job->urgency == OCLW__UNAWAITED) return 0;
     return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
 }
 
@@ -15027,8 +15633,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         if (*hit) return OCLW_OK;
         oclw__driver_release(&build->handle);
     }
-    if (job->only_cached) return OCLW_ERROR_NOT_FOUND;
-    job->scan.defines_automatic = entry.defines_automatic;
+    if (job->urgency == OCLW__ONLY_CACHED) return OCLW_ERROR_NOT_FOUND;
     const char *log = build->log;
     uint64_t start = oclw__now();
     OCLW__TRY(oclw__compile(job, *hit));
@@ -15176,7 +15781,7 @@ static oclw_status oclw__job_run(oclw__job *job) {
                              ? oclw__import(job)
                              : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
-    if (job->program->rt->trace && !(status && job->only_cached))
+    if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
         oclw__trace_add(job->program->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
@@ -15184,12 +15789,12 @@ static oclw_status oclw__job_run(oclw__job *job) {
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached) {
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency urgency) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
     oclw__job job;
     oclw__job_start(&job, outcome);
-    job.only_cached = only_cached;
+    job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
     if (!status) {
@@ -15203,26 +15808,30 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached
     return status;
 }
 
-static oclw_status oclw__build_quietly(oclw__outcome *outcome, bool only_cached) {
+static oclw_status oclw__build_quietly(oclw__outcome *outcome, oclw__urgency urgency) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
+    oclw__mutex *lock = &outcome->program->snapshot->lock;
+    if (urgency != OCLW__ONLY_CACHED)
+        oclw__lock(lock);
+    else if (!oclw__try_lock(lock))
+        return OCLW_ERROR_NOT_FOUND;
     oclw__quiet_begin();
-    oclw__lock(&outcome->program->snapshot->lock);
-    oclw_status status = oclw__outcome_settle(outcome, only_cached);
-    oclw__unlock(&outcome->program->snapshot->lock);
+    oclw_status status = oclw__outcome_settle(outcome, urgency);
+    oclw__unlock(lock);
     oclw__quiet_end();
     return status;
 }
 
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build) {
-    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], false);
+    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], OCLW__AWAITED);
     if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
     *build = &program->outcomes[device->index].build;
     return OCLW_OK;
 }
 
 static void oclw__background_main(void *outcome) {
-    (void)oclw__build_quietly((oclw__outcome *)outcome, false);
+    (void)oclw__build_quietly((oclw__outcome *)outcome, OCLW__AWAITED);
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use
@@ -15295,7 +15904,7 @@ static void oclw__builder_main(void *user) {
         oclw__list_remove(&builder->queue, &outcome->link);
         builder->current = outcome;
         oclw__unlock(&builder->lock);
-        (void)oclw__build_quietly(outcome, false);
+        (void)oclw__build_quietly(outcome, OCLW__UNAWAITED);
         oclw__atomic_add(&outcome->tried, 1);
         oclw__lock(&builder->lock);
         builder->current = NULL;
@@ -15434,24 +16043,22 @@ static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *devi
     return order;
 }
 
-static const oclw__build *oclw__order_fill(oclw__tailoring *order, bool only_cached) {
+static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency urgency) {
     if (!order) return NULL;
-    /* The user must still find the thread's last failure, not this one. */
-    oclw_status earlier = oclw_error_status();
-    char *message = earlier ? oclw__copy_string(&oclw__malloc, oclw_error_message()) : NULL;
-    oclw_status status = oclw__build_quietly(&order->outcome, only_cached);
-    oclw__remember(earlier, message);
+    oclw__silence before = oclw__silence_begin();
+    oclw_status status = oclw__build_quietly(&order->outcome, urgency);
+    oclw__silence_end(before);
     return status ? NULL : &order->outcome.build;
 }
 
 static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
                                               const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), false);
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
 }
 
 static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
                                                      const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), true);
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
 }
 
 static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
@@ -15778,17 +16385,6 @@ static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_des
                                           : oclw__program_build(program, program->device, &build);
     if (status) oclw__program_destroy(program);
     return status ? NULL : program;
-}
-
-static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
-                                               const char *options, const char *label) {
-    oclw_source only = {NULL, source};
-    oclw_program_desc desc = OCLW__ZERO;
-    desc.sources = &only;
-    desc.source_count = 1;
-    desc.options = options;
-    desc.label = label;
-    return oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
 }
 
 static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,

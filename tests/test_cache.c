@@ -170,13 +170,35 @@ static void a_driver_update_is_a_new_build(void **state) {
 static void what_cannot_be_followed_is_not_cached(void **state) {
     (void)state;
     start();
-    temp_file("outer.h", "#define NAMED(x) #x\n#include NAMED(inner.h)\n");
+    temp_file("outer.h",
+              "#ifndef cl_no_such\n#define NAMED(x) #x\n#endif\n#include NAMED(inner.h)\n");
     assert_build("", MISS, 1);
     temp_file("second/inner.h", "#define VALUE 2\n");
     assert_build("", MISS, 2);
     temp_file("outer.h", "#define VALUE sizeof __DATE__\n");
     assert_build("", MISS, 12);
     assert_int_equal(count_files(CACHE, ""), 0);
+}
+
+static void a_computed_include_is_cached_and_never_stale(void **state) {
+    (void)state;
+    start();
+    temp_file("outer.h", "#define NAMED(x) #x\n#define PATH(x) NAMED(x)\n#include PATH(DIR/v.h)\n");
+    temp_file("second/a/v.h", "#define VALUE 1\n");
+    temp_file("second/b/v.h", "#define VALUE 2\n");
+    assert_build("-D DIR=a", MISS, 1);
+    assert_build("-D DIR=a", HIT, 1);
+    assert_build("-D DIR=b", MISS, 2);
+    temp_file("second/a/v.h", "#define VALUE 3\n");
+    assert_build("-D DIR=a", MISS, 3);
+    temp_file("first/a/v.h", "#define VALUE 4\n");
+    assert_build("-D DIR=a", MISS, 4);
+    assert_build("-D DIR=a", HIT, 4);
+
+    /* Here the name hangs on a macro that only the driver knows. */
+    temp_file("100/v.h", "#define VALUE 5\n");
+    temp_file("CL_VERSION_1_0/v.h", "#define VALUE 6\n");
+    assert_build("-D DIR=CL_VERSION_1_0", MISS, 5);
 }
 
 static void the_drivers_variables_are_part_of_the_key(void **state) {
@@ -457,6 +479,7 @@ int main(int argc, char **argv) {
         FOLDER_TEST(another_project_gets_its_own_headers),
         FOLDER_TEST(a_driver_update_is_a_new_build),
         FOLDER_TEST(the_drivers_variables_are_part_of_the_key),
+        FOLDER_TEST(a_computed_include_is_cached_and_never_stale),
         FOLDER_TEST(what_cannot_be_followed_is_not_cached),
         FOLDER_TEST(an_include_in_a_comment_hides_no_other),
         FOLDER_TEST(damage_means_a_rebuild),

@@ -72,12 +72,74 @@ static void the_compiler_resolves_other_types(void **state) {
     oclw_program *program = oclw_program_from_source(start(), source, "-Werror");
     assert_params(info_of(program, "k"), params, COUNT(params));
     assert_string_equal(info_of(program, "k")->params[0].type_name, "real");
-    if (fixture.strict) assert_int_equal(fixture.strict->count(STRICT_SOURCE_BUILDS), 2);
+    if (fixture.strict) assert_int_equal(fixture.strict->count(STRICT_SOURCE_BUILDS), 1);
+    assert_int_equal(oclw_program_kernel_count(program), 1);
+}
 
-    size_t kernels = 0;
-    clGetProgramInfo(oclw_program_cl(program, NULL), CL_PROGRAM_NUM_KERNELS, sizeof kernels,
-                     &kernels, NULL);
-    assert_int_equal(kernels, 1);
+static void types_take_one_build_wherever_they_are_written(void **state) {
+    (void)state;
+    static const char *const sources[] = {
+        "#ifdef cl_no_such\ntypedef int T;\n#else\ntypedef short T;\n#endif\nkernel void k(T a) {}",
+        "typedef short T;\n#define PARAMS T a\n#define KERNEL kernel\nKERNEL void k(PARAMS) {}",
+        "typedef short T;\n#define MAKE(name, type) kernel void name(type a) {}\nMAKE(k, T)",
+        "typedef short T; kernel void k(AUTOMATIC(T, a)) {}\n"
+        "#ifdef cl_no_such\ntypedef int U; kernel void g(U a) {}\n#endif",
+    };
+    const strict_api *strict = need_layer();
+    oclw_runtime *rt = start();
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        oclw_program *program = oclw_program_from_source(rt, sources[i], NULL);
+        assert_int_equal(info_of(program, "k")->params[0].type, OCLW_TYPE_SHORT);
+        assert_int_equal(strict->count(STRICT_SOURCE_BUILDS), i + 1);
+    }
+}
+
+static void more_types_than_one_kernel_can_ask_about_are_all_resolved(void **state) {
+    (void)state;
+    enum { TYPES = 70 };
+    char *source = test_alloc(TYPES * 128), *end = source;
+    for (int i = 0; i < TYPES; i++)
+        end += sprintf(end, "typedef struct { char c[%d]; } T%d;\n", i + 1, i);
+    for (int i = 0; i < TYPES; i++)
+        end += sprintf(end, "%s global T%d *p%d", i ? "," : "kernel void k(", i, i);
+    sprintf(end, ") {}");
+    const oclw_kernel_info *info = info_of(oclw_program_from_source(start(), source, NULL), "k");
+    for (int i = 0; i < TYPES; i++) assert_int_equal(info->params[i].size, i + 1);
+}
+
+static void a_macro_of_the_drivers_own_is_not_taken_for_undefined(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    need_capability(on_driver("PoCL"), "PoCL's macros");
+    const char *source = "kernel void k(global long *out) {\n#ifdef IMG_RO_AQ\n"
+                         "*out = get_local_size(0);\n#endif\n}";
+    oclw_program *program = oclw_program_from_source(rt, source, NULL);
+    assert_int_equal(result_of(program), 1);
+    assert_false(info_of(program, "k")->may_cut);
+}
+
+static void parameters_have_the_names_that_were_written(void **state) {
+    (void)state;
+    const char *source =
+        "#define LATE(t, x) AUTOMATIC(t, x)\n"
+        "kernel void k(global long *length, AUTOMATIC(int, step), LATE(int, min), int distance) {\n"
+        "    *length = 100 * step + 10 * min + distance; }";
+    oclw_program *program = oclw_program_from_source(start(), source, NULL);
+    assert_string_equal(info_of(program, "k")->params[0].name, "length");
+    assert_ok(oclw_bind(fixture.rt, "step", OCLW_ARG(1)));
+    assert_ok(oclw_bind(fixture.rt, "min", OCLW_ARG(2)));
+    assert_ok(oclw_kernel_set(oclw_program_kernel(program, "k"), "distance", OCLW_ARG(3)));
+    assert_int_equal(result_of(program), 123);
+}
+
+static void a_program_may_be_for_another_device(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    start();
+    oclw_device *second = need_two_devices();
+    oclw_program *program = CREATE(SOURCES({NULL, STORES("1")}), .device = second);
+    assert_int_equal(result_on(program, second), 1);
+    assert_int_equal(strict->count(STRICT_SOURCE_BUILDS), 1);
 }
 
 static void a_signed_char_is_a_char(void **state) {
@@ -110,7 +172,7 @@ static void a_compiler_with_no_answers_is_soon_left_alone(void **state) {
                          "typedef int A, B, C, D; kernel void k(A a, B b, C c, D d) {}";
     const oclw_kernel_info *info = info_of(oclw_program_from_source(start(), source, NULL), "k");
     assert_int_equal(info->params[0].type, OCLW_TYPE_OTHER);
-    assert_int_equal(strict->calls("clBuildProgram"), 3);
+    assert_int_equal(strict->calls("clBuildProgram"), 4);
 }
 
 static void images_and_samplers_are_told_apart(void **state) {
@@ -147,6 +209,8 @@ static void the_compiler_settles_what_is_automatic(void **state) {
 static void hidden_options_may_decide_what_is_automatic(void **state) {
     (void)state;
     oclw_runtime *rt = start();
+    if (fixture.strict && fixture.strict->profile())
+        skip_because("the profile hides the real driver's variables");
     need_capability(on_driver("PoCL") || on_driver("Oclgrind"), "options in the environment");
     set_env(on_driver("PoCL") ? "POCL_EXTRA_BUILD_FLAGS" : "OCLGRIND_BUILD_OPTIONS", "-DHIDDEN");
     /* The source's own definition keeps the compiler from being asked. */
@@ -300,6 +364,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(built_in_types_take_one_build),
         TEST(the_compiler_resolves_other_types),
+        TEST(types_take_one_build_wherever_they_are_written),
+        TEST(more_types_than_one_kernel_can_ask_about_are_all_resolved),
+        TEST(a_macro_of_the_drivers_own_is_not_taken_for_undefined),
+        TEST(parameters_have_the_names_that_were_written),
+        TEST(a_program_may_be_for_another_device),
         TEST(a_signed_char_is_a_char),
         TEST(an_incomplete_type_spoils_no_other),
         TEST(a_compiler_with_no_answers_is_soon_left_alone),

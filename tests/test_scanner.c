@@ -65,6 +65,7 @@ static oclw_status find_header(void *user, const oclw__scan_include *include,
 }
 
 static oclw__scan scan;
+static bool trusting;
 
 static bool may_cut(void) { return !(oclw__scan_reach(&scan, "k") & OCLW__REACH_SHAPE); }
 
@@ -74,7 +75,7 @@ static oclw_status try_scan(const char *source, const char *text) {
     oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
     if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
     oclw__options options;
-    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL, NULL};
+    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL, NULL, trusting};
     oclw__scan_free(&scan);
     *lookups = 0;
     OCLW__TRY(oclw__options_split(&heap, text, &options));
@@ -97,6 +98,7 @@ static int check_leaks(void **state) {
     oclw__scan_free(&scan);
     size_t leaked = tally.bytes;
     memset(&tally, 0, sizeof tally);
+    trusting = false;
     return leaked != 0;
 }
 
@@ -461,7 +463,7 @@ static void never_guesses_a_parameter(void **state) {
         EITHER("#ifdef cl_khr_fp64"),
         EITHER("#ifdef FP_FAST_FMA"),
         EITHER("#if __OPENCL_VERSION__ >= 200"),
-        EITHER("#if 1 - 1"),
+        EITHER("#if 1 - 2"),
         EITHER("#if 010 == 8"),
         "#define A 1 || 1\n" EITHER("#if 0 && A"),
         "#ifdef __NV_CL_C_VERSION\n#define A\n#endif\n" EITHER("#ifdef A"),
@@ -524,12 +526,106 @@ static void reports_flags(void **state) {
     }
 }
 
+/* -- Trusting scans ---------------------------------------------------------------------------- */
+
+static void what_no_compiler_sees_does_not_count(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        "#if 0\n#define F(a) a##f\n#else\n#define F(a) a\n#endif\n" K("F(1.0);"),
+        "#ifdef FIXED\n#define SIZE __attribute__((reqd_work_group_size(8, 1, 1)))\n#else\n"
+        "#define SIZE\n#endif\nSIZE " K(""),
+        "#define N (1 << 2)\n#define M N\n#if M * 3 - 2 != 10\n" K("barrier(0);") "#else\n" K(
+            "") "#endif",
+        "#ifdef __CUDACC__\n#include_next <a.h>\n#define f __shfl\n#endif\n" K("f();"),
+        "#ifndef _A_H_\n#define _A_H_\n#define B 0\n#endif\n" K("\n#if B\nbarrier(0);\n#endif\n"),
+        "int __unreached(void) " LID K(""),
+        "int __clean(int a) { return a; }\n#define __TWO 2\n" K("__clean(__TWO);"),
+        "#ifdef cl_khr_fp64\n#include \"missing.h\"\n#endif\n" K(""),
+    };
+    trusting = true;
+    EACH(i, cases) expect_cut(cases[i], true);
+    assert_string_equal(oclw__text_string(&scan.preamble), "");
+    run_scan("#define C\n#if A || defined(B) || defined(C) || cl_d\n#if 0\n#if "
+             "E\n#endif\n#endif\n#endif");
+    assert_string_equal(scan.preamble.data,
+                        "#if defined(A) || defined(B)\n#error " OCLW__MISTRUSTED "\n#endif\n");
+}
+
+static void what_a_compiler_may_see_counts(void **state) {
+    (void)state;
+    static const char *const cases[] = {
+        "#ifdef cl_khr_fp64\n#define F barrier\n#else\n#define F f\n#endif\n" K("F(0);"),
+        "#if cl_a\n#define A 1\n#endif\n" K("\n#if 0\n#elif A\nbarrier(0);\n#endif\n"),
+        "#if 0\n#include <lid.h>\n#endif\n#include <lid.h>\n" K("lid();"),
+        "#ifndef __NV_CL_C_VERSION\nint __shfl(int a) { return a; }\n#endif\n" K("__shfl(0);"),
+        "int __reached(void) " LID K("__reached();"),
+        "#define A 1 - 1\n" K("\n#if 0 * A\nbarrier(0);\n#endif\n"),
+        "#define A A\n" K("\n#if !A\nbarrier(0);\n#endif\n"),
+    };
+    trusting = true;
+    EACH(i, cases) expect_cut(cases[i], false);
+    run_scan("#include <flip.h>\n#include <flip.h>");
+    assert_true(scan.doubtful);
+}
+
+#define QUOTE "#define QUOTED(x) #x\n#define PATH(x) QUOTED(x)\n"
+
+static void follows_computed_includes(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"#define NAME \"a b.h\" // c\n#include NAME // d", "'a b.h' "},
+        {"#define NAME <a/1e+b.h>\n#define b c\n#include NAME", "<a/1e+b.h> "},
+        {QUOTE "#define DIR /a-b/c/\n#include PATH( DIR/f.h )", "'/a-b/c//f.h' "},
+        {QUOTE "#define DIR d\n#include QUOTED(DIR/**/x)", "'DIR x' "},
+        {QUOTE "#define N 2\n#define GLUE(a, b) a ## b.h\n#define OF(n) GLUE(m, n)\n"
+               "#include PATH(OF(N))\n#include PATH(GLUE(m, N))",
+         "'m2.h' 'mN.h' "},
+        {QUOTE "#define A a\n#include PATH(A)\n#undef A\n#include PATH(A)", "'a' 'A' "},
+        {"#if cl_a\n#define NAME \"a\"\n#else\n#define NAME \"b\"\n#endif\n#include NAME", NULL},
+        {QUOTE "#define A A/b\n#include PATH(A)", NULL},
+        {QUOTE "#include PATH(\"a\")", NULL},
+        {"#define NAME(...) #__VA_ARGS__\n#include NAME(a)", NULL},
+        {"#include NAME", NULL},
+    };
+    trusting = true;
+    EACH(i, cases) {
+        run_scan(cases[i][0]);
+        assert_int_equal(scan.doubtful, !cases[i][1]);
+        if (cases[i][1]) assert_string_equal(lookups, cases[i][1]);
+    }
+}
+
+static void counts_private_arrays(void **state) {
+    (void)state;
+    static const struct {
+        size_t bytes;
+        const char *source;
+    } cases[] = {
+        {0, K("int a = p[100], b = f(p[200]); p[300] = 1; if (a) return p[400]; else p[500]++;")},
+        {0, "#define SHARED local\n" K("SHARED int t[64]; constant int c[64] = {1};")},
+        {0, "void f(void) { int t[64]; } typedef struct { int t[64]; } S;" K("global S *s;")},
+        {8192, K("int t[1024];")},
+        {8192, K("int t[unknown];")},
+        {1024, "#define N 2 * 4\n" K("{ float a[N][N] = {{1}, {2}}, b = p[99], c[N * 8]; }")},
+        {1024, "void f(void) { for (;;) { float16 t[16]; } }" K("f();")},
+        {512, "#define SCRATCH int t[64];\n" K("SCRATCH")},
+        {512, "typedef struct { int t[64]; } S;" K("S s;")},
+    };
+    trusting = true;
+    EACH(i, cases) {
+        run_scan(cases[i].source);
+        size_t found = oclw__scan_private_bytes(&scan, "k");
+        if (found != cases[i].bytes) fail_msg("it counts %zu:\n%s", found, cases[i].source);
+    }
+}
+
 /* -- Faults and size --------------------------------------------------------------------------- */
 
 static void survives_every_failed_allocation(void **state) {
     (void)state;
     oclw__text source = oclw__text_new(&plain_heap);
-    oclw__text_print(&source, "#include <nested.h>\n#define A 1\n" EITHER("#if A") "|\f");
+    trusting = true;
+    oclw__text_print(&source, QUOTE "#include PATH(nested.h)\n#define A 1\n" EITHER("#if A") "|\f");
     for (int i = 0; i < 300; i++)
         oclw__text_print(&source, "#define M%d(a) a\nint f%d(int a) { lid(); }\n", i, i);
     oclw_status status;
@@ -570,7 +666,7 @@ static void stays_linear(void **state) {
             oclw__text_print(&source, cases[i].repeated, n, n + 1);
         oclw__text_print(&source, "%s", cases[i].last);
         expect_cut(source.data, false);
-        assert_in_range(tally.peak, 0, 72 * source.size);
+        assert_in_range(tally.peak, 0, 80 * source.size);
         oclw__text_free(&source);
     }
 }
@@ -590,7 +686,7 @@ static void limits_the_depth_of_includes(void **state) {
     (void)state;
     size_t length = OCLW__MAX_INCLUDE_DEPTH;
     oclw__scan_file source = {NULL, "#include <first>", 16};
-    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL};
+    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL, false};
     assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
     oclw__scan_free(&scan);
     length++;
@@ -619,6 +715,10 @@ int main(void) {
         TEST(never_guesses_a_parameter),
         TEST(looks_up_every_include),
         TEST(reports_flags),
+        TEST(what_no_compiler_sees_does_not_count),
+        TEST(what_a_compiler_may_see_counts),
+        TEST(follows_computed_includes),
+        TEST(counts_private_arrays),
         TEST(survives_every_failed_allocation),
         TEST(stays_linear),
         TEST(limits_the_depth_of_includes),

@@ -77,20 +77,24 @@ static void headers_from_memory_come_first(void **state) {
     assert_no_litter();
 }
 
-static void the_driver_follows_computed_includes(void **state) {
+static void computed_includes_are_followed_by_oclw_or_the_driver(void **state) {
     (void)state;
     start();
     temp_file("my kernels/k.cl",
-              "#define NAMED(x) #x\n#include \"once.h\"\n#include NAMED(near.h)\n"
+              "#if SURE || !defined(cl_no_such)\n#define NAMED(x) #x\n#endif\n#include "
+              "\"once.h\"\n#include NAMED(near.h)\n"
               "#include NAMED(far.h)\n#include NAMED(lib/memory.h)\n" STORES("one + FAR + MEMORY"));
     temp_file("my kernels/once.h", "#pragma once\nconstant int one = 1;\n");
     temp_file("my kernels/near.h", "#include \"once.h\"\n");
     temp_file("é -DFAR=0/far.h", "#define FAR 20\n");
-    oclw_program *program =
-        CREATE(SOURCES({"my kernels/k.cl", NULL}), FOLDER("é -DFAR=0"),
-               HEADERS({"lib/memory.h", "#define MEMORY 300"}, {"../out.h", ""}));
-    assert_int_equal(result_of(program), 321);
-    assert_false(info_of(program, "k")->may_cut);
+    for (int sure = 0; sure < 2; sure++) {
+        oclw_program *program =
+            CREATE(SOURCES({"my kernels/k.cl", NULL}), FOLDER("é -DFAR=0"),
+                   HEADERS({"lib/memory.h", "#define MEMORY 300"}, {"../out.h", ""}),
+                   .options = sure ? "-DSURE" : NULL);
+        assert_int_equal(result_of(program), 321);
+        assert_int_equal(info_of(program, "k")->may_cut, sure);
+    }
     assert_int_equal(count_files(temp_path("scratch"), "out.h"), 0);
     assert_no_litter();
 }
@@ -314,6 +318,15 @@ static void bad_descs_are_refused(void **state) {
     oclw_runtime *rt = start();
     assert_null_fails(oclw_program_create(rt, NULL), OCLW_ERROR_INVALID, "no source");
     assert_null_fails(CREATE(.source_count = 1), OCLW_ERROR_INVALID, "NULL");
+    const oclw_source source = {"a.h", ""};
+    const oclw_define define = oclw_define_int("A", 1);
+    assert_null_fails(CREATE(.sources = &source), OCLW_ERROR_INVALID, "source_count");
+    assert_null_fails(CREATE(SOURCES(source), .headers = &source), OCLW_ERROR_INVALID,
+                      "header_count");
+    assert_null_fails(CREATE(SOURCES(source), .defines = &define), OCLW_ERROR_INVALID,
+                      "define_count");
+    assert_null_fails(CREATE(SOURCES(source), .include_dirs = &source.path), OCLW_ERROR_INVALID,
+                      "include_dir_count");
     assert_null_fails(oclw_program_from_source(rt, NULL, NULL), OCLW_ERROR_INVALID, "neither");
     assert_null_fails(oclw_program_from_file(rt, NULL, NULL), OCLW_ERROR_INVALID, "neither");
     assert_null_fails(CREATE(SOURCES({NULL, ""}), HEADERS({NULL, ""})), OCLW_ERROR_INVALID,
@@ -330,7 +343,7 @@ int main(void) {
         FOLDER_TEST(each_source_has_its_own_neighbours),
         FOLDER_TEST(a_file_is_one_file_by_any_path),
         FOLDER_TEST(headers_from_memory_come_first),
-        FOLDER_TEST(the_driver_follows_computed_includes),
+        FOLDER_TEST(computed_includes_are_followed_by_oclw_or_the_driver),
         FOLDER_TEST(includes_may_be_spelt_oddly),
         FOLDER_TEST(a_missing_header_matters_only_if_it_is_reached),
         FOLDER_TEST(later_devices_see_the_files_as_they_were),

@@ -212,6 +212,7 @@ static void a_refusal_is_silent_and_remembered(void **state) {
 static void a_kernel_with_program_scope_variables_is_left_alone(void **state) {
     (void)state;
     oclw_runtime *rt = open_runtime(NULL);
+    skip_on_driver("rusticl", "aborts on program-scope variables");
     const char *source = "global int count; kernel void k(global int *y) { *y = count++; }";
     oclw_program *program = oclw_program_from_source(rt, source, "-cl-std=CL2.0");
     oclw_clear_error(rt);
@@ -261,7 +262,8 @@ static oclw__tailoring *order_constant(oclw_program *program, int value) {
 
 static void orders_are_built_in_the_background(void **state) {
     (void)state;
-    oclw_program *program = oclw__program_lazy(open_runtime(NULL), SEVEN, NULL, "lazy");
+    oclw_program *program = oclw__program_read(
+        open_runtime(NULL), &(oclw_program_desc){SOURCES({NULL, SEVEN})}, oclw__bytes_of(NULL, 0));
     assert_null(oclw__tailor_later(program, first_device(), "k", SHIFTED));
     while (!oclw__program_poll(program, first_device())) oclw__yield();
     oclw__tailoring *order = oclw__tailor_later(program, first_device(), "k", SHIFTED);

@@ -14,7 +14,7 @@ static oclw_status oclw__job_run(oclw__job *job) {
                              ? oclw__import(job)
                              : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
-    if (job->program->rt->trace && !(status && job->only_cached))
+    if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
         oclw__trace_add(job->program->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
@@ -22,12 +22,12 @@ static oclw_status oclw__job_run(oclw__job *job) {
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached) {
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency urgency) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
     oclw__job job;
     oclw__job_start(&job, outcome);
-    job.only_cached = only_cached;
+    job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
     if (!status) {
@@ -41,26 +41,30 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, bool only_cached
     return status;
 }
 
-static oclw_status oclw__build_quietly(oclw__outcome *outcome, bool only_cached) {
+static oclw_status oclw__build_quietly(oclw__outcome *outcome, oclw__urgency urgency) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
+    oclw__mutex *lock = &outcome->program->snapshot->lock;
+    if (urgency != OCLW__ONLY_CACHED)
+        oclw__lock(lock);
+    else if (!oclw__try_lock(lock))
+        return OCLW_ERROR_NOT_FOUND;
     oclw__quiet_begin();
-    oclw__lock(&outcome->program->snapshot->lock);
-    oclw_status status = oclw__outcome_settle(outcome, only_cached);
-    oclw__unlock(&outcome->program->snapshot->lock);
+    oclw_status status = oclw__outcome_settle(outcome, urgency);
+    oclw__unlock(lock);
     oclw__quiet_end();
     return status;
 }
 
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build) {
-    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], false);
+    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], OCLW__AWAITED);
     if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
     *build = &program->outcomes[device->index].build;
     return OCLW_OK;
 }
 
 static void oclw__background_main(void *outcome) {
-    (void)oclw__build_quietly((oclw__outcome *)outcome, false);
+    (void)oclw__build_quietly((oclw__outcome *)outcome, OCLW__AWAITED);
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use

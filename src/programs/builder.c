@@ -32,7 +32,7 @@ static void oclw__builder_main(void *user) {
         oclw__list_remove(&builder->queue, &outcome->link);
         builder->current = outcome;
         oclw__unlock(&builder->lock);
-        (void)oclw__build_quietly(outcome, false);
+        (void)oclw__build_quietly(outcome, OCLW__UNAWAITED);
         oclw__atomic_add(&outcome->tried, 1);
         oclw__lock(&builder->lock);
         builder->current = NULL;

@@ -23,6 +23,11 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
                       log && *log ? ":\n" : "", log ? log : "");
 }
 
+static oclw_status oclw__fail_tailor(const oclw__job *job) {
+    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
+                      job->order->plain->name, job->program->name);
+}
+
 /* Keeps the log of a build, and reports the error that it ended with. */
 static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     oclw__job *job = stage->job;
@@ -72,19 +77,37 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                                                             &job->outcome->build.handle));
 }
 
-/* Goes live if headers cannot be staged, or if the driver may have one that oclw did not find. */
-static oclw_status oclw__compile_source(oclw__stage *stage) {
+/* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
+ * there is none left, so that the failure is the program's. */
+static bool oclw__compile_retreat(oclw__job *job, int trouble, const char *log, bool asked) {
+    /* Headers cannot be staged, or the driver may have one that oclw did not find. */
+    if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)) && !strstr(log, OCLW__MISTRUSTED))
+        job->live = job->cautious = true;
+    else if (!job->cautious && strstr(log, OCLW__MISTRUSTED))
+        job->cautious = true;
+    else if (asked && *log)
+        job->asks_later = true;
+    else
+        return false;
+    return true;
+}
+
+/* Sets the questions about types that the build has asked. */
+static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *asked) {
     oclw__job *job = stage->job;
     cl_program *handle = &job->outcome->build.handle;
-    int trouble = oclw__stage_fill(stage);
+    OCLW__TRY(oclw__job_plan(job));
+    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
+    *asked = oclw__probe_expect(job);
+    if (job->asks_later) asked->count = 0;
+    const char *tail = asked->count ? oclw__probe_source(job, asked->items, asked->count) : NULL;
+    int trouble = asked->count && !tail ? ENOMEM : oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
-    cl_int error = trouble ? 0 : oclw__stage_compile(stage, "t x", NULL, handle);
-    bool missed_a_file = strstr(oclw__failure_log(job, *handle, error), OCLW__NOWHERE) != NULL;
-    if (!job->live && (trouble || missed_a_file)) {
+    cl_int error = trouble ? 0 : oclw__stage_compile(stage, NULL, tail, handle);
+    if (oclw__compile_retreat(job, trouble, oclw__failure_log(job, *handle, error), tail != NULL)) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
-        job->live = true;
-        return oclw__compile_source(stage);
+        return oclw__compile_source(stage, asked);
     }
     if (!trouble) return oclw__compile_end(stage, error);
     return OCLW__FAIL(
@@ -92,11 +115,6 @@ static oclw_status oclw__compile_source(oclw__stage *stage) {
         "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
         " to a folder that has room",
         job->program->name, oclw__file_problem(trouble));
-}
-
-static oclw_status oclw__fail_tailor(const oclw__job *job) {
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->plain->name, job->program->name);
 }
 
 static void oclw__signature_append(oclw__signature *kernel, const char *name, size_t size) {
@@ -135,19 +153,17 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     return compiled.param_count == kernel->param_count ? OCLW_OK : oclw__fail_tailor(job);
 }
 
-/* `known` says that the outcome has its kernels already, from the cache. Then a scan is needed
- * only to find the includes, or to edit. */
+/* `known` says that the outcome has its kernels already, from the cache. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
-    if (!known || job->order || job->needed || job->snapshot->header_count)
-        OCLW__TRY(oclw__job_plan(job));
-    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
     oclw__stage stage = oclw__stage_new(job);
-    oclw_status status = job->snapshot->language == OCLW__SPIRV ? oclw__compile_spirv(&stage)
-                                                                : oclw__compile_source(&stage);
+    oclw__questions asked = OCLW__ZERO;
+    oclw_status status = job->snapshot->language == OCLW__SPIRV
+                             ? oclw__compile_spirv(&stage)
+                             : oclw__compile_source(&stage, &asked);
     if (!status && job->order)
         status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
     else if (!status && (!known || job->live))
-        status = oclw__probe_kernels(&stage);
+        status = oclw__probe_kernels(&stage, asked);
     oclw__stage_clear(&stage);
     return status;
 }

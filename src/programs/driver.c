@@ -156,16 +156,18 @@ static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_progra
     return CL_SUCCESS;
 }
 
-/* Compiles what is staged, with that definition of AUTOMATIC unless it has its own, and `tail`. */
+/* Compiles what is staged, and then `tail`, if any. `automatic` is the body of that macro, unless
+ * the program has its own; NULL gives the usual one, in the build that the user gets. */
 static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
                                   cl_program *handle) {
     oclw__job *job = stage->job;
     const char *head = "\n";
     if (!job->scan.defines_automatic)
-        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n", automatic);
+        head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n",
+                                 automatic ? automatic : "t x");
     /* Text that the user did not write must not fail on a warning. */
     const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
-                                          tail || job->order ? " -w" : "");
+                                          automatic || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
     const char *strings[] = {head, stage->source.data, tail};
     cl_int error = 0;

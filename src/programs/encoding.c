@@ -159,6 +159,7 @@ static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_inf
 static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
     oclw__put_string(out, kernel->name);
     oclw__put_number(out, kernel->reach);
+    oclw__put_number(out, kernel->private_bytes);
     oclw__put_number(out, kernel->alignment);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
@@ -182,6 +183,8 @@ static unsigned oclw__get_reach(oclw__reader *in) {
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
     oclw__signature_set_reach(kernel, oclw__get_reach(in));
+    kernel->private_bytes =
+        in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);

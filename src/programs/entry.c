@@ -11,7 +11,6 @@ typedef struct {
     const char **paths;
     size_t path_count;
     oclw__digest inputs;
-    bool defines_automatic;
     uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
     oclw__bytes binary;
 } oclw__entry;
@@ -24,7 +23,6 @@ static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry
     for (size_t i = 0; i < entry->path_count && !in->failed; i++)
         entry->paths[i] = oclw__get_string(in, scratch);
     entry->inputs = oclw__get_digest(in);
-    entry->defines_automatic = oclw__get_number(in, 1) != 0;
     entry->credit = oclw__get_number(in, UINT64_MAX);
     entry->binary = oclw__get_build(in, arena, build);
 }
@@ -56,7 +54,6 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
     for (const oclw__file *file = job->needed; file; file = file->next_needed)
         if (!file->given) oclw__put_string(&body, file->path);
     oclw__put_digest(&body, oclw__job_inputs(job));
-    oclw__put_number(&body, job->scan.defines_automatic);
     oclw__put_number(&body, credit);
     oclw__put_build(&body, build, binary);
     oclw__cache_store(rt, job->key, &body);
@@ -64,7 +61,7 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
 }
 
 static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export) return 0;
+    if (!job->device->quirks.slow_export || job->urgency == OCLW__UNAWAITED) return 0;
     return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
 }
 
@@ -78,8 +75,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         if (*hit) return OCLW_OK;
         oclw__driver_release(&build->handle);
     }
-    if (job->only_cached) return OCLW_ERROR_NOT_FOUND;
-    job->scan.defines_automatic = entry.defines_automatic;
+    if (job->urgency == OCLW__ONLY_CACHED) return OCLW_ERROR_NOT_FOUND;
     const char *log = build->log;
     uint64_t start = oclw__now();
     OCLW__TRY(oclw__compile(job, *hit));

@@ -38,6 +38,12 @@ typedef struct oclw__include {
     size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
+typedef enum {
+    OCLW__AWAITED,    /* a caller waits for the build */
+    OCLW__UNAWAITED,  /* the builder makes it */
+    OCLW__ONLY_CACHED /* the caller would rather do without than wait for a compile */
+} oclw__urgency;
+
 /* A build in progress. It holds the snapshot's lock. */
 typedef struct {
     oclw_program *program;
@@ -51,7 +57,10 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
-    bool only_cached;    /* it is not to compile */
+    bool cautious;     /* a trusting scan would not hold */
+    bool hidden_files; /* options may bring files, or folders to search */
+    bool asks_later;   /* the first build is not to ask about types */
+    oclw__urgency urgency;
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -59,6 +68,7 @@ typedef struct {
 static void oclw__job_forget_files(oclw__job *job) {
     job->snapshot->round++;
     job->needed = NULL;
+    job->prelude.includes = NULL;
     job->needed_end = &job->needed;
     for (size_t i = 0; i < job->snapshot->source_count; i++)
         job->snapshot->sources[i].includes = NULL;
@@ -87,6 +97,11 @@ static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files
         oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
 }
 
+/* Such as -isystem, -iquote, -Wp,-I and @file. */
+static bool oclw__may_bring_files(const char *options) {
+    return strstr(options, "-i") || strstr(options, "-I") || strchr(options, '@');
+}
+
 /* The variables with which the driver builds differently. Some add options that oclw cannot see. */
 static void oclw__job_read_environment(oclw__job *job) {
     const oclw__quirks *quirks = &job->device->quirks;
@@ -97,7 +112,9 @@ static void oclw__job_read_environment(oclw__job *job) {
             const char *value = oclw__arena_env(
                 &job->scratch, oclw__arena_print(&job->scratch, "%.*s", (int)name.size, name.data));
             oclw__digest_add_string(&job->key, value);
-            if (*value && lists[i] == quirks->option_variables) job->hidden_options = true;
+            if (!*value || lists[i] != quirks->option_variables) continue;
+            job->hidden_options = true;
+            job->hidden_files |= oclw__may_bring_files(value);
         }
 }
 
@@ -227,11 +244,15 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
     oclw__scan_desc desc = {sources,          count,  job->hidden_options,
-                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL};
+                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
+                            !job->cautious};
     oclw_status status =
         oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
-    for (size_t i = 0; i < flags.count; i++)
-        if (!oclw__option_is_inert(&flags.items[i])) desc.hidden_input = true;
+    for (size_t i = 0; i < flags.count; i++) {
+        if (oclw__option_is_inert(&flags.items[i])) continue;
+        desc.hidden_input = true;
+        job->hidden_files |= oclw__may_bring_files(flags.items[i].value);
+    }
     if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
     oclw__options_free(&rt->heap, &flags);
     if (!status || state.reported) return status;
@@ -245,6 +266,7 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
 /* Scans the sources, and with that reads every file that they may include. */
 static oclw_status oclw__job_plan(oclw__job *job) {
     oclw__snapshot *snapshot = job->snapshot;
+    oclw__scan_free(&job->scan);
     oclw__job_forget_files(job);
     if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
     size_t count = snapshot->source_count + 1;
@@ -253,7 +275,11 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     for (size_t i = 0; i < count; i++)
         sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
     OCLW__TRY(oclw__job_scan(job, sources, count));
-    job->live = job->scan.opaque;
+    if (job->scan.doubtful) {
+        job->cautious = true;
+        return oclw__job_plan(job);
+    }
+    job->live |= job->scan.opaque;
     return OCLW_OK;
 }
 

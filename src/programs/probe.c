@@ -1,8 +1,12 @@
 /* -- Asking the compiler what neither the driver nor the scanner can tell -------------------------
  *
- * Drivers give a typedef's name, not its type. So the program is built once more, with an empty
- * kernel for each such name. Its parameters point to arrays whose lengths are the answer, and the
- * driver gives those back in its type names: "char[12]*". */
+ * Drivers give a typedef's name, not its type. So the source gets an empty kernel at its end, with
+ * three parameters for each such name. They point to arrays whose lengths are the answer, and the
+ * driver gives those back in its type names: "char[12]*".
+ *
+ * The first build asks about the types that the scanner expects. Any others take a second build. */
+
+#define OCLW__PROBE_TYPES 32 /* in one kernel: its parameters must fit in 1,024 bytes */
 
 /* A type is coded as its oclw_type times this, plus its lanes. */
 #define OCLW__TYPE_CODE 32
@@ -12,6 +16,11 @@ typedef struct {
     const char *type;
     size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
 } oclw__question;
+
+typedef struct {
+    oclw__question *items;
+    size_t count;
+} oclw__questions;
 
 /* The user's macros must not give the names new meanings. */
 static void oclw__probe_undefine(oclw__text *out, const char *type) {
@@ -27,6 +36,8 @@ static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, u
 }
 
 static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+    oclw__text_print(
+        out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
     if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
     if (info->double_config)
         oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
@@ -49,41 +60,73 @@ static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *inf
     oclw__text_free(&tests);
 }
 
-static void oclw__probe_write_question(oclw__text *out, const char *type, size_t number) {
-    oclw__probe_undefine(out, type);
-    oclw__text_print(out,
-                     "__kernel void oclw__probe_%zu(__global char (*oclw__code)[OCLW__CODE(%s)],\n"
-                     "__global char (*oclw__size)[sizeof(%s) + 1],\n"
-                     "__global char (*oclw__alignment)[__alignof__(%s)]) {}\n",
-                     number, type, type, type);
+/* The source that asks the questions, or NULL if memory runs out. */
+static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
+                                      size_t count) {
+    oclw__text out = oclw__text_new(job->scratch.heap);
+    oclw__probe_write_start(&out, job->device->info);
+    for (size_t i = 0; i < count; i++) oclw__probe_undefine(&out, questions[i].type);
+    for (size_t i = 0; i < count; i++) {
+        const char *type = questions[i].type;
+        if (i % OCLW__PROBE_TYPES == 0)
+            oclw__text_print(&out, "__kernel void " OCLW__PROBE "%zu(\n", i / OCLW__PROBE_TYPES);
+        bool is_last = (i + 1) % OCLW__PROBE_TYPES == 0 || i + 1 == count;
+        oclw__text_print(&out,
+                         "__global char (*oclw__code_%zu)[OCLW__CODE(%s)],\n"
+                         "__global char (*oclw__size_%zu)[sizeof(%s) + 1],\n"
+                         "__global char (*oclw__alignment_%zu)[__alignof__(%s)]%s\n",
+                         i, type, i, type, i, type, is_last ? ") {}" : ",");
+    }
+    const char *source = out.failed ? NULL : oclw__arena_copy(&job->scratch, out.data, out.size);
+    oclw__text_free(&out);
+    return source;
 }
 
-static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, size_t number,
-                               size_t answer[3]) {
+/* Reads the answers from a build of that source. */
+static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, oclw__question *questions,
+                               size_t count) {
     oclw__signature probe = OCLW__ZERO;
-    probe.name = oclw__arena_print(scratch, "oclw__probe_%zu", number);
-    cl_int error =
-        scratch->failed ? CL_OUT_OF_HOST_MEMORY : oclw__reflect_kernel(handle, scratch, &probe);
-    for (size_t i = 0; i < 3 && probe.param_count == 3 && !error; i++) {
-        const char *length = strchr(probe.params[i].type_name, '[');
-        answer[i] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = i % OCLW__PROBE_TYPES * 3;
+        if (!first) {
+            probe.name = oclw__arena_print(scratch, OCLW__PROBE "%zu", i / OCLW__PROBE_TYPES);
+            if (scratch->failed) return CL_OUT_OF_HOST_MEMORY;
+            cl_int error = oclw__reflect_kernel(handle, scratch, &probe);
+            if (error) return error;
+        }
+        for (size_t part = 0; part < 3 && first + 3 <= probe.param_count; part++) {
+            const char *length = strchr(probe.params[first + part].type_name, '[');
+            questions[i].answer[part] = length ? (size_t)strtoull(length + 1, NULL, 10) : 0;
+        }
     }
-    return error;
+    return CL_SUCCESS;
+}
+
+/* The questions for the first build: one kernel's worth of the types that the scanner expects. */
+static oclw__questions oclw__probe_expect(oclw__job *job) {
+    oclw__text list = oclw__text_new(job->scratch.heap);
+    oclw__questions expected = {OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES),
+                                0};
+    if (!job->order) oclw__scan_list_types(&job->scan, &list);
+    if (list.failed) job->scratch.failed = true;
+    oclw__bytes type;
+    for (const char *at = oclw__text_string(&list); expected.items &&
+                                                    expected.count < OCLW__PROBE_TYPES &&
+                                                    oclw__phrase_next(&at, ";", &type);)
+        expected.items[expected.count++].type =
+            oclw__arena_print(&job->scratch, "%.*s", (int)type.size, type.data);
+    oclw__text_free(&list);
+    return expected;
 }
 
 /* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
 static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
                                 bool *refused) {
     oclw__job *job = stage->job;
-    oclw__text tail = oclw__text_new(job->scratch.heap);
-    oclw__probe_write_start(&tail, job->device->info);
-    for (size_t i = 0; i < count; i++) oclw__probe_write_question(&tail, questions[i].type, i);
+    const char *tail = oclw__probe_source(job, questions, count);
     cl_program handle = NULL;
-    cl_int error =
-        tail.failed ? CL_OUT_OF_HOST_MEMORY : oclw__stage_compile(stage, "t x", tail.data, &handle);
-    oclw__text_free(&tail);
-    for (size_t i = 0; i < count && !error; i++)
-        error = oclw__probe_read(&job->scratch, handle, i, questions[i].answer);
+    cl_int error = tail ? oclw__stage_compile(stage, "t x", tail, &handle) : CL_OUT_OF_HOST_MEMORY;
+    if (!error) error = oclw__probe_read(&job->scratch, handle, questions, count);
     *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
     return *refused ? 0 : error;
@@ -122,15 +165,9 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
     param->alignment = answer[2];
 }
 
-typedef struct {
-    oclw__question *items;
-    size_t count;
-    oclw__table *by_type;
-} oclw__questions;
-
 /* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
  * name of an unnamed struct has a path in it, and is never written as source. */
-static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
+static void oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__questions *all) {
     const oclw__build *build = &job->outcome->build;
     for (size_t k = 0; k < build->kernel_count; k++)
         for (size_t p = 0; p < build->kernels[k].param_count; p++) {
@@ -140,24 +177,27 @@ static void oclw__probe_collect(oclw__job *job, oclw__questions *all) {
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
             oclw__question *fresh = &all->items[all->count];
             oclw__question *question =
-                (oclw__question *)oclw__table_add(&job->scratch, &all->by_type, type, fresh);
+                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, fresh);
             if (question == fresh) all->items[all->count++].type = type;
             if (question) oclw__probe_apply(param, question->answer);
         }
 }
 
-static cl_int oclw__probe_types(oclw__stage *stage) {
+static cl_int oclw__probe_types(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     const oclw__build *build = &job->outcome->build;
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0, NULL};
+    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
     if (!all.items) return CL_OUT_OF_HOST_MEMORY;
-    oclw__probe_collect(job, &all);
-    cl_int error = 0;
-    if (all.count && job->snapshot->language == OCLW__OPENCL_C) {
+    cl_int error = oclw__probe_read(&job->scratch, build->handle, asked.items, asked.count);
+    oclw__table *by_type = NULL;
+    for (size_t i = 0; i < asked.count; i++)
+        oclw__table_add(&job->scratch, &by_type, asked.items[i].type, &asked.items[i]);
+    oclw__probe_collect(job, &by_type, &all);
+    if (!error && all.count && job->snapshot->language == OCLW__OPENCL_C) {
         error = oclw__probe_ask(stage, all.items, all.count);
-        if (!error) oclw__probe_collect(job, &all);
+        if (!error) oclw__probe_collect(job, &by_type, &all);
     }
     return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
 }
@@ -210,12 +250,12 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     return OCLW_OK;
 }
 
-/* Learns all that there is to know about the kernels of a fresh build. */
-static oclw_status oclw__probe_kernels(oclw__stage *stage) {
+/* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
+static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
-    if (!error) error = oclw__probe_types(stage);
+    if (!error) error = oclw__probe_types(stage, asked);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
@@ -223,6 +263,8 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage) {
         oclw__signature *kernel = &build->kernels[k];
         unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
         oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
+        kernel->private_bytes = oclw__scan_private_bytes(&job->scan, kernel->name) +
+                                (job->live ? OCLW__UNSEEN_ARRAY_BYTES : 0);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];

@@ -217,17 +217,6 @@ static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_des
     return status ? NULL : program;
 }
 
-static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
-                                               const char *options, const char *label) {
-    oclw_source only = {NULL, source};
-    oclw_program_desc desc = OCLW__ZERO;
-    desc.sources = &only;
-    desc.source_count = 1;
-    desc.options = options;
-    desc.label = label;
-    return oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
-}
-
 static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, const char *text,
                                             oclw__bytes binary, const char *options) {
     oclw_source source = {path, text};

@@ -6,6 +6,7 @@ typedef struct {
     size_t param_count;
     unsigned reach;            /* OCLW__REACH_ bits */
     bool may_cut, names_local; /* these two follow from it */
+    size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
     size_t alignment;          /* that its pointers may be assumed to have */
 } oclw__signature;
 
@@ -44,9 +45,6 @@ struct oclw_program {
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
-/* A program of oclw's own, which is not built until it is used or polled. */
-static inline oclw_program *oclw__program_lazy(oclw_runtime *rt, const char *source,
-                                               const char *options, const char *label);
 /* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
  * waits, and reports nothing. */
 static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
@@ -63,7 +61,7 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
  * while it builds. The program must have been built for the device. */
 static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
                                               const char *kernel, const oclw__edits *edits);
-/* The same, but NULL if it would have to compile. */
+/* The same, but NULL if it would have to compile, or to wait for another build. */
 static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
                                                      const char *kernel, const oclw__edits *edits);
 /* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */

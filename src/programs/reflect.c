@@ -6,6 +6,7 @@ typedef struct {
     cl_kernel_arg_type_qualifier qualifiers;
 } oclw__qualifiers;
 
+#define OCLW__PROBE "oclw__probe_"      /* starts the name of a kernel that is not the user's */
 #define OCLW__CL_ARG_TYPE_PIPE (1 << 3) /* from OpenCL 2.0 */
 
 static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
@@ -77,6 +78,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
     oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
@@ -109,6 +111,7 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
     for (char *next; name && *name && build->kernel_count < count && !error; name = next) {
         next = name + strcspn(name, ";");
         if (*next) *next++ = 0;
+        if (!strncmp(name, OCLW__PROBE, strlen(OCLW__PROBE))) continue;
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
         error = oclw__reflect_kernel(build->handle, arena, kernel);

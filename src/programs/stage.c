@@ -227,6 +227,16 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
     oclw__stage_offer(stage, "");
 }
 
+/* A driver's own cache may look at nothing but the source, so in a live build that must change when
+ * an included file does. If oclw may not know all of them, it changes every time. */
+static void oclw__stage_stamp(oclw__stage *stage) {
+    const oclw__job *job = stage->job;
+    oclw__digest stamp = oclw__job_inputs(job);
+    if (job->scan.includes_unseen || job->scan.unresolved || job->hidden_files)
+        stamp.low = oclw__nonce();
+    oclw__text_print(&stage->source, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
+}
+
 /* Logs that ignore #line count the lines of the whole source, after the one line that
  * oclw__stage_compile puts first. */
 static void oclw__stage_sources(oclw__stage *stage) {
@@ -234,15 +244,14 @@ static void oclw__stage_sources(oclw__stage *stage) {
     oclw__text *out = &stage->source;
     const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
-    if (job->scan.preamble) oclw__text_print(out, "%s", job->scan.preamble);
+    oclw__text_add(out, job->scan.preamble.data, job->scan.preamble.size);
     for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
         const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
         for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
         if (name) oclw__stage_alias(stage, name, file->shown, line + 1);
         oclw__stage_render(job, file, out);
     }
-    /* A driver's own cache may look at nothing but this text. */
-    if (job->live || job->scan.uncacheable) oclw__text_print(out, "// %llx\n", oclw__nonce());
+    if (job->live) oclw__stage_stamp(stage);
 }
 
 /* Returns 0 or an errno value. */

@@ -75,24 +75,22 @@ static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *devi
     return order;
 }
 
-static const oclw__build *oclw__order_fill(oclw__tailoring *order, bool only_cached) {
+static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency urgency) {
     if (!order) return NULL;
-    /* The user must still find the thread's last failure, not this one. */
-    oclw_status earlier = oclw_error_status();
-    char *message = earlier ? oclw__copy_string(&oclw__malloc, oclw_error_message()) : NULL;
-    oclw_status status = oclw__build_quietly(&order->outcome, only_cached);
-    oclw__remember(earlier, message);
+    oclw__silence before = oclw__silence_begin();
+    oclw_status status = oclw__build_quietly(&order->outcome, urgency);
+    oclw__silence_end(before);
     return status ? NULL : &order->outcome.build;
 }
 
 static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
                                               const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), false);
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
 }
 
 static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
                                                      const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), true);
+    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
 }
 
 static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,

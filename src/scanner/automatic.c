@@ -105,7 +105,7 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
 
 /* This finds heads by their look, so that it works in a tangled program too. */
 static void oclw__find_automatic(oclw__scanner *s) {
-    if (s->result->opaque || s->result->unresolved || s->foreign || (s->repeated && s->embedded))
+    if (s->unseen || s->foreign || (s->repeated && s->embedded))
         s->shared_origins = OCLW__AS_EITHER;
     oclw__each_macro(s, oclw__note_macro);
     oclw__drop_skipped(s);

@@ -1,11 +1,11 @@
 /* -- Which #if branches the compiler takes, as far as that is plain ---------------------------- */
 
-/* This matters only for AUTOMATIC and for includes that are missing. */
-
 typedef struct {
-    const oclw__scanner *s;
+    oclw__scanner *s;
     const oclw__token *at;
+    bool in_code; /* it is an array's bound, where a name that is no macro is not 0 */
     bool failed;
+    unsigned macros; /* followed so far */
 } oclw__formula;
 
 /* The value of something that only the driver knows. No other is negative. */
@@ -21,8 +21,21 @@ static long oclw__truth_value(oclw__truth truth) {
     return truth == OCLW__MAYBE ? OCLW__UNDECIDED : truth == OCLW__YES;
 }
 
-static oclw__truth oclw__is_defined(const oclw__scanner *s, oclw__token name) {
-    return oclw__is_identifier(name) ? (oclw__truth)s->symbols[name].defined : OCLW__MAYBE;
+/* Relies on the driver having no macro of that name. A trusting scan has the compiler check it. */
+static void oclw__assume_undefined(oclw__scanner *s, oclw__token name) {
+    if (!oclw__has_role(s, name, OCLW__IS_SET) && name != OCLW__T_DEFINED)
+        oclw__add_role(s, name, OCLW__IS_ASSUMED);
+}
+
+static oclw__truth oclw__is_defined(oclw__scanner *s, oclw__token name) {
+    if (!oclw__is_identifier(name)) return OCLW__MAYBE;
+    if (s->symbols[name].defined == OCLW__NO) oclw__assume_undefined(s, name);
+    return (oclw__truth)s->symbols[name].defined;
+}
+
+/* The macro's entry in s->macros, if it surely has that definition now. */
+static const oclw__token *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
+    return s->symbols[name].value ? s->macros.items + s->symbols[name].value : NULL;
 }
 
 static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
@@ -32,7 +45,20 @@ static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
 static int oclw__precedence(oclw__token op) {
     if (op == OCLW__T_OR || op == OCLW__T_AND) return op == OCLW__T_OR ? 1 : 2;
     if (op == OCLW__T_EQ || op == OCLW__T_NE) return 3;
-    return op == '<' || op == '>' || op == OCLW__T_LE || op == OCLW__T_GE ? 4 : 0;
+    if (op == '<' || op == '>' || op == OCLW__T_LE || op == OCLW__T_GE) return 4;
+    if (op == OCLW__T_SHIFT) return 5;
+    if (op == '+' || op == '-') return 6;
+    return op == '*' || op == '/' || op == '%' ? 7 : 0;
+}
+
+/* A result that is negative or large stays undecided, which leaves types and overflow aside. */
+static long oclw__formula_calculate(oclw__token op, int64_t a, int64_t b) {
+    int64_t result = OCLW__UNDECIDED;
+    if (op == '+' || op == '-') result = op == '+' ? a + b : a - b;
+    if (op == '*') result = a * b;
+    if ((op == '/' || op == '%') && b) result = op == '/' ? a / b : a % b;
+    if (op == OCLW__T_SHIFT && b < 31) result = a << b;
+    return result < 0 || result > INT32_MAX ? OCLW__UNDECIDED : (long)result;
 }
 
 static long oclw__formula_apply(oclw__token op, long a, long b) {
@@ -45,22 +71,41 @@ static long oclw__formula_apply(oclw__token op, long a, long b) {
     case OCLW__T_NE: return a != b;
     case OCLW__T_LE: return a <= b;
     case OCLW__T_GE: return a >= b;
-    default: return op == '<' ? a < b : a > b;
+    case '<': return a < b;
+    case '>': return a > b;
+    default: return oclw__formula_calculate(op, a, b);
     }
 }
 
-static long oclw__formula_leaf(oclw__formula *c) {
+static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth);
+
+/* A macro counts only if its body is one operand: another could bring operators of any precedence.
+ * For a bound, near enough will do. */
+static long oclw__formula_macro(oclw__formula *c, oclw__token name, unsigned depth) {
+    const oclw__token *macro = oclw__macro_of(c->s, name), *after = c->at;
+    long value = OCLW__UNDECIDED;
+    if (macro && !macro[3] && *after != '(' && ++c->macros < 256) {
+        c->at = macro + 4;
+        if (*c->at) value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
+        c->failed |= *c->at || c->at == macro + 4;
+        c->at = after;
+    } else {
+        c->failed = true;
+    }
+    return value;
+}
+
+static long oclw__formula_leaf(oclw__formula *c, unsigned depth) {
     bool asks = oclw__formula_take(c, OCLW__T_DEFINED);
     bool enclosed = asks && oclw__formula_take(c, '(');
     oclw__token t = *c->at;
     if (t) c->at++;
     if (enclosed && !oclw__formula_take(c, ')')) c->failed = true;
-    oclw__truth defined = oclw__is_defined(c->s, t);
+    oclw__truth defined = c->in_code ? OCLW__MAYBE : oclw__is_defined(c->s, t);
     if (asks || defined == OCLW__NO) return oclw__truth_value(defined);
-    if (oclw__is_identifier(t) && !oclw__has_role(c->s, t, OCLW__IS_MACRO)) return OCLW__UNDECIDED;
-    if (oclw__is_identifier(t)) t = c->s->symbols[t].value;
     if (t >= OCLW__T_INTEGER) return (long)(t - OCLW__T_INTEGER);
-    c->failed = true; /* Another macro could bring operators of any precedence. */
+    if (oclw__has_role(c->s, t, OCLW__IS_MACRO)) return oclw__formula_macro(c, t, depth);
+    c->failed |= !oclw__is_identifier(t);
     return OCLW__UNDECIDED;
 }
 
@@ -75,7 +120,7 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
         value = oclw__formula_read(c, 0, depth + 1);
         if (!oclw__formula_take(c, ')')) c->failed = true;
     } else {
-        value = oclw__formula_leaf(c);
+        value = oclw__formula_leaf(c, depth);
     }
     while (!c->failed && oclw__precedence(*c->at) > floor) {
         oclw__token op = *c->at++;
@@ -85,14 +130,26 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
     return value;
 }
 
-static oclw__truth oclw__scan_evaluate(const oclw__scanner *s, oclw__token directive) {
-    oclw__formula c = {s, s->line.items, false};
+/* The bound that starts at `at`, with the macros as the program leaves them, or OCLW__UNDECIDED. */
+static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at) {
+    oclw__formula c = {s, at, true, false, 0};
+    long value = oclw__formula_read(&c, 0, 0);
+    return c.failed || *c.at != ']' ? OCLW__UNDECIDED : value;
+}
+
+static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) {
+    oclw__formula c = {s, s->line.items, false, false, 0};
     if (directive == OCLW__T_ELSE) return OCLW__YES;
     if (directive == OCLW__T_IFDEF) return oclw__is_defined(s, *c.at);
     if (directive == OCLW__T_IFNDEF) return oclw__truth_not(oclw__is_defined(s, *c.at));
     if (directive != OCLW__T_IF && directive != OCLW__T_ELIF) return OCLW__MAYBE;
     long value = oclw__formula_read(&c, 0, 0);
     return c.failed || *c.at ? OCLW__MAYBE : oclw__truth_of(value);
+}
+
+/* In a trusting scan, a branch that is surely taken or surely skipped leaves no trace. */
+static bool oclw__marks_branch(const oclw__scanner *s) {
+    return !s->desc->trusting || s->live == OCLW__MAYBE;
 }
 
 /* Follows #if, #endif and all between, with the rest of the directive in s->line. For each open
@@ -105,18 +162,23 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
     if (s->status || !s->stack.count) return;
     /* Older compilers skip these two. */
     if (directive == OCLW__T_ELIFDEF || directive == OCLW__T_ELIFNDEF) s->unsure = true;
-    if (directive > OCLW__T_IFNDEF) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
+    if (directive > OCLW__T_IFNDEF && oclw__marks_branch(s))
+        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
     oclw__token *open = s->stack.items + s->stack.count - 2;
     s->live = (oclw__truth)open[0];
     if (directive == OCLW__T_ENDIF) {
         s->stack.count -= 2;
     } else {
-        oclw__truth holds = oclw__scan_evaluate(s, directive), taken = (oclw__truth)open[1];
+        oclw__truth taken = (oclw__truth)open[1];
+        bool settled = s->live == OCLW__NO || taken == OCLW__YES;
+        oclw__truth holds = settled ? OCLW__NO : oclw__scan_evaluate(s, directive);
         open[1] = OCLW__MAX(taken, holds);
         holds = OCLW__MIN(holds, oclw__truth_not(taken));
         s->live = OCLW__MIN(s->live, holds);
-        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
+        if (oclw__marks_branch(s)) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
     }
+    if (s->desc->trusting && (s->live == OCLW__NO || s->live == s->marked)) return;
+    s->marked = s->live;
     oclw__tokens_add(s, &s->code, OCLW__T_NO + (oclw__token)s->live);
 }
 
@@ -127,5 +189,6 @@ static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth de
     if (s->live == OCLW__NO) return;
     bool sure = s->live == OCLW__YES;
     symbol->defined = (uint8_t)(sure || symbol->defined == defined ? defined : OCLW__MAYBE);
-    symbol->value = sure || symbol->value == value ? value : 0;
+    symbol->value = sure ? value : 0;
+    if (sure) oclw__add_role(s, name, OCLW__IS_SET);
 }

@@ -1,6 +1,13 @@
 /* -- Directives: from files to one list of code and one of macros ------------------------------ */
 
-/* Reads the name of a header and looks it up. What is no name makes the scan opaque. */
+static bool oclw__look_up(oclw__scanner *s, const oclw__scan_include *include,
+                          oclw__scan_file *file) {
+    oclw_status status = s->status ? s->status : s->desc->lookup(s->desc->user, include, file);
+    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
+    return !status;
+}
+
+/* Reads the name of a header and looks it up. */
 static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
     char *start = lexer->at = oclw__lex_skip(s, lexer->at), *end = start;
     char closer = *start == '<' ? '>' : '"';
@@ -8,48 +15,69 @@ static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_f
     if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
     if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
     if (end == start || *end != closer || end[-1] == '\\') {
-        s->result->opaque = true;
+        s->result->includes_unseen = true;
         return false;
     }
     *end = 0;
     lexer->at = end + 1;
-    if (s->status) return false;
     oclw__scan_include include = {lexer->id, start + 1, closer == '>', 0, 0};
     include.start = oclw__lex_offset(s, lexer, start);
     include.end = oclw__lex_offset(s, lexer, lexer->at);
-    oclw_status status = s->desc->lookup(s->desc->user, &include, file);
-    if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
-    return !status;
+    return oclw__look_up(s, &include, file);
 }
 
 /* Reads the rest of a directive into s->line. */
-static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer) {
+static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer, bool looks_up) {
     oclw__token t, last = OCLW__T_END;
     s->line.count = 0;
     do {
         oclw__scan_file file;
         oclw__tokens_add(s, &s->line, t = oclw__lex(s, lexer));
-        if (last == OCLW__T_HAS_INCLUDE && t == '(') oclw__find_header(s, lexer, &file);
+        if (last == OCLW__T_HAS_INCLUDE && t == '(' && looks_up) oclw__find_header(s, lexer, &file);
         last = t;
     } while (t);
+}
+
+/* Reads the rest of an #include, which may be macros that make a name, and looks it up. */
+static bool oclw__find_included(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
+    char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    if (!s->desc->trusting || !oclw__lex_is_letter(*start))
+        return oclw__find_header(s, lexer, file);
+    oclw__text name = oclw__text_new(s->heap);
+    bool found = oclw__expand_header(s, start, &name);
+    s->result->includes_unseen |= !found;
+    if (found) {
+        name.data[name.size - 1] = 0;
+        oclw__scan_include include = {lexer->id, name.data + 1, *name.data == '<', 0, 0};
+        include.start = oclw__lex_offset(s, lexer, start);
+        oclw__scan_line(s, lexer, false);
+        include.end = oclw__lex_offset(s, lexer, lexer->at);
+        found = oclw__look_up(s, &include, file);
+    }
+    oclw__text_free(&name);
+    return found;
 }
 
 static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__token name = oclw__lex(s, lexer);
     bool has_params = *lexer->at == '(';
-    oclw__scan_line(s, lexer);
+    oclw__token definition = OCLW__T_INTEGER + (oclw__token)s->definitions.size;
+    if (s->desc->trusting) oclw__copy_line(s, lexer->at, &s->definitions);
+    oclw__scan_line(s, lexer, true);
     if (s->status || !oclw__is_identifier(name)) return;
     const oclw__token *at = s->line.items;
     oclw__add_role(s, name, OCLW__IS_MACRO);
-    oclw__scan_assign(s, name, OCLW__YES, s->line.count == 2 ? *at : 0);
+    oclw__scan_assign(s, name, OCLW__YES, (oclw__token)s->macros.count);
+    oclw__claim_name(s, name);
     oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
     oclw__tokens_add(s, &s->macros, name);
+    oclw__tokens_add(s, &s->macros, definition);
     for (; has_params && *at && *at != ')'; at++)
         if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     for (at += has_params && *at; *at; at++) {
         /* It would search from wherever the macro is used. */
-        if (*at == OCLW__T_HAS_INCLUDE) s->result->opaque = true;
+        if (*at == OCLW__T_HAS_INCLUDE) s->result->includes_unseen = true;
         if (s->line.places) s->place = s->line.places[at - s->line.items];
         oclw__tokens_add(s, &s->macros, *at);
     }
@@ -79,15 +107,20 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
     oclw__token directive = oclw__lex(s, lexer);
+    bool is_branch = directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
+    if (oclw__is_skipping(s) && !is_branch) {
+        oclw__scan_line(s, lexer, false);
+        return false;
+    }
     if (directive == OCLW__T_DEFINE) {
         oclw__read_define(s, lexer);
         return false;
     }
-    bool found = directive == OCLW__T_INCLUDE && oclw__find_header(s, lexer, file);
+    bool found = directive == OCLW__T_INCLUDE && oclw__find_included(s, lexer, file);
     const char *rest = lexer->at;
-    oclw__scan_line(s, lexer);
+    oclw__scan_line(s, lexer, true);
     if (s->status) return false;
-    if (directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF) {
+    if (is_branch) {
         oclw__read_branch(s, lexer, directive, is_first);
     } else if (directive == OCLW__T_UNDEF) {
         if (oclw__is_identifier(s->line.items[0]))
@@ -96,7 +129,7 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
         s->missing |= !found;
         s->result->unresolved |= !found && s->live != OCLW__NO;
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
-        s->result->opaque = true;
+        s->result->includes_unseen = true;
     } else {
         if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
@@ -112,7 +145,8 @@ static bool oclw__scan_lines(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_fi
         oclw__token t = oclw__lex(s, lexer);
         if (t == '#' && oclw__read_directive(s, lexer, is_first, file)) return true;
         if (t == '#') continue;
-        for (; t; t = oclw__lex(s, lexer)) oclw__tokens_add(s, &s->code, t);
+        for (; t; t = oclw__lex(s, lexer))
+            if (!oclw__is_skipping(s)) oclw__tokens_add(s, &s->code, t);
     }
     return false;
 }
@@ -153,13 +187,20 @@ static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file) {
     oclw__free(s->heap, open);
 }
 
+/* Writes lines that fail to compile if the driver defines a name that the scan took it not to. */
+static void oclw__write_assumptions(const oclw__scanner *s, oclw__text *out) {
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, OCLW__IS_ASSUMED))
+            oclw__text_print(out, "%s defined(%.*s)", out->size ? " ||" : "#if",
+                             (int)s->symbols[t].size, s->spellings.data + s->symbols[t].name);
+    if (out->size) oclw__text_print(out, "\n#error " OCLW__MISTRUSTED "\n#endif\n");
+}
+
 static void oclw__scan_program(oclw__scanner *s) {
-    /* Headers that are shared with the host ask for these. */
-    static const char *const languages[] = {"__OPENCL_VERSION__", "__cplusplus", "__CUDACC__"};
-    s->live = OCLW__YES;
-    for (size_t i = 0; i < OCLW__COUNT(languages); i++)
-        oclw__scan_assign(s, oclw__scan_intern(s, languages[i], strlen(languages[i])),
-                          i ? OCLW__NO : OCLW__YES, 0);
+    static const char language[] = "__OPENCL_VERSION__"; /* Headers shared with the host ask. */
+    oclw__scan *scan = s->result;
+    s->live = s->marked = OCLW__YES;
+    oclw__scan_assign(s, oclw__scan_intern(s, language, strlen(language)), OCLW__YES, 0);
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     for (size_t i = 0; i < s->desc->source_count && !s->status; i++)
@@ -167,7 +208,15 @@ static void oclw__scan_program(oclw__scanner *s) {
     oclw__tokens_add(s, &s->code, OCLW__T_END);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
     /* _Pragma may get its words through macros, so they count wherever they are. */
-    if (s->desc->hidden_input || (s->pragma_operator && s->odd_word)) s->result->opaque = true;
-    if (s->result->opaque || s->result->unresolved || s->foreign) s->unsure = true;
-    if (s->unsure && s->missing) s->result->unresolved = true;
+    if (s->desc->hidden_input || scan->includes_unseen || (s->pragma_operator && s->odd_word))
+        scan->opaque = true;
+    if (scan->opaque || s->foreign) s->unsure = true;
+    if (s->desc->trusting) {
+        scan->doubtful = s->unsure;
+        oclw__write_assumptions(s, &scan->preamble);
+        return;
+    }
+    if (scan->unresolved) s->unsure = true;
+    if (s->unsure && s->missing) scan->unresolved = true;
+    s->unseen = scan->opaque || scan->unresolved;
 }

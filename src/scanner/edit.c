@@ -250,7 +250,7 @@ static void oclw__edit_program(oclw__scanner *s) {
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
     if (edit->edits.true_range) {
-        scan->preamble = oclw__range_preamble;
+        oclw__text_print(&scan->preamble, "%s", oclw__range_preamble);
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }

@@ -30,7 +30,10 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
     if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
     /* A driver's own macros may lead to a reserved name. */
-    if (s->symbols[open[-1]].traits & (OCLW__RANGE | OCLW__GROUPS)) return 0;
+    const oclw__symbol *name = &s->symbols[open[-1]];
+    if ((name->traits & (OCLW__RANGE | OCLW__GROUPS)) &&
+        (name->size < 2 || memcmp(s->spellings.data + name->name, "__", 2) != 0))
+        return 0;
     /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
@@ -40,7 +43,7 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
 
 static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,
                                   unsigned role) {
-    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED);
+    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED | OCLW__ARRAYS);
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
@@ -57,7 +60,7 @@ static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *be
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
-    uint32_t passed = OCLW__CALLED | OCLW__HOLDS;
+    uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__ARRAYS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
     if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
@@ -75,12 +78,13 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
 
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, false, 0, 0, 0};
+    oclw__walk walk = {oclw__symbol_new(s), false, false, false, 0, 0, 0};
     oclw__add_role(s, walk.user, OCLW__IS_ITEM);
     const oclw__token *at, *head = begin; /* after the last closing brace */
     oclw__token name = 0;
     bool has_data = false, has_body = false;
     size_t lowest = s->stack.count;
+    bool is_sure = s->live == OCLW__YES;
     for (at = begin; *at; at++) {
         bool outside = !walk.parens && !walk.braces;
         if (outside && (*at == '{' || *at == ';')) {
@@ -102,7 +106,10 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     }
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
+    oclw__note_arrays(s, walk.user, begin, at);
+    if (!has_body) oclw__define_types(s, begin, at, is_sure);
     if (has_body && name) {
+        oclw__claim_name(s, name);
         oclw__tokens_add(s, &s->functions, name);
         oclw__tokens_add(s, &s->functions, (oclw__token)(begin - s->code.items));
         oclw__tokens_add(s, &s->functions, (oclw__token)(at - s->code.items));
@@ -116,8 +123,9 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
 }
 
 static void oclw__walk_code(oclw__scanner *s) {
-    oclw__walk between = {0, false, false, 0, 0, 0};
+    oclw__walk between = {0, false, false, false, 0, 0, 0};
     s->stack.count = 0;
+    s->live = OCLW__YES;
     for (const oclw__token *at = s->code.items + 1; *at && !s->status; at++) {
         if (oclw__is_mark(*at))
             oclw__walk_nest(s, &between, at);
@@ -174,7 +182,13 @@ static void oclw__find_reach(oclw__scanner *s) {
     uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
                       oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
     if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
-    if (s->result->opaque || s->result->unresolved) strays |= OCLW__ANYTHING;
+    if (s->unseen) strays |= OCLW__ANYTHING;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        uint32_t bytes = s->symbols[t].array_bytes;
+        s->largest_arrays = OCLW__MAX(s->largest_arrays, bytes);
+        if (oclw__has_role(s, t, OCLW__IS_STRAY) && !oclw__has_role(s, t, OCLW__IS_DECLARATION))
+            s->stray_arrays = OCLW__MAX(s->stray_arrays, bytes);
+    }
     s->all_traits = oclw__point_to_held(all | strays);
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
 }

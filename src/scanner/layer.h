@@ -1,7 +1,7 @@
 /* == Scanner: what a program includes, and what its kernels can reach ========================== */
 
-/* It expands no macros, since only the driver knows all of them. It reads every #if branch into one
- * list of tokens, and finds out which names lead to which. */
+/* It is no preprocessor, since only the driver knows all the macros. It reads the #if branches that
+ * the compiler may take into one list of tokens, and finds out which names lead to which. */
 
 #include "scan.h"
 #include "options.c"
@@ -9,7 +9,10 @@
 #include "names.c"
 #include "lexer.c"
 #include "conditions.c"
+#include "expand.c"
 #include "directives.c"
+#include "arrays.c"
+#include "types.c"
 #include "uses.c"
 #include "items.c"
 #include "automatic.c"

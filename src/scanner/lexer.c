@@ -131,7 +131,7 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
     /* clang-format off */
     static const struct { char text[5]; unsigned char token; } pairs[] = {
         {"%:%:", OCLW__T_PASTE}, {"##", OCLW__T_PASTE}, {"%:", '#'}, {"<%", '{'}, {"%>", '}'},
-        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_OTHER}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
+        {"<:", '['}, {":>", ']'}, {"<<", OCLW__T_SHIFT}, {"||", OCLW__T_OR}, {"&&", OCLW__T_AND},
         {"==", OCLW__T_EQ}, {"!=", OCLW__T_NE}, {"<=", OCLW__T_LE}, {">=", OCLW__T_GE}};
     /* clang-format on */
     const char *at = lexer->at;
@@ -159,9 +159,10 @@ static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
     while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
     lexer->at = at;
     oclw__token name = oclw__scan_intern(s, start, (size_t)(at - start));
+    if (oclw__is_skipping(s)) return name;
     if (name == OCLW__T_AUTOMATIC) s->result->uses_automatic = true;
     if (oclw__has_role(s, name, OCLW__IS_CLOCK)) s->result->uncacheable = true;
-    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->opaque = true;
+    if (oclw__has_role(s, name, OCLW__IS_OPAQUE)) s->result->includes_unseen = true;
     if (oclw__has_role(s, name, OCLW__IS_ODD_PRAGMA)) s->odd_word = true;
     if (name == OCLW__T_PRAGMA_OPERATOR) s->pragma_operator = true;
     return name;

@@ -147,7 +147,14 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
         "CL_", "CLK_", "FP_", "FLT_", "DBL_", "HALF_", "M_", "CHAR_", "SCHAR_", "UCHAR_", "SHRT_",
         "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
         "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
+    static const char *const elsewhere[] = {
+        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_VERSION__", NULL};
     /* clang-format on */
+    /* Headers that are shared with other languages ask for those, and guards end in _H. */
+    size_t stem = size;
+    while (stem && name[stem - 1] == '_') stem--;
+    if (oclw__in_family(name, size, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
+        return false;
     return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
 }
 
@@ -168,6 +175,19 @@ static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t 
     symbol->traits = oclw__name_traits(name, size);
     symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
     return *slot = token;
+}
+
+/* A name that starts with __ is taken for a vendor's built-in, until the program surely defines it.
+ */
+static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
+    oclw__symbol *symbol = &s->symbols[name];
+    if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)
+        symbol->traits = 0;
+}
+
+/* Whether a trusting scan is in a branch that the compiler skips. */
+static bool oclw__is_skipping(const oclw__scanner *s) {
+    return s->live == OCLW__NO && s->desc->trusting;
 }
 
 /* Describes each word in a list, with the suffix after it. */
@@ -220,6 +240,7 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"return else do case goto", 0, OCLW__IS_STATEMENT},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,

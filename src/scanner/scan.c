@@ -6,6 +6,7 @@ static void oclw__scan_free_tokens(oclw__scanner *s) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);
     }
+    oclw__text_free(&s->definitions);
 }
 
 static void oclw__scan_free(oclw__scan *scan) {
@@ -13,12 +14,22 @@ static void oclw__scan_free(oclw__scan *scan) {
     if (!s) return;
     oclw__free(s->heap, scan->patches);
     oclw__text_free(&scan->patch_text);
+    oclw__text_free(&scan->preamble);
     memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
     oclw__free(s->heap, s->slots);
     oclw__text_free(&s->spellings);
     oclw__free(s->heap, s);
+}
+
+static void oclw__scan_analyse(oclw__scanner *s) {
+    oclw__find_reach(s);
+    if (s->status) return;
+    if (s->desc->edit)
+        oclw__edit_program(s);
+    else if (s->result->uses_automatic)
+        oclw__find_automatic(s);
 }
 
 static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
@@ -29,14 +40,12 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
-    s->spellings = scan->patch_text = oclw__text_new(heap);
+    s->spellings = s->definitions = scan->patch_text = scan->preamble = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
-    if (!s->status) oclw__find_reach(s);
-    if (!s->status && desc->edit) oclw__edit_program(s);
-    if (!s->status && !desc->edit && scan->uses_automatic) oclw__find_automatic(s);
+    if (!s->status && !scan->doubtful) oclw__scan_analyse(s);
     oclw__scan_free_tokens(s);
-    oclw_status status = s->status;
+    oclw_status status = scan->preamble.failed ? OCLW_ERROR_HOST_MEMORY : s->status;
     if (status) oclw__scan_free(scan);
     return status;
 }

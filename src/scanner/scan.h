@@ -47,10 +47,10 @@ typedef struct {
     void *from; /* the id of its file */
     const char *name;
     bool angled;
-    size_t start, end; /* of the name with its quotes, in the bytes of that file */
+    size_t start, end; /* of the name with its quotes, or of its macros, in that file's bytes */
 } oclw__scan_include;
 
-/* Finds the file. It is called once for every include, in every #if branch, and in order.
+/* Finds the file. It is called once for every include that is read, and in order.
  * OCLW_ERROR_NOT_FOUND is an answer; any other failure ends the scan with that status. */
 typedef oclw_status oclw__scan_lookup(void *user, const oclw__scan_include *include,
                                       oclw__scan_file *found);
@@ -116,14 +116,23 @@ typedef struct {
     oclw__scan_lookup *lookup;
     void *user;
     const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
+    /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
+     * skips dead branches and follows computed includes. It holds only if the compiler accepts the
+     * scan's preamble, and reaches no include that was missing. */
+    bool trusting;
 } oclw__scan_desc;
+
+/* In the log of a compiler that does not accept the preamble. */
+#define OCLW__MISTRUSTED "oclw_assumed_an_undefined_macro"
 
 /* Any text that is added to the program must be scanned with it, except oclw's own definition of
  * AUTOMATIC. -D, -U and -include come as lines of source. */
 typedef struct {
-    bool opaque;            /* the lookups may not be all that the compiler reads: do not cache */
-    bool uncacheable;       /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
-    bool unresolved;        /* an #include that the compiler may reach was not found */
+    bool opaque;      /* the lookups may not be all that the compiler reads: do not cache */
+    bool uncacheable; /* it uses __DATE__, __TIME__ or __TIMESTAMP__ */
+    bool unresolved;  /* an #include that the compiler may reach was not found */
+    bool doubtful;    /* a trusting scan lost track of the macros, and says nothing: scan again */
+    bool includes_unseen;   /* it may include a file that no lookup was for */
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
 
@@ -133,8 +142,8 @@ typedef struct {
     oclw__patch *patches;
     size_t patch_count;
     oclw__text patch_text;
-    const char *preamble; /* lines that go before the program */
 
+    oclw__text preamble; /* lines that go before the program */
     struct oclw__scanner *state;
 } oclw__scan;
 
@@ -152,6 +161,12 @@ static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel);
 /* The widest alignment that the kernel may assume of a buffer, a power of two from 1 to 128. The
  * types of its parameters do not count: the caller adds the one that concerns it. */
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
+
+/* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
+static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
+
+/* Adds the program's own types that kernels seem to take, each as source and followed by ';'. */
+static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out);
 
 typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origin;
 

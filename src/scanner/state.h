@@ -21,6 +21,7 @@ enum {
     OCLW__T_END,         /* of a line or a list */
     OCLW__T_OTHER = 128, /* a string, or a number or operator that does not matter */
     OCLW__T_PASTE, OCLW__T_OR, OCLW__T_AND, OCLW__T_EQ, OCLW__T_NE, OCLW__T_LE, OCLW__T_GE,
+    OCLW__T_SHIFT,
     /* Marks that directives leave in the code. The last three say whether the compiler reads on. */
     OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_NO, OCLW__T_MAYBE, OCLW__T_YES,
     OCLW__WORDS(OCLW__WORD_TOKEN)
@@ -57,6 +58,9 @@ enum {
     OCLW__EXPANDED = OCLW__POINTER - 1
 };
 
+/* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
+#define OCLW__ARRAYS 0x80000000u
+
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
@@ -76,7 +80,16 @@ enum {
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
     OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
     OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
-    OCLW__IS_NEEDED = 1 << 17      /* by the kernel that is being edited */
+    OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
+    OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
+    OCLW__IS_SET = 1 << 19,        /* surely defined or undefined by the program, so far */
+    OCLW__IS_ASSUMED = 1 << 20,    /* taken not to be one of the driver's macros */
+    OCLW__IS_TYPEDEF = 1 << 21,
+    OCLW__IS_POINTER_TYPE = 1 << 22,
+    OCLW__IS_STRUCT = 1 << 23,
+    OCLW__IS_ENUM = 1 << 24,
+    OCLW__IS_SURE = 1 << 25,   /* declared, or used in a head, in code that is surely compiled */
+    OCLW__IS_IN_HEAD = 1 << 26 /* used where it may be the type of a kernel's parameter */
 };
 
 /* A name, a file or an item. */
@@ -84,7 +97,8 @@ typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
     uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    oclw__token value;            /* a macro's, if that is one integer; a file's guard */
+    oclw__token value;            /* a macro's index in `macros`, if it is sure; a file's guard */
+    uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
     uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
@@ -118,18 +132,22 @@ typedef struct oclw__scanner {
     oclw__token *slots; /* a hash table of the symbols */
     size_t symbol_count, symbol_capacity, tie_count, tie_capacity, slot_count, bytes_read;
     oclw__text spellings;
+    oclw__text definitions; /* of macros, each terminated; only in a trusting scan */
 
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
-    oclw__tokens macros; /* each: a truth mark, the name, parameters, an end, the body, an end */
+    oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
+ integer, parameters, an end, the body, an end */
     oclw__tokens
         functions; /* each definition: its name, and its first and last index in the code */
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
-    oclw__truth live; /* whether the compiler reads the line in hand */
+    oclw__truth live;   /* whether the compiler reads the line in hand */
+    oclw__truth marked; /* what the last mark in the code says of that */
 
     bool unsure;     /* a condition may have been evaluated wrongly */
+    bool unseen;     /* the compiler may read text that the scan has not */
     bool tangled;    /* an item may not end where it seems to, so all count for every kernel */
     bool foreign;    /* there are names beyond ASCII, which can be spelled in several ways */
     bool missing;    /* an include was not found, in any branch */
@@ -138,5 +156,7 @@ typedef struct oclw__scanner {
     bool half_brace; /* there is a % that could be pasted into %> */
     bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
-    unsigned shared_origins;            /* of every parameter that a macro may have written */
+    uint32_t array_bytes, largest_arrays,
+        stray_arrays;        /* all; the most in any symbol; in a stray */
+    unsigned shared_origins; /* of every parameter that a macro may have written */
 } oclw__scanner;

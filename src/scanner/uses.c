@@ -3,7 +3,8 @@
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
 typedef struct {
     oclw__token user;
-    bool in_macro, is_kernel;
+    bool in_macro;
+    bool is_kernel, may_be_kernel; /* an item that has the keyword so far; or a macro instead */
     size_t parens, braces;
     size_t arguments; /* the count of parens from which on a macro may take all as arguments */
 } oclw__walk;
@@ -17,6 +18,7 @@ static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
  * macro that gets braces as arguments: FIRST({, }). */
 static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
+    if (t >= OCLW__T_NO && t <= OCLW__T_YES) s->live = (oclw__truth)(t - OCLW__T_NO);
     if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
         oclw__tokens_add(s, &s->stack, t);
         walk->parens += t == '(';
@@ -89,6 +91,18 @@ static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *wal
     }
 }
 
+/* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
+ * of its parameters, and so may a macro's arguments. */
+static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name) {
+    if (walk->braces) return;
+    walk->is_kernel |= name == OCLW__T_KERNEL || name == OCLW__T_KERNEL_;
+    bool in_head = walk->parens && (walk->is_kernel || walk->may_be_kernel);
+    if (in_head || walk->in_macro) oclw__add_role(s, name, OCLW__IS_IN_HEAD);
+    if (in_head && !walk->in_macro && !walk->arguments && s->live == OCLW__YES)
+        oclw__add_role(s, name, OCLW__IS_SURE);
+    walk->may_be_kernel |= !walk->parens && oclw__has_role(s, name, OCLW__IS_MACRO);
+}
+
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
@@ -97,14 +111,16 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         oclw__walk_nest(s, walk, at);
     } else if (!oclw__has_role(s, t, OCLW__IS_PARAMETER)) {
         uint32_t passed = OCLW__EXPANDED;
-        walk->is_kernel |= !walk->in_macro && (t == OCLW__T_KERNEL || t == OCLW__T_KERNEL_);
+        oclw__walk_head(s, walk, t);
         /* The type of one of a kernel's parameters says nothing of how the others are aligned. */
-        if (walk->is_kernel && walk->parens && !walk->braces)
+        if (walk->is_kernel && !walk->in_macro && walk->parens && !walk->braces)
             passed &= ~(uint32_t)(OCLW__HOLDS | OCLW__POINTS);
         else if (oclw__is_cast(s, at))
             passed &= ~(uint32_t)OCLW__HOLDS;
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
+        if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
+            passed |= OCLW__ARRAYS;
         oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
         if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
         if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
@@ -118,19 +134,25 @@ typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_liv
 static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
     for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
         const oclw__token *at;
-        for (at = head + 2; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
+        for (at = head + 3; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
         for (end = ++at; *end;) end++;
         visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
-        for (at = head + 2; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
+        for (at = head + 3; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
     }
 }
 
 static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
                              const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, false, 0, 0, 0};
+    oclw__walk walk = {name, true, false, false, 0, 0, 0};
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
-    while (body < end) oclw__walk_step(s, &walk, body++);
+    oclw__note_arrays(s, name, body, end);
+    for (; body < end; body++) {
+        oclw__walk_step(s, &walk, body);
+        /* Declarations of arrays are read before traits have spread, and need these two. */
+        if (oclw__is_identifier(*body))
+            s->symbols[name].traits |= s->symbols[*body].traits & (OCLW__LOCAL | OCLW__IMMUTABLE);
+    }
     if (s->stack.count) s->tangled = true;
 }
 
@@ -149,7 +171,7 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits) oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits || s->symbols[t].array_bytes) oclw__enqueue_symbol(s, t);
     while (s->stack.count) {
         oclw__token t = s->stack.items[--s->stack.count];
         oclw__symbol *used = &s->symbols[t];
@@ -161,6 +183,10 @@ static void oclw__spread_traits(oclw__scanner *s) {
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
             if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
             *traits |= passed;
+            uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
+            if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
+            *bytes = used->array_bytes;
+            oclw__enqueue_symbol(s, use->symbol);
         }
     }
 }
