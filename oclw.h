@@ -1722,7 +1722,9 @@ static char *oclw__narrow(const oclw_allocator *heap, const wchar_t *wide) {
 
 /* -- Atomics, locks and threads ---------------------------------------------------------------- */
 
-/* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own. */
+/* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own.
+ * oclw__atomic_add returns the new value; oclw__atomic_take leaves zero, and returns the old one.
+ */
 typedef struct {
     volatile long value;
 } oclw__atomic;
@@ -1734,14 +1736,25 @@ static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
 static long oclw__atomic_get(oclw__atomic *atomic) {
     return __atomic_load_n(&atomic->value, __ATOMIC_ACQUIRE);
 }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    return __atomic_exchange_n(&atomic->value, 0, __ATOMIC_ACQ_REL);
+}
 #elif defined(_WIN32)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
     return InterlockedExchangeAdd(&atomic->value, delta) + delta;
 }
 static long oclw__atomic_get(oclw__atomic *atomic) { return ReadAcquire(&atomic->value); }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    return InterlockedExchange(&atomic->value, 0);
+}
 #elif defined(OCLW_NO_THREADS)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) { return atomic->value += delta; }
 static long oclw__atomic_get(oclw__atomic *atomic) { return atomic->value; }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    long value = atomic->value;
+    atomic->value = 0;
+    return value;
+}
 #else
 #error "oclw knows no atomics for this compiler: define OCLW_NO_THREADS"
 #endif
@@ -5064,12 +5077,20 @@ typedef struct {
     uint64_t ticket; /* once it has been told */
 } oclw__sender;
 
+/* Commands that are not yet flushed, behind a leader that is; see flush.c. */
+typedef struct {
+    oclw__atomic size;       /* with the leader; 0 if there is no batch */
+    oclw__atomic callbacks;  /* yet to return */
+    cl_command_queue handle; /* the leader's */
+} oclw__batch;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
     bool own;           /* made by oclw, and never freed */
     oclw__atomic loans; /* of memory objects, to raw commands on it */
+    oclw__batch batch;
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
@@ -5441,14 +5462,122 @@ static void oclw__staged_keep(oclw__staged *staged, oclw_queue *queue, oclw__use
     oclw__unlock(&queue->lock);
 }
 
-/* -- Flushing, waiting, and learning what is done ---------------------------------------------- */
+/* -- Gates: the state of user events --------------------------------------------------------------
+ *
+ * A gate is a user event, oclw's own or an adopted one, and is shut until it is signalled. Commands
+ * behind it may wait for the very thread that is calling oclw, and oclw does not track which they
+ * are. So one rule holds in every layer: while oclw__gated, never wait unless the user asked to.
+ * Code that would wait only to save time or memory takes its slower way instead. */
 
-/* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
+typedef struct {
+    /* An OpenCL event serves one context, so oclw's own gate has one for each device, made when a
+     * command there first waits for it. NULL for an adopted gate, which its owner signals. */
+    cl_event *handles;
+    bool shut;    /* as far as oclw knows; rt->gates counts these */
+    bool awaited; /* a command has waited for it while it was shut */
+} oclw__gate;     /* Guarded by rt->lock. */
+
 static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
 
+/* No other thread has the gate yet. */
+static void oclw__gate_shut(oclw_runtime *rt, oclw__gate *gate) {
+    gate->shut = true;
+    oclw__atomic_add(&rt->gates, 1);
+}
+
+/* Makes a shut gate of oclw's own. *handle is the caller's to release. */
+static oclw_status oclw__gate_create(oclw_device *device, oclw__gate *gate, cl_event *handle) {
+    oclw_runtime *rt = device->rt;
+    gate->handles = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
+    if (!gate->handles) return oclw__fail_memory(rt, "a user event");
+    cl_int error = CL_SUCCESS;
+    *handle = gate->handles[device->index] = oclw__cl.CreateUserEvent(device->context, &error);
+    if (error) return OCLW__FAIL_CL(device, error, "create a user event");
+    oclw__cl.RetainEvent(*handle);
+    oclw__gate_shut(rt, gate);
+    return OCLW_OK;
+}
+
+static void oclw__gate_destroy(oclw_runtime *rt, oclw__gate *gate) {
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        if (gate->handles[i]) oclw__cl.ReleaseEvent(gate->handles[i]);
+    oclw__free(&rt->heap, gate->handles);
+}
+
+/* What a command on `device` must wait for to be behind oclw's own gate: NULL once it is open. */
+static oclw_status oclw__gate_handle(oclw_device *device, oclw__gate *gate, cl_event *handle) {
+    cl_int error = CL_SUCCESS;
+    cl_event *kept = &gate->handles[device->index];
+    oclw__lock(&device->rt->lock);
+    if (gate->shut && !*kept) *kept = oclw__cl.CreateUserEvent(device->context, &error);
+    *handle = gate->shut ? *kept : NULL;
+    if (*handle) gate->awaited = true;
+    oclw__unlock(&device->rt->lock);
+    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
+}
+
+static oclw_status oclw__gate_signal_on(oclw_device *device, cl_event handle) {
+    if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) return OCLW_OK;
+    /* Try once more, since the commands behind it would otherwise wait for ever. */
+    cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
+    return error ? OCLW__FAIL_CL(device, error, "signal a user event") : OCLW_OK;
+}
+
+/* A flush that runs the queue to its end would never return from behind a gate. */
+static bool oclw__gate_bars_flush(const oclw_device *device) {
+    return device->quirks.flush_blocks && oclw__gated(device->rt);
+}
+
+static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    if (queue->handle && !oclw__gate_bars_flush(queue->device))
+        error = oclw__cl.Flush(queue->handle);
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+}
+
+/* Signals oclw's own gate, or stops counting an adopted one. Does nothing unless it is shut.
+ * `abandoned` says that it is being freed, which is an error if commands are behind it. */
+static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool abandoned) {
+    oclw__lock(&rt->lock);
+    bool shut = gate->shut;
+    gate->shut = false;
+    oclw__unlock(&rt->lock);
+    if (!shut) return OCLW_OK;
+
+    oclw_status status = OCLW_OK;
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        status = oclw__first(status, oclw__gate_signal_on(&rt->devices[i], gate->handles[i]));
+    OCLW__TRY(status);
+    oclw__atomic_add(&rt->gates, -1);
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        if (rt->devices[i].quirks.flush_blocks)
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__gate_make_up_flush));
+    if (!abandoned || !gate->awaited) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "a user event was freed or closed while commands waited for it, and they "
+                      "have been let run; call oclw_event_signal first");
+}
+
+/* -- Flushing: seeing that commands start ---------------------------------------------------------
+ *
+ * Most drivers get a flush after every command. Where a flush costs, commands go in batches:
+ *
+ *   - A command on a queue that is known to be idle is flushed at once.
+ *   - The next is flushed too, with a callback for its end. It is the batch's leader.
+ *   - While the leader has not ended the device is busy, so later commands are held back.
+ *   - The callback flushes them. It takes no lock, as the driver may call it from anywhere.
+ *
+ * So no command needs a later call of the user's in order to start. */
+
+/* A long batch is flushed in pieces of this size, so that the device need not run dry first. */
+#define OCLW__BATCH_LIMIT 64
+
+typedef enum { OCLW__FLUSH_NEVER, OCLW__FLUSH_NOW, OCLW__FLUSH_IN_BATCH } oclw__flush_plan;
+
 static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
-    if (!handle || (device->quirks.flush_blocks && oclw__gated(device->rt))) return CL_SUCCESS;
-    return oclw__cl.Flush(handle);
+    return !handle || oclw__gate_bars_flush(device) ? CL_SUCCESS : oclw__cl.Flush(handle);
 }
 
 static oclw_status oclw__queue_flush(oclw_queue *queue) {
@@ -5457,6 +5586,61 @@ static oclw_status oclw__queue_flush(oclw_queue *queue) {
     oclw__unlock(&queue->lock);
     return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
 }
+
+/* Comes before a command is enqueued. It is `urgent` if someone is about to wait for it, or if it
+ * waits for others. The queue is locked. */
+static inline oclw__flush_plan oclw__flush_plan_for(oclw_queue *queue, bool urgent) {
+    const oclw__quirks *quirks = &queue->device->quirks;
+    if (quirks->runs_unflushed) return OCLW__FLUSH_NEVER;
+    bool batches = quirks->flush_costs && !urgent && queue->in_order &&
+                   queue->completed < queue->submitted && !oclw__gated(queue->device->rt);
+    return batches ? OCLW__FLUSH_IN_BATCH : OCLW__FLUSH_NOW;
+}
+
+/* Whether the command will lead a batch, and so needs an event. */
+static inline bool oclw__flush_needs_event(oclw_queue *queue, oclw__flush_plan plan) {
+    return plan == OCLW__FLUSH_IN_BATCH && !oclw__atomic_get(&queue->batch.size);
+}
+
+static void CL_CALLBACK oclw__batch_end(cl_event leader, cl_int state, void *data) {
+    oclw__batch *batch = (oclw__batch *)data;
+    (void)leader, (void)state;
+    (void)oclw__atomic_get(&batch->callbacks); /* Pairs with the count in oclw__batch_lead. */
+    cl_command_queue handle = batch->handle;
+    if (oclw__atomic_take(&batch->size) > 1) (void)oclw__cl.Flush(handle);
+    oclw__atomic_add(&batch->callbacks, -1); /* From here on, the queue may be freed. */
+}
+
+/* With no event or no callback there is no batch, and the next command tries again. */
+static void oclw__batch_lead(oclw_queue *queue, cl_event leader) {
+    oclw__batch *batch = &queue->batch;
+    batch->handle = queue->handle;
+    oclw__atomic_add(&batch->callbacks, 1);
+    if (leader && !oclw__cl.SetEventCallback(leader, CL_COMPLETE, oclw__batch_end, batch)) return;
+    oclw__atomic_add(&batch->callbacks, -1);
+    (void)oclw__atomic_take(&batch->size);
+}
+
+/* Comes after the command is enqueued, with its event if it has one. A flush that fails needs no
+ * report, since the wait that makes up for it fails too. The queue is locked. */
+static inline void oclw__flush_as_planned(oclw_queue *queue, oclw__flush_plan plan,
+                                          cl_event event) {
+    if (plan == OCLW__FLUSH_NEVER && !event) return;
+    /* Either the callback sees this count and flushes the command, or the count starts anew. */
+    long place = plan == OCLW__FLUSH_IN_BATCH ? oclw__atomic_add(&queue->batch.size, 1) : 0;
+    if (!place || place % OCLW__BATCH_LIMIT == 1) (void)oclw__flush(queue->device, queue->handle);
+    if (place == 1) oclw__batch_lead(queue, event);
+}
+
+/* Waits until a count of callbacks is zero, and returns whether it is. A driver may run one some
+ * time after the wait for its event has returned, or for a failed command never. */
+static bool oclw__callbacks_await(oclw__atomic *callbacks) {
+    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
+    while (oclw__atomic_get(callbacks) && oclw__now() < deadline) oclw__yield();
+    return !oclw__atomic_get(callbacks);
+}
+
+/* -- Waiting, and learning what is done -------------------------------------------------------- */
 
 /* Negative if its command failed, and CL_QUEUED if the driver does not say. */
 static cl_int oclw__event_status(cl_event event) {
@@ -5630,9 +5814,10 @@ static bool oclw__work_beyond(oclw__use use) {
 /* The queue has been waited for. */
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
+    oclw__list_remove(&queue->device->queues, &queue->link);
+    if (!oclw__callbacks_await(&queue->batch.callbacks)) return; /* A late one needs it. */
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
-    oclw__list_remove(&queue->device->queues, &queue->link);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);
@@ -5675,13 +5860,14 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
                           "cannot free a queue of %s: a cl_mem is lent on it; release that first",
                           device->info->name);
     oclw_status status = oclw__queue_wait(queue);
+    bool quiet = oclw__callbacks_await(&queue->batch.callbacks);
     oclw__lock(&device->lock);
     oclw__lock(&queue->lock);
     cl_command_queue handle = queue->handle;
     queue->handle = NULL;
     oclw__unlock(&queue->lock);
     oclw__unlock(&device->lock);
-    oclw__cl.ReleaseCommandQueue(handle);
+    if (quiet) oclw__cl.ReleaseCommandQueue(handle); /* A late callback would flush it. */
     return status;
 }
 
@@ -5691,16 +5877,11 @@ struct oclw_event {
     oclw__link link; /* in rt->events */
     oclw_device *device;
     cl_event handle;
-    cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
-    oclw__use use;  /* none for user events and adopted ones */
-    bool freed;     /* and kept out of reuse by OCLW_CHECK */
-    bool untimed;   /* its queue does not profile, though some drivers would give times */
-
-    /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
-     * it. Guarded by rt->lock. */
-    cl_event *twins; /* NULL unless it is a user event */
-    bool shut;       /* it counts in rt->gates: unsignalled, as far as is known */
-    bool awaited;
+    cl_event first;  /* of a launch that was cut into pieces, the first; else NULL */
+    oclw__use use;   /* none for user events and adopted ones */
+    bool freed;      /* and kept out of reuse by OCLW_CHECK */
+    bool untimed;    /* its queue does not profile, though some drivers would give times */
+    oclw__gate gate; /* zeros unless it is a user event */
 };
 
 static oclw_event *oclw__event_new(oclw_device *device) {
@@ -5722,11 +5903,9 @@ static void oclw__event_destroy(oclw_event *event) {
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->events, &event->link);
     oclw__unlock(&rt->lock);
-    for (size_t i = 0; event->twins && i < rt->device_count; i++)
-        if (event->twins[i]) oclw__cl.ReleaseEvent(event->twins[i]);
+    oclw__gate_destroy(rt, &event->gate);
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
-    oclw__free(&rt->heap, event->twins);
     event->freed = true;
     if (rt->check)
         oclw__quarantine(rt, &event->link);
@@ -5742,57 +5921,8 @@ static oclw_status oclw__enter_event(const oclw_event *event, const char *call) 
                       "%s cannot use an event: it has been freed", call);
 }
 
-/* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
-static oclw_status oclw__event_twin(oclw_event *event, oclw_device *device, cl_event *twin) {
-    cl_int error = CL_SUCCESS;
-    cl_event *slot = &event->twins[device->index];
-    oclw__lock(&device->rt->lock);
-    if (event->shut && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
-    *twin = event->shut ? *slot : NULL;
-    if (*twin) event->awaited = true;
-    oclw__unlock(&device->rt->lock);
-    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
-}
-
-static cl_int oclw__open_gate(cl_event gate) {
-    if (!gate || !oclw__cl.SetUserEventStatus(gate, CL_COMPLETE)) return CL_SUCCESS;
-    /* Twice, since whatever waits for it would otherwise wait for ever. */
-    return oclw__cl.SetUserEventStatus(gate, CL_COMPLETE);
-}
-
-static void oclw__event_shut(oclw_event *event) {
-    event->shut = true;
-    oclw__atomic_add(&event->device->rt->gates, 1);
-}
-
-static oclw_status oclw__event_open(oclw_event *event) {
-    cl_int error = oclw__open_gate(event->handle);
-    for (size_t i = 0; i < event->device->rt->device_count; i++) {
-        cl_int twin_error = oclw__open_gate(event->twins[i]);
-        if (!error) error = twin_error;
-    }
-    return error ? OCLW__FAIL_CL(event->device, error, "signal a user event") : OCLW_OK;
-}
-
-/* Does nothing unless the event is shut. An adopted one is its owner's to signal, and only stops
- * counting. */
 static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
-    oclw_runtime *rt = event->device->rt;
-    oclw__lock(&rt->lock);
-    bool shut = event->shut;
-    event->shut = false;
-    oclw__unlock(&rt->lock);
-    if (!shut) return OCLW_OK;
-
-    if (event->twins) OCLW__TRY(oclw__event_open(event));
-    oclw__atomic_add(&rt->gates, -1);
-    for (size_t i = 0; i < rt->device_count && event->twins; i++)
-        if (rt->devices[i].quirks.flush_blocks)
-            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
-    if (!abandoned || !event->awaited) return OCLW_OK;
-    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
-                      "a user event was freed or closed while commands waited for it, and they "
-                      "have been let run; call oclw_event_signal first");
+    return oclw__gate_open(event->device->rt, &event->gate, abandoned);
 }
 
 static oclw_status oclw__event_wait(oclw_event *event) {
@@ -5800,7 +5930,7 @@ static oclw_status oclw__event_wait(oclw_event *event) {
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);
-    if (status <= CL_COMPLETE && !event->use.queue && !event->twins)
+    if (status <= CL_COMPLETE && !event->use.queue && !event->gate.handles)
         (void)oclw__event_signal(event, false);
     if (status < 0) error = status;
     if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
@@ -5813,17 +5943,8 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     if (OCLW__ENTER(rt) || oclw__device_or_default(rt, &device) || oclw__device_context(device))
         return NULL;
     oclw_event *event = oclw__event_new(device);
-    if (!event) return NULL;
-    cl_int error = CL_SUCCESS;
-    event->twins = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
-    if (event->twins) event->handle = oclw__cl.CreateUserEvent(device->context, &error);
-    if (event->handle) {
-        oclw__event_shut(event);
-        return event;
-    }
+    if (!event || !oclw__gate_create(device, &event->gate, &event->handle)) return event;
     oclw__event_destroy(event);
-    (void)(error ? OCLW__FAIL_CL(device, error, "create a user event")
-                 : oclw__fail_memory(rt, "a user event"));
     return NULL;
 }
 
@@ -5853,7 +5974,7 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
     if (!event) return NULL;
     oclw__cl.RetainEvent(handle);
     event->handle = handle;
-    if (shut) oclw__event_shut(event);
+    if (shut) oclw__gate_shut(rt, &event->gate);
     return event;
 }
 
@@ -5863,7 +5984,7 @@ OCLW_API cl_event oclw_event_cl(oclw_event *event) {
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
     OCLW__TRY(oclw__enter_event(event, __func__));
-    if (event->twins) return oclw__event_signal(event, false);
+    if (event->gate.handles) return oclw__event_signal(event, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
@@ -5898,7 +6019,7 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
     oclw_runtime *rt = event->device->rt;
     if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
     cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
-    if (!event->twins && !event->untimed) {
+    if (!event->gate.handles && !event->untimed) {
         OCLW__TRY(oclw__event_wait(event));
         cl_event first = event->first ? event->first : event->handle;
         error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
@@ -6113,8 +6234,8 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
         return oclw__command_after(command, event->use);
 
     cl_event handle = event->handle;
-    if (event->twins)
-        OCLW__TRY(oclw__event_twin(event, device, &handle));
+    if (event->gate.handles)
+        OCLW__TRY(oclw__gate_handle(device, &event->gate, &handle));
     else if (oclw__host_awaits(event, device))
         return oclw__event_wait(event);
     cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
@@ -6204,16 +6325,16 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
     /* One that waits fails with what it waits for, and clFinish need not tell. */
-    if (command->event || command->awaited || record || call.wait_count || !queue->in_order ||
+    bool linked = command->event || command->awaited || call.wait_count;
+    oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
+    if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||
         (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
     queue->results = command->results_used + command->results_added;
     oclw__command_count(command, event, record);
-    /* If a flush fails, so will the wait that makes up for it. */
-    if (event || !queue->device->quirks.runs_unflushed)
-        (void)oclw__flush(queue->device, call.queue);
+    oclw__flush_as_planned(queue, flush, event);
     return CL_SUCCESS;
 }
 

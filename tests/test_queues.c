@@ -180,12 +180,12 @@ static oclw_status submit(int kind, const operands *o, oclw_command_desc on) {
     switch (kind) {
     case LAUNCH: return run(copy, on, o->y, o->x);
     case WRITE: return oclw_buffer_write_async(o->y, 0, BYTES, o->host, &on);
-    case WRITE_RECT: return oclw_buffer_write_rect(o->y, &rect, o->host, &on);
+    case WRITE_RECT: return oclw_buffer_write_rect_async(o->y, &rect, o->host, &on);
     case COPY: return oclw_buffer_copy(o->y, 0, o->x, 0, BYTES, &on);
     case COPY_RECT: return oclw_buffer_copy_rect(o->y, o->x, &rect, &on);
     case FILL: return oclw_buffer_fill(o->y, 0, BYTES, &seven, sizeof seven, &on);
     case READ: return oclw_buffer_read_async(o->x, 0, BYTES, o->host, &on);
-    case READ_RECT: return oclw_buffer_read_rect(o->x, &rect, o->host, &on);
+    case READ_RECT: return oclw_buffer_read_rect_async(o->x, &rect, o->host, &on);
     case PREFETCH: return oclw_buffer_prefetch(o->x, &on);
     case EMPTY_LAUNCH: return oclw_launch(copy, &empty, OCLW_ARGS(o->y, o->x));
     case EMPTY_COPY: return oclw_buffer_copy(o->y, 0, o->x, 0, 0, &on);

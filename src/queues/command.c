@@ -147,8 +147,8 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
         return oclw__command_after(command, event->use);
 
     cl_event handle = event->handle;
-    if (event->twins)
-        OCLW__TRY(oclw__event_twin(event, device, &handle));
+    if (event->gate.handles)
+        OCLW__TRY(oclw__gate_handle(device, &event->gate, &handle));
     else if (oclw__host_awaits(event, device))
         return oclw__event_wait(event);
     cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
@@ -238,16 +238,16 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
     /* One that waits fails with what it waits for, and clFinish need not tell. */
-    if (command->event || command->awaited || record || call.wait_count || !queue->in_order ||
+    bool linked = command->event || command->awaited || call.wait_count;
+    oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
+    if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||
         (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
     queue->results = command->results_used + command->results_added;
     oclw__command_count(command, event, record);
-    /* If a flush fails, so will the wait that makes up for it. */
-    if (event || !queue->device->quirks.runs_unflushed)
-        (void)oclw__flush(queue->device, call.queue);
+    oclw__flush_as_planned(queue, flush, event);
     return CL_SUCCESS;
 }
 

@@ -4,16 +4,11 @@ struct oclw_event {
     oclw__link link; /* in rt->events */
     oclw_device *device;
     cl_event handle;
-    cl_event first; /* of a launch that was cut into pieces, the first; else NULL */
-    oclw__use use;  /* none for user events and adopted ones */
-    bool freed;     /* and kept out of reuse by OCLW_CHECK */
-    bool untimed;   /* its queue does not profile, though some drivers would give times */
-
-    /* An OpenCL event serves one context, so a user event has a twin for each device that waits for
-     * it. Guarded by rt->lock. */
-    cl_event *twins; /* NULL unless it is a user event */
-    bool shut;       /* it counts in rt->gates: unsignalled, as far as is known */
-    bool awaited;
+    cl_event first;  /* of a launch that was cut into pieces, the first; else NULL */
+    oclw__use use;   /* none for user events and adopted ones */
+    bool freed;      /* and kept out of reuse by OCLW_CHECK */
+    bool untimed;    /* its queue does not profile, though some drivers would give times */
+    oclw__gate gate; /* zeros unless it is a user event */
 };
 
 static oclw_event *oclw__event_new(oclw_device *device) {
@@ -35,11 +30,9 @@ static void oclw__event_destroy(oclw_event *event) {
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->events, &event->link);
     oclw__unlock(&rt->lock);
-    for (size_t i = 0; event->twins && i < rt->device_count; i++)
-        if (event->twins[i]) oclw__cl.ReleaseEvent(event->twins[i]);
+    oclw__gate_destroy(rt, &event->gate);
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
-    oclw__free(&rt->heap, event->twins);
     event->freed = true;
     if (rt->check)
         oclw__quarantine(rt, &event->link);
@@ -55,57 +48,8 @@ static oclw_status oclw__enter_event(const oclw_event *event, const char *call) 
                       "%s cannot use an event: it has been freed", call);
 }
 
-/* What a command on `device` must wait for in place of a user event: NULL once it is signalled. */
-static oclw_status oclw__event_twin(oclw_event *event, oclw_device *device, cl_event *twin) {
-    cl_int error = CL_SUCCESS;
-    cl_event *slot = &event->twins[device->index];
-    oclw__lock(&device->rt->lock);
-    if (event->shut && !*slot) *slot = oclw__cl.CreateUserEvent(device->context, &error);
-    *twin = event->shut ? *slot : NULL;
-    if (*twin) event->awaited = true;
-    oclw__unlock(&device->rt->lock);
-    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
-}
-
-static cl_int oclw__open_gate(cl_event gate) {
-    if (!gate || !oclw__cl.SetUserEventStatus(gate, CL_COMPLETE)) return CL_SUCCESS;
-    /* Twice, since whatever waits for it would otherwise wait for ever. */
-    return oclw__cl.SetUserEventStatus(gate, CL_COMPLETE);
-}
-
-static void oclw__event_shut(oclw_event *event) {
-    event->shut = true;
-    oclw__atomic_add(&event->device->rt->gates, 1);
-}
-
-static oclw_status oclw__event_open(oclw_event *event) {
-    cl_int error = oclw__open_gate(event->handle);
-    for (size_t i = 0; i < event->device->rt->device_count; i++) {
-        cl_int twin_error = oclw__open_gate(event->twins[i]);
-        if (!error) error = twin_error;
-    }
-    return error ? OCLW__FAIL_CL(event->device, error, "signal a user event") : OCLW_OK;
-}
-
-/* Does nothing unless the event is shut. An adopted one is its owner's to signal, and only stops
- * counting. */
 static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
-    oclw_runtime *rt = event->device->rt;
-    oclw__lock(&rt->lock);
-    bool shut = event->shut;
-    event->shut = false;
-    oclw__unlock(&rt->lock);
-    if (!shut) return OCLW_OK;
-
-    if (event->twins) OCLW__TRY(oclw__event_open(event));
-    oclw__atomic_add(&rt->gates, -1);
-    for (size_t i = 0; i < rt->device_count && event->twins; i++)
-        if (rt->devices[i].quirks.flush_blocks)
-            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
-    if (!abandoned || !event->awaited) return OCLW_OK;
-    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
-                      "a user event was freed or closed while commands waited for it, and they "
-                      "have been let run; call oclw_event_signal first");
+    return oclw__gate_open(event->device->rt, &event->gate, abandoned);
 }
 
 static oclw_status oclw__event_wait(oclw_event *event) {
@@ -113,7 +57,7 @@ static oclw_status oclw__event_wait(oclw_event *event) {
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);
-    if (status <= CL_COMPLETE && !event->use.queue && !event->twins)
+    if (status <= CL_COMPLETE && !event->use.queue && !event->gate.handles)
         (void)oclw__event_signal(event, false);
     if (status < 0) error = status;
     if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
@@ -126,17 +70,8 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     if (OCLW__ENTER(rt) || oclw__device_or_default(rt, &device) || oclw__device_context(device))
         return NULL;
     oclw_event *event = oclw__event_new(device);
-    if (!event) return NULL;
-    cl_int error = CL_SUCCESS;
-    event->twins = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
-    if (event->twins) event->handle = oclw__cl.CreateUserEvent(device->context, &error);
-    if (event->handle) {
-        oclw__event_shut(event);
-        return event;
-    }
+    if (!event || !oclw__gate_create(device, &event->gate, &event->handle)) return event;
     oclw__event_destroy(event);
-    (void)(error ? OCLW__FAIL_CL(device, error, "create a user event")
-                 : oclw__fail_memory(rt, "a user event"));
     return NULL;
 }
 
@@ -166,7 +101,7 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
     if (!event) return NULL;
     oclw__cl.RetainEvent(handle);
     event->handle = handle;
-    if (shut) oclw__event_shut(event);
+    if (shut) oclw__gate_shut(rt, &event->gate);
     return event;
 }
 
@@ -176,7 +111,7 @@ OCLW_API cl_event oclw_event_cl(oclw_event *event) {
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
     OCLW__TRY(oclw__enter_event(event, __func__));
-    if (event->twins) return oclw__event_signal(event, false);
+    if (event->gate.handles) return oclw__event_signal(event, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
@@ -211,7 +146,7 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
     oclw_runtime *rt = event->device->rt;
     if (!times) return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot store an event's times at NULL");
     cl_int error = CL_PROFILING_INFO_NOT_AVAILABLE;
-    if (!event->twins && !event->untimed) {
+    if (!event->gate.handles && !event->untimed) {
         OCLW__TRY(oclw__event_wait(event));
         cl_event first = event->first ? event->first : event->handle;
         error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);

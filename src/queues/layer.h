@@ -3,6 +3,8 @@
 #include "queue.c"
 #include "losses.c"
 #include "staging.c"
+#include "gate.c"
+#include "flush.c"
 #include "progress.c"
 #include "event.c"
 #include "command.c"

@@ -1,19 +1,4 @@
-/* -- Flushing, waiting, and learning what is done ---------------------------------------------- */
-
-/* Whether a user event may be holding commands back, so that waiting unasked could deadlock. */
-static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
-
-static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
-    if (!handle || (device->quirks.flush_blocks && oclw__gated(device->rt))) return CL_SUCCESS;
-    return oclw__cl.Flush(handle);
-}
-
-static oclw_status oclw__queue_flush(oclw_queue *queue) {
-    oclw__lock(&queue->lock);
-    cl_int error = oclw__flush(queue->device, queue->handle);
-    oclw__unlock(&queue->lock);
-    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
-}
+/* -- Waiting, and learning what is done -------------------------------------------------------- */
 
 /* Negative if its command failed, and CL_QUEUED if the driver does not say. */
 static cl_int oclw__event_status(cl_event event) {
@@ -187,9 +172,10 @@ static bool oclw__work_beyond(oclw__use use) {
 /* The queue has been waited for. */
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
+    oclw__list_remove(&queue->device->queues, &queue->link);
+    if (!oclw__callbacks_await(&queue->batch.callbacks)) return; /* A late one needs it. */
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
-    oclw__list_remove(&queue->device->queues, &queue->link);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);
@@ -232,12 +218,13 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
                           "cannot free a queue of %s: a cl_mem is lent on it; release that first",
                           device->info->name);
     oclw_status status = oclw__queue_wait(queue);
+    bool quiet = oclw__callbacks_await(&queue->batch.callbacks);
     oclw__lock(&device->lock);
     oclw__lock(&queue->lock);
     cl_command_queue handle = queue->handle;
     queue->handle = NULL;
     oclw__unlock(&queue->lock);
     oclw__unlock(&device->lock);
-    oclw__cl.ReleaseCommandQueue(handle);
+    if (quiet) oclw__cl.ReleaseCommandQueue(handle); /* A late callback would flush it. */
     return status;
 }

@@ -34,12 +34,20 @@ typedef struct {
     uint64_t ticket; /* once it has been told */
 } oclw__sender;
 
+/* Commands that are not yet flushed, behind a leader that is; see flush.c. */
+typedef struct {
+    oclw__atomic size;       /* with the leader; 0 if there is no batch */
+    oclw__atomic callbacks;  /* yet to return */
+    cl_command_queue handle; /* the leader's */
+} oclw__batch;
+
 /* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
     bool own;           /* made by oclw, and never freed */
     oclw__atomic loans; /* of memory objects, to raw commands on it */
+    oclw__batch batch;
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */

@@ -150,7 +150,6 @@ static void record(command *c) {
     if (c->blocking) queue_mark_flushed(q, c->position);
     if (c->verdict) return;
 
-    counters[c->traffic] += c->bytes;
     cost_transfer(c);
     for (size_t i = 0; i < c->uses.count; i++) record_use(c, &c->uses.items[i]);
     if (c->late) late_submit(c);

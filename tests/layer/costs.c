@@ -1,4 +1,4 @@
-/* What costs on the driver that a profile imitates. With no profile, nothing here counts. */
+/* What costs on the driver that a profile imitates. With no profile, only traffic counts. */
 #include "internal.h"
 
 void cost_creation(memory *root, bool is_image) {
@@ -39,10 +39,12 @@ void cost_transfer(const command *c) {
     const use *device = NULL, *host = NULL;
     for (size_t i = 0; i < c->uses.count; i++)
         *(c->uses.items[i].target ? &device : &host) = &c->uses.items[i];
-    if (!imitated->name || !device || !host) return;
+    const memory *root = device && host ? device->target->root : NULL;
     /* Between a wrap in host memory and its own array, the real driver has nothing to move. */
-    const memory *root = device->target->root;
-    if (root->on_host && host->where.start == (uintptr_t)root->array + device->where.start) return;
+    bool in_place =
+        root && root->on_host && host->where.start == (uintptr_t)root->array + device->where.start;
+    if (!in_place || imitated->unified) counters[c->traffic] += c->bytes;
+    if (!imitated->name || !root || in_place) return;
     counters[STRICT_BYTES_MOVED] += c->bytes;
     if (imitated->mapped_wraps_pin && !wrap_is_mapped_over(&host->where))
         counters[STRICT_BYTES_UNPINNED] += c->bytes;

@@ -87,7 +87,7 @@ static bool crash_is_due(queue *q) {
 
 static cl_int launch_kernel(command *c, cl_kernel handle, cl_uint dims, const size_t *offset,
                             const size_t *global, const size_t *local) {
-    strict_launch launch = {.dims = dims <= 3 ? dims : 0};
+    strict_launch launch = {.dims = dims <= 3 ? dims : 0, .queue = c->handle};
     for (cl_uint i = 0; i < launch.dims; i++) {
         if (offset) launch.offset[i] = offset[i];
         if (global) launch.global[i] = global[i];

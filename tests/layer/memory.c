@@ -68,7 +68,7 @@ memory *memory_add_root(cl_mem handle, const creation *plan) {
     if (!options[STRICT_LAZY_ALLOCATION]) memory_charge(self);
     if (plan->flags & CL_MEM_USE_HOST_PTR) wrap_begin(self, plan->array, plan->called);
     cost_creation(self, plan->called == FN_clCreateImage);
-    if (plan->array) {
+    if (plan->array && (!self->on_host || imitated->unified)) {
         self->upload_epoch = epoch;
         counters[STRICT_BYTES_TO_DEVICE] += self->device_bytes;
     }

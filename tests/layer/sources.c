@@ -17,15 +17,20 @@ static void write_text(const char *folder, uint64_t name, const char *suffix, co
     abort();
 }
 
+char *source_of(cl_program handle) {
+    size_t size = 0;
+    if (!handle || driver.clGetProgramInfo(handle, CL_PROGRAM_SOURCE, 0, NULL, &size)) size = 0;
+    char *source = allocate(size + 1);
+    if (size) (void)driver.clGetProgramInfo(handle, CL_PROGRAM_SOURCE, size, source, NULL);
+    return source;
+}
+
 void keep_source(cl_program handle, const char *build_options) {
     const char *folder = getenv("STRICT_SOURCES");
-    size_t size = 0;
-    if (!folder || driver.clGetProgramInfo(handle, CL_PROGRAM_SOURCE, 0, NULL, &size)) return;
-    char *source = allocate(size + 1);
-    if (!driver.clGetProgramInfo(handle, CL_PROGRAM_SOURCE, size, source, NULL) && *source) {
-        uint64_t name = hash_text(hash_text(0xCBF29CE484222325u, source), build_options);
-        write_text(folder, name, "cl", source);
-        write_text(folder, name, "options", build_options);
-    }
+    if (!folder) return;
+    char *source = source_of(handle);
+    uint64_t name = hash_text(hash_text(0xCBF29CE484222325u, source), build_options);
+    write_text(folder, name, "cl", source);
+    write_text(folder, name, "options", build_options);
     free(source);
 }

@@ -130,6 +130,8 @@ typedef struct strict_fault {
 typedef struct strict_launch {
     cl_uint dims;
     size_t offset[3], global[3], local[3]; /* zero where not given */
+    cl_command_queue queue;
+    const char *kernel, *source; /* only for a timer, during its call; a binary's source is "" */
 } strict_launch;
 
 /* Gives the nanoseconds that a launch takes, or 0 for the driver's own times. */
@@ -171,7 +173,8 @@ typedef struct strict_api {
 
     /* Until the next reset, makes the real devices act as a profile in profiles.c says. Unless
      * `alone`, the real platform's name follows the profile's, so that oclw still works around the
-     * real driver's faults. A wrap stays a private copy, whatever the profile counts it as.
+     * real driver's faults. A wrap stays a private copy, and counts as one in the first three
+     * totals, unless it is a discrete GPU's and stays on the host.
      *
      * STRICT_PROFILE=name does this at the start and after every reset. That profile gives way once
      * a test makes up a platform's name, a device's type or whether its memory is unified. */

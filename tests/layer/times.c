@@ -18,7 +18,14 @@ uint64_t made_up_duration(const kernel *k, const strict_launch *launch) {
     /* They stay as they are: a program that has kernels cannot be built again. */
     const char *build_options = owner && owner->build_options ? owner->build_options : "";
     unlock();
-    return ask ? ask(build_options, launch) : 0;
+    if (!ask) return 0;
+    strict_launch told = *launch;
+    char *source = source_of(owner ? owner->base.handle : NULL);
+    told.kernel = k->name;
+    told.source = source;
+    uint64_t duration = ask(build_options, &told);
+    free(source);
+    return duration;
 }
 
 cl_int layer_clGetEventProfilingInfo(cl_event handle, cl_profiling_info what, INFO_PARAMETERS) {

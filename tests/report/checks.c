@@ -108,7 +108,7 @@ static bool rectangles(const bench *b) {
     oclw_rect rect = {.size = oclw_2d(12, 40),
                       .from = {.origin = {side * 4 - 12, 24}, .row_pitch = side * 4},
                       .to = {.row_pitch = 16}};
-    oclw_buffer_read_rect(y, &rect, b->words, NULL);
+    oclw_buffer_read_rect_async(y, &rect, b->words, NULL);
     bool right = !oclw_wait(b->rt);
     for (size_t i = 0; i < 200; i++) right &= b->words[i] == (i < 160 && i % 4 < 3);
     return right;

@@ -1,6 +1,8 @@
 /* -- Atomics, locks and threads ---------------------------------------------------------------- */
 
-/* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own. */
+/* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own.
+ * oclw__atomic_add returns the new value; oclw__atomic_take leaves zero, and returns the old one.
+ */
 typedef struct {
     volatile long value;
 } oclw__atomic;
@@ -12,14 +14,25 @@ static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
 static long oclw__atomic_get(oclw__atomic *atomic) {
     return __atomic_load_n(&atomic->value, __ATOMIC_ACQUIRE);
 }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    return __atomic_exchange_n(&atomic->value, 0, __ATOMIC_ACQ_REL);
+}
 #elif defined(_WIN32)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
     return InterlockedExchangeAdd(&atomic->value, delta) + delta;
 }
 static long oclw__atomic_get(oclw__atomic *atomic) { return ReadAcquire(&atomic->value); }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    return InterlockedExchange(&atomic->value, 0);
+}
 #elif defined(OCLW_NO_THREADS)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) { return atomic->value += delta; }
 static long oclw__atomic_get(oclw__atomic *atomic) { return atomic->value; }
+static long oclw__atomic_take(oclw__atomic *atomic) {
+    long value = atomic->value;
+    atomic->value = 0;
+    return value;
+}
 #else
 #error "oclw knows no atomics for this compiler: define OCLW_NO_THREADS"
 #endif

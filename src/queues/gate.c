@@ -1,0 +1,97 @@
+/* -- Gates: the state of user events --------------------------------------------------------------
+ *
+ * A gate is a user event, oclw's own or an adopted one, and is shut until it is signalled. Commands
+ * behind it may wait for the very thread that is calling oclw, and oclw does not track which they
+ * are. So one rule holds in every layer: while oclw__gated, never wait unless the user asked to.
+ * Code that would wait only to save time or memory takes its slower way instead. */
+
+typedef struct {
+    /* An OpenCL event serves one context, so oclw's own gate has one for each device, made when a
+     * command there first waits for it. NULL for an adopted gate, which its owner signals. */
+    cl_event *handles;
+    bool shut;    /* as far as oclw knows; rt->gates counts these */
+    bool awaited; /* a command has waited for it while it was shut */
+} oclw__gate;     /* Guarded by rt->lock. */
+
+static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
+
+/* No other thread has the gate yet. */
+static void oclw__gate_shut(oclw_runtime *rt, oclw__gate *gate) {
+    gate->shut = true;
+    oclw__atomic_add(&rt->gates, 1);
+}
+
+/* Makes a shut gate of oclw's own. *handle is the caller's to release. */
+static oclw_status oclw__gate_create(oclw_device *device, oclw__gate *gate, cl_event *handle) {
+    oclw_runtime *rt = device->rt;
+    gate->handles = OCLW__NEW(&rt->heap, cl_event, rt->device_count);
+    if (!gate->handles) return oclw__fail_memory(rt, "a user event");
+    cl_int error = CL_SUCCESS;
+    *handle = gate->handles[device->index] = oclw__cl.CreateUserEvent(device->context, &error);
+    if (error) return OCLW__FAIL_CL(device, error, "create a user event");
+    oclw__cl.RetainEvent(*handle);
+    oclw__gate_shut(rt, gate);
+    return OCLW_OK;
+}
+
+static void oclw__gate_destroy(oclw_runtime *rt, oclw__gate *gate) {
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        if (gate->handles[i]) oclw__cl.ReleaseEvent(gate->handles[i]);
+    oclw__free(&rt->heap, gate->handles);
+}
+
+/* What a command on `device` must wait for to be behind oclw's own gate: NULL once it is open. */
+static oclw_status oclw__gate_handle(oclw_device *device, oclw__gate *gate, cl_event *handle) {
+    cl_int error = CL_SUCCESS;
+    cl_event *kept = &gate->handles[device->index];
+    oclw__lock(&device->rt->lock);
+    if (gate->shut && !*kept) *kept = oclw__cl.CreateUserEvent(device->context, &error);
+    *handle = gate->shut ? *kept : NULL;
+    if (*handle) gate->awaited = true;
+    oclw__unlock(&device->rt->lock);
+    return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
+}
+
+static oclw_status oclw__gate_signal_on(oclw_device *device, cl_event handle) {
+    if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) return OCLW_OK;
+    /* Try once more, since the commands behind it would otherwise wait for ever. */
+    cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
+    return error ? OCLW__FAIL_CL(device, error, "signal a user event") : OCLW_OK;
+}
+
+/* A flush that runs the queue to its end would never return from behind a gate. */
+static bool oclw__gate_bars_flush(const oclw_device *device) {
+    return device->quirks.flush_blocks && oclw__gated(device->rt);
+}
+
+static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&queue->lock);
+    if (queue->handle && !oclw__gate_bars_flush(queue->device))
+        error = oclw__cl.Flush(queue->handle);
+    oclw__unlock(&queue->lock);
+    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+}
+
+/* Signals oclw's own gate, or stops counting an adopted one. Does nothing unless it is shut.
+ * `abandoned` says that it is being freed, which is an error if commands are behind it. */
+static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool abandoned) {
+    oclw__lock(&rt->lock);
+    bool shut = gate->shut;
+    gate->shut = false;
+    oclw__unlock(&rt->lock);
+    if (!shut) return OCLW_OK;
+
+    oclw_status status = OCLW_OK;
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        status = oclw__first(status, oclw__gate_signal_on(&rt->devices[i], gate->handles[i]));
+    OCLW__TRY(status);
+    oclw__atomic_add(&rt->gates, -1);
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
+        if (rt->devices[i].quirks.flush_blocks)
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__gate_make_up_flush));
+    if (!abandoned || !gate->awaited) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "a user event was freed or closed while commands waited for it, and they "
+                      "have been let run; call oclw_event_signal first");
+}
