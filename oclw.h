@@ -766,23 +766,20 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
 /* == Partitioned launches =========================================================================
  *
  * Cuts the range along its last dimension into parts, which flow through upload, kernel and
- * download at once, on every device, inside a memory budget. Each part is a launch of its own: its
- * ids start at 0, and so do its pieces of the split buffers. Other buffers go whole to every part,
- * and must be read-only. The results are the plain launch's, unless the kernel uses its size or its
- * groups along the last dimension.
+ * download at once, on every device, inside a memory budget. The kernel needs no change: it sees
+ * the ids and sizes of the plain launch, and indexes a split buffer as a whole one. Other buffers
+ * go whole to every part, and must be read-only.
  *
  *     oclw_launch_parts(k, &(oclw_parts_desc){.global = oclw_1d(n)},
- *                       OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(float), 0), oclw_part_offset()));
+ *                       OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(float), 0), 2.0));
  *
- * A plain launch takes the same arguments, as one part that covers the range. */
+ * A kernel that cannot safely be divided, such as one with no source, runs as one part with a
+ * warning if that fits, and is otherwise refused. A plain launch takes the same arguments. */
 
-/* Splits OCLW_ARG(b), oclw_in(b) or oclw_out(b) into `step` bytes for each index of the last
- * dimension. A read-only one may have a halo: up to that many more steps on each side, as far as
- * the buffer has them. The part's own first step is then at index min(offset, halo). */
+/* Declares that the work-items with index i in the last dimension use only bytes i * step up to
+ * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). If it is read-only, they may also read
+ * `halo` more steps on each side. OCLW_CHECK finds a kernel that reaches further. */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
-/* Numbers: where the part starts in the last dimension, and its length there. */
-OCLW_API oclw_arg oclw_part_offset(void);
-OCLW_API oclw_arg oclw_part_count(void);
 
 typedef struct {
     oclw_range global, local;
@@ -966,9 +963,7 @@ typedef enum {
     OCLW__ARG_SAMPLER,
     OCLW__ARG_LOCAL,
     OCLW__ARG_NULL,
-    OCLW__ARG_RAW,
-    OCLW__ARG_PART_OFFSET,
-    OCLW__ARG_PART_COUNT
+    OCLW__ARG_RAW
 } oclw__arg_kind;
 
 /* Inline, and with the value left unset, an argument costs a few stores. */
@@ -1041,8 +1036,8 @@ OCLW__INLINE oclw_arg oclw__takes_no_pointer_or_struct(long double value) {
     double real = (double)value;
     uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
     int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
-    if (natural && natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
-    if (integer && integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
+    if (natural && (long double)natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
+    if (integer && (long double)integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
     return oclw_arg_number(OCLW_TYPE_DOUBLE, 1, &real);
 }
 
@@ -16584,6 +16579,11 @@ static bool oclw__divides(const size_t local[3], const size_t global[3]) {
     return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
 }
 
+/* The global size in one dimension, rounded up to whole groups. It is not 0. */
+static size_t oclw__padded(const oclw__piece *piece, unsigned d) {
+    return ((piece->global[d] - 1) / piece->local[d] + 1) * piece->local[d];
+}
+
 static size_t oclw__power_of_two_within(size_t limit) {
     size_t power = 1;
     while (power <= limit / 2) power *= 2;
@@ -16864,14 +16864,6 @@ OCLW_API oclw_arg oclw_local(size_t size) {
 
 OCLW_API oclw_arg oclw_null(void) { return oclw__make_arg(OCLW__ARG_NULL, NULL, OCLW_READ, 0); }
 
-OCLW_API oclw_arg oclw_part_offset(void) {
-    return oclw__make_arg(OCLW__ARG_PART_OFFSET, NULL, OCLW_READ, 0);
-}
-
-OCLW_API oclw_arg oclw_part_count(void) {
-    return oclw__make_arg(OCLW__ARG_PART_COUNT, NULL, OCLW_READ, 0);
-}
-
 OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
     oclw_arg arg =
         oclw__make_arg(value && size ? OCLW__ARG_BYTES : OCLW__ARG_INVALID, NULL, OCLW_READ, size);
@@ -17056,9 +17048,8 @@ static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
 
 static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
     static const char *const kinds[] = {
-        "an invalid argument", "the ",         "bytes",          "a buffer",    "an image",
-        "a sampler",           "local memory", "a null pointer", "a raw value", "oclw_part_offset",
-        "oclw_part_count"};
+        "an invalid argument", "the ",         "bytes",          "a buffer",   "an image",
+        "a sampler",           "local memory", "a null pointer", "a raw value"};
     if (arg->kind == OCLW__ARG_BYTES) oclw__text_print(text, "%zu ", arg->size);
     oclw__text_print(text, "%s", kinds[arg->kind]);
     const oclw_buffer *memory = oclw__arg_memory(arg);
@@ -17092,7 +17083,7 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
 /* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
 static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
                                             const char *taker, const char *name) {
-    if (arg->kind > OCLW__ARG_PART_COUNT)
+    if (arg->kind > OCLW__ARG_RAW)
         return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
                           "cannot pass an argument to %s for \"%s\": it was never initialized",
                           taker, name);
@@ -17307,13 +17298,26 @@ static void oclw__adapt_open(oclw_program *program, struct oclw__instance *insta
 /* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
 #define OCLW__STEADY_RANGES 4
 
+/* Filled once, and read with no lock once it is ready. */
+typedef struct {
+    oclw__atomic ready;
+    struct oclw__instance *instance;
+} oclw__instance_cell;
+
+/* How an instance takes a buffer for one parameter. */
+typedef struct {
+    size_t alignment; /* that the kernel may assume of the pointer */
+    bool takes_offset;
+} oclw__pointer;
+
 typedef struct oclw__instance {
     oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
     oclw_device *device;
+    oclw_program *source; /* the kernel's program or a variant of it; NULL if it is tailored */
     cl_program program;
     const oclw__signature *signature;
     oclw_kernel_info info;
-    size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
+    oclw__pointer *pointers; /* by parameter */
     size_t automatic_count;
     oclw__limits limits;
     cl_kernel raw;      /* for oclw_kernel_cl */
@@ -17326,22 +17330,22 @@ typedef struct oclw__instance {
     struct oclw__launch *launches; /* made at the first launch */
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
-    oclw__learnt learnt;
-    char *variant;               /* the options that set this one apart, or NULL */
-    struct oclw__instance *next; /* a chain of the instances that were made from it */
-} oclw__instance;
+    /* A tailored one has more slots than parameters: see oclw__edits. */
+    bool tailored, takes_range;
+    oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
 
-typedef struct {
-    oclw__atomic ready;
-    oclw__instance *instance;
-} oclw__instance_cell;
+    oclw__learnt learnt;
+    char *variant;                /* the options that set this one apart, or NULL */
+    struct oclw__instance *plain; /* the kernel as it was written, which may be this one */
+    struct oclw__instance *next;  /* in the chain of those that `plain` owns, under its lock */
+} oclw__instance;
 
 struct oclw_kernel {
     oclw__link link; /* in program->kernels */
     oclw_program *program;
     const char *name;
     oclw__list settings;        /* of oclw__binding */
-    oclw__instance_cell *cells; /* for each device; the first is filled from the start */
+    oclw__instance_cell *cells; /* by device */
 };
 
 /* One argument for each parameter: passed, set or bound. */
@@ -17366,6 +17370,9 @@ typedef struct {
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
     oclw__value value;
+    cl_long
+        origin; /* the byte of the kernel's array at which the buffer starts: 0 but for a part */
+    cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
 
 typedef struct oclw__launch {
@@ -17386,6 +17393,8 @@ typedef struct oclw__launch {
     cl_ulong local_memory; /* of its oclw_local arguments */
     size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
+
+    bool partitioned; /* its buffers are pieces of ones that have been checked */
 } oclw__launch;
 
 /* -- Instances: a kernel on one device --------------------------------------------------------- */
@@ -17421,6 +17430,10 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
     return !info->may_cut && info->local_memory >= 32;
 }
 
+/* A CPU driver may keep the private arrays of a whole group on one thread's stack, and some systems
+ * give a thread only twice this. */
+#define OCLW__GROUP_STACK ((size_t)256 << 10)
+
 static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
@@ -17432,6 +17445,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
     limits->units = OCLW__MAX(device->compute_units, 1);
     limits->warp = info->group_size_multiple;
     limits->cpu = device->type == OCLW_DEVICE_CPU;
+    if (limits->cpu && signature->private_bytes)
+        limits->max_group =
+            OCLW__MIN(limits->max_group,
+                      oclw__power_of_two_within(OCLW__GROUP_STACK / signature->private_bytes));
     limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
 }
 
@@ -17491,15 +17508,15 @@ static void oclw__instance_destroy(oclw__instance *instance) {
     }
 }
 
-static oclw__instance *oclw__instance_from(oclw_device *device, cl_program program,
-                                           const oclw__signature *signature) {
+/* Reports nothing, as a tailored instance may be done without. */
+static cl_int oclw__instance_create(oclw_device *device, cl_program program,
+                                    const oclw__signature *signature, oclw__instance **made) {
     size_t count = signature->param_count;
     oclw__instance *instance = (oclw__instance *)oclw__alloc(
-        &device->rt->heap, 1, sizeof *instance + count * (sizeof(oclw__slot) + sizeof(size_t)));
-    if (!instance) {
-        oclw__fail_memory(device->rt, "a kernel");
-        return NULL;
-    }
+        &device->rt->heap, 1,
+        sizeof *instance + count * (sizeof(oclw__slot) + sizeof(oclw__pointer)));
+    if (!instance) return CL_OUT_OF_HOST_MEMORY;
+    instance->plain = instance;
     instance->device = device;
     instance->program = program;
     instance->signature = signature;
@@ -17508,27 +17525,21 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     instance->info.param_count = instance->slots.count = count;
     instance->info.may_cut = signature->may_cut;
     instance->slots.items = (oclw__slot *)(instance + 1);
-    instance->alignments = (size_t *)(instance->slots.items + count);
+    instance->pointers = (oclw__pointer *)(instance->slots.items + count);
     for (size_t i = 0; i < count; i++) {
         instance->automatic_count += signature->params[i].automatic;
-        instance->alignments[i] = oclw__pointer_alignment(signature, &signature->params[i]);
+        instance->pointers[i].alignment = oclw__pointer_alignment(signature, &signature->params[i]);
     }
     oclw__mutex_init(&instance->slots.lock);
     oclw__mutex_init(&instance->cache_lock);
-    oclw__lock(&device->lock);
-    oclw__list_add(&device->slots, &instance->slots.link);
-    oclw__unlock(&device->lock);
 
     cl_int error;
     instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) {
-        oclw__instance_set_limits(instance, signature);
-        return instance;
-    }
-    oclw__instance_destroy(instance);
-    (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", signature->name);
-    return NULL;
+    if (!error) oclw__instance_set_limits(instance, signature);
+    if (error) oclw__instance_destroy(instance);
+    *made = error ? NULL : instance;
+    return error;
 }
 
 static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
@@ -17536,8 +17547,13 @@ static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *de
     const oclw__build *build = NULL;
     if (oclw__program_build(program, device, &build)) return NULL;
     const oclw__signature *signature = oclw__signature_find(build, name);
-    if (signature && signature->param_count <= OCLW__MAX_PARAMS)
-        return oclw__instance_from(device, build->handle, signature);
+    if (signature && signature->param_count <= OCLW__MAX_PARAMS) {
+        oclw__instance *instance = NULL;
+        cl_int error = oclw__instance_create(device, build->handle, signature, &instance);
+        if (error) (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
+        if (instance) instance->source = program;
+        return instance;
+    }
     if (signature)
         (void)OCLW__FAIL(
             program->rt, OCLW_ERROR_LIMIT,
@@ -17555,7 +17571,7 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     if (!*options) return base;
     oclw__lock(&base->slots.lock);
     oclw__instance *found = base->next;
-    while (found && strcmp(found->variant, options) != 0) found = found->next;
+    while (found && (!found->variant || strcmp(found->variant, options) != 0)) found = found->next;
     oclw__unlock(&base->slots.lock);
     if (found || oclw__program_variant(program, options, &program)) return found;
 
@@ -17568,6 +17584,7 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
         return NULL;
     }
     oclw__lock(&base->slots.lock);
+    found->plain = base;
     found->next = base->next;
     base->next = found;
     oclw__unlock(&base->slots.lock);
@@ -17589,6 +17606,11 @@ static oclw_status oclw__instance_placeholder(oclw__instance *instance, cl_mem *
 }
 
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
+
+/* The one that every kernel has from the start. */
+static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
+    return kernel->cells[kernel->program->device->index].instance;
+}
 
 static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance_cell *cell = &kernel->cells[device->index];
@@ -17641,8 +17663,8 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
     made->program = program;
     made->name = name;
     made->cells = (oclw__instance_cell *)(made + 1);
-    if (oclw__kernel_instance(made, rt->devices)) {
-        made->name = made->cells[0].instance->info.name;
+    if (oclw__kernel_instance(made, program->device)) {
+        made->name = oclw__first_instance(made)->info.name;
         kernel = oclw__kernel_find(program, name, made);
     }
     if (kernel != made) oclw__kernel_destroy(made);
@@ -17651,15 +17673,13 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
 
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
-        return 0;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return 0;
     return build->kernel_count;
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
-        return NULL;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return NULL;
     if (index < build->kernel_count)
         return oclw_program_kernel(program, build->kernels[index].name);
     (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",
@@ -17715,7 +17735,7 @@ static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *ke
 }
 
 static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size_t *index) {
-    const oclw_kernel_info *info = &kernel->cells[0].instance->info;
+    const oclw_kernel_info *info = &oclw__first_instance(kernel)->info;
     oclw_runtime *rt = kernel->program->rt;
     size_t i = name && *name ? 0 : info->param_count;
     while (i < info->param_count && strcmp(info->params[i].name, name) != 0) i++;
@@ -17730,15 +17750,6 @@ static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size
                      name ? name : "", info->name);
     oclw__print_param_names(&text, info);
     return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
-}
-
-/* In a plain launch, the range is one part. */
-static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, uint64_t count,
-                                         oclw_arg *number) {
-    if (arg->kind != OCLW__ARG_PART_OFFSET && arg->kind != OCLW__ARG_PART_COUNT) return arg;
-    *number =
-        oclw_arg_number(OCLW_TYPE_ULONG, 1, arg->kind == OCLW__ARG_PART_OFFSET ? &offset : &count);
-    return number;
 }
 
 /* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
@@ -17778,12 +17789,11 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
 
 static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
                                     bool owns) {
-    oclw__instance *first = kernel->cells[0].instance;
+    oclw__instance *first = oclw__first_instance(kernel);
     size_t index;
-    oclw_arg number;
+
     OCLW__TRY(oclw__param_index(kernel, name, &index));
-    OCLW__TRY(
-        oclw__arg_check(first->device, &first->info, index, oclw__arg_in_part(arg, 0, 0, &number)));
+    OCLW__TRY(oclw__arg_check(first->device, &first->info, index, arg));
     return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
 }
 
@@ -17894,7 +17904,7 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
 /* Marks what a launch that failed would have written, as far as that can be told. */
 static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
     oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
-    const oclw__instance *first = kernel ? kernel->cells[0].instance : NULL;
+    const oclw__instance *first = kernel ? oclw__first_instance(kernel) : NULL;
     bool matched = first && args.count == first->info.param_count - first->automatic_count;
     for (size_t i = 0; !matched && args.items && i < args.count; i++)
         oclw__arg_spoil(&args.items[i], NULL, rt);
@@ -18002,8 +18012,8 @@ static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan 
     /* With 32 bits the size must fit too, and not only the last id. */
     uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
     for (unsigned d = 0; d < launch->dims; d++) {
-        uint64_t end = (uint64_t)whole->offset[d] + whole->global[d];
-        if (plan->pad) end += whole->local[d] - 1 - (whole->global[d] - 1) % whole->local[d];
+        uint64_t end =
+            (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
         if (end > limit)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_LIMIT,
@@ -18022,11 +18032,19 @@ static size_t oclw__local_array_items(const oclw_param_info *param, size_t size,
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
 }
 
+/* Chooses the local size of a plan that has its instance and its global size. */
+static void oclw__plan_groups(const oclw__launch *launch, oclw__plan *plan, oclw__freedom freedom) {
+    oclw__limits limits = plan->instance->limits;
+    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
+    plan->frugal = limits.compiles_per_shape &&
+                   !oclw__range_is_steady(plan->instance, plan->whole.global, plan->pad);
+    oclw__plan_local(&limits, plan->whole.global, freedom, plan->frugal, plan->whole.local);
+}
+
 /* Plans the launch's range for an instance, as if nothing had been learnt. */
 static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
                                       oclw__plan *plan) {
-    const size_t *global = launch->asked.global,
-                 *fixed = oclw__fixed_local(instance, &launch->asked);
+    const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
     plan->instance = instance;
     plan->whole = launch->asked;
     plan->pad = launch->desc.pad;
@@ -18035,15 +18053,116 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     if (fixed) {
         memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
         OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
-        return oclw__ids_check(launch, plan);
+    } else {
+        oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
     }
-    plan->frugal =
-        instance->limits.compiles_per_shape && !oclw__range_is_steady(instance, global, plan->pad);
-    oclw__limits limits = instance->limits;
-    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
-    oclw__plan_local(&limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
-                     plan->whole.local);
     return oclw__ids_check(launch, plan);
+}
+
+/* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
+ *
+ * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
+ * sub-buffer nor a copy. A piece of a range can be told the size of the whole. */
+
+static bool oclw__is_buffer_param(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
+}
+
+/* Gives every pointer an offset, so that one build serves whichever arguments are slices. */
+static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit *params) {
+    for (size_t i = 0; i < instance->info.param_count; i++)
+        params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
+}
+
+/* The lock of `plain` is held. */
+static oclw__instance *oclw__instance_of_build(const oclw__instance *plain,
+                                               const oclw__build *build) {
+    oclw__instance *found = plain->next;
+    while (found && found->signature != build->kernels) found = found->next;
+    return found;
+}
+
+/* The instance for a build that was tailored from `base` with these edits. It lasts as long as
+ * `base`. NULL, with nothing reported, if there is no build or no kernel can be made of it. */
+static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw__edits *edits,
+                                               const oclw__build *build) {
+    if (!build) return NULL;
+    oclw__instance *plain = base->plain, *made = NULL;
+    oclw__lock(&plain->slots.lock);
+    oclw__instance *found = oclw__instance_of_build(plain, build);
+    oclw__unlock(&plain->slots.lock);
+    if (found || oclw__instance_create(base->device, build->handle, build->kernels, &made))
+        return found;
+
+    made->plain = plain;
+    made->tailored = true;
+    made->info.param_count = base->info.param_count;
+    made->takes_range = edits->true_range || edits->guard_dims;
+    for (size_t i = 0; edits->params && i < base->info.param_count; i++)
+        made->pointers[i].takes_offset = edits->params[i].offset;
+    oclw__lock(&plain->slots.lock);
+    found = oclw__instance_of_build(plain, build); /* by another thread, meanwhile */
+    if (!found) made->next = plain->next, plain->next = made;
+    oclw__unlock(&plain->slots.lock);
+    if (found) oclw__instance_destroy(made);
+    return found ? found : made;
+}
+
+/* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
+static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range) {
+    oclw__param_edit params[OCLW__MAX_PARAMS];
+    memset(params, 0, base->info.param_count * sizeof *params);
+    oclw__edit_offsets(base, params);
+    oclw__edits edits = {params, true_range, 0};
+    return oclw__instance_tailored(
+        base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
+}
+
+/* An edit can cost registers, and with them the largest groups. */
+static bool oclw__runs_same_groups(const oclw__instance *tailored, const oclw__instance *base,
+                                   const size_t local[3]) {
+    size_t most = tailored->info.max_group_size;
+    return most >= base->info.max_group_size || most >= oclw__product(local);
+}
+
+/* The instance that runs a plan whose arguments include slices. If that is still the plan's own,
+ * the memory layer makes sub-buffers or copies. */
+static oclw__instance *oclw__instance_for_slices(const oclw__plan *plan) {
+    oclw__instance *base = plan->instance;
+    oclw__instance_cell *cell = &base->for_slices;
+    if (base->tailored) return base;
+    if (!oclw__atomic_get(&cell->ready)) {
+        oclw__instance *made = oclw__instance_with_offsets(base, false);
+        oclw__lock(&base->slots.lock);
+        if (!oclw__atomic_get(&cell->ready)) {
+            cell->instance = made;
+            oclw__atomic_add(&cell->ready, 1);
+        }
+        oclw__unlock(&base->slots.lock);
+    }
+    bool serves = cell->instance && oclw__runs_same_groups(cell->instance, base, plan->whole.local);
+    return serves ? cell->instance : base;
+}
+
+/* Whether the kernel can reach the buffer by an offset into its root. */
+static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
+                                  const oclw_buffer *buffer) {
+    const oclw__pointer *pointer = &instance->pointers[index];
+    return pointer->takes_offset && !(buffer->offset & (pointer->alignment - 1)) &&
+           (instance->info.params[index].kind != OCLW_PARAM_CONSTANT ||
+            buffer->root->whole.size <= instance->device->info->constant_memory);
+}
+
+/* What the work-item functions answer in the plain launch, and where the plan's items end. */
+static void oclw__whole_range_of(const oclw__launch *launch, const oclw__plan *plan,
+                                 oclw__whole_range *range) {
+    bool pad = launch->desc.pad;
+    for (unsigned d = 0; d < 3; d++) {
+        range->offset[d] = launch->asked.offset[d];
+        range->size[d] = pad ? oclw__padded(&launch->plan.whole, d) : launch->asked.global[d];
+        range->end[d] =
+            plan->whole.offset[d] + (pad ? oclw__padded(&plan->whole, d) : plan->whole.global[d]);
+    }
 }
 
 /* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
@@ -18078,6 +18197,7 @@ static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t ind
 }
 
 static oclw_status oclw__check_operands(const oclw__launch *launch) {
+    if (launch->partitioned) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
         OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE
@@ -18175,9 +18295,7 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
     launch->local_memory = 0;
     launch->sliced = false;
     for (size_t i = 0; i < info->param_count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg =
-            oclw__arg_in_part(all->items[i], 0, launch->asked.global[launch->dims - 1], &number);
+        const oclw_arg *arg = all->items[i];
         oclw__operand *operand = &launch->operands[i];
         uint64_t form = oclw__arg_form(arg);
         bool same_form = form == operand->form;
@@ -18206,7 +18324,8 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
 /* One clEnqueueNDRangeKernel. */
 typedef struct {
     const oclw__launch *launch;
-    oclw__instance *instance;
+    const oclw__plan *plan;
+    oclw__instance *instance; /* the plan's, or its twin for slices */
     oclw__piece piece;
 } oclw__dispatch;
 
@@ -18224,6 +18343,25 @@ static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const ocl
     return error;
 }
 
+/* Sets the arguments that a tailored kernel takes after its own. The slots are locked. */
+static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
+    oclw__instance *instance = dispatch->instance;
+    size_t next = instance->info.param_count;
+    oclw__value value = {&value.as, sizeof(cl_long), false, {{0}}};
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        if (!instance->pointers[i].takes_offset) continue;
+        value.as.scalar.u64 = (uint64_t)dispatch->launch->operands[i].offset;
+        cl_int error = oclw__set_value(&instance->slots, next++, &value);
+        if (error) return error;
+    }
+    if (!instance->takes_range) return CL_SUCCESS;
+    oclw__whole_range range;
+    oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
+    value.bytes = &range;
+    value.size = sizeof range;
+    return oclw__set_value(&instance->slots, next, &value);
+}
+
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
     const oclw__launch *launch = dispatch->launch;
@@ -18232,8 +18370,9 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < slots->count && !error; i++)
+    for (size_t i = 0; i < launch->instance->info.param_count && !error; i++)
         error = oclw__set_value(slots, i, &launch->operands[i].value);
+    if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
                                               has_offset ? piece->offset : NULL, piece->global,
@@ -18260,9 +18399,9 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
 
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
-                                        oclw__command *command) {
+                                        oclw__instance *instance, oclw__command *command) {
     const oclw__piece *whole = &plan->whole;
-    oclw__dispatch dispatch = {launch, plan->instance, *whole};
+    oclw__dispatch dispatch = {launch, plan, instance, *whole};
     unsigned ragged = 0;
     for (unsigned d = 0; d < launch->dims; d++) {
         size_t rest = whole->global[d] % whole->local[d];
@@ -18300,10 +18439,19 @@ static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *insta
         oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
         if (param->write_only) claim.reads = false;
         if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
-            claim.alignment = instance->alignments[i];
+            claim.alignment = instance->pointers[i].alignment;
         oclw__need *need =
             oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
         need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+        need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
+    }
+}
+
+/* Learns where each buffer lies in its cl_mem, once the operation has begun. */
+static void oclw__launch_offsets(oclw__launch *launch, const oclw__need *need) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        oclw__operand *operand = &launch->operands[i];
+        operand->offset = operand->buffer ? (cl_long)need++->offset - operand->origin : 0;
     }
 }
 
@@ -18313,6 +18461,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     oclw_runtime *rt = plan->instance->device->rt;
     OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
     if (!launch->items) return oclw__do_nothing(rt, desc);
+    oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
     oclw__need needs[OCLW__MAX_PARAMS];
     oclw__claim claims[OCLW__MAX_PARAMS];
     oclw__operation op = OCLW__ZERO;
@@ -18321,10 +18470,13 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
-    oclw__launch_needs(launch, plan->instance, &op);
+    oclw__launch_needs(launch, instance, &op);
     oclw_status status = oclw__operation_begin(&op, rt, desc);
-    if (!status) oclw__slots_touch(&plan->instance->slots, plan->instance->device);
-    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
+    if (!status) {
+        if (instance->tailored) oclw__launch_offsets(launch, needs);
+        oclw__slots_touch(&instance->slots, instance->device);
+        status = oclw__launch_enqueue(launch, plan, instance, &op.command);
+    }
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -18979,7 +19131,14 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
 
 /* -- A partitioned launch in progress -------------------------------------------------------------
  *
- * Offsets and lengths count steps: indices of the range's last dimension. */
+ * Step:   one index of the range's last dimension. Offsets and lengths count steps.
+ * Part:   consecutive steps, which one launch runs.
+ * Piece:  the bytes of a split buffer that a part needs, in a buffer of its own on the device.
+ * Worker: a device, and the thread that drives it.
+ * Lane:   one of a worker's queues, with a piece for each split buffer.
+ *
+ * A part is launched with a global offset, through a tailored kernel that moves each pointer back
+ * to where its array would start. So ids and indices are those of the plain launch. */
 
 /* Parts in flight on a device: one going up, one running and one coming down. */
 #define OCLW__PARTS_IN_FLIGHT 3
@@ -18989,6 +19148,8 @@ typedef struct {
     oclw_buffer *buffer;
     unsigned char *host;
     size_t step, halo; /* with a step of 0, each piece is all of it */
+    size_t alignment;  /* that the kernel may assume of the array's start */
+    size_t margin;     /* bytes of OCLW_CHECK's on each side of a piece */
     oclw_access access;
 } oclw__split;
 
@@ -18999,6 +19160,7 @@ typedef struct {
 /* An in-order queue that takes one part at a time through upload, kernel and download. */
 typedef struct {
     oclw_queue *queue;
+    bool owns_queue;
     oclw_buffer *pieces[OCLW__MAX_PARAMS]; /* by split */
     oclw_event *launched;
     oclw__part part; /* empty once it is done */
@@ -19014,8 +19176,9 @@ typedef struct {
     size_t longest; /* part that its pieces hold; 0 if the device is too small to take part */
     size_t lane_count;
     oclw__lane lanes[OCLW__PARTS_IN_FLIGHT];
-    size_t begun, ended;  /* parts, which take the lanes in turn */
-    oclw__launch *launch; /* made for its first part */
+    size_t begun, ended;      /* parts, which take the lanes in turn */
+    oclw__launch *launch;     /* of the whole range; these two are made for its first part */
+    oclw__instance *instance; /* that runs the parts */
     oclw__thread thread;
     bool called, running; /* a thread was asked for; there is one to join */
 
@@ -19029,6 +19192,8 @@ typedef struct oclw__parts {
     oclw_kernel *kernel;
     const oclw_parts_desc *desc;
     oclw_launch_desc launch; /* of the whole range */
+    bool same_groups; /* the kernel can tell its groups, so parts have those of the plain launch */
+    const char *undivided; /* why it must run as one part, or NULL */
     size_t total, items_a_step;
     size_t grain; /* every part but the last is this times a power of two */
     oclw__arguments all;
@@ -19110,27 +19275,24 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
 static void oclw__split_add(oclw__parts *job, size_t index) {
     const oclw_arg *arg = job->all.items[index];
     oclw_access access = oclw__access_at(job, index);
+    size_t alignment = job->workers->launch->instance->pointers[index].alignment;
     for (size_t i = 0; i < index; i++) {
         if (!oclw__split_alike(arg, job->all.items[i])) continue;
         oclw__split *shared = job->split_of[index] = job->split_of[i];
+        shared->alignment = OCLW__MAX(shared->alignment, alignment);
         if (shared->access != access) shared->access = OCLW_READ_WRITE;
         return;
     }
-    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, access};
+    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, alignment, 0, access};
     job->split_of[index] = job->splits_end++;
     *job->split_of[index] = split;
 }
 
-/* Checks every argument, and lists the splits. */
-static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
+/* Lists the splits. The arguments fit their parameters. */
+static oclw_status oclw__splits_find(oclw__parts *job) {
     size_t count = job->all.kernel->param_count;
-    for (size_t i = 0; i < count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg =
-            oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
-        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg));
-        if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
-    }
+    for (size_t i = 0; i < count; i++)
+        if (oclw__memory_at(job, i)) OCLW__TRY(oclw__split_allowed(job, i));
     for (size_t i = 0; i < count; i++) {
         bool written = false;
         if (!oclw__memory_at(job, i) || !oclw__memory_at(job, i)->size) continue;
@@ -19141,14 +19303,33 @@ static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
     return OCLW_OK;
 }
 
+/* Whether the kernel may stride over a split buffer by the size of its range, which would take it
+ * out of every piece. It would have to know that size, and the buffer would hold more than an
+ * element for each work-item. */
+static bool oclw__may_stride(const oclw__parts *job) {
+    const oclw__launch *plain = job->workers->launch;
+    unsigned reach = plain->instance->signature->reach;
+    if (!(reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP))) return false;
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        if (!arg->split) continue;
+        size_t covered =
+            job->launch.pad ? oclw__padded(&plain->plan.whole, plain->dims - 1) : job->total;
+        size_t steps = oclw__arg_memory(arg)->size / arg->size,
+               element = job->all.kernel->params[i].size;
+        if (steps > covered && (steps - covered - 1) / 2 >= arg->halo) return true;
+        if (plain->dims == 1 && reach & OCLW__REACH_RANGE && element && arg->size > element)
+            return true;
+    }
+    return false;
+}
+
 /* Takes the split buffers to the host, where they stay. */
 static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
     for (oclw__split *split = job->splits; split < job->splits_end; split++) {
-        if (!oclw_buffer_host(split->buffer, split->access)) return oclw__failure();
-        oclw__buffer_pin(split->buffer, device);
-        /* Again, as a new pin counts as an up-to-date copy. */
         split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
         if (!split->host) return oclw__failure();
+        oclw__buffer_pin(split->buffer, device);
     }
     return OCLW_OK;
 }
@@ -19161,16 +19342,24 @@ static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
     return OCLW__MIN(bytes, size);
 }
 
-/* The size of a piece that holds any part of this length. */
-static size_t oclw__piece_size(const oclw__split *split, size_t length) {
-    return oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+/* The size of a piece that holds any part of this length, with a margin on each side. */
+static size_t oclw__piece_size(const oclw__split *split, size_t length, size_t margin) {
+    size_t size = oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+    size_t slack = 2 * margin + ((split->step | margin) % split->alignment ? split->alignment : 0);
+    return size + OCLW__MIN(slack, split->buffer->size - size);
 }
 
-/* Where a part's piece starts on the host, and its size. */
-static unsigned char *oclw__piece_bytes(const oclw__split *split, oclw__part part, size_t *size) {
+/* In bytes of the split buffer. */
+typedef struct {
+    size_t origin;     /* of the piece's first byte; aligned, so that the kernel's pointer is too */
+    size_t start, end; /* what the part may use */
+} oclw__piece_bytes;
+
+static oclw__piece_bytes oclw__piece_of(const oclw__split *split, oclw__part part) {
     size_t start = (part.offset - OCLW__MIN(part.offset, split->halo)) * split->step;
-    *size = oclw__split_reach(split, part.offset + part.length) - start;
-    return split->host + start;
+    size_t origin = (start - OCLW__MIN(start, split->margin)) / split->alignment * split->alignment;
+    oclw__piece_bytes bytes = {origin, start, oclw__split_reach(split, part.offset + part.length)};
+    return bytes;
 }
 
 /* -- How long a device's parts are, and how many it has in flight ------------------------------ */
@@ -19207,7 +19396,7 @@ static oclw__footprint oclw__footprint_of(oclw__parts *job, size_t length, size_
         if (oclw__goes_whole(job, i))
             oclw__footprint_add(&footprint, oclw__memory_at(job, i)->root->whole.size, 1);
     for (oclw__split *split = job->splits; split < job->splits_end; split++)
-        oclw__footprint_add(&footprint, oclw__piece_size(split, length), lanes);
+        oclw__footprint_add(&footprint, oclw__piece_size(split, length, 0), lanes);
     return footprint;
 }
 
@@ -19223,8 +19412,7 @@ static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_
 }
 
 /* The longest length for a part that is within a limit, or else the shortest. Powers of two share
- * pooled pieces and compiled shapes, and any local size that oclw picks divides them: so only the
- * range's last part is ever padded. */
+ * pooled pieces and compiled shapes. */
 static size_t oclw__length_within(const oclw__parts *job, size_t limit) {
     return job->grain * oclw__power_of_two_within(limit / job->grain);
 }
@@ -19264,6 +19452,12 @@ static oclw_status oclw__fail_budget(const oclw__worker *worker) {
     const oclw_device_info *info = worker->device->info;
     oclw__footprint least = oclw__footprint_of(job, job->grain, 1);
     bool over = least.largest <= info->max_allocation;
+    if (job->undivided)
+        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot launch kernel \"%s\" in parts on %s: it must run undivided, and "
+                          "its %llu bytes exceed the %s, because %s",
+                          job->kernel->name, info->name, (unsigned long long)least.bytes,
+                          over ? "budget" : "largest allocation", job->undivided);
     return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
                       "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with the "
                       "buffers that go whole, needs %llu bytes%s is %llu; %ssplit more finely",
@@ -19385,19 +19579,53 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
- * and the pool the pieces. */
+/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. */
+static oclw__instance *oclw__instance_for_parts(oclw__instance *plain) {
+    return oclw__instance_with_offsets(
+        plain, (plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP)) != 0);
+}
+
+/* Builds the kernel for a device other than the first, and prepares the whole range there. */
+static oclw_status oclw__worker_open(oclw__worker *worker) {
+    const oclw__parts *job = worker->job;
+    oclw__instance *plain = oclw__kernel_instance(job->kernel, worker->device);
+    if (!plain) return oclw__failure();
+    if (!oclw__same_params(&plain->info, job->all.kernel))
+        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                          "it has other parameters there; leave that device out");
+    worker->instance = oclw__instance_for_parts(plain);
+    if (!worker->instance)
+        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                          "it cannot be tailored to parts there; leave that device out");
+    worker->launch = oclw__launch_new(job->kernel, plain);
+    return worker->launch ? oclw__launch_prepare(worker->launch, &job->launch) : oclw__failure();
+}
+
+/* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
+ * user event is unsignalled, any queue that others use may come to wait for it. */
+static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
+    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {
+        OCLW__FIRST_LANE, OCLW__SECOND_LANE, OCLW__THIRD_LANE};
+    static const oclw_queue_desc own = {false, false, "lane"};
+    oclw_device *device = worker->device;
+    lane->owns_queue = oclw__gated(device->rt);
+    oclw__queue_role role =
+        device->quirks.queues_clash ? OCLW__DEFAULT : roles[lane - worker->lanes];
+    lane->queue =
+        lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
+    return lane->queue ? OCLW_OK : oclw__failure();
+}
+
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
-    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {OCLW__DEFAULT, OCLW__SECOND_LANE,
-                                                                  OCLW__THIRD_LANE};
     oclw__parts *job = worker->job;
-    lane->queue = oclw__own_queue(worker->device, roles[lane - worker->lanes]);
-    if (!lane->queue) return oclw__failure();
+    if (!worker->launch) OCLW__TRY(oclw__worker_open(worker));
+    OCLW__TRY(oclw__lane_queue(worker, lane));
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
-        size_t size = oclw__piece_size(&job->splits[i], worker->longest);
-        lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
+        const oclw__split *split = &job->splits[i];
+        lane->pieces[i] =
+            oclw_buffer_alloc(job->rt, oclw__piece_size(split, worker->longest, split->margin));
         if (!lane->pieces[i]) return oclw__failure();
-        OCLW__TRY(oclw__piece_label(lane->pieces[i], job->splits[i].buffer->root));
+        OCLW__TRY(oclw__piece_label(lane->pieces[i], split->buffer->root));
     }
     return OCLW_OK;
 }
@@ -19405,59 +19633,47 @@ static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
 static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool upload) {
     oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
-        if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
-        size_t size;
-        unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
-        oclw_rect line = oclw__line(0, 0, size);
-        OCLW__TRY(
-            oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line, bytes, &on_lane));
+        const oclw__split *split = &job->splits[i];
+        if (split->access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
+        oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
+        size_t at = bytes.start - bytes.origin;
+        oclw_rect line = oclw__line(upload ? 0 : at, upload ? at : 0, bytes.end - bytes.start);
+        OCLW__TRY(oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line,
+                                 split->host + bytes.start, &on_lane));
     }
     return OCLW_OK;
 }
 
-/* The job's arguments with a part's pieces and numbers, for which `room` has a place each. */
-static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
-                                 oclw__arguments *all, oclw_arg *room) {
-    all->kernel = job->all.kernel;
-    all->held_count = 0;
-    for (size_t i = 0; i < all->kernel->param_count; i++) {
-        const oclw_arg *arg = job->all.items[i];
-        all->items[i] = oclw__arg_in_part(arg, lane->part.offset, lane->part.length, &room[i]);
-        if (!job->split_of[i]) continue;
-        oclw_buffer *piece = lane->pieces[job->split_of[i] - job->splits];
-        room[i] = oclw__make_arg(OCLW__ARG_BUFFER, piece, oclw__access_at(job, i), 0);
-        all->items[i] = &room[i];
-    }
+static oclw__plan oclw__part_plan(const oclw__worker *worker, oclw__part part) {
+    oclw__plan plan = worker->launch->plan;
+    unsigned last = worker->launch->dims - 1;
+    plan.instance = worker->instance;
+    plan.whole.offset[last] = part.offset;
+    plan.whole.global[last] = part.length;
+    if (!worker->job->same_groups) oclw__plan_groups(worker->launch, &plan, OCLW__MAY_CUT);
+    return plan;
 }
 
-/* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
-static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane) {
+/* Launches the lane's part, on the job's arguments with the lane's pieces. */
+static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, oclw_event **event) {
     const oclw__parts *job = worker->job;
-    if (!worker->launch) {
-        oclw__instance *instance = oclw__kernel_instance(job->kernel, worker->device);
-        if (!instance) return oclw__failure();
-        if (!oclw__same_params(&instance->info, job->all.kernel))
-            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                              "it has other parameters there; leave that device out");
-        worker->launch = oclw__launch_new(job->kernel, instance);
-        if (!worker->launch) return oclw__failure();
+    oclw__launch *launch = worker->launch;
+    oclw__arguments all = job->all;
+    oclw_arg pieces[OCLW__MAX_PARAMS];
+    for (size_t i = 0; i < all.kernel->param_count; i++) {
+        const oclw__split *split = job->split_of[i];
+        if (!split) continue;
+        oclw_access access = oclw__access_at(job, i);
+        if (split->margin && access == OCLW_OVERWRITE) access = OCLW_READ_WRITE; /* to keep it */
+        pieces[i] = oclw__make_arg(OCLW__ARG_BUFFER, lane->pieces[split - job->splits], access, 0);
+        all.items[i] = &pieces[i];
+        launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
-    oclw_launch_desc desc = job->launch;
-    desc.global.size[desc.global.dims - 1] = lane->part.length;
-    oclw_command_desc command = {lane->queue, NULL, 0, &lane->launched};
-    oclw__arguments all;
-    oclw_arg room[OCLW__MAX_PARAMS];
-    oclw__lane_arguments(job, lane, &all, room);
-    OCLW__TRY(oclw__launch_prepare(worker->launch, &desc));
-    OCLW__TRY(oclw__launch_rebind(worker->launch, &all));
-    return oclw__adapt_submit(worker->launch, &command);
-}
-
-static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
-    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
-    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
-    OCLW__TRY(oclw__lane_launch(worker, lane));
-    return oclw__lane_transfer(worker->job, lane, false);
+    launch->partitioned = true;
+    OCLW__TRY(oclw__launch_rebind(launch, &all));
+    oclw__plan plan = oclw__part_plan(worker, lane->part);
+    oclw_command_desc command = {lane->queue, NULL, 0, event};
+    return oclw__launch_submit(launch, &plan, &command);
 }
 
 static oclw_status oclw__lane_wait(oclw__lane *lane) {
@@ -19476,6 +19692,119 @@ static void oclw__lane_close(oclw__lane *lane) {
     if (lane->part.length) (void)oclw__lane_wait(lane);
     for (size_t i = 0; i < OCLW__COUNT(lane->pieces) && lane->pieces[i]; i++)
         (void)oclw_buffer_free(lane->pieces[i]);
+    if (lane->owns_queue) (void)oclw_queue_free(lane->queue);
+}
+
+/* -- OCLW_CHECK: finding a kernel that reaches outside its step and halo --------------------------
+ *
+ * Every piece gets a margin on each side, and each part is rehearsed before it runs. A margin that
+ * has changed shows a write. Results that change along with a margin show a read. */
+
+#define OCLW__MARGIN (64 * OCLW__MIB) /* at most */
+
+static void oclw__margins_plan(oclw__parts *job) {
+    uint64_t margin = OCLW__MARGIN;
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        margin = OCLW__MIN(margin, worker->device->info->max_allocation / 4);
+    for (oclw__split *split = job->splits; split < job->splits_end; split++)
+        if (split->step) split->margin = (size_t)OCLW__MIN(margin, split->buffer->size);
+}
+
+typedef struct {
+    oclw__worker *worker;
+    oclw__lane *lane;
+    unsigned char *sent, *received; /* room for the largest piece */
+    const oclw__split *poisoned;    /* whose margins differ from the first rehearsal's, or NULL */
+} oclw__rehearsal;
+
+/* Fills `sent` with a piece. A buffer that is only read has its true bytes in the margins, so the
+ * first rehearsal gives the plain launch's results. Those of a written one belong to other parts.
+ */
+static void oclw__rehearsal_compose(const oclw__rehearsal *rehearsal, const oclw__split *split,
+                                    size_t size) {
+    oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
+    bool poisoned = split == rehearsal->poisoned;
+    memset(rehearsal->sent, poisoned ? 0xFF : 0xA5, size);
+    if (!poisoned && split->access == OCLW_READ) {
+        bytes.start = bytes.origin;
+        bytes.end = bytes.origin + OCLW__MIN(size, split->buffer->size - bytes.origin);
+    }
+    memcpy(rehearsal->sent + (bytes.start - bytes.origin), split->host + bytes.start,
+           bytes.end - bytes.start);
+}
+
+static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw__split *split,
+                                    const char *verb) {
+    const oclw__parts *job = rehearsal->worker->job;
+    oclw__part part = rehearsal->lane->part;
+    oclw__piece_bytes bytes = oclw__piece_of(split, part);
+    size_t index = 0;
+    while (job->split_of[index] != split) index++;
+    return OCLW__FAIL(job->rt, OCLW_ERROR_CHECK,
+                      "in steps %zu to %zu, kernel \"%s\" %s \"%s\" outside bytes %zu to %zu; "
+                      "correct its step or halo, or pass it whole if it is only read",
+                      part.offset, part.offset + part.length - 1, job->kernel->name, verb,
+                      job->all.kernel->params[index].name, bytes.start, bytes.end - 1);
+}
+
+/* Runs the part once, checks the margins of what it writes, and hashes the results. */
+static oclw_status oclw__rehearse(const oclw__rehearsal *rehearsal, uint64_t *hash) {
+    const oclw__parts *job = rehearsal->worker->job;
+    oclw__lane *lane = rehearsal->lane;
+    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    *hash = 0;
+    for (int upload = 1; upload >= 0; upload--) {
+        for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
+            if (!upload && split->access == OCLW_READ) continue;
+            oclw_buffer *piece = lane->pieces[split - job->splits];
+            oclw_rect line = oclw__line(0, 0, piece->size);
+            oclw__rehearsal_compose(rehearsal, split, piece->size);
+            oclw_status status =
+                oclw__exchange("oclw_launch_parts", piece, upload, &line,
+                               upload ? rehearsal->sent : rehearsal->received, &on_lane);
+            OCLW__TRY(oclw__first(status, oclw_queue_wait(lane->queue)));
+            if (upload) continue;
+            oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
+            size_t start = bytes.start - bytes.origin, end = bytes.end - bytes.origin;
+            if (memcmp(rehearsal->sent, rehearsal->received, start) != 0 ||
+                memcmp(rehearsal->sent + end, rehearsal->received + end, piece->size - end) != 0)
+                return oclw__fail_reach(rehearsal, split, "writes");
+            *hash = oclw__mix(*hash +
+                              oclw__hash((const char *)rehearsal->received + start, end - start));
+        }
+        if (upload) OCLW__TRY(oclw__lane_launch(rehearsal->worker, lane, NULL));
+    }
+    return OCLW_OK;
+}
+
+static oclw_status oclw__rehearse_all(oclw__rehearsal *rehearsal) {
+    const oclw__parts *job = rehearsal->worker->job;
+    uint64_t expected = 0, found = 0;
+    OCLW__TRY(oclw__rehearse(rehearsal, &expected));
+    /* With atomics, results may differ from run to run anyway. */
+    if (rehearsal->worker->instance->signature->reach & OCLW__REACH_ORDER) return OCLW_OK;
+    for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
+        if (!split->margin) continue;
+        rehearsal->poisoned = split;
+        OCLW__TRY(oclw__rehearse(rehearsal, &found));
+        if (found != expected) return oclw__fail_reach(rehearsal, split, "reads");
+    }
+    return OCLW_OK;
+}
+
+/* Changes nothing on the host. A kernel that prints is not rehearsed, as that would show. */
+static oclw_status oclw__check_reach(oclw__worker *worker, oclw__lane *lane) {
+    const oclw__parts *job = worker->job;
+    if (job->undivided || worker->instance->signature->reach & OCLW__REACH_EFFECTS) return OCLW_OK;
+    size_t size = 0;
+    for (size_t i = 0; job->splits + i < job->splits_end; i++)
+        size = OCLW__MAX(size, lane->pieces[i]->size);
+    unsigned char *room = (unsigned char *)oclw__alloc(&job->rt->heap, 2, size);
+    if (!room) return oclw__fail_memory(job->rt, "a piece for OCLW_CHECK");
+    oclw__rehearsal rehearsal = {worker, lane, room, room + size, NULL};
+    oclw_status status = oclw__rehearse_all(&rehearsal);
+    oclw__free(&job->rt->heap, room);
+    return status;
 }
 
 /* -- The workers, and the call that runs them -----------------------------------------------------
@@ -19490,6 +19819,14 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
     job->failed = device;
     if (device) job->cause = oclw__copy_string(&job->rt->heap, oclw_error_message());
     oclw__condition_wake(&job->changed);
+}
+
+static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
+    if (worker->job->rt->check) OCLW__TRY(oclw__check_reach(worker, lane));
+    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
+    OCLW__TRY(oclw__lane_launch(worker, lane, &lane->launched));
+    return oclw__lane_transfer(worker->job, lane, false);
 }
 
 /* Begins a part of this length, or with 0 waits for the oldest. The job is locked. */
@@ -19588,6 +19925,10 @@ static oclw_status oclw__parts_run(oclw__parts *job) {
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
         oclw__budget_plan(worker);
     if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    if (job->undivided)
+        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
+                   job->undivided);
+    if (job->rt->check) oclw__margins_plan(job);
     OCLW__TRY(oclw__splits_take(job, job->workers->device));
     oclw__worker_run(job->workers);
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
@@ -19623,37 +19964,70 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     return OCLW_OK;
 }
 
-/* Checks the range as a plain launch on the best device would, and finds its steps. */
-static oclw_status oclw__parts_measure(oclw__parts *job) {
-    oclw_launch_desc *desc = &job->launch;
-    desc->global = job->desc->global;
-    desc->local = job->desc->local;
-    desc->pad = job->desc->pad;
-    oclw__instance *instance = oclw__kernel_instance(job->kernel, job->workers->device);
-    oclw__launch *plain = job->workers->launch =
-        instance ? oclw__launch_new(job->kernel, instance) : NULL;
-    if (!plain) return oclw__failure();
-    OCLW__TRY(oclw__launch_prepare(plain, desc));
-    size_t items = plain->items, last = plain->dims - 1;
-    job->grain = 1;
-    if (!items) return OCLW_OK;
-    job->total = plain->asked.global[last];
-    job->items_a_step = items / job->total;
-    if (!oclw__fixed_local(plain->instance, &plain->asked)) return OCLW_OK;
-    desc->local.dims = plain->dims;
-    memcpy(desc->local.size, plain->plan.whole.local, sizeof desc->local.size);
-    job->grain = plain->plan.whole.local[last];
+/* Prepares the plain launch on the best device, which checks the range. */
+static oclw_status oclw__parts_prepare(oclw__parts *job) {
+    oclw__worker *first = job->workers;
+    job->launch = oclw_grouped(job->desc->global, job->desc->local);
+    job->launch.pad = job->desc->pad;
+    oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
+    first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
+    if (!first->launch) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
+    job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
+}
+
+/* Decides how the range is divided, so that the kernel cannot tell it from the plain launch. */
+static oclw_status oclw__parts_divide(oclw__parts *job) {
+    oclw__worker *first = job->workers;
+    oclw__launch *plain = first->launch;
+    unsigned reach = plain->instance->signature->reach;
+    if (oclw__may_stride(job))
+        job->undivided =
+            "it asks for its range's size, and may stride over a split buffer that has more than "
+            "an element for each work-item; "
+            "launch one work-item for each element, or split a slice that ends with the range";
+    else if ((first->instance = oclw__instance_for_parts(plain->instance)) == NULL)
+        job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
+                         "head that no macro makes and no asm";
+
+    job->items_a_step = plain->items / job->total;
+    if (job->undivided) {
+        first->instance = plain->instance;
+        job->workers_end = first + 1;
+        job->grain = job->total;
+        job->same_groups = true;
+        for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
+        return OCLW_OK;
+    }
+    job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
+                       (job->launch.pad && reach & OCLW__REACH_RANGE);
+    job->grain = job->same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
+    if (job->same_groups) {
+        job->launch.local.dims = plain->dims;
+        memcpy(job->launch.local.size, plain->plan.whole.local, sizeof job->launch.local.size);
+    } else {
+        job->launch.pad = false; /* Parts are cut exactly. */
+    }
+    return oclw__launch_prepare(plain, &job->launch);
+}
+
+static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
+    oclw__launch *plain = job->workers->launch;
+    OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
+    OCLW__TRY(oclw__launch_rebind(plain, &job->all));
+    OCLW__TRY(oclw__splits_find(job));
+    if (!job->total) return OCLW_OK;
+    OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
+    OCLW__TRY(oclw__parts_divide(job));
+    return oclw__parts_run(job);
 }
 
 static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
     OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_measure(job));
-    const oclw__instance *instance = job->workers->launch->instance;
-    oclw__arguments_gather(&job->all, job->kernel, instance, args);
-    oclw_status status = oclw__arguments_complete(&job->all, instance, args);
-    if (!status) status = oclw__splits_find(job, job->workers->device);
-    if (!status && job->total) status = oclw__parts_run(job);
+    OCLW__TRY(oclw__parts_prepare(job));
+    oclw__arguments_gather(&job->all, job->kernel, job->workers->launch->instance, args);
+    oclw_status status = oclw__parts_with(job, args);
     oclw__arguments_drop(&job->all, job->rt);
     return status;
 }

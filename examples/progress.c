@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-/* How many steps the Collatz sequence takes from each number down to 1. Every part's ids start at
- * 0, as does its piece of `steps`, so the kernel is told where the part lies. */
-static const char *source = "kernel void collatz(global ushort *steps, ulong offset) {"
+/* How many steps the Collatz sequence takes from each number down to 1. The kernel is an
+ * ordinary one: it cannot tell that it runs in parts, each with only its own piece of `steps`. */
+static const char *source = "kernel void collatz(global ushort *steps) {"
                             "    size_t i = get_global_id(0);"
                             "    ushort count = 0;"
-                            "    for (ulong n = offset + i + 1; n != 1; count++)"
+                            "    for (ulong n = i + 1; n != 1; count++)"
                             "        n = n % 2 ? 3 * n + 1 : n / 2;"
                             "    steps[i] = count;"
                             "}";
@@ -38,7 +38,7 @@ int main(void) {
         .progress = {draw_bar, stdout},
     };
     oclw_arg pieces = oclw_split(oclw_out(buffer), sizeof *steps, 0);
-    oclw_launch_parts(k, &desc, OCLW_ARGS(pieces, oclw_part_offset()));
+    oclw_launch_parts(k, &desc, OCLW_ARGS(pieces));
     if (oclw_close(rt)) return 1;
 
     /* An even number takes one step more than its half, which another part has worked out. */

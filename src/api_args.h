@@ -15,9 +15,7 @@ typedef enum {
     OCLW__ARG_SAMPLER,
     OCLW__ARG_LOCAL,
     OCLW__ARG_NULL,
-    OCLW__ARG_RAW,
-    OCLW__ARG_PART_OFFSET,
-    OCLW__ARG_PART_COUNT
+    OCLW__ARG_RAW
 } oclw__arg_kind;
 
 /* Inline, and with the value left unset, an argument costs a few stores. */
@@ -90,8 +88,8 @@ OCLW__INLINE oclw_arg oclw__takes_no_pointer_or_struct(long double value) {
     double real = (double)value;
     uint64_t natural = value >= 0 && value < 18446744073709551616.0L ? (uint64_t)value : 0;
     int64_t integer = value < 0 && value >= -9223372036854775808.0L ? (int64_t)value : 0;
-    if (natural && natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
-    if (integer && integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
+    if (natural && (long double)natural >= value) return oclw_arg_number(OCLW_TYPE_ULONG, 1, &natural);
+    if (integer && (long double)integer <= value) return oclw_arg_number(OCLW_TYPE_LONG, 1, &integer);
     return oclw_arg_number(OCLW_TYPE_DOUBLE, 1, &real);
 }
 

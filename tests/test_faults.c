@@ -89,10 +89,10 @@ static void transfers(void) {
     oclw_buffer_discard(a);
     oclw_buffer_write(a, 0, BYTES, oclw_buffer_host(b, OCLW_READ));
     expect_in(a, base);
-    oclw_buffer_write_rect(a, &rows, array(2, base + 1), NULL);
+    oclw_buffer_write_rect_async(a, &rows, array(2, base + 1), NULL);
     oclw_buffer_copy_rect(b, a, &rows, NULL);
     oclw_event *read = NULL;
-    oclw_buffer_read_rect(b, &rows, array(0, 0), &(oclw_command_desc){.event = &read});
+    oclw_buffer_read_rect_async(b, &rows, array(0, 0), &(oclw_command_desc){.event = &read});
     expect(oclw_event_wait(read), arrays[0], base + 1);
     oclw_event_free(read);
     oclw_buffer_free(a);
@@ -405,10 +405,8 @@ static void tuning(void) {
 }
 
 static const char part_kernels[] =
-    "kernel void k(global uint *y, global const uint *x, global const uint *a, uint offset,\n"
-    "              uint count) {\n"
-    "    size_t i = get_global_id(0);\n"
-    "    if (i < count) y[i] = x[i + min(offset, 1u)] + *a;\n"
+    "kernel void k(global uint *y, global const uint *x, global const uint *a) {\n"
+    "    y[get_global_id(0)] = x[get_global_id(0)] + *a;\n"
     "}\n";
 
 static void parts(void) {
@@ -416,10 +414,9 @@ static void parts(void) {
     oclw_buffer *x = oclw_buffer_from_copy(rt, array(0, base), BYTES);
     oclw_buffer *a = oclw_buffer_wrap_const(rt, &one, sizeof one);
     oclw_buffer *y = oclw_buffer_wrap(rt, array(1, 0), size);
-    oclw_status status =
-        oclw_launch_parts(kernel("k"), &(oclw_parts_desc){.global = oclw_1d(WORDS)},
-                          OCLW_ARGS(oclw_split(oclw_out(y), 4, 0), oclw_split(oclw_in(x), 4, 1), a,
-                                    oclw_part_offset(), oclw_part_count()));
+    oclw_status status = oclw_launch_parts(
+        kernel("k"), &(oclw_parts_desc){.global = oclw_1d(WORDS)},
+        OCLW_ARGS(oclw_split(oclw_out(y), 4, 0), oclw_split(oclw_in(x), 4, 1), a));
     expect(status, arrays[1], base + 1);
     oclw_buffer_free(x);
     oclw_buffer_free(a);

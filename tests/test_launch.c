@@ -282,8 +282,8 @@ static void the_limit_of_the_kernel_is_kept(void **state) {
     start();
     assert_exact("count", .global = oclw_1d(PRIME));
     assert_exact("count_whole", .global = oclw_1d(1024));
-    assert_fails(TRY("sizes", .global = oclw_1d(4), .local = oclw_1d(4)), OCLW_ERROR_DRIVER,
-                 "CL_INVALID_WORK_GROUP_SIZE", "groups of 4 x 1 x 1");
+    assert_fails(oclw_run(kernel("sizes"), oclw_grouped(oclw_1d(4), oclw_1d(4)), zeros(6)),
+                 OCLW_ERROR_DRIVER, "CL_INVALID_WORK_GROUP_SIZE", "groups of 4 x 1 x 1");
 }
 
 static void runs_where_the_largest_group_is_one(void **state) {

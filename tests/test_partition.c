@@ -8,11 +8,10 @@
 enum { N = 10007, KIB = 1024, SMALL_BUDGET = 16 * KIB };
 
 /* Every kernel mixes in its position, so that a piece in the wrong place shows. */
-static const char *const MIX =
-    "kernel void mix_in(global uint *y, global const uint *x, ulong offset) {"
-    "    size_t i = get_global_id(0);"
-    "    y[i] = y[i] * 3 + x[i] + (uint)(offset + i);"
-    "}";
+static const char *const MIX = "kernel void mix_in(global uint *y, global const uint *x) {"
+                               "    size_t i = get_global_id(0);"
+                               "    y[i] = y[i] * 3 + x[i] + (uint)i;"
+                               "}";
 
 typedef struct {
     cl_uint *host;
@@ -56,9 +55,8 @@ static mixing prepare_mix(size_t count) {
 
 static oclw_status launch_mix(const mixing *mix, oclw_parts_desc desc) {
     if (!desc.global.dims) desc.global = oclw_1d(mix->y.count);
-    return oclw_launch_parts(
-        mix->kernel, &desc,
-        OCLW_ARGS(split(mix->y.buffer, 1, 0), split(mix->x.buffer, 1, 0), oclw_part_offset()));
+    return oclw_launch_parts(mix->kernel, &desc,
+                             OCLW_ARGS(split(mix->y.buffer, 1, 0), split(mix->x.buffer, 1, 0)));
 }
 
 static void assert_mixes(size_t count, oclw_parts_desc desc) {
@@ -106,15 +104,15 @@ static void gives_halos_in_one_to_three_dimensions(void **state) {
     (void)state;
     open_runtime(NULL);
     oclw_kernel *kernel = build_kernel(
-        "kernel void blur(global uint *out, global const uint *in, int offset, int steps, int halo,"
+        "kernel void blur(global uint *out, global const uint *in, int steps, int halo,"
         "                 int width, int height) {"
         "    uint last = get_work_dim() - 1;"
         "    int step = get_global_id(last), size = width * height;"
         "    int at = (last ? get_global_id(0) : 0) + (last > 1 ? get_global_id(1) * width : 0);"
-        "    uint sum = offset + step;"
+        "    uint sum = step;"
         "    for (int d = -halo; d <= halo; d++)"
-        "        if (offset + step + d >= 0 && offset + step + d < steps)"
-        "            sum = sum * 31 + in[(min(offset, halo) + step + d) * size + at];"
+        "        if (step + d >= 0 && step + d < steps)"
+        "            sum = sum * 31 + in[(step + d) * size + at];"
         "    out[step * size + at] = sum;"
         "}",
         NULL);
@@ -131,12 +129,11 @@ static void gives_halos_in_one_to_three_dimensions(void **state) {
         size_t steps = global.size[global.dims - 1], size = width * height;
         array in = random_array((steps + 1) * size, 1);
         array parts = random_array(steps * size, 2), plain = random_array(steps * size, 3);
-        oclw_run(kernel, global, plain.buffer, in.buffer, 0, steps + 1, halo, width, height);
+        oclw_run(kernel, global, plain.buffer, in.buffer, steps + 1, halo, width, height);
         assert_ok(oclw_launch_parts(
             kernel, &(oclw_parts_desc){.global = global, .budget = SMALL_BUDGET},
             OCLW_ARGS(oclw_split(oclw_out(parts.buffer), size * sizeof(cl_uint), 0),
-                      split(in.buffer, size, halo), oclw_part_offset(), steps + 1, halo, width,
-                      height)));
+                      split(in.buffer, size, halo), steps + 1, halo, width, height)));
         assert_same(parts, plain);
     }
 }
@@ -168,22 +165,19 @@ static void keeps_work_groups_whole(void **state) {
 static void pads_only_the_last_part(void **state) {
     (void)state;
     open_runtime(NULL);
-    oclw_kernel *kernel =
-        build_kernel("kernel void count(global uint *y, uint offset, uint length, uint n) {"
-                     "    size_t i = get_global_id(0);"
-                     "    if (offset + i < n) y[i] += 1;"
-                     "    if (!i && get_global_size(0) != length && offset + length < n) y[0] = 0;"
-                     "}",
-                     NULL);
-    const oclw_range locals[] = {{0}, oclw_1d(24)};
-    for (size_t i = 0; i < COUNT(locals); i++) {
-        array y = random_array(N + 50, 1), before = random_array(N + 50, 1);
-        oclw_parts_desc desc = {
-            .global = oclw_1d(N), .local = locals[i], .pad = true, .budget = SMALL_BUDGET};
-        assert_ok(oclw_launch_parts(
-            kernel, &desc,
-            OCLW_ARGS(split(y.buffer, 1, 0), oclw_part_offset(), oclw_part_count(), N)));
-        for (size_t j = 0; j < y.count; j++) assert_int_equal(y.host[j], before.host[j] + (j < N));
+    for (size_t i = 0; i < 4; i++) {
+        const char *option = i < 2 ? "-DSIZE=1" : "-DSIZE=get_global_size(0)";
+        oclw_kernel *kernel = build_kernel("kernel void count(global uint *y, uint n) {"
+                                           "    size_t i = get_global_id(0);"
+                                           "    if (i < n) y[i] += SIZE;"
+                                           "}",
+                                           option);
+        array parts = random_array(N, 1), plain = random_array(N, 1);
+        oclw_parts_desc desc = {.global = oclw_1d(N), .pad = true, .budget = 8 * (uint64_t)KIB * 4};
+        if (i % 2) desc.local = oclw_1d(24);
+        assert_ok(oclw_run(kernel, oclw_padded(desc.global, desc.local), plain.buffer, N));
+        assert_ok(oclw_launch_parts(kernel, &desc, OCLW_ARGS(split(parts.buffer, 1, 0), N)));
+        assert_same(parts, plain);
     }
 }
 
@@ -192,13 +186,13 @@ static void takes_named_and_automatic_arguments(void **state) {
     oclw_runtime *rt = open_runtime(NULL);
     mixing mix = prepare_mix(N);
     oclw_kernel *kernel = build_kernel(
-        "kernel void f(global AUTOMATIC(uint *, y), global const uint *x, AUTOMATIC(int, offset)) {"
+        "kernel void f(global AUTOMATIC(uint *, y), global const uint *x, AUTOMATIC(int, three)) {"
         "    size_t i = get_global_id(0);"
-        "    y[i] = y[i] * 3 + x[i] + (uint)(offset + i);"
+        "    y[i] = y[i] * three + x[i] + (uint)i;"
         "}",
         NULL);
     assert_ok(oclw_bind(rt, "y", split(mix.y.buffer, 1, 0)));
-    assert_ok(oclw_bind(rt, "offset", oclw_part_offset()));
+    assert_ok(oclw_bind(rt, "three", OCLW_ARG(3)));
     assert_ok(oclw_kernel_set(kernel, "x", split(mix.x.buffer, 1, 0)));
     oclw_parts_desc desc = {.global = oclw_1d(N), .budget = SMALL_BUDGET};
     assert_ok(oclw_launch_parts(kernel, &desc, (oclw_args){0}));
@@ -219,10 +213,10 @@ static void alternates_with_plain_launches(void **state) {
     mix.x.buffer = oclw_buffer_from_copy(rt, mix.x.host, size); /* It starts on a device. */
     for (int round = 0; round < 2; round++) {
         assert_ok(launch_mix(&mix, (oclw_parts_desc){.budget = size}));
-        oclw_run(mix.kernel, oclw_1d(count), mix.y.buffer, mix.x.buffer, 0);
+        oclw_run(mix.kernel, oclw_1d(count), mix.y.buffer, mix.x.buffer);
     }
     for (int round = 0; round < 4; round++)
-        oclw_run(mix.kernel, oclw_1d(count), plain.buffer, mix.x.buffer, 0);
+        oclw_run(mix.kernel, oclw_1d(count), plain.buffer, mix.x.buffer);
     assert_ok(oclw_finish(rt));
     assert_same(mix.y, plain);
 }
@@ -238,11 +232,11 @@ static void shares_a_buffer_that_is_split_alike(void **state) {
     open_runtime(NULL);
     mixing mix = prepare_mix(N);
     array plain = random_array(N, 1);
-    oclw_run(mix.kernel, oclw_1d(N), plain.buffer, plain.buffer, 0);
+    oclw_run(mix.kernel, oclw_1d(N), plain.buffer, plain.buffer);
     assert_ok(oclw_launch_parts(mix.kernel,
                                 &(oclw_parts_desc){.global = oclw_1d(N), .budget = SMALL_BUDGET},
                                 OCLW_ARGS(oclw_split(oclw_out(mix.y.buffer), sizeof(cl_uint), 0),
-                                          split(mix.y.buffer, 1, 0), oclw_part_offset())));
+                                          split(mix.y.buffer, 1, 0))));
     assert_same(mix.y, plain);
 }
 
@@ -263,6 +257,127 @@ static void reads_one_slice_whole_and_writes_another(void **state) {
         assert_int_equal(both.host[i], before.host[before.host[i] % 256]);
 }
 
+/* -- Unchanged kernels ------------------------------------------------------------------------- */
+
+static oclw_kernel *kernel_with(const char *body) {
+    char source[512];
+    snprintf(source, sizeof source,
+             "kernel void k(global uint *y, global const uint *x, uint n) {\n"
+             "    size_t i = get_global_id(0);\n    %s\n}\n",
+             body);
+    return build_kernel(source, NULL);
+}
+
+/* A step of 0 leaves x whole. Whatever succeeds must give the plain launch's results. */
+static oclw_status launch_both(oclw_kernel *kernel, oclw_parts_desc desc, size_t count,
+                               size_t y_step, size_t x_step, size_t halo) {
+    array x = random_array(count, 1), parts = random_array(count, 2),
+          plain = random_array(count, 2);
+    assert_ok(
+        oclw_run(kernel, oclw_grouped(desc.global, desc.local), plain.buffer, x.buffer, count));
+    oclw_arg from = x_step ? split(x.buffer, x_step, halo) : OCLW_ARG(x.buffer);
+    oclw_status status =
+        oclw_launch_parts(kernel, &desc, OCLW_ARGS(split(parts.buffer, y_step, 0), from, count));
+    if (!status) assert_same(parts, plain);
+    return status;
+}
+
+static void every_work_item_function_answers_as_in_the_plain_launch(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    const char *bodies[] = {
+        "y[i] = x[i] + i;", "y[i] = x[get_global_size(0) - 1 - i] + get_global_offset(0);",
+        "y[i] = get_group_id(0) * 7 + get_num_groups(0) * 1000 + get_local_size(0) * 77 + "
+        "get_local_id(0);",
+        "for (; i < n; i += get_global_size(0)) y[i] += x[i];",
+        "local uint t[256]; size_t l = get_local_id(0); t[l] = x[i]; barrier(CLK_LOCAL_MEM_FENCE);"
+        "y[i] = t[get_local_size(0) - 1 - l];"};
+    oclw_parts_desc desc = {.global = oclw_1d(9600), .budget = 64 * (uint64_t)KIB};
+    for (size_t i = 0; i < COUNT(bodies); i++)
+        assert_ok(launch_both(kernel_with(bodies[i]), desc, 9600, 1, 0, 0));
+    desc.global = oclw_2d(96, 100);
+    assert_ok(launch_both(
+        kernel_with(
+            "i += get_global_id(1) * get_global_size(0); y[i] = x[i] + get_global_size(1);"),
+        desc, 9600, 96, 96, 0));
+    assert_int_equal(fixture.warnings, 0); /* None ran undivided. */
+}
+
+/* A halo of one word starts each piece four bytes before a vector. */
+static void pieces_keep_the_alignment_of_their_array(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_kernel *kernel =
+        kernel_with("y[i] = (uint)(ulong)(global const uint16 *)x % 64 + x[i - (i > 0)];");
+    assert_ok(launch_both(kernel, (oclw_parts_desc){.global = oclw_1d(N), .budget = SMALL_BUDGET},
+                          N, 1, 1, 1));
+}
+
+static void a_kernel_that_may_stride_runs_undivided_or_not_at_all(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_kernel *kernel = kernel_with("for (; i < n; i += get_global_size(0)) y[i] += x[i];");
+    for (size_t step = 1; step <= 8; step += 7) {
+        oclw_parts_desc desc = {.global = oclw_1d(1024)};
+        clear_log();
+        assert_ok(launch_both(kernel, desc, 8192, step, step, 0));
+        assert_contains(logged(), "runs as one part");
+        desc.budget = SMALL_BUDGET;
+        assert_fails(launch_both(kernel, desc, 8192, step, step, 0), OCLW_ERROR_UNSUPPORTED,
+                     "may stride", "exceed the budget");
+    }
+}
+
+static void a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_kernel *kernel = build_kernel(
+        "#define K(name) kernel void name(global uint *y, global const uint *x, uint n)\n"
+        "K(k) { size_t i = get_global_id(0); y[i] = x[i] + i; }",
+        NULL);
+    oclw_parts_desc desc = {.global = oclw_1d(N)};
+    assert_ok(launch_both(kernel, desc, N, 1, 1, 0));
+    desc.budget = SMALL_BUDGET;
+    assert_fails(launch_both(kernel, desc, N, 1, 1, 0), OCLW_ERROR_UNSUPPORTED, "cannot edit");
+}
+
+static void check_finds_a_kernel_that_reaches_outside_its_piece(void **state) {
+    (void)state;
+    open_runtime(&(oclw_desc){.check = true});
+    const struct {
+        const char *body, *message;
+        size_t halo;
+    } cases[] = {{"y[i] = x[min(i + 1, (size_t)n - 1)];", "reads \"x\" outside", 0},
+                 {"y[i] = x[i > 2 ? i - 3 : 0] > 5;", NULL, 3},
+                 {"y[i] = x[i > 2 ? i - 3 : 0];", "reads \"x\" outside", 2},
+                 {"y[i] = x[i] + x[0];", "reads \"x\" outside", 1},
+                 {"y[n - 1 - i] = x[i];", "writes \"y\" outside", 0}};
+    oclw_parts_desc desc = on_one_device(0, SMALL_BUDGET);
+    desc.global = oclw_1d(2000);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        oclw_status status =
+            launch_both(kernel_with(cases[i].body), desc, 2000, 1, 1, cases[i].halo);
+        if (cases[i].message)
+            assert_fails(status, OCLW_ERROR_CHECK, cases[i].message, "kernel \"k\"");
+        else
+            assert_ok(status);
+    }
+}
+
+static void passes_a_queue_that_a_user_event_holds_back(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(NULL);
+    mixing held = prepare_mix(8);
+    oclw_event *gate = oclw_event_create(rt);
+    oclw_launch_desc desc = {.global = oclw_1d(8), .wait = &gate, .wait_count = 1};
+    assert_ok(oclw_run(held.kernel, desc, held.y.buffer, held.x.buffer));
+    assert_mixes(N, (oclw_parts_desc){.budget = SMALL_BUDGET});
+    assert_ok(oclw_event_signal(gate));
+    assert_memory_equal(oclw_buffer_host(held.y.buffer, OCLW_READ), held.expected,
+                        8 * sizeof(cl_uint));
+    excuse_unflushed_waits();
+}
+
 /* -- Memory ------------------------------------------------------------------------------------ */
 
 static void stays_inside_the_budget(void **state) {
@@ -271,7 +386,11 @@ static void stays_inside_the_budget(void **state) {
     const uint64_t budgets[] = {9500, 12000, 15361, 23000};
     for (size_t i = 0; i < COUNT(budgets); i++) {
         open_runtime(NULL);
-        oclw_kernel *kernel = build_kernel(LOOK_UP, NULL);
+        oclw_kernel *kernel =
+            build_kernel("kernel void look_up(global uint *y, global const uint *table) {"
+                         "    y[5 * get_global_id(0)] = table[y[5 * get_global_id(0)] % 256];"
+                         "}",
+                         NULL);
         array y = random_array(N, 1), before = random_array(N, 1), table = random_array(2000, 2);
         oclw_parts_desc desc = on_one_device(0, budgets[i]);
         desc.global = oclw_1d(N / 5);
@@ -353,7 +472,7 @@ static void refuses_bad_splits_before_anything_runs(void **state) {
         {split(y, 1, 0), split(NULL, 1, 0), OCLW_ERROR_NULL_HANDLE, "\"x\""}};
     for (size_t i = 0; i < COUNT(cases); i++)
         assert_fails(oclw_launch_parts(mix.kernel, &(oclw_parts_desc){.global = oclw_1d(100)},
-                                       OCLW_ARGS(cases[i].y, cases[i].x, oclw_part_offset())),
+                                       OCLW_ARGS(cases[i].y, cases[i].x)),
                      cases[i].status, cases[i].text);
     assert_same(mix.y, random_array(N, 1));
 }
@@ -381,7 +500,7 @@ static void refuses_bad_ranges_and_devices(void **state) {
                  "no global range");
     assert_fails(oclw_launch_parts(mix.kernel, &(oclw_parts_desc){.global = oclw_1d(N)},
                                    OCLW_ARGS(split(mix.y.buffer, 1, 0))),
-                 OCLW_ERROR_ARGUMENT, "it takes 3");
+                 OCLW_ERROR_ARGUMENT, "it takes 2");
     assert_fails(launch_mix(&mix, (oclw_parts_desc){.local = oclw_1d(8)}), OCLW_ERROR_RANGE,
                  "does not divide");
     assert_fails(launch_mix(&mix, (oclw_parts_desc){.device_count = 1}), OCLW_ERROR_INVALID,
@@ -619,7 +738,14 @@ int main(void) {
         TEST(alternates_where_wraps_pin),
         TEST(shares_a_buffer_that_is_split_alike),
         TEST(reads_one_slice_whole_and_writes_another),
+        TEST(every_work_item_function_answers_as_in_the_plain_launch),
+        TEST(pieces_keep_the_alignment_of_their_array),
+        TEST(a_kernel_that_may_stride_runs_undivided_or_not_at_all),
+        TEST(a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all),
+        TEST(check_finds_a_kernel_that_reaches_outside_its_piece),
+        TEST(passes_a_queue_that_a_user_event_holds_back),
         TEST(stays_inside_the_budget),
+
         TEST(moves_each_byte_once),
         TEST(runs_an_array_beyond_the_largest_allocation),
         TEST(needs_a_budget_for_one_step),

@@ -138,6 +138,58 @@ static void groups_fit_in_a_local_array(void **state) {
     assert_int_equal(word(y, 0), largest);
 }
 
+static void large_private_arrays_get_groups_that_fit_a_stack(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    size_t count = on_driver("PoCL") ? 100003 : 131;
+    oclw_kernel *k = build_kernel("kernel void k(global int *y, int n) {\n"
+                                  "    int t[1024], i = get_global_id(0);\n"
+                                  "    for (int j = 0; j < 1024; j++) t[j] = i + j;\n"
+                                  "    y[i] = t[y[i] & 1023] + t[n];\n}",
+                                  NULL);
+    oclw_buffer *y = zeros(count);
+    assert_ok(oclw_run(k, oclw_1d(count), y, 7));
+    assert_int_equal(word(y, count - 1), 2 * (count - 1) + 7);
+}
+
+static void an_array_must_have_the_type_that_the_kernel_reads(void **state) {
+    (void)state;
+    oclw_runtime *rt = start(NULL);
+    static double doubles[8];
+    static float floats[16];
+    static int ints[16];
+    static cl_half halves[32];
+    static cl_double untyped[8];
+    oclw_buffer *d = oclw_buffer_wrap(rt, doubles, 64), *f = oclw_buffer_wrap(rt, floats, 64);
+    oclw_buffer *i = oclw_buffer_wrap(rt, ints, 64), *h = oclw_buffer_wrap(rt, halves, 64);
+    oclw_buffer *v = oclw_buffer_wrap(rt, (void *)untyped, 64);
+    const struct {
+        const char *kernel;
+        oclw_buffer *array;
+        bool fits;
+    } cases[] = {{"floats", f, true},
+                 {"floats", d, false},
+                 {"floats", i, false},
+                 {"floats", v, true},
+                 {"floats", oclw_buffer_slice(d, 8, 8), false},
+                 {"float3s", f, true},
+                 {"float3s", d, false},
+                 {"float3s", i, true},
+                 {"pairs", d, true},
+                 {"bytes", f, true},
+                 {"halves", h, true},
+                 {"halves", f, false}};
+    for (size_t c = 0; c < COUNT(cases); c++) {
+        oclw_status status = oclw_run(kernel(cases[c].kernel), oclw_1d(1), cases[c].array);
+        if (cases[c].fits)
+            assert_ok(status);
+        else
+            assert_fails(status, OCLW_ERROR_ARGUMENT, "wrapped as", "\"y\"", cases[c].kernel,
+                         "void pointer");
+    }
+    assert_fails(oclw_run(kernel("add"), oclw_1d(1), f, 1), OCLW_ERROR_ARGUMENT, "float[]", "int*");
+}
+
 static void a_raw_handle_goes_to_the_driver_as_it_is(void **state) {
     (void)state;
     start(NULL);
@@ -216,7 +268,7 @@ static void ids_beyond_what_the_driver_counts_are_right_or_refused(void **state)
             assert_fails(status, OCLW_ERROR_LIMIT, "ids reach", "\"k\"");
         else
             assert_int_equal(word(y, 0), 4096);
-        if (on_driver("PoCL")) assert_int_equal(status, OCLW_OK);
+        if (on_driver("PoCL") && !fixture.strict) assert_int_equal(status, OCLW_OK);
     }
     if (on_driver("rusticl"))
         assert_fails(oclw_run(k, oclw_1d(((size_t)1 << 32) + 4096), zeros(1), 0), OCLW_ERROR_LIMIT,
@@ -245,6 +297,8 @@ int main(void) {
         TEST(threads_share_a_kernel_but_not_its_arguments),
         TEST(the_short_launch_takes_groups_and_padding),
         TEST(groups_fit_in_a_local_array),
+        TEST(large_private_arrays_get_groups_that_fit_a_stack),
+        TEST(an_array_must_have_the_type_that_the_kernel_reads),
         TEST(a_raw_handle_goes_to_the_driver_as_it_is),
         TEST(check_finds_a_size_that_is_no_whole_number_of_elements),
         TEST(check_finds_an_image_that_is_both_read_and_written),

@@ -28,9 +28,9 @@ void launch(oclw_kernel *kernel, oclw_buffer *y, const Job &job,
     desc.devices = devices.data();
     desc.device_count = devices.size();
     desc.budget = budget;
-    oclw_launch_parts(kernel, &desc,
-                      OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(cl_uint), 0), churn_multiplier,
-                                job.steps, oclw_part_count()));
+    oclw_launch_parts(
+        kernel, &desc,
+        OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(cl_uint), 0), churn_multiplier, job.steps, 0));
 }
 
 // From host array to host array.

@@ -1,23 +1,20 @@
 /* == Partitioned launches =========================================================================
  *
  * Cuts the range along its last dimension into parts, which flow through upload, kernel and
- * download at once, on every device, inside a memory budget. Each part is a launch of its own: its
- * ids start at 0, and so do its pieces of the split buffers. Other buffers go whole to every part,
- * and must be read-only. The results are the plain launch's, unless the kernel uses its size or its
- * groups along the last dimension.
+ * download at once, on every device, inside a memory budget. The kernel needs no change: it sees
+ * the ids and sizes of the plain launch, and indexes a split buffer as a whole one. Other buffers
+ * go whole to every part, and must be read-only.
  *
  *     oclw_launch_parts(k, &(oclw_parts_desc){.global = oclw_1d(n)},
- *                       OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(float), 0), oclw_part_offset()));
+ *                       OCLW_ARGS(oclw_split(OCLW_ARG(y), sizeof(float), 0), 2.0));
  *
- * A plain launch takes the same arguments, as one part that covers the range. */
+ * A kernel that cannot safely be divided, such as one with no source, runs as one part with a
+ * warning if that fits, and is otherwise refused. A plain launch takes the same arguments. */
 
-/* Splits OCLW_ARG(b), oclw_in(b) or oclw_out(b) into `step` bytes for each index of the last
- * dimension. A read-only one may have a halo: up to that many more steps on each side, as far as
- * the buffer has them. The part's own first step is then at index min(offset, halo). */
+/* Declares that the work-items with index i in the last dimension use only bytes i * step up to
+ * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). If it is read-only, they may also read
+ * `halo` more steps on each side. OCLW_CHECK finds a kernel that reaches further. */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
-/* Numbers: where the part starts in the last dimension, and its length there. */
-OCLW_API oclw_arg oclw_part_offset(void);
-OCLW_API oclw_arg oclw_part_count(void);
 
 typedef struct {
     oclw_range global, local;

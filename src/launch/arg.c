@@ -24,14 +24,6 @@ OCLW_API oclw_arg oclw_local(size_t size) {
 
 OCLW_API oclw_arg oclw_null(void) { return oclw__make_arg(OCLW__ARG_NULL, NULL, OCLW_READ, 0); }
 
-OCLW_API oclw_arg oclw_part_offset(void) {
-    return oclw__make_arg(OCLW__ARG_PART_OFFSET, NULL, OCLW_READ, 0);
-}
-
-OCLW_API oclw_arg oclw_part_count(void) {
-    return oclw__make_arg(OCLW__ARG_PART_COUNT, NULL, OCLW_READ, 0);
-}
-
 OCLW_API oclw_arg oclw_bytes(const void *value, size_t size) {
     oclw_arg arg =
         oclw__make_arg(value && size ? OCLW__ARG_BYTES : OCLW__ARG_INVALID, NULL, OCLW_READ, size);
@@ -216,9 +208,8 @@ static void oclw__print_type(oclw__text *text, oclw_type type, unsigned lanes) {
 
 static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
     static const char *const kinds[] = {
-        "an invalid argument", "the ",         "bytes",          "a buffer",    "an image",
-        "a sampler",           "local memory", "a null pointer", "a raw value", "oclw_part_offset",
-        "oclw_part_count"};
+        "an invalid argument", "the ",         "bytes",          "a buffer",   "an image",
+        "a sampler",           "local memory", "a null pointer", "a raw value"};
     if (arg->kind == OCLW__ARG_BYTES) oclw__text_print(text, "%zu ", arg->size);
     oclw__text_print(text, "%s", kinds[arg->kind]);
     const oclw_buffer *memory = oclw__arg_memory(arg);
@@ -252,7 +243,7 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
 /* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
 static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
                                             const char *taker, const char *name) {
-    if (arg->kind > OCLW__ARG_PART_COUNT)
+    if (arg->kind > OCLW__ARG_RAW)
         return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
                           "cannot pass an argument to %s for \"%s\": it was never initialized",
                           taker, name);

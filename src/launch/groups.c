@@ -94,8 +94,8 @@ static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan 
     /* With 32 bits the size must fit too, and not only the last id. */
     uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
     for (unsigned d = 0; d < launch->dims; d++) {
-        uint64_t end = (uint64_t)whole->offset[d] + whole->global[d];
-        if (plan->pad) end += whole->local[d] - 1 - (whole->global[d] - 1) % whole->local[d];
+        uint64_t end =
+            (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
         if (end > limit)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_LIMIT,
@@ -114,11 +114,19 @@ static size_t oclw__local_array_items(const oclw_param_info *param, size_t size,
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
 }
 
+/* Chooses the local size of a plan that has its instance and its global size. */
+static void oclw__plan_groups(const oclw__launch *launch, oclw__plan *plan, oclw__freedom freedom) {
+    oclw__limits limits = plan->instance->limits;
+    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
+    plan->frugal = limits.compiles_per_shape &&
+                   !oclw__range_is_steady(plan->instance, plan->whole.global, plan->pad);
+    oclw__plan_local(&limits, plan->whole.global, freedom, plan->frugal, plan->whole.local);
+}
+
 /* Plans the launch's range for an instance, as if nothing had been learnt. */
 static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
                                       oclw__plan *plan) {
-    const size_t *global = launch->asked.global,
-                 *fixed = oclw__fixed_local(instance, &launch->asked);
+    const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
     plan->instance = instance;
     plan->whole = launch->asked;
     plan->pad = launch->desc.pad;
@@ -127,13 +135,8 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     if (fixed) {
         memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
         OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
-        return oclw__ids_check(launch, plan);
+    } else {
+        oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
     }
-    plan->frugal =
-        instance->limits.compiles_per_shape && !oclw__range_is_steady(instance, global, plan->pad);
-    oclw__limits limits = instance->limits;
-    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
-    oclw__plan_local(&limits, global, oclw__freedom_of(instance, plan->pad), plan->frugal,
-                     plan->whole.local);
     return oclw__ids_check(launch, plan);
 }

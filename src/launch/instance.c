@@ -31,6 +31,10 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
     return !info->may_cut && info->local_memory >= 32;
 }
 
+/* A CPU driver may keep the private arrays of a whole group on one thread's stack, and some systems
+ * give a thread only twice this. */
+#define OCLW__GROUP_STACK ((size_t)256 << 10)
+
 static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
@@ -42,6 +46,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
     limits->units = OCLW__MAX(device->compute_units, 1);
     limits->warp = info->group_size_multiple;
     limits->cpu = device->type == OCLW_DEVICE_CPU;
+    if (limits->cpu && signature->private_bytes)
+        limits->max_group =
+            OCLW__MIN(limits->max_group,
+                      oclw__power_of_two_within(OCLW__GROUP_STACK / signature->private_bytes));
     limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
 }
 
@@ -101,15 +109,15 @@ static void oclw__instance_destroy(oclw__instance *instance) {
     }
 }
 
-static oclw__instance *oclw__instance_from(oclw_device *device, cl_program program,
-                                           const oclw__signature *signature) {
+/* Reports nothing, as a tailored instance may be done without. */
+static cl_int oclw__instance_create(oclw_device *device, cl_program program,
+                                    const oclw__signature *signature, oclw__instance **made) {
     size_t count = signature->param_count;
     oclw__instance *instance = (oclw__instance *)oclw__alloc(
-        &device->rt->heap, 1, sizeof *instance + count * (sizeof(oclw__slot) + sizeof(size_t)));
-    if (!instance) {
-        oclw__fail_memory(device->rt, "a kernel");
-        return NULL;
-    }
+        &device->rt->heap, 1,
+        sizeof *instance + count * (sizeof(oclw__slot) + sizeof(oclw__pointer)));
+    if (!instance) return CL_OUT_OF_HOST_MEMORY;
+    instance->plain = instance;
     instance->device = device;
     instance->program = program;
     instance->signature = signature;
@@ -118,27 +126,21 @@ static oclw__instance *oclw__instance_from(oclw_device *device, cl_program progr
     instance->info.param_count = instance->slots.count = count;
     instance->info.may_cut = signature->may_cut;
     instance->slots.items = (oclw__slot *)(instance + 1);
-    instance->alignments = (size_t *)(instance->slots.items + count);
+    instance->pointers = (oclw__pointer *)(instance->slots.items + count);
     for (size_t i = 0; i < count; i++) {
         instance->automatic_count += signature->params[i].automatic;
-        instance->alignments[i] = oclw__pointer_alignment(signature, &signature->params[i]);
+        instance->pointers[i].alignment = oclw__pointer_alignment(signature, &signature->params[i]);
     }
     oclw__mutex_init(&instance->slots.lock);
     oclw__mutex_init(&instance->cache_lock);
-    oclw__lock(&device->lock);
-    oclw__list_add(&device->slots, &instance->slots.link);
-    oclw__unlock(&device->lock);
 
     cl_int error;
     instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) {
-        oclw__instance_set_limits(instance, signature);
-        return instance;
-    }
-    oclw__instance_destroy(instance);
-    (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", signature->name);
-    return NULL;
+    if (!error) oclw__instance_set_limits(instance, signature);
+    if (error) oclw__instance_destroy(instance);
+    *made = error ? NULL : instance;
+    return error;
 }
 
 static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
@@ -146,8 +148,13 @@ static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *de
     const oclw__build *build = NULL;
     if (oclw__program_build(program, device, &build)) return NULL;
     const oclw__signature *signature = oclw__signature_find(build, name);
-    if (signature && signature->param_count <= OCLW__MAX_PARAMS)
-        return oclw__instance_from(device, build->handle, signature);
+    if (signature && signature->param_count <= OCLW__MAX_PARAMS) {
+        oclw__instance *instance = NULL;
+        cl_int error = oclw__instance_create(device, build->handle, signature, &instance);
+        if (error) (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
+        if (instance) instance->source = program;
+        return instance;
+    }
     if (signature)
         (void)OCLW__FAIL(
             program->rt, OCLW_ERROR_LIMIT,
@@ -165,7 +172,7 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
     if (!*options) return base;
     oclw__lock(&base->slots.lock);
     oclw__instance *found = base->next;
-    while (found && strcmp(found->variant, options) != 0) found = found->next;
+    while (found && (!found->variant || strcmp(found->variant, options) != 0)) found = found->next;
     oclw__unlock(&base->slots.lock);
     if (found || oclw__program_variant(program, options, &program)) return found;
 
@@ -178,6 +185,7 @@ static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__insta
         return NULL;
     }
     oclw__lock(&base->slots.lock);
+    found->plain = base;
     found->next = base->next;
     base->next = found;
     oclw__unlock(&base->slots.lock);

@@ -1,5 +1,10 @@
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
+/* The one that every kernel has from the start. */
+static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
+    return kernel->cells[kernel->program->device->index].instance;
+}
+
 static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance_cell *cell = &kernel->cells[device->index];
     if (oclw__atomic_get(&cell->ready)) return cell->instance;
@@ -51,8 +56,8 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
     made->program = program;
     made->name = name;
     made->cells = (oclw__instance_cell *)(made + 1);
-    if (oclw__kernel_instance(made, rt->devices)) {
-        made->name = made->cells[0].instance->info.name;
+    if (oclw__kernel_instance(made, program->device)) {
+        made->name = oclw__first_instance(made)->info.name;
         kernel = oclw__kernel_find(program, name, made);
     }
     if (kernel != made) oclw__kernel_destroy(made);
@@ -61,15 +66,13 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
 
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
-        return 0;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return 0;
     return build->kernel_count;
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->rt->devices, &build))
-        return NULL;
+    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return NULL;
     if (index < build->kernel_count)
         return oclw_program_kernel(program, build->kernels[index].name);
     (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",

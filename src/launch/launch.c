@@ -86,9 +86,7 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
     launch->local_memory = 0;
     launch->sliced = false;
     for (size_t i = 0; i < info->param_count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg =
-            oclw__arg_in_part(all->items[i], 0, launch->asked.global[launch->dims - 1], &number);
+        const oclw_arg *arg = all->items[i];
         oclw__operand *operand = &launch->operands[i];
         uint64_t form = oclw__arg_form(arg);
         bool same_form = form == operand->form;
@@ -117,7 +115,8 @@ static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__argumen
 /* One clEnqueueNDRangeKernel. */
 typedef struct {
     const oclw__launch *launch;
-    oclw__instance *instance;
+    const oclw__plan *plan;
+    oclw__instance *instance; /* the plan's, or its twin for slices */
     oclw__piece piece;
 } oclw__dispatch;
 
@@ -135,6 +134,25 @@ static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const ocl
     return error;
 }
 
+/* Sets the arguments that a tailored kernel takes after its own. The slots are locked. */
+static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
+    oclw__instance *instance = dispatch->instance;
+    size_t next = instance->info.param_count;
+    oclw__value value = {&value.as, sizeof(cl_long), false, {{0}}};
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        if (!instance->pointers[i].takes_offset) continue;
+        value.as.scalar.u64 = (uint64_t)dispatch->launch->operands[i].offset;
+        cl_int error = oclw__set_value(&instance->slots, next++, &value);
+        if (error) return error;
+    }
+    if (!instance->takes_range) return CL_SUCCESS;
+    oclw__whole_range range;
+    oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
+    value.bytes = &range;
+    value.size = sizeof range;
+    return oclw__set_value(&instance->slots, next, &value);
+}
+
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
     const oclw__launch *launch = dispatch->launch;
@@ -143,8 +161,9 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < slots->count && !error; i++)
+    for (size_t i = 0; i < launch->instance->info.param_count && !error; i++)
         error = oclw__set_value(slots, i, &launch->operands[i].value);
+    if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
                                               has_offset ? piece->offset : NULL, piece->global,
@@ -171,9 +190,9 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
 
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
-                                        oclw__command *command) {
+                                        oclw__instance *instance, oclw__command *command) {
     const oclw__piece *whole = &plan->whole;
-    oclw__dispatch dispatch = {launch, plan->instance, *whole};
+    oclw__dispatch dispatch = {launch, plan, instance, *whole};
     unsigned ragged = 0;
     for (unsigned d = 0; d < launch->dims; d++) {
         size_t rest = whole->global[d] % whole->local[d];
@@ -211,10 +230,19 @@ static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *insta
         oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
         if (param->write_only) claim.reads = false;
         if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
-            claim.alignment = instance->alignments[i];
+            claim.alignment = instance->pointers[i].alignment;
         oclw__need *need =
             oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
         need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+        need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
+    }
+}
+
+/* Learns where each buffer lies in its cl_mem, once the operation has begun. */
+static void oclw__launch_offsets(oclw__launch *launch, const oclw__need *need) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        oclw__operand *operand = &launch->operands[i];
+        operand->offset = operand->buffer ? (cl_long)need++->offset - operand->origin : 0;
     }
 }
 
@@ -224,6 +252,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     oclw_runtime *rt = plan->instance->device->rt;
     OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
     if (!launch->items) return oclw__do_nothing(rt, desc);
+    oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
     oclw__need needs[OCLW__MAX_PARAMS];
     oclw__claim claims[OCLW__MAX_PARAMS];
     oclw__operation op = OCLW__ZERO;
@@ -232,9 +261,12 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
-    oclw__launch_needs(launch, plan->instance, &op);
+    oclw__launch_needs(launch, instance, &op);
     oclw_status status = oclw__operation_begin(&op, rt, desc);
-    if (!status) oclw__slots_touch(&plan->instance->slots, plan->instance->device);
-    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
+    if (!status) {
+        if (instance->tailored) oclw__launch_offsets(launch, needs);
+        oclw__slots_touch(&instance->slots, instance->device);
+        status = oclw__launch_enqueue(launch, plan, instance, &op.command);
+    }
     return oclw__operation_end(&op, status, desc->event);
 }

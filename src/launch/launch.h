@@ -20,13 +20,26 @@
 /* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
 #define OCLW__STEADY_RANGES 4
 
+/* Filled once, and read with no lock once it is ready. */
+typedef struct {
+    oclw__atomic ready;
+    struct oclw__instance *instance;
+} oclw__instance_cell;
+
+/* How an instance takes a buffer for one parameter. */
+typedef struct {
+    size_t alignment; /* that the kernel may assume of the pointer */
+    bool takes_offset;
+} oclw__pointer;
+
 typedef struct oclw__instance {
     oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
     oclw_device *device;
+    oclw_program *source; /* the kernel's program or a variant of it; NULL if it is tailored */
     cl_program program;
     const oclw__signature *signature;
     oclw_kernel_info info;
-    size_t *alignments; /* by parameter: what the kernel may assume of the pointer */
+    oclw__pointer *pointers; /* by parameter */
     size_t automatic_count;
     oclw__limits limits;
     cl_kernel raw;      /* for oclw_kernel_cl */
@@ -39,22 +52,22 @@ typedef struct oclw__instance {
     struct oclw__launch *launches; /* made at the first launch */
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
-    oclw__learnt learnt;
-    char *variant;               /* the options that set this one apart, or NULL */
-    struct oclw__instance *next; /* a chain of the instances that were made from it */
-} oclw__instance;
+    /* A tailored one has more slots than parameters: see oclw__edits. */
+    bool tailored, takes_range;
+    oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
 
-typedef struct {
-    oclw__atomic ready;
-    oclw__instance *instance;
-} oclw__instance_cell;
+    oclw__learnt learnt;
+    char *variant;                /* the options that set this one apart, or NULL */
+    struct oclw__instance *plain; /* the kernel as it was written, which may be this one */
+    struct oclw__instance *next;  /* in the chain of those that `plain` owns, under its lock */
+} oclw__instance;
 
 struct oclw_kernel {
     oclw__link link; /* in program->kernels */
     oclw_program *program;
     const char *name;
     oclw__list settings;        /* of oclw__binding */
-    oclw__instance_cell *cells; /* for each device; the first is filled from the start */
+    oclw__instance_cell *cells; /* by device */
 };
 
 /* One argument for each parameter: passed, set or bound. */
@@ -79,6 +92,9 @@ typedef struct {
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
     oclw__value value;
+    cl_long
+        origin; /* the byte of the kernel's array at which the buffer starts: 0 but for a part */
+    cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
 
 typedef struct oclw__launch {
@@ -99,4 +115,6 @@ typedef struct oclw__launch {
     cl_ulong local_memory; /* of its oclw_local arguments */
     size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
+
+    bool partitioned; /* its buffers are pieces of ones that have been checked */
 } oclw__launch;

@@ -10,6 +10,7 @@
 #include "kernel.c"
 #include "settings.c"
 #include "groups.c"
+#include "tailored.c"
 #include "check.c"
 #include "launch.c"
 #include "adapt.c"

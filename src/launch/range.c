@@ -33,6 +33,11 @@ static bool oclw__divides(const size_t local[3], const size_t global[3]) {
     return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
 }
 
+/* The global size in one dimension, rounded up to whole groups. It is not 0. */
+static size_t oclw__padded(const oclw__piece *piece, unsigned d) {
+    return ((piece->global[d] - 1) / piece->local[d] + 1) * piece->local[d];
+}
+
 static size_t oclw__power_of_two_within(size_t limit) {
     size_t power = 1;
     while (power <= limit / 2) power *= 2;

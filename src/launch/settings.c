@@ -12,7 +12,7 @@ static void oclw__print_param_names(oclw__text *text, const oclw_kernel_info *ke
 }
 
 static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size_t *index) {
-    const oclw_kernel_info *info = &kernel->cells[0].instance->info;
+    const oclw_kernel_info *info = &oclw__first_instance(kernel)->info;
     oclw_runtime *rt = kernel->program->rt;
     size_t i = name && *name ? 0 : info->param_count;
     while (i < info->param_count && strcmp(info->params[i].name, name) != 0) i++;
@@ -27,15 +27,6 @@ static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size
                      name ? name : "", info->name);
     oclw__print_param_names(&text, info);
     return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
-}
-
-/* In a plain launch, the range is one part. */
-static const oclw_arg *oclw__arg_in_part(const oclw_arg *arg, uint64_t offset, uint64_t count,
-                                         oclw_arg *number) {
-    if (arg->kind != OCLW__ARG_PART_OFFSET && arg->kind != OCLW__ARG_PART_COUNT) return arg;
-    *number =
-        oclw_arg_number(OCLW_TYPE_ULONG, 1, arg->kind == OCLW__ARG_PART_OFFSET ? &offset : &count);
-    return number;
 }
 
 /* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
@@ -75,12 +66,11 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
 
 static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const oclw_arg *arg,
                                     bool owns) {
-    oclw__instance *first = kernel->cells[0].instance;
+    oclw__instance *first = oclw__first_instance(kernel);
     size_t index;
-    oclw_arg number;
+
     OCLW__TRY(oclw__param_index(kernel, name, &index));
-    OCLW__TRY(
-        oclw__arg_check(first->device, &first->info, index, oclw__arg_in_part(arg, 0, 0, &number)));
+    OCLW__TRY(oclw__arg_check(first->device, &first->info, index, arg));
     return oclw__binding_set(kernel->program->rt, &kernel->settings, name, arg, owns);
 }
 
@@ -191,7 +181,7 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
 /* Marks what a launch that failed would have written, as far as that can be told. */
 static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
     oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
-    const oclw__instance *first = kernel ? kernel->cells[0].instance : NULL;
+    const oclw__instance *first = kernel ? oclw__first_instance(kernel) : NULL;
     bool matched = first && args.count == first->info.param_count - first->automatic_count;
     for (size_t i = 0; !matched && args.items && i < args.count; i++)
         oclw__arg_spoil(&args.items[i], NULL, rt);

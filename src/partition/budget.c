@@ -32,7 +32,7 @@ static oclw__footprint oclw__footprint_of(oclw__parts *job, size_t length, size_
         if (oclw__goes_whole(job, i))
             oclw__footprint_add(&footprint, oclw__memory_at(job, i)->root->whole.size, 1);
     for (oclw__split *split = job->splits; split < job->splits_end; split++)
-        oclw__footprint_add(&footprint, oclw__piece_size(split, length), lanes);
+        oclw__footprint_add(&footprint, oclw__piece_size(split, length, 0), lanes);
     return footprint;
 }
 
@@ -48,8 +48,7 @@ static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_
 }
 
 /* The longest length for a part that is within a limit, or else the shortest. Powers of two share
- * pooled pieces and compiled shapes, and any local size that oclw picks divides them: so only the
- * range's last part is ever padded. */
+ * pooled pieces and compiled shapes. */
 static size_t oclw__length_within(const oclw__parts *job, size_t limit) {
     return job->grain * oclw__power_of_two_within(limit / job->grain);
 }
@@ -89,6 +88,12 @@ static oclw_status oclw__fail_budget(const oclw__worker *worker) {
     const oclw_device_info *info = worker->device->info;
     oclw__footprint least = oclw__footprint_of(job, job->grain, 1);
     bool over = least.largest <= info->max_allocation;
+    if (job->undivided)
+        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot launch kernel \"%s\" in parts on %s: it must run undivided, and "
+                          "its %llu bytes exceed the %s, because %s",
+                          job->kernel->name, info->name, (unsigned long long)least.bytes,
+                          over ? "budget" : "largest allocation", job->undivided);
     return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
                       "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with the "
                       "buffers that go whole, needs %llu bytes%s is %llu; %ssplit more finely",

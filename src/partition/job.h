@@ -1,6 +1,13 @@
 /* -- A partitioned launch in progress -------------------------------------------------------------
  *
- * Offsets and lengths count steps: indices of the range's last dimension. */
+ * Step:   one index of the range's last dimension. Offsets and lengths count steps.
+ * Part:   consecutive steps, which one launch runs.
+ * Piece:  the bytes of a split buffer that a part needs, in a buffer of its own on the device.
+ * Worker: a device, and the thread that drives it.
+ * Lane:   one of a worker's queues, with a piece for each split buffer.
+ *
+ * A part is launched with a global offset, through a tailored kernel that moves each pointer back
+ * to where its array would start. So ids and indices are those of the plain launch. */
 
 /* Parts in flight on a device: one going up, one running and one coming down. */
 #define OCLW__PARTS_IN_FLIGHT 3
@@ -10,6 +17,8 @@ typedef struct {
     oclw_buffer *buffer;
     unsigned char *host;
     size_t step, halo; /* with a step of 0, each piece is all of it */
+    size_t alignment;  /* that the kernel may assume of the array's start */
+    size_t margin;     /* bytes of OCLW_CHECK's on each side of a piece */
     oclw_access access;
 } oclw__split;
 
@@ -20,6 +29,7 @@ typedef struct {
 /* An in-order queue that takes one part at a time through upload, kernel and download. */
 typedef struct {
     oclw_queue *queue;
+    bool owns_queue;
     oclw_buffer *pieces[OCLW__MAX_PARAMS]; /* by split */
     oclw_event *launched;
     oclw__part part; /* empty once it is done */
@@ -35,8 +45,9 @@ typedef struct {
     size_t longest; /* part that its pieces hold; 0 if the device is too small to take part */
     size_t lane_count;
     oclw__lane lanes[OCLW__PARTS_IN_FLIGHT];
-    size_t begun, ended;  /* parts, which take the lanes in turn */
-    oclw__launch *launch; /* made for its first part */
+    size_t begun, ended;      /* parts, which take the lanes in turn */
+    oclw__launch *launch;     /* of the whole range; these two are made for its first part */
+    oclw__instance *instance; /* that runs the parts */
     oclw__thread thread;
     bool called, running; /* a thread was asked for; there is one to join */
 
@@ -50,6 +61,8 @@ typedef struct oclw__parts {
     oclw_kernel *kernel;
     const oclw_parts_desc *desc;
     oclw_launch_desc launch; /* of the whole range */
+    bool same_groups; /* the kernel can tell its groups, so parts have those of the plain launch */
+    const char *undivided; /* why it must run as one part, or NULL */
     size_t total, items_a_step;
     size_t grain; /* every part but the last is this times a power of two */
     oclw__arguments all;

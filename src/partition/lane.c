@@ -8,19 +8,53 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* On an H100 a new queue costs 170 microseconds and a new buffer 72, so the device keeps the queues
- * and the pool the pieces. */
+/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. */
+static oclw__instance *oclw__instance_for_parts(oclw__instance *plain) {
+    return oclw__instance_with_offsets(
+        plain, (plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP)) != 0);
+}
+
+/* Builds the kernel for a device other than the first, and prepares the whole range there. */
+static oclw_status oclw__worker_open(oclw__worker *worker) {
+    const oclw__parts *job = worker->job;
+    oclw__instance *plain = oclw__kernel_instance(job->kernel, worker->device);
+    if (!plain) return oclw__failure();
+    if (!oclw__same_params(&plain->info, job->all.kernel))
+        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                          "it has other parameters there; leave that device out");
+    worker->instance = oclw__instance_for_parts(plain);
+    if (!worker->instance)
+        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                          "it cannot be tailored to parts there; leave that device out");
+    worker->launch = oclw__launch_new(job->kernel, plain);
+    return worker->launch ? oclw__launch_prepare(worker->launch, &job->launch) : oclw__failure();
+}
+
+/* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
+ * user event is unsignalled, any queue that others use may come to wait for it. */
+static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
+    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {
+        OCLW__FIRST_LANE, OCLW__SECOND_LANE, OCLW__THIRD_LANE};
+    static const oclw_queue_desc own = {false, false, "lane"};
+    oclw_device *device = worker->device;
+    lane->owns_queue = oclw__gated(device->rt);
+    oclw__queue_role role =
+        device->quirks.queues_clash ? OCLW__DEFAULT : roles[lane - worker->lanes];
+    lane->queue =
+        lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
+    return lane->queue ? OCLW_OK : oclw__failure();
+}
+
 static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
-    static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {OCLW__DEFAULT, OCLW__SECOND_LANE,
-                                                                  OCLW__THIRD_LANE};
     oclw__parts *job = worker->job;
-    lane->queue = oclw__own_queue(worker->device, roles[lane - worker->lanes]);
-    if (!lane->queue) return oclw__failure();
+    if (!worker->launch) OCLW__TRY(oclw__worker_open(worker));
+    OCLW__TRY(oclw__lane_queue(worker, lane));
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
-        size_t size = oclw__piece_size(&job->splits[i], worker->longest);
-        lane->pieces[i] = oclw_buffer_alloc(job->rt, size);
+        const oclw__split *split = &job->splits[i];
+        lane->pieces[i] =
+            oclw_buffer_alloc(job->rt, oclw__piece_size(split, worker->longest, split->margin));
         if (!lane->pieces[i]) return oclw__failure();
-        OCLW__TRY(oclw__piece_label(lane->pieces[i], job->splits[i].buffer->root));
+        OCLW__TRY(oclw__piece_label(lane->pieces[i], split->buffer->root));
     }
     return OCLW_OK;
 }
@@ -28,59 +62,47 @@ static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
 static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool upload) {
     oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
-        if (job->splits[i].access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
-        size_t size;
-        unsigned char *bytes = oclw__piece_bytes(&job->splits[i], lane->part, &size);
-        oclw_rect line = oclw__line(0, 0, size);
-        OCLW__TRY(
-            oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line, bytes, &on_lane));
+        const oclw__split *split = &job->splits[i];
+        if (split->access == (upload ? OCLW_OVERWRITE : OCLW_READ)) continue;
+        oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
+        size_t at = bytes.start - bytes.origin;
+        oclw_rect line = oclw__line(upload ? 0 : at, upload ? at : 0, bytes.end - bytes.start);
+        OCLW__TRY(oclw__exchange("oclw_launch_parts", lane->pieces[i], upload, &line,
+                                 split->host + bytes.start, &on_lane));
     }
     return OCLW_OK;
 }
 
-/* The job's arguments with a part's pieces and numbers, for which `room` has a place each. */
-static void oclw__lane_arguments(const oclw__parts *job, const oclw__lane *lane,
-                                 oclw__arguments *all, oclw_arg *room) {
-    all->kernel = job->all.kernel;
-    all->held_count = 0;
-    for (size_t i = 0; i < all->kernel->param_count; i++) {
-        const oclw_arg *arg = job->all.items[i];
-        all->items[i] = oclw__arg_in_part(arg, lane->part.offset, lane->part.length, &room[i]);
-        if (!job->split_of[i]) continue;
-        oclw_buffer *piece = lane->pieces[job->split_of[i] - job->splits];
-        room[i] = oclw__make_arg(OCLW__ARG_BUFFER, piece, oclw__access_at(job, i), 0);
-        all->items[i] = &room[i];
-    }
+static oclw__plan oclw__part_plan(const oclw__worker *worker, oclw__part part) {
+    oclw__plan plan = worker->launch->plan;
+    unsigned last = worker->launch->dims - 1;
+    plan.instance = worker->instance;
+    plan.whole.offset[last] = part.offset;
+    plan.whole.global[last] = part.length;
+    if (!worker->job->same_groups) oclw__plan_groups(worker->launch, &plan, OCLW__MAY_CUT);
+    return plan;
 }
 
-/* As oclw_launch, which has no way to replace an AUTOMATIC argument for one launch. */
-static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane) {
+/* Launches the lane's part, on the job's arguments with the lane's pieces. */
+static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, oclw_event **event) {
     const oclw__parts *job = worker->job;
-    if (!worker->launch) {
-        oclw__instance *instance = oclw__kernel_instance(job->kernel, worker->device);
-        if (!instance) return oclw__failure();
-        if (!oclw__same_params(&instance->info, job->all.kernel))
-            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                              "it has other parameters there; leave that device out");
-        worker->launch = oclw__launch_new(job->kernel, instance);
-        if (!worker->launch) return oclw__failure();
+    oclw__launch *launch = worker->launch;
+    oclw__arguments all = job->all;
+    oclw_arg pieces[OCLW__MAX_PARAMS];
+    for (size_t i = 0; i < all.kernel->param_count; i++) {
+        const oclw__split *split = job->split_of[i];
+        if (!split) continue;
+        oclw_access access = oclw__access_at(job, i);
+        if (split->margin && access == OCLW_OVERWRITE) access = OCLW_READ_WRITE; /* to keep it */
+        pieces[i] = oclw__make_arg(OCLW__ARG_BUFFER, lane->pieces[split - job->splits], access, 0);
+        all.items[i] = &pieces[i];
+        launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
-    oclw_launch_desc desc = job->launch;
-    desc.global.size[desc.global.dims - 1] = lane->part.length;
-    oclw_command_desc command = {lane->queue, NULL, 0, &lane->launched};
-    oclw__arguments all;
-    oclw_arg room[OCLW__MAX_PARAMS];
-    oclw__lane_arguments(job, lane, &all, room);
-    OCLW__TRY(oclw__launch_prepare(worker->launch, &desc));
-    OCLW__TRY(oclw__launch_rebind(worker->launch, &all));
-    return oclw__adapt_submit(worker->launch, &command);
-}
-
-static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
-    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
-    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
-    OCLW__TRY(oclw__lane_launch(worker, lane));
-    return oclw__lane_transfer(worker->job, lane, false);
+    launch->partitioned = true;
+    OCLW__TRY(oclw__launch_rebind(launch, &all));
+    oclw__plan plan = oclw__part_plan(worker, lane->part);
+    oclw_command_desc command = {lane->queue, NULL, 0, event};
+    return oclw__launch_submit(launch, &plan, &command);
 }
 
 static oclw_status oclw__lane_wait(oclw__lane *lane) {
@@ -99,4 +121,5 @@ static void oclw__lane_close(oclw__lane *lane) {
     if (lane->part.length) (void)oclw__lane_wait(lane);
     for (size_t i = 0; i < OCLW__COUNT(lane->pieces) && lane->pieces[i]; i++)
         (void)oclw_buffer_free(lane->pieces[i]);
+    if (lane->owns_queue) (void)oclw_queue_free(lane->queue);
 }

@@ -5,4 +5,5 @@
 #include "budget.c"
 #include "pace.c"
 #include "lane.c"
+#include "reach.c"
 #include "parts.c"

@@ -12,6 +12,14 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
     oclw__condition_wake(&job->changed);
 }
 
+static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
+    if (worker->job->rt->check) OCLW__TRY(oclw__check_reach(worker, lane));
+    OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
+    OCLW__TRY(oclw__lane_launch(worker, lane, &lane->launched));
+    return oclw__lane_transfer(worker->job, lane, false);
+}
+
 /* Begins a part of this length, or with 0 waits for the oldest. The job is locked. */
 static oclw_status oclw__worker_advance(oclw__worker *worker, size_t length) {
     oclw__parts *job = worker->job;
@@ -108,6 +116,10 @@ static oclw_status oclw__parts_run(oclw__parts *job) {
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
         oclw__budget_plan(worker);
     if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    if (job->undivided)
+        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
+                   job->undivided);
+    if (job->rt->check) oclw__margins_plan(job);
     OCLW__TRY(oclw__splits_take(job, job->workers->device));
     oclw__worker_run(job->workers);
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
@@ -143,37 +155,70 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     return OCLW_OK;
 }
 
-/* Checks the range as a plain launch on the best device would, and finds its steps. */
-static oclw_status oclw__parts_measure(oclw__parts *job) {
-    oclw_launch_desc *desc = &job->launch;
-    desc->global = job->desc->global;
-    desc->local = job->desc->local;
-    desc->pad = job->desc->pad;
-    oclw__instance *instance = oclw__kernel_instance(job->kernel, job->workers->device);
-    oclw__launch *plain = job->workers->launch =
-        instance ? oclw__launch_new(job->kernel, instance) : NULL;
-    if (!plain) return oclw__failure();
-    OCLW__TRY(oclw__launch_prepare(plain, desc));
-    size_t items = plain->items, last = plain->dims - 1;
-    job->grain = 1;
-    if (!items) return OCLW_OK;
-    job->total = plain->asked.global[last];
-    job->items_a_step = items / job->total;
-    if (!oclw__fixed_local(plain->instance, &plain->asked)) return OCLW_OK;
-    desc->local.dims = plain->dims;
-    memcpy(desc->local.size, plain->plan.whole.local, sizeof desc->local.size);
-    job->grain = plain->plan.whole.local[last];
+/* Prepares the plain launch on the best device, which checks the range. */
+static oclw_status oclw__parts_prepare(oclw__parts *job) {
+    oclw__worker *first = job->workers;
+    job->launch = oclw_grouped(job->desc->global, job->desc->local);
+    job->launch.pad = job->desc->pad;
+    oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
+    first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
+    if (!first->launch) return oclw__failure();
+    OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
+    job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
+}
+
+/* Decides how the range is divided, so that the kernel cannot tell it from the plain launch. */
+static oclw_status oclw__parts_divide(oclw__parts *job) {
+    oclw__worker *first = job->workers;
+    oclw__launch *plain = first->launch;
+    unsigned reach = plain->instance->signature->reach;
+    if (oclw__may_stride(job))
+        job->undivided =
+            "it asks for its range's size, and may stride over a split buffer that has more than "
+            "an element for each work-item; "
+            "launch one work-item for each element, or split a slice that ends with the range";
+    else if ((first->instance = oclw__instance_for_parts(plain->instance)) == NULL)
+        job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
+                         "head that no macro makes and no asm";
+
+    job->items_a_step = plain->items / job->total;
+    if (job->undivided) {
+        first->instance = plain->instance;
+        job->workers_end = first + 1;
+        job->grain = job->total;
+        job->same_groups = true;
+        for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
+        return OCLW_OK;
+    }
+    job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
+                       (job->launch.pad && reach & OCLW__REACH_RANGE);
+    job->grain = job->same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
+    if (job->same_groups) {
+        job->launch.local.dims = plain->dims;
+        memcpy(job->launch.local.size, plain->plan.whole.local, sizeof job->launch.local.size);
+    } else {
+        job->launch.pad = false; /* Parts are cut exactly. */
+    }
+    return oclw__launch_prepare(plain, &job->launch);
+}
+
+static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
+    oclw__launch *plain = job->workers->launch;
+    OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
+    OCLW__TRY(oclw__launch_rebind(plain, &job->all));
+    OCLW__TRY(oclw__splits_find(job));
+    if (!job->total) return OCLW_OK;
+    OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
+    OCLW__TRY(oclw__parts_divide(job));
+    return oclw__parts_run(job);
 }
 
 static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
     OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_measure(job));
-    const oclw__instance *instance = job->workers->launch->instance;
-    oclw__arguments_gather(&job->all, job->kernel, instance, args);
-    oclw_status status = oclw__arguments_complete(&job->all, instance, args);
-    if (!status) status = oclw__splits_find(job, job->workers->device);
-    if (!status && job->total) status = oclw__parts_run(job);
+    OCLW__TRY(oclw__parts_prepare(job));
+    oclw__arguments_gather(&job->all, job->kernel, job->workers->launch->instance, args);
+    oclw_status status = oclw__parts_with(job, args);
     oclw__arguments_drop(&job->all, job->rt);
     return status;
 }

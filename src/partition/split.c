@@ -62,27 +62,24 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
 static void oclw__split_add(oclw__parts *job, size_t index) {
     const oclw_arg *arg = job->all.items[index];
     oclw_access access = oclw__access_at(job, index);
+    size_t alignment = job->workers->launch->instance->pointers[index].alignment;
     for (size_t i = 0; i < index; i++) {
         if (!oclw__split_alike(arg, job->all.items[i])) continue;
         oclw__split *shared = job->split_of[index] = job->split_of[i];
+        shared->alignment = OCLW__MAX(shared->alignment, alignment);
         if (shared->access != access) shared->access = OCLW_READ_WRITE;
         return;
     }
-    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, access};
+    oclw__split split = {oclw__arg_memory(arg), NULL, arg->size, arg->halo, alignment, 0, access};
     job->split_of[index] = job->splits_end++;
     *job->split_of[index] = split;
 }
 
-/* Checks every argument, and lists the splits. */
-static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
+/* Lists the splits. The arguments fit their parameters. */
+static oclw_status oclw__splits_find(oclw__parts *job) {
     size_t count = job->all.kernel->param_count;
-    for (size_t i = 0; i < count; i++) {
-        oclw_arg number;
-        const oclw_arg *arg =
-            oclw__arg_in_part(job->all.items[i], OCLW__MAX(job->total, 1) - 1, 0, &number);
-        OCLW__TRY(oclw__arg_check(device, job->all.kernel, i, arg));
-        if (oclw__arg_memory(arg)) OCLW__TRY(oclw__split_allowed(job, i));
-    }
+    for (size_t i = 0; i < count; i++)
+        if (oclw__memory_at(job, i)) OCLW__TRY(oclw__split_allowed(job, i));
     for (size_t i = 0; i < count; i++) {
         bool written = false;
         if (!oclw__memory_at(job, i) || !oclw__memory_at(job, i)->size) continue;
@@ -93,14 +90,33 @@ static oclw_status oclw__splits_find(oclw__parts *job, oclw_device *device) {
     return OCLW_OK;
 }
 
+/* Whether the kernel may stride over a split buffer by the size of its range, which would take it
+ * out of every piece. It would have to know that size, and the buffer would hold more than an
+ * element for each work-item. */
+static bool oclw__may_stride(const oclw__parts *job) {
+    const oclw__launch *plain = job->workers->launch;
+    unsigned reach = plain->instance->signature->reach;
+    if (!(reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP))) return false;
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        if (!arg->split) continue;
+        size_t covered =
+            job->launch.pad ? oclw__padded(&plain->plan.whole, plain->dims - 1) : job->total;
+        size_t steps = oclw__arg_memory(arg)->size / arg->size,
+               element = job->all.kernel->params[i].size;
+        if (steps > covered && (steps - covered - 1) / 2 >= arg->halo) return true;
+        if (plain->dims == 1 && reach & OCLW__REACH_RANGE && element && arg->size > element)
+            return true;
+    }
+    return false;
+}
+
 /* Takes the split buffers to the host, where they stay. */
 static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
     for (oclw__split *split = job->splits; split < job->splits_end; split++) {
-        if (!oclw_buffer_host(split->buffer, split->access)) return oclw__failure();
-        oclw__buffer_pin(split->buffer, device);
-        /* Again, as a new pin counts as an up-to-date copy. */
         split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
         if (!split->host) return oclw__failure();
+        oclw__buffer_pin(split->buffer, device);
     }
     return OCLW_OK;
 }
@@ -113,14 +129,22 @@ static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
     return OCLW__MIN(bytes, size);
 }
 
-/* The size of a piece that holds any part of this length. */
-static size_t oclw__piece_size(const oclw__split *split, size_t length) {
-    return oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+/* The size of a piece that holds any part of this length, with a margin on each side. */
+static size_t oclw__piece_size(const oclw__split *split, size_t length, size_t margin) {
+    size_t size = oclw__split_reach(split, length + OCLW__MIN(split->halo, SIZE_MAX - length));
+    size_t slack = 2 * margin + ((split->step | margin) % split->alignment ? split->alignment : 0);
+    return size + OCLW__MIN(slack, split->buffer->size - size);
 }
 
-/* Where a part's piece starts on the host, and its size. */
-static unsigned char *oclw__piece_bytes(const oclw__split *split, oclw__part part, size_t *size) {
+/* In bytes of the split buffer. */
+typedef struct {
+    size_t origin;     /* of the piece's first byte; aligned, so that the kernel's pointer is too */
+    size_t start, end; /* what the part may use */
+} oclw__piece_bytes;
+
+static oclw__piece_bytes oclw__piece_of(const oclw__split *split, oclw__part part) {
     size_t start = (part.offset - OCLW__MIN(part.offset, split->halo)) * split->step;
-    *size = oclw__split_reach(split, part.offset + part.length) - start;
-    return split->host + start;
+    size_t origin = (start - OCLW__MIN(start, split->margin)) / split->alignment * split->alignment;
+    oclw__piece_bytes bytes = {origin, start, oclw__split_reach(split, part.offset + part.length)};
+    return bytes;
 }

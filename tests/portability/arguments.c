@@ -48,11 +48,11 @@ static void check_counts(void) {
 
 static void check_numbers(void) {
     struct {
-        unsigned small : 3;
+        unsigned narrow : 3;
         signed negative : 5;
         unsigned whole : 32;
     } bits = {5, -9, 4000000000U};
-    CHECK(gives(RUN("ints", out, bits.small, bits.negative, bits.whole), 3999999996));
+    CHECK(gives(RUN("ints", out, bits.narrow, bits.negative, bits.whole), 3999999996));
 
     enum { SEVEN = 7 };
     const short constant = -2;
