@@ -1,5 +1,5 @@
 /* The strict layer's profiles of GPU drivers: that each counts what costs there, shown with raw
- * OpenCL, and that oclw keeps clear of what each refuses. test_costs.c has whole applications. */
+ * OpenCL; that oclw keeps clear of what each refuses; and what whole applications cost there. */
 #include "buffers.h"
 
 #define assert_count(counter, expected) assert_int_equal(grown(STRICT_##counter), expected)
@@ -135,6 +135,135 @@ static void the_native_driver_is_used_beside_openclon12(void **state) {
     assert_ok(RUN("set", oclw_buffer_alloc(rt, BYTES), 0));
 }
 
+/* -- The benchmark's applications -----------------------------------------------------------------
+ *
+ * Each makes the calls of its namesake in bench/groups/applications.cpp, with a kernel that does
+ * next to nothing. */
+
+#define SIZE (2 * MIB) /* of each array: large enough to be wrapped where that pays */
+
+/* Each application runs this often, from host array to host array. */
+enum { ROUNDS = 3, STEPS = 100, LEVELS = 20, FRAMES = 8 };
+
+static oclw_buffer *wrap_new(void) { return oclw_buffer_wrap(fixture.rt, counting(SIZE, 0), SIZE); }
+
+static void compute(void) {
+    oclw_buffer *y = wrap_new();
+    for (int round = 0; round < ROUNDS; round++) {
+        assert_ok(RUN("inc", y));
+        assert_handle(oclw_buffer_host(y, OCLW_READ_WRITE));
+    }
+    assert_holds(y, ROUNDS);
+}
+
+/* The stencil, the n-body steps and the image filters: kernels between two buffers. */
+static void chain(void) {
+    oclw_buffer *source = wrap_new(), *result = wrap_new();
+    oclw_buffer *spare = oclw_buffer_alloc(fixture.rt, SIZE);
+    for (int round = 0; round < ROUNDS; round++) {
+        oclw_buffer *from = source;
+        for (int left = STEPS; left; left--) {
+            oclw_buffer *to = left % 2 ? result : spare;
+            assert_ok(RUN("copy", to, from));
+            from = to;
+        }
+        assert_holds(result, 0);
+        assert_handle(oclw_buffer_host(source, OCLW_READ_WRITE));
+    }
+}
+
+static void search(void) {
+    oclw_buffer *edges = oclw_buffer_wrap_const(fixture.rt, counting(SIZE, 0), SIZE);
+    oclw_buffer *levels = wrap_new(), *flag = oclw_buffer_alloc(fixture.rt, sizeof(cl_uint));
+    oclw_kernel *step = build_kernel(
+        "kernel void advance(global uint *levels, global uint *flag, global const uint *edges) {\n"
+        "    *flag = ++*levels + *edges;\n"
+        "}",
+        NULL);
+    for (int round = 0; round < ROUNDS; round++) {
+        assert_ok(RUN("set", levels, 0));
+        for (cl_uint level = 0; level < LEVELS;) {
+            assert_ok(oclw_run(step, oclw_1d(1), levels, flag, edges));
+            assert_ok(oclw_buffer_read(flag, 0, sizeof level, &level));
+        }
+        assert_handle(oclw_buffer_host(levels, OCLW_READ));
+    }
+}
+
+static void video(void) {
+    oclw_buffer *in[] = {wrap_new(), wrap_new()}, *out[] = {wrap_new(), wrap_new()};
+    for (int frame = 0; frame <= FRAMES; frame++) {
+        if (frame < FRAMES) assert_ok(RUN("copy", out[frame % 2], in[frame % 2]));
+        if (!frame) continue;
+        assert_holds(out[(frame - 1) % 2], 0);
+        assert_handle(oclw_buffer_host(in[(frame - 1) % 2], OCLW_READ_WRITE));
+    }
+}
+
+typedef struct {
+    uint64_t bytes;   /* moved by a driver that cannot work in the arrays */
+    uint64_t small;   /* of those, the reads of single values: they are never pinned, or spared */
+    unsigned flushes; /* on a driver where they cost */
+    unsigned kernels; /* each is compiled once on a driver that compiles for each local size */
+} costs;
+
+static void assert_costs(void (*application)(void), costs expected) {
+    static const struct {
+        const char *name;
+        bool moves, flushes, compiles;
+    } profiles[] = {
+        {"amd", true, true, false},
+        {"intel-integrated", false, false, false},
+        {"intel-arc", true, false, false},
+        {"apple", false, false, false},
+        {"clvk", true, true, true},
+        {"openclon12", true, true, true},
+        {"intel-beside-openclon12", false, false, false},
+    };
+    for (size_t i = 0; i < COUNT(profiles); i++) {
+        open_as(profiles[i].name);
+        fixture.strict->set(STRICT_LATE_CALLBACKS, true); /* as if the host were always ahead */
+        application();
+        assert_ok(close_runtime());
+        assert_count(LAUNCHES_ON_HOST_MEMORY, 0);
+        assert_count(BYTES_COPIED_AT_CREATION, 0);
+        assert_count(BYTES_UNPINNED, strcmp(profiles[i].name, "amd") ? 0 : expected.small);
+        assert_count(BYTES_MOVED, profiles[i].moves ? expected.bytes : expected.small);
+        assert_count(COSTLY_FLUSHES, profiles[i].flushes ? expected.flushes : 0);
+        assert_count(SHAPE_COMPILES, profiles[i].compiles ? expected.kernels : 0);
+    }
+}
+
+/* Each upload is flushed, and so is the launch behind it. */
+static void costs_of_compute(void **state) {
+    (void)state;
+    assert_costs(compute, (costs){.bytes = SIZE * 2 * ROUNDS, .flushes = 2 * ROUNDS, .kernels = 1});
+}
+
+/* The result goes up once, as the kernel might read it. A round's hundred launches are flushed at
+ * the first, at the leader, after 64 more, and by the callback. */
+static void costs_of_a_chain(void **state) {
+    (void)state;
+    assert_costs(chain,
+                 (costs){.bytes = SIZE * (2 * ROUNDS + 1), .flushes = 4 * ROUNDS, .kernels = 1});
+}
+
+/* The host reads a flag after every launch, so only its start is a batch. */
+static void costs_of_a_search(void **state) {
+    (void)state;
+    const uint64_t flags = sizeof(cl_uint) * LEVELS * ROUNDS;
+    assert_costs(search, (costs){.bytes = SIZE * (2 + ROUNDS) + flags,
+                                 .small = flags,
+                                 .flushes = 1 + (1 + LEVELS) * ROUNDS,
+                                 .kernels = 2});
+}
+
+/* Each output goes up once. Of the 18 uploads and launches, 4 share a flush. */
+static void costs_of_video(void **state) {
+    (void)state;
+    assert_costs(video, (costs){.bytes = SIZE * (2 * FRAMES + 2), .flushes = 14, .kernels = 1});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_profile_counts_its_own_costs),
@@ -143,6 +272,10 @@ int main(void) {
         TEST(clvk_gets_no_null_for_an_empty_buffer),
         TEST(many_lengths_cost_few_compiles),
         TEST(the_native_driver_is_used_beside_openclon12),
+        TEST(costs_of_compute),
+        TEST(costs_of_a_chain),
+        TEST(costs_of_a_search),
+        TEST(costs_of_video),
     };
     return RUN_TESTS(tests);
 }
