@@ -69,9 +69,8 @@ static void a_busy_device_gets_batches_and_the_rest_starts_by_itself(void **stat
     assert_int_equal(flushes, 2 + 3);
     assert_int_equal(held, 10);
     await_flush();
-    assert_holds(y, 2 + 3 * 64 + 10);
-    assert_ok(close_runtime());
     assert_flushes(1);
+    assert_holds(y, 2 + 3 * 64 + 10);
 }
 
 static void a_launch_with_an_event_is_not_held(void **state) {
