@@ -5723,8 +5723,11 @@ static cl_int oclw__wait_and_release(cl_event event) {
     return error;
 }
 
+/* Whether clFinish and blocking transfers really wait for all earlier commands of their queue. */
+static bool oclw__blocking_works(const oclw_device *device) { return !device->quirks.weak_finish; }
+
 static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
-    if (!device->quirks.weak_finish) return oclw__cl.Finish(handle);
+    if (oclw__blocking_works(device)) return oclw__cl.Finish(handle);
     /* Not clFinish after the marker, since another thread may flush in between. */
     cl_event last = NULL;
     cl_int error = oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, &last);
@@ -6361,7 +6364,7 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
-    bool driver_blocks = queue->in_order && !queue->device->quirks.weak_finish;
+    bool driver_blocks = queue->in_order && oclw__blocking_works(queue->device);
     if (command->blocking && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 

@@ -106,6 +106,35 @@ static void amd_runs_a_required_group_above_its_stated_limit(void **state) {
     assert_fails(LAUNCH("inc", &too_large, y), OCLW_ERROR_LIMIT, "256");
 }
 
+/* Returns how many wraps a launch on that array makes. */
+static uint64_t wraps_for(size_t offset, size_t size) {
+    oclw_buffer *y = oclw_buffer_wrap(fixture.rt, (char *)test_alloc(2 * MIB) + offset, size);
+    assert_ok(RUN("set", y, 5));
+    assert_holds(y, 5);
+    assert_count(BYTES_COPIED_AT_CREATION, 0);
+    return grown(STRICT_WRAPS_CREATED);
+}
+
+static void intel_gets_a_wrap_only_over_whole_cache_lines(void **state) {
+    (void)state;
+    open_as("intel-integrated");
+    assert_int_equal(wraps_for(64, MIB), 1);
+    assert_int_equal(wraps_for(16, MIB), 0);
+    assert_int_equal(wraps_for(64, MIB + 4), 0);
+}
+
+static void mali_and_unknown_discrete_gpus_get_no_wrap(void **state) {
+    (void)state;
+    pretend_unified(CL_FALSE);
+    open_buffers(NULL);
+    skip_on_driver("NVIDIA", "is known");
+    assert_int_equal(wraps_for(0, MIB), 0);
+    pretend_unified(CL_TRUE);
+    pretend_platform("ARM Platform");
+    open_buffers(NULL);
+    assert_int_equal(wraps_for(0, MIB), 0);
+}
+
 static void clvk_gets_no_null_for_an_empty_buffer(void **state) {
     (void)state;
     oclw_runtime *rt = open_as("clvk");
@@ -269,6 +298,8 @@ int main(void) {
         TEST(each_profile_counts_its_own_costs),
         TEST(amd_pins_an_array_only_while_its_wrap_is_mapped),
         TEST(amd_runs_a_required_group_above_its_stated_limit),
+        TEST(intel_gets_a_wrap_only_over_whole_cache_lines),
+        TEST(mali_and_unknown_discrete_gpus_get_no_wrap),
         TEST(clvk_gets_no_null_for_an_empty_buffer),
         TEST(many_lengths_cost_few_compiles),
         TEST(the_native_driver_is_used_beside_openclon12),

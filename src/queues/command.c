@@ -279,7 +279,7 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
-    bool driver_blocks = queue->in_order && !queue->device->quirks.weak_finish;
+    bool driver_blocks = queue->in_order && oclw__blocking_works(queue->device);
     if (command->blocking && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 
