@@ -577,11 +577,15 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 /* OpenCL C, or anything that oclw_program_from_binary takes. */
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
-/* What oclw_program_export wrote, for which options are ignored, or SPIR-V. Where the driver gives
- * no parameter info for SPIR-V, only the number of arguments is checked, and numbers must be passed
- * with oclw_bytes. */
+/* What oclw_program_export wrote, SPIR-V, or a binary from the driver or its offline compiler.
+ * Where the driver gives no parameter info for the last two, only the number of arguments is
+ * checked, and numbers are refused unless they come through oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options);
+/* Takes a cl_program that you have built or linked in a context of the runtime, and retains it. It
+ * serves the devices that it was built for. Launches are checked as for a driver's binary, so build
+ * it with -cl-kernel-arg-info. */
+OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
@@ -2507,6 +2511,7 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
       (cl_program, cl_uint, const cl_device_id *, const char *, oclw__cl_build_callback, void *))  \
     X(cl_int, GetProgramInfo, (cl_program, OCLW__CL_QUERY))                                        \
     X(cl_int, GetProgramBuildInfo, (cl_program, cl_device_id, OCLW__CL_QUERY))                     \
+    X(cl_int, RetainProgram, (cl_program))                                                         \
     X(cl_int, ReleaseProgram, (cl_program))                                                        \
     X(cl_kernel, CreateKernel, (cl_program, const char *, cl_int *))                               \
     X(cl_int, ReleaseKernel, (cl_kernel))                                                          \
@@ -10842,7 +10847,7 @@ typedef struct {
     char *strings;
 } oclw__options;
 
-/* Splits at blanks outside "double" and 'single' quotes; a backslash is an ordinary character. The
+/* Splits at blanks outside quotes, by the rules in options.c. The
  * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
  * failure leaves the options empty. */
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
@@ -11001,21 +11006,51 @@ typedef enum { OCLW__PLAIN, OCLW__AUTOMATIC, OCLW__AMBIGUOUS } oclw__param_origi
 static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const char *kernel,
                                                const char *param);
 
-/* -- Compiler options, split into words -------------------------------------------------------- */
+/* -- Compiler options, split into words -----------------------------------------------------------
+ *
+ * A string that a driver takes must mean the same here. Drivers agree that double quotes keep
+ * spaces and vanish, and that 'a' in a macro's value is a character. Those that know escapes agree
+ * on \" and on an escaped space. Single quotes keep spaces only where no driver would take them. */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 
-/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. */
-static bool oclw__option_word(const char **text, char **out) {
-    const char *at = *text + strspn(*text, oclw__option_blanks);
+/* The size of the character constant at `at`, or 0 if the quote rather groups words or a string. */
+static size_t oclw__option_character(const char *at) {
+    size_t size = 1;
+    while (at[size] && at[size] != '\'') size += at[size] == '\\' && at[size + 1] ? 2 : 1;
+    return at[size] && (size == 2 || strcspn(at, " \t\n\v\f\r\"") > size) ? size + 1 : 0;
+}
+
+/* Whether the backslash at `at`, in a macro's value, is to go and leave the next character as it
+ * is. A value may also end in a backslash, just before the next option. */
+static bool oclw__option_escapes(const char *at, bool in_string) {
+    if (at[1] == ' ') return at[2] && at[2] != '-';
+    return at[1] == '"' || (at[1] == '\\' && in_string);
+}
+
+/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. Outside
+ * a macro's value, a backslash is an ordinary character, as paths on Windows need. */
+static bool oclw__option_word(const char **text, char **out, bool is_macro) {
+    const char *at = *text + strspn(*text, oclw__option_blanks), *word = *out;
     char quote = 0;
+    bool in_value = false, in_string = false;
     for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
-        if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '"' || *at == '\''))
-            quote = *at;
-        else
+        size_t character = in_value && !quote && *at == '\'' ? oclw__option_character(at) : 0;
+        if (character) {
+            *out = (char *)memcpy(*out, at, character) + character;
+            at += character - 1;
+        } else if (in_value && quote != '\'' && *at == '\\' &&
+                   oclw__option_escapes(at, in_string)) {
+            in_string ^= *++at == '"';
             *(*out)++ = *at;
+        } else if (*at == quote) {
+            quote = 0;
+        } else if (!quote && (*at == '"' || (*at == '\'' && !in_string))) {
+            quote = *at;
+        } else {
+            *(*out)++ = *at;
+            in_value |= *at == '=' && (is_macro || (*out - word > 2 && !memcmp(word, "-D", 2)));
+        }
     }
     *(*out)++ = 0;
     *text = at;
@@ -11025,7 +11060,7 @@ static bool oclw__option_word(const char **text, char **out) {
 static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
     static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
     const char *start = *text, *word = *out;
-    if (!oclw__option_word(text, out)) return false;
+    if (!oclw__option_word(text, out, false)) return false;
     size_t kind = OCLW__COUNT(flags) - 1;
     if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
     while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
@@ -11033,7 +11068,8 @@ static bool oclw__option_read(const char **text, char **out, oclw__option *optio
     option->value = word + strlen(flags[kind]);
     if (kind && !*option->value) {
         option->value = *out;
-        if (!oclw__option_word(text, out) || !*option->value) return false;
+        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE) || !*option->value)
+            return false;
     }
     size_t size = (size_t)(*text - start);
     option->written = (const char *)memcpy(*out, start, size);
@@ -14038,11 +14074,17 @@ typedef struct oclw__file {
     const char *place;                             /* where the driver finds it */
 } oclw__file;
 
-typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
+typedef enum {
+    OCLW__OPENCL_C,
+    OCLW__SPIRV,
+    OCLW__EXPORTED,
+    OCLW__PREBUILT /* a driver's own binary, or an adopted program */
+} oclw__language;
 
 typedef struct oclw__snapshot {
     oclw__arena arena;
     oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
+    cl_program adopted;      /* or NULL; then there are no sources */
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
@@ -14056,11 +14098,26 @@ typedef struct oclw__snapshot {
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
 
+/* Drivers' binaries have no common mark. Most have zero bytes, which in text only UTF-16 has, and
+ * NVIDIA's are assembly text. The bytes are terminated. */
+static bool oclw__looks_compiled(oclw__bytes bytes) {
+    const char *at = bytes.data;
+    if (bytes.size < 16) return false;
+    if (!memchr(at, 0, bytes.size)) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
+    bool has_mark = !memcmp(at, "\377\376", 2) || !memcmp(at, "\376\377", 2);
+    return !has_mark && !(at[0] && !at[1] && at[2] && !at[3] && at[4] && !at[5]);
+}
+
+/* An export whose mark is damaged is still one: a driver must not get to see it. */
 static oclw__language oclw__language_of(oclw__bytes bytes) {
     uint32_t word = 0;
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
-    return oclw__has_magic(bytes, oclw__export_file) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+    size_t matches = 0;
+    for (size_t i = 0; i < OCLW__MAGIC_SIZE && i < bytes.size; i++)
+        matches += bytes.data[i] == oclw__export_file.magic[i];
+    if (matches >= OCLW__MAGIC_SIZE - 1) return OCLW__EXPORTED;
+    return oclw__looks_compiled(bytes) ? OCLW__PREBUILT : OCLW__OPENCL_C;
 }
 
 static void oclw__file_set(oclw__file *file, oclw__bytes text) {
@@ -14600,7 +14657,7 @@ static oclw_status oclw__job_plan(oclw__job *job) {
 }
 
 static bool oclw__job_cacheable(const oclw__job *job) {
-    return !job->live && !job->hidden_options && !job->scan.uncacheable;
+    return !job->live && !job->hidden_options && !job->scan.uncacheable && !job->snapshot->adopted;
 }
 
 /* -- Staging: what the driver is given to compile -------------------------------------------------
@@ -15176,14 +15233,14 @@ static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *are
 static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__signature *kernel) {
     cl_int error = 0;
     oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
+    kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
+    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
-    kernel->alignment = OCLW__WIDEST_ALIGNMENT;
-    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
-    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
         error = oclw__reflect_param(&subject, arena, &kernel->params[subject.param]);
@@ -15219,6 +15276,8 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
         error = oclw__reflect_kernel(build->handle, arena, kernel);
+        /* The others still work. Whoever asks for this one gets the driver's error then. */
+        if (error == CL_INVALID_KERNEL_NAME || error == CL_INVALID_KERNEL_DEFINITION) error = 0;
         if (device->quirks.renames_kernels) oclw__restore_names(kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);
@@ -15523,6 +15582,9 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
+    else if (job->snapshot->language == OCLW__PREBUILT)
+        advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
+                 "must be UTF-8";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
@@ -15545,7 +15607,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
         log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
     if (stage->warnings) log = stage->warnings;
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
-    build->flags = job->program->recipe[OCLW__FLAGS].data;
+    build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
     if (log && !build->log) return oclw__job_fail_memory(job);
     if (log_error)
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
@@ -15645,8 +15707,8 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     oclw_param_info *params = OCLW__ARENA_NEW(arena, oclw_param_info, 2 * plain->param_count + 1);
     if (!kernel || !params) return oclw__job_fail_memory(job);
     *kernel = *plain;
-    kernel->params =
-        (oclw_param_info *)memcpy(params, plain->params, plain->param_count * sizeof *params);
+    kernel->params = params;
+    for (size_t i = 0; i < plain->param_count; i++) params[i] = plain->params[i];
     for (size_t i = 0; i < plain->param_count; i++)
         if (edits->params[i].offset) oclw__signature_append(kernel, "offset", sizeof(cl_long));
     if (edits->true_range) {
@@ -15884,6 +15946,64 @@ static oclw_status oclw__import(oclw__job *job) {
     return status;
 }
 
+/* -- Programs that oclw did not compile: a driver's own binary, or an adopted cl_program ----------
+ *
+ * Launches are checked as far as the driver describes the parameters. */
+
+static oclw_status oclw__foreign_load(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    cl_int error =
+        oclw__driver_load(job->device, job->snapshot->sources[0].text,
+                          job->program->recipe[OCLW__FLAGS].data, &job->outcome->build.handle);
+    return oclw__compile_end(stage, error);
+}
+
+static bool oclw__has_built_in_kernels(const oclw_device *device) {
+    size_t size = 0; /* of their names, with the terminator */
+    return !oclw__cl.GetDeviceInfo(device->info->id, CL_DEVICE_BUILT_IN_KERNELS, 0, NULL, &size) &&
+           size > 1;
+}
+
+/* Whether a program is in the device's context, and has been built for the device. One of built-in
+ * kernels needs no build. */
+static cl_int oclw__foreign_suits(cl_program handle, oclw_device *device, bool *suits) {
+    oclw__subject program = {handle, NULL, NULL, 0}, build = {handle, device->info->id, NULL, 0};
+    cl_context context = NULL;
+    cl_build_status status = CL_BUILD_ERROR;
+    size_t kernels = 0;
+    *suits = false;
+    cl_int error =
+        oclw__subject_ask(&program, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, NULL);
+    if (error || !oclw__device_of_context(device->rt, context, device->info->id)) return error;
+    error = oclw__subject_ask(&build, CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL);
+    if (!error && status == CL_BUILD_NONE && oclw__has_built_in_kernels(device) &&
+        !oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL))
+        status = kernels ? CL_BUILD_SUCCESS : status;
+    *suits = status == CL_BUILD_SUCCESS;
+    return error == CL_INVALID_DEVICE ? CL_SUCCESS : error;
+}
+
+static oclw_status oclw__foreign_share(oclw__stage *stage) {
+    oclw__job *job = stage->job;
+    bool suits = false;
+    cl_int error = oclw__foreign_suits(job->snapshot->adopted, job->device, &suits);
+    if (error) return OCLW__FAIL_CL(job->device, error, "adopt a program");
+    if (!suits)
+        return OCLW__FAIL(job->program->rt, OCLW_ERROR_INVALID,
+                          "cannot use an adopted program on %s: it was not built for that device, "
+                          "in that device's context; build and adopt one for each context",
+                          job->device->info->name);
+    oclw__cl.RetainProgram(job->outcome->build.handle = job->snapshot->adopted);
+    return oclw__compile_end(stage, CL_SUCCESS);
+}
+
+static oclw_status oclw__foreign_build(oclw__job *job) {
+    oclw__stage stage = oclw__stage_new(job);
+    oclw__questions none = OCLW__ZERO;
+    OCLW__TRY(job->snapshot->adopted ? oclw__foreign_share(&stage) : oclw__foreign_load(&stage));
+    return oclw__probe_kernels(&stage, none);
+}
+
 /* -- One build for each device, made by whoever asks first ------------------------------------- */
 
 static oclw_status oclw__job_run(oclw__job *job) {
@@ -15896,9 +16016,10 @@ static oclw_status oclw__job_run(oclw__job *job) {
     record.kind = OCLW_PROFILE_BUILD;
     record.name = name;
     record.start = oclw__now();
-    oclw_status status = job->snapshot->language == OCLW__EXPORTED
-                             ? oclw__import(job)
-                             : oclw__entry_build(job, &record.cache_hit);
+    oclw__language language = job->snapshot->language;
+    oclw_status status = language == OCLW__EXPORTED   ? oclw__import(job)
+                         : language == OCLW__PREBUILT ? oclw__foreign_build(job)
+                                                      : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
     if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
         oclw__trace_add(job->program->rt, &record);
@@ -16317,6 +16438,7 @@ static void oclw__program_release(oclw_program *program) {
 }
 
 static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
+    oclw__driver_release(&snapshot->adopted);
     oclw__mutex_destroy(&snapshot->lock);
     oclw__arena_free(&snapshot->arena);
     oclw__free(&rt->heap, snapshot);
@@ -16355,10 +16477,10 @@ static oclw_status oclw__variant_add(oclw_program *program, const char *options,
 
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant) {
-    if (program->snapshot->language == OCLW__EXPORTED)
+    if (program->snapshot->language >= OCLW__EXPORTED)
         return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
-                          "cannot build %s with `%s`: it was exported without its source; export "
-                          "each variant as a program of its own",
+                          "cannot build %s with `%s`: it came without its source; make "
+                          "each variant a program of its own",
                           program->name, options);
     *variant = NULL;
     oclw__quiet_begin();
@@ -16409,11 +16531,17 @@ static oclw_status oclw__program_take_source(oclw_program *program, const oclw_s
         alone ? "<source>" : oclw__arena_print(&snapshot->arena, "<source %zu>", index + 1);
     OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source->path,
                                   binary.data ? binary : oclw__source_text(source)));
-    if (!source->text && !file->text.size)
+    if (!source->text && !binary.data && !file->text.size)
         return OCLW__FAIL(rt, OCLW_ERROR_FILE,
                           "cannot build %s: the file is empty; check that it was saved",
                           file->shown);
-    if (alone) snapshot->language = oclw__language_of(file->text);
+    if (alone && !source->text) snapshot->language = oclw__language_of(file->text);
+    if (binary.data && snapshot->language == OCLW__OPENCL_C)
+        return OCLW__FAIL(rt, OCLW_ERROR_BUILD,
+                          "cannot load a program from %zu bytes: they are neither SPIR-V, nor a "
+                          "driver's binary, nor what oclw_program_export writes; for OpenCL C, use "
+                          "oclw_program_from_source",
+                          binary.size);
     return snapshot->language == OCLW__OPENCL_C ? oclw__file_require_text(rt, file) : OCLW_OK;
 }
 
@@ -16535,13 +16663,39 @@ OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options) {
     if (OCLW__ENTER(rt)) return NULL;
-    oclw__bytes binary = oclw__bytes_of(data, data ? size : 0);
-    if (oclw__language_of(binary) != OCLW__OPENCL_C)
-        return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
-    (void)OCLW__FAIL(rt, OCLW_ERROR_BUILD,
-                     "cannot load a program from %zu bytes: they are neither SPIR-V nor what "
-                     "oclw_program_export writes; for OpenCL C, use oclw_program_from_source",
-                     binary.size);
+    oclw__bytes binary = data ? oclw__bytes_of(data, size) : oclw__string_bytes("");
+    return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
+}
+
+/* The runtime's first device that the program has been built for. */
+static oclw_status oclw__program_find_device(oclw_program *program) {
+    oclw_runtime *rt = program->rt;
+    for (size_t i = 0; i < rt->device_count; i++) {
+        bool suits = false;
+        program->device = &rt->devices[i];
+        cl_int error = oclw__foreign_suits(program->snapshot->adopted, program->device, &suits);
+        if (error) return OCLW__FAIL_CL(program->device, error, "adopt a program");
+        if (suits) return OCLW_OK;
+    }
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot adopt a program: it has not been built for a device of this runtime; "
+                      "create it in oclw_device_cl_context, and build or link it first");
+}
+
+OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
+    oclw_program *program = oclw__program_open(rt, "<adopted>");
+    if (!program) {
+        oclw__fail_memory(rt, "a program");
+        return NULL;
+    }
+    program->snapshot->language = OCLW__PREBUILT;
+    oclw__cl.RetainProgram(program->snapshot->adopted = handle);
+    const oclw__build *build = NULL;
+    if (!oclw__program_find_device(program) &&
+        !oclw__program_build(program, program->device, &build))
+        return program;
+    oclw__program_destroy(program);
     return NULL;
 }
 

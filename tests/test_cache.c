@@ -78,8 +78,7 @@ static void warm_is_the_same_as_cold(void **state) {
     assert_ok(oclw_bind(rt, "by", OCLW_ARG(7.0)));
     assert_int_equal(result_of(warm), 42);
     if (!fixture.strict) return;
-    assert_int_equal(fixture.strict->count(STRICT_SOURCE_BUILDS),
-                     2); /* the program, and the probe */
+    assert_int_equal(fixture.strict->count(STRICT_SOURCE_BUILDS), 1);
     assert_int_equal(fixture.strict->count(STRICT_BINARY_BUILDS), 1);
 }
 

@@ -1,4 +1,4 @@
-/* Programs without their source: exports and SPIR-V. */
+/* Programs without their source: exports, SPIR-V, drivers' binaries and adopted programs. */
 #include "programs.h"
 
 static const char *source =
@@ -50,7 +50,7 @@ static void damage_never_reaches_the_driver(void **state) {
                           "cannot load");
         bytes[at] ^= (char)(1 << i % 8);
         assert_null_fails(oclw_program_from_binary(rt, bytes, size, NULL), OCLW_ERROR_BUILD,
-                          at < 8 ? "neither" : "damaged");
+                          "damaged");
         bytes[at] ^= (char)(1 << i % 8);
     }
     assert_null_fails(oclw_program_from_binary(rt, NULL, size, NULL), OCLW_ERROR_BUILD, "neither");
@@ -206,6 +206,90 @@ static void spirv_cut_short_is_refused(void **state) {
                           "cut short");
 }
 
+static cl_program raw_program(const char *text) {
+    cl_int error = 0;
+    cl_program program =
+        clCreateProgramWithSource(oclw_device_cl_context(first_device()), 1, &text, NULL, &error);
+    assert_int_equal(error, CL_SUCCESS);
+    return program;
+}
+
+static void a_drivers_own_binary_loads_from_memory_and_from_a_file(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    cl_program raw = oclw_program_cl(oclw_program_from_source(rt, STORES("42"), NULL), NULL);
+    size_t size = 0;
+    assert_int_equal(clGetProgramInfo(raw, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL), 0);
+    char *bytes = test_alloc(size);
+    assert_int_equal(clGetProgramInfo(raw, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, NULL), 0);
+    oclw_program *program = oclw_program_from_binary(rt, bytes, size, NULL);
+    assert_int_equal(result_of(program), 42);
+    assert_false(info_of(program, "k")->may_cut);
+    assert_fails(oclw_run(oclw_program_kernel(program, "k"), oclw_1d(1), oclw_null(), 1),
+                 OCLW_ERROR_ARGUMENT, "\"k\"");
+    write_file(temp_path("k.bin"), bytes, size);
+    assert_int_equal(result_of(oclw_program_from_file(rt, temp_path("k.bin"), NULL)), 42);
+
+    assert_null_fails(oclw_program_from_binary(rt, source, strlen(source), NULL), OCLW_ERROR_BUILD,
+                      "oclw_program_from_source");
+    need_layer()->set(STRICT_REFUSE_BINARIES, 1);
+    assert_null_fails(oclw_program_from_file(rt, temp_path("k.bin"), NULL), OCLW_ERROR_BUILD,
+                      "k.bin", "CL_INVALID_BINARY", "compiled for");
+}
+
+static void an_adopted_program_is_checked_and_retained(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    cl_program raw = raw_program(STORES("42"));
+    assert_null_fails(oclw_program_adopt(rt, raw), OCLW_ERROR_INVALID, "build or link it first");
+    assert_int_equal(clBuildProgram(raw, 0, NULL, "-cl-kernel-arg-info", NULL, NULL), CL_SUCCESS);
+    oclw_program *program = oclw_program_adopt(rt, raw);
+    clReleaseProgram(raw);
+    assert_int_equal(result_of(program), 42);
+    assert_ptr_equal(oclw_program_cl(program, NULL), raw);
+    assert_fails(oclw_run(oclw_program_kernel(program, "k"), oclw_1d(1), 7), OCLW_ERROR_ARGUMENT,
+                 "out");
+    assert_null_fails(oclw_program_adopt(rt, NULL), OCLW_ERROR_NULL_HANDLE, "NULL");
+    assert_null_fails(oclw_program_cl(program, need_two_devices()), OCLW_ERROR_INVALID,
+                      "not built for that device");
+}
+
+static void a_linked_program_is_adopted(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    cl_program parts[] = {raw_program("long answer(void) { return 42; }"),
+                          raw_program("long answer(void);" STORES("answer()"))};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        assert_int_equal(clCompileProgram(parts[i], 0, NULL, NULL, 0, NULL, NULL, NULL, NULL), 0);
+    cl_program linked = clLinkProgram(oclw_device_cl_context(first_device()), 0, NULL, NULL,
+                                      COUNT(parts), parts, NULL, NULL, NULL);
+    assert_int_equal(result_of(oclw_program_adopt(rt, linked)), 42);
+    clReleaseProgram(linked);
+    for (size_t i = 0; i < COUNT(parts); i++) clReleaseProgram(parts[i]);
+}
+
+static void every_step_of_an_adoption_may_fail(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    oclw_runtime *rt = start();
+    cl_program raw = raw_program(STORES("42"));
+    assert_int_equal(clBuildProgram(raw, 0, NULL, "-cl-kernel-arg-info", NULL, NULL), CL_SUCCESS);
+    for (int calls = 0; calls < 2; calls++) {
+        oclw_program *program = NULL;
+        for (size_t nth = 1; !program; nth++) {
+            fail_allocation(calls ? 0 : nth, true);
+            strict->inject((strict_fault){.nth = calls ? nth : 0, .persistent = true});
+            program = oclw_program_adopt(rt, raw);
+            fail_allocation(0, false);
+            strict->inject((strict_fault){0});
+            if (!program) assert_contains(oclw_error_message(), "cannot ");
+            oclw_clear_error(rt);
+        }
+        assert_int_equal(result_of(program), 42);
+    }
+    clReleaseProgram(raw);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_export_keeps_its_checks),
@@ -214,6 +298,10 @@ int main(void) {
         FOLDER_TEST(bad_paths_are_named),
         TEST(every_allocation_may_fail),
         TEST(spirv_runs_cold_warm_and_exported),
+        TEST(a_drivers_own_binary_loads_from_memory_and_from_a_file),
+        TEST(an_adopted_program_is_checked_and_retained),
+        TEST(a_linked_program_is_adopted),
+        TEST(every_step_of_an_adoption_may_fail),
         TEST(spirv_cut_short_is_refused),
         TEST(an_export_of_format_1_opens_whole),
         TEST(an_export_of_a_later_format_is_refused),

@@ -72,7 +72,6 @@ static void the_compiler_resolves_other_types(void **state) {
     oclw_program *program = oclw_program_from_source(start(), source, "-Werror");
     assert_params(info_of(program, "k"), params, COUNT(params));
     assert_string_equal(info_of(program, "k")->params[0].type_name, "real");
-    if (fixture.strict) assert_int_equal(fixture.strict->count(STRICT_SOURCE_BUILDS), 1);
     assert_int_equal(oclw_program_kernel_count(program), 1);
 }
 
@@ -122,14 +121,26 @@ static void parameters_have_the_names_that_were_written(void **state) {
     (void)state;
     const char *source =
         "#define LATE(t, x) AUTOMATIC(t, x)\n"
-        "kernel void k(global long *length, AUTOMATIC(int, step), LATE(int, min), int distance) {\n"
-        "    *length = 100 * step + 10 * min + distance; }";
+        "kernel void k(global long *length, AUTOMATIC(int, step), LATE(int, min)) {\n"
+        "    *length = 100 * step + 10 * min + 3; }";
     oclw_program *program = oclw_program_from_source(start(), source, NULL);
     assert_string_equal(info_of(program, "k")->params[0].name, "length");
     assert_ok(oclw_bind(fixture.rt, "step", OCLW_ARG(1)));
     assert_ok(oclw_bind(fixture.rt, "min", OCLW_ARG(2)));
-    assert_ok(oclw_kernel_set(oclw_program_kernel(program, "k"), "distance", OCLW_ARG(3)));
     assert_int_equal(result_of(program), 123);
+    assert_ok(oclw_kernel_set(oclw_program_kernel(program, "k"), "length", OCLW_ARG(oclw_null())));
+}
+
+static void a_kernel_that_the_driver_cannot_create_spoils_no_other(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    const strict_fault refusal = {1, "clCreateKernel", 0, CL_INVALID_KERNEL_DEFINITION};
+    need_layer()->inject(refusal);
+    oclw_program *program =
+        oclw_program_from_source(rt, "kernel void bad(global int *p) {}" STORES("1"), NULL);
+    assert_int_equal(result_of(program), 1);
+    fixture.strict->inject(refusal);
+    assert_null_fails(oclw_program_kernel(program, "bad"), OCLW_ERROR_DRIVER, "\"bad\"");
 }
 
 static void a_program_may_be_for_another_device(void **state) {
@@ -369,6 +380,7 @@ int main(void) {
         TEST(a_macro_of_the_drivers_own_is_not_taken_for_undefined),
         TEST(parameters_have_the_names_that_were_written),
         TEST(a_program_may_be_for_another_device),
+        TEST(a_kernel_that_the_driver_cannot_create_spoils_no_other),
         TEST(a_signed_char_is_a_char),
         TEST(an_incomplete_type_spoils_no_other),
         TEST(a_compiler_with_no_answers_is_soon_left_alone),

@@ -113,6 +113,10 @@ static void splits_options(void **state) {
         {"-Ia -I b -I\"c d\" -I 'e \"f' \"-Ig h\"", "Ia|Ib|Ic d|Ie \"f|Ig h|"},
         {"-I \"C:\\a b\\\" -IC:\\c", "IC:\\a b\\|IC:\\c|"},
         {"-DA -D B=1 -DC='1 + 2' -UA -U B", "DA|DB=1|DC=1 + 2|UA|UB|"},
+        {"-DA='0' -D B='\\'' -DC=' ' -DD='a'+'\"'", "DA='0'|DB='\\''|DC=' '|DD='a'+'\"'|"},
+        {"-DA=\\\"a\\\\n\\\" -DB=\"\\\"it's b\\\"\" -DC='\"c\"'",
+         "DA=\"a\\n\"|DB=\"it's b\"|DC=\"c\"|"},
+        {"-DA=1\\ +\\ 2 -DB=\\ -w -D'F(x)=x'", "DA=1 + 2|DB=\\|?-w|DF(x)=x|"},
         {"-include a.h -include-pch ''", "ia.h|?-include-pch|?|"},
     };
     EACH(i, cases) {

@@ -215,6 +215,60 @@ static void options_keep_spaces_and_the_last_wins(void **state) {
     assert_int_equal(result_of(program), 4321);
 }
 
+/* Whether raw OpenCL builds the source, and then what its kernel stores. */
+static bool raw_result(const char *source, const char *options, cl_long *result) {
+    cl_context context = oclw_device_cl_context(first_device());
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    bool built = !clBuildProgram(program, 1, &first_info()->id, options, NULL, NULL);
+    if (built) {
+        const size_t one = 1;
+        cl_command_queue queue = clCreateCommandQueue(context, first_info()->id, 0, NULL);
+        cl_kernel kernel = clCreateKernel(program, "k", NULL);
+        cl_mem out = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof *result, NULL, NULL);
+        clSetKernelArg(kernel, 0, sizeof(cl_mem), &out);
+        clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL);
+        assert_int_equal(
+            clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof *result, result, 0, NULL, NULL), 0);
+        clReleaseKernel(kernel);
+        clReleaseMemObject(out);
+        clReleaseCommandQueue(queue);
+    }
+    clReleaseProgram(program);
+    return built;
+}
+
+/* Whatever a driver takes must mean the same. oclw takes all of these on every driver. */
+static void options_mean_what_they_mean_to_the_driver(void **state) {
+    (void)state;
+    static const char *const numbers[] = {"7",     "'0'",     "'b'", "'\\n'", "'\\x41'",
+                                          "'\\''", "'a'+'b'", "'='", "'-'",   "(1<<4)"};
+    static const char *const strings[] = {"sizeof(\\\"ab\\\")", "sizeof(\\\"a\\\\nb\\\")"};
+    static const char *const forms[] = {"-D%c=%s",          "-D %c=%s",        "-D%c=\"%s\"",
+                                        "-D %c=\"1 + %s\"", "-D\"%c=%s * 2\"", "\"-D%c=%s\"",
+                                        "-D%c=3\\ *\\ %s"};
+    const char *source = "#if A == 'b'\n#undef B\n#define B 1\n#endif\n" STORES("(A) * 1000 + (B)");
+    oclw_runtime *rt = start();
+    bool plain = on_driver("rusticl");
+    int compared = 0;
+    for (int round = 0; round < 24; round++) {
+        char options[128], *end = options;
+        /* Some drivers crash on what they cannot split, so they get only the first forms. */
+        size_t reach = plain ? 2 : round % 2 || on_driver("Oclgrind") ? 4 : COUNT(forms);
+        for (char name = 'A'; name <= 'B'; name++) {
+            bool string = name == 'B' && round % 6 == 0 && !plain;
+            const char *value =
+                string ? strings[round / 6 % 2] : numbers[random_below(COUNT(numbers))];
+            end += sprintf(end, forms[random_below(reach)], name, value);
+            if (name == 'A') end += sprintf(end, plain || random_below(2) ? " " : "  ");
+        }
+        cl_long result = result_of(oclw_program_from_source(rt, source, options)), expected = 0;
+        if (!raw_result(source, options, &expected)) continue;
+        compared++;
+        if (result != expected) fail_msg("%ld, not %ld: %s", (long)result, (long)expected, options);
+    }
+    assert_in_range(compared, 4, 24);
+}
+
 static void bad_defines_and_options_are_refused(void **state) {
     (void)state;
     oclw_runtime *rt = start();
@@ -351,6 +405,7 @@ int main(void) {
         FOLDER_TEST(boms_and_line_ends_change_nothing),
         FOLDER_TEST(defines_are_exact_under_any_locale),
         FOLDER_TEST(options_keep_spaces_and_the_last_wins),
+        FOLDER_TEST(options_mean_what_they_mean_to_the_driver),
         FOLDER_TEST(bad_defines_and_options_are_refused),
         FOLDER_TEST(logs_name_the_users_file_and_line),
         FOLDER_TEST(any_path_is_only_a_name),

@@ -52,11 +52,15 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 /* OpenCL C, or anything that oclw_program_from_binary takes. */
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
-/* What oclw_program_export wrote, for which options are ignored, or SPIR-V. Where the driver gives
- * no parameter info for SPIR-V, only the number of arguments is checked, and numbers must be passed
- * with oclw_bytes. */
+/* What oclw_program_export wrote, SPIR-V, or a binary from the driver or its offline compiler.
+ * Where the driver gives no parameter info for the last two, only the number of arguments is
+ * checked, and numbers are refused unless they come through oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options);
+/* Takes a cl_program that you have built or linked in a context of the runtime, and retains it. It
+ * serves the devices that it was built for. Launches are checked as for a driver's binary, so build
+ * it with -cl-kernel-arg-info. */
+OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */

@@ -50,6 +50,7 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
       (cl_program, cl_uint, const cl_device_id *, const char *, oclw__cl_build_callback, void *))  \
     X(cl_int, GetProgramInfo, (cl_program, OCLW__CL_QUERY))                                        \
     X(cl_int, GetProgramBuildInfo, (cl_program, cl_device_id, OCLW__CL_QUERY))                     \
+    X(cl_int, RetainProgram, (cl_program))                                                         \
     X(cl_int, ReleaseProgram, (cl_program))                                                        \
     X(cl_kernel, CreateKernel, (cl_program, const char *, cl_int *))                               \
     X(cl_int, ReleaseKernel, (cl_kernel))                                                          \

@@ -10,9 +10,10 @@ static oclw_status oclw__job_run(oclw__job *job) {
     record.kind = OCLW_PROFILE_BUILD;
     record.name = name;
     record.start = oclw__now();
-    oclw_status status = job->snapshot->language == OCLW__EXPORTED
-                             ? oclw__import(job)
-                             : oclw__entry_build(job, &record.cache_hit);
+    oclw__language language = job->snapshot->language;
+    oclw_status status = language == OCLW__EXPORTED   ? oclw__import(job)
+                         : language == OCLW__PREBUILT ? oclw__foreign_build(job)
+                                                      : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
     if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
         oclw__trace_add(job->program->rt, &record);

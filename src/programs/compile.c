@@ -16,6 +16,9 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
+    else if (job->snapshot->language == OCLW__PREBUILT)
+        advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
+                 "must be UTF-8";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
@@ -38,7 +41,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
         log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
     if (stage->warnings) log = stage->warnings;
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
-    build->flags = job->program->recipe[OCLW__FLAGS].data;
+    build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
     if (log && !build->log) return oclw__job_fail_memory(job);
     if (log_error)
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
@@ -138,8 +141,8 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     oclw_param_info *params = OCLW__ARENA_NEW(arena, oclw_param_info, 2 * plain->param_count + 1);
     if (!kernel || !params) return oclw__job_fail_memory(job);
     *kernel = *plain;
-    kernel->params =
-        (oclw_param_info *)memcpy(params, plain->params, plain->param_count * sizeof *params);
+    kernel->params = params;
+    for (size_t i = 0; i < plain->param_count; i++) params[i] = plain->params[i];
     for (size_t i = 0; i < plain->param_count; i++)
         if (edits->params[i].offset) oclw__signature_append(kernel, "offset", sizeof(cl_long));
     if (edits->true_range) {

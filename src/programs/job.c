@@ -284,5 +284,5 @@ static oclw_status oclw__job_plan(oclw__job *job) {
 }
 
 static bool oclw__job_cacheable(const oclw__job *job) {
-    return !job->live && !job->hidden_options && !job->scan.uncacheable;
+    return !job->live && !job->hidden_options && !job->scan.uncacheable && !job->snapshot->adopted;
 }

@@ -20,6 +20,7 @@
 #include "compile.c"
 #include "entry.c"
 #include "import.c"
+#include "foreign.c"
 #include "build.c"
 #include "builder.c"
 #include "tailor.c"

@@ -28,6 +28,7 @@ static void oclw__program_release(oclw_program *program) {
 }
 
 static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
+    oclw__driver_release(&snapshot->adopted);
     oclw__mutex_destroy(&snapshot->lock);
     oclw__arena_free(&snapshot->arena);
     oclw__free(&rt->heap, snapshot);
@@ -66,10 +67,10 @@ static oclw_status oclw__variant_add(oclw_program *program, const char *options,
 
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant) {
-    if (program->snapshot->language == OCLW__EXPORTED)
+    if (program->snapshot->language >= OCLW__EXPORTED)
         return OCLW__FAIL(program->rt, OCLW_ERROR_UNSUPPORTED,
-                          "cannot build %s with `%s`: it was exported without its source; export "
-                          "each variant as a program of its own",
+                          "cannot build %s with `%s`: it came without its source; make "
+                          "each variant a program of its own",
                           program->name, options);
     *variant = NULL;
     oclw__quiet_begin();
@@ -120,11 +121,17 @@ static oclw_status oclw__program_take_source(oclw_program *program, const oclw_s
         alone ? "<source>" : oclw__arena_print(&snapshot->arena, "<source %zu>", index + 1);
     OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source->path,
                                   binary.data ? binary : oclw__source_text(source)));
-    if (!source->text && !file->text.size)
+    if (!source->text && !binary.data && !file->text.size)
         return OCLW__FAIL(rt, OCLW_ERROR_FILE,
                           "cannot build %s: the file is empty; check that it was saved",
                           file->shown);
-    if (alone) snapshot->language = oclw__language_of(file->text);
+    if (alone && !source->text) snapshot->language = oclw__language_of(file->text);
+    if (binary.data && snapshot->language == OCLW__OPENCL_C)
+        return OCLW__FAIL(rt, OCLW_ERROR_BUILD,
+                          "cannot load a program from %zu bytes: they are neither SPIR-V, nor a "
+                          "driver's binary, nor what oclw_program_export writes; for OpenCL C, use "
+                          "oclw_program_from_source",
+                          binary.size);
     return snapshot->language == OCLW__OPENCL_C ? oclw__file_require_text(rt, file) : OCLW_OK;
 }
 
@@ -246,12 +253,38 @@ OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
                                                 const char *options) {
     if (OCLW__ENTER(rt)) return NULL;
-    oclw__bytes binary = oclw__bytes_of(data, data ? size : 0);
-    if (oclw__language_of(binary) != OCLW__OPENCL_C)
-        return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
-    (void)OCLW__FAIL(rt, OCLW_ERROR_BUILD,
-                     "cannot load a program from %zu bytes: they are neither SPIR-V nor what "
-                     "oclw_program_export writes; for OpenCL C, use oclw_program_from_source",
-                     binary.size);
+    oclw__bytes binary = data ? oclw__bytes_of(data, size) : oclw__string_bytes("");
+    return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
+}
+
+/* The runtime's first device that the program has been built for. */
+static oclw_status oclw__program_find_device(oclw_program *program) {
+    oclw_runtime *rt = program->rt;
+    for (size_t i = 0; i < rt->device_count; i++) {
+        bool suits = false;
+        program->device = &rt->devices[i];
+        cl_int error = oclw__foreign_suits(program->snapshot->adopted, program->device, &suits);
+        if (error) return OCLW__FAIL_CL(program->device, error, "adopt a program");
+        if (suits) return OCLW_OK;
+    }
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                      "cannot adopt a program: it has not been built for a device of this runtime; "
+                      "create it in oclw_device_cl_context, and build or link it first");
+}
+
+OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
+    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
+    oclw_program *program = oclw__program_open(rt, "<adopted>");
+    if (!program) {
+        oclw__fail_memory(rt, "a program");
+        return NULL;
+    }
+    program->snapshot->language = OCLW__PREBUILT;
+    oclw__cl.RetainProgram(program->snapshot->adopted = handle);
+    const oclw__build *build = NULL;
+    if (!oclw__program_find_device(program) &&
+        !oclw__program_build(program, program->device, &build))
+        return program;
+    oclw__program_destroy(program);
     return NULL;
 }

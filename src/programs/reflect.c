@@ -72,14 +72,14 @@ static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *are
 static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__signature *kernel) {
     cl_int error = 0;
     oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
+    kernel->alignment = OCLW__WIDEST_ALIGNMENT;
+    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
+    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
-    kernel->alignment = OCLW__WIDEST_ALIGNMENT;
-    kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
-    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
     for (; subject.param < count && !error; subject.param++)
         error = oclw__reflect_param(&subject, arena, &kernel->params[subject.param]);
@@ -115,6 +115,8 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
         oclw__signature *kernel = &build->kernels[build->kernel_count++];
         kernel->name = name;
         error = oclw__reflect_kernel(build->handle, arena, kernel);
+        /* The others still work. Whoever asks for this one gets the driver's error then. */
+        if (error == CL_INVALID_KERNEL_NAME || error == CL_INVALID_KERNEL_DEFINITION) error = 0;
         if (device->quirks.renames_kernels) oclw__restore_names(kernel);
     }
     qsort(build->kernels, build->kernel_count, sizeof *build->kernels, oclw__signature_order);

@@ -17,11 +17,17 @@ typedef struct oclw__file {
     const char *place;                             /* where the driver finds it */
 } oclw__file;
 
-typedef enum { OCLW__OPENCL_C, OCLW__SPIRV, OCLW__EXPORTED } oclw__language;
+typedef enum {
+    OCLW__OPENCL_C,
+    OCLW__SPIRV,
+    OCLW__EXPORTED,
+    OCLW__PREBUILT /* a driver's own binary, or an adopted program */
+} oclw__language;
 
 typedef struct oclw__snapshot {
     oclw__arena arena;
     oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
+    cl_program adopted;      /* or NULL; then there are no sources */
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
@@ -35,11 +41,26 @@ typedef struct oclw__snapshot {
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
 
+/* Drivers' binaries have no common mark. Most have zero bytes, which in text only UTF-16 has, and
+ * NVIDIA's are assembly text. The bytes are terminated. */
+static bool oclw__looks_compiled(oclw__bytes bytes) {
+    const char *at = bytes.data;
+    if (bytes.size < 16) return false;
+    if (!memchr(at, 0, bytes.size)) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
+    bool has_mark = !memcmp(at, "\377\376", 2) || !memcmp(at, "\376\377", 2);
+    return !has_mark && !(at[0] && !at[1] && at[2] && !at[3] && at[4] && !at[5]);
+}
+
+/* An export whose mark is damaged is still one: a driver must not get to see it. */
 static oclw__language oclw__language_of(oclw__bytes bytes) {
     uint32_t word = 0;
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
-    return oclw__has_magic(bytes, oclw__export_file) ? OCLW__EXPORTED : OCLW__OPENCL_C;
+    size_t matches = 0;
+    for (size_t i = 0; i < OCLW__MAGIC_SIZE && i < bytes.size; i++)
+        matches += bytes.data[i] == oclw__export_file.magic[i];
+    if (matches >= OCLW__MAGIC_SIZE - 1) return OCLW__EXPORTED;
+    return oclw__looks_compiled(bytes) ? OCLW__PREBUILT : OCLW__OPENCL_C;
 }
 
 static void oclw__file_set(oclw__file *file, oclw__bytes text) {

@@ -1,18 +1,48 @@
-/* -- Compiler options, split into words -------------------------------------------------------- */
+/* -- Compiler options, split into words -----------------------------------------------------------
+ *
+ * A string that a driver takes must mean the same here. Drivers agree that double quotes keep
+ * spaces and vanish, and that 'a' in a macro's value is a character. Those that know escapes agree
+ * on \" and on an escaped space. Single quotes keep spaces only where no driver would take them. */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 
-/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. */
-static bool oclw__option_word(const char **text, char **out) {
-    const char *at = *text + strspn(*text, oclw__option_blanks);
+/* The size of the character constant at `at`, or 0 if the quote rather groups words or a string. */
+static size_t oclw__option_character(const char *at) {
+    size_t size = 1;
+    while (at[size] && at[size] != '\'') size += at[size] == '\\' && at[size + 1] ? 2 : 1;
+    return at[size] && (size == 2 || strcspn(at, " \t\n\v\f\r\"") > size) ? size + 1 : 0;
+}
+
+/* Whether the backslash at `at`, in a macro's value, is to go and leave the next character as it
+ * is. A value may also end in a backslash, just before the next option. */
+static bool oclw__option_escapes(const char *at, bool in_string) {
+    if (at[1] == ' ') return at[2] && at[2] != '-';
+    return at[1] == '"' || (at[1] == '\\' && in_string);
+}
+
+/* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. Outside
+ * a macro's value, a backslash is an ordinary character, as paths on Windows need. */
+static bool oclw__option_word(const char **text, char **out, bool is_macro) {
+    const char *at = *text + strspn(*text, oclw__option_blanks), *word = *out;
     char quote = 0;
+    bool in_value = false, in_string = false;
     for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
-        if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '"' || *at == '\''))
-            quote = *at;
-        else
+        size_t character = in_value && !quote && *at == '\'' ? oclw__option_character(at) : 0;
+        if (character) {
+            *out = (char *)memcpy(*out, at, character) + character;
+            at += character - 1;
+        } else if (in_value && quote != '\'' && *at == '\\' &&
+                   oclw__option_escapes(at, in_string)) {
+            in_string ^= *++at == '"';
             *(*out)++ = *at;
+        } else if (*at == quote) {
+            quote = 0;
+        } else if (!quote && (*at == '"' || (*at == '\'' && !in_string))) {
+            quote = *at;
+        } else {
+            *(*out)++ = *at;
+            in_value |= *at == '=' && (is_macro || (*out - word > 2 && !memcmp(word, "-D", 2)));
+        }
     }
     *(*out)++ = 0;
     *text = at;
@@ -22,7 +52,7 @@ static bool oclw__option_word(const char **text, char **out) {
 static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
     static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
     const char *start = *text, *word = *out;
-    if (!oclw__option_word(text, out)) return false;
+    if (!oclw__option_word(text, out, false)) return false;
     size_t kind = OCLW__COUNT(flags) - 1;
     if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
     while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
@@ -30,7 +60,8 @@ static bool oclw__option_read(const char **text, char **out, oclw__option *optio
     option->value = word + strlen(flags[kind]);
     if (kind && !*option->value) {
         option->value = *out;
-        if (!oclw__option_word(text, out) || !*option->value) return false;
+        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE) || !*option->value)
+            return false;
     }
     size_t size = (size_t)(*text - start);
     option->written = (const char *)memcpy(*out, start, size);

@@ -23,7 +23,7 @@ typedef struct {
     char *strings;
 } oclw__options;
 
-/* Splits at blanks outside "double" and 'single' quotes; a backslash is an ordinary character. The
+/* Splits at blanks outside quotes, by the rules in options.c. The
  * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
  * failure leaves the options empty. */
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
