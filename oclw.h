@@ -17070,10 +17070,15 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
     return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
 }
 
+/* Tags of values that are not all in `as`; any other's tag is its size. No slot gets the first. */
+#define OCLW__TAG_UNTRACKED (SIZE_MAX - 1)
+#define OCLW__TAG_LOCAL SIZE_MAX
+
 /* What goes to clSetKernelArg. */
 typedef struct {
     const void *bytes; /* NULL for local memory */
     size_t size;
+    size_t tag; /* with the bits of `as`, tells it from what a slot holds */
     bool is_mem;
     union {
         oclw__scalar scalar;
@@ -17085,8 +17090,9 @@ typedef struct {
 /* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
  * values change, so it is checked apart from them. Never 0. */
 static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
-    return UINT64_C(1) << 32 | ((uint32_t)arg->kind | (uint32_t)arg->access << 8 |
-                                (uint32_t)arg->type << 16 | (uint32_t)arg->lanes << 24);
+    uint32_t fields; /* They are the struct's first four bytes. */
+    memcpy(&fields, arg, sizeof fields);
+    return UINT64_C(1) << 32 | fields;
 }
 
 /* Whether all of it is in `value.bits`. */
@@ -17138,10 +17144,10 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
     if (oclw__arg_is_small_number(arg))
         value->as.scalar.u64 = arg->value.bits;
     else
-        value->bytes = arg->value.bytes;
+        value->bytes = arg->value.bytes, value->tag = OCLW__TAG_UNTRACKED;
     if (arg->type == param->type || arg->lanes > 1) return NULL;
     value->as.scalar.u64 = 0;
-    value->size = oclw__type_size(param->type);
+    value->size = value->tag = oclw__type_size(param->type);
     if (oclw__number_convert(oclw__number_read((oclw_type)arg->type, arg->value.bytes), param->type,
                              &value->as.scalar))
         return NULL;
@@ -17177,21 +17183,24 @@ static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_in
 static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_info *param,
                                           const oclw_device *device, oclw__value *value) {
     value->bytes = &value->as;
-    value->size = arg->size;
+    value->size = value->tag = arg->size;
     value->is_mem = false;
     value->as.scalar.u64 = 0;
     if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number(arg, param, value);
     if (arg->kind == OCLW__ARG_LOCAL) {
         value->bytes = NULL;
+        value->tag = OCLW__TAG_LOCAL;
+        value->as.scalar.u64 = arg->size;
         return arg->size ? NULL : "local memory needs at least one byte";
     }
     if (oclw__arg_has_bytes(arg)) {
         value->bytes = arg->value.pointer;
+        value->tag = OCLW__TAG_UNTRACKED;
         return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
                    ? NULL
                    : "the sizes differ; compare the two layouts";
     }
-    value->size = sizeof(cl_mem);
+    value->size = value->tag = sizeof(cl_mem);
     value->is_mem = arg->kind != OCLW__ARG_SAMPLER;
     if (arg->kind == OCLW__ARG_BUFFER)
         return oclw__fit_buffer(oclw__arg_memory(arg), param, device);
@@ -17526,6 +17535,12 @@ typedef struct {
     uint64_t given;      /* its bits before conversion, if it is a number */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
+    struct { /* of that buffer, as another may come to have its address */
+        oclw__root *root;
+        size_t offset, size;
+        oclw_type element;
+        bool constant;
+    } was;
     oclw__value value;
     cl_long
         origin; /* the byte of the kernel's array at which the buffer starts: 0 but for a part */
@@ -17547,9 +17562,16 @@ typedef struct oclw__launch {
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
     oclw__operand *operands;
+    bool summed_up;        /* the next three are up to date */
     cl_ulong local_memory; /* of its oclw_local arguments */
     size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
+
+    /* From oclw__launch_submit, and kept until a buffer changes. */
+    const oclw__instance *listed_for; /* NULL if these are out of date */
+    oclw__need *needs;
+    oclw__claim *claims;
+    size_t need_count, claim_count;
 
     bool partitioned; /* its buffers are pieces of ones that have been checked */
 } oclw__launch;
@@ -17993,20 +18015,15 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     return NULL;
 }
 
-/* Takes what there is, and must be followed by oclw__arguments_drop. */
-static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
-                                   const oclw__instance *instance, oclw_args args) {
+/* Looks up those that are set or bound, and copes with a list of the wrong length. */
+static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
+                                    const oclw__instance *instance, oclw_args args) {
     oclw_runtime *rt = kernel->program->rt;
-    const oclw_kernel_info *info = all->kernel = &instance->info;
+    const oclw_kernel_info *info = all->kernel;
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
-    all->held_count = 0;
     all->complete =
         !args.count || (args.items && args.count == info->param_count - instance->automatic_count);
-    if (all->complete && !looks_up) { /* the usual case */
-        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
-        return;
-    }
     if (looks_up) oclw__lock(&rt->lock);
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw_param_info *param = &info->params[i];
@@ -18026,7 +18043,20 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
     if (looks_up) oclw__unlock(&rt->lock);
 }
 
-static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
+/* Takes what there is, and must be followed by oclw__arguments_drop. */
+static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                          const oclw__instance *instance, oclw_args args) {
+    all->kernel = &instance->info;
+    all->held_count = 0;
+    all->complete =
+        args.items && args.count == instance->info.param_count && !instance->automatic_count;
+    if (!all->complete)
+        oclw__arguments_look_up(all, kernel, instance, args);
+    else
+        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
+}
+
+static inline void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
     if (all->held_count) oclw__held_drop(rt, all->helds, all->held_count);
 }
 
@@ -18374,13 +18404,22 @@ static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *ins
                                         size_t count) {
     oclw_runtime *rt = kernel->program->rt;
     size_t params = instance->info.param_count;
-    oclw__launch *launches = (oclw__launch *)oclw__alloc(
-        &rt->heap, count, sizeof *launches + params * sizeof(oclw__operand));
-    if (!launches) oclw__fail_memory(rt, "a launch");
-    for (size_t i = 0; launches && i < count; i++) {
+    size_t each = sizeof(oclw__operand) + sizeof(oclw__need) + sizeof(oclw__claim);
+    oclw__launch *launches =
+        (oclw__launch *)oclw__alloc(&rt->heap, count, sizeof *launches + params * each);
+    if (!launches) {
+        oclw__fail_memory(rt, "a launch");
+        return NULL;
+    }
+    oclw__operand *operands = (oclw__operand *)(launches + count);
+    oclw__need *needs = (oclw__need *)(operands + count * params);
+    oclw__claim *claims = (oclw__claim *)(needs + count * params);
+    for (size_t i = 0; i < count; i++) {
         launches[i].kernel = kernel;
         launches[i].instance = instance;
-        launches[i].operands = (oclw__operand *)(launches + count) + i * params;
+        launches[i].operands = operands + i * params;
+        launches[i].needs = needs + i * params;
+        launches[i].claims = claims + i * params;
     }
     return launches;
 }
@@ -18429,53 +18468,84 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return status;
 }
 
-/* Looks up what the driver takes for an argument that is an object. */
-static inline oclw_status oclw__operand_object(oclw__launch *launch, oclw__operand *operand,
-                                               const oclw_arg *arg, const oclw_param_info *param) {
+/* Whether the operand was made from just such an argument. */
+static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
+                                       const oclw_runtime *rt) {
+    if (oclw__arg_form(arg) != operand->form) return false;
+    if (arg->kind == OCLW__ARG_NUMBER)
+        return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
+    if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
+    const oclw_buffer *buffer = operand->buffer;
+    if (arg->kind != OCLW__ARG_BUFFER || !buffer || buffer != arg->object || rt->check)
+        return false;
+    return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+           buffer->size == operand->was.size && buffer->element == operand->was.element &&
+           buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
+}
+
+static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const oclw_arg *arg) {
+    oclw__instance *instance = launch->instance;
+    oclw__operand *operand = &launch->operands[index];
+    uint64_t form = oclw__arg_form(arg), known = operand->form;
+    if (operand->buffer || arg->object) launch->listed_for = NULL;
+    operand->form = 0;
+    operand->buffer = NULL;
+    if (form != known)
+        OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
+    OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
+    operand->form = form;
+    operand->given = arg->value.bits;
     if (arg->kind == OCLW__ARG_SAMPLER)
-        return oclw__sampler_on((oclw_sampler *)arg->object, launch->instance->device,
+        return oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
                                 &operand->value.as.sampler);
-    oclw_buffer *buffer = (oclw_buffer *)arg->object;
-    if (!buffer->size) return oclw__instance_placeholder(launch->instance, &operand->value.as.mem);
+    oclw_buffer *buffer = oclw__arg_memory(arg);
+    if (!buffer) return OCLW_OK;
+    if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
     operand->buffer = buffer;
-    operand->access = oclw__arg_access(arg, param);
-    if (buffer->offset) launch->sliced = true;
+    operand->was.root = buffer->root;
+    operand->was.offset = buffer->offset;
+    operand->was.size = buffer->size;
+    operand->was.element = buffer->element;
+    operand->was.constant = oclw__root_constant(buffer->root);
+    operand->access = oclw__arg_access(arg, &instance->info.params[index]);
     return OCLW_OK;
 }
 
-/* `all` is complete, and must last until the launch has been submitted. */
-static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
-    oclw_device *device = launch->instance->device;
+/* Works out what follows from all operands together, after one has changed. */
+static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
     size_t local_items = 0;
-    launch->all = all;
     launch->local_memory = 0;
     launch->sliced = false;
     for (size_t i = 0; i < info->param_count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw__operand *operand = &launch->operands[i];
-        uint64_t form = oclw__arg_form(arg);
-        bool same_form = form == operand->form;
-        if (same_form && oclw__arg_is_small_number(arg) && arg->value.bits == operand->given)
-            continue;
-
-        /* Objects are looked at each time, as a new one may have the address of a freed one. */
-        operand->form = 0;
-        operand->buffer = NULL;
-        if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
-        OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
-        operand->form = form;
-        operand->given = arg->value.bits;
-        if (arg->object) OCLW__TRY(oclw__operand_object(launch, operand, arg, &info->params[i]));
-        if (arg->kind != OCLW__ARG_LOCAL) continue;
-        launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-        local_items = oclw__local_array_items(&info->params[i], arg->size, local_items);
+        const oclw__operand *operand = &launch->operands[i];
+        if (operand->buffer && operand->was.offset) launch->sliced = true;
+        if (operand->value.tag != OCLW__TAG_LOCAL) continue;
+        launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
+        local_items = oclw__local_array_items(&info->params[i], operand->value.size, local_items);
     }
-    if (device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    launch->summed_up = true;
     if (local_items == launch->local_items) return OCLW_OK;
     launch->local_items = local_items;
     oclw_launch_desc desc = launch->desc;
     return oclw__launch_prepare(launch, &desc);
+}
+
+/* `all` is complete, and must last until the launch has been submitted. */
+static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
+    const oclw_runtime *rt = launch->instance->device->rt;
+    size_t count = launch->instance->info.param_count;
+    launch->all = all;
+    for (size_t i = 0; i < count; i++) {
+        const oclw_arg *arg = all->items[i];
+        oclw__operand *operand = &launch->operands[i];
+        if (oclw__operand_holds(operand, arg, rt)) continue;
+        bool only_a_value = arg->kind <= OCLW__ARG_BYTES && oclw__arg_form(arg) == operand->form;
+        if (!only_a_value) launch->summed_up = false;
+        OCLW__TRY(oclw__operand_bind(launch, i, arg));
+    }
+    if (rt->check) OCLW__TRY(oclw__check_operands(launch));
+    return launch->summed_up ? OCLW_OK : oclw__launch_sum_up(launch);
 }
 
 /* One clEnqueueNDRangeKernel. */
@@ -18486,25 +18556,27 @@ typedef struct {
     oclw__piece piece;
 } oclw__dispatch;
 
+static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
+    oclw__slot *slot = &slots->items[index];
+    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
+    slot->size = error || value->tag == OCLW__TAG_UNTRACKED ? 0 : value->tag;
+    slot->bits = value->as.scalar.u64;
+    if (!error) slot->mem = value->is_mem ? value->as.mem : NULL;
+    return error;
+}
+
 /* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
 static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
-    oclw__slot *slot = &slots->items[index], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
-    if (value->bytes == &value->as)
-        wanted.bits = value->as.scalar.u64, wanted.size = value->size;
-    else if (!value->bytes)
-        wanted.bits = value->size, wanted.size = SIZE_MAX;
-    if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) return CL_SUCCESS;
-    slot->size = 0;
-    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
-    if (!error) *slot = wanted;
-    return error;
+    const oclw__slot *slot = &slots->items[index];
+    bool same = slot->bits == value->as.scalar.u64 && slot->size == value->tag;
+    return same ? CL_SUCCESS : oclw__slot_set(slots, index, value);
 }
 
 /* Sets the arguments that a tailored kernel takes after its own. The slots are locked. */
 static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     oclw__instance *instance = dispatch->instance;
     size_t next = instance->info.param_count;
-    oclw__value value = {&value.as, sizeof(cl_long), false, {{0}}};
+    oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
     for (size_t i = 0; i < instance->info.param_count; i++) {
         if (!instance->pointers[i].takes_offset) continue;
         value.as.scalar.u64 = (uint64_t)dispatch->launch->operands[i].offset;
@@ -18516,7 +18588,8 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
     value.bytes = &range;
     value.size = sizeof range;
-    return oclw__set_value(&instance->slots, next, &value);
+    value.tag = OCLW__TAG_UNTRACKED;
+    return oclw__slot_set(&instance->slots, next, &value);
 }
 
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
@@ -18527,7 +18600,7 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < launch->instance->info.param_count && !error; i++)
+    for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
         error = oclw__set_value(slots, i, &launch->operands[i].value);
     if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
@@ -18587,8 +18660,11 @@ static oclw_status oclw__local_memory_check(const oclw__launch *launch,
 }
 
 /* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
-static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *instance,
-                               oclw__operation *op) {
+static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
+    oclw__operation list;
+    list.needs = launch->needs;
+    list.claims = launch->claims;
+    list.need_count = list.claim_count = 0;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
@@ -18597,11 +18673,14 @@ static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *insta
         if (param->write_only) claim.reads = false;
         if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
             claim.alignment = instance->pointers[i].alignment;
-        oclw__need *need =
-            oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
+        oclw__need *need = oclw__operation_need(&list, operand->buffer, claim, param->name,
+                                                &operand->value.as.mem);
         need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
         need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
     }
+    launch->need_count = list.need_count;
+    launch->claim_count = list.claim_count;
+    launch->listed_for = instance;
 }
 
 /* Learns where each buffer lies in its cl_mem, once the operation has begun. */
@@ -18619,15 +18698,18 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
     if (!launch->items) return oclw__do_nothing(rt, desc);
     oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
-    oclw__need needs[OCLW__MAX_PARAMS];
-    oclw__claim claims[OCLW__MAX_PARAMS];
+    if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
+    oclw__need needs[OCLW__MAX_PARAMS]; /* copies, as an operation notes things in them */
+    for (size_t i = 0; i < launch->need_count; i++) needs[i] = launch->needs[i];
     oclw__operation op = OCLW__ZERO;
     op.needs = needs;
-    op.claims = claims;
+    op.need_count = launch->need_count;
+    op.claims = launch->claims;
+    op.claim_count = launch->claim_count;
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
-    oclw__launch_needs(launch, instance, &op);
+
     oclw_status status = oclw__operation_begin(&op, rt, desc);
     if (!status) {
         if (instance->tailored) oclw__launch_offsets(launch, needs);
@@ -18778,7 +18860,8 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
                                      const oclw_command_desc *command) {
     oclw__arguments all;
     oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
-    oclw_status status = oclw__arguments_complete(&all, launch->instance, args);
+    oclw_status status =
+        all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
     if (!status) status = oclw__adapt_submit(launch, command);
     oclw__arguments_drop(&all, launch->instance->device->rt);
@@ -18800,7 +18883,7 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
         cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
     if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
     if (cached) oclw__unlock(&instance->cache_lock);
-    oclw__launch_free(own);
+    if (own) oclw__launch_free(own);
     return status;
 }
 

@@ -73,10 +73,15 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
     return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
 }
 
+/* Tags of values that are not all in `as`; any other's tag is its size. No slot gets the first. */
+#define OCLW__TAG_UNTRACKED (SIZE_MAX - 1)
+#define OCLW__TAG_LOCAL SIZE_MAX
+
 /* What goes to clSetKernelArg. */
 typedef struct {
     const void *bytes; /* NULL for local memory */
     size_t size;
+    size_t tag; /* with the bits of `as`, tells it from what a slot holds */
     bool is_mem;
     union {
         oclw__scalar scalar;
@@ -88,8 +93,9 @@ typedef struct {
 /* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
  * values change, so it is checked apart from them. Never 0. */
 static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
-    return UINT64_C(1) << 32 | ((uint32_t)arg->kind | (uint32_t)arg->access << 8 |
-                                (uint32_t)arg->type << 16 | (uint32_t)arg->lanes << 24);
+    uint32_t fields; /* They are the struct's first four bytes. */
+    memcpy(&fields, arg, sizeof fields);
+    return UINT64_C(1) << 32 | fields;
 }
 
 /* Whether all of it is in `value.bits`. */
@@ -141,10 +147,10 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
     if (oclw__arg_is_small_number(arg))
         value->as.scalar.u64 = arg->value.bits;
     else
-        value->bytes = arg->value.bytes;
+        value->bytes = arg->value.bytes, value->tag = OCLW__TAG_UNTRACKED;
     if (arg->type == param->type || arg->lanes > 1) return NULL;
     value->as.scalar.u64 = 0;
-    value->size = oclw__type_size(param->type);
+    value->size = value->tag = oclw__type_size(param->type);
     if (oclw__number_convert(oclw__number_read((oclw_type)arg->type, arg->value.bytes), param->type,
                              &value->as.scalar))
         return NULL;
@@ -180,21 +186,24 @@ static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_in
 static inline const char *oclw__fit_value(const oclw_arg *arg, const oclw_param_info *param,
                                           const oclw_device *device, oclw__value *value) {
     value->bytes = &value->as;
-    value->size = arg->size;
+    value->size = value->tag = arg->size;
     value->is_mem = false;
     value->as.scalar.u64 = 0;
     if (arg->kind == OCLW__ARG_NUMBER) return oclw__fit_number(arg, param, value);
     if (arg->kind == OCLW__ARG_LOCAL) {
         value->bytes = NULL;
+        value->tag = OCLW__TAG_LOCAL;
+        value->as.scalar.u64 = arg->size;
         return arg->size ? NULL : "local memory needs at least one byte";
     }
     if (oclw__arg_has_bytes(arg)) {
         value->bytes = arg->value.pointer;
+        value->tag = OCLW__TAG_UNTRACKED;
         return param->kind != OCLW_PARAM_VALUE || !param->size || arg->size == param->size
                    ? NULL
                    : "the sizes differ; compare the two layouts";
     }
-    value->size = sizeof(cl_mem);
+    value->size = value->tag = sizeof(cl_mem);
     value->is_mem = arg->kind != OCLW__ARG_SAMPLER;
     if (arg->kind == OCLW__ARG_BUFFER)
         return oclw__fit_buffer(oclw__arg_memory(arg), param, device);

@@ -8,13 +8,22 @@ static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *ins
                                         size_t count) {
     oclw_runtime *rt = kernel->program->rt;
     size_t params = instance->info.param_count;
-    oclw__launch *launches = (oclw__launch *)oclw__alloc(
-        &rt->heap, count, sizeof *launches + params * sizeof(oclw__operand));
-    if (!launches) oclw__fail_memory(rt, "a launch");
-    for (size_t i = 0; launches && i < count; i++) {
+    size_t each = sizeof(oclw__operand) + sizeof(oclw__need) + sizeof(oclw__claim);
+    oclw__launch *launches =
+        (oclw__launch *)oclw__alloc(&rt->heap, count, sizeof *launches + params * each);
+    if (!launches) {
+        oclw__fail_memory(rt, "a launch");
+        return NULL;
+    }
+    oclw__operand *operands = (oclw__operand *)(launches + count);
+    oclw__need *needs = (oclw__need *)(operands + count * params);
+    oclw__claim *claims = (oclw__claim *)(needs + count * params);
+    for (size_t i = 0; i < count; i++) {
         launches[i].kernel = kernel;
         launches[i].instance = instance;
-        launches[i].operands = (oclw__operand *)(launches + count) + i * params;
+        launches[i].operands = operands + i * params;
+        launches[i].needs = needs + i * params;
+        launches[i].claims = claims + i * params;
     }
     return launches;
 }
@@ -63,53 +72,84 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return status;
 }
 
-/* Looks up what the driver takes for an argument that is an object. */
-static inline oclw_status oclw__operand_object(oclw__launch *launch, oclw__operand *operand,
-                                               const oclw_arg *arg, const oclw_param_info *param) {
+/* Whether the operand was made from just such an argument. */
+static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
+                                       const oclw_runtime *rt) {
+    if (oclw__arg_form(arg) != operand->form) return false;
+    if (arg->kind == OCLW__ARG_NUMBER)
+        return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
+    if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
+    const oclw_buffer *buffer = operand->buffer;
+    if (arg->kind != OCLW__ARG_BUFFER || !buffer || buffer != arg->object || rt->check)
+        return false;
+    return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+           buffer->size == operand->was.size && buffer->element == operand->was.element &&
+           buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
+}
+
+static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const oclw_arg *arg) {
+    oclw__instance *instance = launch->instance;
+    oclw__operand *operand = &launch->operands[index];
+    uint64_t form = oclw__arg_form(arg), known = operand->form;
+    if (operand->buffer || arg->object) launch->listed_for = NULL;
+    operand->form = 0;
+    operand->buffer = NULL;
+    if (form != known)
+        OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
+    OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
+    operand->form = form;
+    operand->given = arg->value.bits;
     if (arg->kind == OCLW__ARG_SAMPLER)
-        return oclw__sampler_on((oclw_sampler *)arg->object, launch->instance->device,
+        return oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
                                 &operand->value.as.sampler);
-    oclw_buffer *buffer = (oclw_buffer *)arg->object;
-    if (!buffer->size) return oclw__instance_placeholder(launch->instance, &operand->value.as.mem);
+    oclw_buffer *buffer = oclw__arg_memory(arg);
+    if (!buffer) return OCLW_OK;
+    if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
     operand->buffer = buffer;
-    operand->access = oclw__arg_access(arg, param);
-    if (buffer->offset) launch->sliced = true;
+    operand->was.root = buffer->root;
+    operand->was.offset = buffer->offset;
+    operand->was.size = buffer->size;
+    operand->was.element = buffer->element;
+    operand->was.constant = oclw__root_constant(buffer->root);
+    operand->access = oclw__arg_access(arg, &instance->info.params[index]);
     return OCLW_OK;
 }
 
-/* `all` is complete, and must last until the launch has been submitted. */
-static oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
-    oclw_device *device = launch->instance->device;
+/* Works out what follows from all operands together, after one has changed. */
+static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
     size_t local_items = 0;
-    launch->all = all;
     launch->local_memory = 0;
     launch->sliced = false;
     for (size_t i = 0; i < info->param_count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw__operand *operand = &launch->operands[i];
-        uint64_t form = oclw__arg_form(arg);
-        bool same_form = form == operand->form;
-        if (same_form && oclw__arg_is_small_number(arg) && arg->value.bits == operand->given)
-            continue;
-
-        /* Objects are looked at each time, as a new one may have the address of a freed one. */
-        operand->form = 0;
-        operand->buffer = NULL;
-        if (!same_form) OCLW__TRY(oclw__arg_check_form(device->rt, info, i, arg));
-        OCLW__TRY(oclw__arg_convert(device, info, i, arg, &operand->value));
-        operand->form = form;
-        operand->given = arg->value.bits;
-        if (arg->object) OCLW__TRY(oclw__operand_object(launch, operand, arg, &info->params[i]));
-        if (arg->kind != OCLW__ARG_LOCAL) continue;
-        launch->local_memory += OCLW__MIN(arg->size, UINT32_MAX);
-        local_items = oclw__local_array_items(&info->params[i], arg->size, local_items);
+        const oclw__operand *operand = &launch->operands[i];
+        if (operand->buffer && operand->was.offset) launch->sliced = true;
+        if (operand->value.tag != OCLW__TAG_LOCAL) continue;
+        launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
+        local_items = oclw__local_array_items(&info->params[i], operand->value.size, local_items);
     }
-    if (device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    launch->summed_up = true;
     if (local_items == launch->local_items) return OCLW_OK;
     launch->local_items = local_items;
     oclw_launch_desc desc = launch->desc;
     return oclw__launch_prepare(launch, &desc);
+}
+
+/* `all` is complete, and must last until the launch has been submitted. */
+static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
+    const oclw_runtime *rt = launch->instance->device->rt;
+    size_t count = launch->instance->info.param_count;
+    launch->all = all;
+    for (size_t i = 0; i < count; i++) {
+        const oclw_arg *arg = all->items[i];
+        oclw__operand *operand = &launch->operands[i];
+        if (oclw__operand_holds(operand, arg, rt)) continue;
+        bool only_a_value = arg->kind <= OCLW__ARG_BYTES && oclw__arg_form(arg) == operand->form;
+        if (!only_a_value) launch->summed_up = false;
+        OCLW__TRY(oclw__operand_bind(launch, i, arg));
+    }
+    if (rt->check) OCLW__TRY(oclw__check_operands(launch));
+    return launch->summed_up ? OCLW_OK : oclw__launch_sum_up(launch);
 }
 
 /* One clEnqueueNDRangeKernel. */
@@ -120,25 +160,27 @@ typedef struct {
     oclw__piece piece;
 } oclw__dispatch;
 
+static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
+    oclw__slot *slot = &slots->items[index];
+    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
+    slot->size = error || value->tag == OCLW__TAG_UNTRACKED ? 0 : value->tag;
+    slot->bits = value->as.scalar.u64;
+    if (!error) slot->mem = value->is_mem ? value->as.mem : NULL;
+    return error;
+}
+
 /* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
 static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
-    oclw__slot *slot = &slots->items[index], wanted = {value->is_mem ? value->as.mem : NULL, 0, 0};
-    if (value->bytes == &value->as)
-        wanted.bits = value->as.scalar.u64, wanted.size = value->size;
-    else if (!value->bytes)
-        wanted.bits = value->size, wanted.size = SIZE_MAX;
-    if (wanted.size && wanted.size == slot->size && wanted.bits == slot->bits) return CL_SUCCESS;
-    slot->size = 0;
-    cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
-    if (!error) *slot = wanted;
-    return error;
+    const oclw__slot *slot = &slots->items[index];
+    bool same = slot->bits == value->as.scalar.u64 && slot->size == value->tag;
+    return same ? CL_SUCCESS : oclw__slot_set(slots, index, value);
 }
 
 /* Sets the arguments that a tailored kernel takes after its own. The slots are locked. */
 static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     oclw__instance *instance = dispatch->instance;
     size_t next = instance->info.param_count;
-    oclw__value value = {&value.as, sizeof(cl_long), false, {{0}}};
+    oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
     for (size_t i = 0; i < instance->info.param_count; i++) {
         if (!instance->pointers[i].takes_offset) continue;
         value.as.scalar.u64 = (uint64_t)dispatch->launch->operands[i].offset;
@@ -150,7 +192,8 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
     value.bytes = &range;
     value.size = sizeof range;
-    return oclw__set_value(&instance->slots, next, &value);
+    value.tag = OCLW__TAG_UNTRACKED;
+    return oclw__slot_set(&instance->slots, next, &value);
 }
 
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
@@ -161,7 +204,7 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < launch->instance->info.param_count && !error; i++)
+    for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
         error = oclw__set_value(slots, i, &launch->operands[i].value);
     if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
@@ -221,8 +264,11 @@ static oclw_status oclw__local_memory_check(const oclw__launch *launch,
 }
 
 /* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
-static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *instance,
-                               oclw__operation *op) {
+static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
+    oclw__operation list;
+    list.needs = launch->needs;
+    list.claims = launch->claims;
+    list.need_count = list.claim_count = 0;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
@@ -231,11 +277,14 @@ static void oclw__launch_needs(oclw__launch *launch, const oclw__instance *insta
         if (param->write_only) claim.reads = false;
         if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
             claim.alignment = instance->pointers[i].alignment;
-        oclw__need *need =
-            oclw__operation_need(op, operand->buffer, claim, param->name, &operand->value.as.mem);
+        oclw__need *need = oclw__operation_need(&list, operand->buffer, claim, param->name,
+                                                &operand->value.as.mem);
         need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
         need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
     }
+    launch->need_count = list.need_count;
+    launch->claim_count = list.claim_count;
+    launch->listed_for = instance;
 }
 
 /* Learns where each buffer lies in its cl_mem, once the operation has begun. */
@@ -253,15 +302,18 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
     if (!launch->items) return oclw__do_nothing(rt, desc);
     oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
-    oclw__need needs[OCLW__MAX_PARAMS];
-    oclw__claim claims[OCLW__MAX_PARAMS];
+    if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
+    oclw__need needs[OCLW__MAX_PARAMS]; /* copies, as an operation notes things in them */
+    for (size_t i = 0; i < launch->need_count; i++) needs[i] = launch->needs[i];
     oclw__operation op = OCLW__ZERO;
     op.needs = needs;
-    op.claims = claims;
+    op.need_count = launch->need_count;
+    op.claims = launch->claims;
+    op.claim_count = launch->claim_count;
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
-    oclw__launch_needs(launch, instance, &op);
+
     oclw_status status = oclw__operation_begin(&op, rt, desc);
     if (!status) {
         if (instance->tailored) oclw__launch_offsets(launch, needs);

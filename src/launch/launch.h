@@ -91,6 +91,12 @@ typedef struct {
     uint64_t given;      /* its bits before conversion, if it is a number */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
+    struct { /* of that buffer, as another may come to have its address */
+        oclw__root *root;
+        size_t offset, size;
+        oclw_type element;
+        bool constant;
+    } was;
     oclw__value value;
     cl_long
         origin; /* the byte of the kernel's array at which the buffer starts: 0 but for a part */
@@ -112,9 +118,16 @@ typedef struct oclw__launch {
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
     oclw__operand *operands;
+    bool summed_up;        /* the next three are up to date */
     cl_ulong local_memory; /* of its oclw_local arguments */
     size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
     bool sliced;           /* some buffer does not start where its root does */
+
+    /* From oclw__launch_submit, and kept until a buffer changes. */
+    const oclw__instance *listed_for; /* NULL if these are out of date */
+    oclw__need *needs;
+    oclw__claim *claims;
+    size_t need_count, claim_count;
 
     bool partitioned; /* its buffers are pieces of ones that have been checked */
 } oclw__launch;

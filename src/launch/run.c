@@ -36,7 +36,8 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
                                      const oclw_command_desc *command) {
     oclw__arguments all;
     oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
-    oclw_status status = oclw__arguments_complete(&all, launch->instance, args);
+    oclw_status status =
+        all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
     if (!status) status = oclw__adapt_submit(launch, command);
     oclw__arguments_drop(&all, launch->instance->device->rt);
@@ -58,7 +59,7 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
         cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
     if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
     if (cached) oclw__unlock(&instance->cache_lock);
-    oclw__launch_free(own);
+    if (own) oclw__launch_free(own);
     return status;
 }
 

@@ -113,20 +113,15 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     return NULL;
 }
 
-/* Takes what there is, and must be followed by oclw__arguments_drop. */
-static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
-                                   const oclw__instance *instance, oclw_args args) {
+/* Looks up those that are set or bound, and copes with a list of the wrong length. */
+static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
+                                    const oclw__instance *instance, oclw_args args) {
     oclw_runtime *rt = kernel->program->rt;
-    const oclw_kernel_info *info = all->kernel = &instance->info;
+    const oclw_kernel_info *info = all->kernel;
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
-    all->held_count = 0;
     all->complete =
         !args.count || (args.items && args.count == info->param_count - instance->automatic_count);
-    if (all->complete && !looks_up) { /* the usual case */
-        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
-        return;
-    }
     if (looks_up) oclw__lock(&rt->lock);
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw_param_info *param = &info->params[i];
@@ -146,7 +141,20 @@ static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
     if (looks_up) oclw__unlock(&rt->lock);
 }
 
-static void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
+/* Takes what there is, and must be followed by oclw__arguments_drop. */
+static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                          const oclw__instance *instance, oclw_args args) {
+    all->kernel = &instance->info;
+    all->held_count = 0;
+    all->complete =
+        args.items && args.count == instance->info.param_count && !instance->automatic_count;
+    if (!all->complete)
+        oclw__arguments_look_up(all, kernel, instance, args);
+    else
+        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
+}
+
+static inline void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
     if (all->held_count) oclw__held_drop(rt, all->helds, all->held_count);
 }
 
