@@ -93,11 +93,12 @@ typedef struct oclw_kernel oclw_kernel;
 /* == Errors =======================================================================================
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
- * and keeps the message of the failure that made it NULL, so calls chain without checks. The
- * runtime keeps its first failure, and oclw_wait, oclw_finish and oclw_close return it.
+ * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
+ * NULL does nothing. The runtime keeps failures until they are cleared, and oclw_wait, oclw_finish
+ * and oclw_close return the oldest.
  *
- * A failed command marks the buffers that it would have written. Reading one then fails with
- * OCLW_ERROR_STALE until all of it is overwritten or oclw_clear_error is called. */
+ * A failed command marks the bytes that it would have written, and reading them then fails with
+ * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
 
 #define OCLW__STATUSES(X)                                                            \
     X(OCLW_OK, "success")                                                            \
@@ -116,7 +117,7 @@ typedef struct oclw_kernel oclw_kernel;
     X(OCLW_ERROR_FILE, "a file cannot be read or written")                           \
     X(OCLW_ERROR_BUILD, "a program does not build or load")                          \
     X(OCLW_ERROR_STALE, "a command that should have written these bytes has failed") \
-    X(OCLW_ERROR_CHECK, "OCLW_CHECK found a write to read-only memory")              \
+    X(OCLW_ERROR_CHECK, "OCLW_CHECK found a mistake")                                \
     X(OCLW_ERROR_DRIVER, "the driver reported a failure")                            \
     X(OCLW_ERROR_CANCELLED, "a progress callback cancelled the work")                \
     X(OCLW_ERROR_FORKED, "OpenCL does not survive fork")
@@ -128,7 +129,9 @@ typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
  * lasts until the thread's next failure. */
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
-/* Forgets this thread's failure and, unless rt is NULL, the runtime's and the marks on buffers. */
+/* Forgets this thread's last failure. Unless rt is NULL, the runtime also forgets the failures that
+ * this thread has been told of, by its own calls or by a wait, and lifts the marks of this thread's
+ * refused calls. Bytes that lost device work left undefined stay marked. It never blocks. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */
@@ -189,6 +192,7 @@ typedef struct {
 
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];
+    size_t max_image_buffer, max_image_layers; /* pixels over a buffer; layers of an array */
     cl_uint max_read_images, max_write_images, max_samplers;
 
     size_t timer_resolution_ns;
@@ -372,8 +376,12 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
-/* Wrapping the same range again returns the same buffer, to be freed once more. A partial overlap
- * is an error: use slices. */
+/* The calls that make a buffer do not block, and the buffer is yours to free, or to leave to
+ * oclw_close. In C11 and C++, those that take an array note its type for launches to check; a cast
+ * to void * opts out.
+ *
+ * Wrapping the same array again returns the same buffer, to be freed once more, and says that the
+ * host may have changed its bytes. A partial overlap is an error: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
 /* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
@@ -383,8 +391,8 @@ OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, 
 /* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
  * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
-/* A view that keeps the buffer's memory alive. For a kernel to take it, the offset must be a
- * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
+/* A part of the buffer, which keeps its memory alive. The offset need only suit the element's type.
+ * Slices that do not overlap never disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 
@@ -400,20 +408,22 @@ OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
 OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
 /* Names the buffer, and its slices, in messages and traces. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
-/* Waits, and returns the bytes for the host to use until the next command on this buffer. For a
+/* Waits, and returns the bytes for the host to use until the next command on any of them. For a
  * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
 /* Makes the bytes undefined, so that they are not moved. */
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
-/* A wrapped array keeps the newest bytes. Commands in flight are not disturbed. */
+/* Commands in flight are not disturbed. For a wrapped array it waits for them, and leaves the
+ * newest bytes in the array. */
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
 
-/* These two block. */
+/* These two block until your memory has the bytes, or may be reused. */
 OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t size, void *to);
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
-/* This one blocks too if the newest bytes are not on the queue's device: only its range moves. */
+/* Calls that take an oclw_command_desc do not block, but for this one when the newest bytes are not
+ * on the queue's device. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -438,7 +448,7 @@ OCLW_API oclw_range oclw_1d(size_t x);
 OCLW_API oclw_range oclw_2d(size_t x, size_t y);
 OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
 
-/* One end of a rectangular transfer. x counts bytes in a buffer or in host memory, and pixels in an
+/* One end of a rectangular transfer. x counts bytes, or pixels at both ends if either is an
  * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
 typedef struct {
     size_t origin[3];
@@ -450,10 +460,11 @@ typedef struct {
     oclw_rect_end from, to;
 } oclw_rect;
 
-OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
-                                           const oclw_command_desc *desc);
+/* These two block. */
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
-                                            const void *from, const oclw_command_desc *desc);
+                                            const void *from);
+
 OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
                                                  void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
@@ -480,17 +491,33 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
  *
  * Images follow the rules of buffers. A NULL rect, or one with no size, means the whole image. */
 
+typedef enum {
+    OCLW_IMAGE_DEFAULT, /* 1D, 2D or 3D, as its size is */
+    OCLW_IMAGE_1D,
+    OCLW_IMAGE_2D,
+    OCLW_IMAGE_3D,
+    OCLW_IMAGE_1D_ARRAY, /* the last dimension of an array counts its layers */
+    OCLW_IMAGE_2D_ARRAY,
+    OCLW_IMAGE_1D_BUFFER /* only from oclw_image_over_buffer and oclw_image_adopt */
+} oclw_image_type;
+
 typedef struct {
-    oclw_range size;               /* in pixels, 2D or 3D */
+    oclw_range size;               /* in pixels */
     cl_image_format format;        /* default: CL_RGBA, CL_UNORM_INT8 */
     size_t row_pitch, slice_pitch; /* of the host's pixels, in bytes; default: tight */
     const char *label;
+    oclw_image_type type;
 } oclw_image_desc;
 
+/* Each of these is as its namesake for buffers, and so is who owns what. */
 OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
                                            const oclw_image_desc *desc);
+/* An image1d_buffer_t. Like a slice, it shares the buffer's bytes and state and keeps its memory
+ * alive. The buffer must start at a whole pixel, and hold a whole number of them. */
+OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
+                                            cl_channel_type type);
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
 OCLW_API oclw_status oclw_image_discard(oclw_image *image);
@@ -506,11 +533,19 @@ OCLW_API oclw_status oclw_image_write_async(oclw_image *image, const oclw_rect *
                                             const void *from, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const oclw_rect *rect,
                                      const oclw_command_desc *desc);
+/* The buffer's end may have pitches, but is fastest without. */
+OCLW_API oclw_status oclw_image_copy_from_buffer(oclw_image *to, oclw_buffer *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc);
+OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc);
 /* color is four floats, or four ints or unsigned ints for an unnormalized integer format. */
 OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
                                      const oclw_command_desc *desc);
 
-/* Stores up to `capacity` of the device's formats for 2D or 3D images; returns how many it has. */
+/* Stores up to `capacity` of the device's formats for images of 1 to 3 dims; returns how many it
+ * has. */
 OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
                                           cl_image_format *formats, size_t capacity);
 
@@ -933,7 +968,9 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
 /* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
-/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
+/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
+ * Adopting it again returns the same buffer, to be freed once more. An object that is shared with
+ * OpenGL is acquired and released around each command that uses it. */
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 
@@ -2545,6 +2582,10 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
                         const void *)))                                                            \
     X(cl_int, EnqueueCopyImage,                                                                    \
       (OCLW__CL_COMMAND(cl_mem, cl_mem, const size_t *, const size_t *, const size_t *)))          \
+    X(cl_int, EnqueueCopyBufferToImage,                                                            \
+      (OCLW__CL_COMMAND(cl_mem, cl_mem, size_t, const size_t *, const size_t *)))                  \
+    X(cl_int, EnqueueCopyImageToBuffer,                                                            \
+      (OCLW__CL_COMMAND(cl_mem, cl_mem, const size_t *, const size_t *, size_t)))                  \
     X(cl_int, EnqueueFillImage,                                                                    \
       (OCLW__CL_COMMAND(cl_mem, const void *, const size_t *, const size_t *)))                    \
     X(void *, EnqueueMapBuffer,                                                                    \
@@ -2558,9 +2599,13 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
       (cl_command_queue, cl_uint, const cl_event *, cl_event *))                                   \
     X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, cl_uint, const cl_event *, cl_event *))
 
-/* Later versions. Always looked up by name, so that an older loader still links; NULL there. */
+/* Later versions, and OpenGL sharing. Always looked up by name, so that an older loader still
+ * links; NULL there. */
 #define OCLW__CL_OPTIONAL(X)                                                            \
     X(cl_program, CreateProgramWithIL, (cl_context, const void *, size_t, cl_int *))    \
+    X(cl_int, GetGLObjectInfo, (cl_mem, cl_uint *, cl_uint *))                          \
+    X(cl_int, EnqueueAcquireGLObjects, (OCLW__CL_COMMAND(cl_uint, const cl_mem *)))     \
+    X(cl_int, EnqueueReleaseGLObjects, (OCLW__CL_COMMAND(cl_uint, const cl_mem *)))     \
     X(void *, SVMAlloc, (cl_context, cl_bitfield, size_t, cl_uint))                     \
     X(void, SVMFree, (cl_context, void *))                                              \
     X(cl_int, EnqueueSVMMap, (OCLW__CL_COMMAND(cl_bool, cl_map_flags, void *, size_t))) \
@@ -2755,16 +2800,19 @@ typedef struct {
     bool pins_need_map; /* but only while the wrap is mapped */
 
     /* Other memory. A view is a sub-buffer. */
-    bool checks_bounds;     /* it checks bounds by object, so none may be larger than asked for */
-    bool images_race;       /* a launch does not keep its images alive */
-    bool views_race;        /* releasing a view that is in flight crashes */
-    bool views_linger;      /* so does releasing one that its thread still holds after a wait */
-    bool views_clash;       /* releasing views that overlap corrupts the driver */
-    bool views_set_up_anew; /* each view of an object that no command has used sets it up again */
-    bool bad_views;         /* a kernel sees every view at its parent's start */
-    bool bad_host_pitches;  /* a rectangle of a buffer is taken to have no gaps on the host */
-    bool bad_tall_rects;    /* so is one whose height would fill its row pitch, on both ends */
-    bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
+    bool checks_bounds;       /* it checks bounds by object, so none may be larger than asked for */
+    bool images_race;         /* a launch does not keep its images alive */
+    bool views_race;          /* releasing a view that is in flight crashes */
+    bool views_linger;        /* so does releasing one that its thread still holds after a wait */
+    bool views_clash;         /* releasing views that overlap corrupts the driver */
+    bool views_set_up_anew;   /* each view of an object that no command has used sets it up again */
+    bool bad_views;           /* a kernel sees every view at its parent's start */
+    bool bad_view_overlays;   /* an image over a view crashes, or shows other bytes */
+    bool bad_wrap_overlays;   /* an image over a wrap is refused */
+    bool lone_overlays_crash; /* a command needs another memory object beside an image over one */
+    bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
+    bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
+    bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
     unsigned id_bits;        /* if not 0, global ids must fit in so many bits */
@@ -2840,7 +2888,7 @@ struct oclw_runtime {
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                  /* the programs that they have built */
-    struct oclw__span *wraps, *host_memory; /* trees of address ranges */
+    struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };
 
 /* -- Errors: statuses, messages, each thread's last failure, and the log ----------------------- */
@@ -3899,6 +3947,10 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_IMAGE2D_MAX_HEIGHT),
     OCLW__EXTRA(max_image_3d, size_t, NUMBER, "largest 3D image", CL_DEVICE_IMAGE3D_MAX_WIDTH,
                 CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH),
+    OCLW__EXTRA(max_image_buffer, size_t, NUMBER, "pixels over a buffer",
+                CL_DEVICE_IMAGE_MAX_BUFFER_SIZE),
+    OCLW__EXTRA(max_image_layers, size_t, NUMBER, "layers of an image array",
+                CL_DEVICE_IMAGE_MAX_ARRAY_SIZE),
     OCLW__EXTRA(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
     OCLW__EXTRA(max_write_images, cl_uint, NUMBER, "images written",
                 CL_DEVICE_MAX_WRITE_IMAGE_ARGS),
@@ -3942,7 +3994,7 @@ typedef struct {
     const char *platform; /* a part of the platform's name */
     const char *version;  /* a part of the device's version string, or NULL */
     oclw_device_type type;
-    long since; /* the least major version of the driver */
+    long since; /* the first major version of the driver, or negated the first without it; or 0 */
 
     uint64_t flags; /* OCLW__HAS(this) | OCLW__HAS(that); the rest are as in oclw__quirks */
     unsigned wrap_multiple, id_bits;
@@ -3957,9 +4009,10 @@ static const oclw__driver_row oclw__drivers[] = {
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
          OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
-         OCLW__HAS(views_linger),
+         OCLW__HAS(views_linger) | OCLW__HAS(bad_view_overlays),
      0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
+    {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(fragile_queues),
@@ -3968,7 +4021,8 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
+     OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
+         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays),
      0, 32, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
@@ -4014,9 +4068,10 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 }
 
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
+    long major = strtol(info->driver_version, NULL, 10);
     return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
            (!row->version || strstr(info->version_text, row->version)) &&
-           (!row->since || strtol(info->driver_version, NULL, 10) >= row->since);
+           (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
 
 static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
@@ -6751,14 +6806,209 @@ static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool i
     oclw__cl.ReleaseMemObject(mem);
 }
 
+/* -- Types and formats of images, and what a device makes of them ------------------------------ */
+
+static const struct {
+    cl_mem_object_type cl;
+    unsigned dims;
+    const char *name;                                   /* in OpenCL C */
+} oclw__image_types[] = {{CL_MEM_OBJECT_BUFFER, 0, ""}, /* by oclw_image_type */
+                         {CL_MEM_OBJECT_IMAGE1D, 1, "image1d_t"},
+                         {CL_MEM_OBJECT_IMAGE2D, 2, "image2d_t"},
+                         {CL_MEM_OBJECT_IMAGE3D, 3, "image3d_t"},
+                         {CL_MEM_OBJECT_IMAGE1D_ARRAY, 2, "image1d_array_t"},
+                         {CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, "image2d_array_t"},
+                         {CL_MEM_OBJECT_IMAGE1D_BUFFER, 1, "image1d_buffer_t"}};
+
+typedef struct {
+    const char *name;
+    cl_uint value;
+    unsigned char size; /* an order's channels, or a channel's bytes */
+    bool packed;        /* a type whose size is the whole pixel's */
+} oclw__format_part;
+
+/* Those that OpenCL 1.2 does not name go by number. */
+/* clang-format off */
+#define OCLW__PART(name, size, packed) {#name, name, size, packed}
+static const oclw__format_part oclw__format_parts[] = {
+    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
+    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
+    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
+    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
+    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
+    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
+    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
+    {"CL_ABGR", 0x10C3, 4, false},
+    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
+    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
+    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
+    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
+    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
+    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
+    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
+/* clang-format on */
+
+static const oclw__format_part *oclw__find_part(cl_uint value) {
+    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
+        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
+    return NULL;
+}
+
+/* 0 for a format that oclw does not know. */
+static size_t oclw__pixel_size(cl_image_format format) {
+    const oclw__format_part *order = oclw__find_part(format.image_channel_order);
+    const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
+    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
+}
+
+/* The fill color that comes closest to setting every bit of a pixel. */
+static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
+    const oclw__format_part *part = oclw__find_part(type);
+    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
+    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
+    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
+    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
+    cl_uint4 color = {{bits, bits, bits, bits}};
+    return color;
+}
+
+static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
+    const oclw__format_part *part = oclw__find_part(value);
+    if (part)
+        oclw__text_print(text, "%s%s", before, part->name);
+    else
+        oclw__text_print(text, "%s0x%X", before, (unsigned)value);
+}
+
+/* There are 20 channel orders and 17 channel types. */
+typedef struct {
+    cl_image_format items[512];
+    cl_uint count;
+} oclw__formats;
+
+static oclw_status oclw__list_formats(oclw_device *device, oclw_image_type type,
+                                      oclw__formats *formats) {
+    cl_uint count = formats->count = 0;
+    if (!device->info->has_images) return OCLW_OK;
+    OCLW__TRY(oclw__device_context(device));
+    cl_int error = oclw__cl.GetSupportedImageFormats(
+        device->context, CL_MEM_READ_WRITE, oclw__image_types[type].cl, OCLW__COUNT(formats->items),
+        formats->items, &count);
+    if (error) return OCLW__FAIL_CL(device, error, "list the image formats");
+    for (size_t i = 0; i < OCLW__MIN(count, OCLW__COUNT(formats->items)); i++)
+        if (oclw__pixel_size(formats->items[i]))
+            formats->items[formats->count++] = formats->items[i];
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format,
+                                     const oclw__formats *formats) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__print_part(&text, "cannot make an image of ", format.image_channel_order);
+    oclw__print_part(&text, ", ", format.image_channel_data_type);
+    oclw__text_print(&text, " on %s: it supports %s", device->info->name,
+                     formats->count ? "only these formats:" : "no such images");
+    for (cl_uint i = 0; i < formats->count; i++) {
+        cl_channel_order order = formats->items[i].image_channel_order;
+        bool new_order = !i || order != formats->items[i - 1].image_channel_order;
+        if (new_order) oclw__print_part(&text, "\n  ", order);
+        oclw__print_part(&text, new_order ? " with " : ", ",
+                         formats->items[i].image_channel_data_type);
+    }
+    return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
+}
+
+static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
+    for (cl_uint i = 0; i < formats->count; i++)
+        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
+    return false;
+}
+
+static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type, unsigned d) {
+    const oclw_device_info *info = device->info;
+    if (type == OCLW_IMAGE_1D_BUFFER) return info->max_image_buffer;
+    if (type == OCLW_IMAGE_3D) return info->max_image_3d[d];
+    bool is_array = type == OCLW_IMAGE_1D_ARRAY || type == OCLW_IMAGE_2D_ARRAY;
+    return is_array && d + 1 == oclw__image_types[type].dims ? info->max_image_layers
+                                                             : info->max_image_2d[d];
+}
+
+/* The first dimension that is too long for the device, or the number of dimensions. */
+static unsigned oclw__image_excess(const oclw_device *device, const oclw_image_desc *image) {
+    unsigned d = 0;
+    while (d < image->size.dims && image->size.size[d] <= oclw__image_limit(device, image->type, d))
+        d++;
+    return d;
+}
+
+static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
+    oclw__formats formats;
+    const oclw_range *size = &image->size;
+    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
+    if (!oclw__formats_have(&formats, image->format))
+        return oclw__fail_format(device, image->format, &formats);
+    unsigned d = oclw__image_excess(device, image);
+    if (d == size->dims) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                      size->size[d], (int)('x' + d), device->info->name,
+                      oclw__image_limit(device, image->type, d));
+}
+
+/* It is enough that one device can have the image. The reason given is device 0's. */
+static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw_device *device = &rt->devices[i];
+        oclw__formats formats;
+        if (oclw__image_excess(device, image) < image->size.dims) continue;
+        OCLW__TRY(oclw__list_formats(device, image->type, &formats));
+        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
+    }
+    oclw_device *first = NULL;
+    OCLW__TRY(oclw__device_or_default(rt, &first));
+    return oclw__image_supported(first, image);
+}
+
+OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
+                                          cl_image_format *formats, size_t capacity) {
+    oclw__formats all;
+    if (OCLW__ENTER(device)) return 0;
+    if (dims < 1 || dims > 3) {
+        (void)OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
+                         "cannot list the formats of %uD images: they are 1D, 2D or 3D", dims);
+        return 0;
+    }
+    if (oclw__list_formats(device, (oclw_image_type)dims, &all)) return 0;
+    if (formats) memcpy(formats, all.items, OCLW__MIN(capacity, all.count) * sizeof *formats);
+    return all.count;
+}
+
 /* -- Blocks: one cl_mem each, and the commands that last used it ------------------------------- */
 
 /* What makes two memory objects interchangeable. */
 typedef struct {
     size_t size;
-    size_t pixels[3]; /* of an image, with a depth of 0 in 2D; else zeros */
+    oclw_image_type type; /* this and the rest are zero for a buffer */
     cl_image_format format;
+    size_t pixels[3];
 } oclw__shape;
+
+static oclw__shape oclw__image_shape(const oclw_image_desc *image) {
+    oclw__shape shape = OCLW__ZERO;
+    shape.type = image->type;
+    shape.format = image->format;
+    shape.size = oclw__pixel_size(image->format);
+    for (unsigned d = 0; d < image->size.dims; d++)
+        shape.size *= shape.pixels[d] = image->size.size[d];
+    return shape;
+}
+
+static bool oclw__same_shape(const oclw__shape *a, const oclw__shape *b) {
+    return a->size == b->size && a->type == b->type &&
+           (!a->type || (!memcmp(&a->format, &b->format, sizeof a->format) &&
+                         !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
+}
 
 typedef enum {
     OCLW__POOLED, /* the device's own memory */
@@ -6770,6 +7020,12 @@ typedef struct {
     cl_buffer_region region;
     cl_mem mem;
 } oclw__view;
+
+/* An image over a block, or over one of its views. */
+typedef struct {
+    cl_mem under, mem;
+    oclw__shape shape;
+} oclw__overlay;
 
 typedef struct {
     oclw__link link; /* in the pool, while it is free */
@@ -6784,18 +7040,28 @@ typedef struct {
     oclw__users users;
     oclw__view *views; /* oldest first; see view.c */
     size_t view_count, view_capacity;
+    oclw__overlay *overlays;
+    size_t overlay_count, overlay_capacity;
 } oclw__block;
+
+static cl_image_desc oclw__cl_image_desc(const oclw__shape *shape) {
+    cl_image_desc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.image_type = oclw__image_types[shape->type].cl;
+    desc.image_width = shape->pixels[0];
+    *(shape->type == OCLW_IMAGE_1D_ARRAY ? &desc.image_array_size : &desc.image_height) =
+        shape->pixels[1];
+    if (shape->pixels[2])
+        *(shape->type == OCLW_IMAGE_3D ? &desc.image_depth : &desc.image_array_size) =
+            shape->pixels[2];
+    return desc;
+}
 
 static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
                                void *host, cl_int *error) {
-    if (!shape->pixels[0])
+    if (!shape->type)
         return oclw__cl.CreateBuffer(device->context, flags, shape->size, host, error);
-    cl_image_desc desc;
-    memset(&desc, 0, sizeof desc);
-    desc.image_type = shape->pixels[2] ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D;
-    desc.image_width = shape->pixels[0];
-    desc.image_height = shape->pixels[1];
-    desc.image_depth = shape->pixels[2];
+    cl_image_desc desc = oclw__cl_image_desc(shape);
     return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
 }
 
@@ -6825,7 +7091,8 @@ static inline size_t oclw__block_offset(const oclw__block *block, size_t offset)
 /* -- Views: sub-buffers, for slices that are lent or go to a kernel that takes no offset ----------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
- * them among slices, and releases them all together once its commands are done. */
+ * them among slices, and releases them all together once its commands are done. The same
+ * goes for overlays, the images that lie over a buffer. */
 
 /* Views outnumber this only for the sake of live slices. */
 #define OCLW__SPARE_VIEWS 64
@@ -6893,20 +7160,64 @@ static void oclw__views_await(const oclw__block *block) {
         while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
 }
 
-/* Returns false if it has to be put off. */
-static bool oclw__views_release(oclw__block *block) {
-    if (!block->view_count) return true;
-    if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
-    if (block->device->quirks.views_linger) oclw__views_await(block);
-    while (block->view_count)
-        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
-    return true;
+/* Whether a block's objects can be released without crashing its driver, after a wait if need be.
+ */
+static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
+    const oclw__quirks *quirks = &block->device->quirks;
+    bool has_images = block->overlay_count || (with_itself && block->shape.type);
+    bool races = (quirks->views_race && (block->view_count || block->overlay_count)) ||
+                 (quirks->images_race && has_images);
+    return !races || oclw__block_rest(block);
 }
 
-/* Bounds the views of slices that have come and gone. */
+static void oclw__overlays_release(oclw__block *block) {
+    while (block->overlay_count)
+        oclw__mem_release(block->device, block->overlays[--block->overlay_count].mem, block->born,
+                          true);
+}
+
+static void oclw__views_release(oclw__block *block) {
+    oclw__overlays_release(block);
+    if (block->view_count && block->device->quirks.views_linger) oclw__views_await(block);
+    while (block->view_count)
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
+}
+
+/* Bounds the views and overlays of handles that have come and gone. */
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
-    if (oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash)
-        (void)oclw__views_release(block);
+    bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
+    bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
+    if ((views || overlays) && oclw__release_is_safe(block, false))
+        (views ? oclw__views_release : oclw__overlays_release)(block);
+}
+
+/* Replaces *mem, which is the block's object or one of its views, by an image over it. */
+static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *image, size_t *hint,
+                                     cl_mem *mem) {
+    oclw_device *device = block->device;
+    oclw__overlay wanted = {*mem, NULL, oclw__image_shape(image)};
+    for (size_t n = 0; n < block->overlay_count; n++) {
+        size_t i = (*hint + n) % block->overlay_count;
+        if (block->overlays[i].under != *mem ||
+            !oclw__same_shape(&block->overlays[i].shape, &wanted.shape))
+            continue;
+        *mem = block->overlays[*hint = i].mem;
+        return OCLW_OK;
+    }
+    OCLW__TRY(oclw__image_supported(device, image));
+    void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
+                                block->overlay_count + 1, sizeof wanted);
+    if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
+    block->overlays = (oclw__overlay *)overlays;
+    cl_int error = CL_SUCCESS;
+    cl_image_desc desc = oclw__cl_image_desc(&wanted.shape);
+    /* The last field, whose name strict C hides in newer headers. */
+    memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
+    wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
+    if (error) return OCLW__FAIL_CL(device, error, "make an image over a buffer");
+    block->overlays[block->overlay_count++] = wanted;
+    *mem = wanted.mem;
+    return OCLW_OK;
 }
 
 /* -- The pool of freed blocks ---------------------------------------------------------------------
@@ -6956,9 +7267,9 @@ static void oclw__pool_count_use(const oclw__block *block) {
 static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
     const oclw_device *device = block->device;
     size_t size = shape->size, held = block->shape.size;
-    if (held == size) return !memcmp(&block->shape, shape, sizeof *shape);
+    if (held == size) return oclw__same_shape(&block->shape, shape);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->pixels[0] && !block->shape.pixels[0] && !device->quirks.checks_bounds &&
+           !shape->type && !block->shape.type && !device->quirks.checks_bounds &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
@@ -6988,15 +7299,15 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
 /* One that cannot go yet is tried again with the next change to the pool. */
 static void oclw__block_destroy(oclw__block *block) {
     oclw_device *device = block->device;
-    bool is_image = block->shape.pixels[0] != 0;
-    bool in_use = is_image && device->quirks.images_race && !oclw__block_rest(block);
-    if (in_use || !oclw__views_release(block)) {
+    if (!oclw__release_is_safe(block, true)) {
         oclw__lock(&device->lock);
         oclw__list_add(&device->doomed, &block->link);
         oclw__unlock(&device->lock);
         return;
     }
-    oclw__mem_release(device, block->mem, block->born, is_image);
+    oclw__views_release(block);
+    oclw__mem_release(device, block->mem, block->born, block->shape.type != 0);
+    oclw__free(&device->rt->heap, block->overlays);
     oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
     oclw__free(&device->rt->heap, block);
@@ -7042,6 +7353,7 @@ static void oclw__pool_give(oclw__block *block) {
  * allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
+    if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
     return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);
@@ -7208,8 +7520,8 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
 }
 
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
+    if (!memory) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(rt));
-    OCLW__TRY(OCLW__ENTER(memory));
     oclw__lock(&rt->lock);
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
         rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));
@@ -7223,166 +7535,6 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
                                : "it is not from this runtime's oclw_host_alloc");
     oclw__host_destroy(rt, host);
     return OCLW_OK;
-}
-
-/* -- Image formats, and what a device makes of them -------------------------------------------- */
-
-typedef struct {
-    const char *name;
-    cl_uint value;
-    unsigned char size; /* an order's channels, or a channel's bytes */
-    bool packed;        /* a type whose size is the whole pixel's */
-} oclw__format_part;
-
-/* Those that OpenCL 1.2 does not name go by number. */
-/* clang-format off */
-#define OCLW__PART(name, size, packed) {#name, name, size, packed}
-static const oclw__format_part oclw__format_parts[] = {
-    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
-    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
-    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
-    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
-    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
-    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
-    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
-    {"CL_ABGR", 0x10C3, 4, false},
-    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
-    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
-    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
-    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
-    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
-    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
-/* clang-format on */
-
-static const oclw__format_part *oclw__find_part(cl_uint value) {
-    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
-        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
-    return NULL;
-}
-
-/* 0 for a format that oclw does not know. */
-static size_t oclw__pixel_size(cl_image_format format) {
-    const oclw__format_part *order = oclw__find_part(format.image_channel_order);
-    const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
-    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
-}
-
-/* The fill color that comes closest to setting every bit of a pixel. */
-static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
-    const oclw__format_part *part = oclw__find_part(type);
-    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
-    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
-    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
-    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
-    cl_uint4 color = {{bits, bits, bits, bits}};
-    return color;
-}
-
-static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
-    const oclw__format_part *part = oclw__find_part(value);
-    if (part)
-        oclw__text_print(text, "%s%s", before, part->name);
-    else
-        oclw__text_print(text, "%s0x%X", before, (unsigned)value);
-}
-
-/* There are 20 channel orders and 17 channel types. */
-typedef struct {
-    cl_image_format items[512];
-    cl_uint count;
-} oclw__formats;
-
-static oclw_status oclw__list_formats(oclw_device *device, unsigned dims, oclw__formats *formats) {
-    cl_uint count = formats->count = 0;
-    if (!device->info->has_images) return OCLW_OK;
-    OCLW__TRY(oclw__device_context(device));
-    cl_int error =
-        oclw__cl.GetSupportedImageFormats(device->context, CL_MEM_READ_WRITE,
-                                          dims == 3 ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
-                                          OCLW__COUNT(formats->items), formats->items, &count);
-    if (error) return OCLW__FAIL_CL(device, error, "list the image formats");
-    for (size_t i = 0; i < OCLW__MIN(count, OCLW__COUNT(formats->items)); i++)
-        if (oclw__pixel_size(formats->items[i]))
-            formats->items[formats->count++] = formats->items[i];
-    return OCLW_OK;
-}
-
-static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format,
-                                     const oclw__formats *formats) {
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__print_part(&text, "cannot make an image of ", format.image_channel_order);
-    oclw__print_part(&text, ", ", format.image_channel_data_type);
-    oclw__text_print(&text, " on %s: it supports %s", device->info->name,
-                     formats->count ? "only these formats:" : "no such images");
-    for (cl_uint i = 0; i < formats->count; i++) {
-        cl_channel_order order = formats->items[i].image_channel_order;
-        bool new_order = !i || order != formats->items[i - 1].image_channel_order;
-        if (new_order) oclw__print_part(&text, "\n  ", order);
-        oclw__print_part(&text, new_order ? " with " : ", ",
-                         formats->items[i].image_channel_data_type);
-    }
-    return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
-}
-
-static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
-    for (cl_uint i = 0; i < formats->count; i++)
-        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
-    return false;
-}
-
-static size_t oclw__image_limit(const oclw_device *device, const oclw_range *size, unsigned d) {
-    return size->dims == 3 ? device->info->max_image_3d[d] : device->info->max_image_2d[d];
-}
-
-/* The first dimension that is too long for the device, or size->dims. */
-static unsigned oclw__image_excess(const oclw_device *device, const oclw_range *size) {
-    unsigned d = 0;
-    while (d < size->dims && size->size[d] <= oclw__image_limit(device, size, d)) d++;
-    return d;
-}
-
-static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
-    oclw__formats formats;
-    const oclw_range *size = &image->size;
-    OCLW__TRY(oclw__list_formats(device, size->dims, &formats));
-    if (!oclw__formats_have(&formats, image->format))
-        return oclw__fail_format(device, image->format, &formats);
-    unsigned d = oclw__image_excess(device, size);
-    if (d == size->dims) return OCLW_OK;
-    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
-                      size->size[d], (int)('x' + d), device->info->name,
-                      oclw__image_limit(device, size, d));
-}
-
-/* It is enough that one device can have the image. The reason given is device 0's. */
-static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
-    for (size_t i = 0; i < rt->device_count; i++) {
-        oclw_device *device = &rt->devices[i];
-        oclw__formats formats;
-        if (oclw__image_excess(device, &image->size) < image->size.dims) continue;
-        OCLW__TRY(oclw__list_formats(device, image->size.dims, &formats));
-        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
-    }
-    oclw_device *first = NULL;
-    OCLW__TRY(oclw__device_or_default(rt, &first));
-    return oclw__image_supported(first, image);
-}
-
-OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
-                                          cl_image_format *formats, size_t capacity) {
-    oclw__formats all;
-    if (OCLW__ENTER(device)) return 0;
-    if (dims != 2 && dims != 3) {
-        (void)OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
-                         "cannot list the formats of %uD images: they are 2D or 3D", dims);
-        return 0;
-    }
-    if (oclw__list_formats(device, dims, &all)) return 0;
-    if (formats) memcpy(formats, all.items, OCLW__MIN(capacity, all.count) * sizeof *formats);
-    return all.count;
 }
 
 /* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
@@ -7401,15 +7553,17 @@ typedef enum {
 
 typedef struct oclw__root oclw__root;
 
-/* An oclw_image is one of these too, and is never a slice. */
+/* An oclw_image is one of these too: the whole of a root that is an image, or a slice of a buffer.
+ */
 struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
+    const oclw_image_desc *image; /* NULL for a buffer */
     oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
-    size_t view_hint;  /* under the root's lock */
-    size_t opens;      /* frees to come; under the root's lock */
+    size_t view_hint, overlay_hint; /* under the root's lock */
+    size_t opens;                   /* frees to come; under the root's lock */
     size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
     bool owned;   /* by a kernel */
 };
@@ -7430,9 +7584,9 @@ struct oclw__root {
     oclw_runtime *rt;
     oclw__root_kind kind;
     oclw_device *home;     /* of SVM or an adopted object */
-    oclw_image_desc image; /* size.dims is 0 for a buffer */
-    size_t pixel_size;
-    oclw__span span;       /* in rt->wraps, for a wrapped array that is not empty */
+    oclw_image_desc image; /* zeros for a buffer */
+    bool gl;               /* adopted, and shared with OpenGL */
+    oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* wrapped by oclw_buffer_wrap_const alone */
 
     oclw__mutex lock; /* guards the rest */
@@ -7454,6 +7608,7 @@ struct oclw__root {
     unsigned char *host; /* unless wrapped, NULL until it is needed */
     void *host_allocation;
     oclw__users host_users; /* uploads, and commands on the wrap */
+    bool gl_held;           /* the operation under way has it from OpenGL; see gl.c */
     bool mapped;            /* SVM that the host may use */
     oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
 
@@ -7489,20 +7644,18 @@ static inline bool oclw__root_locked(oclw__root *root) {
 #define OCLW__ROOT "%s (%zu bytes)"
 #define OCLW__ROOT_ARGS(root) oclw__root_name(root), (root)->whole.size
 
+static inline bool oclw__is_image(const oclw__root *root) { return root->image.type != 0; }
+
 static const char *oclw__root_name(const oclw__root *root) {
-    return root->label ? root->label : root->image.size.dims ? "an image" : "a buffer";
+    return root->label ? root->label : oclw__is_image(root) ? "an image" : "a buffer";
 }
 
 static bool oclw__root_constant(oclw__root *root) { return oclw__atomic_get(&root->constant) != 0; }
 
-static oclw__shape oclw__root_shape(const oclw__root *root) {
-    oclw__shape shape;
-    memset(&shape, 0, sizeof shape); /* Shapes are compared as bytes. */
-    const oclw_range *size = &root->image.size;
-    shape.size = size->dims ? root->pixel_size : root->whole.size;
-    for (unsigned d = 0; d < size->dims; d++) shape.size *= shape.pixels[d] = size->size[d];
-    shape.format = root->image.format;
-    return shape;
+static inline oclw__shape oclw__root_shape(const oclw__root *root) {
+    oclw__shape shape = OCLW__ZERO;
+    shape.size = root->whole.size;
+    return oclw__is_image(root) ? oclw__image_shape(&root->image) : shape;
 }
 
 static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {
@@ -7658,6 +7811,7 @@ static void oclw__spoil(oclw_buffer *buffer) {
  *     gain         a holder has been brought the bytes     as before, and that holder's
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
+ *     trust        a holder may have changed them unseen   only that holder's, where it is set
  *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
@@ -7934,12 +8088,12 @@ static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t ho
         stretch->writer = writer;
 }
 
-/* Leaves what the host has to the host alone, which may have changed it. It cuts no stretch. */
-static void oclw__state_trust_host(oclw__root *root) {
+/* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
+static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH(stretch, root, whole)
-    if (oclw__flags(stretch)[OCLW__HOST])
-        oclw__stretch_write(root, stretch, OCLW__HOST, oclw__no_use);
+    if (oclw__flags(stretch)[holder])
+        oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
     oclw__state_join(root, whole);
 }
 
@@ -8095,20 +8249,24 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
-    unsigned char *host; /* the first byte */
-    size_t offset;       /* of the first byte in a buffer's root; once mem is known, in that */
-    size_t origin[3];    /* of the first pixel in an image */
+    oclw_image_type type; /* of mem, if that is an image */
+    unsigned char *host;  /* the first byte */
+    size_t offset;        /* of the first byte in a buffer's root; once mem is known, in that */
+    size_t origin[3];     /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
 
 typedef struct {
     oclw__end from, to;
-    size_t region[3]; /* x counts pixels if is_image */
-    size_t row_size;  /* in bytes */
-    bool is_image;
+    size_t region[3];    /* x counts pixels if either end is an image */
+    size_t row_size;     /* in bytes */
     const void *pattern; /* makes it a fill */
     size_t pattern_size;
 } oclw__transfer;
+
+static bool oclw__has_image(const oclw__transfer *transfer) {
+    return transfer->from.type || transfer->to.type;
+}
 
 static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
@@ -8131,11 +8289,10 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
-    transfer.is_image = image->size.dims != 0;
     transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.region[1] = transfer.region[2] = 1;
     for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
-    if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
+    if (image->type) transfer.row_size = transfer.region[0] * oclw__pixel_size(image->format);
     transfer.from.host = root->host ? root->host + extent.start : NULL;
     transfer.from.offset = extent.start;
     transfer.from.row_pitch = image->row_pitch;
@@ -8148,6 +8305,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;
+    end->type = block->shape.type;
     end->offset = oclw__block_offset(block, end->offset);
 }
 
@@ -8156,6 +8314,9 @@ static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__ca
     const size_t *region = transfer->region;
     const oclw__end *host = from->buffer ? to : from;
     size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
+    /* The layers of a 1D array are rows to oclw, and slices to the specification. */
+    if (from->type == OCLW_IMAGE_1D_ARRAY || to->type == OCLW_IMAGE_1D_ARRAY)
+        slice_pitch = host->row_pitch;
     if (transfer->pattern)
         return oclw__cl.EnqueueFillImage(call->queue, to->mem, transfer->pattern, to->origin,
                                          region, OCLW__CALL_TAIL(call));
@@ -8167,6 +8328,12 @@ static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__ca
         return oclw__cl.EnqueueReadImage(call->queue, from->mem, call->blocking, from->origin,
                                          region, host->row_pitch, slice_pitch, host->host,
                                          OCLW__CALL_TAIL(call));
+    if (!from->type)
+        return oclw__cl.EnqueueCopyBufferToImage(call->queue, from->mem, to->mem, from->offset,
+                                                 to->origin, region, OCLW__CALL_TAIL(call));
+    if (!to->type)
+        return oclw__cl.EnqueueCopyImageToBuffer(call->queue, from->mem, to->mem, from->origin,
+                                                 region, to->offset, OCLW__CALL_TAIL(call));
     return oclw__cl.EnqueueCopyImage(call->queue, from->mem, to->mem, from->origin, to->origin,
                                      region, OCLW__CALL_TAIL(call));
 }
@@ -8203,7 +8370,7 @@ static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
     const oclw__transfer *transfer = (const oclw__transfer *)what;
     const oclw__end *from = &transfer->from, *to = &transfer->to;
     size_t size = transfer->row_size;
-    if (transfer->is_image) return oclw__enqueue_image(transfer, call);
+    if (oclw__has_image(transfer)) return oclw__enqueue_image(transfer, call);
     if (transfer->region[1] > 1 || transfer->region[2] > 1)
         return oclw__enqueue_rect(transfer, call);
     if (transfer->pattern)
@@ -8298,6 +8465,8 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
                           "cannot write " OCLW__ROOT ": it was wrapped as const",
                           OCLW__ROOT_ARGS(root));
+    if (root->gl)
+        oclw__state_trust(root, oclw__holder(root->home)); /* OpenGL may have written it. */
     if (claim->reads) return oclw__readable(root, claim->at);
     oclw__state_sweep(root);
     return OCLW_OK;
@@ -8310,6 +8479,71 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
         root->rt, OCLW_ERROR_INVALID, "cannot use " OCLW__ROOT ": %s", OCLW__ROOT_ARGS(root),
         root->loans ? "its cl_mem is lent out; release it first"
                     : "it was freed, and its array has been wrapped anew; take a new slice");
+}
+
+/* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
+ *
+ * Both calls are submitted as pieces of that command, so its event and its place among the block's
+ * users cover them. */
+
+typedef struct {
+    const cl_mem *mem; /* the block's own field, as a driver may read it late */
+    bool releases;
+} oclw__gl_step;
+
+static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
+    const oclw__gl_step *step = (const oclw__gl_step *)what;
+    return (step->releases ? oclw__cl.EnqueueReleaseGLObjects : oclw__cl.EnqueueAcquireGLObjects)(
+        call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
+}
+
+/* Only a lack of resources is a failure, as drivers differ in how they say no. One without the
+ * extension may have a null pointer for the query. */
+static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
+    cl_uint type = 0, name = 0;
+    if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
+        !oclw__cl.EnqueueAcquireGLObjects || !oclw__cl.EnqueueReleaseGLObjects)
+        return CL_SUCCESS;
+    cl_int error = oclw__cl.GetGLObjectInfo(mem, &type, &name);
+    *shared = !error;
+    return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
+}
+
+/* Whether the command could reach a shared object that nobody has acquired. A borrower acquires it
+ * itself. */
+static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *command) {
+    return root->gl && !root->gl_held && !root->loans &&
+           command->queue->device->context == root->home->context;
+}
+
+/* Acquires or releases. Neither counts as work that the command has done, and neither is traced. */
+static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
+    oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
+    const char *name = command->record.name;
+    bool blocking = command->blocking;
+    size_t pieces = command->pieces;
+    command->record.name = NULL;
+    command->blocking = false;
+    cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
+        error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    command->record.name = name;
+    command->blocking = blocking;
+    command->pieces = pieces;
+    root->gl_held = !releases && !error;
+    return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+}
+
+/* Submits one piece of a command that is about one root. */
+static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+                              const void *what) {
+    command->record.label = root->label;
+    if (!oclw__gl_wanted(root, command)) return oclw__submit_with_room(command, enqueue, what);
+    cl_int error = oclw__gl_hand_over(root, command, false);
+    if (error) return error;
+    error = oclw__submit_with_room(command, enqueue, what);
+    cl_int late = oclw__gl_hand_over(root, command, true);
+    return error ? error : late;
 }
 
 /* -- Moving a root's bytes between the host and blocks, in order with their users -------------- */
@@ -8357,8 +8591,7 @@ static oclw_status oclw__submitted(oclw__root *root, const oclw__command *comman
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {
-    command->record.label = root->label;
-    return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
+    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
 }
 
 /* Submits a transfer as all rows but the last, and then that one, in every slice. */
@@ -8370,20 +8603,30 @@ static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, 
     return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
 }
 
-/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
- * refuses some that lie near the end of a buffer and start in the middle of its rows. */
+/* Whether one call can move all of a transfer's rows. */
+static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
+    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
+    if (!oclw__has_image(transfer))
+        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
+    /* OpenCL's copies between an image and a buffer take no pitches. */
+    return linear->type || !linear->buffer ||
+           (linear->row_pitch == transfer->row_size &&
+            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
+}
+
+/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
+ * wrong. */
 static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
                                          oclw__command *command) {
     const char *verb = command->record.name;
-    const oclw__quirks *quirks = &command->queue->device->quirks;
-    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
-    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
-    if (rows == 1 || !with_host || !quirks->bad_host_pitches) {
-        if (quirks->bad_tall_rects && oclw__transfer_is_tall(transfer))
+    const oclw_device *device = command->queue->device;
+    size_t rows = transfer->region[1] * transfer->region[2];
+    if (rows == 1 || oclw__moves_whole(transfer, device)) {
+        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
             return oclw__transfer_submit_in_two(transfer, root, command);
-        command->record.label = root->label;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1 || !quirks->refuses_end_rects)
+        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
+            !device->quirks.refuses_end_rects)
             return oclw__submitted(root, command, error, verb);
     }
     for (size_t i = 0; i < rows; i++) {
@@ -8439,7 +8682,7 @@ static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming)
     bool pays = coming >= OCLW__WRAP_AT_ONCE
                     ? root->traffic + coming >= size / 2
                     : root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
-    if (!pays || root->wrap || root->pin.mem || root->unwrappable || root->image.size.dims ||
+    if (!pays || root->wrap || root->pin.mem || root->unwrappable || oclw__is_image(root) ||
         !oclw__may_pin(device, root->host, size) || oclw__host_pin(device, root->host, size))
         return;
     root->pin = oclw__pin_make(device, root->host, size, oclw__root_access(root));
@@ -8703,7 +8946,7 @@ static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
 /* A wrap of oclw's own memory takes in the rest of its last cache line. */
 static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
     size_t size = oclw__root_shape(root).size;
-    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !root->image.size.dims;
+    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
     return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
 }
 
@@ -8713,7 +8956,7 @@ static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
 
 /* What a wrap of the root would do for the device's kernels. */
 static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
-    bool is_image = root->image.size.dims != 0;
+    bool is_image = oclw__is_image(root);
     if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
@@ -8721,7 +8964,8 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
     oclw__wrap_use use =
         oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
-    bool aligned = oclw__host_aligned(root, OCLW__MAX(root->alignment, root->pixel_size));
+    bool aligned = oclw__host_aligned(
+        root, OCLW__MAX(root->alignment, is_image ? oclw__pixel_size(root->image.format) : 1));
     return use == OCLW__WRAP_CACHES || (use == OCLW__WRAP_SHARES && aligned) ? use
                                                                              : OCLW__WRAP_USELESS;
 }
@@ -8785,7 +9029,7 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 }
 
 static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !root->image.size.dims && !device->quirks.checks_bounds &&
+    return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
            !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
 }
 
@@ -8797,7 +9041,7 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
     size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
-    if (!root->image.size.dims) shape.size = oclw__pool_size(device, size + 2 * guard);
+    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * guard);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + guard);
@@ -8822,7 +9066,7 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
     oclw_device *device = command->queue->device;
     oclw__block *block = oclw__block_over(root, device, claim->at);
     if (block && oclw__placed(claim, block)) return OCLW_OK;
-    if (!block && root->image.size.dims) {
+    if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
         size_t size = oclw__root_shape(root).size;
         if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
@@ -8845,7 +9089,7 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
  */
 
 static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device *device) {
-    return root->whole.size > device->info->max_allocation && !root->image.size.dims && !root->home;
+    return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;
 }
 
 /* Evicts the device's windows that overlap an extent. */
@@ -8892,6 +9136,7 @@ typedef struct {
     cl_mem *mem;        /* receives the object to use */
     bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
     bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
+    bool overlay;       /* *mem is to be an image over the buffer */
 
     /* Known once the operation has begun. */
     oclw__block *block;
@@ -9086,7 +9331,7 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
 /* The bytes of a snapshot before the need's own, and after them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
-    if (need->claim.root->image.size.dims) return 0;
+    if (oclw__is_image(need->claim.root)) return 0;
     size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
@@ -9106,7 +9351,7 @@ static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent ext
                                         oclw_queue *queue, unsigned char *bytes, bool writes) {
     oclw__root *root = need->claim.root;
     oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
-    if (!transfer.is_image) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
+    if (!oclw__is_image(root)) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.from.offset = transfer.to.offset = extent.start;
     oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
     (writes ? &transfer.from : &transfer.to)->host = bytes;
@@ -9127,7 +9372,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
     oclw__extent extent = oclw__need_surround(need);
     *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
     if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
-    if (root->image.size.dims && oclw__state_has(root, extent, OCLW__HOST))
+    if (oclw__is_image(root) && oclw__state_has(root, extent, OCLW__HOST))
         memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
     return oclw__check_exchange(need, extent, queue, *bytes, false);
 }
@@ -9260,6 +9505,7 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__block *proxy = need->proxy;
     proxy->span.at = need->claim.at;
     proxy->lead = 0;
+    oclw__views_trim(proxy, 0);
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
@@ -9324,32 +9570,51 @@ static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__ne
     return OCLW_OK;
 }
 
-/* Gives the need an object that starts at its first byte. */
+/* The proxy that some need has for the same bytes, which all such needs must then use; or NULL. */
+static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need *need) {
+    OCLW__EACH_NEED(other, op)
+    if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
+    return NULL;
+}
+
+/* Gives the need a view that starts at its first byte, or sees that it has a proxy. */
 static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw__block *block = need->block;
     cl_buffer_region region = {need->offset, need->buffer->size};
-    *need->mem = oclw__view_find(block, region, &need->buffer->view_hint);
-    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
-        if (earlier->proxy && oclw__same_bytes(earlier->buffer, need->buffer))
-            *need->mem = earlier->proxy->mem;
-    if (*need->mem) return OCLW_OK;
+    bool may_view = !need->overlay || !block->device->quirks.bad_view_overlays;
+    *need->mem = may_view ? oclw__view_find(block, region, &need->buffer->view_hint) : NULL;
+    if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
-    if (oclw__view_allowed(block, region, root->slice_count, op->lends))
+    if (may_view && oclw__view_allowed(block, region, root->slice_count, op->lends))
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));
-    OCLW__TRY(oclw__proxy_begin(need, &op->command));
-    *need->mem = need->proxy->mem;
-    return OCLW_OK;
+    return oclw__proxy_begin(need, &op->command);
 }
 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
+    if (need->overlay)
+        return !need->offset &&
+               (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+}
+
+static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
+                                      oclw__block *under) {
+    oclw_device *device = under->device;
+    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
+        return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
+                                 need->mem);
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_UNSUPPORTED,
+        "cannot run %s on %s: its driver crashes if an image over a buffer is a command's only "
+        "memory object; use the buffer itself, or pass a second one",
+        op->command.record.name, device->info->name);
 }
 
 /* Finds each need its object. */
@@ -9358,7 +9623,7 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     OCLW__EACH_NEED(need, op) {
         need->offset = oclw__block_offset(need->block, need->buffer->offset);
         *need->mem = need->block->mem;
-        any_other = any_other || !oclw__need_takes_block(need);
+        any_other = any_other || need->overlay || !oclw__need_takes_block(need);
     }
     if (!any_other) return OCLW_OK;
     OCLW__EACH_NEED(need, op)
@@ -9367,6 +9632,11 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         if (oclw__need_takes_block(need)) continue;
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
+    }
+    OCLW__EACH_NEED(need, op) {
+        oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
+        if (proxy) *need->mem = proxy->mem, need->offset = 0;
+        if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));
     }
     return OCLW_OK;
 }
@@ -9423,6 +9693,7 @@ static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer 
     need->param = param;
     need->mem = mem;
     need->takes_offset = need->may_be_longer = false;
+    need->overlay = param && buffer->is_slice && buffer->image;
     need->proxy = NULL;
     need->snapshot = NULL;
     return need;
@@ -9471,6 +9742,11 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
     oclw__results_count(op);
+    OCLW__EACH_CLAIM(claim, op)
+    if (!op->lends && oclw__gl_wanted(claim->root, &op->command))
+        OCLW__TRY(oclw__submitted(claim->root, &op->command,
+                                  oclw__gl_hand_over(claim->root, &op->command, false),
+                                  "acquire from OpenGL"));
     return OCLW_OK;
 }
 
@@ -9482,10 +9758,23 @@ OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_
     }
 }
 
+/* Even if the command was refused, this much of it has used the object. */
+static oclw_status oclw__operation_release_gl(oclw__operation *op, oclw__root *root) {
+    oclw__command *command = &op->command;
+    cl_int error = oclw__gl_hand_over(root, command, true);
+    oclw__block *block =
+        oclw__block_over(root, command->queue->device, oclw__extent_of(&root->whole));
+    oclw__users_add(&block->users, command->use, oclw__everything, false);
+    return oclw__submitted(root, command, error, "release to OpenGL");
+}
+
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     status = oclw__proxies_end(op, status);
+    OCLW__EACH_CLAIM(claim, op)
+    if (claim->root->gl_held)
+        status = oclw__first(status, oclw__operation_release_gl(op, claim->root));
     bool cut_short = status && command->pieces;
     if (!status || cut_short) {
         oclw__commit(op);
@@ -9650,7 +9939,7 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
-    oclw__span_remove(&rt->wraps, &root->span);
+    oclw__span_remove(root->kind == OCLW__ADOPTED ? &rt->adopted : &rt->wraps, &root->span);
     oclw__unlock(&rt->lock);
     return status;
 }
@@ -9694,6 +9983,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
+    if (!buffer) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(buffer));
     if (!buffer->owned) return oclw__buffer_free(buffer);
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
@@ -9737,19 +10027,20 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new root its one block for good. */
-static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+/* Gives a new root its one block for good, and takes over `mem`. */
+static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
     oclw__shape shape = oclw__root_shape(root);
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
-    if (!block) return NULL;
+    if (!block) return false;
     root->home = device;
     oclw__lock(&root->lock);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
     oclw__unlock(&root->lock);
     if (root->kind == OCLW__SHARED) root->wrap = block;
-    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
-    return oclw__root_publish(root);
+    block->untouched =
+        root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
+    return true;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
@@ -9777,7 +10068,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__svm_poison(&root->whole); /* The runtime keeps a failure. */
+        (void)oclw__svm_poison(oclw__root_publish(root)); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -9787,11 +10078,19 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     return NULL;
 }
 
+/* Counts one more free to come. The root is locked. */
+static oclw_buffer *oclw__root_reopen(oclw__root *root) {
+    if (root->whole.opens++) return &root->whole;
+    root->whole.element = OCLW_TYPE_OTHER;
+    oclw__buffer_hold(&root->whole);
+    return &root->whole;
+}
+
 /* Whether two roots over the host's memory are the same array, in the same shape. */
 static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
     oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
     return a->host == b->host && a->whole.size == b->whole.size &&
-           a->image.row_pitch == b->image.row_pitch && !memcmp(&shape_a, &shape_b, sizeof shape_a);
+           a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
 }
 
 /* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
@@ -9810,7 +10109,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
         if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
         OCLW__TRY(oclw__unwrap(root, NULL));
     }
-    oclw__state_trust_host(root);
+    oclw__state_trust(root, OCLW__HOST);
     if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
     return OCLW_OK;
 }
@@ -9818,12 +10117,9 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
 /* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
  * turns out to be no obstacle. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (root->retired) return OCLW_OK;
     if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
-        if (!root->whole.opens) root->whole.element = OCLW_TYPE_OTHER;
-        if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
-        *buffer = &root->whole;
+        *buffer = oclw__root_reopen(root);
         return OCLW_OK;
     }
     /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
@@ -9838,6 +10134,34 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
                       (void *)root->host);
 }
 
+/* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
+typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
+
+/* Publishes a new root under its place in a set. If another has that place, the result is what
+ * `again` makes of it, and the new one is the caller's to delete. */
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
+                                     oclw__again *again) {
+    oclw_runtime *rt = root->rt;
+    oclw_buffer *buffer = NULL;
+    for (oclw_status status = OCLW_OK; !status && !buffer;) {
+        oclw__lock(&rt->lock);
+        oclw__root *other = (oclw__root *)oclw__span_find(*set, place);
+        if (other) {
+            other->whole.holds++;
+        } else {
+            oclw__span_add(set, &root->span, place, root);
+            oclw__list_add(&rt->roots, &root->whole.link);
+        }
+        oclw__unlock(&rt->lock);
+        if (!other) return &root->whole;
+        oclw__lock(&other->lock);
+        if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
+        oclw__unlock(&other->lock);
+        oclw__buffer_drop(&other->whole);
+    }
+    return buffer;
+}
+
 /* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
 static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool constant) {
     oclw_runtime *rt = root->rt;
@@ -9847,29 +10171,14 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     if (!size) return oclw__root_publish(root);
 
     oclw_buffer *buffer = NULL;
-    oclw_status status = OCLW_OK;
     if (!host || size > UINTPTR_MAX - (uintptr_t)host)
-        status = OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
-                            "cannot wrap %zu bytes: %s", size,
-                            host ? "the size overflows the address space" : "the array is NULL");
-    while (!status && !buffer) {
-        oclw__lock(&rt->lock);
-        oclw__extent array = oclw__extent_at((uintptr_t)host, size);
-        oclw__root *other = (oclw__root *)oclw__span_find(rt->wraps, array);
-        if (other) {
-            other->whole.holds++;
-        } else {
-            oclw__span_add(&rt->wraps, &root->span, array, root);
-            oclw__list_add(&rt->roots, &root->whole.link);
-        }
-        oclw__unlock(&rt->lock);
-        if (!other) return &root->whole;
-        oclw__lock(&other->lock);
-        status = oclw__wrap_again(other, root, &buffer);
-        oclw__unlock(&other->lock);
-        oclw__buffer_drop(&other->whole);
-    }
-    oclw__root_delete(root);
+        (void)OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
+                         "cannot wrap %zu bytes: %s", size,
+                         host ? "the size overflows the address space" : "the array is NULL");
+    else
+        buffer = oclw__root_enter(root, &rt->wraps, oclw__extent_at((uintptr_t)host, size),
+                                  oclw__wrap_again);
+    if (buffer != &root->whole) oclw__root_delete(root);
     return buffer;
 }
 
@@ -9914,22 +10223,23 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     return NULL;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
-    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
-    if (oclw__range_inside(buffer, "slice", offset, size))
-        return oclw__slice_failed(buffer, offset, size);
+/* With `image`, the slice is an image over its bytes, and keeps a copy of the desc. */
+static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t size,
+                                    const oclw_image_desc *image) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
-    oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
+    oclw_buffer *slice =
+        (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + (image ? sizeof *image : 0));
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
         return oclw__slice_failed(buffer, offset, size);
     }
+    if (image) slice->image = (const oclw_image_desc *)memcpy(slice + 1, image, sizeof *image);
     slice->root = root;
     slice->offset = buffer->offset + offset;
     slice->size = size;
     slice->is_slice = true;
-    slice->element = buffer->element;
+    slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);
@@ -9937,6 +10247,13 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     root->slice_count++;
     oclw__unlock(&root->lock);
     return slice;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if (oclw__range_inside(buffer, "slice", offset, size))
+        return oclw__slice_failed(buffer, offset, size);
+    return oclw__slice_new(buffer, offset, size, NULL);
 }
 
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
@@ -9985,11 +10302,24 @@ static bool oclw__end_extent(const oclw__transfer *transfer, const oclw__end *en
            oclw__mul_add(transfer->region[2] - 1, end->slice_pitch, *extent, extent);
 }
 
+/* The image at either end, or NULL. */
+static const oclw_image_desc *oclw__request_image(const oclw__request *request) {
+    if (request->from && request->from->image) return request->from->image;
+    return request->to ? request->to->image : NULL;
+}
+
+/* The bytes that x counts. */
+static size_t oclw__request_unit(const oclw__request *request) {
+    const oclw_image_desc *image = oclw__request_image(request);
+    return image ? oclw__pixel_size(image->format) : 1;
+}
+
 static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
                                        const oclw_rect_end *place, const char *call) {
     const oclw__root *root = end->buffer->root;
+    const oclw_image_desc *image = end->buffer->image;
     for (unsigned d = 0; d < 3; d++) {
-        size_t size = d < root->image.size.dims ? root->image.size.size[d] : 1;
+        size_t size = image->size.size[d];
         end->origin[d] = place->origin[d];
         if (place->origin[d] > size || transfer->region[d] > size - place->origin[d])
             return OCLW__FAIL(
@@ -9997,10 +10327,11 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
                 "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu", call,
                 transfer->region[d], (int)('x' + d), place->origin[d], oclw__root_name(root), size);
     }
-    end->row_pitch = root->image.row_pitch;
-    end->slice_pitch = root->image.slice_pitch;
-    end->offset = end->origin[0] * root->pixel_size + end->origin[1] * end->row_pitch +
-                  end->origin[2] * end->slice_pitch;
+    end->type = root->image.type; /* To a transfer, an image over a buffer is that buffer. */
+    end->row_pitch = image->row_pitch;
+    end->slice_pitch = image->slice_pitch;
+    end->offset = end->buffer->offset + end->origin[0] * oclw__pixel_size(image->format) +
+                  end->origin[1] * end->row_pitch + end->origin[2] * end->slice_pitch;
     return OCLW_OK;
 }
 
@@ -10008,7 +10339,7 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
 static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
                                      const oclw_rect_end *place, const oclw__request *request) {
     const oclw__root *root = (request->from ? request->from : request->to)->root;
-    if (end->buffer && transfer->is_image)
+    if (end->buffer && end->buffer->image)
         return oclw__pixels_inside(transfer, end, place, request->call);
 
     size_t tight = 0, extent = 0, offset = 0;
@@ -10016,7 +10347,7 @@ static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
     bool fits = oclw__mul_add(end->row_pitch, transfer->region[1], 0, &tight);
     end->slice_pitch = place->slice_pitch ? place->slice_pitch : tight;
     fits = fits && oclw__end_extent(transfer, end, &extent) &&
-           oclw__mul_add(place->origin[0], OCLW__MAX(root->pixel_size, 1), 0, &offset) &&
+           oclw__mul_add(place->origin[0], oclw__request_unit(request), 0, &offset) &&
            oclw__mul_add(place->origin[1], end->row_pitch, offset, &offset) &&
            oclw__mul_add(place->origin[2], end->slice_pitch, offset, &offset);
     if (!fits || (!end->buffer && extent > SIZE_MAX - offset))
@@ -10066,7 +10397,8 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
     const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
     size_t extent = 0;
     (void)oclw__end_extent(transfer, end, &extent);
-    return end->host && oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
+    return end->host && root->kind == OCLW__WRAPPED &&
+           oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
@@ -10096,24 +10428,22 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     oclw_rect *rect = &request->rect;
     if (request->to && request->to->root->rt != rt)
         return oclw__fail_foreign(rt, "a buffer or image");
-    transfer->is_image = root->image.size.dims != 0;
+    const oclw_image_desc *image = oclw__request_image(request);
     OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, rect->size.size));
-    if (!rect->size.dims && !transfer->is_image)
+    if (!rect->size.dims && !image)
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
                           request->call);
-    for (unsigned d = 0; d < 3; d++)
-        transfer->region[d] = rect->size.dims || d >= root->image.size.dims
-                                  ? rect->size.size[d]
-                                  : root->image.size.size[d];
+    memcpy(transfer->region, rect->size.dims ? rect->size.size : image->size.size,
+           sizeof transfer->region);
     transfer->from.buffer = request->from;
     transfer->to.buffer = request->to;
     transfer->pattern = request->pattern;
     transfer->pattern_size = request->pattern_size;
-    if (!oclw__mul_add(transfer->region[0], OCLW__MAX(root->pixel_size, 1), 0, &transfer->row_size))
+    if (!oclw__mul_add(transfer->region[0], oclw__request_unit(request), 0, &transfer->row_size))
         transfer->row_size = SIZE_MAX;
     if (!transfer->region[0] || !transfer->region[1] || !transfer->region[2]) {
         transfer->row_size = 0;
-        if (transfer->is_image) return OCLW_OK;
+        if (image) return OCLW_OK;
         if (request->from)
             OCLW__TRY(oclw__range_inside(request->from, "read", rect->from.origin[0], 0));
         return request->to ? oclw__range_inside(request->to, "write", rect->to.origin[0], 0)
@@ -10122,6 +10452,7 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     if (!request->pattern)
         OCLW__TRY(oclw__end_resolve(transfer, &transfer->from, &rect->from, request));
     OCLW__TRY(oclw__end_resolve(transfer, &transfer->to, &rect->to, request));
+    if (!oclw__has_image(transfer)) transfer->region[0] = transfer->row_size;
     return oclw__transfer_distinct(transfer, request->call);
 }
 
@@ -10133,7 +10464,7 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
     size_t size = oclw__root_shape(root).size;
-    if (!transfer->is_image) {
+    if (!end->type) {
         (void)oclw__end_extent(transfer, end, &size);
         claim.at = oclw__extent_at(end->offset, size);
     }
@@ -10351,7 +10682,8 @@ static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffe
         oclw__spoil(to);
         return oclw__fail_null_in(to->root->rt, call, "from");
     }
-    if (memcmp(&to->root->image.format, &from->root->image.format, sizeof(cl_image_format)) != 0)
+    if (to->image && from->image &&
+        memcmp(&to->image->format, &from->image->format, sizeof(cl_image_format)) != 0)
         return OCLW__FAIL(to->root->rt, OCLW_ERROR_INVALID,
                           "cannot copy between images of different formats; convert in a kernel");
     request.call = call;
@@ -10392,14 +10724,13 @@ OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset,
     return oclw__exchange(__func__, buffer, true, &line, from, oclw__async(desc));
 }
 
-OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
-                                           const oclw_command_desc *desc) {
-    return oclw__exchange(__func__, buffer, false, rect, to, oclw__async(desc));
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to) {
+    return oclw__exchange(__func__, buffer, false, rect, to, NULL);
 }
 
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
-                                            const void *from, const oclw_command_desc *desc) {
-    return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
+                                            const void *from) {
+    return oclw__exchange(__func__, buffer, true, rect, from, NULL);
 }
 
 OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
@@ -10487,7 +10818,7 @@ OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data
     return NULL;
 }
 
-/* -- Images, which are roots with a shape, and samplers ---------------------------------------- */
+/* -- Images: roots with a shape, or slices of a buffer with one -------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
@@ -10495,19 +10826,29 @@ static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer 
 static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
     const size_t *size = image->size.size;
     OCLW__TRY(oclw__range_expand(rt, "the image's size", &image->size, 1, image->size.size));
-    if (image->size.dims < 2 || !size[0] || !size[1] || !size[2])
+    if (!image->size.dims || !size[0] || !size[1] || !size[2])
         return OCLW__FAIL(
             rt, OCLW_ERROR_RANGE,
-            "cannot make an image: give its size with oclw_2d or oclw_3d, and no zero");
+            "cannot make an image: give its size with oclw_1d, oclw_2d or oclw_3d, and no zero");
+    if (!image->type) image->type = (oclw_image_type)image->size.dims;
+    if ((size_t)image->type >= OCLW__COUNT(oclw__image_types))
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot make an image of type %d; use an OCLW_IMAGE_ value",
+                          (int)image->type);
+    if (image->size.dims != oclw__image_types[image->type].dims)
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                          "cannot make an %s with a size of %u dims: it takes %u",
+                          oclw__image_types[image->type].name, image->size.dims,
+                          oclw__image_types[image->type].dims);
     if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
     if (!image->format.image_channel_data_type)
         image->format.image_channel_data_type = CL_UNORM_INT8;
     OCLW__TRY(oclw__image_possible(rt, image));
 
     size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
-    if (!image->row_pitch) image->row_pitch = row;
+    if (!image->row_pitch || image->size.dims == 1) image->row_pitch = row;
     bool fits = oclw__mul_add(image->row_pitch, size[1], 0, &plane);
-    if (!image->slice_pitch || image->size.dims == 2) image->slice_pitch = plane;
+    if (!image->slice_pitch || image->size.dims < 3) image->slice_pitch = plane;
     if (fits && image->row_pitch >= row && image->slice_pitch >= plane &&
         oclw__mul_add(image->slice_pitch, size[2] - 1, plane - (image->row_pitch - row), extent))
         return OCLW_OK;
@@ -10523,11 +10864,17 @@ static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
     oclw_image_desc image = OCLW__ZERO;
     size_t extent = 0;
     if (desc) image = *desc;
+    if (image.type == OCLW_IMAGE_1D_BUFFER && kind != OCLW__ADOPTED) {
+        (void)OCLW__FAIL(
+            rt, OCLW_ERROR_INVALID,
+            "cannot make an image1d_buffer_t without a buffer; use oclw_image_over_buffer");
+        return NULL;
+    }
     oclw__root *root =
         oclw__image_layout(rt, &image, &extent) ? NULL : oclw__root_new(rt, kind, extent);
     if (!root) return NULL;
     root->image = image;
-    root->pixel_size = oclw__pixel_size(image.format);
+    root->whole.image = &root->image;
     if (!oclw_buffer_label(&root->whole, image.label)) {
         root->image.label = root->label;
         return root;
@@ -10552,8 +10899,38 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
     return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
 }
 
+/* The first `size` bytes of a buffer, as an image. */
+static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+    oclw_runtime *rt = buffer->root->rt;
+    oclw_image_desc image = {oclw_1d(1), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
+    size_t pixel_size = 0;
+    oclw_status status = oclw__image_layout(rt, &image, &pixel_size);
+    if (!status && (!size || size % pixel_size))
+        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                            "cannot make an image over %zu bytes of %s: that is no whole number of "
+                            "pixels of %zu bytes, or none; take a slice",
+                            size, oclw__root_name(buffer->root), pixel_size);
+    if (!status && buffer->offset % pixel_size)
+        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                            "cannot make an image over the slice at offset %zu of %s: make that a "
+                            "multiple of a pixel's %zu bytes",
+                            buffer->offset, oclw__root_name(buffer->root), pixel_size);
+    if (!status) {
+        image.size = oclw_1d(size / pixel_size);
+        status = oclw__image_layout(rt, &image, &size);
+    }
+    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)
+                                 : oclw__slice_new(buffer, 0, size, &image));
+}
+
+OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
+                                            cl_channel_type type) {
+    cl_image_format format = {order, type};
+    return OCLW__ENTER_BUFFER(buffer) ? NULL : oclw__image_over(buffer, buffer->size, format);
+}
+
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image) {
-    return OCLW__ENTER(image) ? NULL : &oclw__image_buffer(image)->root->image;
+    return OCLW__ENTER(image) ? NULL : oclw__image_buffer(image)->image;
 }
 
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access) {
@@ -10566,6 +10943,7 @@ OCLW_API oclw_status oclw_image_discard(oclw_image *image) {
 }
 
 OCLW_API oclw_status oclw_image_free(oclw_image *image) {
+    if (!image) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(image));
     return oclw__buffer_free(oclw__image_buffer(image));
 }
@@ -10593,12 +10971,48 @@ OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const ocl
     return oclw__copy_rect(__func__, oclw__image_buffer(to), oclw__image_buffer(from), rect, desc);
 }
 
+OCLW_API oclw_status oclw_image_copy_from_buffer(oclw_image *to, oclw_buffer *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, oclw__image_buffer(to), from, rect, desc);
+}
+
+OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, to, oclw__image_buffer(from), rect, desc);
+}
+
+/* Drivers get fills of an image over a buffer wrong, so one is only asked to convert the color, on
+ * a queue that has no other work. */
+static oclw_status oclw__color_to_pixel(oclw_runtime *rt, cl_image_format format, const void *color,
+                                        void *pixel) {
+    oclw_image_desc one = {oclw_2d(1, 1), format, 0, 0, NULL, OCLW_IMAGE_2D};
+    oclw_command_desc aside = {oclw__own_queue(rt->devices, OCLW__DOWNLOADS), NULL, 0, NULL};
+    oclw_image *image = aside.queue ? oclw_image_alloc(rt, &one) : NULL;
+    if (!image) return oclw__failure();
+    oclw_status status = oclw_image_fill(image, NULL, color, &aside);
+    if (!status) status = oclw_image_read(image, NULL, pixel);
+    return oclw__first(status, oclw_image_free(image));
+}
+
 OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
                                      const oclw_command_desc *desc) {
+    oclw_buffer *buffer = oclw__image_buffer(image);
     desc = oclw__async(desc);
-    OCLW__TRY(OCLW__ENTER(image));
-    return oclw__fill(__func__, oclw__image_buffer(image), rect, color, sizeof(cl_float4), desc);
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
+    cl_float4 pixel;
+    size_t size = sizeof pixel;
+    if (buffer->is_slice && color) {
+        size = oclw__pixel_size(buffer->image->format);
+        if (oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel))
+            return oclw__spoil(buffer), oclw__failure();
+        color = &pixel;
+    }
+    return oclw__fill(__func__, buffer, rect, color, size, desc);
 }
+
+/* -- Samplers: one for each setting, with a cl_sampler for each device ------------------------- */
 
 /* Guarded by rt->lock. */
 struct oclw_sampler {
@@ -10662,7 +11076,7 @@ static void oclw__sampler_destroy(oclw_sampler *sampler) {
     oclw__free(&rt->heap, sampler);
 }
 
-/* -- Memory objects lent to raw OpenCL, and adopted from it ------------------------------------ */
+/* -- Loans: memory objects that raw OpenCL uses for a while ------------------------------------ */
 
 static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     (void)what;
@@ -10691,7 +11105,9 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
     op.command.record.name = NULL;
     if (!status && op.command.wait_count)
-        status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
+        status = oclw__submitted(root, &op.command,
+                                 oclw__submit_with_room(&op.command, oclw__enqueue_barrier, NULL),
+                                 "lend");
     if (!status) {
         root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
         root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
@@ -10772,49 +11188,104 @@ OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
     return oclw_buffer_release(oclw__image_buffer(image), done);
 }
 
-static cl_int oclw__describe_image(cl_mem mem, bool is_3d, oclw_image_desc *image) {
+/* -- Adopting: buffers and images over memory objects from raw OpenCL -------------------------- */
+
+/* What the driver says of a memory object. */
+typedef struct {
+    cl_context context;
+    size_t size;
+    oclw_image_desc image; /* zeros for a buffer */
+    cl_mem under;          /* the buffer of an image over one */
+    bool known;            /* it is a buffer, or an image of one of oclw's types */
+} oclw__foreign;
+
+static cl_int oclw__describe_image(cl_mem mem, oclw__foreign *foreign) {
+    oclw_image_desc *image = &foreign->image;
     size_t *size = image->size.size;
-    image->size.dims = is_3d ? 3 : 2;
+    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
+    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
+    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
+        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
     cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
-    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_WIDTH, size[0]);
-    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_HEIGHT, size[1]);
-    return error || !is_3d ? error : OCLW__GET(Image, mem, CL_IMAGE_DEPTH, size[2]);
+    for (unsigned d = 0; d < dims && !error; d++)
+        error = OCLW__GET(Image, mem, queries[d], size[d]);
+    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
+    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
 }
 
-static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image) {
-    cl_context context = NULL;
+static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     cl_mem_object_type type = 0;
-    size_t size = 0;
-    oclw_image_desc image = OCLW__ZERO;
-    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, context);
+    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
-    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, size);
-    bool is_image = type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE3D;
-    if (!error && is_image)
-        error = oclw__describe_image(mem, type == CL_MEM_OBJECT_IMAGE3D, &image);
-    oclw_device *device = oclw__adopter(rt, "a memory object", error, context, NULL);
-    if (!device) return NULL;
-    if (as_image ? !is_image : type != CL_MEM_OBJECT_BUFFER) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
-                         as_image ? "a 2D or 3D image" : "a buffer");
-        return NULL;
-    }
-    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &image)
-                                : oclw__root_new(rt, OCLW__ADOPTED, size);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
+    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
+        if (oclw__image_types[i].cl == type)
+            foreign->image.type = (oclw_image_type)i, foreign->known = true;
+    return error || !foreign->image.type ? error : oclw__describe_image(mem, foreign);
+}
+
+/* Two roots over one object would not see each other's writes, so it has one. Its owner may have
+ * changed it since it was first adopted. */
+static oclw_status oclw__adopt_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
+    (void)wanted;
+    oclw__state_trust(root, oclw__holder(root->home));
+    *buffer = oclw__root_reopen(root);
+    return OCLW_OK;
+}
+
+static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
+                                     const oclw__foreign *foreign) {
+    oclw_runtime *rt = device->rt;
+    oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
+                                           : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
     if (!root) return NULL;
-    oclw__cl.RetainMemObject(mem);
-    if (oclw__root_settle_on(root, device, mem)) return &root->whole;
+    cl_int error = oclw__ask_gl(device, mem, &root->gl);
+    if (error)
+        (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");
+    else
+        oclw__cl.RetainMemObject(mem);
+    oclw_buffer *buffer = NULL;
+    if (!error && oclw__root_settle_on(root, device, mem))
+        buffer = oclw__root_enter(root, &rt->adopted, oclw__extent_at((uintptr_t)mem, 1),
+                                  oclw__adopt_again);
+    if (buffer == &root->whole) return buffer;
+    oclw__block *unused = oclw__block_next(root, device, NULL);
+    if (unused) oclw__pool_give(unused);
     oclw__root_delete(root);
+    return buffer;
+}
+
+/* The device of an object that is of the expected kind, or NULL. */
+static oclw_device *oclw__adoption_begin(oclw_runtime *rt, cl_mem mem, bool as_image,
+                                         oclw__foreign *foreign, const char *call) {
+    if (oclw__enter_adoption(rt, mem, call)) return NULL;
+    cl_int error = oclw__describe_foreign(mem, foreign);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign->context, NULL);
+    if (!device || (foreign->known && as_image == (foreign->image.type != 0))) return device;
+    (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                     as_image ? "an image" : "a buffer");
     return NULL;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
-    return oclw__enter_adoption(rt, mem, __func__) ? NULL : oclw__adopt(rt, mem, false);
+    oclw__foreign foreign = OCLW__ZERO;
+    oclw_device *device = oclw__adoption_begin(rt, mem, false, &foreign, __func__);
+    return device ? oclw__adopt_root(device, mem, &foreign) : NULL;
 }
 
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
-    return oclw__enter_adoption(rt, mem, __func__) ? NULL
-                                                   : (oclw_image *)oclw__adopt(rt, mem, true);
+    oclw__foreign foreign = OCLW__ZERO;
+    oclw_device *device = oclw__adoption_begin(rt, mem, true, &foreign, __func__);
+    if (!device) return NULL;
+    if (!foreign.under) return (oclw_image *)oclw__adopt_root(device, mem, &foreign);
+
+    /* Its buffer is what gets adopted, and the image keeps that alive. */
+    oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
+    if (!buffer) return NULL;
+    oclw_image *image =
+        oclw__image_over(buffer, oclw__image_shape(&foreign.image).size, foreign.image.format);
+    (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
+    return image;
 }
 
 /* == Scanner: what a program includes, and what its kernels can reach ========================== */
@@ -17174,9 +17645,9 @@ static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw
 }
 
 static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_info *param) {
-    const char *type = image->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
+    const char *type = oclw__image_types[image->image->type].name;
     if (strncmp(param->type_name, "image", 5) != 0 || !strcmp(param->type_name, type)) return NULL;
-    return "its dimensions differ";
+    return "its type or its dimensions differ";
 }
 
 /* For an argument whose form fits. Leaves memory objects and samplers for the caller to fill in. */
@@ -20312,14 +20783,6 @@ static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oc
     return status;
 }
 
-/* A driver may run a callback some time after the wait for its event has returned, or for a failed
- * command never. Returns whether all have run. */
-static bool oclw__await_callbacks(oclw_runtime *rt) {
-    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
-    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
-    return !oclw__atomic_get(&rt->callbacks);
-}
-
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
@@ -20342,7 +20805,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
-    bool quiet = oclw__await_callbacks(rt);
+    bool quiet = oclw__callbacks_await(&rt->callbacks);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);

@@ -25,4 +25,9 @@ static inline void discrete_if_strict(void) {
     if (fixture.strict) pretend_unified(CL_FALSE);
 }
 
+/* For tests that count wraps or events, which a profile of the strict layer changes. */
+static inline void need_no_profile(void) {
+    if (fixture.strict && fixture.strict->profile()) skip_because("counts what differs by driver");
+}
+
 #endif

@@ -61,7 +61,10 @@ static void one_check_at_the_end_is_enough(void **state) {
     oclw_buffer *y = wrap(BYTES, 0), *missing = oclw_buffer_alloc(rt, SIZE_MAX);
     assert_fails_and_keep(RUN("add", y, missing), OCLW_ERROR_LIMIT, "largest allocation");
     assert_null_fails_and_keep(oclw_buffer_slice(missing, 0, 1), OCLW_ERROR_LIMIT, "largest");
-    assert_fails_and_keep(oclw_buffer_free(missing), OCLW_ERROR_LIMIT, "largest allocation");
+    assert_ok(oclw_buffer_free(missing));
+    assert_ok(oclw_image_free(NULL));
+    assert_ok(oclw_host_free(rt, NULL));
+    assert_contains(oclw_error_message(), "largest allocation");
     assert_int_equal(fixture.errors, 1);
     assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "largest");
     assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_LIMIT, "cannot allocate");

@@ -469,8 +469,8 @@ static void the_format_query_respects_its_capacity(void **state) {
     assert_true(count > 2);
     assert_int_equal(oclw_device_image_formats(device, 2, formats, 2), count);
     assert_true(formats[1].image_channel_order && !formats[2].image_channel_order);
-    assert_int_equal(oclw_device_image_formats(device, 1, formats, 2), 0);
-    assert_fails(oclw_error_status(), OCLW_ERROR_INVALID, "1D images");
+    assert_int_equal(oclw_device_image_formats(device, 4, formats, 2), 0);
+    assert_fails(oclw_error_status(), OCLW_ERROR_INVALID, "4D images");
 }
 
 static void every_listed_format_has_the_pixel_size_that_the_driver_gives(void **state) {
@@ -535,7 +535,6 @@ static void bad_shapes_are_refused(void **state) {
         const char *reason;
     } cases[] = {
         {{.size = {0}}, OCLW_ERROR_RANGE, "oclw_2d or oclw_3d"},
-        {{.size = {1, {W}}}, OCLW_ERROR_RANGE, "oclw_2d or oclw_3d"},
         {{.size = {3, {W, H, 0}}}, OCLW_ERROR_RANGE, "no zero"},
         {{.size = {2, {W, H, D}}}, OCLW_ERROR_RANGE, "do not fit its 2 dims"},
         {{.size = {2, {W, SIZE_MAX}}}, OCLW_ERROR_LIMIT, "along y"},

@@ -178,6 +178,7 @@ static void a_const_wrap_may_lie_in_read_only_pages(void **state) {
 static void an_array_that_the_driver_will_not_wrap_is_copied(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
+    need_no_profile();
     open_buffers(NULL);
     oclw_buffer *b = wrap(MIB, 0);
     strict->inject((strict_fault){.nth = 1, .function = "clCreateBuffer"});
@@ -274,6 +275,7 @@ static void a_small_array_is_copied_until_a_wrap_pays(void **state) {
 
 static void a_writer_takes_the_wrap_over(void **state) {
     (void)state;
+    need_no_profile();
     open_buffers(NULL);
     oclw_queue *queues[] = {NULL, second_queue()};
     oclw_buffer *b = wrap(MIB, 0);
@@ -363,6 +365,7 @@ static void queues_are_ordered_by_the_buffers_they_share(void **state) {
 
 static void tiny_launches_ask_for_no_events_and_allocate_nothing(void **state) {
     (void)state;
+    need_no_profile();
     open_buffers(NULL);
     oclw_buffer *y = wrap(MIB, 0), *x = on_device(BYTES, 0), *z = scratch();
     size_t allocations = 0;
@@ -584,7 +587,7 @@ static void empty_buffers_work_everywhere(void **state) {
         oclw_buffer *b = empties[i];
         assert_int_equal(oclw_buffer_size(b), 0);
         assert_ok(oclw_run(kernel_named("inc"), oclw_1d(0), b));
-        assert_int_equal(address_on_device(b), 0);
+        assert_true(!address_on_device(b) || on_driver("clvk")); /* It takes no NULL. */
         assert_handle(oclw_buffer_host(b, OCLW_READ_WRITE));
         assert_ok(oclw_buffer_read(b, 0, 0, NULL));
         assert_ok(oclw_buffer_write(b, 0, 0, NULL));
@@ -644,6 +647,7 @@ static void use_and_free(size_t size) {
 static void temporaries_of_nearby_sizes_share_a_block(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
+    need_no_profile();
     open_buffers(NULL);
     need_capability(!on_driver("Oclgrind"), "blocks larger than their buffers");
     for (size_t i = 0; i < 20; i++) use_and_free(65536 - 4 * i);

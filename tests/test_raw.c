@@ -475,7 +475,7 @@ static void objects_of_other_contexts_are_not_adopted(void **state) {
                       "oclw_desc.context");
     assert_null_fails(oclw_event_adopt(rt, event), OCLW_ERROR_INVALID, "an event", "no context");
     assert_null_fails(oclw_buffer_adopt(rt, mem), OCLW_ERROR_INVALID, "no context");
-    assert_null_fails(oclw_image_adopt(rt, own), OCLW_ERROR_INVALID, "not a 2D or 3D image");
+    assert_null_fails(oclw_image_adopt(rt, own), OCLW_ERROR_INVALID, "not an image");
     assert_cl(clSetUserEventStatus(event, CL_COMPLETE) | clReleaseEvent(event));
     assert_cl(clReleaseMemObject(mem) | clReleaseMemObject(own));
     assert_cl(clReleaseCommandQueue(queue) | clReleaseContext(context));

@@ -266,6 +266,19 @@ static void a_rectangle_may_lie_anywhere_in_a_slice(void **state) {
     assert_text(b, "abc123g456");
 }
 
+static void rectangles_without_async_are_done_on_return(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *b = text_on_device("abcdefghij");
+    oclw_event *gate = oclw_event_create(rt);
+    assert_ok(RUN_AFTER(gate, NULL, "set", oclw_buffer_alloc(rt, BYTES), 0));
+    char text[] = "1234";
+    assert_ok(oclw_buffer_write_rect(b, &(oclw_rect){oclw_2d(2, 2), .to = {{1}, 4}}, text));
+    assert_ok(oclw_buffer_read_rect(b, &(oclw_rect){oclw_2d(2, 2), .from = {{2}, 4}}, text));
+    assert_string_equal(text, "2d4h");
+    assert_ok(oclw_event_signal(gate));
+}
+
 static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -663,8 +676,6 @@ static void a_write_sees_what_a_read_on_another_device_has_fetched(void **state)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_write_sees_what_a_read_has_fetched),
-        TEST(a_write_sees_what_a_read_on_another_device_has_fetched),
         TEST(a_ranged_read_moves_only_its_range),
         TEST(a_ranged_write_moves_only_its_range),
         TEST(bytes_that_the_host_has_are_used_there),
@@ -682,6 +693,7 @@ int main(void) {
         TEST(a_box_goes_row_by_row_where_pitches_are_ignored),
         TEST(a_rectangle_as_tall_as_its_pitch_keeps_its_gaps),
         TEST(a_rectangle_may_lie_anywhere_in_a_slice),
+        TEST(rectangles_without_async_are_done_on_return),
         TEST(a_rectangle_that_the_driver_refuses_goes_row_by_row),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),
         TEST(a_prefetch_spares_the_launch_its_upload),
@@ -702,6 +714,8 @@ int main(void) {
         TEST(objects_of_another_runtime_are_refused),
         TEST(a_transfer_that_follows_a_failure_marks_its_target),
         TEST(a_transfer_that_the_driver_refuses_marks_only_its_target),
+        TEST(a_write_sees_what_a_read_has_fetched),
+        TEST(a_write_sees_what_a_read_on_another_device_has_fetched),
     };
     return RUN_TESTS(tests);
 }

@@ -11,8 +11,12 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
-/* Wrapping the same range again returns the same buffer, to be freed once more. A partial overlap
- * is an error: use slices. */
+/* The calls that make a buffer do not block, and the buffer is yours to free, or to leave to
+ * oclw_close. In C11 and C++, those that take an array note its type for launches to check; a cast
+ * to void * opts out.
+ *
+ * Wrapping the same array again returns the same buffer, to be freed once more, and says that the
+ * host may have changed its bytes. A partial overlap is an error: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
 /* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
@@ -22,8 +26,8 @@ OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, 
 /* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
  * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
-/* A view that keeps the buffer's memory alive. For a kernel to take it, the offset must be a
- * multiple of the device's alignment; 512 suits the devices that oclw is tested on. */
+/* A part of the buffer, which keeps its memory alive. The offset need only suit the element's type.
+ * Slices that do not overlap never disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 
@@ -39,20 +43,22 @@ OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
 OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
 /* Names the buffer, and its slices, in messages and traces. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
-/* Waits, and returns the bytes for the host to use until the next command on this buffer. For a
+/* Waits, and returns the bytes for the host to use until the next command on any of them. For a
  * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
 /* Makes the bytes undefined, so that they are not moved. */
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
-/* A wrapped array keeps the newest bytes. Commands in flight are not disturbed. */
+/* Commands in flight are not disturbed. For a wrapped array it waits for them, and leaves the
+ * newest bytes in the array. */
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
 
-/* These two block. */
+/* These two block until your memory has the bytes, or may be reused. */
 OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t size, void *to);
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
-/* This one blocks too if the newest bytes are not on the queue's device: only its range moves. */
+/* Calls that take an oclw_command_desc do not block, but for this one when the newest bytes are not
+ * on the queue's device. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -77,7 +83,7 @@ OCLW_API oclw_range oclw_1d(size_t x);
 OCLW_API oclw_range oclw_2d(size_t x, size_t y);
 OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
 
-/* One end of a rectangular transfer. x counts bytes in a buffer or in host memory, and pixels in an
+/* One end of a rectangular transfer. x counts bytes, or pixels at both ends if either is an
  * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
 typedef struct {
     size_t origin[3];
@@ -89,10 +95,11 @@ typedef struct {
     oclw_rect_end from, to;
 } oclw_rect;
 
-OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
-                                           const oclw_command_desc *desc);
+/* These two block. */
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
-                                            const void *from, const oclw_command_desc *desc);
+                                            const void *from);
+
 OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,
                                                  void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_rect_async(oclw_buffer *buffer, const oclw_rect *rect,

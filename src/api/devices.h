@@ -52,6 +52,7 @@ typedef struct {
 
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];
+    size_t max_image_buffer, max_image_layers; /* pixels over a buffer; layers of an array */
     cl_uint max_read_images, max_write_images, max_samplers;
 
     size_t timer_resolution_ns;

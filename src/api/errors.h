@@ -1,11 +1,12 @@
 /* == Errors =======================================================================================
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
- * and keeps the message of the failure that made it NULL, so calls chain without checks. The
- * runtime keeps its first failure, and oclw_wait, oclw_finish and oclw_close return it.
+ * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
+ * NULL does nothing. The runtime keeps failures until they are cleared, and oclw_wait, oclw_finish
+ * and oclw_close return the oldest.
  *
- * A failed command marks the buffers that it would have written. Reading one then fails with
- * OCLW_ERROR_STALE until all of it is overwritten or oclw_clear_error is called. */
+ * A failed command marks the bytes that it would have written, and reading them then fails with
+ * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
 
 #define OCLW__STATUSES(X)                                                            \
     X(OCLW_OK, "success")                                                            \
@@ -24,7 +25,7 @@
     X(OCLW_ERROR_FILE, "a file cannot be read or written")                           \
     X(OCLW_ERROR_BUILD, "a program does not build or load")                          \
     X(OCLW_ERROR_STALE, "a command that should have written these bytes has failed") \
-    X(OCLW_ERROR_CHECK, "OCLW_CHECK found a write to read-only memory")              \
+    X(OCLW_ERROR_CHECK, "OCLW_CHECK found a mistake")                                \
     X(OCLW_ERROR_DRIVER, "the driver reported a failure")                            \
     X(OCLW_ERROR_CANCELLED, "a progress callback cancelled the work")                \
     X(OCLW_ERROR_FORKED, "OpenCL does not survive fork")
@@ -36,7 +37,9 @@ typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
  * lasts until the thread's next failure. */
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
-/* Forgets this thread's failure and, unless rt is NULL, the runtime's and the marks on buffers. */
+/* Forgets this thread's last failure. Unless rt is NULL, the runtime also forgets the failures that
+ * this thread has been told of, by its own calls or by a wait, and lifts the marks of this thread's
+ * refused calls. Bytes that lost device work left undefined stay marked. It never blocks. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */

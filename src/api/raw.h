@@ -14,7 +14,9 @@ OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
 OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue queue);
 /* If it is a user event, set it before you free this or close. */
 OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event event);
-/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish. */
+/* Your work on mem must be done. It holds the newest bytes again after a free or oclw_finish.
+ * Adopting it again returns the same buffer, to be freed once more. An object that is shared with
+ * OpenGL is acquired and released around each command that uses it. */
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 

@@ -64,5 +64,5 @@ struct oclw_runtime {
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                  /* the programs that they have built */
-    struct oclw__span *wraps, *host_memory; /* trees of address ranges */
+    struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };

@@ -84,6 +84,10 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
                         const void *)))                                                            \
     X(cl_int, EnqueueCopyImage,                                                                    \
       (OCLW__CL_COMMAND(cl_mem, cl_mem, const size_t *, const size_t *, const size_t *)))          \
+    X(cl_int, EnqueueCopyBufferToImage,                                                            \
+      (OCLW__CL_COMMAND(cl_mem, cl_mem, size_t, const size_t *, const size_t *)))                  \
+    X(cl_int, EnqueueCopyImageToBuffer,                                                            \
+      (OCLW__CL_COMMAND(cl_mem, cl_mem, const size_t *, const size_t *, size_t)))                  \
     X(cl_int, EnqueueFillImage,                                                                    \
       (OCLW__CL_COMMAND(cl_mem, const void *, const size_t *, const size_t *)))                    \
     X(void *, EnqueueMapBuffer,                                                                    \
@@ -97,9 +101,13 @@ typedef void(CL_CALLBACK *oclw__cl_event_callback)(cl_event, cl_int, void *);
       (cl_command_queue, cl_uint, const cl_event *, cl_event *))                                   \
     X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, cl_uint, const cl_event *, cl_event *))
 
-/* Later versions. Always looked up by name, so that an older loader still links; NULL there. */
+/* Later versions, and OpenGL sharing. Always looked up by name, so that an older loader still
+ * links; NULL there. */
 #define OCLW__CL_OPTIONAL(X)                                                            \
     X(cl_program, CreateProgramWithIL, (cl_context, const void *, size_t, cl_int *))    \
+    X(cl_int, GetGLObjectInfo, (cl_mem, cl_uint *, cl_uint *))                          \
+    X(cl_int, EnqueueAcquireGLObjects, (OCLW__CL_COMMAND(cl_uint, const cl_mem *)))     \
+    X(cl_int, EnqueueReleaseGLObjects, (OCLW__CL_COMMAND(cl_uint, const cl_mem *)))     \
     X(void *, SVMAlloc, (cl_context, cl_bitfield, size_t, cl_uint))                     \
     X(void, SVMFree, (cl_context, void *))                                              \
     X(cl_int, EnqueueSVMMap, (OCLW__CL_COMMAND(cl_bool, cl_map_flags, void *, size_t))) \

@@ -34,16 +34,19 @@ typedef struct {
     bool pins_need_map; /* but only while the wrap is mapped */
 
     /* Other memory. A view is a sub-buffer. */
-    bool checks_bounds;     /* it checks bounds by object, so none may be larger than asked for */
-    bool images_race;       /* a launch does not keep its images alive */
-    bool views_race;        /* releasing a view that is in flight crashes */
-    bool views_linger;      /* so does releasing one that its thread still holds after a wait */
-    bool views_clash;       /* releasing views that overlap corrupts the driver */
-    bool views_set_up_anew; /* each view of an object that no command has used sets it up again */
-    bool bad_views;         /* a kernel sees every view at its parent's start */
-    bool bad_host_pitches;  /* a rectangle of a buffer is taken to have no gaps on the host */
-    bool bad_tall_rects;    /* so is one whose height would fill its row pitch, on both ends */
-    bool refuses_end_rects; /* some rectangles near a buffer's end are refused */
+    bool checks_bounds;       /* it checks bounds by object, so none may be larger than asked for */
+    bool images_race;         /* a launch does not keep its images alive */
+    bool views_race;          /* releasing a view that is in flight crashes */
+    bool views_linger;        /* so does releasing one that its thread still holds after a wait */
+    bool views_clash;         /* releasing views that overlap corrupts the driver */
+    bool views_set_up_anew;   /* each view of an object that no command has used sets it up again */
+    bool bad_views;           /* a kernel sees every view at its parent's start */
+    bool bad_view_overlays;   /* an image over a view crashes, or shows other bytes */
+    bool bad_wrap_overlays;   /* an image over a wrap is refused */
+    bool lone_overlays_crash; /* a command needs another memory object beside an image over one */
+    bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
+    bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
+    bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
     unsigned id_bits;        /* if not 0, global ids must fit in so many bits */

@@ -9,7 +9,7 @@ typedef struct {
     const char *platform; /* a part of the platform's name */
     const char *version;  /* a part of the device's version string, or NULL */
     oclw_device_type type;
-    long since; /* the least major version of the driver */
+    long since; /* the first major version of the driver, or negated the first without it; or 0 */
 
     uint64_t flags; /* OCLW__HAS(this) | OCLW__HAS(that); the rest are as in oclw__quirks */
     unsigned wrap_multiple, id_bits;
@@ -24,9 +24,10 @@ static const oclw__driver_row oclw__drivers[] = {
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
          OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
-         OCLW__HAS(views_linger),
+         OCLW__HAS(views_linger) | OCLW__HAS(bad_view_overlays),
      0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
+    {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(fragile_queues),
@@ -35,7 +36,8 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects),
+     OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
+         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays),
      0, 32, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
@@ -81,9 +83,10 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
 }
 
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
+    long major = strtol(info->driver_version, NULL, 10);
     return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
            (!row->version || strstr(info->version_text, row->version)) &&
-           (!row->since || strtol(info->driver_version, NULL, 10) >= row->since);
+           (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
 
 static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {

@@ -177,9 +177,9 @@ static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw
 }
 
 static const char *oclw__fit_image(const oclw_buffer *image, const oclw_param_info *param) {
-    const char *type = image->root->image.size.dims == 2 ? "image2d_t" : "image3d_t";
+    const char *type = oclw__image_types[image->image->type].name;
     if (strncmp(param->type_name, "image", 5) != 0 || !strcmp(param->type_name, type)) return NULL;
-    return "its dimensions differ";
+    return "its type or its dimensions differ";
 }
 
 /* For an argument whose form fits. Leaves memory objects and samplers for the caller to fill in. */

@@ -12,6 +12,7 @@ typedef struct {
     cl_mem *mem;        /* receives the object to use */
     bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
     bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
+    bool overlay;       /* *mem is to be an image over the buffer */
 
     /* Known once the operation has begun. */
     oclw__block *block;

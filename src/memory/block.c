@@ -3,9 +3,26 @@
 /* What makes two memory objects interchangeable. */
 typedef struct {
     size_t size;
-    size_t pixels[3]; /* of an image, with a depth of 0 in 2D; else zeros */
+    oclw_image_type type; /* this and the rest are zero for a buffer */
     cl_image_format format;
+    size_t pixels[3];
 } oclw__shape;
+
+static oclw__shape oclw__image_shape(const oclw_image_desc *image) {
+    oclw__shape shape = OCLW__ZERO;
+    shape.type = image->type;
+    shape.format = image->format;
+    shape.size = oclw__pixel_size(image->format);
+    for (unsigned d = 0; d < image->size.dims; d++)
+        shape.size *= shape.pixels[d] = image->size.size[d];
+    return shape;
+}
+
+static bool oclw__same_shape(const oclw__shape *a, const oclw__shape *b) {
+    return a->size == b->size && a->type == b->type &&
+           (!a->type || (!memcmp(&a->format, &b->format, sizeof a->format) &&
+                         !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
+}
 
 typedef enum {
     OCLW__POOLED, /* the device's own memory */
@@ -17,6 +34,12 @@ typedef struct {
     cl_buffer_region region;
     cl_mem mem;
 } oclw__view;
+
+/* An image over a block, or over one of its views. */
+typedef struct {
+    cl_mem under, mem;
+    oclw__shape shape;
+} oclw__overlay;
 
 typedef struct {
     oclw__link link; /* in the pool, while it is free */
@@ -31,18 +54,28 @@ typedef struct {
     oclw__users users;
     oclw__view *views; /* oldest first; see view.c */
     size_t view_count, view_capacity;
+    oclw__overlay *overlays;
+    size_t overlay_count, overlay_capacity;
 } oclw__block;
+
+static cl_image_desc oclw__cl_image_desc(const oclw__shape *shape) {
+    cl_image_desc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.image_type = oclw__image_types[shape->type].cl;
+    desc.image_width = shape->pixels[0];
+    *(shape->type == OCLW_IMAGE_1D_ARRAY ? &desc.image_array_size : &desc.image_height) =
+        shape->pixels[1];
+    if (shape->pixels[2])
+        *(shape->type == OCLW_IMAGE_3D ? &desc.image_depth : &desc.image_array_size) =
+            shape->pixels[2];
+    return desc;
+}
 
 static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
                                void *host, cl_int *error) {
-    if (!shape->pixels[0])
+    if (!shape->type)
         return oclw__cl.CreateBuffer(device->context, flags, shape->size, host, error);
-    cl_image_desc desc;
-    memset(&desc, 0, sizeof desc);
-    desc.image_type = shape->pixels[2] ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D;
-    desc.image_width = shape->pixels[0];
-    desc.image_height = shape->pixels[1];
-    desc.image_depth = shape->pixels[2];
+    cl_image_desc desc = oclw__cl_image_desc(shape);
     return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
 }
 

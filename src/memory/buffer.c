@@ -19,19 +19,20 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new root its one block for good. */
-static oclw_buffer *oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+/* Gives a new root its one block for good, and takes over `mem`. */
+static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
     oclw__shape shape = oclw__root_shape(root);
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
-    if (!block) return NULL;
+    if (!block) return false;
     root->home = device;
     oclw__lock(&root->lock);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
     oclw__unlock(&root->lock);
     if (root->kind == OCLW__SHARED) root->wrap = block;
-    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
-    return oclw__root_publish(root);
+    block->untouched =
+        root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
+    return true;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
@@ -59,7 +60,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__svm_poison(&root->whole); /* The runtime keeps a failure. */
+        (void)oclw__svm_poison(oclw__root_publish(root)); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -69,11 +70,19 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     return NULL;
 }
 
+/* Counts one more free to come. The root is locked. */
+static oclw_buffer *oclw__root_reopen(oclw__root *root) {
+    if (root->whole.opens++) return &root->whole;
+    root->whole.element = OCLW_TYPE_OTHER;
+    oclw__buffer_hold(&root->whole);
+    return &root->whole;
+}
+
 /* Whether two roots over the host's memory are the same array, in the same shape. */
 static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
     oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
     return a->host == b->host && a->whole.size == b->whole.size &&
-           a->image.row_pitch == b->image.row_pitch && !memcmp(&shape_a, &shape_b, sizeof shape_a);
+           a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
 }
 
 /* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
@@ -92,7 +101,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
         if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
         OCLW__TRY(oclw__unwrap(root, NULL));
     }
-    oclw__state_trust_host(root);
+    oclw__state_trust(root, OCLW__HOST);
     if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
     return OCLW_OK;
 }
@@ -100,12 +109,9 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
 /* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
  * turns out to be no obstacle. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (root->retired) return OCLW_OK;
     if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
-        if (!root->whole.opens) root->whole.element = OCLW_TYPE_OTHER;
-        if (!root->whole.opens++) oclw__buffer_hold(&root->whole);
-        *buffer = &root->whole;
+        *buffer = oclw__root_reopen(root);
         return OCLW_OK;
     }
     /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
@@ -120,6 +126,34 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
                       (void *)root->host);
 }
 
+/* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
+typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
+
+/* Publishes a new root under its place in a set. If another has that place, the result is what
+ * `again` makes of it, and the new one is the caller's to delete. */
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
+                                     oclw__again *again) {
+    oclw_runtime *rt = root->rt;
+    oclw_buffer *buffer = NULL;
+    for (oclw_status status = OCLW_OK; !status && !buffer;) {
+        oclw__lock(&rt->lock);
+        oclw__root *other = (oclw__root *)oclw__span_find(*set, place);
+        if (other) {
+            other->whole.holds++;
+        } else {
+            oclw__span_add(set, &root->span, place, root);
+            oclw__list_add(&rt->roots, &root->whole.link);
+        }
+        oclw__unlock(&rt->lock);
+        if (!other) return &root->whole;
+        oclw__lock(&other->lock);
+        if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
+        oclw__unlock(&other->lock);
+        oclw__buffer_drop(&other->whole);
+    }
+    return buffer;
+}
+
 /* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
 static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool constant) {
     oclw_runtime *rt = root->rt;
@@ -129,29 +163,14 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     if (!size) return oclw__root_publish(root);
 
     oclw_buffer *buffer = NULL;
-    oclw_status status = OCLW_OK;
     if (!host || size > UINTPTR_MAX - (uintptr_t)host)
-        status = OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
-                            "cannot wrap %zu bytes: %s", size,
-                            host ? "the size overflows the address space" : "the array is NULL");
-    while (!status && !buffer) {
-        oclw__lock(&rt->lock);
-        oclw__extent array = oclw__extent_at((uintptr_t)host, size);
-        oclw__root *other = (oclw__root *)oclw__span_find(rt->wraps, array);
-        if (other) {
-            other->whole.holds++;
-        } else {
-            oclw__span_add(&rt->wraps, &root->span, array, root);
-            oclw__list_add(&rt->roots, &root->whole.link);
-        }
-        oclw__unlock(&rt->lock);
-        if (!other) return &root->whole;
-        oclw__lock(&other->lock);
-        status = oclw__wrap_again(other, root, &buffer);
-        oclw__unlock(&other->lock);
-        oclw__buffer_drop(&other->whole);
-    }
-    oclw__root_delete(root);
+        (void)OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
+                         "cannot wrap %zu bytes: %s", size,
+                         host ? "the size overflows the address space" : "the array is NULL");
+    else
+        buffer = oclw__root_enter(root, &rt->wraps, oclw__extent_at((uintptr_t)host, size),
+                                  oclw__wrap_again);
+    if (buffer != &root->whole) oclw__root_delete(root);
     return buffer;
 }
 
@@ -196,22 +215,23 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     return NULL;
 }
 
-OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
-    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
-    if (oclw__range_inside(buffer, "slice", offset, size))
-        return oclw__slice_failed(buffer, offset, size);
+/* With `image`, the slice is an image over its bytes, and keeps a copy of the desc. */
+static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t size,
+                                    const oclw_image_desc *image) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
-    oclw_buffer *slice = OCLW__NEW(&rt->heap, oclw_buffer, 1);
+    oclw_buffer *slice =
+        (oclw_buffer *)oclw__alloc(&rt->heap, 1, sizeof *slice + (image ? sizeof *image : 0));
     if (!slice) {
         oclw__fail_memory(rt, "the record of a slice");
         return oclw__slice_failed(buffer, offset, size);
     }
+    if (image) slice->image = (const oclw_image_desc *)memcpy(slice + 1, image, sizeof *image);
     slice->root = root;
     slice->offset = buffer->offset + offset;
     slice->size = size;
     slice->is_slice = true;
-    slice->element = buffer->element;
+    slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->lock);
@@ -219,6 +239,13 @@ OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size
     root->slice_count++;
     oclw__unlock(&root->lock);
     return slice;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size) {
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if (oclw__range_inside(buffer, "slice", offset, size))
+        return oclw__slice_failed(buffer, offset, size);
+    return oclw__slice_new(buffer, offset, size, NULL);
 }
 
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {

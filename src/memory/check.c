@@ -6,7 +6,7 @@
 /* The bytes of a snapshot before the need's own, and after them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
-    if (need->claim.root->image.size.dims) return 0;
+    if (oclw__is_image(need->claim.root)) return 0;
     size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
@@ -26,7 +26,7 @@ static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent ext
                                         oclw_queue *queue, unsigned char *bytes, bool writes) {
     oclw__root *root = need->claim.root;
     oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
-    if (!transfer.is_image) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
+    if (!oclw__is_image(root)) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.from.offset = transfer.to.offset = extent.start;
     oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
     (writes ? &transfer.from : &transfer.to)->host = bytes;
@@ -47,7 +47,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
     oclw__extent extent = oclw__need_surround(need);
     *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
     if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
-    if (root->image.size.dims && oclw__state_has(root, extent, OCLW__HOST))
+    if (oclw__is_image(root) && oclw__state_has(root, extent, OCLW__HOST))
         memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
     return oclw__check_exchange(need, extent, queue, *bytes, false);
 }

@@ -39,6 +39,8 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
         return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
                           "cannot write " OCLW__ROOT ": it was wrapped as const",
                           OCLW__ROOT_ARGS(root));
+    if (root->gl)
+        oclw__state_trust(root, oclw__holder(root->home)); /* OpenGL may have written it. */
     if (claim->reads) return oclw__readable(root, claim->at);
     oclw__state_sweep(root);
     return OCLW_OK;

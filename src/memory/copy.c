@@ -29,7 +29,8 @@ static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffe
         oclw__spoil(to);
         return oclw__fail_null_in(to->root->rt, call, "from");
     }
-    if (memcmp(&to->root->image.format, &from->root->image.format, sizeof(cl_image_format)) != 0)
+    if (to->image && from->image &&
+        memcmp(&to->image->format, &from->image->format, sizeof(cl_image_format)) != 0)
         return OCLW__FAIL(to->root->rt, OCLW_ERROR_INVALID,
                           "cannot copy between images of different formats; convert in a kernel");
     request.call = call;
@@ -70,14 +71,13 @@ OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset,
     return oclw__exchange(__func__, buffer, true, &line, from, oclw__async(desc));
 }
 
-OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to,
-                                           const oclw_command_desc *desc) {
-    return oclw__exchange(__func__, buffer, false, rect, to, oclw__async(desc));
+OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to) {
+    return oclw__exchange(__func__, buffer, false, rect, to, NULL);
 }
 
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
-                                            const void *from, const oclw_command_desc *desc) {
-    return oclw__exchange(__func__, buffer, true, rect, from, oclw__async(desc));
+                                            const void *from) {
+    return oclw__exchange(__func__, buffer, true, rect, from, NULL);
 }
 
 OCLW_API oclw_status oclw_buffer_read_rect_async(oclw_buffer *buffer, const oclw_rect *rect,

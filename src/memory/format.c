@@ -1,4 +1,16 @@
-/* -- Image formats, and what a device makes of them -------------------------------------------- */
+/* -- Types and formats of images, and what a device makes of them ------------------------------ */
+
+static const struct {
+    cl_mem_object_type cl;
+    unsigned dims;
+    const char *name;                                   /* in OpenCL C */
+} oclw__image_types[] = {{CL_MEM_OBJECT_BUFFER, 0, ""}, /* by oclw_image_type */
+                         {CL_MEM_OBJECT_IMAGE1D, 1, "image1d_t"},
+                         {CL_MEM_OBJECT_IMAGE2D, 2, "image2d_t"},
+                         {CL_MEM_OBJECT_IMAGE3D, 3, "image3d_t"},
+                         {CL_MEM_OBJECT_IMAGE1D_ARRAY, 2, "image1d_array_t"},
+                         {CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, "image2d_array_t"},
+                         {CL_MEM_OBJECT_IMAGE1D_BUFFER, 1, "image1d_buffer_t"}};
 
 typedef struct {
     const char *name;
@@ -67,14 +79,14 @@ typedef struct {
     cl_uint count;
 } oclw__formats;
 
-static oclw_status oclw__list_formats(oclw_device *device, unsigned dims, oclw__formats *formats) {
+static oclw_status oclw__list_formats(oclw_device *device, oclw_image_type type,
+                                      oclw__formats *formats) {
     cl_uint count = formats->count = 0;
     if (!device->info->has_images) return OCLW_OK;
     OCLW__TRY(oclw__device_context(device));
-    cl_int error =
-        oclw__cl.GetSupportedImageFormats(device->context, CL_MEM_READ_WRITE,
-                                          dims == 3 ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
-                                          OCLW__COUNT(formats->items), formats->items, &count);
+    cl_int error = oclw__cl.GetSupportedImageFormats(
+        device->context, CL_MEM_READ_WRITE, oclw__image_types[type].cl, OCLW__COUNT(formats->items),
+        formats->items, &count);
     if (error) return OCLW__FAIL_CL(device, error, "list the image formats");
     for (size_t i = 0; i < OCLW__MIN(count, OCLW__COUNT(formats->items)); i++)
         if (oclw__pixel_size(formats->items[i]))
@@ -105,29 +117,35 @@ static bool oclw__formats_have(const oclw__formats *formats, cl_image_format for
     return false;
 }
 
-static size_t oclw__image_limit(const oclw_device *device, const oclw_range *size, unsigned d) {
-    return size->dims == 3 ? device->info->max_image_3d[d] : device->info->max_image_2d[d];
+static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type, unsigned d) {
+    const oclw_device_info *info = device->info;
+    if (type == OCLW_IMAGE_1D_BUFFER) return info->max_image_buffer;
+    if (type == OCLW_IMAGE_3D) return info->max_image_3d[d];
+    bool is_array = type == OCLW_IMAGE_1D_ARRAY || type == OCLW_IMAGE_2D_ARRAY;
+    return is_array && d + 1 == oclw__image_types[type].dims ? info->max_image_layers
+                                                             : info->max_image_2d[d];
 }
 
-/* The first dimension that is too long for the device, or size->dims. */
-static unsigned oclw__image_excess(const oclw_device *device, const oclw_range *size) {
+/* The first dimension that is too long for the device, or the number of dimensions. */
+static unsigned oclw__image_excess(const oclw_device *device, const oclw_image_desc *image) {
     unsigned d = 0;
-    while (d < size->dims && size->size[d] <= oclw__image_limit(device, size, d)) d++;
+    while (d < image->size.dims && image->size.size[d] <= oclw__image_limit(device, image->type, d))
+        d++;
     return d;
 }
 
 static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
     oclw__formats formats;
     const oclw_range *size = &image->size;
-    OCLW__TRY(oclw__list_formats(device, size->dims, &formats));
+    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
     if (!oclw__formats_have(&formats, image->format))
         return oclw__fail_format(device, image->format, &formats);
-    unsigned d = oclw__image_excess(device, size);
+    unsigned d = oclw__image_excess(device, image);
     if (d == size->dims) return OCLW_OK;
     return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
                       "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
                       size->size[d], (int)('x' + d), device->info->name,
-                      oclw__image_limit(device, size, d));
+                      oclw__image_limit(device, image->type, d));
 }
 
 /* It is enough that one device can have the image. The reason given is device 0's. */
@@ -135,8 +153,8 @@ static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc 
     for (size_t i = 0; i < rt->device_count; i++) {
         oclw_device *device = &rt->devices[i];
         oclw__formats formats;
-        if (oclw__image_excess(device, &image->size) < image->size.dims) continue;
-        OCLW__TRY(oclw__list_formats(device, image->size.dims, &formats));
+        if (oclw__image_excess(device, image) < image->size.dims) continue;
+        OCLW__TRY(oclw__list_formats(device, image->type, &formats));
         if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
     }
     oclw_device *first = NULL;
@@ -148,12 +166,12 @@ OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
                                           cl_image_format *formats, size_t capacity) {
     oclw__formats all;
     if (OCLW__ENTER(device)) return 0;
-    if (dims != 2 && dims != 3) {
+    if (dims < 1 || dims > 3) {
         (void)OCLW__FAIL(device->rt, OCLW_ERROR_INVALID,
-                         "cannot list the formats of %uD images: they are 2D or 3D", dims);
+                         "cannot list the formats of %uD images: they are 1D, 2D or 3D", dims);
         return 0;
     }
-    if (oclw__list_formats(device, dims, &all)) return 0;
+    if (oclw__list_formats(device, (oclw_image_type)dims, &all)) return 0;
     if (formats) memcpy(formats, all.items, OCLW__MIN(capacity, all.count) * sizeof *formats);
     return all.count;
 }

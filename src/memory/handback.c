@@ -131,7 +131,7 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
-    oclw__span_remove(&rt->wraps, &root->span);
+    oclw__span_remove(root->kind == OCLW__ADOPTED ? &rt->adopted : &rt->wraps, &root->span);
     oclw__unlock(&rt->lock);
     return status;
 }
@@ -175,6 +175,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
+    if (!buffer) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(buffer));
     if (!buffer->owned) return oclw__buffer_free(buffer);
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,

@@ -74,8 +74,8 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
 }
 
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
+    if (!memory) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(rt));
-    OCLW__TRY(OCLW__ENTER(memory));
     oclw__lock(&rt->lock);
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
         rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));

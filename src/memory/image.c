@@ -1,4 +1,4 @@
-/* -- Images, which are roots with a shape, and samplers ---------------------------------------- */
+/* -- Images: roots with a shape, or slices of a buffer with one -------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
@@ -6,19 +6,29 @@ static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer 
 static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
     const size_t *size = image->size.size;
     OCLW__TRY(oclw__range_expand(rt, "the image's size", &image->size, 1, image->size.size));
-    if (image->size.dims < 2 || !size[0] || !size[1] || !size[2])
+    if (!image->size.dims || !size[0] || !size[1] || !size[2])
         return OCLW__FAIL(
             rt, OCLW_ERROR_RANGE,
-            "cannot make an image: give its size with oclw_2d or oclw_3d, and no zero");
+            "cannot make an image: give its size with oclw_1d, oclw_2d or oclw_3d, and no zero");
+    if (!image->type) image->type = (oclw_image_type)image->size.dims;
+    if ((size_t)image->type >= OCLW__COUNT(oclw__image_types))
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "cannot make an image of type %d; use an OCLW_IMAGE_ value",
+                          (int)image->type);
+    if (image->size.dims != oclw__image_types[image->type].dims)
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                          "cannot make an %s with a size of %u dims: it takes %u",
+                          oclw__image_types[image->type].name, image->size.dims,
+                          oclw__image_types[image->type].dims);
     if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
     if (!image->format.image_channel_data_type)
         image->format.image_channel_data_type = CL_UNORM_INT8;
     OCLW__TRY(oclw__image_possible(rt, image));
 
     size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
-    if (!image->row_pitch) image->row_pitch = row;
+    if (!image->row_pitch || image->size.dims == 1) image->row_pitch = row;
     bool fits = oclw__mul_add(image->row_pitch, size[1], 0, &plane);
-    if (!image->slice_pitch || image->size.dims == 2) image->slice_pitch = plane;
+    if (!image->slice_pitch || image->size.dims < 3) image->slice_pitch = plane;
     if (fits && image->row_pitch >= row && image->slice_pitch >= plane &&
         oclw__mul_add(image->slice_pitch, size[2] - 1, plane - (image->row_pitch - row), extent))
         return OCLW_OK;
@@ -34,11 +44,17 @@ static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
     oclw_image_desc image = OCLW__ZERO;
     size_t extent = 0;
     if (desc) image = *desc;
+    if (image.type == OCLW_IMAGE_1D_BUFFER && kind != OCLW__ADOPTED) {
+        (void)OCLW__FAIL(
+            rt, OCLW_ERROR_INVALID,
+            "cannot make an image1d_buffer_t without a buffer; use oclw_image_over_buffer");
+        return NULL;
+    }
     oclw__root *root =
         oclw__image_layout(rt, &image, &extent) ? NULL : oclw__root_new(rt, kind, extent);
     if (!root) return NULL;
     root->image = image;
-    root->pixel_size = oclw__pixel_size(image.format);
+    root->whole.image = &root->image;
     if (!oclw_buffer_label(&root->whole, image.label)) {
         root->image.label = root->label;
         return root;
@@ -63,8 +79,38 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
     return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
 }
 
+/* The first `size` bytes of a buffer, as an image. */
+static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+    oclw_runtime *rt = buffer->root->rt;
+    oclw_image_desc image = {oclw_1d(1), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
+    size_t pixel_size = 0;
+    oclw_status status = oclw__image_layout(rt, &image, &pixel_size);
+    if (!status && (!size || size % pixel_size))
+        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                            "cannot make an image over %zu bytes of %s: that is no whole number of "
+                            "pixels of %zu bytes, or none; take a slice",
+                            size, oclw__root_name(buffer->root), pixel_size);
+    if (!status && buffer->offset % pixel_size)
+        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                            "cannot make an image over the slice at offset %zu of %s: make that a "
+                            "multiple of a pixel's %zu bytes",
+                            buffer->offset, oclw__root_name(buffer->root), pixel_size);
+    if (!status) {
+        image.size = oclw_1d(size / pixel_size);
+        status = oclw__image_layout(rt, &image, &size);
+    }
+    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)
+                                 : oclw__slice_new(buffer, 0, size, &image));
+}
+
+OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
+                                            cl_channel_type type) {
+    cl_image_format format = {order, type};
+    return OCLW__ENTER_BUFFER(buffer) ? NULL : oclw__image_over(buffer, buffer->size, format);
+}
+
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image) {
-    return OCLW__ENTER(image) ? NULL : &oclw__image_buffer(image)->root->image;
+    return OCLW__ENTER(image) ? NULL : oclw__image_buffer(image)->image;
 }
 
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access) {
@@ -77,6 +123,7 @@ OCLW_API oclw_status oclw_image_discard(oclw_image *image) {
 }
 
 OCLW_API oclw_status oclw_image_free(oclw_image *image) {
+    if (!image) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(image));
     return oclw__buffer_free(oclw__image_buffer(image));
 }
@@ -104,71 +151,43 @@ OCLW_API oclw_status oclw_image_copy(oclw_image *to, oclw_image *from, const ocl
     return oclw__copy_rect(__func__, oclw__image_buffer(to), oclw__image_buffer(from), rect, desc);
 }
 
+OCLW_API oclw_status oclw_image_copy_from_buffer(oclw_image *to, oclw_buffer *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, oclw__image_buffer(to), from, rect, desc);
+}
+
+OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *from,
+                                                 const oclw_rect *rect,
+                                                 const oclw_command_desc *desc) {
+    return oclw__copy_rect(__func__, to, oclw__image_buffer(from), rect, desc);
+}
+
+/* Drivers get fills of an image over a buffer wrong, so one is only asked to convert the color, on
+ * a queue that has no other work. */
+static oclw_status oclw__color_to_pixel(oclw_runtime *rt, cl_image_format format, const void *color,
+                                        void *pixel) {
+    oclw_image_desc one = {oclw_2d(1, 1), format, 0, 0, NULL, OCLW_IMAGE_2D};
+    oclw_command_desc aside = {oclw__own_queue(rt->devices, OCLW__DOWNLOADS), NULL, 0, NULL};
+    oclw_image *image = aside.queue ? oclw_image_alloc(rt, &one) : NULL;
+    if (!image) return oclw__failure();
+    oclw_status status = oclw_image_fill(image, NULL, color, &aside);
+    if (!status) status = oclw_image_read(image, NULL, pixel);
+    return oclw__first(status, oclw_image_free(image));
+}
+
 OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
                                      const oclw_command_desc *desc) {
+    oclw_buffer *buffer = oclw__image_buffer(image);
     desc = oclw__async(desc);
-    OCLW__TRY(OCLW__ENTER(image));
-    return oclw__fill(__func__, oclw__image_buffer(image), rect, color, sizeof(cl_float4), desc);
-}
-
-/* Guarded by rt->lock. */
-struct oclw_sampler {
-    oclw__link link; /* in rt->samplers */
-    oclw_runtime *rt;
-    oclw_sampler_desc desc;
-    cl_sampler *handles; /* for each device, made on first use */
-};
-
-OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc) {
-    oclw_sampler_desc wanted = OCLW__ZERO;
-    if (OCLW__ENTER(rt)) return NULL;
-    if (desc) wanted = *desc;
-    if (!wanted.addressing) wanted.addressing = CL_ADDRESS_CLAMP_TO_EDGE;
-    cl_addressing_mode last = wanted.normalized ? CL_ADDRESS_MIRRORED_REPEAT : CL_ADDRESS_CLAMP;
-    if (wanted.addressing < CL_ADDRESS_NONE || wanted.addressing > last) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID,
-                         "cannot make a sampler with addressing 0x%X: use a CL_ADDRESS_ value, and "
-                         "normalized coordinates for the repeating ones",
-                         (unsigned)wanted.addressing);
-        return NULL;
+    OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
+    cl_float4 pixel;
+    size_t size = sizeof pixel;
+    if (buffer->is_slice && color) {
+        size = oclw__pixel_size(buffer->image->format);
+        if (oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel))
+            return oclw__spoil(buffer), oclw__failure();
+        color = &pixel;
     }
-    oclw_sampler *sampler = NULL;
-    oclw__lock(&rt->lock);
-    OCLW__EACH (oclw_sampler, known, rt->samplers)
-        if (known->desc.normalized == wanted.normalized && known->desc.linear == wanted.linear &&
-            known->desc.addressing == wanted.addressing)
-            sampler = known;
-    size_t size = sizeof *sampler + rt->device_count * sizeof(cl_sampler);
-    if (!sampler && (sampler = (oclw_sampler *)oclw__alloc(&rt->heap, 1, size)) != NULL) {
-        sampler->rt = rt;
-        sampler->desc = wanted;
-        sampler->handles = (cl_sampler *)(sampler + 1);
-        oclw__list_add(&rt->samplers, &sampler->link);
-    }
-    oclw__unlock(&rt->lock);
-    if (!sampler) oclw__fail_memory(rt, "a sampler");
-    return sampler;
-}
-
-/* The device has its context. */
-static oclw_status oclw__sampler_on(oclw_sampler *sampler, oclw_device *device,
-                                    cl_sampler *handle) {
-    const oclw_sampler_desc *desc = &sampler->desc;
-    cl_sampler *slot = &sampler->handles[device->index];
-    cl_int error = CL_SUCCESS;
-    oclw__lock(&sampler->rt->lock);
-    if (!*slot)
-        *slot = oclw__cl.CreateSampler(device->context, desc->normalized, desc->addressing,
-                                       desc->linear ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &error);
-    *handle = *slot;
-    oclw__unlock(&sampler->rt->lock);
-    return error ? OCLW__FAIL_CL(device, error, "create a sampler") : OCLW_OK;
-}
-
-static void oclw__sampler_destroy(oclw_sampler *sampler) {
-    oclw_runtime *rt = sampler->rt;
-    for (size_t i = 0; i < rt->device_count; i++)
-        if (sampler->handles[i]) oclw__cl.ReleaseSampler(sampler->handles[i]);
-    oclw__list_remove(&rt->samplers, &sampler->link);
-    oclw__free(&rt->heap, sampler);
+    return oclw__fill(__func__, buffer, rect, color, size, desc);
 }

@@ -1,4 +1,4 @@
-/* -- Memory objects lent to raw OpenCL, and adopted from it ------------------------------------ */
+/* -- Loans: memory objects that raw OpenCL uses for a while ------------------------------------ */
 
 static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     (void)what;
@@ -27,7 +27,9 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
     op.command.record.name = NULL;
     if (!status && op.command.wait_count)
-        status = oclw__submit(root, &op.command, oclw__enqueue_barrier, NULL, "lend");
+        status = oclw__submitted(root, &op.command,
+                                 oclw__submit_with_room(&op.command, oclw__enqueue_barrier, NULL),
+                                 "lend");
     if (!status) {
         root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
         root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
@@ -106,49 +108,4 @@ OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_ac
 OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
     OCLW__TRY(OCLW__ENTER(image));
     return oclw_buffer_release(oclw__image_buffer(image), done);
-}
-
-static cl_int oclw__describe_image(cl_mem mem, bool is_3d, oclw_image_desc *image) {
-    size_t *size = image->size.size;
-    image->size.dims = is_3d ? 3 : 2;
-    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
-    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_WIDTH, size[0]);
-    if (!error) error = OCLW__GET(Image, mem, CL_IMAGE_HEIGHT, size[1]);
-    return error || !is_3d ? error : OCLW__GET(Image, mem, CL_IMAGE_DEPTH, size[2]);
-}
-
-static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image) {
-    cl_context context = NULL;
-    cl_mem_object_type type = 0;
-    size_t size = 0;
-    oclw_image_desc image = OCLW__ZERO;
-    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, context);
-    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
-    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, size);
-    bool is_image = type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE3D;
-    if (!error && is_image)
-        error = oclw__describe_image(mem, type == CL_MEM_OBJECT_IMAGE3D, &image);
-    oclw_device *device = oclw__adopter(rt, "a memory object", error, context, NULL);
-    if (!device) return NULL;
-    if (as_image ? !is_image : type != CL_MEM_OBJECT_BUFFER) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
-                         as_image ? "a 2D or 3D image" : "a buffer");
-        return NULL;
-    }
-    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &image)
-                                : oclw__root_new(rt, OCLW__ADOPTED, size);
-    if (!root) return NULL;
-    oclw__cl.RetainMemObject(mem);
-    if (oclw__root_settle_on(root, device, mem)) return &root->whole;
-    oclw__root_delete(root);
-    return NULL;
-}
-
-OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
-    return oclw__enter_adoption(rt, mem, __func__) ? NULL : oclw__adopt(rt, mem, false);
-}
-
-OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
-    return oclw__enter_adoption(rt, mem, __func__) ? NULL
-                                                   : (oclw_image *)oclw__adopt(rt, mem, true);
 }

@@ -43,8 +43,7 @@ static oclw_status oclw__submitted(oclw__root *root, const oclw__command *comman
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {
-    command->record.label = root->label;
-    return oclw__submitted(root, command, oclw__submit_with_room(command, enqueue, what), verb);
+    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
 }
 
 /* Submits a transfer as all rows but the last, and then that one, in every slice. */
@@ -56,20 +55,30 @@ static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, 
     return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
 }
 
-/* Submits a transfer whole, or row by row where the driver would get its rectangle wrong. NVIDIA's
- * refuses some that lie near the end of a buffer and start in the middle of its rows. */
+/* Whether one call can move all of a transfer's rows. */
+static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
+    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
+    if (!oclw__has_image(transfer))
+        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
+    /* OpenCL's copies between an image and a buffer take no pitches. */
+    return linear->type || !linear->buffer ||
+           (linear->row_pitch == transfer->row_size &&
+            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
+}
+
+/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
+ * wrong. */
 static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
                                          oclw__command *command) {
     const char *verb = command->record.name;
-    const oclw__quirks *quirks = &command->queue->device->quirks;
-    size_t rows = transfer->is_image ? 1 : transfer->region[1] * transfer->region[2];
-    bool with_host = !transfer->from.buffer || !transfer->to.buffer;
-    if (rows == 1 || !with_host || !quirks->bad_host_pitches) {
-        if (quirks->bad_tall_rects && oclw__transfer_is_tall(transfer))
+    const oclw_device *device = command->queue->device;
+    size_t rows = transfer->region[1] * transfer->region[2];
+    if (rows == 1 || oclw__moves_whole(transfer, device)) {
+        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
             return oclw__transfer_submit_in_two(transfer, root, command);
-        command->record.label = root->label;
-        cl_int error = oclw__submit_with_room(command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1 || !quirks->refuses_end_rects)
+        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
+            !device->quirks.refuses_end_rects)
             return oclw__submitted(root, command, error, verb);
     }
     for (size_t i = 0; i < rows; i++) {
@@ -125,7 +134,7 @@ static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming)
     bool pays = coming >= OCLW__WRAP_AT_ONCE
                     ? root->traffic + coming >= size / 2
                     : root->traffic >= OCLW__MAX(OCLW__WRAP_TRAFFIC, (uint64_t)size * 4);
-    if (!pays || root->wrap || root->pin.mem || root->unwrappable || root->image.size.dims ||
+    if (!pays || root->wrap || root->pin.mem || root->unwrappable || oclw__is_image(root) ||
         !oclw__may_pin(device, root->host, size) || oclw__host_pin(device, root->host, size))
         return;
     root->pin = oclw__pin_make(device, root->host, size, oclw__root_access(root));

@@ -19,6 +19,7 @@ static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer 
     need->param = param;
     need->mem = mem;
     need->takes_offset = need->may_be_longer = false;
+    need->overlay = param && buffer->is_slice && buffer->image;
     need->proxy = NULL;
     need->snapshot = NULL;
     return need;
@@ -67,6 +68,11 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
     oclw__results_count(op);
+    OCLW__EACH_CLAIM(claim, op)
+    if (!op->lends && oclw__gl_wanted(claim->root, &op->command))
+        OCLW__TRY(oclw__submitted(claim->root, &op->command,
+                                  oclw__gl_hand_over(claim->root, &op->command, false),
+                                  "acquire from OpenGL"));
     return OCLW_OK;
 }
 
@@ -78,10 +84,23 @@ OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_
     }
 }
 
+/* Even if the command was refused, this much of it has used the object. */
+static oclw_status oclw__operation_release_gl(oclw__operation *op, oclw__root *root) {
+    oclw__command *command = &op->command;
+    cl_int error = oclw__gl_hand_over(root, command, true);
+    oclw__block *block =
+        oclw__block_over(root, command->queue->device, oclw__extent_of(&root->whole));
+    oclw__users_add(&block->users, command->use, oclw__everything, false);
+    return oclw__submitted(root, command, error, "release to OpenGL");
+}
+
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     status = oclw__proxies_end(op, status);
+    OCLW__EACH_CLAIM(claim, op)
+    if (claim->root->gl_held)
+        status = oclw__first(status, oclw__operation_release_gl(op, claim->root));
     bool cut_short = status && command->pieces;
     if (!status || cut_short) {
         oclw__commit(op);

@@ -20,7 +20,7 @@ static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
 /* A wrap of oclw's own memory takes in the rest of its last cache line. */
 static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
     size_t size = oclw__root_shape(root).size;
-    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !root->image.size.dims;
+    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
     return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
 }
 
@@ -30,7 +30,7 @@ static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
 
 /* What a wrap of the root would do for the device's kernels. */
 static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
-    bool is_image = root->image.size.dims != 0;
+    bool is_image = oclw__is_image(root);
     if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
@@ -38,7 +38,8 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
     oclw__wrap_use use =
         oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
-    bool aligned = oclw__host_aligned(root, OCLW__MAX(root->alignment, root->pixel_size));
+    bool aligned = oclw__host_aligned(
+        root, OCLW__MAX(root->alignment, is_image ? oclw__pixel_size(root->image.format) : 1));
     return use == OCLW__WRAP_CACHES || (use == OCLW__WRAP_SHARES && aligned) ? use
                                                                              : OCLW__WRAP_USELESS;
 }
@@ -102,7 +103,7 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 }
 
 static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !root->image.size.dims && !device->quirks.checks_bounds &&
+    return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
            !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
 }
 
@@ -114,7 +115,7 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
     size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
-    if (!root->image.size.dims) shape.size = oclw__pool_size(device, size + 2 * guard);
+    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * guard);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + guard);
@@ -139,7 +140,7 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
     oclw_device *device = command->queue->device;
     oclw__block *block = oclw__block_over(root, device, claim->at);
     if (block && oclw__placed(claim, block)) return OCLW_OK;
-    if (!block && root->image.size.dims) {
+    if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
         size_t size = oclw__root_shape(root).size;
         if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);

@@ -45,9 +45,9 @@ static void oclw__pool_count_use(const oclw__block *block) {
 static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
     const oclw_device *device = block->device;
     size_t size = shape->size, held = block->shape.size;
-    if (held == size) return !memcmp(&block->shape, shape, sizeof *shape);
+    if (held == size) return oclw__same_shape(&block->shape, shape);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->pixels[0] && !block->shape.pixels[0] && !device->quirks.checks_bounds &&
+           !shape->type && !block->shape.type && !device->quirks.checks_bounds &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
@@ -77,15 +77,15 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
 /* One that cannot go yet is tried again with the next change to the pool. */
 static void oclw__block_destroy(oclw__block *block) {
     oclw_device *device = block->device;
-    bool is_image = block->shape.pixels[0] != 0;
-    bool in_use = is_image && device->quirks.images_race && !oclw__block_rest(block);
-    if (in_use || !oclw__views_release(block)) {
+    if (!oclw__release_is_safe(block, true)) {
         oclw__lock(&device->lock);
         oclw__list_add(&device->doomed, &block->link);
         oclw__unlock(&device->lock);
         return;
     }
-    oclw__mem_release(device, block->mem, block->born, is_image);
+    oclw__views_release(block);
+    oclw__mem_release(device, block->mem, block->born, block->shape.type != 0);
+    oclw__free(&device->rt->heap, block->overlays);
     oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
     oclw__free(&device->rt->heap, block);
@@ -131,6 +131,7 @@ static void oclw__pool_give(oclw__block *block) {
  * allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
+    if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
     return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);

@@ -27,6 +27,7 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__block *proxy = need->proxy;
     proxy->span.at = need->claim.at;
     proxy->lead = 0;
+    oclw__views_trim(proxy, 0);
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
@@ -91,32 +92,51 @@ static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__ne
     return OCLW_OK;
 }
 
-/* Gives the need an object that starts at its first byte. */
+/* The proxy that some need has for the same bytes, which all such needs must then use; or NULL. */
+static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need *need) {
+    OCLW__EACH_NEED(other, op)
+    if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
+    return NULL;
+}
+
+/* Gives the need a view that starts at its first byte, or sees that it has a proxy. */
 static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw__block *block = need->block;
     cl_buffer_region region = {need->offset, need->buffer->size};
-    *need->mem = oclw__view_find(block, region, &need->buffer->view_hint);
-    for (const oclw__need *earlier = op->needs; earlier < need && !*need->mem; earlier++)
-        if (earlier->proxy && oclw__same_bytes(earlier->buffer, need->buffer))
-            *need->mem = earlier->proxy->mem;
-    if (*need->mem) return OCLW_OK;
+    bool may_view = !need->overlay || !block->device->quirks.bad_view_overlays;
+    *need->mem = may_view ? oclw__view_find(block, region, &need->buffer->view_hint) : NULL;
+    if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
-    if (oclw__view_allowed(block, region, root->slice_count, op->lends))
+    if (may_view && oclw__view_allowed(block, region, root->slice_count, op->lends))
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));
-    OCLW__TRY(oclw__proxy_begin(need, &op->command));
-    *need->mem = need->proxy->mem;
-    return OCLW_OK;
+    return oclw__proxy_begin(need, &op->command);
 }
 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
+    if (need->overlay)
+        return !need->offset &&
+               (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+}
+
+static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
+                                      oclw__block *under) {
+    oclw_device *device = under->device;
+    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
+        return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
+                                 need->mem);
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_UNSUPPORTED,
+        "cannot run %s on %s: its driver crashes if an image over a buffer is a command's only "
+        "memory object; use the buffer itself, or pass a second one",
+        op->command.record.name, device->info->name);
 }
 
 /* Finds each need its object. */
@@ -125,7 +145,7 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     OCLW__EACH_NEED(need, op) {
         need->offset = oclw__block_offset(need->block, need->buffer->offset);
         *need->mem = need->block->mem;
-        any_other = any_other || !oclw__need_takes_block(need);
+        any_other = any_other || need->overlay || !oclw__need_takes_block(need);
     }
     if (!any_other) return OCLW_OK;
     OCLW__EACH_NEED(need, op)
@@ -134,6 +154,11 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         if (oclw__need_takes_block(need)) continue;
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
+    }
+    OCLW__EACH_NEED(need, op) {
+        oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
+        if (proxy) *need->mem = proxy->mem, need->offset = 0;
+        if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));
     }
     return OCLW_OK;
 }

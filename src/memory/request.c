@@ -17,11 +17,24 @@ static bool oclw__end_extent(const oclw__transfer *transfer, const oclw__end *en
            oclw__mul_add(transfer->region[2] - 1, end->slice_pitch, *extent, extent);
 }
 
+/* The image at either end, or NULL. */
+static const oclw_image_desc *oclw__request_image(const oclw__request *request) {
+    if (request->from && request->from->image) return request->from->image;
+    return request->to ? request->to->image : NULL;
+}
+
+/* The bytes that x counts. */
+static size_t oclw__request_unit(const oclw__request *request) {
+    const oclw_image_desc *image = oclw__request_image(request);
+    return image ? oclw__pixel_size(image->format) : 1;
+}
+
 static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
                                        const oclw_rect_end *place, const char *call) {
     const oclw__root *root = end->buffer->root;
+    const oclw_image_desc *image = end->buffer->image;
     for (unsigned d = 0; d < 3; d++) {
-        size_t size = d < root->image.size.dims ? root->image.size.size[d] : 1;
+        size_t size = image->size.size[d];
         end->origin[d] = place->origin[d];
         if (place->origin[d] > size || transfer->region[d] > size - place->origin[d])
             return OCLW__FAIL(
@@ -29,10 +42,11 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
                 "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu", call,
                 transfer->region[d], (int)('x' + d), place->origin[d], oclw__root_name(root), size);
     }
-    end->row_pitch = root->image.row_pitch;
-    end->slice_pitch = root->image.slice_pitch;
-    end->offset = end->origin[0] * root->pixel_size + end->origin[1] * end->row_pitch +
-                  end->origin[2] * end->slice_pitch;
+    end->type = root->image.type; /* To a transfer, an image over a buffer is that buffer. */
+    end->row_pitch = image->row_pitch;
+    end->slice_pitch = image->slice_pitch;
+    end->offset = end->buffer->offset + end->origin[0] * oclw__pixel_size(image->format) +
+                  end->origin[1] * end->row_pitch + end->origin[2] * end->slice_pitch;
     return OCLW_OK;
 }
 
@@ -40,7 +54,7 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
 static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
                                      const oclw_rect_end *place, const oclw__request *request) {
     const oclw__root *root = (request->from ? request->from : request->to)->root;
-    if (end->buffer && transfer->is_image)
+    if (end->buffer && end->buffer->image)
         return oclw__pixels_inside(transfer, end, place, request->call);
 
     size_t tight = 0, extent = 0, offset = 0;
@@ -48,7 +62,7 @@ static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
     bool fits = oclw__mul_add(end->row_pitch, transfer->region[1], 0, &tight);
     end->slice_pitch = place->slice_pitch ? place->slice_pitch : tight;
     fits = fits && oclw__end_extent(transfer, end, &extent) &&
-           oclw__mul_add(place->origin[0], OCLW__MAX(root->pixel_size, 1), 0, &offset) &&
+           oclw__mul_add(place->origin[0], oclw__request_unit(request), 0, &offset) &&
            oclw__mul_add(place->origin[1], end->row_pitch, offset, &offset) &&
            oclw__mul_add(place->origin[2], end->slice_pitch, offset, &offset);
     if (!fits || (!end->buffer && extent > SIZE_MAX - offset))
@@ -98,7 +112,8 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
     const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
     size_t extent = 0;
     (void)oclw__end_extent(transfer, end, &extent);
-    return end->host && oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
+    return end->host && root->kind == OCLW__WRAPPED &&
+           oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
@@ -128,24 +143,22 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     oclw_rect *rect = &request->rect;
     if (request->to && request->to->root->rt != rt)
         return oclw__fail_foreign(rt, "a buffer or image");
-    transfer->is_image = root->image.size.dims != 0;
+    const oclw_image_desc *image = oclw__request_image(request);
     OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, rect->size.size));
-    if (!rect->size.dims && !transfer->is_image)
+    if (!rect->size.dims && !image)
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
                           request->call);
-    for (unsigned d = 0; d < 3; d++)
-        transfer->region[d] = rect->size.dims || d >= root->image.size.dims
-                                  ? rect->size.size[d]
-                                  : root->image.size.size[d];
+    memcpy(transfer->region, rect->size.dims ? rect->size.size : image->size.size,
+           sizeof transfer->region);
     transfer->from.buffer = request->from;
     transfer->to.buffer = request->to;
     transfer->pattern = request->pattern;
     transfer->pattern_size = request->pattern_size;
-    if (!oclw__mul_add(transfer->region[0], OCLW__MAX(root->pixel_size, 1), 0, &transfer->row_size))
+    if (!oclw__mul_add(transfer->region[0], oclw__request_unit(request), 0, &transfer->row_size))
         transfer->row_size = SIZE_MAX;
     if (!transfer->region[0] || !transfer->region[1] || !transfer->region[2]) {
         transfer->row_size = 0;
-        if (transfer->is_image) return OCLW_OK;
+        if (image) return OCLW_OK;
         if (request->from)
             OCLW__TRY(oclw__range_inside(request->from, "read", rect->from.origin[0], 0));
         return request->to ? oclw__range_inside(request->to, "write", rect->to.origin[0], 0)
@@ -154,5 +167,6 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     if (!request->pattern)
         OCLW__TRY(oclw__end_resolve(transfer, &transfer->from, &rect->from, request));
     OCLW__TRY(oclw__end_resolve(transfer, &transfer->to, &rect->to, request));
+    if (!oclw__has_image(transfer)) transfer->region[0] = transfer->row_size;
     return oclw__transfer_distinct(transfer, request->call);
 }

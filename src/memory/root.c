@@ -14,15 +14,17 @@ typedef enum {
 
 typedef struct oclw__root oclw__root;
 
-/* An oclw_image is one of these too, and is never a slice. */
+/* An oclw_image is one of these too: the whole of a root that is an image, or a slice of a buffer.
+ */
 struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
+    const oclw_image_desc *image; /* NULL for a buffer */
     oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
-    size_t view_hint;  /* under the root's lock */
-    size_t opens;      /* frees to come; under the root's lock */
+    size_t view_hint, overlay_hint; /* under the root's lock */
+    size_t opens;                   /* frees to come; under the root's lock */
     size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
     bool owned;   /* by a kernel */
 };
@@ -43,9 +45,9 @@ struct oclw__root {
     oclw_runtime *rt;
     oclw__root_kind kind;
     oclw_device *home;     /* of SVM or an adopted object */
-    oclw_image_desc image; /* size.dims is 0 for a buffer */
-    size_t pixel_size;
-    oclw__span span;       /* in rt->wraps, for a wrapped array that is not empty */
+    oclw_image_desc image; /* zeros for a buffer */
+    bool gl;               /* adopted, and shared with OpenGL */
+    oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* wrapped by oclw_buffer_wrap_const alone */
 
     oclw__mutex lock; /* guards the rest */
@@ -67,6 +69,7 @@ struct oclw__root {
     unsigned char *host; /* unless wrapped, NULL until it is needed */
     void *host_allocation;
     oclw__users host_users; /* uploads, and commands on the wrap */
+    bool gl_held;           /* the operation under way has it from OpenGL; see gl.c */
     bool mapped;            /* SVM that the host may use */
     oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
 
@@ -102,20 +105,18 @@ static inline bool oclw__root_locked(oclw__root *root) {
 #define OCLW__ROOT "%s (%zu bytes)"
 #define OCLW__ROOT_ARGS(root) oclw__root_name(root), (root)->whole.size
 
+static inline bool oclw__is_image(const oclw__root *root) { return root->image.type != 0; }
+
 static const char *oclw__root_name(const oclw__root *root) {
-    return root->label ? root->label : root->image.size.dims ? "an image" : "a buffer";
+    return root->label ? root->label : oclw__is_image(root) ? "an image" : "a buffer";
 }
 
 static bool oclw__root_constant(oclw__root *root) { return oclw__atomic_get(&root->constant) != 0; }
 
-static oclw__shape oclw__root_shape(const oclw__root *root) {
-    oclw__shape shape;
-    memset(&shape, 0, sizeof shape); /* Shapes are compared as bytes. */
-    const oclw_range *size = &root->image.size;
-    shape.size = size->dims ? root->pixel_size : root->whole.size;
-    for (unsigned d = 0; d < size->dims; d++) shape.size *= shape.pixels[d] = size->size[d];
-    shape.format = root->image.format;
-    return shape;
+static inline oclw__shape oclw__root_shape(const oclw__root *root) {
+    oclw__shape shape = OCLW__ZERO;
+    shape.size = root->whole.size;
+    return oclw__is_image(root) ? oclw__image_shape(&root->image) : shape;
 }
 
 static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {

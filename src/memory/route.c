@@ -6,7 +6,7 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
     size_t size = oclw__root_shape(root).size;
-    if (!transfer->is_image) {
+    if (!end->type) {
         (void)oclw__end_extent(transfer, end, &size);
         claim.at = oclw__extent_at(end->offset, size);
     }

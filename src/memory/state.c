@@ -8,6 +8,7 @@
  *     gain         a holder has been brought the bytes     as before, and that holder's
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
+ *     trust        a holder may have changed them unseen   only that holder's, where it is set
  *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
@@ -284,12 +285,12 @@ static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t ho
         stretch->writer = writer;
 }
 
-/* Leaves what the host has to the host alone, which may have changed it. It cuts no stretch. */
-static void oclw__state_trust_host(oclw__root *root) {
+/* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
+static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH(stretch, root, whole)
-    if (oclw__flags(stretch)[OCLW__HOST])
-        oclw__stretch_write(root, stretch, OCLW__HOST, oclw__no_use);
+    if (oclw__flags(stretch)[holder])
+        oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
     oclw__state_join(root, whole);
 }
 

@@ -3,20 +3,24 @@
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
-    unsigned char *host; /* the first byte */
-    size_t offset;       /* of the first byte in a buffer's root; once mem is known, in that */
-    size_t origin[3];    /* of the first pixel in an image */
+    oclw_image_type type; /* of mem, if that is an image */
+    unsigned char *host;  /* the first byte */
+    size_t offset;        /* of the first byte in a buffer's root; once mem is known, in that */
+    size_t origin[3];     /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
 
 typedef struct {
     oclw__end from, to;
-    size_t region[3]; /* x counts pixels if is_image */
-    size_t row_size;  /* in bytes */
-    bool is_image;
+    size_t region[3];    /* x counts pixels if either end is an image */
+    size_t row_size;     /* in bytes */
     const void *pattern; /* makes it a fill */
     size_t pattern_size;
 } oclw__transfer;
+
+static bool oclw__has_image(const oclw__transfer *transfer) {
+    return transfer->from.type || transfer->to.type;
+}
 
 static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
@@ -39,11 +43,10 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
-    transfer.is_image = image->size.dims != 0;
     transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
     transfer.region[1] = transfer.region[2] = 1;
     for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
-    if (transfer.is_image) transfer.row_size = transfer.region[0] * root->pixel_size;
+    if (image->type) transfer.row_size = transfer.region[0] * oclw__pixel_size(image->format);
     transfer.from.host = root->host ? root->host + extent.start : NULL;
     transfer.from.offset = extent.start;
     transfer.from.row_pitch = image->row_pitch;
@@ -56,6 +59,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;
+    end->type = block->shape.type;
     end->offset = oclw__block_offset(block, end->offset);
 }
 
@@ -64,6 +68,9 @@ static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__ca
     const size_t *region = transfer->region;
     const oclw__end *host = from->buffer ? to : from;
     size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
+    /* The layers of a 1D array are rows to oclw, and slices to the specification. */
+    if (from->type == OCLW_IMAGE_1D_ARRAY || to->type == OCLW_IMAGE_1D_ARRAY)
+        slice_pitch = host->row_pitch;
     if (transfer->pattern)
         return oclw__cl.EnqueueFillImage(call->queue, to->mem, transfer->pattern, to->origin,
                                          region, OCLW__CALL_TAIL(call));
@@ -75,6 +82,12 @@ static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__ca
         return oclw__cl.EnqueueReadImage(call->queue, from->mem, call->blocking, from->origin,
                                          region, host->row_pitch, slice_pitch, host->host,
                                          OCLW__CALL_TAIL(call));
+    if (!from->type)
+        return oclw__cl.EnqueueCopyBufferToImage(call->queue, from->mem, to->mem, from->offset,
+                                                 to->origin, region, OCLW__CALL_TAIL(call));
+    if (!to->type)
+        return oclw__cl.EnqueueCopyImageToBuffer(call->queue, from->mem, to->mem, from->origin,
+                                                 region, to->offset, OCLW__CALL_TAIL(call));
     return oclw__cl.EnqueueCopyImage(call->queue, from->mem, to->mem, from->origin, to->origin,
                                      region, OCLW__CALL_TAIL(call));
 }
@@ -111,7 +124,7 @@ static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
     const oclw__transfer *transfer = (const oclw__transfer *)what;
     const oclw__end *from = &transfer->from, *to = &transfer->to;
     size_t size = transfer->row_size;
-    if (transfer->is_image) return oclw__enqueue_image(transfer, call);
+    if (oclw__has_image(transfer)) return oclw__enqueue_image(transfer, call);
     if (transfer->region[1] > 1 || transfer->region[2] > 1)
         return oclw__enqueue_rect(transfer, call);
     if (transfer->pattern)

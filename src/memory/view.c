@@ -1,7 +1,8 @@
 /* -- Views: sub-buffers, for slices that are lent or go to a kernel that takes no offset ----------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
- * them among slices, and releases them all together once its commands are done. */
+ * them among slices, and releases them all together once its commands are done. The same
+ * goes for overlays, the images that lie over a buffer. */
 
 /* Views outnumber this only for the sake of live slices. */
 #define OCLW__SPARE_VIEWS 64
@@ -69,18 +70,62 @@ static void oclw__views_await(const oclw__block *block) {
         while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
 }
 
-/* Returns false if it has to be put off. */
-static bool oclw__views_release(oclw__block *block) {
-    if (!block->view_count) return true;
-    if (block->device->quirks.views_race && !oclw__block_rest(block)) return false;
-    if (block->device->quirks.views_linger) oclw__views_await(block);
-    while (block->view_count)
-        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
-    return true;
+/* Whether a block's objects can be released without crashing its driver, after a wait if need be.
+ */
+static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
+    const oclw__quirks *quirks = &block->device->quirks;
+    bool has_images = block->overlay_count || (with_itself && block->shape.type);
+    bool races = (quirks->views_race && (block->view_count || block->overlay_count)) ||
+                 (quirks->images_race && has_images);
+    return !races || oclw__block_rest(block);
 }
 
-/* Bounds the views of slices that have come and gone. */
+static void oclw__overlays_release(oclw__block *block) {
+    while (block->overlay_count)
+        oclw__mem_release(block->device, block->overlays[--block->overlay_count].mem, block->born,
+                          true);
+}
+
+static void oclw__views_release(oclw__block *block) {
+    oclw__overlays_release(block);
+    if (block->view_count && block->device->quirks.views_linger) oclw__views_await(block);
+    while (block->view_count)
+        oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
+}
+
+/* Bounds the views and overlays of handles that have come and gone. */
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
-    if (oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash)
-        (void)oclw__views_release(block);
+    bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
+    bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
+    if ((views || overlays) && oclw__release_is_safe(block, false))
+        (views ? oclw__views_release : oclw__overlays_release)(block);
+}
+
+/* Replaces *mem, which is the block's object or one of its views, by an image over it. */
+static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *image, size_t *hint,
+                                     cl_mem *mem) {
+    oclw_device *device = block->device;
+    oclw__overlay wanted = {*mem, NULL, oclw__image_shape(image)};
+    for (size_t n = 0; n < block->overlay_count; n++) {
+        size_t i = (*hint + n) % block->overlay_count;
+        if (block->overlays[i].under != *mem ||
+            !oclw__same_shape(&block->overlays[i].shape, &wanted.shape))
+            continue;
+        *mem = block->overlays[*hint = i].mem;
+        return OCLW_OK;
+    }
+    OCLW__TRY(oclw__image_supported(device, image));
+    void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
+                                block->overlay_count + 1, sizeof wanted);
+    if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
+    block->overlays = (oclw__overlay *)overlays;
+    cl_int error = CL_SUCCESS;
+    cl_image_desc desc = oclw__cl_image_desc(&wanted.shape);
+    /* The last field, whose name strict C hides in newer headers. */
+    memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
+    wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
+    if (error) return OCLW__FAIL_CL(device, error, "make an image over a buffer");
+    block->overlays[block->overlay_count++] = wanted;
+    *mem = wanted.mem;
+    return OCLW_OK;
 }

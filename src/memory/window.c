@@ -5,7 +5,7 @@
  */
 
 static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device *device) {
-    return root->whole.size > device->info->max_allocation && !root->image.size.dims && !root->home;
+    return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;
 }
 
 /* Evicts the device's windows that overlap an extent. */

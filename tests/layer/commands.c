@@ -53,6 +53,10 @@ void use_memory(command *c, memory *target, region where, bool writes) {
         command_refuse(c, CL_INVALID_CONTEXT);
         return;
     }
+    if (target->root->gl_shared && !target->root->gl_acquired) {
+        command_refuse(c, CL_INVALID_GL_OBJECT);
+        return;
+    }
     where.start += target->offset;
     APPEND(c->uses, ((use){object_link(target), where, writes}));
 }

@@ -68,6 +68,9 @@
     X(clEnqueueUnmapMemObject, CL_OUT_OF_RESOURCES)              \
     X(clEnqueueMigrateMemObjects, CL_OUT_OF_RESOURCES)           \
     X(clEnqueueNDRangeKernel, CL_OUT_OF_RESOURCES)               \
+    X(clGetGLObjectInfo, CL_OUT_OF_RESOURCES)                    \
+    X(clEnqueueAcquireGLObjects, CL_OUT_OF_RESOURCES)            \
+    X(clEnqueueReleaseGLObjects, CL_SUCCESS)                     \
     X(clEnqueueTask, CL_OUT_OF_RESOURCES)                        \
     X(clEnqueueMarkerWithWaitList, CL_OUT_OF_RESOURCES)          \
     X(clEnqueueBarrierWithWaitList, CL_OUT_OF_RESOURCES)         \

@@ -120,6 +120,7 @@ void profiles_reset(void);
 void imitate_as_told(void);
 void api_imitate(const char *name, int alone);
 const char *api_profile(void);
+void api_share_with_gl(cl_mem handle, int shared);
 
 /* ---- clocks.c ---- */
 
@@ -264,6 +265,7 @@ typedef struct memory {
     size_t device_bytes, overlaps, arguments;
     uint64_t upload_epoch; /* when its creation was counted as an upload; 0 once it is used */
     bool charged;
+    bool gl_shared, gl_acquired;
     bool on_host; /* the imitated driver would keep this wrap in its array */
 } memory;
 

@@ -50,6 +50,7 @@ EXPORT const strict_api *strict_get_api(void) {
         .build_log = api_build_log,
         .time_launches = api_time_launches,
         .inject = api_inject,
+        .share_with_gl = api_share_with_gl,
         .imitate = api_imitate,
         .profile = api_profile,
     };

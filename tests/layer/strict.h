@@ -78,6 +78,7 @@ typedef enum strict_counter {
      * creations, retains and releases. */
     STRICT_LIVE_DEVICE_BYTES,
     STRICT_LIVE_WRAPS,
+    STRICT_LIVE_GL_ACQUIRED,
     STRICT_UNFLUSHED, /* commands enqueued and not yet flushed, over all queues */
     STRICT_LIVE_CONTEXTS,
     STRICT_LIVE_QUEUES,
@@ -167,6 +168,10 @@ typedef struct strict_api {
     void (*build_log)(const char *text);
     /* Makes up the profiling times of launches: each starts at 0 and ends when the timer says. */
     void (*time_launches)(strict_timer *timer);
+
+    /* Makes an object count as OpenGL's, or not: commands on it are refused unless it is acquired.
+     */
+    void (*share_with_gl)(cl_mem handle, int shared);
 
     /* Replaces the planned fault; STRICT_FAULTS_FIRED tells whether it fired. Retains, releases,
      * clSVMFree and clSetUserEventStatus never fail. A wait that fails has still waited. */

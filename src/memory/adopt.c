@@ -1,0 +1,99 @@
+/* -- Adopting: buffers and images over memory objects from raw OpenCL -------------------------- */
+
+/* What the driver says of a memory object. */
+typedef struct {
+    cl_context context;
+    size_t size;
+    oclw_image_desc image; /* zeros for a buffer */
+    cl_mem under;          /* the buffer of an image over one */
+    bool known;            /* it is a buffer, or an image of one of oclw's types */
+} oclw__foreign;
+
+static cl_int oclw__describe_image(cl_mem mem, oclw__foreign *foreign) {
+    oclw_image_desc *image = &foreign->image;
+    size_t *size = image->size.size;
+    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
+    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
+    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
+        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
+    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
+    for (unsigned d = 0; d < dims && !error; d++)
+        error = OCLW__GET(Image, mem, queries[d], size[d]);
+    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
+    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
+}
+
+static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
+    cl_mem_object_type type = 0;
+    cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
+    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
+        if (oclw__image_types[i].cl == type)
+            foreign->image.type = (oclw_image_type)i, foreign->known = true;
+    return error || !foreign->image.type ? error : oclw__describe_image(mem, foreign);
+}
+
+/* Two roots over one object would not see each other's writes, so it has one. Its owner may have
+ * changed it since it was first adopted. */
+static oclw_status oclw__adopt_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
+    (void)wanted;
+    oclw__state_trust(root, oclw__holder(root->home));
+    *buffer = oclw__root_reopen(root);
+    return OCLW_OK;
+}
+
+static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
+                                     const oclw__foreign *foreign) {
+    oclw_runtime *rt = device->rt;
+    oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
+                                           : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
+    if (!root) return NULL;
+    cl_int error = oclw__ask_gl(device, mem, &root->gl);
+    if (error)
+        (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");
+    else
+        oclw__cl.RetainMemObject(mem);
+    oclw_buffer *buffer = NULL;
+    if (!error && oclw__root_settle_on(root, device, mem))
+        buffer = oclw__root_enter(root, &rt->adopted, oclw__extent_at((uintptr_t)mem, 1),
+                                  oclw__adopt_again);
+    if (buffer == &root->whole) return buffer;
+    oclw__block *unused = oclw__block_next(root, device, NULL);
+    if (unused) oclw__pool_give(unused);
+    oclw__root_delete(root);
+    return buffer;
+}
+
+/* The device of an object that is of the expected kind, or NULL. */
+static oclw_device *oclw__adoption_begin(oclw_runtime *rt, cl_mem mem, bool as_image,
+                                         oclw__foreign *foreign, const char *call) {
+    if (oclw__enter_adoption(rt, mem, call)) return NULL;
+    cl_int error = oclw__describe_foreign(mem, foreign);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign->context, NULL);
+    if (!device || (foreign->known && as_image == (foreign->image.type != 0))) return device;
+    (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                     as_image ? "an image" : "a buffer");
+    return NULL;
+}
+
+OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
+    oclw__foreign foreign = OCLW__ZERO;
+    oclw_device *device = oclw__adoption_begin(rt, mem, false, &foreign, __func__);
+    return device ? oclw__adopt_root(device, mem, &foreign) : NULL;
+}
+
+OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
+    oclw__foreign foreign = OCLW__ZERO;
+    oclw_device *device = oclw__adoption_begin(rt, mem, true, &foreign, __func__);
+    if (!device) return NULL;
+    if (!foreign.under) return (oclw_image *)oclw__adopt_root(device, mem, &foreign);
+
+    /* Its buffer is what gets adopted, and the image keeps that alive. */
+    oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
+    if (!buffer) return NULL;
+    oclw_image *image =
+        oclw__image_over(buffer, oclw__image_shape(&foreign.image).size, foreign.image.format);
+    (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
+    return image;
+}

@@ -1,0 +1,64 @@
+/* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
+ *
+ * Both calls are submitted as pieces of that command, so its event and its place among the block's
+ * users cover them. */
+
+typedef struct {
+    const cl_mem *mem; /* the block's own field, as a driver may read it late */
+    bool releases;
+} oclw__gl_step;
+
+static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
+    const oclw__gl_step *step = (const oclw__gl_step *)what;
+    return (step->releases ? oclw__cl.EnqueueReleaseGLObjects : oclw__cl.EnqueueAcquireGLObjects)(
+        call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
+}
+
+/* Only a lack of resources is a failure, as drivers differ in how they say no. One without the
+ * extension may have a null pointer for the query. */
+static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
+    cl_uint type = 0, name = 0;
+    if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
+        !oclw__cl.EnqueueAcquireGLObjects || !oclw__cl.EnqueueReleaseGLObjects)
+        return CL_SUCCESS;
+    cl_int error = oclw__cl.GetGLObjectInfo(mem, &type, &name);
+    *shared = !error;
+    return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
+}
+
+/* Whether the command could reach a shared object that nobody has acquired. A borrower acquires it
+ * itself. */
+static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *command) {
+    return root->gl && !root->gl_held && !root->loans &&
+           command->queue->device->context == root->home->context;
+}
+
+/* Acquires or releases. Neither counts as work that the command has done, and neither is traced. */
+static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
+    oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
+    const char *name = command->record.name;
+    bool blocking = command->blocking;
+    size_t pieces = command->pieces;
+    command->record.name = NULL;
+    command->blocking = false;
+    cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
+        error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    command->record.name = name;
+    command->blocking = blocking;
+    command->pieces = pieces;
+    root->gl_held = !releases && !error;
+    return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+}
+
+/* Submits one piece of a command that is about one root. */
+static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+                              const void *what) {
+    command->record.label = root->label;
+    if (!oclw__gl_wanted(root, command)) return oclw__submit_with_room(command, enqueue, what);
+    cl_int error = oclw__gl_hand_over(root, command, false);
+    if (error) return error;
+    error = oclw__submit_with_room(command, enqueue, what);
+    cl_int late = oclw__gl_hand_over(root, command, true);
+    return error ? error : late;
+}

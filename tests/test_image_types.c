@@ -1,0 +1,318 @@
+/* 1D images, arrays of images, images over buffers, and copies between images and buffers. A pixel
+ * is one word here. */
+#include "faults.h"
+
+enum { W = 16, H = 4, LAYERS = 4 };
+static const cl_image_format word_format = {CL_RGBA, CL_UNSIGNED_INT8};
+
+static const char image_kernels[] =
+    "#define I (int)get_global_id(0)\n"
+    "#define KERNELS(name, type, at) \\\n"
+    "kernel void read_##name(global uint *y, read_only type x) { \\\n"
+    "    y[I] = as_uint(convert_uchar4(read_imageui(x, at))); } \\\n"
+    "kernel void write_##name(write_only type y, uint first, constant int *spare) { \\\n"
+    "    write_imageui(y, at, convert_uint4(as_uchar4(first + I))); }\n"
+    "KERNELS(line, image1d_t, I)\n"
+    "KERNELS(lines, image1d_array_t, (int2)(I % 64, I / 64))\n"
+    "KERNELS(planes, image2d_array_t, (int4)(I % 16, I / 16 % 4, I / 64, 0))\n"
+    "KERNELS(over, image1d_buffer_t, I)\n";
+
+static const struct {
+    oclw_image_type type;
+    oclw_range size;
+    const char *read, *write;
+} kinds[] = {{OCLW_IMAGE_1D, {1, {WORDS, 1, 1}}, "read_line", "write_line"},
+             {OCLW_IMAGE_1D_ARRAY, {2, {(size_t)W * H, LAYERS, 1}}, "read_lines", "write_lines"},
+             {OCLW_IMAGE_2D_ARRAY, {3, {W, H, LAYERS}}, "read_planes", "write_planes"}};
+
+#define RUN_IMAGE(name, ...) \
+    oclw_run(oclw_program_kernel(program, name), oclw_1d(WORDS), __VA_ARGS__)
+
+/* Older PoCL needs a second memory object beside an image over a buffer. */
+static oclw_status write_image(const char *kernel, oclw_image *image, uint32_t first) {
+    oclw_buffer *spare = oclw_buffer_alloc(rt, 4);
+    oclw_status status = RUN_IMAGE(kernel, image, first, spare);
+    oclw_buffer_free(spare);
+    return status;
+}
+
+static void open_images(const oclw_desc *desc) {
+    rt = open_buffers(desc);
+    need_capability(first_info()->has_images, "images");
+    program = oclw_program_from_source(rt, image_kernels, NULL);
+}
+
+static oclw_image_desc desc_of(size_t kind) {
+    return (oclw_image_desc){
+        .size = kinds[kind].size, .format = word_format, .type = kinds[kind].type};
+}
+
+static oclw_image *over(oclw_buffer *buffer) {
+    return oclw_image_over_buffer(buffer, CL_RGBA, CL_UNSIGNED_INT8);
+}
+
+static void assert_kernel_reads(const char *kernel, oclw_image *image, uint32_t first) {
+    oclw_buffer *y = oclw_buffer_alloc(rt, BYTES);
+    assert_ok(RUN_IMAGE(kernel, y, image));
+    assert_holds(y, first);
+    assert_ok(oclw_buffer_free(y));
+}
+
+/* -- 1D images and arrays ---------------------------------------------------------------------- */
+
+static void kernels_read_and_write_every_type(void **state) {
+    (void)state;
+    open_images(NULL);
+    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+        oclw_image_desc desc = desc_of(kind);
+        uint32_t *pixels = counting(BYTES, 5);
+        oclw_image *image = oclw_image_wrap(rt, pixels, &desc);
+        assert_int_equal(oclw_image_query(image)->type, kinds[kind].type);
+        assert_kernel_reads(kinds[kind].read, image, 5);
+        assert_ok(write_image(kinds[kind].write, image, 900));
+        assert_ok(oclw_image_free(image));
+        assert_counts(pixels, 900);
+    }
+}
+
+static void layers_may_have_gaps_on_the_host(void **state) {
+    (void)state;
+    open_images(NULL);
+    for (size_t kind = 1; kind < COUNT(kinds); kind++) {
+        oclw_image_desc desc = desc_of(kind);
+        *(kind == 1 ? &desc.row_pitch : &desc.slice_pitch) = BYTES / 2;
+        uint32_t *pixels = test_alloc(2 * BYTES), layer = WORDS / LAYERS;
+        for (size_t i = 0; i < LAYERS; i++)
+            count_up(pixels + 2 * i * layer, BYTES / LAYERS, i * layer);
+        oclw_image *image = oclw_image_wrap(rt, pixels, &desc);
+        assert_kernel_reads(kinds[kind].read, image, 0);
+        assert_ok(write_image(kinds[kind].write, image, 1000));
+        assert_handle(oclw_image_host(image, OCLW_READ));
+        for (size_t i = 0; i < 2 * WORDS; i++)
+            assert_int_equal(pixels[i],
+                             i / layer % 2 ? 0 : 1000 + i / layer / 2 * layer + i % layer);
+    }
+}
+
+static void one_layer_is_filled_and_read(void **state) {
+    (void)state;
+    open_images(NULL);
+    for (size_t kind = 1; kind < COUNT(kinds); kind++) {
+        oclw_image_desc desc = desc_of(kind);
+        oclw_image *image = oclw_image_alloc(rt, &desc);
+        oclw_rect layer = {desc.size, .to.origin = {0, kind == 1 ? 2 : 0, kind == 1 ? 0 : 2}};
+        layer.size.size[kind] = 1;
+        uint32_t words[WORDS];
+        assert_ok(oclw_image_write(image, NULL, counting(BYTES, 0)));
+        assert_ok(oclw_image_fill(image, &layer, (cl_uint[]){7, 0, 0, 0}, NULL));
+        assert_ok(oclw_image_read(image, NULL, words));
+        for (size_t i = 0; i < WORDS; i++)
+            assert_int_equal(words[i], i / (WORDS / LAYERS) == 2 ? 7 : i);
+    }
+}
+
+static void a_type_must_suit_its_size_and_its_parameter(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_image_desc desc = {.size = oclw_2d(W, H), .type = OCLW_IMAGE_2D_ARRAY};
+    assert_null_fails(oclw_image_alloc(rt, &desc), OCLW_ERROR_RANGE, "image2d_array_t", "takes 3");
+    desc.type = (oclw_image_type)99;
+    assert_null_fails(oclw_image_alloc(rt, &desc), OCLW_ERROR_INVALID, "type 99");
+    desc.type = OCLW_IMAGE_1D_BUFFER;
+    assert_null_fails(oclw_image_alloc(rt, &desc), OCLW_ERROR_INVALID, "oclw_image_over_buffer");
+    desc = (oclw_image_desc){.size = oclw_2d(W, first_info()->max_image_layers + 1),
+                             .type = OCLW_IMAGE_1D_ARRAY};
+    assert_null_fails(oclw_image_alloc(rt, &desc), OCLW_ERROR_LIMIT, "along y");
+    oclw_image *plain = oclw_image_alloc(rt, &(oclw_image_desc){.size = kinds[1].size});
+    assert_fails(write_image("write_lines", plain, 0), OCLW_ERROR_ARGUMENT, "image1d_array_t",
+                 "its type");
+    assert_null_fails(over(oclw_buffer_alloc(rt, 6)), OCLW_ERROR_RANGE, "6 bytes", "whole number");
+    assert_null_fails(over(oclw_buffer_slice(oclw_buffer_alloc(rt, 6), 2, 4)), OCLW_ERROR_RANGE,
+                      "offset 2");
+    assert_null_fails(over(oclw_buffer_alloc(rt, 0)), OCLW_ERROR_RANGE, "0 bytes");
+}
+
+/* -- Images over buffers ----------------------------------------------------------------------- */
+
+static void an_image_shares_the_bytes_of_its_buffer_or_slice(void **state) {
+    (void)state;
+    static const size_t offsets[] = {0, 4, 4096};
+    for (size_t way = 0; way < 4 * COUNT(offsets); way++) {
+        if (way % 6 == 0) open_images(&(oclw_desc){.check = way > 0});
+        size_t offset = offsets[way % 3], first = offset / 4;
+        oclw_buffer *whole =
+            way % 2 ? on_device(8192, 0) : oclw_buffer_wrap(rt, counting(8192, 0), 8192);
+        oclw_buffer *slice = oclw_buffer_slice(whole, offset, BYTES);
+        oclw_image *image = over(slice);
+        assert_int_equal(oclw_image_query(image)->size.size[0], WORDS);
+        assert_kernel_reads("read_over", image, first);
+        assert_ok(RUN("inc", slice));
+        assert_kernel_reads("read_over", image, first + 1);
+        assert_ok(write_image("write_over", image, 50));
+        assert_ok(RUN("inc", slice));
+        assert_counts(oclw_image_host(image, OCLW_READ_WRITE), 51);
+        assert_int_equal(((const uint32_t *)oclw_buffer_host(whole, OCLW_READ))[first + WORDS],
+                         first + WORDS);
+        assert_ok(oclw_buffer_free(slice));
+        assert_ok(oclw_buffer_free(whole));
+        assert_kernel_reads("read_over", image, 51);
+        assert_ok(oclw_image_free(image));
+        excuse_reports(STRICT_WRAP_STILL_ARGUMENT); /* An image argument cannot be unset. */
+    }
+}
+
+static void an_image_alone_works_or_is_refused_where_it_would_crash(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_kernel *alone = build_kernel(
+        "kernel void k(write_only image1d_buffer_t y) { write_imageui(y, 0, (uint4)(65)); }", NULL);
+    oclw_buffer *buffer = oclw_buffer_alloc(rt, 4);
+    oclw_status status = oclw_run(alone, oclw_1d(1), over(buffer));
+    if (on_driver("PoCL") && strtol(first_info()->driver_version, NULL, 10) < 7)
+        assert_fails(status, OCLW_ERROR_UNSUPPORTED, "only memory object");
+    else
+        assert_memory_equal(oclw_buffer_host(buffer, OCLW_READ), "AAAA", 4);
+}
+
+static void transfers_on_an_image_over_a_buffer_count_pixels(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_buffer *whole = on_device(2 * BYTES, 0);
+    oclw_image *image = over(oclw_buffer_slice(whole, 8, BYTES));
+    oclw_image_desc desc = desc_of(0);
+    oclw_image *line = oclw_image_alloc(rt, &desc);
+    uint32_t words[2] = {70, 71};
+    assert_ok(oclw_image_copy(line, image, NULL, NULL));
+    assert_kernel_reads("read_line", line, 2);
+    assert_ok(oclw_image_write(image, &(oclw_rect){oclw_1d(2), .to.origin = {3}}, words));
+    assert_memory_equal(oclw_buffer_host(whole, OCLW_READ),
+                        ((uint32_t[]){0, 1, 2, 3, 4, 70, 71, 7}), 32);
+    assert_ok(oclw_image_fill(image, &(oclw_rect){oclw_1d(1), .to.origin = {1}},
+                              (cl_uint[]){9, 0, 0, 0}, NULL));
+    assert_memory_equal(oclw_buffer_host(whole, OCLW_READ), ((uint32_t[]){0, 1, 2, 9, 4, 70}), 24);
+    assert_fails(
+        oclw_image_read(image, &(oclw_rect){oclw_1d(2), .from.origin = {WORDS - 1}}, words),
+        OCLW_ERROR_RANGE, "pixels");
+}
+
+static void images_over_temporaries_are_reused_and_bounded(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    open_images(NULL);
+    oclw_buffer *whole = on_device(2 * BYTES, 0), *y = oclw_buffer_alloc(rt, BYTES);
+    for (size_t i = 0; i < 220; i++) {
+        if (i == 20) assert_int_equal(strict->calls("clCreateImage"), 1);
+        oclw_buffer *slice = oclw_buffer_slice(whole, 0, BYTES + (i < 20 ? 0 : 4 * i));
+        oclw_image *image = over(slice);
+        assert_ok(RUN_IMAGE("read_over", y, image));
+        assert_ok(oclw_image_free(image));
+        assert_ok(oclw_buffer_free(slice));
+    }
+    assert_in_range(strict->count(STRICT_LIVE_MEMS), 1, 75);
+    assert_holds(y, 0);
+}
+
+/* -- Adoption and copies ----------------------------------------------------------------------- */
+
+static void every_type_is_adopted(void **state) {
+    (void)state;
+    open_images(NULL);
+    cl_context context = oclw_device_cl_context(first_device());
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, BYTES, counting(BYTES, 3), NULL);
+    cl_image_desc descs[] = {
+        {CL_MEM_OBJECT_IMAGE1D, .image_width = WORDS},
+        {CL_MEM_OBJECT_IMAGE1D_ARRAY, .image_width = WORDS / LAYERS, .image_array_size = LAYERS},
+        {CL_MEM_OBJECT_IMAGE2D_ARRAY, W, H, .image_array_size = LAYERS},
+        {CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = WORDS, .buffer = buffer}};
+    for (size_t kind = 0; kind < COUNT(descs); kind++) {
+        bool is_over = kind == COUNT(kinds);
+        cl_mem mem = clCreateImage(context, is_over ? 0 : CL_MEM_COPY_HOST_PTR, &word_format,
+                                   &descs[kind], is_over ? NULL : counting(BYTES, 3), NULL);
+        oclw_image *image = oclw_image_adopt(rt, mem);
+        assert_kernel_reads(is_over ? "read_over" : kinds[kind].read, image, 3);
+        assert_int_equal(oclw_image_query(image)->type,
+                         is_over ? OCLW_IMAGE_1D_BUFFER : kinds[kind].type);
+        if (is_over) {
+            assert_ok(RUN("inc", oclw_buffer_adopt(rt, buffer)));
+            assert_kernel_reads("read_over", image, 4);
+        }
+        assert_ok(oclw_image_free(image));
+        clReleaseMemObject(mem);
+    }
+    clReleaseMemObject(buffer);
+}
+
+static void pixels_are_copied_between_buffers_and_images_on_the_device(void **state) {
+    (void)state;
+    open_images(NULL);
+    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+        oclw_image_desc desc = desc_of(kind);
+        oclw_image *image = oclw_image_alloc(rt, &desc);
+        oclw_buffer *from = on_device(2 * BYTES, 0), *to = oclw_buffer_alloc(rt, BYTES);
+        assert_ok(
+            oclw_image_copy_from_buffer(image, oclw_buffer_slice(from, 12, BYTES), NULL, NULL));
+        assert_ok(oclw_buffer_copy_from_image(to, image, NULL, NULL));
+        assert_moved(0, 0);
+        assert_holds(to, 3);
+        assert_kernel_reads(kinds[kind].read, image, 3);
+        assert_fails(
+            oclw_buffer_copy_from_image(oclw_buffer_slice(to, 4, BYTES - 4), image, NULL, NULL),
+            OCLW_ERROR_RANGE, "outside");
+    }
+}
+
+static void a_copy_follows_the_buffers_pitches(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_image *image =
+        oclw_image_alloc(rt, &(oclw_image_desc){.size = oclw_2d(3, 2), .format = word_format});
+    oclw_buffer *buffer = on_device(BYTES, 0);
+    oclw_rect in = {.from = {.origin = {1, 1}, .row_pitch = 40}},
+              out = {oclw_2d(2, 2), .from.origin = {1}, .to.row_pitch = 12};
+    assert_ok(oclw_image_copy_from_buffer(image, buffer, &in, NULL));
+    assert_memory_equal(oclw_image_host(image, OCLW_READ), ((uint32_t[]){11, 12, 13, 21, 22, 23}),
+                        24);
+    assert_ok(oclw_buffer_copy_from_image(buffer, image, &out, NULL));
+    assert_memory_equal(oclw_buffer_host(buffer, OCLW_READ), ((uint32_t[]){12, 13, 2, 22, 23, 5}),
+                        24);
+}
+
+static void through_every_kind_of_image(void) {
+    static uint32_t words[WORDS + 1];
+    oclw_image_desc desc = desc_of(1);
+    oclw_buffer *whole = oclw_buffer_wrap(rt, count_up(words, sizeof words, base), sizeof words);
+    oclw_buffer *slice = oclw_buffer_slice(whole, 4, BYTES), *y = oclw_buffer_alloc(rt, BYTES);
+    oclw_image *lines = oclw_image_alloc(rt, &desc), *view = over(slice);
+    RUN_IMAGE("read_over", oclw_out(y), view);
+    oclw_image_copy_from_buffer(lines, y, NULL, NULL);
+    write_image("write_over", view, base + 7);
+    expect_in(slice, base + 7);
+    oclw_buffer_copy_from_image(slice, lines, NULL, NULL);
+    expect_in(slice, base + 1);
+    oclw_image_free(view), oclw_image_free(lines);
+    oclw_buffer_free(y), oclw_buffer_free(slice), oclw_buffer_free(whole);
+}
+
+static void faults_in_images_of_every_kind(void **state) {
+    (void)state;
+    open_images(NULL);
+    sweep(through_every_kind_of_image, (stage){.source = image_kernels});
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(kernels_read_and_write_every_type),
+        TEST(layers_may_have_gaps_on_the_host),
+        TEST(one_layer_is_filled_and_read),
+        TEST(a_type_must_suit_its_size_and_its_parameter),
+        TEST(an_image_shares_the_bytes_of_its_buffer_or_slice),
+        TEST(an_image_alone_works_or_is_refused_where_it_would_crash),
+        TEST(transfers_on_an_image_over_a_buffer_count_pixels),
+        TEST(images_over_temporaries_are_reused_and_bounded),
+        TEST(every_type_is_adopted),
+        TEST(pixels_are_copied_between_buffers_and_images_on_the_device),
+        TEST(a_copy_follows_the_buffers_pitches),
+        TEST(faults_in_images_of_every_kind),
+    };
+    return RUN_TESTS(tests);
+}
