@@ -11,5 +11,6 @@ Tables launch_tables();
 Tables parts_tables();
 Tables cache_tables();
 Tables startup_tables();
+Tables algorithm_tables();
 
 extern const ChildTask build_with_oclw, build_with_driver, run_on_equal_devices;

@@ -2,6 +2,13 @@
 // where its output starts. The host defines the output's type V, and INDICES.
 #define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])
 
+// Writes an element, and returns 1 if it is to be kept.
+INLINE ulong put(global V *to, ulong at, INPUTS) {
+    ulong keep = LOAD(at, 0);
+    *to = KEPT(at, 0);
+    return keep;
+}
+
 kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global const ulong *totals,
                                     ulong n, ulong chunk, global const X *xs, global const Y *ys,
                                     ulong8 numbers) {
@@ -12,10 +19,11 @@ kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global co
     // Every element is written, and then overwritten unless it is kept: a branch would be
     // mispredicted. Stopping at the chunk's last kept one spares the next chunk's first.
     ulong limit = last ? n : next + totals[get_group_id(0)];
-    _Pragma("unroll 4") for (ulong at = CHUNK_START; at < end && next < limit; at++) {
-        ulong keep = LOAD(at, 0);
-        to[next] = KEPT(at, 0);
-        next += keep;
+    for (ulong at = CHUNK_START; at < end && next < limit;) {
+        if (at + 16 <= end && next + 16 <= limit)
+            UNROLL for (uint k = 0; k < 16; k++) next += put(to + next, at++, PASS);
+        else
+            next += put(to + next, at++, PASS);
     }
 #else
     local V tile[TILE];
