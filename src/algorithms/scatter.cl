@@ -3,6 +3,10 @@
 //
 // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
 // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
+
+// If an earlier launch was lost, the counts are garbage. That must not harm other buffers.
+#define INSIDE(place) min(place, n - 1)
+
 #if GROUP > 1
 #define POSITION(tag) ((tag) & 0xFFFF)
 #define DIGIT_IN(tag) ((tag) >> 16u)
@@ -51,7 +55,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
 #if GROUP == 1
     _Pragma("unroll 2") for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {
         T key = keys[at];
-        ulong place = next[DIGIT(key)]++;
+        ulong place = INSIDE(next[DIGIT(key)]++);
         keys_to[place] = key;
         if (HAS_V) value_to[place] = numbering ? (V)at : value[at];
     }
@@ -79,7 +83,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
         SYNC();
         EACH(k) if (STRIPED(k) < count) {
             uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);
-            ulong place = base[digit] + at;
+            ulong place = INSIDE(base[digit] + at);
             keys_to[place] = tile.keys[POSITION(mine[k])];
             if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;
         }
@@ -91,7 +95,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
             EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];
         SYNC();
         EACH(k) if (STRIPED(k) < count)
-            value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];
+            value_to[INSIDE(base[DIGIT_IN(mine[k])] + STRIPED(k))] = tile.values[POSITION(mine[k])];
         SYNC();
 #endif
     }

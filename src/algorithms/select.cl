@@ -14,11 +14,12 @@ kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global co
                                     ulong8 numbers) {
     local ulong rows[GROUP];
     bool last = get_group_id(0) == get_num_groups(0) - 1;
-    ulong next = fold_totals(totals, get_group_id(0), rows), end = CHUNK_END;
+    // The bounds keep the writes inside `to` even if the totals' launch was lost.
+    ulong next = min(fold_totals(totals, get_group_id(0), rows), CHUNK_START), end = CHUNK_END;
 #if GROUP == 1
     // Every element is written, and then overwritten unless it is kept: a branch would be
     // mispredicted. Stopping at the chunk's last kept one spares the next chunk's first.
-    ulong limit = last ? n : next + totals[get_group_id(0)];
+    ulong limit = last ? n : min(next + totals[get_group_id(0)], n);
     for (ulong at = CHUNK_START; at < end && next < limit;) {
         if (at + 16 <= end && next + 16 <= limit)
             UNROLL for (uint k = 0; k < 16; k++) next += put(to + next, at++, PASS);

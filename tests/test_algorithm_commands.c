@@ -1,0 +1,286 @@
+/* The algorithms as commands: refusals, marks, slices, events, devices, threads and faults. */
+#include "algorithms.h"
+#include "faults.h"
+
+#include <pthread.h>
+
+#define UINT OCLW_TYPE_UINT
+
+static oclw_buffer *room(size_t bytes) { return oclw_buffer_alloc(fixture.rt, bytes); }
+
+/* WORDS words that count down to `first`. */
+static oclw_buffer *falling(uint32_t first) {
+    uint32_t words[WORDS];
+    for (uint32_t i = 0; i < WORDS; i++) words[WORDS - 1 - i] = first + i;
+    return buffer_of(words, BYTES);
+}
+
+/* -- Refusals ---------------------------------------------------------------------------------- */
+
+#define REDUCE(to, from, ...) oclw_reduce(to, from, UINT, &(oclw_reduce_desc){__VA_ARGS__})
+#define SORT(keys, values, type, ...) oclw_sort(keys, values, type, &(oclw_sort_desc){__VA_ARGS__})
+
+static void refuses_sizes_that_do_not_fit(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *x = on_device(BYTES, 5), *y = on_device(BYTES, 9), *word = room(8);
+    const oclw_status range = OCLW_ERROR_RANGE;
+    assert_fails(oclw_reduce(y, room(10), UINT, NULL), range, "cannot reduce", "10 bytes",
+                 "4-byte");
+    assert_fails(oclw_reduce(room(3), x, UINT, NULL), range, "`to` has 3 bytes");
+    assert_fails(REDUCE(y, x, .op = OCLW_MAX, .where = room(4)), range, "`where`");
+    assert_fails(REDUCE(y, x, .map = "y", .second = word), range, "256 elements and `second` 2");
+    assert_fails(oclw_scan(y, x, UINT, &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}), range,
+                 "256 elements of 8");
+    assert_fails(oclw_select(room(BYTES - 4), word, x, UINT, "x", NULL), range, "`to`");
+    assert_fails(oclw_select(y, room(4), x, UINT, "x", NULL), range, "`count`");
+    assert_fails(
+        oclw_select(y, word, x, UINT, "x", &(oclw_select_desc){.index_type = OCLW_TYPE_CHAR}),
+        range, "do not fit in a char");
+    assert_fails(oclw_sort(y, room(BYTES + 1), UINT, NULL), range, "among 256 keys");
+    assert_fails(oclw_sort(y, room(0), UINT, NULL), range, "among 256 keys");
+    assert_fails(SORT(y, room(WORDS), UINT, .permutation = true), range, "4 or 8");
+    assert_fails(SORT(y, NULL, UINT, .first_bit = 30, .bit_count = 3), range, "outside a uint");
+    assert_fails(oclw_gather(y, x, 8, x, UINT, NULL), range, "cannot gather", "`to`");
+    assert_fails(oclw_gather(y, x, 3, x, UINT, NULL), range, "`from`");
+    assert_holds(x, 5);
+    assert_holds(y, 9);
+}
+
+static void refuses_options_that_make_no_sense(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *x = on_device(BYTES, 5), *y = room(BYTES), *word = room(8);
+    const oclw_status invalid = OCLW_ERROR_INVALID;
+    assert_fails(oclw_reduce(y, x, OCLW_TYPE_HALF, NULL), invalid, "`type` is half");
+    assert_fails(oclw_sort(y, NULL, OCLW_TYPE_OTHER, NULL), invalid, "`type`");
+    assert_fails(REDUCE(y, x, .result_type = (oclw_type)99), invalid, "`result_type`");
+    assert_fails(REDUCE(y, x, .op = (oclw_operator)3), invalid, "`op`");
+    assert_fails(REDUCE(y, x, .combine = "a * b"), invalid, "`identity`");
+    assert_fails(REDUCE(y, x, .op = OCLW_MIN, .combine = "a", .identity = "0"), invalid, "both");
+    assert_fails(REDUCE(y, x, .where = word), invalid, "`where`");
+    assert_fails(REDUCE(y, x, .second = x), invalid, "`map`");
+    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1, x)), OCLW_ERROR_ARGUMENT, "p1");
+    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1e300)), OCLW_ERROR_ARGUMENT, "p0", "float");
+    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1, 2, 3, 4, 5, 6, 7, 8, 9)), OCLW_ERROR_ARGUMENT,
+                 "up to 8");
+    assert_fails(oclw_select(y, word, x, UINT, NULL, NULL), invalid, "`condition`");
+    assert_fails(SORT(y, NULL, OCLW_TYPE_INT, .bit_count = 8), invalid, "unsigned");
+    assert_fails(oclw_gather(y, x, 0, x, UINT, NULL), invalid, "`element_size`");
+    assert_fails(oclw_gather(y, x, 4, x, OCLW_TYPE_FLOAT, NULL), invalid, "`index_type`");
+    assert_fails(oclw_scan(y, NULL, UINT, NULL), OCLW_ERROR_NULL_HANDLE, "oclw_scan", "from");
+    assert_fails(SORT(y, NULL, UINT, .permutation = true), OCLW_ERROR_NULL_HANDLE, "values");
+    assert_fails(oclw_sort(NULL, NULL, UINT, NULL), OCLW_ERROR_NULL_HANDLE, "oclw_sort");
+}
+
+static void refuses_overlaps(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *all = on_device(2 * BYTES, 5), *word = room(8);
+    oclw_buffer *x = oclw_buffer_slice(all, 0, BYTES), *next = oclw_buffer_slice(all, 4, BYTES);
+    const oclw_status overlap = OCLW_ERROR_OVERLAP;
+    assert_fails(oclw_reduce(x, x, UINT, NULL), overlap, "`to` and `from` overlap");
+    assert_fails(REDUCE(word, x, .op = OCLW_MIN, .where = word), overlap, "`to` and `where`");
+    assert_fails(oclw_scan(next, x, UINT, NULL), overlap, "cannot scan");
+    assert_fails(oclw_scan(all, x, UINT, &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}), overlap,
+                 "cannot scan");
+    assert_fails(oclw_select(x, word, x, UINT, "x", NULL), overlap, "cannot select");
+    assert_fails(oclw_sort(x, next, UINT, NULL), overlap, "`keys` and `values`");
+    assert_fails(oclw_gather(x, all, 4, room(BYTES), UINT, NULL), overlap, "cannot gather");
+    assert_holds(all, 5);
+}
+
+static void refuses_doubles_where_there_are_none(void **state) {
+    (void)state;
+    cl_device_fp_config none = 0;
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_DOUBLE_FP_CONFIG, &none,
+                         sizeof none);
+    open_algorithms();
+    assert_fails(oclw_sort(room(8), NULL, OCLW_TYPE_DOUBLE, NULL), OCLW_ERROR_UNSUPPORTED,
+                 "double");
+}
+
+static void a_bad_expression_is_named_and_marks_only_the_outputs(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *x = on_device(BYTES, 5), *y = on_device(BYTES, 9), *count = room(8);
+    oclw_event *event = (oclw_event *)x;
+    oclw_select_desc desc = {.command = {.event = &event}};
+    assert_fails_and_keep(oclw_select(y, count, x, UINT, "x > limit", &desc), OCLW_ERROR_BUILD,
+                          "oclw_select", "condition:1:5", "limit");
+    assert_null(event);
+    assert_holds(x, 5);
+    assert_null_fails_and_keep(oclw_buffer_host(count, OCLW_READ), OCLW_ERROR_STALE, "failed");
+    assert_null_fails(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "failed");
+    assert_holds(y, 9);
+}
+
+static void a_marked_input_marks_the_output(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *x = on_device(BYTES, 5), *y = room(4);
+    oclw_buffer_mark(x);
+    assert_fails_and_keep(oclw_reduce(y, x, UINT, NULL), OCLW_ERROR_STALE, "failed");
+    assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "failed");
+    assert_ok(oclw_reduce(y, on_device(BYTES, 0), UINT, NULL));
+    assert_int_equal(word_in(y, 4), WORDS * (WORDS - 1) / 2);
+    oclw_clear_error(fixture.rt);
+}
+
+/* -- Memory ------------------------------------------------------------------------------------ */
+
+static void works_on_slices_and_keeps_the_bytes_around_them(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_algorithms();
+    need_slices_for_kernels();
+    enum { N = 100, KEYS = 1, VALUES = 103, SUMS = 305, TOTAL = 407, ALL = 410 };
+    uint32_t *words = test_alloc(4 * ALL), expected[ALL];
+    for (uint32_t i = 0; i < ALL; i++) words[i] = expected[i] = 1000 - i;
+    for (uint32_t i = 0, sum = 0; i < N; i++) {
+        expected[KEYS + i] = words[KEYS + N - 1 - i];
+        memcpy(&expected[VALUES + 2 * i], &words[VALUES + 2 * (N - 1 - i)], 8);
+        expected[SUMS + i] = sum;
+        expected[TOTAL] = sum += expected[KEYS + i];
+    }
+    oclw_buffer *all = oclw_buffer_wrap(runtime, words, 4 * ALL);
+    oclw_buffer *keys = oclw_buffer_slice(all, 4 * KEYS, 4 * N);
+    assert_ok(oclw_sort(keys, oclw_buffer_slice(all, 4 * VALUES, 8 * N), UINT, NULL));
+    assert_ok(oclw_scan(oclw_buffer_slice(all, 4 * SUMS, 4 * N + 4), keys, UINT, NULL));
+    assert_ok(oclw_reduce(oclw_buffer_slice(all, 4 * TOTAL, 8), keys, UINT, NULL));
+    assert_elements(all, expected, ALL, 4, "the whole array");
+}
+
+static void sorts_wrapped_floats_as_values_and_moves_no_bytes_back(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_algorithms();
+    float *values = test_alloc(BYTES);
+    for (size_t i = 0; i < WORDS; i++) values[i] = (float)i;
+    oclw_buffer *keys = falling(0), *wrap = oclw_buffer_wrap(runtime, values, BYTES);
+    forget_counts();
+    assert_ok(oclw_sort(keys, wrap, UINT, NULL));
+    assert_ok(oclw_wait(runtime));
+    assert_grown(STRICT_BYTES_TO_HOST, 0);
+    assert_ok(oclw_finish(runtime));
+    for (size_t i = 0; i < WORDS; i++) assert_true(values[i] == (float)(WORDS - 1 - i));
+}
+
+/* -- Queues, events and threads ---------------------------------------------------------------- */
+
+static void waits_for_its_list_and_gives_an_event(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_algorithms();
+    oclw_queue *queue = oclw_queue_create(first_device(), &(oclw_queue_desc){.out_of_order = true});
+    oclw_buffer *keys = falling(0), *values = falling(7), *sum = room(4), *none = room(0);
+    oclw_event *gate = oclw_event_create(runtime), *done[3] = {NULL};
+    oclw_command_desc command = {queue, &gate, 1, &done[0]};
+    assert_ok(SORT(keys, values, UINT, .command = command, .bit_count = 8));
+    command.event = &done[1];
+    assert_ok(REDUCE(sum, none, .command = command));
+    command.event = &done[2];
+    assert_ok(SORT(none, NULL, UINT, .command = command));
+    for (size_t i = 0; i < COUNT(done); i++) {
+        assert_non_null(done[i]);
+        assert_int_not_equal(oclw_event_poll(done[i]), OCLW_EVENT_COMPLETE);
+    }
+    assert_ok(oclw_event_signal(gate));
+    for (size_t i = 0; i < COUNT(done); i++) assert_ok(oclw_event_wait(done[i]));
+    assert_holds(values, 7);
+    assert_int_equal(word_in(sum, 4), 0);
+}
+
+static void runs_on_the_queues_device_and_shows_in_the_profile(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_runtime(&(oclw_desc){.profile = true});
+    oclw_buffer *sum = room(4);
+    assert_ok(REDUCE(sum, on_device(BYTES, 1), .command = {.queue = second_queue()}));
+    assert_int_equal(word_in(sum, 4), WORDS * (WORDS + 1) / 2);
+    assert_ok(oclw_wait(runtime));
+    oclw_profile_row rows[10];
+    size_t count = oclw_profile_query(runtime, rows, COUNT(rows)), launches = 0;
+    for (size_t i = 0; i < count && i < COUNT(rows); i++)
+        if (!strcmp(rows[i].name, "reduce_chunks")) launches += rows[i].calls;
+    assert_int_equal(launches, 1);
+}
+
+static void *sort_often(void *keys) {
+    for (int turn = 0; turn < 5; turn++) SORT(keys, NULL, UINT, .descending = turn % 2);
+    return NULL;
+}
+
+static void threads_share_a_runtime_from_their_first_call(void **state) {
+    (void)state;
+    open_algorithms();
+    skip_on_driver("Oclgrind", "is not thread-safe");
+    pthread_t threads[3];
+    oclw_buffer *keys[COUNT(threads)];
+    for (uint32_t i = 0; i < COUNT(threads); i++) keys[i] = falling(1000 * i);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, sort_often, keys[i]), 0);
+    for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], NULL);
+    for (uint32_t i = 0; i < COUNT(threads); i++) assert_holds(keys[i], 1000 * i);
+}
+
+/* -- Faults ------------------------------------------------------------------------------------ */
+
+/* Wide values and one pass reach sort's copies and its gather. */
+static void sorting(void) {
+    uint32_t keys[WORDS], values[3 * WORDS], got[3 * WORDS];
+    for (uint32_t i = 0; i < WORDS; i++) {
+        keys[i] = WORDS - 1 - i;
+        count_up(values + 3 * i, 12, base + 3 * keys[i]);
+    }
+    oclw_buffer *k = buffer_of(keys, sizeof keys), *v = buffer_of(values, sizeof values);
+    oclw_event *done = NULL;
+    if (v) SORT(k, v, UINT, .bit_count = 8, .command = {.event = &done});
+    expect_some(oclw_buffer_read(v, 0, sizeof got, got), got, base, COUNT(got));
+    if (v) expect_in(k, 0);
+    if (done) oclw_event_free(done);
+    oclw_buffer_free(k);
+    oclw_buffer_free(v);
+}
+
+/* Long enough for several chunks. */
+static void folding(void) {
+    static uint32_t words[33000];
+    count_up(words, sizeof words, base);
+    oclw_buffer *x = buffer_of(words, sizeof words), *y = room(sizeof words), *count = room(8);
+    oclw_select(y, count, x, UINT, "i >= p0", &(oclw_select_desc){.numbers = OCLW_ARGS(32700)});
+    expect_in(y, base + 32700);
+    oclw_buffer *largest = room(4);
+    REDUCE(largest, x, .op = OCLW_MAX, .where = count);
+    expect_some(oclw_buffer_read(largest, 0, 4, words), words, base + 32999, 1);
+    oclw_buffer *all[] = {x, y, count, largest};
+    for (size_t i = 0; i < COUNT(all); i++) oclw_buffer_free(all[i]);
+}
+
+/* The first kind of fault strikes the builds too, until they have succeeded. */
+static void faults_in_a_sort(void **state) {
+    (void)state;
+    sweep(sorting, (stage){0});
+}
+
+static void faults_in_select_and_reduce(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    if (on_driver("Oclgrind")) skip_because("Oclgrind takes too long over so many elements");
+    sweep(folding, (stage){.size = 256 * 1024});
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(refuses_sizes_that_do_not_fit),
+        TEST(refuses_options_that_make_no_sense),
+        TEST(refuses_overlaps),
+        TEST(refuses_doubles_where_there_are_none),
+        TEST(a_bad_expression_is_named_and_marks_only_the_outputs),
+        TEST(a_marked_input_marks_the_output),
+        TEST(works_on_slices_and_keeps_the_bytes_around_them),
+        TEST(sorts_wrapped_floats_as_values_and_moves_no_bytes_back),
+        TEST(waits_for_its_list_and_gives_an_event),
+        TEST(runs_on_the_queues_device_and_shows_in_the_profile),
+        TEST(threads_share_a_runtime_from_their_first_call),
+        TEST(faults_in_a_sort),
+        TEST(faults_in_select_and_reduce),
+    };
+    return RUN_TESTS(tests);
+}
