@@ -21216,20 +21216,29 @@ static const char oclw__select_cl[] =
     "\n" // where its output starts. The host defines the output's type V, and INDICES.
     "#define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])\n"
     "\n"
+    "\n" // Writes an element, and returns 1 if it is to be kept.
+    "INLINE ulong put(global V *to, ulong at, INPUTS) {\n"
+        "ulong keep = LOAD(at, 0);\n"
+        "*to = KEPT(at, 0);\n"
+        "return keep;\n"
+    "}\n"
+    "\n"
     "kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global const ulong *totals,\n"
                                         "ulong n, ulong chunk, global const X *xs, global const Y *ys,\n"
                                         "ulong8 numbers) {\n"
         "local ulong rows[GROUP];\n"
         "bool last = get_group_id(0) == get_num_groups(0) - 1;\n"
-        "ulong next = fold_totals(totals, get_group_id(0), rows), end = CHUNK_END;\n"
+        "\n" // The bounds keep the writes inside `to` even if the totals' launch was lost.
+        "ulong next = min(fold_totals(totals, get_group_id(0), rows), CHUNK_START), end = CHUNK_END;\n"
     "#if GROUP == 1\n"
         "\n" // Every element is written, and then overwritten unless it is kept: a branch would be
         "\n" // mispredicted. Stopping at the chunk's last kept one spares the next chunk's first.
-        "ulong limit = last ? n : next + totals[get_group_id(0)];\n"
-        "_Pragma(\"unroll 4\") for (ulong at = CHUNK_START; at < end && next < limit; at++) {\n"
-            "ulong keep = LOAD(at, 0);\n"
-            "to[next] = KEPT(at, 0);\n"
-            "next += keep;\n"
+        "ulong limit = last ? n : min(next + totals[get_group_id(0)], n);\n"
+        "for (ulong at = CHUNK_START; at < end && next < limit;) {\n"
+            "if (at + 16 <= end && next + 16 <= limit)\n"
+                "UNROLL for (uint k = 0; k < 16; k++) next += put(to + next, at++, PASS);\n"
+            "else\n"
+                "next += put(to + next, at++, PASS);\n"
         "}\n"
     "#else\n"
         "local V tile[TILE];\n"
@@ -21320,6 +21329,10 @@ static const char oclw__scatter_cl[] =
     "\n" //
     "\n" // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
     "\n" // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
+    "\n"
+    "\n" // If an earlier launch was lost, the counts are garbage. That must not harm other buffers.
+    "#define INSIDE(place) min(place, n - 1)\n"
+    "\n"
     "#if GROUP > 1\n"
     "#define POSITION(tag) ((tag) & 0xFFFF)\n"
     "#define DIGIT_IN(tag) ((tag) >> 16u)\n"
@@ -21368,7 +21381,7 @@ static const char oclw__scatter_cl[] =
     "#if GROUP == 1\n"
         "_Pragma(\"unroll 2\") for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
             "T key = keys[at];\n"
-            "ulong place = next[DIGIT(key)]++;\n"
+            "ulong place = INSIDE(next[DIGIT(key)]++);\n"
             "keys_to[place] = key;\n"
             "if (HAS_V) value_to[place] = numbering ? (V)at : value[at];\n"
         "}\n"
@@ -21396,7 +21409,7 @@ static const char oclw__scatter_cl[] =
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < count) {\n"
                 "uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);\n"
-                "ulong place = base[digit] + at;\n"
+                "ulong place = INSIDE(base[digit] + at);\n"
                 "keys_to[place] = tile.keys[POSITION(mine[k])];\n"
                 "if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;\n"
             "}\n"
@@ -21408,7 +21421,7 @@ static const char oclw__scatter_cl[] =
                 "EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];\n"
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < count)\n"
-                "value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
+                "value_to[INSIDE(base[DIGIT_IN(mine[k])] + STRIPED(k))] = tile.values[POSITION(mine[k])];\n"
             "SYNC();\n"
     "#endif\n"
         "}\n"

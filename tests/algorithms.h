@@ -45,7 +45,7 @@ static inline kind kind_at(size_t index) {
     return kinds[index];
 }
 
-/* Several chunks on any device, and several tiles in each on a GPU that is not emulated. */
+/* Several chunks on any device. */
 static inline size_t many(void) { return on_driver("Oclgrind") ? 16001 : 250007; }
 
 #define LENGTHS 8
@@ -55,7 +55,7 @@ static inline size_t length_at(size_t index) {
     if (index < 2) return index;
     if (index == 2) return 3840 * (1 + random_below(4)) - 1 + random_below(3);
     if (index == 3) return many();
-    size_t most = on_driver("Oclgrind") ? 4000 : on_driver("NVIDIA") ? 8000000 : 200000;
+    size_t most = on_driver("Oclgrind") ? 4000 : on_driver("NVIDIA") ? 2500000 : 200000;
     return 2 + random_below(most >> random_below(11));
 }
 

@@ -305,7 +305,7 @@ static void fits_a_gpu_with_small_groups_and_little_local_memory(void **state) {
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_LOCAL_MEM_SIZE, &local_memory,
                    sizeof local_memory);
     open_algorithms();
-    check_sort(kind_at(3), 8, false, 5003);
+    check_sort(kind_at(3), 8, false, 30011); /* with several tiles in a chunk */
     assert_int_equal(strict->launch(0).local[0], 32);
     check_scan(kind_at(2), OCLW_SUM, false, 15003);
 }
