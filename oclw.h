@@ -17967,6 +17967,13 @@ typedef struct oclw__instance {
     struct oclw__launch *launches; /* made at the first launch */
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
+    struct { /* see guard.c; under the cache's lock */
+        size_t new_ranges;
+        oclw__tailoring *order;
+        bool ended;
+        struct oclw__instance *instance;
+    } guard;
+
     /* A tailored one has more slots than parameters: see oclw__edits. */
     bool tailored, takes_range;
     oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
@@ -18029,6 +18036,7 @@ typedef struct oclw__launch {
     oclw__piece asked;     /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
+    size_t repeats; /* of a range whose plan is guarded */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
@@ -18732,6 +18740,14 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
         params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
 }
 
+/* Edits that do only that. `params` has room for every parameter. */
+static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
+    oclw__edits edits = {params, false, 0};
+    memset(params, 0, instance->info.param_count * sizeof *params);
+    oclw__edit_offsets(instance, params);
+    return edits;
+}
+
 /* The lock of `plain` is held. */
 static oclw__instance *oclw__instance_of_build(const oclw__instance *plain,
                                                const oclw__build *build) {
@@ -18769,9 +18785,8 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
 /* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
 static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range) {
     oclw__param_edit params[OCLW__MAX_PARAMS];
-    memset(params, 0, base->info.param_count * sizeof *params);
-    oclw__edit_offsets(base, params);
-    oclw__edits edits = {params, true_range, 0};
+    oclw__edits edits = oclw__offset_edits(base, params);
+    edits.true_range = true_range;
     return oclw__instance_tailored(
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }
@@ -18821,6 +18836,63 @@ static void oclw__whole_range_of(const oclw__launch *launch, const oclw__plan *p
         range->end[d] =
             plan->whole.offset[d] + (pad ? oclw__padded(&plan->whole, d) : plan->whole.global[d]);
     }
+}
+
+/* -- Ranges that keep changing --------------------------------------------------------------------
+ *
+ * A small range of an awkward size costs a search for a divisor, or a second launch for its edge.
+ * That is as much as the launch itself, so a kernel that keeps getting new ranges is built again,
+ * in the background, with a guard: work-items past the end return at once. Any range is then padded
+ * to one launch of a fixed shape. */
+
+/* A kernel is guarded after this many new ranges, and a range that has then come back this often
+ * gets a plan of its own again. */
+#define OCLW__GUARD_AFTER 256
+
+/* The guarded instance, or NULL if there is none so far. This counts a new range, and never blocks.
+ * The cache is locked. */
+static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
+    if (plain->guard.ended) return plain->guard.instance;
+    if (plain->guard.new_ranges < OCLW__GUARD_AFTER) {
+        plain->guard.new_ranges++;
+        return NULL;
+    }
+    oclw__param_edit params[OCLW__MAX_PARAMS];
+    oclw__edits edits = oclw__offset_edits(plain, params);
+    edits.guard_dims = 3;
+    const oclw__build *build = NULL;
+    if (!plain->guard.order)
+        plain->guard.order =
+            oclw__tailor_later(plain->source, plain->device, plain->info.name, &edits);
+    if (plain->guard.order && !oclw__tailoring_done(plain->guard.order, &build)) return NULL;
+    plain->guard.ended = true;
+    return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
+}
+
+/* Plans a new range for the guarded instance, if there is one and it would pay. On a large range
+ * the guard can cost more than it saves, and on a CPU, whose compiler may then not vectorize,
+ * sooner. */
+static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
+    oclw__instance *plain = launch->instance;
+    size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;
+    if (launch->asked.local[0] || launch->desc.pad || !launch->items || launch->items > largest ||
+        plain->signature->reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN))
+        return false;
+    oclw__instance *guarded = oclw__instance_guarded(plain);
+    if (!guarded) return false;
+    plan->instance = guarded;
+    plan->whole = launch->asked;
+    plan->pad = true;
+    plan->frugal = guarded->limits.compiles_per_shape;
+    size_t *local = plan->whole.local;
+    if (launch->dims > 1) {
+        oclw__plan_local(&guarded->limits, plan->whole.global, OCLW__MAY_PAD, true, local);
+    } else {
+        local[0] = OCLW__MIN(oclw__group_size(&guarded->limits, launch->items),
+                             guarded->limits.max_local[0]);
+        local[1] = local[2] = 1;
+    }
+    return true;
 }
 
 /* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
@@ -18929,14 +19001,24 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
                  : OCLW_OK;
 }
 
-/* The operands stay as they are, since none depends on the range. */
-static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+/* The operands stay as they are, since none depends on the range. `may_guard` is for the holder of
+ * the cache's lock. */
+static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
+                                           bool may_guard) {
     memset(&launch->memo, 0, sizeof launch->memo);
+    launch->repeats = 0;
     launch->desc = *desc;
     oclw_status status = oclw__launch_ranges(launch, desc);
-    if (!status) status = oclw__plan_default(launch, launch->instance, &launch->plan);
+    if (!status)
+        status = may_guard && oclw__plan_guarded(launch, &launch->plan)
+                     ? oclw__ids_check(launch, &launch->plan)
+                     : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
     return status;
+}
+
+static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+    return oclw__launch_prepare_as(launch, desc, false);
 }
 
 /* Whether the operand was made from just such an argument. */
@@ -19324,7 +19406,9 @@ static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *inst
     oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
-    return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
+    if (!found) return oclw__launch_prepare_as(launch, desc, true);
+    bool settled = launch->plan.instance != instance && ++launch->repeats == OCLW__GUARD_AFTER;
+    return settled ? oclw__launch_prepare(launch, desc) : OCLW_OK;
 }
 
 static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
@@ -19334,7 +19418,10 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
     oclw_status status =
         all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) status = oclw__adapt_submit(launch, command);
+    if (!status) /* Nothing is learnt from a range that keeps changing. */
+        status = launch->plan.instance != launch->instance
+                     ? oclw__launch_submit(launch, &launch->plan, command)
+                     : oclw__adapt_submit(launch, command);
     oclw__arguments_drop(&all, launch->instance->device->rt);
     return status;
 }

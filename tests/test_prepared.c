@@ -3,6 +3,7 @@
 #include "buffers.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 static const char *const source =
     "#define I get_global_id(0)\n"
@@ -58,6 +59,44 @@ static void more_ranges_than_the_cache_holds_run_exactly(void **state) {
     }
     assert_int_equal(fixture.allocations, allocations);
     for (size_t i = 0; i < RANGES; i++) assert_int_equal(word(y, i), expected[i]);
+}
+
+/* Launches new ranges until a prime one takes a single launch of large groups. */
+static void change_ranges_until_guarded(oclw_kernel *k, oclw_buffer *y) {
+    for (size_t turn = 0;; turn++) {
+        assert_true(turn < 100000);
+        assert_ok(oclw_run(k, oclw_1d(turn % 16 ? 64 * (turn % 16) : 1021), y, 0));
+        if (turn % 16 == 0 && fixture.strict->launch(0).global[0] > 1021) return;
+        if (turn > 256) usleep(1000); /* The build needs a core too. */
+    }
+}
+
+static void a_range_that_keeps_changing_runs_exactly_in_one_launch(void **state) {
+    (void)state;
+    need_layer();
+    open_runtime(NULL);
+    oclw_kernel *k = build_kernel(
+        "kernel void k(global int *y, int a) {\n"
+        "    size_t x = get_global_id(0) - get_global_offset(0), size = get_global_size(0);\n"
+        "    y[get_global_id(1) * size + x] += a * size;\n}",
+        NULL);
+    change_ranges_until_guarded(k, zeros(1024));
+    const oclw_launch_desc descs[] = {{.global = oclw_1d(1)},
+                                      {.global = oclw_1d(997)},
+                                      {.global = oclw_2d(37, 23)},
+                                      {.global = oclw_1d(101), .offset = oclw_1d(7)}};
+    for (size_t i = 0; i < COUNT(descs); i++) {
+        size_t width = descs[i].global.size[0], items = width * descs[i].global.size[1];
+        oclw_buffer *y = zeros(2048);
+        forget_counts();
+        assert_ok(oclw_run(k, descs[i], oclw_buffer_slice(y, 4 * i, 4 * items), 1));
+        assert_grown(STRICT_LAUNCHES, 1);
+        for (size_t j = 0; j < 2048; j++)
+            assert_int_equal(word(y, j), j >= i && j < i + items ? width : 0);
+    }
+    oclw_buffer *y = zeros(1024);
+    for (int i = 0; i < 300; i++) assert_ok(oclw_run(k, oclw_1d(97), y, 0));
+    assert_int_equal(fixture.strict->launch(0).global[0], 97); /* It has stopped changing. */
 }
 
 static void a_refusal_is_not_remembered_as_a_success(void **state) {
@@ -291,6 +330,7 @@ static void a_driver_without_null_pointers_takes_empty_buffers(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(more_ranges_than_the_cache_holds_run_exactly),
+        TEST(a_range_that_keeps_changing_runs_exactly_in_one_launch),
         TEST(a_refusal_is_not_remembered_as_a_success),
         TEST(the_same_bits_in_another_type_are_another_number),
         TEST(a_steady_launch_sets_only_what_changed),

@@ -62,14 +62,24 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
                  : OCLW_OK;
 }
 
-/* The operands stay as they are, since none depends on the range. */
-static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+/* The operands stay as they are, since none depends on the range. `may_guard` is for the holder of
+ * the cache's lock. */
+static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
+                                           bool may_guard) {
     memset(&launch->memo, 0, sizeof launch->memo);
+    launch->repeats = 0;
     launch->desc = *desc;
     oclw_status status = oclw__launch_ranges(launch, desc);
-    if (!status) status = oclw__plan_default(launch, launch->instance, &launch->plan);
+    if (!status)
+        status = may_guard && oclw__plan_guarded(launch, &launch->plan)
+                     ? oclw__ids_check(launch, &launch->plan)
+                     : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
     return status;
+}
+
+static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
+    return oclw__launch_prepare_as(launch, desc, false);
 }
 
 /* Whether the operand was made from just such an argument. */

@@ -52,6 +52,13 @@ typedef struct oclw__instance {
     struct oclw__launch *launches; /* made at the first launch */
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
 
+    struct { /* see guard.c; under the cache's lock */
+        size_t new_ranges;
+        oclw__tailoring *order;
+        bool ended;
+        struct oclw__instance *instance;
+    } guard;
+
     /* A tailored one has more slots than parameters: see oclw__edits. */
     bool tailored, takes_range;
     oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
@@ -114,6 +121,7 @@ typedef struct oclw__launch {
     oclw__piece asked;     /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
+    size_t repeats; /* of a range whose plan is guarded */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;

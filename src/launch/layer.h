@@ -11,6 +11,7 @@
 #include "settings.c"
 #include "groups.c"
 #include "tailored.c"
+#include "guard.c"
 #include "check.c"
 #include "launch.c"
 #include "adapt.c"

@@ -29,7 +29,9 @@ static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *inst
     oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
-    return found ? OCLW_OK : oclw__launch_prepare(launch, desc);
+    if (!found) return oclw__launch_prepare_as(launch, desc, true);
+    bool settled = launch->plan.instance != instance && ++launch->repeats == OCLW__GUARD_AFTER;
+    return settled ? oclw__launch_prepare(launch, desc) : OCLW_OK;
 }
 
 static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
@@ -39,7 +41,10 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
     oclw_status status =
         all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) status = oclw__adapt_submit(launch, command);
+    if (!status) /* Nothing is learnt from a range that keeps changing. */
+        status = launch->plan.instance != launch->instance
+                     ? oclw__launch_submit(launch, &launch->plan, command)
+                     : oclw__adapt_submit(launch, command);
     oclw__arguments_drop(&all, launch->instance->device->rt);
     return status;
 }

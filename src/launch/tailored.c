@@ -13,6 +13,14 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
         params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
 }
 
+/* Edits that do only that. `params` has room for every parameter. */
+static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
+    oclw__edits edits = {params, false, 0};
+    memset(params, 0, instance->info.param_count * sizeof *params);
+    oclw__edit_offsets(instance, params);
+    return edits;
+}
+
 /* The lock of `plain` is held. */
 static oclw__instance *oclw__instance_of_build(const oclw__instance *plain,
                                                const oclw__build *build) {
@@ -50,9 +58,8 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
 /* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
 static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range) {
     oclw__param_edit params[OCLW__MAX_PARAMS];
-    memset(params, 0, base->info.param_count * sizeof *params);
-    oclw__edit_offsets(base, params);
-    oclw__edits edits = {params, true_range, 0};
+    oclw__edits edits = oclw__offset_edits(base, params);
+    edits.true_range = true_range;
     return oclw__instance_tailored(
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }

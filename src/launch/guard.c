@@ -1,0 +1,56 @@
+/* -- Ranges that keep changing --------------------------------------------------------------------
+ *
+ * A small range of an awkward size costs a search for a divisor, or a second launch for its edge.
+ * That is as much as the launch itself, so a kernel that keeps getting new ranges is built again,
+ * in the background, with a guard: work-items past the end return at once. Any range is then padded
+ * to one launch of a fixed shape. */
+
+/* A kernel is guarded after this many new ranges, and a range that has then come back this often
+ * gets a plan of its own again. */
+#define OCLW__GUARD_AFTER 256
+
+/* The guarded instance, or NULL if there is none so far. This counts a new range, and never blocks.
+ * The cache is locked. */
+static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
+    if (plain->guard.ended) return plain->guard.instance;
+    if (plain->guard.new_ranges < OCLW__GUARD_AFTER) {
+        plain->guard.new_ranges++;
+        return NULL;
+    }
+    oclw__param_edit params[OCLW__MAX_PARAMS];
+    oclw__edits edits = oclw__offset_edits(plain, params);
+    edits.guard_dims = 3;
+    const oclw__build *build = NULL;
+    if (!plain->guard.order)
+        plain->guard.order =
+            oclw__tailor_later(plain->source, plain->device, plain->info.name, &edits);
+    if (plain->guard.order && !oclw__tailoring_done(plain->guard.order, &build)) return NULL;
+    plain->guard.ended = true;
+    return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
+}
+
+/* Plans a new range for the guarded instance, if there is one and it would pay. On a large range
+ * the guard can cost more than it saves, and on a CPU, whose compiler may then not vectorize,
+ * sooner. */
+static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
+    oclw__instance *plain = launch->instance;
+    size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;
+    if (launch->asked.local[0] || launch->desc.pad || !launch->items || launch->items > largest ||
+        plain->signature->reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN))
+        return false;
+    oclw__instance *guarded = oclw__instance_guarded(plain);
+    if (!guarded) return false;
+    plan->instance = guarded;
+    plan->whole = launch->asked;
+    plan->pad = true;
+    plan->frugal = guarded->limits.compiles_per_shape;
+    size_t *local = plan->whole.local;
+    if (launch->dims > 1) {
+        oclw__plan_local(&guarded->limits, plan->whole.global, OCLW__MAY_PAD, true, local);
+    } else {
+        local[0] = OCLW__MIN(oclw__group_size(&guarded->limits, launch->items),
+                             guarded->limits.max_local[0]);
+        local[1] = local[2] = 1;
+    }
+    return true;
+}
