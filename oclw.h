@@ -276,6 +276,10 @@ typedef struct {
     bool ignore_blocklist; /* as OCLW_IGNORE_BLOCKLIST=1 */
     bool allow_no_device;  /* open all the same, to see what was rejected and why */
 
+    /* As OCLW_ADAPT=0: kernels that run often do not tune themselves, so oclw makes no launch or
+     * build that was not asked for. */
+    bool no_adapt;
+
     bool no_cache;        /* as OCLW_CACHE=0 */
     uint64_t cache_limit; /* bytes on disk; default 256 MiB */
     /* Bytes of freed buffers that each device keeps for reuse. Default: a quarter of a discrete

@@ -104,8 +104,10 @@ class OclwMover : public Mover {
 
     oclw_status rect(const Move &move, oclw_buffer *buffer, void *host) {
         oclw_rect rect = move.rect();
-        if (move.verb == Verb::Read) return oclw_buffer_read_rect(buffer, &rect, host, nullptr);
-        if (move.verb == Verb::Write) return oclw_buffer_write_rect(buffer, &rect, host, nullptr);
+        if (move.verb == Verb::Read)
+            return oclw_buffer_read_rect_async(buffer, &rect, host, nullptr);
+        if (move.verb == Verb::Write)
+            return oclw_buffer_write_rect_async(buffer, &rect, host, nullptr);
         return oclw_buffer_copy_rect(buffers_[Second], buffer, &rect, nullptr);
     }
 
