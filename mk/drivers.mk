@@ -9,9 +9,9 @@ PACKAGES_remote := iproute2 util-linux
 PACKAGES_offline := clang-15 rocm-device-libs intel-opencl-icd
 
 PROFILES ?= amd intel-integrated intel-arc apple clvk openclon12 intel-beside-openclon12
-PROFILED_TESTS := memory slices failures check model launch arguments
+PROFILED_TESTS := memory slices failures check model launch arguments offsets
 # Between them, these make oclw build every kind of OpenCL C that it generates or ships.
-OFFLINE_TESTS := arguments programs tailor
+OFFLINE_TESTS := arguments tailor offsets algorithms
 
 .PHONY: test-drivers test-remote test-profiles test-offline
 test-drivers: build-tests need-drivers

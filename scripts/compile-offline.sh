@@ -38,8 +38,7 @@ STRICT_SOURCES=$sources MODES=$profile "$here/run-tests.sh" "${@:2}" >"$sources/
 
 count=0 failures=0
 for source in "$sources"/*.cl; do
-    # The files that a source includes were the test's, and are gone.
-    if ! grep -qi oclw_ "$source" || grep -q '#include' "$source"; then continue; fi
+    grep -qi oclw_ "$source" || continue # It is only the test's own.
     name=${source%.cl}
     count=$((count + 1))
     if ! compile "$name" >"$name.log" 2>&1 || ! keeps_answers "$name"; then

@@ -206,6 +206,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
+    if (!event) return OCLW_OK;
     OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__event_signal(event, true);
     oclw__event_destroy(event);

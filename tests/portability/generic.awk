@@ -7,7 +7,7 @@ END {
     count = split(text, words)
     for (i = 1; i <= count; i++) {
         if (words[i] == "(") {
-            generic[++depth] = words[i - 1] == "_Generic"
+            generic[++depth] = words[i - 1] ~ /_Generic$/
             plain[depth] = signed[depth] = 0
         } else if (words[i] == ")") {
             clash += plain[depth] && signed[depth]

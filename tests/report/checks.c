@@ -86,7 +86,7 @@ static bool aligned_array(const bench *b) {
 }
 
 static bool slices(const bench *b) {
-    const size_t start = 1024, count = 1000;
+    const size_t start = 1027, count = 1000;
     oclw_buffer *y = wrap(b, b->words, LARGE);
     oclw_run(b->add, oclw_1d(count), oclw_buffer_slice(y, start * 4, count * 4), 5);
     return oclw_buffer_host(y, OCLW_READ) && all_are(b->words, start, 0) &&
@@ -146,6 +146,19 @@ static bool parts(const bench *b) {
     return holds(y, 9);
 }
 
+static bool algorithms(const bench *b) {
+    const cl_uint count = 100003; /* a prime, so the keys are a permutation */
+    for (cl_uint i = 0; i < count; i++) b->words[i] = i * 7919 % count;
+    oclw_buffer *keys = wrap(b, b->words, count), *sum = oclw_buffer_alloc(b->rt, 4);
+    oclw_reduce(sum, keys, OCLW_TYPE_UINT, NULL);
+    oclw_sort(keys, NULL, OCLW_TYPE_UINT, NULL);
+    oclw_scan(keys, keys, OCLW_TYPE_UINT, NULL);
+    bool right = oclw_buffer_host(keys, OCLW_READ) != NULL;
+    cl_uint total = 0;
+    for (cl_uint i = 0; i < count; total += i++) right &= b->words[i] == total;
+    return right && holds(sum, total);
+}
+
 static bool typedefs(const bench *b) {
     oclw_buffer *y = wrap(b, b->words, 1);
     oclw_run(oclw_program_kernel(b->program, "store"), oclw_1d(1), y, 42);
@@ -176,13 +189,14 @@ static const struct {
     {"a small array, by turns with the host", small_array},
     {"a large, unaligned one", large_array},
     {"one from oclw_host_alloc", aligned_array},
-    {"a slice", slices},
+    {"a slice at an odd offset", slices},
     {"an empty buffer", empty_buffers},
     {"a rectangle", rectangles},
     {"an image", images},
     {"3,000 launches with no wait", many_launches},
     {"two queues and a user event", queues_and_events},
     {"a partitioned launch", parts},
+    {"a sum, a sort and a scan", algorithms},
     {"a number for a typedef", typedefs},
     {"the line of a build error", build_logs},
     {"an export", exports},
