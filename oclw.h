@@ -141,7 +141,8 @@ OCLW_API const char *oclw_cl_error_name(cl_int error);     /* "CL_INVALID_VALUE"
 /* == Devices ======================================================================================
  *
  * oclw_open ranks the usable devices: discrete GPUs, integrated GPUs, accelerators, CPUs, and each
- * kind by size. Device 0 is the default everywhere. Strings and structs last until oclw_close. */
+ * kind by size. Device 0 is the default everywhere. No call here waits for a device. Strings and
+ * structs are the runtime's, and last until oclw_close. */
 
 typedef struct {
     unsigned major, minor; /* 0.0 if the driver's string is malformed */
@@ -209,10 +210,12 @@ struct oclw_platform_info {
     size_t device_count;
 };
 
+/* The usable devices, best first. An index beyond the count is OCLW_ERROR_RANGE. */
 OCLW_API size_t oclw_device_count(oclw_runtime *rt);
 OCLW_API oclw_device *oclw_device_at(oclw_runtime *rt, size_t index);
+/* What the driver said of the device when the runtime was opened. */
 OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device);
-/* Matches whole words only. */
+/* Whether the device lists exactly this extension, such as "cl_khr_fp64". */
 OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name);
 
 /* Every platform that the loader lists, rejected ones too. */
@@ -225,6 +228,7 @@ typedef enum {
     OCLW_REPORT_BLOCKLIST     /* the built-in entries and yours */
 } oclw_report_kind;
 
+/* Returns the text, ready to print. */
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind);
 
 /* == Runtime ======================================================================================
@@ -2783,7 +2787,6 @@ typedef struct {
     bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
     bool splits_options;      /* build options are split at every space, quoted or not */
     bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
-    bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
     bool refuses_null_buffer; /* a pointer parameter takes no NULL */
     bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
 
@@ -4012,8 +4015,8 @@ static const oclw__driver_row oclw__drivers[] = {
     /* Drivers that the tests run on. */
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
-         OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
-         OCLW__HAS(views_linger) | OCLW__HAS(bad_view_overlays),
+         OCLW__HAS(splits_options) | OCLW__HAS(views_race) | OCLW__HAS(views_linger) |
+         OCLW__HAS(bad_view_overlays),
      0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
@@ -5102,8 +5105,9 @@ OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device) {
 
 /* -- Making and finding queues --------------------------------------------------------------------
  *
- * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
- * some get a fence, an event that is kept until the command is known to be done. */
+ * An OpenCL event for every command would slow launches down. So a queue counts its commands, and a
+ * "use" names one by its queue and serial number. Only some commands get a "fence": an event that
+ * the queue keeps until the command, and so every earlier one, is known to be done. */
 
 typedef struct {
     oclw_queue *queue; /* NULL for none */
@@ -5143,7 +5147,8 @@ typedef struct {
     cl_command_queue handle; /* the leader's */
 } oclw__batch;
 
-/* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
+/* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
+ * keeps its counts, and serves the next queue that is made. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
@@ -5162,7 +5167,7 @@ struct oclw_queue {
     size_t sender_count, sender_capacity;
     oclw__fence *fences; /* oldest first */
     size_t fence_count, fence_capacity;
-    size_t results;          /* large results written since the last fence; see oclw__command */
+    size_t results;          /* large results written since the last fence; see memory/results.c */
     oclw__landing *landings; /* oldest first */
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */
@@ -5910,6 +5915,7 @@ OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
+    if (!queue) return OCLW_OK;
     OCLW__TRY(OCLW__ENTER(queue));
     oclw_device *device = queue->device;
     OCLW__TRY(oclw__queue_usable(device->rt, queue));
@@ -5933,7 +5939,7 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
     return status;
 }
 
-/* -- Events ------------------------------------------------------------------------------------ */
+/* -- Events: those of commands, user events, and adopted ones ---------------------------------- */
 
 struct oclw_event {
     oclw__link link; /* in rt->events */
@@ -6141,6 +6147,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
+    if (!event) return OCLW_OK;
     OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__event_signal(event, true);
     oclw__event_destroy(event);
@@ -6149,7 +6156,8 @@ OCLW_API oclw_status oclw_event_free(oclw_event *event) {
 
 /* -- Submitting commands --------------------------------------------------------------------------
  *
- * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
+ * A command is begun, told what it must come after, submitted, and ended. It may take several
+ * clEnqueue calls, its "pieces": a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
@@ -6386,7 +6394,8 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
 
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
-    /* One that waits fails with what it waits for, and clFinish need not tell. */
+    /* A command with a wait list needs an event too: it fails if one of those events does, and
+     * clFinish need not report that. */
     bool linked = command->event || command->awaited || call.wait_count;
     oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
     if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||

@@ -4,7 +4,8 @@ REPORT_CC = $(CC) -std=c11 -O1 $(WARNINGS) $(CPPFLAGS) -I. -pthread
 
 .PHONY: report test-report
 report: $(BUILD)/report/report
-	@cd $(<D) && rm -rf cache && ./report "$$(uname -srm)" "$$($(CC) --version | head -n 1)"
+	@cd $(<D) && rm -rf cache && ./report "$$(uname -srm)" "$$($(CC) --version | head -n 1)" \
+	    2>drivers.log || { echo "The drivers printed:" && tail -n 40 drivers.log && exit 1; }
 
 $(BUILD)/report/report: $(wildcard tests/report/*.[ch]) oclw.h
 	@mkdir -p $(@D)

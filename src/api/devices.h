@@ -1,7 +1,8 @@
 /* == Devices ======================================================================================
  *
  * oclw_open ranks the usable devices: discrete GPUs, integrated GPUs, accelerators, CPUs, and each
- * kind by size. Device 0 is the default everywhere. Strings and structs last until oclw_close. */
+ * kind by size. Device 0 is the default everywhere. No call here waits for a device. Strings and
+ * structs are the runtime's, and last until oclw_close. */
 
 typedef struct {
     unsigned major, minor; /* 0.0 if the driver's string is malformed */
@@ -69,10 +70,12 @@ struct oclw_platform_info {
     size_t device_count;
 };
 
+/* The usable devices, best first. An index beyond the count is OCLW_ERROR_RANGE. */
 OCLW_API size_t oclw_device_count(oclw_runtime *rt);
 OCLW_API oclw_device *oclw_device_at(oclw_runtime *rt, size_t index);
+/* What the driver said of the device when the runtime was opened. */
 OCLW_API const oclw_device_info *oclw_device_query(oclw_device *device);
-/* Matches whole words only. */
+/* Whether the device lists exactly this extension, such as "cl_khr_fp64". */
 OCLW_API bool oclw_device_has_extension(oclw_device *device, const char *name);
 
 /* Every platform that the loader lists, rejected ones too. */
@@ -85,4 +88,5 @@ typedef enum {
     OCLW_REPORT_BLOCKLIST     /* the built-in entries and yours */
 } oclw_report_kind;
 
+/* Returns the text, ready to print. */
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind);

@@ -13,7 +13,6 @@ typedef struct {
     bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
     bool splits_options;      /* build options are split at every space, quoted or not */
     bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
-    bool hides_local_memory;  /* a kernel's local variables are reported as 0 bytes */
     bool refuses_null_buffer; /* a pointer parameter takes no NULL */
     bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
 

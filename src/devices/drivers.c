@@ -23,8 +23,8 @@ static const oclw__driver_row oclw__drivers[] = {
     /* Drivers that the tests run on. */
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(compiles_per_shape) | OCLW__HAS(slow_export) | OCLW__HAS(renames_kernels) |
-         OCLW__HAS(splits_options) | OCLW__HAS(hides_local_memory) | OCLW__HAS(views_race) |
-         OCLW__HAS(views_linger) | OCLW__HAS(bad_view_overlays),
+         OCLW__HAS(splits_options) | OCLW__HAS(views_race) | OCLW__HAS(views_linger) |
+         OCLW__HAS(bad_view_overlays),
      0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},

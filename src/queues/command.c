@@ -1,6 +1,7 @@
 /* -- Submitting commands --------------------------------------------------------------------------
  *
- * A command is begun, told what it must come after, submitted in one or more pieces, and ended. */
+ * A command is begun, told what it must come after, submitted, and ended. It may take several
+ * clEnqueue calls, its "pieces": a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
@@ -237,7 +238,8 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
 
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
-    /* One that waits fails with what it waits for, and clFinish need not tell. */
+    /* A command with a wait list needs an event too: it fails if one of those events does, and
+     * clFinish need not report that. */
     bool linked = command->event || command->awaited || call.wait_count;
     oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
     if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||

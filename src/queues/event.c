@@ -1,4 +1,4 @@
-/* -- Events ------------------------------------------------------------------------------------ */
+/* -- Events: those of commands, user events, and adopted ones ---------------------------------- */
 
 struct oclw_event {
     oclw__link link; /* in rt->events */

@@ -1,7 +1,8 @@
 /* -- Making and finding queues --------------------------------------------------------------------
  *
- * Commands are counted, and one is known by its queue and serial number: that costs no event. Only
- * some get a fence, an event that is kept until the command is known to be done. */
+ * An OpenCL event for every command would slow launches down. So a queue counts its commands, and a
+ * "use" names one by its queue and serial number. Only some commands get a "fence": an event that
+ * the queue keeps until the command, and so every earlier one, is known to be done. */
 
 typedef struct {
     oclw_queue *queue; /* NULL for none */
@@ -41,7 +42,8 @@ typedef struct {
     cl_command_queue handle; /* the leader's */
 } oclw__batch;
 
-/* Uses outlive the queue that they name, so a freed queue keeps its counts and is recycled. */
+/* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
+ * keeps its counts, and serves the next queue that is made. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
@@ -60,7 +62,7 @@ struct oclw_queue {
     size_t sender_count, sender_capacity;
     oclw__fence *fences; /* oldest first */
     size_t fence_count, fence_capacity;
-    size_t results;          /* large results written since the last fence; see oclw__command */
+    size_t results;          /* large results written since the last fence; see memory/results.c */
     oclw__landing *landings; /* oldest first */
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */

@@ -438,8 +438,8 @@ void cost_creation(memory *root, bool is_image);
 void cost_launch(const command *c, const kernel *k, const strict_launch *launch);
 void cost_transfer(const command *c);
 void cost_flush(void);
-char *source_of(cl_program handle);                             /* unlocked; the caller frees it */
-void keep_source(cl_program handle, const char *build_options); /* unlocked */
+char *source_of(cl_program handle);                       /* unlocked; the caller frees it */
+void keep_source(cl_program handle, char *build_options); /* unlocked */
 
 /* ---- times.c ---- */
 

@@ -3,32 +3,35 @@
 
 #include <inttypes.h>
 
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    while (*text) hash = (hash ^ (unsigned char)*text++) * 0x100000001B3u; /* FNV-1a */
-    return hash;
+#define PATH_ROOM 4096
+
+/* FNV-1a of both texts names the file. */
+static void name_kept(char path[PATH_ROOM], const char *first, const char *second,
+                      const char *suffix) {
+    uint64_t hash = 0xCBF29CE484222325u;
+    for (int i = 0; i < 2; i++)
+        for (const char *at = i ? second : first; *at; at++)
+            hash = (hash ^ (unsigned char)*at) * 0x100000001B3u;
+    (void)snprintf(path, PATH_ROOM, "%s/%016" PRIx64 ".%s", getenv("STRICT_SOURCES"), hash, suffix);
 }
 
-static FILE *open_kept(const char *folder, uint64_t name, const char *suffix) {
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%s/%016" PRIx64 ".%s", folder, name, suffix);
-    FILE *file = fopen(path, "w");
-    if (file) return file;
-    perror(path);
-    abort();
-}
-
-/* oclw names each header by the whole path of a copy, which is gone after the build. */
-static void copy_with_headers(FILE *to, FILE *from,
-                              unsigned depth) { /* NOLINT(misc-no-recursion) */
-    char *line = NULL, path[4096];
-    for (size_t room = 0; getline(&line, &room, from) > 0;) {
-        bool includes = depth && sscanf(line, "#include \"%4095[^\"]", path) == 1;
-        FILE *header = includes ? fopen(path, "r") : NULL;
-        if (header) copy_with_headers(to, header, depth - 1);
-        (void)fputs(header ? "\n" : line, to);
+/* Closes `from`. oclw includes each header by the whole path of a copy that is gone after the
+ * build, so those are kept too. */
+static void keep_file(const char *path, FILE *from) { /* NOLINT(misc-no-recursion) */
+    FILE *to = from ? fopen(path, "wx") : NULL;
+    char *line = NULL, header[PATH_ROOM], kept[PATH_ROOM];
+    for (size_t room = 0; to && getline(&line, &room, from) > 0;) {
+        if (sscanf(line, "#include \"%4095[^\"]", header) == 1) {
+            name_kept(kept, header, "", "h");
+            keep_file(kept, fopen(header, "r"));
+            (void)fprintf(to, "#include \"%s\"\n", kept);
+        } else {
+            (void)fputs(line, to);
+        }
     }
     free(line);
-    (void)fclose(from);
+    if (to) (void)fclose(to);
+    if (from) (void)fclose(from);
 }
 
 char *source_of(cl_program handle) {
@@ -39,15 +42,12 @@ char *source_of(cl_program handle) {
     return source;
 }
 
-void keep_source(cl_program handle, const char *build_options) {
-    const char *folder = getenv("STRICT_SOURCES");
-    if (!folder) return;
-    char *source = source_of(handle);
-    uint64_t name = hash_text(hash_text(0xCBF29CE484222325u, source), build_options);
-    FILE *text = open_kept(folder, name, "cl"), *flags = open_kept(folder, name, "options");
-    if (*source) copy_with_headers(text, fmemopen(source, strlen(source), "r"), 4);
-    (void)fputs(build_options, flags);
-    (void)fclose(text);
-    (void)fclose(flags);
+void keep_source(cl_program handle, char *build_options) {
+    if (!getenv("STRICT_SOURCES")) return;
+    char *source = source_of(handle), path[PATH_ROOM];
+    name_kept(path, source, build_options, "cl");
+    keep_file(path, fmemopen(source, strlen(source), "r"));
+    name_kept(path, source, build_options, "options");
+    keep_file(path, fmemopen(build_options, strlen(build_options), "r"));
     free(source);
 }
