@@ -43,10 +43,9 @@ int main(void) {
     oclw_buffer *total = oclw_buffer_wrap(rt, &result, sizeof result);
 
     /* Many groups leave a sum each, and one group adds those. oclw_out spares an upload. */
-    oclw_launch_desc many = {.global = oclw_1d(GROUPS * group), .local = oclw_1d(group)};
-    oclw_launch_desc one = {.global = oclw_1d(group), .local = oclw_1d(group)};
-    oclw_launch(k, &many, OCLW_ARGS(oclw_out(partial), input, N, scratch));
-    oclw_launch(k, &one, OCLW_ARGS(oclw_out(total), partial, GROUPS, scratch));
+    oclw_range local = oclw_1d(group);
+    oclw_run(k, oclw_grouped(oclw_1d(GROUPS * group), local), oclw_out(partial), input, N, scratch);
+    oclw_run(k, oclw_grouped(local, local), oclw_out(total), partial, GROUPS, scratch);
     if (oclw_close(rt)) return 1;
 
     printf("reduce: the sum of %d numbers is %lld; the host gets %lld\n", N, (long long)result,

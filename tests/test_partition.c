@@ -434,6 +434,14 @@ static void runs_an_array_beyond_the_largest_allocation(void **state) {
                                    &(oclw_parts_desc){.global = oclw_1d(N)},
                                    OCLW_ARGS(split(y.buffer, 1, 0), table.buffer)),
                  OCLW_ERROR_LIMIT, "1024 bytes", "largest allocation is 1000");
+
+    array x = random_array(N, 3), before = random_array(N, 1);
+
+    y = random_array(N, 1);
+    assert_ok(oclw_launch_parts(
+        kernel_with("y[i] += x[1];"), &(oclw_parts_desc){.global = oclw_1d(N)},
+        OCLW_ARGS(split(y.buffer, 1, 0), oclw_buffer_slice(x.buffer, 4000, 8), N)));
+    assert_int_equal(y.host[N - 1], before.host[N - 1] + x.host[1001]);
 }
 
 static void needs_a_budget_for_one_step(void **state) {
@@ -693,8 +701,8 @@ static void keeps_to_one_queue_where_several_clash(void **state) {
 }
 
 /* Fails the Nth allocation or driver call, for every N: the results are right, or are marked. */
-static void sweep_failures(const strict_api *strict) {
-    open_runtime(NULL);
+static void sweep_failures(const strict_api *strict, bool check) {
+    open_runtime(&(oclw_desc){.check = check});
     assert_mixes(64, (oclw_parts_desc){.budget = 2000});
     mixing mix = prepare_mix(64);
     array before = random_array(64, 1);
@@ -717,12 +725,14 @@ static void sweep_failures(const strict_api *strict) {
 
 static void survives_every_failed_allocation(void **state) {
     (void)state;
-    sweep_failures(NULL);
+    sweep_failures(NULL, false);
+    sweep_failures(NULL, true);
 }
 
 static void survives_every_failed_driver_call(void **state) {
     (void)state;
-    sweep_failures(need_layer());
+    sweep_failures(need_layer(), false);
+    sweep_failures(need_layer(), true);
 }
 
 int main(void) {

@@ -43,7 +43,7 @@ static int word(oclw_buffer *buffer, size_t index) {
 
 static void more_ranges_than_the_cache_holds_run_exactly(void **state) {
     (void)state;
-    start(NULL);
+    start(&(oclw_desc){.no_adapt = true});
     enum { RANGES = 20 };
     oclw_buffer *y = zeros(RANGES);
     int expected[RANGES] = {0};

@@ -15,22 +15,27 @@ static void oclw__footprint_add(oclw__footprint *footprint, uint64_t size, size_
     footprint->largest = OCLW__MAX(footprint->largest, size);
 }
 
-/* Whether an argument is the first to bring all of its buffer to the device, as a slice does. */
-static bool oclw__goes_whole(const oclw__parts *job, size_t index) {
+/* The bytes that an argument which is not split adds to a device. A slice brings room for all of
+ * its buffer, once, unless that is beyond the largest allocation. */
+static size_t oclw__whole_bytes(const oclw__worker *worker, size_t index) {
+    const oclw__parts *job = worker->job;
     const oclw_buffer *buffer = oclw__memory_at(job, index);
-    if (!buffer || job->split_of[index]) return false;
+    if (!buffer || job->split_of[index]) return 0;
+    if (buffer->root->whole.size > worker->device->info->max_allocation) return buffer->size;
     for (size_t i = 0; i < index; i++) {
         const oclw_buffer *earlier = oclw__memory_at(job, i);
-        if (earlier && !job->split_of[i] && earlier->root == buffer->root) return false;
+        if (earlier && !job->split_of[i] && earlier->root == buffer->root) return 0;
     }
-    return true;
+    return buffer->root->whole.size;
 }
 
-static oclw__footprint oclw__footprint_of(oclw__parts *job, size_t length, size_t lanes) {
+static oclw__footprint oclw__footprint_of(const oclw__worker *worker, size_t length, size_t lanes) {
+    oclw__parts *job = worker->job;
     oclw__footprint footprint = OCLW__ZERO;
-    for (size_t i = 0; i < job->all.kernel->param_count; i++)
-        if (oclw__goes_whole(job, i))
-            oclw__footprint_add(&footprint, oclw__memory_at(job, i)->root->whole.size, 1);
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        size_t bytes = oclw__whole_bytes(worker, i);
+        if (bytes) oclw__footprint_add(&footprint, bytes, 1);
+    }
     for (oclw__split *split = job->splits; split < job->splits_end; split++)
         oclw__footprint_add(&footprint, oclw__piece_size(split, length, 0), lanes);
     return footprint;
@@ -42,7 +47,7 @@ static uint64_t oclw__budget(const oclw__worker *worker) {
 }
 
 static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_t lanes) {
-    oclw__footprint footprint = oclw__footprint_of(worker->job, length, lanes);
+    oclw__footprint footprint = oclw__footprint_of(worker, length, lanes);
     return footprint.bytes <= oclw__budget(worker) &&
            footprint.largest <= worker->device->info->max_allocation;
 }
@@ -86,7 +91,7 @@ static void oclw__budget_plan(oclw__worker *worker) {
 static oclw_status oclw__fail_budget(const oclw__worker *worker) {
     oclw__parts *job = worker->job;
     const oclw_device_info *info = worker->device->info;
-    oclw__footprint least = oclw__footprint_of(job, job->grain, 1);
+    oclw__footprint least = oclw__footprint_of(worker, job->grain, 1);
     bool over = least.largest <= info->max_allocation;
     if (job->undivided)
         return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,

@@ -84,7 +84,7 @@ static oclw_status oclw__splits_find(oclw__parts *job) {
         bool written = false;
         if (!oclw__memory_at(job, i) || !oclw__memory_at(job, i)->size) continue;
         OCLW__TRY(oclw__split_neighbours(job, i, &written));
-        /* A slice that went whole would take along the bytes that parts are writing. */
+        /* A slice that went whole would take room for all of the buffer that parts are writing. */
         if (job->all.items[i]->split || written) oclw__split_add(job, i);
     }
     return OCLW_OK;
