@@ -94,8 +94,8 @@ typedef struct oclw_kernel oclw_kernel;
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
- * NULL does nothing. The runtime keeps failures until they are cleared, and oclw_wait, oclw_finish
- * and oclw_close return the oldest.
+ * NULL does nothing, and returns oclw_error_status(). The runtime keeps failures until they are
+ * cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
  *
  * A failed command marks the bytes that it would have written, and reading them then fails with
  * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
@@ -6665,6 +6665,7 @@ typedef struct {
 
 typedef struct {
     oclw__use last_write;
+    oclw_queue *sole; /* an in-order queue that has them all, and room for one more; or NULL */
     oclw__user few[3], *many; /* the first, until they outgrow it */
     size_t count, capacity;
 } oclw__users;
@@ -6685,13 +6686,19 @@ static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent ext
     return (writes || user->writes) && oclw__overlap(user->at, extent);
 }
 
+/* Whether the queue's own order puts a new command after all of them. A freed queue's struct may
+ * have come back as one that runs out of order. */
+static inline bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
+    return users->sole == queue && queue->in_order;
+}
+
 /* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
  * reader stand in for an old one instead would hold it behind that one's user event. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
     oclw__user *list = oclw__users_list(users);
     size_t kept = 0, room = oclw__users_room(users);
-    OCLW__EACH_USER(user, users)
-    if (!oclw__use_done(user->use)) list[kept++] = *user;
+    OCLW__EACH_USER (user, users)
+        if (!oclw__use_done(user->use)) list[kept++] = *user;
     users->count = kept;
     if (kept <= room / 2) return OCLW_OK;
     oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
@@ -6704,25 +6711,25 @@ static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
 }
 
 /* Orders a command after the users that it must follow, and sees that it can be added. */
-static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
-                                            oclw__extent extent, bool writes) {
-    OCLW__EACH_USER(user, users)
-    if (oclw__user_conflicts(user, extent, writes))
-        OCLW__TRY(oclw__command_after(command, user->use));
+static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                     oclw__extent extent, bool writes) {
+    if (oclw__users_precede(users, command->queue)) return OCLW_OK;
+    OCLW__EACH_USER (user, users)
+        if (oclw__user_conflicts(user, extent, writes))
+            OCLW__TRY(oclw__command_after(command, user->use));
     if (users->count < oclw__users_room(users)) return OCLW_OK;
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
-/* Adds a command that has been ordered after the others, and drops those that it stands for. On an
- * in-order queue it also takes in the last of its kind, unless that could put bytes behind a user
- * event that they do not wait for. */
-static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
-                                   bool writes) {
-    if (!use.queue) return;
-    if (writes) users->last_write = use;
+/* Appends a command, and drops those that it stands for or that are done. On an in-order queue it
+ * also takes in the last of its kind, unless that could put bytes behind a user event that they do
+ * not wait for. */
+static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
+                               bool writes) {
+    bool sole = use.queue->in_order;
     oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
     size_t kept = 0;
-    OCLW__EACH_USER(user, users) {
+    OCLW__EACH_USER (user, users) {
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
         if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
@@ -6731,21 +6738,37 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                          (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
-        } else {
+        } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {
+            sole = sole && in_turn;
             list[kept++] = *user;
         }
     }
     OCLW_ASSERT(kept < oclw__users_room(users));
     list[kept] = added;
     users->count = kept + 1;
+    users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
+}
+
+/* Adds a command that has been ordered after the others. In a loop it just replaces its like. */
+static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
+                                   bool writes) {
+    if (!use.queue) return;
+    if (writes) users->last_write = use;
+    oclw__user *list = oclw__users_list(users), *like = list + (list->writes != writes);
+    if (oclw__users_precede(users, use.queue) && like < list + users->count &&
+        like->writes == writes && oclw__covers(like->at, extent) &&
+        (oclw__covers(extent, like->at) || !oclw__gated(use.queue->device->rt)))
+        like->use = use;
+    else
+        oclw__users_append(users, use, extent, writes);
 }
 
 /* Waits for all of them even if one fails, as the caller may be about to free their memory. */
 static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
     oclw_status status = OCLW_OK;
-    OCLW__EACH_USER(user, users)
-    if (oclw__user_conflicts(user, extent, writes))
-        status = oclw__first(status, oclw__use_wait(user->use));
+    OCLW__EACH_USER (user, users)
+        if (oclw__user_conflicts(user, extent, writes))
+            status = oclw__first(status, oclw__use_wait(user->use));
     return status;
 }
 
@@ -6754,8 +6777,8 @@ static oclw_status oclw__users_wait_all(oclw__users *users) {
 }
 
 static bool oclw__users_done(oclw__users *users) {
-    OCLW__EACH_USER(user, users)
-    if (!oclw__use_done(user->use)) return false;
+    OCLW__EACH_USER (user, users)
+        if (!oclw__use_done(user->use)) return false;
     return true;
 }
 
@@ -7255,8 +7278,9 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
     if (device->quirks.checks_bounds) return size;
     size_t step = 256;
+    while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
-    size_t rounded = (size + step - 1) / step * step;
+    size_t rounded = (size + step - 1) & ~(step - 1);
     uint64_t limit = OCLW__MIN(oclw__pool_limit(device), device->info->max_allocation);
     return rounded >= size && rounded <= limit ? rounded : size;
 }
@@ -7533,7 +7557,7 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
 }
 
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
-    if (!memory) return OCLW_OK;
+    if (!memory) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(rt));
     oclw__lock(&rt->lock);
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
@@ -7682,8 +7706,10 @@ static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
 /* The device's block that holds all of the extent, or NULL. */
 static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
                                             oclw__extent extent) {
-    oclw__block *block = (oclw__block *)oclw__span_find(root->blocks[device->index], extent);
-    return block && oclw__covers(block->span.at, extent) ? block : NULL;
+    const oclw__span *span = root->blocks[device->index];
+    while (span && !oclw__covers(span->at, extent))
+        span = extent.start < span->at.start ? span->below : span->above;
+    return span ? (oclw__block *)span->owner : NULL;
 }
 
 /* The device's blocks in turn: start with NULL. */
@@ -7839,6 +7865,7 @@ static inline size_t oclw__holder(const oclw_device *device) { return device->in
 
 static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
 
+/* The flags take whole words. */
 static inline size_t oclw__stretch_size(const oclw_runtime *rt) {
     return sizeof(oclw__stretch) + (rt->device_count / 8 + 1) * 8;
 }
@@ -7868,7 +7895,7 @@ static size_t oclw__stretch_holders(const oclw__root *root, oclw__stretch *stret
 /* The invariants, for OCLW_ASSERT: stretches leave no gap, and a valid copy has somewhere to be. */
 static inline bool oclw__state_sound(oclw__root *root, oclw__extent extent) {
     uintptr_t reached = extent.start;
-    OCLW__EACH_STRETCH(stretch, root, extent) {
+    OCLW__EACH_STRETCH (stretch, root, extent) {
         if (stretch->span.at.start > reached) return false;
         reached = stretch->span.at.end;
         if (oclw__flags(stretch)[OCLW__HOST] && (!root->host || root->kind == OCLW__SHARED))
@@ -7980,22 +8007,24 @@ static void oclw__state_join(oclw__root *root, oclw__extent extent) {
 
 /* Whether the holder has all of the extent. */
 static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (!oclw__flags(stretch)[holder]) return false;
+    oclw__stretch *top = (oclw__stretch *)root->stretches;
+    if (oclw__covers(top->span.at, extent)) return oclw__flags(top)[holder];
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder]) return false;
     return true;
 }
 
 /* Whether it has any of it. */
 static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (oclw__flags(stretch)[holder]) return true;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (oclw__flags(stretch)[holder]) return true;
     return false;
 }
 
 /* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
 static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
     return false;
 }
 
@@ -8023,7 +8052,7 @@ static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t 
                             cl_context context, oclw__gap *gap) {
     bool found = false;
     if (extent.start == extent.end) return false;
-    OCLW__EACH_STRETCH(stretch, root, extent) {
+    OCLW__EACH_STRETCH (stretch, root, extent) {
         bool missing = !oclw__flags(stretch)[holder];
         size_t source = oclw__stretch_source(root, stretch, context);
         if (found && (!missing || source != gap->source)) break;
@@ -8041,7 +8070,7 @@ static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t 
 static void oclw__state_set(oclw__root *root, oclw__extent extent, size_t holder, bool valid) {
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH(stretch, root, extent) oclw__flags(stretch)[holder] = valid;
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__flags(stretch)[holder] = valid;
     oclw__state_join(root, extent);
     OCLW_ASSERT(oclw__state_sound(root, extent));
 }
@@ -8057,11 +8086,14 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
 static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
                                        size_t holder, oclw__use writer) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
-    for (size_t i = 0; i <= root->rt->device_count; i++) oclw__flags(stretch)[i] = i == holder;
+    for (size_t i = 0, last = root->rt->device_count; i <= last; i += 8)
+        memset(oclw__flags(stretch) + i, 0, 8);
+    if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
     stretch->writer = writer;
 }
 
-/* Whether a larger stretch can take a write as it is: it has that state, and is being written. */
+/* Whether a stretch can take a write to a part of it whole: it has that state, and is being
+ * written. */
 static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
                                   oclw__use writer) {
     return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
@@ -8071,20 +8103,23 @@ static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch
 
 static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
                                         oclw__use writer) {
+    oclw__stretch *first = oclw__stretch_at(root, extent.start);
+    if (oclw__covers(first->span.at, extent) &&
+        oclw__stretch_absorbs(root, first, holder, writer)) {
+        first->writer = writer;
+        return;
+    }
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH(stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
     oclw__state_join(root, extent);
 }
 
 /* `writer` has no queue if the write is the host's, or is known to be done. */
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
-    oclw__stretch *stretch = oclw__stretch_at(root, extent.start);
-    if (oclw__is_whole(root, extent) ? oclw__is_whole(root, stretch->span.at)
-                                     : oclw__covers(stretch->span.at, extent) &&
-                                           oclw__stretch_absorbs(root, stretch, holder, writer))
-        oclw__stretch_write(root, stretch, holder, writer);
+    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
+        oclw__stretch_write(root, (oclw__stretch *)root->stretches, holder, writer);
     else
         oclw__state_write_stretches(root, extent, holder, writer);
     root->finished = false;
@@ -8096,17 +8131,17 @@ static const oclw__use oclw__no_use = OCLW__ZERO;
 /* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
 static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
                                 oclw__use writer) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
-        stretch->writer = writer;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
+            stretch->writer = writer;
 }
 
 /* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH(stretch, root, whole)
-    if (oclw__flags(stretch)[holder])
-        oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
+    OCLW__EACH_STRETCH (stretch, root, whole)
+        if (oclw__flags(stretch)[holder])
+            oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
     oclw__state_join(root, whole);
 }
 
@@ -8133,7 +8168,7 @@ static inline void oclw__state_sweep(oclw__root *root) {
     if (root->swept == losses || root->retired) return;
     root->swept = losses;
     oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH(stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
 }
 
 /* Fails if the bytes must not pass for a result. */
@@ -9167,6 +9202,7 @@ typedef struct {
     size_t claim_count;
     bool heavy;    /* worth a fence, if it writes a large result */
     bool lends;    /* the loans of this queue do not stand in its way */
+    bool at_hand;  /* every need was, so there is little to end */
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
@@ -9180,9 +9216,9 @@ static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__ne
     oclw__extent cluster = need->claim.at;
     for (size_t size = 0; size != oclw__extent_size(cluster);) {
         size = oclw__extent_size(cluster);
-        OCLW__EACH_NEED(other, op)
-        if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
-            cluster = oclw__hull(cluster, other->claim.at);
+        OCLW__EACH_NEED (other, op)
+            if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
+                cluster = oclw__hull(cluster, other->claim.at);
     }
     return cluster;
 }
@@ -9190,16 +9226,17 @@ static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__ne
 static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
     oclw_device *device = op->command.queue->device;
     size_t missing = 0;
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
-        missing += oclw__extent_size(need->claim.at);
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
+            missing += oclw__extent_size(need->claim.at);
     if (!missing) return OCLW_OK;
     if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
     OCLW__TRY(oclw__windows_make_room(root, device, missing));
     /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
-    for (int pass = 0; pass < 2; pass++) OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root)
-        OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
+    for (int pass = 0; pass < 2; pass++)
+        OCLW__EACH_NEED (need, op)
+            if (need->claim.root == root)
+                OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
     return OCLW_OK;
 }
 
@@ -9243,6 +9280,9 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
             OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
             continue;
         }
+        /* Undefined bytes need no move, and the commit will give the device those that it writes.
+         */
+        if (need->claim.writes && !root->rt->check) continue;
         if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         oclw__state_gain(root, gap.at, oclw__holder(device));
@@ -9254,43 +9294,30 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
 static bool oclw__queue_busy(const oclw__operation *op) {
     oclw__use nothing = {op->command.queue, 0};
     oclw_device *device = nothing.queue->device;
-    OCLW__EACH_CLAIM(claim, op)
-    if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
-        return !device->info->unified_memory && !oclw__gated(device->rt) &&
-               oclw__work_beyond(nothing);
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+            return !device->info->unified_memory && !oclw__gated(device->rt) &&
+                   oclw__work_beyond(nothing);
     return false;
 }
 
-static oclw_status oclw__bring(oclw__operation *op) {
-    bool queue_busy = oclw__queue_busy(op);
-    OCLW__EACH_CLAIM(claim, op) OCLW__TRY(oclw__place_root(op, claim));
-    OCLW__EACH_NEED(need, op) {
-        need->block = oclw__block_over(need->claim.root, op->command.queue->device, need->claim.at);
-        if (need->claim.keeps) OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
-    }
-    return OCLW_OK;
-}
-
-/* Whether the need's bytes are on the device already, in a block that will stay. */
-static inline bool oclw__need_at_hand(oclw__need *need, const oclw_device *device) {
-    const oclw__claim *claim = &need->claim;
-    need->block = oclw__block_over(claim->root, device, claim->at);
-    return need->block && !claim->root->mapped && oclw__placed(claim, need->block) &&
-           (!claim->keeps || oclw__state_has(claim->root, claim->at, oclw__holder(device)));
-}
-
 /* Makes every need's block ready, and orders the command after its users. */
-static inline oclw_status oclw__acquire(oclw__operation *op) {
-    bool at_hand = true;
-    OCLW__EACH_NEED(need, op)
-    at_hand = at_hand && oclw__need_at_hand(need, op->command.queue->device);
-    if (!at_hand) OCLW__TRY(oclw__bring(op));
-    OCLW__EACH_NEED(need, op) {
-        oclw__root *root = need->claim.root;
-        if (need->claim.writes && !oclw__is_whole(root, need->claim.at))
-            OCLW__TRY(oclw__state_reserve(root, op->need_count));
+static oclw_status oclw__acquire(oclw__operation *op) {
+    oclw_device *device = op->command.queue->device;
+    bool queue_busy = oclw__queue_busy(op);
+    OCLW__EACH_CLAIM (claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    OCLW__EACH_NEED (need, op) {
+        const oclw__claim *claim = &need->claim;
+        need->block = oclw__block_over(claim->root, device, claim->at);
+        if (claim->keeps && !oclw__state_has(claim->root, claim->at, oclw__holder(device)))
+            OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
+    }
+    OCLW__EACH_NEED (need, op) {
+        const oclw__claim *claim = &need->claim;
+        if (claim->writes && !oclw__is_whole(claim->root, claim->at))
+            OCLW__TRY(oclw__state_reserve(claim->root, op->need_count));
         OCLW__TRY(
-            oclw__block_order(root, need->block, need->claim.at, &op->command, need->claim.writes));
+            oclw__block_order(claim->root, need->block, claim->at, &op->command, claim->writes));
     }
     return OCLW_OK;
 }
@@ -9298,7 +9325,7 @@ static inline oclw_status oclw__acquire(oclw__operation *op) {
 /* Records that the driver has accepted the command. */
 static inline void oclw__commit(const oclw__operation *op) {
     oclw__use use = op->command.use;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         oclw__block_use(claim->root, need->block, need->claim.at, use, claim->writes);
         if (!claim->writes) continue;
@@ -9394,7 +9421,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const unsigned char *own = need->snapshot + oclw__margin(need, false);
-    OCLW__EACH_STRETCH(stretch, root, need->claim.at) {
+    OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
         oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
         if (oclw__flags(stretch)[OCLW__HOST] &&
             memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
@@ -9413,30 +9440,30 @@ static oclw_status oclw__check_host(const oclw__need *need) {
 /* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
 static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
                                     oclw__extent extent, bool writes) {
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
-        (writes ? need->claim.writes : need->claim.reads))
-        return true;
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
+            (writes ? need->claim.writes : need->claim.reads))
+            return true;
     return false;
 }
 
 /* Snapshots block, so there are none while a user event could be in the way. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         oclw__root *root = need->claim.root;
         if (need->param && !need->claim.keeps &&
             !oclw__operation_touches(op, root, need->claim.at, false))
             OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
     }
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->param || oclw__gated(queue->device->rt)) continue;
         OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
-    OCLW__EACH_NEED(need, op)
-    OCLW__TRY(
-        oclw__block_order(need->claim.root, need->block, need->block->span.at, &op->command, true));
+    OCLW__EACH_NEED (need, op)
+        OCLW__TRY(oclw__block_order(need->claim.root, need->block, need->block->span.at,
+                                    &op->command, true));
     return OCLW_OK;
 }
 
@@ -9481,7 +9508,8 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
 /* Written arguments go first, as an overrun of one may have landed in another. */
 static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
-    for (int writes = 1; writes >= 0; writes--) OCLW__EACH_NEED(need, op) {
+    for (int writes = 1; writes >= 0; writes--)
+        OCLW__EACH_NEED (need, op) {
             if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));
             oclw__free(&need->claim.root->rt->heap, need->snapshot);
@@ -9537,14 +9565,14 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
 
 /* Whether the command writes exactly these bytes, through one need or another. */
 static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
     return false;
 }
 
 /* Written bytes go back as one more piece of the command. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
             status = oclw__proxy_copy(need, true, &op->command);
@@ -9571,22 +9599,22 @@ static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__ne
                                              : "the driver allows no sub-buffer there",
             (unsigned)device->alignment);
     if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
-    OCLW__EACH_NEED(other, op)
-    if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
-        !oclw__same_bytes(other->buffer, need->buffer))
-        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                          "cannot use overlapping parts of " OCLW__ROOT
-                          " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
-                          "oclw_in on one that is only read, or pass one buffer and an index",
-                          OCLW__ROOT_ARGS(root), other->param, need->param, op->command.record.name,
-                          device->name);
+    OCLW__EACH_NEED (other, op)
+        if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+            !oclw__same_bytes(other->buffer, need->buffer))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot use overlapping parts of " OCLW__ROOT
+                              " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                              "oclw_in on one that is only read, or pass one buffer and an index",
+                              OCLW__ROOT_ARGS(root), other->param, need->param,
+                              op->command.record.name, device->name);
     return OCLW_OK;
 }
 
 /* The proxy that some need has for the same bytes, which all such needs must then use; or NULL. */
 static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need *need) {
-    OCLW__EACH_NEED(other, op)
-    if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
+    OCLW__EACH_NEED (other, op)
+        if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
     return NULL;
 }
 
@@ -9633,20 +9661,20 @@ static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *nee
 /* Finds each need its object. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         need->offset = oclw__block_offset(need->block, need->buffer->offset);
         *need->mem = need->block->mem;
         any_other = any_other || need->overlay || !oclw__need_takes_block(need);
     }
     if (!any_other) return OCLW_OK;
-    OCLW__EACH_NEED(need, op)
-    if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op)
+        if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
+    OCLW__EACH_NEED (need, op) {
         if (oclw__need_takes_block(need)) continue;
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
     }
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
         if (proxy) *need->mem = proxy->mem, need->offset = 0;
         if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));
@@ -9669,7 +9697,7 @@ static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim 
 /* Comes before the command is submitted. */
 static inline void oclw__results_count(oclw__operation *op) {
     oclw__command *command = &op->command;
-    OCLW__EACH_CLAIM(claim, op) {
+    OCLW__EACH_CLAIM (claim, op) {
         oclw__use result = claim->root->result;
         if (result.queue == command->queue && !oclw__use_fenced(result))
             command->results_used++;
@@ -9680,9 +9708,9 @@ static inline void oclw__results_count(oclw__operation *op) {
 
 /* Comes after. */
 static inline void oclw__results_note(const oclw__operation *op) {
-    OCLW__EACH_CLAIM(claim, op)
-    if (claim->writes)
-        claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
+    OCLW__EACH_CLAIM (claim, op)
+        if (claim->writes)
+            claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
 }
 
 /* -- Operations: commands on buffers --------------------------------------------------------------
@@ -9739,67 +9767,107 @@ static bool oclw__follows_failure(const oclw_command_desc *desc) {
     return false;
 }
 
+/* Whether the need is in order, and its bytes are on the queue already, in an object that it can
+ * take as it is. In a loop nearly all are, and then there is nothing to decide. */
+static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *need, long losses) {
+    const oclw__claim *claim = &need->claim;
+    oclw__root *root = claim->root;
+    oclw_queue *queue = op->command.queue;
+    if (root->loans || root->mark_count || root->swept != losses || root->gl || root->mapped ||
+        !need->buffer->opens || need->overlay)
+        return false;
+    if (claim->writes && (oclw__root_constant(root) || (!oclw__is_whole(root, claim->at) &&
+                                                        root->spare_count < 2 * op->need_count)))
+        return false;
+    oclw__block *block = need->block = oclw__block_over(root, queue->device, claim->at);
+    if (!block || !oclw__users_precede(&block->users, queue) ||
+        (block == root->wrap && !oclw__users_precede(&root->host_users, queue)) ||
+        !oclw__placed(claim, block) ||
+        (claim->keeps && !oclw__state_has(root, claim->at, oclw__holder(queue->device))))
+        return false;
+    need->offset = oclw__block_offset(block, need->buffer->offset);
+    *need->mem = block->mem;
+    return oclw__need_takes_block(need);
+}
+
+/* Checks the needs, and makes them ready. */
+static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) {
+    long losses = oclw__atomic_get(&rt->losses);
+    bool at_hand = !rt->check;
+    OCLW__EACH_NEED (need, op) at_hand = at_hand && oclw__need_at_hand(op, need, losses);
+    op->at_hand = at_hand;
+    if (at_hand) return OCLW_OK;
+
+    op->rejected = true;
+    OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__need_allowed(op, need));
+    op->rejected = false;
+    OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
+    OCLW__TRY(oclw__acquire(op));
+    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
+    OCLW__TRY(oclw__needs_resolve(op));
+    OCLW__EACH_CLAIM (claim, op) {
+        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
+        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
+        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
+    }
+    return OCLW_OK;
+}
+
 /* The operation must be ended even if this fails. */
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
-    OCLW__EACH_CLAIM(claim, op) oclw__lock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) oclw__lock(&claim->root->lock);
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
-    if (status) return status;
-
-    op->rejected = true;
-    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__need_allowed(op, need));
-    op->rejected = false;
-    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
-    OCLW__TRY(oclw__acquire(op));
-    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
-    OCLW__TRY(oclw__needs_resolve(op));
-    oclw__results_count(op);
-    OCLW__EACH_CLAIM(claim, op)
-    if (!op->lends && oclw__gl_wanted(claim->root, &op->command))
-        OCLW__TRY(oclw__submitted(claim->root, &op->command,
-                                  oclw__gl_hand_over(claim->root, &op->command, false),
-                                  "acquire from OpenGL"));
-    return OCLW_OK;
+    if (!status) status = oclw__operation_ready(op, rt);
+    if (!status) oclw__results_count(op);
+    return status;
 }
 
 /* If only some pieces of the command were accepted, its bytes are neither old nor new. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
         (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root, need->claim.at);
     }
 }
 
-/* Even if the command was refused, this much of it has used the object. */
-static oclw_status oclw__operation_release_gl(oclw__operation *op, oclw__root *root) {
+/* Submits what follows the command: copies back from proxies, and releases to OpenGL. */
+static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status status) {
     oclw__command *command = &op->command;
-    cl_int error = oclw__gl_hand_over(root, command, true);
-    oclw__block *block =
-        oclw__block_over(root, command->queue->device, oclw__extent_of(&root->whole));
-    oclw__users_add(&block->users, command->use, oclw__everything, false);
-    return oclw__submitted(root, command, error, "release to OpenGL");
+    status = oclw__proxies_end(op, status);
+    OCLW__EACH_NEED (need, op) {
+        oclw__root *root = need->claim.root;
+        if (!root->gl_held) continue;
+        cl_int error = oclw__gl_hand_over(root, command, true);
+        /* Even if the command was refused, this much of it has used the object. */
+        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
+        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
+    }
+    return status;
+}
+
+/* Another thread's wait may have met the failure of what a blocking command has just read. */
+static oclw_status oclw__operation_vouch(const oclw__operation *op) {
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.reads) OCLW__TRY(oclw__readable(need->claim.root, need->claim.at));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
-    status = oclw__proxies_end(op, status);
-    OCLW__EACH_CLAIM(claim, op)
-    if (claim->root->gl_held)
-        status = oclw__first(status, oclw__operation_release_gl(op, claim->root));
+    if (!op->at_hand) status = oclw__operation_follow_up(op, status);
     bool cut_short = status && command->pieces;
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op);
     }
-    if (command
-            ->blocking) /* Another thread's wait may have met the failure of what this has read. */
-        OCLW__EACH_NEED(need, op)
-    if (!status && need->claim.reads) status = oclw__readable(need->claim.root, need->claim.at);
-    if (op->need_count && op->claims->root->rt->check) status = oclw__check_after(op, status);
+    if (!status && command->blocking) status = oclw__operation_vouch(op);
+    if (!op->at_hand && op->need_count && op->claims->root->rt->check)
+        status = oclw__check_after(op, status);
     if (status && !op->rejected) oclw__operation_mark(op, cut_short);
-    OCLW__EACH_CLAIM(claim, op) oclw__unlock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) oclw__unlock(&claim->root->lock);
     return oclw__command_end(command, status, event);
 }
 
@@ -9996,7 +10064,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
-    if (!buffer) return OCLW_OK;
+    if (!buffer) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(buffer));
     if (!buffer->owned) return oclw__buffer_free(buffer);
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
@@ -10956,7 +11024,7 @@ OCLW_API oclw_status oclw_image_discard(oclw_image *image) {
 }
 
 OCLW_API oclw_status oclw_image_free(oclw_image *image) {
-    if (!image) return OCLW_OK;
+    if (!image) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(image));
     return oclw__buffer_free(oclw__image_buffer(image));
 }

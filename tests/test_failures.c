@@ -61,10 +61,7 @@ static void one_check_at_the_end_is_enough(void **state) {
     oclw_buffer *y = wrap(BYTES, 0), *missing = oclw_buffer_alloc(rt, SIZE_MAX);
     assert_fails_and_keep(RUN("add", y, missing), OCLW_ERROR_LIMIT, "largest allocation");
     assert_null_fails_and_keep(oclw_buffer_slice(missing, 0, 1), OCLW_ERROR_LIMIT, "largest");
-    assert_ok(oclw_buffer_free(missing));
-    assert_ok(oclw_image_free(NULL));
-    assert_ok(oclw_host_free(rt, NULL));
-    assert_contains(oclw_error_message(), "largest allocation");
+    assert_fails_and_keep(oclw_buffer_free(missing), OCLW_ERROR_LIMIT, "largest allocation");
     assert_int_equal(fixture.errors, 1);
     assert_null_fails_and_keep(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "largest");
     assert_fails_and_keep(oclw_wait(rt), OCLW_ERROR_LIMIT, "cannot allocate");
@@ -72,6 +69,15 @@ static void one_check_at_the_end_is_enough(void **state) {
     assert_fails_and_keep(close_runtime(), OCLW_ERROR_LIMIT, "cannot allocate");
     oclw_clear_error(NULL);
     assert_int_equal(oclw_error_status(), OCLW_OK);
+}
+
+static void freeing_null_is_no_failure(void **state) {
+    (void)state;
+    oclw_clear_error(open_buffers(NULL));
+    assert_ok(oclw_buffer_free(NULL));
+    assert_ok(oclw_image_free(NULL));
+    assert_ok(oclw_host_free(rt, NULL));
+    assert_string_equal(oclw_error_message(), "");
 }
 
 static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {
@@ -382,6 +388,7 @@ int main(void) {
         TEST(a_failed_command_marks_what_it_would_have_written),
         TEST(only_overwriting_all_of_it_lifts_a_mark),
         TEST(one_check_at_the_end_is_enough),
+        TEST(freeing_null_is_no_failure),
         TEST(a_faulting_kernel_marks_its_results_and_what_follows),
         TEST(a_fault_reaches_results_on_other_queues),
         TEST(an_array_is_the_hosts_after_a_finish_that_fails),

@@ -30,6 +30,7 @@ typedef struct {
     size_t claim_count;
     bool heavy;    /* worth a fence, if it writes a large result */
     bool lends;    /* the loans of this queue do not stand in its way */
+    bool at_hand;  /* every need was, so there is little to end */
     bool rejected; /* as bad input, so its buffers are not marked */
 } oclw__operation;
 
@@ -43,9 +44,9 @@ static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__ne
     oclw__extent cluster = need->claim.at;
     for (size_t size = 0; size != oclw__extent_size(cluster);) {
         size = oclw__extent_size(cluster);
-        OCLW__EACH_NEED(other, op)
-        if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
-            cluster = oclw__hull(cluster, other->claim.at);
+        OCLW__EACH_NEED (other, op)
+            if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
+                cluster = oclw__hull(cluster, other->claim.at);
     }
     return cluster;
 }
@@ -53,16 +54,17 @@ static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__ne
 static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
     oclw_device *device = op->command.queue->device;
     size_t missing = 0;
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
-        missing += oclw__extent_size(need->claim.at);
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
+            missing += oclw__extent_size(need->claim.at);
     if (!missing) return OCLW_OK;
     if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
     OCLW__TRY(oclw__windows_make_room(root, device, missing));
     /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
-    for (int pass = 0; pass < 2; pass++) OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root)
-        OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
+    for (int pass = 0; pass < 2; pass++)
+        OCLW__EACH_NEED (need, op)
+            if (need->claim.root == root)
+                OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
     return OCLW_OK;
 }
 
@@ -106,6 +108,9 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
             OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
             continue;
         }
+        /* Undefined bytes need no move, and the commit will give the device those that it writes.
+         */
+        if (need->claim.writes && !root->rt->check) continue;
         if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         oclw__state_gain(root, gap.at, oclw__holder(device));
@@ -117,43 +122,30 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
 static bool oclw__queue_busy(const oclw__operation *op) {
     oclw__use nothing = {op->command.queue, 0};
     oclw_device *device = nothing.queue->device;
-    OCLW__EACH_CLAIM(claim, op)
-    if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
-        return !device->info->unified_memory && !oclw__gated(device->rt) &&
-               oclw__work_beyond(nothing);
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+            return !device->info->unified_memory && !oclw__gated(device->rt) &&
+                   oclw__work_beyond(nothing);
     return false;
 }
 
-static oclw_status oclw__bring(oclw__operation *op) {
-    bool queue_busy = oclw__queue_busy(op);
-    OCLW__EACH_CLAIM(claim, op) OCLW__TRY(oclw__place_root(op, claim));
-    OCLW__EACH_NEED(need, op) {
-        need->block = oclw__block_over(need->claim.root, op->command.queue->device, need->claim.at);
-        if (need->claim.keeps) OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
-    }
-    return OCLW_OK;
-}
-
-/* Whether the need's bytes are on the device already, in a block that will stay. */
-static inline bool oclw__need_at_hand(oclw__need *need, const oclw_device *device) {
-    const oclw__claim *claim = &need->claim;
-    need->block = oclw__block_over(claim->root, device, claim->at);
-    return need->block && !claim->root->mapped && oclw__placed(claim, need->block) &&
-           (!claim->keeps || oclw__state_has(claim->root, claim->at, oclw__holder(device)));
-}
-
 /* Makes every need's block ready, and orders the command after its users. */
-static inline oclw_status oclw__acquire(oclw__operation *op) {
-    bool at_hand = true;
-    OCLW__EACH_NEED(need, op)
-    at_hand = at_hand && oclw__need_at_hand(need, op->command.queue->device);
-    if (!at_hand) OCLW__TRY(oclw__bring(op));
-    OCLW__EACH_NEED(need, op) {
-        oclw__root *root = need->claim.root;
-        if (need->claim.writes && !oclw__is_whole(root, need->claim.at))
-            OCLW__TRY(oclw__state_reserve(root, op->need_count));
+static oclw_status oclw__acquire(oclw__operation *op) {
+    oclw_device *device = op->command.queue->device;
+    bool queue_busy = oclw__queue_busy(op);
+    OCLW__EACH_CLAIM (claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    OCLW__EACH_NEED (need, op) {
+        const oclw__claim *claim = &need->claim;
+        need->block = oclw__block_over(claim->root, device, claim->at);
+        if (claim->keeps && !oclw__state_has(claim->root, claim->at, oclw__holder(device)))
+            OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
+    }
+    OCLW__EACH_NEED (need, op) {
+        const oclw__claim *claim = &need->claim;
+        if (claim->writes && !oclw__is_whole(claim->root, claim->at))
+            OCLW__TRY(oclw__state_reserve(claim->root, op->need_count));
         OCLW__TRY(
-            oclw__block_order(root, need->block, need->claim.at, &op->command, need->claim.writes));
+            oclw__block_order(claim->root, need->block, claim->at, &op->command, claim->writes));
     }
     return OCLW_OK;
 }
@@ -161,7 +153,7 @@ static inline oclw_status oclw__acquire(oclw__operation *op) {
 /* Records that the driver has accepted the command. */
 static inline void oclw__commit(const oclw__operation *op) {
     oclw__use use = op->command.use;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         oclw__block_use(claim->root, need->block, need->claim.at, use, claim->writes);
         if (!claim->writes) continue;

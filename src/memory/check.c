@@ -56,7 +56,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const unsigned char *own = need->snapshot + oclw__margin(need, false);
-    OCLW__EACH_STRETCH(stretch, root, need->claim.at) {
+    OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
         oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
         if (oclw__flags(stretch)[OCLW__HOST] &&
             memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
@@ -75,30 +75,30 @@ static oclw_status oclw__check_host(const oclw__need *need) {
 /* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
 static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
                                     oclw__extent extent, bool writes) {
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
-        (writes ? need->claim.writes : need->claim.reads))
-        return true;
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
+            (writes ? need->claim.writes : need->claim.reads))
+            return true;
     return false;
 }
 
 /* Snapshots block, so there are none while a user event could be in the way. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         oclw__root *root = need->claim.root;
         if (need->param && !need->claim.keeps &&
             !oclw__operation_touches(op, root, need->claim.at, false))
             OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
     }
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->param || oclw__gated(queue->device->rt)) continue;
         OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
-    OCLW__EACH_NEED(need, op)
-    OCLW__TRY(
-        oclw__block_order(need->claim.root, need->block, need->block->span.at, &op->command, true));
+    OCLW__EACH_NEED (need, op)
+        OCLW__TRY(oclw__block_order(need->claim.root, need->block, need->block->span.at,
+                                    &op->command, true));
     return OCLW_OK;
 }
 
@@ -143,7 +143,8 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
 /* Written arguments go first, as an overrun of one may have landed in another. */
 static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
-    for (int writes = 1; writes >= 0; writes--) OCLW__EACH_NEED(need, op) {
+    for (int writes = 1; writes >= 0; writes--)
+        OCLW__EACH_NEED (need, op) {
             if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));
             oclw__free(&need->claim.root->rt->heap, need->snapshot);

@@ -175,7 +175,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
 }
 
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
-    if (!buffer) return OCLW_OK;
+    if (!buffer) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(buffer));
     if (!buffer->owned) return oclw__buffer_free(buffer);
     return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,

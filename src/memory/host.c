@@ -74,7 +74,7 @@ OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size) {
 }
 
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
-    if (!memory) return OCLW_OK;
+    if (!memory) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(rt));
     oclw__lock(&rt->lock);
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(

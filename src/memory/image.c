@@ -123,7 +123,7 @@ OCLW_API oclw_status oclw_image_discard(oclw_image *image) {
 }
 
 OCLW_API oclw_status oclw_image_free(oclw_image *image) {
-    if (!image) return OCLW_OK;
+    if (!image) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(image));
     return oclw__buffer_free(oclw__image_buffer(image));
 }

@@ -52,67 +52,107 @@ static bool oclw__follows_failure(const oclw_command_desc *desc) {
     return false;
 }
 
+/* Whether the need is in order, and its bytes are on the queue already, in an object that it can
+ * take as it is. In a loop nearly all are, and then there is nothing to decide. */
+static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *need, long losses) {
+    const oclw__claim *claim = &need->claim;
+    oclw__root *root = claim->root;
+    oclw_queue *queue = op->command.queue;
+    if (root->loans || root->mark_count || root->swept != losses || root->gl || root->mapped ||
+        !need->buffer->opens || need->overlay)
+        return false;
+    if (claim->writes && (oclw__root_constant(root) || (!oclw__is_whole(root, claim->at) &&
+                                                        root->spare_count < 2 * op->need_count)))
+        return false;
+    oclw__block *block = need->block = oclw__block_over(root, queue->device, claim->at);
+    if (!block || !oclw__users_precede(&block->users, queue) ||
+        (block == root->wrap && !oclw__users_precede(&root->host_users, queue)) ||
+        !oclw__placed(claim, block) ||
+        (claim->keeps && !oclw__state_has(root, claim->at, oclw__holder(queue->device))))
+        return false;
+    need->offset = oclw__block_offset(block, need->buffer->offset);
+    *need->mem = block->mem;
+    return oclw__need_takes_block(need);
+}
+
+/* Checks the needs, and makes them ready. */
+static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) {
+    long losses = oclw__atomic_get(&rt->losses);
+    bool at_hand = !rt->check;
+    OCLW__EACH_NEED (need, op) at_hand = at_hand && oclw__need_at_hand(op, need, losses);
+    op->at_hand = at_hand;
+    if (at_hand) return OCLW_OK;
+
+    op->rejected = true;
+    OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__need_allowed(op, need));
+    op->rejected = false;
+    OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
+    OCLW__TRY(oclw__acquire(op));
+    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
+    OCLW__TRY(oclw__needs_resolve(op));
+    OCLW__EACH_CLAIM (claim, op) {
+        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
+        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
+        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
+    }
+    return OCLW_OK;
+}
+
 /* The operation must be ended even if this fails. */
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
-    OCLW__EACH_CLAIM(claim, op) oclw__lock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) oclw__lock(&claim->root->lock);
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
-    if (status) return status;
-
-    op->rejected = true;
-    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__need_allowed(op, need));
-    op->rejected = false;
-    OCLW__EACH_NEED(need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
-    OCLW__TRY(oclw__acquire(op));
-    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
-    OCLW__TRY(oclw__needs_resolve(op));
-    oclw__results_count(op);
-    OCLW__EACH_CLAIM(claim, op)
-    if (!op->lends && oclw__gl_wanted(claim->root, &op->command))
-        OCLW__TRY(oclw__submitted(claim->root, &op->command,
-                                  oclw__gl_hand_over(claim->root, &op->command, false),
-                                  "acquire from OpenGL"));
-    return OCLW_OK;
+    if (!status) status = oclw__operation_ready(op, rt);
+    if (!status) oclw__results_count(op);
+    return status;
 }
 
 /* If only some pieces of the command were accepted, its bytes are neither old nor new. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
         (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root, need->claim.at);
     }
 }
 
-/* Even if the command was refused, this much of it has used the object. */
-static oclw_status oclw__operation_release_gl(oclw__operation *op, oclw__root *root) {
+/* Submits what follows the command: copies back from proxies, and releases to OpenGL. */
+static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status status) {
     oclw__command *command = &op->command;
-    cl_int error = oclw__gl_hand_over(root, command, true);
-    oclw__block *block =
-        oclw__block_over(root, command->queue->device, oclw__extent_of(&root->whole));
-    oclw__users_add(&block->users, command->use, oclw__everything, false);
-    return oclw__submitted(root, command, error, "release to OpenGL");
+    status = oclw__proxies_end(op, status);
+    OCLW__EACH_NEED (need, op) {
+        oclw__root *root = need->claim.root;
+        if (!root->gl_held) continue;
+        cl_int error = oclw__gl_hand_over(root, command, true);
+        /* Even if the command was refused, this much of it has used the object. */
+        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
+        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
+    }
+    return status;
+}
+
+/* Another thread's wait may have met the failure of what a blocking command has just read. */
+static oclw_status oclw__operation_vouch(const oclw__operation *op) {
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.reads) OCLW__TRY(oclw__readable(need->claim.root, need->claim.at));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
-    status = oclw__proxies_end(op, status);
-    OCLW__EACH_CLAIM(claim, op)
-    if (claim->root->gl_held)
-        status = oclw__first(status, oclw__operation_release_gl(op, claim->root));
+    if (!op->at_hand) status = oclw__operation_follow_up(op, status);
     bool cut_short = status && command->pieces;
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op);
     }
-    if (command
-            ->blocking) /* Another thread's wait may have met the failure of what this has read. */
-        OCLW__EACH_NEED(need, op)
-    if (!status && need->claim.reads) status = oclw__readable(need->claim.root, need->claim.at);
-    if (op->need_count && op->claims->root->rt->check) status = oclw__check_after(op, status);
+    if (!status && command->blocking) status = oclw__operation_vouch(op);
+    if (!op->at_hand && op->need_count && op->claims->root->rt->check)
+        status = oclw__check_after(op, status);
     if (status && !op->rejected) oclw__operation_mark(op, cut_short);
-    OCLW__EACH_CLAIM(claim, op) oclw__unlock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) oclw__unlock(&claim->root->lock);
     return oclw__command_end(command, status, event);
 }
 

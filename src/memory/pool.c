@@ -20,8 +20,9 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
     if (device->quirks.checks_bounds) return size;
     size_t step = 256;
+    while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
-    size_t rounded = (size + step - 1) / step * step;
+    size_t rounded = (size + step - 1) & ~(step - 1);
     uint64_t limit = OCLW__MIN(oclw__pool_limit(device), device->info->max_allocation);
     return rounded >= size && rounded <= limit ? rounded : size;
 }

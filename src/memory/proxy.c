@@ -46,14 +46,14 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
 
 /* Whether the command writes exactly these bytes, through one need or another. */
 static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer *buffer) {
-    OCLW__EACH_NEED(need, op)
-    if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.writes && oclw__same_bytes(need->buffer, buffer)) return true;
     return false;
 }
 
 /* Written bytes go back as one more piece of the command. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
             status = oclw__proxy_copy(need, true, &op->command);
@@ -80,22 +80,22 @@ static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__ne
                                              : "the driver allows no sub-buffer there",
             (unsigned)device->alignment);
     if (!oclw__operation_writes(op, need->buffer)) return OCLW_OK;
-    OCLW__EACH_NEED(other, op)
-    if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
-        !oclw__same_bytes(other->buffer, need->buffer))
-        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                          "cannot use overlapping parts of " OCLW__ROOT
-                          " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
-                          "oclw_in on one that is only read, or pass one buffer and an index",
-                          OCLW__ROOT_ARGS(root), other->param, need->param, op->command.record.name,
-                          device->name);
+    OCLW__EACH_NEED (other, op)
+        if (other->claim.writes && oclw__share_bytes(other->buffer, need->buffer) &&
+            !oclw__same_bytes(other->buffer, need->buffer))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot use overlapping parts of " OCLW__ROOT
+                              " for \"%s\" and \"%s\" of %s on %s: both may be written; use "
+                              "oclw_in on one that is only read, or pass one buffer and an index",
+                              OCLW__ROOT_ARGS(root), other->param, need->param,
+                              op->command.record.name, device->name);
     return OCLW_OK;
 }
 
 /* The proxy that some need has for the same bytes, which all such needs must then use; or NULL. */
 static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need *need) {
-    OCLW__EACH_NEED(other, op)
-    if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
+    OCLW__EACH_NEED (other, op)
+        if (other->proxy && oclw__same_bytes(other->buffer, need->buffer)) return other->proxy;
     return NULL;
 }
 
@@ -142,20 +142,20 @@ static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *nee
 /* Finds each need its object. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         need->offset = oclw__block_offset(need->block, need->buffer->offset);
         *need->mem = need->block->mem;
         any_other = any_other || need->overlay || !oclw__need_takes_block(need);
     }
     if (!any_other) return OCLW_OK;
-    OCLW__EACH_NEED(need, op)
-    if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op)
+        if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
+    OCLW__EACH_NEED (need, op) {
         if (oclw__need_takes_block(need)) continue;
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
     }
-    OCLW__EACH_NEED(need, op) {
+    OCLW__EACH_NEED (need, op) {
         oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
         if (proxy) *need->mem = proxy->mem, need->offset = 0;
         if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));

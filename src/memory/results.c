@@ -13,7 +13,7 @@ static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim 
 /* Comes before the command is submitted. */
 static inline void oclw__results_count(oclw__operation *op) {
     oclw__command *command = &op->command;
-    OCLW__EACH_CLAIM(claim, op) {
+    OCLW__EACH_CLAIM (claim, op) {
         oclw__use result = claim->root->result;
         if (result.queue == command->queue && !oclw__use_fenced(result))
             command->results_used++;
@@ -24,7 +24,7 @@ static inline void oclw__results_count(oclw__operation *op) {
 
 /* Comes after. */
 static inline void oclw__results_note(const oclw__operation *op) {
-    OCLW__EACH_CLAIM(claim, op)
-    if (claim->writes)
-        claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
+    OCLW__EACH_CLAIM (claim, op)
+        if (claim->writes)
+            claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
 }

@@ -130,8 +130,10 @@ static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
 /* The device's block that holds all of the extent, or NULL. */
 static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
                                             oclw__extent extent) {
-    oclw__block *block = (oclw__block *)oclw__span_find(root->blocks[device->index], extent);
-    return block && oclw__covers(block->span.at, extent) ? block : NULL;
+    const oclw__span *span = root->blocks[device->index];
+    while (span && !oclw__covers(span->at, extent))
+        span = extent.start < span->at.start ? span->below : span->above;
+    return span ? (oclw__block *)span->owner : NULL;
 }
 
 /* The device's blocks in turn: start with NULL. */

@@ -23,6 +23,7 @@ static inline size_t oclw__holder(const oclw_device *device) { return device->in
 
 static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
 
+/* The flags take whole words. */
 static inline size_t oclw__stretch_size(const oclw_runtime *rt) {
     return sizeof(oclw__stretch) + (rt->device_count / 8 + 1) * 8;
 }
@@ -52,7 +53,7 @@ static size_t oclw__stretch_holders(const oclw__root *root, oclw__stretch *stret
 /* The invariants, for OCLW_ASSERT: stretches leave no gap, and a valid copy has somewhere to be. */
 static inline bool oclw__state_sound(oclw__root *root, oclw__extent extent) {
     uintptr_t reached = extent.start;
-    OCLW__EACH_STRETCH(stretch, root, extent) {
+    OCLW__EACH_STRETCH (stretch, root, extent) {
         if (stretch->span.at.start > reached) return false;
         reached = stretch->span.at.end;
         if (oclw__flags(stretch)[OCLW__HOST] && (!root->host || root->kind == OCLW__SHARED))
@@ -164,22 +165,24 @@ static void oclw__state_join(oclw__root *root, oclw__extent extent) {
 
 /* Whether the holder has all of the extent. */
 static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (!oclw__flags(stretch)[holder]) return false;
+    oclw__stretch *top = (oclw__stretch *)root->stretches;
+    if (oclw__covers(top->span.at, extent)) return oclw__flags(top)[holder];
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder]) return false;
     return true;
 }
 
 /* Whether it has any of it. */
 static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (oclw__flags(stretch)[holder]) return true;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (oclw__flags(stretch)[holder]) return true;
     return false;
 }
 
 /* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
 static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
     return false;
 }
 
@@ -207,7 +210,7 @@ static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t 
                             cl_context context, oclw__gap *gap) {
     bool found = false;
     if (extent.start == extent.end) return false;
-    OCLW__EACH_STRETCH(stretch, root, extent) {
+    OCLW__EACH_STRETCH (stretch, root, extent) {
         bool missing = !oclw__flags(stretch)[holder];
         size_t source = oclw__stretch_source(root, stretch, context);
         if (found && (!missing || source != gap->source)) break;
@@ -225,7 +228,7 @@ static bool oclw__state_gap(const oclw__root *root, oclw__extent extent, size_t 
 static void oclw__state_set(oclw__root *root, oclw__extent extent, size_t holder, bool valid) {
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH(stretch, root, extent) oclw__flags(stretch)[holder] = valid;
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__flags(stretch)[holder] = valid;
     oclw__state_join(root, extent);
     OCLW_ASSERT(oclw__state_sound(root, extent));
 }
@@ -241,11 +244,14 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
 static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
                                        size_t holder, oclw__use writer) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
-    for (size_t i = 0; i <= root->rt->device_count; i++) oclw__flags(stretch)[i] = i == holder;
+    for (size_t i = 0, last = root->rt->device_count; i <= last; i += 8)
+        memset(oclw__flags(stretch) + i, 0, 8);
+    if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
     stretch->writer = writer;
 }
 
-/* Whether a larger stretch can take a write as it is: it has that state, and is being written. */
+/* Whether a stretch can take a write to a part of it whole: it has that state, and is being
+ * written. */
 static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
                                   oclw__use writer) {
     return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
@@ -255,20 +261,23 @@ static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch
 
 static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
                                         oclw__use writer) {
+    oclw__stretch *first = oclw__stretch_at(root, extent.start);
+    if (oclw__covers(first->span.at, extent) &&
+        oclw__stretch_absorbs(root, first, holder, writer)) {
+        first->writer = writer;
+        return;
+    }
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH(stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
     oclw__state_join(root, extent);
 }
 
 /* `writer` has no queue if the write is the host's, or is known to be done. */
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
-    oclw__stretch *stretch = oclw__stretch_at(root, extent.start);
-    if (oclw__is_whole(root, extent) ? oclw__is_whole(root, stretch->span.at)
-                                     : oclw__covers(stretch->span.at, extent) &&
-                                           oclw__stretch_absorbs(root, stretch, holder, writer))
-        oclw__stretch_write(root, stretch, holder, writer);
+    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
+        oclw__stretch_write(root, (oclw__stretch *)root->stretches, holder, writer);
     else
         oclw__state_write_stretches(root, extent, holder, writer);
     root->finished = false;
@@ -280,17 +289,17 @@ static const oclw__use oclw__no_use = OCLW__ZERO;
 /* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
 static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
                                 oclw__use writer) {
-    OCLW__EACH_STRETCH(stretch, root, extent)
-    if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
-        stretch->writer = writer;
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
+            stretch->writer = writer;
 }
 
 /* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH(stretch, root, whole)
-    if (oclw__flags(stretch)[holder])
-        oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
+    OCLW__EACH_STRETCH (stretch, root, whole)
+        if (oclw__flags(stretch)[holder])
+            oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
     oclw__state_join(root, whole);
 }
 
@@ -317,7 +326,7 @@ static inline void oclw__state_sweep(oclw__root *root) {
     if (root->swept == losses || root->retired) return;
     root->swept = losses;
     oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH(stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
 }
 
 /* Fails if the bytes must not pass for a result. */

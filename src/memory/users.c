@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     oclw__use last_write;
+    oclw_queue *sole; /* an in-order queue that has them all, and room for one more; or NULL */
     oclw__user few[3], *many; /* the first, until they outgrow it */
     size_t count, capacity;
 } oclw__users;
@@ -33,13 +34,19 @@ static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent ext
     return (writes || user->writes) && oclw__overlap(user->at, extent);
 }
 
+/* Whether the queue's own order puts a new command after all of them. A freed queue's struct may
+ * have come back as one that runs out of order. */
+static inline bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
+    return users->sole == queue && queue->in_order;
+}
+
 /* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
  * reader stand in for an old one instead would hold it behind that one's user event. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
     oclw__user *list = oclw__users_list(users);
     size_t kept = 0, room = oclw__users_room(users);
-    OCLW__EACH_USER(user, users)
-    if (!oclw__use_done(user->use)) list[kept++] = *user;
+    OCLW__EACH_USER (user, users)
+        if (!oclw__use_done(user->use)) list[kept++] = *user;
     users->count = kept;
     if (kept <= room / 2) return OCLW_OK;
     oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
@@ -52,25 +59,25 @@ static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
 }
 
 /* Orders a command after the users that it must follow, and sees that it can be added. */
-static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
-                                            oclw__extent extent, bool writes) {
-    OCLW__EACH_USER(user, users)
-    if (oclw__user_conflicts(user, extent, writes))
-        OCLW__TRY(oclw__command_after(command, user->use));
+static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                     oclw__extent extent, bool writes) {
+    if (oclw__users_precede(users, command->queue)) return OCLW_OK;
+    OCLW__EACH_USER (user, users)
+        if (oclw__user_conflicts(user, extent, writes))
+            OCLW__TRY(oclw__command_after(command, user->use));
     if (users->count < oclw__users_room(users)) return OCLW_OK;
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
-/* Adds a command that has been ordered after the others, and drops those that it stands for. On an
- * in-order queue it also takes in the last of its kind, unless that could put bytes behind a user
- * event that they do not wait for. */
-static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
-                                   bool writes) {
-    if (!use.queue) return;
-    if (writes) users->last_write = use;
+/* Appends a command, and drops those that it stands for or that are done. On an in-order queue it
+ * also takes in the last of its kind, unless that could put bytes behind a user event that they do
+ * not wait for. */
+static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
+                               bool writes) {
+    bool sole = use.queue->in_order;
     oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
     size_t kept = 0;
-    OCLW__EACH_USER(user, users) {
+    OCLW__EACH_USER (user, users) {
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
         if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
@@ -79,21 +86,37 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                          (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
-        } else {
+        } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {
+            sole = sole && in_turn;
             list[kept++] = *user;
         }
     }
     OCLW_ASSERT(kept < oclw__users_room(users));
     list[kept] = added;
     users->count = kept + 1;
+    users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
+}
+
+/* Adds a command that has been ordered after the others. In a loop it just replaces its like. */
+static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
+                                   bool writes) {
+    if (!use.queue) return;
+    if (writes) users->last_write = use;
+    oclw__user *list = oclw__users_list(users), *like = list + (list->writes != writes);
+    if (oclw__users_precede(users, use.queue) && like < list + users->count &&
+        like->writes == writes && oclw__covers(like->at, extent) &&
+        (oclw__covers(extent, like->at) || !oclw__gated(use.queue->device->rt)))
+        like->use = use;
+    else
+        oclw__users_append(users, use, extent, writes);
 }
 
 /* Waits for all of them even if one fails, as the caller may be about to free their memory. */
 static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
     oclw_status status = OCLW_OK;
-    OCLW__EACH_USER(user, users)
-    if (oclw__user_conflicts(user, extent, writes))
-        status = oclw__first(status, oclw__use_wait(user->use));
+    OCLW__EACH_USER (user, users)
+        if (oclw__user_conflicts(user, extent, writes))
+            status = oclw__first(status, oclw__use_wait(user->use));
     return status;
 }
 
@@ -102,8 +125,8 @@ static oclw_status oclw__users_wait_all(oclw__users *users) {
 }
 
 static bool oclw__users_done(oclw__users *users) {
-    OCLW__EACH_USER(user, users)
-    if (!oclw__use_done(user->use)) return false;
+    OCLW__EACH_USER (user, users)
+        if (!oclw__use_done(user->use)) return false;
     return true;
 }
 
