@@ -27,7 +27,7 @@ export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 export ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0:${ASAN_OPTIONS:-}
 export LSAN_OPTIONS=suppressions=$here/leaks.supp:print_suppressions=0:${LSAN_OPTIONS:-}
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1:${TSAN_OPTIONS:-}
-unset OPENCL_LAYERS STRICT_PROFILE CMOCKA_MESSAGE_OUTPUT OCLW_{DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
+unset OPENCL_LAYERS STRICT_PROFILE CMOCKA_MESSAGE_OUTPUT OCLW_{ADAPT,DEVICE,CHECK,PROFILE,TRACE,CACHE,IGNORE_BLOCKLIST}
 
 run() {
     local name=$1 mode=$2 log=$logs/$1.$2.log start=$SECONDS status=0 scratch layer=()

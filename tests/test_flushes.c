@@ -10,14 +10,9 @@
 
 static oclw_buffer *y;
 
-static void imitate_clvk(void) {
-    need_layer()->imitate("clvk", false);
-    set_env("OCLW_ADAPT", "0");
-}
-
 static void open_batching(void) {
-    imitate_clvk();
-    y = oclw_buffer_alloc(open_buffers(NULL), BYTES);
+    need_layer()->imitate("clvk", false);
+    y = oclw_buffer_alloc(open_buffers(&(oclw_desc){.no_adapt = true}), BYTES);
     skip_on_driver("Oclgrind", "blocks in a flush");
     skip_on_driver("NVIDIA", "is never flushed");
     assert_ok(RUN("set", y, 0));

@@ -9,8 +9,7 @@ static oclw_runtime *open_as(const char *profile) {
     if (fixture.rt) assert_ok(close_runtime());
     need_layer()->reset();
     fixture.strict->imitate(profile, true);
-    set_env("OCLW_ADAPT", "0");
-    oclw_runtime *rt = open_buffers(&(oclw_desc){.no_cache = true});
+    oclw_runtime *rt = open_buffers(&(oclw_desc){.no_cache = true, .no_adapt = true});
     if (!on_driver("PoCL 3")) skip_because("hides the real driver, which only PoCL 3 can bear");
     forget_counts();
     return rt;

@@ -53,7 +53,7 @@ static void a_freed_queue_is_refused(void **state) {
 
 static void freed_queues_are_recycled(void **state) {
     (void)state;
-    open_workload(NULL);
+    open_workload(&(oclw_desc){.no_adapt = true});
     oclw_buffer *y = buffer_of(0);
     size_t allocations = 0;
     for (int i = 0; i < 40; i++) {
@@ -513,7 +513,7 @@ static void polling_alone_sees_work_complete(void **state) {
 static void tiny_launches_are_flushed_and_cost_no_event(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
-    open_workload(NULL);
+    open_workload(&(oclw_desc){.no_adapt = true});
     oclw_buffer *y = buffer_of(0);
     assert_ok(run(add, ON(NULL), y, 1));
     strict->reset();
@@ -545,7 +545,7 @@ static uint64_t launch_unwaited(oclw_queue *queue, cl_uint count) {
 
 static void unwaited_launches_are_bounded(void **state) {
     (void)state;
-    open_workload(NULL);
+    open_workload(&(oclw_desc){.no_adapt = true});
     assert_in_range(launch_unwaited(NULL, 10000), 0, 10);
     if (fixture.strict) assert_true(fixture.strict->calls("clWaitForEvents") > 0);
     assert_in_range(launch_unwaited(new_queue(device, true), 1500), 0, 260);
