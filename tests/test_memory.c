@@ -613,6 +613,13 @@ static void a_buffer_over_4_gib_is_whole(void **state) {
     assert_int_equal(word, 71);
     assert_ok(oclw_buffer_read(b, 0, sizeof word, &word));
     assert_int_equal(word, 0);
+    assert_ok(oclw_buffer_fill(b, 0, (size_t)far + 8, "A", 1, NULL));
+    for (uint64_t at = 4; at <= far + 4; at += far / 4) {
+        assert_ok(oclw_buffer_read(b, (size_t)at, sizeof word, &word));
+        assert_int_equal(word, 0x41414141);
+    }
+    assert_ok(oclw_buffer_read(b, (size_t)far + 8, sizeof word, &word));
+    assert_int_equal(word, 72);
 }
 
 static void an_allocation_over_the_limit_names_it(void **state) {

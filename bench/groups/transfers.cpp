@@ -3,6 +3,7 @@
 #include "contestants/raw.hpp"
 #include "contestants/workload.hpp"
 #include "groups/groups.hpp"
+#include "groups/images.hpp"
 #include "harness/measure.hpp"
 #include "harness/options.hpp"
 #include "harness/text.hpp"
@@ -264,5 +265,6 @@ Tables transfer_tables() {
     for (Verb verb : {Verb::Read, Verb::Write, Verb::Copy, Verb::Fill})
         rows.push_back(row({verb, Form::Image, large, verb <= Verb::Write}));
     return {{"transfers", "pinned is oclw_host_alloc against a mapped CL_MEM_ALLOC_HOST_PTR buffer",
-             raw_columns, rows}};
+             raw_columns, rows},
+            image_table()};
 }

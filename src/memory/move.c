@@ -55,6 +55,19 @@ static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, 
     return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
 }
 
+/* NVIDIA's driver keeps only 32 bits of a fill's count, and reports no error. */
+#define OCLW__MAX_FILL ((size_t)1 << 31)
+
+static oclw_status oclw__fill_submit(oclw__transfer fill, oclw__root *root,
+                                     oclw__command *command) {
+    for (size_t left = fill.row_size; left; left -= fill.row_size) {
+        command->record.bytes = fill.region[0] = fill.row_size = OCLW__MIN(left, OCLW__MAX_FILL);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &fill, "fill"));
+        fill.to.offset += fill.row_size;
+    }
+    return OCLW_OK;
+}
+
 /* Whether one call can move all of a transfer's rows. */
 static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
     const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
@@ -70,6 +83,7 @@ static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device 
  * wrong. */
 static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
                                          oclw__command *command) {
+    if (transfer->pattern && !transfer->to.type) return oclw__fill_submit(*transfer, root, command);
     const char *verb = command->record.name;
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];

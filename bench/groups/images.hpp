@@ -1,0 +1,4 @@
+#pragma once
+#include "harness/table.hpp"
+
+Table image_table();
