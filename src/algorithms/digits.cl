@@ -26,7 +26,8 @@ kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulo
     EACH_DIGIT(d) counts[d * get_num_groups(0) + get_group_id(0)] = seen[d];
 }
 
-// A group for each digit scans its row. The rows' totals go after the last row.
+// A group for each digit scans its row. The rows' totals go after the last row. Up to FEW_CHUNKS,
+// the host spares this launch, and each group of the next adds up the rows for itself.
 kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {
     local ulong rows[GROUP];
     global ulong *row = counts + get_group_id(0) * chunks;
@@ -44,13 +45,21 @@ kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {
 
 // Sets next[d] to the place of this chunk's first key with the digit d.
 INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {
-    const uint share = DIGITS / GROUP;
-    global const ulong *totals = counts + DIGITS * get_num_groups(0);
+    const uint share = DIGITS / GROUP, chunks = get_num_groups(0), own = get_group_id(0);
     ulong sum = 0, total;
-    for (uint d = ME * share; d < ME * share + share; d++) sum += totals[d];
-    sum = group_sum_before(sum, rows, &total);
-    for (uint d = ME * share; d < ME * share + share; d++) {
-        next[d] = sum + counts[d * get_num_groups(0) + get_group_id(0)];
-        sum += totals[d];
+    for (uint k = 0; k < share; k++) {
+        uint d = ME * share + k;
+        global const ulong *row = counts + (ulong)d * chunks;
+        if (chunks > FEW_CHUNKS) {
+            next[d] = sum + row[own];
+            sum += counts[(ulong)DIGITS * chunks + d];
+        } else {
+            for (uint at = 0; at < chunks; at++) {
+                if (at == own) next[d] = sum;
+                sum += row[at];
+            }
+        }
     }
+    sum = group_sum_before(sum, rows, &total);
+    for (uint k = 0; k < share; k++) next[ME * share + k] += sum;
 }

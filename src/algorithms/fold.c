@@ -77,7 +77,7 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
 }
 
 static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
-    oclw__expressions expressions = {desc->map, desc->combine, desc->identity};
+    oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
     return oclw__task_plan(&fold->task, expressions, fold->n);
 }
 

@@ -8,9 +8,9 @@
 #elif EXTREME // the minimum is the last in descending order, and the maximum in ascending
 #define S U
 #define S16 U16
-#define IDENTITY (REAL ? STATE((T)(FLIP ? INFINITY : -INFINITY)) : 0)
-#define STATE(value) order_of(value, (U)FLIP)
-#define VALUE(state) value_of(state, (U)FLIP)
+#define IDENTITY (REAL ? STATE((T)(MINIMUM ? INFINITY : -INFINITY)) : 0)
+#define STATE(value) order_of(value, (U)-MINIMUM)
+#define VALUE(state) value_of(state, (U)-MINIMUM)
 INLINE S combine(S a, S b) { return max(a, b); }
 #else // Integers are summed without their sign, so that they wrap around.
 #if REAL

@@ -75,8 +75,9 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     oclw_arg count[] = {oclw_out(sort->counts), keys, n, chunk, flip, shift, mask};
     OCLW__TRY(oclw__task_launch(task, 0, task->chunks, false, count, OCLW__COUNT(count)));
     oclw_arg offsets[] = {counts, oclw__ulong_arg(task->chunks)};
-    OCLW__TRY(
-        oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets, OCLW__COUNT(offsets)));
+    if (task->chunks > OCLW__FEW_CHUNKS)
+        OCLW__TRY(oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
+                                    OCLW__COUNT(offsets)));
     oclw_arg keys_to = oclw_out(sort->keys[!side]), values = oclw_null(), values_to = oclw_null();
     if (sort->values[0]) values_to = oclw_out(sort->values[!side]);
     if (sort->values[0] && !numbering) values = oclw_arg_buffer(sort->values[side]);
