@@ -21195,9 +21195,9 @@ static const char oclw__fold_cl[] =
     "#elif EXTREME\n" // the minimum is the last in descending order, and the maximum in ascending
     "#define S U\n"
     "#define S16 U16\n"
-    "#define IDENTITY (REAL ? STATE((T)(FLIP ? INFINITY : -INFINITY)) : 0)\n"
-    "#define STATE(value) order_of(value, (U)FLIP)\n"
-    "#define VALUE(state) value_of(state, (U)FLIP)\n"
+    "#define IDENTITY (REAL ? STATE((T)(MINIMUM ? INFINITY : -INFINITY)) : 0)\n"
+    "#define STATE(value) order_of(value, (U)-MINIMUM)\n"
+    "#define VALUE(state) value_of(state, (U)-MINIMUM)\n"
     "INLINE S combine(S a, S b) { return max(a, b); }\n"
     "#else\n" // Integers are summed without their sign, so that they wrap around.
     "#if REAL\n"
@@ -21480,7 +21480,8 @@ static const char oclw__digits_cl[] =
         "EACH_DIGIT(d) counts[d * get_num_groups(0) + get_group_id(0)] = seen[d];\n"
     "}\n"
     "\n"
-    "\n" // A group for each digit scans its row. The rows' totals go after the last row.
+    "\n" // A group for each digit scans its row. The rows' totals go after the last row. Up to FEW_CHUNKS,
+    "\n" // the host spares this launch, and each group of the next adds up the rows for itself.
     "kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {\n"
         "local ulong rows[GROUP];\n"
         "global ulong *row = counts + get_group_id(0) * chunks;\n"
@@ -21498,15 +21499,23 @@ static const char oclw__digits_cl[] =
     "\n"
     "\n" // Sets next[d] to the place of this chunk's first key with the digit d.
     "INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {\n"
-        "const uint share = DIGITS / GROUP;\n"
-        "global const ulong *totals = counts + DIGITS * get_num_groups(0);\n"
+        "const uint share = DIGITS / GROUP, chunks = get_num_groups(0), own = get_group_id(0);\n"
         "ulong sum = 0, total;\n"
-        "for (uint d = ME * share; d < ME * share + share; d++) sum += totals[d];\n"
-        "sum = group_sum_before(sum, rows, &total);\n"
-        "for (uint d = ME * share; d < ME * share + share; d++) {\n"
-            "next[d] = sum + counts[d * get_num_groups(0) + get_group_id(0)];\n"
-            "sum += totals[d];\n"
+        "for (uint k = 0; k < share; k++) {\n"
+            "uint d = ME * share + k;\n"
+            "global const ulong *row = counts + (ulong)d * chunks;\n"
+            "if (chunks > FEW_CHUNKS) {\n"
+                "next[d] = sum + row[own];\n"
+                "sum += counts[(ulong)DIGITS * chunks + d];\n"
+            "} else {\n"
+                "for (uint at = 0; at < chunks; at++) {\n"
+                    "if (at == own) next[d] = sum;\n"
+                    "sum += row[at];\n"
+                "}\n"
+            "}\n"
         "}\n"
+        "sum = group_sum_before(sum, rows, &total);\n"
+        "for (uint k = 0; k < share; k++) next[ME * share + k] += sum;\n"
     "}\n"
     "";
 
@@ -21566,7 +21575,7 @@ static const char oclw__scatter_cl[] =
         "local ulong next[DIGITS], base[DIGITS];\n"
         "find_places(next, counts, base);\n"
     "#if GROUP == 1\n"
-        "_Pragma(\"unroll 2\") for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
+        "for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
             "T key = keys[at];\n"
             "ulong place = INSIDE(next[DIGIT(key)]++);\n"
             "keys_to[place] = key;\n"
@@ -21661,6 +21670,7 @@ static const struct {
 };
 
 #define OCLW__MAX_NUMBERS 8
+#define OCLW__FEW_CHUNKS 16 /* see digits.cl */
 
 /* All but the expressions that a kit is built for. It is compared as bytes, padding included. */
 typedef struct {
@@ -21719,17 +21729,16 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
     kit->items = 256;
 }
 
-/* A build log names the expression by its role, and counts its lines from 1. */
-static void oclw__print_body(oclw__text *text, const char *role, const char *expression,
-                             const char *after) {
-    oclw__text_print(text, "return (\n#line 1 \"%s\"\n%s\n)%s; }\n", role, expression, after);
-}
-
-/* The caller's expressions come first, where they can see none of the kernels' names. */
-static void oclw__print_expressions(oclw__text *text, const oclw__kit *kit) {
-    const oclw__kit_choice *choice = &kit->choice;
-    const char *t = oclw_type_name(choice->t);
-    oclw__text_print(text, "static %s term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n", t,
+/* The start of term(), up to the caller's expression. It and the operator come before the kernels'
+ * macros, so that the expressions can see none of those. */
+static void oclw__print_term(oclw__text *text, const oclw__kit_choice *choice) {
+    oclw__text_print(text, "#define OCLW_T %s\n", oclw_type_name(choice->t));
+    if (oclw__choice_has_double(choice))
+        oclw__text_print(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    if (!choice->x) return;
+    /* Two kernels evaluate each term, and must round it alike. */
+    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n");
+    oclw__text_print(text, "static OCLW_T term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n",
                      oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
                      choice->y ? "y" : "oclw_unused");
     for (size_t i = 0; i < OCLW__MAX_NUMBERS && choice->numbers[i]; i++) {
@@ -21739,61 +21748,83 @@ static void oclw__print_expressions(oclw__text *text, const oclw__kit *kit) {
         if (lanes > 1) oclw__text_print(text, "%zu", lanes);
         oclw__text_print(text, "(oclw_numbers.s%zu)%s;\n", i, lanes > 1 ? ".s0" : "");
     }
-    if (choice->algorithm == OCLW__SELECT)
-        oclw__print_body(text, "condition", kit->expressions.term, " != 0");
-    else
-        oclw__print_body(text, "map", kit->expressions.term ? kit->expressions.term : "x", "");
-    if (!kit->expressions.combine) return;
-    oclw__text_print(text, "static %s combine(%s a, %s b) {\n", t, t, t);
-    oclw__print_body(text, "combine", kit->expressions.combine, "");
-    oclw__text_print(text, "static %s identity(void) {\n", t);
-    oclw__print_body(text, "identity", kit->expressions.identity, "");
+    oclw__text_print(text, "return (");
 }
 
-static void oclw__print_prelude(oclw__text *text, const oclw__kit *kit) {
+static void oclw__print_macros(oclw__text *text, const oclw__kit *kit) {
     const oclw__kit_choice *choice = &kit->choice;
-    const char *t = oclw_type_name(choice->t);
-    const char *u = oclw_type_name(oclw__unsigned_type(oclw__type_size(choice->t)));
-    const char *y = oclw_type_name(choice->y ? choice->y : OCLW_TYPE_UCHAR);
-    if (oclw__choice_has_double(choice))
-        oclw__text_print(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
-    /* Two kernels evaluate each term, and must round it alike. */
-    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n");
-    if (choice->x) oclw__print_expressions(text, kit);
-    oclw__text_print(text,
-                     "#define GROUP %zu\n#define OCLW_GROUP_SIZE GROUP\n#define ITEMS %zu\n"
-                     "#define T %s\n#define U %s\n#define T16 %s16\n#define U16 %s16\n"
-                     "#define AS_T as_%s\n#define AS_U as_%s\n"
-                     "#define REAL %d\n#define SIGNED %d\n#define X %s\n#define Y %s\n"
-                     "#define HAS_Y %d\n#define V %s\n#define HAS_V %d\n#define WORDS %zu\n"
-                     "#define CUSTOM %d\n#define EXTREME %d\n#define FLIP %d\n#define WHERE %d\n"
-                     "#define INCLUSIVE %d\n#define INDICES %d\n",
-                     kit->group, kit->items, t, u, t, u, t, u, oclw__type_is_real(choice->t),
-                     oclw__type_is_signed(choice->t), oclw_type_name(choice->x), y, choice->y != 0,
-                     oclw_type_name(choice->v ? choice->v : OCLW_TYPE_UCHAR), choice->v != 0,
-                     choice->words, kit->expressions.combine != NULL, choice->op != OCLW_SUM,
-                     choice->op == OCLW_MIN ? -1 : 0, choice->where, choice->inclusive,
-                     choice->indices);
+    const struct {
+        const char *name;
+        oclw_type type;
+    } types[] = {{"T", choice->t},
+                 {"U", oclw__unsigned_type(oclw__type_size(choice->t))},
+                 {"X", choice->x},
+                 {"Y", choice->y},
+                 {"V", choice->v}};
+    for (size_t i = 0; i < OCLW__COUNT(types); i++) {
+        const char *name = types[i].name;
+        const char *type = oclw_type_name(types[i].type ? types[i].type : OCLW_TYPE_UCHAR);
+        oclw__text_print(text, "#define %s %s\n#define %s16 %s16\n", name, type, name, type);
+        oclw__text_print(text, "#define AS_%s as_%s\n#define HAS_%s %d\n", name, type, name,
+                         types[i].type != OCLW_TYPE_OTHER);
+    }
+    const struct {
+        const char *name;
+        size_t value;
+    } numbers[] = {{"GROUP", kit->group},
+                   {"OCLW_GROUP_SIZE", kit->group},
+                   {"ITEMS", kit->items},
+                   {"REAL", oclw__type_is_real(choice->t)},
+                   {"SIGNED", oclw__type_is_signed(choice->t)},
+                   {"CUSTOM", kit->expressions.combine != NULL},
+                   {"EXTREME", choice->op != OCLW_SUM},
+                   {"MINIMUM", choice->op == OCLW_MIN},
+                   {"WHERE", choice->where},
+                   {"INCLUSIVE", choice->inclusive},
+                   {"INDICES", choice->indices},
+                   {"WORDS", choice->words},
+                   {"FEW_CHUNKS", OCLW__FEW_CHUNKS}};
+    for (size_t i = 0; i < OCLW__COUNT(numbers); i++)
+        oclw__text_print(text, "#define %s %zu\n", numbers[i].name, numbers[i].value);
 }
 
+/* Each expression is a source of its own, so that a build log names it on every driver. */
 static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
-    oclw__text prelude = oclw__text_new(&rt->heap);
-    oclw__print_prelude(&prelude, kit);
+    oclw__text term = oclw__text_new(&rt->heap), macros = oclw__text_new(&rt->heap);
+    oclw__print_term(&term, &kit->choice);
+    oclw__print_macros(&macros, kit);
+    const oclw__expressions *given = &kit->expressions;
     const oclw_source *own = oclw__algorithms[kit->choice.algorithm].sources;
-    oclw_source sources[] = {{"prelude.cl", prelude.data},
-                             oclw_group_header(),
-                             {"common.cl", oclw__common_cl},
-                             own[0],
-                             own[1],
-                             own[2]};
+    bool selects = kit->choice.algorithm == OCLW__SELECT;
+    oclw_source sources[] = {
+        {"term.cl", term.data},
+        {selects ? "condition" : "map", given->term},
+        {"term_end.cl", !given->term ? NULL
+                        : selects    ? ") != 0; }"
+                                     : "); }"},
+        {"combine.cl",
+         given->combine ? "static OCLW_T combine(OCLW_T a, OCLW_T b) { return (" : NULL},
+        {"combine", given->combine},
+        {"identity.cl", given->combine ? "); } static OCLW_T identity(void) { return (" : NULL},
+        {"identity", given->identity},
+        {"identity_end.cl", given->combine ? "); }" : NULL},
+        {"macros.cl", macros.data},
+        oclw_group_header(),
+        {"common.cl", oclw__common_cl},
+        own[0],
+        own[1],
+        own[2]};
     oclw_program_desc desc = OCLW__ZERO;
     desc.sources = sources;
-    desc.source_count = own[2].text ? 6 : own[1].text ? 5 : 4;
+    for (size_t i = 0; i < OCLW__COUNT(sources); i++)
+        if (sources[i].text) sources[desc.source_count++] = sources[i];
     desc.label = oclw__algorithms[kit->choice.algorithm].call;
     desc.device = kit->choice.device;
-    oclw_program *program = prelude.failed ? NULL : oclw_program_create(rt, &desc);
-    if (prelude.failed) oclw__fail_memory(rt, "the source of an algorithm");
-    oclw__text_free(&prelude);
+    bool printed = !term.failed && !macros.failed;
+    oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
+    if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
+    oclw__text_free(&term);
+    oclw__text_free(&macros);
     return program;
 }
 
@@ -22130,7 +22161,7 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
 }
 
 static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
-    oclw__expressions expressions = {desc->map, desc->combine, desc->identity};
+    oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
     return oclw__task_plan(&fold->task, expressions, fold->n);
 }
 
@@ -22337,8 +22368,9 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     oclw_arg count[] = {oclw_out(sort->counts), keys, n, chunk, flip, shift, mask};
     OCLW__TRY(oclw__task_launch(task, 0, task->chunks, false, count, OCLW__COUNT(count)));
     oclw_arg offsets[] = {counts, oclw__ulong_arg(task->chunks)};
-    OCLW__TRY(
-        oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets, OCLW__COUNT(offsets)));
+    if (task->chunks > OCLW__FEW_CHUNKS)
+        OCLW__TRY(oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
+                                    OCLW__COUNT(offsets)));
     oclw_arg keys_to = oclw_out(sort->keys[!side]), values = oclw_null(), values_to = oclw_null();
     if (sort->values[0]) values_to = oclw_out(sort->values[!side]);
     if (sort->values[0] && !numbering) values = oclw_arg_buffer(sort->values[side]);

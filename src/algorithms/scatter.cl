@@ -53,7 +53,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
     local ulong next[DIGITS], base[DIGITS];
     find_places(next, counts, base);
 #if GROUP == 1
-    _Pragma("unroll 2") for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {
+    for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {
         T key = keys[at];
         ulong place = INSIDE(next[DIGIT(key)]++);
         keys_to[place] = key;
