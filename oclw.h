@@ -7149,11 +7149,11 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
 /* Where views clash, an event can keep a released one alive. So there a block keeps those that it
  * has, and gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
-                               size_t live_slices, bool lent) {
+                               size_t live_slices) {
     const oclw_device *device = block->device;
     if (region.origin % device->info->alignment || (device->quirks.bad_views && region.origin))
         return false;
-    if (!device->quirks.views_clash || lent) return true;
+    if (!device->quirks.views_clash) return true;
     for (size_t i = 0; i < block->view_count; i++) {
         const cl_buffer_region *other = &block->views[i].region;
         if (other->origin < region.origin + region.size &&
@@ -7663,10 +7663,9 @@ struct oclw__root {
     oclw__use result; /* its last write, if that counts in the queue's `results` */
 
     /* loan.c */
-    size_t loans;
+    size_t loans;        /* that have not been released */
+    oclw__list borrowed; /* all since there was none */
     oclw_queue *borrower;
-    oclw__extent lent;
-    bool loan_writes;
 };
 
 /* For OCLW_ASSERT. It cannot tell who holds the lock. */
@@ -9534,13 +9533,14 @@ static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
 /* -- Slices for kernels that take no offset -------------------------------------------------------
  *
  * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
- * which the slice is copied for that one launch. */
+ * which the slice is copied for that one launch or loan. */
 
-static oclw_status oclw__proxy_copy(const oclw__need *need, bool back, oclw__command *command) {
-    oclw__root *root = need->claim.root;
-    oclw__transfer copy = oclw__transfer_of(root, need->claim.at);
-    oclw__end_in_block(back ? &copy.to : &copy.from, root, need->block);
-    oclw__end_in_block(back ? &copy.from : &copy.to, root, need->proxy);
+static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, bool back,
+                                    oclw__command *command) {
+    oclw__transfer copy = oclw__transfer_of(root, proxy->span.at);
+    oclw__end_in_block(back ? &copy.to : &copy.from, root,
+                       oclw__block_over(root, proxy->device, proxy->span.at));
+    oclw__end_in_block(back ? &copy.from : &copy.to, root, proxy);
     oclw__record record = command->record;
     oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
     oclw_status status =
@@ -9568,7 +9568,7 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw_status status = oclw__command_after_same(&command, user);
     if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
     if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
-    if (!status) status = oclw__proxy_copy(need, false, &command);
+    if (!status) status = oclw__proxy_copy(root, proxy, false, &command);
     oclw__block_use(root, need->block, need->claim.at, command.use, false);
     oclw__users_add(&proxy->users, command.use, oclw__everything, true);
     OCLW__TRY(oclw__command_end(&command, status, NULL));
@@ -9589,7 +9589,7 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
-            status = oclw__proxy_copy(need, true, &op->command);
+            status = oclw__proxy_copy(need->claim.root, need->proxy, true, &op->command);
         oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
         oclw__pool_give(need->proxy);
     }
@@ -9597,11 +9597,11 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
 }
 
 /* A written proxy goes back whole, over whatever the kernel has put there by another way: through
- * another argument or, in SVM, through a pointer. A loan has no end that a copy could follow. */
+ * another argument or, in SVM, through a pointer. */
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
-    if (op->lends || root->kind == OCLW__SHARED)
+    if (root->kind == OCLW__SHARED || (op->lends && root->gl))
         return OCLW__FAIL(
             root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
             "cannot use the slice at offset %zu of " OCLW__ROOT
@@ -9642,7 +9642,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
     if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
-    if (may_view && oclw__view_allowed(block, region, root->slice_count, op->lends))
+    if (may_view && oclw__view_allowed(block, region, root->slice_count))
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));
@@ -10724,6 +10724,47 @@ static oclw_status oclw__svm_queue(const oclw_buffer *buffer, oclw_command_desc 
     return desc->queue ? OCLW_OK : oclw__failure();
 }
 
+/* Hands the host that part of a root's array which a transfer is about to read or write. */
+static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
+                                     const oclw__transfer *transfer, const char *call) {
+    oclw__extent part = oclw__intersection(root->span.at, bytes);
+    bool writes = transfer->from.buffer != NULL,
+         has_gaps = oclw__transfer_bytes(transfer) < oclw__extent_size(bytes);
+    oclw__claim claim = oclw__claim_of(&root->whole, writes ? OCLW_OVERWRITE : OCLW_READ);
+    if (!oclw__is_image(root))
+        claim.at = oclw__extent_at(part.start - root->span.at.start, oclw__extent_size(part));
+    claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
+    oclw__lock(&root->lock);
+    /* If only slices are left of it, the memory may be another array's by now. */
+    oclw_status status = root->whole.opens ? oclw__hand_to_host(&claim, call) : OCLW_OK;
+    oclw__unlock(&root->lock);
+    return status;
+}
+
+/* The host's end of a transfer may lie in arrays that other buffers wrap, whose newest bytes may be
+ * on a device. It is a use of them by the host, as if through oclw_buffer_host. */
+static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__root *own,
+                                        const char *call) {
+    oclw_runtime *rt = own->rt;
+    const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
+    size_t size = 0;
+    if (!end->host || !oclw__end_extent(transfer, end, &size)) return OCLW_OK;
+    oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, size);
+    oclw_status status = OCLW_OK;
+    for (uintptr_t at = bytes.start; !status && at < bytes.end;) {
+        oclw__lock(&rt->lock);
+        oclw__root *root = (oclw__root *)oclw__span_after(rt->wraps, at);
+        if (root && root->span.at.start >= bytes.end) root = NULL;
+        if (root) root->whole.holds++;
+        oclw__unlock(&rt->lock);
+        if (!root) break;
+        at = root->span.at.end;
+        if (root != own) status = oclw__array_claim(root, bytes, transfer, call);
+        oclw__buffer_drop(&root->whole);
+    }
+    return status;
+}
+
 static oclw_status oclw__request_run(oclw__request *request) {
     static const oclw__command plain = OCLW__ZERO;
     oclw__root *root = (request->from ? request->from : request->to)->root;
@@ -10731,6 +10772,10 @@ static oclw_status oclw__request_run(oclw__request *request) {
     OCLW__TRY(oclw__transfer_resolve(&transfer, request));
     if (!transfer.row_size)
         return request->desc ? oclw__do_nothing(root->rt, request->desc) : OCLW_OK;
+    if (oclw__host_end_claim(&transfer, root, request->call)) {
+        if (request->to) oclw__spoil(request->to);
+        return oclw__failure();
+    }
     if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
 
     oclw_command_desc desc = *request->desc;
@@ -11178,6 +11223,47 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     return oclw__cl.EnqueueBarrierWithWaitList(call->queue, OCLW__CALL_TAIL(call));
 }
 
+/* Loans on one root nest, and are wound up together when the last is released. */
+typedef struct {
+    oclw__link link; /* in root->borrowed */
+    oclw__extent at;
+    bool writes;
+    oclw__block *proxy; /* if the borrower has a copy */
+} oclw__loan;
+
+/* A copy and the bytes that it stands for cannot both be in use while one of them is written. */
+static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
+    OCLW__EACH (oclw__loan, loan, root->borrowed)
+        if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
+            oclw__overlap(loan->at, need->claim.at))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot lend overlapping parts of " OCLW__ROOT
+                              " at once: the driver allows no sub-buffer for "
+                              "one of them; lend the whole, and pass offsets",
+                              OCLW__ROOT_ARGS(root));
+    return OCLW_OK;
+}
+
+/* Takes over the need's proxy. */
+static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    OCLW__TRY(oclw__loan_allowed(root, need));
+    if (command->wait_count)
+        OCLW__TRY(oclw__submitted(
+            root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
+    oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
+    if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
+    loan->at = need->claim.at;
+    loan->writes = need->claim.writes;
+    loan->proxy = need->proxy;
+    need->proxy = NULL;
+    oclw__list_add(&root->borrowed, &loan->link);
+    root->borrower = command->queue;
+    root->loans++;
+    oclw__atomic_add(&root->borrower->loans, 1);
+    return OCLW_OK;
+}
+
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
     if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
@@ -11199,17 +11285,7 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw__operation_need(&op, buffer, wanted, "the loan", &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
     op.command.record.name = NULL;
-    if (!status && op.command.wait_count)
-        status = oclw__submitted(root, &op.command,
-                                 oclw__submit_with_room(&op.command, oclw__enqueue_barrier, NULL),
-                                 "lend");
-    if (!status) {
-        root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
-        root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
-        root->borrower = op.command.queue;
-        root->loans++;
-        oclw__atomic_add(&root->borrower->loans, 1);
-    }
+    if (!status) status = oclw__loan_begin(&need, &op.command);
     op.command.crowded = false; /* The loan stands, so nothing more may fail. */
     return oclw__operation_end(&op, status, NULL) ? NULL : mem;
 }
@@ -11222,9 +11298,17 @@ static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
-    for (oclw__block *block = NULL; (block = oclw__block_next(root, queue->device, block)) != NULL;)
-        OCLW__TRY(oclw__block_order(root, block, root->lent, command, root->loan_writes));
-    return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
+    OCLW__EACH (oclw__loan, loan, root->borrowed) {
+        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->at), loan->at,
+                                    command, loan->writes));
+        if (loan->proxy)
+            OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
+    }
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
+    OCLW__EACH (oclw__loan, loan, root->borrowed)
+        if (root->loans == 1 && loan->proxy && loan->writes)
+            OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
@@ -11253,11 +11337,19 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     if (status) (void)oclw__queue_wait(command.queue);
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
-    for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
-        oclw__block_use(root, block, root->lent, use, root->loan_writes);
-    if (root->loan_writes) oclw__state_rewrite(root, root->lent, oclw__holder(device), use);
-    if (status && root->loan_writes) oclw__mark_refused(root, root->lent);
-    root->loans--;
+    OCLW__EACH (oclw__loan, loan, root->borrowed) {
+        oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
+                        loan->writes);
+        if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
+        if (loan->writes) oclw__state_rewrite(root, loan->at, oclw__holder(device), use);
+        if (loan->writes && status) oclw__mark_refused(root, loan->at);
+    }
+    for (root->loans--; !root->loans && root->borrowed.first;) {
+        oclw__loan *loan = (oclw__loan *)root->borrowed.first;
+        oclw__list_remove(&root->borrowed, &loan->link);
+        if (loan->proxy) oclw__pool_give(loan->proxy);
+        oclw__free(&root->rt->heap, loan);
+    }
     status = oclw__command_end(&command, status, NULL);
     oclw__atomic_add(&command.queue->loans, -1);
     return status;
@@ -11281,6 +11373,12 @@ OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_ac
 OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
     OCLW__TRY(OCLW__ENTER(image));
     return oclw_buffer_release(oclw__image_buffer(image), done);
+}
+
+/* For oclw_close. The root is locked. */
+static oclw_status oclw__root_end_loans(oclw__root *root) {
+    while (root->loans) (void)oclw__loan_end(root, NULL);
+    return OCLW_OK;
 }
 
 /* -- Adopting: buffers and images over memory objects from raw OpenCL -------------------------- */
@@ -21048,11 +21146,6 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
     (void)oclw__each_root(rt, true, oclw__root_finish);
     return oclw_wait(rt);
-}
-
-static oclw_status oclw__root_end_loans(oclw__root *root) {
-    root->loans = 0;
-    return OCLW_OK;
 }
 
 OCLW_API oclw_status oclw_close(oclw_runtime *rt) {

@@ -87,11 +87,6 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
     return oclw_wait(rt);
 }
 
-static oclw_status oclw__root_end_loans(oclw__root *root) {
-    root->loans = 0;
-    return OCLW_OK;
-}
-
 OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
     OCLW__EACH (oclw_event, event, rt->events) (void)oclw__event_signal(event, true);

@@ -187,8 +187,6 @@ static void bad_loans_are_refused(void **state) {
                       "9 is no oclw_access");
     assert_null_fails(oclw_buffer_acquire(oclw_buffer_alloc(rt, 0), NULL, OCLW_READ),
                       OCLW_ERROR_INVALID, "an empty buffer");
-    assert_null_fails(oclw_buffer_acquire(oclw_buffer_slice(constant, 4, 8), NULL, OCLW_READ),
-                      OCLW_ERROR_RANGE, "misaligned");
     assert_fails(oclw_buffer_release(constant, NULL), OCLW_ERROR_INVALID, "it is not lent");
 }
 

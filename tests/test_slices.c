@@ -245,8 +245,32 @@ static void an_aligned_slice_is_a_sub_buffer_and_any_other_a_copy(void **state) 
     const uint32_t *words = oclw_buffer_host(whole, OCLW_READ);
     assert_counts(words + 1, aligned / 4);
     assert_true(words[0] == 0 && words[WORDS + 1] == WORDS + 1);
-    assert_null_fails(oclw_buffer_acquire(oclw_buffer_slice(whole, 4, BYTES), NULL, OCLW_READ),
-                      OCLW_ERROR_RANGE, "offset 4", "misaligned");
+}
+
+static void slices_are_lent_at_any_offset(void **state) {
+    (void)state;
+    for (int nvidia = 0; nvidia < 1 + !!fixture.strict; nvidia++) {
+        if (nvidia) pretend_nvidia();
+        open_buffers(NULL);
+        oclw_queue *queue =
+            oclw_queue_create(first_device(), &(oclw_queue_desc){.out_of_order = nvidia});
+        oclw_buffer *whole = wrap(4 * BYTES, 0);
+        for (size_t at = 4; at <= BYTES; at *= 16) {
+            oclw_buffer *from = oclw_buffer_slice(whole, 2 * BYTES + at, BYTES),
+                        *to = oclw_buffer_slice(whole, at, BYTES);
+            cl_mem x = oclw_buffer_acquire(from, queue, OCLW_READ),
+                   y = oclw_buffer_acquire(to, queue, OCLW_OVERWRITE);
+            assert_int_equal(
+                clEnqueueCopyBuffer(oclw_queue_cl(queue), x, y, 0, 0, BYTES, 0, NULL, NULL),
+                CL_SUCCESS);
+            assert_ok(oclw_buffer_release(to, NULL));
+            assert_ok(oclw_buffer_release(from, NULL));
+            assert_holds(to, 2 * WORDS + at / 4);
+        }
+        assert_handle(oclw_buffer_acquire(oclw_buffer_slice(whole, 4, 8), NULL, OCLW_READ_WRITE));
+        assert_null_fails(oclw_buffer_acquire(whole, NULL, OCLW_READ), OCLW_ERROR_OVERLAP,
+                          "lend the whole");
+    }
 }
 
 /* PoCL 7.1 crashes within moments if sub-buffers are released in flight, and NVIDIA's driver if
@@ -349,6 +373,7 @@ int main(void) {
         TEST(slices_of_a_huge_array_move_once),
         TEST(a_huge_array_streams_through_a_small_device),
         TEST(an_aligned_slice_is_a_sub_buffer_and_any_other_a_copy),
+        TEST(slices_are_lent_at_any_offset),
         TEST(sub_buffers_of_freed_slices_are_bounded),
         TEST(a_driver_that_ignores_offsets_gets_copies),
         TEST(nvidia_gets_no_sub_buffers_that_overlap),

@@ -279,6 +279,24 @@ static void rectangles_without_async_are_done_on_return(void **state) {
     assert_ok(oclw_event_signal(gate));
 }
 
+static void a_transfer_from_or_to_another_buffers_array_takes_it_back(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *words = counting(2 * BYTES, 0);
+    oclw_buffer *low = oclw_buffer_wrap(rt, words, BYTES),
+                *high = oclw_buffer_wrap(rt, words + WORDS, BYTES);
+    assert_ok(RUN("inc", low));
+    assert_ok(RUN("inc", high));
+    oclw_buffer *copy = oclw_buffer_from_copy(rt, words + WORDS / 2, BYTES);
+    assert_holds(copy, WORDS / 2 + 1);
+    assert_ok(RUN("inc", low));
+    assert_ok(oclw_buffer_read(on_device(BYTES, 70), 0, BYTES, words));
+    assert_ok(RUN("inc", low));
+    assert_holds(low, 71);
+    assert_handle(oclw_buffer_wrap_const(rt, words = counting(BYTES, 0), BYTES));
+    assert_fails(oclw_buffer_read(copy, 0, 4, words), OCLW_ERROR_INVALID, "wrapped as const");
+}
+
 static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -694,6 +712,7 @@ int main(void) {
         TEST(a_rectangle_as_tall_as_its_pitch_keeps_its_gaps),
         TEST(a_rectangle_may_lie_anywhere_in_a_slice),
         TEST(rectangles_without_async_are_done_on_return),
+        TEST(a_transfer_from_or_to_another_buffers_array_takes_it_back),
         TEST(a_rectangle_that_the_driver_refuses_goes_row_by_row),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),
         TEST(a_prefetch_spares_the_launch_its_upload),

@@ -5,6 +5,47 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
     return oclw__cl.EnqueueBarrierWithWaitList(call->queue, OCLW__CALL_TAIL(call));
 }
 
+/* Loans on one root nest, and are wound up together when the last is released. */
+typedef struct {
+    oclw__link link; /* in root->borrowed */
+    oclw__extent at;
+    bool writes;
+    oclw__block *proxy; /* if the borrower has a copy */
+} oclw__loan;
+
+/* A copy and the bytes that it stands for cannot both be in use while one of them is written. */
+static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
+    OCLW__EACH (oclw__loan, loan, root->borrowed)
+        if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
+            oclw__overlap(loan->at, need->claim.at))
+            return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                              "cannot lend overlapping parts of " OCLW__ROOT
+                              " at once: the driver allows no sub-buffer for "
+                              "one of them; lend the whole, and pass offsets",
+                              OCLW__ROOT_ARGS(root));
+    return OCLW_OK;
+}
+
+/* Takes over the need's proxy. */
+static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    OCLW__TRY(oclw__loan_allowed(root, need));
+    if (command->wait_count)
+        OCLW__TRY(oclw__submitted(
+            root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
+    oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
+    if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
+    loan->at = need->claim.at;
+    loan->writes = need->claim.writes;
+    loan->proxy = need->proxy;
+    need->proxy = NULL;
+    oclw__list_add(&root->borrowed, &loan->link);
+    root->borrower = command->queue;
+    root->loans++;
+    oclw__atomic_add(&root->borrower->loans, 1);
+    return OCLW_OK;
+}
+
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access) {
     if (OCLW__ENTER_BUFFER(buffer) || oclw__access_known(buffer->root->rt, access)) return NULL;
     oclw__root *root = buffer->root;
@@ -26,17 +67,7 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw__operation_need(&op, buffer, wanted, "the loan", &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &desc);
     op.command.record.name = NULL;
-    if (!status && op.command.wait_count)
-        status = oclw__submitted(root, &op.command,
-                                 oclw__submit_with_room(&op.command, oclw__enqueue_barrier, NULL),
-                                 "lend");
-    if (!status) {
-        root->loan_writes = wanted.writes || (root->loans && root->loan_writes);
-        root->lent = root->loans ? oclw__hull(root->lent, wanted.at) : wanted.at;
-        root->borrower = op.command.queue;
-        root->loans++;
-        oclw__atomic_add(&root->borrower->loans, 1);
-    }
+    if (!status) status = oclw__loan_begin(&need, &op.command);
     op.command.crowded = false; /* The loan stands, so nothing more may fail. */
     return oclw__operation_end(&op, status, NULL) ? NULL : mem;
 }
@@ -49,9 +80,17 @@ static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
-    for (oclw__block *block = NULL; (block = oclw__block_next(root, queue->device, block)) != NULL;)
-        OCLW__TRY(oclw__block_order(root, block, root->lent, command, root->loan_writes));
-    return oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back");
+    OCLW__EACH (oclw__loan, loan, root->borrowed) {
+        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->at), loan->at,
+                                    command, loan->writes));
+        if (loan->proxy)
+            OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
+    }
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
+    OCLW__EACH (oclw__loan, loan, root->borrowed)
+        if (root->loans == 1 && loan->proxy && loan->writes)
+            OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
@@ -80,11 +119,19 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     if (status) (void)oclw__queue_wait(command.queue);
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
-    for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
-        oclw__block_use(root, block, root->lent, use, root->loan_writes);
-    if (root->loan_writes) oclw__state_rewrite(root, root->lent, oclw__holder(device), use);
-    if (status && root->loan_writes) oclw__mark_refused(root, root->lent);
-    root->loans--;
+    OCLW__EACH (oclw__loan, loan, root->borrowed) {
+        oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
+                        loan->writes);
+        if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
+        if (loan->writes) oclw__state_rewrite(root, loan->at, oclw__holder(device), use);
+        if (loan->writes && status) oclw__mark_refused(root, loan->at);
+    }
+    for (root->loans--; !root->loans && root->borrowed.first;) {
+        oclw__loan *loan = (oclw__loan *)root->borrowed.first;
+        oclw__list_remove(&root->borrowed, &loan->link);
+        if (loan->proxy) oclw__pool_give(loan->proxy);
+        oclw__free(&root->rt->heap, loan);
+    }
     status = oclw__command_end(&command, status, NULL);
     oclw__atomic_add(&command.queue->loans, -1);
     return status;
@@ -108,4 +155,10 @@ OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_ac
 OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done) {
     OCLW__TRY(OCLW__ENTER(image));
     return oclw_buffer_release(oclw__image_buffer(image), done);
+}
+
+/* For oclw_close. The root is locked. */
+static oclw_status oclw__root_end_loans(oclw__root *root) {
+    while (root->loans) (void)oclw__loan_end(root, NULL);
+    return OCLW_OK;
 }

@@ -1,13 +1,14 @@
 /* -- Slices for kernels that take no offset -------------------------------------------------------
  *
  * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
- * which the slice is copied for that one launch. */
+ * which the slice is copied for that one launch or loan. */
 
-static oclw_status oclw__proxy_copy(const oclw__need *need, bool back, oclw__command *command) {
-    oclw__root *root = need->claim.root;
-    oclw__transfer copy = oclw__transfer_of(root, need->claim.at);
-    oclw__end_in_block(back ? &copy.to : &copy.from, root, need->block);
-    oclw__end_in_block(back ? &copy.from : &copy.to, root, need->proxy);
+static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, bool back,
+                                    oclw__command *command) {
+    oclw__transfer copy = oclw__transfer_of(root, proxy->span.at);
+    oclw__end_in_block(back ? &copy.to : &copy.from, root,
+                       oclw__block_over(root, proxy->device, proxy->span.at));
+    oclw__end_in_block(back ? &copy.from : &copy.to, root, proxy);
     oclw__record record = command->record;
     oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
     oclw_status status =
@@ -35,7 +36,7 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw_status status = oclw__command_after_same(&command, user);
     if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
     if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
-    if (!status) status = oclw__proxy_copy(need, false, &command);
+    if (!status) status = oclw__proxy_copy(root, proxy, false, &command);
     oclw__block_use(root, need->block, need->claim.at, command.use, false);
     oclw__users_add(&proxy->users, command.use, oclw__everything, true);
     OCLW__TRY(oclw__command_end(&command, status, NULL));
@@ -56,7 +57,7 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
-            status = oclw__proxy_copy(need, true, &op->command);
+            status = oclw__proxy_copy(need->claim.root, need->proxy, true, &op->command);
         oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
         oclw__pool_give(need->proxy);
     }
@@ -64,11 +65,11 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
 }
 
 /* A written proxy goes back whole, over whatever the kernel has put there by another way: through
- * another argument or, in SVM, through a pointer. A loan has no end that a copy could follow. */
+ * another argument or, in SVM, through a pointer. */
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
-    if (op->lends || root->kind == OCLW__SHARED)
+    if (root->kind == OCLW__SHARED || (op->lends && root->gl))
         return OCLW__FAIL(
             root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
             "cannot use the slice at offset %zu of " OCLW__ROOT
@@ -109,7 +110,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
     if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
     if (!root->loans) OCLW__TRY(oclw__first_view(root, block, &op->command));
-    if (may_view && oclw__view_allowed(block, region, root->slice_count, op->lends))
+    if (may_view && oclw__view_allowed(block, region, root->slice_count))
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));

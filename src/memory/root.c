@@ -87,10 +87,9 @@ struct oclw__root {
     oclw__use result; /* its last write, if that counts in the queue's `results` */
 
     /* loan.c */
-    size_t loans;
+    size_t loans;        /* that have not been released */
+    oclw__list borrowed; /* all since there was none */
     oclw_queue *borrower;
-    oclw__extent lent;
-    bool loan_writes;
 };
 
 /* For OCLW_ASSERT. It cannot tell who holds the lock. */

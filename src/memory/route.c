@@ -171,6 +171,47 @@ static oclw_status oclw__svm_queue(const oclw_buffer *buffer, oclw_command_desc 
     return desc->queue ? OCLW_OK : oclw__failure();
 }
 
+/* Hands the host that part of a root's array which a transfer is about to read or write. */
+static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
+                                     const oclw__transfer *transfer, const char *call) {
+    oclw__extent part = oclw__intersection(root->span.at, bytes);
+    bool writes = transfer->from.buffer != NULL,
+         has_gaps = oclw__transfer_bytes(transfer) < oclw__extent_size(bytes);
+    oclw__claim claim = oclw__claim_of(&root->whole, writes ? OCLW_OVERWRITE : OCLW_READ);
+    if (!oclw__is_image(root))
+        claim.at = oclw__extent_at(part.start - root->span.at.start, oclw__extent_size(part));
+    claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
+    oclw__lock(&root->lock);
+    /* If only slices are left of it, the memory may be another array's by now. */
+    oclw_status status = root->whole.opens ? oclw__hand_to_host(&claim, call) : OCLW_OK;
+    oclw__unlock(&root->lock);
+    return status;
+}
+
+/* The host's end of a transfer may lie in arrays that other buffers wrap, whose newest bytes may be
+ * on a device. It is a use of them by the host, as if through oclw_buffer_host. */
+static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__root *own,
+                                        const char *call) {
+    oclw_runtime *rt = own->rt;
+    const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
+    size_t size = 0;
+    if (!end->host || !oclw__end_extent(transfer, end, &size)) return OCLW_OK;
+    oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, size);
+    oclw_status status = OCLW_OK;
+    for (uintptr_t at = bytes.start; !status && at < bytes.end;) {
+        oclw__lock(&rt->lock);
+        oclw__root *root = (oclw__root *)oclw__span_after(rt->wraps, at);
+        if (root && root->span.at.start >= bytes.end) root = NULL;
+        if (root) root->whole.holds++;
+        oclw__unlock(&rt->lock);
+        if (!root) break;
+        at = root->span.at.end;
+        if (root != own) status = oclw__array_claim(root, bytes, transfer, call);
+        oclw__buffer_drop(&root->whole);
+    }
+    return status;
+}
+
 static oclw_status oclw__request_run(oclw__request *request) {
     static const oclw__command plain = OCLW__ZERO;
     oclw__root *root = (request->from ? request->from : request->to)->root;
@@ -178,6 +219,10 @@ static oclw_status oclw__request_run(oclw__request *request) {
     OCLW__TRY(oclw__transfer_resolve(&transfer, request));
     if (!transfer.row_size)
         return request->desc ? oclw__do_nothing(root->rt, request->desc) : OCLW_OK;
+    if (oclw__host_end_claim(&transfer, root, request->call)) {
+        if (request->to) oclw__spoil(request->to);
+        return oclw__failure();
+    }
     if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
 
     oclw_command_desc desc = *request->desc;

@@ -23,11 +23,11 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
 /* Where views clash, an event can keep a released one alive. So there a block keeps those that it
  * has, and gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
-                               size_t live_slices, bool lent) {
+                               size_t live_slices) {
     const oclw_device *device = block->device;
     if (region.origin % device->info->alignment || (device->quirks.bad_views && region.origin))
         return false;
-    if (!device->quirks.views_clash || lent) return true;
+    if (!device->quirks.views_clash) return true;
     for (size_t i = 0; i < block->view_count; i++) {
         const cl_buffer_region *other = &block->views[i].region;
         if (other->origin < region.origin + region.size &&
