@@ -21787,6 +21787,7 @@ typedef struct {
     oclw__expressions expressions; /* their text follows the struct */
     size_t group, items;           /* work-items in a group, and elements of a tile for each */
     oclw_kernel *kernels[3];
+    oclw_buffer *empty; /* for pointers that a launch does not use: not every driver takes NULL */
 } oclw__kit;
 
 static oclw_type oclw__unsigned_type(size_t size) {
@@ -21979,9 +21980,11 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
             return OCLW_OK;
     }
     oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
-    oclw_status status =
-        kit ? oclw__kit_build(rt, kit) : oclw__fail_memory(rt, "the record of an algorithm");
+    if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
+    kit->empty = oclw_buffer_alloc(rt, 0);
+    oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
     if (status) {
+        (void)oclw_buffer_free(kit->empty);
         oclw__free(&rt->heap, kit);
         return status;
     }
@@ -22142,6 +22145,15 @@ static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buff
     return OCLW_OK;
 }
 
+/* Arguments from buffers that may be NULL. A kernel overwrites all of the second kind. */
+static oclw_arg oclw__task_in(const oclw__task *task, oclw_buffer *buffer) {
+    return oclw_arg_buffer(buffer ? buffer : task->kit->empty);
+}
+
+static oclw_arg oclw__task_out(const oclw__task *task, oclw_buffer *buffer) {
+    return oclw_out(buffer ? buffer : task->kit->empty);
+}
+
 static oclw_arg oclw__ulong_arg(uint64_t value) {
     return oclw_arg_number(OCLW_TYPE_ULONG, 1, &value);
 }
@@ -22237,7 +22249,6 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
-    fold->ys = desc->second ? oclw_arg_buffer(desc->second) : oclw_null();
     if (desc->second) {
         size_t n = 0;
         choice->y = desc->second_type ? desc->second_type : type;
@@ -22255,7 +22266,9 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
 
 static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
     oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
-    return oclw__task_plan(&fold->task, expressions, fold->n);
+    OCLW__TRY(oclw__task_plan(&fold->task, expressions, fold->n));
+    fold->ys = oclw__task_in(&fold->task, desc->second);
+    return OCLW_OK;
 }
 
 static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw_arg totals,
@@ -22269,31 +22282,32 @@ static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw
 static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals) {
     size_t count = fold->task.chunks - 1;
     oclw_buffer *buffer = NULL;
-    *totals = oclw_null();
+    *totals = oclw__task_in(&fold->task, NULL);
     if (!count) return OCLW_OK;
     OCLW__TRY(
         oclw__task_temporary(&fold->task, count * oclw__type_size(fold->task.choice.t), &buffer));
     *totals = oclw_arg_buffer(buffer);
-    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw_null(), false);
+    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw__task_out(&fold->task, NULL),
+                             false);
 }
 
 static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, const oclw_reduce_desc *desc) {
     oclw__task *task = &fold->task;
     size_t size = oclw__type_size(task->choice.t);
-    oclw_arg result, where = oclw_null();
+    oclw_arg result, where;
     OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
     if (desc->where) OCLW__TRY(oclw__task_output(task, "where", desc->where, 1, 8, &where));
     task->choice.where = desc->where != NULL;
     OCLW__TRY(oclw__fold_plan(fold, desc));
+    if (!desc->where) where = oclw__task_out(task, NULL);
     if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
 
     oclw_buffer *totals = NULL, *places = NULL;
     OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
     if (desc->where) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
-    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals),
-                                places ? oclw_out(places) : oclw_null(), false));
-    oclw_arg args[] = {result, where, oclw_arg_buffer(totals),
-                       places ? oclw_arg_buffer(places) : oclw_null(),
+    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals), oclw__task_out(task, places),
+                                false));
+    oclw_arg args[] = {result, where, oclw_arg_buffer(totals), oclw__task_in(task, places),
                        oclw__ulong_arg(task->chunks)};
     return oclw__task_launch(task, 1, 1, true, args, OCLW__COUNT(args));
 }
@@ -22464,9 +22478,9 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     if (task->chunks > OCLW__FEW_CHUNKS)
         OCLW__TRY(oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
                                     OCLW__COUNT(offsets)));
-    oclw_arg keys_to = oclw_out(sort->keys[!side]), values = oclw_null(), values_to = oclw_null();
-    if (sort->values[0]) values_to = oclw_out(sort->values[!side]);
-    if (sort->values[0] && !numbering) values = oclw_arg_buffer(sort->values[side]);
+    oclw_arg keys_to = oclw_out(sort->keys[!side]),
+             values_to = oclw__task_out(task, sort->values[!side]);
+    oclw_arg values = oclw__task_in(task, numbering ? NULL : sort->values[side]);
     oclw_arg scatter[] = {keys_to,
                           values_to,
                           keys,

@@ -60,7 +60,6 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
-    fold->ys = desc->second ? oclw_arg_buffer(desc->second) : oclw_null();
     if (desc->second) {
         size_t n = 0;
         choice->y = desc->second_type ? desc->second_type : type;
@@ -78,7 +77,9 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
 
 static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
     oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
-    return oclw__task_plan(&fold->task, expressions, fold->n);
+    OCLW__TRY(oclw__task_plan(&fold->task, expressions, fold->n));
+    fold->ys = oclw__task_in(&fold->task, desc->second);
+    return OCLW_OK;
 }
 
 static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw_arg totals,
@@ -92,31 +93,32 @@ static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw
 static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals) {
     size_t count = fold->task.chunks - 1;
     oclw_buffer *buffer = NULL;
-    *totals = oclw_null();
+    *totals = oclw__task_in(&fold->task, NULL);
     if (!count) return OCLW_OK;
     OCLW__TRY(
         oclw__task_temporary(&fold->task, count * oclw__type_size(fold->task.choice.t), &buffer));
     *totals = oclw_arg_buffer(buffer);
-    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw_null(), false);
+    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw__task_out(&fold->task, NULL),
+                             false);
 }
 
 static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, const oclw_reduce_desc *desc) {
     oclw__task *task = &fold->task;
     size_t size = oclw__type_size(task->choice.t);
-    oclw_arg result, where = oclw_null();
+    oclw_arg result, where;
     OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
     if (desc->where) OCLW__TRY(oclw__task_output(task, "where", desc->where, 1, 8, &where));
     task->choice.where = desc->where != NULL;
     OCLW__TRY(oclw__fold_plan(fold, desc));
+    if (!desc->where) where = oclw__task_out(task, NULL);
     if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
 
     oclw_buffer *totals = NULL, *places = NULL;
     OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
     if (desc->where) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
-    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals),
-                                places ? oclw_out(places) : oclw_null(), false));
-    oclw_arg args[] = {result, where, oclw_arg_buffer(totals),
-                       places ? oclw_arg_buffer(places) : oclw_null(),
+    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals), oclw__task_out(task, places),
+                                false));
+    oclw_arg args[] = {result, where, oclw_arg_buffer(totals), oclw__task_in(task, places),
                        oclw__ulong_arg(task->chunks)};
     return oclw__task_launch(task, 1, 1, true, args, OCLW__COUNT(args));
 }

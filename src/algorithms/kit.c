@@ -56,6 +56,7 @@ typedef struct {
     oclw__expressions expressions; /* their text follows the struct */
     size_t group, items;           /* work-items in a group, and elements of a tile for each */
     oclw_kernel *kernels[3];
+    oclw_buffer *empty; /* for pointers that a launch does not use: not every driver takes NULL */
 } oclw__kit;
 
 static oclw_type oclw__unsigned_type(size_t size) {
@@ -248,9 +249,11 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
             return OCLW_OK;
     }
     oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
-    oclw_status status =
-        kit ? oclw__kit_build(rt, kit) : oclw__fail_memory(rt, "the record of an algorithm");
+    if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
+    kit->empty = oclw_buffer_alloc(rt, 0);
+    oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
     if (status) {
+        (void)oclw_buffer_free(kit->empty);
         oclw__free(&rt->heap, kit);
         return status;
     }

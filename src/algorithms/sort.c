@@ -78,9 +78,9 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     if (task->chunks > OCLW__FEW_CHUNKS)
         OCLW__TRY(oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
                                     OCLW__COUNT(offsets)));
-    oclw_arg keys_to = oclw_out(sort->keys[!side]), values = oclw_null(), values_to = oclw_null();
-    if (sort->values[0]) values_to = oclw_out(sort->values[!side]);
-    if (sort->values[0] && !numbering) values = oclw_arg_buffer(sort->values[side]);
+    oclw_arg keys_to = oclw_out(sort->keys[!side]),
+             values_to = oclw__task_out(task, sort->values[!side]);
+    oclw_arg values = oclw__task_in(task, numbering ? NULL : sort->values[side]);
     oclw_arg scatter[] = {keys_to,
                           values_to,
                           keys,

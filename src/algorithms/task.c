@@ -143,6 +143,15 @@ static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buff
     return OCLW_OK;
 }
 
+/* Arguments from buffers that may be NULL. A kernel overwrites all of the second kind. */
+static oclw_arg oclw__task_in(const oclw__task *task, oclw_buffer *buffer) {
+    return oclw_arg_buffer(buffer ? buffer : task->kit->empty);
+}
+
+static oclw_arg oclw__task_out(const oclw__task *task, oclw_buffer *buffer) {
+    return oclw_out(buffer ? buffer : task->kit->empty);
+}
+
 static oclw_arg oclw__ulong_arg(uint64_t value) {
     return oclw_arg_number(OCLW_TYPE_ULONG, 1, &value);
 }
