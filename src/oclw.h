@@ -58,6 +58,7 @@
 #include "programs/layer.h"
 #include "launch/layer.h"
 #include "partition/layer.h"
+#include "exit.c"
 #include "runtime.c"
 #ifndef OCLW_NO_ALGORITHMS
 #include "algorithms/layer.h"

@@ -29,6 +29,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
+    oclw__exit_delist(rt);
     bool quiet = oclw__callbacks_await(&rt->callbacks);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     oclw__builder_stop(rt);
@@ -69,8 +70,10 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt))
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt)) {
+        oclw__exit_enlist(rt);
         return rt;
+    }
     (void)oclw__destroy(rt);
     return NULL;
 }

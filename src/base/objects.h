@@ -52,6 +52,9 @@ struct oclw_runtime {
     struct oclw__tuner *tuner;     /* of kernels that tune themselves */
     struct oclw__builder *builder; /* makes tailored builds in the background */
 
+    void *module;            /* keeps the library that oclw is part of loaded; or NULL */
+    oclw_runtime *next_open; /* under the lock in exit.c */
+
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
     oclw__atomic losses;    /* how often a wait has found that work was lost */
     oclw__atomic callbacks; /* event callbacks yet to return */

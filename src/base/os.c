@@ -6,3 +6,4 @@
 #include "os/process.c"
 #include "os/loader.c"
 #include "os/files.c"
+#include "os/exit.c"

@@ -31,6 +31,7 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency ur
     job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
+    oclw__exit_watch();
     if (!status) {
         oclw__atomic_add(&outcome->built, 1);
         return OCLW_OK;
