@@ -38,6 +38,24 @@ static void an_export_keeps_its_checks(void **state) {
     assert_int_equal(result_of(oclw_program_from_file(rt, path, NULL)), 42);
 }
 
+static void an_export_refuses_options_that_it_was_not_built_with(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    const char *path = temp_path("k.bin");
+    const oclw_define define = oclw_define_int("A", 4);
+    oclw_program *program = CREATE(SOURCES({NULL, STORES("A + B")}), .defines = &define,
+                                   .define_count = 1, .options = "-DB=3 -cl-mad-enable");
+    for (int round = 0; round < 2; round++) {
+        assert_ok(oclw_program_export(program, path));
+        assert_null_fails(oclw_program_from_file(rt, path, "-DA=5"), OCLW_ERROR_BUILD, "k.bin",
+                          "defines or options");
+        assert_null_fails(oclw_program_from_file(rt, path, "-cl-opt-disable"), OCLW_ERROR_BUILD,
+                          "defines or options");
+        program = oclw_program_from_file(rt, path, "-I x -cl-mad-enable -D B=3 -DA=4");
+        assert_int_equal(result_of(program), 7);
+    }
+}
+
 static void damage_never_reaches_the_driver(void **state) {
     (void)state;
     oclw_runtime *rt = start();
@@ -88,7 +106,7 @@ static void an_export_of_format_1_opens_whole(void **state) {
     const strict_api *strict = need_layer();
     device_says(STRICT_ALL, CL_DEVICE_NAME, "Old");
     strict->set(STRICT_TEXT_BINARIES, 1);
-    oclw_program *program = oclw_program_from_binary(start(), format_1, sizeof format_1 - 1, NULL);
+    oclw_program *program = oclw_program_from_binary(start(), format_1, sizeof format_1 - 1, "-DA");
     assert_ok(oclw_bind(fixture.rt, "by", OCLW_ARG(7)));
     assert_int_equal(result_of(program), 42);
     assert_string_equal(oclw_program_log(program, NULL), "a warning");
@@ -228,7 +246,8 @@ static void a_drivers_own_binary_loads_from_memory_and_from_a_file(void **state)
     assert_fails(oclw_run(oclw_program_kernel(program, "k"), oclw_1d(1), oclw_null(), 1),
                  OCLW_ERROR_ARGUMENT, "\"k\"");
     write_file(temp_path("k.bin"), bytes, size);
-    assert_int_equal(result_of(oclw_program_from_file(rt, temp_path("k.bin"), NULL)), 42);
+    assert_int_equal(result_of(oclw_program_from_file(rt, temp_path("k.bin"), "-DA=1")), 42);
+    assert_contains(logged(), "have no effect");
 
     assert_null_fails(oclw_program_from_binary(rt, source, strlen(source), NULL), OCLW_ERROR_BUILD,
                       "oclw_program_from_source");
@@ -293,6 +312,7 @@ static void every_step_of_an_adoption_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_export_keeps_its_checks),
+        TEST(an_export_refuses_options_that_it_was_not_built_with),
         TEST(damage_never_reaches_the_driver),
         TEST(another_device_is_named),
         FOLDER_TEST(bad_paths_are_named),

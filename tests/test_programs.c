@@ -143,6 +143,23 @@ static void a_kernel_that_the_driver_cannot_create_spoils_no_other(void **state)
     assert_null_fails(oclw_program_kernel(program, "bad"), OCLW_ERROR_DRIVER, "\"bad\"");
 }
 
+static void the_check_finds_freed_programs_and_kernels(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.check = true});
+    oclw_program *program = oclw_program_from_source(rt, STORES("1"), NULL);
+    oclw_kernel *kernel = oclw_program_kernel(program, "k");
+    oclw_program_free(program);
+    assert_int_equal(result_of(oclw_program_from_source(rt, STORES("1"), NULL)), 1);
+    assert_null_fails(oclw_program_kernel(program, "k"), OCLW_ERROR_INVALID, "has been freed");
+    assert_fails(oclw_run(kernel, oclw_1d(1), oclw_null()), OCLW_ERROR_INVALID, "has been freed");
+    assert_fails(oclw_kernel_set(kernel, "out", OCLW_ARG(oclw_null())), OCLW_ERROR_INVALID,
+                 "freed");
+    oclw_program_free(program);
+    assert_fails(oclw_error_status(), OCLW_ERROR_INVALID, "oclw_program_free", "has been freed");
+    oclw_program_free(NULL);
+    assert_ok(oclw_error_status());
+}
+
 static void a_program_may_be_for_another_device(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -381,6 +398,7 @@ int main(void) {
         TEST(parameters_have_the_names_that_were_written),
         TEST(a_program_may_be_for_another_device),
         TEST(a_kernel_that_the_driver_cannot_create_spoils_no_other),
+        TEST(the_check_finds_freed_programs_and_kernels),
         TEST(a_signed_char_is_a_char),
         TEST(an_incomplete_type_spoils_no_other),
         TEST(a_compiler_with_no_answers_is_soon_left_alone),

@@ -1,8 +1,8 @@
 /* == Programs =====================================================================================
  *
- * A program serves all devices: it is built at once for device 0, and for another on first use.
- * Builds are cached on disk under a key that covers every included file. Where a call takes a
- * device, NULL means device 0. */
+ * A program serves all devices: it is built at once for one, usually device 0, and for another on
+ * first use. Builds are cached on disk under a key that covers every included file. Where a call
+ * takes a device, NULL means device 0. */
 
 /* With text, the path only names it in logs and for #include; without, the file is read. */
 typedef struct {
@@ -31,6 +31,7 @@ OCLW_API oclw_define oclw_define_float(const char *name, float value);
 OCLW_API oclw_define oclw_define_double(const char *name, double value);
 OCLW_API oclw_define oclw_define_text(const char *name, const char *value);
 
+/* All of it is copied. A list without its count, or a count without its list, is an error. */
 typedef struct {
     const oclw_source *sources; /* compiled as one, in this order */
     size_t source_count;
@@ -40,12 +41,14 @@ typedef struct {
     size_t include_dir_count;
     const oclw_define *defines;
     size_t define_count;
-    const char *options; /* for the compiler; quotes keep spaces */
+    const char *options; /* for the compiler, as for clBuildProgram; double quotes keep spaces */
     bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
     oclw_device *device; /* to build for at once; default: device 0 */
 } oclw_program_desc;
 
+/* These block until the program is built, unless it is built in the background. The message of a
+ * failed build holds the compiler's whole log. */
 OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);
 OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
                                                 const char *options);
@@ -53,6 +56,7 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
 /* What oclw_program_export wrote, SPIR-V, or a binary from the driver or its offline compiler.
+ * An export is refused with options that it was not built with.
  * Where the driver gives no parameter info for the last two, only the number of arguments is
  * checked, and numbers are refused unless they come through oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
@@ -61,11 +65,13 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
  * serves the devices that it was built for. Launches are checked as for a driver's binary, so build
  * it with -cl-kernel-arg-info. */
 OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
-/* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
+/* Writes the binaries for all of the runtime's devices, with what launches are checked against,
+ * and the builds that slices and partitioned launches have needed so far. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
-/* Frees its kernels too. Launches in flight are not disturbed. */
+/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited for.
+ * NULL does nothing. */
 OCLW_API void oclw_program_free(oclw_program *program);
 
 /* Kernels are owned by the program, which has one for each name. */
@@ -120,7 +126,9 @@ typedef struct {
     size_t max_group_size, group_size_multiple;
     size_t required_local[3];              /* reqd_work_group_size, or zeros */
     cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
-    bool may_cut; /* it cannot tell its groups apart, so odd ranges can run as body and edges */
+    /* True if the kernel uses no local or group ids, sizes of the range, barriers or local memory.
+     * oclw may then split an awkward range into several launches. */
+    bool may_cut;
 } oclw_kernel_info;
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);

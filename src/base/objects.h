@@ -66,6 +66,6 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                  /* the programs that they have built */
+    oclw__list algorithms;                            /* the programs that they have built */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };

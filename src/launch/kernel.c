@@ -27,7 +27,11 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
     for (size_t i = 0; i < rt->device_count; i++) oclw__instance_destroy(kernel->cells[i].instance);
     oclw__bindings_free(rt, &kernel->settings);
-    oclw__free(&rt->heap, kernel);
+    kernel->freed_in = rt;
+    if (rt->check)
+        oclw__quarantine(rt, &kernel->link);
+    else
+        oclw__free(&rt->heap, kernel);
 }
 
 /* Adds `made`, if any, unless the program has a kernel of that name already. */
@@ -41,7 +45,7 @@ static oclw_kernel *oclw__kernel_find(oclw_program *program, const char *name, o
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name) {
-    if (OCLW__ENTER(program)) return NULL;
+    if (OCLW__ENTER_PROGRAM(program)) return NULL;
     oclw_runtime *rt = program->rt;
     if (!name) name = "";
     oclw_kernel *kernel = oclw__kernel_find(program, name, NULL);
@@ -66,13 +70,15 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
 
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return 0;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__program_build(program, program->device, &build))
+        return 0;
     return build->kernel_count;
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__program_build(program, program->device, &build))
+        return NULL;
     if (index < build->kernel_count)
         return oclw_program_kernel(program, build->kernels[index].name);
     (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",
@@ -81,7 +87,7 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
 }
 
 OCLW_API void oclw_program_free(oclw_program *program) {
-    if (OCLW__ENTER(program)) return;
+    if (!program || OCLW__ENTER_PROGRAM(program)) return;
     while (program->kernels.first) {
         oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
         oclw__list_remove(&program->kernels, &kernel->link);
@@ -97,12 +103,14 @@ static oclw__instance *oclw__instance_on(oclw_kernel *kernel, oclw_device *devic
 }
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device) {
-    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    oclw__instance *instance =
+        OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
     return instance ? &instance->info : NULL;
 }
 
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
-    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    oclw__instance *instance =
+        OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
     if (!instance) return NULL;
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);

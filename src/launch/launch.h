@@ -75,7 +75,18 @@ struct oclw_kernel {
     const char *name;
     oclw__list settings;        /* of oclw__binding */
     oclw__instance_cell *cells; /* by device */
+    oclw_runtime *freed_in; /* set once it has been freed, and kept out of reuse by OCLW_CHECK */
 };
+
+/* The first step of a public call on a kernel. */
+static inline oclw_status oclw__enter_kernel(const oclw_kernel *kernel, const char *call) {
+    OCLW__TRY(oclw__enter(kernel, call));
+    if (!kernel->freed_in) return OCLW_OK;
+    return OCLW__FAIL(kernel->freed_in, OCLW_ERROR_INVALID,
+                      "%s cannot use a kernel: its program has been freed", call);
+}
+
+#define OCLW__ENTER_KERNEL(kernel) oclw__enter_kernel(kernel, __func__)
 
 /* One argument for each parameter: passed, set or bound. */
 typedef struct {

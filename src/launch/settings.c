@@ -75,7 +75,8 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
 }
 
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
-    oclw_status status = OCLW__ENTER(kernel);
+    oclw_status status = OCLW__ENTER_KERNEL(kernel);
+    if (status) kernel = NULL; /* It may have been freed. */
     if (!status) status = oclw__kernel_set(kernel, name, &arg, false);
     if (status)
         oclw__setting_failed(kernel ? kernel->program->rt : NULL, kernel ? &kernel->settings : NULL,
@@ -84,7 +85,7 @@ OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw
 }
 
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
-    if (OCLW__ENTER(kernel)) return NULL;
+    if (OCLW__ENTER_KERNEL(kernel)) return NULL;
     oclw_buffer *buffer = oclw_buffer_alloc(kernel->program->rt, size);
     oclw_arg arg = oclw_arg_buffer(buffer);
     if (buffer) buffer->owned = true;
@@ -97,7 +98,7 @@ OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, s
 
 OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) {
     size_t index;
-    if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
+    if (OCLW__ENTER_KERNEL(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
     oclw_runtime *rt = kernel->program->rt;
     oclw__lock(&rt->lock);
     oclw__held *held = oclw__held_under(&kernel->settings, name);
@@ -188,6 +189,7 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
 
 /* Marks what a launch that failed would have written, as far as that can be told. */
 static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
+    if (kernel && kernel->freed_in) kernel = NULL;
     oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
     const oclw__instance *first = kernel ? oclw__first_instance(kernel) : NULL;
     bool matched = first && args.count == first->info.param_count - first->automatic_count;

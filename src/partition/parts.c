@@ -248,7 +248,7 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args) {
     static const oclw_parts_desc none = OCLW__ZERO;
-    oclw_status status = OCLW__ENTER(kernel);
+    oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
     if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
     return status;

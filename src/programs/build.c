@@ -90,12 +90,14 @@ static const oclw__build *oclw__program_built(oclw_program *program, oclw_device
 }
 
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    const oclw__build *build =
+        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
     return build ? build->log : NULL;
 }
 
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    const oclw__build *build =
+        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
     return build ? build->handle : NULL;
 }
 

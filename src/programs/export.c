@@ -54,10 +54,27 @@ static oclw_status oclw__export_device(oclw_program *program, oclw_device *devic
     return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
 }
 
+/* Writes "?" if it is not known what the program was compiled with. */
+static oclw_status oclw__export_options(oclw_program *program, oclw__text *out) {
+    const oclw__build *build = NULL;
+    OCLW__TRY(oclw__program_build(program, program->device, &build));
+    oclw__text hashes = oclw__text_new(&program->rt->heap);
+    oclw__bytes options = program->outcomes[program->device->index].options;
+    if (program->snapshot->language == OCLW__OPENCL_C) {
+        oclw__recipe_hash(program->recipe, &hashes);
+        options = oclw__bytes_of(oclw__text_string(&hashes), hashes.size);
+    }
+    oclw__put_bytes(out, options.data ? options : oclw__string_bytes("?"));
+    if (hashes.failed) out->failed = true;
+    oclw__text_free(&hashes);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
                                 oclw__text *out) {
     oclw_runtime *rt = program->rt;
     oclw__put_start(out, oclw__export_file);
+    OCLW__TRY(oclw__export_options(program, out));
     for (size_t i = 0; i < rt->device_count; i++)
         OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
     oclw__put_end(out);
@@ -72,7 +89,7 @@ static oclw_status oclw__export(oclw_program *program, const char *path, oclw__a
 }
 
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
-    OCLW__TRY(OCLW__ENTER(program));
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
     if (!path)
         return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
                           "cannot export %s: the path is NULL; name a file", program->name);

@@ -29,12 +29,35 @@ static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
     return chosen;
 }
 
+/* Whether the export was built with every option that it is now loaded with, as far as it says. */
+static bool oclw__import_has_options(oclw__job *job, oclw__bytes known) {
+    const size_t digits = 16;
+    if (known.size % digits) return true;
+    oclw__text asked = oclw__text_new(job->scratch.heap);
+    oclw__recipe_hash(job->program->recipe, &asked);
+    if (asked.failed) job->scratch.failed = true;
+    bool found = true;
+    for (size_t i = 0; found && i < asked.size; i += digits) {
+        found = false;
+        for (size_t at = 0; !found && at < known.size; at += digits)
+            found = !memcmp(known.data + at, asked.data + i, digits);
+    }
+    oclw__text_free(&asked);
+    return found;
+}
+
 /* Sets the problem, unless it is a lack of memory or the driver's own. */
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
     oclw__reader in;
     *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
     if (*problem) return 0;
+    job->outcome->options = in.version > 1 ? oclw__get_bytes(&in) : oclw__string_bytes("?");
+    if (!in.failed && !oclw__import_has_options(job, job->outcome->options)) {
+        *problem = "it was built without some of the defines or options that you give, and they "
+                   "cannot take effect now";
+        return 0;
+    }
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
     job->outcome->tailored = oclw__get_tailored(&chosen);

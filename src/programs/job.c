@@ -15,6 +15,7 @@ typedef struct oclw__outcome {
     char *failure;     /* the message, if trying again would not help */
     bool cacheable;
     oclw__digest inputs;   /* of all that went into it */
+    oclw__bytes options;   /* of an export: what oclw__recipe_hash gave for it */
     oclw__reader tailored; /* of an export: the part that holds its tailored builds */
 } oclw__outcome;
 

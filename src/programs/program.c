@@ -1,14 +1,17 @@
 /* -- Making and ending programs ---------------------------------------------------------------- */
 
-/* A program and all its variants live in the arena of their snapshot. */
+/* All that a program and its variants point to lives in the arena of their snapshot. */
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
                                        const char *name) {
-    oclw_program *program = OCLW__ARENA_NEW(&snapshot->arena, oclw_program, 1);
+    oclw__text *recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
+    oclw__outcome *outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
+    oclw_program *program =
+        recipe && outcomes && name ? OCLW__NEW(&rt->heap, oclw_program, 1) : NULL;
     if (!program) return NULL;
-    program->recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
-    program->outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
-    program->name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
-    if (!program->recipe || !program->outcomes || !program->name) return NULL;
+    program->recipe = recipe;
+    program->outcomes = outcomes;
+    program->name = name;
     program->rt = rt;
     program->snapshot = snapshot;
     oclw__mutex_init(&program->kernels_lock);
@@ -19,12 +22,20 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
 }
 
 static void oclw__program_release(oclw_program *program) {
-    OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
+    for (oclw__link *variant; (variant = program->variants.first) != NULL;) {
+        oclw__list_remove(&program->variants, variant);
+        oclw__program_release((oclw_program *)variant);
+    }
     oclw__tailorings_free(program);
     for (size_t i = 0; i < program->rt->device_count; i++)
         oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
+    program->freed = true;
+    if (program->rt->check && !program->variant)
+        oclw__quarantine(program->rt, &program->link);
+    else
+        oclw__free(&program->rt->heap, program);
 }
 
 static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
@@ -41,8 +52,9 @@ static void oclw__program_destroy(oclw_program *program) {
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
+    oclw__snapshot *snapshot = program->snapshot;
     oclw__program_release(program);
-    oclw__snapshot_free(rt, program->snapshot);
+    oclw__snapshot_free(rt, snapshot);
 }
 
 static oclw_status oclw__variant_add(oclw_program *program, const char *options,
@@ -173,6 +185,10 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
     for (size_t i = 0; i < desc->define_count; i++)
         OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
     OCLW__TRY(oclw__recipe_finish(program, desc->options));
+    if (snapshot->language != OCLW__OPENCL_C && snapshot->language != OCLW__EXPORTED &&
+        program->recipe[OCLW__MACROS].size)
+        oclw__warn(program->rt, "the defines for %s have no effect: it is compiled already",
+                   program->name);
     program->device = desc->device;
     return oclw__device_or_default(program->rt, &program->device);
 }

@@ -25,6 +25,7 @@ typedef struct oclw__tailoring oclw__tailoring;
 struct oclw_program {
     oclw__link link; /* in rt->programs, under rt->lock; for a variant, in its parent's list */
     oclw_runtime *rt;
+    bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
     oclw__mutex kernels_lock;
@@ -40,6 +41,16 @@ struct oclw_program {
     oclw__list variants;
     oclw__tailoring *tailorings; /* under the builder's lock */
 };
+
+/* The first step of a public call on a program. */
+static oclw_status oclw__enter_program(const oclw_program *program, const char *call) {
+    OCLW__TRY(oclw__enter(program, call));
+    if (!program->freed) return OCLW_OK;
+    return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID, "%s cannot use a program: it has been freed",
+                      call);
+}
+
+#define OCLW__ENTER_PROGRAM(program) oclw__enter_program(program, __func__)
 
 /* Builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */

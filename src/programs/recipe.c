@@ -157,3 +157,21 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
         if (recipe[i].failed) status = OCLW_ERROR_HOST_MEMORY;
     return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
 }
+
+/* Adds a hash of each macro, forced include and flag. An export keeps these in place of the options
+ * themselves, to tell whether it is loaded with others. */
+static void oclw__recipe_hash(const oclw__text *recipe, oclw__text *out) {
+    static const size_t parts[] = {OCLW__MACROS, OCLW__INCLUDES, OCLW__FLAGS};
+    for (size_t i = 0; i < OCLW__COUNT(parts); i++) {
+        const char *at = oclw__text_string(&recipe[parts[i]]);
+        oclw__bytes item;
+        while (oclw__phrase_next(&at, parts[i] == OCLW__FLAGS ? " " : "\n", &item)) {
+            if (!strncmp(item.data, "#undef ", strlen("#undef ")) ||
+                !strncmp(item.data, OCLW__OWN_FLAGS, item.size))
+                continue;
+            /* A macro is the same whether it came as -D or as a typed define. */
+            if (item.size > 3 && !memcmp(item.data + item.size - 3, " //", 3)) item.size -= 3;
+            oclw__text_print(out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
+        }
+    }
+}

@@ -6,15 +6,16 @@
 enum { FILES = 4 };
 
 static size_t last_end[FILES + 1];
+static bool trusting;
 
 /* Staging replaces these bytes, so they must come in order, and end as a name does. */
 static void check_place(const oclw__scan_file *files, const oclw__scan_include *include) {
     size_t i = include->from != NULL;
     while (i && files[i - 1].id != include->from) i++;
     const oclw__scan_file *file = &files[i ? i - 1 : 0];
-    if (include->start < last_end[i] || include->end < include->start + 2) abort();
+    if (include->start < last_end[i] || include->end <= include->start) abort();
     if (include->end > file->size) abort();
-    if (file->bytes[include->end - 1] != (include->angled ? '>' : '"')) abort();
+    if (!trusting && file->bytes[include->end - 1] != (include->angled ? '>' : '"')) abort();
     last_end[i] = include->end;
 }
 
@@ -24,8 +25,34 @@ static oclw_status find(void *user, const oclw__scan_include *include, oclw__sca
     return found->id ? OCLW_OK : OCLW_ERROR_NOT_FOUND;
 }
 
+static const oclw_allocator heap = {NULL, NULL, NULL};
+
+static void scan_with(oclw__scan_desc desc, oclw__scan *scan) {
+    memset(last_end, 0, sizeof last_end);
+    trusting = desc.trusting;
+    if (oclw__scan_run(&heap, &desc, scan)) abort();
+}
+
+/* Staging relies on patches that lie in their files, in order and apart. */
+static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files) {
+    static const oclw_param_info params[] = {{.name = "p"}, {.name = "x"}};
+    static const oclw__param_edit edits[] = {{.offset = true, .restricted = true}, {.fixed = true}};
+    oclw__scan_edit edit = {"k", params, 2, {edits, true, 1}};
+    oclw__scan scan;
+    desc.edit = &edit;
+    desc.source_count = 1;
+    scan_with(desc, &scan);
+    for (size_t i = 0; i < scan.patch_count; i++) {
+        const oclw__patch *patch = &scan.patches[i];
+        size_t n = patch->file ? FILES - 1 : 0;
+        while (n && files[n].id != patch->file) n--;
+        if (patch->start > patch->end || patch->end > files[n].size) abort();
+        if (i && patch[-1].file == patch->file && patch[-1].end > patch->start) abort();
+    }
+    oclw__scan_free(&scan);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const oclw_allocator heap = {NULL, NULL, NULL};
     static const char seen[] = "kernel void seen(global int *p) { *p = get_local_id(0); }";
     oclw__scan_file files[FILES] = {{NULL, NULL, 0}};
     for (size_t i = 0, at = 0; i < FILES && at < size; at += files[i++].size + 1) {
@@ -37,10 +64,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     oclw__scan_file sources[] = {{NULL, files[0].bytes, files[0].size},
                                  {NULL, seen, sizeof seen - 1}};
-    memset(last_end, 0, sizeof last_end);
-    oclw__scan_desc desc = {sources, 2, false, find, files, NULL};
+    oclw__scan_desc desc = {sources, 2, false, find, files, NULL, true};
     oclw__scan scan;
-    if (oclw__scan_run(&heap, &desc, &scan)) abort();
+    check_edit(desc, files);
+    scan_with(desc, &scan);
+    oclw__scan_free(&scan);
+    desc.trusting = false;
+    check_edit(desc, files);
+    scan_with(desc, &scan);
     /* Nothing before it may hide it. */
     if (!(oclw__scan_reach(&scan, "seen") & OCLW__REACH_GROUP)) abort();
     size_t alignment = oclw__scan_alignment(&scan, "k");
