@@ -568,9 +568,9 @@ OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_des
 
 /* == Programs =====================================================================================
  *
- * A program serves all devices: it is built at once for device 0, and for another on first use.
- * Builds are cached on disk under a key that covers every included file. Where a call takes a
- * device, NULL means device 0. */
+ * A program serves all devices: it is built at once for one, usually device 0, and for another on
+ * first use. Builds are cached on disk under a key that covers every included file. Where a call
+ * takes a device, NULL means device 0. */
 
 /* With text, the path only names it in logs and for #include; without, the file is read. */
 typedef struct {
@@ -599,6 +599,7 @@ OCLW_API oclw_define oclw_define_float(const char *name, float value);
 OCLW_API oclw_define oclw_define_double(const char *name, double value);
 OCLW_API oclw_define oclw_define_text(const char *name, const char *value);
 
+/* All of it is copied. A list without its count, or a count without its list, is an error. */
 typedef struct {
     const oclw_source *sources; /* compiled as one, in this order */
     size_t source_count;
@@ -608,12 +609,14 @@ typedef struct {
     size_t include_dir_count;
     const oclw_define *defines;
     size_t define_count;
-    const char *options; /* for the compiler; quotes keep spaces */
+    const char *options; /* for the compiler, as for clBuildProgram; double quotes keep spaces */
     bool background;     /* read the files, and leave the build's failure to the first use */
     const char *label;
     oclw_device *device; /* to build for at once; default: device 0 */
 } oclw_program_desc;
 
+/* These block until the program is built, unless it is built in the background. The message of a
+ * failed build holds the compiler's whole log. */
 OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc);
 OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
                                                 const char *options);
@@ -621,6 +624,7 @@ OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *so
 OCLW_API oclw_program *oclw_program_from_file(oclw_runtime *rt, const char *path,
                                               const char *options);
 /* What oclw_program_export wrote, SPIR-V, or a binary from the driver or its offline compiler.
+ * An export is refused with options that it was not built with.
  * Where the driver gives no parameter info for the last two, only the number of arguments is
  * checked, and numbers are refused unless they come through oclw_bytes. */
 OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *data, size_t size,
@@ -629,11 +633,13 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
  * serves the devices that it was built for. Launches are checked as for a driver's binary, so build
  * it with -cl-kernel-arg-info. */
 OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
-/* Writes the binaries for all of the runtime's devices, with what launches are checked against. */
+/* Writes the binaries for all of the runtime's devices, with what launches are checked against,
+ * and the builds that slices and partitioned launches have needed so far. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
-/* Frees its kernels too. Launches in flight are not disturbed. */
+/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited for.
+ * NULL does nothing. */
 OCLW_API void oclw_program_free(oclw_program *program);
 
 /* Kernels are owned by the program, which has one for each name. */
@@ -688,7 +694,9 @@ typedef struct {
     size_t max_group_size, group_size_multiple;
     size_t required_local[3];              /* reqd_work_group_size, or zeros */
     cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
-    bool may_cut; /* it cannot tell its groups apart, so odd ranges can run as body and edges */
+    /* True if the kernel uses no local or group ids, sizes of the range, barriers or local memory.
+     * oclw may then split an awkward range into several launches. */
+    bool may_cut;
 } oclw_kernel_info;
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device);
@@ -2504,6 +2512,119 @@ static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user
 
 #endif
 
+/* -- Running a function when the process starts to exit -------------------------------------------
+ *
+ * Exit handlers run newest first, and a driver's compiler registers the destructors of its globals
+ * as it first needs them, on its own threads too. So an ordinary handler comes too late: parts of
+ * the compiler are gone while it still runs. What does come first, in glibc, is the destructors of
+ * the exiting thread's thread-local objects.
+ *
+ *     oclw__exit_watch       sees that oclw__before_exit runs at exit, as early as the system
+ *                            allows; it may run more than once
+ *     oclw__module_hold      keeps the shared library that this code is in from being unloaded;
+ * NULL if there is no need, or no way oclw__module_release   undoes that
+ *
+ * Windows ends all other threads before a driver's library is torn down, so it needs no handler. */
+
+static void oclw__before_exit(void);
+
+#if defined(_WIN32)
+
+static void oclw__exit_watch(void) { (void)oclw__before_exit; }
+
+static void *oclw__module_hold(void) {
+    static const wchar_t inside = 0;
+    HMODULE module = NULL;
+    return GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, &inside, &module) ? module
+                                                                                        : NULL;
+}
+
+static void oclw__module_release(void *module) { FreeLibrary((HMODULE)module); }
+
+#else
+
+#if defined(__GLIBC__) && defined(__GNUC__) && defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* From the C++ ABI, under names that cannot clash with a header's. The last argument of the first
+ * two is an address in the module that the function belongs to. */
+int oclw__at_thread_end(void (*)(void *), void *, void *) __asm__("__cxa_thread_atexit_impl")
+    __attribute__((weak));
+int oclw__at_finalize(void (*)(void *), void *, void *) __asm__("__cxa_atexit");
+void oclw__finalize(void *) __asm__("__cxa_finalize");
+long oclw__system_call(long, ...) __asm__("syscall");
+
+typedef struct {
+    const char *path;
+    void *rest[3];
+} oclw__module_info; /* a Dl_info, which -std=c11 hides */
+int oclw__module_of(const void *, oclw__module_info *) __asm__("dladdr");
+
+#if defined(__PIC__) && !defined(__PIE__)
+#define OCLW__MAY_BE_UNLOADED true
+#else
+#define OCLW__MAY_BE_UNLOADED false
+#endif
+
+static char oclw__exit_token;
+
+static void *oclw__module_hold(void) {
+    oclw__module_info info = OCLW__ZERO;
+    if (!OCLW__MAY_BE_UNLOADED || !oclw__module_of(&oclw__exit_token, &info)) return NULL;
+    return dlopen(info.path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+static void oclw__run_before_exit(void *unused) {
+    (void)unused;
+    oclw__before_exit();
+}
+
+/* A thread's destructor cannot be withdrawn, and one of ours would keep a plugin from unloading.
+ * So the main thread's is libc's own function, which runs what is registered under the token. */
+__attribute__((constructor)) static void oclw__watch_main_thread(void) {
+    if (!oclw__at_thread_end || oclw__system_call(SYS_gettid) != getpid()) return;
+    if (!oclw__at_finalize(oclw__run_before_exit, NULL, &oclw__exit_token))
+        oclw__at_thread_end(oclw__finalize, &oclw__exit_token, stdin);
+}
+
+__attribute__((destructor)) static void oclw__unwatch_main_thread(void) {
+    oclw__finalize(&oclw__exit_token);
+}
+
+/* Another thread cannot tell exit from its own end, so it only makes our handler the newest. */
+static void oclw__renew_exit_handler(void *unused) {
+    (void)unused;
+    atexit(oclw__before_exit);
+}
+
+static void oclw__watch_this_thread(void) {
+    static __thread bool watched;
+    if (!watched && !OCLW__MAY_BE_UNLOADED && oclw__at_thread_end)
+        oclw__at_thread_end(oclw__renew_exit_handler, NULL, &oclw__exit_token);
+    watched = true;
+}
+
+#else
+
+static void *oclw__module_hold(void) { return NULL; }
+static void oclw__watch_this_thread(void) {}
+
+#endif
+
+static void oclw__module_release(void *module) { dlclose(module); }
+
+/* Called after each step that may have made a driver register handlers. Each call takes a slot for
+ * good, and the first few steps register nearly all of them. */
+static void oclw__exit_watch(void) {
+    static oclw__atomic calls;
+    if (oclw__atomic_get(&calls) < 16 && oclw__atomic_add(&calls, 1) <= 16)
+        atexit(oclw__before_exit);
+    oclw__watch_this_thread();
+}
+
+#endif
+
 /* -- The OpenCL entry points: one table, from the linked loader or one opened at run time ------ */
 
 typedef void(CL_CALLBACK *oclw__cl_context_callback)(const char *, const void *, size_t, void *);
@@ -2883,6 +3004,9 @@ struct oclw_runtime {
     struct oclw__tuner *tuner;     /* of kernels that tune themselves */
     struct oclw__builder *builder; /* makes tailored builds in the background */
 
+    void *module;            /* keeps the library that oclw is part of loaded; or NULL */
+    oclw_runtime *next_open; /* under the lock in exit.c */
+
     oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
     oclw__atomic losses;    /* how often a wait has found that work was lost */
     oclw__atomic callbacks; /* event callbacks yet to return */
@@ -2894,7 +3018,7 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                  /* the programs that they have built */
+    oclw__list algorithms;                            /* the programs that they have built */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };
 
@@ -11566,7 +11690,7 @@ typedef struct {
 } oclw__param_edit;
 
 /* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
- * for each offset, and last an oclw__whole_range if either of the two fields below is set. */
+ * for each offset, and last an oclw__whole_range if any field after the first is set. */
 typedef struct {
     const oclw__param_edit *params; /* one for each parameter, or NULL */
     /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
@@ -11575,6 +11699,10 @@ typedef struct {
     /* In this many dimensions, items at or past the range's `end` return at once. This implies
      * true_range. */
     unsigned guard_dims;
+    /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
+     * range's `end`, which is 0 in an unused dimension. This implies true_range, and has no guard.
+     */
+    bool shifted;
 } oclw__edits;
 
 /* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */
@@ -12204,6 +12332,8 @@ static void oclw__names_begin(oclw__scanner *s) {
     while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
+    if (s->desc->edit && s->desc->edit->edits.shifted)
+        oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
     s->tie_count = 1;
 }
@@ -13672,28 +13802,30 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
 /* The macros need a variable oclw__range, so they do not compile in a helper that was missed. */
 static const char oclw__range_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
-    "#define OCLW__AT(v, d, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : "
-    "rest))\n"
-    "#define OCLW__ASK(name) __attribute__((always_inline)) size_t name(oclw__whole_range r, uint "
-    "d)\n"
-    "OCLW__ASK(oclw__global_size) { return OCLW__AT(r.size, d, 1); }\n"
-    "OCLW__ASK(oclw__global_offset) { return OCLW__AT(r.offset, d, 0); }\n"
-    "OCLW__ASK(oclw__num_groups) { return (oclw__global_size(r, d) - 1) / get_local_size(d) + 1; "
-    "}\n"
+    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
+    "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
+    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED ? OCLW__AT(r.end, 0) : 0; }\n"
+    "OCLW__ASK(oclw__id) { return get_global_id(d) + oclw__shift(r, d); }\n"
+    "OCLW__ASK(oclw__size) { return OCLW__AT(r.size, 1); }\n"
+    "OCLW__ASK(oclw__offset) { return OCLW__AT(r.offset, 0); }\n"
+    "OCLW__ASK(oclw__num_groups) { return (oclw__size(r, d) - 1) / get_local_size(d) + 1; }\n"
     "OCLW__ASK(oclw__group_id) {\n"
-    "    return get_group_id(d) +\n"
-    "           (get_global_offset(d) - oclw__global_offset(r, d)) / get_local_size(d);\n"
+    "    size_t start = get_global_offset(d) + oclw__shift(r, d) - oclw__offset(r, d);\n"
+    "    return get_group_id(d) + start / get_local_size(d);\n"
     "}\n"
     "OCLW__ASK(oclw__linear_id) {\n"
-    "    return ((get_global_id(2) - r.offset[2]) * r.size[1] + get_global_id(1) - r.offset[1]) *\n"
-    "           r.size[0] + get_global_id(0) - r.offset[0];\n"
+    "    size_t row = (oclw__id(r, 2) - r.offset[2]) * r.size[1] + oclw__id(r, 1) - r.offset[1];\n"
+    "    return row * r.size[0] + oclw__id(r, 0) - r.offset[0];\n"
     "}\n"
     "OCLW__ASK(oclw__is_past) {\n"
     "    return get_global_id(0) >= r.end[0] | (d > 1 && get_global_id(1) >= r.end[1]) |\n"
     "           (d > 2 && get_global_id(2) >= r.end[2]);\n"
     "}\n"
-    "#define get_global_size(d) oclw__global_size(oclw__range, d)\n"
-    "#define get_global_offset(d) oclw__global_offset(oclw__range, d)\n"
+    "#if OCLW__SHIFTED\n"
+    "#define get_global_id(d) oclw__id(oclw__range, d)\n"
+    "#endif\n"
+    "#define get_global_size(d) oclw__size(oclw__range, d)\n"
+    "#define get_global_offset(d) oclw__offset(oclw__range, d)\n"
     "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
     "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
     "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
@@ -13899,7 +14031,8 @@ static void oclw__edit_program(oclw__scanner *s) {
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
     if (edit->edits.true_range) {
-        oclw__text_print(&scan->preamble, "%s", oclw__range_preamble);
+        oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
+                         oclw__range_preamble);
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }
@@ -14001,6 +14134,7 @@ typedef struct oclw__tailoring oclw__tailoring;
 struct oclw_program {
     oclw__link link; /* in rt->programs, under rt->lock; for a variant, in its parent's list */
     oclw_runtime *rt;
+    bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
     oclw__mutex kernels_lock;
@@ -14016,6 +14150,16 @@ struct oclw_program {
     oclw__list variants;
     oclw__tailoring *tailorings; /* under the builder's lock */
 };
+
+/* The first step of a public call on a program. */
+static oclw_status oclw__enter_program(const oclw_program *program, const char *call) {
+    OCLW__TRY(oclw__enter(program, call));
+    if (!program->freed) return OCLW_OK;
+    return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID, "%s cannot use a program: it has been freed",
+                      call);
+}
+
+#define OCLW__ENTER_PROGRAM(program) oclw__enter_program(program, __func__)
 
 /* Builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */
@@ -15035,6 +15179,24 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
     return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
 }
 
+/* Adds a hash of each macro, forced include and flag. An export keeps these in place of the options
+ * themselves, to tell whether it is loaded with others. */
+static void oclw__recipe_hash(const oclw__text *recipe, oclw__text *out) {
+    static const size_t parts[] = {OCLW__MACROS, OCLW__INCLUDES, OCLW__FLAGS};
+    for (size_t i = 0; i < OCLW__COUNT(parts); i++) {
+        const char *at = oclw__text_string(&recipe[parts[i]]);
+        oclw__bytes item;
+        while (oclw__phrase_next(&at, parts[i] == OCLW__FLAGS ? " " : "\n", &item)) {
+            if (!strncmp(item.data, "#undef ", strlen("#undef ")) ||
+                !strncmp(item.data, OCLW__OWN_FLAGS, item.size))
+                continue;
+            /* A macro is the same whether it came as -D or as a typed define. */
+            if (item.size > 3 && !memcmp(item.data + item.size - 3, " //", 3)) item.size -= 3;
+            oclw__text_print(out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
+        }
+    }
+}
+
 /* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
 /* What became of a program, or of a tailored build of it, on one device. */
@@ -15052,6 +15214,7 @@ typedef struct oclw__outcome {
     char *failure;     /* the message, if trying again would not help */
     bool cacheable;
     oclw__digest inputs;   /* of all that went into it */
+    oclw__bytes options;   /* of an export: what oclw__recipe_hash gave for it */
     oclw__reader tailored; /* of an export: the part that holds its tailored builds */
 } oclw__outcome;
 
@@ -16552,12 +16715,35 @@ static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
     return chosen;
 }
 
+/* Whether the export was built with every option that it is now loaded with, as far as it says. */
+static bool oclw__import_has_options(oclw__job *job, oclw__bytes known) {
+    const size_t digits = 16;
+    if (known.size % digits) return true;
+    oclw__text asked = oclw__text_new(job->scratch.heap);
+    oclw__recipe_hash(job->program->recipe, &asked);
+    if (asked.failed) job->scratch.failed = true;
+    bool found = true;
+    for (size_t i = 0; found && i < asked.size; i += digits) {
+        found = false;
+        for (size_t at = 0; !found && at < known.size; at += digits)
+            found = !memcmp(known.data + at, asked.data + i, digits);
+    }
+    oclw__text_free(&asked);
+    return found;
+}
+
 /* Sets the problem, unless it is a lack of memory or the driver's own. */
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
     oclw__reader in;
     *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
     if (*problem) return 0;
+    job->outcome->options = in.version > 1 ? oclw__get_bytes(&in) : oclw__string_bytes("?");
+    if (!in.failed && !oclw__import_has_options(job, job->outcome->options)) {
+        *problem = "it was built without some of the defines or options that you give, and they "
+                   "cannot take effect now";
+        return 0;
+    }
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
     job->outcome->tailored = oclw__get_tailored(&chosen);
@@ -16701,6 +16887,7 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency ur
     job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
+    oclw__exit_watch();
     if (!status) {
         oclw__atomic_add(&outcome->built, 1);
         return OCLW_OK;
@@ -16759,12 +16946,14 @@ static const oclw__build *oclw__program_built(oclw_program *program, oclw_device
 }
 
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    const oclw__build *build =
+        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
     return build ? build->log : NULL;
 }
 
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = OCLW__ENTER(program) ? NULL : oclw__program_built(program, device);
+    const oclw__build *build =
+        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
     return build ? build->handle : NULL;
 }
 
@@ -16888,7 +17077,9 @@ static void oclw__write_order_key(oclw__text *key, const oclw__signature *kernel
         oclw__text_print(key, " %zu%s%s", i, edit->offset ? "+" : "", edit->restricted ? "r" : "");
         if (edit->fixed) oclw__text_print(key, "=%lld", (long long)edit->value);
     }
-    if (edits->true_range || edits->guard_dims)
+    if (edits->shifted)
+        oclw__text_print(key, " shifted");
+    else if (edits->true_range || edits->guard_dims)
         oclw__text_print(key, " range %u", edits->guard_dims);
 }
 
@@ -16904,7 +17095,7 @@ static oclw__tailoring *oclw__order_new(oclw_program *program, oclw_device *devi
     if (edits->params) memcpy(params, edits->params, params_size);
     oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
     edit.edits.params = params;
-    edit.edits.true_range |= edits->guard_dims != 0;
+    edit.edits.true_range |= edits->guard_dims || edits->shifted;
     order->plain = kernel;
     order->edit = edit;
     order->key = (const char *)memcpy(params + kernel->param_count, key->data, key->size);
@@ -17042,10 +17233,27 @@ static oclw_status oclw__export_device(oclw_program *program, oclw_device *devic
     return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
 }
 
+/* Writes "?" if it is not known what the program was compiled with. */
+static oclw_status oclw__export_options(oclw_program *program, oclw__text *out) {
+    const oclw__build *build = NULL;
+    OCLW__TRY(oclw__program_build(program, program->device, &build));
+    oclw__text hashes = oclw__text_new(&program->rt->heap);
+    oclw__bytes options = program->outcomes[program->device->index].options;
+    if (program->snapshot->language == OCLW__OPENCL_C) {
+        oclw__recipe_hash(program->recipe, &hashes);
+        options = oclw__bytes_of(oclw__text_string(&hashes), hashes.size);
+    }
+    oclw__put_bytes(out, options.data ? options : oclw__string_bytes("?"));
+    if (hashes.failed) out->failed = true;
+    oclw__text_free(&hashes);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
                                 oclw__text *out) {
     oclw_runtime *rt = program->rt;
     oclw__put_start(out, oclw__export_file);
+    OCLW__TRY(oclw__export_options(program, out));
     for (size_t i = 0; i < rt->device_count; i++)
         OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
     oclw__put_end(out);
@@ -17060,7 +17268,7 @@ static oclw_status oclw__export(oclw_program *program, const char *path, oclw__a
 }
 
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
-    OCLW__TRY(OCLW__ENTER(program));
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
     if (!path)
         return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
                           "cannot export %s: the path is NULL; name a file", program->name);
@@ -17074,15 +17282,18 @@ OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path
 
 /* -- Making and ending programs ---------------------------------------------------------------- */
 
-/* A program and all its variants live in the arena of their snapshot. */
+/* All that a program and its variants point to lives in the arena of their snapshot. */
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
                                        const char *name) {
-    oclw_program *program = OCLW__ARENA_NEW(&snapshot->arena, oclw_program, 1);
+    oclw__text *recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
+    oclw__outcome *outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
+    oclw_program *program =
+        recipe && outcomes && name ? OCLW__NEW(&rt->heap, oclw_program, 1) : NULL;
     if (!program) return NULL;
-    program->recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
-    program->outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
-    program->name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
-    if (!program->recipe || !program->outcomes || !program->name) return NULL;
+    program->recipe = recipe;
+    program->outcomes = outcomes;
+    program->name = name;
     program->rt = rt;
     program->snapshot = snapshot;
     oclw__mutex_init(&program->kernels_lock);
@@ -17093,12 +17304,20 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
 }
 
 static void oclw__program_release(oclw_program *program) {
-    OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
+    for (oclw__link *variant; (variant = program->variants.first) != NULL;) {
+        oclw__list_remove(&program->variants, variant);
+        oclw__program_release((oclw_program *)variant);
+    }
     oclw__tailorings_free(program);
     for (size_t i = 0; i < program->rt->device_count; i++)
         oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
+    program->freed = true;
+    if (program->rt->check && !program->variant)
+        oclw__quarantine(program->rt, &program->link);
+    else
+        oclw__free(&program->rt->heap, program);
 }
 
 static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
@@ -17115,8 +17334,9 @@ static void oclw__program_destroy(oclw_program *program) {
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
+    oclw__snapshot *snapshot = program->snapshot;
     oclw__program_release(program);
-    oclw__snapshot_free(rt, program->snapshot);
+    oclw__snapshot_free(rt, snapshot);
 }
 
 static oclw_status oclw__variant_add(oclw_program *program, const char *options,
@@ -17247,6 +17467,10 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
     for (size_t i = 0; i < desc->define_count; i++)
         OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
     OCLW__TRY(oclw__recipe_finish(program, desc->options));
+    if (snapshot->language != OCLW__OPENCL_C && snapshot->language != OCLW__EXPORTED &&
+        program->recipe[OCLW__MACROS].size)
+        oclw__warn(program->rt, "the defines for %s have no effect: it is compiled already",
+                   program->name);
     program->device = desc->device;
     return oclw__device_or_default(program->rt, &program->device);
 }
@@ -18183,7 +18407,18 @@ struct oclw_kernel {
     const char *name;
     oclw__list settings;        /* of oclw__binding */
     oclw__instance_cell *cells; /* by device */
+    oclw_runtime *freed_in; /* set once it has been freed, and kept out of reuse by OCLW_CHECK */
 };
+
+/* The first step of a public call on a kernel. */
+static inline oclw_status oclw__enter_kernel(const oclw_kernel *kernel, const char *call) {
+    OCLW__TRY(oclw__enter(kernel, call));
+    if (!kernel->freed_in) return OCLW_OK;
+    return OCLW__FAIL(kernel->freed_in, OCLW_ERROR_INVALID,
+                      "%s cannot use a kernel: its program has been freed", call);
+}
+
+#define OCLW__ENTER_KERNEL(kernel) oclw__enter_kernel(kernel, __func__)
 
 /* One argument for each parameter: passed, set or bound. */
 typedef struct {
@@ -18485,7 +18720,11 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
     for (size_t i = 0; i < rt->device_count; i++) oclw__instance_destroy(kernel->cells[i].instance);
     oclw__bindings_free(rt, &kernel->settings);
-    oclw__free(&rt->heap, kernel);
+    kernel->freed_in = rt;
+    if (rt->check)
+        oclw__quarantine(rt, &kernel->link);
+    else
+        oclw__free(&rt->heap, kernel);
 }
 
 /* Adds `made`, if any, unless the program has a kernel of that name already. */
@@ -18499,7 +18738,7 @@ static oclw_kernel *oclw__kernel_find(oclw_program *program, const char *name, o
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name) {
-    if (OCLW__ENTER(program)) return NULL;
+    if (OCLW__ENTER_PROGRAM(program)) return NULL;
     oclw_runtime *rt = program->rt;
     if (!name) name = "";
     oclw_kernel *kernel = oclw__kernel_find(program, name, NULL);
@@ -18524,13 +18763,15 @@ OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *nam
 
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return 0;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__program_build(program, program->device, &build))
+        return 0;
     return build->kernel_count;
 }
 
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index) {
     const oclw__build *build = NULL;
-    if (OCLW__ENTER(program) || oclw__program_build(program, program->device, &build)) return NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__program_build(program, program->device, &build))
+        return NULL;
     if (index < build->kernel_count)
         return oclw_program_kernel(program, build->kernels[index].name);
     (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",
@@ -18539,7 +18780,7 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
 }
 
 OCLW_API void oclw_program_free(oclw_program *program) {
-    if (OCLW__ENTER(program)) return;
+    if (!program || OCLW__ENTER_PROGRAM(program)) return;
     while (program->kernels.first) {
         oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
         oclw__list_remove(&program->kernels, &kernel->link);
@@ -18555,12 +18796,14 @@ static oclw__instance *oclw__instance_on(oclw_kernel *kernel, oclw_device *devic
 }
 
 OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_device *device) {
-    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    oclw__instance *instance =
+        OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
     return instance ? &instance->info : NULL;
 }
 
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
-    oclw__instance *instance = OCLW__ENTER(kernel) ? NULL : oclw__instance_on(kernel, device);
+    oclw__instance *instance =
+        OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
     if (!instance) return NULL;
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);
@@ -18649,7 +18892,8 @@ static oclw_status oclw__kernel_set(oclw_kernel *kernel, const char *name, const
 }
 
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg) {
-    oclw_status status = OCLW__ENTER(kernel);
+    oclw_status status = OCLW__ENTER_KERNEL(kernel);
+    if (status) kernel = NULL; /* It may have been freed. */
     if (!status) status = oclw__kernel_set(kernel, name, &arg, false);
     if (status)
         oclw__setting_failed(kernel ? kernel->program->rt : NULL, kernel ? &kernel->settings : NULL,
@@ -18658,7 +18902,7 @@ OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw
 }
 
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size) {
-    if (OCLW__ENTER(kernel)) return NULL;
+    if (OCLW__ENTER_KERNEL(kernel)) return NULL;
     oclw_buffer *buffer = oclw_buffer_alloc(kernel->program->rt, size);
     oclw_arg arg = oclw_arg_buffer(buffer);
     if (buffer) buffer->owned = true;
@@ -18671,7 +18915,7 @@ OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, s
 
 OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) {
     size_t index;
-    if (OCLW__ENTER(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
+    if (OCLW__ENTER_KERNEL(kernel) || oclw__param_index(kernel, name, &index)) return NULL;
     oclw_runtime *rt = kernel->program->rt;
     oclw__lock(&rt->lock);
     oclw__held *held = oclw__held_under(&kernel->settings, name);
@@ -18762,6 +19006,7 @@ static oclw_status oclw__arguments_complete(const oclw__arguments *all,
 
 /* Marks what a launch that failed would have written, as far as that can be told. */
 static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
+    if (kernel && kernel->freed_in) kernel = NULL;
     oclw_runtime *rt = kernel ? kernel->program->rt : NULL;
     const oclw__instance *first = kernel ? oclw__first_instance(kernel) : NULL;
     bool matched = first && args.count == first->info.param_count - first->automatic_count;
@@ -18935,7 +19180,7 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
 
 /* Edits that do only that. `params` has room for every parameter. */
 static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
-    oclw__edits edits = {params, false, 0};
+    oclw__edits edits = {params, false, 0, false};
     memset(params, 0, instance->info.param_count * sizeof *params);
     oclw__edit_offsets(instance, params);
     return edits;
@@ -19643,7 +19888,7 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     static const oclw_launch_desc none = OCLW__ZERO;
     if (!desc) desc = &none;
     if (desc->event) *desc->event = NULL;
-    oclw_status status = OCLW__ENTER(kernel);
+    oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_kernel(kernel, desc, args);
     if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
     return status;
@@ -21053,10 +21298,117 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args) {
     static const oclw_parts_desc none = OCLW__ZERO;
-    oclw_status status = OCLW__ENTER(kernel);
+    oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
     if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
     return status;
+}
+
+/* == Exit: nothing of ours runs while the drivers are torn down ===================================
+ *
+ * A program may exit with launches and background builds in flight, and may close a runtime from an
+ * exit handler. Both are safe once the drivers' threads are idle, so oclw waits for them first. It
+ * writes nothing back to wrapped arrays, which may be gone by now, and leaves the runtimes usable.
+ *
+ * Unloading a plugin cannot wait like that: it holds the dynamic loader's lock, which drivers'
+ * threads need. So an open runtime keeps the plugin loaded instead. */
+
+/* A kernel that never ends, or a lock that the exiting thread holds, must not keep the process. */
+#define OCLW__EXIT_PATIENCE UINT64_C(10000000000) /* nanoseconds */
+#define OCLW__EXIT_PATIENCE_GATED UINT64_C(1000000000)
+
+static struct {
+    oclw__mutex lock;
+    oclw_runtime *first; /* linked by next_open */
+} oclw__open;
+
+static void oclw__open_init(void) { oclw__mutex_init(&oclw__open.lock); }
+
+static void oclw__open_lock(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__open_init);
+    oclw__lock(&oclw__open.lock);
+}
+
+static void oclw__exit_enlist(oclw_runtime *rt) {
+    rt->module = oclw__module_hold();
+    oclw__open_lock();
+    rt->next_open = oclw__open.first;
+    oclw__open.first = rt;
+    oclw__unlock(&oclw__open.lock);
+    oclw__exit_watch();
+}
+
+/* Accepts a runtime that is not enlisted. During exit the module stays: it may have no other
+ * holder, and its code is running. */
+static void oclw__exit_delist(oclw_runtime *rt) {
+    oclw__open_lock();
+    oclw_runtime **link = &oclw__open.first;
+    while (*link && *link != rt) link = &(*link)->next_open;
+    bool enlisted = *link != NULL;
+    if (enlisted) *link = rt->next_open;
+    oclw__unlock(&oclw__open.lock);
+    if (enlisted && rt->module) oclw__module_release(rt->module);
+}
+
+static bool oclw__lock_until(oclw__mutex *lock, uint64_t deadline) {
+    for (; !oclw__try_lock(lock); oclw__yield())
+        if (oclw__now() > deadline) return false;
+    return true;
+}
+
+static void oclw__exit_drain(oclw_queue *queue, uint64_t deadline) {
+    if (!oclw__lock_until(&queue->lock, deadline)) return;
+    cl_event last = NULL;
+    bool busy = queue->handle && queue->completed < queue->submitted;
+    if (busy && !oclw__cl.EnqueueMarkerWithWaitList(queue->handle, 0, NULL, &last))
+        (void)oclw__flush(queue->device, queue->handle);
+    oclw__unlock(&queue->lock);
+    if (!last) return;
+    while (oclw__event_status(last) > CL_COMPLETE && oclw__now() < deadline) oclw__yield();
+    oclw__cl.ReleaseEvent(last);
+}
+
+static void oclw__exit_join_builds(oclw_runtime *rt, uint64_t deadline) {
+    oclw__builder_stop(rt);
+    if (!oclw__lock_until(&rt->lock, deadline)) return;
+    for (oclw_program *program = (oclw_program *)rt->programs.first; program;) {
+        if (!program->has_thread) {
+            program = (oclw_program *)program->link.next;
+            continue;
+        }
+        program->has_thread = false;
+        oclw__thread thread = program->thread;
+        oclw__unlock(&rt->lock); /* The build may need it. */
+        oclw__thread_join(&thread);
+        oclw__lock(&rt->lock);
+        program = (oclw_program *)rt->programs.first;
+    }
+    oclw__unlock(&rt->lock);
+}
+
+static void oclw__exit_quiesce(oclw_runtime *rt) {
+    oclw__exit_join_builds(rt, oclw__now() + OCLW__EXIT_PATIENCE);
+    uint64_t deadline =
+        oclw__now() + (oclw__gated(rt) ? OCLW__EXIT_PATIENCE_GATED : OCLW__EXIT_PATIENCE);
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (!oclw__lock_until(&device->lock, deadline)) continue;
+        oclw__list queues = device->queues;
+        oclw__unlock(&device->lock);
+        OCLW__EACH (oclw_queue, queue, queues) oclw__exit_drain(queue, deadline);
+    }
+    /* Nor is a callback to run beside the program's own destructors. */
+    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
+}
+
+/* Each runtime is waited for once: the earliest call is the one that counts. In a forked child the
+ * threads that it would wait for do not exist. */
+static void oclw__before_exit(void) {
+    if (oclw__forked()) return;
+    oclw__open_lock();
+    for (oclw_runtime *rt; (rt = oclw__open.first) != NULL; oclw__open.first = rt->next_open)
+        oclw__exit_quiesce(rt);
+    oclw__unlock(&oclw__open.lock);
 }
 
 /* == The runtime: opening, waiting and closing ================================================= */
@@ -21090,6 +21442,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
+    oclw__exit_delist(rt);
     bool quiet = oclw__callbacks_await(&rt->callbacks);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     oclw__builder_stop(rt);
@@ -21130,8 +21483,10 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt))
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt)) {
+        oclw__exit_enlist(rt);
         return rt;
+    }
     (void)oclw__destroy(rt);
     return NULL;
 }

@@ -152,7 +152,7 @@ static void constants_and_restrict_keep_the_signature(void **state) {
     if (*source) assert_contains(source, "* __restrict y"); /* A cached binary has none. */
 }
 
-/* Each item of a range of 6 x 4 at (10, 20) stores what it is told. */
+/* Each item of a range of 6 x 4 stores what it is told. */
 static const char *const asks =
     "#define WIDTH width()\n"
     "size_t width(void);\n"
@@ -167,17 +167,29 @@ static const char *const asks =
     "    y[3]++;\n"
     "}";
 
-static void a_padded_part_sees_the_whole_range(void **state) {
-    (void)state;
-    open_runtime(NULL);
-    const oclw__build *build = tailor(make(asks), EDITS(.guard_dims = 2));
-    const cl_int *ints =
-        run(build, (launch){2, {10, 22}, {8, 4}, {2, 2}, 0, {{10, 20, 0}, {6, 4, 1}, {16, 24, 1}}});
+static void assert_lower_half_ran(const cl_int *ints) {
     for (int i = 0; i < ITEMS / 4; i++, ints += 4) {
         int x = i % 6, y = i / 6;
         const cl_int ran[] = {41, x / 2 * 10 + y / 2, 32, 1}, untouched[4] = {0};
         assert_memory_equal(ints, y == 2 || y == 3 ? ran : untouched, sizeof ran);
     }
+}
+
+static void shifted_ids_go_beyond_what_a_driver_can_count(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    const cl_ulong far = (cl_ulong)5 << 30;
+    assert_lower_half_ran(
+        run(tailor(make(asks), EDITS(.shifted = true)),
+            (launch){2, {0}, {6, 2}, {2, 2}, 0, {{far, 20, 0}, {6, 4, 1}, {far, 22, 0}}}));
+}
+
+static void a_padded_part_sees_the_whole_range(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    const oclw__build *build = tailor(make(asks), EDITS(.guard_dims = 2));
+    assert_lower_half_ran(run(
+        build, (launch){2, {10, 22}, {8, 4}, {2, 2}, 0, {{10, 20, 0}, {6, 4, 1}, {16, 24, 1}}}));
     build = tailor(make("kernel void k(void) { get_global_size(0); }"), EDITS(.guard_dims = 1));
     assert_non_null(build);
     assert_true(build->kernels->may_cut && build->kernels->param_count == 1);
@@ -313,6 +325,7 @@ int main(void) {
         TEST(a_definition_in_a_header_is_edited_and_other_kernels_are_left_out),
         TEST(constants_and_restrict_keep_the_signature),
         TEST(a_padded_part_sees_the_whole_range),
+        TEST(shifted_ids_go_beyond_what_a_driver_can_count),
         TEST(a_refusal_is_silent_and_remembered),
         TEST(a_kernel_with_program_scope_variables_is_left_alone),
         TEST(a_tailored_build_is_cached),

@@ -15,7 +15,7 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
 
 /* Edits that do only that. `params` has room for every parameter. */
 static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
-    oclw__edits edits = {params, false, 0};
+    oclw__edits edits = {params, false, 0, false};
     memset(params, 0, instance->info.param_count * sizeof *params);
     oclw__edit_offsets(instance, params);
     return edits;

@@ -16,7 +16,9 @@ static void oclw__write_order_key(oclw__text *key, const oclw__signature *kernel
         oclw__text_print(key, " %zu%s%s", i, edit->offset ? "+" : "", edit->restricted ? "r" : "");
         if (edit->fixed) oclw__text_print(key, "=%lld", (long long)edit->value);
     }
-    if (edits->true_range || edits->guard_dims)
+    if (edits->shifted)
+        oclw__text_print(key, " shifted");
+    else if (edits->true_range || edits->guard_dims)
         oclw__text_print(key, " range %u", edits->guard_dims);
 }
 
@@ -32,7 +34,7 @@ static oclw__tailoring *oclw__order_new(oclw_program *program, oclw_device *devi
     if (edits->params) memcpy(params, edits->params, params_size);
     oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
     edit.edits.params = params;
-    edit.edits.true_range |= edits->guard_dims != 0;
+    edit.edits.true_range |= edits->guard_dims || edits->shifted;
     order->plain = kernel;
     order->edit = edit;
     order->key = (const char *)memcpy(params + kernel->param_count, key->data, key->size);

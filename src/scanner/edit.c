@@ -23,28 +23,30 @@
 /* The macros need a variable oclw__range, so they do not compile in a helper that was missed. */
 static const char oclw__range_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
-    "#define OCLW__AT(v, d, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : "
-    "rest))\n"
-    "#define OCLW__ASK(name) __attribute__((always_inline)) size_t name(oclw__whole_range r, uint "
-    "d)\n"
-    "OCLW__ASK(oclw__global_size) { return OCLW__AT(r.size, d, 1); }\n"
-    "OCLW__ASK(oclw__global_offset) { return OCLW__AT(r.offset, d, 0); }\n"
-    "OCLW__ASK(oclw__num_groups) { return (oclw__global_size(r, d) - 1) / get_local_size(d) + 1; "
-    "}\n"
+    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
+    "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
+    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED ? OCLW__AT(r.end, 0) : 0; }\n"
+    "OCLW__ASK(oclw__id) { return get_global_id(d) + oclw__shift(r, d); }\n"
+    "OCLW__ASK(oclw__size) { return OCLW__AT(r.size, 1); }\n"
+    "OCLW__ASK(oclw__offset) { return OCLW__AT(r.offset, 0); }\n"
+    "OCLW__ASK(oclw__num_groups) { return (oclw__size(r, d) - 1) / get_local_size(d) + 1; }\n"
     "OCLW__ASK(oclw__group_id) {\n"
-    "    return get_group_id(d) +\n"
-    "           (get_global_offset(d) - oclw__global_offset(r, d)) / get_local_size(d);\n"
+    "    size_t start = get_global_offset(d) + oclw__shift(r, d) - oclw__offset(r, d);\n"
+    "    return get_group_id(d) + start / get_local_size(d);\n"
     "}\n"
     "OCLW__ASK(oclw__linear_id) {\n"
-    "    return ((get_global_id(2) - r.offset[2]) * r.size[1] + get_global_id(1) - r.offset[1]) *\n"
-    "           r.size[0] + get_global_id(0) - r.offset[0];\n"
+    "    size_t row = (oclw__id(r, 2) - r.offset[2]) * r.size[1] + oclw__id(r, 1) - r.offset[1];\n"
+    "    return row * r.size[0] + oclw__id(r, 0) - r.offset[0];\n"
     "}\n"
     "OCLW__ASK(oclw__is_past) {\n"
     "    return get_global_id(0) >= r.end[0] | (d > 1 && get_global_id(1) >= r.end[1]) |\n"
     "           (d > 2 && get_global_id(2) >= r.end[2]);\n"
     "}\n"
-    "#define get_global_size(d) oclw__global_size(oclw__range, d)\n"
-    "#define get_global_offset(d) oclw__global_offset(oclw__range, d)\n"
+    "#if OCLW__SHIFTED\n"
+    "#define get_global_id(d) oclw__id(oclw__range, d)\n"
+    "#endif\n"
+    "#define get_global_size(d) oclw__size(oclw__range, d)\n"
+    "#define get_global_offset(d) oclw__offset(oclw__range, d)\n"
     "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
     "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
     "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
@@ -250,7 +252,8 @@ static void oclw__edit_program(oclw__scanner *s) {
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
     if (edit->edits.true_range) {
-        oclw__text_print(&scan->preamble, "%s", oclw__range_preamble);
+        oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
+                         oclw__range_preamble);
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }

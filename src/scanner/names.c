@@ -263,6 +263,8 @@ static void oclw__names_begin(oclw__scanner *s) {
     while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
+    if (s->desc->edit && s->desc->edit->edits.shifted)
+        oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
     s->tie_count = 1;
 }

@@ -78,7 +78,7 @@ typedef struct {
 } oclw__param_edit;
 
 /* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
- * for each offset, and last an oclw__whole_range if either of the two fields below is set. */
+ * for each offset, and last an oclw__whole_range if any field after the first is set. */
 typedef struct {
     const oclw__param_edit *params; /* one for each parameter, or NULL */
     /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
@@ -87,6 +87,10 @@ typedef struct {
     /* In this many dimensions, items at or past the range's `end` return at once. This implies
      * true_range. */
     unsigned guard_dims;
+    /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
+     * range's `end`, which is 0 in an unused dimension. This implies true_range, and has no guard.
+     */
+    bool shifted;
 } oclw__edits;
 
 /* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */

@@ -37,7 +37,7 @@ static void scan_with(oclw__scan_desc desc, oclw__scan *scan) {
 static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files) {
     static const oclw_param_info params[] = {{.name = "p"}, {.name = "x"}};
     static const oclw__param_edit edits[] = {{.offset = true, .restricted = true}, {.fixed = true}};
-    oclw__scan_edit edit = {"k", params, 2, {edits, true, 1}};
+    oclw__scan_edit edit = {"k", params, 2, {edits, true, 0, true}};
     oclw__scan scan;
     desc.edit = &edit;
     desc.source_count = 1;
