@@ -298,7 +298,8 @@ static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *
 }
 
 /* Learns where each buffer lies in its cl_mem, once the operation has begun. */
-static void oclw__launch_offsets(oclw__launch *launch, const oclw__need *need) {
+static void oclw__launch_offsets(oclw__launch *launch) {
+    const oclw__need *need = launch->needs;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         operand->offset = operand->buffer ? (cl_long)need++->offset - operand->origin : 0;
@@ -313,10 +314,9 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     if (!launch->items) return oclw__do_nothing(rt, desc);
     oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
     if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
-    oclw__need needs[OCLW__MAX_PARAMS]; /* copies, as an operation notes things in them */
-    for (size_t i = 0; i < launch->need_count; i++) needs[i] = launch->needs[i];
+
     oclw__operation op = OCLW__ZERO;
-    op.needs = needs;
+    op.needs = launch->needs;
     op.need_count = launch->need_count;
     op.claims = launch->claims;
     op.claim_count = launch->claim_count;
@@ -326,9 +326,10 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
 
     oclw_status status = oclw__operation_begin(&op, rt, desc);
     if (!status) {
-        if (instance->tailored) oclw__launch_offsets(launch, needs);
+        if (instance->tailored) oclw__launch_offsets(launch);
         oclw__slots_touch(&instance->slots, instance->device);
         status = oclw__launch_enqueue(launch, plan, instance, &op.command);
     }
+    if (!op.at_hand) launch->listed_for = NULL; /* The needs may hold copies and snapshots. */
     return oclw__operation_end(&op, status, desc->event);
 }
