@@ -44,7 +44,7 @@ static void a_thousand_opens_and_closes_leave_nothing(void **state) {
 
 static void a_million_launches_run_in_flat_memory(void **state) {
     (void)state;
-    open_workload(NULL);
+    open_workload(&(oclw_desc){.no_adapt = true});
     oclw_buffer *y = buffer_of(0);
     assert_ok(oclw_run(add, oclw_1d(1), y, 0));
     size_t allocations = fixture.allocations, done = 0;
@@ -60,7 +60,7 @@ static void a_million_launches_run_in_flat_memory(void **state) {
 
 static void temporaries_and_events_run_in_flat_memory(void **state) {
     (void)state;
-    open_workload(NULL);
+    open_workload(&(oclw_desc){.no_adapt = true});
     oclw_queue *queues[] = {NULL, new_queue(device, false)};
     oclw_buffer *y = buffer_of(0);
     size_t bytes = 0;

@@ -366,7 +366,7 @@ static void queues_are_ordered_by_the_buffers_they_share(void **state) {
 static void tiny_launches_ask_for_no_events_and_allocate_nothing(void **state) {
     (void)state;
     need_no_profile();
-    open_buffers(NULL);
+    open_buffers(&(oclw_desc){.no_adapt = true});
     oclw_buffer *y = wrap(MIB, 0), *x = on_device(BYTES, 0), *z = scratch();
     size_t allocations = 0;
     for (int i = 0; i < 50; i++) {
@@ -655,7 +655,7 @@ static void temporaries_of_nearby_sizes_share_a_block(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     need_no_profile();
-    open_buffers(NULL);
+    open_buffers(&(oclw_desc){.no_adapt = true});
     need_capability(!on_driver("Oclgrind"), "blocks larger than their buffers");
     for (size_t i = 0; i < 20; i++) use_and_free(65536 - 4 * i);
     assert_int_equal(strict->calls("clCreateBuffer"), 1);
