@@ -9,7 +9,7 @@ PACKAGES_remote := iproute2 util-linux
 PACKAGES_offline := clang-15 rocm-device-libs intel-opencl-icd
 
 PROFILES ?= amd intel-integrated intel-arc apple clvk openclon12 intel-beside-openclon12
-PROFILED_TESTS := memory slices failures check model launch arguments offsets
+PROFILED_TESTS := memory slices failures check model launch arguments offsets algorithm_commands
 # Between them, these make oclw build every kind of OpenCL C that it generates or ships.
 OFFLINE_TESTS := arguments tailor offsets algorithms
 

@@ -14,17 +14,19 @@ typedef struct {
     bool splits_options;      /* build options are split at every space, quoted or not */
     bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
     bool refuses_null_buffer; /* a pointer parameter takes no NULL */
+    bool short_offsets;       /* a global offset plus a local id must be below 2^31 */
     bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
-    bool runs_unflushed;   /* commands start at once, and a flush only costs time */
-    bool flush_costs;      /* a flush is needed, but costs as much as a small launch or more */
-    bool flush_blocks;     /* a flush runs the queue to its end */
-    bool weak_finish;      /* clFinish and blocking calls skip what any thread has flushed */
-    bool reads_land_late;  /* later commands do not see what a small read has fetched */
-    bool bad_out_of_order; /* threads that wait on out-of-order queues can deadlock */
-    bool queues_clash;     /* kernels that run on several queues at once corrupt its memory */
-    bool fragile_queues;   /* releasing a queue can crash, so oclw_close leaks them */
+    bool runs_unflushed;    /* commands start at once, and a flush only costs time */
+    bool flush_costs;       /* a flush is needed, but costs as much as a small launch or more */
+    bool flush_blocks;      /* a flush runs the queue to its end */
+    bool weak_finish;       /* clFinish and blocking calls skip what any thread has flushed */
+    bool reads_land_late;   /* later commands do not see what a small read has fetched */
+    bool bad_out_of_order;  /* threads that wait on out-of-order queues can deadlock */
+    bool queues_clash;      /* kernels that run on several queues at once corrupt its memory */
+    bool reads_die_at_exit; /* a large read runs a kernel, whose code its exit handlers free */
+    bool fragile_queues;    /* releasing a queue can crash, so oclw_close leaks them */
 
     /* Wraps: see oclw__wrap_use_of */
     bool bad_wraps;     /* a wrap is always a second copy of the array, or worse */
@@ -43,6 +45,7 @@ typedef struct {
     bool bad_view_overlays;   /* an image over a view crashes, or shows other bytes */
     bool bad_wrap_overlays;   /* an image over a wrap is refused */
     bool lone_overlays_crash; /* a command needs another memory object beside an image over one */
+    bool bad_peer_copies;     /* a copy between two devices of one context is lost */
     bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
     bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
     bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */

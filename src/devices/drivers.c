@@ -30,7 +30,7 @@ static const oclw__driver_row oclw__drivers[] = {
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
-         OCLW__HAS(fragile_queues),
+         OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
      0, 0, NULL, NULL, NULL},
     {"Oclgrind", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
@@ -43,14 +43,15 @@ static const oclw__driver_row oclw__drivers[] = {
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,
-     OCLW__HAS(bad_out_of_order),
+     OCLW__HAS(bad_out_of_order) | OCLW__HAS(reads_die_at_exit),
      0, 31, NULL,
      "CL_CONFIG_CPU_TARGET_ARCH CL_CONFIG_USE_VECTORIZER CL_CONFIG_CPU_VECTORIZER_MODE",
      NULL},
     {"NVIDIA CUDA", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
-         OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects),
+         OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
+         OCLW__HAS(short_offsets),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
