@@ -456,6 +456,7 @@ static void everything_is_evaluated_once(void **state) {
 
 static void a_repeated_launch_allocates_nothing_and_sets_only_what_changed(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     oclw_buffer *x = buffer_of(1);
     assert_ok(RUN("axpy", out, x, 0));
