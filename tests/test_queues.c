@@ -510,6 +510,32 @@ static void polling_alone_sees_work_complete(void **state) {
     assert_int_equal(array_value(result), 2);
 }
 
+/* Two adopted handles on one cl_mem hide the sharing from oclw, but not from the layer, which
+ * reports a race unless the kernels are ordered. */
+static void kernels_take_turns_where_queues_clash(void **state) {
+    (void)state;
+    need_layer();
+    pretend_platform("rusticl");
+    device_says(STRICT_ALL, CL_DRIVER_VERSION, "26.2.0");
+    open_workload(&(oclw_desc){.no_adapt = true});
+    need_capability(first_info()->type == OCLW_DEVICE_CPU, "the type CPU");
+    cl_buffer_region all = {0, 4096};
+    cl_mem mem = clCreateBuffer(oclw_device_cl_context(device), 0, all.size, NULL, NULL);
+    oclw_queue *queues[] = {new_queue(device, false), new_queue(device, false)};
+    oclw_buffer *aliases[2];
+    for (size_t i = 0; i < 2; i++) {
+        cl_mem alias = clCreateSubBuffer(mem, 0, CL_BUFFER_CREATE_TYPE_REGION, &all, NULL);
+        aliases[i] = oclw_buffer_adopt(rt, alias);
+        clReleaseMemObject(alias);
+        assert_ok(run(add, ON(queues[i]), aliases[i], 1)); /* A first use may migrate it. */
+        assert_ok(oclw_wait(rt));
+    }
+    clReleaseMemObject(mem);
+    for (size_t i = 0; i < 6; i++) assert_ok(run(add, ON(queues[i % 2]), aliases[i % 2], 1));
+    assert_ok(oclw_wait(rt));
+    assert_int_equal(fixture.strict->reports(STRICT_RACE), 0);
+}
+
 static void tiny_launches_are_flushed_and_cost_no_event(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -666,6 +692,7 @@ int main(void) {
         TEST(the_event_of_a_cut_launch_covers_every_piece),
         TEST(times_need_a_profiling_queue),
         TEST(polling_alone_sees_work_complete),
+        TEST(kernels_take_turns_where_queues_clash),
         TEST(tiny_launches_are_flushed_and_cost_no_event),
         TEST(unwaited_launches_are_bounded),
         TEST(an_idle_user_event_does_not_make_events_pile_up),

@@ -9,6 +9,10 @@ struct oclw_device {
     const oclw_device_info *info;
     oclw__quirks quirks;
 
+    oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__submit_in_turn */
+    oclw_queue *last_queue;
+    uint64_t last_launch;
+
     oclw__mutex lock;   /* guards the rest */
     cl_context context; /* made on first use; fixed from then on */
     oclw__list queues;

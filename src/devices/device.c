@@ -42,6 +42,7 @@ static void oclw__device_init(oclw_runtime *rt, oclw_device_info *info) {
     device->index = rt->device_count++;
     device->info = info;
     device->quirks = oclw__quirks_of(info);
+    oclw__mutex_init(&device->turn);
     oclw__mutex_init(&device->lock);
 }
 
@@ -71,6 +72,7 @@ static void oclw__devices_close(oclw_runtime *rt) {
         oclw_device *device = &rt->devices[i];
         if (device->context && oclw__context_holder(device) == device)
             oclw__cl.ReleaseContext(device->context);
+        oclw__mutex_destroy(&device->turn);
         oclw__mutex_destroy(&device->lock);
     }
     if (rt->census) oclw__census_free(rt->census);

@@ -275,9 +275,8 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     return CL_SUCCESS;
 }
 
-/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
-static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
-                                   const void *what) {
+static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *enqueue,
+                                        const void *what) {
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
@@ -292,6 +291,29 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     oclw__unlock(&queue->lock);
     if (error) oclw__free(&rt->heap, record);
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+}
+
+/* Where kernels on several queues corrupt each other, each follows the device's last. Not while a
+ * user event may be holding that one back, though: the order could deadlock. */
+static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
+                                   const void *what) {
+    oclw_device *device = command->queue->device;
+    oclw__lock(&device->turn);
+    oclw__use last = {oclw__gated(device->rt) ? NULL : device->last_queue, device->last_launch};
+    cl_int error = oclw__command_after(command, last) ? OCLW__REPORTED
+                                                      : oclw__submit_piece(command, enqueue, what);
+    if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
+    oclw__unlock(&device->turn);
+    return error;
+}
+
+/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
+static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
+                                   const void *what) {
+    bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
+                   command->record.kind == OCLW_PROFILE_KERNEL;
+    return in_turn ? oclw__submit_in_turn(command, enqueue, what)
+                   : oclw__submit_piece(command, enqueue, what);
 }
 
 /* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
