@@ -18424,7 +18424,7 @@ typedef struct oclw__instance {
     } guard;
 
     /* A tailored one has more slots than parameters: see oclw__edits. */
-    bool tailored, takes_range;
+    bool tailored, takes_range, shifted;
     oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
 
     oclw__learnt learnt;
@@ -18512,7 +18512,8 @@ typedef struct oclw__launch {
     oclw__claim *claims;
     size_t need_count, claim_count;
 
-    bool partitioned; /* its buffers are pieces of ones that have been checked */
+    bool partitioned; /* it runs in parts, so its last dimension may be of any size */
+    bool on_pieces;   /* its buffers are pieces of ones that have been checked */
 } oclw__launch;
 
 /* -- Instances: a kernel on one device --------------------------------------------------------- */
@@ -19139,24 +19140,39 @@ static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__ins
                       OCLW__SIZE_ARGS(instance->limits.max_local));
 }
 
-/* Beyond its limit a driver gives wrong ids, or aborts. Padding counts. */
-static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan *plan) {
+/* Ids must be below this: beyond it a driver gives wrong ones, or aborts. With 32 bits the size
+ * must fit too, and not only the last id. */
+static uint64_t oclw__id_limit(const oclw_device *device) {
+    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
+    return !bits || bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - (bits == 32);
+}
+
+/* The same for a global offset. */
+static uint64_t oclw__offset_limit(const oclw_device *device) {
+    if (!device->quirks.short_offsets) return oclw__id_limit(device);
+    return (UINT64_C(1) << 31) - 2 * device->info->max_group_size; /* with room for an edge */
+}
+
+/* Checks the first `dims` dimensions of a plan, with its padding. */
+static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
     const oclw_device *device = plan->instance->device;
     const oclw__piece *whole = &plan->whole;
-    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
-    if (!bits || bits >= 64) return OCLW_OK;
-    /* With 32 bits the size must fit too, and not only the last id. */
-    uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
-    for (unsigned d = 0; d < launch->dims; d++) {
+    uint64_t limit = oclw__id_limit(device);
+    for (unsigned d = 0; d < dims; d++) {
         uint64_t end =
             (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
         if (end > limit)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_LIMIT,
                 "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
-                "the driver's limit is %llu; use more dimensions, or a loop in the kernel",
-                launch->kernel->name, device->info->name, (unsigned long long)end - 1, d,
+                "the driver's limit is %llu; use more dimensions, or oclw_launch_parts",
+                plan->instance->info.name, device->info->name, (unsigned long long)end - 1, d,
                 (unsigned long long)limit - 1);
+        if (whole->offset[d] && whole->offset[d] >= oclw__offset_limit(device))
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot launch kernel \"%s\" on %s: its driver gives wrong ids at an "
+                              "offset of %zu; pass the offset as an argument",
+                              plan->instance->info.name, device->info->name, whole->offset[d]);
     }
     return OCLW_OK;
 }
@@ -19192,7 +19208,7 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     } else {
         oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
     }
-    return oclw__ids_check(launch, plan);
+    return oclw__ids_check(plan, launch->dims - launch->partitioned);
 }
 
 /* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
@@ -19241,7 +19257,8 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
     made->plain = plain;
     made->tailored = true;
     made->info.param_count = base->info.param_count;
-    made->takes_range = edits->true_range || edits->guard_dims;
+    made->takes_range = edits->true_range || edits->guard_dims || edits->shifted;
+    made->shifted = edits->shifted;
     for (size_t i = 0; edits->params && i < base->info.param_count; i++)
         made->pointers[i].takes_offset = edits->params[i].offset;
     oclw__lock(&plain->slots.lock);
@@ -19253,10 +19270,12 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
 }
 
 /* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
-static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range) {
+static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range,
+                                                   bool shifted) {
     oclw__param_edit params[OCLW__MAX_PARAMS];
     oclw__edits edits = oclw__offset_edits(base, params);
     edits.true_range = true_range;
+    edits.shifted = shifted;
     return oclw__instance_tailored(
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }
@@ -19275,7 +19294,7 @@ static oclw__instance *oclw__instance_for_slices(const oclw__plan *plan) {
     oclw__instance_cell *cell = &base->for_slices;
     if (base->tailored) return base;
     if (!oclw__atomic_get(&cell->ready)) {
-        oclw__instance *made = oclw__instance_with_offsets(base, false);
+        oclw__instance *made = oclw__instance_with_offsets(base, false, false);
         oclw__lock(&base->slots.lock);
         if (!oclw__atomic_get(&cell->ready)) {
             cell->instance = made;
@@ -19397,7 +19416,7 @@ static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t ind
 }
 
 static oclw_status oclw__check_operands(const oclw__launch *launch) {
-    if (launch->partitioned) return OCLW_OK;
+    if (launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
         OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE
@@ -19481,7 +19500,7 @@ static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_laun
     oclw_status status = oclw__launch_ranges(launch, desc);
     if (!status)
         status = may_guard && oclw__plan_guarded(launch, &launch->plan)
-                     ? oclw__ids_check(launch, &launch->plan)
+                     ? oclw__ids_check(&launch->plan, launch->dims)
                      : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
     return status;
@@ -19609,6 +19628,7 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     if (!instance->takes_range) return CL_SUCCESS;
     oclw__whole_range range;
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
+    for (unsigned d = 0; instance->shifted && d < 3; d++) range.end[d] = dispatch->piece.offset[d];
     value.bytes = &range;
     value.size = sizeof range;
     value.tag = OCLW__TAG_UNTRACKED;
@@ -19620,7 +19640,8 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__launch *launch = dispatch->launch;
     const oclw__piece *piece = &dispatch->piece;
     oclw__slots *slots = &dispatch->instance->slots;
-    bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
+    bool has_offset =
+        (piece->offset[0] | piece->offset[1] | piece->offset[2]) && !dispatch->instance->shifted;
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
     for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
@@ -19650,6 +19671,16 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                          OCLW__SIZE_ARGS(dispatch->piece.local));
 }
 
+/* Where an edge at the far end would need too large an offset, it goes before the body. */
+static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__piece *piece) {
+    const oclw__piece *whole = &plan->whole;
+    uint64_t limit = oclw__offset_limit(plan->instance->device);
+    for (unsigned d = 0; d < 3; d++)
+        if (whole->offset[d] + whole->global[d] > limit)
+            piece->offset[d] =
+                whole->offset[d] + (edges >> d & 1 ? 0 : whole->global[d] % whole->local[d]);
+}
+
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__instance *instance, oclw__command *command) {
@@ -19663,6 +19694,7 @@ static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__
     }
     for (unsigned edges = 0; edges <= ragged; edges++) {
         if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
+        if (ragged) oclw__edges_first(plan, edges, &dispatch.piece);
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
         if (error) return oclw__fail_dispatch(&dispatch, error);
     }
@@ -20704,7 +20736,9 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
     /* A part with fewer work-items than this would leave some of the device idle. */
     size_t items = (size_t)info->compute_units * (info->type == OCLW_DEVICE_CPU ? 64 : 4096);
     size_t filling = OCLW__MIN(items / job->items_a_step, job->total * 2 - 1);
-    return oclw__length_within(job, OCLW__MAX(length, filling));
+    length = OCLW__MAX(length, filling);
+    return oclw__length_within(job,
+                               (size_t)OCLW__MIN(length, oclw__offset_limit(worker->device) / 2));
 }
 
 /* Shortens the parts until they fit, and as a last resort gives up lanes. */
@@ -20853,10 +20887,13 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. */
-static oclw__instance *oclw__instance_for_parts(oclw__instance *plain) {
-    return oclw__instance_with_offsets(
-        plain, (plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP)) != 0);
+/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where the
+ * driver cannot take a part's global offset, the kernel takes it as an argument. */
+static oclw__instance *oclw__instance_for_parts(const oclw__parts *job, oclw__instance *plain) {
+    bool asks = plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP);
+    uint64_t padding = plain->device->info->max_group_size;
+    return oclw__instance_with_offsets(plain, asks,
+                                       job->total + padding > oclw__offset_limit(plain->device));
 }
 
 /* Builds the kernel for a device other than the first, and prepares the whole range there. */
@@ -20867,12 +20904,14 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
     if (!oclw__same_params(&plain->info, job->all.kernel))
         return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
                           "it has other parameters there; leave that device out");
-    worker->instance = oclw__instance_for_parts(plain);
+    worker->instance = oclw__instance_for_parts(job, plain);
     if (!worker->instance)
         return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
                           "it cannot be tailored to parts there; leave that device out");
     worker->launch = oclw__launch_new(job->kernel, plain);
-    return worker->launch ? oclw__launch_prepare(worker->launch, &job->launch) : oclw__failure();
+    if (!worker->launch) return oclw__failure();
+    worker->launch->partitioned = true;
+    return oclw__launch_prepare(worker->launch, &job->launch);
 }
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
@@ -20943,7 +20982,7 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         all.items[i] = &pieces[i];
         launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
-    launch->partitioned = true;
+    launch->on_pieces = true;
     OCLW__TRY(oclw__launch_rebind(launch, &all));
     oclw__plan plan = oclw__part_plan(worker, lane->part);
     oclw_command_desc command = {lane->queue, NULL, 0, event};
@@ -21246,6 +21285,7 @@ static oclw_status oclw__parts_prepare(oclw__parts *job) {
     oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
     first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
     if (!first->launch) return oclw__failure();
+    first->launch->partitioned = true;
     OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
     job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
@@ -21261,7 +21301,7 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
             "launch one work-item for each element, or split a slice that ends with the range";
-    else if ((first->instance = oclw__instance_for_parts(plain->instance)) == NULL)
+    else if ((first->instance = oclw__instance_for_parts(job, plain->instance)) == NULL)
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
@@ -21272,7 +21312,7 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         job->grain = job->total;
         job->same_groups = true;
         for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
-        return OCLW_OK;
+        return oclw__ids_check(&plain->plan, plain->dims);
     }
     job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
                        (job->launch.pad && reach & OCLW__REACH_RANGE);

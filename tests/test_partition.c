@@ -303,6 +303,24 @@ static void every_work_item_function_answers_as_in_the_plain_launch(void **state
     assert_int_equal(fixture.warnings, 0); /* None ran undivided. */
 }
 
+static void runs_more_steps_than_the_driver_has_ids(void **state) {
+    (void)state;
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_ADDRESS_BITS, &(cl_uint){12},
+                         sizeof(cl_uint));
+    open_runtime(NULL);
+    assert_mixes(N, (oclw_parts_desc){0});
+    assert_int_equal(fixture.strict->launch(0).offset[0], 0);
+    oclw_kernel *kernel =
+        kernel_with("y[i] = get_group_id(0) * 100000 + get_global_size(0) + get_global_offset(0);");
+    array y = random_array(9600, 1);
+    assert_ok(oclw_launch_parts(kernel,
+                                &(oclw_parts_desc){.global = oclw_1d(9600), .local = oclw_1d(12)},
+                                OCLW_ARGS(split(y.buffer, 1, 0), random_array(1, 1).buffer, 0)));
+    for (size_t i = 0; i < 9600; i++) assert_int_equal(y.host[i], i / 12 * 100000 + 9600);
+    assert_fails(oclw_run(kernel, oclw_1d(9600), y.buffer, y.buffer, 0), OCLW_ERROR_LIMIT,
+                 "oclw_launch_parts");
+}
+
 /* A halo of one word starts each piece four bytes before a vector. */
 static void pieces_keep_the_alignment_of_their_array(void **state) {
     (void)state;
@@ -749,6 +767,7 @@ int main(void) {
         TEST(shares_a_buffer_that_is_split_alike),
         TEST(reads_one_slice_whole_and_writes_another),
         TEST(every_work_item_function_answers_as_in_the_plain_launch),
+        TEST(runs_more_steps_than_the_driver_has_ids),
         TEST(pieces_keep_the_alignment_of_their_array),
         TEST(a_kernel_that_may_stride_runs_undivided_or_not_at_all),
         TEST(a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all),

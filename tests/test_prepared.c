@@ -304,7 +304,7 @@ static void ids_beyond_what_the_driver_counts_are_right_or_refused(void **state)
         oclw_launch_desc desc = {.global = oclw_1d(4096), .offset = oclw_1d(first)};
         oclw_status status = oclw_run(k, desc, y, first >> 12);
         if (status)
-            assert_fails(status, OCLW_ERROR_LIMIT, "ids reach", "\"k\"");
+            assert_fails(status, OCLW_ERROR_LIMIT, "ids", "\"k\"");
         else
             assert_int_equal(word(y, 0), 4096);
         if (on_driver("PoCL") && !fixture.strict) assert_int_equal(status, OCLW_OK);
@@ -312,6 +312,25 @@ static void ids_beyond_what_the_driver_counts_are_right_or_refused(void **state)
     if (on_driver("rusticl"))
         assert_fails(oclw_run(k, oclw_1d(((size_t)1 << 32) + 4096), zeros(1), 0), OCLW_ERROR_LIMIT,
                      "ids reach");
+}
+
+static void an_edge_goes_first_where_offsets_are_short(void **state) {
+    (void)state;
+    need_capability(sizeof(size_t) == 8, "a 64-bit host");
+    pretend_nvidia();
+    open_runtime(NULL);
+    oclw_kernel *k = build_kernel(
+        "kernel void k(global int *y, ulong first) { y[get_global_id(0) - first] += 1; }", NULL);
+    size_t count = 8191, first = ((size_t)1 << 31) - 2 * first_info()->max_group_size - 1;
+    oclw_buffer *y = zeros(count + 1);
+    oclw_launch_desc desc = {.global = oclw_1d(count), .offset = oclw_1d(first)};
+    skip_on_driver("Intel", "stops at 2^31");
+    assert_ok(oclw_run(k, desc, y, first));
+    assert_int_equal(fixture.strict->launch(0).offset[0], first);
+    assert_in_range(fixture.strict->launch(1).offset[0], first + 1, first + 255);
+    for (size_t i = 0; i <= count; i++) assert_int_equal(word(y, i), i < count);
+    desc.offset = oclw_1d((size_t)1 << 31);
+    assert_fails(oclw_run(k, desc, y, 0), OCLW_ERROR_LIMIT, "offset of 2147483648");
 }
 
 static void a_driver_without_null_pointers_takes_empty_buffers(void **state) {
@@ -344,6 +363,7 @@ int main(void) {
         TEST(check_finds_an_image_that_is_both_read_and_written),
         TEST(a_required_group_may_exceed_what_the_device_reports),
         TEST(ids_beyond_what_the_driver_counts_are_right_or_refused),
+        TEST(an_edge_goes_first_where_offsets_are_short),
         TEST(a_driver_without_null_pointers_takes_empty_buffers),
     };
     return RUN_TESTS(tests);

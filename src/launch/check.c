@@ -30,7 +30,7 @@ static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t ind
 }
 
 static oclw_status oclw__check_operands(const oclw__launch *launch) {
-    if (launch->partitioned) return OCLW_OK;
+    if (launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
         OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE

@@ -85,24 +85,39 @@ static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__ins
                       OCLW__SIZE_ARGS(instance->limits.max_local));
 }
 
-/* Beyond its limit a driver gives wrong ids, or aborts. Padding counts. */
-static oclw_status oclw__ids_check(const oclw__launch *launch, const oclw__plan *plan) {
+/* Ids must be below this: beyond it a driver gives wrong ones, or aborts. With 32 bits the size
+ * must fit too, and not only the last id. */
+static uint64_t oclw__id_limit(const oclw_device *device) {
+    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
+    return !bits || bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - (bits == 32);
+}
+
+/* The same for a global offset. */
+static uint64_t oclw__offset_limit(const oclw_device *device) {
+    if (!device->quirks.short_offsets) return oclw__id_limit(device);
+    return (UINT64_C(1) << 31) - 2 * device->info->max_group_size; /* with room for an edge */
+}
+
+/* Checks the first `dims` dimensions of a plan, with its padding. */
+static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
     const oclw_device *device = plan->instance->device;
     const oclw__piece *whole = &plan->whole;
-    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
-    if (!bits || bits >= 64) return OCLW_OK;
-    /* With 32 bits the size must fit too, and not only the last id. */
-    uint64_t limit = (UINT64_C(1) << bits) - (bits == 32);
-    for (unsigned d = 0; d < launch->dims; d++) {
+    uint64_t limit = oclw__id_limit(device);
+    for (unsigned d = 0; d < dims; d++) {
         uint64_t end =
             (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
         if (end > limit)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_LIMIT,
                 "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
-                "the driver's limit is %llu; use more dimensions, or a loop in the kernel",
-                launch->kernel->name, device->info->name, (unsigned long long)end - 1, d,
+                "the driver's limit is %llu; use more dimensions, or oclw_launch_parts",
+                plan->instance->info.name, device->info->name, (unsigned long long)end - 1, d,
                 (unsigned long long)limit - 1);
+        if (whole->offset[d] && whole->offset[d] >= oclw__offset_limit(device))
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot launch kernel \"%s\" on %s: its driver gives wrong ids at an "
+                              "offset of %zu; pass the offset as an argument",
+                              plan->instance->info.name, device->info->name, whole->offset[d]);
     }
     return OCLW_OK;
 }
@@ -138,5 +153,5 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
     } else {
         oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
     }
-    return oclw__ids_check(launch, plan);
+    return oclw__ids_check(plan, launch->dims - launch->partitioned);
 }

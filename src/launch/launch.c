@@ -72,7 +72,7 @@ static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_laun
     oclw_status status = oclw__launch_ranges(launch, desc);
     if (!status)
         status = may_guard && oclw__plan_guarded(launch, &launch->plan)
-                     ? oclw__ids_check(launch, &launch->plan)
+                     ? oclw__ids_check(&launch->plan, launch->dims)
                      : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
     return status;
@@ -200,6 +200,7 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     if (!instance->takes_range) return CL_SUCCESS;
     oclw__whole_range range;
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
+    for (unsigned d = 0; instance->shifted && d < 3; d++) range.end[d] = dispatch->piece.offset[d];
     value.bytes = &range;
     value.size = sizeof range;
     value.tag = OCLW__TAG_UNTRACKED;
@@ -211,7 +212,8 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__launch *launch = dispatch->launch;
     const oclw__piece *piece = &dispatch->piece;
     oclw__slots *slots = &dispatch->instance->slots;
-    bool has_offset = piece->offset[0] | piece->offset[1] | piece->offset[2];
+    bool has_offset =
+        (piece->offset[0] | piece->offset[1] | piece->offset[2]) && !dispatch->instance->shifted;
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
     for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
@@ -241,6 +243,16 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                          OCLW__SIZE_ARGS(dispatch->piece.local));
 }
 
+/* Where an edge at the far end would need too large an offset, it goes before the body. */
+static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__piece *piece) {
+    const oclw__piece *whole = &plan->whole;
+    uint64_t limit = oclw__offset_limit(plan->instance->device);
+    for (unsigned d = 0; d < 3; d++)
+        if (whole->offset[d] + whole->global[d] > limit)
+            piece->offset[d] =
+                whole->offset[d] + (edges >> d & 1 ? 0 : whole->global[d] % whole->local[d]);
+}
+
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__instance *instance, oclw__command *command) {
@@ -254,6 +266,7 @@ static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__
     }
     for (unsigned edges = 0; edges <= ragged; edges++) {
         if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
+        if (ragged) oclw__edges_first(plan, edges, &dispatch.piece);
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
         if (error) return oclw__fail_dispatch(&dispatch, error);
     }

@@ -60,7 +60,7 @@ typedef struct oclw__instance {
     } guard;
 
     /* A tailored one has more slots than parameters: see oclw__edits. */
-    bool tailored, takes_range;
+    bool tailored, takes_range, shifted;
     oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
 
     oclw__learnt learnt;
@@ -148,5 +148,6 @@ typedef struct oclw__launch {
     oclw__claim *claims;
     size_t need_count, claim_count;
 
-    bool partitioned; /* its buffers are pieces of ones that have been checked */
+    bool partitioned; /* it runs in parts, so its last dimension may be of any size */
+    bool on_pieces;   /* its buffers are pieces of ones that have been checked */
 } oclw__launch;

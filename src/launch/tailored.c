@@ -44,7 +44,8 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
     made->plain = plain;
     made->tailored = true;
     made->info.param_count = base->info.param_count;
-    made->takes_range = edits->true_range || edits->guard_dims;
+    made->takes_range = edits->true_range || edits->guard_dims || edits->shifted;
+    made->shifted = edits->shifted;
     for (size_t i = 0; edits->params && i < base->info.param_count; i++)
         made->pointers[i].takes_offset = edits->params[i].offset;
     oclw__lock(&plain->slots.lock);
@@ -56,10 +57,12 @@ static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw_
 }
 
 /* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
-static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range) {
+static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range,
+                                                   bool shifted) {
     oclw__param_edit params[OCLW__MAX_PARAMS];
     oclw__edits edits = oclw__offset_edits(base, params);
     edits.true_range = true_range;
+    edits.shifted = shifted;
     return oclw__instance_tailored(
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }
@@ -78,7 +81,7 @@ static oclw__instance *oclw__instance_for_slices(const oclw__plan *plan) {
     oclw__instance_cell *cell = &base->for_slices;
     if (base->tailored) return base;
     if (!oclw__atomic_get(&cell->ready)) {
-        oclw__instance *made = oclw__instance_with_offsets(base, false);
+        oclw__instance *made = oclw__instance_with_offsets(base, false, false);
         oclw__lock(&base->slots.lock);
         if (!oclw__atomic_get(&cell->ready)) {
             cell->instance = made;

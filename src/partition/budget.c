@@ -71,7 +71,9 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
     /* A part with fewer work-items than this would leave some of the device idle. */
     size_t items = (size_t)info->compute_units * (info->type == OCLW_DEVICE_CPU ? 64 : 4096);
     size_t filling = OCLW__MIN(items / job->items_a_step, job->total * 2 - 1);
-    return oclw__length_within(job, OCLW__MAX(length, filling));
+    length = OCLW__MAX(length, filling);
+    return oclw__length_within(job,
+                               (size_t)OCLW__MIN(length, oclw__offset_limit(worker->device) / 2));
 }
 
 /* Shortens the parts until they fit, and as a last resort gives up lanes. */

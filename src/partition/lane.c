@@ -8,10 +8,13 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. */
-static oclw__instance *oclw__instance_for_parts(oclw__instance *plain) {
-    return oclw__instance_with_offsets(
-        plain, (plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP)) != 0);
+/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where the
+ * driver cannot take a part's global offset, the kernel takes it as an argument. */
+static oclw__instance *oclw__instance_for_parts(const oclw__parts *job, oclw__instance *plain) {
+    bool asks = plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP);
+    uint64_t padding = plain->device->info->max_group_size;
+    return oclw__instance_with_offsets(plain, asks,
+                                       job->total + padding > oclw__offset_limit(plain->device));
 }
 
 /* Builds the kernel for a device other than the first, and prepares the whole range there. */
@@ -22,12 +25,14 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
     if (!oclw__same_params(&plain->info, job->all.kernel))
         return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
                           "it has other parameters there; leave that device out");
-    worker->instance = oclw__instance_for_parts(plain);
+    worker->instance = oclw__instance_for_parts(job, plain);
     if (!worker->instance)
         return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
                           "it cannot be tailored to parts there; leave that device out");
     worker->launch = oclw__launch_new(job->kernel, plain);
-    return worker->launch ? oclw__launch_prepare(worker->launch, &job->launch) : oclw__failure();
+    if (!worker->launch) return oclw__failure();
+    worker->launch->partitioned = true;
+    return oclw__launch_prepare(worker->launch, &job->launch);
 }
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
@@ -98,7 +103,7 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         all.items[i] = &pieces[i];
         launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
-    launch->partitioned = true;
+    launch->on_pieces = true;
     OCLW__TRY(oclw__launch_rebind(launch, &all));
     oclw__plan plan = oclw__part_plan(worker, lane->part);
     oclw_command_desc command = {lane->queue, NULL, 0, event};

@@ -163,6 +163,7 @@ static oclw_status oclw__parts_prepare(oclw__parts *job) {
     oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
     first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
     if (!first->launch) return oclw__failure();
+    first->launch->partitioned = true;
     OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
     job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
@@ -178,7 +179,7 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
             "launch one work-item for each element, or split a slice that ends with the range";
-    else if ((first->instance = oclw__instance_for_parts(plain->instance)) == NULL)
+    else if ((first->instance = oclw__instance_for_parts(job, plain->instance)) == NULL)
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
@@ -189,7 +190,7 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         job->grain = job->total;
         job->same_groups = true;
         for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
-        return OCLW_OK;
+        return oclw__ids_check(&plain->plan, plain->dims);
     }
     job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
                        (job->launch.pad && reach & OCLW__REACH_RANGE);
