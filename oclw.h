@@ -2991,10 +2991,10 @@ typedef struct {
     bool has_marks;     /* its ticket has been given out */
     oclw_status status; /* of its first failure, until that is cleared */
     char *message;
-    uint64_t first, latest; /* failures */
-    uint64_t heard;         /* the `latest` of the account that a wait has told it of */
-    uint64_t logged;        /* the hash of its last message in the log */
-    size_t followers;       /* failures left out of the log since */
+    uint64_t first, latest;        /* failures */
+    uint64_t heard;                /* the `latest` of the account that a wait has told it of */
+    uint64_t logged[8], log_count; /* hashes of its last messages in the log */
+    size_t followers;              /* failures left out of the log since */
 } oclw__account;
 
 struct oclw_runtime {
@@ -3116,11 +3116,13 @@ static bool oclw__account_charge(oclw_runtime *rt, oclw_status status, const cha
     uint64_t hash = oclw__hash(message, strlen(message));
     oclw__lock(&rt->lock);
     oclw__account *account = oclw__account_open(rt);
-    bool follows = account->status && !rt->logger.write &&
-                   (status == OCLW_ERROR_STALE || hash == account->logged);
+    bool follows = status == OCLW_ERROR_STALE;
+    for (size_t i = 0; i < OCLW__COUNT(account->logged); i++)
+        follows = follows || hash == account->logged[i];
+    follows = follows && account->status && !rt->logger.write;
     *followers = follows ? 0 : account->followers;
     account->followers = follows ? account->followers + 1 : 0;
-    if (!follows) account->logged = hash;
+    if (!follows) account->logged[account->log_count++ % OCLW__COUNT(account->logged)] = hash;
     account->latest = ++rt->tickets;
     if (!account->status) {
         account->status = status;
@@ -7764,8 +7766,12 @@ struct oclw_buffer {
 /* Neighbouring bytes that are in one state. A flag for each holder follows it; see state.c. */
 typedef struct {
     oclw__span span;
-    oclw__use writer; /* the command that wrote them, until it is known to be done */
 } oclw__stretch;
+
+typedef struct {
+    oclw__extent at;
+    oclw__use use;
+} oclw__write;
 
 typedef struct {
     oclw__extent at;
@@ -7793,6 +7799,11 @@ struct oclw__root {
     oclw__span *spares;    /* linked by `below` */
     size_t spare_count;
     long swept; /* rt->losses at the last look */
+
+    /* writes.c */
+    oclw__write first_write, *writes;
+    size_t write_count, write_capacity;
+    bool writes_missed; /* there was no memory to note one */
 
     /* marks.c */
     oclw__mark first_mark, *marks;
@@ -7885,6 +7896,97 @@ static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
     return a->root == b->root && oclw__overlap(oclw__extent_of(a), oclw__extent_of(b));
+}
+
+/* -- Pending writes: which bytes of a root to mark if a command turns out to be lost --------------
+ *
+ * A write is noted when it is submitted, and forgotten once it is known to be done, or its bytes
+ * have been replaced. The root is locked. */
+
+static const oclw__use oclw__no_use = OCLW__ZERO;
+
+static inline oclw__write *oclw__writes(oclw__root *root) {
+    return root->writes ? root->writes : &root->first_write;
+}
+
+static void oclw__writes_prune(oclw__root *root) {
+    oclw__write *writes = oclw__writes(root);
+    size_t kept = 0;
+    for (size_t i = 0; i < root->write_count; i++)
+        if (oclw__use_fate(writes[i].use) != OCLW__DONE) writes[kept++] = writes[i];
+    root->write_count = kept;
+}
+
+/* Grows the list unless pruning frees half of it, so that each write is looked at about twice. */
+static bool oclw__writes_make_room(oclw__root *root) {
+    oclw__writes_prune(root);
+    if (root->write_count <= root->write_capacity / 2) return true;
+    oclw__write *writes =
+        (oclw__write *)oclw__grow(&root->rt->heap, root->writes, &root->write_capacity,
+                                  root->write_capacity + 2, sizeof *writes);
+    if (!writes) return root->write_count < root->write_capacity;
+    if (!root->writes) *writes = root->first_write;
+    root->writes = writes;
+    return true;
+}
+
+static void oclw__writes_append(oclw__root *root, oclw__write write) {
+    if (root->write_count < root->write_capacity || oclw__writes_make_room(root))
+        oclw__writes(root)[root->write_count++] = write;
+    else
+        root->writes_missed = true;
+}
+
+/* For bytes that the host has overwritten or discarded. */
+static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
+    size_t count = root->write_count;
+    if (count && oclw__use_fate(oclw__writes(root)[count - 1].use) == OCLW__DONE)
+        oclw__writes_prune(root);
+    for (size_t i = 0; i < root->write_count;) {
+        oclw__write *writes = oclw__writes(root), old = writes[i];
+        if (!oclw__overlap(old.at, extent)) {
+            i++;
+            continue;
+        }
+        writes[i] = writes[--root->write_count];
+        oclw__write before = {{old.at.start, extent.start}, old.use},
+                    after = {{extent.end, old.at.end}, old.use};
+        if (before.at.start < before.at.end) oclw__writes_append(root, before);
+        if (after.at.start < after.at.end) oclw__writes_append(root, after);
+        if (!oclw__covers(extent, old.at)) i = 0; /* Appending may have pruned the list. */
+    }
+}
+
+/* A use with no queue is the host's. A write stands for earlier ones that it covers, as it follows
+ * them and is lost if they are. */
+static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
+    oclw__write write = {extent, use}, *writes = oclw__writes(root);
+    if (oclw__is_whole(root, extent)) {
+        *writes = write;
+        root->write_count = use.queue != NULL;
+        root->writes_missed = false;
+    } else if (!use.queue) {
+        oclw__writes_forget(root, extent);
+    } else if (root->write_count && oclw__covers(extent, writes[root->write_count - 1].at)) {
+        writes[root->write_count - 1] = write;
+    } else {
+        oclw__writes_append(root, write);
+    }
+}
+
+/* Takes a lost write off the list, from *index down, and gives its bytes; or returns false. */
+static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
+    oclw__write *writes = oclw__writes(root);
+    *lost = oclw__extent_of(&root->whole);
+    if (root->writes_missed) return root->writes_missed = false, true;
+    while (*index) {
+        oclw__write *write = &writes[--*index];
+        if (!oclw__use_lost(write->use)) continue;
+        *lost = write->at;
+        *write = writes[--root->write_count];
+        return true;
+    }
+    return false;
 }
 
 /* -- Marks: bytes that must not pass for a result -------------------------------------------------
@@ -8006,7 +8108,7 @@ static void oclw__spoil(oclw_buffer *buffer) {
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
  *     trust        a holder may have changed them unseen   only that holder's, where it is set
- *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
+ *     sweep        a wait has found that work was lost     none where it wrote, and a mark
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
  * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
@@ -8124,33 +8226,19 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__span_add(&root->stretches, &rest->span, extent, rest);
 }
 
-/* Whether one writer can stand for both. It must not make finished bytes share the fate of those
- * that are still being written. */
-static bool oclw__writers_alike(oclw__use a, oclw__use b) {
-    if (a.queue == b.queue && a.serial == b.serial) return true;
-    oclw__fate fate = oclw__use_fate(a);
-    if (fate == OCLW__LOST || (fate == OCLW__PENDING && a.queue != b.queue)) return false;
-    return fate == oclw__use_fate(b);
-}
-
 /* Joins like stretches in and around an extent, so that their number follows the state and not its
- * history. It starts two stretches early, as an array that grows leaves a finished one behind each
- * time. */
+ * history. */
 static void oclw__state_join(oclw__root *root, oclw__extent extent) {
     if (oclw__is_whole(root, root->stretches->at)) return;
-    oclw__stretch *stretch = oclw__stretch_at(root, extent.start), *next;
-    for (int i = 0; i < 2 && stretch->span.at.start; i++)
-        stretch = oclw__stretch_at(root, stretch->span.at.start - 1);
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start - (extent.start > 0)), *next;
     while (stretch->span.at.end <= extent.end &&
            (next = oclw__stretch_at(root, stretch->span.at.end)) != NULL) {
-        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0 ||
-            !oclw__writers_alike(stretch->writer, next->writer)) {
+        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0) {
             stretch = next;
             continue;
         }
         oclw__span_remove(&root->stretches, &next->span);
         stretch->span.at.end = next->span.at.end;
-        if (next->writer.serial > stretch->writer.serial) stretch->writer = next->writer;
         if (root->spare_count < OCLW__SPARE_STRETCHES)
             oclw__spare_add(root, &next->span);
         else
@@ -8238,35 +8326,22 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
     oclw__state_set(root, extent, holder, false);
 }
 
-static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
-                                       size_t holder, oclw__use writer) {
+static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *stretch,
+                                      size_t holder) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
     for (size_t i = 0, last = root->rt->device_count; i <= last; i += 8)
         memset(oclw__flags(stretch) + i, 0, 8);
     if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
-    stretch->writer = writer;
 }
 
-/* Whether a stretch can take a write to a part of it whole: it has that state, and is being
- * written. */
-static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
-                                  oclw__use writer) {
-    return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
-           oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1 &&
-           oclw__use_fate(stretch->writer) == OCLW__PENDING;
-}
-
-static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
-                                        oclw__use writer) {
+static void oclw__state_give(oclw__root *root, oclw__extent extent, size_t holder) {
     oclw__stretch *first = oclw__stretch_at(root, extent.start);
-    if (oclw__covers(first->span.at, extent) &&
-        oclw__stretch_absorbs(root, first, holder, writer)) {
-        first->writer = writer;
+    if (oclw__covers(first->span.at, extent) && holder != OCLW__NOBODY &&
+        oclw__flags(first)[holder] && oclw__stretch_holders(root, first) == 1)
         return;
-    }
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
     oclw__state_join(root, extent);
 }
 
@@ -8274,34 +8349,24 @@ static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, s
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
     if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
-        oclw__stretch_write(root, (oclw__stretch *)root->stretches, holder, writer);
+        oclw__stretch_give(root, (oclw__stretch *)root->stretches, holder);
     else
-        oclw__state_write_stretches(root, extent, holder, writer);
+        oclw__state_give(root, extent, holder);
+    oclw__writes_note(root, extent, writer);
     root->finished = false;
     OCLW_ASSERT(oclw__state_sound(root, extent));
-}
-
-static const oclw__use oclw__no_use = OCLW__ZERO;
-
-/* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
-static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
-                                oclw__use writer) {
-    OCLW__EACH_STRETCH (stretch, root, extent)
-        if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
-            stretch->writer = writer;
 }
 
 /* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH (stretch, root, whole)
-        if (oclw__flags(stretch)[holder])
-            oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
+        if (oclw__flags(stretch)[holder]) oclw__stretch_give(root, stretch, holder);
     oclw__state_join(root, whole);
 }
 
 /* A block whose last write was lost may have missed an upload. So its device gives up the bytes
- * that it shares with others. Those that it alone has share the fate of their own writers. */
+ * that it shares with others. Those that it alone has share the fate of their own writes. */
 static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     bool shared = oclw__stretch_holders(root, stretch) > 1;
     for (size_t i = 0; shared && i < root->rt->device_count; i++) {
@@ -8311,10 +8376,19 @@ static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
              block = oclw__block_next(root, block->device, block))
             if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
     }
-    if (!oclw__use_lost(stretch->writer) && !(shared && !oclw__stretch_holders(root, stretch)))
-        return;
-    oclw__stretch_write(root, stretch, OCLW__NOBODY, oclw__no_use);
-    oclw__mark_lost(root, stretch->span.at);
+    if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
+}
+
+/* It cuts no stretch, so lost bytes may stay valid on their device. Their mark is what counts. */
+OCLW__COLD static void oclw__state_lose(oclw__root *root) {
+    oclw__extent whole = oclw__extent_of(&root->whole), lost;
+    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    for (size_t index = root->write_count; oclw__writes_take_lost(root, &index, &lost);) {
+        oclw__mark_lost(root, lost);
+        OCLW__EACH_STRETCH (stretch, root, lost)
+            if (oclw__covers(lost, stretch->span.at))
+                oclw__stretch_give(root, stretch, OCLW__NOBODY);
+    }
 }
 
 /* Learns what became of commands that failed after they were accepted. */
@@ -8322,8 +8396,7 @@ static inline void oclw__state_sweep(oclw__root *root) {
     long losses = oclw__atomic_get(&root->rt->losses);
     if (root->swept == losses || root->retired) return;
     root->swept = losses;
-    oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    oclw__state_lose(root);
 }
 
 /* Fails if the bytes must not pass for a result. */
@@ -8358,6 +8431,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
 static void oclw__root_empty(oclw__root *root) {
     oclw__state_free(root);
     oclw__marks_free(root);
+    if (root->writes) oclw__free(&root->rt->heap, root->writes);
     oclw__users_clear(&root->host_users, root->rt);
     if (root->label) oclw__free(&root->rt->heap, root->label);
     root->image.label = root->label = NULL;
@@ -11497,7 +11571,7 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
         oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
                         loan->writes);
         if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->writes) oclw__state_rewrite(root, loan->at, oclw__holder(device), use);
+        if (loan->writes && !status) oclw__writes_note(root, loan->at, use);
         if (loan->writes && status) oclw__mark_refused(root, loan->at);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {

@@ -178,6 +178,28 @@ static void lost_bytes_stay_marked_until_they_are_overwritten(void **state) {
     assert_holds(whole, 1);
 }
 
+static void a_loss_marks_exactly_the_unfinished_writes(void **state) {
+    (void)state;
+    enum { ROWS = 40 };
+    need_layer();
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    oclw_buffer *whole = on_device(ROWS * BYTES, 0), *rows[ROWS];
+    for (size_t i = 0; i < ROWS; i++) rows[i] = oclw_buffer_slice(whole, i * BYTES, BYTES);
+    for (size_t i = 0; i < ROWS; i += 2) assert_ok(RUN("inc", rows[i]));
+    assert_ok(oclw_wait(rt));
+    crash_launch(ROWS / 2, true);
+    for (size_t i = 1; i < ROWS; i += 2) assert_ok(RUN("inc", rows[i]));
+    assert_ok(oclw_buffer_discard(oclw_buffer_slice(rows[1], 8, 8)));
+    assert_fails(oclw_wait(rt), OCLW_ERROR_DRIVER, "-9999");
+    for (size_t i = 0; i < ROWS; i += 2) {
+        assert_holds(rows[i], i * WORDS + 1);
+        assert_null_fails(oclw_buffer_host(rows[i + 1], OCLW_READ), OCLW_ERROR_STALE, "lost");
+    }
+    assert_handle(oclw_buffer_host(oclw_buffer_slice(rows[1], 8, 8), OCLW_READ));
+    assert_null_fails(oclw_buffer_host(oclw_buffer_slice(rows[1], 8, 9), OCLW_READ),
+                      OCLW_ERROR_STALE, "lost");
+}
+
 static void work_between_two_losses_is_sound(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -395,6 +417,7 @@ int main(void) {
         TEST(a_lasting_fault_fails_every_result_and_leaks_nothing),
         TEST(discarding_svm_lifts_the_mark_of_a_fault),
         TEST(lost_bytes_stay_marked_until_they_are_overwritten),
+        TEST(a_loss_marks_exactly_the_unfinished_writes),
         TEST(work_between_two_losses_is_sound),
         TEST(a_refused_slice_marks_only_its_own_bytes),
         TEST(a_last_chunk_that_overruns_marks_the_tail),

@@ -63,11 +63,13 @@ static bool oclw__account_charge(oclw_runtime *rt, oclw_status status, const cha
     uint64_t hash = oclw__hash(message, strlen(message));
     oclw__lock(&rt->lock);
     oclw__account *account = oclw__account_open(rt);
-    bool follows = account->status && !rt->logger.write &&
-                   (status == OCLW_ERROR_STALE || hash == account->logged);
+    bool follows = status == OCLW_ERROR_STALE;
+    for (size_t i = 0; i < OCLW__COUNT(account->logged); i++)
+        follows = follows || hash == account->logged[i];
+    follows = follows && account->status && !rt->logger.write;
     *followers = follows ? 0 : account->followers;
     account->followers = follows ? account->followers + 1 : 0;
-    if (!follows) account->logged = hash;
+    if (!follows) account->logged[account->log_count++ % OCLW__COUNT(account->logged)] = hash;
     account->latest = ++rt->tickets;
     if (!account->status) {
         account->status = status;

@@ -36,10 +36,10 @@ typedef struct {
     bool has_marks;     /* its ticket has been given out */
     oclw_status status; /* of its first failure, until that is cleared */
     char *message;
-    uint64_t first, latest; /* failures */
-    uint64_t heard;         /* the `latest` of the account that a wait has told it of */
-    uint64_t logged;        /* the hash of its last message in the log */
-    size_t followers;       /* failures left out of the log since */
+    uint64_t first, latest;        /* failures */
+    uint64_t heard;                /* the `latest` of the account that a wait has told it of */
+    uint64_t logged[8], log_count; /* hashes of its last messages in the log */
+    size_t followers;              /* failures left out of the log since */
 } oclw__account;
 
 struct oclw_runtime {

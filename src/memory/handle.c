@@ -24,6 +24,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
 static void oclw__root_empty(oclw__root *root) {
     oclw__state_free(root);
     oclw__marks_free(root);
+    if (root->writes) oclw__free(&root->rt->heap, root->writes);
     oclw__users_clear(&root->host_users, root->rt);
     if (root->label) oclw__free(&root->rt->heap, root->label);
     root->image.label = root->label = NULL;

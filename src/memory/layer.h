@@ -10,6 +10,7 @@
 #include "pin.c"
 #include "host.c"
 #include "root.c"
+#include "writes.c"
 #include "marks.c"
 #include "state.c"
 #include "handle.c"

@@ -123,7 +123,7 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
         oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
                         loan->writes);
         if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->writes) oclw__state_rewrite(root, loan->at, oclw__holder(device), use);
+        if (loan->writes && !status) oclw__writes_note(root, loan->at, use);
         if (loan->writes && status) oclw__mark_refused(root, loan->at);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {

@@ -32,8 +32,12 @@ struct oclw_buffer {
 /* Neighbouring bytes that are in one state. A flag for each holder follows it; see state.c. */
 typedef struct {
     oclw__span span;
-    oclw__use writer; /* the command that wrote them, until it is known to be done */
 } oclw__stretch;
+
+typedef struct {
+    oclw__extent at;
+    oclw__use use;
+} oclw__write;
 
 typedef struct {
     oclw__extent at;
@@ -61,6 +65,11 @@ struct oclw__root {
     oclw__span *spares;    /* linked by `below` */
     size_t spare_count;
     long swept; /* rt->losses at the last look */
+
+    /* writes.c */
+    oclw__write first_write, *writes;
+    size_t write_count, write_capacity;
+    bool writes_missed; /* there was no memory to note one */
 
     /* marks.c */
     oclw__mark first_mark, *marks;

@@ -9,7 +9,7 @@
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
  *     trust        a holder may have changed them unseen   only that holder's, where it is set
- *     sweep        a wait has found that work was lost     none, where it wrote; they are marked
+ *     sweep        a wait has found that work was lost     none where it wrote, and a mark
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
  * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
@@ -127,33 +127,19 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__span_add(&root->stretches, &rest->span, extent, rest);
 }
 
-/* Whether one writer can stand for both. It must not make finished bytes share the fate of those
- * that are still being written. */
-static bool oclw__writers_alike(oclw__use a, oclw__use b) {
-    if (a.queue == b.queue && a.serial == b.serial) return true;
-    oclw__fate fate = oclw__use_fate(a);
-    if (fate == OCLW__LOST || (fate == OCLW__PENDING && a.queue != b.queue)) return false;
-    return fate == oclw__use_fate(b);
-}
-
 /* Joins like stretches in and around an extent, so that their number follows the state and not its
- * history. It starts two stretches early, as an array that grows leaves a finished one behind each
- * time. */
+ * history. */
 static void oclw__state_join(oclw__root *root, oclw__extent extent) {
     if (oclw__is_whole(root, root->stretches->at)) return;
-    oclw__stretch *stretch = oclw__stretch_at(root, extent.start), *next;
-    for (int i = 0; i < 2 && stretch->span.at.start; i++)
-        stretch = oclw__stretch_at(root, stretch->span.at.start - 1);
+    oclw__stretch *stretch = oclw__stretch_at(root, extent.start - (extent.start > 0)), *next;
     while (stretch->span.at.end <= extent.end &&
            (next = oclw__stretch_at(root, stretch->span.at.end)) != NULL) {
-        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0 ||
-            !oclw__writers_alike(stretch->writer, next->writer)) {
+        if (memcmp(oclw__flags(stretch), oclw__flags(next), root->rt->device_count + 1) != 0) {
             stretch = next;
             continue;
         }
         oclw__span_remove(&root->stretches, &next->span);
         stretch->span.at.end = next->span.at.end;
-        if (next->writer.serial > stretch->writer.serial) stretch->writer = next->writer;
         if (root->spare_count < OCLW__SPARE_STRETCHES)
             oclw__spare_add(root, &next->span);
         else
@@ -241,35 +227,22 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
     oclw__state_set(root, extent, holder, false);
 }
 
-static inline void oclw__stretch_write(const oclw__root *root, oclw__stretch *stretch,
-                                       size_t holder, oclw__use writer) {
+static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *stretch,
+                                      size_t holder) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
     for (size_t i = 0, last = root->rt->device_count; i <= last; i += 8)
         memset(oclw__flags(stretch) + i, 0, 8);
     if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
-    stretch->writer = writer;
 }
 
-/* Whether a stretch can take a write to a part of it whole: it has that state, and is being
- * written. */
-static bool oclw__stretch_absorbs(const oclw__root *root, oclw__stretch *stretch, size_t holder,
-                                  oclw__use writer) {
-    return writer.queue && stretch->writer.queue == writer.queue && writer.queue->in_order &&
-           oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1 &&
-           oclw__use_fate(stretch->writer) == OCLW__PENDING;
-}
-
-static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, size_t holder,
-                                        oclw__use writer) {
+static void oclw__state_give(oclw__root *root, oclw__extent extent, size_t holder) {
     oclw__stretch *first = oclw__stretch_at(root, extent.start);
-    if (oclw__covers(first->span.at, extent) &&
-        oclw__stretch_absorbs(root, first, holder, writer)) {
-        first->writer = writer;
+    if (oclw__covers(first->span.at, extent) && holder != OCLW__NOBODY &&
+        oclw__flags(first)[holder] && oclw__stretch_holders(root, first) == 1)
         return;
-    }
     oclw__state_cut(root, extent.start);
     oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_write(root, stretch, holder, writer);
+    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
     oclw__state_join(root, extent);
 }
 
@@ -277,34 +250,24 @@ static void oclw__state_write_stretches(oclw__root *root, oclw__extent extent, s
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
     if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
-        oclw__stretch_write(root, (oclw__stretch *)root->stretches, holder, writer);
+        oclw__stretch_give(root, (oclw__stretch *)root->stretches, holder);
     else
-        oclw__state_write_stretches(root, extent, holder, writer);
+        oclw__state_give(root, extent, holder);
+    oclw__writes_note(root, extent, writer);
     root->finished = false;
     OCLW_ASSERT(oclw__state_sound(root, extent));
-}
-
-static const oclw__use oclw__no_use = OCLW__ZERO;
-
-/* Gives a new writer to whatever the holder alone has of the extent. It cuts no stretch. */
-static void oclw__state_rewrite(oclw__root *root, oclw__extent extent, size_t holder,
-                                oclw__use writer) {
-    OCLW__EACH_STRETCH (stretch, root, extent)
-        if (oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch) == 1)
-            stretch->writer = writer;
 }
 
 /* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH (stretch, root, whole)
-        if (oclw__flags(stretch)[holder])
-            oclw__stretch_write(root, stretch, holder, holder ? stretch->writer : oclw__no_use);
+        if (oclw__flags(stretch)[holder]) oclw__stretch_give(root, stretch, holder);
     oclw__state_join(root, whole);
 }
 
 /* A block whose last write was lost may have missed an upload. So its device gives up the bytes
- * that it shares with others. Those that it alone has share the fate of their own writers. */
+ * that it shares with others. Those that it alone has share the fate of their own writes. */
 static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     bool shared = oclw__stretch_holders(root, stretch) > 1;
     for (size_t i = 0; shared && i < root->rt->device_count; i++) {
@@ -314,10 +277,19 @@ static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
              block = oclw__block_next(root, block->device, block))
             if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
     }
-    if (!oclw__use_lost(stretch->writer) && !(shared && !oclw__stretch_holders(root, stretch)))
-        return;
-    oclw__stretch_write(root, stretch, OCLW__NOBODY, oclw__no_use);
-    oclw__mark_lost(root, stretch->span.at);
+    if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
+}
+
+/* It cuts no stretch, so lost bytes may stay valid on their device. Their mark is what counts. */
+OCLW__COLD static void oclw__state_lose(oclw__root *root) {
+    oclw__extent whole = oclw__extent_of(&root->whole), lost;
+    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    for (size_t index = root->write_count; oclw__writes_take_lost(root, &index, &lost);) {
+        oclw__mark_lost(root, lost);
+        OCLW__EACH_STRETCH (stretch, root, lost)
+            if (oclw__covers(lost, stretch->span.at))
+                oclw__stretch_give(root, stretch, OCLW__NOBODY);
+    }
 }
 
 /* Learns what became of commands that failed after they were accepted. */
@@ -325,8 +297,7 @@ static inline void oclw__state_sweep(oclw__root *root) {
     long losses = oclw__atomic_get(&root->rt->losses);
     if (root->swept == losses || root->retired) return;
     root->swept = losses;
-    oclw__extent whole = oclw__extent_of(&root->whole);
-    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
+    oclw__state_lose(root);
 }
 
 /* Fails if the bytes must not pass for a result. */

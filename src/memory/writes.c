@@ -1,0 +1,90 @@
+/* -- Pending writes: which bytes of a root to mark if a command turns out to be lost --------------
+ *
+ * A write is noted when it is submitted, and forgotten once it is known to be done, or its bytes
+ * have been replaced. The root is locked. */
+
+static const oclw__use oclw__no_use = OCLW__ZERO;
+
+static inline oclw__write *oclw__writes(oclw__root *root) {
+    return root->writes ? root->writes : &root->first_write;
+}
+
+static void oclw__writes_prune(oclw__root *root) {
+    oclw__write *writes = oclw__writes(root);
+    size_t kept = 0;
+    for (size_t i = 0; i < root->write_count; i++)
+        if (oclw__use_fate(writes[i].use) != OCLW__DONE) writes[kept++] = writes[i];
+    root->write_count = kept;
+}
+
+/* Grows the list unless pruning frees half of it, so that each write is looked at about twice. */
+static bool oclw__writes_make_room(oclw__root *root) {
+    oclw__writes_prune(root);
+    if (root->write_count <= root->write_capacity / 2) return true;
+    oclw__write *writes =
+        (oclw__write *)oclw__grow(&root->rt->heap, root->writes, &root->write_capacity,
+                                  root->write_capacity + 2, sizeof *writes);
+    if (!writes) return root->write_count < root->write_capacity;
+    if (!root->writes) *writes = root->first_write;
+    root->writes = writes;
+    return true;
+}
+
+static void oclw__writes_append(oclw__root *root, oclw__write write) {
+    if (root->write_count < root->write_capacity || oclw__writes_make_room(root))
+        oclw__writes(root)[root->write_count++] = write;
+    else
+        root->writes_missed = true;
+}
+
+/* For bytes that the host has overwritten or discarded. */
+static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
+    size_t count = root->write_count;
+    if (count && oclw__use_fate(oclw__writes(root)[count - 1].use) == OCLW__DONE)
+        oclw__writes_prune(root);
+    for (size_t i = 0; i < root->write_count;) {
+        oclw__write *writes = oclw__writes(root), old = writes[i];
+        if (!oclw__overlap(old.at, extent)) {
+            i++;
+            continue;
+        }
+        writes[i] = writes[--root->write_count];
+        oclw__write before = {{old.at.start, extent.start}, old.use},
+                    after = {{extent.end, old.at.end}, old.use};
+        if (before.at.start < before.at.end) oclw__writes_append(root, before);
+        if (after.at.start < after.at.end) oclw__writes_append(root, after);
+        if (!oclw__covers(extent, old.at)) i = 0; /* Appending may have pruned the list. */
+    }
+}
+
+/* A use with no queue is the host's. A write stands for earlier ones that it covers, as it follows
+ * them and is lost if they are. */
+static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
+    oclw__write write = {extent, use}, *writes = oclw__writes(root);
+    if (oclw__is_whole(root, extent)) {
+        *writes = write;
+        root->write_count = use.queue != NULL;
+        root->writes_missed = false;
+    } else if (!use.queue) {
+        oclw__writes_forget(root, extent);
+    } else if (root->write_count && oclw__covers(extent, writes[root->write_count - 1].at)) {
+        writes[root->write_count - 1] = write;
+    } else {
+        oclw__writes_append(root, write);
+    }
+}
+
+/* Takes a lost write off the list, from *index down, and gives its bytes; or returns false. */
+static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
+    oclw__write *writes = oclw__writes(root);
+    *lost = oclw__extent_of(&root->whole);
+    if (root->writes_missed) return root->writes_missed = false, true;
+    while (*index) {
+        oclw__write *write = &writes[--*index];
+        if (!oclw__use_lost(write->use)) continue;
+        *lost = write->at;
+        *write = writes[--root->write_count];
+        return true;
+    }
+    return false;
+}
