@@ -31,6 +31,7 @@
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
  *     OCLW_CHECK=1              find on any device what would fail on a discrete GPU
+ *     OCLW_ADAPT=0              do not let kernels that run often tune themselves
  *     OCLW_PROFILE=1            print where the time went, at close
  *     OCLW_TRACE=file.json      write a trace for Perfetto
  *     OCLW_CACHE_DIR=folder     where built programs are kept; OCLW_CACHE=0 keeps none
@@ -57,6 +58,7 @@
 #include "scanner/layer.h"
 #include "programs/layer.h"
 #include "launch/layer.h"
+#include "tuning/layer.h"
 #include "partition/layer.h"
 #include "exit.c"
 #include "runtime.c"

@@ -10,6 +10,7 @@ static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oc
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    oclw__tuner_close(rt);
     for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
         oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
@@ -70,7 +71,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt)) {
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt) && !oclw__tuner_open(rt, desc)) {
         oclw__exit_enlist(rt);
         return rt;
     }

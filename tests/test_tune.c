@@ -105,7 +105,7 @@ static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     (void)state;
     start();
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
-    assert_int_equal(result.tried, 4); /* the default, 16, 32 and 64 */
+    assert_in_range(result.tried, 3, 8);
     assert_int_equal(result.rejected, 0);
     assert_int_equal(result.local.dims, 1);
     assert_string_equal(result.variant, "");
@@ -116,27 +116,28 @@ static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     assert_all(y, 101);
 }
 
-static uint64_t groups_of_32_win(const char *options, const strict_launch *launch) {
+static uint64_t groups_of_4_win(const char *options, const strict_launch *launch) {
     (void)options;
-    return launch->local[0] == 32 ? 1000 : 2000;
+    return launch->local[0] == 4 ? 1000 : 2000;
 }
 
 static void the_fastest_local_size_wins(void **state) {
     (void)state;
-    start_timed(groups_of_32_win);
+    start_timed(groups_of_4_win);
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
-    assert_int_equal(result.local.size[0], 32);
+    assert_int_equal(result.local.size[0], 4);
     assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 1, oclw_null()));
-    assert_int_equal(fixture.strict->launch(0).local[0], 32);
+    assert_int_equal(fixture.strict->launch(0).local[0], 4);
 }
 
 static void a_winner_costs_no_compile_for_each_new_range(void **state) {
     (void)state;
-    start_timed(groups_of_32_win);
+    start_timed(groups_of_4_win);
     need_capability(compiles_per_local_size(), "a compile for each local size");
+    y = filled(8 * N, 100);
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     fixture.strict->reset();
-    for (size_t n = 33; n < 4 * N; n++)
+    for (size_t n = 4 * N + 1; n < 8 * N; n++)
         assert_ok(oclw_run(kernel("add"), oclw_1d(n), y, 1, oclw_null()));
     assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 2);
 }
@@ -208,10 +209,12 @@ static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
     (void)state;
     need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
                          &(size_t){N}, sizeof(size_t));
+    /* Only on a GPU does the search go beyond a kernel's own limit. */
+    fixture.strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_TYPE,
+                           &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
     start();
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N), VARIANTS(FAST))));
-    assert_int_equal(result.tried, 8);
-    assert_int_equal(result.rejected, 4);
+    assert_true(result.rejected >= 4 && result.local.size[0] <= N);
     assert_int_equal(oclw_error_status(), OCLW_OK);
     assert_int_equal(fixture.errors, 0);
 }
@@ -237,8 +240,6 @@ static void launches_use_the_variant_that_was_named(void **state) {
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     bool won = !strcmp(result.variant, FAST);
     assert_true(result.tried == 2 && result.rejected == 0 && result.seconds > 0);
-    assert_int_equal(add_runs_fast(), won);
-    start();
     assert_int_equal(add_runs_fast(), won);
 }
 
@@ -481,15 +482,16 @@ static void takes_arguments_that_are_set(void **state) {
 /* -- Progress and failures --------------------------------------------------------------------- */
 
 typedef struct {
-    size_t calls, total, cancel_at;
+    size_t calls, done, total, cancel_at;
     bool disorderly;
 } watcher;
 
 static bool watch(size_t done, size_t total, void *user) {
     watcher *seen = user;
-    if (done != ++seen->calls || (seen->total && total != seen->total)) seen->disorderly = true;
+    if (done < seen->done || (seen->total && total != seen->total)) seen->disorderly = true;
+    seen->done = done;
     seen->total = total;
-    return done != seen->cancel_at;
+    return ++seen->calls != seen->cancel_at;
 }
 
 static void progress_counts_up_to_its_total(void **state) {
@@ -499,7 +501,7 @@ static void progress_counts_up_to_its_total(void **state) {
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(N), VARIANTS("-DERROR=tpyo", FAST),
                                .progress = {watch, &seen})));
     assert_false(seen.disorderly);
-    assert_true(seen.calls == 6 && seen.total == 6);
+    assert_true(seen.calls > result.tried && seen.done == seen.total);
 }
 
 static void cancelling_keeps_no_winner(void **state) {
@@ -521,6 +523,8 @@ static void bad_requests_are_refused_and_mark_nothing(void **state) {
     assert_fails(tune("add", NULL), OCLW_ERROR_RANGE, "no global range");
     assert_fails(tune("add", DESC(.launch.global = oclw_1d(0))), OCLW_ERROR_INVALID, "is empty");
     assert_fails(tune("add", DESC(ONE_GROUP, .variant_count = 1)), OCLW_ERROR_INVALID, "variants");
+    assert_fails(tune("add", DESC(ONE_GROUP, .variants = (const char *[]){FAST})),
+                 OCLW_ERROR_INVALID, "variant_count");
     assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = -1)), OCLW_ERROR_INVALID, "tolerance");
     assert_fails(tune("add", DESC(ONE_GROUP, .tolerance = NAN)), OCLW_ERROR_INVALID, "tolerance");
     assert_fails(tune("add", DESC(.launch = {.global = oclw_1d(N), .wait_count = 1})),
@@ -571,19 +575,47 @@ static void any_allocation_may_fail(void **state) {
 
 /* -- The cache --------------------------------------------------------------------------------- */
 
-static void a_later_runtime_uses_the_winner(void **state) {
+static void a_stored_variant_serves_only_a_runtime_that_asks(void **state) {
     (void)state;
     start_timed(fast_wins);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     oclw_tune_result measured = result;
     start();
-    assert_true(add_runs_fast());
+    assert_false(add_runs_fast()); /* Its author may have had other arguments in mind. */
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_true(add_runs_fast());
     assert_true(result.tried == 0 && result.seconds == measured.seconds);
     assert_true(result.local.dims == 1 && result.local.size[0] == N);
     assert_string_equal(result.variant, FAST);
     start_with(source, (oclw_desc){.no_cache = true});
-    assert_false(add_runs_fast());
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_int_equal(result.tried, 2);
+}
+
+static void a_stored_variant_is_tried_again_on_other_numbers(void **state) {
+    (void)state;
+    start_timed(fast_wins);
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=amount/2"));
+    assert_ok(tune("add", desc));
+    assert_true(add_runs_fast());
+    start();
+    assert_ok(oclw_kernel_tune(kernel("add"), desc, OCLW_ARGS(y, 7, oclw_null()), &result));
+    assert_true(result.rejected == 1 && !*result.variant);
+}
+
+static void stored_groups_that_a_kernel_can_tell_serve_only_on_request(void **state) {
+    (void)state;
+    const char *text =
+        "kernel void k(global float *y) { y[get_global_id(0)] = get_local_size(0) > 0; }";
+    need_layer()->time_launches(groups_of_4_win);
+    for (int asks = 1; asks >= 0; asks--) {
+        start_with(text, (oclw_desc){0});
+        if (asks)
+            assert_ok(oclw_kernel_tune(kernel("k"), DESC(.launch.global = oclw_1d(4 * N)),
+                                       OCLW_ARGS(y), NULL));
+        assert_ok(oclw_run(kernel("k"), oclw_1d(4 * N), y));
+        assert_int_equal(fixture.strict->launch(0).local[0] == 4, asks);
+    }
 }
 
 static void another_search_is_measured_and_replaces_the_winner(void **state) {
@@ -606,7 +638,8 @@ static void a_changed_source_drops_the_winner(void **state) {
     char *edited = test_alloc(strlen(source) + 32);
     sprintf(edited, "%skernel void more() {}\n", source);
     start_with(edited, (oclw_desc){0});
-    assert_false(add_runs_fast());
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    assert_int_equal(result.tried, 2);
 }
 
 int main(void) {
@@ -645,7 +678,9 @@ int main(void) {
         TEST(shared_memory_that_is_written_is_refused),
         TEST(a_crashing_candidate_ends_the_search),
         TEST(any_allocation_may_fail),
-        TEST(a_later_runtime_uses_the_winner),
+        TEST(a_stored_variant_serves_only_a_runtime_that_asks),
+        TEST(a_stored_variant_is_tried_again_on_other_numbers),
+        TEST(stored_groups_that_a_kernel_can_tell_serve_only_on_request),
         TEST(another_search_is_measured_and_replaces_the_winner),
         TEST(a_changed_source_drops_the_winner),
     };

@@ -31,7 +31,7 @@ typedef struct {
 } oclw_progress;
 
 typedef struct {
-    oclw_launch_desc launch;     /* a local size here is kept, and only variants are compared */
+    oclw_launch_desc launch;     /* a local size here is kept */
     const char *const *variants; /* options to try on top of the program's: "-DTILE=16" */
     size_t variant_count;
     /* How far floating results may be from the untuned kernel's, as a share of the buffer's largest
@@ -48,10 +48,10 @@ typedef struct {
     size_t tried, rejected; /* both 0 if the winner came from the cache */
 } oclw_tune_result;
 
-/* Times local sizes and variants on these arguments, and leaves every buffer as it was. On that
- * device, in later runs too, the winner then serves launches with the same ranges and oclw_local
- * sizes; a local size alone also serves other ranges of a kernel that may be cut. A variant may
- * have its own reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on
- * failure. */
+/* A kernel that runs often tunes itself; this makes that search now, and tries the variants too. It
+ * blocks, and leaves every buffer as it was. The winner serves launches on that device with the
+ * same ranges and oclw_local sizes. In a later run a variant serves only after this call, which
+ * then finds it in the cache. A variant may have its own reqd_work_group_size, which .pad follows.
+ * result may be NULL, and is zeroed on failure. */
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);

@@ -47,6 +47,7 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
+    bool adapts; /* kernels may get builds and trials that nobody asked for */
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;

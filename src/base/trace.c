@@ -20,12 +20,14 @@ typedef struct oclw__trace {
     unsigned tracks;
     oclw__profile profile;
     oclw__timeline timeline;
+    oclw__text lessons; /* what kernels have learnt, to follow the profile */
 } oclw__trace;
 
 static oclw_status oclw__trace_create(oclw_runtime *rt, const char *path, bool print) {
     oclw__trace *trace = rt->trace = OCLW__NEW(&rt->heap, oclw__trace, 1);
     if (!trace) return oclw__fail_memory(rt, "the profile");
     oclw__mutex_init(&trace->lock);
+    trace->lessons = oclw__text_new(&rt->heap);
     if (path) OCLW__TRY(oclw__timeline_open(rt, &trace->timeline, path));
     trace->print = print;
     return OCLW_OK;
@@ -55,6 +57,8 @@ static void oclw__trace_close(oclw_runtime *rt) {
     if (!trace) return;
     rt->trace = NULL;
     if (trace->print) oclw__profile_print(&trace->profile);
+    if (trace->lessons.size) fprintf(stderr, "oclw tuning:\n%s", trace->lessons.data);
+    oclw__text_free(&trace->lessons);
     oclw__profile_free(&trace->profile, &rt->heap);
     oclw__timeline_close(rt, &trace->timeline);
     oclw__mutex_destroy(&trace->lock);
@@ -83,6 +87,13 @@ static void oclw__trace_add(oclw_runtime *rt, const oclw__record *record) {
     oclw__profile_add(&trace->profile, &rt->heap, &sound);
     if (trace->timeline.file) oclw__timeline_add(&trace->timeline, &sound);
     oclw__unlock(&trace->lock);
+}
+
+static void oclw__trace_lesson(oclw_runtime *rt, const char *line) {
+    if (!rt->trace || !rt->trace->print) return;
+    oclw__lock(&rt->trace->lock);
+    oclw__text_print(&rt->trace->lessons, "  %s\n", line);
+    oclw__unlock(&rt->trace->lock);
 }
 
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity) {

@@ -1,28 +1,22 @@
-/* -- What a kernel has learnt about running faster --------------------------------------------- */
+/* -- Where launches meet the tuning layer, which comes after this one -------------------------- */
 
-/* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
- * one layout in 32-bit and 64-bit processes. */
-typedef struct {
-    uint64_t launch; /* a hash of the launch that it was tried on */
-    uint64_t search; /* and of all that was asked */
-    uint64_t dims, local[3];
-    uint64_t shaped; /* nonzero unless that is what the range would get anyway */
-    double seconds, untuned_seconds;
-} oclw__winner;
+struct oclw__instance;
+struct oclw__launch;
 
-/* Part of every instance, and guarded by the lock of its slots. */
+/* Part of every instance. */
 typedef struct {
-    oclw__atomic tunings; /* winners so far; spares other launches the lock */
-    oclw__winner winner;
-    struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
+    struct oclw__learner *learner; /* NULL unless it is a user's kernel as it was written */
+    oclw__atomic asked;            /* nonzero once oclw_kernel_tune has an answer for it */
 } oclw__learnt;
 
 /* Part of every prepared launch, and zeroed whenever its range changes. */
 typedef struct {
-    long tunings; /* `winner` and `best` are copies from when there had been so many */
-    oclw__winner winner;
-    struct oclw__instance *best;
+    size_t unwatched; /* launches to come that the tuner need not see */
 } oclw__launch_memo;
 
-/* Called for a kernel's plain instance, before any other thread can see it. */
-static void oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
+/* Called for a kernel's plain instance while no other thread can see it. The second takes NULL. */
+static oclw_status oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
+static void oclw__adapt_close(oclw_program *program, struct oclw__instance *instance);
+
+/* Submits a launch that has been prepared and rebound, by the best plan that is known for it. */
+static oclw_status oclw__adapt_submit(struct oclw__launch *launch, const oclw_command_desc *desc);

@@ -205,3 +205,13 @@ static oclw_status oclw__instance_placeholder(oclw__instance *instance, cl_mem *
     oclw__unlock(&instance->slots.lock);
     return error ? OCLW__FAIL_CL(device, error, "make an empty buffer") : OCLW_OK;
 }
+
+static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind == q->kind && p->access == q->access && p->write_only == q->write_only &&
+               p->automatic == q->automatic && !strcmp(p->name, q->name);
+    }
+    return same;
+}

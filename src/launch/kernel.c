@@ -12,20 +12,27 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     /* No lock is held through a build, so two threads may both make one. */
     oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
-    oclw__adapt_open(kernel->program, made);
+    if (oclw__adapt_open(kernel->program, made)) {
+        oclw__instance_destroy(made);
+        return NULL;
+    }
     oclw__lock(&kernel->program->kernels_lock);
     if (!cell->instance) {
         cell->instance = made;
         oclw__atomic_add(&cell->ready, 1);
     }
     oclw__unlock(&kernel->program->kernels_lock);
-    if (made != cell->instance) oclw__instance_destroy(made);
+    if (made != cell->instance)
+        oclw__adapt_close(kernel->program, made), oclw__instance_destroy(made);
     return cell->instance;
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
-    for (size_t i = 0; i < rt->device_count; i++) oclw__instance_destroy(kernel->cells[i].instance);
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw__adapt_close(kernel->program, kernel->cells[i].instance);
+        oclw__instance_destroy(kernel->cells[i].instance);
+    }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
     if (rt->check)

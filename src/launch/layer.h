@@ -1,4 +1,4 @@
-/* == Launches: checked arguments, fast work-groups, and tuning ================================= */
+/* == Launches: checked arguments and fast work-groups ========================================== */
 
 #include "range.c"
 #include "number.c"
@@ -14,7 +14,4 @@
 #include "guard.c"
 #include "check.c"
 #include "launch.c"
-#include "adapt.c"
 #include "run.c"
-#include "trial.c"
-#include "tune.c"

@@ -28,6 +28,7 @@ struct oclw_program {
     bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
+    bool own;            /* the code is oclw's, so its kernels do not tune themselves */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 

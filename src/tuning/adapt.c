@@ -1,0 +1,396 @@
+/* -- Adapting: running each launch by the best method known, and searching between launches -------
+ *
+ * Every launch is counted, has its facts checked, and takes its case's winner if they hold. Now and
+ * then one also visits the case: it takes in results, orders builds, and enqueues trials ahead of
+ * itself. A visit waits for nothing, and its failures only postpone the search. */
+
+/* A case's first probe comes after so many launches or work-items, so most programs have none. */
+#define OCLW__LAUNCHES_UNTIMED 16
+#define OCLW__ITEMS_UNTIMED (UINT64_C(1) << 26)
+
+#define OCLW__MAX_SEARCHES 8 /* on new facts, by one kernel in one process; then no constants */
+
+typedef struct {
+    oclw__launch *launch;
+    const oclw_command_desc *desc;
+    struct oclw__learner *learner;
+    oclw__case *subject;
+    oclw__facts facts;
+    oclw__plan usual, plan; /* without the case's winner, and as the launch will run */
+    oclw__haste haste;
+    oclw__rig *rig;
+    oclw__track *track; /* NULL until it has been entered */
+    double step;        /* what this visit's trials are estimated to take */
+} oclw__visit;
+
+/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
+static uint64_t oclw__launch_hash(const oclw__launch *launch) {
+    uint64_t hash = oclw__range_hash(launch);
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
+            hash = oclw__mix(hash + launch->all->items[i]->size);
+    return hash;
+}
+
+/* Makes the answer of oclw_kernel_tune the usual plan, or only its groups if its facts fail.
+ * Returns whether that leaves nothing to learn. The learner is locked. */
+static bool oclw__plan_as_asked(oclw__visit *visit) {
+    const oclw__answer *answer = &visit->learner->answer;
+    if (!visit->learner->asked || answer->launch != oclw__launch_hash(visit->launch)) return false;
+    bool holds = !oclw__facts_broken(&answer->method.facts, &visit->facts);
+    oclw__method groups = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) groups.group.side[d] = (uint32_t)answer->local[d];
+    groups.guard = holds && answer->method.guard;
+    return oclw__method_plan(visit->launch, &groups,
+                             holds ? visit->learner->asked : visit->launch->instance,
+                             &visit->usual) &&
+           holds && !answer->provisional;
+}
+
+/* Returns whether the winner's facts hold. The learner is locked. */
+static bool oclw__plan_as_learnt(oclw__visit *visit) {
+    const oclw__lesson *lesson = &visit->subject->lesson;
+    visit->plan = visit->usual;
+    if (lesson->gain <= 1) return true;
+    if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
+    if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
+        visit->plan.instance->limits.compiles_per_shape)
+        visit->plan.frugal = lesson->range != oclw__range_hash(visit->launch);
+    return true;
+}
+
+/* Whether the launch can run a second time unnoticed, and its results be compared on the device. */
+static bool oclw__may_try(const oclw__launch *launch) {
+    const oclw__instance *instance = launch->instance;
+    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_svm(launch)) return false;
+    bool writes = false;
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        const oclw__operand *operand = &launch->operands[i];
+        if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) continue;
+        if (operand->buffer->image) return false;
+        writes = true;
+    }
+    return writes;
+}
+
+/* Begins a search if the kernel has run long enough, or has left its last search behind. The
+ * learner is locked. */
+static void oclw__visit_begin_search(oclw__visit *visit) {
+    const oclw__launch *launch = visit->launch;
+    const oclw__instance *instance = launch->instance;
+    oclw__lesson *lesson = &visit->subject->lesson;
+    oclw__ledger *ledger = &lesson->ledger;
+    double patience = oclw__ledger_patience(ledger);
+    bool first = lesson->stage == OCLW__WATCHING;
+    if ((first ? ledger->seconds : ledger->missed) < patience || visit->subject->flights.first ||
+        !oclw__may_try(launch))
+        return;
+
+    oclw__method none = OCLW__ZERO, *most = &lesson->most;
+    if (lesson->winner.facts.apart || lesson->winner.facts.fixed)
+        oclw__case_crown(visit->subject, &none, 1);
+    oclw__facts steady = visit->facts;
+    oclw__facts_keep_steady(&steady, &lesson->habits, ledger->seconds - patience / 2);
+    bool builds_anew = oclw__facts_broken(&steady, &most->facts) != 0;
+    if (builds_anew && visit->learner->searches++ >= OCLW__MAX_SEARCHES) steady.fixed = 0;
+    most->facts = steady;
+    most->guard = lesson->winner.guard || oclw__wants_guard(launch);
+
+    oclw__search_rules rules = oclw__rules_for(launch, most, oclw__groups_unseen(launch));
+    /* Items that synchronise may wait for ones in another band. */
+    if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
+        rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
+                                       ledger->pace * lesson->gain);
+    /* The middle is the most typical, but an offset costs such a driver one more compile. */
+    rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
+    oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
+                            lesson->winner.group};
+    oclw__search_begin(&lesson->search, &rules, best, lesson->gain);
+    lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
+    lesson->range = oclw__range_hash(launch);
+    for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
+    ledger->restarts += !first;
+    ledger->missed = 0;
+}
+
+static void oclw__visit_load_winner(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    oclw__method winner = subject->lesson.winner;
+    bool wanted = subject->lesson.gain > 1 && !subject->instance &&
+                  !oclw__facts_broken(&winner.facts, &visit->facts);
+    oclw__unlock(&visit->learner->lock);
+    oclw__instance *instance = NULL;
+    if (wanted) (void)oclw__method_build(visit->launch, &winner, visit->haste, &instance);
+    oclw__lock(&visit->learner->lock);
+    if (instance && !memcmp(&winner, &subject->lesson.winner, sizeof winner))
+        subject->instance = instance;
+    (void)oclw__plan_as_learnt(visit);
+    oclw__unlock(&visit->learner->lock);
+}
+
+/* Launches with the same hash are likely to take the same time. */
+static uint64_t oclw__work_hash(const oclw__visit *visit) {
+    uint64_t hash = oclw__range_hash(visit->launch);
+    for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + visit->facts.values[i]);
+    return hash;
+}
+
+/* A trial as the search asks for it, copied from under the lock. */
+typedef struct {
+    oclw__trial *original;
+    oclw__trial trial;
+    oclw__method best, candidate;
+    uint32_t bands;
+    double run; /* an estimate for the best candidate on one band */
+    double gain;
+} oclw__order_of_trial;
+
+/* Returns false if there is nothing to try on this launch. */
+static bool oclw__visit_next_trial(oclw__visit *visit, oclw__order_of_trial *order) {
+    oclw__lesson *lesson = &visit->subject->lesson;
+    oclw__lock(&visit->learner->lock);
+    bool open =
+        lesson->stage == OCLW__SEARCHING && !oclw__facts_broken(&lesson->most.facts, &visit->facts);
+    order->original = open ? oclw__search_next(&lesson->search) : NULL;
+    if (order->original) {
+        order->trial = *order->original;
+        order->best = lesson->winner;
+        order->candidate = oclw__method_of(&lesson->most, order->trial.candidate);
+        order->bands = lesson->search.rules.bands;
+        order->run = lesson->ledger.pace / order->bands;
+        order->gain = lesson->gain;
+    }
+    oclw__unlock(&visit->learner->lock);
+    return order->original != NULL;
+}
+
+/* Returns false if a build is not ready. Otherwise *ending says whether the trial can run. */
+static bool oclw__visit_match(oclw__visit *visit, const oclw__order_of_trial *order,
+                              oclw__matchup *matchup, oclw__ending *ending) {
+    const oclw__launch *launch = visit->launch;
+    oclw__instance *best = NULL, *candidate = NULL;
+    bool ready = oclw__method_build(launch, &order->candidate, visit->haste, &candidate);
+    ready = oclw__survey_build(launch->instance->device, visit->haste, &matchup->survey) && ready;
+    if (!oclw__method_build(launch, &order->best, visit->haste, &best) || !ready) return false;
+
+    matchup->plain = matchup->best = matchup->candidate = visit->usual;
+    matchup->best_is_plain = oclw__method_plain(&order->best);
+    matchup->checks = order->trial.checks;
+    matchup->paired = order->trial.paired || visit->subject->paired != oclw__work_hash(visit);
+    *ending = !oclw__method_plan(launch, &order->candidate, candidate, &matchup->candidate)
+                  ? OCLW__UNFIT
+              : !matchup->survey || !oclw__method_plan(launch, &order->best, best, &matchup->best)
+                  ? OCLW__VOID
+                  : OCLW__RAN;
+    oclw__plan *plans[] = {&matchup->plain, &matchup->best, &matchup->candidate};
+    for (size_t i = 0; i < OCLW__COUNT(plans); i++)
+        oclw__band_narrow(&plans[i]->whole, launch->dims,
+                          visit->usual.whole.local[launch->dims - 1], order->trial.band,
+                          order->bands);
+    return true;
+}
+
+/* Until a trial has shown what its copies cost, the guess is a slow device's. */
+static double oclw__visit_estimate(const oclw__visit *visit, const oclw__order_of_trial *order,
+                                   const oclw__matchup *matchup) {
+    const oclw__limits *limits = &visit->launch->instance->limits;
+    double runs =
+        1 + matchup->paired + (matchup->checks && !matchup->best_is_plain ? order->gain : 0);
+    double overhead = visit->subject->overhead > 0
+                          ? visit->subject->overhead
+                          : (double)visit->rig->bytes / (limits->cpu ? 2e9 : 5e10);
+    return runs * order->run + (1 + matchup->checks) * overhead;
+}
+
+static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__ending ending) {
+    oclw__trial_result result = {ending, OCLW__BLANK, 0, 0};
+    oclw__lock(&visit->learner->lock);
+    oclw__case_report(visit->subject, trial, &result);
+    oclw__unlock(&visit->learner->lock);
+}
+
+/* Enqueues the next trial if the builds, the budget and the device allow. Returns whether another
+ * may follow. */
+static bool oclw__visit_try(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw_device *device = visit->launch->instance->device;
+    oclw__order_of_trial order;
+    oclw__matchup matchup;
+    oclw__ending ending = OCLW__VOID;
+    if (!oclw__visit_next_trial(visit, &order) || !oclw__may_try(visit->launch) ||
+        !oclw__visit_match(visit, &order, &matchup, &ending))
+        return false;
+    if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
+    if (ending == OCLW__RAN && (!visit->rig || !oclw__room_for_trial(device, visit->rig->bytes)))
+        ending = OCLW__VOID;
+    double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &order, &matchup) : 0;
+    oclw__lock(&visit->learner->lock);
+    /* A stall is known only when its trial has landed. */
+    bool may_stall = order.trial.fresh && device->quirks.compiles_per_shape;
+    bool affords = oclw__ledger_affords(&subject->lesson.ledger, visit->step, estimate) &&
+                   (!may_stall || (!subject->flights.first &&
+                                   oclw__ledger_affords_stall(&subject->lesson.ledger)));
+    oclw__unlock(&visit->learner->lock);
+    if (!affords) return false;
+    if (ending != OCLW__RAN) {
+        oclw__visit_report(visit, order.original, ending);
+        return ending == OCLW__UNFIT;
+    }
+
+    if (!visit->track) visit->track = oclw__track_enter(visit->desc);
+    if (!visit->track || !oclw__track_has_room(visit->track)) return false;
+    visit->rig->queue = visit->track->queue;
+    oclw__flight *flight = oclw__flight_new(visit->rig);
+    bool refused = false;
+    bool flies = flight && !oclw__trial_enqueue(visit->rig, &matchup, flight, &refused) && !refused;
+    visit->step += estimate;
+
+    oclw__lock(&visit->learner->lock);
+    oclw__ledger_charge(&subject->lesson.ledger, estimate);
+    if (flies) order.original->state = OCLW__IN_FLIGHT;
+    oclw__unlock(&visit->learner->lock);
+    subject->paired = flies ? oclw__work_hash(visit) : 0;
+    if (flies) {
+        flight->trial = order.original;
+        flight->estimate = estimate;
+        oclw__list_add(&subject->flights, &flight->link);
+        return true;
+    }
+    if (flight) oclw__flight_free(device->rt, flight);
+    oclw__visit_report(visit, order.original, refused ? OCLW__REJECTED : OCLW__VOID);
+    return false;
+}
+
+/* Submits the user's launch with an event, on the track unless its own queue gives times. */
+static oclw_status oclw__visit_probe(oclw__visit *visit) {
+    oclw_event *own = NULL;
+    oclw_command_desc desc = *visit->desc;
+    if (!desc.event) desc.event = &own;
+    if (visit->track) desc.queue = visit->track->queue;
+    oclw_status status = oclw__launch_submit(visit->launch, &visit->plan, &desc);
+    if (!status) oclw__timing_keep(&visit->subject->probe, *desc.event);
+    if (own) (void)oclw_event_free(own);
+    return status;
+}
+
+/* Returns whether this launch is to be a probe. */
+static bool oclw__visit_work(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    oclw__case_collect(subject, visit->launch->instance);
+    oclw__visit_begin_search(visit);
+    const oclw__lesson *lesson = &subject->lesson;
+    bool probes =
+        !subject->probe.last && subject->launches >= subject->next_probe &&
+        (lesson->stage != OCLW__SETTLED || lesson->ledger.missed > 0 || lesson->ledger.pace <= 0) &&
+        (lesson->ledger.last_probe > 0 || lesson->ledger.unpriced >= OCLW__LAUNCHES_UNTIMED ||
+         subject->items >= OCLW__ITEMS_UNTIMED) &&
+        !(subject->loaded && oclw__ledger_tiny(&lesson->ledger));
+    oclw__unlock(&visit->learner->lock);
+    oclw__visit_load_winner(visit);
+    while (oclw__visit_try(visit)) continue;
+    oclw__rig_free(visit->rig);
+
+    if (!probes || !oclw__may_try(visit->launch)) return false;
+    if (!visit->track && !visit->desc->queue->profiling)
+        visit->track = oclw__track_enter(visit->desc);
+    return visit->track || visit->desc->queue->profiling;
+}
+
+/* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
+ * program that never closes its runtime needs. */
+static bool oclw__visit_end(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    const oclw__lesson *lesson = &subject->lesson;
+    const oclw__ledger *ledger = &lesson->ledger;
+    uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
+                                       : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
+    if (oclw__ledger_tiny(ledger) && lesson->gain <= 1 && !subject->probe.last) {
+        if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
+        stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
+    }
+    subject->next_visit = subject->launches + stride;
+    subject->visited = subject->loaded = false;
+    bool saves = subject->changed || (lesson->stage != OCLW__SETTLED &&
+                                      ledger->seconds > 1.5 * subject->saved + OCLW__WARM_UP / 2);
+    oclw__unlock(&visit->learner->lock);
+    return saves;
+}
+
+static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
+    oclw__launch *launch = visit->launch;
+    visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
+    visit->rig = NULL;
+    visit->track = NULL;
+    visit->step = 0;
+    oclw__silence silence = oclw__silence_begin();
+    bool probes = oclw__visit_work(visit);
+    if (visit->track && !probes) (void)oclw__track_leave(visit->track);
+    oclw__silence_end(silence);
+
+    oclw_status status =
+        probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
+
+    silence = oclw__silence_begin();
+    oclw_queue *detour = probes && visit->track ? visit->track->queue : NULL;
+    bool ordered = !detour || oclw__track_leave(visit->track);
+    if (oclw__visit_end(visit)) oclw__learner_save(launch->kernel->program, launch->instance);
+    oclw__silence_end(silence);
+    /* The user's queue must not run ahead of the user's launch. */
+    return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
+}
+
+/* Counts the launch and plans it. Returns whether it is to visit its case. The learner is locked.
+ */
+static bool oclw__case_count(oclw__visit *visit) {
+    oclw__launch *launch = visit->launch;
+    oclw__case *subject = visit->subject;
+    oclw__lesson *lesson = &subject->lesson;
+    bool covered = oclw__plan_as_learnt(visit);
+    if (lesson->stage == OCLW__SEARCHING)
+        covered = !oclw__facts_broken(&lesson->most.facts, &visit->facts);
+    if (lesson->stage == OCLW__SETTLED && lesson->search.doubts) covered = false;
+    oclw__ledger_count(&lesson->ledger, covered);
+    oclw__habits_note(&lesson->habits, &visit->facts, lesson->ledger.seconds);
+    subject->launches++;
+    subject->items += launch->items;
+    if (subject->visited) return false;
+    if (subject->launches >= subject->next_visit) return subject->visited = true;
+    if (oclw__ledger_tiny(&lesson->ledger) && lesson->gain <= 1) {
+        launch->memo.unwatched = (size_t)(subject->next_visit - subject->launches - 1);
+        subject->launches += launch->memo.unwatched;
+    }
+    return false;
+}
+
+static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_command_desc *desc) {
+    oclw_device *device = launch->instance->device;
+    oclw__visit visit;
+    visit.launch = launch;
+    visit.desc = desc;
+    visit.learner = launch->instance->learnt.learner;
+    visit.usual = launch->plan;
+    /* On some drivers, no two queues may run kernels at once. */
+    bool adapts = device->rt->adapts && !device->quirks.queues_clash;
+    bool exempt = !visit.learner || !oclw__range_tunable(launch);
+    if (!adapts || exempt) launch->memo.unwatched = SIZE_MAX;
+    if (exempt) return oclw__launch_submit(launch, &launch->plan, desc);
+
+    oclw__facts_of(launch, &visit.facts);
+    oclw__lock(&visit.learner->lock);
+    bool answered = oclw__plan_as_asked(&visit);
+    visit.plan = visit.usual;
+    visit.subject = adapts && !answered ? oclw__case_of(visit.learner, launch) : NULL;
+    bool visits = visit.subject && oclw__case_count(&visit);
+    oclw__unlock(&visit.learner->lock);
+    return visits ? oclw__visit_and_submit(&visit) : oclw__launch_submit(launch, &visit.plan, desc);
+}
+
+static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_desc *desc) {
+    if (!launch->memo.unwatched || oclw__atomic_get(&launch->instance->learnt.asked))
+        return oclw__watch_and_submit(launch, desc);
+    launch->memo.unwatched--;
+    return oclw__launch_submit(launch, &launch->plan, desc);
+}
