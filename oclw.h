@@ -32,6 +32,7 @@
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
  *     OCLW_CHECK=1              find on any device what would fail on a discrete GPU
+ *     OCLW_ADAPT=0              do not let kernels that run often tune themselves
  *     OCLW_PROFILE=1            print where the time went, at close
  *     OCLW_TRACE=file.json      write a trace for Perfetto
  *     OCLW_CACHE_DIR=folder     where built programs are kept; OCLW_CACHE=0 keeps none
@@ -793,7 +794,7 @@ typedef struct {
 } oclw_progress;
 
 typedef struct {
-    oclw_launch_desc launch;     /* a local size here is kept, and only variants are compared */
+    oclw_launch_desc launch;     /* a local size here is kept */
     const char *const *variants; /* options to try on top of the program's: "-DTILE=16" */
     size_t variant_count;
     /* How far floating results may be from the untuned kernel's, as a share of the buffer's largest
@@ -810,11 +811,11 @@ typedef struct {
     size_t tried, rejected; /* both 0 if the winner came from the cache */
 } oclw_tune_result;
 
-/* Times local sizes and variants on these arguments, and leaves every buffer as it was. On that
- * device, in later runs too, the winner then serves launches with the same ranges and oclw_local
- * sizes; a local size alone also serves other ranges of a kernel that may be cut. A variant may
- * have its own reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on
- * failure. */
+/* A kernel that runs often tunes itself; this makes that search now, and tries the variants too. It
+ * blocks, and leaves every buffer as it was. The winner serves launches on that device with the
+ * same ranges and oclw_local sizes. In a later run a variant serves only after this call, which
+ * then finds it in the cache. A variant may have its own reqd_work_group_size, which .pad follows.
+ * result may be NULL, and is zeroed on failure. */
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
@@ -3002,6 +3003,7 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
+    bool adapts; /* kernels may get builds and trials that nobody asked for */
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
@@ -3787,12 +3789,14 @@ typedef struct oclw__trace {
     unsigned tracks;
     oclw__profile profile;
     oclw__timeline timeline;
+    oclw__text lessons; /* what kernels have learnt, to follow the profile */
 } oclw__trace;
 
 static oclw_status oclw__trace_create(oclw_runtime *rt, const char *path, bool print) {
     oclw__trace *trace = rt->trace = OCLW__NEW(&rt->heap, oclw__trace, 1);
     if (!trace) return oclw__fail_memory(rt, "the profile");
     oclw__mutex_init(&trace->lock);
+    trace->lessons = oclw__text_new(&rt->heap);
     if (path) OCLW__TRY(oclw__timeline_open(rt, &trace->timeline, path));
     trace->print = print;
     return OCLW_OK;
@@ -3822,6 +3826,8 @@ static void oclw__trace_close(oclw_runtime *rt) {
     if (!trace) return;
     rt->trace = NULL;
     if (trace->print) oclw__profile_print(&trace->profile);
+    if (trace->lessons.size) fprintf(stderr, "oclw tuning:\n%s", trace->lessons.data);
+    oclw__text_free(&trace->lessons);
     oclw__profile_free(&trace->profile, &rt->heap);
     oclw__timeline_close(rt, &trace->timeline);
     oclw__mutex_destroy(&trace->lock);
@@ -3850,6 +3856,13 @@ static void oclw__trace_add(oclw_runtime *rt, const oclw__record *record) {
     oclw__profile_add(&trace->profile, &rt->heap, &sound);
     if (trace->timeline.file) oclw__timeline_add(&trace->timeline, &sound);
     oclw__unlock(&trace->lock);
+}
+
+static void oclw__trace_lesson(oclw_runtime *rt, const char *line) {
+    if (!rt->trace || !rt->trace->print) return;
+    oclw__lock(&rt->trace->lock);
+    oclw__text_print(&rt->trace->lessons, "  %s\n", line);
+    oclw__unlock(&rt->trace->lock);
 }
 
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity) {
@@ -14243,6 +14256,7 @@ struct oclw_program {
     bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
+    bool own;            /* the code is oclw's, so its kernels do not tune themselves */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 
@@ -17693,7 +17707,7 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
     return NULL;
 }
 
-/* == Launches: checked arguments, fast work-groups, and tuning ================================= */
+/* == Launches: checked arguments and fast work-groups ========================================== */
 
 /* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
@@ -18407,34 +18421,28 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     }
 }
 
-/* -- What a kernel has learnt about running faster --------------------------------------------- */
+/* -- Where launches meet the tuning layer, which comes after this one -------------------------- */
 
-/* What a tuning found. The cache keeps it as it is, followed by the variant's options, so it has
- * one layout in 32-bit and 64-bit processes. */
-typedef struct {
-    uint64_t launch; /* a hash of the launch that it was tried on */
-    uint64_t search; /* and of all that was asked */
-    uint64_t dims, local[3];
-    uint64_t shaped; /* nonzero unless that is what the range would get anyway */
-    double seconds, untuned_seconds;
-} oclw__winner;
+struct oclw__instance;
+struct oclw__launch;
 
-/* Part of every instance, and guarded by the lock of its slots. */
+/* Part of every instance. */
 typedef struct {
-    oclw__atomic tunings; /* winners so far; spares other launches the lock */
-    oclw__winner winner;
-    struct oclw__instance *best; /* the winning variant, or itself; NULL if it was not tuned */
+    struct oclw__learner *learner; /* NULL unless it is a user's kernel as it was written */
+    oclw__atomic asked;            /* nonzero once oclw_kernel_tune has an answer for it */
 } oclw__learnt;
 
 /* Part of every prepared launch, and zeroed whenever its range changes. */
 typedef struct {
-    long tunings; /* `winner` and `best` are copies from when there had been so many */
-    oclw__winner winner;
-    struct oclw__instance *best;
+    size_t unwatched; /* launches to come that the tuner need not see */
 } oclw__launch_memo;
 
-/* Called for a kernel's plain instance, before any other thread can see it. */
-static void oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
+/* Called for a kernel's plain instance while no other thread can see it. The second takes NULL. */
+static oclw_status oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
+static void oclw__adapt_close(oclw_program *program, struct oclw__instance *instance);
+
+/* Submits a launch that has been prepared and rebound, by the best plan that is known for it. */
+static oclw_status oclw__adapt_submit(struct oclw__launch *launch, const oclw_command_desc *desc);
 
 /* -- The objects of a launch ----------------------------------------------------------------------
  *
@@ -18798,6 +18806,16 @@ static oclw_status oclw__instance_placeholder(oclw__instance *instance, cl_mem *
     return error ? OCLW__FAIL_CL(device, error, "make an empty buffer") : OCLW_OK;
 }
 
+static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
+    bool same = a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
+        same = p->kind == q->kind && p->access == q->access && p->write_only == q->write_only &&
+               p->automatic == q->automatic && !strcmp(p->name, q->name);
+    }
+    return same;
+}
+
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
 /* The one that every kernel has from the start. */
@@ -18812,20 +18830,27 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     /* No lock is held through a build, so two threads may both make one. */
     oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
-    oclw__adapt_open(kernel->program, made);
+    if (oclw__adapt_open(kernel->program, made)) {
+        oclw__instance_destroy(made);
+        return NULL;
+    }
     oclw__lock(&kernel->program->kernels_lock);
     if (!cell->instance) {
         cell->instance = made;
         oclw__atomic_add(&cell->ready, 1);
     }
     oclw__unlock(&kernel->program->kernels_lock);
-    if (made != cell->instance) oclw__instance_destroy(made);
+    if (made != cell->instance)
+        oclw__adapt_close(kernel->program, made), oclw__instance_destroy(made);
     return cell->instance;
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
-    for (size_t i = 0; i < rt->device_count; i++) oclw__instance_destroy(kernel->cells[i].instance);
+    for (size_t i = 0; i < rt->device_count; i++) {
+        oclw__adapt_close(kernel->program, kernel->cells[i].instance);
+        oclw__instance_destroy(kernel->cells[i].instance);
+    }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
     if (rt->check)
@@ -19849,109 +19874,6 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* -- Running a launch as its kernel has learnt to ---------------------------------------------- */
-
-static oclw_range oclw__winner_local(const oclw__winner *winner) {
-    oclw_range local = {(unsigned)winner->dims, {0, 0, 0}};
-    for (unsigned d = 0; d < 3; d++) local.size[d] = (size_t)winner->local[d];
-    return local;
-}
-
-/* Returns the winning instance, or NULL if there was no tuning. */
-static oclw__instance *oclw__winner_get(oclw__instance *instance, oclw__winner *winner) {
-    if (!oclw__atomic_get(&instance->learnt.tunings)) return NULL;
-    oclw__lock(&instance->slots.lock);
-    oclw__instance *best = instance->learnt.best;
-    *winner = instance->learnt.winner;
-    oclw__unlock(&instance->slots.lock);
-    return best;
-}
-
-static void oclw__winner_set(oclw__instance *instance, oclw__instance *best,
-                             const oclw__winner *winner) {
-    oclw__lock(&instance->slots.lock);
-    oclw__atomic_add(&instance->learnt.tunings, 1);
-    instance->learnt.winner = *winner;
-    instance->learnt.best = best;
-    oclw__unlock(&instance->slots.lock);
-}
-
-/* Takes up what an earlier run has tuned. Without it the kernel is only slower. */
-static void oclw__adapt_open(oclw_program *program, oclw__instance *instance) {
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__winner winner;
-    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
-        note.size >= sizeof winner) {
-        memcpy(&winner, note.data, sizeof winner);
-        oclw__quiet_begin();
-        oclw__instance *best = oclw__instance_variant(program, instance, note.data + sizeof winner);
-        oclw__quiet_end();
-        if (best) oclw__winner_set(instance, best, &winner);
-    }
-    oclw__text_free(&note);
-}
-
-static void oclw__winner_store(oclw_program *program, oclw__instance *instance,
-                               oclw__instance *best, const oclw__winner *winner) {
-    oclw__winner_set(instance, best, winner);
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__text_add(&note, winner, sizeof *winner);
-    oclw__text_print(&note, "%s", best->variant ? best->variant : "");
-    if (!note.failed)
-        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
-    oclw__text_free(&note);
-}
-
-static bool oclw__within(const size_t shape[3], const size_t global[3]) {
-    return shape[0] <= global[0] && shape[1] <= global[1] && shape[2] <= global[2];
-}
-
-/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
-static uint64_t oclw__launch_hash(const oclw__launch *launch) {
-    const oclw__piece *whole = &launch->asked;
-    const oclw__arguments *all = launch->all;
-    uint64_t hash = oclw__mix(launch->dims * 2u + launch->desc.pad);
-    for (unsigned d = 0; d < launch->dims; d++) {
-        hash = oclw__mix(hash + whole->global[d]);
-        hash = oclw__mix(hash + whole->local[d]);
-        hash = oclw__mix(hash + whole->offset[d]);
-    }
-    for (size_t i = 0; i < all->kernel->param_count; i++)
-        if (all->items[i]->kind == OCLW__ARG_LOCAL) hash = oclw__mix(hash + all->items[i]->size);
-    return hash;
-}
-
-/* Changes the plan to what a tuning found, if that serves this launch.
- *
- * A winner is known to work only for the launch that it was tried on: elsewhere a variant may drop
- * a remainder or run out of local memory, and a kernel may outgrow its arrays in other groups. All
- * that carries over is a shape, to a kernel that cannot tell its groups apart. */
-static void oclw__plan_as_tuned(const oclw__launch *launch, oclw__plan *plan) {
-    const oclw__winner *winner = &launch->memo.winner;
-    oclw__instance *base = launch->instance, *best = launch->memo.best;
-    oclw_range tuned = oclw__winner_local(winner);
-    bool carries_over = best == base && winner->shaped && base->info.may_cut &&
-                        !launch->asked.local[0] && tuned.dims == launch->dims &&
-                        oclw__within(tuned.size, launch->asked.global);
-    bool tried = winner->launch == oclw__launch_hash(launch);
-    if ((!tried && !carries_over) || !oclw__shape_works(launch, best, tuned.size)) return;
-    plan->frugal = !tried && best->limits.compiles_per_shape;
-    plan->instance = best;
-    memcpy(plan->whole.local, tuned.size, sizeof tuned.size);
-}
-
-/* Submits a launch that has been prepared and rebound, by the best plan that is known for it. */
-static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_desc *desc) {
-    long tunings = oclw__atomic_get(&launch->instance->learnt.tunings);
-    if (!tunings || !launch->items) return oclw__launch_submit(launch, &launch->plan, desc);
-    if (launch->memo.tunings != tunings)
-        launch->memo.best = oclw__winner_get(launch->instance, &launch->memo.winner);
-    launch->memo.tunings = tunings;
-    oclw__plan plan = launch->plan;
-    oclw__plan_as_tuned(launch, &plan);
-    return oclw__launch_submit(launch, &plan, desc);
-}
-
 /* -- oclw_launch, and its cache of prepared launches ------------------------------------------- */
 
 static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
@@ -20046,164 +19968,2279 @@ OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local) {
     return desc;
 }
 
-/* -- Trials: running one launch again and again, on copies of what it writes ------------------- */
+/* == Tuning: kernels that run often get faster builds and groups ==================================
+ *
+ * Fact:      something that is true of a launch, but that the compiler could not know.
+ * Method:    a way to run a launch: a build that assumes some facts, and a shape of groups.
+ * Candidate: a method that a search considers.
+ * Trial:     a timed run of a candidate, on copies of the memory that the kernel writes.
+ * Probe:     a launch of the user's that is timed, to learn how long the kernel takes.
+ * Case:      a kernel's launches of about one size on one device. Each case learns by itself.
+ *
+ * adapt.c runs the search a step at a time between the user's launches, and tune.c all at once. */
 
-/* What stands in for an argument whose root the launch writes. Arguments that share a root share
- * its clone, so they overlap as the originals do. */
+/* -- Which group shapes to try, with no OpenCL calls ----------------------------------------------
+ *
+ * There are too many shapes to time them all, and bad ones cost the most. So a search times a few
+ * that are far apart, and then the neighbours of the fastest until none of those is faster. */
+
 typedef struct {
-    oclw_buffer *original;   /* NULL if the argument is passed as it is */
-    oclw_buffer *clone;      /* of the whole root; only its first argument has it */
-    oclw_buffer *twin;       /* the same bytes of the clone: a slice, or for an image the clone */
-    unsigned char *expected; /* the untuned kernel's result, if it writes through this argument */
-} oclw__stand_in;
+    uint32_t side[3]; /* all zeros: the groups that the launch would get anyway */
+} oclw__group;
 
+/* The shapes that a search may choose from. All their sides are powers of two. */
 typedef struct {
-    oclw_runtime *rt;
-    oclw_command_desc on_queue; /* a profiling queue of its own */
-    oclw__arguments all;        /* point into `args` */
-    oclw_arg args[OCLW__MAX_PARAMS];
-    oclw__stand_in stand_ins[OCLW__MAX_PARAMS];
-    size_t count;
-    bool host_clock; /* the device's has proved useless */
-} oclw__trial;
+    oclw__group first, longest; /* what the launch gets untuned; the limit for each side */
+    uint32_t dims, most_items;  /* with no items, the groups must stay as they are */
+    uint32_t cpu;
+    uint32_t costly; /* each costs a compile, so they are further apart, and tried one by one */
+} oclw__shape_space;
 
-static bool oclw__writes_through(const oclw__arguments *all, size_t index) {
-    const oclw_arg *arg = all->items[index];
-    return oclw__arg_memory(arg) && oclw__arg_memory(arg)->size &&
-           oclw__arg_access(arg, &all->kernel->params[index]) != OCLW_READ;
+#define OCLW__SEEDS 4
+#define OCLW__NEIGHBOURS 12
+
+/* No side of a tried shape is longer than this in the last dimension. */
+static size_t oclw__tallest(unsigned dims) { return dims == 1 ? 4096 : dims == 2 ? 128 : 16; }
+
+static bool oclw__group_equal(const oclw__group *a, const oclw__group *b) {
+    return !memcmp(a, b, sizeof *a);
 }
 
-static bool oclw__writes_root(const oclw__arguments *all, const oclw__root *root) {
-    for (size_t i = 0; i < all->kernel->param_count; i++)
-        if (oclw__writes_through(all, i) && oclw__arg_memory(all->items[i])->root == root)
+/* `whole` has the untuned local size. */
+static oclw__shape_space oclw__shape_space_of(const oclw__limits *limits, size_t most_items,
+                                              unsigned dims, const oclw__piece *whole) {
+    oclw__shape_space space = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t longest = OCLW__MIN(whole->global[d], limits->max_local[d]);
+        longest = OCLW__MIN(longest, d + 1 == dims ? oclw__tallest(dims) : OCLW__CPU_GROUP);
+        space.first.side[d] = (uint32_t)whole->local[d];
+        space.longest.side[d] = (uint32_t)oclw__power_of_two_within(longest);
+    }
+    space.dims = dims;
+    space.most_items = (uint32_t)OCLW__MIN(most_items, OCLW__CPU_GROUP);
+    space.cpu = limits->cpu;
+    space.costly = limits->compiles_per_shape;
+    return space;
+}
+
+static bool oclw__space_has(const oclw__shape_space *space, const oclw__group *group) {
+    uint64_t items = 1;
+    for (unsigned d = 0; d < 3; d++) {
+        if (!group->side[d] || group->side[d] > space->longest.side[d]) return false;
+        items *= group->side[d];
+    }
+    return items <= space->most_items;
+}
+
+/* Small groups spread a few long-running items over more units, and tall ones suit a kernel whose
+ * first index walks columns. A GPU's usual shapes come first, as most kernels are written so. */
+static oclw__group oclw__seed(const oclw__shape_space *space, unsigned index) {
+    static const oclw__group seeds[2][3][OCLW__SEEDS] = {
+        {{{{32, 1, 1}}, {{8, 1, 1}}, {{256, 1, 1}}, {{1024, 1, 1}}},
+         {{{32, 8, 1}}, {{8, 8, 1}}, {{4, 64, 1}}, {{128, 2, 1}}},
+         {{{32, 8, 1}}, {{8, 8, 4}}, {{4, 8, 8}}, {{128, 2, 1}}}},
+        {{{{16, 1, 1}}, {{256, 1, 1}}, {{4, 1, 1}}, {{4096, 1, 1}}},
+         {{{32, 8, 1}}, {{8, 128, 1}}, {{256, 16, 1}}, {{32, 128, 1}}},
+         {{{32, 8, 1}}, {{256, 4, 4}}, {{8, 8, 16}}, {{256, 1, 1}}}}};
+    oclw__group seed = seeds[space->cpu != 0][space->dims - 1][index];
+    for (unsigned d = 0; d < 3; d++) seed.side[d] = OCLW__MIN(seed.side[d], space->longest.side[d]);
+    return seed;
+}
+
+/* One side grows, one shrinks, or both. The result need not be in the space. */
+static oclw__group oclw__neighbour(const oclw__shape_space *space, oclw__group group,
+                                   unsigned index) {
+    enum { X, Y, Z, NONE };
+    static const unsigned char moves[OCLW__NEIGHBOURS][2] = {
+        {X, Y}, {Y, X}, {X, NONE}, {NONE, X}, {Y, NONE}, {NONE, Y},
+        {X, Z}, {Z, X}, {Y, Z},    {Z, Y},    {Z, NONE}, {NONE, Z}};
+    for (unsigned d = 0; d < 3; d++) {
+        group.side[d] = (uint32_t)oclw__power_of_two_within(group.side[d]);
+        if (moves[index][0] == d) group.side[d] *= space->costly ? 4 : 2;
+        if (moves[index][1] == d) group.side[d] /= space->costly ? 4 : 2;
+    }
+    return group;
+}
+
+/* -- The search: what to try next and what has won, with no OpenCL calls --------------------------
+ *
+ * A search takes each build in turn. The build first meets the best candidate so far in a duel.
+ * If it is the first sound one, or a variant, its shapes are then screened, and the most promising
+ * get duels too. Only a duel can change the best candidate, and it takes the plain kernel's bits
+ * over the whole range and several clear wins.
+ *
+ * The search hands out trials in waves. Those of one wave may all be in flight at once, and the
+ * next wave is planned when the last is reported. Its state is plain data, which the cache keeps.
+ */
+
+/* Builds, in the order in which they are tried. All but the last two are tailored, and have a guard
+ * if the range calls for one. */
+enum {
+    OCLW__BUILD_ALL_FACTS, /* restrict and constants */
+    OCLW__BUILD_RESTRICT,  /* for when constants change the bits, or cost time */
+    OCLW__BUILD_GUARD,
+    OCLW__BUILD_PLAIN,
+    OCLW__BUILD_VARIANTS /* the first of those that oclw_kernel_tune was given */
+};
+
+typedef struct {
+    uint32_t build;
+    oclw__group group;
+} oclw__candidate;
+
+/* What equal results prove, which depends on the data. */
+typedef enum {
+    OCLW__BLANK,  /* nothing: they are zeros, infinities, or all alike */
+    OCLW__VARIED, /* that the right items ran; but no arithmetic had to round */
+    OCLW__ROUNDED /* that the arithmetic is the same too */
+} oclw__evidence;
+
+typedef enum {
+    OCLW__RAN,
+    OCLW__UNFIT,    /* there is no such build, or it cannot run in such groups */
+    OCLW__REJECTED, /* the driver refused it, or its results differ */
+    OCLW__VOID      /* something else went wrong, so the trial is to be repeated */
+} oclw__ending;
+
+typedef struct {
+    oclw__ending ending;
+    oclw__evidence evidence; /* of a check */
+    double seconds;
+    double best_seconds; /* 0 if the best candidate did not run this time */
+} oclw__trial_result;
+
+typedef enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON } oclw__trial_state;
+
+/* One timed run of a candidate, on copies of the arguments. */
+typedef struct {
+    oclw__candidate candidate;
+    uint32_t band;   /* which part of the range */
+    uint32_t paired; /* time the best candidate too, even if its time is known */
+    uint32_t checks; /* run the plain kernel too, and compare the results */
+    uint32_t fresh;  /* the candidate has not run before */
+    uint32_t state;
+} oclw__trial;
+
+typedef struct {
+    oclw__shape_space space;
+    uint32_t tailored; /* a bit for each tailored build that there is */
+    uint32_t variants;
+    uint32_t bands;    /* the parts into which the range is divided, to keep trials short */
+    uint32_t sample;   /* the band on which shapes are screened */
+    uint32_t thorough; /* somebody asked for it, and waits: spare no runs, and trust the data */
+} oclw__search_rules;
+
+#define OCLW__MAX_BANDS 16
+#define OCLW__CLEAR_WIN 0.97 /* of the best candidate's time */
+#define OCLW__LARGE_WIN 0.75 /* beyond noise, so two suffice */
+#define OCLW__CLEAR_WINS 5
+#define OCLW__MAX_SHAPES 40
+
+typedef struct {
+    double seconds, best_seconds;
+} oclw__pair;
+
+typedef struct {
+    oclw__candidate challenger;
+    uint32_t rounds, evidence, ending, unused;
+    oclw__pair times[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
+} oclw__duel;
+
+typedef struct {
+    oclw__group group;
+    uint32_t runs;
+    uint32_t out, duelled; /* it cannot run; it has had its chance */
+    oclw__pair least;
+} oclw__screened;
+
+typedef enum { OCLW__OPENING, OCLW__SCREENING, OCLW__CHALLENGING, OCLW__ENDED } oclw__phase;
+
+typedef struct {
+    oclw__search_rules rules;
+    oclw__candidate best;
+    uint32_t phase, build;
+    uint32_t screened;  /* some build other than a variant has had its shapes screened */
+    uint32_t doubts;    /* a build was passed over for want of evidence */
+    uint32_t setbacks;  /* duels that blank data have spoilt, and void trials */
+    uint32_t adoptions; /* times that `best` has changed */
+    uint32_t tried, rejected;
+    uint32_t trial_count, shape_count;
+    double gain;      /* the plain kernel's time over the best candidate's */
+    double reference; /* the best candidate's latest time on the sample band */
+    oclw__trial wave[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
+    oclw__duel duel;
+    oclw__screened shapes[OCLW__MAX_SHAPES];
+} oclw__search;
+
+static bool oclw__assumes_facts(uint32_t build) { return build < OCLW__BUILD_GUARD; }
+static bool oclw__is_tailored(uint32_t build) { return build < OCLW__BUILD_PLAIN; }
+
+static double oclw__ratio(const oclw__pair *pair) {
+    return pair->best_seconds > 0 ? pair->seconds / pair->best_seconds : 1;
+}
+
+static oclw__screened *oclw__screened_find(oclw__search *search, const oclw__group *group) {
+    for (uint32_t i = 0; i < search->shape_count; i++)
+        if (oclw__group_equal(&search->shapes[i].group, group)) return &search->shapes[i];
+    return NULL;
+}
+
+static void oclw__wave_add(oclw__search *search, oclw__candidate candidate, uint32_t band,
+                           bool paired, bool checks) {
+    const oclw__screened *shape = oclw__screened_find(search, &candidate.group);
+    bool fresh = search->phase == OCLW__OPENING ? !search->duel.rounds : !shape || !shape->runs;
+    oclw__trial trial = {candidate, band, paired, checks, fresh, OCLW__WAITING};
+    OCLW_ASSERT(search->trial_count < OCLW__COUNT(search->wave));
+    search->wave[search->trial_count++] = trial;
+}
+
+/* -- Duels -- */
+
+/* Plans rounds until there are `until`. The first ones check a band each. */
+static void oclw__duel_extend(oclw__search *search, uint32_t until) {
+    const oclw__search_rules *rules = &search->rules;
+    for (uint32_t round = search->duel.rounds; round < until; round++)
+        oclw__wave_add(search, search->duel.challenger, (rules->sample + round) % rules->bands,
+                       true, round < rules->bands);
+}
+
+static void oclw__duel_begin(oclw__search *search, oclw__phase phase, oclw__group group) {
+    memset(&search->duel, 0, sizeof search->duel);
+    search->duel.challenger.build = search->build;
+    search->duel.challenger.group = group;
+    search->phase = phase;
+    oclw__duel_extend(search, 1);
+}
+
+/* The challenger's time over the best candidate's. Up to two of its worst rounds are left out if
+ * they can be spared, since the driver may have been compiling, or the machine busy. */
+static double oclw__duel_ratio(const oclw__duel *duel, uint32_t needed_rounds) {
+    uint32_t spare = duel->rounds > needed_rounds ? (duel->rounds - needed_rounds + 1) / 2 : 0;
+    oclw__pair sum = {0, 0};
+    for (uint32_t i = 0; i < duel->rounds; i++) {
+        double own = oclw__ratio(&duel->times[i]);
+        uint32_t worse = 0;
+        for (uint32_t j = 0; j < duel->rounds; j++)
+            worse +=
+                j < i ? oclw__ratio(&duel->times[j]) >= own : oclw__ratio(&duel->times[j]) > own;
+        if (worse < OCLW__MIN(spare, 2)) continue;
+        sum.seconds += duel->times[i].seconds;
+        sum.best_seconds += duel->times[i].best_seconds;
+    }
+    return oclw__ratio(&sum);
+}
+
+static uint32_t oclw__duel_wins(const oclw__duel *duel, double margin) {
+    uint32_t wins = 0;
+    for (uint32_t i = 0; i < duel->rounds; i++) wins += oclw__ratio(&duel->times[i]) <= margin;
+    return wins;
+}
+
+typedef enum { OCLW__ONGOING, OCLW__WON, OCLW__BEATEN, OCLW__UNSOUND } oclw__verdict;
+
+static oclw__evidence oclw__evidence_needed(const oclw__search *search) {
+    if (oclw__assumes_facts(search->build)) return OCLW__ROUNDED;
+    return search->rules.thorough && !oclw__is_tailored(search->build) ? OCLW__BLANK : OCLW__VARIED;
+}
+
+/* The data have proved too little so far. If that is not final, this plans more trials. */
+static oclw__verdict oclw__duel_unproven(oclw__search *search) {
+    oclw__duel *duel = &search->duel;
+    if (duel->evidence == OCLW__BLANK && duel->rounds < search->rules.bands) {
+        oclw__duel_extend(search, search->rules.bands);
+        return OCLW__ONGOING;
+    }
+    if (duel->evidence == OCLW__BLANK && !search->rules.thorough) {
+        search->setbacks++;
+        oclw__duel_begin(search, (oclw__phase)search->phase, duel->challenger.group);
+        return OCLW__ONGOING;
+    }
+    /* The other builds that need as much would fare no better. */
+    if (!oclw__assumes_facts(search->best.build)) search->doubts = true;
+    search->rules.tailored &= duel->evidence == OCLW__BLANK ? 0 : 1u << OCLW__BUILD_GUARD;
+    return OCLW__UNSOUND;
+}
+
+/* Decides the duel, or plans more rounds. */
+static oclw__verdict oclw__duel_judge(oclw__search *search, double *ratio) {
+    const oclw__duel *duel = &search->duel;
+    if (duel->ending != OCLW__RAN) return OCLW__UNSOUND;
+    if (duel->evidence < (uint32_t)oclw__evidence_needed(search))
+        return oclw__duel_unproven(search);
+
+    uint32_t least = OCLW__MAX(search->rules.bands, 2), most = least + OCLW__CLEAR_WINS;
+    uint32_t wins = oclw__duel_wins(duel, OCLW__CLEAR_WIN);
+    *ratio = oclw__duel_ratio(duel, least);
+    bool again = wins >= OCLW__CLEAR_WINS ||
+                 (wins >= 2 && oclw__duel_wins(duel, OCLW__LARGE_WIN) == duel->rounds);
+    if (duel->rounds >= least && again && wins * 2 > duel->rounds && *ratio <= OCLW__CLEAR_WIN)
+        return OCLW__WON;
+    bool out_of_reach = wins + (most - duel->rounds) < OCLW__CLEAR_WINS;
+    if (duel->rounds >= most || out_of_reach ||
+        (!wins && duel->rounds >= 2 + search->rules.thorough))
+        return OCLW__BEATEN;
+    oclw__duel_extend(search, !wins                  ? duel->rounds + 1
+                              : duel->rounds < least ? least
+                                                     : OCLW__MIN(duel->rounds + 3, most));
+    return OCLW__ONGOING;
+}
+
+static void oclw__search_adopt(oclw__search *search, double ratio) {
+    search->best = search->duel.challenger;
+    search->gain /= ratio;
+    search->adoptions++;
+    for (uint32_t i = 0; i < search->shape_count; i++)
+        search->shapes[i].least.best_seconds *= ratio;
+}
+
+/* -- Screening shapes -- */
+
+static void oclw__screen_plan(oclw__search *search, oclw__group group) {
+    oclw__candidate candidate = {search->build, group};
+    oclw__wave_add(search, candidate, search->rules.sample, !search->trial_count, false);
+}
+
+static void oclw__screen_new(oclw__search *search, oclw__group group) {
+    if (!oclw__space_has(&search->rules.space, &group) || oclw__screened_find(search, &group) ||
+        search->shape_count == OCLW__MAX_SHAPES ||
+        search->trial_count >= (search->rules.space.costly ? 1 : OCLW__COUNT(search->wave)))
+        return;
+    oclw__screened fresh = {group, 0, false, false, {0, 0}};
+    search->shapes[search->shape_count++] = fresh;
+    oclw__screen_plan(search, group);
+}
+
+/* NULL if there is none. A later shape must be faster by a margin, so that noise leads nowhere. */
+static oclw__screened *oclw__screened_fastest(oclw__search *search, bool duelled_too) {
+    oclw__screened *fastest = NULL;
+    for (oclw__screened *each = search->shapes; each < search->shapes + search->shape_count; each++)
+        if (!each->out && (duelled_too || !each->duelled) &&
+            (!fastest || oclw__ratio(&each->least) < 0.99 * oclw__ratio(&fastest->least)))
+            fastest = each;
+    return fastest;
+}
+
+/* Plans the next wave, or returns false if no shape is left that could win. */
+static bool oclw__screen_continue(oclw__search *search) {
+    const oclw__search_rules *rules = &search->rules;
+    oclw__screened *hope = oclw__screened_fastest(search, false);
+    const oclw__screened *centre = oclw__screened_fastest(search, true);
+    double promise = hope ? oclw__ratio(&hope->least) : 1;
+    search->phase = OCLW__SCREENING;
+    /* A large gain is taken at once, since the rest of the screening may take long. */
+    if (centre && promise > (rules->space.costly ? 0.9 : OCLW__LARGE_WIN)) {
+        double close = 1.5 * oclw__ratio(&centre->least);
+        for (const oclw__screened *each = search->shapes;
+             each < search->shapes + search->shape_count && search->trial_count < OCLW__SEEDS * 2;
+             each++)
+            if (!each->out && !each->duelled && each->runs < 2 &&
+                (rules->thorough || oclw__ratio(&each->least) < close))
+                oclw__screen_plan(search, each->group);
+        uint32_t known = search->shape_count;
+        for (unsigned i = 0; i < OCLW__SEEDS; i++)
+            oclw__screen_new(search, oclw__seed(&rules->space, i));
+        bool seeding = search->shape_count > known;
+        for (unsigned i = 0; i < OCLW__NEIGHBOURS && !seeding; i++)
+            oclw__screen_new(search, oclw__neighbour(&rules->space, centre->group, i));
+    }
+    if (search->trial_count) return true;
+    if (promise > OCLW__CLEAR_WIN) return false;
+    hope->duelled = true;
+    oclw__duel_begin(search, OCLW__CHALLENGING, hope->group);
+    return true;
+}
+
+/* The build has just taken `ratio` times as long as the best candidate, in these groups. */
+static bool oclw__screen_begin(oclw__search *search, oclw__group group, double ratio) {
+    oclw__screened known = {
+        group.side[0] ? group : search->rules.space.first, 2, false, true, {ratio, 1}};
+    if (search->build < OCLW__BUILD_VARIANTS) search->screened = true;
+    search->shapes[0] = known;
+    search->shape_count = 1;
+    return oclw__screen_continue(search);
+}
+
+static void oclw__screen_note(oclw__search *search, const oclw__trial *trial,
+                              const oclw__trial_result *result) {
+    oclw__screened *shape = oclw__screened_find(search, &trial->candidate.group);
+    if (!shape) return;
+    if (result->best_seconds > 0) search->reference = result->best_seconds;
+    if (!shape->runs && result->ending != OCLW__UNFIT) search->tried++;
+    if (!shape->runs || result->seconds < shape->least.seconds)
+        shape->least.seconds = result->seconds;
+    if (!shape->runs || search->reference < shape->least.best_seconds)
+        shape->least.best_seconds = search->reference;
+    shape->out = result->ending != OCLW__RAN;
+    shape->runs++;
+}
+
+/* -- The order of things -- */
+
+static bool oclw__wants_screening(const oclw__search *search) {
+    return search->rules.space.most_items &&
+           (!search->screened || search->build >= OCLW__BUILD_VARIANTS);
+}
+
+/* Takes up search->build, or returns false if there is nothing to try with it. */
+static bool oclw__build_begin(oclw__search *search) {
+    static const oclw__group own = OCLW__ZERO;
+    uint32_t build = search->build;
+    search->shape_count = 0;
+    if (build == search->best.build)
+        return oclw__wants_screening(search) && oclw__screen_begin(search, search->best.group, 1);
+    if (oclw__is_tailored(build) && !(search->rules.tailored >> build & 1)) return false;
+    /* A guard alone seldom beats a guard with facts, and would cost one more compile. */
+    if (build == OCLW__BUILD_GUARD && oclw__assumes_facts(search->best.build)) return false;
+    /* The plain kernel in its own groups is what the best candidate has beaten. */
+    if (build == OCLW__BUILD_PLAIN && !search->best.group.side[0]) return false;
+    oclw__duel_begin(search, OCLW__OPENING,
+                     build >= OCLW__BUILD_VARIANTS ? own : search->best.group);
+    return true;
+}
+
+static void oclw__search_from(oclw__search *search, uint32_t build) {
+    for (search->build = build; search->build < OCLW__BUILD_VARIANTS + search->rules.variants;
+         search->build++)
+        if (oclw__build_begin(search)) return;
+    search->phase = OCLW__ENDED;
+}
+
+/* Plans the next wave for this build, or returns false if it is done with. */
+static bool oclw__build_continue(oclw__search *search) {
+    if (search->phase == OCLW__SCREENING) return oclw__screen_continue(search);
+    double ratio = 1;
+    oclw__group group = search->duel.challenger.group;
+    oclw__verdict verdict = oclw__duel_judge(search, &ratio);
+    if (verdict == OCLW__ONGOING) return true;
+    if (verdict == OCLW__WON) oclw__search_adopt(search, ratio);
+    if (search->phase == OCLW__OPENING) {
+        /* A build that is a little behind in these groups may well be ahead in others. */
+        bool hopeful = ratio < 1.1 || search->build >= OCLW__BUILD_VARIANTS;
+        search->tried += verdict != OCLW__UNSOUND || search->duel.ending == OCLW__REJECTED;
+        return verdict != OCLW__UNSOUND && hopeful && oclw__wants_screening(search) &&
+               oclw__screen_begin(search, group, verdict == OCLW__WON ? 1 : ratio);
+    }
+    if (verdict == OCLW__UNSOUND && oclw__is_tailored(search->build)) {
+        search->screened = false; /* The fault is likely the build's, so the next gets its turn. */
+        return false;
+    }
+    oclw__screened *shape = oclw__screened_find(search, &group);
+    oclw__pair measured = {verdict == OCLW__WON ? 1 : OCLW__MAX(ratio, 1), 1};
+    if (shape) shape->least = measured, shape->out = verdict == OCLW__UNSOUND;
+    return oclw__screen_continue(search);
+}
+
+/* `best` is the candidate to beat, which is `gain` times as fast as the plain kernel. */
+static void oclw__search_begin(oclw__search *search, const oclw__search_rules *rules,
+                               oclw__candidate best, double gain) {
+    OCLW_ASSERT(rules->bands >= 1 && rules->bands <= OCLW__MAX_BANDS);
+    memset(search, 0, sizeof *search);
+    search->rules = *rules;
+    search->best = best;
+    search->gain = gain;
+    search->tried = 1;
+    oclw__search_from(search, 0);
+}
+
+/* For a search that an earlier process left: its trials in flight will never be reported. */
+static void oclw__search_resume(oclw__search *search) {
+    for (size_t i = 0; i < OCLW__COUNT(search->wave); i++)
+        if (search->wave[i].state == OCLW__IN_FLIGHT) search->wave[i].state = OCLW__WAITING;
+}
+
+/* The next trial to run, or NULL if the search has ended or awaits reports. */
+static oclw__trial *oclw__search_next(oclw__search *search) {
+    for (uint32_t i = 0; i < search->trial_count; i++)
+        if (search->wave[i].state == OCLW__WAITING) return &search->wave[i];
+    return NULL;
+}
+
+/* Trials that ran must be reported in the order in which they ran. */
+static void oclw__search_report(oclw__search *search, oclw__trial *trial,
+                                const oclw__trial_result *result) {
+    oclw__duel *duel = &search->duel;
+    trial->state = result->ending == OCLW__VOID ? OCLW__WAITING : OCLW__REPORTED_ON;
+    if (result->ending == OCLW__VOID) {
+        search->setbacks++;
+        return;
+    }
+    if (search->phase == OCLW__SCREENING) {
+        search->rejected += result->ending == OCLW__REJECTED;
+        oclw__screen_note(search, trial, result);
+    } else if (duel->ending == OCLW__RAN) {
+        oclw__pair times = {result->seconds, result->best_seconds};
+        search->rejected += result->ending == OCLW__REJECTED;
+        duel->ending = result->ending;
+        duel->evidence = OCLW__MAX(duel->evidence, (uint32_t)result->evidence);
+        duel->times[duel->rounds++] = times;
+    }
+    bool hopeless = search->phase != OCLW__SCREENING && duel->ending != OCLW__RAN;
+    for (uint32_t i = 0; i < search->trial_count; i++)
+        if (search->wave[i].state == OCLW__IN_FLIGHT ||
+            (search->wave[i].state == OCLW__WAITING && !hopeless))
+            return;
+    search->trial_count = 0;
+    if (!oclw__build_continue(search)) oclw__search_from(search, search->build + 1);
+}
+
+/* -- The budget: how much device time trials may take, and when. No OpenCL calls ------------------
+ *
+ * Every time here is the device's, in seconds. The host's clock plays no part, so a program that
+ * seldom launches seldom has trials. */
+
+#define OCLW__TINY_KERNEL 15e-6 /* a shorter one takes no longer than launching it */
+#define OCLW__WARM_UP 0.25      /* a shorter program would not repay one compile */
+#define OCLW__TRIAL_SHARE 0.045 /* 5% is promised, and a trial can outlast its estimate */
+#define OCLW__STEP 2e-3         /* trials before one launch, unless the first alone is longer */
+#define OCLW__PROBE_INTERVAL 0.1
+#define OCLW__SHORTEST_COMPILE 0.01
+
+typedef struct {
+    double seconds;    /* that the user's launches have taken, by estimate */
+    double spent;      /* on trials */
+    double stalled;    /* by compiles that the driver made on the way to a trial */
+    double pace;       /* of one launch; 0 until two probes have been timed */
+    double last_probe; /* 0 until one has */
+    double unpriced;   /* the number of launches made before there was a pace */
+    double resume;     /* no trial runs until `seconds` has reached this */
+    double missed;     /* how far launches that the search does not cover outweigh the others */
+    double restarts;   /* the number of searches before this one */
+} oclw__ledger;
+
+static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
+    return ledger->pace > 0 && ledger->pace < OCLW__TINY_KERNEL;
+}
+
+static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
+    if (ledger->pace <= 0) ledger->unpriced++;
+    if (ledger->pace < OCLW__TINY_KERNEL) return;
+    ledger->seconds += ledger->pace;
+    ledger->missed = covered ? OCLW__MAX(ledger->missed - ledger->pace, 0) //
+                             : ledger->missed + ledger->pace;
+}
+
+/* The shorter of two probes counts, as either may have met a cold cache or a busy machine. */
+static void oclw__ledger_price(oclw__ledger *ledger, double probe) {
+    probe = OCLW__MAX(probe, 1e-9);
+    ledger->pace = OCLW__MIN(ledger->last_probe, probe);
+    ledger->last_probe = probe;
+    if (ledger->pace <= 0) return;
+    if (!oclw__ledger_tiny(ledger)) ledger->seconds += ledger->unpriced * ledger->pace;
+    ledger->unpriced = 0;
+}
+
+/* How many launches take this long, from 1 to `most`. */
+static uint64_t oclw__ledger_launches(const oclw__ledger *ledger, double seconds, uint64_t most) {
+    if (ledger->pace <= 0) return 1;
+    return seconds / ledger->pace >= (double)most ? most : 1 + (uint64_t)(seconds / ledger->pace);
+}
+
+static double oclw__doubled(double value, double times) {
+    return value * (double)(UINT64_C(1) << (unsigned)OCLW__MIN(times, 40));
+}
+
+/* How long a fact must have held for a search to assume it, and how long launches must have missed
+ * for another search to begin. It doubles each time, which bounds the builds. */
+static double oclw__ledger_patience(const oclw__ledger *ledger) {
+    return oclw__doubled(OCLW__WARM_UP, ledger->restarts);
+}
+
+/* `step` is what the trials before this same launch have been estimated to take. */
+static bool oclw__ledger_affords(const oclw__ledger *ledger, double step, double estimate) {
+    if (step > 0 ? step + estimate > OCLW__STEP : ledger->seconds < ledger->resume) return false;
+    return ledger->spent + estimate <= OCLW__TRIAL_SHARE * ledger->seconds;
+}
+
+/* Some drivers compile when a build first runs in some groups, and every queue waits for that. Such
+ * stalls get a share of their own, so that one does not put off the cheap trials that follow. */
+static bool oclw__ledger_affords_stall(const oclw__ledger *ledger) {
+    return ledger->stalled <= OCLW__TRIAL_SHARE * ledger->seconds;
+}
+
+/* A trial has taken `span` from its first command to its last, and its kernels `runs`. Returns
+ * what its copies and surveys took. */
+static double oclw__ledger_settle(oclw__ledger *ledger, double estimate, double runs, double span,
+                                  bool may_compile) {
+    double rest = OCLW__MAX(span - runs, 0), expected = OCLW__MAX(estimate - runs, 0);
+    if (may_compile && rest > expected + OCLW__SHORTEST_COMPILE) {
+        ledger->stalled += rest - expected;
+        rest = expected;
+    }
+    ledger->spent += runs + rest - estimate;
+    return rest;
+}
+
+static void oclw__ledger_pause(oclw__ledger *ledger, double seconds) {
+    ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds + seconds);
+}
+
+/* Savings are spent gradually, so that no frame of an interactive program gets many steps. */
+static void oclw__ledger_charge(oclw__ledger *ledger, double seconds) {
+    ledger->spent += seconds;
+    ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds) + 4 * seconds;
+}
+
+/* A band should be short, but fill the device several times over if its time is to be typical. */
+static uint32_t oclw__band_count(const oclw__limits *limits, unsigned dims, const size_t global[3],
+                                 double pace) {
+    size_t most = oclw__product(global) / (limits->units * 8192);
+    most = OCLW__MIN(most, global[dims - 1] / oclw__tallest(dims));
+    most = OCLW__MIN(most, OCLW__MAX_BANDS);
+    uint32_t bands = 1;
+    while (bands < most && pace / bands > OCLW__STEP / 2) bands++;
+    return bands;
+}
+
+/* Narrows a range to one of its bands, which lie along the last dimension. They begin at multiples
+ * of `usual`, the untuned groups' side, and of every side that a search tries. */
+static void oclw__band_narrow(oclw__piece *piece, unsigned dims, size_t usual, uint32_t band,
+                              uint32_t bands) {
+    size_t *length = &piece->global[dims - 1], unit = oclw__tallest(dims);
+    while (unit % usual) unit += oclw__tallest(dims);
+    size_t units = *length / unit;
+    if (units < bands) return;
+    size_t start = (size_t)((uint64_t)units * band / bands) * unit;
+    size_t end = (size_t)((uint64_t)units * (band + 1) / bands) * unit;
+    piece->offset[dims - 1] += start;
+    *length = (band + 1 == bands ? *length : end) - start;
+}
+
+/* -- Facts: what a launch's arguments say that the compiler did not know ----------------------- */
+
+#define OCLW__FACT_PARAMS 32 /* nothing is assumed of later parameters */
+
+typedef struct {
+    uint32_t apart; /* a bit for each pointer that may be declared restrict */
+    uint32_t fixed; /* a bit for each integer whose bytes are in `values` */
+    uint64_t values[OCLW__FACT_PARAMS];
+} oclw__facts;
+
+static bool oclw__is_integer(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_VALUE && param->lanes == 1 && param->type >= OCLW_TYPE_CHAR &&
+           param->type <= OCLW_TYPE_ULONG;
+}
+
+static bool oclw__operand_writes(const oclw__operand *operand) {
+    return operand->buffer && operand->access != OCLW_READ;
+}
+
+/* Such memory can hold pointers, through which a kernel may reach any other argument. */
+static bool oclw__takes_svm(const oclw__launch *launch) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        if (launch->operands[i].buffer && launch->operands[i].buffer->root->kind == OCLW__SHARED)
             return true;
     return false;
 }
 
-static oclw_buffer *oclw__trial_clone(oclw__trial *trial, oclw__stand_in *stand_in) {
-    const oclw__root *root = stand_in->original->root;
-    for (const oclw__stand_in *other = trial->stand_ins; other < stand_in; other++)
-        if (other->clone && other->original->root == root) return other->clone;
-    oclw_image_desc image = root->image;
-    image.row_pitch = image.slice_pitch = 0;
-    stand_in->clone = image.size.dims ? oclw__image_buffer(oclw_image_alloc(trial->rt, &image))
-                                      : oclw_buffer_alloc(trial->rt, root->whole.size);
-    return stand_in->clone;
-}
-
-static oclw_status oclw__trial_refuse(oclw__trial *trial, size_t index, oclw_status status,
-                                      const char *why) {
-    const oclw_kernel_info *info = trial->all.kernel;
-    return OCLW__FAIL(trial->rt, status, "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
-                      info->name, info->params[index].name, why);
-}
-
-static oclw_status oclw__trial_substitute(oclw__trial *trial, const oclw__arguments *all,
-                                          size_t index) {
-    oclw_arg *arg = &trial->args[index];
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    if (!buffer || !buffer->size || !oclw__writes_root(all, buffer->root)) return OCLW_OK;
-    if (!oclw__buffer_is_open(buffer))
-        return oclw__trial_refuse(trial, index, OCLW_ERROR_ARGUMENT,
-                                  "it has been freed; set another");
-    if (buffer->root->kind == OCLW__SHARED)
-        return oclw__trial_refuse(trial, index, OCLW_ERROR_UNSUPPORTED,
-                                  "it is shared virtual memory that the kernel writes, and a copy "
-                                  "would still point into the original");
-    oclw__stand_in *stand_in = &trial->stand_ins[index];
-    stand_in->original = buffer;
-    oclw_buffer *clone = oclw__trial_clone(trial, stand_in);
-    arg->object = stand_in->twin = !clone || arg->kind == OCLW__ARG_IMAGE
-                                       ? clone
-                                       : oclw_buffer_slice(clone, buffer->offset, buffer->size);
-    /* What the kernel leaves unwritten must be the same in every run. */
-    if (arg->access == OCLW_OVERWRITE) arg->access = OCLW_READ_WRITE;
-    return stand_in->twin ? OCLW_OK : oclw__failure();
-}
-
-/* `trial` is zeroed, and must be closed even if this fails. The arguments have been checked. */
-static oclw_status oclw__trial_open(oclw__trial *trial, oclw_device *device,
-                                    const oclw__arguments *all) {
-    const oclw_queue_desc profiling = {true, false, "tuning"};
-    trial->rt = device->rt;
-    trial->all.kernel = all->kernel;
-    trial->count = all->kernel->param_count;
-    trial->on_queue.queue = oclw_queue_create(device, &profiling);
-    if (!trial->on_queue.queue) return oclw__failure();
-    for (size_t i = 0; i < trial->count; i++) {
-        trial->args[i] = *all->items[i];
-        trial->all.items[i] = &trial->args[i];
-        OCLW__TRY(oclw__trial_substitute(trial, all, i));
+/* Whether no other argument reaches this one's bytes, or none of them writes. What an adopted
+ * object shares with another is unknown. */
+static bool oclw__operand_apart(const oclw__launch *launch, const oclw__operand *operand) {
+    const oclw_buffer *a = operand->buffer;
+    if (!a) return true;
+    if (a->root->kind == OCLW__ADOPTED) return false;
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        const oclw__operand *other = &launch->operands[i];
+        const oclw_buffer *b = other->buffer;
+        if (other != operand && b && b->root == a->root && a->offset < b->offset + b->size &&
+            b->offset < a->offset + a->size &&
+            (oclw__operand_writes(operand) || oclw__operand_writes(other)))
+            return false;
     }
+    return true;
+}
+
+/* Work-items that synchronise may rightly read what others wrote, which restrict can break. */
+static void oclw__facts_of(const oclw__launch *launch, oclw__facts *facts) {
+    const oclw_kernel_info *info = &launch->instance->info;
+    bool independent =
+        !(launch->instance->signature->reach & (OCLW__REACH_PEERS | OCLW__REACH_ORDER));
+    size_t pointers = 0;
+    memset(facts, 0, sizeof *facts);
+    for (size_t i = 0; i < OCLW__MIN(info->param_count, OCLW__FACT_PARAMS); i++) {
+        const oclw__operand *operand = &launch->operands[i];
+        if (oclw__is_integer(&info->params[i]) && operand->value.size <= sizeof *facts->values) {
+            facts->fixed |= 1u << i;
+            memcpy(&facts->values[i], operand->value.bytes, operand->value.size);
+        } else if (independent && oclw__is_buffer_param(&info->params[i])) {
+            pointers++;
+            if (oclw__operand_apart(launch, operand)) facts->apart |= 1u << i;
+        }
+    }
+    if (pointers < 2 || oclw__takes_svm(launch)) facts->apart = 0;
+}
+
+/* A bit for each parameter of which `assumed` says something that is not so. */
+static uint32_t oclw__facts_broken(const oclw__facts *assumed, const oclw__facts *actual) {
+    uint32_t broken = (assumed->apart & ~actual->apart) | (assumed->fixed & ~actual->fixed);
+    for (uint32_t i = 0, rest = assumed->fixed; rest; i++, rest >>= 1)
+        if (rest & 1 && assumed->values[i] != actual->values[i]) broken |= 1u << i;
+    return broken;
+}
+
+/* Which facts have changed from launch to launch, and when. */
+typedef struct {
+    oclw__facts last;
+    uint32_t seen, changed; /* whether there was a launch; a bit for each parameter */
+    double changed_at[OCLW__FACT_PARAMS];
+} oclw__habits;
+
+static void oclw__habits_note(oclw__habits *habits, const oclw__facts *facts, double now) {
+    uint32_t changes =
+        oclw__facts_broken(&habits->last, facts) | (facts->apart & ~habits->last.apart);
+    if (habits->seen && !changes) return;
+    if (!habits->seen) changes = 0;
+    for (uint32_t i = 0; i < OCLW__FACT_PARAMS; i++)
+        if (changes >> i & 1) habits->changed_at[i] = now;
+    habits->changed |= changes;
+    habits->last = *facts;
+    habits->seen = true;
+}
+
+/* Drops the facts that have changed after a time. */
+static void oclw__facts_keep_steady(oclw__facts *facts, const oclw__habits *habits, double since) {
+    for (uint32_t i = 0; i < OCLW__FACT_PARAMS; i++) {
+        if (!(habits->changed >> i & 1) || habits->changed_at[i] <= since) continue;
+        facts->apart &= ~(1u << i);
+        facts->fixed &= ~(1u << i);
+    }
+}
+
+/* -- Methods: from a candidate to a build, and to a plan for one launch ------------------------ */
+
+/* All zeros is the plain kernel in its usual groups. */
+typedef struct {
+    oclw__facts facts; /* that its build assumes */
+    oclw__group group;
+    uint32_t guard; /* its build ignores items beyond the range, so any range is one launch */
+} oclw__method;
+
+static bool oclw__method_tailored(const oclw__method *method) {
+    return method->facts.apart || method->facts.fixed || method->guard;
+}
+
+static bool oclw__method_plain(const oclw__method *method) {
+    return !oclw__method_tailored(method) && !method->group.side[0];
+}
+
+/* `most` has all that the search may assume. */
+static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate candidate) {
+    oclw__method method = *most;
+    if (candidate.build > OCLW__BUILD_ALL_FACTS) method.facts.fixed = 0;
+    if (candidate.build > OCLW__BUILD_RESTRICT) method.facts.apart = 0;
+    if (candidate.build > OCLW__BUILD_GUARD) method.guard = false;
+    method.group = candidate.group;
+    return method;
+}
+
+static uint64_t oclw__range_hash(const oclw__launch *launch) {
+    const oclw__piece *whole = &launch->asked;
+    uint64_t hash = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
+    for (unsigned d = 0; d < launch->dims; d++) {
+        hash = oclw__mix(hash + whole->global[d]);
+        hash = oclw__mix(hash + whole->local[d]);
+        hash = oclw__mix(hash + whole->offset[d]);
+    }
+    return hash;
+}
+
+/* Other groups pad or cut a range elsewhere, and some drivers get ids wrong from 2^31 on. */
+static bool oclw__range_tunable(const oclw__launch *launch) {
+    for (unsigned d = 0; d < launch->dims; d++)
+        if (launch->asked.offset[d] + launch->asked.global[d] > INT32_MAX - OCLW__CPU_GROUP)
+            return false;
+    return launch->items != 0;
+}
+
+/* Whether oclw may choose the groups without the kernel's noticing. A padded range ends where its
+ * groups do. */
+static bool oclw__groups_unseen(const oclw__launch *launch) {
+    unsigned telling = OCLW__REACH_GROUP | OCLW__REACH_PEERS;
+    if (launch->desc.pad) telling |= OCLW__REACH_RANGE;
+    return !launch->asked.local[0] && !launch->instance->info.required_local[0] &&
+           !(launch->instance->signature->reach & telling);
+}
+
+/* A range that the usual shapes all divide would only pay for a guard. */
+static bool oclw__wants_guard(const oclw__launch *launch) {
+    static const size_t round[3][3] = {{256, 1, 1}, {64, 64, 1}, {32, 8, 8}};
+    if (launch->desc.pad || !oclw__groups_unseen(launch)) return false;
+    for (unsigned d = 0; d < launch->dims; d++)
+        if (launch->asked.global[d] > 1 && launch->asked.global[d] % round[launch->dims - 1][d])
+            return true;
+    return false;
+}
+
+/* The rules for a search of the launch's whole range, with no variants. */
+static oclw__search_rules oclw__rules_for(const oclw__launch *launch, const oclw__method *most,
+                                          bool tries_shapes) {
+    const oclw__limits *limits = &launch->instance->limits;
+    /* NVIDIA reports a limit of 256 for kernels that run larger groups, and a refusal is harmless.
+     */
+    size_t largest = limits->cpu || limits->tiled
+                         ? limits->max_group
+                         : OCLW__MIN(oclw__largest_group(launch->instance), 1024);
+    oclw__search_rules rules = OCLW__ZERO;
+    rules.space =
+        oclw__shape_space_of(limits, tries_shapes ? largest : 0, launch->dims, &launch->plan.whole);
+    if (most->facts.fixed) rules.tailored |= 1u << OCLW__BUILD_ALL_FACTS;
+    if (most->facts.apart) rules.tailored |= 1u << OCLW__BUILD_RESTRICT;
+    if (most->guard) rules.tailored |= 1u << OCLW__BUILD_GUARD;
+    rules.bands = 1;
+    return rules;
+}
+
+typedef enum {
+    OCLW__BUILD_NOW,
+    OCLW__BUILD_LATER,    /* in the background */
+    OCLW__BUILD_IF_CACHED /* now if that takes no compile, and otherwise later */
+} oclw__haste;
+
+/* Sets *instance, to NULL if there can be none. Returns false if its build is not ready yet. */
+static bool oclw__method_build(const oclw__launch *launch, const oclw__method *method,
+                               oclw__haste haste, oclw__instance **instance) {
+    oclw__instance *plain = *instance = launch->instance;
+    if (!oclw__method_tailored(method)) return true;
+    oclw__param_edit params[OCLW__MAX_PARAMS];
+    memset(params, 0, sizeof params);
+    if (launch->sliced) oclw__edit_offsets(plain, params);
+    for (size_t i = 0; i < OCLW__MIN(plain->info.param_count, OCLW__FACT_PARAMS); i++) {
+        params[i].restricted = method->facts.apart >> i & 1;
+        params[i].fixed = method->facts.fixed >> i & 1;
+        if (params[i].fixed)
+            params[i].value =
+                (int64_t)oclw__number_read(plain->info.params[i].type, &method->facts.values[i])
+                    .bits;
+    }
+    oclw__edits edits = OCLW__ZERO;
+    edits.params = params;
+    edits.guard_dims = method->guard ? launch->dims : 0;
+    oclw_program *program = launch->kernel->program;
+    const char *name = plain->info.name;
+    const oclw__build *build = NULL;
+    if (haste == OCLW__BUILD_NOW) build = oclw__tailor(program, plain->device, name, &edits);
+    if (haste == OCLW__BUILD_IF_CACHED)
+        build = oclw__tailor_cached(program, plain->device, name, &edits);
+    oclw__tailoring *order = build || haste == OCLW__BUILD_NOW
+                                 ? NULL
+                                 : oclw__tailor_later(program, plain->device, name, &edits);
+    bool ready = !order || oclw__tailoring_done(order, &build);
+    *instance = oclw__instance_tailored(plain, &edits, build);
+    return ready;
+}
+
+/* Changes *plan, which is the usual one, to run by a method. Returns false, and leaves it alone, if
+ * the method does not suit this launch's range. The caller checks the facts. */
+static bool oclw__method_plan(const oclw__launch *launch, const oclw__method *method,
+                              oclw__instance *instance, oclw__plan *plan) {
+    if (!instance) return false;
+    if (instance == launch->instance && oclw__method_plain(method)) return true;
+    oclw__plan made = *plan;
+    made.instance = instance;
+    made.pad = launch->desc.pad || method->guard;
+    for (unsigned d = 0; d < 3 && method->group.side[0]; d++)
+        made.whole.local[d] = method->group.side[d];
+    /* A CPU's driver may crash over groups whose private memory exceeds its stack. */
+    bool too_large = instance->limits.cpu && !launch->asked.local[0] &&
+                     !instance->info.required_local[0] &&
+                     oclw__product(made.whole.local) > instance->limits.max_group;
+    if (too_large || !oclw__shape_works(launch, instance, made.whole.local)) return false;
+    *plan = made;
+    return true;
+}
+
+/* "restrict on y, x; n = 1024; a guard; groups of 32 x 8" */
+static void oclw__method_print(oclw__text *text, const oclw__method *method,
+                               const oclw_kernel_info *kernel, unsigned dims) {
+    size_t start = text->size, count = OCLW__MIN(kernel->param_count, OCLW__FACT_PARAMS);
+    for (size_t i = 0; i < count; i++)
+        if (method->facts.apart >> i & 1)
+            oclw__text_print(text, "%s%s", text->size > start ? ", " : "restrict on ",
+                             kernel->params[i].name);
+    for (size_t i = 0; i < count; i++) {
+        if (!(method->facts.fixed >> i & 1)) continue;
+        oclw__number number = oclw__number_read(kernel->params[i].type, &method->facts.values[i]);
+        oclw__text_print(text, "%s%s = %s%llu", text->size > start ? "; " : "",
+                         kernel->params[i].name, number.negative ? "-" : "",
+                         (unsigned long long)(number.negative ? 0 - number.bits : number.bits));
+    }
+    if (method->guard) oclw__text_print(text, "%sa guard", text->size > start ? "; " : "");
+    for (unsigned d = 0; d < dims && method->group.side[0]; d++)
+        oclw__text_print(text, "%s%u",
+                         d                    ? " x "
+                         : text->size > start ? "; groups of "
+                                              : "groups of ",
+                         (unsigned)method->group.side[d]);
+}
+
+/* -- The tuner: what a runtime's kernels share for their trials -------------------------------- */
+
+/* Trials and probes need times, which the user's queues may not give. */
+typedef struct {
+    oclw__mutex lock; /* guards the rest but `survey`; only ever tried, so that no launch waits */
+    oclw_queue *queue;
+    oclw_queue *guest; /* the user's queue that it last worked for */
+    cl_event end;      /* of that work */
+
+    oclw_program *survey; /* under rt->lock; see survey.c */
+} oclw__track;
+
+/* What a command has taken, once it is done. */
+typedef struct {
+    cl_event first, last; /* retained; NULL if there was no command */
+    uint64_t by_host;     /* nanoseconds, if the host has timed it instead */
+} oclw__timing;
+
+/* A trial that has been enqueued. One allocation, with its tallies. */
+typedef struct {
+    oclw__link link;
+    oclw__trial *trial; /* in the search's wave */
+    double estimate;    /* what the ledger was charged */
+    oclw__timing opening, plain, best, candidate, closing;
+    struct oclw__tally *tallies; /* for each parameter; `closing` is the read that fills them */
+} oclw__flight;
+
+struct oclw__tuner {
+
+    oclw__track *tracks; /* for each device */
+    oclw__list orphans;  /* flights that have outlived their kernels; under rt->lock */
+};
+
+static void oclw__timing_drop(oclw__timing *timing) {
+    if (timing->first) oclw__cl.ReleaseEvent(timing->first);
+    if (timing->last) oclw__cl.ReleaseEvent(timing->last);
+    timing->first = timing->last = NULL;
+}
+
+/* `event` may be NULL, and stays the caller's. */
+static void oclw__timing_keep(oclw__timing *timing, const oclw_event *event) {
+    if (!event) return;
+    oclw__timing_drop(timing);
+    timing->first = event->first ? event->first : event->handle;
+    timing->last = event->handle;
+    oclw__cl.RetainEvent(timing->first);
+    oclw__cl.RetainEvent(timing->last);
+}
+
+static void oclw__timing_take(oclw__timing *timing, oclw_event *event) {
+    oclw__timing_keep(timing, event);
+    if (event) (void)oclw_event_free(event);
+}
+
+static bool oclw__timing_pending(const oclw__timing *timing) {
+    return timing->last && oclw__event_status(timing->last) > CL_COMPLETE;
+}
+
+/* From the start of one to the end of another. Negative if either has failed, or has no times. */
+static double oclw__timing_span(const oclw__timing *from, const oclw__timing *to) {
+    cl_ulong start = 0, end = 0;
+    if (!from->first || !to->last || oclw__event_status(to->last) != CL_COMPLETE ||
+        oclw__event_time(from->first, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(to->last, CL_PROFILING_COMMAND_END, &end) || end < start)
+        return -1;
+    return (double)(end - start) * 1e-9;
+}
+
+static double oclw__timing_seconds(const oclw__timing *timing) {
+    return timing->by_host ? (double)timing->by_host * 1e-9 : oclw__timing_span(timing, timing);
+}
+
+/* Nothing writes its tallies any more. */
+static void oclw__flight_free(oclw_runtime *rt, oclw__flight *flight) {
+    oclw__timing *timings[] = {&flight->opening, &flight->plain, &flight->best, &flight->candidate,
+                               &flight->closing};
+    for (size_t i = 0; i < OCLW__COUNT(timings); i++) oclw__timing_drop(timings[i]);
+    oclw__free(&rt->heap, flight);
+}
+
+/* Adopts the flights, and frees those that have landed. The others may be behind a user event. */
+static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
+    oclw__list *orphans = &rt->tuner->orphans;
+    oclw__lock(&rt->lock);
+    for (oclw__link *link; (link = flights->first) != NULL; oclw__list_add(orphans, link))
+        oclw__list_remove(flights, link);
+    for (oclw__link *link = orphans->first, *next; link; link = next) {
+        next = link->next;
+        if (oclw__timing_pending(&((oclw__flight *)link)->closing)) continue;
+        oclw__list_remove(orphans, link);
+        oclw__flight_free(rt, (oclw__flight *)link);
+    }
+    oclw__unlock(&rt->lock);
+}
+
+/* A queue that only oclw knows of. Its commands have times, but stay out of the user's profile. */
+static oclw_queue *oclw__trial_queue(oclw_device *device, bool lasting) {
+    const oclw_queue_desc desc = {true, false, "tuning"};
+    oclw__lock(&device->lock);
+    oclw_queue *queue = oclw__queue_open(device, &desc, lasting);
+    oclw__unlock(&device->lock);
+    if (!queue) return NULL;
+    oclw__lock(&queue->lock);
+    queue->profiling = false;
+    oclw__unlock(&queue->lock);
+    return queue;
+}
+
+/* Whether it can take more without making the host wait. Only a wait reaps its events, and some
+ * programs never wait for more than their own queue. */
+static bool oclw__track_has_room(const oclw__track *track) {
+    oclw_queue *queue = track->queue;
+    oclw__lock(&queue->lock);
+    oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
+    bool room = queue->fence_count < OCLW__MAX_FENCES / 2;
+    oclw__unlock(&queue->lock);
+    if (!room) (void)oclw__watch_end(glance, CL_SUCCESS);
+    return room;
+}
+
+static oclw_status oclw__marker(oclw_queue *queue, oclw_event *const *wait, size_t wait_count,
+                                oclw_event **event) {
+    oclw_command_desc desc = {queue, wait, wait_count, event};
+    return oclw__do_nothing(queue->device->rt, &desc);
+}
+
+/* Takes the device's track, and puts what follows on it where the described command would run.
+ * Returns NULL if the track is in use, or could come to wait for a user event. */
+static oclw__track *oclw__track_enter(const oclw_command_desc *desc) {
+    oclw_queue *guest = desc->queue;
+    oclw_runtime *rt = guest->device->rt;
+    oclw__track *track = &rt->tuner->tracks[guest->device->index];
+    if (!guest->in_order || oclw__gated(rt) || !oclw__try_lock(&track->lock)) return NULL;
+    if (!track->queue) track->queue = oclw__trial_queue(guest->device, true);
+    /* One of the user's queues must not come to wait for another. */
+    bool vacant = track->guest == guest || !track->end || oclw__event_status(track->end) <= 0;
+    oclw_event *start = NULL;
+    bool entered = track->queue && vacant && oclw__track_has_room(track) &&
+                   !oclw__marker(guest, desc->wait, desc->wait_count, &start) && !oclw__gated(rt) &&
+                   !oclw__marker(track->queue, &start, 1, NULL);
+    if (start) (void)oclw_event_free(start);
+    if (entered) track->guest = guest;
+    if (!entered) oclw__unlock(&track->lock);
+    return entered ? track : NULL;
+}
+
+/* Puts the guest's next command after the track's work, which so has the device to itself. Returns
+ * false if that has failed. */
+static bool oclw__track_leave(oclw__track *track) {
+    oclw_event *end = NULL;
+    bool ordered =
+        !oclw__marker(track->queue, NULL, 0, &end) && !oclw__marker(track->guest, &end, 1, NULL);
+    if (end && track->end) oclw__cl.ReleaseEvent(track->end);
+    if (end) oclw__cl.RetainEvent(track->end = end->handle);
+    if (end) (void)oclw_event_free(end);
+    oclw__unlock(&track->lock);
+    return ordered;
+}
+
+static oclw_status oclw__tuner_open(oclw_runtime *rt, const oclw_desc *desc) {
+    if (!rt->device_count) return OCLW_OK;
+    rt->tuner = (struct oclw__tuner *)oclw__alloc(
+        &rt->heap, 1, sizeof *rt->tuner + rt->device_count * sizeof(oclw__track));
+    if (!rt->tuner) return oclw__fail_memory(rt, "a runtime");
+    /* The checks of OCLW_CHECK make every launch wait, and its times mean nothing. */
+    rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
+    rt->tuner->tracks = (oclw__track *)(rt->tuner + 1);
+    for (size_t i = 0; i < rt->device_count; i++) oclw__mutex_init(&rt->tuner->tracks[i].lock);
     return OCLW_OK;
 }
 
-static void oclw__trial_close(oclw__trial *trial) {
-    for (size_t i = trial->count; i--;) { /* backwards, so that a clone outlives its twins */
-        const oclw__stand_in *stand_in = &trial->stand_ins[i];
-        if (stand_in->twin && stand_in->twin->is_slice) (void)oclw__buffer_free(stand_in->twin);
-        if (stand_in->clone) (void)oclw__buffer_free(stand_in->clone);
-        oclw__free(&trial->rt->heap, stand_in->expected);
+/* Every queue has been waited for, and every kernel freed. */
+static void oclw__tuner_close(oclw_runtime *rt) {
+    struct oclw__tuner *tuner = rt->tuner;
+    if (!tuner) return;
+    for (oclw__link *link = tuner->orphans.first, *next; link; link = next) {
+        next = link->next;
+        oclw__flight_free(rt, (oclw__flight *)link);
     }
-    if (trial->on_queue.queue) (void)oclw_queue_free(trial->on_queue.queue);
+    for (size_t i = 0; i < rt->device_count; i++) {
+        if (tuner->tracks[i].end) oclw__cl.ReleaseEvent(tuner->tracks[i].end);
+        oclw__mutex_destroy(&tuner->tracks[i].lock);
+    }
+    oclw__free(&rt->heap, tuner);
+    rt->tuner = NULL;
+}
+
+/* -- Surveys: comparing two buffers on the device, and judging what their data can prove ----------
+ *
+ * Fetching a trial's results would cost more than the trial, so a kernel of oclw's own counts what
+ * differs. It also counts the words that could have shown a difference. A varied word is finite,
+ * and neither zero nor the same as the one before. A rounded one is a varied floating number that
+ * uses its last bits, as zeros and small integers do not. */
+
+/* In the kernel's order. Counts above 64 may be too low. */
+typedef struct {
+    cl_uint differing, differing_varied, differing_rounded;
+    cl_uint nonzero, varied, rounded;
+    cl_uint surveyed; /* not 0 if there was a survey */
+} oclw__counts;
+
+#define OCLW__ENOUGH 8
+#define OCLW__SURVEY_GROUP 64
+#define OCLW__SURVEY_WORDS 32 /* for each work-item */
+
+/* What a check finds out about one buffer. */
+typedef struct oclw__tally {
+    oclw__counts effect;   /* the bytes before against those after the plain kernel */
+    oclw__counts mismatch; /* those against the candidate's */
+} oclw__tally;
+
+/* `width` is the number of words in a floating number, or 0 for other types. */
+static const char oclw__survey_source[] =
+    "kernel void oclw_survey(global const void *from, global const void *to, ulong words,\n"
+    "                        uint width, global uint *counts, uint at) {\n"
+    "    global const uint *a = from, *b = to;\n"
+    "    local uint sums[7];\n"
+    "    uint own[7] = {0, 0, 0, 0, 0, 0, 1}, id = get_local_id(0), size = get_local_size(0);\n"
+    "    uint step = max(width, 1u), exponent = width == 2 ? 2047 << 20 : 255 << 23;\n"
+    "    for (uint k = id; k < 7; k += size) sums[k] = 0;\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    ulong i = (ulong)get_group_id(0) * size * WORDS + id;\n"
+    "    for (uint k = 0; k < WORDS && i < words; k++, i += size) {\n"
+    "        uint word = b[i], high = width == 2 ? b[min(i | 1, words - 1)] : word;\n"
+    "        uint differs = word != a[i];\n"
+    "        uint counted = width ? word << 1 && (high & exponent) != exponent : word != 0;\n"
+    "        uint varies = counted && (i < step || word != b[i - step]);\n"
+    "        uint rounds = varies && width && !(i & (width - 1)) && word & 7;\n"
+    "        own[0] += differs, own[1] += differs & varies, own[2] += differs & rounds;\n"
+    "        own[3] += counted, own[4] += varies, own[5] += rounds;\n"
+    "    }\n"
+    "    for (uint k = 0; k < 7; k++)\n"
+    "        if (own[k]) atomic_add(&sums[k], own[k]);\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    for (uint k = id; k < 7; k += size)\n"
+    "        if (sums[k]) atomic_add(&counts[at + k], min(sums[k], 64u));\n"
+    "}\n";
+
+static oclw_program *oclw__survey_program(oclw_device *device) {
+    oclw_runtime *rt = device->rt;
+    oclw_program **kept = &rt->tuner->tracks[device->index].survey;
+    oclw__lock(&rt->lock);
+    oclw_program *program = *kept;
+    oclw__unlock(&rt->lock);
+    if (program) return program;
+
+    oclw_source source = {NULL, oclw__survey_source};
+    oclw_define words = oclw_define_int("WORDS", OCLW__SURVEY_WORDS);
+    oclw_program_desc desc = OCLW__ZERO;
+    desc.sources = &source, desc.source_count = 1;
+    desc.defines = &words, desc.define_count = 1;
+    desc.device = device;
+    desc.label = "oclw's comparison of trials";
+    oclw_program *made = oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
+    if (!made) return NULL;
+    made->own = true;
+    oclw__lock(&rt->lock);
+    program = *kept = *kept ? *kept : made;
+    oclw__unlock(&rt->lock);
+    if (program != made) oclw_program_free(made);
+    return program;
+}
+
+/* Sets *kernel, to NULL if there can be none. Returns false if it is not ready yet. */
+static bool oclw__survey_build(oclw_device *device, oclw__haste haste, oclw_kernel **kernel) {
+    oclw_program *program = oclw__survey_program(device);
+    *kernel = NULL;
+    if (!program) return true;
+    if (haste == OCLW__BUILD_IF_CACHED)
+        (void)oclw__build_quietly(&program->outcomes[device->index], OCLW__ONLY_CACHED);
+    if (haste != OCLW__BUILD_NOW && !oclw__program_poll(program, device)) return false;
+    if (haste == OCLW__BUILD_NOW || oclw__atomic_get(&program->outcomes[device->index].built))
+        *kernel = oclw_program_kernel(program, "oclw_survey");
+    return true;
+}
+
+static cl_uint oclw__words_of_real(oclw_type type) {
+    return type == OCLW_TYPE_FLOAT ? 1 : type == OCLW_TYPE_DOUBLE ? 2 : 0;
+}
+
+/* Adds to the counts at that byte of `tallies`. */
+static oclw_status oclw__survey_run(oclw_kernel *kernel, oclw_queue *queue, oclw_buffer *a,
+                                    oclw_buffer *b, oclw_type type, oclw_buffer *tallies,
+                                    size_t at) {
+    cl_ulong words = b->size / sizeof(cl_uint);
+    cl_uint width = oclw__words_of_real(type), index = (cl_uint)(at / sizeof(cl_uint));
+    oclw_arg items[] = {oclw_arg_buffer(a),
+                        oclw_arg_buffer(b),
+                        oclw_arg_number(OCLW_TYPE_ULONG, 1, &words),
+                        oclw_arg_number(OCLW_TYPE_UINT, 1, &width),
+                        oclw_arg_buffer(tallies),
+                        oclw_arg_number(OCLW_TYPE_UINT, 1, &index)};
+    oclw_args args = {items, OCLW__COUNT(items)};
+    const oclw_kernel_info *info = oclw_kernel_query(kernel, queue->device);
+    if (!info) return oclw__failure();
+    oclw_launch_desc desc = OCLW__ZERO;
+    desc.global = oclw_1d((size_t)(words + OCLW__SURVEY_WORDS - 1) / OCLW__SURVEY_WORDS);
+    desc.local = oclw_1d(OCLW__MIN(OCLW__SURVEY_GROUP, info->max_group_size));
+    desc.pad = true;
+    desc.queue = queue;
+    return oclw_launch(kernel, &desc, args);
+}
+
+/* What it proves if `total` words, of which so many are varied and rounded, come out the same. */
+static oclw__evidence oclw__evidence_in(cl_uint total, cl_uint varied, cl_uint rounded, bool real) {
+    cl_uint enough = OCLW__MAX(OCLW__MIN(total / 2, OCLW__ENOUGH), 1);
+    if (varied < enough) return OCLW__BLANK;
+    return !real || rounded >= enough ? OCLW__ROUNDED : OCLW__VARIED;
+}
+
+/* The evidence lies in what the kernel changed, and in its floating results if it has any. If it
+ * changed nothing, it may have written the same again, or added zeros; then all its buffers count,
+ * unless one of them is all zeros. */
+static oclw__evidence oclw__evidence_of(const oclw__tally *tallies,
+                                        const oclw_kernel_info *kernel) {
+    bool changed = false, zeros = false, any_real = false;
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        changed = changed || tallies[i].effect.differing;
+        zeros = zeros || (tallies[i].effect.surveyed && !tallies[i].effect.nonzero);
+    }
+    oclw__evidence most[2] = {OCLW__BLANK, OCLW__BLANK};
+    for (size_t i = 0; i < kernel->param_count && (changed || !zeros); i++) {
+        const oclw__counts *n = &tallies[i].effect;
+        if (changed ? !n->differing : !n->surveyed) continue;
+        bool real = oclw__words_of_real(kernel->params[i].type) != 0;
+        oclw__evidence evidence =
+            changed
+                ? oclw__evidence_in(n->differing, n->differing_varied, n->differing_rounded, real)
+                : oclw__evidence_in(n->nonzero, n->varied, n->rounded, real);
+        most[real] = OCLW__MAX(most[real], evidence);
+        any_real = any_real || real;
+    }
+    return most[any_real];
+}
+
+/* -- The rig: running the user's launch on copies of the memory that it writes ------------------
+ */
+
+/* A check needs two sets of copies: the plain kernel writes the first, the candidate the second. */
+enum { OCLW__EXPECTED, OCLW__ACTUAL, OCLW__SIDES };
+
+/* What stands in for an argument whose root the launch writes. Arguments that share a root share
+ * its clone, so they overlap as the originals do. */
+typedef struct {
+    size_t leader;     /* the first argument of that root, which owns the clones */
+    size_t start, end; /* the leader's: the bytes of the root that a clone covers */
+    bool copied;       /* false if the argument is passed as it is */
+    oclw_buffer *clones[OCLW__SIDES];
+    oclw_buffer *twins[OCLW__SIDES]; /* the argument's bytes in the clone: itself, or a slice */
+} oclw__stand_in;
+
+/* One allocation, with its arrays. It lasts only as long as the call that made it. */
+typedef struct {
+    const oclw__launch *real;
+    oclw__launch *launch;
+    oclw_queue *queue;
+    size_t count;
+    size_t bytes; /* of one set of clones */
+    bool has_images;
+    bool host_clock;     /* the device's is useless, so wait for each run and time that */
+    oclw__arguments all; /* point into `args` */
+    oclw_arg *args;
+    oclw__stand_in *stand_ins;
+} oclw__rig;
+
+static bool oclw__writes_root(const oclw__launch *launch, const oclw__root *root) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        if (oclw__operand_writes(&launch->operands[i]) && launch->operands[i].buffer->root == root)
+            return true;
+    return false;
+}
+
+/* NULL, or why a trial cannot write a copy in this argument's place. */
+static const char *oclw__uncopyable(const oclw__launch *launch, const oclw__operand *operand) {
+    if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) return NULL;
+    if (operand->buffer->image && operand->buffer->is_slice)
+        return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
+    if (operand->buffer->root->kind == OCLW__SHARED)
+        return "it is shared virtual memory that the kernel writes, and a copy would still point "
+               "into the original";
+    return NULL;
+}
+
+/* Two sets of clones may take a quarter of the memory that is left. */
+static bool oclw__room_for_trial(oclw_device *device, size_t bytes) {
+    uint64_t memory = device->info->global_memory, used = oclw_pool_query(device).used;
+    return used < memory && bytes <= (memory - used) / 4 / OCLW__SIDES;
+}
+
+/* A clone starts on a page of its root, so that every twin is aligned as its original is. */
+static void oclw__rig_lay_out(oclw__rig *rig) {
+    const oclw__operand *operands = rig->real->operands;
+    for (size_t i = 0; i < rig->count; i++) {
+        const oclw_buffer *buffer = operands[i].buffer;
+        if (!buffer || !oclw__writes_root(rig->real, buffer->root)) continue;
+        size_t first = 0;
+        while (!operands[first].buffer || operands[first].buffer->root != buffer->root) first++;
+        oclw__stand_in *leader = &rig->stand_ins[first];
+        size_t start = buffer->offset / 4096 * 4096, end = buffer->offset + buffer->size;
+        rig->bytes -= leader->end - leader->start;
+        leader->start = first == i ? start : OCLW__MIN(leader->start, start);
+        leader->end = OCLW__MAX(leader->end, (end + 3) / 4 * 4);
+        rig->bytes += leader->end - leader->start;
+        rig->stand_ins[i].leader = first;
+        rig->stand_ins[i].copied = true;
+        rig->has_images = rig->has_images || buffer->image;
+    }
+}
+
+/* The clones go back to the pool, which gives way to the user's allocations. */
+static void oclw__rig_free(oclw__rig *rig) {
+    if (!rig) return;
+    for (size_t i = rig->count; i--;) /* backwards, so that a clone outlives its twins */
+        for (unsigned side = 0; side < OCLW__SIDES; side++) {
+            const oclw__stand_in *each = &rig->stand_ins[i];
+            if (each->twins[side] && each->twins[side]->is_slice)
+                (void)oclw__buffer_free(each->twins[side]);
+            if (each->clones[side]) (void)oclw__buffer_free(each->clones[side]);
+        }
+    oclw__launch_free(rig->launch);
+    oclw__free(&rig->real->instance->device->rt->heap, rig);
+}
+
+/* `real` has been rebound. No device memory is taken yet, and the caller sets the queue. */
+static oclw__rig *oclw__rig_new(const oclw__launch *real) {
+    oclw_runtime *rt = real->instance->device->rt;
+    size_t count = real->instance->info.param_count;
+    oclw__rig *rig = (oclw__rig *)oclw__alloc(
+        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__stand_in)));
+    if (!rig) {
+        oclw__fail_memory(rt, "a tuning");
+        return NULL;
+    }
+    rig->real = real;
+    rig->count = count;
+    rig->args = (oclw_arg *)(rig + 1);
+    rig->stand_ins = (oclw__stand_in *)(rig->args + count);
+    rig->all.kernel = real->all->kernel;
+    oclw__rig_lay_out(rig);
+    for (size_t i = 0; i < count; i++) {
+        rig->args[i] = *real->all->items[i];
+        rig->all.items[i] = &rig->args[i];
+        /* What the kernel leaves unwritten must be the same in every run. */
+        if (rig->args[i].access == OCLW_OVERWRITE) rig->args[i].access = OCLW_READ_WRITE;
+    }
+    rig->launch = oclw__launch_new(real->kernel, real->instance);
+    if (rig->launch && !oclw__launch_prepare(rig->launch, &real->desc)) return rig;
+    oclw__rig_free(rig);
+    return NULL;
+}
+
+static oclw_status oclw__rig_clone(oclw__rig *rig, size_t index, unsigned side) {
+    const oclw_buffer *original = rig->real->operands[index].buffer;
+    oclw__stand_in *own = &rig->stand_ins[index], *leader = &rig->stand_ins[own->leader];
+    oclw_image_desc image = original->root->image;
+    image.row_pitch = image.slice_pitch = 0;
+    if (!leader->clones[side])
+        leader->clones[side] =
+            image.size.dims ? oclw__image_buffer(oclw_image_alloc(original->root->rt, &image))
+                            : oclw_buffer_alloc(original->root->rt, leader->end - leader->start);
+    oclw_buffer *clone = leader->clones[side];
+    own->twins[side] =
+        !clone || image.size.dims || clone->size == original->size
+            ? clone
+            : oclw_buffer_slice(clone, original->offset - leader->start, original->size);
+    return own->twins[side] ? OCLW_OK : oclw__failure();
 }
 
 static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     oclw_rect rect = OCLW__ZERO;
-    if (!buffer->root->image.size.dims) rect.size = oclw_1d(buffer->size);
+    if (!buffer->image) rect.size = oclw_1d(buffer->size);
     return rect;
 }
 
-static oclw_status oclw__trial_reset(oclw__trial *trial) {
-    for (const oclw__stand_in *each = trial->stand_ins; each < trial->stand_ins + trial->count;
-         each++) {
-        if (!each->twin) continue;
-        /* This lifts the mark that a refused candidate has left. */
-        if (each->clone) OCLW__TRY(oclw_buffer_discard(each->clone));
-        oclw_rect rect = oclw__whole_rect(each->twin);
-        OCLW__TRY(oclw__copy_rect("oclw_kernel_tune", each->twin, each->original, &rect,
-                                  &trial->on_queue));
+/* Gives a twin its original's bytes. Bytes that have no defined value become zeros. If `opening`
+ * is empty, it gets the first command. */
+static oclw_status oclw__rig_refill(oclw__rig *rig, size_t index, unsigned side,
+                                    oclw__timing *opening) {
+    const oclw__operand *original = &rig->real->operands[index];
+    oclw_buffer *clone = rig->stand_ins[index].clones[side],
+                *twin = rig->stand_ins[index].twins[side];
+    bool keeps = original->access != OCLW_OVERWRITE || twin->image;
+    oclw_event *event = NULL;
+    oclw_command_desc desc = {rig->queue, NULL, 0, opening->last ? NULL : &event};
+    oclw_status status = OCLW_OK;
+    if (clone && (twin != clone || !keeps)) {
+        const cl_uint zero = 0;
+        status = oclw_buffer_fill(clone, 0, clone->size, &zero, sizeof zero, &desc);
+        desc.event = NULL;
+    }
+    oclw_rect rect = oclw__whole_rect(twin);
+    if (!status && keeps)
+        status = oclw__copy_rect("oclw_kernel_tune", twin, original->buffer, &rect, &desc);
+    oclw__timing_take(opening, event);
+    return status;
+}
+
+/* Makes one set of copies equal to the user's memory. */
+static oclw_status oclw__rig_reset(oclw__rig *rig, unsigned side, oclw__timing *opening) {
+    for (size_t i = 0; i < rig->count; i++) {
+        if (!rig->stand_ins[i].copied) continue;
+        if (!rig->stand_ins[i].twins[side]) OCLW__TRY(oclw__rig_clone(rig, i, side));
+        OCLW__TRY(oclw__rig_refill(rig, i, side, opening));
     }
     return OCLW_OK;
 }
 
-/* Runs the launch once on fresh copies, and times it. */
-static oclw_status oclw__trial_run(oclw__trial *trial, oclw__launch *launch, const oclw__plan *plan,
-                                   double *seconds) {
-    OCLW__TRY(oclw__trial_reset(trial));
-    if (trial->host_clock) OCLW__TRY(oclw__queue_wait(trial->on_queue.queue));
-    uint64_t began = oclw__now();
+/* Enqueues the launch on one set of copies. */
+static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan *plan,
+                                 oclw__timing *timing) {
+    for (size_t i = 0; i < rig->count; i++)
+        if (rig->stand_ins[i].copied) rig->args[i].object = rig->stand_ins[i].twins[side];
+    OCLW__TRY(oclw__launch_rebind(rig->launch, &rig->all));
     oclw_event *event = NULL;
-    oclw_event_times times = OCLW__ZERO;
-    oclw_command_desc timed = {trial->on_queue.queue, NULL, 0, &event};
-    OCLW__TRY(oclw__launch_rebind(launch, &trial->all));
-    OCLW__TRY(oclw__launch_submit(launch, plan, &timed));
-    oclw_status status = oclw_event_profile(event, &times);
-    uint64_t spent = oclw__now() - began;
-    oclw__event_destroy(event);
-    /* Mesa 22's rusticl says that every command takes one nanosecond. The run that shows it has
-     * the copies in its time, but is never the only one. */
-    if (!status && times.ended <= times.started + 1) trial->host_clock = true;
-    *seconds = (double)(trial->host_clock ? spent : times.ended - times.started) * 1e-9;
+    oclw_command_desc desc = {rig->queue, NULL, 0, &event};
+    if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
+    uint64_t began = oclw__now();
+    oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
+    oclw__timing_take(timing, event);
+    if (status || !rig->host_clock) return status;
+    status = oclw__queue_wait(rig->queue);
+    timing->by_host = oclw__now() - began;
     return status;
 }
 
-/* Downloads a twin into a new allocation, which is the caller's even if this fails. */
-static oclw_status oclw__trial_read(oclw__trial *trial, oclw_buffer *twin, unsigned char **bytes) {
-    oclw_rect rect = oclw__whole_rect(twin);
-    *bytes = OCLW__NEW(&trial->rt->heap, unsigned char, twin->size);
-    if (!*bytes) return oclw__fail_memory(trial->rt, "the results of a tuning");
-    return oclw__exchange("oclw_kernel_tune", twin, false, &rect, *bytes, NULL);
-}
+/* -- Trials: enqueueing one without waiting, and reading its result later ---------------------- */
 
-/* Takes the last run's results as the right ones. */
-static oclw_status oclw__trial_expect(oclw__trial *trial) {
-    for (size_t i = 0; i < trial->count; i++)
-        if (oclw__writes_through(&trial->all, i))
-            OCLW__TRY(
-                oclw__trial_read(trial, trial->stand_ins[i].twin, &trial->stand_ins[i].expected));
+/* The plans of one trial, each already narrowed to its band. */
+typedef struct {
+    oclw__plan plain, best, candidate;
+    bool best_is_plain;
+    bool paired, checks;
+    oclw_kernel *survey; /* with NULL, a check leaves the comparison to the caller */
+} oclw__matchup;
+
+/* Surveys the clones of one side against the other's. A first pass also looks at the inputs, but
+ * not at those that would take a build for slices, or a copy for alignment. */
+static oclw_status oclw__trial_survey(oclw__rig *rig, oclw_kernel *kernel, oclw_buffer *tallies,
+                                      bool first_pass) {
+    unsigned from = first_pass ? OCLW__ACTUAL : OCLW__EXPECTED;
+    size_t field = first_pass ? offsetof(oclw__tally, effect) : offsetof(oclw__tally, mismatch);
+    for (size_t i = 0; i < rig->count; i++) {
+        const oclw__stand_in *each = &rig->stand_ins[i];
+        oclw_buffer *a = each->clones[from], *b = each->clones[!from];
+        if (!each->copied && first_pass &&
+            rig->real->instance->pointers[i].alignment >= sizeof(cl_uint))
+            a = b = rig->real->operands[i].buffer;
+        if (!b || b->is_slice || b->image) continue;
+        OCLW__TRY(oclw__survey_run(kernel, rig->queue, a, b, rig->all.kernel->params[i].type,
+                                   tallies, i * sizeof(oclw__tally) + field));
+    }
     return OCLW_OK;
 }
+
+/* It is no failure if the driver refuses the candidate. */
+static oclw_status oclw__trial_candidate(oclw__rig *rig, unsigned side,
+                                         const oclw__matchup *matchup, oclw__flight *flight,
+                                         bool *refused) {
+    oclw__silence silence = oclw__silence_begin();
+    oclw_status status = oclw__rig_run(rig, side, &matchup->candidate, &flight->candidate);
+    oclw__silence_end(silence);
+    if (status == OCLW_ERROR_HOST_MEMORY)
+        return oclw__fail_memory(rig->queue->device->rt, "a trial");
+    *refused = status != OCLW_OK;
+    return OCLW_OK;
+}
+
+/* Runs the plain kernel and the candidate on a set of copies each. `tallies` may be NULL. */
+static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchup,
+                                     oclw__flight *flight, oclw_buffer *tallies, bool *refused) {
+    const cl_uint zero = 0;
+    oclw_event *event = NULL;
+    oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
+    OCLW__TRY(oclw__rig_reset(rig, OCLW__ACTUAL, &flight->opening));
+    OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
+    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain));
+    if (tallies) OCLW__TRY(oclw_buffer_fill(tallies, 0, tallies->size, &zero, sizeof zero, &desc));
+    if (tallies) OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, true));
+    OCLW__TRY(oclw__trial_candidate(rig, OCLW__ACTUAL, matchup, flight, refused));
+    if (*refused || !tallies) return OCLW_OK;
+    OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, false));
+    desc.event = &event;
+    OCLW__TRY(oclw_buffer_read_async(tallies, 0, tallies->size, flight->tallies, &desc));
+    oclw__timing_take(&flight->closing, event);
+    return OCLW_OK;
+}
+
+static oclw__flight *oclw__flight_new(const oclw__rig *rig) {
+    oclw_runtime *rt = rig->queue->device->rt;
+    oclw__flight *flight = (oclw__flight *)oclw__alloc(
+        &rt->heap, 1, sizeof *flight + rig->count * sizeof(oclw__tally));
+    if (flight) flight->tallies = (oclw__tally *)(flight + 1);
+    if (!flight) oclw__fail_memory(rt, "a trial");
+    return flight;
+}
+
+/* Fails for what is not the candidate's fault. Then, as after a refusal, the flight can be freed at
+ * once; otherwise only when it has landed. */
+static oclw_status oclw__trial_enqueue(oclw__rig *rig, const oclw__matchup *matchup,
+                                       oclw__flight *flight, bool *refused) {
+    *refused = false;
+    if (matchup->paired && !(matchup->checks && matchup->best_is_plain)) {
+        OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
+        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best));
+    }
+    if (!matchup->checks) {
+        OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
+        return oclw__trial_candidate(rig, OCLW__EXPECTED, matchup, flight, refused);
+    }
+    oclw_buffer *tallies = NULL;
+    if (matchup->survey && rig->count) {
+        tallies = oclw_buffer_alloc(rig->queue->device->rt, rig->count * sizeof(oclw__tally));
+        if (!tallies) return oclw__failure();
+    }
+    oclw_status status = oclw__trial_check(rig, matchup, flight, tallies, refused);
+    if (tallies) (void)oclw__buffer_free(tallies);
+    return status;
+}
+
+static const oclw__timing *oclw__flight_last(const oclw__flight *flight) {
+    return flight->closing.last ? &flight->closing : &flight->candidate;
+}
+
+/* The flight has landed. If a check was left to the caller, this finds no difference. */
+static oclw__trial_result oclw__flight_result(const oclw__flight *flight,
+                                              const oclw_kernel_info *kernel) {
+    const oclw__timing *best = flight->best.last ? &flight->best : &flight->plain;
+    oclw__trial_result result = {OCLW__RAN, OCLW__BLANK, oclw__timing_seconds(&flight->candidate),
+                                 best->last ? oclw__timing_seconds(best) : 0};
+    cl_event closing = flight->closing.last;
+    /* The wait returns at once, but only then need a driver have delivered the bytes. */
+    if (result.seconds < 0 || result.best_seconds < 0 ||
+        (closing && (oclw__cl.WaitForEvents(1, &closing) || oclw__event_status(closing)))) {
+        result.ending = OCLW__VOID;
+        return result;
+    }
+    if (!closing) return result;
+    result.evidence = oclw__evidence_of(flight->tallies, kernel);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        if (flight->tallies[i].mismatch.differing) result.ending = OCLW__REJECTED;
+    return result;
+}
+
+/* How long its kernels ran. */
+static double oclw__flight_runs(const oclw__flight *flight) {
+    const oclw__timing *runs[] = {&flight->plain, &flight->best, &flight->candidate};
+    double sum = 0;
+    for (size_t i = 0; i < OCLW__COUNT(runs); i++) {
+        double seconds = oclw__timing_seconds(runs[i]);
+        sum += OCLW__MAX(seconds, 0);
+    }
+    return sum;
+}
+
+/* -- The learner: what a kernel knows about its launches on one device, and what the cache keeps */
+
+#define OCLW__MAX_CASES 16
+
+typedef enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED } oclw__stage_of_case;
+
+/* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
+typedef struct {
+    uint64_t key;       /* see oclw__case_key */
+    uint64_t range;     /* a hash of the range that the search began on */
+    uint64_t global[3]; /* that range, or before a search the first */
+    uint32_t dims, stage;
+    oclw__ledger ledger;
+    oclw__habits habits;
+    oclw__method most; /* all that the search may assume */
+    oclw__method winner;
+    double gain; /* the plain kernel's time over the winner's */
+    oclw__search search;
+} oclw__lesson;
+
+typedef struct {
+    oclw__lesson lesson;
+    oclw__instance *instance; /* the winner's; NULL until it has been built or loaded */
+    uint64_t launches, items; /* in this process */
+    uint64_t next_visit;      /* the launch at which there may be something to do */
+    uint64_t created;         /* by the host's clock */
+    double saved;             /* the ledger's seconds when the cache was last told */
+    bool changed;             /* in some other way since then */
+
+    /* One launch at a time visits a case, and only that one uses the rest. */
+    bool visited;
+    bool loaded; /* from the cache, and not visited since */
+    uint64_t next_probe;
+    oclw__timing probe;
+    oclw__list flights; /* newest first */
+    uint64_t paired;    /* a hash of the last launch on which the best candidate was timed */
+    double overhead;    /* of the last trial's copies and surveys, for each of its runs */
+} oclw__case;
+
+/* What oclw_kernel_tune found. It serves only the launch that it was tried on. */
+typedef struct {
+    uint64_t launch, search; /* hashes of that launch, and of all that was asked; 0 if none */
+    oclw__method method;
+    uint64_t variant;     /* counted from 1 in the list that was given; or 0 */
+    uint64_t provisional; /* the data proved too little, so the kernel may still learn more */
+    uint64_t local[3];
+    double seconds, untuned_seconds;
+} oclw__answer;
+
+struct oclw__learner {
+    oclw__mutex lock; /* guards the rest, and is held for no compile, wait or file */
+    oclw__case *cases[OCLW__MAX_CASES];
+    unsigned searches; /* begun on new facts in this process */
+    oclw__answer answer;
+    oclw__instance *asked; /* the answer's; NULL unless this runtime has asked for that tuning */
+};
+
+/* Ranges share a case if their sides are between the same powers of two. */
+static uint64_t oclw__case_key(const oclw__launch *launch) {
+    uint64_t key = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
+    for (unsigned d = 0; d < launch->dims; d++) {
+        uint64_t below = launch->asked.global[d];
+        for (unsigned shift = 1; shift < 64; shift *= 2) below |= below >> shift;
+        key = oclw__mix(key + below) + launch->asked.local[d];
+    }
+    return key;
+}
+
+static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
+    oclw__timing_drop(&each->probe);
+    if (each->flights.first) oclw__flights_abandon(rt, &each->flights);
+    memset(each, 0, sizeof *each);
+}
+
+/* The launch's case, which may be new and take the place of the least important. NULL if there is
+ * no room. The learner is locked. */
+static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__launch *launch) {
+    oclw_runtime *rt = launch->instance->device->rt;
+    uint64_t key = oclw__case_key(launch);
+    oclw__case **slot = learner->cases, **end = slot + OCLW__MAX_CASES, *least = NULL;
+    for (; slot < end && *slot; slot++) {
+        oclw__case *each = *slot;
+        if (each->lesson.key == key) return each;
+        if (!each->visited &&
+            (!least || each->lesson.ledger.seconds < least->lesson.ledger.seconds))
+            least = each;
+    }
+    oclw__case *made = slot < end ? *slot = OCLW__NEW(&rt->heap, oclw__case, 1) : least;
+    if (!made) return NULL;
+    if (slot == end) oclw__case_clear(rt, made);
+    made->lesson.key = key;
+    made->lesson.dims = launch->dims;
+    made->lesson.gain = 1;
+    for (unsigned d = 0; d < 3; d++) made->lesson.global[d] = launch->asked.global[d];
+    made->created = oclw__now();
+    return made;
+}
+
+/* The learner is locked. */
+static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
+    oclw__lesson *lesson = &each->lesson;
+    lesson->ledger.pace *= lesson->gain / gain;
+    lesson->ledger.last_probe = lesson->ledger.pace;
+    lesson->winner = *winner;
+    lesson->gain = gain;
+    each->instance = NULL;
+    each->next_visit = 0;
+    each->changed = true;
+}
+
+/* -- The cache -- */
+
+/* A note is this, and then the lessons. Another layout is another size, and is passed over. */
+typedef struct {
+    uint32_t lesson_size, lesson_count;
+    oclw__answer answer;
+} oclw__note_head;
+
+static void oclw__learner_save(oclw_program *program, oclw__instance *instance) {
+    struct oclw__learner *learner = instance->learnt.learner;
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__note_head head = OCLW__ZERO;
+    head.lesson_size = sizeof(oclw__lesson);
+    oclw__lock(&learner->lock);
+    head.answer = learner->answer;
+    oclw__text_add(&note, &head, sizeof head);
+    for (oclw__case **slot = learner->cases; slot < learner->cases + OCLW__MAX_CASES && *slot;
+         slot++) {
+        oclw__text_add(&note, &(*slot)->lesson, sizeof(oclw__lesson));
+        (*slot)->saved = (*slot)->lesson.ledger.seconds;
+        (*slot)->changed = false;
+        head.lesson_count++;
+    }
+    oclw__unlock(&learner->lock);
+    if (!note.failed) {
+        memcpy(note.data, &head, sizeof head);
+        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
+    }
+    oclw__text_free(&note);
+}
+
+/* Without it, the kernel only has to learn again. */
+static void oclw__learner_load(oclw_program *program, oclw__instance *instance) {
+    struct oclw__learner *learner = instance->learnt.learner;
+    oclw__text note = oclw__text_new(&program->rt->heap);
+    oclw__note_head head = OCLW__ZERO;
+    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
+        note.size >= sizeof head)
+        memcpy(&head, note.data, sizeof head);
+    bool sound = head.lesson_size == sizeof(oclw__lesson) && head.lesson_count <= OCLW__MAX_CASES &&
+                 note.size == sizeof head + head.lesson_count * sizeof(oclw__lesson);
+    if (sound) learner->answer = head.answer;
+    for (size_t i = 0; sound && i < head.lesson_count; i++) {
+        oclw__case *each = learner->cases[i] = OCLW__NEW(&program->rt->heap, oclw__case, 1);
+        if (!each) break;
+        memcpy(&each->lesson, note.data + sizeof head + i * sizeof each->lesson,
+               sizeof each->lesson);
+        oclw__search_resume(&each->lesson.search);
+        each->saved = each->lesson.ledger.seconds;
+        each->created = oclw__now();
+        each->loaded = true;
+    }
+    oclw__text_free(&note);
+}
+
+/* -- Results that have come in -- */
+
+/* Tells the search, and follows what it decides. The learner is locked. */
+static void oclw__case_report(oclw__case *each, oclw__trial *trial,
+                              const oclw__trial_result *result) {
+    oclw__lesson *lesson = &each->lesson;
+    oclw__search *search = &lesson->search;
+    if (lesson->stage != OCLW__SEARCHING) return; /* oclw_kernel_tune has overtaken it. */
+    uint32_t setbacks = search->setbacks, adoptions = search->adoptions;
+    oclw__search_report(search, trial, result);
+    if (search->setbacks != setbacks)
+        oclw__ledger_pause(&lesson->ledger, oclw__doubled(0.02, setbacks));
+    if (result->ending == OCLW__VOID) each->paired = 0;
+    if (search->adoptions != adoptions) {
+        oclw__method winner = oclw__method_of(&lesson->most, search->best);
+        oclw__case_crown(each, &winner, search->gain);
+    }
+    if (search->phase == OCLW__ENDED) lesson->stage = OCLW__SETTLED, each->changed = true;
+}
+
+/* Takes in the probe and the trials that are done. It waits for nothing. The learner is locked. */
+static void oclw__case_collect(oclw__case *each, const oclw__instance *instance) {
+    oclw__lesson *lesson = &each->lesson;
+    if (each->probe.last && !oclw__timing_pending(&each->probe)) {
+        double seconds = oclw__timing_seconds(&each->probe);
+        oclw__timing_drop(&each->probe);
+        if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
+        each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
+        /* A tiny kernel may yet get more to do, but is asked ever more rarely. */
+        each->next_probe =
+            each->launches +
+            (seconds < 0 || oclw__ledger_tiny(&lesson->ledger)
+                 ? OCLW__MIN(16 * each->launches, 65536)
+                 : oclw__ledger_launches(&lesson->ledger, OCLW__PROBE_INTERVAL, 4096));
+    }
+    while (each->flights.last) {
+        oclw__flight *flight = (oclw__flight *)each->flights.last;
+        if (oclw__timing_pending(oclw__flight_last(flight))) break;
+        oclw__trial_result result = oclw__flight_result(flight, &instance->info);
+
+        double runs = oclw__flight_runs(flight);
+        double span = oclw__timing_span(&flight->opening, oclw__flight_last(flight));
+        if (result.ending != OCLW__VOID)
+            each->overhead = oclw__ledger_settle(&lesson->ledger, flight->estimate, runs, span,
+                                                 instance->limits.compiles_per_shape) /
+                             (flight->closing.last ? 2 : 1);
+        oclw__case_report(each, flight->trial, &result);
+        oclw__list_remove(&each->flights, &flight->link);
+        oclw__flight_free(instance->device->rt, flight);
+    }
+}
+
+/* -- Opening and closing -- */
+
+static oclw_status oclw__adapt_open(oclw_program *program, oclw__instance *instance) {
+    if (program->own) return OCLW_OK;
+    struct oclw__learner *learner = OCLW__NEW(&program->rt->heap, struct oclw__learner, 1);
+    instance->learnt.learner = learner;
+    if (!learner) return oclw__fail_memory(program->rt, "a kernel");
+    oclw__mutex_init(&learner->lock);
+    oclw__learner_load(program, instance);
+    return OCLW_OK;
+}
+
+static void oclw__method_report(const oclw__instance *instance, const char *subject,
+                                const oclw__method *method, unsigned dims, double gain,
+                                const char *rest) {
+    oclw_runtime *rt = instance->device->rt;
+    oclw__text text = oclw__text_new(&rt->heap);
+    oclw__text_print(&text, "%s%s: ", instance->info.name, subject);
+    if (gain > 1)
+        oclw__text_print(&text, "%sx as fast with ",
+                         oclw__thousandths((uint64_t)(gain * 1e3 + 0.5)).text);
+    oclw__method_print(&text, method, &instance->info, dims);
+    oclw__text_print(&text, "%s", rest);
+    if (!text.failed) oclw__trace_lesson(rt, text.data);
+    oclw__text_free(&text);
+}
+
+/* A line for OCLW_PROFILE. */
+static void oclw__case_describe(const oclw__case *each, const oclw__instance *instance) {
+    const oclw__lesson *lesson = &each->lesson;
+    const oclw__ledger *ledger = &lesson->ledger;
+    if (!each->launches || (ledger->seconds <= 0 && lesson->gain <= 1)) return;
+    const oclw_allocator *heap = &instance->device->rt->heap;
+    oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
+    for (unsigned d = 0; d < lesson->dims; d++)
+        oclw__text_print(&subject, "%s%llu", d ? " x " : " over ",
+                         (unsigned long long)lesson->global[d]);
+    const char *state = lesson->stage == OCLW__WATCHING    ? "too short a time to search"
+                        : lesson->stage == OCLW__SEARCHING ? "still searching"
+                                                           : "the search has ended";
+    bool starved =
+        lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
+    oclw__text_print(&rest, "%s\n    %s%s; trials took %s ms, and launches %s ms",
+                     lesson->gain > 1 ? "" : "as written", state,
+                     starved ? ", but the data or the memory did not allow every trial" : "",
+                     oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
+                     oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
+    if (ledger->stalled > 0)
+        oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
+                         oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
+    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->dims,
+                        lesson->gain, oclw__text_string(&rest));
+    oclw__text_free(&subject);
+    oclw__text_free(&rest);
+}
+
+/* Whether the next run would gain by a note. A few launches that were never timed may each have
+ * been long, unless the range is small or the whole program short. */
+static bool oclw__case_worth_saving(const oclw__case *each) {
+    const oclw__lesson *lesson = &each->lesson;
+    if (lesson->ledger.pace <= 0 && each->launches && each->items / each->launches >= 1024 &&
+        oclw__now() - each->created >= UINT64_C(100000000))
+        return true;
+    bool idle = lesson->stage == OCLW__SETTLED && lesson->ledger.missed <= 0;
+    return each->changed || (!idle && lesson->ledger.seconds >= each->saved + 2e-3);
+}
+
+static void oclw__adapt_close(oclw_program *program, oclw__instance *instance) {
+    struct oclw__learner *learner = instance ? instance->learnt.learner : NULL;
+    if (!learner) return;
+    oclw__case **end = learner->cases;
+    bool saves = false;
+    for (; end < learner->cases + OCLW__MAX_CASES && *end; end++) {
+        oclw__case_collect(*end, instance);
+        if (program->rt->trace) oclw__case_describe(*end, instance);
+        saves = saves || oclw__case_worth_saving(*end);
+    }
+    if (saves) oclw__learner_save(program, instance);
+    for (oclw__case **slot = learner->cases; slot < end; slot++) {
+        oclw__case_clear(program->rt, *slot);
+        oclw__free(&program->rt->heap, *slot);
+    }
+    oclw__mutex_destroy(&learner->lock);
+    oclw__free(&program->rt->heap, learner);
+}
+
+/* -- Adapting: running each launch by the best method known, and searching between launches -------
+ *
+ * Every launch is counted, has its facts checked, and takes its case's winner if they hold. Now and
+ * then one also visits the case: it takes in results, orders builds, and enqueues trials ahead of
+ * itself. A visit waits for nothing, and its failures only postpone the search. */
+
+/* A case's first probe comes after so many launches or work-items, so most programs have none. */
+#define OCLW__LAUNCHES_UNTIMED 16
+#define OCLW__ITEMS_UNTIMED (UINT64_C(1) << 26)
+
+#define OCLW__MAX_SEARCHES 8 /* on new facts, by one kernel in one process; then no constants */
+
+typedef struct {
+    oclw__launch *launch;
+    const oclw_command_desc *desc;
+    struct oclw__learner *learner;
+    oclw__case *subject;
+    oclw__facts facts;
+    oclw__plan usual, plan; /* without the case's winner, and as the launch will run */
+    oclw__haste haste;
+    oclw__rig *rig;
+    oclw__track *track; /* NULL until it has been entered */
+    double step;        /* what this visit's trials are estimated to take */
+} oclw__visit;
+
+/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
+static uint64_t oclw__launch_hash(const oclw__launch *launch) {
+    uint64_t hash = oclw__range_hash(launch);
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
+            hash = oclw__mix(hash + launch->all->items[i]->size);
+    return hash;
+}
+
+/* Makes the answer of oclw_kernel_tune the usual plan, or only its groups if its facts fail.
+ * Returns whether that leaves nothing to learn. The learner is locked. */
+static bool oclw__plan_as_asked(oclw__visit *visit) {
+    const oclw__answer *answer = &visit->learner->answer;
+    if (!visit->learner->asked || answer->launch != oclw__launch_hash(visit->launch)) return false;
+    bool holds = !oclw__facts_broken(&answer->method.facts, &visit->facts);
+    oclw__method groups = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) groups.group.side[d] = (uint32_t)answer->local[d];
+    groups.guard = holds && answer->method.guard;
+    return oclw__method_plan(visit->launch, &groups,
+                             holds ? visit->learner->asked : visit->launch->instance,
+                             &visit->usual) &&
+           holds && !answer->provisional;
+}
+
+/* Returns whether the winner's facts hold. The learner is locked. */
+static bool oclw__plan_as_learnt(oclw__visit *visit) {
+    const oclw__lesson *lesson = &visit->subject->lesson;
+    visit->plan = visit->usual;
+    if (lesson->gain <= 1) return true;
+    if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
+    if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
+        visit->plan.instance->limits.compiles_per_shape)
+        visit->plan.frugal = lesson->range != oclw__range_hash(visit->launch);
+    return true;
+}
+
+/* Whether the launch can run a second time unnoticed, and its results be compared on the device. */
+static bool oclw__may_try(const oclw__launch *launch) {
+    const oclw__instance *instance = launch->instance;
+    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_svm(launch)) return false;
+    bool writes = false;
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        const oclw__operand *operand = &launch->operands[i];
+        if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) continue;
+        if (operand->buffer->image) return false;
+        writes = true;
+    }
+    return writes;
+}
+
+/* Begins a search if the kernel has run long enough, or has left its last search behind. The
+ * learner is locked. */
+static void oclw__visit_begin_search(oclw__visit *visit) {
+    const oclw__launch *launch = visit->launch;
+    const oclw__instance *instance = launch->instance;
+    oclw__lesson *lesson = &visit->subject->lesson;
+    oclw__ledger *ledger = &lesson->ledger;
+    double patience = oclw__ledger_patience(ledger);
+    bool first = lesson->stage == OCLW__WATCHING;
+    if ((first ? ledger->seconds : ledger->missed) < patience || visit->subject->flights.first ||
+        !oclw__may_try(launch))
+        return;
+
+    oclw__method none = OCLW__ZERO, *most = &lesson->most;
+    if (lesson->winner.facts.apart || lesson->winner.facts.fixed)
+        oclw__case_crown(visit->subject, &none, 1);
+    oclw__facts steady = visit->facts;
+    oclw__facts_keep_steady(&steady, &lesson->habits, ledger->seconds - patience / 2);
+    bool builds_anew = oclw__facts_broken(&steady, &most->facts) != 0;
+    if (builds_anew && visit->learner->searches++ >= OCLW__MAX_SEARCHES) steady.fixed = 0;
+    most->facts = steady;
+    most->guard = lesson->winner.guard || oclw__wants_guard(launch);
+
+    oclw__search_rules rules = oclw__rules_for(launch, most, oclw__groups_unseen(launch));
+    /* Items that synchronise may wait for ones in another band. */
+    if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
+        rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
+                                       ledger->pace * lesson->gain);
+    /* The middle is the most typical, but an offset costs such a driver one more compile. */
+    rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
+    oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
+                            lesson->winner.group};
+    oclw__search_begin(&lesson->search, &rules, best, lesson->gain);
+    lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
+    lesson->range = oclw__range_hash(launch);
+    for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
+    ledger->restarts += !first;
+    ledger->missed = 0;
+}
+
+static void oclw__visit_load_winner(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    oclw__method winner = subject->lesson.winner;
+    bool wanted = subject->lesson.gain > 1 && !subject->instance &&
+                  !oclw__facts_broken(&winner.facts, &visit->facts);
+    oclw__unlock(&visit->learner->lock);
+    oclw__instance *instance = NULL;
+    if (wanted) (void)oclw__method_build(visit->launch, &winner, visit->haste, &instance);
+    oclw__lock(&visit->learner->lock);
+    if (instance && !memcmp(&winner, &subject->lesson.winner, sizeof winner))
+        subject->instance = instance;
+    (void)oclw__plan_as_learnt(visit);
+    oclw__unlock(&visit->learner->lock);
+}
+
+/* Launches with the same hash are likely to take the same time. */
+static uint64_t oclw__work_hash(const oclw__visit *visit) {
+    uint64_t hash = oclw__range_hash(visit->launch);
+    for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + visit->facts.values[i]);
+    return hash;
+}
+
+/* A trial as the search asks for it, copied from under the lock. */
+typedef struct {
+    oclw__trial *original;
+    oclw__trial trial;
+    oclw__method best, candidate;
+    uint32_t bands;
+    double run; /* an estimate for the best candidate on one band */
+    double gain;
+} oclw__order_of_trial;
+
+/* Returns false if there is nothing to try on this launch. */
+static bool oclw__visit_next_trial(oclw__visit *visit, oclw__order_of_trial *order) {
+    oclw__lesson *lesson = &visit->subject->lesson;
+    oclw__lock(&visit->learner->lock);
+    bool open =
+        lesson->stage == OCLW__SEARCHING && !oclw__facts_broken(&lesson->most.facts, &visit->facts);
+    order->original = open ? oclw__search_next(&lesson->search) : NULL;
+    if (order->original) {
+        order->trial = *order->original;
+        order->best = lesson->winner;
+        order->candidate = oclw__method_of(&lesson->most, order->trial.candidate);
+        order->bands = lesson->search.rules.bands;
+        order->run = lesson->ledger.pace / order->bands;
+        order->gain = lesson->gain;
+    }
+    oclw__unlock(&visit->learner->lock);
+    return order->original != NULL;
+}
+
+/* Returns false if a build is not ready. Otherwise *ending says whether the trial can run. */
+static bool oclw__visit_match(oclw__visit *visit, const oclw__order_of_trial *order,
+                              oclw__matchup *matchup, oclw__ending *ending) {
+    const oclw__launch *launch = visit->launch;
+    oclw__instance *best = NULL, *candidate = NULL;
+    bool ready = oclw__method_build(launch, &order->candidate, visit->haste, &candidate);
+    ready = oclw__survey_build(launch->instance->device, visit->haste, &matchup->survey) && ready;
+    if (!oclw__method_build(launch, &order->best, visit->haste, &best) || !ready) return false;
+
+    matchup->plain = matchup->best = matchup->candidate = visit->usual;
+    matchup->best_is_plain = oclw__method_plain(&order->best);
+    matchup->checks = order->trial.checks;
+    matchup->paired = order->trial.paired || visit->subject->paired != oclw__work_hash(visit);
+    *ending = !oclw__method_plan(launch, &order->candidate, candidate, &matchup->candidate)
+                  ? OCLW__UNFIT
+              : !matchup->survey || !oclw__method_plan(launch, &order->best, best, &matchup->best)
+                  ? OCLW__VOID
+                  : OCLW__RAN;
+    oclw__plan *plans[] = {&matchup->plain, &matchup->best, &matchup->candidate};
+    for (size_t i = 0; i < OCLW__COUNT(plans); i++)
+        oclw__band_narrow(&plans[i]->whole, launch->dims,
+                          visit->usual.whole.local[launch->dims - 1], order->trial.band,
+                          order->bands);
+    return true;
+}
+
+/* Until a trial has shown what its copies cost, the guess is a slow device's. */
+static double oclw__visit_estimate(const oclw__visit *visit, const oclw__order_of_trial *order,
+                                   const oclw__matchup *matchup) {
+    const oclw__limits *limits = &visit->launch->instance->limits;
+    double runs =
+        1 + matchup->paired + (matchup->checks && !matchup->best_is_plain ? order->gain : 0);
+    double overhead = visit->subject->overhead > 0
+                          ? visit->subject->overhead
+                          : (double)visit->rig->bytes / (limits->cpu ? 2e9 : 5e10);
+    return runs * order->run + (1 + matchup->checks) * overhead;
+}
+
+static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__ending ending) {
+    oclw__trial_result result = {ending, OCLW__BLANK, 0, 0};
+    oclw__lock(&visit->learner->lock);
+    oclw__case_report(visit->subject, trial, &result);
+    oclw__unlock(&visit->learner->lock);
+}
+
+/* Enqueues the next trial if the builds, the budget and the device allow. Returns whether another
+ * may follow. */
+static bool oclw__visit_try(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw_device *device = visit->launch->instance->device;
+    oclw__order_of_trial order;
+    oclw__matchup matchup;
+    oclw__ending ending = OCLW__VOID;
+    if (!oclw__visit_next_trial(visit, &order) || !oclw__may_try(visit->launch) ||
+        !oclw__visit_match(visit, &order, &matchup, &ending))
+        return false;
+    if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
+    if (ending == OCLW__RAN && (!visit->rig || !oclw__room_for_trial(device, visit->rig->bytes)))
+        ending = OCLW__VOID;
+    double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &order, &matchup) : 0;
+    oclw__lock(&visit->learner->lock);
+    /* A stall is known only when its trial has landed. */
+    bool may_stall = order.trial.fresh && device->quirks.compiles_per_shape;
+    bool affords = oclw__ledger_affords(&subject->lesson.ledger, visit->step, estimate) &&
+                   (!may_stall || (!subject->flights.first &&
+                                   oclw__ledger_affords_stall(&subject->lesson.ledger)));
+    oclw__unlock(&visit->learner->lock);
+    if (!affords) return false;
+    if (ending != OCLW__RAN) {
+        oclw__visit_report(visit, order.original, ending);
+        return ending == OCLW__UNFIT;
+    }
+
+    if (!visit->track) visit->track = oclw__track_enter(visit->desc);
+    if (!visit->track || !oclw__track_has_room(visit->track)) return false;
+    visit->rig->queue = visit->track->queue;
+    oclw__flight *flight = oclw__flight_new(visit->rig);
+    bool refused = false;
+    bool flies = flight && !oclw__trial_enqueue(visit->rig, &matchup, flight, &refused) && !refused;
+    visit->step += estimate;
+
+    oclw__lock(&visit->learner->lock);
+    oclw__ledger_charge(&subject->lesson.ledger, estimate);
+    if (flies) order.original->state = OCLW__IN_FLIGHT;
+    oclw__unlock(&visit->learner->lock);
+    subject->paired = flies ? oclw__work_hash(visit) : 0;
+    if (flies) {
+        flight->trial = order.original;
+        flight->estimate = estimate;
+        oclw__list_add(&subject->flights, &flight->link);
+        return true;
+    }
+    if (flight) oclw__flight_free(device->rt, flight);
+    oclw__visit_report(visit, order.original, refused ? OCLW__REJECTED : OCLW__VOID);
+    return false;
+}
+
+/* Submits the user's launch with an event, on the track unless its own queue gives times. */
+static oclw_status oclw__visit_probe(oclw__visit *visit) {
+    oclw_event *own = NULL;
+    oclw_command_desc desc = *visit->desc;
+    if (!desc.event) desc.event = &own;
+    if (visit->track) desc.queue = visit->track->queue;
+    oclw_status status = oclw__launch_submit(visit->launch, &visit->plan, &desc);
+    if (!status) oclw__timing_keep(&visit->subject->probe, *desc.event);
+    if (own) (void)oclw_event_free(own);
+    return status;
+}
+
+/* Returns whether this launch is to be a probe. */
+static bool oclw__visit_work(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    oclw__case_collect(subject, visit->launch->instance);
+    oclw__visit_begin_search(visit);
+    const oclw__lesson *lesson = &subject->lesson;
+    bool probes =
+        !subject->probe.last && subject->launches >= subject->next_probe &&
+        (lesson->stage != OCLW__SETTLED || lesson->ledger.missed > 0 || lesson->ledger.pace <= 0) &&
+        (lesson->ledger.last_probe > 0 || lesson->ledger.unpriced >= OCLW__LAUNCHES_UNTIMED ||
+         subject->items >= OCLW__ITEMS_UNTIMED) &&
+        !(subject->loaded && oclw__ledger_tiny(&lesson->ledger));
+    oclw__unlock(&visit->learner->lock);
+    oclw__visit_load_winner(visit);
+    while (oclw__visit_try(visit)) continue;
+    oclw__rig_free(visit->rig);
+
+    if (!probes || !oclw__may_try(visit->launch)) return false;
+    if (!visit->track && !visit->desc->queue->profiling)
+        visit->track = oclw__track_enter(visit->desc);
+    return visit->track || visit->desc->queue->profiling;
+}
+
+/* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
+ * program that never closes its runtime needs. */
+static bool oclw__visit_end(oclw__visit *visit) {
+    oclw__case *subject = visit->subject;
+    oclw__lock(&visit->learner->lock);
+    const oclw__lesson *lesson = &subject->lesson;
+    const oclw__ledger *ledger = &lesson->ledger;
+    uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
+                                       : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
+    if (oclw__ledger_tiny(ledger) && lesson->gain <= 1 && !subject->probe.last) {
+        if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
+        stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
+    }
+    subject->next_visit = subject->launches + stride;
+    subject->visited = subject->loaded = false;
+    bool saves = subject->changed || (lesson->stage != OCLW__SETTLED &&
+                                      ledger->seconds > 1.5 * subject->saved + OCLW__WARM_UP / 2);
+    oclw__unlock(&visit->learner->lock);
+    return saves;
+}
+
+static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
+    oclw__launch *launch = visit->launch;
+    visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
+    visit->rig = NULL;
+    visit->track = NULL;
+    visit->step = 0;
+    oclw__silence silence = oclw__silence_begin();
+    bool probes = oclw__visit_work(visit);
+    if (visit->track && !probes) (void)oclw__track_leave(visit->track);
+    oclw__silence_end(silence);
+
+    oclw_status status =
+        probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
+
+    silence = oclw__silence_begin();
+    oclw_queue *detour = probes && visit->track ? visit->track->queue : NULL;
+    bool ordered = !detour || oclw__track_leave(visit->track);
+    if (oclw__visit_end(visit)) oclw__learner_save(launch->kernel->program, launch->instance);
+    oclw__silence_end(silence);
+    /* The user's queue must not run ahead of the user's launch. */
+    return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
+}
+
+/* Counts the launch and plans it. Returns whether it is to visit its case. The learner is locked.
+ */
+static bool oclw__case_count(oclw__visit *visit) {
+    oclw__launch *launch = visit->launch;
+    oclw__case *subject = visit->subject;
+    oclw__lesson *lesson = &subject->lesson;
+    bool covered = oclw__plan_as_learnt(visit);
+    if (lesson->stage == OCLW__SEARCHING)
+        covered = !oclw__facts_broken(&lesson->most.facts, &visit->facts);
+    if (lesson->stage == OCLW__SETTLED && lesson->search.doubts) covered = false;
+    oclw__ledger_count(&lesson->ledger, covered);
+    oclw__habits_note(&lesson->habits, &visit->facts, lesson->ledger.seconds);
+    subject->launches++;
+    subject->items += launch->items;
+    if (subject->visited) return false;
+    if (subject->launches >= subject->next_visit) return subject->visited = true;
+    if (oclw__ledger_tiny(&lesson->ledger) && lesson->gain <= 1) {
+        launch->memo.unwatched = (size_t)(subject->next_visit - subject->launches - 1);
+        subject->launches += launch->memo.unwatched;
+    }
+    return false;
+}
+
+static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_command_desc *desc) {
+    oclw_device *device = launch->instance->device;
+    oclw__visit visit;
+    visit.launch = launch;
+    visit.desc = desc;
+    visit.learner = launch->instance->learnt.learner;
+    visit.usual = launch->plan;
+    /* On some drivers, no two queues may run kernels at once. */
+    bool adapts = device->rt->adapts && !device->quirks.queues_clash;
+    bool exempt = !visit.learner || !oclw__range_tunable(launch);
+    if (!adapts || exempt) launch->memo.unwatched = SIZE_MAX;
+    if (exempt) return oclw__launch_submit(launch, &launch->plan, desc);
+
+    oclw__facts_of(launch, &visit.facts);
+    oclw__lock(&visit.learner->lock);
+    bool answered = oclw__plan_as_asked(&visit);
+    visit.plan = visit.usual;
+    visit.subject = adapts && !answered ? oclw__case_of(visit.learner, launch) : NULL;
+    bool visits = visit.subject && oclw__case_count(&visit);
+    oclw__unlock(&visit.learner->lock);
+    return visits ? oclw__visit_and_submit(&visit) : oclw__launch_submit(launch, &visit.plan, desc);
+}
+
+static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_desc *desc) {
+    if (!launch->memo.unwatched || oclw__atomic_get(&launch->instance->learnt.asked))
+        return oclw__watch_and_submit(launch, desc);
+    launch->memo.unwatched--;
+    return oclw__launch_submit(launch, &launch->plan, desc);
+}
+
+/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too ------------------
+ */
+
+typedef struct {
+    const oclw_tune_desc *desc;
+    oclw__launch *launch;
+    oclw__rig *rig;
+    oclw_kernel *survey; /* NULL if it cannot be built */
+    oclw__instance *
+        *variants; /* each is NULL until the search gets to it; they follow the struct */
+    oclw__method most;
+    oclw__search search;
+} oclw__tuning;
+
+/* -- Comparing on the host, for images and for results that need only be close -- */
 
 static bool oclw__is_nan(double x) { return !(oclw__magnitude(x) >= 0); }
 
@@ -20228,117 +22265,32 @@ static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
 }
 
 static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
-    const oclw_image_desc *image = &buffer->root->image;
-    if (!image->size.dims) return param->type;
-    cl_channel_type channel = image->format.image_channel_data_type;
+    if (!buffer->image) return param->type;
+    cl_channel_type channel = buffer->root->image.format.image_channel_data_type;
     return channel == CL_FLOAT        ? OCLW_TYPE_FLOAT
            : channel == CL_HALF_FLOAT ? OCLW_TYPE_HALF
                                       : OCLW_TYPE_OTHER;
 }
 
-static bool oclw__trial_agrees(oclw__trial *trial, double tolerance) {
-    bool agrees = true;
-    for (size_t i = 0; agrees && i < trial->count; i++) {
-        const oclw__stand_in *each = &trial->stand_ins[i];
-        if (!each->expected) continue;
-        unsigned char *actual = NULL;
-        oclw_type type = oclw__element_type(each->twin, &trial->all.kernel->params[i]);
-        agrees = !oclw__trial_read(trial, each->twin, &actual) &&
-                 oclw__close_enough(type, each->expected, actual, each->twin->size, tolerance);
-        oclw__free(&trial->rt->heap, actual);
-    }
-    return agrees;
+/* Compares what the last check wrote through one argument, and clears *agrees if it differs. */
+static oclw_status oclw__compare_on_host(const oclw__rig *rig, size_t index, double tolerance,
+                                         bool *agrees) {
+    oclw_runtime *rt = rig->queue->device->rt;
+    oclw_buffer *const *twins = rig->stand_ins[index].twins;
+    size_t size = twins[0]->size;
+    oclw_rect rect = oclw__whole_rect(twins[0]);
+    unsigned char *bytes = (unsigned char *)oclw__alloc(&rt->heap, OCLW__SIDES, size);
+    oclw_status status = bytes ? OCLW_OK : oclw__fail_memory(rt, "the results of a tuning");
+    for (unsigned side = 0; side < OCLW__SIDES && !status; side++)
+        status = oclw__exchange("oclw_kernel_tune", twins[side], false, &rect, bytes + side * size,
+                                NULL);
+    oclw_type type = oclw__element_type(twins[0], &rig->all.kernel->params[index]);
+    if (!status && !oclw__close_enough(type, bytes, bytes + size, size, tolerance)) *agrees = false;
+    oclw__free(&rt->heap, bytes);
+    return status;
 }
 
-/* -- Tuning: the search for the fastest local size and variant --------------------------------- */
-
-#define OCLW__MAX_SHAPES 128
-
-typedef struct {
-    oclw_kernel *kernel;
-    const oclw_tune_desc *desc;
-    oclw__instance *base, *best;
-    size_t shapes[OCLW__MAX_SHAPES][3], shape_count;
-    oclw__winner winner;
-    oclw_tune_result result;
-    oclw__trial trial;
-    oclw__launch *launch;
-    oclw__plan plan; /* of the candidate */
-} oclw__tuning;
-
-/* Powers of two. Where each costs a compile or there are three dimensions, fewer of them. */
-static void oclw__list_shapes(oclw__tuning *tuning) {
-    const oclw__limits *limits = &tuning->base->limits;
-    const size_t *global = tuning->launch->asked.global;
-    unsigned dims = tuning->launch->dims;
-    size_t most = limits->tiled ? OCLW__TILE : limits->cpu ? OCLW__CPU_GROUP : 1024;
-    most = OCLW__MIN(most, tuning->base->device->info->max_group_size);
-    size_t step = dims == 3 || (dims == 2 && limits->cpu) ? 4 : 2;
-    for (size_t size = OCLW__MIN(dims == 1 ? 16u : 64u, most); size <= most;
-         size *= dims > 1 && limits->cpu && !limits->tiled ? 8 : 2)
-        for (size_t x = dims == 1 ? size : 1; x <= size; x *= step)
-            for (size_t y = dims == 2 ? size / x : 1; x * y <= size; y *= step) {
-                size_t shape[3] = {x, y, size / x / y};
-                if (oclw__within(shape, global) && tuning->shape_count < OCLW__MAX_SHAPES)
-                    memcpy(tuning->shapes[tuning->shape_count++], shape, sizeof shape);
-            }
-}
-
-/* The least of a few runs, and of fewer if it is slow or clearly behind. The first may include a
- * compile, so it says neither; and one disturbed run must not put a candidate behind. */
-static oclw_status oclw__tuning_time(oclw__tuning *tuning, double *seconds) {
-    double spent = 0;
-    for (int run = 0; run < 9 && spent < 0.1; run++) {
-        double once = 0;
-        OCLW__TRY(oclw__trial_run(&tuning->trial, tuning->launch, &tuning->plan, &once));
-        if (!run || once < *seconds) *seconds = once;
-        if (run) spent += once;
-        if (tuning->best && run >= 2 && *seconds > 1.5 * tuning->winner.seconds) break;
-    }
-    return OCLW_OK;
-}
-
-/* Sets up the launch for a shape, or with NULL for the one that the instance would get anyway. */
-static oclw_status oclw__tuning_aim(oclw__tuning *tuning, oclw__instance *instance,
-                                    const size_t *shape) {
-    if (!shape) return oclw__plan_default(tuning->launch, instance, &tuning->plan);
-    oclw__plan plan = {instance, tuning->launch->asked, tuning->launch->desc.pad, false};
-    memcpy(plan.whole.local, shape, sizeof plan.whole.local);
-    tuning->plan = plan;
-    return OCLW_OK;
-}
-
-/* Makes the launch that has just run the winner so far. */
-static void oclw__tuning_crown(oclw__tuning *tuning, double seconds, bool shaped) {
-    tuning->best = tuning->plan.instance;
-    tuning->winner.seconds = seconds;
-    tuning->winner.shaped = shaped;
-    tuning->winner.dims = tuning->launch->dims;
-    for (unsigned d = 0; d < 3; d++) tuning->winner.local[d] = tuning->plan.whole.local[d];
-}
-
-/* Whether the candidate ran, and either is too slow to matter or gives the same results. */
-static bool oclw__tuning_try(oclw__tuning *tuning, oclw__instance *instance, const size_t *shape) {
-    double seconds = 0;
-    if (oclw__tuning_aim(tuning, instance, shape) || oclw__tuning_time(tuning, &seconds))
-        return false;
-    /* The margin keeps noise from unseating the default. */
-    bool wins = seconds < tuning->winner.seconds && seconds < 0.98 * tuning->winner.untuned_seconds;
-    if ((wins || !shape) && !oclw__trial_agrees(&tuning->trial, tuning->desc->tolerance))
-        return false;
-    if (wins) oclw__tuning_crown(tuning, seconds, shape != NULL);
-    return true;
-}
-
-static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info *b) {
-    bool same = a->param_count == b->param_count;
-    for (size_t i = 0; same && i < a->param_count; i++) {
-        const oclw_param_info *p = &a->params[i], *q = &b->params[i];
-        same = p->kind == q->kind && p->access == q->access && p->write_only == q->write_only &&
-               p->automatic == q->automatic && !strcmp(p->name, q->name);
-    }
-    return same;
-}
+/* -- Candidates -- */
 
 /* Whether every argument that fits one kernel fits the other. A pointer may change its type, as
  * from float to float4. */
@@ -20352,151 +22304,337 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
     return same;
 }
 
-/* A variant that does not build, or is another kernel, gives NULL. */
+/* A variant that does not build, or is another kernel, gives NULL and a warning. */
 static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
+    const oclw__launch *launch = tuning->launch;
     const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
+    if (tuning->variants[index]) return tuning->variants[index];
     oclw__quiet_begin();
     oclw__instance *instance =
-        oclw__instance_variant(tuning->kernel->program, tuning->base, options);
+        oclw__instance_variant(launch->kernel->program, launch->instance, options);
     oclw__quiet_end();
-    if (instance && oclw__interchangeable(&instance->info, &tuning->base->info)) return instance;
-    oclw__warn(tuning->trial.rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
-               tuning->kernel->name, options,
+    if (instance && oclw__interchangeable(&instance->info, &launch->instance->info))
+        return tuning->variants[index] = instance;
+    oclw__warn(launch->instance->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+               launch->kernel->name, options,
                instance ? "its parameters differ" : oclw_error_message());
-    tuning->result.tried++;
-    tuning->result.rejected++;
     return NULL;
 }
 
-/* Each variant in turn runs in its own groups, then in every shape. The program as it is comes
- * first, and has had its own groups already. */
-static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
-    const oclw_progress *progress = &tuning->desc->progress;
-    size_t each = tuning->shape_count + 1, total = each * (tuning->desc->variant_count + 1);
-    oclw__instance *instance = tuning->base;
-    for (size_t done = 1;; done++) {
-        if (progress->report && !progress->report(done, total, progress->user))
-            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_CANCELLED,
-                              "the tuning of kernel \"%s\" was cancelled", tuning->kernel->name);
-        if (done == total) return OCLW_OK;
-        const size_t *shape = done % each ? tuning->shapes[done % each - 1] : NULL;
-        if (!shape) instance = oclw__tuning_variant(tuning, done / each - 1);
-        if (!instance || (shape && (instance->info.required_local[0] ||
-                                    !oclw__shape_works(tuning->launch, instance, shape))))
-            continue;
-        long losses = oclw__atomic_get(&tuning->trial.rt->losses);
-        oclw__quiet_begin();
-        tuning->result.tried++;
-        tuning->result.rejected += !oclw__tuning_try(tuning, instance, shape);
-        oclw__quiet_end();
-        /* A refusal rules out one candidate, but a fault may have taken the device with it. */
-        if (losses != oclw__atomic_get(&tuning->trial.rt->losses))
-            return OCLW__FAIL(tuning->trial.rt, OCLW_ERROR_DRIVER, "cannot tune kernel \"%s\": %s",
-                              tuning->kernel->name, oclw_error_message());
+/* Builds a candidate if need be, and says whether it can run. */
+static oclw__ending oclw__tuning_plan(oclw__tuning *tuning, oclw__candidate candidate,
+                                      oclw__plan *plan) {
+    const oclw__launch *launch = tuning->launch;
+    oclw__method method = oclw__method_of(&tuning->most, candidate);
+    oclw__instance *instance = NULL;
+    *plan = launch->plan;
+    if (candidate.build < OCLW__BUILD_VARIANTS) {
+        (void)oclw__method_build(launch, &method, OCLW__BUILD_NOW, &instance);
+        return oclw__method_plan(launch, &method, instance, plan) ? OCLW__RAN : OCLW__UNFIT;
     }
+    instance = oclw__tuning_variant(tuning, candidate.build - OCLW__BUILD_VARIANTS);
+    if (!instance) return OCLW__REJECTED;
+    /* An oclw_local argument is sized for the usual groups, so no variant may run in others. */
+    bool own_groups = !candidate.group.side[0] && !launch->local_memory;
+    oclw__silence silence = oclw__silence_begin();
+    bool runs = own_groups ? !oclw__plan_default(launch, instance, plan)
+                           : oclw__method_plan(launch, &method, instance, plan);
+    oclw__silence_end(silence);
+    return runs ? OCLW__RAN : candidate.group.side[0] ? OCLW__UNFIT : OCLW__REJECTED;
 }
 
-static oclw_status oclw__tuning_measure(oclw__tuning *tuning, const oclw__arguments *all) {
-    const oclw_launch_desc *launch = &tuning->desc->launch;
-    for (size_t i = 0; i < launch->wait_count; i++)
-        OCLW__TRY(launch->wait[i]
-                      ? oclw_event_wait(launch->wait[i])
-                      : oclw__fail_null_in(tuning->base->device->rt, "oclw_kernel_tune", "wait"));
-    OCLW__TRY(oclw__trial_open(&tuning->trial, tuning->base->device, all));
-    OCLW__TRY(oclw__tuning_aim(tuning, tuning->base, NULL));
-    OCLW__TRY(oclw__tuning_time(tuning, &tuning->winner.untuned_seconds));
-    OCLW__TRY(oclw__trial_expect(&tuning->trial));
-    oclw__tuning_crown(tuning, tuning->winner.untuned_seconds, false);
-    tuning->result.tried = 1;
-    /* An oclw_local argument is sized for these groups, so no variant may run in others. */
-    if (tuning->launch->local_memory) tuning->launch->asked = tuning->plan.whole;
-    if (!tuning->launch->asked.local[0]) oclw__list_shapes(tuning);
-    OCLW__TRY(oclw__tuning_search(tuning));
-    oclw__winner_store(tuning->kernel->program, tuning->base, tuning->best, &tuning->winner);
+/* -- Running the search -- */
+
+/* Runs a trial whose candidate can run, and waits for it. */
+static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__matchup *matchup,
+                                    oclw__trial_result *result) {
+    oclw__rig *rig = tuning->rig;
+    oclw_device *device = rig->queue->device;
+    oclw__flight *flight = oclw__flight_new(rig);
+    if (!flight) return oclw__failure();
+    bool refused = false;
+    oclw_status status = oclw__trial_enqueue(rig, matchup, flight, &refused);
+    status = oclw__first(status, oclw__queue_wait(rig->queue));
+    if (!status && !refused) *result = oclw__flight_result(flight, rig->all.kernel);
+    if (refused) result->ending = OCLW__REJECTED;
+    oclw__flight_free(device->rt, flight);
+    if (status || result->ending != OCLW__VOID) return status;
+    return OCLW__FAIL_CL(device, CL_PROFILING_INFO_NOT_AVAILABLE, "time kernel \"%s\"",
+                         tuning->launch->kernel->name);
+}
+
+static oclw_status oclw__tuning_try(oclw__tuning *tuning, const oclw__trial *trial,
+                                    oclw__trial_result *result) {
+    const oclw__search *search = &tuning->search;
+    oclw__matchup matchup;
+    matchup.plain = tuning->launch->plan;
+    matchup.best_is_plain = search->best.build == OCLW__BUILD_PLAIN && !search->best.group.side[0];
+    matchup.paired = trial->paired;
+    matchup.checks = trial->checks;
+    matchup.survey = tuning->survey;
+    result->ending = oclw__tuning_plan(tuning, trial->candidate, &matchup.candidate);
+    if (result->ending != OCLW__RAN) return OCLW_OK;
+    if (oclw__tuning_plan(tuning, search->best, &matchup.best) != OCLW__RAN)
+        return oclw__fail_memory(tuning->rig->queue->device->rt, "a tuning");
+    OCLW__TRY(oclw__tuning_run(tuning, &matchup, result));
+
+    /* The tolerance is for the caller's variants and for shapes, not for oclw's own builds. */
+    bool tailored = oclw__is_tailored(trial->candidate.build), agrees = true;
+    bool differs = result->ending == OCLW__REJECTED && result->seconds > 0 && !tailored;
+    bool unseen = result->ending == OCLW__RAN && (!tuning->survey || tuning->rig->has_images);
+    if (!trial->checks || !(differs || unseen)) return OCLW_OK;
+    for (size_t i = 0; i < tuning->rig->count; i++)
+        if (oclw__operand_writes(&tuning->launch->operands[i]))
+            OCLW__TRY(oclw__compare_on_host(tuning->rig, i, tailored ? 0 : tuning->desc->tolerance,
+                                            &agrees));
+    result->ending = agrees ? OCLW__RAN : OCLW__REJECTED;
+    if (tuning->rig->has_images) result->evidence = OCLW__BLANK;
     return OCLW_OK;
 }
 
-static uint64_t oclw__search_hash(const oclw_tune_desc *desc, uint64_t launch_hash) {
+/* The least of a few runs of the plain kernel. If the driver refuses that, the tuning fails. */
+static oclw_status oclw__tuning_time_plain(oclw__tuning *tuning, double *seconds) {
+    oclw__rig *rig = tuning->rig;
+    oclw__timing opening = OCLW__ZERO, timing = OCLW__ZERO;
+    oclw_status status = OCLW_OK;
+    *seconds = DBL_MAX;
+    for (int run = 0; run < 4 && !status && (run < 2 || *seconds < 0.1); run++) {
+        status = oclw__rig_reset(rig, OCLW__EXPECTED, &opening);
+        if (!status) status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing);
+        status = oclw__first(status, oclw__queue_wait(rig->queue));
+        double once = oclw__timing_seconds(&timing);
+        /* Mesa 22's rusticl says that every command takes one nanosecond. */
+        if (once <= 1.5e-9) rig->host_clock = true;
+        if (once > 1.5e-9 || run) *seconds = OCLW__MIN(*seconds, OCLW__MAX(once, 1e-9));
+    }
+    oclw__timing_drop(&opening);
+    oclw__timing_drop(&timing);
+    return status;
+}
+
+static void oclw__tuning_begin(oclw__tuning *tuning) {
+    const oclw__launch *launch = tuning->launch;
+    struct oclw__learner *learner = launch->instance->learnt.learner;
+    oclw__silence silence = oclw__silence_begin();
+    (void)oclw__survey_build(launch->instance->device, OCLW__BUILD_NOW, &tuning->survey);
+    oclw__silence_end(silence);
+    if (tuning->survey && !tuning->rig->has_images) {
+        oclw__facts_of(launch, &tuning->most.facts);
+        tuning->most.guard = oclw__wants_guard(launch);
+    }
+    oclw__lock(&learner->lock);
+    const oclw__case *known = oclw__case_of(learner, launch);
+    if (known) oclw__facts_keep_steady(&tuning->most.facts, &known->lesson.habits, -1);
+    oclw__unlock(&learner->lock);
+
+    /* The groups of a kernel that can tell them apart may change too, if its results do not. */
+    bool tries_shapes =
+        !oclw__fixed_local(launch->instance, &launch->asked) && !launch->local_memory;
+    oclw__search_rules rules = oclw__rules_for(launch, &tuning->most, tries_shapes);
+    oclw__candidate plain = {OCLW__BUILD_PLAIN, {{0, 0, 0}}};
+    rules.variants = (uint32_t)tuning->desc->variant_count;
+    rules.thorough = true;
+    oclw__search_begin(&tuning->search, &rules, plain, 1);
+}
+
+static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
+    const oclw_progress *progress = &tuning->desc->progress;
+    oclw__search *search = &tuning->search;
+    oclw__tuning_begin(tuning);
+    for (;;) {
+        if (progress->report &&
+            !progress->report(search->build, OCLW__BUILD_VARIANTS + search->rules.variants,
+                              progress->user))
+            return OCLW__FAIL(tuning->rig->queue->device->rt, OCLW_ERROR_CANCELLED,
+                              "the tuning of kernel \"%s\" was cancelled",
+                              tuning->launch->kernel->name);
+        oclw__trial *trial = oclw__search_next(search);
+        oclw__trial_result result = {OCLW__RAN, OCLW__BLANK, 0, 0};
+        if (!trial) return OCLW_OK;
+        OCLW__TRY(oclw__tuning_try(tuning, trial, &result));
+        oclw__search_report(search, trial, &result);
+    }
+}
+
+/* Waits for the launch's events, and refuses memory that cannot be copied. */
+static oclw_status oclw__tuning_open(oclw__tuning *tuning) {
+    const oclw__launch *launch = tuning->launch;
+    const oclw_launch_desc *desc = &tuning->desc->launch;
+    oclw_device *device = launch->instance->device;
+    for (size_t i = 0; i < desc->wait_count; i++)
+        OCLW__TRY(desc->wait[i] ? oclw_event_wait(desc->wait[i])
+                                : oclw__fail_null_in(device->rt, "oclw_kernel_tune", "wait"));
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        oclw_buffer *buffer = launch->operands[i].buffer;
+        bool freed = buffer && !oclw__buffer_is_open(buffer);
+        const char *why = freed ? "it has been freed; set another"
+                                : oclw__uncopyable(launch, &launch->operands[i]);
+        if (why)
+            return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
+                              "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+                              launch->kernel->name, launch->instance->info.params[i].name, why);
+    }
+    tuning->rig = oclw__rig_new(launch);
+    if (!tuning->rig || oclw__device_context(device)) return oclw__failure();
+    tuning->rig->queue = oclw__trial_queue(device, false);
+    return tuning->rig->queue ? OCLW_OK : oclw__failure();
+}
+
+/* Searches, and fills in what the answer is. */
+static oclw_status oclw__tuning_measure(oclw__tuning *tuning, oclw__answer *answer,
+                                        oclw__instance **winner) {
+    oclw_status status = oclw__tuning_open(tuning);
+    if (!status) status = oclw__tuning_time_plain(tuning, &answer->untuned_seconds);
+    if (!status) status = oclw__tuning_search(tuning);
+    oclw_queue *queue = tuning->rig ? tuning->rig->queue : NULL;
+    oclw__rig_free(tuning->rig);
+    if (queue) status = oclw__first(status, oclw_queue_free(queue));
+    if (status) return status;
+
+    oclw__candidate best = tuning->search.best;
+    oclw__plan plan;
+    if (oclw__tuning_plan(tuning, best, &plan) != OCLW__RAN)
+        return oclw__fail_memory(tuning->launch->instance->device->rt, "a tuning");
+    *winner = plan.instance;
+    answer->method = oclw__method_of(&tuning->most, best);
+    answer->variant = best.build < OCLW__BUILD_VARIANTS ? 0 : best.build - OCLW__BUILD_VARIANTS + 1;
+    answer->provisional = tuning->search.doubts && !answer->variant;
+    answer->seconds = answer->untuned_seconds / tuning->search.gain;
+    for (unsigned d = 0; d < 3; d++) answer->local[d] = plan.whole.local[d];
+    return OCLW_OK;
+}
+
+/* The instance for an answer that an earlier call has found, or NULL. */
+static oclw__instance *oclw__tuning_recall(oclw__tuning *tuning, const oclw__answer *answer) {
+    oclw__instance *instance = NULL;
+    if (answer->variant) return oclw__tuning_variant(tuning, (size_t)answer->variant - 1);
+    (void)oclw__method_build(tuning->launch, &answer->method, OCLW__BUILD_NOW, &instance);
+    return instance;
+}
+
+/* Lets the launch's case have an answer that any program may use: one that the kernel could have
+ * come to by itself. A variant is right only for the arguments that its author had in mind. The
+ * learner is locked. */
+static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *answer,
+                               oclw__instance *winner) {
+    const oclw__launch *launch = tuning->launch;
+    if (answer->variant || (answer->method.group.side[0] && !oclw__groups_unseen(launch))) return;
+    oclw__case *each = oclw__case_of(launch->instance->learnt.learner, launch);
+    if (!each) return;
+    oclw__case_crown(each, &answer->method, tuning->search.gain);
+    each->instance = winner;
+    each->lesson.range = oclw__range_hash(launch);
+    each->lesson.stage = answer->provisional ? OCLW__WATCHING : OCLW__SETTLED;
+    each->lesson.search.doubts = false;
+}
+
+static uint64_t oclw__search_hash(const oclw_tune_desc *desc, const oclw__launch *launch) {
     oclw__scalar tolerance;
     tolerance.f64 = desc->tolerance;
-    uint64_t hash = oclw__mix(launch_hash + tolerance.u64);
+    uint64_t hash = oclw__mix(oclw__launch_hash(launch) + tolerance.u64);
     for (size_t i = 0; i < desc->variant_count; i++) {
         for (const char *c = desc->variants[i]; c && *c; c++)
             hash = oclw__mix(hash + (unsigned char)*c);
         hash = oclw__mix(hash + 256);
     }
-    return hash;
+    /* A winner was right for these numbers. For others, a variant has to show it again. */
+    oclw__facts facts;
+    oclw__facts_of(launch, &facts);
+    for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + facts.values[i]);
+    return oclw__mix(hash + facts.apart);
 }
 
-static oclw_status oclw__tuning_check(oclw__tuning *tuning, const oclw__arguments *all) {
-    const oclw__instance *base = tuning->base;
-    const oclw_tune_desc *desc = tuning->desc;
-    OCLW__TRY(oclw__check_list(base->device->rt, desc->variants, desc->variant_count,
-                               "oclw_tune_desc.variants", "variant_count"));
-    OCLW__TRY(oclw__check_list(base->device->rt, desc->launch.wait, desc->launch.wait_count,
-                               "the wait list", "wait_count"));
-    const char *fault = NULL;
-    if (!tuning->launch->items) fault = "its range is empty";
+/* The launch has been rebound. */
+static oclw_status oclw__tuning_answer(oclw__tuning *tuning, oclw_tune_result *result) {
+    oclw__launch *launch = tuning->launch;
+    struct oclw__learner *learner = launch->instance->learnt.learner;
+    uint64_t search = oclw__search_hash(tuning->desc, launch);
+    oclw__lock(&learner->lock);
+    oclw__answer answer = learner->answer;
+    oclw__unlock(&learner->lock);
+    bool known = answer.search == search && !tuning->desc->again;
+    oclw__instance *winner = known ? oclw__tuning_recall(tuning, &answer) : NULL;
+    known = winner != NULL;
+    if (!known) OCLW__TRY(oclw__tuning_measure(tuning, &answer, &winner));
+    answer.launch = oclw__launch_hash(launch);
+    answer.search = search;
 
+    oclw__lock(&learner->lock);
+    learner->answer = answer;
+    learner->asked = winner;
+    if (!known) oclw__tuning_teach(tuning, &answer, winner);
+    oclw__unlock(&learner->lock);
+    oclw__atomic_add(&launch->instance->learnt.asked, 1);
+    if (!known) oclw__learner_save(launch->kernel->program, launch->instance);
+
+    result->local.dims = launch->dims;
+    for (unsigned d = 0; d < 3; d++) result->local.size[d] = (size_t)answer.local[d];
+    result->variant = answer.variant && winner->variant ? winner->variant : "";
+    result->seconds = answer.seconds;
+    result->untuned_seconds = answer.untuned_seconds;
+    result->tried = tuning->search.tried;
+    result->rejected = tuning->search.rejected;
+    return OCLW_OK;
+}
+
+static oclw_status oclw__tune_desc_check(const oclw_kernel *kernel, const oclw_tune_desc *desc) {
+    oclw_runtime *rt = kernel->program->rt;
+    OCLW__TRY(oclw__check_list(rt, desc->variants, desc->variant_count, "oclw_tune_desc.variants",
+                               "variant_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->launch.wait, desc->launch.wait_count, "the wait list",
+                               "wait_count"));
+    const char *fault = NULL;
+    if (desc->variant_count > UINT16_MAX) fault = "it can take no more than 65,535 variants";
     if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
         fault = "the tolerance must be finite, and 0 or more";
-    if (fault)
-        return OCLW__FAIL(base->device->rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s",
-                          tuning->kernel->name, fault);
-    return oclw__launch_rebind(tuning->launch, all);
+    return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s", kernel->name,
+                              fault)
+                 : OCLW_OK;
 }
 
-static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__arguments *all) {
-    OCLW__TRY(oclw__tuning_check(tuning, all));
-    uint64_t launch = oclw__launch_hash(tuning->launch);
-    uint64_t search = oclw__search_hash(tuning->desc, launch);
-    tuning->best = oclw__winner_get(tuning->base, &tuning->winner);
-    if (tuning->best && tuning->winner.search == search && !tuning->desc->again) return OCLW_OK;
-    tuning->best = NULL;
-    tuning->winner.launch = launch;
-    tuning->winner.search = search;
-    oclw_status status = oclw__tuning_measure(tuning, all);
-    oclw__trial_close(&tuning->trial);
-    return status;
-}
-
-static oclw_status oclw__tune(oclw__tuning *tuning, oclw_args args) {
+static oclw_status oclw__tune(oclw__tuning *tuning, oclw_kernel *kernel, oclw_args args,
+                              oclw_tune_result *result) {
+    oclw_runtime *rt = kernel->program->rt;
     oclw_queue *queue = tuning->desc->launch.queue;
-    OCLW__TRY(oclw__queue_or_default(tuning->kernel->program->rt, &queue));
-    tuning->base = oclw__kernel_instance(tuning->kernel, queue->device);
-    tuning->launch = tuning->base ? oclw__launch_new(tuning->kernel, tuning->base) : NULL;
+    OCLW__TRY(oclw__queue_or_default(rt, &queue));
+    oclw__instance *instance = oclw__kernel_instance(kernel, queue->device);
+
+    tuning->launch = instance ? oclw__launch_new(kernel, instance) : NULL;
     if (!tuning->launch) return oclw__failure();
     OCLW__TRY(oclw__launch_prepare(tuning->launch, &tuning->desc->launch));
+    if (!oclw__range_tunable(tuning->launch))
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": its range %s", kernel->name,
+            tuning->launch->items ? "has ids near 2^31 or beyond; tune on a smaller one"
+                                  : "is empty");
     oclw__arguments all;
-    oclw__arguments_gather(&all, tuning->kernel, tuning->base, args);
-    oclw_status status = oclw__arguments_complete(&all, tuning->base, args);
-    if (!status) status = oclw__tuning_run(tuning, &all);
-    oclw__arguments_drop(&all, queue->device->rt);
-    if (status) return status;
-    tuning->result.local = oclw__winner_local(&tuning->winner);
-    tuning->result.variant = tuning->best->variant ? tuning->best->variant : "";
-    tuning->result.seconds = tuning->winner.seconds;
-    tuning->result.untuned_seconds = tuning->winner.untuned_seconds;
-    return OCLW_OK;
+    oclw__arguments_gather(&all, kernel, instance, args);
+    oclw_status status = oclw__arguments_complete(&all, instance, args);
+    if (!status) status = oclw__launch_rebind(tuning->launch, &all);
+    if (!status) status = oclw__tuning_answer(tuning, result);
+    oclw__arguments_drop(&all, rt);
+    return status;
 }
 
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result) {
     static const oclw_tune_desc none = OCLW__ZERO;
-    static const oclw_tune_result nothing = {{0, {0, 0, 0}}, "", 0, 0, 0, 0};
+    oclw_tune_result found = {{0, {0, 0, 0}}, "", 0, 0, 0, 0};
     if (!desc) desc = &none;
-    if (result) *result = nothing;
+    if (result) *result = found;
     if (desc->launch.event) *desc->launch.event = NULL;
-    OCLW__TRY(OCLW__ENTER(kernel));
+    OCLW__TRY(OCLW__ENTER_KERNEL(kernel));
+    OCLW__TRY(oclw__tune_desc_check(kernel, desc));
     oclw_runtime *rt = kernel->program->rt;
-    oclw__tuning *tuning = OCLW__NEW(&rt->heap, oclw__tuning, 1);
+    oclw__tuning *tuning = (oclw__tuning *)oclw__alloc(
+        &rt->heap, 1, sizeof *tuning + desc->variant_count * sizeof(oclw__instance *));
     if (!tuning) return oclw__fail_memory(rt, "a tuning");
-    tuning->kernel = kernel;
     tuning->desc = desc;
+    tuning->variants = (oclw__instance **)(tuning + 1);
     bool had_failed = oclw_error_status() != OCLW_OK;
-    oclw_status status = oclw__tune(tuning, args);
+    oclw_status status = oclw__tune(tuning, kernel, args, &found);
     if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
-    if (!status && result) *result = tuning->result;
+    if (!status && result) *result = found;
     oclw__launch_free(tuning->launch);
     oclw__free(&rt->heap, tuning);
     return status;
@@ -21570,6 +23708,7 @@ static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oc
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
+    oclw__tuner_close(rt);
     for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
         oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
@@ -21630,7 +23769,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt)) {
+        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt) && !oclw__tuner_open(rt, desc)) {
         oclw__exit_enlist(rt);
         return rt;
     }

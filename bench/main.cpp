@@ -22,8 +22,9 @@ struct Progress {
 
 Tables selected_tables() {
     Tables selected;
-    for (auto make : {job_tables, application_tables, sweep_tables, transfer_tables, launch_tables,
-                      parts_tables, cache_tables, startup_tables, algorithm_tables}) {
+    for (auto make :
+         {textbook_tables, job_tables, application_tables, sweep_tables, transfer_tables,
+          launch_tables, parts_tables, cache_tables, startup_tables, algorithm_tables}) {
         for (Table &table : make()) {
             std::vector<Row> rows;
             for (Row &row : table.rows)

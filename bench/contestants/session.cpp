@@ -78,11 +78,11 @@ oclw_kernel *Session::kernel(const std::string &name) const {
 }
 
 oclw_buffer *Session::wrap(const Array &array) {
-    return buffers_.emplace_back(require(oclw_buffer_wrap(rt, array.data(), array.bytes())));
+    return buffers_.emplace_back(require(oclw_buffer_wrap(rt, array.data<void>(), array.bytes())));
 }
 
 oclw_buffer *Session::wrap_const(const Array &array) {
-    return buffers_.emplace_back(require(oclw_buffer_wrap_const(rt, array.data(), array.bytes())));
+    return buffers_.emplace_back(require(oclw_buffer_wrap_const(rt, array.data<void>(), array.bytes())));
 }
 
 oclw_buffer *Session::alloc(size_t bytes) {

@@ -3,6 +3,7 @@
 #include "harness/process.hpp"
 #include "harness/table.hpp"
 
+Tables textbook_tables();
 Tables job_tables();
 Tables application_tables();
 Tables sweep_tables();

@@ -15,6 +15,7 @@ A PATTERN is a group, or any part of GROUP/ROW: jobs, sweep-kept/64 KiB, transpo
   --skip PATTERN  leave these rows out
   --scale X       multiply problem sizes by X (default: 1 on a GPU, else 0.0625)
   --budget S      sample each row for S seconds, after its first few rounds (default: 0.15)
+  --learn S       let each textbook kernel run for S seconds before sampling (default: 3)
   --limit S       give up on a row after S seconds (default: 120)
   --quick         check that everything works: tiny sizes, one sample, no compile times
   --tsv FILE      write every figure to FILE, for chart.py
@@ -58,6 +59,8 @@ bool parse_options(const std::vector<std::string> &words) {
             options.scale = positive(word, value());
         else if (word == "--budget")
             options.budget = positive(word, value());
+        else if (word == "--learn")
+            options.learn = positive(word, value());
         else if (word == "--limit")
             options.limit = unsigned(std::ceil(positive(word, value())));
         else if (word == "--tsv")
