@@ -88,6 +88,19 @@ static void offsets_do_not_outlast_their_launch(void **state) {
     assert_int_equal(word(y, 6), 1006);
 }
 
+/* The allocator gives each new slice the address of the last, which a prepared launch has seen. */
+static void a_new_slice_is_not_taken_for_the_last_one(void **state) {
+    (void)state;
+    oclw_buffer *y = start(NULL), *x = on_device(BYTES, 1000);
+    for (size_t i = 0; i < 20; i++) {
+        oclw_buffer *slice = words(y, i, 1);
+        assert_ok(RUN_OVER(1, "add", slice, x));
+        assert_ok(oclw_buffer_free(slice));
+    }
+    for (size_t i = 0; i < 20; i++) assert_int_equal(word(y, i), i + 1000);
+    assert_in_place();
+}
+
 static void a_kernel_with_a_local_array_takes_slices(void **state) {
     (void)state;
     oclw_buffer *y = start(NULL);
@@ -163,6 +176,7 @@ int main(void) {
         TEST(slices_are_used_in_place_at_any_offset),
         TEST(slices_pass_the_checks_of_check_mode),
         TEST(offsets_do_not_outlast_their_launch),
+        TEST(a_new_slice_is_not_taken_for_the_last_one),
         TEST(a_kernel_with_a_local_array_takes_slices),
         TEST(each_parameter_asks_only_for_its_own_alignment),
         TEST(a_slice_that_is_misaligned_for_a_cast_is_copied),

@@ -116,8 +116,7 @@ typedef struct {
         bool constant;
     } was;
     oclw__value value;
-    cl_long
-        origin; /* the byte of the kernel's array at which the buffer starts: 0 but for a part */
+    cl_long origin; /* for a piece: where it starts in the kernel's array */
     cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
 
