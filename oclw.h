@@ -11935,7 +11935,7 @@ static size_t oclw__option_character(const char *at) {
 /* Whether the backslash at `at`, in a macro's value, is to go and leave the next character as it
  * is. A value may also end in a backslash, just before the next option. */
 static bool oclw__option_escapes(const char *at, bool in_string) {
-    if (at[1] == ' ') return at[2] && at[2] != '-';
+    if (at[1] == ' ') return at[2] != '-';
     return at[1] == '"' || (at[1] == '\\' && in_string);
 }
 
