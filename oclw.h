@@ -19462,7 +19462,8 @@ static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
 static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
     oclw__instance *plain = launch->instance;
     size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;
-    if (launch->asked.local[0] || launch->desc.pad || !launch->items || launch->items > largest ||
+    if (!plain->device->rt->adapts || launch->asked.local[0] || launch->desc.pad ||
+        !launch->items || launch->items > largest ||
         plain->signature->reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN))
         return false;
     oclw__instance *guarded = oclw__instance_guarded(plain);

@@ -74,6 +74,7 @@ static void change_ranges_until_guarded(oclw_kernel *k, oclw_buffer *y) {
 static void a_range_that_keeps_changing_runs_exactly_in_one_launch(void **state) {
     (void)state;
     need_layer();
+    set_env("OCLW_ADAPT", "1");
     open_runtime(NULL);
     oclw_kernel *k = build_kernel(
         "kernel void k(global int *y, int a) {\n"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "json.h"
+#include "listen.h"
 #include "support.h"
 
 enum { ITEMS = 1 << 18 };
@@ -61,19 +62,6 @@ static oclw_profile_row total_of(oclw_profile_kind kind) {
         total.seconds += rows[i].seconds;
     }
     return total;
-}
-
-/* What closing the runtime prints. */
-static const char *close_and_listen(void) {
-    FILE *file = fopen(temp_path("stderr"), "w");
-    int saved = dup(STDERR_FILENO);
-    dup2(fileno(file), STDERR_FILENO);
-    oclw_status status = close_runtime();
-    dup2(saved, STDERR_FILENO);
-    close(saved);
-    fclose(file);
-    assert_ok(status);
-    return read_file(temp_path("stderr"), NULL);
 }
 
 static void the_profile_counts_the_work(void **state) {
