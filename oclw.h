@@ -12039,7 +12039,8 @@ typedef uint32_t oclw__token;
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
-    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel")
+    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
+    X(EXTENSION, "EXTENSION")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -12164,7 +12165,9 @@ typedef struct oclw__scanner {
     oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
  integer, parameters, an end, the body, an end */
     oclw__tokens
-        functions; /* each definition: its name, and its first and last index in the code */
+        functions;        /* each definition: its name, and its first and last index in the code */
+    oclw__tokens pragmas; /* during an edit, those that belong to the code around them: the index of
+                             the next token */
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
@@ -12336,7 +12339,7 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
         "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
         "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
     static const char *const elsewhere[] = {
-        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_VERSION__", NULL};
+        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_", NULL};
     /* clang-format on */
     /* Headers that are shared with other languages ask for those, and guards end in _H. */
     size_t stem = size;
@@ -12428,6 +12431,7 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"namespace", OCLW__IMMUTABLE, 0}, /* `using namespace metal;` declares no variable */
         {"return else do case goto", 0, OCLW__IS_STATEMENT},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
@@ -13106,7 +13110,12 @@ static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
 }
 
-static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer) {
+/* The directive began at `start`, and its words are in s->line. */
+static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32_t start) {
+    const oclw__token *words = s->line.items;
+    bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
+    s->place.start = start;
+    if (s->desc->edit && !lasts) oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
     if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
         s->symbols[lexer->file].value = OCLW__T_ONCE;
     for (const oclw__token *at = s->line.items; *at; at++)
@@ -13128,6 +13137,7 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
 /* Reads what follows a #. Returns whether that is a file to include. */
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
+    uint32_t start = s->place.start;
     oclw__token directive = oclw__lex(s, lexer);
     bool is_branch = directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
     if (oclw__is_skipping(s) && !is_branch) {
@@ -13153,7 +13163,7 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
         s->result->includes_unseen = true;
     } else {
-        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
+        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer, start);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
         if (memchr(rest, '\n', (size_t)(lexer->at - rest))) s->result->opaque = true;
     }
@@ -13588,7 +13598,8 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
     bool ends_in_name = oclw__is_chosen(s, last[-1]) && open[1] != '*' && last - open > 2;
-    return open + 1 == last || starts_as_type || ends_in_name ? open[-1] : 0;
+    return open + 1 == last || open[-2] == OCLW__T_VOID || starts_as_type || ends_in_name ? open[-1]
+                                                                                          : 0;
 }
 
 static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,
@@ -14018,17 +14029,21 @@ static bool oclw__may_remove(const oclw__scanner *s, const oclw__token *head, bo
     return is_kernel || !pastes;
 }
 
-/* Removes functions token by token, so that the directives inside them stay. Their tokens become
- * OCLW__T_OTHER, which keeps later edits away. */
+/* Removes functions token by token, so that the directives inside them stay, but for pragmas such
+ * as unroll. Their tokens become OCLW__T_OTHER, which keeps later edits away. */
 static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
     if (s->tangled || oclw__symbol_find(s, "__COUNTER__")) return;
     oclw__find_needed(s, kernel);
     bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED, 0) & OCLW__PASTES) != 0;
-    for (size_t i = 0; i < s->functions.count && !s->status; i += 3) {
+    for (size_t i = 0, pragma = 0; i < s->functions.count && !s->status; i += 3) {
         const oclw__token *function = &s->functions.items[i];
-        oclw__token *at = s->code.items + function[1];
+        oclw__token *at = s->code.items + function[1], *body = at;
+        while (*body && *body != '{') body++;
         if (oclw__has_role(s, function[0], OCLW__IS_NEEDED) || !oclw__may_remove(s, at, pastes))
             continue;
+        for (; pragma < s->pragmas.count && s->pragmas.items[pragma] <= function[2]; pragma++)
+            if (s->code.items + s->pragmas.items[pragma] > body)
+                oclw__patch_begin(s, &s->pragmas, &s->pragmas.items[pragma], OCLW__INSTEAD);
         for (; at <= s->code.items + function[2]; at++) {
             if (oclw__is_mark(*at)) continue;
             oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
@@ -14162,7 +14177,7 @@ static void oclw__edit_program(oclw__scanner *s) {
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->line, &s->stack};
+    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->pragmas, &s->line, &s->stack};
     for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);
@@ -23672,11 +23687,26 @@ static void oclw__exit_join_builds(oclw_runtime *rt, uint64_t deadline) {
     oclw__unlock(&rt->lock);
 }
 
+/* Stands in for clEnqueueReadBuffer, so that a later oclw_close can still fetch the results. */
+static cl_int CL_API_CALL oclw__read_by_map(cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                            size_t offset, size_t size, void *to,
+                                            cl_uint wait_count, const cl_event *waits,
+                                            cl_event *event) {
+    cl_int error = CL_SUCCESS;
+    void *from = oclw__cl.EnqueueMapBuffer(queue, mem, CL_TRUE, CL_MAP_READ, offset, size,
+                                           wait_count, waits, NULL, &error);
+    if (error) return error;
+    if (from != to) memmove(to, from, size);
+    error = oclw__cl.EnqueueUnmapMemObject(queue, mem, from, 0, NULL, event);
+    return error || !blocking ? error : oclw__cl.Finish(queue);
+}
+
 static void oclw__exit_quiesce(oclw_runtime *rt) {
     oclw__exit_join_builds(rt, oclw__now() + OCLW__EXIT_PATIENCE);
     uint64_t deadline =
         oclw__now() + (oclw__gated(rt) ? OCLW__EXIT_PATIENCE_GATED : OCLW__EXIT_PATIENCE);
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (device->quirks.reads_die_at_exit) oclw__cl.EnqueueReadBuffer = oclw__read_by_map;
         if (!oclw__lock_until(&device->lock, deadline)) continue;
         oclw__list queues = device->queues;
         oclw__unlock(&device->lock);

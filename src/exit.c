@@ -81,11 +81,26 @@ static void oclw__exit_join_builds(oclw_runtime *rt, uint64_t deadline) {
     oclw__unlock(&rt->lock);
 }
 
+/* Stands in for clEnqueueReadBuffer, so that a later oclw_close can still fetch the results. */
+static cl_int CL_API_CALL oclw__read_by_map(cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                            size_t offset, size_t size, void *to,
+                                            cl_uint wait_count, const cl_event *waits,
+                                            cl_event *event) {
+    cl_int error = CL_SUCCESS;
+    void *from = oclw__cl.EnqueueMapBuffer(queue, mem, CL_TRUE, CL_MAP_READ, offset, size,
+                                           wait_count, waits, NULL, &error);
+    if (error) return error;
+    if (from != to) memmove(to, from, size);
+    error = oclw__cl.EnqueueUnmapMemObject(queue, mem, from, 0, NULL, event);
+    return error || !blocking ? error : oclw__cl.Finish(queue);
+}
+
 static void oclw__exit_quiesce(oclw_runtime *rt) {
     oclw__exit_join_builds(rt, oclw__now() + OCLW__EXIT_PATIENCE);
     uint64_t deadline =
         oclw__now() + (oclw__gated(rt) ? OCLW__EXIT_PATIENCE_GATED : OCLW__EXIT_PATIENCE);
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        if (device->quirks.reads_die_at_exit) oclw__cl.EnqueueReadBuffer = oclw__read_by_map;
         if (!oclw__lock_until(&device->lock, deadline)) continue;
         oclw__list queues = device->queues;
         oclw__unlock(&device->lock);

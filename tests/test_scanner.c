@@ -542,6 +542,7 @@ static void what_no_compiler_sees_does_not_count(void **state) {
             "") "#endif",
         "#ifdef __CUDACC__\n#include_next <a.h>\n#define f __shfl\n#endif\n" K("f();"),
         "#ifndef _A_H_\n#define _A_H_\n#define B 0\n#endif\n" K("\n#if B\nbarrier(0);\n#endif\n"),
+        "#define PARAMS() global int *p\n" REDUCE "kernel void k(PARAMS()) {}",
         "int __unreached(void) " LID K(""),
         "int __clean(int a) { return a; }\n#define __TWO 2\n" K("__clean(__TWO);"),
         "#ifdef cl_khr_fp64\n#include \"missing.h\"\n#endif\n" K(""),

@@ -127,6 +127,7 @@ static void a_definition_in_a_header_is_edited_and_other_kernels_are_left_out(vo
                      "#include \"seven.h\"\nkernel void caller(global int *y) { k(y); }");
     temp_file("seven.h", "#pragma once\nint seven(void) { return SIX + 1; }");
     const char *path = temp_file("main.cl", "kernel void first(global int *y) {\n#define SIX 6\n"
+                                            "#pragma unroll \\\n2\nfor (int i = 0; i < 4; i++)\n"
                                             "*y = get_global_size(0); }\n#include \"k.h\"");
     oclw_program *program = oclw_program_from_file(fixture.rt, path, "-Werror");
     temp_file("seven.h", "changed since");

@@ -84,7 +84,12 @@ static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
 }
 
-static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer) {
+/* The directive began at `start`, and its words are in s->line. */
+static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32_t start) {
+    const oclw__token *words = s->line.items;
+    bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
+    s->place.start = start;
+    if (s->desc->edit && !lasts) oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
     if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
         s->symbols[lexer->file].value = OCLW__T_ONCE;
     for (const oclw__token *at = s->line.items; *at; at++)
@@ -106,6 +111,7 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
 /* Reads what follows a #. Returns whether that is a file to include. */
 static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
                                  oclw__scan_file *file) {
+    uint32_t start = s->place.start;
     oclw__token directive = oclw__lex(s, lexer);
     bool is_branch = directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
     if (oclw__is_skipping(s) && !is_branch) {
@@ -131,7 +137,7 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
         s->result->includes_unseen = true;
     } else {
-        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer);
+        if (directive == OCLW__T_PRAGMA) oclw__read_pragma(s, lexer, start);
         /* In #warning and its like, a comment opens only if the branch is skipped. */
         if (memchr(rest, '\n', (size_t)(lexer->at - rest))) s->result->opaque = true;
     }

@@ -120,17 +120,21 @@ static bool oclw__may_remove(const oclw__scanner *s, const oclw__token *head, bo
     return is_kernel || !pastes;
 }
 
-/* Removes functions token by token, so that the directives inside them stay. Their tokens become
- * OCLW__T_OTHER, which keeps later edits away. */
+/* Removes functions token by token, so that the directives inside them stay, but for pragmas such
+ * as unroll. Their tokens become OCLW__T_OTHER, which keeps later edits away. */
 static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
     if (s->tangled || oclw__symbol_find(s, "__COUNTER__")) return;
     oclw__find_needed(s, kernel);
     bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED, 0) & OCLW__PASTES) != 0;
-    for (size_t i = 0; i < s->functions.count && !s->status; i += 3) {
+    for (size_t i = 0, pragma = 0; i < s->functions.count && !s->status; i += 3) {
         const oclw__token *function = &s->functions.items[i];
-        oclw__token *at = s->code.items + function[1];
+        oclw__token *at = s->code.items + function[1], *body = at;
+        while (*body && *body != '{') body++;
         if (oclw__has_role(s, function[0], OCLW__IS_NEEDED) || !oclw__may_remove(s, at, pastes))
             continue;
+        for (; pragma < s->pragmas.count && s->pragmas.items[pragma] <= function[2]; pragma++)
+            if (s->code.items + s->pragmas.items[pragma] > body)
+                oclw__patch_begin(s, &s->pragmas, &s->pragmas.items[pragma], OCLW__INSTEAD);
         for (; at <= s->code.items + function[2]; at++) {
             if (oclw__is_mark(*at)) continue;
             oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);

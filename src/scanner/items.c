@@ -38,7 +38,8 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
                           open[1] != OCLW__T_ATTRIBUTE && !oclw__is_veiled(s, open[1]);
     bool ends_in_name = oclw__is_chosen(s, last[-1]) && open[1] != '*' && last - open > 2;
-    return open + 1 == last || starts_as_type || ends_in_name ? open[-1] : 0;
+    return open + 1 == last || open[-2] == OCLW__T_VOID || starts_as_type || ends_in_name ? open[-1]
+                                                                                          : 0;
 }
 
 static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,

@@ -148,7 +148,7 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
         "USHRT_", "INT_", "UINT_", "LONG_", "ULONG_", "HUGE_VAL", "MAXFLOAT", "INFINITY", "NAN",
         "NULL", "ATOMIC_", "MAX_WORK_DIM", "POCL_", "LLVM_", "CLANG_", "AUTOMATIC", NULL};
     static const char *const elsewhere[] = {
-        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_VERSION__", NULL};
+        "__cplusplus", "__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "__METAL_", NULL};
     /* clang-format on */
     /* Headers that are shared with other languages ask for those, and guards end in _H. */
     size_t stem = size;
@@ -240,6 +240,7 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
+        {"namespace", OCLW__IMMUTABLE, 0}, /* `using namespace metal;` declares no variable */
         {"return else do case goto", 0, OCLW__IS_STATEMENT},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},

@@ -14,7 +14,8 @@ typedef uint32_t oclw__token;
     X(DEFINED, "defined") X(HAS_INCLUDE, "__has_include") X(AUTOMATIC, "AUTOMATIC")              \
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
-    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel")
+    X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
+    X(EXTENSION, "EXTENSION")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -139,7 +140,9 @@ typedef struct oclw__scanner {
     oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
  integer, parameters, an end, the body, an end */
     oclw__tokens
-        functions; /* each definition: its name, and its first and last index in the code */
+        functions;        /* each definition: its name, and its first and last index in the code */
+    oclw__tokens pragmas; /* during an edit, those that belong to the code around them: the index of
+                             the next token */
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
