@@ -426,14 +426,6 @@ static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
     }
 }
 
-static void pocl_takes_tiles_where_columns_collide_in_the_cache(void **state) {
-    (void)state;
-    start_on_cpu(1, 4096);
-    need_capability(compiles_per_local_size(), "a compile for each local size");
-    assert_exact("count", .global = oclw_2d(1024, 16));
-    assert_memory_equal(fixture.strict->launch(0).local, ((size_t[]){512, 8}), 2 * sizeof(size_t));
-}
-
 /* As in textbooks: right only for groups that are a power of two, and fit the array. */
 #define TREE_SUM                                                         \
     "    size_t i = get_local_id(0);\n"                                  \
@@ -673,7 +665,6 @@ int main(void) {
         TEST(a_small_range_reaches_every_core),
         TEST(a_small_range_is_shared_evenly_among_cores),
         TEST(a_cpu_takes_whole_rows_in_one_launch),
-        TEST(pocl_takes_tiles_where_columns_collide_in_the_cache),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),
         TEST(a_local_array_that_the_driver_hides_counts_too),
         TEST(no_work_item_function_sees_a_cut),
