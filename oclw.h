@@ -2904,14 +2904,16 @@ typedef struct {
     bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
 
     /* Programs and launches */
-    bool compiles_per_shape;  /* each new local size costs a compile */
-    bool slow_export;         /* asking for a binary compiles every kernel */
-    bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
-    bool splits_options;      /* build options are split at every space, quoted or not */
-    bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
-    bool refuses_null_buffer; /* a pointer parameter takes no NULL */
-    bool short_offsets;       /* a global offset plus a local id must be below 2^31 */
-    bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
+    bool compiles_per_shape;   /* each new local size costs a compile */
+    bool slow_export;          /* asking for a binary compiles every kernel */
+    bool renames_kernels;      /* a name that is also a built-in function's gets a prefix */
+    bool splits_options;       /* build options are split at every space, quoted or not */
+    bool strips_single_quotes; /* from build options, as a shell does: -DA='0' is 0 */
+    bool trusts_binaries;      /* it aborts on a binary that it did not write */
+    bool bad_empty_info;       /* parameter info breaks the build of a kernel with no parameters */
+    bool refuses_null_buffer;  /* a pointer parameter takes no NULL */
+    bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
+    bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
@@ -2944,6 +2946,7 @@ typedef struct {
     bool bad_peer_copies;     /* a copy between two devices of one context is lost */
     bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
     bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
+    bool first_layer_only;    /* a buffer copies only to and from the first layer of a 1D array */
     bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
@@ -4175,7 +4178,7 @@ static const oclw__driver_row oclw__drivers[] = {
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
-         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays),
+         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
@@ -4189,7 +4192,7 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
-         OCLW__HAS(short_offsets),
+         OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
@@ -4227,6 +4230,9 @@ static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_inf
            (!row->version || strstr(info->version_text, row->version)) &&
            (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
+
+/* This fails to compile if the flags outgrow a row's 64 bits. */
+typedef char oclw__flags_fit[offsetof(oclw__quirks, wrap_multiple) <= 64 ? 1 : -1];
 
 static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
     const bool yes = true;

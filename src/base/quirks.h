@@ -8,14 +8,16 @@ typedef struct {
     bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
 
     /* Programs and launches */
-    bool compiles_per_shape;  /* each new local size costs a compile */
-    bool slow_export;         /* asking for a binary compiles every kernel */
-    bool renames_kernels;     /* a name that is also a built-in function's gets a prefix */
-    bool splits_options;      /* build options are split at every space, quoted or not */
-    bool bad_empty_info;      /* parameter info breaks the build of a kernel with no parameters */
-    bool refuses_null_buffer; /* a pointer parameter takes no NULL */
-    bool short_offsets;       /* a global offset plus a local id must be below 2^31 */
-    bool short_loops;         /* a work-item's loops stop after 65,535 rounds in all */
+    bool compiles_per_shape;   /* each new local size costs a compile */
+    bool slow_export;          /* asking for a binary compiles every kernel */
+    bool renames_kernels;      /* a name that is also a built-in function's gets a prefix */
+    bool splits_options;       /* build options are split at every space, quoted or not */
+    bool strips_single_quotes; /* from build options, as a shell does: -DA='0' is 0 */
+    bool trusts_binaries;      /* it aborts on a binary that it did not write */
+    bool bad_empty_info;       /* parameter info breaks the build of a kernel with no parameters */
+    bool refuses_null_buffer;  /* a pointer parameter takes no NULL */
+    bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
+    bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
@@ -48,6 +50,7 @@ typedef struct {
     bool bad_peer_copies;     /* a copy between two devices of one context is lost */
     bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
     bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
+    bool first_layer_only;    /* a buffer copies only to and from the first layer of a 1D array */
     bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */

@@ -37,7 +37,7 @@ static const oclw__driver_row oclw__drivers[] = {
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
-         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays),
+         OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
@@ -51,7 +51,7 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
-         OCLW__HAS(short_offsets),
+         OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
@@ -89,6 +89,9 @@ static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_inf
            (!row->version || strstr(info->version_text, row->version)) &&
            (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
+
+/* This fails to compile if the flags outgrow a row's 64 bits. */
+typedef char oclw__flags_fit[offsetof(oclw__quirks, wrap_multiple) <= 64 ? 1 : -1];
 
 static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
     const bool yes = true;
