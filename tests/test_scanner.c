@@ -78,7 +78,7 @@ static oclw_status try_scan(const char *source, const char *text) {
     oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL, NULL, trusting};
     oclw__scan_free(&scan);
     *lookups = 0;
-    OCLW__TRY(oclw__options_split(&heap, text, &options));
+    OCLW__TRY(oclw__options_split(&heap, text, false, &options));
     for (size_t i = 0; i < options.count; i++)
         desc.hidden_input |= !oclw__option_is_inert(&options.items[i]);
     oclw__options_free(&heap, &options);
@@ -122,7 +122,7 @@ static void splits_options(void **state) {
     EACH(i, cases) {
         oclw__options options;
         char words[128] = "";
-        assert_int_equal(oclw__options_split(&heap, cases[i][0], &options), OCLW_OK);
+        assert_int_equal(oclw__options_split(&heap, cases[i][0], false, &options), OCLW_OK);
         for (size_t n = 0; n < options.count; n++)
             sprintf(words + strlen(words), "%c%s|", "?IDUi"[options.items[n].kind],
                     options.items[n].value);
@@ -134,7 +134,8 @@ static void splits_options(void **state) {
 static void keeps_options_as_written(void **state) {
     (void)state;
     oclw__options options;
-    assert_int_equal(oclw__options_split(&heap, " -D  A=\"b c\" -DS=\\\"s\\\" ", &options), 0);
+    assert_int_equal(oclw__options_split(&heap, " -D  A=\"b c\" -DS=\\\"s\\\" ", false, &options),
+                     0);
     assert_string_equal(options.items[0].written, "-D  A=\"b c\"");
     assert_string_equal(options.items[1].written, "-DS=\\\"s\\\"");
     oclw__options_free(&heap, &options);

@@ -237,7 +237,7 @@ static bool raw_result(const char *source, const char *options, cl_long *result)
     return built;
 }
 
-/* Whatever a driver takes must mean the same. oclw takes all of these on every driver. */
+/* Whatever a driver takes must mean the same. oclw also takes what the driver cannot split. */
 static void options_mean_what_they_mean_to_the_driver(void **state) {
     (void)state;
     static const char *const numbers[] = {"7",     "'0'",     "'b'", "'\\n'", "'\\x41'",
@@ -261,12 +261,26 @@ static void options_mean_what_they_mean_to_the_driver(void **state) {
             end += sprintf(end, forms[random_below(reach)], name, value);
             if (name == 'A') end += sprintf(end, plain || random_below(2) ? " " : "  ");
         }
-        cl_long result = result_of(oclw_program_from_source(rt, source, options)), expected = 0;
-        if (!raw_result(source, options, &expected)) continue;
+        cl_long expected = 0;
+        bool taken = raw_result(source, options, &expected);
+        if (!taken && on_driver("NVIDIA")) continue; /* There 'b' is the name b. */
+        cl_long result = result_of(oclw_program_from_source(rt, source, options));
+        if (!taken) continue;
         compared++;
         if (result != expected) fail_msg("%ld, not %ld: %s", (long)result, (long)expected, options);
     }
     assert_in_range(compared, 4, 24);
+}
+
+static void single_quotes_follow_the_driver(void **state) {
+    (void)state;
+    const char *options = "-DA='0' -DB=\"'1'\" -DC='\\n'";
+    const char *source = STORES("A * 10000 + B * 100 + C");
+    oclw_runtime *rt = start();
+    if (!on_driver("NVIDIA"))
+        assert_int_equal(result_of(oclw_program_from_source(rt, source, options)), 484910);
+    if (!on_driver("NVIDIA")) pretend_platform("NVIDIA CUDA");
+    assert_int_equal(result_of(oclw_program_from_source(start(), source, options)), 4910);
 }
 
 static void bad_defines_and_options_are_refused(void **state) {
@@ -406,6 +420,7 @@ int main(void) {
         FOLDER_TEST(defines_are_exact_under_any_locale),
         FOLDER_TEST(options_keep_spaces_and_the_last_wins),
         FOLDER_TEST(options_mean_what_they_mean_to_the_driver),
+        FOLDER_TEST(single_quotes_follow_the_driver),
         FOLDER_TEST(bad_defines_and_options_are_refused),
         FOLDER_TEST(logs_name_the_users_file_and_line),
         FOLDER_TEST(any_path_is_only_a_name),

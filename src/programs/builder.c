@@ -56,7 +56,7 @@ static bool oclw__builder_take(struct oclw__builder *builder, oclw__outcome *out
     return working;
 }
 
-static inline bool oclw__program_poll(oclw_program *program, oclw_device *device) {
+static bool oclw__program_poll(oclw_program *program, oclw_device *device) {
     oclw__outcome *outcome = &program->outcomes[device->index];
     if (oclw__atomic_get(&outcome->built) || oclw__atomic_get(&outcome->tried)) return true;
     (void)oclw__builder_take(program->rt->builder, outcome);

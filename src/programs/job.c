@@ -151,8 +151,9 @@ static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
     job->order = outcome->order;
     job->outcome = outcome;
     job->scratch = oclw__arena_new(&program->rt->heap);
+    size_t macros = job->device->quirks.strips_single_quotes ? OCLW__STRIPPED_MACROS : OCLW__MACROS;
     const char *prelude =
-        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
+        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[macros]),
                           oclw__text_string(&program->recipe[OCLW__INCLUDES]));
     job->prelude.shown = "<options>";
     job->prelude.text = oclw__string_bytes(prelude);
@@ -248,7 +249,7 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
                             oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
                             !job->cautious};
     oclw_status status =
-        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;
         desc.hidden_input = true;

@@ -59,7 +59,7 @@ static oclw_status oclw__program_build(oclw_program *program, oclw_device *devic
                                        const oclw__build **build);
 /* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
  * waits, and reports nothing. */
-static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
+static bool oclw__program_poll(oclw_program *program, oclw_device *device);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
@@ -71,16 +71,16 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
  * NULL means that the caller must do without: there is no source, the definition cannot be edited,
  * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
  * while it builds. The program must have been built for the device. */
-static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits);
+static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                       const char *kernel, const oclw__edits *edits);
 /* The same, but NULL if it would have to compile, or to wait for another build. */
-static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                                     const char *kernel, const oclw__edits *edits);
+static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits);
 /* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
-static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                                  const char *kernel, const oclw__edits *edits);
+static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                           const char *kernel, const oclw__edits *edits);
 /* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
-static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
 
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);

@@ -4,10 +4,11 @@
  * hardly ever. */
 
 enum {
-    OCLW__MACROS,   /* source that comes before the user's */
-    OCLW__INCLUDES, /* the same for -include, which follows all macros */
-    OCLW__FOLDERS,  /* for #include, each with its terminator */
-    OCLW__FLAGS,    /* for the driver */
+    OCLW__MACROS,          /* source that comes before the user's */
+    OCLW__STRIPPED_MACROS, /* in their place, for a driver that strips single quotes */
+    OCLW__INCLUDES,        /* the same for -include, which follows all macros */
+    OCLW__FOLDERS,         /* for #include, each with its terminator */
+    OCLW__FLAGS,           /* for the driver */
     OCLW__RECIPE_PARTS
 };
 
@@ -87,13 +88,7 @@ static const char *oclw__define_problem(const oclw_define *define) {
     return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
 }
 
-static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
-    const char *problem = oclw__define_problem(define);
-    if (problem)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
-                          define->name ? define->name : "", program->name, problem);
-    oclw__text *out = &program->recipe[OCLW__MACROS];
+static void oclw__write_define(oclw__text *out, const oclw_define *define) {
     oclw__write_undefine(out, define->name);
     oclw__text_print(out, "#define %s ", define->name);
     switch (define->kind) {
@@ -103,6 +98,16 @@ static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define 
     case OCLW_DEFINE_TEXT: oclw__write_string(out, define->text); break;
     }
     oclw__text_print(out, "\n");
+}
+
+static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
+    const char *problem = oclw__define_problem(define);
+    if (problem)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                          define->name ? define->name : "", program->name, problem);
+    oclw__write_define(&program->recipe[OCLW__MACROS], define);
+    oclw__write_define(&program->recipe[OCLW__STRIPPED_MACROS], define);
     return OCLW_OK;
 }
 
@@ -126,11 +131,16 @@ static bool oclw__includable(const char *path) {
     return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
 }
 
+static void oclw__write_option_macro(oclw__text *out, const oclw__option *option) {
+    if (option->kind == OCLW__OPTION_DEFINE) oclw__write_macro(out, option->value);
+    if (option->kind == OCLW__OPTION_UNDEFINE) oclw__write_undefine(out, option->value);
+}
+
 static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
     switch (option->kind) {
     case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
-    case OCLW__OPTION_DEFINE: oclw__write_macro(&recipe[OCLW__MACROS], option->value); break;
-    case OCLW__OPTION_UNDEFINE: oclw__write_undefine(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_DEFINE:
+    case OCLW__OPTION_UNDEFINE: oclw__write_option_macro(&recipe[OCLW__MACROS], option); break;
     case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
     case OCLW__OPTION_INCLUDE:
         oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
@@ -144,9 +154,13 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
     oclw_runtime *rt = program->rt;
     oclw__text *recipe = program->recipe;
     oclw__options options = OCLW__ZERO;
-    oclw_status status = oclw__options_split(&rt->heap, text, &options);
+    oclw_status status = oclw__options_split(&rt->heap, text, false, &options);
     for (size_t i = 0; i < options.count; i++)
         if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
+    oclw__options_free(&rt->heap, &options);
+    if (!status) status = oclw__options_split(&rt->heap, text, true, &options);
+    for (size_t i = 0; i < options.count; i++)
+        oclw__write_option_macro(&recipe[OCLW__STRIPPED_MACROS], &options.items[i]);
     oclw__options_free(&rt->heap, &options);
     if (status == OCLW_ERROR_INVALID)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID,

@@ -85,23 +85,23 @@ static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency
     return status ? NULL : &order->outcome.build;
 }
 
-static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits) {
+static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                       const char *kernel, const oclw__edits *edits) {
     return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
 }
 
-static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                                     const char *kernel, const oclw__edits *edits) {
+static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits) {
     return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
 }
 
-static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                                  const char *kernel, const oclw__edits *edits) {
+static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                           const char *kernel, const oclw__edits *edits) {
     oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
     return order && oclw__builder_take(program->rt->builder, &order->outcome) ? order : NULL;
 }
 
-static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
+static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
     if (!oclw__atomic_get(&order->outcome.tried)) return false;
     *build = oclw__atomic_get(&order->outcome.built) ? &order->outcome.build : NULL;
     return true;

@@ -1,15 +1,17 @@
 /* -- Compiler options, split into words -----------------------------------------------------------
  *
  * A string that a driver takes must mean the same here. Drivers agree that double quotes keep
- * spaces and vanish, and that 'a' in a macro's value is a character. Those that know escapes agree
- * on \" and on an escaped space. Single quotes keep spaces only where no driver would take them. */
+ * spaces and vanish. Those that know escapes agree on \" and on an escaped space. To most, 'a' in a
+ * macro's value is a character, but one strips such quotes. Single quotes also keep spaces, which
+ * no driver takes in another sense. */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 
 /* The size of the character constant at `at`, or 0 if the quote rather groups words or a string. */
-static size_t oclw__option_character(const char *at) {
+static size_t oclw__option_character(const char *at, bool strips) {
     size_t size = 1;
     while (at[size] && at[size] != '\'') size += at[size] == '\\' && at[size + 1] ? 2 : 1;
+    if (strips && strcspn(at, " \"\\") > size) return 0;
     return at[size] && (size == 2 || strcspn(at, " \t\n\v\f\r\"") > size) ? size + 1 : 0;
 }
 
@@ -22,12 +24,13 @@ static bool oclw__option_escapes(const char *at, bool in_string) {
 
 /* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. Outside
  * a macro's value, a backslash is an ordinary character, as paths on Windows need. */
-static bool oclw__option_word(const char **text, char **out, bool is_macro) {
+static bool oclw__option_word(const char **text, char **out, bool is_macro, bool strips) {
     const char *at = *text + strspn(*text, oclw__option_blanks), *word = *out;
     char quote = 0;
     bool in_value = false, in_string = false;
     for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
-        size_t character = in_value && !quote && *at == '\'' ? oclw__option_character(at) : 0;
+        size_t character =
+            in_value && !quote && *at == '\'' ? oclw__option_character(at, strips) : 0;
         if (character) {
             *out = (char *)memcpy(*out, at, character) + character;
             at += character - 1;
@@ -49,10 +52,10 @@ static bool oclw__option_word(const char **text, char **out, bool is_macro) {
     return !quote;
 }
 
-static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
+static bool oclw__option_read(const char **text, char **out, bool strips, oclw__option *option) {
     static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
     const char *start = *text, *word = *out;
-    if (!oclw__option_word(text, out, false)) return false;
+    if (!oclw__option_word(text, out, false, strips)) return false;
     size_t kind = OCLW__COUNT(flags) - 1;
     if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
     while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
@@ -60,7 +63,7 @@ static bool oclw__option_read(const char **text, char **out, oclw__option *optio
     option->value = word + strlen(flags[kind]);
     if (kind && !*option->value) {
         option->value = *out;
-        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE) || !*option->value)
+        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE, strips) || !*option->value)
             return false;
     }
     size_t size = (size_t)(*text - start);
@@ -76,7 +79,7 @@ static void oclw__options_free(const oclw_allocator *heap, oclw__options *option
     memset(options, 0, sizeof *options);
 }
 
-static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options) {
     memset(options, 0, sizeof *options);
     if (!text) return OCLW_OK;
@@ -90,7 +93,7 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
         if (items) options->items = (oclw__option *)items;
         if (!items)
             status = OCLW_ERROR_HOST_MEMORY;
-        else if (!oclw__option_read(&text, &out, &options->items[options->count++]))
+        else if (!oclw__option_read(&text, &out, strips, &options->items[options->count++]))
             status = OCLW_ERROR_INVALID;
     }
     if (status) oclw__options_free(heap, options);

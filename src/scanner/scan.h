@@ -25,8 +25,8 @@ typedef struct {
 
 /* Splits at blanks outside quotes, by the rules in options.c. The
  * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
- * failure leaves the options empty. */
-static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+ * failure leaves the options empty. With `strips`, -DA='0' gives 0 and not a character. */
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
 /* Whether it surely brings no file, no macro of the user's and no other language. */
