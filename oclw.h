@@ -11762,8 +11762,8 @@ typedef struct {
 
 /* Splits at blanks outside quotes, by the rules in options.c. The
  * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
- * failure leaves the options empty. */
-static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+ * failure leaves the options empty. With `strips`, -DA='0' gives 0 and not a character. */
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
 /* Whether it surely brings no file, no macro of the user's and no other language. */
@@ -11926,15 +11926,17 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
 /* -- Compiler options, split into words -----------------------------------------------------------
  *
  * A string that a driver takes must mean the same here. Drivers agree that double quotes keep
- * spaces and vanish, and that 'a' in a macro's value is a character. Those that know escapes agree
- * on \" and on an escaped space. Single quotes keep spaces only where no driver would take them. */
+ * spaces and vanish. Those that know escapes agree on \" and on an escaped space. To most, 'a' in a
+ * macro's value is a character, but one strips such quotes. Single quotes also keep spaces, which
+ * no driver takes in another sense. */
 
 static const char oclw__option_blanks[] = " \t\n\v\f\r";
 
 /* The size of the character constant at `at`, or 0 if the quote rather groups words or a string. */
-static size_t oclw__option_character(const char *at) {
+static size_t oclw__option_character(const char *at, bool strips) {
     size_t size = 1;
     while (at[size] && at[size] != '\'') size += at[size] == '\\' && at[size + 1] ? 2 : 1;
+    if (strips && strcspn(at, " \"\\") > size) return 0;
     return at[size] && (size == 2 || strcspn(at, " \t\n\v\f\r\"") > size) ? size + 1 : 0;
 }
 
@@ -11947,12 +11949,13 @@ static bool oclw__option_escapes(const char *at, bool in_string) {
 
 /* Copies a word without its quotes to *out, and advances both. Fails at an unclosed quote. Outside
  * a macro's value, a backslash is an ordinary character, as paths on Windows need. */
-static bool oclw__option_word(const char **text, char **out, bool is_macro) {
+static bool oclw__option_word(const char **text, char **out, bool is_macro, bool strips) {
     const char *at = *text + strspn(*text, oclw__option_blanks), *word = *out;
     char quote = 0;
     bool in_value = false, in_string = false;
     for (; *at && (quote || !strchr(oclw__option_blanks, *at)); at++) {
-        size_t character = in_value && !quote && *at == '\'' ? oclw__option_character(at) : 0;
+        size_t character =
+            in_value && !quote && *at == '\'' ? oclw__option_character(at, strips) : 0;
         if (character) {
             *out = (char *)memcpy(*out, at, character) + character;
             at += character - 1;
@@ -11974,10 +11977,10 @@ static bool oclw__option_word(const char **text, char **out, bool is_macro) {
     return !quote;
 }
 
-static bool oclw__option_read(const char **text, char **out, oclw__option *option) {
+static bool oclw__option_read(const char **text, char **out, bool strips, oclw__option *option) {
     static const char *const flags[] = {"", "-I", "-D", "-U", "-include"}; /* by kind */
     const char *start = *text, *word = *out;
-    if (!oclw__option_word(text, out, false)) return false;
+    if (!oclw__option_word(text, out, false, strips)) return false;
     size_t kind = OCLW__COUNT(flags) - 1;
     if (strcmp(word, flags[kind]) != 0) kind--; /* -include-pch is another flag */
     while (strncmp(word, flags[kind], strlen(flags[kind])) != 0) kind--;
@@ -11985,7 +11988,7 @@ static bool oclw__option_read(const char **text, char **out, oclw__option *optio
     option->value = word + strlen(flags[kind]);
     if (kind && !*option->value) {
         option->value = *out;
-        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE) || !*option->value)
+        if (!oclw__option_word(text, out, kind == OCLW__OPTION_DEFINE, strips) || !*option->value)
             return false;
     }
     size_t size = (size_t)(*text - start);
@@ -12001,7 +12004,7 @@ static void oclw__options_free(const oclw_allocator *heap, oclw__options *option
     memset(options, 0, sizeof *options);
 }
 
-static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text,
+static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options) {
     memset(options, 0, sizeof *options);
     if (!text) return OCLW_OK;
@@ -12015,7 +12018,7 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
         if (items) options->items = (oclw__option *)items;
         if (!items)
             status = OCLW_ERROR_HOST_MEMORY;
-        else if (!oclw__option_read(&text, &out, &options->items[options->count++]))
+        else if (!oclw__option_read(&text, &out, strips, &options->items[options->count++]))
             status = OCLW_ERROR_INVALID;
     }
     if (status) oclw__options_free(heap, options);
@@ -14308,7 +14311,7 @@ static oclw_status oclw__program_build(oclw_program *program, oclw_device *devic
                                        const oclw__build **build);
 /* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
  * waits, and reports nothing. */
-static inline bool oclw__program_poll(oclw_program *program, oclw_device *device);
+static bool oclw__program_poll(oclw_program *program, oclw_device *device);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
@@ -14320,16 +14323,16 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
  * NULL means that the caller must do without: there is no source, the definition cannot be edited,
  * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
  * while it builds. The program must have been built for the device. */
-static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits);
+static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                       const char *kernel, const oclw__edits *edits);
 /* The same, but NULL if it would have to compile, or to wait for another build. */
-static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                                     const char *kernel, const oclw__edits *edits);
+static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits);
 /* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
-static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                                  const char *kernel, const oclw__edits *edits);
+static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                           const char *kernel, const oclw__edits *edits);
 /* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
-static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
 
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
@@ -15047,12 +15050,15 @@ typedef struct oclw__snapshot {
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
 
-/* Drivers' binaries have no common mark. Most have zero bytes, which in text only UTF-16 has, and
- * NVIDIA's are assembly text. The bytes are terminated. */
+/* Drivers' binaries have no common mark. Most have many zero bytes inside, which in text only
+ * UTF-16 has, and NVIDIA's are assembly text. The bytes are terminated. */
 static bool oclw__looks_compiled(oclw__bytes bytes) {
+    const size_t many = 8;
     const char *at = bytes.data;
-    if (bytes.size < 16) return false;
-    if (!memchr(at, 0, bytes.size)) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
+    size_t zeros = 0;
+    while (bytes.size && !at[bytes.size - 1]) bytes.size--;
+    for (size_t i = 0; i < bytes.size && zeros < many; i++) zeros += !at[i];
+    if (zeros < many) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
     bool has_mark = !memcmp(at, "\377\376", 2) || !memcmp(at, "\376\377", 2);
     return !has_mark && !(at[0] && !at[1] && at[2] && !at[3] && at[4] && !at[5]);
 }
@@ -15166,10 +15172,11 @@ static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch,
  * hardly ever. */
 
 enum {
-    OCLW__MACROS,   /* source that comes before the user's */
-    OCLW__INCLUDES, /* the same for -include, which follows all macros */
-    OCLW__FOLDERS,  /* for #include, each with its terminator */
-    OCLW__FLAGS,    /* for the driver */
+    OCLW__MACROS,          /* source that comes before the user's */
+    OCLW__STRIPPED_MACROS, /* in their place, for a driver that strips single quotes */
+    OCLW__INCLUDES,        /* the same for -include, which follows all macros */
+    OCLW__FOLDERS,         /* for #include, each with its terminator */
+    OCLW__FLAGS,           /* for the driver */
     OCLW__RECIPE_PARTS
 };
 
@@ -15249,13 +15256,7 @@ static const char *oclw__define_problem(const oclw_define *define) {
     return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
 }
 
-static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
-    const char *problem = oclw__define_problem(define);
-    if (problem)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
-                          define->name ? define->name : "", program->name, problem);
-    oclw__text *out = &program->recipe[OCLW__MACROS];
+static void oclw__write_define(oclw__text *out, const oclw_define *define) {
     oclw__write_undefine(out, define->name);
     oclw__text_print(out, "#define %s ", define->name);
     switch (define->kind) {
@@ -15265,6 +15266,16 @@ static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define 
     case OCLW_DEFINE_TEXT: oclw__write_string(out, define->text); break;
     }
     oclw__text_print(out, "\n");
+}
+
+static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
+    const char *problem = oclw__define_problem(define);
+    if (problem)
+        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                          define->name ? define->name : "", program->name, problem);
+    oclw__write_define(&program->recipe[OCLW__MACROS], define);
+    oclw__write_define(&program->recipe[OCLW__STRIPPED_MACROS], define);
     return OCLW_OK;
 }
 
@@ -15288,11 +15299,16 @@ static bool oclw__includable(const char *path) {
     return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
 }
 
+static void oclw__write_option_macro(oclw__text *out, const oclw__option *option) {
+    if (option->kind == OCLW__OPTION_DEFINE) oclw__write_macro(out, option->value);
+    if (option->kind == OCLW__OPTION_UNDEFINE) oclw__write_undefine(out, option->value);
+}
+
 static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
     switch (option->kind) {
     case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
-    case OCLW__OPTION_DEFINE: oclw__write_macro(&recipe[OCLW__MACROS], option->value); break;
-    case OCLW__OPTION_UNDEFINE: oclw__write_undefine(&recipe[OCLW__MACROS], option->value); break;
+    case OCLW__OPTION_DEFINE:
+    case OCLW__OPTION_UNDEFINE: oclw__write_option_macro(&recipe[OCLW__MACROS], option); break;
     case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
     case OCLW__OPTION_INCLUDE:
         oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
@@ -15306,9 +15322,13 @@ static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) 
     oclw_runtime *rt = program->rt;
     oclw__text *recipe = program->recipe;
     oclw__options options = OCLW__ZERO;
-    oclw_status status = oclw__options_split(&rt->heap, text, &options);
+    oclw_status status = oclw__options_split(&rt->heap, text, false, &options);
     for (size_t i = 0; i < options.count; i++)
         if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
+    oclw__options_free(&rt->heap, &options);
+    if (!status) status = oclw__options_split(&rt->heap, text, true, &options);
+    for (size_t i = 0; i < options.count; i++)
+        oclw__write_option_macro(&recipe[OCLW__STRIPPED_MACROS], &options.items[i]);
     oclw__options_free(&rt->heap, &options);
     if (status == OCLW_ERROR_INVALID)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
@@ -15491,8 +15511,9 @@ static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
     job->order = outcome->order;
     job->outcome = outcome;
     job->scratch = oclw__arena_new(&program->rt->heap);
+    size_t macros = job->device->quirks.strips_single_quotes ? OCLW__STRIPPED_MACROS : OCLW__MACROS;
     const char *prelude =
-        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[OCLW__MACROS]),
+        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[macros]),
                           oclw__text_string(&program->recipe[OCLW__INCLUDES]));
     job->prelude.shown = "<options>";
     job->prelude.text = oclw__string_bytes(prelude);
@@ -15588,7 +15609,7 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
                             oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
                             !job->cautious};
     oclw_status status =
-        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, &flags);
+        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;
         desc.hidden_input = true;
@@ -16941,11 +16962,21 @@ static oclw_status oclw__import(oclw__job *job) {
  *
  * Launches are checked as far as the driver describes the parameters. */
 
+/* A driver that aborts on other bytes gets only those that start as its own do: with a version
+ * number of 1, or in later releases with its name. */
+static bool oclw__binary_is_harmless(const oclw_device *device, oclw__bytes binary) {
+    return !device->quirks.trusts_binaries || !memcmp(binary.data, "\1\0\0\0", 4) ||
+           !strncmp(binary.data, "rusticl", strlen("rusticl"));
+}
+
 static oclw_status oclw__foreign_load(oclw__stage *stage) {
     oclw__job *job = stage->job;
+    oclw__bytes binary = job->snapshot->sources[0].text;
     cl_int error =
-        oclw__driver_load(job->device, job->snapshot->sources[0].text,
-                          job->program->recipe[OCLW__FLAGS].data, &job->outcome->build.handle);
+        oclw__binary_is_harmless(job->device, binary)
+            ? oclw__driver_load(job->device, binary, job->program->recipe[OCLW__FLAGS].data,
+                                &job->outcome->build.handle)
+            : CL_INVALID_BINARY;
     return oclw__compile_end(stage, error);
 }
 
@@ -17162,7 +17193,7 @@ static bool oclw__builder_take(struct oclw__builder *builder, oclw__outcome *out
     return working;
 }
 
-static inline bool oclw__program_poll(oclw_program *program, oclw_device *device) {
+static bool oclw__program_poll(oclw_program *program, oclw_device *device) {
     oclw__outcome *outcome = &program->outcomes[device->index];
     if (oclw__atomic_get(&outcome->built) || oclw__atomic_get(&outcome->tried)) return true;
     (void)oclw__builder_take(program->rt->builder, outcome);
@@ -17287,23 +17318,23 @@ static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency
     return status ? NULL : &order->outcome.build;
 }
 
-static inline const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits) {
+static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
+                                       const char *kernel, const oclw__edits *edits) {
     return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
 }
 
-static inline const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                                     const char *kernel, const oclw__edits *edits) {
+static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
+                                              const char *kernel, const oclw__edits *edits) {
     return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
 }
 
-static inline oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                                  const char *kernel, const oclw__edits *edits) {
+static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
+                                           const char *kernel, const oclw__edits *edits) {
     oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
     return order && oclw__builder_take(program->rt->builder, &order->outcome) ? order : NULL;
 }
 
-static inline bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
+static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
     if (!oclw__atomic_get(&order->outcome.tried)) return false;
     *build = oclw__atomic_get(&order->outcome.built) ? &order->outcome.build : NULL;
     return true;

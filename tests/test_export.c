@@ -251,9 +251,10 @@ static void a_drivers_own_binary_loads_from_memory_and_from_a_file(void **state)
 
     assert_null_fails(oclw_program_from_binary(rt, source, strlen(source), NULL), OCLW_ERROR_BUILD,
                       "oclw_program_from_source");
-    need_layer()->set(STRICT_REFUSE_BINARIES, 1);
-    assert_null_fails(oclw_program_from_file(rt, temp_path("k.bin"), NULL), OCLW_ERROR_BUILD,
-                      "k.bin", "CL_INVALID_BINARY", "compiled for");
+    skip_on_driver("Oclgrind", "reports a bad binary on stderr");
+    for (size_t i = 0; i < size; i++) bytes[i] = (char)(i % 3 ? random_next() : 0);
+    assert_null_fails(oclw_program_from_binary(rt, bytes, size, NULL), OCLW_ERROR_BUILD,
+                      "compiled for");
 }
 
 static void an_adopted_program_is_checked_and_retained(void **state) {

@@ -348,11 +348,13 @@ static void bad_files_are_named(void **state) {
     temp_file("empty.cl", "");
     temp_folder("folder.cl");
     write_file("wide.cl", "\377\376k\0", 4);
+    write_file("stray.cl", "// a stray \0 in the text\n\0\0\0\0\0\0\0\0", 33);
     assert_int_equal(mkfifo("pipe.cl", 0600), 0);
     assert_int_equal(symlink("loop.cl", "loop.cl"), 0);
     const char *bad[][2] = {{"gone.cl", "No such file"}, {"empty.cl", "is empty"},
                             {"folder.cl", "a folder"},   {"wide.cl", "UTF-8"},
-                            {"pipe.cl", "regular"},      {"loop.cl", "links"}};
+                            {"stray.cl", "zero bytes"},  {"pipe.cl", "regular"},
+                            {"loop.cl", "links"}};
     for (size_t i = 0; i < COUNT(bad); i++)
         assert_null_fails(oclw_program_from_file(rt, bad[i][0], NULL), OCLW_ERROR_FILE, bad[i][0],
                           bad[i][1]);

@@ -2,11 +2,21 @@
  *
  * Launches are checked as far as the driver describes the parameters. */
 
+/* A driver that aborts on other bytes gets only those that start as its own do: with a version
+ * number of 1, or in later releases with its name. */
+static bool oclw__binary_is_harmless(const oclw_device *device, oclw__bytes binary) {
+    return !device->quirks.trusts_binaries || !memcmp(binary.data, "\1\0\0\0", 4) ||
+           !strncmp(binary.data, "rusticl", strlen("rusticl"));
+}
+
 static oclw_status oclw__foreign_load(oclw__stage *stage) {
     oclw__job *job = stage->job;
+    oclw__bytes binary = job->snapshot->sources[0].text;
     cl_int error =
-        oclw__driver_load(job->device, job->snapshot->sources[0].text,
-                          job->program->recipe[OCLW__FLAGS].data, &job->outcome->build.handle);
+        oclw__binary_is_harmless(job->device, binary)
+            ? oclw__driver_load(job->device, binary, job->program->recipe[OCLW__FLAGS].data,
+                                &job->outcome->build.handle)
+            : CL_INVALID_BINARY;
     return oclw__compile_end(stage, error);
 }
 

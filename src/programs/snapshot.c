@@ -41,12 +41,15 @@ typedef struct oclw__snapshot {
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
 
-/* Drivers' binaries have no common mark. Most have zero bytes, which in text only UTF-16 has, and
- * NVIDIA's are assembly text. The bytes are terminated. */
+/* Drivers' binaries have no common mark. Most have many zero bytes inside, which in text only
+ * UTF-16 has, and NVIDIA's are assembly text. The bytes are terminated. */
 static bool oclw__looks_compiled(oclw__bytes bytes) {
+    const size_t many = 8;
     const char *at = bytes.data;
-    if (bytes.size < 16) return false;
-    if (!memchr(at, 0, bytes.size)) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
+    size_t zeros = 0;
+    while (bytes.size && !at[bytes.size - 1]) bytes.size--;
+    for (size_t i = 0; i < bytes.size && zeros < many; i++) zeros += !at[i];
+    if (zeros < many) return strstr(at, "\n.version ") && strstr(at, "\n.target ");
     bool has_mark = !memcmp(at, "\377\376", 2) || !memcmp(at, "\376\377", 2);
     return !has_mark && !(at[0] && !at[1] && at[2] && !at[3] && at[4] && !at[5]);
 }
