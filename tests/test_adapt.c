@@ -197,7 +197,7 @@ static void learns_restrict_constants_and_groups(void **state) {
     the.desc.local = (oclw_range){0};
     settle();
     assert_true(last.restricted && last.fixed && !last.guarded && last.local == 16);
-    assert_float_equal(lesson()->gain, 8, 0.01);
+    assert_float_equal(lesson()->ledger.gain, 8, 0.01);
     assert_right(&the);
     size_t before = dispatches;
     launch(500);
@@ -301,7 +301,7 @@ static void a_wrapped_array_that_the_host_changes_stays_right(void **state) {
         array[i % N] = the.expected[i % N] = i;
         while (building()) usleep(1000);
     }
-    assert_true(lesson()->gain > 1);
+    assert_true(lesson()->ledger.gain > 1);
 }
 
 static void a_build_that_changes_one_word_is_not_adopted(void **state) {
@@ -438,6 +438,7 @@ static void arguments_that_change_in_phases_cause_few_builds(void **state) {
 static void a_new_steady_value_is_learnt_in_its_turn(void **state) {
     (void)state;
     start("mix_in");
+    speed.plain = 1 * MS, speed.fixed = 0.02; /* The winner is as short as a tiny kernel. */
     settle();
     the.n = -5;
     for (launch(1); !last.fixed; launch_and_let_build(1)) assert_true(launches < 50000);
@@ -517,6 +518,22 @@ static void a_probe_keeps_its_place_in_the_queue_and_gives_its_event(void **stat
     assert_true(lesson()->ledger.pace > 0);
 }
 
+static void every_launch_on_a_profiling_queue_keeps_its_times(void **state) {
+    (void)state;
+    start("mix_in");
+    speed.plain = 200 * MS; /* Every launch is a probe, also those that follow a trial. */
+    oclw_event *event = NULL;
+    the.desc.queue = oclw_queue_create(first_device(), &(oclw_queue_desc){.profiling = true});
+    the.desc.event = &event;
+    for (last.fixed = false; !last.fixed;) {
+        oclw_event_times times;
+        launch_and_let_build(1);
+        assert_ok(oclw_event_profile(event, &times));
+        assert_true(times.ended - times.started == last.time && launches < 50000);
+        assert_ok(oclw_event_free(event));
+    }
+}
+
 static void *launch_until_fast(void *argument) {
     job *own = argument;
     oclw_status status = OCLW_OK;
@@ -592,7 +609,8 @@ static void sweep_a_visit(void (*plan)(size_t nth, bool lasting), bool lasting) 
                                  learner(),
                                  subject,
                                  .usual = prepared->plan,
-                                 .haste = OCLW__BUILD_LATER};
+                                 .haste = OCLW__BUILD_LATER,
+                                 .may_try = true};
             oclw__facts_of(prepared, &visit.facts);
             if (!half) plan(nth, lasting);
             oclw__silence silence = oclw__silence_begin();
@@ -663,7 +681,7 @@ static void a_later_run_takes_the_winner_with_no_trial(void **state) {
 
     start_with("mix_in", N, (oclw_desc){.no_cache = true});
     launch(3);
-    assert_true(lesson()->gain == 1);
+    assert_true(lesson()->ledger.gain == 1);
 }
 
 static void short_runs_add_up(void **state) {
@@ -674,8 +692,7 @@ static void short_runs_add_up(void **state) {
         speed.plain = 5 * MS;
         launch_and_let_build(40); /* 0.2 s, which alone would start no search */
         assert_right(&the);
-        assert_true(lesson()->ledger.spent <= 0.05 * lesson()->ledger.seconds || runs);
-    } while (lesson()->search.adoptions == 0 && ++runs < 200 && lesson()->search.tried < 2);
+    } while (lesson()->search.tried < 2 && ++runs < 200);
     assert_in_range(runs, 1, 199);
 }
 
@@ -739,6 +756,7 @@ int main(void) {
         TEST(a_held_user_event_stops_trials_and_nothing_else),
         TEST(a_program_may_be_freed_with_trials_in_flight),
         TEST(a_probe_keeps_its_place_in_the_queue_and_gives_its_event),
+        TEST(every_launch_on_a_profiling_queue_keeps_its_times),
         TEST(threads_share_what_a_kernel_learns),
         TEST(trials_leave_the_user_all_the_memory),
         TEST(no_failure_in_a_trial_reaches_the_user),

@@ -244,7 +244,7 @@ static void bands_cover_the_range_once(void **state) {
 
 static void trials_stay_within_their_share_and_apart(void **state) {
     (void)state;
-    oclw__ledger ledger = {0};
+    oclw__ledger ledger = {.gain = 1};
     oclw__ledger_count(&ledger, true);
     oclw__ledger_price(&ledger, 0.5); /* The first probe is disturbed. */
     assert_true(ledger.pace == 0 && !oclw__ledger_affords(&ledger, 0, 1e-6));

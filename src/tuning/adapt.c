@@ -18,6 +18,7 @@ typedef struct {
     oclw__facts facts;
     oclw__plan usual, plan; /* without the case's winner, and as the launch will run */
     oclw__haste haste;
+    bool may_try;
     oclw__rig *rig;
     oclw__track *track; /* NULL until it has been entered */
     double step;        /* what this visit's trials are estimated to take */
@@ -51,7 +52,7 @@ static bool oclw__plan_as_asked(oclw__visit *visit) {
 static bool oclw__plan_as_learnt(oclw__visit *visit) {
     const oclw__lesson *lesson = &visit->subject->lesson;
     visit->plan = visit->usual;
-    if (lesson->gain <= 1) return true;
+    if (lesson->ledger.gain <= 1) return true;
     if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
     if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
         visit->plan.instance->limits.compiles_per_shape)
@@ -83,7 +84,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     double patience = oclw__ledger_patience(ledger);
     bool first = lesson->stage == OCLW__WATCHING;
     if ((first ? ledger->seconds : ledger->missed) < patience || visit->subject->flights.first ||
-        !oclw__may_try(launch))
+        !visit->may_try)
         return;
 
     oclw__method none = OCLW__ZERO, *most = &lesson->most;
@@ -100,12 +101,12 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     /* Items that synchronise may wait for ones in another band. */
     if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
-                                       ledger->pace * lesson->gain);
+                                       ledger->pace * lesson->ledger.gain);
     /* The middle is the most typical, but an offset costs such a driver one more compile. */
     rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
-    oclw__search_begin(&lesson->search, &rules, best, lesson->gain);
+    oclw__search_begin(&lesson->search, &rules, best, lesson->ledger.gain);
     lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
     lesson->range = oclw__range_hash(launch);
     for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
@@ -117,7 +118,7 @@ static void oclw__visit_load_winner(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
     oclw__method winner = subject->lesson.winner;
-    bool wanted = subject->lesson.gain > 1 && !subject->instance &&
+    bool wanted = subject->lesson.ledger.gain > 1 && !subject->instance &&
                   !oclw__facts_broken(&winner.facts, &visit->facts);
     oclw__unlock(&visit->learner->lock);
     oclw__instance *instance = NULL;
@@ -159,7 +160,7 @@ static bool oclw__visit_next_trial(oclw__visit *visit, oclw__order_of_trial *ord
         order->candidate = oclw__method_of(&lesson->most, order->trial.candidate);
         order->bands = lesson->search.rules.bands;
         order->run = lesson->ledger.pace / order->bands;
-        order->gain = lesson->gain;
+        order->gain = lesson->ledger.gain;
     }
     oclw__unlock(&visit->learner->lock);
     return order->original != NULL;
@@ -218,7 +219,7 @@ static bool oclw__visit_try(oclw__visit *visit) {
     oclw__order_of_trial order;
     oclw__matchup matchup;
     oclw__ending ending = OCLW__VOID;
-    if (!oclw__visit_next_trial(visit, &order) || !oclw__may_try(visit->launch) ||
+    if (!visit->may_try || !oclw__visit_next_trial(visit, &order) ||
         !oclw__visit_match(visit, &order, &matchup, &ending))
         return false;
     if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
@@ -257,7 +258,9 @@ static bool oclw__visit_try(oclw__visit *visit) {
         oclw__list_add(&subject->flights, &flight->link);
         return true;
     }
-    if (flight) oclw__flight_free(device->rt, flight);
+    oclw__list failed = OCLW__ZERO;
+    if (flight) oclw__list_add(&failed, &flight->link);
+    oclw__flights_abandon(device->rt, &failed);
     oclw__visit_report(visit, order.original, refused ? OCLW__REJECTED : OCLW__VOID);
     return false;
 }
@@ -274,7 +277,7 @@ static oclw_status oclw__visit_probe(oclw__visit *visit) {
     return status;
 }
 
-/* Returns whether this launch is to be a probe. */
+/* Returns whether this launch is to be a probe. Only one that needs the track is still on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -292,10 +295,13 @@ static bool oclw__visit_work(oclw__visit *visit) {
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);
 
-    if (!probes || !oclw__may_try(visit->launch)) return false;
-    if (!visit->track && !visit->desc->queue->profiling)
-        visit->track = oclw__track_enter(visit->desc);
-    return visit->track || visit->desc->queue->profiling;
+    probes = probes && visit->may_try;
+    bool needs_track = probes && !visit->desc->queue->profiling;
+    if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
+    if (needs_track) return visit->track != NULL;
+    if (visit->track) (void)oclw__track_leave(visit->track);
+    visit->track = NULL;
+    return probes;
 }
 
 /* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
@@ -307,10 +313,11 @@ static bool oclw__visit_end(oclw__visit *visit) {
     const oclw__ledger *ledger = &lesson->ledger;
     uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
                                        : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && lesson->gain <= 1 && !subject->probe.last) {
+    if (oclw__ledger_tiny(ledger) && lesson->ledger.gain <= 1 && !subject->probe.last) {
         if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
         stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
     }
+    subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
     subject->visited = subject->loaded = false;
     bool saves = subject->changed || (lesson->stage != OCLW__SETTLED &&
@@ -322,19 +329,20 @@ static bool oclw__visit_end(oclw__visit *visit) {
 static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     oclw__launch *launch = visit->launch;
     visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
+    visit->may_try = visit->desc->queue->in_order && oclw__may_try(launch);
     visit->rig = NULL;
     visit->track = NULL;
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
     bool probes = oclw__visit_work(visit);
-    if (visit->track && !probes) (void)oclw__track_leave(visit->track);
+
     oclw__silence_end(silence);
 
     oclw_status status =
         probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
 
     silence = oclw__silence_begin();
-    oclw_queue *detour = probes && visit->track ? visit->track->queue : NULL;
+    oclw_queue *detour = visit->track ? visit->track->queue : NULL;
     bool ordered = !detour || oclw__track_leave(visit->track);
     if (oclw__visit_end(visit)) oclw__learner_save(launch->kernel->program, launch->instance);
     oclw__silence_end(silence);
@@ -358,7 +366,7 @@ static bool oclw__case_count(oclw__visit *visit) {
     subject->items += launch->items;
     if (subject->visited) return false;
     if (subject->launches >= subject->next_visit) return subject->visited = true;
-    if (oclw__ledger_tiny(&lesson->ledger) && lesson->gain <= 1) {
+    if ((subject->barred || oclw__ledger_tiny(&lesson->ledger)) && lesson->ledger.gain <= 1) {
         launch->memo.unwatched = (size_t)(subject->next_visit - subject->launches - 1);
         subject->launches += launch->memo.unwatched;
     }

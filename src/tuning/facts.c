@@ -33,9 +33,7 @@ static bool oclw__operand_apart(const oclw__launch *launch, const oclw__operand 
     if (a->root->kind == OCLW__ADOPTED) return false;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         const oclw__operand *other = &launch->operands[i];
-        const oclw_buffer *b = other->buffer;
-        if (other != operand && b && b->root == a->root && a->offset < b->offset + b->size &&
-            b->offset < a->offset + a->size &&
+        if (other != operand && other->buffer && oclw__share_bytes(a, other->buffer) &&
             (oclw__operand_writes(operand) || oclw__operand_writes(other)))
             return false;
     }

@@ -14,7 +14,7 @@ typedef struct {
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
     oclw__method winner;
-    double gain; /* the plain kernel's time over the winner's */
+
     oclw__search search;
 } oclw__lesson;
 
@@ -26,8 +26,9 @@ typedef struct {
     uint64_t created;         /* by the host's clock */
     double saved;             /* the ledger's seconds when the cache was last told */
     bool changed;             /* in some other way since then */
+    bool barred;              /* its last visit could not have made a trial */
 
-    /* One launch at a time visits a case, and only that one uses the rest. */
+    /* One launch at a time visits a case, and that one may use the rest without the lock. */
     bool visited;
     bool loaded; /* from the cache, and not visited since */
     uint64_t next_probe;
@@ -90,7 +91,7 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     if (slot == end) oclw__case_clear(rt, made);
     made->lesson.key = key;
     made->lesson.dims = launch->dims;
-    made->lesson.gain = 1;
+    made->lesson.ledger.gain = 1;
     for (unsigned d = 0; d < 3; d++) made->lesson.global[d] = launch->asked.global[d];
     made->created = oclw__now();
     return made;
@@ -99,10 +100,10 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
 /* The learner is locked. */
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
-    lesson->ledger.pace *= lesson->gain / gain;
+    if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
     lesson->ledger.last_probe = lesson->ledger.pace;
     lesson->winner = *winner;
-    lesson->gain = gain;
+    lesson->ledger.gain = gain;
     each->instance = NULL;
     each->next_visit = 0;
     each->changed = true;
@@ -246,7 +247,7 @@ static void oclw__method_report(const oclw__instance *instance, const char *subj
 static void oclw__case_describe(const oclw__case *each, const oclw__instance *instance) {
     const oclw__lesson *lesson = &each->lesson;
     const oclw__ledger *ledger = &lesson->ledger;
-    if (!each->launches || (ledger->seconds <= 0 && lesson->gain <= 1)) return;
+    if (!each->launches || (ledger->seconds <= 0 && lesson->ledger.gain <= 1)) return;
     const oclw_allocator *heap = &instance->device->rt->heap;
     oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
     for (unsigned d = 0; d < lesson->dims; d++)
@@ -258,7 +259,7 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
     bool starved =
         lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
     oclw__text_print(&rest, "%s\n    %s%s; trials took %s ms, and launches %s ms",
-                     lesson->gain > 1 ? "" : "as written", state,
+                     lesson->ledger.gain > 1 ? "" : "as written", state,
                      starved ? ", but the data or the memory did not allow every trial" : "",
                      oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
                      oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
@@ -266,7 +267,7 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
         oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
                          oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
     oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->dims,
-                        lesson->gain, oclw__text_string(&rest));
+                        lesson->ledger.gain, oclw__text_string(&rest));
     oclw__text_free(&subject);
     oclw__text_free(&rest);
 }
@@ -275,8 +276,8 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
  * been long, unless the range is small or the whole program short. */
 static bool oclw__case_worth_saving(const oclw__case *each) {
     const oclw__lesson *lesson = &each->lesson;
-    if (lesson->ledger.pace <= 0 && each->launches && each->items / each->launches >= 1024 &&
-        oclw__now() - each->created >= UINT64_C(100000000))
+    if (lesson->ledger.pace <= 0 && !each->barred && each->launches &&
+        each->items / each->launches >= 1024 && oclw__now() - each->created >= UINT64_C(100000000))
         return true;
     bool idle = lesson->stage == OCLW__SETTLED && lesson->ledger.missed <= 0;
     return each->changed || (!idle && lesson->ledger.seconds >= each->saved + 2e-3);

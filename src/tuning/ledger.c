@@ -15,6 +15,7 @@ typedef struct {
     double spent;      /* on trials */
     double stalled;    /* by compiles that the driver made on the way to a trial */
     double pace;       /* of one launch; 0 until two probes have been timed */
+    double gain;       /* the plain kernel's time over the winner's; 1 if there is none */
     double last_probe; /* 0 until one has */
     double unpriced;   /* the number of launches made before there was a pace */
     double resume;     /* no trial runs until `seconds` has reached this */
@@ -23,15 +24,14 @@ typedef struct {
 } oclw__ledger;
 
 static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
-    return ledger->pace > 0 && ledger->pace < OCLW__TINY_KERNEL;
+    return ledger->pace > 0 && ledger->pace * ledger->gain < OCLW__TINY_KERNEL;
 }
 
 static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
     if (ledger->pace <= 0) ledger->unpriced++;
-    if (ledger->pace < OCLW__TINY_KERNEL) return;
+    if (ledger->pace <= 0 || oclw__ledger_tiny(ledger)) return;
     ledger->seconds += ledger->pace;
-    ledger->missed = covered ? OCLW__MAX(ledger->missed - ledger->pace, 0) //
-                             : ledger->missed + ledger->pace;
+    ledger->missed = OCLW__MAX(ledger->missed + (covered ? -ledger->pace : ledger->pace), 0);
 }
 
 /* The shorter of two probes counts, as either may have met a cold cache or a busy machine. */

@@ -55,6 +55,7 @@ static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchu
     if (*refused || !tallies) return OCLW_OK;
     OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, false));
     desc.event = &event;
+    flight->reading = true;
     OCLW__TRY(oclw_buffer_read_async(tallies, 0, tallies->size, flight->tallies, &desc));
     oclw__timing_take(&flight->closing, event);
     return OCLW_OK;
@@ -69,8 +70,7 @@ static oclw__flight *oclw__flight_new(const oclw__rig *rig) {
     return flight;
 }
 
-/* Fails for what is not the candidate's fault. Then, as after a refusal, the flight can be freed at
- * once; otherwise only when it has landed. */
+/* Fails for what is not the candidate's fault. */
 static oclw_status oclw__trial_enqueue(oclw__rig *rig, const oclw__matchup *matchup,
                                        oclw__flight *flight, bool *refused) {
     *refused = false;

@@ -23,6 +23,7 @@ typedef struct {
     double estimate;    /* what the ledger was charged */
     oclw__timing opening, plain, best, candidate, closing;
     struct oclw__tally *tallies; /* for each parameter; `closing` is the read that fills them */
+    bool reading; /* that read has been asked for, and even if that failed it may run */
 } oclw__flight;
 
 struct oclw__tuner {
@@ -78,7 +79,8 @@ static void oclw__flight_free(oclw_runtime *rt, oclw__flight *flight) {
     oclw__free(&rt->heap, flight);
 }
 
-/* Adopts the flights, and frees those that have landed. The others may be behind a user event. */
+/* Adopts the flights, and frees those that the device is done with. It cannot wait for the others,
+ * which may be behind a user event. */
 static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
     oclw__list *orphans = &rt->tuner->orphans;
     oclw__lock(&rt->lock);
@@ -86,9 +88,11 @@ static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
         oclw__list_remove(flights, link);
     for (oclw__link *link = orphans->first, *next; link; link = next) {
         next = link->next;
-        if (oclw__timing_pending(&((oclw__flight *)link)->closing)) continue;
+        oclw__flight *flight = (oclw__flight *)link;
+        if (flight->reading && (!flight->closing.last || oclw__timing_pending(&flight->closing)))
+            continue;
         oclw__list_remove(orphans, link);
-        oclw__flight_free(rt, (oclw__flight *)link);
+        oclw__flight_free(rt, flight);
     }
     oclw__unlock(&rt->lock);
 }
