@@ -60,11 +60,11 @@ static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 
-/* How wide a group starts out. On an H100, 16 x 16 is within 5% of the best for a stencil and half
- * as fast for a transpose, where wider groups are four times slower. */
+/* How wide a group starts out. On an H200, 16 x 16 doubles a transpose's speed over 32 x 8, but
+ * costs a matrix product a fifth, and most kernels walk rows. Tiles tend to be square. */
 static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
     if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->cpu && !limits->tiled ? 64u : 16u);
+    return OCLW__MIN(group, limits->tiled ? 16u : limits->cpu ? 64u : 32u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
@@ -95,32 +95,60 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
         unsigned d = step % 3;
         size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
         if (step < 3) room = OCLW__MIN(room, body[d] * 2);
-        local[d] = oclw__divisor_within(global[d], room, power_of_two);
+        /* If rows start on 32-byte sectors, so should groups: 30 x 8 can take 1.6 times as long as
+         * 40 x 6. */
+        bool keeps_sectors = !d && !limits->cpu && global[1] > 1 && room >= 8;
+        size_t unit = keeps_sectors ? oclw__divisor_within(global[0], 8, true) : 1;
+        local[d] = unit * oclw__divisor_within(global[d] / unit, room / unit, power_of_two);
     }
+}
+
+/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So a
+ * GPU's groups are flattened until only the first dimension has one, unless too small by then. */
+static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
+                                 size_t body[3]) {
+    size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
+                      oclw__divisor_within(global[2], body[2], false)};
+    size_t room = OCLW__MIN(oclw__product(body) / oclw__product(flat), limits->max_local[0]);
+    flat[0] = global[0] <= room ? global[0] : oclw__power_of_two_within(room);
+    unsigned edges = 0;
+    for (unsigned d = 0; d < 3; d++) edges += global[d] % body[d] != 0;
+    if (edges > 1 && oclw__product(flat) * 2 >= oclw__product(body))
+        memcpy(body, flat, sizeof flat);
 }
 
 /* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
     size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
-    if (items <= limits->units * 8) return true; /* Every work-item runs at once as it is. */
+    /* Every work-item runs at once as it is. */
+    if (items <= limits->units * (limits->cpu ? 8 : 32)) return true;
     size_t lanes = OCLW__MAX(wish, (size + limits->warp - 1) / limits->warp * limits->warp);
     size_t percent = items < 4 * OCLW__MIB ? 50 : 85;
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
 }
 
-/* A CPU runs a group's rows as loops, and long ones feed its vectors and its prefetcher. So it gets
- * whole rows, or equal shares of them. False if they are too short, or too few for its cores. */
-static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
-    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
-    size_t longest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), OCLW__CPU_GROUP);
-    /* At such widths a column falls into one set of the cache, and a kernel that walks columns
-     * takes up to twice as long as in PoCL's own groups of 512 x 8. */
-    if (limits->compiles_per_shape && global[0] % 1024 == 0) longest = OCLW__MIN(longest, 512u);
-    local[0] = oclw__divisor_within(global[0], longest, false);
-    size_t rows = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / local[0], 1);
+/* Shares of rows up to `width` long that divide the range, and as many of them as fill a group. */
+static void oclw__rows_within(const oclw__limits *limits, const size_t global[3], size_t width,
+                              size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    width = OCLW__MIN(width, OCLW__MIN(limits->max_group, limits->max_local[0]));
+    local[0] = oclw__divisor_within(global[0], width, false);
+    size_t rows = OCLW__MAX(group / local[0], 1);
     local[1] = oclw__divisor_within(global[1], OCLW__MIN(rows, limits->max_local[1]), false);
     local[2] = 1;
+}
+
+/* A CPU runs a group's rows as loops, and long ones feed its vectors and its prefetcher. But a
+ * kernel that walks columns needs some height too, or takes three times as long. Returns false if
+ * the rows are too short, or too few for its cores. */
+static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
+    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
+    size_t width = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / 16, 64);
+    /* At such widths a column falls into one set of the cache. */
+    if (global[0] % 1024 == 0) width = OCLW__MIN(width, 128u);
+    oclw__rows_within(limits, global, width, local);
+    if (local[0] < 64 || local[1] < 8) oclw__rows_within(limits, global, OCLW__CPU_GROUP, local);
     return local[0] >= 64;
 }
 
@@ -163,6 +191,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
         oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
+        if (uses_body && !limits->cpu && !frugal) oclw__one_edge_shape(limits, global, body);
     }
     if (uses_body) memcpy(local, body, sizeof body);
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);

@@ -52,14 +52,14 @@ static bool oclw__space_has(const oclw__shape_space *space, const oclw__group *g
 }
 
 /* Small groups spread a few long-running items over more units, and tall ones suit a kernel whose
- * first index walks columns. A GPU's usual shapes come first, as most kernels are written so. */
+ * first index walks columns. The first row is a GPU's, and the second a CPU's. */
 static oclw__group oclw__seed(const oclw__shape_space *space, unsigned index) {
     static const oclw__group seeds[2][3][OCLW__SEEDS] = {
         {{{{32, 1, 1}}, {{8, 1, 1}}, {{256, 1, 1}}, {{1024, 1, 1}}},
          {{{32, 8, 1}}, {{8, 8, 1}}, {{4, 64, 1}}, {{128, 2, 1}}},
          {{{32, 8, 1}}, {{8, 8, 4}}, {{4, 8, 8}}, {{128, 2, 1}}}},
         {{{{16, 1, 1}}, {{256, 1, 1}}, {{4, 1, 1}}, {{4096, 1, 1}}},
-         {{{32, 8, 1}}, {{8, 128, 1}}, {{256, 16, 1}}, {{32, 128, 1}}},
+         {{{8, 128, 1}}, {{32, 8, 1}}, {{1024, 4, 1}}, {{128, 16, 1}}},
          {{{32, 8, 1}}, {{256, 4, 4}}, {{8, 8, 16}}, {{256, 1, 1}}}}};
     oclw__group seed = seeds[space->cpu != 0][space->dims - 1][index];
     for (unsigned d = 0; d < 3; d++) seed.side[d] = OCLW__MIN(seed.side[d], space->longest.side[d]);
