@@ -17823,11 +17823,11 @@ static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 
-/* How wide a group starts out. On an H100, 16 x 16 is within 5% of the best for a stencil and half
- * as fast for a transpose, where wider groups are four times slower. */
+/* How wide a group starts out. On an H200, 16 x 16 doubles a transpose's speed over 32 x 8, but
+ * costs a matrix product a fifth, and most kernels walk rows. Tiles tend to be square. */
 static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
     if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->cpu && !limits->tiled ? 64u : 16u);
+    return OCLW__MIN(group, limits->tiled ? 16u : limits->cpu ? 64u : 32u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
@@ -17858,32 +17858,60 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
         unsigned d = step % 3;
         size_t room = OCLW__MIN(group / (oclw__product(local) / local[d]), limits->max_local[d]);
         if (step < 3) room = OCLW__MIN(room, body[d] * 2);
-        local[d] = oclw__divisor_within(global[d], room, power_of_two);
+        /* If rows start on 32-byte sectors, so should groups: 30 x 8 can take 1.6 times as long as
+         * 40 x 6. */
+        bool keeps_sectors = !d && !limits->cpu && global[1] > 1 && room >= 8;
+        size_t unit = keeps_sectors ? oclw__divisor_within(global[0], 8, true) : 1;
+        local[d] = unit * oclw__divisor_within(global[d] / unit, room / unit, power_of_two);
     }
+}
+
+/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So a
+ * GPU's groups are flattened until only the first dimension has one, unless too small by then. */
+static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
+                                 size_t body[3]) {
+    size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
+                      oclw__divisor_within(global[2], body[2], false)};
+    size_t room = OCLW__MIN(oclw__product(body) / oclw__product(flat), limits->max_local[0]);
+    flat[0] = global[0] <= room ? global[0] : oclw__power_of_two_within(room);
+    unsigned edges = 0;
+    for (unsigned d = 0; d < 3; d++) edges += global[d] % body[d] != 0;
+    if (edges > 1 && oclw__product(flat) * 2 >= oclw__product(body))
+        memcpy(body, flat, sizeof flat);
 }
 
 /* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
     size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
-    if (items <= limits->units * 8) return true; /* Every work-item runs at once as it is. */
+    /* Every work-item runs at once as it is. */
+    if (items <= limits->units * (limits->cpu ? 8 : 32)) return true;
     size_t lanes = OCLW__MAX(wish, (size + limits->warp - 1) / limits->warp * limits->warp);
     size_t percent = items < 4 * OCLW__MIB ? 50 : 85;
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
 }
 
-/* A CPU runs a group's rows as loops, and long ones feed its vectors and its prefetcher. So it gets
- * whole rows, or equal shares of them. False if they are too short, or too few for its cores. */
-static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
-    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
-    size_t longest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), OCLW__CPU_GROUP);
-    /* At such widths a column falls into one set of the cache, and a kernel that walks columns
-     * takes up to twice as long as in PoCL's own groups of 512 x 8. */
-    if (limits->compiles_per_shape && global[0] % 1024 == 0) longest = OCLW__MIN(longest, 512u);
-    local[0] = oclw__divisor_within(global[0], longest, false);
-    size_t rows = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / local[0], 1);
+/* Shares of rows up to `width` long that divide the range, and as many of them as fill a group. */
+static void oclw__rows_within(const oclw__limits *limits, const size_t global[3], size_t width,
+                              size_t local[3]) {
+    size_t group = oclw__group_size(limits, oclw__product(global));
+    width = OCLW__MIN(width, OCLW__MIN(limits->max_group, limits->max_local[0]));
+    local[0] = oclw__divisor_within(global[0], width, false);
+    size_t rows = OCLW__MAX(group / local[0], 1);
     local[1] = oclw__divisor_within(global[1], OCLW__MIN(rows, limits->max_local[1]), false);
     local[2] = 1;
+}
+
+/* A CPU runs a group's rows as loops, and long ones feed its vectors and its prefetcher. But a
+ * kernel that walks columns needs some height too, or takes three times as long. Returns false if
+ * the rows are too short, or too few for its cores. */
+static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
+    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
+    size_t width = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / 16, 64);
+    /* At such widths a column falls into one set of the cache. */
+    if (global[0] % 1024 == 0) width = OCLW__MIN(width, 128u);
+    oclw__rows_within(limits, global, width, local);
+    if (local[0] < 64 || local[1] < 8) oclw__rows_within(limits, global, OCLW__CPU_GROUP, local);
     return local[0] >= 64;
 }
 
@@ -17926,6 +17954,7 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
         oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
+        if (uses_body && !limits->cpu && !frugal) oclw__one_edge_shape(limits, global, body);
     }
     if (uses_body) memcpy(local, body, sizeof body);
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
@@ -20085,14 +20114,14 @@ static bool oclw__space_has(const oclw__shape_space *space, const oclw__group *g
 }
 
 /* Small groups spread a few long-running items over more units, and tall ones suit a kernel whose
- * first index walks columns. A GPU's usual shapes come first, as most kernels are written so. */
+ * first index walks columns. The first row is a GPU's, and the second a CPU's. */
 static oclw__group oclw__seed(const oclw__shape_space *space, unsigned index) {
     static const oclw__group seeds[2][3][OCLW__SEEDS] = {
         {{{{32, 1, 1}}, {{8, 1, 1}}, {{256, 1, 1}}, {{1024, 1, 1}}},
          {{{32, 8, 1}}, {{8, 8, 1}}, {{4, 64, 1}}, {{128, 2, 1}}},
          {{{32, 8, 1}}, {{8, 8, 4}}, {{4, 8, 8}}, {{128, 2, 1}}}},
         {{{{16, 1, 1}}, {{256, 1, 1}}, {{4, 1, 1}}, {{4096, 1, 1}}},
-         {{{32, 8, 1}}, {{8, 128, 1}}, {{256, 16, 1}}, {{32, 128, 1}}},
+         {{{8, 128, 1}}, {{32, 8, 1}}, {{1024, 4, 1}}, {{128, 16, 1}}},
          {{{32, 8, 1}}, {{256, 4, 4}}, {{8, 8, 16}}, {{256, 1, 1}}}}};
     oclw__group seed = seeds[space->cpu != 0][space->dims - 1][index];
     for (unsigned d = 0; d < 3; d++) seed.side[d] = OCLW__MIN(seed.side[d], space->longest.side[d]);
@@ -20552,6 +20581,7 @@ typedef struct {
     double spent;      /* on trials */
     double stalled;    /* by compiles that the driver made on the way to a trial */
     double pace;       /* of one launch; 0 until two probes have been timed */
+    double gain;       /* the plain kernel's time over the winner's; 1 if there is none */
     double last_probe; /* 0 until one has */
     double unpriced;   /* the number of launches made before there was a pace */
     double resume;     /* no trial runs until `seconds` has reached this */
@@ -20560,15 +20590,14 @@ typedef struct {
 } oclw__ledger;
 
 static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
-    return ledger->pace > 0 && ledger->pace < OCLW__TINY_KERNEL;
+    return ledger->pace > 0 && ledger->pace * ledger->gain < OCLW__TINY_KERNEL;
 }
 
 static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
     if (ledger->pace <= 0) ledger->unpriced++;
-    if (ledger->pace < OCLW__TINY_KERNEL) return;
+    if (ledger->pace <= 0 || oclw__ledger_tiny(ledger)) return;
     ledger->seconds += ledger->pace;
-    ledger->missed = covered ? OCLW__MAX(ledger->missed - ledger->pace, 0) //
-                             : ledger->missed + ledger->pace;
+    ledger->missed = OCLW__MAX(ledger->missed + (covered ? -ledger->pace : ledger->pace), 0);
 }
 
 /* The shorter of two probes counts, as either may have met a cold cache or a busy machine. */
@@ -20692,9 +20721,7 @@ static bool oclw__operand_apart(const oclw__launch *launch, const oclw__operand 
     if (a->root->kind == OCLW__ADOPTED) return false;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         const oclw__operand *other = &launch->operands[i];
-        const oclw_buffer *b = other->buffer;
-        if (other != operand && b && b->root == a->root && a->offset < b->offset + b->size &&
-            b->offset < a->offset + a->size &&
+        if (other != operand && other->buffer && oclw__share_bytes(a, other->buffer) &&
             (oclw__operand_writes(operand) || oclw__operand_writes(other)))
             return false;
     }
@@ -20949,6 +20976,7 @@ typedef struct {
     double estimate;    /* what the ledger was charged */
     oclw__timing opening, plain, best, candidate, closing;
     struct oclw__tally *tallies; /* for each parameter; `closing` is the read that fills them */
+    bool reading; /* that read has been asked for, and even if that failed it may run */
 } oclw__flight;
 
 struct oclw__tuner {
@@ -21004,7 +21032,8 @@ static void oclw__flight_free(oclw_runtime *rt, oclw__flight *flight) {
     oclw__free(&rt->heap, flight);
 }
 
-/* Adopts the flights, and frees those that have landed. The others may be behind a user event. */
+/* Adopts the flights, and frees those that the device is done with. It cannot wait for the others,
+ * which may be behind a user event. */
 static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
     oclw__list *orphans = &rt->tuner->orphans;
     oclw__lock(&rt->lock);
@@ -21012,9 +21041,11 @@ static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
         oclw__list_remove(flights, link);
     for (oclw__link *link = orphans->first, *next; link; link = next) {
         next = link->next;
-        if (oclw__timing_pending(&((oclw__flight *)link)->closing)) continue;
+        oclw__flight *flight = (oclw__flight *)link;
+        if (flight->reading && (!flight->closing.last || oclw__timing_pending(&flight->closing)))
+            continue;
         oclw__list_remove(orphans, link);
-        oclw__flight_free(rt, (oclw__flight *)link);
+        oclw__flight_free(rt, flight);
     }
     oclw__unlock(&rt->lock);
 }
@@ -21431,9 +21462,20 @@ static oclw_status oclw__rig_reset(oclw__rig *rig, unsigned side, oclw__timing *
     return OCLW_OK;
 }
 
-/* Enqueues the launch on one set of copies. */
+static oclw_status oclw__rig_offer(oclw__rig *rig, const oclw__plan *plan,
+                                   const oclw_command_desc *desc, bool *refused) {
+    oclw__silence silence = oclw__silence_begin();
+    oclw_status status = oclw__launch_submit(rig->launch, plan, desc);
+    oclw__silence_end(silence);
+    if (status == OCLW_ERROR_HOST_MEMORY)
+        return oclw__fail_memory(rig->queue->device->rt, "a trial");
+    *refused = status != OCLW_OK;
+    return OCLW_OK;
+}
+
+/* Enqueues the launch on one set of copies. Given `refused`, the driver's refusal is no failure. */
 static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan *plan,
-                                 oclw__timing *timing) {
+                                 oclw__timing *timing, bool *refused) {
     for (size_t i = 0; i < rig->count; i++)
         if (rig->stand_ins[i].copied) rig->args[i].object = rig->stand_ins[i].twins[side];
     OCLW__TRY(oclw__launch_rebind(rig->launch, &rig->all));
@@ -21441,9 +21483,10 @@ static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
     if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     uint64_t began = oclw__now();
-    oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
+    oclw_status status = refused ? oclw__rig_offer(rig, plan, &desc, refused)
+                                 : oclw__launch_submit(rig->launch, plan, &desc);
     oclw__timing_take(timing, event);
-    if (status || !rig->host_clock) return status;
+    if (!event || !rig->host_clock) return status;
     status = oclw__queue_wait(rig->queue);
     timing->by_host = oclw__now() - began;
     return status;
@@ -21478,19 +21521,6 @@ static oclw_status oclw__trial_survey(oclw__rig *rig, oclw_kernel *kernel, oclw_
     return OCLW_OK;
 }
 
-/* It is no failure if the driver refuses the candidate. */
-static oclw_status oclw__trial_candidate(oclw__rig *rig, unsigned side,
-                                         const oclw__matchup *matchup, oclw__flight *flight,
-                                         bool *refused) {
-    oclw__silence silence = oclw__silence_begin();
-    oclw_status status = oclw__rig_run(rig, side, &matchup->candidate, &flight->candidate);
-    oclw__silence_end(silence);
-    if (status == OCLW_ERROR_HOST_MEMORY)
-        return oclw__fail_memory(rig->queue->device->rt, "a trial");
-    *refused = status != OCLW_OK;
-    return OCLW_OK;
-}
-
 /* Runs the plain kernel and the candidate on a set of copies each. `tallies` may be NULL. */
 static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchup,
                                      oclw__flight *flight, oclw_buffer *tallies, bool *refused) {
@@ -21499,13 +21529,14 @@ static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchu
     oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
     OCLW__TRY(oclw__rig_reset(rig, OCLW__ACTUAL, &flight->opening));
     OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain));
+    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain, NULL));
     if (tallies) OCLW__TRY(oclw_buffer_fill(tallies, 0, tallies->size, &zero, sizeof zero, &desc));
     if (tallies) OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, true));
-    OCLW__TRY(oclw__trial_candidate(rig, OCLW__ACTUAL, matchup, flight, refused));
+    OCLW__TRY(oclw__rig_run(rig, OCLW__ACTUAL, &matchup->candidate, &flight->candidate, refused));
     if (*refused || !tallies) return OCLW_OK;
     OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, false));
     desc.event = &event;
+    flight->reading = true;
     OCLW__TRY(oclw_buffer_read_async(tallies, 0, tallies->size, flight->tallies, &desc));
     oclw__timing_take(&flight->closing, event);
     return OCLW_OK;
@@ -21520,18 +21551,17 @@ static oclw__flight *oclw__flight_new(const oclw__rig *rig) {
     return flight;
 }
 
-/* Fails for what is not the candidate's fault. Then, as after a refusal, the flight can be freed at
- * once; otherwise only when it has landed. */
+/* Fails for what is not the candidate's fault. */
 static oclw_status oclw__trial_enqueue(oclw__rig *rig, const oclw__matchup *matchup,
                                        oclw__flight *flight, bool *refused) {
     *refused = false;
     if (matchup->paired && !(matchup->checks && matchup->best_is_plain)) {
         OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best));
+        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best, NULL));
     }
     if (!matchup->checks) {
         OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        return oclw__trial_candidate(rig, OCLW__EXPECTED, matchup, flight, refused);
+        return oclw__rig_run(rig, OCLW__EXPECTED, &matchup->candidate, &flight->candidate, refused);
     }
     oclw_buffer *tallies = NULL;
     if (matchup->survey && rig->count) {
@@ -21594,7 +21624,7 @@ typedef struct {
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
     oclw__method winner;
-    double gain; /* the plain kernel's time over the winner's */
+
     oclw__search search;
 } oclw__lesson;
 
@@ -21606,8 +21636,9 @@ typedef struct {
     uint64_t created;         /* by the host's clock */
     double saved;             /* the ledger's seconds when the cache was last told */
     bool changed;             /* in some other way since then */
+    bool barred;              /* its last visit could not have made a trial */
 
-    /* One launch at a time visits a case, and only that one uses the rest. */
+    /* One launch at a time visits a case, and that one may use the rest without the lock. */
     bool visited;
     bool loaded; /* from the cache, and not visited since */
     uint64_t next_probe;
@@ -21670,7 +21701,7 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     if (slot == end) oclw__case_clear(rt, made);
     made->lesson.key = key;
     made->lesson.dims = launch->dims;
-    made->lesson.gain = 1;
+    made->lesson.ledger.gain = 1;
     for (unsigned d = 0; d < 3; d++) made->lesson.global[d] = launch->asked.global[d];
     made->created = oclw__now();
     return made;
@@ -21679,10 +21710,10 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
 /* The learner is locked. */
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
-    lesson->ledger.pace *= lesson->gain / gain;
+    if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
     lesson->ledger.last_probe = lesson->ledger.pace;
     lesson->winner = *winner;
-    lesson->gain = gain;
+    lesson->ledger.gain = gain;
     each->instance = NULL;
     each->next_visit = 0;
     each->changed = true;
@@ -21826,7 +21857,7 @@ static void oclw__method_report(const oclw__instance *instance, const char *subj
 static void oclw__case_describe(const oclw__case *each, const oclw__instance *instance) {
     const oclw__lesson *lesson = &each->lesson;
     const oclw__ledger *ledger = &lesson->ledger;
-    if (!each->launches || (ledger->seconds <= 0 && lesson->gain <= 1)) return;
+    if (!each->launches || (ledger->seconds <= 0 && lesson->ledger.gain <= 1)) return;
     const oclw_allocator *heap = &instance->device->rt->heap;
     oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
     for (unsigned d = 0; d < lesson->dims; d++)
@@ -21838,7 +21869,7 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
     bool starved =
         lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
     oclw__text_print(&rest, "%s\n    %s%s; trials took %s ms, and launches %s ms",
-                     lesson->gain > 1 ? "" : "as written", state,
+                     lesson->ledger.gain > 1 ? "" : "as written", state,
                      starved ? ", but the data or the memory did not allow every trial" : "",
                      oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
                      oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
@@ -21846,7 +21877,7 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
         oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
                          oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
     oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->dims,
-                        lesson->gain, oclw__text_string(&rest));
+                        lesson->ledger.gain, oclw__text_string(&rest));
     oclw__text_free(&subject);
     oclw__text_free(&rest);
 }
@@ -21855,8 +21886,8 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
  * been long, unless the range is small or the whole program short. */
 static bool oclw__case_worth_saving(const oclw__case *each) {
     const oclw__lesson *lesson = &each->lesson;
-    if (lesson->ledger.pace <= 0 && each->launches && each->items / each->launches >= 1024 &&
-        oclw__now() - each->created >= UINT64_C(100000000))
+    if (lesson->ledger.pace <= 0 && !each->barred && each->launches &&
+        each->items / each->launches >= 1024 && oclw__now() - each->created >= UINT64_C(100000000))
         return true;
     bool idle = lesson->stage == OCLW__SETTLED && lesson->ledger.missed <= 0;
     return each->changed || (!idle && lesson->ledger.seconds >= each->saved + 2e-3);
@@ -21901,6 +21932,7 @@ typedef struct {
     oclw__facts facts;
     oclw__plan usual, plan; /* without the case's winner, and as the launch will run */
     oclw__haste haste;
+    bool may_try;
     oclw__rig *rig;
     oclw__track *track; /* NULL until it has been entered */
     double step;        /* what this visit's trials are estimated to take */
@@ -21934,7 +21966,7 @@ static bool oclw__plan_as_asked(oclw__visit *visit) {
 static bool oclw__plan_as_learnt(oclw__visit *visit) {
     const oclw__lesson *lesson = &visit->subject->lesson;
     visit->plan = visit->usual;
-    if (lesson->gain <= 1) return true;
+    if (lesson->ledger.gain <= 1) return true;
     if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
     if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
         visit->plan.instance->limits.compiles_per_shape)
@@ -21966,7 +21998,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     double patience = oclw__ledger_patience(ledger);
     bool first = lesson->stage == OCLW__WATCHING;
     if ((first ? ledger->seconds : ledger->missed) < patience || visit->subject->flights.first ||
-        !oclw__may_try(launch))
+        !visit->may_try)
         return;
 
     oclw__method none = OCLW__ZERO, *most = &lesson->most;
@@ -21983,12 +22015,12 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     /* Items that synchronise may wait for ones in another band. */
     if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
-                                       ledger->pace * lesson->gain);
+                                       ledger->pace * lesson->ledger.gain);
     /* The middle is the most typical, but an offset costs such a driver one more compile. */
     rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
-    oclw__search_begin(&lesson->search, &rules, best, lesson->gain);
+    oclw__search_begin(&lesson->search, &rules, best, lesson->ledger.gain);
     lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
     lesson->range = oclw__range_hash(launch);
     for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
@@ -22000,7 +22032,7 @@ static void oclw__visit_load_winner(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
     oclw__method winner = subject->lesson.winner;
-    bool wanted = subject->lesson.gain > 1 && !subject->instance &&
+    bool wanted = subject->lesson.ledger.gain > 1 && !subject->instance &&
                   !oclw__facts_broken(&winner.facts, &visit->facts);
     oclw__unlock(&visit->learner->lock);
     oclw__instance *instance = NULL;
@@ -22042,7 +22074,7 @@ static bool oclw__visit_next_trial(oclw__visit *visit, oclw__order_of_trial *ord
         order->candidate = oclw__method_of(&lesson->most, order->trial.candidate);
         order->bands = lesson->search.rules.bands;
         order->run = lesson->ledger.pace / order->bands;
-        order->gain = lesson->gain;
+        order->gain = lesson->ledger.gain;
     }
     oclw__unlock(&visit->learner->lock);
     return order->original != NULL;
@@ -22101,7 +22133,7 @@ static bool oclw__visit_try(oclw__visit *visit) {
     oclw__order_of_trial order;
     oclw__matchup matchup;
     oclw__ending ending = OCLW__VOID;
-    if (!oclw__visit_next_trial(visit, &order) || !oclw__may_try(visit->launch) ||
+    if (!visit->may_try || !oclw__visit_next_trial(visit, &order) ||
         !oclw__visit_match(visit, &order, &matchup, &ending))
         return false;
     if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
@@ -22140,7 +22172,9 @@ static bool oclw__visit_try(oclw__visit *visit) {
         oclw__list_add(&subject->flights, &flight->link);
         return true;
     }
-    if (flight) oclw__flight_free(device->rt, flight);
+    oclw__list failed = OCLW__ZERO;
+    if (flight) oclw__list_add(&failed, &flight->link);
+    oclw__flights_abandon(device->rt, &failed);
     oclw__visit_report(visit, order.original, refused ? OCLW__REJECTED : OCLW__VOID);
     return false;
 }
@@ -22157,7 +22191,7 @@ static oclw_status oclw__visit_probe(oclw__visit *visit) {
     return status;
 }
 
-/* Returns whether this launch is to be a probe. */
+/* Returns whether this launch is to be a probe. Only one that needs the track is still on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -22175,10 +22209,13 @@ static bool oclw__visit_work(oclw__visit *visit) {
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);
 
-    if (!probes || !oclw__may_try(visit->launch)) return false;
-    if (!visit->track && !visit->desc->queue->profiling)
-        visit->track = oclw__track_enter(visit->desc);
-    return visit->track || visit->desc->queue->profiling;
+    probes = probes && visit->may_try;
+    bool needs_track = probes && !visit->desc->queue->profiling;
+    if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
+    if (needs_track) return visit->track != NULL;
+    if (visit->track) (void)oclw__track_leave(visit->track);
+    visit->track = NULL;
+    return probes;
 }
 
 /* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
@@ -22190,10 +22227,11 @@ static bool oclw__visit_end(oclw__visit *visit) {
     const oclw__ledger *ledger = &lesson->ledger;
     uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
                                        : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && lesson->gain <= 1 && !subject->probe.last) {
+    if (oclw__ledger_tiny(ledger) && lesson->ledger.gain <= 1 && !subject->probe.last) {
         if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
         stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
     }
+    subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
     subject->visited = subject->loaded = false;
     bool saves = subject->changed || (lesson->stage != OCLW__SETTLED &&
@@ -22205,19 +22243,20 @@ static bool oclw__visit_end(oclw__visit *visit) {
 static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     oclw__launch *launch = visit->launch;
     visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
+    visit->may_try = visit->desc->queue->in_order && oclw__may_try(launch);
     visit->rig = NULL;
     visit->track = NULL;
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
     bool probes = oclw__visit_work(visit);
-    if (visit->track && !probes) (void)oclw__track_leave(visit->track);
+
     oclw__silence_end(silence);
 
     oclw_status status =
         probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
 
     silence = oclw__silence_begin();
-    oclw_queue *detour = probes && visit->track ? visit->track->queue : NULL;
+    oclw_queue *detour = visit->track ? visit->track->queue : NULL;
     bool ordered = !detour || oclw__track_leave(visit->track);
     if (oclw__visit_end(visit)) oclw__learner_save(launch->kernel->program, launch->instance);
     oclw__silence_end(silence);
@@ -22241,7 +22280,7 @@ static bool oclw__case_count(oclw__visit *visit) {
     subject->items += launch->items;
     if (subject->visited) return false;
     if (subject->launches >= subject->next_visit) return subject->visited = true;
-    if (oclw__ledger_tiny(&lesson->ledger) && lesson->gain <= 1) {
+    if ((subject->barred || oclw__ledger_tiny(&lesson->ledger)) && lesson->ledger.gain <= 1) {
         launch->memo.unwatched = (size_t)(subject->next_visit - subject->launches - 1);
         subject->launches += launch->memo.unwatched;
     }
@@ -22452,7 +22491,8 @@ static oclw_status oclw__tuning_time_plain(oclw__tuning *tuning, double *seconds
     *seconds = DBL_MAX;
     for (int run = 0; run < 4 && !status && (run < 2 || *seconds < 0.1); run++) {
         status = oclw__rig_reset(rig, OCLW__EXPECTED, &opening);
-        if (!status) status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing);
+        if (!status)
+            status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing, NULL);
         status = oclw__first(status, oclw__queue_wait(rig->queue));
         double once = oclw__timing_seconds(&timing);
         /* Mesa 22's rusticl says that every command takes one nanosecond. */

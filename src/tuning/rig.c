@@ -170,9 +170,20 @@ static oclw_status oclw__rig_reset(oclw__rig *rig, unsigned side, oclw__timing *
     return OCLW_OK;
 }
 
-/* Enqueues the launch on one set of copies. */
+static oclw_status oclw__rig_offer(oclw__rig *rig, const oclw__plan *plan,
+                                   const oclw_command_desc *desc, bool *refused) {
+    oclw__silence silence = oclw__silence_begin();
+    oclw_status status = oclw__launch_submit(rig->launch, plan, desc);
+    oclw__silence_end(silence);
+    if (status == OCLW_ERROR_HOST_MEMORY)
+        return oclw__fail_memory(rig->queue->device->rt, "a trial");
+    *refused = status != OCLW_OK;
+    return OCLW_OK;
+}
+
+/* Enqueues the launch on one set of copies. Given `refused`, the driver's refusal is no failure. */
 static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan *plan,
-                                 oclw__timing *timing) {
+                                 oclw__timing *timing, bool *refused) {
     for (size_t i = 0; i < rig->count; i++)
         if (rig->stand_ins[i].copied) rig->args[i].object = rig->stand_ins[i].twins[side];
     OCLW__TRY(oclw__launch_rebind(rig->launch, &rig->all));
@@ -180,9 +191,10 @@ static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
     if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     uint64_t began = oclw__now();
-    oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
+    oclw_status status = refused ? oclw__rig_offer(rig, plan, &desc, refused)
+                                 : oclw__launch_submit(rig->launch, plan, &desc);
     oclw__timing_take(timing, event);
-    if (status || !rig->host_clock) return status;
+    if (!event || !rig->host_clock) return status;
     status = oclw__queue_wait(rig->queue);
     timing->by_host = oclw__now() - began;
     return status;

@@ -27,19 +27,6 @@ static oclw_status oclw__trial_survey(oclw__rig *rig, oclw_kernel *kernel, oclw_
     return OCLW_OK;
 }
 
-/* It is no failure if the driver refuses the candidate. */
-static oclw_status oclw__trial_candidate(oclw__rig *rig, unsigned side,
-                                         const oclw__matchup *matchup, oclw__flight *flight,
-                                         bool *refused) {
-    oclw__silence silence = oclw__silence_begin();
-    oclw_status status = oclw__rig_run(rig, side, &matchup->candidate, &flight->candidate);
-    oclw__silence_end(silence);
-    if (status == OCLW_ERROR_HOST_MEMORY)
-        return oclw__fail_memory(rig->queue->device->rt, "a trial");
-    *refused = status != OCLW_OK;
-    return OCLW_OK;
-}
-
 /* Runs the plain kernel and the candidate on a set of copies each. `tallies` may be NULL. */
 static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchup,
                                      oclw__flight *flight, oclw_buffer *tallies, bool *refused) {
@@ -48,10 +35,10 @@ static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchu
     oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
     OCLW__TRY(oclw__rig_reset(rig, OCLW__ACTUAL, &flight->opening));
     OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain));
+    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain, NULL));
     if (tallies) OCLW__TRY(oclw_buffer_fill(tallies, 0, tallies->size, &zero, sizeof zero, &desc));
     if (tallies) OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, true));
-    OCLW__TRY(oclw__trial_candidate(rig, OCLW__ACTUAL, matchup, flight, refused));
+    OCLW__TRY(oclw__rig_run(rig, OCLW__ACTUAL, &matchup->candidate, &flight->candidate, refused));
     if (*refused || !tallies) return OCLW_OK;
     OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, false));
     desc.event = &event;
@@ -76,11 +63,11 @@ static oclw_status oclw__trial_enqueue(oclw__rig *rig, const oclw__matchup *matc
     *refused = false;
     if (matchup->paired && !(matchup->checks && matchup->best_is_plain)) {
         OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best));
+        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best, NULL));
     }
     if (!matchup->checks) {
         OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        return oclw__trial_candidate(rig, OCLW__EXPECTED, matchup, flight, refused);
+        return oclw__rig_run(rig, OCLW__EXPECTED, &matchup->candidate, &flight->candidate, refused);
     }
     oclw_buffer *tallies = NULL;
     if (matchup->survey && rig->count) {

@@ -172,7 +172,8 @@ static oclw_status oclw__tuning_time_plain(oclw__tuning *tuning, double *seconds
     *seconds = DBL_MAX;
     for (int run = 0; run < 4 && !status && (run < 2 || *seconds < 0.1); run++) {
         status = oclw__rig_reset(rig, OCLW__EXPECTED, &opening);
-        if (!status) status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing);
+        if (!status)
+            status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing, NULL);
         status = oclw__first(status, oclw__queue_wait(rig->queue));
         double once = oclw__timing_seconds(&timing);
         /* Mesa 22's rusticl says that every command takes one nanosecond. */
