@@ -112,9 +112,12 @@ static void a_macro_of_the_drivers_own_is_not_taken_for_undefined(void **state) 
     need_capability(on_driver("PoCL"), "PoCL's macros");
     const char *source = "kernel void k(global long *out) {\n#ifdef IMG_RO_AQ\n"
                          "*out = get_local_size(0);\n#endif\n}";
-    oclw_program *program = oclw_program_from_source(rt, source, NULL);
-    assert_int_equal(result_of(program), 1);
-    assert_false(info_of(program, "k")->may_cut);
+    for (int round = 0; round < 2; round++) {
+        oclw_program *program = oclw_program_from_source(rt, source, NULL);
+        assert_int_equal(result_of(program), 1);
+        assert_false(info_of(program, "k")->may_cut);
+        if (fixture.strict) fixture.strict->build_log(""); /* as from a driver that says nothing */
+    }
 }
 
 static void parameters_have_the_names_that_were_written(void **state) {

@@ -566,6 +566,7 @@ static void what_a_compiler_may_see_counts(void **state) {
         "#ifndef __NV_CL_C_VERSION\nint __shfl(int a) { return a; }\n#endif\n" K("__shfl(0);"),
         "int __reached(void) " LID K("__reached();"),
         "#define A 1 - 1\n" K("\n#if 0 * A\nbarrier(0);\n#endif\n"),
+        "#define A() 1\n" K("\n#if !A\nbarrier(0);\n#endif\n"),
         "#define A A\n" K("\n#if !A\nbarrier(0);\n#endif\n"),
     };
     trusting = true;

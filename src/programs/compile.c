@@ -82,13 +82,15 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
 
 /* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
  * there is none left, so that the failure is the program's. */
-static bool oclw__compile_retreat(oclw__job *job, int trouble, const char *log, bool asked) {
-    /* Headers cannot be staged, or the driver may have one that oclw did not find. */
-    if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)) && !strstr(log, OCLW__MISTRUSTED))
-        job->live = job->cautious = true;
-    else if (!job->cautious && strstr(log, OCLW__MISTRUSTED))
+static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, bool asked) {
+    if (!trouble && error != CL_BUILD_PROGRAM_FAILURE) return false;
+    const char *log = oclw__failure_log(job, job->outcome->build.handle, error);
+    bool assumed = !trouble && !job->cautious && job->scan.preamble.size;
+    if (assumed && (!*log || strstr(log, OCLW__MISTRUSTED)))
         job->cautious = true;
-    else if (asked && *log)
+    else if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)))
+        job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
+    else if (asked && !trouble)
         job->asks_later = true;
     else
         return false;
@@ -107,7 +109,7 @@ static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *ask
     int trouble = asked->count && !tail ? ENOMEM : oclw__stage_fill(stage);
     if (trouble == ENOMEM) return oclw__job_fail_memory(job);
     cl_int error = trouble ? 0 : oclw__stage_compile(stage, NULL, tail, handle);
-    if (oclw__compile_retreat(job, trouble, oclw__failure_log(job, *handle, error), tail != NULL)) {
+    if (oclw__compile_retreat(job, trouble, error, tail != NULL)) {
         oclw__driver_release(handle);
         oclw__stage_clear(stage);
         return oclw__compile_source(stage, asked);

@@ -72,6 +72,7 @@ static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
     oclw__tokens_add(s, &s->macros, name);
     oclw__tokens_add(s, &s->macros, definition);
+    if (has_params) oclw__tokens_add(s, &s->macros, OCLW__T_OTHER); /* so the list is never empty */
     for (; has_params && *at && *at != ')'; at++)
         if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
     oclw__tokens_add(s, &s->macros, OCLW__T_END);
