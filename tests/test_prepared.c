@@ -339,6 +339,8 @@ static void a_driver_without_null_pointers_takes_empty_buffers(void **state) {
     const strict_api *strict = need_layer();
     pretend_platform("clvk");
     start(NULL);
+    skip_on_driver("Oclgrind", "never calls back at the end of one of clvk's batches");
+    skip_on_driver("Oclgrind", "never calls back at the end of one of clvk's batches");
     oclw_buffer *y = zeros(1);
     assert_ok(oclw_run(kernel("is_null"), oclw_1d(1), y, oclw_buffer_alloc(fixture.rt, 0)));
     assert_int_equal(word(y, 0), 1);

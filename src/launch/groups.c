@@ -88,7 +88,8 @@ static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__ins
 /* Ids must be below this: beyond it a driver gives wrong ones, or aborts. With 32 bits the size
  * must fit too, and not only the last id. */
 static uint64_t oclw__id_limit(const oclw_device *device) {
-    unsigned bits = device->quirks.id_bits ? device->quirks.id_bits : device->info->address_bits;
+    unsigned bits = device->info->address_bits, known = device->quirks.id_bits;
+    if (known && (!bits || known < bits)) bits = known;
     return !bits || bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - (bits == 32);
 }
 
