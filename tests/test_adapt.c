@@ -684,16 +684,17 @@ static void a_later_run_takes_the_winner_with_no_trial(void **state) {
     assert_true(lesson()->ledger.gain == 1);
 }
 
+/* No run alone is long enough for a probe, let alone a search. */
 static void short_runs_add_up(void **state) {
     (void)state;
     size_t runs = 0;
     do {
-        start("mix_in");
-        speed.plain = 5 * MS;
-        launch_and_let_build(40); /* 0.2 s, which alone would start no search */
+        start_with("mix_in", 4 * (size_t)N, (oclw_desc){0});
+        launch_and_let_build(5); /* 0.2 s */
+        usleep(2000);
         assert_right(&the);
-    } while (lesson()->search.tried < 2 && ++runs < 200);
-    assert_in_range(runs, 1, 199);
+    } while (lesson()->search.tried < 2 && ++runs < 300); /* until a duel has been decided */
+    assert_in_range(runs, 4, 299);
 }
 
 static void the_profile_tells_what_was_learnt(void **state) {

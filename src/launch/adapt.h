@@ -9,9 +9,10 @@ typedef struct {
     oclw__atomic asked;            /* nonzero once oclw_kernel_tune has an answer for it */
 } oclw__learnt;
 
-/* Part of every prepared launch, and zeroed whenever its range changes. */
+/* Part of every prepared launch. */
 typedef struct {
     size_t unwatched; /* launches to come that the tuner need not see */
+    bool any_range;   /* or else a new range ends that */
 } oclw__launch_memo;
 
 /* Called for a kernel's plain instance while no other thread can see it. The second takes NULL. */

@@ -66,7 +66,7 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
  * the cache's lock. */
 static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
                                            bool may_guard) {
-    memset(&launch->memo, 0, sizeof launch->memo);
+    if (!launch->memo.any_range) launch->memo.unwatched = 0;
     launch->repeats = 0;
     launch->desc = *desc;
     oclw_status status = oclw__launch_ranges(launch, desc);

@@ -10,6 +10,12 @@
 
 #define OCLW__MAX_SEARCHES 8 /* on new facts, by one kernel in one process; then no constants */
 
+#ifdef OCLW_NO_THREADS
+#define OCLW__BUILDS_IN_BACKGROUND false
+#else
+#define OCLW__BUILDS_IN_BACKGROUND true
+#endif
+
 typedef struct {
     oclw__launch *launch;
     const oclw_command_desc *desc;
@@ -143,65 +149,66 @@ typedef struct {
     oclw__trial trial;
     oclw__method best, candidate;
     uint32_t bands;
-    double run; /* an estimate for the best candidate on one band */
-    double gain;
-} oclw__order_of_trial;
+    double run;         /* an estimate for the best candidate on one band */
+    double gain, ratio; /* of the plain kernel's time, and the candidate's, to that */
+} oclw__next_trial;
 
 /* Returns false if there is nothing to try on this launch. */
-static bool oclw__visit_next_trial(oclw__visit *visit, oclw__order_of_trial *order) {
+static bool oclw__visit_next_trial(oclw__visit *visit, oclw__next_trial *next) {
     oclw__lesson *lesson = &visit->subject->lesson;
     oclw__lock(&visit->learner->lock);
     bool open =
         lesson->stage == OCLW__SEARCHING && !oclw__facts_broken(&lesson->most.facts, &visit->facts);
-    order->original = open ? oclw__search_next(&lesson->search) : NULL;
-    if (order->original) {
-        order->trial = *order->original;
-        order->best = lesson->winner;
-        order->candidate = oclw__method_of(&lesson->most, order->trial.candidate);
-        order->bands = lesson->search.rules.bands;
-        order->run = lesson->ledger.pace / order->bands;
-        order->gain = lesson->ledger.gain;
+    next->original = open ? oclw__search_next(&lesson->search) : NULL;
+    if (next->original) {
+        next->trial = *next->original;
+        next->best = lesson->winner;
+        next->candidate = oclw__method_of(&lesson->most, next->trial.candidate);
+        next->bands = lesson->search.rules.bands;
+        next->run = lesson->ledger.pace / next->bands;
+        next->gain = lesson->ledger.gain;
+        next->ratio = oclw__expected_ratio(&lesson->search, next->original);
     }
     oclw__unlock(&visit->learner->lock);
-    return order->original != NULL;
+    return next->original != NULL;
 }
 
 /* Returns false if a build is not ready. Otherwise *ending says whether the trial can run. */
-static bool oclw__visit_match(oclw__visit *visit, const oclw__order_of_trial *order,
+static bool oclw__visit_match(oclw__visit *visit, const oclw__next_trial *next,
                               oclw__matchup *matchup, oclw__ending *ending) {
     const oclw__launch *launch = visit->launch;
     oclw__instance *best = NULL, *candidate = NULL;
-    bool ready = oclw__method_build(launch, &order->candidate, visit->haste, &candidate);
+    bool ready = oclw__method_build(launch, &next->candidate, visit->haste, &candidate);
     ready = oclw__survey_build(launch->instance->device, visit->haste, &matchup->survey) && ready;
-    if (!oclw__method_build(launch, &order->best, visit->haste, &best) || !ready) return false;
+    if (!oclw__method_build(launch, &next->best, visit->haste, &best) || !ready) return false;
 
     matchup->plain = matchup->best = matchup->candidate = visit->usual;
-    matchup->best_is_plain = oclw__method_plain(&order->best);
-    matchup->checks = order->trial.checks;
-    matchup->paired = order->trial.paired || visit->subject->paired != oclw__work_hash(visit);
-    *ending = !oclw__method_plan(launch, &order->candidate, candidate, &matchup->candidate)
+    matchup->best_is_plain = oclw__method_plain(&next->best);
+    matchup->checks = next->trial.checks;
+    matchup->paired = next->trial.paired || visit->subject->paired != oclw__work_hash(visit);
+    *ending = !oclw__method_plan(launch, &next->candidate, candidate, &matchup->candidate)
                   ? OCLW__UNFIT
-              : !matchup->survey || !oclw__method_plan(launch, &order->best, best, &matchup->best)
+              : !matchup->survey || !oclw__method_plan(launch, &next->best, best, &matchup->best)
                   ? OCLW__VOID
                   : OCLW__RAN;
     oclw__plan *plans[] = {&matchup->plain, &matchup->best, &matchup->candidate};
     for (size_t i = 0; i < OCLW__COUNT(plans); i++)
         oclw__band_narrow(&plans[i]->whole, launch->dims,
-                          visit->usual.whole.local[launch->dims - 1], order->trial.band,
-                          order->bands);
+                          visit->usual.whole.local[launch->dims - 1], next->trial.band,
+                          next->bands);
     return true;
 }
 
 /* Until a trial has shown what its copies cost, the guess is a slow device's. */
-static double oclw__visit_estimate(const oclw__visit *visit, const oclw__order_of_trial *order,
+static double oclw__visit_estimate(const oclw__visit *visit, const oclw__next_trial *next,
                                    const oclw__matchup *matchup) {
     const oclw__limits *limits = &visit->launch->instance->limits;
-    double runs =
-        1 + matchup->paired + (matchup->checks && !matchup->best_is_plain ? order->gain : 0);
+    double runs = next->ratio + matchup->paired +
+                  (matchup->checks && !matchup->best_is_plain ? next->gain : 0);
     double overhead = visit->subject->overhead > 0
                           ? visit->subject->overhead
                           : (double)visit->rig->bytes / (limits->cpu ? 2e9 : 5e10);
-    return runs * order->run + (1 + matchup->checks) * overhead;
+    return runs * next->run + (1 + matchup->checks) * overhead;
 }
 
 static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__ending ending) {
@@ -216,26 +223,26 @@ static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__end
 static bool oclw__visit_try(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw_device *device = visit->launch->instance->device;
-    oclw__order_of_trial order;
+    oclw__next_trial next;
     oclw__matchup matchup;
     oclw__ending ending = OCLW__VOID;
-    if (!visit->may_try || !oclw__visit_next_trial(visit, &order) ||
-        !oclw__visit_match(visit, &order, &matchup, &ending))
+    if (!visit->may_try || !oclw__visit_next_trial(visit, &next) ||
+        !oclw__visit_match(visit, &next, &matchup, &ending))
         return false;
     if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
     if (ending == OCLW__RAN && (!visit->rig || !oclw__room_for_trial(device, visit->rig->bytes)))
         ending = OCLW__VOID;
-    double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &order, &matchup) : 0;
+    double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &next, &matchup) : 0;
     oclw__lock(&visit->learner->lock);
     /* A stall is known only when its trial has landed. */
-    bool may_stall = order.trial.fresh && device->quirks.compiles_per_shape;
+    bool may_stall = next.trial.fresh && device->quirks.compiles_per_shape;
     bool affords = oclw__ledger_affords(&subject->lesson.ledger, visit->step, estimate) &&
                    (!may_stall || (!subject->flights.first &&
                                    oclw__ledger_affords_stall(&subject->lesson.ledger)));
     oclw__unlock(&visit->learner->lock);
     if (!affords) return false;
     if (ending != OCLW__RAN) {
-        oclw__visit_report(visit, order.original, ending);
+        oclw__visit_report(visit, next.original, ending);
         return ending == OCLW__UNFIT;
     }
 
@@ -249,11 +256,11 @@ static bool oclw__visit_try(oclw__visit *visit) {
 
     oclw__lock(&visit->learner->lock);
     oclw__ledger_charge(&subject->lesson.ledger, estimate);
-    if (flies) order.original->state = OCLW__IN_FLIGHT;
+    if (flies) next.original->state = OCLW__IN_FLIGHT;
     oclw__unlock(&visit->learner->lock);
     subject->paired = flies ? oclw__work_hash(visit) : 0;
     if (flies) {
-        flight->trial = order.original;
+        flight->trial = next.original;
         flight->estimate = estimate;
         oclw__list_add(&subject->flights, &flight->link);
         return true;
@@ -261,7 +268,7 @@ static bool oclw__visit_try(oclw__visit *visit) {
     oclw__list failed = OCLW__ZERO;
     if (flight) oclw__list_add(&failed, &flight->link);
     oclw__flights_abandon(device->rt, &failed);
-    oclw__visit_report(visit, order.original, refused ? OCLW__REJECTED : OCLW__VOID);
+    oclw__visit_report(visit, next.original, refused ? OCLW__REJECTED : OCLW__VOID);
     return false;
 }
 
@@ -329,7 +336,8 @@ static bool oclw__visit_end(oclw__visit *visit) {
 static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     oclw__launch *launch = visit->launch;
     visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
-    visit->may_try = visit->desc->queue->in_order && oclw__may_try(launch);
+    visit->may_try =
+        OCLW__BUILDS_IN_BACKGROUND && visit->desc->queue->in_order && oclw__may_try(launch);
     visit->rig = NULL;
     visit->track = NULL;
     visit->step = 0;
@@ -350,6 +358,15 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
 }
 
+/* Whether none has taken any time to speak of, or has a winner. The learner is locked. */
+static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
+    for (size_t i = 0; i < OCLW__MAX_CASES && learner->cases[i]; i++)
+        if (learner->cases[i]->lesson.ledger.seconds > 0 ||
+            learner->cases[i]->lesson.ledger.gain > 1)
+            return false;
+    return true;
+}
+
 /* Counts the launch and plans it. Returns whether it is to visit its case. The learner is locked.
  */
 static bool oclw__case_count(oclw__visit *visit) {
@@ -367,7 +384,9 @@ static bool oclw__case_count(oclw__visit *visit) {
     if (subject->visited) return false;
     if (subject->launches >= subject->next_visit) return subject->visited = true;
     if ((subject->barred || oclw__ledger_tiny(&lesson->ledger)) && lesson->ledger.gain <= 1) {
-        launch->memo.unwatched = (size_t)(subject->next_visit - subject->launches - 1);
+        launch->memo.unwatched =
+            (size_t)OCLW__MIN(subject->next_visit - subject->launches - 1, 256);
+        launch->memo.any_range = oclw__all_cases_idle(visit->learner);
         subject->launches += launch->memo.unwatched;
     }
     return false;
@@ -383,7 +402,8 @@ static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_comma
     /* On some drivers, no two queues may run kernels at once. */
     bool adapts = device->rt->adapts && !device->quirks.queues_clash;
     bool exempt = !visit.learner || !oclw__range_tunable(launch);
-    if (!adapts || exempt) launch->memo.unwatched = SIZE_MAX;
+    launch->memo.unwatched = !adapts || exempt ? SIZE_MAX : 0;
+    launch->memo.any_range = !adapts || !visit.learner;
     if (exempt) return oclw__launch_submit(launch, &launch->plan, desc);
 
     oclw__facts_of(launch, &visit.facts);

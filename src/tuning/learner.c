@@ -190,6 +190,8 @@ static void oclw__case_collect(oclw__case *each, const oclw__instance *instance)
     if (each->probe.last && !oclw__timing_pending(&each->probe)) {
         double seconds = oclw__timing_seconds(&each->probe);
         oclw__timing_drop(&each->probe);
+        /* If earlier runs have been counting launches, they can now stop. */
+        each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
         if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
         each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
         /* A tiny kernel may yet get more to do, but is asked ever more rarely. */
@@ -277,7 +279,7 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
 static bool oclw__case_worth_saving(const oclw__case *each) {
     const oclw__lesson *lesson = &each->lesson;
     if (lesson->ledger.pace <= 0 && !each->barred && each->launches &&
-        each->items / each->launches >= 1024 && oclw__now() - each->created >= UINT64_C(100000000))
+        each->items / each->launches >= 1024 && oclw__now() - each->created >= 1000000)
         return true;
     bool idle = lesson->stage == OCLW__SETTLED && lesson->ledger.missed <= 0;
     return each->changed || (!idle && lesson->ledger.seconds >= each->saved + 2e-3);

@@ -391,6 +391,14 @@ static oclw__trial *oclw__search_next(oclw__search *search) {
     return NULL;
 }
 
+/* A guess at a trial's time over the best candidate's, from the runs that it has had. */
+static double oclw__expected_ratio(oclw__search *search, const oclw__trial *trial) {
+    const oclw__screened *shape = oclw__screened_find(search, &trial->candidate.group);
+    if (search->phase != OCLW__SCREENING && search->duel.rounds)
+        return oclw__duel_ratio(&search->duel, search->duel.rounds);
+    return shape && shape->runs ? oclw__ratio(&shape->least) : 1;
+}
+
 /* Trials that ran must be reported in the order in which they ran. */
 static void oclw__search_report(oclw__search *search, oclw__trial *trial,
                                 const oclw__trial_result *result) {
