@@ -244,6 +244,7 @@ static void every_type_is_adopted(void **state) {
 
 static void pixels_are_copied_between_buffers_and_images_on_the_device(void **state) {
     (void)state;
+    if (fixture.strict) pretend_nvidia(); /* whose 1D arrays take a detour */
     open_images(NULL);
     for (size_t kind = 0; kind < COUNT(kinds); kind++) {
         oclw_image_desc desc = desc_of(kind);

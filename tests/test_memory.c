@@ -339,6 +339,7 @@ static void a_block_that_another_device_has_read_is_released_before_any_queue(vo
 static void a_hand_over_in_one_context_does_not_wait_for_a_user_event(void **state) {
     (void)state;
     oclw_queue *second = second_queue_in_one_context();
+    if (on_remote()) skip_because("PoCL-Remote's devices exchange bytes through the host");
     oclw_buffer *b = wrap(MIB, 0);
     oclw_event *gate = oclw_event_create(rt);
     assert_ok(RUN_AFTER(gate, NULL, "inc", b));
@@ -601,6 +602,7 @@ static void empty_buffers_work_everywhere(void **state) {
 static void a_buffer_over_4_gib_is_whole(void **state) {
     (void)state;
     const uint64_t far = UINT64_C(1) << 32;
+    if (fixture.strict) pretend_nvidia(); /* whose fills take a detour */
     open_buffers(NULL);
     need_capability(sizeof(size_t) > 4 && first_info()->max_allocation >= far + BYTES,
                     "allocations over 4 GiB");
@@ -620,6 +622,9 @@ static void a_buffer_over_4_gib_is_whole(void **state) {
     }
     assert_ok(oclw_buffer_read(b, (size_t)far + 8, sizeof word, &word));
     assert_int_equal(word, 72);
+    assert_ok(oclw_buffer_fill(b, (size_t)far + 9, 2, "B", 1, NULL));
+    assert_ok(oclw_buffer_read(b, (size_t)far + 8, sizeof word, &word));
+    assert_int_equal(word, 0x424248);
 }
 
 static void an_allocation_over_the_limit_names_it(void **state) {

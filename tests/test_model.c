@@ -439,7 +439,9 @@ static void add_queues(oclw_device *device) {
     world.queues[world.queue_count++] = oclw_queue_create(device, NULL);
     world.queues[world.queue_count++] =
         oclw_queue_create(device, &(oclw_queue_desc){.out_of_order = true});
-    if (oclw_device_cl_context(device) == oclw_device_cl_context(first_device()))
+    /* On PoCL-Remote, bytes go from one device to another through the host. */
+    if (device == first_device() ||
+        (!on_remote() && oclw_device_cl_context(device) == oclw_device_cl_context(first_device())))
         world.near_count = world.queue_count;
 }
 
@@ -449,8 +451,6 @@ static void run(oclw_desc desc) {
     memset(&world, 0, sizeof world);
     world.checked = desc.check;
     open_buffers(&desc);
-    if (desc.shared_context && on_remote())
-        skip_because("PoCL-Remote loses copies between the devices of one context");
     add_queues(first_device());
     if (oclw_device_count(rt) > 1) add_queues(oclw_device_at(rt, 1));
     for (root *r = world.roots; r < world.roots + COUNT(world.roots); r++) {

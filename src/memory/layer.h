@@ -17,6 +17,7 @@
 #include "transfer.c"
 #include "claim.c"
 #include "gl.c"
+#include "submit.c"
 #include "move.c"
 #include "prepare.c"
 #include "place.c"

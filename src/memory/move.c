@@ -32,76 +32,6 @@ static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__e
     if (block == root->wrap) oclw__users_add(&root->host_users, use, extent, writes);
 }
 
-static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
-                                   const char *verb) {
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
-                                 OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
-}
-
-/* Submits a command that is about one root, and reports a failure. */
-static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
-                                const void *what, const char *verb) {
-    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
-}
-
-/* Submits a transfer as all rows but the last, and then that one, in every slice. */
-static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
-                                                oclw__command *command) {
-    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
-    bottom.region[2] = top.region[2];
-    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
-    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
-}
-
-/* NVIDIA's driver keeps only 32 bits of a fill's count, and reports no error. */
-#define OCLW__MAX_FILL ((size_t)1 << 31)
-
-static oclw_status oclw__fill_submit(oclw__transfer fill, oclw__root *root,
-                                     oclw__command *command) {
-    for (size_t left = fill.row_size; left; left -= fill.row_size) {
-        command->record.bytes = fill.region[0] = fill.row_size = OCLW__MIN(left, OCLW__MAX_FILL);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &fill, "fill"));
-        fill.to.offset += fill.row_size;
-    }
-    return OCLW_OK;
-}
-
-/* Whether one call can move all of a transfer's rows. */
-static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
-    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
-    if (!oclw__has_image(transfer))
-        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
-    /* OpenCL's copies between an image and a buffer take no pitches. */
-    return linear->type || !linear->buffer ||
-           (linear->row_pitch == transfer->row_size &&
-            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
-}
-
-/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
- * wrong. */
-static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
-                                         oclw__command *command) {
-    if (transfer->pattern && !transfer->to.type) return oclw__fill_submit(*transfer, root, command);
-    const char *verb = command->record.name;
-    const oclw_device *device = command->queue->device;
-    size_t rows = transfer->region[1] * transfer->region[2];
-    if (rows == 1 || oclw__moves_whole(transfer, device)) {
-        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
-            return oclw__transfer_submit_in_two(transfer, root, command);
-        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
-            !device->quirks.refuses_end_rects)
-            return oclw__submitted(root, command, error, verb);
-    }
-    for (size_t i = 0; i < rows; i++) {
-        oclw__transfer row = oclw__transfer_row(transfer, i);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
-    }
-    return OCLW_OK;
-}
-
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
  * for work that it does not need. */
 static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *command) {
@@ -216,7 +146,7 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     oclw_device *device = block->device;
     const char *reason = oclw__reason_of(user);
     oclw__block *peer = gap->source == OCLW__HOST ? NULL : oclw__gap_block(root, gap);
-    if (peer && peer->device->context != device->context) {
+    if (peer && (peer->device->context != device->context || device->quirks.bad_peer_copies)) {
         OCLW__TRY(oclw__download(root, gap->at, reason));
         peer = NULL;
     }
