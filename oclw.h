@@ -2947,6 +2947,7 @@ typedef struct {
     bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
     bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
     bool first_layer_only;    /* a buffer copies only to and from the first layer of a 1D array */
+    bool short_fills;         /* a fill goes wrong past an object's first 4 GiB */
     bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */
@@ -4192,7 +4193,8 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
-         OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes),
+         OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes) |
+         OCLW__HAS(short_fills),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
@@ -8842,6 +8844,133 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
     return error ? error : late;
 }
 
+/* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
+
+static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
+                                   const char *verb) {
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
+                                 OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
+/* Submits a command that is about one root, and reports a failure. */
+static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+                                const void *what, const char *verb) {
+    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
+}
+
+/* Submits a transfer as all rows but the last, and then that one, in every slice. */
+static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
+                                                oclw__command *command) {
+    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
+    bottom.region[2] = top.region[2];
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
+    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
+}
+
+/* Small enough to stay in a GPU's cache, and a multiple of every pattern. */
+#define OCLW__FILL_SCRATCH (16 * OCLW__MIB)
+
+/* The steps of a detour through a block that is borrowed from the pool. */
+typedef oclw_status oclw__detour(const oclw__transfer *transfer, oclw__root *root,
+                                 oclw__command *command, const oclw__end *scratch);
+
+static oclw_status oclw__take_detour(const oclw__transfer *transfer, oclw__root *root,
+                                     oclw__command *command, const oclw__shape *shape,
+                                     oclw__detour *detour) {
+    oclw__block *block = NULL;
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, shape, &block),
+                              command->record.name));
+    oclw__end scratch = {&root->whole, block->mem,  shape->type, NULL, 0,
+                         {0, 0, 0},    shape->size, shape->size};
+    oclw_status status = oclw__users_order(&block->users, command, oclw__everything, true);
+    if (!status) status = detour(transfer, root, command, &scratch);
+    oclw__users_add(&block->users, command->use, oclw__everything, true);
+    oclw__pool_give(block);
+    return status;
+}
+
+/* Fills the scratch block, and copies that as often as it takes. */
+static oclw_status oclw__fill_by_copies(const oclw__transfer *fill, oclw__root *root,
+                                        oclw__command *command, const oclw__end *scratch) {
+    oclw__transfer step = *fill;
+    step.to = *scratch;
+    step.region[0] = step.row_size = OCLW__MIN(fill->row_size, scratch->row_pitch);
+    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
+    step.pattern = NULL;
+    step.from = *scratch;
+    step.to = fill->to;
+    command->record.bytes = 0;
+    for (size_t left = fill->row_size; left;
+         left -= step.row_size, step.to.offset += step.row_size) {
+        step.region[0] = step.row_size = OCLW__MIN(left, step.row_size);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
+    }
+    return OCLW_OK;
+}
+
+/* Copies between a buffer and a 1D array, each layer through the scratch block, an array of one. */
+static oclw_status oclw__copy_by_layers(const oclw__transfer *copy, oclw__root *root,
+                                        oclw__command *command, const oclw__end *scratch) {
+    for (size_t layer = 0; layer < copy->region[1]; layer++) {
+        oclw__transfer in = oclw__transfer_row(copy, layer), out = in;
+        in.to = out.from = *scratch;
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &in, "copy"));
+        command->record.bytes = 0;
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &out, "copy"));
+    }
+    return OCLW_OK;
+}
+
+/* Whether one call can move all of a transfer's rows. */
+static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
+    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
+    if (!oclw__has_image(transfer))
+        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
+    /* OpenCL's copies between an image and a buffer take no pitches. */
+    return linear->type || !linear->buffer ||
+           (linear->row_pitch == transfer->row_size &&
+            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
+}
+
+/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
+ * wrong. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
+                                         oclw__command *command) {
+    const char *verb = command->record.name;
+    const oclw_device *device = command->queue->device;
+    size_t rows = transfer->region[1] * transfer->region[2];
+    oclw__shape shape = OCLW__ZERO;
+    if (device->quirks.short_fills && transfer->pattern && !transfer->to.type &&
+        (uint64_t)transfer->to.offset + transfer->row_size > UINT32_MAX) {
+        shape.size = oclw__pool_size(device, OCLW__MIN(transfer->row_size, OCLW__FILL_SCRATCH));
+        return oclw__take_detour(transfer, root, command, &shape, oclw__fill_by_copies);
+    }
+    const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
+    if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
+        transfer->from.buffer && transfer->to.buffer &&
+        !(transfer->from.type && transfer->to.type)) {
+        oclw_image_desc layer = image->buffer->root->image;
+        layer.size.size[1] = 1;
+        shape = oclw__image_shape(&layer);
+        return oclw__take_detour(transfer, root, command, &shape, oclw__copy_by_layers);
+    }
+    if (rows == 1 || oclw__moves_whole(transfer, device)) {
+        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
+            return oclw__transfer_submit_in_two(transfer, root, command);
+        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
+        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
+            !device->quirks.refuses_end_rects)
+            return oclw__submitted(root, command, error, verb);
+    }
+    for (size_t i = 0; i < rows; i++) {
+        oclw__transfer row = oclw__transfer_row(transfer, i);
+        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+    }
+    return OCLW_OK;
+}
+
 /* -- Moving a root's bytes between the host and blocks, in order with their users -------------- */
 
 /* Large enough that its transfers matter. */
@@ -8874,76 +9003,6 @@ static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__e
                                    oclw__use use, bool writes) {
     oclw__users_add(&block->users, use, oclw__everything, writes);
     if (block == root->wrap) oclw__users_add(&root->host_users, use, extent, writes);
-}
-
-static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
-                                   const char *verb) {
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
-                                 OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
-}
-
-/* Submits a command that is about one root, and reports a failure. */
-static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
-                                const void *what, const char *verb) {
-    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
-}
-
-/* Submits a transfer as all rows but the last, and then that one, in every slice. */
-static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
-                                                oclw__command *command) {
-    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
-    bottom.region[2] = top.region[2];
-    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
-    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
-}
-
-/* NVIDIA's driver keeps only 32 bits of a fill's count, and reports no error. */
-#define OCLW__MAX_FILL ((size_t)1 << 31)
-
-static oclw_status oclw__fill_submit(oclw__transfer fill, oclw__root *root,
-                                     oclw__command *command) {
-    for (size_t left = fill.row_size; left; left -= fill.row_size) {
-        command->record.bytes = fill.region[0] = fill.row_size = OCLW__MIN(left, OCLW__MAX_FILL);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &fill, "fill"));
-        fill.to.offset += fill.row_size;
-    }
-    return OCLW_OK;
-}
-
-/* Whether one call can move all of a transfer's rows. */
-static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
-    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
-    if (!oclw__has_image(transfer))
-        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
-    /* OpenCL's copies between an image and a buffer take no pitches. */
-    return linear->type || !linear->buffer ||
-           (linear->row_pitch == transfer->row_size &&
-            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
-}
-
-/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
- * wrong. */
-static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
-                                         oclw__command *command) {
-    if (transfer->pattern && !transfer->to.type) return oclw__fill_submit(*transfer, root, command);
-    const char *verb = command->record.name;
-    const oclw_device *device = command->queue->device;
-    size_t rows = transfer->region[1] * transfer->region[2];
-    if (rows == 1 || oclw__moves_whole(transfer, device)) {
-        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
-            return oclw__transfer_submit_in_two(transfer, root, command);
-        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
-            !device->quirks.refuses_end_rects)
-            return oclw__submitted(root, command, error, verb);
-    }
-    for (size_t i = 0; i < rows; i++) {
-        oclw__transfer row = oclw__transfer_row(transfer, i);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
-    }
-    return OCLW_OK;
 }
 
 /* Sets up a blocking command that reads a block: on the default queue, unless it would wait there
@@ -9060,7 +9119,7 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     oclw_device *device = block->device;
     const char *reason = oclw__reason_of(user);
     oclw__block *peer = gap->source == OCLW__HOST ? NULL : oclw__gap_block(root, gap);
-    if (peer && peer->device->context != device->context) {
+    if (peer && (peer->device->context != device->context || device->quirks.bad_peer_copies)) {
         OCLW__TRY(oclw__download(root, gap->at, reason));
         peer = NULL;
     }

@@ -22,6 +22,8 @@ struct Picture {
 
     size_t words() const { return size.size[0] * size.size[1] * size.size[2]; }
     bool over_buffer() const { return type == OCLW_IMAGE_1D_BUFFER; }
+    // NVIDIA's driver cannot copy between a buffer and a 1D array, so that type is only read.
+    bool copied() const { return !over_buffer() && type != OCLW_IMAGE_1D_ARRAY; }
 
     std::string source() const {
         const char *const places[] = {"i", "(int2)(i % W, i / W)",
@@ -54,20 +56,20 @@ Trial with_oclw(const Picture &picture) {
         require(oclw_program_from_source(rt, picture.source().c_str(), nullptr)),
         oclw_program_free);
     oclw_kernel *kernel = require(oclw_program_kernel(program.get(), "read"));
+    if (!picture.over_buffer())
+        require(oclw_image_copy_from_buffer(image.get(), x, nullptr, nullptr));
 
     auto run = [=] {
         for (size_t round = 0; round < picture.rounds; round++) {
-            if (!picture.over_buffer())
-                oclw_image_copy_from_buffer(image.get(), x, nullptr, nullptr);
+            if (picture.copied()) oclw_image_copy_from_buffer(image.get(), x, nullptr, nullptr);
             oclw_run(kernel, oclw_1d(picture.words()), y, image.get());
-            if (!picture.over_buffer())
-                oclw_buffer_copy_from_image(z, image.get(), nullptr, nullptr);
+            if (picture.copied()) oclw_buffer_copy_from_image(z, image.get(), nullptr, nullptr);
         }
         require(oclw_wait(rt));
     };
     return timed(session, run, [=, kept = program](size_t) {
         Array words(picture.words());
-        for (oclw_buffer *result : {y, picture.over_buffer() ? y : z}) {
+        for (oclw_buffer *result : {y, picture.copied() ? z : y}) {
             require(oclw_buffer_read(result, 0, bytes, words.data()));
             expect_noise(words);
         }
@@ -85,8 +87,11 @@ Trial with_raw(const Picture &picture) {
     desc.image_height = picture.size.size[1];
     desc.image_array_size = picture.size.size[picture.size.dims - 1];
     desc.buffer = picture.over_buffer() ? x.get() : nullptr;
-    auto image = raw::own(clReleaseMemObject, clCreateImage, raw::context(), CL_MEM_READ_WRITE,
-                          &word_format, &desc, nullptr);
+    Array pixels = noise_array(picture.words(), 1);
+    void *first = picture.over_buffer() ? nullptr : pixels.data();
+    auto image = raw::own(clReleaseMemObject, clCreateImage, raw::context(),
+                          CL_MEM_READ_WRITE | (first ? CL_MEM_COPY_HOST_PTR : 0), &word_format,
+                          &desc, first);
     auto kernel = raw::kernel(raw::program(picture.source(), "").get(), "read");
     cl_mem arguments[] = {y.get(), image.get()};
     for (cl_uint i = 0; i < 2; i++)
@@ -95,12 +100,12 @@ Trial with_raw(const Picture &picture) {
     auto run = [=] {
         const size_t origin[3] = {}, *region = picture.size.size, items = picture.words();
         for (size_t round = 0; round < picture.rounds; round++) {
-            if (!picture.over_buffer())
+            if (picture.copied())
                 raw::check(clEnqueueCopyBufferToImage(queue.get(), x.get(), image.get(), 0, origin,
                                                       region, 0, nullptr, nullptr));
             raw::check(clEnqueueNDRangeKernel(queue.get(), kernel.get(), 1, nullptr, &items, &group,
                                               0, nullptr, nullptr));
-            if (!picture.over_buffer())
+            if (picture.copied())
                 raw::check(clEnqueueCopyImageToBuffer(queue.get(), image.get(), z.get(), origin,
                                                       region, 0, 0, nullptr, nullptr));
         }
@@ -108,7 +113,7 @@ Trial with_raw(const Picture &picture) {
     };
     return timed(nullptr, run, [=](size_t) {
         Array words(picture.words());
-        for (cl_mem result : {y.get(), picture.over_buffer() ? y.get() : z.get()}) {
+        for (cl_mem result : {y.get(), picture.copied() ? z.get() : y.get()}) {
             raw::check(clEnqueueReadBuffer(queue.get(), result, CL_TRUE, 0, bytes, words.data(), 0,
                                            nullptr, nullptr));
             expect_noise(words);

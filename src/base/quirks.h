@@ -51,6 +51,7 @@ typedef struct {
     bool bad_host_pitches;    /* a rectangle of a buffer is taken to have no gaps on the host */
     bool bad_tall_rects;      /* so is one whose height would fill its row pitch, on both ends */
     bool first_layer_only;    /* a buffer copies only to and from the first layer of a 1D array */
+    bool short_fills;         /* a fill goes wrong past an object's first 4 GiB */
     bool refuses_end_rects;   /* some rectangles near a buffer's end are refused */
 
     unsigned wrap_multiple;  /* if not 0, a wrap is copied unless this divides address and size */

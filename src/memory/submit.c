@@ -96,7 +96,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];
     oclw__shape shape = OCLW__ZERO;
-    if (device->quirks.short_offsets && transfer->pattern && !transfer->to.type &&
+    if (device->quirks.short_fills && transfer->pattern && !transfer->to.type &&
         (uint64_t)transfer->to.offset + transfer->row_size > UINT32_MAX) {
         shape.size = oclw__pool_size(device, OCLW__MIN(transfer->row_size, OCLW__FILL_SCRATCH));
         return oclw__take_detour(transfer, root, command, &shape, oclw__fill_by_copies);
