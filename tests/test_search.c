@@ -255,8 +255,10 @@ static void trials_stay_within_their_share_and_apart(void **state) {
     for (int launch = 1; launch <= 8000; launch++) {
         oclw__ledger_count(&ledger, true);
         double step = 0;
-        for (; oclw__ledger_affords(&ledger, step, 3e-4); step += 3e-4)
+        while (oclw__ledger_affords(&ledger, step, 3e-4)) {
             oclw__ledger_charge(&ledger, 3e-4);
+            step += 3e-4;
+        }
         frame = launch % 16 ? frame + step : 0;
         assert_true(step <= 2e-3 && frame <= 6e-3 && ledger.spent <= 0.05 * ledger.seconds);
     }
