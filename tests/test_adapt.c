@@ -380,9 +380,11 @@ static void trials_take_a_twentieth_in_small_steps(void **state) {
         (size_t)oclw_device_query(oclw_device_at(open_runtime(NULL), 0))->compute_units * 8192 * 16;
     start_with("mix_in", items, (oclw_desc){0});
     speed.plain = 16.0 * MS * N / (double)items; /* A launch is a whole frame. */
-    for (launch(1); !last.fixed; launch_and_let_build(1))
+    speed.restricted = 0.95, speed.fixed = 1;    /* Close duels take the most rounds. */
+    for (launch(1); lesson()->stage != OCLW__SETTLED; launch_and_let_build(1))
         assert_true((device_time - user_time) * 20 <= user_time && launches < 50000);
     assert_in_range(longest_step, 1, 3 * MS);
+    assert_true(lesson()->ledger.gain > 1);
     assert_right(&the);
 }
 

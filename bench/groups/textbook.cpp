@@ -13,12 +13,12 @@ namespace {
 
 const char *const book = "by the book", *const learnt = "oclw", *const fresh = "oclw at first";
 
-enum class Extra { None, Radius, Step }; // an argument after n
+enum class Extra : size_t { None, Radius, Step }; // an argument after n
 
 struct Textbook {
     const char *name;
     size_t side;             // on a GPU
-    unsigned dims;           // of the range, which is n along each
+    size_t dims;             // of the range, which is n along each
     std::vector<int> powers; // each buffer has n to this power; the first is the result
     Extra extra = Extra::None;
     size_t tile = 0; // the side of the groups that its local memory calls for
@@ -55,9 +55,9 @@ struct Problem {
                 return float(noise(i, seed)) / 2147483648.f - 1;
             });
         }
-        global.dims = local.dims = kernel.dims;
+        global.dims = local.dims = unsigned(kernel.dims);
         const size_t usual[] = {kernel.dims == 1 ? 256u : 32u, 8, 1};
-        for (unsigned d = 0; d < kernel.dims; d++) {
+        for (size_t d = 0; d < std::min(kernel.dims, std::size(usual)); d++) {
             global.size[d] = kernel.tile && kernel.dims == 1 ? n * n : n;
             local.size[d] = kernel.tile ? kernel.tile : usual[d];
         }
@@ -65,7 +65,8 @@ struct Problem {
 
     std::vector<cl_int> numbers(size_t launch) const {
         if (kernel.extra == Extra::None) return {cl_int(side)};
-        return {cl_int(side), kernel.extra == Extra::Radius ? 1 + (side > 25) : cl_int(launch % 8)};
+        return {cl_int(side),
+                kernel.extra == Extra::Radius ? (side > 25 ? 2 : 1) : cl_int(launch % 8)};
     }
 
     const Textbook &kernel;
@@ -139,11 +140,8 @@ class ByTheBook : public Host {
 class ThroughOclw : public Host {
   public:
     ThroughOclw(const Problem &problem, bool learns) : problem_(problem) {
-        std::string cache = fresh_folder();
-        oclw_desc desc = {};
-        desc.cache_dir = cache.c_str();
-        static const std::shared_ptr<oclw_runtime> unlearning = open({}, true);
-        rt_ = learns ? open(desc, false) : unlearning;
+        static const std::shared_ptr<oclw_runtime> unlearning = open(false);
+        rt_ = learns ? open(true) : unlearning;
         program_ = require(oclw_program_from_source(rt_.get(), source().c_str(), nullptr));
         kernel_ = require(oclw_program_kernel(program_, problem.kernel.name));
         for (const Array &input : problem.inputs)
@@ -183,8 +181,12 @@ class ThroughOclw : public Host {
     }
 
   private:
-    static std::shared_ptr<oclw_runtime> open(oclw_desc desc, bool no_adapt) {
-        desc.no_adapt = no_adapt;
+    // With an empty cache, so that it starts from nothing.
+    static std::shared_ptr<oclw_runtime> open(bool learns) {
+        std::string cache = fresh_folder();
+        oclw_desc desc = {};
+        desc.cache_dir = cache.c_str();
+        desc.no_adapt = !learns;
         return {require(oclw_open(&desc)), oclw_close};
     }
 

@@ -107,12 +107,12 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     /* Items that synchronise may wait for ones in another band. */
     if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
-                                       ledger->pace * lesson->ledger.gain);
+                                       ledger->pace * ledger->gain);
     /* The middle is the most typical, but an offset costs such a driver one more compile. */
     rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
-    oclw__search_begin(&lesson->search, &rules, best, lesson->ledger.gain);
+    oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
     lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
     lesson->range = oclw__range_hash(launch);
     for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
@@ -218,11 +218,48 @@ static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__end
     oclw__unlock(&visit->learner->lock);
 }
 
-/* Enqueues the next trial if the builds, the budget and the device allow. Returns whether another
+static bool oclw__visit_affords(oclw__visit *visit, const oclw__trial *trial, double estimate) {
+    const oclw__ledger *ledger = &visit->subject->lesson.ledger;
+    bool may_stall = trial->fresh && visit->launch->instance->limits.compiles_per_shape;
+    /* A stall is known only when its trial has landed. */
+    if (may_stall && visit->subject->flights.first) return false;
+    oclw__lock(&visit->learner->lock);
+    bool affords = oclw__ledger_affords(ledger, visit->step, estimate) &&
+                   (!may_stall || oclw__ledger_affords_stall(ledger));
+    oclw__unlock(&visit->learner->lock);
+    return affords;
+}
+
+/* Enqueues a trial on the track, which has been entered. Returns whether it is in flight. */
+static bool oclw__visit_enqueue(oclw__visit *visit, oclw__trial *trial,
+                                const oclw__matchup *matchup, double estimate) {
+    oclw__case *subject = visit->subject;
+    visit->rig->queue = visit->track->queue;
+    oclw__flight *flight = oclw__flight_new(visit->rig);
+    bool refused = false;
+    bool flies = flight && !oclw__trial_enqueue(visit->rig, matchup, flight, &refused) && !refused;
+    visit->step += estimate;
+    subject->paired = flies ? oclw__work_hash(visit) : 0;
+    oclw__lock(&visit->learner->lock);
+    oclw__ledger_charge(&subject->lesson.ledger, estimate);
+    if (flies) trial->state = OCLW__IN_FLIGHT;
+    oclw__unlock(&visit->learner->lock);
+
+    oclw__list failed = OCLW__ZERO;
+    if (flight) {
+        flight->trial = trial;
+        flight->estimate = estimate;
+        oclw__list_add(flies ? &subject->flights : &failed, &flight->link);
+    }
+    if (flies) return true;
+    oclw__flights_abandon(visit->track->queue->device->rt, &failed);
+    oclw__visit_report(visit, trial, refused ? OCLW__REJECTED : OCLW__VOID);
+    return false;
+}
+
+/* Starts the next trial if the builds, the budget and the device allow. Returns whether another
  * may follow. */
 static bool oclw__visit_try(oclw__visit *visit) {
-    oclw__case *subject = visit->subject;
-    oclw_device *device = visit->launch->instance->device;
     oclw__next_trial next;
     oclw__matchup matchup;
     oclw__ending ending = OCLW__VOID;
@@ -230,46 +267,28 @@ static bool oclw__visit_try(oclw__visit *visit) {
         !oclw__visit_match(visit, &next, &matchup, &ending))
         return false;
     if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
-    if (ending == OCLW__RAN && (!visit->rig || !oclw__room_for_trial(device, visit->rig->bytes)))
+    if (ending == OCLW__RAN &&
+        (!visit->rig || !oclw__room_for_trial(visit->launch->instance->device, visit->rig->bytes)))
         ending = OCLW__VOID;
     double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &next, &matchup) : 0;
-    oclw__lock(&visit->learner->lock);
-    /* A stall is known only when its trial has landed. */
-    bool may_stall = next.trial.fresh && device->quirks.compiles_per_shape;
-    bool affords = oclw__ledger_affords(&subject->lesson.ledger, visit->step, estimate) &&
-                   (!may_stall || (!subject->flights.first &&
-                                   oclw__ledger_affords_stall(&subject->lesson.ledger)));
-    oclw__unlock(&visit->learner->lock);
-    if (!affords) return false;
+    if (!oclw__visit_affords(visit, &next.trial, estimate)) return false;
     if (ending != OCLW__RAN) {
         oclw__visit_report(visit, next.original, ending);
         return ending == OCLW__UNFIT;
     }
-
     if (!visit->track) visit->track = oclw__track_enter(visit->desc);
-    if (!visit->track || !oclw__track_has_room(visit->track)) return false;
-    visit->rig->queue = visit->track->queue;
-    oclw__flight *flight = oclw__flight_new(visit->rig);
-    bool refused = false;
-    bool flies = flight && !oclw__trial_enqueue(visit->rig, &matchup, flight, &refused) && !refused;
-    visit->step += estimate;
+    return visit->track && oclw__track_has_room(visit->track) &&
+           oclw__visit_enqueue(visit, next.original, &matchup, estimate);
+}
 
-    oclw__lock(&visit->learner->lock);
-    oclw__ledger_charge(&subject->lesson.ledger, estimate);
-    if (flies) next.original->state = OCLW__IN_FLIGHT;
-    oclw__unlock(&visit->learner->lock);
-    subject->paired = flies ? oclw__work_hash(visit) : 0;
-    if (flies) {
-        flight->trial = next.original;
-        flight->estimate = estimate;
-        oclw__list_add(&subject->flights, &flight->link);
-        return true;
-    }
-    oclw__list failed = OCLW__ZERO;
-    if (flight) oclw__list_add(&failed, &flight->link);
-    oclw__flights_abandon(device->rt, &failed);
-    oclw__visit_report(visit, next.original, refused ? OCLW__REJECTED : OCLW__VOID);
-    return false;
+/* The learner is locked. */
+static bool oclw__probe_due(const oclw__case *each) {
+    const oclw__ledger *ledger = &each->lesson.ledger;
+    if (each->probe.last || each->launches < each->next_probe) return false;
+    if (ledger->last_probe <= 0)
+        return ledger->unpriced >= OCLW__LAUNCHES_UNTIMED || each->items >= OCLW__ITEMS_UNTIMED;
+    if (each->loaded && oclw__ledger_tiny(ledger)) return false;
+    return each->lesson.stage != OCLW__SETTLED || ledger->missed > 0 || ledger->pace <= 0;
 }
 
 /* Submits the user's launch with an event, on the track unless its own queue gives times. */
@@ -290,19 +309,12 @@ static bool oclw__visit_work(oclw__visit *visit) {
     oclw__lock(&visit->learner->lock);
     oclw__case_collect(subject, visit->launch->instance);
     oclw__visit_begin_search(visit);
-    const oclw__lesson *lesson = &subject->lesson;
-    bool probes =
-        !subject->probe.last && subject->launches >= subject->next_probe &&
-        (lesson->stage != OCLW__SETTLED || lesson->ledger.missed > 0 || lesson->ledger.pace <= 0) &&
-        (lesson->ledger.last_probe > 0 || lesson->ledger.unpriced >= OCLW__LAUNCHES_UNTIMED ||
-         subject->items >= OCLW__ITEMS_UNTIMED) &&
-        !(subject->loaded && oclw__ledger_tiny(&lesson->ledger));
+    bool probes = visit->may_try && oclw__probe_due(subject);
     oclw__unlock(&visit->learner->lock);
     oclw__visit_load_winner(visit);
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);
 
-    probes = probes && visit->may_try;
     bool needs_track = probes && !visit->desc->queue->profiling;
     if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
     if (needs_track) return visit->track != NULL;
@@ -320,7 +332,7 @@ static bool oclw__visit_end(oclw__visit *visit) {
     const oclw__ledger *ledger = &lesson->ledger;
     uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
                                        : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && lesson->ledger.gain <= 1 && !subject->probe.last) {
+    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->probe.last) {
         if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
         stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
     }
