@@ -937,19 +937,15 @@ OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t elem
                                  oclw_buffer *indices, oclw_type index_type,
                                  const oclw_command_desc *desc);
 
-/* "oclw_group.h", for the headers of an oclw_program_desc. In a kernel's source that includes it,
+/* "oclw_group.h", for the headers of an oclw_program_desc. It gives kernels two statements:
  *
- *     OCLW_DEFINE_GROUP(sum, sum_before, float, OCLW_ADD, 0)
+ *     OCLW_GROUP_REDUCE(type, value, scratch, combine);
+ *     OCLW_GROUP_SCAN(type, value, total, scratch, combine, identity);
  *
- * defines two functions, from a type, an associative function or macro, and its identity:
- *
- *     float sum(float value, local float *scratch);
- *     float sum_before(float value, local float *scratch, float *total);
- *
- * The first returns the total over the work-group, and the second the total over the work-items
- * before this one. The whole group must make the call. It may have any size and shape, and
- * `scratch` needs an element for each work-item. Define OCLW_GROUP_SIZE first if their number is
- * fixed. */
+ * The first replaces the variable `value` with the total over the work-group. The second replaces
+ * it with the total over the work-items before this one, and sets `total`. `combine` is an
+ * associative function or macro, such as max or OCLW_ADD, and `scratch` a local array with an
+ * element for each work-item. The whole group, of any size and shape, must reach the statement. */
 OCLW_API oclw_source oclw_group_header(void);
 #endif
 
@@ -24019,9 +24015,8 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
 static const char oclw__group_cl[] =
     "\n" // Reduce and scan across a work-group, in OpenCL C 1.2. Users' kernels include it as oclw_group.h.
     "\n" //
-    "\n" // The work-items put their values in rows in local memory. Each row is scanned by one work-item,
-    "\n" // then the rows' ends are. That takes four barriers whatever the group's size. Rows have an odd
-    "\n" // length, so that the work-items that walk them side by side use different banks.
+    "\n" // These are statements. A macro that defined functions would hide from oclw's scanner which kernels
+    "\n" // reach a barrier, and every kernel of the program would be treated as if it did.
     "#ifndef OCLW_GROUP_H\n"
     "#define OCLW_GROUP_H\n"
     "\n"
@@ -24029,44 +24024,51 @@ static const char oclw__group_cl[] =
     "#define OCLW_GROUP_SIZE (get_local_size(0) * get_local_size(1) * get_local_size(2))\n"
     "#endif\n"
     "\n"
-    "#define OCLW_DEFINE_GROUP(reduce, scan, type, combine, identity) \\\n"
-        "type scan(type oclw_value, local type *oclw_rows, type *oclw_total) { \\\n"
-            "const uint oclw_size = OCLW_GROUP_SIZE, oclw_width = oclw_size > 17 * 17 ? 33 : 17; \\\n"
-            "const uint oclw_me = get_local_id(0) + \\\n"
-                "get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2)); \\\n"
-            "oclw_rows[oclw_me] = oclw_value; \\\n"
-            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
-            "if (oclw_me * oclw_width < oclw_size) { \\\n"
-                "local type *oclw_row = oclw_rows + oclw_me * oclw_width; \\\n"
-                "type oclw_sum = oclw_row[0]; \\\n"
-                "for (uint oclw_k = 1; oclw_k < oclw_width; oclw_k++) \\\n"
-                    "if (oclw_me * oclw_width + oclw_k < oclw_size) \\\n"
-                        "oclw_row[oclw_k] = oclw_sum = combine(oclw_sum, oclw_row[oclw_k]); \\\n"
-            "} \\\n"
-            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
-            "if (oclw_me == 0 && oclw_size > oclw_width) { \\\n"
-                "type oclw_sum = oclw_rows[oclw_width - 1]; \\\n"
-                "for (uint oclw_k = oclw_width; oclw_k < oclw_size; oclw_k += oclw_width) { \\\n"
-                    "local type *oclw_end = oclw_rows + min(oclw_k + oclw_width, oclw_size) - 1; \\\n"
-                    "*oclw_end = oclw_sum = combine(oclw_sum, *oclw_end); \\\n"
-                "} \\\n"
-            "} \\\n"
-            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
-            "const uint oclw_first = oclw_me / oclw_width * oclw_width; \\\n"
-            "type oclw_before = identity; \\\n"
-            "if (oclw_first) oclw_before = oclw_rows[oclw_first - 1]; \\\n"
-            "if (oclw_me > oclw_first) oclw_before = combine(oclw_before, oclw_rows[oclw_me - 1]); \\\n"
-            "*oclw_total = oclw_rows[oclw_size - 1]; \\\n"
-            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
-            "return oclw_before; \\\n"
-        "} \\\n"
-        "type reduce(type oclw_value, local type *oclw_rows) { \\\n"
-            "type oclw_total; \\\n"
-            "scan(oclw_value, oclw_rows, &oclw_total); \\\n"
-            "return oclw_total; \\\n"
-        "}\n"
-    "\n"
     "#define OCLW_ADD(a, b) ((a) + (b))\n"
+    "\n"
+    "\n" // The values go to rows in local memory. Each row is scanned by one work-item, then the rows' ends
+    "\n" // are. Rows have an odd length, so that those who walk them side by side use different banks.
+    "#define OCLW__SCAN_ROWS(type, value, scratch, combine) \\\n"
+        "const uint oclw_size = OCLW_GROUP_SIZE, oclw_width = oclw_size > 17 * 17 ? 33 : 17; \\\n"
+        "const uint oclw_me = get_local_id(0) + \\\n"
+            "get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2)); \\\n"
+        "(scratch)[oclw_me] = value; \\\n"
+        "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+        "if (oclw_me * oclw_width < oclw_size) { \\\n"
+            "type oclw_sum = (scratch)[oclw_me * oclw_width]; \\\n"
+            "for (uint oclw_k = 1; oclw_k < oclw_width; oclw_k++) { \\\n"
+                "uint oclw_at = oclw_me * oclw_width + oclw_k; \\\n"
+                "if (oclw_at < oclw_size) \\\n"
+                    "(scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]); \\\n"
+            "} \\\n"
+        "} \\\n"
+        "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+        "if (oclw_me == 0) { \\\n"
+            "type oclw_sum = (scratch)[min(oclw_width, oclw_size) - 1]; \\\n"
+            "for (uint oclw_k = oclw_width; oclw_k < oclw_size; oclw_k += oclw_width) { \\\n"
+                "uint oclw_at = min(oclw_k + oclw_width, oclw_size) - 1; \\\n"
+                "(scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]); \\\n"
+            "} \\\n"
+        "} \\\n"
+        "barrier(CLK_LOCAL_MEM_FENCE)\n"
+    "\n"
+    "#define OCLW_GROUP_REDUCE(type, value, scratch, combine) \\\n"
+        "do { \\\n"
+            "OCLW__SCAN_ROWS(type, value, scratch, combine); \\\n"
+            "value = (scratch)[oclw_size - 1]; \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+        "} while (0)\n"
+    "\n"
+    "#define OCLW_GROUP_SCAN(type, value, total, scratch, combine, identity) \\\n"
+        "do { \\\n"
+            "OCLW__SCAN_ROWS(type, value, scratch, combine); \\\n"
+            "const uint oclw_first = oclw_me / oclw_width * oclw_width; \\\n"
+            "value = identity; \\\n"
+            "if (oclw_first) value = (scratch)[oclw_first - 1]; \\\n"
+            "if (oclw_me > oclw_first) value = combine(value, (scratch)[oclw_me - 1]); \\\n"
+            "total = (scratch)[oclw_size - 1]; \\\n"
+            "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
+        "} while (0)\n"
     "\n"
     "#endif\n"
     "";
@@ -24075,8 +24077,8 @@ static const char oclw__common_cl[] =
     "\n" // What the algorithms' kernels share. Each work-group takes one *chunk* of consecutive elements,
     "\n" // and walks it in *tiles* of ITEMS elements for each work-item. On a CPU, GROUP is 1.
     "\n" //
-    "\n" // The host defines GROUP, ITEMS and the types: T for results and keys, U for the unsigned integer
-    "\n" // of its size, and AS_T and AS_U to get from one to the other.
+    "\n" // oclw__print_macros defines the capitals that these files do not. T is the type of results and
+    "\n" // keys, and U the unsigned integer of its size; AS_T and AS_U get from one to the other.
     "#define TILE (GROUP * ITEMS)\n"
     "#define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))\n"
     "#define CHUNK_START (get_group_id(0) * chunk)\n"
@@ -24094,18 +24096,13 @@ static const char oclw__common_cl[] =
     "\n"
     "#if GROUP == 1\n"
     "#define SYNC()\n"
-    "#define DEFINE_GROUP(reduce, scan, type, combine, identity) \\\n"
-        "type reduce(type value, local type *rows) { return value; } \\\n"
-        "type scan(type value, local type *rows, type *total) { \\\n"
-            "*total = value; \\\n"
-            "return identity; \\\n"
-        "}\n"
+    "#define GROUP_REDUCE(type, value, rows, combine) (void)0\n"
+    "#define GROUP_SCAN(type, value, total, rows, combine, identity) total = value, value = identity\n"
     "#else\n"
     "#define SYNC() barrier(CLK_LOCAL_MEM_FENCE)\n"
-    "#define DEFINE_GROUP OCLW_DEFINE_GROUP\n"
+    "#define GROUP_REDUCE OCLW_GROUP_REDUCE\n"
+    "#define GROUP_SCAN OCLW_GROUP_SCAN\n"
     "#endif\n"
-    "\n"
-    "DEFINE_GROUP(group_count, group_count_before, uint, OCLW_ADD, 0)\n"
     "\n"
     "#define TOP_BIT ((U)1 << (8 * sizeof(U) - 1))\n"
     "\n"
@@ -24160,21 +24157,22 @@ static const char oclw__fold_cl[] =
     "INLINE S combine(S a, S b) { return a + b; }\n"
     "#endif\n"
     "\n"
-    "DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)\n"
-    "\n"
-    "\n" // These follow every function's other parameters. Without a second input, ys is never read.
-    "#define INPUTS global const X *xs, global const Y *ys, ulong8 numbers\n"
-    "#define PASS xs, ys, numbers\n"
-    "#define LOAD(first, at) STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))\n"
+    "\n" // Without a second input, ys is never read. For oclw's scanner to see that no buffer needs a
+    "\n" // vector's alignment, this macro has no vector type, and no list that it ends starts with a macro.
+    "#define INPUTS global const X *xs, global const Y *ys\n"
+    "#define PASS numbers, xs, ys\n"
+    "#define LOAD(first, at) \\\n"
+        "STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))\n"
     "\n"
     "\n" // With no branch around it, a work-item's loads can all be in flight at once.
-    "INLINE S load_or_identity(ulong first, uint at, uint count, INPUTS) {\n"
+    "INLINE S load_or_identity(ulong first, uint at, uint count, ulong8 numbers, INPUTS) {\n"
         "S state = LOAD(first, min(at, count - 1));\n"
         "return at < count ? state : IDENTITY;\n"
     "}\n"
     "\n"
     "\n" // Gives each work-item its consecutive states of a tile.
-    "INLINE void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {\n"
+    "INLINE void load_blocked(private S *mine, local S *tile, ulong first, uint count, ulong8 numbers,\n"
+                             "INPUTS) {\n"
         "EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);\n"
         "SYNC();\n"
         "EACH(k) mine[k] = tile[BLOCKED(k)];\n"
@@ -24182,7 +24180,7 @@ static const char oclw__fold_cl[] =
     "\n"
     "\n" // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
     "\n" // which need not commute. Otherwise they go to lanes, which are then folded in halves.
-    "INLINE S fold_share(local S *tile, ulong first, uint count, INPUTS) {\n"
+    "INLINE S fold_share(local S *tile, ulong first, uint count, ulong8 numbers, INPUTS) {\n"
         "S state = IDENTITY;\n"
     "#if GROUP == 1\n"
         "if (CUSTOM | (count < TILE)) {\n"
@@ -24220,17 +24218,16 @@ static const char oclw__fold_cl[] =
                 "run = combine(run, STATE(totals[at]));\n"
             "state = combine(state, run);\n"
         "}\n"
-        "return group_fold(state, rows);\n"
+        "GROUP_REDUCE(S, state, rows, combine);\n"
+        "return state;\n"
     "}\n"
     "";
 
 static const char oclw__reduce_cl[] =
     "\n" // Reduce: a total for each chunk, then the total of those. Scan and select start with the first.
     "#if WHERE\n"
-    "DEFINE_GROUP(group_least, group_least_before, ulong, min, ULONG_MAX)\n"
-    "\n"
     "\n" // The index of the first greatest state in a work-item's share of a tile.
-    "INLINE ulong find_in_share(ulong first, ulong end, INPUTS) {\n"
+    "INLINE ulong find_in_share(ulong first, ulong end, ulong8 numbers, INPUTS) {\n"
         "uint count = min(end - first, (ulong)TILE), place = ME;\n"
         "S best = IDENTITY;\n"
         "for (uint k = 0; k < ITEMS; k++) {\n"
@@ -24249,18 +24246,19 @@ static const char oclw__reduce_cl[] =
         "for (ulong first = CHUNK_START; first < end; first += TILE) {\n"
             "S share = fold_share(tile, first, min(end - first, (ulong)TILE), PASS);\n"
     "#if CUSTOM\n"
-            "share = group_fold(share, rows);\n"
+            "GROUP_REDUCE(S, share, rows, combine);\n"
     "#elif WHERE\n"
             "if (share > state) best_tile = first;\n"
     "#endif\n"
             "state = combine(state, share);\n"
         "}\n"
-        "S total = CUSTOM ? state : group_fold(state, rows);\n"
+        "S total = state;\n"
+        "if (!CUSTOM) GROUP_REDUCE(S, total, rows, combine);\n"
         "if (ME == 0) totals[get_group_id(0)] = VALUE(total);\n"
     "#if WHERE\n" // Only the work-items that hold the winner look for it, each in one tile.
         "local ulong place_rows[GROUP];\n"
         "ulong place = n && state == total ? find_in_share(best_tile, end, PASS) : n;\n"
-        "place = group_least(place, place_rows);\n"
+        "GROUP_REDUCE(ulong, place, place_rows, min);\n"
         "if (ME == 0) places[get_group_id(0)] = place;\n"
     "#endif\n"
     "}\n"
@@ -24275,7 +24273,7 @@ static const char oclw__reduce_cl[] =
         "ulong place = ULONG_MAX;\n"
         "for (uint at = ME; at < count; at += GROUP)\n"
             "if (STATE(totals[at]) == total) place = min(place, places[at]);\n"
-        "place = group_least(place, place_rows);\n"
+        "GROUP_REDUCE(ulong, place, place_rows, min);\n"
         "if (ME == 0) *where = place;\n"
     "#endif\n"
     "}\n"
@@ -24294,7 +24292,7 @@ static const char oclw__scan_cl[] =
     "\n"
     "\n" // Scans a tile that follows the state `before`, and returns the tile's own total.
     "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
-                       "INPUTS) {\n"
+                       "ulong8 numbers, INPUTS) {\n"
         "S total = IDENTITY;\n"
         "ulong at = first, end = first + count;\n"
     "#if !CUSTOM\n" // A vector is scanned in four steps. A state of 0 changes no sum and no maximum.
@@ -24320,11 +24318,13 @@ static const char oclw__scan_cl[] =
     "}\n"
     "#else\n"
     "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
-                       "INPUTS) {\n"
+                       "ulong8 numbers, INPUTS) {\n"
         "S mine[ITEMS], total;\n"
         "load_blocked(mine, tile, first, count, PASS);\n"
         "EACH(k) if (k) mine[k] = combine(mine[k - 1], mine[k]);\n"
-        "S start = combine(before, group_fold_before(mine[ITEMS - 1], rows, &total));\n"
+        "S start = mine[ITEMS - 1];\n"
+        "GROUP_SCAN(S, start, total, rows, combine, IDENTITY);\n"
+        "start = combine(before, start);\n"
         "EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])\n"
                                    ": k       ? combine(start, mine[max(k, 1u) - 1])\n"
                                              ": start;\n"
@@ -24340,7 +24340,8 @@ static const char oclw__scan_cl[] =
         "S chunks = fold_totals(totals, get_group_id(0), rows), tiles = IDENTITY;\n"
         "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
             "uint count = min(end - first, (ulong)TILE);\n"
-            "tiles = combine(tiles, scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS));\n"
+            "S total = scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS);\n"
+            "tiles = combine(tiles, total);\n"
         "}\n"
     "}\n"
     "";
@@ -24351,7 +24352,7 @@ static const char oclw__select_cl[] =
     "#define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])\n"
     "\n"
     "\n" // Writes an element, and returns 1 if it is to be kept.
-    "INLINE ulong put(global V *to, ulong at, INPUTS) {\n"
+    "INLINE ulong put(global V *to, ulong at, ulong8 numbers, INPUTS) {\n"
         "ulong keep = LOAD(at, 0);\n"
         "*to = KEPT(at, 0);\n"
         "return keep;\n"
@@ -24387,7 +24388,8 @@ static const char oclw__select_cl[] =
             "SYNC();\n"
             "V mine[ITEMS];\n"
             "EACH(k) mine[k] = tile[BLOCKED(k)], mask |= (uint)keeps[BLOCKED(k)] << k;\n"
-            "uint place = group_count_before(popcount(mask), count_rows, &kept);\n"
+            "uint place = popcount(mask);\n"
+            "GROUP_SCAN(uint, place, kept, count_rows, OCLW_ADD, 0);\n"
             "EACH(k) if (mask >> k & 1) tile[place++] = mine[k];\n"
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < kept) (to + next)[STRIPED(k)] = tile[STRIPED(k)];\n"
@@ -24404,8 +24406,6 @@ static const char oclw__digits_cl[] =
     "#define DIGITS 256\n"
     "#define EACH_DIGIT(d) for (uint d = ME; d < DIGITS; d += GROUP)\n"
     "#define DIGIT(key) ((uint)(order_of(key, (U)flip) >> shift) & mask)\n"
-    "\n"
-    "DEFINE_GROUP(group_sum, group_sum_before, ulong, OCLW_ADD, 0)\n"
     "\n"
     "\n" // `counts` has a row for each digit, and in it a count for each chunk.
     "kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulong n, ulong chunk,\n"
@@ -24435,7 +24435,7 @@ static const char oclw__digits_cl[] =
         "uint share = (chunks + GROUP - 1) / GROUP, end = min(ME * share + share, chunks);\n"
         "ulong sum = 0, total;\n"
         "for (uint at = ME * share; at < end; at++) sum += row[at];\n"
-        "sum = group_sum_before(sum, rows, &total);\n"
+        "GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);\n"
         "for (uint at = ME * share; at < end; at++) {\n"
             "ulong count = row[at];\n"
             "row[at] = sum;\n"
@@ -24461,7 +24461,7 @@ static const char oclw__digits_cl[] =
                 "}\n"
             "}\n"
         "}\n"
-        "sum = group_sum_before(sum, rows, &total);\n"
+        "GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);\n"
         "for (uint k = 0; k < share; k++) next[ME * share + k] += sum;\n"
     "}\n"
     "";
@@ -24472,10 +24472,9 @@ static const char oclw__scatter_cl[] =
     "\n" //
     "\n" // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
     "\n" // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
-    "\n"
-    "\n" // If an earlier launch was lost, the counts are garbage. That must not harm other buffers.
-    "#define INSIDE(place) min(place, n - 1)\n"
-    "\n"
+    "\n" //
+    "\n" // If an earlier launch was lost, the counts are garbage. The calls of min() on places then keep
+    "\n" // the writes away from other buffers.
     "#if GROUP > 1\n"
     "#define POSITION(tag) ((tag) & 0xFFFF)\n"
     "#define DIGIT_IN(tag) ((tag) >> 16u)\n"
@@ -24500,7 +24499,7 @@ static const char oclw__scatter_cl[] =
         "uint before[ROWS], sum = 0, total;\n"
         "UNROLL for (uint k = 0; k < ROWS; k++)\n"
             "before[k] = sum, sum += counters[ME * ROWS + k];\n"
-        "sum = group_count_before(sum, rows, &total);\n"
+        "GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);\n"
         "UNROLL for (uint k = 0; k < ROWS; k++)\n"
             "counters[ME * ROWS + k] = sum + before[k] + (total << 16);\n"
         "SYNC();\n"
@@ -24524,7 +24523,7 @@ static const char oclw__scatter_cl[] =
     "#if GROUP == 1\n"
         "for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
             "T key = keys[at];\n"
-            "ulong place = INSIDE(next[DIGIT(key)]++);\n"
+            "ulong place = min(next[DIGIT(key)]++, n - 1);\n"
             "keys_to[place] = key;\n"
             "if (HAS_V) value_to[place] = numbering ? (V)at : value[at];\n"
         "}\n"
@@ -24538,8 +24537,10 @@ static const char oclw__scatter_cl[] =
             "uint count = min(end - first, (ulong)TILE), mine[ITEMS];\n"
             "EACH(k) tile.keys[STRIPED(k)] = (keys + first)[min(STRIPED(k), count - 1)];\n"
             "SYNC();\n"
-            "\n" // Positions past the end get the last digit, and so stay past the end.
-            "EACH(k) mine[k] = (BLOCKED(k) < count ? DIGIT(tile.keys[BLOCKED(k)]) : 255) << 16 | BLOCKED(k);\n"
+            "EACH(k) {\n" // Positions past the end get the last digit, and so stay past the end.
+                "uint digit = DIGIT(tile.keys[BLOCKED(k)]);\n"
+                "mine[k] = (BLOCKED(k) < count ? digit : DIGITS - 1) << 16 | BLOCKED(k);\n"
+            "}\n"
             "sort_tags(tags, rows, mine, 16);\n"
             "EACH(k) mine[k] = tags[BLOCKED(k)];\n"
             "SYNC();\n"
@@ -24547,12 +24548,13 @@ static const char oclw__scatter_cl[] =
             "\n" // The first of each run sets the digit's base, and the last moves its next place on.
             "EACH(k) {\n"
                 "uint at = STRIPED(k), digit = DIGIT_IN(mine[k] = tags[at]);\n"
-                "if (!at || DIGIT_IN(tags[at - 1]) != digit) base[digit] = next[digit] - at;\n"
+                "if (!at || DIGIT_IN(tags[at - 1]) != digit)\n"
+                    "base[digit] = min(next[digit] - at, n - count);\n"
             "}\n"
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < count) {\n"
                 "uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);\n"
-                "ulong place = INSIDE(base[digit] + at);\n"
+                "ulong place = base[digit] + at;\n"
                 "keys_to[place] = tile.keys[POSITION(mine[k])];\n"
                 "if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;\n"
             "}\n"
@@ -24564,7 +24566,7 @@ static const char oclw__scatter_cl[] =
                 "EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];\n"
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < count)\n"
-                "value_to[INSIDE(base[DIGIT_IN(mine[k])] + STRIPED(k))] = tile.values[POSITION(mine[k])];\n"
+                "value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
             "SYNC();\n"
     "#endif\n"
         "}\n"
@@ -24578,7 +24580,8 @@ static const char oclw__gather_cl[] =
                                         "global const T *indices, ulong n, ulong chunk) {\n"
         "_Pragma(\"unroll 4\") for (ulong at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP) {\n"
             "ulong index = indices[at / WORDS];\n" // A negative one becomes too large.
-            "((global V *)to)[at] = index < elements ? ((global const V *)from)[index * WORDS + at % WORDS] : 0;\n"
+            "global const V *word = (global const V *)from + index * WORDS + at % WORDS;\n"
+            "((global V *)to)[at] = index < elements ? *word : 0;\n"
         "}\n"
     "}\n"
     "";
@@ -24771,6 +24774,7 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     bool printed = !term.failed && !macros.failed;
     oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
     if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
+    if (program) program->own = true; /* It need not tune itself. */
     oclw__text_free(&term);
     oclw__text_free(&macros);
     return program;
@@ -24986,7 +24990,9 @@ static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressio
      * launch that they would cost a fold. */
     task->chunk = task->kit->group == 1 ? 128 * tile : tile;
     if (task->choice.x && n <= 4 * tile) task->chunk *= 4;
-    while (n / task->chunk > task->chunk / 8) task->chunk *= 2;
+    /* A GPU sorts faster in shorter chunks: the groups that run together then write neighbours. */
+    size_t stretch = task->choice.algorithm == OCLW__SORT && task->kit->group > 1 ? 1 : 8;
+    while (n / task->chunk > task->chunk / stretch) task->chunk *= 2;
     task->chunks = n ? (n - 1) / task->chunk + 1 : 1;
     return OCLW_OK;
 }

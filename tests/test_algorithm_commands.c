@@ -150,6 +150,20 @@ static void works_on_slices_and_keeps_the_bytes_around_them(void **state) {
     assert_elements(all, expected, ALL, 4, "the whole array");
 }
 
+/* The kernels must not seem to need more alignment than their elements have. */
+static void reads_an_array_at_an_odd_element_in_place(void **state) {
+    (void)state;
+    (void)need_layer();
+    oclw_runtime *runtime = open_runtime(NULL);
+    need_slices_for_kernels();
+    oclw_buffer *x = oclw_buffer_slice(on_device(BYTES + 4, 0), 4, BYTES), *sum = room(4);
+    assert_ok(oclw_scan(x, x, UINT, NULL));
+    assert_ok(oclw_reduce(sum, x, UINT, NULL));
+    assert_int_equal(word_in(sum, 4), (WORDS - 1) * WORDS * (WORDS + 1) / 6);
+    assert_ok(oclw_wait(runtime));
+    assert_grown(STRICT_BYTES_ON_DEVICE, 0);
+}
+
 static void sorts_wrapped_floats_as_values_and_moves_no_bytes_back(void **state) {
     (void)state;
     oclw_runtime *runtime = open_algorithms();
@@ -275,6 +289,7 @@ int main(void) {
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),
         TEST(a_marked_input_marks_the_output),
         TEST(works_on_slices_and_keeps_the_bytes_around_them),
+        TEST(reads_an_array_at_an_odd_element_in_place),
         TEST(sorts_wrapped_floats_as_values_and_moves_no_bytes_back),
         TEST(waits_for_its_list_and_gives_an_event),
         TEST(runs_on_the_queues_device_and_shows_in_the_profile),

@@ -317,19 +317,22 @@ static void offers_group_reduce_and_scan_to_kernels(void **state) {
                     NULL,
                     "#include \"oclw_group.h\"\n"
                     "uint2 then(uint2 a, uint2 b) { return (uint2)(a.x * b.x, a.y * b.x + b.y); }\n"
-                    "OCLW_DEFINE_GROUP(all, before, uint2, then, ((uint2)(1, 0)))\n"
                     "kernel void k(global uint *y, local uint2 *scratch) {\n"
                     "    uint me = get_global_id(1) * get_global_size(0) + get_global_id(0);\n"
-                    "    uint2 mine = (uint2)(3, me), total;\n"
-                    "    y[3 * me] = before(mine, scratch, &total).y;\n"
-                    "    y[3 * me + 1] = total.y;\n"
-                    "    y[3 * me + 2] = all(mine, scratch).y;\n"
-                    "}\n"};
+                    "    uint2 before = (uint2)(3, me), all = before, total;\n"
+                    "    OCLW_GROUP_SCAN(uint2, before, total, scratch, then, ((uint2)(1, 0)));\n"
+                    "    OCLW_GROUP_REDUCE(uint2, all, scratch, then);\n"
+                    "    vstore3((uint3)(before.y, total.y, all.y), me, y);\n"
+                    "}\n"
+                    "kernel void other(global uint *y) { y[get_global_id(0)] = 0; }\n"};
     oclw_runtime *rt = open_runtime(NULL);
     oclw_program_desc desc = {
         .sources = &source, .source_count = 1, .headers = &header, .header_count = 1};
-    oclw_kernel *kernel = oclw_program_kernel(oclw_program_create(rt, &desc), "k");
+    oclw_program *program = oclw_program_create(rt, &desc);
+    oclw_kernel *kernel = oclw_program_kernel(program, "k");
     assert_handle(kernel);
+    assert_false(oclw_kernel_query(kernel, NULL)->may_cut);
+    assert_true(oclw_kernel_query(oclw_program_kernel(program, "other"), NULL)->may_cut);
     static const size_t shapes[][2] = {{1, 1}, {17, 1}, {7, 5}, {100, 7}};
     for (size_t i = 0; i < COUNT(shapes); i++) {
         size_t n = shapes[i][0] * shapes[i][1];

@@ -1,8 +1,8 @@
 // What the algorithms' kernels share. Each work-group takes one *chunk* of consecutive elements,
 // and walks it in *tiles* of ITEMS elements for each work-item. On a CPU, GROUP is 1.
 //
-// The host defines GROUP, ITEMS and the types: T for results and keys, U for the unsigned integer
-// of its size, and AS_T and AS_U to get from one to the other.
+// oclw__print_macros defines the capitals that these files do not. T is the type of results and
+// keys, and U the unsigned integer of its size; AS_T and AS_U get from one to the other.
 #define TILE (GROUP * ITEMS)
 #define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))
 #define CHUNK_START (get_group_id(0) * chunk)
@@ -20,18 +20,13 @@
 
 #if GROUP == 1
 #define SYNC()
-#define DEFINE_GROUP(reduce, scan, type, combine, identity)      \
-    type reduce(type value, local type *rows) { return value; }  \
-    type scan(type value, local type *rows, type *total) {       \
-        *total = value;                                          \
-        return identity;                                         \
-    }
+#define GROUP_REDUCE(type, value, rows, combine) (void)0
+#define GROUP_SCAN(type, value, total, rows, combine, identity) total = value, value = identity
 #else
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
-#define DEFINE_GROUP OCLW_DEFINE_GROUP
+#define GROUP_REDUCE OCLW_GROUP_REDUCE
+#define GROUP_SCAN OCLW_GROUP_SCAN
 #endif
-
-DEFINE_GROUP(group_count, group_count_before, uint, OCLW_ADD, 0)
 
 #define TOP_BIT ((U)1 << (8 * sizeof(U) - 1))
 

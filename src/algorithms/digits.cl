@@ -4,8 +4,6 @@
 #define EACH_DIGIT(d) for (uint d = ME; d < DIGITS; d += GROUP)
 #define DIGIT(key) ((uint)(order_of(key, (U)flip) >> shift) & mask)
 
-DEFINE_GROUP(group_sum, group_sum_before, ulong, OCLW_ADD, 0)
-
 // `counts` has a row for each digit, and in it a count for each chunk.
 kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulong n, ulong chunk,
                                  ulong flip, uint shift, uint mask) {
@@ -34,7 +32,7 @@ kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {
     uint share = (chunks + GROUP - 1) / GROUP, end = min(ME * share + share, chunks);
     ulong sum = 0, total;
     for (uint at = ME * share; at < end; at++) sum += row[at];
-    sum = group_sum_before(sum, rows, &total);
+    GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);
     for (uint at = ME * share; at < end; at++) {
         ulong count = row[at];
         row[at] = sum;
@@ -60,6 +58,6 @@ INLINE void find_places(local ulong *next, global const ulong *counts, local ulo
             }
         }
     }
-    sum = group_sum_before(sum, rows, &total);
+    GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);
     for (uint k = 0; k < share; k++) next[ME * share + k] += sum;
 }

@@ -26,21 +26,22 @@ INLINE S combine(S a, S b) { return max(a, b); }
 INLINE S combine(S a, S b) { return a + b; }
 #endif
 
-DEFINE_GROUP(group_fold, group_fold_before, S, combine, IDENTITY)
-
-// These follow every function's other parameters. Without a second input, ys is never read.
-#define INPUTS global const X *xs, global const Y *ys, ulong8 numbers
-#define PASS xs, ys, numbers
-#define LOAD(first, at) STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))
+// Without a second input, ys is never read. For oclw's scanner to see that no buffer needs a
+// vector's alignment, this macro has no vector type, and no list that it ends starts with a macro.
+#define INPUTS global const X *xs, global const Y *ys
+#define PASS numbers, xs, ys
+#define LOAD(first, at) \
+    STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))
 
 // With no branch around it, a work-item's loads can all be in flight at once.
-INLINE S load_or_identity(ulong first, uint at, uint count, INPUTS) {
+INLINE S load_or_identity(ulong first, uint at, uint count, ulong8 numbers, INPUTS) {
     S state = LOAD(first, min(at, count - 1));
     return at < count ? state : IDENTITY;
 }
 
 // Gives each work-item its consecutive states of a tile.
-INLINE void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS) {
+INLINE void load_blocked(private S *mine, local S *tile, ulong first, uint count, ulong8 numbers,
+                         INPUTS) {
     EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);
     SYNC();
     EACH(k) mine[k] = tile[BLOCKED(k)];
@@ -48,7 +49,7 @@ INLINE void load_blocked(S *mine, local S *tile, ulong first, uint count, INPUTS
 
 // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
 // which need not commute. Otherwise they go to lanes, which are then folded in halves.
-INLINE S fold_share(local S *tile, ulong first, uint count, INPUTS) {
+INLINE S fold_share(local S *tile, ulong first, uint count, ulong8 numbers, INPUTS) {
     S state = IDENTITY;
 #if GROUP == 1
     if (CUSTOM | (count < TILE)) {
@@ -86,5 +87,6 @@ INLINE S fold_totals(global const T *totals, uint count, local S *rows) {
             run = combine(run, STATE(totals[at]));
         state = combine(state, run);
     }
-    return group_fold(state, rows);
+    GROUP_REDUCE(S, state, rows, combine);
+    return state;
 }

@@ -3,6 +3,7 @@ kernel IN_GROUPS void gather_chunks(global void *to, global const void *from, ul
                                     global const T *indices, ulong n, ulong chunk) {
     _Pragma("unroll 4") for (ulong at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP) {
         ulong index = indices[at / WORDS]; // A negative one becomes too large.
-        ((global V *)to)[at] = index < elements ? ((global const V *)from)[index * WORDS + at % WORDS] : 0;
+        global const V *word = (global const V *)from + index * WORDS + at % WORDS;
+        ((global V *)to)[at] = index < elements ? *word : 0;
     }
 }

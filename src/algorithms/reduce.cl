@@ -1,9 +1,7 @@
 // Reduce: a total for each chunk, then the total of those. Scan and select start with the first.
 #if WHERE
-DEFINE_GROUP(group_least, group_least_before, ulong, min, ULONG_MAX)
-
 // The index of the first greatest state in a work-item's share of a tile.
-INLINE ulong find_in_share(ulong first, ulong end, INPUTS) {
+INLINE ulong find_in_share(ulong first, ulong end, ulong8 numbers, INPUTS) {
     uint count = min(end - first, (ulong)TILE), place = ME;
     S best = IDENTITY;
     for (uint k = 0; k < ITEMS; k++) {
@@ -22,18 +20,19 @@ kernel IN_GROUPS void reduce_chunks(global T *totals, global ulong *places, ulon
     for (ulong first = CHUNK_START; first < end; first += TILE) {
         S share = fold_share(tile, first, min(end - first, (ulong)TILE), PASS);
 #if CUSTOM
-        share = group_fold(share, rows);
+        GROUP_REDUCE(S, share, rows, combine);
 #elif WHERE
         if (share > state) best_tile = first;
 #endif
         state = combine(state, share);
     }
-    S total = CUSTOM ? state : group_fold(state, rows);
+    S total = state;
+    if (!CUSTOM) GROUP_REDUCE(S, total, rows, combine);
     if (ME == 0) totals[get_group_id(0)] = VALUE(total);
 #if WHERE // Only the work-items that hold the winner look for it, each in one tile.
     local ulong place_rows[GROUP];
     ulong place = n && state == total ? find_in_share(best_tile, end, PASS) : n;
-    place = group_least(place, place_rows);
+    GROUP_REDUCE(ulong, place, place_rows, min);
     if (ME == 0) places[get_group_id(0)] = place;
 #endif
 }
@@ -48,7 +47,7 @@ kernel IN_GROUPS void reduce_totals(global T *to, global ulong *where, global co
     ulong place = ULONG_MAX;
     for (uint at = ME; at < count; at += GROUP)
         if (STATE(totals[at]) == total) place = min(place, places[at]);
-    place = group_least(place, place_rows);
+    GROUP_REDUCE(ulong, place, place_rows, min);
     if (ME == 0) *where = place;
 #endif
 }

@@ -10,7 +10,7 @@
 
 // Scans a tile that follows the state `before`, and returns the tile's own total.
 INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
-                   INPUTS) {
+                   ulong8 numbers, INPUTS) {
     S total = IDENTITY;
     ulong at = first, end = first + count;
 #if !CUSTOM // A vector is scanned in four steps. A state of 0 changes no sum and no maximum.
@@ -36,11 +36,13 @@ INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong f
 }
 #else
 INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
-                   INPUTS) {
+                   ulong8 numbers, INPUTS) {
     S mine[ITEMS], total;
     load_blocked(mine, tile, first, count, PASS);
     EACH(k) if (k) mine[k] = combine(mine[k - 1], mine[k]);
-    S start = combine(before, group_fold_before(mine[ITEMS - 1], rows, &total));
+    S start = mine[ITEMS - 1];
+    GROUP_SCAN(S, start, total, rows, combine, IDENTITY);
+    start = combine(before, start);
     EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])
                                : k       ? combine(start, mine[max(k, 1u) - 1])
                                          : start;
@@ -56,6 +58,7 @@ kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, ulong n,
     S chunks = fold_totals(totals, get_group_id(0), rows), tiles = IDENTITY;
     for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {
         uint count = min(end - first, (ulong)TILE);
-        tiles = combine(tiles, scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS));
+        S total = scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS);
+        tiles = combine(tiles, total);
     }
 }

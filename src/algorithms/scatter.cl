@@ -3,10 +3,9 @@
 //
 // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
 // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
-
-// If an earlier launch was lost, the counts are garbage. That must not harm other buffers.
-#define INSIDE(place) min(place, n - 1)
-
+//
+// If an earlier launch was lost, the counts are garbage. The calls of min() on places then keep
+// the writes away from other buffers.
 #if GROUP > 1
 #define POSITION(tag) ((tag) & 0xFFFF)
 #define DIGIT_IN(tag) ((tag) >> 16u)
@@ -31,7 +30,7 @@ INLINE void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint
     uint before[ROWS], sum = 0, total;
     UNROLL for (uint k = 0; k < ROWS; k++)
         before[k] = sum, sum += counters[ME * ROWS + k];
-    sum = group_count_before(sum, rows, &total);
+    GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);
     UNROLL for (uint k = 0; k < ROWS; k++)
         counters[ME * ROWS + k] = sum + before[k] + (total << 16);
     SYNC();
@@ -55,7 +54,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
 #if GROUP == 1
     for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {
         T key = keys[at];
-        ulong place = INSIDE(next[DIGIT(key)]++);
+        ulong place = min(next[DIGIT(key)]++, n - 1);
         keys_to[place] = key;
         if (HAS_V) value_to[place] = numbering ? (V)at : value[at];
     }
@@ -69,8 +68,10 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
         uint count = min(end - first, (ulong)TILE), mine[ITEMS];
         EACH(k) tile.keys[STRIPED(k)] = (keys + first)[min(STRIPED(k), count - 1)];
         SYNC();
-        // Positions past the end get the last digit, and so stay past the end.
-        EACH(k) mine[k] = (BLOCKED(k) < count ? DIGIT(tile.keys[BLOCKED(k)]) : 255) << 16 | BLOCKED(k);
+        EACH(k) { // Positions past the end get the last digit, and so stay past the end.
+            uint digit = DIGIT(tile.keys[BLOCKED(k)]);
+            mine[k] = (BLOCKED(k) < count ? digit : DIGITS - 1) << 16 | BLOCKED(k);
+        }
         sort_tags(tags, rows, mine, 16);
         EACH(k) mine[k] = tags[BLOCKED(k)];
         SYNC();
@@ -78,12 +79,13 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
         // The first of each run sets the digit's base, and the last moves its next place on.
         EACH(k) {
             uint at = STRIPED(k), digit = DIGIT_IN(mine[k] = tags[at]);
-            if (!at || DIGIT_IN(tags[at - 1]) != digit) base[digit] = next[digit] - at;
+            if (!at || DIGIT_IN(tags[at - 1]) != digit)
+                base[digit] = min(next[digit] - at, n - count);
         }
         SYNC();
         EACH(k) if (STRIPED(k) < count) {
             uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);
-            ulong place = INSIDE(base[digit] + at);
+            ulong place = base[digit] + at;
             keys_to[place] = tile.keys[POSITION(mine[k])];
             if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;
         }
@@ -95,7 +97,7 @@ kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, gl
             EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];
         SYNC();
         EACH(k) if (STRIPED(k) < count)
-            value_to[INSIDE(base[DIGIT_IN(mine[k])] + STRIPED(k))] = tile.values[POSITION(mine[k])];
+            value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];
         SYNC();
 #endif
     }

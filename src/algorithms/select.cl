@@ -3,7 +3,7 @@
 #define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])
 
 // Writes an element, and returns 1 if it is to be kept.
-INLINE ulong put(global V *to, ulong at, INPUTS) {
+INLINE ulong put(global V *to, ulong at, ulong8 numbers, INPUTS) {
     ulong keep = LOAD(at, 0);
     *to = KEPT(at, 0);
     return keep;
@@ -39,7 +39,8 @@ kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global co
         SYNC();
         V mine[ITEMS];
         EACH(k) mine[k] = tile[BLOCKED(k)], mask |= (uint)keeps[BLOCKED(k)] << k;
-        uint place = group_count_before(popcount(mask), count_rows, &kept);
+        uint place = popcount(mask);
+        GROUP_SCAN(uint, place, kept, count_rows, OCLW_ADD, 0);
         EACH(k) if (mask >> k & 1) tile[place++] = mine[k];
         SYNC();
         EACH(k) if (STRIPED(k) < kept) (to + next)[STRIPED(k)] = tile[STRIPED(k)];

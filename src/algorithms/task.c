@@ -130,7 +130,9 @@ static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressio
      * launch that they would cost a fold. */
     task->chunk = task->kit->group == 1 ? 128 * tile : tile;
     if (task->choice.x && n <= 4 * tile) task->chunk *= 4;
-    while (n / task->chunk > task->chunk / 8) task->chunk *= 2;
+    /* A GPU sorts faster in shorter chunks: the groups that run together then write neighbours. */
+    size_t stretch = task->choice.algorithm == OCLW__SORT && task->kit->group > 1 ? 1 : 8;
+    while (n / task->chunk > task->chunk / stretch) task->chunk *= 2;
     task->chunks = n ? (n - 1) / task->chunk + 1 : 1;
     return OCLW_OK;
 }

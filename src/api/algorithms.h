@@ -83,17 +83,13 @@ OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t elem
                                  oclw_buffer *indices, oclw_type index_type,
                                  const oclw_command_desc *desc);
 
-/* "oclw_group.h", for the headers of an oclw_program_desc. In a kernel's source that includes it,
+/* "oclw_group.h", for the headers of an oclw_program_desc. It gives kernels two statements:
  *
- *     OCLW_DEFINE_GROUP(sum, sum_before, float, OCLW_ADD, 0)
+ *     OCLW_GROUP_REDUCE(type, value, scratch, combine);
+ *     OCLW_GROUP_SCAN(type, value, total, scratch, combine, identity);
  *
- * defines two functions, from a type, an associative function or macro, and its identity:
- *
- *     float sum(float value, local float *scratch);
- *     float sum_before(float value, local float *scratch, float *total);
- *
- * The first returns the total over the work-group, and the second the total over the work-items
- * before this one. The whole group must make the call. It may have any size and shape, and
- * `scratch` needs an element for each work-item. Define OCLW_GROUP_SIZE first if their number is
- * fixed. */
+ * The first replaces the variable `value` with the total over the work-group. The second replaces
+ * it with the total over the work-items before this one, and sets `total`. `combine` is an
+ * associative function or macro, such as max or OCLW_ADD, and `scratch` a local array with an
+ * element for each work-item. The whole group, of any size and shape, must reach the statement. */
 OCLW_API oclw_source oclw_group_header(void);
