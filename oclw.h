@@ -3475,7 +3475,7 @@ typedef struct {
     uint64_t bytes, start, end;        /* times are by oclw__now */
     unsigned track;                    /* 0 is the host */
     bool cache_hit;
-    bool continued; /* a further piece of one launch: its time counts, but not as a call */
+    bool continued; /* a further subrange of one launch: its time counts, but not as a launch */
 } oclw__record;
 
 /* -- Strings and numbers for JSON -------------------------------------------------------------- */
@@ -5788,7 +5788,7 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
  *
  * So no command needs a later call of the user's in order to start. */
 
-/* A long batch is flushed in pieces of this size, so that the device need not run dry first. */
+/* A long batch is flushed after so many commands, so that the device need not run dry first. */
 #define OCLW__BATCH_LIMIT 64
 
 typedef enum { OCLW__FLUSH_NEVER, OCLW__FLUSH_NOW, OCLW__FLUSH_IN_BATCH } oclw__flush_plan;
@@ -6098,7 +6098,7 @@ struct oclw_event {
     oclw__link link; /* in rt->events */
     oclw_device *device;
     cl_event handle;
-    cl_event first;  /* of a launch that was cut into pieces, the first; else NULL */
+    cl_event first;  /* of a command that took several calls, the first; else NULL */
     oclw__use use;   /* none for user events and adopted ones */
     bool freed;      /* and kept out of reuse by OCLW_CHECK */
     bool untimed;    /* its queue does not profile, though some drivers would give times */
@@ -6310,7 +6310,7 @@ OCLW_API oclw_status oclw_event_free(oclw_event *event) {
 /* -- Submitting commands --------------------------------------------------------------------------
  *
  * A command is begun, told what it must come after, submitted, and ended. It may take several
- * clEnqueue calls, its "pieces": a range that is cut, or a rectangle that moves row by row. */
+ * clEnqueue calls: for a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
@@ -6330,8 +6330,8 @@ typedef struct {
     cl_event waits[16]; /* retained */
     cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
-    oclw__use use;     /* the last piece submitted, unless it is known to be done */
-    size_t pieces;
+    oclw__use use;     /* the last call made, unless it is known to be done */
+    size_t calls;
     bool crowded;
 } oclw__command;
 
@@ -6503,24 +6503,24 @@ static oclw__record *oclw__record_copy(const oclw__command *command) {
     for (size_t i = 0; i < 3; next += sizes[i++])
         if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
     copy->track = command->queue->track;
-    copy->continued = command->pieces > 0;
+    copy->continued = command->calls > 0;
     copy->start = oclw__now();
     return copy;
 }
 
-/* Counts a piece that the driver has accepted, and takes over its event. The queue is locked. */
+/* Counts a call that the driver has accepted, and takes over its event. The queue is locked. */
 static void oclw__command_count(oclw__command *command, cl_event event, oclw__record *record) {
     oclw_queue *queue = command->queue;
     command->use.queue = queue;
     command->use.serial = ++queue->submitted;
     command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
                        queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
-    command->pieces++;
+    command->calls++;
     if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
     oclw__command_drop_waits(command);
     if (!event) return;
 
-    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next piece */
+    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next call */
     oclw_event *result = command->event;
     if (!result) return;
     if (result->first) oclw__cl.ReleaseEvent(result->handle);
@@ -6542,7 +6542,7 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
     if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
-    if (!command->pieces && queue->results > command->results_used)
+    if (!command->calls && queue->results > command->results_used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 
     cl_event event = NULL;
@@ -8777,7 +8777,7 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
 
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
- * Both calls are submitted as pieces of that command, so its event and its place among the block's
+ * Both calls count as part of that command, so its event and its place among the block's
  * users cover them. */
 
 typedef struct {
@@ -8815,7 +8815,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;
     bool blocking = command->blocking;
-    size_t pieces = command->pieces;
+    size_t calls = command->calls;
     command->record.name = NULL;
     command->blocking = false;
     cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
@@ -8823,12 +8823,12 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
         error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     command->record.name = name;
     command->blocking = blocking;
-    command->pieces = pieces;
+    command->calls = calls;
     root->gl_held = !releases && !error;
     return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* Submits one piece of a command that is about one root. */
+/* Makes one call of a command that is about one root. */
 static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                               const void *what) {
     command->record.label = root->label;
@@ -9214,7 +9214,7 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
     oclw_status status =
         oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
-    if (status && !command.pieces) return status;
+    if (status && !command.calls) return status;
     /* It was accepted, and may or may not have run. */
     if (status) oclw__mark_refused(root, oclw__extent_of(&root->whole));
     root->mapped = !queue;
@@ -9299,7 +9299,7 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
  * A root that is too large for one block is the business of window.c. */
 
 /* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
-#define OCLW__GUARD ((size_t)4096)
+#define OCLW__BLOCK_MARGIN ((size_t)4096)
 
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
     if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
@@ -9393,27 +9393,28 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
     return OCLW_OK;
 }
 
-static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
+static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
     return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
-           !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
+           !device->quirks.bad_views &&
+           size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
 }
 
 /* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
-    static const unsigned char guard_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
-    size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
-    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * guard);
+    size_t margin = oclw__has_margins(root, device, size) ? OCLW__BLOCK_MARGIN : 0;
+    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
-    oclw__block_attach(root, block, extent, lead + guard);
-    if (!guard) return OCLW_OK;
+    oclw__block_attach(root, block, extent, lead + margin);
+    if (!margin) return OCLW_OK;
     /* The extent starts before the root does, and its offset in the block comes out as 0. */
     oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
-    return oclw__paint(root, all, block, command->queue, &guard_byte);
+    return oclw__paint(root, all, block, command->queue, &margin_byte);
 }
 
 static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
@@ -9683,7 +9684,7 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
  * A launch's arguments are read before and after it, together with the bytes on either side. Those
- * are the block's guards, or for a slice its neighbours. */
+ * are the block's margins, or for a slice its neighbours. */
 
 /* The bytes of a snapshot before the need's own, and after them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
@@ -9692,7 +9693,7 @@ static size_t oclw__margin(const oclw__need *need, bool after) {
     size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
-    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__GUARD);
+    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
 /* It may start before the root does, so only its size and its offsets in the block are meaningful.
@@ -9888,7 +9889,7 @@ static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer 
     return false;
 }
 
-/* Written bytes go back as one more piece of the command. */
+/* Written bytes go back by one more call of the command. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
@@ -10142,7 +10143,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     return status;
 }
 
-/* If only some pieces of the command were accepted, its bytes are neither old nor new. */
+/* If only some calls of the command were accepted, its bytes are neither old nor new. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
     OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
@@ -10176,7 +10177,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     if (!op->at_hand) status = oclw__operation_follow_up(op, status);
-    bool cut_short = status && command->pieces;
+    bool cut_short = status && command->calls;
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op);
@@ -10898,7 +10899,7 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
                 oclw__end_extent(transfer, end, &extent);
     if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
     if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
-        return command->pieces ? OCLW_OK : oclw__failure();
+        return command->calls ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && command->downloads && !command->blocking &&
            oclw__transfer_bytes(transfer) < OCLW__LARGE;
@@ -16914,7 +16915,7 @@ static oclw__reader oclw__get_tailored(oclw__reader *in) {
 }
 
 /* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
- * Among twins, it takes the one that was tailored most. Lists what the file has, and leaves `in`
+ * Among equals, it takes the one that was tailored most. Lists what the file has, and leaves `in`
  * failed if it is malformed. */
 static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
                                         const oclw_device_info *info, oclw__text *contents) {
@@ -17840,7 +17841,7 @@ typedef struct {
 
 typedef struct {
     size_t offset[3], global[3], local[3];
-} oclw__piece;
+} oclw__ndrange;
 
 static size_t oclw__product(const size_t size[3]) {
     size_t product;
@@ -17855,8 +17856,8 @@ static bool oclw__divides(const size_t local[3], const size_t global[3]) {
 }
 
 /* The global size in one dimension, rounded up to whole groups. It is not 0. */
-static size_t oclw__padded(const oclw__piece *piece, unsigned d) {
-    return ((piece->global[d] - 1) / piece->local[d] + 1) * piece->local[d];
+static size_t oclw__padded(const oclw__ndrange *ndrange, unsigned d) {
+    return ((ndrange->global[d] - 1) / ndrange->local[d] + 1) * ndrange->local[d];
 }
 
 static size_t oclw__power_of_two_within(size_t limit) {
@@ -18018,19 +18019,20 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
-/* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
+/* Subrange number `edges` takes the remainder in each dimension whose bit is set, and the
  * whole groups in the others. Returns false if that leaves it empty. */
-static bool oclw__cut(const oclw__piece *whole, unsigned edges, bool frugal, oclw__piece *piece) {
-    *piece = *whole;
+static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
+                      oclw__ndrange *ndrange) {
+    *ndrange = *whole;
     for (unsigned d = 0; d < 3; d++) {
         size_t rest = whole->global[d] % whole->local[d];
-        piece->global[d] -= rest;
+        ndrange->global[d] -= rest;
         if (edges >> d & 1) {
-            piece->offset[d] += piece->global[d];
-            piece->global[d] = rest;
-            piece->local[d] = frugal ? 1 : rest;
+            ndrange->offset[d] += ndrange->global[d];
+            ndrange->global[d] = rest;
+            ndrange->local[d] = frugal ? 1 : rest;
         }
-        if (!piece->global[d]) return false;
+        if (!ndrange->global[d]) return false;
     }
     return true;
 }
@@ -18685,7 +18687,7 @@ typedef struct {
 
 typedef struct {
     oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
-    oclw__piece whole;
+    oclw__ndrange whole;
     bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
     bool frugal; /* see oclw__plan_local */
 } oclw__plan;
@@ -18714,7 +18716,7 @@ typedef struct oclw__launch {
     oclw_launch_desc desc; /* only its ranges and `pad` count */
     unsigned dims;         /* 0 unless it succeeded */
     size_t items;          /* as asked for, before any padding */
-    oclw__piece asked;     /* its local size is zero if the caller gave none */
+    oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
     size_t repeats; /* of a range whose plan is guarded */
@@ -19328,7 +19330,7 @@ static const char *oclw__group_fault(const oclw__launch *launch, const oclw__ins
 }
 
 /* The local size that the caller or the kernel insists on, or NULL. */
-static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
+static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__ndrange *whole) {
     return whole->local[0]                    ? whole->local
            : instance->info.required_local[0] ? instance->info.required_local
                                               : NULL;
@@ -19395,7 +19397,7 @@ static uint64_t oclw__offset_limit(const oclw_device *device) {
 /* Checks the first `dims` dimensions of a plan, with its padding. */
 static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
     const oclw_device *device = plan->instance->device;
-    const oclw__piece *whole = &plan->whole;
+    const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__id_limit(device);
     for (unsigned d = 0; d < dims; d++) {
         uint64_t end =
@@ -19453,7 +19455,7 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
 /* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
  *
  * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
- * sub-buffer nor a copy. A piece of a range can be told the size of the whole. */
+ * sub-buffer nor a copy. A subrange can be told the size of the whole. */
 
 static bool oclw__is_buffer_param(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
@@ -19706,7 +19708,7 @@ static void oclw__launch_free(oclw__launch *launch) {
 
 /* Checks the ranges against each other, and expands them to three dimensions. */
 static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_desc *desc) {
-    oclw__piece *whole = &launch->asked;
+    oclw__ndrange *whole = &launch->asked;
     oclw_runtime *rt = launch->kernel->program->rt;
     unsigned dims = desc->global.dims, local_dims = desc->local.dims,
              offset_dims = desc->offset.dims;
@@ -19834,8 +19836,8 @@ static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__
 typedef struct {
     const oclw__launch *launch;
     const oclw__plan *plan;
-    oclw__instance *instance; /* the plan's, or its twin for slices */
-    oclw__piece piece;
+    oclw__instance *instance; /* the plan's, or the same with offsets for slices */
+    oclw__ndrange ndrange;
 } oclw__dispatch;
 
 static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
@@ -19868,7 +19870,8 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     if (!instance->takes_range) return CL_SUCCESS;
     oclw__whole_range range;
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
-    for (unsigned d = 0; instance->shifted && d < 3; d++) range.end[d] = dispatch->piece.offset[d];
+    for (unsigned d = 0; instance->shifted && d < 3; d++)
+        range.end[d] = dispatch->ndrange.offset[d];
     value.bytes = &range;
     value.size = sizeof range;
     value.tag = OCLW__TAG_UNTRACKED;
@@ -19878,10 +19881,10 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
     const oclw__launch *launch = dispatch->launch;
-    const oclw__piece *piece = &dispatch->piece;
+    const oclw__ndrange *ndrange = &dispatch->ndrange;
     oclw__slots *slots = &dispatch->instance->slots;
-    bool has_offset =
-        (piece->offset[0] | piece->offset[1] | piece->offset[2]) && !dispatch->instance->shifted;
+    bool has_offset = (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) &&
+                      !dispatch->instance->shifted;
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
     for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
@@ -19889,8 +19892,8 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
-                                              has_offset ? piece->offset : NULL, piece->global,
-                                              piece->local, OCLW__CALL_TAIL(call));
+                                              has_offset ? ndrange->offset : NULL, ndrange->global,
+                                              ndrange->local, OCLW__CALL_TAIL(call));
     oclw__unlock(&slots->lock);
     return error;
 }
@@ -19908,33 +19911,33 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                 "has no null pointers; pass any buffer, and a flag for the kernel to test",
                 info->params[i].name, info->name, device->info->name);
     return OCLW__FAIL_CL(device, error, "launch kernel \"%s\" in groups of " OCLW__SIZE, info->name,
-                         OCLW__SIZE_ARGS(dispatch->piece.local));
+                         OCLW__SIZE_ARGS(dispatch->ndrange.local));
 }
 
 /* Where an edge at the far end would need too large an offset, it goes before the body. */
-static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__piece *piece) {
-    const oclw__piece *whole = &plan->whole;
+static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndrange *ndrange) {
+    const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__offset_limit(plan->instance->device);
     for (unsigned d = 0; d < 3; d++)
         if (whole->offset[d] + whole->global[d] > limit)
-            piece->offset[d] =
+            ndrange->offset[d] =
                 whole->offset[d] + (edges >> d & 1 ? 0 : whole->global[d] % whole->local[d]);
 }
 
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__instance *instance, oclw__command *command) {
-    const oclw__piece *whole = &plan->whole;
+    const oclw__ndrange *whole = &plan->whole;
     oclw__dispatch dispatch = {launch, plan, instance, *whole};
     unsigned ragged = 0;
     for (unsigned d = 0; d < launch->dims; d++) {
         size_t rest = whole->global[d] % whole->local[d];
-        if (rest && plan->pad) dispatch.piece.global[d] += whole->local[d] - rest;
+        if (rest && plan->pad) dispatch.ndrange.global[d] += whole->local[d] - rest;
         if (rest && !plan->pad) ragged |= 1u << d;
     }
     for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
-        if (ragged) oclw__edges_first(plan, edges, &dispatch.piece);
+        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.ndrange)) continue;
+        if (ragged) oclw__edges_first(plan, edges, &dispatch.ndrange);
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
         if (error) return oclw__fail_dispatch(&dispatch, error);
     }
@@ -20149,7 +20152,7 @@ static bool oclw__group_equal(const oclw__group *a, const oclw__group *b) {
 
 /* `whole` has the untuned local size. */
 static oclw__shape_space oclw__shape_space_of(const oclw__limits *limits, size_t most_items,
-                                              unsigned dims, const oclw__piece *whole) {
+                                              unsigned dims, const oclw__ndrange *whole) {
     oclw__shape_space space = OCLW__ZERO;
     for (unsigned d = 0; d < 3; d++) {
         size_t longest = OCLW__MIN(whole->global[d], limits->max_local[d]);
@@ -20742,15 +20745,15 @@ static uint32_t oclw__band_count(const oclw__limits *limits, unsigned dims, cons
 
 /* Narrows a range to one of its bands, which lie along the last dimension. They begin at multiples
  * of `usual`, the untuned groups' side, and of every side that a search tries. */
-static void oclw__band_narrow(oclw__piece *piece, unsigned dims, size_t usual, uint32_t band,
+static void oclw__band_narrow(oclw__ndrange *ndrange, unsigned dims, size_t usual, uint32_t band,
                               uint32_t bands) {
-    size_t *length = &piece->global[dims - 1], unit = oclw__tallest(dims);
+    size_t *length = &ndrange->global[dims - 1], unit = oclw__tallest(dims);
     while (unit % usual) unit += oclw__tallest(dims);
     size_t units = *length / unit;
     if (units < bands) return;
     size_t start = (size_t)((uint64_t)units * band / bands) * unit;
     size_t end = (size_t)((uint64_t)units * (band + 1) / bands) * unit;
-    piece->offset[dims - 1] += start;
+    ndrange->offset[dims - 1] += start;
     *length = (band + 1 == bands ? *length : end) - start;
 }
 
@@ -20880,7 +20883,7 @@ static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate ca
 }
 
 static uint64_t oclw__range_hash(const oclw__launch *launch) {
-    const oclw__piece *whole = &launch->asked;
+    const oclw__ndrange *whole = &launch->asked;
     uint64_t hash = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
     for (unsigned d = 0; d < launch->dims; d++) {
         hash = oclw__mix(hash + whole->global[d]);

@@ -141,7 +141,7 @@ static void check_finds_freed_events_and_queues(void **state) {
 static void check_finds_small_overruns_on_either_side(void **state) {
     (void)state;
     open_checked();
-    skip_on_driver("Oclgrind", "finds them itself, and gets no guards");
+    skip_on_driver("Oclgrind", "finds them itself, and gets no margins");
     need_slices_for_kernels();
     oclw_kernel *poke = build_kernel(
         "kernel void poke(global const uint *x, global uint *y, int i) { y[i] += 1; }", NULL);

@@ -29,7 +29,7 @@ static struct {
 static oclw__search search;
 
 static void begin(uint32_t tailored, bool tries_shapes, uint32_t bands) {
-    const oclw__piece whole = {{0, 0, 0}, {4096, 4096, 1}, {16, 16, 1}};
+    const oclw__ndrange whole = {{0, 0, 0}, {4096, 4096, 1}, {16, 16, 1}};
     oclw__search_rules rules = {.tailored = tailored, .bands = bands, .sample = bands / 2};
     rules.space = oclw__shape_space_of(&gpu, tries_shapes ? 1024 : 0, 2, &whole);
     memset(&world, 0, sizeof world);
@@ -227,12 +227,12 @@ static void bands_cover_the_range_once(void **state) {
     (void)state;
     for (int i = 0; i < 2000; i++) {
         unsigned dims = 1 + (unsigned)random_below(3), last = dims - 1;
-        oclw__piece whole = {{0, 0, 0}, {1, 1, 1}, {1, 1, 1}};
+        oclw__ndrange whole = {{0, 0, 0}, {1, 1, 1}, {1, 1, 1}};
         size_t usual = 1 + random_below(12), next = whole.offset[last] = random_below(100);
         uint32_t bands = 1 + (uint32_t)random_below(OCLW__MAX_BANDS);
         whole.global[last] = bands * usual * oclw__tallest(dims) + random_below(100000);
         for (uint32_t band = 0; band < bands; band++) {
-            oclw__piece piece = whole;
+            oclw__ndrange piece = whole;
             oclw__band_narrow(&piece, dims, usual, band, bands);
             assert_true(piece.offset[last] == next && piece.global[last]);
             assert_int_equal((next - whole.offset[last]) % usual, 0);

@@ -7,7 +7,7 @@ typedef struct {
     uint64_t bytes, start, end;        /* times are by oclw__now */
     unsigned track;                    /* 0 is the host */
     bool cache_hit;
-    bool continued; /* a further piece of one launch: its time counts, but not as a call */
+    bool continued; /* a further subrange of one launch: its time counts, but not as a launch */
 } oclw__record;
 
 #include "json.c"

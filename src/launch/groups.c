@@ -35,7 +35,7 @@ static const char *oclw__group_fault(const oclw__launch *launch, const oclw__ins
 }
 
 /* The local size that the caller or the kernel insists on, or NULL. */
-static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__piece *whole) {
+static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__ndrange *whole) {
     return whole->local[0]                    ? whole->local
            : instance->info.required_local[0] ? instance->info.required_local
                                               : NULL;
@@ -102,7 +102,7 @@ static uint64_t oclw__offset_limit(const oclw_device *device) {
 /* Checks the first `dims` dimensions of a plan, with its padding. */
 static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
     const oclw_device *device = plan->instance->device;
-    const oclw__piece *whole = &plan->whole;
+    const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__id_limit(device);
     for (unsigned d = 0; d < dims; d++) {
         uint64_t end =

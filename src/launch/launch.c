@@ -38,7 +38,7 @@ static void oclw__launch_free(oclw__launch *launch) {
 
 /* Checks the ranges against each other, and expands them to three dimensions. */
 static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_desc *desc) {
-    oclw__piece *whole = &launch->asked;
+    oclw__ndrange *whole = &launch->asked;
     oclw_runtime *rt = launch->kernel->program->rt;
     unsigned dims = desc->global.dims, local_dims = desc->local.dims,
              offset_dims = desc->offset.dims;
@@ -166,8 +166,8 @@ static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__
 typedef struct {
     const oclw__launch *launch;
     const oclw__plan *plan;
-    oclw__instance *instance; /* the plan's, or its twin for slices */
-    oclw__piece piece;
+    oclw__instance *instance; /* the plan's, or the same with offsets for slices */
+    oclw__ndrange ndrange;
 } oclw__dispatch;
 
 static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
@@ -200,7 +200,8 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
     if (!instance->takes_range) return CL_SUCCESS;
     oclw__whole_range range;
     oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
-    for (unsigned d = 0; instance->shifted && d < 3; d++) range.end[d] = dispatch->piece.offset[d];
+    for (unsigned d = 0; instance->shifted && d < 3; d++)
+        range.end[d] = dispatch->ndrange.offset[d];
     value.bytes = &range;
     value.size = sizeof range;
     value.tag = OCLW__TAG_UNTRACKED;
@@ -210,10 +211,10 @@ static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
 static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
     const oclw__launch *launch = dispatch->launch;
-    const oclw__piece *piece = &dispatch->piece;
+    const oclw__ndrange *ndrange = &dispatch->ndrange;
     oclw__slots *slots = &dispatch->instance->slots;
-    bool has_offset =
-        (piece->offset[0] | piece->offset[1] | piece->offset[2]) && !dispatch->instance->shifted;
+    bool has_offset = (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) &&
+                      !dispatch->instance->shifted;
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
     for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
@@ -221,8 +222,8 @@ static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
     if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
-                                              has_offset ? piece->offset : NULL, piece->global,
-                                              piece->local, OCLW__CALL_TAIL(call));
+                                              has_offset ? ndrange->offset : NULL, ndrange->global,
+                                              ndrange->local, OCLW__CALL_TAIL(call));
     oclw__unlock(&slots->lock);
     return error;
 }
@@ -240,33 +241,33 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                 "has no null pointers; pass any buffer, and a flag for the kernel to test",
                 info->params[i].name, info->name, device->info->name);
     return OCLW__FAIL_CL(device, error, "launch kernel \"%s\" in groups of " OCLW__SIZE, info->name,
-                         OCLW__SIZE_ARGS(dispatch->piece.local));
+                         OCLW__SIZE_ARGS(dispatch->ndrange.local));
 }
 
 /* Where an edge at the far end would need too large an offset, it goes before the body. */
-static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__piece *piece) {
-    const oclw__piece *whole = &plan->whole;
+static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndrange *ndrange) {
+    const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__offset_limit(plan->instance->device);
     for (unsigned d = 0; d < 3; d++)
         if (whole->offset[d] + whole->global[d] > limit)
-            piece->offset[d] =
+            ndrange->offset[d] =
                 whole->offset[d] + (edges >> d & 1 ? 0 : whole->global[d] % whole->local[d]);
 }
 
 /* Enqueues the range whole, padded, or as a body and edges. */
 static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
                                         oclw__instance *instance, oclw__command *command) {
-    const oclw__piece *whole = &plan->whole;
+    const oclw__ndrange *whole = &plan->whole;
     oclw__dispatch dispatch = {launch, plan, instance, *whole};
     unsigned ragged = 0;
     for (unsigned d = 0; d < launch->dims; d++) {
         size_t rest = whole->global[d] % whole->local[d];
-        if (rest && plan->pad) dispatch.piece.global[d] += whole->local[d] - rest;
+        if (rest && plan->pad) dispatch.ndrange.global[d] += whole->local[d] - rest;
         if (rest && !plan->pad) ragged |= 1u << d;
     }
     for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.piece)) continue;
-        if (ragged) oclw__edges_first(plan, edges, &dispatch.piece);
+        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.ndrange)) continue;
+        if (ragged) oclw__edges_first(plan, edges, &dispatch.ndrange);
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
         if (error) return oclw__fail_dispatch(&dispatch, error);
     }

@@ -99,7 +99,7 @@ typedef struct {
 
 typedef struct {
     oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
-    oclw__piece whole;
+    oclw__ndrange whole;
     bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
     bool frugal; /* see oclw__plan_local */
 } oclw__plan;
@@ -128,7 +128,7 @@ typedef struct oclw__launch {
     oclw_launch_desc desc; /* only its ranges and `pad` count */
     unsigned dims;         /* 0 unless it succeeded */
     size_t items;          /* as asked for, before any padding */
-    oclw__piece asked;     /* its local size is zero if the caller gave none */
+    oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
     size_t repeats; /* of a range whose plan is guarded */

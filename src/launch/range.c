@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     size_t offset[3], global[3], local[3];
-} oclw__piece;
+} oclw__ndrange;
 
 static size_t oclw__product(const size_t size[3]) {
     size_t product;
@@ -34,8 +34,8 @@ static bool oclw__divides(const size_t local[3], const size_t global[3]) {
 }
 
 /* The global size in one dimension, rounded up to whole groups. It is not 0. */
-static size_t oclw__padded(const oclw__piece *piece, unsigned d) {
-    return ((piece->global[d] - 1) / piece->local[d] + 1) * piece->local[d];
+static size_t oclw__padded(const oclw__ndrange *ndrange, unsigned d) {
+    return ((ndrange->global[d] - 1) / ndrange->local[d] + 1) * ndrange->local[d];
 }
 
 static size_t oclw__power_of_two_within(size_t limit) {
@@ -197,19 +197,20 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
-/* Piece number `edges` of a range takes the remainder in each dimension whose bit is set, and the
+/* Subrange number `edges` takes the remainder in each dimension whose bit is set, and the
  * whole groups in the others. Returns false if that leaves it empty. */
-static bool oclw__cut(const oclw__piece *whole, unsigned edges, bool frugal, oclw__piece *piece) {
-    *piece = *whole;
+static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
+                      oclw__ndrange *ndrange) {
+    *ndrange = *whole;
     for (unsigned d = 0; d < 3; d++) {
         size_t rest = whole->global[d] % whole->local[d];
-        piece->global[d] -= rest;
+        ndrange->global[d] -= rest;
         if (edges >> d & 1) {
-            piece->offset[d] += piece->global[d];
-            piece->global[d] = rest;
-            piece->local[d] = frugal ? 1 : rest;
+            ndrange->offset[d] += ndrange->global[d];
+            ndrange->global[d] = rest;
+            ndrange->local[d] = frugal ? 1 : rest;
         }
-        if (!piece->global[d]) return false;
+        if (!ndrange->global[d]) return false;
     }
     return true;
 }

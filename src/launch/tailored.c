@@ -1,7 +1,7 @@
 /* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
  *
  * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
- * sub-buffer nor a copy. A piece of a range can be told the size of the whole. */
+ * sub-buffer nor a copy. A subrange can be told the size of the whole. */
 
 static bool oclw__is_buffer_param(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;

@@ -1,7 +1,7 @@
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
  * A launch's arguments are read before and after it, together with the bytes on either side. Those
- * are the block's guards, or for a slice its neighbours. */
+ * are the block's margins, or for a slice its neighbours. */
 
 /* The bytes of a snapshot before the need's own, and after them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
@@ -10,7 +10,7 @@ static size_t oclw__margin(const oclw__need *need, bool after) {
     size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
-    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__GUARD);
+    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
 /* It may start before the root does, so only its size and its offsets in the block are meaningful.

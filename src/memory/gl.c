@@ -1,6 +1,6 @@
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
- * Both calls are submitted as pieces of that command, so its event and its place among the block's
+ * Both calls count as part of that command, so its event and its place among the block's
  * users cover them. */
 
 typedef struct {
@@ -38,7 +38,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;
     bool blocking = command->blocking;
-    size_t pieces = command->pieces;
+    size_t calls = command->calls;
     command->record.name = NULL;
     command->blocking = false;
     cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
@@ -46,12 +46,12 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
         error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     command->record.name = name;
     command->blocking = blocking;
-    command->pieces = pieces;
+    command->calls = calls;
     root->gl_held = !releases && !error;
     return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* Submits one piece of a command that is about one root. */
+/* Makes one call of a command that is about one root. */
 static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                               const void *what) {
     command->record.label = root->label;

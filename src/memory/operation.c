@@ -109,7 +109,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     return status;
 }
 
-/* If only some pieces of the command were accepted, its bytes are neither old nor new. */
+/* If only some calls of the command were accepted, its bytes are neither old nor new. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
     OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
@@ -143,7 +143,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     if (!op->at_hand) status = oclw__operation_follow_up(op, status);
-    bool cut_short = status && command->pieces;
+    bool cut_short = status && command->calls;
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op);

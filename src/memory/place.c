@@ -8,7 +8,7 @@
  * A root that is too large for one block is the business of window.c. */
 
 /* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
-#define OCLW__GUARD ((size_t)4096)
+#define OCLW__BLOCK_MARGIN ((size_t)4096)
 
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
     if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
@@ -102,27 +102,28 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
     return OCLW_OK;
 }
 
-static bool oclw__has_guards(const oclw__root *root, const oclw_device *device, size_t size) {
+static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
     return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
-           !device->quirks.bad_views && size + 2 * OCLW__GUARD <= device->info->max_allocation;
+           !device->quirks.bad_views &&
+           size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
 }
 
 /* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
-    static const unsigned char guard_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
-    size_t guard = oclw__has_guards(root, device, size) ? OCLW__GUARD : 0;
-    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * guard);
+    size_t margin = oclw__has_margins(root, device, size) ? OCLW__BLOCK_MARGIN : 0;
+    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
-    oclw__block_attach(root, block, extent, lead + guard);
-    if (!guard) return OCLW_OK;
+    oclw__block_attach(root, block, extent, lead + margin);
+    if (!margin) return OCLW_OK;
     /* The extent starts before the root does, and its offset in the block comes out as 0. */
     oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
-    return oclw__paint(root, all, block, command->queue, &guard_byte);
+    return oclw__paint(root, all, block, command->queue, &margin_byte);
 }
 
 static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {

@@ -45,7 +45,7 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
     oclw_status status =
         oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
-    if (status && !command.pieces) return status;
+    if (status && !command.calls) return status;
     /* It was accepted, and may or may not have run. */
     if (status) oclw__mark_refused(root, oclw__extent_of(&root->whole));
     root->mapped = !queue;

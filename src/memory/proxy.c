@@ -52,7 +52,7 @@ static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer 
     return false;
 }
 
-/* Written bytes go back as one more piece of the command. */
+/* Written bytes go back by one more call of the command. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;

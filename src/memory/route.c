@@ -41,7 +41,7 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
                 oclw__end_extent(transfer, end, &extent);
     if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
     if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
-        return command->pieces ? OCLW_OK : oclw__failure();
+        return command->calls ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && command->downloads && !command->blocking &&
            oclw__transfer_bytes(transfer) < OCLW__LARGE;

@@ -8,7 +8,7 @@ static oclw__reader oclw__get_tailored(oclw__reader *in) {
 }
 
 /* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
- * Among twins, it takes the one that was tailored most. Lists what the file has, and leaves `in`
+ * Among equals, it takes the one that was tailored most. Lists what the file has, and leaves `in`
  * failed if it is malformed. */
 static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
                                         const oclw_device_info *info, oclw__text *contents) {

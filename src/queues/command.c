@@ -1,7 +1,7 @@
 /* -- Submitting commands --------------------------------------------------------------------------
  *
  * A command is begun, told what it must come after, submitted, and ended. It may take several
- * clEnqueue calls, its "pieces": a range that is cut, or a rectangle that moves row by row. */
+ * clEnqueue calls: for a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
@@ -21,8 +21,8 @@ typedef struct {
     cl_event waits[16]; /* retained */
     cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
-    oclw__use use;     /* the last piece submitted, unless it is known to be done */
-    size_t pieces;
+    oclw__use use;     /* the last call made, unless it is known to be done */
+    size_t calls;
     bool crowded;
 } oclw__command;
 
@@ -194,24 +194,24 @@ static oclw__record *oclw__record_copy(const oclw__command *command) {
     for (size_t i = 0; i < 3; next += sizes[i++])
         if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
     copy->track = command->queue->track;
-    copy->continued = command->pieces > 0;
+    copy->continued = command->calls > 0;
     copy->start = oclw__now();
     return copy;
 }
 
-/* Counts a piece that the driver has accepted, and takes over its event. The queue is locked. */
+/* Counts a call that the driver has accepted, and takes over its event. The queue is locked. */
 static void oclw__command_count(oclw__command *command, cl_event event, oclw__record *record) {
     oclw_queue *queue = command->queue;
     command->use.queue = queue;
     command->use.serial = ++queue->submitted;
     command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
                        queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
-    command->pieces++;
+    command->calls++;
     if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
     oclw__command_drop_waits(command);
     if (!event) return;
 
-    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next piece */
+    if (!queue->in_order) oclw__command_after_handle(command, event); /* for the next call */
     oclw_event *result = command->event;
     if (!result) return;
     if (result->first) oclw__cl.ReleaseEvent(result->handle);
@@ -233,7 +233,7 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
     if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
-    if (!command->pieces && queue->results > command->results_used)
+    if (!command->calls && queue->results > command->results_used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 
     cl_event event = NULL;

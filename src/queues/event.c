@@ -4,7 +4,7 @@ struct oclw_event {
     oclw__link link; /* in rt->events */
     oclw_device *device;
     cl_event handle;
-    cl_event first;  /* of a launch that was cut into pieces, the first; else NULL */
+    cl_event first;  /* of a command that took several calls, the first; else NULL */
     oclw__use use;   /* none for user events and adopted ones */
     bool freed;      /* and kept out of reuse by OCLW_CHECK */
     bool untimed;    /* its queue does not profile, though some drivers would give times */

@@ -9,7 +9,7 @@
  *
  * So no command needs a later call of the user's in order to start. */
 
-/* A long batch is flushed in pieces of this size, so that the device need not run dry first. */
+/* A long batch is flushed after so many commands, so that the device need not run dry first. */
 #define OCLW__BATCH_LIMIT 64
 
 typedef enum { OCLW__FLUSH_NEVER, OCLW__FLUSH_NOW, OCLW__FLUSH_IN_BATCH } oclw__flush_plan;

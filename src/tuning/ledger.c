@@ -108,14 +108,14 @@ static uint32_t oclw__band_count(const oclw__limits *limits, unsigned dims, cons
 
 /* Narrows a range to one of its bands, which lie along the last dimension. They begin at multiples
  * of `usual`, the untuned groups' side, and of every side that a search tries. */
-static void oclw__band_narrow(oclw__piece *piece, unsigned dims, size_t usual, uint32_t band,
+static void oclw__band_narrow(oclw__ndrange *ndrange, unsigned dims, size_t usual, uint32_t band,
                               uint32_t bands) {
-    size_t *length = &piece->global[dims - 1], unit = oclw__tallest(dims);
+    size_t *length = &ndrange->global[dims - 1], unit = oclw__tallest(dims);
     while (unit % usual) unit += oclw__tallest(dims);
     size_t units = *length / unit;
     if (units < bands) return;
     size_t start = (size_t)((uint64_t)units * band / bands) * unit;
     size_t end = (size_t)((uint64_t)units * (band + 1) / bands) * unit;
-    piece->offset[dims - 1] += start;
+    ndrange->offset[dims - 1] += start;
     *length = (band + 1 == bands ? *length : end) - start;
 }

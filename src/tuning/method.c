@@ -26,7 +26,7 @@ static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate ca
 }
 
 static uint64_t oclw__range_hash(const oclw__launch *launch) {
-    const oclw__piece *whole = &launch->asked;
+    const oclw__ndrange *whole = &launch->asked;
     uint64_t hash = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
     for (unsigned d = 0; d < launch->dims; d++) {
         hash = oclw__mix(hash + whole->global[d]);

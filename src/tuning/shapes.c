@@ -27,7 +27,7 @@ static bool oclw__group_equal(const oclw__group *a, const oclw__group *b) {
 
 /* `whole` has the untuned local size. */
 static oclw__shape_space oclw__shape_space_of(const oclw__limits *limits, size_t most_items,
-                                              unsigned dims, const oclw__piece *whole) {
+                                              unsigned dims, const oclw__ndrange *whole) {
     oclw__shape_space space = OCLW__ZERO;
     for (unsigned d = 0; d < 3; d++) {
         size_t longest = OCLW__MIN(whole->global[d], limits->max_local[d]);
