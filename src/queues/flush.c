@@ -66,8 +66,8 @@ static inline void oclw__flush_as_planned(oclw_queue *queue, oclw__flush_plan pl
     if (plan == OCLW__FLUSH_NEVER && !event) return;
     /* Either the callback sees this count and flushes the command, or the count starts anew. */
     long place = plan == OCLW__FLUSH_IN_BATCH ? oclw__atomic_add(&queue->batch.size, 1) : 0;
+    if (place == 1) oclw__batch_lead(queue, event); /* first, as a flush may end the leader */
     if (!place || place % OCLW__BATCH_LIMIT == 1) (void)oclw__flush(queue->device, queue->handle);
-    if (place == 1) oclw__batch_lead(queue, event);
 }
 
 /* Waits until a count of callbacks is zero, and returns whether it is. A driver may run one some
