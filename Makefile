@@ -8,6 +8,7 @@
 #   make report             check and time oclw on each of your devices, for a bug report
 #   make test-drivers       the suite on every driver in DRIVERS
 #   make test-exits         programs that exit in awkward ways, EXITS times each
+#   make test-tutorial      follow docs/tutorial.md, and compare what it prints
 #   make test-profiles      under the strict layer's imitations of GPU drivers
 #   make test-offline       oclw's own OpenCL C through AMD's and Intel's compilers
 #   make test-remote        on devices behind two local PoCL-Remote servers

@@ -22,3 +22,7 @@ examples: $(EXAMPLES:%=$(BUILD)/examples/%)
 
 bench build-bench lint-bench: oclw.h need-opencl
 	@$(MAKE) -f bench/bench.mk $@ BUILD=$(BUILD)
+
+.PHONY: test-tutorial
+test-tutorial: oclw.h need-opencl
+	@$(ON_DRIVER) scripts/run-tutorial.sh docs/tutorial.md

@@ -20,12 +20,16 @@
  *         return oclw_close(rt); // y holds the result; any failure above comes out here
  *     }
  *
+ * That picks the best device, caches the build, checks the arguments and moves only the bytes that
+ * must move. A kernel that runs often tunes itself. Reduce, scan, select and sort are built in.
+ *
  * Macros, for the file with the implementation:
  *     OCLW_STATIC          keep every function private to that file
  *     OCLW_DYNAMIC         need no -lOpenCL: open the loader at run time, or fail with an error
  *     OCLW_NO_THREADS      no locks and no threads
  *     OCLW_NO_CACHE        no program cache
  *     OCLW_NO_ALGORITHMS   no reduce, scan, select, sort or gather
+ *     OCLW_ASSERT(x)       check oclw's own invariants
  *     OCLW_API             your own linkage for the functions, which are otherwise hidden
  *
  * Environment variables:

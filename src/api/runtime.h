@@ -53,13 +53,13 @@ typedef struct {
 
     bool no_cache;        /* as OCLW_CACHE=0 */
     uint64_t cache_limit; /* bytes on disk; default 256 MiB */
-    /* Bytes of freed buffers that each device keeps for reuse. Default: a quarter of a discrete
+    /* The most bytes of freed buffers that a device keeps. Default: a quarter of a discrete
      * device's memory, else an eighth up to 1 GiB. 1 keeps none. */
     uint64_t pool_limit;
 
     /* As OCLW_CHECK=1: finds on any device what would fail on a discrete GPU. Every device keeps
-     * its own copy, undefined bytes are 0xFF, and a write to read-only memory is an error. It is
-     * slow, and leaves accesses out of bounds to Oclgrind. */
+     * its own copy, and undefined bytes are 0xFF. A write to read-only memory or just outside a
+     * buffer is an error, and so is using a freed handle. It is slow. */
     bool check;
     bool profile;      /* gather the figures of oclw_profile_query; OCLW_PROFILE=1 prints them */
     const char *trace; /* write a Chrome trace to this file; default: OCLW_TRACE */
@@ -72,11 +72,14 @@ typedef struct {
     oclw_allocator allocator;
 } oclw_desc;
 
+/* Finds the devices that pass the desc, and ranks them. Contexts and queues are made on first use.
+ * End it with oclw_close. */
 OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc);
 /* Waits for all work, and moves no data: to read an array, call oclw_buffer_host or oclw_finish. */
 OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
 /* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
  * a loop should call oclw_buffer_host on what it needs instead. */
 OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
-/* Finishes, then frees everything made from rt. */
+/* Finishes, then frees everything made from rt. Like the two above, it returns the oldest failure
+ * that has not been cleared. */
 OCLW_API oclw_status oclw_close(oclw_runtime *rt);
