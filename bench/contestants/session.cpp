@@ -82,7 +82,8 @@ oclw_buffer *Session::wrap(const Array &array) {
 }
 
 oclw_buffer *Session::wrap_const(const Array &array) {
-    return buffers_.emplace_back(require(oclw_buffer_wrap_const(rt, array.data<void>(), array.bytes())));
+    return buffers_.emplace_back(
+        require(oclw_buffer_wrap_const(rt, array.data<void>(), array.bytes())));
 }
 
 oclw_buffer *Session::alloc(size_t bytes) {
