@@ -388,6 +388,17 @@ static void trials_take_a_twentieth_in_small_steps(void **state) {
     assert_right(&the);
 }
 
+/* The launches are so long that the real time of copies, which is charged too, does not count. */
+static void trials_use_most_of_their_share(void **state) {
+    (void)state;
+    start("mix_in");
+    speed.plain = 2000.0 * MS;
+    the.desc.local = (oclw_range){0};
+    for (launch(1); lesson()->stage != OCLW__SETTLED; launch_and_let_build(1))
+        assert_true((device_time - user_time) * 20 <= user_time && launches < 50000);
+    assert_true((device_time - user_time) * 30 >= user_time);
+}
+
 static void short_programs_and_tiny_kernels_get_no_trial_or_build(void **state) {
     (void)state;
     start("mix_in");
@@ -750,6 +761,7 @@ int main(void) {
         TEST(nothing_with_side_effects_runs_twice),
         TEST(slower_builds_are_not_adopted),
         TEST(trials_take_a_twentieth_in_small_steps),
+        TEST(trials_use_most_of_their_share),
         TEST(short_programs_and_tiny_kernels_get_no_trial_or_build),
         TEST(it_can_be_turned_off),
         TEST(a_changing_integer_is_no_constant),
