@@ -24632,14 +24632,14 @@ static const struct {
 #define OCLW__MAX_NUMBERS 8
 #define OCLW__FEW_CHUNKS 16 /* see digits.cl */
 
-/* All but the expressions that a kit is built for. It is compared as bytes, padding included. */
+/* All but the expressions that a kit is built for. It has no padding, and is compared as bytes. */
 typedef struct {
     oclw_device *device;
+    size_t words; /* in an element to gather */
     oclw__algorithm algorithm;
     oclw_type t, x, y, v; /* as the kernels name them; OCLW_TYPE_OTHER where there is none */
     oclw_type numbers[OCLW__MAX_NUMBERS];
-    oclw_operator op;
-    size_t words; /* in an element to gather */
+    unsigned char op;
     bool where, inclusive, indices;
 } oclw__kit_choice;
 
@@ -24840,7 +24840,6 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
     oclw__unlock(&rt->lock);
     OCLW__EACH (oclw__kit, known, kits) {
         *found = known;
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed */
         if (!memcmp(&known->choice, choice, sizeof *choice) &&
             oclw__same_expression(known->expressions.term, expressions.term) &&
             oclw__same_expression(known->expressions.combine, expressions.combine) &&
@@ -24875,6 +24874,7 @@ OCLW_API oclw_source oclw_group_header(void) {
 typedef struct {
     const char *role; /* in messages */
     oclw_buffer *buffer;
+    oclw_type type; /* of its elements; OCLW_TYPE_OTHER if any will do */
     bool optional, written;
 } oclw__task_buffer;
 
@@ -24894,6 +24894,29 @@ typedef struct {
 #define OCLW__FAIL_TASK(task, status, format, ...) \
     OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
 
+static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
+    return type ? type : fallback;
+}
+
+/* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
+static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
+    if (!given->buffer) return OCLW_OK;
+    oclw_type element = given->buffer->element;
+    oclw_param_info param = OCLW__ZERO;
+    param.type = given->type;
+    param.size = oclw__type_size(given->type);
+    param.lanes = 1;
+    if (element && !oclw__elements_match(element, &param))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                               "`%s` was wrapped as %s[], and is to hold %s; correct the type, or "
+                               "wrap the array as a void pointer",
+                               given->role, oclw_type_name(element), oclw_type_name(given->type));
+    if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                           "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",
+                           given->role);
+}
+
 /* A scan may write each result over the element that it has just read. */
 static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
                                     const oclw__task_buffer *b) {
@@ -24901,10 +24924,8 @@ static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buf
     oclw_buffer_info p = oclw_buffer_query(a->buffer), q = oclw_buffer_query(b->buffer);
     if (p.whole != q.whole || !p.size || !q.size) return OCLW_OK;
     if (p.offset >= q.offset + q.size || q.offset >= p.offset + p.size) return OCLW_OK;
-    const oclw__kit_choice *choice = &task->choice;
-    oclw_type input = b == &task->buffers[1] ? choice->x : choice->y;
-    if (choice->algorithm == OCLW__SCAN && p.offset == q.offset &&
-        oclw__type_size(input) == oclw__type_size(choice->t))
+    if (task->choice.algorithm == OCLW__SCAN && p.offset == q.offset &&
+        oclw__type_size(a->type) == oclw__type_size(b->type))
         return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_OVERLAP,
                            "`%s` and `%s` overlap; give `%s` its own bytes", a->role, b->role,
@@ -24991,9 +25012,11 @@ static oclw_status oclw__task_output(const oclw__task *task, const char *role, o
  * root of n, as their number then does. So a group spends little on the totals of the chunks before
  * it, and no run of a floating sum is long. */
 static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressions, size_t n) {
-    for (size_t i = 0; i < task->buffer_count; i++)
+    for (size_t i = 0; i < task->buffer_count; i++) {
+        OCLW__TRY(oclw__task_suits(task, &task->buffers[i]));
         for (size_t j = i + 1; j < task->buffer_count; j++)
             OCLW__TRY(oclw__task_apart(task, &task->buffers[i], &task->buffers[j]));
+    }
     OCLW__TRY(oclw__kit_get(task->rt, &task->choice, expressions, &task->kit));
     size_t tile = task->kit->group * task->kit->items;
     /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
@@ -25112,16 +25135,16 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
     oclw__kit_choice *choice = &task->choice;
     const char *problem = oclw__operator_problem(desc);
     if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
-    choice->op = desc->op;
+    choice->op = (unsigned char)desc->op;
     choice->x = type;
-    choice->t = desc->result_type ? desc->result_type : type;
+    choice->t = oclw__type_or(desc->result_type, type);
     OCLW__TRY(oclw__task_type(task, "type", type));
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
     if (desc->second) {
         size_t n = 0;
-        choice->y = desc->second_type ? desc->second_type : type;
+        choice->y = oclw__type_or(desc->second_type, type);
         OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
         OCLW__TRY(oclw__task_length(task, "second", desc->second, oclw__type_size(choice->y), &n));
         if (n != fold->n)
@@ -25186,10 +25209,11 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
                                  const oclw_reduce_desc *desc) {
     static const oclw_reduce_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false},
-                                   {"where", desc->where, true, true}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->result_type, type), false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false},
+        {"where", desc->where, OCLW_TYPE_ULONG, true, true}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
@@ -25217,9 +25241,10 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
     oclw_reduce_desc options = {desc->command,     desc->op,     desc->combine,     desc->identity,
                                 desc->map,         desc->second, desc->second_type, desc->numbers,
                                 desc->result_type, NULL};
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->result_type, type), false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__SCAN, &desc->command, buffers, OCLW__COUNT(buffers));
@@ -25235,7 +25260,7 @@ static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *
     oclw_arg result, counted, totals;
     if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
     task->choice.indices = index_type != 0;
-    task->choice.v = index_type ? index_type : task->choice.x;
+    task->choice.v = oclw__type_or(index_type, task->choice.x);
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
     OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
     OCLW__TRY(oclw__fold_plan(fold, desc));
@@ -25253,10 +25278,11 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
     oclw_reduce_desc options = {
         desc->command, OCLW_SUM,        NULL, NULL, condition, desc->second, desc->second_type,
         desc->numbers, OCLW_TYPE_ULONG, NULL};
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"count", count, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->index_type, type), false, true},
+        {"count", count, OCLW_TYPE_ULONG, false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__SELECT, &desc->command, buffers, OCLW__COUNT(buffers));
@@ -25310,8 +25336,9 @@ static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *
 OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t element_size,
                                  oclw_buffer *indices, oclw_type index_type,
                                  const oclw_command_desc *desc) {
-    oclw__task_buffer buffers[] = {
-        {"to", to, false, true}, {"from", from, false, false}, {"indices", indices, false, false}};
+    oclw__task_buffer buffers[] = {{"to", to, OCLW_TYPE_OTHER, false, true},
+                                   {"from", from, OCLW_TYPE_OTHER, false, false},
+                                   {"indices", indices, index_type, false, false}};
     oclw__task task;
     oclw_status status = oclw__task_begin(&task, OCLW__GATHER, desc, buffers, OCLW__COUNT(buffers));
     if (!status) status = oclw__gather(&task, to, from, element_size, indices, index_type);
@@ -25454,8 +25481,8 @@ OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type
                                const oclw_sort_desc *desc) {
     static const oclw_sort_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw__task_buffer buffers[] = {{"keys", keys, false, true},
-                                   {"values", values, !desc->permutation, true}};
+    oclw__task_buffer buffers[] = {{"keys", keys, type, false, true},
+                                   {"values", values, OCLW_TYPE_OTHER, !desc->permutation, true}};
     oclw__sort sort = OCLW__ZERO;
     oclw_status status =
         oclw__task_begin(&sort.task, OCLW__SORT, &desc->command, buffers, OCLW__COUNT(buffers));

@@ -73,6 +73,18 @@ static void refuses_options_that_make_no_sense(void **state) {
     assert_fails(oclw_sort(NULL, NULL, UINT, NULL), OCLW_ERROR_NULL_HANDLE, "oclw_sort");
 }
 
+static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_algorithms();
+    static double reals[4];
+    static const uint32_t fixed[] = {2, 1};
+    assert_fails(
+        oclw_reduce(room(4), oclw_buffer_wrap(runtime, reals, sizeof reals), OCLW_TYPE_FLOAT, NULL),
+        OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
+    assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
+                 OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
+}
+
 static void refuses_overlaps(void **state) {
     (void)state;
     open_algorithms();
@@ -284,6 +296,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(refuses_sizes_that_do_not_fit),
         TEST(refuses_options_that_make_no_sense),
+        TEST(refuses_an_array_of_another_type_or_a_const_output),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),

@@ -150,14 +150,13 @@ static void sums_floats_as_a_tree_with_the_same_bits_each_time(void **state) {
 
 /* -- Select ------------------------------------------------------------------------------------ */
 
-/* Keeps what is below one of the elements, so any share from none to nearly all. */
+/* Keeps what is at most one of the elements, which may be any share of them. */
 static void check_select(kind of, oclw_type index_type, size_t n) {
     size_t size = !index_type ? of.size : index_type == OCLW_TYPE_INT ? 4 : 8, kept = 0;
     void *x = random_array(of, n, false), *expected = malloc(n * size + 1);
     uint64_t limit = n ? get(x, of.size, random_below(n)) : 0;
-    if (of.is_real) { /* A device may flush subnormal numbers to zero. */
-        limit = real_bits(of, random_below(2) ? 1 : -1);
-    }
+    /* Not a subnormal number, which a device may flush to zero. */
+    if (of.is_real) limit = real_bits(of, random_below(2) ? 1 : -1);
     for (size_t i = 0; i < n; i++)
         if (number(of, get(x, of.size, i)) <= number(of, limit))
             put(expected, size, kept++, index_type ? i : get(x, of.size, i));
@@ -348,7 +347,7 @@ static void offers_group_reduce_and_scan_to_kernels(void **state) {
     }
 }
 
-/* It needs 13 GiB on the device, and half a minute. */
+/* It needs 13 GiB on the device. */
 static void counts_beyond_32_bits(void **state) {
     (void)state;
     if (!getenv("OCLW_TEST_HUGE")) skip_because("OCLW_TEST_HUGE is not set");

@@ -53,16 +53,16 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
     oclw__kit_choice *choice = &task->choice;
     const char *problem = oclw__operator_problem(desc);
     if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
-    choice->op = desc->op;
+    choice->op = (unsigned char)desc->op;
     choice->x = type;
-    choice->t = desc->result_type ? desc->result_type : type;
+    choice->t = oclw__type_or(desc->result_type, type);
     OCLW__TRY(oclw__task_type(task, "type", type));
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
     if (desc->second) {
         size_t n = 0;
-        choice->y = desc->second_type ? desc->second_type : type;
+        choice->y = oclw__type_or(desc->second_type, type);
         OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
         OCLW__TRY(oclw__task_length(task, "second", desc->second, oclw__type_size(choice->y), &n));
         if (n != fold->n)
@@ -127,10 +127,11 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
                                  const oclw_reduce_desc *desc) {
     static const oclw_reduce_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false},
-                                   {"where", desc->where, true, true}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->result_type, type), false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false},
+        {"where", desc->where, OCLW_TYPE_ULONG, true, true}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
@@ -158,9 +159,10 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
     oclw_reduce_desc options = {desc->command,     desc->op,     desc->combine,     desc->identity,
                                 desc->map,         desc->second, desc->second_type, desc->numbers,
                                 desc->result_type, NULL};
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->result_type, type), false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__SCAN, &desc->command, buffers, OCLW__COUNT(buffers));
@@ -176,7 +178,7 @@ static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *
     oclw_arg result, counted, totals;
     if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
     task->choice.indices = index_type != 0;
-    task->choice.v = index_type ? index_type : task->choice.x;
+    task->choice.v = oclw__type_or(index_type, task->choice.x);
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
     OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
     OCLW__TRY(oclw__fold_plan(fold, desc));
@@ -194,10 +196,11 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
     oclw_reduce_desc options = {
         desc->command, OCLW_SUM,        NULL, NULL, condition, desc->second, desc->second_type,
         desc->numbers, OCLW_TYPE_ULONG, NULL};
-    oclw__task_buffer buffers[] = {{"to", to, false, true},
-                                   {"count", count, false, true},
-                                   {"from", from, false, false},
-                                   {"second", desc->second, true, false}};
+    oclw__task_buffer buffers[] = {
+        {"to", to, oclw__type_or(desc->index_type, type), false, true},
+        {"count", count, OCLW_TYPE_ULONG, false, true},
+        {"from", from, type, false, false},
+        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__SELECT, &desc->command, buffers, OCLW__COUNT(buffers));

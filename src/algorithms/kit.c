@@ -34,14 +34,14 @@ static const struct {
 #define OCLW__MAX_NUMBERS 8
 #define OCLW__FEW_CHUNKS 16 /* see digits.cl */
 
-/* All but the expressions that a kit is built for. It is compared as bytes, padding included. */
+/* All but the expressions that a kit is built for. It has no padding, and is compared as bytes. */
 typedef struct {
     oclw_device *device;
+    size_t words; /* in an element to gather */
     oclw__algorithm algorithm;
     oclw_type t, x, y, v; /* as the kernels name them; OCLW_TYPE_OTHER where there is none */
     oclw_type numbers[OCLW__MAX_NUMBERS];
-    oclw_operator op;
-    size_t words; /* in an element to gather */
+    unsigned char op;
     bool where, inclusive, indices;
 } oclw__kit_choice;
 
@@ -242,7 +242,6 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
     oclw__unlock(&rt->lock);
     OCLW__EACH (oclw__kit, known, kits) {
         *found = known;
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed */
         if (!memcmp(&known->choice, choice, sizeof *choice) &&
             oclw__same_expression(known->expressions.term, expressions.term) &&
             oclw__same_expression(known->expressions.combine, expressions.combine) &&

@@ -40,8 +40,9 @@ static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *
 OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t element_size,
                                  oclw_buffer *indices, oclw_type index_type,
                                  const oclw_command_desc *desc) {
-    oclw__task_buffer buffers[] = {
-        {"to", to, false, true}, {"from", from, false, false}, {"indices", indices, false, false}};
+    oclw__task_buffer buffers[] = {{"to", to, OCLW_TYPE_OTHER, false, true},
+                                   {"from", from, OCLW_TYPE_OTHER, false, false},
+                                   {"indices", indices, index_type, false, false}};
     oclw__task task;
     oclw_status status = oclw__task_begin(&task, OCLW__GATHER, desc, buffers, OCLW__COUNT(buffers));
     if (!status) status = oclw__gather(&task, to, from, element_size, indices, index_type);
@@ -184,8 +185,8 @@ OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type
                                const oclw_sort_desc *desc) {
     static const oclw_sort_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw__task_buffer buffers[] = {{"keys", keys, false, true},
-                                   {"values", values, !desc->permutation, true}};
+    oclw__task_buffer buffers[] = {{"keys", keys, type, false, true},
+                                   {"values", values, OCLW_TYPE_OTHER, !desc->permutation, true}};
     oclw__sort sort = OCLW__ZERO;
     oclw_status status =
         oclw__task_begin(&sort.task, OCLW__SORT, &desc->command, buffers, OCLW__COUNT(buffers));

@@ -5,6 +5,7 @@
 typedef struct {
     const char *role; /* in messages */
     oclw_buffer *buffer;
+    oclw_type type; /* of its elements; OCLW_TYPE_OTHER if any will do */
     bool optional, written;
 } oclw__task_buffer;
 
@@ -24,6 +25,29 @@ typedef struct {
 #define OCLW__FAIL_TASK(task, status, format, ...) \
     OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
 
+static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
+    return type ? type : fallback;
+}
+
+/* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
+static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
+    if (!given->buffer) return OCLW_OK;
+    oclw_type element = given->buffer->element;
+    oclw_param_info param = OCLW__ZERO;
+    param.type = given->type;
+    param.size = oclw__type_size(given->type);
+    param.lanes = 1;
+    if (element && !oclw__elements_match(element, &param))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                               "`%s` was wrapped as %s[], and is to hold %s; correct the type, or "
+                               "wrap the array as a void pointer",
+                               given->role, oclw_type_name(element), oclw_type_name(given->type));
+    if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                           "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",
+                           given->role);
+}
+
 /* A scan may write each result over the element that it has just read. */
 static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
                                     const oclw__task_buffer *b) {
@@ -31,10 +55,8 @@ static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buf
     oclw_buffer_info p = oclw_buffer_query(a->buffer), q = oclw_buffer_query(b->buffer);
     if (p.whole != q.whole || !p.size || !q.size) return OCLW_OK;
     if (p.offset >= q.offset + q.size || q.offset >= p.offset + p.size) return OCLW_OK;
-    const oclw__kit_choice *choice = &task->choice;
-    oclw_type input = b == &task->buffers[1] ? choice->x : choice->y;
-    if (choice->algorithm == OCLW__SCAN && p.offset == q.offset &&
-        oclw__type_size(input) == oclw__type_size(choice->t))
+    if (task->choice.algorithm == OCLW__SCAN && p.offset == q.offset &&
+        oclw__type_size(a->type) == oclw__type_size(b->type))
         return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_OVERLAP,
                            "`%s` and `%s` overlap; give `%s` its own bytes", a->role, b->role,
@@ -121,9 +143,11 @@ static oclw_status oclw__task_output(const oclw__task *task, const char *role, o
  * root of n, as their number then does. So a group spends little on the totals of the chunks before
  * it, and no run of a floating sum is long. */
 static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressions, size_t n) {
-    for (size_t i = 0; i < task->buffer_count; i++)
+    for (size_t i = 0; i < task->buffer_count; i++) {
+        OCLW__TRY(oclw__task_suits(task, &task->buffers[i]));
         for (size_t j = i + 1; j < task->buffer_count; j++)
             OCLW__TRY(oclw__task_apart(task, &task->buffers[i], &task->buffers[j]));
+    }
     OCLW__TRY(oclw__kit_get(task->rt, &task->choice, expressions, &task->kit));
     size_t tile = task->kit->group * task->kit->items;
     /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
