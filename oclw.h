@@ -20125,7 +20125,7 @@ OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local) {
  * Method:    a way to run a launch: a build that assumes some facts, and a shape of groups.
  * Candidate: a method that a search considers.
  * Trial:     a timed run of a candidate, on copies of the memory that the kernel writes.
- * Probe:     a launch of the user's that is timed, to learn how long the kernel takes.
+ * Sample:    a launch of the user's that is timed, to learn how long the kernel takes.
  * Case:      a kernel's launches of about one size on one device. Each case learns by itself.
  *
  * adapt.c runs the search a step at a time between the user's launches, and tune.c all at once. */
@@ -20277,7 +20277,7 @@ typedef struct {
     uint32_t tailored; /* a bit for each tailored build that there is */
     uint32_t variants;
     uint32_t bands;    /* the parts into which the range is divided, to keep trials short */
-    uint32_t sample;   /* the band on which shapes are screened */
+    uint32_t typical;  /* the band on which shapes are screened */
     uint32_t thorough; /* somebody asked for it, and waits: spare no runs, and trust the data */
 } oclw__search_rules;
 
@@ -20317,7 +20317,7 @@ typedef struct {
     uint32_t tried, rejected;
     uint32_t trial_count, shape_count;
     double gain;      /* the plain kernel's time over the best candidate's */
-    double reference; /* the best candidate's latest time on the sample band */
+    double reference; /* the best candidate's latest time on the typical band */
     oclw__trial wave[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
     oclw__duel duel;
     oclw__screened shapes[OCLW__MAX_SHAPES];
@@ -20351,7 +20351,7 @@ static void oclw__wave_add(oclw__search *search, oclw__candidate candidate, uint
 static void oclw__duel_extend(oclw__search *search, uint32_t until) {
     const oclw__search_rules *rules = &search->rules;
     for (uint32_t round = search->duel.rounds; round < until; round++)
-        oclw__wave_add(search, search->duel.challenger, (rules->sample + round) % rules->bands,
+        oclw__wave_add(search, search->duel.challenger, (rules->typical + round) % rules->bands,
                        true, round < rules->bands);
 }
 
@@ -20448,7 +20448,7 @@ static void oclw__search_adopt(oclw__search *search, double ratio) {
 
 static void oclw__screen_plan(oclw__search *search, oclw__group group) {
     oclw__candidate candidate = {search->build, group};
-    oclw__wave_add(search, candidate, search->rules.sample, !search->trial_count, false);
+    oclw__wave_add(search, candidate, search->rules.typical, !search->trial_count, false);
 }
 
 static void oclw__screen_new(oclw__search *search, oclw__group group) {
@@ -20651,20 +20651,20 @@ static void oclw__search_report(oclw__search *search, oclw__trial *trial,
 #define OCLW__WARM_UP 0.25      /* a shorter program would not repay one compile */
 #define OCLW__TRIAL_SHARE 0.045 /* 5% is promised, and a trial can outlast its estimate */
 #define OCLW__STEP 2e-3         /* trials before one launch, unless the first alone is longer */
-#define OCLW__PROBE_INTERVAL 0.1
+#define OCLW__SAMPLE_INTERVAL 0.1
 #define OCLW__SHORTEST_COMPILE 0.01
 
 typedef struct {
-    double seconds;    /* that the user's launches have taken, by estimate */
-    double spent;      /* on trials */
-    double stalled;    /* by compiles that the driver made on the way to a trial */
-    double pace;       /* of one launch; 0 until two probes have been timed */
-    double gain;       /* the plain kernel's time over the winner's; 1 if there is none */
-    double last_probe; /* 0 until one has */
-    double unpriced;   /* the number of launches made before there was a pace */
-    double resume;     /* no trial runs until `seconds` has reached this */
-    double missed;     /* how far launches that the search does not cover outweigh the others */
-    double restarts;   /* the number of searches before this one */
+    double seconds;     /* that the user's launches have taken, by estimate */
+    double spent;       /* on trials */
+    double stalled;     /* by compiles that the driver made on the way to a trial */
+    double pace;        /* of one launch; 0 until two samples have been timed */
+    double gain;        /* the plain kernel's time over the winner's; 1 if there is none */
+    double last_sample; /* 0 until one has */
+    double unpriced;    /* the number of launches made before there was a pace */
+    double resume;      /* no trial runs until `seconds` has reached this */
+    double missed;      /* how far launches that the search does not cover outweigh the others */
+    double restarts;    /* the number of searches before this one */
 } oclw__ledger;
 
 static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
@@ -20678,11 +20678,11 @@ static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
     ledger->missed = OCLW__MAX(ledger->missed + (covered ? -ledger->pace : ledger->pace), 0);
 }
 
-/* The shorter of two probes counts, as either may have met a cold cache or a busy machine. */
-static void oclw__ledger_price(oclw__ledger *ledger, double probe) {
-    probe = OCLW__MAX(probe, 1e-9);
-    ledger->pace = OCLW__MIN(ledger->last_probe, probe);
-    ledger->last_probe = probe;
+/* The shorter of two samples counts, as either may have met a cold cache or a busy machine. */
+static void oclw__ledger_price(oclw__ledger *ledger, double sample) {
+    sample = OCLW__MAX(sample, 1e-9);
+    ledger->pace = OCLW__MIN(ledger->last_sample, sample);
+    ledger->last_sample = sample;
     if (ledger->pace <= 0) return;
     if (!oclw__ledger_tiny(ledger)) ledger->seconds += ledger->unpriced * ledger->pace;
     ledger->unpriced = 0;
@@ -21031,7 +21031,7 @@ static void oclw__method_print(oclw__text *text, const oclw__method *method,
 
 /* -- The tuner: what a runtime's kernels share for their trials -------------------------------- */
 
-/* Trials and probes need times, which the user's queues may not give. */
+/* Trials and samples need times, which the user's queues may not give. */
 typedef struct {
     oclw__mutex lock; /* guards the rest but `survey`; only ever tried, so that no launch waits */
     oclw_queue *queue;
@@ -21719,8 +21719,8 @@ typedef struct {
     /* One launch at a time visits a case, and that one may use the rest without the lock. */
     bool visited;
     bool loaded; /* from the cache, and not visited since */
-    uint64_t next_probe;
-    oclw__timing probe;
+    uint64_t next_sample;
+    oclw__timing sample;
     oclw__list flights; /* newest first */
     uint64_t paired;    /* a hash of the last launch on which the best candidate was timed */
     double overhead;    /* of the last trial's copies and surveys, for each of its runs */
@@ -21756,7 +21756,7 @@ static uint64_t oclw__case_key(const oclw__launch *launch) {
 }
 
 static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
-    oclw__timing_drop(&each->probe);
+    oclw__timing_drop(&each->sample);
     if (each->flights.first) oclw__flights_abandon(rt, &each->flights);
     memset(each, 0, sizeof *each);
 }
@@ -21789,7 +21789,7 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
     if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
-    lesson->ledger.last_probe = lesson->ledger.pace;
+    lesson->ledger.last_sample = lesson->ledger.pace;
     lesson->winner = *winner;
     lesson->ledger.gain = gain;
     each->instance = NULL;
@@ -21872,22 +21872,22 @@ static void oclw__case_report(oclw__case *each, oclw__trial *trial,
     if (search->phase == OCLW__ENDED) lesson->stage = OCLW__SETTLED, each->changed = true;
 }
 
-/* Takes in the probe and the trials that are done. It waits for nothing. The learner is locked. */
+/* Takes in the sample and the trials that are done. It waits for nothing. The learner is locked. */
 static void oclw__case_collect(oclw__case *each, const oclw__instance *instance) {
     oclw__lesson *lesson = &each->lesson;
-    if (each->probe.last && !oclw__timing_pending(&each->probe)) {
-        double seconds = oclw__timing_seconds(&each->probe);
-        oclw__timing_drop(&each->probe);
+    if (each->sample.last && !oclw__timing_pending(&each->sample)) {
+        double seconds = oclw__timing_seconds(&each->sample);
+        oclw__timing_drop(&each->sample);
         /* If earlier runs have been counting launches, they can now stop. */
         each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
         if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
         each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
         /* A tiny kernel may yet get more to do, but is asked ever more rarely. */
-        each->next_probe =
+        each->next_sample =
             each->launches +
             (seconds < 0 || oclw__ledger_tiny(&lesson->ledger)
                  ? OCLW__MIN(16 * each->launches, 65536)
-                 : oclw__ledger_launches(&lesson->ledger, OCLW__PROBE_INTERVAL, 4096));
+                 : oclw__ledger_launches(&lesson->ledger, OCLW__SAMPLE_INTERVAL, 4096));
     }
     while (each->flights.last) {
         oclw__flight *flight = (oclw__flight *)each->flights.last;
@@ -21998,7 +21998,7 @@ static void oclw__adapt_close(oclw_program *program, oclw__instance *instance) {
  * then one also visits the case: it takes in results, orders builds, and enqueues trials ahead of
  * itself. A visit waits for nothing, and its failures only postpone the search. */
 
-/* A case's first probe comes after so many launches or work-items, so most programs have none. */
+/* A case's first sample comes after so many launches or work-items, so most programs have none. */
 #define OCLW__LAUNCHES_UNTIMED 16
 #define OCLW__ITEMS_UNTIMED (UINT64_C(1) << 26)
 
@@ -22103,7 +22103,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
                                        ledger->pace * ledger->gain);
     /* The middle is the most typical, but an offset costs such a driver one more compile. */
-    rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
+    rules.typical = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
     oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
@@ -22276,45 +22276,45 @@ static bool oclw__visit_try(oclw__visit *visit) {
 }
 
 /* The learner is locked. */
-static bool oclw__probe_due(const oclw__case *each) {
+static bool oclw__sample_due(const oclw__case *each) {
     const oclw__ledger *ledger = &each->lesson.ledger;
-    if (each->probe.last || each->launches < each->next_probe) return false;
-    if (ledger->last_probe <= 0)
+    if (each->sample.last || each->launches < each->next_sample) return false;
+    if (ledger->last_sample <= 0)
         return ledger->unpriced >= OCLW__LAUNCHES_UNTIMED || each->items >= OCLW__ITEMS_UNTIMED;
     if (each->loaded && oclw__ledger_tiny(ledger)) return false;
     return each->lesson.stage != OCLW__SETTLED || ledger->missed > 0 || ledger->pace <= 0;
 }
 
 /* Submits the user's launch with an event, on the track unless its own queue gives times. */
-static oclw_status oclw__visit_probe(oclw__visit *visit) {
+static oclw_status oclw__visit_sample(oclw__visit *visit) {
     oclw_event *own = NULL;
     oclw_command_desc desc = *visit->desc;
     if (!desc.event) desc.event = &own;
     if (visit->track) desc.queue = visit->track->queue;
     oclw_status status = oclw__launch_submit(visit->launch, &visit->plan, &desc);
-    if (!status) oclw__timing_keep(&visit->subject->probe, *desc.event);
+    if (!status) oclw__timing_keep(&visit->subject->sample, *desc.event);
     if (own) (void)oclw_event_free(own);
     return status;
 }
 
-/* Returns whether this launch is to be a probe. Only one that needs the track is still on it. */
+/* Returns whether this launch is to be a sample. Only one that needs the track is still on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
     oclw__case_collect(subject, visit->launch->instance);
     oclw__visit_begin_search(visit);
-    bool probes = visit->may_try && oclw__probe_due(subject);
+    bool samples = visit->may_try && oclw__sample_due(subject);
     oclw__unlock(&visit->learner->lock);
     oclw__visit_load_winner(visit);
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);
 
-    bool needs_track = probes && !visit->desc->queue->profiling;
+    bool needs_track = samples && !visit->desc->queue->profiling;
     if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
     if (needs_track) return visit->track != NULL;
     if (visit->track) (void)oclw__track_leave(visit->track);
     visit->track = NULL;
-    return probes;
+    return samples;
 }
 
 /* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
@@ -22326,9 +22326,9 @@ static bool oclw__visit_end(oclw__visit *visit) {
     const oclw__ledger *ledger = &lesson->ledger;
     uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
                                        : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->probe.last) {
-        if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
-        stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
+    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->sample.last) {
+        if (subject->loaded) subject->next_sample = OCLW__LAUNCHES_UNTIMED * 16;
+        stride = OCLW__MAX(subject->next_sample, subject->launches + 64) - subject->launches;
     }
     subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
@@ -22348,12 +22348,12 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     visit->track = NULL;
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
-    bool probes = oclw__visit_work(visit);
+    bool samples = oclw__visit_work(visit);
 
     oclw__silence_end(silence);
 
-    oclw_status status =
-        probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
+    oclw_status status = samples ? oclw__visit_sample(visit)
+                                 : oclw__launch_submit(launch, &visit->plan, visit->desc);
 
     silence = oclw__silence_begin();
     oclw_queue *detour = visit->track ? visit->track->queue : NULL;

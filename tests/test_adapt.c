@@ -512,7 +512,7 @@ static void a_program_may_be_freed_with_trials_in_flight(void **state) {
     assert_right(&the);
 }
 
-static void a_probe_keeps_its_place_in_the_queue_and_gives_its_event(void **state) {
+static void a_sample_keeps_its_place_in_the_queue_and_gives_its_event(void **state) {
     (void)state;
     start("mix_in");
     oclw_queue *queue = the.desc.queue = oclw_queue_create(first_device(), NULL);
@@ -534,7 +534,7 @@ static void a_probe_keeps_its_place_in_the_queue_and_gives_its_event(void **stat
 static void every_launch_on_a_profiling_queue_keeps_its_times(void **state) {
     (void)state;
     start("mix_in");
-    speed.plain = 200 * MS; /* Every launch is a probe, also those that follow a trial. */
+    speed.plain = 200 * MS; /* Every launch is a sample, also those that follow a trial. */
     oclw_event *event = NULL;
     the.desc.queue = oclw_queue_create(first_device(), &(oclw_queue_desc){.profiling = true});
     the.desc.event = &event;
@@ -697,7 +697,7 @@ static void a_later_run_takes_the_winner_with_no_trial(void **state) {
     assert_true(lesson()->ledger.gain == 1);
 }
 
-/* No run alone is long enough for a probe, let alone a search. */
+/* No run alone is long enough for a sample, let alone a search. */
 static void short_runs_add_up(void **state) {
     (void)state;
     size_t runs = 0;
@@ -770,7 +770,7 @@ int main(void) {
         TEST(no_launch_waits_for_a_compile),
         TEST(a_held_user_event_stops_trials_and_nothing_else),
         TEST(a_program_may_be_freed_with_trials_in_flight),
-        TEST(a_probe_keeps_its_place_in_the_queue_and_gives_its_event),
+        TEST(a_sample_keeps_its_place_in_the_queue_and_gives_its_event),
         TEST(every_launch_on_a_profiling_queue_keeps_its_times),
         TEST(threads_share_what_a_kernel_learns),
         TEST(trials_leave_the_user_all_the_memory),

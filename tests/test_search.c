@@ -30,7 +30,7 @@ static oclw__search search;
 
 static void begin(uint32_t tailored, bool tries_shapes, uint32_t bands) {
     const oclw__ndrange whole = {{0, 0, 0}, {4096, 4096, 1}, {16, 16, 1}};
-    oclw__search_rules rules = {.tailored = tailored, .bands = bands, .sample = bands / 2};
+    oclw__search_rules rules = {.tailored = tailored, .bands = bands, .typical = bands / 2};
     rules.space = oclw__shape_space_of(&gpu, tries_shapes ? 1024 : 0, 2, &whole);
     memset(&world, 0, sizeof world);
     world.evidence = OCLW__ROUNDED;
@@ -246,7 +246,7 @@ static void trials_stay_within_their_share_and_apart(void **state) {
     (void)state;
     oclw__ledger ledger = {.gain = 1};
     oclw__ledger_count(&ledger, true);
-    oclw__ledger_price(&ledger, 0.5); /* The first probe is disturbed. */
+    oclw__ledger_price(&ledger, 0.5); /* The first sample is disturbed. */
     assert_true(ledger.pace == 0 && !oclw__ledger_affords(&ledger, 0, 1e-6));
     oclw__ledger_price(&ledger, 1e-3);
     assert_true(ledger.pace == 1e-3 && ledger.seconds == 1e-3);

@@ -4,7 +4,7 @@
  * then one also visits the case: it takes in results, orders builds, and enqueues trials ahead of
  * itself. A visit waits for nothing, and its failures only postpone the search. */
 
-/* A case's first probe comes after so many launches or work-items, so most programs have none. */
+/* A case's first sample comes after so many launches or work-items, so most programs have none. */
 #define OCLW__LAUNCHES_UNTIMED 16
 #define OCLW__ITEMS_UNTIMED (UINT64_C(1) << 26)
 
@@ -109,7 +109,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
                                        ledger->pace * ledger->gain);
     /* The middle is the most typical, but an offset costs such a driver one more compile. */
-    rules.sample = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
+    rules.typical = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
     oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
@@ -282,45 +282,45 @@ static bool oclw__visit_try(oclw__visit *visit) {
 }
 
 /* The learner is locked. */
-static bool oclw__probe_due(const oclw__case *each) {
+static bool oclw__sample_due(const oclw__case *each) {
     const oclw__ledger *ledger = &each->lesson.ledger;
-    if (each->probe.last || each->launches < each->next_probe) return false;
-    if (ledger->last_probe <= 0)
+    if (each->sample.last || each->launches < each->next_sample) return false;
+    if (ledger->last_sample <= 0)
         return ledger->unpriced >= OCLW__LAUNCHES_UNTIMED || each->items >= OCLW__ITEMS_UNTIMED;
     if (each->loaded && oclw__ledger_tiny(ledger)) return false;
     return each->lesson.stage != OCLW__SETTLED || ledger->missed > 0 || ledger->pace <= 0;
 }
 
 /* Submits the user's launch with an event, on the track unless its own queue gives times. */
-static oclw_status oclw__visit_probe(oclw__visit *visit) {
+static oclw_status oclw__visit_sample(oclw__visit *visit) {
     oclw_event *own = NULL;
     oclw_command_desc desc = *visit->desc;
     if (!desc.event) desc.event = &own;
     if (visit->track) desc.queue = visit->track->queue;
     oclw_status status = oclw__launch_submit(visit->launch, &visit->plan, &desc);
-    if (!status) oclw__timing_keep(&visit->subject->probe, *desc.event);
+    if (!status) oclw__timing_keep(&visit->subject->sample, *desc.event);
     if (own) (void)oclw_event_free(own);
     return status;
 }
 
-/* Returns whether this launch is to be a probe. Only one that needs the track is still on it. */
+/* Returns whether this launch is to be a sample. Only one that needs the track is still on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
     oclw__case_collect(subject, visit->launch->instance);
     oclw__visit_begin_search(visit);
-    bool probes = visit->may_try && oclw__probe_due(subject);
+    bool samples = visit->may_try && oclw__sample_due(subject);
     oclw__unlock(&visit->learner->lock);
     oclw__visit_load_winner(visit);
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);
 
-    bool needs_track = probes && !visit->desc->queue->profiling;
+    bool needs_track = samples && !visit->desc->queue->profiling;
     if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
     if (needs_track) return visit->track != NULL;
     if (visit->track) (void)oclw__track_leave(visit->track);
     visit->track = NULL;
-    return probes;
+    return samples;
 }
 
 /* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
@@ -332,9 +332,9 @@ static bool oclw__visit_end(oclw__visit *visit) {
     const oclw__ledger *ledger = &lesson->ledger;
     uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
                                        : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->probe.last) {
-        if (subject->loaded) subject->next_probe = OCLW__LAUNCHES_UNTIMED * 16;
-        stride = OCLW__MAX(subject->next_probe, subject->launches + 64) - subject->launches;
+    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->sample.last) {
+        if (subject->loaded) subject->next_sample = OCLW__LAUNCHES_UNTIMED * 16;
+        stride = OCLW__MAX(subject->next_sample, subject->launches + 64) - subject->launches;
     }
     subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
@@ -354,12 +354,12 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     visit->track = NULL;
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
-    bool probes = oclw__visit_work(visit);
+    bool samples = oclw__visit_work(visit);
 
     oclw__silence_end(silence);
 
-    oclw_status status =
-        probes ? oclw__visit_probe(visit) : oclw__launch_submit(launch, &visit->plan, visit->desc);
+    oclw_status status = samples ? oclw__visit_sample(visit)
+                                 : oclw__launch_submit(launch, &visit->plan, visit->desc);
 
     silence = oclw__silence_begin();
     oclw_queue *detour = visit->track ? visit->track->queue : NULL;

@@ -31,8 +31,8 @@ typedef struct {
     /* One launch at a time visits a case, and that one may use the rest without the lock. */
     bool visited;
     bool loaded; /* from the cache, and not visited since */
-    uint64_t next_probe;
-    oclw__timing probe;
+    uint64_t next_sample;
+    oclw__timing sample;
     oclw__list flights; /* newest first */
     uint64_t paired;    /* a hash of the last launch on which the best candidate was timed */
     double overhead;    /* of the last trial's copies and surveys, for each of its runs */
@@ -68,7 +68,7 @@ static uint64_t oclw__case_key(const oclw__launch *launch) {
 }
 
 static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
-    oclw__timing_drop(&each->probe);
+    oclw__timing_drop(&each->sample);
     if (each->flights.first) oclw__flights_abandon(rt, &each->flights);
     memset(each, 0, sizeof *each);
 }
@@ -101,7 +101,7 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
     if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
-    lesson->ledger.last_probe = lesson->ledger.pace;
+    lesson->ledger.last_sample = lesson->ledger.pace;
     lesson->winner = *winner;
     lesson->ledger.gain = gain;
     each->instance = NULL;
@@ -184,22 +184,22 @@ static void oclw__case_report(oclw__case *each, oclw__trial *trial,
     if (search->phase == OCLW__ENDED) lesson->stage = OCLW__SETTLED, each->changed = true;
 }
 
-/* Takes in the probe and the trials that are done. It waits for nothing. The learner is locked. */
+/* Takes in the sample and the trials that are done. It waits for nothing. The learner is locked. */
 static void oclw__case_collect(oclw__case *each, const oclw__instance *instance) {
     oclw__lesson *lesson = &each->lesson;
-    if (each->probe.last && !oclw__timing_pending(&each->probe)) {
-        double seconds = oclw__timing_seconds(&each->probe);
-        oclw__timing_drop(&each->probe);
+    if (each->sample.last && !oclw__timing_pending(&each->sample)) {
+        double seconds = oclw__timing_seconds(&each->sample);
+        oclw__timing_drop(&each->sample);
         /* If earlier runs have been counting launches, they can now stop. */
         each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
         if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
         each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
         /* A tiny kernel may yet get more to do, but is asked ever more rarely. */
-        each->next_probe =
+        each->next_sample =
             each->launches +
             (seconds < 0 || oclw__ledger_tiny(&lesson->ledger)
                  ? OCLW__MIN(16 * each->launches, 65536)
-                 : oclw__ledger_launches(&lesson->ledger, OCLW__PROBE_INTERVAL, 4096));
+                 : oclw__ledger_launches(&lesson->ledger, OCLW__SAMPLE_INTERVAL, 4096));
     }
     while (each->flights.last) {
         oclw__flight *flight = (oclw__flight *)each->flights.last;

@@ -7,20 +7,20 @@
 #define OCLW__WARM_UP 0.25      /* a shorter program would not repay one compile */
 #define OCLW__TRIAL_SHARE 0.045 /* 5% is promised, and a trial can outlast its estimate */
 #define OCLW__STEP 2e-3         /* trials before one launch, unless the first alone is longer */
-#define OCLW__PROBE_INTERVAL 0.1
+#define OCLW__SAMPLE_INTERVAL 0.1
 #define OCLW__SHORTEST_COMPILE 0.01
 
 typedef struct {
-    double seconds;    /* that the user's launches have taken, by estimate */
-    double spent;      /* on trials */
-    double stalled;    /* by compiles that the driver made on the way to a trial */
-    double pace;       /* of one launch; 0 until two probes have been timed */
-    double gain;       /* the plain kernel's time over the winner's; 1 if there is none */
-    double last_probe; /* 0 until one has */
-    double unpriced;   /* the number of launches made before there was a pace */
-    double resume;     /* no trial runs until `seconds` has reached this */
-    double missed;     /* how far launches that the search does not cover outweigh the others */
-    double restarts;   /* the number of searches before this one */
+    double seconds;     /* that the user's launches have taken, by estimate */
+    double spent;       /* on trials */
+    double stalled;     /* by compiles that the driver made on the way to a trial */
+    double pace;        /* of one launch; 0 until two samples have been timed */
+    double gain;        /* the plain kernel's time over the winner's; 1 if there is none */
+    double last_sample; /* 0 until one has */
+    double unpriced;    /* the number of launches made before there was a pace */
+    double resume;      /* no trial runs until `seconds` has reached this */
+    double missed;      /* how far launches that the search does not cover outweigh the others */
+    double restarts;    /* the number of searches before this one */
 } oclw__ledger;
 
 static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
@@ -34,11 +34,11 @@ static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
     ledger->missed = OCLW__MAX(ledger->missed + (covered ? -ledger->pace : ledger->pace), 0);
 }
 
-/* The shorter of two probes counts, as either may have met a cold cache or a busy machine. */
-static void oclw__ledger_price(oclw__ledger *ledger, double probe) {
-    probe = OCLW__MAX(probe, 1e-9);
-    ledger->pace = OCLW__MIN(ledger->last_probe, probe);
-    ledger->last_probe = probe;
+/* The shorter of two samples counts, as either may have met a cold cache or a busy machine. */
+static void oclw__ledger_price(oclw__ledger *ledger, double sample) {
+    sample = OCLW__MAX(sample, 1e-9);
+    ledger->pace = OCLW__MIN(ledger->last_sample, sample);
+    ledger->last_sample = sample;
     if (ledger->pace <= 0) return;
     if (!oclw__ledger_tiny(ledger)) ledger->seconds += ledger->unpriced * ledger->pace;
     ledger->unpriced = 0;

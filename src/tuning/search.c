@@ -62,7 +62,7 @@ typedef struct {
     uint32_t tailored; /* a bit for each tailored build that there is */
     uint32_t variants;
     uint32_t bands;    /* the parts into which the range is divided, to keep trials short */
-    uint32_t sample;   /* the band on which shapes are screened */
+    uint32_t typical;  /* the band on which shapes are screened */
     uint32_t thorough; /* somebody asked for it, and waits: spare no runs, and trust the data */
 } oclw__search_rules;
 
@@ -102,7 +102,7 @@ typedef struct {
     uint32_t tried, rejected;
     uint32_t trial_count, shape_count;
     double gain;      /* the plain kernel's time over the best candidate's */
-    double reference; /* the best candidate's latest time on the sample band */
+    double reference; /* the best candidate's latest time on the typical band */
     oclw__trial wave[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
     oclw__duel duel;
     oclw__screened shapes[OCLW__MAX_SHAPES];
@@ -136,7 +136,7 @@ static void oclw__wave_add(oclw__search *search, oclw__candidate candidate, uint
 static void oclw__duel_extend(oclw__search *search, uint32_t until) {
     const oclw__search_rules *rules = &search->rules;
     for (uint32_t round = search->duel.rounds; round < until; round++)
-        oclw__wave_add(search, search->duel.challenger, (rules->sample + round) % rules->bands,
+        oclw__wave_add(search, search->duel.challenger, (rules->typical + round) % rules->bands,
                        true, round < rules->bands);
 }
 
@@ -233,7 +233,7 @@ static void oclw__search_adopt(oclw__search *search, double ratio) {
 
 static void oclw__screen_plan(oclw__search *search, oclw__group group) {
     oclw__candidate candidate = {search->build, group};
-    oclw__wave_add(search, candidate, search->rules.sample, !search->trial_count, false);
+    oclw__wave_add(search, candidate, search->rules.typical, !search->trial_count, false);
 }
 
 static void oclw__screen_new(oclw__search *search, oclw__group group) {
