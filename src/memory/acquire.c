@@ -1,8 +1,9 @@
 /* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
  *
  * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * Acquiring only adds valid copies. None is invalidated until oclw__commit, once the driver has
- * accepted the command, so a command that it refuses loses nothing. */
+ * Acquiring adds valid copies, and the others stay valid until oclw__commit, once the driver has
+ * accepted the command. So a command that it refuses loses nothing, with one exception: placing a
+ * root that is to be overwritten whole may give up a block unsaved; see oclw__wrap. */
 
 /* What one argument of a command, or one end of a transfer, needs. */
 typedef struct {
@@ -26,12 +27,12 @@ typedef struct {
     oclw__command command;
     oclw__need *needs;
     size_t need_count;
-    oclw__claim *claims; /* room for one a need; merged by root, and sorted by address */
+    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
     size_t claim_count;
-    bool heavy;    /* worth a fence, if it writes a large result */
-    bool lends;    /* the loans of this queue do not stand in its way */
-    bool at_hand;  /* every need was, so there is little to end */
-    bool rejected; /* as bad input, so its buffers are not marked */
+    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
+    bool lends;    /* it begins a loan, which may nest in others on its queue */
+    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
+    bool rejected; /* it failed as bad input, so its buffers are not marked */
 } oclw__operation;
 
 #define OCLW__EACH_NEED(need, op) \
@@ -39,7 +40,8 @@ typedef struct {
 #define OCLW__EACH_CLAIM(claim, op) \
     for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
 
-/* The need's extent, with those of the command's other needs that overlap it or each other. */
+/* The need's extent, grown until no other need of the command overlaps it only in part. Windows
+ * cannot overlap, so such needs must share one. */
 static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
     oclw__extent cluster = need->claim.at;
     for (size_t size = 0; size != oclw__extent_size(cluster);) {
@@ -68,8 +70,9 @@ static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
     return OCLW_OK;
 }
 
-/* The first command on a wrap, or on an adopted object. A new wrap starts out with the host's
- * bytes, which counts only for those that the host cannot go on to change. */
+/* Comes before the first command on a wrap or an adopted object. A new wrap starts out with the
+ * host's bytes. But it counts as valid only if the command claims them all or the array is const:
+ * the host is free to go on changing bytes that no command has named. */
 static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
                                      const oclw__command *command) {
     oclw__root *root = claim->root;
@@ -169,7 +172,8 @@ static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
         if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
 }
 
-/* Makes the host's bytes ready. Even after a failure, no device is using them. */
+/* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
+ * failure, no device is using those bytes. */
 static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     bool is_svm = root->kind == OCLW__SHARED;

@@ -46,9 +46,9 @@ typedef struct {
     oclw_device *device;
     cl_mem mem;
     oclw__block_kind kind;
-    long born;       /* see slots.c */
-    bool untouched;  /* a wrap that no command has used: the driver has yet to upload it */
-    oclw__span span; /* the bytes of a root that it holds; nearly always all of them */
+    long born;       /* the device's epoch; see slots.c */
+    bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
+    oclw__span span; /* the extent of a root that it has room for: all, unless a window */
     size_t lead;     /* where the first of those lies in mem */
     oclw__shape shape;
     oclw__users users;
@@ -79,7 +79,7 @@ static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl
     return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
 }
 
-/* Takes over `mem`. */
+/* Takes over `mem`, and releases it on failure. */
 static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
                                     const oclw__shape *shape) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);

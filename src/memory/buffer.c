@@ -19,7 +19,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new root its one block for good, and takes over `mem`. */
+/* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
 static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
     oclw__shape shape = oclw__root_shape(root);
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
@@ -85,7 +85,8 @@ static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
            a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
 }
 
-/* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
+/* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
+ * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     bool was_constant = oclw__root_constant(root);
@@ -106,16 +107,17 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     return OCLW_OK;
 }
 
-/* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
- * turns out to be no obstacle. */
+/* Handles a new wrap, `wanted`, that overlaps an older root. The same array reopens that root. If
+ * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
+ * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
     if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;
     }
-    /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
-     */
+    /* The buffer was freed and only slices keep the root, so its array has probably been freed too.
+     * Those slices fail from now on. */
     if (!root->whole.opens && !root->loans &&
         oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
         return oclw__root_retire(root);
@@ -129,8 +131,8 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
 /* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
 typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
 
-/* Publishes a new root under its place in a set. If another has that place, the result is what
- * `again` makes of it, and the new one is the caller's to delete. */
+/* Publishes a new root at `place` in rt->wraps or rt->adopted. If another root is there, `again`
+ * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
 static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
                                      oclw__again *again) {
     oclw_runtime *rt = root->rt;
@@ -203,8 +205,9 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
                       oclw__root_name(buffer->root), buffer->size);
 }
 
-/* A command that is given a NULL slice cannot tell what to mark, so the mark is made here: on what
- * the buffer has of the slice, or with none of it on the whole buffer. */
+/* Returns NULL for a slice that could not be made. A command that is then given that NULL cannot
+ * tell what to mark, so the mark is made here: on the part of the slice that lies in the buffer, or
+ * on the whole buffer if none does. */
 static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_t size) {
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)

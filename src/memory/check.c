@@ -1,9 +1,9 @@
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
- * A launch's arguments are read before and after it, together with the bytes on either side. Those
- * are the block's margins, or for a slice its neighbours. */
+ * A launch's arguments are read before and after it, together with the bytes on either side: the
+ * block's margins, or for a slice its neighbours. The copy from before is the need's snapshot. */
 
-/* The bytes of a snapshot before the need's own, and after them. */
+/* How many bytes a snapshot has before the need's own, or with `after` behind them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
     if (oclw__is_image(need->claim.root)) return 0;
@@ -13,8 +13,8 @@ static size_t oclw__margin(const oclw__need *need, bool after) {
     return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
-/* It may start before the root does, so only its size and its offsets in the block are meaningful.
- */
+/* The extent of a snapshot. Its start may wrap below 0, so use only its size and its offsets in the
+ * block. */
 static oclw__extent oclw__need_surround(const oclw__need *need) {
     oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
                            need->claim.at.end + oclw__margin(need, true)};
@@ -52,7 +52,8 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
     return oclw__check_exchange(need, extent, queue, *bytes, false);
 }
 
-/* Where the host's bytes count as the same as the device's, they must be. */
+/* Fails if the host's copy is flagged valid but differs from the device's: the user has changed
+ * it. */
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const unsigned char *own = need->snapshot + oclw__margin(need, false);
@@ -82,7 +83,8 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
     return false;
 }
 
-/* Snapshots block, so there are none while a user event could be in the way. */
+/* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
+ * while there is a gate. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
     OCLW__EACH_NEED (need, op) {

@@ -4,8 +4,8 @@ typedef struct {
     oclw__root *root;
     oclw__extent at;
     bool reads, writes;
-    bool keeps;       /* some of the old bytes matter */
-    bool gaps;        /* it stands for several claims, and covers bytes that none of them does */
+    bool keeps;       /* old bytes matter: it reads them, or may leave some unwritten */
+    bool gaps;        /* it was merged, and may cover bytes that none of its claims does */
     size_t alignment; /* that a kernel counts on, or 0 */
 } oclw__claim;
 
@@ -33,6 +33,7 @@ static void oclw__claim_merge(oclw__claim *claim, const oclw__claim *other) {
     claim->alignment = OCLW__MAX(claim->alignment, other->alignment);
 }
 
+/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
 static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     oclw__root *root = claim->root;
     if (claim->writes && oclw__root_constant(root))
@@ -46,7 +47,7 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     return OCLW_OK;
 }
 
-/* Whether the root's memory is there to be used. */
+/* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
     return OCLW__FAIL(

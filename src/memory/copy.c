@@ -1,5 +1,7 @@
 /* -- The calls that read, write, copy and fill buffers ----------------------------------------- */
 
+/* Starts an asynchronous call: clears its event, and never returns NULL, which would mean
+ * blocking. */
 static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
     static const oclw_command_desc defaults = OCLW__ZERO;
     if (desc && desc->event) *desc->event = NULL;

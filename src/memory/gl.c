@@ -14,8 +14,8 @@ static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
         call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
 }
 
-/* Only a lack of resources is a failure, as drivers differ in how they say no. One without the
- * extension may have a null pointer for the query. */
+/* Asks whether OpenGL shares the object. Drivers say no with various errors, so only a lack of
+ * resources is a failure. One without the extension may have a null pointer for the query. */
 static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
     cl_uint type = 0, name = 0;
     if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
@@ -26,14 +26,15 @@ static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) 
     return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
 }
 
-/* Whether the command could reach a shared object that nobody has acquired. A borrower acquires it
- * itself. */
+/* Whether oclw must acquire the object from OpenGL for this command. During a loan, that is up to
+ * the borrower. */
 static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *command) {
     return root->gl && !root->gl_held && !root->loans &&
            command->queue->device->context == root->home->context;
 }
 
-/* Acquires or releases. Neither counts as work that the command has done, and neither is traced. */
+/* Acquires or releases. Neither is traced, or counts in command->calls, which would make a refused
+ * command seem half done. */
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;

@@ -35,7 +35,7 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     return bytes;
 }
 
-/* No state can say that SVM is undefined, so OCLW_CHECK poisons it now. */
+/* SVM's one copy is always flagged valid, so OCLW_CHECK poisons it now and not at its next use. */
 static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
     if (!rt->check || oclw__gated(rt)) return OCLW_OK;
@@ -78,7 +78,8 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     return oclw__command_end(&op.command, status, NULL);
 }
 
-/* The user may refill the array even if this fails, so the host's bytes count from here on. */
+/* Brings the newest bytes back to a wrapped array. The user may refill it even if that fails, so
+ * the host becomes the only holder anyway, and what did not arrive is marked. */
 static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
@@ -136,7 +137,8 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     return status;
 }
 
-/* Frees a handle once. The root is locked, and the caller drops the handle if it is then closed. */
+/* Counts one free of a handle; the last closes it. The root is locked, and the caller drops a
+ * closed handle. */
 static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;

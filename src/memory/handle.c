@@ -1,6 +1,7 @@
 /* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
 
-/* It is in no list until it is published. Its first stretch and its table of blocks follow it. */
+/* The root is in no list until it is published. Its first stretch and its table of blocks are in
+ * the same allocation. */
 static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
     size_t stretch_size = oclw__stretch_size(rt);
     oclw__root *root = (oclw__root *)oclw__alloc(
@@ -20,7 +21,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     return root;
 }
 
-/* Frees all that it has allocated, but not the struct. */
+/* Frees the root's bookkeeping, but not the struct. Its memory goes in oclw__root_retire. */
 static void oclw__root_empty(oclw__root *root) {
     oclw__state_free(root);
     oclw__marks_free(root);
@@ -56,7 +57,8 @@ static void oclw__buffer_hold(oclw_buffer *buffer) {
     oclw__unlock(&buffer->root->rt->lock);
 }
 
-/* Under OCLW_CHECK a handle stays readable after its free, and closed. */
+/* Frees the struct. OCLW_CHECK keeps it readable instead, so that a use after the free is
+ * reported. */
 static void oclw__buffer_dispose(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
@@ -71,6 +73,7 @@ static void oclw__buffer_dispose(oclw_buffer *buffer) {
     }
 }
 
+/* Undoes one hold. The last frees the struct, and a slice's then lets go of its root. */
 static void oclw__buffer_drop(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
@@ -94,8 +97,8 @@ static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *cal
 
 #define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
 
-/* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
- * Returns the first failure. */
+/* Visits each root that is not retired, holding only that root's lock. `users_memory` picks the
+ * wrapped and adopted ones. Returns the first failure. */
 static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
                                    oclw_status (*visit)(oclw__root *)) {
     oclw_status status = OCLW_OK;

@@ -27,12 +27,13 @@ typedef struct {
     oclw__span span; /* in rt->host_memory */
     unsigned char *memory;
     size_t size;
-    bool settled, pinned; /* see oclw__host_pin */
+    bool settled, pinned; /* whether pinning has been decided, and how */
     oclw__pin pin;
 } oclw__host_memory;
 
-/* Returns whether the range lies in memory of oclw_host_alloc that is pinned, and so must get no
- * other wrap. The first device to ask settles whether it is. */
+/* Returns whether the range lies in pinned memory of oclw_host_alloc, which must get no second
+ * CL_MEM_USE_HOST_PTR object. The first device to ask pins the whole allocation if that helps it,
+ * and its answer holds for all. */
 static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
     oclw_runtime *rt = device->rt;
     oclw__lock(&rt->lock);

@@ -163,8 +163,9 @@ OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *fr
     return oclw__copy_rect(__func__, to, oclw__image_buffer(from), rect, desc);
 }
 
-/* Drivers get fills of an image over a buffer wrong, so one is only asked to convert the color, on
- * a queue that has no other work. */
+/* Drivers get fills of an image over a buffer wrong, so oclw fills the buffer with a pixel's bytes.
+ * To learn those, it fills an image of one pixel and reads it back, on a queue that has no other
+ * work. */
 static oclw_status oclw__color_to_pixel(oclw_runtime *rt, cl_image_format format, const void *color,
                                         void *pixel) {
     oclw_image_desc one = {oclw_2d(1, 1), format, 0, 0, NULL, OCLW_IMAGE_2D};

@@ -13,7 +13,7 @@ typedef struct {
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
-/* A copy and the bytes that it stands for cannot both be in use while one of them is written. */
+/* A proxy and the bytes that it copies cannot both be lent while either may be written. */
 static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
     OCLW__EACH (oclw__loan, loan, root->borrowed)
         if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
@@ -72,8 +72,9 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     return oclw__operation_end(&op, status, NULL) ? NULL : mem;
 }
 
-/* Enqueues the marker that stands for the borrower's commands among the block's users. It replaces
- * others there, such as that of a nested loan, and so it must follow them too. */
+/* Enqueues the OpenCL marker that stands for the borrower's commands among the block's users. It
+ * will replace other users, such as a nested loan's marker, so it must follow them too. At the last
+ * release, written proxies are then copied back. */
 static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_event done) {
     oclw_queue *queue = command->queue;
     if (done)

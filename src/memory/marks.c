@@ -4,9 +4,9 @@
  *     a refused call      are as they were   oclw_clear_error on that thread, or overwriting
  *     lost device work    are undefined      overwriting or discarding
  *
- * Marks may overlap, as those of two threads lapse apart. Where there is no room for one more, an
- * old one grows or stays: a byte may be marked needlessly, but none is missed. The root is locked.
- */
+ * Marks may overlap, since each thread lifts only its own. Where there is no room for one more, an
+ * old one is widened or left whole: a byte may be marked needlessly, but none is missed. The root
+ * is locked. */
 
 #define OCLW__MAX_MARKS 1024
 
@@ -66,7 +66,8 @@ static void oclw__marks_lift(oclw__root *root, oclw__extent extent) {
     }
 }
 
-/* Fails if any of the bytes has a mark that stands. */
+/* Fails if any of the bytes is marked. Marks whose thread has cleared its error are dropped on the
+ * way. */
 OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent extent) {
     oclw__mark *marks = oclw__marks(root), found = OCLW__ZERO;
     for (size_t i = root->mark_count; i--;) {

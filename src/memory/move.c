@@ -16,8 +16,8 @@ static cl_mem_flags oclw__root_access(oclw__root *root) {
     return oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
 }
 
-/* Orders a command on a block. A wrap may be the host's very bytes, so it has the users of that
- * extent of them too. */
+/* Orders a command after a block's users. A wrap may be the host's very bytes, so the command also
+ * follows the users of that extent on the host. */
 static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block,
                                             oclw__extent extent, oclw__command *command,
                                             bool writes) {
@@ -26,6 +26,7 @@ static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block
                                : OCLW_OK;
 }
 
+/* Records the command that oclw__block_order has ordered. */
 static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__extent extent,
                                    oclw__use use, bool writes) {
     oclw__users_add(&block->users, use, oclw__everything, writes);
@@ -46,7 +47,8 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return command->queue ? OCLW_OK : oclw__failure();
 }
 
-/* Moves an extent from one block to another. NULL stands for the host. */
+/* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
+ * leaves the flags to the caller. `reason` is what the trace gives as the cause. */
 static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
                               oclw__block *to, oclw__command *command, const char *reason) {
     oclw__transfer transfer = oclw__transfer_of(root, extent);
@@ -71,8 +73,8 @@ static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block
     return oclw__command_end(command, status, NULL);
 }
 
-/* Pins the host's bytes if that will pay, with so many more of them about to move. On an H100 a pin
- * costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
+/* Pins the host's bytes if that will pay, given that `coming` bytes are about to move. On an H100 a
+ * pin costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
 static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming) {
     size_t size = root->whole.size;
     bool pays = coming >= OCLW__WRAP_AT_ONCE
@@ -99,7 +101,7 @@ static oclw_status oclw__host_reserve(oclw__root *root) {
     return root->host ? OCLW_OK : oclw__failure();
 }
 
-/* The block that has the start of a gap, which is cut to what that block has. */
+/* The source's block that holds the start of a gap. The gap is shortened to end with that block. */
 static oclw__block *oclw__gap_block(const oclw__root *root, oclw__gap *gap) {
     const oclw_device *device = &root->rt->devices[gap->source - 1];
     oclw__block *block = oclw__block_over(root, device, oclw__extent_at(gap->at.start, 1));
@@ -125,6 +127,7 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
     return OCLW_OK;
 }
 
+/* Warns once about a loop that calls oclw_finish, and so uploads a large array each time round. */
 static void oclw__count_refill(oclw__root *root) {
     bool counts = root->finished && root->whole.size >= OCLW__LARGE;
     if (!counts || ++root->refills != 8) return;
@@ -139,8 +142,8 @@ static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
 
-/* Fills a gap in a block in time for `user`, and may shorten the gap. With `queue_busy`, a large
- * one is filled beside the queue's work. */
+/* Brings a gap's bytes to a block ahead of the command `user`, and may shorten the gap. With
+ * `queue_busy`, a large upload goes on another queue, to overlap the work that is on this one. */
 static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *block,
                                 oclw__command *user, bool queue_busy) {
     oclw_device *device = block->device;
@@ -156,7 +159,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
     if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
-        OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
+        /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
+         * upload. */
+        OCLW__TRY(oclw__command_shield(user));
         command.queue = oclw__own_queue(device, OCLW__UPLOADS);
         command.awaited = true;
     }
@@ -167,8 +172,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     return OCLW_OK;
 }
 
-/* Gives up a block and whatever it holds. A wrap's commands are waited for first. The root is
- * retiring, or has had oclw__state_prepare for the block's extent. */
+/* Gives up a block and the bytes in it, even if no other holder has them; oclw__block_evict saves
+ * them first. A wrap's commands are waited for. The root is retired, or has had oclw__state_prepare
+ * for the block's extent. */
 static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     oclw_status status = OCLW_OK;
     if (block == root->wrap) {
@@ -182,8 +188,9 @@ static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     return status;
 }
 
-/* Gives up a block, after the host has got what it would otherwise lose. With no reason, those
- * bytes do not matter. */
+/* Gives up a block, after downloading those of its bytes that the host lacks. A NULL `reason` skips
+ * the download, and those bytes are lost. It is not for a lent block, or for the one on
+ * root->home. */
 static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
     oclw__extent rest = block->span.at;
     for (oclw__gap gap;

@@ -3,6 +3,8 @@
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
  * are locked and ready on the queue's device. */
 
+/* Adds a need, before the operation begins. op->needs and op->claims each have room for one more.
+ * Claims are sorted by the root's address, which is the order of locking. */
 static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
                                                oclw__claim claim, const char *param, cl_mem *mem) {
     size_t i = 0;
@@ -45,15 +47,17 @@ static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oc
                       OCLW__ROOT_ARGS(root), device->info->name);
 }
 
-/* A NULL event stands for an earlier failure, whatever the status that it gives. */
+/* Whether the wait list has a NULL event. That stands for an earlier failure, so the command's
+ * buffers are marked even if the status is that of bad input. */
 static bool oclw__follows_failure(const oclw_command_desc *desc) {
     for (size_t i = 0; desc->wait && i < desc->wait_count; i++)
         if (!desc->wait[i]) return true;
     return false;
 }
 
-/* Whether the need is in order, and its bytes are on the queue already, in an object that it can
- * take as it is. In a loop nearly all are, and then there is nothing to decide. */
+/* The fast path: whether the need requires no check, transfer, wait or new object, since its block
+ * is valid and only this queue is using it. If so, the need is filled in. In a loop nearly all
+ * pass. */
 static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *need, long losses) {
     const oclw__claim *claim = &need->claim;
     oclw__root *root = claim->root;
@@ -98,7 +102,7 @@ static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) 
     return OCLW_OK;
 }
 
-/* The operation must be ended even if this fails. */
+/* Locks the roots, and makes the needs ready. The operation must be ended even if this fails. */
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
@@ -109,7 +113,8 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     return status;
 }
 
-/* If only some calls of the command were accepted, its bytes are neither old nor new. */
+/* Marks what a failed command would have written. If it was cut short, after the driver had
+ * accepted some of its calls, the bytes are neither old nor new, and count as lost. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
     OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
@@ -132,13 +137,16 @@ static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status st
     return status;
 }
 
-/* Another thread's wait may have met the failure of what a blocking command has just read. */
+/* Checks again what a blocking command has just read: another thread's wait may have found
+ * meanwhile that its writer was lost. */
 static oclw_status oclw__operation_vouch(const oclw__operation *op) {
     OCLW__EACH_NEED (need, op)
         if (need->claim.reads) OCLW__TRY(oclw__readable(need->claim.root, need->claim.at));
     return OCLW_OK;
 }
 
+/* Commits or marks, as `status` says, and unlocks the roots. Returns the operation's final
+ * status. */
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
@@ -156,7 +164,8 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
     return oclw__command_end(command, status, event);
 }
 
-/* A command with nothing to do still has its place in the order, and its event. */
+/* Enqueues an OpenCL marker for a command with nothing to do, if it has a wait list or an event.
+ * This has nothing to do with the marks of marks.c. */
 static oclw_status oclw__command_mark(oclw__command *command) {
     if (!command->event && !command->wait_count) return OCLW_OK;
     command->record.name = NULL;

@@ -6,7 +6,7 @@
 typedef struct {
     oclw_device *device;
     cl_mem mem;   /* NULL if there is none */
-    void *mapped; /* where the driver looks only among mapped objects */
+    void *mapped; /* for the quirk pins_need_map; else NULL */
 } oclw__pin;
 
 static bool oclw__may_pin(const oclw_device *device, const void *host, size_t size) {
@@ -21,7 +21,7 @@ static oclw__pin oclw__pin_make(oclw_device *device, void *host, size_t size, cl
         device->quirks.pins_need_map ? oclw__own_queue(device, OCLW__DOWNLOADS) : NULL;
     pin.mem =
         oclw__cl.CreateBuffer(device->context, access | CL_MEM_USE_HOST_PTR, size, host, NULL);
-    /* A map of any part lists the whole object, and this one moves nothing. */
+    /* Mapping one byte makes the driver count the whole object as mapped, and moves nothing. */
     if (pin.mem && queue)
         pin.mapped =
             oclw__cl.EnqueueMapBuffer(queue->handle, pin.mem, CL_TRUE,

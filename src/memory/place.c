@@ -5,11 +5,12 @@
  *     keeps a copy of a wrap (NVIDIA)  the wrap, for commands on all of an array that moves enough
  *     any other, or otherwise          a block of its own memory; move.c may pin the array
  *
- * A root that is too large for one block is the business of window.c. */
+ * A root that is too large for one block gets windows instead; see window.c. */
 
 /* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
 #define OCLW__BLOCK_MARGIN ((size_t)4096)
 
+/* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
     if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
     oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
@@ -44,8 +45,9 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
                                                                              : OCLW__WRAP_USELESS;
 }
 
-/* A block with valid bytes is given up only for a write to all of the root, and only if the host
- * has what the command needs. */
+/* Whether a device stays with its own block, without considering the wrap. It considers the wrap
+ * only for a claim on the whole root: a write that needs no bytes but the host's, or any while its
+ * block has no valid bytes. */
 static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
     const oclw__root *root = claim->root;
     if (claim->writes && oclw__claims_all(claim) &&
@@ -54,7 +56,7 @@ static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device
     return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
 }
 
-/* Whether the device is sure to keep a block that it has. */
+/* The fast test: true if oclw__place would leave this block as it is. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
@@ -80,7 +82,8 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
 }
 
 /* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. With no reason, the claim overwrites all of it. */
+ * the root is copied from then on. A NULL `reason` says that the claim overwrites the whole root,
+ * so the old blocks go without a download. */
 static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
     oclw__root *root = claim->root;
     oclw__extent whole = oclw__extent_of(&root->whole);
@@ -121,7 +124,7 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
     if (!margin) return OCLW_OK;
-    /* The extent starts before the root does, and its offset in the block comes out as 0. */
+    /* The whole block, margins too. Its start may wrap below 0; oclw__block_offset undoes it. */
     oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
     return oclw__paint(root, all, block, command->queue, &margin_byte);
 }

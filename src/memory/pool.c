@@ -5,7 +5,8 @@
 
 /* Searching this many takes far less time than one allocation by the driver. */
 #define OCLW__MAX_POOLED 1024
-/* Blocks that double in size from one to the next add up to twice the largest. */
+/* The pool keeps at most this multiple of the peak use, or the floor if that is more. That is room
+ * for a temporary that keeps doubling, whose blocks add up to twice the largest. */
 #define OCLW__POOL_MULTIPLE 3
 #define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
@@ -42,7 +43,8 @@ static void oclw__pool_count_use(const oclw__block *block) {
 }
 
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
- * many sizes; but not if the waste would matter, or the block be too large to pass as constant. */
+ * many sizes. But the waste must be small beside the device's memory, and a buffer that fits
+ * constant memory needs a block that fits too. */
 static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
     const oclw_device *device = block->device;
     size_t size = shape->size, held = block->shape.size;
@@ -52,9 +54,10 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
-/* Takes the smallest block that serves, or returns NULL. Its last users may still run, unless one
- * could be waiting for a user event, which must not hold up an unrelated buffer. If the host would
- * wait for them, it does so only to keep a loop from allocating without end. */
+/* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
+ * with two exceptions. While there is a gate, they could hold the new buffer behind a user event.
+ * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
+ * to keep a loop from allocating without end. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
                                     bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
@@ -75,7 +78,8 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
     return found;
 }
 
-/* One that cannot go yet is tried again with the next change to the pool. */
+/* Releases a block. If that is not safe yet, it goes on device->doomed, and the next
+ * oclw__pool_update tries again. */
 static void oclw__block_destroy(oclw__block *block) {
     oclw_device *device = block->device;
     if (!oclw__release_is_safe(block, true)) {
@@ -120,7 +124,8 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     }
 }
 
-/* Gives up a block. Those that are not worth keeping are released. */
+/* Gives up a block. The device's own memory goes to the pool; a wrap or adopted object is
+ * released. */
 static void oclw__pool_give(oclw__block *block) {
     if (block->kind == OCLW__POOLED)
         oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
@@ -128,8 +133,8 @@ static void oclw__pool_give(oclw__block *block) {
         oclw__block_destroy(block);
 }
 
-/* If the error says that the device is full, frees what can be, and asks for one more try. Drivers
- * allocate at creation or at the first use, so either can fail. */
+/* If the error says that the device is full, frees what it can, and returns true for one more try.
+ * Drivers allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
     if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */

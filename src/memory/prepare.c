@@ -11,7 +11,8 @@ static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) 
                                              OCLW__CALL_TAIL(call));
 }
 
-/* Always with an event: PoCL 6 skips a map that has none, and then crashes in an unmap that has. */
+/* Maps SVM, or unmaps it if it is mapped. It always asks for an event: PoCL 6 skips a map that has
+ * none, and then crashes in an unmap that has one. */
 static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     const oclw__root *root = (const oclw__root *)what;
     cl_event spare = NULL;
@@ -27,7 +28,7 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     return error;
 }
 
-/* Runs one command of the library's own that has a block to itself. */
+/* Submits and ends a command of oclw's own, ordered as a write to the whole block. */
 static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
                                  oclw__enqueue *enqueue, const void *what, const char *verb) {
     oclw_status status = oclw__block_order(root, block, block->span.at, command, true);
@@ -36,7 +37,7 @@ static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__com
     return oclw__command_end(command, status, NULL);
 }
 
-/* Hands SVM over to a queue, or with none to the host. */
+/* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
     oclw__command command = OCLW__ZERO;
@@ -60,8 +61,8 @@ static oclw_status oclw__svm_unmap(oclw__root *root) {
     return oclw__svm_hand_over(root, unhindered.queue);
 }
 
-/* Sets every byte of an extent of a block, or with no block of the host's copy. An image takes a
- * color. */
+/* Fills an extent of a block, or with no block of the host's copy, with one byte. For an image's
+ * block, `byte` is a fill color. No flag changes. */
 static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
                                oclw_queue *queue, const void *byte) {
     oclw__transfer fill = oclw__transfer_of(root, extent);
@@ -84,8 +85,8 @@ static oclw_status oclw__poison(oclw__root *root, oclw__extent extent, oclw__blo
     return oclw__paint(root, extent, block, queue, &ones);
 }
 
-/* A driver uploads a new wrap at its first use. This spares that upload where the bytes do not
- * matter, and otherwise makes it now: left to itself, NVIDIA's uploads each sub-buffer anew, over
+/* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
+ * this makes the upload now: left to itself, NVIDIA's driver uploads each sub-buffer anew, over
  * what earlier ones have written. */
 static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool keeps,
                                      const oclw__command *user) {
@@ -108,8 +109,8 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool 
     return oclw__command_end(&command, status, NULL);
 }
 
-/* A new object of the device's own is no different: NVIDIA's sets it up anew for each sub-buffer
- * until a command has used it whole. Its bytes are undefined, so one of them may be filled. */
+/* For the quirk views_set_up_anew: uses a new block itself before any view of it is used, by
+ * filling one byte. No command has written the block yet, so that byte is undefined. */
 static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
     static const unsigned char zero = 0;
     if (block->kind != OCLW__POOLED || block->users.last_write.queue ||

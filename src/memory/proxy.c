@@ -17,8 +17,8 @@ static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, 
     return status;
 }
 
-/* Makes need->proxy hold the slice's bytes in time for `user`. It must be ended even if this fails.
- */
+/* Gives the need a proxy, and copies the slice to it ahead of the command `user`. Even if this
+ * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
     oclw__shape shape = oclw__root_shape(root);
@@ -52,7 +52,7 @@ static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer 
     return false;
 }
 
-/* Written bytes go back by one more call of the command. */
+/* Copies written proxies back, as further calls of the command, and returns all to the pool. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
@@ -64,8 +64,8 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     return status;
 }
 
-/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
- * another argument or, in SVM, through a pointer. */
+/* A written proxy is copied back whole. So it is refused where that could undo what the kernel has
+ * written by another way: through another argument or, in SVM, through a pointer. */
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
@@ -140,7 +140,7 @@ static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *nee
         op->command.record.name, device->info->name);
 }
 
-/* Finds each need its object. */
+/* Sets each need's *mem: to its block's object, a view, a proxy, or an overlay on one of those. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
     OCLW__EACH_NEED (need, op) {

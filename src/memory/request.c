@@ -23,7 +23,7 @@ static const oclw_image_desc *oclw__request_image(const oclw__request *request) 
     return request->to ? request->to->image : NULL;
 }
 
-/* The bytes that x counts. */
+/* How many bytes one step in x is: a pixel if either end is an image, else 1. */
 static size_t oclw__request_unit(const oclw__request *request) {
     const oclw_image_desc *image = oclw__request_image(request);
     return image ? oclw__pixel_size(image->format) : 1;
@@ -116,6 +116,7 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
            oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
+/* Fails if a transfer within one root may write bytes that it also reads. */
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
     const oclw__end *from = &transfer->from, *to = &transfer->to;
     oclw__root *root = (from->buffer ? from : to)->buffer->root;

@@ -1,9 +1,11 @@
 /* -- Results: fetching one without waiting for later work -----------------------------------------
  *
- * That takes a fence right after the command that wrote it, but a loop over the same buffers needs
- * none, and a fence costs a third of a launch. So a queue only counts its large results, and
- * command.c puts the fence off until a command comes that leaves one of them alone. */
+ * The host can wait for one command alone only if a fence follows it before any later work. But a
+ * fence costs a third of a launch, and a loop over the same buffers needs none. So a queue only
+ * counts its results: the large writes since its last fence. oclw__submit_async adds the fence when
+ * a command comes that does not use them all. */
 
+/* Whether a write is large enough to count. Less will do if the host is likely to read it. */
 static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
     if (!op->heavy || !claim->writes) return false;
     bool for_host = claim->root->kind == OCLW__WRAPPED || claim->root->fetched;
@@ -22,7 +24,7 @@ static inline void oclw__results_count(oclw__operation *op) {
     }
 }
 
-/* Comes after. */
+/* Comes after the command is submitted. */
 static inline void oclw__results_note(const oclw__operation *op) {
     OCLW__EACH_CLAIM (claim, op)
         if (claim->writes)

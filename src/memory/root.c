@@ -1,9 +1,11 @@
 /* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
  *
  * A root knows where its bytes are: on the host, and in a block on each device that has used them.
- * Which of those are up to date is the business of state.c, and which bytes a failure has touched
- * that of marks.c. At most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the
- * host's bytes. */
+ * state.c tracks which of those copies are valid, and marks.c which bytes a failure has touched. At
+ * most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the host's bytes.
+ *
+ * A handle is open until the user has freed it. Once the whole and all slices are closed, the root
+ * is retired: it gives up its memory. The structs last until nothing holds them; see handle.c. */
 
 typedef enum {
     OCLW__ALLOCATED,
@@ -24,8 +26,8 @@ struct oclw_buffer {
     const oclw_image_desc *image; /* NULL for a buffer */
     oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
     size_t view_hint, overlay_hint; /* under the root's lock */
-    size_t opens;                   /* frees to come; under the root's lock */
-    size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
+    size_t holds; /* references: being open, each slice, each named argument; under rt->lock */
     bool owned;   /* by a kernel */
 };
 
@@ -48,11 +50,11 @@ struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
     oclw__root_kind kind;
-    oclw_device *home;     /* of SVM or an adopted object */
+    oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
-    oclw__atomic constant; /* wrapped by oclw_buffer_wrap_const alone */
+    oclw__atomic constant; /* every wrap of the array so far was a const one */
 
     oclw__mutex lock; /* guards the rest */
     char *label;
@@ -62,14 +64,14 @@ struct oclw__root {
 
     /* state.c */
     oclw__span *stretches; /* they cover the root */
-    oclw__span *spares;    /* linked by `below` */
+    oclw__span *spares;    /* stretches in reserve, linked by `below` */
     size_t spare_count;
-    long swept; /* rt->losses at the last look */
+    long swept; /* rt->losses at the last sweep */
 
     /* writes.c */
     oclw__write first_write, *writes;
     size_t write_count, write_capacity;
-    bool writes_missed; /* there was no memory to note one */
+    bool writes_missed; /* one could not be noted, so any loss marks the whole root */
 
     /* marks.c */
     oclw__mark first_mark, *marks;
@@ -80,14 +82,14 @@ struct oclw__root {
     oclw__users host_users; /* uploads, and commands on the wrap */
     bool gl_held;           /* the operation under way has it from OpenGL; see gl.c */
     bool mapped;            /* SVM that the host may use */
-    oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
+    oclw__span **blocks;    /* a set for each device: one block or none, or else windows */
 
     /* place.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* a driver has refused to wrap it */
+    bool unwrappable; /* a driver has refused to wrap or pin it */
     size_t alignment; /* the most that a kernel has asked for */
-    uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
+    uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
     bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 
@@ -97,11 +99,11 @@ struct oclw__root {
 
     /* loan.c */
     size_t loans;        /* that have not been released */
-    oclw__list borrowed; /* all since there was none */
+    oclw__list borrowed; /* every loan since `loans` was last 0 */
     oclw_queue *borrower;
 };
 
-/* For OCLW_ASSERT. It cannot tell who holds the lock. */
+/* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
     if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
@@ -135,7 +137,7 @@ static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
     return oclw__extent_size(extent) == root->whole.size;
 }
 
-/* The device's block that holds all of the extent, or NULL. */
+/* The device's block that has room for all of the extent, or NULL. Its bytes need not be valid. */
 static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
                                             oclw__extent extent) {
     const oclw__span *span = root->blocks[device->index];

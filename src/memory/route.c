@@ -1,6 +1,6 @@
 /* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
 
-/* From the end's first byte to its last; for an image, all of it. */
+/* The claim of one end: from its first byte to its last, or for an image all of it. */
 static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__root *root = end->buffer->root;
     oclw__claim claim =
@@ -77,7 +77,8 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* The block that has the newest of all the claim's bytes, or for a write of some; or NULL. */
+/* The block that a blocking transfer should use, or NULL. For a read it must lack none of the
+ * claim's bytes; for a write, having some is enough. */
 static oclw__block *oclw__newest_block(const oclw__claim *claim) {
     oclw__root *root = claim->root;
     for (size_t i = 0; i < root->rt->device_count; i++) {
@@ -151,7 +152,8 @@ static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_que
     return elsewhere;
 }
 
-/* An asynchronous read of bytes that are elsewhere: the host takes its place in the queue. */
+/* An asynchronous read of bytes that the queue's device lacks. Rather than move them there and
+ * back, the host waits for the command's turn in the queue, and then does a blocking read. */
 static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
                                        const oclw_command_desc *desc) {
     oclw__command command = OCLW__ZERO;
@@ -189,7 +191,8 @@ static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
 }
 
 /* The host's end of a transfer may lie in arrays that other buffers wrap, whose newest bytes may be
- * on a device. It is a use of them by the host, as if through oclw_buffer_host. */
+ * on a device. So those parts are first handed to the host, as by oclw_buffer_host. This may
+ * block. */
 static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__root *own,
                                         const char *call) {
     oclw_runtime *rt = own->rt;

@@ -1,14 +1,16 @@
 /* -- Slots: what each argument of a cl_kernel was last set to -------------------------------------
  *
- * They spare setting an argument again, and show which kernels still name a memory object that is
- * to be released. That search must not grow with the number of kernels. So a device counts the
- * blocks that it makes, and keeps its kernels in the order of the count at their last launch: those
- * that have not run since a block was made cannot name it. */
+ * Slots spare setting an argument again, and show which kernels still name a memory object that is
+ * about to be released.
+ *
+ * That search must not grow with the number of kernels. So a device counts the blocks that it has
+ * made; the count is its epoch. It lists its kernels by the epoch of their last launch, newest
+ * first, and the search stops at the first that has not run since the block was made. */
 
 typedef struct {
     cl_mem mem;
     uint64_t bits;
-    size_t size; /* 0 if nothing is known */
+    size_t size; /* the tag of an oclw__value; 0 if nothing is known */
 } oclw__slot;
 
 typedef struct {
@@ -20,7 +22,9 @@ typedef struct {
     size_t count;
 } oclw__slots;
 
-/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
+/* Moves a kernel that is about to run to the front of the list. Call it after
+ * oclw__operation_begin, which may make blocks, and before setting any argument. No queue or kernel
+ * is locked. */
 static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     if (oclw__atomic_get(&slots->epoch) == oclw__atomic_get(&device->epoch)) return;
     oclw__lock(&device->lock);
@@ -31,8 +35,9 @@ static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     oclw__unlock(&device->lock);
 }
 
-/* Releases an object of a block that was made in the epoch `born`. Some drivers keep an object
- * alive while a kernel names it, and any may reuse its address. */
+/* Releases a memory object of a block that was made in the epoch `born`, after clearing the slots
+ * that name it. Some drivers keep an object alive while a kernel names it, and any may give its
+ * address to a new object, which would then seem to be set already. */
 static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool is_image) {
     static const oclw__slot unknown = OCLW__ZERO;
     cl_mem none = NULL;

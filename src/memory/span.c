@@ -23,19 +23,19 @@ static inline bool oclw__overlap(oclw__extent a, oclw__extent b) {
     return a.start < b.end && b.start < a.end;
 }
 
-/* What two that overlap have in common. */
+/* The two must overlap. */
 static oclw__extent oclw__intersection(oclw__extent a, oclw__extent b) {
     oclw__extent both = {OCLW__MAX(a.start, b.start), OCLW__MIN(a.end, b.end)};
     return both;
 }
 
-/* The smallest that covers both. */
+/* The smallest extent that covers both, with any gap between them. */
 static oclw__extent oclw__hull(oclw__extent a, oclw__extent b) {
     oclw__extent hull = {OCLW__MIN(a.start, b.start), OCLW__MAX(a.end, b.end)};
     return hull;
 }
 
-/* A member of a set. It lies inside the object that it stands for, its owner. */
+/* A member of a set. It is a field of the object that it stands for, its owner. */
 typedef struct oclw__span {
     struct oclw__span *below, *above;
     oclw__extent at;

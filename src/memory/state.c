@@ -5,20 +5,23 @@
  * this file changes a flag, in one of these ways:
  *
  *     transition   when                                    flags of the extent afterwards
- *     gain         a holder has been brought the bytes     as before, and that holder's
+ *     gain         a holder has been brought the bytes     as before, plus that holder's
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
- *     trust        a holder may have changed them unseen   only that holder's, where it is set
+ *     trust        a holder may have changed them unseen   only that holder's, if it was valid
  *     sweep        a wait has found that work was lost     none where it wrote, and a mark
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
- * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
- * locked throughout, and a transition on a part of it needs oclw__state_reserve first. */
+ * bytes that a command has named. SVM has one copy, which counts as its device's.
+ *
+ * The root is locked throughout. A transition cannot fail, so one on a part of the root needs
+ * oclw__state_prepare or oclw__state_reserve first, to allocate the stretches that it may cut. */
 
 #define OCLW__HOST ((size_t)0)
 #define OCLW__NOBODY SIZE_MAX
 #define OCLW__SPARE_STRETCHES 8
 
+/* Holder 0 is the host, and the devices follow. */
 static inline size_t oclw__holder(const oclw_device *device) { return device->index + 1; }
 
 static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
@@ -101,7 +104,7 @@ static void oclw__state_free(oclw__root *root) {
         oclw__span_remove(&root->stretches, stretch);
 }
 
-/* Sees that so many transitions cannot fail, each of which may cut a stretch at both ends. */
+/* Allocates spare stretches for this many transitions: two each, as one may cut at both ends. */
 static oclw_status oclw__state_reserve(oclw__root *root, size_t transitions) {
     while (root->spare_count < 2 * transitions) {
         void *stretch = oclw__alloc_raw(&root->rt->heap, oclw__stretch_size(root->rt));
@@ -127,8 +130,8 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__span_add(&root->stretches, &rest->span, extent, rest);
 }
 
-/* Joins like stretches in and around an extent, so that their number follows the state and not its
- * history. */
+/* Joins neighbours with equal flags, in and next to an extent, so that stretches do not pile up
+ * over time. */
 static void oclw__state_join(oclw__root *root, oclw__extent extent) {
     if (oclw__is_whole(root, root->stretches->at)) return;
     oclw__stretch *stretch = oclw__stretch_at(root, extent.start - (extent.start > 0)), *next;
@@ -158,14 +161,15 @@ static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, 
     return true;
 }
 
-/* Whether it has any of it. */
+/* Whether the holder has any of the extent. */
 static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
     OCLW__EACH_STRETCH (stretch, root, extent)
         if (oclw__flags(stretch)[holder]) return true;
     return false;
 }
 
-/* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
+/* Whether some of the extent would have to be brought to the holder. Undefined bytes need not be,
+ * so this is not the opposite of oclw__state_has. */
 static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
     OCLW__EACH_STRETCH (stretch, root, extent)
         if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
@@ -185,7 +189,8 @@ static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretc
     return source;
 }
 
-/* Bytes that a holder has not got, and that one source has all of. */
+/* Bytes that a holder has not got, and one source for all of them: OCLW__NOBODY if they are
+ * undefined. */
 typedef struct {
     oclw__extent at;
     size_t source;
@@ -227,6 +232,7 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
     oclw__state_set(root, extent, holder, false);
 }
 
+/* Makes the holder the only valid one, or with OCLW__NOBODY leaves none. */
 static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *stretch,
                                       size_t holder) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
@@ -258,7 +264,8 @@ static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size
     OCLW_ASSERT(oclw__state_sound(root, extent));
 }
 
-/* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
+/* Makes a holder the only valid one wherever it is valid, since it may have changed those bytes
+ * without telling oclw. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH (stretch, root, whole)
@@ -266,8 +273,9 @@ static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__state_join(root, whole);
 }
 
-/* A block whose last write was lost may have missed an upload. So its device gives up the bytes
- * that it shares with others. Those that it alone has share the fate of their own writes. */
+/* If a block's last write was lost, an upload to it may have been too. So its device's copy is
+ * dropped wherever there is another. Bytes that the device alone has are left to the list of
+ * pending writes. */
 static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     bool shared = oclw__stretch_holders(root, stretch) > 1;
     for (size_t i = 0; shared && i < root->rt->device_count; i++) {
@@ -280,7 +288,8 @@ static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
 }
 
-/* It cuts no stretch, so lost bytes may stay valid on their device. Their mark is what counts. */
+/* Marks the bytes of lost writes. It cuts no stretch, as that could fail, so some may still be
+ * flagged valid; the mark is what keeps them from being read. */
 OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     oclw__extent whole = oclw__extent_of(&root->whole), lost;
     OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
@@ -292,7 +301,7 @@ OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     }
 }
 
-/* Learns what became of commands that failed after they were accepted. */
+/* Brings the flags and marks up to date, if any wait has found lost work since the last sweep. */
 static inline void oclw__state_sweep(oclw__root *root) {
     long losses = oclw__atomic_get(&root->rt->losses);
     if (root->swept == losses || root->retired) return;

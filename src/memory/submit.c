@@ -1,5 +1,6 @@
 /* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
 
+/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
                                    const char *verb) {
     if (error == OCLW__REPORTED) return oclw__failure();

@@ -1,11 +1,12 @@
 /* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
+/* The source or the destination of a transfer. */
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
     oclw_image_type type; /* of mem, if that is an image */
     unsigned char *host;  /* the first byte */
-    size_t offset;        /* of the first byte in a buffer's root; once mem is known, in that */
+    size_t offset;        /* of the first byte: in the root at first, in `mem` once that is set */
     size_t origin[3];     /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
@@ -26,7 +27,8 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
-/* Whether its rows have gaps between them, and its height would fill a row exactly. */
+/* For the quirk bad_tall_rects: whether the rows have gaps between them, and the height, taken as a
+ * width, equals the row pitch. */
 static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
     size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
     return transfer->row_size < pitch &&
@@ -38,8 +40,8 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
 }
 
-/* A transfer of an extent of a buffer, or of a whole image. At both ends are its bytes on the host.
- */
+/* A transfer of an extent of a buffer, or of a whole image. Both ends start out as the host's copy;
+ * move one or both with oclw__end_in_block. */
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
@@ -55,7 +57,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
     return transfer;
 }
 
-/* Makes an end the place that its bytes have in a block. */
+/* Points an end at the same bytes in a block. */
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;

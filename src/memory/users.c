@@ -1,7 +1,11 @@
 /* -- Users: the commands that a new one on the same memory must come after ------------------------
  *
- * OpenCL allows no two queues to work on one memory object at once, so a block's users each count
- * for all of it. Those of the host's bytes count for their own extents. */
+ * A user is a command that may still be reading or writing some memory. OpenCL allows no two queues
+ * to work on one memory object at once, so a block's users each count for all of it. The users of a
+ * root's host bytes count only for their own extents.
+ *
+ * Call oclw__users_order before submitting a command, and oclw__users_add afterwards. Only the
+ * first can fail, so it reserves the room that the second needs. */
 
 static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
 
@@ -13,8 +17,8 @@ typedef struct {
 
 typedef struct {
     oclw__use last_write;
-    oclw_queue *sole; /* an in-order queue that has them all, and room for one more; or NULL */
-    oclw__user few[3], *many; /* the first, until they outgrow it */
+    oclw_queue *sole; /* the in-order queue of all users, if the list has room for one more */
+    oclw__user few[3], *many; /* the list is `few`, until it outgrows that */
     size_t count, capacity;
 } oclw__users;
 
@@ -34,14 +38,15 @@ static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent ext
     return (writes || user->writes) && oclw__overlap(user->at, extent);
 }
 
-/* Whether the queue's own order puts a new command after all of them. A freed queue's struct may
- * have come back as one that runs out of order. */
+/* Whether the queue's own order puts a new command after all the users. `in_order` is tested again,
+ * since a freed queue's struct may have been reused for one that runs out of order. */
 static inline bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
     return users->sole == queue && queue->in_order;
 }
 
-/* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
- * reader stand in for an old one instead would hold it behind that one's user event. */
+/* Makes room for one more user: by forgetting those that are done, or else by growing. An old
+ * reader cannot just be dropped: the new one would have to wait for it, and so for any user event
+ * before it. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
     oclw__user *list = oclw__users_list(users);
     size_t kept = 0, room = oclw__users_room(users);
@@ -69,9 +74,11 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
-/* Appends a command, and drops those that it stands for or that are done. On an in-order queue it
- * also takes in the last of its kind, unless that could put bytes behind a user event that they do
- * not wait for. */
+/* Appends a command, and drops the users that are done or that waiting for it will cover. To keep
+ * the list short, earlier users on its in-order queue are merged into its entry: all if the list is
+ * full, else those that also read or also write. The latter are kept apart, up to 64, while there
+ * is a gate: merged, their bytes would wait for a user event that only the new command is
+ * behind. */
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
     bool sole = use.queue->in_order;
@@ -97,7 +104,8 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
     users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
 }
 
-/* Adds a command that has been ordered after the others. In a loop it just replaces its like. */
+/* Adds a command that has been ordered after the others. The fast path is for a loop on one queue,
+ * where it replaces the last reader or writer of the same bytes. */
 static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
                                    bool writes) {
     if (!use.queue) return;
@@ -111,7 +119,8 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
         oclw__users_append(users, use, extent, writes);
 }
 
-/* Waits for all of them even if one fails, as the caller may be about to free their memory. */
+/* Waits for the users that conflict with such an access. It goes on after a failure, as the caller
+ * may be about to free their memory. */
 static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
     oclw_status status = OCLW_OK;
     OCLW__EACH_USER (user, users)

@@ -4,9 +4,10 @@
  * them among slices, and releases them all together once its commands are done. The same
  * goes for overlays, the images that lie over a buffer. */
 
-/* Views outnumber this only for the sake of live slices. */
+/* A block keeps this many views, and two more for each live slice. So too for overlays. */
 #define OCLW__SPARE_VIEWS 64
 
+/* Returns NULL if there is none. The search starts at *hint, where the caller's last one ended. */
 static cl_mem oclw__view_find(const oclw__block *block, cl_buffer_region region, size_t *hint) {
     for (size_t n = 0; n < block->view_count; n++) {
         size_t i = (*hint + n) % block->view_count;
@@ -20,8 +21,9 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
     return block->view_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
 }
 
-/* Where views clash, an event can keep a released one alive. So there a block keeps those that it
- * has, and gets none that overlaps them. */
+/* Whether the driver can be given a new view of this region. With the quirk views_clash, releasing
+ * the old ones does not help, as an event can keep one alive. So there a block keeps its views, and
+ * gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
                                size_t live_slices) {
     const oclw_device *device = block->device;
@@ -50,7 +52,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
 }
 
 /* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
- * ended. A failure among them is the runtime's to tell. */
+ * ended. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__block_rest(oclw__block *block) {
     if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
     (void)oclw__users_wait_all(&block->users);
@@ -62,16 +64,17 @@ static bool oclw__view_held(const oclw__view *view) {
     return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
 }
 
-/* If the last release of a view is the driver's, it races with the next command on the block. The
- * wait has an end, since the holder may be a borrower. */
+/* Waits until the driver has let go of every view: if the last release of one is the driver's, it
+ * races with the next command on the block. The wait is bounded, as raw OpenCL code may have
+ * retained one. */
 static void oclw__views_await(const oclw__block *block) {
     uint64_t deadline = oclw__now() + 250000000;
     for (size_t i = 0; i < block->view_count; i++)
         while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
 }
 
-/* Whether a block's objects can be released without crashing its driver, after a wait if need be.
- */
+/* Whether a block's views and overlays, and `with_itself` its own object, can be released without
+ * crashing the driver. It waits for the block's commands if that is what it takes. */
 static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
     const oclw__quirks *quirks = &block->device->quirks;
     bool has_images = block->overlay_count || (with_itself && block->shape.type);
@@ -93,7 +96,8 @@ static void oclw__views_release(oclw__block *block) {
         oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
 }
 
-/* Bounds the views and overlays of handles that have come and gone. */
+/* Views and overlays outlive the slices that asked for them. This releases all once too many pile
+ * up. */
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
     bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
     bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;

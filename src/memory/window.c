@@ -1,8 +1,8 @@
 /* -- Windows: blocks for parts of a root that exceeds a device's largest allocation ---------------
  *
  * A window is made for the bytes that a command names, and stays for later ones: the tensors of a
- * huge model then move once. A device's windows never overlap, and all go when they would crowd it.
- */
+ * huge model then move once. A root's windows on one device never overlap. When a new one would
+ * fill the device too far, all the others of that root are evicted. */
 
 static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device *device) {
     return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;

@@ -57,8 +57,8 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
     }
 }
 
-/* A use with no queue is the host's. A write stands for earlier ones that it covers, as it follows
- * them and is lost if they are. */
+/* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
+ * since it follows them and is lost if they are. */
 static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
     oclw__write write = {extent, use}, *writes = oclw__writes(root);
     if (oclw__is_whole(root, extent)) {
@@ -74,7 +74,8 @@ static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw
     }
 }
 
-/* Takes a lost write off the list, from *index down, and gives its bytes; or returns false. */
+/* Takes the next lost write off the list and gives its extent, or returns false. Start with *index
+ * at write_count. */
 static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
     oclw__write *writes = oclw__writes(root);
     *lost = oclw__extent_of(&root->whole);
