@@ -12,10 +12,11 @@ typedef struct {
 /* Part of every prepared launch. */
 typedef struct {
     size_t unwatched; /* launches to come that the tuner need not see */
-    bool any_range;   /* or else a new range ends that */
+    bool any_range;   /* `unwatched` holds even if it is prepared for a new range */
 } oclw__launch_memo;
 
-/* Called for a kernel's plain instance while no other thread can see it. The second takes NULL. */
+/* Set up and free `learnt`, for a kernel's plain instance while no other thread can see it. The
+ * second accepts a NULL instance. */
 static oclw_status oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
 static void oclw__adapt_close(oclw_program *program, struct oclw__instance *instance);
 

@@ -65,7 +65,9 @@ static inline bool oclw__arg_has_bytes(const oclw_arg *arg) {
     return arg->kind == OCLW__ARG_BYTES || arg->kind == OCLW__ARG_RAW;
 }
 
-/* What a launch does to an argument's memory. A const wrap is only ever read. */
+/* What a launch does to an argument's memory; `param` may be NULL. A const array is only read,
+ * unless it is plainly to be written, which fails later. A write_only image keeps the pixels that
+ * are not written. */
 static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
     bool constant =
         arg->access != OCLW_OVERWRITE && oclw__root_constant(oclw__arg_memory(arg)->root);
@@ -73,7 +75,9 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
     return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
 }
 
-/* Tags of values that are not all in `as`; any other's tag is its size. No slot gets the first. */
+/* A slot compares a value by its bits and its tag, which is its size but for these two. An
+ * untracked value is not in `as`, so it is set at every launch. For local memory, `as` holds the
+ * size. */
 #define OCLW__TAG_UNTRACKED (SIZE_MAX - 1)
 #define OCLW__TAG_LOCAL SIZE_MAX
 
@@ -81,7 +85,7 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
 typedef struct {
     const void *bytes; /* NULL for local memory */
     size_t size;
-    size_t tag; /* with the bits of `as`, tells it from what a slot holds */
+    size_t tag; /* see above */
     bool is_mem;
     union {
         oclw__scalar scalar;
@@ -249,7 +253,8 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
     if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
 }
 
-/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
+/* Fails if the argument's object is NULL or of another runtime. `taker` names a kernel or a
+ * call. */
 static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
                                             const char *taker, const char *name) {
     if (arg->kind > OCLW__ARG_RAW)

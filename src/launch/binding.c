@@ -3,6 +3,7 @@
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */
 
+/* A counted copy of an argument. It keeps the struct of its buffer or image alive. */
 typedef struct {
     size_t holds;
     oclw_arg arg; /* the bytes of an oclw_bytes follow the struct */
@@ -51,7 +52,8 @@ static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) 
     }
 }
 
-/* Replaces an argument with no allocation, if nothing that it holds on to changes. */
+/* Replaces an argument in place, with no allocation. Returns false if a launch is using it, or the
+ * new one has bytes to copy or names another buffer. */
 static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);

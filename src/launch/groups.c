@@ -41,7 +41,8 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
                                               : NULL;
 }
 
-/* Whether the range is one of the kernel's first few, which this may make it. */
+/* Whether the range is among the kernel's first few, which get their best shape. It joins if there
+ * is room. */
 static bool oclw__range_is_steady(oclw__instance *instance, const size_t global[3], bool pad) {
     uint64_t hash = pad;
     for (unsigned d = 0; d < 3; d++) hash = oclw__mix(hash + global[d]);
@@ -124,7 +125,8 @@ static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
 }
 
 /* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
- * are no larger. Returns `limit`, lowered to that; 0 is none. A few elements are counters. */
+ * are no larger than it. Returns `limit`, where 0 is none, lowered to its length. An array of under
+ * 16 elements is taken for counters, and sets no limit. */
 static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
     size_t items = param->size ? size / param->size : 0;
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;

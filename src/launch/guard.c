@@ -29,9 +29,9 @@ static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
 }
 
-/* Plans a new range for the guarded instance, if there is one and it would pay. On a large range
- * the guard can cost more than it saves, and on a CPU, whose compiler may then not vectorize,
- * sooner. */
+/* Plans a new range for the guarded instance, or returns false if there is none or it would not
+ * pay. On a large range the guard can cost more than it saves. A CPU's limit is lower, as the guard
+ * may keep its compiler from vectorizing. */
 static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
     oclw__instance *plain = launch->instance;
     size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;

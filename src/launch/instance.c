@@ -23,7 +23,7 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* A few bytes are a flag, a counter, or the driver's own. */
+/* A few bytes of local memory are no array, but a flag, a counter, or the driver's own. */
 static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
@@ -109,7 +109,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
     }
 }
 
-/* Reports nothing, as a tailored instance may be done without. */
+/* Returns an error without reporting it, since a launch can do without a tailored instance. */
 static cl_int oclw__instance_create(oclw_device *device, cl_program program,
                                     const oclw__signature *signature, oclw__instance **made) {
     size_t count = signature->param_count;

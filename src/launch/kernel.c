@@ -1,6 +1,6 @@
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
-/* The one that every kernel has from the start. */
+/* The instance on the program's own device, which every kernel has from the start. */
 static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
     return kernel->cells[kernel->program->device->index].instance;
 }
@@ -41,7 +41,8 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
         oclw__free(&rt->heap, kernel);
 }
 
-/* Adds `made`, if any, unless the program has a kernel of that name already. */
+/* Returns the program's kernel of that name. If there is none, it adds and returns `made`, which
+ * may be NULL. */
 static oclw_kernel *oclw__kernel_find(oclw_program *program, const char *name, oclw_kernel *made) {
     oclw__lock(&program->kernels_lock);
     oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;

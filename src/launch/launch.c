@@ -1,6 +1,6 @@
 /* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
 
-/* A launch of fewer work-items pays for no event, whatever it writes. */
+/* A launch of fewer work-items is not worth a fence, whatever it writes; see memory/results.c. */
 #define OCLW__HEAVY_ITEMS 65536
 
 /* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
@@ -62,8 +62,8 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
                  : OCLW_OK;
 }
 
-/* The operands stay as they are, since none depends on the range. `may_guard` is for the holder of
- * the cache's lock. */
+/* Checks the range, and makes the plan. The operands stay, since none depends on the range. Pass
+ * `may_guard` only with the cache locked, as that lock covers instance->guard. */
 static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
                                            bool may_guard) {
     if (!launch->memo.any_range) launch->memo.unwatched = 0;
@@ -82,7 +82,7 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return oclw__launch_prepare_as(launch, desc, false);
 }
 
-/* Whether the operand was made from just such an argument. */
+/* Whether the operand was made from an equal argument, and so needs no new check or conversion. */
 static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
                                        const oclw_runtime *rt) {
     if (oclw__arg_form(arg) != operand->form) return false;
@@ -244,7 +244,8 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                          OCLW__SIZE_ARGS(dispatch->ndrange.local));
 }
 
-/* Where an edge at the far end would need too large an offset, it goes before the body. */
+/* An edge at the far end may need a larger global offset than the driver takes. In such a
+ * dimension, this gives the edge the first ids and the body the rest. */
 static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndrange *ndrange) {
     const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__offset_limit(plan->instance->device);

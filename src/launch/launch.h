@@ -26,7 +26,7 @@ typedef struct {
     struct oclw__instance *instance;
 } oclw__instance_cell;
 
-/* How an instance takes a buffer for one parameter. */
+/* How an instance takes a buffer for one parameter; see tailored.c for offsets. */
 typedef struct {
     size_t alignment; /* that the kernel may assume of the pointer */
     bool takes_offset;
@@ -45,23 +45,23 @@ typedef struct oclw__instance {
     cl_kernel raw;      /* for oclw_kernel_cl */
     cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
 
-    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
+    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of its first ranges */
     oclw__atomic steady_count;
 
     oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
     struct oclw__launch *launches; /* made at the first launch */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
 
     struct { /* see guard.c; under the cache's lock */
         size_t new_ranges;
-        oclw__tailoring *order;
-        bool ended;
+        oclw__tailoring *order; /* the build that was asked of the builder */
+        bool ended;             /* that is over, and `instance` is final */
         struct oclw__instance *instance;
     } guard;
 
     /* A tailored one has more slots than parameters: see oclw__edits. */
     bool tailored, takes_range, shifted;
-    oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
+    oclw__instance_cell for_slices; /* the same kernel with offsets; NULL if that failed */
 
     oclw__learnt learnt;
     char *variant;                /* the options that set this one apart, or NULL */
@@ -109,14 +109,14 @@ typedef struct {
     uint64_t given;      /* its bits before conversion, if it is a number */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
-    struct { /* of that buffer, as another may come to have its address */
+    struct { /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
         bool constant;
     } was;
     oclw__value value;
-    cl_long origin; /* for a piece: where it starts in the kernel's array */
+    cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
     cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
 
@@ -131,7 +131,7 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats; /* of a range whose plan is guarded */
+    size_t repeats; /* how often the range has come back with a guarded plan; see guard.c */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
@@ -142,7 +142,7 @@ typedef struct oclw__launch {
     bool sliced;           /* some buffer does not start where its root does */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
-    const oclw__instance *listed_for; /* NULL if these are out of date */
+    const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
     oclw__need *needs;
     oclw__claim *claims;
     size_t need_count, claim_count;

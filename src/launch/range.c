@@ -4,9 +4,10 @@
  * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
  * or cut into a body and edges. Every size has three dimensions here. */
 
+/* What the planner knows of a kernel on a device. */
 typedef struct {
     size_t max_group, max_local[3];
-    size_t units, warp;
+    size_t units, warp; /* compute units; the preferred multiple of a group's size */
     bool cpu;
     bool compiles_per_shape;
     bool tiled; /* the kernel has a local array */
@@ -44,6 +45,7 @@ static size_t oclw__power_of_two_within(size_t limit) {
     return power;
 }
 
+/* The largest divisor of n up to `limit`; with `power_of_two`, the largest that is one. */
 static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
     if (power_of_two) return OCLW__MIN(n & (0 - n), oclw__power_of_two_within(limit));
     size_t divisor = OCLW__MIN(n, limit);
@@ -51,8 +53,9 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
     return divisor;
 }
 
-/* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
- * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. */
+/* How many work-items a group should have. A GPU wants 256, or fewer if some units would get no
+ * group. A CPU wants large groups, but four for each core, for balance; its sizes go in steps of 8,
+ * as each may cost a compile. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
     size_t size = limits->cpu ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
@@ -103,8 +106,9 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So a
- * GPU's groups are flattened until only the first dimension has one, unless too small by then. */
+/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So
+ * on a GPU the body's groups are reshaped to divide y and z, which leaves one edge, unless that
+ * makes them less than half as large. */
 static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
                                  size_t body[3]) {
     size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
@@ -128,7 +132,7 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
 }
 
-/* Shares of rows up to `width` long that divide the range, and as many of them as fill a group. */
+/* A shape that divides the range: up to `width` wide, and with as many rows as fill a group. */
 static void oclw__rows_within(const oclw__limits *limits, const size_t global[3], size_t width,
                               size_t local[3]) {
     size_t group = oclw__group_size(limits, oclw__product(global));
@@ -152,8 +156,9 @@ static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], 
     return local[0] >= 64;
 }
 
-/* With only a few groups a core, one more on some cores keeps all the others waiting. So a short
- * line gets the size near 64 that leaves the busiest core the least to do, if any divides it. */
+/* With only a few groups for each core of a CPU, one more on some cores keeps the others waiting.
+ * So a short 1D range gets the size from 32 to 128 that divides it and leaves the busiest core the
+ * least to do. Returns false if this does not apply. */
 static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global[3],
                                  size_t local[3]) {
     size_t share = global[0] / limits->units, least = SIZE_MAX;
@@ -170,7 +175,8 @@ static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global
 
 typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
 
-/* Powers of two make hundreds of shapes in three dimensions, and powers of eight some twenty. */
+/* Rounds each side down to a power of eight. That leaves some twenty shapes to compile in three
+ * dimensions, where powers of two make hundreds. */
 static void oclw__coarsen(size_t local[3]) {
     for (unsigned d = 0; d < 3; d++) {
         size_t side = 1;
@@ -179,7 +185,8 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* `frugal` says that shapes must come from a small set, as each costs a compile. */
+/* Chooses the local size. `frugal` says that it must come from a small set, as each shape costs a
+ * compile. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
     if (!frugal && oclw__row_shape(limits, global, local)) return;
@@ -197,8 +204,8 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
-/* Subrange number `edges` takes the remainder in each dimension whose bit is set, and the
- * whole groups in the others. Returns false if that leaves it empty. */
+/* One launch of a cut range. `edges` has a bit for each dimension: set for the remainder there,
+ * clear for the whole groups, so 0 is the body. Returns false if that subrange is empty. */
 static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
                       oclw__ndrange *ndrange) {
     *ndrange = *whole;

@@ -13,7 +13,8 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
 }
 
 /* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
- * is none, the least recently used is prepared for it. */
+ * is none, the least recently used is prepared for it. A guarded range that keeps coming back is
+ * planned again, without the guard. */
 static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
                                        const oclw_launch_desc *desc) {
     oclw__launch **cache = instance->cache;
@@ -41,7 +42,7 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
     oclw_status status =
         all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) /* Nothing is learnt from a range that keeps changing. */
+    if (!status) /* A guarded plan skips the tuner: its range keeps changing. */
         status = launch->plan.instance != launch->instance
                      ? oclw__launch_submit(launch, &launch->plan, command)
                      : oclw__adapt_submit(launch, command);

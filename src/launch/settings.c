@@ -29,8 +29,9 @@ static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size
     return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
- * would pass off the old bytes as the result. */
+/* Marks an argument's memory, if a failed call would have written it. `rt` is NULL if the kernel
+ * was. The buffer's runtime is then told of the failure, or its oclw_close would pass off old bytes
+ * as the result. */
 static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
                             const oclw_runtime *rt) {
     oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
@@ -40,8 +41,8 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     if (!rt && !oclw__has_failed(owner)) oclw__complain(owner, "%s", oclw_error_message());
 }
 
-/* After a failure to set a name, no launch may run on its value from before. That launch will not
- * know what it was meant to write, so the mark is made here. */
+/* Unsets a name that could not be set, so that no launch runs on its old value. Such a launch will
+ * fail without knowing which buffer it was meant to write, so that is marked here. */
 static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     if (oclw__forked()) return;
@@ -142,7 +143,8 @@ static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
     if (looks_up) oclw__unlock(&rt->lock);
 }
 
-/* Takes what there is, and must be followed by oclw__arguments_drop. */
+/* Finds an argument for each parameter. It never fails: see all->complete. oclw__arguments_drop
+ * must follow. */
 static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
                                           const oclw__instance *instance, oclw_args args) {
     all->kernel = &instance->info;

@@ -1,7 +1,8 @@
 /* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
  *
  * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
- * sub-buffer nor a copy. A subrange can be told the size of the whole. */
+ * sub-buffer nor a copy. And a launch of a part of a range can be told the whole range, for
+ * get_global_size and its kin to answer with. */
 
 static bool oclw__is_buffer_param(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
@@ -13,7 +14,7 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
         params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
 }
 
-/* Edits that do only that. `params` has room for every parameter. */
+/* Edits that add the offsets and nothing else. `params` has room for every parameter. */
 static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
     oclw__edits edits = {params, false, 0, false};
     memset(params, 0, instance->info.param_count * sizeof *params);
@@ -67,7 +68,8 @@ static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool tr
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }
 
-/* An edit can cost registers, and with them the largest groups. */
+/* Whether the tailored kernel can run these groups. An edit can cost registers, which lowers its
+ * limit. */
 static bool oclw__runs_same_groups(const oclw__instance *tailored, const oclw__instance *base,
                                    const size_t local[3]) {
     size_t most = tailored->info.max_group_size;

@@ -10,8 +10,8 @@
 typedef struct {
     oclw_queue *queue;
     bool blocking;       /* host memory is the caller's again when submitting returns */
-    bool downloads;      /* so a blocking one is also done by then */
-    bool host_waits;     /* wait for other queues here, and keep this one clear for other threads */
+    bool downloads;      /* it writes host memory, so if it blocks it is done on return */
+    bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
@@ -22,8 +22,8 @@ typedef struct {
     cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
     oclw__use use;     /* the last call made, unless it is known to be done */
-    size_t calls;
-    bool crowded;
+    size_t calls;      /* that the driver has accepted */
+    bool crowded;      /* the queue has too much unwaited work; see oclw__queue_relieve */
 } oclw__command;
 
 /* One clEnqueue call, with the arguments that all of them share. */
@@ -82,6 +82,7 @@ static void oclw__command_drop_waits(oclw__command *command) {
     while (command->wait_count) oclw__cl.ReleaseEvent(command->waits[--command->wait_count]);
 }
 
+/* Adds an event to the wait list. A full list is first folded into one marker. */
 static cl_int oclw__command_after_handle(oclw__command *command, cl_event event) {
     for (cl_uint i = 0; i < command->wait_count; i++)
         if (command->waits[i] == event) return CL_SUCCESS;
@@ -102,6 +103,7 @@ static oclw_status oclw__command_order_failed(oclw__command *command, cl_int err
     return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
 }
 
+/* Follows a use by its fence. An event cannot cross contexts, so there the host waits. */
 static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
     if (command->host_waits || queue->device->context != command->queue->device->context)
@@ -124,7 +126,7 @@ static inline oclw_status oclw__command_after(oclw__command *command, oclw__use 
     return follows ? OCLW_OK : oclw__command_after_other(command, use);
 }
 
-/* Orders the command after all that another on its queue has been told to wait for so far. */
+/* Gives the command the wait list that `other`, on the same queue, has so far. */
 static oclw_status oclw__command_after_same(oclw__command *command, const oclw__command *other) {
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < other->wait_count && !error; i++)
@@ -132,8 +134,9 @@ static oclw_status oclw__command_after_same(oclw__command *command, const oclw__
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
-/* Whether a device need not or cannot wait for an event that is no user event of oclw's. One that
- * has ended may have failed, and drivers differ in what they make of that in a wait list. */
+/* Whether the host waits for an event instead of putting it in a wait list: if it is of another
+ * context, or has ended. One that has ended may have failed, and drivers differ in what they make
+ * of that in a list. The caller has dealt with oclw's own user events and unfinished commands. */
 static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
     return event->use.queue || event->device->context != device->context ||
            oclw__event_status(event->handle) <= CL_COMPLETE;
@@ -172,7 +175,8 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait || desc->wait_count)
         OCLW__TRY(
             oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
-    /* A user event may come to hold this command back, and the host must not wait for itself. */
+    /* A user event may come to hold this command back. A later wait for earlier work must then not
+     * take it in, since the waiting thread may be the one that is to signal. */
     if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
@@ -275,6 +279,7 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     return CL_SUCCESS;
 }
 
+/* Makes one clEnqueue call of a command, and waits for it if the command is blocking. */
 static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *enqueue,
                                         const void *what) {
     oclw_queue *queue = command->queue;
@@ -293,8 +298,9 @@ static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *e
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* Where kernels on several queues corrupt each other, each follows the device's last. Not while a
- * user event may be holding that one back, though: the order could deadlock. */
+/* For the quirk queues_clash: orders a kernel after the device's last one, on whichever queue. It
+ * does not while there is a gate: that kernel may be behind it, and the added order could
+ * deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
@@ -307,7 +313,7 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
     return error;
 }
 
-/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
+/* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
 static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
@@ -331,6 +337,8 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     return OCLW_OK;
 }
 
+/* Returns the command's final status. *event gets its event, or NULL on failure. It waits if the
+ * queue is crowded. */
 static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
                                      oclw_event **event) {
     oclw__command_drop_waits(command);

@@ -75,8 +75,9 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     return NULL;
 }
 
-/* Makes an event of raw OpenCL fit for other queues to wait for. Returns a device of its context,
- * or NULL on failure. */
+/* Checks an event from raw OpenCL, and flushes its queue so that others can wait for it. Returns a
+ * device of its context, or NULL on failure. *shut tells whether it is an unsignalled user
+ * event. */
 static oclw_device *oclw__event_admit(oclw_runtime *rt, cl_event handle, bool *shut) {
     cl_context context = NULL;
     cl_command_queue queue = NULL;

@@ -49,7 +49,8 @@ static void CL_CALLBACK oclw__batch_end(cl_event leader, cl_int state, void *dat
     oclw__atomic_add(&batch->callbacks, -1); /* From here on, the queue may be freed. */
 }
 
-/* With no event or no callback there is no batch, and the next command tries again. */
+/* Starts a batch by setting its leader's callback. If there is no event or that fails, there is no
+ * batch, and the next command tries again. */
 static void oclw__batch_lead(oclw_queue *queue, cl_event leader) {
     oclw__batch *batch = &queue->batch;
     batch->handle = queue->handle;

@@ -64,6 +64,7 @@ static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
 }
 
+/* Makes up for the flushes that were skipped while a gate was shut. */
 static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
     cl_int error = CL_SUCCESS;
     oclw__lock(&queue->lock);

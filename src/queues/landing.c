@@ -47,8 +47,9 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for a queue's reads into this memory. Behind a user event that could be for ever, and a
- * user event set by a callback, which would spare the wait, crashes that driver. */
+/* Waits for a queue's reads into this memory. While there is a gate that could be for ever, so it
+ * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
+ * but crashes that driver. */
 static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
                                           const void *host, size_t size) {
     oclw__use read = {queue, 0};

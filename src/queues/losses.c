@@ -29,7 +29,8 @@ static bool oclw__sender_note(oclw_queue *queue) {
     return true;
 }
 
-/* Counts every command after `sound` as lost. The queue is locked. */
+/* Counts as lost every command after serial `sound`, the last known to be good. The queue is
+ * locked. */
 static void oclw__loss_note(oclw_queue *queue, uint64_t sound) {
     oclw__loss *last = &queue->last_loss;
     void *earlier = last->until && last->until < sound
@@ -40,7 +41,7 @@ static void oclw__loss_note(oclw_queue *queue, uint64_t sound) {
         queue->earlier_losses = (oclw__loss *)earlier;
         queue->earlier_losses[queue->loss_count++] = *last;
     }
-    /* Otherwise the two become one, which with no memory errs on the safe side. */
+    /* Otherwise it merges with the last loss. With no memory, so do the commands between. */
     if (earlier || !last->until || sound < last->after) last->after = sound;
     last->until = queue->submitted;
     for (oclw__sender *s = queue->senders; s < queue->senders + queue->sender_count; s++)
@@ -74,7 +75,8 @@ static oclw__sender *oclw__sender_if_lost(oclw_queue *queue) {
     return NULL;
 }
 
-/* Notes that the failure which this thread has just reported was the queue's. */
+/* Links the failure that this thread has just reported to the queue, so that clearing it clears the
+ * loss. */
 static void oclw__loss_told(oclw_queue *queue) {
     oclw_runtime *rt = queue->device->rt;
     if (oclw__last.silent) return;
@@ -85,8 +87,8 @@ static void oclw__loss_told(oclw_queue *queue) {
     oclw__unlock(&queue->lock);
 }
 
-/* Whether this thread has lost work on the queue, and has not been told and then cleared that. With
- * `anyones`, a loss that another thread has met and not cleared counts too. */
+/* Whether this thread has lost work on the queue that it has yet to hear of, or to clear. With
+ * `anyones`, a loss that another thread has reported and not cleared counts too. */
 static bool oclw__loss_stands(oclw_queue *queue, bool anyones) {
     oclw_runtime *rt = queue->device->rt;
     if (!oclw__atomic_get(&rt->losses)) return false;

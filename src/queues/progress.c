@@ -25,8 +25,8 @@ static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     oclw__trace_add(queue->device->rt, record);
 }
 
-/* Drops the fences up to `serial`, for as long as they have ended. Returns the first failure among
- * them. The queue is locked. */
+/* Drops the fences up to `serial`, and returns the first failure among them. It stops at one that
+ * has not ended, unless a wait has shown that `all_ended`. The queue is locked. */
 static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     cl_int error = CL_SUCCESS;
     size_t count = 0;
@@ -49,11 +49,12 @@ static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     return error;
 }
 
-/* A wait of the host's, during which the queue is unlocked. */
+/* What the host notes before it waits, with the queue unlocked. Another thread's wait may advance
+ * `completed` meanwhile without hearing of a failure, so a loss is counted from `sound`. */
 typedef struct {
     oclw__use use;
-    bool all;       /* it covers every command up to that one */
-    uint64_t sound; /* what was done before it; other threads' waits may not learn of a failure */
+    bool all;       /* the wait covers every command up to that one */
+    uint64_t sound; /* queue->completed before the wait */
 } oclw__watch;
 
 /* The queue is locked. */
@@ -125,6 +126,7 @@ static oclw__fence *oclw__fence_for(oclw__use use) {
     return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
+/* Waits for the first fence at or after the use, or if there is none for the whole queue. */
 static oclw_status oclw__use_wait(oclw__use use) {
     oclw_queue *queue = use.queue;
     if (!queue) return OCLW_OK;
@@ -139,6 +141,7 @@ static oclw_status oclw__use_wait(oclw__use use) {
     return done ? OCLW_OK : oclw__queue_wait(queue);
 }
 
+/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
 static bool oclw__use_done(oclw__use use) {
     oclw__lock(&use.queue->lock);
     bool done = use.serial <= use.queue->completed;
@@ -146,7 +149,8 @@ static bool oclw__use_done(oclw__use use) {
     return done;
 }
 
-/* Whether a wait for it would take in no later work than it must. The queue is locked. */
+/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
+ * whole queue. The queue is locked. */
 static bool oclw__fenced(oclw__use use) {
     return use.serial <= use.queue->completed || oclw__fence_for(use);
 }
@@ -158,7 +162,8 @@ static bool oclw__use_fenced(oclw__use use) {
     return fenced;
 }
 
-/* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
+/* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether
+ * it has any that are not known to be done. */
 static bool oclw__work_beyond(oclw__use use) {
     oclw_queue *queue = use.queue;
     oclw__lock(&queue->lock);
@@ -193,7 +198,8 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-/* A wait of the runtime's, which also tells this thread of its own lost work. */
+/* What oclw_wait does to each queue: waits, and reports any lost work of this thread's not yet
+ * told. */
 static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
     bool untold = oclw__loss_stands(queue, false) && !oclw__has_failed(queue->device->rt);

@@ -32,7 +32,7 @@ typedef struct {
     long thread;
     uint64_t serial; /* of its last command */
     bool lost;
-    uint64_t ticket; /* once it has been told */
+    uint64_t ticket; /* of its account, once it has been told of the loss */
 } oclw__sender;
 
 /* Commands that are not yet flushed, behind a leader that is; see flush.c. */
@@ -48,14 +48,14 @@ struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
     bool own;           /* made by oclw, and never freed */
-    oclw__atomic loans; /* of memory objects, to raw commands on it */
+    oclw__atomic loans; /* of memory objects, to raw OpenCL on this queue */
     oclw__batch batch;
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
-    uint64_t submitted, completed;
-    oclw__loss last_loss, *earlier_losses; /* in order, and for good */
+    uint64_t submitted, completed; /* the last serial given out, and the last known to be done */
+    oclw__loss last_loss, *earlier_losses; /* oldest first, and never forgotten */
     size_t loss_count, loss_capacity;
     uint64_t failure;      /* the number of the failure that reported the last loss */
     oclw__sender *senders; /* the latest first */
@@ -67,7 +67,7 @@ struct oclw_queue {
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */
     size_t staged_bytes;
-    unsigned track;
+    unsigned track; /* in the trace */
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
@@ -163,6 +163,7 @@ static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role
     return queue;
 }
 
+/* One of the queues that oclw makes for itself, on first use. NULL on failure. */
 static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
     bool known = role == OCLW__DEFAULT && oclw__atomic_get(&device->has_default);
     return known ? device->own_queues[role] : oclw__own_queue_locking(device, role);
@@ -173,7 +174,8 @@ static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {
                       "cannot use %s of another runtime; make it from the same oclw_open", object);
 }
 
-/* For a queue that the caller passed, and so that no other thread is freeing. */
+/* Checks a queue that the user passed. It takes no lock, as no other thread may be freeing that
+ * one. */
 static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue) {
     if (queue->device->rt != rt) return oclw__fail_foreign(rt, "a queue");
     if (queue->handle) return OCLW_OK;
@@ -224,7 +226,8 @@ static oclw_status oclw__enter_adoption(oclw_runtime *rt, const void *handle, co
     return handle ? OCLW_OK : oclw__fail_null_in(rt, call, "the OpenCL object");
 }
 
-/* The device that an object from raw OpenCL belongs to, given how the queries on it went. */
+/* The device that an object from raw OpenCL belongs to, or NULL with a report. `error` is that of
+ * the queries for its context and id. */
 static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int error,
                                   cl_context context, cl_device_id id) {
     oclw_device *device = error ? NULL : oclw__device_of_context(rt, context, id);
