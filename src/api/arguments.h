@@ -8,7 +8,9 @@
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
  *
- * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. */
+ * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. An
+ * oclw_arg owns nothing: what it names, and the memory given to oclw_bytes or oclw_raw, must last
+ * until the call that takes it returns. */
 
 /* Its fields are private. */
 typedef struct {
@@ -45,7 +47,8 @@ OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
 
 /* Sets an argument by name, for every later launch that passes none. Values are copied, and oclw_in
- * and oclw_out hold for each launch. If it fails, the name is left unset. */
+ * and oclw_out hold for each launch. A buffer stays yours, and a launch fails if you have freed it.
+ * If the call fails, the name is left unset. */
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
 /* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);

@@ -11,23 +11,26 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
-/* The calls that make a buffer do not block, and the buffer is yours to free, or to leave to
- * oclw_close. In C11 and C++, those that take an array note its type for launches to check; a cast
- * to void * opts out.
+/* The calls that make a buffer return one that is yours to free, or to leave to oclw_close. In C11
+ * and C++, those that take an array note its type for launches to check; a cast to void * opts out.
+ * They do not block, except to copy, or to wrap a const array again while commands read it.
  *
- * Wrapping the same array again returns the same buffer, to be freed once more, and says that the
- * host may have changed its bytes. A partial overlap is an error: use slices. */
+ * This one makes a buffer of your array, which stays yours. Wrapping the same array again returns
+ * the same buffer, to be freed once more, and says that the host may have changed its bytes. A
+ * partial overlap is an error: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
 /* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
 /* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
 OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
+/* Allocates, and writes as oclw_buffer_write does: `data` may be reused on return. */
 OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size);
 /* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
  * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
-/* A part of the buffer, which keeps its memory alive. The offset need only suit the element's type.
- * Slices that do not overlap never disturb each other's bytes, host pointers or marks. */
+/* A part of the buffer, to be freed like one. It keeps the buffer's memory alive, though not a
+ * wrapped array. The offset need only suit the element's type. Slices that do not overlap never
+ * disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 
@@ -39,17 +42,21 @@ typedef struct {
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
-/* Marks the bytes as a refused command would, for code that fails before it could write them. */
+/* For a function of yours that fails before it could write the buffer: marks the bytes as a refused
+ * command would, so that reading them fails. See Errors. */
 OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
-/* Names the buffer, and its slices, in messages and traces. */
+/* Names the whole buffer and all its slices, in messages and traces. The label is copied. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
-/* Waits, and returns the bytes for the host to use until the next command on any of them. For a
- * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
+/* Waits, and returns the bytes for the host to use until the next command on any of them, or the
+ * free. For a wrapped array, that is the array itself; otherwise the memory is the buffer's.
+ * OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
-/* Makes the bytes undefined, so that they are not moved. */
+/* Makes the bytes undefined, so that they are not moved, and lifts their marks. It frees no
+ * memory. */
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
-/* Commands in flight are not disturbed. For a wrapped array it waits for them, and leaves the
- * newest bytes in the array. */
+/* Commands in flight are not disturbed. It waits for those that use the host's copy of the bytes,
+ * and leaves the newest bytes in a wrapped array. Freeing a slice before its buffer does
+ * neither. */
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
 
 /* These two block until your memory has the bytes, or may be reused. */
@@ -57,8 +64,8 @@ OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
-/* Calls that take an oclw_command_desc do not block, but for this one when the newest bytes are not
- * on the queue's device. */
+/* Calls that take an oclw_command_desc return before the command is done; see Queues for when they
+ * wait. This one also blocks if the newest bytes are not on the queue's device. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -66,7 +73,8 @@ OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset,
 OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
                                       size_t from_offset, size_t size,
                                       const oclw_command_desc *desc);
-/* pattern_size is a power of two up to 128 that divides offset and size. */
+/* pattern_size is a power of two up to 128 that divides size and offset; for a slice, the offset
+ * within the whole buffer. The pattern may be reused on return. */
 OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
                                       const void *pattern, size_t pattern_size,
                                       const oclw_command_desc *desc);
@@ -95,7 +103,7 @@ typedef struct {
     oclw_rect_end from, to;
 } oclw_rect;
 
-/* These two block. */
+/* As oclw_buffer_read and oclw_buffer_write, for a rectangle: these two block. */
 OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
                                             const void *from);
@@ -115,9 +123,11 @@ typedef struct {
 
 OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device);
 /* Gives the pool's memory back to the driver, the oldest first, until at most `keep` bytes are
- * left. */
+ * left. On some drivers it waits for the commands that last used that memory. */
 OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep);
 
-/* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
+/* Page-aligned memory, which every device can wrap at its best. It lasts until it is freed, or
+ * oclw_close. */
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
+/* Fails while the memory is wrapped. Transfers from and to it must have been waited for. */
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);

@@ -49,7 +49,7 @@ typedef struct {
     cl_device_mem_cache_type cache_type;
     cl_device_local_mem_type local_memory_type;
     cl_uint cache_line, max_constant_args;
-    cl_uint alignment; /* of a buffer's start, and so of a slice that a kernel takes */
+    cl_uint alignment; /* of a buffer's start, and so of a sub-buffer */
 
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];

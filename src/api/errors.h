@@ -2,8 +2,8 @@
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
- * NULL does nothing, and returns oclw_error_status(). The runtime keeps failures until they are
- * cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
+ * NULL does nothing; for a buffer or image it returns oclw_error_status(). The runtime keeps
+ * failures until they are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
  *
  * A failed command marks the bytes that it would have written, and reading them then fails with
  * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
@@ -38,8 +38,9 @@ typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
 /* Forgets this thread's last failure. Unless rt is NULL, the runtime also forgets the failures that
- * this thread has been told of, by its own calls or by a wait, and lifts the marks of this thread's
- * refused calls. Bytes that lost device work left undefined stay marked. It never blocks. */
+ * this thread has been told of, by its own calls or by a wait. Marks from this thread's calls that
+ * failed before they ran are lifted; those from work that failed on the device stay. It never
+ * blocks. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */

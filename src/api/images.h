@@ -20,7 +20,7 @@ typedef struct {
     oclw_image_type type;
 } oclw_image_desc;
 
-/* Each of these is as its namesake for buffers, and so is who owns what. */
+/* An oclw_image_ call does, blocks and owns as its oclw_buffer_ namesake does. */
 OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
@@ -29,6 +29,7 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
  * alive. The buffer must start at a whole pixel, and hold a whole number of them. */
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type);
+/* The desc is the image's, and lasts as long. */
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
 OCLW_API oclw_status oclw_image_discard(oclw_image *image);
@@ -51,7 +52,8 @@ OCLW_API oclw_status oclw_image_copy_from_buffer(oclw_image *to, oclw_buffer *fr
 OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *from,
                                                  const oclw_rect *rect,
                                                  const oclw_command_desc *desc);
-/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. */
+/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. For an
+ * image over a buffer, the call waits while a device converts it. */
 OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
                                      const oclw_command_desc *desc);
 
@@ -66,5 +68,5 @@ typedef struct {
     cl_addressing_mode addressing; /* default: CL_ADDRESS_CLAMP_TO_EDGE */
 } oclw_sampler_desc;
 
-/* Owned by the runtime, which has one for each setting. */
+/* Equal descs give the same sampler. It is the runtime's, and lasts until oclw_close. */
 OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);

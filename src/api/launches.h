@@ -9,8 +9,8 @@
 
 typedef struct {
     oclw_range global;
-    oclw_range local; /* default: the kernel's required size, its tuned one, or a fast one */
-    oclw_range offset;
+    oclw_range local;        /* default: the kernel's required size, its tuned one, or a fast one */
+    oclw_range offset;       /* of the global ids */
     oclw_queue *queue;       /* default: device 0's */
     bool pad;                /* the kernel checks its own bounds: round global up to whole groups */
     oclw_event *const *wait; /* as in oclw_command_desc */
@@ -18,6 +18,9 @@ typedef struct {
     oclw_event **event;
 } oclw_launch_desc;
 
+/* Checks the arguments, brings their bytes to the queue's device, and enqueues the kernel. With no
+ * args, it takes those that were set by name. It blocks while it builds, as for a kernel's first
+ * launch on a device or with a slice; see Queues for its other waits. */
 OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
 
 /* A desc with these ranges; the second also sets `pad`. A zeroed `local` is the default. */

@@ -25,7 +25,7 @@ typedef struct {
     oclw_progress progress; /* counts steps */
 } oclw_parts_desc;
 
-/* Blocks, and leaves the results with the host. A failure names the device and the steps not done,
- * and like a cancellation marks the written buffers. */
+/* Blocks, and leaves the results with the host. After a failure or a cancellation, the written
+ * buffers are marked. A failure's message names the device, and the steps that were not done. */
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);

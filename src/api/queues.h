@@ -1,8 +1,12 @@
 /* == Queues and events ============================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
- * whichever queues and devices. Between devices that share no context, the call waits. Once work on
- * a queue has failed, waiting for the queue or its events fails until oclw_clear_error. */
+ * whichever queues and devices. Once work on a queue has failed, waiting for the queue or its
+ * events fails until oclw_clear_error.
+ *
+ * A call that submits a command does not wait for it, but may wait for earlier work. It does if
+ * that work is in another context, if it uses a wrapped array that the call takes as host memory,
+ * or if the queue has grown very long. */
 
 typedef struct {
     bool profiling;    /* its events have times */
@@ -10,10 +14,14 @@ typedef struct {
     const char *label;
 } oclw_queue_desc;
 
-OCLW_API oclw_queue *oclw_device_queue(oclw_device *device); /* the default queue */
+/* The device's default queue. It is the runtime's, and cannot be freed. */
+OCLW_API oclw_queue *oclw_device_queue(oclw_device *device);
+/* The queue is yours to free, or to leave to oclw_close. */
 OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_desc *desc);
 OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue);
+/* Sends the queue's commands to the device now. They would start without it. */
 OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue);
+/* Blocks until the queue's commands are done. It moves no data. */
 OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue);
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue); /* waits first */
 
@@ -40,7 +48,9 @@ typedef struct {
 
 typedef void oclw_event_callback(oclw_event_state state, void *user);
 
+/* Blocks until the event completes or fails. */
 OCLW_API oclw_status oclw_event_wait(oclw_event *event);
+/* Does not block. After OCLW_EVENT_COMPLETE, the event counts as waited for. */
 OCLW_API oclw_event_state oclw_event_poll(oclw_event *event);
 /* Waits. The event must come from a queue made with .profiling. */
 OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times);
@@ -48,9 +58,10 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
  * callback must not call oclw. */
 OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
                                        void *user);
-/* A user event: commands that wait for it start once it is signalled. Until then, a call that has
- * to wait for one of them blocks. Freeing or closing it unsignalled signals it, and is an error if
- * a command waited for it. */
+/* A user event, yours to free: commands that wait for it start once it is signalled. Until then, a
+ * call that has to wait for one of them blocks. Freeing or closing it unsignalled signals it, and
+ * is an error if a command waited for it. */
 OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt);
 OCLW_API oclw_status oclw_event_signal(oclw_event *event);
+/* Neither waits for the event's command nor cancels it. */
 OCLW_API oclw_status oclw_event_free(oclw_event *event);

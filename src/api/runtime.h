@@ -80,6 +80,6 @@ OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
 /* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
  * a loop should call oclw_buffer_host on what it needs instead. */
 OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
-/* Finishes, then frees everything made from rt. Like the two above, it returns the oldest failure
- * that has not been cleared. */
+/* Does as oclw_finish, then frees everything made from rt, and rt. Like the two above, it returns
+ * the oldest failure that has not been cleared. */
 OCLW_API oclw_status oclw_close(oclw_runtime *rt);
