@@ -99,8 +99,8 @@ typedef struct oclw_kernel oclw_kernel;
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
- * NULL does nothing, and returns oclw_error_status(). The runtime keeps failures until they are
- * cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
+ * NULL does nothing; for a buffer or image it returns oclw_error_status(). The runtime keeps
+ * failures until they are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
  *
  * A failed command marks the bytes that it would have written, and reading them then fails with
  * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
@@ -135,8 +135,9 @@ typedef enum { OCLW__STATUSES(OCLW__ENUMERATOR) } oclw_status;
 OCLW_API oclw_status oclw_error_status(void);
 OCLW_API const char *oclw_error_message(void);
 /* Forgets this thread's last failure. Unless rt is NULL, the runtime also forgets the failures that
- * this thread has been told of, by its own calls or by a wait, and lifts the marks of this thread's
- * refused calls. Bytes that lost device work left undefined stay marked. It never blocks. */
+ * this thread has been told of, by its own calls or by a wait. Marks from this thread's calls that
+ * failed before they ran are lifted; those from work that failed on the device stay. It never
+ * blocks. */
 OCLW_API void oclw_clear_error(oclw_runtime *rt);
 
 OCLW_API const char *oclw_status_name(oclw_status status); /* "OCLW_ERROR_BUILD" */
@@ -194,7 +195,7 @@ typedef struct {
     cl_device_mem_cache_type cache_type;
     cl_device_local_mem_type local_memory_type;
     cl_uint cache_line, max_constant_args;
-    cl_uint alignment; /* of a buffer's start, and so of a slice that a kernel takes */
+    cl_uint alignment; /* of a buffer's start, and so of a sub-buffer */
 
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];
@@ -318,15 +319,19 @@ OCLW_API oclw_status oclw_wait(oclw_runtime *rt);
 /* Waits, and hands every wrapped array back to the host. Each is uploaded again when next used, so
  * a loop should call oclw_buffer_host on what it needs instead. */
 OCLW_API oclw_status oclw_finish(oclw_runtime *rt);
-/* Finishes, then frees everything made from rt. Like the two above, it returns the oldest failure
- * that has not been cleared. */
+/* Does as oclw_finish, then frees everything made from rt, and rt. Like the two above, it returns
+ * the oldest failure that has not been cleared. */
 OCLW_API oclw_status oclw_close(oclw_runtime *rt);
 
 /* == Queues and events ============================================================================
  *
  * Commands are flushed for you, and those that share a buffer run in the order of the calls, on
- * whichever queues and devices. Between devices that share no context, the call waits. Once work on
- * a queue has failed, waiting for the queue or its events fails until oclw_clear_error. */
+ * whichever queues and devices. Once work on a queue has failed, waiting for the queue or its
+ * events fails until oclw_clear_error.
+ *
+ * A call that submits a command does not wait for it, but may wait for earlier work. It does if
+ * that work is in another context, if it uses a wrapped array that the call takes as host memory,
+ * or if the queue has grown very long. */
 
 typedef struct {
     bool profiling;    /* its events have times */
@@ -334,10 +339,14 @@ typedef struct {
     const char *label;
 } oclw_queue_desc;
 
-OCLW_API oclw_queue *oclw_device_queue(oclw_device *device); /* the default queue */
+/* The device's default queue. It is the runtime's, and cannot be freed. */
+OCLW_API oclw_queue *oclw_device_queue(oclw_device *device);
+/* The queue is yours to free, or to leave to oclw_close. */
 OCLW_API oclw_queue *oclw_queue_create(oclw_device *device, const oclw_queue_desc *desc);
 OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue);
+/* Sends the queue's commands to the device now. They would start without it. */
 OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue);
+/* Blocks until the queue's commands are done. It moves no data. */
 OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue);
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue); /* waits first */
 
@@ -364,7 +373,9 @@ typedef struct {
 
 typedef void oclw_event_callback(oclw_event_state state, void *user);
 
+/* Blocks until the event completes or fails. */
 OCLW_API oclw_status oclw_event_wait(oclw_event *event);
+/* Does not block. After OCLW_EVENT_COMPLETE, the event counts as waited for. */
 OCLW_API oclw_event_state oclw_event_poll(oclw_event *event);
 /* Waits. The event must come from a queue made with .profiling. */
 OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *times);
@@ -372,11 +383,12 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
  * callback must not call oclw. */
 OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *callback,
                                        void *user);
-/* A user event: commands that wait for it start once it is signalled. Until then, a call that has
- * to wait for one of them blocks. Freeing or closing it unsignalled signals it, and is an error if
- * a command waited for it. */
+/* A user event, yours to free: commands that wait for it start once it is signalled. Until then, a
+ * call that has to wait for one of them blocks. Freeing or closing it unsignalled signals it, and
+ * is an error if a command waited for it. */
 OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt);
 OCLW_API oclw_status oclw_event_signal(oclw_event *event);
+/* Neither waits for the event's command nor cancels it. */
 OCLW_API oclw_status oclw_event_free(oclw_event *event);
 
 /* == Buffers ======================================================================================
@@ -392,23 +404,26 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
-/* The calls that make a buffer do not block, and the buffer is yours to free, or to leave to
- * oclw_close. In C11 and C++, those that take an array note its type for launches to check; a cast
- * to void * opts out.
+/* The calls that make a buffer return one that is yours to free, or to leave to oclw_close. In C11
+ * and C++, those that take an array note its type for launches to check; a cast to void * opts out.
+ * They do not block, except to copy, or to wrap a const array again while commands read it.
  *
- * Wrapping the same array again returns the same buffer, to be freed once more, and says that the
- * host may have changed its bytes. A partial overlap is an error: use slices. */
+ * This one makes a buffer of your array, which stays yours. Wrapping the same array again returns
+ * the same buffer, to be freed once more, and says that the host may have changed its bytes. A
+ * partial overlap is an error: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
 /* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
 /* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
 OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
+/* Allocates, and writes as oclw_buffer_write does: `data` may be reused on return. */
 OCLW_API oclw_buffer *oclw_buffer_from_copy(oclw_runtime *rt, const void *data, size_t size);
 /* Coarse-grained shared virtual memory, for that device alone: the address from oclw_buffer_host is
  * the one that kernels see, so it can hold pointers into itself or into other SVM arguments. */
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
-/* A part of the buffer, which keeps its memory alive. The offset need only suit the element's type.
- * Slices that do not overlap never disturb each other's bytes, host pointers or marks. */
+/* A part of the buffer, to be freed like one. It keeps the buffer's memory alive, though not a
+ * wrapped array. The offset need only suit the element's type. Slices that do not overlap never
+ * disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 
@@ -420,17 +435,21 @@ typedef struct {
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer);
-/* Marks the bytes as a refused command would, for code that fails before it could write them. */
+/* For a function of yours that fails before it could write the buffer: marks the bytes as a refused
+ * command would, so that reading them fails. See Errors. */
 OCLW_API void oclw_buffer_mark(oclw_buffer *buffer);
-/* Names the buffer, and its slices, in messages and traces. */
+/* Names the whole buffer and all its slices, in messages and traces. The label is copied. */
 OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label);
-/* Waits, and returns the bytes for the host to use until the next command on any of them. For a
- * wrap, that is the array itself. OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
+/* Waits, and returns the bytes for the host to use until the next command on any of them, or the
+ * free. For a wrapped array, that is the array itself; otherwise the memory is the buffer's.
+ * OCLW_READ spares the next upload, OCLW_OVERWRITE the download. */
 OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access);
-/* Makes the bytes undefined, so that they are not moved. */
+/* Makes the bytes undefined, so that they are not moved, and lifts their marks. It frees no
+ * memory. */
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer);
-/* Commands in flight are not disturbed. For a wrapped array it waits for them, and leaves the
- * newest bytes in the array. */
+/* Commands in flight are not disturbed. It waits for those that use the host's copy of the bytes,
+ * and leaves the newest bytes in a wrapped array. Freeing a slice before its buffer does
+ * neither. */
 OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer);
 
 /* These two block until your memory has the bytes, or may be reused. */
@@ -438,8 +457,8 @@ OCLW_API oclw_status oclw_buffer_read(oclw_buffer *buffer, size_t offset, size_t
 OCLW_API oclw_status oclw_buffer_write(oclw_buffer *buffer, size_t offset, size_t size,
                                        const void *from);
 
-/* Calls that take an oclw_command_desc do not block, but for this one when the newest bytes are not
- * on the queue's device. */
+/* Calls that take an oclw_command_desc return before the command is done; see Queues for when they
+ * wait. This one also blocks if the newest bytes are not on the queue's device. */
 OCLW_API oclw_status oclw_buffer_read_async(oclw_buffer *buffer, size_t offset, size_t size,
                                             void *to, const oclw_command_desc *desc);
 OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset, size_t size,
@@ -447,7 +466,8 @@ OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset,
 OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
                                       size_t from_offset, size_t size,
                                       const oclw_command_desc *desc);
-/* pattern_size is a power of two up to 128 that divides offset and size. */
+/* pattern_size is a power of two up to 128 that divides offset and size. The pattern may be reused
+ * on return. */
 OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
                                       const void *pattern, size_t pattern_size,
                                       const oclw_command_desc *desc);
@@ -476,7 +496,7 @@ typedef struct {
     oclw_rect_end from, to;
 } oclw_rect;
 
-/* These two block. */
+/* As oclw_buffer_read and oclw_buffer_write, for a rectangle: these two block. */
 OCLW_API oclw_status oclw_buffer_read_rect(oclw_buffer *buffer, const oclw_rect *rect, void *to);
 OCLW_API oclw_status oclw_buffer_write_rect(oclw_buffer *buffer, const oclw_rect *rect,
                                             const void *from);
@@ -496,11 +516,13 @@ typedef struct {
 
 OCLW_API oclw_pool_info oclw_pool_query(oclw_device *device);
 /* Gives the pool's memory back to the driver, the oldest first, until at most `keep` bytes are
- * left. */
+ * left. On some drivers it waits for the commands that last used that memory. */
 OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep);
 
-/* Page-aligned memory, which every device can wrap at its best. It lasts until oclw_close. */
+/* Page-aligned memory, which every device can wrap at its best. It lasts until it is freed, or
+ * oclw_close. */
 OCLW_API void *oclw_host_alloc(oclw_runtime *rt, size_t size);
+/* Fails while the memory is wrapped. Transfers from and to it must have been waited for. */
 OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory);
 
 /* == Images and samplers ==========================================================================
@@ -525,7 +547,7 @@ typedef struct {
     oclw_image_type type;
 } oclw_image_desc;
 
-/* Each of these is as its namesake for buffers, and so is who owns what. */
+/* An oclw_image_ call does, blocks and owns as its oclw_buffer_ namesake does. */
 OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc);
 OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
@@ -534,6 +556,7 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
  * alive. The buffer must start at a whole pixel, and hold a whole number of them. */
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type);
+/* The desc is the image's, and lasts as long. */
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
 OCLW_API oclw_status oclw_image_discard(oclw_image *image);
@@ -556,7 +579,8 @@ OCLW_API oclw_status oclw_image_copy_from_buffer(oclw_image *to, oclw_buffer *fr
 OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *from,
                                                  const oclw_rect *rect,
                                                  const oclw_command_desc *desc);
-/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. */
+/* color is four floats, or four ints or unsigned ints for an unnormalized integer format. For an
+ * image over a buffer, the call waits while a device converts it. */
 OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, const void *color,
                                      const oclw_command_desc *desc);
 
@@ -571,7 +595,7 @@ typedef struct {
     cl_addressing_mode addressing; /* default: CL_ADDRESS_CLAMP_TO_EDGE */
 } oclw_sampler_desc;
 
-/* Owned by the runtime, which has one for each setting. */
+/* Equal descs give the same sampler. It is the runtime's, and lasts until oclw_close. */
 OCLW_API oclw_sampler *oclw_sampler_get(oclw_runtime *rt, const oclw_sampler_desc *desc);
 
 /* == Programs =====================================================================================
@@ -719,7 +743,9 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
  *
- * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. */
+ * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. An
+ * oclw_arg owns nothing: what it names, and the memory given to oclw_bytes or oclw_raw, must last
+ * until the call that takes it returns. */
 
 /* Its fields are private. */
 typedef struct {
@@ -756,7 +782,8 @@ OCLW_API oclw_arg oclw_arg_sampler(oclw_sampler *sampler);
 OCLW_API oclw_arg oclw_arg_number(oclw_type type, unsigned lanes, const void *value);
 
 /* Sets an argument by name, for every later launch that passes none. Values are copied, and oclw_in
- * and oclw_out hold for each launch. If it fails, the name is left unset. */
+ * and oclw_out hold for each launch. A buffer stays yours, and a launch fails if you have freed it.
+ * If the call fails, the name is left unset. */
 OCLW_API oclw_status oclw_kernel_set(oclw_kernel *kernel, const char *name, oclw_arg arg);
 /* Allocates a buffer and sets it. The kernel owns it, until this is called for the name again. */
 OCLW_API oclw_buffer *oclw_kernel_alloc(oclw_kernel *kernel, const char *name, size_t size);
@@ -779,8 +806,8 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
 
 typedef struct {
     oclw_range global;
-    oclw_range local; /* default: the kernel's required size, its tuned one, or a fast one */
-    oclw_range offset;
+    oclw_range local;        /* default: the kernel's required size, its tuned one, or a fast one */
+    oclw_range offset;       /* of the global ids */
     oclw_queue *queue;       /* default: device 0's */
     bool pad;                /* the kernel checks its own bounds: round global up to whole groups */
     oclw_event *const *wait; /* as in oclw_command_desc */
@@ -788,6 +815,9 @@ typedef struct {
     oclw_event **event;
 } oclw_launch_desc;
 
+/* Checks the arguments, brings their bytes to the queue's device, and enqueues the kernel. With no
+ * args, it takes those that were set by name. It blocks while it builds, as for a kernel's first
+ * launch on a device or with a slice; see Queues for its other waits. */
 OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
 
 /* A desc with these ranges; the second also sets `pad`. A zeroed `local` is the default. */
@@ -853,8 +883,8 @@ typedef struct {
     oclw_progress progress; /* counts steps */
 } oclw_parts_desc;
 
-/* Blocks, and leaves the results with the host. A failure names the device and the steps not done,
- * and like a cancellation marks the written buffers. */
+/* Blocks, and leaves the results with the host. After a failure or a cancellation, the written
+ * buffers are marked. A failure's message names the device, and the steps that were not done. */
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
 #ifndef OCLW_NO_ALGORITHMS
@@ -975,12 +1005,14 @@ OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, siz
 /* == Raw OpenCL ===================================================================================
  *
  * Handles that oclw gives out stay its own: retain one to keep it longer than its owner. Handles
- * that it adopts it retains; they must belong to a context of the runtime. */
+ * that it adopts must belong to a context of the runtime. It retains them, so your reference stays
+ * yours to release, and what it returns is yours to free. */
 
 OCLW_API cl_device_id oclw_device_cl_id(oclw_device *device);
 OCLW_API cl_context oclw_device_cl_context(oclw_device *device);
 OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue);
 OCLW_API cl_event oclw_event_cl(oclw_event *event);
+/* This call and the next build the program for the device if need be, and then they block. */
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device);
 /* A cl_kernel for your own launches: oclw sets no arguments on it. */
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device);
@@ -995,10 +1027,11 @@ OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem);
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem);
 
 /* Lends a cl_mem that is up to date for what you enqueue next on this queue (NULL: the default). It
- * may be longer than the buffer. Other commands on the buffer fail until the release, which takes
- * your last command's event, or NULL for all that is on the queue. The event stays yours to
- * release. Loans on one queue nest. */
+ * may be longer than the buffer. Until the release, other commands on the whole buffer or any slice
+ * of it fail. Loans on one queue nest. It blocks only as a command would. */
 OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw_access access);
+/* Ends a loan without waiting for your commands. `done` is the event of your last one, which stays
+ * yours to release, or NULL for all that is on the queue. */
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
 OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);
 OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done);
@@ -2963,8 +2996,9 @@ typedef struct {
 
 /* -- The runtime and its devices, which every layer shares ----------------------------------------
  *
- * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
- * the runtime's. Only roots stay locked while the host waits for a device. */
+ * Locks are taken in this order: roots (by address), a device's turn, a device, a queue, a kernel
+ * instance, and last the runtime's. Of these, only roots and a turn stay locked while the host
+ * waits for a device. */
 
 struct oclw_device {
     oclw_runtime *rt;
@@ -5297,7 +5331,7 @@ typedef struct {
     long thread;
     uint64_t serial; /* of its last command */
     bool lost;
-    uint64_t ticket; /* once it has been told */
+    uint64_t ticket; /* of its account, once it has been told of the loss */
 } oclw__sender;
 
 /* Commands that are not yet flushed, behind a leader that is; see flush.c. */
@@ -5313,14 +5347,14 @@ struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
     bool own;           /* made by oclw, and never freed */
-    oclw__atomic loans; /* of memory objects, to raw commands on it */
+    oclw__atomic loans; /* of memory objects, to raw OpenCL on this queue */
     oclw__batch batch;
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
-    uint64_t submitted, completed;
-    oclw__loss last_loss, *earlier_losses; /* in order, and for good */
+    uint64_t submitted, completed; /* the last serial given out, and the last known to be done */
+    oclw__loss last_loss, *earlier_losses; /* oldest first, and never forgotten */
     size_t loss_count, loss_capacity;
     uint64_t failure;      /* the number of the failure that reported the last loss */
     oclw__sender *senders; /* the latest first */
@@ -5332,7 +5366,7 @@ struct oclw_queue {
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */
     size_t staged_bytes;
-    unsigned track;
+    unsigned track; /* in the trace */
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
@@ -5428,6 +5462,7 @@ static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role
     return queue;
 }
 
+/* One of the queues that oclw makes for itself, on first use. NULL on failure. */
 static oclw_queue *oclw__own_queue(oclw_device *device, oclw__queue_role role) {
     bool known = role == OCLW__DEFAULT && oclw__atomic_get(&device->has_default);
     return known ? device->own_queues[role] : oclw__own_queue_locking(device, role);
@@ -5438,7 +5473,8 @@ static oclw_status oclw__fail_foreign(oclw_runtime *rt, const char *object) {
                       "cannot use %s of another runtime; make it from the same oclw_open", object);
 }
 
-/* For a queue that the caller passed, and so that no other thread is freeing. */
+/* Checks a queue that the user passed. It takes no lock, as no other thread may be freeing that
+ * one. */
 static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue) {
     if (queue->device->rt != rt) return oclw__fail_foreign(rt, "a queue");
     if (queue->handle) return OCLW_OK;
@@ -5489,7 +5525,8 @@ static oclw_status oclw__enter_adoption(oclw_runtime *rt, const void *handle, co
     return handle ? OCLW_OK : oclw__fail_null_in(rt, call, "the OpenCL object");
 }
 
-/* The device that an object from raw OpenCL belongs to, given how the queries on it went. */
+/* The device that an object from raw OpenCL belongs to, or NULL with a report. `error` is that of
+ * the queries for its context and id. */
 static oclw_device *oclw__adopter(oclw_runtime *rt, const char *object, cl_int error,
                                   cl_context context, cl_device_id id) {
     oclw_device *device = error ? NULL : oclw__device_of_context(rt, context, id);
@@ -5562,7 +5599,8 @@ static bool oclw__sender_note(oclw_queue *queue) {
     return true;
 }
 
-/* Counts every command after `sound` as lost. The queue is locked. */
+/* Counts as lost every command after serial `sound`, the last known to be good. The queue is
+ * locked. */
 static void oclw__loss_note(oclw_queue *queue, uint64_t sound) {
     oclw__loss *last = &queue->last_loss;
     void *earlier = last->until && last->until < sound
@@ -5573,7 +5611,7 @@ static void oclw__loss_note(oclw_queue *queue, uint64_t sound) {
         queue->earlier_losses = (oclw__loss *)earlier;
         queue->earlier_losses[queue->loss_count++] = *last;
     }
-    /* Otherwise the two become one, which with no memory errs on the safe side. */
+    /* Otherwise it merges with the last loss. With no memory, so do the commands between. */
     if (earlier || !last->until || sound < last->after) last->after = sound;
     last->until = queue->submitted;
     for (oclw__sender *s = queue->senders; s < queue->senders + queue->sender_count; s++)
@@ -5607,7 +5645,8 @@ static oclw__sender *oclw__sender_if_lost(oclw_queue *queue) {
     return NULL;
 }
 
-/* Notes that the failure which this thread has just reported was the queue's. */
+/* Links the failure that this thread has just reported to the queue, so that clearing it clears the
+ * loss. */
 static void oclw__loss_told(oclw_queue *queue) {
     oclw_runtime *rt = queue->device->rt;
     if (oclw__last.silent) return;
@@ -5618,8 +5657,8 @@ static void oclw__loss_told(oclw_queue *queue) {
     oclw__unlock(&queue->lock);
 }
 
-/* Whether this thread has lost work on the queue, and has not been told and then cleared that. With
- * `anyones`, a loss that another thread has met and not cleared counts too. */
+/* Whether this thread has lost work on the queue that it has yet to hear of, or to clear. With
+ * `anyones`, a loss that another thread has reported and not cleared counts too. */
 static bool oclw__loss_stands(oclw_queue *queue, bool anyones) {
     oclw_runtime *rt = queue->device->rt;
     if (!oclw__atomic_get(&rt->losses)) return false;
@@ -5752,6 +5791,7 @@ static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
 }
 
+/* Makes up for the flushes that were skipped while a gate was shut. */
 static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
     cl_int error = CL_SUCCESS;
     oclw__lock(&queue->lock);
@@ -5835,7 +5875,8 @@ static void CL_CALLBACK oclw__batch_end(cl_event leader, cl_int state, void *dat
     oclw__atomic_add(&batch->callbacks, -1); /* From here on, the queue may be freed. */
 }
 
-/* With no event or no callback there is no batch, and the next command tries again. */
+/* Starts a batch by setting its leader's callback. If there is no event or that fails, there is no
+ * batch, and the next command tries again. */
 static void oclw__batch_lead(oclw_queue *queue, cl_event leader) {
     oclw__batch *batch = &queue->batch;
     batch->handle = queue->handle;
@@ -5891,8 +5932,8 @@ static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     oclw__trace_add(queue->device->rt, record);
 }
 
-/* Drops the fences up to `serial`, for as long as they have ended. Returns the first failure among
- * them. The queue is locked. */
+/* Drops the fences up to `serial`, and returns the first failure among them. It stops at one that
+ * has not ended, unless a wait has shown that `all_ended`. The queue is locked. */
 static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     cl_int error = CL_SUCCESS;
     size_t count = 0;
@@ -5915,11 +5956,12 @@ static cl_int oclw__reap(oclw_queue *queue, uint64_t serial, bool all_ended) {
     return error;
 }
 
-/* A wait of the host's, during which the queue is unlocked. */
+/* What the host notes before it waits, with the queue unlocked. Another thread's wait may advance
+ * `completed` meanwhile without hearing of a failure, so a loss is counted from `sound`. */
 typedef struct {
     oclw__use use;
-    bool all;       /* it covers every command up to that one */
-    uint64_t sound; /* what was done before it; other threads' waits may not learn of a failure */
+    bool all;       /* the wait covers every command up to that one */
+    uint64_t sound; /* queue->completed before the wait */
 } oclw__watch;
 
 /* The queue is locked. */
@@ -5991,6 +6033,7 @@ static oclw__fence *oclw__fence_for(oclw__use use) {
     return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
+/* Waits for the first fence at or after the use, or if there is none for the whole queue. */
 static oclw_status oclw__use_wait(oclw__use use) {
     oclw_queue *queue = use.queue;
     if (!queue) return OCLW_OK;
@@ -6005,6 +6048,7 @@ static oclw_status oclw__use_wait(oclw__use use) {
     return done ? OCLW_OK : oclw__queue_wait(queue);
 }
 
+/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
 static bool oclw__use_done(oclw__use use) {
     oclw__lock(&use.queue->lock);
     bool done = use.serial <= use.queue->completed;
@@ -6012,7 +6056,8 @@ static bool oclw__use_done(oclw__use use) {
     return done;
 }
 
-/* Whether a wait for it would take in no later work than it must. The queue is locked. */
+/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
+ * whole queue. The queue is locked. */
 static bool oclw__fenced(oclw__use use) {
     return use.serial <= use.queue->completed || oclw__fence_for(use);
 }
@@ -6024,7 +6069,8 @@ static bool oclw__use_fenced(oclw__use use) {
     return fenced;
 }
 
-/* Whether the queue holds work that a wait for this use, or with serial 0 for nothing, can skip. */
+/* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether
+ * it has any that are not known to be done. */
 static bool oclw__work_beyond(oclw__use use) {
     oclw_queue *queue = use.queue;
     oclw__lock(&queue->lock);
@@ -6059,7 +6105,8 @@ OCLW_API oclw_status oclw_queue_flush(oclw_queue *queue) {
     return oclw__queue_flush(queue);
 }
 
-/* A wait of the runtime's, which also tells this thread of its own lost work. */
+/* What oclw_wait does to each queue: waits, and reports any lost work of this thread's not yet
+ * told. */
 static oclw_status oclw__queue_settle(oclw_queue *queue) {
     OCLW__TRY(oclw__queue_wait(queue));
     bool untold = oclw__loss_stands(queue, false) && !oclw__has_failed(queue->device->rt);
@@ -6176,8 +6223,9 @@ OCLW_API oclw_event *oclw_event_create(oclw_runtime *rt) {
     return NULL;
 }
 
-/* Makes an event of raw OpenCL fit for other queues to wait for. Returns a device of its context,
- * or NULL on failure. */
+/* Checks an event from raw OpenCL, and flushes its queue so that others can wait for it. Returns a
+ * device of its context, or NULL on failure. *shut tells whether it is an unsignalled user
+ * event. */
 static oclw_device *oclw__event_admit(oclw_runtime *rt, cl_event handle, bool *shut) {
     cl_context context = NULL;
     cl_command_queue queue = NULL;
@@ -6326,8 +6374,8 @@ OCLW_API oclw_status oclw_event_free(oclw_event *event) {
 typedef struct {
     oclw_queue *queue;
     bool blocking;       /* host memory is the caller's again when submitting returns */
-    bool downloads;      /* so a blocking one is also done by then */
-    bool host_waits;     /* wait for other queues here, and keep this one clear for other threads */
+    bool downloads;      /* it writes host memory, so if it blocks it is done on return */
+    bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
@@ -6338,8 +6386,8 @@ typedef struct {
     cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
     oclw__use use;     /* the last call made, unless it is known to be done */
-    size_t calls;
-    bool crowded;
+    size_t calls;      /* that the driver has accepted */
+    bool crowded;      /* the queue has too much unwaited work; see oclw__queue_relieve */
 } oclw__command;
 
 /* One clEnqueue call, with the arguments that all of them share. */
@@ -6398,6 +6446,7 @@ static void oclw__command_drop_waits(oclw__command *command) {
     while (command->wait_count) oclw__cl.ReleaseEvent(command->waits[--command->wait_count]);
 }
 
+/* Adds an event to the wait list. A full list is first folded into one marker. */
 static cl_int oclw__command_after_handle(oclw__command *command, cl_event event) {
     for (cl_uint i = 0; i < command->wait_count; i++)
         if (command->waits[i] == event) return CL_SUCCESS;
@@ -6418,6 +6467,7 @@ static oclw_status oclw__command_order_failed(oclw__command *command, cl_int err
     return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
 }
 
+/* Follows a use by its fence. An event cannot cross contexts, so there the host waits. */
 static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
     if (command->host_waits || queue->device->context != command->queue->device->context)
@@ -6440,7 +6490,7 @@ static inline oclw_status oclw__command_after(oclw__command *command, oclw__use 
     return follows ? OCLW_OK : oclw__command_after_other(command, use);
 }
 
-/* Orders the command after all that another on its queue has been told to wait for so far. */
+/* Gives the command the wait list that `other`, on the same queue, has so far. */
 static oclw_status oclw__command_after_same(oclw__command *command, const oclw__command *other) {
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < other->wait_count && !error; i++)
@@ -6448,8 +6498,9 @@ static oclw_status oclw__command_after_same(oclw__command *command, const oclw__
     return error ? oclw__command_order_failed(command, error) : OCLW_OK;
 }
 
-/* Whether a device need not or cannot wait for an event that is no user event of oclw's. One that
- * has ended may have failed, and drivers differ in what they make of that in a wait list. */
+/* Whether the host waits for an event instead of putting it in a wait list: if it is of another
+ * context, or has ended. One that has ended may have failed, and drivers differ in what they make
+ * of that in a list. The caller has dealt with oclw's own user events and unfinished commands. */
 static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
     return event->use.queue || event->device->context != device->context ||
            oclw__event_status(event->handle) <= CL_COMPLETE;
@@ -6488,7 +6539,8 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait || desc->wait_count)
         OCLW__TRY(
             oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
-    /* A user event may come to hold this command back, and the host must not wait for itself. */
+    /* A user event may come to hold this command back. A later wait for earlier work must then not
+     * take it in, since the waiting thread may be the one that is to signal. */
     if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
@@ -6591,8 +6643,9 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     return CL_SUCCESS;
 }
 
-static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *enqueue,
-                                        const void *what) {
+/* Makes one clEnqueue call of a command, and waits for it if the command is blocking. */
+static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *enqueue,
+                                       const void *what) {
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
@@ -6609,27 +6662,28 @@ static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *e
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* Where kernels on several queues corrupt each other, each follows the device's last. Not while a
- * user event may be holding that one back, though: the order could deadlock. */
+/* For the quirk queues_clash: orders a kernel after the device's last one, on whichever queue. It
+ * does not while there is a gate: that kernel may be behind it, and the added order could
+ * deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
     oclw__lock(&device->turn);
     oclw__use last = {oclw__gated(device->rt) ? NULL : device->last_queue, device->last_launch};
     cl_int error = oclw__command_after(command, last) ? OCLW__REPORTED
-                                                      : oclw__submit_piece(command, enqueue, what);
+                                                      : oclw__submit_call(command, enqueue, what);
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
     oclw__unlock(&device->turn);
     return error;
 }
 
-/* Returns OCLW__REPORTED, or an OpenCL error that the caller is to report. */
+/* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
 static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
                    command->record.kind == OCLW_PROFILE_KERNEL;
     return in_turn ? oclw__submit_in_turn(command, enqueue, what)
-                   : oclw__submit_piece(command, enqueue, what);
+                   : oclw__submit_call(command, enqueue, what);
 }
 
 /* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
@@ -6647,6 +6701,8 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     return OCLW_OK;
 }
 
+/* Returns the command's final status. *event gets its event, or NULL on failure. It waits if the
+ * queue is crowded. */
 static oclw_status oclw__command_end(oclw__command *command, oclw_status status,
                                      oclw_event **event) {
     oclw__command_drop_waits(command);
@@ -6705,8 +6761,9 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for a queue's reads into this memory. Behind a user event that could be for ever, and a
- * user event set by a callback, which would spare the wait, crashes that driver. */
+/* Waits for a queue's reads into this memory. While there is a gate that could be for ever, so it
+ * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
+ * but crashes that driver. */
 static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
                                           const void *host, size_t size) {
     oclw__use read = {queue, 0};
@@ -6761,19 +6818,19 @@ static inline bool oclw__overlap(oclw__extent a, oclw__extent b) {
     return a.start < b.end && b.start < a.end;
 }
 
-/* What two that overlap have in common. */
+/* The two must overlap. */
 static oclw__extent oclw__intersection(oclw__extent a, oclw__extent b) {
     oclw__extent both = {OCLW__MAX(a.start, b.start), OCLW__MIN(a.end, b.end)};
     return both;
 }
 
-/* The smallest that covers both. */
+/* The smallest extent that covers both, with any gap between them. */
 static oclw__extent oclw__hull(oclw__extent a, oclw__extent b) {
     oclw__extent hull = {OCLW__MIN(a.start, b.start), OCLW__MAX(a.end, b.end)};
     return hull;
 }
 
-/* A member of a set. It lies inside the object that it stands for, its owner. */
+/* A member of a set. It is a field of the object that it stands for, its owner. */
 typedef struct oclw__span {
     struct oclw__span *below, *above;
     oclw__extent at;
@@ -6834,8 +6891,12 @@ static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
 
 /* -- Users: the commands that a new one on the same memory must come after ------------------------
  *
- * OpenCL allows no two queues to work on one memory object at once, so a block's users each count
- * for all of it. Those of the host's bytes count for their own extents. */
+ * A user is a command that may still be reading or writing some memory. OpenCL allows no two queues
+ * to work on one memory object at once, so a block's users each count for all of it. The users of a
+ * root's host bytes count only for their own extents.
+ *
+ * Call oclw__users_order before submitting a command, and oclw__users_add afterwards. Only the
+ * first can fail, so it reserves the room that the second needs. */
 
 static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
 
@@ -6847,8 +6908,8 @@ typedef struct {
 
 typedef struct {
     oclw__use last_write;
-    oclw_queue *sole; /* an in-order queue that has them all, and room for one more; or NULL */
-    oclw__user few[3], *many; /* the first, until they outgrow it */
+    oclw_queue *sole; /* the in-order queue of all users, if the list has room for one more */
+    oclw__user few[3], *many; /* the list is `few`, until it outgrows that */
     size_t count, capacity;
 } oclw__users;
 
@@ -6868,14 +6929,15 @@ static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent ext
     return (writes || user->writes) && oclw__overlap(user->at, extent);
 }
 
-/* Whether the queue's own order puts a new command after all of them. A freed queue's struct may
- * have come back as one that runs out of order. */
+/* Whether the queue's own order puts a new command after all the users. `in_order` is tested again,
+ * since a freed queue's struct may have been reused for one that runs out of order. */
 static inline bool oclw__users_precede(const oclw__users *users, const oclw_queue *queue) {
     return users->sole == queue && queue->in_order;
 }
 
-/* Makes room for one more: by forgetting those that are done, or else by growing. To let a new
- * reader stand in for an old one instead would hold it behind that one's user event. */
+/* Makes room for one more user: by forgetting those that are done, or else by growing. An old
+ * reader cannot just be dropped: the new one would have to wait for it, and so for any user event
+ * before it. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
     oclw__user *list = oclw__users_list(users);
     size_t kept = 0, room = oclw__users_room(users);
@@ -6903,9 +6965,11 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
-/* Appends a command, and drops those that it stands for or that are done. On an in-order queue it
- * also takes in the last of its kind, unless that could put bytes behind a user event that they do
- * not wait for. */
+/* Appends a command, and drops the users that are done or that waiting for it will cover. To keep
+ * the list short, earlier users on its in-order queue are merged into its entry: all if the list is
+ * full, else those that also read or also write. The latter are kept apart, up to 64, while there
+ * is a gate: merged, their bytes would wait for a user event that only the new command is
+ * behind. */
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
     bool sole = use.queue->in_order;
@@ -6931,7 +6995,8 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
     users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
 }
 
-/* Adds a command that has been ordered after the others. In a loop it just replaces its like. */
+/* Adds a command that has been ordered after the others. The fast path is for a loop on one queue,
+ * where it replaces the last reader or writer of the same bytes. */
 static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__extent extent,
                                    bool writes) {
     if (!use.queue) return;
@@ -6945,7 +7010,8 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
         oclw__users_append(users, use, extent, writes);
 }
 
-/* Waits for all of them even if one fails, as the caller may be about to free their memory. */
+/* Waits for the users that conflict with such an access. It goes on after a failure, as the caller
+ * may be about to free their memory. */
 static oclw_status oclw__users_wait(oclw__users *users, oclw__extent extent, bool writes) {
     oclw_status status = OCLW_OK;
     OCLW__EACH_USER (user, users)
@@ -6971,15 +7037,17 @@ static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
 
 /* -- Slots: what each argument of a cl_kernel was last set to -------------------------------------
  *
- * They spare setting an argument again, and show which kernels still name a memory object that is
- * to be released. That search must not grow with the number of kernels. So a device counts the
- * blocks that it makes, and keeps its kernels in the order of the count at their last launch: those
- * that have not run since a block was made cannot name it. */
+ * Slots spare setting an argument again, and show which kernels still name a memory object that is
+ * about to be released.
+ *
+ * That search must not grow with the number of kernels. So a device counts the blocks that it has
+ * made; the count is its epoch. It lists its kernels by the epoch of their last launch, newest
+ * first, and the search stops at the first that has not run since the block was made. */
 
 typedef struct {
     cl_mem mem;
     uint64_t bits;
-    size_t size; /* 0 if nothing is known */
+    size_t size; /* the tag of an oclw__value; 0 if nothing is known */
 } oclw__slot;
 
 typedef struct {
@@ -6991,7 +7059,9 @@ typedef struct {
     size_t count;
 } oclw__slots;
 
-/* Comes between oclw__operation_begin and setting any argument. No queue or kernel is locked. */
+/* Moves a kernel that is about to run to the front of the list. Call it after
+ * oclw__operation_begin, which may make blocks, and before setting any argument. No queue or kernel
+ * is locked. */
 static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     if (oclw__atomic_get(&slots->epoch) == oclw__atomic_get(&device->epoch)) return;
     oclw__lock(&device->lock);
@@ -7002,8 +7072,9 @@ static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     oclw__unlock(&device->lock);
 }
 
-/* Releases an object of a block that was made in the epoch `born`. Some drivers keep an object
- * alive while a kernel names it, and any may reuse its address. */
+/* Releases a memory object of a block that was made in the epoch `born`, after clearing the slots
+ * that name it. Some drivers keep an object alive while a kernel names it, and any may give its
+ * address to a new object, which would then seem to be set already. */
 static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool is_image) {
     static const oclw__slot unknown = OCLW__ZERO;
     cl_mem none = NULL;
@@ -7250,9 +7321,9 @@ typedef struct {
     oclw_device *device;
     cl_mem mem;
     oclw__block_kind kind;
-    long born;       /* see slots.c */
-    bool untouched;  /* a wrap that no command has used: the driver has yet to upload it */
-    oclw__span span; /* the bytes of a root that it holds; nearly always all of them */
+    long born;       /* the device's epoch; see slots.c */
+    bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
+    oclw__span span; /* the extent of a root that it has room for: all, unless a window */
     size_t lead;     /* where the first of those lies in mem */
     oclw__shape shape;
     oclw__users users;
@@ -7283,7 +7354,7 @@ static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl
     return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
 }
 
-/* Takes over `mem`. */
+/* Takes over `mem`, and releases it on failure. */
 static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
                                     const oclw__shape *shape) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
@@ -7312,9 +7383,10 @@ static inline size_t oclw__block_offset(const oclw__block *block, size_t offset)
  * them among slices, and releases them all together once its commands are done. The same
  * goes for overlays, the images that lie over a buffer. */
 
-/* Views outnumber this only for the sake of live slices. */
+/* A block keeps this many views, and two more for each live slice. So too for overlays. */
 #define OCLW__SPARE_VIEWS 64
 
+/* Returns NULL if there is none. The search starts at *hint, where the caller's last one ended. */
 static cl_mem oclw__view_find(const oclw__block *block, cl_buffer_region region, size_t *hint) {
     for (size_t n = 0; n < block->view_count; n++) {
         size_t i = (*hint + n) % block->view_count;
@@ -7328,8 +7400,9 @@ static bool oclw__views_crowded(const oclw__block *block, size_t live_slices) {
     return block->view_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
 }
 
-/* Where views clash, an event can keep a released one alive. So there a block keeps those that it
- * has, and gets none that overlaps them. */
+/* Whether the driver can be given a new view of this region. With the quirk views_clash, releasing
+ * the old ones does not help, as an event can keep one alive. So there a block keeps its views, and
+ * gets none that overlaps them. */
 static bool oclw__view_allowed(const oclw__block *block, cl_buffer_region region,
                                size_t live_slices) {
     const oclw_device *device = block->device;
@@ -7358,7 +7431,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
 }
 
 /* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
- * ended. A failure among them is the runtime's to tell. */
+ * ended. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__block_rest(oclw__block *block) {
     if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
     (void)oclw__users_wait_all(&block->users);
@@ -7370,16 +7443,17 @@ static bool oclw__view_held(const oclw__view *view) {
     return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
 }
 
-/* If the last release of a view is the driver's, it races with the next command on the block. The
- * wait has an end, since the holder may be a borrower. */
+/* Waits until the driver has let go of every view: if the last release of one is the driver's, it
+ * races with the next command on the block. The wait is bounded, as raw OpenCL code may have
+ * retained one. */
 static void oclw__views_await(const oclw__block *block) {
     uint64_t deadline = oclw__now() + 250000000;
     for (size_t i = 0; i < block->view_count; i++)
         while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
 }
 
-/* Whether a block's objects can be released without crashing its driver, after a wait if need be.
- */
+/* Whether a block's views and overlays, and `with_itself` its own object, can be released without
+ * crashing the driver. It waits for the block's commands if that is what it takes. */
 static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
     const oclw__quirks *quirks = &block->device->quirks;
     bool has_images = block->overlay_count || (with_itself && block->shape.type);
@@ -7401,7 +7475,8 @@ static void oclw__views_release(oclw__block *block) {
         oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
 }
 
-/* Bounds the views and overlays of handles that have come and gone. */
+/* Views and overlays outlive the slices that asked for them. This releases all once too many pile
+ * up. */
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
     bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
     bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
@@ -7445,7 +7520,8 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
 
 /* Searching this many takes far less time than one allocation by the driver. */
 #define OCLW__MAX_POOLED 1024
-/* Blocks that double in size from one to the next add up to twice the largest. */
+/* The pool keeps at most this multiple of the peak use, or the floor if that is more. That is room
+ * for a temporary that keeps doubling, whose blocks add up to twice the largest. */
 #define OCLW__POOL_MULTIPLE 3
 #define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
@@ -7482,7 +7558,8 @@ static void oclw__pool_count_use(const oclw__block *block) {
 }
 
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
- * many sizes; but not if the waste would matter, or the block be too large to pass as constant. */
+ * many sizes. But the waste must be small beside the device's memory, and a buffer that fits
+ * constant memory needs a block that fits too. */
 static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
     const oclw_device *device = block->device;
     size_t size = shape->size, held = block->shape.size;
@@ -7492,9 +7569,10 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
-/* Takes the smallest block that serves, or returns NULL. Its last users may still run, unless one
- * could be waiting for a user event, which must not hold up an unrelated buffer. If the host would
- * wait for them, it does so only to keep a loop from allocating without end. */
+/* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
+ * with two exceptions. While there is a gate, they could hold the new buffer behind a user event.
+ * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
+ * to keep a loop from allocating without end. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
                                     bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
@@ -7515,7 +7593,8 @@ static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shap
     return found;
 }
 
-/* One that cannot go yet is tried again with the next change to the pool. */
+/* Releases a block. If that is not safe yet, it goes on device->doomed, and the next
+ * oclw__pool_update tries again. */
 static void oclw__block_destroy(oclw__block *block) {
     oclw_device *device = block->device;
     if (!oclw__release_is_safe(block, true)) {
@@ -7560,7 +7639,8 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     }
 }
 
-/* Gives up a block. Those that are not worth keeping are released. */
+/* Gives up a block. The device's own memory goes to the pool; a wrap or adopted object is
+ * released. */
 static void oclw__pool_give(oclw__block *block) {
     if (block->kind == OCLW__POOLED)
         oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
@@ -7568,8 +7648,8 @@ static void oclw__pool_give(oclw__block *block) {
         oclw__block_destroy(block);
 }
 
-/* If the error says that the device is full, frees what can be, and asks for one more try. Drivers
- * allocate at creation or at the first use, so either can fail. */
+/* If the error says that the device is full, frees what it can, and returns true for one more try.
+ * Drivers allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
     if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */
@@ -7629,7 +7709,7 @@ OCLW_API oclw_status oclw_pool_trim(oclw_device *device, uint64_t keep) {
 typedef struct {
     oclw_device *device;
     cl_mem mem;   /* NULL if there is none */
-    void *mapped; /* where the driver looks only among mapped objects */
+    void *mapped; /* for the quirk pins_need_map; else NULL */
 } oclw__pin;
 
 static bool oclw__may_pin(const oclw_device *device, const void *host, size_t size) {
@@ -7644,7 +7724,7 @@ static oclw__pin oclw__pin_make(oclw_device *device, void *host, size_t size, cl
         device->quirks.pins_need_map ? oclw__own_queue(device, OCLW__DOWNLOADS) : NULL;
     pin.mem =
         oclw__cl.CreateBuffer(device->context, access | CL_MEM_USE_HOST_PTR, size, host, NULL);
-    /* A map of any part lists the whole object, and this one moves nothing. */
+    /* Mapping one byte makes the driver count the whole object as mapped, and moves nothing. */
     if (pin.mem && queue)
         pin.mapped =
             oclw__cl.EnqueueMapBuffer(queue->handle, pin.mem, CL_TRUE,
@@ -7692,12 +7772,13 @@ typedef struct {
     oclw__span span; /* in rt->host_memory */
     unsigned char *memory;
     size_t size;
-    bool settled, pinned; /* see oclw__host_pin */
+    bool settled, pinned; /* whether pinning has been decided, and how */
     oclw__pin pin;
 } oclw__host_memory;
 
-/* Returns whether the range lies in memory of oclw_host_alloc that is pinned, and so must get no
- * other wrap. The first device to ask settles whether it is. */
+/* Returns whether the range lies in pinned memory of oclw_host_alloc, which must get no second
+ * CL_MEM_USE_HOST_PTR object. The first device to ask pins the whole allocation if that helps it,
+ * and its answer holds for all. */
 static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size) {
     oclw_runtime *rt = device->rt;
     oclw__lock(&rt->lock);
@@ -7759,9 +7840,11 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
 /* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
  *
  * A root knows where its bytes are: on the host, and in a block on each device that has used them.
- * Which of those are up to date is the business of state.c, and which bytes a failure has touched
- * that of marks.c. At most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the
- * host's bytes. */
+ * state.c tracks which of those copies are valid, and marks.c which bytes a failure has touched. At
+ * most one CL_MEM_USE_HOST_PTR object, the wrap or the pin, lies over the host's bytes.
+ *
+ * A handle is open until the user has freed it. Once the whole and all slices are closed, the root
+ * is retired: it gives up its memory. The structs last until nothing holds them; see handle.c. */
 
 typedef enum {
     OCLW__ALLOCATED,
@@ -7782,8 +7865,8 @@ struct oclw_buffer {
     const oclw_image_desc *image; /* NULL for a buffer */
     oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
     size_t view_hint, overlay_hint; /* under the root's lock */
-    size_t opens;                   /* frees to come; under the root's lock */
-    size_t holds; /* what keeps the struct: being open, slices, arguments set; under rt->lock */
+    size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
+    size_t holds; /* references: being open, each slice, each named argument; under rt->lock */
     bool owned;   /* by a kernel */
 };
 
@@ -7806,11 +7889,11 @@ struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
     oclw__root_kind kind;
-    oclw_device *home;     /* of SVM or an adopted object */
+    oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
-    oclw__atomic constant; /* wrapped by oclw_buffer_wrap_const alone */
+    oclw__atomic constant; /* every wrap of the array so far was a const one */
 
     oclw__mutex lock; /* guards the rest */
     char *label;
@@ -7820,14 +7903,14 @@ struct oclw__root {
 
     /* state.c */
     oclw__span *stretches; /* they cover the root */
-    oclw__span *spares;    /* linked by `below` */
+    oclw__span *spares;    /* stretches in reserve, linked by `below` */
     size_t spare_count;
-    long swept; /* rt->losses at the last look */
+    long swept; /* rt->losses at the last sweep */
 
     /* writes.c */
     oclw__write first_write, *writes;
     size_t write_count, write_capacity;
-    bool writes_missed; /* there was no memory to note one */
+    bool writes_missed; /* one could not be noted, so any loss marks the whole root */
 
     /* marks.c */
     oclw__mark first_mark, *marks;
@@ -7838,14 +7921,15 @@ struct oclw__root {
     oclw__users host_users; /* uploads, and commands on the wrap */
     bool gl_held;           /* the operation under way has it from OpenGL; see gl.c */
     bool mapped;            /* SVM that the host may use */
-    oclw__span **blocks;    /* for each device: one or none, unless the root exceeds its limit */
+    oclw__span **blocks;    /* a set for each device: one block or none, or else windows */
 
     /* place.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* a driver has refused to wrap it */
+    bool unwrappable; /* a driver has refused to wrap or pin it */
+    bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
-    uint64_t traffic; /* what implicit transfers have cost so far, in bytes */
+    uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
     bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 
@@ -7855,11 +7939,11 @@ struct oclw__root {
 
     /* loan.c */
     size_t loans;        /* that have not been released */
-    oclw__list borrowed; /* all since there was none */
+    oclw__list borrowed; /* every loan since `loans` was last 0 */
     oclw_queue *borrower;
 };
 
-/* For OCLW_ASSERT. It cannot tell who holds the lock. */
+/* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
     if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
@@ -7893,7 +7977,7 @@ static inline bool oclw__is_whole(const oclw__root *root, oclw__extent extent) {
     return oclw__extent_size(extent) == root->whole.size;
 }
 
-/* The device's block that holds all of the extent, or NULL. */
+/* The device's block that has room for all of the extent, or NULL. Its bytes need not be valid. */
 static inline oclw__block *oclw__block_over(const oclw__root *root, const oclw_device *device,
                                             oclw__extent extent) {
     const oclw__span *span = root->blocks[device->index];
@@ -7981,8 +8065,8 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
     }
 }
 
-/* A use with no queue is the host's. A write stands for earlier ones that it covers, as it follows
- * them and is lost if they are. */
+/* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
+ * since it follows them and is lost if they are. */
 static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
     oclw__write write = {extent, use}, *writes = oclw__writes(root);
     if (oclw__is_whole(root, extent)) {
@@ -7998,7 +8082,8 @@ static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw
     }
 }
 
-/* Takes a lost write off the list, from *index down, and gives its bytes; or returns false. */
+/* Takes the next lost write off the list and gives its extent, or returns false. Start with *index
+ * at write_count. */
 static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
     oclw__write *writes = oclw__writes(root);
     *lost = oclw__extent_of(&root->whole);
@@ -8019,9 +8104,9 @@ static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent
  *     a refused call      are as they were   oclw_clear_error on that thread, or overwriting
  *     lost device work    are undefined      overwriting or discarding
  *
- * Marks may overlap, as those of two threads lapse apart. Where there is no room for one more, an
- * old one grows or stays: a byte may be marked needlessly, but none is missed. The root is locked.
- */
+ * Marks may overlap, since each thread lifts only its own. Where there is no room for one more, an
+ * old one is widened or left whole: a byte may be marked needlessly, but none is missed. The root
+ * is locked. */
 
 #define OCLW__MAX_MARKS 1024
 
@@ -8081,7 +8166,8 @@ static void oclw__marks_lift(oclw__root *root, oclw__extent extent) {
     }
 }
 
-/* Fails if any of the bytes has a mark that stands. */
+/* Fails if any of the bytes is marked. Marks whose thread has cleared its error are dropped on the
+ * way. */
 OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent extent) {
     oclw__mark *marks = oclw__marks(root), found = OCLW__ZERO;
     for (size_t i = root->mark_count; i--;) {
@@ -8128,20 +8214,23 @@ static void oclw__spoil(oclw_buffer *buffer) {
  * this file changes a flag, in one of these ways:
  *
  *     transition   when                                    flags of the extent afterwards
- *     gain         a holder has been brought the bytes     as before, and that holder's
+ *     gain         a holder has been brought the bytes     as before, plus that holder's
  *     write        a command or the host writes them       only that holder's; for a discard, none
  *     drop         a holder's copy goes, or is in doubt    as before, but not that holder's
- *     trust        a holder may have changed them unseen   only that holder's, where it is set
+ *     trust        a holder may have changed them unseen   only that holder's, if it was valid
  *     sweep        a wait has found that work was lost     none where it wrote, and a mark
  *
  * If the host alone is valid, it may be writing the bytes at any moment. So a device gains only
- * bytes that a command has named. SVM has one copy, which counts as its device's. The root is
- * locked throughout, and a transition on a part of it needs oclw__state_reserve first. */
+ * bytes that a command has named. SVM has one copy, which counts as its device's.
+ *
+ * The root is locked throughout. A transition cannot fail, so one on a part of the root needs
+ * oclw__state_prepare or oclw__state_reserve first, to allocate the stretches that it may cut. */
 
 #define OCLW__HOST ((size_t)0)
 #define OCLW__NOBODY SIZE_MAX
 #define OCLW__SPARE_STRETCHES 8
 
+/* Holder 0 is the host, and the devices follow. */
 static inline size_t oclw__holder(const oclw_device *device) { return device->index + 1; }
 
 static inline bool *oclw__flags(oclw__stretch *stretch) { return (bool *)(stretch + 1); }
@@ -8224,7 +8313,7 @@ static void oclw__state_free(oclw__root *root) {
         oclw__span_remove(&root->stretches, stretch);
 }
 
-/* Sees that so many transitions cannot fail, each of which may cut a stretch at both ends. */
+/* Allocates spare stretches for this many transitions: two each, as one may cut at both ends. */
 static oclw_status oclw__state_reserve(oclw__root *root, size_t transitions) {
     while (root->spare_count < 2 * transitions) {
         void *stretch = oclw__alloc_raw(&root->rt->heap, oclw__stretch_size(root->rt));
@@ -8250,8 +8339,8 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__span_add(&root->stretches, &rest->span, extent, rest);
 }
 
-/* Joins like stretches in and around an extent, so that their number follows the state and not its
- * history. */
+/* Joins neighbours with equal flags, in and next to an extent, so that stretches do not pile up
+ * over time. */
 static void oclw__state_join(oclw__root *root, oclw__extent extent) {
     if (oclw__is_whole(root, root->stretches->at)) return;
     oclw__stretch *stretch = oclw__stretch_at(root, extent.start - (extent.start > 0)), *next;
@@ -8281,14 +8370,15 @@ static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, 
     return true;
 }
 
-/* Whether it has any of it. */
+/* Whether the holder has any of the extent. */
 static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
     OCLW__EACH_STRETCH (stretch, root, extent)
         if (oclw__flags(stretch)[holder]) return true;
     return false;
 }
 
-/* Whether any of the extent would have to be brought to it. Undefined bytes need not. */
+/* Whether some of the extent would have to be brought to the holder. Undefined bytes need not be,
+ * so this is not the opposite of oclw__state_has. */
 static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_t holder) {
     OCLW__EACH_STRETCH (stretch, root, extent)
         if (!oclw__flags(stretch)[holder] && oclw__stretch_holders(root, stretch)) return true;
@@ -8308,7 +8398,8 @@ static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretc
     return source;
 }
 
-/* Bytes that a holder has not got, and that one source has all of. */
+/* Bytes that a holder has not got, and one source for all of them: OCLW__NOBODY if they are
+ * undefined. */
 typedef struct {
     oclw__extent at;
     size_t source;
@@ -8350,6 +8441,7 @@ static void oclw__state_drop(oclw__root *root, oclw__extent extent, size_t holde
     oclw__state_set(root, extent, holder, false);
 }
 
+/* Makes the holder the only valid one, or with OCLW__NOBODY leaves none. */
 static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *stretch,
                                       size_t holder) {
     if (root->kind == OCLW__SHARED) holder = oclw__holder(root->home);
@@ -8381,7 +8473,8 @@ static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size
     OCLW_ASSERT(oclw__state_sound(root, extent));
 }
 
-/* Leaves what a holder has to it alone, as it may have changed that unseen. It cuts no stretch. */
+/* Makes a holder the only valid one wherever it is valid, since it may have changed those bytes
+ * without telling oclw. It cuts no stretch. */
 static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     OCLW__EACH_STRETCH (stretch, root, whole)
@@ -8389,8 +8482,9 @@ static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__state_join(root, whole);
 }
 
-/* A block whose last write was lost may have missed an upload. So its device gives up the bytes
- * that it shares with others. Those that it alone has share the fate of their own writes. */
+/* If a block's last write was lost, an upload to it may have been too. So its device's copy is
+ * dropped wherever there is another. Bytes that the device alone has are left to the list of
+ * pending writes. */
 static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     bool shared = oclw__stretch_holders(root, stretch) > 1;
     for (size_t i = 0; shared && i < root->rt->device_count; i++) {
@@ -8403,7 +8497,8 @@ static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
     if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
 }
 
-/* It cuts no stretch, so lost bytes may stay valid on their device. Their mark is what counts. */
+/* Marks the bytes of lost writes. It cuts no stretch, as that could fail, so some may still be
+ * flagged valid; the mark is what keeps them from being read. */
 OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     oclw__extent whole = oclw__extent_of(&root->whole), lost;
     OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
@@ -8415,7 +8510,7 @@ OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     }
 }
 
-/* Learns what became of commands that failed after they were accepted. */
+/* Brings the flags and marks up to date, if any wait has found lost work since the last sweep. */
 static inline void oclw__state_sweep(oclw__root *root) {
     long losses = oclw__atomic_get(&root->rt->losses);
     if (root->swept == losses || root->retired) return;
@@ -8431,7 +8526,8 @@ static inline oclw_status oclw__readable(oclw__root *root, oclw__extent extent) 
 
 /* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
 
-/* It is in no list until it is published. Its first stretch and its table of blocks follow it. */
+/* The root is in no list until it is published. Its first stretch and its table of blocks are in
+ * the same allocation. */
 static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
     size_t stretch_size = oclw__stretch_size(rt);
     oclw__root *root = (oclw__root *)oclw__alloc(
@@ -8451,7 +8547,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     return root;
 }
 
-/* Frees all that it has allocated, but not the struct. */
+/* Frees the root's bookkeeping, but not the struct. Its memory goes in oclw__root_retire. */
 static void oclw__root_empty(oclw__root *root) {
     oclw__state_free(root);
     oclw__marks_free(root);
@@ -8487,7 +8583,8 @@ static void oclw__buffer_hold(oclw_buffer *buffer) {
     oclw__unlock(&buffer->root->rt->lock);
 }
 
-/* Under OCLW_CHECK a handle stays readable after its free, and closed. */
+/* Frees the struct. OCLW_CHECK keeps it readable instead, so that a use after the free is
+ * reported. */
 static void oclw__buffer_dispose(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
@@ -8502,6 +8599,7 @@ static void oclw__buffer_dispose(oclw_buffer *buffer) {
     }
 }
 
+/* Undoes one hold. The last frees the struct, and a slice's then lets go of its root. */
 static void oclw__buffer_drop(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     oclw_runtime *rt = root->rt;
@@ -8525,8 +8623,8 @@ static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *cal
 
 #define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
 
-/* Visits the live roots, or only those whose memory is the user's, each under its lock alone.
- * Returns the first failure. */
+/* Visits each root that is not retired, holding only that root's lock. `users_memory` picks the
+ * wrapped and adopted ones. Returns the first failure. */
 static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
                                    oclw_status (*visit)(oclw__root *)) {
     oclw_status status = OCLW_OK;
@@ -8547,12 +8645,13 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
 
 /* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
+/* The source or the destination of a transfer. */
 typedef struct {
     oclw_buffer *buffer; /* NULL for host memory */
     cl_mem mem;
     oclw_image_type type; /* of mem, if that is an image */
     unsigned char *host;  /* the first byte */
-    size_t offset;        /* of the first byte in a buffer's root; once mem is known, in that */
+    size_t offset;        /* of the first byte: in the root at first, in `mem` once that is set */
     size_t origin[3];     /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
@@ -8573,7 +8672,8 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
-/* Whether its rows have gaps between them, and its height would fill a row exactly. */
+/* For the quirk bad_tall_rects: whether the rows have gaps between them, and the height, taken as a
+ * width, equals the row pitch. */
 static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
     size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
     return transfer->row_size < pitch &&
@@ -8585,8 +8685,8 @@ static const char *oclw__transfer_name(const oclw__transfer *transfer) {
     return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
 }
 
-/* A transfer of an extent of a buffer, or of a whole image. At both ends are its bytes on the host.
- */
+/* A transfer of an extent of a buffer, or of a whole image. Both ends start out as the host's copy;
+ * move one or both with oclw__end_in_block. */
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
     const oclw_image_desc *image = &root->image;
     oclw__transfer transfer = OCLW__ZERO;
@@ -8602,7 +8702,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
     return transfer;
 }
 
-/* Makes an end the place that its bytes have in a block. */
+/* Points an end at the same bytes in a block. */
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;
@@ -8731,8 +8831,8 @@ typedef struct {
     oclw__root *root;
     oclw__extent at;
     bool reads, writes;
-    bool keeps;       /* some of the old bytes matter */
-    bool gaps;        /* it stands for several claims, and covers bytes that none of them does */
+    bool keeps;       /* old bytes matter: it reads them, or may leave some unwritten */
+    bool gaps;        /* it was merged, and may cover bytes that none of its claims does */
     size_t alignment; /* that a kernel counts on, or 0 */
 } oclw__claim;
 
@@ -8760,6 +8860,7 @@ static void oclw__claim_merge(oclw__claim *claim, const oclw__claim *other) {
     claim->alignment = OCLW__MAX(claim->alignment, other->alignment);
 }
 
+/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
 static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     oclw__root *root = claim->root;
     if (claim->writes && oclw__root_constant(root))
@@ -8773,7 +8874,7 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     return OCLW_OK;
 }
 
-/* Whether the root's memory is there to be used. */
+/* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
     return OCLW__FAIL(
@@ -8798,8 +8899,8 @@ static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
         call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
 }
 
-/* Only a lack of resources is a failure, as drivers differ in how they say no. One without the
- * extension may have a null pointer for the query. */
+/* Asks whether OpenGL shares the object. Drivers say no with various errors, so only a lack of
+ * resources is a failure. One without the extension may have a null pointer for the query. */
 static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
     cl_uint type = 0, name = 0;
     if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
@@ -8810,14 +8911,15 @@ static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) 
     return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
 }
 
-/* Whether the command could reach a shared object that nobody has acquired. A borrower acquires it
- * itself. */
+/* Whether oclw must acquire the object from OpenGL for this command. During a loan, that is up to
+ * the borrower. */
 static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *command) {
     return root->gl && !root->gl_held && !root->loans &&
            command->queue->device->context == root->home->context;
 }
 
-/* Acquires or releases. Neither counts as work that the command has done, and neither is traced. */
+/* Acquires or releases. Neither is traced, or counts in command->calls, which would make a refused
+ * command seem half done. */
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;
@@ -8849,6 +8951,7 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
 
 /* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
 
+/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
                                    const char *verb) {
     if (error == OCLW__REPORTED) return oclw__failure();
@@ -8926,6 +9029,35 @@ static oclw_status oclw__copy_by_layers(const oclw__transfer *copy, oclw__root *
     return OCLW_OK;
 }
 
+/* OpenCL fills only from a multiple of the pattern's size, and a slice may start anywhere. So the
+ * aligned middle gets the pattern rotated, and each end gets ever shorter parts of it. */
+static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *root,
+                                     oclw__command *command) {
+    const oclw_device *device = command->queue->device;
+    size_t period = fill->pattern_size;
+    unsigned char twice[256];
+    memcpy(twice, fill->pattern, period);
+    memcpy(twice + period, fill->pattern, period);
+    oclw__transfer step = *fill;
+    for (size_t done = 0; done < fill->row_size; done += step.row_size) {
+        size_t left = fill->row_size - done, unit = period;
+        step.to.offset = fill->to.offset + done;
+        while (step.to.offset % unit || unit > left) unit /= 2;
+        step.pattern = twice + done % period;
+        step.pattern_size = unit;
+        step.region[0] = step.row_size = unit < period ? unit : left - left % unit;
+        if (device->quirks.short_fills && (uint64_t)step.to.offset + step.row_size > UINT32_MAX) {
+            oclw__shape shape = OCLW__ZERO;
+            shape.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
+            OCLW__TRY(oclw__take_detour(&step, root, command, &shape, oclw__fill_by_copies));
+        } else {
+            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
+        }
+        command->record.bytes = 0;
+    }
+    return OCLW_OK;
+}
+
 /* Whether one call can move all of a transfer's rows. */
 static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
     const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
@@ -8944,19 +9076,15 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     const char *verb = command->record.name;
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];
-    oclw__shape shape = OCLW__ZERO;
-    if (device->quirks.short_fills && transfer->pattern && !transfer->to.type &&
-        (uint64_t)transfer->to.offset + transfer->row_size > UINT32_MAX) {
-        shape.size = oclw__pool_size(device, OCLW__MIN(transfer->row_size, OCLW__FILL_SCRATCH));
-        return oclw__take_detour(transfer, root, command, &shape, oclw__fill_by_copies);
-    }
+    if (transfer->pattern && !transfer->to.type && rows == 1)
+        return oclw__fill_submit(transfer, root, command);
     const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
     if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
         transfer->from.buffer && transfer->to.buffer &&
         !(transfer->from.type && transfer->to.type)) {
         oclw_image_desc layer = image->buffer->root->image;
         layer.size.size[1] = 1;
-        shape = oclw__image_shape(&layer);
+        oclw__shape shape = oclw__image_shape(&layer);
         return oclw__take_detour(transfer, root, command, &shape, oclw__copy_by_layers);
     }
     if (rows == 1 || oclw__moves_whole(transfer, device)) {
@@ -8992,8 +9120,8 @@ static cl_mem_flags oclw__root_access(oclw__root *root) {
     return oclw__root_constant(root) ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
 }
 
-/* Orders a command on a block. A wrap may be the host's very bytes, so it has the users of that
- * extent of them too. */
+/* Orders a command after a block's users. A wrap may be the host's very bytes, so the command also
+ * follows the users of that extent on the host. */
 static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block,
                                             oclw__extent extent, oclw__command *command,
                                             bool writes) {
@@ -9002,6 +9130,7 @@ static inline oclw_status oclw__block_order(oclw__root *root, oclw__block *block
                                : OCLW_OK;
 }
 
+/* Records the command that oclw__block_order has ordered. */
 static inline void oclw__block_use(oclw__root *root, oclw__block *block, oclw__extent extent,
                                    oclw__use use, bool writes) {
     oclw__users_add(&block->users, use, oclw__everything, writes);
@@ -9022,7 +9151,8 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return command->queue ? OCLW_OK : oclw__failure();
 }
 
-/* Moves an extent from one block to another. NULL stands for the host. */
+/* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
+ * leaves the flags to the caller. `reason` is what the trace gives as the cause. */
 static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
                               oclw__block *to, oclw__command *command, const char *reason) {
     oclw__transfer transfer = oclw__transfer_of(root, extent);
@@ -9047,8 +9177,8 @@ static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block
     return oclw__command_end(command, status, NULL);
 }
 
-/* Pins the host's bytes if that will pay, with so many more of them about to move. On an H100 a pin
- * costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
+/* Pins the host's bytes if that will pay, given that `coming` bytes are about to move. On an H100 a
+ * pin costs 190 microseconds and 40 for each MiB, and saves 120 for each MiB moved. */
 static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming) {
     size_t size = root->whole.size;
     bool pays = coming >= OCLW__WRAP_AT_ONCE
@@ -9075,7 +9205,7 @@ static oclw_status oclw__host_reserve(oclw__root *root) {
     return root->host ? OCLW_OK : oclw__failure();
 }
 
-/* The block that has the start of a gap, which is cut to what that block has. */
+/* The source's block that holds the start of a gap. The gap is shortened to end with that block. */
 static oclw__block *oclw__gap_block(const oclw__root *root, oclw__gap *gap) {
     const oclw_device *device = &root->rt->devices[gap->source - 1];
     oclw__block *block = oclw__block_over(root, device, oclw__extent_at(gap->at.start, 1));
@@ -9101,6 +9231,7 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
     return OCLW_OK;
 }
 
+/* Warns once about a loop that calls oclw_finish, and so uploads a large array each time round. */
 static void oclw__count_refill(oclw__root *root) {
     bool counts = root->finished && root->whole.size >= OCLW__LARGE;
     if (!counts || ++root->refills != 8) return;
@@ -9115,8 +9246,8 @@ static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
 
-/* Fills a gap in a block in time for `user`, and may shorten the gap. With `queue_busy`, a large
- * one is filled beside the queue's work. */
+/* Brings a gap's bytes to a block ahead of the command `user`, and may shorten the gap. With
+ * `queue_busy`, a large upload goes on another queue, to overlap the work that is on this one. */
 static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *block,
                                 oclw__command *user, bool queue_busy) {
     oclw_device *device = block->device;
@@ -9132,7 +9263,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
     if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
-        OCLW__TRY(oclw__command_shield(user)); /* NVIDIA would put a later marker behind it. */
+        /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
+         * upload. */
+        OCLW__TRY(oclw__command_shield(user));
         command.queue = oclw__own_queue(device, OCLW__UPLOADS);
         command.awaited = true;
     }
@@ -9143,8 +9276,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     return OCLW_OK;
 }
 
-/* Gives up a block and whatever it holds. A wrap's commands are waited for first. The root is
- * retiring, or has had oclw__state_prepare for the block's extent. */
+/* Gives up a block and the bytes in it, even if no other holder has them; oclw__block_evict saves
+ * them first. A wrap's commands are waited for. The root is retired, or has had oclw__state_prepare
+ * for the block's extent. */
 static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     oclw_status status = OCLW_OK;
     if (block == root->wrap) {
@@ -9158,8 +9292,9 @@ static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     return status;
 }
 
-/* Gives up a block, after the host has got what it would otherwise lose. With no reason, those
- * bytes do not matter. */
+/* Gives up a block, after downloading those of its bytes that the host lacks. A NULL `reason` skips
+ * the download, and those bytes are lost. It is not for a lent block, or for the one on
+ * root->home. */
 static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
     oclw__extent rest = block->span.at;
     for (oclw__gap gap;
@@ -9187,7 +9322,8 @@ static cl_int oclw__enqueue_migration(const void *what, const oclw__call *call) 
                                              OCLW__CALL_TAIL(call));
 }
 
-/* Always with an event: PoCL 6 skips a map that has none, and then crashes in an unmap that has. */
+/* Maps SVM, or unmaps it if it is mapped. It always asks for an event: PoCL 6 skips a map that has
+ * none, and then crashes in an unmap that has one. */
 static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     const oclw__root *root = (const oclw__root *)what;
     cl_event spare = NULL;
@@ -9203,7 +9339,7 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     return error;
 }
 
-/* Runs one command of the library's own that has a block to itself. */
+/* Submits and ends a command of oclw's own, ordered as a write to the whole block. */
 static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
                                  oclw__enqueue *enqueue, const void *what, const char *verb) {
     oclw_status status = oclw__block_order(root, block, block->span.at, command, true);
@@ -9212,7 +9348,7 @@ static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__com
     return oclw__command_end(command, status, NULL);
 }
 
-/* Hands SVM over to a queue, or with none to the host. */
+/* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
     oclw__command command = OCLW__ZERO;
@@ -9236,8 +9372,8 @@ static oclw_status oclw__svm_unmap(oclw__root *root) {
     return oclw__svm_hand_over(root, unhindered.queue);
 }
 
-/* Sets every byte of an extent of a block, or with no block of the host's copy. An image takes a
- * color. */
+/* Fills an extent of a block, or with no block of the host's copy, with one byte. For an image's
+ * block, `byte` is a fill color. No flag changes. */
 static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
                                oclw_queue *queue, const void *byte) {
     oclw__transfer fill = oclw__transfer_of(root, extent);
@@ -9260,8 +9396,8 @@ static oclw_status oclw__poison(oclw__root *root, oclw__extent extent, oclw__blo
     return oclw__paint(root, extent, block, queue, &ones);
 }
 
-/* A driver uploads a new wrap at its first use. This spares that upload where the bytes do not
- * matter, and otherwise makes it now: left to itself, NVIDIA's uploads each sub-buffer anew, over
+/* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
+ * this makes the upload now: left to itself, NVIDIA's driver uploads each sub-buffer anew, over
  * what earlier ones have written. */
 static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool keeps,
                                      const oclw__command *user) {
@@ -9284,8 +9420,8 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool 
     return oclw__command_end(&command, status, NULL);
 }
 
-/* A new object of the device's own is no different: NVIDIA's sets it up anew for each sub-buffer
- * until a command has used it whole. Its bytes are undefined, so one of them may be filled. */
+/* For the quirk views_set_up_anew: uses a new block itself before any view of it is used, by
+ * filling one byte. No command has written the block yet, so that byte is undefined. */
 static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
     static const unsigned char zero = 0;
     if (block->kind != OCLW__POOLED || block->users.last_write.queue ||
@@ -9303,11 +9439,12 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
  *     keeps a copy of a wrap (NVIDIA)  the wrap, for commands on all of an array that moves enough
  *     any other, or otherwise          a block of its own memory; move.c may pin the array
  *
- * A root that is too large for one block is the business of window.c. */
+ * A root that is too large for one block gets windows instead; see window.c. */
 
 /* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
 #define OCLW__BLOCK_MARGIN ((size_t)4096)
 
+/* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
     if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
     oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
@@ -9342,8 +9479,9 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
                                                                              : OCLW__WRAP_USELESS;
 }
 
-/* A block with valid bytes is given up only for a write to all of the root, and only if the host
- * has what the command needs. */
+/* Whether a device stays with its own block, without considering the wrap. It considers the wrap
+ * only for a claim on the whole root: a write that needs no bytes but the host's, or any while its
+ * block has no valid bytes. */
 static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
     const oclw__root *root = claim->root;
     if (claim->writes && oclw__claims_all(claim) &&
@@ -9352,7 +9490,7 @@ static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device
     return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
 }
 
-/* Whether the device is sure to keep a block that it has. */
+/* The fast test: true if oclw__place would leave this block as it is. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
@@ -9378,7 +9516,8 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
 }
 
 /* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. With no reason, the claim overwrites all of it. */
+ * the root is copied from then on. A NULL `reason` says that the claim overwrites the whole root,
+ * so the old blocks go without a download. */
 static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
     oclw__root *root = claim->root;
     oclw__extent whole = oclw__extent_of(&root->whole);
@@ -9419,7 +9558,7 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
     if (!margin) return OCLW_OK;
-    /* The extent starts before the root does, and its offset in the block comes out as 0. */
+    /* The whole block, margins too. Its start may wrap below 0; oclw__block_offset undoes it. */
     oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
     return oclw__paint(root, all, block, command->queue, &margin_byte);
 }
@@ -9448,9 +9587,10 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
     bool has_wrap = block && block == root->wrap;
-    if (has_wrap && !use) OCLW__TRY(oclw__unwrap(root, reason));
-    if (!has_wrap && use && oclw__should_wrap(claim, device, use))
-        OCLW__TRY(oclw__wrap(claim, device, reason));
+    if (has_wrap ? !use : use && oclw__should_wrap(claim, device, use)) {
+        root->unsaved = !reason && oclw__state_lacks(root, claim->at, OCLW__HOST);
+        OCLW__TRY(has_wrap ? oclw__unwrap(root, reason) : oclw__wrap(claim, device, reason));
+    }
     if (root->blocks[device->index]) return OCLW_OK;
     return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);
 }
@@ -9458,8 +9598,8 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
 /* -- Windows: blocks for parts of a root that exceeds a device's largest allocation ---------------
  *
  * A window is made for the bytes that a command names, and stays for later ones: the tensors of a
- * huge model then move once. A device's windows never overlap, and all go when they would crowd it.
- */
+ * huge model then move once. A root's windows on one device never overlap. When a new one would
+ * fill the device too far, all the others of that root are evicted. */
 
 static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device *device) {
     return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;
@@ -9498,8 +9638,10 @@ static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
 /* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
  *
  * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * Acquiring only adds valid copies. None is invalidated until oclw__commit, once the driver has
- * accepted the command, so a command that it refuses loses nothing. */
+ * Acquiring adds valid copies, and the others stay valid until oclw__commit, once the driver has
+ * accepted the command. So a command that it refuses loses nothing, with one exception: placing a
+ * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
+ */
 
 /* What one argument of a command, or one end of a transfer, needs. */
 typedef struct {
@@ -9523,12 +9665,12 @@ typedef struct {
     oclw__command command;
     oclw__need *needs;
     size_t need_count;
-    oclw__claim *claims; /* room for one a need; merged by root, and sorted by address */
+    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
     size_t claim_count;
-    bool heavy;    /* worth a fence, if it writes a large result */
-    bool lends;    /* the loans of this queue do not stand in its way */
-    bool at_hand;  /* every need was, so there is little to end */
-    bool rejected; /* as bad input, so its buffers are not marked */
+    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
+    bool lends;    /* it begins a loan, which may nest in others on its queue */
+    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
+    bool rejected; /* it failed as bad input, so its buffers are not marked */
 } oclw__operation;
 
 #define OCLW__EACH_NEED(need, op) \
@@ -9536,7 +9678,8 @@ typedef struct {
 #define OCLW__EACH_CLAIM(claim, op) \
     for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
 
-/* The need's extent, with those of the command's other needs that overlap it or each other. */
+/* The need's extent, grown until no other need of the command overlaps it only in part. Windows
+ * cannot overlap, so such needs must share one. */
 static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
     oclw__extent cluster = need->claim.at;
     for (size_t size = 0; size != oclw__extent_size(cluster);) {
@@ -9565,8 +9708,9 @@ static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
     return OCLW_OK;
 }
 
-/* The first command on a wrap, or on an adopted object. A new wrap starts out with the host's
- * bytes, which counts only for those that the host cannot go on to change. */
+/* Comes before the first command on a wrap or an adopted object. A new wrap starts out with the
+ * host's bytes. But it counts as valid only if the command claims them all or the array is const:
+ * the host is free to go on changing bytes that no command has named. */
 static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
                                      const oclw__command *command) {
     oclw__root *root = claim->root;
@@ -9666,7 +9810,8 @@ static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
         if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
 }
 
-/* Makes the host's bytes ready. Even after a failure, no device is using them. */
+/* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
+ * failure, no device is using those bytes. */
 static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     bool is_svm = root->kind == OCLW__SHARED;
@@ -9690,10 +9835,10 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
 
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
- * A launch's arguments are read before and after it, together with the bytes on either side. Those
- * are the block's margins, or for a slice its neighbours. */
+ * A launch's arguments are read before and after it, together with the bytes on either side: the
+ * block's margins, or for a slice its neighbours. The copy from before is the need's snapshot. */
 
-/* The bytes of a snapshot before the need's own, and after them. */
+/* How many bytes a snapshot has before the need's own, or with `after` behind them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
     if (oclw__is_image(need->claim.root)) return 0;
@@ -9703,8 +9848,8 @@ static size_t oclw__margin(const oclw__need *need, bool after) {
     return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
-/* It may start before the root does, so only its size and its offsets in the block are meaningful.
- */
+/* The extent of a snapshot. Its start may wrap below 0, so use only its size and its offsets in the
+ * block. */
 static oclw__extent oclw__need_surround(const oclw__need *need) {
     oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
                            need->claim.at.end + oclw__margin(need, true)};
@@ -9742,7 +9887,8 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
     return oclw__check_exchange(need, extent, queue, *bytes, false);
 }
 
-/* Where the host's bytes count as the same as the device's, they must be. */
+/* Fails if the host's copy is flagged valid but differs from the device's: the user has changed
+ * it. */
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const unsigned char *own = need->snapshot + oclw__margin(need, false);
@@ -9772,7 +9918,8 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
     return false;
 }
 
-/* Snapshots block, so there are none while a user event could be in the way. */
+/* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
+ * while there is a gate. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
     OCLW__EACH_NEED (need, op) {
@@ -9861,8 +10008,8 @@ static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, 
     return status;
 }
 
-/* Makes need->proxy hold the slice's bytes in time for `user`. It must be ended even if this fails.
- */
+/* Gives the need a proxy, and copies the slice to it ahead of the command `user`. Even if this
+ * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
     oclw__shape shape = oclw__root_shape(root);
@@ -9896,7 +10043,7 @@ static bool oclw__operation_writes(const oclw__operation *op, const oclw_buffer 
     return false;
 }
 
-/* Written bytes go back by one more call of the command. */
+/* Copies written proxies back, as further calls of the command, and returns all to the pool. */
 static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
@@ -9908,8 +10055,8 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     return status;
 }
 
-/* A written proxy goes back whole, over whatever the kernel has put there by another way: through
- * another argument or, in SVM, through a pointer. */
+/* A written proxy is copied back whole. So it is refused where that could undo what the kernel has
+ * written by another way: through another argument or, in SVM, through a pointer. */
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
@@ -9984,7 +10131,7 @@ static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *nee
         op->command.record.name, device->info->name);
 }
 
-/* Finds each need its object. */
+/* Sets each need's *mem: to its block's object, a view, a proxy, or an overlay on one of those. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
     OCLW__EACH_NEED (need, op) {
@@ -10010,10 +10157,12 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
 
 /* -- Results: fetching one without waiting for later work -----------------------------------------
  *
- * That takes a fence right after the command that wrote it, but a loop over the same buffers needs
- * none, and a fence costs a third of a launch. So a queue only counts its large results, and
- * command.c puts the fence off until a command comes that leaves one of them alone. */
+ * The host can wait for one command alone only if a fence follows it before any later work. But a
+ * fence costs a third of a launch, and a loop over the same buffers needs none. So a queue only
+ * counts its results: the large writes since its last fence. oclw__submit_async adds the fence when
+ * a command comes that does not use them all. */
 
+/* Whether a write is large enough to count. Less will do if the host is likely to read it. */
 static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
     if (!op->heavy || !claim->writes) return false;
     bool for_host = claim->root->kind == OCLW__WRAPPED || claim->root->fetched;
@@ -10032,7 +10181,7 @@ static inline void oclw__results_count(oclw__operation *op) {
     }
 }
 
-/* Comes after. */
+/* Comes after the command is submitted. */
 static inline void oclw__results_note(const oclw__operation *op) {
     OCLW__EACH_CLAIM (claim, op)
         if (claim->writes)
@@ -10044,6 +10193,8 @@ static inline void oclw__results_note(const oclw__operation *op) {
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
  * are locked and ready on the queue's device. */
 
+/* Adds a need, before the operation begins. op->needs and op->claims each have room for one more.
+ * Claims are sorted by the root's address, which is the order of locking. */
 static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
                                                oclw__claim claim, const char *param, cl_mem *mem) {
     size_t i = 0;
@@ -10086,15 +10237,17 @@ static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oc
                       OCLW__ROOT_ARGS(root), device->info->name);
 }
 
-/* A NULL event stands for an earlier failure, whatever the status that it gives. */
+/* Whether the wait list has a NULL event. That stands for an earlier failure, so the command's
+ * buffers are marked even if the status is that of bad input. */
 static bool oclw__follows_failure(const oclw_command_desc *desc) {
     for (size_t i = 0; desc->wait && i < desc->wait_count; i++)
         if (!desc->wait[i]) return true;
     return false;
 }
 
-/* Whether the need is in order, and its bytes are on the queue already, in an object that it can
- * take as it is. In a loop nearly all are, and then there is nothing to decide. */
+/* The fast path: whether the need requires no check, transfer, wait or new object, since its block
+ * is valid and only this queue is using it. If so, the need is filled in. In a loop nearly all
+ * pass. */
 static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *need, long losses) {
     const oclw__claim *claim = &need->claim;
     oclw__root *root = claim->root;
@@ -10139,7 +10292,7 @@ static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) 
     return OCLW_OK;
 }
 
-/* The operation must be ended even if this fails. */
+/* Locks the roots, and makes the needs ready. The operation must be ended even if this fails. */
 static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
@@ -10150,11 +10303,13 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     return status;
 }
 
-/* If only some calls of the command were accepted, its bytes are neither old nor new. */
+/* Marks what a failed command would have written. The old bytes count as lost if it was cut short,
+ * after the driver had accepted some of its calls, or if placing has given them up. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
     OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
-        (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root, need->claim.at);
+        oclw__root *root = need->claim.root;
+        (cut_short || root->unsaved ? oclw__mark_lost : oclw__mark_refused)(root, need->claim.at);
     }
 }
 
@@ -10173,13 +10328,16 @@ static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status st
     return status;
 }
 
-/* Another thread's wait may have met the failure of what a blocking command has just read. */
+/* Checks again what a blocking command has just read: another thread's wait may have found
+ * meanwhile that its writer was lost. */
 static oclw_status oclw__operation_vouch(const oclw__operation *op) {
     OCLW__EACH_NEED (need, op)
         if (need->claim.reads) OCLW__TRY(oclw__readable(need->claim.root, need->claim.at));
     return OCLW_OK;
 }
 
+/* Commits or marks, as `status` says, and unlocks the roots. Returns the operation's final
+ * status. */
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
@@ -10193,12 +10351,16 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
     if (!op->at_hand && op->need_count && op->claims->root->rt->check)
         status = oclw__check_after(op, status);
     if (status && !op->rejected) oclw__operation_mark(op, cut_short);
-    OCLW__EACH_CLAIM (claim, op) oclw__unlock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) {
+        claim->root->unsaved = false;
+        oclw__unlock(&claim->root->lock);
+    }
     return oclw__command_end(command, status, event);
 }
 
-/* A command with nothing to do still has its place in the order, and its event. */
-static oclw_status oclw__command_mark(oclw__command *command) {
+/* Enqueues an OpenCL marker for a command with nothing to do, if it has a wait list or an event.
+ * This has nothing to do with the marks of marks.c. */
+static oclw_status oclw__command_marker(oclw__command *command) {
     if (!command->event && !command->wait_count) return OCLW_OK;
     command->record.name = NULL;
     cl_int error = oclw__command_submit(command, oclw__enqueue_marker, NULL);
@@ -10209,7 +10371,7 @@ static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *d
     oclw__command command = OCLW__ZERO;
     if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
-    if (!status) status = oclw__command_mark(&command);
+    if (!status) status = oclw__command_marker(&command);
     return oclw__command_end(&command, status, desc->event);
 }
 
@@ -10250,7 +10412,7 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     return bytes;
 }
 
-/* No state can say that SVM is undefined, so OCLW_CHECK poisons it now. */
+/* SVM's one copy is always flagged valid, so OCLW_CHECK poisons it now and not at its next use. */
 static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
     oclw_runtime *rt = buffer->root->rt;
     if (!rt->check || oclw__gated(rt)) return OCLW_OK;
@@ -10293,7 +10455,8 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     return oclw__command_end(&op.command, status, NULL);
 }
 
-/* The user may refill the array even if this fails, so the host's bytes count from here on. */
+/* Brings the newest bytes back to a wrapped array. The user may refill it even if that fails, so
+ * the host becomes the only holder anyway, and what did not arrive is marked. */
 static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
@@ -10351,7 +10514,8 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     return status;
 }
 
-/* Frees a handle once. The root is locked, and the caller drops the handle if it is then closed. */
+/* Counts one free of a handle; the last closes it. The root is locked, and the caller drops a
+ * closed handle. */
 static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     oclw_status status = OCLW_OK;
@@ -10434,7 +10598,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new root its one block for good, and takes over `mem`. */
+/* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
 static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
     oclw__shape shape = oclw__root_shape(root);
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
@@ -10500,7 +10664,8 @@ static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
            a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
 }
 
-/* Whoever wraps an array again may have changed it. Bytes that only a device has still win. */
+/* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
+ * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     oclw__extent whole = oclw__extent_of(&root->whole);
     bool was_constant = oclw__root_constant(root);
@@ -10521,16 +10686,17 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     return OCLW_OK;
 }
 
-/* Counts one more wrap of a root that the wanted one overlaps. Leaves *buffer NULL if the root
- * turns out to be no obstacle. */
+/* Handles a new wrap, `wanted`, that overlaps an older root. The same array reopens that root. If
+ * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
+ * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
     if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;
     }
-    /* Only forgotten slices keep it, and its array has probably been freed. They fail from now on.
-     */
+    /* The buffer was freed and only slices keep the root, so its array has probably been freed too.
+     * Those slices fail from now on. */
     if (!root->whole.opens && !root->loans &&
         oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
         return oclw__root_retire(root);
@@ -10544,8 +10710,8 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
 /* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
 typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
 
-/* Publishes a new root under its place in a set. If another has that place, the result is what
- * `again` makes of it, and the new one is the caller's to delete. */
+/* Publishes a new root at `place` in rt->wraps or rt->adopted. If another root is there, `again`
+ * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
 static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
                                      oclw__again *again) {
     oclw_runtime *rt = root->rt;
@@ -10618,8 +10784,9 @@ static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *ver
                       oclw__root_name(buffer->root), buffer->size);
 }
 
-/* A command that is given a NULL slice cannot tell what to mark, so the mark is made here: on what
- * the buffer has of the slice, or with none of it on the whole buffer. */
+/* Returns NULL for a slice that could not be made. A command that is then given that NULL cannot
+ * tell what to mark, so the mark is made here: on the part of the slice that lies in the buffer, or
+ * on the whole buffer if none does. */
 static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_t size) {
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)
@@ -10715,7 +10882,7 @@ static const oclw_image_desc *oclw__request_image(const oclw__request *request) 
     return request->to ? request->to->image : NULL;
 }
 
-/* The bytes that x counts. */
+/* How many bytes one step in x is: a pixel if either end is an image, else 1. */
 static size_t oclw__request_unit(const oclw__request *request) {
     const oclw_image_desc *image = oclw__request_image(request);
     return image ? oclw__pixel_size(image->format) : 1;
@@ -10808,6 +10975,7 @@ static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root 
            oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
 }
 
+/* Fails if a transfer within one root may write bytes that it also reads. */
 static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
     const oclw__end *from = &transfer->from, *to = &transfer->to;
     oclw__root *root = (from->buffer ? from : to)->buffer->root;
@@ -10865,7 +11033,7 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
 
 /* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
 
-/* From the end's first byte to its last; for an image, all of it. */
+/* The claim of one end: from its first byte to its last, or for an image all of it. */
 static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__root *root = end->buffer->root;
     oclw__claim claim =
@@ -10942,7 +11110,8 @@ static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* The block that has the newest of all the claim's bytes, or for a write of some; or NULL. */
+/* The block that a blocking transfer should use, or NULL. For a read it must lack none of the
+ * claim's bytes; for a write, having some is enough. */
 static oclw__block *oclw__newest_block(const oclw__claim *claim) {
     oclw__root *root = claim->root;
     for (size_t i = 0; i < root->rt->device_count; i++) {
@@ -11016,13 +11185,14 @@ static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_que
     return elsewhere;
 }
 
-/* An asynchronous read of bytes that are elsewhere: the host takes its place in the queue. */
+/* An asynchronous read of bytes that the queue's device lacks. Rather than move them there and
+ * back, the host waits for the command's turn in the queue, and then does a blocking read. */
 static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
                                        const oclw_command_desc *desc) {
     oclw__command command = OCLW__ZERO;
     command.host_waits = true;
     oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
-    if (!status) status = oclw__command_mark(&command);
+    if (!status) status = oclw__command_marker(&command);
     if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
     if (!status) status = oclw__use_wait(command.use);
     if (!status) status = oclw__transfer_blocking(transfer, call);
@@ -11054,7 +11224,8 @@ static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
 }
 
 /* The host's end of a transfer may lie in arrays that other buffers wrap, whose newest bytes may be
- * on a device. It is a use of them by the host, as if through oclw_buffer_host. */
+ * on a device. So those parts are first handed to the host, as by oclw_buffer_host. This may
+ * block. */
 static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__root *own,
                                         const char *call) {
     oclw_runtime *rt = own->rt;
@@ -11105,6 +11276,8 @@ static oclw_status oclw__request_run(oclw__request *request) {
 
 /* -- The calls that read, write, copy and fill buffers ----------------------------------------- */
 
+/* Starts an asynchronous call: clears its event, and never returns NULL, which would mean
+ * blocking. */
 static const oclw_command_desc *oclw__async(const oclw_command_desc *desc) {
     static const oclw_command_desc defaults = OCLW__ZERO;
     if (desc && desc->event) *desc->event = NULL;
@@ -11229,13 +11402,12 @@ OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t
     desc = oclw__async(desc);
     OCLW__TRY(OCLW__ENTER(buffer));
     OCLW__TRY(oclw__range_inside(buffer, "fill", offset, size));
-    if (!pattern_size || 128 % pattern_size || (buffer->offset + offset) % pattern_size ||
-        size % pattern_size)
-        return OCLW__FAIL(
-            buffer->root->rt, OCLW_ERROR_INVALID,
-            "cannot fill %zu bytes at offset %zu of " OCLW__ROOT " with a pattern of %zu: "
-            "its size must be a power of two up to 128 that divides both",
-            size, buffer->offset + offset, OCLW__ROOT_ARGS(buffer->root), pattern_size);
+    if (!pattern_size || 128 % pattern_size || offset % pattern_size || size % pattern_size)
+        return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                          "cannot fill %zu bytes at offset %zu of " OCLW__ROOT
+                          " with a pattern of %zu: "
+                          "its size must be a power of two up to 128 that divides both",
+                          size, offset, OCLW__ROOT_ARGS(buffer->root), pattern_size);
     oclw_rect line = oclw__line(0, offset, size);
     return oclw__fill(__func__, buffer, &line, pattern, pattern_size, desc);
 }
@@ -11258,7 +11430,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__command_mark(&op.command); /* Acquiring has done the work. */
+    if (!status) status = oclw__command_marker(&op.command); /* Acquiring has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -11435,8 +11607,9 @@ OCLW_API oclw_status oclw_buffer_copy_from_image(oclw_buffer *to, oclw_image *fr
     return oclw__copy_rect(__func__, to, oclw__image_buffer(from), rect, desc);
 }
 
-/* Drivers get fills of an image over a buffer wrong, so one is only asked to convert the color, on
- * a queue that has no other work. */
+/* Drivers get fills of an image over a buffer wrong, so oclw fills the buffer with a pixel's bytes.
+ * To learn those, it fills an image of one pixel and reads it back, on a queue that has no other
+ * work. */
 static oclw_status oclw__color_to_pixel(oclw_runtime *rt, cl_image_format format, const void *color,
                                         void *pixel) {
     oclw_image_desc one = {oclw_2d(1, 1), format, 0, 0, NULL, OCLW_IMAGE_2D};
@@ -11543,7 +11716,7 @@ typedef struct {
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
-/* A copy and the bytes that it stands for cannot both be in use while one of them is written. */
+/* A proxy and the bytes that it copies cannot both be lent while either may be written. */
 static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
     OCLW__EACH (oclw__loan, loan, root->borrowed)
         if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
@@ -11602,9 +11775,10 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     return oclw__operation_end(&op, status, NULL) ? NULL : mem;
 }
 
-/* Enqueues the marker that stands for the borrower's commands among the block's users. It replaces
- * others there, such as that of a nested loan, and so it must follow them too. */
-static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_event done) {
+/* Enqueues the OpenCL marker that stands for the borrower's commands among the block's users. It
+ * will replace other users, such as a nested loan's marker, so it must follow them too. At the last
+ * release, written proxies are then copied back. */
+static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
     oclw_queue *queue = command->queue;
     if (done)
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
@@ -11645,7 +11819,7 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     bool shut = false;
     oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
                              ? oclw__failure()
-                             : oclw__loan_mark(root, &command, done);
+                             : oclw__loan_marker(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
@@ -17833,9 +18007,10 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
  * 1, and 150 times too slow. A local size from here need not divide it, if the range can be padded,
  * or cut into a body and edges. Every size has three dimensions here. */
 
+/* What the planner knows of a kernel on a device. */
 typedef struct {
     size_t max_group, max_local[3];
-    size_t units, warp;
+    size_t units, warp; /* compute units; the preferred multiple of a group's size */
     bool cpu;
     bool compiles_per_shape;
     bool tiled; /* the kernel has a local array */
@@ -17873,6 +18048,7 @@ static size_t oclw__power_of_two_within(size_t limit) {
     return power;
 }
 
+/* The largest divisor of n up to `limit`; with `power_of_two`, the largest that is one. */
 static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
     if (power_of_two) return OCLW__MIN(n & (0 - n), oclw__power_of_two_within(limit));
     size_t divisor = OCLW__MIN(n, limit);
@@ -17880,8 +18056,9 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
     return divisor;
 }
 
-/* How many work-items a group should have. A GPU wants 256, or fewer to reach all of its units. A
- * CPU wants large groups, four a core for balance, in few enough sizes to spare compiles. */
+/* How many work-items a group should have. A GPU wants 256, or fewer if some units would get no
+ * group. A CPU wants large groups, but four for each core, for balance; its sizes go in steps of 8,
+ * as each may cost a compile. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
     size_t size = limits->cpu ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
@@ -17932,8 +18109,9 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So a
- * GPU's groups are flattened until only the first dimension has one, unless too small by then. */
+/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So
+ * on a GPU the body's groups are reshaped to divide y and z, which leaves one edge, unless that
+ * makes them less than half as large. */
 static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
                                  size_t body[3]) {
     size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
@@ -17957,7 +18135,7 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);
 }
 
-/* Shares of rows up to `width` long that divide the range, and as many of them as fill a group. */
+/* A shape that divides the range: up to `width` wide, and with as many rows as fill a group. */
 static void oclw__rows_within(const oclw__limits *limits, const size_t global[3], size_t width,
                               size_t local[3]) {
     size_t group = oclw__group_size(limits, oclw__product(global));
@@ -17981,8 +18159,9 @@ static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], 
     return local[0] >= 64;
 }
 
-/* With only a few groups a core, one more on some cores keeps all the others waiting. So a short
- * line gets the size near 64 that leaves the busiest core the least to do, if any divides it. */
+/* With only a few groups for each core of a CPU, one more on some cores keeps the others waiting.
+ * So a short 1D range gets the size from 32 to 128 that divides it and leaves the busiest core the
+ * least to do. Returns false if this does not apply. */
 static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global[3],
                                  size_t local[3]) {
     size_t share = global[0] / limits->units, least = SIZE_MAX;
@@ -17999,7 +18178,8 @@ static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global
 
 typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
 
-/* Powers of two make hundreds of shapes in three dimensions, and powers of eight some twenty. */
+/* Rounds each side down to a power of eight. That leaves some twenty shapes to compile in three
+ * dimensions, where powers of two make hundreds. */
 static void oclw__coarsen(size_t local[3]) {
     for (unsigned d = 0; d < 3; d++) {
         size_t side = 1;
@@ -18008,7 +18188,8 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* `frugal` says that shapes must come from a small set, as each costs a compile. */
+/* Chooses the local size. `frugal` says that it must come from a small set, as each shape costs a
+ * compile. */
 static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
                              oclw__freedom freedom, bool frugal, size_t local[3]) {
     if (!frugal && oclw__row_shape(limits, global, local)) return;
@@ -18026,8 +18207,8 @@ static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
-/* Subrange number `edges` takes the remainder in each dimension whose bit is set, and the
- * whole groups in the others. Returns false if that leaves it empty. */
+/* One launch of a cut range. `edges` has a bit for each dimension: set for the remainder there,
+ * clear for the whole groups, so 0 is the body. Returns false if that subrange is empty. */
 static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
                       oclw__ndrange *ndrange) {
     *ndrange = *whole;
@@ -18218,7 +18399,9 @@ static inline bool oclw__arg_has_bytes(const oclw_arg *arg) {
     return arg->kind == OCLW__ARG_BYTES || arg->kind == OCLW__ARG_RAW;
 }
 
-/* What a launch does to an argument's memory. A const wrap is only ever read. */
+/* What a launch does to an argument's memory; `param` may be NULL. A const array is only read,
+ * unless it is plainly to be written, which fails later. A write_only image keeps the pixels that
+ * are not written. */
 static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param_info *param) {
     bool constant =
         arg->access != OCLW_OVERWRITE && oclw__root_constant(oclw__arg_memory(arg)->root);
@@ -18226,7 +18409,9 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
     return constant || (param && param->access == OCLW_READ) ? OCLW_READ : (oclw_access)arg->access;
 }
 
-/* Tags of values that are not all in `as`; any other's tag is its size. No slot gets the first. */
+/* A slot compares a value by its bits and its tag, which is its size but for these two. An
+ * untracked value is not in `as`, so it is set at every launch. For local memory, `as` holds the
+ * size. */
 #define OCLW__TAG_UNTRACKED (SIZE_MAX - 1)
 #define OCLW__TAG_LOCAL SIZE_MAX
 
@@ -18234,7 +18419,7 @@ static inline oclw_access oclw__arg_access(const oclw_arg *arg, const oclw_param
 typedef struct {
     const void *bytes; /* NULL for local memory */
     size_t size;
-    size_t tag; /* with the bits of `as`, tells it from what a slot holds */
+    size_t tag; /* see above */
     bool is_mem;
     union {
         oclw__scalar scalar;
@@ -18402,7 +18587,8 @@ static void oclw__print_param(oclw__text *text, const oclw_param_info *param) {
     if (param->size && !param->type) oclw__text_print(text, ", of %zu bytes", param->size);
 }
 
-/* Whether its object, if it has one, is there and of this runtime. `taker` is a kernel or call. */
+/* Fails if the argument's object is NULL or of another runtime. `taker` names a kernel or a
+ * call. */
 static inline oclw_status oclw__arg_belongs(oclw_runtime *rt, const oclw_arg *arg,
                                             const char *taker, const char *name) {
     if (arg->kind > OCLW__ARG_RAW)
@@ -18460,6 +18646,7 @@ static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */
 
+/* A counted copy of an argument. It keeps the struct of its buffer or image alive. */
 typedef struct {
     size_t holds;
     oclw_arg arg; /* the bytes of an oclw_bytes follow the struct */
@@ -18508,7 +18695,8 @@ static void oclw__held_drop(oclw_runtime *rt, oclw__held **helds, size_t count) 
     }
 }
 
-/* Replaces an argument with no allocation, if nothing that it holds on to changes. */
+/* Replaces an argument in place, with no allocation. Returns false if a launch is using it, or the
+ * new one has bytes to copy or names another buffer. */
 static bool oclw__binding_update(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     oclw__lock(&rt->lock);
@@ -18583,10 +18771,11 @@ typedef struct {
 /* Part of every prepared launch. */
 typedef struct {
     size_t unwatched; /* launches to come that the tuner need not see */
-    bool any_range;   /* or else a new range ends that */
+    bool any_range;   /* `unwatched` holds even if it is prepared for a new range */
 } oclw__launch_memo;
 
-/* Called for a kernel's plain instance while no other thread can see it. The second takes NULL. */
+/* Set up and free `learnt`, for a kernel's plain instance while no other thread can see it. The
+ * second accepts a NULL instance. */
 static oclw_status oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
 static void oclw__adapt_close(oclw_program *program, struct oclw__instance *instance);
 
@@ -18621,7 +18810,7 @@ typedef struct {
     struct oclw__instance *instance;
 } oclw__instance_cell;
 
-/* How an instance takes a buffer for one parameter. */
+/* How an instance takes a buffer for one parameter; see tailored.c for offsets. */
 typedef struct {
     size_t alignment; /* that the kernel may assume of the pointer */
     bool takes_offset;
@@ -18640,23 +18829,23 @@ typedef struct oclw__instance {
     cl_kernel raw;      /* for oclw_kernel_cl */
     cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
 
-    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of those ranges */
+    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of its first ranges */
     oclw__atomic steady_count;
 
     oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
     struct oclw__launch *launches; /* made at the first launch */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* those, the most recently used first */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
 
     struct { /* see guard.c; under the cache's lock */
         size_t new_ranges;
-        oclw__tailoring *order;
-        bool ended;
+        oclw__tailoring *order; /* the build that was asked of the builder */
+        bool ended;             /* that is over, and `instance` is final */
         struct oclw__instance *instance;
     } guard;
 
     /* A tailored one has more slots than parameters: see oclw__edits. */
     bool tailored, takes_range, shifted;
-    oclw__instance_cell for_slices; /* NULL in it if the kernel cannot be tailored */
+    oclw__instance_cell for_slices; /* the same kernel with offsets; NULL if that failed */
 
     oclw__learnt learnt;
     char *variant;                /* the options that set this one apart, or NULL */
@@ -18704,14 +18893,14 @@ typedef struct {
     uint64_t given;      /* its bits before conversion, if it is a number */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
-    struct { /* of that buffer, as another may come to have its address */
+    struct { /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
         bool constant;
     } was;
     oclw__value value;
-    cl_long origin; /* for a piece: where it starts in the kernel's array */
+    cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
     cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
 
@@ -18726,7 +18915,7 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats; /* of a range whose plan is guarded */
+    size_t repeats; /* how often the range has come back with a guarded plan; see guard.c */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
@@ -18737,7 +18926,7 @@ typedef struct oclw__launch {
     bool sliced;           /* some buffer does not start where its root does */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
-    const oclw__instance *listed_for; /* NULL if these are out of date */
+    const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
     oclw__need *needs;
     oclw__claim *claims;
     size_t need_count, claim_count;
@@ -18771,7 +18960,7 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
     return oclw__fail_text(program->rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* A few bytes are a flag, a counter, or the driver's own. */
+/* A few bytes of local memory are no array, but a flag, a counter, or the driver's own. */
 static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
@@ -18857,7 +19046,7 @@ static void oclw__instance_destroy(oclw__instance *instance) {
     }
 }
 
-/* Reports nothing, as a tailored instance may be done without. */
+/* Returns an error without reporting it, since a launch can do without a tailored instance. */
 static cl_int oclw__instance_create(oclw_device *device, cl_program program,
                                     const oclw__signature *signature, oclw__instance **made) {
     size_t count = signature->param_count;
@@ -18966,7 +19155,7 @@ static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info 
 
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
-/* The one that every kernel has from the start. */
+/* The instance on the program's own device, which every kernel has from the start. */
 static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
     return kernel->cells[kernel->program->device->index].instance;
 }
@@ -19007,7 +19196,8 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
         oclw__free(&rt->heap, kernel);
 }
 
-/* Adds `made`, if any, unless the program has a kernel of that name already. */
+/* Returns the program's kernel of that name. If there is none, it adds and returns `made`, which
+ * may be NULL. */
 static oclw_kernel *oclw__kernel_find(oclw_program *program, const char *name, oclw_kernel *made) {
     oclw__lock(&program->kernels_lock);
     oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
@@ -19126,8 +19316,9 @@ static oclw_status oclw__param_index(oclw_kernel *kernel, const char *name, size
     return oclw__fail_text(rt, OCLW_ERROR_NOT_FOUND, &text);
 }
 
-/* `rt` is NULL for a NULL kernel. The buffer's runtime may then know of no failure, and its close
- * would pass off the old bytes as the result. */
+/* Marks an argument's memory, if a failed call would have written it. `rt` is NULL if the kernel
+ * was. The buffer's runtime is then told of the failure, or its oclw_close would pass off old bytes
+ * as the result. */
 static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
                             const oclw_runtime *rt) {
     oclw_buffer *buffer = arg ? oclw__arg_memory(arg) : NULL;
@@ -19137,8 +19328,8 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
     if (!rt && !oclw__has_failed(owner)) oclw__complain(owner, "%s", oclw_error_message());
 }
 
-/* After a failure to set a name, no launch may run on its value from before. That launch will not
- * know what it was meant to write, so the mark is made here. */
+/* Unsets a name that could not be set, so that no launch runs on its old value. Such a launch will
+ * fail without knowing which buffer it was meant to write, so that is marked here. */
 static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
     if (oclw__forked()) return;
@@ -19239,7 +19430,8 @@ static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
     if (looks_up) oclw__unlock(&rt->lock);
 }
 
-/* Takes what there is, and must be followed by oclw__arguments_drop. */
+/* Finds an argument for each parameter. It never fails: see all->complete. oclw__arguments_drop
+ * must follow. */
 static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
                                           const oclw__instance *instance, oclw_args args) {
     all->kernel = &instance->info;
@@ -19343,7 +19535,8 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
                                               : NULL;
 }
 
-/* Whether the range is one of the kernel's first few, which this may make it. */
+/* Whether the range is among the kernel's first few, which get their best shape. It joins if there
+ * is room. */
 static bool oclw__range_is_steady(oclw__instance *instance, const size_t global[3], bool pad) {
     uint64_t hash = pad;
     for (unsigned d = 0; d < 3; d++) hash = oclw__mix(hash + global[d]);
@@ -19426,7 +19619,8 @@ static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
 }
 
 /* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
- * are no larger. Returns `limit`, lowered to that; 0 is none. A few elements are counters. */
+ * are no larger than it. Returns `limit`, where 0 is none, lowered to its length. An array of under
+ * 16 elements is taken for counters, and sets no limit. */
 static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
     size_t items = param->size ? size / param->size : 0;
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
@@ -19462,7 +19656,8 @@ static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance
 /* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
  *
  * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
- * sub-buffer nor a copy. A subrange can be told the size of the whole. */
+ * sub-buffer nor a copy. And a launch of a part of a range can be told the whole range, for
+ * get_global_size and its kin to answer with. */
 
 static bool oclw__is_buffer_param(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
@@ -19474,7 +19669,7 @@ static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit 
         params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
 }
 
-/* Edits that do only that. `params` has room for every parameter. */
+/* Edits that add the offsets and nothing else. `params` has room for every parameter. */
 static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
     oclw__edits edits = {params, false, 0, false};
     memset(params, 0, instance->info.param_count * sizeof *params);
@@ -19528,7 +19723,8 @@ static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool tr
         base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
 }
 
-/* An edit can cost registers, and with them the largest groups. */
+/* Whether the tailored kernel can run these groups. An edit can cost registers, which lowers its
+ * limit. */
 static bool oclw__runs_same_groups(const oclw__instance *tailored, const oclw__instance *base,
                                    const size_t local[3]) {
     size_t most = tailored->info.max_group_size;
@@ -19606,9 +19802,9 @@ static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
 }
 
-/* Plans a new range for the guarded instance, if there is one and it would pay. On a large range
- * the guard can cost more than it saves, and on a CPU, whose compiler may then not vectorize,
- * sooner. */
+/* Plans a new range for the guarded instance, or returns false if there is none or it would not
+ * pay. On a large range the guard can cost more than it saves. A CPU's limit is lower, as the guard
+ * may keep its compiler from vectorizing. */
 static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
     oclw__instance *plain = launch->instance;
     size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;
@@ -19677,7 +19873,7 @@ static oclw_status oclw__check_operands(const oclw__launch *launch) {
 
 /* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
 
-/* A launch of fewer work-items pays for no event, whatever it writes. */
+/* A launch of fewer work-items is not worth a fence, whatever it writes; see memory/results.c. */
 #define OCLW__HEAVY_ITEMS 65536
 
 /* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
@@ -19739,8 +19935,8 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
                  : OCLW_OK;
 }
 
-/* The operands stay as they are, since none depends on the range. `may_guard` is for the holder of
- * the cache's lock. */
+/* Checks the range, and makes the plan. The operands stay, since none depends on the range. Pass
+ * `may_guard` only with the cache locked, as that lock covers instance->guard. */
 static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
                                            bool may_guard) {
     if (!launch->memo.any_range) launch->memo.unwatched = 0;
@@ -19759,7 +19955,7 @@ static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_
     return oclw__launch_prepare_as(launch, desc, false);
 }
 
-/* Whether the operand was made from just such an argument. */
+/* Whether the operand was made from an equal argument, and so needs no new check or conversion. */
 static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
                                        const oclw_runtime *rt) {
     if (oclw__arg_form(arg) != operand->form) return false;
@@ -19921,7 +20117,8 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                          OCLW__SIZE_ARGS(dispatch->ndrange.local));
 }
 
-/* Where an edge at the far end would need too large an offset, it goes before the body. */
+/* An edge at the far end may need a larger global offset than the driver takes. In such a
+ * dimension, this gives the edge the first ids and the body the rest. */
 static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndrange *ndrange) {
     const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__offset_limit(plan->instance->device);
@@ -20040,7 +20237,8 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
 }
 
 /* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
- * is none, the least recently used is prepared for it. */
+ * is none, the least recently used is prepared for it. A guarded range that keeps coming back is
+ * planned again, without the guard. */
 static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
                                        const oclw_launch_desc *desc) {
     oclw__launch **cache = instance->cache;
@@ -20068,7 +20266,7 @@ static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
     oclw_status status =
         all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
     if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) /* Nothing is learnt from a range that keeps changing. */
+    if (!status) /* A guarded plan skips the tuner: its range keeps changing. */
         status = launch->plan.instance != launch->instance
                      ? oclw__launch_submit(launch, &launch->plan, command)
                      : oclw__adapt_submit(launch, command);

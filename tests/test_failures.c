@@ -55,6 +55,23 @@ static void only_overwriting_all_of_it_lifts_a_mark(void **state) {
     fixture.close_status = OCLW_ERROR_RANGE;
 }
 
+/* To take the wrap for a launch that overwrites it all, a device gives up the newest bytes. */
+static void bytes_given_up_for_a_refused_overwrite_never_pass_for_the_old_ones(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_queue *other = second_queue();
+    oclw_buffer *x = wrap(MIB, 0);
+    assert_ok(RUN("inc", x));
+    assert_ok(RUN_ON(other, "set", oclw_out(scratch()), 7));
+    assert_ok(oclw_wait(rt));
+    need_layer()->inject((strict_fault){
+        .nth = 1, .function = "clEnqueueNDRangeKernel", .error = CL_INVALID_WORK_GROUP_SIZE});
+    assert_fails(RUN_ON(other, "set", oclw_out(x), 7), OCLW_ERROR_DRIVER, "set");
+    assert_null_fails(oclw_buffer_host(x, OCLW_READ), OCLW_ERROR_STALE, "overwrite");
+    assert_ok(RUN("set", oclw_out(x), 7));
+    assert_holds(x, 7);
+}
+
 static void one_check_at_the_end_is_enough(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -409,6 +426,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_failed_command_marks_what_it_would_have_written),
         TEST(only_overwriting_all_of_it_lifts_a_mark),
+        TEST(bytes_given_up_for_a_refused_overwrite_never_pass_for_the_old_ones),
         TEST(one_check_at_the_end_is_enough),
         TEST(freeing_null_is_no_failure),
         TEST(a_faulting_kernel_marks_its_results_and_what_follows),

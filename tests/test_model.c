@@ -245,7 +245,6 @@ static void step_fill(void) {
     uint64_t values[32];
     size_t period = (size_t)1 << random_below(6), count = pick_count(v.words) / period * period;
     size_t at = random_below(v.words - count + 1) / period * period;
-    if (v.start % period) return;
     oclw_command_desc desc = pick_command(v.of, v.of);
     scribble(pattern, values, period);
     assert_ok(oclw_buffer_fill(v.buffer, at * WORD, count * WORD, pattern, period * WORD, &desc));

@@ -358,8 +358,27 @@ static void a_copied_slice_is_taken_after_the_events_that_its_launch_waits_for(v
     clReleaseMemObject(mem);
 }
 
+static void every_pattern_fills_a_slice_at_any_offset(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    unsigned char pattern[128], expected[BYTES] = {0}, got[BYTES];
+    for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = (unsigned char)(i + 1);
+    oclw_buffer *whole = scratch();
+    assert_ok(oclw_buffer_fill(whole, 0, BYTES, "", 1, NULL));
+    for (size_t period = 1; period <= 128; period *= 2)
+        for (size_t start = 1, count = 1; start < 300; start += 37, count = count % 3 + 1) {
+            oclw_buffer *slice = oclw_buffer_slice(whole, start, 4 * period);
+            assert_ok(oclw_buffer_fill(slice, period, count * period, pattern, period, NULL));
+            for (size_t i = 0; i < count * period; i++)
+                expected[start + period + i] = pattern[i % period];
+            assert_ok(oclw_buffer_read(whole, 0, BYTES, got));
+            assert_memory_equal(got, expected, BYTES);
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(every_pattern_fills_a_slice_at_any_offset),
         TEST(a_slice_is_a_view_of_its_root),
         TEST(freeing_a_slice_moves_nothing),
         TEST(a_slice_keeps_its_root_alive),

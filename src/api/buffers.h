@@ -73,8 +73,8 @@ OCLW_API oclw_status oclw_buffer_write_async(oclw_buffer *buffer, size_t offset,
 OCLW_API oclw_status oclw_buffer_copy(oclw_buffer *to, size_t to_offset, oclw_buffer *from,
                                       size_t from_offset, size_t size,
                                       const oclw_command_desc *desc);
-/* pattern_size is a power of two up to 128 that divides size and offset; for a slice, the offset
- * within the whole buffer. The pattern may be reused on return. */
+/* pattern_size is a power of two up to 128 that divides offset and size. The pattern may be reused
+ * on return. */
 OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
                                       const void *pattern, size_t pattern_size,
                                       const oclw_command_desc *desc);

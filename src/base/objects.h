@@ -1,7 +1,8 @@
 /* -- The runtime and its devices, which every layer shares ----------------------------------------
  *
- * Locks are taken in this order: roots (by address), a device, a queue, a kernel instance, and last
- * the runtime's. Only roots stay locked while the host waits for a device. */
+ * Locks are taken in this order: roots (by address), a device's turn, a device, a queue, a kernel
+ * instance, and last the runtime's. Of these, only roots and a turn stay locked while the host
+ * waits for a device. */
 
 struct oclw_device {
     oclw_runtime *rt;

@@ -3,7 +3,8 @@
  * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
  * Acquiring adds valid copies, and the others stay valid until oclw__commit, once the driver has
  * accepted the command. So a command that it refuses loses nothing, with one exception: placing a
- * root that is to be overwritten whole may give up a block unsaved; see oclw__wrap. */
+ * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
+ */
 
 /* What one argument of a command, or one end of a transfer, needs. */
 typedef struct {

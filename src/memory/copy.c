@@ -126,13 +126,12 @@ OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t
     desc = oclw__async(desc);
     OCLW__TRY(OCLW__ENTER(buffer));
     OCLW__TRY(oclw__range_inside(buffer, "fill", offset, size));
-    if (!pattern_size || 128 % pattern_size || (buffer->offset + offset) % pattern_size ||
-        size % pattern_size)
-        return OCLW__FAIL(
-            buffer->root->rt, OCLW_ERROR_INVALID,
-            "cannot fill %zu bytes at offset %zu of " OCLW__ROOT " with a pattern of %zu: "
-            "its size must be a power of two up to 128 that divides both",
-            size, buffer->offset + offset, OCLW__ROOT_ARGS(buffer->root), pattern_size);
+    if (!pattern_size || 128 % pattern_size || offset % pattern_size || size % pattern_size)
+        return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                          "cannot fill %zu bytes at offset %zu of " OCLW__ROOT
+                          " with a pattern of %zu: "
+                          "its size must be a power of two up to 128 that divides both",
+                          size, offset, OCLW__ROOT_ARGS(buffer->root), pattern_size);
     oclw_rect line = oclw__line(0, offset, size);
     return oclw__fill(__func__, buffer, &line, pattern, pattern_size, desc);
 }
@@ -155,7 +154,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__command_mark(&op.command); /* Acquiring has done the work. */
+    if (!status) status = oclw__command_marker(&op.command); /* Acquiring has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 

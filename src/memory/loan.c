@@ -75,7 +75,7 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
 /* Enqueues the OpenCL marker that stands for the borrower's commands among the block's users. It
  * will replace other users, such as a nested loan's marker, so it must follow them too. At the last
  * release, written proxies are then copied back. */
-static oclw_status oclw__loan_mark(oclw__root *root, oclw__command *command, cl_event done) {
+static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
     oclw_queue *queue = command->queue;
     if (done)
         (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
@@ -116,7 +116,7 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     bool shut = false;
     oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
                              ? oclw__failure()
-                             : oclw__loan_mark(root, &command, done);
+                             : oclw__loan_marker(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;

@@ -113,12 +113,13 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     return status;
 }
 
-/* Marks what a failed command would have written. If it was cut short, after the driver had
- * accepted some of its calls, the bytes are neither old nor new, and count as lost. */
+/* Marks what a failed command would have written. The old bytes count as lost if it was cut short,
+ * after the driver had accepted some of its calls, or if placing has given them up. */
 OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
     OCLW__EACH_NEED (need, op) {
         if (!need->claim.writes) continue;
-        (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root, need->claim.at);
+        oclw__root *root = need->claim.root;
+        (cut_short || root->unsaved ? oclw__mark_lost : oclw__mark_refused)(root, need->claim.at);
     }
 }
 
@@ -160,13 +161,16 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
     if (!op->at_hand && op->need_count && op->claims->root->rt->check)
         status = oclw__check_after(op, status);
     if (status && !op->rejected) oclw__operation_mark(op, cut_short);
-    OCLW__EACH_CLAIM (claim, op) oclw__unlock(&claim->root->lock);
+    OCLW__EACH_CLAIM (claim, op) {
+        claim->root->unsaved = false;
+        oclw__unlock(&claim->root->lock);
+    }
     return oclw__command_end(command, status, event);
 }
 
 /* Enqueues an OpenCL marker for a command with nothing to do, if it has a wait list or an event.
  * This has nothing to do with the marks of marks.c. */
-static oclw_status oclw__command_mark(oclw__command *command) {
+static oclw_status oclw__command_marker(oclw__command *command) {
     if (!command->event && !command->wait_count) return OCLW_OK;
     command->record.name = NULL;
     cl_int error = oclw__command_submit(command, oclw__enqueue_marker, NULL);
@@ -177,6 +181,6 @@ static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *d
     oclw__command command = OCLW__ZERO;
     if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
-    if (!status) status = oclw__command_mark(&command);
+    if (!status) status = oclw__command_marker(&command);
     return oclw__command_end(&command, status, desc->event);
 }

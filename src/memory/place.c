@@ -153,9 +153,10 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *co
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
     bool has_wrap = block && block == root->wrap;
-    if (has_wrap && !use) OCLW__TRY(oclw__unwrap(root, reason));
-    if (!has_wrap && use && oclw__should_wrap(claim, device, use))
-        OCLW__TRY(oclw__wrap(claim, device, reason));
+    if (has_wrap ? !use : use && oclw__should_wrap(claim, device, use)) {
+        root->unsaved = !reason && oclw__state_lacks(root, claim->at, OCLW__HOST);
+        OCLW__TRY(has_wrap ? oclw__unwrap(root, reason) : oclw__wrap(claim, device, reason));
+    }
     if (root->blocks[device->index]) return OCLW_OK;
     return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);
 }

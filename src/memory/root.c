@@ -88,6 +88,7 @@ struct oclw__root {
     oclw__block *wrap;
     oclw__pin pin;
     bool unwrappable; /* a driver has refused to wrap or pin it */
+    bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
     bool finished;    /* the host has it only because of oclw_finish */

@@ -159,7 +159,7 @@ static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *cal
     oclw__command command = OCLW__ZERO;
     command.host_waits = true;
     oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
-    if (!status) status = oclw__command_mark(&command);
+    if (!status) status = oclw__command_marker(&command);
     if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
     if (!status) status = oclw__use_wait(command.use);
     if (!status) status = oclw__transfer_blocking(transfer, call);

@@ -78,6 +78,35 @@ static oclw_status oclw__copy_by_layers(const oclw__transfer *copy, oclw__root *
     return OCLW_OK;
 }
 
+/* OpenCL fills only from a multiple of the pattern's size, and a slice may start anywhere. So the
+ * aligned middle gets the pattern rotated, and each end gets ever shorter parts of it. */
+static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *root,
+                                     oclw__command *command) {
+    const oclw_device *device = command->queue->device;
+    size_t period = fill->pattern_size;
+    unsigned char twice[256];
+    memcpy(twice, fill->pattern, period);
+    memcpy(twice + period, fill->pattern, period);
+    oclw__transfer step = *fill;
+    for (size_t done = 0; done < fill->row_size; done += step.row_size) {
+        size_t left = fill->row_size - done, unit = period;
+        step.to.offset = fill->to.offset + done;
+        while (step.to.offset % unit || unit > left) unit /= 2;
+        step.pattern = twice + done % period;
+        step.pattern_size = unit;
+        step.region[0] = step.row_size = unit < period ? unit : left - left % unit;
+        if (device->quirks.short_fills && (uint64_t)step.to.offset + step.row_size > UINT32_MAX) {
+            oclw__shape shape = OCLW__ZERO;
+            shape.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
+            OCLW__TRY(oclw__take_detour(&step, root, command, &shape, oclw__fill_by_copies));
+        } else {
+            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
+        }
+        command->record.bytes = 0;
+    }
+    return OCLW_OK;
+}
+
 /* Whether one call can move all of a transfer's rows. */
 static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
     const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
@@ -96,19 +125,15 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     const char *verb = command->record.name;
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];
-    oclw__shape shape = OCLW__ZERO;
-    if (device->quirks.short_fills && transfer->pattern && !transfer->to.type &&
-        (uint64_t)transfer->to.offset + transfer->row_size > UINT32_MAX) {
-        shape.size = oclw__pool_size(device, OCLW__MIN(transfer->row_size, OCLW__FILL_SCRATCH));
-        return oclw__take_detour(transfer, root, command, &shape, oclw__fill_by_copies);
-    }
+    if (transfer->pattern && !transfer->to.type && rows == 1)
+        return oclw__fill_submit(transfer, root, command);
     const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
     if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
         transfer->from.buffer && transfer->to.buffer &&
         !(transfer->from.type && transfer->to.type)) {
         oclw_image_desc layer = image->buffer->root->image;
         layer.size.size[1] = 1;
-        shape = oclw__image_shape(&layer);
+        oclw__shape shape = oclw__image_shape(&layer);
         return oclw__take_detour(transfer, root, command, &shape, oclw__copy_by_layers);
     }
     if (rows == 1 || oclw__moves_whole(transfer, device)) {

@@ -280,8 +280,8 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
 }
 
 /* Makes one clEnqueue call of a command, and waits for it if the command is blocking. */
-static inline cl_int oclw__submit_piece(oclw__command *command, oclw__enqueue *enqueue,
-                                        const void *what) {
+static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *enqueue,
+                                       const void *what) {
     oclw_queue *queue = command->queue;
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
@@ -307,7 +307,7 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
     oclw__lock(&device->turn);
     oclw__use last = {oclw__gated(device->rt) ? NULL : device->last_queue, device->last_launch};
     cl_int error = oclw__command_after(command, last) ? OCLW__REPORTED
-                                                      : oclw__submit_piece(command, enqueue, what);
+                                                      : oclw__submit_call(command, enqueue, what);
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
     oclw__unlock(&device->turn);
     return error;
@@ -319,7 +319,7 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
     bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
                    command->record.kind == OCLW_PROFILE_KERNEL;
     return in_turn ? oclw__submit_in_turn(command, enqueue, what)
-                   : oclw__submit_piece(command, enqueue, what);
+                   : oclw__submit_call(command, enqueue, what);
 }
 
 /* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
