@@ -870,8 +870,9 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
  * warning if that fits, and is otherwise refused. A plain launch takes the same arguments. */
 
 /* Declares that the work-items with index i in the last dimension use only bytes i * step up to
- * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). If it is read-only, they may also read
- * `halo` more steps on each side. OCLW_CHECK finds a kernel that reaches further. */
+ * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). So in 2D a step is a whole row, and in
+ * 3D a whole plane. If the buffer is read-only, they may also read `halo` more steps on each side.
+ * OCLW_CHECK finds a kernel that reaches further. */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
 
 typedef struct {
@@ -23239,6 +23240,20 @@ static bool oclw__may_stride(const oclw__parts *job) {
     return false;
 }
 
+/* Whether a step looks like one element's, given where a row's was meant: the buffer has an element
+ * for each work-item, but a step has fewer than the work-items that share it. */
+static bool oclw__step_too_short(const oclw__parts *job) {
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        size_t element = job->all.kernel->params[i].size;
+        if (!arg->split || !element || arg->size / element >= job->items_a_step) continue;
+        size_t size = oclw__arg_memory(arg)->size;
+        bool covered = (size / arg->size - job->total) / 2 <= arg->halo;
+        if (!covered && size / element >= job->total * job->items_a_step) return true;
+    }
+    return false;
+}
+
 /* Takes the split buffers to the host, where they stay. */
 static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
     for (oclw__split *split = job->splits; split < job->splits_end; split++) {
@@ -23381,8 +23396,9 @@ static oclw_status oclw__fail_budget(const oclw__worker *worker) {
                           job->kernel->name, info->name, (unsigned long long)least.bytes,
                           over ? "budget" : "largest allocation", job->undivided);
     return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
-                      "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with the "
-                      "buffers that go whole, needs %llu bytes%s is %llu; %ssplit more finely",
+                      "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with its "
+                      "halo and the buffers that go whole, needs %llu bytes%s is %llu; %ssplit "
+                      "more finely, and count halos in steps",
                       job->kernel->name, info->name, job->grain, job->grain == 1 ? "" : "s",
                       (unsigned long long)(over ? least.bytes : least.largest),
                       over ? ", and the budget" : " in one piece, and the largest allocation",
@@ -23669,9 +23685,10 @@ static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw
     while (job->split_of[index] != split) index++;
     return OCLW__FAIL(job->rt, OCLW_ERROR_CHECK,
                       "in steps %zu to %zu, kernel \"%s\" %s \"%s\" outside bytes %zu to %zu; "
-                      "correct its step or halo, or pass it whole if it is only read",
+                      "correct its step%s",
                       part.offset, part.offset + part.length - 1, job->kernel->name, verb,
-                      job->all.kernel->params[index].name, bytes.start, bytes.end - 1);
+                      job->all.kernel->params[index].name, bytes.start, bytes.end - 1,
+                      split->access == OCLW_READ ? " or halo, or pass it whole" : "");
 }
 
 /* Runs the part once, checks the margins of what it writes, and hashes the results. */
@@ -23910,7 +23927,11 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     oclw__worker *first = job->workers;
     oclw__launch *plain = first->launch;
     unsigned reach = plain->instance->signature->reach;
-    if (oclw__may_stride(job))
+    job->items_a_step = plain->items / job->total;
+    if (oclw__step_too_short(job))
+        job->undivided = "a split buffer has an element for each work-item, but its steps cover "
+                         "only some; in 2D a step is a whole row, and in 3D a whole plane";
+    else if (oclw__may_stride(job))
         job->undivided =
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
@@ -23919,7 +23940,6 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
-    job->items_a_step = plain->items / job->total;
     if (job->undivided) {
         first->instance = plain->instance;
         job->workers_end = first + 1;

@@ -346,6 +346,15 @@ static void a_kernel_that_may_stride_runs_undivided_or_not_at_all(void **state) 
     }
 }
 
+static void an_elements_step_in_place_of_a_rows_runs_undivided(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    oclw_kernel *kernel = kernel_with("i += get_global_id(1) * 64; y[i] += x[i];");
+    oclw_parts_desc desc = {.global = oclw_2d(64, 128)};
+    assert_ok(launch_both(kernel, desc, 8192, 1, 1, 0));
+    assert_contains(logged(), "a step is a whole row");
+}
+
 static void a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all(void **state) {
     (void)state;
     open_runtime(NULL);
@@ -770,6 +779,7 @@ int main(void) {
         TEST(runs_more_steps_than_the_driver_has_ids),
         TEST(pieces_keep_the_alignment_of_their_array),
         TEST(a_kernel_that_may_stride_runs_undivided_or_not_at_all),
+        TEST(an_elements_step_in_place_of_a_rows_runs_undivided),
         TEST(a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all),
         TEST(check_finds_a_kernel_that_reaches_outside_its_piece),
         TEST(passes_a_queue_that_a_user_event_holds_back),

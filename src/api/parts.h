@@ -12,8 +12,9 @@
  * warning if that fits, and is otherwise refused. A plain launch takes the same arguments. */
 
 /* Declares that the work-items with index i in the last dimension use only bytes i * step up to
- * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). If it is read-only, they may also read
- * `halo` more steps on each side. OCLW_CHECK finds a kernel that reaches further. */
+ * (i + 1) * step of OCLW_ARG(b), oclw_in(b) or oclw_out(b). So in 2D a step is a whole row, and in
+ * 3D a whole plane. If the buffer is read-only, they may also read `halo` more steps on each side.
+ * OCLW_CHECK finds a kernel that reaches further. */
 OCLW_API oclw_arg oclw_split(oclw_arg buffer, size_t step, size_t halo);
 
 typedef struct {

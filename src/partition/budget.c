@@ -102,8 +102,9 @@ static oclw_status oclw__fail_budget(const oclw__worker *worker) {
                           job->kernel->name, info->name, (unsigned long long)least.bytes,
                           over ? "budget" : "largest allocation", job->undivided);
     return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
-                      "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with the "
-                      "buffers that go whole, needs %llu bytes%s is %llu; %ssplit more finely",
+                      "cannot launch kernel \"%s\" in parts on %s: a part of %zu step%s, with its "
+                      "halo and the buffers that go whole, needs %llu bytes%s is %llu; %ssplit "
+                      "more finely, and count halos in steps",
                       job->kernel->name, info->name, job->grain, job->grain == 1 ? "" : "s",
                       (unsigned long long)(over ? least.bytes : least.largest),
                       over ? ", and the budget" : " in one piece, and the largest allocation",

@@ -174,7 +174,11 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     oclw__worker *first = job->workers;
     oclw__launch *plain = first->launch;
     unsigned reach = plain->instance->signature->reach;
-    if (oclw__may_stride(job))
+    job->items_a_step = plain->items / job->total;
+    if (oclw__step_too_short(job))
+        job->undivided = "a split buffer has an element for each work-item, but its steps cover "
+                         "only some; in 2D a step is a whole row, and in 3D a whole plane";
+    else if (oclw__may_stride(job))
         job->undivided =
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
@@ -183,7 +187,6 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
-    job->items_a_step = plain->items / job->total;
     if (job->undivided) {
         first->instance = plain->instance;
         job->workers_end = first + 1;

@@ -45,9 +45,10 @@ static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw
     while (job->split_of[index] != split) index++;
     return OCLW__FAIL(job->rt, OCLW_ERROR_CHECK,
                       "in steps %zu to %zu, kernel \"%s\" %s \"%s\" outside bytes %zu to %zu; "
-                      "correct its step or halo, or pass it whole if it is only read",
+                      "correct its step%s",
                       part.offset, part.offset + part.length - 1, job->kernel->name, verb,
-                      job->all.kernel->params[index].name, bytes.start, bytes.end - 1);
+                      job->all.kernel->params[index].name, bytes.start, bytes.end - 1,
+                      split->access == OCLW_READ ? " or halo, or pass it whole" : "");
 }
 
 /* Runs the part once, checks the margins of what it writes, and hashes the results. */

@@ -111,6 +111,20 @@ static bool oclw__may_stride(const oclw__parts *job) {
     return false;
 }
 
+/* Whether a step looks like one element's, given where a row's was meant: the buffer has an element
+ * for each work-item, but a step has fewer than the work-items that share it. */
+static bool oclw__step_too_short(const oclw__parts *job) {
+    for (size_t i = 0; i < job->all.kernel->param_count; i++) {
+        const oclw_arg *arg = job->all.items[i];
+        size_t element = job->all.kernel->params[i].size;
+        if (!arg->split || !element || arg->size / element >= job->items_a_step) continue;
+        size_t size = oclw__arg_memory(arg)->size;
+        bool covered = (size / arg->size - job->total) / 2 <= arg->halo;
+        if (!covered && size / element >= job->total * job->items_a_step) return true;
+    }
+    return false;
+}
+
 /* Takes the split buffers to the host, where they stay. */
 static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
     for (oclw__split *split = job->splits; split < job->splits_end; split++) {
