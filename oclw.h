@@ -2950,6 +2950,7 @@ typedef struct {
     bool bad_empty_info;       /* parameter info breaks the build of a kernel with no parameters */
     bool refuses_null_buffer;  /* a pointer parameter takes no NULL */
     bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
+    bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
@@ -4219,7 +4220,8 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
          OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops) | OCLW__HAS(understates_groups),
+     0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,
@@ -18978,7 +18980,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
     limits->tiled = oclw__has_local_array(info, signature);
-    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
+    /* A kernel that can tell its groups may rely on the size that was reported. */
+    bool any_size = instance->device->quirks.understates_groups && info->may_cut;
+    size_t reported = any_size ? SIZE_MAX : info->max_group_size;
+    limits->max_group = OCLW__MAX(OCLW__MIN(reported, device->max_group_size), 1);
     if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
     for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
     limits->units = OCLW__MAX(device->compute_units, 1);

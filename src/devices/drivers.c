@@ -39,7 +39,8 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
          OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops), 0, 0, NULL, NULL, NULL},
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops) | OCLW__HAS(understates_groups),
+     0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_CPU, 0,

@@ -40,7 +40,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
     limits->tiled = oclw__has_local_array(info, signature);
-    limits->max_group = OCLW__MAX(OCLW__MIN(info->max_group_size, device->max_group_size), 1);
+    /* A kernel that can tell its groups may rely on the size that was reported. */
+    bool any_size = instance->device->quirks.understates_groups && info->may_cut;
+    size_t reported = any_size ? SIZE_MAX : info->max_group_size;
+    limits->max_group = OCLW__MAX(OCLW__MIN(reported, device->max_group_size), 1);
     if (limits->tiled) limits->max_group = OCLW__MIN(limits->max_group, OCLW__TILE);
     for (unsigned d = 0; d < 3; d++) limits->max_local[d] = OCLW__MAX(device->max_local[d], 1);
     limits->units = OCLW__MAX(device->compute_units, 1);
