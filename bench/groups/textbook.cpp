@@ -215,7 +215,13 @@ Trial trial(const Textbook &kernel, size_t side, const std::string &column) {
     while (learning_ms > 0) learning_ms -= milliseconds([&] { host.launch(8); });
     return {state,
             [&](size_t runs) { return milliseconds([&] { host.launch(runs); }) / double(runs); },
-            [&] { host.result(problem).expect_like(ByTheBook(problem).result(problem)); }};
+            [&host, &problem, column] {
+                Array result = host.result(problem);
+                // Intel's CPU runtime rounds differently in other groups, also in raw OpenCL.
+                result.expect_like(ByTheBook(problem).result(problem), 1e-3F);
+                if (column == learnt)
+                    result.expect_like(ThroughOclw(problem, false).result(problem));
+            }};
 }
 
 std::string summary(const Results &results) {
