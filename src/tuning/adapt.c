@@ -311,6 +311,7 @@ static bool oclw__visit_work(oclw__visit *visit) {
     oclw__visit_begin_search(visit);
     bool samples = visit->may_try && oclw__sample_due(subject);
     oclw__unlock(&visit->learner->lock);
+    oclw__track_reap(visit->launch->instance->device);
     oclw__visit_load_winner(visit);
     while (oclw__visit_try(visit)) continue;
     oclw__rig_free(visit->rig);

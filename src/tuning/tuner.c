@@ -27,7 +27,6 @@ typedef struct {
 } oclw__flight;
 
 struct oclw__tuner {
-
     oclw__track *tracks; /* for each device */
     oclw__list orphans;  /* flights that have outlived their kernels; under rt->lock */
 };
@@ -110,15 +109,26 @@ static oclw_queue *oclw__trial_queue(oclw_device *device, bool lasting) {
     return queue;
 }
 
-/* Whether it can take more without making the host wait. Only a wait reaps its events, and some
- * programs never wait for more than their own queue. */
-static bool oclw__track_has_room(const oclw__track *track) {
+/* Learns which of the track's commands are done, as some programs never wait for more than their
+ * own queue. Until then they hold events, and count as users of the buffers that they read, which
+ * keeps the user's launches off their fast path. */
+static void oclw__track_reap(const oclw_device *device) {
+    oclw__track *track = &device->rt->tuner->tracks[device->index];
+    if (!oclw__try_lock(&track->lock)) return;
     oclw_queue *queue = track->queue;
+    oclw__unlock(&track->lock);
+    if (!queue) return;
     oclw__lock(&queue->lock);
     oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
-    bool room = queue->fence_count < OCLW__MAX_FENCES / 2;
     oclw__unlock(&queue->lock);
-    if (!room) (void)oclw__watch_end(glance, CL_SUCCESS);
+    (void)oclw__watch_end(glance, CL_SUCCESS);
+}
+
+/* Whether it can take more without making the host wait. */
+static bool oclw__track_has_room(const oclw__track *track) {
+    oclw__lock(&track->queue->lock);
+    bool room = track->queue->fence_count < OCLW__MAX_FENCES / 2;
+    oclw__unlock(&track->queue->lock);
     return room;
 }
 
