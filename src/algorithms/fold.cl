@@ -8,9 +8,15 @@
 #elif EXTREME // the minimum is the last in descending order, and the maximum in ascending
 #define S U
 #define S16 U16
-#define IDENTITY (REAL ? STATE((T)(MINIMUM ? INFINITY : -INFINITY)) : 0)
-#define STATE(value) order_of(value, (U)-MINIMUM)
-#define VALUE(state) value_of(state, (U)-MINIMUM)
+#if REAL
+#define IDENTITY STATE((T)(MINIMUM ? INFINITY : -INFINITY))
+#else
+#define IDENTITY 0
+#endif
+// All ones for a minimum, but not as a constant, which Intel's CPU compiler gets wrong in vectors.
+#define FLIP (MINIMUM ? (U)0 - get_work_dim() : 0)
+#define STATE(value) order_of(value, FLIP)
+#define VALUE(state) value_of(state, FLIP)
 INLINE S combine(S a, S b) { return max(a, b); }
 #else // Integers are summed without their sign, so that they wrap around.
 #if REAL
