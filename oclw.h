@@ -24383,9 +24383,15 @@ static const char oclw__fold_cl[] =
     "#elif EXTREME\n" // the minimum is the last in descending order, and the maximum in ascending
     "#define S U\n"
     "#define S16 U16\n"
-    "#define IDENTITY (REAL ? STATE((T)(MINIMUM ? INFINITY : -INFINITY)) : 0)\n"
-    "#define STATE(value) order_of(value, (U)-MINIMUM)\n"
-    "#define VALUE(state) value_of(state, (U)-MINIMUM)\n"
+    "#if REAL\n"
+    "#define IDENTITY STATE((T)(MINIMUM ? INFINITY : -INFINITY))\n"
+    "#else\n"
+    "#define IDENTITY 0\n"
+    "#endif\n"
+    "\n" // All ones for a minimum, but not as a constant, which Intel's CPU compiler gets wrong in vectors.
+    "#define FLIP (MINIMUM ? (U)0 - get_work_dim() : 0)\n"
+    "#define STATE(value) order_of(value, FLIP)\n"
+    "#define VALUE(state) value_of(state, FLIP)\n"
     "INLINE S combine(S a, S b) { return max(a, b); }\n"
     "#else\n" // Integers are summed without their sign, so that they wrap around.
     "#if REAL\n"
@@ -24572,7 +24578,8 @@ static const char oclw__scan_cl[] =
         "EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])\n"
                                    ": k       ? combine(start, mine[max(k, 1u) - 1])\n"
                                              ": start;\n"
-        "SYNC();\n"
+        "\n" // In place, work-items past the end have read the last element, which is written next.
+        "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
         "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);\n"
         "return total;\n"
     "}\n"

@@ -46,7 +46,8 @@ INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong f
     EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])
                                : k       ? combine(start, mine[max(k, 1u) - 1])
                                          : start;
-    SYNC();
+    // In place, work-items past the end have read the last element, which is written next.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);
     return total;
 }
