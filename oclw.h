@@ -12041,6 +12041,7 @@ enum {
     OCLW__REACH_EFFECTS = 1 << 4, /* printf, pipes, enqueue_kernel, program-scope variables */
     OCLW__REACH_LOCAL = 1 << 5,   /* the keyword `local`, in text that the scan saw */
     OCLW__REACH_UNKNOWN = 1 << 6, /* asm, a vendor's built-in, or text out of sight */
+    OCLW__REACH_STATE = 1 << 7, /* among the effects, a variable that outlives a launch was seen */
     OCLW__REACH_ANY = (1 << 7) - 1 - OCLW__REACH_LOCAL,
     /* A kernel with none of these cannot tell how its range is cut into launches and groups. */
     OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS
@@ -14478,8 +14479,8 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
 
 static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel) {
     uint32_t traits = oclw__kernel_traits(scan->state, kernel);
-    if (traits & OCLW__STATE) traits |= OCLW__EFFECTS;
-    return traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+    unsigned state = traits & OCLW__STATE ? OCLW__REACH_EFFECTS | OCLW__REACH_STATE : 0;
+    return state | (traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL));
 }
 
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
@@ -15013,7 +15014,7 @@ static unsigned oclw__get_reach(oclw__reader *in) {
                                             OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
                                             OCLW__REACH_ANY | OCLW__REACH_LOCAL};
     if (in->version == 1) return of_version_1[oclw__get_number(in, 2)];
-    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL | OCLW__REACH_STATE);
 }
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
@@ -20987,11 +20988,22 @@ static bool oclw__operand_writes(const oclw__operand *operand) {
     return operand->buffer && operand->access != OCLW_READ;
 }
 
-/* Such memory can hold pointers, through which a kernel may reach any other argument. */
-static bool oclw__takes_svm(const oclw__launch *launch) {
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (launch->operands[i].buffer && launch->operands[i].buffer->root->kind == OCLW__SHARED)
+/* Whether the argument is an object from oclw_raw, which may be any memory, a pipe or a queue. */
+static bool oclw__is_raw_object(const oclw__launch *launch, size_t index) {
+    const oclw_param_info *param = &launch->instance->info.params[index];
+    return launch->all->items[index]->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
+           param->kind != OCLW_PARAM_SAMPLER &&
+           (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
+}
+
+/* Whether the kernel may reach memory that oclw does not follow: through such an object, or through
+ * the pointers that SVM can hold. */
+static bool oclw__takes_unseen_memory(const oclw__launch *launch) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        const oclw_buffer *buffer = launch->operands[i].buffer;
+        if (buffer ? buffer->root->kind == OCLW__SHARED : oclw__is_raw_object(launch, i))
             return true;
+    }
     return false;
 }
 
@@ -21027,7 +21039,7 @@ static void oclw__facts_of(const oclw__launch *launch, oclw__facts *facts) {
             if (oclw__operand_apart(launch, operand)) facts->apart |= 1u << i;
         }
     }
-    if (pointers < 2 || oclw__takes_svm(launch)) facts->apart = 0;
+    if (pointers < 2 || oclw__takes_unseen_memory(launch)) facts->apart = 0;
 }
 
 /* A bit for each parameter of which `assumed` says something that is not so. */
@@ -21093,15 +21105,34 @@ static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate ca
     return method;
 }
 
-static uint64_t oclw__range_hash(const oclw__launch *launch) {
-    const oclw__ndrange *whole = &launch->asked;
-    uint64_t hash = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
-    for (unsigned d = 0; d < launch->dims; d++) {
-        hash = oclw__mix(hash + whole->global[d]);
-        hash = oclw__mix(hash + whole->local[d]);
-        hash = oclw__mix(hash + whole->offset[d]);
+/* What decides whether a method can run a launch, and how its groups share out the work. It has no
+ * padding, so two can be compared as bytes. */
+typedef struct {
+    uint64_t global[3], local[3], offset[3];
+    uint32_t dims;
+    uint16_t pad, sliced;
+    uint64_t local_arrays; /* a hash of the sizes of its oclw_local arguments */
+} oclw__layout;
+
+static oclw__layout oclw__layout_of(const oclw__launch *launch) {
+    oclw__layout layout = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) {
+        layout.global[d] = launch->asked.global[d];
+        layout.local[d] = launch->asked.local[d];
+        layout.offset[d] = launch->asked.offset[d];
     }
-    return hash;
+    layout.dims = launch->dims;
+    layout.pad = launch->desc.pad;
+    layout.sliced = launch->sliced;
+    for (size_t i = 0; launch->local_memory && i < launch->instance->info.param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
+            layout.local_arrays = oclw__mix(layout.local_arrays + launch->all->items[i]->size);
+    return layout;
+}
+
+static bool oclw__has_layout(const oclw__launch *launch, const oclw__layout *layout) {
+    oclw__layout own = oclw__layout_of(launch);
+    return !memcmp(&own, layout, sizeof own);
 }
 
 /* Other groups pad or cut a range elsewhere, and some drivers get ids wrong from 2^31 on. */
@@ -21620,7 +21651,13 @@ static bool oclw__writes_root(const oclw__launch *launch, const oclw__root *root
 }
 
 /* NULL, or why a trial cannot write a copy in this argument's place. */
-static const char *oclw__uncopyable(const oclw__launch *launch, const oclw__operand *operand) {
+static const char *oclw__uncopyable(const oclw__launch *launch, size_t index) {
+    const oclw__operand *operand = &launch->operands[index];
+    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
+    if (oclw__is_raw_object(launch, index) &&
+        (launch->instance->info.params[index].access != OCLW_READ ||
+         launch->instance->signature->reach & OCLW__REACH_EFFECTS))
+        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
     if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) return NULL;
     if (operand->buffer->image && operand->buffer->is_slice)
         return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
@@ -21908,10 +21945,9 @@ typedef enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED } oclw__stage_of_c
 
 /* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
 typedef struct {
-    uint64_t key;       /* see oclw__case_key */
-    uint64_t range;     /* a hash of the range that the search began on */
-    uint64_t global[3]; /* that range, or before a search the first */
-    uint32_t dims, stage;
+    oclw__layout key;    /* see oclw__case_key */
+    oclw__layout layout; /* of the launch that the search began on, or before that of the first */
+    uint64_t stage;
     oclw__ledger ledger;
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
@@ -21942,7 +21978,8 @@ typedef struct {
 
 /* What oclw_kernel_tune found. It serves only the launch that it was tried on. */
 typedef struct {
-    uint64_t launch, search; /* hashes of that launch, and of all that was asked; 0 if none */
+    oclw__layout layout;
+    uint64_t search; /* a hash of the rest that was asked; 0 if there is no answer */
     oclw__method method;
     uint64_t variant;     /* counted from 1 in the list that was given; or 0 */
     uint64_t provisional; /* the data proved too little, so the kernel may still learn more */
@@ -21959,13 +21996,13 @@ struct oclw__learner {
 };
 
 /* Ranges share a case if their sides are between the same powers of two. */
-static uint64_t oclw__case_key(const oclw__launch *launch) {
-    uint64_t key = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
+static oclw__layout oclw__case_key(const oclw__launch *launch) {
+    oclw__layout key = oclw__layout_of(launch);
     for (unsigned d = 0; d < launch->dims; d++) {
-        uint64_t below = launch->asked.global[d];
-        for (unsigned shift = 1; shift < 64; shift *= 2) below |= below >> shift;
-        key = oclw__mix(key + below) + launch->asked.local[d];
+        for (unsigned shift = 1; shift < 64; shift *= 2) key.global[d] |= key.global[d] >> shift;
+        key.offset[d] = 0;
     }
+    key.local_arrays = 0;
     return key;
 }
 
@@ -21979,11 +22016,11 @@ static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
  * no room. The learner is locked. */
 static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__launch *launch) {
     oclw_runtime *rt = launch->instance->device->rt;
-    uint64_t key = oclw__case_key(launch);
+    oclw__layout key = oclw__case_key(launch);
     oclw__case **slot = learner->cases, **end = slot + OCLW__MAX_CASES, *least = NULL;
     for (; slot < end && *slot; slot++) {
         oclw__case *each = *slot;
-        if (each->lesson.key == key) return each;
+        if (!memcmp(&each->lesson.key, &key, sizeof key)) return each;
         if (!each->visited &&
             (!least || each->lesson.ledger.seconds < least->lesson.ledger.seconds))
             least = each;
@@ -21992,9 +22029,9 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     if (!made) return NULL;
     if (slot == end) oclw__case_clear(rt, made);
     made->lesson.key = key;
-    made->lesson.dims = launch->dims;
+    made->lesson.layout = oclw__layout_of(launch);
     made->lesson.ledger.gain = 1;
-    for (unsigned d = 0; d < 3; d++) made->lesson.global[d] = launch->asked.global[d];
+
     made->created = oclw__now();
     return made;
 }
@@ -22154,23 +22191,24 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
     if (!each->launches || (ledger->seconds <= 0 && lesson->ledger.gain <= 1)) return;
     const oclw_allocator *heap = &instance->device->rt->heap;
     oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
-    for (unsigned d = 0; d < lesson->dims; d++)
+    for (unsigned d = 0; d < lesson->layout.dims; d++)
         oclw__text_print(&subject, "%s%llu", d ? " x " : " over ",
-                         (unsigned long long)lesson->global[d]);
+                         (unsigned long long)lesson->layout.global[d]);
     const char *state = lesson->stage == OCLW__WATCHING    ? "too short a time to search"
                         : lesson->stage == OCLW__SEARCHING ? "still searching"
                                                            : "the search has ended";
     bool starved =
         lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
-    oclw__text_print(&rest, "%s\n    %s%s; trials took %s ms, and launches %s ms",
-                     lesson->ledger.gain > 1 ? "" : "as written", state,
-                     starved ? ", but the data or the memory did not allow every trial" : "",
-                     oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
-                     oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
+    oclw__text_print(
+        &rest, "%s\n    %s%s; over all runs, trials took %s ms, and launches an estimated %s ms",
+        lesson->ledger.gain > 1 ? "" : "as written", state,
+        starved ? ", but the data or the memory did not allow every trial" : "",
+        oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
+        oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
     if (ledger->stalled > 0)
         oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
                          oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
-    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->dims,
+    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->layout.dims,
                         lesson->ledger.gain, oclw__text_string(&rest));
     oclw__text_free(&subject);
     oclw__text_free(&rest);
@@ -22238,20 +22276,11 @@ typedef struct {
     double step;        /* what this visit's trials are estimated to take */
 } oclw__visit;
 
-/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
-static uint64_t oclw__launch_hash(const oclw__launch *launch) {
-    uint64_t hash = oclw__range_hash(launch);
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
-            hash = oclw__mix(hash + launch->all->items[i]->size);
-    return hash;
-}
-
 /* Makes the answer of oclw_kernel_tune the usual plan, or only its groups if its facts fail.
  * Returns whether that leaves nothing to learn. The learner is locked. */
 static bool oclw__plan_as_asked(oclw__visit *visit) {
     const oclw__answer *answer = &visit->learner->answer;
-    if (!visit->learner->asked || answer->launch != oclw__launch_hash(visit->launch)) return false;
+    if (!visit->learner->asked || !oclw__has_layout(visit->launch, &answer->layout)) return false;
     bool holds = !oclw__facts_broken(&answer->method.facts, &visit->facts);
     oclw__method groups = OCLW__ZERO;
     for (unsigned d = 0; d < 3; d++) groups.group.side[d] = (uint32_t)answer->local[d];
@@ -22270,14 +22299,15 @@ static bool oclw__plan_as_learnt(oclw__visit *visit) {
     if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
     if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
         visit->plan.instance->limits.compiles_per_shape)
-        visit->plan.frugal = lesson->range != oclw__range_hash(visit->launch);
+        visit->plan.frugal = !oclw__has_layout(visit->launch, &lesson->layout);
     return true;
 }
 
 /* Whether the launch can run a second time unnoticed, and its results be compared on the device. */
 static bool oclw__may_try(const oclw__launch *launch) {
     const oclw__instance *instance = launch->instance;
-    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_svm(launch)) return false;
+    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_unseen_memory(launch))
+        return false;
     bool writes = false;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
@@ -22322,8 +22352,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
                             lesson->winner.group};
     oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
     lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
-    lesson->range = oclw__range_hash(launch);
-    for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
+    lesson->layout = oclw__layout_of(launch);
     ledger->restarts += !first;
     ledger->missed = 0;
 }
@@ -22346,7 +22375,7 @@ static void oclw__visit_load_winner(oclw__visit *visit) {
 
 /* Launches with the same hash are likely to take the same time. */
 static uint64_t oclw__work_hash(const oclw__visit *visit) {
-    uint64_t hash = oclw__range_hash(visit->launch);
+    uint64_t hash = oclw__mix(visit->launch->items);
     for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + visit->facts.values[i]);
     return hash;
 }
@@ -22731,11 +22760,14 @@ static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) 
     oclw__instance *instance =
         oclw__instance_variant(launch->kernel->program, launch->instance, options);
     oclw__quiet_end();
-    if (instance && oclw__interchangeable(&instance->info, &launch->instance->info))
+    bool stateless = instance && !(instance->signature->reach & OCLW__REACH_STATE);
+    if (stateless && oclw__interchangeable(&instance->info, &launch->instance->info))
         return tuning->variants[index] = instance;
     oclw__warn(launch->instance->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
                launch->kernel->name, options,
-               instance ? "its parameters differ" : oclw_error_message());
+               stateless  ? "its parameters differ"
+               : instance ? "it has variables that outlive a launch"
+                          : oclw_error_message());
     return NULL;
 }
 
@@ -22880,14 +22912,18 @@ static oclw_status oclw__tuning_open(oclw__tuning *tuning) {
     const oclw__launch *launch = tuning->launch;
     const oclw_launch_desc *desc = &tuning->desc->launch;
     oclw_device *device = launch->instance->device;
+    if (launch->instance->signature->reach & OCLW__REACH_STATE)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot tune kernel \"%s\": trials would change its program-scope or "
+                          "static variables; keep that state in a buffer",
+                          launch->kernel->name);
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(desc->wait[i] ? oclw_event_wait(desc->wait[i])
                                 : oclw__fail_null_in(device->rt, "oclw_kernel_tune", "wait"));
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         oclw_buffer *buffer = launch->operands[i].buffer;
         bool freed = buffer && !oclw__buffer_is_open(buffer);
-        const char *why = freed ? "it has been freed; set another"
-                                : oclw__uncopyable(launch, &launch->operands[i]);
+        const char *why = freed ? "it has been freed; set another" : oclw__uncopyable(launch, i);
         if (why)
             return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
                               "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
@@ -22942,7 +22978,7 @@ static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *a
     if (!each) return;
     oclw__case_crown(each, &answer->method, tuning->search.gain);
     each->instance = winner;
-    each->lesson.range = oclw__range_hash(launch);
+    each->lesson.layout = answer->layout;
     each->lesson.stage = answer->provisional ? OCLW__WATCHING : OCLW__SETTLED;
     each->lesson.search.doubts = false;
 }
@@ -22950,7 +22986,7 @@ static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *a
 static uint64_t oclw__search_hash(const oclw_tune_desc *desc, const oclw__launch *launch) {
     oclw__scalar tolerance;
     tolerance.f64 = desc->tolerance;
-    uint64_t hash = oclw__mix(oclw__launch_hash(launch) + tolerance.u64);
+    uint64_t hash = oclw__mix(tolerance.u64 + 1);
     for (size_t i = 0; i < desc->variant_count; i++) {
         for (const char *c = desc->variants[i]; c && *c; c++)
             hash = oclw__mix(hash + (unsigned char)*c);
@@ -22971,11 +23007,12 @@ static oclw_status oclw__tuning_answer(oclw__tuning *tuning, oclw_tune_result *r
     oclw__lock(&learner->lock);
     oclw__answer answer = learner->answer;
     oclw__unlock(&learner->lock);
-    bool known = answer.search == search && !tuning->desc->again;
+    bool known =
+        answer.search == search && oclw__has_layout(launch, &answer.layout) && !tuning->desc->again;
     oclw__instance *winner = known ? oclw__tuning_recall(tuning, &answer) : NULL;
     known = winner != NULL;
     if (!known) OCLW__TRY(oclw__tuning_measure(tuning, &answer, &winner));
-    answer.launch = oclw__launch_hash(launch);
+    answer.layout = oclw__layout_of(launch);
     answer.search = search;
 
     oclw__lock(&learner->lock);

@@ -364,6 +364,27 @@ static void nothing_with_side_effects_runs_twice(void **state) {
     assert_right(&the);
 }
 
+static void memory_from_oclw_raw_gets_no_trial_and_no_restrict(void **state) {
+    (void)state;
+    start_with("mix_in", N, (oclw_desc){.no_cache = true});
+    oclw_buffer *scratch = job_for(the.kernel, N).y;
+    cl_mem mem = oclw_buffer_acquire(scratch, NULL, OCLW_READ_WRITE);
+    for (int i = 0; i < 300; i++) {
+        assert_ok(oclw_launch(the.kernel, &the.desc,
+                              OCLW_ARGS(the.y, oclw_raw(&mem, sizeof(cl_mem)), 7)));
+        assert_ok(oclw_wait(fixture.rt));
+    }
+    assert_true(dispatches == 300 && !tailored_builds());
+    assert_ok(oclw_buffer_read(the.y, 0, N * sizeof *the.expected, the.expected));
+
+    settle(); /* Nor does a winner's restrict cover it. */
+    assert_ok(
+        oclw_launch(the.kernel, &the.desc, OCLW_ARGS(oclw_raw(&mem, sizeof(cl_mem)), the.x, 7)));
+    assert_true(ran_plain());
+    assert_ok(oclw_buffer_release(scratch, NULL));
+    assert_right(&the);
+}
+
 /* -- Never slower, and never in the way -------------------------------------------------------- */
 
 static void slower_builds_are_not_adopted(void **state) {
@@ -721,7 +742,7 @@ static void the_profile_tells_what_was_learnt(void **state) {
         if (rows[i].kind == OCLW_PROFILE_KERNEL) assert_int_equal(rows[i].calls, launches);
     const char *text = close_and_listen();
     assert_contains(text, "mix_in over 256: 4.000x as fast with restrict on y, x; n = 7\n");
-    assert_contains(text, "the search has ended; trials took ");
+    assert_contains(text, "the search has ended; over all runs, trials took ");
     assert_contains(text, "mix_in (tailored)");
 }
 
@@ -759,6 +780,7 @@ int main(void) {
         TEST(only_data_that_could_differ_prove_a_build),
         TEST(adding_zeros_to_good_data_proves_nothing),
         TEST(nothing_with_side_effects_runs_twice),
+        TEST(memory_from_oclw_raw_gets_no_trial_and_no_restrict),
         TEST(slower_builds_are_not_adopted),
         TEST(trials_take_a_twentieth_in_small_steps),
         TEST(trials_use_most_of_their_share),

@@ -341,6 +341,18 @@ static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) 
     assert_true(add_runs_fast());
 }
 
+static void a_flag_does_not_make_up_for_a_shorter_range(void **state) {
+    (void)state;
+    start_timed(fast_wins);
+    oclw_launch_desc launch = {.global = oclw_1d(N), .local = oclw_1d(1)};
+    assert_ok(tune("add", DESC(.launch = launch, VARIANTS(FAST))));
+    assert_true(ran_fast("add", &launch, 0));
+    assert_false(ran_fast("add", &(oclw_launch_desc){oclw_1d(N - 2), oclw_1d(1), .pad = true}, 0));
+    y = oclw_buffer_slice(y, sizeof(float), N * sizeof(float));
+    launch.global = oclw_1d(N - 1);
+    assert_false(ran_fast("add", &launch, 0));
+}
+
 static void assert_loop_runs_fast(oclw_buffer *which, bool fast) {
     for (int i = 0; i < 3; i++) {
         cl_int ran = -1;
@@ -545,6 +557,31 @@ static void shared_memory_that_is_written_is_refused(void **state) {
     assert_fails(tune("add", DESC(ONE_GROUP)), OCLW_ERROR_UNSUPPORTED, "\"y\"", "shared virtual");
 }
 
+static void memory_from_oclw_raw_is_refused_if_it_is_written(void **state) {
+    (void)state;
+    start();
+    oclw_buffer *lent = filled(N, 5);
+    cl_mem mem = oclw_buffer_acquire(lent, NULL, OCLW_READ_WRITE);
+    oclw_arg raw = oclw_raw(&mem, sizeof(cl_mem));
+    assert_fails(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP), OCLW_ARGS(raw, y, 1), NULL),
+                 OCLW_ERROR_UNSUPPORTED, "\"to\"", "oclw_raw");
+    assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP), OCLW_ARGS(y, raw, 1), NULL));
+    assert_ok(oclw_buffer_release(lent, NULL));
+    assert_all(lent, 5);
+}
+
+static void a_kernel_with_lasting_variables_is_refused(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    program = oclw_program_from_source(
+        rt, "global int calls; kernel void k(global float *y) { *y = ++calls; }", "-cl-std=CL2.0");
+    oclw_clear_error(rt);
+    need_capability(program != NULL, "program-scope variables");
+    assert_fails(
+        oclw_kernel_tune(kernel("k"), DESC(.launch.global = oclw_1d(1)), OCLW_ARGS(y), NULL),
+        OCLW_ERROR_UNSUPPORTED, "program-scope");
+}
+
 static void a_crashing_candidate_ends_the_search(void **state) {
     (void)state;
     need_layer();
@@ -662,6 +699,7 @@ int main(void) {
         TEST(no_tolerance_covers_integers_or_nan),
         TEST(a_variant_that_is_no_stand_in_earns_a_warning),
         TEST(a_variant_serves_only_the_launch_that_it_was_tried_on),
+        TEST(a_flag_does_not_make_up_for_a_shorter_range),
         TEST(a_loop_follows_each_new_winner),
         TEST(a_variant_serves_only_the_local_memory_that_it_was_tried_with),
         TEST(groups_stay_as_they_are_beside_an_oclw_local),
@@ -676,6 +714,8 @@ int main(void) {
         TEST(cancelling_keeps_no_winner),
         TEST(bad_requests_are_refused_and_mark_nothing),
         TEST(shared_memory_that_is_written_is_refused),
+        TEST(memory_from_oclw_raw_is_refused_if_it_is_written),
+        TEST(a_kernel_with_lasting_variables_is_refused),
         TEST(a_crashing_candidate_ends_the_search),
         TEST(any_allocation_may_fail),
         TEST(a_stored_variant_serves_only_a_runtime_that_asks),

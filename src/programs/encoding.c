@@ -177,7 +177,7 @@ static unsigned oclw__get_reach(oclw__reader *in) {
                                             OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
                                             OCLW__REACH_ANY | OCLW__REACH_LOCAL};
     if (in->version == 1) return of_version_1[oclw__get_number(in, 2)];
-    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL | OCLW__REACH_STATE);
 }
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {

@@ -52,8 +52,8 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
 
 static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel) {
     uint32_t traits = oclw__kernel_traits(scan->state, kernel);
-    if (traits & OCLW__STATE) traits |= OCLW__EFFECTS;
-    return traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL);
+    unsigned state = traits & OCLW__STATE ? OCLW__REACH_EFFECTS | OCLW__REACH_STATE : 0;
+    return state | (traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL));
 }
 
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {

@@ -64,6 +64,7 @@ enum {
     OCLW__REACH_EFFECTS = 1 << 4, /* printf, pipes, enqueue_kernel, program-scope variables */
     OCLW__REACH_LOCAL = 1 << 5,   /* the keyword `local`, in text that the scan saw */
     OCLW__REACH_UNKNOWN = 1 << 6, /* asm, a vendor's built-in, or text out of sight */
+    OCLW__REACH_STATE = 1 << 7, /* among the effects, a variable that outlives a launch was seen */
     OCLW__REACH_ANY = (1 << 7) - 1 - OCLW__REACH_LOCAL,
     /* A kernel with none of these cannot tell how its range is cut into launches and groups. */
     OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS

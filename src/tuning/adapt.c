@@ -30,20 +30,11 @@ typedef struct {
     double step;        /* what this visit's trials are estimated to take */
 } oclw__visit;
 
-/* Covers what decides whether a variant or a shape runs, and how its groups share out the work. */
-static uint64_t oclw__launch_hash(const oclw__launch *launch) {
-    uint64_t hash = oclw__range_hash(launch);
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
-            hash = oclw__mix(hash + launch->all->items[i]->size);
-    return hash;
-}
-
 /* Makes the answer of oclw_kernel_tune the usual plan, or only its groups if its facts fail.
  * Returns whether that leaves nothing to learn. The learner is locked. */
 static bool oclw__plan_as_asked(oclw__visit *visit) {
     const oclw__answer *answer = &visit->learner->answer;
-    if (!visit->learner->asked || answer->launch != oclw__launch_hash(visit->launch)) return false;
+    if (!visit->learner->asked || !oclw__has_layout(visit->launch, &answer->layout)) return false;
     bool holds = !oclw__facts_broken(&answer->method.facts, &visit->facts);
     oclw__method groups = OCLW__ZERO;
     for (unsigned d = 0; d < 3; d++) groups.group.side[d] = (uint32_t)answer->local[d];
@@ -62,14 +53,15 @@ static bool oclw__plan_as_learnt(oclw__visit *visit) {
     if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
     if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
         visit->plan.instance->limits.compiles_per_shape)
-        visit->plan.frugal = lesson->range != oclw__range_hash(visit->launch);
+        visit->plan.frugal = !oclw__has_layout(visit->launch, &lesson->layout);
     return true;
 }
 
 /* Whether the launch can run a second time unnoticed, and its results be compared on the device. */
 static bool oclw__may_try(const oclw__launch *launch) {
     const oclw__instance *instance = launch->instance;
-    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_svm(launch)) return false;
+    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_unseen_memory(launch))
+        return false;
     bool writes = false;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
@@ -114,8 +106,7 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
                             lesson->winner.group};
     oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
     lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
-    lesson->range = oclw__range_hash(launch);
-    for (unsigned d = 0; d < 3; d++) lesson->global[d] = launch->asked.global[d];
+    lesson->layout = oclw__layout_of(launch);
     ledger->restarts += !first;
     ledger->missed = 0;
 }
@@ -138,7 +129,7 @@ static void oclw__visit_load_winner(oclw__visit *visit) {
 
 /* Launches with the same hash are likely to take the same time. */
 static uint64_t oclw__work_hash(const oclw__visit *visit) {
-    uint64_t hash = oclw__range_hash(visit->launch);
+    uint64_t hash = oclw__mix(visit->launch->items);
     for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + visit->facts.values[i]);
     return hash;
 }

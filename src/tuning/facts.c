@@ -17,11 +17,22 @@ static bool oclw__operand_writes(const oclw__operand *operand) {
     return operand->buffer && operand->access != OCLW_READ;
 }
 
-/* Such memory can hold pointers, through which a kernel may reach any other argument. */
-static bool oclw__takes_svm(const oclw__launch *launch) {
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (launch->operands[i].buffer && launch->operands[i].buffer->root->kind == OCLW__SHARED)
+/* Whether the argument is an object from oclw_raw, which may be any memory, a pipe or a queue. */
+static bool oclw__is_raw_object(const oclw__launch *launch, size_t index) {
+    const oclw_param_info *param = &launch->instance->info.params[index];
+    return launch->all->items[index]->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
+           param->kind != OCLW_PARAM_SAMPLER &&
+           (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
+}
+
+/* Whether the kernel may reach memory that oclw does not follow: through such an object, or through
+ * the pointers that SVM can hold. */
+static bool oclw__takes_unseen_memory(const oclw__launch *launch) {
+    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
+        const oclw_buffer *buffer = launch->operands[i].buffer;
+        if (buffer ? buffer->root->kind == OCLW__SHARED : oclw__is_raw_object(launch, i))
             return true;
+    }
     return false;
 }
 
@@ -57,7 +68,7 @@ static void oclw__facts_of(const oclw__launch *launch, oclw__facts *facts) {
             if (oclw__operand_apart(launch, operand)) facts->apart |= 1u << i;
         }
     }
-    if (pointers < 2 || oclw__takes_svm(launch)) facts->apart = 0;
+    if (pointers < 2 || oclw__takes_unseen_memory(launch)) facts->apart = 0;
 }
 
 /* A bit for each parameter of which `assumed` says something that is not so. */

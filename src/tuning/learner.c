@@ -6,10 +6,9 @@ typedef enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED } oclw__stage_of_c
 
 /* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
 typedef struct {
-    uint64_t key;       /* see oclw__case_key */
-    uint64_t range;     /* a hash of the range that the search began on */
-    uint64_t global[3]; /* that range, or before a search the first */
-    uint32_t dims, stage;
+    oclw__layout key;    /* see oclw__case_key */
+    oclw__layout layout; /* of the launch that the search began on, or before that of the first */
+    uint64_t stage;
     oclw__ledger ledger;
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
@@ -40,7 +39,8 @@ typedef struct {
 
 /* What oclw_kernel_tune found. It serves only the launch that it was tried on. */
 typedef struct {
-    uint64_t launch, search; /* hashes of that launch, and of all that was asked; 0 if none */
+    oclw__layout layout;
+    uint64_t search; /* a hash of the rest that was asked; 0 if there is no answer */
     oclw__method method;
     uint64_t variant;     /* counted from 1 in the list that was given; or 0 */
     uint64_t provisional; /* the data proved too little, so the kernel may still learn more */
@@ -57,13 +57,13 @@ struct oclw__learner {
 };
 
 /* Ranges share a case if their sides are between the same powers of two. */
-static uint64_t oclw__case_key(const oclw__launch *launch) {
-    uint64_t key = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
+static oclw__layout oclw__case_key(const oclw__launch *launch) {
+    oclw__layout key = oclw__layout_of(launch);
     for (unsigned d = 0; d < launch->dims; d++) {
-        uint64_t below = launch->asked.global[d];
-        for (unsigned shift = 1; shift < 64; shift *= 2) below |= below >> shift;
-        key = oclw__mix(key + below) + launch->asked.local[d];
+        for (unsigned shift = 1; shift < 64; shift *= 2) key.global[d] |= key.global[d] >> shift;
+        key.offset[d] = 0;
     }
+    key.local_arrays = 0;
     return key;
 }
 
@@ -77,11 +77,11 @@ static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
  * no room. The learner is locked. */
 static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__launch *launch) {
     oclw_runtime *rt = launch->instance->device->rt;
-    uint64_t key = oclw__case_key(launch);
+    oclw__layout key = oclw__case_key(launch);
     oclw__case **slot = learner->cases, **end = slot + OCLW__MAX_CASES, *least = NULL;
     for (; slot < end && *slot; slot++) {
         oclw__case *each = *slot;
-        if (each->lesson.key == key) return each;
+        if (!memcmp(&each->lesson.key, &key, sizeof key)) return each;
         if (!each->visited &&
             (!least || each->lesson.ledger.seconds < least->lesson.ledger.seconds))
             least = each;
@@ -90,9 +90,9 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     if (!made) return NULL;
     if (slot == end) oclw__case_clear(rt, made);
     made->lesson.key = key;
-    made->lesson.dims = launch->dims;
+    made->lesson.layout = oclw__layout_of(launch);
     made->lesson.ledger.gain = 1;
-    for (unsigned d = 0; d < 3; d++) made->lesson.global[d] = launch->asked.global[d];
+
     made->created = oclw__now();
     return made;
 }
@@ -252,23 +252,24 @@ static void oclw__case_describe(const oclw__case *each, const oclw__instance *in
     if (!each->launches || (ledger->seconds <= 0 && lesson->ledger.gain <= 1)) return;
     const oclw_allocator *heap = &instance->device->rt->heap;
     oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
-    for (unsigned d = 0; d < lesson->dims; d++)
+    for (unsigned d = 0; d < lesson->layout.dims; d++)
         oclw__text_print(&subject, "%s%llu", d ? " x " : " over ",
-                         (unsigned long long)lesson->global[d]);
+                         (unsigned long long)lesson->layout.global[d]);
     const char *state = lesson->stage == OCLW__WATCHING    ? "too short a time to search"
                         : lesson->stage == OCLW__SEARCHING ? "still searching"
                                                            : "the search has ended";
     bool starved =
         lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
-    oclw__text_print(&rest, "%s\n    %s%s; trials took %s ms, and launches %s ms",
-                     lesson->ledger.gain > 1 ? "" : "as written", state,
-                     starved ? ", but the data or the memory did not allow every trial" : "",
-                     oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
-                     oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
+    oclw__text_print(
+        &rest, "%s\n    %s%s; over all runs, trials took %s ms, and launches an estimated %s ms",
+        lesson->ledger.gain > 1 ? "" : "as written", state,
+        starved ? ", but the data or the memory did not allow every trial" : "",
+        oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
+        oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
     if (ledger->stalled > 0)
         oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
                          oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
-    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->dims,
+    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->layout.dims,
                         lesson->ledger.gain, oclw__text_string(&rest));
     oclw__text_free(&subject);
     oclw__text_free(&rest);

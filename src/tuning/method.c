@@ -25,15 +25,34 @@ static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate ca
     return method;
 }
 
-static uint64_t oclw__range_hash(const oclw__launch *launch) {
-    const oclw__ndrange *whole = &launch->asked;
-    uint64_t hash = launch->dims * 4u + launch->desc.pad * 2u + launch->sliced;
-    for (unsigned d = 0; d < launch->dims; d++) {
-        hash = oclw__mix(hash + whole->global[d]);
-        hash = oclw__mix(hash + whole->local[d]);
-        hash = oclw__mix(hash + whole->offset[d]);
+/* What decides whether a method can run a launch, and how its groups share out the work. It has no
+ * padding, so two can be compared as bytes. */
+typedef struct {
+    uint64_t global[3], local[3], offset[3];
+    uint32_t dims;
+    uint16_t pad, sliced;
+    uint64_t local_arrays; /* a hash of the sizes of its oclw_local arguments */
+} oclw__layout;
+
+static oclw__layout oclw__layout_of(const oclw__launch *launch) {
+    oclw__layout layout = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) {
+        layout.global[d] = launch->asked.global[d];
+        layout.local[d] = launch->asked.local[d];
+        layout.offset[d] = launch->asked.offset[d];
     }
-    return hash;
+    layout.dims = launch->dims;
+    layout.pad = launch->desc.pad;
+    layout.sliced = launch->sliced;
+    for (size_t i = 0; launch->local_memory && i < launch->instance->info.param_count; i++)
+        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
+            layout.local_arrays = oclw__mix(layout.local_arrays + launch->all->items[i]->size);
+    return layout;
+}
+
+static bool oclw__has_layout(const oclw__launch *launch, const oclw__layout *layout) {
+    oclw__layout own = oclw__layout_of(launch);
+    return !memcmp(&own, layout, sizeof own);
 }
 
 /* Other groups pad or cut a range elsewhere, and some drivers get ids wrong from 2^31 on. */

@@ -36,7 +36,13 @@ static bool oclw__writes_root(const oclw__launch *launch, const oclw__root *root
 }
 
 /* NULL, or why a trial cannot write a copy in this argument's place. */
-static const char *oclw__uncopyable(const oclw__launch *launch, const oclw__operand *operand) {
+static const char *oclw__uncopyable(const oclw__launch *launch, size_t index) {
+    const oclw__operand *operand = &launch->operands[index];
+    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
+    if (oclw__is_raw_object(launch, index) &&
+        (launch->instance->info.params[index].access != OCLW_READ ||
+         launch->instance->signature->reach & OCLW__REACH_EFFECTS))
+        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
     if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) return NULL;
     if (operand->buffer->image && operand->buffer->is_slice)
         return "it is an image over a buffer that the kernel writes; tune on an ordinary image";

@@ -85,11 +85,14 @@ static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) 
     oclw__instance *instance =
         oclw__instance_variant(launch->kernel->program, launch->instance, options);
     oclw__quiet_end();
-    if (instance && oclw__interchangeable(&instance->info, &launch->instance->info))
+    bool stateless = instance && !(instance->signature->reach & OCLW__REACH_STATE);
+    if (stateless && oclw__interchangeable(&instance->info, &launch->instance->info))
         return tuning->variants[index] = instance;
     oclw__warn(launch->instance->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
                launch->kernel->name, options,
-               instance ? "its parameters differ" : oclw_error_message());
+               stateless  ? "its parameters differ"
+               : instance ? "it has variables that outlive a launch"
+                          : oclw_error_message());
     return NULL;
 }
 
@@ -234,14 +237,18 @@ static oclw_status oclw__tuning_open(oclw__tuning *tuning) {
     const oclw__launch *launch = tuning->launch;
     const oclw_launch_desc *desc = &tuning->desc->launch;
     oclw_device *device = launch->instance->device;
+    if (launch->instance->signature->reach & OCLW__REACH_STATE)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot tune kernel \"%s\": trials would change its program-scope or "
+                          "static variables; keep that state in a buffer",
+                          launch->kernel->name);
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(desc->wait[i] ? oclw_event_wait(desc->wait[i])
                                 : oclw__fail_null_in(device->rt, "oclw_kernel_tune", "wait"));
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         oclw_buffer *buffer = launch->operands[i].buffer;
         bool freed = buffer && !oclw__buffer_is_open(buffer);
-        const char *why = freed ? "it has been freed; set another"
-                                : oclw__uncopyable(launch, &launch->operands[i]);
+        const char *why = freed ? "it has been freed; set another" : oclw__uncopyable(launch, i);
         if (why)
             return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
                               "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
@@ -296,7 +303,7 @@ static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *a
     if (!each) return;
     oclw__case_crown(each, &answer->method, tuning->search.gain);
     each->instance = winner;
-    each->lesson.range = oclw__range_hash(launch);
+    each->lesson.layout = answer->layout;
     each->lesson.stage = answer->provisional ? OCLW__WATCHING : OCLW__SETTLED;
     each->lesson.search.doubts = false;
 }
@@ -304,7 +311,7 @@ static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *a
 static uint64_t oclw__search_hash(const oclw_tune_desc *desc, const oclw__launch *launch) {
     oclw__scalar tolerance;
     tolerance.f64 = desc->tolerance;
-    uint64_t hash = oclw__mix(oclw__launch_hash(launch) + tolerance.u64);
+    uint64_t hash = oclw__mix(tolerance.u64 + 1);
     for (size_t i = 0; i < desc->variant_count; i++) {
         for (const char *c = desc->variants[i]; c && *c; c++)
             hash = oclw__mix(hash + (unsigned char)*c);
@@ -325,11 +332,12 @@ static oclw_status oclw__tuning_answer(oclw__tuning *tuning, oclw_tune_result *r
     oclw__lock(&learner->lock);
     oclw__answer answer = learner->answer;
     oclw__unlock(&learner->lock);
-    bool known = answer.search == search && !tuning->desc->again;
+    bool known =
+        answer.search == search && oclw__has_layout(launch, &answer.layout) && !tuning->desc->again;
     oclw__instance *winner = known ? oclw__tuning_recall(tuning, &answer) : NULL;
     known = winner != NULL;
     if (!known) OCLW__TRY(oclw__tuning_measure(tuning, &answer, &winner));
-    answer.launch = oclw__launch_hash(launch);
+    answer.layout = oclw__layout_of(launch);
     answer.search = search;
 
     oclw__lock(&learner->lock);
