@@ -6665,7 +6665,12 @@ static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *en
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* For the quirk queues_clash: orders a kernel after the device's last one, on whichever queue. It
+/* Whether no two of the device's queues may run kernels at once. */
+static inline bool oclw__kernels_take_turns(const oclw_device *device) {
+    return device->quirks.queues_clash;
+}
+
+/* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
  * does not while there is a gate: that kernel may be behind it, and the added order could
  * deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
@@ -6683,7 +6688,7 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
 /* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
 static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
-    bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
+    bool in_turn = oclw__kernels_take_turns(command->queue->device) && command->record.name &&
                    command->record.kind == OCLW_PROFILE_KERNEL;
     return in_turn ? oclw__submit_in_turn(command, enqueue, what)
                    : oclw__submit_call(command, enqueue, what);
@@ -7380,6 +7385,12 @@ static inline size_t oclw__block_offset(const oclw__block *block, size_t offset)
     return offset - block->span.at.start + block->lead;
 }
 
+/* Whether a kernel may get an object that is larger than its buffer. That would hide an overrun
+ * from a driver that checks bounds. */
+static inline bool oclw__may_oversize(const oclw_device *device) {
+    return !device->quirks.checks_bounds;
+}
+
 /* -- Views: sub-buffers, for slices that are lent or go to a kernel that takes no offset ----------
  *
  * PoCL crashes if a sub-buffer is released in flight. So views belong to their block, which shares
@@ -7537,7 +7548,7 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
-    if (device->quirks.checks_bounds) return size;
+    if (!oclw__may_oversize(device)) return size;
     size_t step = 256;
     while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
@@ -7568,7 +7579,7 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
     size_t size = shape->size, held = block->shape.size;
     if (held == size) return oclw__same_shape(&block->shape, shape);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->type && !block->shape.type && !device->quirks.checks_bounds &&
+           !shape->type && !block->shape.type && oclw__may_oversize(device) &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
@@ -9543,7 +9554,7 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 }
 
 static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
+    return root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
            !device->quirks.bad_views &&
            size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
 }
@@ -10118,7 +10129,7 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
-                             (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+                             (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
@@ -22649,8 +22660,7 @@ static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_comma
     visit.desc = desc;
     visit.learner = launch->instance->learnt.learner;
     visit.usual = launch->plan;
-    /* On some drivers, no two queues may run kernels at once. */
-    bool adapts = device->rt->adapts && !device->quirks.queues_clash;
+    bool adapts = device->rt->adapts && !oclw__kernels_take_turns(device);
     bool exempt = !visit.learner || !oclw__range_tunable(launch);
     launch->memo.unwatched = !adapts || exempt ? SIZE_MAX : 0;
     launch->memo.any_range = !adapts || !visit.learner;
@@ -23426,7 +23436,7 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
 /* Shortens the parts until they fit, and as a last resort gives up lanes. */
 static void oclw__budget_plan(oclw__worker *worker) {
     size_t length = oclw__length_wanted(worker);
-    size_t lanes = worker->device->quirks.queues_clash ? 1 : OCLW__PARTS_IN_FLIGHT;
+    size_t lanes = oclw__kernels_take_turns(worker->device) ? 1 : OCLW__PARTS_IN_FLIGHT;
     while (lanes && !oclw__budget_allows(worker, length, lanes)) {
         if (length > worker->job->grain)
             length /= 2;
@@ -23606,7 +23616,7 @@ static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
     oclw_device *device = worker->device;
     lane->owns_queue = oclw__gated(device->rt);
     oclw__queue_role role =
-        device->quirks.queues_clash ? OCLW__DEFAULT : roles[lane - worker->lanes];
+        oclw__kernels_take_turns(device) ? OCLW__DEFAULT : roles[lane - worker->lanes];
     lane->queue =
         lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
     return lane->queue ? OCLW_OK : oclw__failure();

@@ -101,3 +101,9 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
 static inline size_t oclw__block_offset(const oclw__block *block, size_t offset) {
     return offset - block->span.at.start + block->lead;
 }
+
+/* Whether a kernel may get an object that is larger than its buffer. That would hide an overrun
+ * from a driver that checks bounds. */
+static inline bool oclw__may_oversize(const oclw_device *device) {
+    return !device->quirks.checks_bounds;
+}

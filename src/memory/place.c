@@ -106,7 +106,7 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 }
 
 static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !oclw__is_image(root) && !device->quirks.checks_bounds &&
+    return root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
            !device->quirks.bad_views &&
            size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
 }

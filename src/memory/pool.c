@@ -19,7 +19,7 @@ static uint64_t oclw__pool_limit(const oclw_device *device) {
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
 static size_t oclw__pool_size(const oclw_device *device, size_t size) {
-    if (device->quirks.checks_bounds) return size;
+    if (!oclw__may_oversize(device)) return size;
     size_t step = 256;
     while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
@@ -50,7 +50,7 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
     size_t size = shape->size, held = block->shape.size;
     if (held == size) return oclw__same_shape(&block->shape, shape);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->type && !block->shape.type && !device->quirks.checks_bounds &&
+           !shape->type && !block->shape.type && oclw__may_oversize(device) &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 

@@ -124,7 +124,7 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
-                             (need->may_be_longer && !need->block->device->quirks.checks_bounds));
+                             (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,

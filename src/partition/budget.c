@@ -79,7 +79,7 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
 /* Shortens the parts until they fit, and as a last resort gives up lanes. */
 static void oclw__budget_plan(oclw__worker *worker) {
     size_t length = oclw__length_wanted(worker);
-    size_t lanes = worker->device->quirks.queues_clash ? 1 : OCLW__PARTS_IN_FLIGHT;
+    size_t lanes = oclw__kernels_take_turns(worker->device) ? 1 : OCLW__PARTS_IN_FLIGHT;
     while (lanes && !oclw__budget_allows(worker, length, lanes)) {
         if (length > worker->job->grain)
             length /= 2;

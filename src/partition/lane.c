@@ -44,7 +44,7 @@ static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
     oclw_device *device = worker->device;
     lane->owns_queue = oclw__gated(device->rt);
     oclw__queue_role role =
-        device->quirks.queues_clash ? OCLW__DEFAULT : roles[lane - worker->lanes];
+        oclw__kernels_take_turns(device) ? OCLW__DEFAULT : roles[lane - worker->lanes];
     lane->queue =
         lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
     return lane->queue ? OCLW_OK : oclw__failure();

@@ -298,7 +298,12 @@ static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *en
     return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
-/* For the quirk queues_clash: orders a kernel after the device's last one, on whichever queue. It
+/* Whether no two of the device's queues may run kernels at once. */
+static inline bool oclw__kernels_take_turns(const oclw_device *device) {
+    return device->quirks.queues_clash;
+}
+
+/* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
  * does not while there is a gate: that kernel may be behind it, and the added order could
  * deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
@@ -316,7 +321,7 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
 /* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
 static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
-    bool in_turn = command->queue->device->quirks.queues_clash && command->record.name &&
+    bool in_turn = oclw__kernels_take_turns(command->queue->device) && command->record.name &&
                    command->record.kind == OCLW_PROFILE_KERNEL;
     return in_turn ? oclw__submit_in_turn(command, enqueue, what)
                    : oclw__submit_call(command, enqueue, what);

@@ -403,8 +403,7 @@ static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_comma
     visit.desc = desc;
     visit.learner = launch->instance->learnt.learner;
     visit.usual = launch->plan;
-    /* On some drivers, no two queues may run kernels at once. */
-    bool adapts = device->rt->adapts && !device->quirks.queues_clash;
+    bool adapts = device->rt->adapts && !oclw__kernels_take_turns(device);
     bool exempt = !visit.learner || !oclw__range_tunable(launch);
     launch->memo.unwatched = !adapts || exempt ? SIZE_MAX : 0;
     launch->memo.any_range = !adapts || !visit.learner;
