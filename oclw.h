@@ -898,10 +898,10 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
  * other, except as stated; one that is longer than needed keeps the bytes beyond that.
  *
  * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
- * p0 to p7, which are the `numbers`: .numbers = OCLW_ARGS(0.5, limit). New values need no new
- * build. A number keeps its type, but a double is rounded to float unless x, y or the result is a
- * double. Integer sums wrap around. Floating sums are summed as a tree, and on one device give the
- * same bits on every run. -0 counts as less than +0. */
+ * p0 to p7, which are the `numbers`: .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit)}. New values
+ * need no new build. A number keeps its type, but a double is rounded to float unless x, y or the
+ * result is a double. Integer sums wrap around. Floating sums are summed as a tree, and on one
+ * device give the same bits on every run. -0 counts as less than +0. */
 
 /* A NaN wins both the minimum and the maximum. Over no elements, these give 0, the type's largest
  * value and its smallest, which for floating types are infinite. */
@@ -916,7 +916,7 @@ typedef struct {
     const char *map;       /* an expression to reduce in place of x: "x * y" */
     oclw_buffer *second;   /* as many elements as `from` has */
     oclw_type second_type; /* default: `type` */
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type result_type; /* each x or map is converted to this first; default: `type` */
     oclw_buffer *where;    /* receives the cl_ulong index of the first minimum or maximum */
 } oclw_reduce_desc;
@@ -933,7 +933,7 @@ typedef struct {
     const char *map;
     oclw_buffer *second;
     oclw_type second_type;
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type result_type;
 } oclw_scan_desc;
 
@@ -945,7 +945,7 @@ typedef struct {
     oclw_command_desc command;
     oclw_buffer *second; /* these three are as in oclw_reduce_desc */
     oclw_type second_type;
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type index_type; /* an integer type: write the kept elements' indices in their place */
 } oclw_select_desc;
 
@@ -966,7 +966,8 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * Needs temporary memory as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. Needs temporary memory
+ * as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 
@@ -1411,7 +1412,7 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 
 /* Checks oclw's own invariants. It is off unless the user defines it, say as assert. */
 #ifndef OCLW_ASSERT
-#define OCLW_ASSERT(condition) ((void)sizeof(!(condition)))
+#define OCLW_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 #define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))
@@ -24990,7 +24991,8 @@ static void oclw__print_term(oclw__text *text, const oclw__kit_choice *choice) {
     oclw__text_print(text, "static OCLW_T term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n",
                      oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
                      choice->y ? "y" : "oclw_unused");
-    for (size_t i = 0; i < OCLW__MAX_NUMBERS && choice->numbers[i]; i++) {
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
+        if (!choice->numbers[i]) continue;
         const char *name = oclw_type_name(choice->numbers[i]);
         size_t lanes = 8 / oclw__type_size(choice->numbers[i]);
         oclw__text_print(text, "const %s p%zu = as_%s", name, i, name);
@@ -25189,16 +25191,21 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
 /* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
     if (!given->buffer) return OCLW_OK;
+    OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
     oclw_type element = given->buffer->element;
     oclw_param_info param = OCLW__ZERO;
     param.type = given->type;
     param.size = oclw__type_size(given->type);
     param.lanes = 1;
-    if (element && !oclw__elements_match(element, &param))
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`%s` was wrapped as %s[], and is to hold %s; correct the type, or "
-                               "wrap the array as a void pointer",
-                               given->role, oclw_type_name(element), oclw_type_name(given->type));
+    /* Integers may stand for others of any width, but OCLW_CHECK takes that for a mistake. */
+    bool suspect = task->rt->check && param.size && param.size != oclw__type_size(element);
+    if (element && (suspect || !oclw__elements_match(element, &param)))
+        return OCLW__FAIL_TASK(
+            task, OCLW_ERROR_ARGUMENT,
+            "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+            "desc's result_type, second_type or index_type; if that is meant, "
+            "wrap the array as a void pointer",
+            given->role, oclw_type_name(element), oclw_type_name(given->type));
     if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                            "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",
@@ -25379,15 +25386,12 @@ typedef struct {
 } oclw__fold;
 
 /* The kernels take the numbers' bytes in a ulong8, and the kit knows their types. */
-static oclw_status oclw__fold_numbers(oclw__fold *fold, oclw_args numbers) {
+static oclw_status oclw__fold_numbers(oclw__fold *fold, const oclw_arg *numbers) {
     oclw__task *task = &fold->task;
     uint64_t slots[OCLW__MAX_NUMBERS] = {0};
-    if (numbers.count > OCLW__MAX_NUMBERS || (numbers.count && !numbers.items))
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`numbers` is no list of up to %d; make it with OCLW_ARGS",
-                               OCLW__MAX_NUMBERS);
-    for (size_t i = 0; i < numbers.count; i++) {
-        const oclw_arg *arg = &numbers.items[i];
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
+        const oclw_arg *arg = &numbers[i];
+        if (arg->kind == OCLW__ARG_INVALID) continue; /* left as zeros */
         oclw_type type = (oclw_type)arg->type;
         if (arg->kind != OCLW__ARG_NUMBER || arg->lanes != 1)
             return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
@@ -25526,9 +25530,15 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
                                const oclw_scan_desc *desc) {
     static const oclw_scan_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = {desc->command,     desc->op,     desc->combine,     desc->identity,
-                                desc->map,         desc->second, desc->second_type, desc->numbers,
-                                desc->result_type, NULL};
+    oclw_reduce_desc options = OCLW__ZERO;
+    options.op = desc->op;
+    options.combine = desc->combine;
+    options.identity = desc->identity;
+    options.map = desc->map;
+    options.second = desc->second;
+    options.second_type = desc->second_type;
+    options.result_type = desc->result_type;
+    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -25563,9 +25573,12 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
                                  const oclw_select_desc *desc) {
     static const oclw_select_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = {
-        desc->command, OCLW_SUM,        NULL, NULL, condition, desc->second, desc->second_type,
-        desc->numbers, OCLW_TYPE_ULONG, NULL};
+    oclw_reduce_desc options = OCLW__ZERO;
+    options.map = condition;
+    options.second = desc->second;
+    options.second_type = desc->second_type;
+    options.result_type = OCLW_TYPE_ULONG;
+    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->index_type, type), false, true},
         {"count", count, OCLW_TYPE_ULONG, false, true},
@@ -25742,7 +25755,8 @@ static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_bu
     OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
     OCLW__TRY(oclw__sort_bits(sort, type, desc));
     size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
-    if (values && (size * n != bytes || (n && !size)))
+    size_t unit = values && values->element ? oclw__type_size(values->element) : 1;
+    if (values && (size * n != bytes || (n && !size) || size % unit))
         return OCLW__FAIL_TASK(
             task, OCLW_ERROR_RANGE,
             "the %zu bytes of `values` do not divide among %zu keys; take a slice "

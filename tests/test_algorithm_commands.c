@@ -60,10 +60,8 @@ static void refuses_options_that_make_no_sense(void **state) {
     assert_fails(REDUCE(y, x, .op = OCLW_MIN, .combine = "a", .identity = "0"), invalid, "both");
     assert_fails(REDUCE(y, x, .where = word), invalid, "`where`");
     assert_fails(REDUCE(y, x, .second = x), invalid, "`map`");
-    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1, x)), OCLW_ERROR_ARGUMENT, "p1");
-    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1e300)), OCLW_ERROR_ARGUMENT, "p0", "float");
-    assert_fails(REDUCE(y, x, .numbers = OCLW_ARGS(1, 2, 3, 4, 5, 6, 7, 8, 9)), OCLW_ERROR_ARGUMENT,
-                 "up to 8");
+    assert_fails(REDUCE(y, x, .numbers = {OCLW_ARG(1), OCLW_ARG(x)}), OCLW_ERROR_ARGUMENT, "p1");
+    assert_fails(REDUCE(y, x, .numbers = {OCLW_ARG(1e300)}), OCLW_ERROR_ARGUMENT, "p0", "float");
     assert_fails(oclw_select(y, word, x, UINT, NULL, NULL), invalid, "`condition`");
     assert_fails(SORT(y, NULL, OCLW_TYPE_INT, .bit_count = 8), invalid, "unsigned");
     assert_fails(oclw_gather(y, x, 0, x, UINT, NULL), invalid, "`element_size`");
@@ -83,6 +81,20 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
         OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
     assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
                  OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
+}
+
+static void check_refuses_integers_of_another_width(void **state) {
+    (void)state;
+    oclw_runtime *checked = open_runtime(&(oclw_desc){.check = true});
+    oclw_buffer *word = oclw_buffer_alloc(checked, 8), *x = oclw_buffer_alloc(checked, 64);
+    static int32_t narrow[4], sum[1], half_as_many[2];
+    oclw_buffer *ints = oclw_buffer_wrap(checked, narrow, sizeof narrow);
+    assert_fails(oclw_reduce(word, ints, OCLW_TYPE_LONG, NULL), OCLW_ERROR_ARGUMENT, "int[]");
+    assert_fails(oclw_reduce(oclw_buffer_wrap(checked, sum, sizeof sum), x, OCLW_TYPE_UCHAR, NULL),
+                 OCLW_ERROR_ARGUMENT, "result_type");
+    assert_fails(oclw_sort(ints, oclw_buffer_wrap(checked, half_as_many, sizeof half_as_many),
+                           OCLW_TYPE_INT, NULL),
+                 OCLW_ERROR_RANGE, "do not divide");
 }
 
 static void refuses_overlaps(void **state) {
@@ -270,7 +282,7 @@ static void folding(void) {
     static uint32_t words[33000];
     count_up(words, sizeof words, base);
     oclw_buffer *x = buffer_of(words, sizeof words), *y = room(sizeof words), *count = room(8);
-    oclw_select(y, count, x, UINT, "i >= p0", &(oclw_select_desc){.numbers = OCLW_ARGS(32700)});
+    oclw_select(y, count, x, UINT, "i >= p0", &(oclw_select_desc){.numbers = {OCLW_ARG(32700)}});
     expect_in(y, base + 32700);
     oclw_buffer *largest = room(4);
     REDUCE(largest, x, .op = OCLW_MAX, .where = count);
@@ -297,6 +309,7 @@ int main(void) {
         TEST(refuses_sizes_that_do_not_fit),
         TEST(refuses_options_that_make_no_sense),
         TEST(refuses_an_array_of_another_type_or_a_const_output),
+        TEST(check_refuses_integers_of_another_width),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),

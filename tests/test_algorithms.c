@@ -117,7 +117,7 @@ static void maps_two_inputs_into_a_wider_type(void **state) {
     oclw_reduce_desc desc = {.map = "(long)x * y + p0 * (long)i + p1 // a comment",
                              .second = oclw_buffer_wrap_const(rt, y, n),
                              .second_type = OCLW_TYPE_UCHAR,
-                             .numbers = OCLW_ARGS((cl_short)-3, (cl_ulong)200),
+                             .numbers = {OCLW_ARG((cl_short)-3), OCLW_ARG((cl_ulong)200)},
                              .result_type = OCLW_TYPE_LONG};
     assert_ok(oclw_reduce(to, oclw_buffer_wrap_const(rt, x, 4 * n), OCLW_TYPE_INT, &desc));
     assert_int_equal(word_in(to, 8), expected);
@@ -162,7 +162,7 @@ static void check_select(kind of, oclw_type index_type, size_t n) {
             put(expected, size, kept++, index_type ? i : get(x, of.size, i));
     oclw_buffer *from = buffer_of(x, n * of.size), *to = oclw_buffer_alloc(fixture.rt, n * size);
     oclw_buffer *count = oclw_buffer_alloc(fixture.rt, 8);
-    oclw_select_desc desc = {.numbers = OCLW_ARGS(oclw_arg_number(of.type, 1, &limit)),
+    oclw_select_desc desc = {.numbers = {oclw_arg_number(of.type, 1, &limit)},
                              .index_type = index_type};
     assert_ok(oclw_select(to, count, from, of.type, "x <= p0", &desc));
     assert_int_equal(word_in(count, 8), kept);
@@ -197,7 +197,7 @@ static void selects_by_a_second_buffer_and_new_numbers_build_nothing(void **stat
         for (size_t i = 0; i < n; i++)
             if (y[i] < (float)limits[turn]) expected[kept++] = x[i];
         oclw_select_desc desc = {
-            .second = second, .second_type = OCLW_TYPE_FLOAT, .numbers = OCLW_ARGS(limits[turn])};
+            .second = second, .second_type = OCLW_TYPE_FLOAT, .numbers = {OCLW_ARG(limits[turn])}};
         assert_ok(oclw_select(to, count, from, OCLW_TYPE_UINT, "y < p0", &desc));
         assert_int_equal(word_in(count, 8), kept);
         assert_elements(to, expected, kept, 4, "the kept elements");
@@ -374,7 +374,7 @@ static void counts_beyond_32_bits(void **state) {
     assert_memory_equal(got, "\1\11\1", 3);
     assert_ok(oclw_sort(x, NULL, OCLW_TYPE_UCHAR, NULL));
     oclw_reduce_desc misplaced = {.map = "x != (i == 0 ? 0 : i == p0 ? 9 : 1)",
-                                  .numbers = OCLW_ARGS(n - 1),
+                                  .numbers = {OCLW_ARG(n - 1)},
                                   .result_type = OCLW_TYPE_ULONG};
     assert_ok(oclw_reduce(word, x, OCLW_TYPE_UCHAR, &misplaced));
     assert_int_equal(word_in(word, 8), 0);

@@ -9,15 +9,12 @@ typedef struct {
 } oclw__fold;
 
 /* The kernels take the numbers' bytes in a ulong8, and the kit knows their types. */
-static oclw_status oclw__fold_numbers(oclw__fold *fold, oclw_args numbers) {
+static oclw_status oclw__fold_numbers(oclw__fold *fold, const oclw_arg *numbers) {
     oclw__task *task = &fold->task;
     uint64_t slots[OCLW__MAX_NUMBERS] = {0};
-    if (numbers.count > OCLW__MAX_NUMBERS || (numbers.count && !numbers.items))
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`numbers` is no list of up to %d; make it with OCLW_ARGS",
-                               OCLW__MAX_NUMBERS);
-    for (size_t i = 0; i < numbers.count; i++) {
-        const oclw_arg *arg = &numbers.items[i];
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
+        const oclw_arg *arg = &numbers[i];
+        if (arg->kind == OCLW__ARG_INVALID) continue; /* left as zeros */
         oclw_type type = (oclw_type)arg->type;
         if (arg->kind != OCLW__ARG_NUMBER || arg->lanes != 1)
             return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
@@ -156,9 +153,15 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
                                const oclw_scan_desc *desc) {
     static const oclw_scan_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = {desc->command,     desc->op,     desc->combine,     desc->identity,
-                                desc->map,         desc->second, desc->second_type, desc->numbers,
-                                desc->result_type, NULL};
+    oclw_reduce_desc options = OCLW__ZERO;
+    options.op = desc->op;
+    options.combine = desc->combine;
+    options.identity = desc->identity;
+    options.map = desc->map;
+    options.second = desc->second;
+    options.second_type = desc->second_type;
+    options.result_type = desc->result_type;
+    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -193,9 +196,12 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
                                  const oclw_select_desc *desc) {
     static const oclw_select_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = {
-        desc->command, OCLW_SUM,        NULL, NULL, condition, desc->second, desc->second_type,
-        desc->numbers, OCLW_TYPE_ULONG, NULL};
+    oclw_reduce_desc options = OCLW__ZERO;
+    options.map = condition;
+    options.second = desc->second;
+    options.second_type = desc->second_type;
+    options.result_type = OCLW_TYPE_ULONG;
+    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->index_type, type), false, true},
         {"count", count, OCLW_TYPE_ULONG, false, true},

@@ -104,7 +104,8 @@ static void oclw__print_term(oclw__text *text, const oclw__kit_choice *choice) {
     oclw__text_print(text, "static OCLW_T term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n",
                      oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
                      choice->y ? "y" : "oclw_unused");
-    for (size_t i = 0; i < OCLW__MAX_NUMBERS && choice->numbers[i]; i++) {
+    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
+        if (!choice->numbers[i]) continue;
         const char *name = oclw_type_name(choice->numbers[i]);
         size_t lanes = 8 / oclw__type_size(choice->numbers[i]);
         oclw__text_print(text, "const %s p%zu = as_%s", name, i, name);

@@ -158,7 +158,8 @@ static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_bu
     OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
     OCLW__TRY(oclw__sort_bits(sort, type, desc));
     size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
-    if (values && (size * n != bytes || (n && !size)))
+    size_t unit = values && values->element ? oclw__type_size(values->element) : 1;
+    if (values && (size * n != bytes || (n && !size) || size % unit))
         return OCLW__FAIL_TASK(
             task, OCLW_ERROR_RANGE,
             "the %zu bytes of `values` do not divide among %zu keys; take a slice "

@@ -32,16 +32,21 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
 /* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
     if (!given->buffer) return OCLW_OK;
+    OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
     oclw_type element = given->buffer->element;
     oclw_param_info param = OCLW__ZERO;
     param.type = given->type;
     param.size = oclw__type_size(given->type);
     param.lanes = 1;
-    if (element && !oclw__elements_match(element, &param))
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`%s` was wrapped as %s[], and is to hold %s; correct the type, or "
-                               "wrap the array as a void pointer",
-                               given->role, oclw_type_name(element), oclw_type_name(given->type));
+    /* Integers may stand for others of any width, but OCLW_CHECK takes that for a mistake. */
+    bool suspect = task->rt->check && param.size && param.size != oclw__type_size(element);
+    if (element && (suspect || !oclw__elements_match(element, &param)))
+        return OCLW__FAIL_TASK(
+            task, OCLW_ERROR_ARGUMENT,
+            "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+            "desc's result_type, second_type or index_type; if that is meant, "
+            "wrap the array as a void pointer",
+            given->role, oclw_type_name(element), oclw_type_name(given->type));
     if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                            "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",

@@ -6,10 +6,10 @@
  * other, except as stated; one that is longer than needed keeps the bytes beyond that.
  *
  * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
- * p0 to p7, which are the `numbers`: .numbers = OCLW_ARGS(0.5, limit). New values need no new
- * build. A number keeps its type, but a double is rounded to float unless x, y or the result is a
- * double. Integer sums wrap around. Floating sums are summed as a tree, and on one device give the
- * same bits on every run. -0 counts as less than +0. */
+ * p0 to p7, which are the `numbers`: .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit)}. New values
+ * need no new build. A number keeps its type, but a double is rounded to float unless x, y or the
+ * result is a double. Integer sums wrap around. Floating sums are summed as a tree, and on one
+ * device give the same bits on every run. -0 counts as less than +0. */
 
 /* A NaN wins both the minimum and the maximum. Over no elements, these give 0, the type's largest
  * value and its smallest, which for floating types are infinite. */
@@ -24,7 +24,7 @@ typedef struct {
     const char *map;       /* an expression to reduce in place of x: "x * y" */
     oclw_buffer *second;   /* as many elements as `from` has */
     oclw_type second_type; /* default: `type` */
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type result_type; /* each x or map is converted to this first; default: `type` */
     oclw_buffer *where;    /* receives the cl_ulong index of the first minimum or maximum */
 } oclw_reduce_desc;
@@ -41,7 +41,7 @@ typedef struct {
     const char *map;
     oclw_buffer *second;
     oclw_type second_type;
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type result_type;
 } oclw_scan_desc;
 
@@ -53,7 +53,7 @@ typedef struct {
     oclw_command_desc command;
     oclw_buffer *second; /* these three are as in oclw_reduce_desc */
     oclw_type second_type;
-    oclw_args numbers;
+    oclw_arg numbers[8];
     oclw_type index_type; /* an integer type: write the kept elements' indices in their place */
 } oclw_select_desc;
 
@@ -74,7 +74,8 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * Needs temporary memory as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. Needs temporary memory
+ * as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 

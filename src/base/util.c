@@ -17,7 +17,7 @@
 
 /* Checks oclw's own invariants. It is off unless the user defines it, say as assert. */
 #ifndef OCLW_ASSERT
-#define OCLW_ASSERT(condition) ((void)sizeof(!(condition)))
+#define OCLW_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 #define OCLW__COUNT(array) (sizeof(array) / sizeof *(array))

@@ -24,7 +24,7 @@ compile-aarch64 := aarch64-linux-gnu-gcc $(C11) -O2 -c
 compile-mingw := $(MINGW)-gcc $(C11) -O2 -c
 compile-mingw-c++ := $(MINGW)-g++ $(CPP11) $(SYNTAX) -DOCLW_DYNAMIC
 compile-mingw-windows.h := $(MINGW)-gcc $(C11) $(SYNTAX) -DUNICODE -include windows.h
-compile-mingw-small := $(MINGW)-gcc $(C11) -c -DOCLW_NO_THREADS -DOCLW_NO_CACHE
+compile-mingw-small := $(MINGW)-gcc $(C11) -c -DOCLW_NO_THREADS -DOCLW_NO_CACHE -DOCLW_NO_ALGORITHMS
 compile-32-bit-time64 := i686-linux-gnu-gcc $(C11) $(SYNTAX) -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64
 compile-gcc-c99 := gcc $(C11) $(SYNTAX) -std=c99
 compile-clang-c99 := clang $(C11) $(SYNTAX) -std=c99
