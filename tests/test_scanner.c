@@ -75,7 +75,8 @@ static oclw_status try_scan(const char *source, const char *text) {
     oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
     if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
     oclw__options options;
-    oclw__scan_desc desc = {files, split ? 2 : 1, false, find_header, NULL, NULL, trusting};
+    oclw__scan_desc desc = {files, split ? 2 : 1, false,    find_header,
+                            NULL,  NULL,          trusting, text && strstr(text, "CL2.0")};
     oclw__scan_free(&scan);
     *lookups = 0;
     OCLW__TRY(oclw__options_split(&heap, text, false, &options));
@@ -360,6 +361,41 @@ static void tells_what_a_kernel_reaches(void **state) {
         run_scan(cases[i].source);
         unsigned found = oclw__scan_reach(&scan, "k");
         if (found != cases[i].reach) fail_msg("the reach is %#x:\n%s", found, cases[i].source);
+    }
+}
+
+static void finds_variables_that_outlive_a_launch(void **state) {
+    (void)state;
+    static const char *const variables[] = {
+        "global const int *global v;" K("*v;"),
+        "constant int a[] = {1}; constant int *v = a;" K("*v;"),
+        "const int a = 1, *v;" K("*v;"),
+        "global struct { const int k; int n; } v = {1, 1};" K("v.n;"),
+        "global int v\n#if cl_a\n[1]\n#else\n[2]\n#endif\n;" K("*v;"),
+        "#define ALIGNED __attribute__((aligned(4)))\nglobal int v[4] ALIGNED;" K("*v;"),
+        "#define P const int *\nP v;" K("*v;"),
+        "#define KEEP static global\n" K("KEEP int v;"),
+        K("static const int *v;"),
+        "-cl-std=CL2.0\n#define VAR(t, n) global t n\nVAR(int, v);" K("v;"),
+        "-cl-std=CL2.0\n#define VAR(t, n) global t n = 1;\nVAR(int, v)\nvoid f(void) {}" K("v;"),
+    };
+    static const char *const others[] = {
+        "constant int a[2 * 2] = {1, 2 * 3}, b = f(1, 2); constant int *constant v = a;" K(
+            "*v + b;"),
+        "#define SPACE constant\n#define TABLE static SPACE\nTABLE int v[] = {1};" K(
+            "TABLE int w; *v;"),
+        "typedef int *T; struct s; struct t { T a; }; enum { E }; ;" K("T a; struct t b; E;"),
+        "#define INLINE static inline\nINLINE int f(int a); INLINE int f(int a) {}" K("f(1);"),
+        "#define MAKE(n) kernel void n(void) { return; }\nMAKE(g)" K(""),
+    };
+    trusting = true;
+    EACH(i, variables) {
+        run_scan(variables[i]);
+        if (!(oclw__scan_reach(&scan, "k") & OCLW__REACH_STATE)) fail_msg("%s", variables[i]);
+    }
+    EACH(i, others) {
+        assert_int_equal(try_scan(others[i], "-cl-std=CL2.0"), OCLW_OK);
+        if (oclw__scan_reach(&scan, "k") & OCLW__REACH_STATE) fail_msg("%s", others[i]);
     }
 }
 
@@ -694,7 +730,7 @@ static void limits_the_depth_of_includes(void **state) {
     (void)state;
     size_t length = OCLW__MAX_INCLUDE_DEPTH;
     oclw__scan_file source = {NULL, "#include <first>", 16};
-    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL, false};
+    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL, false, false};
     assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
     oclw__scan_free(&scan);
     length++;
@@ -717,6 +753,7 @@ int main(void) {
         TEST(tells_local_memory_from_other_uses_of_groups),
         TEST(cuts_what_is_clean),
         TEST(tells_what_a_kernel_reaches),
+        TEST(finds_variables_that_outlive_a_launch),
         TEST(finds_the_alignment),
         TEST(finds_automatic_parameters),
         TEST(leaves_other_parameters),

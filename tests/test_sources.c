@@ -368,6 +368,17 @@ static void bad_files_are_named(void **state) {
                       "denied");
 }
 
+static void likely_slips_are_named(void **state) {
+    (void)state;
+    oclw_runtime *rt = start();
+    assert_null_fails(oclw_program_from_source(rt, "kernels/blur.cl", NULL), OCLW_ERROR_BUILD,
+                      "oclw_program_from_file");
+    assert_null_fails(oclw_program_from_file(rt, STORES("1"), NULL), OCLW_ERROR_FILE,
+                      "oclw_program_from_source");
+    assert_null_fails(oclw_program_from_source(rt, "#include \"oclw_group.h\"", NULL),
+                      OCLW_ERROR_BUILD, "oclw_group_header()");
+}
+
 static void limits_are_stated(void **state) {
     (void)state;
     oclw_runtime *rt = start();
@@ -428,6 +439,7 @@ int main(void) {
         FOLDER_TEST(any_path_is_only_a_name),
         FOLDER_TEST(a_long_log_is_whole),
         FOLDER_TEST(bad_files_are_named),
+        FOLDER_TEST(likely_slips_are_named),
         FOLDER_TEST(limits_are_stated),
         FOLDER_TEST(bad_descs_are_refused),
     };

@@ -83,6 +83,8 @@ static void offsets_suit_every_way_to_write_a_kernel(void **state) {
     (void)state;
     static const char *const sources[] = {
         "kernel void k(global int *const restrict y) { *y = 7; }",
+        "kernel void k(global int *y) {\n#pragma OPENCL FP_CONTRACT OFF\nlocal int t[2]; *y = 7; }",
+        "kernel void k(global int *y) {\n#pragma unroll\nfor (int i = 0; i < 7; i++) ++*y; }",
         "kernel void k(global int y[]) { y++; y[-1] = 7; }",
         "typedef global int *ints; kernel void k(ints y); kernel void k(ints y) { *y = 7; }",
         "kernel void k(AUTOMATIC(global int *, step)) { *step = 7; }",
@@ -207,6 +209,8 @@ static void a_refusal_is_silent_and_remembered(void **state) {
         "#define PARAMS global int *const y\nkernel void k(PARAMS) {}",
         "#define CAT(a, b) a##b\nint size(void) { return get_global_size(0); }\n"
         "kernel void k(global int *y) { *y = CAT(si, ze)(); }",
+        "#undef get_global_size\nkernel void k(global int *y) { *y = get_global_size(0); }",
+        "#ifdef get_group_id\n#define A 1\n#endif\nkernel void k(global int *y) {}",
         "kernel void k(global int *y) { *y = __TIME__[0]; }",
     };
     open_runtime(NULL);

@@ -127,7 +127,7 @@ typedef struct {
     size_t required_local[3];              /* reqd_work_group_size, or zeros */
     cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
     /* True if the kernel uses no local or group ids, sizes of the range, barriers or local memory.
-     * oclw may then split an awkward range into several launches. */
+     * oclw may then cut an awkward range into several launches. */
     bool may_cut;
 } oclw_kernel_info;
 

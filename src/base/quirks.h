@@ -13,6 +13,7 @@ typedef struct {
     bool renames_kernels;      /* a name that is also a built-in function's gets a prefix */
     bool splits_options;       /* build options are split at every space, quoted or not */
     bool strips_single_quotes; /* from build options, as a shell does: -DA='0' is 0 */
+    bool builds_clash;         /* two builds at once may crash it */
     bool trusts_binaries;      /* it aborts on a binary that it did not write */
     bool bad_empty_info;       /* parameter info breaks the build of a kernel with no parameters */
     bool refuses_null_buffer;  /* a pointer parameter takes no NULL */

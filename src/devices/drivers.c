@@ -33,7 +33,7 @@ static const oclw__driver_row oclw__drivers[] = {
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
      0, 0, NULL, NULL, NULL},
     {"Oclgrind", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
+     OCLW__HAS(builds_clash) | OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |

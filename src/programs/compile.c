@@ -7,6 +7,11 @@ static bool oclw__flags_refused(cl_int error, const char *log) {
                    strstr(log, "Error in processing command line"));
 }
 
+static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
+    const char *text = snapshot->sources[0].text.data;
+    return snapshot->source_count == 1 && strpbrk(text, "./\\") && !strpbrk(text, "{;#\n");
+}
+
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
@@ -19,6 +24,10 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
     else if (job->snapshot->language == OCLW__PREBUILT)
         advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
                  "must be UTF-8";
+    else if (oclw__is_only_a_path(job->snapshot))
+        advice = "the source looks like a file's name; use oclw_program_from_file";
+    else if (job->scan.unresolved && log && strstr(log, "oclw_group.h"))
+        advice = "add oclw_group_header() to the program's headers";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",

@@ -41,8 +41,17 @@ static bool oclw__driver_refused(cl_int error) {
            error == CL_COMPILE_PROGRAM_FAILURE || error == CL_LINK_PROGRAM_FAILURE;
 }
 
+static oclw__mutex oclw__build_turn; /* for a driver that can make only one build at a time */
+
+static void oclw__build_turn_init(void) { oclw__mutex_init(&oclw__build_turn); }
+
 static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const char *flags) {
-    return oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__build_turn_init);
+    if (device->quirks.builds_clash) oclw__lock(&oclw__build_turn);
+    cl_int error = oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+    if (device->quirks.builds_clash) oclw__unlock(&oclw__build_turn);
+    return error;
 }
 
 /* In these three, a handle may come with an error, for the sake of its log. */

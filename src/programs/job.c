@@ -243,13 +243,18 @@ static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *includ
 
 static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources, size_t count) {
     oclw_runtime *rt = job->program->rt;
+    const char *written = job->program->recipe[OCLW__FLAGS].data;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources,          count,  job->hidden_options,
-                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
-                            !job->cautious};
-    oclw_status status =
-        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, false, &flags);
+    oclw__scan_desc desc = {sources,
+                            count,
+                            job->hidden_options,
+                            oclw__job_lookup,
+                            &state,
+                            job->order ? &job->order->edit : NULL,
+                            !job->cautious,
+                            strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3")};
+    oclw_status status = oclw__options_split(&rt->heap, written, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;
         desc.hidden_input = true;

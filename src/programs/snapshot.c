@@ -75,6 +75,11 @@ static void oclw__file_set(oclw__file *file, oclw__bytes text) {
 
 static oclw_status oclw__fail_read(oclw_runtime *rt, const char *path, int error) {
     if (error == ENOMEM) return oclw__fail_memory(rt, "a program's files");
+    if (strchr(path, '{') && strchr(path, '('))
+        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                          "cannot read %.60s: that looks like source and not like a path; use "
+                          "oclw_program_from_source",
+                          path);
     return OCLW__FAIL(rt, error == EFBIG ? OCLW_ERROR_LIMIT : OCLW_ERROR_FILE,
                       "cannot read %s: %s; check the path and its permissions", path,
                       oclw__file_problem(error));

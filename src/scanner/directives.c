@@ -90,7 +90,10 @@ static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32
     const oclw__token *words = s->line.items;
     bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
     s->place.start = start;
-    if (s->desc->edit && !lasts) oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
+    if (s->desc->edit && !lasts) {
+        oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
+        oclw__tokens_add(s, &s->opens_block, words[0] && words[1] == OCLW__T_FP_CONTRACT);
+    }
     if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
         s->symbols[lexer->file].value = OCLW__T_ONCE;
     for (const oclw__token *at = s->line.items; *at; at++)
@@ -127,6 +130,8 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
     const char *rest = lexer->at;
     oclw__scan_line(s, lexer, true);
     if (s->status) return false;
+    for (size_t i = 0; i < s->line.count && (is_branch || directive == OCLW__T_UNDEF); i++)
+        s->tests_built_in |= oclw__has_role(s, s->line.items[i], OCLW__IS_BUILT_IN);
     if (is_branch) {
         oclw__read_branch(s, lexer, directive, is_first);
     } else if (directive == OCLW__T_UNDEF) {

@@ -198,6 +198,16 @@ static bool oclw__edit_name(oclw__scanner *s, size_t index, const oclw__token *o
     return found;
 }
 
+/* Starts a patch at the top of the body that opens at `brace`, but below a pragma that must come
+ * first. Braces around the old body would not do: local arrays must be in the outermost block. */
+static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
+    bool below = false;
+    for (size_t i = 0; i < s->pragmas.count; i++)
+        if (s->code.items + s->pragmas.items[i] == brace + 1) below = s->opens_block.items[i] != 0;
+    below = below && brace[1] && !oclw__is_mark(brace[1]);
+    oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
+}
+
 /* A new variable takes the parameter's name, because the parameter may be const. One that could not
  * be renamed is assigned to, or for a constant left alone. */
 static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *open,
@@ -208,7 +218,7 @@ static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *
     const char *name = param->name;
     const char *was = oclw__edit_name(s, index, open, close) ? "oclw__was_" : "";
     if (!edit->offset && !(edit->fixed && *was)) return;
-    oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+    oclw__patch_prologue(s, body);
     if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
     oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
     if (edit->offset)
@@ -234,7 +244,7 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
     oclw__append_params(s, close);
     if (*body != '{') return false;
     if (edit->edits.guard_dims) {
-        oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+        oclw__patch_prologue(s, body);
         oclw__patch_print(s, " if (oclw__is_past(oclw__range, %u)) return;",
                           edit->edits.guard_dims);
     }
@@ -258,6 +268,7 @@ static void oclw__edit_program(oclw__scanner *s) {
     if (edit->edits.true_range) {
         oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
                          oclw__range_preamble);
+        scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }

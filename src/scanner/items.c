@@ -48,28 +48,18 @@ static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__toke
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
-/* Whether the declaration that ends at `end` ends in a variable's name or in an array's size. */
-static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *begin,
-                                   const oclw__token *end) {
-    const oclw__token *last = oclw__before_attributes(begin, end);
-    if (last <= begin) return false;
-    bool is_tag =
-        last[-1] == OCLW__T_STRUCT || last[-1] == OCLW__T_UNION || last[-1] == OCLW__T_ENUM;
-    return *last == ']' || (oclw__is_chosen(s, *last) && !is_tag);
-}
-
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
     uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__ARRAYS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
-    if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
+    if (oclw__declares_variable(s, begin, oclw__before_attributes(begin, end)))
+        s->symbols[item].traits |= OCLW__STATE;
     for (const oclw__token *at = begin; at < end; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
         if (braces || at[1] == ']') continue;
-        if (*at == '=') oclw__add_role(s, item, OCLW__IS_VARIABLE);
         if (*at == '*') passed |= OCLW__POINTER;
         if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
         if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
@@ -155,24 +145,10 @@ static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t tra
     return (found & traits) != 0;
 }
 
-/* Since OpenCL 2.0, a program may have variables that keep their values from launch to launch. A
- * macro may be what makes one constant, so this follows the spreading of traits. */
-static bool oclw__find_state(oclw__scanner *s) {
-    bool found = false;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        if (!oclw__has_role(s, t, OCLW__IS_VARIABLE) || (s->symbols[t].traits & OCLW__IMMUTABLE))
-            continue;
-        s->symbols[t].traits |= OCLW__STATE;
-        found = true;
-    }
-    return found;
-}
-
 static void oclw__find_reach(oclw__scanner *s) {
     oclw__each_macro(s, oclw__walk_macro);
     oclw__walk_code(s);
     oclw__spread_traits(s);
-    if (oclw__find_state(s)) oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
     bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
     if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
@@ -183,6 +159,9 @@ static void oclw__find_reach(oclw__scanner *s) {
     uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
                       oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
     if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    if (s->desc->has_variables && s->declaring_macro &&
+        oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__DECLARES))
+        strays |= OCLW__STATE;
     if (s->unseen) strays |= OCLW__ANYTHING;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
         uint32_t bytes = s->symbols[t].array_bytes;

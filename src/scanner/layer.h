@@ -13,6 +13,7 @@
 #include "directives.c"
 #include "arrays.c"
 #include "types.c"
+#include "variables.c"
 #include "uses.c"
 #include "items.c"
 #include "automatic.c"

@@ -1,7 +1,8 @@
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->pragmas, &s->line, &s->stack};
+    oclw__tokens *lists[] = {&s->code,        &s->macros, &s->functions, &s->pragmas,
+                             &s->opens_block, &s->line,   &s->stack};
     for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);

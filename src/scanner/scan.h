@@ -125,6 +125,7 @@ typedef struct {
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
      * scan's preamble, and reaches no include that was missing. */
     bool trusting;
+    bool has_variables; /* the language is OpenCL C 2.0 or later */
 } oclw__scan_desc;
 
 /* In the log of a compiler that does not accept the preamble. */

@@ -15,7 +15,7 @@ typedef uint32_t oclw__token;
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
     X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
-    X(EXTENSION, "EXTENSION")
+    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -79,7 +79,7 @@ enum {
     OCLW__IS_OPAQUE = 1 << 12,     /* __has_embed */
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
-    OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
+    OCLW__IS_STATIC = 1 << 15,     /* a macro that brings the keyword static */
     OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
     OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
     OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
@@ -140,23 +140,26 @@ typedef struct oclw__scanner {
     oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
  integer, parameters, an end, the body, an end */
     oclw__tokens
-        functions;        /* each definition: its name, and its first and last index in the code */
-    oclw__tokens pragmas; /* during an edit, those that belong to the code around them: the index of
-                             the next token */
+        functions; /* each definition: its name, and its first and last index in the code */
+    /* During an edit, the pragmas that belong to the code around them: for each, the index of the
+     * next token, and whether it must open its block. */
+    oclw__tokens pragmas, opens_block;
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
     oclw__truth live;   /* whether the compiler reads the line in hand */
     oclw__truth marked; /* what the last mark in the code says of that */
 
-    bool unsure;     /* a condition may have been evaluated wrongly */
-    bool unseen;     /* the compiler may read text that the scan has not */
-    bool tangled;    /* an item may not end where it seems to, so all count for every kernel */
-    bool foreign;    /* there are names beyond ASCII, which can be spelled in several ways */
-    bool missing;    /* an include was not found, in any branch */
-    bool repeated;   /* a file was included again */
-    bool embedded;   /* a file starts or ends inside an item */
-    bool half_brace; /* there is a % that could be pasted into %> */
+    bool unsure;          /* a condition may have been evaluated wrongly */
+    bool unseen;          /* the compiler may read text that the scan has not */
+    bool declaring_macro; /* one has a semicolon outside all braces */
+    bool tests_built_in;  /* a directive asks about, or undefines, a work-item function */
+    bool tangled;         /* an item may not end where it seems to, so all count for every kernel */
+    bool foreign;         /* there are names beyond ASCII, which can be spelled in several ways */
+    bool missing;         /* an include was not found, in any branch */
+    bool repeated;        /* a file was included again */
+    bool embedded;        /* a file starts or ends inside an item */
+    bool half_brace;      /* there is a % that could be pasted into %> */
     bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
     uint32_t array_bytes, largest_arrays,

@@ -64,22 +64,14 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
     return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
 }
 
-/* Whether the `static` at `at`, in a function, may declare something that changes. */
-static bool oclw__is_static_variable(const oclw__scanner *s, const oclw__token *at) {
-    for (int i = -1; i <= 2 && (i < 0 || at[i]); i++)
-        if (oclw__is_identifier(at[i]) && (s->symbols[at[i]].traits & OCLW__IMMUTABLE))
-            return false;
-    return true;
-}
-
 /* The traits that a token gives its user by being there. */
 static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
+    if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
     /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
     case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
-    case OCLW__T_STATIC: return walk->braces && oclw__is_static_variable(s, at) ? OCLW__STATE : 0;
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -147,11 +139,12 @@ static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
     oclw__note_arrays(s, name, body, end);
+    oclw__note_declaring_macro(s, name, body, end);
     for (; body < end; body++) {
         oclw__walk_step(s, &walk, body);
-        /* Declarations of arrays are read before traits have spread, and need these two. */
+        /* Declarations of arrays are read before traits have spread, and need this one. */
         if (oclw__is_identifier(*body))
-            s->symbols[name].traits |= s->symbols[*body].traits & (OCLW__LOCAL | OCLW__IMMUTABLE);
+            s->symbols[name].traits |= s->symbols[*body].traits & OCLW__LOCAL;
     }
     if (s->stack.count) s->tangled = true;
 }

@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     oclw__scan_file sources[] = {{NULL, files[0].bytes, files[0].size},
                                  {NULL, seen, sizeof seen - 1}};
-    oclw__scan_desc desc = {sources, 2, false, find, files, NULL, true};
+    oclw__scan_desc desc = {sources, 2, false, find, files, NULL, true, true};
     oclw__scan scan;
     check_edit(desc, files);
     scan_with(desc, &scan);
