@@ -727,7 +727,7 @@ typedef struct {
     size_t required_local[3];              /* reqd_work_group_size, or zeros */
     cl_ulong local_memory, private_memory; /* in bytes, without oclw_local arguments */
     /* True if the kernel uses no local or group ids, sizes of the range, barriers or local memory.
-     * oclw may then split an awkward range into several launches. */
+     * oclw may then cut an awkward range into several launches. */
     bool may_cut;
 } oclw_kernel_info;
 
@@ -2947,6 +2947,7 @@ typedef struct {
     bool renames_kernels;      /* a name that is also a built-in function's gets a prefix */
     bool splits_options;       /* build options are split at every space, quoted or not */
     bool strips_single_quotes; /* from build options, as a shell does: -DA='0' is 0 */
+    bool builds_clash;         /* two builds at once may crash it */
     bool trusts_binaries;      /* it aborts on a binary that it did not write */
     bool bad_empty_info;       /* parameter info breaks the build of a kernel with no parameters */
     bool refuses_null_buffer;  /* a pointer parameter takes no NULL */
@@ -4215,7 +4216,7 @@ static const oclw__driver_row oclw__drivers[] = {
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
      0, 0, NULL, NULL, NULL},
     {"Oclgrind", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
+     OCLW__HAS(builds_clash) | OCLW__HAS(flush_blocks) | OCLW__HAS(checks_bounds),
      0, 0, "input.cl", NULL, "OCLGRIND_BUILD_OPTIONS"},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
@@ -12114,6 +12115,7 @@ typedef struct {
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
      * scan's preamble, and reaches no include that was missing. */
     bool trusting;
+    bool has_variables; /* the language is OpenCL C 2.0 or later */
 } oclw__scan_desc;
 
 /* In the log of a compiler that does not accept the preamble. */
@@ -12302,7 +12304,7 @@ typedef uint32_t oclw__token;
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
     X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
-    X(EXTENSION, "EXTENSION")
+    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -12366,7 +12368,7 @@ enum {
     OCLW__IS_OPAQUE = 1 << 12,     /* __has_embed */
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
-    OCLW__IS_VARIABLE = 1 << 15,   /* an item that declares one, perhaps a constant */
+    OCLW__IS_STATIC = 1 << 15,     /* a macro that brings the keyword static */
     OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
     OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
     OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
@@ -12427,23 +12429,26 @@ typedef struct oclw__scanner {
     oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
  integer, parameters, an end, the body, an end */
     oclw__tokens
-        functions;        /* each definition: its name, and its first and last index in the code */
-    oclw__tokens pragmas; /* during an edit, those that belong to the code around them: the index of
-                             the next token */
+        functions; /* each definition: its name, and its first and last index in the code */
+    /* During an edit, the pragmas that belong to the code around them: for each, the index of the
+     * next token, and whether it must open its block. */
+    oclw__tokens pragmas, opens_block;
     oclw__tokens line, stack;
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
     oclw__truth live;   /* whether the compiler reads the line in hand */
     oclw__truth marked; /* what the last mark in the code says of that */
 
-    bool unsure;     /* a condition may have been evaluated wrongly */
-    bool unseen;     /* the compiler may read text that the scan has not */
-    bool tangled;    /* an item may not end where it seems to, so all count for every kernel */
-    bool foreign;    /* there are names beyond ASCII, which can be spelled in several ways */
-    bool missing;    /* an include was not found, in any branch */
-    bool repeated;   /* a file was included again */
-    bool embedded;   /* a file starts or ends inside an item */
-    bool half_brace; /* there is a % that could be pasted into %> */
+    bool unsure;          /* a condition may have been evaluated wrongly */
+    bool unseen;          /* the compiler may read text that the scan has not */
+    bool declaring_macro; /* one has a semicolon outside all braces */
+    bool tests_built_in;  /* a directive asks about, or undefines, a work-item function */
+    bool tangled;         /* an item may not end where it seems to, so all count for every kernel */
+    bool foreign;         /* there are names beyond ASCII, which can be spelled in several ways */
+    bool missing;         /* an include was not found, in any branch */
+    bool repeated;        /* a file was included again */
+    bool embedded;        /* a file starts or ends inside an item */
+    bool half_brace;      /* there is a % that could be pasted into %> */
     bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
     uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
     uint32_t array_bytes, largest_arrays,
@@ -13378,7 +13383,10 @@ static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32
     const oclw__token *words = s->line.items;
     bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
     s->place.start = start;
-    if (s->desc->edit && !lasts) oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
+    if (s->desc->edit && !lasts) {
+        oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
+        oclw__tokens_add(s, &s->opens_block, words[0] && words[1] == OCLW__T_FP_CONTRACT);
+    }
     if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
         s->symbols[lexer->file].value = OCLW__T_ONCE;
     for (const oclw__token *at = s->line.items; *at; at++)
@@ -13415,6 +13423,8 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
     const char *rest = lexer->at;
     oclw__scan_line(s, lexer, true);
     if (s->status) return false;
+    for (size_t i = 0; i < s->line.count && (is_branch || directive == OCLW__T_UNDEF); i++)
+        s->tests_built_in |= oclw__has_role(s, s->line.items[i], OCLW__IS_BUILT_IN);
     if (is_branch) {
         oclw__read_branch(s, lexer, directive, is_first);
     } else if (directive == OCLW__T_UNDEF) {
@@ -13628,6 +13638,83 @@ static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out) {
     }
 }
 
+/* -- Variables that keep their values from launch to launch ---------------------------------------
+ *
+ * OpenCL C has them since 2.0, at program scope or declared static. A second build would have its
+ * own, so a declaration counts as one unless it plainly is a type, a prototype or a constant. Only
+ * what a macro may hide gets the benefit of the doubt, and only under an earlier version. */
+
+#define OCLW__LONGEST_STATIC 32 /* tokens up to a static variable's value */
+
+static bool oclw__has_trait(const oclw__scanner *s, oclw__token t, uint32_t traits) {
+    return oclw__is_identifier(t) && (s->symbols[t].traits & traits);
+}
+
+/* Whether all that a declaration declares is constant. For `const int *p` that is not so. */
+static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at, size_t most) {
+    bool base = false, constant = false, points = false, in_value = false;
+    for (size_t depth = 0; most && *at && (depth || *at != ';'); at++, most--) {
+        depth += *at == '{' || *at == '[' || (in_value && *at == '(');
+        depth -= depth && (*at == '}' || *at == ']' || (in_value && *at == ')'));
+        if (depth) continue;
+        if (*at == ',' && !constant) return false;
+        if (*at == ',') constant = base;
+        if (*at == ',' || *at == '=') in_value = *at == '=';
+        if (in_value) continue;
+        points |= *at == '*';
+        if (*at == '*') constant = false;
+        if (oclw__has_trait(s, *at, OCLW__IMMUTABLE)) constant = true;
+        if (!points) base = constant;
+    }
+    return constant;
+}
+
+/* Whether the token, in a function, is or stands for the `static` of a variable. */
+static bool oclw__starts_static_variable(const oclw__scanner *s, const oclw__token *at) {
+    if (*at != OCLW__T_STATIC && !oclw__has_role(s, *at, OCLW__IS_STATIC)) return false;
+    return !oclw__declares_constants(s, at - oclw__is_identifier(at[-1]), OCLW__LONGEST_STATIC);
+}
+
+/* Notes what a macro may add to a declaration, or whether it may be a whole one. */
+static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const oclw__token *body,
+                                       const oclw__token *end) {
+    if (oclw__declares_constants(s, body, (size_t)(end - body)))
+        s->symbols[name].traits |= OCLW__IMMUTABLE;
+    for (size_t braces = 0; body < end; body++) {
+        braces += *body == '{';
+        braces -= *body == '}' && braces;
+        if (braces) continue;
+        if (*body == OCLW__T_STATIC || oclw__has_role(s, *body, OCLW__IS_STATIC))
+            oclw__add_role(s, name, OCLW__IS_STATIC);
+        s->declaring_macro |= *body == ';';
+    }
+}
+
+/* Whether a declaration at program scope may declare a variable. `last` is its last token that is
+ * no attribute. */
+static bool oclw__declares_variable(const oclw__scanner *s, const oclw__token *begin,
+                                    const oclw__token *last) {
+    bool has_macro = false, has_value = false, has_size = false;
+    size_t braces = 0;
+    while (last >= begin && oclw__is_mark(*last)) last--;
+    for (const oclw__token *at = begin; at <= last; at++) {
+        braces += *at == '{';
+        braces -= *at == '}' && braces;
+        if (braces) continue;
+        if (*at == OCLW__T_TYPEDEF) return false;
+        has_macro |= oclw__has_role(s, *at, OCLW__IS_MACRO);
+        has_value |= *at == '=';
+        has_size |= *at == '[';
+    }
+    if (last < begin || oclw__declares_constants(s, begin, (size_t)(last - begin + 1)))
+        return false;
+    if (has_value) return true;
+    if (*last == ')' || oclw__has_role(s, *last, OCLW__IS_MACRO))
+        return has_macro && (s->desc->has_variables || (has_size && *last != ')'));
+    return *last != '}' && last[-1] != OCLW__T_STRUCT && last[-1] != OCLW__T_UNION &&
+           last[-1] != OCLW__T_ENUM;
+}
+
 /* -- Who uses which name, and the traits that flow along those uses ---------------------------- */
 
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
@@ -13694,22 +13781,14 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
     return OCLW__MIN(at[2] - OCLW__T_INTEGER, OCLW__WIDEST_ALIGNMENT);
 }
 
-/* Whether the `static` at `at`, in a function, may declare something that changes. */
-static bool oclw__is_static_variable(const oclw__scanner *s, const oclw__token *at) {
-    for (int i = -1; i <= 2 && (i < 0 || at[i]); i++)
-        if (oclw__is_identifier(at[i]) && (s->symbols[at[i]].traits & OCLW__IMMUTABLE))
-            return false;
-    return true;
-}
-
 /* The traits that a token gives its user by being there. */
 static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
+    if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
     /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
     case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
-    case OCLW__T_STATIC: return walk->braces && oclw__is_static_variable(s, at) ? OCLW__STATE : 0;
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -13777,11 +13856,12 @@ static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
     if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
     s->stack.count = 0;
     oclw__note_arrays(s, name, body, end);
+    oclw__note_declaring_macro(s, name, body, end);
     for (; body < end; body++) {
         oclw__walk_step(s, &walk, body);
-        /* Declarations of arrays are read before traits have spread, and need these two. */
+        /* Declarations of arrays are read before traits have spread, and need this one. */
         if (oclw__is_identifier(*body))
-            s->symbols[name].traits |= s->symbols[*body].traits & (OCLW__LOCAL | OCLW__IMMUTABLE);
+            s->symbols[name].traits |= s->symbols[*body].traits & OCLW__LOCAL;
     }
     if (s->stack.count) s->tangled = true;
 }
@@ -13871,28 +13951,18 @@ static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__toke
     oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
 }
 
-/* Whether the declaration that ends at `end` ends in a variable's name or in an array's size. */
-static bool oclw__ends_in_variable(const oclw__scanner *s, const oclw__token *begin,
-                                   const oclw__token *end) {
-    const oclw__token *last = oclw__before_attributes(begin, end);
-    if (last <= begin) return false;
-    bool is_tag =
-        last[-1] == OCLW__T_STRUCT || last[-1] == OCLW__T_UNION || last[-1] == OCLW__T_ENUM;
-    return *last == ']' || (oclw__is_chosen(s, *last) && !is_tag);
-}
-
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
 static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
                                const oclw__token *end) {
     uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__ARRAYS;
     size_t braces = 0;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
-    if (oclw__ends_in_variable(s, begin, end)) oclw__add_role(s, item, OCLW__IS_VARIABLE);
+    if (oclw__declares_variable(s, begin, oclw__before_attributes(begin, end)))
+        s->symbols[item].traits |= OCLW__STATE;
     for (const oclw__token *at = begin; at < end; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
         if (braces || at[1] == ']') continue;
-        if (*at == '=') oclw__add_role(s, item, OCLW__IS_VARIABLE);
         if (*at == '*') passed |= OCLW__POINTER;
         if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
         if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
@@ -13978,24 +14048,10 @@ static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t tra
     return (found & traits) != 0;
 }
 
-/* Since OpenCL 2.0, a program may have variables that keep their values from launch to launch. A
- * macro may be what makes one constant, so this follows the spreading of traits. */
-static bool oclw__find_state(oclw__scanner *s) {
-    bool found = false;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        if (!oclw__has_role(s, t, OCLW__IS_VARIABLE) || (s->symbols[t].traits & OCLW__IMMUTABLE))
-            continue;
-        s->symbols[t].traits |= OCLW__STATE;
-        found = true;
-    }
-    return found;
-}
-
 static void oclw__find_reach(oclw__scanner *s) {
     oclw__each_macro(s, oclw__walk_macro);
     oclw__walk_code(s);
     oclw__spread_traits(s);
-    if (oclw__find_state(s)) oclw__spread_traits(s);
     uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
     bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
     if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
@@ -14006,6 +14062,9 @@ static void oclw__find_reach(oclw__scanner *s) {
     uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
                       oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
     if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    if (s->desc->has_variables && s->declaring_macro &&
+        oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__DECLARES))
+        strays |= OCLW__STATE;
     if (s->unseen) strays |= OCLW__ANYTHING;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
         uint32_t bytes = s->symbols[t].array_bytes;
@@ -14370,6 +14429,16 @@ static bool oclw__edit_name(oclw__scanner *s, size_t index, const oclw__token *o
     return found;
 }
 
+/* Starts a patch at the top of the body that opens at `brace`, but below a pragma that must come
+ * first. Braces around the old body would not do: local arrays must be in the outermost block. */
+static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
+    bool below = false;
+    for (size_t i = 0; i < s->pragmas.count; i++)
+        if (s->code.items + s->pragmas.items[i] == brace + 1) below = s->opens_block.items[i] != 0;
+    below = below && brace[1] && !oclw__is_mark(brace[1]);
+    oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
+}
+
 /* A new variable takes the parameter's name, because the parameter may be const. One that could not
  * be renamed is assigned to, or for a constant left alone. */
 static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *open,
@@ -14380,7 +14449,7 @@ static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *
     const char *name = param->name;
     const char *was = oclw__edit_name(s, index, open, close) ? "oclw__was_" : "";
     if (!edit->offset && !(edit->fixed && *was)) return;
-    oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+    oclw__patch_prologue(s, body);
     if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
     oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
     if (edit->offset)
@@ -14406,7 +14475,7 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
     oclw__append_params(s, close);
     if (*body != '{') return false;
     if (edit->edits.guard_dims) {
-        oclw__patch_begin(s, &s->code, body, OCLW__AFTER);
+        oclw__patch_prologue(s, body);
         oclw__patch_print(s, " if (oclw__is_past(oclw__range, %u)) return;",
                           edit->edits.guard_dims);
     }
@@ -14430,6 +14499,7 @@ static void oclw__edit_program(oclw__scanner *s) {
     if (edit->edits.true_range) {
         oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
                          oclw__range_preamble);
+        scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
         scan->edited &= oclw__pass_range(s, &s->code, kernel);
         scan->edited &= oclw__pass_range(s, &s->macros, kernel);
     }
@@ -14440,7 +14510,8 @@ static void oclw__edit_program(oclw__scanner *s) {
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code, &s->macros, &s->functions, &s->pragmas, &s->line, &s->stack};
+    oclw__tokens *lists[] = {&s->code,        &s->macros, &s->functions, &s->pragmas,
+                             &s->opens_block, &s->line,   &s->stack};
     for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);
@@ -15090,7 +15161,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 4, 4};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 5, 5};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
@@ -15338,6 +15409,11 @@ static void oclw__file_set(oclw__file *file, oclw__bytes text) {
 
 static oclw_status oclw__fail_read(oclw_runtime *rt, const char *path, int error) {
     if (error == ENOMEM) return oclw__fail_memory(rt, "a program's files");
+    if (strchr(path, '{') && strchr(path, '('))
+        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                          "cannot read %.60s: that looks like source and not like a path; use "
+                          "oclw_program_from_source",
+                          path);
     return OCLW__FAIL(rt, error == EFBIG ? OCLW_ERROR_LIMIT : OCLW_ERROR_FILE,
                       "cannot read %s: %s; check the path and its permissions", path,
                       oclw__file_problem(error));
@@ -15857,13 +15933,18 @@ static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *includ
 
 static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources, size_t count) {
     oclw_runtime *rt = job->program->rt;
+    const char *written = job->program->recipe[OCLW__FLAGS].data;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources,          count,  job->hidden_options,
-                            oclw__job_lookup, &state, job->order ? &job->order->edit : NULL,
-                            !job->cautious};
-    oclw_status status =
-        oclw__options_split(&rt->heap, job->program->recipe[OCLW__FLAGS].data, false, &flags);
+    oclw__scan_desc desc = {sources,
+                            count,
+                            job->hidden_options,
+                            oclw__job_lookup,
+                            &state,
+                            job->order ? &job->order->edit : NULL,
+                            !job->cautious,
+                            strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3")};
+    oclw_status status = oclw__options_split(&rt->heap, written, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;
         desc.hidden_input = true;
@@ -16265,8 +16346,17 @@ static bool oclw__driver_refused(cl_int error) {
            error == CL_COMPILE_PROGRAM_FAILURE || error == CL_LINK_PROGRAM_FAILURE;
 }
 
+static oclw__mutex oclw__build_turn; /* for a driver that can make only one build at a time */
+
+static void oclw__build_turn_init(void) { oclw__mutex_init(&oclw__build_turn); }
+
 static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const char *flags) {
-    return oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__build_turn_init);
+    if (device->quirks.builds_clash) oclw__lock(&oclw__build_turn);
+    cl_int error = oclw__cl.BuildProgram(handle, 1, &device->info->id, flags, NULL, NULL);
+    if (device->quirks.builds_clash) oclw__unlock(&oclw__build_turn);
+    return error;
 }
 
 /* In these three, a handle may come with an error, for the sake of its log. */
@@ -16816,6 +16906,11 @@ static bool oclw__flags_refused(cl_int error, const char *log) {
                    strstr(log, "Error in processing command line"));
 }
 
+static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
+    const char *text = snapshot->sources[0].text.data;
+    return snapshot->source_count == 1 && strpbrk(text, "./\\") && !strpbrk(text, "{;#\n");
+}
+
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
     if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
@@ -16828,6 +16923,10 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
     else if (job->snapshot->language == OCLW__PREBUILT)
         advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
                  "must be UTF-8";
+    else if (oclw__is_only_a_path(job->snapshot))
+        advice = "the source looks like a file's name; use oclw_program_from_file";
+    else if (job->scan.unresolved && log && strstr(log, "oclw_group.h"))
+        advice = "add oclw_group_header() to the program's headers";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",

@@ -254,7 +254,7 @@ static void options_mean_what_they_mean_to_the_driver(void **state) {
         char options[128], *end = options;
         /* Some drivers crash on what they cannot split, so they get only the first forms. */
         size_t reach = plain ? 2 : round % 2 || on_driver("Oclgrind") ? 4 : COUNT(forms);
-        for (char name = 'A'; name <= 'B'; name++) {
+        for (int name = 'A'; name <= 'B'; name++) {
             bool string = name == 'B' && round % 6 == 0 && !plain;
             const char *value =
                 string ? strings[round / 6 % 2] : numbers[random_below(COUNT(numbers))];
