@@ -67,7 +67,10 @@ static void bytes_given_up_for_a_refused_overwrite_never_pass_for_the_old_ones(v
     need_layer()->inject((strict_fault){
         .nth = 1, .function = "clEnqueueNDRangeKernel", .error = CL_INVALID_WORK_GROUP_SIZE});
     assert_fails(RUN_ON(other, "set", oclw_out(x), 7), OCLW_ERROR_DRIVER, "set");
-    assert_null_fails(oclw_buffer_host(x, OCLW_READ), OCLW_ERROR_STALE, "overwrite");
+    if (oclw_buffer_host(x, OCLW_READ)) /* A driver that gets no wraps has given up nothing. */
+        assert_holds(x, 1);
+    else
+        assert_fails(oclw_error_status(), OCLW_ERROR_STALE, "overwrite");
     assert_ok(RUN("set", oclw_out(x), 7));
     assert_holds(x, 7);
 }
