@@ -34,7 +34,7 @@ static const char *const source =
     "    for (size_t i = 0; i < get_local_size(0); i++) atomic_add(sum, room[i]);\n"
     "}\n";
 
-#define PRIME 4099 /* more than any device runs at once, so a launch over it is worth cutting */
+#define PRIME 16411 /* more than any device runs at once, so a launch over it is worth cutting */
 
 static oclw_program *program;
 
@@ -595,7 +595,7 @@ static void check_event_of_a_cut(bool out_of_order) {
     oclw_runtime *rt = start();
     oclw_queue_desc kind = {.profiling = true, .out_of_order = out_of_order};
     oclw_queue *queue = oclw_queue_create(oclw_device_at(rt, 0), &kind);
-    const oclw_range global = oclw_2d(2039, 3); /* too few rows for a CPU to take them whole */
+    const oclw_range global = oclw_2d(8191, 3); /* too few rows for a CPU to take them whole */
     oclw_buffer *cells = zeros(items_in(global) + 1);
     assert_ok(oclw_wait(rt));
     oclw_event *gate = oclw_event_create(rt), *done = NULL;
