@@ -62,7 +62,8 @@ typedef struct {
 
 static struct {
     double plain;                     /* nanoseconds for N items */
-    double restricted, fixed, groups; /* factors; the last is for groups of 16 */
+    double restricted, fixed, groups; /* factors; the last is for groups of `best` */
+    size_t best;
 } speed;
 
 static _Thread_local dispatch last; /* Trials come first, so after a launch this is the user's. */
@@ -81,7 +82,7 @@ static uint64_t made_up_time(const char *options, const strict_launch *launch) {
                       0};
     last.time =
         (uint64_t)(speed.plain * (double)last.items / N * (last.restricted ? speed.restricted : 1) *
-                   (last.fixed ? speed.fixed : 1) * (last.local == 16 ? speed.groups : 1)) +
+                   (last.fixed ? speed.fixed : 1) * (last.local == speed.best ? speed.groups : 1)) +
         1;
     device_time += last.time;
     dispatches++;
@@ -125,6 +126,7 @@ static void start_with(const char *name, size_t items, oclw_desc desc) {
     assert_handle(kernel);
     the = job_for(kernel, items);
     speed.plain = 10 * MS, speed.restricted = speed.fixed = speed.groups = 0.5;
+    speed.best = oclw_device_query(first_device())->type == OCLW_DEVICE_CPU ? 16 : 32;
     device_time = user_time = longest_step = dispatches = launches = 0;
 }
 
@@ -196,7 +198,7 @@ static void learns_restrict_constants_and_groups(void **state) {
     start("mix_in");
     the.desc.local = (oclw_range){0};
     settle();
-    assert_true(last.restricted && last.fixed && !last.guarded && last.local == 16);
+    assert_true(last.restricted && last.fixed && !last.guarded && last.local == speed.best);
     assert_float_equal(lesson()->ledger.gain, 8, 0.01);
     assert_right(&the);
     size_t before = dispatches;
@@ -213,7 +215,7 @@ static void an_odd_range_becomes_one_launch_with_true_sizes(void **state) {
     settle();
     size_t before = dispatches;
     launch(1);
-    assert_true(dispatches == before + 1 && last.guarded && last.local == 16 &&
+    assert_true(dispatches == before + 1 && last.guarded && last.local == speed.best &&
                 last.items == 10016);
     assert_right(&the);
 }
@@ -229,7 +231,7 @@ static void groups_stay_if_given_or_if_the_kernel_can_tell(void **state) {
     launch(1);
     size_t usual = last.local;
     settle();
-    assert_true(last.restricted && last.local == usual && usual != 16);
+    assert_true(last.restricted && last.local == usual && usual != speed.best);
     assert_right(&the);
 }
 
@@ -755,16 +757,16 @@ static void tuning_at_once_finds_the_same_and_shares_it(void **state) {
                                OCLW_ARGS(the.y, the.x, the.n), &result));
     assert_float_equal(result.untuned_seconds / result.seconds, 8, 0.01);
     launch(1);
-    assert_true(last.restricted && last.fixed && last.local == 16);
+    assert_true(last.restricted && last.fixed && last.local == speed.best);
     the.n++;
     launch(1);
-    assert_true(ran_plain() && last.local == 16);
+    assert_true(ran_plain() && last.local == speed.best);
     assert_right(&the);
 
     start("mix_in");
     the.desc.local = (oclw_range){0};
     launch_and_let_build(3);
-    assert_true(last.local == 16 && dispatches == launches);
+    assert_true(last.local == speed.best && dispatches == launches);
 }
 
 int main(void) {
