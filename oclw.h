@@ -2953,6 +2953,7 @@ typedef struct {
     bool refuses_null_buffer;  /* a pointer parameter takes no NULL */
     bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
     bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
+    bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Queues */
@@ -4210,6 +4211,7 @@ static const oclw__driver_row oclw__drivers[] = {
          OCLW__HAS(bad_view_overlays),
      0, 0, NULL, "POCL_KERNELLIB_NAME POCL_LLVM_CPU_NAME POCL_WORK_GROUP_METHOD",
      "POCL_EXTRA_BUILD_FLAGS"},
+    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, -6, OCLW__HAS(ranges_clash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
@@ -15809,6 +15811,15 @@ static void oclw__job_read_environment(oclw__job *job) {
         }
 }
 
+/* Equal devices share what their driver compiles. Where that is unsafe, each after the first builds
+ * with its own number, and so gets its own copy. Returns that number, or 0. */
+static size_t oclw__copy_number(const oclw_device *device) {
+    size_t number = 0;
+    for (size_t i = 0; device->quirks.ranges_clash && i < device->index; i++)
+        number += !strcmp(device->rt->devices[i].info->name, device->info->name);
+    return number;
+}
+
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
@@ -15816,6 +15827,8 @@ static void oclw__job_make_key(oclw__job *job) {
         info->vendor,        info->version_text,   info->driver_version,         info->extensions};
     oclw__digest *key = &job->key;
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
+    size_t copy = oclw__copy_number(job->device);
+    oclw__digest_add(key, &copy, sizeof copy);
     oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
@@ -16246,6 +16259,8 @@ static int oclw__stage_fill(oclw__stage *stage) {
     int error = oclw__stage_headers(stage);
     if (error) return error;
     oclw__text_print(&stage->flags, "%s", job->program->recipe[OCLW__FLAGS].data);
+    size_t copy = oclw__copy_number(job->device);
+    if (copy) oclw__text_print(&stage->flags, " -DOCLW__COPY=%zu", copy);
     if (job->live) oclw__stage_offer_folders(stage);
     oclw__stage_sources(stage);
     return job->scratch.failed || stage->source.failed || stage->flags.failed ? ENOMEM : 0;
@@ -23779,6 +23794,12 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
     OCLW__TRY(oclw__launch_rebind(launch, &all));
     oclw__plan plan = oclw__part_plan(worker, lane->part);
     oclw_command_desc command = {lane->queue, NULL, 0, event};
+    oclw_event *earlier[OCLW__PARTS_IN_FLIGHT];
+    for (size_t i = 0; worker->device->quirks.ranges_clash && i < worker->lane_count; i++) {
+        if (!worker->lanes[i].launched) continue;
+        earlier[command.wait_count++] = worker->lanes[i].launched;
+        command.wait = earlier;
+    }
     return oclw__launch_submit(launch, &plan, &command);
 }
 

@@ -107,6 +107,12 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
     OCLW__TRY(oclw__launch_rebind(launch, &all));
     oclw__plan plan = oclw__part_plan(worker, lane->part);
     oclw_command_desc command = {lane->queue, NULL, 0, event};
+    oclw_event *earlier[OCLW__PARTS_IN_FLIGHT];
+    for (size_t i = 0; worker->device->quirks.ranges_clash && i < worker->lane_count; i++) {
+        if (!worker->lanes[i].launched) continue;
+        earlier[command.wait_count++] = worker->lanes[i].launched;
+        command.wait = earlier;
+    }
     return oclw__launch_submit(launch, &plan, &command);
 }
 

@@ -119,6 +119,15 @@ static void oclw__job_read_environment(oclw__job *job) {
         }
 }
 
+/* Equal devices share what their driver compiles. Where that is unsafe, each after the first builds
+ * with its own number, and so gets its own copy. Returns that number, or 0. */
+static size_t oclw__copy_number(const oclw_device *device) {
+    size_t number = 0;
+    for (size_t i = 0; device->quirks.ranges_clash && i < device->index; i++)
+        number += !strcmp(device->rt->devices[i].info->name, device->info->name);
+    return number;
+}
+
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
@@ -126,6 +135,8 @@ static void oclw__job_make_key(oclw__job *job) {
         info->vendor,        info->version_text,   info->driver_version,         info->extensions};
     oclw__digest *key = &job->key;
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
+    size_t copy = oclw__copy_number(job->device);
+    oclw__digest_add(key, &copy, sizeof copy);
     oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);

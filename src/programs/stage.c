@@ -260,6 +260,8 @@ static int oclw__stage_fill(oclw__stage *stage) {
     int error = oclw__stage_headers(stage);
     if (error) return error;
     oclw__text_print(&stage->flags, "%s", job->program->recipe[OCLW__FLAGS].data);
+    size_t copy = oclw__copy_number(job->device);
+    if (copy) oclw__text_print(&stage->flags, " -DOCLW__COPY=%zu", copy);
     if (job->live) oclw__stage_offer_folders(stage);
     oclw__stage_sources(stage);
     return job->scratch.failed || stage->source.failed || stage->flags.failed ? ENOMEM : 0;
