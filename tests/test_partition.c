@@ -346,25 +346,28 @@ static void a_kernel_that_may_stride_runs_undivided_or_not_at_all(void **state) 
     }
 }
 
-/* Debian's PoCL aborts if the two share a compiled kernel. */
-static void equal_devices_run_one_kernel_over_two_ranges_at_once(void **state) {
+static size_t copies_launched;
+
+static uint64_t note_copy(const char *options, const strict_launch *launch) {
+    (void)launch;
+    copies_launched += strstr(options, "-DOCLW__COPY=1") != NULL;
+    return 1000;
+}
+
+/* Debian's PoCL aborts if two devices run one compiled kernel over different ranges at once. */
+static void equal_devices_of_an_old_pocl_get_their_own_builds(void **state) {
     (void)state;
+    need_layer()->time_launches(note_copy);
     oclw_runtime *rt = open_runtime(NULL);
-    need_two_devices();
-    oclw_kernel *kernel =
-        build_kernel("kernel void k(global uint *y, uint n) { uint v = 0;\n"
-                     "for (uint i = 0; i < n; i++) v = v * v + 1; y[get_global_id(0)] = v | 1; }",
-                     NULL);
-    oclw_buffer *y[] = {oclw_buffer_alloc(rt, 8), oclw_buffer_alloc(rt, 8)};
-    for (size_t turn = 0; turn < 8; turn++) {
-        oclw_launch_desc desc = {.global = oclw_1d(1), .local = oclw_1d(1)};
-        desc.offset = oclw_1d(turn % 2);
-        desc.queue = oclw_device_queue(oclw_device_at(rt, turn % 2));
-        assert_ok(oclw_run(kernel, desc, y[turn % 2], 10000000));
+    const oclw_device_info *info = oclw_device_query(need_two_devices());
+    bool old = strstr(info->platform->name, "Portable") && info->driver_version[0] < '6';
+    oclw_kernel *kernel = build_kernel("kernel void k(global uint *y) { y[0] = 1; }", NULL);
+    for (size_t i = 0; i < 2; i++) {
+        oclw_launch_desc desc = {.global = oclw_1d(1)};
+        desc.queue = oclw_device_queue(oclw_device_at(rt, i));
+        assert_ok(oclw_run(kernel, desc, oclw_buffer_alloc(rt, 4)));
     }
-    const uint32_t *first = oclw_buffer_host(y[0], OCLW_READ);
-    const uint32_t *second = oclw_buffer_host(y[1], OCLW_READ);
-    assert_true(first && second && first[0] % 2 && first[0] == second[1]);
+    assert_int_equal(copies_launched, old);
 }
 
 static void an_elements_step_in_place_of_a_rows_runs_undivided(void **state) {
@@ -800,7 +803,7 @@ int main(void) {
         TEST(runs_more_steps_than_the_driver_has_ids),
         TEST(pieces_keep_the_alignment_of_their_array),
         TEST(a_kernel_that_may_stride_runs_undivided_or_not_at_all),
-        TEST(equal_devices_run_one_kernel_over_two_ranges_at_once),
+        TEST(equal_devices_of_an_old_pocl_get_their_own_builds),
         TEST(an_elements_step_in_place_of_a_rows_runs_undivided),
         TEST(a_kernel_that_cannot_be_edited_runs_undivided_or_not_at_all),
         TEST(check_finds_a_kernel_that_reaches_outside_its_piece),
