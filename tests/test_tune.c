@@ -573,6 +573,7 @@ static void memory_from_oclw_raw_is_refused_if_it_is_written(void **state) {
 static void a_kernel_with_lasting_variables_is_refused(void **state) {
     (void)state;
     oclw_runtime *rt = start();
+    skip_on_driver("rusticl", "aborts on program-scope variables");
     program = oclw_program_from_source(
         rt, "global int calls; kernel void k(global float *y) { *y = ++calls; }", "-cl-std=CL2.0");
     oclw_clear_error(rt);
