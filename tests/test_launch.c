@@ -280,6 +280,7 @@ static void the_limit_of_the_kernel_is_kept(void **state) {
     need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
                          &(size_t){3}, sizeof(size_t));
     start();
+    skip_on_driver("rusticl", "understates the limit, so oclw goes by that of the device");
     assert_exact("count", .global = oclw_1d(PRIME));
     assert_exact("count_whole", .global = oclw_1d(1024));
     assert_fails(oclw_run(kernel("sizes"), oclw_grouped(oclw_1d(4), oclw_1d(4)), zeros(6)),
