@@ -25200,7 +25200,7 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     return program;
 }
 
-/* Only a built kernel tells how large its groups may be, so a second build may be needed. */
+/* Only a built kernel tells its largest group and its local memory, so this may build again. */
 static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
     const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
     for (size_t allowed = 256;;) {
@@ -25212,6 +25212,8 @@ static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
             const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], kit->choice.device);
             if (!info) status = oclw__failure();
             if (info) allowed = OCLW__MIN(allowed, OCLW__MAX(info->max_group_size, 1));
+            if (info && info->local_memory > oclw_device_query(kit->choice.device)->local_memory)
+                allowed = OCLW__MIN(allowed, OCLW__MAX(kit->group / 2, 1));
         }
         if (!status && kit->group <= allowed) return OCLW_OK;
         if (program) oclw_program_free(program);
