@@ -7121,46 +7121,49 @@ static const struct {
                          {CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, "image2d_array_t"},
                          {CL_MEM_OBJECT_IMAGE1D_BUFFER, 1, "image1d_buffer_t"}};
 
+/* A channel order or a channel type. */
 typedef struct {
     const char *name;
-    cl_uint value;
-    unsigned char size; /* an order's channels, or a channel's bytes */
+    unsigned char size; /* an order's channels, or a channel's bytes; 0 if oclw does not offer it */
     bool packed;        /* a type whose size is the whole pixel's */
 } oclw__format_part;
 
-/* Those that OpenCL 1.2 does not name go by number. */
+/* Each in the order of OpenCL's constants, which are consecutive. */
 /* clang-format off */
-#define OCLW__PART(name, size, packed) {#name, name, size, packed}
-static const oclw__format_part oclw__format_parts[] = {
-    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
-    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
-    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
-    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
-    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
-    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
-    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
-    {"CL_ABGR", 0x10C3, 4, false},
-    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
-    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
-    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
-    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
-    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
-    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
+#define OCLW__PART(name, size) {"CL_" #name, size, false}
+#define OCLW__PACKED(name, size) {"CL_" #name, size, true}
+static const oclw__format_part oclw__channel_orders[] = {
+    OCLW__PART(R, 1),         OCLW__PART(A, 1),         OCLW__PART(RG, 2),
+    OCLW__PART(RA, 2),        OCLW__PART(RGB, 3),       OCLW__PART(RGBA, 4),
+    OCLW__PART(BGRA, 4),      OCLW__PART(ARGB, 4),      OCLW__PART(INTENSITY, 1),
+    OCLW__PART(LUMINANCE, 1), OCLW__PART(Rx, 0),        OCLW__PART(RGx, 0),
+    OCLW__PART(RGBx, 4),      OCLW__PART(DEPTH, 1),     OCLW__PART(DEPTH_STENCIL, 0),
+    OCLW__PART(sRGB, 0),      OCLW__PART(sRGBx, 0),     OCLW__PART(sRGBA, 4),
+    OCLW__PART(sBGRA, 4),     OCLW__PART(ABGR, 4)};
+static const oclw__format_part oclw__channel_types[] = {
+    OCLW__PART(SNORM_INT8, 1),         OCLW__PART(SNORM_INT16, 2),
+    OCLW__PART(UNORM_INT8, 1),         OCLW__PART(UNORM_INT16, 2),
+    OCLW__PACKED(UNORM_SHORT_565, 2),  OCLW__PACKED(UNORM_SHORT_555, 2),
+    OCLW__PACKED(UNORM_INT_101010, 4), OCLW__PART(SIGNED_INT8, 1),
+    OCLW__PART(SIGNED_INT16, 2),       OCLW__PART(SIGNED_INT32, 4),
+    OCLW__PART(UNSIGNED_INT8, 1),      OCLW__PART(UNSIGNED_INT16, 2),
+    OCLW__PART(UNSIGNED_INT32, 4),     OCLW__PART(HALF_FLOAT, 2),
+    OCLW__PART(FLOAT, 4)};
 /* clang-format on */
 
+/* NULL for a constant that is in neither table. */
 static const oclw__format_part *oclw__find_part(cl_uint value) {
-    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
-        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
-    return NULL;
+    cl_uint order = value - CL_R, type = value - CL_SNORM_INT8;
+    if (order < OCLW__COUNT(oclw__channel_orders)) return &oclw__channel_orders[order];
+    return type < OCLW__COUNT(oclw__channel_types) ? &oclw__channel_types[type] : NULL;
 }
 
-/* 0 for a format that oclw does not know. */
+/* 0 for a format that oclw does not offer. */
 static size_t oclw__pixel_size(cl_image_format format) {
     const oclw__format_part *order = oclw__find_part(format.image_channel_order);
     const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
-    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
+    if (!order || !type || !order->size) return 0;
+    return type->packed ? type->size : (size_t)order->size * type->size;
 }
 
 /* The fill color that comes closest to setting every bit of a pixel. */
@@ -7325,7 +7328,8 @@ typedef struct {
 /* An image over a block, or over one of its views. */
 typedef struct {
     cl_mem under, mem;
-    oclw__shape shape;
+    cl_image_format format;
+    size_t width;
 } oclw__overlay;
 
 typedef struct {
@@ -7502,26 +7506,37 @@ static void oclw__views_trim(oclw__block *block, size_t live_slices) {
         (views ? oclw__views_release : oclw__overlays_release)(block);
 }
 
-/* Replaces *mem, which is the block's object or one of its views, by an image over it. */
+/* Replaces *mem, which is the block's object or one of its views, by an image over it. Returns
+ * false if the block has no such image yet. The hint is as for views. */
+static inline bool oclw__overlay_find(const oclw__block *block, const oclw_image_desc *image,
+                                      size_t *hint, cl_mem *mem) {
+    for (size_t n = 0, i = *hint; n < block->overlay_count; n++, i++) {
+        if (i >= block->overlay_count) i = 0;
+        const oclw__overlay *overlay = &block->overlays[i];
+        if (overlay->under != *mem || overlay->width != image->size.size[0] ||
+            memcmp(&overlay->format, &image->format, sizeof image->format) != 0)
+            continue;
+        *hint = i;
+        *mem = overlay->mem;
+        return true;
+    }
+    return false;
+}
+
+/* The same, but it makes the image if there is none. */
 static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *image, size_t *hint,
                                      cl_mem *mem) {
+    if (oclw__overlay_find(block, image, hint, mem)) return OCLW_OK;
     oclw_device *device = block->device;
-    oclw__overlay wanted = {*mem, NULL, oclw__image_shape(image)};
-    for (size_t n = 0; n < block->overlay_count; n++) {
-        size_t i = (*hint + n) % block->overlay_count;
-        if (block->overlays[i].under != *mem ||
-            !oclw__same_shape(&block->overlays[i].shape, &wanted.shape))
-            continue;
-        *mem = block->overlays[*hint = i].mem;
-        return OCLW_OK;
-    }
+    oclw__overlay wanted = {*mem, NULL, image->format, image->size.size[0]};
     OCLW__TRY(oclw__image_supported(device, image));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
     block->overlays = (oclw__overlay *)overlays;
     cl_int error = CL_SUCCESS;
-    cl_image_desc desc = oclw__cl_image_desc(&wanted.shape);
+    oclw__shape shape = oclw__image_shape(image);
+    cl_image_desc desc = oclw__cl_image_desc(&shape);
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
@@ -10136,10 +10151,15 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
+static inline bool oclw__overlay_allowed(const oclw__operation *op) {
+    return op->need_count > 1 || op->lends ||
+           !op->command.queue->device->quirks.lone_overlays_crash;
+}
+
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
                                       oclw__block *under) {
     oclw_device *device = under->device;
-    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
+    if (oclw__overlay_allowed(op))
         return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
                                  need->mem);
     return OCLW__FAIL(
@@ -10271,7 +10291,7 @@ static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *nee
     oclw__root *root = claim->root;
     oclw_queue *queue = op->command.queue;
     if (root->loans || root->mark_count || root->swept != losses || root->gl || root->mapped ||
-        !need->buffer->opens || need->overlay)
+        !need->buffer->opens)
         return false;
     if (claim->writes && (oclw__root_constant(root) || (!oclw__is_whole(root, claim->at) &&
                                                         root->spare_count < 2 * op->need_count)))
@@ -10284,7 +10304,10 @@ static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *nee
         return false;
     need->offset = oclw__block_offset(block, need->buffer->offset);
     *need->mem = block->mem;
-    return oclw__need_takes_block(need);
+    if (!oclw__need_takes_block(need)) return false;
+    return !need->overlay ||
+           (oclw__overlay_allowed(op) &&
+            oclw__overlay_find(block, need->buffer->image, &need->buffer->overlay_hint, need->mem));
 }
 
 /* Checks the needs, and makes them ready. */
@@ -19020,13 +19043,14 @@ typedef struct {
 
 typedef struct {
     uint64_t form;       /* of the last argument that fitted; 0 if there is none */
-    uint64_t given;      /* its bits before conversion, if it is a number */
+    uint64_t given;      /* a number's bits before conversion, or a sampler's address */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
     struct { /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
+        oclw_image_type image;
         bool constant;
     } was;
     oclw__value value;
@@ -20096,8 +20120,11 @@ static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_
         return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
     if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
     const oclw_buffer *buffer = operand->buffer;
-    if (arg->kind != OCLW__ARG_BUFFER || !buffer || buffer != arg->object || rt->check)
-        return false;
+    if (!buffer) /* A sampler lasts as long as its runtime. */
+        return arg->kind == OCLW__ARG_NULL ||
+               (arg->kind == OCLW__ARG_SAMPLER && (uintptr_t)arg->object == operand->given);
+    if (buffer != arg->object || rt->check) return false;
+    if (buffer->image && buffer->image->type != operand->was.image) return false;
     return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
            buffer->size == operand->was.size && buffer->element == operand->was.element &&
            buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
@@ -20113,11 +20140,13 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     if (form != known)
         OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
     OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
-    operand->form = form;
     operand->given = arg->value.bits;
-    if (arg->kind == OCLW__ARG_SAMPLER)
-        return oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
-                                &operand->value.as.sampler);
+    if (arg->kind == OCLW__ARG_SAMPLER) {
+        OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
+                                   &operand->value.as.sampler));
+        operand->given = (uintptr_t)arg->object;
+    }
+    operand->form = form;
     oclw_buffer *buffer = oclw__arg_memory(arg);
     if (!buffer) return OCLW_OK;
     if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
@@ -20126,6 +20155,7 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     operand->was.offset = buffer->offset;
     operand->was.size = buffer->size;
     operand->was.element = buffer->element;
+    if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
     operand->access = oclw__arg_access(arg, &instance->info.params[index]);
     return OCLW_OK;

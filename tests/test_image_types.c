@@ -212,6 +212,28 @@ static void images_over_temporaries_are_reused_and_bounded(void **state) {
     assert_holds(y, 0);
 }
 
+static void images_over_one_buffer_keep_their_own_format_and_width(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_kernel *k = build_kernel("kernel void k(global uint *y, read_only image1d_buffer_t x) {\n"
+                                  "    *y = read_imageui(x, get_global_id(0)).x;\n}",
+                                  NULL);
+    oclw_buffer *whole = on_device(BYTES, 0x100), *y = oclw_buffer_alloc(rt, 4);
+    const struct {
+        oclw_image *image;
+        size_t pixel;
+        uint32_t red;
+    } cases[] = {{over(oclw_buffer_slice(whole, 0, BYTES / 4)), 3, 3},
+                 {oclw_image_over_buffer(whole, CL_RGBA, CL_UNSIGNED_INT32), 3, 0x10C},
+                 {over(whole), WORDS - 1, WORDS - 1}};
+    for (size_t turn = 0; turn < 12; turn++) {
+        size_t c = turn / 2 % COUNT(cases);
+        oclw_launch_desc desc = {.global = oclw_1d(1), .offset = oclw_1d(cases[c].pixel)};
+        assert_ok(oclw_run(k, desc, y, cases[c].image));
+        assert_memory_equal(oclw_buffer_host(y, OCLW_READ), &cases[c].red, 4);
+    }
+}
+
 /* -- Adoption and copies ----------------------------------------------------------------------- */
 
 static void every_type_is_adopted(void **state) {
@@ -310,6 +332,7 @@ int main(void) {
         TEST(an_image_alone_works_or_is_refused_where_it_would_crash),
         TEST(transfers_on_an_image_over_a_buffer_count_pixels),
         TEST(images_over_temporaries_are_reused_and_bounded),
+        TEST(images_over_one_buffer_keep_their_own_format_and_width),
         TEST(every_type_is_adopted),
         TEST(pixels_are_copied_between_buffers_and_images_on_the_device),
         TEST(a_copy_follows_the_buffers_pitches),

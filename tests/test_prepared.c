@@ -1,5 +1,6 @@
 /* Prepared launches: what is remembered between launches must never show in a result. Also the
  * mistakes and limits that are found while a launch is prepared and rebound. */
+#define CL_TARGET_OPENCL_VERSION 200 /* for pipes */
 #include "buffers.h"
 
 #include <pthread.h>
@@ -121,6 +122,31 @@ static void the_same_bits_in_another_type_are_another_number(void **state) {
     assert_ok(oclw_run(kernel("add"), oclw_1d(1), y, 1.0F));
     assert_ok(oclw_run(kernel("add"), oclw_1d(1), y, 0x3F800000));
     assert_int_equal(word(y, 0), 0x3F800001);
+}
+
+static void a_launch_takes_each_new_sampler_and_image(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(NULL);
+    need_capability(first_info()->has_images, "images");
+    oclw_kernel *k =
+        build_kernel("kernel void k(global int *y, read_only image2d_t x, sampler_t s) "
+                     "{ *y = read_imagei(x, s, (int2)(9, 0)).x; }",
+                     NULL);
+    oclw_image_desc desc = {.size = oclw_2d(1, 1), .format = {CL_RGBA, CL_SIGNED_INT32}};
+    oclw_image *image = oclw_image_alloc(rt, &desc);
+    assert_ok(oclw_image_write(image, NULL, (cl_int[]){7, 7, 7, 7}));
+    oclw_buffer *y = zeros(1);
+    for (int turn = 0; turn < 6; turn++) {
+        bool border = turn / 2 % 2;
+        oclw_sampler_desc how = {.addressing = border ? CL_ADDRESS_CLAMP : 0};
+        assert_ok(oclw_run(k, oclw_1d(1), y, image, oclw_sampler_get(rt, &how)));
+        assert_int_equal(word(y, 0), border ? 0 : 7);
+    }
+    assert_ok(oclw_image_free(image)); /* The next is likely to get its address. */
+    desc.type = OCLW_IMAGE_1D_ARRAY;
+    assert_fails(
+        oclw_run(k, oclw_1d(1), y, oclw_image_alloc(rt, &desc), oclw_sampler_get(rt, NULL)),
+        OCLW_ERROR_ARGUMENT, "image2d_t", "its type");
 }
 
 static void a_steady_launch_sets_only_what_changed(void **state) {
@@ -250,6 +276,29 @@ static void a_raw_handle_goes_to_the_driver_as_it_is(void **state) {
     clReleaseMemObject(mem);
 }
 
+static void a_pipe_passes_as_a_raw_handle(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    cl_uint most = 0;
+    clGetDeviceInfo(first_info()->id, CL_DEVICE_MAX_PIPE_ARGS, sizeof most, &most, NULL);
+    need_capability(most && !fixture.strict, "pipes, which the layer does not follow");
+    cl_mem pipe =
+        clCreatePipe(oclw_device_cl_context(first_device()), 0, sizeof(int), 64, NULL, NULL);
+    oclw_kernel *put = build_kernel("kernel void put(write_only pipe int to) {\n"
+                                    "    int i = get_global_id(0);\n"
+                                    "    write_pipe(to, &i);\n}",
+                                    "-cl-std=CL2.0");
+    oclw_kernel *sum = build_kernel("kernel void sum(global int *y, read_only pipe int from) {\n"
+                                    "    for (int i; !read_pipe(from, &i);) *y += i;\n}",
+                                    "-cl-std=CL2.0");
+    oclw_buffer *y = zeros(1);
+    assert_ok(oclw_run(put, oclw_1d(37), oclw_raw(&pipe, sizeof(cl_mem))));
+    assert_ok(oclw_run(sum, oclw_1d(1), y, oclw_raw(&pipe, sizeof(cl_mem))));
+    assert_int_equal(word(y, 0), 36 * 37 / 2);
+    assert_ok(close_runtime());
+    clReleaseMemObject(pipe);
+}
+
 static void check_finds_a_size_that_is_no_whole_number_of_elements(void **state) {
     (void)state;
     start(&(oclw_desc){.check = true});
@@ -355,6 +404,7 @@ int main(void) {
         TEST(a_range_that_keeps_changing_runs_exactly_in_one_launch),
         TEST(a_refusal_is_not_remembered_as_a_success),
         TEST(the_same_bits_in_another_type_are_another_number),
+        TEST(a_launch_takes_each_new_sampler_and_image),
         TEST(a_steady_launch_sets_only_what_changed),
         TEST(threads_share_a_kernel_but_not_its_arguments),
         TEST(the_short_launch_takes_groups_and_padding),
@@ -362,6 +412,7 @@ int main(void) {
         TEST(large_private_arrays_get_groups_that_fit_a_stack),
         TEST(an_array_must_have_the_type_that_the_kernel_reads),
         TEST(a_raw_handle_goes_to_the_driver_as_it_is),
+        TEST(a_pipe_passes_as_a_raw_handle),
         TEST(check_finds_a_size_that_is_no_whole_number_of_elements),
         TEST(check_finds_an_image_that_is_both_read_and_written),
         TEST(a_required_group_may_exceed_what_the_device_reports),

@@ -90,8 +90,11 @@ static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_
         return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
     if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
     const oclw_buffer *buffer = operand->buffer;
-    if (arg->kind != OCLW__ARG_BUFFER || !buffer || buffer != arg->object || rt->check)
-        return false;
+    if (!buffer) /* A sampler lasts as long as its runtime. */
+        return arg->kind == OCLW__ARG_NULL ||
+               (arg->kind == OCLW__ARG_SAMPLER && (uintptr_t)arg->object == operand->given);
+    if (buffer != arg->object || rt->check) return false;
+    if (buffer->image && buffer->image->type != operand->was.image) return false;
     return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
            buffer->size == operand->was.size && buffer->element == operand->was.element &&
            buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
@@ -107,11 +110,13 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     if (form != known)
         OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
     OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
-    operand->form = form;
     operand->given = arg->value.bits;
-    if (arg->kind == OCLW__ARG_SAMPLER)
-        return oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
-                                &operand->value.as.sampler);
+    if (arg->kind == OCLW__ARG_SAMPLER) {
+        OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
+                                   &operand->value.as.sampler));
+        operand->given = (uintptr_t)arg->object;
+    }
+    operand->form = form;
     oclw_buffer *buffer = oclw__arg_memory(arg);
     if (!buffer) return OCLW_OK;
     if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
@@ -120,6 +125,7 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     operand->was.offset = buffer->offset;
     operand->was.size = buffer->size;
     operand->was.element = buffer->element;
+    if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
     operand->access = oclw__arg_access(arg, &instance->info.params[index]);
     return OCLW_OK;

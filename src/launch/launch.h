@@ -106,13 +106,14 @@ typedef struct {
 
 typedef struct {
     uint64_t form;       /* of the last argument that fitted; 0 if there is none */
-    uint64_t given;      /* its bits before conversion, if it is a number */
+    uint64_t given;      /* a number's bits before conversion, or a sampler's address */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
     struct { /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
+        oclw_image_type image;
         bool constant;
     } was;
     oclw__value value;

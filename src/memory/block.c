@@ -38,7 +38,8 @@ typedef struct {
 /* An image over a block, or over one of its views. */
 typedef struct {
     cl_mem under, mem;
-    oclw__shape shape;
+    cl_image_format format;
+    size_t width;
 } oclw__overlay;
 
 typedef struct {

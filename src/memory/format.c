@@ -12,46 +12,49 @@ static const struct {
                          {CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, "image2d_array_t"},
                          {CL_MEM_OBJECT_IMAGE1D_BUFFER, 1, "image1d_buffer_t"}};
 
+/* A channel order or a channel type. */
 typedef struct {
     const char *name;
-    cl_uint value;
-    unsigned char size; /* an order's channels, or a channel's bytes */
+    unsigned char size; /* an order's channels, or a channel's bytes; 0 if oclw does not offer it */
     bool packed;        /* a type whose size is the whole pixel's */
 } oclw__format_part;
 
-/* Those that OpenCL 1.2 does not name go by number. */
+/* Each in the order of OpenCL's constants, which are consecutive. */
 /* clang-format off */
-#define OCLW__PART(name, size, packed) {#name, name, size, packed}
-static const oclw__format_part oclw__format_parts[] = {
-    OCLW__PART(CL_R, 1, false),              OCLW__PART(CL_A, 1, false),
-    OCLW__PART(CL_RG, 2, false),             OCLW__PART(CL_RA, 2, false),
-    OCLW__PART(CL_RGB, 3, false),            OCLW__PART(CL_RGBA, 4, false),
-    OCLW__PART(CL_BGRA, 4, false),           OCLW__PART(CL_ARGB, 4, false),
-    OCLW__PART(CL_INTENSITY, 1, false),      OCLW__PART(CL_LUMINANCE, 1, false),
-    OCLW__PART(CL_RGBx, 4, false),           {"CL_DEPTH", 0x10BD, 1, false},
-    {"CL_sRGBA", 0x10C1, 4, false},          {"CL_sBGRA", 0x10C2, 4, false},
-    {"CL_ABGR", 0x10C3, 4, false},
-    OCLW__PART(CL_SNORM_INT8, 1, false),     OCLW__PART(CL_SNORM_INT16, 2, false),
-    OCLW__PART(CL_UNORM_INT8, 1, false),     OCLW__PART(CL_UNORM_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT8, 1, false),    OCLW__PART(CL_UNSIGNED_INT8, 1, false),
-    OCLW__PART(CL_SIGNED_INT16, 2, false),   OCLW__PART(CL_UNSIGNED_INT16, 2, false),
-    OCLW__PART(CL_SIGNED_INT32, 4, false),   OCLW__PART(CL_UNSIGNED_INT32, 4, false),
-    OCLW__PART(CL_HALF_FLOAT, 2, false),     OCLW__PART(CL_FLOAT, 4, false),
-    OCLW__PART(CL_UNORM_SHORT_565, 2, true), OCLW__PART(CL_UNORM_SHORT_555, 2, true),
-    OCLW__PART(CL_UNORM_INT_101010, 4, true)};
+#define OCLW__PART(name, size) {"CL_" #name, size, false}
+#define OCLW__PACKED(name, size) {"CL_" #name, size, true}
+static const oclw__format_part oclw__channel_orders[] = {
+    OCLW__PART(R, 1),         OCLW__PART(A, 1),         OCLW__PART(RG, 2),
+    OCLW__PART(RA, 2),        OCLW__PART(RGB, 3),       OCLW__PART(RGBA, 4),
+    OCLW__PART(BGRA, 4),      OCLW__PART(ARGB, 4),      OCLW__PART(INTENSITY, 1),
+    OCLW__PART(LUMINANCE, 1), OCLW__PART(Rx, 0),        OCLW__PART(RGx, 0),
+    OCLW__PART(RGBx, 4),      OCLW__PART(DEPTH, 1),     OCLW__PART(DEPTH_STENCIL, 0),
+    OCLW__PART(sRGB, 0),      OCLW__PART(sRGBx, 0),     OCLW__PART(sRGBA, 4),
+    OCLW__PART(sBGRA, 4),     OCLW__PART(ABGR, 4)};
+static const oclw__format_part oclw__channel_types[] = {
+    OCLW__PART(SNORM_INT8, 1),         OCLW__PART(SNORM_INT16, 2),
+    OCLW__PART(UNORM_INT8, 1),         OCLW__PART(UNORM_INT16, 2),
+    OCLW__PACKED(UNORM_SHORT_565, 2),  OCLW__PACKED(UNORM_SHORT_555, 2),
+    OCLW__PACKED(UNORM_INT_101010, 4), OCLW__PART(SIGNED_INT8, 1),
+    OCLW__PART(SIGNED_INT16, 2),       OCLW__PART(SIGNED_INT32, 4),
+    OCLW__PART(UNSIGNED_INT8, 1),      OCLW__PART(UNSIGNED_INT16, 2),
+    OCLW__PART(UNSIGNED_INT32, 4),     OCLW__PART(HALF_FLOAT, 2),
+    OCLW__PART(FLOAT, 4)};
 /* clang-format on */
 
+/* NULL for a constant that is in neither table. */
 static const oclw__format_part *oclw__find_part(cl_uint value) {
-    for (size_t i = 0; i < OCLW__COUNT(oclw__format_parts); i++)
-        if (oclw__format_parts[i].value == value) return &oclw__format_parts[i];
-    return NULL;
+    cl_uint order = value - CL_R, type = value - CL_SNORM_INT8;
+    if (order < OCLW__COUNT(oclw__channel_orders)) return &oclw__channel_orders[order];
+    return type < OCLW__COUNT(oclw__channel_types) ? &oclw__channel_types[type] : NULL;
 }
 
-/* 0 for a format that oclw does not know. */
+/* 0 for a format that oclw does not offer. */
 static size_t oclw__pixel_size(cl_image_format format) {
     const oclw__format_part *order = oclw__find_part(format.image_channel_order);
     const oclw__format_part *type = oclw__find_part(format.image_channel_data_type);
-    return !order || !type ? 0 : type->packed ? type->size : (size_t)order->size * type->size;
+    if (!order || !type || !order->size) return 0;
+    return type->packed ? type->size : (size_t)order->size * type->size;
 }
 
 /* The fill color that comes closest to setting every bit of a pixel. */

@@ -63,7 +63,7 @@ static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *nee
     oclw__root *root = claim->root;
     oclw_queue *queue = op->command.queue;
     if (root->loans || root->mark_count || root->swept != losses || root->gl || root->mapped ||
-        !need->buffer->opens || need->overlay)
+        !need->buffer->opens)
         return false;
     if (claim->writes && (oclw__root_constant(root) || (!oclw__is_whole(root, claim->at) &&
                                                         root->spare_count < 2 * op->need_count)))
@@ -76,7 +76,10 @@ static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *nee
         return false;
     need->offset = oclw__block_offset(block, need->buffer->offset);
     *need->mem = block->mem;
-    return oclw__need_takes_block(need);
+    if (!oclw__need_takes_block(need)) return false;
+    return !need->overlay ||
+           (oclw__overlay_allowed(op) &&
+            oclw__overlay_find(block, need->buffer->image, &need->buffer->overlay_hint, need->mem));
 }
 
 /* Checks the needs, and makes them ready. */

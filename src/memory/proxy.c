@@ -127,10 +127,15 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
+static inline bool oclw__overlay_allowed(const oclw__operation *op) {
+    return op->need_count > 1 || op->lends ||
+           !op->command.queue->device->quirks.lone_overlays_crash;
+}
+
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
                                       oclw__block *under) {
     oclw_device *device = under->device;
-    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
+    if (oclw__overlay_allowed(op))
         return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
                                  need->mem);
     return OCLW__FAIL(

@@ -105,26 +105,37 @@ static void oclw__views_trim(oclw__block *block, size_t live_slices) {
         (views ? oclw__views_release : oclw__overlays_release)(block);
 }
 
-/* Replaces *mem, which is the block's object or one of its views, by an image over it. */
+/* Replaces *mem, which is the block's object or one of its views, by an image over it. Returns
+ * false if the block has no such image yet. The hint is as for views. */
+static inline bool oclw__overlay_find(const oclw__block *block, const oclw_image_desc *image,
+                                      size_t *hint, cl_mem *mem) {
+    for (size_t n = 0, i = *hint; n < block->overlay_count; n++, i++) {
+        if (i >= block->overlay_count) i = 0;
+        const oclw__overlay *overlay = &block->overlays[i];
+        if (overlay->under != *mem || overlay->width != image->size.size[0] ||
+            memcmp(&overlay->format, &image->format, sizeof image->format) != 0)
+            continue;
+        *hint = i;
+        *mem = overlay->mem;
+        return true;
+    }
+    return false;
+}
+
+/* The same, but it makes the image if there is none. */
 static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *image, size_t *hint,
                                      cl_mem *mem) {
+    if (oclw__overlay_find(block, image, hint, mem)) return OCLW_OK;
     oclw_device *device = block->device;
-    oclw__overlay wanted = {*mem, NULL, oclw__image_shape(image)};
-    for (size_t n = 0; n < block->overlay_count; n++) {
-        size_t i = (*hint + n) % block->overlay_count;
-        if (block->overlays[i].under != *mem ||
-            !oclw__same_shape(&block->overlays[i].shape, &wanted.shape))
-            continue;
-        *mem = block->overlays[*hint = i].mem;
-        return OCLW_OK;
-    }
+    oclw__overlay wanted = {*mem, NULL, image->format, image->size.size[0]};
     OCLW__TRY(oclw__image_supported(device, image));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
     block->overlays = (oclw__overlay *)overlays;
     cl_int error = CL_SUCCESS;
-    cl_image_desc desc = oclw__cl_image_desc(&wanted.shape);
+    oclw__shape shape = oclw__image_shape(image);
+    cl_image_desc desc = oclw__cl_image_desc(&shape);
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
