@@ -288,6 +288,21 @@ static void a_linked_program_is_adopted(void **state) {
     for (size_t i = 0; i < COUNT(parts); i++) clReleaseProgram(parts[i]);
 }
 
+/* No packaged driver can run its built-in kernels, so the layer disguises an ordinary program. */
+static void a_program_of_built_in_kernels_needs_no_build(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    oclw_runtime *rt = start();
+    cl_program raw = raw_program(STORES("42"));
+    device_says(STRICT_ALL, CL_DEVICE_BUILT_IN_KERNELS, "k");
+    assert_null_fails(oclw_program_adopt(rt, raw), OCLW_ERROR_INVALID, "build or link it first");
+    assert_int_equal(clBuildProgram(raw, 0, NULL, NULL, NULL, NULL), CL_SUCCESS);
+    strict->answer(STRICT_BUILD_INFO, STRICT_ALL, CL_PROGRAM_BUILD_STATUS,
+                   &(cl_build_status){CL_BUILD_NONE}, sizeof(cl_build_status));
+    assert_int_equal(result_of(oclw_program_adopt(rt, raw)), 42);
+    clReleaseProgram(raw);
+}
+
 static void every_step_of_an_adoption_may_fail(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
@@ -322,6 +337,7 @@ int main(void) {
         TEST(a_drivers_own_binary_loads_from_memory_and_from_a_file),
         TEST(an_adopted_program_is_checked_and_retained),
         TEST(a_linked_program_is_adopted),
+        TEST(a_program_of_built_in_kernels_needs_no_build),
         TEST(every_step_of_an_adoption_may_fail),
         TEST(spirv_cut_short_is_refused),
         TEST(an_export_of_format_1_opens_whole),

@@ -164,6 +164,8 @@ cl_int layer_clGetProgramBuildInfo(cl_program handle, cl_device_id device,
                                    cl_program_build_info what, INFO_PARAMETERS) {
     cl_int error = enter(FN_clGetProgramBuildInfo);
     if (error) return error;
+    if (made_up_answer(STRICT_BUILD_INFO, device_target(device), what, INFO_ARGUMENTS, &error))
+        return error;
     lock();
     const program *self = object_find(PROGRAM, handle);
     const char *text = NULL;

@@ -114,6 +114,7 @@ typedef enum strict_query {
     STRICT_DEVICE_IDS,      /* the target is a platform; only for `refuse`, with any parameter */
     STRICT_DEVICE_INFO,     /* the target is a device */
     STRICT_WORK_GROUP_INFO, /* the target is a device */
+    STRICT_BUILD_INFO,      /* the target is a device */
 } strict_query;
 
 /* A target is one of these, or the index of a real platform, or of a real device counted across all
