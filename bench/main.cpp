@@ -24,7 +24,7 @@ Tables selected_tables() {
     Tables selected;
     for (auto make :
          {textbook_tables, job_tables, application_tables, sweep_tables, transfer_tables,
-          launch_tables, parts_tables, cache_tables, startup_tables, algorithm_tables}) {
+          launch_tables, parts_tables, build_tables, startup_tables, algorithm_tables}) {
         for (Table &table : make()) {
             std::vector<Row> rows;
             for (Row &row : table.rows)
@@ -126,7 +126,8 @@ int supervise() {
 
 int run_child_task(const std::string &name, const std::string &argument) {
     alarm(options.limit);
-    for (const ChildTask &task : {build_with_oclw, build_with_driver, run_on_equal_devices}) {
+    for (const ChildTask &task :
+         {build_with_oclw, build_and_adopt, build_with_driver, run_on_equal_devices}) {
         if (name != task.name) continue;
         print(format("%.9g\n", task.run(argument)));
         return EXIT_SUCCESS;

@@ -10,8 +10,8 @@ Tables sweep_tables();
 Tables transfer_tables();
 Tables launch_tables();
 Tables parts_tables();
-Tables cache_tables();
+Tables build_tables();
 Tables startup_tables();
 Tables algorithm_tables();
 
-extern const ChildTask build_with_oclw, build_with_driver, run_on_equal_devices;
+extern const ChildTask build_with_oclw, build_and_adopt, build_with_driver, run_on_equal_devices;
