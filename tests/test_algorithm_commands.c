@@ -131,12 +131,23 @@ static void a_bad_expression_is_named_and_marks_only_the_outputs(void **state) {
     oclw_event *event = (oclw_event *)x;
     oclw_select_desc desc = {.command = {.event = &event}};
     assert_fails_and_keep(oclw_select(y, count, x, UINT, "x > limit", &desc), OCLW_ERROR_BUILD,
-                          "oclw_select", "condition:1:5", "limit");
+                          "oclw_select", "condition:1:5", "condition `x > limit`");
     assert_null(event);
     assert_holds(x, 5);
     assert_null_fails_and_keep(oclw_buffer_host(count, OCLW_READ), OCLW_ERROR_STALE, "failed");
     assert_null_fails(oclw_buffer_host(y, OCLW_READ), OCLW_ERROR_STALE, "failed");
     assert_holds(y, 9);
+}
+
+static void a_build_failure_quotes_every_expression_once(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *x = on_device(BYTES, 5), *y = room(BYTES);
+    assert_fails(REDUCE(y, x, .map = "x % 3", .combine = "a * c", .identity = "1"),
+                 OCLW_ERROR_BUILD, "cannot reduce with map `x % 3`, combine `a * c`, identity `1`");
+    assert_int_equal(fixture.errors, 1);
+    assert_fails(oclw_scan(y, x, UINT, &(oclw_scan_desc){.combine = "a +", .identity = "0"}),
+                 OCLW_ERROR_BUILD, "cannot scan with combine `a +`, identity `0`");
 }
 
 static void a_marked_input_marks_the_output(void **state) {
@@ -313,6 +324,7 @@ int main(void) {
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),
+        TEST(a_build_failure_quotes_every_expression_once),
         TEST(a_marked_input_marks_the_output),
         TEST(works_on_slices_and_keeps_the_bytes_around_them),
         TEST(reads_an_array_at_an_odd_element_in_place),

@@ -214,6 +214,28 @@ static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
     }
 }
 
+/* Reports the failure that oclw__kit_build has kept quiet, with the caller's expressions. A log
+ * gives a line and a column, but on many drivers not the text. */
+static oclw_status oclw__kit_fail(oclw_runtime *rt, const oclw__kit *kit, oclw_status status) {
+    const oclw__expressions *given = &kit->expressions;
+    bool selects = kit->choice.algorithm == OCLW__SELECT;
+    bool has_map = !selects && given->term && strcmp(given->term, "x") != 0;
+    const char *const named[][2] = {{"condition", selects ? given->term : NULL},
+                                    {"map", has_map ? given->term : NULL},
+                                    {"combine", given->combine},
+                                    {"identity", given->identity}};
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot %s", oclw__algorithms[kit->choice.algorithm].verb);
+    const char *separator = " with";
+    for (size_t i = 0; i < OCLW__COUNT(named); i++) {
+        if (!named[i][1]) continue;
+        oclw__text_print(&text, "%s %s `%s`", separator, named[i][0], named[i][1]);
+        separator = ",";
+    }
+    oclw__text_print(&text, ": %s", oclw_error_message());
+    return oclw__fail_text(rt, status, &text);
+}
+
 static bool oclw__same_expression(const char *a, const char *b) {
     return a && b ? !strcmp(a, b) : a == b;
 }
@@ -254,8 +276,11 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
     oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
     if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
     kit->empty = oclw_buffer_alloc(rt, 0);
+    oclw__quiet_begin();
     oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
+    oclw__quiet_end();
     if (status) {
+        if (kit->empty) (void)oclw__kit_fail(rt, kit, status);
         (void)oclw_buffer_free(kit->empty);
         oclw__free(&rt->heap, kit);
         return status;
