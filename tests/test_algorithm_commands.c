@@ -150,6 +150,17 @@ static void a_build_failure_quotes_every_expression_once(void **state) {
                  OCLW_ERROR_BUILD, "cannot scan with combine `a +`, identity `0`");
 }
 
+/* It counts as not given, so the sort succeeds. The failure that made it NULL must still stand. */
+static void an_optional_buffer_that_was_not_made_fails_the_close(void **state) {
+    (void)state;
+    open_algorithms();
+    oclw_buffer *keys = falling(0), *values = oclw_buffer_slice(room(BYTES), 4, BYTES);
+    assert_null(values);
+    assert_ok(oclw_sort(keys, values, UINT, NULL));
+    assert_int_equal(oclw_error_status(), OCLW_ERROR_RANGE);
+    assert_fails(close_runtime(), OCLW_ERROR_RANGE, "slice");
+}
+
 static void a_marked_input_marks_the_output(void **state) {
     (void)state;
     open_algorithms();
@@ -325,6 +336,7 @@ int main(void) {
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),
         TEST(a_build_failure_quotes_every_expression_once),
+        TEST(an_optional_buffer_that_was_not_made_fails_the_close),
         TEST(a_marked_input_marks_the_output),
         TEST(works_on_slices_and_keeps_the_bytes_around_them),
         TEST(reads_an_array_at_an_odd_element_in_place),

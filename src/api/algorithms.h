@@ -3,7 +3,8 @@
  * Each works on a whole buffer or slice of integers, floats or doubles, and leaves its result on
  * the device. It returns without waiting, except that the first call with new types or expressions
  * builds their kernels. If it fails, it marks its outputs. Outputs must not overlap inputs or each
- * other, except as stated; one that is longer than needed keeps the bytes beyond that.
+ * other, except as stated; one that is longer than needed keeps the bytes beyond that. An optional
+ * buffer that failed to be made counts as not given; oclw_wait and oclw_close report that failure.
  *
  * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
  * p0 to p7, which are the `numbers`: .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit)}. New values
