@@ -313,6 +313,23 @@ static void folding(void) {
     for (size_t i = 0; i < COUNT(all); i++) oclw_buffer_free(all[i]);
 }
 
+/* Once the error is cleared, keys that have moved must not pass for those of a refused call. */
+static void a_sort_that_is_cut_short_loses_its_keys(void **state) {
+    (void)state;
+    (void)need_layer();
+    open_algorithms();
+    for (uint64_t nth = 1; nth <= 3; nth++) { /* counting, scattering, and gathering the values */
+        oclw_buffer *keys = falling(0), *values = on_device(3 * BYTES, 0);
+        fixture.strict->inject((strict_fault){nth, "clEnqueueNDRangeKernel", 0, CL_INVALID_VALUE});
+        assert_fails(SORT(keys, values, UINT, .bit_count = 8), OCLW_ERROR_DRIVER, "cannot");
+        fixture.strict->inject((strict_fault){0});
+        const uint32_t *found = oclw_buffer_host(keys, OCLW_READ);
+        if (nth == 1) assert_non_null(found);
+        if (found) assert_int_equal(found[0], WORDS - 1);
+        if (!found) assert_fails(oclw_error_status(), OCLW_ERROR_STALE, "");
+    }
+}
+
 /* The first kind of fault strikes the builds too, until they have succeeded. */
 static void faults_in_a_sort(void **state) {
     (void)state;
@@ -344,6 +361,7 @@ int main(void) {
         TEST(waits_for_its_list_and_gives_an_event),
         TEST(runs_on_the_queues_device_and_shows_in_the_profile),
         TEST(threads_share_a_runtime_from_their_first_call),
+        TEST(a_sort_that_is_cut_short_loses_its_keys),
         TEST(faults_in_a_sort),
         TEST(faults_in_select_and_reduce),
     };

@@ -114,9 +114,11 @@ static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
     if (side) OCLW__TRY(oclw__sort_copy(sort, sort->keys[1], sort->keys[0]));
     if (side && sort->values[0] && !sort->numbering)
         OCLW__TRY(oclw__sort_copy(sort, sort->values[1], sort->values[0]));
-    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1)
-        OCLW__TRY(
-            oclw__sort_pass(sort, bit, side, last && bit + OCLW__DIGIT_BITS >= sort->end_bit));
+    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1) {
+        bool ends = last && bit + OCLW__DIGIT_BITS >= sort->end_bit;
+        OCLW__TRY(oclw__sort_pass(sort, bit, side, ends));
+        if (side) task->has_written = true;
+    }
     return OCLW_OK;
 }
 

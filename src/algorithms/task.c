@@ -20,6 +20,7 @@ typedef struct {
     size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
     oclw_buffer *temporaries[5];
     size_t temporary_count;
+    bool has_written; /* by a sort's pass, to the caller's buffers */
 } oclw__task;
 
 #define OCLW__FAIL_TASK(task, status, format, ...) \
@@ -202,13 +203,26 @@ static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size
     return oclw_launch(task->kit->kernels[kernel], &desc, args);
 }
 
+/* The mark of a refusal lapses when the error is cleared, since the bytes are as they were. Work
+ * that is half done must stay marked. */
+static void oclw__task_mark(const oclw__task *task, oclw_buffer *buffer) {
+    if (!task->has_written) {
+        oclw_buffer_mark(buffer);
+        return;
+    }
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
+    oclw__unlock(&buffer->root->lock);
+}
+
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
     while (task->temporary_count)
         status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
     if (!status) return OCLW_OK;
     for (size_t i = 0; i < task->buffer_count; i++)
-        if (task->buffers[i].written) oclw_buffer_mark(task->buffers[i].buffer);
+        if (task->buffers[i].written && task->buffers[i].buffer)
+            oclw__task_mark(task, task->buffers[i].buffer);
     if (task->command.event && *task->command.event) {
         (void)oclw_event_free(*task->command.event);
         *task->command.event = NULL;
