@@ -330,6 +330,20 @@ static void a_sort_that_is_cut_short_loses_its_keys(void **state) {
     }
 }
 
+static void a_sort_builds_all_its_kernels_before_it_moves_a_key(void **state) {
+    (void)state;
+    (void)need_layer();
+    open_algorithms();
+    oclw_buffer *keys = falling(0), *values = on_device(3 * BYTES, 0);
+    assert_ok(SORT(falling(0), room(BYTES), UINT, .permutation = true)); /* all but the gather */
+    fixture.strict->inject((strict_fault){1, "clCreateKernel", 1, CL_OUT_OF_HOST_MEMORY});
+    assert_fails(oclw_sort(keys, values, UINT, NULL), OCLW_ERROR_HOST_MEMORY, "gather");
+    fixture.strict->inject((strict_fault){0});
+    const uint32_t *found = oclw_buffer_host(keys, OCLW_READ);
+    assert_handle(found);
+    assert_int_equal(found[0], WORDS - 1);
+}
+
 /* The first kind of fault strikes the builds too, until they have succeeded. */
 static void faults_in_a_sort(void **state) {
     (void)state;
@@ -362,6 +376,7 @@ int main(void) {
         TEST(runs_on_the_queues_device_and_shows_in_the_profile),
         TEST(threads_share_a_runtime_from_their_first_call),
         TEST(a_sort_that_is_cut_short_loses_its_keys),
+        TEST(a_sort_builds_all_its_kernels_before_it_moves_a_key),
         TEST(faults_in_a_sort),
         TEST(faults_in_select_and_reduce),
     };

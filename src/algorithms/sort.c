@@ -10,6 +10,14 @@ static size_t oclw__word_size(size_t sizes) {
     return sizes & (0 - sizes);
 }
 
+static void oclw__gather_choose(oclw__kit_choice *choice, oclw_buffer *to, oclw_buffer *from,
+                                size_t element_size, oclw_type index_type) {
+    size_t word = oclw__word_size(element_size | to->offset | from->offset);
+    choice->t = index_type;
+    choice->v = oclw__unsigned_type(word);
+    choice->words = element_size / word;
+}
+
 static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *from,
                                 size_t element_size, oclw_buffer *indices, oclw_type index_type) {
     size_t n = 0, elements = 0;
@@ -21,11 +29,7 @@ static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *
     OCLW__TRY(oclw__task_length(task, "indices", indices, oclw__type_size(index_type), &n));
     OCLW__TRY(oclw__task_length(task, "from", from, element_size, &elements));
     OCLW__TRY(oclw__task_output(task, "to", to, n, element_size, &result));
-    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
-                                  oclw_buffer_query(from).offset);
-    task->choice.t = index_type;
-    task->choice.v = oclw__unsigned_type(word);
-    task->choice.words = element_size / word;
+    oclw__gather_choose(&task->choice, to, from, element_size, index_type);
     n *= task->choice.words;
     OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, n));
     oclw_arg args[] = {result,
@@ -131,6 +135,16 @@ static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) 
     sort->numbering = true;
     OCLW__TRY(oclw__task_temporary(task, sort->n * oclw__type_size(type), &sort->values[0]));
     OCLW__TRY(oclw__task_temporary(task, size, &copy));
+
+    /* The gather's kit is built now, so that its failure leaves the keys as they were. */
+    oclw__kit_choice gather;
+    const oclw__kit *kit = NULL;
+    memset(&gather, 0, sizeof gather);
+    gather.device = task->choice.device;
+    gather.algorithm = OCLW__GATHER;
+    oclw__gather_choose(&gather, values, copy, size / sort->n, type);
+    OCLW__TRY(oclw__kit_get(task->rt, &gather, oclw__no_expressions, &kit));
+
     OCLW__TRY(oclw__sort_copy(sort, copy, values));
     OCLW__TRY(oclw__sort_passes(sort, false));
     return oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
