@@ -1,6 +1,22 @@
 /* -- Reduce, scan and select, which all start by folding each chunk to a total -------------------
  *
- * Their options are subsets of reduce's, so its desc serves all three. */
+ * Select folds too: it sums a 1 for each element that it keeps. */
+
+/* What the three descs have in common. */
+typedef struct {
+    oclw_operator op;
+    const char *combine, *identity, *map;
+    oclw_buffer *second;
+    oclw_type second_type, result_type;
+    const oclw_arg *numbers;
+} oclw__fold_options;
+
+/* From an oclw_reduce_desc or an oclw_scan_desc. */
+#define OCLW__FOLD_OPTIONS(desc)                                                    \
+    {                                                                               \
+        (desc)->op, (desc)->combine, (desc)->identity, (desc)->map, (desc)->second, \
+            (desc)->second_type, (desc)->result_type, (desc)->numbers               \
+    }
 
 typedef struct {
     oclw__task task;
@@ -34,34 +50,37 @@ static oclw_status oclw__fold_numbers(oclw__fold *fold, const oclw_arg *numbers)
     return OCLW_OK;
 }
 
-static const char *oclw__operator_problem(const oclw_reduce_desc *desc) {
-    if ((unsigned)desc->op > OCLW_MAX) return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
-    if (!desc->combine != !desc->identity) return "`combine` and `identity` go together; set both";
-    if (desc->combine && desc->op) return "both `op` and `combine` are set; choose one";
-    if (desc->where && !desc->op) return "a sum has no `where`; set op to OCLW_MIN or OCLW_MAX";
-    if (desc->second && !desc->map) return "nothing uses `second`; set `map`, such as \"x * y\"";
+static const char *oclw__operator_problem(const oclw__fold_options *options) {
+    if ((unsigned)options->op > OCLW_MAX)
+        return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
+    if (!options->combine != !options->identity)
+        return "`combine` and `identity` go together; set both";
+    if (options->combine && options->op) return "both `op` and `combine` are set; choose one";
+    if (options->second && !options->map)
+        return "nothing uses `second`; set `map`, such as \"x * y\"";
     return NULL;
 }
 
 /* Checks the inputs and the operator, and notes them in the task's choice. */
 static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_type type,
-                                     const oclw_reduce_desc *desc) {
+                                     const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw__kit_choice *choice = &task->choice;
-    const char *problem = oclw__operator_problem(desc);
+    const char *problem = oclw__operator_problem(options);
     if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
-    choice->op = (unsigned char)desc->op;
+    choice->op = (unsigned char)options->op;
     choice->x = type;
-    choice->t = oclw__type_or(desc->result_type, type);
+    choice->t = oclw__type_or(options->result_type, type);
     OCLW__TRY(oclw__task_type(task, "type", type));
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
-    if (desc->second) {
+    if (options->second) {
         size_t n = 0;
-        choice->y = oclw__type_or(desc->second_type, type);
+        choice->y = oclw__type_or(options->second_type, type);
         OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
-        OCLW__TRY(oclw__task_length(task, "second", desc->second, oclw__type_size(choice->y), &n));
+        OCLW__TRY(
+            oclw__task_length(task, "second", options->second, oclw__type_size(choice->y), &n));
         if (n != fold->n)
             return OCLW__FAIL_TASK(
                 task, OCLW_ERROR_RANGE,
@@ -69,13 +88,14 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
                 "take a slice",
                 fold->n, n);
     }
-    return oclw__fold_numbers(fold, desc->numbers);
+    return oclw__fold_numbers(fold, options->numbers);
 }
 
-static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
-    oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
+static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw__fold_options *options) {
+    oclw__expressions expressions = {options->map ? options->map : "x", options->combine,
+                                     options->identity};
     OCLW__TRY(oclw__task_plan(&fold->task, expressions, fold->n));
-    fold->ys = oclw__task_in(&fold->task, desc->second);
+    fold->ys = oclw__task_in(&fold->task, options->second);
     return OCLW_OK;
 }
 
@@ -99,20 +119,25 @@ static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals)
                              false);
 }
 
-static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, const oclw_reduce_desc *desc) {
+/* `index` is the desc's `where`, and may be NULL. */
+static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, oclw_buffer *index,
+                                const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     size_t size = oclw__type_size(task->choice.t);
     oclw_arg result, where;
+    if (index && !options->op)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
+                               "a sum has no `%s`; set op to OCLW_MIN or OCLW_MAX", "where");
     OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
-    if (desc->where) OCLW__TRY(oclw__task_output(task, "where", desc->where, 1, 8, &where));
-    task->choice.where = desc->where != NULL;
-    OCLW__TRY(oclw__fold_plan(fold, desc));
-    if (!desc->where) where = oclw__task_out(task, NULL);
+    if (index) OCLW__TRY(oclw__task_output(task, "where", index, 1, 8, &where));
+    task->choice.where = index != NULL;
+    OCLW__TRY(oclw__fold_plan(fold, options));
+    if (!index) where = oclw__task_out(task, NULL);
     if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
 
     oclw_buffer *totals = NULL, *places = NULL;
     OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
-    if (desc->where) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
+    if (index) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
     OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals), oclw__task_out(task, places),
                                 false));
     oclw_arg args[] = {result, where, oclw_arg_buffer(totals), oclw__task_in(task, places),
@@ -124,6 +149,7 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
                                  const oclw_reduce_desc *desc) {
     static const oclw_reduce_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
+    const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -132,17 +158,17 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
-    if (!status) status = oclw__fold_inputs(&fold, from, type, desc);
-    if (!status) status = oclw__reduce(&fold, to, desc);
+    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
+    if (!status) status = oclw__reduce(&fold, to, desc->where, &options);
     return oclw__task_end(&fold.task, status);
 }
 
 static oclw_status oclw__scan_buffer(oclw__fold *fold, oclw_buffer *to,
-                                     const oclw_reduce_desc *desc) {
+                                     const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw_arg result, totals;
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.t), &result));
-    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_plan(fold, options));
     OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
     oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
     oclw_arg args[] = {result, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
@@ -153,15 +179,7 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
                                const oclw_scan_desc *desc) {
     static const oclw_scan_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = OCLW__ZERO;
-    options.op = desc->op;
-    options.combine = desc->combine;
-    options.identity = desc->identity;
-    options.map = desc->map;
-    options.second = desc->second;
-    options.second_type = desc->second_type;
-    options.result_type = desc->result_type;
-    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
+    const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -176,7 +194,7 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
 }
 
 static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *count,
-                                oclw_type index_type, const oclw_reduce_desc *desc) {
+                                oclw_type index_type, const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw_arg result, counted, totals;
     if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
@@ -184,7 +202,7 @@ static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *
     task->choice.v = oclw__type_or(index_type, task->choice.x);
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
     OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
-    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_plan(fold, options));
     OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
     oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
     oclw_arg args[] = {result, counted, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
@@ -196,12 +214,9 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
                                  const oclw_select_desc *desc) {
     static const oclw_select_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = OCLW__ZERO;
-    options.map = condition;
-    options.second = desc->second;
-    options.second_type = desc->second_type;
-    options.result_type = OCLW_TYPE_ULONG;
-    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
+    const oclw__fold_options options = {OCLW_SUM,        NULL,         NULL,
+                                        condition,       desc->second, desc->second_type,
+                                        OCLW_TYPE_ULONG, desc->numbers};
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->index_type, type), false, true},
         {"count", count, OCLW_TYPE_ULONG, false, true},
