@@ -2,7 +2,8 @@
 
 #define OCLW__MAX_CASES 16
 
-typedef enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED } oclw__stage_of_case;
+/* A case's stage: its search has not begun, is under way, or has ended. */
+enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED };
 
 /* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
 typedef struct {

@@ -45,7 +45,8 @@ typedef struct {
     double best_seconds; /* 0 if the best candidate did not run this time */
 } oclw__trial_result;
 
-typedef enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON } oclw__trial_state;
+/* A trial's state. */
+enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON };
 
 /* One timed run of a candidate, on copies of the arguments. */
 typedef struct {
