@@ -554,6 +554,24 @@ static void a_sample_keeps_its_place_in_the_queue_and_gives_its_event(void **sta
     assert_true(lesson()->ledger.pace > 0);
 }
 
+/* A sample leaves the track among the users of its input, and this program never waits for that. */
+static void launches_return_to_their_fast_path_after_a_sample(void **state) {
+    (void)state;
+    start("mix_in");
+    speed.plain = 14000;
+    oclw_queue *queue = the.desc.queue = oclw_device_queue(first_device());
+    size_t slow = 0;
+    for (int i = 0; i < 2000; i++) {
+        assert_ok(launch_job(&the));
+        assert_ok(oclw_queue_wait(queue));
+        const oclw__block *block =
+            oclw__block_over(the.x->root, first_device(), oclw__extent_of(the.x));
+        slow += !oclw__users_precede(&block->users, queue);
+    }
+    assert_true(lesson()->ledger.pace > 0);
+    assert_in_range(slow, 1, 5); /* the samples themselves */
+}
+
 static void every_launch_on_a_profiling_queue_keeps_its_times(void **state) {
     (void)state;
     start("mix_in");
@@ -795,6 +813,7 @@ int main(void) {
         TEST(a_held_user_event_stops_trials_and_nothing_else),
         TEST(a_program_may_be_freed_with_trials_in_flight),
         TEST(a_sample_keeps_its_place_in_the_queue_and_gives_its_event),
+        TEST(launches_return_to_their_fast_path_after_a_sample),
         TEST(every_launch_on_a_profiling_queue_keeps_its_times),
         TEST(threads_share_what_a_kernel_learns),
         TEST(trials_leave_the_user_all_the_memory),

@@ -328,6 +328,8 @@ static bool oclw__visit_end(oclw__visit *visit) {
         if (subject->loaded) subject->next_sample = OCLW__LAUNCHES_UNTIMED * 16;
         stride = OCLW__MAX(subject->next_sample, subject->launches + 64) - subject->launches;
     }
+    /* After a sample on the track, launches are off their fast path until a visit reaps it. */
+    if (visit->track) stride = 1;
     subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
     subject->visited = subject->loaded = false;
