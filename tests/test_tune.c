@@ -325,6 +325,16 @@ static void a_variant_that_is_no_stand_in_earns_a_warning(void **state) {
     assert_ok(oclw_wait(rt));
 }
 
+static void a_rejected_variant_does_not_replace_an_earlier_failure(void **state) {
+    (void)state;
+    start();
+    assert_null(kernel("absent"));
+    const char *held = oclw_error_message();
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=tpyo"))));
+    assert_ptr_equal(oclw_error_message(), held);
+    assert_fails(oclw_error_status(), OCLW_ERROR_NOT_FOUND, "absent");
+}
+
 /* -- What a winner may not do to other launches ------------------------------------------------ */
 
 static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) {
@@ -699,6 +709,7 @@ int main(void) {
         TEST(the_tolerance_is_a_share_of_the_largest_value),
         TEST(no_tolerance_covers_integers_or_nan),
         TEST(a_variant_that_is_no_stand_in_earns_a_warning),
+        TEST(a_rejected_variant_does_not_replace_an_earlier_failure),
         TEST(a_variant_serves_only_the_launch_that_it_was_tried_on),
         TEST(a_flag_does_not_make_up_for_a_shorter_range),
         TEST(a_loop_follows_each_new_winner),

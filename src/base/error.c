@@ -65,6 +65,22 @@ static inline void oclw__silence_end(oclw__silence before) {
     oclw__last.message = before.message;
 }
 
+/* Between these two, the caller can read the messages of failures. Afterwards the thread's
+ * last failure is the earlier one again, with the very text that the user may still hold. */
+typedef struct {
+    oclw_status status;
+    char *message;
+} oclw__attempt;
+
+static oclw__attempt oclw__attempt_begin(void) {
+    oclw__attempt before = {oclw__last.status, (char *)oclw__thread_swap(NULL)};
+    return before;
+}
+
+static void oclw__attempt_end(oclw__attempt before) {
+    oclw__remember(before.status, before.message);
+}
+
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
         logger->write(level, message, logger->user);

@@ -81,19 +81,23 @@ static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) 
     const oclw__launch *launch = tuning->launch;
     const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
     if (tuning->variants[index]) return tuning->variants[index];
+    oclw__attempt attempt = oclw__attempt_begin();
     oclw__quiet_begin();
     oclw__instance *instance =
         oclw__instance_variant(launch->kernel->program, launch->instance, options);
     oclw__quiet_end();
     bool stateless = instance && !(instance->signature->reach & OCLW__REACH_STATE);
     if (stateless && oclw__interchangeable(&instance->info, &launch->instance->info))
-        return tuning->variants[index] = instance;
-    oclw__warn(launch->instance->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
-               launch->kernel->name, options,
-               stateless  ? "its parameters differ"
-               : instance ? "it has variables that outlive a launch"
-                          : oclw_error_message());
-    return NULL;
+        tuning->variants[index] = instance;
+    else
+        oclw__warn(launch->instance->device->rt,
+                   "tuning kernel \"%s\" leaves out variant \"%s\": %s", launch->kernel->name,
+                   options,
+                   stateless  ? "its parameters differ"
+                   : instance ? "it has variables that outlive a launch"
+                              : oclw_error_message());
+    oclw__attempt_end(attempt);
+    return tuning->variants[index];
 }
 
 /* Builds a candidate if need be, and says whether it can run. */
@@ -412,9 +416,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (!tuning) return oclw__fail_memory(rt, "a tuning");
     tuning->desc = desc;
     tuning->variants = (oclw__instance **)(tuning + 1);
-    bool had_failed = oclw_error_status() != OCLW_OK;
     oclw_status status = oclw__tune(tuning, kernel, args, &found);
-    if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
     if (!status && result) *result = found;
     oclw__launch_free(tuning->launch);
     oclw__free(&rt->heap, tuning);
