@@ -187,7 +187,7 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     bool printed = !term.failed && !macros.failed;
     oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
     if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
-    if (program) program->own = true; /* It need not tune itself. */
+    if (program) program->own = true; /* oclw's own kernels do not tune themselves. */
     oclw__text_free(&term);
     oclw__text_free(&macros);
     return program;

@@ -30,7 +30,8 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
     return type ? type : fallback;
 }
 
-/* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
+/* Refuses a freed buffer, an array of another type, and a const output. A launch would too, but in
+ * the name of a kernel that the caller has never seen. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
     if (!given->buffer) return OCLW_OK;
     OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
@@ -54,7 +55,8 @@ static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buf
                            given->role);
 }
 
-/* A scan may write each result over the element that it has just read. */
+/* Refuses an output that overlaps another buffer. The exception is a scan in place, which writes
+ * each result over the element that it has just read. */
 static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
                                     const oclw__task_buffer *b) {
     if (!a->buffer || !b->buffer || (!a->written && !b->written)) return OCLW_OK;
@@ -167,7 +169,7 @@ static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressio
     return OCLW_OK;
 }
 
-/* It lasts until the task ends. */
+/* A buffer that oclw__task_end frees. */
 static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buffer **buffer) {
     *buffer = oclw_buffer_alloc(task->rt, size);
     if (!*buffer) return oclw__failure();
@@ -175,7 +177,7 @@ static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buff
     return OCLW_OK;
 }
 
-/* Arguments from buffers that may be NULL. A kernel overwrites all of the second kind. */
+/* An input, and an output that the kernel overwrites. A NULL buffer becomes the kit's empty one. */
 static oclw_arg oclw__task_in(const oclw__task *task, oclw_buffer *buffer) {
     return oclw_arg_buffer(buffer ? buffer : task->kit->empty);
 }

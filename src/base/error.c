@@ -241,8 +241,7 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
     return status;
 }
 
-/* OCLW_CHECK keeps this many freed handles out of reuse, so that it can tell them from live ones.
- */
+/* OCLW_CHECK keeps this many freed handles out of reuse, to tell them from live ones. */
 #define OCLW__QUARANTINED 65536
 
 /* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */

@@ -28,8 +28,7 @@ struct oclw_device {
     oclw__atomic epoch; /* counts the blocks made; see slots.c */
 };
 
-/* What a runtime keeps of one thread's failures; see accounts.c. Its numbers are from rt->tickets.
- */
+/* One thread's failures; see accounts.c. Tickets and failures are numbered from rt->tickets. */
 typedef struct {
     oclw__link link; /* in rt->accounts */
     long thread;
@@ -37,7 +36,7 @@ typedef struct {
     bool has_marks;     /* its ticket has been given out */
     oclw_status status; /* of its first failure, until that is cleared */
     char *message;
-    uint64_t first, latest;        /* failures */
+    uint64_t first, latest;        /* the numbers of its first and latest failure */
     uint64_t heard;                /* the `latest` of the account that a wait has told it of */
     uint64_t logged[8], log_count; /* hashes of its last messages in the log */
     size_t followers;              /* failures left out of the log since */
@@ -72,6 +71,6 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                            /* the programs that they have built */
+    oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };

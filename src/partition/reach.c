@@ -21,8 +21,8 @@ typedef struct {
 } oclw__rehearsal;
 
 /* Fills `sent` with a piece. A buffer that is only read has its true bytes in the margins, so the
- * first rehearsal gives the plain launch's results. Those of a written one belong to other parts.
- */
+ * first rehearsal gives the plain launch's results. A written one has a pattern there, since its
+ * true bytes belong to other parts. */
 static void oclw__rehearsal_compose(const oclw__rehearsal *rehearsal, const oclw__split *split,
                                     size_t size) {
     oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);

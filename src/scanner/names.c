@@ -114,7 +114,8 @@ static bool oclw__in_family(const char *name, size_t size, const char *const *pr
     return false;
 }
 
-/* Whole families are ruled out, since drivers add to them. oclw__names_begin lets some back in. */
+/* The traits that a name gets by its prefix, since drivers add to these families. For the names
+ * that it knows, oclw__names_begin then sets exact ones. */
 static uint32_t oclw__name_traits(const char *name, size_t size) {
     /* clang-format off */
     static const char *const vendors[] = {
@@ -177,8 +178,7 @@ static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t 
     return *slot = token;
 }
 
-/* A name that starts with __ is taken for a vendor's built-in, until the program surely defines it.
- */
+/* A name starting with __ counts as a vendor's built-in, until the program surely defines it. */
 static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
     oclw__symbol *symbol = &s->symbols[name];
     if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)

@@ -100,7 +100,7 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
     return status;
 }
 
-/* Not so: -isystem, -Wp,-DA, -cl-std=CLC++. */
+/* Options that are not inert include -isystem, -Wp,-DA and -cl-std=CLC++. */
 static bool oclw__option_is_inert(const oclw__option *option) {
     const char *word = option->value;
     if (option->kind != OCLW__OPTION_OTHER || strchr(word, ',') || strstr(word, "++")) return false;

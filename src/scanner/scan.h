@@ -23,9 +23,9 @@ typedef struct {
     char *strings;
 } oclw__options;
 
-/* Splits at blanks outside quotes, by the rules in options.c. The
- * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
- * failure leaves the options empty. With `strips`, -DA='0' gives 0 and not a character. */
+/* Splits at blanks outside quotes, by the rules in options.c. The text may be NULL. An unclosed
+ * quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A failure leaves the options empty.
+ * With `strips`, -DA='0' gives 0 and not a character. */
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
@@ -89,8 +89,7 @@ typedef struct {
      * true_range. */
     unsigned guard_dims;
     /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
-     * range's `end`, which is 0 in an unused dimension. This implies true_range, and has no guard.
-     */
+     * range's `end`, which is 0 in an unused dimension. It implies true_range and no guard. */
     bool shifted;
 } oclw__edits;
 

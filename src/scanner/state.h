@@ -105,6 +105,8 @@ typedef struct {
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
 } oclw__symbol;
 
+/* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
+ * user; among `params`, they say how the parameter is written. */
 typedef struct {
     oclw__token symbol;
     uint32_t bits, next; /* 0 ends a list */
@@ -137,10 +139,12 @@ typedef struct oclw__scanner {
 
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
-    oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
- integer, parameters, an end, the body, an end */
-    oclw__tokens
-        functions; /* each definition: its name, and its first and last index in the code */
+    /* For each #define: a truth mark, the name, its offset in `definitions` as an integer, the
+     * parameters, an end, the body, an end. */
+    oclw__tokens macros;
+
+    /* For each function's definition: its name, and its first and last index in the code. */
+    oclw__tokens functions;
     /* During an edit, the pragmas that belong to the code around them: for each, the index of the
      * next token, and whether it must open its block. */
     oclw__tokens pragmas, opens_block;
@@ -160,9 +164,9 @@ typedef struct oclw__scanner {
     bool repeated;        /* a file was included again */
     bool embedded;        /* a file starts or ends inside an item */
     bool half_brace;      /* there is a % that could be pasted into %> */
-    bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
-    uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
-    uint32_t array_bytes, largest_arrays,
-        stray_arrays;        /* all; the most in any symbol; in a stray */
-    unsigned shared_origins; /* of every parameter that a macro may have written */
+    bool pragma_operator, odd_word;        /* _Pragma appears; a word of an odd pragma does */
+    uint32_t shared_traits, all_traits;    /* of every kernel; of one that was not found */
+    uint32_t array_bytes;                  /* of all private arrays together */
+    uint32_t largest_arrays, stray_arrays; /* the most that any symbol reaches; that a stray does */
+    unsigned shared_origins;               /* of every parameter that a macro may have written */
 } oclw__scanner;

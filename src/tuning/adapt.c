@@ -100,7 +100,8 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
                                        ledger->pace * ledger->gain);
-    /* The middle is the most typical, but an offset costs such a driver one more compile. */
+    /* The middle band is the most typical, but a driver that compiles for each shape of groups
+     * compiles again for a range with an offset. */
     rules.typical = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
@@ -212,7 +213,7 @@ static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__end
 static bool oclw__visit_affords(oclw__visit *visit, const oclw__trial *trial, double estimate) {
     const oclw__ledger *ledger = &visit->subject->lesson.ledger;
     bool may_stall = trial->fresh && visit->launch->instance->limits.compiles_per_shape;
-    /* A stall is known only when its trial has landed. */
+    /* The driver may compile for this trial. One such at a time, as its cost shows only later. */
     if (may_stall && visit->subject->flights.first) return false;
     oclw__lock(&visit->learner->lock);
     bool affords = oclw__ledger_affords(ledger, visit->step, estimate) &&
@@ -294,7 +295,8 @@ static oclw_status oclw__visit_sample(oclw__visit *visit) {
     return status;
 }
 
-/* Returns whether this launch is to be a sample. Only one that needs the track is still on it. */
+/* Takes in results and starts trials. Returns whether this launch is to be a sample. The track
+ * stays entered only if that sample must run on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -315,8 +317,8 @@ static bool oclw__visit_work(oclw__visit *visit) {
     return samples;
 }
 
-/* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
- * program that never closes its runtime needs. */
+/* Chooses the launch that visits next: the first at which there may be news. Returns whether to
+ * save the lessons now, since a program may never close its runtime. */
 static bool oclw__visit_end(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -349,7 +351,6 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
     bool samples = oclw__visit_work(visit);
-
     oclw__silence_end(silence);
 
     oclw_status status = samples ? oclw__visit_sample(visit)
@@ -364,7 +365,7 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
 }
 
-/* Whether none has taken any time to speak of, or has a winner. The learner is locked. */
+/* Whether no case has taken measurable time, and none has a winner. The learner is locked. */
 static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
     for (size_t i = 0; i < OCLW__MAX_CASES && learner->cases[i]; i++)
         if (learner->cases[i]->lesson.ledger.seconds > 0 ||
@@ -373,8 +374,7 @@ static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
     return true;
 }
 
-/* Counts the launch and plans it. Returns whether it is to visit its case. The learner is locked.
- */
+/* Counts and plans the launch, and returns whether it visits its case. The learner is locked. */
 static bool oclw__case_count(oclw__visit *visit) {
     oclw__launch *launch = visit->launch;
     oclw__case *subject = visit->subject;

@@ -14,7 +14,6 @@ typedef struct {
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
     oclw__method winner;
-
     oclw__search search;
 } oclw__lesson;
 
@@ -93,12 +92,12 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     made->lesson.key = key;
     made->lesson.layout = oclw__layout_of(launch);
     made->lesson.ledger.gain = 1;
-
     made->created = oclw__now();
     return made;
 }
 
-/* The learner is locked. */
+/* Makes a method the case's winner, `gain` times as fast as the plain kernel. The next launch
+ * visits and loads its build. The learner is locked. */
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
     if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
@@ -191,7 +190,7 @@ static void oclw__case_collect(oclw__case *each, const oclw__instance *instance)
     if (each->sample.last && !oclw__timing_pending(&each->sample)) {
         double seconds = oclw__timing_seconds(&each->sample);
         oclw__timing_drop(&each->sample);
-        /* If earlier runs have been counting launches, they can now stop. */
+        /* Earlier runs have left untimed launches in the cache, which this sample can price. */
         each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
         if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
         each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);

@@ -16,7 +16,7 @@ typedef struct {
     double stalled;     /* by compiles that the driver made on the way to a trial */
     double pace;        /* of one launch; 0 until two samples have been timed */
     double gain;        /* the plain kernel's time over the winner's; 1 if there is none */
-    double last_sample; /* 0 until one has */
+    double last_sample; /* the latest sample's time; 0 before the first */
     double unpriced;    /* the number of launches made before there was a pace */
     double resume;      /* no trial runs until `seconds` has reached this */
     double missed;      /* how far launches that the search does not cover outweigh the others */
@@ -89,7 +89,8 @@ static void oclw__ledger_pause(oclw__ledger *ledger, double seconds) {
     ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds + seconds);
 }
 
-/* Savings are spent gradually, so that no frame of an interactive program gets many steps. */
+/* Pays for a trial, and puts off the next until launches have run four times as long. So a share
+ * that has been saved up is not spent in one frame of an interactive program. */
 static void oclw__ledger_charge(oclw__ledger *ledger, double seconds) {
     ledger->spent += seconds;
     ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds) + 4 * seconds;

@@ -86,8 +86,7 @@ static bool oclw__wants_guard(const oclw__launch *launch) {
 static oclw__search_rules oclw__rules_for(const oclw__launch *launch, const oclw__method *most,
                                           bool tries_shapes) {
     const oclw__limits *limits = &launch->instance->limits;
-    /* NVIDIA reports a limit of 256 for kernels that run larger groups, and a refusal is harmless.
-     */
+    /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
     size_t largest = limits->cpu || limits->tiled
                          ? limits->max_group
                          : OCLW__MIN(oclw__largest_group(launch->instance), 1024);

@@ -1,5 +1,4 @@
-/* -- The rig: running the user's launch on copies of the memory that it writes ------------------
- */
+/* -- The rig: running the user's launch on copies of the memory that it writes ----------------- */
 
 /* A check needs two sets of copies: the plain kernel writes the first, the candidate the second. */
 enum { OCLW__EXPECTED, OCLW__ACTUAL, OCLW__SIDES };

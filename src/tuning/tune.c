@@ -1,13 +1,12 @@
-/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too ------------------
- */
+/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too --------------- */
 
 typedef struct {
     const oclw_tune_desc *desc;
     oclw__launch *launch;
     oclw__rig *rig;
     oclw_kernel *survey; /* NULL if it cannot be built */
-    oclw__instance *
-        *variants; /* each is NULL until the search gets to it; they follow the struct */
+    /* The array follows the struct. Each is NULL until the search gets to it. */
+    oclw__instance **variants;
     oclw__method most;
     oclw__search search;
 } oclw__tuning;

@@ -1,6 +1,7 @@
 /* -- The tuner: what a runtime's kernels share for their trials -------------------------------- */
 
-/* Trials and samples need times, which the user's queues may not give. */
+/* A device's track: oclw's own queue for trials and samples. They need times, which the user's
+ * queues may not give. */
 typedef struct {
     oclw__mutex lock; /* guards the rest but `survey`; only ever tried, so that no launch waits */
     oclw_queue *queue;

@@ -7,8 +7,9 @@
  *
  *     oclw__exit_watch       sees that oclw__before_exit runs at exit, as early as the system
  *                            allows; it may run more than once
- *     oclw__module_hold      keeps the shared library that this code is in from being unloaded;
- * NULL if there is no need, or no way oclw__module_release   undoes that
+ *     oclw__module_hold      keeps the shared library that has this code from being unloaded;
+ *                            gives NULL if there is no need, or no way
+ *     oclw__module_release   undoes that
  *
  * Windows ends all other threads before a driver's library is torn down, so it needs no handler. */
 
