@@ -895,7 +895,8 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
  * Each works on a whole buffer or slice of integers, floats or doubles, and leaves its result on
  * the device. It returns without waiting, except that the first call with new types or expressions
  * builds their kernels. If it fails, it marks its outputs. Outputs must not overlap inputs or each
- * other, except as stated; one that is longer than needed keeps the bytes beyond that.
+ * other, except as stated; one that is longer than needed keeps the bytes beyond that. An optional
+ * buffer that failed to be made counts as not given; oclw_wait and oclw_close report that failure.
  *
  * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
  * p0 to p7, which are the `numbers`: .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit)}. New values
@@ -2560,8 +2561,9 @@ static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user
  *
  *     oclw__exit_watch       sees that oclw__before_exit runs at exit, as early as the system
  *                            allows; it may run more than once
- *     oclw__module_hold      keeps the shared library that this code is in from being unloaded;
- * NULL if there is no need, or no way oclw__module_release   undoes that
+ *     oclw__module_hold      keeps the shared library that has this code from being unloaded;
+ *                            gives NULL if there is no need, or no way
+ *     oclw__module_release   undoes that
  *
  * Windows ends all other threads before a driver's library is torn down, so it needs no handler. */
 
@@ -3029,8 +3031,7 @@ struct oclw_device {
     oclw__atomic epoch; /* counts the blocks made; see slots.c */
 };
 
-/* What a runtime keeps of one thread's failures; see accounts.c. Its numbers are from rt->tickets.
- */
+/* One thread's failures; see accounts.c. Tickets and failures are numbered from rt->tickets. */
 typedef struct {
     oclw__link link; /* in rt->accounts */
     long thread;
@@ -3038,7 +3039,7 @@ typedef struct {
     bool has_marks;     /* its ticket has been given out */
     oclw_status status; /* of its first failure, until that is cleared */
     char *message;
-    uint64_t first, latest;        /* failures */
+    uint64_t first, latest;        /* the numbers of its first and latest failure */
     uint64_t heard;                /* the `latest` of the account that a wait has told it of */
     uint64_t logged[8], log_count; /* hashes of its last messages in the log */
     size_t followers;              /* failures left out of the log since */
@@ -3073,7 +3074,7 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                            /* the programs that they have built */
+    oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
 };
 
@@ -3288,6 +3289,22 @@ static inline void oclw__silence_end(oclw__silence before) {
     oclw__last.message = before.message;
 }
 
+/* Between these two, the caller can read the messages of failures. Afterwards the thread's
+ * last failure is the earlier one again, with the very text that the user may still hold. */
+typedef struct {
+    oclw_status status;
+    char *message;
+} oclw__attempt;
+
+static oclw__attempt oclw__attempt_begin(void) {
+    oclw__attempt before = {oclw__last.status, (char *)oclw__thread_swap(NULL)};
+    return before;
+}
+
+static void oclw__attempt_end(oclw__attempt before) {
+    oclw__remember(before.status, before.message);
+}
+
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
     if (logger && logger->write)
         logger->write(level, message, logger->user);
@@ -3448,8 +3465,7 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
     return status;
 }
 
-/* OCLW_CHECK keeps this many freed handles out of reuse, so that it can tell them from live ones.
- */
+/* OCLW_CHECK keeps this many freed handles out of reuse, to tell them from live ones. */
 #define OCLW__QUARANTINED 65536
 
 /* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */
@@ -12038,9 +12054,9 @@ typedef struct {
     char *strings;
 } oclw__options;
 
-/* Splits at blanks outside quotes, by the rules in options.c. The
- * text may be NULL. An unclosed quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A
- * failure leaves the options empty. With `strips`, -DA='0' gives 0 and not a character. */
+/* Splits at blanks outside quotes, by the rules in options.c. The text may be NULL. An unclosed
+ * quote, or a flag that lacks its value, is OCLW_ERROR_INVALID. A failure leaves the options empty.
+ * With `strips`, -DA='0' gives 0 and not a character. */
 static oclw_status oclw__options_split(const oclw_allocator *heap, const char *text, bool strips,
                                        oclw__options *options);
 static void oclw__options_free(const oclw_allocator *heap, oclw__options *options);
@@ -12104,8 +12120,7 @@ typedef struct {
      * true_range. */
     unsigned guard_dims;
     /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
-     * range's `end`, which is 0 in an unused dimension. This implies true_range, and has no guard.
-     */
+     * range's `end`, which is 0 in an unused dimension. It implies true_range and no guard. */
     bool shifted;
 } oclw__edits;
 
@@ -12305,7 +12320,7 @@ static oclw_status oclw__options_split(const oclw_allocator *heap, const char *t
     return status;
 }
 
-/* Not so: -isystem, -Wp,-DA, -cl-std=CLC++. */
+/* Options that are not inert include -isystem, -Wp,-DA and -cl-std=CLC++. */
 static bool oclw__option_is_inert(const oclw__option *option) {
     const char *word = option->value;
     if (option->kind != OCLW__OPTION_OTHER || strchr(word, ',') || strstr(word, "++")) return false;
@@ -12419,6 +12434,8 @@ typedef struct {
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
 } oclw__symbol;
 
+/* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
+ * user; among `params`, they say how the parameter is written. */
 typedef struct {
     oclw__token symbol;
     uint32_t bits, next; /* 0 ends a list */
@@ -12451,10 +12468,12 @@ typedef struct oclw__scanner {
 
     /* These two start and end with OCLW__T_END, so that every token has neighbours. */
     oclw__tokens code;
-    oclw__tokens macros; /* each: a truth mark, the name, its offset in `definitions` as an
- integer, parameters, an end, the body, an end */
-    oclw__tokens
-        functions; /* each definition: its name, and its first and last index in the code */
+    /* For each #define: a truth mark, the name, its offset in `definitions` as an integer, the
+     * parameters, an end, the body, an end. */
+    oclw__tokens macros;
+
+    /* For each function's definition: its name, and its first and last index in the code. */
+    oclw__tokens functions;
     /* During an edit, the pragmas that belong to the code around them: for each, the index of the
      * next token, and whether it must open its block. */
     oclw__tokens pragmas, opens_block;
@@ -12474,11 +12493,11 @@ typedef struct oclw__scanner {
     bool repeated;        /* a file was included again */
     bool embedded;        /* a file starts or ends inside an item */
     bool half_brace;      /* there is a % that could be pasted into %> */
-    bool pragma_operator, odd_word;     /* _Pragma appears; a word of an odd pragma does */
-    uint32_t shared_traits, all_traits; /* of every kernel; of one that was not found */
-    uint32_t array_bytes, largest_arrays,
-        stray_arrays;        /* all; the most in any symbol; in a stray */
-    unsigned shared_origins; /* of every parameter that a macro may have written */
+    bool pragma_operator, odd_word;        /* _Pragma appears; a word of an odd pragma does */
+    uint32_t shared_traits, all_traits;    /* of every kernel; of one that was not found */
+    uint32_t array_bytes;                  /* of all private arrays together */
+    uint32_t largest_arrays, stray_arrays; /* the most that any symbol reaches; that a stray does */
+    unsigned shared_origins;               /* of every parameter that a macro may have written */
 } oclw__scanner;
 
 /* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
@@ -12597,7 +12616,8 @@ static bool oclw__in_family(const char *name, size_t size, const char *const *pr
     return false;
 }
 
-/* Whole families are ruled out, since drivers add to them. oclw__names_begin lets some back in. */
+/* The traits that a name gets by its prefix, since drivers add to these families. For the names
+ * that it knows, oclw__names_begin then sets exact ones. */
 static uint32_t oclw__name_traits(const char *name, size_t size) {
     /* clang-format off */
     static const char *const vendors[] = {
@@ -12660,8 +12680,7 @@ static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t 
     return *slot = token;
 }
 
-/* A name that starts with __ is taken for a vendor's built-in, until the program surely defines it.
- */
+/* A name starting with __ counts as a vendor's built-in, until the program surely defines it. */
 static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
     oclw__symbol *symbol = &s->symbols[name];
     if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)
@@ -20621,7 +20640,8 @@ typedef struct {
     double best_seconds; /* 0 if the best candidate did not run this time */
 } oclw__trial_result;
 
-typedef enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON } oclw__trial_state;
+/* A trial's state. */
+enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON };
 
 /* One timed run of a candidate, on copies of the arguments. */
 typedef struct {
@@ -21021,7 +21041,7 @@ typedef struct {
     double stalled;     /* by compiles that the driver made on the way to a trial */
     double pace;        /* of one launch; 0 until two samples have been timed */
     double gain;        /* the plain kernel's time over the winner's; 1 if there is none */
-    double last_sample; /* 0 until one has */
+    double last_sample; /* the latest sample's time; 0 before the first */
     double unpriced;    /* the number of launches made before there was a pace */
     double resume;      /* no trial runs until `seconds` has reached this */
     double missed;      /* how far launches that the search does not cover outweigh the others */
@@ -21094,7 +21114,8 @@ static void oclw__ledger_pause(oclw__ledger *ledger, double seconds) {
     ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds + seconds);
 }
 
-/* Savings are spent gradually, so that no frame of an interactive program gets many steps. */
+/* Pays for a trial, and puts off the next until launches have run four times as long. So a share
+ * that has been saved up is not spent in one frame of an interactive program. */
 static void oclw__ledger_charge(oclw__ledger *ledger, double seconds) {
     ledger->spent += seconds;
     ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds) + 4 * seconds;
@@ -21322,8 +21343,7 @@ static bool oclw__wants_guard(const oclw__launch *launch) {
 static oclw__search_rules oclw__rules_for(const oclw__launch *launch, const oclw__method *most,
                                           bool tries_shapes) {
     const oclw__limits *limits = &launch->instance->limits;
-    /* NVIDIA reports a limit of 256 for kernels that run larger groups, and a refusal is harmless.
-     */
+    /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
     size_t largest = limits->cpu || limits->tiled
                          ? limits->max_group
                          : OCLW__MIN(oclw__largest_group(launch->instance), 1024);
@@ -21422,7 +21442,8 @@ static void oclw__method_print(oclw__text *text, const oclw__method *method,
 
 /* -- The tuner: what a runtime's kernels share for their trials -------------------------------- */
 
-/* Trials and samples need times, which the user's queues may not give. */
+/* A device's track: oclw's own queue for trials and samples. They need times, which the user's
+ * queues may not give. */
 typedef struct {
     oclw__mutex lock; /* guards the rest but `survey`; only ever tried, so that no launch waits */
     oclw_queue *queue;
@@ -21769,8 +21790,7 @@ static oclw__evidence oclw__evidence_of(const oclw__tally *tallies,
     return most[any_real];
 }
 
-/* -- The rig: running the user's launch on copies of the memory that it writes ------------------
- */
+/* -- The rig: running the user's launch on copies of the memory that it writes ----------------- */
 
 /* A check needs two sets of copies: the plain kernel writes the first, the candidate the second. */
 enum { OCLW__EXPECTED, OCLW__ACTUAL, OCLW__SIDES };
@@ -22097,7 +22117,8 @@ static double oclw__flight_runs(const oclw__flight *flight) {
 
 #define OCLW__MAX_CASES 16
 
-typedef enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED } oclw__stage_of_case;
+/* A case's stage: its search has not begun, is under way, or has ended. */
+enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED };
 
 /* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
 typedef struct {
@@ -22108,7 +22129,6 @@ typedef struct {
     oclw__habits habits;
     oclw__method most; /* all that the search may assume */
     oclw__method winner;
-
     oclw__search search;
 } oclw__lesson;
 
@@ -22187,12 +22207,12 @@ static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__laun
     made->lesson.key = key;
     made->lesson.layout = oclw__layout_of(launch);
     made->lesson.ledger.gain = 1;
-
     made->created = oclw__now();
     return made;
 }
 
-/* The learner is locked. */
+/* Makes a method the case's winner, `gain` times as fast as the plain kernel. The next launch
+ * visits and loads its build. The learner is locked. */
 static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
     oclw__lesson *lesson = &each->lesson;
     if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
@@ -22285,7 +22305,7 @@ static void oclw__case_collect(oclw__case *each, const oclw__instance *instance)
     if (each->sample.last && !oclw__timing_pending(&each->sample)) {
         double seconds = oclw__timing_seconds(&each->sample);
         oclw__timing_drop(&each->sample);
-        /* If earlier runs have been counting launches, they can now stop. */
+        /* Earlier runs have left untimed launches in the cache, which this sample can price. */
         each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
         if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
         each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
@@ -22502,7 +22522,8 @@ static void oclw__visit_begin_search(oclw__visit *visit) {
     if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
         rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
                                        ledger->pace * ledger->gain);
-    /* The middle is the most typical, but an offset costs such a driver one more compile. */
+    /* The middle band is the most typical, but a driver that compiles for each shape of groups
+     * compiles again for a range with an offset. */
     rules.typical = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
     oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
                             lesson->winner.group};
@@ -22614,7 +22635,7 @@ static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__end
 static bool oclw__visit_affords(oclw__visit *visit, const oclw__trial *trial, double estimate) {
     const oclw__ledger *ledger = &visit->subject->lesson.ledger;
     bool may_stall = trial->fresh && visit->launch->instance->limits.compiles_per_shape;
-    /* A stall is known only when its trial has landed. */
+    /* The driver may compile for this trial. One such at a time, as its cost shows only later. */
     if (may_stall && visit->subject->flights.first) return false;
     oclw__lock(&visit->learner->lock);
     bool affords = oclw__ledger_affords(ledger, visit->step, estimate) &&
@@ -22696,7 +22717,8 @@ static oclw_status oclw__visit_sample(oclw__visit *visit) {
     return status;
 }
 
-/* Returns whether this launch is to be a sample. Only one that needs the track is still on it. */
+/* Takes in results and starts trials. Returns whether this launch is to be a sample. The track
+ * stays entered only if that sample must run on it. */
 static bool oclw__visit_work(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -22717,8 +22739,8 @@ static bool oclw__visit_work(oclw__visit *visit) {
     return samples;
 }
 
-/* Lets the next launch visit when there may be news. Returns whether to tell the cache, which a
- * program that never closes its runtime needs. */
+/* Chooses the launch that visits next: the first at which there may be news. Returns whether to
+ * save the lessons now, since a program may never close its runtime. */
 static bool oclw__visit_end(oclw__visit *visit) {
     oclw__case *subject = visit->subject;
     oclw__lock(&visit->learner->lock);
@@ -22730,6 +22752,8 @@ static bool oclw__visit_end(oclw__visit *visit) {
         if (subject->loaded) subject->next_sample = OCLW__LAUNCHES_UNTIMED * 16;
         stride = OCLW__MAX(subject->next_sample, subject->launches + 64) - subject->launches;
     }
+    /* After a sample on the track, launches are off their fast path until a visit reaps it. */
+    if (visit->track) stride = 1;
     subject->barred = !visit->may_try;
     subject->next_visit = subject->launches + stride;
     subject->visited = subject->loaded = false;
@@ -22749,7 +22773,6 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     visit->step = 0;
     oclw__silence silence = oclw__silence_begin();
     bool samples = oclw__visit_work(visit);
-
     oclw__silence_end(silence);
 
     oclw_status status = samples ? oclw__visit_sample(visit)
@@ -22764,7 +22787,7 @@ static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
     return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
 }
 
-/* Whether none has taken any time to speak of, or has a winner. The learner is locked. */
+/* Whether no case has taken measurable time, and none has a winner. The learner is locked. */
 static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
     for (size_t i = 0; i < OCLW__MAX_CASES && learner->cases[i]; i++)
         if (learner->cases[i]->lesson.ledger.seconds > 0 ||
@@ -22773,8 +22796,7 @@ static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
     return true;
 }
 
-/* Counts the launch and plans it. Returns whether it is to visit its case. The learner is locked.
- */
+/* Counts and plans the launch, and returns whether it visits its case. The learner is locked. */
 static bool oclw__case_count(oclw__visit *visit) {
     oclw__launch *launch = visit->launch;
     oclw__case *subject = visit->subject;
@@ -22828,16 +22850,15 @@ static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_d
     return oclw__launch_submit(launch, &launch->plan, desc);
 }
 
-/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too ------------------
- */
+/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too --------------- */
 
 typedef struct {
     const oclw_tune_desc *desc;
     oclw__launch *launch;
     oclw__rig *rig;
     oclw_kernel *survey; /* NULL if it cannot be built */
-    oclw__instance *
-        *variants; /* each is NULL until the search gets to it; they follow the struct */
+    /* The array follows the struct. Each is NULL until the search gets to it. */
+    oclw__instance **variants;
     oclw__method most;
     oclw__search search;
 } oclw__tuning;
@@ -22911,19 +22932,23 @@ static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) 
     const oclw__launch *launch = tuning->launch;
     const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
     if (tuning->variants[index]) return tuning->variants[index];
+    oclw__attempt attempt = oclw__attempt_begin();
     oclw__quiet_begin();
     oclw__instance *instance =
         oclw__instance_variant(launch->kernel->program, launch->instance, options);
     oclw__quiet_end();
     bool stateless = instance && !(instance->signature->reach & OCLW__REACH_STATE);
     if (stateless && oclw__interchangeable(&instance->info, &launch->instance->info))
-        return tuning->variants[index] = instance;
-    oclw__warn(launch->instance->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
-               launch->kernel->name, options,
-               stateless  ? "its parameters differ"
-               : instance ? "it has variables that outlive a launch"
-                          : oclw_error_message());
-    return NULL;
+        tuning->variants[index] = instance;
+    else
+        oclw__warn(launch->instance->device->rt,
+                   "tuning kernel \"%s\" leaves out variant \"%s\": %s", launch->kernel->name,
+                   options,
+                   stateless  ? "its parameters differ"
+                   : instance ? "it has variables that outlive a launch"
+                              : oclw_error_message());
+    oclw__attempt_end(attempt);
+    return tuning->variants[index];
 }
 
 /* Builds a candidate if need be, and says whether it can run. */
@@ -23242,9 +23267,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (!tuning) return oclw__fail_memory(rt, "a tuning");
     tuning->desc = desc;
     tuning->variants = (oclw__instance **)(tuning + 1);
-    bool had_failed = oclw_error_status() != OCLW_OK;
     oclw_status status = oclw__tune(tuning, kernel, args, &found);
-    if (!status && !had_failed) oclw__remember(OCLW_OK, NULL); /* A rejection is no failure. */
     if (!status && result) *result = found;
     oclw__launch_free(tuning->launch);
     oclw__free(&rt->heap, tuning);
@@ -23875,8 +23898,8 @@ typedef struct {
 } oclw__rehearsal;
 
 /* Fills `sent` with a piece. A buffer that is only read has its true bytes in the margins, so the
- * first rehearsal gives the plain launch's results. Those of a written one belong to other parts.
- */
+ * first rehearsal gives the plain launch's results. A written one has a pattern there, since its
+ * true bytes belong to other parts. */
 static void oclw__rehearsal_compose(const oclw__rehearsal *rehearsal, const oclw__split *split,
                                     size_t size) {
     oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
@@ -25224,7 +25247,7 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     bool printed = !term.failed && !macros.failed;
     oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
     if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
-    if (program) program->own = true; /* It need not tune itself. */
+    if (program) program->own = true; /* oclw's own kernels do not tune themselves. */
     oclw__text_free(&term);
     oclw__text_free(&macros);
     return program;
@@ -25249,6 +25272,28 @@ static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
         if (program) oclw_program_free(program);
         OCLW__TRY(status);
     }
+}
+
+/* Reports the failure that oclw__kit_build has kept quiet, with the caller's expressions. A log
+ * gives a line and a column, but on many drivers not the text. */
+static oclw_status oclw__kit_fail(oclw_runtime *rt, const oclw__kit *kit, oclw_status status) {
+    const oclw__expressions *given = &kit->expressions;
+    bool selects = kit->choice.algorithm == OCLW__SELECT;
+    bool has_map = !selects && given->term && strcmp(given->term, "x") != 0;
+    const char *const named[][2] = {{"condition", selects ? given->term : NULL},
+                                    {"map", has_map ? given->term : NULL},
+                                    {"combine", given->combine},
+                                    {"identity", given->identity}};
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot %s", oclw__algorithms[kit->choice.algorithm].verb);
+    const char *separator = " with";
+    for (size_t i = 0; i < OCLW__COUNT(named); i++) {
+        if (!named[i][1]) continue;
+        oclw__text_print(&text, "%s %s `%s`", separator, named[i][0], named[i][1]);
+        separator = ",";
+    }
+    oclw__text_print(&text, ": %s", oclw_error_message());
+    return oclw__fail_text(rt, status, &text);
 }
 
 static bool oclw__same_expression(const char *a, const char *b) {
@@ -25291,8 +25336,11 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
     oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
     if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
     kit->empty = oclw_buffer_alloc(rt, 0);
+    oclw__quiet_begin();
     oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
+    oclw__quiet_end();
     if (status) {
+        if (kit->empty) (void)oclw__kit_fail(rt, kit, status);
         (void)oclw_buffer_free(kit->empty);
         oclw__free(&rt->heap, kit);
         return status;
@@ -25331,6 +25379,7 @@ typedef struct {
     size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
     oclw_buffer *temporaries[5];
     size_t temporary_count;
+    bool has_written; /* by a sort's pass, to the caller's buffers */
 } oclw__task;
 
 #define OCLW__FAIL_TASK(task, status, format, ...) \
@@ -25340,7 +25389,8 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
     return type ? type : fallback;
 }
 
-/* A launch would refuse these too, but in the name of a kernel that the caller has never seen. */
+/* Refuses a freed buffer, an array of another type, and a const output. A launch would too, but in
+ * the name of a kernel that the caller has never seen. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
     if (!given->buffer) return OCLW_OK;
     OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
@@ -25364,7 +25414,8 @@ static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buf
                            given->role);
 }
 
-/* A scan may write each result over the element that it has just read. */
+/* Refuses an output that overlaps another buffer. The exception is a scan in place, which writes
+ * each result over the element that it has just read. */
 static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
                                     const oclw__task_buffer *b) {
     if (!a->buffer || !b->buffer || (!a->written && !b->written)) return OCLW_OK;
@@ -25477,7 +25528,7 @@ static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressio
     return OCLW_OK;
 }
 
-/* It lasts until the task ends. */
+/* A buffer that oclw__task_end frees. */
 static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buffer **buffer) {
     *buffer = oclw_buffer_alloc(task->rt, size);
     if (!*buffer) return oclw__failure();
@@ -25485,7 +25536,7 @@ static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buff
     return OCLW_OK;
 }
 
-/* Arguments from buffers that may be NULL. A kernel overwrites all of the second kind. */
+/* An input, and an output that the kernel overwrites. A NULL buffer becomes the kit's empty one. */
 static oclw_arg oclw__task_in(const oclw__task *task, oclw_buffer *buffer) {
     return oclw_arg_buffer(buffer ? buffer : task->kit->empty);
 }
@@ -25513,13 +25564,26 @@ static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size
     return oclw_launch(task->kit->kernels[kernel], &desc, args);
 }
 
+/* The mark of a refusal lapses when the error is cleared, since the bytes are as they were. Work
+ * that is half done must stay marked. */
+static void oclw__task_mark(const oclw__task *task, oclw_buffer *buffer) {
+    if (!task->has_written) {
+        oclw_buffer_mark(buffer);
+        return;
+    }
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
+    oclw__unlock(&buffer->root->lock);
+}
+
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
     while (task->temporary_count)
         status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
     if (!status) return OCLW_OK;
     for (size_t i = 0; i < task->buffer_count; i++)
-        if (task->buffers[i].written) oclw_buffer_mark(task->buffers[i].buffer);
+        if (task->buffers[i].written && task->buffers[i].buffer)
+            oclw__task_mark(task, task->buffers[i].buffer);
     if (task->command.event && *task->command.event) {
         (void)oclw_event_free(*task->command.event);
         *task->command.event = NULL;
@@ -25529,7 +25593,23 @@ static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
 
 /* -- Reduce, scan and select, which all start by folding each chunk to a total -------------------
  *
- * Their options are subsets of reduce's, so its desc serves all three. */
+ * Select folds too: it sums a 1 for each element that it keeps. */
+
+/* What the three descs have in common. */
+typedef struct {
+    oclw_operator op;
+    const char *combine, *identity, *map;
+    oclw_buffer *second;
+    oclw_type second_type, result_type;
+    const oclw_arg *numbers;
+} oclw__fold_options;
+
+/* From an oclw_reduce_desc or an oclw_scan_desc. */
+#define OCLW__FOLD_OPTIONS(desc)                                                    \
+    {                                                                               \
+        (desc)->op, (desc)->combine, (desc)->identity, (desc)->map, (desc)->second, \
+            (desc)->second_type, (desc)->result_type, (desc)->numbers               \
+    }
 
 typedef struct {
     oclw__task task;
@@ -25563,34 +25643,37 @@ static oclw_status oclw__fold_numbers(oclw__fold *fold, const oclw_arg *numbers)
     return OCLW_OK;
 }
 
-static const char *oclw__operator_problem(const oclw_reduce_desc *desc) {
-    if ((unsigned)desc->op > OCLW_MAX) return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
-    if (!desc->combine != !desc->identity) return "`combine` and `identity` go together; set both";
-    if (desc->combine && desc->op) return "both `op` and `combine` are set; choose one";
-    if (desc->where && !desc->op) return "a sum has no `where`; set op to OCLW_MIN or OCLW_MAX";
-    if (desc->second && !desc->map) return "nothing uses `second`; set `map`, such as \"x * y\"";
+static const char *oclw__operator_problem(const oclw__fold_options *options) {
+    if ((unsigned)options->op > OCLW_MAX)
+        return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
+    if (!options->combine != !options->identity)
+        return "`combine` and `identity` go together; set both";
+    if (options->combine && options->op) return "both `op` and `combine` are set; choose one";
+    if (options->second && !options->map)
+        return "nothing uses `second`; set `map`, such as \"x * y\"";
     return NULL;
 }
 
 /* Checks the inputs and the operator, and notes them in the task's choice. */
 static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_type type,
-                                     const oclw_reduce_desc *desc) {
+                                     const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw__kit_choice *choice = &task->choice;
-    const char *problem = oclw__operator_problem(desc);
+    const char *problem = oclw__operator_problem(options);
     if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
-    choice->op = (unsigned char)desc->op;
+    choice->op = (unsigned char)options->op;
     choice->x = type;
-    choice->t = oclw__type_or(desc->result_type, type);
+    choice->t = oclw__type_or(options->result_type, type);
     OCLW__TRY(oclw__task_type(task, "type", type));
     OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
     OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
     fold->xs = oclw_arg_buffer(from);
-    if (desc->second) {
+    if (options->second) {
         size_t n = 0;
-        choice->y = oclw__type_or(desc->second_type, type);
+        choice->y = oclw__type_or(options->second_type, type);
         OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
-        OCLW__TRY(oclw__task_length(task, "second", desc->second, oclw__type_size(choice->y), &n));
+        OCLW__TRY(
+            oclw__task_length(task, "second", options->second, oclw__type_size(choice->y), &n));
         if (n != fold->n)
             return OCLW__FAIL_TASK(
                 task, OCLW_ERROR_RANGE,
@@ -25598,13 +25681,14 @@ static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_t
                 "take a slice",
                 fold->n, n);
     }
-    return oclw__fold_numbers(fold, desc->numbers);
+    return oclw__fold_numbers(fold, options->numbers);
 }
 
-static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw_reduce_desc *desc) {
-    oclw__expressions expressions = {desc->map ? desc->map : "x", desc->combine, desc->identity};
+static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw__fold_options *options) {
+    oclw__expressions expressions = {options->map ? options->map : "x", options->combine,
+                                     options->identity};
     OCLW__TRY(oclw__task_plan(&fold->task, expressions, fold->n));
-    fold->ys = oclw__task_in(&fold->task, desc->second);
+    fold->ys = oclw__task_in(&fold->task, options->second);
     return OCLW_OK;
 }
 
@@ -25628,20 +25712,25 @@ static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals)
                              false);
 }
 
-static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, const oclw_reduce_desc *desc) {
+/* `index` is the desc's `where`, and may be NULL. */
+static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, oclw_buffer *index,
+                                const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     size_t size = oclw__type_size(task->choice.t);
     oclw_arg result, where;
+    if (index && !options->op)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
+                               "a sum has no `%s`; set op to OCLW_MIN or OCLW_MAX", "where");
     OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
-    if (desc->where) OCLW__TRY(oclw__task_output(task, "where", desc->where, 1, 8, &where));
-    task->choice.where = desc->where != NULL;
-    OCLW__TRY(oclw__fold_plan(fold, desc));
-    if (!desc->where) where = oclw__task_out(task, NULL);
+    if (index) OCLW__TRY(oclw__task_output(task, "where", index, 1, 8, &where));
+    task->choice.where = index != NULL;
+    OCLW__TRY(oclw__fold_plan(fold, options));
+    if (!index) where = oclw__task_out(task, NULL);
     if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
 
     oclw_buffer *totals = NULL, *places = NULL;
     OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
-    if (desc->where) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
+    if (index) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
     OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals), oclw__task_out(task, places),
                                 false));
     oclw_arg args[] = {result, where, oclw_arg_buffer(totals), oclw__task_in(task, places),
@@ -25653,6 +25742,7 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
                                  const oclw_reduce_desc *desc) {
     static const oclw_reduce_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
+    const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -25661,17 +25751,17 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
     oclw__fold fold;
     oclw_status status =
         oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
-    if (!status) status = oclw__fold_inputs(&fold, from, type, desc);
-    if (!status) status = oclw__reduce(&fold, to, desc);
+    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
+    if (!status) status = oclw__reduce(&fold, to, desc->where, &options);
     return oclw__task_end(&fold.task, status);
 }
 
 static oclw_status oclw__scan_buffer(oclw__fold *fold, oclw_buffer *to,
-                                     const oclw_reduce_desc *desc) {
+                                     const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw_arg result, totals;
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.t), &result));
-    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_plan(fold, options));
     OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
     oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
     oclw_arg args[] = {result, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
@@ -25682,15 +25772,7 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
                                const oclw_scan_desc *desc) {
     static const oclw_scan_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = OCLW__ZERO;
-    options.op = desc->op;
-    options.combine = desc->combine;
-    options.identity = desc->identity;
-    options.map = desc->map;
-    options.second = desc->second;
-    options.second_type = desc->second_type;
-    options.result_type = desc->result_type;
-    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
+    const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->result_type, type), false, true},
         {"from", from, type, false, false},
@@ -25705,7 +25787,7 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
 }
 
 static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *count,
-                                oclw_type index_type, const oclw_reduce_desc *desc) {
+                                oclw_type index_type, const oclw__fold_options *options) {
     oclw__task *task = &fold->task;
     oclw_arg result, counted, totals;
     if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
@@ -25713,7 +25795,7 @@ static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *
     task->choice.v = oclw__type_or(index_type, task->choice.x);
     OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
     OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
-    OCLW__TRY(oclw__fold_plan(fold, desc));
+    OCLW__TRY(oclw__fold_plan(fold, options));
     OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
     oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
     oclw_arg args[] = {result, counted, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
@@ -25725,12 +25807,9 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
                                  const oclw_select_desc *desc) {
     static const oclw_select_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw_reduce_desc options = OCLW__ZERO;
-    options.map = condition;
-    options.second = desc->second;
-    options.second_type = desc->second_type;
-    options.result_type = OCLW_TYPE_ULONG;
-    memcpy(options.numbers, desc->numbers, sizeof options.numbers);
+    const oclw__fold_options options = {OCLW_SUM,        NULL,         NULL,
+                                        condition,       desc->second, desc->second_type,
+                                        OCLW_TYPE_ULONG, desc->numbers};
     oclw__task_buffer buffers[] = {
         {"to", to, oclw__type_or(desc->index_type, type), false, true},
         {"count", count, OCLW_TYPE_ULONG, false, true},
@@ -25759,6 +25838,14 @@ static size_t oclw__word_size(size_t sizes) {
     return sizes & (0 - sizes);
 }
 
+static void oclw__gather_choose(oclw__kit_choice *choice, oclw_buffer *to, oclw_buffer *from,
+                                size_t element_size, oclw_type index_type) {
+    size_t word = oclw__word_size(element_size | to->offset | from->offset);
+    choice->t = index_type;
+    choice->v = oclw__unsigned_type(word);
+    choice->words = element_size / word;
+}
+
 static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *from,
                                 size_t element_size, oclw_buffer *indices, oclw_type index_type) {
     size_t n = 0, elements = 0;
@@ -25770,11 +25857,7 @@ static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *
     OCLW__TRY(oclw__task_length(task, "indices", indices, oclw__type_size(index_type), &n));
     OCLW__TRY(oclw__task_length(task, "from", from, element_size, &elements));
     OCLW__TRY(oclw__task_output(task, "to", to, n, element_size, &result));
-    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
-                                  oclw_buffer_query(from).offset);
-    task->choice.t = index_type;
-    task->choice.v = oclw__unsigned_type(word);
-    task->choice.words = element_size / word;
+    oclw__gather_choose(&task->choice, to, from, element_size, index_type);
     n *= task->choice.words;
     OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, n));
     oclw_arg args[] = {result,
@@ -25863,9 +25946,11 @@ static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
     if (side) OCLW__TRY(oclw__sort_copy(sort, sort->keys[1], sort->keys[0]));
     if (side && sort->values[0] && !sort->numbering)
         OCLW__TRY(oclw__sort_copy(sort, sort->values[1], sort->values[0]));
-    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1)
-        OCLW__TRY(
-            oclw__sort_pass(sort, bit, side, last && bit + OCLW__DIGIT_BITS >= sort->end_bit));
+    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1) {
+        bool ends = last && bit + OCLW__DIGIT_BITS >= sort->end_bit;
+        OCLW__TRY(oclw__sort_pass(sort, bit, side, ends));
+        if (side) task->has_written = true;
+    }
     return OCLW_OK;
 }
 
@@ -25878,6 +25963,16 @@ static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) 
     sort->numbering = true;
     OCLW__TRY(oclw__task_temporary(task, sort->n * oclw__type_size(type), &sort->values[0]));
     OCLW__TRY(oclw__task_temporary(task, size, &copy));
+
+    /* The gather's kit is built now, so that its failure leaves the keys as they were. */
+    oclw__kit_choice gather;
+    const oclw__kit *kit = NULL;
+    memset(&gather, 0, sizeof gather);
+    gather.device = task->choice.device;
+    gather.algorithm = OCLW__GATHER;
+    oclw__gather_choose(&gather, values, copy, size / sort->n, type);
+    OCLW__TRY(oclw__kit_get(task->rt, &gather, oclw__no_expressions, &kit));
+
     OCLW__TRY(oclw__sort_copy(sort, copy, values));
     OCLW__TRY(oclw__sort_passes(sort, false));
     return oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
