@@ -25,8 +25,7 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-/* Takes the text's next character from the bytes; 0 at their end. */
-static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
+static char oclw__lex_cook_any(oclw__scanner *s, const char **raw, const char *end) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
     while (*raw < end) {
         char c = *(*raw)++;
@@ -43,6 +42,15 @@ static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char
         *raw = found;
     }
     return 0;
+}
+
+/* Takes the text's next character from the bytes; 0 at their end. Nearly all stand for themselves.
+ */
+static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
+    char c = *raw < end ? **raw : 0;
+    if (!c || c == '?' || c == '\\' || c == '\r') return oclw__lex_cook_any(s, raw, end);
+    ++*raw;
+    return c;
 }
 
 /* Where a place in the text lies in the bytes. Places must be asked for in order. */
@@ -170,7 +178,10 @@ static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
 
 /* The next token. At the end of a line it gives OCLW__T_END, and stays there. */
 static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    const char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    while (*lexer->at == ' ') lexer->at++;
+    char c = *lexer->at; /* Most tokens come next, which spares the call. */
+    if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
+    const char *start = lexer->at;
     oclw__token token = oclw__lex_token(s, lexer);
     if (s->desc->edit) {
         s->place.file = lexer->id;

@@ -13,7 +13,7 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
      ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
       (count) < (capacity)))
 
-static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
+static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
     if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
     if (s->desc->edit) {
         if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
