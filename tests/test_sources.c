@@ -99,6 +99,19 @@ static void computed_includes_are_followed_by_oclw_or_the_driver(void **state) {
     assert_no_litter();
 }
 
+static void a_program_that_includes_nothing_is_offered_no_folder(void **state) {
+    (void)state;
+    start();
+    oclw_program *program = oclw_program_from_source(
+        fixture.rt, "#pragma push_macro(\"A\")\n#pragma pop_macro(\"A\")\n" STORES("1"), NULL);
+    assert_false(info_of(program, "k")->may_cut);
+    char options[4096] = "";
+    assert_int_equal(clGetProgramBuildInfo(oclw_program_cl(program, NULL), first_info()->id,
+                                           CL_PROGRAM_BUILD_OPTIONS, sizeof options, options, NULL),
+                     CL_SUCCESS);
+    assert_null(strstr(options, "-I"));
+}
+
 static void includes_may_be_spelt_oddly(void **state) {
     (void)state;
     start();
@@ -425,6 +438,7 @@ int main(void) {
         FOLDER_TEST(a_file_is_one_file_by_any_path),
         FOLDER_TEST(headers_from_memory_come_first),
         FOLDER_TEST(computed_includes_are_followed_by_oclw_or_the_driver),
+        FOLDER_TEST(a_program_that_includes_nothing_is_offered_no_folder),
         FOLDER_TEST(includes_may_be_spelt_oddly),
         FOLDER_TEST(a_missing_header_matters_only_if_it_is_reached),
         FOLDER_TEST(later_devices_see_the_files_as_they_were),

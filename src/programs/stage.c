@@ -216,8 +216,14 @@ static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
         oclw__text_print(&stage->flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
 }
 
+static bool oclw__may_miss_files(const oclw__job *job) {
+    return job->scan.includes_unseen || job->scan.unresolved || job->hidden_files;
+}
+
+/* A program that includes nothing gets no -I, which would turn Mesa's own cache off. */
 static void oclw__stage_offer_folders(oclw__stage *stage) {
     oclw__job *job = stage->job;
+    if (!job->needed && !oclw__may_miss_files(job)) return;
     if (stage->folder) oclw__stage_offer(stage, stage->folder);
     for (size_t i = 0; i < job->snapshot->source_count; i++) {
         const char *path = job->snapshot->sources[i].path;
@@ -232,8 +238,7 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
 static void oclw__stage_stamp(oclw__stage *stage) {
     const oclw__job *job = stage->job;
     oclw__digest stamp = oclw__job_inputs(job);
-    if (job->scan.includes_unseen || job->scan.unresolved || job->hidden_files)
-        stamp.low = oclw__nonce();
+    if (oclw__may_miss_files(job)) stamp.low = oclw__nonce();
     oclw__text_print(&stage->source, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
 }
 
