@@ -12515,7 +12515,7 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
      ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
       (count) < (capacity)))
 
-static void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
+static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
     if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
     if (s->desc->edit) {
         if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
@@ -12799,8 +12799,7 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-/* Takes the text's next character from the bytes; 0 at their end. */
-static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
+static char oclw__lex_cook_any(oclw__scanner *s, const char **raw, const char *end) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
     while (*raw < end) {
         char c = *(*raw)++;
@@ -12817,6 +12816,15 @@ static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char
         *raw = found;
     }
     return 0;
+}
+
+/* Takes the text's next character from the bytes; 0 at their end. Nearly all stand for themselves.
+ */
+static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
+    char c = *raw < end ? **raw : 0;
+    if (!c || c == '?' || c == '\\' || c == '\r') return oclw__lex_cook_any(s, raw, end);
+    ++*raw;
+    return c;
 }
 
 /* Where a place in the text lies in the bytes. Places must be asked for in order. */
@@ -12944,7 +12952,10 @@ static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
 
 /* The next token. At the end of a line it gives OCLW__T_END, and stays there. */
 static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
-    const char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    while (*lexer->at == ' ') lexer->at++;
+    char c = *lexer->at; /* Most tokens come next, which spares the call. */
+    if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
+    const char *start = lexer->at;
     oclw__token token = oclw__lex_token(s, lexer);
     if (s->desc->edit) {
         s->place.file = lexer->id;
@@ -16257,8 +16268,14 @@ static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
         oclw__text_print(&stage->flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
 }
 
+static bool oclw__may_miss_files(const oclw__job *job) {
+    return job->scan.includes_unseen || job->scan.unresolved || job->hidden_files;
+}
+
+/* A program that includes nothing gets no -I, which would turn Mesa's own cache off. */
 static void oclw__stage_offer_folders(oclw__stage *stage) {
     oclw__job *job = stage->job;
+    if (!job->needed && !oclw__may_miss_files(job)) return;
     if (stage->folder) oclw__stage_offer(stage, stage->folder);
     for (size_t i = 0; i < job->snapshot->source_count; i++) {
         const char *path = job->snapshot->sources[i].path;
@@ -16273,8 +16290,7 @@ static void oclw__stage_offer_folders(oclw__stage *stage) {
 static void oclw__stage_stamp(oclw__stage *stage) {
     const oclw__job *job = stage->job;
     oclw__digest stamp = oclw__job_inputs(job);
-    if (job->scan.includes_unseen || job->scan.unresolved || job->hidden_files)
-        stamp.low = oclw__nonce();
+    if (oclw__may_miss_files(job)) stamp.low = oclw__nonce();
     oclw__text_print(&stage->source, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
 }
 
@@ -17008,7 +17024,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
     if (log && !build->log) return oclw__job_fail_memory(job);
-    if (log_error)
+    if (log_error && (!error || oclw__driver_refused(error)))
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
                              job->program->name);
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;

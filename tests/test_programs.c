@@ -251,6 +251,19 @@ static void hidden_options_may_decide_what_is_automatic(void **state) {
     assert_null_fails(oclw_program_from_source(rt, source, NULL), OCLW_ERROR_BUILD, "AUTOMATIC");
 }
 
+static void a_log_that_cannot_be_read_does_not_hide_the_builds_error(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    oclw_runtime *rt = open_runtime(NULL);
+    assert_handle(oclw_device_cl_context(first_device()));
+    strict->refuse(STRICT_BUILD_INFO, STRICT_ALL, CL_PROGRAM_BUILD_LOG, CL_INVALID_PROGRAM);
+    strict->inject(
+        (strict_fault){.nth = 1, .function = "clBuildProgram", .error = CL_OUT_OF_HOST_MEMORY});
+    assert_null(oclw_program_from_source(rt, STORES("8191"), NULL));
+    assert_contains(oclw_error_message(), "CL_OUT_OF_HOST_MEMORY");
+    oclw_clear_error(rt);
+}
+
 static void a_kernel_may_be_named_like_a_built_in_function(void **state) {
     (void)state;
     for (int warm = 0; warm < 2; warm++) {
@@ -408,6 +421,7 @@ int main(void) {
         TEST(images_and_samplers_are_told_apart),
         TEST(the_compiler_settles_what_is_automatic),
         TEST(hidden_options_may_decide_what_is_automatic),
+        TEST(a_log_that_cannot_be_read_does_not_hide_the_builds_error),
         TEST(a_kernel_may_be_named_like_a_built_in_function),
         TEST(a_program_of_several_files_is_not_named_after_one),
         TEST(kernels_are_sorted_and_may_be_none),

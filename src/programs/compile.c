@@ -52,7 +52,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
     if (log && !build->log) return oclw__job_fail_memory(job);
-    if (log_error)
+    if (log_error && (!error || oclw__driver_refused(error)))
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
                              job->program->name);
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
