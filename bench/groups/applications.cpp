@@ -264,5 +264,7 @@ Tables application_tables() {
     add_2d("stencil", chain({{"diffuse"}, area(2000, 2000), scaled_side(100)}, 1, 1e-4F));
     add_2d("image", chain({{"blur", "grey", "sobel"}, area(4000, 3000)}, 1, 0));
     add_2d("video", video({{"blur"}, area(1920, 1080), 24}));
+    // Smaller frames are uploaded on the kernel's queue, so these rely on memory/results.c.
+    rows.push_back(against_raw("small-video 24 steps", video({{"blur"}, area(1280, 720), 24})));
     return {{"apps", "a compute-bound kernel, and applications", all_columns, rows}};
 }
