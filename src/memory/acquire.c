@@ -127,7 +127,7 @@ static bool oclw__queue_busy(const oclw__operation *op) {
     oclw__use nothing = {op->command.queue, 0};
     oclw_device *device = nothing.queue->device;
     OCLW__EACH_CLAIM (claim, op)
-        if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+        if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
             return !device->info->unified_memory && !oclw__gated(device->rt) &&
                    oclw__work_beyond(nothing);
     return false;

@@ -3,6 +3,9 @@
 /* Large enough that its transfers matter. */
 #define OCLW__LARGE OCLW__MIB
 
+/* An upload of this size repays the events that it takes to run it beside a queue's work. */
+#define OCLW__UPLOAD_ASIDE (4 * OCLW__MIB)
+
 /* What each transfer adds to root->traffic beside its bytes: a wrap saves 2 microseconds a call. */
 #define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
 
@@ -158,7 +161,7 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
+    if (queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE) {
         /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
          * upload. */
         OCLW__TRY(oclw__command_shield(user));
