@@ -9156,6 +9156,9 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
 /* Large enough that its transfers matter. */
 #define OCLW__LARGE OCLW__MIB
 
+/* An upload of this size repays the events that it takes to run it beside a queue's work. */
+#define OCLW__UPLOAD_ASIDE (4 * OCLW__MIB)
+
 /* What each transfer adds to root->traffic beside its bytes: a wrap saves 2 microseconds a call. */
 #define OCLW__CALL_TRAFFIC (OCLW__MIB / 16)
 
@@ -9311,7 +9314,7 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
 
     oclw__command command = OCLW__ZERO;
     command.queue = user->queue;
-    if (queue_busy && oclw__extent_size(gap->at) >= 4 * OCLW__LARGE) {
+    if (queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE) {
         /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
          * upload. */
         OCLW__TRY(oclw__command_shield(user));
@@ -9813,7 +9816,7 @@ static bool oclw__queue_busy(const oclw__operation *op) {
     oclw__use nothing = {op->command.queue, 0};
     oclw_device *device = nothing.queue->device;
     OCLW__EACH_CLAIM (claim, op)
-        if (oclw__extent_size(claim->at) >= 4 * OCLW__LARGE)
+        if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
             return !device->info->unified_memory && !oclw__gated(device->rt) &&
                    oclw__work_beyond(nothing);
     return false;
@@ -19025,7 +19028,7 @@ typedef struct oclw__instance {
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
 
     struct { /* see guard.c; under the cache's lock */
-        size_t new_ranges;
+        size_t requests;
         oclw__tailoring *order; /* the build that was asked of the builder */
         bool ended;             /* that is over, and `instance` is final */
         struct oclw__instance *instance;
@@ -19104,7 +19107,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats; /* how often the range has come back with a guarded plan; see guard.c */
+    size_t repeats;      /* how often the range has come back with a guarded plan; see guard.c */
+    bool needless_edges; /* `plan` has edges that are worth sparing */
+    oclw__plan uncut;    /* the guarded plan that does so; it has no instance until there is one */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
@@ -19963,23 +19968,23 @@ static void oclw__whole_range_of(const oclw__launch *launch, const oclw__plan *p
     }
 }
 
-/* -- Ranges that keep changing --------------------------------------------------------------------
+/* -- Small ranges of awkward sizes ----------------------------------------------------------------
  *
  * A small range of an awkward size costs a search for a divisor, or a second launch for its edge.
- * That is as much as the launch itself, so a kernel that keeps getting new ranges is built again,
- * in the background, with a guard: work-items past the end return at once. Any range is then padded
- * to one launch of a fixed shape. */
+ * That is as much as the launch itself, so a kernel that keeps getting new ranges, or edges that
+ * the tuner leaves alone, is built again in the background with a guard: work-items past the end
+ * return at once. Any range is then padded to one launch of a fixed shape. */
 
-/* A kernel is guarded after this many new ranges, and a range that has then come back this often
- * gets a plan of its own again. */
+/* A kernel is guarded after this many such launches. A range that has then come back this often
+ * gets a plan of its own again, so that the tuner sees it. */
 #define OCLW__GUARD_AFTER 256
 
-/* The guarded instance, or NULL if there is none so far. This counts a new range, and never blocks.
+/* The guarded instance, or NULL if there is none so far. This counts the request, and never blocks.
  * The cache is locked. */
 static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     if (plain->guard.ended) return plain->guard.instance;
-    if (plain->guard.new_ranges < OCLW__GUARD_AFTER) {
-        plain->guard.new_ranges++;
+    if (plain->guard.requests < OCLW__GUARD_AFTER) {
+        plain->guard.requests++;
         return NULL;
     }
     oclw__param_edit params[OCLW__MAX_PARAMS];
@@ -19994,7 +19999,7 @@ static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
 }
 
-/* Plans a new range for the guarded instance, or returns false if there is none or it would not
+/* Plans a range for the guarded instance, or returns false if there is none or it would not
  * pay. On a large range the guard can cost more than it saves. A CPU's limit is lower, as the guard
  * may keep its compiler from vectorizing. */
 static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
@@ -20019,6 +20024,22 @@ static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
         local[1] = local[2] = 1;
     }
     return true;
+}
+
+/* Whether the launch's own plan has edges that a guard should spare it. On a CPU only the tuner's
+ * trials can tell. With an offset, padding might pass the driver's last id. */
+static bool oclw__has_needless_edges(const oclw__launch *launch) {
+    const oclw__plan *plan = &launch->plan;
+    return launch->items && !plan->pad && !plan->instance->limits.cpu &&
+           !launch->desc.offset.dims && !oclw__divides(plan->whole.local, plan->whole.global);
+}
+
+/* The plan for a launch that the tuner does not watch, most often as its kernel is too short to
+ * time. Only a cached launch is used twice, and so gets here; the cache is locked. */
+static inline const oclw__plan *oclw__plan_unwatched(oclw__launch *launch) {
+    if (!launch->needless_edges) return &launch->plan;
+    bool guarded = launch->uncut.instance || oclw__plan_guarded(launch, &launch->uncut);
+    return guarded ? &launch->uncut : &launch->plan;
 }
 
 /* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
@@ -20140,6 +20161,8 @@ static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_laun
                      ? oclw__ids_check(&launch->plan, launch->dims)
                      : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
+    launch->needless_edges = !status && oclw__has_needless_edges(launch);
+    launch->uncut.instance = NULL;
     return status;
 }
 
@@ -22863,7 +22886,7 @@ static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_d
     if (!launch->memo.unwatched || oclw__atomic_get(&launch->instance->learnt.asked))
         return oclw__watch_and_submit(launch, desc);
     launch->memo.unwatched--;
-    return oclw__launch_submit(launch, &launch->plan, desc);
+    return oclw__launch_submit(launch, oclw__plan_unwatched(launch), desc);
 }
 
 /* -- oclw_kernel_tune: the whole search at once, with the caller's variants too --------------- */

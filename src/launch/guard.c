@@ -1,20 +1,20 @@
-/* -- Ranges that keep changing --------------------------------------------------------------------
+/* -- Small ranges of awkward sizes ----------------------------------------------------------------
  *
  * A small range of an awkward size costs a search for a divisor, or a second launch for its edge.
- * That is as much as the launch itself, so a kernel that keeps getting new ranges is built again,
- * in the background, with a guard: work-items past the end return at once. Any range is then padded
- * to one launch of a fixed shape. */
+ * That is as much as the launch itself, so a kernel that keeps getting new ranges, or edges that
+ * the tuner leaves alone, is built again in the background with a guard: work-items past the end
+ * return at once. Any range is then padded to one launch of a fixed shape. */
 
-/* A kernel is guarded after this many new ranges, and a range that has then come back this often
- * gets a plan of its own again. */
+/* A kernel is guarded after this many such launches. A range that has then come back this often
+ * gets a plan of its own again, so that the tuner sees it. */
 #define OCLW__GUARD_AFTER 256
 
-/* The guarded instance, or NULL if there is none so far. This counts a new range, and never blocks.
+/* The guarded instance, or NULL if there is none so far. This counts the request, and never blocks.
  * The cache is locked. */
 static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     if (plain->guard.ended) return plain->guard.instance;
-    if (plain->guard.new_ranges < OCLW__GUARD_AFTER) {
-        plain->guard.new_ranges++;
+    if (plain->guard.requests < OCLW__GUARD_AFTER) {
+        plain->guard.requests++;
         return NULL;
     }
     oclw__param_edit params[OCLW__MAX_PARAMS];
@@ -29,7 +29,7 @@ static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
     return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
 }
 
-/* Plans a new range for the guarded instance, or returns false if there is none or it would not
+/* Plans a range for the guarded instance, or returns false if there is none or it would not
  * pay. On a large range the guard can cost more than it saves. A CPU's limit is lower, as the guard
  * may keep its compiler from vectorizing. */
 static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
@@ -54,4 +54,20 @@ static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
         local[1] = local[2] = 1;
     }
     return true;
+}
+
+/* Whether the launch's own plan has edges that a guard should spare it. On a CPU only the tuner's
+ * trials can tell. With an offset, padding might pass the driver's last id. */
+static bool oclw__has_needless_edges(const oclw__launch *launch) {
+    const oclw__plan *plan = &launch->plan;
+    return launch->items && !plan->pad && !plan->instance->limits.cpu &&
+           !launch->desc.offset.dims && !oclw__divides(plan->whole.local, plan->whole.global);
+}
+
+/* The plan for a launch that the tuner does not watch, most often as its kernel is too short to
+ * time. Only a cached launch is used twice, and so gets here; the cache is locked. */
+static inline const oclw__plan *oclw__plan_unwatched(oclw__launch *launch) {
+    if (!launch->needless_edges) return &launch->plan;
+    bool guarded = launch->uncut.instance || oclw__plan_guarded(launch, &launch->uncut);
+    return guarded ? &launch->uncut : &launch->plan;
 }

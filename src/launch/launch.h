@@ -53,7 +53,7 @@ typedef struct oclw__instance {
     struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
 
     struct { /* see guard.c; under the cache's lock */
-        size_t new_ranges;
+        size_t requests;
         oclw__tailoring *order; /* the build that was asked of the builder */
         bool ended;             /* that is over, and `instance` is final */
         struct oclw__instance *instance;
@@ -132,7 +132,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats; /* how often the range has come back with a guarded plan; see guard.c */
+    size_t repeats;      /* how often the range has come back with a guarded plan; see guard.c */
+    bool needless_edges; /* `plan` has edges that are worth sparing */
+    oclw__plan uncut;    /* the guarded plan that does so; it has no instance until there is one */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;

@@ -425,5 +425,5 @@ static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_d
     if (!launch->memo.unwatched || oclw__atomic_get(&launch->instance->learnt.asked))
         return oclw__watch_and_submit(launch, desc);
     launch->memo.unwatched--;
-    return oclw__launch_submit(launch, &launch->plan, desc);
+    return oclw__launch_submit(launch, oclw__plan_unwatched(launch), desc);
 }
