@@ -116,23 +116,26 @@ static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     assert_all(y, 101);
 }
 
-static uint64_t groups_of_4_win(const char *options, const strict_launch *launch) {
+/* One that is tried, but is not the first choice. A GPU tries none as small as 4. */
+static size_t small_group(void) { return first_info()->type == OCLW_DEVICE_GPU ? 32 : 4; }
+
+static uint64_t small_groups_win(const char *options, const strict_launch *launch) {
     (void)options;
-    return launch->local[0] == 4 ? 1000 : 2000;
+    return launch->local[0] == small_group() ? 1000 : 2000;
 }
 
 static void the_fastest_local_size_wins(void **state) {
     (void)state;
-    start_timed(groups_of_4_win);
+    start_timed(small_groups_win);
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
-    assert_int_equal(result.local.size[0], 4);
+    assert_int_equal(result.local.size[0], small_group());
     assert_ok(oclw_run(kernel("add"), oclw_1d(4 * N), y, 1, oclw_null()));
-    assert_int_equal(fixture.strict->launch(0).local[0], 4);
+    assert_int_equal(fixture.strict->launch(0).local[0], small_group());
 }
 
 static void a_winner_costs_no_compile_for_each_new_range(void **state) {
     (void)state;
-    start_timed(groups_of_4_win);
+    start_timed(small_groups_win);
     need_capability(compiles_per_local_size(), "a compile for each local size");
     y = filled(8 * N, 100);
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
@@ -655,14 +658,14 @@ static void stored_groups_that_a_kernel_can_tell_serve_only_on_request(void **st
     (void)state;
     const char *text =
         "kernel void k(global float *y) { y[get_global_id(0)] = get_local_size(0) > 0; }";
-    need_layer()->time_launches(groups_of_4_win);
+    need_layer()->time_launches(small_groups_win);
     for (int asks = 1; asks >= 0; asks--) {
         start_with(text, (oclw_desc){0});
         if (asks)
             assert_ok(oclw_kernel_tune(kernel("k"), DESC(.launch.global = oclw_1d(4 * N)),
                                        OCLW_ARGS(y), NULL));
         assert_ok(oclw_run(kernel("k"), oclw_1d(4 * N), y));
-        assert_int_equal(fixture.strict->launch(0).local[0] == 4, asks);
+        assert_int_equal(fixture.strict->launch(0).local[0] == small_group(), asks);
     }
 }
 

@@ -96,8 +96,8 @@ static uint64_t oclw__id_limit(const oclw_device *device) {
 
 /* The same for a global offset. */
 static uint64_t oclw__offset_limit(const oclw_device *device) {
-    if (!device->quirks.short_offsets) return oclw__id_limit(device);
-    return (UINT64_C(1) << 31) - 2 * device->info->max_group_size; /* with room for an edge */
+    uint64_t limit = oclw__id_limit(device), edge_room = 2 * device->info->max_group_size;
+    return device->quirks.short_offsets ? OCLW__MIN(limit, (UINT64_C(1) << 31) - edge_room) : limit;
 }
 
 /* Checks the first `dims` dimensions of a plan, with its padding. */
