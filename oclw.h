@@ -19107,9 +19107,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats;      /* how often the range has come back with a guarded plan; see guard.c */
-    bool needless_edges; /* `plan` has edges that are worth sparing */
-    oclw__plan uncut;    /* the guarded plan that does so; it has no instance until there is one */
+    size_t repeats;     /* how often the range has come back with a guarded plan; see guard.c */
+    bool awkward;       /* a guarded plan would beat `plan` */
+    oclw__plan guarded; /* that plan; it has no instance until the build is there */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
@@ -19970,10 +19970,11 @@ static void oclw__whole_range_of(const oclw__launch *launch, const oclw__plan *p
 
 /* -- Small ranges of awkward sizes ----------------------------------------------------------------
  *
- * A small range of an awkward size costs a search for a divisor, or a second launch for its edge.
- * That is as much as the launch itself, so a kernel that keeps getting new ranges, or edges that
- * the tuner leaves alone, is built again in the background with a guard: work-items past the end
- * return at once. Any range is then padded to one launch of a fixed shape. */
+ * A small range of an awkward size costs a search for a divisor, and then tiny groups or a second
+ * launch for its edge. That is as much as the launch itself. So a kernel that keeps getting new
+ * ranges, or an awkward one that the tuner leaves alone, is built again in the background with a
+ * guard: work-items past the end return at once. Any range is then padded to one launch of a fixed
+ * shape. */
 
 /* A kernel is guarded after this many such launches. A range that has then come back this often
  * gets a plan of its own again, so that the tuner sees it. */
@@ -20026,20 +20027,23 @@ static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
     return true;
 }
 
-/* Whether the launch's own plan has edges that a guard should spare it. On a CPU only the tuner's
- * trials can tell. With an offset, padding might pass the driver's last id. */
-static bool oclw__has_needless_edges(const oclw__launch *launch) {
-    const oclw__plan *plan = &launch->plan;
-    return launch->items && !plan->pad && !plan->instance->limits.cpu &&
-           !launch->desc.offset.dims && !oclw__divides(plan->whole.local, plan->whole.global);
+/* Whether the launch's own plan has edges, or groups that leave most of a warp idle. On a CPU only
+ * the tuner's trials can tell if a guard is better. With an offset, padding might pass the driver's
+ * last id. */
+static bool oclw__plan_is_awkward(const oclw__launch *launch) {
+    const oclw__limits *limits = &launch->instance->limits;
+    const oclw__ndrange *whole = &launch->plan.whole;
+    if (!launch->items || launch->plan.pad || limits->cpu || launch->desc.offset.dims) return false;
+    return !oclw__divides(whole->local, whole->global) ||
+           oclw__product(whole->local) * 2 < OCLW__MIN(limits->warp, launch->items);
 }
 
 /* The plan for a launch that the tuner does not watch, most often as its kernel is too short to
  * time. Only a cached launch is used twice, and so gets here; the cache is locked. */
 static inline const oclw__plan *oclw__plan_unwatched(oclw__launch *launch) {
-    if (!launch->needless_edges) return &launch->plan;
-    bool guarded = launch->uncut.instance || oclw__plan_guarded(launch, &launch->uncut);
-    return guarded ? &launch->uncut : &launch->plan;
+    if (!launch->awkward) return &launch->plan;
+    bool ready = launch->guarded.instance || oclw__plan_guarded(launch, &launch->guarded);
+    return ready ? &launch->guarded : &launch->plan;
 }
 
 /* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
@@ -20161,8 +20165,8 @@ static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_laun
                      ? oclw__ids_check(&launch->plan, launch->dims)
                      : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
-    launch->needless_edges = !status && oclw__has_needless_edges(launch);
-    launch->uncut.instance = NULL;
+    launch->awkward = !status && oclw__plan_is_awkward(launch);
+    launch->guarded.instance = NULL;
     return status;
 }
 

@@ -106,16 +106,20 @@ static uint64_t two_microseconds(const char *options, const strict_launch *launc
     return 2000;
 }
 
-static void a_short_kernel_on_a_gpu_loses_its_edges(void **state) {
-    (void)state;
+/* With few compute units the range would be cut, and with many it would run in groups of 1. */
+static void short_kernel_gets_padded_groups(cl_uint units) {
     const strict_api *strict = need_layer();
     set_env("OCLW_ADAPT", "1");
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_TYPE,
                    &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
+    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_COMPUTE_UNITS, &units,
+                   sizeof units);
+    strict->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+                   &(size_t){32}, sizeof(size_t));
     strict->time_launches(two_microseconds);
     open_runtime(NULL);
     oclw_kernel *k = build_kernel("kernel void k(global int *y) { y[get_global_id(0)]++; }", NULL);
-    oclw_buffer *y = zeros(4096);
+    oclw_buffer *y = zeros(2048);
     int launches = 0;
     for (; !launches || strict->launch(0).global[0] <= 1021; launches++) {
         assert_true(launches < 100000);
@@ -127,8 +131,14 @@ static void a_short_kernel_on_a_gpu_loses_its_edges(void **state) {
         for (size_t items = 1021; items < 1021 + 20; items += 2, launches += 2)
             for (int twice = 0; twice < 2; twice++) assert_ok(oclw_run(k, oclw_1d(items), y));
     assert_int_equal(word(y, 1020), launches);
-    for (size_t i = 1021; i < 4096; i++)
+    for (size_t i = 1021; i < 2048; i++)
         assert_int_equal(word(y, i), i < 1039 ? 6 * ((1040 - i) / 2) : 0);
+}
+
+static void a_short_kernel_on_a_gpu_loses_its_edges_and_tiny_groups(void **state) {
+    (void)state;
+    short_kernel_gets_padded_groups(132);
+    short_kernel_gets_padded_groups(2);
 }
 
 static void a_refusal_is_not_remembered_as_a_success(void **state) {
@@ -432,7 +442,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(more_ranges_than_the_cache_holds_run_exactly),
         TEST(a_range_that_keeps_changing_runs_exactly_in_one_launch),
-        TEST(a_short_kernel_on_a_gpu_loses_its_edges),
+        TEST(a_short_kernel_on_a_gpu_loses_its_edges_and_tiny_groups),
         TEST(a_refusal_is_not_remembered_as_a_success),
         TEST(the_same_bits_in_another_type_are_another_number),
         TEST(a_launch_takes_each_new_sampler_and_image),

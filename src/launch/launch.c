@@ -75,8 +75,8 @@ static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_laun
                      ? oclw__ids_check(&launch->plan, launch->dims)
                      : oclw__plan_default(launch, launch->instance, &launch->plan);
     if (status) launch->dims = 0;
-    launch->needless_edges = !status && oclw__has_needless_edges(launch);
-    launch->uncut.instance = NULL;
+    launch->awkward = !status && oclw__plan_is_awkward(launch);
+    launch->guarded.instance = NULL;
     return status;
 }
 

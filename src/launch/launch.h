@@ -132,9 +132,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
     oclw__plan plan;
     oclw__launch_memo memo;
-    size_t repeats;      /* how often the range has come back with a guarded plan; see guard.c */
-    bool needless_edges; /* `plan` has edges that are worth sparing */
-    oclw__plan uncut;    /* the guarded plan that does so; it has no instance until there is one */
+    size_t repeats;     /* how often the range has come back with a guarded plan; see guard.c */
+    bool awkward;       /* a guarded plan would beat `plan` */
+    oclw__plan guarded; /* that plan; it has no instance until the build is there */
 
     /* From oclw__launch_rebind. */
     const oclw__arguments *all;
