@@ -293,6 +293,7 @@ static void a_program_of_built_in_kernels_needs_no_build(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     oclw_runtime *rt = start();
+    skip_on_driver("Oclgrind", "reports a question about a program that is not built");
     cl_program raw = raw_program(STORES("42"));
     device_says(STRICT_ALL, CL_DEVICE_BUILT_IN_KERNELS, "k");
     assert_null_fails(oclw_program_adopt(rt, raw), OCLW_ERROR_INVALID, "build or link it first");
