@@ -10217,7 +10217,8 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
  * The host can wait for one command alone only if a fence follows it before any later work. But a
  * fence costs a third of a launch, and a loop over the same buffers needs none. So a queue only
  * counts its results: the large writes since its last fence. oclw__submit_async adds the fence when
- * a command comes that does not use them all. */
+ * a command comes that does not use them all. Without this, the benchmark's small-video row takes
+ * 1.3 times as long on an H100. */
 
 /* Whether a write is large enough to count. Less will do if the host is likely to read it. */
 static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
