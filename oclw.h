@@ -16988,9 +16988,9 @@ static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
     return snapshot->source_count == 1 && strpbrk(text, "./\\") && !strpbrk(text, "{;#\n");
 }
 
+/* For a program that the driver has refused. */
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
-    if (!oclw__driver_refused(error)) return OCLW__FAIL_CL(job->device, error, "build %s", name);
     const char *advice = "mend what the compiler reports";
     const char *flags = job->program->recipe[OCLW__FLAGS].data;
     if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
@@ -17019,6 +17019,8 @@ static oclw_status oclw__fail_tailor(const oclw__job *job) {
 /* Keeps the log of a build, and reports the error that it ended with. */
 static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     oclw__job *job = stage->job;
+    if (error && !oclw__driver_refused(error))
+        return OCLW__FAIL_CL(job->device, error, "build %s", job->program->name);
     oclw__build *build = &job->outcome->build;
     cl_int log_error = CL_SUCCESS;
     const char *log = NULL;
@@ -17028,7 +17030,7 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
     build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
     if (log && !build->log) return oclw__job_fail_memory(job);
-    if (log_error && (!error || oclw__driver_refused(error)))
+    if (log_error)
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
                              job->program->name);
     return error ? oclw__fail_build(job, error, build->log) : OCLW_OK;
