@@ -110,8 +110,7 @@ static uint64_t two_microseconds(const char *options, const strict_launch *launc
 static void short_kernel_gets_padded_groups(cl_uint units) {
     const strict_api *strict = need_layer();
     set_env("OCLW_ADAPT", "1");
-    strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_TYPE,
-                   &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
+    pretend_unified(CL_TRUE);
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_COMPUTE_UNITS, &units,
                    sizeof units);
     strict->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
