@@ -6,8 +6,10 @@
 #include "harness/report.hpp"
 #include "harness/text.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <iostream>
+#include <set>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,17 +22,34 @@ struct Progress {
     char running[256];      // the row in hand, or ""
 };
 
+template <class List, class Test> void keep_if(List &list, Test test) {
+    list.erase(std::remove_if(list.begin(), list.end(), std::not_fn(test)), list.end());
+}
+
+// Leaves the contestants that the cells named by --column need, and the cells that they fill.
+void select_columns(Table &table) {
+    std::set<std::string> needed = {""};
+    for (const Cell &cell : table.cells)
+        if (std::count(options.columns.begin(), options.columns.end(), cell.title))
+            needed.insert({column_of(cell.figure), column_of(cell.over)});
+    if (needed.size() == 1) return;
+    keep_if(table.cells, [&](const Cell &cell) {
+        return needed.count(column_of(cell.figure)) && needed.count(column_of(cell.over));
+    });
+    for (Row &row : table.rows)
+        keep_if(row.contestants, [&](const Contestant &one) { return needed.count(one.column); });
+}
+
 Tables selected_tables() {
     Tables selected;
-    for (auto make :
-         {textbook_tables, job_tables, application_tables, sweep_tables, transfer_tables,
-          launch_tables, parts_tables, build_tables, startup_tables, algorithm_tables}) {
+    for (auto make : {textbook_tables, job_tables, application_tables, sweep_tables,
+                      transfer_tables, launch_tables, wait_tables, parts_tables, build_tables,
+                      startup_tables, algorithm_tables}) {
         for (Table &table : make()) {
-            std::vector<Row> rows;
-            for (Row &row : table.rows)
-                if (is_selected(table.group, row.name, table.opt_in))
-                    rows.push_back(std::move(row));
-            table.rows = std::move(rows);
+            select_columns(table);
+            keep_if(table.rows, [&](const Row &row) {
+                return !row.contestants.empty() && is_selected(table.group, row.name, table.opt_in);
+            });
             if (!table.rows.empty()) selected.push_back(std::move(table));
         }
     }

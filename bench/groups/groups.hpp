@@ -9,6 +9,7 @@ Tables application_tables();
 Tables sweep_tables();
 Tables transfer_tables();
 Tables launch_tables();
+Tables wait_tables();
 Tables parts_tables();
 Tables build_tables();
 Tables startup_tables();

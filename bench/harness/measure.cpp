@@ -43,7 +43,14 @@ struct Entry {
         if (estimate >= long_run_ms) add(sample);
     }
 
+    bool owes_samples() const { return sampling && trial.samples; }
+
     void take_sample() {
+        if (trial.samples) {
+            add(trial.sample(1));
+            sampling = outcome.samples.size() < trial.samples;
+            return;
+        }
         if (estimate < lead_in_ms) trial.sample(1);
         add(trial.sample(1 + size_t(batch_ms / std::max(estimate, 0.001))));
     }
@@ -65,7 +72,7 @@ void retire_losers(std::vector<Entry> &entries) {
 }
 
 bool has_enough(Pace pace, size_t rounds, double spent_ms) {
-    if (options.quick || pace == Pace::Once || rounds == most_rounds) return true;
+    if (options.quick || pace == Pace::Once || rounds >= most_rounds) return true;
     bool slow = pace == Pace::Slow || (pace == Pace::Warm && spent_ms > 600 * double(rounds));
     size_t least = slow ? 2 : pace == Pace::Single ? 3 : 5;
     return rounds >= least && spent_ms >= 1000 * options.budget;
@@ -83,7 +90,7 @@ std::vector<Outcome> measure(const Row &row) {
         Entry &entry = entries[i];
         entry.outcome.contestant = &row.contestants[i];
         entry.attempt([&] { entry.trial = row.contestants[i].prepare(); });
-        if (row.pace == Pace::Warm) entry.attempt([&] { entry.warm_up(); });
+        if (row.pace == Pace::Warm && !entry.trial.samples) entry.attempt([&] { entry.warm_up(); });
     }
 
     // A turn is slower after some contestants than after others, so none may keep its place.
@@ -91,6 +98,12 @@ std::vector<Outcome> measure(const Row &row) {
     std::minstd_rand chance(std::random_device{}());
     size_t rounds = 0;
     double spent_ms = 0;
+    auto goes_on = [&] {
+        if (std::any_of(entries.begin(), entries.end(), std::mem_fn(&Entry::owes_samples)))
+            return true;
+        return std::any_of(entries.begin(), entries.end(), std::mem_fn(&Entry::sampling)) &&
+               !has_enough(row.pace, rounds, spent_ms);
+    };
     do {
         retire_losers(entries);
         std::shuffle(turns.begin(), turns.end(), chance);
@@ -98,14 +111,30 @@ std::vector<Outcome> measure(const Row &row) {
             for (Entry &entry : turns)
                 if (entry.sampling) entry.attempt([&] { entry.take_sample(); });
         });
-    } while (!has_enough(row.pace, ++rounds, spent_ms));
+        rounds++;
+    } while (goes_on());
 
     std::vector<Outcome> outcomes;
     for (Entry &entry : entries) {
         if (entry.trial.verify) entry.attempt(entry.trial.verify);
+        if (entry.trial.details)
+            entry.attempt([&] { entry.outcome.details = entry.trial.details(); });
         outcomes.push_back(entry.outcome);
     }
     return outcomes;
+}
+
+Row row_of(const std::string &name, const std::vector<std::string> &columns,
+           const std::function<Trial(const std::string &)> &prepare) {
+    Row row = {name, {}};
+    for (const std::string &column : columns)
+        row.contestants.push_back({column, "", [=] { return prepare(column); }});
+    return row;
+}
+
+size_t few_samples(size_t usual) {
+    if (options.quick) return 1;
+    return options.thorough ? 2 * usual + 3 : usual;
 }
 
 double milliseconds(const std::function<void()> &work) {

@@ -5,6 +5,7 @@
 struct Outcome {
     const Contestant *contestant = nullptr;
     std::vector<double> samples; // sorted; none if it failed or is unavailable
+    Figures details;
     std::string problem;
     bool failed = false;
 
@@ -13,6 +14,7 @@ struct Outcome {
 
 std::vector<Outcome> measure(const Row &row);
 
+size_t few_samples(size_t usual); // for Trial::samples, as the options have it
 double milliseconds(const std::function<void()> &work);
 // A trial that times `run`. `verify` learns how often it ran in all.
 Trial timed(std::shared_ptr<void> state, std::function<void()> run,

@@ -13,11 +13,13 @@ A PATTERN is a group, or any part of GROUP/ROW: jobs, sweep-kept/64 KiB, transpo
 
   --list          name the selected rows and run nothing; the group "huge" runs only if named
   --skip PATTERN  leave these rows out
+  --column NAME   in tables that have this column, measure only it; may be repeated
   --scale X       multiply problem sizes by X (default: 1 on a GPU, else 0.0625)
   --budget S      sample each row for S seconds, after its first few rounds (default: 0.15)
   --learn S       let each textbook kernel run for S seconds before sampling (default: 3)
   --limit S       give up on a row after S seconds (default: 120)
   --quick         check that everything works: tiny sizes, one sample, no compile times
+  --thorough      take more samples of what is costly
   --tsv FILE      write every figure to FILE, for chart.py
   --python PATH   the interpreter that has PyOpenCL, or "none" (default: search)
   --sources DIR   the folder that holds kernels.cl (default: bench)
@@ -53,6 +55,10 @@ bool parse_options(const std::vector<std::string> &words) {
             options.list = true;
         else if (word == "--quick")
             options.quick = true;
+        else if (word == "--thorough")
+            options.thorough = true;
+        else if (word == "--column")
+            options.columns.push_back(value());
         else if (word == "--skip")
             options.skip.push_back(value());
         else if (word == "--scale")

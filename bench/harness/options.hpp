@@ -6,12 +6,12 @@
 #include <vector>
 
 struct Options {
-    std::vector<std::string> only, skip;
+    std::vector<std::string> only, skip, columns;
     double scale = 0;     // of the problem sizes; 0 until the device is known
     double budget = 0.15; // seconds of sampling for each row
     double learn = 3;     // seconds that a textbook kernel runs before it is sampled
     unsigned limit = 120; // seconds after which a row counts as hung
-    bool quick = false, list = false;
+    bool quick = false, thorough = false, list = false;
     std::string tsv, python;
     std::filesystem::path sources = "bench";
     std::filesystem::path self, scratch; // this program, and a folder that lasts for this run

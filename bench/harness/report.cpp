@@ -18,11 +18,22 @@ void write_tsv(const std::string &line, std::ios::openmode mode) {
 
 void append_tsv(const Table &table, const Row &row, const Outcome &outcome) {
     const auto &samples = outcome.samples;
-    write_tsv(table.group + "\t" + row.name + "\t" + outcome.contestant->column + "\t" +
-                  outcome.contestant->variant + "\t" + table.unit +
+    std::string start = table.group + "\t" + row.name + "\t" + outcome.contestant->column;
+    for (const auto &[name, value] : outcome.details)
+        write_tsv(start + format(":%s\t\t\t%.6g\t\t\t", name.c_str(), value), std::ios::app);
+    write_tsv(start + "\t" + outcome.contestant->variant + "\t" + table.unit +
                   format("\t%.6g\t%.6g\t%.6g\t%zu", outcome.median(), samples.front(),
                          samples.back(), samples.size()),
               std::ios::app);
+}
+
+std::string cell_text(const Cell &cell, const Figures &figures,
+                      const std::set<std::string> &failed) {
+    if (failed.count(column_of(cell.figure)) || failed.count(column_of(cell.over))) return "FAILED";
+    if (!figures.count(cell.figure)) return "-";
+    if (cell.over.empty()) return figure(figures.at(cell.figure));
+    if (!figures.count(cell.over)) return "-";
+    return figure(figures.at(cell.figure) / figures.at(cell.over)) + "x";
 }
 
 std::string line(const Table &table, const Row &row, const Figures &figures,
@@ -33,7 +44,8 @@ std::string line(const Table &table, const Row &row, const Figures &figures,
         return figure(figures.at(columns[over]) / figures.at(columns[under])) + "x";
     };
     std::string text = "| " + row.name;
-    for (size_t i = 0; i < columns.size(); i++) {
+    for (const Cell &cell : table.cells) text += " | " + cell_text(cell, figures, failed);
+    for (size_t i = 0; table.cells.empty() && i < columns.size(); i++) {
         bool known = figures.count(columns[i]);
         if (failed.count(columns[i]))
             text += " | FAILED";
@@ -54,8 +66,12 @@ void start_tsv() {
 void print(const std::string &text) { std::cout << text << std::flush; }
 
 Report::Report(const Table &table) : table_(table) {
-    std::string head = "| " + table.unit, rule = "|-|-:";
-    for (size_t i = 0; i < table.columns.size(); i++) {
+    std::string head = "| " + table.unit, rule = table.cells.empty() ? "|-|-:" : "|-";
+    for (const Cell &cell : table.cells) {
+        head += " | " + cell.title;
+        rule += "|-:";
+    }
+    for (size_t i = 0; table.cells.empty() && i < table.columns.size(); i++) {
         head += " | " + table.columns[i];
         if (i == 1) head += " | " + table.columns[0] + " / " + table.columns[1];
         rule += "|-:";
@@ -80,6 +96,8 @@ bool Report::add(const Row &row, const std::vector<Outcome> &outcomes) {
             double &best = figures.emplace(column, outcome.median()).first->second;
             best = std::min(best, outcome.median());
             append_tsv(table_, row, outcome);
+            for (const auto &[name, value] : outcome.details)
+                figures[format("%s:%s", column.c_str(), name.c_str())] = value;
         }
     }
     print(line(table_, row, figures, failed));

@@ -7,11 +7,16 @@
 #include <string>
 #include <vector>
 
+using Figures = std::map<std::string, double>;  // by column, or by "column:detail"
+using Results = std::map<std::string, Figures>; // by the first word of the row's name
+
 // A contestant that is set up and ready to be measured. Failures are exceptions.
 struct Trial {
     std::shared_ptr<void> state;               // outlives the two functions
     std::function<double(size_t runs)> sample; // the mean of that many runs, in the table's unit
     std::function<void()> verify;              // optional; called once, after the last sample
+    size_t samples = 0; // for costly runs: just so many, with no warm-up. Default: as the pace says
+    std::function<Figures()> details = nullptr; // what else the samples showed
 };
 
 // Several contestants may share a column, which then shows the best of them.
@@ -38,10 +43,20 @@ struct Row {
     Pace pace = Pace::Warm;
 };
 
-using Figures = std::map<std::string, double>;  // by column
-using Results = std::map<std::string, Figures>; // by the first word of the row's name
+// A row in which each column has one contestant.
+Row row_of(const std::string &name, const std::vector<std::string> &columns,
+           const std::function<Trial(const std::string &column)> &prepare);
 
-// It shows the first column over the second, and each further column over the first.
+// What a table shows in one place of each row: a figure, or its ratio to another.
+struct Cell {
+    std::string title, figure, over = {};
+};
+
+inline std::string column_of(const std::string &figure) {
+    return figure.substr(0, figure.find(':'));
+}
+
+// With no cells, it shows the first column over the second, and each further one over the first.
 struct Table {
     std::string group, title;
     std::vector<std::string> columns;
@@ -49,6 +64,7 @@ struct Table {
     std::string unit = "ms";
     bool opt_in = false;
     std::function<std::string(const Results &)> summary = nullptr;
+    std::vector<Cell> cells = {};
 };
 
 using Tables = std::vector<Table>;
