@@ -25104,6 +25104,22 @@ static const char oclw__gather_cl[] =
     "}\n"
     "";
 
+/* -- What the algorithms need, and no public call tells -------------------------------------------
+ *
+ * All other files here could be a user's library. Each function below is a gap in the API. */
+
+/* The type of the array that the buffer was made from, or OCLW_TYPE_OTHER. */
+static oclw_type oclw__wrapped_type(const oclw_buffer *buffer) { return buffer->element; }
+
+static bool oclw__loops_are_short(const oclw_device *device) { return device->quirks.short_loops; }
+
+/* Unlike oclw_buffer_mark's, this mark stays when the error is cleared. */
+static void oclw__mark_for_good(oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->lock);
+    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
+    oclw__unlock(&buffer->root->lock);
+}
+
 /* -- Kits: an algorithm's kernels, built for one device and one choice of types and expressions ---
  *
  * A runtime keeps every kit until it closes. */
@@ -25185,7 +25201,7 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
     size_t width = oclw__type_size(choice->v);
     if (choice->algorithm != OCLW__SELECT) width = OCLW__MAX(width, oclw__type_size(choice->t));
     bool sorts = choice->algorithm == OCLW__SORT;
-    bool plain = info->type == OCLW_DEVICE_CPU && !choice->device->quirks.short_loops;
+    bool plain = info->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(choice->device);
     for (kit->group = group; !plain && kit->group >= 16; kit->group /= 2) {
         if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
         for (kit->items = width == 8 && !sorts ? 7 : 15; kit->items >= 7; kit->items -= 2) {
@@ -25289,11 +25305,11 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     for (size_t i = 0; i < OCLW__COUNT(sources); i++)
         if (sources[i].text) sources[desc.source_count++] = sources[i];
     desc.label = oclw__algorithms[kit->choice.algorithm].call;
+    desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
     desc.device = kit->choice.device;
     bool printed = !term.failed && !macros.failed;
     oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
     if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
-    if (program) program->own = true; /* oclw's own kernels do not tune themselves. */
     oclw__text_free(&term);
     oclw__text_free(&macros);
     return program;
@@ -25425,7 +25441,6 @@ typedef struct {
     size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
     oclw_buffer *temporaries[5];
     size_t temporary_count;
-    bool has_written; /* by a sort's pass, to the caller's buffers */
 } oclw__task;
 
 #define OCLW__FAIL_TASK(task, status, format, ...) \
@@ -25435,29 +25450,18 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
     return type ? type : fallback;
 }
 
-/* Refuses a freed buffer, an array of another type, and a const output. A launch would too, but in
- * the name of a kernel that the caller has never seen. */
+/* Refuses an array of another type. Only an integer's sign may differ. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
-    if (!given->buffer) return OCLW_OK;
-    OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
-    oclw_type element = given->buffer->element;
-    oclw_param_info param = OCLW__ZERO;
-    param.type = given->type;
-    param.size = oclw__type_size(given->type);
-    param.lanes = 1;
-    /* Integers may stand for others of any width, but OCLW_CHECK takes that for a mistake. */
-    bool suspect = task->rt->check && param.size && param.size != oclw__type_size(element);
-    if (element && (suspect || !oclw__elements_match(element, &param)))
-        return OCLW__FAIL_TASK(
-            task, OCLW_ERROR_ARGUMENT,
-            "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
-            "desc's result_type, second_type or index_type; if that is meant, "
-            "wrap the array as a void pointer",
-            given->role, oclw_type_name(element), oclw_type_name(given->type));
-    if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
+    oclw_type element = given->buffer ? oclw__wrapped_type(given->buffer) : OCLW_TYPE_OTHER;
+    if (!element || !given->type) return OCLW_OK;
+    if (oclw__type_size(element) == oclw__type_size(given->type) &&
+        (element >= OCLW_TYPE_HALF) == (given->type >= OCLW_TYPE_HALF))
+        return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                           "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",
-                           given->role);
+                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+                           "desc's result_type, second_type or index_type; if that is meant, "
+                           "wrap the array as a void pointer",
+                           given->role, oclw_type_name(element), oclw_type_name(given->type));
 }
 
 /* Refuses an output that overlaps another buffer. The exception is a scan in place, which writes
@@ -25610,18 +25614,6 @@ static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size
     return oclw_launch(task->kit->kernels[kernel], &desc, args);
 }
 
-/* The mark of a refusal lapses when the error is cleared, since the bytes are as they were. Work
- * that is half done must stay marked. */
-static void oclw__task_mark(const oclw__task *task, oclw_buffer *buffer) {
-    if (!task->has_written) {
-        oclw_buffer_mark(buffer);
-        return;
-    }
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
-}
-
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
     while (task->temporary_count)
@@ -25629,7 +25621,7 @@ static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!status) return OCLW_OK;
     for (size_t i = 0; i < task->buffer_count; i++)
         if (task->buffers[i].written && task->buffers[i].buffer)
-            oclw__task_mark(task, task->buffers[i].buffer);
+            oclw_buffer_mark(task->buffers[i].buffer);
     if (task->command.event && *task->command.event) {
         (void)oclw_event_free(*task->command.event);
         *task->command.event = NULL;
@@ -25886,7 +25878,8 @@ static size_t oclw__word_size(size_t sizes) {
 
 static void oclw__gather_choose(oclw__kit_choice *choice, oclw_buffer *to, oclw_buffer *from,
                                 size_t element_size, oclw_type index_type) {
-    size_t word = oclw__word_size(element_size | to->offset | from->offset);
+    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
+                                  oclw_buffer_query(from).offset);
     choice->t = index_type;
     choice->v = oclw__unsigned_type(word);
     choice->words = element_size / word;
@@ -25995,7 +25988,6 @@ static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
     for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1) {
         bool ends = last && bit + OCLW__DIGIT_BITS >= sort->end_bit;
         OCLW__TRY(oclw__sort_pass(sort, bit, side, ends));
-        if (side) task->has_written = true;
     }
     return OCLW_OK;
 }
@@ -26021,7 +26013,10 @@ static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) 
 
     OCLW__TRY(oclw__sort_copy(sort, copy, values));
     OCLW__TRY(oclw__sort_passes(sort, false));
-    return oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
+    oclw_status status =
+        oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
+    if (status) oclw__mark_for_good(sort->keys[0]); /* They have moved without their values. */
+    return status;
 }
 
 static oclw_status oclw__sort_bits(oclw__sort *sort, oclw_type type, const oclw_sort_desc *desc) {
@@ -26048,7 +26043,7 @@ static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_bu
     OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
     OCLW__TRY(oclw__sort_bits(sort, type, desc));
     size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
-    size_t unit = values && values->element ? oclw__type_size(values->element) : 1;
+    size_t unit = values ? OCLW__MAX(oclw__type_size(oclw__wrapped_type(values)), 1) : 1;
     if (values && (size * n != bytes || (n && !size) || size % unit))
         return OCLW__FAIL_TASK(
             task, OCLW_ERROR_RANGE,

@@ -80,12 +80,12 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
         oclw_reduce(room(4), oclw_buffer_wrap(runtime, reals, sizeof reals), OCLW_TYPE_FLOAT, NULL),
         OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
     assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
-                 OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
+                 OCLW_ERROR_ARGUMENT, "const");
 }
 
-static void check_refuses_integers_of_another_width(void **state) {
+static void refuses_integers_of_another_width(void **state) {
     (void)state;
-    oclw_runtime *checked = open_runtime(&(oclw_desc){.check = true});
+    oclw_runtime *checked = open_algorithms();
     oclw_buffer *word = oclw_buffer_alloc(checked, 8), *x = oclw_buffer_alloc(checked, 64);
     static int32_t narrow[4], sum[1], half_as_many[2];
     oclw_buffer *ints = oclw_buffer_wrap(checked, narrow, sizeof narrow);
@@ -362,7 +362,7 @@ int main(void) {
         TEST(refuses_sizes_that_do_not_fit),
         TEST(refuses_options_that_make_no_sense),
         TEST(refuses_an_array_of_another_type_or_a_const_output),
-        TEST(check_refuses_integers_of_another_width),
+        TEST(refuses_integers_of_another_width),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),

@@ -79,7 +79,7 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
     size_t width = oclw__type_size(choice->v);
     if (choice->algorithm != OCLW__SELECT) width = OCLW__MAX(width, oclw__type_size(choice->t));
     bool sorts = choice->algorithm == OCLW__SORT;
-    bool plain = info->type == OCLW_DEVICE_CPU && !choice->device->quirks.short_loops;
+    bool plain = info->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(choice->device);
     for (kit->group = group; !plain && kit->group >= 16; kit->group /= 2) {
         if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
         for (kit->items = width == 8 && !sorts ? 7 : 15; kit->items >= 7; kit->items -= 2) {
@@ -183,11 +183,11 @@ static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
     for (size_t i = 0; i < OCLW__COUNT(sources); i++)
         if (sources[i].text) sources[desc.source_count++] = sources[i];
     desc.label = oclw__algorithms[kit->choice.algorithm].call;
+    desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
     desc.device = kit->choice.device;
     bool printed = !term.failed && !macros.failed;
     oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
     if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
-    if (program) program->own = true; /* oclw's own kernels do not tune themselves. */
     oclw__text_free(&term);
     oclw__text_free(&macros);
     return program;

@@ -11,6 +11,7 @@
 #include "scatter.cl.h"
 #include "gather.cl.h"
 
+#include "inside.c"
 #include "kit.c"
 #include "task.c"
 #include "fold.c"

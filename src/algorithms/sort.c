@@ -12,7 +12,8 @@ static size_t oclw__word_size(size_t sizes) {
 
 static void oclw__gather_choose(oclw__kit_choice *choice, oclw_buffer *to, oclw_buffer *from,
                                 size_t element_size, oclw_type index_type) {
-    size_t word = oclw__word_size(element_size | to->offset | from->offset);
+    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
+                                  oclw_buffer_query(from).offset);
     choice->t = index_type;
     choice->v = oclw__unsigned_type(word);
     choice->words = element_size / word;
@@ -121,7 +122,6 @@ static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
     for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1) {
         bool ends = last && bit + OCLW__DIGIT_BITS >= sort->end_bit;
         OCLW__TRY(oclw__sort_pass(sort, bit, side, ends));
-        if (side) task->has_written = true;
     }
     return OCLW_OK;
 }
@@ -147,7 +147,10 @@ static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) 
 
     OCLW__TRY(oclw__sort_copy(sort, copy, values));
     OCLW__TRY(oclw__sort_passes(sort, false));
-    return oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
+    oclw_status status =
+        oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
+    if (status) oclw__mark_for_good(sort->keys[0]); /* They have moved without their values. */
+    return status;
 }
 
 static oclw_status oclw__sort_bits(oclw__sort *sort, oclw_type type, const oclw_sort_desc *desc) {
@@ -174,7 +177,7 @@ static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_bu
     OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
     OCLW__TRY(oclw__sort_bits(sort, type, desc));
     size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
-    size_t unit = values && values->element ? oclw__type_size(values->element) : 1;
+    size_t unit = values ? OCLW__MAX(oclw__type_size(oclw__wrapped_type(values)), 1) : 1;
     if (values && (size * n != bytes || (n && !size) || size % unit))
         return OCLW__FAIL_TASK(
             task, OCLW_ERROR_RANGE,

@@ -20,7 +20,6 @@ typedef struct {
     size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
     oclw_buffer *temporaries[5];
     size_t temporary_count;
-    bool has_written; /* by a sort's pass, to the caller's buffers */
 } oclw__task;
 
 #define OCLW__FAIL_TASK(task, status, format, ...) \
@@ -30,29 +29,18 @@ static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
     return type ? type : fallback;
 }
 
-/* Refuses a freed buffer, an array of another type, and a const output. A launch would too, but in
- * the name of a kernel that the caller has never seen. */
+/* Refuses an array of another type. Only an integer's sign may differ. */
 static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
-    if (!given->buffer) return OCLW_OK;
-    OCLW__TRY(oclw__enter_buffer(given->buffer, oclw__algorithms[task->choice.algorithm].call));
-    oclw_type element = given->buffer->element;
-    oclw_param_info param = OCLW__ZERO;
-    param.type = given->type;
-    param.size = oclw__type_size(given->type);
-    param.lanes = 1;
-    /* Integers may stand for others of any width, but OCLW_CHECK takes that for a mistake. */
-    bool suspect = task->rt->check && param.size && param.size != oclw__type_size(element);
-    if (element && (suspect || !oclw__elements_match(element, &param)))
-        return OCLW__FAIL_TASK(
-            task, OCLW_ERROR_ARGUMENT,
-            "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
-            "desc's result_type, second_type or index_type; if that is meant, "
-            "wrap the array as a void pointer",
-            given->role, oclw_type_name(element), oclw_type_name(given->type));
-    if (!given->written || !oclw__root_constant(given->buffer->root)) return OCLW_OK;
+    oclw_type element = given->buffer ? oclw__wrapped_type(given->buffer) : OCLW_TYPE_OTHER;
+    if (!element || !given->type) return OCLW_OK;
+    if (oclw__type_size(element) == oclw__type_size(given->type) &&
+        (element >= OCLW_TYPE_HALF) == (given->type >= OCLW_TYPE_HALF))
+        return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                           "`%s` is written, but was wrapped as const; use oclw_buffer_wrap",
-                           given->role);
+                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+                           "desc's result_type, second_type or index_type; if that is meant, "
+                           "wrap the array as a void pointer",
+                           given->role, oclw_type_name(element), oclw_type_name(given->type));
 }
 
 /* Refuses an output that overlaps another buffer. The exception is a scan in place, which writes
@@ -205,18 +193,6 @@ static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size
     return oclw_launch(task->kit->kernels[kernel], &desc, args);
 }
 
-/* The mark of a refusal lapses when the error is cleared, since the bytes are as they were. Work
- * that is half done must stay marked. */
-static void oclw__task_mark(const oclw__task *task, oclw_buffer *buffer) {
-    if (!task->has_written) {
-        oclw_buffer_mark(buffer);
-        return;
-    }
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
-}
-
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
     while (task->temporary_count)
@@ -224,7 +200,7 @@ static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!status) return OCLW_OK;
     for (size_t i = 0; i < task->buffer_count; i++)
         if (task->buffers[i].written && task->buffers[i].buffer)
-            oclw__task_mark(task, task->buffers[i].buffer);
+            oclw_buffer_mark(task->buffers[i].buffer);
     if (task->command.event && *task->command.event) {
         (void)oclw_event_free(*task->command.event);
         *task->command.event = NULL;
