@@ -80,7 +80,7 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
         oclw_reduce(room(4), oclw_buffer_wrap(runtime, reals, sizeof reals), OCLW_TYPE_FLOAT, NULL),
         OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
     assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
-                 OCLW_ERROR_ARGUMENT, "const");
+                 OCLW_ERROR_INVALID, "const");
 }
 
 static void refuses_integers_of_another_width(void **state) {
@@ -106,8 +106,10 @@ static void refuses_overlaps(void **state) {
     assert_fails(oclw_reduce(x, x, UINT, NULL), overlap, "`to` and `from` overlap");
     assert_fails(REDUCE(word, x, .op = OCLW_MIN, .where = word), overlap, "`to` and `where`");
     assert_fails(oclw_scan(next, x, UINT, NULL), overlap, "cannot scan");
-    assert_fails(oclw_scan(all, x, UINT, &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}), overlap,
-                 "cannot scan");
+    oclw_buffer *wide = room(2 * BYTES);
+    assert_fails(oclw_scan(wide, oclw_buffer_slice(wide, 0, BYTES), UINT,
+                           &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}),
+                 overlap, "cannot scan");
     assert_fails(oclw_select(x, word, x, UINT, "x", NULL), overlap, "cannot select");
     assert_fails(oclw_sort(x, next, UINT, NULL), overlap, "`keys` and `values`");
     assert_fails(oclw_gather(x, all, 4, room(BYTES), UINT, NULL), overlap, "cannot gather");
