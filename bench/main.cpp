@@ -42,7 +42,7 @@ void select_columns(Table &table) {
 
 Tables selected_tables() {
     Tables selected;
-    for (auto make : {textbook_tables, job_tables, application_tables, sweep_tables,
+    for (auto make : {textbook_tables, program_tables, job_tables, application_tables, sweep_tables,
                       transfer_tables, launch_tables, wait_tables, parts_tables, build_tables,
                       startup_tables, algorithm_tables}) {
         for (Table &table : make()) {
@@ -92,7 +92,8 @@ void work(Progress &progress) {
     if (to_skip == 0) {
         start_tsv();
         print(format("# oclw %s on %s (%s, driver %s), scale %g\n\nMedians. In brackets: that time "
-                     "over oclw's. Raw is tuned; \"fast\" is a peer's opt-in path.\n",
+                     "over oclw's. Raw is tuned, unless it is by the book; \"fast\" is a peer's "
+                     "opt-in path.\n",
                      OCLW_VERSION_STRING, device.name, device.platform->name, device.driver_version,
                      options.scale));
     }
@@ -145,10 +146,12 @@ int supervise() {
 
 int run_child_task(const std::string &name, const std::string &argument) {
     alarm(options.limit);
-    for (const ChildTask &task :
-         {build_with_oclw, build_and_adopt, build_with_driver, run_on_equal_devices}) {
+    for (const ChildTask &task : {build_with_oclw, build_and_adopt, build_with_driver,
+                                  run_on_equal_devices, run_whole_program}) {
         if (name != task.name) continue;
-        print(format("%.9g\n", task.run(argument)));
+        std::string line;
+        for (double result : task.run(argument)) line += format("%.9g ", result);
+        print(line + "\n");
         return EXIT_SUCCESS;
     }
     throw std::invalid_argument("no child task is named " + name);

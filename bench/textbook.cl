@@ -1,4 +1,5 @@
 // Kernels as a textbook or a scientist would write them: correct, plain, and tuned for nothing.
+// Each is built alone. The first parameter is the result.
 // Matrices are n x n and stored by rows. Every kernel checks its bounds, as its host pads the range.
 
 // -- Sums into global memory ----------------------------------------------------------------------
@@ -89,9 +90,8 @@ kernel void transpose(global float *out, global const float *in, int n) {
 
 // -- With local memory ----------------------------------------------------------------------------
 
-#define TILE 16
-
 kernel void tiled_matmul(global float *c, global const float *a, global const float *b, int n) {
+#define TILE 16
     local float left[TILE][TILE], right[TILE][TILE];
     int x = get_local_id(0), y = get_local_id(1), j = get_global_id(0), i = get_global_id(1);
     float sum = 0;
@@ -106,6 +106,7 @@ kernel void tiled_matmul(global float *c, global const float *a, global const fl
 }
 
 kernel void tiled_transpose(global float *out, global const float *in, int n) {
+#define TILE 16
     local float tile[TILE][TILE + 1];
     int x = get_local_id(0), y = get_local_id(1);
     int left = get_group_id(0) * TILE, top = get_group_id(1) * TILE;
@@ -114,11 +115,11 @@ kernel void tiled_transpose(global float *out, global const float *in, int n) {
     if (top + x < n && left + y < n) out[(left + y) * n + top + x] = tile[x][y];
 }
 
-// Each group sums 256 of a matrix's n * n numbers.
+// Each group sums 256 of the n numbers.
 kernel void reduction(global float *sums, global const float *in, int n) {
     local float partial[256];
     int i = get_global_id(0), own = get_local_id(0);
-    partial[own] = i < n * n ? in[i] : 0;
+    partial[own] = i < n ? in[i] : 0;
     for (int step = 128; step; step /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (own < step) partial[own] += partial[own + step];

@@ -67,7 +67,7 @@ class Host {
 
 std::unique_ptr<Host> oclw_host(const oclw_desc &desc = {});
 std::unique_ptr<Host> book_host(); // in raw::context()
-// In a context of its own, and with no call of oclw's.
+// In a context of its own, for a process that opens no runtime of oclw's.
 std::unique_ptr<Host> book_host(size_t platform, size_t device);
 
 // For "oclw" or "raw": a host that lasts for the whole run.

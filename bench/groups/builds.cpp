@@ -100,7 +100,7 @@ raw::Owned<cl_program> build_raw(cl_context context, const Input &input) {
 
 // These return the time from the input to a kernel, with the context already made.
 
-double time_oclw(const std::function<oclw_program *(oclw_runtime *)> &build) {
+std::vector<double> time_oclw(const std::function<oclw_program *(oclw_runtime *)> &build) {
     Workload work = increment(items);
     Job job = work.job();
     the_device(); // or build_raw would open its runtime on the clock
@@ -111,10 +111,10 @@ double time_oclw(const std::function<oclw_program *(oclw_runtime *)> &build) {
     oclw_run(kernel, job.range, oclw_buffer_wrap(rt, job.arrays[0].data(), job.arrays[0].bytes()));
     require(oclw_close(rt));
     work.check(job, 1);
-    return spent;
+    return {spent};
 }
 
-double time_oclw_build(const std::string &folder) {
+std::vector<double> time_oclw_build(const std::string &folder) {
     return time_oclw([input = read_input(folder)](oclw_runtime *rt) {
         const std::string &binary = input.binary;
         return binary.empty()
@@ -123,14 +123,14 @@ double time_oclw_build(const std::string &folder) {
     });
 }
 
-double time_adoption(const std::string &folder) {
+std::vector<double> time_adoption(const std::string &folder) {
     return time_oclw([input = read_input(folder)](oclw_runtime *rt) {
         return oclw_program_adopt(
             rt, build_raw(oclw_device_cl_context(oclw_device_at(rt, 0)), input).get());
     });
 }
 
-double time_driver_build(const std::string &folder) {
+std::vector<double> time_driver_build(const std::string &folder) {
     Input input = read_input(folder);
     Workload work = increment(items);
     Job job = work.job();
@@ -150,21 +150,13 @@ double time_driver_build(const std::string &folder) {
     raw::check(clEnqueueReadBuffer(queue.get(), y, CL_TRUE, 0, array.bytes(), array.data(), 0,
                                    nullptr, nullptr));
     work.check(job, 1);
-    return spent;
-}
-
-Environment empty_caches(bool oclw_cache = true) {
-    return {{"OCLW_CACHE", oclw_cache ? "1" : "0"},
-            {"OCLW_CACHE_DIR", fresh_folder()},
-            {"POCL_CACHE_DIR", fresh_folder()},
-            {"CUDA_CACHE_PATH", fresh_folder()},
-            {"MESA_SHADER_CACHE_DIR", fresh_folder()}};
+    return {spent};
 }
 
 Contestant warm(const char *column, const ChildTask &task, Sample sample) {
     return {column, "", [=] {
                 auto build = [task, folder = write_input(sample), caches = empty_caches()] {
-                    return run_in_child(task, folder, caches);
+                    return run_in_child(task, folder, caches).at(0);
                 };
                 build();
                 return self_measured(build);
@@ -174,7 +166,7 @@ Contestant warm(const char *column, const ChildTask &task, Sample sample) {
 Contestant cold(const char *column, const ChildTask &task, Sample sample) {
     return {column, "", [=] {
                 return self_measured([task, folder = write_input(sample)] {
-                    return run_in_child(task, folder, empty_caches());
+                    return run_in_child(task, folder, empty_caches()).at(0);
                 });
             }};
 }

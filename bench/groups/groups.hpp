@@ -4,6 +4,7 @@
 #include "harness/table.hpp"
 
 Tables textbook_tables();
+Tables program_tables();
 Tables job_tables();
 Tables application_tables();
 Tables sweep_tables();
@@ -15,4 +16,5 @@ Tables build_tables();
 Tables startup_tables();
 Tables algorithm_tables();
 
-extern const ChildTask build_with_oclw, build_and_adopt, build_with_driver, run_on_equal_devices;
+extern const ChildTask build_with_oclw, build_and_adopt, build_with_driver, run_on_equal_devices,
+    run_whole_program;

@@ -127,12 +127,12 @@ Table huge_table() {
             true};
 }
 
-double on_equal_devices(const std::string &devices_and_items) {
+std::vector<double> on_equal_devices(const std::string &devices_and_items) {
     size_t space = 0, devices = std::stoul(devices_and_items, &space);
     Trial trial = churn_trial(std::stoul(devices_and_items.substr(space)), 1024, {devices});
     double best = best_of_three(trial);
     trial.verify();
-    return best;
+    return {best};
 }
 
 Contestant equal_devices(const char *column, size_t devices) {
@@ -144,7 +144,8 @@ Contestant equal_devices(const char *column, size_t devices) {
                 return self_measured([=] {
                     return run_in_child(run_on_equal_devices, argument,
                                         {{"POCL_DEVICES", "basic basic"},
-                                         {"OCLW_DEVICE", "Portable Computing Language"}});
+                                         {"OCLW_DEVICE", "Portable Computing Language"}})
+                        .at(0);
                 });
             }};
 }

@@ -16,13 +16,13 @@ A PATTERN is a group, or any part of GROUP/ROW: jobs, sweep-kept/64 KiB, transpo
   --column NAME   in tables that have this column, measure only it; may be repeated
   --scale X       multiply problem sizes by X (default: 1 on a GPU, else 0.0625)
   --budget S      sample each row for S seconds, after its first few rounds (default: 0.15)
-  --learn S       let each textbook kernel run for S seconds before sampling (default: 3)
+  --learn S       run each kernel for S seconds before the column "later" (default: 1)
   --limit S       give up on a row after S seconds (default: 120)
   --quick         check that everything works: tiny sizes, one sample, no compile times
-  --thorough      take more samples of what is costly
+  --thorough      take more samples of what is costly, and fill every column of textbook and light
   --tsv FILE      write every figure to FILE, for chart.py
   --python PATH   the interpreter that has PyOpenCL, or "none" (default: search)
-  --sources DIR   the folder that holds kernels.cl (default: bench)
+  --sources DIR   the folder bench of the project, for its .cl files (default: bench)
 )";
 
 namespace {

@@ -9,7 +9,7 @@ struct Options {
     std::vector<std::string> only, skip, columns;
     double scale = 0;     // of the problem sizes; 0 until the device is known
     double budget = 0.15; // seconds of sampling for each row
-    double learn = 3;     // seconds that a textbook kernel runs before it is sampled
+    double learn = 1;     // seconds that a kernel runs before the column "later" is sampled
     unsigned limit = 120; // seconds after which a row counts as hung
     bool quick = false, thorough = false, list = false;
     std::string tsv, python;

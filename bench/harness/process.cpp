@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sstream>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,12 +92,22 @@ std::string describe_exit(int wait_status) {
     return format("exited with %d", WEXITSTATUS(wait_status));
 }
 
-double run_in_child(const ChildTask &task, const std::string &argument,
-                    const Environment &environment) {
+Environment empty_caches(bool oclw_cache) {
+    return {{"OCLW_CACHE", oclw_cache ? "1" : "0"},
+            {"OCLW_CACHE_DIR", fresh_folder()},
+            {"POCL_CACHE_DIR", fresh_folder()},
+            {"CUDA_CACHE_PATH", fresh_folder()},
+            {"MESA_SHADER_CACHE_DIR", fresh_folder()}};
+}
+
+std::vector<double> run_in_child(const ChildTask &task, const std::string &argument,
+                                 const Environment &environment) {
     Process child({options.self, "--child", task.name, argument, "--sources", options.sources,
                    "--limit", std::to_string(options.limit)},
                   environment);
-    double result = std::stod(child.read_line());
+    std::istringstream line(child.read_line());
+    std::vector<double> results;
+    for (double result = 0; line >> result;) results.push_back(result);
     child.wait();
-    return result;
+    return results;
 }

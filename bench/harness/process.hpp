@@ -32,9 +32,12 @@ std::string describe_exit(int wait_status);
 // Work that needs a process of its own: `bench --child NAME ARGUMENT` calls it.
 struct ChildTask {
     const char *name;
-    double (*run)(const std::string &argument);
+    std::vector<double> (*run)(const std::string &argument);
 };
 
+// New folders for the caches of oclw and of the drivers.
+Environment empty_caches(bool oclw_cache = true);
+
 // Returns what the task returned.
-double run_in_child(const ChildTask &task, const std::string &argument,
-                    const Environment &environment);
+std::vector<double> run_in_child(const ChildTask &task, const std::string &argument,
+                                 const Environment &environment);
