@@ -1815,8 +1815,7 @@ static char *oclw__narrow(const oclw_allocator *heap, const wchar_t *wide) {
 /* -- Atomics, locks and threads ---------------------------------------------------------------- */
 
 /* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own.
- * oclw__atomic_add returns the new value; oclw__atomic_take leaves zero, and returns the old one.
- */
+ * oclw__atomic_add returns the new value. */
 typedef struct {
     volatile long value;
 } oclw__atomic;
@@ -1828,25 +1827,21 @@ static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
 static long oclw__atomic_get(oclw__atomic *atomic) {
     return __atomic_load_n(&atomic->value, __ATOMIC_ACQUIRE);
 }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    return __atomic_exchange_n(&atomic->value, 0, __ATOMIC_ACQ_REL);
+static void oclw__atomic_set(oclw__atomic *atomic, long value) {
+    __atomic_store_n(&atomic->value, value, __ATOMIC_RELEASE);
 }
 #elif defined(_WIN32)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
     return InterlockedExchangeAdd(&atomic->value, delta) + delta;
 }
 static long oclw__atomic_get(oclw__atomic *atomic) { return ReadAcquire(&atomic->value); }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    return InterlockedExchange(&atomic->value, 0);
+static void oclw__atomic_set(oclw__atomic *atomic, long value) {
+    InterlockedExchange(&atomic->value, value);
 }
 #elif defined(OCLW_NO_THREADS)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) { return atomic->value += delta; }
 static long oclw__atomic_get(oclw__atomic *atomic) { return atomic->value; }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    long value = atomic->value;
-    atomic->value = 0;
-    return value;
-}
+static void oclw__atomic_set(oclw__atomic *atomic, long value) { atomic->value = value; }
 #else
 #error "oclw knows no atomics for this compiler: define OCLW_NO_THREADS"
 #endif
@@ -2055,6 +2050,7 @@ static const char *oclw__thread_keep(char *block) {
  *
  *     oclw__forked     is true in a child that was forked after oclw__watch_fork
  *     oclw__now        counts nanoseconds, and never runs backwards
+ *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
  *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
  *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
@@ -2082,7 +2078,18 @@ static uint64_t oclw__now(void) {
     return ticks / rate * 1000000000u + ticks % rate * 1000000000u / rate;
 }
 
-static void oclw__yield(void) { Sleep(1); }
+/* Sleep would round up to the system's tick, which is 16 ms. */
+static void oclw__sleep(uint64_t nanoseconds) {
+    const DWORD high_resolution = 2; /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, in newer headers */
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, high_resolution, TIMER_ALL_ACCESS);
+    LARGE_INTEGER due;
+    due.QuadPart = -(LONGLONG)(nanoseconds / 100);
+    if (timer && SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(timer, INFINITE);
+    else
+        Sleep(1);
+    if (timer) CloseHandle(timer);
+}
 
 static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
     oclw__wide key;
@@ -2122,10 +2129,10 @@ static uint64_t oclw__now(void) {
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
-static void oclw__yield(void) {
-    struct timespec moment = OCLW__ZERO;
-    moment.tv_nsec = 100000;
-    nanosleep(&moment, NULL);
+static void oclw__sleep(uint64_t nanoseconds) {
+    struct timespec time = OCLW__ZERO;
+    time.tv_nsec = (long)nanoseconds;
+    nanosleep(&time, NULL);
 }
 
 static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
@@ -2142,6 +2149,8 @@ static bool oclw__env_flag(const char *name, bool fallback) {
 }
 
 #endif
+
+static void oclw__yield(void) { oclw__sleep(100000); }
 
 /* -- The OpenCL loader ----------------------------------------------------------------------------
  *
@@ -2960,7 +2969,7 @@ typedef struct {
 
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
-    bool flush_costs;       /* a flush is needed, but costs as much as a small launch or more */
+    bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */
     bool flush_blocks;      /* a flush runs the queue to its end */
     bool weak_finish;       /* clFinish and blocking calls skip what any thread has flushed */
     bool reads_land_late;   /* later commands do not see what a small read has fetched */
@@ -4254,12 +4263,12 @@ static const oclw__driver_row oclw__drivers[] = {
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
          OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes) |
-         OCLW__HAS(short_fills),
+         OCLW__HAS(short_fills) | OCLW__HAS(waits_spin),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
     {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
-     OCLW__HAS(flush_costs) | OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
+     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
      0, 32, NULL,
      "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
      "AMD_OCL_LINK_OPTIONS_APPEND",
@@ -4267,14 +4276,13 @@ static const oclw__driver_row oclw__drivers[] = {
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, 0, NULL, NULL, NULL},
     {"clvk", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
-         OCLW__HAS(flush_costs) | OCLW__HAS(bad_wraps),
+         OCLW__HAS(bad_wraps),
      0, 32, NULL,
      "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
      "CLVK_CLSPV_LIBRARY_BUILTINS",
      "CLVK_CLSPV_OPTIONS"},
     {"OpenCLOn12", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(flush_costs) |
-         OCLW__HAS(bad_wraps),
+     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(bad_wraps),
      0, 32, NULL, NULL, NULL},
     {"Clover", NULL, OCLW_DEVICE_ANY, 0, 0,
      0, 0, NULL, NULL, "CLOVER_EXTRA_BUILD_OPTIONS CLOVER_EXTRA_COMPILE_OPTIONS"},
@@ -5357,21 +5365,21 @@ typedef struct {
     uint64_t ticket; /* of its account, once it has been told of the loss */
 } oclw__sender;
 
-/* Commands that are not yet flushed, behind a leader that is; see flush.c. */
+/* What the next wait is likely to take, where the driver's waits spin; see sleep.c. */
 typedef struct {
-    oclw__atomic size;       /* with the leader; 0 if there is no batch */
-    oclw__atomic callbacks;  /* yet to return */
-    cl_command_queue handle; /* the leader's */
-} oclw__batch;
+    uint64_t names, load; /* of the unwaited commands: a bit for each name, and their total size */
+    uint64_t brief_names, brief_load; /* those that waits have lately found to be brief */
+    uint64_t doubts;                  /* how many more waits poll, whatever they are for */
+} oclw__forecast;
 
 /* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
  * keeps its counts, and serves the next queue that is made. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
-    bool own;           /* made by oclw, and never freed */
-    oclw__atomic loans; /* of memory objects, to raw OpenCL on this queue */
-    oclw__batch batch;
+    bool own;            /* made by oclw, and never freed */
+    oclw__atomic shared; /* the user has its handle, and may enqueue raw commands */
+    oclw__atomic loans;  /* of memory objects, to raw OpenCL on this queue */
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
@@ -5389,6 +5397,7 @@ struct oclw_queue {
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */
     size_t staged_bytes;
+    oclw__forecast forecast;
     unsigned track; /* in the trace */
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
@@ -5408,6 +5417,10 @@ typedef enum {
 /* Unwaited work is bounded: at this many fences the host waits for half of them. */
 #define OCLW__MAX_FENCES 256
 
+/* A new queue polls in this many waits before it trusts a forecast. So does one after a long wait.
+ */
+#define OCLW__DOUBTS 16
+
 static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     const oclw_allocator *heap = &device->rt->heap;
     oclw_queue *queue = OCLW__NEW(heap, oclw_queue, 1);
@@ -5424,6 +5437,7 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     }
     queue->device = device;
     queue->own = own;
+    queue->forecast.doubts = OCLW__DOUBTS;
     oclw__mutex_init(&queue->lock);
     oclw__list_add(&device->queues, &queue->link);
     return queue;
@@ -5444,6 +5458,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     }
     oclw__lock(&queue->lock);
     queue->handle = handle;
+    oclw__atomic_set(&queue->shared, false);
     queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
@@ -5578,6 +5593,7 @@ OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue handle)
     oclw__cl.RetainCommandQueue(handle);
     oclw__lock(&device->lock);
     oclw_queue *queue = oclw__queue_attach(device, handle, properties, "adopted", false);
+    if (queue) oclw__atomic_set(&queue->shared, true);
     oclw__unlock(&device->lock);
     return queue;
 }
@@ -5587,8 +5603,9 @@ OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue) {
 }
 
 OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
-    return OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue) ? NULL
-                                                                              : queue->handle;
+    if (OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue)) return NULL;
+    oclw__atomic_set(&queue->shared, true);
+    return queue->handle;
 }
 
 /* -- Lost work: commands that the driver accepted, and then may not have run ----------------------
@@ -5814,12 +5831,13 @@ static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
 }
 
-/* Makes up for the flushes that were skipped while a gate was shut. */
-static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
-    cl_int error = CL_SUCCESS;
+static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
+    return !handle || oclw__gate_bars_flush(device) ? CL_SUCCESS : oclw__cl.Flush(handle);
+}
+
+static oclw_status oclw__queue_flush(oclw_queue *queue) {
     oclw__lock(&queue->lock);
-    if (queue->handle && !oclw__gate_bars_flush(queue->device))
-        error = oclw__cl.Flush(queue->handle);
+    cl_int error = oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
     return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
 }
@@ -5839,93 +5857,74 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     OCLW__TRY(status);
     oclw__atomic_add(&rt->gates, -1);
     for (size_t i = 0; gate->handles && i < rt->device_count; i++)
-        if (rt->devices[i].quirks.flush_blocks)
-            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__gate_make_up_flush));
+        if (rt->devices[i].quirks.flush_blocks) /* Its flushes were skipped meanwhile. */
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
     if (!abandoned || !gate->awaited) return OCLW_OK;
     return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
                       "a user event was freed or closed while commands waited for it, and they "
                       "have been let run; call oclw_event_signal first");
 }
 
-/* -- Flushing: seeing that commands start ---------------------------------------------------------
+/* -- Sleeping through long waits ------------------------------------------------------------------
  *
- * Most drivers get a flush after every command. Where a flush costs, commands go in batches:
+ * NVIDIA's waits spin on a core until the work is done. So oclw polls an event instead, sleeps
+ * between polls, and calls the driver's wait only once that will return at once.
  *
- *   - A command on a queue that is known to be idle is flushed at once.
- *   - The next is flushed too, with a callback for its end. It is the batch's leader.
- *   - While the leader has not ended the device is busy, so later commands are held back.
- *   - The callback flushes them. It takes no lock, as the driver may call it from anywhere.
- *
- * So no command needs a later call of the user's in order to start. */
+ * Polling a queue takes a marker, which a wait of ten microseconds would feel, and there is no way
+ * out of the driver's wait once it has begun. So a queue makes a forecast: a wait goes straight to
+ * the driver if the latest ones were all brief, and were for the same kernels and about as much
+ * work. A wrong forecast costs one spinning wait, and many of the next ones then poll. */
 
-/* A long batch is flushed after so many commands, so that the device need not run dry first. */
-#define OCLW__BATCH_LIMIT 64
+#define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
+#define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
 
-typedef enum { OCLW__FLUSH_NEVER, OCLW__FLUSH_NOW, OCLW__FLUSH_IN_BATCH } oclw__flush_plan;
-
-static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
-    return !handle || oclw__gate_bars_flush(device) ? CL_SUCCESS : oclw__cl.Flush(handle);
+/* Returns once the event has ended, or cannot be polled. Each sleep is a 64th of the time so far,
+ * which bounds how late the end is noticed. `queue` is the event's, or NULL if that is flushed. */
+static void oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
+    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return;
+    uint64_t start = oclw__now();
+    cl_int state = CL_QUEUED;
+    while (!OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state) &&
+           state > CL_COMPLETE) {
+        uint64_t waited = oclw__now() - start;
+        if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
+    }
 }
 
-static oclw_status oclw__queue_flush(oclw_queue *queue) {
-    oclw__lock(&queue->lock);
-    cl_int error = oclw__flush(queue->device, queue->handle);
-    oclw__unlock(&queue->lock);
-    return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
+/* Sleeps until these events have ended, and all that is now on the queue. A failure is left to the
+ * driver's wait, which follows. */
+static void oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
+                               cl_uint wait_count, const cl_event *waits) {
+    cl_event marker = NULL;
+    if (oclw__cl.EnqueueMarkerWithWaitList(queue, wait_count, waits, &marker)) return;
+    oclw__sleep_until(device, queue, marker);
+    oclw__cl.ReleaseEvent(marker);
 }
 
-/* Comes before a command is enqueued. It is `urgent` if someone is about to wait for it, or if it
- * waits for others. The queue is locked. */
-static inline oclw__flush_plan oclw__flush_plan_for(oclw_queue *queue, bool urgent) {
-    const oclw__quirks *quirks = &queue->device->quirks;
-    if (quirks->runs_unflushed) return OCLW__FLUSH_NEVER;
-    bool batches = quirks->flush_costs && !urgent && queue->in_order &&
-                   queue->completed < queue->submitted && !oclw__gated(queue->device->rt);
-    return batches ? OCLW__FLUSH_IN_BATCH : OCLW__FLUSH_NOW;
+/* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
+ * locked, here and below. */
+static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name, uint64_t size) {
+    forecast->names |= (uint64_t)1 << ((uintptr_t)name * UINT64_C(0x9E3779B97F4A7C15) >> 58);
+    forecast->load += size + 4096; /* Even the smallest command takes time. */
 }
 
-/* Whether the command will lead a batch, and so needs an event. */
-static inline bool oclw__flush_needs_event(oclw_queue *queue, oclw__flush_plan plan) {
-    return plan == OCLW__FLUSH_IN_BATCH && !oclw__atomic_get(&queue->batch.size);
+static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
+    return !forecast->doubts && !(forecast->names & ~forecast->brief_names) &&
+           forecast->load / 2 <= forecast->brief_load;
 }
 
-static void CL_CALLBACK oclw__batch_end(cl_event leader, cl_int state, void *data) {
-    oclw__batch *batch = (oclw__batch *)data;
-    (void)leader, (void)state;
-    (void)oclw__atomic_get(&batch->callbacks); /* Pairs with the count in oclw__batch_lead. */
-    cl_command_queue handle = batch->handle;
-    if (oclw__atomic_take(&batch->size) > 1) (void)oclw__cl.Flush(handle);
-    oclw__atomic_add(&batch->callbacks, -1); /* From here on, the queue may be freed. */
-}
-
-/* Starts a batch by setting its leader's callback. If there is no event or that fails, there is no
- * batch, and the next command tries again. */
-static void oclw__batch_lead(oclw_queue *queue, cl_event leader) {
-    oclw__batch *batch = &queue->batch;
-    batch->handle = queue->handle;
-    oclw__atomic_add(&batch->callbacks, 1);
-    if (leader && !oclw__cl.SetEventCallback(leader, CL_COMPLETE, oclw__batch_end, batch)) return;
-    oclw__atomic_add(&batch->callbacks, -1);
-    (void)oclw__atomic_take(&batch->size);
-}
-
-/* Comes after the command is enqueued, with its event if it has one. A flush that fails needs no
- * report, since the wait that makes up for it fails too. The queue is locked. */
-static inline void oclw__flush_as_planned(oclw_queue *queue, oclw__flush_plan plan,
-                                          cl_event event) {
-    if (plan == OCLW__FLUSH_NEVER && !event) return;
-    /* Either the callback sees this count and flushes the command, or the count starts anew. */
-    long place = plan == OCLW__FLUSH_IN_BATCH ? oclw__atomic_add(&queue->batch.size, 1) : 0;
-    if (place == 1) oclw__batch_lead(queue, event); /* first, as a flush may end the leader */
-    if (!place || place % OCLW__BATCH_LIMIT == 1) (void)oclw__flush(queue->device, queue->handle);
-}
-
-/* Waits until a count of callbacks is zero, and returns whether it is. A driver may run one some
- * time after the wait for its event has returned, or for a failed command never. */
-static bool oclw__callbacks_await(oclw__atomic *callbacks) {
-    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
-    while (oclw__atomic_get(callbacks) && oclw__now() < deadline) oclw__yield();
-    return !oclw__atomic_get(callbacks);
+/* Learns from a wait that took so many nanoseconds. */
+static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled) {
+    if (took < OCLW__BRIEF_WAIT) {
+        forecast->brief_names |= forecast->names;
+        forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
+        if (forecast->doubts) forecast->doubts--;
+        return;
+    }
+    /* After a wrong forecast, the markers of the next waits may cost about 1% of this one. */
+    uint64_t doubts = OCLW__DOUBTS + (polled ? 0 : took / 250000);
+    forecast->doubts = OCLW__MAX(forecast->doubts, doubts);
+    forecast->brief_names = forecast->brief_load = 0;
 }
 
 /* -- Waiting, and learning what is done -------------------------------------------------------- */
@@ -5985,11 +5984,19 @@ typedef struct {
     oclw__use use;
     bool all;       /* the wait covers every command up to that one */
     uint64_t sound; /* queue->completed before the wait */
+    bool sleeps;    /* it is to poll before it calls the driver's wait; see sleep.c */
+    uint64_t start; /* when it began, if the forecast is to learn from it; else 0 */
 } oclw__watch;
 
 /* The queue is locked. */
 static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
-    oclw__watch watch = {{queue, serial}, all, queue->completed};
+    oclw__watch watch = {{queue, serial}, all, queue->completed, false, 0};
+    bool idle = queue->completed == queue->submitted;
+    if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
+        return watch;
+    if (idle) oclw__forecast_add(&queue->forecast, "raw commands", 0);
+    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
+    watch.start = oclw__now();
     return watch;
 }
 
@@ -6000,7 +6007,12 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     oclw__lock(&queue->lock);
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
-    if (queue->completed == queue->submitted) queue->results = 0;
+    if (watch.start)
+        oclw__forecast_correct(&queue->forecast, oclw__now() - watch.start, watch.sleeps);
+    if (queue->completed == queue->submitted) {
+        queue->results = 0;
+        queue->forecast.names = queue->forecast.load = 0;
+    }
     oclw__staged_prune(queue);
     if (cause) error = cause;
     if (error) oclw__loss_note(queue, watch.sound);
@@ -6038,6 +6050,7 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
+    if (watch.sleeps) oclw__sleep_behind(queue->device, handle, 0, NULL);
     cl_int error = oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
@@ -6063,12 +6076,17 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__lock(&queue->lock);
     bool done = use.serial <= queue->completed;
     oclw__fence *fence = done ? NULL : oclw__fence_for(use);
-    oclw__watch watch = oclw__watch_begin(queue, fence ? fence->serial : 0, queue->in_order);
-    cl_event event = fence ? fence->event : NULL;
-    if (event) oclw__cl.RetainEvent(event);
+    if (!fence) {
+        oclw__unlock(&queue->lock);
+        return done ? OCLW_OK : oclw__queue_wait(queue);
+    }
+    oclw__watch watch = oclw__watch_begin(queue, fence->serial, queue->in_order);
+    cl_event event = fence->event;
+    oclw__cl.RetainEvent(event);
+    if (watch.sleeps) (void)oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
-    if (event) return oclw__watch_end(watch, oclw__wait_and_release(event));
-    return done ? OCLW_OK : oclw__queue_wait(queue);
+    if (watch.sleeps) oclw__sleep_until(queue->device, NULL, event);
+    return oclw__watch_end(watch, oclw__wait_and_release(event));
 }
 
 /* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
@@ -6111,7 +6129,6 @@ static bool oclw__work_beyond(oclw__use use) {
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
     oclw__list_remove(&queue->device->queues, &queue->link);
-    if (!oclw__callbacks_await(&queue->batch.callbacks)) return; /* A late one needs it. */
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
     oclw__mutex_destroy(&queue->lock);
@@ -6158,14 +6175,13 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
                           "cannot free a queue of %s: a cl_mem is lent on it; release that first",
                           device->info->name);
     oclw_status status = oclw__queue_wait(queue);
-    bool quiet = oclw__callbacks_await(&queue->batch.callbacks);
     oclw__lock(&device->lock);
     oclw__lock(&queue->lock);
     cl_command_queue handle = queue->handle;
     queue->handle = NULL;
     oclw__unlock(&queue->lock);
     oclw__unlock(&device->lock);
-    if (quiet) oclw__cl.ReleaseCommandQueue(handle); /* A late callback would flush it. */
+    oclw__cl.ReleaseCommandQueue(handle);
     return status;
 }
 
@@ -6225,6 +6241,8 @@ static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
 
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
+    if (waits && event->device->quirks.waits_spin)
+        oclw__sleep_until(event->device, NULL, event->handle);
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);
@@ -6400,6 +6418,7 @@ typedef struct {
     bool downloads;      /* it writes host memory, so if it blocks it is done on return */
     bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
+    uint64_t size;       /* in work-items or bytes, for the queue's forecast; see sleep.c */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
     /* The queue's large results that it uses, and that it adds; see memory/results.c. */
@@ -6598,6 +6617,7 @@ static void oclw__command_count(oclw__command *command, cl_event event, oclw__re
     command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
                        queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
     command->calls++;
+    oclw__forecast_add(&queue->forecast, command->record.name, command->size);
     if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
     oclw__command_drop_waits(command);
     if (!event) return;
@@ -6632,15 +6652,15 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     /* A command with a wait list needs an event too: it fails if one of those events does, and
      * clFinish need not report that. */
     bool linked = command->event || command->awaited || call.wait_count;
-    oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
-    if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||
-        (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
+    if (linked || record || !queue->in_order || (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
     queue->results = command->results_used + command->results_added;
     oclw__command_count(command, event, record);
-    oclw__flush_as_planned(queue, flush, event);
+    /* A flush that fails needs no report, since the wait that makes up for it fails too. */
+    if (event || !queue->device->quirks.runs_unflushed)
+        (void)oclw__flush(queue->device, queue->handle);
     return CL_SUCCESS;
 }
 
@@ -6651,9 +6671,12 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw_queue *queue = command->queue;
     oclw__lock(&queue->lock);
     oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
+    /* The forecast knows nothing of other queues' work. */
+    if (command->wait_count) earlier.sleeps = queue->device->quirks.waits_spin;
     oclw__unlock(&queue->lock);
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
+    if (earlier.sleeps) oclw__sleep_behind(queue->device, call.queue, call.wait_count, call.waits);
     cl_int error = enqueue(what, &call);
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
     if (error)
@@ -6719,6 +6742,7 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
 static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     oclw__lock(&queue->lock);
     oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
+    glance.start = 0; /* It does not wait. */
     oclw__use use = glance.use;
     if (queue->fence_count) use.serial = queue->fences[queue->fence_count / 2].serial;
     uint64_t middle = use.serial;
@@ -7095,8 +7119,7 @@ static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     oclw__lock(&device->lock);
     oclw__list_remove(&device->slots, &slots->link);
     oclw__list_add(&device->slots, &slots->link);
-    oclw__atomic_add(&slots->epoch,
-                     oclw__atomic_get(&device->epoch) - oclw__atomic_get(&slots->epoch));
+    oclw__atomic_set(&slots->epoch, oclw__atomic_get(&device->epoch));
     oclw__unlock(&device->lock);
 }
 
@@ -8844,7 +8867,7 @@ static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__comman
     command->record.kind = OCLW_PROFILE_TRANSFER;
     command->record.name = oclw__transfer_name(transfer);
     command->record.reason = reason;
-    command->record.bytes = oclw__transfer_bytes(transfer);
+    command->record.bytes = command->size = oclw__transfer_bytes(transfer);
 }
 
 /* One row of a transfer, counted through all of its slices. */
@@ -20437,6 +20460,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     op.claims = launch->claims;
     op.claim_count = launch->claim_count;
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
+    op.command.size = launch->items;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
 
@@ -24425,6 +24449,14 @@ static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oc
     return status;
 }
 
+/* Waits for the user's event callbacks, and returns whether all have run. A driver may run one some
+ * time after the wait for its event has returned, or for a failed command never. */
+static bool oclw__callbacks_await(oclw_runtime *rt) {
+    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
+    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
+    return !oclw__atomic_get(&rt->callbacks);
+}
+
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
@@ -24449,7 +24481,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
-    bool quiet = oclw__callbacks_await(&rt->callbacks);
+    bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);

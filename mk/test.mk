@@ -32,7 +32,11 @@ $(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED),$(TESTS))): $(OUT)/sup
 $(patsubst %,$(OUT)/test_%,$(filter-out $(SELF_CONTAINED) $(INTERNAL),$(TESTS))): \
     $(OUT)/implementation.o
 
+# This test makes up the time, and how long the driver's waits take.
+$(OUT)/test_waits: WRAPPED := clock_gettime nanosleep clGetEventInfo clFinish clWaitForEvents \
+    clEnqueueReadBuffer
+
 $(TESTS:%=$(OUT)/test_%): %: %.o
-	@$(TEST_CC) $^ $(LDFLAGS) -lcmocka -lOpenCL -ldl -lm -o $@
+	@$(TEST_CC) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LDFLAGS) -lcmocka -lOpenCL -ldl -lm -o $@
 
 -include $(wildcard $(OUT)/*.d $(OUT)/layer/*.d)

@@ -7,6 +7,14 @@ static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oc
     return status;
 }
 
+/* Waits for the user's event callbacks, and returns whether all have run. A driver may run one some
+ * time after the wait for its event has returned, or for a failed command never. */
+static bool oclw__callbacks_await(oclw_runtime *rt) {
+    uint64_t deadline = oclw__now() + UINT64_C(5000000000);
+    while (oclw__atomic_get(&rt->callbacks) && oclw__now() < deadline) oclw__yield();
+    return !oclw__atomic_get(&rt->callbacks);
+}
+
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
@@ -31,7 +39,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
-    bool quiet = oclw__callbacks_await(&rt->callbacks);
+    bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);

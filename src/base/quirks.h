@@ -24,7 +24,7 @@ typedef struct {
 
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
-    bool flush_costs;       /* a flush is needed, but costs as much as a small launch or more */
+    bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */
     bool flush_blocks;      /* a flush runs the queue to its end */
     bool weak_finish;       /* clFinish and blocking calls skip what any thread has flushed */
     bool reads_land_late;   /* later commands do not see what a small read has fetched */

@@ -54,12 +54,12 @@ static const oclw__driver_row oclw__drivers[] = {
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
          OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes) |
-         OCLW__HAS(short_fills),
+         OCLW__HAS(short_fills) | OCLW__HAS(waits_spin),
      0, 0, "<kernel>", NULL, NULL},
 
     /* Drivers whose sources or manuals were read. */
     {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
-     OCLW__HAS(flush_costs) | OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
+     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
      0, 32, NULL,
      "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
      "AMD_OCL_LINK_OPTIONS_APPEND",
@@ -67,14 +67,13 @@ static const oclw__driver_row oclw__drivers[] = {
     {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, 0, NULL, NULL, NULL},
     {"clvk", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
-         OCLW__HAS(flush_costs) | OCLW__HAS(bad_wraps),
+         OCLW__HAS(bad_wraps),
      0, 32, NULL,
      "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
      "CLVK_CLSPV_LIBRARY_BUILTINS",
      "CLVK_CLSPV_OPTIONS"},
     {"OpenCLOn12", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(flush_costs) |
-         OCLW__HAS(bad_wraps),
+     OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(bad_wraps),
      0, 32, NULL, NULL, NULL},
     {"Clover", NULL, OCLW_DEVICE_ANY, 0, 0,
      0, 0, NULL, NULL, "CLOVER_EXTRA_BUILD_OPTIONS CLOVER_EXTRA_COMPILE_OPTIONS"},

@@ -344,6 +344,7 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     op.claims = launch->claims;
     op.claim_count = launch->claim_count;
     op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
+    op.command.size = launch->items;
     op.command.record.kind = OCLW_PROFILE_KERNEL;
     op.command.record.name = launch->kernel->name;
 

@@ -30,8 +30,7 @@ static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     oclw__lock(&device->lock);
     oclw__list_remove(&device->slots, &slots->link);
     oclw__list_add(&device->slots, &slots->link);
-    oclw__atomic_add(&slots->epoch,
-                     oclw__atomic_get(&device->epoch) - oclw__atomic_get(&slots->epoch));
+    oclw__atomic_set(&slots->epoch, oclw__atomic_get(&device->epoch));
     oclw__unlock(&device->lock);
 }
 

@@ -150,7 +150,7 @@ static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__comman
     command->record.kind = OCLW_PROFILE_TRANSFER;
     command->record.name = oclw__transfer_name(transfer);
     command->record.reason = reason;
-    command->record.bytes = oclw__transfer_bytes(transfer);
+    command->record.bytes = command->size = oclw__transfer_bytes(transfer);
 }
 
 /* One row of a transfer, counted through all of its slices. */

@@ -13,6 +13,7 @@ typedef struct {
     bool downloads;      /* it writes host memory, so if it blocks it is done on return */
     bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
     bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
+    uint64_t size;       /* in work-items or bytes, for the queue's forecast; see sleep.c */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
     /* The queue's large results that it uses, and that it adds; see memory/results.c. */
@@ -211,6 +212,7 @@ static void oclw__command_count(oclw__command *command, cl_event event, oclw__re
     command->crowded = queue->fence_count >= OCLW__MAX_FENCES ||
                        queue->submitted - queue->completed >= OCLW__MAX_UNWAITED;
     command->calls++;
+    oclw__forecast_add(&queue->forecast, command->record.name, command->size);
     if (event) oclw__fence_add(queue, event, command->wait_count != 0, record);
     oclw__command_drop_waits(command);
     if (!event) return;
@@ -245,15 +247,15 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     /* A command with a wait list needs an event too: it fails if one of those events does, and
      * clFinish need not report that. */
     bool linked = command->event || command->awaited || call.wait_count;
-    oclw__flush_plan flush = oclw__flush_plan_for(queue, linked || command->blocking);
-    if (linked || record || !queue->in_order || oclw__flush_needs_event(queue, flush) ||
-        (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
+    if (linked || record || !queue->in_order || (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
     queue->results = command->results_used + command->results_added;
     oclw__command_count(command, event, record);
-    oclw__flush_as_planned(queue, flush, event);
+    /* A flush that fails needs no report, since the wait that makes up for it fails too. */
+    if (event || !queue->device->quirks.runs_unflushed)
+        (void)oclw__flush(queue->device, queue->handle);
     return CL_SUCCESS;
 }
 
@@ -264,9 +266,12 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw_queue *queue = command->queue;
     oclw__lock(&queue->lock);
     oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
+    /* The forecast knows nothing of other queues' work. */
+    if (command->wait_count) earlier.sleeps = queue->device->quirks.waits_spin;
     oclw__unlock(&queue->lock);
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
+    if (earlier.sleeps) oclw__sleep_behind(queue->device, call.queue, call.wait_count, call.waits);
     cl_int error = enqueue(what, &call);
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
     if (error)
@@ -332,6 +337,7 @@ static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueu
 static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     oclw__lock(&queue->lock);
     oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
+    glance.start = 0; /* It does not wait. */
     oclw__use use = glance.use;
     if (queue->fence_count) use.serial = queue->fences[queue->fence_count / 2].serial;
     uint64_t middle = use.serial;

@@ -54,6 +54,8 @@ static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
 
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
+    if (waits && event->device->quirks.waits_spin)
+        oclw__sleep_until(event->device, NULL, event->handle);
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);

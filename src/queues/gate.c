@@ -64,12 +64,13 @@ static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
 }
 
-/* Makes up for the flushes that were skipped while a gate was shut. */
-static oclw_status oclw__gate_make_up_flush(oclw_queue *queue) {
-    cl_int error = CL_SUCCESS;
+static cl_int oclw__flush(const oclw_device *device, cl_command_queue handle) {
+    return !handle || oclw__gate_bars_flush(device) ? CL_SUCCESS : oclw__cl.Flush(handle);
+}
+
+static oclw_status oclw__queue_flush(oclw_queue *queue) {
     oclw__lock(&queue->lock);
-    if (queue->handle && !oclw__gate_bars_flush(queue->device))
-        error = oclw__cl.Flush(queue->handle);
+    cl_int error = oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
     return error ? OCLW__FAIL_CL(queue->device, error, "flush a queue") : OCLW_OK;
 }
@@ -89,8 +90,8 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     OCLW__TRY(status);
     oclw__atomic_add(&rt->gates, -1);
     for (size_t i = 0; gate->handles && i < rt->device_count; i++)
-        if (rt->devices[i].quirks.flush_blocks)
-            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__gate_make_up_flush));
+        if (rt->devices[i].quirks.flush_blocks) /* Its flushes were skipped meanwhile. */
+            OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
     if (!abandoned || !gate->awaited) return OCLW_OK;
     return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
                       "a user event was freed or closed while commands waited for it, and they "

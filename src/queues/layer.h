@@ -4,7 +4,7 @@
 #include "losses.c"
 #include "staging.c"
 #include "gate.c"
-#include "flush.c"
+#include "sleep.c"
 #include "progress.c"
 #include "event.c"
 #include "command.c"

@@ -55,11 +55,19 @@ typedef struct {
     oclw__use use;
     bool all;       /* the wait covers every command up to that one */
     uint64_t sound; /* queue->completed before the wait */
+    bool sleeps;    /* it is to poll before it calls the driver's wait; see sleep.c */
+    uint64_t start; /* when it began, if the forecast is to learn from it; else 0 */
 } oclw__watch;
 
 /* The queue is locked. */
 static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
-    oclw__watch watch = {{queue, serial}, all, queue->completed};
+    oclw__watch watch = {{queue, serial}, all, queue->completed, false, 0};
+    bool idle = queue->completed == queue->submitted;
+    if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
+        return watch;
+    if (idle) oclw__forecast_add(&queue->forecast, "raw commands", 0);
+    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
+    watch.start = oclw__now();
     return watch;
 }
 
@@ -70,7 +78,12 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     oclw__lock(&queue->lock);
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
-    if (queue->completed == queue->submitted) queue->results = 0;
+    if (watch.start)
+        oclw__forecast_correct(&queue->forecast, oclw__now() - watch.start, watch.sleeps);
+    if (queue->completed == queue->submitted) {
+        queue->results = 0;
+        queue->forecast.names = queue->forecast.load = 0;
+    }
     oclw__staged_prune(queue);
     if (cause) error = cause;
     if (error) oclw__loss_note(queue, watch.sound);
@@ -108,6 +121,7 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
+    if (watch.sleeps) oclw__sleep_behind(queue->device, handle, 0, NULL);
     cl_int error = oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
@@ -133,12 +147,17 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__lock(&queue->lock);
     bool done = use.serial <= queue->completed;
     oclw__fence *fence = done ? NULL : oclw__fence_for(use);
-    oclw__watch watch = oclw__watch_begin(queue, fence ? fence->serial : 0, queue->in_order);
-    cl_event event = fence ? fence->event : NULL;
-    if (event) oclw__cl.RetainEvent(event);
+    if (!fence) {
+        oclw__unlock(&queue->lock);
+        return done ? OCLW_OK : oclw__queue_wait(queue);
+    }
+    oclw__watch watch = oclw__watch_begin(queue, fence->serial, queue->in_order);
+    cl_event event = fence->event;
+    oclw__cl.RetainEvent(event);
+    if (watch.sleeps) (void)oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
-    if (event) return oclw__watch_end(watch, oclw__wait_and_release(event));
-    return done ? OCLW_OK : oclw__queue_wait(queue);
+    if (watch.sleeps) oclw__sleep_until(queue->device, NULL, event);
+    return oclw__watch_end(watch, oclw__wait_and_release(event));
 }
 
 /* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
@@ -181,7 +200,6 @@ static bool oclw__work_beyond(oclw__use use) {
 static void oclw__queue_destroy(oclw_queue *queue) {
     const oclw_allocator *heap = &queue->device->rt->heap;
     oclw__list_remove(&queue->device->queues, &queue->link);
-    if (!oclw__callbacks_await(&queue->batch.callbacks)) return; /* A late one needs it. */
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
     oclw__mutex_destroy(&queue->lock);
@@ -228,13 +246,12 @@ OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
                           "cannot free a queue of %s: a cl_mem is lent on it; release that first",
                           device->info->name);
     oclw_status status = oclw__queue_wait(queue);
-    bool quiet = oclw__callbacks_await(&queue->batch.callbacks);
     oclw__lock(&device->lock);
     oclw__lock(&queue->lock);
     cl_command_queue handle = queue->handle;
     queue->handle = NULL;
     oclw__unlock(&queue->lock);
     oclw__unlock(&device->lock);
-    if (quiet) oclw__cl.ReleaseCommandQueue(handle); /* A late callback would flush it. */
+    oclw__cl.ReleaseCommandQueue(handle);
     return status;
 }

@@ -35,21 +35,21 @@ typedef struct {
     uint64_t ticket; /* of its account, once it has been told of the loss */
 } oclw__sender;
 
-/* Commands that are not yet flushed, behind a leader that is; see flush.c. */
+/* What the next wait is likely to take, where the driver's waits spin; see sleep.c. */
 typedef struct {
-    oclw__atomic size;       /* with the leader; 0 if there is no batch */
-    oclw__atomic callbacks;  /* yet to return */
-    cl_command_queue handle; /* the leader's */
-} oclw__batch;
+    uint64_t names, load; /* of the unwaited commands: a bit for each name, and their total size */
+    uint64_t brief_names, brief_load; /* those that waits have lately found to be brief */
+    uint64_t doubts;                  /* how many more waits poll, whatever they are for */
+} oclw__forecast;
 
 /* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
  * keeps its counts, and serves the next queue that is made. */
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
-    bool own;           /* made by oclw, and never freed */
-    oclw__atomic loans; /* of memory objects, to raw OpenCL on this queue */
-    oclw__batch batch;
+    bool own;            /* made by oclw, and never freed */
+    oclw__atomic shared; /* the user has its handle, and may enqueue raw commands */
+    oclw__atomic loans;  /* of memory objects, to raw OpenCL on this queue */
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
@@ -67,6 +67,7 @@ struct oclw_queue {
     size_t landing_count, landing_capacity;
     oclw__list staged; /* see staging.c */
     size_t staged_bytes;
+    oclw__forecast forecast;
     unsigned track; /* in the trace */
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
@@ -86,6 +87,10 @@ typedef enum {
 /* Unwaited work is bounded: at this many fences the host waits for half of them. */
 #define OCLW__MAX_FENCES 256
 
+/* A new queue polls in this many waits before it trusts a forecast. So does one after a long wait.
+ */
+#define OCLW__DOUBTS 16
+
 static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     const oclw_allocator *heap = &device->rt->heap;
     oclw_queue *queue = OCLW__NEW(heap, oclw_queue, 1);
@@ -102,6 +107,7 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
     }
     queue->device = device;
     queue->own = own;
+    queue->forecast.doubts = OCLW__DOUBTS;
     oclw__mutex_init(&queue->lock);
     oclw__list_add(&device->queues, &queue->link);
     return queue;
@@ -122,6 +128,7 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     }
     oclw__lock(&queue->lock);
     queue->handle = handle;
+    oclw__atomic_set(&queue->shared, false);
     queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
@@ -256,6 +263,7 @@ OCLW_API oclw_queue *oclw_queue_adopt(oclw_runtime *rt, cl_command_queue handle)
     oclw__cl.RetainCommandQueue(handle);
     oclw__lock(&device->lock);
     oclw_queue *queue = oclw__queue_attach(device, handle, properties, "adopted", false);
+    if (queue) oclw__atomic_set(&queue->shared, true);
     oclw__unlock(&device->lock);
     return queue;
 }
@@ -265,6 +273,7 @@ OCLW_API oclw_device *oclw_queue_device(oclw_queue *queue) {
 }
 
 OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
-    return OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue) ? NULL
-                                                                              : queue->handle;
+    if (OCLW__ENTER(queue) || oclw__queue_usable(queue->device->rt, queue)) return NULL;
+    oclw__atomic_set(&queue->shared, true);
+    return queue->handle;
 }

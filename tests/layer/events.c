@@ -21,30 +21,11 @@ typedef struct callback {
     event_record *held;
 } callback;
 
-static LIST(callback) late_callbacks;
-
-static void run_late_callbacks(void) {
-    lock();
-    for (size_t i = 0; i < late_callbacks.count;) {
-        callback due = late_callbacks.items[i++];
-        if (!tick_done(due.held->at)) continue;
-        late_callbacks.items[i - 1] = late_callbacks.items[--late_callbacks.count];
-        cl_event handle = due.held->base.handle;
-        object_unlink(due.held);
-        unlock();
-        due.notify(handle, CL_COMPLETE, due.data);
-        lock();
-        i = 0;
-    }
-    unlock();
-}
-
 void host_synchronise(const vclock *finished) {
     lock();
     vclock_observe(finished);
     unlock();
     late_land();
-    run_late_callbacks();
 }
 
 bool wait_ended(cl_int result) {
@@ -161,13 +142,7 @@ cl_int layer_clSetEventCallback(cl_event handle, cl_int when, event_notify notif
     lock();
     event_record *held = object_link(object_require(EVENT, handle, FN_clSetEventCallback));
     *asked = (callback){notify, data, held};
-    bool late = held && options[STRICT_LATE_CALLBACKS] && !tick_done(held->at);
-    if (late) APPEND(late_callbacks, *asked);
     unlock();
-    if (late) {
-        free(asked);
-        return CL_SUCCESS;
-    }
     error = held ? driver.clSetEventCallback(handle, when, relay, asked) : CL_INVALID_EVENT;
     if (error) {
         (void)reveal_status(held, CL_QUEUED);

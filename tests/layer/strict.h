@@ -96,7 +96,6 @@ typedef enum strict_counter {
 typedef enum strict_option {
     STRICT_IGNORE_RACES,
     STRICT_LATE_READS, /* a non-blocking buffer read lands only once the host has synchronised */
-    STRICT_LATE_CALLBACKS,  /* an event's callback runs only then too, on the thread that waited */
     STRICT_HIDE_PLATFORMS,  /* clGetPlatformIDs gives -1001 */
     STRICT_REFUSE_BINARIES, /* clCreateProgramWithBinary gives CL_INVALID_BINARY */
     STRICT_TEXT_BINARIES,   /* it takes OpenCL C, so that a test can keep a binary for any driver */

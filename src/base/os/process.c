@@ -2,6 +2,7 @@
  *
  *     oclw__forked     is true in a child that was forked after oclw__watch_fork
  *     oclw__now        counts nanoseconds, and never runs backwards
+ *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
  *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
  *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
@@ -29,7 +30,18 @@ static uint64_t oclw__now(void) {
     return ticks / rate * 1000000000u + ticks % rate * 1000000000u / rate;
 }
 
-static void oclw__yield(void) { Sleep(1); }
+/* Sleep would round up to the system's tick, which is 16 ms. */
+static void oclw__sleep(uint64_t nanoseconds) {
+    const DWORD high_resolution = 2; /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, in newer headers */
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, high_resolution, TIMER_ALL_ACCESS);
+    LARGE_INTEGER due;
+    due.QuadPart = -(LONGLONG)(nanoseconds / 100);
+    if (timer && SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(timer, INFINITE);
+    else
+        Sleep(1);
+    if (timer) CloseHandle(timer);
+}
 
 static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
     oclw__wide key;
@@ -69,10 +81,10 @@ static uint64_t oclw__now(void) {
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
-static void oclw__yield(void) {
-    struct timespec moment = OCLW__ZERO;
-    moment.tv_nsec = 100000;
-    nanosleep(&moment, NULL);
+static void oclw__sleep(uint64_t nanoseconds) {
+    struct timespec time = OCLW__ZERO;
+    time.tv_nsec = (long)nanoseconds;
+    nanosleep(&time, NULL);
 }
 
 static char *oclw__env(const oclw_allocator *heap, const char *name, bool *failed) {
@@ -89,3 +101,5 @@ static bool oclw__env_flag(const char *name, bool fallback) {
 }
 
 #endif
+
+static void oclw__yield(void) { oclw__sleep(100000); }

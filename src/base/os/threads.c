@@ -1,8 +1,7 @@
 /* -- Atomics, locks and threads ---------------------------------------------------------------- */
 
 /* Atomics are real even under OCLW_NO_THREADS, as drivers call back on threads of their own.
- * oclw__atomic_add returns the new value; oclw__atomic_take leaves zero, and returns the old one.
- */
+ * oclw__atomic_add returns the new value. */
 typedef struct {
     volatile long value;
 } oclw__atomic;
@@ -14,25 +13,21 @@ static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
 static long oclw__atomic_get(oclw__atomic *atomic) {
     return __atomic_load_n(&atomic->value, __ATOMIC_ACQUIRE);
 }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    return __atomic_exchange_n(&atomic->value, 0, __ATOMIC_ACQ_REL);
+static void oclw__atomic_set(oclw__atomic *atomic, long value) {
+    __atomic_store_n(&atomic->value, value, __ATOMIC_RELEASE);
 }
 #elif defined(_WIN32)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) {
     return InterlockedExchangeAdd(&atomic->value, delta) + delta;
 }
 static long oclw__atomic_get(oclw__atomic *atomic) { return ReadAcquire(&atomic->value); }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    return InterlockedExchange(&atomic->value, 0);
+static void oclw__atomic_set(oclw__atomic *atomic, long value) {
+    InterlockedExchange(&atomic->value, value);
 }
 #elif defined(OCLW_NO_THREADS)
 static long oclw__atomic_add(oclw__atomic *atomic, long delta) { return atomic->value += delta; }
 static long oclw__atomic_get(oclw__atomic *atomic) { return atomic->value; }
-static long oclw__atomic_take(oclw__atomic *atomic) {
-    long value = atomic->value;
-    atomic->value = 0;
-    return value;
-}
+static void oclw__atomic_set(oclw__atomic *atomic, long value) { atomic->value = value; }
 #else
 #error "oclw knows no atomics for this compiler: define OCLW_NO_THREADS"
 #endif

@@ -1,0 +1,61 @@
+/* -- Sleeping through long waits ------------------------------------------------------------------
+ *
+ * NVIDIA's waits spin on a core until the work is done. So oclw polls an event instead, sleeps
+ * between polls, and calls the driver's wait only once that will return at once.
+ *
+ * Polling a queue takes a marker, which a wait of ten microseconds would feel, and there is no way
+ * out of the driver's wait once it has begun. So a queue makes a forecast: a wait goes straight to
+ * the driver if the latest ones were all brief, and were for the same kernels and about as much
+ * work. A wrong forecast costs one spinning wait, and many of the next ones then poll. */
+
+#define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
+#define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
+
+/* Returns once the event has ended, or cannot be polled. Each sleep is a 64th of the time so far,
+ * which bounds how late the end is noticed. `queue` is the event's, or NULL if that is flushed. */
+static void oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
+    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return;
+    uint64_t start = oclw__now();
+    cl_int state = CL_QUEUED;
+    while (!OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state) &&
+           state > CL_COMPLETE) {
+        uint64_t waited = oclw__now() - start;
+        if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
+    }
+}
+
+/* Sleeps until these events have ended, and all that is now on the queue. A failure is left to the
+ * driver's wait, which follows. */
+static void oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
+                               cl_uint wait_count, const cl_event *waits) {
+    cl_event marker = NULL;
+    if (oclw__cl.EnqueueMarkerWithWaitList(queue, wait_count, waits, &marker)) return;
+    oclw__sleep_until(device, queue, marker);
+    oclw__cl.ReleaseEvent(marker);
+}
+
+/* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
+ * locked, here and below. */
+static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name, uint64_t size) {
+    forecast->names |= (uint64_t)1 << ((uintptr_t)name * UINT64_C(0x9E3779B97F4A7C15) >> 58);
+    forecast->load += size + 4096; /* Even the smallest command takes time. */
+}
+
+static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
+    return !forecast->doubts && !(forecast->names & ~forecast->brief_names) &&
+           forecast->load / 2 <= forecast->brief_load;
+}
+
+/* Learns from a wait that took so many nanoseconds. */
+static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled) {
+    if (took < OCLW__BRIEF_WAIT) {
+        forecast->brief_names |= forecast->names;
+        forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
+        if (forecast->doubts) forecast->doubts--;
+        return;
+    }
+    /* After a wrong forecast, the markers of the next waits may cost about 1% of this one. */
+    uint64_t doubts = OCLW__DOUBTS + (polled ? 0 : took / 250000);
+    forecast->doubts = OCLW__MAX(forecast->doubts, doubts);
+    forecast->brief_names = forecast->brief_load = 0;
+}
