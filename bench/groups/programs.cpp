@@ -207,7 +207,8 @@ class ManyKernels : public Program {
     }
 
     void check() const override {
-        for (size_t i = 0; i < longest; i += i < 2 * shortest ? 1 : 101) {
+        auto near_an_end = [](size_t i) { return i < 2 * shortest || i > longest - shortest; };
+        for (size_t i = 0; i < longest; i += near_an_end(i) ? 1 : 101) {
             uint32_t expected = noise(i);
             for (size_t k = 0; k < count_; k++) {
                 uint32_t v = expected ^ noise(i, 1);

@@ -89,6 +89,11 @@ cl_int rounds_for(double ms) {
         };
         cl_int rounds = 1 << 14;
         while (rounds < 1 << 30 && best_of_three(rounds) < 5) rounds *= 4;
+        try {
+            spinner.verify();
+        } catch (const std::runtime_error &error) { // as on rusticl with llvmpipe
+            throw Unavailable(format("raw OpenCL cannot run a long loop here: %s", error.what()));
+        }
         return rounds / best_of_three(rounds);
     }();
     return cl_int(std::clamp(ms * rounds_per_ms, 1.0, double(CL_INT_MAX)));
