@@ -28,8 +28,9 @@ bench-headers:
 	@printf '#if !__has_include(<%s>)\n#error\n#endif\n' CL/opencl.hpp boost/compute.hpp | \
 	    $(CXX) -x c++ -E - >/dev/null 2>&1 || scripts/need.sh g++ opencl-clhpp-headers libboost-dev
 
+# A driver that brings a newer libstdc++ cannot load beside the system's.
 $(BENCH_OUT)/bench: $(BENCH_OBJECTS)
-	$(CXX) $^ -o $@ $(BENCH_LIBS)
+	$(CXX) -static-libstdc++ $^ -o $@ $(BENCH_LIBS)
 
 $(BENCH_OUT)/first_oclw: $(call bench_objects,bench/implementation.c)
 
