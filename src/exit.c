@@ -97,8 +97,8 @@ static cl_int CL_API_CALL oclw__read_by_map(cl_command_queue queue, cl_mem mem, 
 
 static void oclw__exit_quiesce(oclw_runtime *rt) {
     oclw__exit_join_builds(rt, oclw__now() + OCLW__EXIT_PATIENCE);
-    uint64_t deadline =
-        oclw__now() + (oclw__gated(rt) ? OCLW__EXIT_PATIENCE_GATED : OCLW__EXIT_PATIENCE);
+    uint64_t deadline = oclw__now() + (oclw__atomic_get(&rt->gates) ? OCLW__EXIT_PATIENCE_GATED
+                                                                    : OCLW__EXIT_PATIENCE);
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
         if (device->quirks.reads_die_at_exit) oclw__cl.EnqueueReadBuffer = oclw__read_by_map;
         if (!oclw__lock_until(&device->lock, deadline)) continue;

@@ -159,6 +159,41 @@ static void check_finds_small_overruns_on_either_side(void **state) {
     assert_counts(words + 2 * WORDS, 2 * WORDS);
 }
 
+static void assert_overrun_is_found(void) {
+    oclw_buffer *b = oclw_buffer_alloc(rt, BYTES);
+    assert_fails(RUN_ONCE("inc_at", b, WORDS), OCLW_ERROR_CHECK, "out of bounds");
+}
+
+static void check_resumes_once_an_adopted_user_event_is_set(void **state) {
+    (void)state;
+    open_checked();
+    need_slices_for_kernels();
+    skip_on_driver("Oclgrind", "reports the overrun itself");
+    cl_event raw = clCreateUserEvent(oclw_device_cl_context(first_device()), NULL);
+    oclw_event *gate = oclw_event_adopt(rt, raw);
+    assert_ok(RUN_AFTER(gate, NULL, "inc", scratch()));
+    assert_int_equal(clSetUserEventStatus(raw, CL_COMPLETE), CL_SUCCESS);
+    assert_int_equal(clReleaseEvent(raw), CL_SUCCESS);
+    assert_ok(oclw_wait(rt));
+    assert_overrun_is_found();
+}
+
+static void check_goes_on_beside_a_queue_that_is_behind_a_user_event(void **state) {
+    (void)state;
+    open_checked();
+    need_slices_for_kernels();
+    skip_on_driver("Oclgrind", "reports the overrun itself");
+    oclw_event *gate = oclw_event_create(rt);
+    oclw_buffer *held = scratch();
+    assert_ok(RUN_AFTER(gate, oclw_queue_create(first_device(), NULL), "set", held, 0));
+    assert_overrun_is_found();
+    /* The default queue now follows the other, so a check would wait for ever. */
+    assert_ok(RUN("inc", held));
+    assert_ok(RUN("set", scratch(), 0));
+    assert_ok(oclw_event_signal(gate));
+    assert_holds(held, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(check_keeps_the_array_apart_from_the_device),
@@ -168,6 +203,8 @@ int main(void) {
         TEST(check_catches_a_kernel_that_writes_what_is_read_only),
         TEST(check_catches_a_host_that_writes_what_is_read_only),
         TEST(check_does_not_wait_for_a_user_event),
+        TEST(check_resumes_once_an_adopted_user_event_is_set),
+        TEST(check_goes_on_beside_a_queue_that_is_behind_a_user_event),
         TEST(check_finds_a_freed_handle_after_the_next_allocation),
         TEST(check_finds_freed_events_and_queues),
         TEST(check_finds_small_overruns_on_either_side),

@@ -60,9 +60,10 @@ struct oclw_runtime {
     void *module;            /* keeps the library that oclw is part of loaded; or NULL */
     oclw_runtime *next_open; /* under the lock in exit.c */
 
-    oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
-    oclw__atomic losses;    /* how often a wait has found that work was lost */
-    oclw__atomic callbacks; /* event callbacks yet to return */
+    oclw__atomic gates;      /* user events not yet signalled; see queues/gate.c */
+    oclw__atomic gate_round; /* how often that count has left zero */
+    oclw__atomic losses;     /* how often a wait has found that work was lost */
+    oclw__atomic callbacks;  /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
     oclw__list accounts;
@@ -70,6 +71,7 @@ struct oclw_runtime {
     uint64_t tickets;
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
+    oclw__list adopted_gates; /* those that were shut when last asked */
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */

@@ -6,40 +6,12 @@
  * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
  */
 
-/* What one argument of a command, or one end of a transfer, needs. */
-typedef struct {
-    oclw_buffer *buffer;
-    oclw__claim claim;
-    const char *param;  /* of a kernel; else NULL */
-    cl_mem *mem;        /* receives the object to use */
-    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
-    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
-    bool overlay;       /* *mem is to be an image over the buffer */
-
-    /* Known once the operation has begun. */
-    oclw__block *block;
-    size_t offset;           /* of the buffer's first byte in *mem */
-    oclw__block *proxy;      /* see proxy.c */
-    unsigned char *snapshot; /* see check.c */
-} oclw__need;
-
-/* A command on memory; see operation.c. */
-typedef struct {
-    oclw__command command;
-    oclw__need *needs;
-    size_t need_count;
-    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
-    size_t claim_count;
-    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
-    bool lends;    /* it begins a loan, which may nest in others on its queue */
-    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
-    bool rejected; /* it failed as bad input, so its buffers are not marked */
-} oclw__operation;
-
-#define OCLW__EACH_NEED(need, op) \
-    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
-#define OCLW__EACH_CLAIM(claim, op) \
-    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+/* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
+static bool oclw__operation_gated(const oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__root_gated(claim->root)) return true;
+    return oclw__queue_gated(op->command.queue);
+}
 
 /* The need's extent, grown until no other need of the command overlaps it only in part. Windows
  * cannot overlap, so such needs must share one. */
@@ -112,10 +84,10 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
             OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
             continue;
         }
+        OCLW__TRY(oclw__check_undefined(root, gap.at, need->block, command->queue));
         /* Undefined bytes need no move, and the commit will give the device those that it writes.
          */
         if (need->claim.writes && !root->rt->check) continue;
-        if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         oclw__state_gain(root, gap.at, oclw__holder(device));
     }
@@ -128,8 +100,8 @@ static bool oclw__queue_busy(const oclw__operation *op) {
     oclw_device *device = nothing.queue->device;
     OCLW__EACH_CLAIM (claim, op)
         if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
-            return !device->info->unified_memory && !oclw__gated(device->rt) &&
-                   oclw__work_beyond(nothing);
+            return !device->info->unified_memory && oclw__work_beyond(nothing) &&
+                   !oclw__operation_gated(op);
     return false;
 }
 
@@ -166,13 +138,6 @@ static inline void oclw__commit(const oclw__operation *op) {
     }
 }
 
-/* Under OCLW_CHECK, the host finds poison in the bytes that nobody has. */
-static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
-    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
-         extent.start = gap.at.end)
-        if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
-}
-
 /* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
  * failure, no device is using those bytes. */
 static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
@@ -186,7 +151,7 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
         oclw__users_wait(&root->host_users, is_svm ? oclw__everything : claim->at, claim->writes)));
     OCLW__TRY(oclw__state_prepare(root, claim->at));
     oclw__state_sweep(root); /* Another thread's wait may have met the failure of this writer. */
-    if (root->rt->check) oclw__poison_undefined(root, claim->at);
+    oclw__check_host_gaps(root, claim->at);
     if (claim->writes)
         oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     else if (!is_svm)

@@ -60,7 +60,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__svm_poison(oclw__root_publish(root)); /* The runtime keeps a failure. */
+        (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -99,7 +99,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
-        if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
+        if (oclw__users_gated(&root->wrap->users)) return OCLW_OK;
         OCLW__TRY(oclw__unwrap(root, NULL));
     }
     oclw__state_trust(root, OCLW__HOST);
@@ -212,9 +212,7 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)
         part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_refused(buffer->root, part);
-    oclw__unlock(&buffer->root->lock);
+    oclw__spoil_part(buffer, part);
     return NULL;
 }
 

@@ -30,9 +30,8 @@ static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent ext
     transfer.from.offset = transfer.to.offset = extent.start;
     oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
     (writes ? &transfer.from : &transfer.to)->host = bytes;
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
-    command.blocking = true;
+    oclw__command command;
+    oclw__command_init(&command, queue, OCLW__BLOCKS);
     oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
     oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
     if (!status) status = oclw__transfer_submit(&transfer, root, &command);
@@ -84,17 +83,19 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
 }
 
 /* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
- * while there is a gate. */
+ * for a gated operation. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
+    if (!queue->device->rt->check || op->lends) return OCLW_OK;
+    op->checked = !oclw__operation_gated(op);
     OCLW__EACH_NEED (need, op) {
         oclw__root *root = need->claim.root;
         if (need->param && !need->claim.keeps &&
             !oclw__operation_touches(op, root, need->claim.at, false))
-            OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
+            OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
     }
     OCLW__EACH_NEED (need, op) {
-        if (!need->param || oclw__gated(queue->device->rt)) continue;
+        if (!need->param || !op->checked) continue;
         OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
@@ -145,7 +146,7 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
 /* Written arguments go first, as an overrun of one may have landed in another. */
 static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
-    for (int writes = 1; writes >= 0; writes--)
+    for (int writes = 1; op->checked && writes >= 0; writes--)
         OCLW__EACH_NEED (need, op) {
             if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));

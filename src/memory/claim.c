@@ -1,4 +1,4 @@
-/* -- Claims: what a command does to some bytes of a root, and whether it may ------------------- */
+/* -- Claims: what a command does to some bytes of a root, whether it may, and if it fails ------ */
 
 typedef struct {
     oclw__root *root;
@@ -47,6 +47,26 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     return OCLW_OK;
 }
 
+/* Marks what a failed call would have written; every such mark is set here. The old bytes count as
+ * lost if it was `cut_short`, after the driver had accepted some of its calls, or if placing has
+ * given them up. The root is locked. */
+OCLW__COLD static void oclw__claim_failed(const oclw__claim *claim, bool cut_short) {
+    oclw__root *root = claim->root;
+    if (claim->writes)
+        oclw__mark_add(root, claim->at, cut_short || root->unsaved ? 0 : oclw__ticket(root->rt));
+}
+
+/* The same for a call that was refused before it had a claim, or had locked the root. */
+static void oclw__spoil_part(oclw_buffer *buffer, oclw__extent part) {
+    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
+    claim.at = part;
+    oclw__lock(&claim.root->lock);
+    oclw__claim_failed(&claim, false);
+    oclw__unlock(&claim.root->lock);
+}
+
+static void oclw__spoil(oclw_buffer *buffer) { oclw__spoil_part(buffer, oclw__extent_of(buffer)); }
+
 /* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
@@ -54,4 +74,58 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
         root->rt, OCLW_ERROR_INVALID, "cannot use " OCLW__ROOT ": %s", OCLW__ROOT_ARGS(root),
         root->loans ? "its cl_mem is lent out; release it first"
                     : "it was freed, and its array has been wrapped anew; take a new slice");
+}
+
+/* What one argument of a command, or one end of a transfer, needs. */
+typedef struct {
+    oclw_buffer *buffer;
+    oclw__claim claim;
+    const char *param;  /* of a kernel; else NULL */
+    cl_mem *mem;        /* receives the object to use */
+    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
+    bool overlay;       /* *mem is to be an image over the buffer */
+
+    /* Known once the operation has begun. */
+    oclw__block *block;
+    size_t offset;           /* of the buffer's first byte in *mem */
+    oclw__block *proxy;      /* see proxy.c */
+    unsigned char *snapshot; /* see check.c */
+} oclw__need;
+
+/* A command on memory; see operation.c. */
+typedef struct {
+    oclw__need *needs;
+    size_t need_count;
+    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
+    size_t claim_count;
+    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
+    bool lends;    /* it begins a loan, which may nest in others on its queue */
+    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
+    bool checked;  /* OCLW_CHECK has copied its memory; see check.c */
+    bool rejected; /* it failed as bad input, so its buffers are not marked */
+    oclw__command command;
+} oclw__operation;
+
+/* `needs` and `claims` each have room for all that it will need. `options` are its command's. */
+static inline void oclw__operation_init(oclw__operation *op, oclw__need *needs, oclw__claim *claims,
+                                        unsigned options) {
+    memset(op, 0, offsetof(oclw__operation, command));
+    op->needs = needs;
+    op->claims = claims;
+    oclw__command_init(&op->command, NULL, options);
+}
+
+#define OCLW__EACH_NEED(need, op) \
+    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
+#define OCLW__EACH_CLAIM(claim, op) \
+    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+
+/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
+static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
+                                   const char *verb) {
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
+                                 OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
 }

@@ -146,9 +146,8 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     oclw__need need;
     oclw__claim claim;
     cl_mem mem = NULL;
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &claim;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &claim, 0);
     op.command.record.kind = OCLW_PROFILE_TRANSFER;
     op.command.record.name = "prefetch";
     op.command.record.reason = __func__;

@@ -1,7 +1,8 @@
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
  * Both calls count as part of that command, so its event and its place among the block's
- * users cover them. */
+ * users cover them. The rest of the layer has three hooks: oclw__submit_on for a command of
+ * oclw's own, and oclw__gl_acquire and oclw__gl_release around an operation. */
 
 typedef struct {
     const cl_mem *mem; /* the block's own field, as a driver may read it late */
@@ -38,18 +39,18 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;
-    bool blocking = command->blocking;
+    unsigned blocks = command->options & OCLW__BLOCKS;
     size_t calls = command->calls;
     command->record.name = NULL;
-    command->blocking = false;
+    command->options &= ~blocks;
     cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
         error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     command->record.name = name;
-    command->blocking = blocking;
+    command->options |= blocks;
     command->calls = calls;
     root->gl_held = !releases && !error;
-    return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+    return !error && releases && blocks && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
 /* Makes one call of a command that is about one root. */
@@ -62,4 +63,27 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
     error = oclw__submit_with_room(command, enqueue, what);
     cl_int late = oclw__gl_hand_over(root, command, true);
     return error ? error : late;
+}
+
+static oclw_status oclw__gl_acquire(oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op) {
+        if (!oclw__gl_wanted(claim->root, &op->command) || op->lends) continue;
+        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
+        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
+    }
+    return OCLW_OK;
+}
+
+/* Passes on the operation's status, unless this is the first to fail. */
+static oclw_status oclw__gl_release(oclw__operation *op, oclw_status status) {
+    oclw__command *command = &op->command;
+    OCLW__EACH_NEED (need, op) {
+        oclw__root *root = need->claim.root;
+        if (!root->gl_held) continue;
+        cl_int error = oclw__gl_hand_over(root, command, true);
+        /* Even if the command was refused, this much of it has used the object. */
+        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
+        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
+    }
+    return status;
 }

@@ -13,8 +13,7 @@ static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reas
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__acquire_host(claim, reason);
-    if (status && claim->writes)
-        oclw__mark_refused(claim->root, claim->at); /* It will lack the host's writes. */
+    if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
@@ -28,18 +27,10 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
     oclw__claim claim = oclw__claim_of(buffer, access);
     oclw__lock(&root->lock);
     oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
-    if (!status && !claim.reads && root->rt->check)
-        status = oclw__poison(root, claim.at, NULL, NULL);
+    if (!status && !claim.reads) status = oclw__check_undefined(root, claim.at, NULL, NULL);
     void *bytes = status ? NULL : root->host + buffer->offset;
     oclw__unlock(&root->lock);
     return bytes;
-}
-
-/* SVM's one copy is always flagged valid, so OCLW_CHECK poisons it now and not at its next use. */
-static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
-    oclw_runtime *rt = buffer->root->rt;
-    if (!rt->check || oclw__gated(rt)) return OCLW_OK;
-    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
@@ -55,7 +46,7 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
         oclw__marks_lift(root, claim.at);
     }
     oclw__unlock(&root->lock);
-    return !status && root->kind == OCLW__SHARED ? oclw__svm_poison(buffer) : status;
+    return status ? status : oclw__check_discarded(buffer);
 }
 
 /* Brings the newest bytes back to an adopted object, which its owner may then change. */
@@ -65,9 +56,8 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     oclw__block *block = oclw__block_next(root, root->home, NULL);
     oclw__need need;
     oclw__claim merged;
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &merged;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &merged, 0);
     oclw__operation_need(&op, buffer, claim, NULL, NULL);
     OCLW__TRY(oclw__fetch_command(block, &op.command));
     op.command.record.reason = reason;
@@ -84,10 +74,13 @@ static oclw_status oclw__return_array(const oclw__claim *claim, const char *reas
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
     if (!status || !claim->writes) return status;
+    oclw__claim missing = *claim;
     oclw__extent rest = claim->at;
     for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
-         rest.start = gap.at.end)
-        oclw__mark_lost(root, gap.at);
+         rest.start = gap.at.end) {
+        missing.at = gap.at;
+        oclw__claim_failed(&missing, true);
+    }
     if (!oclw__state_prepare(root, claim->at))
         oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     return status;

@@ -20,6 +20,7 @@
 #include "submit.c"
 #include "move.c"
 #include "prepare.c"
+#include "poison.c"
 #include "place.c"
 #include "window.c"
 #include "acquire.c"

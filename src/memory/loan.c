@@ -8,16 +8,15 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 /* Loans on one root nest, and are wound up together when the last is released. */
 typedef struct {
     oclw__link link; /* in root->borrowed */
-    oclw__extent at;
-    bool writes;
+    oclw__claim claim;
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
 /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
 static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
-            oclw__overlap(loan->at, need->claim.at))
+        if ((loan->proxy || need->proxy) && (loan->claim.writes || need->claim.writes) &&
+            oclw__overlap(loan->claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
@@ -35,8 +34,7 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
     oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
     if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
-    loan->at = need->claim.at;
-    loan->writes = need->claim.writes;
+    loan->claim = need->claim;
     loan->proxy = need->proxy;
     need->proxy = NULL;
     oclw__list_add(&root->borrowed, &loan->link);
@@ -58,9 +56,8 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw__claim claim, wanted = oclw__claim_of(buffer, access);
     cl_mem mem = NULL;
     oclw_command_desc desc = {queue, NULL, 0, NULL};
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &claim;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &claim, 0);
     op.lends = true;
     op.command.record.name = __func__;
     wanted.alignment = 128; /* The borrower's kernels may count on that of the widest type. */
@@ -78,18 +75,18 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
 static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
     oclw_queue *queue = command->queue;
     if (done)
-        (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
+        OCLW__TRY(oclw__command_after_raw(command, done));
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->at), loan->at,
-                                    command, loan->writes));
+        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->claim.at),
+                                    loan->claim.at, command, loan->claim.writes));
         if (loan->proxy)
             OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
     }
     OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if (root->loans == 1 && loan->proxy && loan->writes)
+        if (root->loans == 1 && loan->proxy && loan->claim.writes)
             OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
     return OCLW_OK;
 }
@@ -111,8 +108,8 @@ static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
-    oclw__command command = OCLW__ZERO;
-    command.queue = root->borrower;
+    oclw__command command;
+    oclw__command_init(&command, root->borrower, 0);
     bool shut = false;
     oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
                              ? oclw__failure()
@@ -121,11 +118,11 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
-                        loan->writes);
+        oclw__block_use(root, oclw__block_over(root, device, loan->claim.at), loan->claim.at, use,
+                        loan->claim.writes);
         if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->writes && !status) oclw__writes_note(root, loan->at, use);
-        if (loan->writes && status) oclw__mark_refused(root, loan->at);
+        if (loan->claim.writes && !status) oclw__writes_note(root, loan->claim.at, use);
+        if (status) oclw__claim_failed(&loan->claim, false);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {
         oclw__loan *loan = (oclw__loan *)root->borrowed.first;

@@ -43,10 +43,6 @@ static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticke
     like->at = oclw__hull(like->at, extent);
 }
 
-OCLW__COLD static void oclw__mark_refused(oclw__root *root, oclw__extent extent) {
-    oclw__mark_add(root, extent, oclw__ticket(root->rt));
-}
-
 OCLW__COLD static void oclw__mark_lost(oclw__root *root, oclw__extent extent) {
     oclw__mark_add(root, extent, 0);
 }
@@ -98,11 +94,4 @@ static void oclw__marks_free(oclw__root *root) {
     if (root->marks) oclw__free(&root->rt->heap, root->marks);
     root->marks = NULL;
     root->mark_count = root->mark_capacity = 0;
-}
-
-/* Marks a buffer that a refused call would have written. This one takes the root's lock. */
-static void oclw__spoil(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_refused(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
 }

@@ -43,11 +43,8 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     if (!last.queue) return oclw__failure();
     oclw__use writer = block->users.last_write;
     if (writer.queue == last.queue) last = writer;
-    command->blocking = true;
-    command->host_waits = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
-    command->queue =
-        command->host_waits ? oclw__own_queue(block->device, OCLW__DOWNLOADS) : last.queue;
-    return command->queue ? OCLW_OK : oclw__failure();
+    bool aside = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
+    return oclw__blocking_command(command, block->device, aside);
 }
 
 /* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
@@ -118,7 +115,7 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
          extent.start = gap.at.end) {
         if (gap.source == OCLW__NOBODY) continue;
         oclw__block *block = oclw__gap_block(root, &gap);
-        oclw__command command = OCLW__ZERO;
+        oclw__command command;
         OCLW__TRY(oclw__host_reserve(root));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         OCLW__TRY(oclw__fetch_command(block, &command));
@@ -159,16 +156,13 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     OCLW__TRY(oclw__state_prepare(root, gap->at));
     if (!peer) oclw__root_pin(root, device, oclw__extent_size(gap->at));
 
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
-    if (queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE) {
-        /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
-         * upload. */
-        OCLW__TRY(oclw__command_shield(user));
-        command.queue = oclw__own_queue(device, OCLW__UPLOADS);
-        command.awaited = true;
-    }
-    if (!command.queue) return oclw__failure();
+    bool aside = queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE;
+    /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the upload. */
+    if (aside) OCLW__TRY(oclw__command_shield(user));
+    oclw_queue *queue = aside ? oclw__own_queue(device, OCLW__UPLOADS) : user->queue;
+    if (!queue) return oclw__failure();
+    oclw__command command;
+    oclw__command_init(&command, queue, aside ? OCLW__FENCED : 0);
     oclw__count_refill(root);
     OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
     oclw__state_gain(root, gap->at, oclw__holder(device));

@@ -95,14 +95,9 @@ static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) 
     op->rejected = false;
     OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
     OCLW__TRY(oclw__acquire(op));
-    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
+    OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
-    OCLW__EACH_CLAIM (claim, op) {
-        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
-        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
-        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
-    }
-    return OCLW_OK;
+    return oclw__gl_acquire(op);
 }
 
 /* Locks the roots, and makes the needs ready. The operation must be ended even if this fails. */
@@ -113,31 +108,6 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
     if (!status) status = oclw__operation_ready(op, rt);
     if (!status) oclw__results_count(op);
-    return status;
-}
-
-/* Marks what a failed command would have written. The old bytes count as lost if it was cut short,
- * after the driver had accepted some of its calls, or if placing has given them up. */
-OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
-    OCLW__EACH_NEED (need, op) {
-        if (!need->claim.writes) continue;
-        oclw__root *root = need->claim.root;
-        (cut_short || root->unsaved ? oclw__mark_lost : oclw__mark_refused)(root, need->claim.at);
-    }
-}
-
-/* Submits what follows the command: copies back from proxies, and releases to OpenGL. */
-static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status status) {
-    oclw__command *command = &op->command;
-    status = oclw__proxies_end(op, status);
-    OCLW__EACH_NEED (need, op) {
-        oclw__root *root = need->claim.root;
-        if (!root->gl_held) continue;
-        cl_int error = oclw__gl_hand_over(root, command, true);
-        /* Even if the command was refused, this much of it has used the object. */
-        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
-        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
-    }
     return status;
 }
 
@@ -154,16 +124,16 @@ static oclw_status oclw__operation_vouch(const oclw__operation *op) {
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
-    if (!op->at_hand) status = oclw__operation_follow_up(op, status);
+    if (!op->at_hand) status = oclw__gl_release(op, oclw__proxies_end(op, status));
     bool cut_short = status && command->calls;
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op);
     }
-    if (!status && command->blocking) status = oclw__operation_vouch(op);
-    if (!op->at_hand && op->need_count && op->claims->root->rt->check)
-        status = oclw__check_after(op, status);
-    if (status && !op->rejected) oclw__operation_mark(op, cut_short);
+    if (!status && (command->options & OCLW__BLOCKS)) status = oclw__operation_vouch(op);
+    status = oclw__check_after(op, status);
+    if (status && !op->rejected)
+        OCLW__EACH_NEED (need, op) oclw__claim_failed(&need->claim, cut_short);
     OCLW__EACH_CLAIM (claim, op) {
         claim->root->unsaved = false;
         oclw__unlock(&claim->root->lock);
@@ -181,7 +151,8 @@ static oclw_status oclw__command_marker(oclw__command *command) {
 }
 
 static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *desc) {
-    oclw__command command = OCLW__ZERO;
+    oclw__command command;
+    oclw__command_init(&command, NULL, 0);
     if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
     if (!status) status = oclw__command_marker(&command);

@@ -7,9 +7,6 @@
  *
  * A root that is too large for one block gets windows instead; see window.c. */
 
-/* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
-#define OCLW__BLOCK_MARGIN ((size_t)4096)
-
 /* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
     if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
@@ -73,7 +70,7 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
     if (use == OCLW__WRAP_CACHES && (root->pin.mem || !oclw__claims_all(claim))) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = taken || (claim->keeps && oclw__state_lacks(root, claim->at, OCLW__HOST));
-    if (waits && oclw__gated(device->rt)) return false;
+    if (waits && oclw__root_gated(root)) return false;
     if (oclw__host_pin(device, root->host, size)) return false;
     bool wastes_copy = claim->keeps && oclw__state_has(root, claim->at, oclw__holder(device));
     bool pays_at_once = use == OCLW__WRAP_SHARES || size >= OCLW__WRAP_AT_ONCE;
@@ -105,28 +102,18 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
     return OCLW_OK;
 }
 
-static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
-           !device->quirks.bad_views &&
-           size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
-}
-
 /* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
-    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
-    size_t margin = oclw__has_margins(root, device, size) ? OCLW__BLOCK_MARGIN : 0;
+    size_t margin = oclw__check_margin(root, device, size);
     if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
-    if (!margin) return OCLW_OK;
-    /* The whole block, margins too. Its start may wrap below 0; oclw__block_offset undoes it. */
-    oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
-    return oclw__paint(root, all, block, command->queue, &margin_byte);
+    return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
 
 static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {

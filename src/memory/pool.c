@@ -55,24 +55,23 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
 }
 
 /* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
- * with two exceptions. While there is a gate, they could hold the new buffer behind a user event.
+ * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
  * to keep a loop from allocating without end. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
                                     bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
-    bool gated = oclw__gated(device->rt);
     size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (!oclw__block_serves(block, shape)) continue;
-        if ((gated || host_waits) && !oclw__users_done(&block->users))
+        if (!oclw__block_serves(block, shape) || oclw__users_gated(&block->users)) continue;
+        if (host_waits && !oclw__users_done(&block->users))
             oldest_busy = block, busy++;
         else if (!found || block->shape.size < found->shape.size)
             found = block;
         if (found && found->shape.size == shape->size) break;
     }
-    if (!found && !gated && busy > 1) found = oldest_busy;
+    if (!found && busy > 1) found = oldest_busy;
     if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
     oclw__unlock(&device->lock);
     return found;
@@ -137,10 +136,12 @@ static void oclw__pool_give(oclw__block *block) {
  * Drivers allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
-    if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
-    return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);
+    oclw__list queues = oclw__queues_of(device);
+    OCLW__EACH (oclw_queue, queue, queues)
+        if (!oclw__queue_gated(queue) && oclw__queue_wait(queue)) return false;
+    return true;
 }
 
 static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqueue,
@@ -154,7 +155,7 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
 static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, shape, command->host_waits);
+    *block = oclw__pool_take(device, shape, (command->options & OCLW__HOST_WAITS) != 0);
     if (*block) return CL_SUCCESS;
     cl_int error;
     cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);

@@ -1,4 +1,4 @@
-/* -- Preparing a block: SVM's maps, poison, and what drivers need before a first use ----------- */
+/* -- Preparing a block: SVM's maps, fills, and what drivers need before a first use ----------- */
 
 typedef struct {
     const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
@@ -40,15 +40,18 @@ static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__com
 /* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
-    command.downloads = !queue;
-    if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
+    if (!queue) {
+        OCLW__TRY(oclw__fetch_command(root->wrap, &command));
+        command.options |= OCLW__WRITES_HOST;
+    }
     oclw_status status =
         oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
     if (status && !command.calls) return status;
     /* It was accepted, and may or may not have run. */
-    if (status) oclw__mark_refused(root, oclw__extent_of(&root->whole));
+    oclw__claim all = oclw__claim_of(&root->whole, OCLW_READ_WRITE);
+    if (status) oclw__claim_failed(&all, false);
     root->mapped = !queue;
     return status;
 }
@@ -56,7 +59,7 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
 /* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
 static oclw_status oclw__svm_unmap(oclw__root *root) {
     if (!root->mapped) return OCLW_OK;
-    oclw__command unhindered = OCLW__ZERO;
+    oclw__command unhindered;
     OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
     return oclw__svm_hand_over(root, unhindered.queue);
 }
@@ -72,17 +75,10 @@ static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__bloc
         oclw__transfer_on_host(&fill);
         return OCLW_OK;
     }
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
     oclw__end_in_block(&fill.to, root, block);
     return oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare");
-}
-
-/* Fills undefined bytes with ones, which read as NaN or -1. */
-static oclw_status oclw__poison(oclw__root *root, oclw__extent extent, oclw__block *block,
-                                oclw_queue *queue) {
-    cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
-    return oclw__paint(root, extent, block, queue, &ones);
 }
 
 /* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
@@ -92,8 +88,8 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool 
                                      const oclw__command *user) {
     if (keeps && block->device->info->unified_memory) return OCLW_OK;
     oclw__migration migration = {&block->mem, 0};
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
+    oclw__command command;
+    oclw__command_init(&command, user->queue, 0);
     if (keeps) {
         oclw__transfer upload = oclw__transfer_of(root, block->span.at);
         upload.to.buffer = &root->whole;

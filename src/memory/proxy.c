@@ -30,8 +30,8 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     proxy->lead = 0;
     oclw__views_trim(proxy, 0);
 
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
+    oclw__command command;
+    oclw__command_init(&command, user->queue, 0);
     /* The caller's events may stand for raw commands that write an adopted object. */
     oclw_status status = oclw__command_after_same(&command, user);
     if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);

@@ -154,6 +154,15 @@ static oclw__block *oclw__block_next(const oclw__root *root, const oclw_device *
                                            block ? block->span.at.end : 0);
 }
 
+/* Whether waiting for any command on the root may be waiting for a gate. */
+static bool oclw__root_gated(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    for (const oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
+        for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
+            if (oclw__users_gated(&block->users)) return true;
+    return oclw__users_gated(&root->host_users);
+}
+
 static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__extent at, size_t lead) {
     oclw__span_add(&root->blocks[block->device->index], &block->span, at, block);
     block->lead = lead;

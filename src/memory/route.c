@@ -23,7 +23,7 @@ static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw_
         oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
     if (!staged) return false;
     transfer->from.host = (unsigned char *)(staged + 1);
-    command->blocking = false;
+    command->options &= ~(unsigned)OCLW__BLOCKS;
     (void)oclw__transfer_submit(transfer, root, command);
     oclw__staged_keep(staged, command->queue, command->use);
     return true;
@@ -33,30 +33,27 @@ static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw_
 static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
                                             oclw__command *command) {
     oclw_device *device = command->queue->device;
-    const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
+    bool downloads = !transfer->to.buffer, blocks = (command->options & OCLW__BLOCKS) != 0;
+    const oclw__end *end = downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
     bool pinned =
         end->host && oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
-    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
-    if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
+    if (late && !downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
+    if (blocks && !downloads && oclw__write_staged(transfer, root, command))
         return command->calls ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
-    late = late && command->downloads && !command->blocking &&
-           oclw__transfer_bytes(transfer) < OCLW__LARGE;
+    late = late && downloads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
     return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
 }
 
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
-                                            const oclw_command_desc *desc,
-                                            const oclw__command *options) {
+                                            const oclw_command_desc *desc, unsigned options) {
     oclw__need needs[2];
     oclw__claim claims[2];
-    oclw__operation op = OCLW__ZERO;
-    op.command = *options;
-    op.needs = needs;
-    op.claims = claims;
+    oclw__operation op;
+    oclw__operation_init(&op, needs, claims, options);
     op.heavy = oclw__transfer_bytes(transfer) >= OCLW__LARGE;
     oclw__end *ends[] = {&transfer->from, &transfer->to};
     for (size_t i = 0; i < 2; i++) {
@@ -102,11 +99,11 @@ static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *bl
     oclw__use nothing = {oclw__own_queue(device, OCLW__DEFAULT), 0};
     if (!nothing.queue) return oclw__failure();
     if (!block) block = oclw__block_over(root, device, claim->at);
-    bool aside = oclw__gated(root->rt) || oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
-    command->host_waits = aside && oclw__work_beyond(nothing) &&
-                          (oclw__gated(root->rt) || !block || oclw__users_done(&block->users));
-    command->queue = command->host_waits ? oclw__own_queue(device, OCLW__DOWNLOADS) : nothing.queue;
-    return command->queue ? OCLW_OK : oclw__failure();
+    bool gated = oclw__queue_gated(nothing.queue) || oclw__root_gated(root);
+    bool large = oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
+    bool aside = (gated || large) && oclw__work_beyond(nothing) &&
+                 (gated || !block || oclw__users_done(&block->users));
+    return oclw__blocking_command(command, device, aside);
 }
 
 /* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
@@ -115,9 +112,8 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__end *end = reads ? &transfer->from : &transfer->to;
     oclw__claim claim = oclw__end_claim(transfer, end);
     oclw__root *root = claim.root;
-    oclw__command options = OCLW__ZERO;
+    oclw__command route;
     oclw_status status = OCLW_OK;
-    options.blocking = true;
 
     oclw__lock(&root->lock);
     oclw__state_sweep(root);
@@ -130,34 +126,37 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
         if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
     } else {
-        status = reads ? oclw__fetch_command(block, &options)
-                       : oclw__store_command(&claim, block, &options);
-        if (status && claim.writes) oclw__mark_refused(root, claim.at);
+        status =
+            reads ? oclw__fetch_command(block, &route) : oclw__store_command(&claim, block, &route);
+        if (status) oclw__claim_failed(&claim, false);
     }
     oclw__unlock(&root->lock);
     if (on_host || status) return status;
-    oclw_command_desc desc = {options.queue, NULL, 0, NULL};
-    return oclw__transfer_on_device(transfer, call, &desc, &options);
+    oclw_command_desc desc = {route.queue, NULL, 0, NULL};
+    return oclw__transfer_on_device(transfer, call, &desc, route.options);
 }
 
-/* Whether a read on this queue would first move its bytes there. */
-static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_queue *queue) {
+/* Whether a read would first move its bytes to its queue, and the host can safely wait instead. */
+static bool oclw__reads_in_place(const oclw__transfer *transfer, const oclw_command_desc *desc) {
+    oclw_queue *queue = desc->queue;
+    if (desc->wait_count ? oclw__gated(queue->device->rt) : oclw__queue_gated(queue)) return false;
     oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
     oclw__root *root = claim.root;
     oclw__lock(&root->lock);
     bool elsewhere =
         root->mapped ||
         (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
+    bool in_place = elsewhere && !oclw__root_gated(root);
     oclw__unlock(&root->lock);
-    return elsewhere;
+    return in_place;
 }
 
 /* An asynchronous read of bytes that the queue's device lacks. Rather than move them there and
  * back, the host waits for the command's turn in the queue, and then does a blocking read. */
 static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
                                        const oclw_command_desc *desc) {
-    oclw__command command = OCLW__ZERO;
-    command.host_waits = true;
+    oclw__command command;
+    oclw__command_init(&command, NULL, OCLW__HOST_WAITS);
     oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
     if (!status) status = oclw__command_marker(&command);
     if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
@@ -216,7 +215,6 @@ static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__ro
 }
 
 static oclw_status oclw__request_run(oclw__request *request) {
-    static const oclw__command plain = OCLW__ZERO;
     oclw__root *root = (request->from ? request->from : request->to)->root;
     oclw__transfer transfer = OCLW__ZERO;
     OCLW__TRY(oclw__transfer_resolve(&transfer, request));
@@ -233,10 +231,10 @@ static oclw_status oclw__request_run(oclw__request *request) {
         if (request->to) oclw__spoil(request->to);
         return oclw__failure();
     }
-    if (!request->to && !oclw__gated(root->rt)) {
+    if (!request->to) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
-        if (oclw__bytes_elsewhere(&transfer, desc.queue))
+        if (oclw__reads_in_place(&transfer, &desc))
             return oclw__read_in_place(&transfer, request->call, &desc);
     }
-    return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);
+    return oclw__transfer_on_device(&transfer, request->call, &desc, 0);
 }

@@ -1,14 +1,5 @@
 /* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
 
-/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
-static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
-                                   const char *verb) {
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
-                                 OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
-}
-
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {

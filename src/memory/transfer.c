@@ -146,7 +146,7 @@ static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
 /* Names the transfer for the trace. */
 static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command,
                                     const char *reason) {
-    command->downloads = !transfer->to.buffer;
+    if (!transfer->to.buffer) command->options |= OCLW__WRITES_HOST;
     command->record.kind = OCLW_PROFILE_TRANSFER;
     command->record.name = oclw__transfer_name(transfer);
     command->record.reason = reason;

@@ -76,8 +76,8 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
 
 /* Appends a command, and drops the users that are done or that waiting for it will cover. To keep
  * the list short, earlier users on its in-order queue are merged into its entry: all if the list is
- * full, else those that also read or also write. The latter are kept apart, up to 64, while there
- * is a gate: merged, their bytes would wait for a user event that only the new command is
+ * full, else those that also read or also write. The latter are kept apart, up to 64, on a gated
+ * queue: merged, their bytes would wait for a user event that only the new command is
  * behind. */
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
@@ -88,9 +88,9 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
         if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
-        if (in_turn && (users->count == oclw__users_room(users) ||
-                        (user->writes == writes &&
-                         (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
+        if (in_turn &&
+            (users->count == oclw__users_room(users) ||
+             (user->writes == writes && (users->count > 64 || !oclw__queue_gated(use.queue))))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
         } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {
@@ -110,10 +110,11 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                                    bool writes) {
     if (!use.queue) return;
     if (writes) users->last_write = use;
-    oclw__user *list = oclw__users_list(users), *like = list + (list->writes != writes);
+    oclw__user *list = oclw__users_list(users), *like = list;
+    if (like->writes != writes) like++; /* Such a loop has one writer and one reader. */
     if (oclw__users_precede(users, use.queue) && like < list + users->count &&
         like->writes == writes && oclw__covers(like->at, extent) &&
-        (oclw__covers(extent, like->at) || !oclw__gated(use.queue->device->rt)))
+        (oclw__covers(extent, like->at) || !oclw__queue_gated(use.queue)))
         like->use = use;
     else
         oclw__users_append(users, use, extent, writes);
@@ -137,6 +138,13 @@ static bool oclw__users_done(oclw__users *users) {
     OCLW__EACH_USER (user, users)
         if (!oclw__use_done(user->use)) return false;
     return true;
+}
+
+/* Whether waiting for them may be waiting for a gate. */
+static bool oclw__users_gated(oclw__users *users) {
+    OCLW__EACH_USER (user, users)
+        if (oclw__use_gated(user->use)) return true;
+    return false;
 }
 
 static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {

@@ -54,7 +54,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
 /* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
  * ended. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__block_rest(oclw__block *block) {
-    if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
+    if (oclw__users_gated(&block->users)) return false;
     (void)oclw__users_wait_all(&block->users);
     return true;
 }

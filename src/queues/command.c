@@ -1,31 +1,49 @@
 /* -- Submitting commands --------------------------------------------------------------------------
  *
- * A command is begun, told what it must come after, submitted, and ended. It may take several
+ * A command is made, told what it must come after, submitted, and ended. It may take several
  * clEnqueue calls: for a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
 #define OCLW__MAX_UNWAITED (8 * OCLW__FENCE_INTERVAL)
 
+typedef enum {
+    OCLW__BLOCKS = 1,      /* host memory is the caller's again when submitting returns */
+    OCLW__WRITES_HOST = 2, /* it writes host memory, so if it blocks it is done on return */
+    OCLW__HOST_WAITS = 4, /* the host waits for other queues' work, so as not to hold this one up */
+    OCLW__FENCED = 8      /* another queue is about to wait for it, so it gets its fence at once */
+} oclw__command_option;
+
 typedef struct {
     oclw_queue *queue;
-    bool blocking;       /* host memory is the caller's again when submitting returns */
-    bool downloads;      /* it writes host memory, so if it blocks it is done on return */
-    bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
-    bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
+    unsigned options;    /* of oclw__command_option */
     uint64_t size;       /* in work-items or bytes, for the queue's forecast; see sleep.c */
     oclw__record record; /* for the trace; with no name, nothing is traced */
 
     /* The queue's large results that it uses, and that it adds; see memory/results.c. */
     size_t results_used, results_added;
 
-    cl_event waits[16]; /* retained */
-    cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
     oclw__use use;     /* the last call made, unless it is known to be done */
     size_t calls;      /* that the driver has accepted */
     bool crowded;      /* the queue has too much unwaited work; see oclw__queue_relieve */
+    cl_uint wait_count;
+    cl_event waits[16]; /* retained */
 } oclw__command;
+
+/* Every command starts here. `queue` is NULL if oclw__command_begin is to choose it. */
+static inline void oclw__command_init(oclw__command *command, oclw_queue *queue, unsigned options) {
+    memset(command, 0, offsetof(oclw__command, waits));
+    command->queue = queue;
+    command->options = options;
+}
+
+/* A command of oclw's own that blocks: on the device's default queue, or `aside` from its work. */
+static oclw_status oclw__blocking_command(oclw__command *command, oclw_device *device, bool aside) {
+    oclw_queue *queue = oclw__own_queue(device, aside ? OCLW__DOWNLOADS : OCLW__DEFAULT);
+    oclw__command_init(command, queue, OCLW__BLOCKS | (aside ? OCLW__HOST_WAITS : 0));
+    return queue ? OCLW_OK : oclw__failure();
+}
 
 /* One clEnqueue call, with the arguments that all of them share. */
 typedef struct {
@@ -43,40 +61,6 @@ typedef cl_int oclw__enqueue(const void *what, const oclw__call *call);
 static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
     (void)what;
     return oclw__cl.EnqueueMarkerWithWaitList(call->queue, OCLW__CALL_TAIL(call));
-}
-
-/* Makes room for the two fences that a command can add. It allocates only if the host could not
- * wait for older ones. The queue is locked. */
-static bool oclw__fence_reserve(oclw_queue *queue) {
-    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
-    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
-                              queue->fence_count + 2, sizeof *queue->fences);
-    if (fences) queue->fences = (oclw__fence *)fences;
-    return fences != NULL;
-}
-
-/* Takes over an event that marks the end of the last command. The queue is locked. */
-static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
-                            oclw__record *record) {
-    oclw__fence fence = {queue->submitted, event, dependent, record};
-    queue->fences[queue->fence_count++] = fence;
-    queue->results = 0;
-}
-
-/* Sees that a fence shows the use to be done. The queue is locked. */
-static cl_int oclw__fence_ensure(oclw__use use) {
-    if (oclw__fenced(use)) return CL_SUCCESS;
-    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
-    cl_event event = NULL;
-    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
-    if (!error) oclw__fence_add(use.queue, event, false, NULL);
-    return error;
-}
-
-/* The queue is locked. */
-static cl_int oclw__fence_now(oclw_queue *queue) {
-    oclw__use last = {queue, queue->submitted};
-    return oclw__fence_ensure(last);
 }
 
 static void oclw__command_drop_waits(oclw__command *command) {
@@ -100,15 +84,43 @@ static cl_int oclw__command_after_handle(oclw__command *command, cl_event event)
     return CL_SUCCESS;
 }
 
-static oclw_status oclw__command_order_failed(oclw__command *command, cl_int error) {
-    return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
+/* Turns the error of one of these steps into a status. */
+static oclw_status oclw__command_ordered(oclw__command *command, cl_int error) {
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "order a command after another")
+                 : OCLW_OK;
+}
+
+/* Fences off the queue's earlier work, so that the host can wait for that alone. */
+static oclw_status oclw__command_shield(oclw__command *command) {
+    oclw__lock(&command->queue->lock);
+    cl_int error = oclw__fence_now(command->queue);
+    oclw__unlock(&command->queue->lock);
+    return oclw__command_ordered(command, error);
+}
+
+/* Comes before the command gets something in its wait list that may be behind a gate. A later wait
+ * for earlier work must then not take the command in, since the waiting thread may be the one that
+ * is to signal. */
+static oclw_status oclw__command_gate(oclw__command *command) {
+    oclw_queue *queue = command->queue;
+    oclw__atomic_set(&queue->gate_round, oclw__atomic_get(&queue->device->rt->gate_round));
+    return oclw__command_shield(command);
+}
+
+/* Puts an event of raw OpenCL's in the wait list. What that waits for is unknown. */
+static oclw_status oclw__command_after_raw(oclw__command *command, cl_event event) {
+    oclw__atomic_set(&command->queue->shared, true);
+    if (oclw__queue_gated(command->queue)) OCLW__TRY(oclw__command_shield(command));
+    return oclw__command_ordered(command, oclw__command_after_handle(command, event));
 }
 
 /* Follows a use by its fence. An event cannot cross contexts, so there the host waits. */
 static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
-    if (command->host_waits || queue->device->context != command->queue->device->context)
+    if ((command->options & OCLW__HOST_WAITS) ||
+        queue->device->context != command->queue->device->context)
         return oclw__use_wait(use);
+    if (oclw__use_gated(use)) OCLW__TRY(oclw__command_gate(command));
 
     cl_int error = CL_SUCCESS;
     oclw__lock(&queue->lock);
@@ -118,7 +130,7 @@ static oclw_status oclw__command_after_other(oclw__command *command, oclw__use u
         if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
     }
     oclw__unlock(&queue->lock);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    return oclw__command_ordered(command, error);
 }
 
 /* Orders the command after a use, by the cheapest means that works. */
@@ -132,15 +144,7 @@ static oclw_status oclw__command_after_same(oclw__command *command, const oclw__
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < other->wait_count && !error; i++)
         error = oclw__command_after_handle(command, other->waits[i]);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
-}
-
-/* Whether the host waits for an event instead of putting it in a wait list: if it is of another
- * context, or has ended. One that has ended may have failed, and drivers differ in what they make
- * of that in a list. The caller has dealt with oclw's own user events and unfinished commands. */
-static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
-    return event->use.queue || event->device->context != device->context ||
-           oclw__event_status(event->handle) <= CL_COMPLETE;
+    return oclw__command_ordered(command, error);
 }
 
 static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
@@ -151,24 +155,22 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
     if (event->use.queue && !oclw__use_done(event->use))
         return oclw__command_after(command, event->use);
 
-    cl_event handle = event->handle;
-    if (event->gate.handles)
-        OCLW__TRY(oclw__gate_handle(device, &event->gate, &handle));
-    else if (oclw__host_awaits(event, device))
-        return oclw__event_wait(event);
-    cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    if (event->gate.handles) {
+        cl_event shut = NULL;
+        OCLW__TRY(oclw__gate_handle(device, &event->gate, &shut));
+        if (!shut) return OCLW_OK;
+        OCLW__TRY(oclw__command_gate(command));
+        return oclw__command_ordered(command, oclw__command_after_handle(command, shut));
+    }
+    /* The host waits for an event of another context, and for one that has ended. That may have
+     * failed, and drivers differ in what they make of such an event in a list. */
+    bool for_host = event->use.queue || event->device->context != device->context ||
+                    oclw__event_status(event->handle) <= CL_COMPLETE;
+    return for_host ? oclw__event_wait(event) : oclw__command_after_raw(command, event->handle);
 }
 
-/* Fences off the queue's earlier work, so that the host can wait for that alone. */
-static oclw_status oclw__command_shield(oclw__command *command) {
-    oclw__lock(&command->queue->lock);
-    cl_int error = oclw__fence_now(command->queue);
-    oclw__unlock(&command->queue->lock);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
-}
-
-/* `command` is zeroed but for its options. It must be ended even if this fails. */
+/* Gives a command of the user's its queue, wait list and event. It must be ended even if this
+ * fails. */
 static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
                                        const oclw_command_desc *desc) {
     command->queue = desc->queue;
@@ -176,32 +178,12 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait || desc->wait_count)
         OCLW__TRY(
             oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
-    /* A user event may come to hold this command back. A later wait for earlier work must then not
-     * take it in, since the waiting thread may be the one that is to signal. */
-    if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
+    /* Behind a gate, each command is fenced off from the next, which may be behind another. */
+    if (oclw__queue_gated(command->queue)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
     if (desc->event) command->event = oclw__event_new(command->queue->device);
     return desc->event && !command->event ? oclw__failure() : OCLW_OK;
-}
-
-/* A copy that holds its own strings, as the command outlives the objects that lent them. */
-static oclw__record *oclw__record_copy(const oclw__command *command) {
-    const oclw__record *record = &command->record;
-    const char *strings[] = {record->name, record->label, record->reason};
-    size_t sizes[3], total = sizeof *record;
-    for (size_t i = 0; i < 3; i++) total += sizes[i] = strings[i] ? strlen(strings[i]) + 1 : 0;
-    oclw__record *copy = (oclw__record *)oclw__alloc_raw(&command->queue->device->rt->heap, total);
-    if (!copy) return NULL;
-    *copy = *record;
-    const char **copies[] = {&copy->name, &copy->label, &copy->reason};
-    char *next = (char *)(copy + 1);
-    for (size_t i = 0; i < 3; next += sizes[i++])
-        if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
-    copy->track = command->queue->track;
-    copy->continued = command->calls > 0;
-    copy->start = oclw__now();
-    return copy;
 }
 
 /* Counts a call that the driver has accepted, and takes over its event. The queue is locked. */
@@ -246,7 +228,7 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     oclw__call call = oclw__command_call(command);
     /* A command with a wait list needs an event too: it fails if one of those events does, and
      * clFinish need not report that. */
-    bool linked = command->event || command->awaited || call.wait_count;
+    bool linked = command->event || (command->options & OCLW__FENCED) || call.wait_count;
     if (linked || record || !queue->in_order || (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
         call.event = &event;
     cl_int error = enqueue(what, &call);
@@ -266,17 +248,24 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw_queue *queue = command->queue;
     oclw__lock(&queue->lock);
     oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
-    /* The forecast knows nothing of other queues' work. */
-    if (command->wait_count) earlier.sleeps = queue->device->quirks.waits_spin;
     oclw__unlock(&queue->lock);
+    for (cl_uint i = 0; queue->device->quirks.waits_spin && i < command->wait_count; i++)
+        (void)oclw__sleep_until(queue->device, NULL, command->waits[i]);
+    if (earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle) &&
+        oclw__queue_gated(queue)) {
+        /* Another thread may have gated the queue meanwhile. What this command follows has ended.
+         */
+        queue = oclw__own_queue(queue->device, OCLW__DOWNLOADS);
+        if (!queue) return OCLW__REPORTED;
+        command->queue = queue;
+    }
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
-    if (earlier.sleeps) oclw__sleep_behind(queue->device, call.queue, call.wait_count, call.waits);
     cl_int error = enqueue(what, &call);
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
     if (error)
         (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
-    if (error || command->downloads)
+    if (error || (command->options & OCLW__WRITES_HOST))
         return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
@@ -291,16 +280,19 @@ static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *en
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
     bool driver_blocks = queue->in_order && oclw__blocking_works(queue->device);
-    if (command->blocking && driver_blocks && !traced && !command->event)
+    if ((command->options & OCLW__BLOCKS) && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 
-    oclw__record *record = traced ? oclw__record_copy(command) : NULL;
+    oclw__record *record =
+        traced ? oclw__record_keep(&command->record, queue, command->calls > 0) : NULL;
     if (traced && !record) return CL_OUT_OF_HOST_MEMORY;
     oclw__lock(&queue->lock);
     cl_int error = oclw__submit_async(command, enqueue, what, record);
     oclw__unlock(&queue->lock);
     if (error) oclw__free(&rt->heap, record);
-    return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+    return !error && (command->options & OCLW__BLOCKS) && oclw__use_wait(command->use)
+               ? OCLW__REPORTED
+               : error;
 }
 
 /* Whether no two of the device's queues may run kernels at once. */
@@ -309,13 +301,13 @@ static inline bool oclw__kernels_take_turns(const oclw_device *device) {
 }
 
 /* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
- * does not while there is a gate: that kernel may be behind it, and the added order could
- * deadlock. */
+ * does not if that one is gated, as the added order could deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
     oclw__lock(&device->turn);
-    oclw__use last = {oclw__gated(device->rt) ? NULL : device->last_queue, device->last_launch};
+    oclw__use last = {device->last_queue, device->last_launch};
+    if (oclw__use_gated(last)) last.queue = NULL;
     cl_int error = oclw__command_after(command, last) ? OCLW__REPORTED
                                                       : oclw__submit_call(command, enqueue, what);
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
@@ -343,7 +335,7 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     uint64_t middle = use.serial;
     if (!queue->in_order) use.serial = queue->completed + 1;
     oclw__unlock(&queue->lock);
-    if (oclw__gated(queue->device->rt)) return oclw__watch_end(glance, CL_SUCCESS);
+    if (oclw__queue_gated(queue)) return oclw__watch_end(glance, CL_SUCCESS);
     for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
     return OCLW_OK;
 }

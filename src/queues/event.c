@@ -55,12 +55,10 @@ static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
     if (waits && event->device->quirks.waits_spin)
-        oclw__sleep_until(event->device, NULL, event->handle);
+        (void)oclw__sleep_until(event->device, NULL, event->handle);
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);
-    if (status <= CL_COMPLETE && !event->use.queue && !event->gate.handles)
-        (void)oclw__event_signal(event, false);
     if (status < 0) error = status;
     if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
     return oclw__use_lost(event->use) ? oclw__fail_lost(event->device, "an event's command")
@@ -104,7 +102,7 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
     if (!event) return NULL;
     oclw__cl.RetainEvent(handle);
     event->handle = handle;
-    if (shut) oclw__gate_shut(rt, &event->gate);
+    if (shut) oclw__gate_shut(rt, &event->gate, handle);
     return event;
 }
 

@@ -28,7 +28,8 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
     oclw__unlock(&queue->lock);
     if (landings) return OCLW_OK;
     /* The read is under way, so a failure would leave the caller's memory in use. */
-    return oclw__gated(rt) ? oclw__fail_memory(rt, "the record of a read") : oclw__use_wait(read);
+    return oclw__use_gated(read) ? oclw__fail_memory(rt, "the record of a read")
+                                 : oclw__use_wait(read);
 }
 
 /* The first read into the range that comes after `read`, or one with serial 0. */
@@ -47,14 +48,14 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for a queue's reads into this memory. While there is a gate that could be for ever, so it
+/* Waits for a queue's reads into this memory. If one is gated that could be for ever, so it
  * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
  * but crashes that driver. */
 static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
                                           const void *host, size_t size) {
     oclw__use read = {queue, 0};
     while ((read = oclw__landing_next(read, host, size)).serial) {
-        if (oclw__gated(target->rt))
+        if (oclw__use_gated(read))
             return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
                               "cannot upload from %p to %s while a user event is unsignalled: a "
                               "read into that memory is unfinished, and this driver would send "

@@ -5,6 +5,7 @@
 #include "staging.c"
 #include "gate.c"
 #include "sleep.c"
+#include "timing.c"
 #include "progress.c"
 #include "event.c"
 #include "command.c"

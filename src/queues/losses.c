@@ -7,7 +7,6 @@
 /* Notes that this thread is about to send a command. False if there is no memory. The queue is
  * locked. */
 static bool oclw__sender_note(oclw_queue *queue) {
-    if (oclw__last.silent) return true; /* The work is not the user's. */
     oclw__sender own = {oclw__thread_number(), 0, false, 0};
     if (!queue->sender_count || queue->senders[0].thread != own.thread) {
         void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
@@ -66,6 +65,14 @@ static oclw__fate oclw__use_fate(oclw__use use) {
     return fate;
 }
 
+/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
+static bool oclw__use_done(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool done = use.serial <= use.queue->completed;
+    oclw__unlock(&use.queue->lock);
+    return done;
+}
+
 static bool oclw__use_lost(oclw__use use) { return oclw__use_fate(use) == OCLW__LOST; }
 
 /* This thread's entry, if it has lost work on the queue. The queue is locked. */
@@ -79,7 +86,6 @@ static oclw__sender *oclw__sender_if_lost(oclw_queue *queue) {
  * loss. */
 static void oclw__loss_told(oclw_queue *queue) {
     oclw_runtime *rt = queue->device->rt;
-    if (oclw__last.silent) return;
     oclw__lock(&queue->lock);
     oclw__sender *own = oclw__sender_if_lost(queue);
     if (own) own->ticket = oclw__ticket(rt);

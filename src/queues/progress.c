@@ -1,28 +1,58 @@
 /* -- Waiting, and learning what is done -------------------------------------------------------- */
 
-/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
-static cl_int oclw__event_status(cl_event event) {
-    cl_int status = CL_QUEUED;
-    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
+/* The first fence that shows the use to be done, or NULL. The queue is locked. */
+static oclw__fence *oclw__fence_for(oclw__use use) {
+    size_t low = 0, high = use.queue->fence_count;
+    while (low < high) { /* Behind a user event, there can be any number. */
+        size_t middle = low + (high - low) / 2;
+        if (use.queue->fences[middle].serial < use.serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
-static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
-    return oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
+ * whole queue. The queue is locked. */
+static inline bool oclw__fenced(oclw__use use) {
+    const oclw_queue *queue = use.queue;
+    return use.serial <= queue->completed ||
+           (queue->fence_count && use.serial <= queue->fences[queue->fence_count - 1].serial);
 }
 
-static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
-    oclw__record *record = fence->record;
-    cl_ulong queued = 0, start, end;
-    if ((!queue->clock_known &&
-         oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
-        return;
-    if (!queue->clock_known) queue->clock_offset = record->start - queued;
-    queue->clock_known = true;
-    record->start = start + queue->clock_offset;
-    record->end = OCLW__MAX(start, end) + queue->clock_offset;
-    oclw__trace_add(queue->device->rt, record);
+/* Makes room for the two fences that a command can add. It allocates only if the host could not
+ * wait for older ones. The queue is locked. */
+static bool oclw__fence_reserve(oclw_queue *queue) {
+    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
+    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
+                              queue->fence_count + 2, sizeof *queue->fences);
+    if (fences) queue->fences = (oclw__fence *)fences;
+    return fences != NULL;
+}
+
+/* Takes over an event that marks the end of the last command. The queue is locked. */
+static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
+                            oclw__record *record) {
+    oclw__fence fence = {queue->submitted, event, dependent, record};
+    queue->fences[queue->fence_count++] = fence;
+    queue->results = 0;
+}
+
+/* Sees that a fence shows the use to be done. The queue is locked. */
+static cl_int oclw__fence_ensure(oclw__use use) {
+    if (oclw__fenced(use)) return CL_SUCCESS;
+    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
+    cl_event event = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
+    if (!error) oclw__fence_add(use.queue, event, false, NULL);
+    return error;
+}
+
+/* The queue is locked. */
+static cl_int oclw__fence_now(oclw_queue *queue) {
+    oclw__use last = {queue, queue->submitted};
+    return oclw__fence_ensure(last);
 }
 
 /* Drops the fences up to `serial`, and returns the first failure among them. It stops at one that
@@ -121,23 +151,10 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
-    if (watch.sleeps) oclw__sleep_behind(queue->device, handle, 0, NULL);
+    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle);
     cl_int error = oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
-}
-
-/* The first fence that shows the use to be done, or NULL. The queue is locked. */
-static oclw__fence *oclw__fence_for(oclw__use use) {
-    size_t low = 0, high = use.queue->fence_count;
-    while (low < high) { /* Behind a user event, there can be any number. */
-        size_t middle = low + (high - low) / 2;
-        if (use.queue->fences[middle].serial < use.serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
 /* Waits for the first fence at or after the use, or if there is none for the whole queue. */
@@ -146,6 +163,9 @@ static oclw_status oclw__use_wait(oclw__use use) {
     if (!queue) return OCLW_OK;
     oclw__lock(&queue->lock);
     bool done = use.serial <= queue->completed;
+    /* A wait for the whole queue could take in what another thread is about to put behind a gate.
+     */
+    if (!done && oclw__gated(queue->device->rt)) (void)oclw__fence_ensure(use);
     oclw__fence *fence = done ? NULL : oclw__fence_for(use);
     if (!fence) {
         oclw__unlock(&queue->lock);
@@ -156,22 +176,8 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__cl.RetainEvent(event);
     if (watch.sleeps) (void)oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
-    if (watch.sleeps) oclw__sleep_until(queue->device, NULL, event);
+    if (watch.sleeps) (void)oclw__sleep_until(queue->device, NULL, event);
     return oclw__watch_end(watch, oclw__wait_and_release(event));
-}
-
-/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
-static bool oclw__use_done(oclw__use use) {
-    oclw__lock(&use.queue->lock);
-    bool done = use.serial <= use.queue->completed;
-    oclw__unlock(&use.queue->lock);
-    return done;
-}
-
-/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
- * whole queue. The queue is locked. */
-static bool oclw__fenced(oclw__use use) {
-    return use.serial <= use.queue->completed || oclw__fence_for(use);
 }
 
 static bool oclw__use_fenced(oclw__use use) {

@@ -47,9 +47,10 @@ typedef struct {
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
-    bool own;            /* made by oclw, and never freed */
-    oclw__atomic shared; /* the user has its handle, and may enqueue raw commands */
-    oclw__atomic loans;  /* of memory objects, to raw OpenCL on this queue */
+    bool own;                /* made by oclw, and never freed */
+    oclw__atomic shared;     /* it may hold raw commands, or wait for them */
+    oclw__atomic gate_round; /* rt->gate_round when a command on it last went behind a gate */
+    oclw__atomic loans;      /* of memory objects, to raw OpenCL on this queue */
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
@@ -72,6 +73,12 @@ struct oclw_queue {
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
+
+/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
+static cl_int oclw__event_status(cl_event event) {
+    cl_int status = CL_QUEUED;
+    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
+}
 
 /* Implicit transfers get queues of their own, to pass unrelated work. So do the parts of a
  * partitioned launch. */

@@ -11,27 +11,29 @@
 #define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
 #define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
 
-/* Returns once the event has ended, or cannot be polled. Each sleep is a 64th of the time so far,
- * which bounds how late the end is noticed. `queue` is the event's, or NULL if that is flushed. */
-static void oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
-    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return;
+/* Returns true once the event has ended, or false if it cannot be polled. Each sleep is a 64th of
+ * the time so far, which bounds how late the end is noticed. `queue` is the event's, or NULL if
+ * that is flushed. */
+static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
+    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return false;
     uint64_t start = oclw__now();
-    cl_int state = CL_QUEUED;
-    while (!OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state) &&
-           state > CL_COMPLETE) {
+    for (cl_int state = CL_QUEUED;
+         !OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);) {
+        if (state <= CL_COMPLETE) return true;
         uint64_t waited = oclw__now() - start;
         if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
     }
+    return false;
 }
 
-/* Sleeps until these events have ended, and all that is now on the queue. A failure is left to the
- * driver's wait, which follows. */
-static void oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
-                               cl_uint wait_count, const cl_event *waits) {
+/* The same for all that is now on the queue. A failure is left to the driver's wait, which follows.
+ */
+static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue) {
     cl_event marker = NULL;
-    if (oclw__cl.EnqueueMarkerWithWaitList(queue, wait_count, waits, &marker)) return;
-    oclw__sleep_until(device, queue, marker);
+    if (oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &marker)) return false;
+    bool ended = oclw__sleep_until(device, queue, marker);
     oclw__cl.ReleaseEvent(marker);
+    return ended;
 }
 
 /* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
