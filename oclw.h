@@ -3014,7 +3014,7 @@ typedef struct {
  *
  * Locks are taken in this order: roots (by address), a device's turn, a device, a queue, a kernel
  * instance, and last the runtime's. Of these, only roots and a turn stay locked while the host
- * waits for a device. */
+ * waits for a device. A steady launch locks no root: see memory/steady.c. */
 
 struct oclw_device {
     oclw_runtime *rt;
@@ -3072,9 +3072,11 @@ struct oclw_runtime {
     void *module;            /* keeps the library that oclw is part of loaded; or NULL */
     oclw_runtime *next_open; /* under the lock in exit.c */
 
-    oclw__atomic gates;     /* user events not yet signalled: waiting unasked could deadlock */
-    oclw__atomic losses;    /* how often a wait has found that work was lost */
-    oclw__atomic callbacks; /* event callbacks yet to return */
+    oclw__atomic gates;       /* user events not yet signalled; see queues/gate.c */
+    oclw__atomic gate_round;  /* how often that count has left zero */
+    oclw__atomic queue_count; /* of those ever made */
+    oclw__atomic losses;      /* how often a wait has found that work was lost */
+    oclw__atomic callbacks;   /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
     oclw__list accounts;
@@ -3082,6 +3084,7 @@ struct oclw_runtime {
     uint64_t tickets;
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
+    oclw__list adopted_gates; /* those that were shut when last asked */
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
@@ -3117,7 +3120,7 @@ static OCLW__THREAD_LOCAL struct {
  * waits for one. All of it is guarded by rt->lock. */
 
 /* A number for the calling thread. Unlike the system's, it is never given out again. */
-static long oclw__thread_number(void) {
+static inline long oclw__thread_number(void) {
     static oclw__atomic count;
     static OCLW__THREAD_LOCAL long number;
     if (!number) number = oclw__atomic_add(&count, 1);
@@ -5377,13 +5380,16 @@ typedef struct {
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
-    bool own;            /* made by oclw, and never freed */
-    oclw__atomic shared; /* the user has its handle, and may enqueue raw commands */
-    oclw__atomic loans;  /* of memory objects, to raw OpenCL on this queue */
+    long number;             /* unique in the runtime, and never 0 */
+    bool own;                /* made by oclw, and never freed */
+    oclw__atomic shared;     /* it may hold raw commands, or wait for them */
+    oclw__atomic gate_round; /* rt->gate_round when a command on it last went behind a gate */
+    oclw__atomic loans;      /* of memory objects, to raw OpenCL on this queue */
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
+    bool plain; /* a kernel on it needs only its clEnqueue call: no event, check or order */
     uint64_t submitted, completed; /* the last serial given out, and the last known to be done */
     oclw__loss last_loss, *earlier_losses; /* oldest first, and never forgotten */
     size_t loss_count, loss_capacity;
@@ -5402,6 +5408,12 @@ struct oclw_queue {
     bool clock_known;
     uint64_t clock_offset; /* from the device's clock to the host's */
 };
+
+/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
+static cl_int oclw__event_status(cl_event event) {
+    cl_int status = CL_QUEUED;
+    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
+}
 
 /* Implicit transfers get queues of their own, to pass unrelated work. So do the parts of a
  * partitioned launch. */
@@ -5436,6 +5448,7 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
         return NULL;
     }
     queue->device = device;
+    queue->number = oclw__atomic_add(&device->rt->queue_count, 1);
     queue->own = own;
     queue->forecast.doubts = OCLW__DOUBTS;
     oclw__mutex_init(&queue->lock);
@@ -5462,6 +5475,8 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+    queue->plain =
+        queue->in_order && !device->rt->trace && !device->rt->check && !device->quirks.queues_clash;
     queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
     oclw__unlock(&queue->lock);
     return queue;
@@ -5614,27 +5629,31 @@ OCLW_API cl_command_queue oclw_queue_cl(oclw_queue *queue) {
  * failed. So a queue remembers which of its commands may have been hit, for their buffers and
  * events to ask later, and which threads sent them, so that each hears of it at its next wait. */
 
+/* Moves this thread's entry to the front, and drops those with nothing left to hear of. */
+static bool oclw__sender_promote(oclw_queue *queue) {
+    oclw__sender own = {oclw__thread_number(), 0, false, 0};
+    void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
+                            queue->sender_count + 1, sizeof own);
+    if (!room) return false;
+    oclw__sender *senders = queue->senders = (oclw__sender *)room;
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->sender_count; i++) {
+        if (senders[i].thread == own.thread)
+            own = senders[i];
+        else if (senders[i].lost || senders[i].serial > queue->completed)
+            senders[kept++] = senders[i];
+    }
+    memmove(senders + 1, senders, kept * sizeof own);
+    senders[0] = own;
+    queue->sender_count = kept + 1;
+    return true;
+}
+
 /* Notes that this thread is about to send a command. False if there is no memory. The queue is
  * locked. */
-static bool oclw__sender_note(oclw_queue *queue) {
-    if (oclw__last.silent) return true; /* The work is not the user's. */
-    oclw__sender own = {oclw__thread_number(), 0, false, 0};
-    if (!queue->sender_count || queue->senders[0].thread != own.thread) {
-        void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
-                                queue->sender_count + 1, sizeof own);
-        if (!room) return false;
-        oclw__sender *senders = queue->senders = (oclw__sender *)room;
-        size_t kept = 0;
-        for (size_t i = 0; i < queue->sender_count; i++) {
-            if (senders[i].thread == own.thread)
-                own = senders[i];
-            else if (senders[i].lost || senders[i].serial > queue->completed)
-                senders[kept++] = senders[i];
-        }
-        memmove(senders + 1, senders, kept * sizeof own);
-        senders[0] = own;
-        queue->sender_count = kept + 1;
-    }
+static inline bool oclw__sender_note(oclw_queue *queue) {
+    bool in_front = queue->sender_count && queue->senders[0].thread == oclw__thread_number();
+    if (!in_front && !oclw__sender_promote(queue)) return false;
     queue->senders[0].serial = queue->submitted + 1;
     return true;
 }
@@ -5676,6 +5695,14 @@ static oclw__fate oclw__use_fate(oclw__use use) {
     return fate;
 }
 
+/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
+static bool oclw__use_done(oclw__use use) {
+    oclw__lock(&use.queue->lock);
+    bool done = use.serial <= use.queue->completed;
+    oclw__unlock(&use.queue->lock);
+    return done;
+}
+
 static bool oclw__use_lost(oclw__use use) { return oclw__use_fate(use) == OCLW__LOST; }
 
 /* This thread's entry, if it has lost work on the queue. The queue is locked. */
@@ -5689,7 +5716,6 @@ static oclw__sender *oclw__sender_if_lost(oclw_queue *queue) {
  * loss. */
 static void oclw__loss_told(oclw_queue *queue) {
     oclw_runtime *rt = queue->device->rt;
-    if (oclw__last.silent) return;
     oclw__lock(&queue->lock);
     oclw__sender *own = oclw__sender_if_lost(queue);
     if (own) own->ticket = oclw__ticket(rt);
@@ -5765,27 +5791,67 @@ static void oclw__staged_keep(oclw__staged *staged, oclw_queue *queue, oclw__use
     oclw__unlock(&queue->lock);
 }
 
-/* -- Gates: the state of user events --------------------------------------------------------------
+/* -- Gates: user events, and the queues that are behind them --------------------------------------
  *
- * A gate is a user event, oclw's own or an adopted one, and is shut until it is signalled. Commands
- * behind it may wait for the very thread that is calling oclw, and oclw does not track which they
- * are. So one rule holds in every layer: while oclw__gated, never wait unless the user asked to.
- * Code that would wait only to save time or memory takes its slower way instead. */
+ * A gate is a user event, oclw's own or an adopted one, and is shut until it is signalled. A queue
+ * is gated from when a command on it waits for a shut gate, or for work on a gated queue, until no
+ * gate is shut. So is any queue that raw commands can reach, as oclw cannot see their wait lists.
+ *
+ * Gated work may be waiting for the very thread that is calling oclw. So one rule holds in every
+ * layer: never wait for it unless the user asked to. Code that would wait only to save time or
+ * memory takes its slower way instead. */
 
 typedef struct {
+    oclw__link link;  /* in rt->adopted_gates, while it is adopted and shut */
+    cl_event adopted; /* its owner signals it; NULL for a gate of oclw's own */
     /* An OpenCL event serves one context, so oclw's own gate has one for each device, made when a
-     * command there first waits for it. NULL for an adopted gate, which its owner signals. */
+     * command there first waits for it. */
     cl_event *handles;
     bool shut;    /* as far as oclw knows; rt->gates counts these */
     bool awaited; /* a command has waited for it while it was shut */
 } oclw__gate;     /* Guarded by rt->lock. */
 
-static bool oclw__gated(oclw_runtime *rt) { return oclw__atomic_get(&rt->gates) != 0; }
+/* Nobody tells oclw when an adopted gate is signalled. So this asks the driver, until it finds one
+ * that is still shut. */
+static void oclw__gates_poll(oclw_runtime *rt) {
+    oclw__lock(&rt->lock);
+    for (oclw__gate *gate; (gate = (oclw__gate *)rt->adopted_gates.first) != NULL &&
+                           oclw__event_status(gate->adopted) <= CL_COMPLETE;) {
+        gate->shut = false;
+        oclw__list_remove(&rt->adopted_gates, &gate->link);
+        oclw__atomic_add(&rt->gates, -1);
+    }
+    oclw__unlock(&rt->lock);
+}
 
-/* No other thread has the gate yet. */
-static void oclw__gate_shut(oclw_runtime *rt, oclw__gate *gate) {
+/* Whether any gate is shut. rt->lock is not held. */
+static inline bool oclw__gated(oclw_runtime *rt) {
+    if (!oclw__atomic_get(&rt->gates)) return false;
+    oclw__gates_poll(rt);
+    return oclw__atomic_get(&rt->gates) != 0;
+}
+
+static inline bool oclw__queue_gated(oclw_queue *queue) {
+    oclw_runtime *rt = queue->device->rt;
+    return oclw__gated(rt) &&
+           (oclw__atomic_get(&queue->shared) ||
+            oclw__atomic_get(&queue->gate_round) == oclw__atomic_get(&rt->gate_round));
+}
+
+/* Whether waiting for the use may be waiting for a gate. Its queue is not locked. */
+static bool oclw__use_gated(oclw__use use) {
+    return use.queue && oclw__queue_gated(use.queue) && !oclw__use_done(use);
+}
+
+/* `adopted` is NULL for a gate of oclw's own. */
+static void oclw__gate_shut(oclw_runtime *rt, oclw__gate *gate, cl_event adopted) {
+    oclw__lock(&rt->lock);
     gate->shut = true;
+    gate->adopted = adopted;
+    if (adopted) oclw__list_add(&rt->adopted_gates, &gate->link);
+    if (!oclw__atomic_get(&rt->gates)) oclw__atomic_add(&rt->gate_round, 1);
     oclw__atomic_add(&rt->gates, 1);
+    oclw__unlock(&rt->lock);
 }
 
 /* Makes a shut gate of oclw's own. *handle is the caller's to release. */
@@ -5797,7 +5863,7 @@ static oclw_status oclw__gate_create(oclw_device *device, oclw__gate *gate, cl_e
     *handle = gate->handles[device->index] = oclw__cl.CreateUserEvent(device->context, &error);
     if (error) return OCLW__FAIL_CL(device, error, "create a user event");
     oclw__cl.RetainEvent(*handle);
-    oclw__gate_shut(rt, gate);
+    oclw__gate_shut(rt, gate, NULL);
     return OCLW_OK;
 }
 
@@ -5848,6 +5914,7 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     oclw__lock(&rt->lock);
     bool shut = gate->shut;
     gate->shut = false;
+    if (shut && gate->adopted) oclw__list_remove(&rt->adopted_gates, &gate->link);
     oclw__unlock(&rt->lock);
     if (!shut) return OCLW_OK;
 
@@ -5855,7 +5922,9 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     for (size_t i = 0; gate->handles && i < rt->device_count; i++)
         status = oclw__first(status, oclw__gate_signal_on(&rt->devices[i], gate->handles[i]));
     OCLW__TRY(status);
+    oclw__lock(&rt->lock);
     oclw__atomic_add(&rt->gates, -1);
+    oclw__unlock(&rt->lock);
     for (size_t i = 0; gate->handles && i < rt->device_count; i++)
         if (rt->devices[i].quirks.flush_blocks) /* Its flushes were skipped meanwhile. */
             OCLW__TRY(oclw__each_queue(&rt->devices[i], oclw__queue_flush));
@@ -5878,27 +5947,29 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
 #define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
 #define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
 
-/* Returns once the event has ended, or cannot be polled. Each sleep is a 64th of the time so far,
- * which bounds how late the end is noticed. `queue` is the event's, or NULL if that is flushed. */
-static void oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
-    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return;
+/* Returns true once the event has ended, or false if it cannot be polled. Each sleep is a 64th of
+ * the time so far, which bounds how late the end is noticed. `queue` is the event's, or NULL if
+ * that is flushed. */
+static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
+    if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return false;
     uint64_t start = oclw__now();
-    cl_int state = CL_QUEUED;
-    while (!OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state) &&
-           state > CL_COMPLETE) {
+    for (cl_int state = CL_QUEUED;
+         !OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);) {
+        if (state <= CL_COMPLETE) return true;
         uint64_t waited = oclw__now() - start;
         if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
     }
+    return false;
 }
 
-/* Sleeps until these events have ended, and all that is now on the queue. A failure is left to the
- * driver's wait, which follows. */
-static void oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
-                               cl_uint wait_count, const cl_event *waits) {
+/* The same for all that is now on the queue. A failure is left to the driver's wait, which follows.
+ */
+static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue) {
     cl_event marker = NULL;
-    if (oclw__cl.EnqueueMarkerWithWaitList(queue, wait_count, waits, &marker)) return;
-    oclw__sleep_until(device, queue, marker);
+    if (oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &marker)) return false;
+    bool ended = oclw__sleep_until(device, queue, marker);
     oclw__cl.ReleaseEvent(marker);
+    return ended;
 }
 
 /* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
@@ -5927,12 +5998,28 @@ static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool
     forecast->brief_names = forecast->brief_load = 0;
 }
 
-/* -- Waiting, and learning what is done -------------------------------------------------------- */
+/* -- Timing commands for the trace ----------------------------------------------------------------
+ *
+ * The queues know the trace by two hooks: oclw__record_keep when a command is submitted, and
+ * oclw__fence_trace once it has ended. The queue is locked in the second. */
 
-/* Negative if its command failed, and CL_QUEUED if the driver does not say. */
-static cl_int oclw__event_status(cl_event event) {
-    cl_int status = CL_QUEUED;
-    return OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status) ? CL_QUEUED : status;
+/* A copy that holds its own strings, as a command outlives the objects that lent them. */
+static oclw__record *oclw__record_keep(const oclw__record *record, const oclw_queue *queue,
+                                       bool continued) {
+    const char *strings[] = {record->name, record->label, record->reason};
+    size_t sizes[3], total = sizeof *record;
+    for (size_t i = 0; i < 3; i++) total += sizes[i] = strings[i] ? strlen(strings[i]) + 1 : 0;
+    oclw__record *copy = (oclw__record *)oclw__alloc_raw(&queue->device->rt->heap, total);
+    if (!copy) return NULL;
+    *copy = *record;
+    const char **copies[] = {&copy->name, &copy->label, &copy->reason};
+    char *next = (char *)(copy + 1);
+    for (size_t i = 0; i < 3; next += sizes[i++])
+        if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
+    copy->track = queue->track;
+    copy->continued = continued;
+    copy->start = oclw__now();
+    return copy;
 }
 
 static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
@@ -5952,6 +6039,63 @@ static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     record->start = start + queue->clock_offset;
     record->end = OCLW__MAX(start, end) + queue->clock_offset;
     oclw__trace_add(queue->device->rt, record);
+}
+
+/* -- Waiting, and learning what is done -------------------------------------------------------- */
+
+/* The first fence that shows the use to be done, or NULL. The queue is locked. */
+static oclw__fence *oclw__fence_for(oclw__use use) {
+    size_t low = 0, high = use.queue->fence_count;
+    while (low < high) { /* Behind a user event, there can be any number. */
+        size_t middle = low + (high - low) / 2;
+        if (use.queue->fences[middle].serial < use.serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
+}
+
+/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
+ * whole queue. The queue is locked. */
+static inline bool oclw__fenced(oclw__use use) {
+    const oclw_queue *queue = use.queue;
+    return use.serial <= queue->completed ||
+           (queue->fence_count && use.serial <= queue->fences[queue->fence_count - 1].serial);
+}
+
+/* Makes room for the two fences that a command can add. It allocates only if the host could not
+ * wait for older ones. The queue is locked. */
+static bool oclw__fence_reserve(oclw_queue *queue) {
+    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
+    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
+                              queue->fence_count + 2, sizeof *queue->fences);
+    if (fences) queue->fences = (oclw__fence *)fences;
+    return fences != NULL;
+}
+
+/* Takes over an event that marks the end of the last command. The queue is locked. */
+static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
+                            oclw__record *record) {
+    oclw__fence fence = {queue->submitted, event, dependent, record};
+    queue->fences[queue->fence_count++] = fence;
+    queue->results = 0;
+}
+
+/* Sees that a fence shows the use to be done. The queue is locked. */
+static cl_int oclw__fence_ensure(oclw__use use) {
+    if (oclw__fenced(use)) return CL_SUCCESS;
+    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
+    cl_event event = NULL;
+    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
+    if (!error) oclw__fence_add(use.queue, event, false, NULL);
+    return error;
+}
+
+/* The queue is locked. */
+static cl_int oclw__fence_now(oclw_queue *queue) {
+    oclw__use last = {queue, queue->submitted};
+    return oclw__fence_ensure(last);
 }
 
 /* Drops the fences up to `serial`, and returns the first failure among them. It stops at one that
@@ -6050,23 +6194,10 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
-    if (watch.sleeps) oclw__sleep_behind(queue->device, handle, 0, NULL);
+    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle);
     cl_int error = oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
-}
-
-/* The first fence that shows the use to be done, or NULL. The queue is locked. */
-static oclw__fence *oclw__fence_for(oclw__use use) {
-    size_t low = 0, high = use.queue->fence_count;
-    while (low < high) { /* Behind a user event, there can be any number. */
-        size_t middle = low + (high - low) / 2;
-        if (use.queue->fences[middle].serial < use.serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < use.queue->fence_count ? &use.queue->fences[low] : NULL;
 }
 
 /* Waits for the first fence at or after the use, or if there is none for the whole queue. */
@@ -6075,6 +6206,9 @@ static oclw_status oclw__use_wait(oclw__use use) {
     if (!queue) return OCLW_OK;
     oclw__lock(&queue->lock);
     bool done = use.serial <= queue->completed;
+    /* A wait for the whole queue could take in what another thread is about to put behind a gate.
+     */
+    if (!done && oclw__gated(queue->device->rt)) (void)oclw__fence_ensure(use);
     oclw__fence *fence = done ? NULL : oclw__fence_for(use);
     if (!fence) {
         oclw__unlock(&queue->lock);
@@ -6085,29 +6219,8 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__cl.RetainEvent(event);
     if (watch.sleeps) (void)oclw__flush(queue->device, queue->handle);
     oclw__unlock(&queue->lock);
-    if (watch.sleeps) oclw__sleep_until(queue->device, NULL, event);
+    if (watch.sleeps) (void)oclw__sleep_until(queue->device, NULL, event);
     return oclw__watch_end(watch, oclw__wait_and_release(event));
-}
-
-/* Whether a wait has shown it to have ended, well or not. It does not ask the driver. */
-static bool oclw__use_done(oclw__use use) {
-    oclw__lock(&use.queue->lock);
-    bool done = use.serial <= use.queue->completed;
-    oclw__unlock(&use.queue->lock);
-    return done;
-}
-
-/* Whether the use is done or has a fence after it, so that waiting for it need not take in the
- * whole queue. The queue is locked. */
-static bool oclw__fenced(oclw__use use) {
-    return use.serial <= use.queue->completed || oclw__fence_for(use);
-}
-
-static bool oclw__use_fenced(oclw__use use) {
-    oclw__lock(&use.queue->lock);
-    bool fenced = oclw__fenced(use);
-    oclw__unlock(&use.queue->lock);
-    return fenced;
 }
 
 /* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether
@@ -6242,12 +6355,10 @@ static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
     if (waits && event->device->quirks.waits_spin)
-        oclw__sleep_until(event->device, NULL, event->handle);
+        (void)oclw__sleep_until(event->device, NULL, event->handle);
     cl_int error = waits ? oclw__cl.WaitForEvents(1, &event->handle) : CL_SUCCESS;
     OCLW__TRY(oclw__use_wait(event->use));
     cl_int status = oclw__event_status(event->handle);
-    if (status <= CL_COMPLETE && !event->use.queue && !event->gate.handles)
-        (void)oclw__event_signal(event, false);
     if (status < 0) error = status;
     if (error) return OCLW__FAIL_CL(event->device, error, "wait for an event");
     return oclw__use_lost(event->use) ? oclw__fail_lost(event->device, "an event's command")
@@ -6291,7 +6402,7 @@ OCLW_API oclw_event *oclw_event_adopt(oclw_runtime *rt, cl_event handle) {
     if (!event) return NULL;
     oclw__cl.RetainEvent(handle);
     event->handle = handle;
-    if (shut) oclw__gate_shut(rt, &event->gate);
+    if (shut) oclw__gate_shut(rt, &event->gate, handle);
     return event;
 }
 
@@ -6405,32 +6516,54 @@ OCLW_API oclw_status oclw_event_free(oclw_event *event) {
 
 /* -- Submitting commands --------------------------------------------------------------------------
  *
- * A command is begun, told what it must come after, submitted, and ended. It may take several
+ * A command is made, told what it must come after, submitted, and ended. It may take several
  * clEnqueue calls: for a range that is cut, or a rectangle that moves row by row. */
 
 /* Tiny launches get a fence this rarely, and only so that the host can bound their number. */
 #define OCLW__FENCE_INTERVAL 1024
 #define OCLW__MAX_UNWAITED (8 * OCLW__FENCE_INTERVAL)
 
+/* How many of the queue's large results a command uses, and how many it adds; see memory/results.c.
+ */
+typedef struct {
+    size_t used, added;
+} oclw__results;
+
+typedef enum {
+    OCLW__BLOCKS = 1,      /* host memory is the caller's again when submitting returns */
+    OCLW__WRITES_HOST = 2, /* it writes host memory, so if it blocks it is done on return */
+    OCLW__HOST_WAITS = 4, /* the host waits for other queues' work, so as not to hold this one up */
+    OCLW__FENCED = 8      /* another queue is about to wait for it, so it gets its fence at once */
+} oclw__command_option;
+
 typedef struct {
     oclw_queue *queue;
-    bool blocking;       /* host memory is the caller's again when submitting returns */
-    bool downloads;      /* it writes host memory, so if it blocks it is done on return */
-    bool host_waits;     /* the host waits for other queues' work, so as not to hold this one up */
-    bool awaited;        /* another queue is about to wait for it, so it gets its fence at once */
+    unsigned options;    /* of oclw__command_option */
     uint64_t size;       /* in work-items or bytes, for the queue's forecast; see sleep.c */
     oclw__record record; /* for the trace; with no name, nothing is traced */
+    oclw__results results;
 
-    /* The queue's large results that it uses, and that it adds; see memory/results.c. */
-    size_t results_used, results_added;
-
-    cl_event waits[16]; /* retained */
-    cl_uint wait_count;
     oclw_event *event; /* for the caller, if one was asked for */
     oclw__use use;     /* the last call made, unless it is known to be done */
     size_t calls;      /* that the driver has accepted */
     bool crowded;      /* the queue has too much unwaited work; see oclw__queue_relieve */
+    cl_uint wait_count;
+    cl_event waits[16]; /* retained */
 } oclw__command;
+
+/* Every command starts here. `queue` is NULL if oclw__command_begin is to choose it. */
+static inline void oclw__command_init(oclw__command *command, oclw_queue *queue, unsigned options) {
+    memset(command, 0, offsetof(oclw__command, waits));
+    command->queue = queue;
+    command->options = options;
+}
+
+/* A command of oclw's own that blocks: on the device's default queue, or `aside` from its work. */
+static oclw_status oclw__blocking_command(oclw__command *command, oclw_device *device, bool aside) {
+    oclw_queue *queue = oclw__own_queue(device, aside ? OCLW__DOWNLOADS : OCLW__DEFAULT);
+    oclw__command_init(command, queue, OCLW__BLOCKS | (aside ? OCLW__HOST_WAITS : 0));
+    return queue ? OCLW_OK : oclw__failure();
+}
 
 /* One clEnqueue call, with the arguments that all of them share. */
 typedef struct {
@@ -6448,40 +6581,6 @@ typedef cl_int oclw__enqueue(const void *what, const oclw__call *call);
 static cl_int oclw__enqueue_marker(const void *what, const oclw__call *call) {
     (void)what;
     return oclw__cl.EnqueueMarkerWithWaitList(call->queue, OCLW__CALL_TAIL(call));
-}
-
-/* Makes room for the two fences that a command can add. It allocates only if the host could not
- * wait for older ones. The queue is locked. */
-static bool oclw__fence_reserve(oclw_queue *queue) {
-    if (queue->fence_count + 2 <= queue->fence_capacity) return true;
-    void *fences = oclw__grow(&queue->device->rt->heap, queue->fences, &queue->fence_capacity,
-                              queue->fence_count + 2, sizeof *queue->fences);
-    if (fences) queue->fences = (oclw__fence *)fences;
-    return fences != NULL;
-}
-
-/* Takes over an event that marks the end of the last command. The queue is locked. */
-static void oclw__fence_add(oclw_queue *queue, cl_event event, bool dependent,
-                            oclw__record *record) {
-    oclw__fence fence = {queue->submitted, event, dependent, record};
-    queue->fences[queue->fence_count++] = fence;
-    queue->results = 0;
-}
-
-/* Sees that a fence shows the use to be done. The queue is locked. */
-static cl_int oclw__fence_ensure(oclw__use use) {
-    if (oclw__fenced(use)) return CL_SUCCESS;
-    if (!oclw__fence_reserve(use.queue)) return CL_OUT_OF_HOST_MEMORY;
-    cl_event event = NULL;
-    cl_int error = oclw__cl.EnqueueMarkerWithWaitList(use.queue->handle, 0, NULL, &event);
-    if (!error) oclw__fence_add(use.queue, event, false, NULL);
-    return error;
-}
-
-/* The queue is locked. */
-static cl_int oclw__fence_now(oclw_queue *queue) {
-    oclw__use last = {queue, queue->submitted};
-    return oclw__fence_ensure(last);
 }
 
 static void oclw__command_drop_waits(oclw__command *command) {
@@ -6505,15 +6604,43 @@ static cl_int oclw__command_after_handle(oclw__command *command, cl_event event)
     return CL_SUCCESS;
 }
 
-static oclw_status oclw__command_order_failed(oclw__command *command, cl_int error) {
-    return OCLW__FAIL_CL(command->queue->device, error, "order a command after another");
+/* Turns the error of one of these steps into a status. */
+static oclw_status oclw__command_ordered(oclw__command *command, cl_int error) {
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "order a command after another")
+                 : OCLW_OK;
+}
+
+/* Fences off the queue's earlier work, so that the host can wait for that alone. */
+static oclw_status oclw__command_shield(oclw__command *command) {
+    oclw__lock(&command->queue->lock);
+    cl_int error = oclw__fence_now(command->queue);
+    oclw__unlock(&command->queue->lock);
+    return oclw__command_ordered(command, error);
+}
+
+/* Comes before the command gets something in its wait list that may be behind a gate. A later wait
+ * for earlier work must then not take the command in, since the waiting thread may be the one that
+ * is to signal. */
+static oclw_status oclw__command_gate(oclw__command *command) {
+    oclw_queue *queue = command->queue;
+    oclw__atomic_set(&queue->gate_round, oclw__atomic_get(&queue->device->rt->gate_round));
+    return oclw__command_shield(command);
+}
+
+/* Puts an event of raw OpenCL's in the wait list. What that waits for is unknown. */
+static oclw_status oclw__command_after_raw(oclw__command *command, cl_event event) {
+    oclw__atomic_set(&command->queue->shared, true);
+    if (oclw__queue_gated(command->queue)) OCLW__TRY(oclw__command_shield(command));
+    return oclw__command_ordered(command, oclw__command_after_handle(command, event));
 }
 
 /* Follows a use by its fence. An event cannot cross contexts, so there the host waits. */
 static oclw_status oclw__command_after_other(oclw__command *command, oclw__use use) {
     oclw_queue *queue = use.queue;
-    if (command->host_waits || queue->device->context != command->queue->device->context)
+    if ((command->options & OCLW__HOST_WAITS) ||
+        queue->device->context != command->queue->device->context)
         return oclw__use_wait(use);
+    if (oclw__use_gated(use)) OCLW__TRY(oclw__command_gate(command));
 
     cl_int error = CL_SUCCESS;
     oclw__lock(&queue->lock);
@@ -6523,7 +6650,7 @@ static oclw_status oclw__command_after_other(oclw__command *command, oclw__use u
         if (!error) error = oclw__command_after_handle(command, oclw__fence_for(use)->event);
     }
     oclw__unlock(&queue->lock);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    return oclw__command_ordered(command, error);
 }
 
 /* Orders the command after a use, by the cheapest means that works. */
@@ -6537,15 +6664,7 @@ static oclw_status oclw__command_after_same(oclw__command *command, const oclw__
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < other->wait_count && !error; i++)
         error = oclw__command_after_handle(command, other->waits[i]);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
-}
-
-/* Whether the host waits for an event instead of putting it in a wait list: if it is of another
- * context, or has ended. One that has ended may have failed, and drivers differ in what they make
- * of that in a list. The caller has dealt with oclw's own user events and unfinished commands. */
-static bool oclw__host_awaits(const oclw_event *event, const oclw_device *device) {
-    return event->use.queue || event->device->context != device->context ||
-           oclw__event_status(event->handle) <= CL_COMPLETE;
+    return oclw__command_ordered(command, error);
 }
 
 static oclw_status oclw__command_after_event(oclw__command *command, oclw_event *event) {
@@ -6556,24 +6675,22 @@ static oclw_status oclw__command_after_event(oclw__command *command, oclw_event 
     if (event->use.queue && !oclw__use_done(event->use))
         return oclw__command_after(command, event->use);
 
-    cl_event handle = event->handle;
-    if (event->gate.handles)
-        OCLW__TRY(oclw__gate_handle(device, &event->gate, &handle));
-    else if (oclw__host_awaits(event, device))
-        return oclw__event_wait(event);
-    cl_int error = handle ? oclw__command_after_handle(command, handle) : CL_SUCCESS;
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
+    if (event->gate.handles) {
+        cl_event shut = NULL;
+        OCLW__TRY(oclw__gate_handle(device, &event->gate, &shut));
+        if (!shut) return OCLW_OK;
+        OCLW__TRY(oclw__command_gate(command));
+        return oclw__command_ordered(command, oclw__command_after_handle(command, shut));
+    }
+    /* The host waits for an event of another context, and for one that has ended. That may have
+     * failed, and drivers differ in what they make of such an event in a list. */
+    bool for_host = event->use.queue || event->device->context != device->context ||
+                    oclw__event_status(event->handle) <= CL_COMPLETE;
+    return for_host ? oclw__event_wait(event) : oclw__command_after_raw(command, event->handle);
 }
 
-/* Fences off the queue's earlier work, so that the host can wait for that alone. */
-static oclw_status oclw__command_shield(oclw__command *command) {
-    oclw__lock(&command->queue->lock);
-    cl_int error = oclw__fence_now(command->queue);
-    oclw__unlock(&command->queue->lock);
-    return error ? oclw__command_order_failed(command, error) : OCLW_OK;
-}
-
-/* `command` is zeroed but for its options. It must be ended even if this fails. */
+/* Gives a command of the user's its queue, wait list and event. It must be ended even if this
+ * fails. */
 static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
                                        const oclw_command_desc *desc) {
     command->queue = desc->queue;
@@ -6581,32 +6698,17 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     if (desc->wait || desc->wait_count)
         OCLW__TRY(
             oclw__check_list(rt, desc->wait, desc->wait_count, "the wait list", "wait_count"));
-    /* A user event may come to hold this command back. A later wait for earlier work must then not
-     * take it in, since the waiting thread may be the one that is to signal. */
-    if (oclw__gated(command->queue->device->rt)) OCLW__TRY(oclw__command_shield(command));
+    /* Behind a gate, each command is fenced off from the next, which may be behind another. */
+    if (oclw__queue_gated(command->queue)) OCLW__TRY(oclw__command_shield(command));
     for (size_t i = 0; i < desc->wait_count; i++)
         OCLW__TRY(oclw__command_after_event(command, desc->wait[i]));
     if (desc->event) command->event = oclw__event_new(command->queue->device);
     return desc->event && !command->event ? oclw__failure() : OCLW_OK;
 }
 
-/* A copy that holds its own strings, as the command outlives the objects that lent them. */
-static oclw__record *oclw__record_copy(const oclw__command *command) {
-    const oclw__record *record = &command->record;
-    const char *strings[] = {record->name, record->label, record->reason};
-    size_t sizes[3], total = sizeof *record;
-    for (size_t i = 0; i < 3; i++) total += sizes[i] = strings[i] ? strlen(strings[i]) + 1 : 0;
-    oclw__record *copy = (oclw__record *)oclw__alloc_raw(&command->queue->device->rt->heap, total);
-    if (!copy) return NULL;
-    *copy = *record;
-    const char **copies[] = {&copy->name, &copy->label, &copy->reason};
-    char *next = (char *)(copy + 1);
-    for (size_t i = 0; i < 3; next += sizes[i++])
-        if (strings[i]) *copies[i] = (const char *)memcpy(next, strings[i], sizes[i]);
-    copy->track = command->queue->track;
-    copy->continued = command->calls > 0;
-    copy->start = oclw__now();
-    return copy;
+/* Whether the next command is due a fence, so that the host can bound the queue's length. */
+static inline bool oclw__fence_due(const oclw_queue *queue) {
+    return (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0;
 }
 
 /* Counts a call that the driver has accepted, and takes over its event. The queue is locked. */
@@ -6644,19 +6746,18 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
     if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
-    if (!command->calls && queue->results > command->results_used)
+    if (!command->calls && queue->results > command->results.used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 
     cl_event event = NULL;
     oclw__call call = oclw__command_call(command);
     /* A command with a wait list needs an event too: it fails if one of those events does, and
      * clFinish need not report that. */
-    bool linked = command->event || command->awaited || call.wait_count;
-    if (linked || record || !queue->in_order || (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
-        call.event = &event;
+    bool linked = command->event || (command->options & OCLW__FENCED) || call.wait_count;
+    if (linked || record || !queue->in_order || oclw__fence_due(queue)) call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
-    queue->results = command->results_used + command->results_added;
+    queue->results = command->results.used + command->results.added;
     oclw__command_count(command, event, record);
     /* A flush that fails needs no report, since the wait that makes up for it fails too. */
     if (event || !queue->device->quirks.runs_unflushed)
@@ -6671,17 +6772,24 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw_queue *queue = command->queue;
     oclw__lock(&queue->lock);
     oclw__watch earlier = oclw__watch_begin(queue, queue->submitted, true);
-    /* The forecast knows nothing of other queues' work. */
-    if (command->wait_count) earlier.sleeps = queue->device->quirks.waits_spin;
     oclw__unlock(&queue->lock);
+    for (cl_uint i = 0; queue->device->quirks.waits_spin && i < command->wait_count; i++)
+        (void)oclw__sleep_until(queue->device, NULL, command->waits[i]);
+    if (earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle) &&
+        oclw__queue_gated(queue)) {
+        /* Another thread may have gated the queue meanwhile. What this command follows has ended.
+         */
+        queue = oclw__own_queue(queue->device, OCLW__DOWNLOADS);
+        if (!queue) return OCLW__REPORTED;
+        command->queue = queue;
+    }
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
-    if (earlier.sleeps) oclw__sleep_behind(queue->device, call.queue, call.wait_count, call.waits);
     cl_int error = enqueue(what, &call);
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
     if (error)
         (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
-    if (error || command->downloads)
+    if (error || (command->options & OCLW__WRITES_HOST))
         return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
@@ -6696,16 +6804,19 @@ static inline cl_int oclw__submit_call(oclw__command *command, oclw__enqueue *en
     oclw_runtime *rt = queue->device->rt;
     bool traced = rt->trace && command->record.name && queue->profiling;
     bool driver_blocks = queue->in_order && oclw__blocking_works(queue->device);
-    if (command->blocking && driver_blocks && !traced && !command->event)
+    if ((command->options & OCLW__BLOCKS) && driver_blocks && !traced && !command->event)
         return oclw__submit_blocking(command, enqueue, what);
 
-    oclw__record *record = traced ? oclw__record_copy(command) : NULL;
+    oclw__record *record =
+        traced ? oclw__record_keep(&command->record, queue, command->calls > 0) : NULL;
     if (traced && !record) return CL_OUT_OF_HOST_MEMORY;
     oclw__lock(&queue->lock);
     cl_int error = oclw__submit_async(command, enqueue, what, record);
     oclw__unlock(&queue->lock);
     if (error) oclw__free(&rt->heap, record);
-    return !error && command->blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+    return !error && (command->options & OCLW__BLOCKS) && oclw__use_wait(command->use)
+               ? OCLW__REPORTED
+               : error;
 }
 
 /* Whether no two of the device's queues may run kernels at once. */
@@ -6714,13 +6825,13 @@ static inline bool oclw__kernels_take_turns(const oclw_device *device) {
 }
 
 /* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
- * does not while there is a gate: that kernel may be behind it, and the added order could
- * deadlock. */
+ * does not if that one is gated, as the added order could deadlock. */
 static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
     oclw__lock(&device->turn);
-    oclw__use last = {oclw__gated(device->rt) ? NULL : device->last_queue, device->last_launch};
+    oclw__use last = {device->last_queue, device->last_launch};
+    if (oclw__use_gated(last)) last.queue = NULL;
     cl_int error = oclw__command_after(command, last) ? OCLW__REPORTED
                                                       : oclw__submit_call(command, enqueue, what);
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
@@ -6748,7 +6859,7 @@ static oclw_status oclw__queue_relieve(oclw_queue *queue) {
     uint64_t middle = use.serial;
     if (!queue->in_order) use.serial = queue->completed + 1;
     oclw__unlock(&queue->lock);
-    if (oclw__gated(queue->device->rt)) return oclw__watch_end(glance, CL_SUCCESS);
+    if (oclw__queue_gated(queue)) return oclw__watch_end(glance, CL_SUCCESS);
     for (; use.serial <= middle; use.serial++) OCLW__TRY(oclw__use_wait(use));
     return OCLW_OK;
 }
@@ -6794,7 +6905,8 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
     oclw__unlock(&queue->lock);
     if (landings) return OCLW_OK;
     /* The read is under way, so a failure would leave the caller's memory in use. */
-    return oclw__gated(rt) ? oclw__fail_memory(rt, "the record of a read") : oclw__use_wait(read);
+    return oclw__use_gated(read) ? oclw__fail_memory(rt, "the record of a read")
+                                 : oclw__use_wait(read);
 }
 
 /* The first read into the range that comes after `read`, or one with serial 0. */
@@ -6813,14 +6925,14 @@ static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t siz
     return next;
 }
 
-/* Waits for a queue's reads into this memory. While there is a gate that could be for ever, so it
+/* Waits for a queue's reads into this memory. If one is gated that could be for ever, so it
  * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
  * but crashes that driver. */
 static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
                                           const void *host, size_t size) {
     oclw__use read = {queue, 0};
     while ((read = oclw__landing_next(read, host, size)).serial) {
-        if (oclw__gated(target->rt))
+        if (oclw__use_gated(read))
             return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
                               "cannot upload from %p to %s while a user event is unsignalled: a "
                               "read into that memory is unfinished, and this driver would send "
@@ -7007,8 +7119,8 @@ static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
 }
 
 /* Orders a command after the users that it must follow, and sees that it can be added. */
-static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
-                                     oclw__extent extent, bool writes) {
+static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                            oclw__extent extent, bool writes) {
     if (oclw__users_precede(users, command->queue)) return OCLW_OK;
     OCLW__EACH_USER (user, users)
         if (oclw__user_conflicts(user, extent, writes))
@@ -7019,8 +7131,8 @@ static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
 
 /* Appends a command, and drops the users that are done or that waiting for it will cover. To keep
  * the list short, earlier users on its in-order queue are merged into its entry: all if the list is
- * full, else those that also read or also write. The latter are kept apart, up to 64, while there
- * is a gate: merged, their bytes would wait for a user event that only the new command is
+ * full, else those that also read or also write. The latter are kept apart, up to 64, on a gated
+ * queue: merged, their bytes would wait for a user event that only the new command is
  * behind. */
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
@@ -7031,9 +7143,9 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
         if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
-        if (in_turn && (users->count == oclw__users_room(users) ||
-                        (user->writes == writes &&
-                         (users->count > 64 || !oclw__gated(use.queue->device->rt))))) {
+        if (in_turn &&
+            (users->count == oclw__users_room(users) ||
+             (user->writes == writes && (users->count > 64 || !oclw__queue_gated(use.queue))))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
         } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {
@@ -7053,13 +7165,32 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                                    bool writes) {
     if (!use.queue) return;
     if (writes) users->last_write = use;
-    oclw__user *list = oclw__users_list(users), *like = list + (list->writes != writes);
+    oclw__user *list = oclw__users_list(users), *like = list;
+    if (like->writes != writes) like++; /* Such a loop has one writer and one reader. */
     if (oclw__users_precede(users, use.queue) && like < list + users->count &&
         like->writes == writes && oclw__covers(like->at, extent) &&
-        (oclw__covers(extent, like->at) || !oclw__gated(use.queue->device->rt)))
+        (oclw__covers(extent, like->at) || !oclw__queue_gated(use.queue)))
         like->use = use;
     else
         oclw__users_append(users, use, extent, writes);
+}
+
+/* Adds a command of the queue that all users precede, by merging it with one that also reads or
+ * also writes. It needs no oclw__users_order: a list with a sole queue has room for one more, and
+ * only an empty one can lack both kinds. */
+static void oclw__users_extend(oclw__users *users, oclw__use use, oclw__extent extent,
+                               bool writes) {
+    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    size_t i = 0;
+    while (i < users->count && list[i].writes != writes) i++;
+    if (i < users->count)
+        added.at = oclw__hull(list[i].at, extent);
+    else
+        users->count++;
+    OCLW_ASSERT(i < oclw__users_room(users));
+    list[i] = added;
+    if (writes) users->last_write = use;
+    if (users->count == oclw__users_room(users)) users->sole = NULL;
 }
 
 /* Waits for the users that conflict with such an access. It goes on after a failure, as the caller
@@ -7080,6 +7211,13 @@ static bool oclw__users_done(oclw__users *users) {
     OCLW__EACH_USER (user, users)
         if (!oclw__use_done(user->use)) return false;
     return true;
+}
+
+/* Whether waiting for them may be waiting for a gate. */
+static bool oclw__users_gated(oclw__users *users) {
+    OCLW__EACH_USER (user, users)
+        if (oclw__use_gated(user->use)) return true;
+    return false;
 }
 
 static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
@@ -7111,9 +7249,8 @@ typedef struct {
     size_t count;
 } oclw__slots;
 
-/* Moves a kernel that is about to run to the front of the list. Call it after
- * oclw__operation_begin, which may make blocks, and before setting any argument. No queue or kernel
- * is locked. */
+/* Moves a kernel that is about to run to the front of the list. It comes after any
+ * block is made for the launch, and before any argument is set. No queue or kernel is locked. */
 static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     if (oclw__atomic_get(&slots->epoch) == oclw__atomic_get(&device->epoch)) return;
     oclw__lock(&device->lock);
@@ -7494,7 +7631,7 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
 /* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
  * ended. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__block_rest(oclw__block *block) {
-    if (oclw__gated(block->device->rt)) return oclw__users_done(&block->users);
+    if (oclw__users_gated(&block->users)) return false;
     (void)oclw__users_wait_all(&block->users);
     return true;
 }
@@ -7642,24 +7779,23 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
 }
 
 /* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
- * with two exceptions. While there is a gate, they could hold the new buffer behind a user event.
+ * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
  * to keep a loop from allocating without end. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
                                     bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
-    bool gated = oclw__gated(device->rt);
     size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (!oclw__block_serves(block, shape)) continue;
-        if ((gated || host_waits) && !oclw__users_done(&block->users))
+        if (!oclw__block_serves(block, shape) || oclw__users_gated(&block->users)) continue;
+        if (host_waits && !oclw__users_done(&block->users))
             oldest_busy = block, busy++;
         else if (!found || block->shape.size < found->shape.size)
             found = block;
         if (found && found->shape.size == shape->size) break;
     }
-    if (!found && !gated && busy > 1) found = oldest_busy;
+    if (!found && busy > 1) found = oldest_busy;
     if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
     oclw__unlock(&device->lock);
     return found;
@@ -7724,10 +7860,12 @@ static void oclw__pool_give(oclw__block *block) {
  * Drivers allocate at creation or at the first use, so either can fail. */
 static bool oclw__make_room(oclw_device *device, cl_int error) {
     if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE && error != CL_OUT_OF_RESOURCES) return false;
-    if (oclw__last.silent) return false; /* Optional work neither waits nor empties the pool. */
     oclw__pool_update(device, NULL, 0);
     /* Released memory is free only once its last command is done. */
-    return oclw__gated(device->rt) || !oclw__each_queue(device, oclw__queue_wait);
+    oclw__list queues = oclw__queues_of(device);
+    OCLW__EACH (oclw_queue, queue, queues)
+        if (!oclw__queue_gated(queue) && oclw__queue_wait(queue)) return false;
+    return true;
 }
 
 static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqueue,
@@ -7741,7 +7879,7 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
 static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, shape, command->host_waits);
+    *block = oclw__pool_take(device, shape, (command->options & OCLW__HOST_WAITS) != 0);
     if (*block) return CL_SUCCESS;
     cl_int error;
     cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
@@ -7957,6 +8095,20 @@ typedef struct {
     uint64_t ticket; /* of the thread whose call was refused; 0 if the bytes are lost */
 } oclw__mark;
 
+/* What a root's steady launches need to know of it, and what they leave behind; see steady.c. */
+typedef struct {
+    oclw_queue *queue;         /* of the last launch, until anything else locks the root */
+    oclw__atomic queue_number; /* that queue's, while the root is resident there; else 0 */
+
+    oclw__block *block; /* the queue's device has all of the root in it */
+    size_t alignment;   /* the most that a kernel may ask of the block */
+    bool allows[2];     /* a launch to read, and to write, all of the root */
+    struct {
+        uint64_t serial; /* 0 if there is none */
+        oclw__extent at; /* covers all of them */
+    } last[2];           /* of the launches that read, and that wrote; not yet among the users */
+} oclw__residence;
+
 struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
@@ -7967,7 +8119,8 @@ struct oclw__root {
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
-    oclw__mutex lock; /* guards the rest */
+    oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
+    oclw__residence residence;
     char *label;
     oclw__list slices;
     size_t slice_count;
@@ -8015,12 +8168,38 @@ struct oclw__root {
     oclw_queue *borrower;
 };
 
+/* Takes a root back from the queue that it is resident on, if any, and enters that queue's steady
+ * launches among its users. The caller has just taken the root's mutex. */
+static void oclw__root_recall(oclw__root *root) {
+    oclw__residence *residence = &root->residence;
+    oclw_queue *queue = residence->queue;
+    residence->queue = NULL;
+    if (!oclw__atomic_get(&residence->queue_number)) return;
+    oclw__lock(&queue->lock);
+    oclw__atomic_set(&residence->queue_number, 0);
+    oclw__unlock(&queue->lock);
+    for (int writes = 0; writes < 2; writes++) {
+        oclw__use use = {queue, residence->last[writes].serial};
+        if (!use.serial) continue;
+        oclw__users_extend(&residence->block->users, use, oclw__everything, writes != 0);
+        if (residence->block == root->wrap)
+            oclw__users_extend(&root->host_users, use, residence->last[writes].at, writes != 0);
+    }
+}
+
+static inline void oclw__root_lock(oclw__root *root) {
+    oclw__lock(&root->mutex);
+    if (root->residence.queue) oclw__root_recall(root);
+}
+
+static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mutex); }
+
 /* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
-    if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
+    if (oclw__try_lock(&root->mutex)) return oclw__unlock(&root->mutex), false;
 #endif
-    return root != NULL;
+    return !root->residence.queue;
 }
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
@@ -8065,6 +8244,16 @@ static oclw__block *oclw__block_next(const oclw__root *root, const oclw_device *
                                            block ? block->span.at.end : 0);
 }
 
+/* Whether waiting for any command on the root may be waiting for a gate. */
+static bool oclw__root_gated(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    if (!oclw__gated(rt)) return false;
+    for (const oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
+        for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
+            if (oclw__users_gated(&block->users)) return true;
+    return oclw__users_gated(&root->host_users);
+}
+
 static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__extent at, size_t lead) {
     oclw__span_add(&root->blocks[block->device->index], &block->span, at, block);
     block->lead = lead;
@@ -8097,21 +8286,23 @@ static void oclw__writes_prune(oclw__root *root) {
     root->write_count = kept;
 }
 
-/* Grows the list unless pruning frees half of it, so that each write is looked at about twice. */
-static bool oclw__writes_make_room(oclw__root *root) {
+/* Sees that so many more writes fit. It grows the list unless pruning frees half of it, so that
+ * each write is looked at about twice. */
+static bool oclw__writes_reserve(oclw__root *root, size_t more) {
+    if (root->write_count + more <= root->write_capacity) return true;
     oclw__writes_prune(root);
-    if (root->write_count <= root->write_capacity / 2) return true;
-    oclw__write *writes =
-        (oclw__write *)oclw__grow(&root->rt->heap, root->writes, &root->write_capacity,
-                                  root->write_capacity + 2, sizeof *writes);
-    if (!writes) return root->write_count < root->write_capacity;
+    size_t wanted = 2 * root->write_count + more;
+    if (wanted <= OCLW__MAX(root->write_capacity, 1)) return true; /* One fits in the root. */
+    oclw__write *writes = (oclw__write *)oclw__grow(&root->rt->heap, root->writes,
+                                                    &root->write_capacity, wanted, sizeof *writes);
+    if (!writes) return root->write_count + more <= root->write_capacity;
     if (!root->writes) *writes = root->first_write;
     root->writes = writes;
     return true;
 }
 
 static void oclw__writes_append(oclw__root *root, oclw__write write) {
-    if (root->write_count < root->write_capacity || oclw__writes_make_room(root))
+    if (oclw__writes_reserve(root, 1))
         oclw__writes(root)[root->write_count++] = write;
     else
         root->writes_missed = true;
@@ -8215,10 +8406,6 @@ static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticke
     like->at = oclw__hull(like->at, extent);
 }
 
-OCLW__COLD static void oclw__mark_refused(oclw__root *root, oclw__extent extent) {
-    oclw__mark_add(root, extent, oclw__ticket(root->rt));
-}
-
 OCLW__COLD static void oclw__mark_lost(oclw__root *root, oclw__extent extent) {
     oclw__mark_add(root, extent, 0);
 }
@@ -8270,13 +8457,6 @@ static void oclw__marks_free(oclw__root *root) {
     if (root->marks) oclw__free(&root->rt->heap, root->marks);
     root->marks = NULL;
     root->mark_count = root->mark_capacity = 0;
-}
-
-/* Marks a buffer that a refused call would have written. This one takes the root's lock. */
-static void oclw__spoil(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_refused(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
 }
 
 /* -- State: who has the newest value of each byte -------------------------------------------------
@@ -8439,6 +8619,13 @@ static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, 
     if (oclw__covers(top->span.at, extent)) return oclw__flags(top)[holder];
     OCLW__EACH_STRETCH (stretch, root, extent)
         if (!oclw__flags(stretch)[holder]) return false;
+    return true;
+}
+
+/* Whether the holder has all of the extent, and no other has any of it. */
+static bool oclw__state_has_alone(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder] || oclw__stretch_holders(root, stretch) > 1) return false;
     return true;
 }
 
@@ -8614,7 +8801,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     root->rt = rt;
     root->kind = kind;
     root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
-    oclw__mutex_init(&root->lock);
+    oclw__mutex_init(&root->mutex);
     oclw__state_init(root);
     return root;
 }
@@ -8631,7 +8818,7 @@ static void oclw__root_empty(oclw__root *root) {
 
 static void oclw__root_delete(oclw__root *root) {
     oclw__root_empty(root);
-    oclw__mutex_destroy(&root->lock);
+    oclw__mutex_destroy(&root->mutex);
     oclw__free(&root->rt->heap, root);
 }
 
@@ -8643,9 +8830,9 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
 }
 
 static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     bool open = buffer->opens != 0;
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
     return open;
 }
 
@@ -8709,9 +8896,9 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
         oclw__unlock(&rt->lock);
         if (root) oclw__buffer_drop(&root->whole);
         if (!next) return status;
-        oclw__lock(&next->lock);
+        oclw__root_lock(next);
         if (!next->retired) status = oclw__first(status, visit(next));
-        oclw__unlock(&next->lock);
+        oclw__root_unlock(next);
     }
 }
 
@@ -8863,7 +9050,7 @@ static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
 /* Names the transfer for the trace. */
 static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command,
                                     const char *reason) {
-    command->downloads = !transfer->to.buffer;
+    if (!transfer->to.buffer) command->options |= OCLW__WRITES_HOST;
     command->record.kind = OCLW_PROFILE_TRANSFER;
     command->record.name = oclw__transfer_name(transfer);
     command->record.reason = reason;
@@ -8897,7 +9084,7 @@ static void oclw__transfer_on_host(const oclw__transfer *transfer) {
     }
 }
 
-/* -- Claims: what a command does to some bytes of a root, and whether it may ------------------- */
+/* -- Claims: what a command does to some bytes of a root, whether it may, and if it fails ------ */
 
 typedef struct {
     oclw__root *root;
@@ -8946,6 +9133,26 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     return OCLW_OK;
 }
 
+/* Marks what a failed call would have written; every such mark is set here. The old bytes count as
+ * lost if it was `cut_short`, after the driver had accepted some of its calls, or if placing has
+ * given them up. The root is locked. */
+OCLW__COLD static void oclw__claim_failed(const oclw__claim *claim, bool cut_short) {
+    oclw__root *root = claim->root;
+    if (claim->writes)
+        oclw__mark_add(root, claim->at, cut_short || root->unsaved ? 0 : oclw__ticket(root->rt));
+}
+
+/* The same for a call that was refused before it had a claim, or had locked the root. */
+static void oclw__spoil_part(oclw_buffer *buffer, oclw__extent part) {
+    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
+    claim.at = part;
+    oclw__root_lock(claim.root);
+    oclw__claim_failed(&claim, false);
+    oclw__root_unlock(claim.root);
+}
+
+static void oclw__spoil(oclw_buffer *buffer) { oclw__spoil_part(buffer, oclw__extent_of(buffer)); }
+
 /* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
@@ -8955,10 +9162,68 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
                     : "it was freed, and its array has been wrapped anew; take a new slice");
 }
 
+/* What one argument of a command, or one end of a transfer, needs. */
+typedef struct {
+    oclw_buffer *buffer;
+    oclw__claim claim;
+    const char *param;  /* of a kernel; else NULL */
+    cl_mem *mem;        /* receives the object to use */
+    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
+    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
+    bool overlay;       /* *mem is to be an image over the buffer */
+
+    /* Known once the operation has begun. */
+    oclw__block *block;
+    size_t offset;           /* of the buffer's first byte in *mem */
+    oclw__block *proxy;      /* see proxy.c */
+    unsigned char *snapshot; /* see check.c */
+} oclw__need;
+
+/* A command on memory; see operation.c. */
+typedef struct {
+    oclw__need *needs;
+    size_t need_count;
+    oclw__claim
+        *claims; /* the needs' claims, merged by root and in locking order, once it has begun */
+    size_t claim_count;
+    oclw__slots *slots; /* of its kernel, if it is a launch */
+    bool heavy;         /* worth a fence, if it writes a large result; see results.c */
+    bool repeats;    /* a launch whose roots nothing has locked since the last one on its queue */
+    bool lends;      /* it begins a loan, which may nest in others on its queue */
+    bool follows_up; /* it has proxies to copy back, or objects to release to OpenGL */
+    bool checked;    /* OCLW_CHECK has copied its memory; see check.c */
+    bool rejected;   /* it failed as bad input, so its buffers are not marked */
+    oclw__command command;
+} oclw__operation;
+
+/* `needs` and `claims` each have room for all that it will need. `options` are its command's. */
+static inline void oclw__operation_init(oclw__operation *op, oclw__need *needs, oclw__claim *claims,
+                                        unsigned options) {
+    memset(op, 0, offsetof(oclw__operation, command));
+    op->needs = needs;
+    op->claims = claims;
+    oclw__command_init(&op->command, NULL, options);
+}
+
+#define OCLW__EACH_NEED(need, op) \
+    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
+#define OCLW__EACH_CLAIM(claim, op) \
+    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+
+/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
+static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
+                                   const char *verb) {
+    if (error == OCLW__REPORTED) return oclw__failure();
+    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
+                                 OCLW__ROOT_ARGS(root))
+                 : OCLW_OK;
+}
+
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
  * Both calls count as part of that command, so its event and its place among the block's
- * users cover them. */
+ * users cover them. The rest of the layer has three hooks: oclw__submit_on for a command of
+ * oclw's own, and oclw__gl_acquire and oclw__gl_release around an operation. */
 
 typedef struct {
     const cl_mem *mem; /* the block's own field, as a driver may read it late */
@@ -8995,18 +9260,18 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
     oclw__gl_step step = {&oclw__block_next(root, root->home, NULL)->mem, releases};
     const char *name = command->record.name;
-    bool blocking = command->blocking;
+    unsigned blocks = command->options & OCLW__BLOCKS;
     size_t calls = command->calls;
     command->record.name = NULL;
-    command->blocking = false;
+    command->options &= ~blocks;
     cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
         error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     command->record.name = name;
-    command->blocking = blocking;
+    command->options |= blocks;
     command->calls = calls;
     root->gl_held = !releases && !error;
-    return !error && releases && blocking && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
+    return !error && releases && blocks && oclw__use_wait(command->use) ? OCLW__REPORTED : error;
 }
 
 /* Makes one call of a command that is about one root. */
@@ -9021,16 +9286,31 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
     return error ? error : late;
 }
 
-/* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
-
-/* Turns the error of a call on a root into a status, and reports it unless that has been done. */
-static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
-                                   const char *verb) {
-    if (error == OCLW__REPORTED) return oclw__failure();
-    return error ? OCLW__FAIL_CL(command->queue->device, error, "%s " OCLW__ROOT, verb,
-                                 OCLW__ROOT_ARGS(root))
-                 : OCLW_OK;
+static oclw_status oclw__gl_acquire(oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op) {
+        if (!oclw__gl_wanted(claim->root, &op->command) || op->lends) continue;
+        op->follows_up = true;
+        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
+        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
+    }
+    return OCLW_OK;
 }
+
+/* Passes on the operation's status, unless this is the first to fail. */
+static oclw_status oclw__gl_release(oclw__operation *op, oclw_status status) {
+    oclw__command *command = &op->command;
+    OCLW__EACH_NEED (need, op) {
+        oclw__root *root = need->claim.root;
+        if (!root->gl_held) continue;
+        cl_int error = oclw__gl_hand_over(root, command, true);
+        /* Even if the command was refused, this much of it has used the object. */
+        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
+        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
+    }
+    return status;
+}
+
+/* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
 
 /* Submits a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
@@ -9219,11 +9499,8 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     if (!last.queue) return oclw__failure();
     oclw__use writer = block->users.last_write;
     if (writer.queue == last.queue) last = writer;
-    command->blocking = true;
-    command->host_waits = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
-    command->queue =
-        command->host_waits ? oclw__own_queue(block->device, OCLW__DOWNLOADS) : last.queue;
-    return command->queue ? OCLW_OK : oclw__failure();
+    bool aside = (writer.queue && writer.queue != last.queue) || oclw__work_beyond(last);
+    return oclw__blocking_command(command, block->device, aside);
 }
 
 /* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
@@ -9269,9 +9546,9 @@ static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming)
 /* For transfers that the caller makes itself, from and to parts of a wrapped array. */
 static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     if (root->host && !root->loans) oclw__root_pin(root, device, buffer->size);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
 }
 
 static oclw_status oclw__host_reserve(oclw__root *root) {
@@ -9294,7 +9571,7 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
          extent.start = gap.at.end) {
         if (gap.source == OCLW__NOBODY) continue;
         oclw__block *block = oclw__gap_block(root, &gap);
-        oclw__command command = OCLW__ZERO;
+        oclw__command command;
         OCLW__TRY(oclw__host_reserve(root));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         OCLW__TRY(oclw__fetch_command(block, &command));
@@ -9335,16 +9612,13 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     OCLW__TRY(oclw__state_prepare(root, gap->at));
     if (!peer) oclw__root_pin(root, device, oclw__extent_size(gap->at));
 
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
-    if (queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE) {
-        /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the
-         * upload. */
-        OCLW__TRY(oclw__command_shield(user));
-        command.queue = oclw__own_queue(device, OCLW__UPLOADS);
-        command.awaited = true;
-    }
-    if (!command.queue) return oclw__failure();
+    bool aside = queue_busy && oclw__extent_size(gap->at) >= OCLW__UPLOAD_ASIDE;
+    /* Fence the earlier work now, as NVIDIA's driver would put a later marker behind the upload. */
+    if (aside) OCLW__TRY(oclw__command_shield(user));
+    oclw_queue *queue = aside ? oclw__own_queue(device, OCLW__UPLOADS) : user->queue;
+    if (!queue) return oclw__failure();
+    oclw__command command;
+    oclw__command_init(&command, queue, aside ? OCLW__FENCED : 0);
     oclw__count_refill(root);
     OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
     oclw__state_gain(root, gap->at, oclw__holder(device));
@@ -9384,7 +9658,7 @@ static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const
     return oclw__first(status, oclw__block_release(root, block));
 }
 
-/* -- Preparing a block: SVM's maps, poison, and what drivers need before a first use ----------- */
+/* -- Preparing a block: SVM's maps, fills, and what drivers need before a first use ----------- */
 
 typedef struct {
     const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
@@ -9426,15 +9700,18 @@ static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__com
 /* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
-    command.downloads = !queue;
-    if (!queue) OCLW__TRY(oclw__fetch_command(root->wrap, &command));
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
+    if (!queue) {
+        OCLW__TRY(oclw__fetch_command(root->wrap, &command));
+        command.options |= OCLW__WRITES_HOST;
+    }
     oclw_status status =
         oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
     if (status && !command.calls) return status;
     /* It was accepted, and may or may not have run. */
-    if (status) oclw__mark_refused(root, oclw__extent_of(&root->whole));
+    oclw__claim all = oclw__claim_of(&root->whole, OCLW_READ_WRITE);
+    if (status) oclw__claim_failed(&all, false);
     root->mapped = !queue;
     return status;
 }
@@ -9442,7 +9719,7 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
 /* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
 static oclw_status oclw__svm_unmap(oclw__root *root) {
     if (!root->mapped) return OCLW_OK;
-    oclw__command unhindered = OCLW__ZERO;
+    oclw__command unhindered;
     OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
     return oclw__svm_hand_over(root, unhindered.queue);
 }
@@ -9458,17 +9735,10 @@ static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__bloc
         oclw__transfer_on_host(&fill);
         return OCLW_OK;
     }
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
     oclw__end_in_block(&fill.to, root, block);
     return oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare");
-}
-
-/* Fills undefined bytes with ones, which read as NaN or -1. */
-static oclw_status oclw__poison(oclw__root *root, oclw__extent extent, oclw__block *block,
-                                oclw_queue *queue) {
-    cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
-    return oclw__paint(root, extent, block, queue, &ones);
 }
 
 /* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
@@ -9478,8 +9748,8 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool 
                                      const oclw__command *user) {
     if (keeps && block->device->info->unified_memory) return OCLW_OK;
     oclw__migration migration = {&block->mem, 0};
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
+    oclw__command command;
+    oclw__command_init(&command, user->queue, 0);
     if (keeps) {
         oclw__transfer upload = oclw__transfer_of(root, block->span.at);
         upload.to.buffer = &root->whole;
@@ -9507,6 +9777,57 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
     return oclw__block_order(root, block, block->span.at, user, true);
 }
 
+/* -- OCLW_CHECK: margins around blocks, and poison in undefined bytes -----------------------------
+ *
+ * The rest of the layer knows the check by the hooks here, which do nothing while it is off, and by
+ * the two in check.c. */
+
+/* A block has this many more bytes at each end, to show overruns. */
+#define OCLW__BLOCK_MARGIN ((size_t)4096)
+
+/* The margin for a new block of this size. */
+static size_t oclw__check_margin(const oclw__root *root, const oclw_device *device, size_t size) {
+    bool possible = root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
+                    !device->quirks.bad_views &&
+                    size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
+    return possible ? OCLW__BLOCK_MARGIN : 0;
+}
+
+/* Fills all of a new block that has margins. */
+static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, oclw_queue *queue) {
+    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    /* Its start may wrap below 0; oclw__block_offset undoes that. */
+    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->shape.size);
+    return oclw__paint(root, all, block, queue, &margin_byte);
+}
+
+/* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
+ */
+static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, oclw__block *block,
+                                         oclw_queue *queue) {
+    if (!root->rt->check) return OCLW_OK;
+    cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
+    return oclw__paint(root, extent, block, queue, &ones);
+}
+
+/* The host finds poison in the bytes that nobody has. */
+static void oclw__check_host_gaps(oclw__root *root, oclw__extent extent) {
+    for (oclw__gap gap; root->rt->check && oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end)
+        if (gap.source == OCLW__NOBODY) (void)oclw__check_undefined(root, gap.at, NULL, NULL);
+}
+
+/* SVM's one copy is always flagged valid, so it is poisoned at once and not at its next use. The
+ * root is not locked. */
+static oclw_status oclw__check_discarded(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    if (!root->rt->check || root->kind != OCLW__SHARED) return OCLW_OK;
+    oclw__root_lock(root);
+    bool gated = oclw__root_gated(root);
+    oclw__root_unlock(root);
+    return gated || oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
+}
+
 /* -- Placing: which block a device gets for a root ------------------------------------------------
  *
  *     the device                       gets
@@ -9515,9 +9836,6 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
  *     any other, or otherwise          a block of its own memory; move.c may pin the array
  *
  * A root that is too large for one block gets windows instead; see window.c. */
-
-/* Under OCLW_CHECK a block has this many more bytes at each end, to show overruns. */
-#define OCLW__BLOCK_MARGIN ((size_t)4096)
 
 /* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
 static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
@@ -9565,7 +9883,7 @@ static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device
     return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
 }
 
-/* The fast test: true if oclw__place would leave this block as it is. */
+/* Whether there is no call to reconsider the block that a device has. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
@@ -9582,7 +9900,7 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
     if (use == OCLW__WRAP_CACHES && (root->pin.mem || !oclw__claims_all(claim))) return false;
     /* Taking it would make the host wait, perhaps for a user event that it has yet to signal. */
     bool waits = taken || (claim->keeps && oclw__state_lacks(root, claim->at, OCLW__HOST));
-    if (waits && oclw__gated(device->rt)) return false;
+    if (waits && oclw__root_gated(root)) return false;
     if (oclw__host_pin(device, root->host, size)) return false;
     bool wastes_copy = claim->keeps && oclw__state_has(root, claim->at, oclw__holder(device));
     bool pays_at_once = use == OCLW__WRAP_SHARES || size >= OCLW__WRAP_AT_ONCE;
@@ -9614,28 +9932,18 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
     return OCLW_OK;
 }
 
-static bool oclw__has_margins(const oclw__root *root, const oclw_device *device, size_t size) {
-    return root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
-           !device->quirks.bad_views &&
-           size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
-}
-
 /* Gives a command's device a block of its own memory for an extent, with `lead` bytes before it. */
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
-    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     oclw_device *device = command->queue->device;
     oclw__shape shape = oclw__root_shape(root);
     size_t size = lead + oclw__extent_size(extent);
-    size_t margin = oclw__has_margins(root, device, size) ? OCLW__BLOCK_MARGIN : 0;
+    size_t margin = oclw__check_margin(root, device, size);
     if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
     OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
-    if (!margin) return OCLW_OK;
-    /* The whole block, margins too. Its start may wrap below 0; oclw__block_offset undoes it. */
-    oclw__extent all = oclw__extent_at(extent.start - block->lead, shape.size);
-    return oclw__paint(root, all, block, command->queue, &margin_byte);
+    return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
 
 static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
@@ -9647,12 +9955,12 @@ static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const ocl
                       (unsigned long long)device->info->max_allocation);
 }
 
-/* Sees that the command's device has a block for all of the root, and the best one. */
-static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *command) {
+/* Sees that the command's device has a block for all of the root, and the best one. `block` is the
+ * one that it has, or NULL. */
+static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *block,
+                               const oclw__command *command) {
     oclw__root *root = claim->root;
     oclw_device *device = command->queue->device;
-    oclw__block *block = oclw__block_over(root, device, claim->at);
-    if (block && oclw__placed(claim, block)) return OCLW_OK;
     if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
         size_t size = oclw__root_shape(root).size;
@@ -9718,40 +10026,12 @@ static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
  * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
  */
 
-/* What one argument of a command, or one end of a transfer, needs. */
-typedef struct {
-    oclw_buffer *buffer;
-    oclw__claim claim;
-    const char *param;  /* of a kernel; else NULL */
-    cl_mem *mem;        /* receives the object to use */
-    bool takes_offset;  /* the kernel adds `offset` to its pointer, so it needs no sub-buffer */
-    bool may_be_longer; /* *mem may go on past the buffer, as for any global parameter */
-    bool overlay;       /* *mem is to be an image over the buffer */
-
-    /* Known once the operation has begun. */
-    oclw__block *block;
-    size_t offset;           /* of the buffer's first byte in *mem */
-    oclw__block *proxy;      /* see proxy.c */
-    unsigned char *snapshot; /* see check.c */
-} oclw__need;
-
-/* A command on memory; see operation.c. */
-typedef struct {
-    oclw__command command;
-    oclw__need *needs;
-    size_t need_count;
-    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
-    size_t claim_count;
-    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
-    bool lends;    /* it begins a loan, which may nest in others on its queue */
-    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
-    bool rejected; /* it failed as bad input, so its buffers are not marked */
-} oclw__operation;
-
-#define OCLW__EACH_NEED(need, op) \
-    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
-#define OCLW__EACH_CLAIM(claim, op) \
-    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+/* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
+static bool oclw__operation_gated(const oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__root_gated(claim->root)) return true;
+    return oclw__queue_gated(op->command.queue);
+}
 
 /* The need's extent, grown until no other need of the command overlaps it only in part. Windows
  * cannot overlap, so such needs must share one. */
@@ -9808,8 +10088,10 @@ static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *clai
     oclw_device *device = command->queue->device;
     if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
     if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
-    if (!root->loans) OCLW__TRY(oclw__place(claim, command));
     oclw__block *block = oclw__block_over(root, device, claim->at);
+    if (block && oclw__placed(claim, block)) return OCLW_OK;
+    if (!root->loans) OCLW__TRY(oclw__place(claim, block, command));
+    block = oclw__block_over(root, device, claim->at);
     return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
 }
 
@@ -9824,10 +10106,10 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
             OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
             continue;
         }
+        OCLW__TRY(oclw__check_undefined(root, gap.at, need->block, command->queue));
         /* Undefined bytes need no move, and the commit will give the device those that it writes.
          */
         if (need->claim.writes && !root->rt->check) continue;
-        if (root->rt->check) OCLW__TRY(oclw__poison(root, gap.at, need->block, command->queue));
         OCLW__TRY(oclw__state_prepare(root, gap.at));
         oclw__state_gain(root, gap.at, oclw__holder(device));
     }
@@ -9840,8 +10122,8 @@ static bool oclw__queue_busy(const oclw__operation *op) {
     oclw_device *device = nothing.queue->device;
     OCLW__EACH_CLAIM (claim, op)
         if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
-            return !device->info->unified_memory && !oclw__gated(device->rt) &&
-                   oclw__work_beyond(nothing);
+            return !device->info->unified_memory && oclw__work_beyond(nothing) &&
+                   !oclw__operation_gated(op);
     return false;
 }
 
@@ -9878,13 +10160,6 @@ static inline void oclw__commit(const oclw__operation *op) {
     }
 }
 
-/* Under OCLW_CHECK, the host finds poison in the bytes that nobody has. */
-static void oclw__poison_undefined(oclw__root *root, oclw__extent extent) {
-    for (oclw__gap gap; oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
-         extent.start = gap.at.end)
-        if (gap.source == OCLW__NOBODY) (void)oclw__poison(root, gap.at, NULL, NULL);
-}
-
 /* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
  * failure, no device is using those bytes. */
 static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
@@ -9898,7 +10173,7 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
         oclw__users_wait(&root->host_users, is_svm ? oclw__everything : claim->at, claim->writes)));
     OCLW__TRY(oclw__state_prepare(root, claim->at));
     oclw__state_sweep(root); /* Another thread's wait may have met the failure of this writer. */
-    if (root->rt->check) oclw__poison_undefined(root, claim->at);
+    oclw__check_host_gaps(root, claim->at);
     if (claim->writes)
         oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     else if (!is_svm)
@@ -9940,9 +10215,8 @@ static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent ext
     transfer.from.offset = transfer.to.offset = extent.start;
     oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
     (writes ? &transfer.from : &transfer.to)->host = bytes;
-    oclw__command command = OCLW__ZERO;
-    command.queue = queue;
-    command.blocking = true;
+    oclw__command command;
+    oclw__command_init(&command, queue, OCLW__BLOCKS);
     oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
     oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
     if (!status) status = oclw__transfer_submit(&transfer, root, &command);
@@ -9994,17 +10268,19 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
 }
 
 /* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
- * while there is a gate. */
+ * for a gated operation. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
+    if (!queue->device->rt->check || op->lends) return OCLW_OK;
+    op->checked = !oclw__operation_gated(op);
     OCLW__EACH_NEED (need, op) {
         oclw__root *root = need->claim.root;
         if (need->param && !need->claim.keeps &&
             !oclw__operation_touches(op, root, need->claim.at, false))
-            OCLW__TRY(oclw__poison(root, need->claim.at, need->block, queue));
+            OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
     }
     OCLW__EACH_NEED (need, op) {
-        if (!need->param || oclw__gated(queue->device->rt)) continue;
+        if (!need->param || !op->checked) continue;
         OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
@@ -10055,7 +10331,7 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
 /* Written arguments go first, as an overrun of one may have landed in another. */
 static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
-    for (int writes = 1; writes >= 0; writes--)
+    for (int writes = 1; op->checked && writes >= 0; writes--)
         OCLW__EACH_NEED (need, op) {
             if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));
@@ -10096,8 +10372,8 @@ static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     proxy->lead = 0;
     oclw__views_trim(proxy, 0);
 
-    oclw__command command = OCLW__ZERO;
-    command.queue = user->queue;
+    oclw__command command;
+    oclw__command_init(&command, user->queue, 0);
     /* The caller's events may stand for raw commands that write an adopted object. */
     oclw_status status = oclw__command_after_same(&command, user);
     if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
@@ -10180,6 +10456,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));
+    op->follows_up = true;
     return oclw__proxy_begin(need, &op->command);
 }
 
@@ -10193,15 +10470,10 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
-static inline bool oclw__overlay_allowed(const oclw__operation *op) {
-    return op->need_count > 1 || op->lends ||
-           !op->command.queue->device->quirks.lone_overlays_crash;
-}
-
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
                                       oclw__block *under) {
     oclw_device *device = under->device;
-    if (oclw__overlay_allowed(op))
+    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
         return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
                                  need->mem);
     return OCLW__FAIL(
@@ -10224,6 +10496,7 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
     OCLW__EACH_NEED (need, op) {
         if (oclw__need_takes_block(need)) continue;
+        op->repeats = false; /* A steady launch takes no view or proxy. */
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
     }
@@ -10239,53 +10512,210 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
  *
  * The host can wait for one command alone only if a fence follows it before any later work. But a
  * fence costs a third of a launch, and a loop over the same buffers needs none. So a queue only
- * counts its results: the large writes since its last fence. oclw__submit_async adds the fence when
+ * counts its results: the large writes since its last fence. It gets the fence when
  * a command comes that does not use them all. Without this, the benchmark's small-video row takes
  * 1.3 times as long on an H100. */
 
 /* Whether a write is large enough to count. Less will do if the host is likely to read it. */
-static inline bool oclw__is_result(const oclw__operation *op, const oclw__claim *claim) {
-    if (!op->heavy || !claim->writes) return false;
+static inline bool oclw__is_result(const oclw__claim *claim) {
     bool for_host = claim->root->kind == OCLW__WRAPPED || claim->root->fetched;
-    return oclw__extent_size(claim->at) >= (for_host ? 1 : 16) * OCLW__LARGE;
+    return claim->writes && oclw__extent_size(claim->at) >= (for_host ? 1 : 16) * OCLW__LARGE;
 }
 
-/* Comes before the command is submitted. */
-static inline void oclw__results_count(oclw__operation *op) {
-    oclw__command *command = &op->command;
-    OCLW__EACH_CLAIM (claim, op) {
-        oclw__use result = claim->root->result;
-        if (result.queue == command->queue && !oclw__use_fenced(result))
-            command->results_used++;
-        else if (oclw__is_result(op, claim))
-            command->results_added++;
+/* Comes before a command is submitted. Only a `heavy` one adds results. The queue is locked. */
+static inline oclw__results oclw__results_count(const oclw_queue *queue, const oclw__need *needs,
+                                                size_t count, bool heavy) {
+    oclw__results results = {0, 0};
+    for (const oclw__need *need = needs; need < needs + count; need++) {
+        oclw__root *root = need->claim.root;
+        bool used = root->result.queue == queue && !oclw__fenced(root->result);
+        if (!used && !(heavy && oclw__is_result(&need->claim))) continue;
+        const oclw__need *first = needs; /* A root counts once. */
+        while (first->claim.root != root) first++;
+        if (first == need) ++*(used ? &results.used : &results.added);
     }
+    return results;
+}
+
+/* The same for an operation. Most have nothing to count, and take no lock. */
+static void oclw__results_plan(oclw__operation *op) {
+    oclw_queue *queue = op->command.queue;
+    bool any = op->heavy;
+    OCLW__EACH_CLAIM (claim, op) any = any || claim->root->result.queue == queue;
+    if (!any) return;
+    oclw__lock(&queue->lock);
+    op->command.results = oclw__results_count(queue, op->needs, op->need_count, op->heavy);
+    oclw__unlock(&queue->lock);
 }
 
 /* Comes after the command is submitted. */
-static inline void oclw__results_note(const oclw__operation *op) {
-    OCLW__EACH_CLAIM (claim, op)
-        if (claim->writes)
-            claim->root->result = oclw__is_result(op, claim) ? op->command.use : oclw__no_use;
+static inline void oclw__results_note(const oclw__need *needs, size_t count, bool heavy,
+                                      oclw__use use) {
+    for (const oclw__need *need = needs; need < needs + count; need++)
+        if (need->claim.writes)
+            need->claim.root->result = heavy && oclw__is_result(&need->claim) ? use : oclw__no_use;
+}
+
+/* -- Steady launches: those that find their memory as the last ones left it -----------------------
+ *
+ * In a loop, a launch has nothing to move, wait for or check. So once two launches in a row have
+ * used a root on one queue, with nothing else between them, the root becomes resident there:
+ *
+ *   - All of it has one block on that device, and every user of that block is on that queue.
+ *   - It has no marks, and is neither lent, mapped nor shared with OpenGL.
+ *   - The queue's lock guards it, in place of its own.
+ *
+ * A launch whose roots are all resident takes that one lock, tests one number for each, and leaves
+ * its serial there. Any kernel may do so, with the buffers in any order. Everything else locks a
+ * root with oclw__root_lock, which ends the residence. So no other code has to say what it has
+ * changed, and a launch that is turned away simply runs as an operation.
+ *
+ *     if (oclw__steady_begin(queue, &work)) {
+ *         error = one clEnqueue call on queue->handle, with no wait list and no event
+ *         oclw__steady_end(queue, &work, error == CL_SUCCESS);
+ *     }
+ */
+
+/* A launch, as this file sees it. */
+typedef struct {
+    const char *name;
+    size_t items;
+    oclw__slots *slots;
+    oclw__need *needs;
+    size_t need_count;
+    oclw__results results; /* from oclw__steady_begin */
+} oclw__work;
+
+/* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
+#define OCLW__HEAVY_ITEMS 65536
+
+/* Whether all roots of a launch that has just been committed can become resident. If so, it fills
+ * in their residences, all but the queue. */
+static bool oclw__residence_prepare(const oclw__operation *op) {
+    const oclw_queue *queue = op->command.queue;
+    size_t holder = oclw__holder(queue->device);
+    if (!queue->plain || op->command.calls != 1) return false;
+    OCLW__EACH_CLAIM (claim, op) {
+        oclw__root *root = claim->root;
+        oclw__extent whole = oclw__extent_of(&root->whole);
+        oclw__block *block = oclw__block_over(root, queue->device, whole);
+        if (!block || root->mark_count || root->gl || !oclw__users_precede(&block->users, queue) ||
+            (block == root->wrap && !oclw__users_precede(&root->host_users, queue)))
+            return false;
+        OCLW_ASSERT(!block->untouched && !block->lead && !root->loans && !root->mapped);
+
+        oclw__residence *residence = &root->residence;
+        residence->block = block;
+        /* A kernel on the host's very bytes can count only on the lowest bit of their address. */
+        uintptr_t address = (uintptr_t)root->host;
+        bool in_place = block == root->wrap && queue->device->info->unified_memory;
+        residence->alignment = in_place ? address & (~address + 1) : SIZE_MAX;
+        residence->allows[0] = root->whole.opens && oclw__state_has(root, whole, holder);
+        residence->allows[1] = residence->allows[0] && oclw__state_has_alone(root, whole, holder);
+        memset(residence->last, 0, sizeof residence->last);
+        residence->last[0].at.start = residence->last[1].at.start = UINTPTR_MAX;
+    }
+    /* A steady launch cannot prune or grow a list of pending writes. */
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.writes && need->buffer->is_slice &&
+            !oclw__writes_reserve(need->claim.root, op->need_count))
+            return false;
+    return true;
+}
+
+/* Whether a slice of a resident root is ready as it is. If so, the need is filled in. */
+static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
+    const oclw__claim *claim = &need->claim;
+    const oclw__root *root = claim->root;
+    oclw_buffer *slice = need->buffer;
+    oclw__block *block = need->block = root->residence.block;
+    size_t holder = oclw__holder(block->device);
+    bool valid = root->residence.allows[claim->writes] ||
+                 (claim->writes ? oclw__state_has_alone : oclw__state_has)(root, claim->at, holder);
+    if (!valid || !slice->opens) return false;
+    if (claim->writes && root->write_count + need_count > root->write_capacity) return false;
+    need->offset = slice->offset;
+    if (!oclw__need_takes_block(need)) return false;
+    if (!need->overlay) return true;
+    return (need_count > 1 || !block->device->quirks.lone_overlays_crash) &&
+           oclw__overlay_find(block, slice->image, &slice->overlay_hint, need->mem);
+}
+
+/* Whether the launch is steady. If so, each need has its *mem and its offset, and the queue stays
+ * locked until oclw__steady_end. It never waits for a device, and reports no failure. */
+static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
+    if (!queue->plain) return false;
+    long losses = oclw__atomic_get(&queue->device->rt->losses);
+    long epoch = oclw__atomic_get(&work->slots->epoch);
+    oclw__need *need = work->needs, *end = need + work->need_count;
+    oclw__lock(&queue->lock);
+    for (; need < end; need++) {
+        oclw__root *root = need->claim.root;
+        oclw__residence *residence = &root->residence;
+        if (oclw__atomic_get(&residence->queue_number) != queue->number || root->swept != losses ||
+            residence->block->born > epoch || need->claim.alignment > residence->alignment)
+            break;
+        *need->mem = residence->block->mem;
+        need->offset = 0;
+        if (need->buffer->is_slice ? !oclw__steady_slice(need, work->need_count)
+                                   : !residence->allows[need->claim.writes])
+            break;
+    }
+    bool steady = need == end && !oclw__fence_due(queue) && !oclw__queue_gated(queue);
+    bool heavy = work->items >= OCLW__HEAVY_ITEMS;
+    work->results.used = work->results.added = 0;
+    if (steady && (heavy || queue->results)) {
+        work->results = oclw__results_count(queue, work->needs, work->need_count, heavy);
+        steady = queue->results <= work->results.used; /* or the others need a fence first */
+    }
+    if (steady && oclw__sender_note(queue)) return true;
+    oclw__unlock(&queue->lock);
+    return false;
+}
+
+/* Records the launch, if the driver has `accepted` it, and unlocks the queue. */
+static inline void oclw__steady_end(oclw_queue *queue, const oclw__work *work, bool accepted) {
+    if (accepted) {
+        oclw__use use = {queue, ++queue->submitted};
+        OCLW__EACH_NEED (need, work) {
+            const oclw__claim *claim = &need->claim;
+            oclw__residence *residence = &claim->root->residence;
+            residence->last[claim->writes].serial = use.serial;
+            residence->last[claim->writes].at =
+                oclw__hull(residence->last[claim->writes].at, claim->at);
+            if (claim->writes) oclw__writes_note(claim->root, claim->at, use);
+        }
+        queue->results = work->results.used + work->results.added;
+        if (queue->results)
+            oclw__results_note(work->needs, work->need_count, work->items >= OCLW__HEAVY_ITEMS,
+                               use);
+        oclw__forecast_add(&queue->forecast, work->name, work->items);
+        if (!queue->device->quirks.runs_unflushed) (void)oclw__flush(queue->device, queue->handle);
+    }
+    oclw__unlock(&queue->lock);
+}
+
+/* Makes the operation for a launch that is not steady. `claims` has room for one for each need. */
+static inline void oclw__operation_of(oclw__operation *op, const oclw__work *work,
+                                      oclw__claim *claims) {
+    oclw__operation_init(op, work->needs, claims, 0);
+    op->need_count = work->need_count;
+    op->slots = work->slots;
+    op->heavy = work->items >= OCLW__HEAVY_ITEMS;
+    op->command.size = work->items;
+    op->command.record.kind = OCLW_PROFILE_KERNEL;
+    op->command.record.name = work->name;
 }
 
 /* -- Operations: commands on buffers --------------------------------------------------------------
  *
  * Launches, transfers and loans all go: list the needs, begin, submit, end. In between, the roots
- * are locked and ready on the queue's device. */
+ * are locked and ready on the queue's device. A launch comes here only if steady.c has turned it
+ * away. */
 
-/* Adds a need, before the operation begins. op->needs and op->claims each have room for one more.
- * Claims are sorted by the root's address, which is the order of locking. */
+/* Adds a need, before the operation begins. Needs can serve one operation after another. */
 static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
                                                oclw__claim claim, const char *param, cl_mem *mem) {
-    size_t i = 0;
-    while (i < op->claim_count && (uintptr_t)op->claims[i].root < (uintptr_t)claim.root) i++;
-    if (i < op->claim_count && op->claims[i].root == claim.root) {
-        oclw__claim_merge(&op->claims[i], &claim);
-    } else {
-        for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
-        op->claims[i] = claim;
-    }
     oclw__need *need = &op->needs[op->need_count++];
     need->buffer = buffer;
     need->claim = claim;
@@ -10293,9 +10723,25 @@ static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer 
     need->mem = mem;
     need->takes_offset = need->may_be_longer = false;
     need->overlay = param && buffer->is_slice && buffer->image;
-    need->proxy = NULL;
-    need->snapshot = NULL;
     return need;
+}
+
+/* Makes one claim for each root. They are sorted by its address, which is the order of locking. */
+static void oclw__operation_merge(oclw__operation *op) {
+    op->claim_count = 0;
+    OCLW__EACH_NEED (need, op) {
+        uintptr_t root = (uintptr_t)need->claim.root;
+        size_t i = 0;
+        while (i < op->claim_count && (uintptr_t)op->claims[i].root < root) i++;
+        if (i < op->claim_count && (uintptr_t)op->claims[i].root == root) {
+            oclw__claim_merge(&op->claims[i], &need->claim);
+        } else {
+            for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
+            op->claims[i] = need->claim;
+        }
+        need->proxy = NULL;
+        need->snapshot = NULL;
+    }
 }
 
 static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
@@ -10318,105 +10764,37 @@ static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oc
                       OCLW__ROOT_ARGS(root), device->info->name);
 }
 
-/* Whether the wait list has a NULL event. That stands for an earlier failure, so the command's
- * buffers are marked even if the status is that of bad input. */
-static bool oclw__follows_failure(const oclw_command_desc *desc) {
-    for (size_t i = 0; desc->wait && i < desc->wait_count; i++)
-        if (!desc->wait[i]) return true;
-    return false;
-}
-
-/* The fast path: whether the need requires no check, transfer, wait or new object, since its block
- * is valid and only this queue is using it. If so, the need is filled in. In a loop nearly all
- * pass. */
-static inline bool oclw__need_at_hand(const oclw__operation *op, oclw__need *need, long losses) {
-    const oclw__claim *claim = &need->claim;
-    oclw__root *root = claim->root;
+/* Locks the roots, checks the needs, and makes them ready. The operation must be ended even if this
+ * fails. */
+static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
+                                         const oclw_command_desc *desc) {
+    oclw_status status = oclw__command_begin(&op->command, rt, desc);
     oclw_queue *queue = op->command.queue;
-    if (root->loans || root->mark_count || root->swept != losses || root->gl || root->mapped ||
-        !need->buffer->opens)
-        return false;
-    if (claim->writes && (oclw__root_constant(root) || (!oclw__is_whole(root, claim->at) &&
-                                                        root->spare_count < 2 * op->need_count)))
-        return false;
-    oclw__block *block = need->block = oclw__block_over(root, queue->device, claim->at);
-    if (!block || !oclw__users_precede(&block->users, queue) ||
-        (block == root->wrap && !oclw__users_precede(&root->host_users, queue)) ||
-        !oclw__placed(claim, block) ||
-        (claim->keeps && !oclw__state_has(root, claim->at, oclw__holder(queue->device))))
-        return false;
-    need->offset = oclw__block_offset(block, need->buffer->offset);
-    *need->mem = block->mem;
-    if (!oclw__need_takes_block(need)) return false;
-    return !need->overlay ||
-           (oclw__overlay_allowed(op) &&
-            oclw__overlay_find(block, need->buffer->image, &need->buffer->overlay_hint, need->mem));
-}
-
-/* Checks the needs, and makes them ready. */
-static oclw_status oclw__operation_ready(oclw__operation *op, oclw_runtime *rt) {
-    long losses = oclw__atomic_get(&rt->losses);
-    bool at_hand = !rt->check;
-    OCLW__EACH_NEED (need, op) at_hand = at_hand && oclw__need_at_hand(op, need, losses);
-    op->at_hand = at_hand;
-    if (at_hand) return OCLW_OK;
+    op->repeats = op->slots && !desc->event && !desc->wait_count;
+    oclw__operation_merge(op);
+    OCLW__EACH_CLAIM (claim, op) {
+        oclw__residence *residence = &claim->root->residence;
+        oclw__lock(&claim->root->mutex);
+        op->repeats = op->repeats && residence->queue == queue;
+        if (residence->queue) oclw__root_recall(claim->root);
+    }
+    /* A NULL event stands for an earlier failure, so it is no bad input, whatever the status. */
+    op->rejected = status == OCLW_ERROR_INVALID;
+    for (size_t i = 0; status && desc->wait && i < desc->wait_count; i++)
+        if (!desc->wait[i]) op->rejected = false;
+    OCLW__TRY(status);
 
     op->rejected = true;
     OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__need_allowed(op, need));
     op->rejected = false;
     OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
+
     OCLW__TRY(oclw__acquire(op));
-    if (rt->check && !op->lends) OCLW__TRY(oclw__check_before(op));
+    OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
-    OCLW__EACH_CLAIM (claim, op) {
-        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
-        cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
-        OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
-    }
-    return OCLW_OK;
-}
-
-/* Locks the roots, and makes the needs ready. The operation must be ended even if this fails. */
-static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
-                                         const oclw_command_desc *desc) {
-    oclw_status status = oclw__command_begin(&op->command, rt, desc);
-    OCLW__EACH_CLAIM (claim, op) oclw__lock(&claim->root->lock);
-    op->rejected = status == OCLW_ERROR_INVALID && !oclw__follows_failure(desc);
-    if (!status) status = oclw__operation_ready(op, rt);
-    if (!status) oclw__results_count(op);
-    return status;
-}
-
-/* Marks what a failed command would have written. The old bytes count as lost if it was cut short,
- * after the driver had accepted some of its calls, or if placing has given them up. */
-OCLW__COLD static void oclw__operation_mark(const oclw__operation *op, bool cut_short) {
-    OCLW__EACH_NEED (need, op) {
-        if (!need->claim.writes) continue;
-        oclw__root *root = need->claim.root;
-        (cut_short || root->unsaved ? oclw__mark_lost : oclw__mark_refused)(root, need->claim.at);
-    }
-}
-
-/* Submits what follows the command: copies back from proxies, and releases to OpenGL. */
-static oclw_status oclw__operation_follow_up(oclw__operation *op, oclw_status status) {
-    oclw__command *command = &op->command;
-    status = oclw__proxies_end(op, status);
-    OCLW__EACH_NEED (need, op) {
-        oclw__root *root = need->claim.root;
-        if (!root->gl_held) continue;
-        cl_int error = oclw__gl_hand_over(root, command, true);
-        /* Even if the command was refused, this much of it has used the object. */
-        oclw__users_add(&need->block->users, command->use, oclw__everything, false);
-        status = oclw__first(status, oclw__submitted(root, command, error, "release to OpenGL"));
-    }
-    return status;
-}
-
-/* Checks again what a blocking command has just read: another thread's wait may have found
- * meanwhile that its writer was lost. */
-static oclw_status oclw__operation_vouch(const oclw__operation *op) {
-    OCLW__EACH_NEED (need, op)
-        if (need->claim.reads) OCLW__TRY(oclw__readable(need->claim.root, need->claim.at));
+    OCLW__TRY(oclw__gl_acquire(op));
+    if (op->slots) oclw__slots_touch(op->slots, queue->device);
+    oclw__results_plan(op);
     return OCLW_OK;
 }
 
@@ -10425,19 +10803,29 @@ static oclw_status oclw__operation_vouch(const oclw__operation *op) {
 static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
-    if (!op->at_hand) status = oclw__operation_follow_up(op, status);
+    if (op->follows_up) status = oclw__gl_release(op, oclw__proxies_end(op, status));
     bool cut_short = status && command->calls;
     if (!status || cut_short) {
         oclw__commit(op);
-        oclw__results_note(op);
+        oclw__results_note(op->needs, op->need_count, op->heavy, command->use);
     }
-    if (!status && command->blocking) status = oclw__operation_vouch(op);
-    if (!op->at_hand && op->need_count && op->claims->root->rt->check)
-        status = oclw__check_after(op, status);
-    if (status && !op->rejected) oclw__operation_mark(op, cut_short);
+    /* While a command blocked, another thread's wait may have found that its writer was lost. */
+    if (command->options & OCLW__BLOCKS)
+        OCLW__EACH_NEED (need, op)
+            if (!status && need->claim.reads)
+                status = oclw__readable(need->claim.root, need->claim.at);
+    status = oclw__check_after(op, status);
+    if (status && !op->rejected)
+        OCLW__EACH_NEED (need, op) oclw__claim_failed(&need->claim, cut_short);
+
+    bool resides = !status && op->repeats && oclw__residence_prepare(op);
     OCLW__EACH_CLAIM (claim, op) {
-        claim->root->unsaved = false;
-        oclw__unlock(&claim->root->lock);
+        oclw__root *root = claim->root;
+        root->unsaved = false;
+        if (op->slots) root->residence.queue = command->queue;
+        /* From here on the queue's lock guards the root, so this comes last. */
+        if (resides) oclw__atomic_set(&root->residence.queue_number, command->queue->number);
+        oclw__root_unlock(root);
     }
     return oclw__command_end(command, status, event);
 }
@@ -10452,7 +10840,8 @@ static oclw_status oclw__command_marker(oclw__command *command) {
 }
 
 static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *desc) {
-    oclw__command command = OCLW__ZERO;
+    oclw__command command;
+    oclw__command_init(&command, NULL, 0);
     if (!desc->queue && !desc->event && !desc->wait && !desc->wait_count) return OCLW_OK;
     oclw_status status = oclw__command_begin(&command, rt, desc);
     if (!status) status = oclw__command_marker(&command);
@@ -10474,8 +10863,7 @@ static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reas
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__acquire_host(claim, reason);
-    if (status && claim->writes)
-        oclw__mark_refused(claim->root, claim->at); /* It will lack the host's writes. */
+    if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
@@ -10487,27 +10875,19 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
         return root->kind == OCLW__WRAPPED && root->host ? root->host + buffer->offset
                                                          : (void *)buffer;
     oclw__claim claim = oclw__claim_of(buffer, access);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
-    if (!status && !claim.reads && root->rt->check)
-        status = oclw__poison(root, claim.at, NULL, NULL);
+    if (!status && !claim.reads) status = oclw__check_undefined(root, claim.at, NULL, NULL);
     void *bytes = status ? NULL : root->host + buffer->offset;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return bytes;
-}
-
-/* SVM's one copy is always flagged valid, so OCLW_CHECK poisons it now and not at its next use. */
-static oclw_status oclw__svm_poison(oclw_buffer *buffer) {
-    oclw_runtime *rt = buffer->root->rt;
-    if (!rt->check || oclw__gated(rt)) return OCLW_OK;
-    return oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
 OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
     OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__root_available(root);
     if (!status) status = oclw__claim_allowed(&claim);
     if (!status) status = oclw__state_prepare(root, claim.at);
@@ -10515,8 +10895,8 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
         oclw__state_write(root, claim.at, OCLW__NOBODY, oclw__no_use);
         oclw__marks_lift(root, claim.at);
     }
-    oclw__unlock(&root->lock);
-    return !status && root->kind == OCLW__SHARED ? oclw__svm_poison(buffer) : status;
+    oclw__root_unlock(root);
+    return status ? status : oclw__check_discarded(buffer);
 }
 
 /* Brings the newest bytes back to an adopted object, which its owner may then change. */
@@ -10526,10 +10906,10 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     oclw__block *block = oclw__block_next(root, root->home, NULL);
     oclw__need need;
     oclw__claim merged;
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &merged;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &merged, 0);
     oclw__operation_need(&op, buffer, claim, NULL, NULL);
+    oclw__operation_merge(&op);
     OCLW__TRY(oclw__fetch_command(block, &op.command));
     op.command.record.reason = reason;
     oclw_status status = oclw__acquire(&op);
@@ -10545,10 +10925,13 @@ static oclw_status oclw__return_array(const oclw__claim *claim, const char *reas
     oclw__root *root = claim->root;
     oclw_status status = oclw__acquire_host(claim, reason);
     if (!status || !claim->writes) return status;
+    oclw__claim missing = *claim;
     oclw__extent rest = claim->at;
     for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
-         rest.start = gap.at.end)
-        oclw__mark_lost(root, gap.at);
+         rest.start = gap.at.end) {
+        missing.at = gap.at;
+        oclw__claim_failed(&missing, true);
+    }
     if (!oclw__state_prepare(root, claim->at))
         oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     return status;
@@ -10624,7 +11007,7 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     bool refused = !buffer->opens || root->loans;
     oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
     if (!buffer->opens)
@@ -10632,7 +11015,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
                             OCLW__ROOT_ARGS(root));
     if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
     bool closed = !refused && !buffer->opens;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (closed) oclw__buffer_drop(buffer);
     return status;
 }
@@ -10650,9 +11033,9 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
 /* For oclw_close: nothing runs any more, and nothing else holds the root. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     if (!root->retired) (void)oclw__root_retire(root);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     for (oclw__link *link = root->slices.first, *next; link; link = next) {
         next = link->next;
         oclw__free(&rt->heap, link);
@@ -10688,10 +11071,10 @@ static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem m
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
     if (!block) return false;
     root->home = device;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched =
         root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
@@ -10723,7 +11106,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
     if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__svm_poison(oclw__root_publish(root)); /* The runtime keeps a failure. */
+        (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
         return &root->whole;
     }
     if (!mem)
@@ -10762,7 +11145,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
-        if (oclw__gated(root->rt) && !oclw__users_done(&root->wrap->users)) return OCLW_OK;
+        if (oclw__users_gated(&root->wrap->users)) return OCLW_OK;
         OCLW__TRY(oclw__unwrap(root, NULL));
     }
     oclw__state_trust(root, OCLW__HOST);
@@ -10811,9 +11194,9 @@ static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__e
         }
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
-        oclw__lock(&other->lock);
+        oclw__root_lock(other);
         if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
-        oclw__unlock(&other->lock);
+        oclw__root_unlock(other);
         oclw__buffer_drop(&other->whole);
     }
     return buffer;
@@ -10852,10 +11235,10 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
 /* An array that is wrapped with two types at once is checked against neither. */
 OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
     if (!buffer) return NULL;
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
     if (buffer->element != element) buffer->element = element;
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
     return buffer;
 }
 
@@ -10875,9 +11258,7 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)
         part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
-    oclw__lock(&buffer->root->lock);
-    oclw__mark_refused(buffer->root, part);
-    oclw__unlock(&buffer->root->lock);
+    oclw__spoil_part(buffer, part);
     return NULL;
 }
 
@@ -10900,10 +11281,10 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__list_add(&root->slices, &slice->link);
     root->slice_count++;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return slice;
 }
 
@@ -10934,10 +11315,10 @@ OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
     oclw__root *root = buffer->root;
     char *copy = label ? oclw__copy_string(&root->rt->heap, label) : NULL;
     if (label && !copy) return oclw__fail_memory(root->rt, "a label");
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__free(&root->rt->heap, root->label);
     root->label = copy;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return OCLW_OK;
 }
 
@@ -11140,7 +11521,7 @@ static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw_
         oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
     if (!staged) return false;
     transfer->from.host = (unsigned char *)(staged + 1);
-    command->blocking = false;
+    command->options &= ~(unsigned)OCLW__BLOCKS;
     (void)oclw__transfer_submit(transfer, root, command);
     oclw__staged_keep(staged, command->queue, command->use);
     return true;
@@ -11150,30 +11531,27 @@ static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw_
 static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
                                             oclw__command *command) {
     oclw_device *device = command->queue->device;
-    const oclw__end *end = command->downloads ? &transfer->to : &transfer->from;
+    bool downloads = !transfer->to.buffer, blocks = (command->options & OCLW__BLOCKS) != 0;
+    const oclw__end *end = downloads ? &transfer->to : &transfer->from;
     size_t extent = 0;
     bool pinned =
         end->host && oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
-    if (late && !command->downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
-    if (command->blocking && !command->downloads && oclw__write_staged(transfer, root, command))
+    if (late && !downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
+    if (blocks && !downloads && oclw__write_staged(transfer, root, command))
         return command->calls ? OCLW_OK : oclw__failure();
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
-    late = late && command->downloads && !command->blocking &&
-           oclw__transfer_bytes(transfer) < OCLW__LARGE;
+    late = late && downloads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
     return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
 }
 
 static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
-                                            const oclw_command_desc *desc,
-                                            const oclw__command *options) {
+                                            const oclw_command_desc *desc, unsigned options) {
     oclw__need needs[2];
     oclw__claim claims[2];
-    oclw__operation op = OCLW__ZERO;
-    op.command = *options;
-    op.needs = needs;
-    op.claims = claims;
+    oclw__operation op;
+    oclw__operation_init(&op, needs, claims, options);
     op.heavy = oclw__transfer_bytes(transfer) >= OCLW__LARGE;
     oclw__end *ends[] = {&transfer->from, &transfer->to};
     for (size_t i = 0; i < 2; i++) {
@@ -11219,11 +11597,11 @@ static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *bl
     oclw__use nothing = {oclw__own_queue(device, OCLW__DEFAULT), 0};
     if (!nothing.queue) return oclw__failure();
     if (!block) block = oclw__block_over(root, device, claim->at);
-    bool aside = oclw__gated(root->rt) || oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
-    command->host_waits = aside && oclw__work_beyond(nothing) &&
-                          (oclw__gated(root->rt) || !block || oclw__users_done(&block->users));
-    command->queue = command->host_waits ? oclw__own_queue(device, OCLW__DOWNLOADS) : nothing.queue;
-    return command->queue ? OCLW_OK : oclw__failure();
+    bool gated = oclw__queue_gated(nothing.queue) || oclw__root_gated(root);
+    bool large = oclw__extent_size(claim->at) > OCLW__MAX_STAGED;
+    bool aside = (gated || large) && oclw__work_beyond(nothing) &&
+                 (gated || !block || oclw__users_done(&block->users));
+    return oclw__blocking_command(command, device, aside);
 }
 
 /* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
@@ -11232,11 +11610,10 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__end *end = reads ? &transfer->from : &transfer->to;
     oclw__claim claim = oclw__end_claim(transfer, end);
     oclw__root *root = claim.root;
-    oclw__command options = OCLW__ZERO;
+    oclw__command route;
     oclw_status status = OCLW_OK;
-    options.blocking = true;
 
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__state_sweep(root);
     oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
     bool on_host =
@@ -11247,34 +11624,37 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
         if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
     } else {
-        status = reads ? oclw__fetch_command(block, &options)
-                       : oclw__store_command(&claim, block, &options);
-        if (status && claim.writes) oclw__mark_refused(root, claim.at);
+        status =
+            reads ? oclw__fetch_command(block, &route) : oclw__store_command(&claim, block, &route);
+        if (status) oclw__claim_failed(&claim, false);
     }
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (on_host || status) return status;
-    oclw_command_desc desc = {options.queue, NULL, 0, NULL};
-    return oclw__transfer_on_device(transfer, call, &desc, &options);
+    oclw_command_desc desc = {route.queue, NULL, 0, NULL};
+    return oclw__transfer_on_device(transfer, call, &desc, route.options);
 }
 
-/* Whether a read on this queue would first move its bytes there. */
-static bool oclw__bytes_elsewhere(const oclw__transfer *transfer, const oclw_queue *queue) {
+/* Whether a read would first move its bytes to its queue, and the host can safely wait instead. */
+static bool oclw__reads_in_place(const oclw__transfer *transfer, const oclw_command_desc *desc) {
+    oclw_queue *queue = desc->queue;
+    if (desc->wait_count ? oclw__gated(queue->device->rt) : oclw__queue_gated(queue)) return false;
     oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
     oclw__root *root = claim.root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     bool elsewhere =
         root->mapped ||
         (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
-    oclw__unlock(&root->lock);
-    return elsewhere;
+    bool in_place = elsewhere && !oclw__root_gated(root);
+    oclw__root_unlock(root);
+    return in_place;
 }
 
 /* An asynchronous read of bytes that the queue's device lacks. Rather than move them there and
  * back, the host waits for the command's turn in the queue, and then does a blocking read. */
 static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
                                        const oclw_command_desc *desc) {
-    oclw__command command = OCLW__ZERO;
-    command.host_waits = true;
+    oclw__command command;
+    oclw__command_init(&command, NULL, OCLW__HOST_WAITS);
     oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
     if (!status) status = oclw__command_marker(&command);
     if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
@@ -11300,10 +11680,10 @@ static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
     if (!oclw__is_image(root))
         claim.at = oclw__extent_at(part.start - root->span.at.start, oclw__extent_size(part));
     claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     /* If only slices are left of it, the memory may be another array's by now. */
     oclw_status status = root->whole.opens ? oclw__hand_to_host(&claim, call) : OCLW_OK;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 
@@ -11333,7 +11713,6 @@ static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__ro
 }
 
 static oclw_status oclw__request_run(oclw__request *request) {
-    static const oclw__command plain = OCLW__ZERO;
     oclw__root *root = (request->from ? request->from : request->to)->root;
     oclw__transfer transfer = OCLW__ZERO;
     OCLW__TRY(oclw__transfer_resolve(&transfer, request));
@@ -11350,12 +11729,12 @@ static oclw_status oclw__request_run(oclw__request *request) {
         if (request->to) oclw__spoil(request->to);
         return oclw__failure();
     }
-    if (!request->to && !oclw__gated(root->rt)) {
+    if (!request->to) {
         OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
-        if (oclw__bytes_elsewhere(&transfer, desc.queue))
+        if (oclw__reads_in_place(&transfer, &desc))
             return oclw__read_in_place(&transfer, request->call, &desc);
     }
-    return oclw__transfer_on_device(&transfer, request->call, &desc, &plain);
+    return oclw__transfer_on_device(&transfer, request->call, &desc, 0);
 }
 
 /* -- The calls that read, write, copy and fill buffers ----------------------------------------- */
@@ -11506,9 +11885,8 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     oclw__need need;
     oclw__claim claim;
     cl_mem mem = NULL;
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &claim;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &claim, 0);
     op.command.record.kind = OCLW_PROFILE_TRANSFER;
     op.command.record.name = "prefetch";
     op.command.record.reason = __func__;
@@ -11795,16 +12173,15 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 /* Loans on one root nest, and are wound up together when the last is released. */
 typedef struct {
     oclw__link link; /* in root->borrowed */
-    oclw__extent at;
-    bool writes;
+    oclw__claim claim;
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
 /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
 static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if ((loan->proxy || need->proxy) && (loan->writes || need->claim.writes) &&
-            oclw__overlap(loan->at, need->claim.at))
+        if ((loan->proxy || need->proxy) && (loan->claim.writes || need->claim.writes) &&
+            oclw__overlap(loan->claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
@@ -11822,8 +12199,7 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
     oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
     if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
-    loan->at = need->claim.at;
-    loan->writes = need->claim.writes;
+    loan->claim = need->claim;
     loan->proxy = need->proxy;
     need->proxy = NULL;
     oclw__list_add(&root->borrowed, &loan->link);
@@ -11845,9 +12221,8 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
     oclw__claim claim, wanted = oclw__claim_of(buffer, access);
     cl_mem mem = NULL;
     oclw_command_desc desc = {queue, NULL, 0, NULL};
-    oclw__operation op = OCLW__ZERO;
-    op.needs = &need;
-    op.claims = &claim;
+    oclw__operation op;
+    oclw__operation_init(&op, &need, &claim, 0);
     op.lends = true;
     op.command.record.name = __func__;
     wanted.alignment = 128; /* The borrower's kernels may count on that of the widest type. */
@@ -11865,18 +12240,18 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
 static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
     oclw_queue *queue = command->queue;
     if (done)
-        (void)oclw__command_after_handle(command, done); /* The first cannot fail. */
+        OCLW__TRY(oclw__command_after_raw(command, done));
     else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->at), loan->at,
-                                    command, loan->writes));
+        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->claim.at),
+                                    loan->claim.at, command, loan->claim.writes));
         if (loan->proxy)
             OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
     }
     OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if (root->loans == 1 && loan->proxy && loan->writes)
+        if (root->loans == 1 && loan->proxy && loan->claim.writes)
             OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
     return OCLW_OK;
 }
@@ -11898,8 +12273,8 @@ static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
-    oclw__command command = OCLW__ZERO;
-    command.queue = root->borrower;
+    oclw__command command;
+    oclw__command_init(&command, root->borrower, 0);
     bool shut = false;
     oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
                              ? oclw__failure()
@@ -11908,11 +12283,11 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        oclw__block_use(root, oclw__block_over(root, device, loan->at), loan->at, use,
-                        loan->writes);
+        oclw__block_use(root, oclw__block_over(root, device, loan->claim.at), loan->claim.at, use,
+                        loan->claim.writes);
         if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->writes && !status) oclw__writes_note(root, loan->at, use);
-        if (loan->writes && status) oclw__mark_refused(root, loan->at);
+        if (loan->claim.writes && !status) oclw__writes_note(root, loan->claim.at, use);
+        if (status) oclw__claim_failed(&loan->claim, false);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {
         oclw__loan *loan = (oclw__loan *)root->borrowed.first;
@@ -11928,10 +12303,10 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__release_allowed(root, done);
     if (!status) status = oclw__loan_end(root, done);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 
@@ -19149,7 +19524,7 @@ typedef struct oclw__launch {
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
     oclw__need *needs;
     oclw__claim *claims;
-    size_t need_count, claim_count;
+    size_t need_count;
 
     bool partitioned; /* it runs in parts, so its last dimension may be of any size */
     bool on_pieces;   /* its buffers are pieces of ones that have been checked */
@@ -20116,9 +20491,6 @@ static oclw_status oclw__check_operands(const oclw__launch *launch) {
 
 /* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
 
-/* A launch of fewer work-items is not worth a fence, whatever it writes; see memory/results.c. */
-#define OCLW__HEAVY_ITEMS 65536
-
 /* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
 static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *instance,
                                         size_t count) {
@@ -20416,8 +20788,7 @@ static oclw_status oclw__local_memory_check(const oclw__launch *launch,
 static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
     oclw__operation list;
     list.needs = launch->needs;
-    list.claims = launch->claims;
-    list.need_count = list.claim_count = 0;
+    list.need_count = 0;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
@@ -20432,7 +20803,6 @@ static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *
         need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
     }
     launch->need_count = list.need_count;
-    launch->claim_count = list.claim_count;
     launch->listed_for = instance;
 }
 
@@ -20445,6 +20815,27 @@ static void oclw__launch_offsets(oclw__launch *launch) {
     }
 }
 
+/* Runs a launch of one call that needs no operation; see memory/steady.c. Returns whether that
+ * settles it, with *status. */
+static inline bool oclw__launch_steady(oclw__launch *launch, const oclw__plan *plan,
+                                       oclw__instance *instance, oclw_queue *queue,
+                                       oclw__work *work, oclw_status *status) {
+    oclw__dispatch dispatch = {launch, plan, instance, plan->whole};
+    for (unsigned d = 0; d < launch->dims; d++) {
+        size_t rest = plan->whole.global[d] % plan->whole.local[d];
+        if (rest && !plan->pad) return false;
+        if (rest) dispatch.ndrange.global[d] += plan->whole.local[d] - rest;
+    }
+    if (!oclw__steady_begin(queue, work)) return false;
+    if (instance->tailored) oclw__launch_offsets(launch);
+    oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
+    cl_int error = oclw__enqueue_dispatch(&dispatch, &call);
+    oclw__steady_end(queue, work, !error);
+    if (error && oclw__make_room(queue->device, error)) return false;
+    *status = error ? oclw__fail_dispatch(&dispatch, error) : OCLW_OK;
+    return true;
+}
+
 /* `desc` has a queue of the instance's device. The plan is the launch's own, or a better one. */
 static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
                                        const oclw_command_desc *desc) {
@@ -20454,23 +20845,20 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
     if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
 
-    oclw__operation op = OCLW__ZERO;
-    op.needs = launch->needs;
-    op.need_count = launch->need_count;
-    op.claims = launch->claims;
-    op.claim_count = launch->claim_count;
-    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
-    op.command.size = launch->items;
-    op.command.record.kind = OCLW_PROFILE_KERNEL;
-    op.command.record.name = launch->kernel->name;
+    oclw__work work = {launch->kernel->name, launch->items,      &instance->slots,
+                       launch->needs,        launch->need_count, {0, 0}};
+    oclw_status status = OCLW_OK;
+    bool linked = desc->event || desc->wait || desc->wait_count;
+    if (!linked && oclw__launch_steady(launch, plan, instance, desc->queue, &work, &status))
+        return status;
 
-    oclw_status status = oclw__operation_begin(&op, rt, desc);
+    oclw__operation op;
+    oclw__operation_of(&op, &work, launch->claims);
+    status = oclw__operation_begin(&op, rt, desc);
     if (!status) {
         if (instance->tailored) oclw__launch_offsets(launch);
-        oclw__slots_touch(&instance->slots, instance->device);
         status = oclw__launch_enqueue(launch, plan, instance, &op.command);
     }
-    if (!op.at_hand) launch->listed_for = NULL; /* The needs may hold copies and snapshots. */
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -23812,9 +24200,9 @@ static void oclw__part_end(oclw__worker *worker, oclw__lane *lane) {
 
 /* Nobody else knows the piece, so its lock may follow any other. */
 static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw_buffer_label(piece, root->label);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 
@@ -24417,8 +24805,8 @@ static cl_int CL_API_CALL oclw__read_by_map(cl_command_queue queue, cl_mem mem, 
 
 static void oclw__exit_quiesce(oclw_runtime *rt) {
     oclw__exit_join_builds(rt, oclw__now() + OCLW__EXIT_PATIENCE);
-    uint64_t deadline =
-        oclw__now() + (oclw__gated(rt) ? OCLW__EXIT_PATIENCE_GATED : OCLW__EXIT_PATIENCE);
+    uint64_t deadline = oclw__now() + (oclw__atomic_get(&rt->gates) ? OCLW__EXIT_PATIENCE_GATED
+                                                                    : OCLW__EXIT_PATIENCE);
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
         if (device->quirks.reads_die_at_exit) oclw__cl.EnqueueReadBuffer = oclw__read_by_map;
         if (!oclw__lock_until(&device->lock, deadline)) continue;
@@ -25147,9 +25535,9 @@ static bool oclw__loops_are_short(const oclw_device *device) { return device->qu
 
 /* Unlike oclw_buffer_mark's, this mark stays when the error is cleared. */
 static void oclw__mark_for_good(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
 }
 
 /* -- Kits: an algorithm's kernels, built for one device and one choice of types and expressions ---

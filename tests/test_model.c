@@ -170,11 +170,16 @@ static oclw_rect_end in_bytes(oclw_rect_end end) {
 
 /* -- Steps that do not block ------------------------------------------------------------------- */
 
-static void launch(const char *name, view y, view x, size_t items, oclw_args args) {
+/* Returns how often it ran: now and then in a loop, whose later launches are steady. */
+static size_t launch(const char *name, view y, view x, size_t items, oclw_args args) {
     oclw_command_desc command = pick_command(y.of, x.of);
     oclw_launch_desc desc = {.global = oclw_1d(items), .queue = command.queue};
     desc.wait = command.wait, desc.wait_count = command.wait_count, desc.event = command.event;
     assert_ok(oclw_launch(kernel_named(name), &desc, args));
+    oclw_launch_desc again = {.global = desc.global, .queue = desc.queue};
+    size_t times = one_in(3) ? 2 + random_below(4) : 1;
+    for (size_t i = 1; i < times; i++) assert_ok(oclw_launch(kernel_named(name), &again, args));
+    return times;
 }
 
 static uint64_t sum(uint64_t a, uint64_t b) {
@@ -185,8 +190,9 @@ static void step_inc(void) {
     view y = pick_argument(pick_root(true));
     /* Leaving a misaligned wrap waits for its users. */
     bool wide = !world.gate && one_in(3) && y.start % 16 == 0 && y.words % 16 == 0;
-    launch(wide ? "inc_wide" : "inc", y, y, wide ? WORDS / 16 : WORDS, OCLW_ARGS(y.buffer));
-    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], 1);
+    size_t times =
+        launch(wide ? "inc_wide" : "inc", y, y, wide ? WORDS / 16 : WORDS, OCLW_ARGS(y.buffer));
+    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], times);
 }
 
 static void step_set(void) {
@@ -204,9 +210,10 @@ static void step_combine(void) {
     bool adds = one_in(2), out = !adds && one_in(3);
     oclw_arg target = out ? oclw_out(y.buffer) : OCLW_ARG(y.buffer);
     const char *copy = x.of->kind == CONSTANT || one_in(2) ? "copy" : "copy_mutable";
-    launch(adds ? "add" : copy, y, x, WORDS, OCLW_ARGS(target, x.buffer));
+    size_t times = launch(adds ? "add" : copy, y, x, WORDS, OCLW_ARGS(target, x.buffer));
     if (out) undefine(y.model, y.words);
-    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(adds ? y.model[i] : 0, x.model[i]);
+    while (times--)
+        for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(adds ? y.model[i] : 0, x.model[i]);
 }
 
 static void step_read_async(void) {
@@ -333,8 +340,8 @@ static bool pick_siblings(view *a, view *b) {
 }
 
 static void increment(view y) {
-    launch("inc", y, y, WORDS, OCLW_ARGS(y.buffer));
-    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], 1);
+    size_t times = launch("inc", y, y, WORDS, OCLW_ARGS(y.buffer));
+    for (size_t i = 0; i < WORDS; i++) y.model[i] = sum(y.model[i], times);
 }
 
 static void step_hold_a_sibling(void) {

@@ -9,7 +9,7 @@ static bool oclw__loops_are_short(const oclw_device *device) { return device->qu
 
 /* Unlike oclw_buffer_mark's, this mark stays when the error is cleared. */
 static void oclw__mark_for_good(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
 }

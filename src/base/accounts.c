@@ -6,7 +6,7 @@
  * waits for one. All of it is guarded by rt->lock. */
 
 /* A number for the calling thread. Unlike the system's, it is never given out again. */
-static long oclw__thread_number(void) {
+static inline long oclw__thread_number(void) {
     static oclw__atomic count;
     static OCLW__THREAD_LOCAL long number;
     if (!number) number = oclw__atomic_add(&count, 1);

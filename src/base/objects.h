@@ -2,7 +2,7 @@
  *
  * Locks are taken in this order: roots (by address), a device's turn, a device, a queue, a kernel
  * instance, and last the runtime's. Of these, only roots and a turn stay locked while the host
- * waits for a device. */
+ * waits for a device. A steady launch locks no root: see memory/steady.c. */
 
 struct oclw_device {
     oclw_runtime *rt;
@@ -60,10 +60,11 @@ struct oclw_runtime {
     void *module;            /* keeps the library that oclw is part of loaded; or NULL */
     oclw_runtime *next_open; /* under the lock in exit.c */
 
-    oclw__atomic gates;      /* user events not yet signalled; see queues/gate.c */
-    oclw__atomic gate_round; /* how often that count has left zero */
-    oclw__atomic losses;     /* how often a wait has found that work was lost */
-    oclw__atomic callbacks;  /* event callbacks yet to return */
+    oclw__atomic gates;       /* user events not yet signalled; see queues/gate.c */
+    oclw__atomic gate_round;  /* how often that count has left zero */
+    oclw__atomic queue_count; /* of those ever made */
+    oclw__atomic losses;      /* how often a wait has found that work was lost */
+    oclw__atomic callbacks;   /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
     oclw__list accounts;

@@ -1,8 +1,5 @@
 /* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
 
-/* A launch of fewer work-items is not worth a fence, whatever it writes; see memory/results.c. */
-#define OCLW__HEAVY_ITEMS 65536
-
 /* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
 static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *instance,
                                         size_t count) {
@@ -300,8 +297,7 @@ static oclw_status oclw__local_memory_check(const oclw__launch *launch,
 static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
     oclw__operation list;
     list.needs = launch->needs;
-    list.claims = launch->claims;
-    list.need_count = list.claim_count = 0;
+    list.need_count = 0;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
@@ -316,7 +312,6 @@ static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *
         need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
     }
     launch->need_count = list.need_count;
-    launch->claim_count = list.claim_count;
     launch->listed_for = instance;
 }
 
@@ -329,6 +324,27 @@ static void oclw__launch_offsets(oclw__launch *launch) {
     }
 }
 
+/* Runs a launch of one call that needs no operation; see memory/steady.c. Returns whether that
+ * settles it, with *status. */
+static inline bool oclw__launch_steady(oclw__launch *launch, const oclw__plan *plan,
+                                       oclw__instance *instance, oclw_queue *queue,
+                                       oclw__work *work, oclw_status *status) {
+    oclw__dispatch dispatch = {launch, plan, instance, plan->whole};
+    for (unsigned d = 0; d < launch->dims; d++) {
+        size_t rest = plan->whole.global[d] % plan->whole.local[d];
+        if (rest && !plan->pad) return false;
+        if (rest) dispatch.ndrange.global[d] += plan->whole.local[d] - rest;
+    }
+    if (!oclw__steady_begin(queue, work)) return false;
+    if (instance->tailored) oclw__launch_offsets(launch);
+    oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
+    cl_int error = oclw__enqueue_dispatch(&dispatch, &call);
+    oclw__steady_end(queue, work, !error);
+    if (error && oclw__make_room(queue->device, error)) return false;
+    *status = error ? oclw__fail_dispatch(&dispatch, error) : OCLW_OK;
+    return true;
+}
+
 /* `desc` has a queue of the instance's device. The plan is the launch's own, or a better one. */
 static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
                                        const oclw_command_desc *desc) {
@@ -338,22 +354,19 @@ static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *p
     oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
     if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
 
-    oclw__operation op = OCLW__ZERO;
-    op.needs = launch->needs;
-    op.need_count = launch->need_count;
-    op.claims = launch->claims;
-    op.claim_count = launch->claim_count;
-    op.heavy = launch->items >= OCLW__HEAVY_ITEMS;
-    op.command.size = launch->items;
-    op.command.record.kind = OCLW_PROFILE_KERNEL;
-    op.command.record.name = launch->kernel->name;
+    oclw__work work = {launch->kernel->name, launch->items,      &instance->slots,
+                       launch->needs,        launch->need_count, {0, 0}};
+    oclw_status status = OCLW_OK;
+    bool linked = desc->event || desc->wait || desc->wait_count;
+    if (!linked && oclw__launch_steady(launch, plan, instance, desc->queue, &work, &status))
+        return status;
 
-    oclw_status status = oclw__operation_begin(&op, rt, desc);
+    oclw__operation op;
+    oclw__operation_of(&op, &work, launch->claims);
+    status = oclw__operation_begin(&op, rt, desc);
     if (!status) {
         if (instance->tailored) oclw__launch_offsets(launch);
-        oclw__slots_touch(&instance->slots, instance->device);
         status = oclw__launch_enqueue(launch, plan, instance, &op.command);
     }
-    if (!op.at_hand) launch->listed_for = NULL; /* The needs may hold copies and snapshots. */
     return oclw__operation_end(&op, status, desc->event);
 }

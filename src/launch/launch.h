@@ -148,7 +148,7 @@ typedef struct oclw__launch {
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
     oclw__need *needs;
     oclw__claim *claims;
-    size_t need_count, claim_count;
+    size_t need_count;
 
     bool partitioned; /* it runs in parts, so its last dimension may be of any size */
     bool on_pieces;   /* its buffers are pieces of ones that have been checked */

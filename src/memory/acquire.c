@@ -68,8 +68,10 @@ static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *clai
     oclw_device *device = command->queue->device;
     if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
     if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
-    if (!root->loans) OCLW__TRY(oclw__place(claim, command));
     oclw__block *block = oclw__block_over(root, device, claim->at);
+    if (block && oclw__placed(claim, block)) return OCLW_OK;
+    if (!root->loans) OCLW__TRY(oclw__place(claim, block, command));
+    block = oclw__block_over(root, device, claim->at);
     return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
 }
 

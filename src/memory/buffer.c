@@ -25,10 +25,10 @@ static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem m
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
     if (!block) return false;
     root->home = device;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched =
         root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
@@ -148,9 +148,9 @@ static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__e
         }
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
-        oclw__lock(&other->lock);
+        oclw__root_lock(other);
         if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
-        oclw__unlock(&other->lock);
+        oclw__root_unlock(other);
         oclw__buffer_drop(&other->whole);
     }
     return buffer;
@@ -189,10 +189,10 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
 /* An array that is wrapped with two types at once is checked against neither. */
 OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
     if (!buffer) return NULL;
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
     if (buffer->element != element) buffer->element = element;
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
     return buffer;
 }
 
@@ -235,10 +235,10 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__list_add(&root->slices, &slice->link);
     root->slice_count++;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return slice;
 }
 
@@ -269,9 +269,9 @@ OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
     oclw__root *root = buffer->root;
     char *copy = label ? oclw__copy_string(&root->rt->heap, label) : NULL;
     if (label && !copy) return oclw__fail_memory(root->rt, "a label");
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__free(&root->rt->heap, root->label);
     root->label = copy;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return OCLW_OK;
 }

@@ -60,9 +60,9 @@ OCLW__COLD static void oclw__claim_failed(const oclw__claim *claim, bool cut_sho
 static void oclw__spoil_part(oclw_buffer *buffer, oclw__extent part) {
     oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
     claim.at = part;
-    oclw__lock(&claim.root->lock);
+    oclw__root_lock(claim.root);
     oclw__claim_failed(&claim, false);
-    oclw__unlock(&claim.root->lock);
+    oclw__root_unlock(claim.root);
 }
 
 static void oclw__spoil(oclw_buffer *buffer) { oclw__spoil_part(buffer, oclw__extent_of(buffer)); }
@@ -97,13 +97,16 @@ typedef struct {
 typedef struct {
     oclw__need *needs;
     size_t need_count;
-    oclw__claim *claims; /* the needs' claims, merged by root and sorted in locking order */
+    oclw__claim
+        *claims; /* the needs' claims, merged by root and in locking order, once it has begun */
     size_t claim_count;
-    bool heavy;    /* worth a fence, if it writes a large result; see results.c */
-    bool lends;    /* it begins a loan, which may nest in others on its queue */
-    bool at_hand;  /* the fast path: every need passed oclw__need_at_hand */
-    bool checked;  /* OCLW_CHECK has copied its memory; see check.c */
-    bool rejected; /* it failed as bad input, so its buffers are not marked */
+    oclw__slots *slots; /* of its kernel, if it is a launch */
+    bool heavy;         /* worth a fence, if it writes a large result; see results.c */
+    bool repeats;    /* a launch whose roots nothing has locked since the last one on its queue */
+    bool lends;      /* it begins a loan, which may nest in others on its queue */
+    bool follows_up; /* it has proxies to copy back, or objects to release to OpenGL */
+    bool checked;    /* OCLW_CHECK has copied its memory; see check.c */
+    bool rejected;   /* it failed as bad input, so its buffers are not marked */
     oclw__command command;
 } oclw__operation;
 

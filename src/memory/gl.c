@@ -68,6 +68,7 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
 static oclw_status oclw__gl_acquire(oclw__operation *op) {
     OCLW__EACH_CLAIM (claim, op) {
         if (!oclw__gl_wanted(claim->root, &op->command) || op->lends) continue;
+        op->follows_up = true;
         cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
         OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
     }

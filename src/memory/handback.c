@@ -25,11 +25,11 @@ OCLW_API void *oclw_buffer_host(oclw_buffer *buffer, oclw_access access) {
         return root->kind == OCLW__WRAPPED && root->host ? root->host + buffer->offset
                                                          : (void *)buffer;
     oclw__claim claim = oclw__claim_of(buffer, access);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__hand_to_host(&claim, "oclw_buffer_host");
     if (!status && !claim.reads) status = oclw__check_undefined(root, claim.at, NULL, NULL);
     void *bytes = status ? NULL : root->host + buffer->offset;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return bytes;
 }
 
@@ -37,7 +37,7 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
     OCLW__TRY(OCLW__ENTER_BUFFER(buffer));
     oclw__root *root = buffer->root;
     oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__root_available(root);
     if (!status) status = oclw__claim_allowed(&claim);
     if (!status) status = oclw__state_prepare(root, claim.at);
@@ -45,7 +45,7 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
         oclw__state_write(root, claim.at, OCLW__NOBODY, oclw__no_use);
         oclw__marks_lift(root, claim.at);
     }
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status ? status : oclw__check_discarded(buffer);
 }
 
@@ -59,6 +59,7 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     oclw__operation op;
     oclw__operation_init(&op, &need, &merged, 0);
     oclw__operation_need(&op, buffer, claim, NULL, NULL);
+    oclw__operation_merge(&op);
     OCLW__TRY(oclw__fetch_command(block, &op.command));
     op.command.record.reason = reason;
     oclw_status status = oclw__acquire(&op);
@@ -156,7 +157,7 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     bool refused = !buffer->opens || root->loans;
     oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
     if (!buffer->opens)
@@ -164,7 +165,7 @@ static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
                             OCLW__ROOT_ARGS(root));
     if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
     bool closed = !refused && !buffer->opens;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (closed) oclw__buffer_drop(buffer);
     return status;
 }
@@ -182,9 +183,9 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
 /* For oclw_close: nothing runs any more, and nothing else holds the root. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     if (!root->retired) (void)oclw__root_retire(root);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     for (oclw__link *link = root->slices.first, *next; link; link = next) {
         next = link->next;
         oclw__free(&rt->heap, link);

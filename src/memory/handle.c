@@ -16,7 +16,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     root->rt = rt;
     root->kind = kind;
     root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
-    oclw__mutex_init(&root->lock);
+    oclw__mutex_init(&root->mutex);
     oclw__state_init(root);
     return root;
 }
@@ -33,7 +33,7 @@ static void oclw__root_empty(oclw__root *root) {
 
 static void oclw__root_delete(oclw__root *root) {
     oclw__root_empty(root);
-    oclw__mutex_destroy(&root->lock);
+    oclw__mutex_destroy(&root->mutex);
     oclw__free(&root->rt->heap, root);
 }
 
@@ -45,9 +45,9 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
 }
 
 static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->lock);
+    oclw__root_lock(buffer->root);
     bool open = buffer->opens != 0;
-    oclw__unlock(&buffer->root->lock);
+    oclw__root_unlock(buffer->root);
     return open;
 }
 
@@ -111,8 +111,8 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
         oclw__unlock(&rt->lock);
         if (root) oclw__buffer_drop(&root->whole);
         if (!next) return status;
-        oclw__lock(&next->lock);
+        oclw__root_lock(next);
         if (!next->retired) status = oclw__first(status, visit(next));
-        oclw__unlock(&next->lock);
+        oclw__root_unlock(next);
     }
 }

@@ -27,6 +27,7 @@
 #include "check.c"
 #include "proxy.c"
 #include "results.c"
+#include "steady.c"
 #include "operation.c"
 #include "handback.c"
 #include "buffer.c"

@@ -138,10 +138,10 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw__release_allowed(root, done);
     if (!status) status = oclw__loan_end(root, done);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 

@@ -90,9 +90,9 @@ static void oclw__root_pin(oclw__root *root, oclw_device *device, size_t coming)
 /* For transfers that the caller makes itself, from and to parts of a wrapped array. */
 static void oclw__buffer_pin(oclw_buffer *buffer, oclw_device *device) {
     oclw__root *root = buffer->root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     if (root->host && !root->loans) oclw__root_pin(root, device, buffer->size);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
 }
 
 static oclw_status oclw__host_reserve(oclw__root *root) {

@@ -53,7 +53,7 @@ static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device
     return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
 }
 
-/* The fast test: true if oclw__place would leave this block as it is. */
+/* Whether there is no call to reconsider the block that a device has. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
@@ -125,12 +125,12 @@ static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const ocl
                       (unsigned long long)device->info->max_allocation);
 }
 
-/* Sees that the command's device has a block for all of the root, and the best one. */
-static oclw_status oclw__place(const oclw__claim *claim, const oclw__command *command) {
+/* Sees that the command's device has a block for all of the root, and the best one. `block` is the
+ * one that it has, or NULL. */
+static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *block,
+                               const oclw__command *command) {
     oclw__root *root = claim->root;
     oclw_device *device = command->queue->device;
-    oclw__block *block = oclw__block_over(root, device, claim->at);
-    if (block && oclw__placed(claim, block)) return OCLW_OK;
     if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
         size_t size = oclw__root_shape(root).size;

@@ -43,8 +43,8 @@ static void oclw__check_host_gaps(oclw__root *root, oclw__extent extent) {
 static oclw_status oclw__check_discarded(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
     if (!root->rt->check || root->kind != OCLW__SHARED) return OCLW_OK;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     bool gated = oclw__root_gated(root);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return gated || oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }

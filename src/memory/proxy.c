@@ -114,6 +114,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
         return oclw__submitted(root, &op->command, oclw__view_add(block, region, need->mem),
                                "slice");
     OCLW__TRY(oclw__proxy_allowed(op, need));
+    op->follows_up = true;
     return oclw__proxy_begin(need, &op->command);
 }
 
@@ -127,15 +128,10 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
-static inline bool oclw__overlay_allowed(const oclw__operation *op) {
-    return op->need_count > 1 || op->lends ||
-           !op->command.queue->device->quirks.lone_overlays_crash;
-}
-
 static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
                                       oclw__block *under) {
     oclw_device *device = under->device;
-    if (oclw__overlay_allowed(op))
+    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
         return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
                                  need->mem);
     return OCLW__FAIL(
@@ -158,6 +154,7 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         if (!need->claim.root->loans) oclw__views_trim(need->block, need->claim.root->slice_count);
     OCLW__EACH_NEED (need, op) {
         if (oclw__need_takes_block(need)) continue;
+        op->repeats = false; /* A steady launch takes no view or proxy. */
         OCLW__TRY(oclw__need_own_object(op, need));
         need->offset = 0;
     }

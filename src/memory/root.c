@@ -46,6 +46,20 @@ typedef struct {
     uint64_t ticket; /* of the thread whose call was refused; 0 if the bytes are lost */
 } oclw__mark;
 
+/* What a root's steady launches need to know of it, and what they leave behind; see steady.c. */
+typedef struct {
+    oclw_queue *queue;         /* of the last launch, until anything else locks the root */
+    oclw__atomic queue_number; /* that queue's, while the root is resident there; else 0 */
+
+    oclw__block *block; /* the queue's device has all of the root in it */
+    size_t alignment;   /* the most that a kernel may ask of the block */
+    bool allows[2];     /* a launch to read, and to write, all of the root */
+    struct {
+        uint64_t serial; /* 0 if there is none */
+        oclw__extent at; /* covers all of them */
+    } last[2];           /* of the launches that read, and that wrote; not yet among the users */
+} oclw__residence;
+
 struct oclw__root {
     oclw_buffer whole;
     oclw_runtime *rt;
@@ -56,7 +70,8 @@ struct oclw__root {
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
-    oclw__mutex lock; /* guards the rest */
+    oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
+    oclw__residence residence;
     char *label;
     oclw__list slices;
     size_t slice_count;
@@ -104,12 +119,38 @@ struct oclw__root {
     oclw_queue *borrower;
 };
 
+/* Takes a root back from the queue that it is resident on, if any, and enters that queue's steady
+ * launches among its users. The caller has just taken the root's mutex. */
+static void oclw__root_recall(oclw__root *root) {
+    oclw__residence *residence = &root->residence;
+    oclw_queue *queue = residence->queue;
+    residence->queue = NULL;
+    if (!oclw__atomic_get(&residence->queue_number)) return;
+    oclw__lock(&queue->lock);
+    oclw__atomic_set(&residence->queue_number, 0);
+    oclw__unlock(&queue->lock);
+    for (int writes = 0; writes < 2; writes++) {
+        oclw__use use = {queue, residence->last[writes].serial};
+        if (!use.serial) continue;
+        oclw__users_extend(&residence->block->users, use, oclw__everything, writes != 0);
+        if (residence->block == root->wrap)
+            oclw__users_extend(&root->host_users, use, residence->last[writes].at, writes != 0);
+    }
+}
+
+static inline void oclw__root_lock(oclw__root *root) {
+    oclw__lock(&root->mutex);
+    if (root->residence.queue) oclw__root_recall(root);
+}
+
+static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mutex); }
+
 /* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
-    if (oclw__try_lock(&root->lock)) return oclw__unlock(&root->lock), false;
+    if (oclw__try_lock(&root->mutex)) return oclw__unlock(&root->mutex), false;
 #endif
-    return root != NULL;
+    return !root->residence.queue;
 }
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
@@ -157,6 +198,7 @@ static oclw__block *oclw__block_next(const oclw__root *root, const oclw_device *
 /* Whether waiting for any command on the root may be waiting for a gate. */
 static bool oclw__root_gated(oclw__root *root) {
     oclw_runtime *rt = root->rt;
+    if (!oclw__gated(rt)) return false;
     for (const oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
         for (oclw__block *block = NULL; (block = oclw__block_next(root, device, block)) != NULL;)
             if (oclw__users_gated(&block->users)) return true;

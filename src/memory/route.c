@@ -115,7 +115,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__command route;
     oclw_status status = OCLW_OK;
 
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw__state_sweep(root);
     oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
     bool on_host =
@@ -130,7 +130,7 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
             reads ? oclw__fetch_command(block, &route) : oclw__store_command(&claim, block, &route);
         if (status) oclw__claim_failed(&claim, false);
     }
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     if (on_host || status) return status;
     oclw_command_desc desc = {route.queue, NULL, 0, NULL};
     return oclw__transfer_on_device(transfer, call, &desc, route.options);
@@ -142,12 +142,12 @@ static bool oclw__reads_in_place(const oclw__transfer *transfer, const oclw_comm
     if (desc->wait_count ? oclw__gated(queue->device->rt) : oclw__queue_gated(queue)) return false;
     oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
     oclw__root *root = claim.root;
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     bool elsewhere =
         root->mapped ||
         (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
     bool in_place = elsewhere && !oclw__root_gated(root);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return in_place;
 }
 
@@ -182,10 +182,10 @@ static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
     if (!oclw__is_image(root))
         claim.at = oclw__extent_at(part.start - root->span.at.start, oclw__extent_size(part));
     claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     /* If only slices are left of it, the memory may be another array's by now. */
     oclw_status status = root->whole.opens ? oclw__hand_to_host(&claim, call) : OCLW_OK;
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 

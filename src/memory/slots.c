@@ -22,9 +22,8 @@ typedef struct {
     size_t count;
 } oclw__slots;
 
-/* Moves a kernel that is about to run to the front of the list. Call it after
- * oclw__operation_begin, which may make blocks, and before setting any argument. No queue or kernel
- * is locked. */
+/* Moves a kernel that is about to run to the front of the list. It comes after any
+ * block is made for the launch, and before any argument is set. No queue or kernel is locked. */
 static inline void oclw__slots_touch(oclw__slots *slots, oclw_device *device) {
     if (oclw__atomic_get(&slots->epoch) == oclw__atomic_get(&device->epoch)) return;
     oclw__lock(&device->lock);

@@ -161,6 +161,13 @@ static inline bool oclw__state_has(const oclw__root *root, oclw__extent extent, 
     return true;
 }
 
+/* Whether the holder has all of the extent, and no other has any of it. */
+static bool oclw__state_has_alone(const oclw__root *root, oclw__extent extent, size_t holder) {
+    OCLW__EACH_STRETCH (stretch, root, extent)
+        if (!oclw__flags(stretch)[holder] || oclw__stretch_holders(root, stretch) > 1) return false;
+    return true;
+}
+
 /* Whether the holder has any of the extent. */
 static bool oclw__state_has_some(const oclw__root *root, oclw__extent extent, size_t holder) {
     OCLW__EACH_STRETCH (stretch, root, extent)

@@ -64,8 +64,8 @@ static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
 }
 
 /* Orders a command after the users that it must follow, and sees that it can be added. */
-static oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
-                                     oclw__extent extent, bool writes) {
+static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *command,
+                                            oclw__extent extent, bool writes) {
     if (oclw__users_precede(users, command->queue)) return OCLW_OK;
     OCLW__EACH_USER (user, users)
         if (oclw__user_conflicts(user, extent, writes))
@@ -118,6 +118,24 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
         like->use = use;
     else
         oclw__users_append(users, use, extent, writes);
+}
+
+/* Adds a command of the queue that all users precede, by merging it with one that also reads or
+ * also writes. It needs no oclw__users_order: a list with a sole queue has room for one more, and
+ * only an empty one can lack both kinds. */
+static void oclw__users_extend(oclw__users *users, oclw__use use, oclw__extent extent,
+                               bool writes) {
+    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    size_t i = 0;
+    while (i < users->count && list[i].writes != writes) i++;
+    if (i < users->count)
+        added.at = oclw__hull(list[i].at, extent);
+    else
+        users->count++;
+    OCLW_ASSERT(i < oclw__users_room(users));
+    list[i] = added;
+    if (writes) users->last_write = use;
+    if (users->count == oclw__users_room(users)) users->sole = NULL;
 }
 
 /* Waits for the users that conflict with such an access. It goes on after a failure, as the caller

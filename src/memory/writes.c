@@ -17,21 +17,23 @@ static void oclw__writes_prune(oclw__root *root) {
     root->write_count = kept;
 }
 
-/* Grows the list unless pruning frees half of it, so that each write is looked at about twice. */
-static bool oclw__writes_make_room(oclw__root *root) {
+/* Sees that so many more writes fit. It grows the list unless pruning frees half of it, so that
+ * each write is looked at about twice. */
+static bool oclw__writes_reserve(oclw__root *root, size_t more) {
+    if (root->write_count + more <= root->write_capacity) return true;
     oclw__writes_prune(root);
-    if (root->write_count <= root->write_capacity / 2) return true;
-    oclw__write *writes =
-        (oclw__write *)oclw__grow(&root->rt->heap, root->writes, &root->write_capacity,
-                                  root->write_capacity + 2, sizeof *writes);
-    if (!writes) return root->write_count < root->write_capacity;
+    size_t wanted = 2 * root->write_count + more;
+    if (wanted <= OCLW__MAX(root->write_capacity, 1)) return true; /* One fits in the root. */
+    oclw__write *writes = (oclw__write *)oclw__grow(&root->rt->heap, root->writes,
+                                                    &root->write_capacity, wanted, sizeof *writes);
+    if (!writes) return root->write_count + more <= root->write_capacity;
     if (!root->writes) *writes = root->first_write;
     root->writes = writes;
     return true;
 }
 
 static void oclw__writes_append(oclw__root *root, oclw__write write) {
-    if (root->write_count < root->write_capacity || oclw__writes_make_room(root))
+    if (oclw__writes_reserve(root, 1))
         oclw__writes(root)[root->write_count++] = write;
     else
         root->writes_missed = true;

@@ -2,9 +2,9 @@
 
 /* Nobody else knows the piece, so its lock may follow any other. */
 static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
-    oclw__lock(&root->lock);
+    oclw__root_lock(root);
     oclw_status status = oclw_buffer_label(piece, root->label);
-    oclw__unlock(&root->lock);
+    oclw__root_unlock(root);
     return status;
 }
 

@@ -7,6 +7,12 @@
 #define OCLW__FENCE_INTERVAL 1024
 #define OCLW__MAX_UNWAITED (8 * OCLW__FENCE_INTERVAL)
 
+/* How many of the queue's large results a command uses, and how many it adds; see memory/results.c.
+ */
+typedef struct {
+    size_t used, added;
+} oclw__results;
+
 typedef enum {
     OCLW__BLOCKS = 1,      /* host memory is the caller's again when submitting returns */
     OCLW__WRITES_HOST = 2, /* it writes host memory, so if it blocks it is done on return */
@@ -19,9 +25,7 @@ typedef struct {
     unsigned options;    /* of oclw__command_option */
     uint64_t size;       /* in work-items or bytes, for the queue's forecast; see sleep.c */
     oclw__record record; /* for the trace; with no name, nothing is traced */
-
-    /* The queue's large results that it uses, and that it adds; see memory/results.c. */
-    size_t results_used, results_added;
+    oclw__results results;
 
     oclw_event *event; /* for the caller, if one was asked for */
     oclw__use use;     /* the last call made, unless it is known to be done */
@@ -186,6 +190,11 @@ static oclw_status oclw__command_begin(oclw__command *command, oclw_runtime *rt,
     return desc->event && !command->event ? oclw__failure() : OCLW_OK;
 }
 
+/* Whether the next command is due a fence, so that the host can bound the queue's length. */
+static inline bool oclw__fence_due(const oclw_queue *queue) {
+    return (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0;
+}
+
 /* Counts a call that the driver has accepted, and takes over its event. The queue is locked. */
 static void oclw__command_count(oclw__command *command, cl_event event, oclw__record *record) {
     oclw_queue *queue = command->queue;
@@ -221,7 +230,7 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
                                  oclw__record *record) {
     oclw_queue *queue = command->queue;
     if (!oclw__fence_reserve(queue) || !oclw__sender_note(queue)) return CL_OUT_OF_HOST_MEMORY;
-    if (!command->calls && queue->results > command->results_used)
+    if (!command->calls && queue->results > command->results.used)
         (void)oclw__fence_now(queue); /* It only saves time. */
 
     cl_event event = NULL;
@@ -229,11 +238,10 @@ static cl_int oclw__submit_async(oclw__command *command, oclw__enqueue *enqueue,
     /* A command with a wait list needs an event too: it fails if one of those events does, and
      * clFinish need not report that. */
     bool linked = command->event || (command->options & OCLW__FENCED) || call.wait_count;
-    if (linked || record || !queue->in_order || (queue->submitted + 1) % OCLW__FENCE_INTERVAL == 0)
-        call.event = &event;
+    if (linked || record || !queue->in_order || oclw__fence_due(queue)) call.event = &event;
     cl_int error = enqueue(what, &call);
     if (error) return error;
-    queue->results = command->results_used + command->results_added;
+    queue->results = command->results.used + command->results.added;
     oclw__command_count(command, event, record);
     /* A flush that fails needs no report, since the wait that makes up for it fails too. */
     if (event || !queue->device->quirks.runs_unflushed)

@@ -4,26 +4,31 @@
  * failed. So a queue remembers which of its commands may have been hit, for their buffers and
  * events to ask later, and which threads sent them, so that each hears of it at its next wait. */
 
+/* Moves this thread's entry to the front, and drops those with nothing left to hear of. */
+static bool oclw__sender_promote(oclw_queue *queue) {
+    oclw__sender own = {oclw__thread_number(), 0, false, 0};
+    void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
+                            queue->sender_count + 1, sizeof own);
+    if (!room) return false;
+    oclw__sender *senders = queue->senders = (oclw__sender *)room;
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->sender_count; i++) {
+        if (senders[i].thread == own.thread)
+            own = senders[i];
+        else if (senders[i].lost || senders[i].serial > queue->completed)
+            senders[kept++] = senders[i];
+    }
+    memmove(senders + 1, senders, kept * sizeof own);
+    senders[0] = own;
+    queue->sender_count = kept + 1;
+    return true;
+}
+
 /* Notes that this thread is about to send a command. False if there is no memory. The queue is
  * locked. */
-static bool oclw__sender_note(oclw_queue *queue) {
-    oclw__sender own = {oclw__thread_number(), 0, false, 0};
-    if (!queue->sender_count || queue->senders[0].thread != own.thread) {
-        void *room = oclw__grow(&queue->device->rt->heap, queue->senders, &queue->sender_capacity,
-                                queue->sender_count + 1, sizeof own);
-        if (!room) return false;
-        oclw__sender *senders = queue->senders = (oclw__sender *)room;
-        size_t kept = 0;
-        for (size_t i = 0; i < queue->sender_count; i++) {
-            if (senders[i].thread == own.thread)
-                own = senders[i];
-            else if (senders[i].lost || senders[i].serial > queue->completed)
-                senders[kept++] = senders[i];
-        }
-        memmove(senders + 1, senders, kept * sizeof own);
-        senders[0] = own;
-        queue->sender_count = kept + 1;
-    }
+static inline bool oclw__sender_note(oclw_queue *queue) {
+    bool in_front = queue->sender_count && queue->senders[0].thread == oclw__thread_number();
+    if (!in_front && !oclw__sender_promote(queue)) return false;
     queue->senders[0].serial = queue->submitted + 1;
     return true;
 }

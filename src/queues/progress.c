@@ -180,13 +180,6 @@ static oclw_status oclw__use_wait(oclw__use use) {
     return oclw__watch_end(watch, oclw__wait_and_release(event));
 }
 
-static bool oclw__use_fenced(oclw__use use) {
-    oclw__lock(&use.queue->lock);
-    bool fenced = oclw__fenced(use);
-    oclw__unlock(&use.queue->lock);
-    return fenced;
-}
-
 /* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether
  * it has any that are not known to be done. */
 static bool oclw__work_beyond(oclw__use use) {

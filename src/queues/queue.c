@@ -47,6 +47,7 @@ typedef struct {
 struct oclw_queue {
     oclw__link link; /* in device->queues, which only grows, at the front */
     oclw_device *device;
+    long number;             /* unique in the runtime, and never 0 */
     bool own;                /* made by oclw, and never freed */
     oclw__atomic shared;     /* it may hold raw commands, or wait for them */
     oclw__atomic gate_round; /* rt->gate_round when a command on it last went behind a gate */
@@ -55,6 +56,7 @@ struct oclw_queue {
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
     bool in_order, profiling;
+    bool plain; /* a kernel on it needs only its clEnqueue call: no event, check or order */
     uint64_t submitted, completed; /* the last serial given out, and the last known to be done */
     oclw__loss last_loss, *earlier_losses; /* oldest first, and never forgotten */
     size_t loss_count, loss_capacity;
@@ -113,6 +115,7 @@ static oclw_queue *oclw__queue_new(oclw_device *device, bool own) {
         return NULL;
     }
     queue->device = device;
+    queue->number = oclw__atomic_add(&device->rt->queue_count, 1);
     queue->own = own;
     queue->forecast.doubts = OCLW__DOUBTS;
     oclw__mutex_init(&queue->lock);
@@ -139,6 +142,8 @@ static oclw_queue *oclw__queue_attach(oclw_device *device, cl_command_queue hand
     queue->failure = queue->sender_count = 0;
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+    queue->plain =
+        queue->in_order && !device->rt->trace && !device->rt->check && !device->quirks.queues_clash;
     queue->track = oclw__trace_track(device->rt, device->info->name, label ? label : "queue");
     oclw__unlock(&queue->lock);
     return queue;
