@@ -1507,7 +1507,10 @@ typedef struct {
 static void oclw__list_add(oclw__list *list, oclw__link *link) {
     link->previous = NULL;
     link->next = list->first;
-    *(list->first ? &list->first->previous : &list->last) = link;
+    if (list->first)
+        list->first->previous = link;
+    else
+        list->last = link;
     list->first = link;
 }
 
@@ -3022,7 +3025,7 @@ struct oclw_device {
     const oclw_device_info *info;
     oclw__quirks quirks;
 
-    oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__submit_in_turn */
+    oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__command_submit */
     oclw_queue *last_queue;
     uint64_t last_launch;
 
@@ -3620,33 +3623,24 @@ typedef struct {
     size_t count;
 } oclw__profile;
 
-/* The slot with that total, or the empty one where it belongs. */
-static oclw__total **oclw__profile_slot(oclw__profile *profile, const oclw__record *record) {
-    for (uint64_t hash = oclw__hash(record->name, strlen(record->name));; hash++) {
-        oclw__total **slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
-        if (!*slot) return slot;
-        if ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name))
-            return slot;
-    }
-}
-
-static oclw__total *oclw__profile_find(oclw__profile *profile, const oclw_allocator *heap,
-                                       const oclw__record *record) {
-    oclw__total **slot = oclw__profile_slot(profile, record);
-    if (*slot) return *slot;
-    size_t size = strlen(record->name) + 1;
-    if (profile->count < OCLW__PROFILE_ROWS)
-        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
-    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
-    if (total->row.name) return total;
-    total->row.kind = record->kind;
-    total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
-    return profile->totals[profile->count++] = total;
-}
-
 static void oclw__profile_add(oclw__profile *profile, const oclw_allocator *heap,
                               const oclw__record *record) {
-    oclw__total *total = oclw__profile_find(profile, heap, record);
+    size_t size = strlen(record->name) + 1;
+    oclw__total **slot; /* with this record's total, or empty where that belongs */
+    for (uint64_t hash = oclw__hash(record->name, size - 1);; hash++) {
+        slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
+        if (!*slot ||
+            ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name)))
+            break;
+    }
+    if (!*slot && profile->count < OCLW__PROFILE_ROWS)
+        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
+    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
+    if (!total->row.name) {
+        total->row.kind = record->kind;
+        total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
+        profile->totals[profile->count++] = total;
+    }
     total->row.calls += !record->continued;
     total->row.bytes += record->bytes;
     total->row.cache_hits += record->cache_hit;
@@ -4307,22 +4301,20 @@ static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_inf
 /* This fails to compile if the flags outgrow a row's 64 bits. */
 typedef char oclw__flags_fit[offsetof(oclw__quirks, wrap_multiple) <= 64 ? 1 : -1];
 
-static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
-    const bool yes = true;
-    for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
-        if (row->flags >> offset & 1) memcpy((char *)quirks + offset, &yes, sizeof yes);
-    if (row->wrap_multiple) quirks->wrap_multiple = row->wrap_multiple;
-    if (row->id_bits) quirks->id_bits = row->id_bits;
-    if (row->source_name) quirks->source_name = row->source_name;
-    if (row->build_variables) quirks->build_variables = row->build_variables;
-    if (row->option_variables) quirks->option_variables = row->option_variables;
-}
-
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
+    const bool yes = true;
     oclw__quirks quirks = OCLW__ZERO;
-    for (size_t i = 0; i < OCLW__COUNT(oclw__drivers); i++)
-        if (oclw__row_matches(&oclw__drivers[i], info))
-            oclw__quirks_add(&quirks, &oclw__drivers[i]);
+    for (const oclw__driver_row *row = oclw__drivers;
+         row < oclw__drivers + OCLW__COUNT(oclw__drivers); row++) {
+        if (!oclw__row_matches(row, info)) continue;
+        for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
+            if (row->flags >> offset & 1) memcpy((char *)&quirks + offset, &yes, sizeof yes);
+        if (row->wrap_multiple) quirks.wrap_multiple = row->wrap_multiple;
+        if (row->id_bits) quirks.id_bits = row->id_bits;
+        if (row->source_name) quirks.source_name = row->source_name;
+        if (row->build_variables) quirks.build_variables = row->build_variables;
+        if (row->option_variables) quirks.option_variables = row->option_variables;
+    }
     return quirks;
 }
 
@@ -4621,13 +4613,6 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
     }
 }
 
-static bool oclw__blocklist_matches(const oclw_blocklist_entry *entry,
-                                    const oclw_device_info *info) {
-    if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) return false;
-    return !entry->driver_version ||
-           oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version));
-}
-
 /* PoCL gives its processor's maker as the vendor, and is the driver of last resort, so the
  * built-in entries pass it by. */
 static const oclw_blocklist_entry *oclw__blocklist_find(const oclw__census *census,
@@ -4636,7 +4621,10 @@ static const oclw_blocklist_entry *oclw__blocklist_find(const oclw__census *cens
     size_t first = oclw__platform_is(info, OCLW__POCL) ? OCLW__COUNT(oclw__built_in_blocklist) : 0;
     for (size_t i = first; i < census->blocklist_count && !census->ignore_blocklist; i++) {
         const oclw_blocklist_entry *entry = &census->blocklist[i];
-        if (!oclw__blocklist_matches(entry, info)) continue;
+        if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) continue;
+        if (entry->driver_version &&
+            !oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version)))
+            continue;
         if (entry->allow) return NULL;
         if (!found) found = entry;
     }
@@ -5135,31 +5123,26 @@ static void oclw__context_share(oclw_device *holder, cl_context context) {
         if (oclw__context_holder(&rt->devices[i]) == holder) rt->devices[i].context = context;
 }
 
-/* The arrays have room for every device, and for the platform and a zero after the properties. */
-static cl_int oclw__context_create(oclw_device *holder, cl_device_id *ids,
-                                   cl_context_properties *properties) {
-    oclw_runtime *rt = holder->rt;
-    cl_uint count = 0;
-    for (size_t i = 0; i < rt->device_count; i++)
-        if (oclw__context_holder(&rt->devices[i]) == holder) ids[count++] = rt->devices[i].info->id;
-    properties[0] = CL_CONTEXT_PLATFORM;
-    properties[1] = (cl_context_properties)holder->info->platform->id;
-    for (size_t i = 0; i < rt->census->property_count; i++)
-        properties[2 + i] = rt->census->properties[i];
-
-    cl_int error = CL_SUCCESS;
-    cl_context context = oclw__cl.CreateContext(properties, count, ids, NULL, NULL, &error);
-    if (!error) oclw__context_share(holder, context);
-    return error;
-}
-
 static cl_int oclw__context_make(oclw_device *holder) {
     oclw_runtime *rt = holder->rt;
+    const oclw__census *census = rt->census;
     cl_device_id *ids = OCLW__NEW(&rt->heap, cl_device_id, rt->device_count);
+    /* The user's properties, with the platform before them and a zero after. */
     cl_context_properties *properties =
-        OCLW__NEW(&rt->heap, cl_context_properties, rt->census->property_count + 3);
-    cl_int error =
-        ids && properties ? oclw__context_create(holder, ids, properties) : CL_OUT_OF_HOST_MEMORY;
+        OCLW__NEW(&rt->heap, cl_context_properties, census->property_count + 3);
+    cl_int error = CL_OUT_OF_HOST_MEMORY;
+    if (ids && properties) {
+        cl_uint count = 0;
+        for (size_t i = 0; i < rt->device_count; i++)
+            if (oclw__context_holder(&rt->devices[i]) == holder)
+                ids[count++] = rt->devices[i].info->id;
+        properties[0] = CL_CONTEXT_PLATFORM;
+        properties[1] = (cl_context_properties)holder->info->platform->id;
+        for (size_t i = 0; i < census->property_count; i++)
+            properties[2 + i] = census->properties[i];
+        cl_context context = oclw__cl.CreateContext(properties, count, ids, NULL, NULL, &error);
+        if (!error) oclw__context_share(holder, context);
+    }
     oclw__free(&rt->heap, properties);
     oclw__free(&rt->heap, ids);
     return error;
@@ -5231,16 +5214,6 @@ static oclw_status oclw__census_take(oclw_runtime *rt, const oclw_desc *desc) {
     return OCLW_OK;
 }
 
-static void oclw__device_init(oclw_runtime *rt, oclw_device_info *info) {
-    oclw_device *device = info->device = &rt->devices[rt->device_count];
-    device->rt = rt;
-    device->index = rt->device_count++;
-    device->info = info;
-    device->quirks = oclw__quirks_of(info);
-    oclw__mutex_init(&device->turn);
-    oclw__mutex_init(&device->lock);
-}
-
 /* Whether or not this succeeds, oclw__devices_close must follow. */
 static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
@@ -5253,7 +5226,15 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
     if (!rt->devices || census->arena.failed) return oclw__fail_memory(rt, "the list of devices");
     if (!ranking.count) return desc->allow_no_device ? OCLW_OK : oclw__fail_no_device(rt);
-    for (size_t i = 0; i < ranking.count; i++) oclw__device_init(rt, ranking.infos[i]);
+    for (size_t i = 0; i < ranking.count; i++) {
+        oclw_device *device = ranking.infos[i]->device = &rt->devices[rt->device_count++];
+        device->rt = rt;
+        device->index = i;
+        device->info = ranking.infos[i];
+        device->quirks = oclw__quirks_of(device->info);
+        oclw__mutex_init(&device->turn);
+        oclw__mutex_init(&device->lock);
+    }
 
     if (!desc->context) return OCLW_OK;
     cl_int error = oclw__cl.RetainContext(desc->context);
@@ -5511,7 +5492,7 @@ static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role
         device->own_queues[role] = oclw__queue_open(device, &descs[role], true);
     queue = device->own_queues[role];
     oclw__unlock(&device->lock);
-    if (queue && role == OCLW__DEFAULT) oclw__atomic_add(&device->has_default, 1);
+    if (queue && role == OCLW__DEFAULT) oclw__atomic_set(&device->has_default, true);
     return queue;
 }
 
@@ -5885,13 +5866,6 @@ static oclw_status oclw__gate_handle(oclw_device *device, oclw__gate *gate, cl_e
     return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
 }
 
-static oclw_status oclw__gate_signal_on(oclw_device *device, cl_event handle) {
-    if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) return OCLW_OK;
-    /* Try once more, since the commands behind it would otherwise wait for ever. */
-    cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
-    return error ? OCLW__FAIL_CL(device, error, "signal a user event") : OCLW_OK;
-}
-
 /* A flush that runs the queue to its end would never return from behind a gate. */
 static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
@@ -5919,8 +5893,13 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     if (!shut) return OCLW_OK;
 
     oclw_status status = OCLW_OK;
-    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
-        status = oclw__first(status, oclw__gate_signal_on(&rt->devices[i], gate->handles[i]));
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++) {
+        cl_event handle = gate->handles[i];
+        if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) continue;
+        /* Try once more, since the commands behind it would otherwise wait for ever. */
+        cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
+        if (error) status = OCLW__FAIL_CL(&rt->devices[i], error, "signal a user event");
+    }
     OCLW__TRY(status);
     oclw__lock(&rt->lock);
     oclw__atomic_add(&rt->gates, -1);
@@ -6348,10 +6327,6 @@ static oclw_status oclw__enter_event(const oclw_event *event, const char *call) 
                       "%s cannot use an event: it has been freed", call);
 }
 
-static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
-    return oclw__gate_open(event->device->rt, &event->gate, abandoned);
-}
-
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
     if (waits && event->device->quirks.waits_spin)
@@ -6412,7 +6387,7 @@ OCLW_API cl_event oclw_event_cl(oclw_event *event) {
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
     OCLW__TRY(oclw__enter_event(event, __func__));
-    if (event->gate.handles) return oclw__event_signal(event, false);
+    if (event->gate.handles) return oclw__gate_open(event->device->rt, &event->gate, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
@@ -6509,7 +6484,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
     if (!event) return OCLW_OK;
     OCLW__TRY(oclw__enter_event(event, __func__));
-    oclw_status status = oclw__event_signal(event, true);
+    oclw_status status = oclw__gate_open(event->device->rt, &event->gate, true);
     oclw__event_destroy(event);
     return status;
 }
@@ -6824,11 +6799,17 @@ static inline bool oclw__kernels_take_turns(const oclw_device *device) {
     return device->quirks.queues_clash;
 }
 
-/* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
- * does not if that one is gated, as the added order could deadlock. */
-static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
+/* Submits one call. Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to
+ * report. */
+static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
+    bool is_kernel = command->record.name && command->record.kind == OCLW_PROFILE_KERNEL;
+    if (!is_kernel || !oclw__kernels_take_turns(device))
+        return oclw__submit_call(command, enqueue, what);
+
+    /* It follows the device's last kernel, on whichever queue. Were that gated, the added order
+     * could deadlock. */
     oclw__lock(&device->turn);
     oclw__use last = {device->last_queue, device->last_launch};
     if (oclw__use_gated(last)) last.queue = NULL;
@@ -6837,15 +6818,6 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
     oclw__unlock(&device->turn);
     return error;
-}
-
-/* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
-static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
-                                   const void *what) {
-    bool in_turn = oclw__kernels_take_turns(command->queue->device) && command->record.name &&
-                   command->record.kind == OCLW_PROFILE_KERNEL;
-    return in_turn ? oclw__submit_in_turn(command, enqueue, what)
-                   : oclw__submit_call(command, enqueue, what);
 }
 
 /* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what
@@ -6909,48 +6881,41 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
                                  : oclw__use_wait(read);
 }
 
-/* The first read into the range that comes after `read`, or one with serial 0. */
-static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t size) {
-    oclw_queue *queue = read.queue;
-    oclw__use next = {queue, 0};
+/* Moves *read on to its queue's next read into this memory, or returns false. */
+static bool oclw__landing_next(oclw__use *read, const void *host, size_t size) {
+    oclw_queue *queue = read->queue;
+    bool found = false;
     oclw__lock(&queue->lock);
     oclw__landings_prune(queue);
-    for (size_t i = 0; i < queue->landing_count && !next.serial; i++) {
+    for (size_t i = 0; i < queue->landing_count && !found; i++) {
         const oclw__landing *landing = &queue->landings[i];
-        if (landing->serial > read.serial && (uintptr_t)host < landing->end &&
-            landing->start < (uintptr_t)host + size)
-            next.serial = landing->serial;
+        found = landing->serial > read->serial && (uintptr_t)host < landing->end &&
+                landing->start < (uintptr_t)host + size;
+        if (found) read->serial = landing->serial;
     }
     oclw__unlock(&queue->lock);
-    return next;
+    return found;
 }
 
-/* Waits for a queue's reads into this memory. If one is gated that could be for ever, so it
- * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
- * but crashes that driver. */
-static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
-                                          const void *host, size_t size) {
-    oclw__use read = {queue, 0};
-    while ((read = oclw__landing_next(read, host, size)).serial) {
-        if (oclw__use_gated(read))
-            return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
-                              "cannot upload from %p to %s while a user event is unsignalled: a "
-                              "read into that memory is unfinished, and this driver would send "
-                              "the old bytes; use memory from oclw_host_alloc",
-                              host, target->info->name);
-        OCLW__TRY(oclw__use_wait(read));
-    }
-    return OCLW_OK;
-}
-
-/* Comes before an upload from this memory. The read may be another device's. */
+/* Waits for the reads into this memory, on any device, before an upload from it. If one is gated
+ * that could be for ever, so it fails instead. Holding the upload behind a user event that a
+ * callback sets would spare the wait, but crashes that driver. */
 static oclw_status oclw__landing_await(const oclw_device *target, const void *host, size_t size) {
     oclw_runtime *rt = target->rt;
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
         if (!device->quirks.reads_land_late) continue;
         oclw__list queues = oclw__queues_of(device);
         OCLW__EACH (oclw_queue, queue, queues)
-            OCLW__TRY(oclw__landing_await_on(queue, target, host, size));
+            for (oclw__use read = {queue, 0}; oclw__landing_next(&read, host, size);) {
+                if (oclw__use_gated(read))
+                    return OCLW__FAIL(
+                        rt, OCLW_ERROR_UNSUPPORTED,
+                        "cannot upload from %p to %s while a user event is unsignalled: a "
+                        "read into that memory is unfinished, and this driver would send "
+                        "the old bytes; use memory from oclw_host_alloc",
+                        host, target->info->name);
+                OCLW__TRY(oclw__use_wait(read));
+            }
     }
     return OCLW_OK;
 }
@@ -7139,13 +7104,14 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
     bool sole = use.queue->in_order;
     oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
     size_t kept = 0;
+    bool full = users->count == oclw__users_room(users);
+    bool keep_apart = users->count <= 64 && oclw__queue_gated(use.queue);
     OCLW__EACH_USER (user, users) {
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
-        if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
-        if (in_turn &&
-            (users->count == oclw__users_room(users) ||
-             (user->writes == writes && (users->count > 64 || !oclw__queue_gated(use.queue))))) {
+        bool replaced = oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes));
+        if (replaced) continue;
+        if (in_turn && (full || (user->writes == writes && !keep_apart))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
         } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {
@@ -7466,25 +7432,25 @@ OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
 
 /* -- Blocks: one cl_mem each, and the commands that last used it ------------------------------- */
 
-/* What makes two memory objects interchangeable. */
+/* What a memory object is made to. Two with the same spec are interchangeable. */
 typedef struct {
     size_t size;
     oclw_image_type type; /* this and the rest are zero for a buffer */
     cl_image_format format;
     size_t pixels[3];
-} oclw__shape;
+} oclw__spec;
 
-static oclw__shape oclw__image_shape(const oclw_image_desc *image) {
-    oclw__shape shape = OCLW__ZERO;
-    shape.type = image->type;
-    shape.format = image->format;
-    shape.size = oclw__pixel_size(image->format);
+static oclw__spec oclw__image_spec(const oclw_image_desc *image) {
+    oclw__spec spec = OCLW__ZERO;
+    spec.type = image->type;
+    spec.format = image->format;
+    spec.size = oclw__pixel_size(image->format);
     for (unsigned d = 0; d < image->size.dims; d++)
-        shape.size *= shape.pixels[d] = image->size.size[d];
-    return shape;
+        spec.size *= spec.pixels[d] = image->size.size[d];
+    return spec;
 }
 
-static bool oclw__same_shape(const oclw__shape *a, const oclw__shape *b) {
+static bool oclw__same_spec(const oclw__spec *a, const oclw__spec *b) {
     return a->size == b->size && a->type == b->type &&
            (!a->type || (!memcmp(&a->format, &b->format, sizeof a->format) &&
                          !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
@@ -7517,7 +7483,7 @@ typedef struct {
     bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
     oclw__span span; /* the extent of a root that it has room for: all, unless a window */
     size_t lead;     /* where the first of those lies in mem */
-    oclw__shape shape;
+    oclw__spec spec;
     oclw__users users;
     oclw__view *views; /* oldest first; see view.c */
     size_t view_count, view_capacity;
@@ -7525,30 +7491,30 @@ typedef struct {
     size_t overlay_count, overlay_capacity;
 } oclw__block;
 
-static cl_image_desc oclw__cl_image_desc(const oclw__shape *shape) {
+static cl_image_desc oclw__cl_image_desc(const oclw__spec *spec) {
     cl_image_desc desc;
     memset(&desc, 0, sizeof desc);
-    desc.image_type = oclw__image_types[shape->type].cl;
-    desc.image_width = shape->pixels[0];
-    *(shape->type == OCLW_IMAGE_1D_ARRAY ? &desc.image_array_size : &desc.image_height) =
-        shape->pixels[1];
-    if (shape->pixels[2])
-        *(shape->type == OCLW_IMAGE_3D ? &desc.image_depth : &desc.image_array_size) =
-            shape->pixels[2];
+    desc.image_type = oclw__image_types[spec->type].cl;
+    desc.image_width = spec->pixels[0];
+    if (spec->type == OCLW_IMAGE_1D_ARRAY)
+        desc.image_array_size = spec->pixels[1];
+    else
+        desc.image_height = spec->pixels[1];
+    if (spec->type == OCLW_IMAGE_2D_ARRAY) desc.image_array_size = spec->pixels[2];
+    if (spec->type == OCLW_IMAGE_3D) desc.image_depth = spec->pixels[2];
     return desc;
 }
 
-static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
+static cl_mem oclw__mem_create(oclw_device *device, const oclw__spec *spec, cl_mem_flags flags,
                                void *host, cl_int *error) {
-    if (!shape->type)
-        return oclw__cl.CreateBuffer(device->context, flags, shape->size, host, error);
-    cl_image_desc desc = oclw__cl_image_desc(shape);
-    return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
+    if (!spec->type) return oclw__cl.CreateBuffer(device->context, flags, spec->size, host, error);
+    cl_image_desc desc = oclw__cl_image_desc(spec);
+    return oclw__cl.CreateImage(device->context, flags, &spec->format, &desc, host, error);
 }
 
 /* Takes over `mem`, and releases it on failure. */
 static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
-                                    const oclw__shape *shape) {
+                                    const oclw__spec *spec) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
     if (!block) {
         oclw__cl.ReleaseMemObject(mem);
@@ -7560,7 +7526,7 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     block->kind = kind;
     block->born = oclw__atomic_add(&device->epoch, 1);
     block->untouched = kind == OCLW__WRAP;
-    block->shape = *shape;
+    block->spec = *spec;
     return block;
 }
 
@@ -7628,36 +7594,17 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
     return error;
 }
 
-/* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
- * ended. A failure among them is kept by the runtime, and not returned. */
-static bool oclw__block_rest(oclw__block *block) {
-    if (oclw__users_gated(&block->users)) return false;
-    (void)oclw__users_wait_all(&block->users);
-    return true;
-}
-
-static bool oclw__view_held(const oclw__view *view) {
-    cl_uint references = 0;
-    return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
-}
-
-/* Waits until the driver has let go of every view: if the last release of one is the driver's, it
- * races with the next command on the block. The wait is bounded, as raw OpenCL code may have
- * retained one. */
-static void oclw__views_await(const oclw__block *block) {
-    uint64_t deadline = oclw__now() + 250000000;
-    for (size_t i = 0; i < block->view_count; i++)
-        while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
-}
-
 /* Whether a block's views and overlays, and `with_itself` its own object, can be released without
- * crashing the driver. It waits for the block's commands if that is what it takes. */
+ * crashing the driver. It waits for the block's commands if that is what it takes, unless
+ * they are gated. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
     const oclw__quirks *quirks = &block->device->quirks;
-    bool has_images = block->overlay_count || (with_itself && block->shape.type);
+    bool has_images = block->overlay_count || (with_itself && block->spec.type);
     bool races = (quirks->views_race && (block->view_count || block->overlay_count)) ||
                  (quirks->images_race && has_images);
-    return !races || oclw__block_rest(block);
+    if (races && oclw__users_gated(&block->users)) return false;
+    if (races) (void)oclw__users_wait_all(&block->users);
+    return true;
 }
 
 static void oclw__overlays_release(oclw__block *block) {
@@ -7668,7 +7615,16 @@ static void oclw__overlays_release(oclw__block *block) {
 
 static void oclw__views_release(oclw__block *block) {
     oclw__overlays_release(block);
-    if (block->view_count && block->device->quirks.views_linger) oclw__views_await(block);
+    /* If the last release of a view is the driver's, it races with the next command on the block.
+     * So wait until the driver has let go; but not for long, as raw code may have retained one. */
+    bool lingers = block->view_count && block->device->quirks.views_linger;
+    uint64_t deadline = lingers ? oclw__now() + 250000000 : 0;
+    for (size_t i = 0; lingers && i < block->view_count; i++) {
+        cl_uint references = 0;
+        while (!OCLW__GET(MemObject, block->views[i].mem, CL_MEM_REFERENCE_COUNT, references) &&
+               references > 1 && oclw__now() < deadline)
+            oclw__yield();
+    }
     while (block->view_count)
         oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
 }
@@ -7678,8 +7634,9 @@ static void oclw__views_release(oclw__block *block) {
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
     bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
     bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
-    if ((views || overlays) && oclw__release_is_safe(block, false))
-        (views ? oclw__views_release : oclw__overlays_release)(block);
+    if (!(views || overlays) || !oclw__release_is_safe(block, false)) return;
+    oclw__overlays_release(block);
+    if (views) oclw__views_release(block);
 }
 
 /* Replaces *mem, which is the block's object or one of its views, by an image over it. Returns
@@ -7711,8 +7668,8 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
     block->overlays = (oclw__overlay *)overlays;
     cl_int error = CL_SUCCESS;
-    oclw__shape shape = oclw__image_shape(image);
-    cl_image_desc desc = oclw__cl_image_desc(&shape);
+    oclw__spec spec = oclw__image_spec(image);
+    cl_image_desc desc = oclw__cl_image_desc(&spec);
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
@@ -7755,26 +7712,26 @@ static size_t oclw__pool_size(const oclw_device *device, size_t size) {
 /* The device is locked. */
 static void oclw__pool_remove(oclw__block *block) {
     oclw__list_remove(&block->device->pool, &block->link);
-    block->device->pool_bytes -= block->shape.size;
+    block->device->pool_bytes -= block->spec.size;
     block->device->pool_count--;
 }
 
 /* The device is locked. */
 static void oclw__pool_count_use(const oclw__block *block) {
     oclw_device *device = block->device;
-    device->used_bytes += block->shape.size;
+    device->used_bytes += block->spec.size;
     device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
 }
 
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
  * many sizes. But the waste must be small beside the device's memory, and a buffer that fits
  * constant memory needs a block that fits too. */
-static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
+static bool oclw__block_serves(const oclw__block *block, const oclw__spec *spec) {
     const oclw_device *device = block->device;
-    size_t size = shape->size, held = block->shape.size;
-    if (held == size) return oclw__same_shape(&block->shape, shape);
+    size_t size = spec->size, held = block->spec.size;
+    if (held == size) return oclw__same_spec(&block->spec, spec);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->type && !block->shape.type && oclw__may_oversize(device) &&
+           !spec->type && !block->spec.type && oclw__may_oversize(device) &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
@@ -7782,18 +7739,17 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
  * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
  * to keep a loop from allocating without end. */
-static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
-                                    bool host_waits) {
+static oclw__block *oclw__pool_take(oclw_device *device, const oclw__spec *spec, bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
     size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (!oclw__block_serves(block, shape) || oclw__users_gated(&block->users)) continue;
+        if (!oclw__block_serves(block, spec) || oclw__users_gated(&block->users)) continue;
         if (host_waits && !oclw__users_done(&block->users))
             oldest_busy = block, busy++;
-        else if (!found || block->shape.size < found->shape.size)
+        else if (!found || block->spec.size < found->spec.size)
             found = block;
-        if (found && found->shape.size == shape->size) break;
+        if (found && found->spec.size == spec->size) break;
     }
     if (!found && busy > 1) found = oldest_busy;
     if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
@@ -7812,7 +7768,7 @@ static void oclw__block_destroy(oclw__block *block) {
         return;
     }
     oclw__views_release(block);
-    oclw__mem_release(device, block->mem, block->born, block->shape.type != 0);
+    oclw__mem_release(device, block->mem, block->born, block->spec.type != 0);
     oclw__free(&device->rt->heap, block->overlays);
     oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
@@ -7825,12 +7781,12 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) device->used_bytes -= added->shape.size;
-    if (added && added->shape.size > limit) {
+    if (added) device->used_bytes -= added->spec.size;
+    if (added && added->spec.size > limit) {
         oclw__list_add(&evicted, &added->link);
     } else if (added) {
         oclw__list_add(&device->pool, &added->link);
-        device->pool_bytes += added->shape.size;
+        device->pool_bytes += added->spec.size;
         device->pool_count++;
     }
     limit = OCLW__MIN(limit, OCLW__MAX(OCLW__POOL_MULTIPLE * device->peak_bytes, OCLW__POOL_FLOOR));
@@ -7876,17 +7832,17 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
 }
 
 /* A block of the device's own memory for this command: from the pool, or else new. */
-static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
+static cl_int oclw__pool_get(const oclw__command *command, const oclw__spec *spec,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, shape, (command->options & OCLW__HOST_WAITS) != 0);
+    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
     if (*block) return CL_SUCCESS;
     cl_int error;
-    cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
     if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+        mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
     if (error) return error;
-    *block = oclw__block_new(device, mem, OCLW__POOLED, shape);
+    *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
     if (!*block) return OCLW__REPORTED;
     oclw__lock(&device->lock);
     oclw__pool_count_use(*block);
@@ -8197,7 +8153,10 @@ static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mut
 /* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
-    if (oclw__try_lock(&root->mutex)) return oclw__unlock(&root->mutex), false;
+    if (oclw__try_lock(&root->mutex)) {
+        oclw__unlock(&root->mutex);
+        return false;
+    }
 #endif
     return !root->residence.queue;
 }
@@ -8214,10 +8173,10 @@ static const char *oclw__root_name(const oclw__root *root) {
 
 static bool oclw__root_constant(oclw__root *root) { return oclw__atomic_get(&root->constant) != 0; }
 
-static inline oclw__shape oclw__root_shape(const oclw__root *root) {
-    oclw__shape shape = OCLW__ZERO;
-    shape.size = root->whole.size;
-    return oclw__is_image(root) ? oclw__image_shape(&root->image) : shape;
+static inline oclw__spec oclw__root_spec(const oclw__root *root) {
+    oclw__spec spec = OCLW__ZERO;
+    spec.size = root->whole.size;
+    return oclw__is_image(root) ? oclw__image_spec(&root->image) : spec;
 }
 
 static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {
@@ -8343,22 +8302,6 @@ static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw
     } else {
         oclw__writes_append(root, write);
     }
-}
-
-/* Takes the next lost write off the list and gives its extent, or returns false. Start with *index
- * at write_count. */
-static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
-    oclw__write *writes = oclw__writes(root);
-    *lost = oclw__extent_of(&root->whole);
-    if (root->writes_missed) return root->writes_missed = false, true;
-    while (*index) {
-        oclw__write *write = &writes[--*index];
-        if (!oclw__use_lost(write->use)) continue;
-        *lost = write->at;
-        *write = writes[--root->write_count];
-        return true;
-    }
-    return false;
 }
 
 /* -- Marks: bytes that must not pass for a result -------------------------------------------------
@@ -8741,31 +8684,39 @@ static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__state_join(root, whole);
 }
 
-/* If a block's last write was lost, an upload to it may have been too. So its device's copy is
- * dropped wherever there is another. Bytes that the device alone has are left to the list of
- * pending writes. */
-static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
-    bool shared = oclw__stretch_holders(root, stretch) > 1;
-    for (size_t i = 0; shared && i < root->rt->device_count; i++) {
-        oclw__block *block =
-            (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
-        for (; block && block->span.at.start < stretch->span.at.end;
-             block = oclw__block_next(root, block->device, block))
-            if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
-    }
-    if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
+/* It cuts no stretch, as that could fail, so some of the bytes may still be flagged valid. The mark
+ * is what keeps them from being read. */
+static void oclw__state_mark_lost(oclw__root *root, oclw__extent lost) {
+    oclw__mark_lost(root, lost);
+    OCLW__EACH_STRETCH (stretch, root, lost)
+        if (oclw__covers(lost, stretch->span.at)) oclw__stretch_give(root, stretch, OCLW__NOBODY);
 }
 
-/* Marks the bytes of lost writes. It cuts no stretch, as that could fail, so some may still be
- * flagged valid; the mark is what keeps them from being read. */
+/* Finds the bytes that lost work has touched. */
 OCLW__COLD static void oclw__state_lose(oclw__root *root) {
-    oclw__extent whole = oclw__extent_of(&root->whole), lost;
-    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
-    for (size_t index = root->write_count; oclw__writes_take_lost(root, &index, &lost);) {
-        oclw__mark_lost(root, lost);
-        OCLW__EACH_STRETCH (stretch, root, lost)
-            if (oclw__covers(lost, stretch->span.at))
-                oclw__stretch_give(root, stretch, OCLW__NOBODY);
+    /* If a block's last write was lost, an upload to it may have been too. So its device's copy is
+     * dropped wherever there is another. */
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH (stretch, root, whole) {
+        if (oclw__stretch_holders(root, stretch) < 2) continue;
+        for (size_t i = 0; i < root->rt->device_count; i++) {
+            oclw__block *block =
+                (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
+            for (; block && block->span.at.start < stretch->span.at.end;
+                 block = oclw__block_next(root, block->device, block))
+                if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
+        }
+        if (!oclw__stretch_holders(root, stretch)) oclw__state_mark_lost(root, stretch->span.at);
+    }
+
+    /* Bytes that one device alone has are traced by the list of pending writes. */
+    if (root->writes_missed) oclw__state_mark_lost(root, whole);
+    root->writes_missed = false;
+    oclw__write *writes = oclw__writes(root);
+    for (size_t i = root->write_count; i--;) {
+        if (!oclw__use_lost(writes[i].use)) continue;
+        oclw__state_mark_lost(root, writes[i].at);
+        writes[i] = writes[--root->write_count];
     }
 }
 
@@ -8931,19 +8882,6 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
-/* For the quirk bad_tall_rects: whether the rows have gaps between them, and the height, taken as a
- * width, equals the row pitch. */
-static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
-    size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
-    return transfer->row_size < pitch &&
-           transfer->row_size / transfer->region[0] * transfer->region[1] == pitch;
-}
-
-static const char *oclw__transfer_name(const oclw__transfer *transfer) {
-    if (transfer->pattern) return "fill";
-    return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
-}
-
 /* A transfer of an extent of a buffer, or of a whole image. Both ends start out as the host's copy;
  * move one or both with oclw__end_in_block. */
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
@@ -8965,7 +8903,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;
-    end->type = block->shape.type;
+    end->type = block->spec.type;
     end->offset = oclw__block_offset(block, end->offset);
 }
 
@@ -9052,7 +8990,10 @@ static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__comman
                                     const char *reason) {
     if (!transfer->to.buffer) command->options |= OCLW__WRITES_HOST;
     command->record.kind = OCLW_PROFILE_TRANSFER;
-    command->record.name = oclw__transfer_name(transfer);
+    command->record.name = transfer->pattern        ? "fill"
+                           : !transfer->from.buffer ? "upload"
+                           : !transfer->to.buffer   ? "download"
+                                                    : "copy";
     command->record.reason = reason;
     command->record.bytes = command->size = oclw__transfer_bytes(transfer);
 }
@@ -9174,9 +9115,9 @@ typedef struct {
 
     /* Known once the operation has begun. */
     oclw__block *block;
-    size_t offset;           /* of the buffer's first byte in *mem */
-    oclw__block *proxy;      /* see proxy.c */
-    unsigned char *snapshot; /* see check.c */
+    size_t offset;         /* of the buffer's first byte in *mem */
+    oclw__block *proxy;    /* see proxy.c */
+    unsigned char *before; /* see check.c */
 } oclw__need;
 
 /* A command on memory; see operation.c. */
@@ -9318,15 +9259,6 @@ static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__
     return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
 }
 
-/* Submits a transfer as all rows but the last, and then that one, in every slice. */
-static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
-                                                oclw__command *command) {
-    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
-    bottom.region[2] = top.region[2];
-    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
-    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
-}
-
 /* Small enough to stay in a GPU's cache, and a multiple of every pattern. */
 #define OCLW__FILL_SCRATCH (16 * OCLW__MIB)
 
@@ -9335,13 +9267,13 @@ typedef oclw_status oclw__detour(const oclw__transfer *transfer, oclw__root *roo
                                  oclw__command *command, const oclw__end *scratch);
 
 static oclw_status oclw__take_detour(const oclw__transfer *transfer, oclw__root *root,
-                                     oclw__command *command, const oclw__shape *shape,
+                                     oclw__command *command, const oclw__spec *spec,
                                      oclw__detour *detour) {
     oclw__block *block = NULL;
-    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, shape, &block),
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, spec, &block),
                               command->record.name));
-    oclw__end scratch = {&root->whole, block->mem,  shape->type, NULL, 0,
-                         {0, 0, 0},    shape->size, shape->size};
+    oclw__end scratch = {&root->whole, block->mem, spec->type, NULL, 0,
+                         {0, 0, 0},    spec->size, spec->size};
     oclw_status status = oclw__users_order(&block->users, command, oclw__everything, true);
     if (!status) status = detour(transfer, root, command, &scratch);
     oclw__users_add(&block->users, command->use, oclw__everything, true);
@@ -9399,9 +9331,9 @@ static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *roo
         step.pattern_size = unit;
         step.region[0] = step.row_size = unit < period ? unit : left - left % unit;
         if (device->quirks.short_fills && (uint64_t)step.to.offset + step.row_size > UINT32_MAX) {
-            oclw__shape shape = OCLW__ZERO;
-            shape.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
-            OCLW__TRY(oclw__take_detour(&step, root, command, &shape, oclw__fill_by_copies));
+            oclw__spec spec = OCLW__ZERO;
+            spec.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
+            OCLW__TRY(oclw__take_detour(&step, root, command, &spec, oclw__fill_by_copies));
         } else {
             OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
         }
@@ -9436,12 +9368,20 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
         !(transfer->from.type && transfer->to.type)) {
         oclw_image_desc layer = image->buffer->root->image;
         layer.size.size[1] = 1;
-        oclw__shape shape = oclw__image_shape(&layer);
-        return oclw__take_detour(transfer, root, command, &shape, oclw__copy_by_layers);
+        oclw__spec spec = oclw__image_spec(&layer);
+        return oclw__take_detour(transfer, root, command, &spec, oclw__copy_by_layers);
     }
     if (rows == 1 || oclw__moves_whole(transfer, device)) {
-        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
-            return oclw__transfer_submit_in_two(transfer, root, command);
+        /* Tall: the rows have gaps between them, and the height, taken as a width, is the pitch. */
+        size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
+        if (device->quirks.bad_tall_rects && transfer->row_size < pitch &&
+            transfer->row_size / transfer->region[0] * transfer->region[1] == pitch) {
+            oclw__transfer top = *transfer,
+                           last_rows = oclw__transfer_row(transfer, --top.region[1]);
+            last_rows.region[2] = top.region[2];
+            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, verb));
+            return oclw__submit(root, command, oclw__enqueue_transfer, &last_rows, verb);
+        }
         cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
         if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
             !device->quirks.refuses_end_rects)
@@ -9583,17 +9523,6 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
     return OCLW_OK;
 }
 
-/* Warns once about a loop that calls oclw_finish, and so uploads a large array each time round. */
-static void oclw__count_refill(oclw__root *root) {
-    bool counts = root->finished && root->whole.size >= OCLW__LARGE;
-    if (!counts || ++root->refills != 8) return;
-    oclw__warn(root->rt,
-               OCLW__ROOT
-               " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
-               "oclw_buffer_host on only the arrays that the host needs",
-               OCLW__ROOT_ARGS(root));
-}
-
 static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
@@ -9619,15 +9548,19 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     if (!queue) return oclw__failure();
     oclw__command command;
     oclw__command_init(&command, queue, aside ? OCLW__FENCED : 0);
-    oclw__count_refill(root);
+    if (root->finished && root->whole.size >= OCLW__LARGE && ++root->refills == 8)
+        oclw__warn(root->rt,
+                   OCLW__ROOT
+                   " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
+                   "oclw_buffer_host on only the arrays that the host needs",
+                   OCLW__ROOT_ARGS(root));
     OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
     oclw__state_gain(root, gap->at, oclw__holder(device));
     return OCLW_OK;
 }
 
-/* Gives up a block and the bytes in it, even if no other holder has them; oclw__block_evict saves
- * them first. A wrap's commands are waited for. The root is retired, or has had oclw__state_prepare
- * for the block's extent. */
+/* Takes a block from its root, whatever is in it. A wrap's commands are waited for. The root is
+ * retired, or has had oclw__state_prepare for the block's extent. */
 static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     oclw_status status = OCLW_OK;
     if (block == root->wrap) {
@@ -9641,17 +9574,22 @@ static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     return status;
 }
 
-/* Gives up a block, after downloading those of its bytes that the host lacks. A NULL `reason` skips
- * the download, and those bytes are lost. It is not for a lent block, or for the one on
- * root->home. */
-static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
+/* Downloads those of a block's bytes that the host lacks. The block may be NULL. */
+static oclw_status oclw__block_save(oclw__root *root, const oclw__block *block,
+                                    const char *reason) {
+    if (!block) return OCLW_OK;
     oclw__extent rest = block->span.at;
-    for (oclw__gap gap;
-         reason && oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
          rest.start = gap.at.end)
         if (gap.source != OCLW__NOBODY &&
             oclw__state_has_some(root, gap.at, oclw__holder(block->device)))
             OCLW__TRY(oclw__download(root, gap.at, reason));
+    return OCLW_OK;
+}
+
+/* Gives up a block of a root that is still in use. Bytes that only it has are lost, so save it
+ * first if they matter. It is not for a lent block, or for the one on root->home. */
+static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block) {
     OCLW__TRY(oclw__state_prepare(root, block->span.at));
     oclw_status status = block == root->wrap ? oclw__users_wait_all(&block->users) : OCLW_OK;
     oclw__state_sweep(root); /* Only the block can tell whether it missed an upload. */
@@ -9797,7 +9735,7 @@ static size_t oclw__check_margin(const oclw__root *root, const oclw_device *devi
 static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, oclw_queue *queue) {
     static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     /* Its start may wrap below 0; oclw__block_offset undoes that. */
-    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->shape.size);
+    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->spec.size);
     return oclw__paint(root, all, block, queue, &margin_byte);
 }
 
@@ -9837,9 +9775,9 @@ static oclw_status oclw__check_discarded(oclw_buffer *buffer) {
  *
  * A root that is too large for one block gets windows instead; see window.c. */
 
-/* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
-static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
-    if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
+/* Removes the wrap or the pin, whichever there is. It does not save the wrap's bytes. */
+static oclw_status oclw__unwrap(oclw__root *root) {
+    if (root->wrap) return oclw__block_evict(root, root->wrap);
     oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
     oclw__pin_release(&root->pin);
     return status;
@@ -9847,7 +9785,7 @@ static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
 
 /* A wrap of oclw's own memory takes in the rest of its last cache line. */
 static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
-    size_t size = oclw__root_shape(root).size;
+    size_t size = oclw__root_spec(root).size;
     bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
     return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
 }
@@ -9862,7 +9800,7 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
     if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
-    if (is_image && oclw__root_shape(root).size != root->whole.size) return OCLW__WRAP_USELESS;
+    if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
     oclw__wrap_use use =
         oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
@@ -9872,23 +9810,18 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
                                                                              : OCLW__WRAP_USELESS;
 }
 
-/* Whether a device stays with its own block, without considering the wrap. It considers the wrap
- * only for a claim on the whole root: a write that needs no bytes but the host's, or any while its
- * block has no valid bytes. */
-static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
-    const oclw__root *root = claim->root;
-    if (claim->writes && oclw__claims_all(claim) &&
-        (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST)))
-        return false;
-    return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
-}
-
-/* Whether there is no call to reconsider the block that a device has. */
+/* Whether a device keeps the block that it has, with no second look. One with a block of its own
+ * considers the wrap only for a claim on the whole root: a write that needs no bytes but the
+ * host's, or any while its block has no valid bytes. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
-    if (block != root->wrap) return !root->host || oclw__keeps_block(claim, block->device);
-    return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
+    if (block == root->wrap)
+        return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
+    if (!root->host || !oclw__claims_all(claim)) return true;
+    bool starts_from_host =
+        claim->writes && (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST));
+    return !starts_from_host && oclw__state_has_some(root, claim->at, oclw__holder(block->device));
 }
 
 /* Whether a device that could have the wrap, and has not, should take it now. */
@@ -9909,25 +9842,21 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
 }
 
 /* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. A NULL `reason` says that the claim overwrites the whole root,
- * so the old blocks go without a download. */
-static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__extent whole = oclw__extent_of(&root->whole);
-    if (reason && oclw__claims_all(claim)) OCLW__TRY(oclw__download(root, whole, reason));
-    OCLW__TRY(oclw__unwrap(root, reason));
+ * the root is copied from then on. The old blocks have been saved, if their bytes matter. */
+static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
+    OCLW__TRY(oclw__unwrap(root));
     cl_int error;
-    oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__wrap_size(root, device);
-    cl_mem mem = oclw__mem_create(device, &shape, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
+    oclw__spec spec = oclw__root_spec(root);
+    spec.size = oclw__wrap_size(root, device);
+    cl_mem mem = oclw__mem_create(device, &spec, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
+    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &spec);
     if (!block) return oclw__failure();
     oclw__block *own = oclw__block_next(root, device, NULL);
     if (own) (void)oclw__block_release(root, own);
-    oclw__block_attach(root, block, whole, 0);
+    oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     root->wrap = block;
     return OCLW_OK;
 }
@@ -9936,12 +9865,12 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
     oclw_device *device = command->queue->device;
-    oclw__shape shape = oclw__root_shape(root);
+    oclw__spec spec = oclw__root_spec(root);
     size_t size = lead + oclw__extent_size(extent);
     size_t margin = oclw__check_margin(root, device, size);
-    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
+    if (!oclw__is_image(root)) spec.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
-    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &spec, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
     return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
@@ -9963,16 +9892,22 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *bloc
     oclw_device *device = command->queue->device;
     if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
-        size_t size = oclw__root_shape(root).size;
+        size_t size = oclw__root_spec(root).size;
         if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
     }
-    const char *reason = claim->keeps || !oclw__claims_all(claim) ? "another device" : NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
     bool has_wrap = block && block == root->wrap;
-    if (has_wrap ? !use : use && oclw__should_wrap(claim, device, use)) {
-        root->unsaved = !reason && oclw__state_lacks(root, claim->at, OCLW__HOST);
-        OCLW__TRY(has_wrap ? oclw__unwrap(root, reason) : oclw__wrap(claim, device, reason));
+    bool drop_wrap = has_wrap && use == OCLW__WRAP_USELESS;
+    bool make_wrap =
+        !has_wrap && use != OCLW__WRAP_USELESS && oclw__should_wrap(claim, device, use);
+    if (drop_wrap || make_wrap) {
+        bool all = oclw__claims_all(claim), overwrites = all && !claim->keeps;
+        root->unsaved = overwrites && oclw__state_lacks(root, claim->at, OCLW__HOST);
+        if (make_wrap && all && !overwrites)
+            OCLW__TRY(oclw__download(root, claim->at, "another device"));
+        if (!overwrites) OCLW__TRY(oclw__block_save(root, root->wrap, "another device"));
+        OCLW__TRY(make_wrap ? oclw__wrap(root, device) : oclw__unwrap(root));
     }
     if (root->blocks[device->index]) return OCLW_OK;
     return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);
@@ -9988,10 +9923,12 @@ static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device
     return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;
 }
 
-/* Evicts the device's windows that overlap an extent. */
+/* Saves and evicts the device's windows that overlap an extent. */
 static oclw_status oclw__windows_evict(oclw__root *root, oclw_device *device, oclw__extent extent) {
-    for (void *block; (block = oclw__span_find(root->blocks[device->index], extent)) != NULL;)
-        OCLW__TRY(oclw__block_evict(root, (oclw__block *)block, "room on the device"));
+    for (void *block; (block = oclw__span_find(root->blocks[device->index], extent)) != NULL;) {
+        OCLW__TRY(oclw__block_save(root, (oclw__block *)block, "room on the device"));
+        OCLW__TRY(oclw__block_evict(root, (oclw__block *)block));
+    }
     return OCLW_OK;
 }
 
@@ -10018,13 +9955,13 @@ static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
     return oclw__allocate(root, extent, lead, command);
 }
 
-/* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
+/* -- Making bytes ready, on a device or on the host -----------------------------------------------
  *
- * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * Acquiring adds valid copies, and the others stay valid until oclw__commit, once the driver has
- * accepted the command. So a command that it refuses loses nothing, with one exception: placing a
- * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
- */
+ * Every use of memory but a steady launch comes through oclw__make_ready or oclw__ready_on_host,
+ * with the root locked. That adds valid copies, and the others stay valid until oclw__commit, once
+ * the driver has accepted the command. So a command that it refuses loses nothing, with one
+ * exception: placing a root that is to be overwritten whole may give up a block unsaved. Its bytes
+ * then count as lost. */
 
 /* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
 static bool oclw__operation_gated(const oclw__operation *op) {
@@ -10081,20 +10018,6 @@ static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *bloc
     return OCLW_OK;
 }
 
-/* Sees that the command's device has blocks for all that it does to one root. */
-static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *claim) {
-    oclw__root *root = claim->root;
-    oclw__command *command = &op->command;
-    oclw_device *device = command->queue->device;
-    if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
-    if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
-    oclw__block *block = oclw__block_over(root, device, claim->at);
-    if (block && oclw__placed(claim, block)) return OCLW_OK;
-    if (!root->loans) OCLW__TRY(oclw__place(claim, block, command));
-    block = oclw__block_over(root, device, claim->at);
-    return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
-}
-
 /* Brings what the block lacks of the need's bytes. */
 static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, bool queue_busy) {
     oclw__root *root = need->claim.root;
@@ -10116,28 +10039,38 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
     return OCLW_OK;
 }
 
-/* Whether a large upload would do well to run beside the queue's work. */
-static bool oclw__queue_busy(const oclw__operation *op) {
-    oclw__use nothing = {op->command.queue, 0};
-    oclw_device *device = nothing.queue->device;
-    OCLW__EACH_CLAIM (claim, op)
-        if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
-            return !device->info->unified_memory && oclw__work_beyond(nothing) &&
-                   !oclw__operation_gated(op);
-    return false;
-}
-
 /* Makes every need's block ready, and orders the command after its users. */
-static oclw_status oclw__acquire(oclw__operation *op) {
+static oclw_status oclw__make_ready(oclw__operation *op) {
     oclw_device *device = op->command.queue->device;
-    bool queue_busy = oclw__queue_busy(op);
-    OCLW__EACH_CLAIM (claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    oclw__use nothing = {op->command.queue, 0};
+    bool large = false; /* A large upload does well to run beside the work that is on the queue. */
+    OCLW__EACH_CLAIM (claim, op)
+        large = large || oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE;
+    bool queue_busy = large && !device->info->unified_memory && oclw__work_beyond(nothing) &&
+                      !oclw__operation_gated(op);
+
+    /* First the device gets blocks for all that the command does to each root. */
+    OCLW__EACH_CLAIM (claim, op) {
+        oclw__root *root = claim->root;
+        oclw__block *block = oclw__block_over(root, device, claim->at);
+        if (root->kind == OCLW__SHARED) {
+            OCLW__TRY(oclw__svm_hand_over(root, op->command.queue));
+        } else if (oclw__needs_windows(root, device)) {
+            OCLW__TRY(oclw__place_windows(op, root));
+        } else if (!block || !oclw__placed(claim, block)) {
+            if (!root->loans) OCLW__TRY(oclw__place(claim, block, &op->command));
+            block = oclw__block_over(root, device, claim->at);
+            if (block->untouched) OCLW__TRY(oclw__block_start(claim, block, &op->command));
+        }
+    }
+    /* Then the blocks get the bytes that they lack. */
     OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         need->block = oclw__block_over(claim->root, device, claim->at);
         if (claim->keeps && !oclw__state_has(claim->root, claim->at, oclw__holder(device)))
             OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
     }
+    /* Those uploads are users too, so ordering comes last. */
     OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         if (claim->writes && !oclw__is_whole(claim->root, claim->at))
@@ -10162,7 +10095,7 @@ static inline void oclw__commit(const oclw__operation *op) {
 
 /* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
  * failure, no device is using those bytes. */
-static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
+static oclw_status oclw__ready_on_host(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     bool is_svm = root->kind == OCLW__SHARED;
     oclw__state_sweep(root);
@@ -10186,19 +10119,19 @@ static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reas
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
  * A launch's arguments are read before and after it, together with the bytes on either side: the
- * block's margins, or for a slice its neighbours. The copy from before is the need's snapshot. */
+ * block's margins, or for a slice its neighbours. The need keeps the copy from before. */
 
-/* How many bytes a snapshot has before the need's own, or with `after` behind them. */
+/* How many bytes such a copy has before the need's own, or with `after` behind them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
     if (oclw__is_image(need->claim.root)) return 0;
-    size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
+    size_t room = after ? block->spec.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
     return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
-/* The extent of a snapshot. Its start may wrap below 0, so use only its size and its offsets in the
+/* The extent of that copy. Its start may wrap below 0, so use only its size and its offsets in the
  * block. */
 static oclw__extent oclw__need_surround(const oclw__need *need) {
     oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
@@ -10240,7 +10173,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
  * it. */
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
-    const unsigned char *own = need->snapshot + oclw__margin(need, false);
+    const unsigned char *own = need->before + oclw__margin(need, false);
     OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
         oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
         if (oclw__flags(stretch)[OCLW__HOST] &&
@@ -10267,7 +10200,7 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
     return false;
 }
 
-/* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
+/* Poisons what is to be overwritten, and makes the copies. Making one blocks, so there are none
  * for a gated operation. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
@@ -10281,7 +10214,7 @@ static oclw_status oclw__check_before(oclw__operation *op) {
     }
     OCLW__EACH_NEED (need, op) {
         if (!need->param || !op->checked) continue;
-        OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
+        OCLW__TRY(oclw__need_read(need, queue, &need->before));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
     OCLW__EACH_NEED (need, op)
@@ -10293,18 +10226,18 @@ static oclw_status oclw__check_before(oclw__operation *op) {
 static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
     oclw__root *root = need->claim.root;
     const char *kernel = op->command.record.name;
-    size_t before = oclw__margin(need, false), size = need->buffer->size;
-    if (at >= before && at - before < size)
+    size_t lead = oclw__margin(need, false), size = need->buffer->size;
+    if (at >= lead && at - lead < size)
         return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
                           "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
                           ", passed read-only for \"%s\"; "
                           "pass it as writable, or mend the kernel",
-                          kernel, at - before, OCLW__ROOT_ARGS(root), need->param);
+                          kernel, at - lead, OCLW__ROOT_ARGS(root), need->param);
     return OCLW__FAIL(
         root->rt, OCLW_ERROR_CHECK,
         "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
         "given of %s; check the range and the kernel's indices",
-        kernel, need->param, at < before ? "-" : "", at < before ? before - at : at - before, size,
+        kernel, need->param, at < lead ? "-" : "", at < lead ? lead - at : at - lead, size,
         oclw__root_name(root));
 }
 
@@ -10316,12 +10249,12 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
     size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
     for (size_t at = 0; !status && at < size; at++) {
         if (at == own && need->claim.writes) at += need->buffer->size;
-        if (at == size || now[at] == need->snapshot[at] ||
+        if (at == size || now[at] == need->before[at] ||
             oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
                                     true))
             continue;
         stray = OCLW__MIN(stray, at);
-        now[at] = need->snapshot[at];
+        now[at] = need->before[at];
     }
     if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
     oclw__free(&need->claim.root->rt->heap, now);
@@ -10333,9 +10266,9 @@ static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
     for (int writes = 1; op->checked && writes >= 0; writes--)
         OCLW__EACH_NEED (need, op) {
-            if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
+            if (!need->before || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));
-            oclw__free(&need->claim.root->rt->heap, need->snapshot);
+            oclw__free(&need->claim.root->rt->heap, need->before);
         }
     return status;
 }
@@ -10363,10 +10296,10 @@ static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, 
  * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
-    oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__pool_size(user->queue->device, need->buffer->size);
+    oclw__spec spec = oclw__root_spec(root);
+    spec.size = oclw__pool_size(user->queue->device, need->buffer->size);
     OCLW__TRY(
-        oclw__submitted(root, user, oclw__pool_get(user, &shape, &need->proxy), "copy a slice of"));
+        oclw__submitted(root, user, oclw__pool_get(user, &spec, &need->proxy), "copy a slice of"));
     oclw__block *proxy = need->proxy;
     proxy->span.at = need->claim.at;
     proxy->lead = 0;
@@ -10470,19 +10403,6 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
-static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
-                                      oclw__block *under) {
-    oclw_device *device = under->device;
-    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
-        return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
-                                 need->mem);
-    return OCLW__FAIL(
-        device->rt, OCLW_ERROR_UNSUPPORTED,
-        "cannot run %s on %s: its driver crashes if an image over a buffer is a command's only "
-        "memory object; use the buffer itself, or pass a second one",
-        op->command.record.name, device->info->name);
-}
-
 /* Sets each need's *mem: to its block's object, a view, a proxy, or an overlay on one of those. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
@@ -10503,7 +10423,16 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     OCLW__EACH_NEED (need, op) {
         oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
         if (proxy) *need->mem = proxy->mem, need->offset = 0;
-        if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));
+        if (!need->overlay) continue;
+        oclw_device *device = need->block->device;
+        if (op->need_count == 1 && !op->lends && device->quirks.lone_overlays_crash)
+            return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot run %s on %s: its driver crashes if an image over a buffer "
+                              "is a command's only "
+                              "memory object; use the buffer itself, or pass a second one",
+                              op->command.record.name, device->info->name);
+        OCLW__TRY(oclw__overlay_get(proxy ? proxy : need->block, need->buffer->image,
+                                    &need->buffer->overlay_hint, need->mem));
     }
     return OCLW_OK;
 }
@@ -10532,7 +10461,9 @@ static inline oclw__results oclw__results_count(const oclw_queue *queue, const o
         if (!used && !(heavy && oclw__is_result(&need->claim))) continue;
         const oclw__need *first = needs; /* A root counts once. */
         while (first->claim.root != root) first++;
-        if (first == need) ++*(used ? &results.used : &results.added);
+        if (first != need) continue;
+        results.used += used;
+        results.added += !used;
     }
     return results;
 }
@@ -10630,8 +10561,9 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
     oclw_buffer *slice = need->buffer;
     oclw__block *block = need->block = root->residence.block;
     size_t holder = oclw__holder(block->device);
-    bool valid = root->residence.allows[claim->writes] ||
-                 (claim->writes ? oclw__state_has_alone : oclw__state_has)(root, claim->at, holder);
+    bool valid = root->residence.allows[claim->writes];
+    if (!valid && claim->writes) valid = oclw__state_has_alone(root, claim->at, holder);
+    if (!valid && !claim->writes) valid = oclw__state_has(root, claim->at, holder);
     if (!valid || !slice->opens) return false;
     if (claim->writes && root->write_count + need_count > root->write_capacity) return false;
     need->offset = slice->offset;
@@ -10740,7 +10672,7 @@ static void oclw__operation_merge(oclw__operation *op) {
             op->claims[i] = need->claim;
         }
         need->proxy = NULL;
-        need->snapshot = NULL;
+        need->before = NULL;
     }
 }
 
@@ -10789,7 +10721,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     op->rejected = false;
     OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
 
-    OCLW__TRY(oclw__acquire(op));
+    OCLW__TRY(oclw__make_ready(op));
     OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
     OCLW__TRY(oclw__gl_acquire(op));
@@ -10858,11 +10790,11 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
                       (int)access);
 }
 
-/* Acquires for the host's own use of the bytes. The root is locked. */
+/* Makes the bytes ready for the host's own use. The root is locked. */
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
-    oclw_status status = oclw__acquire_host(claim, reason);
+    oclw_status status = oclw__ready_on_host(claim, reason);
     if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
@@ -10912,7 +10844,7 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     oclw__operation_merge(&op);
     OCLW__TRY(oclw__fetch_command(block, &op.command));
     op.command.record.reason = reason;
-    oclw_status status = oclw__acquire(&op);
+    oclw_status status = oclw__make_ready(&op);
     status = oclw__first(status, oclw__users_wait_all(&block->users));
     oclw__state_sweep(root);
     if (!status) oclw__commit(&op);
@@ -10923,7 +10855,7 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
  * the host becomes the only holder anyway, and what did not arrive is marked. */
 static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
-    oclw_status status = oclw__acquire_host(claim, reason);
+    oclw_status status = oclw__ready_on_host(claim, reason);
     if (!status || !claim->writes) return status;
     oclw__claim missing = *claim;
     oclw__extent rest = claim->at;
@@ -11002,7 +10934,8 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     if (root->kind != OCLW__WRAPPED) return status;
     /* Slices are left, but the array may be about to go. */
     status = oclw__first(status, oclw__users_wait_all(&root->host_users));
-    return oclw__first(status, oclw__unwrap(root, reason));
+    oclw_status unsaved = oclw__block_save(root, root->wrap, reason);
+    return oclw__first(status, unsaved ? unsaved : oclw__unwrap(root));
 }
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
@@ -11067,8 +11000,8 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
 
 /* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
 static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
-    oclw__shape shape = oclw__root_shape(root);
-    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
+    oclw__spec spec = oclw__root_spec(root);
+    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &spec);
     if (!block) return false;
     root->home = device;
     oclw__root_lock(root);
@@ -11124,13 +11057,6 @@ static oclw_buffer *oclw__root_reopen(oclw__root *root) {
     return &root->whole;
 }
 
-/* Whether two roots over the host's memory are the same array, in the same shape. */
-static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
-    oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
-    return a->host == b->host && a->whole.size == b->whole.size &&
-           a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
-}
-
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
@@ -11139,14 +11065,14 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
     oclw__state_sweep(root);
     if (was_constant && !constant) {
-        OCLW__TRY(oclw__unwrap(root, NULL));
+        OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
         oclw__atomic_add(&root->constant, -1);
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
         if (oclw__users_gated(&root->wrap->users)) return OCLW_OK;
-        OCLW__TRY(oclw__unwrap(root, NULL));
+        OCLW__TRY(oclw__unwrap(root));
     }
     oclw__state_trust(root, OCLW__HOST);
     if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
@@ -11157,7 +11083,9 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
  * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
  * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (oclw__same_array(root, wanted)) {
+    oclw__spec had = oclw__root_spec(root), asked = oclw__root_spec(wanted);
+    if (root->host == wanted->host && root->whole.size == wanted->whole.size &&
+        root->image.row_pitch == wanted->image.row_pitch && oclw__same_spec(&had, &asked)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;
@@ -11503,28 +11431,13 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     oclw__root *root = end->buffer->root;
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
-    size_t size = oclw__root_shape(root).size;
+    size_t size = oclw__root_spec(root).size;
     if (!end->type) {
         (void)oclw__end_extent(transfer, end, &size);
         claim.at = oclw__extent_at(end->offset, size);
     }
     claim.keeps = claim.reads || oclw__transfer_bytes(transfer) < size;
     return claim;
-}
-
-/* A small blocking write need not wait for the queue's work: it can go from a copy of its bytes.
- * Returns whether it was tried in that way. */
-static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw__command *command) {
-    if (root->kind != OCLW__ALLOCATED || oclw__transfer_bytes(transfer) != transfer->row_size)
-        return false;
-    oclw__staged *staged =
-        oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
-    if (!staged) return false;
-    transfer->from.host = (unsigned char *)(staged + 1);
-    command->options &= ~(unsigned)OCLW__BLOCKS;
-    (void)oclw__transfer_submit(transfer, root, command);
-    oclw__staged_keep(staged, command->queue, command->use);
-    return true;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
@@ -11539,8 +11452,21 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
     if (late && !downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
-    if (blocks && !downloads && oclw__write_staged(transfer, root, command))
-        return command->calls ? OCLW_OK : oclw__failure();
+
+    /* A small blocking write need not wait for the queue's work: it can go from a copy of its
+     * bytes. */
+    bool may_stage = blocks && !downloads && root->kind == OCLW__ALLOCATED &&
+                     oclw__transfer_bytes(transfer) == transfer->row_size;
+    oclw__staged *staged =
+        may_stage ? oclw__staged_new(command->queue, end->host, transfer->row_size) : NULL;
+    if (staged) {
+        transfer->from.host = (unsigned char *)(staged + 1);
+        command->options &= ~(unsigned)OCLW__BLOCKS;
+        oclw_status status = oclw__transfer_submit(transfer, root, command);
+        oclw__staged_keep(staged, command->queue, command->use);
+        return command->calls ? OCLW_OK : status;
+    }
+
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && downloads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
     return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
@@ -11586,7 +11512,7 @@ static oclw__block *oclw__newest_block(const oclw__claim *claim) {
 }
 
 /* Finds a blocking write its queue: the default one, unless it would wait there for work that it
- * does not need. A small one does not wait at all; see oclw__write_staged. */
+ * does not need. A small one does not wait at all; see oclw__transfer_with_host. */
 static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *block,
                                        oclw__command *command) {
     oclw__root *root = claim->root;
@@ -11616,9 +11542,9 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__root_lock(root);
     oclw__state_sweep(root);
     oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
-    bool on_host =
-        root->retired || root->mapped ||
-        (reads ? !block || !oclw__state_lacks(root, claim.at, OCLW__HOST) : !block && root->host);
+    bool reads_host = reads && (!block || !oclw__state_lacks(root, claim.at, OCLW__HOST));
+    bool writes_host = !reads && !block && root->host;
+    bool on_host = root->retired || root->mapped || reads_host || writes_host;
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
         if (!status) end->host = root->host + end->offset;
@@ -11754,7 +11680,8 @@ static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool wr
     OCLW__TRY(oclw__enter_buffer(buffer, call));
     oclw__request request = OCLW__ZERO;
     request.call = call;
-    *(writes ? &request.to : &request.from) = buffer;
+    request.from = writes ? NULL : buffer;
+    request.to = writes ? buffer : NULL;
     request.host = host;
     if (rect) request.rect = *rect;
     request.desc = desc;
@@ -11892,7 +11819,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__command_marker(&op.command); /* Acquiring has done the work. */
+    if (!status) status = oclw__command_marker(&op.command); /* Beginning has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -11904,7 +11831,7 @@ OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data
     return NULL;
 }
 
-/* -- Images: roots with a shape, or slices of a buffer with one -------------------------------- */
+/* -- Images: roots with a format, or slices of a buffer with one ------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
@@ -12092,8 +12019,10 @@ OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, c
     size_t size = sizeof pixel;
     if (buffer->is_slice && color) {
         size = oclw__pixel_size(buffer->image->format);
-        if (oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel))
-            return oclw__spoil(buffer), oclw__failure();
+        oclw_status status =
+            oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel);
+        if (status) oclw__spoil(buffer);
+        OCLW__TRY(status);
         color = &pixel;
     }
     return oclw__fill(__func__, buffer, rect, color, size, desc);
@@ -12177,23 +12106,18 @@ typedef struct {
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
-/* A proxy and the bytes that it copies cannot both be lent while either may be written. */
-static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
-    OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if ((loan->proxy || need->proxy) && (loan->claim.writes || need->claim.writes) &&
-            oclw__overlap(loan->claim.at, need->claim.at))
+/* Takes over the need's proxy. */
+static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
+    OCLW__EACH (oclw__loan, other, root->borrowed)
+        if ((other->proxy || need->proxy) && (other->claim.writes || need->claim.writes) &&
+            oclw__overlap(other->claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
                               "one of them; lend the whole, and pass offsets",
                               OCLW__ROOT_ARGS(root));
-    return OCLW_OK;
-}
-
-/* Takes over the need's proxy. */
-static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
-    oclw__root *root = need->claim.root;
-    OCLW__TRY(oclw__loan_allowed(root, need));
     if (command->wait_count)
         OCLW__TRY(oclw__submitted(
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
@@ -12337,20 +12261,6 @@ typedef struct {
     bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
-static cl_int oclw__describe_image(cl_mem mem, oclw__foreign *foreign) {
-    oclw_image_desc *image = &foreign->image;
-    size_t *size = image->size.size;
-    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
-    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
-    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
-        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
-    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
-    for (unsigned d = 0; d < dims && !error; d++)
-        error = OCLW__GET(Image, mem, queries[d], size[d]);
-    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
-    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
-}
-
 static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     cl_mem_object_type type = 0;
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
@@ -12359,7 +12269,18 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
         if (oclw__image_types[i].cl == type)
             foreign->image.type = (oclw_image_type)i, foreign->known = true;
-    return error || !foreign->image.type ? error : oclw__describe_image(mem, foreign);
+    oclw_image_desc *image = &foreign->image;
+    if (error || !image->type) return error;
+
+    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
+    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
+    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
+        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
+    error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
+    for (unsigned d = 0; d < dims && !error; d++)
+        error = OCLW__GET(Image, mem, queries[d], image->size.size[d]);
+    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
+    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
 }
 
 /* Two roots over one object would not see each other's writes, so it has one. Its owner may have
@@ -12421,7 +12342,7 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
     oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
     if (!buffer) return NULL;
     oclw_image *image =
-        oclw__image_over(buffer, oclw__image_shape(&foreign.image).size, foreign.image.format);
+        oclw__image_over(buffer, oclw__image_spec(&foreign.image).size, foreign.image.format);
     (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
     return image;
 }
@@ -24931,7 +24852,7 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
 
 OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
-    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__event_signal(event, true);
+    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__gate_open(rt, &event->gate, true);
     (void)oclw__each_queue_of(rt, oclw__queue_wait);
     (void)oclw__each_root(rt, false, oclw__root_end_loans);
     (void)oclw_finish(rt);

@@ -101,7 +101,7 @@ OCLW_API oclw_status oclw_finish(oclw_runtime *rt) {
 
 OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
     OCLW__TRY(OCLW__ENTER(rt));
-    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__event_signal(event, true);
+    OCLW__EACH (oclw_event, event, rt->events) (void)oclw__gate_open(rt, &event->gate, true);
     (void)oclw__each_queue_of(rt, oclw__queue_wait);
     (void)oclw__each_root(rt, false, oclw__root_end_loans);
     (void)oclw_finish(rt);

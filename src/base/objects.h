@@ -10,7 +10,7 @@ struct oclw_device {
     const oclw_device_info *info;
     oclw__quirks quirks;
 
-    oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__submit_in_turn */
+    oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__command_submit */
     oclw_queue *last_queue;
     uint64_t last_launch;
 

@@ -17,33 +17,24 @@ typedef struct {
     size_t count;
 } oclw__profile;
 
-/* The slot with that total, or the empty one where it belongs. */
-static oclw__total **oclw__profile_slot(oclw__profile *profile, const oclw__record *record) {
-    for (uint64_t hash = oclw__hash(record->name, strlen(record->name));; hash++) {
-        oclw__total **slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
-        if (!*slot) return slot;
-        if ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name))
-            return slot;
-    }
-}
-
-static oclw__total *oclw__profile_find(oclw__profile *profile, const oclw_allocator *heap,
-                                       const oclw__record *record) {
-    oclw__total **slot = oclw__profile_slot(profile, record);
-    if (*slot) return *slot;
-    size_t size = strlen(record->name) + 1;
-    if (profile->count < OCLW__PROFILE_ROWS)
-        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
-    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
-    if (total->row.name) return total;
-    total->row.kind = record->kind;
-    total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
-    return profile->totals[profile->count++] = total;
-}
-
 static void oclw__profile_add(oclw__profile *profile, const oclw_allocator *heap,
                               const oclw__record *record) {
-    oclw__total *total = oclw__profile_find(profile, heap, record);
+    size_t size = strlen(record->name) + 1;
+    oclw__total **slot; /* with this record's total, or empty where that belongs */
+    for (uint64_t hash = oclw__hash(record->name, size - 1);; hash++) {
+        slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
+        if (!*slot ||
+            ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name)))
+            break;
+    }
+    if (!*slot && profile->count < OCLW__PROFILE_ROWS)
+        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
+    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
+    if (!total->row.name) {
+        total->row.kind = record->kind;
+        total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
+        profile->totals[profile->count++] = total;
+    }
     total->row.calls += !record->continued;
     total->row.bytes += record->bytes;
     total->row.cache_hits += record->cache_hit;

@@ -111,7 +111,10 @@ typedef struct {
 static void oclw__list_add(oclw__list *list, oclw__link *link) {
     link->previous = NULL;
     link->next = list->first;
-    *(list->first ? &list->first->previous : &list->last) = link;
+    if (list->first)
+        list->first->previous = link;
+    else
+        list->last = link;
     list->first = link;
 }
 

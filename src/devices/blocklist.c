@@ -28,13 +28,6 @@ static void oclw__blocklist_keep(oclw__census *census, const oclw_desc *desc) {
     }
 }
 
-static bool oclw__blocklist_matches(const oclw_blocklist_entry *entry,
-                                    const oclw_device_info *info) {
-    if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) return false;
-    return !entry->driver_version ||
-           oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version));
-}
-
 /* PoCL gives its processor's maker as the vendor, and is the driver of last resort, so the
  * built-in entries pass it by. */
 static const oclw_blocklist_entry *oclw__blocklist_find(const oclw__census *census,
@@ -43,7 +36,10 @@ static const oclw_blocklist_entry *oclw__blocklist_find(const oclw__census *cens
     size_t first = oclw__platform_is(info, OCLW__POCL) ? OCLW__COUNT(oclw__built_in_blocklist) : 0;
     for (size_t i = first; i < census->blocklist_count && !census->ignore_blocklist; i++) {
         const oclw_blocklist_entry *entry = &census->blocklist[i];
-        if (!oclw__blocklist_matches(entry, info)) continue;
+        if (entry->vendor && !oclw__vendor_is(info, oclw__string_bytes(entry->vendor))) continue;
+        if (entry->driver_version &&
+            !oclw__has_words(info->driver_version, oclw__string_bytes(entry->driver_version)))
+            continue;
         if (entry->allow) return NULL;
         if (!found) found = entry;
     }

@@ -38,31 +38,26 @@ static void oclw__context_share(oclw_device *holder, cl_context context) {
         if (oclw__context_holder(&rt->devices[i]) == holder) rt->devices[i].context = context;
 }
 
-/* The arrays have room for every device, and for the platform and a zero after the properties. */
-static cl_int oclw__context_create(oclw_device *holder, cl_device_id *ids,
-                                   cl_context_properties *properties) {
-    oclw_runtime *rt = holder->rt;
-    cl_uint count = 0;
-    for (size_t i = 0; i < rt->device_count; i++)
-        if (oclw__context_holder(&rt->devices[i]) == holder) ids[count++] = rt->devices[i].info->id;
-    properties[0] = CL_CONTEXT_PLATFORM;
-    properties[1] = (cl_context_properties)holder->info->platform->id;
-    for (size_t i = 0; i < rt->census->property_count; i++)
-        properties[2 + i] = rt->census->properties[i];
-
-    cl_int error = CL_SUCCESS;
-    cl_context context = oclw__cl.CreateContext(properties, count, ids, NULL, NULL, &error);
-    if (!error) oclw__context_share(holder, context);
-    return error;
-}
-
 static cl_int oclw__context_make(oclw_device *holder) {
     oclw_runtime *rt = holder->rt;
+    const oclw__census *census = rt->census;
     cl_device_id *ids = OCLW__NEW(&rt->heap, cl_device_id, rt->device_count);
+    /* The user's properties, with the platform before them and a zero after. */
     cl_context_properties *properties =
-        OCLW__NEW(&rt->heap, cl_context_properties, rt->census->property_count + 3);
-    cl_int error =
-        ids && properties ? oclw__context_create(holder, ids, properties) : CL_OUT_OF_HOST_MEMORY;
+        OCLW__NEW(&rt->heap, cl_context_properties, census->property_count + 3);
+    cl_int error = CL_OUT_OF_HOST_MEMORY;
+    if (ids && properties) {
+        cl_uint count = 0;
+        for (size_t i = 0; i < rt->device_count; i++)
+            if (oclw__context_holder(&rt->devices[i]) == holder)
+                ids[count++] = rt->devices[i].info->id;
+        properties[0] = CL_CONTEXT_PLATFORM;
+        properties[1] = (cl_context_properties)holder->info->platform->id;
+        for (size_t i = 0; i < census->property_count; i++)
+            properties[2 + i] = census->properties[i];
+        cl_context context = oclw__cl.CreateContext(properties, count, ids, NULL, NULL, &error);
+        if (!error) oclw__context_share(holder, context);
+    }
     oclw__free(&rt->heap, properties);
     oclw__free(&rt->heap, ids);
     return error;

@@ -36,16 +36,6 @@ static oclw_status oclw__census_take(oclw_runtime *rt, const oclw_desc *desc) {
     return OCLW_OK;
 }
 
-static void oclw__device_init(oclw_runtime *rt, oclw_device_info *info) {
-    oclw_device *device = info->device = &rt->devices[rt->device_count];
-    device->rt = rt;
-    device->index = rt->device_count++;
-    device->info = info;
-    device->quirks = oclw__quirks_of(info);
-    oclw__mutex_init(&device->turn);
-    oclw__mutex_init(&device->lock);
-}
-
 /* Whether or not this succeeds, oclw__devices_close must follow. */
 static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
@@ -58,7 +48,15 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
     if (!rt->devices || census->arena.failed) return oclw__fail_memory(rt, "the list of devices");
     if (!ranking.count) return desc->allow_no_device ? OCLW_OK : oclw__fail_no_device(rt);
-    for (size_t i = 0; i < ranking.count; i++) oclw__device_init(rt, ranking.infos[i]);
+    for (size_t i = 0; i < ranking.count; i++) {
+        oclw_device *device = ranking.infos[i]->device = &rt->devices[rt->device_count++];
+        device->rt = rt;
+        device->index = i;
+        device->info = ranking.infos[i];
+        device->quirks = oclw__quirks_of(device->info);
+        oclw__mutex_init(&device->turn);
+        oclw__mutex_init(&device->lock);
+    }
 
     if (!desc->context) return OCLW_OK;
     cl_int error = oclw__cl.RetainContext(desc->context);

@@ -95,22 +95,20 @@ static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_inf
 /* This fails to compile if the flags outgrow a row's 64 bits. */
 typedef char oclw__flags_fit[offsetof(oclw__quirks, wrap_multiple) <= 64 ? 1 : -1];
 
-static void oclw__quirks_add(oclw__quirks *quirks, const oclw__driver_row *row) {
-    const bool yes = true;
-    for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
-        if (row->flags >> offset & 1) memcpy((char *)quirks + offset, &yes, sizeof yes);
-    if (row->wrap_multiple) quirks->wrap_multiple = row->wrap_multiple;
-    if (row->id_bits) quirks->id_bits = row->id_bits;
-    if (row->source_name) quirks->source_name = row->source_name;
-    if (row->build_variables) quirks->build_variables = row->build_variables;
-    if (row->option_variables) quirks->option_variables = row->option_variables;
-}
-
 static oclw__quirks oclw__quirks_of(const oclw_device_info *info) {
+    const bool yes = true;
     oclw__quirks quirks = OCLW__ZERO;
-    for (size_t i = 0; i < OCLW__COUNT(oclw__drivers); i++)
-        if (oclw__row_matches(&oclw__drivers[i], info))
-            oclw__quirks_add(&quirks, &oclw__drivers[i]);
+    for (const oclw__driver_row *row = oclw__drivers;
+         row < oclw__drivers + OCLW__COUNT(oclw__drivers); row++) {
+        if (!oclw__row_matches(row, info)) continue;
+        for (size_t offset = 0; offset < offsetof(oclw__quirks, wrap_multiple); offset++)
+            if (row->flags >> offset & 1) memcpy((char *)&quirks + offset, &yes, sizeof yes);
+        if (row->wrap_multiple) quirks.wrap_multiple = row->wrap_multiple;
+        if (row->id_bits) quirks.id_bits = row->id_bits;
+        if (row->source_name) quirks.source_name = row->source_name;
+        if (row->build_variables) quirks.build_variables = row->build_variables;
+        if (row->option_variables) quirks.option_variables = row->option_variables;
+    }
     return quirks;
 }
 

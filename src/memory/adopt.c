@@ -9,20 +9,6 @@ typedef struct {
     bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
-static cl_int oclw__describe_image(cl_mem mem, oclw__foreign *foreign) {
-    oclw_image_desc *image = &foreign->image;
-    size_t *size = image->size.size;
-    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
-    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
-    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
-        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
-    cl_int error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
-    for (unsigned d = 0; d < dims && !error; d++)
-        error = OCLW__GET(Image, mem, queries[d], size[d]);
-    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
-    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
-}
-
 static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     cl_mem_object_type type = 0;
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
@@ -31,7 +17,18 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
         if (oclw__image_types[i].cl == type)
             foreign->image.type = (oclw_image_type)i, foreign->known = true;
-    return error || !foreign->image.type ? error : oclw__describe_image(mem, foreign);
+    oclw_image_desc *image = &foreign->image;
+    if (error || !image->type) return error;
+
+    unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
+    cl_image_info queries[] = {CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH};
+    if (image->type == OCLW_IMAGE_1D_ARRAY || image->type == OCLW_IMAGE_2D_ARRAY)
+        queries[dims - 1] = CL_IMAGE_ARRAY_SIZE;
+    error = OCLW__GET(Image, mem, CL_IMAGE_FORMAT, image->format);
+    for (unsigned d = 0; d < dims && !error; d++)
+        error = OCLW__GET(Image, mem, queries[d], image->size.size[d]);
+    if (error || image->type != OCLW_IMAGE_1D_BUFFER) return error;
+    return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
 }
 
 /* Two roots over one object would not see each other's writes, so it has one. Its owner may have
@@ -93,7 +90,7 @@ OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
     oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
     if (!buffer) return NULL;
     oclw_image *image =
-        oclw__image_over(buffer, oclw__image_shape(&foreign.image).size, foreign.image.format);
+        oclw__image_over(buffer, oclw__image_spec(&foreign.image).size, foreign.image.format);
     (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
     return image;
 }

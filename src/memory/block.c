@@ -1,24 +1,24 @@
 /* -- Blocks: one cl_mem each, and the commands that last used it ------------------------------- */
 
-/* What makes two memory objects interchangeable. */
+/* What a memory object is made to. Two with the same spec are interchangeable. */
 typedef struct {
     size_t size;
     oclw_image_type type; /* this and the rest are zero for a buffer */
     cl_image_format format;
     size_t pixels[3];
-} oclw__shape;
+} oclw__spec;
 
-static oclw__shape oclw__image_shape(const oclw_image_desc *image) {
-    oclw__shape shape = OCLW__ZERO;
-    shape.type = image->type;
-    shape.format = image->format;
-    shape.size = oclw__pixel_size(image->format);
+static oclw__spec oclw__image_spec(const oclw_image_desc *image) {
+    oclw__spec spec = OCLW__ZERO;
+    spec.type = image->type;
+    spec.format = image->format;
+    spec.size = oclw__pixel_size(image->format);
     for (unsigned d = 0; d < image->size.dims; d++)
-        shape.size *= shape.pixels[d] = image->size.size[d];
-    return shape;
+        spec.size *= spec.pixels[d] = image->size.size[d];
+    return spec;
 }
 
-static bool oclw__same_shape(const oclw__shape *a, const oclw__shape *b) {
+static bool oclw__same_spec(const oclw__spec *a, const oclw__spec *b) {
     return a->size == b->size && a->type == b->type &&
            (!a->type || (!memcmp(&a->format, &b->format, sizeof a->format) &&
                          !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
@@ -51,7 +51,7 @@ typedef struct {
     bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
     oclw__span span; /* the extent of a root that it has room for: all, unless a window */
     size_t lead;     /* where the first of those lies in mem */
-    oclw__shape shape;
+    oclw__spec spec;
     oclw__users users;
     oclw__view *views; /* oldest first; see view.c */
     size_t view_count, view_capacity;
@@ -59,30 +59,30 @@ typedef struct {
     size_t overlay_count, overlay_capacity;
 } oclw__block;
 
-static cl_image_desc oclw__cl_image_desc(const oclw__shape *shape) {
+static cl_image_desc oclw__cl_image_desc(const oclw__spec *spec) {
     cl_image_desc desc;
     memset(&desc, 0, sizeof desc);
-    desc.image_type = oclw__image_types[shape->type].cl;
-    desc.image_width = shape->pixels[0];
-    *(shape->type == OCLW_IMAGE_1D_ARRAY ? &desc.image_array_size : &desc.image_height) =
-        shape->pixels[1];
-    if (shape->pixels[2])
-        *(shape->type == OCLW_IMAGE_3D ? &desc.image_depth : &desc.image_array_size) =
-            shape->pixels[2];
+    desc.image_type = oclw__image_types[spec->type].cl;
+    desc.image_width = spec->pixels[0];
+    if (spec->type == OCLW_IMAGE_1D_ARRAY)
+        desc.image_array_size = spec->pixels[1];
+    else
+        desc.image_height = spec->pixels[1];
+    if (spec->type == OCLW_IMAGE_2D_ARRAY) desc.image_array_size = spec->pixels[2];
+    if (spec->type == OCLW_IMAGE_3D) desc.image_depth = spec->pixels[2];
     return desc;
 }
 
-static cl_mem oclw__mem_create(oclw_device *device, const oclw__shape *shape, cl_mem_flags flags,
+static cl_mem oclw__mem_create(oclw_device *device, const oclw__spec *spec, cl_mem_flags flags,
                                void *host, cl_int *error) {
-    if (!shape->type)
-        return oclw__cl.CreateBuffer(device->context, flags, shape->size, host, error);
-    cl_image_desc desc = oclw__cl_image_desc(shape);
-    return oclw__cl.CreateImage(device->context, flags, &shape->format, &desc, host, error);
+    if (!spec->type) return oclw__cl.CreateBuffer(device->context, flags, spec->size, host, error);
+    cl_image_desc desc = oclw__cl_image_desc(spec);
+    return oclw__cl.CreateImage(device->context, flags, &spec->format, &desc, host, error);
 }
 
 /* Takes over `mem`, and releases it on failure. */
 static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
-                                    const oclw__shape *shape) {
+                                    const oclw__spec *spec) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
     if (!block) {
         oclw__cl.ReleaseMemObject(mem);
@@ -94,7 +94,7 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     block->kind = kind;
     block->born = oclw__atomic_add(&device->epoch, 1);
     block->untouched = kind == OCLW__WRAP;
-    block->shape = *shape;
+    block->spec = *spec;
     return block;
 }
 

@@ -21,8 +21,8 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
 
 /* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
 static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
-    oclw__shape shape = oclw__root_shape(root);
-    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &shape);
+    oclw__spec spec = oclw__root_spec(root);
+    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &spec);
     if (!block) return false;
     root->home = device;
     oclw__root_lock(root);
@@ -78,13 +78,6 @@ static oclw_buffer *oclw__root_reopen(oclw__root *root) {
     return &root->whole;
 }
 
-/* Whether two roots over the host's memory are the same array, in the same shape. */
-static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
-    oclw__shape shape_a = oclw__root_shape(a), shape_b = oclw__root_shape(b);
-    return a->host == b->host && a->whole.size == b->whole.size &&
-           a->image.row_pitch == b->image.row_pitch && oclw__same_shape(&shape_a, &shape_b);
-}
-
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
@@ -93,14 +86,14 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
     oclw__state_sweep(root);
     if (was_constant && !constant) {
-        OCLW__TRY(oclw__unwrap(root, NULL));
+        OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
         oclw__atomic_add(&root->constant, -1);
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
         if (oclw__users_gated(&root->wrap->users)) return OCLW_OK;
-        OCLW__TRY(oclw__unwrap(root, NULL));
+        OCLW__TRY(oclw__unwrap(root));
     }
     oclw__state_trust(root, OCLW__HOST);
     if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
@@ -111,7 +104,9 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
  * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
  * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (oclw__same_array(root, wanted)) {
+    oclw__spec had = oclw__root_spec(root), asked = oclw__root_spec(wanted);
+    if (root->host == wanted->host && root->whole.size == wanted->whole.size &&
+        root->image.row_pitch == wanted->image.row_pitch && oclw__same_spec(&had, &asked)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;

@@ -1,19 +1,19 @@
 /* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
  *
  * A launch's arguments are read before and after it, together with the bytes on either side: the
- * block's margins, or for a slice its neighbours. The copy from before is the need's snapshot. */
+ * block's margins, or for a slice its neighbours. The need keeps the copy from before. */
 
-/* How many bytes a snapshot has before the need's own, or with `after` behind them. */
+/* How many bytes such a copy has before the need's own, or with `after` behind them. */
 static size_t oclw__margin(const oclw__need *need, bool after) {
     const oclw__block *block = need->block;
     if (oclw__is_image(need->claim.root)) return 0;
-    size_t room = after ? block->shape.size - oclw__block_offset(block, need->claim.at.end)
+    size_t room = after ? block->spec.size - oclw__block_offset(block, need->claim.at.end)
                         : oclw__block_offset(block, need->claim.at.start);
     /* In SVM, a kernel may rightly follow a pointer out of its slice. */
     return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
 }
 
-/* The extent of a snapshot. Its start may wrap below 0, so use only its size and its offsets in the
+/* The extent of that copy. Its start may wrap below 0, so use only its size and its offsets in the
  * block. */
 static oclw__extent oclw__need_surround(const oclw__need *need) {
     oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
@@ -55,7 +55,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
  * it. */
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
-    const unsigned char *own = need->snapshot + oclw__margin(need, false);
+    const unsigned char *own = need->before + oclw__margin(need, false);
     OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
         oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
         if (oclw__flags(stretch)[OCLW__HOST] &&
@@ -82,7 +82,7 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
     return false;
 }
 
-/* Poisons what is to be overwritten, and takes the snapshots. Taking one blocks, so there are none
+/* Poisons what is to be overwritten, and makes the copies. Making one blocks, so there are none
  * for a gated operation. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
@@ -96,7 +96,7 @@ static oclw_status oclw__check_before(oclw__operation *op) {
     }
     OCLW__EACH_NEED (need, op) {
         if (!need->param || !op->checked) continue;
-        OCLW__TRY(oclw__need_read(need, queue, &need->snapshot));
+        OCLW__TRY(oclw__need_read(need, queue, &need->before));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
     OCLW__EACH_NEED (need, op)
@@ -108,18 +108,18 @@ static oclw_status oclw__check_before(oclw__operation *op) {
 static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
     oclw__root *root = need->claim.root;
     const char *kernel = op->command.record.name;
-    size_t before = oclw__margin(need, false), size = need->buffer->size;
-    if (at >= before && at - before < size)
+    size_t lead = oclw__margin(need, false), size = need->buffer->size;
+    if (at >= lead && at - lead < size)
         return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
                           "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
                           ", passed read-only for \"%s\"; "
                           "pass it as writable, or mend the kernel",
-                          kernel, at - before, OCLW__ROOT_ARGS(root), need->param);
+                          kernel, at - lead, OCLW__ROOT_ARGS(root), need->param);
     return OCLW__FAIL(
         root->rt, OCLW_ERROR_CHECK,
         "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
         "given of %s; check the range and the kernel's indices",
-        kernel, need->param, at < before ? "-" : "", at < before ? before - at : at - before, size,
+        kernel, need->param, at < lead ? "-" : "", at < lead ? lead - at : at - lead, size,
         oclw__root_name(root));
 }
 
@@ -131,12 +131,12 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
     size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
     for (size_t at = 0; !status && at < size; at++) {
         if (at == own && need->claim.writes) at += need->buffer->size;
-        if (at == size || now[at] == need->snapshot[at] ||
+        if (at == size || now[at] == need->before[at] ||
             oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
                                     true))
             continue;
         stray = OCLW__MIN(stray, at);
-        now[at] = need->snapshot[at];
+        now[at] = need->before[at];
     }
     if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
     oclw__free(&need->claim.root->rt->heap, now);
@@ -148,9 +148,9 @@ static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
     bool ran = !status;
     for (int writes = 1; op->checked && writes >= 0; writes--)
         OCLW__EACH_NEED (need, op) {
-            if (!need->snapshot || need->claim.writes != (writes != 0)) continue;
+            if (!need->before || need->claim.writes != (writes != 0)) continue;
             if (ran) status = oclw__first(status, oclw__check_need(op, need));
-            oclw__free(&need->claim.root->rt->heap, need->snapshot);
+            oclw__free(&need->claim.root->rt->heap, need->before);
         }
     return status;
 }

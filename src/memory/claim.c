@@ -88,9 +88,9 @@ typedef struct {
 
     /* Known once the operation has begun. */
     oclw__block *block;
-    size_t offset;           /* of the buffer's first byte in *mem */
-    oclw__block *proxy;      /* see proxy.c */
-    unsigned char *snapshot; /* see check.c */
+    size_t offset;         /* of the buffer's first byte in *mem */
+    oclw__block *proxy;    /* see proxy.c */
+    unsigned char *before; /* see check.c */
 } oclw__need;
 
 /* A command on memory; see operation.c. */

@@ -15,7 +15,8 @@ static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool wr
     OCLW__TRY(oclw__enter_buffer(buffer, call));
     oclw__request request = OCLW__ZERO;
     request.call = call;
-    *(writes ? &request.to : &request.from) = buffer;
+    request.from = writes ? NULL : buffer;
+    request.to = writes ? buffer : NULL;
     request.host = host;
     if (rect) request.rect = *rect;
     request.desc = desc;
@@ -153,7 +154,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     op.command.record.reason = __func__;
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
-    if (!status) status = oclw__command_marker(&op.command); /* Acquiring has done the work. */
+    if (!status) status = oclw__command_marker(&op.command); /* Beginning has done the work. */
     return oclw__operation_end(&op, status, desc->event);
 }
 

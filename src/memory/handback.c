@@ -8,11 +8,11 @@ static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
                       (int)access);
 }
 
-/* Acquires for the host's own use of the bytes. The root is locked. */
+/* Makes the bytes ready for the host's own use. The root is locked. */
 static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reason) {
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
-    oclw_status status = oclw__acquire_host(claim, reason);
+    oclw_status status = oclw__ready_on_host(claim, reason);
     if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
@@ -62,7 +62,7 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
     oclw__operation_merge(&op);
     OCLW__TRY(oclw__fetch_command(block, &op.command));
     op.command.record.reason = reason;
-    oclw_status status = oclw__acquire(&op);
+    oclw_status status = oclw__make_ready(&op);
     status = oclw__first(status, oclw__users_wait_all(&block->users));
     oclw__state_sweep(root);
     if (!status) oclw__commit(&op);
@@ -73,7 +73,7 @@ static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
  * the host becomes the only holder anyway, and what did not arrive is marked. */
 static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
-    oclw_status status = oclw__acquire_host(claim, reason);
+    oclw_status status = oclw__ready_on_host(claim, reason);
     if (!status || !claim->writes) return status;
     oclw__claim missing = *claim;
     oclw__extent rest = claim->at;
@@ -152,7 +152,8 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     if (root->kind != OCLW__WRAPPED) return status;
     /* Slices are left, but the array may be about to go. */
     status = oclw__first(status, oclw__users_wait_all(&root->host_users));
-    return oclw__first(status, oclw__unwrap(root, reason));
+    oclw_status unsaved = oclw__block_save(root, root->wrap, reason);
+    return oclw__first(status, unsaved ? unsaved : oclw__unwrap(root));
 }
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {

@@ -1,4 +1,4 @@
-/* -- Images: roots with a shape, or slices of a buffer with one -------------------------------- */
+/* -- Images: roots with a format, or slices of a buffer with one ------------------------------- */
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
@@ -186,8 +186,10 @@ OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, c
     size_t size = sizeof pixel;
     if (buffer->is_slice && color) {
         size = oclw__pixel_size(buffer->image->format);
-        if (oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel))
-            return oclw__spoil(buffer), oclw__failure();
+        oclw_status status =
+            oclw__color_to_pixel(buffer->root->rt, buffer->image->format, color, &pixel);
+        if (status) oclw__spoil(buffer);
+        OCLW__TRY(status);
         color = &pixel;
     }
     return oclw__fill(__func__, buffer, rect, color, size, desc);

@@ -23,7 +23,7 @@
 #include "poison.c"
 #include "place.c"
 #include "window.c"
-#include "acquire.c"
+#include "ready.c"
 #include "check.c"
 #include "proxy.c"
 #include "results.c"

@@ -12,23 +12,18 @@ typedef struct {
     oclw__block *proxy; /* if the borrower has a copy */
 } oclw__loan;
 
-/* A proxy and the bytes that it copies cannot both be lent while either may be written. */
-static oclw_status oclw__loan_allowed(oclw__root *root, const oclw__need *need) {
-    OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if ((loan->proxy || need->proxy) && (loan->claim.writes || need->claim.writes) &&
-            oclw__overlap(loan->claim.at, need->claim.at))
+/* Takes over the need's proxy. */
+static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
+    oclw__root *root = need->claim.root;
+    /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
+    OCLW__EACH (oclw__loan, other, root->borrowed)
+        if ((other->proxy || need->proxy) && (other->claim.writes || need->claim.writes) &&
+            oclw__overlap(other->claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
                               "one of them; lend the whole, and pass offsets",
                               OCLW__ROOT_ARGS(root));
-    return OCLW_OK;
-}
-
-/* Takes over the need's proxy. */
-static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
-    oclw__root *root = need->claim.root;
-    OCLW__TRY(oclw__loan_allowed(root, need));
     if (command->wait_count)
         OCLW__TRY(oclw__submitted(
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));

@@ -127,17 +127,6 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
     return OCLW_OK;
 }
 
-/* Warns once about a loop that calls oclw_finish, and so uploads a large array each time round. */
-static void oclw__count_refill(oclw__root *root) {
-    bool counts = root->finished && root->whole.size >= OCLW__LARGE;
-    if (!counts || ++root->refills != 8) return;
-    oclw__warn(root->rt,
-               OCLW__ROOT
-               " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
-               "oclw_buffer_host on only the arrays that the host needs",
-               OCLW__ROOT_ARGS(root));
-}
-
 static const char *oclw__reason_of(const oclw__command *user) {
     return user->record.reason ? user->record.reason : user->record.name;
 }
@@ -163,15 +152,19 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
     if (!queue) return oclw__failure();
     oclw__command command;
     oclw__command_init(&command, queue, aside ? OCLW__FENCED : 0);
-    oclw__count_refill(root);
+    if (root->finished && root->whole.size >= OCLW__LARGE && ++root->refills == 8)
+        oclw__warn(root->rt,
+                   OCLW__ROOT
+                   " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
+                   "oclw_buffer_host on only the arrays that the host needs",
+                   OCLW__ROOT_ARGS(root));
     OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
     oclw__state_gain(root, gap->at, oclw__holder(device));
     return OCLW_OK;
 }
 
-/* Gives up a block and the bytes in it, even if no other holder has them; oclw__block_evict saves
- * them first. A wrap's commands are waited for. The root is retired, or has had oclw__state_prepare
- * for the block's extent. */
+/* Takes a block from its root, whatever is in it. A wrap's commands are waited for. The root is
+ * retired, or has had oclw__state_prepare for the block's extent. */
 static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     oclw_status status = OCLW_OK;
     if (block == root->wrap) {
@@ -185,17 +178,22 @@ static oclw_status oclw__block_release(oclw__root *root, oclw__block *block) {
     return status;
 }
 
-/* Gives up a block, after downloading those of its bytes that the host lacks. A NULL `reason` skips
- * the download, and those bytes are lost. It is not for a lent block, or for the one on
- * root->home. */
-static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block, const char *reason) {
+/* Downloads those of a block's bytes that the host lacks. The block may be NULL. */
+static oclw_status oclw__block_save(oclw__root *root, const oclw__block *block,
+                                    const char *reason) {
+    if (!block) return OCLW_OK;
     oclw__extent rest = block->span.at;
-    for (oclw__gap gap;
-         reason && oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, block->device->context, &gap);
          rest.start = gap.at.end)
         if (gap.source != OCLW__NOBODY &&
             oclw__state_has_some(root, gap.at, oclw__holder(block->device)))
             OCLW__TRY(oclw__download(root, gap.at, reason));
+    return OCLW_OK;
+}
+
+/* Gives up a block of a root that is still in use. Bytes that only it has are lost, so save it
+ * first if they matter. It is not for a lent block, or for the one on root->home. */
+static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block) {
     OCLW__TRY(oclw__state_prepare(root, block->span.at));
     oclw_status status = block == root->wrap ? oclw__users_wait_all(&block->users) : OCLW_OK;
     oclw__state_sweep(root); /* Only the block can tell whether it missed an upload. */

@@ -31,7 +31,7 @@ static void oclw__operation_merge(oclw__operation *op) {
             op->claims[i] = need->claim;
         }
         need->proxy = NULL;
-        need->snapshot = NULL;
+        need->before = NULL;
     }
 }
 
@@ -80,7 +80,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
     op->rejected = false;
     OCLW__EACH_NEED (need, op) OCLW__TRY(oclw__claim_allowed(&need->claim));
 
-    OCLW__TRY(oclw__acquire(op));
+    OCLW__TRY(oclw__make_ready(op));
     OCLW__TRY(oclw__check_before(op));
     OCLW__TRY(oclw__needs_resolve(op));
     OCLW__TRY(oclw__gl_acquire(op));

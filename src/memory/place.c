@@ -7,9 +7,9 @@
  *
  * A root that is too large for one block gets windows instead; see window.c. */
 
-/* Removes the wrap or the pin, whichever there is. `reason` is as for oclw__block_evict. */
-static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
-    if (root->wrap) return oclw__block_evict(root, root->wrap, reason);
+/* Removes the wrap or the pin, whichever there is. It does not save the wrap's bytes. */
+static oclw_status oclw__unwrap(oclw__root *root) {
+    if (root->wrap) return oclw__block_evict(root, root->wrap);
     oclw_status status = root->pin.mem ? oclw__users_wait_all(&root->host_users) : OCLW_OK;
     oclw__pin_release(&root->pin);
     return status;
@@ -17,7 +17,7 @@ static oclw_status oclw__unwrap(oclw__root *root, const char *reason) {
 
 /* A wrap of oclw's own memory takes in the rest of its last cache line. */
 static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
-    size_t size = oclw__root_shape(root).size;
+    size_t size = oclw__root_spec(root).size;
     bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
     return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
 }
@@ -32,7 +32,7 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
     if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
-    if (is_image && oclw__root_shape(root).size != root->whole.size) return OCLW__WRAP_USELESS;
+    if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
     oclw__wrap_use use =
         oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
@@ -42,23 +42,18 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
                                                                              : OCLW__WRAP_USELESS;
 }
 
-/* Whether a device stays with its own block, without considering the wrap. It considers the wrap
- * only for a claim on the whole root: a write that needs no bytes but the host's, or any while its
- * block has no valid bytes. */
-static inline bool oclw__keeps_block(const oclw__claim *claim, const oclw_device *device) {
-    const oclw__root *root = claim->root;
-    if (claim->writes && oclw__claims_all(claim) &&
-        (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST)))
-        return false;
-    return !oclw__claims_all(claim) || oclw__state_has_some(root, claim->at, oclw__holder(device));
-}
-
-/* Whether there is no call to reconsider the block that a device has. */
+/* Whether a device keeps the block that it has, with no second look. One with a block of its own
+ * considers the wrap only for a claim on the whole root: a write that needs no bytes but the
+ * host's, or any while its block has no valid bytes. */
 static inline bool oclw__placed(const oclw__claim *claim, const oclw__block *block) {
     const oclw__root *root = claim->root;
     if (block->untouched) return false;
-    if (block != root->wrap) return !root->host || oclw__keeps_block(claim, block->device);
-    return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
+    if (block == root->wrap)
+        return oclw__host_aligned(root, claim->alignment) || !block->device->info->unified_memory;
+    if (!root->host || !oclw__claims_all(claim)) return true;
+    bool starts_from_host =
+        claim->writes && (!claim->keeps || oclw__state_has(root, claim->at, OCLW__HOST));
+    return !starts_from_host && oclw__state_has_some(root, claim->at, oclw__holder(block->device));
 }
 
 /* Whether a device that could have the wrap, and has not, should take it now. */
@@ -79,25 +74,21 @@ static bool oclw__should_wrap(const oclw__claim *claim, oclw_device *device, ocl
 }
 
 /* Makes the device's block the wrap. If the driver refuses, as NVIDIA's does for read-only pages,
- * the root is copied from then on. A NULL `reason` says that the claim overwrites the whole root,
- * so the old blocks go without a download. */
-static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw__extent whole = oclw__extent_of(&root->whole);
-    if (reason && oclw__claims_all(claim)) OCLW__TRY(oclw__download(root, whole, reason));
-    OCLW__TRY(oclw__unwrap(root, reason));
+ * the root is copied from then on. The old blocks have been saved, if their bytes matter. */
+static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
+    OCLW__TRY(oclw__unwrap(root));
     cl_int error;
-    oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__wrap_size(root, device);
-    cl_mem mem = oclw__mem_create(device, &shape, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
+    oclw__spec spec = oclw__root_spec(root);
+    spec.size = oclw__wrap_size(root, device);
+    cl_mem mem = oclw__mem_create(device, &spec, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &shape);
+    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &spec);
     if (!block) return oclw__failure();
     oclw__block *own = oclw__block_next(root, device, NULL);
     if (own) (void)oclw__block_release(root, own);
-    oclw__block_attach(root, block, whole, 0);
+    oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     root->wrap = block;
     return OCLW_OK;
 }
@@ -106,12 +97,12 @@ static oclw_status oclw__wrap(const oclw__claim *claim, oclw_device *device, con
 static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t lead,
                                   const oclw__command *command) {
     oclw_device *device = command->queue->device;
-    oclw__shape shape = oclw__root_shape(root);
+    oclw__spec spec = oclw__root_spec(root);
     size_t size = lead + oclw__extent_size(extent);
     size_t margin = oclw__check_margin(root, device, size);
-    if (!oclw__is_image(root)) shape.size = oclw__pool_size(device, size + 2 * margin);
+    if (!oclw__is_image(root)) spec.size = oclw__pool_size(device, size + 2 * margin);
     oclw__block *block = NULL;
-    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &shape, &block), "allocate"));
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, &spec, &block), "allocate"));
     oclw__block_attach(root, block, extent, lead + margin);
     return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
@@ -133,16 +124,22 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *bloc
     oclw_device *device = command->queue->device;
     if (!block && oclw__is_image(root)) {
         OCLW__TRY(oclw__image_supported(device, &root->image));
-        size_t size = oclw__root_shape(root).size;
+        size_t size = oclw__root_spec(root).size;
         if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
     }
-    const char *reason = claim->keeps || !oclw__claims_all(claim) ? "another device" : NULL;
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
     bool has_wrap = block && block == root->wrap;
-    if (has_wrap ? !use : use && oclw__should_wrap(claim, device, use)) {
-        root->unsaved = !reason && oclw__state_lacks(root, claim->at, OCLW__HOST);
-        OCLW__TRY(has_wrap ? oclw__unwrap(root, reason) : oclw__wrap(claim, device, reason));
+    bool drop_wrap = has_wrap && use == OCLW__WRAP_USELESS;
+    bool make_wrap =
+        !has_wrap && use != OCLW__WRAP_USELESS && oclw__should_wrap(claim, device, use);
+    if (drop_wrap || make_wrap) {
+        bool all = oclw__claims_all(claim), overwrites = all && !claim->keeps;
+        root->unsaved = overwrites && oclw__state_lacks(root, claim->at, OCLW__HOST);
+        if (make_wrap && all && !overwrites)
+            OCLW__TRY(oclw__download(root, claim->at, "another device"));
+        if (!overwrites) OCLW__TRY(oclw__block_save(root, root->wrap, "another device"));
+        OCLW__TRY(make_wrap ? oclw__wrap(root, device) : oclw__unwrap(root));
     }
     if (root->blocks[device->index]) return OCLW_OK;
     return oclw__allocate(root, oclw__extent_of(&root->whole), 0, command);

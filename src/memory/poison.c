@@ -18,7 +18,7 @@ static size_t oclw__check_margin(const oclw__root *root, const oclw_device *devi
 static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, oclw_queue *queue) {
     static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     /* Its start may wrap below 0; oclw__block_offset undoes that. */
-    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->shape.size);
+    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->spec.size);
     return oclw__paint(root, all, block, queue, &margin_byte);
 }
 

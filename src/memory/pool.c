@@ -31,26 +31,26 @@ static size_t oclw__pool_size(const oclw_device *device, size_t size) {
 /* The device is locked. */
 static void oclw__pool_remove(oclw__block *block) {
     oclw__list_remove(&block->device->pool, &block->link);
-    block->device->pool_bytes -= block->shape.size;
+    block->device->pool_bytes -= block->spec.size;
     block->device->pool_count--;
 }
 
 /* The device is locked. */
 static void oclw__pool_count_use(const oclw__block *block) {
     oclw_device *device = block->device;
-    device->used_bytes += block->shape.size;
+    device->used_bytes += block->spec.size;
     device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
 }
 
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
  * many sizes. But the waste must be small beside the device's memory, and a buffer that fits
  * constant memory needs a block that fits too. */
-static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shape) {
+static bool oclw__block_serves(const oclw__block *block, const oclw__spec *spec) {
     const oclw_device *device = block->device;
-    size_t size = shape->size, held = block->shape.size;
-    if (held == size) return oclw__same_shape(&block->shape, shape);
+    size_t size = spec->size, held = block->spec.size;
+    if (held == size) return oclw__same_spec(&block->spec, spec);
     return held > size && held - size <= OCLW__MIN(size, device->info->global_memory / 256) &&
-           !shape->type && !block->shape.type && oclw__may_oversize(device) &&
+           !spec->type && !block->spec.type && oclw__may_oversize(device) &&
            (size > device->info->constant_memory || held <= device->info->constant_memory);
 }
 
@@ -58,18 +58,17 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__shape *shap
  * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
  * to keep a loop from allocating without end. */
-static oclw__block *oclw__pool_take(oclw_device *device, const oclw__shape *shape,
-                                    bool host_waits) {
+static oclw__block *oclw__pool_take(oclw_device *device, const oclw__spec *spec, bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
     size_t busy = 0;
     oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
-        if (!oclw__block_serves(block, shape) || oclw__users_gated(&block->users)) continue;
+        if (!oclw__block_serves(block, spec) || oclw__users_gated(&block->users)) continue;
         if (host_waits && !oclw__users_done(&block->users))
             oldest_busy = block, busy++;
-        else if (!found || block->shape.size < found->shape.size)
+        else if (!found || block->spec.size < found->spec.size)
             found = block;
-        if (found && found->shape.size == shape->size) break;
+        if (found && found->spec.size == spec->size) break;
     }
     if (!found && busy > 1) found = oldest_busy;
     if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
@@ -88,7 +87,7 @@ static void oclw__block_destroy(oclw__block *block) {
         return;
     }
     oclw__views_release(block);
-    oclw__mem_release(device, block->mem, block->born, block->shape.type != 0);
+    oclw__mem_release(device, block->mem, block->born, block->spec.type != 0);
     oclw__free(&device->rt->heap, block->overlays);
     oclw__users_clear(&block->users, device->rt);
     oclw__free(&device->rt->heap, block->views);
@@ -101,12 +100,12 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) device->used_bytes -= added->shape.size;
-    if (added && added->shape.size > limit) {
+    if (added) device->used_bytes -= added->spec.size;
+    if (added && added->spec.size > limit) {
         oclw__list_add(&evicted, &added->link);
     } else if (added) {
         oclw__list_add(&device->pool, &added->link);
-        device->pool_bytes += added->shape.size;
+        device->pool_bytes += added->spec.size;
         device->pool_count++;
     }
     limit = OCLW__MIN(limit, OCLW__MAX(OCLW__POOL_MULTIPLE * device->peak_bytes, OCLW__POOL_FLOOR));
@@ -152,17 +151,17 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
 }
 
 /* A block of the device's own memory for this command: from the pool, or else new. */
-static cl_int oclw__pool_get(const oclw__command *command, const oclw__shape *shape,
+static cl_int oclw__pool_get(const oclw__command *command, const oclw__spec *spec,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, shape, (command->options & OCLW__HOST_WAITS) != 0);
+    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
     if (*block) return CL_SUCCESS;
     cl_int error;
-    cl_mem mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+    cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
     if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, shape, CL_MEM_READ_WRITE, NULL, &error);
+        mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
     if (error) return error;
-    *block = oclw__block_new(device, mem, OCLW__POOLED, shape);
+    *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
     if (!*block) return OCLW__REPORTED;
     oclw__lock(&device->lock);
     oclw__pool_count_use(*block);

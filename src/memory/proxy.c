@@ -21,10 +21,10 @@ static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, 
  * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
-    oclw__shape shape = oclw__root_shape(root);
-    shape.size = oclw__pool_size(user->queue->device, need->buffer->size);
+    oclw__spec spec = oclw__root_spec(root);
+    spec.size = oclw__pool_size(user->queue->device, need->buffer->size);
     OCLW__TRY(
-        oclw__submitted(root, user, oclw__pool_get(user, &shape, &need->proxy), "copy a slice of"));
+        oclw__submitted(root, user, oclw__pool_get(user, &spec, &need->proxy), "copy a slice of"));
     oclw__block *proxy = need->proxy;
     proxy->span.at = need->claim.at;
     proxy->lead = 0;
@@ -128,19 +128,6 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
 
-static oclw_status oclw__need_overlay(const oclw__operation *op, oclw__need *need,
-                                      oclw__block *under) {
-    oclw_device *device = under->device;
-    if (op->need_count > 1 || op->lends || !device->quirks.lone_overlays_crash)
-        return oclw__overlay_get(under, need->buffer->image, &need->buffer->overlay_hint,
-                                 need->mem);
-    return OCLW__FAIL(
-        device->rt, OCLW_ERROR_UNSUPPORTED,
-        "cannot run %s on %s: its driver crashes if an image over a buffer is a command's only "
-        "memory object; use the buffer itself, or pass a second one",
-        op->command.record.name, device->info->name);
-}
-
 /* Sets each need's *mem: to its block's object, a view, a proxy, or an overlay on one of those. */
 static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     bool any_other = false;
@@ -161,7 +148,16 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     OCLW__EACH_NEED (need, op) {
         oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
         if (proxy) *need->mem = proxy->mem, need->offset = 0;
-        if (need->overlay) OCLW__TRY(oclw__need_overlay(op, need, proxy ? proxy : need->block));
+        if (!need->overlay) continue;
+        oclw_device *device = need->block->device;
+        if (op->need_count == 1 && !op->lends && device->quirks.lone_overlays_crash)
+            return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot run %s on %s: its driver crashes if an image over a buffer "
+                              "is a command's only "
+                              "memory object; use the buffer itself, or pass a second one",
+                              op->command.record.name, device->info->name);
+        OCLW__TRY(oclw__overlay_get(proxy ? proxy : need->block, need->buffer->image,
+                                    &need->buffer->overlay_hint, need->mem));
     }
     return OCLW_OK;
 }

@@ -22,7 +22,9 @@ static inline oclw__results oclw__results_count(const oclw_queue *queue, const o
         if (!used && !(heavy && oclw__is_result(&need->claim))) continue;
         const oclw__need *first = needs; /* A root counts once. */
         while (first->claim.root != root) first++;
-        if (first == need) ++*(used ? &results.used : &results.added);
+        if (first != need) continue;
+        results.used += used;
+        results.added += !used;
     }
     return results;
 }

@@ -148,7 +148,10 @@ static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mut
 /* For OCLW_ASSERT: whether any thread holds the lock, which need not be this one. */
 static inline bool oclw__root_locked(oclw__root *root) {
 #ifndef OCLW_NO_THREADS
-    if (oclw__try_lock(&root->mutex)) return oclw__unlock(&root->mutex), false;
+    if (oclw__try_lock(&root->mutex)) {
+        oclw__unlock(&root->mutex);
+        return false;
+    }
 #endif
     return !root->residence.queue;
 }
@@ -165,10 +168,10 @@ static const char *oclw__root_name(const oclw__root *root) {
 
 static bool oclw__root_constant(oclw__root *root) { return oclw__atomic_get(&root->constant) != 0; }
 
-static inline oclw__shape oclw__root_shape(const oclw__root *root) {
-    oclw__shape shape = OCLW__ZERO;
-    shape.size = root->whole.size;
-    return oclw__is_image(root) ? oclw__image_shape(&root->image) : shape;
+static inline oclw__spec oclw__root_spec(const oclw__root *root) {
+    oclw__spec spec = OCLW__ZERO;
+    spec.size = root->whole.size;
+    return oclw__is_image(root) ? oclw__image_spec(&root->image) : spec;
 }
 
 static inline oclw__extent oclw__extent_of(const oclw_buffer *buffer) {

@@ -5,28 +5,13 @@ static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__e
     oclw__root *root = end->buffer->root;
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
-    size_t size = oclw__root_shape(root).size;
+    size_t size = oclw__root_spec(root).size;
     if (!end->type) {
         (void)oclw__end_extent(transfer, end, &size);
         claim.at = oclw__extent_at(end->offset, size);
     }
     claim.keeps = claim.reads || oclw__transfer_bytes(transfer) < size;
     return claim;
-}
-
-/* A small blocking write need not wait for the queue's work: it can go from a copy of its bytes.
- * Returns whether it was tried in that way. */
-static bool oclw__write_staged(oclw__transfer *transfer, oclw__root *root, oclw__command *command) {
-    if (root->kind != OCLW__ALLOCATED || oclw__transfer_bytes(transfer) != transfer->row_size)
-        return false;
-    oclw__staged *staged =
-        oclw__staged_new(command->queue, transfer->from.host, transfer->row_size);
-    if (!staged) return false;
-    transfer->from.host = (unsigned char *)(staged + 1);
-    command->options &= ~(unsigned)OCLW__BLOCKS;
-    (void)oclw__transfer_submit(transfer, root, command);
-    oclw__staged_keep(staged, command->queue, command->use);
-    return true;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
@@ -41,8 +26,21 @@ static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root
     bool late = end->host && !pinned && device->quirks.reads_land_late &&
                 oclw__end_extent(transfer, end, &extent);
     if (late && !downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
-    if (blocks && !downloads && oclw__write_staged(transfer, root, command))
-        return command->calls ? OCLW_OK : oclw__failure();
+
+    /* A small blocking write need not wait for the queue's work: it can go from a copy of its
+     * bytes. */
+    bool may_stage = blocks && !downloads && root->kind == OCLW__ALLOCATED &&
+                     oclw__transfer_bytes(transfer) == transfer->row_size;
+    oclw__staged *staged =
+        may_stage ? oclw__staged_new(command->queue, end->host, transfer->row_size) : NULL;
+    if (staged) {
+        transfer->from.host = (unsigned char *)(staged + 1);
+        command->options &= ~(unsigned)OCLW__BLOCKS;
+        oclw_status status = oclw__transfer_submit(transfer, root, command);
+        oclw__staged_keep(staged, command->queue, command->use);
+        return command->calls ? OCLW_OK : status;
+    }
+
     OCLW__TRY(oclw__transfer_submit(transfer, root, command));
     late = late && downloads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
     return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
@@ -88,7 +86,7 @@ static oclw__block *oclw__newest_block(const oclw__claim *claim) {
 }
 
 /* Finds a blocking write its queue: the default one, unless it would wait there for work that it
- * does not need. A small one does not wait at all; see oclw__write_staged. */
+ * does not need. A small one does not wait at all; see oclw__transfer_with_host. */
 static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *block,
                                        oclw__command *command) {
     oclw__root *root = claim->root;
@@ -118,9 +116,9 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     oclw__root_lock(root);
     oclw__state_sweep(root);
     oclw__block *block = root->retired ? NULL : oclw__newest_block(&claim);
-    bool on_host =
-        root->retired || root->mapped ||
-        (reads ? !block || !oclw__state_lacks(root, claim.at, OCLW__HOST) : !block && root->host);
+    bool reads_host = reads && (!block || !oclw__state_lacks(root, claim.at, OCLW__HOST));
+    bool writes_host = !reads && !block && root->host;
+    bool on_host = root->retired || root->mapped || reads_host || writes_host;
     if (on_host) {
         status = oclw__hand_to_host(&claim, call);
         if (!status) end->host = root->host + end->offset;

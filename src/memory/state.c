@@ -280,31 +280,39 @@ static void oclw__state_trust(oclw__root *root, size_t holder) {
     oclw__state_join(root, whole);
 }
 
-/* If a block's last write was lost, an upload to it may have been too. So its device's copy is
- * dropped wherever there is another. Bytes that the device alone has are left to the list of
- * pending writes. */
-static void oclw__stretch_sweep(oclw__root *root, oclw__stretch *stretch) {
-    bool shared = oclw__stretch_holders(root, stretch) > 1;
-    for (size_t i = 0; shared && i < root->rt->device_count; i++) {
-        oclw__block *block =
-            (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
-        for (; block && block->span.at.start < stretch->span.at.end;
-             block = oclw__block_next(root, block->device, block))
-            if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
-    }
-    if (shared && !oclw__stretch_holders(root, stretch)) oclw__mark_lost(root, stretch->span.at);
+/* It cuts no stretch, as that could fail, so some of the bytes may still be flagged valid. The mark
+ * is what keeps them from being read. */
+static void oclw__state_mark_lost(oclw__root *root, oclw__extent lost) {
+    oclw__mark_lost(root, lost);
+    OCLW__EACH_STRETCH (stretch, root, lost)
+        if (oclw__covers(lost, stretch->span.at)) oclw__stretch_give(root, stretch, OCLW__NOBODY);
 }
 
-/* Marks the bytes of lost writes. It cuts no stretch, as that could fail, so some may still be
- * flagged valid; the mark is what keeps them from being read. */
+/* Finds the bytes that lost work has touched. */
 OCLW__COLD static void oclw__state_lose(oclw__root *root) {
-    oclw__extent whole = oclw__extent_of(&root->whole), lost;
-    OCLW__EACH_STRETCH (stretch, root, whole) oclw__stretch_sweep(root, stretch);
-    for (size_t index = root->write_count; oclw__writes_take_lost(root, &index, &lost);) {
-        oclw__mark_lost(root, lost);
-        OCLW__EACH_STRETCH (stretch, root, lost)
-            if (oclw__covers(lost, stretch->span.at))
-                oclw__stretch_give(root, stretch, OCLW__NOBODY);
+    /* If a block's last write was lost, an upload to it may have been too. So its device's copy is
+     * dropped wherever there is another. */
+    oclw__extent whole = oclw__extent_of(&root->whole);
+    OCLW__EACH_STRETCH (stretch, root, whole) {
+        if (oclw__stretch_holders(root, stretch) < 2) continue;
+        for (size_t i = 0; i < root->rt->device_count; i++) {
+            oclw__block *block =
+                (oclw__block *)oclw__span_after(root->blocks[i], stretch->span.at.start);
+            for (; block && block->span.at.start < stretch->span.at.end;
+                 block = oclw__block_next(root, block->device, block))
+                if (oclw__use_lost(block->users.last_write)) oclw__flags(stretch)[i + 1] = false;
+        }
+        if (!oclw__stretch_holders(root, stretch)) oclw__state_mark_lost(root, stretch->span.at);
+    }
+
+    /* Bytes that one device alone has are traced by the list of pending writes. */
+    if (root->writes_missed) oclw__state_mark_lost(root, whole);
+    root->writes_missed = false;
+    oclw__write *writes = oclw__writes(root);
+    for (size_t i = root->write_count; i--;) {
+        if (!oclw__use_lost(writes[i].use)) continue;
+        oclw__state_mark_lost(root, writes[i].at);
+        writes[i] = writes[--root->write_count];
     }
 }
 

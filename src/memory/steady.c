@@ -72,8 +72,9 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
     oclw_buffer *slice = need->buffer;
     oclw__block *block = need->block = root->residence.block;
     size_t holder = oclw__holder(block->device);
-    bool valid = root->residence.allows[claim->writes] ||
-                 (claim->writes ? oclw__state_has_alone : oclw__state_has)(root, claim->at, holder);
+    bool valid = root->residence.allows[claim->writes];
+    if (!valid && claim->writes) valid = oclw__state_has_alone(root, claim->at, holder);
+    if (!valid && !claim->writes) valid = oclw__state_has(root, claim->at, holder);
     if (!valid || !slice->opens) return false;
     if (claim->writes && root->write_count + need_count > root->write_capacity) return false;
     need->offset = slice->offset;

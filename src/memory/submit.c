@@ -6,15 +6,6 @@ static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__
     return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
 }
 
-/* Submits a transfer as all rows but the last, and then that one, in every slice. */
-static oclw_status oclw__transfer_submit_in_two(const oclw__transfer *transfer, oclw__root *root,
-                                                oclw__command *command) {
-    oclw__transfer top = *transfer, bottom = oclw__transfer_row(transfer, --top.region[1]);
-    bottom.region[2] = top.region[2];
-    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, command->record.name));
-    return oclw__submit(root, command, oclw__enqueue_transfer, &bottom, command->record.name);
-}
-
 /* Small enough to stay in a GPU's cache, and a multiple of every pattern. */
 #define OCLW__FILL_SCRATCH (16 * OCLW__MIB)
 
@@ -23,13 +14,13 @@ typedef oclw_status oclw__detour(const oclw__transfer *transfer, oclw__root *roo
                                  oclw__command *command, const oclw__end *scratch);
 
 static oclw_status oclw__take_detour(const oclw__transfer *transfer, oclw__root *root,
-                                     oclw__command *command, const oclw__shape *shape,
+                                     oclw__command *command, const oclw__spec *spec,
                                      oclw__detour *detour) {
     oclw__block *block = NULL;
-    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, shape, &block),
+    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, spec, &block),
                               command->record.name));
-    oclw__end scratch = {&root->whole, block->mem,  shape->type, NULL, 0,
-                         {0, 0, 0},    shape->size, shape->size};
+    oclw__end scratch = {&root->whole, block->mem, spec->type, NULL, 0,
+                         {0, 0, 0},    spec->size, spec->size};
     oclw_status status = oclw__users_order(&block->users, command, oclw__everything, true);
     if (!status) status = detour(transfer, root, command, &scratch);
     oclw__users_add(&block->users, command->use, oclw__everything, true);
@@ -87,9 +78,9 @@ static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *roo
         step.pattern_size = unit;
         step.region[0] = step.row_size = unit < period ? unit : left - left % unit;
         if (device->quirks.short_fills && (uint64_t)step.to.offset + step.row_size > UINT32_MAX) {
-            oclw__shape shape = OCLW__ZERO;
-            shape.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
-            OCLW__TRY(oclw__take_detour(&step, root, command, &shape, oclw__fill_by_copies));
+            oclw__spec spec = OCLW__ZERO;
+            spec.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
+            OCLW__TRY(oclw__take_detour(&step, root, command, &spec, oclw__fill_by_copies));
         } else {
             OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
         }
@@ -124,12 +115,20 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
         !(transfer->from.type && transfer->to.type)) {
         oclw_image_desc layer = image->buffer->root->image;
         layer.size.size[1] = 1;
-        oclw__shape shape = oclw__image_shape(&layer);
-        return oclw__take_detour(transfer, root, command, &shape, oclw__copy_by_layers);
+        oclw__spec spec = oclw__image_spec(&layer);
+        return oclw__take_detour(transfer, root, command, &spec, oclw__copy_by_layers);
     }
     if (rows == 1 || oclw__moves_whole(transfer, device)) {
-        if (device->quirks.bad_tall_rects && oclw__transfer_is_tall(transfer))
-            return oclw__transfer_submit_in_two(transfer, root, command);
+        /* Tall: the rows have gaps between them, and the height, taken as a width, is the pitch. */
+        size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
+        if (device->quirks.bad_tall_rects && transfer->row_size < pitch &&
+            transfer->row_size / transfer->region[0] * transfer->region[1] == pitch) {
+            oclw__transfer top = *transfer,
+                           last_rows = oclw__transfer_row(transfer, --top.region[1]);
+            last_rows.region[2] = top.region[2];
+            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, verb));
+            return oclw__submit(root, command, oclw__enqueue_transfer, &last_rows, verb);
+        }
         cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
         if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
             !device->quirks.refuses_end_rects)

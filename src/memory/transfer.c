@@ -27,19 +27,6 @@ static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
     return transfer->row_size * transfer->region[1] * transfer->region[2];
 }
 
-/* For the quirk bad_tall_rects: whether the rows have gaps between them, and the height, taken as a
- * width, equals the row pitch. */
-static bool oclw__transfer_is_tall(const oclw__transfer *transfer) {
-    size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
-    return transfer->row_size < pitch &&
-           transfer->row_size / transfer->region[0] * transfer->region[1] == pitch;
-}
-
-static const char *oclw__transfer_name(const oclw__transfer *transfer) {
-    if (transfer->pattern) return "fill";
-    return !transfer->from.buffer ? "upload" : !transfer->to.buffer ? "download" : "copy";
-}
-
 /* A transfer of an extent of a buffer, or of a whole image. Both ends start out as the host's copy;
  * move one or both with oclw__end_in_block. */
 static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
@@ -61,7 +48,7 @@ static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent ext
 static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
     end->buffer = &root->whole;
     end->mem = block->mem;
-    end->type = block->shape.type;
+    end->type = block->spec.type;
     end->offset = oclw__block_offset(block, end->offset);
 }
 
@@ -148,7 +135,10 @@ static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__comman
                                     const char *reason) {
     if (!transfer->to.buffer) command->options |= OCLW__WRITES_HOST;
     command->record.kind = OCLW_PROFILE_TRANSFER;
-    command->record.name = oclw__transfer_name(transfer);
+    command->record.name = transfer->pattern        ? "fill"
+                           : !transfer->from.buffer ? "upload"
+                           : !transfer->to.buffer   ? "download"
+                                                    : "copy";
     command->record.reason = reason;
     command->record.bytes = command->size = oclw__transfer_bytes(transfer);
 }

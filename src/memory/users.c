@@ -84,13 +84,14 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
     bool sole = use.queue->in_order;
     oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
     size_t kept = 0;
+    bool full = users->count == oclw__users_room(users);
+    bool keep_apart = users->count <= 64 && oclw__queue_gated(use.queue);
     OCLW__EACH_USER (user, users) {
         bool in_turn =
             user->use.queue == use.queue && (use.queue->in_order || user->use.serial == use.serial);
-        if (oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes))) continue;
-        if (in_turn &&
-            (users->count == oclw__users_room(users) ||
-             (user->writes == writes && (users->count > 64 || !oclw__queue_gated(use.queue))))) {
+        bool replaced = oclw__covers(extent, user->at) && (writes || (in_turn && !user->writes));
+        if (replaced) continue;
+        if (in_turn && (full || (user->writes == writes && !keep_apart))) {
             added.at = oclw__hull(added.at, user->at);
             added.writes = added.writes || user->writes;
         } else if (user->use.queue == use.queue || !oclw__use_done(user->use)) {

@@ -51,36 +51,17 @@ static cl_int oclw__view_add(oclw__block *block, cl_buffer_region region, cl_mem
     return error;
 }
 
-/* Waits for a block's commands, unless a user event could hold them back. Returns whether they have
- * ended. A failure among them is kept by the runtime, and not returned. */
-static bool oclw__block_rest(oclw__block *block) {
-    if (oclw__users_gated(&block->users)) return false;
-    (void)oclw__users_wait_all(&block->users);
-    return true;
-}
-
-static bool oclw__view_held(const oclw__view *view) {
-    cl_uint references = 0;
-    return !OCLW__GET(MemObject, view->mem, CL_MEM_REFERENCE_COUNT, references) && references > 1;
-}
-
-/* Waits until the driver has let go of every view: if the last release of one is the driver's, it
- * races with the next command on the block. The wait is bounded, as raw OpenCL code may have
- * retained one. */
-static void oclw__views_await(const oclw__block *block) {
-    uint64_t deadline = oclw__now() + 250000000;
-    for (size_t i = 0; i < block->view_count; i++)
-        while (oclw__view_held(&block->views[i]) && oclw__now() < deadline) oclw__yield();
-}
-
 /* Whether a block's views and overlays, and `with_itself` its own object, can be released without
- * crashing the driver. It waits for the block's commands if that is what it takes. */
+ * crashing the driver. It waits for the block's commands if that is what it takes, unless
+ * they are gated. A failure among them is kept by the runtime, and not returned. */
 static bool oclw__release_is_safe(oclw__block *block, bool with_itself) {
     const oclw__quirks *quirks = &block->device->quirks;
-    bool has_images = block->overlay_count || (with_itself && block->shape.type);
+    bool has_images = block->overlay_count || (with_itself && block->spec.type);
     bool races = (quirks->views_race && (block->view_count || block->overlay_count)) ||
                  (quirks->images_race && has_images);
-    return !races || oclw__block_rest(block);
+    if (races && oclw__users_gated(&block->users)) return false;
+    if (races) (void)oclw__users_wait_all(&block->users);
+    return true;
 }
 
 static void oclw__overlays_release(oclw__block *block) {
@@ -91,7 +72,16 @@ static void oclw__overlays_release(oclw__block *block) {
 
 static void oclw__views_release(oclw__block *block) {
     oclw__overlays_release(block);
-    if (block->view_count && block->device->quirks.views_linger) oclw__views_await(block);
+    /* If the last release of a view is the driver's, it races with the next command on the block.
+     * So wait until the driver has let go; but not for long, as raw code may have retained one. */
+    bool lingers = block->view_count && block->device->quirks.views_linger;
+    uint64_t deadline = lingers ? oclw__now() + 250000000 : 0;
+    for (size_t i = 0; lingers && i < block->view_count; i++) {
+        cl_uint references = 0;
+        while (!OCLW__GET(MemObject, block->views[i].mem, CL_MEM_REFERENCE_COUNT, references) &&
+               references > 1 && oclw__now() < deadline)
+            oclw__yield();
+    }
     while (block->view_count)
         oclw__mem_release(block->device, block->views[--block->view_count].mem, block->born, false);
 }
@@ -101,8 +91,9 @@ static void oclw__views_release(oclw__block *block) {
 static void oclw__views_trim(oclw__block *block, size_t live_slices) {
     bool views = oclw__views_crowded(block, live_slices) && !block->device->quirks.views_clash;
     bool overlays = block->overlay_count >= OCLW__SPARE_VIEWS + 2 * live_slices;
-    if ((views || overlays) && oclw__release_is_safe(block, false))
-        (views ? oclw__views_release : oclw__overlays_release)(block);
+    if (!(views || overlays) || !oclw__release_is_safe(block, false)) return;
+    oclw__overlays_release(block);
+    if (views) oclw__views_release(block);
 }
 
 /* Replaces *mem, which is the block's object or one of its views, by an image over it. Returns
@@ -134,8 +125,8 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
     block->overlays = (oclw__overlay *)overlays;
     cl_int error = CL_SUCCESS;
-    oclw__shape shape = oclw__image_shape(image);
-    cl_image_desc desc = oclw__cl_image_desc(&shape);
+    oclw__spec spec = oclw__image_spec(image);
+    cl_image_desc desc = oclw__cl_image_desc(&spec);
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);

@@ -8,10 +8,12 @@ static inline bool oclw__needs_windows(const oclw__root *root, const oclw_device
     return root->whole.size > device->info->max_allocation && !oclw__is_image(root) && !root->home;
 }
 
-/* Evicts the device's windows that overlap an extent. */
+/* Saves and evicts the device's windows that overlap an extent. */
 static oclw_status oclw__windows_evict(oclw__root *root, oclw_device *device, oclw__extent extent) {
-    for (void *block; (block = oclw__span_find(root->blocks[device->index], extent)) != NULL;)
-        OCLW__TRY(oclw__block_evict(root, (oclw__block *)block, "room on the device"));
+    for (void *block; (block = oclw__span_find(root->blocks[device->index], extent)) != NULL;) {
+        OCLW__TRY(oclw__block_save(root, (oclw__block *)block, "room on the device"));
+        OCLW__TRY(oclw__block_evict(root, (oclw__block *)block));
+    }
     return OCLW_OK;
 }
 

@@ -75,19 +75,3 @@ static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw
         oclw__writes_append(root, write);
     }
 }
-
-/* Takes the next lost write off the list and gives its extent, or returns false. Start with *index
- * at write_count. */
-static bool oclw__writes_take_lost(oclw__root *root, size_t *index, oclw__extent *lost) {
-    oclw__write *writes = oclw__writes(root);
-    *lost = oclw__extent_of(&root->whole);
-    if (root->writes_missed) return root->writes_missed = false, true;
-    while (*index) {
-        oclw__write *write = &writes[--*index];
-        if (!oclw__use_lost(write->use)) continue;
-        *lost = write->at;
-        *write = writes[--root->write_count];
-        return true;
-    }
-    return false;
-}

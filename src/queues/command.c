@@ -308,11 +308,17 @@ static inline bool oclw__kernels_take_turns(const oclw_device *device) {
     return device->quirks.queues_clash;
 }
 
-/* Where kernels take turns: orders a kernel after the device's last one, on whichever queue. It
- * does not if that one is gated, as the added order could deadlock. */
-static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueue,
+/* Submits one call. Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to
+ * report. */
+static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
                                    const void *what) {
     oclw_device *device = command->queue->device;
+    bool is_kernel = command->record.name && command->record.kind == OCLW_PROFILE_KERNEL;
+    if (!is_kernel || !oclw__kernels_take_turns(device))
+        return oclw__submit_call(command, enqueue, what);
+
+    /* It follows the device's last kernel, on whichever queue. Were that gated, the added order
+     * could deadlock. */
     oclw__lock(&device->turn);
     oclw__use last = {device->last_queue, device->last_launch};
     if (oclw__use_gated(last)) last.queue = NULL;
@@ -321,15 +327,6 @@ static cl_int oclw__submit_in_turn(oclw__command *command, oclw__enqueue *enqueu
     if (!error) device->last_queue = command->use.queue, device->last_launch = command->use.serial;
     oclw__unlock(&device->turn);
     return error;
-}
-
-/* Returns CL_SUCCESS, OCLW__REPORTED, or an OpenCL error that the caller is to report. */
-static cl_int oclw__command_submit(oclw__command *command, oclw__enqueue *enqueue,
-                                   const void *what) {
-    bool in_turn = oclw__kernels_take_turns(command->queue->device) && command->record.name &&
-                   command->record.kind == OCLW_PROFILE_KERNEL;
-    return in_turn ? oclw__submit_in_turn(command, enqueue, what)
-                   : oclw__submit_call(command, enqueue, what);
 }
 
 /* Waits for the older half of a crowded queue. Where that could deadlock, it only lets go of what

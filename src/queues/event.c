@@ -48,10 +48,6 @@ static oclw_status oclw__enter_event(const oclw_event *event, const char *call) 
                       "%s cannot use an event: it has been freed", call);
 }
 
-static oclw_status oclw__event_signal(oclw_event *event, bool abandoned) {
-    return oclw__gate_open(event->device->rt, &event->gate, abandoned);
-}
-
 static oclw_status oclw__event_wait(oclw_event *event) {
     bool waits = !event->use.queue && oclw__event_status(event->handle) >= 0;
     if (waits && event->device->quirks.waits_spin)
@@ -112,7 +108,7 @@ OCLW_API cl_event oclw_event_cl(oclw_event *event) {
 
 OCLW_API oclw_status oclw_event_signal(oclw_event *event) {
     OCLW__TRY(oclw__enter_event(event, __func__));
-    if (event->gate.handles) return oclw__event_signal(event, false);
+    if (event->gate.handles) return oclw__gate_open(event->device->rt, &event->gate, false);
     return OCLW__FAIL(event->device->rt, OCLW_ERROR_INVALID,
                       "cannot signal this event: only those from oclw_event_create can be");
 }
@@ -209,7 +205,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
     if (!event) return OCLW_OK;
     OCLW__TRY(oclw__enter_event(event, __func__));
-    oclw_status status = oclw__event_signal(event, true);
+    oclw_status status = oclw__gate_open(event->device->rt, &event->gate, true);
     oclw__event_destroy(event);
     return status;
 }

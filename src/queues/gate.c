@@ -92,13 +92,6 @@ static oclw_status oclw__gate_handle(oclw_device *device, oclw__gate *gate, cl_e
     return error ? OCLW__FAIL_CL(device, error, "wait for a user event") : OCLW_OK;
 }
 
-static oclw_status oclw__gate_signal_on(oclw_device *device, cl_event handle) {
-    if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) return OCLW_OK;
-    /* Try once more, since the commands behind it would otherwise wait for ever. */
-    cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
-    return error ? OCLW__FAIL_CL(device, error, "signal a user event") : OCLW_OK;
-}
-
 /* A flush that runs the queue to its end would never return from behind a gate. */
 static bool oclw__gate_bars_flush(const oclw_device *device) {
     return device->quirks.flush_blocks && oclw__gated(device->rt);
@@ -126,8 +119,13 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
     if (!shut) return OCLW_OK;
 
     oclw_status status = OCLW_OK;
-    for (size_t i = 0; gate->handles && i < rt->device_count; i++)
-        status = oclw__first(status, oclw__gate_signal_on(&rt->devices[i], gate->handles[i]));
+    for (size_t i = 0; gate->handles && i < rt->device_count; i++) {
+        cl_event handle = gate->handles[i];
+        if (!handle || !oclw__cl.SetUserEventStatus(handle, CL_COMPLETE)) continue;
+        /* Try once more, since the commands behind it would otherwise wait for ever. */
+        cl_int error = oclw__cl.SetUserEventStatus(handle, CL_COMPLETE);
+        if (error) status = OCLW__FAIL_CL(&rt->devices[i], error, "signal a user event");
+    }
     OCLW__TRY(status);
     oclw__lock(&rt->lock);
     oclw__atomic_add(&rt->gates, -1);

@@ -32,48 +32,41 @@ static oclw_status oclw__landing_note(oclw__use read, const void *host, size_t s
                                  : oclw__use_wait(read);
 }
 
-/* The first read into the range that comes after `read`, or one with serial 0. */
-static oclw__use oclw__landing_next(oclw__use read, const void *host, size_t size) {
-    oclw_queue *queue = read.queue;
-    oclw__use next = {queue, 0};
+/* Moves *read on to its queue's next read into this memory, or returns false. */
+static bool oclw__landing_next(oclw__use *read, const void *host, size_t size) {
+    oclw_queue *queue = read->queue;
+    bool found = false;
     oclw__lock(&queue->lock);
     oclw__landings_prune(queue);
-    for (size_t i = 0; i < queue->landing_count && !next.serial; i++) {
+    for (size_t i = 0; i < queue->landing_count && !found; i++) {
         const oclw__landing *landing = &queue->landings[i];
-        if (landing->serial > read.serial && (uintptr_t)host < landing->end &&
-            landing->start < (uintptr_t)host + size)
-            next.serial = landing->serial;
+        found = landing->serial > read->serial && (uintptr_t)host < landing->end &&
+                landing->start < (uintptr_t)host + size;
+        if (found) read->serial = landing->serial;
     }
     oclw__unlock(&queue->lock);
-    return next;
+    return found;
 }
 
-/* Waits for a queue's reads into this memory. If one is gated that could be for ever, so it
- * fails instead. Holding the upload behind a user event that a callback sets would spare the wait,
- * but crashes that driver. */
-static oclw_status oclw__landing_await_on(oclw_queue *queue, const oclw_device *target,
-                                          const void *host, size_t size) {
-    oclw__use read = {queue, 0};
-    while ((read = oclw__landing_next(read, host, size)).serial) {
-        if (oclw__use_gated(read))
-            return OCLW__FAIL(target->rt, OCLW_ERROR_UNSUPPORTED,
-                              "cannot upload from %p to %s while a user event is unsignalled: a "
-                              "read into that memory is unfinished, and this driver would send "
-                              "the old bytes; use memory from oclw_host_alloc",
-                              host, target->info->name);
-        OCLW__TRY(oclw__use_wait(read));
-    }
-    return OCLW_OK;
-}
-
-/* Comes before an upload from this memory. The read may be another device's. */
+/* Waits for the reads into this memory, on any device, before an upload from it. If one is gated
+ * that could be for ever, so it fails instead. Holding the upload behind a user event that a
+ * callback sets would spare the wait, but crashes that driver. */
 static oclw_status oclw__landing_await(const oclw_device *target, const void *host, size_t size) {
     oclw_runtime *rt = target->rt;
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
         if (!device->quirks.reads_land_late) continue;
         oclw__list queues = oclw__queues_of(device);
         OCLW__EACH (oclw_queue, queue, queues)
-            OCLW__TRY(oclw__landing_await_on(queue, target, host, size));
+            for (oclw__use read = {queue, 0}; oclw__landing_next(&read, host, size);) {
+                if (oclw__use_gated(read))
+                    return OCLW__FAIL(
+                        rt, OCLW_ERROR_UNSUPPORTED,
+                        "cannot upload from %p to %s while a user event is unsignalled: a "
+                        "read into that memory is unfinished, and this driver would send "
+                        "the old bytes; use memory from oclw_host_alloc",
+                        host, target->info->name);
+                OCLW__TRY(oclw__use_wait(read));
+            }
     }
     return OCLW_OK;
 }

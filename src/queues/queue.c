@@ -178,7 +178,7 @@ static oclw_queue *oclw__own_queue_locking(oclw_device *device, oclw__queue_role
         device->own_queues[role] = oclw__queue_open(device, &descs[role], true);
     queue = device->own_queues[role];
     oclw__unlock(&device->lock);
-    if (queue && role == OCLW__DEFAULT) oclw__atomic_add(&device->has_default, 1);
+    if (queue && role == OCLW__DEFAULT) oclw__atomic_set(&device->has_default, true);
     return queue;
 }
 

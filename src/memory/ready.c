@@ -1,10 +1,10 @@
-/* -- Acquiring: making bytes ready on a device or on the host -------------------------------------
+/* -- Making bytes ready, on a device or on the host -----------------------------------------------
  *
- * Every use of memory comes through oclw__acquire or oclw__acquire_host, with the root locked.
- * Acquiring adds valid copies, and the others stay valid until oclw__commit, once the driver has
- * accepted the command. So a command that it refuses loses nothing, with one exception: placing a
- * root that is to be overwritten whole may give up a block unsaved. Its bytes then count as lost.
- */
+ * Every use of memory but a steady launch comes through oclw__make_ready or oclw__ready_on_host,
+ * with the root locked. That adds valid copies, and the others stay valid until oclw__commit, once
+ * the driver has accepted the command. So a command that it refuses loses nothing, with one
+ * exception: placing a root that is to be overwritten whole may give up a block unsaved. Its bytes
+ * then count as lost. */
 
 /* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
 static bool oclw__operation_gated(const oclw__operation *op) {
@@ -61,20 +61,6 @@ static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *bloc
     return OCLW_OK;
 }
 
-/* Sees that the command's device has blocks for all that it does to one root. */
-static oclw_status oclw__place_root(oclw__operation *op, const oclw__claim *claim) {
-    oclw__root *root = claim->root;
-    oclw__command *command = &op->command;
-    oclw_device *device = command->queue->device;
-    if (root->kind == OCLW__SHARED) return oclw__svm_hand_over(root, command->queue);
-    if (oclw__needs_windows(root, device)) return oclw__place_windows(op, root);
-    oclw__block *block = oclw__block_over(root, device, claim->at);
-    if (block && oclw__placed(claim, block)) return OCLW_OK;
-    if (!root->loans) OCLW__TRY(oclw__place(claim, block, command));
-    block = oclw__block_over(root, device, claim->at);
-    return block->untouched ? oclw__block_start(claim, block, command) : OCLW_OK;
-}
-
 /* Brings what the block lacks of the need's bytes. */
 static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, bool queue_busy) {
     oclw__root *root = need->claim.root;
@@ -96,28 +82,38 @@ static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, boo
     return OCLW_OK;
 }
 
-/* Whether a large upload would do well to run beside the queue's work. */
-static bool oclw__queue_busy(const oclw__operation *op) {
-    oclw__use nothing = {op->command.queue, 0};
-    oclw_device *device = nothing.queue->device;
-    OCLW__EACH_CLAIM (claim, op)
-        if (oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE)
-            return !device->info->unified_memory && oclw__work_beyond(nothing) &&
-                   !oclw__operation_gated(op);
-    return false;
-}
-
 /* Makes every need's block ready, and orders the command after its users. */
-static oclw_status oclw__acquire(oclw__operation *op) {
+static oclw_status oclw__make_ready(oclw__operation *op) {
     oclw_device *device = op->command.queue->device;
-    bool queue_busy = oclw__queue_busy(op);
-    OCLW__EACH_CLAIM (claim, op) OCLW__TRY(oclw__place_root(op, claim));
+    oclw__use nothing = {op->command.queue, 0};
+    bool large = false; /* A large upload does well to run beside the work that is on the queue. */
+    OCLW__EACH_CLAIM (claim, op)
+        large = large || oclw__extent_size(claim->at) >= OCLW__UPLOAD_ASIDE;
+    bool queue_busy = large && !device->info->unified_memory && oclw__work_beyond(nothing) &&
+                      !oclw__operation_gated(op);
+
+    /* First the device gets blocks for all that the command does to each root. */
+    OCLW__EACH_CLAIM (claim, op) {
+        oclw__root *root = claim->root;
+        oclw__block *block = oclw__block_over(root, device, claim->at);
+        if (root->kind == OCLW__SHARED) {
+            OCLW__TRY(oclw__svm_hand_over(root, op->command.queue));
+        } else if (oclw__needs_windows(root, device)) {
+            OCLW__TRY(oclw__place_windows(op, root));
+        } else if (!block || !oclw__placed(claim, block)) {
+            if (!root->loans) OCLW__TRY(oclw__place(claim, block, &op->command));
+            block = oclw__block_over(root, device, claim->at);
+            if (block->untouched) OCLW__TRY(oclw__block_start(claim, block, &op->command));
+        }
+    }
+    /* Then the blocks get the bytes that they lack. */
     OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         need->block = oclw__block_over(claim->root, device, claim->at);
         if (claim->keeps && !oclw__state_has(claim->root, claim->at, oclw__holder(device)))
             OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
     }
+    /* Those uploads are users too, so ordering comes last. */
     OCLW__EACH_NEED (need, op) {
         const oclw__claim *claim = &need->claim;
         if (claim->writes && !oclw__is_whole(claim->root, claim->at))
@@ -142,7 +138,7 @@ static inline void oclw__commit(const oclw__operation *op) {
 
 /* Makes the host's copy ready for the claim, and commits it at once. It blocks. Even after a
  * failure, no device is using those bytes. */
-static oclw_status oclw__acquire_host(const oclw__claim *claim, const char *reason) {
+static oclw_status oclw__ready_on_host(const oclw__claim *claim, const char *reason) {
     oclw__root *root = claim->root;
     bool is_svm = root->kind == OCLW__SHARED;
     oclw__state_sweep(root);
