@@ -136,6 +136,19 @@ static void short_waits_in_a_loop_take_no_event(void **state) {
     assert_int_equal(grown(STRICT_EVENTS_REQUESTED), 0);
 }
 
+static void short_blocking_writes_in_a_loop_take_no_event(void **state) {
+    (void)state;
+    open_spinning();
+    skip_on_driver("rusticl", "needs an event for every wait");
+    oclw_buffer *large = oclw_buffer_alloc(fixture.rt, MIB / 2);
+    const uint32_t *words = counting(MIB / 2, 0);
+    for (int i = 0; i < 40; i++) {
+        if (i == 20) forget_counts();
+        assert_ok(oclw_buffer_write(large, 0, MIB / 2, words));
+    }
+    assert_int_equal(grown(STRICT_EVENTS_REQUESTED), 0);
+}
+
 static void other_work_after_short_waits_sleeps(void **state) {
     (void)state;
     open_spinning();
@@ -169,6 +182,7 @@ int main(void) {
         TEST(every_long_wait_sleeps),
         TEST(a_wait_for_raw_commands_sleeps),
         TEST(short_waits_in_a_loop_take_no_event),
+        TEST(short_blocking_writes_in_a_loop_take_no_event),
         TEST(other_work_after_short_waits_sleeps),
         TEST(a_launch_that_is_now_and_then_long_spins_only_once),
     };

@@ -87,10 +87,13 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
 /* Whether the launch is steady. If so, each need has its *mem and its offset, and the queue stays
  * locked until oclw__steady_end. It never waits for a device, and reports no failure. */
 static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
-    if (!queue->plain) return false;
+    oclw__need *need = work->needs, *end = need + work->need_count;
+    /* Most launches that will be turned away can be spared the lock. */
+    if (!queue->plain ||
+        (need < end && !oclw__atomic_get(&need->claim.root->residence.queue_number)))
+        return false;
     long losses = oclw__atomic_get(&queue->device->rt->losses);
     long epoch = oclw__atomic_get(&work->slots->epoch);
-    oclw__need *need = work->needs, *end = need + work->need_count;
     oclw__lock(&queue->lock);
     for (; need < end; need++) {
         oclw__root *root = need->claim.root;
