@@ -1,7 +1,7 @@
 # oclw is one header and needs no building. These targets are for trying it and working on it.
 #
 #   make run                build and run the first example; `examples` runs them all
-#   make test               the suite, plain and under the strict layer; `build-tests` only builds
+#   make test               the suite, under the strict layer; `build-tests` only builds
 #   make oclw.h             pack src/ into the header; `check-fresh` tells whether it is up to date
 #   make install, dist      with PREFIX and DESTDIR; the release tarball
 #   make bench              speed, beside raw OpenCL
@@ -18,6 +18,7 @@
 #
 #   BUILD=folder            for everything built; default: build
 #   TESTS="memory ..."      only these of tests/test_*.c; FILTER="*slice*" picks tests by name
+#   MODES="plain strict"    run the tests without the strict layer too, as CI does
 #   DRIVER=name             see scripts/with-driver.sh; default: pocl
 #   SANITIZE=list           address,undefined or thread
 #   WERROR=1                warnings are errors

@@ -6767,6 +6767,8 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     if (error || (command->options & OCLW__WRITES_HOST))
         return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
+    if (earlier.start && queue == earlier.use.queue)
+        oclw__forecast_correct(&queue->forecast, oclw__now() - earlier.start, earlier.sleeps);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
     oclw__unlock(&queue->lock);
     return CL_SUCCESS;
@@ -10576,10 +10578,13 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
 /* Whether the launch is steady. If so, each need has its *mem and its offset, and the queue stays
  * locked until oclw__steady_end. It never waits for a device, and reports no failure. */
 static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
-    if (!queue->plain) return false;
+    oclw__need *need = work->needs, *end = need + work->need_count;
+    /* Most launches that will be turned away can be spared the lock. */
+    if (!queue->plain ||
+        (need < end && !oclw__atomic_get(&need->claim.root->residence.queue_number)))
+        return false;
     long losses = oclw__atomic_get(&queue->device->rt->losses);
     long epoch = oclw__atomic_get(&work->slots->epoch);
-    oclw__need *need = work->needs, *end = need + work->need_count;
     oclw__lock(&queue->lock);
     for (; need < end; need++) {
         oclw__root *root = need->claim.root;

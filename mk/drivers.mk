@@ -16,7 +16,7 @@ OFFLINE_TESTS := arguments tailor offsets algorithms
 .PHONY: test-drivers test-remote test-profiles test-offline
 test-drivers: build-tests need-drivers
 	@scripts/conda.sh install $(DRIVERS)
-	@DRIVERS="$(DRIVERS)" scripts/test-drivers.sh $(OUT) $(TESTS)
+	@DRIVERS="$(DRIVERS)" scripts/test-drivers.sh $(OUT) $(SUITE)
 
 # Plain, since the point is memory that is separate without the layer's help.
 test-remote: need-remote

@@ -41,7 +41,7 @@ check-docs: oclw.h need-opencl
 # Lists the lines that never ran. The page in $(BUILD)/coverage/report/ shows the branches too.
 coverage: need-coverage
 	@rm -f $(BUILD)/coverage/*.gcda
-	@$(MAKE) test OUT=$(BUILD)/coverage CC=gcc CFLAGS="-O0 -g" COVERAGE=1
+	@$(MAKE) test OUT=$(BUILD)/coverage CC=gcc CFLAGS="-O0 -g" COVERAGE=1 MODES="plain strict"
 	@mkdir -p $(BUILD)/coverage/report
 	@gcovr --root . --filter src/ $(BUILD)/coverage --print-summary --txt - \
 	    --html-details $(BUILD)/coverage/report/index.html --fail-under-line 95 --fail-under-branch 85

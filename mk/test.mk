@@ -3,17 +3,21 @@
 comma := ,
 PACKAGES_test := $(PACKAGES_opencl) libcmocka-dev
 TESTS ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
+SUITE := $(if $(filter file,$(origin TESTS)),--unnamed) $(TESTS)
 SELF_CONTAINED := scanner layer
 # These hold the implementation themselves, to call its private functions.
 INTERNAL := $(patsubst tests/test_%.c,%,$(shell grep -l '^.define OCLW_IMPLEMENTATION' tests/test_*.c))
 OUT := $(BUILD)/$(or $(subst $(comma),-,$(SANITIZE)),tests)
 INSTRUMENTS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 INSTRUMENTS += $(if $(COVERAGE),--coverage -fprofile-update=atomic)
-TEST_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INSTRUMENTS) $(CPPFLAGS) $(CFLAGS)
+# Unless CFLAGS is given, tests are not optimised: that would take longer than it saves.
+TEST_CFLAGS = $(if $(filter file,$(origin CFLAGS)),-O0 -g,$(CFLAGS))
+TEST_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INSTRUMENTS) $(CPPFLAGS) $(TEST_CFLAGS)
 
 .PHONY: test build-tests
-test: build-tests
-	@scripts/run-tests.sh $(OUT) $(TESTS)
+test:
+	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(or $(JOBS),$$(nproc))) build-tests
+	@MODES="$(or $(MODES),strict)" scripts/run-tests.sh $(OUT) $(SUITE)
 
 build-tests: $(TESTS:%=$(OUT)/test_%) $(OUT)/libstrict.so
 

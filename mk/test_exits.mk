@@ -1,7 +1,7 @@
 # `make test-exits [EXITS=500] [DRIVER=name]` ends that many processes at random moments.
 
 EXITS ?= 500
-EXITS_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+EXITS_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(CPPFLAGS) $(TEST_CFLAGS)
 
 .PHONY: test-exits
 test-exits: $(OUT)/exits $(OUT)/exits.so

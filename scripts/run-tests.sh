@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs test executables that are already built, each plain and under the strict layer.
 #
-#     scripts/run-tests.sh FOLDER [NAME...]
+#     scripts/run-tests.sh FOLDER [--unnamed] [NAME...]
 #
 # FOLDER holds test_NAME and libstrict.so; with no names, all of its tests run. Variables:
 #     DRIVER    as for with-driver.sh; default: pocl
@@ -10,6 +10,8 @@
 #     JOBS      executables at a time; default: the number of cores
 #     TIMEOUT   seconds for each; default: 300
 #     CACHES    where the drivers keep compiled kernels; default: FOLDER/caches
+# A run in which every test skips fails, unless they were asked for by NAME or FILTER. With
+# --unnamed, the names are only the Makefile's list of all tests.
 # Each run's output is kept in FOLDER/logs/DRIVER/.
 set -euo pipefail
 
@@ -42,11 +44,17 @@ run() {
         -v seconds=$((SECONDS - start)) -v totals="$logs/totals" "$log"
 }
 
-if (($# == 0)); then
-    for path in "$folder"/test_*; do
-        [[ ! -x $path ]] || set -- "$@" "${path##*/test_}"
-    done
+all=()
+for path in "$folder"/test_*; do
+    [[ ! -x $path ]] || all+=("${path##*/test_}")
+done
+named=$#
+if [[ ${1:-} == --unnamed ]]; then
+    named=0
+    shift
 fi
+[[ ! $OCLW_TEST_FILTER ]] || named=1
+(($#)) || set -- "${all[@]}"
 
 rm -rf "$logs"
 mkdir -p "$logs"
@@ -61,6 +69,6 @@ for mode in ${MODES:-plain strict}; do
 done
 wait
 
-awk '{ passed += $1; failed += $2; skipped += $3 }
+awk -v named="$named" '{ passed += $1; failed += $2; skipped += $3 }
      END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
-           exit failed || !(passed + skipped) }' "$logs/totals" | tee "$logs/summary"
+           exit failed || !(passed || (skipped && named)) }' "$logs/totals" | tee "$logs/summary"

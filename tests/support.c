@@ -372,17 +372,22 @@ void pretend_platform(const char *other) {
 
 /* -- Before and after each test ---------------------------------------------------------------- */
 
-/* PoCL-Remote disconnects with its last context, and crashes when the next one is made. */
-static void stay_connected(void) {
+/* With its last context PoCL drops its library of built-in functions, and reloading that would take
+ * a third of the tests' time. PoCL-Remote disconnects then, and crashes at the next context. */
+static void keep_a_context(void) {
+    static cl_context kept;
     cl_platform_id platform;
     cl_device_id device;
-    if (getenv("POCL_REMOTE0_PARAMETERS") && !clGetPlatformIDs(1, &platform, NULL) &&
+    char name[256] = "";
+    if (!kept && !clGetPlatformIDs(1, &platform, NULL) &&
+        !clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL) &&
+        strstr(name, "Portable Computing") &&
         !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
-        (void)clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+        kept = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
 }
 
 void fixture_filter(void) {
-    stay_connected();
+    keep_a_context();
     filter_tests();
 }
 

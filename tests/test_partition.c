@@ -677,7 +677,7 @@ static void calls_a_slower_kind_only_for_a_long_job(void **state) {
     need_two_devices();
     /* One step may take a CPU longer than all of these take a GPU, whatever the clock says. */
     assert_mixes(1000, (oclw_parts_desc){.budget = 4 * (uint64_t)KIB});
-    assert_int_equal(strict->count(STRICT_LIVE_CONTEXTS), 1);
+    assert_int_equal(strict->calls("clCreateContext"), 1);
     assert_two_devices_work();
 }
 
