@@ -16,7 +16,7 @@ TEST_CC = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INSTRUMENTS) $(CPPFLAGS) $(TES
 
 .PHONY: test build-tests
 test:
-	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(or $(JOBS),$$(nproc))) build-tests
+	@$(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(or $(JOBS),$$(nproc))) build-tests
 	@MODES="$(or $(MODES),strict)" scripts/run-tests.sh $(OUT) $(SUITE)
 
 build-tests: $(TESTS:%=$(OUT)/test_%) $(OUT)/libstrict.so

@@ -473,7 +473,7 @@ static void contexts_are_made_on_first_use(void **state) {
     cl_context context = oclw_device_cl_context(second);
     assert_handle(context);
     assert_ptr_equal(oclw_device_cl_context(second), context);
-    assert_int_equal(fixture.strict->calls("clCreateContext"), 1);
+    assert_int_equal(fixture.strict->calls("clCreateContext"), 2); /* the refused one too */
     assert_ptr_not_equal(oclw_device_cl_context(oclw_device_at(fixture.rt, 0)), context);
 }
 

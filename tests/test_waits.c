@@ -48,7 +48,10 @@ cl_int __wrap_clFinish(cl_command_queue queue) {
 }
 
 cl_int __wrap_clWaitForEvents(cl_uint count, const cl_event *events) {
-    spin();
+    cl_command_queue queue = NULL;
+    (void)__real_clGetEventInfo(*events, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue,
+                                NULL);
+    if (queue == fixture.strict->launch(0).queue) spin();
     return __real_clWaitForEvents(count, events);
 }
 
