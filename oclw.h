@@ -892,17 +892,65 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
 
 /* == Algorithms ===================================================================================
  *
- * Each works on a whole buffer or slice of integers, floats or doubles, and leaves its result on
- * the device. It returns without waiting, except that the first call with new types or expressions
- * builds their kernels. If it fails, it marks its outputs. Outputs must not overlap inputs or each
- * other, except as stated; one that is longer than needed keeps the bytes beyond that. An optional
- * buffer that failed to be made counts as not given; oclw_wait and oclw_close report that failure.
+ * Each works on a whole buffer or slice, and leaves its result on the device. It returns without
+ * waiting, except that the first call with new types or expressions builds their kernels, and that
+ * one with `offsets` waits to check them. If it fails, it marks its outputs. Outputs must not
+ * overlap inputs or each other, except as stated; one that is longer than needed keeps the bytes
+ * beyond that. An optional buffer that failed to be made counts as not given; oclw_wait and
+ * oclw_close report that failure.
  *
- * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, and
- * p0 to p7, which are the `numbers`: .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit)}. New values
- * need no new build. A number keeps its type, but a double is rounded to float unless x, y or the
- * result is a double. Integer sums wrap around. Floating sums are summed as a tree, and on one
- * device give the same bits on every run. -0 counts as less than +0. */
+ * An expression is OpenCL C. It can use the element x, its index i, the element y of `second`, the
+ * functions of oclw_math_header, and p0 to p7, which are the `numbers`:
+ *
+ *     .numbers = {OCLW_ARG(0.5), OCLW_ARG(limit), oclw_array(table, OCLW_TYPE_FLOAT)}
+ *
+ * New values need no new build. A number keeps its type, but a double is rounded to float if all
+ * inputs are floats and the result is no double. Integer sums wrap around. Floating sums are summed
+ * as a tree, and on one device give the same bits on every run. -0 counts as less than +0. */
+
+/* As the kth of the `numbers`: pk is a read-only array, with pk_count elements. OCLW_TYPE_OTHER
+ * stands for the desc's `element`. OCLW_CHECK finds a pk[index] outside it, and waits to do so. */
+OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type);
+
+/* A vector, or a type that the desc's `source` defines: {"float4", sizeof(cl_float4)}. */
+typedef struct {
+    const char *name;
+    size_t size; /* on the host; it must be the same on the device */
+} oclw_own_type;
+
+/* In every desc that takes an expression. */
+#define OCLW__EXPRESSION_FIELDS                                                        \
+    oclw_buffer *second;   /* as many elements as `from` has */                        \
+    oclw_type second_type; /* default: that of `from` */                               \
+    oclw_arg numbers[8];   /* numbers, vectors and arrays */                           \
+    const char *source;    /* OpenCL C with functions and types for the expressions */ \
+    oclw_own_type element; /* the type of `from`, if the call's is OCLW_TYPE_OTHER */
+
+/* Each x or expression is converted to this type first. The default is that of `from`. */
+#define OCLW__RESULT_FIELDS \
+    oclw_type result_type;  \
+    oclw_own_type result; /* in place of result_type */
+
+/* With one of the first two, each row or segment is reduced, scanned or sorted by itself. Indices
+ * still count from the start of the buffer. */
+#define OCLW__SEGMENT_FIELDS                                                                  \
+    size_t row_length;                                                                        \
+    oclw_buffer *offsets;  /* each segment's start, from 0 up, then the number of elements */ \
+    oclw_type offset_type; /* OCLW_TYPE_UINT, the default, or OCLW_TYPE_ULONG */
+
+typedef struct {
+    oclw_command_desc command;
+    /* An expression for the index in `to`, in place of i. One outside `to` is left out. Elements
+     * that nothing names stay as they are, and one that is named twice gets either value. */
+    const char *place;
+    OCLW__EXPRESSION_FIELDS
+    OCLW__RESULT_FIELDS
+} oclw_map_desc;
+
+/* Sets to[i] to the expression. `to` may be the very bytes of `from` or `second`. If `from` is NULL
+ * there is no x, and `type` and the length are those of `to`. */
+OCLW_API oclw_status oclw_map(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                              const char *expression, const oclw_map_desc *desc);
 
 /* A NaN wins both the minimum and the maximum. Over no elements, these give 0, the type's largest
  * value and its smallest, which for floating types are infinite. */
@@ -914,15 +962,14 @@ typedef struct {
     /* In place of op: an associative expression of a and b, and its identity: "a * b" and "1". a is
      * from earlier elements than b, so it need not commute. */
     const char *combine, *identity;
-    const char *map;       /* an expression to reduce in place of x: "x * y" */
-    oclw_buffer *second;   /* as many elements as `from` has */
-    oclw_type second_type; /* default: `type` */
-    oclw_arg numbers[8];
-    oclw_type result_type; /* each x or map is converted to this first; default: `type` */
-    oclw_buffer *where;    /* receives the cl_ulong index of the first minimum or maximum */
+    const char *map; /* an expression to reduce in place of x: "x * y" */
+    OCLW__EXPRESSION_FIELDS
+    OCLW__RESULT_FIELDS
+    oclw_buffer *where; /* receives the cl_ulong index of the first minimum or maximum */
+    OCLW__SEGMENT_FIELDS
 } oclw_reduce_desc;
 
-/* Writes the sum of the elements of `from` to the start of `to`. */
+/* Writes the sum of the elements of `from` to the start of `to`, or one for each segment. */
 OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type type,
                                  const oclw_reduce_desc *desc);
 
@@ -932,21 +979,19 @@ typedef struct {
     oclw_operator op; /* this and the rest are as in oclw_reduce_desc */
     const char *combine, *identity;
     const char *map;
-    oclw_buffer *second;
-    oclw_type second_type;
-    oclw_arg numbers[8];
-    oclw_type result_type;
+    OCLW__EXPRESSION_FIELDS
+    OCLW__RESULT_FIELDS
+    OCLW__SEGMENT_FIELDS
 } oclw_scan_desc;
 
-/* Sets to[i] to the sum of the elements before from[i]. `to` may be the very bytes of an input. */
+/* Sets to[i] to the sum of the elements before from[i]. `to` may be the very bytes of `from` or
+ * `second`. */
 OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type type,
                                const oclw_scan_desc *desc);
 
 typedef struct {
     oclw_command_desc command;
-    oclw_buffer *second; /* these three are as in oclw_reduce_desc */
-    oclw_type second_type;
-    oclw_arg numbers[8];
+    OCLW__EXPRESSION_FIELDS
     oclw_type index_type; /* an integer type: write the kept elements' indices in their place */
 } oclw_select_desc;
 
@@ -958,11 +1003,30 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
 
 typedef struct {
     oclw_command_desc command;
+    /* An expression to add in place of 1, which needs a result_type. Floating weights are added in
+     * no fixed order, so their sums' last bits can differ between runs. */
+    const char *weight;
+    OCLW__EXPRESSION_FIELDS
+    oclw_type result_type; /* of 4 or 8 bytes; default: OCLW_TYPE_UINT */
+} oclw_histogram_desc;
+
+/* Sets to[b] to the number of elements whose `bin` is b. That is an expression, or NULL for x; a
+ * floating one is rounded down. A bin outside `to`, or a NaN, is left out. */
+OCLW_API oclw_status oclw_histogram(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                                    const char *bin, const oclw_histogram_desc *desc);
+
+typedef struct {
+    oclw_command_desc command;
     bool descending;
     /* Compare only these bits of the keys, which must be unsigned. Each 8 cost one pass. */
     unsigned first_bit, bit_count; /* a count of 0 is all from first_bit up */
     /* `values` is only written: a cl_uint or cl_ulong for each key, its index before the sort. */
     bool permutation;
+    size_t first;       /* only so many, of each segment, need be in order; the rest follow */
+    const char *key;    /* an expression to compare in place of x: "fabs(x)" */
+    oclw_type key_type; /* which is converted to this; default: `type` */
+    OCLW__EXPRESSION_FIELDS
+    OCLW__SEGMENT_FIELDS
 } oclw_sort_desc;
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
@@ -987,6 +1051,17 @@ OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t elem
  * associative function or macro, such as max or OCLW_ADD, and `scratch` a local array with an
  * element for each work-item. The whole group, of any size and shape, must reach the statement. */
 OCLW_API oclw_source oclw_group_header(void);
+
+/* "oclw_math.h", likewise. A random number is a function of a seed and an index, both ulong, by
+ * Philox4x32-10. All but the normal ones have the same bits on every device.
+ *
+ *     uint oclw_random(seed, i)       32 random bits
+ *     float oclw_uniform(seed, i)     from 0 up to but not 1
+ *     float oclw_normal(seed, i)      with mean 0 and variance 1
+ *     uint4 oclw_philox(uint4 counter, uint2 key)
+ *     size_t oclw_lower_bound(sorted, count, value)   how many of a global array are less
+ *     size_t oclw_upper_bound(sorted, count, value)   how many are less or equal */
+OCLW_API oclw_source oclw_math_header(void);
 #endif
 
 /* == Profiling ================================================================================= */
@@ -24865,7 +24940,7 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
 }
 #ifndef OCLW_NO_ALGORITHMS
 
-/* == Algorithms: reduce, scan, select, sort and gather, written on the public API ============== */
+/* == Algorithms, written on the public API ===================================================== */
 
 /* Each X.cl.h is the OpenCL C of X.cl, as a string. */
 
@@ -24930,19 +25005,91 @@ static const char oclw__group_cl[] =
     "#endif\n"
     "";
 
+static const char oclw__math_cl[] =
+    "\n" // Random numbers and searches. Every expression has them, and kernels include them as oclw_math.h.
+    "#ifndef OCLW_MATH_H\n"
+    "#define OCLW_MATH_H\n"
+    "\n"
+    "\n" // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
+    "static inline uint4 oclw_philox(uint4 counter, uint2 key) {\n"
+        "uint a = counter.x, b = counter.y, c = counter.z, d = counter.w;\n"
+        "_Pragma(\"unroll\") for (uint turn = 0; turn < 10; turn++) {\n"
+            "uint next_a = mul_hi(0xCD9E8D57u, c) ^ b ^ (key.x + turn * 0x9E3779B9u);\n"
+            "uint next_c = mul_hi(0xD2511F53u, a) ^ d ^ (key.y + turn * 0xBB67AE85u);\n"
+            "b = 0xCD9E8D57u * c, d = 0xD2511F53u * a;\n"
+            "a = next_a, c = next_c;\n"
+        "}\n"
+        "return (uint4)(a, b, c, d);\n"
+    "}\n"
+    "\n"
+    "\n" // The three below use different words of this, so they are independent for one seed and index.
+    "static inline uint4 oclw__draw(ulong seed, ulong index) {\n"
+        "return oclw_philox((uint4)((uint)index, (uint)(index >> 32), 0, 0),\n"
+                           "(uint2)((uint)seed, (uint)(seed >> 32)));\n"
+    "}\n"
+    "\n"
+    "static inline uint oclw_random(ulong seed, ulong index) { return oclw__draw(seed, index).x; }\n"
+    "\n"
+    "\n" // Nothing is rounded, so every device gives the same bits.
+    "static inline float oclw_uniform(ulong seed, ulong index) {\n"
+        "return (float)(oclw__draw(seed, index).y >> 8) * 0x1p-24f;\n"
+    "}\n"
+    "\n"
+    "\n" // By Box and Muller's transform.
+    "static inline float oclw_normal(ulong seed, ulong index) {\n"
+        "uint4 bits = oclw__draw(seed, index);\n"
+        "float radius = sqrt(-2 * log(((float)bits.z + 0.5f) * 0x1p-32f));\n"
+        "return radius * cospi((float)(bits.w >> 8) * 0x1p-23f);\n"
+    "}\n"
+    "\n"
+    "#define OCLW__BOUND(name, type, passes) \\\n"
+        "static inline __attribute__((overloadable)) size_t name(global const type *sorted, \\\n"
+                                                                "size_t count, type value) { \\\n"
+            "size_t low = 0; \\\n"
+            "while (low < count) { \\\n"
+                "size_t middle = low + (count - low) / 2; \\\n"
+                "if (sorted[middle] passes value) \\\n"
+                    "low = middle + 1; \\\n"
+                "else \\\n"
+                    "count = middle; \\\n"
+            "} \\\n"
+            "return low; \\\n"
+        "}\n"
+    "#define OCLW__BOUNDS(type) \\\n"
+        "OCLW__BOUND(oclw_lower_bound, type, <) OCLW__BOUND(oclw_upper_bound, type, <=)\n"
+    "\n"
+    "OCLW__BOUNDS(char) OCLW__BOUNDS(uchar) OCLW__BOUNDS(short) OCLW__BOUNDS(ushort) OCLW__BOUNDS(int)\n"
+    "OCLW__BOUNDS(uint) OCLW__BOUNDS(long) OCLW__BOUNDS(ulong) OCLW__BOUNDS(float)\n"
+    "#ifdef cl_khr_fp64\n"
+    "OCLW__BOUNDS(double)\n"
+    "#endif\n"
+    "\n"
+    "#endif\n"
+    "";
+
 static const char oclw__common_cl[] =
     "\n" // What the algorithms' kernels share. Each work-group takes one *chunk* of consecutive elements,
     "\n" // and walks it in *tiles* of ITEMS elements for each work-item. On a CPU, GROUP is 1.
     "\n" //
-    "\n" // oclw__print_macros defines the capitals that these files do not. T is the type of results and
-    "\n" // keys, and U the unsigned integer of its size; AS_T and AS_U get from one to the other.
+    "\n" // source.c defines the capitals that these files do not. T is the type of results and keys, and U
+    "\n" // the unsigned integer of its size; AS_T and AS_U get from one to the other. I is the type of
+    "\n" // indices. INPUTS stands for the parameters that all of an algorithm's kernels end with, from the
+    "\n" // length n on, and PASS hands them to a function.
+    "\n" //
+    "\n" // Some GPUs lack 8-bit or 64-bit integers, so those appear only where the caller's data has them.
     "#define TILE (GROUP * ITEMS)\n"
     "#define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))\n"
-    "#define CHUNK_START (get_group_id(0) * chunk)\n"
+    "#define GROUP_ID ((uint)get_group_id(0))\n"
+    "#define GROUPS ((uint)get_num_groups(0))\n"
+    "#define CHUNK_START (GROUP_ID * chunk)\n"
     "#define CHUNK_END min(CHUNK_START + chunk, n)\n"
     "#define UNROLL _Pragma(\"unroll\")\n"
     "#define INLINE static __attribute__((always_inline))\n" // or private arrays end up in memory
     "#define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))\n"
+    "\n"
+    "\n" // The first of two launches that read the same input goes backward. What it has read last is then
+    "\n" // still in the cache when the second starts.
+    "#define BACKWARD_ID (GROUPS - 1 - GROUP_ID)\n"
     "\n"
     "\n" // Over a work-item's share of a tile. Neighbouring work-items get neighbouring elements from
     "\n" // STRIPED, as global memory likes it; one gets consecutive elements from BLOCKED. ITEMS is odd on a
@@ -24950,6 +25097,10 @@ static const char oclw__common_cl[] =
     "#define EACH(k) UNROLL for (uint k = 0; k < ITEMS; k++)\n"
     "#define STRIPED(k) ((k) * GROUP + ME)\n"
     "#define BLOCKED(k) (ME * ITEMS + (k))\n"
+    "#define EACH_IN_CHUNK(at) for (I at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP)\n"
+    "\n"
+    "\n" // The caller's expression `f` for an element of the inputs xs and ys.
+    "#define EVALUATE(f, first, at) CALL(f, (xs + (first))[at], (ys + (first))[at], (first) + (at))\n"
     "\n"
     "#if GROUP == 1\n"
     "#define SYNC()\n"
@@ -24961,6 +25112,24 @@ static const char oclw__common_cl[] =
     "#define GROUP_SCAN OCLW_GROUP_SCAN\n"
     "#endif\n"
     "\n"
+    "\n" // An index in 64 bits. As structs, these and words fit a wrapped array of any type.
+    "typedef struct { uint low_or_high[2]; } oclw_wide;\n"
+    "#ifdef __ENDIAN_LITTLE__\n"
+    "#define LOW 0\n"
+    "#else\n"
+    "#define LOW 1\n"
+    "#endif\n"
+    "INLINE oclw_wide widened(I index) {\n"
+        "oclw_wide wide;\n"
+        "wide.low_or_high[LOW] = index;\n"
+        "wide.low_or_high[!LOW] = index >> 16 >> 16;\n"
+        "return wide;\n"
+    "}\n"
+    "\n"
+    "\n" // Bytes that are only moved.
+    "typedef struct { V bits; } oclw_word;\n"
+    "\n"
+    "#if SCALAR\n"
     "#define TOP_BIT ((U)1 << (8 * sizeof(U) - 1))\n"
     "\n"
     "\n" // An unsigned number that sorts as the value does: upward if `flip` is 0, downward if it is all
@@ -24975,7 +25144,7 @@ static const char oclw__common_cl[] =
     "#endif\n"
     "}\n"
     "\n"
-    "INLINE T value_of(U order, U flip) {\n"
+    "INLINE T value_of_order(U order, U flip) {\n"
         "order ^= flip;\n"
     "#if REAL\n"
         "return AS_T((U)(order & TOP_BIT ? order ^ TOP_BIT : ~order));\n"
@@ -24983,29 +25152,95 @@ static const char oclw__common_cl[] =
         "return AS_T((U)(order ^ (SIGNED ? TOP_BIT : 0)));\n"
     "#endif\n"
     "}\n"
+    "\n"
+    "\n" // For the kernels of a sort, which compare the bits of `mask`.
+    "#define ORDER(key) ((U)(order_of(key, flip) & mask))\n"
+    "#endif\n"
+    "";
+
+static const char oclw__segments_cl[] =
+    "\n" // Segments: rows of row_length elements, or if that is 0, what lies between neighbouring offsets.
+    "\n" //
+    "\n" // To spare each group a search of all offsets, the elements are cut into *cells*. `firsts` has the
+    "\n" // segment of each cell's first element, and `segments` for cells past the end.
+    "#define OFFSET(segment) (row_length ? (segment) * row_length : (I)offsets[segment])\n"
+    "#define SEGMENT_OF_CELL(start) \\\n"
+        "(row_length ? min((start) / row_length, segments) : firsts[(start) / cell])\n"
+    "\n"
+    "\n" // The last segment from `low` to `high` that starts no later than an element.
+    "INLINE I search_offsets(global const O *offsets, I at, I low, I high) {\n"
+        "while (low < high) {\n"
+            "I middle = high - (high - low) / 2;\n"
+            "if (offsets[middle] <= at)\n"
+                "low = middle;\n"
+            "else\n"
+                "high = middle - 1;\n"
+        "}\n"
+        "return low;\n"
+    "}\n"
+    "";
+
+static const char oclw__survey_cl[] =
+    "\n" // The first look at a call's offsets. It fills `firsts`, and leaves in found[0] the complement of
+    "\n" // the index of the first faulty offset, if there is one.
+    "\n" //
+    "\n" // A sort gives it a `sort_chunk`. Each segment longer than `longest` is then cut into such chunks,
+    "\n" // which found[1] counts. `owners` gets each one's segment, and the first chunk of that segment.
+    "kernel IN_GROUPS void survey_offsets(global uint *found, global I *firsts, global I *owners,\n"
+                                         "global const O *offsets, I segments, I elements, I cell,\n"
+                                         "I longest, I sort_chunk, uint most_chunks, I chunk, INPUTS) {\n"
+        "EACH_IN_CHUNK(at) {\n"
+            "if (at <= elements / cell + 2)\n"
+                "firsts[at] =\n"
+                    "at * cell < elements ? search_offsets(offsets, at * cell, 0, segments) : segments;\n"
+            "if (at > segments) continue;\n"
+            "O start = at ? offsets[at - 1] : 0, stop = offsets[at];\n"
+            "if (stop < start || stop > (at ? elements : 0) || (at == segments && stop != elements)) {\n"
+                "atomic_max(&found[0], ~(uint)min(at, (I)INT_MAX));\n"
+            "} else if (sort_chunk && stop - start > longest) {\n"
+                "uint count = (stop - start - 1) / sort_chunk + 1, first = atomic_add(&found[1], count);\n"
+                "for (uint own = first; own - first < count && own < most_chunks; own++)\n"
+                    "owners[2 * own] = at - 1, owners[2 * own + 1] = first;\n"
+            "}\n"
+        "}\n"
+    "}\n"
     "";
 
 static const char oclw__fold_cl[] =
-    "\n" // Folding elements with an operator, for reduce, scan and select. The host defines the inputs'
-    "\n" // types X and Y, and term(), which makes a T of them. Terms are folded as *states* of type S.
-    "#if CUSTOM\n" // the host defines combine() and identity()
+    "\n" // Folding elements with an operator, for reduce, scan and select. oclw_term() makes a T of each
+    "\n" // element. Terms are folded as *states* of type S.
+    "#define combine oclw_combine\n"
+    "#if CUSTOM\n" // the caller's expressions define the operator
     "#define S T\n"
-    "#define IDENTITY identity()\n"
+    "#define IDENTITY oclw_identity()\n"
     "#define STATE(value) (value)\n"
     "#define VALUE(state) (state)\n"
     "#elif EXTREME\n" // the minimum is the last in descending order, and the maximum in ascending
-    "#define S U\n"
-    "#define S16 U16\n"
-    "#if REAL\n"
-    "#define IDENTITY STATE((T)(MINIMUM ? INFINITY : -INFINITY))\n"
-    "#else\n"
-    "#define IDENTITY 0\n"
-    "#endif\n"
     "\n" // All ones for a minimum, but not as a constant, which Intel's CPU compiler gets wrong in vectors.
     "#define FLIP (MINIMUM ? (U)0 - get_work_dim() : 0)\n"
+    "#if REAL\n"
+    "#define LEAST order_of(MINIMUM ? INFINITY : -INFINITY, FLIP)\n"
+    "#else\n"
+    "#define LEAST 0\n"
+    "#endif\n"
+    "#if WHERE && SEGMENTS\n" // The state carries its index, and chunks hand on states, not values.
+    "#define RANKED 1\n"
+    "typedef struct { U order; I at; } oclw_ranked;\n"
+    "#define S oclw_ranked\n"
+    "#define TOTAL S\n"
+    "#define IDENTITY ((S){LEAST, n})\n"
+    "#define STATE(value) (value)\n"
+    "#define VALUE(state) (state)\n"
+    "#define LOAD(first, at) ((S){order_of(EVALUATE(oclw_term, first, at), FLIP), (first) + (at)})\n"
+    "INLINE S combine(S a, S b) { return (b.order == a.order ? b.at < a.at : b.order > a.order) ? b : a; }\n"
+    "#else\n"
+    "#define S U\n"
+    "#define S16 U16\n"
+    "#define IDENTITY LEAST\n"
     "#define STATE(value) order_of(value, FLIP)\n"
-    "#define VALUE(state) value_of(state, FLIP)\n"
+    "#define VALUE(state) value_of_order(state, FLIP)\n"
     "INLINE S combine(S a, S b) { return max(a, b); }\n"
+    "#endif\n"
     "#else\n" // Integers are summed without their sign, so that they wrap around.
     "#if REAL\n"
     "#define S T\n"
@@ -25020,50 +25255,42 @@ static const char oclw__fold_cl[] =
     "INLINE S combine(S a, S b) { return a + b; }\n"
     "#endif\n"
     "\n"
-    "\n" // Without a second input, ys is never read. For oclw's scanner to see that no buffer needs a
-    "\n" // vector's alignment, this macro has no vector type, and no list that it ends starts with a macro.
-    "#define INPUTS global const X *xs, global const Y *ys\n"
-    "#define PASS numbers, xs, ys\n"
-    "#define LOAD(first, at) \\\n"
-        "STATE(term((xs + (first))[at], HAS_Y ? (ys + (first))[at] : 0, (first) + (at), numbers))\n"
+    "#ifndef RANKED\n"
+    "#define RANKED 0\n"
+    "#define TOTAL T\n"
+    "#define LOAD(first, at) STATE(EVALUATE(oclw_term, first, at))\n"
+    "#endif\n"
     "\n"
     "\n" // With no branch around it, a work-item's loads can all be in flight at once.
-    "INLINE S load_or_identity(ulong first, uint at, uint count, ulong8 numbers, INPUTS) {\n"
+    "INLINE S load_or_identity(I first, uint at, uint count, INPUTS) {\n"
         "S state = LOAD(first, min(at, count - 1));\n"
         "return at < count ? state : IDENTITY;\n"
     "}\n"
     "\n"
-    "\n" // Gives each work-item its consecutive states of a tile.
-    "INLINE void load_blocked(private S *mine, local S *tile, ulong first, uint count, ulong8 numbers,\n"
-                             "INPUTS) {\n"
-        "EACH(k) tile[STRIPED(k)] = load_or_identity(first, STRIPED(k), count, PASS);\n"
-        "SYNC();\n"
-        "EACH(k) mine[k] = tile[BLOCKED(k)];\n"
-    "}\n"
-    "\n"
     "\n" // Folds a work-item's share of a tile: its consecutive elements if the operator is the caller's,
     "\n" // which need not commute. Otherwise they go to lanes, which are then folded in halves.
-    "INLINE S fold_share(local S *tile, ulong first, uint count, ulong8 numbers, INPUTS) {\n"
+    "INLINE S fold_share(local S *tile, I first, uint count, INPUTS) {\n"
         "S state = IDENTITY;\n"
     "#if GROUP == 1\n"
-        "if (CUSTOM | (count < TILE)) {\n"
+        "if (CUSTOM | RANKED | (count < TILE)) {\n"
             "for (uint at = 0; at < count; at++) state = combine(state, LOAD(first, at));\n"
             "return state;\n"
         "}\n"
     "#define LANES 32\n"
         "S lanes[LANES];\n"
         "UNROLL for (uint k = 0; k < LANES; k++) lanes[k] = LOAD(first, k);\n"
-        "for (ulong row = first + LANES; row < first + TILE; row += LANES)\n"
+        "for (I row = first + LANES; row < first + TILE; row += LANES)\n"
             "UNROLL for (uint k = 0; k < LANES; k++) lanes[k] = combine(lanes[k], LOAD(row, k));\n"
     "#else\n"
     "#define LANES ITEMS\n"
         "S lanes[LANES];\n"
+        "EACH(k) lanes[k] = load_or_identity(first, STRIPED(k), count, PASS);\n"
         "if (CUSTOM) {\n"
-            "load_blocked(lanes, tile, first, count, PASS);\n"
-            "EACH(k) state = combine(state, lanes[k]);\n"
+            "EACH(k) tile[STRIPED(k)] = lanes[k];\n"
+            "SYNC();\n"
+            "EACH(k) state = combine(state, tile[BLOCKED(k)]);\n"
             "return state;\n"
         "}\n"
-        "EACH(k) lanes[k] = load_or_identity(first, STRIPED(k), count, PASS);\n"
     "#endif\n"
         "UNROLL for (uint gap = 16; gap; gap /= 2)\n"
             "UNROLL for (uint k = 0; k < 16; k++)\n"
@@ -25071,8 +25298,8 @@ static const char oclw__fold_cl[] =
         "return lanes[0];\n"
     "}\n"
     "\n"
-    "\n" // Folds the totals of the first `count` chunks, in order and in short runs.
-    "INLINE S fold_totals(global const T *totals, uint count, local S *rows) {\n"
+    "\n" // Folds the totals of `count` chunks, in order and in short runs.
+    "INLINE S fold_totals(global const TOTAL *totals, uint count, local S *rows, I n) {\n"
         "uint share = (count + GROUP - 1) / GROUP, end = min(ME * share + share, count);\n"
         "S state = IDENTITY;\n"
         "for (uint first = ME * share; first < end; first += 32) {\n"
@@ -25090,8 +25317,8 @@ static const char oclw__reduce_cl[] =
     "\n" // Reduce: a total for each chunk, then the total of those. Scan and select start with the first.
     "#if WHERE\n"
     "\n" // The index of the first greatest state in a work-item's share of a tile.
-    "INLINE ulong find_in_share(ulong first, ulong end, ulong8 numbers, INPUTS) {\n"
-        "uint count = min(end - first, (ulong)TILE), place = ME;\n"
+    "INLINE I find_in_share(I first, I end, INPUTS) {\n"
+        "uint count = min(end - first, (I)TILE), place = ME;\n"
         "S best = IDENTITY;\n"
         "for (uint k = 0; k < ITEMS; k++) {\n"
             "S state = load_or_identity(first, STRIPED(k), count, PASS);\n"
@@ -25101,13 +25328,15 @@ static const char oclw__reduce_cl[] =
     "}\n"
     "#endif\n"
     "\n"
-    "kernel IN_GROUPS void reduce_chunks(global T *totals, global ulong *places, ulong n, ulong chunk,\n"
-                                        "global const X *xs, global const Y *ys, ulong8 numbers) {\n"
-        "local S tile[CUSTOM ? TILE : 1], rows[GROUP];\n"
+    "kernel IN_GROUPS void reduce_chunks(global T *totals, global PLACE *places, I chunk, INPUTS) {\n"
+        "local S tile[CUSTOM && GROUP > 1 ? TILE : 1], rows[GROUP];\n"
         "S state = IDENTITY;\n"
-        "ulong end = CHUNK_END, best_tile = CHUNK_START;\n"
-        "for (ulong first = CHUNK_START; first < end; first += TILE) {\n"
-            "S share = fold_share(tile, first, min(end - first, (ulong)TILE), PASS);\n"
+        "I start = BACKWARD_ID * chunk, end = min(start + chunk, n), best_tile = start;\n"
+    "#if SEGMENTS\n" // A scan needs only the segment that goes on into the next chunk.
+        "start = max(start, OFFSET(SEGMENT_OF_CELL(end)));\n"
+    "#endif\n"
+        "for (I first = start; first < end; first += TILE) {\n"
+            "S share = fold_share(tile, first, min(end - first, (I)TILE), PASS);\n"
     "#if CUSTOM\n"
             "GROUP_REDUCE(S, share, rows, combine);\n"
     "#elif WHERE\n"
@@ -25117,29 +25346,99 @@ static const char oclw__reduce_cl[] =
         "}\n"
         "S total = state;\n"
         "if (!CUSTOM) GROUP_REDUCE(S, total, rows, combine);\n"
-        "if (ME == 0) totals[get_group_id(0)] = VALUE(total);\n"
+        "if (ME == 0) totals[BACKWARD_ID] = VALUE(total);\n"
     "#if WHERE\n" // Only the work-items that hold the winner look for it, each in one tile.
-        "local ulong place_rows[GROUP];\n"
-        "ulong place = n && state == total ? find_in_share(best_tile, end, PASS) : n;\n"
-        "GROUP_REDUCE(ulong, place, place_rows, min);\n"
-        "if (ME == 0) places[get_group_id(0)] = place;\n"
+        "local I place_rows[GROUP];\n"
+        "I place = n && state == total ? find_in_share(best_tile, end, PASS) : n;\n"
+        "GROUP_REDUCE(I, place, place_rows, min);\n"
+        "if (ME == 0) places[BACKWARD_ID] = widened(place);\n"
     "#endif\n"
     "}\n"
     "\n"
-    "kernel IN_GROUPS void reduce_totals(global T *to, global ulong *where, global const T *totals,\n"
-                                        "global const ulong *places, uint count) {\n"
+    "#if REDUCES\n"
+    "kernel IN_GROUPS void reduce_totals(global T *to, global PLACE *where, global const T *totals,\n"
+                                        "global const PLACE *places, uint count) {\n"
         "local S rows[GROUP];\n"
-        "S total = fold_totals(totals, count, rows);\n"
+        "S total = fold_totals(totals, count, rows, 0);\n"
         "if (ME == 0) *to = VALUE(total);\n"
     "#if WHERE\n"
-        "local ulong place_rows[GROUP];\n"
-        "ulong place = ULONG_MAX;\n"
+        "local uint winner_rows[GROUP];\n"
+        "uint winner = count - 1;\n"
         "for (uint at = ME; at < count; at += GROUP)\n"
-            "if (STATE(totals[at]) == total) place = min(place, places[at]);\n"
-        "GROUP_REDUCE(ulong, place, place_rows, min);\n"
-        "if (ME == 0) *where = place;\n"
+            "if (STATE(totals[at]) == total) winner = min(winner, at);\n"
+        "GROUP_REDUCE(uint, winner, winner_rows, min);\n"
+        "if (ME == 0) *where = places[winner];\n"
     "#endif\n"
     "}\n"
+    "#endif\n"
+    "";
+
+static const char oclw__tile_cl[] =
+    "\n" // Scanning a tile on a GPU, for scan, and for reduce by segments. A *head* is the first element of
+    "\n" // a segment, and `heads` has a word for each work-item, with a bit for each of its elements.
+    "#if GROUP > 1\n"
+    "\n" // The fold of some neighbours. If there is a head among them, it starts at the last one.
+    "typedef struct {\n"
+        "S state;\n"
+    "#if SEGMENTS\n"
+        "uint cut;\n"
+    "#endif\n"
+    "} oclw_run;\n"
+    "\n"
+    "#if SEGMENTS\n"
+    "#define RUN(state, cut) ((oclw_run){state, cut})\n"
+    "#define CUT(run) (run).cut\n"
+    "\n"
+    "\n" // Shares out the segments from `low` to `high`, but jumps over long rows of empty ones.
+    "#define EACH_SEGMENT(s, low, high) for (I s = low + ME; s <= high; s = next_segment(s, high, PASS))\n"
+    "INLINE I next_segment(I s, I high, INPUTS) {\n"
+        "if (row_length || s + GROUP >= high || offsets[s] != offsets[s + GROUP]) return s + GROUP;\n"
+        "return s + (search_offsets(offsets, offsets[s], s, high) - s) / GROUP * GROUP;\n"
+    "}\n"
+    "#else\n"
+    "#define RUN(state, cut) ((oclw_run){state})\n"
+    "#define CUT(run) 0\n"
+    "#endif\n"
+    "\n"
+    "INLINE oclw_run join_runs(oclw_run a, oclw_run b) {\n"
+        "return CUT(b) ? b : RUN(combine(a.state, b.state), CUT(a));\n"
+    "}\n"
+    "\n"
+    "\n" // Leaves each element's result in `tile`, for a tile that follows the state `before`, and returns
+    "\n" // the tile's own fold. `heads` is all zeros before and after.
+    "INLINE oclw_run scan_tile(local S *tile, local oclw_run *rows, local uint *heads, S before, I first,\n"
+                              "uint count, INPUTS) {\n"
+        "S mine[ITEMS];\n"
+        "uint cuts = 0;\n"
+        "EACH(k) mine[k] = load_or_identity(first, STRIPED(k), count, PASS);\n"
+    "#if SEGMENTS\n"
+        "I low = SEGMENT_OF_CELL(first), high = SEGMENT_OF_CELL(first + TILE);\n"
+        "EACH_SEGMENT(s, low, high) {\n"
+            "I at = OFFSET(s) - first;\n"
+            "if (at < count) atomic_or(&heads[(uint)at / ITEMS], 1u << (uint)at % ITEMS);\n"
+        "}\n"
+    "#endif\n"
+        "EACH(k) tile[STRIPED(k)] = mine[k];\n"
+        "SYNC();\n"
+        "if (SEGMENTS) cuts = heads[ME], heads[ME] = 0;\n"
+        "EACH(k) {\n"
+            "mine[k] = tile[BLOCKED(k)];\n"
+            "if (k && !(cuts >> k & 1)) mine[k] = combine(mine[k - 1], mine[k]);\n"
+        "}\n"
+        "oclw_run earlier = RUN(mine[ITEMS - 1], cuts), total;\n"
+        "GROUP_SCAN(oclw_run, earlier, total, rows, join_runs, RUN(IDENTITY, 0));\n"
+        "S start = join_runs(RUN(before, 0), earlier).state, last = start;\n"
+        "EACH(k) {\n"
+            "if (cuts >> k & 1) start = last = IDENTITY;\n"
+            "S next = combine(start, mine[k]);\n"
+            "tile[BLOCKED(k)] = INCLUSIVE ? next : last;\n"
+            "last = next;\n"
+        "}\n"
+        "\n" // In place, work-items past the end have read the last element, which is written next.
+        "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
+        "return total;\n"
+    "}\n"
+    "#endif\n"
     "";
 
 static const char oclw__scan_cl[] =
@@ -25153,11 +25452,9 @@ static const char oclw__scan_cl[] =
     "#endif\n"
     "#define MOVED_UP(v) (S16)(zero.s0, v.s012, v.s3456, v.s789abcde)\n"
     "\n"
-    "\n" // Scans a tile that follows the state `before`, and returns the tile's own total.
-    "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
-                       "ulong8 numbers, INPUTS) {\n"
+    "\n" // Scans elements that follow the state `before`, and returns their own total.
+    "INLINE S scan_in_turn(global T *to, S before, I at, I end, INPUTS) {\n"
         "S total = IDENTITY;\n"
-        "ulong at = first, end = first + count;\n"
     "#if !CUSTOM\n" // A vector is scanned in four steps. A state of 0 changes no sum and no maximum.
         "for (const S16 zero = 0; at + 16 <= end; at += 16) {\n"
             "S lanes[16];\n"
@@ -25179,79 +25476,170 @@ static const char oclw__scan_cl[] =
         "}\n"
         "return total;\n"
     "}\n"
-    "#else\n"
-    "INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,\n"
-                       "ulong8 numbers, INPUTS) {\n"
-        "S mine[ITEMS], total;\n"
-        "load_blocked(mine, tile, first, count, PASS);\n"
-        "EACH(k) if (k) mine[k] = combine(mine[k - 1], mine[k]);\n"
-        "S start = mine[ITEMS - 1];\n"
-        "GROUP_SCAN(S, start, total, rows, combine, IDENTITY);\n"
-        "start = combine(before, start);\n"
-        "EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])\n"
-                                   ": k       ? combine(start, mine[max(k, 1u) - 1])\n"
-                                             ": start;\n"
-        "\n" // In place, work-items past the end have read the last element, which is written next.
-        "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
-        "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);\n"
-        "return total;\n"
-    "}\n"
     "#endif\n"
     "\n"
-    "kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, ulong n, ulong chunk,\n"
-                                      "global const X *xs, global const Y *ys, ulong8 numbers) {\n"
-        "local S tile[GROUP > 1 ? TILE : 1], rows[GROUP];\n"
-        "S chunks = fold_totals(totals, get_group_id(0), rows), tiles = IDENTITY;\n"
-        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
-            "uint count = min(end - first, (ulong)TILE);\n"
-            "S total = scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS);\n"
-            "tiles = combine(tiles, total);\n"
+    "\n" // Earlier chunks and earlier tiles are folded apart, which keeps the runs of a floating sum short.
+    "kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, I chunk, INPUTS) {\n"
+        "local S total_rows[GROUP];\n"
+        "uint since = 0;\n"
+    "#if SEGMENTS\n"
+        "I segment = SEGMENT_OF_CELL(CHUNK_START);\n"
+        "since = OFFSET(segment) / chunk;\n"
+    "#endif\n"
+        "S chunks = fold_totals(totals + since, GROUP_ID - since, total_rows, n), tiles = IDENTITY;\n"
+    "#if GROUP == 1\n"
+        "for (I first = CHUNK_START, end = CHUNK_END, stop; first < end; first = stop) {\n"
+            "stop = min(first + TILE, end);\n"
+    "#if SEGMENTS\n"
+            "while (OFFSET(segment + 1) <= first) segment++, chunks = tiles = IDENTITY;\n"
+            "stop = min(stop, OFFSET(segment + 1));\n"
+    "#endif\n"
+            "tiles = combine(tiles, scan_in_turn(to, combine(chunks, tiles), first, stop, PASS));\n"
         "}\n"
+    "#else\n"
+        "local S tile[TILE];\n"
+        "local oclw_run rows[GROUP];\n"
+        "local uint heads[SEGMENTS ? GROUP : 1];\n"
+    "#if SEGMENTS\n"
+        "heads[ME] = 0;\n"
+        "SYNC();\n"
+    "#endif\n"
+        "for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "uint count = min(end - first, (I)TILE);\n"
+            "oclw_run total = scan_tile(tile, rows, heads, combine(chunks, tiles), first, count, PASS);\n"
+            "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);\n"
+            "if (CUT(total)) chunks = tiles = IDENTITY;\n"
+            "tiles = combine(tiles, total.state);\n"
+        "}\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__rows_cl[] =
+    "\n" // Reduce by segments. Each group finishes the segments that lie inside its chunk, and leaves two
+    "\n" // folds in `ends`: of the segment that goes on into the next chunk, and after those of all chunks,
+    "\n" // of the one that came in from the last. A second launch joins them.
+    "INLINE void store_result(global T *to, global PLACE *where, I segment, S state, INPUTS) {\n"
+    "#if RANKED\n"
+        "to[segment] = value_of_order(state.order, FLIP);\n"
+        "where[segment] = widened(state.at < n ? state.at : OFFSET(segment));\n"
+    "#else\n"
+        "to[segment] = VALUE(state);\n"
+    "#endif\n"
+    "}\n"
+    "\n"
+    "kernel IN_GROUPS void reduce_segments(global T *to, global PLACE *where, global TOTAL *ends,\n"
+                                          "I chunk, INPUTS) {\n"
+        "S state = IDENTITY;\n"
+    "#if GROUP == 1\n"
+        "I s = SEGMENT_OF_CELL(CHUNK_START);\n"
+        "for (I first = CHUNK_START, end = CHUNK_END; first < end; s++) {\n"
+            "I stop = OFFSET(s + 1);\n"
+            "if (stop == first) continue;\n"
+            "for (uint count; first < min(stop, end); first += count) {\n"
+                "count = min(min(stop, end) - first, (I)TILE);\n"
+                "state = combine(state, fold_share(0, first, count, PASS));\n"
+            "}\n"
+            "if (stop > end) break;\n"
+            "if (OFFSET(s) < CHUNK_START)\n"
+                "ends[GROUPS + GROUP_ID] = VALUE(state);\n"
+            "else\n"
+                "store_result(to, where, s, state, PASS);\n"
+            "state = IDENTITY;\n"
+        "}\n"
+    "#else\n" // A segment's result is the inclusive scan's at its last element.
+        "local S tile[TILE];\n"
+        "local oclw_run rows[GROUP];\n"
+        "local uint heads[GROUP];\n"
+        "heads[ME] = 0;\n"
+        "for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "SYNC();\n"
+            "uint count = min(end - first, (I)TILE);\n"
+            "I low = SEGMENT_OF_CELL(first), high = min(SEGMENT_OF_CELL(first + TILE), segments - 1);\n"
+            "oclw_run total = scan_tile(tile, rows, heads, state, first, count, PASS);\n"
+            "state = join_runs(RUN(state, 0), total).state;\n"
+            "EACH_SEGMENT(s, low, high) {\n"
+                "I start = OFFSET(s), stop = OFFSET(s + 1);\n"
+                "if (start == stop || stop - first > count) continue;\n"
+                "if (start < CHUNK_START)\n"
+                    "ends[GROUPS + GROUP_ID] = VALUE(tile[stop - first - 1]);\n"
+                "else\n"
+                    "store_result(to, where, s, tile[stop - first - 1], PASS);\n"
+            "}\n"
+        "}\n"
+    "#endif\n"
+        "if (ME == 0) ends[GROUP_ID] = VALUE(state);\n"
+    "}\n"
+    "\n"
+    "\n" // Each group finishes the segment that came into its chunk and ended there. Together they give the
+    "\n" // empty segments their identity, for which there may be more groups than chunks.
+    "kernel IN_GROUPS void reduce_ends(global T *to, global PLACE *where, global const TOTAL *ends,\n"
+                                      "uint chunks, I chunk, INPUTS) {\n"
+        "local S rows[GROUP];\n"
+        "I s = 0;\n"
+        "uint since = GROUP_ID;\n"
+        "if (GROUP_ID && GROUP_ID < chunks) {\n"
+            "s = SEGMENT_OF_CELL(CHUNK_START);\n"
+            "if (OFFSET(s + 1) <= CHUNK_END) since = OFFSET(s) / chunk;\n"
+        "}\n"
+        "S state = fold_totals(ends + since, GROUP_ID - since, rows, n);\n"
+        "if (ME == 0 && since < GROUP_ID)\n"
+            "store_result(to, where, s, combine(state, STATE(ends[chunks + GROUP_ID])), PASS);\n"
+        "I share = row_length ? 0 : segments / GROUPS + 1, end = min((GROUP_ID + 1) * share, segments);\n"
+        "for (s = GROUP_ID * share + ME; s < end; s += GROUP)\n"
+            "if (offsets[s] == offsets[s + 1]) store_result(to, where, s, IDENTITY, PASS);\n"
     "}\n"
     "";
 
 static const char oclw__select_cl[] =
     "\n" // Select: a term is 1 for an element to keep, so the totals of the chunks before a group's own say
-    "\n" // where its output starts. The host defines the output's type V, and INDICES.
-    "#define KEPT(first, at) (INDICES ? (V)((first) + (at)) : (V)(xs + (first))[at])\n"
+    "\n" // where its output starts. The output's type is V.
+    "#if INDICES\n"
+    "#define KEPT(first, at) ((V)((first) + (at)))\n"
+    "#else\n"
+    "#define KEPT(first, at) (xs + (first))[at]\n"
+    "#endif\n"
     "\n"
     "\n" // Writes an element, and returns 1 if it is to be kept.
-    "INLINE ulong put(global V *to, ulong at, ulong8 numbers, INPUTS) {\n"
-        "ulong keep = LOAD(at, 0);\n"
+    "INLINE I put_if_kept(global V *to, I at, INPUTS) {\n"
+        "I keep = LOAD(at, 0);\n"
         "*to = KEPT(at, 0);\n"
         "return keep;\n"
     "}\n"
     "\n"
-    "kernel IN_GROUPS void select_chunks(global V *to, global ulong *count, global const ulong *totals,\n"
-                                        "ulong n, ulong chunk, global const X *xs, global const Y *ys,\n"
-                                        "ulong8 numbers) {\n"
-        "local ulong rows[GROUP];\n"
-        "bool last = get_group_id(0) == get_num_groups(0) - 1;\n"
+    "kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *count, global const I *totals,\n"
+                                        "I chunk, INPUTS) {\n"
+        "local I rows[GROUP];\n"
+        "bool last = GROUP_ID == GROUPS - 1;\n"
         "\n" // The bounds keep the writes inside `to` even if the totals' launch was lost.
-        "ulong next = min(fold_totals(totals, get_group_id(0), rows), CHUNK_START), end = CHUNK_END;\n"
+        "I next = min(fold_totals(totals, GROUP_ID, rows, n), CHUNK_START), end = CHUNK_END;\n"
     "#if GROUP == 1\n"
         "\n" // Every element is written, and then overwritten unless it is kept: a branch would be
         "\n" // mispredicted. Stopping at the chunk's last kept one spares the next chunk's first.
-        "ulong limit = last ? n : min(next + totals[get_group_id(0)], n);\n"
-        "for (ulong at = CHUNK_START; at < end && next < limit;) {\n"
+        "I limit = last ? n : min(next + totals[GROUP_ID], n);\n"
+        "for (I at = CHUNK_START; at < end && next < limit;) {\n"
             "if (at + 16 <= end && next + 16 <= limit)\n"
-                "UNROLL for (uint k = 0; k < 16; k++) next += put(to + next, at++, PASS);\n"
+                "UNROLL for (uint k = 0; k < 16; k++) next += put_if_kept(to + next, at++, PASS);\n"
             "else\n"
-                "next += put(to + next, at++, PASS);\n"
+                "next += put_if_kept(to + next, at++, PASS);\n"
         "}\n"
     "#else\n"
         "local V tile[TILE];\n"
-        "local uchar keeps[TILE];\n"
-        "local uint count_rows[GROUP];\n"
-        "for (ulong first = CHUNK_START; first < end; first += TILE) {\n"
-            "uint size = min(end - first, (ulong)TILE), mask = 0, kept;\n"
+        "local uint masks[GROUP], count_rows[GROUP];\n"
+        "for (I first = CHUNK_START; first < end; first += TILE) {\n"
+            "uint size = min(end - first, (I)TILE), mask = 0, kept;\n"
             "EACH(k) {\n"
-                "keeps[STRIPED(k)] = load_or_identity(first, STRIPED(k), size, PASS);\n"
+                "mask |= (uint)load_or_identity(first, STRIPED(k), size, PASS) << k;\n"
                 "tile[STRIPED(k)] = KEPT(first, min(STRIPED(k), size - 1));\n"
             "}\n"
+            "masks[ME] = mask;\n"
             "SYNC();\n"
             "V mine[ITEMS];\n"
-            "EACH(k) mine[k] = tile[BLOCKED(k)], mask |= (uint)keeps[BLOCKED(k)] << k;\n"
+            "mask = 0;\n"
+            "EACH(k) {\n"
+                "mine[k] = tile[BLOCKED(k)];\n"
+                "mask |= (masks[BLOCKED(k) % GROUP] >> BLOCKED(k) / GROUP & 1) << k;\n"
+            "}\n"
             "uint place = popcount(mask);\n"
             "GROUP_SCAN(uint, place, kept, count_rows, OCLW_ADD, 0);\n"
             "EACH(k) if (mask >> k & 1) tile[place++] = mine[k];\n"
@@ -25260,25 +25648,167 @@ static const char oclw__select_cl[] =
             "next += kept;\n"
         "}\n"
     "#endif\n"
-        "if (last && ME == 0) *count = next;\n"
+        "if (last && ME == 0) *count = widened(next);\n"
+    "}\n"
+    "";
+
+static const char oclw__map_cl[] =
+    "\n" // Map. `to` may be an input. A GPU moves elements in *packs* of PACK neighbours where the buffers'
+    "\n" // alignment allows it: as one X_PACK, Y_PACK or T_PACK.
+    "kernel IN_GROUPS void map_chunks(global T *to, I chunk, INPUTS) {\n"
+        "I at = CHUNK_START, end = CHUNK_END;\n"
+    "#if PLACED\n"
+        "for (at += ME; at < end; at += GROUP) {\n"
+            "I place = EVALUATE(oclw_place, at, 0);\n"
+            "if (place < oclw_room) to[place] = EVALUATE(oclw_term, at, 0);\n"
+        "}\n"
+    "#elif GROUP == 1\n"
+        "_Pragma(\"clang loop vectorize(assume_safety)\")\n"
+        "for (; at < end; at++) to[at] = EVALUATE(oclw_term, at, 0);\n"
+    "#else\n"
+        "for (; at + TILE * PACK <= end; at += TILE * PACK) {\n"
+            "union { T_PACK whole; T lanes[PACK]; } t[ITEMS];\n"
+            "EACH(k) {\n"
+    "#if HAS_X\n"
+                "union { X_PACK whole; X lanes[PACK]; } x;\n"
+                "x.whole = ((global const X_PACK *)(xs + at))[STRIPED(k)];\n"
+    "#endif\n"
+    "#if HAS_Y\n"
+                "union { Y_PACK whole; Y lanes[PACK]; } y;\n"
+                "y.whole = ((global const Y_PACK *)(ys + at))[STRIPED(k)];\n"
+    "#endif\n"
+                "UNROLL for (uint j = 0; j < PACK; j++)\n"
+                    "t[k].lanes[j] = CALL(oclw_term, x.lanes[j], y.lanes[j], at + STRIPED(k) * PACK + j);\n"
+            "}\n"
+            "EACH(k) ((global T_PACK *)(to + at))[STRIPED(k)] = t[k].whole;\n"
+        "}\n"
+        "for (at += ME; at < end; at += GROUP) to[at] = EVALUATE(oclw_term, at, 0);\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__histogram_cl[] =
+    "\n" // Histogram: oclw_place() is an element's bin, of oclw_room, and oclw_term() its weight. A group
+    "\n" // adds up its chunk in local memory, in several copies of each bin, so that neighbours which hit
+    "\n" // one bin do not wait for each other. If `copies` is 0 the bins do not fit, and it adds to `to`.
+    "#if REAL\n"
+    "#if T_SIZE == 8\n"
+    "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
+    "#define atomic_cmpxchg_of_u atom_cmpxchg\n"
+    "#else\n"
+    "#define atomic_cmpxchg_of_u atomic_cmpxchg\n"
+    "#endif\n"
+    "#define ADD_TO_BIN(space, bin, weight) \\\n"
+        "for (U old = 0, seen; (seen = atomic_cmpxchg_of_u((volatile space U *)(bin), old, \\\n"
+                                                          "AS_U(AS_T(old) + weight))) != old;) \\\n"
+        "old = seen\n"
+    "#elif T_SIZE == 8\n" // OpenCL 1.2 adds only 32 bits at once, so this carries by itself.
+    "#define ADD_TO_BIN(space, bin, weight) \\\n"
+        "do { \\\n"
+            "volatile space uint *halves = (volatile space uint *)(bin); \\\n"
+            "uint low = weight, high = (U)weight >> 32; \\\n"
+            "high += atomic_add(halves + LOW, low) > ~low; \\\n"
+            "if (high) atomic_add(halves + !LOW, high); \\\n"
+        "} while (0)\n"
+    "#else\n"
+    "#define ADD_TO_BIN(space, bin, weight) atomic_add(bin, weight)\n"
+    "#endif\n"
+    "\n"
+    "#if REAL\n"
+    "#define WRAPPING T\n"
+    "#else\n"
+    "#define WRAPPING U\n"
+    "#endif\n"
+    "\n"
+    "\n" // It takes the inputs so that a launch which refuses one of them does so before `to` has changed.
+    "kernel IN_GROUPS void histogram_clear(global T *to, I chunk, INPUTS) {\n"
+        "for (I at = CHUNK_START + ME; at < min(CHUNK_START + chunk, oclw_room); at += GROUP) to[at] = 0;\n"
+    "}\n"
+    "\n"
+    "kernel IN_GROUPS void histogram_chunks(global T *to, local T *bins, uint copies, I chunk, INPUTS) {\n"
+        "const uint size = oclw_room * copies;\n"
+        "for (uint at = ME; at < size; at += GROUP) bins[at] = 0;\n"
+        "SYNC();\n"
+    "#if GROUP == 1\n"
+        "if (copies) EACH_IN_CHUNK(at) {\n"
+            "I bin = EVALUATE(oclw_place, at, 0);\n"
+            "if (bin >= oclw_room) continue;\n"
+            "local T *own = bins + bin * copies + (at & (copies - 1));\n"
+            "*own = (WRAPPING)*own + (WRAPPING)EVALUATE(oclw_term, at, 0);\n"
+        "}\n"
+    "#else\n"
+        "if (copies) for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
+            "uint count = min(end - first, (I)TILE);\n"
+            "I mine[ITEMS];\n"
+            "EACH(k) mine[k] = EVALUATE(oclw_place, first, min(STRIPED(k), count - 1));\n"
+            "EACH(k) if (STRIPED(k) < count && mine[k] < oclw_room) {\n"
+                "T weight = EVALUATE(oclw_term, first, STRIPED(k));\n"
+                "ADD_TO_BIN(local, bins + (uint)mine[k] * copies + (ME & (copies - 1)), weight);\n"
+            "}\n"
+        "}\n"
+    "#endif\n"
+        "if (!copies) EACH_IN_CHUNK(at) {\n"
+            "I bin = EVALUATE(oclw_place, at, 0);\n"
+            "if (bin >= oclw_room) continue;\n"
+            "T weight = EVALUATE(oclw_term, at, 0);\n"
+            "ADD_TO_BIN(global, to + bin, weight);\n"
+        "}\n"
+        "SYNC();\n"
+        "for (uint bin = ME; copies && bin < oclw_room; bin += GROUP) {\n"
+            "WRAPPING sum = 0;\n" // Each starts at another copy, and so in another bank.
+            "for (uint k = 0; k < copies; k++) sum += bins[bin * copies + ((bin + k) & (copies - 1))];\n"
+            "T weight = sum;\n"
+            "if (weight != 0) ADD_TO_BIN(global, to + bin, weight);\n"
+        "}\n"
+    "}\n"
+    "";
+
+static const char oclw__gather_cl[] =
+    "\n" // Gather: an element is WORDS words, and an index has type T. n counts words.
+    "kernel IN_GROUPS void gather_chunks(global WORD *to, global const WORD *from, I elements,\n"
+                                        "global const T *indices, I chunk, INPUTS) {\n"
+        "_Pragma(\"unroll 4\") EACH_IN_CHUNK(at) {\n"
+            "T index = indices[at / WORDS];\n"
+            "WORD word = {0};\n"
+            "if (index >= 0 && index < elements) word = from[(I)index * WORDS + at % WORDS];\n"
+            "to[at] = word;\n"
+        "}\n"
     "}\n"
     "";
 
 static const char oclw__digits_cl[] =
     "\n" // Sort: a radix sort from the lowest digit up, with three launches for each digit of 8 bits. The
-    "\n" // two here find where each chunk's keys of each digit go; scatter.cl moves them there.
+    "\n" // two here find where each chunk's keys of each digit go; scatter.cl moves them there. A chunk lies
+    "\n" // inside one segment, and a plain sort has one row. short.cl takes the short segments.
     "#define DIGITS 256\n"
     "#define EACH_DIGIT(d) for (uint d = ME; d < DIGITS; d += GROUP)\n"
-    "#define DIGIT(key) ((uint)(order_of(key, (U)flip) >> shift) & mask)\n"
+    "#define DIGIT(key) ((uint)(ORDER(key) >> shift) % DIGITS)\n"
     "\n"
-    "\n" // `counts` has a row for each digit, and in it a count for each chunk.
-    "kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulong n, ulong chunk,\n"
-                                     "ulong flip, uint shift, uint mask) {\n"
+    "\n" // `counts` has a row for each digit, and in it a count for each chunk and room for one more.
+    "#define ROW(counts, digit, chunks) ((counts) + (digit) * (I)((chunks) + 1))\n"
+    "\n"
+    "typedef struct {\n"
+        "I start, end, segment_start;\n"
+        "uint first_of_segment, end_of_segment;\n" // as numbers of chunks
+    "} oclw_chunk;\n"
+    "\n"
+    "INLINE oclw_chunk find_chunk(uint own, global const I *owners, I chunk, INPUTS) {\n"
+        "I segment = row_length ? own / ((row_length - 1) / chunk + 1) : owners[2 * own];\n"
+        "I start = OFFSET(segment), end = OFFSET(segment + 1);\n"
+        "uint count = (end - start - 1) / chunk + 1;\n"
+        "uint first = row_length ? segment * count : owners[2 * own + 1];\n"
+        "I at = start + (own - first) * chunk;\n"
+        "return (oclw_chunk){at, min(at + chunk, end), start, first, first + count};\n"
+    "}\n"
+    "\n"
+    "kernel IN_GROUPS void sort_count(global I *counts, global const T *keys, global const I *owners,\n"
+                                     "U flip, U mask, uint shift, I chunk, INPUTS) {\n"
         "local uint seen[DIGITS];\n"
         "EACH_DIGIT(d) seen[d] = 0;\n"
         "SYNC();\n"
-        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
-            "uint count = min(end - first, (ulong)TILE);\n"
+        "oclw_chunk own = find_chunk(BACKWARD_ID, owners, chunk, PASS);\n"
+        "for (I first = own.start; first < own.end; first += TILE) {\n"
+            "uint count = min(own.end - first, (I)TILE);\n"
     "#if GROUP == 1\n"
             "_Pragma(\"unroll 4\") for (uint at = 0; at < count; at++) seen[DIGIT((keys + first)[at])]++;\n"
     "#else\n"
@@ -25288,149 +25818,200 @@ static const char oclw__digits_cl[] =
     "#endif\n"
         "}\n"
         "SYNC();\n"
-        "EACH_DIGIT(d) counts[d * get_num_groups(0) + get_group_id(0)] = seen[d];\n"
+        "EACH_DIGIT(d) ROW(counts, d, GROUPS)[BACKWARD_ID] = seen[d];\n"
     "}\n"
     "\n"
-    "\n" // A group for each digit scans its row. The rows' totals go after the last row. Up to FEW_CHUNKS,
-    "\n" // the host spares this launch, and each group of the next adds up the rows for itself.
-    "kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {\n"
-        "local ulong rows[GROUP];\n"
-        "global ulong *row = counts + get_group_id(0) * chunks;\n"
-        "uint share = (chunks + GROUP - 1) / GROUP, end = min(ME * share + share, chunks);\n"
-        "ulong sum = 0, total;\n"
-        "for (uint at = ME * share; at < end; at++) sum += row[at];\n"
-        "GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);\n"
-        "for (uint at = ME * share; at < end; at++) {\n"
-            "ulong count = row[at];\n"
-            "row[at] = sum;\n"
-            "sum += count;\n"
+    "\n" // A group for each digit scans its row. If no segment has many chunks, the host spares this launch,
+    "\n" // and each group of the next adds up the rows for itself.
+    "kernel IN_GROUPS void sort_offsets(global I *counts, uint chunks) {\n"
+        "local I rows[GROUP];\n"
+        "global I *row = ROW(counts, GROUP_ID, chunks);\n"
+        "I before = 0, total;\n"
+        "for (uint first = 0; first <= chunks; first += GROUP * 8) {\n"
+            "I mine[8], sum = 0;\n"
+            "uint at = first + ME * 8;\n"
+            "UNROLL for (uint k = 0; k < 8; k++) mine[k] = sum, sum += at + k < chunks ? row[at + k] : 0;\n"
+            "GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);\n"
+            "UNROLL for (uint k = 0; k < 8; k++)\n"
+                "if (at + k <= chunks) row[at + k] = before + sum + mine[k];\n"
+            "before += total;\n"
         "}\n"
-        "if (ME == 0) counts[(ulong)DIGITS * chunks + get_group_id(0)] = total;\n"
     "}\n"
+    "\n"
+    "\n" // Over a work-item's consecutive digits.
+    "#define SHARE ((DIGITS + GROUP - 1) / GROUP)\n"
+    "#define EACH_OWN_DIGIT(d) for (uint d = ME * SHARE; d < min(ME * SHARE + SHARE, (uint)DIGITS); d++)\n"
     "\n"
     "\n" // Sets next[d] to the place of this chunk's first key with the digit d.
-    "INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {\n"
-        "const uint share = DIGITS / GROUP, chunks = get_num_groups(0), own = get_group_id(0);\n"
-        "ulong sum = 0, total;\n"
-        "for (uint k = 0; k < share; k++) {\n"
-            "uint d = ME * share + k;\n"
-            "global const ulong *row = counts + (ulong)d * chunks;\n"
-            "if (chunks > FEW_CHUNKS) {\n"
-                "next[d] = sum + row[own];\n"
-                "sum += counts[(ulong)DIGITS * chunks + d];\n"
+    "INLINE void find_places(local I *next, global const I *counts, local I *rows, oclw_chunk own,\n"
+                            "uint scanned) {\n"
+        "I sum = 0, total;\n"
+        "EACH_OWN_DIGIT(d) {\n"
+            "global const I *row = ROW(counts, d, GROUPS);\n"
+            "if (scanned) {\n"
+                "next[d] = sum + row[GROUP_ID] - row[own.first_of_segment];\n"
+                "sum += row[own.end_of_segment] - row[own.first_of_segment];\n"
             "} else {\n"
-                "for (uint at = 0; at < chunks; at++) {\n"
-                    "if (at == own) next[d] = sum;\n"
+                "for (uint at = own.first_of_segment; at < own.end_of_segment; at++) {\n"
+                    "if (at == GROUP_ID) next[d] = sum;\n"
                     "sum += row[at];\n"
                 "}\n"
             "}\n"
         "}\n"
-        "GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);\n"
-        "for (uint k = 0; k < share; k++) next[ME * share + k] += sum;\n"
+        "GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);\n"
+        "EACH_OWN_DIGIT(d) next[d] += own.segment_start + sum;\n"
+    "}\n"
+    "\n"
+    "\n" // A key's index, as its value.
+    "INLINE oclw_word numbered(I index) {\n"
+        "union { oclw_wide wide; uint narrow; oclw_word word; } as = {widened(index)};\n"
+        "if (sizeof(V) < 8) as.narrow = index;\n"
+        "return as.word;\n"
     "}\n"
     "";
 
-static const char oclw__scatter_cl[] =
-    "\n" // Sort: moving a chunk's keys, and their values of type V, to their places for one digit. With
-    "\n" // `numbering`, a key's value is its index.
-    "\n" //
-    "\n" // A GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it sorts
-    "\n" // are *tags*, a key's digit above its position in the tile, in two rounds of four bits.
-    "\n" //
-    "\n" // If an earlier launch was lost, the counts are garbage. The calls of min() on places then keep
-    "\n" // the writes away from other buffers.
+static const char oclw__tags_cl[] =
+    "\n" // Sort: a GPU first sorts each tile in local memory, so that it writes runs of neighbours. What it
+    "\n" // sorts are *tags*, a key's digit above its position in the tile. There are two ways.
     "#if GROUP > 1\n"
     "#define POSITION(tag) ((tag) & 0xFFFF)\n"
     "#define DIGIT_IN(tag) ((tag) >> 16u)\n"
     "#define ROWS 9\n" // eight of counters, and one that makes the stride odd
+    "#define TAGS (GROUP < 32 ? DIGITS : GROUP * (ITEMS > ROWS ? ITEMS : ROWS))\n"
     "\n"
-    "\n" // Sorts the work-items' tags into `tags`, stably, by the four bits from `shift` up.
-    "INLINE void sort_tags(local uint *tags, local uint *rows, const uint *mine, uint shift) {\n"
-        "\n" // A work-item has at most 15 tags, so it can count them in the 16 nibbles of a register.
-        "ulong nibbles = 0;\n"
-        "uint places[ITEMS];\n"
-        "EACH(k) {\n"
-            "uint at = (mine[k] >> shift & 15) * 4;\n"
-            "places[k] = (uint)(nibbles >> at) & 15;\n"
-            "nibbles += 1ul << at;\n"
+    "\n" // The quick way. Each *team* of work-items takes consecutive positions, and numbers its tags of
+    "\n" // each digit with an atomic counter. Equal digits keep their order if the team runs in step and its
+    "\n" // members are served in turn. GPUs tend to do so but none promises it, so the caller checks.
+    "#define TEAM (GROUP < 32 ? GROUP : 32)\n"
+    "#define TEAMED(k) (ME / TEAM * TEAM * ITEMS + (k) * TEAM + ME % TEAM)\n"
+    "\n"
+    "\n" // `mine` has the digits at TEAMED. Sets base[d] to where the digit's tags go, less their place in
+    "\n" // `tags`, and moves next[d] past them.
+    "INLINE void guess_tags(local uint *tags, local uint *rows, local I *base, local I *next, I limit,\n"
+                           "uint *mine) {\n"
+        "local uint *counters = tags + ME / TEAM * DIGITS;\n"
+        "for (uint at = ME; at < GROUP / TEAM * DIGITS; at += GROUP) tags[at] = 0;\n"
+        "SYNC();\n"
+        "EACH(k) mine[k] = mine[k] << 16 | atomic_inc(&counters[mine[k]]);\n"
+        "SYNC();\n"
+        "uint sum = 0, total;\n"
+        "EACH_OWN_DIGIT(d) UNROLL for (uint team = 0; team < GROUP / TEAM; team++)\n"
+            "sum += tags[team * DIGITS + d];\n"
+        "GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);\n"
+        "EACH_OWN_DIGIT(d) {\n"
+            "I start = base[d] = min(next[d] - sum, limit);\n"
+            "UNROLL for (uint team = 0; team < GROUP / TEAM; team++) {\n"
+                "uint count = tags[team * DIGITS + d];\n"
+                "tags[team * DIGITS + d] = sum;\n"
+                "sum += count;\n"
+            "}\n"
+            "next[d] = start + sum;\n"
         "}\n"
+        "SYNC();\n"
+        "EACH(k) mine[k] += counters[DIGIT_IN(mine[k])];\n"
+        "SYNC();\n"
+        "EACH(k) tags[POSITION(mine[k])] = (mine[k] & 0xFFFF0000) | TEAMED(k);\n"
+        "SYNC();\n"
+    "}\n"
+    "\n"
+    "\n" // The sure way. Sorts the tags at BLOCKED into `tags`, stably, by the four bits from `shift` up.
+    "INLINE void sort_tags(local uint *tags, local uint *rows, uint shift) {\n"
+        "\n" // A work-item has at most 15 tags, so it can count them in the 16 nibbles of two registers.
+        "uint low = 0, high = 0, mine[ITEMS];\n"
+        "EACH(k) {\n"
+            "uint tag = tags[BLOCKED(k)], upper = tag >> shift & 8, at = (tag >> shift & 7) * 4;\n"
+            "mine[k] = tag | (upper ? high : low) >> at << 28;\n"
+            "low += !upper << at, high += !!upper << at;\n"
+        "}\n"
+        "SYNC();\n"
         "\n" // The counts are then scanned, by digit and within that by work-item, two digits to a word.
         "local uint *counters = tags;\n"
         "UNROLL for (uint row = 0; row < ROWS; row++)\n"
-            "counters[row * GROUP + ME] = row == 8 ? 0\n"
-                ": ((uint)nibbles >> 4 * row & 15) | ((uint)(nibbles >> 32) >> 4 * row & 15) << 16;\n"
+            "counters[row * GROUP + ME] =\n"
+                "row == 8 ? 0 : (low >> 4 * row & 15) | (high >> 4 * row & 15) << 16;\n"
         "SYNC();\n"
-        "uint before[ROWS], sum = 0, total;\n"
-        "UNROLL for (uint k = 0; k < ROWS; k++)\n"
-            "before[k] = sum, sum += counters[ME * ROWS + k];\n"
+        "uint sum = 0, total, places[ITEMS];\n"
+        "UNROLL for (uint k = 0; k < ROWS; k++) sum += counters[ME * ROWS + k];\n"
         "GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);\n"
-        "UNROLL for (uint k = 0; k < ROWS; k++)\n"
-            "counters[ME * ROWS + k] = sum + before[k] + (total << 16);\n"
+        "UNROLL for (uint k = 0; k < ROWS; k++) {\n"
+            "uint count = counters[ME * ROWS + k];\n"
+            "counters[ME * ROWS + k] = sum + (total << 16);\n"
+            "sum += count;\n"
+        "}\n"
         "SYNC();\n"
         "EACH(k) {\n"
             "uint digit = mine[k] >> shift;\n"
-            "places[k] += counters[(digit & 7) * GROUP + ME] >> (digit & 8) * 2 & 0xFFFF;\n"
+            "places[k] = POSITION(counters[(digit & 7) * GROUP + ME] >> (digit & 8) * 2) + (mine[k] >> 28);\n"
         "}\n"
         "SYNC();\n"
-        "EACH(k) tags[places[k]] = mine[k];\n"
+        "EACH(k) tags[places[k]] = mine[k] & 0xFFFFFF;\n"
         "SYNC();\n"
     "}\n"
     "#endif\n"
-    "\n"
-    "kernel IN_GROUPS void sort_scatter(global T *keys_to, global void *values_to, global const T *keys,\n"
-                                       "global const void *values, global const ulong *counts, ulong n,\n"
-                                       "ulong chunk, ulong flip, uint shift, uint mask, uint numbering) {\n"
-        "global V *value_to = (global V *)values_to;\n"
-        "global const V *value = (global const V *)values;\n"
-        "local ulong next[DIGITS], base[DIGITS];\n"
-        "find_places(next, counts, base);\n"
+    "";
+
+static const char oclw__scatter_cl[] =
+    "\n" // Sort: moving a chunk's keys, and their values, to their places for one digit. With `numbering`, a
+    "\n" // key's value is its index.
+    "\n" //
+    "\n" // If an earlier launch was lost, the counts are garbage. The limits on places then keep the writes
+    "\n" // away from other buffers.
+    "kernel IN_GROUPS void sort_scatter(global T *keys_to, global WORD *values_to, global const T *keys,\n"
+                                       "global const WORD *values, global const I *counts,\n"
+                                       "global const I *owners, U flip, U mask, uint shift,\n"
+                                       "uint numbering, uint scanned, I chunk, INPUTS) {\n"
+        "local I next[DIGITS], base[GROUP > DIGITS ? GROUP : DIGITS];\n"
+        "oclw_chunk own = find_chunk(GROUP_ID, owners, chunk, PASS);\n"
+        "find_places(next, counts, base, own, scanned);\n"
     "#if GROUP == 1\n"
-        "for (ulong at = CHUNK_START, end = CHUNK_END; at < end; at++) {\n"
+        "for (I at = own.start; at < own.end; at++) {\n"
             "T key = keys[at];\n"
-            "ulong place = min(next[DIGIT(key)]++, n - 1);\n"
+            "I place = min(next[DIGIT(key)]++, n - 1);\n"
             "keys_to[place] = key;\n"
-            "if (HAS_V) value_to[place] = numbering ? (V)at : value[at];\n"
+    "#if HAS_V\n"
+            "values_to[place] = numbering ? numbered(at) : values[at];\n"
+    "#endif\n"
         "}\n"
     "#else\n"
         "local union {\n"
             "T keys[TILE];\n"
-            "V values[TILE];\n"
+            "WORD values[TILE];\n"
         "} tile;\n"
-        "local uint tags[GROUP * (ITEMS > ROWS ? ITEMS : ROWS)], rows[GROUP];\n"
-        "for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
-            "uint count = min(end - first, (ulong)TILE), mine[ITEMS];\n"
-            "EACH(k) tile.keys[STRIPED(k)] = (keys + first)[min(STRIPED(k), count - 1)];\n"
-            "SYNC();\n"
-            "EACH(k) {\n" // Positions past the end get the last digit, and so stay past the end.
-                "uint digit = DIGIT(tile.keys[BLOCKED(k)]);\n"
-                "mine[k] = (BLOCKED(k) < count ? digit : DIGITS - 1) << 16 | BLOCKED(k);\n"
-            "}\n"
-            "sort_tags(tags, rows, mine, 16);\n"
-            "EACH(k) mine[k] = tags[BLOCKED(k)];\n"
-            "SYNC();\n"
-            "sort_tags(tags, rows, mine, 20);\n"
-            "\n" // The first of each run sets the digit's base, and the last moves its next place on.
+        "local uint tags[TAGS], rows[GROUP], unsorted;\n"
+        "for (I first = own.start; first < own.end; first += TILE) {\n"
+            "uint count = min(own.end - first, (I)TILE), mine[ITEMS], wrong = 0;\n"
+            "\n" // Positions past the end get the last digit, and so stay past the end.
             "EACH(k) {\n"
-                "uint at = STRIPED(k), digit = DIGIT_IN(mine[k] = tags[at]);\n"
-                "if (!at || DIGIT_IN(tags[at - 1]) != digit)\n"
-                    "base[digit] = min(next[digit] - at, n - count);\n"
+                "T key = tile.keys[TEAMED(k)] = (keys + first)[min(TEAMED(k), count - 1)];\n"
+                "mine[k] = TEAMED(k) < count ? DIGIT(key) : DIGITS - 1;\n"
             "}\n"
+            "if (ME == 0) unsorted = 0;\n"
+            "guess_tags(tags, rows, base, next, n - count, mine);\n"
+            "EACH(k) mine[k] = tags[STRIPED(k)], wrong |= tags[max(STRIPED(k), 1u) - 1] > mine[k];\n"
+            "if (wrong) atomic_or(&unsorted, 1);\n"
             "SYNC();\n"
-            "EACH(k) if (STRIPED(k) < count) {\n"
-                "uint at = STRIPED(k), digit = DIGIT_IN(mine[k]);\n"
-                "ulong place = base[digit] + at;\n"
-                "keys_to[place] = tile.keys[POSITION(mine[k])];\n"
-                "if (at + 1 == count || DIGIT_IN(tags[at + 1]) != digit) next[digit] = place + 1;\n"
+            "\n" // A loop of no rounds, as some compilers mistake a barrier under an `if`.
+            "for (uint bit = 16, end = unsorted ? 24 : 16; bit < end; bit += 4) {\n"
+                "if (bit == 16) EACH(k) tags[POSITION(mine[k])] = mine[k];\n"
+                "SYNC();\n"
+                "sort_tags(tags, rows, bit);\n"
+                "EACH(k) mine[k] = tags[STRIPED(k)];\n"
             "}\n"
+    "#if HAS_V\n"
+            "WORD moved[ITEMS];\n"
+            "if (numbering)\n"
+                "EACH(k) moved[k] = numbered(first + STRIPED(k));\n"
+            "else\n"
+                "EACH(k) moved[k] = (values + first)[min(STRIPED(k), count - 1)];\n"
+    "#endif\n"
+            "EACH(k) if (STRIPED(k) < count)\n"
+                "keys_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.keys[POSITION(mine[k])];\n"
             "SYNC();\n"
     "#if HAS_V\n"
-            "if (numbering)\n"
-                "EACH(k) tile.values[STRIPED(k)] = first + STRIPED(k);\n"
-            "else\n"
-                "EACH(k) tile.values[STRIPED(k)] = (value + first)[min(STRIPED(k), count - 1)];\n"
+            "EACH(k) tile.values[STRIPED(k)] = moved[k];\n"
             "SYNC();\n"
             "EACH(k) if (STRIPED(k) < count)\n"
-                "value_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
+                "values_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
             "SYNC();\n"
     "#endif\n"
         "}\n"
@@ -25438,14 +26019,188 @@ static const char oclw__scatter_cl[] =
     "}\n"
     "";
 
-static const char oclw__gather_cl[] =
-    "\n" // Gather: an element is WORDS words of type V, and an index has type T. `n` counts words.
-    "kernel IN_GROUPS void gather_chunks(global void *to, global const void *from, ulong elements,\n"
-                                        "global const T *indices, ulong n, ulong chunk) {\n"
-        "_Pragma(\"unroll 4\") for (ulong at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP) {\n"
-            "ulong index = indices[at / WORDS];\n" // A negative one becomes too large.
-            "global const V *word = (global const V *)from + index * WORDS + at % WORDS;\n"
-            "((global V *)to)[at] = index < elements ? *word : 0;\n"
+static const char oclw__short_cl[] =
+    "\n" // Sort: a merge sort, in place and in one launch, for segments of up to `longest` keys. Each group
+    "\n" // takes those that start in its cell.
+    "#if GROUP == 1\n"
+    "INLINE void sort_segment(global T *keys, global WORD *values, I start, uint length, U flip, U mask,\n"
+                             "uint numbering) {\n"
+        "U orders[2][ITEMS];\n"
+        "uint positions[2][ITEMS], side = 0;\n"
+        "T old_keys[ITEMS];\n"
+        "for (uint at = 0; at < length; at++)\n"
+            "orders[0][at] = ORDER(old_keys[at] = keys[start + at]), positions[0][at] = at;\n"
+        "for (uint width = 1; width < length; width *= 2, side ^= 1)\n"
+            "for (uint to = 0; to < length;) {\n"
+                "uint a = to, b = min(a + width, length), middle = b, end = min(b + width, length);\n"
+                "for (; to < end; to++) {\n" // with no branch, which would be mispredicted
+                    "uint right = (a == middle) | ((b < end) & (orders[side][min(b, end - 1)] <\n"
+                                                               "orders[side][min(a, end - 1)]));\n"
+                    "uint from = a + ((b - a) & -right);\n"
+                    "orders[!side][to] = orders[side][from];\n"
+                    "positions[!side][to] = positions[side][from];\n"
+                    "a += !right, b += right;\n"
+                "}\n"
+            "}\n"
+        "for (uint at = 0; at < length; at++) keys[start + at] = old_keys[positions[side][at]];\n"
+    "#if HAS_V\n"
+        "WORD old[ITEMS];\n"
+        "for (uint at = 0; at < length; at++)\n"
+            "old[at] = numbering ? numbered(start + at) : values[start + at];\n"
+        "for (uint at = 0; at < length; at++) values[start + at] = old[positions[side][at]];\n"
+    "#endif\n"
+    "}\n"
+    "#else\n"
+    "\n" // Where a key goes when its run of `width` keys is merged with the neighbouring one.
+    "INLINE uint merged_place(local const U *segment, uint length, uint place, U order, uint width) {\n"
+        "uint other = (place & -width) ^ width, end = min(other + width, length), passed = other;\n"
+        "if (other >= length) return place;\n"
+        "bool later = place & width;\n"
+        "for (uint step = width; step; step /= 2) {\n"
+            "U probe = segment[min(passed + step, end) - 1];\n"
+            "if (later ? probe <= order : probe < order) passed = min(passed + step, end);\n"
+        "}\n"
+        "return (place & ~width) + passed - other;\n"
+    "}\n"
+    "#endif\n"
+    "\n"
+    "kernel IN_GROUPS void sort_short(global T *keys, global WORD *values, uint longest, U flip, U mask,\n"
+                                     "uint numbering, I chunk, INPUTS) {\n"
+        "I first = GROUP_ID * cell;\n"
+        "I low = SEGMENT_OF_CELL(first), high = min(SEGMENT_OF_CELL(first + cell), segments - 1);\n"
+    "#if GROUP == 1\n"
+        "for (I s = low; s <= high; s++)\n"
+            "if (OFFSET(s) - first < cell && OFFSET(s + 1) - OFFSET(s) <= longest)\n"
+                "sort_segment(keys, values, OFFSET(s), OFFSET(s + 1) - OFFSET(s), flip, mask, numbering);\n"
+    "#else\n"
+        "local union {\n"
+            "U orders[TILE];\n"
+            "T keys[TILE];\n"
+            "WORD values[TILE];\n"
+        "} tile;\n"
+        "local uint rows[GROUP];\n"
+        "U orders[ITEMS];\n"
+        "\n" // A span is a segment's start in the tile above its length, or 0 for another group's key.
+        "uint spans[ITEMS], places[ITEMS], widest = 0;\n"
+        "EACH(k) {\n"
+            "I at = min(first + STRIPED(k), n - 1);\n"
+            "I s = row_length ? at / row_length : search_offsets(offsets, at, low, high);\n"
+            "I start = OFFSET(s) - first, length = OFFSET(s + 1) - OFFSET(s);\n"
+            "bool own = start < cell && length <= longest && STRIPED(k) < start + length;\n"
+            "spans[k] = own ? start << 16 | length : 0;\n"
+            "places[k] = STRIPED(k) - start;\n"
+            "widest = max(widest, POSITION(spans[k]));\n"
+        "}\n"
+        "EACH(k) orders[k] = spans[k] ? ORDER((keys + first)[STRIPED(k)]) : 0;\n"
+        "GROUP_REDUCE(uint, widest, rows, max);\n"
+    "#define SEGMENT(array, k) (array + (spans[k] >> 16))\n"
+        "for (uint width = 1; width < widest; width *= 2) {\n"
+            "EACH(k) if (spans[k]) SEGMENT(tile.orders, k)[places[k]] = orders[k];\n"
+            "SYNC();\n"
+            "EACH(k) places[k] =\n"
+                "merged_place(SEGMENT(tile.orders, k), POSITION(spans[k]), places[k], orders[k], width);\n"
+            "SYNC();\n"
+        "}\n"
+        "EACH(k) if (spans[k]) SEGMENT(tile.keys, k)[places[k]] = (keys + first)[STRIPED(k)];\n"
+        "SYNC();\n"
+        "EACH(k) if (spans[k]) (keys + first)[STRIPED(k)] = tile.keys[STRIPED(k)];\n"
+    "#if HAS_V\n"
+        "SYNC();\n"
+        "EACH(k) if (spans[k]) SEGMENT(tile.values, k)[places[k]] =\n"
+            "numbering ? numbered(first + STRIPED(k)) : (values + first)[STRIPED(k)];\n"
+        "SYNC();\n"
+        "EACH(k) if (spans[k]) (values + first)[STRIPED(k)] = tile.values[STRIPED(k)];\n"
+    "#endif\n"
+    "#endif\n"
+    "}\n"
+    "";
+
+static const char oclw__first_cl[] =
+    "\n" // Sorting only the first k keys of each row. A row is cut into `cells` cells and a shorter tail.
+    "\n" // The first k keys all lie in the tail or in the k cells with the least minima, so only those
+    "\n" // *candidates* are sorted. They then take the place of the row's first cells, and the cells that
+    "\n" // they displace take theirs. Here, n counts what a kernel writes.
+    "kernel IN_GROUPS void first_minima(global U *minima, global const T *keys, I length, I cells,\n"
+                                       "uint cell, U flip, U mask, I chunk, INPUTS) {\n"
+        "local U found[GROUP];\n"
+        "const uint lanes = min(cell, min(32u, (uint)GROUP));\n" // work-items to a cell
+        "for (I first = CHUNK_START, end = CHUNK_END; first < end; first += GROUP / lanes) {\n"
+            "I own = min(first + ME / lanes, end - 1);\n"
+            "global const T *from = keys + own / cells * length + own % cells * cell + ME % lanes;\n"
+            "U least = ORDER(*from);\n"
+            "if (lanes < 32)\n"
+                "for (uint at = 0; at < cell; at += lanes) least = min(least, ORDER(from[at]));\n"
+            "else\n"
+                "_Pragma(\"unroll 8\") for (uint at = 0; at < cell; at += 32)\n"
+                    "least = min(least, ORDER(from[at]));\n"
+            "found[ME] = least;\n"
+            "SYNC();\n"
+            "if (ME < GROUP / lanes && first + ME < end) {\n"
+                "least = found[ME * lanes];\n"
+                "for (uint k = 0; k < lanes; k++)\n"
+                    "least = min(least, found[ME * lanes + ((ME + k) & (lanes - 1))]);\n"
+                "minima[first + ME] = least;\n"
+            "}\n"
+            "SYNC();\n"
+        "}\n"
+    "}\n"
+    "\n"
+    "\n" // From the order of the minima to the numbers of each row's k cells.
+    "kernel IN_GROUPS void first_choose(global uint *chosen, global const uint *order, I cells, I k,\n"
+                                       "I chunk, INPUTS) {\n"
+        "EACH_IN_CHUNK(at) chosen[at] = order[at / k * cells + at % k] % cells;\n"
+    "}\n"
+    "\n"
+    "\n" // A row has `width` candidates. A chosen cell is limited, in case an earlier launch was lost.
+    "#define CHOSEN(index) min((I)chosen[at / width * k + (index)], length / cell - 1)\n"
+    "#define IN_ROW(place) (at / width * length + (place))\n"
+    "#define IN_TAIL (at % width >= k * cell)\n"
+    "#define TAIL IN_ROW(at % width + length - width)\n"
+    "\n"
+    "kernel IN_GROUPS void first_gather(global T *candidates, global WORD *their_values,\n"
+                                       "global const T *keys, global const WORD *values,\n"
+                                       "global const uint *chosen, I length, I width, I k, uint cell,\n"
+                                       "I chunk, INPUTS) {\n"
+        "EACH_IN_CHUNK(at) {\n"
+            "I from = IN_TAIL ? TAIL : IN_ROW(CHOSEN(at % width / cell) * cell + at % width % cell);\n"
+            "candidates[at] = keys[from];\n"
+            "if (HAS_V) their_values[at] = values[from];\n"
+        "}\n"
+    "}\n"
+    "\n"
+    "\n" // How many of a row's chosen cells, which are in order, come before this one.
+    "INLINE I chosen_before(global const uint *chosen, I k, I cell) {\n"
+        "return chosen[0] >= cell ? 0 : search_offsets(chosen, cell - 1, 0, k - 1) + 1;\n"
+    "}\n"
+    "\n"
+    "kernel IN_GROUPS void first_return(global T *keys, global WORD *values, global const T *candidates,\n"
+                                       "global const WORD *their_values, global const uint *chosen,\n"
+                                       "I length, I width, I k, uint cell, I chunk, INPUTS) {\n"
+        "EACH_IN_CHUNK(at) {\n"
+            "global const uint *row = chosen + at / width * k;\n"
+            "I own = at % width / cell, to = IN_TAIL ? TAIL : IN_ROW(at % width);\n"
+            "I before = chosen_before(row, k, own);\n"
+            "\n" // The jth of the first k cells that was not chosen goes to the jth chosen one beyond them.
+            "if (!IN_TAIL && (before == k || row[before] != own)) {\n"
+                "I hole = CHOSEN(min(chosen_before(row, k, k) + own - before, k - 1));\n"
+                "hole = IN_ROW(hole * cell + at % width % cell);\n"
+                "keys[hole] = keys[to];\n"
+                "if (HAS_V) values[hole] = values[to];\n"
+            "}\n"
+            "keys[to] = candidates[at];\n"
+            "if (HAS_V) values[to] = their_values[at];\n"
+        "}\n"
+    "}\n"
+    "";
+
+static const char oclw__commit_cl[] =
+    "\n" // Two copies in one command, so that a sort's keys and values change together or not at all.
+    "kernel IN_GROUPS void sort_commit(global WORD *keys, global WORD *values,\n"
+                                      "global const WORD *new_keys, global const WORD *new_values,\n"
+                                      "I key_words, I value_words, I chunk, INPUTS) {\n"
+        "_Pragma(\"unroll 4\") EACH_IN_CHUNK(at) {\n"
+            "if (at < key_words) keys[at] = new_keys[at];\n"
+            "if (at < value_words) values[at] = new_values[at];\n"
         "}\n"
     "}\n"
     "";
@@ -25457,226 +26212,525 @@ static const char oclw__gather_cl[] =
 /* The type of the array that the buffer was made from, or OCLW_TYPE_OTHER. */
 static oclw_type oclw__wrapped_type(const oclw_buffer *buffer) { return buffer->element; }
 
-static bool oclw__loops_are_short(const oclw_device *device) { return device->quirks.short_loops; }
-
-/* Unlike oclw_buffer_mark's, this mark stays when the error is cleared. */
-static void oclw__mark_for_good(oclw_buffer *buffer) {
-    oclw__root_lock(buffer->root);
-    oclw__mark_lost(buffer->root, oclw__extent_of(buffer));
-    oclw__root_unlock(buffer->root);
+/* A launch takes a const array as read-only, and would not refuse it for an output. */
+static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {
+    return oclw__root_constant(buffer->root);
 }
 
-/* -- Kits: an algorithm's kernels, built for one device and one choice of types and expressions ---
- *
- * A runtime keeps every kit until it closes. */
+static bool oclw__is_checking(const oclw_runtime *rt) { return rt->check; }
 
-typedef enum { OCLW__REDUCE, OCLW__SCAN, OCLW__SELECT, OCLW__SORT, OCLW__GATHER } oclw__algorithm;
+static bool oclw__loops_are_short(const oclw_device *device) { return device->quirks.short_loops; }
+
+/* One of a desc's `numbers`, taken apart. */
+typedef struct {
+    bool is_set, is_array;
+    oclw_type type;
+    unsigned lanes;     /* 0 unless it is a number or a vector */
+    double real;        /* the value of a double */
+    oclw_buffer *array; /* may be NULL */
+} oclw__given;
+
+static oclw__given oclw__given_as(const oclw_arg *arg) {
+    oclw__given given = OCLW__ZERO;
+    given.is_set = arg->kind != OCLW__ARG_INVALID;
+    given.is_array = arg->kind == OCLW__ARG_BUFFER && arg->lanes;
+    given.type = (oclw_type)arg->type;
+    given.array = (oclw_buffer *)arg->object;
+    if (arg->kind == OCLW__ARG_NUMBER) given.lanes = arg->lanes;
+    if (given.lanes) memcpy(&given.real, arg->value.bytes, sizeof given.real);
+    return given;
+}
+
+OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type) {
+    oclw_arg arg = oclw_in(buffer);
+    arg.type = (unsigned char)OCLW__MIN((unsigned)type, UCHAR_MAX);
+    arg.lanes = 1;
+    return arg;
+}
+
+/* -- Choices: which kernels to build, and for which types and expressions ---------------------- */
+
+typedef enum {
+    OCLW__REDUCE,
+    OCLW__REDUCE_SEGMENTS,
+    OCLW__SCAN,
+    OCLW__SELECT,
+    OCLW__MAP,
+    OCLW__HISTOGRAM,
+    OCLW__GATHER,
+    OCLW__SORT,
+    OCLW__SORT_FIRST,
+    OCLW__SORT_COMMIT,
+    OCLW__SURVEY
+} oclw__algorithm;
+
+#define OCLW__CL(name) \
+    { #name ".cl", oclw__##name##_cl }
 
 static const struct {
     const char *call, *verb;
-    oclw_source sources[3];
-    const char *kernels[3];
+    const char *kernels[4];
+    oclw_source sources[4];
 } oclw__algorithms[] = {
     {"oclw_reduce",
      "reduce",
-     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {NULL, NULL}},
-     {"reduce_chunks", "reduce_totals", NULL}},
+     {"reduce_chunks", "reduce_totals"},
+     {OCLW__CL(fold), OCLW__CL(reduce)}},
+    {"oclw_reduce",
+     "reduce",
+     {"reduce_segments", "reduce_ends"},
+     {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
     {"oclw_scan",
      "scan",
-     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"scan.cl", oclw__scan_cl}},
-     {"reduce_chunks", "scan_chunks", NULL}},
+     {"reduce_chunks", "scan_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
     {"oclw_select",
      "select",
-     {{"fold.cl", oclw__fold_cl}, {"reduce.cl", oclw__reduce_cl}, {"select.cl", oclw__select_cl}},
-     {"reduce_chunks", "select_chunks", NULL}},
+     {"reduce_chunks", "select_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(select)}},
+    {"oclw_map", "map", {"map_chunks"}, {OCLW__CL(map)}},
+    {"oclw_histogram",
+     "make a histogram",
+     {"histogram_clear", "histogram_chunks"},
+     {OCLW__CL(histogram)}},
+    {"oclw_gather", "gather", {"gather_chunks"}, {OCLW__CL(gather)}},
     {"oclw_sort",
      "sort",
-     {{"digits.cl", oclw__digits_cl}, {"scatter.cl", oclw__scatter_cl}, {NULL, NULL}},
-     {"sort_count", "sort_offsets", "sort_scatter"}},
-    {"oclw_gather",
-     "gather",
-     {{"gather.cl", oclw__gather_cl}, {NULL, NULL}, {NULL, NULL}},
-     {"gather_chunks", NULL, NULL}},
+     {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
+     {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
+    {"oclw_sort",
+     "sort",
+     {"first_minima", "first_choose", "first_gather", "first_return"},
+     {OCLW__CL(first)}},
+    {"oclw_sort", "sort", {"sort_commit"}, {OCLW__CL(commit)}},
+    {"offsets", "check offsets", {"survey_offsets"}, {OCLW__CL(survey)}},
 };
 
-#define OCLW__MAX_NUMBERS 8
-#define OCLW__FEW_CHUNKS 16 /* see digits.cl */
+/* An oclw_type, one of these three, or 0 for none. */
+typedef unsigned char oclw__type_code;
+#define OCLW__OWN_ELEMENT 12 /* the desc's `element` */
+#define OCLW__OWN_RESULT 13  /* and its `result` */
+#define OCLW__UINT2 14
 
-/* All but the expressions that a kit is built for. It has no padding, and is compared as bytes. */
+/* The caller's OpenCL C. The names of types come first, then the expressions. */
+typedef enum {
+    OCLW__ELEMENT_TEXT,
+    OCLW__RESULT_TEXT,
+    OCLW__SOURCE_TEXT,
+    OCLW__TERM_TEXT,  /* what is folded, written or added for an element */
+    OCLW__PLACE_TEXT, /* and where it goes */
+    OCLW__COMBINE_TEXT,
+    OCLW__IDENTITY_TEXT,
+    OCLW__TEXT_KINDS
+} oclw__text_kind;
+
+#define OCLW__MAX_NUMBERS 8
+
+/* It is zeroed whole, and compared as bytes up to `texts`. */
 typedef struct {
     oclw_device *device;
-    size_t words; /* in an element to gather */
+    size_t own_sizes[2]; /* of the caller's element and result */
+    size_t words;        /* in an element to gather */
     oclw__algorithm algorithm;
-    oclw_type t, x, y, v; /* as the kernels name them; OCLW_TYPE_OTHER where there is none */
-    oclw_type numbers[OCLW__MAX_NUMBERS];
-    unsigned char op;
-    bool where, inclusive, indices;
+    oclw__type_code t, x, y, v, o, i; /* as the kernels name them */
+    oclw__type_code numbers[OCLW__MAX_NUMBERS];
+    unsigned char lanes[OCLW__MAX_NUMBERS]; /* of those; 0 for an array */
+    unsigned char op, pack;
+    bool where, inclusive, indices, segments;
+    bool checks_arrays;
+    const char *texts[OCLW__TEXT_KINDS]; /* NULL where there is none */
+    const char *roles[OCLW__TEXT_KINDS]; /* the field or parameter that gave each; else NULL */
 } oclw__kit_choice;
 
-/* NULL where there is none. */
-typedef struct {
-    const char *term, *combine, *identity;
-} oclw__expressions;
+static bool oclw__code_is_own(oclw__type_code code) {
+    return code == OCLW__OWN_ELEMENT || code == OCLW__OWN_RESULT;
+}
 
-typedef struct {
-    oclw__link link;
-    oclw__kit_choice choice;
-    oclw__expressions expressions; /* their text follows the struct */
-    size_t group, items;           /* work-items in a group, and elements of a tile for each */
-    oclw_kernel *kernels[3];
-    oclw_buffer *empty; /* for pointers that a launch does not use: not every driver takes NULL */
-} oclw__kit;
+static bool oclw__code_is_real(oclw__type_code code) {
+    return code >= OCLW_TYPE_HALF && code <= OCLW_TYPE_DOUBLE;
+}
 
-static oclw_type oclw__unsigned_type(size_t size) {
+static bool oclw__code_is_signed(oclw__type_code code) {
+    return code == OCLW_TYPE_CHAR || code == OCLW_TYPE_SHORT || code == OCLW_TYPE_INT ||
+           code == OCLW_TYPE_LONG;
+}
+
+static size_t oclw__code_size(const oclw__kit_choice *choice, oclw__type_code code) {
+    if (oclw__code_is_own(code)) return choice->own_sizes[code - OCLW__OWN_ELEMENT];
+    return code == OCLW__UINT2 ? 8 : oclw__type_size((oclw_type)code);
+}
+
+/* In the kernels. A type that is not used is a uint. */
+static const char *oclw__code_name(oclw__type_code code) {
+    static const char *const names[] = {"oclw_element", "oclw_result", "uint2"};
+    if (code >= OCLW__OWN_ELEMENT) return names[code - OCLW__OWN_ELEMENT];
+    return code ? oclw_type_name((oclw_type)code) : "uint";
+}
+
+static oclw__type_code oclw__unsigned_code(size_t size) {
     return size == 1   ? OCLW_TYPE_UCHAR
            : size == 2 ? OCLW_TYPE_USHORT
            : size == 4 ? OCLW_TYPE_UINT
                        : OCLW_TYPE_ULONG;
 }
 
-static bool oclw__choice_has_double(const oclw__kit_choice *choice) {
-    return choice->t == OCLW_TYPE_DOUBLE || choice->x == OCLW_TYPE_DOUBLE ||
-           choice->y == OCLW_TYPE_DOUBLE;
+/* The widest word, up to 8 bytes, that all of these sizes and offsets are multiples of. */
+static size_t oclw__word_size(size_t sizes) {
+    sizes |= 8;
+    return sizes & (0 - sizes);
 }
 
-/* The largest tile that fits in local memory, in groups of up to `group`. A CPU does best with a
- * plain loop on each core, as does any device that can give a group no more. */
-static void oclw__kit_fit(oclw__kit *kit, size_t group) {
-    const oclw__kit_choice *choice = &kit->choice;
-    const oclw_device_info *info = oclw_device_query(choice->device);
-    size_t width = oclw__type_size(choice->v);
-    if (choice->algorithm != OCLW__SELECT) width = OCLW__MAX(width, oclw__type_size(choice->t));
-    bool sorts = choice->algorithm == OCLW__SORT;
-    bool plain = info->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(choice->device);
-    for (kit->group = group; !plain && kit->group >= 16; kit->group /= 2) {
-        if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
-        for (kit->items = width == 8 && !sorts ? 7 : 15; kit->items >= 7; kit->items -= 2) {
-            size_t share = kit->items * width + (sorts ? OCLW__MAX(kit->items, 9) * 4 : kit->items);
-            /* The rest is the rows of group scans, and sort's two tables of digits. */
-            if (kit->group * (share + 16) + 4096 <= info->local_memory) return;
+static oclw__type_code oclw__word_code(size_t size) {
+    return size == 8 ? (oclw__type_code)OCLW__UINT2 : oclw__unsigned_code(size);
+}
+
+/* A CPU does best with a plain loop on each core. */
+static bool oclw__runs_plain_loops(oclw_device *device) {
+    return oclw_device_query(device)->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(device);
+}
+
+/* -- The program for a choice ---------------------------------------------------------------------
+ *
+ * The caller's source comes first, then each expression as a function, and only then the kernels
+ * and their macros, so that the caller's text can see none of those. Each of the caller's texts is
+ * a source of its own, so that a build log names it on every driver. */
+
+#define OCLW__MAX_SOURCES 32
+#define OCLW__WRONG_SIZE "oclw_wrong_size_" /* in the log, before an oclw__text_kind */
+
+/* The sources lie in one text, with terminators between them. */
+typedef struct {
+    oclw__text text;
+    oclw_source sources[OCLW__MAX_SOURCES];
+    size_t starts[OCLW__MAX_SOURCES], count;
+} oclw__sources;
+
+static void oclw__sources_begin(oclw__sources *parts, const char *path) {
+    OCLW_ASSERT(parts->count < OCLW__MAX_SOURCES);
+    oclw__text_add(&parts->text, "", 1);
+    parts->sources[parts->count].path = path;
+    parts->starts[parts->count++] = parts->text.size;
+}
+
+static size_t oclw__identifier_length(const char *text) {
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+}
+
+/* Copies an expression, with each p0[index] as p0[oclw_inside(..., (index))]. */
+static void oclw__print_checked(oclw__text *text, const oclw__kit_choice *choice, const char *at) {
+    uint64_t checked = 0; /* a bit for each open bracket, the innermost lowest */
+    for (char previous = 0; *at; previous = at[-1]) {
+        size_t length = oclw__identifier_length(at);
+        const char *next = at + length + strspn(at + length, " \t");
+        unsigned k = length == 2 && at[0] == 'p' ? (unsigned)(at[1] - '0') : OCLW__MAX_NUMBERS;
+        if (k < OCLW__MAX_NUMBERS && choice->numbers[k] && !choice->lanes[k] && *next == '[' &&
+            previous != '.') {
+            oclw__text_print(text, "p%u[oclw_inside(oclw_faults, %u, p%u_count, (", k, k, k);
+            checked = checked << 1 | 1;
+            at = next + 1;
+            continue;
         }
+        if (*at == '[') checked <<= 1;
+        if (*at == ']' && checked & 1) oclw__text_print(text, "))");
+        if (*at == ']') checked >>= 1;
+        oclw__text_add(text, at, OCLW__MAX(length, 1));
+        at += OCLW__MAX(length, 1);
     }
-    kit->group = 1;
-    kit->items = 256;
 }
 
-/* The start of term(), up to the caller's expression. It and the operator come before the kernels'
- * macros, so that the expressions can see none of those. */
-static void oclw__print_term(oclw__text *text, const oclw__kit_choice *choice) {
-    oclw__text_print(text, "#define OCLW_T %s\n", oclw_type_name(choice->t));
-    if (oclw__choice_has_double(choice))
+/* Adds one of the caller's texts, and begins the part that follows it. */
+static void oclw__sources_given(oclw__sources *parts, const oclw__kit_choice *choice,
+                                oclw__text_kind kind) {
+    oclw__sources_begin(parts, choice->roles[kind] ? choice->roles[kind] : "default");
+    if (choice->checks_arrays && (kind == OCLW__TERM_TEXT || kind == OCLW__PLACE_TEXT))
+        oclw__print_checked(&parts->text, choice, choice->texts[kind]);
+    else
+        oclw__text_print(&parts->text, "%s", choice->texts[kind]);
+    oclw__sources_begin(parts, "expressions.cl");
+}
+
+/* The numbers as parameters, with `count_type` for the arrays' lengths, or if that is NULL as
+ * arguments. Each has a comma before it. */
+static void oclw__print_numbers(oclw__text *text, const oclw__kit_choice *choice,
+                                const char *count_type) {
+    for (unsigned k = 0; k < OCLW__MAX_NUMBERS; k++) {
+        if (!choice->numbers[k]) continue;
+        const char *type = oclw__code_name(choice->numbers[k]);
+        unsigned lanes = choice->lanes[k];
+        if (!count_type)
+            oclw__text_print(text, ", p%u", k);
+        else if (lanes > 1)
+            oclw__text_print(text, ", %s%u p%u", type, lanes, k);
+        else
+            oclw__text_print(text, lanes ? ", %s p%u" : ", global const %s *p%u", type, k);
+        if (!lanes) oclw__text_print(text, ", %s p%u_count", count_type ? count_type : "", k);
+    }
+    if (choice->checks_arrays)
+        oclw__text_print(text, ", %soclw_faults", count_type ? "global uint *" : "");
+    if (choice->texts[OCLW__PLACE_TEXT])
+        oclw__text_print(text, ", %s oclw_room", count_type ? oclw__code_name(choice->i) : "");
+}
+
+/* The start of a function of an element. */
+static void oclw__print_head(oclw__text *text, const oclw__kit_choice *choice, oclw__type_code type,
+                             const char *name) {
+    oclw__text_print(text, "static inline %s %s(", oclw__code_name(type), name);
+    if (choice->x) oclw__text_print(text, "%s x, ", oclw__code_name(choice->x));
+    if (choice->y) oclw__text_print(text, "%s y, ", oclw__code_name(choice->y));
+    oclw__text_print(text, "ulong i");
+    oclw__print_numbers(text, choice, "ulong");
+    oclw__text_print(text, ") {\n");
+}
+
+static void oclw__print_functions(oclw__sources *parts, const oclw__kit_choice *choice) {
+    oclw__text *text = &parts->text;
+    const char *t = oclw__code_name(choice->t);
+    if (choice->checks_arrays)
+        oclw__text_print(
+            text, "static ulong oclw_inside(global uint *faults, uint k, ulong count, long at) {\n"
+                  "if ((ulong)at < count) return at;\n"
+                  "atomic_or(faults, 1u << k); return 0; }\n");
+    if (choice->texts[OCLW__TERM_TEXT]) {
+        oclw__print_head(text, choice, choice->t, "oclw_term");
+        oclw__text_print(text, "return (");
+        oclw__sources_given(parts, choice, OCLW__TERM_TEXT);
+        oclw__text_print(text, choice->algorithm == OCLW__SELECT ? ") != 0; }\n" : "); }\n");
+    }
+    /* A place is compared in its own type, so that no conversion brings it inside. */
+    if (choice->texts[OCLW__PLACE_TEXT]) {
+        oclw__print_head(text, choice, choice->i, "oclw_place");
+        oclw__text_print(text, "__typeof__(0 + (");
+        oclw__sources_given(parts, choice, OCLW__PLACE_TEXT);
+        oclw__text_print(text, ")) oclw_at = (");
+        oclw__sources_given(parts, choice, OCLW__PLACE_TEXT);
+        oclw__text_print(
+            text, ");\nreturn oclw_at >= 0 && oclw_at <= oclw_room ? (%s)oclw_at : oclw_room; }\n",
+            oclw__code_name(choice->i));
+    }
+    if (choice->texts[OCLW__COMBINE_TEXT]) {
+        oclw__text_print(text, "static inline %s oclw_combine(%s a, %s b) { return (", t, t, t);
+        oclw__sources_given(parts, choice, OCLW__COMBINE_TEXT);
+        oclw__text_print(text, "); }\nstatic inline %s oclw_identity(void) { return (", t);
+        oclw__sources_given(parts, choice, OCLW__IDENTITY_TEXT);
+        oclw__text_print(text, "); }\n");
+    }
+}
+
+/* Takes back the macros of the caller's source, whose names the kernels may use. */
+static void oclw__print_undefs(oclw__text *text, const char *source) {
+    while (source && (source = strchr(source, '#')) != NULL) {
+        source += 1 + strspn(source + 1, " \t");
+        if (!oclw__skip_prefix(&source, "define")) continue;
+        size_t spaces = strspn(source, " \t"), length = oclw__identifier_length(source + spaces);
+        if (spaces && length) oclw__text_print(text, "#undef %.*s\n", (int)length, source + spaces);
+    }
+}
+
+static void oclw__print_callers_part(oclw__sources *parts, const oclw__kit_choice *choice) {
+    oclw__text *text = &parts->text;
+    bool uses_math = false;
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++)
+        uses_math |= choice->texts[kind] && strstr(choice->texts[kind], "oclw_");
+    oclw__sources_begin(parts, "oclw_math.h");
+    if (oclw_device_query(choice->device)->double_config)
         oclw__text_print(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
-    if (!choice->x) return;
-    /* Two kernels evaluate each term, and must round it alike. */
-    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n");
-    oclw__text_print(text, "static OCLW_T term(%s x, %s %s, ulong i, ulong8 oclw_numbers) {\n",
-                     oclw_type_name(choice->x), choice->y ? oclw_type_name(choice->y) : "int",
-                     choice->y ? "y" : "oclw_unused");
-    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
-        if (!choice->numbers[i]) continue;
-        const char *name = oclw_type_name(choice->numbers[i]);
-        size_t lanes = 8 / oclw__type_size(choice->numbers[i]);
-        oclw__text_print(text, "const %s p%zu = as_%s", name, i, name);
-        if (lanes > 1) oclw__text_print(text, "%zu", lanes);
-        oclw__text_print(text, "(oclw_numbers.s%zu)%s;\n", i, lanes > 1 ? ".s0" : "");
+    /* Two kernels may evaluate a term, and must round it alike. */
+    oclw__text_print(text, "#pragma OPENCL FP_CONTRACT OFF\n%s", uses_math ? oclw__math_cl : "");
+    if (choice->texts[OCLW__SOURCE_TEXT]) oclw__sources_given(parts, choice, OCLW__SOURCE_TEXT);
+    for (unsigned own = 0; own < 2; own++) {
+        if (!choice->texts[own]) continue;
+        const char *name = oclw__code_name((oclw__type_code)(OCLW__OWN_ELEMENT + own));
+        oclw__text_print(text, "typedef ");
+        oclw__sources_given(parts, choice, (oclw__text_kind)own);
+        oclw__text_print(text,
+                         "%s;\ntypedef char " OCLW__WRONG_SIZE "%u[sizeof(%s) == %zu ? 1 : -1];\n",
+                         name, own, name, choice->own_sizes[own]);
     }
-    oclw__text_print(text, "return (");
+    oclw__print_functions(parts, choice);
+    oclw__print_undefs(text, choice->texts[OCLW__SOURCE_TEXT]);
 }
 
-static void oclw__print_macros(oclw__text *text, const oclw__kit *kit) {
-    const oclw__kit_choice *choice = &kit->choice;
-    const struct {
-        const char *name;
-        oclw_type type;
-    } types[] = {{"T", choice->t},
-                 {"U", oclw__unsigned_type(oclw__type_size(choice->t))},
-                 {"X", choice->x},
-                 {"Y", choice->y},
-                 {"V", choice->v}};
-    for (size_t i = 0; i < OCLW__COUNT(types); i++) {
-        const char *name = types[i].name;
-        const char *type = oclw_type_name(types[i].type ? types[i].type : OCLW_TYPE_UCHAR);
-        oclw__text_print(text, "#define %s %s\n#define %s16 %s16\n", name, type, name, type);
-        oclw__text_print(text, "#define AS_%s as_%s\n#define HAS_%s %d\n", name, type, name,
-                         types[i].type != OCLW_TYPE_OTHER);
+/* What INPUTS stands for, or PASS. oclw__task_input adds the arguments in this order. */
+static void oclw__print_inputs(oclw__text *text, const oclw__kit_choice *choice, bool declares) {
+    oclw__text_print(text, declares ? "I n" : "n");
+    if (choice->x) oclw__text_print(text, declares ? ", global const X *xs" : ", xs");
+    if (choice->y) oclw__text_print(text, declares ? ", global const Y *ys" : ", ys");
+    oclw__print_numbers(text, choice, declares ? "I" : NULL);
+    if (choice->segments)
+        oclw__text_print(text, declares ? ", I segments, I row_length, I cell, "
+                                          "global const O *offsets, global const I *firsts"
+                                        : ", segments, row_length, cell, offsets, firsts");
+}
+
+static void oclw__print_type_macros(oclw__text *text, const oclw__kit_choice *choice) {
+    const char letters[] = "TUXYVOI";
+    const oclw__type_code codes[] = {
+        choice->t, oclw__unsigned_code(choice->t ? oclw__code_size(choice, choice->t) : 4),
+        choice->x, choice->y,
+        choice->v, choice->o,
+        choice->i};
+    for (size_t k = 0; k < OCLW__COUNT(codes); k++) {
+        const char *name = oclw__code_name(codes[k]);
+        char letter = letters[k];
+        oclw__text_print(text, "#define %c %s\n#define %c16 %s16\n", letter, name, letter, name);
+        oclw__text_print(text, "#define AS_%c as_%s\n#define HAS_%c %d\n", letter, name, letter,
+                         codes[k] != 0);
+        size_t bytes = choice->pack * oclw__code_size(choice, codes[k]);
+        if (choice->pack > 1)
+            name = bytes == 16 ? "uint4" : oclw__code_name(oclw__word_code(bytes));
+        oclw__text_print(text, "#define %c_PACK %s\n", letter, name);
     }
+    oclw__text_print(text, "#define WORD %s\n#define PLACE %s\n", choice->v ? "oclw_word" : "uint",
+                     choice->where ? "oclw_wide" : "uint");
+}
+
+static void oclw__print_macros(oclw__text *text, const oclw__kit_choice *choice, size_t group,
+                               size_t items) {
     const struct {
         const char *name;
         size_t value;
-    } numbers[] = {{"GROUP", kit->group},
-                   {"OCLW_GROUP_SIZE", kit->group},
-                   {"ITEMS", kit->items},
-                   {"REAL", oclw__type_is_real(choice->t)},
-                   {"SIGNED", oclw__type_is_signed(choice->t)},
-                   {"CUSTOM", kit->expressions.combine != NULL},
+    } numbers[] = {{"GROUP", group},
+                   {"OCLW_GROUP_SIZE", group},
+                   {"ITEMS", items},
+                   {"T_SIZE", oclw__code_size(choice, choice->t)},
+                   {"SCALAR", !oclw__code_is_own(choice->t)},
+                   {"REAL", oclw__code_is_real(choice->t)},
+                   {"SIGNED", oclw__code_is_signed(choice->t)},
+                   {"REDUCES", choice->algorithm == OCLW__REDUCE},
+                   {"CUSTOM", choice->texts[OCLW__COMBINE_TEXT] != NULL},
+                   {"PLACED", choice->texts[OCLW__PLACE_TEXT] != NULL},
                    {"EXTREME", choice->op != OCLW_SUM},
                    {"MINIMUM", choice->op == OCLW_MIN},
                    {"WHERE", choice->where},
                    {"INCLUSIVE", choice->inclusive},
                    {"INDICES", choice->indices},
-                   {"WORDS", choice->words},
-                   {"FEW_CHUNKS", OCLW__FEW_CHUNKS}};
-    for (size_t i = 0; i < OCLW__COUNT(numbers); i++)
-        oclw__text_print(text, "#define %s %zu\n", numbers[i].name, numbers[i].value);
+                   {"SEGMENTS", choice->segments},
+                   {"PACK", choice->pack},
+                   {"WORDS", choice->words}};
+    for (size_t k = 0; k < OCLW__COUNT(numbers); k++)
+        oclw__text_print(text, "#define %s %zu\n", numbers[k].name, numbers[k].value);
+    oclw__print_type_macros(text, choice);
+    oclw__text_print(text, "#define PASS ");
+    oclw__print_inputs(text, choice, false);
+    oclw__text_print(text, "\n#define CALL(f, x, y, i) f(%s%si", choice->x ? "x, " : "",
+                     choice->y ? "y, " : "");
+    oclw__print_numbers(text, choice, NULL);
+    oclw__text_print(text, ")\n");
 }
 
-/* Each expression is a source of its own, so that a build log names it on every driver. */
-static oclw_program *oclw__kit_program(oclw_runtime *rt, const oclw__kit *kit) {
-    oclw__text term = oclw__text_new(&rt->heap), macros = oclw__text_new(&rt->heap);
-    oclw__print_term(&term, &kit->choice);
-    oclw__print_macros(&macros, kit);
-    const oclw__expressions *given = &kit->expressions;
-    const oclw_source *own = oclw__algorithms[kit->choice.algorithm].sources;
-    bool selects = kit->choice.algorithm == OCLW__SELECT;
-    oclw_source sources[] = {
-        {"term.cl", term.data},
-        {selects ? "condition" : "map", given->term},
-        {"term_end.cl", !given->term ? NULL
-                        : selects    ? ") != 0; }"
-                                     : "); }"},
-        {"combine.cl",
-         given->combine ? "static OCLW_T combine(OCLW_T a, OCLW_T b) { return (" : NULL},
-        {"combine", given->combine},
-        {"identity.cl", given->combine ? "); } static OCLW_T identity(void) { return (" : NULL},
-        {"identity", given->identity},
-        {"identity_end.cl", given->combine ? "); }" : NULL},
-        {"macros.cl", macros.data},
-        oclw_group_header(),
-        {"common.cl", oclw__common_cl},
-        own[0],
-        own[1],
-        own[2]};
-    oclw_program_desc desc = OCLW__ZERO;
-    desc.sources = sources;
-    for (size_t i = 0; i < OCLW__COUNT(sources); i++)
-        if (sources[i].text) sources[desc.source_count++] = sources[i];
-    desc.label = oclw__algorithms[kit->choice.algorithm].call;
-    desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
-    desc.device = kit->choice.device;
-    bool printed = !term.failed && !macros.failed;
-    oclw_program *program = printed ? oclw_program_create(rt, &desc) : NULL;
-    if (!printed) oclw__fail_memory(rt, "the source of an algorithm");
-    oclw__text_free(&term);
-    oclw__text_free(&macros);
+/* INPUTS is written out, because oclw can pass a slice with no copy only to a kernel whose
+ * parameters it sees. */
+static void oclw__sources_kernels(oclw__sources *parts, const oclw__kit_choice *choice,
+                                  oclw_source source) {
+    oclw__sources_begin(parts, source.path);
+    const char *at = source.text;
+    for (const char *found; (found = strstr(at, "INPUTS")) != NULL; at = found + strlen("INPUTS")) {
+        oclw__text_add(&parts->text, at, (size_t)(found - at));
+        oclw__print_inputs(&parts->text, choice, true);
+    }
+    oclw__text_print(&parts->text, "%s", at);
+}
+
+static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choice *choice,
+                                          size_t group, size_t items) {
+    const oclw_source shared[] = {OCLW__CL(group), OCLW__CL(common), OCLW__CL(segments)};
+    const oclw_source *own = oclw__algorithms[choice->algorithm].sources;
+    oclw__sources parts = OCLW__ZERO;
+    parts.text = oclw__text_new(&rt->heap);
+    oclw__print_callers_part(&parts, choice);
+    oclw__print_macros(&parts.text, choice, group, items);
+    for (size_t k = 0; k < OCLW__COUNT(shared); k++)
+        oclw__sources_kernels(&parts, choice, shared[k]);
+    for (size_t k = 0; k < OCLW__COUNT(oclw__algorithms->sources) && own[k].text; k++)
+        oclw__sources_kernels(&parts, choice, own[k]);
+
+    oclw_program *program = NULL;
+    if (parts.text.failed) {
+        (void)oclw__fail_memory(rt, "the source of an algorithm");
+    } else {
+        for (size_t k = 0; k < parts.count; k++)
+            parts.sources[k].text = parts.text.data + parts.starts[k];
+        oclw_program_desc desc = OCLW__ZERO;
+        desc.sources = parts.sources;
+        desc.source_count = parts.count;
+        desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
+        desc.label = oclw__algorithms[choice->algorithm].call;
+        desc.device = choice->device;
+        program = oclw_program_create(rt, &desc);
+    }
+    oclw__text_free(&parts.text);
     return program;
+}
+
+OCLW_API oclw_source oclw_group_header(void) {
+    oclw_source header = {"oclw_group.h", oclw__group_cl};
+    return header;
+}
+
+OCLW_API oclw_source oclw_math_header(void) {
+    oclw_source header = {"oclw_math.h", oclw__math_cl};
+    return header;
+}
+
+/* -- Kits: the kernels that have been built for a choice ------------------------------------------
+ *
+ * A runtime keeps every kit until it closes. */
+
+typedef struct {
+    oclw__link link;
+    oclw__kit_choice choice; /* its texts follow the struct */
+    size_t group, items;     /* work-items in a group, and elements of a tile for each */
+    oclw_kernel *kernels[4];
+    oclw_buffer *empty; /* for pointers that a launch does not use: not every driver takes NULL */
+} oclw__kit;
+
+/* The bytes of the widest thing that a tile holds. */
+static size_t oclw__tile_width(const oclw__kit_choice *choice) {
+    size_t t = oclw__code_size(choice, choice->t), v = oclw__code_size(choice, choice->v);
+    if (choice->algorithm == OCLW__SELECT) return v;
+    if (choice->where && choice->segments) /* an oclw_ranked */
+        return 2 * OCLW__MAX(t, oclw__code_size(choice, choice->i));
+    return OCLW__MAX(t, v);
+}
+
+/* The largest tile that fits in local memory, in groups of up to `group`. A device that can give a
+ * group no tile runs the CPU's loops. */
+static void oclw__kit_fit(oclw__kit *kit, size_t group) {
+    const oclw__kit_choice *choice = &kit->choice;
+    const oclw_device_info *info = oclw_device_query(choice->device);
+    bool sorts = choice->algorithm == OCLW__SORT, maps = choice->algorithm == OCLW__MAP;
+    size_t width = maps ? 0 : oclw__tile_width(choice);
+    size_t most = maps ? 2 : sorts || width <= 4 ? 15 : width <= 16 ? 7 : 3;
+    if (oclw__runs_plain_loops(choice->device)) group = 1;
+    for (kit->group = group; kit->group >= 16; kit->group /= 2) {
+        if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
+        for (kit->items = most; kit->items >= OCLW__MIN(most, 7); kit->items -= 2) {
+            /* Beside the tile are a sort's tags, the rows of group scans, and tables of digits. */
+            size_t beside = sorts ? OCLW__MAX(kit->items, 9) * 4 + 8 : 2 * width + 16;
+            if (kit->group * (kit->items * width + beside) + 4096 <= info->local_memory) return;
+        }
+    }
+    kit->group = 1;
+    kit->items = sorts ? 1024 : 256;
 }
 
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */
 static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
     const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
-    for (size_t allowed = 256;;) {
-        oclw__kit_fit(kit, oclw__power_of_two_within(allowed));
-        oclw_program *program = oclw__kit_program(rt, kit);
+    for (size_t group = 256;;) {
+        oclw__kit_fit(kit, group);
+        oclw_program *program = oclw__choice_program(rt, &kit->choice, kit->group, kit->items);
         oclw_status status = program ? OCLW_OK : oclw__failure();
+        group = kit->group;
         for (size_t i = 0; !status && i < OCLW__COUNT(kit->kernels) && names[i]; i++) {
             kit->kernels[i] = oclw_program_kernel(program, names[i]);
             const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], kit->choice.device);
             if (!info) status = oclw__failure();
-            if (info) allowed = OCLW__MIN(allowed, OCLW__MAX(info->max_group_size, 1));
+            while (info && group > OCLW__MAX(info->max_group_size, 1)) group /= 2;
             if (info && info->local_memory > oclw_device_query(kit->choice.device)->local_memory)
-                allowed = OCLW__MIN(allowed, OCLW__MAX(kit->group / 2, 1));
+                group = OCLW__MIN(group, OCLW__MAX(kit->group / 2, 1));
         }
-        if (!status && kit->group <= allowed) return OCLW_OK;
+        if (!status && group == kit->group) return OCLW_OK;
         if (program) oclw_program_free(program);
         OCLW__TRY(status);
     }
@@ -25684,71 +26738,73 @@ static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
 
 /* Reports the failure that oclw__kit_build has kept quiet, with the caller's expressions. A log
  * gives a line and a column, but on many drivers not the text. */
-static oclw_status oclw__kit_fail(oclw_runtime *rt, const oclw__kit *kit, oclw_status status) {
-    const oclw__expressions *given = &kit->expressions;
-    bool selects = kit->choice.algorithm == OCLW__SELECT;
-    bool has_map = !selects && given->term && strcmp(given->term, "x") != 0;
-    const char *const named[][2] = {{"condition", selects ? given->term : NULL},
-                                    {"map", has_map ? given->term : NULL},
-                                    {"combine", given->combine},
-                                    {"identity", given->identity}};
+static oclw_status oclw__kit_fail(oclw_runtime *rt, const char *verb,
+                                  const oclw__kit_choice *choice, oclw_status status) {
+    const char *sized = strstr(oclw_error_message(), OCLW__WRONG_SIZE);
+    size_t own = sized && sized[strlen(OCLW__WRONG_SIZE)] == '1';
+    bool has_failed_first = sized && !strstr(oclw_error_message(), "unknown type");
+    if (has_failed_first && choice->texts[own])
+        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
+                          "cannot %s: `%s` gives %s %zu bytes, which is not its size on %s; "
+                          "compare the two layouts, and mind that a vector is aligned to its size",
+                          verb, choice->roles[own], choice->texts[own], choice->own_sizes[own],
+                          oclw_device_query(choice->device)->name);
     oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot %s", oclw__algorithms[kit->choice.algorithm].verb);
+    oclw__text_print(&text, "cannot %s", verb);
     const char *separator = " with";
-    for (size_t i = 0; i < OCLW__COUNT(named); i++) {
-        if (!named[i][1]) continue;
-        oclw__text_print(&text, "%s %s `%s`", separator, named[i][0], named[i][1]);
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
+        if (!choice->roles[kind] || kind == OCLW__SOURCE_TEXT) continue;
+        oclw__text_print(&text, "%s %s `%s`", separator, choice->roles[kind], choice->texts[kind]);
         separator = ",";
     }
     oclw__text_print(&text, ": %s", oclw_error_message());
     return oclw__fail_text(rt, status, &text);
 }
 
-static bool oclw__same_expression(const char *a, const char *b) {
-    return a && b ? !strcmp(a, b) : a == b;
+static bool oclw__same_choice(const oclw__kit_choice *a, const oclw__kit_choice *b) {
+    if (memcmp(a, b, offsetof(oclw__kit_choice, texts)) != 0) return false;
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
+        const char *p = a->texts[kind], *q = b->texts[kind];
+        if (p && q ? strcmp(p, q) != 0 : p != q) return false;
+    }
+    return true;
 }
 
-static oclw__kit *oclw__kit_new(oclw_runtime *rt, const oclw__kit_choice *choice,
-                                oclw__expressions expressions) {
-    const char **texts[] = {&expressions.term, &expressions.combine, &expressions.identity};
+static oclw__kit *oclw__kit_new(oclw_runtime *rt, const oclw__kit_choice *choice) {
     size_t size = sizeof(oclw__kit);
-    for (size_t i = 0; i < OCLW__COUNT(texts); i++) size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++)
+        if (choice->texts[kind]) size += strlen(choice->texts[kind]) + 1;
     oclw__kit *kit = (oclw__kit *)oclw__alloc(&rt->heap, 1, size);
     if (!kit) return NULL;
+    memcpy(&kit->choice, choice, sizeof *choice);
     char *room = (char *)(kit + 1);
-    for (size_t i = 0; i < OCLW__COUNT(texts); i++) {
-        if (!*texts[i]) continue;
-        size = strlen(*texts[i]) + 1;
-        *texts[i] = (const char *)memcpy(room, *texts[i], size);
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
+        if (!choice->texts[kind]) continue;
+        size = strlen(choice->texts[kind]) + 1;
+        kit->choice.texts[kind] = (const char *)memcpy(room, choice->texts[kind], size);
         room += size;
     }
-    memcpy(&kit->choice, choice, sizeof *choice);
-    kit->expressions = expressions;
     return kit;
 }
 
 /* Two threads that miss the same kit both build it, which is harmless. */
-static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choice,
-                                 oclw__expressions expressions, const oclw__kit **found) {
+static oclw_status oclw__kit_get(oclw_runtime *rt, const char *verb, const oclw__kit_choice *choice,
+                                 const oclw__kit **found) {
     oclw__lock(&rt->lock);
     oclw__list kits = rt->algorithms; /* It grows only at its front, so it can be walked as is. */
     oclw__unlock(&rt->lock);
     OCLW__EACH (oclw__kit, known, kits) {
         *found = known;
-        if (!memcmp(&known->choice, choice, sizeof *choice) &&
-            oclw__same_expression(known->expressions.term, expressions.term) &&
-            oclw__same_expression(known->expressions.combine, expressions.combine) &&
-            oclw__same_expression(known->expressions.identity, expressions.identity))
-            return OCLW_OK;
+        if (oclw__same_choice(&known->choice, choice)) return OCLW_OK;
     }
-    oclw__kit *kit = oclw__kit_new(rt, choice, expressions);
+    oclw__kit *kit = oclw__kit_new(rt, choice);
     if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
     kit->empty = oclw_buffer_alloc(rt, 0);
     oclw__quiet_begin();
     oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
     oclw__quiet_end();
     if (status) {
-        if (kit->empty) (void)oclw__kit_fail(rt, kit, status);
+        if (kit->empty) status = oclw__kit_fail(rt, verb, choice, status);
         (void)oclw_buffer_free(kit->empty);
         oclw__free(&rt->heap, kit);
         return status;
@@ -25760,81 +26816,55 @@ static oclw_status oclw__kit_get(oclw_runtime *rt, const oclw__kit_choice *choic
     return OCLW_OK;
 }
 
-OCLW_API oclw_source oclw_group_header(void) {
-    oclw_source header = {"oclw_group.h", oclw__group_cl};
-    return header;
-}
-
 /* -- Tasks: what every algorithm's call does, from checking its buffers to marking them -----------
  *
- * A call checks everything, and gets its kit, before its first command. */
+ * A call checks everything, and gets its kit, before it writes one of the caller's buffers. */
 
 typedef struct {
-    const char *role; /* in messages */
+    const char *role; /* in messages; NULL if the call has no such buffer */
     oclw_buffer *buffer;
-    oclw_type type; /* of its elements; OCLW_TYPE_OTHER if any will do */
     bool optional, written;
+    size_t element_size; /* once it has been counted */
 } oclw__task_buffer;
+
+/* A task's buffers. The extra one is a call's `where`, `count`, `indices` or `values`. */
+enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__SECOND, OCLW__OFFSETS, OCLW__TASK_BUFFERS };
+
+#define OCLW__MAX_INPUTS (2 * OCLW__MAX_NUMBERS + 10)
 
 typedef struct {
     oclw_runtime *rt;
     const char *verb;
-    const oclw__task_buffer *buffers;
-    size_t buffer_count;
     oclw_command_desc command; /* with its queue filled in */
+    oclw__task_buffer buffers[OCLW__TASK_BUFFERS];
     oclw__kit_choice choice;
     const oclw__kit *kit;
-    size_t chunk, chunks; /* elements for each work-group, and how many groups that makes */
-    oclw_buffer *temporaries[5];
-    size_t temporary_count;
+    size_t n;
+    size_t largest;              /* of all that the kernels count or index */
+    size_t segments, row_length; /* the length is 0 if there are offsets */
+    size_t chunk, chunks;        /* elements for each work-group, and how many groups that makes */
+    oclw_buffer *faults;         /* under OCLW_CHECK: a bit for each array that was overrun */
+    oclw_buffer *temporaries[OCLW__MAX_NUMBERS + 8];
+    size_t temporary_count, input_count;
+    oclw_arg inputs[OCLW__MAX_INPUTS]; /* what follows n among a kernel's INPUTS; not zeroed */
 } oclw__task;
 
 #define OCLW__FAIL_TASK(task, status, format, ...) \
     OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
 
-static oclw_type oclw__type_or(oclw_type type, oclw_type fallback) {
-    return type ? type : fallback;
+static oclw_status oclw__task_refuse(const oclw__task *task, const char *problem) {
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
 }
 
-/* Refuses an array of another type. Only an integer's sign may differ. */
-static oclw_status oclw__task_suits(const oclw__task *task, const oclw__task_buffer *given) {
-    oclw_type element = given->buffer ? oclw__wrapped_type(given->buffer) : OCLW_TYPE_OTHER;
-    if (!element || !given->type) return OCLW_OK;
-    if (oclw__type_size(element) == oclw__type_size(given->type) &&
-        (element >= OCLW_TYPE_HALF) == (given->type >= OCLW_TYPE_HALF))
-        return OCLW_OK;
-    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
-                           "desc's result_type, second_type or index_type; if that is meant, "
-                           "wrap the array as a void pointer",
-                           given->role, oclw_type_name(element), oclw_type_name(given->type));
-}
-
-/* Refuses an output that overlaps another buffer. The exception is a scan in place, which writes
- * each result over the element that it has just read. */
-static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *a,
-                                    const oclw__task_buffer *b) {
-    if (!a->buffer || !b->buffer || (!a->written && !b->written)) return OCLW_OK;
-    oclw_buffer_info p = oclw_buffer_query(a->buffer), q = oclw_buffer_query(b->buffer);
-    if (p.whole != q.whole || !p.size || !q.size) return OCLW_OK;
-    if (p.offset >= q.offset + q.size || q.offset >= p.offset + p.size) return OCLW_OK;
-    if (task->choice.algorithm == OCLW__SCAN && p.offset == q.offset &&
-        oclw__type_size(a->type) == oclw__type_size(b->type))
-        return OCLW_OK;
-    return OCLW__FAIL_TASK(task, OCLW_ERROR_OVERLAP,
-                           "`%s` and `%s` overlap; give `%s` its own bytes", a->role, b->role,
-                           a->written ? a->role : b->role);
-}
-
+/* `buffers` has the first `count` of the enumeration's. */
 static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
                                     const oclw_command_desc *command,
                                     const oclw__task_buffer *buffers, size_t count) {
     const char *call = oclw__algorithms[algorithm].call;
-    memset(task, 0, sizeof *task);
+    memset(task, 0, offsetof(oclw__task, inputs));
+    memcpy(task->buffers, buffers, count * sizeof *buffers);
     task->verb = oclw__algorithms[algorithm].verb;
     task->choice.algorithm = algorithm;
-    task->buffers = buffers;
-    task->buffer_count = count;
     if (command) task->command = *command;
     if (task->command.event) *task->command.event = NULL;
 
@@ -25842,19 +26872,47 @@ static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
     for (size_t i = 0; i < count && !any; i++) any = buffers[i].buffer;
     OCLW__TRY(oclw__enter(any, call));
     task->rt = oclw_buffer_query(any).runtime;
-    for (size_t i = 0; i < count; i++)
-        if (!buffers[i].buffer && !buffers[i].optional)
-            return oclw__fail_null_in(task->rt, call, buffers[i].role);
+    if (!task->rt) return oclw__failure();
+    for (const oclw__task_buffer *given = buffers; given < buffers + count; given++) {
+        if (given->role && !given->buffer && !given->optional)
+            return oclw__fail_null_in(task->rt, call, given->role);
+        if (given->buffer && given->written && oclw__is_wrapped_const(given->buffer))
+            return OCLW__FAIL_TASK(
+                task, OCLW_ERROR_ARGUMENT,
+                "`%s` is written, but was wrapped as const; use oclw_buffer_wrap", given->role);
+    }
     if (!task->command.queue) task->command.queue = oclw_device_queue(oclw_device_at(task->rt, 0));
     task->choice.device = oclw_queue_device(task->command.queue);
     return task->choice.device ? OCLW_OK : oclw__failure();
 }
 
-static oclw_status oclw__task_type(const oclw__task *task, const char *role, oclw_type type) {
+/* Begins a step with a kit of its own. It needs no end, as `task` keeps the temporaries. */
+static void oclw__task_step(oclw__task *step, const oclw__task *task, oclw__algorithm algorithm) {
+    memset(step, 0, offsetof(oclw__task, inputs));
+    step->rt = task->rt;
+    step->verb = task->verb;
+    step->command = task->command;
+    step->largest = task->largest;
+    step->choice.algorithm = algorithm;
+    step->choice.device = task->choice.device;
+}
+
+/* For a command that is not the task's last. */
+static oclw_command_desc oclw__task_command(const oclw__task *task) {
+    oclw_command_desc command = task->command;
+    command.event = NULL;
+    return command;
+}
+
+/* -- Types and sizes -- */
+
+static oclw_status oclw__task_type(const oclw__task *task, const char *role, oclw_type type,
+                                   oclw__type_code *code) {
     if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_DOUBLE || type == OCLW_TYPE_HALF)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
                                "`%s` is %s; use an integer type, float or double", role,
                                type == OCLW_TYPE_HALF ? "half" : "no number's type");
+    *code = (oclw__type_code)type;
     const oclw_device_info *info = oclw_device_query(task->choice.device);
     if (type != OCLW_TYPE_DOUBLE || info->double_config) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
@@ -25865,71 +26923,135 @@ static oclw_status oclw__task_type(const oclw__task *task, const char *role, ocl
 /* Checks a type for the indices of n elements. */
 static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type, size_t n) {
     if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_ULONG)
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "`%s` is no integer type; use one",
-                               "index_type");
-    if (!n || n - 1 <= UINT64_MAX >> (64 - 8 * oclw__type_size(type) + oclw__type_is_signed(type)))
-        return OCLW_OK;
+        return oclw__task_refuse(task, "`index_type` is no integer type; use one");
+    size_t bits = 8 * oclw__type_size(type) - oclw__code_is_signed((oclw__type_code)type);
+    if (!n || n - 1 <= UINT64_MAX >> (64 - bits)) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                            "the indices of %zu elements do not fit in a %s; use a wider type", n,
                            oclw_type_name(type));
 }
 
-/* Counts a buffer's elements. */
-static oclw_status oclw__task_length(const oclw__task *task, const char *role, oclw_buffer *buffer,
-                                     size_t element_size, size_t *n) {
-    size_t size = oclw_buffer_size(buffer);
-    *n = size / element_size;
-    if (size % element_size == 0) return OCLW_OK;
-    return OCLW__FAIL_TASK(
-        task, OCLW_ERROR_RANGE,
-        "`%s` has %zu bytes, which is no whole number of %zu-byte elements; check "
-        "the type, or take a slice",
-        role, size, element_size);
+/* Notes the type of a buffer's elements, and refuses an array of another. Only an integer's sign
+ * may differ, and the caller's own types may lie over any array. */
+static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *given,
+                                    oclw__type_code code) {
+    oclw_type wrapped = oclw__wrapped_type(given->buffer);
+    given->element_size = oclw__code_size(&task->choice, code);
+    if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
+    if (oclw__type_size(wrapped) == given->element_size &&
+        oclw__code_is_real((oclw__type_code)wrapped) == oclw__code_is_real(code))
+        return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+                           "desc's type for that buffer, such as result_type; if that is meant, "
+                           "wrap the array as a void pointer",
+                           given->role, oclw_type_name(wrapped), oclw__code_name(code));
+}
+
+/* Counts the elements of a buffer whose element_size is set. */
+static oclw_status oclw__task_divide(oclw__task *task, const oclw__task_buffer *given, size_t *n) {
+    size_t size = oclw_buffer_size(given->buffer);
+    *n = size / given->element_size;
+    task->largest = OCLW__MAX(task->largest, *n);
+    if (size % given->element_size == 0) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "`%s` has %zu bytes, which is no whole number of %zu-byte elements; "
+                           "check the type, or take a slice",
+                           given->role, size, given->element_size);
+}
+
+static oclw_status oclw__task_count(oclw__task *task, oclw__task_buffer *given,
+                                    oclw__type_code code, size_t *n) {
+    OCLW__TRY(oclw__task_holds(task, given, code));
+    return oclw__task_divide(task, given, n);
 }
 
 /* Checks that an output has room for n elements, and makes its argument. If they fill it, its old
- * bytes need not reach the device. */
-static oclw_status oclw__task_output(const oclw__task *task, const char *role, oclw_buffer *buffer,
-                                     size_t n, size_t element_size, oclw_arg *arg) {
-    size_t size = oclw_buffer_size(buffer);
-    if (size / element_size < n)
-        return OCLW__FAIL_TASK(
-            task, OCLW_ERROR_RANGE,
-            "`%s` has %zu bytes, and needs room for %zu element%s of %zu; make it "
-            "larger",
-            role, size, n, n == 1 ? "" : "s", element_size);
-    *arg = size == n * element_size ? oclw_out(buffer) : oclw_arg_buffer(buffer);
+ * bytes need not reach the device. With no type, its element_size is set. */
+static oclw_status oclw__task_output(oclw__task *task, size_t index, oclw__type_code code, size_t n,
+                                     oclw_arg *arg) {
+    oclw__task_buffer *given = &task->buffers[index];
+    if (code) OCLW__TRY(oclw__task_holds(task, given, code));
+    size_t size = oclw_buffer_size(given->buffer);
+    if (size / given->element_size < n)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "`%s` has %zu bytes, and needs room for %zu element%s of %zu; make "
+                               "it larger",
+                               given->role, size, n, n == 1 ? "" : "s", given->element_size);
+    *arg =
+        size == n * given->element_size ? oclw_out(given->buffer) : oclw_arg_buffer(given->buffer);
     return OCLW_OK;
 }
 
-/* Gets the kit for the task's choice, and cuts n elements into chunks. These grow with the square
+/* Refuses an output that overlaps another buffer, unless `in_place` allows it the very same
+ * elements. */
+static oclw_status oclw__task_apart(const oclw__task *task, const oclw__task_buffer *output,
+                                    const oclw__task_buffer *other, bool in_place) {
+    if (!output->buffer || !other->buffer || !output->written) return OCLW_OK;
+    oclw_buffer_info p = oclw_buffer_query(output->buffer), q = oclw_buffer_query(other->buffer);
+    if (p.whole != q.whole || !p.size || !q.size) return OCLW_OK;
+    if (p.offset >= q.offset + q.size || q.offset >= p.offset + p.size) return OCLW_OK;
+    if (in_place && p.offset == q.offset && output->element_size == other->element_size)
+        return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_OVERLAP,
+                           "`%s` and `%s` overlap; give `%s` its own bytes", output->role,
+                           other->role, output->role);
+}
+
+/* A scan and a map write each result over the element that they have just read. */
+static oclw_status oclw__task_all_apart(const oclw__task *task) {
+    const oclw__kit_choice *choice = &task->choice;
+    bool in_place = choice->algorithm == OCLW__SCAN ||
+                    (choice->algorithm == OCLW__MAP && !choice->texts[OCLW__PLACE_TEXT]);
+    for (size_t i = OCLW__TO; i <= OCLW__EXTRA; i++)
+        for (size_t j = i + 1; j < OCLW__TASK_BUFFERS; j++)
+            OCLW__TRY(oclw__task_apart(task, &task->buffers[i], &task->buffers[j],
+                                       in_place && j != OCLW__OFFSETS));
+    return OCLW_OK;
+}
+
+/* -- Launches -- */
+
+static size_t oclw__chunks_of(size_t n, size_t chunk) { return n ? (n - 1) / chunk + 1 : 1; }
+
+static void oclw__task_cut(oclw__task *task, size_t chunk) {
+    task->chunk = chunk;
+    task->chunks = oclw__chunks_of(task->n, chunk);
+}
+
+/* Gets the kit for the task's choice, and cuts the elements into chunks. These grow with the square
  * root of n, as their number then does. So a group spends little on the totals of the chunks before
  * it, and no run of a floating sum is long. */
-static oclw_status oclw__task_plan(oclw__task *task, oclw__expressions expressions, size_t n) {
-    for (size_t i = 0; i < task->buffer_count; i++) {
-        OCLW__TRY(oclw__task_suits(task, &task->buffers[i]));
-        for (size_t j = i + 1; j < task->buffer_count; j++)
-            OCLW__TRY(oclw__task_apart(task, &task->buffers[i], &task->buffers[j]));
-    }
-    OCLW__TRY(oclw__kit_get(task->rt, &task->choice, expressions, &task->kit));
-    size_t tile = task->kit->group * task->kit->items;
+static oclw_status oclw__task_plan(oclw__task *task) {
+    oclw__kit_choice *choice = &task->choice;
+    OCLW__TRY(oclw__task_all_apart(task));
+    /* A GPU is faster with 32 bits, and a CPU with the width of its addresses. */
+    bool wide = task->largest > INT32_MAX - (1 << 24) ||
+                (sizeof(void *) == 8 && oclw__runs_plain_loops(choice->device));
+    choice->i = wide ? OCLW_TYPE_ULONG : OCLW_TYPE_UINT;
+    if (choice->algorithm == OCLW__SELECT) choice->t = choice->i;
+    OCLW__TRY(oclw__kit_get(task->rt, task->verb, choice, &task->kit));
+
     /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
      * launch that they would cost a fold. */
-    task->chunk = task->kit->group == 1 ? 128 * tile : tile;
-    if (task->choice.x && n <= 4 * tile) task->chunk *= 4;
-    /* A GPU sorts faster in shorter chunks: the groups that run together then write neighbours. */
-    size_t stretch = task->choice.algorithm == OCLW__SORT && task->kit->group > 1 ? 1 : 8;
-    while (n / task->chunk > task->chunk / stretch) task->chunk *= 2;
-    task->chunks = n ? (n - 1) / task->chunk + 1 : 1;
+    size_t tile = task->kit->group * task->kit->items;
+    size_t chunk = task->kit->group == 1 ? 32768 : tile;
+    if (choice->algorithm <= OCLW__SELECT && task->n <= 4 * tile) chunk *= 4;
+    size_t stretch = task->kit->group == 1 ? 8 : 2; /* STRETCH */
+    while (task->n / chunk > chunk / stretch) chunk *= 2;
+    oclw__task_cut(task, chunk);
     return OCLW_OK;
 }
 
-/* A buffer that oclw__task_end frees. */
-static oclw_status oclw__task_temporary(oclw__task *task, size_t size, oclw_buffer **buffer) {
+/* A buffer that oclw__task_end frees. It has `data`, unless that is NULL. */
+static oclw_status oclw__task_temporary(oclw__task *task, const void *data, size_t size,
+                                        oclw_buffer **buffer) {
+    OCLW_ASSERT(task->temporary_count < OCLW__COUNT(task->temporaries));
     *buffer = oclw_buffer_alloc(task->rt, size);
     if (!*buffer) return oclw__failure();
     task->temporaries[task->temporary_count++] = *buffer;
-    return OCLW_OK;
+    oclw_command_desc command = {task->command.queue, NULL, 0, NULL};
+    return data ? oclw_buffer_fill(*buffer, 0, size, data, size, &command) : OCLW_OK;
 }
 
 /* An input, and an output that the kernel overwrites. A NULL buffer becomes the kit's empty one. */
@@ -25941,14 +27063,20 @@ static oclw_arg oclw__task_out(const oclw__task *task, oclw_buffer *buffer) {
     return oclw_out(buffer ? buffer : task->kit->empty);
 }
 
-static oclw_arg oclw__ulong_arg(uint64_t value) {
+/* A launch converts it to the parameter's type. */
+static oclw_arg oclw__integer(uint64_t value) {
     return oclw_arg_number(OCLW_TYPE_ULONG, 1, &value);
+}
+
+static void oclw__task_input(oclw__task *task, oclw_arg arg) {
+    OCLW_ASSERT(task->input_count < OCLW__MAX_INPUTS);
+    task->inputs[task->input_count++] = arg;
 }
 
 /* Every command gets the caller's wait list. The last gets the event: it depends on all others
  * through their buffers. */
-static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size_t groups,
-                                     bool last, const oclw_arg *items, size_t count) {
+static oclw_status oclw__task_launch_bare(const oclw__task *task, size_t kernel, size_t groups,
+                                          bool last, const oclw_arg *items, size_t count) {
     oclw_launch_desc desc = OCLW__ZERO;
     desc.global = oclw_1d(groups * task->kit->group);
     desc.local = oclw_1d(task->kit->group);
@@ -25960,12 +27088,50 @@ static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size
     return oclw_launch(task->kit->kernels[kernel], &desc, args);
 }
 
+/* For a kernel whose own parameters are followed by the size of a chunk and the INPUTS. */
+static oclw_status oclw__task_launch(const oclw__task *task, size_t kernel, size_t groups,
+                                     bool last, const oclw_arg *own, size_t count) {
+    oclw_arg all[16 + OCLW__MAX_INPUTS];
+    memcpy(all, own, count * sizeof *own);
+    all[count++] = oclw__integer(task->chunk);
+    all[count++] = oclw__integer(task->n);
+    memcpy(all + count, task->inputs, task->input_count * sizeof *all);
+    return oclw__task_launch_bare(task, kernel, groups, last, all, count + task->input_count);
+}
+
+#define OCLW__LAUNCH(task, kernel, groups, last, own) \
+    oclw__task_launch(task, kernel, groups, last, own, OCLW__COUNT(own))
+
+/* The same over n things that need no fold, a few to each work-item. */
+static oclw_status oclw__task_spread(oclw__task *task, size_t kernel, size_t n, bool last,
+                                     const oclw_arg *own, size_t count) {
+    size_t group = task->kit->group;
+    task->n = n;
+    oclw__task_cut(task, group == 1 ? 32768 : n < 4096 * group ? group : 8 * group);
+    return oclw__task_launch(task, kernel, task->chunks, last, own, count);
+}
+
+/* -- The end -- */
+
+static oclw_status oclw__task_read_faults(const oclw__task *task) {
+    cl_uint bits = 0;
+    OCLW__TRY(oclw_buffer_read(task->faults, 0, sizeof bits, &bits));
+    for (unsigned k = 0; k < OCLW__MAX_NUMBERS; k++)
+        if (bits >> k & 1)
+            return OCLW__FAIL_TASK(task, OCLW_ERROR_CHECK,
+                                   "an expression read outside the array p%u; keep its index below "
+                                   "p%u_count",
+                                   k, k);
+    return OCLW_OK;
+}
+
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
+    if (!status && task->faults) status = oclw__task_read_faults(task);
     while (task->temporary_count)
         status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
     if (!status) return OCLW_OK;
-    for (size_t i = 0; i < task->buffer_count; i++)
+    for (size_t i = 0; i < OCLW__TASK_BUFFERS; i++)
         if (task->buffers[i].written && task->buffers[i].buffer)
             oclw_buffer_mark(task->buffers[i].buffer);
     if (task->command.event && *task->command.event) {
@@ -25975,151 +27141,361 @@ static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     return status;
 }
 
+/* -- What an expression sees: its types, `from`, `second`, and the numbers and arrays ---------- */
+
+/* A desc's OCLW__EXPRESSION_FIELDS. */
+typedef struct {
+    oclw_type second_type;
+    const oclw_arg *numbers;
+    const char *source;
+    oclw_own_type element;
+} oclw__inputs;
+
+#define OCLW__INPUTS_OF(desc) \
+    { (desc)->second_type, (desc)->numbers, (desc)->source, (desc)->element }
+
+/* Notes the caller's text, or if that is NULL the default. */
+static void oclw__task_text(oclw__task *task, oclw__text_kind kind, const char *role,
+                            const char *text, const char *otherwise) {
+    task->choice.texts[kind] = text ? text : otherwise;
+    task->choice.roles[kind] = text ? role : NULL;
+}
+
+/* Takes a type that the caller gives either as an oclw_type or as an own one. With neither, *code
+ * stays as it is, unless that is none. */
+static oclw_status oclw__task_either_type(oclw__task *task, oclw__text_kind kind, oclw_type type,
+                                          oclw_own_type own, oclw__type_code *code) {
+    const char *role = kind == OCLW__ELEMENT_TEXT ? "type" : "result_type";
+    const char *own_role = kind == OCLW__ELEMENT_TEXT ? "element" : "result";
+    if (!own.name && !own.size)
+        return type || !*code ? oclw__task_type(task, role, type, code) : OCLW_OK;
+    if (!own.name || !own.size)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
+                               "`%s` needs both a name and a size; set the two", own_role);
+    if (type)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
+                               "both `%s` and `%s` are given; make the first OCLW_TYPE_OTHER", role,
+                               own_role);
+    oclw__task_text(task, kind, own_role, own.name, NULL);
+    task->choice.own_sizes[kind] = own.size;
+    *code = (oclw__type_code)(OCLW__OWN_ELEMENT + (unsigned)kind);
+    return OCLW_OK;
+}
+
+/* Sets the type of x, and that of the result, which is the same unless it is given. */
+static oclw_status oclw__task_types(oclw__task *task, oclw_type type, oclw_own_type element,
+                                    oclw_type result_type, oclw_own_type result) {
+    oclw__kit_choice *choice = &task->choice;
+    OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, element, &choice->x));
+    choice->t = choice->x;
+    return oclw__task_either_type(task, OCLW__RESULT_TEXT, result_type, result, &choice->t);
+}
+
+/* Refuses what only an expression could use, if there is none. */
+static oclw_status oclw__task_needs_expression(const oclw__task *task, const oclw__inputs *inputs,
+                                               const char *role) {
+    const char *unused =
+        task->buffers[OCLW__SECOND].buffer || inputs->second_type ? "second" : NULL;
+    for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
+        if (oclw__given_as(&inputs->numbers[k]).is_set) unused = "numbers";
+    const char *const *texts = task->choice.texts;
+    if (inputs->source && !inputs->element.name && !texts[OCLW__RESULT_TEXT] &&
+        !texts[OCLW__COMBINE_TEXT])
+        unused = "source";
+    if (!unused) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "nothing uses `%s`; set `%s`, or leave it out",
+                           unused, role);
+}
+
+static oclw_status oclw__task_second(oclw__task *task, oclw_type type) {
+    oclw__task_buffer *second = &task->buffers[OCLW__SECOND];
+    size_t n = 0;
+    if (!second->buffer)
+        return type ? oclw__task_refuse(task, "`second_type` is set without `second`; set both")
+                    : OCLW_OK;
+    if (!task->choice.x) return oclw__task_refuse(task, "`second` is set without `from`; set both");
+    task->choice.y = task->choice.x;
+    if (type) OCLW__TRY(oclw__task_type(task, "second_type", type, &task->choice.y));
+    OCLW__TRY(oclw__task_count(task, second, task->choice.y, &n));
+    oclw__task_input(task, oclw_arg_buffer(second->buffer));
+    if (n == task->n) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "`from` has %zu elements and `second` %zu; check second_type, or take a "
+                           "slice",
+                           task->n, n);
+}
+
+static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role,
+                                    oclw__given given) {
+    oclw__kit_choice *choice = &task->choice;
+    oclw__task_buffer array = {role, given.array, false, false, 0};
+    size_t count = 0;
+    if (!array.buffer)
+        return oclw__fail_null_in(task->rt, oclw__algorithms[choice->algorithm].call, role);
+    if (!given.type && choice->texts[OCLW__ELEMENT_TEXT])
+        choice->numbers[k] = OCLW__OWN_ELEMENT;
+    else
+        OCLW__TRY(oclw__task_type(task, role, given.type, &choice->numbers[k]));
+    OCLW__TRY(oclw__task_count(task, &array, choice->numbers[k], &count));
+    OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__TO], &array, false));
+    OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__EXTRA], &array, false));
+    choice->checks_arrays = oclw__is_checking(task->rt);
+    if (choice->checks_arrays && !count) /* A stray index reads the first element instead. */
+        OCLW__TRY(oclw__task_temporary(task, NULL, array.element_size, &array.buffer));
+    oclw__task_input(task, oclw_in(array.buffer));
+    oclw__task_input(task, oclw__integer(count));
+    return OCLW_OK;
+}
+
+/* Whether all that the expression reads are floats, and its result is no double. A double is then
+ * rounded as a launch would round it, so that 0.1 equals a stored 0.1f. Beside an integer, that
+ * would change comparisons. */
+static bool oclw__task_is_of_floats(const oclw__task *task, const oclw_arg *numbers) {
+    const oclw__kit_choice *choice = &task->choice;
+    for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++) {
+        oclw__given given = oclw__given_as(&numbers[k]);
+        if (given.is_array && given.type != OCLW_TYPE_FLOAT) return false;
+    }
+    return (choice->x ? choice->x : choice->t) == OCLW_TYPE_FLOAT &&
+           (!choice->y || choice->y == OCLW_TYPE_FLOAT) && choice->t != OCLW_TYPE_DOUBLE;
+}
+
+static oclw_status oclw__task_number(oclw__task *task, const oclw_arg *numbers, size_t k) {
+    const char role[] = {'p', (char)('0' + k), 0};
+    oclw__given given = oclw__given_as(&numbers[k]);
+    if (!given.is_set) return OCLW_OK;
+    if (given.is_array) return oclw__task_array(task, k, role, given);
+    if (!given.lanes)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                               "%s is no number or vector; pass a buffer through oclw_array", role);
+    if (given.lanes == 1 && given.type == OCLW_TYPE_HALF) given.type = OCLW_TYPE_FLOAT;
+    if (given.lanes == 1 && given.type == OCLW_TYPE_DOUBLE) {
+        /* Without doubles, a float will do if it is exact, and so are the integers around it. */
+        bool is_exact = given.real > -16777216.0 && given.real < 16777216.0 &&
+                        !((double)(float)given.real < given.real) &&
+                        !((double)(float)given.real > given.real);
+        if (oclw__task_is_of_floats(task, numbers) ||
+            (is_exact && !oclw_device_query(task->choice.device)->double_config))
+            given.type = OCLW_TYPE_FLOAT;
+    }
+    task->choice.lanes[k] = (unsigned char)given.lanes;
+    oclw__task_input(task, numbers[k]);
+    return oclw__task_type(task, role, given.type, &task->choice.numbers[k]);
+}
+
+/* Counts `from`, and adds all that the expressions see to the task's inputs. The types are set. */
+static oclw_status oclw__task_inputs(oclw__task *task, const oclw__inputs *inputs) {
+    oclw__task_text(task, OCLW__SOURCE_TEXT, "source", inputs->source, NULL);
+    if (task->choice.x) {
+        OCLW__TRY(oclw__task_count(task, &task->buffers[OCLW__FROM], task->choice.x, &task->n));
+        oclw__task_input(task, oclw_arg_buffer(task->buffers[OCLW__FROM].buffer));
+    }
+    OCLW__TRY(oclw__task_second(task, inputs->second_type));
+    for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
+        OCLW__TRY(oclw__task_number(task, inputs->numbers, k));
+    if (!task->choice.checks_arrays) return OCLW_OK;
+    const cl_uint none = 0;
+    OCLW__TRY(oclw__task_temporary(task, &none, sizeof none, &task->faults));
+    oclw__task_input(task, oclw_arg_buffer(task->faults));
+    return OCLW_OK;
+}
+
+/* -- Rows and segments: see segments.cl and survey.cl ------------------------------------------ */
+
+/* Counts the rows or segments of the task's n elements. With neither, there is one. */
+static oclw_status oclw__task_segments(oclw__task *task, size_t row_length, oclw_type offset_type) {
+    oclw__task_buffer *offsets = &task->buffers[OCLW__OFFSETS];
+    task->choice.segments = row_length || offsets->buffer;
+    if (!offsets->buffer) {
+        if (offset_type)
+            return oclw__task_refuse(task, "`offset_type` is set without `offsets`; set both");
+        task->row_length = task->n && row_length ? row_length : OCLW__MAX(task->n, 1);
+        task->segments = row_length ? task->n / row_length : 1;
+        if (task->choice.segments) task->choice.o = OCLW_TYPE_UINT;
+        if (!row_length || task->n % row_length == 0) return OCLW_OK;
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "%zu elements are no whole number of rows of %zu; check "
+                               "`row_length`, or take a slice",
+                               task->n, row_length);
+    }
+    if (row_length)
+        return oclw__task_refuse(task, "both `row_length` and `offsets` are set; choose one");
+    if (offset_type && offset_type != OCLW_TYPE_UINT && offset_type != OCLW_TYPE_ULONG)
+        return oclw__task_refuse(task, "`offset_type` is neither uint nor ulong; use one of them");
+    task->choice.o = (oclw__type_code)(offset_type ? offset_type : OCLW_TYPE_UINT);
+    OCLW__TRY(oclw__task_count(task, offsets, task->choice.o, &task->segments));
+    if (task->segments--) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "`%s` is empty; give one more offset than there are segments",
+                           "offsets");
+}
+
+/* What a sort asks of the survey, and learns from it. */
+typedef struct {
+    size_t longest; /* of the segments that get no chunks */
+    oclw_buffer *owners;
+    size_t chunks;
+} oclw__long_segments;
+
+/* Checks the offsets, which waits for them. `sort` may be NULL. */
+static oclw_status oclw__task_survey(oclw__task *task, size_t cell, oclw__long_segments *sort,
+                                     oclw_buffer **firsts) {
+    oclw__task step;
+    oclw__task_step(&step, task, OCLW__SURVEY);
+    step.choice.o = task->choice.o;
+    OCLW__TRY(oclw__task_plan(&step));
+    size_t index_size = oclw__code_size(&step.choice, step.choice.i), cells = task->n / cell + 3;
+    size_t most = sort ? task->n / task->chunk + task->n / sort->longest + 1 : 0;
+    cl_uint found[2] = {0, 0};
+    oclw_buffer *result = NULL;
+    OCLW__TRY(oclw__task_temporary(task, found, sizeof found, &result));
+    OCLW__TRY(oclw__task_temporary(task, NULL, cells * index_size, firsts));
+    if (sort) OCLW__TRY(oclw__task_temporary(task, NULL, 2 * most * index_size, &sort->owners));
+    oclw_arg args[] = {oclw_arg_buffer(result),
+                       oclw_out(*firsts),
+                       oclw__task_out(&step, sort ? sort->owners : NULL),
+                       oclw_arg_buffer(task->buffers[OCLW__OFFSETS].buffer),
+                       oclw__integer(task->segments),
+                       oclw__integer(task->n),
+                       oclw__integer(cell),
+                       oclw__integer(sort ? sort->longest : 0),
+                       oclw__integer(sort ? task->chunk : 0),
+                       oclw__integer(most)};
+    OCLW__TRY(oclw__task_spread(&step, 0, OCLW__MAX(task->segments + 1, cells), false, args,
+                                OCLW__COUNT(args)));
+    OCLW__TRY(oclw_buffer_read(result, 0, sizeof found, found));
+    if (sort) sort->chunks = found[1];
+    if (!found[0]) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "offset %u of the %zu is out of place; they must start at 0, never "
+                           "fall, and end at the number of elements, %zu",
+                           (unsigned)~found[0], task->segments + 1, task->n);
+}
+
+/* Adds the segments, if there are any, to the inputs of a task that has its plan. */
+static oclw_status oclw__task_add_segments(oclw__task *task, size_t cell,
+                                           oclw__long_segments *sort) {
+    oclw_buffer *offsets = task->buffers[OCLW__OFFSETS].buffer, *firsts = NULL;
+    if (!task->choice.segments) return OCLW_OK;
+    if (offsets) OCLW__TRY(oclw__task_survey(task, cell, sort, &firsts));
+    oclw__task_input(task, oclw__integer(task->segments));
+    oclw__task_input(task, oclw__integer(task->row_length));
+    oclw__task_input(task, oclw__integer(cell));
+    oclw__task_input(task, oclw__task_in(task, offsets));
+    oclw__task_input(task, oclw__task_in(task, firsts));
+    return OCLW_OK;
+}
+
 /* -- Reduce, scan and select, which all start by folding each chunk to a total -------------------
  *
  * Select folds too: it sums a 1 for each element that it keeps. */
 
-/* What the three descs have in common. */
+/* What the descs of reduce and scan have in common. */
 typedef struct {
     oclw_operator op;
     const char *combine, *identity, *map;
-    oclw_buffer *second;
-    oclw_type second_type, result_type;
-    const oclw_arg *numbers;
+    oclw__inputs inputs;
+    oclw_type result_type;
+    oclw_own_type result;
+    size_t row_length;
+    oclw_type offset_type;
 } oclw__fold_options;
 
-/* From an oclw_reduce_desc or an oclw_scan_desc. */
-#define OCLW__FOLD_OPTIONS(desc)                                                    \
-    {                                                                               \
-        (desc)->op, (desc)->combine, (desc)->identity, (desc)->map, (desc)->second, \
-            (desc)->second_type, (desc)->result_type, (desc)->numbers               \
+#define OCLW__FOLD_OPTIONS(desc)                                                           \
+    {                                                                                      \
+        (desc)->op, (desc)->combine, (desc)->identity, (desc)->map, OCLW__INPUTS_OF(desc), \
+            (desc)->result_type, (desc)->result, (desc)->row_length, (desc)->offset_type   \
     }
 
-typedef struct {
-    oclw__task task;
-    size_t n;
-    oclw_arg xs, ys, numbers;
-} oclw__fold;
-
-/* The kernels take the numbers' bytes in a ulong8, and the kit knows their types. */
-static oclw_status oclw__fold_numbers(oclw__fold *fold, const oclw_arg *numbers) {
-    oclw__task *task = &fold->task;
-    uint64_t slots[OCLW__MAX_NUMBERS] = {0};
-    for (size_t i = 0; i < OCLW__MAX_NUMBERS; i++) {
-        const oclw_arg *arg = &numbers[i];
-        if (arg->kind == OCLW__ARG_INVALID) continue; /* left as zeros */
-        oclw_type type = (oclw_type)arg->type;
-        if (arg->kind != OCLW__ARG_NUMBER || arg->lanes != 1)
-            return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                                   "p%zu is no single number; pass a buffer as `second`", i);
-        oclw__number number = oclw__number_read(type, arg->value.bytes);
-        if (number.is_real && !(type == OCLW_TYPE_DOUBLE && oclw__choice_has_double(&task->choice)))
-            type = OCLW_TYPE_FLOAT;
-        oclw__scalar value;
-        if (!oclw__number_convert(number, type, &value))
-            return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                                   "p%zu is %g, which is too large for a float; use a smaller one",
-                                   i, number.real);
-        memcpy(&slots[i], &value, oclw__type_size(type));
-        task->choice.numbers[i] = type;
-    }
-    fold->numbers = oclw_arg_number(OCLW_TYPE_ULONG, OCLW__MAX_NUMBERS, slots);
-    return OCLW_OK;
-}
-
-static const char *oclw__operator_problem(const oclw__fold_options *options) {
+static const char *oclw__operator_problem(const oclw__fold_options *options, bool own_result) {
     if ((unsigned)options->op > OCLW_MAX)
         return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
     if (!options->combine != !options->identity)
         return "`combine` and `identity` go together; set both";
     if (options->combine && options->op) return "both `op` and `combine` are set; choose one";
-    if (options->second && !options->map)
-        return "nothing uses `second`; set `map`, such as \"x * y\"";
+    if (own_result && options->op)
+        return "a type of your own has no minimum or maximum; set `combine` and `identity`";
     return NULL;
 }
 
-/* Checks the inputs and the operator, and notes them in the task's choice. */
-static oclw_status oclw__fold_inputs(oclw__fold *fold, oclw_buffer *from, oclw_type type,
-                                     const oclw__fold_options *options) {
-    oclw__task *task = &fold->task;
-    oclw__kit_choice *choice = &task->choice;
-    const char *problem = oclw__operator_problem(options);
-    if (problem) return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
-    choice->op = (unsigned char)options->op;
-    choice->x = type;
-    choice->t = oclw__type_or(options->result_type, type);
-    OCLW__TRY(oclw__task_type(task, "type", type));
-    OCLW__TRY(oclw__task_type(task, "result_type", choice->t));
-    OCLW__TRY(oclw__task_length(task, "from", from, oclw__type_size(type), &fold->n));
-    fold->xs = oclw_arg_buffer(from);
-    if (options->second) {
-        size_t n = 0;
-        choice->y = oclw__type_or(options->second_type, type);
-        OCLW__TRY(oclw__task_type(task, "second_type", choice->y));
-        OCLW__TRY(
-            oclw__task_length(task, "second", options->second, oclw__type_size(choice->y), &n));
-        if (n != fold->n)
-            return OCLW__FAIL_TASK(
-                task, OCLW_ERROR_RANGE,
-                "`from` has %zu elements and `second` %zu; check second_type, or "
-                "take a slice",
-                fold->n, n);
-    }
-    return oclw__fold_numbers(fold, options->numbers);
+/* Checks the types, the operator, the inputs and the segments, and notes them in the task. */
+static oclw_status oclw__fold_begin(oclw__task *task, oclw_type type,
+                                    const oclw__fold_options *options) {
+    OCLW__TRY(oclw__task_types(task, type, options->inputs.element, options->result_type,
+                               options->result));
+    bool own = oclw__code_is_own(task->choice.t); /* A vector has a sum as it is. */
+    const char *problem = oclw__operator_problem(options, own);
+    if (problem) return oclw__task_refuse(task, problem);
+    task->choice.op = (unsigned char)options->op;
+    oclw__task_text(task, OCLW__TERM_TEXT, "map", options->map, "x");
+    oclw__task_text(task, OCLW__COMBINE_TEXT, "combine", options->combine, own ? "a + b" : NULL);
+    oclw__task_text(task, OCLW__IDENTITY_TEXT, "identity", options->identity, own ? "0" : NULL);
+    if (!options->map) OCLW__TRY(oclw__task_needs_expression(task, &options->inputs, "map"));
+    OCLW__TRY(oclw__task_inputs(task, &options->inputs));
+    return oclw__task_segments(task, options->row_length, options->offset_type);
 }
 
-static oclw_status oclw__fold_plan(oclw__fold *fold, const oclw__fold_options *options) {
-    oclw__expressions expressions = {options->map ? options->map : "x", options->combine,
-                                     options->identity};
-    OCLW__TRY(oclw__task_plan(&fold->task, expressions, fold->n));
-    fold->ys = oclw__task_in(&fold->task, options->second);
-    return OCLW_OK;
-}
-
-static oclw_status oclw__fold_chunks(const oclw__fold *fold, size_t chunks, oclw_arg totals,
-                                     oclw_arg places, bool last) {
-    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(fold->task.chunk);
-    oclw_arg args[] = {totals, places, n, chunk, fold->xs, fold->ys, fold->numbers};
-    return oclw__task_launch(&fold->task, 0, chunks, last, args, OCLW__COUNT(args));
+static oclw_status oclw__fold_plan(oclw__task *task) {
+    OCLW__TRY(oclw__task_plan(task));
+    size_t group = task->kit->group;
+    return oclw__task_add_segments(task, group == 1 ? task->chunk : group * task->kit->items, NULL);
 }
 
 /* For scan and select: the totals of all chunks but the last, which no group needs. */
-static oclw_status oclw__fold_earlier_chunks(oclw__fold *fold, oclw_arg *totals) {
-    size_t count = fold->task.chunks - 1;
+static oclw_status oclw__fold_earlier_chunks(oclw__task *task, oclw_arg *totals) {
+    size_t count = task->chunks - 1, size = oclw__code_size(&task->choice, task->choice.t);
     oclw_buffer *buffer = NULL;
-    *totals = oclw__task_in(&fold->task, NULL);
+    if (count) OCLW__TRY(oclw__task_temporary(task, NULL, count * size, &buffer));
+    *totals = oclw__task_in(task, buffer);
     if (!count) return OCLW_OK;
-    OCLW__TRY(
-        oclw__task_temporary(&fold->task, count * oclw__type_size(fold->task.choice.t), &buffer));
-    *totals = oclw_arg_buffer(buffer);
-    return oclw__fold_chunks(fold, count, oclw_out(buffer), oclw__task_out(&fold->task, NULL),
-                             false);
+    oclw_arg args[] = {oclw_out(buffer), oclw__task_out(task, NULL)};
+    return OCLW__LAUNCH(task, 0, count, false, args);
 }
 
-/* `index` is the desc's `where`, and may be NULL. */
-static oclw_status oclw__reduce(oclw__fold *fold, oclw_buffer *to, oclw_buffer *index,
-                                const oclw__fold_options *options) {
-    oclw__task *task = &fold->task;
-    size_t size = oclw__type_size(task->choice.t);
-    oclw_arg result, where;
-    if (index && !options->op)
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
-                               "a sum has no `%s`; set op to OCLW_MIN or OCLW_MAX", "where");
-    OCLW__TRY(oclw__task_output(task, "to", to, 1, size, &result));
-    if (index) OCLW__TRY(oclw__task_output(task, "where", index, 1, 8, &where));
-    task->choice.where = index != NULL;
-    OCLW__TRY(oclw__fold_plan(fold, options));
-    if (!index) where = oclw__task_out(task, NULL);
-    if (task->chunks == 1) return oclw__fold_chunks(fold, 1, result, where, true);
-
+static oclw_status oclw__reduce_whole(oclw__task *task, oclw_arg result, oclw_arg where) {
+    oclw_arg direct[] = {result, where};
+    if (task->chunks == 1) return OCLW__LAUNCH(task, 0, 1, true, direct);
     oclw_buffer *totals = NULL, *places = NULL;
-    OCLW__TRY(oclw__task_temporary(task, task->chunks * size, &totals));
-    if (index) OCLW__TRY(oclw__task_temporary(task, task->chunks * 8, &places));
-    OCLW__TRY(oclw__fold_chunks(fold, task->chunks, oclw_out(totals), oclw__task_out(task, places),
-                                false));
+    size_t size = oclw__code_size(&task->choice, task->choice.t);
+    OCLW__TRY(oclw__task_temporary(task, NULL, task->chunks * size, &totals));
+    if (task->choice.where) OCLW__TRY(oclw__task_temporary(task, NULL, task->chunks * 8, &places));
+    oclw_arg chunks[] = {oclw_out(totals), oclw__task_out(task, places)};
+    OCLW__TRY(OCLW__LAUNCH(task, 0, task->chunks, false, chunks));
     oclw_arg args[] = {result, where, oclw_arg_buffer(totals), oclw__task_in(task, places),
-                       oclw__ulong_arg(task->chunks)};
-    return oclw__task_launch(task, 1, 1, true, args, OCLW__COUNT(args));
+                       oclw__integer(task->chunks)};
+    return oclw__task_launch_bare(task, 1, 1, true, args, OCLW__COUNT(args));
+}
+
+static oclw_status oclw__reduce_segments(oclw__task *task, oclw_arg result, oclw_arg where) {
+    oclw_buffer *ends = NULL;
+    size_t size = 2 * task->chunks * oclw__tile_width(&task->choice);
+    OCLW__TRY(oclw__task_temporary(task, NULL, size, &ends));
+    /* Rows leave nothing for the second launch unless one of them crosses a chunk's end. */
+    bool is_all = task->row_length && (task->chunks == 1 || task->chunk % task->row_length == 0);
+    oclw_arg chunks[] = {result, where, oclw_out(ends)};
+    OCLW__TRY(OCLW__LAUNCH(task, 0, task->chunks, is_all, chunks));
+    if (is_all) return OCLW_OK;
+    oclw_arg args[] = {oclw_arg_buffer(task->buffers[OCLW__TO].buffer),
+                       oclw__task_in(task, task->buffers[OCLW__EXTRA].buffer),
+                       oclw_arg_buffer(ends), oclw__integer(task->chunks)};
+    size_t groups = OCLW__MAX(task->chunks, task->segments / task->chunk);
+    return OCLW__LAUNCH(task, 1, groups, true, args);
+}
+
+static oclw_status oclw__reduce(oclw__task *task) {
+    oclw__kit_choice *choice = &task->choice;
+    oclw_arg result, where;
+    choice->where = task->buffers[OCLW__EXTRA].buffer != NULL;
+    if (choice->where && !choice->op)
+        return oclw__task_refuse(task, "a sum has no `where`; set op to OCLW_MIN or OCLW_MAX");
+    OCLW__TRY(oclw__task_output(task, OCLW__TO, choice->t, task->segments, &result));
+    if (choice->where)
+        OCLW__TRY(oclw__task_output(task, OCLW__EXTRA, OCLW_TYPE_ULONG, task->segments, &where));
+    if (choice->segments) choice->algorithm = OCLW__REDUCE_SEGMENTS, choice->inclusive = true;
+    OCLW__TRY(oclw__fold_plan(task));
+    if (!choice->where) where = oclw__task_out(task, NULL);
+    return choice->segments ? oclw__reduce_segments(task, result, where)
+                            : oclw__reduce_whole(task, result, where);
 }
 
 OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type type,
@@ -26127,29 +27503,25 @@ OCLW_API oclw_status oclw_reduce(oclw_buffer *to, oclw_buffer *from, oclw_type t
     static const oclw_reduce_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
     const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
-    oclw__task_buffer buffers[] = {
-        {"to", to, oclw__type_or(desc->result_type, type), false, true},
-        {"from", from, type, false, false},
-        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false},
-        {"where", desc->where, OCLW_TYPE_ULONG, true, true}};
-    oclw__fold fold;
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         {"where", desc->where, true, true, 0},
+                                         {"from", from, false, false, 0},
+                                         {"second", desc->second, true, false, 0},
+                                         {"offsets", desc->offsets, true, false, 0}};
+    oclw__task task;
     oclw_status status =
-        oclw__task_begin(&fold.task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
-    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
-    if (!status) status = oclw__reduce(&fold, to, desc->where, &options);
-    return oclw__task_end(&fold.task, status);
+        oclw__task_begin(&task, OCLW__REDUCE, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__fold_begin(&task, type, &options);
+    if (!status) status = oclw__reduce(&task);
+    return oclw__task_end(&task, status);
 }
 
-static oclw_status oclw__scan_buffer(oclw__fold *fold, oclw_buffer *to,
-                                     const oclw__fold_options *options) {
-    oclw__task *task = &fold->task;
-    oclw_arg result, totals;
-    OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.t), &result));
-    OCLW__TRY(oclw__fold_plan(fold, options));
-    OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
-    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
-    oclw_arg args[] = {result, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
-    return oclw__task_launch(task, 1, task->chunks, true, args, OCLW__COUNT(args));
+static oclw_status oclw__scan_buffer(oclw__task *task) {
+    oclw_arg args[2];
+    OCLW__TRY(oclw__task_output(task, OCLW__TO, task->choice.t, task->n, &args[0]));
+    OCLW__TRY(oclw__fold_plan(task));
+    OCLW__TRY(oclw__fold_earlier_chunks(task, &args[1]));
+    return OCLW__LAUNCH(task, 1, task->chunks, true, args);
 }
 
 OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type type,
@@ -26157,33 +27529,38 @@ OCLW_API oclw_status oclw_scan(oclw_buffer *to, oclw_buffer *from, oclw_type typ
     static const oclw_scan_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
     const oclw__fold_options options = OCLW__FOLD_OPTIONS(desc);
-    oclw__task_buffer buffers[] = {
-        {"to", to, oclw__type_or(desc->result_type, type), false, true},
-        {"from", from, type, false, false},
-        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
-    oclw__fold fold;
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         OCLW__ZERO,
+                                         {"from", from, false, false, 0},
+                                         {"second", desc->second, true, false, 0},
+                                         {"offsets", desc->offsets, true, false, 0}};
+    oclw__task task;
     oclw_status status =
-        oclw__task_begin(&fold.task, OCLW__SCAN, &desc->command, buffers, OCLW__COUNT(buffers));
-    fold.task.choice.inclusive = desc->inclusive;
-    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
-    if (!status) status = oclw__scan_buffer(&fold, to, &options);
-    return oclw__task_end(&fold.task, status);
+        oclw__task_begin(&task, OCLW__SCAN, &desc->command, buffers, OCLW__COUNT(buffers));
+    task.choice.inclusive = desc->inclusive;
+    if (!status) status = oclw__fold_begin(&task, type, &options);
+    if (!status) status = oclw__scan_buffer(&task);
+    return oclw__task_end(&task, status);
 }
 
-static oclw_status oclw__select(oclw__fold *fold, oclw_buffer *to, oclw_buffer *count,
-                                oclw_type index_type, const oclw__fold_options *options) {
-    oclw__task *task = &fold->task;
-    oclw_arg result, counted, totals;
-    if (index_type) OCLW__TRY(oclw__task_index_type(task, index_type, fold->n));
-    task->choice.indices = index_type != 0;
-    task->choice.v = oclw__type_or(index_type, task->choice.x);
-    OCLW__TRY(oclw__task_output(task, "to", to, fold->n, oclw__type_size(task->choice.v), &result));
-    OCLW__TRY(oclw__task_output(task, "count", count, 1, 8, &counted));
-    OCLW__TRY(oclw__fold_plan(fold, options));
-    OCLW__TRY(oclw__fold_earlier_chunks(fold, &totals));
-    oclw_arg n = oclw__ulong_arg(fold->n), chunk = oclw__ulong_arg(task->chunk);
-    oclw_arg args[] = {result, counted, totals, n, chunk, fold->xs, fold->ys, fold->numbers};
-    return oclw__task_launch(task, 1, task->chunks, true, args, OCLW__COUNT(args));
+static oclw_status oclw__select(oclw__task *task, oclw_type type, const char *condition,
+                                const oclw_select_desc *desc) {
+    oclw__kit_choice *choice = &task->choice;
+    const oclw__inputs inputs = OCLW__INPUTS_OF(desc);
+    oclw_arg args[3];
+    if (!condition)
+        return oclw__task_refuse(task, "`condition` is NULL; give one, such as \"x > 0\"");
+    oclw__task_text(task, OCLW__TERM_TEXT, "condition", condition, NULL);
+    OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
+    OCLW__TRY(oclw__task_inputs(task, &inputs));
+    choice->indices = desc->index_type != OCLW_TYPE_OTHER;
+    if (choice->indices) OCLW__TRY(oclw__task_index_type(task, desc->index_type, task->n));
+    choice->v = choice->indices ? (oclw__type_code)desc->index_type : choice->x;
+    OCLW__TRY(oclw__task_output(task, OCLW__TO, choice->v, task->n, &args[0]));
+    OCLW__TRY(oclw__task_output(task, OCLW__EXTRA, OCLW_TYPE_ULONG, 1, &args[1]));
+    OCLW__TRY(oclw__task_plan(task));
+    OCLW__TRY(oclw__fold_earlier_chunks(task, &args[2]));
+    return OCLW__LAUNCH(task, 1, task->chunks, true, args);
 }
 
 OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffer *from,
@@ -26191,239 +27568,598 @@ OCLW_API oclw_status oclw_select(oclw_buffer *to, oclw_buffer *count, oclw_buffe
                                  const oclw_select_desc *desc) {
     static const oclw_select_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    const oclw__fold_options options = {OCLW_SUM,        NULL,         NULL,
-                                        condition,       desc->second, desc->second_type,
-                                        OCLW_TYPE_ULONG, desc->numbers};
-    oclw__task_buffer buffers[] = {
-        {"to", to, oclw__type_or(desc->index_type, type), false, true},
-        {"count", count, OCLW_TYPE_ULONG, false, true},
-        {"from", from, type, false, false},
-        {"second", desc->second, oclw__type_or(desc->second_type, type), true, false}};
-    oclw__fold fold;
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         {"count", count, false, true, 0},
+                                         {"from", from, false, false, 0},
+                                         {"second", desc->second, true, false, 0}};
+    oclw__task task;
     oclw_status status =
-        oclw__task_begin(&fold.task, OCLW__SELECT, &desc->command, buffers, OCLW__COUNT(buffers));
-    if (!status && !condition)
-        status = OCLW__FAIL_TASK(&fold.task, OCLW_ERROR_INVALID,
-                                 "`condition` is NULL; give one, such as \"%s\"", "x > 0");
-    if (!status) status = oclw__fold_inputs(&fold, from, type, &options);
-    if (!status) status = oclw__select(&fold, to, count, desc->index_type, &options);
-    return oclw__task_end(&fold.task, status);
+        oclw__task_begin(&task, OCLW__SELECT, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__select(&task, type, condition, desc);
+    return oclw__task_end(&task, status);
 }
 
-/* -- Sort and gather --------------------------------------------------------------------------- */
+/* -- Map, histogram and gather, which need no fold --------------------------------------------- */
 
-#define OCLW__DIGIT_BITS 8 /* as in digits.cl */
-
-static const oclw__expressions oclw__no_expressions = {NULL, NULL, NULL};
-
-/* The widest word, up to 8 bytes, that all of these sizes and offsets are multiples of. */
-static size_t oclw__word_size(size_t sizes) {
-    sizes |= 8;
-    return sizes & (0 - sizes);
+/* How many neighbours a GPU's work-item moves at once: 16 bytes of the widest type. */
+static unsigned char oclw__map_pack(const oclw__task *task) {
+    const oclw__kit_choice *choice = &task->choice;
+    if (choice->texts[OCLW__PLACE_TEXT] || oclw__runs_plain_loops(choice->device) ||
+        choice->texts[OCLW__ELEMENT_TEXT] || choice->texts[OCLW__RESULT_TEXT])
+        return 1;
+    size_t widest = 1;
+    for (size_t i = 0; i < OCLW__TASK_BUFFERS; i++) {
+        if (!task->buffers[i].buffer) continue;
+        if (oclw_buffer_query(task->buffers[i].buffer).offset % 16) return 1;
+        widest = OCLW__MAX(widest, task->buffers[i].element_size);
+    }
+    return (unsigned char)(16 / widest);
 }
 
-static void oclw__gather_choose(oclw__kit_choice *choice, oclw_buffer *to, oclw_buffer *from,
-                                size_t element_size, oclw_type index_type) {
-    size_t word = oclw__word_size(element_size | oclw_buffer_query(to).offset |
-                                  oclw_buffer_query(from).offset);
-    choice->t = index_type;
-    choice->v = oclw__unsigned_type(word);
-    choice->words = element_size / word;
+static oclw_status oclw__map(oclw__task *task, oclw_type type, const oclw_map_desc *desc) {
+    oclw__kit_choice *choice = &task->choice;
+    oclw__task_buffer *to = &task->buffers[OCLW__TO];
+    const oclw__inputs inputs = OCLW__INPUTS_OF(desc);
+    oclw_arg result[1];
+    oclw__task_text(task, OCLW__PLACE_TEXT, "place", desc->place, NULL);
+    OCLW__TRY(oclw__task_types(task, type, desc->element, desc->result_type, desc->result));
+    if (!task->buffers[OCLW__FROM].buffer) {
+        if (choice->t != choice->x)
+            return oclw__task_refuse(task, "with no `from`, `type` is that of `to`; leave out the "
+                                           "result's type");
+        choice->x = 0;
+        OCLW__TRY(oclw__task_count(task, to, choice->t, &task->n));
+    }
+    OCLW__TRY(oclw__task_inputs(task, &inputs));
+    if (desc->place) {
+        size_t room = 0;
+        OCLW__TRY(oclw__task_count(task, to, choice->t, &room));
+        oclw__task_input(task, oclw__integer(room));
+        result[0] = oclw_arg_buffer(to->buffer);
+    } else {
+        OCLW__TRY(oclw__task_output(task, OCLW__TO, choice->t, task->n, &result[0]));
+    }
+    choice->pack = oclw__map_pack(task);
+    OCLW__TRY(oclw__task_plan(task));
+    size_t group = task->kit->group, step = group * task->kit->items * choice->pack;
+    if (group > 1) oclw__task_cut(task, task->n >> 30 ? 64 * step : step);
+    return OCLW__LAUNCH(task, 0, task->chunks, true, result);
 }
 
-static oclw_status oclw__gather(oclw__task *task, oclw_buffer *to, oclw_buffer *from,
-                                size_t element_size, oclw_buffer *indices, oclw_type index_type) {
+/* `as` is the algorithm that the caller sees, in messages. */
+static oclw_status oclw__map_as(oclw__algorithm as, oclw_buffer *to, oclw_buffer *from,
+                                oclw_type type, const char *expression, const oclw_map_desc *desc) {
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         OCLW__ZERO,
+                                         {"from", from, true, false, 0},
+                                         {"second", desc->second, true, false, 0}};
+    oclw__task task;
+    oclw_status status = oclw__task_begin(&task, as, &desc->command, buffers, OCLW__COUNT(buffers));
+    task.choice.algorithm = OCLW__MAP;
+    oclw__task_text(&task, OCLW__TERM_TEXT, as == OCLW__SORT ? "key" : "expression", expression,
+                    NULL);
+    if (!status && !expression)
+        status = oclw__task_refuse(&task, "`expression` is NULL; give one, such as \"2 * x\"");
+    if (!status) status = oclw__map(&task, type, desc);
+    return oclw__task_end(&task, status);
+}
+
+OCLW_API oclw_status oclw_map(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                              const char *expression, const oclw_map_desc *desc) {
+    static const oclw_map_desc defaults = OCLW__ZERO;
+    return oclw__map_as(OCLW__MAP, to, from, type, expression, desc ? desc : &defaults);
+}
+
+static oclw_status oclw__histogram_type(oclw__task *task, const oclw_histogram_desc *desc) {
+    oclw__kit_choice *choice = &task->choice;
+    oclw_type type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
+    OCLW__TRY(oclw__task_type(task, "result_type", type, &choice->t));
+    if (oclw__type_size(type) < 4)
+        return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
+    if (desc->weight && !desc->result_type)
+        return oclw__task_refuse(task,
+                                 "`weight` is set without `result_type`; give the sums' type");
+    if (type != OCLW_TYPE_DOUBLE ||
+        oclw_device_has_extension(choice->device, "cl_khr_int64_base_atomics"))
+        return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
+                           "%s cannot add to doubles atomically; use float, or sort and then "
+                           "reduce by segments",
+                           oclw_device_query(choice->device)->name);
+}
+
+/* How many copies of each bin a group keeps in local memory. It makes the chunks long enough to be
+ * worth clearing those and adding them up. */
+static size_t oclw__histogram_copies(oclw__task *task, size_t bins) {
+    size_t size = oclw__code_size(&task->choice, task->choice.t), copies = 1;
+    cl_ulong local_memory = oclw_device_query(task->choice.device)->local_memory;
+    if (!bins || bins > task->n || (cl_ulong)bins * size + 1024 > local_memory) return 0;
+    while (task->chunk < 4 * bins) oclw__task_cut(task, 2 * task->chunk);
+    size_t most = task->kit->group == 1 ? 4 : 32;
+    size_t room = OCLW__MIN((size_t)OCLW__MIN(local_memory / 2, 16384) / size, task->chunk / 2);
+    while (copies < most && 2 * copies * bins <= room) copies *= 2;
+    return copies;
+}
+
+static oclw_status oclw__histogram(oclw__task *task, oclw_type type, const char *bin,
+                                   const oclw_histogram_desc *desc) {
+    oclw__kit_choice *choice = &task->choice;
+    oclw__task_buffer *to = &task->buffers[OCLW__TO];
+    const oclw__inputs inputs = OCLW__INPUTS_OF(desc);
+    size_t bins = 0;
+    oclw__task_text(task, OCLW__PLACE_TEXT, "bin", bin, "x");
+    oclw__task_text(task, OCLW__TERM_TEXT, "weight", desc->weight, "1");
+    OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
+    OCLW__TRY(oclw__histogram_type(task, desc));
+    if (!bin && !desc->weight) OCLW__TRY(oclw__task_needs_expression(task, &inputs, "bin"));
+    OCLW__TRY(oclw__task_inputs(task, &inputs));
+    OCLW__TRY(oclw__task_count(task, to, choice->t, &bins));
+    uint64_t exact = choice->t == OCLW_TYPE_FLOAT  ? 1 << 24
+                     : choice->t == OCLW_TYPE_INT  ? INT32_MAX
+                     : choice->t == OCLW_TYPE_UINT ? UINT32_MAX
+                                                   : UINT64_MAX;
+    if (!desc->weight && task->n > exact)
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "a %s cannot count %zu elements; set a wider `result_type`",
+                               oclw__code_name(choice->t), task->n);
+    oclw__task_input(task, oclw__integer(bins));
+    OCLW__TRY(oclw__task_plan(task));
+
+    oclw_arg clear[] = {oclw_out(to->buffer)};
+    OCLW__TRY(OCLW__LAUNCH(task, 0, oclw__chunks_of(bins, task->chunk), false, clear));
+    size_t copies = oclw__histogram_copies(task, bins);
+    oclw_arg args[] = {oclw_arg_buffer(to->buffer),
+                       oclw_local(OCLW__MAX(copies * bins, 1) * to->element_size),
+                       oclw__integer(copies)};
+    return OCLW__LAUNCH(task, 1, task->chunks, true, args);
+}
+
+OCLW_API oclw_status oclw_histogram(oclw_buffer *to, oclw_buffer *from, oclw_type type,
+                                    const char *bin, const oclw_histogram_desc *desc) {
+    static const oclw_histogram_desc defaults = OCLW__ZERO;
+    if (!desc) desc = &defaults;
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         OCLW__ZERO,
+                                         {"from", from, false, false, 0},
+                                         {"second", desc->second, true, false, 0}};
+    oclw__task task;
+    oclw_status status =
+        oclw__task_begin(&task, OCLW__HISTOGRAM, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__histogram(&task, type, bin, desc);
+    return oclw__task_end(&task, status);
+}
+
+static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type index_type) {
+    oclw__task_buffer *to = &task->buffers[OCLW__TO], *from = &task->buffers[OCLW__FROM];
+    oclw__task_buffer *indices = &task->buffers[OCLW__EXTRA];
     size_t n = 0, elements = 0;
     oclw_arg result;
     if (!element_size)
-        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "`%s` is 0; give an element's bytes",
-                               "element_size");
+        return oclw__task_refuse(task, "`element_size` is 0; give an element's bytes");
     OCLW__TRY(oclw__task_index_type(task, index_type, 0));
-    OCLW__TRY(oclw__task_length(task, "indices", indices, oclw__type_size(index_type), &n));
-    OCLW__TRY(oclw__task_length(task, "from", from, element_size, &elements));
-    OCLW__TRY(oclw__task_output(task, "to", to, n, element_size, &result));
-    oclw__gather_choose(&task->choice, to, from, element_size, index_type);
-    n *= task->choice.words;
-    OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, n));
-    oclw_arg args[] = {result,
-                       oclw_arg_buffer(from),
-                       oclw__ulong_arg(elements),
-                       oclw_arg_buffer(indices),
-                       oclw__ulong_arg(n),
-                       oclw__ulong_arg(task->chunk)};
-    return oclw__task_launch(task, 0, task->chunks, true, args, OCLW__COUNT(args));
+    task->choice.t = (oclw__type_code)index_type;
+    to->element_size = from->element_size = element_size;
+    OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
+    OCLW__TRY(oclw__task_divide(task, from, &elements));
+    oclw_type wrapped = oclw__wrapped_type(from->buffer);
+    if (wrapped && element_size % oclw__type_size(wrapped))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                               "`from` was wrapped as %s[], which elements of %zu bytes would cut "
+                               "up; correct `element_size`",
+                               oclw_type_name(wrapped), element_size);
+    if (wrapped) OCLW__TRY(oclw__task_holds(task, to, (oclw__type_code)wrapped));
+    to->element_size = element_size;
+    OCLW__TRY(oclw__task_output(task, OCLW__TO, 0, n, &result));
+
+    size_t word = oclw__word_size(element_size | oclw_buffer_query(to->buffer).offset |
+                                  oclw_buffer_query(from->buffer).offset);
+    task->choice.v = oclw__word_code(word);
+    task->choice.words = element_size / word;
+    task->largest = OCLW__MAX(n, elements) * task->choice.words;
+    OCLW__TRY(oclw__task_plan(task));
+    oclw_arg args[] = {result, oclw_arg_buffer(from->buffer), oclw__integer(elements),
+                       oclw_arg_buffer(indices->buffer)};
+    return oclw__task_spread(task, 0, n * task->choice.words, true, args, OCLW__COUNT(args));
 }
 
 OCLW_API oclw_status oclw_gather(oclw_buffer *to, oclw_buffer *from, size_t element_size,
                                  oclw_buffer *indices, oclw_type index_type,
                                  const oclw_command_desc *desc) {
-    oclw__task_buffer buffers[] = {{"to", to, OCLW_TYPE_OTHER, false, true},
-                                   {"from", from, OCLW_TYPE_OTHER, false, false},
-                                   {"indices", indices, index_type, false, false}};
+    const oclw__task_buffer buffers[] = {{"to", to, false, true, 0},
+                                         {"indices", indices, false, false, 0},
+                                         {"from", from, false, false, 0}};
     oclw__task task;
     oclw_status status = oclw__task_begin(&task, OCLW__GATHER, desc, buffers, OCLW__COUNT(buffers));
-    if (!status) status = oclw__gather(&task, to, from, element_size, indices, index_type);
+    if (!status) status = oclw__gather(&task, element_size, index_type);
     return oclw__task_end(&task, status);
 }
 
+/* -- Sorting only the first k: see first.cl ---------------------------------------------------- */
+
+/* A sort's kernels turn a key into an unsigned number, flip that, and compare the mask's bits. */
+typedef struct {
+    oclw_arg flip, mask;
+    unsigned first_bit, end_bit;
+} oclw__key_order;
+
+static oclw__key_order oclw__key_order_of(const oclw__task *task, const oclw_sort_desc *desc) {
+    unsigned bits = 8 * (unsigned)oclw__code_size(&task->choice, task->choice.t);
+    unsigned end = desc->bit_count ? desc->first_bit + desc->bit_count : bits;
+    uint64_t mask = UINT64_MAX >> (64 - end) & UINT64_MAX << desc->first_bit;
+    oclw__key_order order = {oclw__integer(desc->descending ? UINT64_MAX >> (64 - bits) : 0),
+                             oclw__integer(mask), desc->first_bit, end};
+    return order;
+}
+
+/* The desc for a sort of temporaries, by the same bits as the caller's. */
+static oclw_sort_desc oclw__inner_sort(const oclw__task *task, const oclw_sort_desc *desc,
+                                       size_t row_length) {
+    oclw_sort_desc inner = OCLW__ZERO;
+    inner.command = oclw__task_command(task);
+    inner.descending = desc->descending;
+    inner.first_bit = desc->first_bit;
+    inner.bit_count = desc->bit_count;
+    inner.first = desc->first;
+    inner.row_length = row_length;
+    return inner;
+}
+
+/* The keys in a cell, or 0 if a whole sort is as fast. Near the square root of length / k, there
+ * are as many minima as candidates. */
+static size_t oclw__first_cell(const oclw__task *task, size_t k) {
+    oclw_device *device = task->choice.device;
+    size_t ratio = k ? task->row_length / k : 0, cell = 8;
+    /* A GPU's short sorts are bound by their launches, of which this has three times as many. */
+    size_t least = oclw__runs_plain_loops(device)
+                       ? 16384
+                       : 32768 * (size_t)oclw_device_query(device)->compute_units;
+    if (ratio < cell * cell || task->n < least) return 0;
+    while (cell < 16384 && 2 * cell * cell <= ratio) cell *= 2;
+    return (uint64_t)(task->n / cell) >> 32 ? 0 : cell;
+}
+
+/* Finds each row's k cells with the least minima, and lists them in the order of their places. */
+static oclw_status oclw__first_choose(oclw__task *task, oclw__task *step, size_t cell,
+                                      const oclw_sort_desc *desc, oclw_buffer **chosen) {
+    size_t cells = task->row_length / cell, all = cells * task->segments;
+    size_t size = oclw__code_size(&task->choice, task->choice.t), group = step->kit->group;
+    oclw_buffer *minima = NULL, *order = NULL;
+    OCLW__TRY(oclw__task_temporary(task, NULL, all * size, &minima));
+    OCLW__TRY(oclw__task_temporary(task, NULL, all * 4, &order));
+    OCLW__TRY(oclw__task_temporary(task, NULL, desc->first * task->segments * 4, chosen));
+
+    oclw__key_order keys = oclw__key_order_of(task, desc);
+    oclw_arg find[] = {oclw_out(minima),
+                       oclw_arg_buffer(task->buffers[OCLW__TO].buffer),
+                       oclw__integer(task->row_length),
+                       oclw__integer(cells),
+                       oclw__integer(cell),
+                       keys.flip,
+                       keys.mask};
+    step->n = all;
+    oclw__task_cut(step,
+                   group == 1 ? 32768 / cell : OCLW__MAX(32 * group / cell, (group + 31) / 32));
+    OCLW__TRY(OCLW__LAUNCH(step, 0, step->chunks, false, find));
+
+    oclw_sort_desc by_minimum = oclw__inner_sort(task, desc, cells);
+    by_minimum.descending = false; /* They have been flipped. */
+    by_minimum.permutation = true;
+    OCLW__TRY(oclw_sort(minima, order, (oclw_type)oclw__unsigned_code(size), &by_minimum));
+    oclw_arg choose[] = {oclw_out(*chosen), oclw_arg_buffer(order), oclw__integer(cells),
+                         oclw__integer(desc->first)};
+    OCLW__TRY(oclw__task_spread(step, 1, desc->first * task->segments, false, choose,
+                                OCLW__COUNT(choose)));
+    oclw_sort_desc by_place = OCLW__ZERO;
+    by_place.command = by_minimum.command;
+    by_place.row_length = desc->first;
+    return oclw_sort(*chosen, NULL, OCLW_TYPE_UINT, &by_place);
+}
+
+static oclw_status oclw__sort_first(oclw__task *task, size_t cell, const oclw_sort_desc *desc) {
+    const oclw__task_buffer *keys = &task->buffers[OCLW__TO], *values = &task->buffers[OCLW__EXTRA];
+    size_t width = desc->first * cell + task->row_length % cell, all = width * task->segments;
+    oclw_buffer *chosen = NULL, *candidates = NULL, *their_values = NULL;
+    oclw__task step;
+    oclw__task_step(&step, task, OCLW__SORT_FIRST);
+    step.choice.t = task->choice.t;
+    step.choice.v = task->choice.v;
+    OCLW__TRY(oclw__task_plan(&step));
+    OCLW__TRY(oclw__first_choose(task, &step, cell, desc, &chosen));
+    if (desc->permutation) {
+        oclw_map_desc numbering = OCLW__ZERO;
+        numbering.command = oclw__task_command(task);
+        OCLW__TRY(oclw__map_as(OCLW__SORT, values->buffer, NULL,
+                               (oclw_type)oclw__unsigned_code(values->element_size), "i",
+                               &numbering));
+    }
+    OCLW__TRY(oclw__task_temporary(task, NULL, all * keys->element_size, &candidates));
+    if (values->buffer)
+        OCLW__TRY(oclw__task_temporary(task, NULL, all * values->element_size, &their_values));
+
+    oclw_arg args[] = {oclw_out(candidates),
+                       oclw__task_out(&step, their_values),
+                       oclw_arg_buffer(keys->buffer),
+                       oclw__task_in(&step, values->buffer),
+                       oclw_arg_buffer(chosen),
+                       oclw__integer(task->row_length),
+                       oclw__integer(width),
+                       oclw__integer(desc->first),
+                       oclw__integer(cell)};
+    OCLW__TRY(oclw__task_spread(&step, 2, all, false, args, OCLW__COUNT(args)));
+    oclw_sort_desc inner = oclw__inner_sort(task, desc, width);
+    OCLW__TRY(oclw_sort(candidates, their_values, (oclw_type)task->choice.t, &inner));
+    args[0] = args[2];
+    args[1] = args[3];
+    args[2] = oclw_arg_buffer(candidates);
+    args[3] = oclw__task_in(&step, their_values);
+    return oclw__task_spread(&step, 3, all, true, args, OCLW__COUNT(args));
+}
+
+/* -- Sort -----------------------------------------------------------------------------------------
+ *
+ * Every launch that writes the caller's buffers moves keys and values together. So a sort that is
+ * cut short leaves the same pairs in another order, and loses nothing. */
+
+#define OCLW__DIGIT_BITS 8  /* as in digits.cl */
+#define OCLW__FEW_CHUNKS 16 /* in a segment; see sort_offsets */
+
 /* Each pass moves the pairs from one side to the other. Side 0 has the caller's buffers. */
 typedef struct {
-    oclw__task task;
-    size_t n;
-    unsigned first_bit, end_bit;
-    bool descending, numbering;
+    oclw__task *task;
+    oclw__key_order order;
+    bool numbering;
+    oclw__long_segments segments;
     oclw_buffer *keys[2], *values[2], *counts;
 } oclw__sort;
 
-static oclw_status oclw__sort_copy(const oclw__sort *sort, oclw_buffer *to, oclw_buffer *from) {
-    oclw_command_desc command = sort->task.command;
-    command.event = NULL;
+static oclw_status oclw__sort_copy(const oclw__task *task, oclw_buffer *to, oclw_buffer *from,
+                                   bool last) {
+    oclw_command_desc command = last ? task->command : oclw__task_command(task);
     return oclw_buffer_copy(to, 0, from, 0, oclw_buffer_size(from), &command);
 }
 
-static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigned side, bool last) {
-    const oclw__task *task = &sort->task;
-    bool numbering = sort->numbering && bit == sort->first_bit;
+static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigned side) {
+    const oclw__task *task = sort->task;
+    size_t chunks = sort->segments.chunks;
+    bool numbering = sort->numbering && bit == sort->order.first_bit;
+    bool scans = (task->row_length ? chunks / task->segments : chunks) > OCLW__FEW_CHUNKS;
     oclw_arg keys = oclw_arg_buffer(sort->keys[side]), counts = oclw_arg_buffer(sort->counts);
-    oclw_arg n = oclw__ulong_arg(sort->n), chunk = oclw__ulong_arg(task->chunk);
-    oclw_arg flip = oclw__ulong_arg(sort->descending ? UINT64_MAX : 0);
-    oclw_arg shift = oclw__ulong_arg(bit);
-    oclw_arg mask = oclw__ulong_arg((1u << OCLW__MIN(sort->end_bit - bit, OCLW__DIGIT_BITS)) - 1);
+    oclw_arg owners = oclw__task_in(task, sort->segments.owners), shift = oclw__integer(bit);
 
-    oclw_arg count[] = {oclw_out(sort->counts), keys, n, chunk, flip, shift, mask};
-    OCLW__TRY(oclw__task_launch(task, 0, task->chunks, false, count, OCLW__COUNT(count)));
-    oclw_arg offsets[] = {counts, oclw__ulong_arg(task->chunks)};
-    if (task->chunks > OCLW__FEW_CHUNKS)
-        OCLW__TRY(oclw__task_launch(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
-                                    OCLW__COUNT(offsets)));
-    oclw_arg keys_to = oclw_out(sort->keys[!side]),
-             values_to = oclw__task_out(task, sort->values[!side]);
-    oclw_arg values = oclw__task_in(task, numbering ? NULL : sort->values[side]);
-    oclw_arg scatter[] = {keys_to,
-                          values_to,
+    oclw_arg count[] = {oclw_out(sort->counts), keys, owners, sort->order.flip,
+                        sort->order.mask,       shift};
+    OCLW__TRY(OCLW__LAUNCH(task, 0, chunks, false, count));
+    oclw_arg offsets[] = {counts, oclw__integer(chunks)};
+    if (scans)
+        OCLW__TRY(oclw__task_launch_bare(task, 1, 1u << OCLW__DIGIT_BITS, false, offsets,
+                                         OCLW__COUNT(offsets)));
+    /* Between offsets, the caller's buffers also hold the short segments, which must stay. */
+    oclw_arg (*output)(const oclw__task *, oclw_buffer *) =
+        side && !task->row_length ? oclw__task_in : oclw__task_out;
+    oclw_arg scatter[] = {output(task, sort->keys[!side]),
+                          output(task, sort->values[!side]),
                           keys,
-                          values,
+                          oclw__task_in(task, numbering ? NULL : sort->values[side]),
                           counts,
-                          n,
-                          chunk,
-                          flip,
+                          owners,
+                          sort->order.flip,
+                          sort->order.mask,
                           shift,
-                          mask,
-                          oclw__ulong_arg(numbering)};
-    return oclw__task_launch(task, 2, task->chunks, last, scatter, OCLW__COUNT(scatter));
+                          oclw__integer(numbering),
+                          oclw__integer(scans)};
+    return OCLW__LAUNCH(task, 2, chunks, bit + OCLW__DIGIT_BITS >= sort->order.end_bit, scatter);
 }
 
-/* `last` is false if another command follows the passes. */
-static oclw_status oclw__sort_passes(oclw__sort *sort, bool last) {
-    oclw__task *task = &sort->task;
-    if (sort->values[0]) {
-        size_t size = oclw_buffer_size(sort->values[0]);
-        task->choice.v = oclw__unsigned_type(size / sort->n);
-        OCLW__TRY(oclw__task_temporary(task, size, &sort->values[1]));
-    }
-    OCLW__TRY(oclw__task_plan(task, oclw__no_expressions, sort->n));
-    OCLW__TRY(oclw__task_temporary(task, oclw_buffer_size(sort->keys[0]), &sort->keys[1]));
-    OCLW__TRY(
-        oclw__task_temporary(task, (task->chunks + 1) * 8 << OCLW__DIGIT_BITS, &sort->counts));
+/* Gets all that the passes need, before the first launch moves a key. */
+static oclw_status oclw__sort_make_room(oclw__sort *sort) {
+    oclw__task *task = sort->task;
+    size_t row = (sort->segments.chunks + 1) * oclw__code_size(&task->choice, task->choice.i);
+    OCLW__TRY(oclw__task_temporary(task, NULL, row << OCLW__DIGIT_BITS, &sort->counts));
+    OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort->keys[0]), &sort->keys[1]));
+    if (!sort->values[0]) return OCLW_OK;
+    return oclw__task_temporary(task, NULL, oclw_buffer_size(sort->values[0]), &sort->values[1]);
+}
 
+static oclw_status oclw__sort_passes(const oclw__sort *sort) {
+    unsigned first = sort->order.first_bit, end = sort->order.end_bit;
     /* To end on side 0, an odd number of passes starts from a copy on side 1. */
-    unsigned side = (sort->end_bit - sort->first_bit + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
-    if (side) OCLW__TRY(oclw__sort_copy(sort, sort->keys[1], sort->keys[0]));
+    unsigned side = (end - first + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
+    if (side) OCLW__TRY(oclw__sort_copy(sort->task, sort->keys[1], sort->keys[0], false));
     if (side && sort->values[0] && !sort->numbering)
-        OCLW__TRY(oclw__sort_copy(sort, sort->values[1], sort->values[0]));
-    for (unsigned bit = sort->first_bit; bit < sort->end_bit; bit += OCLW__DIGIT_BITS, side ^= 1) {
-        bool ends = last && bit + OCLW__DIGIT_BITS >= sort->end_bit;
-        OCLW__TRY(oclw__sort_pass(sort, bit, side, ends));
+        OCLW__TRY(oclw__sort_copy(sort->task, sort->values[1], sort->values[0], false));
+    for (unsigned bit = first; bit < end; bit += OCLW__DIGIT_BITS, side ^= 1)
+        OCLW__TRY(oclw__sort_pass(sort, bit, side));
+    return OCLW_OK;
+}
+
+/* For keys that are numbers, and values that are single words. */
+static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *desc) {
+    oclw__sort sort = OCLW__ZERO;
+    sort.task = task;
+    sort.order = oclw__key_order_of(task, desc);
+    sort.numbering = desc->permutation;
+    sort.keys[0] = task->buffers[OCLW__TO].buffer;
+    sort.values[0] = task->buffers[OCLW__EXTRA].buffer;
+    task->choice.segments = true;
+    if (!task->choice.o) task->choice.o = OCLW_TYPE_UINT;
+    OCLW__TRY(oclw__task_plan(task));
+
+    /* On a GPU, all the short segments that start in a cell must fit in one tile. */
+    size_t tile = task->kit->group * task->kit->items, length = task->row_length,
+           cell = task->chunk;
+    sort.segments.longest = tile;
+    if (task->kit->group > 1) {
+        if (!length) sort.segments.longest = tile / 2;
+        cell = length && length <= tile ? tile - tile % length : tile / 2;
+        /* It sorts faster in short chunks: the groups that run together then write neighbours. */
+        oclw__task_cut(task, tile * (task->n / tile / 32768 + 1)); /* SORTCHUNK */
     }
-    return OCLW_OK;
+    OCLW__TRY(oclw__task_add_segments(task, cell, &sort.segments));
+    if (!task->n) return oclw_buffer_prefetch(sort.keys[0], &task->command); /* for the event */
+    if (length > tile) sort.segments.chunks = task->segments * oclw__chunks_of(length, task->chunk);
+    if (sort.segments.chunks) OCLW__TRY(oclw__sort_make_room(&sort));
+
+    oclw_arg args[] = {oclw_arg_buffer(sort.keys[0]),
+                       sort.numbering ? oclw_out(sort.values[0])
+                                      : oclw__task_in(task, sort.values[0]),
+                       oclw__integer(sort.segments.longest),
+                       sort.order.flip,
+                       sort.order.mask,
+                       oclw__integer(sort.numbering)};
+    if (length <= tile)
+        OCLW__TRY(
+            OCLW__LAUNCH(task, 3, oclw__chunks_of(task->n, cell), !sort.segments.chunks, args));
+    return sort.segments.chunks ? oclw__sort_passes(&sort) : OCLW_OK;
 }
 
-/* Values that are no single word move once, after the keys have been sorted with their indices. */
-static oclw_status oclw__sort_by_indices(oclw__sort *sort, oclw_buffer *values) {
-    oclw__task *task = &sort->task;
-    oclw_type type = (uint64_t)(sort->n - 1) >> 32 ? OCLW_TYPE_ULONG : OCLW_TYPE_UINT;
-    size_t size = oclw_buffer_size(values);
-    oclw_buffer *copy = NULL;
-    sort->numbering = true;
-    OCLW__TRY(oclw__task_temporary(task, sort->n * oclw__type_size(type), &sort->values[0]));
-    OCLW__TRY(oclw__task_temporary(task, size, &copy));
-
-    /* The gather's kit is built now, so that its failure leaves the keys as they were. */
-    oclw__kit_choice gather;
-    const oclw__kit *kit = NULL;
-    memset(&gather, 0, sizeof gather);
-    gather.device = task->choice.device;
-    gather.algorithm = OCLW__GATHER;
-    oclw__gather_choose(&gather, values, copy, size / sort->n, type);
-    OCLW__TRY(oclw__kit_get(task->rt, &gather, oclw__no_expressions, &kit));
-
-    OCLW__TRY(oclw__sort_copy(sort, copy, values));
-    OCLW__TRY(oclw__sort_passes(sort, false));
-    oclw_status status =
-        oclw_gather(values, copy, size / sort->n, sort->values[0], type, &task->command);
-    if (status) oclw__mark_for_good(sort->keys[0]); /* They have moved without their values. */
-    return status;
+static oclw_status oclw__sort_commit(oclw__task *task, oclw_buffer *new_keys,
+                                     oclw_buffer *new_values) {
+    oclw_buffer *keys = task->buffers[OCLW__TO].buffer, *values = task->buffers[OCLW__EXTRA].buffer;
+    oclw_buffer_info k = oclw_buffer_query(keys), v = oclw_buffer_query(values);
+    size_t word = oclw__word_size(task->buffers[OCLW__TO].element_size |
+                                  task->buffers[OCLW__EXTRA].element_size | k.offset | v.offset);
+    oclw__task step;
+    oclw__task_step(&step, task, OCLW__SORT_COMMIT);
+    step.choice.v = oclw__word_code(word);
+    step.largest = OCLW__MAX(k.size, v.size) / word;
+    OCLW__TRY(oclw__task_plan(&step));
+    oclw_arg args[] = {oclw_arg_buffer(keys),        oclw_arg_buffer(values),
+                       oclw_arg_buffer(new_keys),    oclw_arg_buffer(new_values),
+                       oclw__integer(k.size / word), oclw__integer(v.size / word)};
+    return oclw__task_spread(&step, 0, step.largest, true, args, OCLW__COUNT(args));
 }
 
-static oclw_status oclw__sort_bits(oclw__sort *sort, oclw_type type, const oclw_sort_desc *desc) {
-    unsigned bits = 8 * (unsigned)oclw__type_size(type);
+static oclw_status oclw__sort_make_keys(const oclw__task *task, oclw_buffer *to, oclw_type type,
+                                        const oclw_sort_desc *desc) {
+    oclw_buffer *from = task->buffers[OCLW__TO].buffer;
+    if (!desc->key) return oclw__sort_copy(task, to, from, false);
+    oclw_map_desc map = OCLW__ZERO;
+    map.command = oclw__task_command(task);
+    map.second = desc->second;
+    map.second_type = desc->second_type;
+    memcpy(map.numbers, desc->numbers, sizeof map.numbers);
+    map.source = desc->source;
+    map.element = desc->element;
+    map.result_type = (oclw_type)task->choice.t;
+    return oclw__map_as(OCLW__SORT, to, from, type, desc->key, &map);
+}
+
+/* For a key that is an expression, or values that are no single word. The keys are sorted with
+ * their indices, in temporaries, and all else then moves once. */
+static oclw_status oclw__sort_by_indices(oclw__task *task, oclw_type type,
+                                         const oclw_sort_desc *desc) {
+    const oclw__task_buffer *elements = &task->buffers[OCLW__TO],
+                            *values = &task->buffers[OCLW__EXTRA];
+    size_t n = task->n, index_size = (uint64_t)n >> 32 ? 8 : 4;
+    oclw_buffer *keys = NULL, *order = values->buffer, *moved = NULL;
+    OCLW__TRY(oclw__task_all_apart(task));
+    OCLW__TRY(oclw__task_temporary(task, NULL, n * oclw__code_size(&task->choice, task->choice.t),
+                                   &keys));
+    if (desc->permutation)
+        index_size = values->element_size;
+    else
+        OCLW__TRY(oclw__task_temporary(task, NULL, n * index_size, &order));
+    OCLW__TRY(oclw__sort_make_keys(task, keys, type, desc));
+    oclw_sort_desc inner = oclw__inner_sort(task, desc, desc->row_length);
+    inner.offsets = desc->offsets;
+    inner.offset_type = desc->offset_type;
+    inner.permutation = true;
+    OCLW__TRY(oclw_sort(keys, order, (oclw_type)task->choice.t, &inner));
+    if (!n) return oclw_buffer_prefetch(elements->buffer, &task->command); /* for the event */
+
+    oclw_type index_type = (oclw_type)oclw__unsigned_code(index_size);
+    if (desc->key) {
+        OCLW__TRY(oclw__task_temporary(task, NULL, n * elements->element_size, &keys));
+        OCLW__TRY(oclw_gather(keys, elements->buffer, elements->element_size, order, index_type,
+                              &inner.command));
+    }
+    if (!values->buffer || desc->permutation)
+        return oclw__sort_copy(task, elements->buffer, keys, true);
+    OCLW__TRY(oclw__task_temporary(task, NULL, n * values->element_size, &moved));
+    OCLW__TRY(oclw_gather(moved, values->buffer, values->element_size, order, index_type,
+                          &inner.command));
+    return oclw__sort_commit(task, keys, moved);
+}
+
+/* Counts the elements, and sets the type of what is compared. */
+static oclw_status oclw__sort_check_keys(oclw__task *task, oclw_type type,
+                                         const oclw_sort_desc *desc) {
+    const oclw__inputs inputs = OCLW__INPUTS_OF(desc);
+    oclw__type_code element = 0, *key = &task->choice.t;
+    OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &element));
+    OCLW__TRY(oclw__task_count(task, &task->buffers[OCLW__TO], element, &task->n));
+    if (oclw__code_is_own(element) && !(desc->key && desc->key_type))
+        return oclw__task_refuse(task, "a type of your own has no order; set `key` and `key_type`");
+    if (!desc->key && desc->key_type)
+        return oclw__task_refuse(task, "`key_type` is set without `key`; set both");
+    if (!desc->key) OCLW__TRY(oclw__task_needs_expression(task, &inputs, "key"));
+    *key = element;
+    if (desc->key_type) OCLW__TRY(oclw__task_type(task, "key_type", desc->key_type, key));
+
+    unsigned bits = 8 * (unsigned)oclw__code_size(&task->choice, *key);
     if ((desc->first_bit || desc->bit_count) &&
-        (oclw__type_is_real(type) || oclw__type_is_signed(type)))
-        return OCLW__FAIL_TASK(&sort->task, OCLW_ERROR_INVALID,
+        (oclw__code_is_real(*key) || oclw__code_is_signed(*key)))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID,
                                "a range of bits has no order in a %s; use unsigned keys",
-                               oclw_type_name(type));
-    if (desc->first_bit >= bits || desc->bit_count > bits - desc->first_bit)
-        return OCLW__FAIL_TASK(
-            &sort->task, OCLW_ERROR_RANGE,
-            "%u bits from bit %u are outside a %s, which has %u; check the range", desc->bit_count,
-            desc->first_bit, oclw_type_name(type), bits);
-    sort->first_bit = desc->first_bit;
-    sort->end_bit = desc->bit_count ? desc->first_bit + desc->bit_count : bits;
-    return OCLW_OK;
+                               oclw__code_name(*key));
+    if (desc->first_bit < bits && desc->bit_count <= bits - desc->first_bit) return OCLW_OK;
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                           "%u bits from bit %u are outside a %s, which has %u; check the range",
+                           desc->bit_count, desc->first_bit, oclw__code_name(*key), bits);
 }
 
-static oclw_status oclw__sort_pairs(oclw__sort *sort, oclw_buffer *keys, oclw_buffer *values,
-                                    oclw_type type, const oclw_sort_desc *desc) {
-    oclw__task *task = &sort->task;
-    OCLW__TRY(oclw__task_type(task, "type", type));
-    OCLW__TRY(oclw__task_length(task, "keys", keys, oclw__type_size(type), &sort->n));
-    OCLW__TRY(oclw__sort_bits(sort, type, desc));
-    size_t n = sort->n, bytes = values ? oclw_buffer_size(values) : 0, size = n ? bytes / n : 0;
-    size_t unit = values ? OCLW__MAX(oclw__type_size(oclw__wrapped_type(values)), 1) : 1;
-    if (values && (size * n != bytes || (n && !size) || size % unit))
-        return OCLW__FAIL_TASK(
-            task, OCLW_ERROR_RANGE,
-            "the %zu bytes of `values` do not divide among %zu keys; take a slice "
-            "with one element for each",
-            bytes, n);
-    if (!n) return oclw_buffer_prefetch(keys, &task->command); /* which gives the event */
-
-    task->choice.t = type;
-    sort->descending = desc->descending;
-    sort->numbering = desc->permutation;
-    sort->keys[0] = keys;
-    sort->values[0] = values;
-    if (desc->permutation && size != 4 && size != 8)
+/* Sets the size of a value. */
+static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
+    oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
+    size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
+    size_t size = values->element_size = n ? bytes / n : 4;
+    oclw_type wrapped = oclw__wrapped_type(values->buffer);
+    if (size * n != bytes || !size || (n && wrapped && size % oclw__type_size(wrapped)))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "the %zu bytes of `values` do not divide among %zu keys; take a "
+                               "slice with one element for each",
+                               bytes, n);
+    if (!permutation || !n) return OCLW_OK;
+    if (size != 4 && size != 8)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "`values` has %zu bytes for each key; a permutation needs 4 or 8",
                                size);
-    if (desc->permutation) OCLW__TRY(oclw__task_index_type(task, oclw__unsigned_type(size), n));
-    bool one_word = !values || oclw__word_size(size | oclw_buffer_query(values).offset) == size;
-    return one_word || desc->permutation ? oclw__sort_passes(sort, true)
-                                         : oclw__sort_by_indices(sort, values);
+    OCLW__TRY(oclw__task_holds(task, values, oclw__unsigned_code(size)));
+    return oclw__task_index_type(task, (oclw_type)oclw__unsigned_code(size), n);
+}
+
+static oclw_status oclw__sort_pairs(oclw__task *task, oclw_type type, const oclw_sort_desc *desc) {
+    const oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
+    OCLW__TRY(oclw__sort_check_keys(task, type, desc));
+    if (values->buffer) OCLW__TRY(oclw__sort_check_values(task, desc->permutation));
+    OCLW__TRY(oclw__task_segments(task, desc->row_length, desc->offset_type));
+    size_t size = values->element_size;
+    bool is_word = !values->buffer || desc->permutation ||
+                   oclw__word_size(size | oclw_buffer_query(values->buffer).offset) == size;
+    if (desc->key || !is_word) return oclw__sort_by_indices(task, type, desc);
+
+    if (values->buffer) task->choice.v = oclw__word_code(size);
+    size_t cell = oclw__first_cell(task, desc->first);
+    if (!cell) return oclw__sort_directly(task, desc);
+    OCLW__TRY(oclw__task_all_apart(task));
+    return oclw__sort_first(task, cell, desc);
 }
 
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc) {
     static const oclw_sort_desc defaults = OCLW__ZERO;
     if (!desc) desc = &defaults;
-    oclw__task_buffer buffers[] = {{"keys", keys, type, false, true},
-                                   {"values", values, OCLW_TYPE_OTHER, !desc->permutation, true}};
-    oclw__sort sort = OCLW__ZERO;
+    const oclw__task_buffer buffers[] = {
+        {"keys", keys, false, true, 0},
+        {"values", values, !desc->permutation, true, 0},
+        OCLW__ZERO,
+        {"second", desc->key ? NULL : desc->second, true, false, 0},
+        {"offsets", desc->offsets, true, false, 0}};
+    oclw__task task;
     oclw_status status =
-        oclw__task_begin(&sort.task, OCLW__SORT, &desc->command, buffers, OCLW__COUNT(buffers));
-    if (!status) status = oclw__sort_pairs(&sort, keys, values, type, desc);
-    return oclw__task_end(&sort.task, status);
+        oclw__task_begin(&task, OCLW__SORT, &desc->command, buffers, OCLW__COUNT(buffers));
+    if (!status) status = oclw__sort_pairs(&task, type, desc);
+    return oclw__task_end(&task, status);
 }
 #endif
 

@@ -94,6 +94,36 @@ static inline bool precedes(kind of, uint64_t a, uint64_t b, bool descending) {
     return descending ? x > y : x < y;
 }
 
+static inline uint64_t combined(kind of, oclw_operator op, uint64_t a, uint64_t b) {
+    if (op != OCLW_SUM) return precedes(of, a, b, op == OCLW_MIN) ? b : a;
+    if (of.is_real) return real_bits(of, (double)(number(of, a) + number(of, b)));
+    return (a + b) & UINT64_MAX >> (64 - 8 * of.size);
+}
+
+/* A NaN that wins need not keep its bits. */
+static inline bool same_number(kind of, uint64_t a, uint64_t b) {
+    return a == b || (isnan(number(of, a)) && isnan(number(of, b)));
+}
+
+/* What compare_indices sorts by. */
+static struct {
+    kind of;
+    const void *keys;
+    oclw_sort_desc desc;
+} sorting;
+
+static inline uint64_t compared_bits(size_t index) {
+    uint64_t bits = get(sorting.keys, sorting.of.size, index) >> sorting.desc.first_bit;
+    return sorting.desc.bit_count ? bits & UINT64_MAX >> (64 - sorting.desc.bit_count) : bits;
+}
+
+static inline int compare_indices(const void *a, const void *b) {
+    size_t i = *(const size_t *)a, j = *(const size_t *)b;
+    uint64_t x = compared_bits(i), y = compared_bits(j);
+    if (precedes(sorting.of, x, y, sorting.desc.descending)) return -1;
+    return precedes(sorting.of, y, x, sorting.desc.descending) || i > j ? 1 : -1;
+}
+
 /* Any bits, or all equal, few distinct, rising or falling. Floating ones get their special values
  * too, unless `summable` asks for whole numbers whose sums are exact in any order. */
 static inline void *random_array(kind of, size_t n, bool summable) {

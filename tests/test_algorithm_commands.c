@@ -30,8 +30,8 @@ static void refuses_sizes_that_do_not_fit(void **state) {
     assert_fails(oclw_reduce(room(3), x, UINT, NULL), range, "`to` has 3 bytes");
     assert_fails(REDUCE(y, x, .op = OCLW_MAX, .where = room(4)), range, "`where`");
     assert_fails(REDUCE(y, x, .map = "y", .second = word), range, "256 elements and `second` 2");
-    assert_fails(oclw_scan(y, x, UINT, &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}), range,
-                 "256 elements of 8");
+    assert_fails(oclw_scan(room(BYTES), x, UINT, &(oclw_scan_desc){.result_type = OCLW_TYPE_LONG}),
+                 range, "256 elements of 8");
     assert_fails(oclw_select(room(BYTES - 4), word, x, UINT, "x", NULL), range, "`to`");
     assert_fails(oclw_select(y, room(4), x, UINT, "x", NULL), range, "`count`");
     assert_fails(
@@ -60,8 +60,6 @@ static void refuses_options_that_make_no_sense(void **state) {
     assert_fails(REDUCE(y, x, .op = OCLW_MIN, .combine = "a", .identity = "0"), invalid, "both");
     assert_fails(REDUCE(y, x, .where = word), invalid, "`where`");
     assert_fails(REDUCE(y, x, .second = x), invalid, "`map`");
-    assert_fails(REDUCE(y, x, .numbers = {OCLW_ARG(1), OCLW_ARG(x)}), OCLW_ERROR_ARGUMENT, "p1");
-    assert_fails(REDUCE(y, x, .numbers = {OCLW_ARG(1e300)}), OCLW_ERROR_ARGUMENT, "p0", "float");
     assert_fails(oclw_select(y, word, x, UINT, NULL, NULL), invalid, "`condition`");
     assert_fails(SORT(y, NULL, OCLW_TYPE_INT, .bit_count = 8), invalid, "unsigned");
     assert_fails(oclw_gather(y, x, 0, x, UINT, NULL), invalid, "`element_size`");
@@ -80,7 +78,7 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
         oclw_reduce(room(4), oclw_buffer_wrap(runtime, reals, sizeof reals), OCLW_TYPE_FLOAT, NULL),
         OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
     assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
-                 OCLW_ERROR_INVALID, "const");
+                 OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
 }
 
 static void refuses_integers_of_another_width(void **state) {
@@ -285,7 +283,7 @@ static void threads_share_a_runtime_from_their_first_call(void **state) {
 /* -- Faults ------------------------------------------------------------------------------------ */
 
 /* Wide values and one pass reach sort's copies and its gather. */
-static void sorting(void) {
+static void sorting_pairs(void) {
     uint32_t keys[WORDS], values[3 * WORDS], got[3 * WORDS];
     for (uint32_t i = 0; i < WORDS; i++) {
         keys[i] = WORDS - 1 - i;
@@ -349,7 +347,7 @@ static void a_sort_builds_all_its_kernels_before_it_moves_a_key(void **state) {
 /* The first kind of fault strikes the builds too, until they have succeeded. */
 static void faults_in_a_sort(void **state) {
     (void)state;
-    sweep(sorting, (stage){0});
+    sweep(sorting_pairs, (stage){0});
 }
 
 static void faults_in_select_and_reduce(void **state) {

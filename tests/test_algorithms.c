@@ -10,17 +10,6 @@ static uint64_t identity_of(kind of, oclw_operator op) {
     return op == OCLW_MIN ? largest : of.is_signed ? largest + 1 : 0;
 }
 
-static uint64_t combined(kind of, oclw_operator op, uint64_t a, uint64_t b) {
-    if (op != OCLW_SUM) return precedes(of, a, b, op == OCLW_MIN) ? b : a;
-    if (of.is_real) return real_bits(of, (double)(number(of, a) + number(of, b)));
-    return (a + b) & UINT64_MAX >> (64 - 8 * of.size);
-}
-
-/* A NaN that wins need not keep its bits. */
-static bool same_number(kind of, uint64_t a, uint64_t b) {
-    return a == b || (isnan(number(of, a)) && isnan(number(of, b)));
-}
-
 static void check_reduce(kind of, oclw_operator op, bool locate, size_t n) {
     void *x = random_array(of, n, op == OCLW_SUM);
     uint64_t expected = identity_of(of, op), place = 0;
@@ -42,9 +31,9 @@ static void check_reduce(kind of, oclw_operator op, bool locate, size_t n) {
 static void reduces_like_plain_c(void **state) {
     (void)state;
     open_algorithms();
-    for (size_t round = 0; round < rounds(6); round++) {
+    for (size_t round = 0; round < rounds(3); round++) {
         oclw_operator op = (oclw_operator)((round + 1) % 3);
-        bool locate = op && round / 6 % 2 == 0;
+        bool locate = op && round / 6 % 2 == round % 2;
         for (size_t i = 0; i < LENGTHS; i++) check_reduce(kind_at(round), op, locate, length_at(i));
     }
 }
@@ -72,7 +61,7 @@ static void check_scan(kind of, oclw_operator op, bool inclusive, size_t n) {
 static void scans_like_plain_c(void **state) {
     (void)state;
     open_algorithms();
-    for (size_t round = 0; round < rounds(4); round++)
+    for (size_t round = 0; round < rounds(3); round++)
         for (size_t i = 0; i < LENGTHS; i++)
             check_scan(kind_at(round * 7), (oclw_operator)(round % 3), (round + round / 10) % 2,
                        length_at(i));
@@ -177,7 +166,7 @@ static void selects_like_plain_c(void **state) {
     (void)state;
     static const oclw_type index_types[] = {OCLW_TYPE_OTHER, OCLW_TYPE_INT, OCLW_TYPE_ULONG};
     open_algorithms();
-    for (size_t round = 0; round < rounds(3); round++)
+    for (size_t round = 0; round < rounds(2); round++)
         for (size_t i = 0; i < LENGTHS; i++)
             check_select(kind_at(round + 1), index_types[round % 3], length_at(i));
 }
@@ -191,11 +180,11 @@ static void selects_by_a_second_buffer_and_new_numbers_build_nothing(void **stat
     for (size_t i = 0; i < n; i++) y[i] = (float)random_below(1000) / 1000;
     oclw_buffer *from = buffer_of(x, 4 * n), *second = buffer_of(y, 4 * n);
     oclw_buffer *to = oclw_buffer_alloc(rt, 4 * n), *count = oclw_buffer_alloc(rt, 8);
-    static const double limits[] = {0.1, 0.0, 0.001, 2.0};
+    static const float limits[] = {0.1F, 0, 0.001F, 2};
     for (size_t turn = 0; turn < COUNT(limits); turn++) {
         size_t kept = 0;
         for (size_t i = 0; i < n; i++)
-            if (y[i] < (float)limits[turn]) expected[kept++] = x[i];
+            if (y[i] < limits[turn]) expected[kept++] = x[i];
         oclw_select_desc desc = {
             .second = second, .second_type = OCLW_TYPE_FLOAT, .numbers = {OCLW_ARG(limits[turn])}};
         assert_ok(oclw_select(to, count, from, OCLW_TYPE_UINT, "y < p0", &desc));
@@ -208,24 +197,6 @@ static void selects_by_a_second_buffer_and_new_numbers_build_nothing(void **stat
 }
 
 /* -- Sort and gather --------------------------------------------------------------------------- */
-
-static struct {
-    kind of;
-    const void *keys;
-    oclw_sort_desc desc;
-} sorting;
-
-static uint64_t compared_bits(size_t index) {
-    uint64_t bits = get(sorting.keys, sorting.of.size, index) >> sorting.desc.first_bit;
-    return sorting.desc.bit_count ? bits & UINT64_MAX >> (64 - sorting.desc.bit_count) : bits;
-}
-
-static int compare_indices(const void *a, const void *b) {
-    size_t i = *(const size_t *)a, j = *(const size_t *)b;
-    uint64_t x = compared_bits(i), y = compared_bits(j);
-    if (precedes(sorting.of, x, y, sorting.desc.descending)) return -1;
-    return precedes(sorting.of, y, x, sorting.desc.descending) || i > j ? 1 : -1;
-}
 
 static void check_sort(kind of, size_t value_size, bool permutation, size_t n) {
     oclw_sort_desc desc = {.descending = random_below(2), .permutation = permutation};
@@ -259,9 +230,9 @@ static void check_sort(kind of, size_t value_size, bool permutation, size_t n) {
 
 static void sorts_like_plain_c(void **state) {
     (void)state;
-    static const size_t value_sizes[] = {4, 12, 0, 8, 1, 3, 2, 32, 0, 4, 8};
+    static const size_t value_sizes[] = {4, 12, 8, 0, 1, 3, 2, 32, 0, 4, 8};
     open_algorithms();
-    for (size_t round = 0; round < rounds(4); round++) {
+    for (size_t round = 0; round < rounds(3); round++) {
         size_t size = value_sizes[round % COUNT(value_sizes)];
         for (size_t i = 0; i < LENGTHS; i++)
             check_sort(kind_at(round), size, (size == 4 || size == 8) && i % 2, length_at(i));

@@ -1,17 +1,35 @@
 // Sort: a radix sort from the lowest digit up, with three launches for each digit of 8 bits. The
-// two here find where each chunk's keys of each digit go; scatter.cl moves them there.
+// two here find where each chunk's keys of each digit go; scatter.cl moves them there. A chunk lies
+// inside one segment, and a plain sort has one row. short.cl takes the short segments.
 #define DIGITS 256
 #define EACH_DIGIT(d) for (uint d = ME; d < DIGITS; d += GROUP)
-#define DIGIT(key) ((uint)(order_of(key, (U)flip) >> shift) & mask)
+#define DIGIT(key) ((uint)(ORDER(key) >> shift) % DIGITS)
 
-// `counts` has a row for each digit, and in it a count for each chunk.
-kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulong n, ulong chunk,
-                                 ulong flip, uint shift, uint mask) {
+// `counts` has a row for each digit, and in it a count for each chunk and room for one more.
+#define ROW(counts, digit, chunks) ((counts) + (digit) * (I)((chunks) + 1))
+
+typedef struct {
+    I start, end, segment_start;
+    uint first_of_segment, end_of_segment; // as numbers of chunks
+} oclw_chunk;
+
+INLINE oclw_chunk find_chunk(uint own, global const I *owners, I chunk, INPUTS) {
+    I segment = row_length ? own / ((row_length - 1) / chunk + 1) : owners[2 * own];
+    I start = OFFSET(segment), end = OFFSET(segment + 1);
+    uint count = (end - start - 1) / chunk + 1;
+    uint first = row_length ? segment * count : owners[2 * own + 1];
+    I at = start + (own - first) * chunk;
+    return (oclw_chunk){at, min(at + chunk, end), start, first, first + count};
+}
+
+kernel IN_GROUPS void sort_count(global I *counts, global const T *keys, global const I *owners,
+                                 U flip, U mask, uint shift, I chunk, INPUTS) {
     local uint seen[DIGITS];
     EACH_DIGIT(d) seen[d] = 0;
     SYNC();
-    for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {
-        uint count = min(end - first, (ulong)TILE);
+    oclw_chunk own = find_chunk(BACKWARD_ID, owners, chunk, PASS);
+    for (I first = own.start; first < own.end; first += TILE) {
+        uint count = min(own.end - first, (I)TILE);
 #if GROUP == 1
         _Pragma("unroll 4") for (uint at = 0; at < count; at++) seen[DIGIT((keys + first)[at])]++;
 #else
@@ -21,43 +39,53 @@ kernel IN_GROUPS void sort_count(global ulong *counts, global const T *keys, ulo
 #endif
     }
     SYNC();
-    EACH_DIGIT(d) counts[d * get_num_groups(0) + get_group_id(0)] = seen[d];
+    EACH_DIGIT(d) ROW(counts, d, GROUPS)[BACKWARD_ID] = seen[d];
 }
 
-// A group for each digit scans its row. The rows' totals go after the last row. Up to FEW_CHUNKS,
-// the host spares this launch, and each group of the next adds up the rows for itself.
-kernel IN_GROUPS void sort_offsets(global ulong *counts, uint chunks) {
-    local ulong rows[GROUP];
-    global ulong *row = counts + get_group_id(0) * chunks;
-    uint share = (chunks + GROUP - 1) / GROUP, end = min(ME * share + share, chunks);
-    ulong sum = 0, total;
-    for (uint at = ME * share; at < end; at++) sum += row[at];
-    GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);
-    for (uint at = ME * share; at < end; at++) {
-        ulong count = row[at];
-        row[at] = sum;
-        sum += count;
+// A group for each digit scans its row. If no segment has many chunks, the host spares this launch,
+// and each group of the next adds up the rows for itself.
+kernel IN_GROUPS void sort_offsets(global I *counts, uint chunks) {
+    local I rows[GROUP];
+    global I *row = ROW(counts, GROUP_ID, chunks);
+    I before = 0, total;
+    for (uint first = 0; first <= chunks; first += GROUP * 8) {
+        I mine[8], sum = 0;
+        uint at = first + ME * 8;
+        UNROLL for (uint k = 0; k < 8; k++) mine[k] = sum, sum += at + k < chunks ? row[at + k] : 0;
+        GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);
+        UNROLL for (uint k = 0; k < 8; k++)
+            if (at + k <= chunks) row[at + k] = before + sum + mine[k];
+        before += total;
     }
-    if (ME == 0) counts[(ulong)DIGITS * chunks + get_group_id(0)] = total;
 }
+
+// Over a work-item's consecutive digits.
+#define SHARE ((DIGITS + GROUP - 1) / GROUP)
+#define EACH_OWN_DIGIT(d) for (uint d = ME * SHARE; d < min(ME * SHARE + SHARE, (uint)DIGITS); d++)
 
 // Sets next[d] to the place of this chunk's first key with the digit d.
-INLINE void find_places(local ulong *next, global const ulong *counts, local ulong *rows) {
-    const uint share = DIGITS / GROUP, chunks = get_num_groups(0), own = get_group_id(0);
-    ulong sum = 0, total;
-    for (uint k = 0; k < share; k++) {
-        uint d = ME * share + k;
-        global const ulong *row = counts + (ulong)d * chunks;
-        if (chunks > FEW_CHUNKS) {
-            next[d] = sum + row[own];
-            sum += counts[(ulong)DIGITS * chunks + d];
+INLINE void find_places(local I *next, global const I *counts, local I *rows, oclw_chunk own,
+                        uint scanned) {
+    I sum = 0, total;
+    EACH_OWN_DIGIT(d) {
+        global const I *row = ROW(counts, d, GROUPS);
+        if (scanned) {
+            next[d] = sum + row[GROUP_ID] - row[own.first_of_segment];
+            sum += row[own.end_of_segment] - row[own.first_of_segment];
         } else {
-            for (uint at = 0; at < chunks; at++) {
-                if (at == own) next[d] = sum;
+            for (uint at = own.first_of_segment; at < own.end_of_segment; at++) {
+                if (at == GROUP_ID) next[d] = sum;
                 sum += row[at];
             }
         }
     }
-    GROUP_SCAN(ulong, sum, total, rows, OCLW_ADD, 0);
-    for (uint k = 0; k < share; k++) next[ME * share + k] += sum;
+    GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);
+    EACH_OWN_DIGIT(d) next[d] += own.segment_start + sum;
+}
+
+// A key's index, as its value.
+INLINE oclw_word numbered(I index) {
+    union { oclw_wide wide; uint narrow; oclw_word word; } as = {widened(index)};
+    if (sizeof(V) < 8) as.narrow = index;
+    return as.word;
 }

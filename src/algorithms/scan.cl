@@ -8,11 +8,9 @@
 #endif
 #define MOVED_UP(v) (S16)(zero.s0, v.s012, v.s3456, v.s789abcde)
 
-// Scans a tile that follows the state `before`, and returns the tile's own total.
-INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
-                   ulong8 numbers, INPUTS) {
+// Scans elements that follow the state `before`, and returns their own total.
+INLINE S scan_in_turn(global T *to, S before, I at, I end, INPUTS) {
     S total = IDENTITY;
-    ulong at = first, end = first + count;
 #if !CUSTOM // A vector is scanned in four steps. A state of 0 changes no sum and no maximum.
     for (const S16 zero = 0; at + 16 <= end; at += 16) {
         S lanes[16];
@@ -34,32 +32,40 @@ INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong f
     }
     return total;
 }
-#else
-INLINE S scan_tile(global T *to, S before, local S *tile, local S *rows, ulong first, uint count,
-                   ulong8 numbers, INPUTS) {
-    S mine[ITEMS], total;
-    load_blocked(mine, tile, first, count, PASS);
-    EACH(k) if (k) mine[k] = combine(mine[k - 1], mine[k]);
-    S start = mine[ITEMS - 1];
-    GROUP_SCAN(S, start, total, rows, combine, IDENTITY);
-    start = combine(before, start);
-    EACH(k) tile[BLOCKED(k)] = INCLUSIVE ? combine(start, mine[k])
-                               : k       ? combine(start, mine[max(k, 1u) - 1])
-                                         : start;
-    // In place, work-items past the end have read the last element, which is written next.
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);
-    return total;
-}
 #endif
 
-kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, ulong n, ulong chunk,
-                                  global const X *xs, global const Y *ys, ulong8 numbers) {
-    local S tile[GROUP > 1 ? TILE : 1], rows[GROUP];
-    S chunks = fold_totals(totals, get_group_id(0), rows), tiles = IDENTITY;
-    for (ulong first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {
-        uint count = min(end - first, (ulong)TILE);
-        S total = scan_tile(to, combine(chunks, tiles), tile, rows, first, count, PASS);
-        tiles = combine(tiles, total);
+// Earlier chunks and earlier tiles are folded apart, which keeps the runs of a floating sum short.
+kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, I chunk, INPUTS) {
+    local S total_rows[GROUP];
+    uint since = 0;
+#if SEGMENTS
+    I segment = SEGMENT_OF_CELL(CHUNK_START);
+    since = OFFSET(segment) / chunk;
+#endif
+    S chunks = fold_totals(totals + since, GROUP_ID - since, total_rows, n), tiles = IDENTITY;
+#if GROUP == 1
+    for (I first = CHUNK_START, end = CHUNK_END, stop; first < end; first = stop) {
+        stop = min(first + TILE, end);
+#if SEGMENTS
+        while (OFFSET(segment + 1) <= first) segment++, chunks = tiles = IDENTITY;
+        stop = min(stop, OFFSET(segment + 1));
+#endif
+        tiles = combine(tiles, scan_in_turn(to, combine(chunks, tiles), first, stop, PASS));
     }
+#else
+    local S tile[TILE];
+    local oclw_run rows[GROUP];
+    local uint heads[SEGMENTS ? GROUP : 1];
+#if SEGMENTS
+    heads[ME] = 0;
+    SYNC();
+#endif
+    for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {
+        uint count = min(end - first, (I)TILE);
+        oclw_run total = scan_tile(tile, rows, heads, combine(chunks, tiles), first, count, PASS);
+        EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);
+        if (CUT(total)) chunks = tiles = IDENTITY;
+        tiles = combine(tiles, total.state);
+    }
+#endif
 }

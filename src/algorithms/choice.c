@@ -1,0 +1,140 @@
+/* -- Choices: which kernels to build, and for which types and expressions ---------------------- */
+
+typedef enum {
+    OCLW__REDUCE,
+    OCLW__REDUCE_SEGMENTS,
+    OCLW__SCAN,
+    OCLW__SELECT,
+    OCLW__MAP,
+    OCLW__HISTOGRAM,
+    OCLW__GATHER,
+    OCLW__SORT,
+    OCLW__SORT_FIRST,
+    OCLW__SORT_COMMIT,
+    OCLW__SURVEY
+} oclw__algorithm;
+
+#define OCLW__CL(name) \
+    { #name ".cl", oclw__##name##_cl }
+
+static const struct {
+    const char *call, *verb;
+    const char *kernels[4];
+    oclw_source sources[4];
+} oclw__algorithms[] = {
+    {"oclw_reduce",
+     "reduce",
+     {"reduce_chunks", "reduce_totals"},
+     {OCLW__CL(fold), OCLW__CL(reduce)}},
+    {"oclw_reduce",
+     "reduce",
+     {"reduce_segments", "reduce_ends"},
+     {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
+    {"oclw_scan",
+     "scan",
+     {"reduce_chunks", "scan_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
+    {"oclw_select",
+     "select",
+     {"reduce_chunks", "select_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(select)}},
+    {"oclw_map", "map", {"map_chunks"}, {OCLW__CL(map)}},
+    {"oclw_histogram",
+     "make a histogram",
+     {"histogram_clear", "histogram_chunks"},
+     {OCLW__CL(histogram)}},
+    {"oclw_gather", "gather", {"gather_chunks"}, {OCLW__CL(gather)}},
+    {"oclw_sort",
+     "sort",
+     {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
+     {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
+    {"oclw_sort",
+     "sort",
+     {"first_minima", "first_choose", "first_gather", "first_return"},
+     {OCLW__CL(first)}},
+    {"oclw_sort", "sort", {"sort_commit"}, {OCLW__CL(commit)}},
+    {"offsets", "check offsets", {"survey_offsets"}, {OCLW__CL(survey)}},
+};
+
+/* An oclw_type, one of these three, or 0 for none. */
+typedef unsigned char oclw__type_code;
+#define OCLW__OWN_ELEMENT 12 /* the desc's `element` */
+#define OCLW__OWN_RESULT 13  /* and its `result` */
+#define OCLW__UINT2 14
+
+/* The caller's OpenCL C. The names of types come first, then the expressions. */
+typedef enum {
+    OCLW__ELEMENT_TEXT,
+    OCLW__RESULT_TEXT,
+    OCLW__SOURCE_TEXT,
+    OCLW__TERM_TEXT,  /* what is folded, written or added for an element */
+    OCLW__PLACE_TEXT, /* and where it goes */
+    OCLW__COMBINE_TEXT,
+    OCLW__IDENTITY_TEXT,
+    OCLW__TEXT_KINDS
+} oclw__text_kind;
+
+#define OCLW__MAX_NUMBERS 8
+
+/* It is zeroed whole, and compared as bytes up to `texts`. */
+typedef struct {
+    oclw_device *device;
+    size_t own_sizes[2]; /* of the caller's element and result */
+    size_t words;        /* in an element to gather */
+    oclw__algorithm algorithm;
+    oclw__type_code t, x, y, v, o, i; /* as the kernels name them */
+    oclw__type_code numbers[OCLW__MAX_NUMBERS];
+    unsigned char lanes[OCLW__MAX_NUMBERS]; /* of those; 0 for an array */
+    unsigned char op, pack;
+    bool where, inclusive, indices, segments;
+    bool checks_arrays;
+    const char *texts[OCLW__TEXT_KINDS]; /* NULL where there is none */
+    const char *roles[OCLW__TEXT_KINDS]; /* the field or parameter that gave each; else NULL */
+} oclw__kit_choice;
+
+static bool oclw__code_is_own(oclw__type_code code) {
+    return code == OCLW__OWN_ELEMENT || code == OCLW__OWN_RESULT;
+}
+
+static bool oclw__code_is_real(oclw__type_code code) {
+    return code >= OCLW_TYPE_HALF && code <= OCLW_TYPE_DOUBLE;
+}
+
+static bool oclw__code_is_signed(oclw__type_code code) {
+    return code == OCLW_TYPE_CHAR || code == OCLW_TYPE_SHORT || code == OCLW_TYPE_INT ||
+           code == OCLW_TYPE_LONG;
+}
+
+static size_t oclw__code_size(const oclw__kit_choice *choice, oclw__type_code code) {
+    if (oclw__code_is_own(code)) return choice->own_sizes[code - OCLW__OWN_ELEMENT];
+    return code == OCLW__UINT2 ? 8 : oclw__type_size((oclw_type)code);
+}
+
+/* In the kernels. A type that is not used is a uint. */
+static const char *oclw__code_name(oclw__type_code code) {
+    static const char *const names[] = {"oclw_element", "oclw_result", "uint2"};
+    if (code >= OCLW__OWN_ELEMENT) return names[code - OCLW__OWN_ELEMENT];
+    return code ? oclw_type_name((oclw_type)code) : "uint";
+}
+
+static oclw__type_code oclw__unsigned_code(size_t size) {
+    return size == 1   ? OCLW_TYPE_UCHAR
+           : size == 2 ? OCLW_TYPE_USHORT
+           : size == 4 ? OCLW_TYPE_UINT
+                       : OCLW_TYPE_ULONG;
+}
+
+/* The widest word, up to 8 bytes, that all of these sizes and offsets are multiples of. */
+static size_t oclw__word_size(size_t sizes) {
+    sizes |= 8;
+    return sizes & (0 - sizes);
+}
+
+static oclw__type_code oclw__word_code(size_t size) {
+    return size == 8 ? (oclw__type_code)OCLW__UINT2 : oclw__unsigned_code(size);
+}
+
+/* A CPU does best with a plain loop on each core. */
+static bool oclw__runs_plain_loops(oclw_device *device) {
+    return oclw_device_query(device)->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(device);
+}
