@@ -6016,14 +6016,12 @@ static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue,
     return false;
 }
 
-/* The same for all that is now on the queue. A failure is left to the driver's wait, which follows.
- */
-static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue) {
-    cl_event marker = NULL;
-    if (oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &marker)) return false;
-    bool ended = oclw__sleep_until(device, queue, marker);
-    oclw__cl.ReleaseEvent(marker);
-    return ended;
+/* The same for all that is now on the queue. The caller releases *marker, unless it stays NULL. A
+ * failure is left to the driver's wait, which follows. */
+static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
+                               cl_event *marker) {
+    return !oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, marker) &&
+           oclw__sleep_until(device, queue, *marker);
 }
 
 /* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
@@ -6248,8 +6246,10 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
-    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle);
-    cl_int error = oclw__finish(queue->device, handle);
+    /* After a sleep, clFinish would take in what other threads have added meanwhile. */
+    cl_event marker = NULL;
+    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle, &marker);
+    cl_int error = marker ? oclw__wait_and_release(marker) : oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
 }
@@ -6275,6 +6275,13 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__unlock(&queue->lock);
     if (watch.sleeps) (void)oclw__sleep_until(queue->device, NULL, event);
     return oclw__watch_end(watch, oclw__wait_and_release(event));
+}
+
+static uint64_t oclw__queue_submitted(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    uint64_t serial = queue->submitted;
+    oclw__unlock(&queue->lock);
+    return serial;
 }
 
 /* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether
@@ -6825,10 +6832,12 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw__unlock(&queue->lock);
     for (cl_uint i = 0; queue->device->quirks.waits_spin && i < command->wait_count; i++)
         (void)oclw__sleep_until(queue->device, NULL, command->waits[i]);
-    if (earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle) &&
-        oclw__queue_gated(queue)) {
-        /* Another thread may have gated the queue meanwhile. What this command follows has ended.
-         */
+    cl_event marker = NULL;
+    bool slept = earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle, &marker);
+    if (marker) oclw__cl.ReleaseEvent(marker);
+    /* Other threads may have added work meanwhile, which may be gated. What this command follows
+     * has ended, so it can go on another queue. */
+    if (slept && (oclw__queue_submitted(queue) > earlier.use.serial || oclw__queue_gated(queue))) {
         queue = oclw__own_queue(queue->device, OCLW__DOWNLOADS);
         if (!queue) return OCLW__REPORTED;
         command->queue = queue;

@@ -7,6 +7,7 @@
 #define MS UINT64_C(1000000)
 
 static uint64_t now = 1, busy_until, slept;
+static void (*while_asleep)(void); /* runs once, as another thread might */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
  */
@@ -24,6 +25,9 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
 /* Waking takes 10 microseconds of the core, and comes 50 late. */
 int __wrap_nanosleep(const struct timespec *time, struct timespec *left) {
     (void)left;
+    void (*other)(void) = while_asleep;
+    while_asleep = NULL;
+    if (other) other();
     slept += (uint64_t)time->tv_nsec + 50000;
     now += (uint64_t)time->tv_nsec + 60000;
     return 0;
@@ -180,6 +184,27 @@ static void a_launch_that_is_now_and_then_long_spins_only_once(void **state) {
     }
 }
 
+static void hold_the_queue(void) {
+    done = oclw_event_create(fixture.rt);
+    assert_ok(RUN_AFTER(done, NULL, "set", oclw_buffer_alloc(fixture.rt, BYTES), 0));
+}
+
+/* If it went behind the user event, the runner's timeout would end the test. */
+static void a_wait_passes_a_user_event_that_came_while_it_slept(void **state) {
+    (void)state;
+    open_spinning();
+    void (*const waits[])(void) = {by_read, by_wait};
+    for (size_t i = 0; i < COUNT(waits); i++) {
+        assert_ok(RUN("inc", y));
+        while_asleep = hold_the_queue;
+        busy_until = now + 100 * MS;
+        waits[i]();
+        assert_null(while_asleep);
+        assert_ok(oclw_event_signal(done));
+    }
+    assert_holds(y, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_long_wait_sleeps),
@@ -187,6 +212,7 @@ int main(void) {
         TEST(short_waits_in_a_loop_take_no_event),
         TEST(short_blocking_writes_in_a_loop_take_no_event),
         TEST(other_work_after_short_waits_sleeps),
+        TEST(a_wait_passes_a_user_event_that_came_while_it_slept),
         TEST(a_launch_that_is_now_and_then_long_spins_only_once),
     };
     return RUN_TESTS(tests);

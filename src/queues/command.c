@@ -259,10 +259,12 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw__unlock(&queue->lock);
     for (cl_uint i = 0; queue->device->quirks.waits_spin && i < command->wait_count; i++)
         (void)oclw__sleep_until(queue->device, NULL, command->waits[i]);
-    if (earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle) &&
-        oclw__queue_gated(queue)) {
-        /* Another thread may have gated the queue meanwhile. What this command follows has ended.
-         */
+    cl_event marker = NULL;
+    bool slept = earlier.sleeps && oclw__sleep_behind(queue->device, queue->handle, &marker);
+    if (marker) oclw__cl.ReleaseEvent(marker);
+    /* Other threads may have added work meanwhile, which may be gated. What this command follows
+     * has ended, so it can go on another queue. */
+    if (slept && (oclw__queue_submitted(queue) > earlier.use.serial || oclw__queue_gated(queue))) {
         queue = oclw__own_queue(queue->device, OCLW__DOWNLOADS);
         if (!queue) return OCLW__REPORTED;
         command->queue = queue;

@@ -151,8 +151,10 @@ static oclw_status oclw__queue_wait(oclw_queue *queue) {
     if (may_be_freed) oclw__cl.RetainCommandQueue(handle);
     oclw__unlock(&queue->lock);
     if (!handle) return OCLW_OK;
-    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle);
-    cl_int error = oclw__finish(queue->device, handle);
+    /* After a sleep, clFinish would take in what other threads have added meanwhile. */
+    cl_event marker = NULL;
+    if (watch.sleeps) (void)oclw__sleep_behind(queue->device, handle, &marker);
+    cl_int error = marker ? oclw__wait_and_release(marker) : oclw__finish(queue->device, handle);
     if (may_be_freed) oclw__cl.ReleaseCommandQueue(handle);
     return oclw__watch_end(watch, error);
 }
@@ -178,6 +180,13 @@ static oclw_status oclw__use_wait(oclw__use use) {
     oclw__unlock(&queue->lock);
     if (watch.sleeps) (void)oclw__sleep_until(queue->device, NULL, event);
     return oclw__watch_end(watch, oclw__wait_and_release(event));
+}
+
+static uint64_t oclw__queue_submitted(oclw_queue *queue) {
+    oclw__lock(&queue->lock);
+    uint64_t serial = queue->submitted;
+    oclw__unlock(&queue->lock);
+    return serial;
 }
 
 /* Whether the queue has commands that a wait for this use would not cover. With serial 0: whether

@@ -26,14 +26,12 @@ static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue,
     return false;
 }
 
-/* The same for all that is now on the queue. A failure is left to the driver's wait, which follows.
- */
-static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue) {
-    cl_event marker = NULL;
-    if (oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &marker)) return false;
-    bool ended = oclw__sleep_until(device, queue, marker);
-    oclw__cl.ReleaseEvent(marker);
-    return ended;
+/* The same for all that is now on the queue. The caller releases *marker, unless it stays NULL. A
+ * failure is left to the driver's wait, which follows. */
+static bool oclw__sleep_behind(const oclw_device *device, cl_command_queue queue,
+                               cl_event *marker) {
+    return !oclw__cl.EnqueueMarkerWithWaitList(queue, 0, NULL, marker) &&
+           oclw__sleep_until(device, queue, *marker);
 }
 
 /* Counts a command of so many work-items or bytes. Its name is told by its address. The queue is
