@@ -23,7 +23,7 @@ static size_t segment_length(size_t shape, size_t left) {
     case 0: return random_below(6);
     case 1: return random_below(left >> random_below(18) | 1) + random_below(2); /* skewed */
     case 2: return random_below(3000) ? 0 : random_below(left / 8 + 1000);       /* mostly empty */
-    default: return 960 * random_below(10) + random_below(3) / 2; /* at the ends of tiles */
+    default: return (left > many() / 4 ? 864 : 960) * random_below(10); /* up to tiles' ends */
     }
 }
 

@@ -275,7 +275,7 @@ static void fits_a_gpu_with_small_groups_and_little_local_memory(void **state) {
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_LOCAL_MEM_SIZE, &local_memory,
                    sizeof local_memory);
     open_algorithms();
-    check_sort(kind_at(3), 8, false, 30011); /* with several tiles in a chunk */
+    check_sort(kind_at(3), 8, false, 30011);
     /* rusticl counts more local memory, so oclw falls back to smaller groups there. */
     assert_in_range(strict->launch(0).local[0], on_driver("rusticl") ? 1 : 32, 32);
     check_scan(kind_at(2), OCLW_SUM, false, 15003);

@@ -17,44 +17,33 @@ typedef enum {
 #define OCLW__CL(name) \
     { #name ".cl", oclw__##name##_cl }
 
+/* clang-format off */
 static const struct {
     const char *call, *verb;
+    size_t group, items; /* in a GPU's tile of 4-byte elements, as timed on an H100 and an H200 */
     const char *kernels[4];
     oclw_source sources[4];
 } oclw__algorithms[] = {
-    {"oclw_reduce",
-     "reduce",
-     {"reduce_chunks", "reduce_totals"},
+    {"oclw_reduce", "reduce", 256, 15, {"reduce_chunks", "reduce_totals"},
      {OCLW__CL(fold), OCLW__CL(reduce)}},
-    {"oclw_reduce",
-     "reduce",
-     {"reduce_segments", "reduce_ends"},
+    {"oclw_reduce", "reduce", 128, 27, {"reduce_segments", "reduce_ends"},
      {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
-    {"oclw_scan",
-     "scan",
-     {"reduce_chunks", "scan_chunks"},
+    {"oclw_scan", "scan", 256, 15, {"reduce_chunks", "scan_chunks"},
      {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
-    {"oclw_select",
-     "select",
-     {"reduce_chunks", "select_chunks"},
-     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(select)}},
-    {"oclw_map", "map", {"map_chunks"}, {OCLW__CL(map)}},
-    {"oclw_histogram",
-     "make a histogram",
-     {"histogram_clear", "histogram_chunks"},
+    {"oclw_select", "select", 128, 21, {"reduce_chunks", "select_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(select)}},
+    {"oclw_map", "map", 256, 2, {"map_chunks"}, {OCLW__CL(map)}},
+    {"oclw_histogram", "make a histogram", 256, 15, {"histogram_clear", "histogram_chunks"},
      {OCLW__CL(histogram)}},
-    {"oclw_gather", "gather", {"gather_chunks"}, {OCLW__CL(gather)}},
-    {"oclw_sort",
-     "sort",
-     {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
+    {"oclw_gather", "gather", 256, 1, {"gather_chunks"}, {OCLW__CL(gather)}},
+    {"oclw_sort", "sort", 256, 15, {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
      {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
-    {"oclw_sort",
-     "sort",
-     {"first_minima", "first_choose", "first_gather", "first_return"},
+    {"oclw_sort", "sort", 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
      {OCLW__CL(first)}},
-    {"oclw_sort", "sort", {"sort_commit"}, {OCLW__CL(commit)}},
-    {"offsets", "check offsets", {"survey_offsets"}, {OCLW__CL(survey)}},
+    {"oclw_sort", "sort", 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
+    {"offsets", "check offsets", 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
 };
+/* clang-format on */
 
 /* An oclw_type, one of these three, or 0 for none. */
 typedef unsigned char oclw__type_code;

@@ -8,7 +8,7 @@
 //
 // Some GPUs lack 8-bit or 64-bit integers, so those appear only where the caller's data has them.
 #define TILE (GROUP * ITEMS)
-#define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))
+#define ME ((uint)get_local_id(0) % GROUP) // which tells the compiler its range
 #define GROUP_ID ((uint)get_group_id(0))
 #define GROUPS ((uint)get_num_groups(0))
 #define CHUNK_START (GROUP_ID * chunk)
@@ -27,6 +27,15 @@
 #define EACH(k) UNROLL for (uint k = 0; k < ITEMS; k++)
 #define STRIPED(k) ((k) * GROUP + ME)
 #define BLOCKED(k) (ME * ITEMS + (k))
+// Compiles a statement twice: for a whole tile, in which the tests against `count` fall away, and
+// for a shorter one.
+#define FOR_WHOLE_OR_PART(statement) \
+    if (count == TILE) {             \
+        const uint count = TILE;     \
+        statement;                   \
+    } else {                         \
+        statement;                   \
+    }
 #define EACH_IN_CHUNK(at) for (I at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP)
 
 // The caller's expression `f` for an element of the inputs xs and ys.

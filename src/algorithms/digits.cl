@@ -28,16 +28,15 @@ kernel IN_GROUPS void sort_count(global I *counts, global const T *keys, global 
     EACH_DIGIT(d) seen[d] = 0;
     SYNC();
     oclw_chunk own = find_chunk(BACKWARD_ID, owners, chunk, PASS);
-    for (I first = own.start; first < own.end; first += TILE) {
-        uint count = min(own.end - first, (I)TILE);
+    uint count = own.end - own.start;
+    keys += own.start;
 #if GROUP == 1
-        _Pragma("unroll 4") for (uint at = 0; at < count; at++) seen[DIGIT((keys + first)[at])]++;
+    _Pragma("unroll 4") for (uint at = 0; at < count; at++) seen[DIGIT(keys[at])]++;
 #else
-        T mine[ITEMS];
-        EACH(k) mine[k] = (keys + first)[min(STRIPED(k), count - 1)];
-        EACH(k) if (STRIPED(k) < count) atomic_inc(&seen[DIGIT(mine[k])]);
+    T mine[ITEMS];
+    FOR_WHOLE_OR_PART(EACH(k) mine[k] = keys[min(STRIPED(k), count - 1)])
+    EACH(k) if (STRIPED(k) < count) atomic_inc(&seen[DIGIT(mine[k])]);
 #endif
-    }
     SYNC();
     EACH_DIGIT(d) ROW(counts, d, GROUPS)[BACKWARD_ID] = seen[d];
 }
@@ -45,18 +44,27 @@ kernel IN_GROUPS void sort_count(global I *counts, global const T *keys, global 
 // A group for each digit scans its row. If no segment has many chunks, the host spares this launch,
 // and each group of the next adds up the rows for itself.
 kernel IN_GROUPS void sort_offsets(global I *counts, uint chunks) {
-    local I rows[GROUP];
     global I *row = ROW(counts, GROUP_ID, chunks);
     I before = 0, total;
-    for (uint first = 0; first <= chunks; first += GROUP * 8) {
-        I mine[8], sum = 0;
-        uint at = first + ME * 8;
-        UNROLL for (uint k = 0; k < 8; k++) mine[k] = sum, sum += at + k < chunks ? row[at + k] : 0;
+#if GROUP == 1
+    for (uint at = 0; at < chunks; at++) total = row[at], row[at] = before, before += total;
+    row[chunks] = before;
+#else
+    local I tile[TILE], rows[GROUP];
+    for (uint first = 0; first <= chunks; first += TILE) {
+        I mine[ITEMS], sum = 0;
+        uint count = min(chunks + 1 - first, (uint)TILE);
+        EACH(k) mine[k] = first + STRIPED(k) < chunks ? (row + first)[STRIPED(k)] : 0;
+        EACH(k) tile[STRIPED(k)] = mine[k];
+        SYNC();
+        EACH(k) mine[k] = sum, sum += tile[BLOCKED(k)];
         GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);
-        UNROLL for (uint k = 0; k < 8; k++)
-            if (at + k <= chunks) row[at + k] = before + sum + mine[k];
+        EACH(k) tile[BLOCKED(k)] = before + sum + mine[k];
+        SYNC();
+        EACH(k) if (STRIPED(k) < count) (row + first)[STRIPED(k)] = tile[STRIPED(k)];
         before += total;
     }
+#endif
 }
 
 // Over a work-item's consecutive digits.

@@ -165,6 +165,7 @@ static oclw_status oclw__select(oclw__task *task, oclw_type type, const char *co
     oclw__task_text(task, OCLW__TERM_TEXT, "condition", condition, NULL);
     OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
     OCLW__TRY(oclw__task_inputs(task, &inputs));
+    choice->inclusive = true;
     choice->indices = desc->index_type != OCLW_TYPE_OTHER;
     if (choice->indices) OCLW__TRY(oclw__task_index_type(task, desc->index_type, task->n));
     choice->v = choice->indices ? (oclw__type_code)desc->index_type : choice->x;

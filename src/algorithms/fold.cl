@@ -23,7 +23,9 @@ typedef struct { U order; I at; } oclw_ranked;
 #define STATE(value) (value)
 #define VALUE(state) (state)
 #define LOAD(first, at) ((S){order_of(EVALUATE(oclw_term, first, at), FLIP), (first) + (at)})
-INLINE S combine(S a, S b) { return (b.order == a.order ? b.at < a.at : b.order > a.order) ? b : a; }
+INLINE S combine(S a, S b) {
+    return (b.order == a.order ? b.at < a.at : b.order > a.order) ? b : a;
+}
 #else
 #define S U
 #define S16 U16

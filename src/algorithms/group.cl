@@ -11,30 +11,37 @@
 
 #define OCLW_ADD(a, b) ((a) + (b))
 
+// One work-item scans every `step`th value from `first` on, and the `last`. It loads several before
+// it stores any, so that it waits for local memory only once for them all.
+#define OCLW__SCAN_ALONE(type, scratch, combine, first, step, last)                   \
+    type oclw_sum = (scratch)[first];                                                 \
+    for (uint oclw_at = first; oclw_at < last; oclw_at += 8 * step) {                 \
+        type oclw_next[8];                                                            \
+        _Pragma("unroll") for (uint oclw_k = 0; oclw_k < 8; oclw_k++)                 \
+            oclw_next[oclw_k] = (scratch)[min(oclw_at + oclw_k * step + step, last)]; \
+        _Pragma("unroll") for (uint oclw_k = 0; oclw_k < 8; oclw_k++)                 \
+            if (oclw_at + oclw_k * step < last)                                       \
+                (scratch)[min(oclw_at + oclw_k * step + step, last)] = oclw_sum =     \
+                    combine(oclw_sum, oclw_next[oclw_k]);                             \
+    }
+
 // The values go to rows in local memory. Each row is scanned by one work-item, then the rows' ends
 // are. Rows have an odd length, so that those who walk them side by side use different banks.
-#define OCLW__SCAN_ROWS(type, value, scratch, combine)                                    \
-    const uint oclw_size = OCLW_GROUP_SIZE, oclw_width = oclw_size > 17 * 17 ? 33 : 17;   \
-    const uint oclw_me = get_local_id(0) +                                                \
-        get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));      \
-    (scratch)[oclw_me] = value;                                                           \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                         \
-    if (oclw_me * oclw_width < oclw_size) {                                               \
-        type oclw_sum = (scratch)[oclw_me * oclw_width];                                  \
-        for (uint oclw_k = 1; oclw_k < oclw_width; oclw_k++) {                            \
-            uint oclw_at = oclw_me * oclw_width + oclw_k;                                 \
-            if (oclw_at < oclw_size)                                                      \
-                (scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]);    \
-        }                                                                                 \
-    }                                                                                     \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                         \
-    if (oclw_me == 0) {                                                                   \
-        type oclw_sum = (scratch)[min(oclw_width, oclw_size) - 1];                        \
-        for (uint oclw_k = oclw_width; oclw_k < oclw_size; oclw_k += oclw_width) {        \
-            uint oclw_at = min(oclw_k + oclw_width, oclw_size) - 1;                       \
-            (scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]);        \
-        }                                                                                 \
-    }                                                                                     \
+#define OCLW__SCAN_ROWS(type, value, scratch, combine)                                      \
+    const uint oclw_size = OCLW_GROUP_SIZE, oclw_width = oclw_size > 17 * 17 ? 33 : 17;     \
+    const uint oclw_me = get_local_id(0) +                                                  \
+        get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));        \
+    (scratch)[oclw_me] = value;                                                             \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                           \
+    if (oclw_me * oclw_width < oclw_size) {                                                 \
+        const uint oclw_last = min(oclw_me * oclw_width + oclw_width, oclw_size) - 1;       \
+        OCLW__SCAN_ALONE(type, scratch, combine, oclw_me * oclw_width, 1, oclw_last)        \
+    }                                                                                       \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                           \
+    if (oclw_me == 0) {                                                                     \
+        const uint oclw_first_end = min(oclw_width, oclw_size) - 1;                         \
+        OCLW__SCAN_ALONE(type, scratch, combine, oclw_first_end, oclw_width, oclw_size - 1) \
+    }                                                                                       \
     barrier(CLK_LOCAL_MEM_FENCE)
 
 #define OCLW_GROUP_REDUCE(type, value, scratch, combine) \

@@ -13,7 +13,6 @@ typedef struct {
 /* The bytes of the widest thing that a tile holds. */
 static size_t oclw__tile_width(const oclw__kit_choice *choice) {
     size_t t = oclw__code_size(choice, choice->t), v = oclw__code_size(choice, choice->v);
-    if (choice->algorithm == OCLW__SELECT) return v;
     if (choice->where && choice->segments) /* an oclw_ranked */
         return 2 * OCLW__MAX(t, oclw__code_size(choice, choice->i));
     return OCLW__MAX(t, v);
@@ -24,16 +23,19 @@ static size_t oclw__tile_width(const oclw__kit_choice *choice) {
 static void oclw__kit_fit(oclw__kit *kit, size_t group) {
     const oclw__kit_choice *choice = &kit->choice;
     const oclw_device_info *info = oclw_device_query(choice->device);
-    bool sorts = choice->algorithm == OCLW__SORT, maps = choice->algorithm == OCLW__MAP;
-    size_t width = maps ? 0 : oclw__tile_width(choice);
-    size_t most = maps ? 2 : sorts || width <= 4 ? 15 : width <= 16 ? 7 : 3;
+    bool sorts = choice->algorithm == OCLW__SORT;
+    size_t width = choice->algorithm == OCLW__MAP ? 0 : oclw__tile_width(choice);
+    size_t most = oclw__algorithms[choice->algorithm].items;
+    if (!sorts && width > 4) most = width <= 16 ? most / 2 | 1 : 3;
+    size_t tables = sorts ? 256 * (2 * oclw__code_size(choice, choice->i) + 5) : 0;
     if (oclw__runs_plain_loops(choice->device)) group = 1;
     for (kit->group = group; kit->group >= 16; kit->group /= 2) {
         if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
-        for (kit->items = most; kit->items >= OCLW__MIN(most, 7); kit->items -= 2) {
+        for (kit->items = most;; kit->items -= 2) {
             /* Beside the tile are a sort's tags, the rows of group scans, and tables of digits. */
             size_t beside = sorts ? OCLW__MAX(kit->items, 9) * 4 + 8 : 2 * width + 16;
-            if (kit->group * (kit->items * width + beside) + 4096 <= info->local_memory) return;
+            if (kit->group * (kit->items * width + beside) + tables <= info->local_memory) return;
+            if (kit->items <= 7) break;
         }
     }
     kit->group = 1;
@@ -43,7 +45,7 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */
 static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
     const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
-    for (size_t group = 256;;) {
+    for (size_t group = oclw__algorithms[kit->choice.algorithm].group;;) {
         oclw__kit_fit(kit, group);
         oclw_program *program = oclw__choice_program(rt, &kit->choice, kit->group, kit->items);
         oclw_status status = program ? OCLW_OK : oclw__failure();

@@ -63,7 +63,8 @@ kernel IN_GROUPS void scan_chunks(global T *to, global const T *totals, I chunk,
     for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {
         uint count = min(end - first, (I)TILE);
         oclw_run total = scan_tile(tile, rows, heads, combine(chunks, tiles), first, count, PASS);
-        EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);
+        FOR_WHOLE_OR_PART(
+            EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]))
         if (CUT(total)) chunks = tiles = IDENTITY;
         tiles = combine(tiles, total.state);
     }

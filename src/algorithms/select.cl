@@ -13,7 +13,7 @@ INLINE I put_if_kept(global V *to, I at, INPUTS) {
     return keep;
 }
 
-kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *count, global const I *totals,
+kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *total, global const I *totals,
                                     I chunk, INPUTS) {
     local I rows[GROUP];
     bool last = GROUP_ID == GROUPS - 1;
@@ -30,29 +30,21 @@ kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *count, globa
             next += put_if_kept(to + next, at++, PASS);
     }
 #else
-    local V tile[TILE];
-    local uint masks[GROUP], count_rows[GROUP];
+    local I tile[TILE];
+    local oclw_run run_rows[GROUP];
     for (I first = CHUNK_START; first < end; first += TILE) {
-        uint size = min(end - first, (I)TILE), mask = 0, kept;
-        EACH(k) {
-            mask |= (uint)load_or_identity(first, STRIPED(k), size, PASS) << k;
-            tile[STRIPED(k)] = KEPT(first, min(STRIPED(k), size - 1));
-        }
-        masks[ME] = mask;
-        SYNC();
+        uint count = min(end - first, (I)TILE);
         V mine[ITEMS];
-        mask = 0;
+        FOR_WHOLE_OR_PART(EACH(k) mine[k] = KEPT(first, min(STRIPED(k), count - 1)))
+        I kept = scan_tile(tile, run_rows, 0, 0, first, count, PASS).state;
+        // The inclusive scan rises at each element that is kept, and at none past the end.
         EACH(k) {
-            mine[k] = tile[BLOCKED(k)];
-            mask |= (masks[BLOCKED(k) % GROUP] >> BLOCKED(k) / GROUP & 1) << k;
+            I place = STRIPED(k) ? tile[STRIPED(k) - 1] : 0;
+            if (tile[STRIPED(k)] != place) (to + next)[place] = mine[k];
         }
-        uint place = popcount(mask);
-        GROUP_SCAN(uint, place, kept, count_rows, OCLW_ADD, 0);
-        EACH(k) if (mask >> k & 1) tile[place++] = mine[k];
         SYNC();
-        EACH(k) if (STRIPED(k) < kept) (to + next)[STRIPED(k)] = tile[STRIPED(k)];
         next += kept;
     }
 #endif
-    if (last && ME == 0) *count = widened(next);
+    if (last && ME == 0) *total = widened(next);
 }

@@ -1,5 +1,5 @@
-// Sort: a merge sort, in place and in one launch, for segments of up to `longest` keys. Each group
-// takes those that start in its cell.
+// Sort: segments of up to `longest` keys, in place and in one launch. Each group takes those that
+// start in its cell. A CPU merges, and a GPU makes all passes of the radix sort in local memory.
 #if GROUP == 1
 INLINE void sort_segment(global T *keys, global WORD *values, I start, uint length, U flip, U mask,
                          uint numbering) {
@@ -28,22 +28,10 @@ INLINE void sort_segment(global T *keys, global WORD *values, I start, uint leng
     for (uint at = 0; at < length; at++) values[start + at] = old[positions[side][at]];
 #endif
 }
-#else
-// Where a key goes when its run of `width` keys is merged with the neighbouring one.
-INLINE uint merged_place(local const U *segment, uint length, uint place, U order, uint width) {
-    uint other = (place & -width) ^ width, end = min(other + width, length), passed = other;
-    if (other >= length) return place;
-    bool later = place & width;
-    for (uint step = width; step; step /= 2) {
-        U probe = segment[min(passed + step, end) - 1];
-        if (later ? probe <= order : probe < order) passed = min(passed + step, end);
-    }
-    return (place & ~width) + passed - other;
-}
 #endif
 
 kernel IN_GROUPS void sort_short(global T *keys, global WORD *values, uint longest, U flip, U mask,
-                                 uint numbering, I chunk, INPUTS) {
+                                 uint first_bit, uint end_bit, uint numbering, I chunk, INPUTS) {
     I first = GROUP_ID * cell;
     I low = SEGMENT_OF_CELL(first), high = min(SEGMENT_OF_CELL(first + cell), segments - 1);
 #if GROUP == 1
@@ -56,38 +44,43 @@ kernel IN_GROUPS void sort_short(global T *keys, global WORD *values, uint longe
         T keys[TILE];
         WORD values[TILE];
     } tile;
-    local uint rows[GROUP];
-    U orders[ITEMS];
-    // A span is a segment's start in the tile above its length, or 0 for another group's key.
-    uint spans[ITEMS], places[ITEMS], widest = 0;
+    local uint tags[TAGS], rows[GROUP], starts[DIGITS + 1];
+    // An id is a number for the key's segment above the key's first position. The last passes sort
+    // by that number. Other groups' keys get numbers that leave them where they are.
+    uint ids[ITEMS], mine[ITEMS], own = 0;
     EACH(k) {
-        I at = min(first + STRIPED(k), n - 1);
+        I at = min(first + TEAMED(k), n - 1);
         I s = row_length ? at / row_length : search_offsets(offsets, at, low, high);
         I start = OFFSET(s) - first, length = OFFSET(s + 1) - OFFSET(s);
-        bool own = start < cell && length <= longest && STRIPED(k) < start + length;
-        spans[k] = own ? start << 16 | length : 0;
-        places[k] = STRIPED(k) - start;
-        widest = max(widest, POSITION(spans[k]));
+        bool is_own = start < cell && length <= longest && TEAMED(k) < start + length;
+        ids[k] = (row_length ? s - low : is_own ? start : TEAMED(k)) << 16 | TEAMED(k);
+        own |= (uint)is_own << k;
     }
-    EACH(k) orders[k] = spans[k] ? ORDER((keys + first)[STRIPED(k)]) : 0;
-    GROUP_REDUCE(uint, widest, rows, max);
-#define SEGMENT(array, k) (array + (spans[k] >> 16))
-    for (uint width = 1; width < widest; width *= 2) {
-        EACH(k) if (spans[k]) SEGMENT(tile.orders, k)[places[k]] = orders[k];
+#define EACH_OWN(k) EACH(k) if (own >> k & 1)
+    EACH(k) tile.orders[TEAMED(k)] = own >> k & 1 ? ORDER((keys + first)[TEAMED(k)]) : ~(U)0;
+    uint any = own, key_passes = (end_bit - first_bit + 7) / 8;
+    uint id_passes = row_length == cell ? 0 : row_length > TILE / DIGITS ? 1 : 2;
+    GROUP_REDUCE(uint, any, rows, max);
+    for (uint pass = 0, passes = any ? key_passes + id_passes : 0; pass < passes; pass++) {
+        if (pass < key_passes)
+            EACH(k) mine[k] = (tile.orders[POSITION(ids[k])] >> (first_bit + 8 * pass)) % DIGITS;
+        else
+            EACH(k) mine[k] = (ids[k] >> (16 + 8 * (pass - key_passes))) % DIGITS;
+        sort_tile(tags, rows, starts, mine);
+        EACH(k) tags[TEAMED(k)] = ids[k];
         SYNC();
-        EACH(k) places[k] =
-            merged_place(SEGMENT(tile.orders, k), POSITION(spans[k]), places[k], orders[k], width);
+        EACH(k) ids[k] = tags[POSITION(mine[k])];
         SYNC();
     }
-    EACH(k) if (spans[k]) SEGMENT(tile.keys, k)[places[k]] = (keys + first)[STRIPED(k)];
+    EACH_OWN(k) tile.keys[TEAMED(k)] = (keys + first)[TEAMED(k)];
     SYNC();
-    EACH(k) if (spans[k]) (keys + first)[STRIPED(k)] = tile.keys[STRIPED(k)];
+    EACH_OWN(k) (keys + first)[TEAMED(k)] = tile.keys[POSITION(ids[k])];
 #if HAS_V
     SYNC();
-    EACH(k) if (spans[k]) SEGMENT(tile.values, k)[places[k]] =
-        numbering ? numbered(first + STRIPED(k)) : (values + first)[STRIPED(k)];
+    EACH_OWN(k) tile.values[TEAMED(k)] =
+        numbering ? numbered(first + TEAMED(k)) : (values + first)[TEAMED(k)];
     SYNC();
-    EACH(k) if (spans[k]) (values + first)[STRIPED(k)] = tile.values[STRIPED(k)];
+    EACH_OWN(k) (values + first)[TEAMED(k)] = tile.values[POSITION(ids[k])];
 #endif
 #endif
 }

@@ -92,10 +92,10 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
            cell = task->chunk;
     sort.segments.longest = tile;
     if (task->kit->group > 1) {
-        if (!length) sort.segments.longest = tile / 2;
-        cell = length && length <= tile ? tile - tile % length : tile / 2;
-        /* It sorts faster in short chunks: the groups that run together then write neighbours. */
-        oclw__task_cut(task, tile * (task->n / tile / 32768 + 1)); /* SORTCHUNK */
+        if (!length) sort.segments.longest = tile / 4;
+        cell =
+            length && length <= tile ? OCLW__MIN(tile - tile % length, task->n) : tile - tile / 4;
+        oclw__task_cut(task, tile);
     }
     OCLW__TRY(oclw__task_add_segments(task, cell, &sort.segments));
     if (!task->n) return oclw_buffer_prefetch(sort.keys[0], &task->command); /* for the event */
@@ -108,6 +108,8 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
                        oclw__integer(sort.segments.longest),
                        sort.order.flip,
                        sort.order.mask,
+                       oclw__integer(sort.order.first_bit),
+                       oclw__integer(sort.order.end_bit),
                        oclw__integer(sort.numbering)};
     if (length <= tile)
         OCLW__TRY(

@@ -8,31 +8,30 @@
 
 // The quick way. Each *team* of work-items takes consecutive positions, and numbers its tags of
 // each digit with an atomic counter. Equal digits keep their order if the team runs in step and its
-// members are served in turn. GPUs tend to do so but none promises it, so the caller checks.
+// members are served in turn. GPUs tend to do so but none promises it, so the result is checked.
 #define TEAM (GROUP < 32 ? GROUP : 32)
 #define TEAMED(k) (ME / TEAM * TEAM * ITEMS + (k) * TEAM + ME % TEAM)
 
-// `mine` has the digits at TEAMED. Sets base[d] to where the digit's tags go, less their place in
-// `tags`, and moves next[d] past them.
-INLINE void guess_tags(local uint *tags, local uint *rows, local I *base, local I *next, I limit,
-                       uint *mine) {
+// `mine` has the digits at TEAMED. Sets starts[d] to where the tags of a digit start, and clears
+// the word after those.
+INLINE void guess_tags(local uint *tags, local uint *rows, local uint *starts, uint *mine) {
     local uint *counters = tags + ME / TEAM * DIGITS;
     for (uint at = ME; at < GROUP / TEAM * DIGITS; at += GROUP) tags[at] = 0;
     SYNC();
     EACH(k) mine[k] = mine[k] << 16 | atomic_inc(&counters[mine[k]]);
     SYNC();
+    if (ME == 0) starts[DIGITS] = 0;
     uint sum = 0, total;
     EACH_OWN_DIGIT(d) UNROLL for (uint team = 0; team < GROUP / TEAM; team++)
         sum += tags[team * DIGITS + d];
     GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);
     EACH_OWN_DIGIT(d) {
-        I start = base[d] = min(next[d] - sum, limit);
+        starts[d] = sum;
         UNROLL for (uint team = 0; team < GROUP / TEAM; team++) {
             uint count = tags[team * DIGITS + d];
             tags[team * DIGITS + d] = sum;
             sum += count;
         }
-        next[d] = start + sum;
     }
     SYNC();
     EACH(k) mine[k] += counters[DIGIT_IN(mine[k])];
@@ -67,11 +66,27 @@ INLINE void sort_tags(local uint *tags, local uint *rows, uint shift) {
     }
     SYNC();
     EACH(k) {
-        uint digit = mine[k] >> shift;
-        places[k] = POSITION(counters[(digit & 7) * GROUP + ME] >> (digit & 8) * 2) + (mine[k] >> 28);
+        uint digit = mine[k] >> shift, pair = counters[(digit & 7) * GROUP + ME];
+        places[k] = POSITION(pair >> (digit & 8) * 2) + (mine[k] >> 28);
     }
     SYNC();
     EACH(k) tags[places[k]] = mine[k] & 0xFFFFFF;
     SYNC();
+}
+
+// Replaces the digits in `mine` with the sorted tags, both at TEAMED.
+INLINE void sort_tile(local uint *tags, local uint *rows, local uint *starts, uint *mine) {
+    local uint *unsorted = starts + DIGITS;
+    uint wrong = 0;
+    guess_tags(tags, rows, starts, mine);
+    EACH(k) mine[k] = tags[TEAMED(k)], wrong |= tags[max(TEAMED(k), 1u) - 1] > mine[k];
+    if (wrong) atomic_or(unsorted, 1);
+    SYNC();
+    for (uint bit = 16, end = *unsorted ? 24 : 16; bit < end; bit += 4) {
+        if (bit == 16) EACH(k) tags[POSITION(mine[k])] = mine[k];
+        SYNC();
+        sort_tags(tags, rows, bit);
+        EACH(k) mine[k] = tags[TEAMED(k)];
+    }
 }
 #endif

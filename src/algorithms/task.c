@@ -219,7 +219,7 @@ static oclw_status oclw__task_plan(oclw__task *task) {
     size_t tile = task->kit->group * task->kit->items;
     size_t chunk = task->kit->group == 1 ? 32768 : tile;
     if (choice->algorithm <= OCLW__SELECT && task->n <= 4 * tile) chunk *= 4;
-    size_t stretch = task->kit->group == 1 ? 8 : 2; /* STRETCH */
+    size_t stretch = task->kit->group == 1 ? 8 : 2;
     while (task->n / chunk > chunk / stretch) chunk *= 2;
     oclw__task_cut(task, chunk);
     return OCLW_OK;

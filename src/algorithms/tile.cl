@@ -34,7 +34,7 @@ INLINE oclw_run scan_tile(local S *tile, local oclw_run *rows, local uint *heads
                           uint count, INPUTS) {
     S mine[ITEMS];
     uint cuts = 0;
-    EACH(k) mine[k] = load_or_identity(first, STRIPED(k), count, PASS);
+    FOR_WHOLE_OR_PART(EACH(k) mine[k] = load_or_identity(first, STRIPED(k), count, PASS))
 #if SEGMENTS
     I low = SEGMENT_OF_CELL(first), high = SEGMENT_OF_CELL(first + TILE);
     EACH_SEGMENT(s, low, high) {
