@@ -313,21 +313,60 @@ static void folding(void) {
     for (size_t i = 0; i < COUNT(all); i++) oclw_buffer_free(all[i]);
 }
 
-/* Once the error is cleared, keys that have moved must not pass for those of a refused call. */
-static void a_sort_that_is_cut_short_loses_its_keys(void **state) {
+/* With rows, offsets, a key, and the first few of enough elements for a CPU to pick them out. */
+static void segments(void) {
+    static uint32_t words[16384];
+    for (uint32_t i = 0; i < COUNT(words); i++) words[COUNT(words) - 1 - i] = base + i;
+    const uint32_t starts[] = {0, 0, COUNT(words) - WORDS, COUNT(words)};
+    oclw_buffer *x = buffer_of(words, sizeof words), *order = room(sizeof words), *least = room(12);
+    oclw_buffer *offsets = buffer_of(starts, sizeof starts);
+    if (order) SORT(x, order, UINT, .permutation = true, .first = WORDS);
+    if (order) expect_in(x, base);
+    oclw_buffer_write(x, 0, sizeof words, words);
+    if (offsets)
+        SORT(x, NULL, UINT, .bit_count = 16, .key = "x - p0", .numbers = {OCLW_ARG(base)},
+             .offsets = offsets);
+    if (offsets) expect_in(x, base + WORDS);
+    if (offsets) REDUCE(least, x, .op = OCLW_MIN, .offsets = offsets);
+    uint32_t got = 0;
+    if (offsets) expect_some(oclw_buffer_read(least, 8, 4, &got), &got, base, 1);
+    oclw_buffer *all[] = {x, order, least, offsets};
+    for (size_t i = 0; i < COUNT(all); i++) oclw_buffer_free(all[i]);
+}
+
+static void mapping(void) {
+    oclw_buffer *x = room(BYTES), *y = room(BYTES);
+    oclw_map(x, NULL, UINT, "p0 + i", &(oclw_map_desc){.numbers = {OCLW_ARG(base)}});
+    oclw_histogram(y, x, UINT, "i",
+                   &(oclw_histogram_desc){
+                       .weight = "p0[i]", .numbers = {oclw_array(x, UINT)}, .result_type = UINT});
+    expect_in(y, base);
+    oclw_buffer_free(x);
+    oclw_buffer_free(y);
+}
+
+/* Once the error is cleared, each key must still have its value, whether that is a word or not. */
+static void a_sort_that_is_cut_short_keeps_its_pairs(void **state) {
     (void)state;
     (void)need_layer();
     open_algorithms();
-    for (uint64_t nth = 1; nth <= 3; nth++) { /* counting, scattering, and gathering the values */
-        oclw_buffer *keys = falling(0), *values = on_device(3 * BYTES, 0);
-        fixture.strict->inject((strict_fault){nth, "clEnqueueNDRangeKernel", 0, CL_INVALID_VALUE});
-        assert_fails(SORT(keys, values, UINT, .bit_count = 8), OCLW_ERROR_DRIVER, "cannot");
-        fixture.strict->inject((strict_fault){0});
-        const uint32_t *found = oclw_buffer_host(keys, OCLW_READ);
-        if (nth == 1) assert_non_null(found);
-        if (found) assert_int_equal(found[0], WORDS - 1);
-        if (!found) assert_fails(oclw_error_status(), OCLW_ERROR_STALE, "");
-    }
+    enum { N = 5000 };
+    for (size_t width = 1; width <= 3; width += 2)
+        for (uint64_t nth = 1, failed = true; failed; nth++) {
+            uint32_t *k = test_alloc(4 * N), *v = test_alloc(4 * N * width), sum = 0;
+            for (uint32_t i = 0; i < N; i++) k[i] = v[i * width] = i * 7919 % N;
+            oclw_buffer *keys = buffer_of(k, 4 * N), *values = buffer_of(v, 4 * N * width);
+            fixture.strict->inject(
+                (strict_fault){nth, "clEnqueueNDRangeKernel", 0, CL_INVALID_VALUE});
+            failed = oclw_sort(keys, values, UINT, NULL) != OCLW_OK;
+            fixture.strict->inject((strict_fault){0});
+            assert_true(failed || nth > 8);
+            oclw_clear_error(fixture.rt);
+            assert_ok(oclw_buffer_read(keys, 0, 4 * N, k));
+            assert_ok(oclw_buffer_read(values, 0, 4 * N * width, v));
+            for (uint32_t i = 0; i < N; sum += k[i++]) assert_int_equal(k[i], v[i * width]);
+            assert_int_equal(sum, N * (N - 1) / 2);
+        }
 }
 
 static void a_sort_builds_all_its_kernels_before_it_moves_a_key(void **state) {
@@ -357,6 +396,18 @@ static void faults_in_select_and_reduce(void **state) {
     sweep(folding, (stage){.size = 256 * 1024});
 }
 
+static void faults_in_segments_and_the_first_few(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    if (on_driver("Oclgrind")) skip_because("Oclgrind takes too long over so many elements");
+    sweep(segments, (stage){.size = 128 * 1024});
+}
+
+static void faults_in_map_and_histogram(void **state) {
+    (void)state;
+    sweep(mapping, (stage){.desc = {.check = true}});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(refuses_sizes_that_do_not_fit),
@@ -375,10 +426,12 @@ int main(void) {
         TEST(waits_for_its_list_and_gives_an_event),
         TEST(runs_on_the_queues_device_and_shows_in_the_profile),
         TEST(threads_share_a_runtime_from_their_first_call),
-        TEST(a_sort_that_is_cut_short_loses_its_keys),
+        TEST(a_sort_that_is_cut_short_keeps_its_pairs),
         TEST(a_sort_builds_all_its_kernels_before_it_moves_a_key),
         TEST(faults_in_a_sort),
         TEST(faults_in_select_and_reduce),
+        TEST(faults_in_segments_and_the_first_few),
+        TEST(faults_in_map_and_histogram),
     };
     return RUN_TESTS(tests);
 }

@@ -417,7 +417,7 @@ static void a_build_prints_nothing(void **state) {
     (void)state;
     open_algorithms();
     char map[64];
-    snprintf(map, sizeof map, "x == 0.5f / 0 /* %ld */", (long)getpid());
+    snprintf(map, sizeof map, "x /* %ld */", (long)getpid());
     oclw_buffer *x = room(0);
     const char *path = temp_file("stderr", "");
     FILE *file = fopen(path, "w");

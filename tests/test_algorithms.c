@@ -137,6 +137,24 @@ static void sums_floats_as_a_tree_with_the_same_bits_each_time(void **state) {
     }
 }
 
+/* The manual's recipe for cumulative weights. */
+static void a_running_maximum_makes_floating_sums_never_fall(void **state) {
+    (void)state;
+    open_algorithms();
+    float x[1000], sums[COUNT(x)];
+    for (size_t i = 0; i < COUNT(x); i++) x[i] = (float)(random_below(2) * random_below(999)) / 7;
+    oclw_buffer *both = buffer_of(x, sizeof x);
+    assert_ok(oclw_scan(both, both, OCLW_TYPE_FLOAT, NULL));
+    assert_ok(oclw_scan(both, both, OCLW_TYPE_FLOAT,
+                        &(oclw_scan_desc){.op = OCLW_MAX, .inclusive = true}));
+    assert_ok(oclw_buffer_read(both, 0, sizeof sums, sums));
+    double exact = 0;
+    for (size_t i = 1; i < COUNT(x); i++) {
+        exact += x[i - 1];
+        assert_true(sums[i] >= sums[i - 1] && fabs(sums[i] - exact) <= 1e-5 * exact);
+    }
+}
+
 /* -- Select ------------------------------------------------------------------------------------ */
 
 /* Keeps what is at most one of the elements, which may be any share of them. */
@@ -359,6 +377,7 @@ int main(void) {
         TEST(keeps_the_order_for_an_operator_that_does_not_commute),
         TEST(maps_two_inputs_into_a_wider_type),
         TEST(sums_floats_as_a_tree_with_the_same_bits_each_time),
+        TEST(a_running_maximum_makes_floating_sums_never_fall),
         TEST(selects_like_plain_c),
         TEST(selects_by_a_second_buffer_and_new_numbers_build_nothing),
         TEST(sorts_like_plain_c),

@@ -4,16 +4,24 @@
 
 #include <cstdint>
 
-// Select keeps the odd keys. Pairs sorts the keys with their 32-bit indices as values.
-enum class Algorithm { Sum, Argmax, Scan, Select, Sort, Pairs };
-inline const char *const algorithm_names[] = {"sum", "argmax", "scan", "select", "sort", "pairs"};
+// Select keeps the odd keys. Pairs sorts the keys with their 32-bit indices as values. Map gives
+// 3 * key + 1, Histogram counts the keys' lowest bytes, and Uniform makes a float for each key.
+enum class Algorithm { Sum, Argmax, Scan, Select, Sort, Pairs, Copy, Map, Histogram, Uniform };
+inline const char *const algorithm_names[] = {"sum",   "argmax", "scan", "select",    "sort",
+                                              "pairs", "copy",   "map",  "histogram", "uniform"};
+
+inline bool sorts(Algorithm job) { return job == Algorithm::Sort || job == Algorithm::Pairs; }
 
 // Random unsigned keys, which are on the device before the clock starts.
 struct Keys {
     size_t count, width; // in bytes: 1, 4 or 8
     std::vector<uint8_t> bytes;
     std::vector<uint32_t> indices; // for Pairs
+    std::vector<uint32_t> offsets; // of the rows or segments, if Sum, Scan or Sort has any
+    size_t row_length;             // if those are all alike
+    size_t first;                  // if only so many need be sorted
 
+    bool has_outputs(Algorithm job) const { return job >= Algorithm::Scan || !offsets.empty(); }
     template <class T> const T *as() const { return reinterpret_cast<const T *>(bytes.data()); }
 };
 

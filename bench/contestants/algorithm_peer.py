@@ -13,15 +13,47 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from pyopencl import algorithm, array, cltypes, reduction, scan, tools
+from pyopencl import algorithm, array, clrandom, cltypes, elementwise, reduction, scan, tools
 
-# Takes the keys and their indices, and gives a number and the output arrays.
+# Takes the keys, and their indices or a flag at the start of each segment.
+# Gives a number and the output arrays.
 Result = tuple[int, list[array.Array]]
 Job = Callable[[array.Array, array.Array], Result]
 
 
+def into_new(fill: Callable[[array.Array, array.Array, array.Array], object]) -> Job:
+    def job(keys: array.Array, other: array.Array) -> Result:
+        out = array.empty_like(keys)
+        fill(out, keys, other)
+        return 0, [out]
+
+    return job
+
+
 def make_job(name: str, context: cl.Context, dtype: np.dtype[Any]) -> Job:
     ctype = tools.dtype_to_ctype(dtype)
+    if name == "copy":
+        return lambda keys, _: (0, [keys.copy()])
+    if name == "map":
+        affine = elementwise.ElementwiseKernel(
+            context, f"{ctype} *y, const {ctype} *x", "y[i] = 3 * x[i] + 1"
+        )
+        return into_new(lambda out, keys, _: affine(out, keys))
+    if name == "uniform":
+        generator = clrandom.PhiloxGenerator(context)
+        return into_new(lambda out, *_: generator.fill_uniform(out.view(np.float32)))
+    if name == "segments":
+        segmented = scan.GenericScanKernel(
+            context,
+            dtype,
+            arguments=f"{ctype} *y, {ctype} *x, unsigned char *starts",
+            input_expr="x[i]",
+            scan_expr="across_seg_boundary ? b : a + b",
+            neutral="0",
+            is_segment_start_expr="starts[i]",
+            output_statement="y[i] = item - x[i]",
+        )
+        return into_new(lambda *arrays: segmented(*arrays, allocator=arrays[0].allocator))
     if name == "sum":
         return lambda keys, _: (int(array.sum(keys, dtype=dtype).get()), [])
     if name == "argmax":
@@ -69,7 +101,11 @@ class Worker:
 
     def prepare(self, folder: str, name: str, width: str) -> None:
         keys = np.fromfile(Path(folder, "keys"), f"u{width}")
-        indices = np.arange(keys.size if name == "pairs" else 1, dtype=np.uint32)
+        offsets = np.fromfile(Path(folder, "offsets"), np.uint32)
+        indices: np.ndarray[Any, Any] = np.arange(keys.size if name == "pairs" else 1, dtype="u4")
+        if offsets.size:
+            name, indices = "segments", np.zeros(keys.size, np.uint8)
+            indices[offsets[:-1]] = 1
         self.pool.free_held()
         self.keys = array.to_device(self.queue, keys, allocator=self.pool)
         self.indices = array.to_device(self.queue, indices, allocator=self.pool)

@@ -30,9 +30,13 @@ template <class T> std::vector<T> take_file(const std::filesystem::path &path) {
 } // namespace
 
 Runner python_runner(Algorithm job, const KeysPtr &keys) {
+    if (job == Algorithm::Histogram || keys->first ||
+        (!keys->offsets.empty() && job != Algorithm::Scan))
+        throw Unavailable("PyOpenCL has no such algorithm");
     python_interpreter();
     std::filesystem::path folder = fresh_folder();
     write_file(folder / "keys", keys->bytes.data(), keys->bytes.size());
+    write_file(folder / "offsets", keys->offsets.data(), keys->offsets.size() * 4);
     ask(format("prepare\t%s\t%s\t%zu", folder.c_str(), algorithm_names[int(job)], keys->width));
     auto answer = [folder] {
         uint64_t number = std::stoull(ask("answer\t" + folder.string()));

@@ -38,7 +38,7 @@ kernel IN_GROUPS void histogram_clear(global T *to, I chunk, INPUTS) {
 kernel IN_GROUPS void histogram_chunks(global T *to, local T *bins, uint copies, I chunk, INPUTS) {
     const uint size = oclw_room * copies;
     for (uint at = ME; at < size; at += GROUP) bins[at] = 0;
-    SYNC();
+    barrier(CLK_LOCAL_MEM_FENCE); // Even in a group of one, or PoCL 7.1 counts everything twice.
 #if GROUP == 1
     if (copies) EACH_IN_CHUNK(at) {
         I bin = EVALUATE(oclw_place, at, 0);
@@ -63,7 +63,7 @@ kernel IN_GROUPS void histogram_chunks(global T *to, local T *bins, uint copies,
         T weight = EVALUATE(oclw_term, at, 0);
         ADD_TO_BIN(global, to + bin, weight);
     }
-    SYNC();
+    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint bin = ME; copies && bin < oclw_room; bin += GROUP) {
         WRAPPING sum = 0; // Each starts at another copy, and so in another bank.
         for (uint k = 0; k < copies; k++) sum += bins[bin * copies + ((bin + k) & (copies - 1))];
