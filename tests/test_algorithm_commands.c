@@ -81,18 +81,30 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
                  OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
 }
 
-static void refuses_integers_of_another_width(void **state) {
+static void refuses_elements_of_another_size(void **state) {
     (void)state;
-    oclw_runtime *checked = open_algorithms();
-    oclw_buffer *word = oclw_buffer_alloc(checked, 8), *x = oclw_buffer_alloc(checked, 64);
+    oclw_runtime *runtime = open_algorithms();
+    oclw_buffer *word = oclw_buffer_alloc(runtime, 8), *x = oclw_buffer_alloc(runtime, 64);
     static int32_t narrow[4], sum[1], half_as_many[2];
-    oclw_buffer *ints = oclw_buffer_wrap(checked, narrow, sizeof narrow);
+    oclw_buffer *ints = oclw_buffer_wrap(runtime, narrow, sizeof narrow);
     assert_fails(oclw_reduce(word, ints, OCLW_TYPE_LONG, NULL), OCLW_ERROR_ARGUMENT, "int[]");
-    assert_fails(oclw_reduce(oclw_buffer_wrap(checked, sum, sizeof sum), x, OCLW_TYPE_UCHAR, NULL),
+    assert_fails(oclw_reduce(oclw_buffer_wrap(runtime, sum, sizeof sum), x, OCLW_TYPE_UCHAR, NULL),
                  OCLW_ERROR_ARGUMENT, "result_type");
-    assert_fails(oclw_sort(ints, oclw_buffer_wrap(checked, half_as_many, sizeof half_as_many),
+    assert_fails(oclw_sort(ints, oclw_buffer_wrap(runtime, half_as_many, sizeof half_as_many),
                            OCLW_TYPE_INT, NULL),
-                 OCLW_ERROR_RANGE, "do not divide");
+                 OCLW_ERROR_RANGE, "int[]", "2 of those for 4 keys");
+    static float twice_as_many[8], as_many[4];
+    assert_fails(oclw_sort(ints, oclw_buffer_wrap(runtime, twice_as_many, sizeof twice_as_many),
+                           OCLW_TYPE_INT, NULL),
+                 OCLW_ERROR_RANGE, "float[]", "8 of those for 4 keys");
+    oclw_buffer *floats = oclw_buffer_wrap(runtime, as_many, sizeof as_many);
+    assert_fails(SORT(ints, floats, OCLW_TYPE_INT, .permutation = true), OCLW_ERROR_ARGUMENT,
+                 "`values`");
+    assert_fails(oclw_gather(floats, ints, 4, room(16), UINT, NULL), OCLW_ERROR_ARGUMENT, "`to`");
+    assert_fails(oclw_gather(x, ints, 2, room(16), UINT, NULL), OCLW_ERROR_ARGUMENT, "cut");
+    static int64_t wide[4];
+    assert_fails(oclw_sort(oclw_buffer_wrap(runtime, wide, sizeof wide), NULL, OCLW_TYPE_INT, NULL),
+                 OCLW_ERROR_ARGUMENT, "`keys`", "long[]");
 }
 
 static void refuses_overlaps(void **state) {
@@ -188,7 +200,7 @@ static void works_on_slices_and_keeps_the_bytes_around_them(void **state) {
         expected[SUMS + i] = sum;
         expected[TOTAL] = sum += expected[KEYS + i];
     }
-    oclw_buffer *all = oclw_buffer_wrap(runtime, words, 4 * ALL);
+    oclw_buffer *all = oclw_buffer_wrap(runtime, (void *)words, 4 * ALL);
     oclw_buffer *keys = oclw_buffer_slice(all, 4 * KEYS, 4 * N);
     assert_ok(oclw_sort(keys, oclw_buffer_slice(all, 4 * VALUES, 8 * N), UINT, NULL));
     assert_ok(oclw_scan(oclw_buffer_slice(all, 4 * SUMS, 4 * N + 4), keys, UINT, NULL));
@@ -373,7 +385,7 @@ static void a_sort_builds_all_its_kernels_before_it_moves_a_key(void **state) {
     (void)state;
     (void)need_layer();
     open_algorithms();
-    oclw_buffer *keys = falling(0), *values = on_device(3 * BYTES, 0);
+    oclw_buffer *keys = falling(0), *values = buffer_of(counting(3 * BYTES, 0), 3 * BYTES);
     assert_ok(SORT(falling(0), room(BYTES), UINT, .permutation = true)); /* all but the gather */
     fixture.strict->inject((strict_fault){1, "clCreateKernel", 1, CL_OUT_OF_HOST_MEMORY});
     assert_fails(oclw_sort(keys, values, UINT, NULL), OCLW_ERROR_HOST_MEMORY, "gather");
@@ -413,7 +425,7 @@ int main(void) {
         TEST(refuses_sizes_that_do_not_fit),
         TEST(refuses_options_that_make_no_sense),
         TEST(refuses_an_array_of_another_type_or_a_const_output),
-        TEST(refuses_integers_of_another_width),
+        TEST(refuses_elements_of_another_size),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),

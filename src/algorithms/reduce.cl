@@ -13,7 +13,7 @@ INLINE I find_in_share(I first, I end, INPUTS) {
 #endif
 
 kernel IN_GROUPS void reduce_chunks(global T *totals, global PLACE *places, I chunk, INPUTS) {
-    local S tile[CUSTOM & (GROUP > 1) ? TILE : 1], rows[GROUP];
+    local S tile[GROUP == 1 ? 1 : CUSTOM ? TILE : 1], rows[GROUP];
     S state = IDENTITY;
     I start = BACKWARD_ID * chunk, end = min(start + chunk, n), best_tile = start;
 #if SEGMENTS // A scan needs only the segment that goes on into the next chunk.

@@ -219,11 +219,17 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
     oclw_type wrapped = oclw__wrapped_type(values->buffer);
-    if (size * n != bytes || !size || (n && wrapped && size % oclw__type_size(wrapped)))
+    if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "
                                "slice with one element for each",
                                bytes, n);
+    if (n && wrapped && size != oclw__type_size(wrapped))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
+                               "take a slice with one for each, or if a value is several, wrap the "
+                               "array as a void pointer",
+                               oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
