@@ -1031,8 +1031,8 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * That size is the buffer's over the number of keys, so slice the two alike. Needs temporary memory
- * as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. Wrap an array with
+ * several numbers for each key as a void pointer. Needs temporary memory as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 
@@ -24967,6 +24967,20 @@ static const char oclw__group_cl[] =
     "\n"
     "#define OCLW_ADD(a, b) ((a) + (b))\n"
     "\n"
+    "\n" // One work-item scans every `step`th value from `first` on, and the `last`. It loads several before
+    "\n" // it stores any, so that it waits for local memory only once for them all.
+    "#define OCLW__SCAN_ALONE(type, scratch, combine, first, step, last) \\\n"
+        "type oclw_sum = (scratch)[first]; \\\n"
+        "for (uint oclw_at = first; oclw_at < last; oclw_at += 8 * step) { \\\n"
+            "type oclw_next[8]; \\\n"
+            "_Pragma(\"unroll\") for (uint oclw_k = 0; oclw_k < 8; oclw_k++) \\\n"
+                "oclw_next[oclw_k] = (scratch)[min(oclw_at + oclw_k * step + step, last)]; \\\n"
+            "_Pragma(\"unroll\") for (uint oclw_k = 0; oclw_k < 8; oclw_k++) \\\n"
+                "if (oclw_at + oclw_k * step < last) \\\n"
+                    "(scratch)[min(oclw_at + oclw_k * step + step, last)] = oclw_sum = \\\n"
+                        "combine(oclw_sum, oclw_next[oclw_k]); \\\n"
+        "}\n"
+    "\n"
     "\n" // The values go to rows in local memory. Each row is scanned by one work-item, then the rows' ends
     "\n" // are. Rows have an odd length, so that those who walk them side by side use different banks.
     "#define OCLW__SCAN_ROWS(type, value, scratch, combine) \\\n"
@@ -24976,20 +24990,13 @@ static const char oclw__group_cl[] =
         "(scratch)[oclw_me] = value; \\\n"
         "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
         "if (oclw_me * oclw_width < oclw_size) { \\\n"
-            "type oclw_sum = (scratch)[oclw_me * oclw_width]; \\\n"
-            "for (uint oclw_k = 1; oclw_k < oclw_width; oclw_k++) { \\\n"
-                "uint oclw_at = oclw_me * oclw_width + oclw_k; \\\n"
-                "if (oclw_at < oclw_size) \\\n"
-                    "(scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]); \\\n"
-            "} \\\n"
+            "const uint oclw_last = min(oclw_me * oclw_width + oclw_width, oclw_size) - 1; \\\n"
+            "OCLW__SCAN_ALONE(type, scratch, combine, oclw_me * oclw_width, 1, oclw_last) \\\n"
         "} \\\n"
         "barrier(CLK_LOCAL_MEM_FENCE); \\\n"
         "if (oclw_me == 0) { \\\n"
-            "type oclw_sum = (scratch)[min(oclw_width, oclw_size) - 1]; \\\n"
-            "for (uint oclw_k = oclw_width; oclw_k < oclw_size; oclw_k += oclw_width) { \\\n"
-                "uint oclw_at = min(oclw_k + oclw_width, oclw_size) - 1; \\\n"
-                "(scratch)[oclw_at] = oclw_sum = combine(oclw_sum, (scratch)[oclw_at]); \\\n"
-            "} \\\n"
+            "const uint oclw_first_end = min(oclw_width, oclw_size) - 1; \\\n"
+            "OCLW__SCAN_ALONE(type, scratch, combine, oclw_first_end, oclw_width, oclw_size - 1) \\\n"
         "} \\\n"
         "barrier(CLK_LOCAL_MEM_FENCE)\n"
     "\n"
@@ -25087,7 +25094,7 @@ static const char oclw__common_cl[] =
     "\n" //
     "\n" // Some GPUs lack 8-bit or 64-bit integers, so those appear only where the caller's data has them.
     "#define TILE (GROUP * ITEMS)\n"
-    "#define ME (GROUP == 1 ? 0u : (uint)get_local_id(0))\n"
+    "#define ME ((uint)get_local_id(0) % GROUP)\n" // which tells the compiler its range
     "#define GROUP_ID ((uint)get_group_id(0))\n"
     "#define GROUPS ((uint)get_num_groups(0))\n"
     "#define CHUNK_START (GROUP_ID * chunk)\n"
@@ -25106,6 +25113,15 @@ static const char oclw__common_cl[] =
     "#define EACH(k) UNROLL for (uint k = 0; k < ITEMS; k++)\n"
     "#define STRIPED(k) ((k) * GROUP + ME)\n"
     "#define BLOCKED(k) (ME * ITEMS + (k))\n"
+    "\n" // Compiles a statement twice: for a whole tile, in which the tests against `count` fall away, and
+    "\n" // for a shorter one.
+    "#define FOR_WHOLE_OR_PART(statement) \\\n"
+        "if (count == TILE) { \\\n"
+            "const uint count = TILE; \\\n"
+            "statement; \\\n"
+        "} else { \\\n"
+            "statement; \\\n"
+        "}\n"
     "#define EACH_IN_CHUNK(at) for (I at = CHUNK_START + ME, end = CHUNK_END; at < end; at += GROUP)\n"
     "\n"
     "\n" // The caller's expression `f` for an element of the inputs xs and ys.
@@ -25241,7 +25257,9 @@ static const char oclw__fold_cl[] =
     "#define STATE(value) (value)\n"
     "#define VALUE(state) (state)\n"
     "#define LOAD(first, at) ((S){order_of(EVALUATE(oclw_term, first, at), FLIP), (first) + (at)})\n"
-    "INLINE S combine(S a, S b) { return (b.order == a.order ? b.at < a.at : b.order > a.order) ? b : a; }\n"
+    "INLINE S combine(S a, S b) {\n"
+        "return (b.order == a.order ? b.at < a.at : b.order > a.order) ? b : a;\n"
+    "}\n"
     "#else\n"
     "#define S U\n"
     "#define S16 U16\n"
@@ -25338,7 +25356,7 @@ static const char oclw__reduce_cl[] =
     "#endif\n"
     "\n"
     "kernel IN_GROUPS void reduce_chunks(global T *totals, global PLACE *places, I chunk, INPUTS) {\n"
-        "local S tile[CUSTOM && GROUP > 1 ? TILE : 1], rows[GROUP];\n"
+        "local S tile[GROUP == 1 ? 1 : CUSTOM ? TILE : 1], rows[GROUP];\n"
         "S state = IDENTITY;\n"
         "I start = BACKWARD_ID * chunk, end = min(start + chunk, n), best_tile = start;\n"
     "#if SEGMENTS\n" // A scan needs only the segment that goes on into the next chunk.
@@ -25419,7 +25437,7 @@ static const char oclw__tile_cl[] =
                               "uint count, INPUTS) {\n"
         "S mine[ITEMS];\n"
         "uint cuts = 0;\n"
-        "EACH(k) mine[k] = load_or_identity(first, STRIPED(k), count, PASS);\n"
+        "FOR_WHOLE_OR_PART(EACH(k) mine[k] = load_or_identity(first, STRIPED(k), count, PASS))\n"
     "#if SEGMENTS\n"
         "I low = SEGMENT_OF_CELL(first), high = SEGMENT_OF_CELL(first + TILE);\n"
         "EACH_SEGMENT(s, low, high) {\n"
@@ -25516,7 +25534,8 @@ static const char oclw__scan_cl[] =
         "for (I first = CHUNK_START, end = CHUNK_END; first < end; first += TILE) {\n"
             "uint count = min(end - first, (I)TILE);\n"
             "oclw_run total = scan_tile(tile, rows, heads, combine(chunks, tiles), first, count, PASS);\n"
-            "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]);\n"
+            "FOR_WHOLE_OR_PART(\n"
+                "EACH(k) if (STRIPED(k) < count) (to + first)[STRIPED(k)] = VALUE(tile[STRIPED(k)]))\n"
             "if (CUT(total)) chunks = tiles = IDENTITY;\n"
             "tiles = combine(tiles, total.state);\n"
         "}\n"
@@ -25616,7 +25635,7 @@ static const char oclw__select_cl[] =
         "return keep;\n"
     "}\n"
     "\n"
-    "kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *count, global const I *totals,\n"
+    "kernel IN_GROUPS void select_chunks(global V *to, global oclw_wide *total, global const I *totals,\n"
                                         "I chunk, INPUTS) {\n"
         "local I rows[GROUP];\n"
         "bool last = GROUP_ID == GROUPS - 1;\n"
@@ -25633,31 +25652,23 @@ static const char oclw__select_cl[] =
                 "next += put_if_kept(to + next, at++, PASS);\n"
         "}\n"
     "#else\n"
-        "local V tile[TILE];\n"
-        "local uint masks[GROUP], count_rows[GROUP];\n"
+        "local I tile[TILE];\n"
+        "local oclw_run run_rows[GROUP];\n"
         "for (I first = CHUNK_START; first < end; first += TILE) {\n"
-            "uint size = min(end - first, (I)TILE), mask = 0, kept;\n"
-            "EACH(k) {\n"
-                "mask |= (uint)load_or_identity(first, STRIPED(k), size, PASS) << k;\n"
-                "tile[STRIPED(k)] = KEPT(first, min(STRIPED(k), size - 1));\n"
-            "}\n"
-            "masks[ME] = mask;\n"
-            "SYNC();\n"
+            "uint count = min(end - first, (I)TILE);\n"
             "V mine[ITEMS];\n"
-            "mask = 0;\n"
+            "FOR_WHOLE_OR_PART(EACH(k) mine[k] = KEPT(first, min(STRIPED(k), count - 1)))\n"
+            "I kept = scan_tile(tile, run_rows, 0, 0, first, count, PASS).state;\n"
+            "\n" // The inclusive scan rises at each element that is kept, and at none past the end.
             "EACH(k) {\n"
-                "mine[k] = tile[BLOCKED(k)];\n"
-                "mask |= (masks[BLOCKED(k) % GROUP] >> BLOCKED(k) / GROUP & 1) << k;\n"
+                "I place = STRIPED(k) ? tile[STRIPED(k) - 1] : 0;\n"
+                "if (tile[STRIPED(k)] != place) (to + next)[place] = mine[k];\n"
             "}\n"
-            "uint place = popcount(mask);\n"
-            "GROUP_SCAN(uint, place, kept, count_rows, OCLW_ADD, 0);\n"
-            "EACH(k) if (mask >> k & 1) tile[place++] = mine[k];\n"
             "SYNC();\n"
-            "EACH(k) if (STRIPED(k) < kept) (to + next)[STRIPED(k)] = tile[STRIPED(k)];\n"
             "next += kept;\n"
         "}\n"
     "#endif\n"
-        "if (last && ME == 0) *count = widened(next);\n"
+        "if (last && ME == 0) *total = widened(next);\n"
     "}\n"
     "";
 
@@ -25671,10 +25682,7 @@ static const char oclw__map_cl[] =
             "I place = EVALUATE(oclw_place, at, 0);\n"
             "if (place < oclw_room) to[place] = EVALUATE(oclw_term, at, 0);\n"
         "}\n"
-    "#elif GROUP == 1\n"
-        "_Pragma(\"clang loop vectorize(assume_safety)\")\n"
-        "for (; at < end; at++) to[at] = EVALUATE(oclw_term, at, 0);\n"
-    "#else\n"
+    "#else\n" // All of a tile is loaded before any is stored, which lets a CPU use vectors in place.
         "for (; at + TILE * PACK <= end; at += TILE * PACK) {\n"
             "union { T_PACK whole; T lanes[PACK]; } t[ITEMS];\n"
             "EACH(k) {\n"
@@ -25737,7 +25745,7 @@ static const char oclw__histogram_cl[] =
     "kernel IN_GROUPS void histogram_chunks(global T *to, local T *bins, uint copies, I chunk, INPUTS) {\n"
         "const uint size = oclw_room * copies;\n"
         "for (uint at = ME; at < size; at += GROUP) bins[at] = 0;\n"
-        "SYNC();\n"
+        "barrier(CLK_LOCAL_MEM_FENCE);\n" // Even in a group of one, or PoCL 7.1 counts everything twice.
     "#if GROUP == 1\n"
         "if (copies) EACH_IN_CHUNK(at) {\n"
             "I bin = EVALUATE(oclw_place, at, 0);\n"
@@ -25762,7 +25770,7 @@ static const char oclw__histogram_cl[] =
             "T weight = EVALUATE(oclw_term, at, 0);\n"
             "ADD_TO_BIN(global, to + bin, weight);\n"
         "}\n"
-        "SYNC();\n"
+        "barrier(CLK_LOCAL_MEM_FENCE);\n"
         "for (uint bin = ME; copies && bin < oclw_room; bin += GROUP) {\n"
             "WRAPPING sum = 0;\n" // Each starts at another copy, and so in another bank.
             "for (uint k = 0; k < copies; k++) sum += bins[bin * copies + ((bin + k) & (copies - 1))];\n"
@@ -25816,16 +25824,15 @@ static const char oclw__digits_cl[] =
         "EACH_DIGIT(d) seen[d] = 0;\n"
         "SYNC();\n"
         "oclw_chunk own = find_chunk(BACKWARD_ID, owners, chunk, PASS);\n"
-        "for (I first = own.start; first < own.end; first += TILE) {\n"
-            "uint count = min(own.end - first, (I)TILE);\n"
+        "uint count = own.end - own.start;\n"
+        "keys += own.start;\n"
     "#if GROUP == 1\n"
-            "_Pragma(\"unroll 4\") for (uint at = 0; at < count; at++) seen[DIGIT((keys + first)[at])]++;\n"
+        "_Pragma(\"unroll 4\") for (uint at = 0; at < count; at++) seen[DIGIT(keys[at])]++;\n"
     "#else\n"
-            "T mine[ITEMS];\n"
-            "EACH(k) mine[k] = (keys + first)[min(STRIPED(k), count - 1)];\n"
-            "EACH(k) if (STRIPED(k) < count) atomic_inc(&seen[DIGIT(mine[k])]);\n"
+        "T mine[ITEMS];\n"
+        "FOR_WHOLE_OR_PART(EACH(k) mine[k] = keys[min(STRIPED(k), count - 1)])\n"
+        "EACH(k) if (STRIPED(k) < count) atomic_inc(&seen[DIGIT(mine[k])]);\n"
     "#endif\n"
-        "}\n"
         "SYNC();\n"
         "EACH_DIGIT(d) ROW(counts, d, GROUPS)[BACKWARD_ID] = seen[d];\n"
     "}\n"
@@ -25833,18 +25840,27 @@ static const char oclw__digits_cl[] =
     "\n" // A group for each digit scans its row. If no segment has many chunks, the host spares this launch,
     "\n" // and each group of the next adds up the rows for itself.
     "kernel IN_GROUPS void sort_offsets(global I *counts, uint chunks) {\n"
-        "local I rows[GROUP];\n"
         "global I *row = ROW(counts, GROUP_ID, chunks);\n"
         "I before = 0, total;\n"
-        "for (uint first = 0; first <= chunks; first += GROUP * 8) {\n"
-            "I mine[8], sum = 0;\n"
-            "uint at = first + ME * 8;\n"
-            "UNROLL for (uint k = 0; k < 8; k++) mine[k] = sum, sum += at + k < chunks ? row[at + k] : 0;\n"
+    "#if GROUP == 1\n"
+        "for (uint at = 0; at < chunks; at++) total = row[at], row[at] = before, before += total;\n"
+        "row[chunks] = before;\n"
+    "#else\n"
+        "local I tile[TILE], rows[GROUP];\n"
+        "for (uint first = 0; first <= chunks; first += TILE) {\n"
+            "I mine[ITEMS], sum = 0;\n"
+            "uint count = min(chunks + 1 - first, (uint)TILE);\n"
+            "EACH(k) mine[k] = first + STRIPED(k) < chunks ? (row + first)[STRIPED(k)] : 0;\n"
+            "EACH(k) tile[STRIPED(k)] = mine[k];\n"
+            "SYNC();\n"
+            "EACH(k) mine[k] = sum, sum += tile[BLOCKED(k)];\n"
             "GROUP_SCAN(I, sum, total, rows, OCLW_ADD, 0);\n"
-            "UNROLL for (uint k = 0; k < 8; k++)\n"
-                "if (at + k <= chunks) row[at + k] = before + sum + mine[k];\n"
+            "EACH(k) tile[BLOCKED(k)] = before + sum + mine[k];\n"
+            "SYNC();\n"
+            "EACH(k) if (STRIPED(k) < count) (row + first)[STRIPED(k)] = tile[STRIPED(k)];\n"
             "before += total;\n"
         "}\n"
+    "#endif\n"
     "}\n"
     "\n"
     "\n" // Over a work-item's consecutive digits.
@@ -25890,31 +25906,30 @@ static const char oclw__tags_cl[] =
     "\n"
     "\n" // The quick way. Each *team* of work-items takes consecutive positions, and numbers its tags of
     "\n" // each digit with an atomic counter. Equal digits keep their order if the team runs in step and its
-    "\n" // members are served in turn. GPUs tend to do so but none promises it, so the caller checks.
+    "\n" // members are served in turn. GPUs tend to do so but none promises it, so the result is checked.
     "#define TEAM (GROUP < 32 ? GROUP : 32)\n"
     "#define TEAMED(k) (ME / TEAM * TEAM * ITEMS + (k) * TEAM + ME % TEAM)\n"
     "\n"
-    "\n" // `mine` has the digits at TEAMED. Sets base[d] to where the digit's tags go, less their place in
-    "\n" // `tags`, and moves next[d] past them.
-    "INLINE void guess_tags(local uint *tags, local uint *rows, local I *base, local I *next, I limit,\n"
-                           "uint *mine) {\n"
+    "\n" // `mine` has the digits at TEAMED. Sets starts[d] to where the tags of a digit start, and clears
+    "\n" // the word after those.
+    "INLINE void guess_tags(local uint *tags, local uint *rows, local uint *starts, uint *mine) {\n"
         "local uint *counters = tags + ME / TEAM * DIGITS;\n"
         "for (uint at = ME; at < GROUP / TEAM * DIGITS; at += GROUP) tags[at] = 0;\n"
         "SYNC();\n"
         "EACH(k) mine[k] = mine[k] << 16 | atomic_inc(&counters[mine[k]]);\n"
         "SYNC();\n"
+        "if (ME == 0) starts[DIGITS] = 0;\n"
         "uint sum = 0, total;\n"
         "EACH_OWN_DIGIT(d) UNROLL for (uint team = 0; team < GROUP / TEAM; team++)\n"
             "sum += tags[team * DIGITS + d];\n"
         "GROUP_SCAN(uint, sum, total, rows, OCLW_ADD, 0);\n"
         "EACH_OWN_DIGIT(d) {\n"
-            "I start = base[d] = min(next[d] - sum, limit);\n"
+            "starts[d] = sum;\n"
             "UNROLL for (uint team = 0; team < GROUP / TEAM; team++) {\n"
                 "uint count = tags[team * DIGITS + d];\n"
                 "tags[team * DIGITS + d] = sum;\n"
                 "sum += count;\n"
             "}\n"
-            "next[d] = start + sum;\n"
         "}\n"
         "SYNC();\n"
         "EACH(k) mine[k] += counters[DIGIT_IN(mine[k])];\n"
@@ -25949,12 +25964,28 @@ static const char oclw__tags_cl[] =
         "}\n"
         "SYNC();\n"
         "EACH(k) {\n"
-            "uint digit = mine[k] >> shift;\n"
-            "places[k] = POSITION(counters[(digit & 7) * GROUP + ME] >> (digit & 8) * 2) + (mine[k] >> 28);\n"
+            "uint digit = mine[k] >> shift, pair = counters[(digit & 7) * GROUP + ME];\n"
+            "places[k] = POSITION(pair >> (digit & 8) * 2) + (mine[k] >> 28);\n"
         "}\n"
         "SYNC();\n"
         "EACH(k) tags[places[k]] = mine[k] & 0xFFFFFF;\n"
         "SYNC();\n"
+    "}\n"
+    "\n"
+    "\n" // Replaces the digits in `mine` with the sorted tags, both at TEAMED.
+    "INLINE void sort_tile(local uint *tags, local uint *rows, local uint *starts, uint *mine) {\n"
+        "local uint *unsorted = starts + DIGITS;\n"
+        "uint wrong = 0;\n"
+        "guess_tags(tags, rows, starts, mine);\n"
+        "EACH(k) mine[k] = tags[TEAMED(k)], wrong |= tags[max(TEAMED(k), 1u) - 1] > mine[k];\n"
+        "if (wrong) atomic_or(unsorted, 1);\n"
+        "SYNC();\n"
+        "for (uint bit = 16, end = *unsorted ? 24 : 16; bit < end; bit += 4) {\n"
+            "if (bit == 16) EACH(k) tags[POSITION(mine[k])] = mine[k];\n"
+            "SYNC();\n"
+            "sort_tags(tags, rows, bit);\n"
+            "EACH(k) mine[k] = tags[TEAMED(k)];\n"
+        "}\n"
     "}\n"
     "#endif\n"
     "";
@@ -25965,14 +25996,20 @@ static const char oclw__scatter_cl[] =
     "\n" //
     "\n" // If an earlier launch was lost, the counts are garbage. The limits on places then keep the writes
     "\n" // away from other buffers.
+    "#define LOAD_TEAMED(to, from) \\\n"
+        "FOR_WHOLE_OR_PART(EACH(k) to[k] = (from + own.start)[min(TEAMED(k), count - 1)])\n"
+    "#define STORE_SORTED(to, from) \\\n"
+        "FOR_WHOLE_OR_PART(EACH(k) if (TEAMED(k) < count) \\\n"
+                              "to[next[DIGIT_IN(mine[k])] + TEAMED(k)] = from[POSITION(mine[k])])\n"
+    "\n"
     "kernel IN_GROUPS void sort_scatter(global T *keys_to, global WORD *values_to, global const T *keys,\n"
                                        "global const WORD *values, global const I *counts,\n"
                                        "global const I *owners, U flip, U mask, uint shift,\n"
                                        "uint numbering, uint scanned, I chunk, INPUTS) {\n"
-        "local I next[DIGITS], base[GROUP > DIGITS ? GROUP : DIGITS];\n"
+        "local I next[DIGITS], place_rows[GROUP];\n"
         "oclw_chunk own = find_chunk(GROUP_ID, owners, chunk, PASS);\n"
-        "find_places(next, counts, base, own, scanned);\n"
     "#if GROUP == 1\n"
+        "find_places(next, counts, place_rows, own, scanned);\n"
         "for (I at = own.start; at < own.end; at++) {\n"
             "T key = keys[at];\n"
             "I place = min(next[DIGIT(key)]++, n - 1);\n"
@@ -25986,51 +26023,40 @@ static const char oclw__scatter_cl[] =
             "T keys[TILE];\n"
             "WORD values[TILE];\n"
         "} tile;\n"
-        "local uint tags[TAGS], rows[GROUP], unsorted;\n"
-        "for (I first = own.start; first < own.end; first += TILE) {\n"
-            "uint count = min(own.end - first, (I)TILE), mine[ITEMS], wrong = 0;\n"
-            "\n" // Positions past the end get the last digit, and so stay past the end.
-            "EACH(k) {\n"
-                "T key = tile.keys[TEAMED(k)] = (keys + first)[min(TEAMED(k), count - 1)];\n"
-                "mine[k] = TEAMED(k) < count ? DIGIT(key) : DIGITS - 1;\n"
-            "}\n"
-            "if (ME == 0) unsorted = 0;\n"
-            "guess_tags(tags, rows, base, next, n - count, mine);\n"
-            "EACH(k) mine[k] = tags[STRIPED(k)], wrong |= tags[max(STRIPED(k), 1u) - 1] > mine[k];\n"
-            "if (wrong) atomic_or(&unsorted, 1);\n"
-            "SYNC();\n"
-            "\n" // A loop of no rounds, as some compilers mistake a barrier under an `if`.
-            "for (uint bit = 16, end = unsorted ? 24 : 16; bit < end; bit += 4) {\n"
-                "if (bit == 16) EACH(k) tags[POSITION(mine[k])] = mine[k];\n"
-                "SYNC();\n"
-                "sort_tags(tags, rows, bit);\n"
-                "EACH(k) mine[k] = tags[STRIPED(k)];\n"
-            "}\n"
+        "local uint tags[TAGS], rows[GROUP], starts[DIGITS + 1];\n"
+        "\n" // A chunk is one tile: the groups that run together then write neighbours.
+        "uint count = own.end - own.start, mine[ITEMS];\n"
+        "T loaded[ITEMS];\n"
+        "LOAD_TEAMED(loaded, keys)\n"
+        "find_places(next, counts, place_rows, own, scanned);\n" // while those arrive
+        "\n" // Positions past the end get the last digit, and so stay past the end.
+        "EACH(k) tile.keys[TEAMED(k)] = loaded[k];\n"
+        "EACH(k) mine[k] = TEAMED(k) < count ? DIGIT(loaded[k]) : DIGITS - 1;\n"
+        "sort_tile(tags, rows, starts, mine);\n"
     "#if HAS_V\n"
-            "WORD moved[ITEMS];\n"
-            "if (numbering)\n"
-                "EACH(k) moved[k] = numbered(first + STRIPED(k));\n"
-            "else\n"
-                "EACH(k) moved[k] = (values + first)[min(STRIPED(k), count - 1)];\n"
-    "#endif\n"
-            "EACH(k) if (STRIPED(k) < count)\n"
-                "keys_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.keys[POSITION(mine[k])];\n"
-            "SYNC();\n"
-    "#if HAS_V\n"
-            "EACH(k) tile.values[STRIPED(k)] = moved[k];\n"
-            "SYNC();\n"
-            "EACH(k) if (STRIPED(k) < count)\n"
-                "values_to[base[DIGIT_IN(mine[k])] + STRIPED(k)] = tile.values[POSITION(mine[k])];\n"
-            "SYNC();\n"
-    "#endif\n"
+        "WORD moved[ITEMS];\n"
+        "if (numbering) {\n"
+            "EACH(k) moved[k] = numbered(own.start + TEAMED(k));\n"
+        "} else {\n"
+            "LOAD_TEAMED(moved, values)\n"
         "}\n"
+    "#endif\n"
+        "EACH_OWN_DIGIT(d) next[d] = min(next[d] - starts[d], n - count);\n"
+        "SYNC();\n"
+        "STORE_SORTED(keys_to, tile.keys)\n"
+    "#if HAS_V\n"
+        "SYNC();\n"
+        "EACH(k) tile.values[TEAMED(k)] = moved[k];\n"
+        "SYNC();\n"
+        "STORE_SORTED(values_to, tile.values)\n"
+    "#endif\n"
     "#endif\n"
     "}\n"
     "";
 
 static const char oclw__short_cl[] =
-    "\n" // Sort: a merge sort, in place and in one launch, for segments of up to `longest` keys. Each group
-    "\n" // takes those that start in its cell.
+    "\n" // Sort: segments of up to `longest` keys, in place and in one launch. Each group takes those that
+    "\n" // start in its cell. A CPU merges, and a GPU makes all passes of the radix sort in local memory.
     "#if GROUP == 1\n"
     "INLINE void sort_segment(global T *keys, global WORD *values, I start, uint length, U flip, U mask,\n"
                              "uint numbering) {\n"
@@ -26059,22 +26085,10 @@ static const char oclw__short_cl[] =
         "for (uint at = 0; at < length; at++) values[start + at] = old[positions[side][at]];\n"
     "#endif\n"
     "}\n"
-    "#else\n"
-    "\n" // Where a key goes when its run of `width` keys is merged with the neighbouring one.
-    "INLINE uint merged_place(local const U *segment, uint length, uint place, U order, uint width) {\n"
-        "uint other = (place & -width) ^ width, end = min(other + width, length), passed = other;\n"
-        "if (other >= length) return place;\n"
-        "bool later = place & width;\n"
-        "for (uint step = width; step; step /= 2) {\n"
-            "U probe = segment[min(passed + step, end) - 1];\n"
-            "if (later ? probe <= order : probe < order) passed = min(passed + step, end);\n"
-        "}\n"
-        "return (place & ~width) + passed - other;\n"
-    "}\n"
     "#endif\n"
     "\n"
     "kernel IN_GROUPS void sort_short(global T *keys, global WORD *values, uint longest, U flip, U mask,\n"
-                                     "uint numbering, I chunk, INPUTS) {\n"
+                                     "uint first_bit, uint end_bit, uint numbering, I chunk, INPUTS) {\n"
         "I first = GROUP_ID * cell;\n"
         "I low = SEGMENT_OF_CELL(first), high = min(SEGMENT_OF_CELL(first + cell), segments - 1);\n"
     "#if GROUP == 1\n"
@@ -26087,38 +26101,43 @@ static const char oclw__short_cl[] =
             "T keys[TILE];\n"
             "WORD values[TILE];\n"
         "} tile;\n"
-        "local uint rows[GROUP];\n"
-        "U orders[ITEMS];\n"
-        "\n" // A span is a segment's start in the tile above its length, or 0 for another group's key.
-        "uint spans[ITEMS], places[ITEMS], widest = 0;\n"
+        "local uint tags[TAGS], rows[GROUP], starts[DIGITS + 1];\n"
+        "\n" // An id is a number for the key's segment above the key's first position. The last passes sort
+        "\n" // by that number. Other groups' keys get numbers that leave them where they are.
+        "uint ids[ITEMS], mine[ITEMS], own = 0;\n"
         "EACH(k) {\n"
-            "I at = min(first + STRIPED(k), n - 1);\n"
+            "I at = min(first + TEAMED(k), n - 1);\n"
             "I s = row_length ? at / row_length : search_offsets(offsets, at, low, high);\n"
             "I start = OFFSET(s) - first, length = OFFSET(s + 1) - OFFSET(s);\n"
-            "bool own = start < cell && length <= longest && STRIPED(k) < start + length;\n"
-            "spans[k] = own ? start << 16 | length : 0;\n"
-            "places[k] = STRIPED(k) - start;\n"
-            "widest = max(widest, POSITION(spans[k]));\n"
+            "bool is_own = start < cell && length <= longest && TEAMED(k) < start + length;\n"
+            "ids[k] = (row_length ? s - low : is_own ? start : TEAMED(k)) << 16 | TEAMED(k);\n"
+            "own |= (uint)is_own << k;\n"
         "}\n"
-        "EACH(k) orders[k] = spans[k] ? ORDER((keys + first)[STRIPED(k)]) : 0;\n"
-        "GROUP_REDUCE(uint, widest, rows, max);\n"
-    "#define SEGMENT(array, k) (array + (spans[k] >> 16))\n"
-        "for (uint width = 1; width < widest; width *= 2) {\n"
-            "EACH(k) if (spans[k]) SEGMENT(tile.orders, k)[places[k]] = orders[k];\n"
+    "#define EACH_OWN(k) EACH(k) if (own >> k & 1)\n"
+        "EACH(k) tile.orders[TEAMED(k)] = own >> k & 1 ? ORDER((keys + first)[TEAMED(k)]) : ~(U)0;\n"
+        "uint any = own, key_passes = (end_bit - first_bit + 7) / 8;\n"
+        "uint id_passes = row_length == cell ? 0 : row_length > TILE / DIGITS ? 1 : 2;\n"
+        "GROUP_REDUCE(uint, any, rows, max);\n"
+        "for (uint pass = 0, passes = any ? key_passes + id_passes : 0; pass < passes; pass++) {\n"
+            "if (pass < key_passes)\n"
+                "EACH(k) mine[k] = (tile.orders[POSITION(ids[k])] >> (first_bit + 8 * pass)) % DIGITS;\n"
+            "else\n"
+                "EACH(k) mine[k] = (ids[k] >> (16 + 8 * (pass - key_passes))) % DIGITS;\n"
+            "sort_tile(tags, rows, starts, mine);\n"
+            "EACH(k) tags[TEAMED(k)] = ids[k];\n"
             "SYNC();\n"
-            "EACH(k) places[k] =\n"
-                "merged_place(SEGMENT(tile.orders, k), POSITION(spans[k]), places[k], orders[k], width);\n"
+            "EACH(k) ids[k] = tags[POSITION(mine[k])];\n"
             "SYNC();\n"
         "}\n"
-        "EACH(k) if (spans[k]) SEGMENT(tile.keys, k)[places[k]] = (keys + first)[STRIPED(k)];\n"
+        "EACH_OWN(k) tile.keys[TEAMED(k)] = (keys + first)[TEAMED(k)];\n"
         "SYNC();\n"
-        "EACH(k) if (spans[k]) (keys + first)[STRIPED(k)] = tile.keys[STRIPED(k)];\n"
+        "EACH_OWN(k) (keys + first)[TEAMED(k)] = tile.keys[POSITION(ids[k])];\n"
     "#if HAS_V\n"
         "SYNC();\n"
-        "EACH(k) if (spans[k]) SEGMENT(tile.values, k)[places[k]] =\n"
-            "numbering ? numbered(first + STRIPED(k)) : (values + first)[STRIPED(k)];\n"
+        "EACH_OWN(k) tile.values[TEAMED(k)] =\n"
+            "numbering ? numbered(first + TEAMED(k)) : (values + first)[TEAMED(k)];\n"
         "SYNC();\n"
-        "EACH(k) if (spans[k]) (values + first)[STRIPED(k)] = tile.values[STRIPED(k)];\n"
+        "EACH_OWN(k) (values + first)[TEAMED(k)] = tile.values[POSITION(ids[k])];\n"
     "#endif\n"
     "#endif\n"
     "}\n"
@@ -26132,16 +26151,13 @@ static const char oclw__first_cl[] =
     "kernel IN_GROUPS void first_minima(global U *minima, global const T *keys, I length, I cells,\n"
                                        "uint cell, U flip, U mask, I chunk, INPUTS) {\n"
         "local U found[GROUP];\n"
-        "const uint lanes = min(cell, min(32u, (uint)GROUP));\n" // work-items to a cell
+        "const uint lanes = min(cell / 8, min(32u, (uint)GROUP));\n" // work-items to a cell
         "for (I first = CHUNK_START, end = CHUNK_END; first < end; first += GROUP / lanes) {\n"
             "I own = min(first + ME / lanes, end - 1);\n"
             "global const T *from = keys + own / cells * length + own % cells * cell + ME % lanes;\n"
             "U least = ORDER(*from);\n"
-            "if (lanes < 32)\n"
-                "for (uint at = 0; at < cell; at += lanes) least = min(least, ORDER(from[at]));\n"
-            "else\n"
-                "_Pragma(\"unroll 8\") for (uint at = 0; at < cell; at += 32)\n"
-                    "least = min(least, ORDER(from[at]));\n"
+            "for (uint at = 0; at < cell; at += 8 * lanes)\n"
+                "UNROLL for (uint k = 0; k < 8; k++) least = min(least, ORDER(from[at + k * lanes]));\n"
             "found[ME] = least;\n"
             "SYNC();\n"
             "if (ME < GROUP / lanes && first + ME < end) {\n"
@@ -26276,44 +26292,33 @@ typedef enum {
 #define OCLW__CL(name) \
     { #name ".cl", oclw__##name##_cl }
 
+/* clang-format off */
 static const struct {
     const char *call, *verb;
+    size_t group, items; /* in a GPU's tile of 4-byte elements, as timed on an H100 and an H200 */
     const char *kernels[4];
     oclw_source sources[4];
 } oclw__algorithms[] = {
-    {"oclw_reduce",
-     "reduce",
-     {"reduce_chunks", "reduce_totals"},
+    {"oclw_reduce", "reduce", 256, 15, {"reduce_chunks", "reduce_totals"},
      {OCLW__CL(fold), OCLW__CL(reduce)}},
-    {"oclw_reduce",
-     "reduce",
-     {"reduce_segments", "reduce_ends"},
+    {"oclw_reduce", "reduce", 128, 27, {"reduce_segments", "reduce_ends"},
      {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
-    {"oclw_scan",
-     "scan",
-     {"reduce_chunks", "scan_chunks"},
+    {"oclw_scan", "scan", 256, 15, {"reduce_chunks", "scan_chunks"},
      {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
-    {"oclw_select",
-     "select",
-     {"reduce_chunks", "select_chunks"},
-     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(select)}},
-    {"oclw_map", "map", {"map_chunks"}, {OCLW__CL(map)}},
-    {"oclw_histogram",
-     "make a histogram",
-     {"histogram_clear", "histogram_chunks"},
+    {"oclw_select", "select", 128, 21, {"reduce_chunks", "select_chunks"},
+     {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(select)}},
+    {"oclw_map", "map", 256, 2, {"map_chunks"}, {OCLW__CL(map)}},
+    {"oclw_histogram", "make a histogram", 256, 15, {"histogram_clear", "histogram_chunks"},
      {OCLW__CL(histogram)}},
-    {"oclw_gather", "gather", {"gather_chunks"}, {OCLW__CL(gather)}},
-    {"oclw_sort",
-     "sort",
-     {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
+    {"oclw_gather", "gather", 256, 1, {"gather_chunks"}, {OCLW__CL(gather)}},
+    {"oclw_sort", "sort", 256, 15, {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
      {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
-    {"oclw_sort",
-     "sort",
-     {"first_minima", "first_choose", "first_gather", "first_return"},
+    {"oclw_sort", "sort", 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
      {OCLW__CL(first)}},
-    {"oclw_sort", "sort", {"sort_commit"}, {OCLW__CL(commit)}},
-    {"offsets", "check offsets", {"survey_offsets"}, {OCLW__CL(survey)}},
+    {"oclw_sort", "sort", 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
+    {"offsets", "check offsets", 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
 };
+/* clang-format on */
 
 /* An oclw_type, one of these three, or 0 for none. */
 typedef unsigned char oclw__type_code;
@@ -26696,7 +26701,6 @@ typedef struct {
 /* The bytes of the widest thing that a tile holds. */
 static size_t oclw__tile_width(const oclw__kit_choice *choice) {
     size_t t = oclw__code_size(choice, choice->t), v = oclw__code_size(choice, choice->v);
-    if (choice->algorithm == OCLW__SELECT) return v;
     if (choice->where && choice->segments) /* an oclw_ranked */
         return 2 * OCLW__MAX(t, oclw__code_size(choice, choice->i));
     return OCLW__MAX(t, v);
@@ -26707,26 +26711,29 @@ static size_t oclw__tile_width(const oclw__kit_choice *choice) {
 static void oclw__kit_fit(oclw__kit *kit, size_t group) {
     const oclw__kit_choice *choice = &kit->choice;
     const oclw_device_info *info = oclw_device_query(choice->device);
-    bool sorts = choice->algorithm == OCLW__SORT, maps = choice->algorithm == OCLW__MAP;
-    size_t width = maps ? 0 : oclw__tile_width(choice);
-    size_t most = maps ? 2 : sorts || width <= 4 ? 15 : width <= 16 ? 7 : 3;
+    bool sorts = choice->algorithm == OCLW__SORT;
+    size_t width = choice->algorithm == OCLW__MAP ? 0 : oclw__tile_width(choice);
+    size_t most = oclw__algorithms[choice->algorithm].items;
+    if (!sorts && width > 4) most = width <= 16 ? most / 2 | 1 : 3;
+    size_t tables = sorts ? 256 * (2 * oclw__code_size(choice, choice->i) + 5) : 0;
     if (oclw__runs_plain_loops(choice->device)) group = 1;
     for (kit->group = group; kit->group >= 16; kit->group /= 2) {
         if (kit->group > OCLW__MIN(info->max_group_size, info->max_local[0])) continue;
-        for (kit->items = most; kit->items >= OCLW__MIN(most, 7); kit->items -= 2) {
+        for (kit->items = most;; kit->items -= 2) {
             /* Beside the tile are a sort's tags, the rows of group scans, and tables of digits. */
             size_t beside = sorts ? OCLW__MAX(kit->items, 9) * 4 + 8 : 2 * width + 16;
-            if (kit->group * (kit->items * width + beside) + 4096 <= info->local_memory) return;
+            if (kit->group * (kit->items * width + beside) + tables <= info->local_memory) return;
+            if (kit->items <= 7) break;
         }
     }
     kit->group = 1;
-    kit->items = sorts ? 1024 : 256;
+    kit->items = sorts ? 1024 : choice->algorithm == OCLW__MAP ? 16 : 256;
 }
 
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */
 static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
     const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
-    for (size_t group = 256;;) {
+    for (size_t group = oclw__algorithms[kit->choice.algorithm].group;;) {
         oclw__kit_fit(kit, group);
         oclw_program *program = oclw__choice_program(rt, &kit->choice, kit->group, kit->items);
         oclw_status status = program ? OCLW_OK : oclw__failure();
@@ -27046,7 +27053,7 @@ static oclw_status oclw__task_plan(oclw__task *task) {
     size_t tile = task->kit->group * task->kit->items;
     size_t chunk = task->kit->group == 1 ? 32768 : tile;
     if (choice->algorithm <= OCLW__SELECT && task->n <= 4 * tile) chunk *= 4;
-    size_t stretch = task->kit->group == 1 ? 8 : 2; /* STRETCH */
+    size_t stretch = task->kit->group == 1 ? 8 : 2;
     while (task->n / chunk > chunk / stretch) chunk *= 2;
     oclw__task_cut(task, chunk);
     return OCLW_OK;
@@ -27562,6 +27569,7 @@ static oclw_status oclw__select(oclw__task *task, oclw_type type, const char *co
     oclw__task_text(task, OCLW__TERM_TEXT, "condition", condition, NULL);
     OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
     OCLW__TRY(oclw__task_inputs(task, &inputs));
+    choice->inclusive = true;
     choice->indices = desc->index_type != OCLW_TYPE_OTHER;
     if (choice->indices) OCLW__TRY(oclw__task_index_type(task, desc->index_type, task->n));
     choice->v = choice->indices ? (oclw__type_code)desc->index_type : choice->x;
@@ -27998,10 +28006,10 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
            cell = task->chunk;
     sort.segments.longest = tile;
     if (task->kit->group > 1) {
-        if (!length) sort.segments.longest = tile / 2;
-        cell = length && length <= tile ? tile - tile % length : tile / 2;
-        /* It sorts faster in short chunks: the groups that run together then write neighbours. */
-        oclw__task_cut(task, tile * (task->n / tile / 32768 + 1)); /* SORTCHUNK */
+        if (!length) sort.segments.longest = tile / 4;
+        cell =
+            length && length <= tile ? OCLW__MIN(tile - tile % length, task->n) : tile - tile / 4;
+        oclw__task_cut(task, tile);
     }
     OCLW__TRY(oclw__task_add_segments(task, cell, &sort.segments));
     if (!task->n) return oclw_buffer_prefetch(sort.keys[0], &task->command); /* for the event */
@@ -28014,6 +28022,8 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
                        oclw__integer(sort.segments.longest),
                        sort.order.flip,
                        sort.order.mask,
+                       oclw__integer(sort.order.first_bit),
+                       oclw__integer(sort.order.end_bit),
                        oclw__integer(sort.numbering)};
     if (length <= tile)
         OCLW__TRY(
@@ -28123,11 +28133,17 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
     oclw_type wrapped = oclw__wrapped_type(values->buffer);
-    if (size * n != bytes || !size || (n && wrapped && size % oclw__type_size(wrapped)))
+    if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "
                                "slice with one element for each",
                                bytes, n);
+    if (n && wrapped && size != oclw__type_size(wrapped))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
+                               "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
+                               "take a slice with one for each, or if a value is several, wrap the "
+                               "array as a void pointer",
+                               oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,

@@ -5,16 +5,13 @@
 kernel IN_GROUPS void first_minima(global U *minima, global const T *keys, I length, I cells,
                                    uint cell, U flip, U mask, I chunk, INPUTS) {
     local U found[GROUP];
-    const uint lanes = min(cell, min(32u, (uint)GROUP)); // work-items to a cell
+    const uint lanes = min(cell / 8, min(32u, (uint)GROUP)); // work-items to a cell
     for (I first = CHUNK_START, end = CHUNK_END; first < end; first += GROUP / lanes) {
         I own = min(first + ME / lanes, end - 1);
         global const T *from = keys + own / cells * length + own % cells * cell + ME % lanes;
         U least = ORDER(*from);
-        if (lanes < 32)
-            for (uint at = 0; at < cell; at += lanes) least = min(least, ORDER(from[at]));
-        else
-            _Pragma("unroll 8") for (uint at = 0; at < cell; at += 32)
-                least = min(least, ORDER(from[at]));
+        for (uint at = 0; at < cell; at += 8 * lanes)
+            UNROLL for (uint k = 0; k < 8; k++) least = min(least, ORDER(from[at + k * lanes]));
         found[ME] = least;
         SYNC();
         if (ME < GROUP / lanes && first + ME < end) {

@@ -7,10 +7,7 @@ kernel IN_GROUPS void map_chunks(global T *to, I chunk, INPUTS) {
         I place = EVALUATE(oclw_place, at, 0);
         if (place < oclw_room) to[place] = EVALUATE(oclw_term, at, 0);
     }
-#elif GROUP == 1
-    _Pragma("clang loop vectorize(assume_safety)")
-    for (; at < end; at++) to[at] = EVALUATE(oclw_term, at, 0);
-#else
+#else // All of a tile is loaded before any is stored, which lets a CPU use vectors in place.
     for (; at + TILE * PACK <= end; at += TILE * PACK) {
         union { T_PACK whole; T lanes[PACK]; } t[ITEMS];
         EACH(k) {
