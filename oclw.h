@@ -3045,6 +3045,10 @@ typedef struct {
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
+    /* Measured, and not faults */
+    bool bundles_pay;      /* light kernels gain from several items to a work-item */
+    bool shapes_keep_code; /* a kernel's machine code does not depend on the shape of its groups */
+
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
     bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */
@@ -3137,15 +3141,13 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
-    bool adapts; /* kernels may get builds and trials that nobody asked for */
+    bool adapts; /* kernels may be edited, and their groups timed */
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
-    struct oclw__census *census;   /* every platform and device, and how to make contexts */
-    struct oclw__trace *trace;     /* NULL unless tracing or profiling */
-    struct oclw__cache *cache;     /* NULL if there is none */
-    struct oclw__tuner *tuner;     /* of kernels that tune themselves */
-    struct oclw__builder *builder; /* makes tailored builds in the background */
+    struct oclw__census *census; /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;   /* NULL if there is none */
 
     void *module;            /* keeps the library that oclw is part of loaded; or NULL */
     oclw_runtime *next_open; /* under the lock in exit.c */
@@ -3392,7 +3394,8 @@ static oclw__attempt oclw__attempt_begin(void) {
 }
 
 static void oclw__attempt_end(oclw__attempt before) {
-    oclw__remember(before.status, before.message);
+    oclw__last.message = oclw__thread_keep(before.message);
+    oclw__last.status = before.status;
 }
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {
@@ -4331,7 +4334,8 @@ static const oclw__driver_row oclw__drivers[] = {
      "CL_CONFIG_CPU_TARGET_ARCH CL_CONFIG_USE_VECTORIZER CL_CONFIG_CPU_VECTORIZER_MODE",
      NULL},
     {"NVIDIA CUDA", NULL, OCLW_DEVICE_ANY, 0,
-     OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
+     OCLW__HAS(bundles_pay) | OCLW__HAS(shapes_keep_code) |
+         OCLW__HAS(bad_empty_info) | OCLW__HAS(runs_unflushed) | OCLW__HAS(reads_land_late) |
          OCLW__HAS(wraps_cached) | OCLW__HAS(wraps_pin) | OCLW__HAS(views_race) |
          OCLW__HAS(views_clash) | OCLW__HAS(views_set_up_anew) | OCLW__HAS(refuses_end_rects) |
          OCLW__HAS(short_offsets) | OCLW__HAS(first_layer_only) | OCLW__HAS(strips_single_quotes) |
@@ -5444,6 +5448,7 @@ struct oclw_queue {
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
+    cl_command_queue twin;   /* a profiling one, if a launch has been timed; see launch/sample.c */
     bool in_order, profiling;
     bool plain; /* a kernel on it needs only its clEnqueue call: no event, check or order */
     uint64_t submitted, completed; /* the last serial given out, and the last known to be done */
@@ -6305,6 +6310,7 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__list_remove(&queue->device->queues, &queue->link);
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
+    if (queue->twin) oclw__cl.ReleaseCommandQueue(queue->twin);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);
@@ -8158,6 +8164,8 @@ struct oclw__root {
     oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
+    cl_mem parent;         /* if adopted: the object that it is, or is a part of */
+    oclw__extent array;    /* if adopted: the host's memory that it lies over, if any */
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
@@ -8306,6 +8314,15 @@ static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__exten
 
 static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
     return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+/* Whether a kernel could reach the same memory through both. Adopted objects may be parts of one
+ * buffer, stand for one of OpenGL's, or lie over an array that is in use otherwise. */
+static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
+    if (a == b || (!a->parent && !b->parent)) return a == b;
+    return a->parent == b->parent || (a->gl && b->gl) ||
+           oclw__overlap(a->kind == OCLW__WRAPPED ? a->span.at : a->array,
+                         b->kind == OCLW__WRAPPED ? b->span.at : b->array);
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
@@ -12347,6 +12364,8 @@ typedef struct {
     size_t size;
     oclw_image_desc image; /* zeros for a buffer */
     cl_mem under;          /* the buffer of an image over one */
+    cl_mem parent;         /* the outermost object that it is a part of, or else itself */
+    void *array;           /* that it was made over with CL_MEM_USE_HOST_PTR, or NULL */
     bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
@@ -12355,6 +12374,11 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_HOST_PTR, foreign->array);
+    for (cl_mem outer = mem; outer && !error;) {
+        foreign->parent = outer;
+        error = OCLW__GET(MemObject, foreign->parent, CL_MEM_ASSOCIATED_MEMOBJECT, outer);
+    }
     for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
         if (oclw__image_types[i].cl == type)
             foreign->image.type = (oclw_image_type)i, foreign->known = true;
@@ -12387,6 +12411,8 @@ static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
     oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
                                            : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
     if (!root) return NULL;
+    root->parent = foreign->parent;
+    if (foreign->array) root->array = oclw__extent_at((uintptr_t)foreign->array, foreign->size);
     cl_int error = oclw__ask_gl(device, mem, &root->gl);
     if (error)
         (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");
@@ -12513,28 +12539,71 @@ enum {
     OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS
 };
 
-/* How a tailored build changes one parameter. */
-typedef struct {
-    bool offset;     /* a global or constant pointer gets a signed offset in bytes */
-    bool restricted; /* such a pointer is declared restrict */
-    bool fixed;      /* an integer is the constant `value`; the parameter stays, and is not read */
-    int64_t value;
-} oclw__param_edit;
+/* These rule out an edit. Work-items that synchronise may rightly read what others wrote, which
+ * restrict can break, and a guard or a bundle would show in the groups. */
+enum {
+    OCLW__BARS_RESTRICT = OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN,
+    OCLW__BARS_GUARD = OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN,
+    OCLW__BARS_BUNDLE = OCLW__BARS_RESTRICT | OCLW__BARS_GUARD
+};
 
-/* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
- * for each offset, and last an oclw__whole_range if any field after the first is set. */
+#define OCLW__MAX_CONSTANTS 12
+
+/* How a build changes a kernel; all zeros is the kernel as written. It has no padding, so two can
+ * be compared as bytes. After its own arguments, an edited kernel takes a cl_long for each offset,
+ * and last an oclw__whole_range if oclw__takes_range says so. */
 typedef struct {
-    const oclw__param_edit *params; /* one for each parameter, or NULL */
+    bool offsets;    /* each global or constant pointer gets a signed offset in bytes */
+    bool restricted; /* each is declared restrict */
     /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
      * range. For the last two, a launch must start a whole number of groups into it. */
     bool true_range;
-    /* In this many dimensions, items at or past the range's `end` return at once. This implies
-     * true_range. */
-    unsigned guard_dims;
     /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
-     * range's `end`, which is 0 in an unused dimension. It implies true_range and no guard. */
+     * range's `end`, which is 0 in an unused dimension. It needs true_range. */
     bool shifted;
+    /* In this many dimensions, work-items at or past the range's `end` return at once. Ids must be
+     * below 2^31. */
+    uint8_t guard;
+    /* Each work-item runs this many of the range's, along x and along y; see bundle.c. It needs
+     * true_range and a guard. */
+    uint8_t bundle[2];
+    /* So many of the integer parameters, from the first, are the constants in `values`. The
+     * parameters stay, and are not read. */
+    uint8_t constants;
+    int64_t values[OCLW__MAX_CONSTANTS];
 } oclw__edits;
+
+static inline bool oclw__takes_range(const oclw__edits *edits) {
+    return edits->true_range || edits->guard;
+}
+
+static inline bool oclw__is_buffer_param(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
+}
+
+static inline bool oclw__is_integer_param(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_VALUE && param->lanes == 1 && param->type >= OCLW_TYPE_CHAR &&
+           param->type <= OCLW_TYPE_ULONG;
+}
+
+/* What a kernel's text suggests about how it runs. A wrong guess costs speed, never a result. */
+enum {
+    OCLW__HABIT_LOOPS = 1 << 0,   /* it has a loop that may be long */
+    OCLW__HABIT_HEAVY = 1 << 1,   /* it has much code, or calls a costly function */
+    OCLW__HABIT_UPDATES = 1 << 2, /* it reads an element that it also writes */
+    OCLW__HABIT_MINGLES = 1 << 3, /* it reads other elements of a buffer that it writes */
+    /* As the first id grows, an index moves down a column of a matrix, not along a row. */
+    OCLW__HABIT_READS_COLUMNS = 1 << 4,
+    OCLW__HABIT_WRITES_COLUMNS = 1 << 5,
+    OCLW__HABIT_EDITABLE = 1 << 6, /* its definition is in plain sight, and nothing calls it */
+    OCLW__HABIT_ANY = (1 << 7) - 1
+};
+
+typedef struct {
+    unsigned flags; /* OCLW__HABIT_ bits */
+    /* A bit for each of the first 64 parameters that is only loaded from, or only stored to. */
+    uint64_t inputs, outputs;
+} oclw__habits;
 
 /* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */
 typedef struct {
@@ -12563,6 +12632,9 @@ typedef struct {
     oclw__scan_lookup *lookup;
     void *user;
     const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
+    bool usual;                  /* with no `edit`: give every kernel its usual form; see forms.c */
+    bool guards;                 /* that form has a guard */
+    bool cpu;                    /* edits are for a CPU's compiler */
     /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
      * scan's preamble, and reaches no include that was missing. */
@@ -12584,9 +12656,9 @@ typedef struct {
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
 
-    /* For an edit. The patches are sorted by file and place, and also remove the functions that the
-     * kernel does not need. */
-    bool edited; /* false if the definition cannot be edited so */
+    /* The patches are sorted by file and place. For one kernel's edit, they also remove the
+     * functions that it does not need. */
+    bool edited; /* false if that edit cannot be made, or no kernel has a usual form */
     oclw__patch *patches;
     size_t patch_count;
     oclw__text patch_text;
@@ -12612,6 +12684,12 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 
 /* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
 static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
+
+/* Known only to a scan for the usual forms. `param_count` is the driver's. */
+static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
+                                      size_t param_count);
+/* The edits that such a scan has made to the kernel. */
+static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel);
 
 /* Adds the program's own types that kernels seem to take, each as source and followed by ';'. */
 static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out);
@@ -12756,7 +12834,8 @@ typedef uint32_t oclw__token;
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
     X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
-    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT")
+    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT") X(FOR, "for") X(RETURN, "return")    \
+    X(GLOBAL_ID, "get_global_id") X(MAD24, "mad24") X(MUL24, "mul24")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -12803,6 +12882,12 @@ enum {
 /* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
 #define OCLW__ARRAYS 0x80000000u
 
+/* Habits pass along the same uses as OCLW__PASTES. These two join OCLW__HABIT_LOOPS and _HEAVY. */
+enum {
+    OCLW__ACTS = 1 << 2,       /* it may touch memory, or do more than calculate a value */
+    OCLW__SAYS_KERNEL = 1 << 3 /* it has that keyword */
+};
+
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
@@ -12830,8 +12915,11 @@ enum {
     OCLW__IS_POINTER_TYPE = 1 << 22,
     OCLW__IS_STRUCT = 1 << 23,
     OCLW__IS_ENUM = 1 << 24,
-    OCLW__IS_SURE = 1 << 25,   /* declared, or used in a head, in code that is surely compiled */
-    OCLW__IS_IN_HEAD = 1 << 26 /* used where it may be the type of a kernel's parameter */
+    OCLW__IS_SURE = 1 << 25,    /* declared, or used in a head, in code that is surely compiled */
+    OCLW__IS_IN_HEAD = 1 << 26, /* used where it may be the type of a kernel's parameter */
+    OCLW__IS_CALLED = 1 << 27,  /* or named by a macro, which may call it */
+    OCLW__IS_PURE = 1 << 28,    /* a built-in function that only calculates */
+    OCLW__IS_RESTRICT = 1 << 29
 };
 
 /* A name, a file or an item. */
@@ -12839,12 +12927,23 @@ typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
     uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    oclw__token value;            /* a macro's index in `macros`, if it is sure; a file's guard */
+    /* A macro's index in `macros`, if it is sure; a file's guard; a kernel's in `kernels`, + 1. */
+    oclw__token value;
     uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
     uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
+    uint8_t habits;
+    uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
+
+/* What a scan for the usual forms has found out about a kernel, and done to it. */
+typedef struct {
+    oclw__habits habits;
+    size_t param_count; /* as its head seems to have */
+    uint8_t dims;       /* in which it asks for its id */
+    bool restricted, guarded;
+} oclw__kernel_notes;
 
 /* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
  * user; among `params`, they say how the parameter is written. */
@@ -12890,6 +12989,10 @@ typedef struct oclw__scanner {
      * next token, and whether it must open its block. */
     oclw__tokens pragmas, opens_block;
     oclw__tokens line, stack;
+    oclw__kernel_notes *kernels;
+    size_t kernel_count, kernel_capacity;
+    bool editing;     /* tokens keep their places */
+    unsigned pastes;  /* that have been looked into */
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
     oclw__truth live;   /* whether the compiler reads the line in hand */
@@ -12929,7 +13032,7 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
 
 static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
     if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
-    if (s->desc->edit) {
+    if (s->editing) {
         if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
             return;
         list->places[list->count] = s->place;
@@ -13028,30 +13131,29 @@ static bool oclw__in_family(const char *name, size_t size, const char *const *pr
     return false;
 }
 
-/* The traits that a name gets by its prefix, since drivers add to these families. For the names
- * that it knows, oclw__names_begin then sets exact ones. */
+/* Drivers add to these families of names, so a name gets traits by its prefix. For the names that
+ * it knows, oclw__names_begin then sets exact ones. The first match counts. */
+#define OCLW__INTERNAL (OCLW__ANYTHING & ~OCLW__POINTS)
+/* clang-format off */
+static const struct { const char *prefixes[13]; uint32_t traits; } oclw__families[] = {
+    {{"__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap"},
+     OCLW__ANYTHING},
+    {{"get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group"},
+     OCLW__INTERNAL},
+    {{"get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
+      "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
+      "get_max_sub_group_"},
+     OCLW__GROUPS},
+    {{"work_group_", "sub_group_", "async_work_group_", "named_barrier"}, OCLW__PEERS},
+    {{"atomic_", "atom_"}, OCLW__ORDERS},
+    {{"enqueue_"}, OCLW__PEERS | OCLW__EFFECTS}};
+/* clang-format on */
+
 static uint32_t oclw__name_traits(const char *name, size_t size) {
-    /* clang-format off */
-    static const char *const vendors[] = {
-        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
-        NULL};
-    static const char *const internals[] = {
-        "get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
-    static const char *const groups[] = {
-        "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
-        "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
-        "get_max_sub_group_", NULL};
-    static const char *const peers[] = {
-        "work_group_", "sub_group_", "async_work_group_", "named_barrier", NULL};
-    static const char *const atomics[] = {"atomic_", "atom_", NULL};
-    static const char *const enqueues[] = {"enqueue_", NULL};
-    /* clang-format on */
-    if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
-    if (oclw__in_family(name, size, internals)) return OCLW__ANYTHING & ~OCLW__POINTS;
-    if (oclw__in_family(name, size, groups)) return OCLW__GROUPS;
-    if (oclw__in_family(name, size, peers)) return OCLW__PEERS;
-    if (oclw__in_family(name, size, atomics)) return OCLW__ORDERS;
-    return oclw__in_family(name, size, enqueues) ? OCLW__PEERS | OCLW__EFFECTS : 0;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__families); i++)
+        if (oclw__in_family(name, size, oclw__families[i].prefixes))
+            return oclw__families[i].traits;
+    return 0;
 }
 
 /* Drivers define macros of their own: in the families that the specification uses, under their own
@@ -13119,6 +13221,13 @@ static void oclw__scan_describe(oclw__scanner *s, const char *words, const char 
     }
 }
 
+static void oclw__scan_habit(oclw__scanner *s, const char *words, uint8_t habit) {
+    for (size_t size; (size = strcspn(words, " ")) != 0; words += size + (words[size] == ' ')) {
+        oclw__token name = oclw__scan_intern(s, words, size);
+        if (!s->status) s->symbols[name].habits = habit;
+    }
+}
+
 static void oclw__describe_vectors(oclw__scanner *s) {
     static const char *const types[] = {"char uchar", "short ushort half", "int uint float",
                                         "long ulong double"};
@@ -13150,7 +13259,12 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__kernel __global __private __generic __read_only __write_only __read_write "
          "__attribute__ __inline __inline__ __restrict __restrict__ _Static_assert",
          0, OCLW__IS_KEYWORD},
-        {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
+        {"restrict __restrict __restrict__", 0, OCLW__IS_RESTRICT},
+        {"get_global_id get_global_size get_global_offset min max clamp abs mad24 mul24 "
+         "get_image_width get_image_height get_image_dim any all",
+         0, OCLW__IS_PURE},
+        {"__builtin_assume __builtin_expect __builtin_unreachable __VA_ARGS__ __FILE__ __LINE__ "
+         "__func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
@@ -13178,7 +13292,14 @@ static void oclw__names_begin(oclw__scanner *s) {
     while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
-    if (s->desc->edit && s->desc->edit->edits.shifted)
+    oclw__scan_habit(s, "while do goto", OCLW__HABIT_LOOPS);
+    oclw__scan_habit(s, "kernel __kernel", OCLW__SAYS_KERNEL);
+    oclw__scan_habit(s,
+                     "sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt "
+                     "erf erfc lgamma tgamma fmod printf",
+                     OCLW__HABIT_HEAVY);
+    const oclw__scan_edit *edit = s->desc->edit;
+    if (edit && (edit->edits.shifted || edit->edits.bundle[0]))
         oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
     s->tie_count = 1;
@@ -13369,7 +13490,7 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
     const char *start = lexer->at;
     oclw__token token = oclw__lex_token(s, lexer);
-    if (s->desc->edit) {
+    if (s->editing) {
         s->place.file = lexer->id;
         s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
         s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);
@@ -13515,11 +13636,12 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
     return value;
 }
 
-/* The bound that starts at `at`, with the macros as the program leaves them, or OCLW__UNDECIDED. */
-static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at) {
+/* The constant from `at` to a token `end`, with the macros as the program leaves them; or
+ * OCLW__UNDECIDED. */
+static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at, oclw__token end) {
     oclw__formula c = {s, at, true, false, 0};
     long value = oclw__formula_read(&c, 0, 0);
-    return c.failed || *c.at != ']' ? OCLW__UNDECIDED : value;
+    return c.failed || *c.at != end ? OCLW__UNDECIDED : value;
 }
 
 static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) {
@@ -13850,7 +13972,7 @@ static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32
     const oclw__token *words = s->line.items;
     bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
     s->place.start = start;
-    if (s->desc->edit && !lasts) {
+    if (s->editing && !lasts) {
         oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
         oclw__tokens_add(s, &s->opens_block, words[0] && words[1] == OCLW__T_FP_CONTRACT);
     }
@@ -14028,7 +14150,7 @@ static uint32_t oclw__array_bytes(oclw__scanner *s, const oclw__token *at, const
             in_value = false;
         }
         if (*at == '[' && !depth && !in_value && element) {
-            long bound = oclw__evaluate_bound(s, at + 1);
+            long bound = oclw__evaluate_bound(s, at + 1, ']');
             array *= (uint64_t)(bound > 0 ? bound : OCLW__UNKNOWN_BOUND);
             array = OCLW__MIN(array, OCLW__MOST_ARRAY_BYTES);
         }
@@ -14182,6 +14304,46 @@ static bool oclw__declares_variable(const oclw__scanner *s, const oclw__token *b
            last[-1] != OCLW__T_ENUM;
 }
 
+/* -- Which names a ## may make --------------------------------------------------------------------
+ *
+ * With arguments on both sides, any. But `value##f` can make only a name that ends in f, and
+ * `table_##n` only one that starts so. The macro then counts as a use of each such name. */
+
+#define OCLW__MAX_PASTES 256 /* each costs a look at every name, so later ones may make any */
+
+/* Whether a name that starts with this text, or else ends with it, could have a family's prefix
+ * that neither piece has by itself. */
+static bool oclw__may_join_family(const char *text, size_t size, bool starts) {
+    for (size_t i = 0; i < OCLW__COUNT(oclw__families); i++)
+        for (const char *const *prefix = oclw__families[i].prefixes; *prefix; prefix++)
+            for (const char *rest = *prefix; *rest && (!starts || rest == *prefix); rest++)
+                if (!memcmp(rest, text, OCLW__MIN(size, strlen(rest)))) return true;
+    return false;
+}
+
+/* Ties a macro to the names that the ## at `at` may make. Returns false if that may be any. */
+static bool oclw__follow_paste(oclw__scanner *s, oclw__token macro, const oclw__token *at) {
+    if (!at[-1] || !at[1] || at[-2] == OCLW__T_PASTE || ++s->pastes > OCLW__MAX_PASTES)
+        return false;
+    bool starts = !oclw__has_role(s, at[-1], OCLW__IS_PARAMETER);
+    oclw__token fixed = starts ? at[-1] : at[1];
+    if (!oclw__is_identifier(fixed) || oclw__has_role(s, fixed, OCLW__IS_PARAMETER)) return false;
+    const char *text = s->spellings.data + s->symbols[fixed].name;
+    size_t size = s->symbols[fixed].size;
+    if (oclw__may_join_family(text, size, starts)) return false;
+
+    uint32_t passed = (OCLW__ANYTHING & ~OCLW__POINTS) | OCLW__NEEDS_RANGE | OCLW__STATE;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        const oclw__symbol *name = &s->symbols[t];
+        if (name->size < size) continue;
+        if (memcmp(s->spellings.data + name->name + (starts ? 0 : name->size - size), text, size))
+            continue;
+        oclw__ties_add(s, &s->symbols[t].users, macro, passed);
+        oclw__add_role(s, t, OCLW__IS_CALLED);
+    }
+    return true;
+}
+
 /* -- Who uses which name, and the traits that flow along those uses ---------------------------- */
 
 /* A walk over one macro or one top-level item. The scanner's stack holds what is open. */
@@ -14249,13 +14411,16 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
 }
 
 /* The traits that a token gives its user by being there. */
-static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
+static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
     /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
-    case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
+    case OCLW__T_PASTE:
+        if (walk->in_macro && oclw__follow_paste(s, walk->user, at))
+            return OCLW__PASTES | OCLW__WIDEST_ALIGNMENT;
+        return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -14265,6 +14430,47 @@ static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *wal
     case ';': return OCLW__DECLARES;
     default: return 0;
     }
+}
+
+/* Whether the `for` at `at` counts between small constants, as a filter's loops over its taps do.
+ */
+static bool oclw__is_short_loop(oclw__scanner *s, const oclw__token *at) {
+    const long most = 5;
+    while (*at && *at != '=' && *at != ';') at++;
+    if (*at != '=') return false;
+    long first = oclw__evaluate_bound(s, at + 1 + (at[1] == '-'), ';');
+    while (*at && *at != ';') at++;
+    if (!*at || !oclw__is_identifier(at[1]) || (at[2] != '<' && at[2] != OCLW__T_LE)) return false;
+    long last = oclw__evaluate_bound(s, at + 3, ';');
+    return first >= 0 && first <= most && last >= 0 && last <= most;
+}
+
+/* Whether the token by itself may touch memory, or do more than calculate a value. */
+static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
+    if (oclw__is_identifier(*at)) {
+        const oclw__token *macro =
+            oclw__has_role(s, *at, OCLW__IS_MACRO) ? oclw__macro_of(s, *at) : NULL;
+        bool takes_arguments = oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && macro[3]);
+        return (at[1] == '(' && !takes_arguments) || oclw__has_role(s, *at, OCLW__IS_STATEMENT);
+    }
+    if (*at == ')' && at[1] == '(') /* A cast does not, but a macro may have named a function. */
+        return !oclw__has_role(s, at[-1], OCLW__IS_KEYWORD | OCLW__IS_TYPEDEF);
+    if (*at == '*' && oclw__is_veiled(s, at[-1])) /* The macro may be empty. */
+        return !at[-2] || at[-2] == ';' || at[-2] == '{' || at[-2] == '}';
+    if (*at == '*') /* After an operand or a type, it multiplies or declares. */
+        return !oclw__is_identifier(at[-1]) && at[-1] != ')' && at[-1] != OCLW__T_OTHER &&
+               at[-1] < OCLW__T_INTEGER;
+    return *at == '[' || *at == '{' || *at == '}' || *at == ';' || *at == OCLW__T_PASTE ||
+           (*at == '-' && at[1] == '>') || oclw__is_mark(*at);
+}
+
+/* The habits that a token gives its user by being there. */
+static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
+                                   const oclw__token *at) {
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__HABIT_LOOPS | OCLW__ACTS;
+    /* A macro may be put where its colon ends a label, or its star starts a store. */
+    bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
+    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
 }
 
 /* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
@@ -14282,6 +14488,7 @@ static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
+    if (s->editing) s->symbols[walk->user].habits |= (uint8_t)oclw__token_habits(s, walk, at);
     if (!oclw__is_identifier(t)) {
         if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
         oclw__walk_nest(s, walk, at);
@@ -14297,7 +14504,13 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
             passed |= OCLW__POINTER;
         if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
             passed |= OCLW__ARRAYS;
+        /* A vendor's attribute is no built-in function, whatever it is called. */
+        if (at[-1] == '(' && at[-2] == '(' && at[-3] == OCLW__T_ATTRIBUTE &&
+            !oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__UNKNOWN))
+            passed &= OCLW__POINTS;
         oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
+        if (walk->in_macro || walk->arguments || (walk->braces && at[1] == '('))
+            oclw__add_role(s, t, OCLW__IS_CALLED);
         if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
         if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
     }
@@ -14348,7 +14561,8 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits || s->symbols[t].array_bytes) oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits || s->symbols[t].habits || s->symbols[t].array_bytes)
+            oclw__enqueue_symbol(s, t);
     while (s->stack.count) {
         oclw__token t = s->stack.items[--s->stack.count];
         oclw__symbol *used = &s->symbols[t];
@@ -14358,8 +14572,11 @@ static void oclw__spread_traits(oclw__scanner *s) {
             const oclw__tie *use = &s->ties[i];
             uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
-            if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
+            uint8_t *habits = &s->symbols[use->symbol].habits;
+            uint8_t taught = use->bits & OCLW__PASTES ? used->habits : 0;
+            if ((passed & ~*traits) || (taught & ~*habits)) oclw__enqueue_symbol(s, use->symbol);
             *traits |= passed;
+            *habits |= taught;
             uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
             if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
             *bytes = used->array_bytes;
@@ -14372,6 +14589,8 @@ static void oclw__spread_traits(oclw__scanner *s) {
 
 /* Two fallbacks keep this safe. An item whose name is in doubt is a stray, and counts for every
  * kernel. If it is in doubt where items end, the program is tangled, and all of them count. */
+
+#define OCLW__LIGHT_TOKENS 600 /* a longer function is heavy */
 
 /* The parenthesis that the one at `close` closes, or NULL. */
 static const oclw__token *oclw__opening(const oclw__token *begin, const oclw__token *close) {
@@ -14468,6 +14687,8 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
     oclw__note_arrays(s, walk.user, begin, at);
+    if (has_body && at - begin > OCLW__LIGHT_TOKENS)
+        s->symbols[walk.user].habits |= OCLW__HABIT_HEAVY;
     if (!has_body) oclw__define_types(s, begin, at, is_sure);
     if (has_body && name) {
         oclw__claim_name(s, name);
@@ -14696,58 +14917,171 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
     return ways & OCLW__AS_AUTOMATIC ? OCLW__AUTOMATIC : OCLW__PLAIN;
 }
 
-/* -- Editing a kernel's definition for a tailored build -------------------------------------------
+/* -- A kernel's habits: how it indexes its buffers ------------------------------------------------
  *
- * With an offset for y, a constant for n and a guard,
- *
- *     kernel void k(global int *y, int n) {
- *
- * becomes, still on one line and with some casts,
- *
- *     kernel void k(global int *oclw__was_y, int oclw__was_n, long oclw__offset_0,
- *                   oclw__whole_range oclw__range) {
- *         if (oclw__is_past(oclw__range, 1)) return;
- *         __typeof__(oclw__was_y) y = (global char *)oclw__was_y + oclw__offset_0;
- *         __typeof__(oclw__was_n) n = 42;
- *
- * A new kernel that called the old one would be simpler, but PoCL and Oclgrind then get its local
- * arrays wrong. Helpers that ask about the range get it as a first parameter.
- *
- * The scanner expands no macros, so it can miss a place. Each edit is therefore made so that a miss
- * does not compile, or shows in the count of parameters. */
+ * The first groups and the bundle are chosen before the kernel has ever run, from what its text
+ * suggests. This reads one definition, without following its helpers or macros. */
 
-#define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
+#define OCLW__LONGEST_INDEX 256 /* tokens of an expression that are looked at */
+#define OCLW__KNOWN_PARAMS 64
 
-/* The macros need a variable oclw__range, so they do not compile in a helper that was missed. */
-static const char oclw__range_preamble[] =
-    "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
-    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
-    "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
-    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED ? OCLW__AT(r.end, 0) : 0; }\n"
-    "OCLW__ASK(oclw__id) { return get_global_id(d) + oclw__shift(r, d); }\n"
-    "OCLW__ASK(oclw__size) { return OCLW__AT(r.size, 1); }\n"
-    "OCLW__ASK(oclw__offset) { return OCLW__AT(r.offset, 0); }\n"
-    "OCLW__ASK(oclw__num_groups) { return (oclw__size(r, d) - 1) / get_local_size(d) + 1; }\n"
-    "OCLW__ASK(oclw__group_id) {\n"
-    "    size_t start = get_global_offset(d) + oclw__shift(r, d) - oclw__offset(r, d);\n"
-    "    return get_group_id(d) + start / get_local_size(d);\n"
-    "}\n"
-    "OCLW__ASK(oclw__linear_id) {\n"
-    "    size_t row = (oclw__id(r, 2) - r.offset[2]) * r.size[1] + oclw__id(r, 1) - r.offset[1];\n"
-    "    return row * r.size[0] + oclw__id(r, 0) - r.offset[0];\n"
-    "}\n"
-    "OCLW__ASK(oclw__is_past) {\n"
-    "    return get_global_id(0) >= r.end[0] | (d > 1 && get_global_id(1) >= r.end[1]) |\n"
-    "           (d > 2 && get_global_id(2) >= r.end[2]);\n"
-    "}\n"
-    "#if OCLW__SHIFTED\n"
-    "#define get_global_id(d) oclw__id(oclw__range, d)\n"
-    "#endif\n"
-    "#define get_global_size(d) oclw__size(oclw__range, d)\n"
-    "#define get_global_offset(d) oclw__offset(oclw__range, d)\n"
-    "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
-    "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
-    "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
+/* The token after the bracket that closes the one at `at`, or where the search has given up. */
+static const oclw__token *oclw__after_brackets(const oclw__token *at) {
+    size_t depth = 0;
+    for (const oclw__token *start = at; *at && at - start < OCLW__LONGEST_INDEX;) {
+        depth += *at == '[' || *at == '(';
+        depth -= *at == ']' || *at == ')';
+        if (at++, !depth) break;
+    }
+    return at;
+}
+
+/* How fast a value grows with the first id, and with the others: 0 if it does not, 1 by small
+ * steps, and one more for each large or unknown factor. So x + y * width has 1 and 2. */
+typedef struct {
+    int of[2];
+} oclw__strides;
+
+/* Of two terms that have an id, the finer counts. */
+static void oclw__strides_add(oclw__strides *sum, oclw__strides term, int factors) {
+    for (unsigned i = 0; i < 2; i++) {
+        int stride = OCLW__MIN(OCLW__MAX(term.of[i] + factors, 1), 9);
+        if (term.of[i] && (!sum->of[i] || stride < sum->of[i])) sum->of[i] = stride;
+    }
+}
+
+/* Reads an expression, or with `is_list` the rest of a call's arguments. With `products` the
+ * first comma multiplies, as in mad24. */
+static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__token **next,
+                                        const oclw__token *limit, bool is_list, bool products) {
+    oclw__strides sum = OCLW__ZERO, term = OCLW__ZERO, none = OCLW__ZERO;
+    int factors = 0, sign = 1;
+    const oclw__token *at = *next;
+    while (at < limit && *at != ')' && *at != ']' && *at != ';' && *at != '=' &&
+           (is_list || *at != ',')) {
+        oclw__token t = *at++;
+        oclw__strides operand = none;
+        bool counts = t >= OCLW__T_INTEGER + 16 || oclw__is_identifier(t) || t == '(';
+        if (t == OCLW__T_GLOBAL_ID && *at == '(') {
+            operand.of[at[1] != OCLW__T_INTEGER] = 1;
+            at = oclw__after_brackets(at);
+        } else if (t == '(' || (oclw__is_identifier(t) && *at == '(')) {
+            counts = t != '(' || !oclw__has_role(s, *at, OCLW__IS_KEYWORD | OCLW__IS_TYPEDEF);
+            at += t != '(';
+            operand =
+                oclw__strides_read(s, &at, limit, true, t == OCLW__T_MAD24 || t == OCLW__T_MUL24);
+            at += at < limit && *at == ')';
+        } else if (oclw__is_identifier(t) && *at == '[') {
+            at = oclw__after_brackets(at);
+        } else if (oclw__is_identifier(t)) {
+            for (unsigned i = 0; i < 2; i++) operand.of[i] = s->symbols[t].strides[i];
+            counts = at[-2] != '.';
+        } else if (t == '*' || t == '/' || (t == ',' && products)) {
+            sign = t == '/' ? -1 : 1;
+            products = products && t != ',';
+        } else if (t < OCLW__T_INTEGER && t != OCLW__T_OTHER && t != '.') {
+            oclw__strides_add(&sum, term, factors);
+            term = none, factors = 0, sign = 1;
+        }
+        if (operand.of[0] || operand.of[1])
+            oclw__strides_add(&term, operand, 0);
+        else if (counts)
+            factors += sign;
+    }
+    oclw__strides_add(&sum, term, factors);
+    *next = at;
+    return sum;
+}
+
+/* `end` is the last token of the function. */
+static oclw__strides oclw__strides_at(const oclw__scanner *s, const oclw__token *at,
+                                      const oclw__token *end) {
+    const oclw__token *limit = end - at > OCLW__LONGEST_INDEX ? at + OCLW__LONGEST_INDEX : end;
+    return oclw__strides_read(s, &at, limit, false, false);
+}
+
+enum { OCLW__LOADS = 1, OCLW__STORES = 2, OCLW__ESCAPES = 4 };
+
+/* What is done with the pointer at `at`. It escapes unless it is plainly indexed. */
+static unsigned oclw__pointer_use(const oclw__token *at) {
+    if (at[1] != '[' || at[-1] == '&') return OCLW__ESCAPES;
+    const oclw__token *after = oclw__after_brackets(at + 1);
+    while (*after == '.' && oclw__is_identifier(after[1])) after += 2;
+    if (*after == '=') return OCLW__STORES;
+    if (!*after || *after == '[') return OCLW__ESCAPES;
+    bool steps = (*after == '+' || *after == '-') && after[1] == *after;
+    bool stepped = (at[-1] == '+' || at[-1] == '-') && at[-2] == at[-1];
+    bool assigns = *after != ')' && *after != ']' && after[1] == '=';
+    return steps || stepped || assigns ? OCLW__LOADS | OCLW__STORES : OCLW__LOADS;
+}
+
+/* Follows the ids through the variables to the indices, and notes which of those walk columns. */
+static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *body,
+                               const oclw__token *end) {
+    for (const oclw__token *at = body; at < end; at++) {
+        if (*at == OCLW__T_GLOBAL_ID) {
+            bool plain = at[1] == '(' && at[2] >= OCLW__T_INTEGER && at[2] < OCLW__T_INTEGER + 3;
+            notes->dims = (uint8_t)OCLW__MAX(notes->dims, plain ? at[2] - OCLW__T_INTEGER + 1 : 3);
+        }
+        if (!oclw__is_identifier(*at) || (at[1] != '=' && at[1] != '[')) continue;
+        oclw__strides strides = oclw__strides_at(s, at + 2, end);
+        if (at[1] == '=') {
+            for (unsigned i = 0; i < 2; i++) s->symbols[*at].strides[i] = (uint8_t)strides.of[i];
+            continue;
+        }
+        /* Outside a loop, an index with no other id is a look into a small table. */
+        bool matters = strides.of[1] || (notes->habits.flags & OCLW__HABIT_LOOPS);
+        if (matters && strides.of[0] > OCLW__MAX(strides.of[1], 1))
+            notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES ? OCLW__HABIT_WRITES_COLUMNS
+                                                                        : OCLW__HABIT_READS_COLUMNS;
+    }
+    for (const oclw__token *at = body; at < end; at++)
+        if (oclw__is_identifier(*at))
+            memset(s->symbols[*at].strides, 0, sizeof s->symbols->strides);
+}
+
+/* Notes what the body does with one parameter. */
+static void oclw__note_param(const oclw__scanner *s, oclw__habits *habits, size_t index,
+                             oclw__token name, const oclw__token *body, const oclw__token *end) {
+    unsigned uses = oclw__has_role(s, name, OCLW__IS_CALLED) ? (unsigned)OCLW__ESCAPES : 0;
+    const oclw__token *first = NULL, *first_end = NULL;
+    bool several = false;
+    for (const oclw__token *at = body; at < end; at++) {
+        if (*at != name || at[-1] == '.') continue;
+        uses |= oclw__pointer_use(at);
+        if (at[1] != '[') continue;
+        const oclw__token *after = oclw__after_brackets(at + 1);
+        if (!first) first = at, first_end = after;
+        several = several || after - at != first_end - first ||
+                  memcmp(at, first, (size_t)(after - at) * sizeof *at) != 0;
+    }
+    if (uses == OCLW__LOADS) habits->inputs |= (uint64_t)1 << index;
+    if (uses == OCLW__STORES) habits->outputs |= (uint64_t)1 << index;
+    if ((uses & OCLW__LOADS) && (uses & OCLW__STORES))
+        habits->flags |= several ? OCLW__HABIT_MINGLES : OCLW__HABIT_UPDATES;
+}
+
+/* Reads the definition whose name is at `head`, and which ends at `end`. */
+static void oclw__note_habits(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *head,
+                              const oclw__token *end) {
+    const oclw__token *close = oclw__closing(head + 1);
+    notes->habits.flags |= s->symbols[*head].habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY);
+    oclw__note_indices(s, notes, close, end);
+    oclw__token name = 0;
+    size_t depth = 0;
+    for (const oclw__token *at = head + 1; at <= close; at++) {
+        depth += *at == '(';
+        if (oclw__is_chosen(s, *at)) name = *at;
+        if (depth == 1 && name && (*at == ',' || *at == ')')) {
+            if (notes->param_count < OCLW__KNOWN_PARAMS)
+                oclw__note_param(s, &notes->habits, notes->param_count, name, close, end);
+            notes->param_count++;
+        }
+        depth -= *at == ')';
+    }
+}
+
+/* -- Patches: changes to the text that keep every line in its place ---------------------------- */
 
 typedef enum { OCLW__BEFORE, OCLW__INSTEAD, OCLW__AFTER } oclw__patch_side;
 
@@ -14784,7 +15118,7 @@ static int oclw__patch_order(const void *first, const void *second) {
     return (a->text > b->text) - (a->text < b->text);
 }
 
-/* -- Leaving out what the kernel does not need ------------------------------------------------- */
+/* -- Leaving out what one kernel does not need ------------------------------------------------- */
 
 static void oclw__mark_needed(oclw__scanner *s, oclw__token t) {
     if (oclw__has_role(s, t, OCLW__IS_NEEDED)) return;
@@ -14841,7 +15175,69 @@ static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
     }
 }
 
-/* -- The kernel, and helpers that need the range ----------------------------------------------- */
+/* -- Editing a kernel's definition ----------------------------------------------------------------
+ *
+ * With an offset for y, a constant for n and a guard,
+ *
+ *     kernel void k(global int *y, int n) {
+ *
+ * becomes, still on one line and with some casts,
+ *
+ *     kernel void k(global int *oclw__was_y, int oclw__was_n, long oclw__offset_0,
+ *                   oclw__whole_range oclw__range) {
+ *         if (oclw__is_past(oclw__range, 1)) return;
+ *         __typeof__(oclw__was_y) y = (global char *)oclw__was_y + oclw__offset_0;
+ *         __typeof__(oclw__was_n) n = 42;
+ *
+ * A new kernel that called the old one would be simpler, but PoCL and Oclgrind then get its local
+ * arrays wrong. Helpers that ask about the range get it as a first parameter.
+ *
+ * The scanner expands no macros, so it can miss a place. Each edit is therefore made so that a miss
+ * does not compile, or shows in the count of parameters. */
+
+#define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
+
+/* A CPU runs a group as a loop, which a test of each id would keep from being vectorized. So there
+ * the guard first asks if the group is on an edge, which the compiler can take out of that loop. */
+static const char oclw__guard_preamble[] =
+    "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
+    "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
+    "#define OCLW__ANY(is) (is(0) | (d > 1 ? is(1) : 0) | (d > 2 ? is(2) : 0))\n"
+    "#if OCLW__CPU\n"
+    "#define OCLW__EDGE(i) (get_global_offset(i) + (get_group_id(i) + 1) * get_local_size(i) \\\n"
+    "                       > r.end[i] ? 1 : 0)\n"
+    "#define OCLW__PAST(i) (get_global_id(i) >= r.end[i] ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__EDGE) && OCLW__ANY(OCLW__PAST); }\n"
+    "#else\n"
+    "#define OCLW__PAST(i) ((uint)get_global_id(i) >= (uint)r.end[i] ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__PAST); }\n"
+    "#endif\n";
+
+/* The macros need a variable oclw__range, so they do not compile in a helper that was missed. In a
+ * bundle, each item has a copy of the range with its ids in `end`. */
+static const char oclw__range_preamble[] =
+    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
+    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED || OCLW__BUNDLED ? OCLW__AT(r.end, 0) : 0; }\n"
+    "OCLW__ASK(oclw__id) { return (OCLW__BUNDLED ? 0 : get_global_id(d)) + oclw__shift(r, d); }\n"
+    "OCLW__ASK(oclw__size) { return OCLW__AT(r.size, 1); }\n"
+    "OCLW__ASK(oclw__offset) { return OCLW__AT(r.offset, 0); }\n"
+    "OCLW__ASK(oclw__num_groups) { return (oclw__size(r, d) - 1) / get_local_size(d) + 1; }\n"
+    "OCLW__ASK(oclw__group_id) {\n"
+    "    size_t start = get_global_offset(d) + oclw__shift(r, d) - oclw__offset(r, d);\n"
+    "    return get_group_id(d) + start / get_local_size(d);\n"
+    "}\n"
+    "OCLW__ASK(oclw__linear_id) {\n"
+    "    size_t row = (oclw__id(r, 2) - r.offset[2]) * r.size[1] + oclw__id(r, 1) - r.offset[1];\n"
+    "    return row * r.size[0] + oclw__id(r, 0) - r.offset[0];\n"
+    "}\n"
+    "#if OCLW__SHIFTED || OCLW__BUNDLED\n"
+    "#define get_global_id(d) oclw__id(oclw__range, d)\n"
+    "#endif\n"
+    "#define get_global_size(d) oclw__size(oclw__range, d)\n"
+    "#define get_global_offset(d) oclw__offset(oclw__range, d)\n"
+    "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
+    "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
+    "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
 
 /* Gives the range to each helper that needs it, in its declarations and in the calls of it. Fails
  * if a work-item function is named in a way that its macro might not catch: (get_group_id)(0). */
@@ -14866,31 +15262,49 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
     return true;
 }
 
-static void oclw__append_params(oclw__scanner *s, const oclw__token *close) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    bool is_void = !edit->param_count && close[-1] == OCLW__T_VOID;
-    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
-    for (size_t i = 0; i < edit->param_count; i++)
-        if (edit->edits.params[i].offset) oclw__patch_print(s, ", long oclw__offset_%zu", i);
-    if (edit->edits.true_range)
-        oclw__patch_print(s, "%s" OCLW__RANGE_PARAM, edit->param_count ? ", " : "");
+/* Prints the parameters that the edits add, each after a comma unless it comes first. Without
+ * `typed`, prints only their names. */
+static void oclw__print_added(oclw__scanner *s, const oclw__scan_edit *edit, bool has_params,
+                              bool typed) {
+    for (size_t i = 0; edit->edits.offsets && i < edit->param_count; i++)
+        if (oclw__is_buffer_param(&edit->params[i]))
+            oclw__patch_print(s, ", %soclw__offset_%zu", typed ? "long " : "", i);
+    if (oclw__takes_range(&edit->edits))
+        oclw__patch_print(s, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
 }
 
-/* Edits a parameter's name wherever it stands between `open` and `close`. Returns whether it does:
- * a macro may bring it. */
-static bool oclw__edit_name(oclw__scanner *s, size_t index, const oclw__token *open,
-                            const oclw__token *close) {
-    const char *spelling = s->desc->edit->params[index].name;
-    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
+/* Whether restrict may follow the token at `at`, in a head that opens at `open`: it makes the
+ * parameter a pointer, and only qualifiers stand between it and the name. */
+static bool oclw__takes_restrict(const oclw__scanner *s, const oclw__token *open,
+                                 const oclw__token *at) {
+    if (*at != '*' && !oclw__has_role(s, *at, OCLW__IS_POINTER_TYPE)) return false;
+    const oclw__token *start = at;
+    size_t depth = 0;
+    for (; start > open && (depth || (*start != '(' && *start != ',')); start--) {
+        if (*start == '[') return false;
+        depth += *start == ')';
+        depth -= *start == '(';
+    }
+    bool automatic = *start == '(' && start[-1] == OCLW__T_AUTOMATIC;
+    if (*start == '(' && start != open && !automatic) return false;
+    do at++;
+    while (oclw__has_role(s, *at, OCLW__IS_KEYWORD) && !oclw__has_role(s, *at, OCLW__IS_RESTRICT));
+    at += automatic && *at == ',';
+    return oclw__is_chosen(s, *at) && (at[1] == ',' || at[1] == ')' || oclw__is_mark(at[1]));
+}
+
+/* Renames a parameter wherever it stands between `open` and `close`. Returns whether it does: a
+ * macro may bring it. */
+static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const oclw__token *open,
+                               const oclw__token *close) {
     oclw__token name = oclw__symbol_find(s, spelling);
     bool found = false;
     for (const oclw__token *at = open; at < close; at++) {
-        bool is_last =
-            at[1] == ',' || at[1] == ')' || at[1] == OCLW__T_ATTRIBUTE || oclw__is_mark(at[1]);
-        if (*at != name || (!is_last && at[1] != '[')) continue;
+        bool is_name = at[1] == ',' || at[1] == ')' || at[1] == '[' || at[1] == OCLW__T_ATTRIBUTE ||
+                       oclw__is_mark(at[1]);
+        if (*at != name || !is_name) continue;
         oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-        oclw__patch_print(s, "%s%s%s", edit->restricted && is_last ? " __restrict " : "",
-                          edit->offset || edit->fixed ? "oclw__was_" : "", spelling);
+        oclw__patch_print(s, "oclw__was_%s", spelling);
         found = true;
     }
     return found;
@@ -14906,32 +15320,40 @@ static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
     oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
-/* A new variable takes the parameter's name, because the parameter may be const. One that could not
- * be renamed is assigned to, or for a constant left alone. */
-static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *open,
-                             const oclw__token *close, const oclw__token *body) {
-    const oclw_param_info *param = &s->desc->edit->params[index];
-    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
-    if (!edit->offset && !edit->restricted && !edit->fixed) return;
-    const char *name = param->name;
-    const char *was = oclw__edit_name(s, index, open, close) ? "oclw__was_" : "";
-    if (!edit->offset && !(edit->fixed && *was)) return;
-    oclw__patch_prologue(s, body);
-    if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
-    oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
-    if (edit->offset)
-        oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
-                          param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was, name,
-                          index);
-    else
-        oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->value);
+/* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
+ * parameter may be const. One that could not be renamed is assigned to, or for a constant left
+ * alone. */
+static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+                              const oclw__token *open, const oclw__token *close,
+                              const oclw__token *body) {
+    for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
+        const oclw_param_info *param = &edit->params[i];
+        bool offset = edit->edits.offsets && oclw__is_buffer_param(param);
+        bool constant = oclw__is_integer_param(param) && integers++ < edit->edits.constants;
+        if (!offset && !constant) continue;
+        const char *name = param->name;
+        const char *was = oclw__rename_param(s, name, open, close) ? "oclw__was_" : "";
+        if (constant && !*was) continue;
+        oclw__patch_prologue(s, body);
+        if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
+        oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
+        if (offset)
+            oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
+                              param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was,
+                              name, i);
+        else
+            oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
+    }
+}
+
+static bool oclw__has_params(const oclw__token *open, const oclw__token *close) {
+    return close > open + 1 + (open[1] == OCLW__T_VOID);
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
  * look, so that this works in a tangled program too. Returns whether it is a definition. */
-static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    const oclw__token *close = oclw__closing(at + 1), *body = close + 1;
+static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const oclw__token *at) {
+    const oclw__token *open = at + 1, *close = oclw__closing(open), *body = close + 1;
     if (*close != ')') return false;
     while (oclw__is_identifier(*body)) { /* an attribute, or a macro for one */
         if (*++body != '(') continue;
@@ -14939,39 +15361,321 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
         body += *body == ')';
     }
     if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
-    oclw__append_params(s, close);
+    bool has_params = oclw__has_params(open, close), is_void = !has_params && close > open + 1;
+    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
+    oclw__print_added(s, edit, has_params, true);
+    if (edit->edits.bundle[0]) oclw__patch_print(s, ", int oclw__pass, int *oclw__inside");
     if (*body != '{') return false;
-    if (edit->edits.guard_dims) {
-        oclw__patch_prologue(s, body);
-        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %u)) return;",
-                          edit->edits.guard_dims);
+
+    /* A bundle's new entry has the restrict and the guard. */
+    for (at = open; edit->edits.restricted && !edit->edits.bundle[0] && at < close; at++) {
+        if (!oclw__takes_restrict(s, open, at)) continue;
+        oclw__patch_begin(s, &s->code, at, OCLW__AFTER);
+        oclw__patch_print(s, " __restrict ");
     }
-    for (size_t i = 0; i < edit->param_count; i++) oclw__edit_param(s, i, at + 1, close, body);
+    if (edit->edits.guard && !edit->edits.bundle[0]) {
+        oclw__patch_prologue(s, body);
+        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
+    }
+    oclw__edit_params(s, edit, open, close, body);
     return true;
 }
 
+static void oclw__write_guard_preamble(oclw__scanner *s) {
+    oclw__text_print(&s->result->preamble, "#define OCLW__CPU %d\n%s", s->desc->cpu,
+                     oclw__guard_preamble);
+}
+
+/* -- Bundles: several of the range's items to a work-item -----------------------------------------
+ *
+ * A light kernel spends most of its time starting work-items and waiting for one load each. So the
+ * kernel becomes a function, and a new entry calls it for a few items. Along x those lie 32 apart,
+ * which keeps neighbours' accesses together, and along y they are next to each other. Which items
+ * share a work-item does not depend on the shape of groups.
+ *
+ * The compiler can overlap the items' loads only if no branch lies between them, but most kernels
+ * begin by testing their bounds. So the function takes a `pass`, which is a constant in each call:
+ *
+ *     0   run up to the last such test, and count the item if it gets through them all
+ *     1   run the item, and take the tests as passed
+ *     2   run it as written
+ *
+ * The entry takes pass 0 for every item, and then 1 if all were counted, or else 2. */
+
+#define OCLW__BUNDLE_STRIDE 32
+#define OCLW__MAX_BOUNDS_TESTS 8
+
+/* Ids are below 2^31, and telling the compiler so lets it fold their steps into the addresses. */
+static const char oclw__bundle_preamble[] =
+    "__attribute__((always_inline)) oclw__whole_range oclw__item(oclw__whole_range r, int i) {\n"
+    "    int x = (int)get_global_id(0), y = (int)get_global_id(1), z = (int)get_global_id(2);\n"
+    "    x = (x & -OCLW__STRIDE) * OCLW__WIDE + (x & (OCLW__STRIDE - 1));\n"
+    "    r.end[0] = ((x + (int)r.offset[0]) & INT_MAX) + i % OCLW__WIDE * OCLW__STRIDE;\n"
+    "    r.end[1] = ((y * OCLW__TALL + (int)r.offset[1]) & INT_MAX) + i / OCLW__WIDE;\n"
+    "    r.end[2] = (z + (int)r.offset[2]) & INT_MAX;\n"
+    "    return r;\n"
+    "}\n"
+    "#define OCLW__WITHIN(i) ((int)item.end[i] < (int)r.end[i])\n"
+    "__attribute__((always_inline)) int oclw__has_item(oclw__whole_range r, int i) {\n"
+    "    oclw__whole_range item = oclw__item(r, i);\n"
+    "    return OCLW__WITHIN(0) & OCLW__WITHIN(1) & OCLW__WITHIN(2);\n"
+    "}\n"
+    "#define OCLW__ITEMS (OCLW__WIDE * OCLW__TALL)\n"
+    "#define OCLW__EACH for (int oclw__i = 0; oclw__i < OCLW__ITEMS; oclw__i++)\n"
+    "#define OCLW__ITEM(pass) oclw__item(oclw__range, oclw__i), pass, &oclw__inside\n";
+
+/* Whether the tokens only calculate, so that running them twice does no harm. */
+static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
+                                  const oclw__token *end) {
+    for (; at < end; at++) {
+        bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
+        if (oclw__token_acts(s, at) || (is_macro && (s->symbols[*at].habits & OCLW__ACTS)))
+            return false;
+    }
+    return true;
+}
+
+/* The token after the block that starts at `at`, or else after the next semicolon. */
+static const oclw__token *oclw__after_statement(const oclw__token *at, const oclw__token *end) {
+    for (size_t depth = 0; at < end;) {
+        oclw__token t = *at++;
+        depth += t == '{';
+        depth -= t == '}' && depth;
+        if (!depth && (t == '}' || t == ';')) break;
+    }
+    return at;
+}
+
+typedef struct {
+    const oclw__token *at, *close; /* its `if`, and the end of its condition */
+    bool usually;                  /* true, as the most code lies that way */
+} oclw__bounds_test;
+
+/* Finds the tests that an item meets before it does more than calculate. Returns their number. */
+static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token *at,
+                                      const oclw__token *end, oclw__bounds_test *tests) {
+    size_t count = 0;
+    while (at < end && count < OCLW__MAX_BOUNDS_TESTS) {
+        if (*at != OCLW__T_IF || at[1] != '(') {
+            const oclw__token *next = oclw__after_statement(at, end);
+            if (at[1] == ':' || next[-1] != ';' || !oclw__only_calculates(s, at, next - 1)) break;
+            at = next;
+            continue;
+        }
+        const oclw__token *close = oclw__closing(at + 1), *branch = close + 1;
+        if (*close != ')' || !oclw__only_calculates(s, at + 2, close)) break;
+        for (const oclw__token *t = at; t < close; t++)
+            if (*t == '%' || *t == '&') return count; /* It likely picks every other item. */
+        const oclw__token *after = oclw__after_statement(branch, end);
+        oclw__bounds_test test = {at, close, after - branch > end - after};
+        tests[count++] = test;
+        bool is_plain = *branch == '{' || (!test.usually && *branch == OCLW__T_RETURN);
+        if (!is_plain) break;
+        at = test.usually ? branch + 1 : after;
+    }
+    return count;
+}
+
+/* Makes the tests follow the pass. Returns whether there are any. */
+static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *body,
+                                    const oclw__token *end) {
+    oclw__bounds_test tests[OCLW__MAX_BOUNDS_TESTS];
+    size_t count = oclw__find_bounds_tests(s, body + 1, end, tests);
+    for (size_t i = 0; i < count; i++) {
+        int usually = tests[i].usually;
+        oclw__patch_begin(s, &s->code, tests[i].at, OCLW__INSTEAD);
+        oclw__patch_print(s, "int oclw__test_%zu = !!", i);
+        oclw__patch_begin(s, &s->code, tests[i].close, OCLW__AFTER);
+        oclw__patch_print(s, "; if (oclw__pass == 0 && oclw__test_%zu != %d) return;", i, usually);
+        if (i + 1 == count)
+            oclw__patch_print(s, " if (oclw__pass == 0) { ++*oclw__inside; return; }");
+        oclw__patch_print(s, " if (oclw__pass == 2 ? oclw__test_%zu : %d)", i, usually);
+    }
+    return count != 0;
+}
+
+/* Prints the head's parameters again. Returns false if there is a token that it cannot spell. */
+static bool oclw__print_params(oclw__scanner *s, const oclw__token *open,
+                               const oclw__token *close) {
+    for (const oclw__token *at = open + 1; at < close; at++) {
+        if (oclw__is_identifier(*at))
+            oclw__patch_print(s, " %.*s", (int)s->symbols[*at].size,
+                              s->spellings.data + s->symbols[*at].name);
+        else if (*at == '*' || *at == ',' || *at == '(' || *at == ')' || *at == '[' || *at == ']')
+            oclw__patch_print(s, "%c", (int)*at);
+        else
+            return false;
+        if (s->desc->edit->edits.restricted && oclw__takes_restrict(s, open, at))
+            oclw__patch_print(s, " __restrict");
+    }
+    return true;
+}
+
+static void oclw__print_pass(oclw__scanner *s, int pass) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    oclw__patch_print(s, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(", pass == 2 ? " 1" : "",
+                      pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
+    for (size_t i = 0; i < edit->param_count; i++)
+        oclw__patch_print(s, "%s%s", i ? ", " : "", edit->params[i].name);
+    oclw__print_added(s, edit, true, false);
+    oclw__patch_print(s, "OCLW__ITEM(%d));", pass);
+}
+
+/* Turns the kernel's definition, from `begin` to `end`, into a function, and adds the entry. */
+static bool oclw__edit_bundle(oclw__scanner *s, const oclw__token *begin, const oclw__token *name,
+                              const oclw__token *end) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    const oclw__token *close = oclw__closing(name + 1);
+    if (!edit->param_count || *close != ')' || close[1] != '{') return false;
+    for (const oclw__token *at = begin; at <= name; at++) {
+        if (oclw__is_mark(*at)) return false;
+        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+    }
+    oclw__patch_print(s, "inline __attribute__((always_inline)) void oclw__kernel");
+    bool tests = oclw__edit_bounds_tests(s, close + 1, end);
+
+    oclw__patch_begin(s, &s->code, end, OCLW__AFTER);
+    oclw__patch_print(s, " __kernel void %s(", edit->kernel);
+    if (!oclw__print_params(s, name + 1, close)) return false;
+    oclw__print_added(s, edit, true, true);
+    oclw__patch_print(s, ") { int oclw__inside = 0;"
+                         " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
+    if (tests)
+        oclw__print_pass(s, 0);
+    else
+        oclw__patch_print(s, " oclw__inside = OCLW__ITEMS;");
+    oclw__patch_print(s, " } if (oclw__inside == OCLW__ITEMS) {");
+    oclw__print_pass(s, 1);
+    oclw__patch_print(s, " } else {");
+    oclw__print_pass(s, 2);
+    oclw__patch_print(s, " } }");
+    oclw__text_print(&s->result->preamble,
+                     "#define OCLW__WIDE %d\n#define OCLW__TALL %d\n#define OCLW__STRIDE %d\n%s",
+                     edit->edits.bundle[0], edit->edits.bundle[1], OCLW__BUNDLE_STRIDE,
+                     oclw__bundle_preamble);
+    return true;
+}
+
+/* -- The two kinds of edited program: one kernel tailored, or all in their usual form ---------- */
+
+/* The name in the definition that is number `index` in s->functions; *end is its last token. */
+static const oclw__token *oclw__function_head(const oclw__scanner *s, size_t index,
+                                              const oclw__token **end) {
+    const oclw__token *function = &s->functions.items[3 * index], *at = s->code.items + function[1];
+    *end = s->code.items + function[2];
+    while (at < *end && (*at != function[0] || at[1] != '(')) at++;
+    return at;
+}
+
+/* Bundles the kernel, if it has one definition and is named nowhere else. */
+static bool oclw__bundle_kernel(oclw__scanner *s, oclw__token kernel, size_t heads) {
+    for (size_t i = 0; heads == 1 && !s->tangled && i < s->functions.count / 3; i++) {
+        if (s->functions.items[3 * i] != kernel) continue;
+        const oclw__token *end, *name = oclw__function_head(s, i, &end);
+        return oclw__edit_bundle(s, s->code.items + s->functions.items[3 * i + 1], name, end);
+    }
+    return false;
+}
+
 /* A second build would have program-scope variables of its own, so those rule out every edit. */
-static void oclw__edit_program(oclw__scanner *s) {
+static void oclw__tailor_kernel(oclw__scanner *s) {
     const oclw__scan_edit *edit = s->desc->edit;
     oclw__scan *scan = s->result;
     uint32_t obstacles = OCLW__STATE;
     if (edit->edits.true_range) obstacles |= OCLW__UNKNOWN;
-    if (edit->edits.guard_dims) obstacles |= OCLW__PEERS & ~OCLW__GROUPS;
+    if (edit->edits.guard) obstacles |= OCLW__PEERS & ~OCLW__GROUPS;
     oclw__token kernel = oclw__symbol_find(s, edit->kernel);
     if (!oclw__is_chosen(s, kernel) || (oclw__kernel_traits(s, edit->kernel) & obstacles)) return;
 
     oclw__remove_unneeded(s, kernel);
+    size_t heads = 0;
     for (const oclw__token *at = s->code.items + 1; *at; at++)
-        if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
-    if (edit->edits.true_range) {
-        oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
-                         oclw__range_preamble);
-        scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
-        scan->edited &= oclw__pass_range(s, &s->code, kernel);
-        scan->edited &= oclw__pass_range(s, &s->macros, kernel);
+        if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
+    if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
+    if (edit->edits.bundle[0]) scan->edited &= oclw__bundle_kernel(s, kernel, heads);
+    if (!edit->edits.true_range) return;
+    oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n#define OCLW__BUNDLED %d\n%s",
+                     edit->edits.shifted, edit->edits.bundle[0] != 0, oclw__range_preamble);
+    scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
+    scan->edited &= oclw__pass_range(s, &s->code, kernel);
+    scan->edited &= oclw__pass_range(s, &s->macros, kernel);
+}
+
+/* A compile takes 50 ms or more, so a program's one build holds each kernel in the form that most
+ * launches want: with restrict, and with a guard that lets any range be padded. No driver has yet
+ * said what the kernels are, so both are found from the text alone. */
+
+static oclw__kernel_notes *oclw__notes_of(const oclw__scanner *s, oclw__token name) {
+    bool known = oclw__has_role(s, name, OCLW__IS_FUNCTION) && oclw__is_chosen(s, name);
+    return known && s->symbols[name].value ? &s->kernels[s->symbols[name].value - 1] : NULL;
+}
+
+static oclw__edits oclw__usual_edits(const oclw__kernel_notes *notes) {
+    oclw__edits edits = OCLW__ZERO;
+    edits.restricted = notes && notes->restricted;
+    if (notes && notes->guarded) edits.guard = notes->dims ? notes->dims : 3;
+    return edits;
+}
+
+/* Reads a definition that is a kernel's, and chooses its usual form. */
+static void oclw__note_kernel(oclw__scanner *s, const oclw__token *head, const oclw__token *end) {
+    oclw__kernel_notes *notes = oclw__notes_of(s, *head);
+    if (!notes) {
+        if (!OCLW__SCAN_ROOM(s, oclw__kernel_notes, s->kernels, s->kernel_count,
+                             s->kernel_capacity))
+            return;
+        notes = (oclw__kernel_notes *)memset(&s->kernels[s->kernel_count], 0, sizeof *notes);
+        s->symbols[*head].value = (oclw__token)++s->kernel_count;
     }
-    if (scan->patch_count)
-        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+    oclw__note_habits(s, notes, head, end);
+    if (oclw__has_role(s, *head, OCLW__IS_CALLED) || (s->all_traits & OCLW__STATE)) return;
+    notes->habits.flags |= OCLW__HABIT_EDITABLE;
+
+    unsigned reach = (s->symbols[*head].traits | s->shared_traits) >> OCLW__REACH_SHIFT;
+    size_t pointers = 0;
+    for (const oclw__token *at = head + 1, *close = oclw__closing(at); at < close; at++)
+        pointers += oclw__takes_restrict(s, head + 1, at);
+    /* On a CPU it helps only a loop that sums into memory, and slows some stencils by a quarter. */
+    bool helps = pointers > 1 && (!s->desc->cpu || (notes->habits.flags & OCLW__HABIT_LOOPS));
+    notes->restricted = helps && !(reach & OCLW__BARS_RESTRICT);
+    notes->guarded = s->desc->guards && !(reach & (OCLW__BARS_GUARD | OCLW__REACH_RANGE));
+}
+
+static void oclw__give_usual_forms(oclw__scanner *s) {
+    oclw__scan *scan = s->result;
+    if (scan->opaque || scan->uncacheable) return; /* No other form could be built later. */
+    for (size_t i = 0; i < s->functions.count / 3; i++) {
+        const oclw__token *end, *head = oclw__function_head(s, i, &end);
+        unsigned said = 0;
+        for (const oclw__token *at = s->code.items + s->functions.items[3 * i + 1]; at < head; at++)
+            if (oclw__has_role(s, *at, OCLW__IS_KEYWORD | OCLW__IS_MACRO))
+                said |= s->symbols[*at].habits;
+        if ((said & OCLW__SAYS_KERNEL) && oclw__is_chosen(s, *head))
+            oclw__note_kernel(s, head, end);
+    }
+    bool guards = false;
+    for (const oclw__token *at = s->code.items + 1; *at; at++) {
+        const oclw__kernel_notes *notes = at[1] == '(' ? oclw__notes_of(s, *at) : NULL;
+        if (!notes || (!notes->restricted && !notes->guarded)) continue;
+        oclw__scan_edit edit = {NULL, NULL, 0, oclw__usual_edits(notes)};
+        scan->edited |= oclw__edit_head(s, &edit, at);
+        guards = guards || notes->guarded;
+    }
+    if (guards) oclw__write_guard_preamble(s);
+}
+
+static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
+                                      size_t param_count) {
+    const oclw__kernel_notes *notes =
+        oclw__notes_of(scan->state, oclw__symbol_find(scan->state, kernel));
+    oclw__habits habits = OCLW__ZERO;
+    if (notes) habits = notes->habits;
+    if (notes && notes->param_count != param_count) habits.inputs = habits.outputs = 0;
+    return habits;
+}
+
+static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel) {
+    return oclw__usual_edits(oclw__notes_of(scan->state, oclw__symbol_find(scan->state, kernel)));
 }
 
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
@@ -14995,6 +15699,7 @@ static void oclw__scan_free(oclw__scan *scan) {
     memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
+    oclw__free(s->heap, s->kernels);
     oclw__free(s->heap, s->slots);
     oclw__text_free(&s->spellings);
     oclw__free(s->heap, s);
@@ -15003,10 +15708,14 @@ static void oclw__scan_free(oclw__scan *scan) {
 static void oclw__scan_analyse(oclw__scanner *s) {
     oclw__find_reach(s);
     if (s->status) return;
+    oclw__scan *scan = s->result;
     if (s->desc->edit)
-        oclw__edit_program(s);
-    else if (s->result->uses_automatic)
-        oclw__find_automatic(s);
+        oclw__tailor_kernel(s);
+    else if (s->desc->usual)
+        oclw__give_usual_forms(s);
+    if (scan->patch_count)
+        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+    if (!s->desc->edit && scan->uses_automatic) oclw__find_automatic(s);
 }
 
 static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
@@ -15017,6 +15726,7 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
+    s->editing = desc->edit || desc->usual;
     s->spellings = s->definitions = scan->patch_text = scan->preamble = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
@@ -15052,7 +15762,17 @@ typedef struct {
     bool may_cut, names_local; /* these two follow from it */
     size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
     size_t alignment;          /* that its pointers may be assumed to have */
+    oclw__habits habits;
+    oclw__edits edits; /* that it has in this build; `params` lists only the user's */
 } oclw__signature;
+
+/* How many arguments the driver's kernel takes: the user's, and those that the edits add. */
+static size_t oclw__argument_count(const oclw__signature *kernel) {
+    size_t count = kernel->param_count + oclw__takes_range(&kernel->edits);
+    for (size_t i = 0; kernel->edits.offsets && i < kernel->param_count; i++)
+        count += oclw__is_buffer_param(&kernel->params[i]);
+    return count;
+}
 
 /* A program on one device. Nothing in it changes once it is handed out. */
 typedef struct {
@@ -15063,6 +15783,21 @@ typedef struct {
     const char *flags; /* what its binary is to be built with */
 } oclw__build;
 
+static bool oclw__edits_equal(const oclw__edits *a, const oclw__edits *b) {
+    return !memcmp(a, b, offsetof(oclw__edits, values) + a->constants * sizeof *a->values);
+}
+
+static bool oclw__is_edited(const oclw__edits *edits) {
+    static const oclw__edits none = OCLW__ZERO;
+    return !oclw__edits_equal(edits, &none);
+}
+
+static bool oclw__has_edits(const oclw__build *build) {
+    for (size_t i = 0; i < build->kernel_count; i++)
+        if (oclw__is_edited(&build->kernels[i].edits)) return true;
+    return false;
+}
+
 /* An order for a tailored build: see tailor.c. */
 typedef struct oclw__tailoring oclw__tailoring;
 
@@ -15072,7 +15807,6 @@ struct oclw_program {
     bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
-    bool own;            /* the code is oclw's, so its kernels do not tune themselves */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 
@@ -15082,9 +15816,11 @@ struct oclw_program {
     oclw__thread thread; /* of a background build */
     bool has_thread;
 
-    struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
+    /* For each device the usual build, and then for each the one as written. These two are under
+     * the snapshot's lock. */
+    struct oclw__outcome *outcomes;
     oclw__list variants;
-    oclw__tailoring *tailorings; /* under the builder's lock */
+    oclw__tailoring *tailorings; /* under `kernels_lock`; it grows only at its front */
 };
 
 /* The first step of a public call on a program. */
@@ -15097,34 +15833,27 @@ static oclw_status oclw__enter_program(const oclw_program *program, const char *
 
 #define OCLW__ENTER_PROGRAM(program) oclw__enter_program(program, __func__)
 
-/* Builds on first use, or waits for the build in the background. A failure is reported, with the
+/* The program's usual build, in which kernels may have restrict and a guard; see scanner/forms.c.
+ * It builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
-/* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
- * waits, and reports nothing. */
-static bool oclw__program_poll(oclw_program *program, oclw_device *device);
+/* The same for the build in which no kernel is edited, which may be that one. */
+static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *device,
+                                            const oclw__build **build);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
 
-/* A tailored build: the program with one kernel edited, and without the other kernels. Its one
- * signature lists the added parameters too. The program owns it, and has one for the same edits.
+/* A tailored build: the program with one kernel of its usual build edited, and without the other
+ * kernels. The program owns it, and has one for the same edits. This blocks while it builds.
  *
- * NULL means that the caller must do without: there is no source, the definition cannot be edited,
- * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
- * while it builds. The program must have been built for the device. */
-static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                       const char *kernel, const oclw__edits *edits);
-/* The same, but NULL if it would have to compile, or to wait for another build. */
-static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits);
-/* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
-static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                           const char *kernel, const oclw__edits *edits);
-/* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
-static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+ * *build is NULL if the caller must do without: there is no source, the definition cannot be
+ * edited, or the compiler refuses the result. That is no failure, and is the same in every run. */
+static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
+                                const oclw__signature *kernel, const oclw__edits *edits,
+                                const oclw__build **build);
 
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
@@ -15138,11 +15867,6 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
-
-static oclw_status oclw__builder_open(oclw_runtime *rt);
-/* Drops the orders that have not been started, and waits for the one that has. */
-static void oclw__builder_stop(oclw_runtime *rt);
-static void oclw__builder_close(oclw_runtime *rt);
 
 static size_t oclw__type_size(oclw_type type);
 
@@ -15399,8 +16123,8 @@ typedef struct {
 } oclw__file_kind;
 
 /* Users keep exports, so every earlier version must still be read. Version 2 added what each kernel
- * can reach, and tailored builds. */
-static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 2};
+ * can reach, and tailored builds. Version 3 added each kernel's habits and its usual form. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 3};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -15548,6 +16272,11 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
     oclw__put_number(out, kernel->reach);
     oclw__put_number(out, kernel->private_bytes);
     oclw__put_number(out, kernel->alignment);
+    oclw__put_number(out, kernel->habits.flags);
+    oclw__put_number(out, kernel->habits.inputs);
+    oclw__put_number(out, kernel->habits.outputs);
+    oclw__put_number(out, kernel->edits.restricted);
+    oclw__put_number(out, kernel->edits.guard);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
@@ -15573,6 +16302,13 @@ static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__sign
     kernel->private_bytes =
         in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);
+    if (in->version >= 3) {
+        kernel->habits.flags = (unsigned)oclw__get_number(in, OCLW__HABIT_ANY);
+        kernel->habits.inputs = oclw__get_number(in, UINT64_MAX);
+        kernel->habits.outputs = oclw__get_number(in, UINT64_MAX);
+        kernel->edits.restricted = oclw__get_number(in, 1) != 0;
+        kernel->edits.guard = (uint8_t)oclw__get_number(in, 3);
+    }
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
     if (!kernel->params || !kernel->alignment) in->failed = true;
@@ -15628,7 +16364,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 5, 5};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 6, 6};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
@@ -16159,12 +16895,10 @@ static void oclw__recipe_hash(const oclw__text *recipe, oclw__text *out) {
 
 /* What became of a program, or of a tailored build of it, on one device. */
 typedef struct oclw__outcome {
-    oclw__link link; /* in the builder's queue */
     oclw_program *program;
     oclw_device *device;
-    const oclw__tailoring *order; /* NULL for the plain build */
-    bool queued;                  /* it has been given to the builder; under that one's lock */
-    oclw__atomic tried;           /* by the builder */
+    const oclw__tailoring *order; /* NULL for a build of the whole program */
+    bool usual;                   /* its kernels are to get their usual forms */
 
     oclw__atomic built; /* from then on nothing changes, and reading needs no lock */
     oclw__build build;
@@ -16178,7 +16912,7 @@ typedef struct oclw__outcome {
 
 struct oclw__tailoring {
     oclw__tailoring *next;
-    const oclw__signature *plain;
+    const oclw__signature *kernel; /* in the usual build */
     oclw__scan_edit edit;
     const char *key; /* the kernel and the edits, as text */
     oclw__outcome outcome;
@@ -16196,18 +16930,12 @@ typedef struct oclw__include {
     size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
-typedef enum {
-    OCLW__AWAITED,    /* a caller waits for the build */
-    OCLW__UNAWAITED,  /* the builder makes it */
-    OCLW__ONLY_CACHED /* the caller would rather do without than wait for a compile */
-} oclw__urgency;
-
 /* A build in progress. It holds the snapshot's lock. */
 typedef struct {
     oclw_program *program;
     oclw__snapshot *snapshot;
     oclw_device *device;
-    const oclw__tailoring *order; /* NULL for the plain build */
+    const oclw__tailoring *order; /* NULL for a build of the whole program */
     oclw__outcome *outcome;
     oclw__arena scratch;
     oclw__digest key; /* of all but the files on disk that #include finds */
@@ -16215,10 +16943,10 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
-    bool cautious;     /* a trusting scan would not hold */
-    bool hidden_files; /* options may bring files, or folders to search */
-    bool asks_later;   /* the first build is not to ask about types */
-    oclw__urgency urgency;
+    bool cautious;       /* a trusting scan would not hold */
+    bool hidden_files;   /* options may bring files, or folders to search */
+    bool asks_later;     /* the first build is not to ask about types */
+    bool unedited;       /* the usual forms have failed to compile */
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -16285,6 +17013,12 @@ static size_t oclw__copy_number(const oclw_device *device) {
     return number;
 }
 
+/* How a device runs a range that its groups do not divide: padded under a guard, or else as a body
+ * and edges. A guard slows a CPU's vector code, but less than a compile for each edge would. */
+static bool oclw__pads_odd_ranges(const oclw_device *device) {
+    return device->info->type != OCLW_DEVICE_CPU || device->quirks.compiles_per_shape;
+}
+
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
@@ -16294,12 +17028,14 @@ static void oclw__job_make_key(oclw__job *job) {
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
     size_t copy = oclw__copy_number(job->device);
     oclw__digest_add(key, &copy, sizeof copy);
+    oclw__digest_add(key, &info->type, sizeof info->type);
     oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
     oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
     if (job->order) oclw__digest_add_string(key, job->order->key);
+    if (job->outcome->usual) oclw__digest_add_string(key, "usual");
 }
 
 /* Of the key, and of what was at each path. */
@@ -16414,14 +17150,18 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     const char *written = job->program->recipe[OCLW__FLAGS].data;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources,
-                            count,
-                            job->hidden_options,
-                            oclw__job_lookup,
-                            &state,
-                            job->order ? &job->order->edit : NULL,
-                            !job->cautious,
-                            strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3")};
+    oclw__scan_desc desc = OCLW__ZERO;
+    desc.sources = sources;
+    desc.source_count = count;
+    desc.hidden_input = job->hidden_options;
+    desc.lookup = oclw__job_lookup;
+    desc.user = &state;
+    desc.edit = job->order ? &job->order->edit : NULL;
+    desc.usual = job->outcome->usual && !job->unedited && !job->live && !job->hidden_options;
+    desc.guards = oclw__pads_odd_ranges(job->device);
+    desc.cpu = job->device->info->type == OCLW_DEVICE_CPU;
+    desc.trusting = !job->cautious;
+    desc.has_variables = strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3");
     oclw_status status = oclw__options_split(&rt->heap, written, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;
@@ -17354,11 +18094,24 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     return OCLW_OK;
 }
 
+/* Notes which kernels have their usual form, and hides the parameter that a guard adds. The driver
+ * may have compiled another definition than the scanner saw, which is then as written. */
+static void oclw__probe_usual(const oclw__job *job, oclw__signature *kernel) {
+    oclw__edits edits = oclw__scan_usual(&job->scan, kernel->name);
+    const char *last = kernel->param_count ? kernel->params[kernel->param_count - 1].name : NULL;
+    if (edits.guard && (!last || (*last && strcmp(last, "oclw__range") != 0))) return;
+    kernel->param_count -= edits.guard != 0;
+    kernel->edits = edits;
+    kernel->habits = oclw__scan_habits(&job->scan, kernel->name, kernel->param_count);
+}
+
 /* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
 static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
+    for (size_t k = 0; !error && job->scan.state && k < build->kernel_count; k++)
+        oclw__probe_usual(job, &build->kernels[k]);
     if (!error) error = oclw__probe_types(stage, asked);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
@@ -17421,7 +18174,7 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
 
 static oclw_status oclw__fail_tailor(const oclw__job *job) {
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->plain->name, job->program->name);
+                      job->order->kernel->name, job->program->name);
 }
 
 /* Keeps the log of a build, and reports the error that it ended with. */
@@ -17487,6 +18240,8 @@ static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, boo
         job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
     else if (asked && !trouble)
         job->asks_later = true;
+    else if (!job->order && job->scan.edited && !trouble)
+        job->unedited = true;
     else
         return false;
     return true;
@@ -17517,52 +18272,36 @@ static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *ask
         job->program->name, oclw__file_problem(trouble));
 }
 
-static void oclw__signature_append(oclw__signature *kernel, const char *name, size_t size) {
-    oclw_param_info *param = &kernel->params[kernel->param_count++];
-    bool is_long = size == sizeof(cl_long) && oclw__type_assign(param, OCLW_TYPE_LONG, 1);
-    param->name = name;
-    param->type_name = is_long ? "long" : "oclw__whole_range";
-    param->kind = OCLW_PARAM_VALUE;
-    param->size = size;
-    param->alignment = sizeof(cl_long);
-}
-
 /* Gives a tailored build its signature. The count of parameters shows whether the compiler has read
  * the definition that was edited, and not one that a macro made. */
 static oclw_status oclw__describe_tailored(oclw__job *job) {
-    const oclw__signature *plain = job->order->plain;
-    const oclw__edits *edits = &job->order->edit.edits;
     oclw__build *build = &job->outcome->build;
-    oclw__arena *arena = &job->outcome->arena;
-    oclw__signature *kernel = OCLW__ARENA_NEW(arena, oclw__signature, 1), compiled = *plain;
-    oclw_param_info *params = OCLW__ARENA_NEW(arena, oclw_param_info, 2 * plain->param_count + 1);
-    if (!kernel || !params) return oclw__job_fail_memory(job);
-    *kernel = *plain;
-    kernel->params = params;
-    for (size_t i = 0; i < plain->param_count; i++) params[i] = plain->params[i];
-    for (size_t i = 0; i < plain->param_count; i++)
-        if (edits->params[i].offset) oclw__signature_append(kernel, "offset", sizeof(cl_long));
-    if (edits->true_range) {
-        oclw__signature_append(kernel, "range", sizeof(oclw__whole_range));
-        oclw__signature_set_reach(kernel, plain->reach & ~(unsigned)OCLW__REACH_RANGE);
-    }
+    oclw__signature *kernel = OCLW__ARENA_NEW(&job->outcome->arena, oclw__signature, 1);
+    if (!kernel) return oclw__job_fail_memory(job);
+    *kernel = *job->order->kernel;
+    kernel->edits = job->order->edit.edits;
+    if (kernel->edits.true_range)
+        oclw__signature_set_reach(kernel, kernel->reach & ~(unsigned)OCLW__REACH_RANGE);
     build->kernels = kernel;
     build->kernel_count = 1;
+    oclw__signature compiled = *kernel;
     cl_int error = oclw__reflect_kernel(build->handle, &job->scratch, &compiled);
-    if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", plain->name);
-    return compiled.param_count == kernel->param_count ? OCLW_OK : oclw__fail_tailor(job);
+    if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", kernel->name);
+    bool as_edited = compiled.param_count == oclw__argument_count(kernel);
+    return as_edited ? OCLW_OK : oclw__fail_tailor(job);
 }
 
 /* `known` says that the outcome has its kernels already, from the cache. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
     oclw__stage stage = oclw__stage_new(job);
     oclw__questions asked = OCLW__ZERO;
+    bool was_edited = known && oclw__has_edits(&job->outcome->build);
     oclw_status status = job->snapshot->language == OCLW__SPIRV
                              ? oclw__compile_spirv(&stage)
                              : oclw__compile_source(&stage, &asked);
     if (!status && job->order)
         status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
-    else if (!status && (!known || job->live))
+    else if (!status && (!known || job->live || job->scan.edited != was_edited))
         status = oclw__probe_kernels(&stage, asked);
     oclw__stage_clear(&stage);
     return status;
@@ -17631,7 +18370,7 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
 }
 
 static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export || job->urgency == OCLW__UNAWAITED) return 0;
+    if (!job->device->quirks.slow_export) return 0;
     return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
 }
 
@@ -17642,11 +18381,11 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     *hit = oclw__entry_load(job, &entry);
     if (*hit && entry.binary.size) {
         *hit = !oclw__driver_load(job->device, entry.binary, build->flags, &build->handle);
-        if (*hit) return OCLW_OK;
+        if (*hit) return job->order ? oclw__describe_tailored(job) : OCLW_OK;
         oclw__driver_release(&build->handle);
     }
-    if (job->urgency == OCLW__ONLY_CACHED) return OCLW_ERROR_NOT_FOUND;
     const char *log = build->log;
+    job->unedited = *hit && !oclw__has_edits(build); /* It must compile to what the entry says. */
     uint64_t start = oclw__now();
     OCLW__TRY(oclw__compile(job, *hit));
     uint64_t spent = oclw__now() - start;
@@ -17690,7 +18429,9 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 
 /* -- Loading an export: see export.c for what it holds ----------------------------------------- */
 
-/* The part that follows a device's build: pairs of a key and a tailored build. */
+#define OCLW__USUAL_KEY "" /* of the usual build, where that is not the one as written */
+
+/* The part that follows a device's build as written: pairs of a key and another build. */
 static oclw__reader oclw__get_tailored(oclw__reader *in) {
     oclw__reader part = *in;
     part.rest = in->version > 1 ? oclw__get_bytes(in) : oclw__bytes_of("", 0);
@@ -17736,6 +18477,20 @@ static bool oclw__import_has_options(oclw__job *job, oclw__bytes known) {
     return found;
 }
 
+/* Reads the build that has this key, and returns its binary; or nothing if there is none. */
+static oclw__bytes oclw__import_find(oclw__job *job, oclw__reader in, const char *key) {
+    while (in.rest.size && !in.failed) {
+        bool found = !strcmp(oclw__get_string(&in, &job->scratch), key);
+        oclw__build build = OCLW__ZERO;
+        oclw__bytes binary =
+            oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, &build);
+        if (!found || in.failed) continue;
+        job->outcome->build = build;
+        return binary;
+    }
+    return oclw__bytes_of(NULL, 0);
+}
+
 /* Sets the problem, unless it is a lack of memory or the driver's own. */
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
@@ -17751,6 +18506,10 @@ static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const cha
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
     job->outcome->tailored = oclw__get_tailored(&chosen);
+    oclw__bytes usual = OCLW__ZERO;
+    if (job->outcome->usual)
+        usual = oclw__import_find(job, job->outcome->tailored, OCLW__USUAL_KEY);
+    if (usual.size) binary = usual;
     if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
     if (in.failed || !binary.size) {
         *problem = in.failed ? "it is malformed" : "it has no binary for that device";
@@ -17766,13 +18525,9 @@ static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const cha
 static oclw_status oclw__import_tailored(oclw__job *job) {
     oclw__reader in = job->program->outcomes[job->device->index].tailored;
     oclw__build *build = &job->outcome->build;
-    oclw__bytes binary = OCLW__ZERO;
-    for (bool found = false; !found && !in.failed;) {
-        found = !strcmp(oclw__get_string(&in, &job->scratch), job->order->key);
-        binary = oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, build);
-    }
+    oclw__bytes binary = oclw__import_find(job, in, job->order->key);
     if (job->scratch.failed || job->outcome->arena.failed) return oclw__job_fail_memory(job);
-    if (in.failed) return oclw__fail_tailor(job);
+    if (!binary.size) return oclw__fail_tailor(job);
     cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
     if (oclw__driver_refused(error)) return oclw__fail_tailor(job);
     if (error) return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);
@@ -17874,7 +18629,9 @@ static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));
     const char *name = job->program->name;
     if (job->order)
-        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->plain->name);
+        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->kernel->name);
+    else if (job->outcome != &job->program->outcomes[job->device->index])
+        name = oclw__arena_print(&job->scratch, "%s (as written)", name);
     if (job->scratch.failed) return oclw__job_fail_memory(job);
     oclw__record record = OCLW__ZERO;
     record.kind = OCLW_PROFILE_BUILD;
@@ -17885,7 +18642,7 @@ static oclw_status oclw__job_run(oclw__job *job) {
                          : language == OCLW__PREBUILT ? oclw__foreign_build(job)
                                                       : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
-    if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
+    if (job->program->rt->trace && !(status && job->order))
         oclw__trace_add(job->program->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
@@ -17893,12 +18650,11 @@ static oclw_status oclw__job_run(oclw__job *job) {
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency urgency) {
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
     oclw__job job;
     oclw__job_start(&job, outcome);
-    job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
     oclw__exit_watch();
@@ -17913,30 +18669,39 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency ur
     return status;
 }
 
-static oclw_status oclw__build_quietly(oclw__outcome *outcome, oclw__urgency urgency) {
+static oclw_status oclw__build_quietly(oclw__outcome *outcome) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     oclw__mutex *lock = &outcome->program->snapshot->lock;
-    if (urgency != OCLW__ONLY_CACHED)
-        oclw__lock(lock);
-    else if (!oclw__try_lock(lock))
-        return OCLW_ERROR_NOT_FOUND;
+    oclw__lock(lock);
     oclw__quiet_begin();
-    oclw_status status = oclw__outcome_settle(outcome, urgency);
+    oclw_status status = oclw__outcome_settle(outcome);
     oclw__unlock(lock);
     oclw__quiet_end();
     return status;
 }
 
-static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
-                                       const oclw__build **build) {
-    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], OCLW__AWAITED);
-    if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
-    *build = &program->outcomes[device->index].build;
+static oclw_status oclw__outcome_build(oclw__outcome *outcome, const oclw__build **build) {
+    oclw_status status = oclw__build_quietly(outcome);
+    if (status) return OCLW__FAIL(outcome->program->rt, status, "%s", oclw_error_message());
+    *build = &outcome->build;
     return OCLW_OK;
 }
 
+static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
+                                       const oclw__build **build) {
+    return oclw__outcome_build(&program->outcomes[device->index], build);
+}
+
+static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *device,
+                                            const oclw__build **build) {
+    OCLW__TRY(oclw__program_build(program, device, build));
+    if (!oclw__has_edits(*build)) return OCLW_OK;
+    return oclw__outcome_build(&program->outcomes[program->rt->device_count + device->index],
+                               build);
+}
+
 static void oclw__background_main(void *outcome) {
-    (void)oclw__build_quietly((oclw__outcome *)outcome, OCLW__AWAITED);
+    (void)oclw__build_quietly((oclw__outcome *)outcome);
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use
@@ -17952,125 +18717,27 @@ static oclw_status oclw__background_start(oclw_program *program) {
     return status;
 }
 
-static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = NULL;
-    if (!oclw__device_or_default(program->rt, &device))
-        oclw__program_build(program, device, &build);
-    return build;
-}
-
+/* A warning quotes its line, which must be the user's own. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
-    const oclw__build *build =
-        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->log : NULL;
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__device_or_default(program->rt, &device) ||
+        oclw__program_build(program, device, &build))
+        return NULL;
+    return *build->log && oclw__program_as_written(program, device, &build) ? NULL : build->log;
 }
 
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
-    const oclw__build *build =
-        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->handle : NULL;
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__device_or_default(program->rt, &device) ||
+        oclw__program_as_written(program, device, &build))
+        return NULL;
+    return build->handle;
 }
 
 static void oclw__outcome_release(oclw_runtime *rt, oclw__outcome *outcome) {
     oclw__driver_release(&outcome->build.handle);
     oclw__arena_free(&outcome->arena);
     oclw__free(&rt->heap, outcome->failure);
-}
-
-/* -- The builder: a runtime's thread for builds that nobody waits for -----------------------------
- *
- * It starts with the first request, and builds one at a time. A compile cannot be interrupted, so
- * freeing a program or closing waits for that one, and drops the rest. */
-
-struct oclw__builder {
-    oclw__mutex lock; /* guards the rest and every program's tailorings; not held during a build */
-    oclw__condition changed;
-    oclw__list queue; /* of outcomes, newest first */
-    const oclw__outcome *current;
-    oclw__thread thread;
-    bool started, stopping;
-};
-
-static oclw_status oclw__builder_open(oclw_runtime *rt) {
-    rt->builder = OCLW__NEW(&rt->heap, struct oclw__builder, 1);
-    if (!rt->builder) return oclw__fail_memory(rt, "a runtime");
-    oclw__mutex_init(&rt->builder->lock);
-    oclw__condition_init(&rt->builder->changed);
-    return OCLW_OK;
-}
-
-static void oclw__builder_main(void *user) {
-    struct oclw__builder *builder = (struct oclw__builder *)user;
-    oclw__lock(&builder->lock);
-    while (!builder->stopping) {
-        oclw__outcome *outcome = (oclw__outcome *)builder->queue.last;
-        if (!outcome) {
-            oclw__condition_wait(&builder->changed, &builder->lock);
-            continue;
-        }
-        oclw__list_remove(&builder->queue, &outcome->link);
-        builder->current = outcome;
-        oclw__unlock(&builder->lock);
-        (void)oclw__build_quietly(outcome, OCLW__UNAWAITED);
-        oclw__atomic_add(&outcome->tried, 1);
-        oclw__lock(&builder->lock);
-        builder->current = NULL;
-        oclw__condition_wake(&builder->changed);
-    }
-    oclw__unlock(&builder->lock);
-}
-
-/* Queues a build, once. Returns false if there can be no thread. */
-static bool oclw__builder_take(struct oclw__builder *builder, oclw__outcome *outcome) {
-    oclw__lock(&builder->lock);
-    if (!builder->started && !builder->stopping)
-        builder->started = oclw__thread_start(&builder->thread, oclw__builder_main, builder);
-    bool working = builder->started;
-    if (working && !outcome->queued) {
-        outcome->queued = true;
-        oclw__list_add(&builder->queue, &outcome->link);
-        oclw__condition_wake(&builder->changed);
-    }
-    oclw__unlock(&builder->lock);
-    return working;
-}
-
-static bool oclw__program_poll(oclw_program *program, oclw_device *device) {
-    oclw__outcome *outcome = &program->outcomes[device->index];
-    if (oclw__atomic_get(&outcome->built) || oclw__atomic_get(&outcome->tried)) return true;
-    (void)oclw__builder_take(program->rt->builder, outcome);
-    return false;
-}
-
-/* Makes the builder let go of a program and its variants, which share the snapshot. */
-static void oclw__builder_forget(oclw_runtime *rt, const oclw__snapshot *snapshot) {
-    struct oclw__builder *builder = rt->builder;
-    oclw__lock(&builder->lock);
-    OCLW__EACH (oclw__outcome, outcome, builder->queue)
-        if (outcome->program->snapshot == snapshot)
-            oclw__list_remove(&builder->queue, &outcome->link);
-    while (builder->current && builder->current->program->snapshot == snapshot)
-        oclw__condition_wait(&builder->changed, &builder->lock);
-    oclw__unlock(&builder->lock);
-}
-
-static void oclw__builder_stop(oclw_runtime *rt) {
-    struct oclw__builder *builder = rt->builder;
-    if (!builder) return;
-    oclw__lock(&builder->lock);
-    bool started = builder->started;
-    builder->started = false;
-    builder->stopping = true;
-    oclw__condition_wake(&builder->changed);
-    oclw__unlock(&builder->lock);
-    if (started) oclw__thread_join(&builder->thread);
-}
-
-static void oclw__builder_close(oclw_runtime *rt) {
-    if (!rt->builder) return;
-    oclw__condition_destroy(&rt->builder->changed);
-    oclw__mutex_destroy(&rt->builder->lock);
-    oclw__free(&rt->heap, rt->builder);
 }
 
 /* -- Tailored builds ------------------------------------------------------------------------------
@@ -18080,109 +18747,87 @@ static void oclw__builder_close(oclw_runtime *rt) {
  * them in (scanner/edit.c). An order names the kernel and the edits, and is built and cached by the
  * same steps as the program itself. */
 
-/* Names the kernel and the edits: "saxpy 0+ 1+r 2=7 range 1". Exports hold these keys, so their
+/* Names the kernel and the edits: "saxpy 0+ 1+ range 1 restrict". Exports hold these keys, so their
  * form must not change. */
 static void oclw__write_order_key(oclw__text *key, const oclw__signature *kernel,
                                   const oclw__edits *edits) {
     oclw__text_print(key, "%s", kernel->name);
-    for (size_t i = 0; edits->params && i < kernel->param_count; i++) {
-        const oclw__param_edit *edit = &edits->params[i];
-        if (!edit->offset && !edit->restricted && !edit->fixed) continue;
-        oclw__text_print(key, " %zu%s%s", i, edit->offset ? "+" : "", edit->restricted ? "r" : "");
-        if (edit->fixed) oclw__text_print(key, "=%lld", (long long)edit->value);
-    }
+    for (size_t i = 0; edits->offsets && i < kernel->param_count; i++)
+        if (oclw__is_buffer_param(&kernel->params[i])) oclw__text_print(key, " %zu+", i);
     if (edits->shifted)
         oclw__text_print(key, " shifted");
-    else if (edits->true_range || edits->guard_dims)
-        oclw__text_print(key, " range %u", edits->guard_dims);
+    else if (oclw__takes_range(edits))
+        oclw__text_print(key, " range %d", edits->guard);
+    if (edits->restricted) oclw__text_print(key, " restrict");
+    if (edits->bundle[0]) oclw__text_print(key, " %d x %d", edits->bundle[0], edits->bundle[1]);
+    for (size_t i = 0; i < edits->constants; i++)
+        oclw__text_print(key, " =%lld", (long long)edits->values[i]);
 }
 
-/* One allocation holds the order, its parameters' edits and its key. */
-static oclw__tailoring *oclw__order_new(oclw_program *program, oclw_device *device,
-                                        const oclw__signature *kernel, const oclw__edits *edits,
-                                        const oclw__text *key) {
-    size_t params_size = kernel->param_count * sizeof(oclw__param_edit);
-    oclw__tailoring *order = (oclw__tailoring *)oclw__alloc(
-        &program->rt->heap, 1, sizeof *order + params_size + key->size + 1);
-    if (!order) return NULL;
-    oclw__param_edit *params = (oclw__param_edit *)(order + 1);
-    if (edits->params) memcpy(params, edits->params, params_size);
-    oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
-    edit.edits.params = params;
-    edit.edits.true_range |= edits->guard_dims || edits->shifted;
-    order->plain = kernel;
-    order->edit = edit;
-    order->key = (const char *)memcpy(params + kernel->param_count, key->data, key->size);
-    oclw__outcome_init(&order->outcome, program, device);
-    order->outcome.order = order;
-    return order;
+/* Whether the driver has room for the kernel's arguments with those that the edits add. */
+static bool oclw__arguments_fit(const oclw_device *device, const oclw__signature *kernel,
+                                const oclw__edits *edits) {
+    size_t bytes = oclw__takes_range(edits) ? sizeof(oclw__whole_range) : 0;
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        const oclw_param_info *param = &kernel->params[i];
+        size_t size =
+            param->kind == OCLW_PARAM_VALUE && param->size ? param->size : sizeof(cl_long);
+        bytes += size + (edits->offsets && oclw__is_buffer_param(param) ? sizeof(cl_long) : 0);
+    }
+    return bytes <= device->info->max_parameter_size || !device->info->max_parameter_size;
 }
 
-/* The plain kernel, if it can be tailored at all. What cannot be cached might build differently a
- * second time. */
-static const oclw__signature *oclw__tailorable(oclw_program *program, oclw_device *device,
-                                               const char *name) {
-    oclw__outcome *plain = &program->outcomes[device->index];
-    if (!oclw__atomic_get(&plain->built)) return NULL;
-    bool has_source = program->snapshot->language == OCLW__OPENCL_C && plain->cacheable;
-    if (!has_source && !plain->tailored.rest.size) return NULL;
-    for (size_t i = 0; i < plain->build.kernel_count; i++)
-        if (!strcmp(plain->build.kernels[i].name, name)) return &plain->build.kernels[i];
-    return NULL;
-}
-
-/* Finds the program's order for these edits, or adds it. */
+/* Finds the program's order for these edits, or adds it. One allocation holds it and its key. */
 static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *device,
-                                        const char *name, const oclw__edits *edits) {
-    const oclw__signature *kernel = oclw__tailorable(program, device, name);
-    if (!kernel) return NULL;
+                                        const oclw__signature *kernel, const oclw__edits *edits) {
     oclw__text key = oclw__text_new(&program->rt->heap);
     oclw__write_order_key(&key, kernel, edits);
-    oclw__lock(&program->rt->builder->lock);
+    oclw__lock(&program->kernels_lock);
     oclw__tailoring *order = key.failed ? NULL : program->tailorings;
     while (order && (order->outcome.device != device || strcmp(order->key, key.data) != 0))
         order = order->next;
     if (!order && !key.failed &&
-        (order = oclw__order_new(program, device, kernel, edits, &key)) != NULL) {
+        (order = (oclw__tailoring *)oclw__alloc(key.heap, 1, sizeof *order + key.size + 1)) !=
+            NULL) {
+        oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
+        order->kernel = kernel;
+        order->edit = edit;
+        order->key = (const char *)memcpy(order + 1, key.data, key.size);
+        oclw__outcome_init(&order->outcome, program, device);
+        order->outcome.order = order;
         order->next = program->tailorings;
         program->tailorings = order;
     }
-    oclw__unlock(&program->rt->builder->lock);
+    oclw__unlock(&program->kernels_lock);
     oclw__text_free(&key);
     return order;
 }
 
-static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency urgency) {
-    if (!order) return NULL;
-    oclw__silence before = oclw__silence_begin();
-    oclw_status status = oclw__build_quietly(&order->outcome, urgency);
-    oclw__silence_end(before);
-    return status ? NULL : &order->outcome.build;
-}
-
-static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                       const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
-}
-
-static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
-}
-
-static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                           const char *kernel, const oclw__edits *edits) {
+static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
+                                const oclw__signature *kernel, const oclw__edits *edits,
+                                const oclw__build **build) {
+    const oclw__outcome *usual = &program->outcomes[device->index];
+    /* What cannot be cached might build differently a second time. */
+    bool has_source = program->snapshot->language == OCLW__OPENCL_C && usual->cacheable;
+    *build = NULL;
+    if ((!has_source && !usual->tailored.rest.size) || !oclw__arguments_fit(device, kernel, edits))
+        return OCLW_OK;
     oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
-    return order && oclw__builder_take(program->rt->builder, &order->outcome) ? order : NULL;
+    if (!order) return oclw__fail_memory(program->rt, "a tailored build");
+
+    oclw__attempt attempt = oclw__attempt_begin();
+    oclw_status status = oclw__build_quietly(&order->outcome);
+    if (!status) *build = &order->outcome.build;
+    if (!status || status == OCLW_ERROR_BUILD) {
+        oclw__attempt_end(attempt);
+        return OCLW_OK;
+    }
+    oclw__text message = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&message, "%s", oclw_error_message());
+    oclw__attempt_end(attempt);
+    return oclw__fail_text(program->rt, status, &message);
 }
 
-static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
-    if (!oclw__atomic_get(&order->outcome.tried)) return false;
-    *build = oclw__atomic_get(&order->outcome.built) ? &order->outcome.build : NULL;
-    return true;
-}
-
-/* The builder must have let go of the program. */
 static void oclw__tailorings_free(oclw_program *program) {
     for (oclw__tailoring *order = program->tailorings, *next; order; order = next) {
         next = order->next;
@@ -18191,7 +18836,8 @@ static void oclw__tailorings_free(oclw_program *program) {
     }
 }
 
-/* -- Exports: for each device, its name, its driver's version, its build and tailored builds --- */
+/* -- Exports: for each device, its name, its driver's version, the build as written, and others -
+ */
 
 static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
                                  const oclw__build *build, oclw__arena *scratch, oclw__text *out) {
@@ -18203,47 +18849,57 @@ static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
     return error;
 }
 
-/* Whether an order is of use to other runs. One with restrict or constants suits only this one. */
-static bool oclw__is_exportable(const oclw__tailoring *order) {
-    for (size_t i = 0; i < order->edit.param_count; i++)
-        if (order->edit.edits.params[i].restricted || order->edit.edits.params[i].fixed)
-            return false;
-    return true;
+/* Copies the other builds of an export, which may be of an earlier version. */
+static void oclw__export_again(oclw__reader in, oclw__arena *scratch, oclw__text *out) {
+    while (in.rest.size && !in.failed) {
+        oclw__build build = OCLW__ZERO;
+        const char *key = oclw__get_string(&in, scratch);
+        oclw__bytes binary = oclw__get_build(&in, scratch, &build);
+        if (in.failed) break;
+        oclw__put_string(out, key);
+        oclw__put_build(out, &build, binary);
+    }
+    if (scratch->failed) out->failed = true;
 }
 
-/* Writes the tailored builds that were made so far, or those that the program was loaded with. */
-static cl_int oclw__export_tailored(oclw_program *program, oclw_device *device,
-                                    oclw__arena *scratch, oclw__text *out) {
-    if (program->snapshot->language == OCLW__EXPORTED) {
-        oclw__put_bytes(out, program->outcomes[device->index].tailored.rest);
-        return CL_SUCCESS;
-    }
-    oclw__text part = oclw__text_new(scratch->heap);
+/* Writes the usual build, and the tailored ones that were made so far. One with constants would
+ * suit only this run. */
+static cl_int oclw__export_edited(oclw_program *program, oclw_device *device, oclw__arena *scratch,
+                                  oclw__text *out) {
+    const oclw__build *usual = &program->outcomes[device->index].build;
     cl_int error = CL_SUCCESS;
-    oclw__lock(&program->rt->builder->lock);
-    oclw__tailoring *order = program->tailorings; /* The list grows only at its front. */
-    oclw__unlock(&program->rt->builder->lock);
+    if (oclw__has_edits(usual)) {
+        oclw__put_string(out, OCLW__USUAL_KEY);
+        error = oclw__export_build(program, device, usual, scratch, out);
+    }
+    oclw__lock(&program->kernels_lock);
+    oclw__tailoring *order = program->tailorings;
+    oclw__unlock(&program->kernels_lock);
     for (; order && !error; order = order->next) {
         if (order->outcome.device != device || !oclw__atomic_get(&order->outcome.built) ||
-            !oclw__is_exportable(order))
+            order->edit.edits.constants)
             continue;
-        oclw__put_string(&part, order->key);
-        error = oclw__export_build(program, device, &order->outcome.build, scratch, &part);
+        oclw__put_string(out, order->key);
+        error = oclw__export_build(program, device, &order->outcome.build, scratch, out);
     }
-    oclw__put_bytes(out, oclw__bytes_of(part.data, part.size));
-    if (part.failed) out->failed = true;
-    oclw__text_free(&part);
     return error;
 }
 
 static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
                                        oclw__arena *scratch, oclw__text *out) {
     const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_build(program, device, &build));
+    OCLW__TRY(oclw__program_as_written(program, device, &build));
     oclw__put_string(out, device->info->name);
     oclw__put_string(out, device->info->driver_version);
     cl_int error = oclw__export_build(program, device, build, scratch, out);
-    if (!error) error = oclw__export_tailored(program, device, scratch, out);
+    oclw__text others = oclw__text_new(scratch->heap);
+    if (program->snapshot->language == OCLW__EXPORTED)
+        oclw__export_again(program->outcomes[device->index].tailored, scratch, &others);
+    else if (!error)
+        error = oclw__export_edited(program, device, scratch, &others);
+    oclw__put_bytes(out, oclw__bytes_of(others.data, others.size));
+    if (others.failed) out->failed = true;
+    oclw__text_free(&others);
     return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
 }
 
@@ -18300,7 +18956,8 @@ OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
                                        const char *name) {
     oclw__text *recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
-    oclw__outcome *outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    oclw__outcome *outcomes =
+        OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, 2 * rt->device_count);
     name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
     oclw_program *program =
         recipe && outcomes && name ? OCLW__NEW(&rt->heap, oclw_program, 1) : NULL;
@@ -18312,8 +18969,10 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
     program->snapshot = snapshot;
     oclw__mutex_init(&program->kernels_lock);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
-    for (size_t i = 0; i < rt->device_count; i++)
-        oclw__outcome_init(&program->outcomes[i], program, &rt->devices[i]);
+    for (size_t i = 0; i < 2 * rt->device_count; i++) {
+        oclw__outcome_init(&outcomes[i], program, &rt->devices[i % rt->device_count]);
+        outcomes[i].usual = rt->adapts && i < rt->device_count;
+    }
     return program;
 }
 
@@ -18323,7 +18982,7 @@ static void oclw__program_release(oclw_program *program) {
         oclw__program_release((oclw_program *)variant);
     }
     oclw__tailorings_free(program);
-    for (size_t i = 0; i < program->rt->device_count; i++)
+    for (size_t i = 0; i < 2 * program->rt->device_count; i++)
         oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
@@ -18344,7 +19003,6 @@ static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
 static void oclw__program_destroy(oclw_program *program) {
     oclw_runtime *rt = program->rt;
     if (program->has_thread) oclw__thread_join(&program->thread);
-    oclw__builder_forget(rt, program->snapshot);
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
@@ -18601,7 +19259,7 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
     return NULL;
 }
 
-/* == Launches: checked arguments and fast work-groups ========================================== */
+/* == Launches: checked arguments, faster kernels and fast work-groups ========================== */
 
 /* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
@@ -18615,7 +19273,10 @@ typedef struct {
     size_t units, warp; /* compute units; the preferred multiple of a group's size */
     bool cpu;
     bool compiles_per_shape;
-    bool tiled; /* the kernel has a local array */
+    bool tiled;   /* the kernel has a local array */
+    bool lengthy; /* its work-items seem to run long */
+    bool columns; /* its first index seems to walk down columns */
+    size_t width; /* of the groups that suit it, in two or three dimensions */
 } oclw__limits;
 
 /* Whoever sizes a local array, or sums over one in a tree, tends to assume a GPU's usual groups. So
@@ -18659,27 +19320,24 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 }
 
 /* How many work-items a group should have. A GPU wants 256, or fewer if some units would get no
- * group. A CPU wants large groups, but four for each core, for balance; its sizes go in steps of 8,
- * as each may cost a compile. */
+ * group, and a few long items want a group for each of a unit's four schedulers. A CPU wants large
+ * groups, but four for each core, for balance; its sizes go in steps of 8, as each may cost a
+ * compile. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? OCLW__CPU_GROUP : 256;
+    size_t size = limits->cpu && !limits->columns ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
         size /= limits->cpu ? 8 : 2;
+    while (limits->lengthy && !limits->cpu && size > 4 && items / size < limits->units * 2)
+        size /= 2;
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
-}
-
-/* How wide a group starts out. On an H200, 16 x 16 doubles a transpose's speed over 32 x 8, but
- * costs a matrix product a fifth, and most kernels walk rows. Tiles tend to be square. */
-static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
-    if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->tiled ? 16u : limits->cpu ? 64u : 32u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
 static void oclw__body_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
     size_t group = oclw__group_size(limits, oclw__product(global));
     size_t depth = global[1] > 1 && global[2] > 1 ? 2 : 1;
-    size_t wishes[3] = {oclw__group_width(limits, global, group), group / 16 / depth, depth};
+    size_t width = global[1] == 1 && global[2] == 1 ? group : OCLW__MIN(group, limits->width);
+    size_t wishes[3] = {width, group / OCLW__MIN(width, 16u) / depth, depth};
     local[0] = local[1] = local[2] = 1;
     /* What a short dimension cannot use goes to the others in the second round. */
     for (unsigned step = 0; step < 6; step++) {
@@ -18711,21 +19369,6 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So
- * on a GPU the body's groups are reshaped to divide y and z, which leaves one edge, unless that
- * makes them less than half as large. */
-static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
-                                 size_t body[3]) {
-    size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
-                      oclw__divisor_within(global[2], body[2], false)};
-    size_t room = OCLW__MIN(oclw__product(body) / oclw__product(flat), limits->max_local[0]);
-    flat[0] = global[0] <= room ? global[0] : oclw__power_of_two_within(room);
-    unsigned edges = 0;
-    for (unsigned d = 0; d < 3; d++) edges += global[d] % body[d] != 0;
-    if (edges > 1 && oclw__product(flat) * 2 >= oclw__product(body))
-        memcpy(body, flat, sizeof flat);
-}
-
 /* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
@@ -18752,7 +19395,8 @@ static void oclw__rows_within(const oclw__limits *limits, const size_t global[3]
  * kernel that walks columns needs some height too, or takes three times as long. Returns false if
  * the rows are too short, or too few for its cores. */
 static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
-    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
+    if (!limits->cpu || limits->tiled || limits->columns) return false;
+    if (global[1] * global[2] < 4 * limits->units) return false;
     size_t width = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / 16, 64);
     /* At such widths a column falls into one set of the cache. */
     if (global[0] % 1024 == 0) width = OCLW__MIN(width, 128u);
@@ -18778,7 +19422,24 @@ static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global
     return least != SIZE_MAX;
 }
 
-typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
+/* Where each shape costs a compile, a guarded kernel keeps to one for nearly all ranges. Another
+ * pays only for a few long items, or where the padding would be most of the work. */
+static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const size_t global[3],
+                             size_t local[3]) {
+    const size_t few = 65536;
+    size_t items = oclw__product(global), group = limits->cpu ? 1024 : 256;
+    if (limits->lengthy && dims == 1 && items < few) group = 32;
+    if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
+    group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
+    local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
+    local[1] = dims == 1 ? 1 : OCLW__MIN(group / local[0], limits->max_local[1]);
+    local[2] = 1;
+    for (unsigned d = 0; d < 2 && items > few; d++)
+        while (local[d] > 2 * global[d]) local[d] = OCLW__MAX(local[d] / 8, 1);
+}
+
+/* What may be done about a range that the groups do not divide. */
+typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD, OCLW__GUARDED } oclw__freedom;
 
 /* Rounds each side down to a power of eight. That leaves some twenty shapes to compile in three
  * dimensions, where powers of two make hundreds. */
@@ -18790,27 +19451,33 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* Chooses the local size. `frugal` says that it must come from a small set, as each shape costs a
- * compile. */
-static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
-                             oclw__freedom freedom, bool frugal, size_t local[3]) {
+/* Chooses the local size. Where each shape costs a compile it comes from a small set, unless the
+ * range is large enough to repay one that divides it better. */
+static void oclw__plan_local(const oclw__limits *limits, unsigned dims, const size_t global[3],
+                             oclw__freedom freedom, size_t local[3]) {
+    bool repays = freedom == OCLW__WHOLE_GROUPS && oclw__product(global) >= OCLW__MIB;
+    bool frugal = limits->compiles_per_shape && !repays;
+    if (frugal && freedom == OCLW__GUARDED) {
+        oclw__sole_shape(limits, dims, global, local);
+        return;
+    }
     if (!frugal && oclw__row_shape(limits, global, local)) return;
     if (!frugal && oclw__balanced_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
-    bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
+    bool uses_body = freedom >= OCLW__MAY_PAD || oclw__divides(body, global);
     if (!uses_body) {
         oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
-        if (uses_body && !limits->cpu && !frugal) oclw__one_edge_shape(limits, global, body);
     }
     if (uses_body) memcpy(local, body, sizeof body);
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
 /* One launch of a cut range. `edges` has a bit for each dimension: set for the remainder there,
- * clear for the whole groups, so 0 is the body. Returns false if that subrange is empty. */
+ * clear for the whole groups, so 0 is the body. With `frugal`, edges run in groups that are 1 wide,
+ * so that few shapes are compiled. Returns false if that subrange is empty. */
 static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
                       oclw__ndrange *ndrange) {
     *ndrange = *whole;
@@ -18825,6 +19492,25 @@ static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
         if (!ndrange->global[d]) return false;
     }
     return true;
+}
+
+#define OCLW__MOVES 12
+
+/* A shape near another, for a search: one side doubles, one halves, or both. Returns false if that
+ * gives nothing, more than `most` work-items, or a side far longer than the range's. */
+static bool oclw__shape_move(const oclw__limits *limits, const size_t global[3], size_t most,
+                             const size_t from[3], unsigned move, size_t to[3]) {
+    enum { X, Y, Z, NONE };
+    static const unsigned char moves[OCLW__MOVES][2] = {{Y, X},    {X, Y},    {NONE, X}, {NONE, Y},
+                                                        {X, NONE}, {Y, NONE}, {Z, X},    {X, Z},
+                                                        {Z, Y},    {Y, Z},    {Z, NONE}, {NONE, Z}};
+    for (unsigned d = 0; d < 3; d++) {
+        to[d] = oclw__power_of_two_within(from[d]);
+        if (moves[move][0] == d) to[d] *= 2;
+        if (moves[move][1] == d) to[d] /= 2;
+        if (!to[d] || to[d] > limits->max_local[d] || to[d] / 2 >= global[d]) return false;
+    }
+    return oclw__product(to) <= most;
 }
 
 /* -- Numbers: reading any type, and converting to another -------------------------------------- */
@@ -19359,108 +20045,76 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     }
 }
 
-/* -- Where launches meet the tuning layer, which comes after this one -------------------------- */
-
-struct oclw__instance;
-struct oclw__launch;
-
-/* Part of every instance. */
-typedef struct {
-    struct oclw__learner *learner; /* NULL unless it is a user's kernel as it was written */
-    oclw__atomic asked;            /* nonzero once oclw_kernel_tune has an answer for it */
-} oclw__learnt;
-
-/* Part of every prepared launch. */
-typedef struct {
-    size_t unwatched; /* launches to come that the tuner need not see */
-    bool any_range;   /* `unwatched` holds even if it is prepared for a new range */
-} oclw__launch_memo;
-
-/* Set up and free `learnt`, for a kernel's plain instance while no other thread can see it. The
- * second accepts a NULL instance. */
-static oclw_status oclw__adapt_open(oclw_program *program, struct oclw__instance *instance);
-static void oclw__adapt_close(oclw_program *program, struct oclw__instance *instance);
-
-/* Submits a launch that has been prepared and rebound, by the best plan that is known for it. */
-static oclw_status oclw__adapt_submit(struct oclw__launch *launch, const oclw_command_desc *desc);
-
 /* -- The objects of a launch ----------------------------------------------------------------------
  *
- * Instance: a kernel on one device, with its cl_kernel and what the driver says about it.
+ * Instance: a kernel of one build on one device, with its cl_kernel. A kernel's base instance is
+ *           that of the program's usual build, and owns those of other edits and of variants.
  * Operand:  an argument that has been checked against its parameter, and converted for the driver.
  * Plan:     how a range is run: by which instance, and in which work-groups.
  *
- * Every launch, whether the user's, a tuner's trial or one part of many, takes the same steps:
+ * Every launch, whether the user's, a tuning's trial or one part of many, takes the same steps:
  *
- *     oclw__launch_prepare   checks the range and makes the plan
- *     oclw__launch_rebind    checks and converts the arguments that differ from last time
- *     oclw__launch_submit    locks and acquires the memory, enqueues, and commits
+ *     oclw__launch_range    checks the range
+ *     oclw__launch_bind     checks and converts the arguments that differ from last time
+ *     oclw__launch_plan     chooses the instance and the groups, if either step has changed them
+ *     oclw__launch_submit   makes the memory ready, and enqueues
  *
- * A prepared launch belongs to one thread at a time, and can be rebound and submitted again. */
+ * A launch belongs to one thread at a time, and can be bound and submitted again. */
 
 #define OCLW__MAX_PARAMS 256
 
-/* A kernel keeps this many prepared launches on each device, for its most recent ranges. */
+/* A kernel keeps this many launches on each device, for its most recent ranges. */
 #define OCLW__CACHED_LAUNCHES 8
 
-/* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
-#define OCLW__STEADY_RANGES 4
+typedef struct oclw__instance oclw__instance;
+
+/* What came of asking a base instance for some edits, or for a variant. */
+typedef struct oclw__edition {
+    struct oclw__edition *next;
+    oclw__edits edits;
+    const oclw_program *variant; /* or NULL */
+    oclw__instance *instance;    /* NULL if there can be none */
+} oclw__edition;
+
+struct oclw__instance {
+    oclw__slots slots; /* its lock also guards `raw`, `placeholder`, `editions` and `answers` */
+    oclw_device *device;
+    oclw_program *program; /* the kernel's, or a variant of it */
+    const oclw__build *build;
+    const oclw__signature *signature;
+    const oclw__edits *edits; /* the signature's */
+    bool fits;                /* the driver has room for the arguments that those add */
+    oclw_kernel_info info;
+    size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
+    size_t automatic_count;
+    oclw__limits limits;
+    oclw__whole_range range; /* the last argument of an edited kernel, as it was last set */
+    cl_kernel raw;           /* for oclw_kernel_cl */
+    cl_mem placeholder;      /* for empty buffers, where the driver takes no NULL */
+    oclw__atomic described;  /* in the profile */
+
+    /* The rest is a base instance's. */
+    oclw__edition *editions;
+    struct oclw__answer *answers; /* of oclw_kernel_tune, newest first */
+    oclw__atomic answer_count;
+    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *launches; /* made at the first launch */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
+    struct oclw__studies *studies;                     /* under the cache's lock */
+};
 
 /* Filled once, and read with no lock once it is ready. */
 typedef struct {
     oclw__atomic ready;
-    struct oclw__instance *instance;
+    oclw__instance *instance;
 } oclw__instance_cell;
-
-/* How an instance takes a buffer for one parameter; see tailored.c for offsets. */
-typedef struct {
-    size_t alignment; /* that the kernel may assume of the pointer */
-    bool takes_offset;
-} oclw__pointer;
-
-typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
-    oclw_device *device;
-    oclw_program *source; /* the kernel's program or a variant of it; NULL if it is tailored */
-    cl_program program;
-    const oclw__signature *signature;
-    oclw_kernel_info info;
-    oclw__pointer *pointers; /* by parameter */
-    size_t automatic_count;
-    oclw__limits limits;
-    cl_kernel raw;      /* for oclw_kernel_cl */
-    cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
-
-    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of its first ranges */
-    oclw__atomic steady_count;
-
-    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
-    struct oclw__launch *launches; /* made at the first launch */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
-
-    struct { /* see guard.c; under the cache's lock */
-        size_t requests;
-        oclw__tailoring *order; /* the build that was asked of the builder */
-        bool ended;             /* that is over, and `instance` is final */
-        struct oclw__instance *instance;
-    } guard;
-
-    /* A tailored one has more slots than parameters: see oclw__edits. */
-    bool tailored, takes_range, shifted;
-    oclw__instance_cell for_slices; /* the same kernel with offsets; NULL if that failed */
-
-    oclw__learnt learnt;
-    char *variant;                /* the options that set this one apart, or NULL */
-    struct oclw__instance *plain; /* the kernel as it was written, which may be this one */
-    struct oclw__instance *next;  /* in the chain of those that `plain` owns, under its lock */
-} oclw__instance;
 
 struct oclw_kernel {
     oclw__link link; /* in program->kernels */
     oclw_program *program;
     const char *name;
     oclw__list settings;        /* of oclw__binding */
-    oclw__instance_cell *cells; /* by device */
+    oclw__instance_cell *cells; /* its base instance on each device */
     oclw_runtime *freed_in; /* set once it has been freed, and kept out of reuse by OCLW_CHECK */
 };
 
@@ -19484,10 +20138,14 @@ typedef struct {
 } oclw__arguments;
 
 typedef struct {
-    oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
-    oclw__ndrange whole;
-    bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
-    bool frugal; /* see oclw__plan_local */
+    oclw__instance *instance;
+    oclw__ndrange whole; /* the work-items to run, and their groups */
+    bool pad;            /* more are to run, up to whole groups */
+
+    /* These follow from the rest; see oclw__plan_finish. */
+    oclw__ndrange call;      /* as the driver gets it */
+    unsigned ragged;         /* a bit for each dimension in which that must be cut */
+    oclw__whole_range range; /* for an edited kernel */
 } oclw__plan;
 
 typedef struct {
@@ -19495,7 +20153,8 @@ typedef struct {
     uint64_t given;      /* a number's bits before conversion, or a sampler's address */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
-    struct { /* that buffer when it was checked, as a new one may reuse its address */
+    bool unseen; /* it may lead to memory that oclw does not follow */
+    struct {     /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
@@ -19504,31 +20163,41 @@ typedef struct {
     } was;
     oclw__value value;
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
-    cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
+
+/* What a plan needs to know about the arguments. */
+typedef struct {
+    bool sliced;        /* some buffer does not start where its root does */
+    bool apart;         /* no memory that is written can be reached through another argument */
+    size_t local_items; /* if not 0, groups that oclw chooses are no larger */
+} oclw__facts;
 
 typedef struct oclw__launch {
     oclw_kernel *kernel;
-    oclw__instance *instance; /* the kernel as it was written */
+    oclw__instance *instance; /* the base */
 
-    /* From oclw__launch_prepare. */
+    /* From oclw__launch_range. */
     oclw_launch_desc desc; /* only its ranges and `pad` count */
     unsigned dims;         /* 0 unless it succeeded */
     size_t items;          /* as asked for, before any padding */
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
-    oclw__plan plan;
-    oclw__launch_memo memo;
-    size_t repeats;     /* how often the range has come back with a guarded plan; see guard.c */
-    bool awkward;       /* a guarded plan would beat `plan` */
-    oclw__plan guarded; /* that plan; it has no instance until the build is there */
 
-    /* From oclw__launch_rebind. */
+    /* From oclw__launch_bind. */
     const oclw__arguments *all;
     oclw__operand *operands;
-    bool summed_up;        /* the next three are up to date */
+    bool summed_up; /* the next two are up to date */
+    oclw__facts facts;
     cl_ulong local_memory; /* of its oclw_local arguments */
-    size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
-    bool sliced;           /* some buffer does not start where its root does */
+
+    /* From oclw__launch_plan. */
+    bool planned;
+    bool tuned;         /* by an answer of oclw_kernel_tune */
+    bool has_constants; /* so the plan depends on its integers too */
+    long answer_count;  /* the instance's at that time */
+    oclw__plan plan;
+    struct oclw__study *study; /* if its groups may change by timing */
+    size_t first_shape[3];     /* then the groups by rule */
+    cl_event *sample;          /* where the next call's event goes, if that is to be timed */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
@@ -19577,7 +20246,27 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
  * give a thread only twice this. */
 #define OCLW__GROUP_STACK ((size_t)256 << 10)
 
-static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
+/* How wide a kernel's groups should be, by its habits. On an H100, stores down a column gain most
+ * from narrow groups, and images lie in tiles. A loop gains from sharing rows with other items, and
+ * short work from long runs of memory. */
+static size_t oclw__width_for(const oclw__instance *instance, unsigned habits) {
+    const oclw__limits *limits = &instance->limits;
+    if (limits->tiled) return 16;
+    if (limits->cpu) return limits->columns ? 16 : 64;
+    if (habits & OCLW__HABIT_WRITES_COLUMNS) return 4;
+    if (limits->columns) return limits->lengthy ? 8 : 16;
+    if (limits->lengthy || !habits) return 32;
+    bool writes_image = false;
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        const oclw_param_info *param = &instance->info.params[i];
+        if (param->kind == OCLW_PARAM_GLOBAL && param->access != OCLW_READ) return 64;
+        writes_image = writes_image || param->write_only;
+    }
+    return writes_image ? 8 : 64;
+}
+
+static void oclw__instance_set_limits(oclw__instance *instance, unsigned habits) {
+    const oclw__signature *signature = instance->signature;
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
@@ -19596,6 +20285,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
             OCLW__MIN(limits->max_group,
                       oclw__power_of_two_within(OCLW__GROUP_STACK / signature->private_bytes));
     limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+    if (signature->reach & OCLW__BARS_GUARD) habits = 0; /* It may count on the usual groups. */
+    limits->lengthy = habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY);
+    limits->columns = habits & (OCLW__HABIT_READS_COLUMNS | OCLW__HABIT_WRITES_COLUMNS);
+    limits->width = oclw__width_for(instance, habits);
 }
 
 static cl_int oclw__instance_describe(oclw__instance *instance) {
@@ -19635,106 +20328,147 @@ static size_t oclw__pointer_alignment(const oclw__signature *signature,
     return OCLW__MAX(declared, signature->alignment);
 }
 
-/* Destroys the instances that were made from it too. */
+/* Destroys its editions too. Accepts NULL. */
 static void oclw__instance_destroy(oclw__instance *instance) {
-    for (oclw__instance *next; instance; instance = next) {
-        oclw_device *device = instance->device;
-        next = instance->next;
-        oclw__lock(&device->lock);
-        oclw__list_remove(&device->slots, &instance->slots.link);
-        oclw__unlock(&device->lock);
-        if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
-        if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
-        if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
-        oclw__mutex_destroy(&instance->slots.lock);
-        oclw__mutex_destroy(&instance->cache_lock);
-        oclw__free(&device->rt->heap, instance->launches);
-        oclw__free(&device->rt->heap, instance->variant);
-        oclw__free(&device->rt->heap, instance);
+    if (!instance) return;
+    oclw_device *device = instance->device;
+    for (oclw__edition *edition; (edition = instance->editions) != NULL;) {
+        instance->editions = edition->next;
+        oclw__instance_destroy(edition->instance);
+        oclw__free(&device->rt->heap, edition);
     }
+    oclw__lock(&device->lock);
+    oclw__list_remove(&device->slots, &instance->slots.link);
+    oclw__unlock(&device->lock);
+    if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
+    if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
+    if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
+    oclw__mutex_destroy(&instance->slots.lock);
+    oclw__mutex_destroy(&instance->cache_lock);
+    oclw__free(&device->rt->heap, instance->launches);
+    oclw__free(&device->rt->heap, instance);
 }
 
-/* Returns an error without reporting it, since a launch can do without a tailored instance. */
-static cl_int oclw__instance_create(oclw_device *device, cl_program program,
-                                    const oclw__signature *signature, oclw__instance **made) {
-    size_t count = signature->param_count;
+/* The kernel of that name in a build. Only the usual build knows its habits, so an instance of
+ * another gets them from `base`, which is otherwise NULL. Reports a failure with NULL. */
+static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
+                                          const oclw__build *build, const char *name,
+                                          const oclw__instance *base) {
+    const oclw__signature *signature = oclw__signature_find(build, name);
+    if (!signature) {
+        oclw__fail_no_kernel(program, device, build, name);
+        return NULL;
+    }
+    size_t count = signature->param_count, slots = oclw__argument_count(signature);
+    if (count > OCLW__MAX_PARAMS) {
+        (void)OCLW__FAIL(program->rt, OCLW_ERROR_LIMIT,
+                         "cannot use kernel \"%s\": it has %zu parameters, and oclw's limit is %d; "
+                         "gather some in a struct",
+                         name, count, OCLW__MAX_PARAMS);
+        return NULL;
+    }
     oclw__instance *instance = (oclw__instance *)oclw__alloc(
-        &device->rt->heap, 1,
-        sizeof *instance + count * (sizeof(oclw__slot) + sizeof(oclw__pointer)));
-    if (!instance) return CL_OUT_OF_HOST_MEMORY;
-    instance->plain = instance;
+        &device->rt->heap, 1, sizeof *instance + slots * (sizeof(oclw__slot) + sizeof(size_t)));
+    if (!instance) {
+        oclw__fail_memory(device->rt, "a kernel");
+        return NULL;
+    }
     instance->device = device;
     instance->program = program;
+    instance->build = build;
     instance->signature = signature;
+    instance->edits = &signature->edits;
     instance->info.name = signature->name;
     instance->info.params = signature->params;
-    instance->info.param_count = instance->slots.count = count;
+    instance->info.param_count = count;
     instance->info.may_cut = signature->may_cut;
+    instance->fits = !oclw__takes_range(instance->edits) ||
+                     oclw__arguments_fit(device, signature, instance->edits);
+    instance->slots.count = slots;
     instance->slots.items = (oclw__slot *)(instance + 1);
-    instance->pointers = (oclw__pointer *)(instance->slots.items + count);
+    instance->alignments = (size_t *)(instance->slots.items + slots);
     for (size_t i = 0; i < count; i++) {
         instance->automatic_count += signature->params[i].automatic;
-        instance->pointers[i].alignment = oclw__pointer_alignment(signature, &signature->params[i]);
+        instance->alignments[i] = oclw__pointer_alignment(signature, &signature->params[i]);
     }
     oclw__mutex_init(&instance->slots.lock);
     oclw__mutex_init(&instance->cache_lock);
 
     cl_int error;
-    instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
+    instance->slots.kernel = oclw__driver_kernel(build->handle, name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) oclw__instance_set_limits(instance, signature);
-    if (error) oclw__instance_destroy(instance);
-    *made = error ? NULL : instance;
-    return error;
-}
-
-static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
-                                          const char *name) {
-    const oclw__build *build = NULL;
-    if (oclw__program_build(program, device, &build)) return NULL;
-    const oclw__signature *signature = oclw__signature_find(build, name);
-    if (signature && signature->param_count <= OCLW__MAX_PARAMS) {
-        oclw__instance *instance = NULL;
-        cl_int error = oclw__instance_create(device, build->handle, signature, &instance);
-        if (error) (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
-        if (instance) instance->source = program;
-        return instance;
-    }
-    if (signature)
-        (void)OCLW__FAIL(
-            program->rt, OCLW_ERROR_LIMIT,
-            "cannot use kernel \"%s\": it has %zu parameters, and oclw's limit is %d; gather "
-            "some in a struct",
-            name, signature->param_count, OCLW__MAX_PARAMS);
-    else
-        oclw__fail_no_kernel(program, device, build, name);
-    return NULL;
-}
-
-/* The instance for the program with more options; with none, `base` itself. */
-static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__instance *base,
-                                              const char *options) {
-    if (!*options) return base;
-    oclw__lock(&base->slots.lock);
-    oclw__instance *found = base->next;
-    while (found && (!found->variant || strcmp(found->variant, options) != 0)) found = found->next;
-    oclw__unlock(&base->slots.lock);
-    if (found || oclw__program_variant(program, options, &program)) return found;
-
-    found = oclw__instance_new(program, base->device, base->info.name);
-    if (!found) return NULL;
-    found->variant = oclw__copy_string(&program->rt->heap, options);
-    if (!found->variant) {
-        oclw__instance_destroy(found);
-        oclw__fail_memory(program->rt, "a variant of a kernel");
+    if (error) {
+        (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
+        oclw__instance_destroy(instance);
         return NULL;
     }
+    oclw__instance_set_limits(instance, (base ? base->signature : signature)->habits.flags);
+    return instance;
+}
+
+static oclw__instance *oclw__base_instance_new(oclw_program *program, oclw_device *device,
+                                               const char *name) {
+    const oclw__build *build = NULL;
+    if (oclw__program_build(program, device, &build)) return NULL;
+    return oclw__instance_new(program, device, build, name, NULL);
+}
+
+/* Finds the edition that is like `wanted`. If there is none and `adds`, it is `wanted` itself. */
+static oclw__edition *oclw__edition_find(oclw__instance *base, oclw__edition *wanted, bool adds) {
     oclw__lock(&base->slots.lock);
-    found->plain = base;
-    found->next = base->next;
-    base->next = found;
+    oclw__edition *found = base->editions;
+    while (found &&
+           (found->variant != wanted->variant || !oclw__edits_equal(&found->edits, &wanted->edits)))
+        found = found->next;
+    if (!found && adds) {
+        wanted->next = base->editions;
+        found = base->editions = wanted;
+    }
     oclw__unlock(&base->slots.lock);
     return found;
+}
+
+/* Gives the kernel's instance with exactly these edits, or else the base instance of a variant. It
+ * lasts as long as `base`, and is NULL if the kernel cannot be edited so. This blocks while it
+ * builds, with no lock held, so two threads may both make one. */
+static oclw_status oclw__instance_edition(oclw__instance *base, const oclw__edits *edits,
+                                          oclw_program *variant, oclw__instance **instance) {
+    oclw_device *device = base->device;
+    oclw__edition wanted = {NULL, *edits, variant, NULL};
+    oclw__edition *found = oclw__edition_find(base, &wanted, false);
+    if (!found) {
+        const oclw__build *build = NULL;
+        oclw_program *program = variant ? variant : base->program;
+        OCLW__TRY(variant ? oclw__program_build(variant, device, &build)
+                  : oclw__is_edited(edits)
+                      ? oclw__tailor(program, device, base->signature, edits, &build)
+                      : oclw__program_as_written(program, device, &build));
+        if (build) {
+            wanted.instance =
+                oclw__instance_new(program, device, build, base->info.name, variant ? NULL : base);
+            if (!wanted.instance) return oclw__failure();
+        }
+        oclw__edition *made = OCLW__NEW(&device->rt->heap, oclw__edition, 1);
+        if (made) {
+            *made = wanted;
+            found = oclw__edition_find(base, made, true);
+        }
+        if (!made || found != made) {
+            oclw__instance_destroy(wanted.instance);
+            oclw__free(&device->rt->heap, made);
+        }
+        if (!made) return oclw__fail_memory(device->rt, "a kernel");
+    }
+    *instance = found->instance;
+    return OCLW_OK;
+}
+
+/* The same for edits, where the usual build may have them already. */
+static oclw_status oclw__instance_edited(oclw__instance *base, const oclw__edits *edits,
+                                         oclw__instance **instance) {
+    *instance = base;
+    if (oclw__edits_equal(edits, base->edits) && base->fits) return OCLW_OK;
+    return oclw__instance_edition(base, edits, NULL, instance);
 }
 
 /* What goes to the kernel for a buffer of no bytes. */
@@ -19761,6 +20495,748 @@ static bool oclw__same_params(const oclw_kernel_info *a, const oclw_kernel_info 
     return same;
 }
 
+/* -- Plans: the work-groups and the calls in which an instance runs a range -------------------- */
+
+#define OCLW__SIZE "%zu x %zu x %zu"
+#define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
+
+static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
+    if (instance->edits->guard) return OCLW__GUARDED;
+    if (pad) return OCLW__MAY_PAD;
+    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
+                                                                       : OCLW__WHOLE_GROUPS;
+}
+
+/* Neither limit can be trusted alone: NVIDIA reports 256 for a kernel that runs groups of 1024, and
+ * AMD reports 256 for the device, but more for a kernel that requires more. */
+static size_t oclw__largest_group(const oclw__instance *instance) {
+    return OCLW__MAX(instance->device->info->max_group_size, instance->info.max_group_size);
+}
+
+static bool oclw__group_fits(const oclw__instance *instance, const size_t local[3]) {
+    const size_t *most = instance->limits.max_local;
+    return local[0] <= most[0] && local[1] <= most[1] && local[2] <= most[2] &&
+           oclw__product(local) <= oclw__largest_group(instance);
+}
+
+/* NULL, or why the instance cannot run the range in such groups on any device. */
+static const char *oclw__group_fault(const oclw__launch *launch, const oclw__instance *instance,
+                                     const size_t local[3], bool may_be_ragged) {
+    const size_t *required = instance->info.required_local;
+    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
+        return "that is not its reqd_work_group_size; leave the local size out";
+    for (unsigned d = launch->dims; d < 3; d++)
+        if (local[d] > 1) return "the range has too few dimensions for that";
+    if (!may_be_ragged && !oclw__divides(local, launch->asked.global))
+        return "that does not divide the range; set .pad if the kernel checks its bounds";
+    return NULL;
+}
+
+/* The local size that the caller or the kernel insists on, or NULL. */
+static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__ndrange *whole) {
+    return whole->local[0]                    ? whole->local
+           : instance->info.required_local[0] ? instance->info.required_local
+                                              : NULL;
+}
+
+/* Whether the instance can run the launch in groups that oclw has chosen. */
+static bool oclw__shape_works(const oclw__launch *launch, const oclw__instance *instance,
+                              const size_t shape[3]) {
+    bool may_be_ragged = oclw__freedom_of(instance, launch->desc.pad) != OCLW__WHOLE_GROUPS;
+    return oclw__group_fits(instance, shape) &&
+           !oclw__group_fault(launch, instance, shape, may_be_ragged);
+}
+
+#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
+
+static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__instance *instance,
+                                     const size_t fixed[3]) {
+    const oclw_device *device = instance->device;
+    const char *fault = oclw__group_fault(launch, instance, fixed, launch->desc.pad);
+    if (fault)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
+                          OCLW__SIZE_ARGS(launch->asked.global), OCLW__SIZE_ARGS(fixed), fault);
+    if (oclw__group_fits(instance, fixed)) return OCLW_OK;
+    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                      OCLW__IN_GROUPS
+                      " on %s: its largest work-group has %zu items, within " OCLW__SIZE
+                      "; use a smaller local size",
+                      instance->info.name, OCLW__SIZE_ARGS(launch->asked.global),
+                      OCLW__SIZE_ARGS(fixed), device->info->name, oclw__largest_group(instance),
+                      OCLW__SIZE_ARGS(instance->limits.max_local));
+}
+
+/* Ids must be below this: beyond it a driver gives wrong ones, or aborts. With 32 bits the size
+ * must fit too, and not only the last id. */
+static uint64_t oclw__id_limit(const oclw_device *device) {
+    unsigned bits = device->info->address_bits, known = device->quirks.id_bits;
+    if (known && (!bits || known < bits)) bits = known;
+    return !bits || bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - (bits == 32);
+}
+
+/* The same for a global offset. */
+static uint64_t oclw__offset_limit(const oclw_device *device) {
+    uint64_t limit = oclw__id_limit(device), edge_room = 2 * device->info->max_group_size;
+    return device->quirks.short_offsets ? OCLW__MIN(limit, (UINT64_C(1) << 31) - edge_room) : limit;
+}
+
+/* Checks the first `dims` dimensions of a plan, with its padding. */
+static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
+    const oclw_device *device = plan->instance->device;
+    const oclw__ndrange *whole = &plan->whole;
+    uint64_t limit = oclw__id_limit(device);
+    for (unsigned d = 0; d < dims; d++) {
+        uint64_t end = plan->range.end[d];
+        if (end > limit)
+            return OCLW__FAIL(
+                device->rt, OCLW_ERROR_LIMIT,
+                "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
+                "the driver's limit is %llu; use more dimensions, or oclw_launch_parts",
+                plan->instance->info.name, device->info->name, (unsigned long long)end - 1, d,
+                (unsigned long long)limit - 1);
+        if (whole->offset[d] && whole->offset[d] >= oclw__offset_limit(device))
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot launch kernel \"%s\" on %s: its driver gives wrong ids at an "
+                              "offset of %zu; pass the offset as an argument",
+                              plan->instance->info.name, device->info->name, whole->offset[d]);
+    }
+    return OCLW_OK;
+}
+
+/* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
+ * are no larger than it. Returns `limit`, where 0 is none, lowered to its length. An array of under
+ * 16 elements is taken for counters, and sets no limit. */
+static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
+    size_t items = param->size ? size / param->size : 0;
+    return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
+}
+
+/* How many work-items the driver runs for `count` of the range's, along dimension `d`. */
+static size_t oclw__bundled(const oclw__edits *edits, unsigned d, size_t count) {
+    if (!edits->bundle[0] || d == 2) return count;
+    size_t run = d ? 1 : OCLW__BUNDLE_STRIDE;
+    return ((count - 1) / (run * edits->bundle[d]) + 1) * run;
+}
+
+/* Works out the driver's call, and what the work-item functions answer in an edited kernel. */
+static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
+    const oclw__edits *edits = plan->instance->edits;
+    const oclw__ndrange *whole = &plan->whole;
+    plan->call = *whole;
+    plan->ragged = 0;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t count = whole->global[d], all = launch->asked.global[d], side = whole->local[d];
+        if (plan->pad) count = oclw__padded(whole, d), all = ((all - 1) / side + 1) * side;
+        plan->range.offset[d] = launch->asked.offset[d];
+        plan->range.size[d] = all;
+        plan->range.end[d] = (cl_ulong)whole->offset[d] + count;
+        plan->call.global[d] = oclw__bundled(edits, d, count);
+        if (edits->bundle[0]) plan->call.offset[d] = 0;
+        if (side == 1) continue;
+        if (edits->guard)
+            plan->call.global[d] = oclw__padded(&plan->call, d);
+        else if (count % side)
+            plan->ragged |= 1u << d;
+    }
+}
+
+/* Plans the work-items in plan->whole, which are the launch's or a part of them, for an instance.
+ * The groups are `shape`, which must work; or with NULL the fixed ones, or else the likely best. */
+static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *instance,
+                                 const size_t *shape, oclw__plan *plan) {
+    const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
+    plan->instance = instance;
+    /* Under a guard, what runs must not depend on groups that oclw chooses. */
+    plan->pad = launch->desc.pad && (fixed || !instance->edits->guard);
+    if (fixed) OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
+    if (fixed || shape) {
+        memcpy(plan->whole.local, fixed ? fixed : shape, sizeof plan->whole.local);
+    } else {
+        oclw__limits limits = instance->limits;
+        size_t global[3], most = launch->facts.local_items;
+        if (most) limits.max_group = OCLW__MIN(limits.max_group, most);
+        for (unsigned d = 0; d < 3; d++)
+            global[d] = oclw__bundled(instance->edits, d, plan->whole.global[d]);
+        oclw__plan_local(&limits, launch->dims, global, oclw__freedom_of(instance, plan->pad),
+                         plan->whole.local);
+    }
+    oclw__plan_finish(launch, plan);
+    return oclw__ids_check(plan, launch->dims - launch->partitioned);
+}
+
+/* -- The rules: which code runs a launch ----------------------------------------------------------
+ *
+ * Edited code may round differently, so the same launch must always get the same edits. The rules
+ * therefore read only the kernel, the device, the range and the arguments: no clock, no cache and
+ * no earlier launch. Only an answer of oclw_kernel_tune overrides them. */
+
+/* A bundle takes a build of its own, and at this size a light kernel takes a few microseconds. */
+#define OCLW__BUNDLE_ABOVE OCLW__MIB
+
+/* A way to run a launch. */
+typedef struct {
+    oclw__instance *base; /* the kernel's, or a variant's */
+    oclw__edits edits;    /* without `offsets`, which follow from the arguments */
+    size_t shape[3];      /* of its groups; zeros for the likely best */
+} oclw__method;
+
+/* What an answer of oclw_kernel_tune is matched by. It has no padding, and is compared as bytes. */
+typedef struct {
+    uint64_t global[3], local[3], offset[3];
+    uint32_t dims, pad;
+    uint64_t local_arrays; /* a hash of the sizes of its oclw_local arguments */
+} oclw__layout;
+
+typedef struct oclw__answer {
+    struct oclw__answer *next;
+    oclw__layout layout;
+    oclw__method method;
+} oclw__answer;
+
+static oclw__layout oclw__layout_of(const oclw__launch *launch) {
+    oclw__layout layout = OCLW__ZERO;
+    for (unsigned d = 0; d < 3; d++) {
+        layout.global[d] = launch->asked.global[d];
+        layout.local[d] = launch->asked.local[d];
+        layout.offset[d] = launch->asked.offset[d];
+    }
+    layout.dims = launch->dims;
+    layout.pad = launch->desc.pad;
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        if (launch->operands[i].value.tag == OCLW__TAG_LOCAL)
+            layout.local_arrays = oclw__mix(layout.local_arrays + launch->operands[i].value.size);
+    return layout;
+}
+
+/* Makes the launch's integers the edits' constants. */
+static void oclw__edit_constants(const oclw__launch *launch, oclw__edits *edits) {
+    const oclw_kernel_info *info = &launch->instance->info;
+    edits->constants = 0;
+    for (size_t i = 0; i < info->param_count && edits->constants < OCLW__MAX_CONSTANTS; i++) {
+        if (!oclw__is_integer_param(&info->params[i])) continue;
+        oclw__value value = launch->operands[i].value;
+        bool whole = value.size == info->params[i].size; /* oclw_raw may bring any bytes. */
+        if (!whole) return;
+        edits->values[edits->constants++] =
+            (int64_t)oclw__number_read(info->params[i].type, value.bytes).bits;
+    }
+}
+
+/* A guard and a bundle count in 31 bits, with room for the padding. */
+static bool oclw__ids_are_small(const oclw__launch *launch) {
+    const oclw__ndrange *asked = &launch->asked;
+    for (unsigned d = 0; d < launch->dims; d++)
+        if (asked->offset[d] + asked->global[d] > INT32_MAX - OCLW__MIB) return false;
+    return true;
+}
+
+/* Whether the groups may change without the kernel's noticing. A padded range ends where its groups
+ * do, which shows in its size. */
+static bool oclw__groups_unseen(const oclw__launch *launch, const oclw__instance *base) {
+    unsigned telling = OCLW__BARS_GUARD | (launch->desc.pad ? OCLW__REACH_RANGE : 0);
+    return !oclw__fixed_local(base, &launch->asked) && !(base->signature->reach & telling);
+}
+
+static bool oclw__may_bundle(const oclw__launch *launch, const oclw__instance *base) {
+    const oclw__signature *kernel = base->signature;
+    bool sized = launch->asked.local[0] || oclw__groups_unseen(launch, base);
+    return (kernel->habits.flags & OCLW__HABIT_EDITABLE) && !(kernel->reach & OCLW__BARS_BUNDLE) &&
+           sized && launch->facts.apart && oclw__ids_are_small(launch);
+}
+
+static void oclw__edit_bundle_of(oclw__edits *edits, unsigned wide, unsigned tall) {
+    edits->bundle[0] = (uint8_t)wide;
+    edits->bundle[1] = (uint8_t)tall;
+    edits->guard = 3;
+    edits->true_range = edits->restricted = true;
+}
+
+/* Gives a light kernel the bundle that was best for its kind on an H100. Rows below each other
+ * share loads, and bytes need more items to fill the bus. But a compiler can tell one item's store
+ * from the next one's load only within a row. */
+static void oclw__choose_bundle(const oclw__launch *launch, const oclw__instance *base,
+                                oclw__edits *edits) {
+    unsigned habits = base->signature->habits.flags;
+    if (habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY | OCLW__HABIT_MINGLES)) return;
+    size_t element = SIZE_MAX; /* the smallest in any buffer */
+    bool has_images = false;
+    for (size_t i = 0; i < base->info.param_count; i++) {
+        const oclw_param_info *param = &base->info.params[i];
+        if (param->kind == OCLW_PARAM_GLOBAL && param->size)
+            element = OCLW__MIN(element, param->size);
+        has_images = has_images || param->kind == OCLW_PARAM_IMAGE;
+    }
+    if (element > sizeof(cl_double) && !has_images) return; /* It fills the bus as it is. */
+
+    const size_t *global = launch->asked.global;
+    bool is_wide = global[0] >= 16 * OCLW__BUNDLE_STRIDE, is_tall = global[1] >= 16;
+    if (is_tall && (has_images || base->limits.columns))
+        oclw__edit_bundle_of(edits, 1, 2);
+    else if (is_tall && !(habits & OCLW__HABIT_UPDATES))
+        oclw__edit_bundle_of(edits, element == 1 && is_wide ? 2 : 1, 4);
+    else if (is_wide)
+        oclw__edit_bundle_of(edits, element == 1 && !is_tall ? 8 : 4, 1);
+}
+
+/* Whether a kernel whose usual form has no guard, or none in some dimension, needs one. */
+static bool oclw__needs_guard(const oclw__launch *launch, const oclw__instance *base) {
+    if (!oclw__pads_odd_ranges(base->device) || !oclw__groups_unseen(launch, base)) return false;
+    size_t shape[3];
+    oclw__plan_local(&base->limits, launch->dims, launch->asked.global, OCLW__GUARDED, shape);
+    return !oclw__divides(shape, launch->asked.global);
+}
+
+static oclw__method oclw__method_by_rule(const oclw__launch *launch, oclw__instance *base) {
+    oclw__method method = {base, *base->edits, {0, 0, 0}};
+    oclw__edits *edits = &method.edits;
+    if (!(base->signature->habits.flags & OCLW__HABIT_EDITABLE)) return method;
+    if (!launch->facts.apart) edits->restricted = false;
+
+    const size_t *global = launch->asked.global;
+    uint8_t dims = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
+    if (!oclw__ids_are_small(launch)) {
+        edits->guard = 0;
+    } else if (edits->guard < dims && (edits->guard || oclw__needs_guard(launch, base))) {
+        edits->guard = 3;
+        edits->true_range = (base->signature->reach & OCLW__REACH_RANGE) != 0;
+    }
+    if (base->device->quirks.bundles_pay && launch->items > OCLW__BUNDLE_ABOVE &&
+        oclw__may_bundle(launch, base))
+        oclw__choose_bundle(launch, base, edits);
+    return method;
+}
+
+/* Finds the newest answer for the launch's layout, and drops from it what these arguments do not
+ * bear out. Returns false if there is none. */
+static bool oclw__method_as_tuned(oclw__launch *launch, oclw__method *method) {
+    oclw__instance *base = launch->instance;
+    oclw__layout layout = oclw__layout_of(launch);
+    oclw__lock(&base->slots.lock);
+    const oclw__answer *answer = base->answers;
+    while (answer && memcmp(&answer->layout, &layout, sizeof layout) != 0) answer = answer->next;
+    if (answer) *method = answer->method;
+    oclw__unlock(&base->slots.lock);
+    if (!answer) return false;
+
+    oclw__edits *edits = &method->edits, actual = *edits;
+    launch->has_constants = edits->constants != 0;
+    oclw__edit_constants(launch, &actual);
+    if (!oclw__edits_equal(edits, &actual)) edits->constants = 0;
+    if (!launch->facts.apart) edits->restricted = false, edits->bundle[0] = edits->bundle[1] = 0;
+    return true;
+}
+
+/* Plans the launch by a method. If the kernel cannot be edited so, it gives up first what took a
+ * build of its own, then all that is for speed, and last the offsets. Without those, the memory
+ * layer makes sub-buffers or copies. */
+static oclw_status oclw__plan_by(const oclw__launch *launch, const oclw__method *method,
+                                 oclw__plan *plan) {
+    static const oclw__edits none = OCLW__ZERO;
+    oclw__instance *base = method->base, *instance = NULL;
+    oclw__edits edits = method->edits;
+    for (unsigned step = 0; !instance; step++) {
+        if (step == 1) {
+            bool usual_serves =
+                edits.guard >= base->edits->guard && base->edits->guard >= launch->dims;
+            edits =
+                launch->facts.apart && (usual_serves || !base->edits->guard) ? *base->edits : none;
+        }
+        if (step == 2) edits = none;
+        edits.offsets = launch->facts.sliced && step < 3;
+        OCLW__TRY(oclw__instance_edited(base, &edits, &instance));
+    }
+    bool has_shape = method->shape[0] && oclw__shape_works(launch, instance, method->shape);
+    plan->whole = launch->asked;
+    return oclw__plan_on(launch, instance, has_shape ? method->shape : NULL, plan);
+}
+
+/* -- What the profile says -- */
+
+static const char *oclw__why_unedited(const oclw__launch *launch) {
+    const oclw__instance *base = launch->instance;
+    const oclw_program *program = base->program;
+    unsigned reach = base->signature->reach;
+    if (!program->rt->adapts) return "OCLW_ADAPT=0, no_adapt or OCLW_CHECK says so";
+    if (launch->tuned) return "oclw_kernel_tune found no edit that is faster";
+    if (!(base->signature->habits.flags & OCLW__HABIT_EDITABLE))
+        return program->snapshot->language != OCLW__OPENCL_C ? "oclw has no source for it"
+               : !program->outcomes[base->device->index].cacheable
+                   ? "its program cannot be cached, and so not built a second time"
+                   : "a macro makes its head, something calls it, its program has variables that "
+                     "outlive a launch, or the compiler refused the edits";
+    if (reach & OCLW__REACH_UNKNOWN)
+        return "it has asm, a vendor's built-in function or unseen code";
+    if (reach & OCLW__REACH_PEERS)
+        return "it has barriers, local memory or group functions, or pastes names that may be "
+               "those";
+    if (reach & OCLW__REACH_ORDER) return "it has atomics, fences or volatile";
+    if (!launch->facts.apart) return "its arguments may share memory that it writes";
+    if (reach & OCLW__REACH_GROUP) return "it asks about its groups";
+    return "no edit would speed this launch up on this device";
+}
+
+static void oclw__print_sides(oclw__text *text, const size_t sides[3], unsigned dims) {
+    for (unsigned d = 0; d < dims; d++) oclw__text_print(text, "%s%zu", d ? " x " : "", sides[d]);
+}
+
+/* "blur over 1920 x 1080: restrict, a guard, 1 x 4 items to a work-item; groups of 64 x 4" */
+static void oclw__plan_describe(const oclw__launch *launch, const char *how) {
+    const oclw__plan *plan = &launch->plan;
+    const oclw__edits *edits = plan->instance->edits;
+    oclw_runtime *rt = launch->instance->device->rt;
+    oclw__text text = oclw__text_new(&rt->heap);
+    oclw__text_print(&text, "%s over ", launch->kernel->name);
+    oclw__print_sides(&text, launch->asked.global, launch->dims);
+    const char *separator = ": ";
+    const char *const applied[] = {
+        plan->instance->program->variant, edits->restricted ? "restrict" : NULL,
+        edits->guard ? "a guard" : NULL, edits->constants ? "integers as constants" : NULL};
+    for (size_t i = 0; i < OCLW__COUNT(applied); i++)
+        if (applied[i]) oclw__text_print(&text, "%s%s", separator, applied[i]), separator = ", ";
+    if (edits->bundle[0])
+        oclw__text_print(&text, ", %d x %d items to a work-item", edits->bundle[0],
+                         edits->bundle[1]);
+    if (*separator == ':')
+        oclw__text_print(&text, ": as written, since %s", oclw__why_unedited(launch));
+    oclw__text_print(&text, "; groups of ");
+    oclw__print_sides(&text, plan->whole.local, launch->dims);
+    oclw__text_print(&text, "%s", how);
+    if (!text.failed) oclw__trace_lesson(rt, text.data);
+    oclw__text_free(&text);
+}
+
+/* -- Samples: timing one of the user's launches, with no wait -------------------------------------
+ *
+ * Only a profiling queue gives times, and on NVIDIA such a queue makes every event and blocking
+ * read 6 microseconds slower. So a queue that does not profile has a twin that does, and a timed
+ * kernel runs there, between two markers that keep it in its place. Nothing else in oclw can tell.
+ */
+
+#define OCLW__SAMPLE_COST                                                   \
+    30e-6 /* seconds for which those markers leave the device idle, at most \
+           */
+
+/* Makes a kernel's call, and sets *sample to an event that will have its times. If that cannot be
+ * had, the kernel just runs. The queue is locked. */
+static cl_int oclw__enqueue_sampled(oclw_queue *queue, oclw__enqueue *enqueue, const void *what,
+                                    const oclw__call *call, cl_event *sample) {
+    oclw_device *device = queue->device;
+    cl_int error = CL_SUCCESS;
+    oclw__call timed = *call;
+    timed.event = sample;
+    if (queue->profiling) {
+        error = enqueue(what, &timed);
+        if (!error && call->event) oclw__cl.RetainEvent(*call->event = *sample);
+        return error;
+    }
+    if (call->event || oclw__queue_gated(queue)) return enqueue(what, call);
+    if (!queue->twin)
+        queue->twin = oclw__cl.CreateCommandQueue(device->context, device->info->id,
+                                                  CL_QUEUE_PROFILING_ENABLE, &error);
+    cl_event start = NULL;
+    if (error || oclw__cl.EnqueueMarkerWithWaitList(call->queue, 0, NULL, &start))
+        return enqueue(what, call);
+    timed.queue = queue->twin;
+    timed.wait_count = 1;
+    timed.waits = &start;
+    error = oclw__flush(device, call->queue);
+    if (!error) error = enqueue(what, &timed);
+    oclw__cl.ReleaseEvent(start);
+    if (error) return error;
+    if (oclw__flush(device, queue->twin) ||
+        oclw__cl.EnqueueMarkerWithWaitList(call->queue, 1, sample, NULL))
+        (void)oclw__finish(device, queue->twin); /* The user's queue must not run ahead. */
+    return CL_SUCCESS;
+}
+
+/* From the start of one finished command to the end of another; 0 if the driver does not say. */
+static double oclw__seconds_between(cl_event first, cl_event last) {
+    cl_ulong start = 0, end = 0;
+    if (oclw__event_status(last) != CL_COMPLETE ||
+        oclw__event_time(first, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(last, CL_PROFILING_COMMAND_END, &end) || end < start)
+        return 0;
+    return (double)(end - start) * 1e-9;
+}
+
+/* -- Studies: finding better groups by timing the user's own launches -----------------------------
+ *
+ * Where the machine code does not depend on the shape of groups, a kernel that cannot tell its
+ * groups gives the same bits in any. So a study lets shapes duel: four launches in a row run in the
+ * best, the challenger, the challenger and the best. That order cancels work that grows, shrinks or
+ * alternates. Nothing runs twice, and nobody waits: a later launch takes in the times.
+ *
+ * A study covers one instance's ranges whose sides lie between the same powers of two. Its launches
+ * earn it credit, from which duels are paid. They never end, so a winner keeps having to win, but
+ * they get rarer while nothing changes. All of this is under the base instance's cache lock. */
+
+#define OCLW__MAX_STUDIES 16
+#define OCLW__DUEL 4 /* launches */
+
+#define OCLW__STUDY_SHARE 0.025 /* of the kernel's time, that duels may cost */
+#define OCLW__STUDY_AFTER 0.02  /* seconds; a first sample may have to make a queue */
+#define OCLW__TOO_SHORT 20e-6   /* seconds, for a launch to gain anything */
+
+/* A challenger that wins 8 points in a row becomes the best. A duel counts 4 if the work was
+ * steady, and else 1, so that chance seldom crowns a shape. */
+#define OCLW__POINTS_TO_WIN 8
+
+/* What the cache keeps of a study, as it is. So it has no pointer and no size_t. */
+typedef struct {
+    uint64_t key;
+    uint32_t best[3];
+    uint32_t turn;   /* the challenger: 0 is the shape by rule, and the others are moves */
+    uint32_t points; /* that it has won */
+    uint32_t losses; /* of all challengers since the best won, or the work changed */
+    double pace;     /* seconds of a launch in the best shape; 0 if none has been timed */
+    double credit;   /* seconds */
+} oclw__lesson;
+
+typedef struct oclw__study {
+    oclw__lesson lesson;
+    bool used;         /* in this process */
+    uint64_t began;    /* by the host's clock */
+    uint64_t launches; /* that have not earned their credit yet */
+    uint64_t next;     /* the number of those at which there is something to do */
+    size_t challenger[3];
+    unsigned taken, wanted; /* samples: a duel's, or one for the pace alone */
+    cl_event samples[OCLW__DUEL];
+    size_t items[OCLW__DUEL];
+} oclw__study;
+
+struct oclw__studies {
+    oclw__study items[OCLW__MAX_STUDIES];
+    bool worth_saving;
+};
+
+static void oclw__studies_save(oclw__instance *base) {
+    oclw__lesson lessons[OCLW__MAX_STUDIES];
+    for (size_t i = 0; i < OCLW__MAX_STUDIES; i++) lessons[i] = base->studies->items[i].lesson;
+    oclw__note_store(base->program, base->device, base->info.name, lessons, sizeof lessons);
+    base->studies->worth_saving = false;
+}
+
+/* Without the memory or the note, the kernel only keeps its first groups, or learns again. */
+static struct oclw__studies *oclw__studies_of(oclw__instance *base) {
+    const oclw_allocator *heap = &base->device->rt->heap;
+    if (base->studies) return base->studies;
+    base->studies = OCLW__NEW(heap, struct oclw__studies, 1);
+    oclw__text note = oclw__text_new(heap);
+    if (base->studies && oclw__note_load(base->program, base->device, base->info.name, &note) &&
+        note.size == OCLW__MAX_STUDIES * sizeof(oclw__lesson))
+        for (size_t i = 0; i < OCLW__MAX_STUDIES; i++)
+            memcpy(&base->studies->items[i].lesson, note.data + i * sizeof(oclw__lesson),
+                   sizeof(oclw__lesson));
+    oclw__text_free(&note);
+    return base->studies;
+}
+
+/* The study for a launch that has been planned by rule, or NULL if it may have none. */
+static oclw__study *oclw__study_for(const oclw__launch *launch) {
+    oclw__instance *base = launch->instance;
+    const oclw__edits *edits = launch->plan.instance->edits;
+    if (!base->device->quirks.shapes_keep_code || !base->device->rt->adapts ||
+        launch->plan.ragged || !oclw__groups_unseen(launch, base) ||
+        (base->signature->reach & OCLW__REACH_ORDER) || launch->plan.pad ||
+        !oclw__ids_are_small(launch) || !oclw__studies_of(base))
+        return NULL;
+    /* The edits matter here only as far as they change the range. */
+    uint64_t key = (uint64_t)(edits->bundle[0] * 16 + edits->bundle[1]) * 4 + launch->dims;
+    for (unsigned d = 0; d < 3; d++) {
+        key <<= 6;
+        for (size_t side = launch->asked.global[d]; side; side >>= 1) key++;
+    }
+    oclw__study *study = NULL, *studies = base->studies->items;
+    for (oclw__study *each = studies; each < studies + OCLW__MAX_STUDIES; each++) {
+        if (each->lesson.key == key) {
+            study = each;
+            break;
+        }
+        if (!each->used && (!study || each->lesson.pace < study->lesson.pace)) study = each;
+    }
+    if (!study || study->used) return study;
+    if (study->lesson.key != key) memset(study, 0, sizeof *study);
+    study->lesson.key = key;
+    study->used = true;
+    study->began = oclw__now();
+    study->next = 2;
+    return study;
+}
+
+/* Gives the launch these groups, if they suit its range. Zeros are the groups by rule. */
+static bool oclw__study_apply(oclw__launch *launch, const size_t shape[3]) {
+    oclw__plan *plan = &launch->plan;
+    if (!shape[0]) shape = launch->first_shape;
+    if (!memcmp(plan->whole.local, shape, sizeof plan->whole.local)) return true;
+    if (!oclw__shape_works(launch, plan->instance, shape) ||
+        (!plan->instance->edits->guard && !oclw__divides(shape, plan->whole.global)))
+        return false;
+    memcpy(plan->whole.local, shape, sizeof plan->whole.local);
+    oclw__plan_finish(launch, plan);
+    return true;
+}
+
+/* Gives the launch the study's best groups. */
+static inline bool oclw__study_apply_best(oclw__launch *launch) {
+    const uint32_t *best = launch->study->lesson.best;
+    size_t shape[3] = {best[0], best[1], best[2]};
+    return oclw__study_apply(launch, shape);
+}
+
+static void oclw__study_drop_samples(oclw__study *study) {
+    for (unsigned i = 0; i < OCLW__DUEL; i++) {
+        if (study->samples[i]) oclw__cl.ReleaseEvent(study->samples[i]);
+        study->samples[i] = NULL;
+    }
+    study->taken = study->wanted = 0;
+}
+
+static bool oclw__are_close(double a, double b, double share) {
+    return oclw__magnitude(a - b) <= share * OCLW__MIN(a, b);
+}
+
+/* Takes in samples that are done. Returns whether there is a new best. */
+static bool oclw__study_judge(oclw__study *study) {
+    oclw__lesson *lesson = &study->lesson;
+    double t[OCLW__DUEL] = OCLW__ZERO; /* each as if it had had the first one's work-items */
+    for (unsigned i = 0; i < study->taken; i++) {
+        t[i] = oclw__seconds_between(study->samples[i], study->samples[i]) *
+               (double)study->items[0] / (double)study->items[i];
+        if (t[i] <= 0) return false;
+    }
+    bool is_duel = study->taken == OCLW__DUEL;
+    double best = is_duel ? (t[0] + t[3]) / 2 : t[0], challenger = (t[1] + t[2]) / 2;
+    bool steady = oclw__are_close(t[0], t[3], 0.05) && oclw__are_close(t[1], t[2], 0.05);
+    /* Work that takes another time may want another shape, and likely the one by rule. */
+    if ((steady || !is_duel) && !oclw__are_close(best, lesson->pace, 0.5))
+        lesson->losses = lesson->turn = lesson->points = 0, is_duel = false;
+    lesson->pace = best;
+    lesson->credit -= 2 * OCLW__MAX(challenger - best, 0);
+    if (!is_duel) return false;
+
+    if (challenger > 0.98 * best) {
+        lesson->turn = (lesson->turn + 1) % (OCLW__MOVES + 1);
+        lesson->points = 0;
+        lesson->losses++;
+        return false;
+    }
+    lesson->points += steady ? 4 : 1;
+    if (lesson->points < OCLW__POINTS_TO_WIN) return false;
+    for (unsigned d = 0; d < 3; d++) lesson->best[d] = (uint32_t)study->challenger[d];
+    lesson->pace = challenger;
+    lesson->points = lesson->losses = 0;
+    return true;
+}
+
+/* Finds the next challenger, for a launch that has the best groups. */
+static bool oclw__study_challenge(oclw__study *study, const oclw__launch *launch) {
+    const oclw__plan *plan = &launch->plan;
+    const oclw__limits *limits = &plan->instance->limits;
+    size_t *shape = study->challenger;
+    uint32_t *turn = &study->lesson.turn;
+    for (unsigned tries = 0; tries <= OCLW__MOVES;
+         tries++, *turn = (*turn + 1) % (OCLW__MOVES + 1)) {
+        memcpy(shape, launch->first_shape, sizeof study->challenger);
+        bool exists = !*turn || *turn > OCLW__MOVES ||
+                      oclw__shape_move(limits, plan->call.global, limits->max_group,
+                                       plan->whole.local, *turn - 1, shape);
+        if (exists && memcmp(shape, plan->whole.local, sizeof study->challenger) != 0 &&
+            (plan->instance->edits->guard || oclw__divides(shape, plan->whole.global)))
+            return true;
+    }
+    return false;
+}
+
+/* Pays the launches so far into the credit. Each round of losses halves the rate, to an eighth. */
+static double oclw__study_earn(oclw__study *study) {
+    oclw__lesson *lesson = &study->lesson;
+    double each = lesson->pace * OCLW__STUDY_SHARE / (1 << OCLW__MIN(lesson->losses / 8, 3u));
+    if (lesson->pace <= 0) return 0;
+    lesson->credit += each * (double)study->launches;
+    study->launches = 0;
+    return each;
+}
+
+/* Says how many samples to take from this launch on, or else when to ask again. */
+static unsigned oclw__study_wish(oclw__study *study, const oclw__launch *launch) {
+    oclw__lesson *lesson = &study->lesson;
+    if (lesson->pace <= 0) {
+        /* The host may be far ahead of the device, but no unit runs 4 items a nanosecond. */
+        double items = (double)launch->items * (double)study->launches;
+        double least = items / 4e9 / (double)launch->instance->limits.units;
+        study->next = study->launches + 1 + study->launches / 4;
+        return OCLW__MAX(least, (double)(oclw__now() - study->began) * 1e-9) >= OCLW__STUDY_AFTER;
+    }
+    /* A challenger may be twice as slow. A short kernel is looked at rarely, lest its work grows.
+     */
+    bool duels = lesson->pace >= OCLW__TOO_SHORT;
+    double price =
+        duels ? 2 * lesson->pace + OCLW__DUEL * OCLW__SAMPLE_COST : 30 * OCLW__SAMPLE_COST;
+    double each = oclw__study_earn(study);
+    lesson->credit = OCLW__MIN(lesson->credit, 4 * price);
+    if (lesson->credit < price) {
+        /* The odd few more keep duels from falling into step with work that comes in cycles. */
+        study->next = (uint64_t)OCLW__MIN((price - lesson->credit) / each, 1e5) + 1 +
+                      oclw__mix(lesson->losses * 16 + lesson->points) % 8;
+        return 0;
+    }
+    duels = duels && oclw__study_challenge(study, launch);
+    lesson->credit -= duels ? OCLW__DUEL * OCLW__SAMPLE_COST : price;
+    return duels ? OCLW__DUEL : 1;
+}
+
+/* A launch at which the study has something to do. It has the best groups so far. */
+static void oclw__study_visit(oclw__launch *launch, const oclw_queue *queue) {
+    oclw__study *study = launch->study;
+    oclw__instance *base = launch->instance;
+    if (!queue->in_order || (study->taken && !study->samples[study->taken - 1])) {
+        oclw__study_drop_samples(study); /* Its launches cannot be timed, for now. */
+        study->next = study->launches + 256;
+        return;
+    }
+    if (study->taken && study->taken == study->wanted) {
+        study->next = study->launches + (study->lesson.pace < 1e-3 ? 8u : 1u);
+        for (unsigned i = 0; i < study->taken; i++)
+            if (oclw__event_status(study->samples[i]) > CL_COMPLETE) return;
+        bool crowns = oclw__study_judge(study);
+        oclw__study_drop_samples(study);
+        base->studies->worth_saving |= study->lesson.pace >= OCLW__TOO_SHORT;
+        if (crowns && oclw__study_apply_best(launch) && base->device->rt->trace)
+            oclw__plan_describe(launch, ", found by timing");
+        if (crowns) oclw__studies_save(base); /* A program may never close its runtime. */
+    }
+    if (!study->wanted) study->wanted = oclw__study_wish(study, launch);
+    if (!study->wanted) return;
+    study->next = 0;
+    bool challenges = study->taken == 1 || study->taken == 2;
+    study->items[study->taken] = launch->items;
+    cl_event *sample = &study->samples[study->taken++];
+    if (!challenges || oclw__study_apply(launch, study->challenger)) launch->sample = sample;
+}
+
+/* Chooses the groups of a launch that has a study, and whether it is timed. */
+static inline void oclw__study_launch(oclw__launch *launch, const oclw_queue *queue) {
+    oclw__study *study = launch->study;
+    if (oclw__study_apply_best(launch) && ++study->launches >= study->next)
+        oclw__study_visit(launch, queue);
+}
+
+/* Times that have come in since the last launch still count for the next run. */
+static void oclw__studies_close(oclw__instance *base) {
+    if (!base->studies) return;
+    for (oclw__study *study = base->studies->items;
+         study < base->studies->items + OCLW__MAX_STUDIES; study++) {
+        if (study->taken && study->taken == study->wanted && study->samples[study->taken - 1])
+            (void)oclw__study_judge(study);
+        oclw__study_drop_samples(study);
+        base->studies->worth_saving |=
+            study->lesson.pace * (double)study->launches >= OCLW__STUDY_AFTER;
+        (void)oclw__study_earn(study);
+    }
+    if (base->studies->worth_saving) oclw__studies_save(base);
+    oclw__free(&base->device->rt->heap, base->studies);
+}
+
 /* -- Kernels: finding them in a program, and their instance on each device --------------------- */
 
 /* The instance on the program's own device, which every kernel has from the start. */
@@ -19773,28 +21249,27 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     if (oclw__atomic_get(&cell->ready)) return cell->instance;
 
     /* No lock is held through a build, so two threads may both make one. */
-    oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
+    oclw__instance *made = oclw__base_instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
-    if (oclw__adapt_open(kernel->program, made)) {
-        oclw__instance_destroy(made);
-        return NULL;
-    }
     oclw__lock(&kernel->program->kernels_lock);
     if (!cell->instance) {
         cell->instance = made;
         oclw__atomic_add(&cell->ready, 1);
     }
     oclw__unlock(&kernel->program->kernels_lock);
-    if (made != cell->instance)
-        oclw__adapt_close(kernel->program, made), oclw__instance_destroy(made);
+    if (made != cell->instance) oclw__instance_destroy(made);
     return cell->instance;
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
     for (size_t i = 0; i < rt->device_count; i++) {
-        oclw__adapt_close(kernel->program, kernel->cells[i].instance);
-        oclw__instance_destroy(kernel->cells[i].instance);
+        oclw__instance *base = kernel->cells[i].instance;
+        if (!base) continue;
+        for (oclw__answer *answer; (answer = base->answers) != NULL; oclw__free(&rt->heap, answer))
+            base->answers = answer->next;
+        oclw__studies_close(base);
+        oclw__instance_destroy(base);
     }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
@@ -19882,11 +21357,12 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance *instance =
         OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
-    if (!instance) return NULL;
+    const oclw__edits none = OCLW__ZERO;
+    if (!instance || oclw__instance_edited(instance, &none, &instance)) return NULL;
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);
     if (!instance->raw)
-        instance->raw = oclw__driver_kernel(instance->program, kernel->name, &error);
+        instance->raw = oclw__driver_kernel(instance->build->handle, kernel->name, &error);
     cl_kernel raw = instance->raw;
     oclw__unlock(&instance->slots.lock);
     if (error) (void)OCLW__FAIL_CL(instance->device, error, "create kernel \"%s\"", kernel->name);
@@ -20100,363 +21576,6 @@ static void oclw__arguments_spoil(oclw_kernel *kernel, oclw_args args) {
     oclw__arguments_drop(&all, rt);
 }
 
-/* -- The first choice of work-groups for a launch ---------------------------------------------- */
-
-#define OCLW__SIZE "%zu x %zu x %zu"
-#define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
-
-static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
-    if (pad) return OCLW__MAY_PAD;
-    return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
-                                                                       : OCLW__WHOLE_GROUPS;
-}
-
-/* Neither limit can be trusted alone: NVIDIA reports 256 for a kernel that runs groups of 1024, and
- * AMD reports 256 for the device, but more for a kernel that requires more. */
-static size_t oclw__largest_group(const oclw__instance *instance) {
-    return OCLW__MAX(instance->device->info->max_group_size, instance->info.max_group_size);
-}
-
-static bool oclw__group_fits(const oclw__instance *instance, const size_t local[3]) {
-    const size_t *most = instance->limits.max_local;
-    return local[0] <= most[0] && local[1] <= most[1] && local[2] <= most[2] &&
-           oclw__product(local) <= oclw__largest_group(instance);
-}
-
-/* NULL, or why the instance cannot run the range in such groups on any device. */
-static const char *oclw__group_fault(const oclw__launch *launch, const oclw__instance *instance,
-                                     const size_t local[3], bool may_be_ragged) {
-    const size_t *required = instance->info.required_local;
-    if (required[0] && memcmp(required, local, 3 * sizeof *local) != 0)
-        return "that is not its reqd_work_group_size; leave the local size out";
-    for (unsigned d = launch->dims; d < 3; d++)
-        if (local[d] > 1) return "the range has too few dimensions for that";
-    if (!may_be_ragged && !oclw__divides(local, launch->asked.global))
-        return "that does not divide the range; set .pad if the kernel checks its bounds";
-    return NULL;
-}
-
-/* The local size that the caller or the kernel insists on, or NULL. */
-static const size_t *oclw__fixed_local(const oclw__instance *instance, const oclw__ndrange *whole) {
-    return whole->local[0]                    ? whole->local
-           : instance->info.required_local[0] ? instance->info.required_local
-                                              : NULL;
-}
-
-/* Whether the range is among the kernel's first few, which get their best shape. It joins if there
- * is room. */
-static bool oclw__range_is_steady(oclw__instance *instance, const size_t global[3], bool pad) {
-    uint64_t hash = pad;
-    for (unsigned d = 0; d < 3; d++) hash = oclw__mix(hash + global[d]);
-    size_t count = (size_t)oclw__atomic_get(&instance->steady_count);
-    for (size_t i = 0; i < count; i++)
-        if (instance->steady[i] == hash) return true;
-    if (count == OCLW__STEADY_RANGES) return false;
-    oclw__lock(&instance->slots.lock);
-    if (count == (size_t)oclw__atomic_get(&instance->steady_count)) {
-        instance->steady[count] = hash;
-        oclw__atomic_add(&instance->steady_count, 1);
-    }
-    oclw__unlock(&instance->slots.lock);
-    return true;
-}
-
-/* Whether the instance can run the launch in groups that oclw has chosen. */
-static bool oclw__shape_works(const oclw__launch *launch, const oclw__instance *instance,
-                              const size_t shape[3]) {
-    bool may_be_ragged = oclw__freedom_of(instance, launch->desc.pad) != OCLW__WHOLE_GROUPS;
-    return oclw__group_fits(instance, shape) &&
-           !oclw__group_fault(launch, instance, shape, may_be_ragged);
-}
-
-#define OCLW__IN_GROUPS "cannot launch kernel \"%s\" over " OCLW__SIZE " in groups of " OCLW__SIZE
-
-static oclw_status oclw__fixed_check(const oclw__launch *launch, const oclw__instance *instance,
-                                     const size_t fixed[3]) {
-    const oclw_device *device = instance->device;
-    const char *fault = oclw__group_fault(launch, instance, fixed, launch->desc.pad);
-    if (fault)
-        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE, OCLW__IN_GROUPS ": %s", instance->info.name,
-                          OCLW__SIZE_ARGS(launch->asked.global), OCLW__SIZE_ARGS(fixed), fault);
-    if (oclw__group_fits(instance, fixed)) return OCLW_OK;
-    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      OCLW__IN_GROUPS
-                      " on %s: its largest work-group has %zu items, within " OCLW__SIZE
-                      "; use a smaller local size",
-                      instance->info.name, OCLW__SIZE_ARGS(launch->asked.global),
-                      OCLW__SIZE_ARGS(fixed), device->info->name, oclw__largest_group(instance),
-                      OCLW__SIZE_ARGS(instance->limits.max_local));
-}
-
-/* Ids must be below this: beyond it a driver gives wrong ones, or aborts. With 32 bits the size
- * must fit too, and not only the last id. */
-static uint64_t oclw__id_limit(const oclw_device *device) {
-    unsigned bits = device->info->address_bits, known = device->quirks.id_bits;
-    if (known && (!bits || known < bits)) bits = known;
-    return !bits || bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - (bits == 32);
-}
-
-/* The same for a global offset. */
-static uint64_t oclw__offset_limit(const oclw_device *device) {
-    uint64_t limit = oclw__id_limit(device), edge_room = 2 * device->info->max_group_size;
-    return device->quirks.short_offsets ? OCLW__MIN(limit, (UINT64_C(1) << 31) - edge_room) : limit;
-}
-
-/* Checks the first `dims` dimensions of a plan, with its padding. */
-static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
-    const oclw_device *device = plan->instance->device;
-    const oclw__ndrange *whole = &plan->whole;
-    uint64_t limit = oclw__id_limit(device);
-    for (unsigned d = 0; d < dims; d++) {
-        uint64_t end =
-            (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
-        if (end > limit)
-            return OCLW__FAIL(
-                device->rt, OCLW_ERROR_LIMIT,
-                "cannot launch kernel \"%s\" on %s: its ids reach %llu in dimension %u, and "
-                "the driver's limit is %llu; use more dimensions, or oclw_launch_parts",
-                plan->instance->info.name, device->info->name, (unsigned long long)end - 1, d,
-                (unsigned long long)limit - 1);
-        if (whole->offset[d] && whole->offset[d] >= oclw__offset_limit(device))
-            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                              "cannot launch kernel \"%s\" on %s: its driver gives wrong ids at an "
-                              "offset of %zu; pass the offset as an argument",
-                              plan->instance->info.name, device->info->name, whole->offset[d]);
-    }
-    return OCLW_OK;
-}
-
-/* An oclw_local array most likely has an element for each work-item, so groups that oclw chooses
- * are no larger than it. Returns `limit`, where 0 is none, lowered to its length. An array of under
- * 16 elements is taken for counters, and sets no limit. */
-static size_t oclw__local_array_items(const oclw_param_info *param, size_t size, size_t limit) {
-    size_t items = param->size ? size / param->size : 0;
-    return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
-}
-
-/* Chooses the local size of a plan that has its instance and its global size. */
-static void oclw__plan_groups(const oclw__launch *launch, oclw__plan *plan, oclw__freedom freedom) {
-    oclw__limits limits = plan->instance->limits;
-    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
-    plan->frugal = limits.compiles_per_shape &&
-                   !oclw__range_is_steady(plan->instance, plan->whole.global, plan->pad);
-    oclw__plan_local(&limits, plan->whole.global, freedom, plan->frugal, plan->whole.local);
-}
-
-/* Plans the launch's range for an instance, as if nothing had been learnt. */
-static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
-                                      oclw__plan *plan) {
-    const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
-    plan->instance = instance;
-    plan->whole = launch->asked;
-    plan->pad = launch->desc.pad;
-    plan->frugal = false;
-    if (!launch->items) return OCLW_OK;
-    if (fixed) {
-        memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
-        OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
-    } else {
-        oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
-    }
-    return oclw__ids_check(plan, launch->dims - launch->partitioned);
-}
-
-/* -- Tailored instances: a kernel that takes more than its own arguments --------------------------
- *
- * A slice reaches such a kernel as its root's cl_mem and an offset in bytes, which needs neither a
- * sub-buffer nor a copy. And a launch of a part of a range can be told the whole range, for
- * get_global_size and its kin to answer with. */
-
-static bool oclw__is_buffer_param(const oclw_param_info *param) {
-    return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
-}
-
-/* Gives every pointer an offset, so that one build serves whichever arguments are slices. */
-static void oclw__edit_offsets(const oclw__instance *instance, oclw__param_edit *params) {
-    for (size_t i = 0; i < instance->info.param_count; i++)
-        params[i].offset = oclw__is_buffer_param(&instance->info.params[i]);
-}
-
-/* Edits that add the offsets and nothing else. `params` has room for every parameter. */
-static oclw__edits oclw__offset_edits(const oclw__instance *instance, oclw__param_edit *params) {
-    oclw__edits edits = {params, false, 0, false};
-    memset(params, 0, instance->info.param_count * sizeof *params);
-    oclw__edit_offsets(instance, params);
-    return edits;
-}
-
-/* The lock of `plain` is held. */
-static oclw__instance *oclw__instance_of_build(const oclw__instance *plain,
-                                               const oclw__build *build) {
-    oclw__instance *found = plain->next;
-    while (found && found->signature != build->kernels) found = found->next;
-    return found;
-}
-
-/* The instance for a build that was tailored from `base` with these edits. It lasts as long as
- * `base`. NULL, with nothing reported, if there is no build or no kernel can be made of it. */
-static oclw__instance *oclw__instance_tailored(oclw__instance *base, const oclw__edits *edits,
-                                               const oclw__build *build) {
-    if (!build) return NULL;
-    oclw__instance *plain = base->plain, *made = NULL;
-    oclw__lock(&plain->slots.lock);
-    oclw__instance *found = oclw__instance_of_build(plain, build);
-    oclw__unlock(&plain->slots.lock);
-    if (found || oclw__instance_create(base->device, build->handle, build->kernels, &made))
-        return found;
-
-    made->plain = plain;
-    made->tailored = true;
-    made->info.param_count = base->info.param_count;
-    made->takes_range = edits->true_range || edits->guard_dims || edits->shifted;
-    made->shifted = edits->shifted;
-    for (size_t i = 0; edits->params && i < base->info.param_count; i++)
-        made->pointers[i].takes_offset = edits->params[i].offset;
-    oclw__lock(&plain->slots.lock);
-    found = oclw__instance_of_build(plain, build); /* by another thread, meanwhile */
-    if (!found) made->next = plain->next, plain->next = made;
-    oclw__unlock(&plain->slots.lock);
-    if (found) oclw__instance_destroy(made);
-    return found ? found : made;
-}
-
-/* `base` with an offset for every pointer, or NULL. This blocks while it builds. */
-static oclw__instance *oclw__instance_with_offsets(oclw__instance *base, bool true_range,
-                                                   bool shifted) {
-    oclw__param_edit params[OCLW__MAX_PARAMS];
-    oclw__edits edits = oclw__offset_edits(base, params);
-    edits.true_range = true_range;
-    edits.shifted = shifted;
-    return oclw__instance_tailored(
-        base, &edits, oclw__tailor(base->source, base->device, base->info.name, &edits));
-}
-
-/* Whether the tailored kernel can run these groups. An edit can cost registers, which lowers its
- * limit. */
-static bool oclw__runs_same_groups(const oclw__instance *tailored, const oclw__instance *base,
-                                   const size_t local[3]) {
-    size_t most = tailored->info.max_group_size;
-    return most >= base->info.max_group_size || most >= oclw__product(local);
-}
-
-/* The instance that runs a plan whose arguments include slices. If that is still the plan's own,
- * the memory layer makes sub-buffers or copies. */
-static oclw__instance *oclw__instance_for_slices(const oclw__plan *plan) {
-    oclw__instance *base = plan->instance;
-    oclw__instance_cell *cell = &base->for_slices;
-    if (base->tailored) return base;
-    if (!oclw__atomic_get(&cell->ready)) {
-        oclw__instance *made = oclw__instance_with_offsets(base, false, false);
-        oclw__lock(&base->slots.lock);
-        if (!oclw__atomic_get(&cell->ready)) {
-            cell->instance = made;
-            oclw__atomic_add(&cell->ready, 1);
-        }
-        oclw__unlock(&base->slots.lock);
-    }
-    bool serves = cell->instance && oclw__runs_same_groups(cell->instance, base, plan->whole.local);
-    return serves ? cell->instance : base;
-}
-
-/* Whether the kernel can reach the buffer by an offset into its root. */
-static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
-                                  const oclw_buffer *buffer) {
-    const oclw__pointer *pointer = &instance->pointers[index];
-    return pointer->takes_offset && !(buffer->offset & (pointer->alignment - 1)) &&
-           (instance->info.params[index].kind != OCLW_PARAM_CONSTANT ||
-            buffer->root->whole.size <= instance->device->info->constant_memory);
-}
-
-/* What the work-item functions answer in the plain launch, and where the plan's items end. */
-static void oclw__whole_range_of(const oclw__launch *launch, const oclw__plan *plan,
-                                 oclw__whole_range *range) {
-    bool pad = launch->desc.pad;
-    for (unsigned d = 0; d < 3; d++) {
-        range->offset[d] = launch->asked.offset[d];
-        range->size[d] = pad ? oclw__padded(&launch->plan.whole, d) : launch->asked.global[d];
-        range->end[d] =
-            plan->whole.offset[d] + (pad ? oclw__padded(&plan->whole, d) : plan->whole.global[d]);
-    }
-}
-
-/* -- Small ranges of awkward sizes ----------------------------------------------------------------
- *
- * A small range of an awkward size costs a search for a divisor, and then tiny groups or a second
- * launch for its edge. That is as much as the launch itself. So a kernel that keeps getting new
- * ranges, or an awkward one that the tuner leaves alone, is built again in the background with a
- * guard: work-items past the end return at once. Any range is then padded to one launch of a fixed
- * shape. */
-
-/* A kernel is guarded after this many such launches. A range that has then come back this often
- * gets a plan of its own again, so that the tuner sees it. */
-#define OCLW__GUARD_AFTER 256
-
-/* The guarded instance, or NULL if there is none so far. This counts the request, and never blocks.
- * The cache is locked. */
-static oclw__instance *oclw__instance_guarded(oclw__instance *plain) {
-    if (plain->guard.ended) return plain->guard.instance;
-    if (plain->guard.requests < OCLW__GUARD_AFTER) {
-        plain->guard.requests++;
-        return NULL;
-    }
-    oclw__param_edit params[OCLW__MAX_PARAMS];
-    oclw__edits edits = oclw__offset_edits(plain, params);
-    edits.guard_dims = 3;
-    const oclw__build *build = NULL;
-    if (!plain->guard.order)
-        plain->guard.order =
-            oclw__tailor_later(plain->source, plain->device, plain->info.name, &edits);
-    if (plain->guard.order && !oclw__tailoring_done(plain->guard.order, &build)) return NULL;
-    plain->guard.ended = true;
-    return plain->guard.instance = oclw__instance_tailored(plain, &edits, build);
-}
-
-/* Plans a range for the guarded instance, or returns false if there is none or it would not
- * pay. On a large range the guard can cost more than it saves. A CPU's limit is lower, as the guard
- * may keep its compiler from vectorizing. */
-static bool oclw__plan_guarded(const oclw__launch *launch, oclw__plan *plan) {
-    oclw__instance *plain = launch->instance;
-    size_t largest = plain->limits.cpu ? OCLW__MIB / 16 : OCLW__MIB;
-    if (!plain->device->rt->adapts || launch->asked.local[0] || launch->desc.pad ||
-        !launch->items || launch->items > largest ||
-        plain->signature->reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN))
-        return false;
-    oclw__instance *guarded = oclw__instance_guarded(plain);
-    if (!guarded) return false;
-    plan->instance = guarded;
-    plan->whole = launch->asked;
-    plan->pad = true;
-    plan->frugal = guarded->limits.compiles_per_shape;
-    size_t *local = plan->whole.local;
-    if (launch->dims > 1) {
-        oclw__plan_local(&guarded->limits, plan->whole.global, OCLW__MAY_PAD, true, local);
-    } else {
-        local[0] = OCLW__MIN(oclw__group_size(&guarded->limits, launch->items),
-                             guarded->limits.max_local[0]);
-        local[1] = local[2] = 1;
-    }
-    return true;
-}
-
-/* Whether the launch's own plan has edges, or groups that leave most of a warp idle. On a CPU only
- * the tuner's trials can tell if a guard is better. With an offset, padding might pass the driver's
- * last id. */
-static bool oclw__plan_is_awkward(const oclw__launch *launch) {
-    const oclw__limits *limits = &launch->instance->limits;
-    const oclw__ndrange *whole = &launch->plan.whole;
-    if (!launch->items || launch->plan.pad || limits->cpu || launch->desc.offset.dims) return false;
-    return !oclw__divides(whole->local, whole->global) ||
-           oclw__product(whole->local) * 2 < OCLW__MIN(limits->warp, launch->items);
-}
-
-/* The plan for a launch that the tuner does not watch, most often as its kernel is too short to
- * time. Only a cached launch is used twice, and so gets here; the cache is locked. */
-static inline const oclw__plan *oclw__plan_unwatched(oclw__launch *launch) {
-    if (!launch->awkward) return &launch->plan;
-    bool ready = launch->guarded.instance || oclw__plan_guarded(launch, &launch->guarded);
-    return ready ? &launch->guarded : &launch->plan;
-}
-
 /* -- OCLW_CHECK: arguments that a driver takes, but that are almost surely mistakes ------------ */
 
 static oclw_status oclw__check_whole_elements(const oclw__launch *launch, size_t index) {
@@ -20499,7 +21618,7 @@ static oclw_status oclw__check_operands(const oclw__launch *launch) {
     return OCLW_OK;
 }
 
-/* -- The three steps of a launch: prepare, rebind and submit ----------------------------------- */
+/* -- The steps before a launch is submitted: its range, its arguments and its plan ------------- */
 
 /* An array of launches, in one allocation with their operands. Reports a failure with NULL. */
 static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *instance,
@@ -20535,7 +21654,10 @@ static void oclw__launch_free(oclw__launch *launch) {
 }
 
 /* Checks the ranges against each other, and expands them to three dimensions. */
-static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_desc *desc) {
+static oclw_status oclw__launch_range(oclw__launch *launch, const oclw_launch_desc *desc) {
+    launch->desc = *desc;
+    launch->dims = 0;
+    launch->planned = false;
     oclw__ndrange *whole = &launch->asked;
     oclw_runtime *rt = launch->kernel->program->rt;
     unsigned dims = desc->global.dims, local_dims = desc->local.dims,
@@ -20552,34 +21674,12 @@ static oclw_status oclw__launch_ranges(oclw__launch *launch, const oclw_launch_d
     for (unsigned d = 0; d < dims; d++) /* Half, so that padding cannot overflow either. */
         if ((whole->global[d] | whole->offset[d]) > SIZE_MAX / 2)
             fault = "its range overflows; is a size negative?";
-    launch->dims = dims;
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
+    if (!fault) launch->dims = dims;
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s",
                               launch->kernel->name, fault)
                  : OCLW_OK;
-}
-
-/* Checks the range, and makes the plan. The operands stay, since none depends on the range. Pass
- * `may_guard` only with the cache locked, as that lock covers instance->guard. */
-static oclw_status oclw__launch_prepare_as(oclw__launch *launch, const oclw_launch_desc *desc,
-                                           bool may_guard) {
-    if (!launch->memo.any_range) launch->memo.unwatched = 0;
-    launch->repeats = 0;
-    launch->desc = *desc;
-    oclw_status status = oclw__launch_ranges(launch, desc);
-    if (!status)
-        status = may_guard && oclw__plan_guarded(launch, &launch->plan)
-                     ? oclw__ids_check(&launch->plan, launch->dims)
-                     : oclw__plan_default(launch, launch->instance, &launch->plan);
-    if (status) launch->dims = 0;
-    launch->awkward = !status && oclw__plan_is_awkward(launch);
-    launch->guarded.instance = NULL;
-    return status;
-}
-
-static oclw_status oclw__launch_prepare(oclw__launch *launch, const oclw_launch_desc *desc) {
-    return oclw__launch_prepare_as(launch, desc, false);
 }
 
 /* Whether the operand was made from an equal argument, and so needs no new check or conversion. */
@@ -20617,6 +21717,11 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
         operand->given = (uintptr_t)arg->object;
     }
     operand->form = form;
+    /* Bytes from oclw_raw may be any object, unless the parameter is plainly a value. */
+    const oclw_param_info *param = &instance->info.params[index];
+    operand->unseen = arg->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
+                      param->kind != OCLW_PARAM_SAMPLER &&
+                      (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
     oclw_buffer *buffer = oclw__arg_memory(arg);
     if (!buffer) return OCLW_OK;
     if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
@@ -20627,32 +21732,46 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     operand->was.element = buffer->element;
     if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
-    operand->access = oclw__arg_access(arg, &instance->info.params[index]);
+    operand->access = oclw__arg_access(arg, param);
+    operand->unseen = buffer->root->kind == OCLW__SHARED; /* SVM can hold pointers. */
     return OCLW_OK;
 }
 
-/* Works out what follows from all operands together, after one has changed. */
-static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
+static inline bool oclw__operand_writes(const oclw__operand *operand) {
+    return operand->buffer && operand->access != OCLW_READ;
+}
+
+/* Works out what follows from all operands together, after one has changed. Even two slices that do
+ * not overlap are not apart, since a kernel may read around its slice. */
+static void oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
-    size_t local_items = 0;
+    oclw__facts facts = {false, true, 0};
     launch->local_memory = 0;
-    launch->sliced = false;
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
-        if (operand->buffer && operand->was.offset) launch->sliced = true;
-        if (operand->value.tag != OCLW__TAG_LOCAL) continue;
-        launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
-        local_items = oclw__local_array_items(&info->params[i], operand->value.size, local_items);
+        if (operand->unseen) facts.apart = false;
+        if (operand->value.tag == OCLW__TAG_LOCAL) {
+            launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
+            facts.local_items =
+                oclw__local_array_items(&info->params[i], operand->value.size, facts.local_items);
+        }
+        if (!operand->buffer) continue;
+        if (operand->buffer->offset) facts.sliced = true;
+        for (const oclw__operand *other = launch->operands; other < operand; other++)
+            if (other->buffer && (operand->access != OCLW_READ || other->access != OCLW_READ) &&
+                oclw__roots_may_alias(operand->buffer->root, other->buffer->root))
+                facts.apart = false;
     }
+    const oclw__facts *known = &launch->facts;
+    if (facts.sliced != known->sliced || facts.apart != known->apart ||
+        facts.local_items != known->local_items || (launch->answer_count && launch->local_memory))
+        launch->planned = false;
+    launch->facts = facts;
     launch->summed_up = true;
-    if (local_items == launch->local_items) return OCLW_OK;
-    launch->local_items = local_items;
-    oclw_launch_desc desc = launch->desc;
-    return oclw__launch_prepare(launch, &desc);
 }
 
 /* `all` is complete, and must last until the launch has been submitted. */
-static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__arguments *all) {
+static inline oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments *all) {
     const oclw_runtime *rt = launch->instance->device->rt;
     size_t count = launch->instance->info.param_count;
     launch->all = all;
@@ -20662,18 +21781,45 @@ static inline oclw_status oclw__launch_rebind(oclw__launch *launch, const oclw__
         if (oclw__operand_holds(operand, arg, rt)) continue;
         bool only_a_value = arg->kind <= OCLW__ARG_BYTES && oclw__arg_form(arg) == operand->form;
         if (!only_a_value) launch->summed_up = false;
+        if (launch->has_constants) launch->planned = false;
         OCLW__TRY(oclw__operand_bind(launch, i, arg));
     }
     if (rt->check) OCLW__TRY(oclw__check_operands(launch));
-    return launch->summed_up ? OCLW_OK : oclw__launch_sum_up(launch);
+    if (!launch->summed_up) oclw__launch_sum_up(launch);
+    return OCLW_OK;
 }
+
+/* Plans a launch that has been bound. This blocks if it needs a build. `cached` says that the base
+ * instance's cache is locked, without which there can be no study. */
+static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
+    oclw__instance *base = launch->instance;
+    launch->answer_count = oclw__atomic_get(&base->answer_count);
+    launch->study = NULL;
+    launch->has_constants = false;
+    launch->plan.instance = base;
+    if (launch->items) {
+        oclw__method method;
+        launch->tuned = launch->answer_count && oclw__method_as_tuned(launch, &method);
+        if (!launch->tuned) method = oclw__method_by_rule(launch, base);
+        OCLW__TRY(oclw__plan_by(launch, &method, &launch->plan));
+        memcpy(launch->first_shape, launch->plan.whole.local, sizeof launch->first_shape);
+        if (cached && !launch->tuned) launch->study = oclw__study_for(launch);
+        if (launch->study) (void)oclw__study_apply_best(launch);
+        if (base->device->rt->trace && oclw__atomic_add(&launch->plan.instance->described, 1) == 1)
+            oclw__plan_describe(launch, launch->tuned ? ", by oclw_kernel_tune" : "");
+    }
+    launch->planned = true;
+    return OCLW_OK;
+}
+
+/* -- Submitting a launch: its memory, its arguments and its calls ------------------------------ */
 
 /* One clEnqueueNDRangeKernel. */
 typedef struct {
     const oclw__launch *launch;
     const oclw__plan *plan;
-    oclw__instance *instance; /* the plan's, or the same with offsets for slices */
-    oclw__ndrange ndrange;
+    const oclw__ndrange *ndrange; /* the plan's call, or a piece of it */
+    oclw_queue *queue;
 } oclw__dispatch;
 
 static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
@@ -20692,46 +21838,64 @@ static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const ocl
     return same ? CL_SUCCESS : oclw__slot_set(slots, index, value);
 }
 
-/* Sets the arguments that a tailored kernel takes after its own. The slots are locked. */
-static cl_int oclw__set_tailored_values(const oclw__dispatch *dispatch) {
-    oclw__instance *instance = dispatch->instance;
+/* Sets the arguments that an edited kernel takes after its own. The slots are locked. */
+static inline cl_int oclw__set_added_values(const oclw__dispatch *dispatch) {
+    const oclw__launch *launch = dispatch->launch;
+    oclw__instance *instance = dispatch->plan->instance;
+    const oclw__need *need = launch->needs;
     size_t next = instance->info.param_count;
-    oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
-    for (size_t i = 0; i < instance->info.param_count; i++) {
-        if (!instance->pointers[i].takes_offset) continue;
-        value.as.scalar.u64 = (uint64_t)dispatch->launch->operands[i].offset;
+    for (size_t i = 0; instance->edits->offsets && i < instance->info.param_count; i++) {
+        const oclw__operand *operand = &launch->operands[i];
+        oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
+        if (operand->buffer) value.as.scalar.u64 = need++->offset - (uint64_t)operand->origin;
+        if (!oclw__is_buffer_param(&instance->info.params[i])) continue;
         cl_int error = oclw__set_value(&instance->slots, next++, &value);
         if (error) return error;
     }
-    if (!instance->takes_range) return CL_SUCCESS;
-    oclw__whole_range range;
-    oclw__whole_range_of(dispatch->launch, dispatch->plan, &range);
-    for (unsigned d = 0; instance->shifted && d < 3; d++)
-        range.end[d] = dispatch->ndrange.offset[d];
-    value.bytes = &range;
-    value.size = sizeof range;
-    value.tag = OCLW__TAG_UNTRACKED;
-    return oclw__slot_set(&instance->slots, next, &value);
+    if (next == instance->slots.count) return CL_SUCCESS;
+
+    const oclw__whole_range *range = &dispatch->plan->range;
+    oclw__whole_range shifted;
+    if (instance->edits->shifted) {
+        shifted = *range;
+        for (unsigned d = 0; d < 3; d++) shifted.end[d] = dispatch->ndrange->offset[d];
+        range = &shifted;
+    }
+    if (!memcmp(&instance->range, range, sizeof *range)) return CL_SUCCESS;
+    cl_int error =
+        oclw__cl.SetKernelArg(instance->slots.kernel, (cl_uint)next, sizeof *range, range);
+    instance->range = *range;
+    if (error) instance->range.size[0] = 0;
+    return error;
 }
 
-static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
+static inline cl_int oclw__enqueue_kernel(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
     const oclw__launch *launch = dispatch->launch;
-    const oclw__ndrange *ndrange = &dispatch->ndrange;
-    oclw__slots *slots = &dispatch->instance->slots;
-    bool has_offset = (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) &&
-                      !dispatch->instance->shifted;
+    const oclw__ndrange *ndrange = dispatch->ndrange;
+    oclw__instance *instance = dispatch->plan->instance;
+    oclw__slots *slots = &instance->slots;
+    size_t count = instance->info.param_count;
+    bool has_offset =
+        (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) && !instance->edits->shifted;
     cl_int error = CL_SUCCESS;
     oclw__lock(&slots->lock);
-    for (size_t i = 0, count = launch->instance->info.param_count; i < count && !error; i++)
+    for (size_t i = 0; i < count && !error; i++)
         error = oclw__set_value(slots, i, &launch->operands[i].value);
-    if (!error && dispatch->instance->tailored) error = oclw__set_tailored_values(dispatch);
+    if (!error && slots->count > count) error = oclw__set_added_values(dispatch);
     if (!error)
         error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
                                               has_offset ? ndrange->offset : NULL, ndrange->global,
                                               ndrange->local, OCLW__CALL_TAIL(call));
     oclw__unlock(&slots->lock);
     return error;
+}
+
+static cl_int oclw__enqueue_dispatch(const void *what, const oclw__call *call) {
+    const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
+    cl_event *sample = dispatch->launch->sample;
+    return sample ? oclw__enqueue_sampled(dispatch->queue, oclw__enqueue_kernel, what, call, sample)
+                  : oclw__enqueue_kernel(what, call);
 }
 
 OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch, cl_int error) {
@@ -20747,13 +21911,13 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
                 "has no null pointers; pass any buffer, and a flag for the kernel to test",
                 info->params[i].name, info->name, device->info->name);
     return OCLW__FAIL_CL(device, error, "launch kernel \"%s\" in groups of " OCLW__SIZE, info->name,
-                         OCLW__SIZE_ARGS(dispatch->ndrange.local));
+                         OCLW__SIZE_ARGS(dispatch->ndrange->local));
 }
 
 /* An edge at the far end may need a larger global offset than the driver takes. In such a
  * dimension, this gives the edge the first ids and the body the rest. */
 static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndrange *ndrange) {
-    const oclw__ndrange *whole = &plan->whole;
+    const oclw__ndrange *whole = &plan->call;
     uint64_t limit = oclw__offset_limit(plan->instance->device);
     for (unsigned d = 0; d < 3; d++)
         if (whole->offset[d] + whole->global[d] > limit)
@@ -20761,22 +21925,38 @@ static void oclw__edges_first(const oclw__plan *plan, unsigned edges, oclw__ndra
                 whole->offset[d] + (edges >> d & 1 ? 0 : whole->global[d] % whole->local[d]);
 }
 
-/* Enqueues the range whole, padded, or as a body and edges. */
-static oclw_status oclw__launch_enqueue(const oclw__launch *launch, const oclw__plan *plan,
-                                        oclw__instance *instance, oclw__command *command) {
-    const oclw__ndrange *whole = &plan->whole;
-    oclw__dispatch dispatch = {launch, plan, instance, *whole};
-    unsigned ragged = 0;
-    for (unsigned d = 0; d < launch->dims; d++) {
-        size_t rest = whole->global[d] % whole->local[d];
-        if (rest && plan->pad) dispatch.ndrange.global[d] += whole->local[d] - rest;
-        if (rest && !plan->pad) ragged |= 1u << d;
-    }
-    for (unsigned edges = 0; edges <= ragged; edges++) {
-        if (ragged && !oclw__cut(whole, edges, plan->frugal, &dispatch.ndrange)) continue;
-        if (ragged) oclw__edges_first(plan, edges, &dispatch.ndrange);
+/* An edit can cost registers, and then the driver may refuse large groups that the kernel as
+ * written runs. NVIDIA's reports a limit of 256 for all kernels, so only the refusal tells. */
+static bool oclw__edit_may_be_refused(const oclw__launch *launch, const oclw__plan *plan,
+                                      cl_int error) {
+    const oclw__edits *edits = plan->instance->edits;
+    return (error == CL_OUT_OF_RESOURCES || error == CL_INVALID_WORK_GROUP_SIZE) &&
+           plan == &launch->plan && (edits->restricted || edits->guard) &&
+           oclw__product(plan->whole.local) > plan->instance->info.max_group_size;
+}
+
+/* Enqueues the range in one call, or as a body and edges. */
+static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *plan,
+                                        oclw__command *command) {
+    oclw__ndrange piece = plan->call;
+    oclw__dispatch dispatch = {launch, plan, &piece, command->queue};
+    bool frugal = plan->instance->limits.compiles_per_shape;
+    for (unsigned edges = 0; edges <= plan->ragged; edges++) {
+        if (plan->ragged && !oclw__cut(&plan->call, edges, frugal, &piece)) continue;
+        if (plan->ragged) oclw__edges_first(plan, edges, &piece);
         cl_int error = oclw__submit_with_room(command, oclw__enqueue_dispatch, &dispatch);
-        if (error) return oclw__fail_dispatch(&dispatch, error);
+        if (!error) continue;
+        if (!command->calls && oclw__edit_may_be_refused(launch, plan, error)) {
+            oclw__edits edits = OCLW__ZERO;
+            oclw__instance *unedited = NULL;
+            edits.offsets = plan->instance->edits->offsets;
+            OCLW__TRY(oclw__instance_edited(launch->instance, &edits, &unedited));
+            if (!unedited) return oclw__fail_dispatch(&dispatch, error);
+            OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
+            oclw__slots_touch(&unedited->slots, unedited->device);
+            return oclw__launch_enqueue(launch, plan, command);
+        }
+        return oclw__fail_dispatch(&dispatch, error);
     }
     return OCLW_OK;
 }
@@ -20794,6 +21974,17 @@ static oclw_status oclw__local_memory_check(const oclw__launch *launch,
         (unsigned long long)device->info->local_memory);
 }
 
+/* Whether the kernel can reach the buffer by an offset into its root. */
+static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
+                                  const oclw_buffer *buffer) {
+    oclw_param_kind kind = instance->info.params[index].kind;
+    bool fits = kind == OCLW_PARAM_GLOBAL ||
+                (kind == OCLW_PARAM_CONSTANT &&
+                 buffer->root->whole.size <= instance->device->info->constant_memory);
+    return instance->edits->offsets && fits &&
+           !(buffer->offset & (instance->alignments[index] - 1));
+}
+
 /* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
 static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
     oclw__operation list;
@@ -20806,7 +21997,7 @@ static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *
         oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
         if (param->write_only) claim.reads = false;
         if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
-            claim.alignment = instance->pointers[i].alignment;
+            claim.alignment = instance->alignments[i];
         oclw__need *need = oclw__operation_need(&list, operand->buffer, claim, param->name,
                                                 &operand->value.as.mem);
         need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
@@ -20816,63 +22007,40 @@ static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *
     launch->listed_for = instance;
 }
 
-/* Learns where each buffer lies in its cl_mem, once the operation has begun. */
-static void oclw__launch_offsets(oclw__launch *launch) {
-    const oclw__need *need = launch->needs;
-    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
-        oclw__operand *operand = &launch->operands[i];
-        operand->offset = operand->buffer ? (cl_long)need++->offset - operand->origin : 0;
-    }
-}
-
-/* Runs a launch of one call that needs no operation; see memory/steady.c. Returns whether that
- * settles it, with *status. */
-static inline bool oclw__launch_steady(oclw__launch *launch, const oclw__plan *plan,
-                                       oclw__instance *instance, oclw_queue *queue,
-                                       oclw__work *work, oclw_status *status) {
-    oclw__dispatch dispatch = {launch, plan, instance, plan->whole};
-    for (unsigned d = 0; d < launch->dims; d++) {
-        size_t rest = plan->whole.global[d] % plan->whole.local[d];
-        if (rest && !plan->pad) return false;
-        if (rest) dispatch.ndrange.global[d] += plan->whole.local[d] - rest;
-    }
-    if (!oclw__steady_begin(queue, work)) return false;
-    if (instance->tailored) oclw__launch_offsets(launch);
-    oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
-    cl_int error = oclw__enqueue_dispatch(&dispatch, &call);
-    oclw__steady_end(queue, work, !error);
-    if (error && oclw__make_room(queue->device, error)) return false;
-    *status = error ? oclw__fail_dispatch(&dispatch, error) : OCLW_OK;
-    return true;
-}
-
-/* `desc` has a queue of the instance's device. The plan is the launch's own, or a better one. */
-static oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
-                                       const oclw_command_desc *desc) {
-    oclw_runtime *rt = plan->instance->device->rt;
-    OCLW__TRY(oclw__local_memory_check(launch, plan->instance));
-    if (!launch->items) return oclw__do_nothing(rt, desc);
-    oclw__instance *instance = launch->sliced ? oclw__instance_for_slices(plan) : plan->instance;
+/* Submits a launch that has been bound, by its own plan or another. `desc` has a queue of the
+ * instance's device. */
+static inline oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
+                                              const oclw_command_desc *desc) {
+    oclw__instance *instance = plan->instance;
+    oclw_queue *queue = desc->queue;
+    OCLW__TRY(oclw__local_memory_check(launch, instance));
+    if (!launch->items) return oclw__do_nothing(instance->device->rt, desc);
     if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
 
     oclw__work work = {launch->kernel->name, launch->items,      &instance->slots,
                        launch->needs,        launch->need_count, {0, 0}};
-    oclw_status status = OCLW_OK;
-    bool linked = desc->event || desc->wait || desc->wait_count;
-    if (!linked && oclw__launch_steady(launch, plan, instance, desc->queue, &work, &status))
-        return status;
+    bool is_one_call =
+        !plan->ragged && !launch->sample && !desc->event && !desc->wait && !desc->wait_count;
+    if (is_one_call && oclw__steady_begin(queue, &work)) {
+        oclw__dispatch dispatch = {launch, plan, &plan->call, queue};
+        oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
+        cl_int error = oclw__enqueue_kernel(&dispatch, &call);
+        oclw__steady_end(queue, &work, !error);
+        if (!error) return OCLW_OK;
+        if (!oclw__edit_may_be_refused(launch, plan, error) &&
+            !oclw__make_room(queue->device, error))
+            return oclw__fail_dispatch(&dispatch, error);
+    }
 
     oclw__operation op;
     oclw__operation_of(&op, &work, launch->claims);
-    status = oclw__operation_begin(&op, rt, desc);
-    if (!status) {
-        if (instance->tailored) oclw__launch_offsets(launch);
-        status = oclw__launch_enqueue(launch, plan, instance, &op.command);
-    }
+    oclw_status status = oclw__operation_begin(&op, instance->device->rt, desc);
+    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
+    launch->sample = NULL;
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* -- oclw_launch, and its cache of prepared launches ------------------------------------------- */
+/* -- oclw_launch, and its cache of recent launches --------------------------------------------- */
 
 static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
     return a->size[0] == b->size[0] && a->dims == b->dims && a->size[1] == b->size[1] &&
@@ -20886,9 +22054,8 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
            oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
 }
 
-/* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
- * is none, the least recently used is prepared for it. A guarded range that keeps coming back is
- * planned again, without the guard. */
+/* Brings a launch with the ranges of `desc` to the front of the cache, which is locked. If there is
+ * none, the least recently used gets those ranges. */
 static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
                                        const oclw_launch_desc *desc) {
     oclw__launch **cache = instance->cache;
@@ -20904,23 +22071,21 @@ static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *inst
     oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
-    if (!found) return oclw__launch_prepare_as(launch, desc, true);
-    bool settled = launch->plan.instance != instance && ++launch->repeats == OCLW__GUARD_AFTER;
-    return settled ? oclw__launch_prepare(launch, desc) : OCLW_OK;
+    return found ? OCLW_OK : oclw__launch_range(launch, desc);
 }
 
-static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
+static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args, bool cached,
                                      const oclw_command_desc *command) {
+    oclw__instance *base = launch->instance;
     oclw__arguments all;
-    oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
-    oclw_status status =
-        all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
-    if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) /* A guarded plan skips the tuner: its range keeps changing. */
-        status = launch->plan.instance != launch->instance
-                     ? oclw__launch_submit(launch, &launch->plan, command)
-                     : oclw__adapt_submit(launch, command);
-    oclw__arguments_drop(&all, launch->instance->device->rt);
+    oclw__arguments_gather(&all, launch->kernel, base, args);
+    oclw_status status = all.complete ? OCLW_OK : oclw__arguments_complete(&all, base, args);
+    if (!status) status = oclw__launch_bind(launch, &all);
+    if (launch->answer_count != oclw__atomic_get(&base->answer_count)) launch->planned = false;
+    if (!status && !launch->planned) status = oclw__launch_plan(launch, cached);
+    if (!status && launch->study) oclw__study_launch(launch, command->queue);
+    if (!status) status = oclw__launch_submit(launch, &launch->plan, command);
+    oclw__arguments_drop(&all, base->device->rt);
     return status;
 }
 
@@ -20931,13 +22096,14 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
     oclw__instance *instance = oclw__kernel_instance(kernel, command.queue->device);
     if (!instance) return oclw__failure();
 
-    /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
+    /* A launch can block, so no thread waits for the cache: it makes a launch of its own. */
     bool cached = oclw__try_lock(&instance->cache_lock);
     oclw__launch *own = cached ? NULL : oclw__launch_new(kernel, instance);
     if (!cached && !own) return oclw__failure();
     oclw_status status =
-        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
-    if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
+        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_range(own, desc);
+    if (!status)
+        status = oclw__launch_with(cached ? instance->cache[0] : own, args, cached, &command);
     if (cached) oclw__unlock(&instance->cache_lock);
     if (own) oclw__launch_free(own);
     return status;
@@ -20967,1434 +22133,37 @@ OCLW_API oclw_launch_desc oclw_padded(oclw_range global, oclw_range local) {
     return desc;
 }
 
-/* == Tuning: kernels that run often get faster builds and groups ==================================
+/* == Tuning: oclw_kernel_tune's search for the fastest way to run one launch ======================
  *
- * Fact:      something that is true of a launch, but that the compiler could not know.
- * Method:    a way to run a launch: a build that assumes some facts, and a shape of groups.
- * Candidate: a method that a search considers.
- * Trial:     a timed run of a candidate, on copies of the memory that the kernel writes.
- * Sample:    a launch of the user's that is timed, to learn how long the kernel takes.
- * Case:      a kernel's launches of about one size on one device. Each case learns by itself.
+ * No other layer knows of this one. It leaves its answer with the kernel's base instance, where
+ * launch/rules.c finds it. */
+
+/* -- The rig: running the user's launch on copies, and comparing what it writes -------------------
  *
- * adapt.c runs the search a step at a time between the user's launches, and tune.c all at once. */
-
-/* -- Which group shapes to try, with no OpenCL calls ----------------------------------------------
- *
- * There are too many shapes to time them all, and bad ones cost the most. So a search times a few
- * that are far apart, and then the neighbours of the fastest until none of those is faster. */
+ * Each root that the launch writes has two clones. Every trial copies the start to the work clone
+ * and runs on that, so arguments that share a root overlap as the originals do. */
 
 typedef struct {
-    uint32_t side[3]; /* all zeros: the groups that the launch would get anyway */
-} oclw__group;
-
-/* The shapes that a search may choose from. All their sides are powers of two. */
-typedef struct {
-    oclw__group first, longest; /* what the launch gets untuned; the limit for each side */
-    uint32_t dims, most_items;  /* with no items, the groups must stay as they are */
-    uint32_t cpu;
-    uint32_t costly; /* each costs a compile, so they are further apart, and tried one by one */
-} oclw__shape_space;
-
-#define OCLW__SEEDS 4
-#define OCLW__NEIGHBOURS 12
-
-/* No side of a tried shape is longer than this in the last dimension. */
-static size_t oclw__tallest(unsigned dims) { return dims == 1 ? 4096 : dims == 2 ? 128 : 16; }
-
-static bool oclw__group_equal(const oclw__group *a, const oclw__group *b) {
-    return !memcmp(a, b, sizeof *a);
-}
-
-/* `whole` has the untuned local size. */
-static oclw__shape_space oclw__shape_space_of(const oclw__limits *limits, size_t most_items,
-                                              unsigned dims, const oclw__ndrange *whole) {
-    oclw__shape_space space = OCLW__ZERO;
-    for (unsigned d = 0; d < 3; d++) {
-        size_t longest = OCLW__MIN(whole->global[d], limits->max_local[d]);
-        longest = OCLW__MIN(longest, d + 1 == dims ? oclw__tallest(dims) : OCLW__CPU_GROUP);
-        space.first.side[d] = (uint32_t)whole->local[d];
-        space.longest.side[d] = (uint32_t)oclw__power_of_two_within(longest);
-    }
-    space.dims = dims;
-    space.most_items = (uint32_t)OCLW__MIN(most_items, OCLW__CPU_GROUP);
-    space.cpu = limits->cpu;
-    space.costly = limits->compiles_per_shape;
-    return space;
-}
-
-static bool oclw__space_has(const oclw__shape_space *space, const oclw__group *group) {
-    uint64_t items = 1;
-    for (unsigned d = 0; d < 3; d++) {
-        if (!group->side[d] || group->side[d] > space->longest.side[d]) return false;
-        items *= group->side[d];
-    }
-    return items <= space->most_items;
-}
-
-/* Small groups spread a few long-running items over more units, and tall ones suit a kernel whose
- * first index walks columns. The first row is a GPU's, and the second a CPU's. */
-static oclw__group oclw__seed(const oclw__shape_space *space, unsigned index) {
-    static const oclw__group seeds[2][3][OCLW__SEEDS] = {
-        {{{{32, 1, 1}}, {{8, 1, 1}}, {{256, 1, 1}}, {{1024, 1, 1}}},
-         {{{32, 8, 1}}, {{8, 8, 1}}, {{4, 64, 1}}, {{128, 2, 1}}},
-         {{{32, 8, 1}}, {{8, 8, 4}}, {{4, 8, 8}}, {{128, 2, 1}}}},
-        {{{{16, 1, 1}}, {{256, 1, 1}}, {{4, 1, 1}}, {{4096, 1, 1}}},
-         {{{8, 128, 1}}, {{32, 8, 1}}, {{1024, 4, 1}}, {{128, 16, 1}}},
-         {{{32, 8, 1}}, {{256, 4, 4}}, {{8, 8, 16}}, {{256, 1, 1}}}}};
-    oclw__group seed = seeds[space->cpu != 0][space->dims - 1][index];
-    for (unsigned d = 0; d < 3; d++) seed.side[d] = OCLW__MIN(seed.side[d], space->longest.side[d]);
-    return seed;
-}
-
-/* One side grows, one shrinks, or both. The result need not be in the space. */
-static oclw__group oclw__neighbour(const oclw__shape_space *space, oclw__group group,
-                                   unsigned index) {
-    enum { X, Y, Z, NONE };
-    static const unsigned char moves[OCLW__NEIGHBOURS][2] = {
-        {X, Y}, {Y, X}, {X, NONE}, {NONE, X}, {Y, NONE}, {NONE, Y},
-        {X, Z}, {Z, X}, {Y, Z},    {Z, Y},    {Z, NONE}, {NONE, Z}};
-    for (unsigned d = 0; d < 3; d++) {
-        group.side[d] = (uint32_t)oclw__power_of_two_within(group.side[d]);
-        if (moves[index][0] == d) group.side[d] *= space->costly ? 4 : 2;
-        if (moves[index][1] == d) group.side[d] /= space->costly ? 4 : 2;
-    }
-    return group;
-}
-
-/* -- The search: what to try next and what has won, with no OpenCL calls --------------------------
- *
- * A search takes each build in turn. The build first meets the best candidate so far in a duel.
- * If it is the first sound one, or a variant, its shapes are then screened, and the most promising
- * get duels too. Only a duel can change the best candidate, and it takes the plain kernel's bits
- * over the whole range and several clear wins.
- *
- * The search hands out trials in waves. Those of one wave may all be in flight at once, and the
- * next wave is planned when the last is reported. Its state is plain data, which the cache keeps.
- */
-
-/* Builds, in the order in which they are tried. All but the last two are tailored, and have a guard
- * if the range calls for one. */
-enum {
-    OCLW__BUILD_ALL_FACTS, /* restrict and constants */
-    OCLW__BUILD_RESTRICT,  /* for when constants change the bits, or cost time */
-    OCLW__BUILD_GUARD,
-    OCLW__BUILD_PLAIN,
-    OCLW__BUILD_VARIANTS /* the first of those that oclw_kernel_tune was given */
-};
-
-typedef struct {
-    uint32_t build;
-    oclw__group group;
-} oclw__candidate;
-
-/* What equal results prove, which depends on the data. */
-typedef enum {
-    OCLW__BLANK,  /* nothing: they are zeros, infinities, or all alike */
-    OCLW__VARIED, /* that the right items ran; but no arithmetic had to round */
-    OCLW__ROUNDED /* that the arithmetic is the same too */
-} oclw__evidence;
-
-typedef enum {
-    OCLW__RAN,
-    OCLW__UNFIT,    /* there is no such build, or it cannot run in such groups */
-    OCLW__REJECTED, /* the driver refused it, or its results differ */
-    OCLW__VOID      /* something else went wrong, so the trial is to be repeated */
-} oclw__ending;
-
-typedef struct {
-    oclw__ending ending;
-    oclw__evidence evidence; /* of a check */
-    double seconds;
-    double best_seconds; /* 0 if the best candidate did not run this time */
-} oclw__trial_result;
-
-/* A trial's state. */
-enum { OCLW__WAITING, OCLW__IN_FLIGHT, OCLW__REPORTED_ON };
-
-/* One timed run of a candidate, on copies of the arguments. */
-typedef struct {
-    oclw__candidate candidate;
-    uint32_t band;   /* which part of the range */
-    uint32_t paired; /* time the best candidate too, even if its time is known */
-    uint32_t checks; /* run the plain kernel too, and compare the results */
-    uint32_t fresh;  /* the candidate has not run before */
-    uint32_t state;
-} oclw__trial;
-
-typedef struct {
-    oclw__shape_space space;
-    uint32_t tailored; /* a bit for each tailored build that there is */
-    uint32_t variants;
-    uint32_t bands;    /* the parts into which the range is divided, to keep trials short */
-    uint32_t typical;  /* the band on which shapes are screened */
-    uint32_t thorough; /* somebody asked for it, and waits: spare no runs, and trust the data */
-} oclw__search_rules;
-
-#define OCLW__MAX_BANDS 16
-#define OCLW__CLEAR_WIN 0.97 /* of the best candidate's time */
-#define OCLW__LARGE_WIN 0.75 /* beyond noise, so two suffice */
-#define OCLW__CLEAR_WINS 5
-#define OCLW__MAX_SHAPES 40
-
-typedef struct {
-    double seconds, best_seconds;
-} oclw__pair;
-
-typedef struct {
-    oclw__candidate challenger;
-    uint32_t rounds, evidence, ending, unused;
-    oclw__pair times[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
-} oclw__duel;
-
-typedef struct {
-    oclw__group group;
-    uint32_t runs;
-    uint32_t out, duelled; /* it cannot run; it has had its chance */
-    oclw__pair least;
-} oclw__screened;
-
-typedef enum { OCLW__OPENING, OCLW__SCREENING, OCLW__CHALLENGING, OCLW__ENDED } oclw__phase;
-
-typedef struct {
-    oclw__search_rules rules;
-    oclw__candidate best;
-    uint32_t phase, build;
-    uint32_t screened;  /* some build other than a variant has had its shapes screened */
-    uint32_t doubts;    /* a build was passed over for want of evidence */
-    uint32_t setbacks;  /* duels that blank data have spoilt, and void trials */
-    uint32_t adoptions; /* times that `best` has changed */
-    uint32_t tried, rejected;
-    uint32_t trial_count, shape_count;
-    double gain;      /* the plain kernel's time over the best candidate's */
-    double reference; /* the best candidate's latest time on the typical band */
-    oclw__trial wave[OCLW__MAX_BANDS + OCLW__CLEAR_WINS];
-    oclw__duel duel;
-    oclw__screened shapes[OCLW__MAX_SHAPES];
-} oclw__search;
-
-static bool oclw__assumes_facts(uint32_t build) { return build < OCLW__BUILD_GUARD; }
-static bool oclw__is_tailored(uint32_t build) { return build < OCLW__BUILD_PLAIN; }
-
-static double oclw__ratio(const oclw__pair *pair) {
-    return pair->best_seconds > 0 ? pair->seconds / pair->best_seconds : 1;
-}
-
-static oclw__screened *oclw__screened_find(oclw__search *search, const oclw__group *group) {
-    for (uint32_t i = 0; i < search->shape_count; i++)
-        if (oclw__group_equal(&search->shapes[i].group, group)) return &search->shapes[i];
-    return NULL;
-}
-
-static void oclw__wave_add(oclw__search *search, oclw__candidate candidate, uint32_t band,
-                           bool paired, bool checks) {
-    const oclw__screened *shape = oclw__screened_find(search, &candidate.group);
-    bool fresh = search->phase == OCLW__OPENING ? !search->duel.rounds : !shape || !shape->runs;
-    oclw__trial trial = {candidate, band, paired, checks, fresh, OCLW__WAITING};
-    OCLW_ASSERT(search->trial_count < OCLW__COUNT(search->wave));
-    search->wave[search->trial_count++] = trial;
-}
-
-/* -- Duels -- */
-
-/* Plans rounds until there are `until`. The first ones check a band each. */
-static void oclw__duel_extend(oclw__search *search, uint32_t until) {
-    const oclw__search_rules *rules = &search->rules;
-    for (uint32_t round = search->duel.rounds; round < until; round++)
-        oclw__wave_add(search, search->duel.challenger, (rules->typical + round) % rules->bands,
-                       true, round < rules->bands);
-}
-
-static void oclw__duel_begin(oclw__search *search, oclw__phase phase, oclw__group group) {
-    memset(&search->duel, 0, sizeof search->duel);
-    search->duel.challenger.build = search->build;
-    search->duel.challenger.group = group;
-    search->phase = phase;
-    oclw__duel_extend(search, 1);
-}
-
-/* The challenger's time over the best candidate's. Up to two of its worst rounds are left out if
- * they can be spared, since the driver may have been compiling, or the machine busy. */
-static double oclw__duel_ratio(const oclw__duel *duel, uint32_t needed_rounds) {
-    uint32_t spare = duel->rounds > needed_rounds ? (duel->rounds - needed_rounds + 1) / 2 : 0;
-    oclw__pair sum = {0, 0};
-    for (uint32_t i = 0; i < duel->rounds; i++) {
-        double own = oclw__ratio(&duel->times[i]);
-        uint32_t worse = 0;
-        for (uint32_t j = 0; j < duel->rounds; j++)
-            worse +=
-                j < i ? oclw__ratio(&duel->times[j]) >= own : oclw__ratio(&duel->times[j]) > own;
-        if (worse < OCLW__MIN(spare, 2)) continue;
-        sum.seconds += duel->times[i].seconds;
-        sum.best_seconds += duel->times[i].best_seconds;
-    }
-    return oclw__ratio(&sum);
-}
-
-static uint32_t oclw__duel_wins(const oclw__duel *duel, double margin) {
-    uint32_t wins = 0;
-    for (uint32_t i = 0; i < duel->rounds; i++) wins += oclw__ratio(&duel->times[i]) <= margin;
-    return wins;
-}
-
-typedef enum { OCLW__ONGOING, OCLW__WON, OCLW__BEATEN, OCLW__UNSOUND } oclw__verdict;
-
-static oclw__evidence oclw__evidence_needed(const oclw__search *search) {
-    if (oclw__assumes_facts(search->build)) return OCLW__ROUNDED;
-    return search->rules.thorough && !oclw__is_tailored(search->build) ? OCLW__BLANK : OCLW__VARIED;
-}
-
-/* The data have proved too little so far. If that is not final, this plans more trials. */
-static oclw__verdict oclw__duel_unproven(oclw__search *search) {
-    oclw__duel *duel = &search->duel;
-    if (duel->evidence == OCLW__BLANK && duel->rounds < search->rules.bands) {
-        oclw__duel_extend(search, search->rules.bands);
-        return OCLW__ONGOING;
-    }
-    if (duel->evidence == OCLW__BLANK && !search->rules.thorough) {
-        search->setbacks++;
-        oclw__duel_begin(search, (oclw__phase)search->phase, duel->challenger.group);
-        return OCLW__ONGOING;
-    }
-    /* The other builds that need as much would fare no better. */
-    if (!oclw__assumes_facts(search->best.build)) search->doubts = true;
-    search->rules.tailored &= duel->evidence == OCLW__BLANK ? 0 : 1u << OCLW__BUILD_GUARD;
-    return OCLW__UNSOUND;
-}
-
-/* Decides the duel, or plans more rounds. */
-static oclw__verdict oclw__duel_judge(oclw__search *search, double *ratio) {
-    const oclw__duel *duel = &search->duel;
-    if (duel->ending != OCLW__RAN) return OCLW__UNSOUND;
-    if (duel->evidence < (uint32_t)oclw__evidence_needed(search))
-        return oclw__duel_unproven(search);
-
-    uint32_t least = OCLW__MAX(search->rules.bands, 2), most = least + OCLW__CLEAR_WINS;
-    uint32_t wins = oclw__duel_wins(duel, OCLW__CLEAR_WIN);
-    *ratio = oclw__duel_ratio(duel, least);
-    bool again = wins >= OCLW__CLEAR_WINS ||
-                 (wins >= 2 && oclw__duel_wins(duel, OCLW__LARGE_WIN) == duel->rounds);
-    if (duel->rounds >= least && again && wins * 2 > duel->rounds && *ratio <= OCLW__CLEAR_WIN)
-        return OCLW__WON;
-    bool out_of_reach = wins + (most - duel->rounds) < OCLW__CLEAR_WINS;
-    if (duel->rounds >= most || out_of_reach ||
-        (!wins && duel->rounds >= 2 + search->rules.thorough))
-        return OCLW__BEATEN;
-    oclw__duel_extend(search, !wins                  ? duel->rounds + 1
-                              : duel->rounds < least ? least
-                                                     : OCLW__MIN(duel->rounds + 3, most));
-    return OCLW__ONGOING;
-}
-
-static void oclw__search_adopt(oclw__search *search, double ratio) {
-    search->best = search->duel.challenger;
-    search->gain /= ratio;
-    search->adoptions++;
-    for (uint32_t i = 0; i < search->shape_count; i++)
-        search->shapes[i].least.best_seconds *= ratio;
-}
-
-/* -- Screening shapes -- */
-
-static void oclw__screen_plan(oclw__search *search, oclw__group group) {
-    oclw__candidate candidate = {search->build, group};
-    oclw__wave_add(search, candidate, search->rules.typical, !search->trial_count, false);
-}
-
-static void oclw__screen_new(oclw__search *search, oclw__group group) {
-    if (!oclw__space_has(&search->rules.space, &group) || oclw__screened_find(search, &group) ||
-        search->shape_count == OCLW__MAX_SHAPES ||
-        search->trial_count >= (search->rules.space.costly ? 1 : OCLW__COUNT(search->wave)))
-        return;
-    oclw__screened fresh = {group, 0, false, false, {0, 0}};
-    search->shapes[search->shape_count++] = fresh;
-    oclw__screen_plan(search, group);
-}
-
-/* NULL if there is none. A later shape must be faster by a margin, so that noise leads nowhere. */
-static oclw__screened *oclw__screened_fastest(oclw__search *search, bool duelled_too) {
-    oclw__screened *fastest = NULL;
-    for (oclw__screened *each = search->shapes; each < search->shapes + search->shape_count; each++)
-        if (!each->out && (duelled_too || !each->duelled) &&
-            (!fastest || oclw__ratio(&each->least) < 0.99 * oclw__ratio(&fastest->least)))
-            fastest = each;
-    return fastest;
-}
-
-/* Plans the next wave, or returns false if no shape is left that could win. */
-static bool oclw__screen_continue(oclw__search *search) {
-    const oclw__search_rules *rules = &search->rules;
-    oclw__screened *hope = oclw__screened_fastest(search, false);
-    const oclw__screened *centre = oclw__screened_fastest(search, true);
-    double promise = hope ? oclw__ratio(&hope->least) : 1;
-    search->phase = OCLW__SCREENING;
-    /* A large gain is taken at once, since the rest of the screening may take long. */
-    if (centre && promise > (rules->space.costly ? 0.9 : OCLW__LARGE_WIN)) {
-        double close = 1.5 * oclw__ratio(&centre->least);
-        for (const oclw__screened *each = search->shapes;
-             each < search->shapes + search->shape_count && search->trial_count < OCLW__SEEDS * 2;
-             each++)
-            if (!each->out && !each->duelled && each->runs < 2 &&
-                (rules->thorough || oclw__ratio(&each->least) < close))
-                oclw__screen_plan(search, each->group);
-        uint32_t known = search->shape_count;
-        for (unsigned i = 0; i < OCLW__SEEDS; i++)
-            oclw__screen_new(search, oclw__seed(&rules->space, i));
-        bool seeding = search->shape_count > known;
-        for (unsigned i = 0; i < OCLW__NEIGHBOURS && !seeding; i++)
-            oclw__screen_new(search, oclw__neighbour(&rules->space, centre->group, i));
-    }
-    if (search->trial_count) return true;
-    if (promise > OCLW__CLEAR_WIN) return false;
-    hope->duelled = true;
-    oclw__duel_begin(search, OCLW__CHALLENGING, hope->group);
-    return true;
-}
-
-/* The build has just taken `ratio` times as long as the best candidate, in these groups. */
-static bool oclw__screen_begin(oclw__search *search, oclw__group group, double ratio) {
-    oclw__screened known = {
-        group.side[0] ? group : search->rules.space.first, 2, false, true, {ratio, 1}};
-    if (search->build < OCLW__BUILD_VARIANTS) search->screened = true;
-    search->shapes[0] = known;
-    search->shape_count = 1;
-    return oclw__screen_continue(search);
-}
-
-static void oclw__screen_note(oclw__search *search, const oclw__trial *trial,
-                              const oclw__trial_result *result) {
-    oclw__screened *shape = oclw__screened_find(search, &trial->candidate.group);
-    if (!shape) return;
-    if (result->best_seconds > 0) search->reference = result->best_seconds;
-    if (!shape->runs && result->ending != OCLW__UNFIT) search->tried++;
-    if (!shape->runs || result->seconds < shape->least.seconds)
-        shape->least.seconds = result->seconds;
-    if (!shape->runs || search->reference < shape->least.best_seconds)
-        shape->least.best_seconds = search->reference;
-    shape->out = result->ending != OCLW__RAN;
-    shape->runs++;
-}
-
-/* -- The order of things -- */
-
-static bool oclw__wants_screening(const oclw__search *search) {
-    return search->rules.space.most_items &&
-           (!search->screened || search->build >= OCLW__BUILD_VARIANTS);
-}
-
-/* Takes up search->build, or returns false if there is nothing to try with it. */
-static bool oclw__build_begin(oclw__search *search) {
-    static const oclw__group own = OCLW__ZERO;
-    uint32_t build = search->build;
-    search->shape_count = 0;
-    if (build == search->best.build)
-        return oclw__wants_screening(search) && oclw__screen_begin(search, search->best.group, 1);
-    if (oclw__is_tailored(build) && !(search->rules.tailored >> build & 1)) return false;
-    /* A guard alone seldom beats a guard with facts, and would cost one more compile. */
-    if (build == OCLW__BUILD_GUARD && oclw__assumes_facts(search->best.build)) return false;
-    /* The plain kernel in its own groups is what the best candidate has beaten. */
-    if (build == OCLW__BUILD_PLAIN && !search->best.group.side[0]) return false;
-    oclw__duel_begin(search, OCLW__OPENING,
-                     build >= OCLW__BUILD_VARIANTS ? own : search->best.group);
-    return true;
-}
-
-static void oclw__search_from(oclw__search *search, uint32_t build) {
-    for (search->build = build; search->build < OCLW__BUILD_VARIANTS + search->rules.variants;
-         search->build++)
-        if (oclw__build_begin(search)) return;
-    search->phase = OCLW__ENDED;
-}
-
-/* Plans the next wave for this build, or returns false if it is done with. */
-static bool oclw__build_continue(oclw__search *search) {
-    if (search->phase == OCLW__SCREENING) return oclw__screen_continue(search);
-    double ratio = 1;
-    oclw__group group = search->duel.challenger.group;
-    oclw__verdict verdict = oclw__duel_judge(search, &ratio);
-    if (verdict == OCLW__ONGOING) return true;
-    if (verdict == OCLW__WON) oclw__search_adopt(search, ratio);
-    if (search->phase == OCLW__OPENING) {
-        /* A build that is a little behind in these groups may well be ahead in others. */
-        bool hopeful = ratio < 1.1 || search->build >= OCLW__BUILD_VARIANTS;
-        search->tried += verdict != OCLW__UNSOUND || search->duel.ending == OCLW__REJECTED;
-        return verdict != OCLW__UNSOUND && hopeful && oclw__wants_screening(search) &&
-               oclw__screen_begin(search, group, verdict == OCLW__WON ? 1 : ratio);
-    }
-    if (verdict == OCLW__UNSOUND && oclw__is_tailored(search->build)) {
-        search->screened = false; /* The fault is likely the build's, so the next gets its turn. */
-        return false;
-    }
-    oclw__screened *shape = oclw__screened_find(search, &group);
-    oclw__pair measured = {verdict == OCLW__WON ? 1 : OCLW__MAX(ratio, 1), 1};
-    if (shape) shape->least = measured, shape->out = verdict == OCLW__UNSOUND;
-    return oclw__screen_continue(search);
-}
-
-/* `best` is the candidate to beat, which is `gain` times as fast as the plain kernel. */
-static void oclw__search_begin(oclw__search *search, const oclw__search_rules *rules,
-                               oclw__candidate best, double gain) {
-    OCLW_ASSERT(rules->bands >= 1 && rules->bands <= OCLW__MAX_BANDS);
-    memset(search, 0, sizeof *search);
-    search->rules = *rules;
-    search->best = best;
-    search->gain = gain;
-    search->tried = 1;
-    oclw__search_from(search, 0);
-}
-
-/* For a search that an earlier process left: its trials in flight will never be reported. */
-static void oclw__search_resume(oclw__search *search) {
-    for (size_t i = 0; i < OCLW__COUNT(search->wave); i++)
-        if (search->wave[i].state == OCLW__IN_FLIGHT) search->wave[i].state = OCLW__WAITING;
-}
-
-/* The next trial to run, or NULL if the search has ended or awaits reports. */
-static oclw__trial *oclw__search_next(oclw__search *search) {
-    for (uint32_t i = 0; i < search->trial_count; i++)
-        if (search->wave[i].state == OCLW__WAITING) return &search->wave[i];
-    return NULL;
-}
-
-/* A guess at a trial's time over the best candidate's, from the runs that it has had. */
-static double oclw__expected_ratio(oclw__search *search, const oclw__trial *trial) {
-    const oclw__screened *shape = oclw__screened_find(search, &trial->candidate.group);
-    if (search->phase != OCLW__SCREENING && search->duel.rounds)
-        return oclw__duel_ratio(&search->duel, search->duel.rounds);
-    return shape && shape->runs ? oclw__ratio(&shape->least) : 1;
-}
-
-/* Trials that ran must be reported in the order in which they ran. */
-static void oclw__search_report(oclw__search *search, oclw__trial *trial,
-                                const oclw__trial_result *result) {
-    oclw__duel *duel = &search->duel;
-    trial->state = result->ending == OCLW__VOID ? OCLW__WAITING : OCLW__REPORTED_ON;
-    if (result->ending == OCLW__VOID) {
-        search->setbacks++;
-        return;
-    }
-    if (search->phase == OCLW__SCREENING) {
-        search->rejected += result->ending == OCLW__REJECTED;
-        oclw__screen_note(search, trial, result);
-    } else if (duel->ending == OCLW__RAN) {
-        oclw__pair times = {result->seconds, result->best_seconds};
-        search->rejected += result->ending == OCLW__REJECTED;
-        duel->ending = result->ending;
-        duel->evidence = OCLW__MAX(duel->evidence, (uint32_t)result->evidence);
-        duel->times[duel->rounds++] = times;
-    }
-    bool hopeless = search->phase != OCLW__SCREENING && duel->ending != OCLW__RAN;
-    for (uint32_t i = 0; i < search->trial_count; i++)
-        if (search->wave[i].state == OCLW__IN_FLIGHT ||
-            (search->wave[i].state == OCLW__WAITING && !hopeless))
-            return;
-    search->trial_count = 0;
-    if (!oclw__build_continue(search)) oclw__search_from(search, search->build + 1);
-}
-
-/* -- The budget: how much device time trials may take, and when. No OpenCL calls ------------------
- *
- * Every time here is the device's, in seconds. The host's clock plays no part, so a program that
- * seldom launches seldom has trials. */
-
-#define OCLW__TINY_KERNEL 15e-6 /* a shorter one takes no longer than launching it */
-#define OCLW__WARM_UP 0.25      /* a shorter program would not repay one compile */
-#define OCLW__TRIAL_SHARE 0.045 /* 5% is promised, and a trial can outlast its estimate */
-#define OCLW__STEP 2e-3         /* trials before one launch, unless the first alone is longer */
-#define OCLW__SAMPLE_INTERVAL 0.1
-#define OCLW__SHORTEST_COMPILE 0.01
-
-typedef struct {
-    double seconds;     /* that the user's launches have taken, by estimate */
-    double spent;       /* on trials */
-    double stalled;     /* by compiles that the driver made on the way to a trial */
-    double pace;        /* of one launch; 0 until two samples have been timed */
-    double gain;        /* the plain kernel's time over the winner's; 1 if there is none */
-    double last_sample; /* the latest sample's time; 0 before the first */
-    double unpriced;    /* the number of launches made before there was a pace */
-    double resume;      /* no trial runs until `seconds` has reached this */
-    double missed;      /* how far launches that the search does not cover outweigh the others */
-    double restarts;    /* the number of searches before this one */
-} oclw__ledger;
-
-static bool oclw__ledger_tiny(const oclw__ledger *ledger) {
-    return ledger->pace > 0 && ledger->pace * ledger->gain < OCLW__TINY_KERNEL;
-}
-
-static void oclw__ledger_count(oclw__ledger *ledger, bool covered) {
-    if (ledger->pace <= 0) ledger->unpriced++;
-    if (ledger->pace <= 0 || oclw__ledger_tiny(ledger)) return;
-    ledger->seconds += ledger->pace;
-    ledger->missed = OCLW__MAX(ledger->missed + (covered ? -ledger->pace : ledger->pace), 0);
-}
-
-/* The shorter of two samples counts, as either may have met a cold cache or a busy machine. */
-static void oclw__ledger_price(oclw__ledger *ledger, double sample) {
-    sample = OCLW__MAX(sample, 1e-9);
-    ledger->pace = OCLW__MIN(ledger->last_sample, sample);
-    ledger->last_sample = sample;
-    if (ledger->pace <= 0) return;
-    if (!oclw__ledger_tiny(ledger)) ledger->seconds += ledger->unpriced * ledger->pace;
-    ledger->unpriced = 0;
-}
-
-/* How many launches take this long, from 1 to `most`. */
-static uint64_t oclw__ledger_launches(const oclw__ledger *ledger, double seconds, uint64_t most) {
-    if (ledger->pace <= 0) return 1;
-    return seconds / ledger->pace >= (double)most ? most : 1 + (uint64_t)(seconds / ledger->pace);
-}
-
-static double oclw__doubled(double value, double times) {
-    return value * (double)(UINT64_C(1) << (unsigned)OCLW__MIN(times, 40));
-}
-
-/* How long a fact must have held for a search to assume it, and how long launches must have missed
- * for another search to begin. It doubles each time, which bounds the builds. */
-static double oclw__ledger_patience(const oclw__ledger *ledger) {
-    return oclw__doubled(OCLW__WARM_UP, ledger->restarts);
-}
-
-/* `step` is what the trials before this same launch have been estimated to take. */
-static bool oclw__ledger_affords(const oclw__ledger *ledger, double step, double estimate) {
-    if (step > 0 ? step + estimate > OCLW__STEP : ledger->seconds < ledger->resume) return false;
-    return ledger->spent + estimate <= OCLW__TRIAL_SHARE * ledger->seconds;
-}
-
-/* Some drivers compile when a build first runs in some groups, and every queue waits for that. Such
- * stalls get a share of their own, so that one does not put off the cheap trials that follow. */
-static bool oclw__ledger_affords_stall(const oclw__ledger *ledger) {
-    return ledger->stalled <= OCLW__TRIAL_SHARE * ledger->seconds;
-}
-
-/* A trial has taken `span` from its first command to its last, and its kernels `runs`. Returns
- * what its copies and surveys took. */
-static double oclw__ledger_settle(oclw__ledger *ledger, double estimate, double runs, double span,
-                                  bool may_compile) {
-    double rest = OCLW__MAX(span - runs, 0), expected = OCLW__MAX(estimate - runs, 0);
-    if (may_compile && rest > expected + OCLW__SHORTEST_COMPILE) {
-        ledger->stalled += rest - expected;
-        rest = expected;
-    }
-    ledger->spent += runs + rest - estimate;
-    return rest;
-}
-
-static void oclw__ledger_pause(oclw__ledger *ledger, double seconds) {
-    ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds + seconds);
-}
-
-/* Pays for a trial, and puts off the next until launches have run four times as long. So a share
- * that has been saved up is not spent in one frame of an interactive program. */
-static void oclw__ledger_charge(oclw__ledger *ledger, double seconds) {
-    ledger->spent += seconds;
-    ledger->resume = OCLW__MAX(ledger->resume, ledger->seconds) + 4 * seconds;
-}
-
-/* A band should be short, but fill the device several times over if its time is to be typical. */
-static uint32_t oclw__band_count(const oclw__limits *limits, unsigned dims, const size_t global[3],
-                                 double pace) {
-    size_t most = oclw__product(global) / (limits->units * 8192);
-    most = OCLW__MIN(most, global[dims - 1] / oclw__tallest(dims));
-    most = OCLW__MIN(most, OCLW__MAX_BANDS);
-    uint32_t bands = 1;
-    while (bands < most && pace / bands > OCLW__STEP / 2) bands++;
-    return bands;
-}
-
-/* Narrows a range to one of its bands, which lie along the last dimension. They begin at multiples
- * of `usual`, the untuned groups' side, and of every side that a search tries. */
-static void oclw__band_narrow(oclw__ndrange *ndrange, unsigned dims, size_t usual, uint32_t band,
-                              uint32_t bands) {
-    size_t *length = &ndrange->global[dims - 1], unit = oclw__tallest(dims);
-    while (unit % usual) unit += oclw__tallest(dims);
-    size_t units = *length / unit;
-    if (units < bands) return;
-    size_t start = (size_t)((uint64_t)units * band / bands) * unit;
-    size_t end = (size_t)((uint64_t)units * (band + 1) / bands) * unit;
-    ndrange->offset[dims - 1] += start;
-    *length = (band + 1 == bands ? *length : end) - start;
-}
-
-/* -- Facts: what a launch's arguments say that the compiler did not know ----------------------- */
-
-#define OCLW__FACT_PARAMS 32 /* nothing is assumed of later parameters */
-
-typedef struct {
-    uint32_t apart; /* a bit for each pointer that may be declared restrict */
-    uint32_t fixed; /* a bit for each integer whose bytes are in `values` */
-    uint64_t values[OCLW__FACT_PARAMS];
-} oclw__facts;
-
-static bool oclw__is_integer(const oclw_param_info *param) {
-    return param->kind == OCLW_PARAM_VALUE && param->lanes == 1 && param->type >= OCLW_TYPE_CHAR &&
-           param->type <= OCLW_TYPE_ULONG;
-}
-
-static bool oclw__operand_writes(const oclw__operand *operand) {
-    return operand->buffer && operand->access != OCLW_READ;
-}
-
-/* Whether the argument is an object from oclw_raw, which may be any memory, a pipe or a queue. */
-static bool oclw__is_raw_object(const oclw__launch *launch, size_t index) {
-    const oclw_param_info *param = &launch->instance->info.params[index];
-    return launch->all->items[index]->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
-           param->kind != OCLW_PARAM_SAMPLER &&
-           (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
-}
-
-/* Whether the kernel may reach memory that oclw does not follow: through such an object, or through
- * the pointers that SVM can hold. */
-static bool oclw__takes_unseen_memory(const oclw__launch *launch) {
-    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
-        const oclw_buffer *buffer = launch->operands[i].buffer;
-        if (buffer ? buffer->root->kind == OCLW__SHARED : oclw__is_raw_object(launch, i))
-            return true;
-    }
-    return false;
-}
-
-/* Whether no other argument reaches this one's bytes, or none of them writes. What an adopted
- * object shares with another is unknown. */
-static bool oclw__operand_apart(const oclw__launch *launch, const oclw__operand *operand) {
-    const oclw_buffer *a = operand->buffer;
-    if (!a) return true;
-    if (a->root->kind == OCLW__ADOPTED) return false;
-    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
-        const oclw__operand *other = &launch->operands[i];
-        if (other != operand && other->buffer && oclw__share_bytes(a, other->buffer) &&
-            (oclw__operand_writes(operand) || oclw__operand_writes(other)))
-            return false;
-    }
-    return true;
-}
-
-/* Work-items that synchronise may rightly read what others wrote, which restrict can break. */
-static void oclw__facts_of(const oclw__launch *launch, oclw__facts *facts) {
-    const oclw_kernel_info *info = &launch->instance->info;
-    bool independent =
-        !(launch->instance->signature->reach & (OCLW__REACH_PEERS | OCLW__REACH_ORDER));
-    size_t pointers = 0;
-    memset(facts, 0, sizeof *facts);
-    for (size_t i = 0; i < OCLW__MIN(info->param_count, OCLW__FACT_PARAMS); i++) {
-        const oclw__operand *operand = &launch->operands[i];
-        if (oclw__is_integer(&info->params[i]) && operand->value.size <= sizeof *facts->values) {
-            facts->fixed |= 1u << i;
-            memcpy(&facts->values[i], operand->value.bytes, operand->value.size);
-        } else if (independent && oclw__is_buffer_param(&info->params[i])) {
-            pointers++;
-            if (oclw__operand_apart(launch, operand)) facts->apart |= 1u << i;
-        }
-    }
-    if (pointers < 2 || oclw__takes_unseen_memory(launch)) facts->apart = 0;
-}
-
-/* A bit for each parameter of which `assumed` says something that is not so. */
-static uint32_t oclw__facts_broken(const oclw__facts *assumed, const oclw__facts *actual) {
-    uint32_t broken = (assumed->apart & ~actual->apart) | (assumed->fixed & ~actual->fixed);
-    for (uint32_t i = 0, rest = assumed->fixed; rest; i++, rest >>= 1)
-        if (rest & 1 && assumed->values[i] != actual->values[i]) broken |= 1u << i;
-    return broken;
-}
-
-/* Which facts have changed from launch to launch, and when. */
-typedef struct {
-    oclw__facts last;
-    uint32_t seen, changed; /* whether there was a launch; a bit for each parameter */
-    double changed_at[OCLW__FACT_PARAMS];
-} oclw__habits;
-
-static void oclw__habits_note(oclw__habits *habits, const oclw__facts *facts, double now) {
-    uint32_t changes =
-        oclw__facts_broken(&habits->last, facts) | (facts->apart & ~habits->last.apart);
-    if (habits->seen && !changes) return;
-    if (!habits->seen) changes = 0;
-    for (uint32_t i = 0; i < OCLW__FACT_PARAMS; i++)
-        if (changes >> i & 1) habits->changed_at[i] = now;
-    habits->changed |= changes;
-    habits->last = *facts;
-    habits->seen = true;
-}
-
-/* Drops the facts that have changed after a time. */
-static void oclw__facts_keep_steady(oclw__facts *facts, const oclw__habits *habits, double since) {
-    for (uint32_t i = 0; i < OCLW__FACT_PARAMS; i++) {
-        if (!(habits->changed >> i & 1) || habits->changed_at[i] <= since) continue;
-        facts->apart &= ~(1u << i);
-        facts->fixed &= ~(1u << i);
-    }
-}
-
-/* -- Methods: from a candidate to a build, and to a plan for one launch ------------------------ */
-
-/* All zeros is the plain kernel in its usual groups. */
-typedef struct {
-    oclw__facts facts; /* that its build assumes */
-    oclw__group group;
-    uint32_t guard; /* its build ignores items beyond the range, so any range is one launch */
-} oclw__method;
-
-static bool oclw__method_tailored(const oclw__method *method) {
-    return method->facts.apart || method->facts.fixed || method->guard;
-}
-
-static bool oclw__method_plain(const oclw__method *method) {
-    return !oclw__method_tailored(method) && !method->group.side[0];
-}
-
-/* `most` has all that the search may assume. */
-static oclw__method oclw__method_of(const oclw__method *most, oclw__candidate candidate) {
-    oclw__method method = *most;
-    if (candidate.build > OCLW__BUILD_ALL_FACTS) method.facts.fixed = 0;
-    if (candidate.build > OCLW__BUILD_RESTRICT) method.facts.apart = 0;
-    if (candidate.build > OCLW__BUILD_GUARD) method.guard = false;
-    method.group = candidate.group;
-    return method;
-}
-
-/* What decides whether a method can run a launch, and how its groups share out the work. It has no
- * padding, so two can be compared as bytes. */
-typedef struct {
-    uint64_t global[3], local[3], offset[3];
-    uint32_t dims;
-    uint16_t pad, sliced;
-    uint64_t local_arrays; /* a hash of the sizes of its oclw_local arguments */
-} oclw__layout;
-
-static oclw__layout oclw__layout_of(const oclw__launch *launch) {
-    oclw__layout layout = OCLW__ZERO;
-    for (unsigned d = 0; d < 3; d++) {
-        layout.global[d] = launch->asked.global[d];
-        layout.local[d] = launch->asked.local[d];
-        layout.offset[d] = launch->asked.offset[d];
-    }
-    layout.dims = launch->dims;
-    layout.pad = launch->desc.pad;
-    layout.sliced = launch->sliced;
-    for (size_t i = 0; launch->local_memory && i < launch->instance->info.param_count; i++)
-        if (launch->all->items[i]->kind == OCLW__ARG_LOCAL)
-            layout.local_arrays = oclw__mix(layout.local_arrays + launch->all->items[i]->size);
-    return layout;
-}
-
-static bool oclw__has_layout(const oclw__launch *launch, const oclw__layout *layout) {
-    oclw__layout own = oclw__layout_of(launch);
-    return !memcmp(&own, layout, sizeof own);
-}
-
-/* Other groups pad or cut a range elsewhere, and some drivers get ids wrong from 2^31 on. */
-static bool oclw__range_tunable(const oclw__launch *launch) {
-    for (unsigned d = 0; d < launch->dims; d++)
-        if (launch->asked.offset[d] + launch->asked.global[d] > INT32_MAX - OCLW__CPU_GROUP)
-            return false;
-    return launch->items != 0;
-}
-
-/* Whether oclw may choose the groups without the kernel's noticing. A padded range ends where its
- * groups do. */
-static bool oclw__groups_unseen(const oclw__launch *launch) {
-    unsigned telling = OCLW__REACH_GROUP | OCLW__REACH_PEERS;
-    if (launch->desc.pad) telling |= OCLW__REACH_RANGE;
-    return !launch->asked.local[0] && !launch->instance->info.required_local[0] &&
-           !(launch->instance->signature->reach & telling);
-}
-
-/* A range that the usual shapes all divide would only pay for a guard. */
-static bool oclw__wants_guard(const oclw__launch *launch) {
-    static const size_t round[3][3] = {{256, 1, 1}, {64, 64, 1}, {32, 8, 8}};
-    if (launch->desc.pad || !oclw__groups_unseen(launch)) return false;
-    for (unsigned d = 0; d < launch->dims; d++)
-        if (launch->asked.global[d] > 1 && launch->asked.global[d] % round[launch->dims - 1][d])
-            return true;
-    return false;
-}
-
-/* The rules for a search of the launch's whole range, with no variants. */
-static oclw__search_rules oclw__rules_for(const oclw__launch *launch, const oclw__method *most,
-                                          bool tries_shapes) {
-    const oclw__limits *limits = &launch->instance->limits;
-    /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
-    size_t largest = limits->cpu || limits->tiled
-                         ? limits->max_group
-                         : OCLW__MIN(oclw__largest_group(launch->instance), 1024);
-    oclw__search_rules rules = OCLW__ZERO;
-    rules.space =
-        oclw__shape_space_of(limits, tries_shapes ? largest : 0, launch->dims, &launch->plan.whole);
-    if (most->facts.fixed) rules.tailored |= 1u << OCLW__BUILD_ALL_FACTS;
-    if (most->facts.apart) rules.tailored |= 1u << OCLW__BUILD_RESTRICT;
-    if (most->guard) rules.tailored |= 1u << OCLW__BUILD_GUARD;
-    rules.bands = 1;
-    return rules;
-}
-
-typedef enum {
-    OCLW__BUILD_NOW,
-    OCLW__BUILD_LATER,    /* in the background */
-    OCLW__BUILD_IF_CACHED /* now if that takes no compile, and otherwise later */
-} oclw__haste;
-
-/* Sets *instance, to NULL if there can be none. Returns false if its build is not ready yet. */
-static bool oclw__method_build(const oclw__launch *launch, const oclw__method *method,
-                               oclw__haste haste, oclw__instance **instance) {
-    oclw__instance *plain = *instance = launch->instance;
-    if (!oclw__method_tailored(method)) return true;
-    oclw__param_edit params[OCLW__MAX_PARAMS];
-    memset(params, 0, sizeof params);
-    if (launch->sliced) oclw__edit_offsets(plain, params);
-    for (size_t i = 0; i < OCLW__MIN(plain->info.param_count, OCLW__FACT_PARAMS); i++) {
-        params[i].restricted = method->facts.apart >> i & 1;
-        params[i].fixed = method->facts.fixed >> i & 1;
-        if (params[i].fixed)
-            params[i].value =
-                (int64_t)oclw__number_read(plain->info.params[i].type, &method->facts.values[i])
-                    .bits;
-    }
-    oclw__edits edits = OCLW__ZERO;
-    edits.params = params;
-    edits.guard_dims = method->guard ? launch->dims : 0;
-    oclw_program *program = launch->kernel->program;
-    const char *name = plain->info.name;
-    const oclw__build *build = NULL;
-    if (haste == OCLW__BUILD_NOW) build = oclw__tailor(program, plain->device, name, &edits);
-    if (haste == OCLW__BUILD_IF_CACHED)
-        build = oclw__tailor_cached(program, plain->device, name, &edits);
-    oclw__tailoring *order = build || haste == OCLW__BUILD_NOW
-                                 ? NULL
-                                 : oclw__tailor_later(program, plain->device, name, &edits);
-    bool ready = !order || oclw__tailoring_done(order, &build);
-    *instance = oclw__instance_tailored(plain, &edits, build);
-    return ready;
-}
-
-/* Changes *plan, which is the usual one, to run by a method. Returns false, and leaves it alone, if
- * the method does not suit this launch's range. The caller checks the facts. */
-static bool oclw__method_plan(const oclw__launch *launch, const oclw__method *method,
-                              oclw__instance *instance, oclw__plan *plan) {
-    if (!instance) return false;
-    if (instance == launch->instance && oclw__method_plain(method)) return true;
-    oclw__plan made = *plan;
-    made.instance = instance;
-    made.pad = launch->desc.pad || method->guard;
-    for (unsigned d = 0; d < 3 && method->group.side[0]; d++)
-        made.whole.local[d] = method->group.side[d];
-    /* A CPU's driver may crash over groups whose private memory exceeds its stack. */
-    bool too_large = instance->limits.cpu && !launch->asked.local[0] &&
-                     !instance->info.required_local[0] &&
-                     oclw__product(made.whole.local) > instance->limits.max_group;
-    if (too_large || !oclw__shape_works(launch, instance, made.whole.local)) return false;
-    *plan = made;
-    return true;
-}
-
-/* "restrict on y, x; n = 1024; a guard; groups of 32 x 8" */
-static void oclw__method_print(oclw__text *text, const oclw__method *method,
-                               const oclw_kernel_info *kernel, unsigned dims) {
-    size_t start = text->size, count = OCLW__MIN(kernel->param_count, OCLW__FACT_PARAMS);
-    for (size_t i = 0; i < count; i++)
-        if (method->facts.apart >> i & 1)
-            oclw__text_print(text, "%s%s", text->size > start ? ", " : "restrict on ",
-                             kernel->params[i].name);
-    for (size_t i = 0; i < count; i++) {
-        if (!(method->facts.fixed >> i & 1)) continue;
-        oclw__number number = oclw__number_read(kernel->params[i].type, &method->facts.values[i]);
-        oclw__text_print(text, "%s%s = %s%llu", text->size > start ? "; " : "",
-                         kernel->params[i].name, number.negative ? "-" : "",
-                         (unsigned long long)(number.negative ? 0 - number.bits : number.bits));
-    }
-    if (method->guard) oclw__text_print(text, "%sa guard", text->size > start ? "; " : "");
-    for (unsigned d = 0; d < dims && method->group.side[0]; d++)
-        oclw__text_print(text, "%s%u",
-                         d                    ? " x "
-                         : text->size > start ? "; groups of "
-                                              : "groups of ",
-                         (unsigned)method->group.side[d]);
-}
-
-/* -- The tuner: what a runtime's kernels share for their trials -------------------------------- */
-
-/* A device's track: oclw's own queue for trials and samples. They need times, which the user's
- * queues may not give. */
-typedef struct {
-    oclw__mutex lock; /* guards the rest but `survey`; only ever tried, so that no launch waits */
-    oclw_queue *queue;
-    oclw_queue *guest; /* the user's queue that it last worked for */
-    cl_event end;      /* of that work */
-
-    oclw_program *survey; /* under rt->lock; see survey.c */
-} oclw__track;
-
-/* What a command has taken, once it is done. */
-typedef struct {
-    cl_event first, last; /* retained; NULL if there was no command */
-    uint64_t by_host;     /* nanoseconds, if the host has timed it instead */
-} oclw__timing;
-
-/* A trial that has been enqueued. One allocation, with its tallies. */
-typedef struct {
-    oclw__link link;
-    oclw__trial *trial; /* in the search's wave */
-    double estimate;    /* what the ledger was charged */
-    oclw__timing opening, plain, best, candidate, closing;
-    struct oclw__tally *tallies; /* for each parameter; `closing` is the read that fills them */
-    bool reading; /* that read has been asked for, and even if that failed it may run */
-} oclw__flight;
-
-struct oclw__tuner {
-    oclw__track *tracks; /* for each device */
-    oclw__list orphans;  /* flights that have outlived their kernels; under rt->lock */
-};
-
-static void oclw__timing_drop(oclw__timing *timing) {
-    if (timing->first) oclw__cl.ReleaseEvent(timing->first);
-    if (timing->last) oclw__cl.ReleaseEvent(timing->last);
-    timing->first = timing->last = NULL;
-}
-
-/* `event` may be NULL, and stays the caller's. */
-static void oclw__timing_keep(oclw__timing *timing, const oclw_event *event) {
-    if (!event) return;
-    oclw__timing_drop(timing);
-    timing->first = event->first ? event->first : event->handle;
-    timing->last = event->handle;
-    oclw__cl.RetainEvent(timing->first);
-    oclw__cl.RetainEvent(timing->last);
-}
-
-static void oclw__timing_take(oclw__timing *timing, oclw_event *event) {
-    oclw__timing_keep(timing, event);
-    if (event) (void)oclw_event_free(event);
-}
-
-static bool oclw__timing_pending(const oclw__timing *timing) {
-    return timing->last && oclw__event_status(timing->last) > CL_COMPLETE;
-}
-
-/* From the start of one to the end of another. Negative if either has failed, or has no times. */
-static double oclw__timing_span(const oclw__timing *from, const oclw__timing *to) {
-    cl_ulong start = 0, end = 0;
-    if (!from->first || !to->last || oclw__event_status(to->last) != CL_COMPLETE ||
-        oclw__event_time(from->first, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(to->last, CL_PROFILING_COMMAND_END, &end) || end < start)
-        return -1;
-    return (double)(end - start) * 1e-9;
-}
-
-static double oclw__timing_seconds(const oclw__timing *timing) {
-    return timing->by_host ? (double)timing->by_host * 1e-9 : oclw__timing_span(timing, timing);
-}
-
-/* Nothing writes its tallies any more. */
-static void oclw__flight_free(oclw_runtime *rt, oclw__flight *flight) {
-    oclw__timing *timings[] = {&flight->opening, &flight->plain, &flight->best, &flight->candidate,
-                               &flight->closing};
-    for (size_t i = 0; i < OCLW__COUNT(timings); i++) oclw__timing_drop(timings[i]);
-    oclw__free(&rt->heap, flight);
-}
-
-/* Adopts the flights, and frees those that the device is done with. It cannot wait for the others,
- * which may be behind a user event. */
-static void oclw__flights_abandon(oclw_runtime *rt, oclw__list *flights) {
-    oclw__list *orphans = &rt->tuner->orphans;
-    oclw__lock(&rt->lock);
-    for (oclw__link *link; (link = flights->first) != NULL; oclw__list_add(orphans, link))
-        oclw__list_remove(flights, link);
-    for (oclw__link *link = orphans->first, *next; link; link = next) {
-        next = link->next;
-        oclw__flight *flight = (oclw__flight *)link;
-        if (flight->reading && (!flight->closing.last || oclw__timing_pending(&flight->closing)))
-            continue;
-        oclw__list_remove(orphans, link);
-        oclw__flight_free(rt, flight);
-    }
-    oclw__unlock(&rt->lock);
-}
-
-/* A queue that only oclw knows of. Its commands have times, but stay out of the user's profile. */
-static oclw_queue *oclw__trial_queue(oclw_device *device, bool lasting) {
-    const oclw_queue_desc desc = {true, false, "tuning"};
-    oclw__lock(&device->lock);
-    oclw_queue *queue = oclw__queue_open(device, &desc, lasting);
-    oclw__unlock(&device->lock);
-    if (!queue) return NULL;
-    oclw__lock(&queue->lock);
-    queue->profiling = false;
-    oclw__unlock(&queue->lock);
-    return queue;
-}
-
-/* Learns which of the track's commands are done, as some programs never wait for more than their
- * own queue. Until then they hold events, and count as users of the buffers that they read, which
- * keeps the user's launches off their fast path. */
-static void oclw__track_reap(const oclw_device *device) {
-    oclw__track *track = &device->rt->tuner->tracks[device->index];
-    if (!oclw__try_lock(&track->lock)) return;
-    oclw_queue *queue = track->queue;
-    oclw__unlock(&track->lock);
-    if (!queue) return;
-    oclw__lock(&queue->lock);
-    oclw__watch glance = oclw__watch_begin(queue, queue->submitted, false);
-    oclw__unlock(&queue->lock);
-    (void)oclw__watch_end(glance, CL_SUCCESS);
-}
-
-/* Whether it can take more without making the host wait. */
-static bool oclw__track_has_room(const oclw__track *track) {
-    oclw__lock(&track->queue->lock);
-    bool room = track->queue->fence_count < OCLW__MAX_FENCES / 2;
-    oclw__unlock(&track->queue->lock);
-    return room;
-}
-
-static oclw_status oclw__marker(oclw_queue *queue, oclw_event *const *wait, size_t wait_count,
-                                oclw_event **event) {
-    oclw_command_desc desc = {queue, wait, wait_count, event};
-    return oclw__do_nothing(queue->device->rt, &desc);
-}
-
-/* Takes the device's track, and puts what follows on it where the described command would run.
- * Returns NULL if the track is in use, or could come to wait for a user event. */
-static oclw__track *oclw__track_enter(const oclw_command_desc *desc) {
-    oclw_queue *guest = desc->queue;
-    oclw_runtime *rt = guest->device->rt;
-    oclw__track *track = &rt->tuner->tracks[guest->device->index];
-    if (!guest->in_order || oclw__gated(rt) || !oclw__try_lock(&track->lock)) return NULL;
-    if (!track->queue) track->queue = oclw__trial_queue(guest->device, true);
-    /* One of the user's queues must not come to wait for another. */
-    bool vacant = track->guest == guest || !track->end || oclw__event_status(track->end) <= 0;
-    oclw_event *start = NULL;
-    bool entered = track->queue && vacant && oclw__track_has_room(track) &&
-                   !oclw__marker(guest, desc->wait, desc->wait_count, &start) && !oclw__gated(rt) &&
-                   !oclw__marker(track->queue, &start, 1, NULL);
-    if (start) (void)oclw_event_free(start);
-    if (entered) track->guest = guest;
-    if (!entered) oclw__unlock(&track->lock);
-    return entered ? track : NULL;
-}
-
-/* Puts the guest's next command after the track's work, which so has the device to itself. Returns
- * false if that has failed. */
-static bool oclw__track_leave(oclw__track *track) {
-    oclw_event *end = NULL;
-    bool ordered =
-        !oclw__marker(track->queue, NULL, 0, &end) && !oclw__marker(track->guest, &end, 1, NULL);
-    if (end && track->end) oclw__cl.ReleaseEvent(track->end);
-    if (end) oclw__cl.RetainEvent(track->end = end->handle);
-    if (end) (void)oclw_event_free(end);
-    oclw__unlock(&track->lock);
-    return ordered;
-}
-
-static oclw_status oclw__tuner_open(oclw_runtime *rt, const oclw_desc *desc) {
-    if (!rt->device_count) return OCLW_OK;
-    rt->tuner = (struct oclw__tuner *)oclw__alloc(
-        &rt->heap, 1, sizeof *rt->tuner + rt->device_count * sizeof(oclw__track));
-    if (!rt->tuner) return oclw__fail_memory(rt, "a runtime");
-    /* The checks of OCLW_CHECK make every launch wait, and its times mean nothing. */
-    rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
-    rt->tuner->tracks = (oclw__track *)(rt->tuner + 1);
-    for (size_t i = 0; i < rt->device_count; i++) oclw__mutex_init(&rt->tuner->tracks[i].lock);
-    return OCLW_OK;
-}
-
-/* Every queue has been waited for, and every kernel freed. */
-static void oclw__tuner_close(oclw_runtime *rt) {
-    struct oclw__tuner *tuner = rt->tuner;
-    if (!tuner) return;
-    for (oclw__link *link = tuner->orphans.first, *next; link; link = next) {
-        next = link->next;
-        oclw__flight_free(rt, (oclw__flight *)link);
-    }
-    for (size_t i = 0; i < rt->device_count; i++) {
-        if (tuner->tracks[i].end) oclw__cl.ReleaseEvent(tuner->tracks[i].end);
-        oclw__mutex_destroy(&tuner->tracks[i].lock);
-    }
-    oclw__free(&rt->heap, tuner);
-    rt->tuner = NULL;
-}
-
-/* -- Surveys: comparing two buffers on the device, and judging what their data can prove ----------
- *
- * Fetching a trial's results would cost more than the trial, so a kernel of oclw's own counts what
- * differs. It also counts the words that could have shown a difference. A varied word is finite,
- * and neither zero nor the same as the one before. A rounded one is a varied floating number that
- * uses its last bits, as zeros and small integers do not. */
-
-/* In the kernel's order. Counts above 64 may be too low. */
-typedef struct {
-    cl_uint differing, differing_varied, differing_rounded;
-    cl_uint nonzero, varied, rounded;
-    cl_uint surveyed; /* not 0 if there was a survey */
-} oclw__counts;
-
-#define OCLW__ENOUGH 8
-#define OCLW__SURVEY_GROUP 64
-#define OCLW__SURVEY_WORDS 32 /* for each work-item */
-
-/* What a check finds out about one buffer. */
-typedef struct oclw__tally {
-    oclw__counts effect;   /* the bytes before against those after the plain kernel */
-    oclw__counts mismatch; /* those against the candidate's */
-} oclw__tally;
-
-/* `width` is the number of words in a floating number, or 0 for other types. */
-static const char oclw__survey_source[] =
-    "kernel void oclw_survey(global const void *from, global const void *to, ulong words,\n"
-    "                        uint width, global uint *counts, uint at) {\n"
-    "    global const uint *a = from, *b = to;\n"
-    "    local uint sums[7];\n"
-    "    uint own[7] = {0, 0, 0, 0, 0, 0, 1}, id = get_local_id(0), size = get_local_size(0);\n"
-    "    uint step = max(width, 1u), exponent = width == 2 ? 2047 << 20 : 255 << 23;\n"
-    "    for (uint k = id; k < 7; k += size) sums[k] = 0;\n"
-    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
-    "    ulong i = (ulong)get_group_id(0) * size * WORDS + id;\n"
-    "    for (uint k = 0; k < WORDS && i < words; k++, i += size) {\n"
-    "        uint word = b[i], high = width == 2 ? b[min(i | 1, words - 1)] : word;\n"
-    "        uint differs = word != a[i];\n"
-    "        uint counted = width ? word << 1 && (high & exponent) != exponent : word != 0;\n"
-    "        uint varies = counted && (i < step || word != b[i - step]);\n"
-    "        uint rounds = varies && width && !(i & (width - 1)) && word & 7;\n"
-    "        own[0] += differs, own[1] += differs & varies, own[2] += differs & rounds;\n"
-    "        own[3] += counted, own[4] += varies, own[5] += rounds;\n"
-    "    }\n"
-    "    for (uint k = 0; k < 7; k++)\n"
-    "        if (own[k]) atomic_add(&sums[k], own[k]);\n"
-    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
-    "    for (uint k = id; k < 7; k += size)\n"
-    "        if (sums[k]) atomic_add(&counts[at + k], min(sums[k], 64u));\n"
-    "}\n";
-
-static oclw_program *oclw__survey_program(oclw_device *device) {
-    oclw_runtime *rt = device->rt;
-    oclw_program **kept = &rt->tuner->tracks[device->index].survey;
-    oclw__lock(&rt->lock);
-    oclw_program *program = *kept;
-    oclw__unlock(&rt->lock);
-    if (program) return program;
-
-    oclw_source source = {NULL, oclw__survey_source};
-    oclw_define words = oclw_define_int("WORDS", OCLW__SURVEY_WORDS);
-    oclw_program_desc desc = OCLW__ZERO;
-    desc.sources = &source, desc.source_count = 1;
-    desc.defines = &words, desc.define_count = 1;
-    desc.device = device;
-    desc.label = "oclw's comparison of trials";
-    oclw_program *made = oclw__program_read(rt, &desc, oclw__bytes_of(NULL, 0));
-    if (!made) return NULL;
-    made->own = true;
-    oclw__lock(&rt->lock);
-    program = *kept = *kept ? *kept : made;
-    oclw__unlock(&rt->lock);
-    if (program != made) oclw_program_free(made);
-    return program;
-}
-
-/* Sets *kernel, to NULL if there can be none. Returns false if it is not ready yet. */
-static bool oclw__survey_build(oclw_device *device, oclw__haste haste, oclw_kernel **kernel) {
-    oclw_program *program = oclw__survey_program(device);
-    *kernel = NULL;
-    if (!program) return true;
-    if (haste == OCLW__BUILD_IF_CACHED)
-        (void)oclw__build_quietly(&program->outcomes[device->index], OCLW__ONLY_CACHED);
-    if (haste != OCLW__BUILD_NOW && !oclw__program_poll(program, device)) return false;
-    if (haste == OCLW__BUILD_NOW || oclw__atomic_get(&program->outcomes[device->index].built))
-        *kernel = oclw_program_kernel(program, "oclw_survey");
-    return true;
-}
-
-static cl_uint oclw__words_of_real(oclw_type type) {
-    return type == OCLW_TYPE_FLOAT ? 1 : type == OCLW_TYPE_DOUBLE ? 2 : 0;
-}
-
-/* Adds to the counts at that byte of `tallies`. */
-static oclw_status oclw__survey_run(oclw_kernel *kernel, oclw_queue *queue, oclw_buffer *a,
-                                    oclw_buffer *b, oclw_type type, oclw_buffer *tallies,
-                                    size_t at) {
-    cl_ulong words = b->size / sizeof(cl_uint);
-    cl_uint width = oclw__words_of_real(type), index = (cl_uint)(at / sizeof(cl_uint));
-    oclw_arg items[] = {oclw_arg_buffer(a),
-                        oclw_arg_buffer(b),
-                        oclw_arg_number(OCLW_TYPE_ULONG, 1, &words),
-                        oclw_arg_number(OCLW_TYPE_UINT, 1, &width),
-                        oclw_arg_buffer(tallies),
-                        oclw_arg_number(OCLW_TYPE_UINT, 1, &index)};
-    oclw_args args = {items, OCLW__COUNT(items)};
-    const oclw_kernel_info *info = oclw_kernel_query(kernel, queue->device);
-    if (!info) return oclw__failure();
-    oclw_launch_desc desc = OCLW__ZERO;
-    desc.global = oclw_1d((size_t)(words + OCLW__SURVEY_WORDS - 1) / OCLW__SURVEY_WORDS);
-    desc.local = oclw_1d(OCLW__MIN(OCLW__SURVEY_GROUP, info->max_group_size));
-    desc.pad = true;
-    desc.queue = queue;
-    return oclw_launch(kernel, &desc, args);
-}
-
-/* What it proves if `total` words, of which so many are varied and rounded, come out the same. */
-static oclw__evidence oclw__evidence_in(cl_uint total, cl_uint varied, cl_uint rounded, bool real) {
-    cl_uint enough = OCLW__MAX(OCLW__MIN(total / 2, OCLW__ENOUGH), 1);
-    if (varied < enough) return OCLW__BLANK;
-    return !real || rounded >= enough ? OCLW__ROUNDED : OCLW__VARIED;
-}
-
-/* The evidence lies in what the kernel changed, and in its floating results if it has any. If it
- * changed nothing, it may have written the same again, or added zeros; then all its buffers count,
- * unless one of them is all zeros. */
-static oclw__evidence oclw__evidence_of(const oclw__tally *tallies,
-                                        const oclw_kernel_info *kernel) {
-    bool changed = false, zeros = false, any_real = false;
-    for (size_t i = 0; i < kernel->param_count; i++) {
-        changed = changed || tallies[i].effect.differing;
-        zeros = zeros || (tallies[i].effect.surveyed && !tallies[i].effect.nonzero);
-    }
-    oclw__evidence most[2] = {OCLW__BLANK, OCLW__BLANK};
-    for (size_t i = 0; i < kernel->param_count && (changed || !zeros); i++) {
-        const oclw__counts *n = &tallies[i].effect;
-        if (changed ? !n->differing : !n->surveyed) continue;
-        bool real = oclw__words_of_real(kernel->params[i].type) != 0;
-        oclw__evidence evidence =
-            changed
-                ? oclw__evidence_in(n->differing, n->differing_varied, n->differing_rounded, real)
-                : oclw__evidence_in(n->nonzero, n->varied, n->rounded, real);
-        most[real] = OCLW__MAX(most[real], evidence);
-        any_real = any_real || real;
-    }
-    return most[any_real];
-}
-
-/* -- The rig: running the user's launch on copies of the memory that it writes ----------------- */
-
-/* A check needs two sets of copies: the plain kernel writes the first, the candidate the second. */
-enum { OCLW__EXPECTED, OCLW__ACTUAL, OCLW__SIDES };
-
-/* What stands in for an argument whose root the launch writes. Arguments that share a root share
- * its clone, so they overlap as the originals do. */
-typedef struct {
-    size_t leader;     /* the first argument of that root, which owns the clones */
-    size_t start, end; /* the leader's: the bytes of the root that a clone covers */
-    bool copied;       /* false if the argument is passed as it is */
-    oclw_buffer *clones[OCLW__SIDES];
-    oclw_buffer *twins[OCLW__SIDES]; /* the argument's bytes in the clone: itself, or a slice */
-} oclw__stand_in;
-
-/* One allocation, with its arrays. It lasts only as long as the call that made it. */
+    const oclw_buffer *original; /* some argument of the root; NULL if this one has no clones */
+    oclw__extent at;             /* the bytes of the root that they cover */
+    oclw_buffer *start, *work;
+    unsigned char *expected; /* what the launch by rule leaves in the work clone */
+} oclw__clone;
+
+/* One allocation, with its arrays. */
 typedef struct {
     const oclw__launch *real;
     oclw__launch *launch;
     oclw_queue *queue;
+    double tolerance;
+    bool host_clock; /* the device's is useless, so wait for each run and time that */
+    bool shows;      /* the launch changes some byte, so that a skipped one can show */
     size_t count;
-    size_t bytes; /* of one set of clones */
-    bool has_images;
-    bool host_clock;     /* the device's is useless, so wait for each run and time that */
     oclw__arguments all; /* point into `args` */
     oclw_arg *args;
-    oclw__stand_in *stand_ins;
+    oclw__clone *clones;  /* at the first written argument of each root */
+    unsigned char *bytes; /* room for the largest */
 } oclw__rig;
-
-static bool oclw__writes_root(const oclw__launch *launch, const oclw__root *root) {
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (oclw__operand_writes(&launch->operands[i]) && launch->operands[i].buffer->root == root)
-            return true;
-    return false;
-}
-
-/* NULL, or why a trial cannot write a copy in this argument's place. */
-static const char *oclw__uncopyable(const oclw__launch *launch, size_t index) {
-    const oclw__operand *operand = &launch->operands[index];
-    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
-    if (oclw__is_raw_object(launch, index) &&
-        (launch->instance->info.params[index].access != OCLW_READ ||
-         launch->instance->signature->reach & OCLW__REACH_EFFECTS))
-        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
-    if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) return NULL;
-    if (operand->buffer->image && operand->buffer->is_slice)
-        return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
-    if (operand->buffer->root->kind == OCLW__SHARED)
-        return "it is shared virtual memory that the kernel writes, and a copy would still point "
-               "into the original";
-    return NULL;
-}
-
-/* Two sets of clones may take a quarter of the memory that is left. */
-static bool oclw__room_for_trial(oclw_device *device, size_t bytes) {
-    uint64_t memory = device->info->global_memory, used = oclw_pool_query(device).used;
-    return used < memory && bytes <= (memory - used) / 4 / OCLW__SIDES;
-}
-
-/* A clone starts on a page of its root, so that every twin is aligned as its original is. */
-static void oclw__rig_lay_out(oclw__rig *rig) {
-    const oclw__operand *operands = rig->real->operands;
-    for (size_t i = 0; i < rig->count; i++) {
-        const oclw_buffer *buffer = operands[i].buffer;
-        if (!buffer || !oclw__writes_root(rig->real, buffer->root)) continue;
-        size_t first = 0;
-        while (!operands[first].buffer || operands[first].buffer->root != buffer->root) first++;
-        oclw__stand_in *leader = &rig->stand_ins[first];
-        size_t start = buffer->offset / 4096 * 4096, end = buffer->offset + buffer->size;
-        rig->bytes -= leader->end - leader->start;
-        leader->start = first == i ? start : OCLW__MIN(leader->start, start);
-        leader->end = OCLW__MAX(leader->end, (end + 3) / 4 * 4);
-        rig->bytes += leader->end - leader->start;
-        rig->stand_ins[i].leader = first;
-        rig->stand_ins[i].copied = true;
-        rig->has_images = rig->has_images || buffer->image;
-    }
-}
-
-/* The clones go back to the pool, which gives way to the user's allocations. */
-static void oclw__rig_free(oclw__rig *rig) {
-    if (!rig) return;
-    for (size_t i = rig->count; i--;) /* backwards, so that a clone outlives its twins */
-        for (unsigned side = 0; side < OCLW__SIDES; side++) {
-            const oclw__stand_in *each = &rig->stand_ins[i];
-            if (each->twins[side] && each->twins[side]->is_slice)
-                (void)oclw__buffer_free(each->twins[side]);
-            if (each->clones[side]) (void)oclw__buffer_free(each->clones[side]);
-        }
-    oclw__launch_free(rig->launch);
-    oclw__free(&rig->real->instance->device->rt->heap, rig);
-}
-
-/* `real` has been rebound. No device memory is taken yet, and the caller sets the queue. */
-static oclw__rig *oclw__rig_new(const oclw__launch *real) {
-    oclw_runtime *rt = real->instance->device->rt;
-    size_t count = real->instance->info.param_count;
-    oclw__rig *rig = (oclw__rig *)oclw__alloc(
-        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__stand_in)));
-    if (!rig) {
-        oclw__fail_memory(rt, "a tuning");
-        return NULL;
-    }
-    rig->real = real;
-    rig->count = count;
-    rig->args = (oclw_arg *)(rig + 1);
-    rig->stand_ins = (oclw__stand_in *)(rig->args + count);
-    rig->all.kernel = real->all->kernel;
-    oclw__rig_lay_out(rig);
-    for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->all->items[i];
-        rig->all.items[i] = &rig->args[i];
-        /* What the kernel leaves unwritten must be the same in every run. */
-        if (rig->args[i].access == OCLW_OVERWRITE) rig->args[i].access = OCLW_READ_WRITE;
-    }
-    rig->launch = oclw__launch_new(real->kernel, real->instance);
-    if (rig->launch && !oclw__launch_prepare(rig->launch, &real->desc)) return rig;
-    oclw__rig_free(rig);
-    return NULL;
-}
-
-static oclw_status oclw__rig_clone(oclw__rig *rig, size_t index, unsigned side) {
-    const oclw_buffer *original = rig->real->operands[index].buffer;
-    oclw__stand_in *own = &rig->stand_ins[index], *leader = &rig->stand_ins[own->leader];
-    oclw_image_desc image = original->root->image;
-    image.row_pitch = image.slice_pitch = 0;
-    if (!leader->clones[side])
-        leader->clones[side] =
-            image.size.dims ? oclw__image_buffer(oclw_image_alloc(original->root->rt, &image))
-                            : oclw_buffer_alloc(original->root->rt, leader->end - leader->start);
-    oclw_buffer *clone = leader->clones[side];
-    own->twins[side] =
-        !clone || image.size.dims || clone->size == original->size
-            ? clone
-            : oclw_buffer_slice(clone, original->offset - leader->start, original->size);
-    return own->twins[side] ? OCLW_OK : oclw__failure();
-}
 
 static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     oclw_rect rect = OCLW__ZERO;
@@ -22402,936 +22171,264 @@ static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     return rect;
 }
 
-/* Gives a twin its original's bytes. Bytes that have no defined value become zeros. If `opening`
- * is empty, it gets the first command. */
-static oclw_status oclw__rig_refill(oclw__rig *rig, size_t index, unsigned side,
-                                    oclw__timing *opening) {
-    const oclw__operand *original = &rig->real->operands[index];
-    oclw_buffer *clone = rig->stand_ins[index].clones[side],
-                *twin = rig->stand_ins[index].twins[side];
-    bool keeps = original->access != OCLW_OVERWRITE || twin->image;
-    oclw_event *event = NULL;
-    oclw_command_desc desc = {rig->queue, NULL, 0, opening->last ? NULL : &event};
-    oclw_status status = OCLW_OK;
-    if (clone && (twin != clone || !keeps)) {
-        const cl_uint zero = 0;
-        status = oclw_buffer_fill(clone, 0, clone->size, &zero, sizeof zero, &desc);
-        desc.event = NULL;
+static oclw_status oclw__rig_exchange(oclw_buffer *clone, bool writes, unsigned char *bytes) {
+    oclw_rect rect = oclw__whole_rect(clone);
+    return oclw__exchange("oclw_kernel_tune", clone, writes, &rect, bytes, NULL);
+}
+
+static oclw_status oclw__rig_copy(oclw__rig *rig, oclw_buffer *to, oclw_buffer *from) {
+    oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
+    oclw_rect rect = oclw__whole_rect(to);
+    return oclw__copy_rect("oclw_kernel_tune", to, from, &rect, &desc);
+}
+
+/* The clones of an argument's root, or NULL if the launch does not write it. */
+static oclw__clone *oclw__clone_of(const oclw__rig *rig, size_t index) {
+    const oclw__operand *operands = rig->real->operands;
+    for (size_t i = 0; operands[index].buffer && i < rig->count; i++)
+        if (oclw__operand_writes(&operands[i]) &&
+            operands[i].buffer->root == operands[index].buffer->root)
+            return &rig->clones[i];
+    return NULL;
+}
+
+/* NULL, or why a trial cannot write a copy in this argument's place. */
+static const char *oclw__uncopyable(const oclw__rig *rig, size_t index) {
+    const oclw__operand *operand = &rig->real->operands[index];
+    const oclw__instance *base = rig->real->instance;
+    if (operand->buffer && !oclw__buffer_is_open(operand->buffer))
+        return "it has been freed; set another";
+    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
+    if (operand->unseen && !operand->buffer &&
+        (base->info.params[index].access != OCLW_READ ||
+         base->signature->reach & OCLW__REACH_EFFECTS))
+        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
+    if (!oclw__clone_of(rig, index)) return NULL;
+    if (operand->buffer->image && operand->buffer->is_slice)
+        return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
+    if (operand->unseen)
+        return "it is shared virtual memory that the kernel writes, and a copy would still point "
+               "into the original";
+    return NULL;
+}
+
+/* A kernel may read around its slice, so a clone has all of the root, if a device can hold that. It
+ * starts on a page, so that every argument is aligned as its original is. */
+static void oclw__clone_cover(oclw__clone *clone, const oclw_buffer *buffer, cl_ulong largest) {
+    oclw__extent at =
+        oclw__extent_of(buffer->root->whole.size <= largest ? &buffer->root->whole : buffer);
+    at.start -= at.start % 4096;
+    clone->at = clone->original ? oclw__hull(clone->at, at) : at;
+    clone->original = buffer;
+}
+
+static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
+    oclw__root *root = clone->original->root;
+    size_t size = clone->at.end - clone->at.start;
+    oclw_image_desc image = root->image;
+    image.row_pitch = image.slice_pitch = 0;
+    oclw_buffer **both[] = {&clone->start, &clone->work};
+    for (size_t i = 0; i < OCLW__COUNT(both); i++) {
+        *both[i] = image.size.dims ? oclw__image_buffer(oclw_image_alloc(root->rt, &image))
+                                   : oclw_buffer_alloc(root->rt, size);
+        if (!*both[i]) return oclw__failure();
     }
-    oclw_rect rect = oclw__whole_rect(twin);
-    if (!status && keeps)
-        status = oclw__copy_rect("oclw_kernel_tune", twin, original->buffer, &rect, &desc);
-    oclw__timing_take(opening, event);
+    clone->expected = (unsigned char *)oclw__alloc_raw(&root->rt->heap, clone->work->size);
+    if (!clone->expected) return oclw__fail_memory(root->rt, "the results of a tuning");
+
+    /* The user's handle of the whole may have been freed, so this goes through one of its own. */
+    oclw_buffer *source =
+        image.size.dims ? &root->whole : oclw__slice_new(&root->whole, clone->at.start, size, NULL);
+    if (!source) return oclw__failure();
+    oclw_status status = oclw__rig_copy(rig, clone->start, source);
+    if (source->is_slice) (void)oclw__buffer_free(source);
     return status;
 }
 
-/* Makes one set of copies equal to the user's memory. */
-static oclw_status oclw__rig_reset(oclw__rig *rig, unsigned side, oclw__timing *opening) {
+static oclw_status oclw__rig_fill(oclw__rig *rig) {
+    const oclw__launch *real = rig->real;
+    oclw_device *device = real->instance->device;
     for (size_t i = 0; i < rig->count; i++) {
-        if (!rig->stand_ins[i].copied) continue;
-        if (!rig->stand_ins[i].twins[side]) OCLW__TRY(oclw__rig_clone(rig, i, side));
-        OCLW__TRY(oclw__rig_refill(rig, i, side, opening));
+        const char *why = oclw__uncopyable(rig, i);
+        bool freed = real->operands[i].buffer && !oclw__buffer_is_open(real->operands[i].buffer);
+        if (why)
+            return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
+                              "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+                              real->kernel->name, real->instance->info.params[i].name, why);
+        oclw__clone *clone = oclw__clone_of(rig, i);
+        if (clone) oclw__clone_cover(clone, real->operands[i].buffer, device->info->max_allocation);
     }
+    /* Its commands have times, but stay out of the user's profile. */
+    const oclw_queue_desc desc = {true, false, "tuning"};
+    if (!(rig->queue = oclw_queue_create(device, &desc))) return oclw__failure();
+    rig->queue->profiling = false;
+
+    size_t largest = 1;
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+        if (!clone->original) continue;
+        OCLW__TRY(oclw__clone_make(rig, clone));
+        largest = OCLW__MAX(largest, clone->work->size);
+    }
+    for (size_t i = 0; i < rig->count; i++) {
+        const oclw_buffer *original = real->operands[i].buffer;
+        const oclw__clone *clone = oclw__clone_of(rig, i);
+        if (!clone) continue;
+        rig->args[i].object =
+            original->image ? clone->work
+                            : oclw_buffer_slice(clone->work, original->offset - clone->at.start,
+                                                original->size);
+        if (!rig->args[i].object) return oclw__failure();
+        /* What the kernel leaves unwritten must be the same in every run. */
+        rig->args[i].access =
+            oclw__operand_writes(&real->operands[i]) ? OCLW_READ_WRITE : OCLW_READ;
+    }
+    rig->bytes = (unsigned char *)oclw__alloc_raw(&device->rt->heap, largest);
+    if (!rig->bytes) return oclw__fail_memory(device->rt, "the results of a tuning");
+    if (!(rig->launch = oclw__launch_new(real->kernel, real->instance))) return oclw__failure();
+    OCLW__TRY(oclw__launch_range(rig->launch, &real->desc));
+    OCLW__TRY(oclw__launch_bind(rig->launch, &rig->all));
+    rig->launch->facts = real->facts; /* Copies may be apart where adopted originals are not. */
     return OCLW_OK;
 }
 
-static oclw_status oclw__rig_offer(oclw__rig *rig, const oclw__plan *plan,
-                                   const oclw_command_desc *desc, bool *refused) {
-    oclw__silence silence = oclw__silence_begin();
-    oclw_status status = oclw__launch_submit(rig->launch, plan, desc);
-    oclw__silence_end(silence);
-    if (status == OCLW_ERROR_HOST_MEMORY)
-        return oclw__fail_memory(rig->queue->device->rt, "a trial");
-    *refused = status != OCLW_OK;
-    return OCLW_OK;
+/* Returns the status of the work that was still on its queue. */
+static oclw_status oclw__rig_free(oclw__rig *rig) {
+    const oclw_allocator *heap = &rig->real->instance->device->rt->heap;
+    oclw_status status = oclw_queue_free(rig->queue);
+    for (size_t i = 0; i < rig->count; i++) {
+        oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
+        if (stand_in && stand_in->is_slice && stand_in != rig->real->all->items[i]->object)
+            (void)oclw__buffer_free(stand_in);
+    }
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+        if (clone->start) (void)oclw__buffer_free(clone->start);
+        if (clone->work) (void)oclw__buffer_free(clone->work);
+        oclw__free(heap, clone->expected);
+    }
+    oclw__launch_free(rig->launch);
+    oclw__free(heap, rig->bytes);
+    oclw__free(heap, rig);
+    return status;
 }
 
-/* Enqueues the launch on one set of copies. Given `refused`, the driver's refusal is no failure. */
-static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan *plan,
-                                 oclw__timing *timing, bool *refused) {
-    for (size_t i = 0; i < rig->count; i++)
-        if (rig->stand_ins[i].copied) rig->args[i].object = rig->stand_ins[i].twins[side];
-    OCLW__TRY(oclw__launch_rebind(rig->launch, &rig->all));
+/* `real` has been bound. Reports a failure with NULL. */
+static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
+    oclw_runtime *rt = real->instance->device->rt;
+    size_t count = real->instance->info.param_count;
+    oclw__rig *rig = (oclw__rig *)oclw__alloc(
+        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__clone)));
+    if (!rig) {
+        oclw__fail_memory(rt, "a tuning");
+        return NULL;
+    }
+    rig->real = real;
+    rig->tolerance = tolerance;
+    rig->count = count;
+    rig->args = (oclw_arg *)(rig + 1);
+    rig->clones = (oclw__clone *)(rig->args + count);
+    rig->all.kernel = real->all->kernel;
+    for (size_t i = 0; i < count; i++) {
+        rig->args[i] = *real->all->items[i];
+        rig->all.items[i] = &rig->args[i];
+    }
+    if (!oclw__rig_fill(rig)) return rig;
+    (void)oclw__rig_free(rig);
+    return NULL;
+}
+
+/* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
+ */
+static oclw_status oclw__rig_run(oclw__rig *rig, const oclw__plan *plan, double *seconds,
+                                 bool *refused) {
+    oclw_device *device = rig->queue->device;
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++)
+        if (clone->original) OCLW__TRY(oclw__rig_copy(rig, clone->work, clone->start));
+    if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     oclw_event *event = NULL;
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
-    if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     uint64_t began = oclw__now();
-    oclw_status status = refused ? oclw__rig_offer(rig, plan, &desc, refused)
-                                 : oclw__launch_submit(rig->launch, plan, &desc);
-    oclw__timing_take(timing, event);
-    if (!event || !rig->host_clock) return status;
-    status = oclw__queue_wait(rig->queue);
-    timing->by_host = oclw__now() - began;
-    return status;
-}
-
-/* -- Trials: enqueueing one without waiting, and reading its result later ---------------------- */
-
-/* The plans of one trial, each already narrowed to its band. */
-typedef struct {
-    oclw__plan plain, best, candidate;
-    bool best_is_plain;
-    bool paired, checks;
-    oclw_kernel *survey; /* with NULL, a check leaves the comparison to the caller */
-} oclw__matchup;
-
-/* Surveys the clones of one side against the other's. A first pass also looks at the inputs, but
- * not at those that would take a build for slices, or a copy for alignment. */
-static oclw_status oclw__trial_survey(oclw__rig *rig, oclw_kernel *kernel, oclw_buffer *tallies,
-                                      bool first_pass) {
-    unsigned from = first_pass ? OCLW__ACTUAL : OCLW__EXPECTED;
-    size_t field = first_pass ? offsetof(oclw__tally, effect) : offsetof(oclw__tally, mismatch);
-    for (size_t i = 0; i < rig->count; i++) {
-        const oclw__stand_in *each = &rig->stand_ins[i];
-        oclw_buffer *a = each->clones[from], *b = each->clones[!from];
-        if (!each->copied && first_pass &&
-            rig->real->instance->pointers[i].alignment >= sizeof(cl_uint))
-            a = b = rig->real->operands[i].buffer;
-        if (!b || b->is_slice || b->image) continue;
-        OCLW__TRY(oclw__survey_run(kernel, rig->queue, a, b, rig->all.kernel->params[i].type,
-                                   tallies, i * sizeof(oclw__tally) + field));
+    if (refused) {
+        oclw__silence silence = oclw__silence_begin();
+        oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
+        oclw__silence_end(silence);
+        if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(device->rt, "a trial");
+        if ((*refused = status != OCLW_OK)) return OCLW_OK;
+    } else {
+        OCLW__TRY(oclw__launch_submit(rig->launch, plan, &desc));
     }
-    return OCLW_OK;
+    oclw_status status = oclw__queue_wait(rig->queue);
+    *seconds = rig->host_clock ? (double)(oclw__now() - began) * 1e-9
+                               : oclw__seconds_between(event->first ? event->first : event->handle,
+                                                       event->handle);
+    (void)oclw_event_free(event);
+    if (status || *seconds > 1.5e-9) return status;
+    /* Mesa 22's rusticl says that every command takes one nanosecond. */
+    rig->host_clock = true;
+    return oclw__rig_run(rig, plan, seconds, refused);
 }
 
-/* Runs the plain kernel and the candidate on a set of copies each. `tallies` may be NULL. */
-static oclw_status oclw__trial_check(oclw__rig *rig, const oclw__matchup *matchup,
-                                     oclw__flight *flight, oclw_buffer *tallies, bool *refused) {
-    const cl_uint zero = 0;
-    oclw_event *event = NULL;
-    oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
-    OCLW__TRY(oclw__rig_reset(rig, OCLW__ACTUAL, &flight->opening));
-    OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-    OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->plain, &flight->plain, NULL));
-    if (tallies) OCLW__TRY(oclw_buffer_fill(tallies, 0, tallies->size, &zero, sizeof zero, &desc));
-    if (tallies) OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, true));
-    OCLW__TRY(oclw__rig_run(rig, OCLW__ACTUAL, &matchup->candidate, &flight->candidate, refused));
-    if (*refused || !tallies) return OCLW_OK;
-    OCLW__TRY(oclw__trial_survey(rig, matchup->survey, tallies, false));
-    desc.event = &event;
-    flight->reading = true;
-    OCLW__TRY(oclw_buffer_read_async(tallies, 0, tallies->size, flight->tallies, &desc));
-    oclw__timing_take(&flight->closing, event);
-    return OCLW_OK;
+static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
+    if (!buffer->image) return param->type;
+    cl_channel_type channel = buffer->root->image.format.image_channel_data_type;
+    return channel == CL_FLOAT        ? OCLW_TYPE_FLOAT
+           : channel == CL_HALF_FLOAT ? OCLW_TYPE_HALF
+                                      : OCLW_TYPE_OTHER;
 }
 
-static oclw__flight *oclw__flight_new(const oclw__rig *rig) {
-    oclw_runtime *rt = rig->queue->device->rt;
-    oclw__flight *flight = (oclw__flight *)oclw__alloc(
-        &rt->heap, 1, sizeof *flight + rig->count * sizeof(oclw__tally));
-    if (flight) flight->tallies = (oclw__tally *)(flight + 1);
-    if (!flight) oclw__fail_memory(rt, "a trial");
-    return flight;
-}
-
-/* Fails for what is not the candidate's fault. */
-static oclw_status oclw__trial_enqueue(oclw__rig *rig, const oclw__matchup *matchup,
-                                       oclw__flight *flight, bool *refused) {
-    *refused = false;
-    if (matchup->paired && !(matchup->checks && matchup->best_is_plain)) {
-        OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        OCLW__TRY(oclw__rig_run(rig, OCLW__EXPECTED, &matchup->best, &flight->best, NULL));
-    }
-    if (!matchup->checks) {
-        OCLW__TRY(oclw__rig_reset(rig, OCLW__EXPECTED, &flight->opening));
-        return oclw__rig_run(rig, OCLW__EXPECTED, &matchup->candidate, &flight->candidate, refused);
-    }
-    oclw_buffer *tallies = NULL;
-    if (matchup->survey && rig->count) {
-        tallies = oclw_buffer_alloc(rig->queue->device->rt, rig->count * sizeof(oclw__tally));
-        if (!tallies) return oclw__failure();
-    }
-    oclw_status status = oclw__trial_check(rig, matchup, flight, tallies, refused);
-    if (tallies) (void)oclw__buffer_free(tallies);
-    return status;
-}
-
-static const oclw__timing *oclw__flight_last(const oclw__flight *flight) {
-    return flight->closing.last ? &flight->closing : &flight->candidate;
-}
-
-/* The flight has landed. If a check was left to the caller, this finds no difference. */
-static oclw__trial_result oclw__flight_result(const oclw__flight *flight,
-                                              const oclw_kernel_info *kernel) {
-    const oclw__timing *best = flight->best.last ? &flight->best : &flight->plain;
-    oclw__trial_result result = {OCLW__RAN, OCLW__BLANK, oclw__timing_seconds(&flight->candidate),
-                                 best->last ? oclw__timing_seconds(best) : 0};
-    cl_event closing = flight->closing.last;
-    /* The wait returns at once, but only then need a driver have delivered the bytes. */
-    if (result.seconds < 0 || result.best_seconds < 0 ||
-        (closing && (oclw__cl.WaitForEvents(1, &closing) || oclw__event_status(closing)))) {
-        result.ending = OCLW__VOID;
-        return result;
-    }
-    if (!closing) return result;
-    result.evidence = oclw__evidence_of(flight->tallies, kernel);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        if (flight->tallies[i].mismatch.differing) result.ending = OCLW__REJECTED;
-    return result;
-}
-
-/* How long its kernels ran. */
-static double oclw__flight_runs(const oclw__flight *flight) {
-    const oclw__timing *runs[] = {&flight->plain, &flight->best, &flight->candidate};
-    double sum = 0;
-    for (size_t i = 0; i < OCLW__COUNT(runs); i++) {
-        double seconds = oclw__timing_seconds(runs[i]);
-        sum += OCLW__MAX(seconds, 0);
-    }
-    return sum;
-}
-
-/* -- The learner: what a kernel knows about its launches on one device, and what the cache keeps */
-
-#define OCLW__MAX_CASES 16
-
-/* A case's stage: its search has not begun, is under way, or has ended. */
-enum { OCLW__WATCHING, OCLW__SEARCHING, OCLW__SETTLED };
-
-/* What a case has learnt. The cache keeps it as it is, so it holds no pointer and no size_t. */
-typedef struct {
-    oclw__layout key;    /* see oclw__case_key */
-    oclw__layout layout; /* of the launch that the search began on, or before that of the first */
-    uint64_t stage;
-    oclw__ledger ledger;
-    oclw__habits habits;
-    oclw__method most; /* all that the search may assume */
-    oclw__method winner;
-    oclw__search search;
-} oclw__lesson;
-
-typedef struct {
-    oclw__lesson lesson;
-    oclw__instance *instance; /* the winner's; NULL until it has been built or loaded */
-    uint64_t launches, items; /* in this process */
-    uint64_t next_visit;      /* the launch at which there may be something to do */
-    uint64_t created;         /* by the host's clock */
-    double saved;             /* the ledger's seconds when the cache was last told */
-    bool changed;             /* in some other way since then */
-    bool barred;              /* its last visit could not have made a trial */
-
-    /* One launch at a time visits a case, and that one may use the rest without the lock. */
-    bool visited;
-    bool loaded; /* from the cache, and not visited since */
-    uint64_t next_sample;
-    oclw__timing sample;
-    oclw__list flights; /* newest first */
-    uint64_t paired;    /* a hash of the last launch on which the best candidate was timed */
-    double overhead;    /* of the last trial's copies and surveys, for each of its runs */
-} oclw__case;
-
-/* What oclw_kernel_tune found. It serves only the launch that it was tried on. */
-typedef struct {
-    oclw__layout layout;
-    uint64_t search; /* a hash of the rest that was asked; 0 if there is no answer */
-    oclw__method method;
-    uint64_t variant;     /* counted from 1 in the list that was given; or 0 */
-    uint64_t provisional; /* the data proved too little, so the kernel may still learn more */
-    uint64_t local[3];
-    double seconds, untuned_seconds;
-} oclw__answer;
-
-struct oclw__learner {
-    oclw__mutex lock; /* guards the rest, and is held for no compile, wait or file */
-    oclw__case *cases[OCLW__MAX_CASES];
-    unsigned searches; /* begun on new facts in this process */
-    oclw__answer answer;
-    oclw__instance *asked; /* the answer's; NULL unless this runtime has asked for that tuning */
-};
-
-/* Ranges share a case if their sides are between the same powers of two. */
-static oclw__layout oclw__case_key(const oclw__launch *launch) {
-    oclw__layout key = oclw__layout_of(launch);
-    for (unsigned d = 0; d < launch->dims; d++) {
-        for (unsigned shift = 1; shift < 64; shift *= 2) key.global[d] |= key.global[d] >> shift;
-        key.offset[d] = 0;
-    }
-    key.local_arrays = 0;
-    return key;
-}
-
-static void oclw__case_clear(oclw_runtime *rt, oclw__case *each) {
-    oclw__timing_drop(&each->sample);
-    if (each->flights.first) oclw__flights_abandon(rt, &each->flights);
-    memset(each, 0, sizeof *each);
-}
-
-/* The launch's case, which may be new and take the place of the least important. NULL if there is
- * no room. The learner is locked. */
-static oclw__case *oclw__case_of(struct oclw__learner *learner, const oclw__launch *launch) {
-    oclw_runtime *rt = launch->instance->device->rt;
-    oclw__layout key = oclw__case_key(launch);
-    oclw__case **slot = learner->cases, **end = slot + OCLW__MAX_CASES, *least = NULL;
-    for (; slot < end && *slot; slot++) {
-        oclw__case *each = *slot;
-        if (!memcmp(&each->lesson.key, &key, sizeof key)) return each;
-        if (!each->visited &&
-            (!least || each->lesson.ledger.seconds < least->lesson.ledger.seconds))
-            least = each;
-    }
-    oclw__case *made = slot < end ? *slot = OCLW__NEW(&rt->heap, oclw__case, 1) : least;
-    if (!made) return NULL;
-    if (slot == end) oclw__case_clear(rt, made);
-    made->lesson.key = key;
-    made->lesson.layout = oclw__layout_of(launch);
-    made->lesson.ledger.gain = 1;
-    made->created = oclw__now();
-    return made;
-}
-
-/* Makes a method the case's winner, `gain` times as fast as the plain kernel. The next launch
- * visits and loads its build. The learner is locked. */
-static void oclw__case_crown(oclw__case *each, const oclw__method *winner, double gain) {
-    oclw__lesson *lesson = &each->lesson;
-    if (gain > lesson->ledger.gain) lesson->ledger.pace *= lesson->ledger.gain / gain;
-    lesson->ledger.last_sample = lesson->ledger.pace;
-    lesson->winner = *winner;
-    lesson->ledger.gain = gain;
-    each->instance = NULL;
-    each->next_visit = 0;
-    each->changed = true;
-}
-
-/* -- The cache -- */
-
-/* A note is this, and then the lessons. Another layout is another size, and is passed over. */
-typedef struct {
-    uint32_t lesson_size, lesson_count;
-    oclw__answer answer;
-} oclw__note_head;
-
-static void oclw__learner_save(oclw_program *program, oclw__instance *instance) {
-    struct oclw__learner *learner = instance->learnt.learner;
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__note_head head = OCLW__ZERO;
-    head.lesson_size = sizeof(oclw__lesson);
-    oclw__lock(&learner->lock);
-    head.answer = learner->answer;
-    oclw__text_add(&note, &head, sizeof head);
-    for (oclw__case **slot = learner->cases; slot < learner->cases + OCLW__MAX_CASES && *slot;
-         slot++) {
-        oclw__text_add(&note, &(*slot)->lesson, sizeof(oclw__lesson));
-        (*slot)->saved = (*slot)->lesson.ledger.seconds;
-        (*slot)->changed = false;
-        head.lesson_count++;
-    }
-    oclw__unlock(&learner->lock);
-    if (!note.failed) {
-        memcpy(note.data, &head, sizeof head);
-        oclw__note_store(program, instance->device, instance->info.name, note.data, note.size);
-    }
-    oclw__text_free(&note);
-}
-
-/* Without it, the kernel only has to learn again. */
-static void oclw__learner_load(oclw_program *program, oclw__instance *instance) {
-    struct oclw__learner *learner = instance->learnt.learner;
-    oclw__text note = oclw__text_new(&program->rt->heap);
-    oclw__note_head head = OCLW__ZERO;
-    if (oclw__note_load(program, instance->device, instance->info.name, &note) &&
-        note.size >= sizeof head)
-        memcpy(&head, note.data, sizeof head);
-    bool sound = head.lesson_size == sizeof(oclw__lesson) && head.lesson_count <= OCLW__MAX_CASES &&
-                 note.size == sizeof head + head.lesson_count * sizeof(oclw__lesson);
-    if (sound) learner->answer = head.answer;
-    for (size_t i = 0; sound && i < head.lesson_count; i++) {
-        oclw__case *each = learner->cases[i] = OCLW__NEW(&program->rt->heap, oclw__case, 1);
-        if (!each) break;
-        memcpy(&each->lesson, note.data + sizeof head + i * sizeof each->lesson,
-               sizeof each->lesson);
-        oclw__search_resume(&each->lesson.search);
-        each->saved = each->lesson.ledger.seconds;
-        each->created = oclw__now();
-        each->loaded = true;
-    }
-    oclw__text_free(&note);
-}
-
-/* -- Results that have come in -- */
-
-/* Tells the search, and follows what it decides. The learner is locked. */
-static void oclw__case_report(oclw__case *each, oclw__trial *trial,
-                              const oclw__trial_result *result) {
-    oclw__lesson *lesson = &each->lesson;
-    oclw__search *search = &lesson->search;
-    if (lesson->stage != OCLW__SEARCHING) return; /* oclw_kernel_tune has overtaken it. */
-    uint32_t setbacks = search->setbacks, adoptions = search->adoptions;
-    oclw__search_report(search, trial, result);
-    if (search->setbacks != setbacks)
-        oclw__ledger_pause(&lesson->ledger, oclw__doubled(0.02, setbacks));
-    if (result->ending == OCLW__VOID) each->paired = 0;
-    if (search->adoptions != adoptions) {
-        oclw__method winner = oclw__method_of(&lesson->most, search->best);
-        oclw__case_crown(each, &winner, search->gain);
-    }
-    if (search->phase == OCLW__ENDED) lesson->stage = OCLW__SETTLED, each->changed = true;
-}
-
-/* Takes in the sample and the trials that are done. It waits for nothing. The learner is locked. */
-static void oclw__case_collect(oclw__case *each, const oclw__instance *instance) {
-    oclw__lesson *lesson = &each->lesson;
-    if (each->sample.last && !oclw__timing_pending(&each->sample)) {
-        double seconds = oclw__timing_seconds(&each->sample);
-        oclw__timing_drop(&each->sample);
-        /* Earlier runs have left untimed launches in the cache, which this sample can price. */
-        each->changed = each->changed || lesson->ledger.unpriced > (double)each->launches;
-        if (seconds >= 0) oclw__ledger_price(&lesson->ledger, seconds);
-        each->changed = each->changed || (seconds >= 1e-3 && lesson->ledger.pace <= 0);
-        /* A tiny kernel may yet get more to do, but is asked ever more rarely. */
-        each->next_sample =
-            each->launches +
-            (seconds < 0 || oclw__ledger_tiny(&lesson->ledger)
-                 ? OCLW__MIN(16 * each->launches, 65536)
-                 : oclw__ledger_launches(&lesson->ledger, OCLW__SAMPLE_INTERVAL, 4096));
-    }
-    while (each->flights.last) {
-        oclw__flight *flight = (oclw__flight *)each->flights.last;
-        if (oclw__timing_pending(oclw__flight_last(flight))) break;
-        oclw__trial_result result = oclw__flight_result(flight, &instance->info);
-
-        double runs = oclw__flight_runs(flight);
-        double span = oclw__timing_span(&flight->opening, oclw__flight_last(flight));
-        if (result.ending != OCLW__VOID)
-            each->overhead = oclw__ledger_settle(&lesson->ledger, flight->estimate, runs, span,
-                                                 instance->limits.compiles_per_shape) /
-                             (flight->closing.last ? 2 : 1);
-        oclw__case_report(each, flight->trial, &result);
-        oclw__list_remove(&each->flights, &flight->link);
-        oclw__flight_free(instance->device->rt, flight);
-    }
-}
-
-/* -- Opening and closing -- */
-
-static oclw_status oclw__adapt_open(oclw_program *program, oclw__instance *instance) {
-    if (program->own) return OCLW_OK;
-    struct oclw__learner *learner = OCLW__NEW(&program->rt->heap, struct oclw__learner, 1);
-    instance->learnt.learner = learner;
-    if (!learner) return oclw__fail_memory(program->rt, "a kernel");
-    oclw__mutex_init(&learner->lock);
-    oclw__learner_load(program, instance);
-    return OCLW_OK;
-}
-
-static void oclw__method_report(const oclw__instance *instance, const char *subject,
-                                const oclw__method *method, unsigned dims, double gain,
-                                const char *rest) {
-    oclw_runtime *rt = instance->device->rt;
-    oclw__text text = oclw__text_new(&rt->heap);
-    oclw__text_print(&text, "%s%s: ", instance->info.name, subject);
-    if (gain > 1)
-        oclw__text_print(&text, "%sx as fast with ",
-                         oclw__thousandths((uint64_t)(gain * 1e3 + 0.5)).text);
-    oclw__method_print(&text, method, &instance->info, dims);
-    oclw__text_print(&text, "%s", rest);
-    if (!text.failed) oclw__trace_lesson(rt, text.data);
-    oclw__text_free(&text);
-}
-
-/* A line for OCLW_PROFILE. */
-static void oclw__case_describe(const oclw__case *each, const oclw__instance *instance) {
-    const oclw__lesson *lesson = &each->lesson;
-    const oclw__ledger *ledger = &lesson->ledger;
-    if (!each->launches || (ledger->seconds <= 0 && lesson->ledger.gain <= 1)) return;
-    const oclw_allocator *heap = &instance->device->rt->heap;
-    oclw__text subject = oclw__text_new(heap), rest = oclw__text_new(heap);
-    for (unsigned d = 0; d < lesson->layout.dims; d++)
-        oclw__text_print(&subject, "%s%llu", d ? " x " : " over ",
-                         (unsigned long long)lesson->layout.global[d]);
-    const char *state = lesson->stage == OCLW__WATCHING    ? "too short a time to search"
-                        : lesson->stage == OCLW__SEARCHING ? "still searching"
-                                                           : "the search has ended";
-    bool starved =
-        lesson->search.doubts || (lesson->stage == OCLW__SEARCHING && lesson->search.setbacks);
-    oclw__text_print(
-        &rest, "%s\n    %s%s; over all runs, trials took %s ms, and launches an estimated %s ms",
-        lesson->ledger.gain > 1 ? "" : "as written", state,
-        starved ? ", but the data or the memory did not allow every trial" : "",
-        oclw__thousandths((uint64_t)(OCLW__MAX(ledger->spent, 0) * 1e6)).text,
-        oclw__thousandths((uint64_t)(ledger->seconds * 1e6)).text);
-    if (ledger->stalled > 0)
-        oclw__text_print(&rest, "; the driver's compiles for trials held launches up for %s ms",
-                         oclw__thousandths((uint64_t)(ledger->stalled * 1e6)).text);
-    oclw__method_report(instance, oclw__text_string(&subject), &lesson->winner, lesson->layout.dims,
-                        lesson->ledger.gain, oclw__text_string(&rest));
-    oclw__text_free(&subject);
-    oclw__text_free(&rest);
-}
-
-/* Whether the next run would gain by a note. A few launches that were never timed may each have
- * been long, unless the range is small or the whole program short. */
-static bool oclw__case_worth_saving(const oclw__case *each) {
-    const oclw__lesson *lesson = &each->lesson;
-    if (lesson->ledger.pace <= 0 && !each->barred && each->launches &&
-        each->items / each->launches >= 1024 && oclw__now() - each->created >= 1000000)
+/* Changes an argument's bytes in a start, if the kernel could skip work there unnoticed, because
+ * they may hold the answer already. Bytes that are never read become NaN, or the answer's opposite.
+ * Others may be indices, and so only move along by one element. Returns whether it has changed any.
+ */
+static bool oclw__rig_disturb(const oclw__rig *rig, size_t index, unsigned char *start,
+                              const unsigned char *expected, size_t size) {
+    const oclw__instance *base = rig->real->instance;
+    const oclw_param_info *param = &base->info.params[index];
+    const oclw__habits *habits = &base->signature->habits;
+    uint64_t bit = index < OCLW__KNOWN_PARAMS ? (uint64_t)1 << index : 0;
+    bool unread = param->write_only || (habits->outputs & bit) ||
+                  rig->real->operands[index].access == OCLW_OVERWRITE;
+    const oclw__operand *operands = rig->real->operands;
+    for (size_t i = 0; i < rig->count; i++)
+        if (i != index && operands[i].buffer &&
+            oclw__share_bytes(operands[i].buffer, operands[index].buffer))
+            unread = false;
+    if (unread) {
+        memset(start, 0xFF, size);
+        /* That is no number in a floating type, so no tolerance covers it. */
+        oclw_type type = oclw__element_type(operands[index].buffer, param);
+        for (size_t i = 0; !oclw__type_is_real(type) && i < size; i++)
+            start[i] = (unsigned char)~expected[i];
         return true;
-    bool idle = lesson->stage == OCLW__SETTLED && lesson->ledger.missed <= 0;
-    return each->changed || (!idle && lesson->ledger.seconds >= each->saved + 2e-3);
-}
-
-static void oclw__adapt_close(oclw_program *program, oclw__instance *instance) {
-    struct oclw__learner *learner = instance ? instance->learnt.learner : NULL;
-    if (!learner) return;
-    oclw__case **end = learner->cases;
-    bool saves = false;
-    for (; end < learner->cases + OCLW__MAX_CASES && *end; end++) {
-        oclw__case_collect(*end, instance);
-        if (program->rt->trace) oclw__case_describe(*end, instance);
-        saves = saves || oclw__case_worth_saving(*end);
     }
-    if (saves) oclw__learner_save(program, instance);
-    for (oclw__case **slot = learner->cases; slot < end; slot++) {
-        oclw__case_clear(program->rt, *slot);
-        oclw__free(&program->rt->heap, *slot);
-    }
-    oclw__mutex_destroy(&learner->lock);
-    oclw__free(&program->rt->heap, learner);
-}
-
-/* -- Adapting: running each launch by the best method known, and searching between launches -------
- *
- * Every launch is counted, has its facts checked, and takes its case's winner if they hold. Now and
- * then one also visits the case: it takes in results, orders builds, and enqueues trials ahead of
- * itself. A visit waits for nothing, and its failures only postpone the search. */
-
-/* A case's first sample comes after so many launches or work-items, so most programs have none. */
-#define OCLW__LAUNCHES_UNTIMED 16
-#define OCLW__ITEMS_UNTIMED (UINT64_C(1) << 26)
-
-#define OCLW__MAX_SEARCHES 8 /* on new facts, by one kernel in one process; then no constants */
-
-#ifdef OCLW_NO_THREADS
-#define OCLW__BUILDS_IN_BACKGROUND false
-#else
-#define OCLW__BUILDS_IN_BACKGROUND true
-#endif
-
-typedef struct {
-    oclw__launch *launch;
-    const oclw_command_desc *desc;
-    struct oclw__learner *learner;
-    oclw__case *subject;
-    oclw__facts facts;
-    oclw__plan usual, plan; /* without the case's winner, and as the launch will run */
-    oclw__haste haste;
-    bool may_try;
-    oclw__rig *rig;
-    oclw__track *track; /* NULL until it has been entered */
-    double step;        /* what this visit's trials are estimated to take */
-} oclw__visit;
-
-/* Makes the answer of oclw_kernel_tune the usual plan, or only its groups if its facts fail.
- * Returns whether that leaves nothing to learn. The learner is locked. */
-static bool oclw__plan_as_asked(oclw__visit *visit) {
-    const oclw__answer *answer = &visit->learner->answer;
-    if (!visit->learner->asked || !oclw__has_layout(visit->launch, &answer->layout)) return false;
-    bool holds = !oclw__facts_broken(&answer->method.facts, &visit->facts);
-    oclw__method groups = OCLW__ZERO;
-    for (unsigned d = 0; d < 3; d++) groups.group.side[d] = (uint32_t)answer->local[d];
-    groups.guard = holds && answer->method.guard;
-    return oclw__method_plan(visit->launch, &groups,
-                             holds ? visit->learner->asked : visit->launch->instance,
-                             &visit->usual) &&
-           holds && !answer->provisional;
-}
-
-/* Returns whether the winner's facts hold. The learner is locked. */
-static bool oclw__plan_as_learnt(oclw__visit *visit) {
-    const oclw__lesson *lesson = &visit->subject->lesson;
-    visit->plan = visit->usual;
-    if (lesson->ledger.gain <= 1) return true;
-    if (oclw__facts_broken(&lesson->winner.facts, &visit->facts)) return false;
-    if (oclw__method_plan(visit->launch, &lesson->winner, visit->subject->instance, &visit->plan) &&
-        visit->plan.instance->limits.compiles_per_shape)
-        visit->plan.frugal = !oclw__has_layout(visit->launch, &lesson->layout);
+    size_t step = param->size ? param->size : sizeof(cl_uint);
+    if ((habits->inputs & bit) || size <= step || memcmp(start, expected, size) != 0) return false;
+    memmove(start, start + step, size - step);
+    memcpy(start + size - step, expected, step);
     return true;
 }
 
-/* Whether the launch can run a second time unnoticed, and its results be compared on the device. */
-static bool oclw__may_try(const oclw__launch *launch) {
-    const oclw__instance *instance = launch->instance;
-    if (instance->signature->reach & OCLW__REACH_EFFECTS || oclw__takes_unseen_memory(launch))
-        return false;
-    bool writes = false;
-    for (size_t i = 0; i < instance->info.param_count; i++) {
-        const oclw__operand *operand = &launch->operands[i];
-        if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) continue;
-        if (operand->buffer->image) return false;
-        writes = true;
+/* Runs the launch by rule, for the results that all others must give. */
+static oclw_status oclw__rig_expect(oclw__rig *rig, const oclw__plan *plan) {
+    double seconds;
+    for (unsigned pass = 0; pass < 2; pass++) {
+        OCLW__TRY(oclw__rig_run(rig, plan, &seconds, NULL));
+        for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+            if (!clone->original) continue;
+            OCLW__TRY(oclw__rig_exchange(clone->work, false, clone->expected));
+            OCLW__TRY(oclw__rig_exchange(clone->start, false, rig->bytes));
+            if (pass) rig->shows |= memcmp(rig->bytes, clone->expected, clone->work->size) != 0;
+            bool disturbed = false;
+            for (size_t i = 0; !pass && i < rig->count; i++) {
+                if (oclw__clone_of(rig, i) != clone || rig->args[i].access == OCLW_READ) continue;
+                const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
+                disturbed |= oclw__rig_disturb(rig, i, rig->bytes + own->offset,
+                                               clone->expected + own->offset, own->size);
+            }
+            if (disturbed) OCLW__TRY(oclw__rig_exchange(clone->start, true, rig->bytes));
+        }
     }
-    return writes;
+    return OCLW_OK;
 }
-
-/* Begins a search if the kernel has run long enough, or has left its last search behind. The
- * learner is locked. */
-static void oclw__visit_begin_search(oclw__visit *visit) {
-    const oclw__launch *launch = visit->launch;
-    const oclw__instance *instance = launch->instance;
-    oclw__lesson *lesson = &visit->subject->lesson;
-    oclw__ledger *ledger = &lesson->ledger;
-    double patience = oclw__ledger_patience(ledger);
-    bool first = lesson->stage == OCLW__WATCHING;
-    if ((first ? ledger->seconds : ledger->missed) < patience || visit->subject->flights.first ||
-        !visit->may_try)
-        return;
-
-    oclw__method none = OCLW__ZERO, *most = &lesson->most;
-    if (lesson->winner.facts.apart || lesson->winner.facts.fixed)
-        oclw__case_crown(visit->subject, &none, 1);
-    oclw__facts steady = visit->facts;
-    oclw__facts_keep_steady(&steady, &lesson->habits, ledger->seconds - patience / 2);
-    bool builds_anew = oclw__facts_broken(&steady, &most->facts) != 0;
-    if (builds_anew && visit->learner->searches++ >= OCLW__MAX_SEARCHES) steady.fixed = 0;
-    most->facts = steady;
-    most->guard = lesson->winner.guard || oclw__wants_guard(launch);
-
-    oclw__search_rules rules = oclw__rules_for(launch, most, oclw__groups_unseen(launch));
-    /* Items that synchronise may wait for ones in another band. */
-    if (instance->info.may_cut && !(instance->signature->reach & OCLW__REACH_ORDER))
-        rules.bands = oclw__band_count(&instance->limits, launch->dims, launch->asked.global,
-                                       ledger->pace * ledger->gain);
-    /* The middle band is the most typical, but a driver that compiles for each shape of groups
-     * compiles again for a range with an offset. */
-    rules.typical = instance->limits.compiles_per_shape ? 0 : rules.bands / 2;
-    oclw__candidate best = {lesson->winner.guard ? OCLW__BUILD_GUARD : OCLW__BUILD_PLAIN,
-                            lesson->winner.group};
-    oclw__search_begin(&lesson->search, &rules, best, ledger->gain);
-    lesson->stage = lesson->search.phase == OCLW__ENDED ? OCLW__SETTLED : OCLW__SEARCHING;
-    lesson->layout = oclw__layout_of(launch);
-    ledger->restarts += !first;
-    ledger->missed = 0;
-}
-
-static void oclw__visit_load_winner(oclw__visit *visit) {
-    oclw__case *subject = visit->subject;
-    oclw__lock(&visit->learner->lock);
-    oclw__method winner = subject->lesson.winner;
-    bool wanted = subject->lesson.ledger.gain > 1 && !subject->instance &&
-                  !oclw__facts_broken(&winner.facts, &visit->facts);
-    oclw__unlock(&visit->learner->lock);
-    oclw__instance *instance = NULL;
-    if (wanted) (void)oclw__method_build(visit->launch, &winner, visit->haste, &instance);
-    oclw__lock(&visit->learner->lock);
-    if (instance && !memcmp(&winner, &subject->lesson.winner, sizeof winner))
-        subject->instance = instance;
-    (void)oclw__plan_as_learnt(visit);
-    oclw__unlock(&visit->learner->lock);
-}
-
-/* Launches with the same hash are likely to take the same time. */
-static uint64_t oclw__work_hash(const oclw__visit *visit) {
-    uint64_t hash = oclw__mix(visit->launch->items);
-    for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + visit->facts.values[i]);
-    return hash;
-}
-
-/* A trial as the search asks for it, copied from under the lock. */
-typedef struct {
-    oclw__trial *original;
-    oclw__trial trial;
-    oclw__method best, candidate;
-    uint32_t bands;
-    double run;         /* an estimate for the best candidate on one band */
-    double gain, ratio; /* of the plain kernel's time, and the candidate's, to that */
-} oclw__next_trial;
-
-/* Returns false if there is nothing to try on this launch. */
-static bool oclw__visit_next_trial(oclw__visit *visit, oclw__next_trial *next) {
-    oclw__lesson *lesson = &visit->subject->lesson;
-    oclw__lock(&visit->learner->lock);
-    bool open =
-        lesson->stage == OCLW__SEARCHING && !oclw__facts_broken(&lesson->most.facts, &visit->facts);
-    next->original = open ? oclw__search_next(&lesson->search) : NULL;
-    if (next->original) {
-        next->trial = *next->original;
-        next->best = lesson->winner;
-        next->candidate = oclw__method_of(&lesson->most, next->trial.candidate);
-        next->bands = lesson->search.rules.bands;
-        next->run = lesson->ledger.pace / next->bands;
-        next->gain = lesson->ledger.gain;
-        next->ratio = oclw__expected_ratio(&lesson->search, next->original);
-    }
-    oclw__unlock(&visit->learner->lock);
-    return next->original != NULL;
-}
-
-/* Returns false if a build is not ready. Otherwise *ending says whether the trial can run. */
-static bool oclw__visit_match(oclw__visit *visit, const oclw__next_trial *next,
-                              oclw__matchup *matchup, oclw__ending *ending) {
-    const oclw__launch *launch = visit->launch;
-    oclw__instance *best = NULL, *candidate = NULL;
-    bool ready = oclw__method_build(launch, &next->candidate, visit->haste, &candidate);
-    ready = oclw__survey_build(launch->instance->device, visit->haste, &matchup->survey) && ready;
-    if (!oclw__method_build(launch, &next->best, visit->haste, &best) || !ready) return false;
-
-    matchup->plain = matchup->best = matchup->candidate = visit->usual;
-    matchup->best_is_plain = oclw__method_plain(&next->best);
-    matchup->checks = next->trial.checks;
-    matchup->paired = next->trial.paired || visit->subject->paired != oclw__work_hash(visit);
-    *ending = !oclw__method_plan(launch, &next->candidate, candidate, &matchup->candidate)
-                  ? OCLW__UNFIT
-              : !matchup->survey || !oclw__method_plan(launch, &next->best, best, &matchup->best)
-                  ? OCLW__VOID
-                  : OCLW__RAN;
-    oclw__plan *plans[] = {&matchup->plain, &matchup->best, &matchup->candidate};
-    for (size_t i = 0; i < OCLW__COUNT(plans); i++)
-        oclw__band_narrow(&plans[i]->whole, launch->dims,
-                          visit->usual.whole.local[launch->dims - 1], next->trial.band,
-                          next->bands);
-    return true;
-}
-
-/* Until a trial has shown what its copies cost, the guess is a slow device's. */
-static double oclw__visit_estimate(const oclw__visit *visit, const oclw__next_trial *next,
-                                   const oclw__matchup *matchup) {
-    const oclw__limits *limits = &visit->launch->instance->limits;
-    double runs = next->ratio + matchup->paired +
-                  (matchup->checks && !matchup->best_is_plain ? next->gain : 0);
-    double overhead = visit->subject->overhead > 0
-                          ? visit->subject->overhead
-                          : (double)visit->rig->bytes / (limits->cpu ? 2e9 : 5e10);
-    return runs * next->run + (1 + matchup->checks) * overhead;
-}
-
-static void oclw__visit_report(oclw__visit *visit, oclw__trial *trial, oclw__ending ending) {
-    oclw__trial_result result = {ending, OCLW__BLANK, 0, 0};
-    oclw__lock(&visit->learner->lock);
-    oclw__case_report(visit->subject, trial, &result);
-    oclw__unlock(&visit->learner->lock);
-}
-
-static bool oclw__visit_affords(oclw__visit *visit, const oclw__trial *trial, double estimate) {
-    const oclw__ledger *ledger = &visit->subject->lesson.ledger;
-    bool may_stall = trial->fresh && visit->launch->instance->limits.compiles_per_shape;
-    /* The driver may compile for this trial. One such at a time, as its cost shows only later. */
-    if (may_stall && visit->subject->flights.first) return false;
-    oclw__lock(&visit->learner->lock);
-    bool affords = oclw__ledger_affords(ledger, visit->step, estimate) &&
-                   (!may_stall || oclw__ledger_affords_stall(ledger));
-    oclw__unlock(&visit->learner->lock);
-    return affords;
-}
-
-/* Enqueues a trial on the track, which has been entered. Returns whether it is in flight. */
-static bool oclw__visit_enqueue(oclw__visit *visit, oclw__trial *trial,
-                                const oclw__matchup *matchup, double estimate) {
-    oclw__case *subject = visit->subject;
-    visit->rig->queue = visit->track->queue;
-    oclw__flight *flight = oclw__flight_new(visit->rig);
-    bool refused = false;
-    bool flies = flight && !oclw__trial_enqueue(visit->rig, matchup, flight, &refused) && !refused;
-    visit->step += estimate;
-    subject->paired = flies ? oclw__work_hash(visit) : 0;
-    oclw__lock(&visit->learner->lock);
-    oclw__ledger_charge(&subject->lesson.ledger, estimate);
-    if (flies) trial->state = OCLW__IN_FLIGHT;
-    oclw__unlock(&visit->learner->lock);
-
-    oclw__list failed = OCLW__ZERO;
-    if (flight) {
-        flight->trial = trial;
-        flight->estimate = estimate;
-        oclw__list_add(flies ? &subject->flights : &failed, &flight->link);
-    }
-    if (flies) return true;
-    oclw__flights_abandon(visit->track->queue->device->rt, &failed);
-    oclw__visit_report(visit, trial, refused ? OCLW__REJECTED : OCLW__VOID);
-    return false;
-}
-
-/* Starts the next trial if the builds, the budget and the device allow. Returns whether another
- * may follow. */
-static bool oclw__visit_try(oclw__visit *visit) {
-    oclw__next_trial next;
-    oclw__matchup matchup;
-    oclw__ending ending = OCLW__VOID;
-    if (!visit->may_try || !oclw__visit_next_trial(visit, &next) ||
-        !oclw__visit_match(visit, &next, &matchup, &ending))
-        return false;
-    if (ending == OCLW__RAN && !visit->rig) visit->rig = oclw__rig_new(visit->launch);
-    if (ending == OCLW__RAN &&
-        (!visit->rig || !oclw__room_for_trial(visit->launch->instance->device, visit->rig->bytes)))
-        ending = OCLW__VOID;
-    double estimate = ending == OCLW__RAN ? oclw__visit_estimate(visit, &next, &matchup) : 0;
-    if (!oclw__visit_affords(visit, &next.trial, estimate)) return false;
-    if (ending != OCLW__RAN) {
-        oclw__visit_report(visit, next.original, ending);
-        return ending == OCLW__UNFIT;
-    }
-    if (!visit->track) visit->track = oclw__track_enter(visit->desc);
-    return visit->track && oclw__track_has_room(visit->track) &&
-           oclw__visit_enqueue(visit, next.original, &matchup, estimate);
-}
-
-/* The learner is locked. */
-static bool oclw__sample_due(const oclw__case *each) {
-    const oclw__ledger *ledger = &each->lesson.ledger;
-    if (each->sample.last || each->launches < each->next_sample) return false;
-    if (ledger->last_sample <= 0)
-        return ledger->unpriced >= OCLW__LAUNCHES_UNTIMED || each->items >= OCLW__ITEMS_UNTIMED;
-    if (each->loaded && oclw__ledger_tiny(ledger)) return false;
-    return each->lesson.stage != OCLW__SETTLED || ledger->missed > 0 || ledger->pace <= 0;
-}
-
-/* Submits the user's launch with an event, on the track unless its own queue gives times. */
-static oclw_status oclw__visit_sample(oclw__visit *visit) {
-    oclw_event *own = NULL;
-    oclw_command_desc desc = *visit->desc;
-    if (!desc.event) desc.event = &own;
-    if (visit->track) desc.queue = visit->track->queue;
-    oclw_status status = oclw__launch_submit(visit->launch, &visit->plan, &desc);
-    if (!status) oclw__timing_keep(&visit->subject->sample, *desc.event);
-    if (own) (void)oclw_event_free(own);
-    return status;
-}
-
-/* Takes in results and starts trials. Returns whether this launch is to be a sample. The track
- * stays entered only if that sample must run on it. */
-static bool oclw__visit_work(oclw__visit *visit) {
-    oclw__case *subject = visit->subject;
-    oclw__lock(&visit->learner->lock);
-    oclw__case_collect(subject, visit->launch->instance);
-    oclw__visit_begin_search(visit);
-    bool samples = visit->may_try && oclw__sample_due(subject);
-    oclw__unlock(&visit->learner->lock);
-    oclw__track_reap(visit->launch->instance->device);
-    oclw__visit_load_winner(visit);
-    while (oclw__visit_try(visit)) continue;
-    oclw__rig_free(visit->rig);
-
-    bool needs_track = samples && !visit->desc->queue->profiling;
-    if (needs_track && !visit->track) visit->track = oclw__track_enter(visit->desc);
-    if (needs_track) return visit->track != NULL;
-    if (visit->track) (void)oclw__track_leave(visit->track);
-    visit->track = NULL;
-    return samples;
-}
-
-/* Chooses the launch that visits next: the first at which there may be news. Returns whether to
- * save the lessons now, since a program may never close its runtime. */
-static bool oclw__visit_end(oclw__visit *visit) {
-    oclw__case *subject = visit->subject;
-    oclw__lock(&visit->learner->lock);
-    const oclw__lesson *lesson = &subject->lesson;
-    const oclw__ledger *ledger = &lesson->ledger;
-    uint64_t stride = ledger->pace > 0 ? oclw__ledger_launches(ledger, OCLW__STEP / 4, 64)
-                                       : OCLW__MAX(OCLW__MIN(subject->launches / 8, 64), 1);
-    if (oclw__ledger_tiny(ledger) && ledger->gain <= 1 && !subject->sample.last) {
-        if (subject->loaded) subject->next_sample = OCLW__LAUNCHES_UNTIMED * 16;
-        stride = OCLW__MAX(subject->next_sample, subject->launches + 64) - subject->launches;
-    }
-    /* After a sample on the track, launches are off their fast path until a visit reaps it. */
-    if (visit->track) stride = 1;
-    subject->barred = !visit->may_try;
-    subject->next_visit = subject->launches + stride;
-    subject->visited = subject->loaded = false;
-    bool saves = subject->changed || (lesson->stage != OCLW__SETTLED &&
-                                      ledger->seconds > 1.5 * subject->saved + OCLW__WARM_UP / 2);
-    oclw__unlock(&visit->learner->lock);
-    return saves;
-}
-
-static oclw_status oclw__visit_and_submit(oclw__visit *visit) {
-    oclw__launch *launch = visit->launch;
-    visit->haste = visit->subject->loaded ? OCLW__BUILD_IF_CACHED : OCLW__BUILD_LATER;
-    visit->may_try =
-        OCLW__BUILDS_IN_BACKGROUND && visit->desc->queue->in_order && oclw__may_try(launch);
-    visit->rig = NULL;
-    visit->track = NULL;
-    visit->step = 0;
-    oclw__silence silence = oclw__silence_begin();
-    bool samples = oclw__visit_work(visit);
-    oclw__silence_end(silence);
-
-    oclw_status status = samples ? oclw__visit_sample(visit)
-                                 : oclw__launch_submit(launch, &visit->plan, visit->desc);
-
-    silence = oclw__silence_begin();
-    oclw_queue *detour = visit->track ? visit->track->queue : NULL;
-    bool ordered = !detour || oclw__track_leave(visit->track);
-    if (oclw__visit_end(visit)) oclw__learner_save(launch->kernel->program, launch->instance);
-    oclw__silence_end(silence);
-    /* The user's queue must not run ahead of the user's launch. */
-    return ordered ? status : oclw__first(status, oclw__queue_wait(detour));
-}
-
-/* Whether no case has taken measurable time, and none has a winner. The learner is locked. */
-static bool oclw__all_cases_idle(const struct oclw__learner *learner) {
-    for (size_t i = 0; i < OCLW__MAX_CASES && learner->cases[i]; i++)
-        if (learner->cases[i]->lesson.ledger.seconds > 0 ||
-            learner->cases[i]->lesson.ledger.gain > 1)
-            return false;
-    return true;
-}
-
-/* Counts and plans the launch, and returns whether it visits its case. The learner is locked. */
-static bool oclw__case_count(oclw__visit *visit) {
-    oclw__launch *launch = visit->launch;
-    oclw__case *subject = visit->subject;
-    oclw__lesson *lesson = &subject->lesson;
-    bool covered = oclw__plan_as_learnt(visit);
-    if (lesson->stage == OCLW__SEARCHING)
-        covered = !oclw__facts_broken(&lesson->most.facts, &visit->facts);
-    if (lesson->stage == OCLW__SETTLED && lesson->search.doubts) covered = false;
-    oclw__ledger_count(&lesson->ledger, covered);
-    oclw__habits_note(&lesson->habits, &visit->facts, lesson->ledger.seconds);
-    subject->launches++;
-    subject->items += launch->items;
-    if (subject->visited) return false;
-    if (subject->launches >= subject->next_visit) return subject->visited = true;
-    if ((subject->barred || oclw__ledger_tiny(&lesson->ledger)) && lesson->ledger.gain <= 1) {
-        launch->memo.unwatched =
-            (size_t)OCLW__MIN(subject->next_visit - subject->launches - 1, 256);
-        launch->memo.any_range = oclw__all_cases_idle(visit->learner);
-        subject->launches += launch->memo.unwatched;
-    }
-    return false;
-}
-
-static oclw_status oclw__watch_and_submit(oclw__launch *launch, const oclw_command_desc *desc) {
-    oclw_device *device = launch->instance->device;
-    oclw__visit visit;
-    visit.launch = launch;
-    visit.desc = desc;
-    visit.learner = launch->instance->learnt.learner;
-    visit.usual = launch->plan;
-    bool adapts = device->rt->adapts && !oclw__kernels_take_turns(device);
-    bool exempt = !visit.learner || !oclw__range_tunable(launch);
-    launch->memo.unwatched = !adapts || exempt ? SIZE_MAX : 0;
-    launch->memo.any_range = !adapts || !visit.learner;
-    if (exempt) return oclw__launch_submit(launch, &launch->plan, desc);
-
-    oclw__facts_of(launch, &visit.facts);
-    oclw__lock(&visit.learner->lock);
-    bool answered = oclw__plan_as_asked(&visit);
-    visit.plan = visit.usual;
-    visit.subject = adapts && !answered ? oclw__case_of(visit.learner, launch) : NULL;
-    bool visits = visit.subject && oclw__case_count(&visit);
-    oclw__unlock(&visit.learner->lock);
-    return visits ? oclw__visit_and_submit(&visit) : oclw__launch_submit(launch, &visit.plan, desc);
-}
-
-static oclw_status oclw__adapt_submit(oclw__launch *launch, const oclw_command_desc *desc) {
-    if (!launch->memo.unwatched || oclw__atomic_get(&launch->instance->learnt.asked))
-        return oclw__watch_and_submit(launch, desc);
-    launch->memo.unwatched--;
-    return oclw__launch_submit(launch, oclw__plan_unwatched(launch), desc);
-}
-
-/* -- oclw_kernel_tune: the whole search at once, with the caller's variants too --------------- */
-
-typedef struct {
-    const oclw_tune_desc *desc;
-    oclw__launch *launch;
-    oclw__rig *rig;
-    oclw_kernel *survey; /* NULL if it cannot be built */
-    /* The array follows the struct. Each is NULL until the search gets to it. */
-    oclw__instance **variants;
-    oclw__method most;
-    oclw__search search;
-} oclw__tuning;
-
-/* -- Comparing on the host, for images and for results that need only be close -- */
 
 static bool oclw__is_nan(double x) { return !(oclw__magnitude(x) >= 0); }
 
@@ -23355,33 +22452,165 @@ static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
            !memcmp(expected + size - tail, actual + size - tail, tail);
 }
 
-static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
-    if (!buffer->image) return param->type;
-    cl_channel_type channel = buffer->root->image.format.image_channel_data_type;
-    return channel == CL_FLOAT        ? OCLW_TYPE_FLOAT
-           : channel == CL_HALF_FLOAT ? OCLW_TYPE_HALF
-                                      : OCLW_TYPE_OTHER;
+/* The one comparison: whether the last run has left what was expected in each written argument. */
+static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
+    *agrees = true;
+    for (oclw__clone *clone = rig->clones; *agrees && clone < rig->clones + rig->count; clone++) {
+        if (!clone->original) continue;
+        OCLW__TRY(oclw__rig_exchange(clone->work, false, rig->bytes));
+        for (size_t i = 0; i < rig->count; i++) {
+            if (oclw__clone_of(rig, i) != clone || rig->args[i].access == OCLW_READ) continue;
+            const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
+            *agrees &= oclw__close_enough(oclw__element_type(own, &rig->all.kernel->params[i]),
+                                          clone->expected + own->offset, rig->bytes + own->offset,
+                                          own->size, rig->tolerance);
+        }
+    }
+    return OCLW_OK;
 }
 
-/* Compares what the last check wrote through one argument, and clears *agrees if it differs. */
-static oclw_status oclw__compare_on_host(const oclw__rig *rig, size_t index, double tolerance,
-                                         bool *agrees) {
-    oclw_runtime *rt = rig->queue->device->rt;
-    oclw_buffer *const *twins = rig->stand_ins[index].twins;
-    size_t size = twins[0]->size;
-    oclw_rect rect = oclw__whole_rect(twins[0]);
-    unsigned char *bytes = (unsigned char *)oclw__alloc(&rt->heap, OCLW__SIDES, size);
-    oclw_status status = bytes ? OCLW_OK : oclw__fail_memory(rt, "the results of a tuning");
-    for (unsigned side = 0; side < OCLW__SIDES && !status; side++)
-        status = oclw__exchange("oclw_kernel_tune", twins[side], false, &rect, bytes + side * size,
-                                NULL);
-    oclw_type type = oclw__element_type(twins[0], &rig->all.kernel->params[index]);
-    if (!status && !oclw__close_enough(type, bytes, bytes + size, size, tolerance)) *agrees = false;
-    oclw__free(&rt->heap, bytes);
-    return status;
+/* -- The search: each build in turn, and for each a climb through the shapes of groups --------- */
+
+#define OCLW__MAX_SHAPES 48  /* that are tried for one build */
+#define OCLW__WIN_BELOW 0.98 /* a candidate must take less than this share of the best's time */
+
+typedef struct {
+    oclw__method method;
+    oclw__plan plan;
+    double seconds; /* 0 if it cannot run, or is wrong */
+} oclw__candidate;
+
+typedef struct {
+    const oclw_tune_desc *desc;
+    oclw__rig *rig;
+    oclw__candidate best;
+    size_t variant; /* of the best, counted from 1; or 0 */
+    size_t done, total;
+    size_t tried, rejected;
+} oclw__search;
+
+/* Notes the least time of a few runs. It gives up once that is well above `rival`, but not on one
+ * bad run, nor on one that `may_compile`. */
+static oclw_status oclw__candidate_time(oclw__search *search, oclw__candidate *candidate,
+                                        double rival, bool may_compile, bool *refused) {
+    double spent = 0, seconds = 0;
+    candidate->seconds = DBL_MAX;
+    for (unsigned run = 0; run < 7; run++, spent += seconds) {
+        if (run >= 2u + may_compile && (spent >= 0.01 || candidate->seconds / 1.2 > rival)) break;
+        OCLW__TRY(oclw__rig_run(search->rig, &candidate->plan, &seconds, refused));
+        if (refused && *refused) break;
+        candidate->seconds = OCLW__MIN(candidate->seconds, seconds);
+    }
+    return OCLW_OK;
 }
 
-/* -- Candidates -- */
+static oclw_status oclw__search_report(const oclw__search *search) {
+    const oclw_progress *progress = &search->desc->progress;
+    const oclw_kernel *kernel = search->rig->launch->kernel;
+    if (!progress->report || progress->report(search->done, search->total, progress->user))
+        return OCLW_OK;
+    return OCLW__FAIL(kernel->program->rt, OCLW_ERROR_CANCELLED,
+                      "the tuning of kernel \"%s\" was cancelled", kernel->name);
+}
+
+/* Plans a candidate, times it, and compares its results if `is_new` code or if it beats `rival`. */
+static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *candidate,
+                                       double rival, bool is_new) {
+    const oclw__launch *launch = search->rig->launch;
+    oclw_runtime *rt = launch->instance->device->rt;
+    OCLW__TRY(oclw__search_report(search));
+    oclw__silence silence = oclw__silence_begin();
+    oclw_status status = oclw__plan_by(launch, &candidate->method, &candidate->plan);
+    oclw__silence_end(silence);
+    if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(rt, "a tuning");
+
+    /* An oclw_local argument is sized for the usual groups, so no variant may require others. */
+    bool regroups =
+        launch->local_memory && memcmp(candidate->plan.whole.local, search->best.plan.whole.local,
+                                       sizeof candidate->plan.whole.local) != 0;
+    bool refused = status || regroups, agrees = true;
+    bool may_compile = is_new || launch->instance->limits.compiles_per_shape;
+    if (!refused) OCLW__TRY(oclw__candidate_time(search, candidate, rival, may_compile, &refused));
+    if (!refused && (is_new || candidate->seconds < OCLW__WIN_BELOW * rival))
+        OCLW__TRY(oclw__rig_compare(search->rig, &agrees));
+    search->tried++;
+    search->rejected += refused || !agrees;
+    if (refused || !agrees) candidate->seconds = 0;
+    return OCLW_OK;
+}
+
+/* Shapes that are far apart, so that a climb is not stuck on the first hill. */
+static bool oclw__seed_shape(const oclw__launch *launch, unsigned index, size_t shape[3]) {
+    static const unsigned short seeds[2][3][4][3] = {
+        {{{32, 1, 1}, {4, 1, 1}, {256, 1, 1}, {1024, 1, 1}},
+         {{32, 8, 1}, {8, 8, 1}, {2, 64, 1}, {128, 2, 1}},
+         {{32, 8, 1}, {8, 8, 4}, {4, 8, 8}, {128, 2, 1}}},
+        {{{16, 1, 1}, {256, 1, 1}, {4, 1, 1}, {4096, 1, 1}},
+         {{8, 128, 1}, {32, 8, 1}, {1024, 4, 1}, {128, 16, 1}},
+         {{32, 8, 1}, {256, 4, 4}, {8, 8, 16}, {256, 1, 1}}}};
+    if (index >= 4) return false;
+    for (unsigned d = 0; d < 3; d++)
+        shape[d] = OCLW__MIN(seeds[launch->instance->limits.cpu][launch->dims - 1][index][d],
+                             oclw__power_of_two_within(launch->asked.global[d]));
+    return true;
+}
+
+/* Moves a candidate to better groups, until no neighbour is faster. The groups of a kernel that can
+ * tell them apart may change too, if its results do not. But an oclw_local argument is sized for
+ * the usual ones. */
+static oclw_status oclw__climb(oclw__search *search, oclw__candidate *top, bool seeds) {
+    const oclw__launch *launch = search->rig->launch;
+    const oclw__instance *instance = top->plan.instance;
+    const oclw__limits *limits = &instance->limits;
+    if (oclw__fixed_local(instance, &launch->asked) || launch->local_memory) return OCLW_OK;
+    /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
+    size_t most = limits->cpu || limits->tiled ? limits->max_group
+                                               : OCLW__MIN(oclw__largest_group(instance), 1024);
+    size_t seen[OCLW__MAX_SHAPES][3], count = 1;
+    memcpy(seen[0], top->plan.whole.local, sizeof *seen);
+    for (unsigned seed = seeds ? 0 : UINT_MAX, move = 0;
+         move < OCLW__MOVES && count < OCLW__MAX_SHAPES;) {
+        oclw__candidate next = *top;
+        size_t *shape = next.method.shape, i = 0;
+        if (oclw__seed_shape(launch, seed, shape))
+            seed++;
+        else if (!oclw__shape_move(limits, top->plan.call.global, most, top->plan.whole.local,
+                                   move++, shape))
+            continue;
+        while (i < count && memcmp(seen[i], shape, sizeof *seen) != 0) i++;
+        if (i < count || oclw__product(shape) > most || !oclw__shape_works(launch, instance, shape))
+            continue;
+        memcpy(seen[count++], shape, sizeof *seen);
+        OCLW__TRY(oclw__candidate_try(search, &next, top->seconds, false));
+        if (next.seconds > 0 && next.seconds < OCLW__WIN_BELOW * top->seconds)
+            *top = next, move = 0;
+    }
+    return OCLW_OK;
+}
+
+/* Makes a candidate the best if it beats that twice, each time just after the other has run. */
+static oclw_status oclw__challenge(oclw__search *search, oclw__candidate *candidate, bool *wins) {
+    oclw__candidate *best = &search->best;
+    *wins = candidate->seconds > 0 && candidate->seconds < OCLW__WIN_BELOW * best->seconds;
+    if (!*wins) return OCLW_OK;
+    OCLW__TRY(oclw__candidate_time(search, best, DBL_MAX, false, NULL));
+    OCLW__TRY(oclw__candidate_time(search, candidate, DBL_MAX, false, NULL));
+    *wins = candidate->seconds < OCLW__WIN_BELOW * best->seconds;
+    if (*wins) *best = *candidate;
+    return OCLW_OK;
+}
+
+/* Tries another build. One that is far behind in its first groups will not catch up in others. */
+static oclw_status oclw__search_build(oclw__search *search, const oclw__method *method, bool seeds,
+                                      bool *wins) {
+    oclw__candidate candidate = search->best;
+    candidate.method = *method;
+    *wins = false;
+    OCLW__TRY(oclw__candidate_try(search, &candidate, search->best.seconds, true));
+    if (candidate.seconds > 0 && (seeds || candidate.seconds < 1.2 * search->best.seconds))
+        OCLW__TRY(oclw__climb(search, &candidate, seeds));
+    return oclw__challenge(search, &candidate, wins);
+}
 
 /* Whether every argument that fits one kernel fits the other. A pointer may change its type, as
  * from float to float4. */
@@ -23395,289 +22624,218 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
     return same;
 }
 
-/* A variant that does not build, or is another kernel, gives NULL and a warning. */
-static oclw__instance *oclw__tuning_variant(oclw__tuning *tuning, size_t index) {
-    const oclw__launch *launch = tuning->launch;
-    const char *options = tuning->desc->variants[index] ? tuning->desc->variants[index] : "";
-    if (tuning->variants[index]) return tuning->variants[index];
+/* The base instance of a variant. One that does not build, or is another kernel, gives NULL and a
+ * warning. */
+static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *options) {
+    const oclw__edits none = OCLW__ZERO;
+    oclw__instance *instance = NULL;
+    oclw_program *variant = NULL;
+    if (!options || !*options) return base;
     oclw__attempt attempt = oclw__attempt_begin();
     oclw__quiet_begin();
-    oclw__instance *instance =
-        oclw__instance_variant(launch->kernel->program, launch->instance, options);
+    bool built = !oclw__program_variant(base->program, options, &variant) &&
+                 !oclw__instance_edition(base, &none, variant, &instance);
     oclw__quiet_end();
-    bool stateless = instance && !(instance->signature->reach & OCLW__REACH_STATE);
-    if (stateless && oclw__interchangeable(&instance->info, &launch->instance->info))
-        tuning->variants[index] = instance;
-    else
-        oclw__warn(launch->instance->device->rt,
-                   "tuning kernel \"%s\" leaves out variant \"%s\": %s", launch->kernel->name,
-                   options,
-                   stateless  ? "its parameters differ"
-                   : instance ? "it has variables that outlive a launch"
-                              : oclw_error_message());
+    const char *why =
+        !built                                           ? oclw_error_message()
+        : instance->signature->reach & OCLW__REACH_STATE ? "it has variables that outlive a launch"
+        : !oclw__interchangeable(&instance->info, &base->info) ? "its parameters differ"
+                                                               : NULL;
+    if (why)
+        oclw__warn(base->device->rt, "tuning kernel \"%s\" leaves out variant \"%s\": %s",
+                   base->info.name, options, why);
     oclw__attempt_end(attempt);
-    return tuning->variants[index];
+    return why ? NULL : instance;
 }
 
-/* Builds a candidate if need be, and says whether it can run. */
-static oclw__ending oclw__tuning_plan(oclw__tuning *tuning, oclw__candidate candidate,
-                                      oclw__plan *plan) {
-    const oclw__launch *launch = tuning->launch;
-    oclw__method method = oclw__method_of(&tuning->most, candidate);
-    oclw__instance *instance = NULL;
-    *plan = launch->plan;
-    if (candidate.build < OCLW__BUILD_VARIANTS) {
-        (void)oclw__method_build(launch, &method, OCLW__BUILD_NOW, &instance);
-        return oclw__method_plan(launch, &method, instance, plan) ? OCLW__RAN : OCLW__UNFIT;
+static oclw_status oclw__search_variants(oclw__search *search) {
+    const oclw__launch *launch = search->rig->launch;
+    for (size_t i = 0; i < search->desc->variant_count; i++, search->done++) {
+        oclw__instance *variant =
+            oclw__variant_instance(launch->instance, search->desc->variants[i]);
+        if (variant == launch->instance) continue;
+        if (!variant || !search->rig->shows) {
+            OCLW__TRY(oclw__search_report(search));
+            search->tried++, search->rejected++;
+            continue;
+        }
+        bool wins;
+        oclw__method method = oclw__method_by_rule(launch, variant);
+        OCLW__TRY(oclw__search_build(search, &method, true, &wins));
+        if (wins) search->variant = i + 1;
     }
-    instance = oclw__tuning_variant(tuning, candidate.build - OCLW__BUILD_VARIANTS);
-    if (!instance) return OCLW__REJECTED;
-    /* An oclw_local argument is sized for the usual groups, so no variant may run in others. */
-    bool own_groups = !candidate.group.side[0] && !launch->local_memory;
-    oclw__silence silence = oclw__silence_begin();
-    bool runs = own_groups ? !oclw__plan_default(launch, instance, plan)
-                           : oclw__method_plan(launch, &method, instance, plan);
-    oclw__silence_end(silence);
-    return runs ? OCLW__RAN : candidate.group.side[0] ? OCLW__UNFIT : OCLW__REJECTED;
-}
-
-/* -- Running the search -- */
-
-/* Runs a trial whose candidate can run, and waits for it. */
-static oclw_status oclw__tuning_run(oclw__tuning *tuning, const oclw__matchup *matchup,
-                                    oclw__trial_result *result) {
-    oclw__rig *rig = tuning->rig;
-    oclw_device *device = rig->queue->device;
-    oclw__flight *flight = oclw__flight_new(rig);
-    if (!flight) return oclw__failure();
-    bool refused = false;
-    oclw_status status = oclw__trial_enqueue(rig, matchup, flight, &refused);
-    status = oclw__first(status, oclw__queue_wait(rig->queue));
-    if (!status && !refused) *result = oclw__flight_result(flight, rig->all.kernel);
-    if (refused) result->ending = OCLW__REJECTED;
-    oclw__flight_free(device->rt, flight);
-    if (status || result->ending != OCLW__VOID) return status;
-    return OCLW__FAIL_CL(device, CL_PROFILING_INFO_NOT_AVAILABLE, "time kernel \"%s\"",
-                         tuning->launch->kernel->name);
-}
-
-static oclw_status oclw__tuning_try(oclw__tuning *tuning, const oclw__trial *trial,
-                                    oclw__trial_result *result) {
-    const oclw__search *search = &tuning->search;
-    oclw__matchup matchup;
-    matchup.plain = tuning->launch->plan;
-    matchup.best_is_plain = search->best.build == OCLW__BUILD_PLAIN && !search->best.group.side[0];
-    matchup.paired = trial->paired;
-    matchup.checks = trial->checks;
-    matchup.survey = tuning->survey;
-    result->ending = oclw__tuning_plan(tuning, trial->candidate, &matchup.candidate);
-    if (result->ending != OCLW__RAN) return OCLW_OK;
-    if (oclw__tuning_plan(tuning, search->best, &matchup.best) != OCLW__RAN)
-        return oclw__fail_memory(tuning->rig->queue->device->rt, "a tuning");
-    OCLW__TRY(oclw__tuning_run(tuning, &matchup, result));
-
-    /* The tolerance is for the caller's variants and for shapes, not for oclw's own builds. */
-    bool tailored = oclw__is_tailored(trial->candidate.build), agrees = true;
-    bool differs = result->ending == OCLW__REJECTED && result->seconds > 0 && !tailored;
-    bool unseen = result->ending == OCLW__RAN && (!tuning->survey || tuning->rig->has_images);
-    if (!trial->checks || !(differs || unseen)) return OCLW_OK;
-    for (size_t i = 0; i < tuning->rig->count; i++)
-        if (oclw__operand_writes(&tuning->launch->operands[i]))
-            OCLW__TRY(oclw__compare_on_host(tuning->rig, i, tailored ? 0 : tuning->desc->tolerance,
-                                            &agrees));
-    result->ending = agrees ? OCLW__RAN : OCLW__REJECTED;
-    if (tuning->rig->has_images) result->evidence = OCLW__BLANK;
+    if (search->desc->variant_count && !search->rig->shows)
+        oclw__warn(launch->instance->device->rt,
+                   "tuning kernel \"%s\" leaves out every variant: the launch changes no byte, so "
+                   "a wrong one would not show; give it real data",
+                   launch->kernel->name);
     return OCLW_OK;
 }
 
-/* The least of a few runs of the plain kernel. If the driver refuses that, the tuning fails. */
-static oclw_status oclw__tuning_time_plain(oclw__tuning *tuning, double *seconds) {
-    oclw__rig *rig = tuning->rig;
-    oclw__timing opening = OCLW__ZERO, timing = OCLW__ZERO;
-    oclw_status status = OCLW_OK;
-    *seconds = DBL_MAX;
-    for (int run = 0; run < 4 && !status && (run < 2 || *seconds < 0.1); run++) {
-        status = oclw__rig_reset(rig, OCLW__EXPECTED, &opening);
-        if (!status)
-            status = oclw__rig_run(rig, OCLW__EXPECTED, &tuning->launch->plan, &timing, NULL);
-        status = oclw__first(status, oclw__queue_wait(rig->queue));
-        double once = oclw__timing_seconds(&timing);
-        /* Mesa 22's rusticl says that every command takes one nanosecond. */
-        if (once <= 1.5e-9) rig->host_clock = true;
-        if (once > 1.5e-9 || run) *seconds = OCLW__MIN(*seconds, OCLW__MAX(once, 1e-9));
+/* The edits that the rules did not choose. */
+enum { OCLW__FLIP_RESTRICT, OCLW__NO_BUNDLE, OCLW__CONSTANTS, OCLW__FIRST_BUNDLE };
+#define OCLW__BUNDLES 6
+#define OCLW__OTHER_EDITS (OCLW__FIRST_BUNDLE + OCLW__BUNDLES)
+
+/* Changes the best's edits in one way. Returns false if that does not suit the launch. */
+static bool oclw__other_edits(const oclw__launch *launch, unsigned way, oclw__method *method) {
+    static const unsigned char bundles[2][OCLW__BUNDLES][2] = {
+        {{2, 1}, {4, 1}, {8, 1}, {16, 1}}, {{1, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}, {1, 8}}};
+    const oclw__instance *base = method->base;
+    oclw__edits *edits = &method->edits, before = *edits;
+    if (!(base->signature->habits.flags & OCLW__HABIT_EDITABLE)) return false;
+    if (way == OCLW__FLIP_RESTRICT) {
+        if (launch->facts.apart && !(base->signature->reach & OCLW__BARS_RESTRICT) &&
+            !edits->bundle[0])
+            edits->restricted = !edits->restricted;
+    } else if (way == OCLW__NO_BUNDLE) {
+        edits->bundle[0] = edits->bundle[1] = 0;
+    } else if (way == OCLW__CONSTANTS) {
+        oclw__edit_constants(launch, edits);
+    } else if (base->device->info->type != OCLW_DEVICE_CPU &&
+               launch->items > OCLW__BUNDLE_ABOVE / 4 && oclw__may_bundle(launch, base)) {
+        const unsigned char *bundle =
+            bundles[launch->asked.global[1] > 1][way - OCLW__FIRST_BUNDLE];
+        if (bundle[0]) oclw__edit_bundle_of(edits, bundle[0], bundle[1]);
     }
-    oclw__timing_drop(&opening);
-    oclw__timing_drop(&timing);
-    return status;
+    return !oclw__edits_equal(edits, &before);
 }
 
-static void oclw__tuning_begin(oclw__tuning *tuning) {
-    const oclw__launch *launch = tuning->launch;
-    struct oclw__learner *learner = launch->instance->learnt.learner;
-    oclw__silence silence = oclw__silence_begin();
-    (void)oclw__survey_build(launch->instance->device, OCLW__BUILD_NOW, &tuning->survey);
-    oclw__silence_end(silence);
-    if (tuning->survey && !tuning->rig->has_images) {
-        oclw__facts_of(launch, &tuning->most.facts);
-        tuning->most.guard = oclw__wants_guard(launch);
-    }
-    oclw__lock(&learner->lock);
-    const oclw__case *known = oclw__case_of(learner, launch);
-    if (known) oclw__facts_keep_steady(&tuning->most.facts, &known->lesson.habits, -1);
-    oclw__unlock(&learner->lock);
+/* Searches, from the launch by rule, whose time it gives. */
+static oclw_status oclw__search_run(oclw__search *search, double *untuned_seconds) {
+    const oclw__launch *launch = search->rig->launch;
+    oclw__candidate first = {oclw__method_by_rule(launch, launch->instance), OCLW__ZERO, 0};
+    search->total = 1 + search->desc->variant_count + OCLW__OTHER_EDITS;
+    OCLW__TRY(oclw__search_report(search));
+    OCLW__TRY(oclw__plan_by(launch, &first.method, &first.plan));
+    OCLW__TRY(oclw__rig_expect(search->rig, &first.plan));
+    OCLW__TRY(oclw__candidate_time(search, &first, DBL_MAX, false, NULL));
+    *untuned_seconds = first.seconds;
+    search->best = first;
+    search->tried = 1;
 
-    /* The groups of a kernel that can tell them apart may change too, if its results do not. */
-    bool tries_shapes =
-        !oclw__fixed_local(launch->instance, &launch->asked) && !launch->local_memory;
-    oclw__search_rules rules = oclw__rules_for(launch, &tuning->most, tries_shapes);
-    oclw__candidate plain = {OCLW__BUILD_PLAIN, {{0, 0, 0}}};
-    rules.variants = (uint32_t)tuning->desc->variant_count;
-    rules.thorough = true;
-    oclw__search_begin(&tuning->search, &rules, plain, 1);
+    bool wins;
+    if (search->rig->shows || oclw__groups_unseen(launch, launch->instance))
+        OCLW__TRY(oclw__climb(search, &first, true));
+    OCLW__TRY(oclw__challenge(search, &first, &wins));
+    search->done++;
+    OCLW__TRY(oclw__search_variants(search));
+    for (unsigned way = 0; way < OCLW__OTHER_EDITS; way++, search->done++) {
+        oclw__method method = search->best.method;
+        if (oclw__other_edits(launch, way, &method))
+            OCLW__TRY(oclw__search_build(search, &method, false, &wins));
+    }
+    /* The best may have been timed again in a slower moment. */
+    search->best.seconds = OCLW__MIN(search->best.seconds, *untuned_seconds);
+    return oclw__search_report(search);
 }
 
-static oclw_status oclw__tuning_search(oclw__tuning *tuning) {
-    const oclw_progress *progress = &tuning->desc->progress;
-    oclw__search *search = &tuning->search;
-    oclw__tuning_begin(tuning);
-    for (;;) {
-        if (progress->report &&
-            !progress->report(search->build, OCLW__BUILD_VARIANTS + search->rules.variants,
-                              progress->user))
-            return OCLW__FAIL(tuning->rig->queue->device->rt, OCLW_ERROR_CANCELLED,
-                              "the tuning of kernel \"%s\" was cancelled",
-                              tuning->launch->kernel->name);
-        oclw__trial *trial = oclw__search_next(search);
-        oclw__trial_result result = {OCLW__RAN, OCLW__BLANK, 0, 0};
-        if (!trial) return OCLW_OK;
-        OCLW__TRY(oclw__tuning_try(tuning, trial, &result));
-        oclw__search_report(search, trial, &result);
-    }
+/* -- oclw_kernel_tune: the search, or its result from the cache, becomes the kernel's answer --- */
+
+/* What the cache keeps of a search, as it is. So it has no pointer and no size_t. */
+typedef struct {
+    oclw__edits edits;
+    uint64_t variant; /* counted from 1 in the list that was given; or 0 */
+    uint64_t shape[3];
+    double seconds, untuned_seconds;
+} oclw__finding;
+
+/* Names all that a search depends on. A variant was right for these integers, and has to show it
+ * again for others. */
+static void oclw__search_topic(const oclw__launch *launch, const oclw_tune_desc *desc,
+                               char topic[40]) {
+    oclw__digest digest = OCLW__ZERO;
+    oclw__layout layout = oclw__layout_of(launch);
+    oclw__edits facts = OCLW__ZERO;
+    facts.offsets = launch->facts.sliced;
+    facts.restricted = launch->facts.apart;
+    oclw__edit_constants(launch, &facts);
+    oclw__digest_add_string(&digest, launch->kernel->name);
+    oclw__digest_add(&digest, &layout, sizeof layout);
+    oclw__digest_add(&digest, &facts, sizeof facts);
+    oclw__digest_add(&digest, &desc->tolerance, sizeof desc->tolerance);
+    for (size_t i = 0; i < desc->variant_count; i++)
+        oclw__digest_add_string(&digest, desc->variants[i] ? desc->variants[i] : "");
+    snprintf(topic, 40, "tune " OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(digest));
 }
 
-/* Waits for the launch's events, and refuses memory that cannot be copied. */
-static oclw_status oclw__tuning_open(oclw__tuning *tuning) {
-    const oclw__launch *launch = tuning->launch;
-    const oclw_launch_desc *desc = &tuning->desc->launch;
-    oclw_device *device = launch->instance->device;
+static bool oclw__finding_load(const oclw__instance *base, const oclw_tune_desc *desc,
+                               const char *topic, oclw__finding *finding) {
+    oclw__text note = oclw__text_new(&base->device->rt->heap);
+    bool found = !desc->again && oclw__note_load(base->program, base->device, topic, &note) &&
+                 note.size == sizeof *finding;
+    if (found) memcpy(finding, note.data, sizeof *finding);
+    oclw__text_free(&note);
+    return found && finding->variant <= desc->variant_count &&
+           finding->edits.constants <= OCLW__MAX_CONSTANTS;
+}
+
+static oclw_status oclw__finding_measure(const oclw__launch *launch, const oclw_tune_desc *desc,
+                                         oclw__finding *finding, oclw_tune_result *result) {
+    oclw_runtime *rt = launch->instance->device->rt;
     if (launch->instance->signature->reach & OCLW__REACH_STATE)
-        return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+        return OCLW__FAIL(rt, OCLW_ERROR_UNSUPPORTED,
                           "cannot tune kernel \"%s\": trials would change its program-scope or "
                           "static variables; keep that state in a buffer",
                           launch->kernel->name);
-    for (size_t i = 0; i < desc->wait_count; i++)
-        OCLW__TRY(desc->wait[i] ? oclw_event_wait(desc->wait[i])
-                                : oclw__fail_null_in(device->rt, "oclw_kernel_tune", "wait"));
-    for (size_t i = 0; i < launch->instance->info.param_count; i++) {
-        oclw_buffer *buffer = launch->operands[i].buffer;
-        bool freed = buffer && !oclw__buffer_is_open(buffer);
-        const char *why = freed ? "it has been freed; set another" : oclw__uncopyable(launch, i);
-        if (why)
-            return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
-                              "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
-                              launch->kernel->name, launch->instance->info.params[i].name, why);
-    }
-    tuning->rig = oclw__rig_new(launch);
-    if (!tuning->rig || oclw__device_context(device)) return oclw__failure();
-    tuning->rig->queue = oclw__trial_queue(device, false);
-    return tuning->rig->queue ? OCLW_OK : oclw__failure();
-}
+    for (size_t i = 0; i < desc->launch.wait_count; i++)
+        OCLW__TRY(desc->launch.wait[i] ? oclw_event_wait(desc->launch.wait[i])
+                                       : oclw__fail_null_in(rt, "oclw_kernel_tune", "wait"));
+    oclw__search search = OCLW__ZERO;
+    search.desc = desc;
+    search.rig = oclw__rig_new(launch, desc->tolerance);
+    if (!search.rig) return oclw__failure();
+    oclw_status status = oclw__search_run(&search, &finding->untuned_seconds);
+    OCLW__TRY(oclw__first(status, oclw__rig_free(search.rig)));
 
-/* Searches, and fills in what the answer is. */
-static oclw_status oclw__tuning_measure(oclw__tuning *tuning, oclw__answer *answer,
-                                        oclw__instance **winner) {
-    oclw_status status = oclw__tuning_open(tuning);
-    if (!status) status = oclw__tuning_time_plain(tuning, &answer->untuned_seconds);
-    if (!status) status = oclw__tuning_search(tuning);
-    oclw_queue *queue = tuning->rig ? tuning->rig->queue : NULL;
-    oclw__rig_free(tuning->rig);
-    if (queue) status = oclw__first(status, oclw_queue_free(queue));
-    if (status) return status;
-
-    oclw__candidate best = tuning->search.best;
-    oclw__plan plan;
-    if (oclw__tuning_plan(tuning, best, &plan) != OCLW__RAN)
-        return oclw__fail_memory(tuning->launch->instance->device->rt, "a tuning");
-    *winner = plan.instance;
-    answer->method = oclw__method_of(&tuning->most, best);
-    answer->variant = best.build < OCLW__BUILD_VARIANTS ? 0 : best.build - OCLW__BUILD_VARIANTS + 1;
-    answer->provisional = tuning->search.doubts && !answer->variant;
-    answer->seconds = answer->untuned_seconds / tuning->search.gain;
-    for (unsigned d = 0; d < 3; d++) answer->local[d] = plan.whole.local[d];
+    finding->edits = search.best.method.edits;
+    finding->variant = search.variant;
+    finding->seconds = search.best.seconds;
+    for (unsigned d = 0; d < 3; d++) finding->shape[d] = search.best.plan.whole.local[d];
+    result->tried = search.tried;
+    result->rejected = search.rejected;
     return OCLW_OK;
 }
 
-/* The instance for an answer that an earlier call has found, or NULL. */
-static oclw__instance *oclw__tuning_recall(oclw__tuning *tuning, const oclw__answer *answer) {
-    oclw__instance *instance = NULL;
-    if (answer->variant) return oclw__tuning_variant(tuning, (size_t)answer->variant - 1);
-    (void)oclw__method_build(tuning->launch, &answer->method, OCLW__BUILD_NOW, &instance);
-    return instance;
-}
-
-/* Lets the launch's case have an answer that any program may use: one that the kernel could have
- * come to by itself. A variant is right only for the arguments that its author had in mind. The
- * learner is locked. */
-static void oclw__tuning_teach(const oclw__tuning *tuning, const oclw__answer *answer,
-                               oclw__instance *winner) {
-    const oclw__launch *launch = tuning->launch;
-    if (answer->variant || (answer->method.group.side[0] && !oclw__groups_unseen(launch))) return;
-    oclw__case *each = oclw__case_of(launch->instance->learnt.learner, launch);
-    if (!each) return;
-    oclw__case_crown(each, &answer->method, tuning->search.gain);
-    each->instance = winner;
-    each->lesson.layout = answer->layout;
-    each->lesson.stage = answer->provisional ? OCLW__WATCHING : OCLW__SETTLED;
-    each->lesson.search.doubts = false;
-}
-
-static uint64_t oclw__search_hash(const oclw_tune_desc *desc, const oclw__launch *launch) {
-    oclw__scalar tolerance;
-    tolerance.f64 = desc->tolerance;
-    uint64_t hash = oclw__mix(tolerance.u64 + 1);
-    for (size_t i = 0; i < desc->variant_count; i++) {
-        for (const char *c = desc->variants[i]; c && *c; c++)
-            hash = oclw__mix(hash + (unsigned char)*c);
-        hash = oclw__mix(hash + 256);
+/* Tunes a launch that has been bound. Its builds are made here, so that no launch waits for them.
+ */
+static oclw_status oclw__tune_launch(oclw__launch *launch, const oclw_tune_desc *desc,
+                                     oclw_tune_result *result) {
+    oclw__instance *base = launch->instance;
+    oclw_runtime *rt = base->device->rt;
+    char topic[40];
+    oclw__finding finding = OCLW__ZERO;
+    oclw__search_topic(launch, desc, topic);
+    oclw__method method = OCLW__ZERO;
+    for (bool measures = !oclw__finding_load(base, desc, topic, &finding); !method.base;
+         measures = true) {
+        if (measures) OCLW__TRY(oclw__finding_measure(launch, desc, &finding, result));
+        method.base = oclw__variant_instance(
+            base, finding.variant ? desc->variants[finding.variant - 1] : NULL);
+        if (measures && !method.base) return oclw__fail_memory(rt, "a tuning");
+        if (measures)
+            oclw__note_store(base->program, base->device, topic, &finding, sizeof finding);
     }
-    /* A winner was right for these numbers. For others, a variant has to show it again. */
-    oclw__facts facts;
-    oclw__facts_of(launch, &facts);
-    for (size_t i = 0; i < OCLW__FACT_PARAMS; i++) hash = oclw__mix(hash + facts.values[i]);
-    return oclw__mix(hash + facts.apart);
-}
+    method.edits = finding.edits;
+    for (unsigned d = 0; d < 3; d++) method.shape[d] = (size_t)finding.shape[d];
+    OCLW__TRY(oclw__plan_by(launch, &method, &launch->plan));
 
-/* The launch has been rebound. */
-static oclw_status oclw__tuning_answer(oclw__tuning *tuning, oclw_tune_result *result) {
-    oclw__launch *launch = tuning->launch;
-    struct oclw__learner *learner = launch->instance->learnt.learner;
-    uint64_t search = oclw__search_hash(tuning->desc, launch);
-    oclw__lock(&learner->lock);
-    oclw__answer answer = learner->answer;
-    oclw__unlock(&learner->lock);
-    bool known =
-        answer.search == search && oclw__has_layout(launch, &answer.layout) && !tuning->desc->again;
-    oclw__instance *winner = known ? oclw__tuning_recall(tuning, &answer) : NULL;
-    known = winner != NULL;
-    if (!known) OCLW__TRY(oclw__tuning_measure(tuning, &answer, &winner));
-    answer.layout = oclw__layout_of(launch);
-    answer.search = search;
-
-    oclw__lock(&learner->lock);
-    learner->answer = answer;
-    learner->asked = winner;
-    if (!known) oclw__tuning_teach(tuning, &answer, winner);
-    oclw__unlock(&learner->lock);
-    oclw__atomic_add(&launch->instance->learnt.asked, 1);
-    if (!known) oclw__learner_save(launch->kernel->program, launch->instance);
+    oclw__answer *answer = OCLW__NEW(&rt->heap, oclw__answer, 1);
+    if (!answer) return oclw__fail_memory(rt, "a tuning");
+    answer->layout = oclw__layout_of(launch);
+    answer->method = method;
+    oclw__lock(&base->slots.lock);
+    answer->next = base->answers;
+    base->answers = answer;
+    oclw__unlock(&base->slots.lock);
+    oclw__atomic_add(&base->answer_count, 1);
+    oclw__atomic_set(&launch->plan.instance->described, 0);
 
     result->local.dims = launch->dims;
-    for (unsigned d = 0; d < 3; d++) result->local.size[d] = (size_t)answer.local[d];
-    result->variant = answer.variant && winner->variant ? winner->variant : "";
-    result->seconds = answer.seconds;
-    result->untuned_seconds = answer.untuned_seconds;
-    result->tried = tuning->search.tried;
-    result->rejected = tuning->search.rejected;
+    memcpy(result->local.size, launch->plan.whole.local, sizeof result->local.size);
+    result->variant = method.base->program->variant ? method.base->program->variant : "";
+    result->seconds = finding.seconds;
+    result->untuned_seconds = finding.untuned_seconds;
     return OCLW_OK;
 }
 
@@ -23696,27 +22854,21 @@ static oclw_status oclw__tune_desc_check(const oclw_kernel *kernel, const oclw_t
                  : OCLW_OK;
 }
 
-static oclw_status oclw__tune(oclw__tuning *tuning, oclw_kernel *kernel, oclw_args args,
+static oclw_status oclw__tune(oclw__launch *launch, const oclw_tune_desc *desc, oclw_args args,
                               oclw_tune_result *result) {
-    oclw_runtime *rt = kernel->program->rt;
-    oclw_queue *queue = tuning->desc->launch.queue;
-    OCLW__TRY(oclw__queue_or_default(rt, &queue));
-    oclw__instance *instance = oclw__kernel_instance(kernel, queue->device);
-
-    tuning->launch = instance ? oclw__launch_new(kernel, instance) : NULL;
-    if (!tuning->launch) return oclw__failure();
-    OCLW__TRY(oclw__launch_prepare(tuning->launch, &tuning->desc->launch));
-    if (!oclw__range_tunable(tuning->launch))
-        return OCLW__FAIL(
-            rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": its range %s", kernel->name,
-            tuning->launch->items ? "has ids near 2^31 or beyond; tune on a smaller one"
-                                  : "is empty");
+    oclw_kernel *kernel = launch->kernel;
+    OCLW__TRY(oclw__launch_range(launch, &desc->launch));
+    if (!launch->items || !oclw__ids_are_small(launch))
+        return OCLW__FAIL(kernel->program->rt, OCLW_ERROR_INVALID,
+                          "cannot tune kernel \"%s\": its range %s", kernel->name,
+                          launch->items ? "has ids near 2^31 or beyond; tune on a smaller one"
+                                        : "is empty");
     oclw__arguments all;
-    oclw__arguments_gather(&all, kernel, instance, args);
-    oclw_status status = oclw__arguments_complete(&all, instance, args);
-    if (!status) status = oclw__launch_rebind(tuning->launch, &all);
-    if (!status) status = oclw__tuning_answer(tuning, result);
-    oclw__arguments_drop(&all, rt);
+    oclw__arguments_gather(&all, kernel, launch->instance, args);
+    oclw_status status = oclw__arguments_complete(&all, launch->instance, args);
+    if (!status) status = oclw__launch_bind(launch, &all);
+    if (!status) status = oclw__tune_launch(launch, desc, result);
+    oclw__arguments_drop(&all, kernel->program->rt);
     return status;
 }
 
@@ -23729,16 +22881,14 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (desc->launch.event) *desc->launch.event = NULL;
     OCLW__TRY(OCLW__ENTER_KERNEL(kernel));
     OCLW__TRY(oclw__tune_desc_check(kernel, desc));
-    oclw_runtime *rt = kernel->program->rt;
-    oclw__tuning *tuning = (oclw__tuning *)oclw__alloc(
-        &rt->heap, 1, sizeof *tuning + desc->variant_count * sizeof(oclw__instance *));
-    if (!tuning) return oclw__fail_memory(rt, "a tuning");
-    tuning->desc = desc;
-    tuning->variants = (oclw__instance **)(tuning + 1);
-    oclw_status status = oclw__tune(tuning, kernel, args, &found);
+    oclw_queue *queue = desc->launch.queue;
+    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &queue));
+    oclw__instance *base = oclw__kernel_instance(kernel, queue->device);
+    oclw__launch *launch = base ? oclw__launch_new(kernel, base) : NULL;
+    if (!launch) return oclw__failure();
+    oclw_status status = oclw__tune(launch, desc, args, &found);
     if (!status && result) *result = found;
-    oclw__launch_free(tuning->launch);
-    oclw__free(&rt->heap, tuning);
+    oclw__launch_free(launch);
     return status;
 }
 
@@ -23890,7 +23040,7 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
 static void oclw__split_add(oclw__parts *job, size_t index) {
     const oclw_arg *arg = job->all.items[index];
     oclw_access access = oclw__access_at(job, index);
-    size_t alignment = job->workers->launch->instance->pointers[index].alignment;
+    size_t alignment = job->workers->launch->instance->alignments[index];
     for (size_t i = 0; i < index; i++) {
         if (!oclw__split_alike(arg, job->all.items[i])) continue;
         oclw__split *shared = job->split_of[index] = job->split_of[i];
@@ -24216,13 +23366,17 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where the
- * driver cannot take a part's global offset, the kernel takes it as an argument. */
-static oclw__instance *oclw__instance_for_parts(const oclw__parts *job, oclw__instance *plain) {
-    bool asks = plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP);
-    uint64_t padding = plain->device->info->max_group_size;
-    return oclw__instance_with_offsets(plain, asks,
-                                       job->total + padding > oclw__offset_limit(plain->device));
+/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
+ * the driver cannot take a part's global offset, the kernel takes it as an argument. */
+static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
+                                            oclw__instance **instance) {
+    uint64_t padding = base->device->info->max_group_size;
+    oclw__edits edits = OCLW__ZERO;
+    edits.offsets = true;
+    edits.shifted = job->total + padding > oclw__offset_limit(base->device);
+    edits.true_range =
+        edits.shifted || (base->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP));
+    return oclw__instance_edited(base, &edits, instance);
 }
 
 /* Builds the kernel for a device other than the first, and prepares the whole range there. */
@@ -24233,14 +23387,14 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
     if (!oclw__same_params(&plain->info, job->all.kernel))
         return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
                           "it has other parameters there; leave that device out");
-    worker->instance = oclw__instance_for_parts(job, plain);
+    OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
     if (!worker->instance)
         return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
                           "it cannot be tailored to parts there; leave that device out");
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
     worker->launch->partitioned = true;
-    return oclw__launch_prepare(worker->launch, &job->launch);
+    return oclw__launch_range(worker->launch, &job->launch);
 }
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
@@ -24286,14 +23440,14 @@ static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool 
     return OCLW_OK;
 }
 
-static oclw__plan oclw__part_plan(const oclw__worker *worker, oclw__part part) {
-    oclw__plan plan = worker->launch->plan;
-    unsigned last = worker->launch->dims - 1;
-    plan.instance = worker->instance;
-    plan.whole.offset[last] = part.offset;
-    plan.whole.global[last] = part.length;
-    if (!worker->job->same_groups) oclw__plan_groups(worker->launch, &plan, OCLW__MAY_CUT);
-    return plan;
+/* A launch that is not divided runs as the plain one would. */
+static oclw_status oclw__part_plan(const oclw__worker *worker, oclw__part part) {
+    oclw__launch *launch = worker->launch;
+    if (worker->job->undivided) return oclw__launch_plan(launch, false);
+    launch->plan.whole = launch->asked;
+    launch->plan.whole.offset[launch->dims - 1] = part.offset;
+    launch->plan.whole.global[launch->dims - 1] = part.length;
+    return oclw__plan_on(launch, worker->instance, NULL, &launch->plan);
 }
 
 /* Launches the lane's part, on the job's arguments with the lane's pieces. */
@@ -24312,8 +23466,8 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
     launch->on_pieces = true;
-    OCLW__TRY(oclw__launch_rebind(launch, &all));
-    oclw__plan plan = oclw__part_plan(worker, lane->part);
+    OCLW__TRY(oclw__launch_bind(launch, &all));
+    OCLW__TRY(oclw__part_plan(worker, lane->part));
     oclw_command_desc command = {lane->queue, NULL, 0, event};
     oclw_event *earlier[OCLW__PARTS_IN_FLIGHT];
     for (size_t i = 0; worker->device->quirks.ranges_clash && i < worker->lane_count; i++) {
@@ -24321,7 +23475,7 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         earlier[command.wait_count++] = worker->lanes[i].launched;
         command.wait = earlier;
     }
-    return oclw__launch_submit(launch, &plan, &command);
+    return oclw__launch_submit(launch, &launch->plan, &command);
 }
 
 static oclw_status oclw__lane_wait(oclw__lane *lane) {
@@ -24622,7 +23776,7 @@ static oclw_status oclw__parts_prepare(oclw__parts *job) {
     first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
     if (!first->launch) return oclw__failure();
     first->launch->partitioned = true;
-    OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
+    OCLW__TRY(oclw__launch_range(first->launch, &job->launch));
     job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
 }
@@ -24641,7 +23795,9 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
             "launch one work-item for each element, or split a slice that ends with the range";
-    else if ((first->instance = oclw__instance_for_parts(job, plain->instance)) == NULL)
+    else
+        OCLW__TRY(oclw__instance_for_parts(job, plain->instance, &first->instance));
+    if (!job->undivided && !first->instance)
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
@@ -24662,16 +23818,18 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     } else {
         job->launch.pad = false; /* Parts are cut exactly. */
     }
-    return oclw__launch_prepare(plain, &job->launch);
+    return oclw__launch_range(plain, &job->launch);
 }
 
 static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
     oclw__launch *plain = job->workers->launch;
     OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
-    OCLW__TRY(oclw__launch_rebind(plain, &job->all));
+    OCLW__TRY(oclw__launch_bind(plain, &job->all));
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
     OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
+    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
+    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));
     return oclw__parts_run(job);
 }
@@ -24782,7 +23940,6 @@ static void oclw__exit_drain(oclw_queue *queue, uint64_t deadline) {
 }
 
 static void oclw__exit_join_builds(oclw_runtime *rt, uint64_t deadline) {
-    oclw__builder_stop(rt);
     if (!oclw__lock_until(&rt->lock, deadline)) return;
     for (oclw_program *program = (oclw_program *)rt->programs.first; program;) {
         if (!program->has_thread) {
@@ -24858,7 +24015,6 @@ static bool oclw__callbacks_await(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
-    oclw__tuner_close(rt);
     for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
         oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
@@ -24881,9 +24037,7 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
-    oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);
-    oclw__builder_close(rt);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);
@@ -24915,11 +24069,12 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->heap = desc->allocator;
     rt->logger = desc->logger;
     rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
+    rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt) && !oclw__tuner_open(rt, desc)) {
+        !oclw__cache_open(rt, desc)) {
         oclw__exit_enlist(rt);
         return rt;
     }

@@ -64,7 +64,6 @@ static void oclw__exit_drain(oclw_queue *queue, uint64_t deadline) {
 }
 
 static void oclw__exit_join_builds(oclw_runtime *rt, uint64_t deadline) {
-    oclw__builder_stop(rt);
     if (!oclw__lock_until(&rt->lock, deadline)) return;
     for (oclw_program *program = (oclw_program *)rt->programs.first; program;) {
         if (!program->has_thread) {

@@ -18,7 +18,6 @@ static bool oclw__callbacks_await(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
-    oclw__tuner_close(rt);
     for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
         oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
@@ -41,9 +40,7 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
-    oclw__builder_stop(rt);
     if (rt->device_count) oclw__destroy_objects(rt);
-    oclw__builder_close(rt);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);
@@ -75,11 +72,12 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->heap = desc->allocator;
     rt->logger = desc->logger;
     rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
+    rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_fork();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
-        !oclw__cache_open(rt, desc) && !oclw__builder_open(rt) && !oclw__tuner_open(rt, desc)) {
+        !oclw__cache_open(rt, desc)) {
         oclw__exit_enlist(rt);
         return rt;
     }

@@ -375,6 +375,12 @@ static void named_arguments(void) {
     expect(oclw_buffer_free(y), arrays[2], base + 104);
 }
 
+/* Only a kernel as written is cut on every driver. */
+static void pretend_one_unit_unedited(void) {
+    set_env("OCLW_ADAPT", "0");
+    pretend_one_unit();
+}
+
 static void a_cut_launch(void) {
     enum { PRIME = 509 };
     oclw_buffer *y = oclw_buffer_wrap(rt, count_up(arrays[0], 2 * BYTES, base), 2 * BYTES);
@@ -508,7 +514,7 @@ SWEEPS(queues_behind_a_user_event, sweep_every_kind_of_device, kernels)
 SWEEPS(a_loan_to_a_raw_launch, sweep_every_kind_of_device, kernels)
 SWEEPS(adoption, sweep, kernels)
 SWEEPS(named_arguments, sweep, named_kernels, .reopens = true)
-SWEEPS(a_cut_launch, sweep, kernels, .disguise = pretend_one_unit)
+SWEEPS(a_cut_launch, sweep, kernels, .disguise = pretend_one_unit_unedited)
 SWEEPS(tuning, sweep, tuned_kernels)
 SWEEPS(a_background_build, sweep, NULL)
 

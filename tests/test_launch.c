@@ -249,8 +249,9 @@ static void padding_rounds_up_to_whole_groups(void **state) {
     check_sizes("required", DESC(.global = oclw_2d(1, 4), .pad = true), oclw_2d(4, 4),
                 oclw_2d(4, 2));
     if (fixture.strict) fixture.strict->reset();
-    assert_in_range(strays_of("count", DESC(.global = oclw_1d(PRIME), .pad = true)), 1, PRIME);
+    assert_in_range(strays_of("count", DESC(.global = oclw_1d(PRIME), .pad = true)), 0, PRIME);
     if (fixture.strict) assert_int_equal(fixture.strict->count(STRICT_LAUNCHES), 1);
+    assert_int_equal(strays_of("count", DESC(oclw_1d(PRIME), oclw_1d(4), .pad = true)), 1);
     assert_exact("count", .global = oclw_1d(PRIME));
 }
 
@@ -326,11 +327,15 @@ static void odd_ranges_run_exactly(void **state) {
     (void)state;
     start();
     check_odd_ranges(24);
+    set_env("OCLW_ADAPT", "0");
+    start();
+    check_odd_ranges(8);
 }
 
 /* Without its name, PoCL gets every edge in groups of its own size, as a GPU does. */
 static void odd_ranges_run_exactly_on_a_gpu(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     open_runtime(NULL);
     bool compiles = compiles_per_local_size();
     MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_GPU);
@@ -349,7 +354,6 @@ static void odd_ranges_run_exactly_on_a_gpu(void **state) {
 }
 
 static size_t local_sizes_of(const char *name, unsigned dims, size_t longest) {
-    check_random_ranges(name, dims, longest, 4); /* The first few ranges get their best. */
     fixture.strict->reset();
     check_random_ranges(name, dims, longest, 200);
     return (size_t)fixture.strict->count(STRICT_LOCAL_SIZES);
@@ -360,22 +364,11 @@ static void varying_ranges_use_few_local_sizes(void **state) {
     need_layer();
     start();
     need_capability(compiles_per_local_size(), "a compile for each local size");
-    assert_in_range(local_sizes_of("count", 1, 50000), 1, 10);
+    assert_in_range(local_sizes_of("count", 1, 50000), 1, 1);
     assert_in_range(local_sizes_of("count_whole", 1, 50000), 1, 16);
-    assert_in_range(local_sizes_of("count", 2, 250), 1, 14);
+    assert_in_range(local_sizes_of("count", 2, 250), 1, 1);
     assert_in_range(local_sizes_of("count_whole", 2, 250), 1, 14);
     assert_in_range(local_sizes_of("count", 3, 40), 1, 14);
-}
-
-static void a_steady_range_has_its_edge_in_one_group(void **state) {
-    (void)state;
-    const strict_api *strict = need_layer();
-    start();
-    for (size_t i = 0; i < 8; i++) {
-        assert_exact("count", .global = oclw_1d(PRIME));
-        assert_int_equal(strict->launch(0).local[0], strict->launch(0).global[0]);
-        assert_exact("count", .global = oclw_1d(1 + i));
-    }
 }
 
 static size_t group_for(size_t items) {
@@ -386,10 +379,17 @@ static size_t group_for(size_t items) {
     return (size_t)sizes[3];
 }
 
+/* One whose driver has no compile for each local size, which would narrow the choice. */
+static void make_up_cpu(cl_uint cores) {
+    open_runtime(NULL);
+    if (compiles_per_local_size()) platform_says(STRICT_ALL, CL_PLATFORM_NAME, "a CPU's");
+    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
+    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, cores);
+}
+
 static void a_small_range_reaches_every_core(void **state) {
     (void)state;
-    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
-    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 16);
+    make_up_cpu(16);
     start();
     size_t most = oclw_kernel_query(kernel("sizes"), NULL)->max_group_size;
     size_t least = most < 64 ? most / 2 : 32;
@@ -399,8 +399,7 @@ static void a_small_range_reaches_every_core(void **state) {
 }
 
 static void start_on_cpu(cl_uint cores, size_t group) {
-    MAKE_UP(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
-    MAKE_UP(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, cores);
+    make_up_cpu(cores);
     make_up_groups(group, group, group, group);
     start();
     need_capability(oclw_kernel_query(kernel("count"), NULL)->max_group_size >= group,
@@ -571,6 +570,7 @@ static void spelling_does_not_hide_an_observer(void **state) {
 
 static void a_reduction_does_not_stop_the_cut_of_its_neighbour(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     assert_true(oclw_kernel_query(kernel("count"), NULL)->may_cut);
     assert_false(oclw_kernel_query(kernel("reduce"), NULL)->may_cut);
@@ -593,6 +593,7 @@ static cl_ulong raw_time(oclw_event *event, cl_profiling_info which) {
 }
 
 static void check_event_of_a_cut(bool out_of_order) {
+    set_env("OCLW_ADAPT", "0");
     oclw_runtime *rt = start();
     oclw_queue_desc kind = {.profiling = true, .out_of_order = out_of_order};
     oclw_queue *queue = oclw_queue_create(oclw_device_at(rt, 0), &kind);
@@ -629,6 +630,7 @@ static void the_event_of_a_cut_covers_all_pieces_out_of_order(void **state) {
 
 static void a_failed_edge_marks_the_output(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     need_layer();
     start();
     oclw_buffer *cells = zeros(PRIME + 1);
@@ -662,7 +664,6 @@ int main(void) {
         TEST(odd_ranges_run_exactly),
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
-        TEST(a_steady_range_has_its_edge_in_one_group),
         TEST(a_small_range_reaches_every_core),
         TEST(a_small_range_is_shared_evenly_among_cores),
         TEST(a_cpu_takes_whole_rows_in_one_launch),

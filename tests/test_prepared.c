@@ -62,27 +62,16 @@ static void more_ranges_than_the_cache_holds_run_exactly(void **state) {
     for (size_t i = 0; i < RANGES; i++) assert_int_equal(word(y, i), expected[i]);
 }
 
-/* Launches new ranges until a prime one takes a single launch of large groups. */
-static void change_ranges_until_guarded(oclw_kernel *k, oclw_buffer *y) {
-    for (size_t turn = 0;; turn++) {
-        assert_true(turn < 100000);
-        assert_ok(oclw_run(k, oclw_1d(turn % 16 ? 64 * (turn % 16) : 1021), y, 0));
-        if (turn % 16 == 0 && fixture.strict->launch(0).global[0] > 1021) return;
-        if (turn > 256) usleep(1000); /* The build needs a core too. */
-    }
-}
-
 static void a_range_that_keeps_changing_runs_exactly_in_one_launch(void **state) {
     (void)state;
     need_layer();
-    set_env("OCLW_ADAPT", "1");
     open_runtime(NULL);
     oclw_kernel *k = build_kernel(
         "kernel void k(global int *y, int a) {\n"
         "    size_t x = get_global_id(0) - get_global_offset(0), size = get_global_size(0);\n"
         "    y[get_global_id(1) * size + x] += a * size;\n}",
         NULL);
-    change_ranges_until_guarded(k, zeros(1024));
+    need_capability(first_info()->type != OCLW_DEVICE_CPU || compiles_per_local_size(), "guards");
     const oclw_launch_desc descs[] = {{.global = oclw_1d(1)},
                                       {.global = oclw_1d(997)},
                                       {.global = oclw_2d(37, 23)},
@@ -96,36 +85,22 @@ static void a_range_that_keeps_changing_runs_exactly_in_one_launch(void **state)
         for (size_t j = 0; j < 2048; j++)
             assert_int_equal(word(y, j), j >= i && j < i + items ? width : 0);
     }
-    oclw_buffer *y = zeros(1024);
-    for (int i = 0; i < 300; i++) assert_ok(oclw_run(k, oclw_1d(97), y, 0));
-    assert_int_equal(fixture.strict->launch(0).global[0], 97); /* It has stopped changing. */
-}
-
-static uint64_t two_microseconds(const char *options, const strict_launch *launch) {
-    (void)options, (void)launch;
-    return 2000;
 }
 
 /* With few compute units the range would be cut, and with many it would run in groups of 1. */
 static void short_kernel_gets_padded_groups(cl_uint units) {
     const strict_api *strict = need_layer();
-    set_env("OCLW_ADAPT", "1");
     pretend_unified(CL_TRUE);
     strict->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_MAX_COMPUTE_UNITS, &units,
                    sizeof units);
     strict->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
                    &(size_t){32}, sizeof(size_t));
-    strict->time_launches(two_microseconds);
     open_runtime(NULL);
     oclw_kernel *k = build_kernel("kernel void k(global int *y) { y[get_global_id(0)]++; }", NULL);
     oclw_buffer *y = zeros(2048);
-    int launches = 0;
-    for (; !launches || strict->launch(0).global[0] <= 1021; launches++) {
-        assert_true(launches < 100000);
-        assert_ok(oclw_run(k, oclw_1d(1021), y));
-        assert_ok(oclw_wait(fixture.rt));
-        if (launches > 256) usleep(1000); /* The build needs a core too. */
-    }
+    int launches = 1;
+    assert_ok(oclw_run(k, oclw_1d(1021), y));
+    assert_int_equal(strict->launch(0).global[0], 1024);
     for (int i = 0; i < 3; i++) /* Other ranges come to take its place in the cache. */
         for (size_t items = 1021; items < 1021 + 20; items += 2, launches += 2)
             for (int twice = 0; twice < 2; twice++) assert_ok(oclw_run(k, oclw_1d(items), y));

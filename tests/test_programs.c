@@ -305,6 +305,7 @@ static void kernels_are_sorted_and_may_be_none(void **state) {
 
 static void a_background_failure_comes_at_each_use(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     oclw_runtime *rt = start();
     oclw_program *program = CREATE(SOURCES({"late.cl", STORES("nothing")}), .background = true);
     assert_handle(program);
@@ -327,6 +328,7 @@ static void *first_use(void *program) { return oclw_program_cl(program, NULL); }
 
 static void threads_share_one_build(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     oclw_program *program = CREATE(SOURCES({NULL, STORES("1")}), .background = true);
     pthread_t threads[4];

@@ -470,6 +470,7 @@ static void events_have_four_times(void **state) {
 
 static void the_event_of_a_cut_launch_covers_every_piece(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     open_workload(NULL);
     enum { PRIME = 65537 };
     oclw_queue_desc desc = {.profiling = true, .out_of_order = true};

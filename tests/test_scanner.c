@@ -75,8 +75,9 @@ static oclw_status try_scan(const char *source, const char *text) {
     oclw__scan_file files[2] = {{NULL, source, split ? (size_t)(split - source) : strlen(source)}};
     if (split) files[1] = (oclw__scan_file){NULL, split + 2, strlen(split + 2)};
     oclw__options options;
-    oclw__scan_desc desc = {files, split ? 2 : 1, false,    find_header,
-                            NULL,  NULL,          trusting, text && strstr(text, "CL2.0")};
+    oclw__scan_desc desc = {
+        files,       split ? 2 : 1,        false,
+        find_header, .trusting = trusting, .has_variables = text && strstr(text, "CL2.0")};
     oclw__scan_free(&scan);
     *lookups = 0;
     OCLW__TRY(oclw__options_split(&heap, text, false, &options));
@@ -730,7 +731,7 @@ static void limits_the_depth_of_includes(void **state) {
     (void)state;
     size_t length = OCLW__MAX_INCLUDE_DEPTH;
     oclw__scan_file source = {NULL, "#include <first>", 16};
-    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, NULL, false, false};
+    oclw__scan_desc desc = {&source, 1, false, find_in_chain, &length, .trusting = false};
     assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
     oclw__scan_free(&scan);
     length++;

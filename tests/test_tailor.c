@@ -7,9 +7,7 @@
 enum { ITEMS = 256 };
 
 #define EDITS(...) (&(oclw__edits){__VA_ARGS__})
-#define PARAMS(...) \
-    .params = (oclw__param_edit[]) { __VA_ARGS__ }
-#define SHIFTED EDITS(PARAMS({.offset = true}))
+#define SHIFTED EDITS(.offsets = true)
 
 static oclw_program *make(const char *source) {
     oclw_program *program = oclw_program_from_source(fixture.rt, source, NULL);
@@ -17,8 +15,16 @@ static oclw_program *make(const char *source) {
     return program;
 }
 
+static oclw_status try_tailor(oclw_program *program, const char *name, const oclw__edits *edits,
+                              const oclw__build **build) {
+    assert_ok(oclw__program_build(program, first_device(), build));
+    return oclw__tailor(program, first_device(), oclw__signature_find(*build, name), edits, build);
+}
+
 static const oclw__build *tailor(oclw_program *program, const oclw__edits *edits) {
-    return oclw__tailor(program, first_device(), "k", edits);
+    const oclw__build *build = NULL;
+    assert_ok(try_tailor(program, "k", edits, &build));
+    return build;
 }
 
 typedef struct {
@@ -41,11 +47,11 @@ static const cl_int *run(const oclw__build *build, launch how) {
     cl_kernel kernel = oclw__driver_kernel(build->handle, build->kernels->name, &error);
     assert_int_equal(error, CL_SUCCESS);
     cl_mem mems[4] = {NULL};
-    for (cl_uint i = 0; i < build->kernels->param_count; i++) {
-        const oclw_param_info *param = &build->kernels->params[i];
-        const void *value = !strcmp(param->name, "offset")  ? (const void *)&how.shift
-                            : !strcmp(param->name, "range") ? (const void *)&how.range
-                                                            : &zero;
+    const oclw__signature *signature = build->kernels;
+    cl_uint i = 0;
+    for (; i < signature->param_count; i++) {
+        const oclw_param_info *param = &signature->params[i];
+        const void *value = &zero;
         if (param->kind != OCLW_PARAM_VALUE) {
             mems[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof ints, ints, &error);
             value = &mems[i];
@@ -53,6 +59,10 @@ static const cl_int *run(const oclw__build *build, launch how) {
         size_t size = param->kind == OCLW_PARAM_VALUE ? param->size : sizeof(cl_mem);
         assert_int_equal(clSetKernelArg(kernel, i, size, value), CL_SUCCESS);
     }
+    for (; i < oclw__argument_count(signature) - oclw__takes_range(&signature->edits); i++)
+        assert_int_equal(clSetKernelArg(kernel, i, sizeof how.shift, &how.shift), CL_SUCCESS);
+    if (oclw__takes_range(&signature->edits))
+        assert_int_equal(clSetKernelArg(kernel, i, sizeof how.range, &how.range), CL_SUCCESS);
     if (!how.dims) how.dims = how.global[0] = 1;
     assert_int_equal(clEnqueueNDRangeKernel(queue, kernel, how.dims, how.offset, how.global,
                                             *how.local ? how.local : NULL, 0, NULL, NULL),
@@ -61,7 +71,7 @@ static const cl_int *run(const oclw__build *build, launch how) {
         clEnqueueReadBuffer(queue, mems[0], CL_TRUE, 0, sizeof ints, ints, 0, NULL, NULL),
         CL_SUCCESS);
     clReleaseKernel(kernel);
-    for (size_t i = 0; i < COUNT(mems); i++)
+    for (i = 0; i < COUNT(mems); i++)
         if (mems[i]) clReleaseMemObject(mems[i]);
     clReleaseCommandQueue(queue);
     return ints;
@@ -116,10 +126,10 @@ static void local_arrays_and_negative_offsets_work(void **state) {
                                  "    barrier(CLK_LOCAL_MEM_FENCE);\n"
                                  "    y[i] = t[7 - l];\n"
                                  "}");
-    const cl_int *ints = run(tailor(program, EDITS(PARAMS({.offset = true}, {.offset = true}))),
-                             (launch){1, {1000}, {32}, {8}, .shift = -4000});
+    const cl_int *ints =
+        run(tailor(program, SHIFTED), (launch){1, {1000}, {32}, {8}, .shift = -4000});
     for (int i = 0; i < 32; i++) assert_int_equal(ints[i], 1000 + (i ^ 7));
-    assert_null(tailor(program, EDITS(.guard_dims = 1)));
+    assert_null(tailor(program, EDITS(.guard = 1)));
 }
 
 static void a_definition_in_a_header_is_edited_and_other_kernels_are_left_out(void **state) {
@@ -144,8 +154,7 @@ static void constants_and_restrict_keep_the_signature(void **state) {
     oclw_program *program = make("kernel void k(global int *y, const int n, char c, ulong big) {\n"
                                  "    y[0] = n; y[1] = --c; y[2] = big >> 40; }");
     const oclw__build *build =
-        tailor(program, EDITS(PARAMS({.restricted = true}, {.fixed = true, .value = INT32_MIN},
-                                     {.fixed = true, .value = -5}, {.fixed = true, .value = -1})));
+        tailor(program, EDITS(.restricted = true, .constants = 3, .values = {INT32_MIN, -5, -1}));
     const cl_int *ints = run(build, (launch){0});
     assert_true(ints[0] == INT32_MIN && ints[1] == -6 && ints[2] == 0xFFFFFF);
     assert_int_equal(build->kernels->param_count, 4);
@@ -183,19 +192,20 @@ static void shifted_ids_go_beyond_what_a_driver_can_count(void **state) {
     open_runtime(NULL);
     const cl_ulong far = (cl_ulong)5 << 30;
     assert_lower_half_ran(
-        run(tailor(make(asks), EDITS(.shifted = true)),
+        run(tailor(make(asks), EDITS(.true_range = true, .shifted = true)),
             (launch){2, {0}, {6, 2}, {2, 2}, 0, {{far, 20, 0}, {6, 4, 1}, {far, 22, 0}}}));
 }
 
 static void a_padded_part_sees_the_whole_range(void **state) {
     (void)state;
     open_runtime(NULL);
-    const oclw__build *build = tailor(make(asks), EDITS(.guard_dims = 2));
+    const oclw__build *build = tailor(make(asks), EDITS(.true_range = true, .guard = 2));
     assert_lower_half_ran(run(
         build, (launch){2, {10, 22}, {8, 4}, {2, 2}, 0, {{10, 20, 0}, {6, 4, 1}, {16, 24, 1}}}));
-    build = tailor(make("kernel void k(void) { get_global_size(0); }"), EDITS(.guard_dims = 1));
+    build = tailor(make("kernel void k(void) { get_global_size(0); }"),
+                   EDITS(.true_range = true, .guard = 1));
     assert_non_null(build);
-    assert_true(build->kernels->may_cut && build->kernels->param_count == 1);
+    assert_true(build->kernels->may_cut && oclw__argument_count(build->kernels) == 1);
 }
 
 static uint64_t builds_so_far(void) { return fixture.strict->count(STRICT_SOURCE_BUILDS); }
@@ -214,7 +224,7 @@ static void a_refusal_is_silent_and_remembered(void **state) {
         "kernel void k(global int *y) { *y = __TIME__[0]; }",
     };
     open_runtime(NULL);
-    const oclw__edits *edits = EDITS(PARAMS({.offset = true}), .true_range = true);
+    const oclw__edits *edits = EDITS(.offsets = true, .true_range = true);
     for (size_t i = 0; i < COUNT(sources); i++) {
         oclw_program *program = make(sources[i]);
         if (tailor(program, edits)) fail_msg("tailored:\n%s", sources[i]);
@@ -245,8 +255,6 @@ static void a_tailored_build_is_cached(void **state) {
     for (int round = 0; round < 2; round++) {
         open_runtime(&desc);
         oclw_program *program = make(SEVEN);
-        bool cached = oclw__tailor_cached(program, first_device(), "k", SHIFTED);
-        assert_int_equal(cached, round && !first_device()->quirks.slow_export);
         assert_stores_7_at_3(tailor(program, SHIFTED));
         assert_ptr_equal(tailor(program, SHIFTED), tailor(program, SHIFTED));
         assert_int_equal(count_files(desc.cache_dir, ".oclw"), 2);
@@ -257,70 +265,42 @@ static void an_export_carries_its_tailored_builds(void **state) {
     (void)state;
     oclw_runtime *rt = open_runtime(&(oclw_desc){.no_cache = true});
     oclw_program *program = make(SEVEN);
-    const oclw__edits *restricted = EDITS(PARAMS({.restricted = true}));
-    assert_true(tailor(program, SHIFTED) && tailor(program, restricted) &&
-                tailor(program, EDITS(.guard_dims = 1)));
+    const oclw__edits *constant = EDITS(.constants = 1);
+    const oclw__build *other = NULL;
+    assert_ok(try_tailor(program, "other", constant, &other));
+    assert_true(other && tailor(program, SHIFTED) && tailor(program, EDITS(.guard = 1)));
     for (int round = 0; round < 2; round++) {
         assert_ok(oclw_program_export(program, temp_path("k.bin")));
         program = oclw_program_from_file(rt, temp_path("k.bin"), NULL);
     }
     assert_stores_7_at_3(tailor(program, SHIFTED));
-    assert_non_null(tailor(program, EDITS(.guard_dims = 1)));
-    assert_null(tailor(program, restricted));
-    assert_null(oclw__tailor(program, first_device(), "other", EDITS(.guard_dims = 1)));
-}
-
-static oclw__tailoring *order_constant(oclw_program *program, int value) {
-    oclw__tailoring *order = oclw__tailor_later(program, first_device(), "other",
-                                                EDITS(PARAMS({.fixed = true, .value = value})));
-    assert_non_null(order);
-    return order;
-}
-
-static void orders_are_built_in_the_background(void **state) {
-    (void)state;
-    oclw_program *program = oclw__program_read(
-        open_runtime(NULL), &(oclw_program_desc){SOURCES({NULL, SEVEN})}, oclw__bytes_of(NULL, 0));
-    assert_null(oclw__tailor_later(program, first_device(), "k", SHIFTED));
-    while (!oclw__program_poll(program, first_device())) oclw__yield();
-    oclw__tailoring *order = oclw__tailor_later(program, first_device(), "k", SHIFTED);
-    const oclw__build *build = NULL;
-    while (!oclw__tailoring_done(order, &build)) oclw__yield();
-    assert_stores_7_at_3(build);
-    assert_ptr_equal(tailor(program, SHIFTED), build);
-}
-
-static void freeing_and_closing_drop_pending_orders(void **state) {
-    (void)state;
-    const strict_api *strict = need_layer();
-    open_runtime(&(oclw_desc){.no_cache = true});
-    oclw_program *freed = make(SEVEN), *kept = make(SEVEN);
-    strict->reset();
-    for (int value = 0; value < 1000; value++) order_constant(value % 2 ? kept : freed, value);
-    oclw_program_free(freed);
-    assert_ok(close_runtime());
-    assert_in_range(builds_so_far(), 0, 500);
+    assert_non_null(tailor(program, EDITS(.guard = 1)));
+    assert_null(tailor(program, EDITS(.guard = 2)));
+    assert_ok(try_tailor(program, "other", constant, &other));
+    assert_null(other);
 }
 
 static void every_allocation_and_call_may_fail(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     open_runtime(&(oclw_desc){.no_cache = true});
-    const oclw__edits *edits = EDITS(PARAMS({.offset = true}), .true_range = true);
+    const oclw__edits *edits = EDITS(.offsets = true, .true_range = true);
     for (int calls = 0; calls < 2; calls++)
         for (size_t nth = 1, struck = true; struck; nth++) {
             oclw_program *program = make(SEVEN);
             uint64_t before = fixture.failed_allocations + strict->count(STRICT_FAULTS_FIRED);
             fail_allocation(calls ? 0 : nth, false);
             strict->inject((strict_fault){.nth = calls ? nth : 0});
-            const oclw__build *build = tailor(program, edits);
+            const oclw__build *build = NULL;
+            oclw_status status = try_tailor(program, "k", edits, &build);
             fail_allocation(0, false);
             strict->inject((strict_fault){0});
             struck = fixture.failed_allocations + strict->count(STRICT_FAULTS_FIRED) > before;
-            if (build || !calls) assert_stores_7_at_3(tailor(program, edits));
+            assert_true(struck || !status);
+            oclw_clear_error(fixture.rt);
+            if (build || status) assert_stores_7_at_3(tailor(program, edits));
             oclw_program_free(program);
         }
-    assert_string_equal(logged(), "");
 }
 
 int main(void) {
@@ -335,8 +315,6 @@ int main(void) {
         TEST(a_kernel_with_program_scope_variables_is_left_alone),
         TEST(a_tailored_build_is_cached),
         TEST(an_export_carries_its_tailored_builds),
-        TEST(orders_are_built_in_the_background),
-        TEST(freeing_and_closing_drop_pending_orders),
         TEST(every_allocation_and_call_may_fail),
     };
     return RUN_TESTS(tests);

@@ -142,7 +142,7 @@ static void a_winner_costs_no_compile_for_each_new_range(void **state) {
     fixture.strict->reset();
     for (size_t n = 4 * N + 1; n < 8 * N; n++)
         assert_ok(oclw_run(kernel("add"), oclw_1d(n), y, 1, oclw_null()));
-    assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 2);
+    assert_int_equal(fixture.strict->count(STRICT_LOCAL_SIZES), 1);
 }
 
 static void other_ranges_still_run_exactly(void **state) {
@@ -226,6 +226,7 @@ static void a_size_that_the_driver_refuses_is_only_rejected(void **state) {
 
 static void launches_use_the_fastest_variant(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start_timed(fast_wins);
     assert_false(add_runs_fast());
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=0", FAST))));
@@ -239,6 +240,7 @@ static void launches_use_the_fastest_variant(void **state) {
 /* On the driver's own clock either may win. */
 static void launches_use_the_variant_that_was_named(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     bool won = !strcmp(result.variant, FAST);
@@ -296,6 +298,7 @@ static void a_variant_with_wrong_results_is_rejected(void **state) {
 
 static void the_tolerance_is_a_share_of_the_largest_value(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=0.5f"), .tolerance = 0.0049)));
     assert_int_equal(result.rejected, 1);
@@ -305,18 +308,20 @@ static void the_tolerance_is_a_share_of_the_largest_value(void **state) {
 
 static void no_tolerance_covers_integers_or_nan(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start();
     assert_ok(tune("add_int", DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .tolerance = 1e9)));
     assert_int_equal(result.rejected, 1);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=NAN"), .tolerance = 1e9)));
     assert_int_equal(result.rejected, 1);
-    y = filled(N, -NAN);
-    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=NAN"))));
+    assert_ok(oclw_buffer_write(y, 0, sizeof(float), &(float){-NAN}));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=(get_global_id(0)?0:NAN)"))));
     assert_true(result.tried == 2 && result.rejected == 0);
 }
 
 static void a_variant_that_is_no_stand_in_earns_a_warning(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     oclw_runtime *rt = start();
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS("-DERROR=tpyo", "-DTYPE=char", "-Dadd=sum"))));
     assert_true(result.tried == 4 && result.rejected == 3);
@@ -399,6 +404,7 @@ static void a_variant_serves_only_the_local_memory_that_it_was_tried_with(void *
 
 static void groups_stay_as_they_are_beside_an_oclw_local(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     need_layer()->answer(STRICT_WORK_GROUP_INFO, STRICT_ALL, CL_KERNEL_WORK_GROUP_SIZE,
                          &(size_t){8}, sizeof(size_t));
     start();
@@ -451,6 +457,7 @@ static void wrapped_arrays_and_outputs_are_unchanged(void **state) {
 
 static void an_output_may_be_undefined(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     oclw_buffer *fresh = oclw_buffer_alloc(start(), 4096);
     assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS(FAST)),
                                OCLW_ARGS(oclw_out(fresh), y, 0), &result));
@@ -466,13 +473,14 @@ static void slices_are_unchanged_and_may_outlive_their_buffer(void **state) {
     assert_ok(oclw_buffer_free(whole));
     assert_ok(oclw_kernel_tune(kernel("shift"), DESC(ONE_GROUP, VARIANTS(FAST, "-DERROR=1")),
                                OCLW_ARGS(to, from, 0), &result));
-    assert_true(result.tried == 3 && result.rejected == 1);
+    assert_true(result.tried >= 3 && result.rejected == 1);
     assert_all(to, 7);
     assert_all(from, 7);
 }
 
 static void images_are_unchanged_and_compared(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     need_capability(oclw_device_query(oclw_device_at(open_runtime(NULL), 0))->has_images, "images");
     oclw_runtime *rt = start_with(PRELUDE "kernel void k(write_only image2d_t image) {\n"
                                           "    int2 at = (int2)(get_global_id(0), 1);\n"
@@ -628,6 +636,7 @@ static void any_allocation_may_fail(void **state) {
 
 static void a_stored_variant_serves_only_a_runtime_that_asks(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start_timed(fast_wins);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     oclw_tune_result measured = result;
@@ -671,6 +680,7 @@ static void stored_groups_that_a_kernel_can_tell_serve_only_on_request(void **st
 
 static void another_search_is_measured_and_replaces_the_winner(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start_timed(fast_wins);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST), .again = true)));
@@ -684,6 +694,7 @@ static void another_search_is_measured_and_replaces_the_winner(void **state) {
 
 static void a_changed_source_drops_the_winner(void **state) {
     (void)state;
+    set_env("OCLW_ADAPT", "0");
     start_timed(fast_wins);
     assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
     char *edited = test_alloc(strlen(source) + 32);

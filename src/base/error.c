@@ -78,7 +78,8 @@ static oclw__attempt oclw__attempt_begin(void) {
 }
 
 static void oclw__attempt_end(oclw__attempt before) {
-    oclw__remember(before.status, before.message);
+    oclw__last.message = oclw__thread_keep(before.message);
+    oclw__last.status = before.status;
 }
 
 static void oclw__log(const oclw_logger *logger, oclw_log_level level, const char *message) {

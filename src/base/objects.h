@@ -47,15 +47,13 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
-    bool adapts; /* kernels may get builds and trials that nobody asked for */
+    bool adapts; /* kernels may be edited, and their groups timed */
     uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
-    struct oclw__census *census;   /* every platform and device, and how to make contexts */
-    struct oclw__trace *trace;     /* NULL unless tracing or profiling */
-    struct oclw__cache *cache;     /* NULL if there is none */
-    struct oclw__tuner *tuner;     /* of kernels that tune themselves */
-    struct oclw__builder *builder; /* makes tailored builds in the background */
+    struct oclw__census *census; /* every platform and device, and how to make contexts */
+    struct oclw__trace *trace;   /* NULL unless tracing or profiling */
+    struct oclw__cache *cache;   /* NULL if there is none */
 
     void *module;            /* keeps the library that oclw is part of loaded; or NULL */
     oclw_runtime *next_open; /* under the lock in exit.c */

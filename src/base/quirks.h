@@ -22,6 +22,10 @@ typedef struct {
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
+    /* Measured, and not faults */
+    bool bundles_pay;      /* light kernels gain from several items to a work-item */
+    bool shapes_keep_code; /* a kernel's machine code does not depend on the shape of its groups */
+
     /* Queues */
     bool runs_unflushed;    /* commands start at once, and a flush only costs time */
     bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */

@@ -35,7 +35,27 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
  * give a thread only twice this. */
 #define OCLW__GROUP_STACK ((size_t)256 << 10)
 
-static void oclw__instance_set_limits(oclw__instance *instance, const oclw__signature *signature) {
+/* How wide a kernel's groups should be, by its habits. On an H100, stores down a column gain most
+ * from narrow groups, and images lie in tiles. A loop gains from sharing rows with other items, and
+ * short work from long runs of memory. */
+static size_t oclw__width_for(const oclw__instance *instance, unsigned habits) {
+    const oclw__limits *limits = &instance->limits;
+    if (limits->tiled) return 16;
+    if (limits->cpu) return limits->columns ? 16 : 64;
+    if (habits & OCLW__HABIT_WRITES_COLUMNS) return 4;
+    if (limits->columns) return limits->lengthy ? 8 : 16;
+    if (limits->lengthy || !habits) return 32;
+    bool writes_image = false;
+    for (size_t i = 0; i < instance->info.param_count; i++) {
+        const oclw_param_info *param = &instance->info.params[i];
+        if (param->kind == OCLW_PARAM_GLOBAL && param->access != OCLW_READ) return 64;
+        writes_image = writes_image || param->write_only;
+    }
+    return writes_image ? 8 : 64;
+}
+
+static void oclw__instance_set_limits(oclw__instance *instance, unsigned habits) {
+    const oclw__signature *signature = instance->signature;
     const oclw_kernel_info *info = &instance->info;
     const oclw_device_info *device = instance->device->info;
     oclw__limits *limits = &instance->limits;
@@ -54,6 +74,10 @@ static void oclw__instance_set_limits(oclw__instance *instance, const oclw__sign
             OCLW__MIN(limits->max_group,
                       oclw__power_of_two_within(OCLW__GROUP_STACK / signature->private_bytes));
     limits->compiles_per_shape = instance->device->quirks.compiles_per_shape;
+    if (signature->reach & OCLW__BARS_GUARD) habits = 0; /* It may count on the usual groups. */
+    limits->lengthy = habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY);
+    limits->columns = habits & (OCLW__HABIT_READS_COLUMNS | OCLW__HABIT_WRITES_COLUMNS);
+    limits->width = oclw__width_for(instance, habits);
 }
 
 static cl_int oclw__instance_describe(oclw__instance *instance) {
@@ -93,106 +117,147 @@ static size_t oclw__pointer_alignment(const oclw__signature *signature,
     return OCLW__MAX(declared, signature->alignment);
 }
 
-/* Destroys the instances that were made from it too. */
+/* Destroys its editions too. Accepts NULL. */
 static void oclw__instance_destroy(oclw__instance *instance) {
-    for (oclw__instance *next; instance; instance = next) {
-        oclw_device *device = instance->device;
-        next = instance->next;
-        oclw__lock(&device->lock);
-        oclw__list_remove(&device->slots, &instance->slots.link);
-        oclw__unlock(&device->lock);
-        if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
-        if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
-        if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
-        oclw__mutex_destroy(&instance->slots.lock);
-        oclw__mutex_destroy(&instance->cache_lock);
-        oclw__free(&device->rt->heap, instance->launches);
-        oclw__free(&device->rt->heap, instance->variant);
-        oclw__free(&device->rt->heap, instance);
+    if (!instance) return;
+    oclw_device *device = instance->device;
+    for (oclw__edition *edition; (edition = instance->editions) != NULL;) {
+        instance->editions = edition->next;
+        oclw__instance_destroy(edition->instance);
+        oclw__free(&device->rt->heap, edition);
     }
+    oclw__lock(&device->lock);
+    oclw__list_remove(&device->slots, &instance->slots.link);
+    oclw__unlock(&device->lock);
+    if (instance->slots.kernel) oclw__cl.ReleaseKernel(instance->slots.kernel);
+    if (instance->raw) oclw__cl.ReleaseKernel(instance->raw);
+    if (instance->placeholder) oclw__cl.ReleaseMemObject(instance->placeholder);
+    oclw__mutex_destroy(&instance->slots.lock);
+    oclw__mutex_destroy(&instance->cache_lock);
+    oclw__free(&device->rt->heap, instance->launches);
+    oclw__free(&device->rt->heap, instance);
 }
 
-/* Returns an error without reporting it, since a launch can do without a tailored instance. */
-static cl_int oclw__instance_create(oclw_device *device, cl_program program,
-                                    const oclw__signature *signature, oclw__instance **made) {
-    size_t count = signature->param_count;
+/* The kernel of that name in a build. Only the usual build knows its habits, so an instance of
+ * another gets them from `base`, which is otherwise NULL. Reports a failure with NULL. */
+static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
+                                          const oclw__build *build, const char *name,
+                                          const oclw__instance *base) {
+    const oclw__signature *signature = oclw__signature_find(build, name);
+    if (!signature) {
+        oclw__fail_no_kernel(program, device, build, name);
+        return NULL;
+    }
+    size_t count = signature->param_count, slots = oclw__argument_count(signature);
+    if (count > OCLW__MAX_PARAMS) {
+        (void)OCLW__FAIL(program->rt, OCLW_ERROR_LIMIT,
+                         "cannot use kernel \"%s\": it has %zu parameters, and oclw's limit is %d; "
+                         "gather some in a struct",
+                         name, count, OCLW__MAX_PARAMS);
+        return NULL;
+    }
     oclw__instance *instance = (oclw__instance *)oclw__alloc(
-        &device->rt->heap, 1,
-        sizeof *instance + count * (sizeof(oclw__slot) + sizeof(oclw__pointer)));
-    if (!instance) return CL_OUT_OF_HOST_MEMORY;
-    instance->plain = instance;
+        &device->rt->heap, 1, sizeof *instance + slots * (sizeof(oclw__slot) + sizeof(size_t)));
+    if (!instance) {
+        oclw__fail_memory(device->rt, "a kernel");
+        return NULL;
+    }
     instance->device = device;
     instance->program = program;
+    instance->build = build;
     instance->signature = signature;
+    instance->edits = &signature->edits;
     instance->info.name = signature->name;
     instance->info.params = signature->params;
-    instance->info.param_count = instance->slots.count = count;
+    instance->info.param_count = count;
     instance->info.may_cut = signature->may_cut;
+    instance->fits = !oclw__takes_range(instance->edits) ||
+                     oclw__arguments_fit(device, signature, instance->edits);
+    instance->slots.count = slots;
     instance->slots.items = (oclw__slot *)(instance + 1);
-    instance->pointers = (oclw__pointer *)(instance->slots.items + count);
+    instance->alignments = (size_t *)(instance->slots.items + slots);
     for (size_t i = 0; i < count; i++) {
         instance->automatic_count += signature->params[i].automatic;
-        instance->pointers[i].alignment = oclw__pointer_alignment(signature, &signature->params[i]);
+        instance->alignments[i] = oclw__pointer_alignment(signature, &signature->params[i]);
     }
     oclw__mutex_init(&instance->slots.lock);
     oclw__mutex_init(&instance->cache_lock);
 
     cl_int error;
-    instance->slots.kernel = oclw__driver_kernel(program, signature->name, &error);
+    instance->slots.kernel = oclw__driver_kernel(build->handle, name, &error);
     if (!error) error = oclw__instance_describe(instance);
-    if (!error) oclw__instance_set_limits(instance, signature);
-    if (error) oclw__instance_destroy(instance);
-    *made = error ? NULL : instance;
-    return error;
-}
-
-static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *device,
-                                          const char *name) {
-    const oclw__build *build = NULL;
-    if (oclw__program_build(program, device, &build)) return NULL;
-    const oclw__signature *signature = oclw__signature_find(build, name);
-    if (signature && signature->param_count <= OCLW__MAX_PARAMS) {
-        oclw__instance *instance = NULL;
-        cl_int error = oclw__instance_create(device, build->handle, signature, &instance);
-        if (error) (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
-        if (instance) instance->source = program;
-        return instance;
-    }
-    if (signature)
-        (void)OCLW__FAIL(
-            program->rt, OCLW_ERROR_LIMIT,
-            "cannot use kernel \"%s\": it has %zu parameters, and oclw's limit is %d; gather "
-            "some in a struct",
-            name, signature->param_count, OCLW__MAX_PARAMS);
-    else
-        oclw__fail_no_kernel(program, device, build, name);
-    return NULL;
-}
-
-/* The instance for the program with more options; with none, `base` itself. */
-static oclw__instance *oclw__instance_variant(oclw_program *program, oclw__instance *base,
-                                              const char *options) {
-    if (!*options) return base;
-    oclw__lock(&base->slots.lock);
-    oclw__instance *found = base->next;
-    while (found && (!found->variant || strcmp(found->variant, options) != 0)) found = found->next;
-    oclw__unlock(&base->slots.lock);
-    if (found || oclw__program_variant(program, options, &program)) return found;
-
-    found = oclw__instance_new(program, base->device, base->info.name);
-    if (!found) return NULL;
-    found->variant = oclw__copy_string(&program->rt->heap, options);
-    if (!found->variant) {
-        oclw__instance_destroy(found);
-        oclw__fail_memory(program->rt, "a variant of a kernel");
+    if (error) {
+        (void)OCLW__FAIL_CL(device, error, "create kernel \"%s\"", name);
+        oclw__instance_destroy(instance);
         return NULL;
     }
+    oclw__instance_set_limits(instance, (base ? base->signature : signature)->habits.flags);
+    return instance;
+}
+
+static oclw__instance *oclw__base_instance_new(oclw_program *program, oclw_device *device,
+                                               const char *name) {
+    const oclw__build *build = NULL;
+    if (oclw__program_build(program, device, &build)) return NULL;
+    return oclw__instance_new(program, device, build, name, NULL);
+}
+
+/* Finds the edition that is like `wanted`. If there is none and `adds`, it is `wanted` itself. */
+static oclw__edition *oclw__edition_find(oclw__instance *base, oclw__edition *wanted, bool adds) {
     oclw__lock(&base->slots.lock);
-    found->plain = base;
-    found->next = base->next;
-    base->next = found;
+    oclw__edition *found = base->editions;
+    while (found &&
+           (found->variant != wanted->variant || !oclw__edits_equal(&found->edits, &wanted->edits)))
+        found = found->next;
+    if (!found && adds) {
+        wanted->next = base->editions;
+        found = base->editions = wanted;
+    }
     oclw__unlock(&base->slots.lock);
     return found;
+}
+
+/* Gives the kernel's instance with exactly these edits, or else the base instance of a variant. It
+ * lasts as long as `base`, and is NULL if the kernel cannot be edited so. This blocks while it
+ * builds, with no lock held, so two threads may both make one. */
+static oclw_status oclw__instance_edition(oclw__instance *base, const oclw__edits *edits,
+                                          oclw_program *variant, oclw__instance **instance) {
+    oclw_device *device = base->device;
+    oclw__edition wanted = {NULL, *edits, variant, NULL};
+    oclw__edition *found = oclw__edition_find(base, &wanted, false);
+    if (!found) {
+        const oclw__build *build = NULL;
+        oclw_program *program = variant ? variant : base->program;
+        OCLW__TRY(variant ? oclw__program_build(variant, device, &build)
+                  : oclw__is_edited(edits)
+                      ? oclw__tailor(program, device, base->signature, edits, &build)
+                      : oclw__program_as_written(program, device, &build));
+        if (build) {
+            wanted.instance =
+                oclw__instance_new(program, device, build, base->info.name, variant ? NULL : base);
+            if (!wanted.instance) return oclw__failure();
+        }
+        oclw__edition *made = OCLW__NEW(&device->rt->heap, oclw__edition, 1);
+        if (made) {
+            *made = wanted;
+            found = oclw__edition_find(base, made, true);
+        }
+        if (!made || found != made) {
+            oclw__instance_destroy(wanted.instance);
+            oclw__free(&device->rt->heap, made);
+        }
+        if (!made) return oclw__fail_memory(device->rt, "a kernel");
+    }
+    *instance = found->instance;
+    return OCLW_OK;
+}
+
+/* The same for edits, where the usual build may have them already. */
+static oclw_status oclw__instance_edited(oclw__instance *base, const oclw__edits *edits,
+                                         oclw__instance **instance) {
+    *instance = base;
+    if (oclw__edits_equal(edits, base->edits) && base->fits) return OCLW_OK;
+    return oclw__instance_edition(base, edits, NULL, instance);
 }
 
 /* What goes to the kernel for a buffer of no bytes. */

@@ -10,28 +10,27 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     if (oclw__atomic_get(&cell->ready)) return cell->instance;
 
     /* No lock is held through a build, so two threads may both make one. */
-    oclw__instance *made = oclw__instance_new(kernel->program, device, kernel->name);
+    oclw__instance *made = oclw__base_instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
-    if (oclw__adapt_open(kernel->program, made)) {
-        oclw__instance_destroy(made);
-        return NULL;
-    }
     oclw__lock(&kernel->program->kernels_lock);
     if (!cell->instance) {
         cell->instance = made;
         oclw__atomic_add(&cell->ready, 1);
     }
     oclw__unlock(&kernel->program->kernels_lock);
-    if (made != cell->instance)
-        oclw__adapt_close(kernel->program, made), oclw__instance_destroy(made);
+    if (made != cell->instance) oclw__instance_destroy(made);
     return cell->instance;
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {
     oclw_runtime *rt = kernel->program->rt;
     for (size_t i = 0; i < rt->device_count; i++) {
-        oclw__adapt_close(kernel->program, kernel->cells[i].instance);
-        oclw__instance_destroy(kernel->cells[i].instance);
+        oclw__instance *base = kernel->cells[i].instance;
+        if (!base) continue;
+        for (oclw__answer *answer; (answer = base->answers) != NULL; oclw__free(&rt->heap, answer))
+            base->answers = answer->next;
+        oclw__studies_close(base);
+        oclw__instance_destroy(base);
     }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
@@ -119,11 +118,12 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
 OCLW_API cl_kernel oclw_kernel_cl(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance *instance =
         OCLW__ENTER_KERNEL(kernel) ? NULL : oclw__instance_on(kernel, device);
-    if (!instance) return NULL;
+    const oclw__edits none = OCLW__ZERO;
+    if (!instance || oclw__instance_edited(instance, &none, &instance)) return NULL;
     cl_int error = CL_SUCCESS;
     oclw__lock(&instance->slots.lock);
     if (!instance->raw)
-        instance->raw = oclw__driver_kernel(instance->program, kernel->name, &error);
+        instance->raw = oclw__driver_kernel(instance->build->handle, kernel->name, &error);
     cl_kernel raw = instance->raw;
     oclw__unlock(&instance->slots.lock);
     if (error) (void)OCLW__FAIL_CL(instance->device, error, "create kernel \"%s\"", kernel->name);

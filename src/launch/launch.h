@@ -1,80 +1,73 @@
 /* -- The objects of a launch ----------------------------------------------------------------------
  *
- * Instance: a kernel on one device, with its cl_kernel and what the driver says about it.
+ * Instance: a kernel of one build on one device, with its cl_kernel. A kernel's base instance is
+ *           that of the program's usual build, and owns those of other edits and of variants.
  * Operand:  an argument that has been checked against its parameter, and converted for the driver.
  * Plan:     how a range is run: by which instance, and in which work-groups.
  *
- * Every launch, whether the user's, a tuner's trial or one part of many, takes the same steps:
+ * Every launch, whether the user's, a tuning's trial or one part of many, takes the same steps:
  *
- *     oclw__launch_prepare   checks the range and makes the plan
- *     oclw__launch_rebind    checks and converts the arguments that differ from last time
- *     oclw__launch_submit    locks and acquires the memory, enqueues, and commits
+ *     oclw__launch_range    checks the range
+ *     oclw__launch_bind     checks and converts the arguments that differ from last time
+ *     oclw__launch_plan     chooses the instance and the groups, if either step has changed them
+ *     oclw__launch_submit   makes the memory ready, and enqueues
  *
- * A prepared launch belongs to one thread at a time, and can be rebound and submitted again. */
+ * A launch belongs to one thread at a time, and can be bound and submitted again. */
 
 #define OCLW__MAX_PARAMS 256
 
-/* A kernel keeps this many prepared launches on each device, for its most recent ranges. */
+/* A kernel keeps this many launches on each device, for its most recent ranges. */
 #define OCLW__CACHED_LAUNCHES 8
 
-/* Where each local size costs a compile, only a kernel's first few ranges get their best one. */
-#define OCLW__STEADY_RANGES 4
+typedef struct oclw__instance oclw__instance;
+
+/* What came of asking a base instance for some edits, or for a variant. */
+typedef struct oclw__edition {
+    struct oclw__edition *next;
+    oclw__edits edits;
+    const oclw_program *variant; /* or NULL */
+    oclw__instance *instance;    /* NULL if there can be none */
+} oclw__edition;
+
+struct oclw__instance {
+    oclw__slots slots; /* its lock also guards `raw`, `placeholder`, `editions` and `answers` */
+    oclw_device *device;
+    oclw_program *program; /* the kernel's, or a variant of it */
+    const oclw__build *build;
+    const oclw__signature *signature;
+    const oclw__edits *edits; /* the signature's */
+    bool fits;                /* the driver has room for the arguments that those add */
+    oclw_kernel_info info;
+    size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
+    size_t automatic_count;
+    oclw__limits limits;
+    oclw__whole_range range; /* the last argument of an edited kernel, as it was last set */
+    cl_kernel raw;           /* for oclw_kernel_cl */
+    cl_mem placeholder;      /* for empty buffers, where the driver takes no NULL */
+    oclw__atomic described;  /* in the profile */
+
+    /* The rest is a base instance's. */
+    oclw__edition *editions;
+    struct oclw__answer *answers; /* of oclw_kernel_tune, newest first */
+    oclw__atomic answer_count;
+    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
+    struct oclw__launch *launches; /* made at the first launch */
+    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
+    struct oclw__studies *studies;                     /* under the cache's lock */
+};
 
 /* Filled once, and read with no lock once it is ready. */
 typedef struct {
     oclw__atomic ready;
-    struct oclw__instance *instance;
+    oclw__instance *instance;
 } oclw__instance_cell;
-
-/* How an instance takes a buffer for one parameter; see tailored.c for offsets. */
-typedef struct {
-    size_t alignment; /* that the kernel may assume of the pointer */
-    bool takes_offset;
-} oclw__pointer;
-
-typedef struct oclw__instance {
-    oclw__slots slots; /* its lock guards `raw`, `placeholder`, `next` and new `steady` ranges */
-    oclw_device *device;
-    oclw_program *source; /* the kernel's program or a variant of it; NULL if it is tailored */
-    cl_program program;
-    const oclw__signature *signature;
-    oclw_kernel_info info;
-    oclw__pointer *pointers; /* by parameter */
-    size_t automatic_count;
-    oclw__limits limits;
-    cl_kernel raw;      /* for oclw_kernel_cl */
-    cl_mem placeholder; /* for empty buffers, where the driver takes no NULL */
-
-    uint64_t steady[OCLW__STEADY_RANGES]; /* hashes of its first ranges */
-    oclw__atomic steady_count;
-
-    oclw__mutex cache_lock;        /* only ever tried, so it has no place in the order of locks */
-    struct oclw__launch *launches; /* made at the first launch */
-    struct oclw__launch *cache[OCLW__CACHED_LAUNCHES]; /* the same, most recently used first */
-
-    struct { /* see guard.c; under the cache's lock */
-        size_t requests;
-        oclw__tailoring *order; /* the build that was asked of the builder */
-        bool ended;             /* that is over, and `instance` is final */
-        struct oclw__instance *instance;
-    } guard;
-
-    /* A tailored one has more slots than parameters: see oclw__edits. */
-    bool tailored, takes_range, shifted;
-    oclw__instance_cell for_slices; /* the same kernel with offsets; NULL if that failed */
-
-    oclw__learnt learnt;
-    char *variant;                /* the options that set this one apart, or NULL */
-    struct oclw__instance *plain; /* the kernel as it was written, which may be this one */
-    struct oclw__instance *next;  /* in the chain of those that `plain` owns, under its lock */
-} oclw__instance;
 
 struct oclw_kernel {
     oclw__link link; /* in program->kernels */
     oclw_program *program;
     const char *name;
     oclw__list settings;        /* of oclw__binding */
-    oclw__instance_cell *cells; /* by device */
+    oclw__instance_cell *cells; /* its base instance on each device */
     oclw_runtime *freed_in; /* set once it has been freed, and kept out of reuse by OCLW_CHECK */
 };
 
@@ -98,10 +91,14 @@ typedef struct {
 } oclw__arguments;
 
 typedef struct {
-    oclw__instance *instance; /* the kernel as it was written, or another that can stand in */
-    oclw__ndrange whole;
-    bool pad;    /* round up to whole groups; otherwise a remainder runs as edges */
-    bool frugal; /* see oclw__plan_local */
+    oclw__instance *instance;
+    oclw__ndrange whole; /* the work-items to run, and their groups */
+    bool pad;            /* more are to run, up to whole groups */
+
+    /* These follow from the rest; see oclw__plan_finish. */
+    oclw__ndrange call;      /* as the driver gets it */
+    unsigned ragged;         /* a bit for each dimension in which that must be cut */
+    oclw__whole_range range; /* for an edited kernel */
 } oclw__plan;
 
 typedef struct {
@@ -109,7 +106,8 @@ typedef struct {
     uint64_t given;      /* a number's bits before conversion, or a sampler's address */
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
     oclw_access access;
-    struct { /* that buffer when it was checked, as a new one may reuse its address */
+    bool unseen; /* it may lead to memory that oclw does not follow */
+    struct {     /* that buffer when it was checked, as a new one may reuse its address */
         oclw__root *root;
         size_t offset, size;
         oclw_type element;
@@ -118,31 +116,41 @@ typedef struct {
     } was;
     oclw__value value;
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
-    cl_long offset; /* what the kernel adds to its pointer, while the launch is being submitted */
 } oclw__operand;
+
+/* What a plan needs to know about the arguments. */
+typedef struct {
+    bool sliced;        /* some buffer does not start where its root does */
+    bool apart;         /* no memory that is written can be reached through another argument */
+    size_t local_items; /* if not 0, groups that oclw chooses are no larger */
+} oclw__facts;
 
 typedef struct oclw__launch {
     oclw_kernel *kernel;
-    oclw__instance *instance; /* the kernel as it was written */
+    oclw__instance *instance; /* the base */
 
-    /* From oclw__launch_prepare. */
+    /* From oclw__launch_range. */
     oclw_launch_desc desc; /* only its ranges and `pad` count */
     unsigned dims;         /* 0 unless it succeeded */
     size_t items;          /* as asked for, before any padding */
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
-    oclw__plan plan;
-    oclw__launch_memo memo;
-    size_t repeats;     /* how often the range has come back with a guarded plan; see guard.c */
-    bool awkward;       /* a guarded plan would beat `plan` */
-    oclw__plan guarded; /* that plan; it has no instance until the build is there */
 
-    /* From oclw__launch_rebind. */
+    /* From oclw__launch_bind. */
     const oclw__arguments *all;
     oclw__operand *operands;
-    bool summed_up;        /* the next three are up to date */
+    bool summed_up; /* the next two are up to date */
+    oclw__facts facts;
     cl_ulong local_memory; /* of its oclw_local arguments */
-    size_t local_items;    /* the plan has no larger groups; see oclw__local_array_items */
-    bool sliced;           /* some buffer does not start where its root does */
+
+    /* From oclw__launch_plan. */
+    bool planned;
+    bool tuned;         /* by an answer of oclw_kernel_tune */
+    bool has_constants; /* so the plan depends on its integers too */
+    long answer_count;  /* the instance's at that time */
+    oclw__plan plan;
+    struct oclw__study *study; /* if its groups may change by timing */
+    size_t first_shape[3];     /* then the groups by rule */
+    cl_event *sample;          /* where the next call's event goes, if that is to be timed */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */

@@ -10,7 +10,10 @@ typedef struct {
     size_t units, warp; /* compute units; the preferred multiple of a group's size */
     bool cpu;
     bool compiles_per_shape;
-    bool tiled; /* the kernel has a local array */
+    bool tiled;   /* the kernel has a local array */
+    bool lengthy; /* its work-items seem to run long */
+    bool columns; /* its first index seems to walk down columns */
+    size_t width; /* of the groups that suit it, in two or three dimensions */
 } oclw__limits;
 
 /* Whoever sizes a local array, or sums over one in a tree, tends to assume a GPU's usual groups. So
@@ -54,27 +57,24 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 }
 
 /* How many work-items a group should have. A GPU wants 256, or fewer if some units would get no
- * group. A CPU wants large groups, but four for each core, for balance; its sizes go in steps of 8,
- * as each may cost a compile. */
+ * group, and a few long items want a group for each of a unit's four schedulers. A CPU wants large
+ * groups, but four for each core, for balance; its sizes go in steps of 8, as each may cost a
+ * compile. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu ? OCLW__CPU_GROUP : 256;
+    size_t size = limits->cpu && !limits->columns ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
         size /= limits->cpu ? 8 : 2;
+    while (limits->lengthy && !limits->cpu && size > 4 && items / size < limits->units * 2)
+        size /= 2;
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
-}
-
-/* How wide a group starts out. On an H200, 16 x 16 doubles a transpose's speed over 32 x 8, but
- * costs a matrix product a fifth, and most kernels walk rows. Tiles tend to be square. */
-static size_t oclw__group_width(const oclw__limits *limits, const size_t global[3], size_t group) {
-    if (global[1] == 1 && global[2] == 1) return group;
-    return OCLW__MIN(group, limits->tiled ? 16u : limits->cpu ? 64u : 32u);
 }
 
 /* The fastest shape, whether or not it divides the range. */
 static void oclw__body_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
     size_t group = oclw__group_size(limits, oclw__product(global));
     size_t depth = global[1] > 1 && global[2] > 1 ? 2 : 1;
-    size_t wishes[3] = {oclw__group_width(limits, global, group), group / 16 / depth, depth};
+    size_t width = global[1] == 1 && global[2] == 1 ? group : OCLW__MIN(group, limits->width);
+    size_t wishes[3] = {width, group / OCLW__MIN(width, 16u) / depth, depth};
     local[0] = local[1] = local[2] = 1;
     /* What a short dimension cannot use goes to the others in the second round. */
     for (unsigned step = 0; step < 6; step++) {
@@ -106,21 +106,6 @@ static void oclw__dividing_shape(const oclw__limits *limits, const size_t global
     }
 }
 
-/* Each edge is one more launch, and takes as long as its slowest work-item however few it has. So
- * on a GPU the body's groups are reshaped to divide y and z, which leaves one edge, unless that
- * makes them less than half as large. */
-static void oclw__one_edge_shape(const oclw__limits *limits, const size_t global[3],
-                                 size_t body[3]) {
-    size_t flat[3] = {1, oclw__divisor_within(global[1], body[1], false),
-                      oclw__divisor_within(global[2], body[2], false)};
-    size_t room = OCLW__MIN(oclw__product(body) / oclw__product(flat), limits->max_local[0]);
-    flat[0] = global[0] <= room ? global[0] : oclw__power_of_two_within(room);
-    unsigned edges = 0;
-    for (unsigned d = 0; d < 3; d++) edges += global[d] % body[d] != 0;
-    if (edges > 1 && oclw__product(flat) * 2 >= oclw__product(body))
-        memcpy(body, flat, sizeof flat);
-}
-
 /* Whether a shape that divides is close enough to the body's to beat a cut's extra launches. */
 static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3],
                               const size_t body[3], const size_t local[3]) {
@@ -147,7 +132,8 @@ static void oclw__rows_within(const oclw__limits *limits, const size_t global[3]
  * kernel that walks columns needs some height too, or takes three times as long. Returns false if
  * the rows are too short, or too few for its cores. */
 static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
-    if (!limits->cpu || limits->tiled || global[1] * global[2] < 4 * limits->units) return false;
+    if (!limits->cpu || limits->tiled || limits->columns) return false;
+    if (global[1] * global[2] < 4 * limits->units) return false;
     size_t width = OCLW__MAX(oclw__group_size(limits, oclw__product(global)) / 16, 64);
     /* At such widths a column falls into one set of the cache. */
     if (global[0] % 1024 == 0) width = OCLW__MIN(width, 128u);
@@ -173,7 +159,24 @@ static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global
     return least != SIZE_MAX;
 }
 
-typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD } oclw__freedom;
+/* Where each shape costs a compile, a guarded kernel keeps to one for nearly all ranges. Another
+ * pays only for a few long items, or where the padding would be most of the work. */
+static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const size_t global[3],
+                             size_t local[3]) {
+    const size_t few = 65536;
+    size_t items = oclw__product(global), group = limits->cpu ? 1024 : 256;
+    if (limits->lengthy && dims == 1 && items < few) group = 32;
+    if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
+    group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
+    local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
+    local[1] = dims == 1 ? 1 : OCLW__MIN(group / local[0], limits->max_local[1]);
+    local[2] = 1;
+    for (unsigned d = 0; d < 2 && items > few; d++)
+        while (local[d] > 2 * global[d]) local[d] = OCLW__MAX(local[d] / 8, 1);
+}
+
+/* What may be done about a range that the groups do not divide. */
+typedef enum { OCLW__WHOLE_GROUPS, OCLW__MAY_CUT, OCLW__MAY_PAD, OCLW__GUARDED } oclw__freedom;
 
 /* Rounds each side down to a power of eight. That leaves some twenty shapes to compile in three
  * dimensions, where powers of two make hundreds. */
@@ -185,27 +188,33 @@ static void oclw__coarsen(size_t local[3]) {
     }
 }
 
-/* Chooses the local size. `frugal` says that it must come from a small set, as each shape costs a
- * compile. */
-static void oclw__plan_local(const oclw__limits *limits, const size_t global[3],
-                             oclw__freedom freedom, bool frugal, size_t local[3]) {
+/* Chooses the local size. Where each shape costs a compile it comes from a small set, unless the
+ * range is large enough to repay one that divides it better. */
+static void oclw__plan_local(const oclw__limits *limits, unsigned dims, const size_t global[3],
+                             oclw__freedom freedom, size_t local[3]) {
+    bool repays = freedom == OCLW__WHOLE_GROUPS && oclw__product(global) >= OCLW__MIB;
+    bool frugal = limits->compiles_per_shape && !repays;
+    if (frugal && freedom == OCLW__GUARDED) {
+        oclw__sole_shape(limits, dims, global, local);
+        return;
+    }
     if (!frugal && oclw__row_shape(limits, global, local)) return;
     if (!frugal && oclw__balanced_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
-    bool uses_body = freedom == OCLW__MAY_PAD || oclw__divides(body, global);
+    bool uses_body = freedom >= OCLW__MAY_PAD || oclw__divides(body, global);
     if (!uses_body) {
         oclw__dividing_shape(limits, global, body, frugal || limits->tiled, local);
         uses_body =
             freedom == OCLW__MAY_CUT && (frugal || !oclw__good_enough(limits, global, body, local));
-        if (uses_body && !limits->cpu && !frugal) oclw__one_edge_shape(limits, global, body);
     }
     if (uses_body) memcpy(local, body, sizeof body);
     if (frugal && (global[1] > 1 || global[2] > 1)) oclw__coarsen(local);
 }
 
 /* One launch of a cut range. `edges` has a bit for each dimension: set for the remainder there,
- * clear for the whole groups, so 0 is the body. Returns false if that subrange is empty. */
+ * clear for the whole groups, so 0 is the body. With `frugal`, edges run in groups that are 1 wide,
+ * so that few shapes are compiled. Returns false if that subrange is empty. */
 static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
                       oclw__ndrange *ndrange) {
     *ndrange = *whole;
@@ -220,4 +229,23 @@ static bool oclw__cut(const oclw__ndrange *whole, unsigned edges, bool frugal,
         if (!ndrange->global[d]) return false;
     }
     return true;
+}
+
+#define OCLW__MOVES 12
+
+/* A shape near another, for a search: one side doubles, one halves, or both. Returns false if that
+ * gives nothing, more than `most` work-items, or a side far longer than the range's. */
+static bool oclw__shape_move(const oclw__limits *limits, const size_t global[3], size_t most,
+                             const size_t from[3], unsigned move, size_t to[3]) {
+    enum { X, Y, Z, NONE };
+    static const unsigned char moves[OCLW__MOVES][2] = {{Y, X},    {X, Y},    {NONE, X}, {NONE, Y},
+                                                        {X, NONE}, {Y, NONE}, {Z, X},    {X, Z},
+                                                        {Z, Y},    {Y, Z},    {Z, NONE}, {NONE, Z}};
+    for (unsigned d = 0; d < 3; d++) {
+        to[d] = oclw__power_of_two_within(from[d]);
+        if (moves[move][0] == d) to[d] *= 2;
+        if (moves[move][1] == d) to[d] /= 2;
+        if (!to[d] || to[d] > limits->max_local[d] || to[d] / 2 >= global[d]) return false;
+    }
+    return oclw__product(to) <= most;
 }

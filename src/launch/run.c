@@ -1,4 +1,4 @@
-/* -- oclw_launch, and its cache of prepared launches ------------------------------------------- */
+/* -- oclw_launch, and its cache of recent launches --------------------------------------------- */
 
 static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
     return a->size[0] == b->size[0] && a->dims == b->dims && a->size[1] == b->size[1] &&
@@ -12,9 +12,8 @@ static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_lau
            oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
 }
 
-/* Brings a launch that is prepared for `desc` to the front of the cache, which is locked. If there
- * is none, the least recently used is prepared for it. A guarded range that keeps coming back is
- * planned again, without the guard. */
+/* Brings a launch with the ranges of `desc` to the front of the cache, which is locked. If there is
+ * none, the least recently used gets those ranges. */
 static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
                                        const oclw_launch_desc *desc) {
     oclw__launch **cache = instance->cache;
@@ -30,23 +29,21 @@ static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *inst
     oclw__launch *launch = cache[i];
     for (; i; i--) cache[i] = cache[i - 1];
     cache[0] = launch;
-    if (!found) return oclw__launch_prepare_as(launch, desc, true);
-    bool settled = launch->plan.instance != instance && ++launch->repeats == OCLW__GUARD_AFTER;
-    return settled ? oclw__launch_prepare(launch, desc) : OCLW_OK;
+    return found ? OCLW_OK : oclw__launch_range(launch, desc);
 }
 
-static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args,
+static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args, bool cached,
                                      const oclw_command_desc *command) {
+    oclw__instance *base = launch->instance;
     oclw__arguments all;
-    oclw__arguments_gather(&all, launch->kernel, launch->instance, args);
-    oclw_status status =
-        all.complete ? OCLW_OK : oclw__arguments_complete(&all, launch->instance, args);
-    if (!status) status = oclw__launch_rebind(launch, &all);
-    if (!status) /* A guarded plan skips the tuner: its range keeps changing. */
-        status = launch->plan.instance != launch->instance
-                     ? oclw__launch_submit(launch, &launch->plan, command)
-                     : oclw__adapt_submit(launch, command);
-    oclw__arguments_drop(&all, launch->instance->device->rt);
+    oclw__arguments_gather(&all, launch->kernel, base, args);
+    oclw_status status = all.complete ? OCLW_OK : oclw__arguments_complete(&all, base, args);
+    if (!status) status = oclw__launch_bind(launch, &all);
+    if (launch->answer_count != oclw__atomic_get(&base->answer_count)) launch->planned = false;
+    if (!status && !launch->planned) status = oclw__launch_plan(launch, cached);
+    if (!status && launch->study) oclw__study_launch(launch, command->queue);
+    if (!status) status = oclw__launch_submit(launch, &launch->plan, command);
+    oclw__arguments_drop(&all, base->device->rt);
     return status;
 }
 
@@ -57,13 +54,14 @@ static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_de
     oclw__instance *instance = oclw__kernel_instance(kernel, command.queue->device);
     if (!instance) return oclw__failure();
 
-    /* A launch can block, so no thread waits for the cache: it prepares a launch of its own. */
+    /* A launch can block, so no thread waits for the cache: it makes a launch of its own. */
     bool cached = oclw__try_lock(&instance->cache_lock);
     oclw__launch *own = cached ? NULL : oclw__launch_new(kernel, instance);
     if (!cached && !own) return oclw__failure();
     oclw_status status =
-        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_prepare(own, desc);
-    if (!status) status = oclw__launch_with(cached ? instance->cache[0] : own, args, &command);
+        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_range(own, desc);
+    if (!status)
+        status = oclw__launch_with(cached ? instance->cache[0] : own, args, cached, &command);
     if (cached) oclw__unlock(&instance->cache_lock);
     if (own) oclw__launch_free(own);
     return status;

@@ -6,6 +6,8 @@ typedef struct {
     size_t size;
     oclw_image_desc image; /* zeros for a buffer */
     cl_mem under;          /* the buffer of an image over one */
+    cl_mem parent;         /* the outermost object that it is a part of, or else itself */
+    void *array;           /* that it was made over with CL_MEM_USE_HOST_PTR, or NULL */
     bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
@@ -14,6 +16,11 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_HOST_PTR, foreign->array);
+    for (cl_mem outer = mem; outer && !error;) {
+        foreign->parent = outer;
+        error = OCLW__GET(MemObject, foreign->parent, CL_MEM_ASSOCIATED_MEMOBJECT, outer);
+    }
     for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
         if (oclw__image_types[i].cl == type)
             foreign->image.type = (oclw_image_type)i, foreign->known = true;
@@ -46,6 +53,8 @@ static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
     oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
                                            : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
     if (!root) return NULL;
+    root->parent = foreign->parent;
+    if (foreign->array) root->array = oclw__extent_at((uintptr_t)foreign->array, foreign->size);
     cl_int error = oclw__ask_gl(device, mem, &root->gl);
     if (error)
         (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");

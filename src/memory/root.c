@@ -67,6 +67,8 @@ struct oclw__root {
     oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
+    cl_mem parent;         /* if adopted: the object that it is, or is a part of */
+    oclw__extent array;    /* if adopted: the host's memory that it lies over, if any */
     oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
@@ -215,6 +217,15 @@ static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__exten
 
 static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
     return a->root == b->root && a->offset == b->offset && a->size == b->size;
+}
+
+/* Whether a kernel could reach the same memory through both. Adopted objects may be parts of one
+ * buffer, stand for one of OpenGL's, or lie over an array that is in use otherwise. */
+static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
+    if (a == b || (!a->parent && !b->parent)) return a == b;
+    return a->parent == b->parent || (a->gl && b->gl) ||
+           oclw__overlap(a->kind == OCLW__WRAPPED ? a->span.at : a->array,
+                         b->kind == OCLW__WRAPPED ? b->span.at : b->array);
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {

@@ -8,13 +8,17 @@ static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
     return status;
 }
 
-/* The instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where the
- * driver cannot take a part's global offset, the kernel takes it as an argument. */
-static oclw__instance *oclw__instance_for_parts(const oclw__parts *job, oclw__instance *plain) {
-    bool asks = plain->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP);
-    uint64_t padding = plain->device->info->max_group_size;
-    return oclw__instance_with_offsets(plain, asks,
-                                       job->total + padding > oclw__offset_limit(plain->device));
+/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
+ * the driver cannot take a part's global offset, the kernel takes it as an argument. */
+static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
+                                            oclw__instance **instance) {
+    uint64_t padding = base->device->info->max_group_size;
+    oclw__edits edits = OCLW__ZERO;
+    edits.offsets = true;
+    edits.shifted = job->total + padding > oclw__offset_limit(base->device);
+    edits.true_range =
+        edits.shifted || (base->signature->reach & (OCLW__REACH_RANGE | OCLW__REACH_GROUP));
+    return oclw__instance_edited(base, &edits, instance);
 }
 
 /* Builds the kernel for a device other than the first, and prepares the whole range there. */
@@ -25,14 +29,14 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
     if (!oclw__same_params(&plain->info, job->all.kernel))
         return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
                           "it has other parameters there; leave that device out");
-    worker->instance = oclw__instance_for_parts(job, plain);
+    OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
     if (!worker->instance)
         return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
                           "it cannot be tailored to parts there; leave that device out");
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
     worker->launch->partitioned = true;
-    return oclw__launch_prepare(worker->launch, &job->launch);
+    return oclw__launch_range(worker->launch, &job->launch);
 }
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
@@ -78,14 +82,14 @@ static oclw_status oclw__lane_transfer(oclw__parts *job, oclw__lane *lane, bool 
     return OCLW_OK;
 }
 
-static oclw__plan oclw__part_plan(const oclw__worker *worker, oclw__part part) {
-    oclw__plan plan = worker->launch->plan;
-    unsigned last = worker->launch->dims - 1;
-    plan.instance = worker->instance;
-    plan.whole.offset[last] = part.offset;
-    plan.whole.global[last] = part.length;
-    if (!worker->job->same_groups) oclw__plan_groups(worker->launch, &plan, OCLW__MAY_CUT);
-    return plan;
+/* A launch that is not divided runs as the plain one would. */
+static oclw_status oclw__part_plan(const oclw__worker *worker, oclw__part part) {
+    oclw__launch *launch = worker->launch;
+    if (worker->job->undivided) return oclw__launch_plan(launch, false);
+    launch->plan.whole = launch->asked;
+    launch->plan.whole.offset[launch->dims - 1] = part.offset;
+    launch->plan.whole.global[launch->dims - 1] = part.length;
+    return oclw__plan_on(launch, worker->instance, NULL, &launch->plan);
 }
 
 /* Launches the lane's part, on the job's arguments with the lane's pieces. */
@@ -104,8 +108,8 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         launch->operands[i].origin = (cl_long)oclw__piece_of(split, lane->part).origin;
     }
     launch->on_pieces = true;
-    OCLW__TRY(oclw__launch_rebind(launch, &all));
-    oclw__plan plan = oclw__part_plan(worker, lane->part);
+    OCLW__TRY(oclw__launch_bind(launch, &all));
+    OCLW__TRY(oclw__part_plan(worker, lane->part));
     oclw_command_desc command = {lane->queue, NULL, 0, event};
     oclw_event *earlier[OCLW__PARTS_IN_FLIGHT];
     for (size_t i = 0; worker->device->quirks.ranges_clash && i < worker->lane_count; i++) {
@@ -113,7 +117,7 @@ static oclw_status oclw__lane_launch(oclw__worker *worker, oclw__lane *lane, ocl
         earlier[command.wait_count++] = worker->lanes[i].launched;
         command.wait = earlier;
     }
-    return oclw__launch_submit(launch, &plan, &command);
+    return oclw__launch_submit(launch, &launch->plan, &command);
 }
 
 static oclw_status oclw__lane_wait(oclw__lane *lane) {

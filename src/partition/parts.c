@@ -164,7 +164,7 @@ static oclw_status oclw__parts_prepare(oclw__parts *job) {
     first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
     if (!first->launch) return oclw__failure();
     first->launch->partitioned = true;
-    OCLW__TRY(oclw__launch_prepare(first->launch, &job->launch));
+    OCLW__TRY(oclw__launch_range(first->launch, &job->launch));
     job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
     return OCLW_OK;
 }
@@ -183,7 +183,9 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
             "it asks for its range's size, and may stride over a split buffer that has more than "
             "an element for each work-item; "
             "launch one work-item for each element, or split a slice that ends with the range";
-    else if ((first->instance = oclw__instance_for_parts(job, plain->instance)) == NULL)
+    else
+        OCLW__TRY(oclw__instance_for_parts(job, plain->instance, &first->instance));
+    if (!job->undivided && !first->instance)
         job->undivided = "oclw cannot edit it; build it from source that can be cached, with a "
                          "head that no macro makes and no asm";
 
@@ -204,16 +206,18 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     } else {
         job->launch.pad = false; /* Parts are cut exactly. */
     }
-    return oclw__launch_prepare(plain, &job->launch);
+    return oclw__launch_range(plain, &job->launch);
 }
 
 static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
     oclw__launch *plain = job->workers->launch;
     OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
-    OCLW__TRY(oclw__launch_rebind(plain, &job->all));
+    OCLW__TRY(oclw__launch_bind(plain, &job->all));
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
     OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
+    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
+    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));
     return oclw__parts_run(job);
 }

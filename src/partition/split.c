@@ -62,7 +62,7 @@ static oclw_status oclw__split_neighbours(const oclw__parts *job, size_t index, 
 static void oclw__split_add(oclw__parts *job, size_t index) {
     const oclw_arg *arg = job->all.items[index];
     oclw_access access = oclw__access_at(job, index);
-    size_t alignment = job->workers->launch->instance->pointers[index].alignment;
+    size_t alignment = job->workers->launch->instance->alignments[index];
     for (size_t i = 0; i < index; i++) {
         if (!oclw__split_alike(arg, job->all.items[i])) continue;
         oclw__split *shared = job->split_of[index] = job->split_of[i];

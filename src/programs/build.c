@@ -4,7 +4,9 @@ static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));
     const char *name = job->program->name;
     if (job->order)
-        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->plain->name);
+        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->kernel->name);
+    else if (job->outcome != &job->program->outcomes[job->device->index])
+        name = oclw__arena_print(&job->scratch, "%s (as written)", name);
     if (job->scratch.failed) return oclw__job_fail_memory(job);
     oclw__record record = OCLW__ZERO;
     record.kind = OCLW_PROFILE_BUILD;
@@ -15,7 +17,7 @@ static oclw_status oclw__job_run(oclw__job *job) {
                          : language == OCLW__PREBUILT ? oclw__foreign_build(job)
                                                       : oclw__entry_build(job, &record.cache_hit);
     record.end = oclw__now();
-    if (job->program->rt->trace && !(status && job->urgency == OCLW__ONLY_CACHED))
+    if (job->program->rt->trace && !(status && job->order))
         oclw__trace_add(job->program->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
@@ -23,12 +25,11 @@ static oclw_status oclw__job_run(oclw__job *job) {
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency urgency) {
+static oclw_status oclw__outcome_settle(oclw__outcome *outcome) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
     oclw__job job;
     oclw__job_start(&job, outcome);
-    job.urgency = urgency;
     oclw_status status = oclw__job_run(&job);
     oclw__job_end(&job);
     oclw__exit_watch();
@@ -43,30 +44,39 @@ static oclw_status oclw__outcome_settle(oclw__outcome *outcome, oclw__urgency ur
     return status;
 }
 
-static oclw_status oclw__build_quietly(oclw__outcome *outcome, oclw__urgency urgency) {
+static oclw_status oclw__build_quietly(oclw__outcome *outcome) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
     oclw__mutex *lock = &outcome->program->snapshot->lock;
-    if (urgency != OCLW__ONLY_CACHED)
-        oclw__lock(lock);
-    else if (!oclw__try_lock(lock))
-        return OCLW_ERROR_NOT_FOUND;
+    oclw__lock(lock);
     oclw__quiet_begin();
-    oclw_status status = oclw__outcome_settle(outcome, urgency);
+    oclw_status status = oclw__outcome_settle(outcome);
     oclw__unlock(lock);
     oclw__quiet_end();
     return status;
 }
 
-static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
-                                       const oclw__build **build) {
-    oclw_status status = oclw__build_quietly(&program->outcomes[device->index], OCLW__AWAITED);
-    if (status) return OCLW__FAIL(program->rt, status, "%s", oclw_error_message());
-    *build = &program->outcomes[device->index].build;
+static oclw_status oclw__outcome_build(oclw__outcome *outcome, const oclw__build **build) {
+    oclw_status status = oclw__build_quietly(outcome);
+    if (status) return OCLW__FAIL(outcome->program->rt, status, "%s", oclw_error_message());
+    *build = &outcome->build;
     return OCLW_OK;
 }
 
+static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
+                                       const oclw__build **build) {
+    return oclw__outcome_build(&program->outcomes[device->index], build);
+}
+
+static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *device,
+                                            const oclw__build **build) {
+    OCLW__TRY(oclw__program_build(program, device, build));
+    if (!oclw__has_edits(*build)) return OCLW_OK;
+    return oclw__outcome_build(&program->outcomes[program->rt->device_count + device->index],
+                               build);
+}
+
 static void oclw__background_main(void *outcome) {
-    (void)oclw__build_quietly((oclw__outcome *)outcome, OCLW__AWAITED);
+    (void)oclw__build_quietly((oclw__outcome *)outcome);
 }
 
 /* Headers are read before this returns, as the caller may change them from then on. The first use
@@ -82,23 +92,21 @@ static oclw_status oclw__background_start(oclw_program *program) {
     return status;
 }
 
-static const oclw__build *oclw__program_built(oclw_program *program, oclw_device *device) {
-    const oclw__build *build = NULL;
-    if (!oclw__device_or_default(program->rt, &device))
-        oclw__program_build(program, device, &build);
-    return build;
-}
-
+/* A warning quotes its line, which must be the user's own. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device) {
-    const oclw__build *build =
-        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->log : NULL;
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__device_or_default(program->rt, &device) ||
+        oclw__program_build(program, device, &build))
+        return NULL;
+    return *build->log && oclw__program_as_written(program, device, &build) ? NULL : build->log;
 }
 
 OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) {
-    const oclw__build *build =
-        OCLW__ENTER_PROGRAM(program) ? NULL : oclw__program_built(program, device);
-    return build ? build->handle : NULL;
+    const oclw__build *build = NULL;
+    if (OCLW__ENTER_PROGRAM(program) || oclw__device_or_default(program->rt, &device) ||
+        oclw__program_as_written(program, device, &build))
+        return NULL;
+    return build->handle;
 }
 
 static void oclw__outcome_release(oclw_runtime *rt, oclw__outcome *outcome) {

@@ -24,7 +24,7 @@ static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
 #else
 
 /* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 5, 5};
+static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 6, 6};
 
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */

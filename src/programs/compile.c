@@ -37,7 +37,7 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
 
 static oclw_status oclw__fail_tailor(const oclw__job *job) {
     return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->plain->name, job->program->name);
+                      job->order->kernel->name, job->program->name);
 }
 
 /* Keeps the log of a build, and reports the error that it ended with. */
@@ -103,6 +103,8 @@ static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, boo
         job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
     else if (asked && !trouble)
         job->asks_later = true;
+    else if (!job->order && job->scan.edited && !trouble)
+        job->unedited = true;
     else
         return false;
     return true;
@@ -133,52 +135,36 @@ static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *ask
         job->program->name, oclw__file_problem(trouble));
 }
 
-static void oclw__signature_append(oclw__signature *kernel, const char *name, size_t size) {
-    oclw_param_info *param = &kernel->params[kernel->param_count++];
-    bool is_long = size == sizeof(cl_long) && oclw__type_assign(param, OCLW_TYPE_LONG, 1);
-    param->name = name;
-    param->type_name = is_long ? "long" : "oclw__whole_range";
-    param->kind = OCLW_PARAM_VALUE;
-    param->size = size;
-    param->alignment = sizeof(cl_long);
-}
-
 /* Gives a tailored build its signature. The count of parameters shows whether the compiler has read
  * the definition that was edited, and not one that a macro made. */
 static oclw_status oclw__describe_tailored(oclw__job *job) {
-    const oclw__signature *plain = job->order->plain;
-    const oclw__edits *edits = &job->order->edit.edits;
     oclw__build *build = &job->outcome->build;
-    oclw__arena *arena = &job->outcome->arena;
-    oclw__signature *kernel = OCLW__ARENA_NEW(arena, oclw__signature, 1), compiled = *plain;
-    oclw_param_info *params = OCLW__ARENA_NEW(arena, oclw_param_info, 2 * plain->param_count + 1);
-    if (!kernel || !params) return oclw__job_fail_memory(job);
-    *kernel = *plain;
-    kernel->params = params;
-    for (size_t i = 0; i < plain->param_count; i++) params[i] = plain->params[i];
-    for (size_t i = 0; i < plain->param_count; i++)
-        if (edits->params[i].offset) oclw__signature_append(kernel, "offset", sizeof(cl_long));
-    if (edits->true_range) {
-        oclw__signature_append(kernel, "range", sizeof(oclw__whole_range));
-        oclw__signature_set_reach(kernel, plain->reach & ~(unsigned)OCLW__REACH_RANGE);
-    }
+    oclw__signature *kernel = OCLW__ARENA_NEW(&job->outcome->arena, oclw__signature, 1);
+    if (!kernel) return oclw__job_fail_memory(job);
+    *kernel = *job->order->kernel;
+    kernel->edits = job->order->edit.edits;
+    if (kernel->edits.true_range)
+        oclw__signature_set_reach(kernel, kernel->reach & ~(unsigned)OCLW__REACH_RANGE);
     build->kernels = kernel;
     build->kernel_count = 1;
+    oclw__signature compiled = *kernel;
     cl_int error = oclw__reflect_kernel(build->handle, &job->scratch, &compiled);
-    if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", plain->name);
-    return compiled.param_count == kernel->param_count ? OCLW_OK : oclw__fail_tailor(job);
+    if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", kernel->name);
+    bool as_edited = compiled.param_count == oclw__argument_count(kernel);
+    return as_edited ? OCLW_OK : oclw__fail_tailor(job);
 }
 
 /* `known` says that the outcome has its kernels already, from the cache. */
 static oclw_status oclw__compile(oclw__job *job, bool known) {
     oclw__stage stage = oclw__stage_new(job);
     oclw__questions asked = OCLW__ZERO;
+    bool was_edited = known && oclw__has_edits(&job->outcome->build);
     oclw_status status = job->snapshot->language == OCLW__SPIRV
                              ? oclw__compile_spirv(&stage)
                              : oclw__compile_source(&stage, &asked);
     if (!status && job->order)
         status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
-    else if (!status && (!known || job->live))
+    else if (!status && (!known || job->live || job->scan.edited != was_edited))
         status = oclw__probe_kernels(&stage, asked);
     oclw__stage_clear(&stage);
     return status;

@@ -12,8 +12,8 @@ typedef struct {
 } oclw__file_kind;
 
 /* Users keep exports, so every earlier version must still be read. Version 2 added what each kernel
- * can reach, and tailored builds. */
-static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 2};
+ * can reach, and tailored builds. Version 3 added each kernel's habits and its usual form. */
+static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 3};
 
 static void oclw__put_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
@@ -161,6 +161,11 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
     oclw__put_number(out, kernel->reach);
     oclw__put_number(out, kernel->private_bytes);
     oclw__put_number(out, kernel->alignment);
+    oclw__put_number(out, kernel->habits.flags);
+    oclw__put_number(out, kernel->habits.inputs);
+    oclw__put_number(out, kernel->habits.outputs);
+    oclw__put_number(out, kernel->edits.restricted);
+    oclw__put_number(out, kernel->edits.guard);
     oclw__put_number(out, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
@@ -186,6 +191,13 @@ static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__sign
     kernel->private_bytes =
         in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);
+    if (in->version >= 3) {
+        kernel->habits.flags = (unsigned)oclw__get_number(in, OCLW__HABIT_ANY);
+        kernel->habits.inputs = oclw__get_number(in, UINT64_MAX);
+        kernel->habits.outputs = oclw__get_number(in, UINT64_MAX);
+        kernel->edits.restricted = oclw__get_number(in, 1) != 0;
+        kernel->edits.guard = (uint8_t)oclw__get_number(in, 3);
+    }
     kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
     if (!kernel->params || !kernel->alignment) in->failed = true;

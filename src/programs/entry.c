@@ -61,7 +61,7 @@ static void oclw__entry_store(oclw__job *job, uint64_t credit) {
 }
 
 static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export || job->urgency == OCLW__UNAWAITED) return 0;
+    if (!job->device->quirks.slow_export) return 0;
     return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
 }
 
@@ -72,11 +72,11 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     *hit = oclw__entry_load(job, &entry);
     if (*hit && entry.binary.size) {
         *hit = !oclw__driver_load(job->device, entry.binary, build->flags, &build->handle);
-        if (*hit) return OCLW_OK;
+        if (*hit) return job->order ? oclw__describe_tailored(job) : OCLW_OK;
         oclw__driver_release(&build->handle);
     }
-    if (job->urgency == OCLW__ONLY_CACHED) return OCLW_ERROR_NOT_FOUND;
     const char *log = build->log;
+    job->unedited = *hit && !oclw__has_edits(build); /* It must compile to what the entry says. */
     uint64_t start = oclw__now();
     OCLW__TRY(oclw__compile(job, *hit));
     uint64_t spent = oclw__now() - start;

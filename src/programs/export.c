@@ -1,4 +1,5 @@
-/* -- Exports: for each device, its name, its driver's version, its build and tailored builds --- */
+/* -- Exports: for each device, its name, its driver's version, the build as written, and others -
+ */
 
 static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
                                  const oclw__build *build, oclw__arena *scratch, oclw__text *out) {
@@ -10,47 +11,57 @@ static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
     return error;
 }
 
-/* Whether an order is of use to other runs. One with restrict or constants suits only this one. */
-static bool oclw__is_exportable(const oclw__tailoring *order) {
-    for (size_t i = 0; i < order->edit.param_count; i++)
-        if (order->edit.edits.params[i].restricted || order->edit.edits.params[i].fixed)
-            return false;
-    return true;
+/* Copies the other builds of an export, which may be of an earlier version. */
+static void oclw__export_again(oclw__reader in, oclw__arena *scratch, oclw__text *out) {
+    while (in.rest.size && !in.failed) {
+        oclw__build build = OCLW__ZERO;
+        const char *key = oclw__get_string(&in, scratch);
+        oclw__bytes binary = oclw__get_build(&in, scratch, &build);
+        if (in.failed) break;
+        oclw__put_string(out, key);
+        oclw__put_build(out, &build, binary);
+    }
+    if (scratch->failed) out->failed = true;
 }
 
-/* Writes the tailored builds that were made so far, or those that the program was loaded with. */
-static cl_int oclw__export_tailored(oclw_program *program, oclw_device *device,
-                                    oclw__arena *scratch, oclw__text *out) {
-    if (program->snapshot->language == OCLW__EXPORTED) {
-        oclw__put_bytes(out, program->outcomes[device->index].tailored.rest);
-        return CL_SUCCESS;
-    }
-    oclw__text part = oclw__text_new(scratch->heap);
+/* Writes the usual build, and the tailored ones that were made so far. One with constants would
+ * suit only this run. */
+static cl_int oclw__export_edited(oclw_program *program, oclw_device *device, oclw__arena *scratch,
+                                  oclw__text *out) {
+    const oclw__build *usual = &program->outcomes[device->index].build;
     cl_int error = CL_SUCCESS;
-    oclw__lock(&program->rt->builder->lock);
-    oclw__tailoring *order = program->tailorings; /* The list grows only at its front. */
-    oclw__unlock(&program->rt->builder->lock);
+    if (oclw__has_edits(usual)) {
+        oclw__put_string(out, OCLW__USUAL_KEY);
+        error = oclw__export_build(program, device, usual, scratch, out);
+    }
+    oclw__lock(&program->kernels_lock);
+    oclw__tailoring *order = program->tailorings;
+    oclw__unlock(&program->kernels_lock);
     for (; order && !error; order = order->next) {
         if (order->outcome.device != device || !oclw__atomic_get(&order->outcome.built) ||
-            !oclw__is_exportable(order))
+            order->edit.edits.constants)
             continue;
-        oclw__put_string(&part, order->key);
-        error = oclw__export_build(program, device, &order->outcome.build, scratch, &part);
+        oclw__put_string(out, order->key);
+        error = oclw__export_build(program, device, &order->outcome.build, scratch, out);
     }
-    oclw__put_bytes(out, oclw__bytes_of(part.data, part.size));
-    if (part.failed) out->failed = true;
-    oclw__text_free(&part);
     return error;
 }
 
 static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
                                        oclw__arena *scratch, oclw__text *out) {
     const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_build(program, device, &build));
+    OCLW__TRY(oclw__program_as_written(program, device, &build));
     oclw__put_string(out, device->info->name);
     oclw__put_string(out, device->info->driver_version);
     cl_int error = oclw__export_build(program, device, build, scratch, out);
-    if (!error) error = oclw__export_tailored(program, device, scratch, out);
+    oclw__text others = oclw__text_new(scratch->heap);
+    if (program->snapshot->language == OCLW__EXPORTED)
+        oclw__export_again(program->outcomes[device->index].tailored, scratch, &others);
+    else if (!error)
+        error = oclw__export_edited(program, device, scratch, &others);
+    oclw__put_bytes(out, oclw__bytes_of(others.data, others.size));
+    if (others.failed) out->failed = true;
+    oclw__text_free(&others);
     return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
 }
 

@@ -1,6 +1,8 @@
 /* -- Loading an export: see export.c for what it holds ----------------------------------------- */
 
-/* The part that follows a device's build: pairs of a key and a tailored build. */
+#define OCLW__USUAL_KEY "" /* of the usual build, where that is not the one as written */
+
+/* The part that follows a device's build as written: pairs of a key and another build. */
 static oclw__reader oclw__get_tailored(oclw__reader *in) {
     oclw__reader part = *in;
     part.rest = in->version > 1 ? oclw__get_bytes(in) : oclw__bytes_of("", 0);
@@ -46,6 +48,20 @@ static bool oclw__import_has_options(oclw__job *job, oclw__bytes known) {
     return found;
 }
 
+/* Reads the build that has this key, and returns its binary; or nothing if there is none. */
+static oclw__bytes oclw__import_find(oclw__job *job, oclw__reader in, const char *key) {
+    while (in.rest.size && !in.failed) {
+        bool found = !strcmp(oclw__get_string(&in, &job->scratch), key);
+        oclw__build build = OCLW__ZERO;
+        oclw__bytes binary =
+            oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, &build);
+        if (!found || in.failed) continue;
+        job->outcome->build = build;
+        return binary;
+    }
+    return oclw__bytes_of(NULL, 0);
+}
+
 /* Sets the problem, unless it is a lack of memory or the driver's own. */
 static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
     oclw__build *build = &job->outcome->build;
@@ -61,6 +77,10 @@ static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const cha
     oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
     oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
     job->outcome->tailored = oclw__get_tailored(&chosen);
+    oclw__bytes usual = OCLW__ZERO;
+    if (job->outcome->usual)
+        usual = oclw__import_find(job, job->outcome->tailored, OCLW__USUAL_KEY);
+    if (usual.size) binary = usual;
     if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
     if (in.failed || !binary.size) {
         *problem = in.failed ? "it is malformed" : "it has no binary for that device";
@@ -76,13 +96,9 @@ static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const cha
 static oclw_status oclw__import_tailored(oclw__job *job) {
     oclw__reader in = job->program->outcomes[job->device->index].tailored;
     oclw__build *build = &job->outcome->build;
-    oclw__bytes binary = OCLW__ZERO;
-    for (bool found = false; !found && !in.failed;) {
-        found = !strcmp(oclw__get_string(&in, &job->scratch), job->order->key);
-        binary = oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, build);
-    }
+    oclw__bytes binary = oclw__import_find(job, in, job->order->key);
     if (job->scratch.failed || job->outcome->arena.failed) return oclw__job_fail_memory(job);
-    if (in.failed) return oclw__fail_tailor(job);
+    if (!binary.size) return oclw__fail_tailor(job);
     cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
     if (oclw__driver_refused(error)) return oclw__fail_tailor(job);
     if (error) return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);

@@ -2,12 +2,10 @@
 
 /* What became of a program, or of a tailored build of it, on one device. */
 typedef struct oclw__outcome {
-    oclw__link link; /* in the builder's queue */
     oclw_program *program;
     oclw_device *device;
-    const oclw__tailoring *order; /* NULL for the plain build */
-    bool queued;                  /* it has been given to the builder; under that one's lock */
-    oclw__atomic tried;           /* by the builder */
+    const oclw__tailoring *order; /* NULL for a build of the whole program */
+    bool usual;                   /* its kernels are to get their usual forms */
 
     oclw__atomic built; /* from then on nothing changes, and reading needs no lock */
     oclw__build build;
@@ -21,7 +19,7 @@ typedef struct oclw__outcome {
 
 struct oclw__tailoring {
     oclw__tailoring *next;
-    const oclw__signature *plain;
+    const oclw__signature *kernel; /* in the usual build */
     oclw__scan_edit edit;
     const char *key; /* the kernel and the edits, as text */
     oclw__outcome outcome;
@@ -39,18 +37,12 @@ typedef struct oclw__include {
     size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
 
-typedef enum {
-    OCLW__AWAITED,    /* a caller waits for the build */
-    OCLW__UNAWAITED,  /* the builder makes it */
-    OCLW__ONLY_CACHED /* the caller would rather do without than wait for a compile */
-} oclw__urgency;
-
 /* A build in progress. It holds the snapshot's lock. */
 typedef struct {
     oclw_program *program;
     oclw__snapshot *snapshot;
     oclw_device *device;
-    const oclw__tailoring *order; /* NULL for the plain build */
+    const oclw__tailoring *order; /* NULL for a build of the whole program */
     oclw__outcome *outcome;
     oclw__arena scratch;
     oclw__digest key; /* of all but the files on disk that #include finds */
@@ -58,10 +50,10 @@ typedef struct {
     oclw__file prelude;
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
     oclw__scan scan;
-    bool cautious;     /* a trusting scan would not hold */
-    bool hidden_files; /* options may bring files, or folders to search */
-    bool asks_later;   /* the first build is not to ask about types */
-    oclw__urgency urgency;
+    bool cautious;       /* a trusting scan would not hold */
+    bool hidden_files;   /* options may bring files, or folders to search */
+    bool asks_later;     /* the first build is not to ask about types */
+    bool unedited;       /* the usual forms have failed to compile */
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
@@ -128,6 +120,12 @@ static size_t oclw__copy_number(const oclw_device *device) {
     return number;
 }
 
+/* How a device runs a range that its groups do not divide: padded under a guard, or else as a body
+ * and edges. A guard slows a CPU's vector code, but less than a compile for each edge would. */
+static bool oclw__pads_odd_ranges(const oclw_device *device) {
+    return device->info->type != OCLW_DEVICE_CPU || device->quirks.compiles_per_shape;
+}
+
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
     const char *const identity[] = {
@@ -137,12 +135,14 @@ static void oclw__job_make_key(oclw__job *job) {
     for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
     size_t copy = oclw__copy_number(job->device);
     oclw__digest_add(key, &copy, sizeof copy);
+    oclw__digest_add(key, &info->type, sizeof info->type);
     oclw__job_read_environment(job);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
         oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
     oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
     if (job->order) oclw__digest_add_string(key, job->order->key);
+    if (job->outcome->usual) oclw__digest_add_string(key, "usual");
 }
 
 /* Of the key, and of what was at each path. */
@@ -257,14 +257,18 @@ static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources
     const char *written = job->program->recipe[OCLW__FLAGS].data;
     oclw__options flags = OCLW__ZERO;
     oclw__lookup_state state = {job, OCLW_OK};
-    oclw__scan_desc desc = {sources,
-                            count,
-                            job->hidden_options,
-                            oclw__job_lookup,
-                            &state,
-                            job->order ? &job->order->edit : NULL,
-                            !job->cautious,
-                            strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3")};
+    oclw__scan_desc desc = OCLW__ZERO;
+    desc.sources = sources;
+    desc.source_count = count;
+    desc.hidden_input = job->hidden_options;
+    desc.lookup = oclw__job_lookup;
+    desc.user = &state;
+    desc.edit = job->order ? &job->order->edit : NULL;
+    desc.usual = job->outcome->usual && !job->unedited && !job->live && !job->hidden_options;
+    desc.guards = oclw__pads_odd_ranges(job->device);
+    desc.cpu = job->device->info->type == OCLW_DEVICE_CPU;
+    desc.trusting = !job->cautious;
+    desc.has_variables = strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3");
     oclw_status status = oclw__options_split(&rt->heap, written, false, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         if (oclw__option_is_inert(&flags.items[i])) continue;

@@ -22,7 +22,6 @@
 #include "import.c"
 #include "foreign.c"
 #include "build.c"
-#include "builder.c"
 #include "tailor.c"
 #include "export.c"
 #include "program.c"

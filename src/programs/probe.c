@@ -250,11 +250,24 @@ static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked
     return OCLW_OK;
 }
 
+/* Notes which kernels have their usual form, and hides the parameter that a guard adds. The driver
+ * may have compiled another definition than the scanner saw, which is then as written. */
+static void oclw__probe_usual(const oclw__job *job, oclw__signature *kernel) {
+    oclw__edits edits = oclw__scan_usual(&job->scan, kernel->name);
+    const char *last = kernel->param_count ? kernel->params[kernel->param_count - 1].name : NULL;
+    if (edits.guard && (!last || (*last && strcmp(last, "oclw__range") != 0))) return;
+    kernel->param_count -= edits.guard != 0;
+    kernel->edits = edits;
+    kernel->habits = oclw__scan_habits(&job->scan, kernel->name, kernel->param_count);
+}
+
 /* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
 static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
     oclw__job *job = stage->job;
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
+    for (size_t k = 0; !error && job->scan.state && k < build->kernel_count; k++)
+        oclw__probe_usual(job, &build->kernels[k]);
     if (!error) error = oclw__probe_types(stage, asked);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);

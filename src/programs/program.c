@@ -4,7 +4,8 @@
 static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
                                        const char *name) {
     oclw__text *recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
-    oclw__outcome *outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, rt->device_count);
+    oclw__outcome *outcomes =
+        OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, 2 * rt->device_count);
     name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
     oclw_program *program =
         recipe && outcomes && name ? OCLW__NEW(&rt->heap, oclw_program, 1) : NULL;
@@ -16,8 +17,10 @@ static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapsho
     program->snapshot = snapshot;
     oclw__mutex_init(&program->kernels_lock);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
-    for (size_t i = 0; i < rt->device_count; i++)
-        oclw__outcome_init(&program->outcomes[i], program, &rt->devices[i]);
+    for (size_t i = 0; i < 2 * rt->device_count; i++) {
+        oclw__outcome_init(&outcomes[i], program, &rt->devices[i % rt->device_count]);
+        outcomes[i].usual = rt->adapts && i < rt->device_count;
+    }
     return program;
 }
 
@@ -27,7 +30,7 @@ static void oclw__program_release(oclw_program *program) {
         oclw__program_release((oclw_program *)variant);
     }
     oclw__tailorings_free(program);
-    for (size_t i = 0; i < program->rt->device_count; i++)
+    for (size_t i = 0; i < 2 * program->rt->device_count; i++)
         oclw__outcome_release(program->rt, &program->outcomes[i]);
     for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
     oclw__mutex_destroy(&program->kernels_lock);
@@ -48,7 +51,6 @@ static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
 static void oclw__program_destroy(oclw_program *program) {
     oclw_runtime *rt = program->rt;
     if (program->has_thread) oclw__thread_join(&program->thread);
-    oclw__builder_forget(rt, program->snapshot);
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);

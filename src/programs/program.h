@@ -8,7 +8,17 @@ typedef struct {
     bool may_cut, names_local; /* these two follow from it */
     size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
     size_t alignment;          /* that its pointers may be assumed to have */
+    oclw__habits habits;
+    oclw__edits edits; /* that it has in this build; `params` lists only the user's */
 } oclw__signature;
+
+/* How many arguments the driver's kernel takes: the user's, and those that the edits add. */
+static size_t oclw__argument_count(const oclw__signature *kernel) {
+    size_t count = kernel->param_count + oclw__takes_range(&kernel->edits);
+    for (size_t i = 0; kernel->edits.offsets && i < kernel->param_count; i++)
+        count += oclw__is_buffer_param(&kernel->params[i]);
+    return count;
+}
 
 /* A program on one device. Nothing in it changes once it is handed out. */
 typedef struct {
@@ -19,6 +29,21 @@ typedef struct {
     const char *flags; /* what its binary is to be built with */
 } oclw__build;
 
+static bool oclw__edits_equal(const oclw__edits *a, const oclw__edits *b) {
+    return !memcmp(a, b, offsetof(oclw__edits, values) + a->constants * sizeof *a->values);
+}
+
+static bool oclw__is_edited(const oclw__edits *edits) {
+    static const oclw__edits none = OCLW__ZERO;
+    return !oclw__edits_equal(edits, &none);
+}
+
+static bool oclw__has_edits(const oclw__build *build) {
+    for (size_t i = 0; i < build->kernel_count; i++)
+        if (oclw__is_edited(&build->kernels[i].edits)) return true;
+    return false;
+}
+
 /* An order for a tailored build: see tailor.c. */
 typedef struct oclw__tailoring oclw__tailoring;
 
@@ -28,7 +53,6 @@ struct oclw_program {
     bool freed;          /* and kept out of reuse by OCLW_CHECK */
     oclw_device *device; /* that it is built for first */
     const char *name;    /* for messages: the label, the path or "<source>" */
-    bool own;            /* the code is oclw's, so its kernels do not tune themselves */
     oclw__mutex kernels_lock;
     oclw__list kernels; /* the launch layer's */
 
@@ -38,9 +62,11 @@ struct oclw_program {
     oclw__thread thread; /* of a background build */
     bool has_thread;
 
-    struct oclw__outcome *outcomes; /* by device; these two are under the snapshot's lock */
+    /* For each device the usual build, and then for each the one as written. These two are under
+     * the snapshot's lock. */
+    struct oclw__outcome *outcomes;
     oclw__list variants;
-    oclw__tailoring *tailorings; /* under the builder's lock */
+    oclw__tailoring *tailorings; /* under `kernels_lock`; it grows only at its front */
 };
 
 /* The first step of a public call on a program. */
@@ -53,34 +79,27 @@ static oclw_status oclw__enter_program(const oclw_program *program, const char *
 
 #define OCLW__ENTER_PROGRAM(program) oclw__enter_program(program, __func__)
 
-/* Builds on first use, or waits for the build in the background. A failure is reported, with the
+/* The program's usual build, in which kernels may have restrict and a guard; see scanner/forms.c.
+ * It builds on first use, or waits for the build in the background. A failure is reported, with the
  * whole log, each time. */
 static oclw_status oclw__program_build(oclw_program *program, oclw_device *device,
                                        const oclw__build **build);
-/* Whether the build has ended, well or not. If not, the builder thread is asked for it. This never
- * waits, and reports nothing. */
-static bool oclw__program_poll(oclw_program *program, oclw_device *device);
+/* The same for the build in which no kernel is edited, which may be that one. */
+static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *device,
+                                            const oclw__build **build);
 /* The same sources with more options, which win. The program owns it, has one for each string, and
  * does not build it. */
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
 
-/* A tailored build: the program with one kernel edited, and without the other kernels. Its one
- * signature lists the added parameters too. The program owns it, and has one for the same edits.
+/* A tailored build: the program with one kernel of its usual build edited, and without the other
+ * kernels. The program owns it, and has one for the same edits. This blocks while it builds.
  *
- * NULL means that the caller must do without: there is no source, the definition cannot be edited,
- * or the compiler refuses the result. Nothing is reported, and a refusal is remembered. This blocks
- * while it builds. The program must have been built for the device. */
-static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                       const char *kernel, const oclw__edits *edits);
-/* The same, but NULL if it would have to compile, or to wait for another build. */
-static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits);
-/* Orders the same from the runtime's builder thread, and returns at once. NULL: do without. */
-static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                           const char *kernel, const oclw__edits *edits);
-/* Whether the order has ended; then *build is the result, or NULL. It takes no lock. */
-static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build);
+ * *build is NULL if the caller must do without: there is no source, the definition cannot be
+ * edited, or the compiler refuses the result. That is no failure, and is the same in every run. */
+static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
+                                const oclw__signature *kernel, const oclw__edits *edits,
+                                const oclw__build **build);
 
 /* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program);
@@ -94,10 +113,5 @@ static void oclw__note_store(oclw_program *program, oclw_device *device, const c
 
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
 static void oclw__cache_close(oclw_runtime *rt);
-
-static oclw_status oclw__builder_open(oclw_runtime *rt);
-/* Drops the orders that have not been started, and waits for the one that has. */
-static void oclw__builder_stop(oclw_runtime *rt);
-static void oclw__builder_close(oclw_runtime *rt);
 
 static size_t oclw__type_size(oclw_type type);

@@ -5,109 +5,87 @@
  * them in (scanner/edit.c). An order names the kernel and the edits, and is built and cached by the
  * same steps as the program itself. */
 
-/* Names the kernel and the edits: "saxpy 0+ 1+r 2=7 range 1". Exports hold these keys, so their
+/* Names the kernel and the edits: "saxpy 0+ 1+ range 1 restrict". Exports hold these keys, so their
  * form must not change. */
 static void oclw__write_order_key(oclw__text *key, const oclw__signature *kernel,
                                   const oclw__edits *edits) {
     oclw__text_print(key, "%s", kernel->name);
-    for (size_t i = 0; edits->params && i < kernel->param_count; i++) {
-        const oclw__param_edit *edit = &edits->params[i];
-        if (!edit->offset && !edit->restricted && !edit->fixed) continue;
-        oclw__text_print(key, " %zu%s%s", i, edit->offset ? "+" : "", edit->restricted ? "r" : "");
-        if (edit->fixed) oclw__text_print(key, "=%lld", (long long)edit->value);
-    }
+    for (size_t i = 0; edits->offsets && i < kernel->param_count; i++)
+        if (oclw__is_buffer_param(&kernel->params[i])) oclw__text_print(key, " %zu+", i);
     if (edits->shifted)
         oclw__text_print(key, " shifted");
-    else if (edits->true_range || edits->guard_dims)
-        oclw__text_print(key, " range %u", edits->guard_dims);
+    else if (oclw__takes_range(edits))
+        oclw__text_print(key, " range %d", edits->guard);
+    if (edits->restricted) oclw__text_print(key, " restrict");
+    if (edits->bundle[0]) oclw__text_print(key, " %d x %d", edits->bundle[0], edits->bundle[1]);
+    for (size_t i = 0; i < edits->constants; i++)
+        oclw__text_print(key, " =%lld", (long long)edits->values[i]);
 }
 
-/* One allocation holds the order, its parameters' edits and its key. */
-static oclw__tailoring *oclw__order_new(oclw_program *program, oclw_device *device,
-                                        const oclw__signature *kernel, const oclw__edits *edits,
-                                        const oclw__text *key) {
-    size_t params_size = kernel->param_count * sizeof(oclw__param_edit);
-    oclw__tailoring *order = (oclw__tailoring *)oclw__alloc(
-        &program->rt->heap, 1, sizeof *order + params_size + key->size + 1);
-    if (!order) return NULL;
-    oclw__param_edit *params = (oclw__param_edit *)(order + 1);
-    if (edits->params) memcpy(params, edits->params, params_size);
-    oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
-    edit.edits.params = params;
-    edit.edits.true_range |= edits->guard_dims || edits->shifted;
-    order->plain = kernel;
-    order->edit = edit;
-    order->key = (const char *)memcpy(params + kernel->param_count, key->data, key->size);
-    oclw__outcome_init(&order->outcome, program, device);
-    order->outcome.order = order;
-    return order;
+/* Whether the driver has room for the kernel's arguments with those that the edits add. */
+static bool oclw__arguments_fit(const oclw_device *device, const oclw__signature *kernel,
+                                const oclw__edits *edits) {
+    size_t bytes = oclw__takes_range(edits) ? sizeof(oclw__whole_range) : 0;
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        const oclw_param_info *param = &kernel->params[i];
+        size_t size =
+            param->kind == OCLW_PARAM_VALUE && param->size ? param->size : sizeof(cl_long);
+        bytes += size + (edits->offsets && oclw__is_buffer_param(param) ? sizeof(cl_long) : 0);
+    }
+    return bytes <= device->info->max_parameter_size || !device->info->max_parameter_size;
 }
 
-/* The plain kernel, if it can be tailored at all. What cannot be cached might build differently a
- * second time. */
-static const oclw__signature *oclw__tailorable(oclw_program *program, oclw_device *device,
-                                               const char *name) {
-    oclw__outcome *plain = &program->outcomes[device->index];
-    if (!oclw__atomic_get(&plain->built)) return NULL;
-    bool has_source = program->snapshot->language == OCLW__OPENCL_C && plain->cacheable;
-    if (!has_source && !plain->tailored.rest.size) return NULL;
-    for (size_t i = 0; i < plain->build.kernel_count; i++)
-        if (!strcmp(plain->build.kernels[i].name, name)) return &plain->build.kernels[i];
-    return NULL;
-}
-
-/* Finds the program's order for these edits, or adds it. */
+/* Finds the program's order for these edits, or adds it. One allocation holds it and its key. */
 static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *device,
-                                        const char *name, const oclw__edits *edits) {
-    const oclw__signature *kernel = oclw__tailorable(program, device, name);
-    if (!kernel) return NULL;
+                                        const oclw__signature *kernel, const oclw__edits *edits) {
     oclw__text key = oclw__text_new(&program->rt->heap);
     oclw__write_order_key(&key, kernel, edits);
-    oclw__lock(&program->rt->builder->lock);
+    oclw__lock(&program->kernels_lock);
     oclw__tailoring *order = key.failed ? NULL : program->tailorings;
     while (order && (order->outcome.device != device || strcmp(order->key, key.data) != 0))
         order = order->next;
     if (!order && !key.failed &&
-        (order = oclw__order_new(program, device, kernel, edits, &key)) != NULL) {
+        (order = (oclw__tailoring *)oclw__alloc(key.heap, 1, sizeof *order + key.size + 1)) !=
+            NULL) {
+        oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
+        order->kernel = kernel;
+        order->edit = edit;
+        order->key = (const char *)memcpy(order + 1, key.data, key.size);
+        oclw__outcome_init(&order->outcome, program, device);
+        order->outcome.order = order;
         order->next = program->tailorings;
         program->tailorings = order;
     }
-    oclw__unlock(&program->rt->builder->lock);
+    oclw__unlock(&program->kernels_lock);
     oclw__text_free(&key);
     return order;
 }
 
-static const oclw__build *oclw__order_fill(oclw__tailoring *order, oclw__urgency urgency) {
-    if (!order) return NULL;
-    oclw__silence before = oclw__silence_begin();
-    oclw_status status = oclw__build_quietly(&order->outcome, urgency);
-    oclw__silence_end(before);
-    return status ? NULL : &order->outcome.build;
-}
-
-static const oclw__build *oclw__tailor(oclw_program *program, oclw_device *device,
-                                       const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__AWAITED);
-}
-
-static const oclw__build *oclw__tailor_cached(oclw_program *program, oclw_device *device,
-                                              const char *kernel, const oclw__edits *edits) {
-    return oclw__order_fill(oclw__order_for(program, device, kernel, edits), OCLW__ONLY_CACHED);
-}
-
-static oclw__tailoring *oclw__tailor_later(oclw_program *program, oclw_device *device,
-                                           const char *kernel, const oclw__edits *edits) {
+static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
+                                const oclw__signature *kernel, const oclw__edits *edits,
+                                const oclw__build **build) {
+    const oclw__outcome *usual = &program->outcomes[device->index];
+    /* What cannot be cached might build differently a second time. */
+    bool has_source = program->snapshot->language == OCLW__OPENCL_C && usual->cacheable;
+    *build = NULL;
+    if ((!has_source && !usual->tailored.rest.size) || !oclw__arguments_fit(device, kernel, edits))
+        return OCLW_OK;
     oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
-    return order && oclw__builder_take(program->rt->builder, &order->outcome) ? order : NULL;
+    if (!order) return oclw__fail_memory(program->rt, "a tailored build");
+
+    oclw__attempt attempt = oclw__attempt_begin();
+    oclw_status status = oclw__build_quietly(&order->outcome);
+    if (!status) *build = &order->outcome.build;
+    if (!status || status == OCLW_ERROR_BUILD) {
+        oclw__attempt_end(attempt);
+        return OCLW_OK;
+    }
+    oclw__text message = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&message, "%s", oclw_error_message());
+    oclw__attempt_end(attempt);
+    return oclw__fail_text(program->rt, status, &message);
 }
 
-static bool oclw__tailoring_done(oclw__tailoring *order, const oclw__build **build) {
-    if (!oclw__atomic_get(&order->outcome.tried)) return false;
-    *build = oclw__atomic_get(&order->outcome.built) ? &order->outcome.build : NULL;
-    return true;
-}
-
-/* The builder must have let go of the program. */
 static void oclw__tailorings_free(oclw_program *program) {
     for (oclw__tailoring *order = program->tailorings, *next; order; order = next) {
         next = order->next;

@@ -210,6 +210,7 @@ static void oclw__queue_destroy(oclw_queue *queue) {
     oclw__list_remove(&queue->device->queues, &queue->link);
     if (queue->handle && !queue->device->quirks.fragile_queues)
         oclw__cl.ReleaseCommandQueue(queue->handle);
+    if (queue->twin) oclw__cl.ReleaseCommandQueue(queue->twin);
     oclw__mutex_destroy(&queue->lock);
     oclw__free(heap, queue->fences);
     oclw__free(heap, queue->landings);

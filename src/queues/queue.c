@@ -55,6 +55,7 @@ struct oclw_queue {
 
     oclw__mutex lock;
     cl_command_queue handle; /* NULL once freed */
+    cl_command_queue twin;   /* a profiling one, if a launch has been timed; see launch/sample.c */
     bool in_order, profiling;
     bool plain; /* a kernel on it needs only its clEnqueue call: no event, check or order */
     uint64_t submitted, completed; /* the last serial given out, and the last known to be done */

@@ -33,7 +33,7 @@ static uint32_t oclw__array_bytes(oclw__scanner *s, const oclw__token *at, const
             in_value = false;
         }
         if (*at == '[' && !depth && !in_value && element) {
-            long bound = oclw__evaluate_bound(s, at + 1);
+            long bound = oclw__evaluate_bound(s, at + 1, ']');
             array *= (uint64_t)(bound > 0 ? bound : OCLW__UNKNOWN_BOUND);
             array = OCLW__MIN(array, OCLW__MOST_ARRAY_BYTES);
         }

@@ -130,11 +130,12 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth) {
     return value;
 }
 
-/* The bound that starts at `at`, with the macros as the program leaves them, or OCLW__UNDECIDED. */
-static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at) {
+/* The constant from `at` to a token `end`, with the macros as the program leaves them; or
+ * OCLW__UNDECIDED. */
+static long oclw__evaluate_bound(oclw__scanner *s, const oclw__token *at, oclw__token end) {
     oclw__formula c = {s, at, true, false, 0};
     long value = oclw__formula_read(&c, 0, 0);
-    return c.failed || *c.at != ']' ? OCLW__UNDECIDED : value;
+    return c.failed || *c.at != end ? OCLW__UNDECIDED : value;
 }
 
 static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) {

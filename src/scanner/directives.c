@@ -90,7 +90,7 @@ static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32
     const oclw__token *words = s->line.items;
     bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
     s->place.start = start;
-    if (s->desc->edit && !lasts) {
+    if (s->editing && !lasts) {
         oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
         oclw__tokens_add(s, &s->opens_block, words[0] && words[1] == OCLW__T_FP_CONTRACT);
     }

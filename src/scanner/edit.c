@@ -1,4 +1,4 @@
-/* -- Editing a kernel's definition for a tailored build -------------------------------------------
+/* -- Editing a kernel's definition ----------------------------------------------------------------
  *
  * With an offset for y, a constant for n and a guard,
  *
@@ -20,13 +20,28 @@
 
 #define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
 
-/* The macros need a variable oclw__range, so they do not compile in a helper that was missed. */
-static const char oclw__range_preamble[] =
+/* A CPU runs a group as a loop, which a test of each id would keep from being vectorized. So there
+ * the guard first asks if the group is on an edge, which the compiler can take out of that loop. */
+static const char oclw__guard_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
-    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
     "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
-    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED ? OCLW__AT(r.end, 0) : 0; }\n"
-    "OCLW__ASK(oclw__id) { return get_global_id(d) + oclw__shift(r, d); }\n"
+    "#define OCLW__ANY(is) (is(0) | (d > 1 ? is(1) : 0) | (d > 2 ? is(2) : 0))\n"
+    "#if OCLW__CPU\n"
+    "#define OCLW__EDGE(i) (get_global_offset(i) + (get_group_id(i) + 1) * get_local_size(i) \\\n"
+    "                       > r.end[i] ? 1 : 0)\n"
+    "#define OCLW__PAST(i) (get_global_id(i) >= r.end[i] ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__EDGE) && OCLW__ANY(OCLW__PAST); }\n"
+    "#else\n"
+    "#define OCLW__PAST(i) ((uint)get_global_id(i) >= (uint)r.end[i] ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__PAST); }\n"
+    "#endif\n";
+
+/* The macros need a variable oclw__range, so they do not compile in a helper that was missed. In a
+ * bundle, each item has a copy of the range with its ids in `end`. */
+static const char oclw__range_preamble[] =
+    "#define OCLW__AT(v, rest) ((size_t)(d == 0 ? v[0] : d == 1 ? v[1] : d == 2 ? v[2] : rest))\n"
+    "OCLW__ASK(oclw__shift) { return OCLW__SHIFTED || OCLW__BUNDLED ? OCLW__AT(r.end, 0) : 0; }\n"
+    "OCLW__ASK(oclw__id) { return (OCLW__BUNDLED ? 0 : get_global_id(d)) + oclw__shift(r, d); }\n"
     "OCLW__ASK(oclw__size) { return OCLW__AT(r.size, 1); }\n"
     "OCLW__ASK(oclw__offset) { return OCLW__AT(r.offset, 0); }\n"
     "OCLW__ASK(oclw__num_groups) { return (oclw__size(r, d) - 1) / get_local_size(d) + 1; }\n"
@@ -38,11 +53,7 @@ static const char oclw__range_preamble[] =
     "    size_t row = (oclw__id(r, 2) - r.offset[2]) * r.size[1] + oclw__id(r, 1) - r.offset[1];\n"
     "    return row * r.size[0] + oclw__id(r, 0) - r.offset[0];\n"
     "}\n"
-    "OCLW__ASK(oclw__is_past) {\n"
-    "    return get_global_id(0) >= r.end[0] | (d > 1 && get_global_id(1) >= r.end[1]) |\n"
-    "           (d > 2 && get_global_id(2) >= r.end[2]);\n"
-    "}\n"
-    "#if OCLW__SHIFTED\n"
+    "#if OCLW__SHIFTED || OCLW__BUNDLED\n"
     "#define get_global_id(d) oclw__id(oclw__range, d)\n"
     "#endif\n"
     "#define get_global_size(d) oclw__size(oclw__range, d)\n"
@@ -50,100 +61,6 @@ static const char oclw__range_preamble[] =
     "#define get_num_groups(d) oclw__num_groups(oclw__range, d)\n"
     "#define get_group_id(d) oclw__group_id(oclw__range, d)\n"
     "#define get_global_linear_id() oclw__linear_id(oclw__range, 0)\n";
-
-typedef enum { OCLW__BEFORE, OCLW__INSTEAD, OCLW__AFTER } oclw__patch_side;
-
-/* Starts a patch at a token. Its text is all that oclw__patch_print adds before the next one. */
-static void oclw__patch_begin(oclw__scanner *s, const oclw__tokens *list, const oclw__token *at,
-                              oclw__patch_side side) {
-    oclw__scan *scan = s->result;
-    const oclw__spot *place = &list->places[at - list->items];
-    oclw__patch patch = {place->file, side == OCLW__AFTER ? place->end : place->start,
-                         side == OCLW__BEFORE ? place->start : place->end, scan->patch_text.size,
-                         0};
-    if (OCLW__SCAN_ROOM(s, oclw__patch, scan->patches, scan->patch_count, s->patch_capacity))
-        scan->patches[scan->patch_count++] = patch;
-}
-
-OCLW__PRINTF(2, 3)
-static void oclw__patch_print(oclw__scanner *s, const char *format, ...) {
-    oclw__scan *scan = s->result;
-    if (s->status) return;
-    va_list args;
-    va_start(args, format);
-    oclw__text_vprint(&scan->patch_text, format, args);
-    va_end(args);
-    oclw__patch *patch = &scan->patches[scan->patch_count - 1];
-    patch->text_size = scan->patch_text.size - patch->text;
-    if (scan->patch_text.failed) s->status = OCLW_ERROR_HOST_MEMORY;
-}
-
-static int oclw__patch_order(const void *first, const void *second) {
-    const oclw__patch *a = (const oclw__patch *)first, *b = (const oclw__patch *)second;
-    if (a->file != b->file) return (uintptr_t)a->file < (uintptr_t)b->file ? -1 : 1;
-    if (a->start != b->start) return a->start < b->start ? -1 : 1;
-    if (a->end != b->end) return a->end < b->end ? -1 : 1;
-    return (a->text > b->text) - (a->text < b->text);
-}
-
-/* -- Leaving out what the kernel does not need ------------------------------------------------- */
-
-static void oclw__mark_needed(oclw__scanner *s, oclw__token t) {
-    if (oclw__has_role(s, t, OCLW__IS_NEEDED)) return;
-    oclw__add_role(s, t, OCLW__IS_NEEDED);
-    oclw__tokens_add(s, &s->stack, t);
-}
-
-/* Marks all that the kernel leads to, and all that is left in because its name is in doubt. */
-static void oclw__find_needed(oclw__scanner *s, oclw__token kernel) {
-    s->stack.count = 0;
-    oclw__mark_needed(s, kernel);
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        if (oclw__has_role(s, t, OCLW__IS_STRAY | OCLW__IS_DECLARATION)) oclw__mark_needed(s, t);
-        for (uint32_t i = s->symbols[t].users; i; i = s->ties[i].next)
-            oclw__ties_add(s, &s->symbols[s->ties[i].symbol].uses, t, 0);
-    }
-    while (s->stack.count)
-        for (uint32_t i = s->symbols[s->stack.items[--s->stack.count]].uses; i; i = s->ties[i].next)
-            oclw__mark_needed(s, s->ties[i].symbol);
-}
-
-/* A pasted name may be any helper's, and a _Pragma before a function holds for what follows it. */
-static bool oclw__may_remove(const oclw__scanner *s, const oclw__token *head, bool pastes) {
-    bool is_kernel = false;
-    for (; *head && *head != '{'; head++) {
-        is_kernel |= *head == OCLW__T_KERNEL || *head == OCLW__T_KERNEL_;
-        if (*head == OCLW__T_PRAGMA_OPERATOR || (s->pragma_operator && *head != OCLW__T_AUTOMATIC &&
-                                                 oclw__has_role(s, *head, OCLW__IS_MACRO)))
-            return false;
-    }
-    return is_kernel || !pastes;
-}
-
-/* Removes functions token by token, so that the directives inside them stay, but for pragmas such
- * as unroll. Their tokens become OCLW__T_OTHER, which keeps later edits away. */
-static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
-    if (s->tangled || oclw__symbol_find(s, "__COUNTER__")) return;
-    oclw__find_needed(s, kernel);
-    bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED, 0) & OCLW__PASTES) != 0;
-    for (size_t i = 0, pragma = 0; i < s->functions.count && !s->status; i += 3) {
-        const oclw__token *function = &s->functions.items[i];
-        oclw__token *at = s->code.items + function[1], *body = at;
-        while (*body && *body != '{') body++;
-        if (oclw__has_role(s, function[0], OCLW__IS_NEEDED) || !oclw__may_remove(s, at, pastes))
-            continue;
-        for (; pragma < s->pragmas.count && s->pragmas.items[pragma] <= function[2]; pragma++)
-            if (s->code.items + s->pragmas.items[pragma] > body)
-                oclw__patch_begin(s, &s->pragmas, &s->pragmas.items[pragma], OCLW__INSTEAD);
-        for (; at <= s->code.items + function[2]; at++) {
-            if (oclw__is_mark(*at)) continue;
-            oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-            *at = OCLW__T_OTHER;
-        }
-    }
-}
-
-/* -- The kernel, and helpers that need the range ----------------------------------------------- */
 
 /* Gives the range to each helper that needs it, in its declarations and in the calls of it. Fails
  * if a work-item function is named in a way that its macro might not catch: (get_group_id)(0). */
@@ -168,31 +85,49 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
     return true;
 }
 
-static void oclw__append_params(oclw__scanner *s, const oclw__token *close) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    bool is_void = !edit->param_count && close[-1] == OCLW__T_VOID;
-    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
-    for (size_t i = 0; i < edit->param_count; i++)
-        if (edit->edits.params[i].offset) oclw__patch_print(s, ", long oclw__offset_%zu", i);
-    if (edit->edits.true_range)
-        oclw__patch_print(s, "%s" OCLW__RANGE_PARAM, edit->param_count ? ", " : "");
+/* Prints the parameters that the edits add, each after a comma unless it comes first. Without
+ * `typed`, prints only their names. */
+static void oclw__print_added(oclw__scanner *s, const oclw__scan_edit *edit, bool has_params,
+                              bool typed) {
+    for (size_t i = 0; edit->edits.offsets && i < edit->param_count; i++)
+        if (oclw__is_buffer_param(&edit->params[i]))
+            oclw__patch_print(s, ", %soclw__offset_%zu", typed ? "long " : "", i);
+    if (oclw__takes_range(&edit->edits))
+        oclw__patch_print(s, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
 }
 
-/* Edits a parameter's name wherever it stands between `open` and `close`. Returns whether it does:
- * a macro may bring it. */
-static bool oclw__edit_name(oclw__scanner *s, size_t index, const oclw__token *open,
-                            const oclw__token *close) {
-    const char *spelling = s->desc->edit->params[index].name;
-    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
+/* Whether restrict may follow the token at `at`, in a head that opens at `open`: it makes the
+ * parameter a pointer, and only qualifiers stand between it and the name. */
+static bool oclw__takes_restrict(const oclw__scanner *s, const oclw__token *open,
+                                 const oclw__token *at) {
+    if (*at != '*' && !oclw__has_role(s, *at, OCLW__IS_POINTER_TYPE)) return false;
+    const oclw__token *start = at;
+    size_t depth = 0;
+    for (; start > open && (depth || (*start != '(' && *start != ',')); start--) {
+        if (*start == '[') return false;
+        depth += *start == ')';
+        depth -= *start == '(';
+    }
+    bool automatic = *start == '(' && start[-1] == OCLW__T_AUTOMATIC;
+    if (*start == '(' && start != open && !automatic) return false;
+    do at++;
+    while (oclw__has_role(s, *at, OCLW__IS_KEYWORD) && !oclw__has_role(s, *at, OCLW__IS_RESTRICT));
+    at += automatic && *at == ',';
+    return oclw__is_chosen(s, *at) && (at[1] == ',' || at[1] == ')' || oclw__is_mark(at[1]));
+}
+
+/* Renames a parameter wherever it stands between `open` and `close`. Returns whether it does: a
+ * macro may bring it. */
+static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const oclw__token *open,
+                               const oclw__token *close) {
     oclw__token name = oclw__symbol_find(s, spelling);
     bool found = false;
     for (const oclw__token *at = open; at < close; at++) {
-        bool is_last =
-            at[1] == ',' || at[1] == ')' || at[1] == OCLW__T_ATTRIBUTE || oclw__is_mark(at[1]);
-        if (*at != name || (!is_last && at[1] != '[')) continue;
+        bool is_name = at[1] == ',' || at[1] == ')' || at[1] == '[' || at[1] == OCLW__T_ATTRIBUTE ||
+                       oclw__is_mark(at[1]);
+        if (*at != name || !is_name) continue;
         oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-        oclw__patch_print(s, "%s%s%s", edit->restricted && is_last ? " __restrict " : "",
-                          edit->offset || edit->fixed ? "oclw__was_" : "", spelling);
+        oclw__patch_print(s, "oclw__was_%s", spelling);
         found = true;
     }
     return found;
@@ -208,32 +143,40 @@ static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
     oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
-/* A new variable takes the parameter's name, because the parameter may be const. One that could not
- * be renamed is assigned to, or for a constant left alone. */
-static void oclw__edit_param(oclw__scanner *s, size_t index, const oclw__token *open,
-                             const oclw__token *close, const oclw__token *body) {
-    const oclw_param_info *param = &s->desc->edit->params[index];
-    const oclw__param_edit *edit = &s->desc->edit->edits.params[index];
-    if (!edit->offset && !edit->restricted && !edit->fixed) return;
-    const char *name = param->name;
-    const char *was = oclw__edit_name(s, index, open, close) ? "oclw__was_" : "";
-    if (!edit->offset && !(edit->fixed && *was)) return;
-    oclw__patch_prologue(s, body);
-    if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
-    oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
-    if (edit->offset)
-        oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
-                          param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was, name,
-                          index);
-    else
-        oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->value);
+/* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
+ * parameter may be const. One that could not be renamed is assigned to, or for a constant left
+ * alone. */
+static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+                              const oclw__token *open, const oclw__token *close,
+                              const oclw__token *body) {
+    for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
+        const oclw_param_info *param = &edit->params[i];
+        bool offset = edit->edits.offsets && oclw__is_buffer_param(param);
+        bool constant = oclw__is_integer_param(param) && integers++ < edit->edits.constants;
+        if (!offset && !constant) continue;
+        const char *name = param->name;
+        const char *was = oclw__rename_param(s, name, open, close) ? "oclw__was_" : "";
+        if (constant && !*was) continue;
+        oclw__patch_prologue(s, body);
+        if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
+        oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
+        if (offset)
+            oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
+                              param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was,
+                              name, i);
+        else
+            oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
+    }
+}
+
+static bool oclw__has_params(const oclw__token *open, const oclw__token *close) {
+    return close > open + 1 + (open[1] == OCLW__T_VOID);
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
  * look, so that this works in a tangled program too. Returns whether it is a definition. */
-static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    const oclw__token *close = oclw__closing(at + 1), *body = close + 1;
+static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const oclw__token *at) {
+    const oclw__token *open = at + 1, *close = oclw__closing(open), *body = close + 1;
     if (*close != ')') return false;
     while (oclw__is_identifier(*body)) { /* an attribute, or a macro for one */
         if (*++body != '(') continue;
@@ -241,37 +184,27 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__token *at) {
         body += *body == ')';
     }
     if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
-    oclw__append_params(s, close);
+    bool has_params = oclw__has_params(open, close), is_void = !has_params && close > open + 1;
+    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
+    oclw__print_added(s, edit, has_params, true);
+    if (edit->edits.bundle[0]) oclw__patch_print(s, ", int oclw__pass, int *oclw__inside");
     if (*body != '{') return false;
-    if (edit->edits.guard_dims) {
-        oclw__patch_prologue(s, body);
-        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %u)) return;",
-                          edit->edits.guard_dims);
+
+    /* A bundle's new entry has the restrict and the guard. */
+    for (at = open; edit->edits.restricted && !edit->edits.bundle[0] && at < close; at++) {
+        if (!oclw__takes_restrict(s, open, at)) continue;
+        oclw__patch_begin(s, &s->code, at, OCLW__AFTER);
+        oclw__patch_print(s, " __restrict ");
     }
-    for (size_t i = 0; i < edit->param_count; i++) oclw__edit_param(s, i, at + 1, close, body);
+    if (edit->edits.guard && !edit->edits.bundle[0]) {
+        oclw__patch_prologue(s, body);
+        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
+    }
+    oclw__edit_params(s, edit, open, close, body);
     return true;
 }
 
-/* A second build would have program-scope variables of its own, so those rule out every edit. */
-static void oclw__edit_program(oclw__scanner *s) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    oclw__scan *scan = s->result;
-    uint32_t obstacles = OCLW__STATE;
-    if (edit->edits.true_range) obstacles |= OCLW__UNKNOWN;
-    if (edit->edits.guard_dims) obstacles |= OCLW__PEERS & ~OCLW__GROUPS;
-    oclw__token kernel = oclw__symbol_find(s, edit->kernel);
-    if (!oclw__is_chosen(s, kernel) || (oclw__kernel_traits(s, edit->kernel) & obstacles)) return;
-
-    oclw__remove_unneeded(s, kernel);
-    for (const oclw__token *at = s->code.items + 1; *at; at++)
-        if (*at == kernel && at[1] == '(') scan->edited |= oclw__edit_head(s, at);
-    if (edit->edits.true_range) {
-        oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n%s", edit->edits.shifted,
-                         oclw__range_preamble);
-        scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
-        scan->edited &= oclw__pass_range(s, &s->code, kernel);
-        scan->edited &= oclw__pass_range(s, &s->macros, kernel);
-    }
-    if (scan->patch_count)
-        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+static void oclw__write_guard_preamble(oclw__scanner *s) {
+    oclw__text_print(&s->result->preamble, "#define OCLW__CPU %d\n%s", s->desc->cpu,
+                     oclw__guard_preamble);
 }

@@ -3,6 +3,8 @@
 /* Two fallbacks keep this safe. An item whose name is in doubt is a stray, and counts for every
  * kernel. If it is in doubt where items end, the program is tangled, and all of them count. */
 
+#define OCLW__LIGHT_TOKENS 600 /* a longer function is heavy */
+
 /* The parenthesis that the one at `close` closes, or NULL. */
 static const oclw__token *oclw__opening(const oclw__token *begin, const oclw__token *close) {
     size_t depth = 0;
@@ -98,6 +100,8 @@ static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *b
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
     oclw__note_arrays(s, walk.user, begin, at);
+    if (has_body && at - begin > OCLW__LIGHT_TOKENS)
+        s->symbols[walk.user].habits |= OCLW__HABIT_HEAVY;
     if (!has_body) oclw__define_types(s, begin, at, is_sure);
     if (has_body && name) {
         oclw__claim_name(s, name);

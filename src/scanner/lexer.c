@@ -183,7 +183,7 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
     const char *start = lexer->at;
     oclw__token token = oclw__lex_token(s, lexer);
-    if (s->desc->edit) {
+    if (s->editing) {
         s->place.file = lexer->id;
         s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
         s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);

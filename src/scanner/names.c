@@ -15,7 +15,7 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
 
 static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
     if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
-    if (s->desc->edit) {
+    if (s->editing) {
         if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
             return;
         list->places[list->count] = s->place;
@@ -114,30 +114,29 @@ static bool oclw__in_family(const char *name, size_t size, const char *const *pr
     return false;
 }
 
-/* The traits that a name gets by its prefix, since drivers add to these families. For the names
- * that it knows, oclw__names_begin then sets exact ones. */
+/* Drivers add to these families of names, so a name gets traits by its prefix. For the names that
+ * it knows, oclw__names_begin then sets exact ones. The first match counts. */
+#define OCLW__INTERNAL (OCLW__ANYTHING & ~OCLW__POINTS)
+/* clang-format off */
+static const struct { const char *prefixes[13]; uint32_t traits; } oclw__families[] = {
+    {{"__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap"},
+     OCLW__ANYTHING},
+    {{"get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group"},
+     OCLW__INTERNAL},
+    {{"get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
+      "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
+      "get_max_sub_group_"},
+     OCLW__GROUPS},
+    {{"work_group_", "sub_group_", "async_work_group_", "named_barrier"}, OCLW__PEERS},
+    {{"atomic_", "atom_"}, OCLW__ORDERS},
+    {{"enqueue_"}, OCLW__PEERS | OCLW__EFFECTS}};
+/* clang-format on */
+
 static uint32_t oclw__name_traits(const char *name, size_t size) {
-    /* clang-format off */
-    static const char *const vendors[] = {
-        "__", "_Z", "_cl_", "_pocl", "pocl_", "intel_", "amd_", "arm_", "qcom_", "img_swap",
-        NULL};
-    static const char *const internals[] = {
-        "get_global_", "_local_", "_group_", "_global_", "_num_groups", "_sub_group", NULL};
-    static const char *const groups[] = {
-        "get_local_", "get_group_", "get_num_groups", "get_enqueued_", "get_kernel_", "reqd_",
-        "max_work_group_", "work_group_size_hint", "get_sub_group_", "get_num_sub_groups",
-        "get_max_sub_group_", NULL};
-    static const char *const peers[] = {
-        "work_group_", "sub_group_", "async_work_group_", "named_barrier", NULL};
-    static const char *const atomics[] = {"atomic_", "atom_", NULL};
-    static const char *const enqueues[] = {"enqueue_", NULL};
-    /* clang-format on */
-    if (oclw__in_family(name, size, vendors)) return OCLW__ANYTHING;
-    if (oclw__in_family(name, size, internals)) return OCLW__ANYTHING & ~OCLW__POINTS;
-    if (oclw__in_family(name, size, groups)) return OCLW__GROUPS;
-    if (oclw__in_family(name, size, peers)) return OCLW__PEERS;
-    if (oclw__in_family(name, size, atomics)) return OCLW__ORDERS;
-    return oclw__in_family(name, size, enqueues) ? OCLW__PEERS | OCLW__EFFECTS : 0;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__families); i++)
+        if (oclw__in_family(name, size, oclw__families[i].prefixes))
+            return oclw__families[i].traits;
+    return 0;
 }
 
 /* Drivers define macros of their own: in the families that the specification uses, under their own
@@ -205,6 +204,13 @@ static void oclw__scan_describe(oclw__scanner *s, const char *words, const char 
     }
 }
 
+static void oclw__scan_habit(oclw__scanner *s, const char *words, uint8_t habit) {
+    for (size_t size; (size = strcspn(words, " ")) != 0; words += size + (words[size] == ' ')) {
+        oclw__token name = oclw__scan_intern(s, words, size);
+        if (!s->status) s->symbols[name].habits = habit;
+    }
+}
+
 static void oclw__describe_vectors(oclw__scanner *s) {
     static const char *const types[] = {"char uchar", "short ushort half", "int uint float",
                                         "long ulong double"};
@@ -236,7 +242,12 @@ static void oclw__names_begin(oclw__scanner *s) {
          "__kernel __global __private __generic __read_only __write_only __read_write "
          "__attribute__ __inline __inline__ __restrict __restrict__ _Static_assert",
          0, OCLW__IS_KEYWORD},
-        {"get_global_id __VA_ARGS__ __FILE__ __LINE__ __func__ __OPENCL_VERSION__ __packed__ "
+        {"restrict __restrict __restrict__", 0, OCLW__IS_RESTRICT},
+        {"get_global_id get_global_size get_global_offset min max clamp abs mad24 mul24 "
+         "get_image_width get_image_height get_image_dim any all",
+         0, OCLW__IS_PURE},
+        {"__builtin_assume __builtin_expect __builtin_unreachable __VA_ARGS__ __FILE__ __LINE__ "
+         "__func__ __OPENCL_VERSION__ __packed__ "
          "__OPENCL_C_VERSION__ __always_inline__ __overloadable__ __unused__",
          0, 0},
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
@@ -264,7 +275,14 @@ static void oclw__names_begin(oclw__scanner *s) {
     while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
-    if (s->desc->edit && s->desc->edit->edits.shifted)
+    oclw__scan_habit(s, "while do goto", OCLW__HABIT_LOOPS);
+    oclw__scan_habit(s, "kernel __kernel", OCLW__SAYS_KERNEL);
+    oclw__scan_habit(s,
+                     "sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt "
+                     "erf erfc lgamma tgamma fmod printf",
+                     OCLW__HABIT_HEAVY);
+    const oclw__scan_edit *edit = s->desc->edit;
+    if (edit && (edit->edits.shifted || edit->edits.bundle[0]))
         oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
     s->tie_count = 1;

@@ -19,6 +19,7 @@ static void oclw__scan_free(oclw__scan *scan) {
     memset(scan, 0, sizeof *scan);
     oclw__free(s->heap, s->symbols);
     oclw__free(s->heap, s->ties);
+    oclw__free(s->heap, s->kernels);
     oclw__free(s->heap, s->slots);
     oclw__text_free(&s->spellings);
     oclw__free(s->heap, s);
@@ -27,10 +28,14 @@ static void oclw__scan_free(oclw__scan *scan) {
 static void oclw__scan_analyse(oclw__scanner *s) {
     oclw__find_reach(s);
     if (s->status) return;
+    oclw__scan *scan = s->result;
     if (s->desc->edit)
-        oclw__edit_program(s);
-    else if (s->result->uses_automatic)
-        oclw__find_automatic(s);
+        oclw__tailor_kernel(s);
+    else if (s->desc->usual)
+        oclw__give_usual_forms(s);
+    if (scan->patch_count)
+        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+    if (!s->desc->edit && scan->uses_automatic) oclw__find_automatic(s);
 }
 
 static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
@@ -41,6 +46,7 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     s->heap = heap;
     s->desc = desc;
     s->result = scan;
+    s->editing = desc->edit || desc->usual;
     s->spellings = s->definitions = scan->patch_text = scan->preamble = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);

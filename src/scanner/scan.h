@@ -70,28 +70,71 @@ enum {
     OCLW__REACH_SHAPE = OCLW__REACH_RANGE | OCLW__REACH_GROUP | OCLW__REACH_PEERS
 };
 
-/* How a tailored build changes one parameter. */
-typedef struct {
-    bool offset;     /* a global or constant pointer gets a signed offset in bytes */
-    bool restricted; /* such a pointer is declared restrict */
-    bool fixed;      /* an integer is the constant `value`; the parameter stays, and is not read */
-    int64_t value;
-} oclw__param_edit;
+/* These rule out an edit. Work-items that synchronise may rightly read what others wrote, which
+ * restrict can break, and a guard or a bundle would show in the groups. */
+enum {
+    OCLW__BARS_RESTRICT = OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN,
+    OCLW__BARS_GUARD = OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN,
+    OCLW__BARS_BUNDLE = OCLW__BARS_RESTRICT | OCLW__BARS_GUARD
+};
 
-/* How a tailored build changes a kernel. After its own arguments, the kernel then takes a cl_long
- * for each offset, and last an oclw__whole_range if any field after the first is set. */
+#define OCLW__MAX_CONSTANTS 12
+
+/* How a build changes a kernel; all zeros is the kernel as written. It has no padding, so two can
+ * be compared as bytes. After its own arguments, an edited kernel takes a cl_long for each offset,
+ * and last an oclw__whole_range if oclw__takes_range says so. */
 typedef struct {
-    const oclw__param_edit *params; /* one for each parameter, or NULL */
+    bool offsets;    /* each global or constant pointer gets a signed offset in bytes */
+    bool restricted; /* each is declared restrict */
     /* The functions of OCLW__REACH_RANGE, get_num_groups and get_group_id answer for the whole
      * range. For the last two, a launch must start a whole number of groups into it. */
     bool true_range;
-    /* In this many dimensions, items at or past the range's `end` return at once. This implies
-     * true_range. */
-    unsigned guard_dims;
     /* For ids beyond what a driver can count: the launch has no offset, and get_global_id adds the
-     * range's `end`, which is 0 in an unused dimension. It implies true_range and no guard. */
+     * range's `end`, which is 0 in an unused dimension. It needs true_range. */
     bool shifted;
+    /* In this many dimensions, work-items at or past the range's `end` return at once. Ids must be
+     * below 2^31. */
+    uint8_t guard;
+    /* Each work-item runs this many of the range's, along x and along y; see bundle.c. It needs
+     * true_range and a guard. */
+    uint8_t bundle[2];
+    /* So many of the integer parameters, from the first, are the constants in `values`. The
+     * parameters stay, and are not read. */
+    uint8_t constants;
+    int64_t values[OCLW__MAX_CONSTANTS];
 } oclw__edits;
+
+static inline bool oclw__takes_range(const oclw__edits *edits) {
+    return edits->true_range || edits->guard;
+}
+
+static inline bool oclw__is_buffer_param(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT;
+}
+
+static inline bool oclw__is_integer_param(const oclw_param_info *param) {
+    return param->kind == OCLW_PARAM_VALUE && param->lanes == 1 && param->type >= OCLW_TYPE_CHAR &&
+           param->type <= OCLW_TYPE_ULONG;
+}
+
+/* What a kernel's text suggests about how it runs. A wrong guess costs speed, never a result. */
+enum {
+    OCLW__HABIT_LOOPS = 1 << 0,   /* it has a loop that may be long */
+    OCLW__HABIT_HEAVY = 1 << 1,   /* it has much code, or calls a costly function */
+    OCLW__HABIT_UPDATES = 1 << 2, /* it reads an element that it also writes */
+    OCLW__HABIT_MINGLES = 1 << 3, /* it reads other elements of a buffer that it writes */
+    /* As the first id grows, an index moves down a column of a matrix, not along a row. */
+    OCLW__HABIT_READS_COLUMNS = 1 << 4,
+    OCLW__HABIT_WRITES_COLUMNS = 1 << 5,
+    OCLW__HABIT_EDITABLE = 1 << 6, /* its definition is in plain sight, and nothing calls it */
+    OCLW__HABIT_ANY = (1 << 7) - 1
+};
+
+typedef struct {
+    unsigned flags; /* OCLW__HABIT_ bits */
+    /* A bit for each of the first 64 parameters that is only loaded from, or only stored to. */
+    uint64_t inputs, outputs;
+} oclw__habits;
 
 /* The range that the user asked for. An unused dimension has offset 0, size 1 and end 1. */
 typedef struct {
@@ -120,6 +163,9 @@ typedef struct {
     oclw__scan_lookup *lookup;
     void *user;
     const oclw__scan_edit *edit; /* or NULL; such a scan does not look for AUTOMATIC parameters */
+    bool usual;                  /* with no `edit`: give every kernel its usual form; see forms.c */
+    bool guards;                 /* that form has a guard */
+    bool cpu;                    /* edits are for a CPU's compiler */
     /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
      * scan's preamble, and reaches no include that was missing. */
@@ -141,9 +187,9 @@ typedef struct {
     bool uses_automatic;    /* the name AUTOMATIC appears */
     bool defines_automatic; /* in a branch that is or may be taken */
 
-    /* For an edit. The patches are sorted by file and place, and also remove the functions that the
-     * kernel does not need. */
-    bool edited; /* false if the definition cannot be edited so */
+    /* The patches are sorted by file and place. For one kernel's edit, they also remove the
+     * functions that it does not need. */
+    bool edited; /* false if that edit cannot be made, or no kernel has a usual form */
     oclw__patch *patches;
     size_t patch_count;
     oclw__text patch_text;
@@ -169,6 +215,12 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 
 /* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
 static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
+
+/* Known only to a scan for the usual forms. `param_count` is the driver's. */
+static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
+                                      size_t param_count);
+/* The edits that such a scan has made to the kernel. */
+static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel);
 
 /* Adds the program's own types that kernels seem to take, each as source and followed by ';'. */
 static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out);

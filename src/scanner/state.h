@@ -15,7 +15,8 @@ typedef uint32_t oclw__token;
     X(TYPEDEF, "typedef") X(STRUCT, "struct") X(UNION, "union") X(SIZEOF, "sizeof")              \
     X(ATTRIBUTE, "__attribute__") X(ALIGNED, "aligned") X(PRAGMA_OPERATOR, "_Pragma")    \
     X(ENUM, "enum") X(VOID, "void") X(STATIC, "static") X(KERNEL, "kernel") X(KERNEL_, "__kernel") \
-    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT")
+    X(EXTENSION, "EXTENSION") X(FP_CONTRACT, "FP_CONTRACT") X(FOR, "for") X(RETURN, "return")    \
+    X(GLOBAL_ID, "get_global_id") X(MAD24, "mad24") X(MUL24, "mul24")
 #define OCLW__WORD_TOKEN(name, text) OCLW__T_##name,
 
 enum {
@@ -62,6 +63,12 @@ enum {
 /* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
 #define OCLW__ARRAYS 0x80000000u
 
+/* Habits pass along the same uses as OCLW__PASTES. These two join OCLW__HABIT_LOOPS and _HEAVY. */
+enum {
+    OCLW__ACTS = 1 << 2,       /* it may touch memory, or do more than calculate a value */
+    OCLW__SAYS_KERNEL = 1 << 3 /* it has that keyword */
+};
+
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
@@ -89,8 +96,11 @@ enum {
     OCLW__IS_POINTER_TYPE = 1 << 22,
     OCLW__IS_STRUCT = 1 << 23,
     OCLW__IS_ENUM = 1 << 24,
-    OCLW__IS_SURE = 1 << 25,   /* declared, or used in a head, in code that is surely compiled */
-    OCLW__IS_IN_HEAD = 1 << 26 /* used where it may be the type of a kernel's parameter */
+    OCLW__IS_SURE = 1 << 25,    /* declared, or used in a head, in code that is surely compiled */
+    OCLW__IS_IN_HEAD = 1 << 26, /* used where it may be the type of a kernel's parameter */
+    OCLW__IS_CALLED = 1 << 27,  /* or named by a macro, which may call it */
+    OCLW__IS_PURE = 1 << 28,    /* a built-in function that only calculates */
+    OCLW__IS_RESTRICT = 1 << 29
 };
 
 /* A name, a file or an item. */
@@ -98,12 +108,23 @@ typedef struct {
     uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
     uint32_t traits;
     uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    oclw__token value;            /* a macro's index in `macros`, if it is sure; a file's guard */
+    /* A macro's index in `macros`, if it is sure; a file's guard; a kernel's in `kernels`, + 1. */
+    oclw__token value;
     uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
     uint32_t roles;
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
+    uint8_t habits;
+    uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
+
+/* What a scan for the usual forms has found out about a kernel, and done to it. */
+typedef struct {
+    oclw__habits habits;
+    size_t param_count; /* as its head seems to have */
+    uint8_t dims;       /* in which it asks for its id */
+    bool restricted, guarded;
+} oclw__kernel_notes;
 
 /* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
  * user; among `params`, they say how the parameter is written. */
@@ -149,6 +170,10 @@ typedef struct oclw__scanner {
      * next token, and whether it must open its block. */
     oclw__tokens pragmas, opens_block;
     oclw__tokens line, stack;
+    oclw__kernel_notes *kernels;
+    size_t kernel_count, kernel_capacity;
+    bool editing;     /* tokens keep their places */
+    unsigned pastes;  /* that have been looked into */
     oclw__spot place; /* of the token in hand, during an edit */
     size_t patch_capacity;
     oclw__truth live;   /* whether the compiler reads the line in hand */

@@ -65,13 +65,16 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
 }
 
 /* The traits that a token gives its user by being there. */
-static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *walk,
+static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
     /* A pasted name may be any of OpenCL's own. Nobody pastes a vendor's together. */
-    case OCLW__T_PASTE: return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
+    case OCLW__T_PASTE:
+        if (walk->in_macro && oclw__follow_paste(s, walk->user, at))
+            return OCLW__PASTES | OCLW__WIDEST_ALIGNMENT;
+        return OCLW__PASTES | (OCLW__ANYTHING & ~OCLW__UNKNOWN);
     case OCLW__T_ALIGNED: return oclw__aligned_to(at);
     case OCLW__T_TYPEDEF: return aliases;
     case OCLW__T_STRUCT:
@@ -81,6 +84,47 @@ static uint32_t oclw__token_traits(const oclw__scanner *s, const oclw__walk *wal
     case ';': return OCLW__DECLARES;
     default: return 0;
     }
+}
+
+/* Whether the `for` at `at` counts between small constants, as a filter's loops over its taps do.
+ */
+static bool oclw__is_short_loop(oclw__scanner *s, const oclw__token *at) {
+    const long most = 5;
+    while (*at && *at != '=' && *at != ';') at++;
+    if (*at != '=') return false;
+    long first = oclw__evaluate_bound(s, at + 1 + (at[1] == '-'), ';');
+    while (*at && *at != ';') at++;
+    if (!*at || !oclw__is_identifier(at[1]) || (at[2] != '<' && at[2] != OCLW__T_LE)) return false;
+    long last = oclw__evaluate_bound(s, at + 3, ';');
+    return first >= 0 && first <= most && last >= 0 && last <= most;
+}
+
+/* Whether the token by itself may touch memory, or do more than calculate a value. */
+static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
+    if (oclw__is_identifier(*at)) {
+        const oclw__token *macro =
+            oclw__has_role(s, *at, OCLW__IS_MACRO) ? oclw__macro_of(s, *at) : NULL;
+        bool takes_arguments = oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && macro[3]);
+        return (at[1] == '(' && !takes_arguments) || oclw__has_role(s, *at, OCLW__IS_STATEMENT);
+    }
+    if (*at == ')' && at[1] == '(') /* A cast does not, but a macro may have named a function. */
+        return !oclw__has_role(s, at[-1], OCLW__IS_KEYWORD | OCLW__IS_TYPEDEF);
+    if (*at == '*' && oclw__is_veiled(s, at[-1])) /* The macro may be empty. */
+        return !at[-2] || at[-2] == ';' || at[-2] == '{' || at[-2] == '}';
+    if (*at == '*') /* After an operand or a type, it multiplies or declares. */
+        return !oclw__is_identifier(at[-1]) && at[-1] != ')' && at[-1] != OCLW__T_OTHER &&
+               at[-1] < OCLW__T_INTEGER;
+    return *at == '[' || *at == '{' || *at == '}' || *at == ';' || *at == OCLW__T_PASTE ||
+           (*at == '-' && at[1] == '>') || oclw__is_mark(*at);
+}
+
+/* The habits that a token gives its user by being there. */
+static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
+                                   const oclw__token *at) {
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__HABIT_LOOPS | OCLW__ACTS;
+    /* A macro may be put where its colon ends a label, or its star starts a store. */
+    bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
+    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
 }
 
 /* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
@@ -98,6 +142,7 @@ static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
+    if (s->editing) s->symbols[walk->user].habits |= (uint8_t)oclw__token_habits(s, walk, at);
     if (!oclw__is_identifier(t)) {
         if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
         oclw__walk_nest(s, walk, at);
@@ -113,7 +158,13 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
             passed |= OCLW__POINTER;
         if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
             passed |= OCLW__ARRAYS;
+        /* A vendor's attribute is no built-in function, whatever it is called. */
+        if (at[-1] == '(' && at[-2] == '(' && at[-3] == OCLW__T_ATTRIBUTE &&
+            !oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__UNKNOWN))
+            passed &= OCLW__POINTS;
         oclw__ties_add(s, &s->symbols[t].users, walk->user, passed);
+        if (walk->in_macro || walk->arguments || (walk->braces && at[1] == '('))
+            oclw__add_role(s, t, OCLW__IS_CALLED);
         if (walk->arguments) oclw__add_role(s, t, OCLW__IS_ARGUMENT);
         if (!walk->braces && !walk->in_macro) oclw__add_role(s, t, OCLW__IS_AT_TOP);
     }
@@ -164,7 +215,8 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits || s->symbols[t].array_bytes) oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits || s->symbols[t].habits || s->symbols[t].array_bytes)
+            oclw__enqueue_symbol(s, t);
     while (s->stack.count) {
         oclw__token t = s->stack.items[--s->stack.count];
         oclw__symbol *used = &s->symbols[t];
@@ -174,8 +226,11 @@ static void oclw__spread_traits(oclw__scanner *s) {
             const oclw__tie *use = &s->ties[i];
             uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
-            if (passed & ~*traits) oclw__enqueue_symbol(s, use->symbol);
+            uint8_t *habits = &s->symbols[use->symbol].habits;
+            uint8_t taught = use->bits & OCLW__PASTES ? used->habits : 0;
+            if ((passed & ~*traits) || (taught & ~*habits)) oclw__enqueue_symbol(s, use->symbol);
             *traits |= passed;
+            *habits |= taught;
             uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
             if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
             *bytes = used->array_bytes;

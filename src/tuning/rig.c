@@ -1,140 +1,29 @@
-/* -- The rig: running the user's launch on copies of the memory that it writes ----------------- */
+/* -- The rig: running the user's launch on copies, and comparing what it writes -------------------
+ *
+ * Each root that the launch writes has two clones. Every trial copies the start to the work clone
+ * and runs on that, so arguments that share a root overlap as the originals do. */
 
-/* A check needs two sets of copies: the plain kernel writes the first, the candidate the second. */
-enum { OCLW__EXPECTED, OCLW__ACTUAL, OCLW__SIDES };
-
-/* What stands in for an argument whose root the launch writes. Arguments that share a root share
- * its clone, so they overlap as the originals do. */
 typedef struct {
-    size_t leader;     /* the first argument of that root, which owns the clones */
-    size_t start, end; /* the leader's: the bytes of the root that a clone covers */
-    bool copied;       /* false if the argument is passed as it is */
-    oclw_buffer *clones[OCLW__SIDES];
-    oclw_buffer *twins[OCLW__SIDES]; /* the argument's bytes in the clone: itself, or a slice */
-} oclw__stand_in;
+    const oclw_buffer *original; /* some argument of the root; NULL if this one has no clones */
+    oclw__extent at;             /* the bytes of the root that they cover */
+    oclw_buffer *start, *work;
+    unsigned char *expected; /* what the launch by rule leaves in the work clone */
+} oclw__clone;
 
-/* One allocation, with its arrays. It lasts only as long as the call that made it. */
+/* One allocation, with its arrays. */
 typedef struct {
     const oclw__launch *real;
     oclw__launch *launch;
     oclw_queue *queue;
+    double tolerance;
+    bool host_clock; /* the device's is useless, so wait for each run and time that */
+    bool shows;      /* the launch changes some byte, so that a skipped one can show */
     size_t count;
-    size_t bytes; /* of one set of clones */
-    bool has_images;
-    bool host_clock;     /* the device's is useless, so wait for each run and time that */
     oclw__arguments all; /* point into `args` */
     oclw_arg *args;
-    oclw__stand_in *stand_ins;
+    oclw__clone *clones;  /* at the first written argument of each root */
+    unsigned char *bytes; /* room for the largest */
 } oclw__rig;
-
-static bool oclw__writes_root(const oclw__launch *launch, const oclw__root *root) {
-    for (size_t i = 0; i < launch->instance->info.param_count; i++)
-        if (oclw__operand_writes(&launch->operands[i]) && launch->operands[i].buffer->root == root)
-            return true;
-    return false;
-}
-
-/* NULL, or why a trial cannot write a copy in this argument's place. */
-static const char *oclw__uncopyable(const oclw__launch *launch, size_t index) {
-    const oclw__operand *operand = &launch->operands[index];
-    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
-    if (oclw__is_raw_object(launch, index) &&
-        (launch->instance->info.params[index].access != OCLW_READ ||
-         launch->instance->signature->reach & OCLW__REACH_EFFECTS))
-        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
-    if (!operand->buffer || !oclw__writes_root(launch, operand->buffer->root)) return NULL;
-    if (operand->buffer->image && operand->buffer->is_slice)
-        return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
-    if (operand->buffer->root->kind == OCLW__SHARED)
-        return "it is shared virtual memory that the kernel writes, and a copy would still point "
-               "into the original";
-    return NULL;
-}
-
-/* Two sets of clones may take a quarter of the memory that is left. */
-static bool oclw__room_for_trial(oclw_device *device, size_t bytes) {
-    uint64_t memory = device->info->global_memory, used = oclw_pool_query(device).used;
-    return used < memory && bytes <= (memory - used) / 4 / OCLW__SIDES;
-}
-
-/* A clone starts on a page of its root, so that every twin is aligned as its original is. */
-static void oclw__rig_lay_out(oclw__rig *rig) {
-    const oclw__operand *operands = rig->real->operands;
-    for (size_t i = 0; i < rig->count; i++) {
-        const oclw_buffer *buffer = operands[i].buffer;
-        if (!buffer || !oclw__writes_root(rig->real, buffer->root)) continue;
-        size_t first = 0;
-        while (!operands[first].buffer || operands[first].buffer->root != buffer->root) first++;
-        oclw__stand_in *leader = &rig->stand_ins[first];
-        size_t start = buffer->offset / 4096 * 4096, end = buffer->offset + buffer->size;
-        rig->bytes -= leader->end - leader->start;
-        leader->start = first == i ? start : OCLW__MIN(leader->start, start);
-        leader->end = OCLW__MAX(leader->end, (end + 3) / 4 * 4);
-        rig->bytes += leader->end - leader->start;
-        rig->stand_ins[i].leader = first;
-        rig->stand_ins[i].copied = true;
-        rig->has_images = rig->has_images || buffer->image;
-    }
-}
-
-/* The clones go back to the pool, which gives way to the user's allocations. */
-static void oclw__rig_free(oclw__rig *rig) {
-    if (!rig) return;
-    for (size_t i = rig->count; i--;) /* backwards, so that a clone outlives its twins */
-        for (unsigned side = 0; side < OCLW__SIDES; side++) {
-            const oclw__stand_in *each = &rig->stand_ins[i];
-            if (each->twins[side] && each->twins[side]->is_slice)
-                (void)oclw__buffer_free(each->twins[side]);
-            if (each->clones[side]) (void)oclw__buffer_free(each->clones[side]);
-        }
-    oclw__launch_free(rig->launch);
-    oclw__free(&rig->real->instance->device->rt->heap, rig);
-}
-
-/* `real` has been rebound. No device memory is taken yet, and the caller sets the queue. */
-static oclw__rig *oclw__rig_new(const oclw__launch *real) {
-    oclw_runtime *rt = real->instance->device->rt;
-    size_t count = real->instance->info.param_count;
-    oclw__rig *rig = (oclw__rig *)oclw__alloc(
-        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__stand_in)));
-    if (!rig) {
-        oclw__fail_memory(rt, "a tuning");
-        return NULL;
-    }
-    rig->real = real;
-    rig->count = count;
-    rig->args = (oclw_arg *)(rig + 1);
-    rig->stand_ins = (oclw__stand_in *)(rig->args + count);
-    rig->all.kernel = real->all->kernel;
-    oclw__rig_lay_out(rig);
-    for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->all->items[i];
-        rig->all.items[i] = &rig->args[i];
-        /* What the kernel leaves unwritten must be the same in every run. */
-        if (rig->args[i].access == OCLW_OVERWRITE) rig->args[i].access = OCLW_READ_WRITE;
-    }
-    rig->launch = oclw__launch_new(real->kernel, real->instance);
-    if (rig->launch && !oclw__launch_prepare(rig->launch, &real->desc)) return rig;
-    oclw__rig_free(rig);
-    return NULL;
-}
-
-static oclw_status oclw__rig_clone(oclw__rig *rig, size_t index, unsigned side) {
-    const oclw_buffer *original = rig->real->operands[index].buffer;
-    oclw__stand_in *own = &rig->stand_ins[index], *leader = &rig->stand_ins[own->leader];
-    oclw_image_desc image = original->root->image;
-    image.row_pitch = image.slice_pitch = 0;
-    if (!leader->clones[side])
-        leader->clones[side] =
-            image.size.dims ? oclw__image_buffer(oclw_image_alloc(original->root->rt, &image))
-                            : oclw_buffer_alloc(original->root->rt, leader->end - leader->start);
-    oclw_buffer *clone = leader->clones[side];
-    own->twins[side] =
-        !clone || image.size.dims || clone->size == original->size
-            ? clone
-            : oclw_buffer_slice(clone, original->offset - leader->start, original->size);
-    return own->twins[side] ? OCLW_OK : oclw__failure();
-}
 
 static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     oclw_rect rect = OCLW__ZERO;
@@ -142,65 +31,300 @@ static oclw_rect oclw__whole_rect(const oclw_buffer *buffer) {
     return rect;
 }
 
-/* Gives a twin its original's bytes. Bytes that have no defined value become zeros. If `opening`
- * is empty, it gets the first command. */
-static oclw_status oclw__rig_refill(oclw__rig *rig, size_t index, unsigned side,
-                                    oclw__timing *opening) {
-    const oclw__operand *original = &rig->real->operands[index];
-    oclw_buffer *clone = rig->stand_ins[index].clones[side],
-                *twin = rig->stand_ins[index].twins[side];
-    bool keeps = original->access != OCLW_OVERWRITE || twin->image;
-    oclw_event *event = NULL;
-    oclw_command_desc desc = {rig->queue, NULL, 0, opening->last ? NULL : &event};
-    oclw_status status = OCLW_OK;
-    if (clone && (twin != clone || !keeps)) {
-        const cl_uint zero = 0;
-        status = oclw_buffer_fill(clone, 0, clone->size, &zero, sizeof zero, &desc);
-        desc.event = NULL;
+static oclw_status oclw__rig_exchange(oclw_buffer *clone, bool writes, unsigned char *bytes) {
+    oclw_rect rect = oclw__whole_rect(clone);
+    return oclw__exchange("oclw_kernel_tune", clone, writes, &rect, bytes, NULL);
+}
+
+static oclw_status oclw__rig_copy(oclw__rig *rig, oclw_buffer *to, oclw_buffer *from) {
+    oclw_command_desc desc = {rig->queue, NULL, 0, NULL};
+    oclw_rect rect = oclw__whole_rect(to);
+    return oclw__copy_rect("oclw_kernel_tune", to, from, &rect, &desc);
+}
+
+/* The clones of an argument's root, or NULL if the launch does not write it. */
+static oclw__clone *oclw__clone_of(const oclw__rig *rig, size_t index) {
+    const oclw__operand *operands = rig->real->operands;
+    for (size_t i = 0; operands[index].buffer && i < rig->count; i++)
+        if (oclw__operand_writes(&operands[i]) &&
+            operands[i].buffer->root == operands[index].buffer->root)
+            return &rig->clones[i];
+    return NULL;
+}
+
+/* NULL, or why a trial cannot write a copy in this argument's place. */
+static const char *oclw__uncopyable(const oclw__rig *rig, size_t index) {
+    const oclw__operand *operand = &rig->real->operands[index];
+    const oclw__instance *base = rig->real->instance;
+    if (operand->buffer && !oclw__buffer_is_open(operand->buffer))
+        return "it has been freed; set another";
+    /* Reading a pipe changes it, and pipes are among a kernel's effects. */
+    if (operand->unseen && !operand->buffer &&
+        (base->info.params[index].access != OCLW_READ ||
+         base->signature->reach & OCLW__REACH_EFFECTS))
+        return "it comes from oclw_raw, so trials would change the original; use oclw_buffer_adopt";
+    if (!oclw__clone_of(rig, index)) return NULL;
+    if (operand->buffer->image && operand->buffer->is_slice)
+        return "it is an image over a buffer that the kernel writes; tune on an ordinary image";
+    if (operand->unseen)
+        return "it is shared virtual memory that the kernel writes, and a copy would still point "
+               "into the original";
+    return NULL;
+}
+
+/* A kernel may read around its slice, so a clone has all of the root, if a device can hold that. It
+ * starts on a page, so that every argument is aligned as its original is. */
+static void oclw__clone_cover(oclw__clone *clone, const oclw_buffer *buffer, cl_ulong largest) {
+    oclw__extent at =
+        oclw__extent_of(buffer->root->whole.size <= largest ? &buffer->root->whole : buffer);
+    at.start -= at.start % 4096;
+    clone->at = clone->original ? oclw__hull(clone->at, at) : at;
+    clone->original = buffer;
+}
+
+static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
+    oclw__root *root = clone->original->root;
+    size_t size = clone->at.end - clone->at.start;
+    oclw_image_desc image = root->image;
+    image.row_pitch = image.slice_pitch = 0;
+    oclw_buffer **both[] = {&clone->start, &clone->work};
+    for (size_t i = 0; i < OCLW__COUNT(both); i++) {
+        *both[i] = image.size.dims ? oclw__image_buffer(oclw_image_alloc(root->rt, &image))
+                                   : oclw_buffer_alloc(root->rt, size);
+        if (!*both[i]) return oclw__failure();
     }
-    oclw_rect rect = oclw__whole_rect(twin);
-    if (!status && keeps)
-        status = oclw__copy_rect("oclw_kernel_tune", twin, original->buffer, &rect, &desc);
-    oclw__timing_take(opening, event);
+    clone->expected = (unsigned char *)oclw__alloc_raw(&root->rt->heap, clone->work->size);
+    if (!clone->expected) return oclw__fail_memory(root->rt, "the results of a tuning");
+
+    /* The user's handle of the whole may have been freed, so this goes through one of its own. */
+    oclw_buffer *source =
+        image.size.dims ? &root->whole : oclw__slice_new(&root->whole, clone->at.start, size, NULL);
+    if (!source) return oclw__failure();
+    oclw_status status = oclw__rig_copy(rig, clone->start, source);
+    if (source->is_slice) (void)oclw__buffer_free(source);
     return status;
 }
 
-/* Makes one set of copies equal to the user's memory. */
-static oclw_status oclw__rig_reset(oclw__rig *rig, unsigned side, oclw__timing *opening) {
+static oclw_status oclw__rig_fill(oclw__rig *rig) {
+    const oclw__launch *real = rig->real;
+    oclw_device *device = real->instance->device;
     for (size_t i = 0; i < rig->count; i++) {
-        if (!rig->stand_ins[i].copied) continue;
-        if (!rig->stand_ins[i].twins[side]) OCLW__TRY(oclw__rig_clone(rig, i, side));
-        OCLW__TRY(oclw__rig_refill(rig, i, side, opening));
+        const char *why = oclw__uncopyable(rig, i);
+        bool freed = real->operands[i].buffer && !oclw__buffer_is_open(real->operands[i].buffer);
+        if (why)
+            return OCLW__FAIL(device->rt, freed ? OCLW_ERROR_ARGUMENT : OCLW_ERROR_UNSUPPORTED,
+                              "cannot tune kernel \"%s\" on the memory for \"%s\": %s",
+                              real->kernel->name, real->instance->info.params[i].name, why);
+        oclw__clone *clone = oclw__clone_of(rig, i);
+        if (clone) oclw__clone_cover(clone, real->operands[i].buffer, device->info->max_allocation);
     }
+    /* Its commands have times, but stay out of the user's profile. */
+    const oclw_queue_desc desc = {true, false, "tuning"};
+    if (!(rig->queue = oclw_queue_create(device, &desc))) return oclw__failure();
+    rig->queue->profiling = false;
+
+    size_t largest = 1;
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+        if (!clone->original) continue;
+        OCLW__TRY(oclw__clone_make(rig, clone));
+        largest = OCLW__MAX(largest, clone->work->size);
+    }
+    for (size_t i = 0; i < rig->count; i++) {
+        const oclw_buffer *original = real->operands[i].buffer;
+        const oclw__clone *clone = oclw__clone_of(rig, i);
+        if (!clone) continue;
+        rig->args[i].object =
+            original->image ? clone->work
+                            : oclw_buffer_slice(clone->work, original->offset - clone->at.start,
+                                                original->size);
+        if (!rig->args[i].object) return oclw__failure();
+        /* What the kernel leaves unwritten must be the same in every run. */
+        rig->args[i].access =
+            oclw__operand_writes(&real->operands[i]) ? OCLW_READ_WRITE : OCLW_READ;
+    }
+    rig->bytes = (unsigned char *)oclw__alloc_raw(&device->rt->heap, largest);
+    if (!rig->bytes) return oclw__fail_memory(device->rt, "the results of a tuning");
+    if (!(rig->launch = oclw__launch_new(real->kernel, real->instance))) return oclw__failure();
+    OCLW__TRY(oclw__launch_range(rig->launch, &real->desc));
+    OCLW__TRY(oclw__launch_bind(rig->launch, &rig->all));
+    rig->launch->facts = real->facts; /* Copies may be apart where adopted originals are not. */
     return OCLW_OK;
 }
 
-static oclw_status oclw__rig_offer(oclw__rig *rig, const oclw__plan *plan,
-                                   const oclw_command_desc *desc, bool *refused) {
-    oclw__silence silence = oclw__silence_begin();
-    oclw_status status = oclw__launch_submit(rig->launch, plan, desc);
-    oclw__silence_end(silence);
-    if (status == OCLW_ERROR_HOST_MEMORY)
-        return oclw__fail_memory(rig->queue->device->rt, "a trial");
-    *refused = status != OCLW_OK;
-    return OCLW_OK;
+/* Returns the status of the work that was still on its queue. */
+static oclw_status oclw__rig_free(oclw__rig *rig) {
+    const oclw_allocator *heap = &rig->real->instance->device->rt->heap;
+    oclw_status status = oclw_queue_free(rig->queue);
+    for (size_t i = 0; i < rig->count; i++) {
+        oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
+        if (stand_in && stand_in->is_slice && stand_in != rig->real->all->items[i]->object)
+            (void)oclw__buffer_free(stand_in);
+    }
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+        if (clone->start) (void)oclw__buffer_free(clone->start);
+        if (clone->work) (void)oclw__buffer_free(clone->work);
+        oclw__free(heap, clone->expected);
+    }
+    oclw__launch_free(rig->launch);
+    oclw__free(heap, rig->bytes);
+    oclw__free(heap, rig);
+    return status;
 }
 
-/* Enqueues the launch on one set of copies. Given `refused`, the driver's refusal is no failure. */
-static oclw_status oclw__rig_run(oclw__rig *rig, unsigned side, const oclw__plan *plan,
-                                 oclw__timing *timing, bool *refused) {
-    for (size_t i = 0; i < rig->count; i++)
-        if (rig->stand_ins[i].copied) rig->args[i].object = rig->stand_ins[i].twins[side];
-    OCLW__TRY(oclw__launch_rebind(rig->launch, &rig->all));
+/* `real` has been bound. Reports a failure with NULL. */
+static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
+    oclw_runtime *rt = real->instance->device->rt;
+    size_t count = real->instance->info.param_count;
+    oclw__rig *rig = (oclw__rig *)oclw__alloc(
+        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__clone)));
+    if (!rig) {
+        oclw__fail_memory(rt, "a tuning");
+        return NULL;
+    }
+    rig->real = real;
+    rig->tolerance = tolerance;
+    rig->count = count;
+    rig->args = (oclw_arg *)(rig + 1);
+    rig->clones = (oclw__clone *)(rig->args + count);
+    rig->all.kernel = real->all->kernel;
+    for (size_t i = 0; i < count; i++) {
+        rig->args[i] = *real->all->items[i];
+        rig->all.items[i] = &rig->args[i];
+    }
+    if (!oclw__rig_fill(rig)) return rig;
+    (void)oclw__rig_free(rig);
+    return NULL;
+}
+
+/* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
+ */
+static oclw_status oclw__rig_run(oclw__rig *rig, const oclw__plan *plan, double *seconds,
+                                 bool *refused) {
+    oclw_device *device = rig->queue->device;
+    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++)
+        if (clone->original) OCLW__TRY(oclw__rig_copy(rig, clone->work, clone->start));
+    if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     oclw_event *event = NULL;
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
-    if (rig->host_clock) OCLW__TRY(oclw__queue_wait(rig->queue));
     uint64_t began = oclw__now();
-    oclw_status status = refused ? oclw__rig_offer(rig, plan, &desc, refused)
-                                 : oclw__launch_submit(rig->launch, plan, &desc);
-    oclw__timing_take(timing, event);
-    if (!event || !rig->host_clock) return status;
-    status = oclw__queue_wait(rig->queue);
-    timing->by_host = oclw__now() - began;
-    return status;
+    if (refused) {
+        oclw__silence silence = oclw__silence_begin();
+        oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
+        oclw__silence_end(silence);
+        if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(device->rt, "a trial");
+        if ((*refused = status != OCLW_OK)) return OCLW_OK;
+    } else {
+        OCLW__TRY(oclw__launch_submit(rig->launch, plan, &desc));
+    }
+    oclw_status status = oclw__queue_wait(rig->queue);
+    *seconds = rig->host_clock ? (double)(oclw__now() - began) * 1e-9
+                               : oclw__seconds_between(event->first ? event->first : event->handle,
+                                                       event->handle);
+    (void)oclw_event_free(event);
+    if (status || *seconds > 1.5e-9) return status;
+    /* Mesa 22's rusticl says that every command takes one nanosecond. */
+    rig->host_clock = true;
+    return oclw__rig_run(rig, plan, seconds, refused);
+}
+
+static oclw_type oclw__element_type(const oclw_buffer *buffer, const oclw_param_info *param) {
+    if (!buffer->image) return param->type;
+    cl_channel_type channel = buffer->root->image.format.image_channel_data_type;
+    return channel == CL_FLOAT        ? OCLW_TYPE_FLOAT
+           : channel == CL_HALF_FLOAT ? OCLW_TYPE_HALF
+                                      : OCLW_TYPE_OTHER;
+}
+
+/* Changes an argument's bytes in a start, if the kernel could skip work there unnoticed, because
+ * they may hold the answer already. Bytes that are never read become NaN, or the answer's opposite.
+ * Others may be indices, and so only move along by one element. Returns whether it has changed any.
+ */
+static bool oclw__rig_disturb(const oclw__rig *rig, size_t index, unsigned char *start,
+                              const unsigned char *expected, size_t size) {
+    const oclw__instance *base = rig->real->instance;
+    const oclw_param_info *param = &base->info.params[index];
+    const oclw__habits *habits = &base->signature->habits;
+    uint64_t bit = index < OCLW__KNOWN_PARAMS ? (uint64_t)1 << index : 0;
+    bool unread = param->write_only || (habits->outputs & bit) ||
+                  rig->real->operands[index].access == OCLW_OVERWRITE;
+    const oclw__operand *operands = rig->real->operands;
+    for (size_t i = 0; i < rig->count; i++)
+        if (i != index && operands[i].buffer &&
+            oclw__share_bytes(operands[i].buffer, operands[index].buffer))
+            unread = false;
+    if (unread) {
+        memset(start, 0xFF, size);
+        /* That is no number in a floating type, so no tolerance covers it. */
+        oclw_type type = oclw__element_type(operands[index].buffer, param);
+        for (size_t i = 0; !oclw__type_is_real(type) && i < size; i++)
+            start[i] = (unsigned char)~expected[i];
+        return true;
+    }
+    size_t step = param->size ? param->size : sizeof(cl_uint);
+    if ((habits->inputs & bit) || size <= step || memcmp(start, expected, size) != 0) return false;
+    memmove(start, start + step, size - step);
+    memcpy(start + size - step, expected, step);
+    return true;
+}
+
+/* Runs the launch by rule, for the results that all others must give. */
+static oclw_status oclw__rig_expect(oclw__rig *rig, const oclw__plan *plan) {
+    double seconds;
+    for (unsigned pass = 0; pass < 2; pass++) {
+        OCLW__TRY(oclw__rig_run(rig, plan, &seconds, NULL));
+        for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
+            if (!clone->original) continue;
+            OCLW__TRY(oclw__rig_exchange(clone->work, false, clone->expected));
+            OCLW__TRY(oclw__rig_exchange(clone->start, false, rig->bytes));
+            if (pass) rig->shows |= memcmp(rig->bytes, clone->expected, clone->work->size) != 0;
+            bool disturbed = false;
+            for (size_t i = 0; !pass && i < rig->count; i++) {
+                if (oclw__clone_of(rig, i) != clone || rig->args[i].access == OCLW_READ) continue;
+                const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
+                disturbed |= oclw__rig_disturb(rig, i, rig->bytes + own->offset,
+                                               clone->expected + own->offset, own->size);
+            }
+            if (disturbed) OCLW__TRY(oclw__rig_exchange(clone->start, true, rig->bytes));
+        }
+    }
+    return OCLW_OK;
+}
+
+static bool oclw__is_nan(double x) { return !(oclw__magnitude(x) >= 0); }
+
+static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
+                               const unsigned char *actual, size_t size, double tolerance) {
+    if (!memcmp(expected, actual, size)) return true;
+    if (!oclw__type_is_real(type)) return false;
+    size_t step = oclw__type_size(type);
+    double largest = 0, worst = 0;
+    for (size_t at = 0; at + step <= size; at += step) {
+        double a = oclw__number_read(type, expected + at).real,
+               b = oclw__number_read(type, actual + at).real;
+        if (oclw__magnitude(a) <= DBL_MAX) largest = OCLW__MAX(largest, oclw__magnitude(a));
+        if (!memcmp(expected + at, actual + at, step) || (oclw__is_nan(a) && oclw__is_nan(b)))
+            continue;
+        if (!(oclw__magnitude(a - b) <= DBL_MAX)) return false; /* NaN or infinite */
+        worst = OCLW__MAX(worst, oclw__magnitude(a - b));
+    }
+    size_t tail = size % step;
+    return worst <= tolerance * largest &&
+           !memcmp(expected + size - tail, actual + size - tail, tail);
+}
+
+/* The one comparison: whether the last run has left what was expected in each written argument. */
+static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
+    *agrees = true;
+    for (oclw__clone *clone = rig->clones; *agrees && clone < rig->clones + rig->count; clone++) {
+        if (!clone->original) continue;
+        OCLW__TRY(oclw__rig_exchange(clone->work, false, rig->bytes));
+        for (size_t i = 0; i < rig->count; i++) {
+            if (oclw__clone_of(rig, i) != clone || rig->args[i].access == OCLW_READ) continue;
+            const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
+            *agrees &= oclw__close_enough(oclw__element_type(own, &rig->all.kernel->params[i]),
+                                          clone->expected + own->offset, rig->bytes + own->offset,
+                                          own->size, rig->tolerance);
+        }
+    }
+    return OCLW_OK;
 }

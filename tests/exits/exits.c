@@ -41,8 +41,6 @@ void start_work(unsigned seed) {
         oclw_buffer *y = oclw_buffer_wrap(rt, counts, sizeof counts);
         for (int i = 0; i < LAUNCHES; i++)
             oclw_run(oclw_program_kernel(program, "k"), oclw_1d(ITEMS), y, 2);
-        if (seed % 4 == 2 && program)
-            oclw__tailor_later(program, program->device, "k", &(oclw__edits){.guard_dims = 1});
     }
     if (seed % 4 != 1) fresh_program(true);
     if (oclw_error_status()) _exit(WRONG);

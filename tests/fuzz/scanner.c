@@ -34,15 +34,19 @@ static void scan_with(oclw__scan_desc desc, oclw__scan *scan) {
 }
 
 /* Staging relies on patches that lie in their files, in order and apart. */
-static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files) {
-    static const oclw_param_info params[] = {{.name = "p"}, {.name = "x"}};
-    static const oclw__param_edit edits[] = {{.offset = true, .restricted = true}, {.fixed = true}};
-    oclw__scan_edit edit = {"k", params, 2, {edits, true, 0, true}};
+static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files,
+                       const oclw__edits *edits) {
+    static const oclw_param_info params[] = {
+        {.name = "p", .kind = OCLW_PARAM_GLOBAL},
+        {.name = "x", .kind = OCLW_PARAM_VALUE, .type = OCLW_TYPE_INT, .lanes = 1}};
+    oclw__scan_edit edit = {"k", params, 2, {0}};
     oclw__scan scan;
-    desc.edit = &edit;
+    if (edits) edit.edits = *edits;
+    desc.edit = edits ? &edit : NULL;
+    desc.usual = desc.guards = !edits;
     desc.source_count = 1;
     scan_with(desc, &scan);
-    for (size_t i = 0; i < scan.patch_count; i++) {
+    for (size_t i = 0; scan.edited && i < scan.patch_count; i++) {
         const oclw__patch *patch = &scan.patches[i];
         size_t n = patch->file ? FILES - 1 : 0;
         while (n && files[n].id != patch->file) n--;
@@ -50,6 +54,14 @@ static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files) {
         if (i && patch[-1].file == patch->file && patch[-1].end > patch->start) abort();
     }
     oclw__scan_free(&scan);
+}
+
+static void check_edits(oclw__scan_desc desc, const oclw__scan_file *files) {
+    oclw__edits edits = {.offsets = true, .restricted = true, .true_range = true, .constants = 1};
+    check_edit(desc, files, NULL);
+    check_edit(desc, files, &edits);
+    edits.guard = edits.bundle[0] = edits.bundle[1] = 2;
+    check_edit(desc, files, &edits);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -64,13 +76,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     oclw__scan_file sources[] = {{NULL, files[0].bytes, files[0].size},
                                  {NULL, seen, sizeof seen - 1}};
-    oclw__scan_desc desc = {sources, 2, false, find, files, NULL, true, true};
+    oclw__scan_desc desc = {
+        sources, 2, false, find, files, .trusting = true, .has_variables = true};
     oclw__scan scan;
-    check_edit(desc, files);
+    check_edits(desc, files);
     scan_with(desc, &scan);
     oclw__scan_free(&scan);
     desc.trusting = false;
-    check_edit(desc, files);
+    check_edits(desc, files);
     scan_with(desc, &scan);
     /* Nothing before it may hide it. */
     if (!(oclw__scan_reach(&scan, "seen") & OCLW__REACH_GROUP)) abort();

@@ -1,9 +1,10 @@
-/* -- The first choice of work-groups for a launch ---------------------------------------------- */
+/* -- Plans: the work-groups and the calls in which an instance runs a range -------------------- */
 
 #define OCLW__SIZE "%zu x %zu x %zu"
 #define OCLW__SIZE_ARGS(size) (size)[0], (size)[1], (size)[2]
 
 static oclw__freedom oclw__freedom_of(const oclw__instance *instance, bool pad) {
+    if (instance->edits->guard) return OCLW__GUARDED;
     if (pad) return OCLW__MAY_PAD;
     return instance->info.may_cut && !instance->info.required_local[0] ? OCLW__MAY_CUT
                                                                        : OCLW__WHOLE_GROUPS;
@@ -39,24 +40,6 @@ static const size_t *oclw__fixed_local(const oclw__instance *instance, const ocl
     return whole->local[0]                    ? whole->local
            : instance->info.required_local[0] ? instance->info.required_local
                                               : NULL;
-}
-
-/* Whether the range is among the kernel's first few, which get their best shape. It joins if there
- * is room. */
-static bool oclw__range_is_steady(oclw__instance *instance, const size_t global[3], bool pad) {
-    uint64_t hash = pad;
-    for (unsigned d = 0; d < 3; d++) hash = oclw__mix(hash + global[d]);
-    size_t count = (size_t)oclw__atomic_get(&instance->steady_count);
-    for (size_t i = 0; i < count; i++)
-        if (instance->steady[i] == hash) return true;
-    if (count == OCLW__STEADY_RANGES) return false;
-    oclw__lock(&instance->slots.lock);
-    if (count == (size_t)oclw__atomic_get(&instance->steady_count)) {
-        instance->steady[count] = hash;
-        oclw__atomic_add(&instance->steady_count, 1);
-    }
-    oclw__unlock(&instance->slots.lock);
-    return true;
 }
 
 /* Whether the instance can run the launch in groups that oclw has chosen. */
@@ -106,8 +89,7 @@ static oclw_status oclw__ids_check(const oclw__plan *plan, unsigned dims) {
     const oclw__ndrange *whole = &plan->whole;
     uint64_t limit = oclw__id_limit(device);
     for (unsigned d = 0; d < dims; d++) {
-        uint64_t end =
-            (uint64_t)whole->offset[d] + (plan->pad ? oclw__padded(whole, d) : whole->global[d]);
+        uint64_t end = plan->range.end[d];
         if (end > limit)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_LIMIT,
@@ -132,29 +114,55 @@ static size_t oclw__local_array_items(const oclw_param_info *param, size_t size,
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
 }
 
-/* Chooses the local size of a plan that has its instance and its global size. */
-static void oclw__plan_groups(const oclw__launch *launch, oclw__plan *plan, oclw__freedom freedom) {
-    oclw__limits limits = plan->instance->limits;
-    if (launch->local_items) limits.max_group = OCLW__MIN(limits.max_group, launch->local_items);
-    plan->frugal = limits.compiles_per_shape &&
-                   !oclw__range_is_steady(plan->instance, plan->whole.global, plan->pad);
-    oclw__plan_local(&limits, plan->whole.global, freedom, plan->frugal, plan->whole.local);
+/* How many work-items the driver runs for `count` of the range's, along dimension `d`. */
+static size_t oclw__bundled(const oclw__edits *edits, unsigned d, size_t count) {
+    if (!edits->bundle[0] || d == 2) return count;
+    size_t run = d ? 1 : OCLW__BUNDLE_STRIDE;
+    return ((count - 1) / (run * edits->bundle[d]) + 1) * run;
 }
 
-/* Plans the launch's range for an instance, as if nothing had been learnt. */
-static oclw_status oclw__plan_default(const oclw__launch *launch, oclw__instance *instance,
-                                      oclw__plan *plan) {
+/* Works out the driver's call, and what the work-item functions answer in an edited kernel. */
+static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
+    const oclw__edits *edits = plan->instance->edits;
+    const oclw__ndrange *whole = &plan->whole;
+    plan->call = *whole;
+    plan->ragged = 0;
+    for (unsigned d = 0; d < 3; d++) {
+        size_t count = whole->global[d], all = launch->asked.global[d], side = whole->local[d];
+        if (plan->pad) count = oclw__padded(whole, d), all = ((all - 1) / side + 1) * side;
+        plan->range.offset[d] = launch->asked.offset[d];
+        plan->range.size[d] = all;
+        plan->range.end[d] = (cl_ulong)whole->offset[d] + count;
+        plan->call.global[d] = oclw__bundled(edits, d, count);
+        if (edits->bundle[0]) plan->call.offset[d] = 0;
+        if (side == 1) continue;
+        if (edits->guard)
+            plan->call.global[d] = oclw__padded(&plan->call, d);
+        else if (count % side)
+            plan->ragged |= 1u << d;
+    }
+}
+
+/* Plans the work-items in plan->whole, which are the launch's or a part of them, for an instance.
+ * The groups are `shape`, which must work; or with NULL the fixed ones, or else the likely best. */
+static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *instance,
+                                 const size_t *shape, oclw__plan *plan) {
     const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
     plan->instance = instance;
-    plan->whole = launch->asked;
-    plan->pad = launch->desc.pad;
-    plan->frugal = false;
-    if (!launch->items) return OCLW_OK;
-    if (fixed) {
-        memcpy(plan->whole.local, fixed, sizeof plan->whole.local);
-        OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
+    /* Under a guard, what runs must not depend on groups that oclw chooses. */
+    plan->pad = launch->desc.pad && (fixed || !instance->edits->guard);
+    if (fixed) OCLW__TRY(oclw__fixed_check(launch, instance, fixed));
+    if (fixed || shape) {
+        memcpy(plan->whole.local, fixed ? fixed : shape, sizeof plan->whole.local);
     } else {
-        oclw__plan_groups(launch, plan, oclw__freedom_of(instance, plan->pad));
+        oclw__limits limits = instance->limits;
+        size_t global[3], most = launch->facts.local_items;
+        if (most) limits.max_group = OCLW__MIN(limits.max_group, most);
+        for (unsigned d = 0; d < 3; d++)
+            global[d] = oclw__bundled(instance->edits, d, plan->whole.global[d]);
+        oclw__plan_local(&limits, launch->dims, global, oclw__freedom_of(instance, plan->pad),
+                         plan->whole.local);
     }
+    oclw__plan_finish(launch, plan);
     return oclw__ids_check(plan, launch->dims - launch->partitioned);
 }

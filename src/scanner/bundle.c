@@ -1,0 +1,169 @@
+/* -- Bundles: several of the range's items to a work-item -----------------------------------------
+ *
+ * A light kernel spends most of its time starting work-items and waiting for one load each. So the
+ * kernel becomes a function, and a new entry calls it for a few items. Along x those lie 32 apart,
+ * which keeps neighbours' accesses together, and along y they are next to each other. Which items
+ * share a work-item does not depend on the shape of groups.
+ *
+ * The compiler can overlap the items' loads only if no branch lies between them, but most kernels
+ * begin by testing their bounds. So the function takes a `pass`, which is a constant in each call:
+ *
+ *     0   run up to the last such test, and count the item if it gets through them all
+ *     1   run the item, and take the tests as passed
+ *     2   run it as written
+ *
+ * The entry takes pass 0 for every item, and then 1 if all were counted, or else 2. */
+
+#define OCLW__BUNDLE_STRIDE 32
+#define OCLW__MAX_BOUNDS_TESTS 8
+
+/* Ids are below 2^31, and telling the compiler so lets it fold their steps into the addresses. */
+static const char oclw__bundle_preamble[] =
+    "__attribute__((always_inline)) oclw__whole_range oclw__item(oclw__whole_range r, int i) {\n"
+    "    int x = (int)get_global_id(0), y = (int)get_global_id(1), z = (int)get_global_id(2);\n"
+    "    x = (x & -OCLW__STRIDE) * OCLW__WIDE + (x & (OCLW__STRIDE - 1));\n"
+    "    r.end[0] = ((x + (int)r.offset[0]) & INT_MAX) + i % OCLW__WIDE * OCLW__STRIDE;\n"
+    "    r.end[1] = ((y * OCLW__TALL + (int)r.offset[1]) & INT_MAX) + i / OCLW__WIDE;\n"
+    "    r.end[2] = (z + (int)r.offset[2]) & INT_MAX;\n"
+    "    return r;\n"
+    "}\n"
+    "#define OCLW__WITHIN(i) ((int)item.end[i] < (int)r.end[i])\n"
+    "__attribute__((always_inline)) int oclw__has_item(oclw__whole_range r, int i) {\n"
+    "    oclw__whole_range item = oclw__item(r, i);\n"
+    "    return OCLW__WITHIN(0) & OCLW__WITHIN(1) & OCLW__WITHIN(2);\n"
+    "}\n"
+    "#define OCLW__ITEMS (OCLW__WIDE * OCLW__TALL)\n"
+    "#define OCLW__EACH for (int oclw__i = 0; oclw__i < OCLW__ITEMS; oclw__i++)\n"
+    "#define OCLW__ITEM(pass) oclw__item(oclw__range, oclw__i), pass, &oclw__inside\n";
+
+/* Whether the tokens only calculate, so that running them twice does no harm. */
+static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
+                                  const oclw__token *end) {
+    for (; at < end; at++) {
+        bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
+        if (oclw__token_acts(s, at) || (is_macro && (s->symbols[*at].habits & OCLW__ACTS)))
+            return false;
+    }
+    return true;
+}
+
+/* The token after the block that starts at `at`, or else after the next semicolon. */
+static const oclw__token *oclw__after_statement(const oclw__token *at, const oclw__token *end) {
+    for (size_t depth = 0; at < end;) {
+        oclw__token t = *at++;
+        depth += t == '{';
+        depth -= t == '}' && depth;
+        if (!depth && (t == '}' || t == ';')) break;
+    }
+    return at;
+}
+
+typedef struct {
+    const oclw__token *at, *close; /* its `if`, and the end of its condition */
+    bool usually;                  /* true, as the most code lies that way */
+} oclw__bounds_test;
+
+/* Finds the tests that an item meets before it does more than calculate. Returns their number. */
+static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token *at,
+                                      const oclw__token *end, oclw__bounds_test *tests) {
+    size_t count = 0;
+    while (at < end && count < OCLW__MAX_BOUNDS_TESTS) {
+        if (*at != OCLW__T_IF || at[1] != '(') {
+            const oclw__token *next = oclw__after_statement(at, end);
+            if (at[1] == ':' || next[-1] != ';' || !oclw__only_calculates(s, at, next - 1)) break;
+            at = next;
+            continue;
+        }
+        const oclw__token *close = oclw__closing(at + 1), *branch = close + 1;
+        if (*close != ')' || !oclw__only_calculates(s, at + 2, close)) break;
+        for (const oclw__token *t = at; t < close; t++)
+            if (*t == '%' || *t == '&') return count; /* It likely picks every other item. */
+        const oclw__token *after = oclw__after_statement(branch, end);
+        oclw__bounds_test test = {at, close, after - branch > end - after};
+        tests[count++] = test;
+        bool is_plain = *branch == '{' || (!test.usually && *branch == OCLW__T_RETURN);
+        if (!is_plain) break;
+        at = test.usually ? branch + 1 : after;
+    }
+    return count;
+}
+
+/* Makes the tests follow the pass. Returns whether there are any. */
+static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *body,
+                                    const oclw__token *end) {
+    oclw__bounds_test tests[OCLW__MAX_BOUNDS_TESTS];
+    size_t count = oclw__find_bounds_tests(s, body + 1, end, tests);
+    for (size_t i = 0; i < count; i++) {
+        int usually = tests[i].usually;
+        oclw__patch_begin(s, &s->code, tests[i].at, OCLW__INSTEAD);
+        oclw__patch_print(s, "int oclw__test_%zu = !!", i);
+        oclw__patch_begin(s, &s->code, tests[i].close, OCLW__AFTER);
+        oclw__patch_print(s, "; if (oclw__pass == 0 && oclw__test_%zu != %d) return;", i, usually);
+        if (i + 1 == count)
+            oclw__patch_print(s, " if (oclw__pass == 0) { ++*oclw__inside; return; }");
+        oclw__patch_print(s, " if (oclw__pass == 2 ? oclw__test_%zu : %d)", i, usually);
+    }
+    return count != 0;
+}
+
+/* Prints the head's parameters again. Returns false if there is a token that it cannot spell. */
+static bool oclw__print_params(oclw__scanner *s, const oclw__token *open,
+                               const oclw__token *close) {
+    for (const oclw__token *at = open + 1; at < close; at++) {
+        if (oclw__is_identifier(*at))
+            oclw__patch_print(s, " %.*s", (int)s->symbols[*at].size,
+                              s->spellings.data + s->symbols[*at].name);
+        else if (*at == '*' || *at == ',' || *at == '(' || *at == ')' || *at == '[' || *at == ']')
+            oclw__patch_print(s, "%c", (int)*at);
+        else
+            return false;
+        if (s->desc->edit->edits.restricted && oclw__takes_restrict(s, open, at))
+            oclw__patch_print(s, " __restrict");
+    }
+    return true;
+}
+
+static void oclw__print_pass(oclw__scanner *s, int pass) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    oclw__patch_print(s, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(", pass == 2 ? " 1" : "",
+                      pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
+    for (size_t i = 0; i < edit->param_count; i++)
+        oclw__patch_print(s, "%s%s", i ? ", " : "", edit->params[i].name);
+    oclw__print_added(s, edit, true, false);
+    oclw__patch_print(s, "OCLW__ITEM(%d));", pass);
+}
+
+/* Turns the kernel's definition, from `begin` to `end`, into a function, and adds the entry. */
+static bool oclw__edit_bundle(oclw__scanner *s, const oclw__token *begin, const oclw__token *name,
+                              const oclw__token *end) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    const oclw__token *close = oclw__closing(name + 1);
+    if (!edit->param_count || *close != ')' || close[1] != '{') return false;
+    for (const oclw__token *at = begin; at <= name; at++) {
+        if (oclw__is_mark(*at)) return false;
+        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+    }
+    oclw__patch_print(s, "inline __attribute__((always_inline)) void oclw__kernel");
+    bool tests = oclw__edit_bounds_tests(s, close + 1, end);
+
+    oclw__patch_begin(s, &s->code, end, OCLW__AFTER);
+    oclw__patch_print(s, " __kernel void %s(", edit->kernel);
+    if (!oclw__print_params(s, name + 1, close)) return false;
+    oclw__print_added(s, edit, true, true);
+    oclw__patch_print(s, ") { int oclw__inside = 0;"
+                         " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
+    if (tests)
+        oclw__print_pass(s, 0);
+    else
+        oclw__patch_print(s, " oclw__inside = OCLW__ITEMS;");
+    oclw__patch_print(s, " } if (oclw__inside == OCLW__ITEMS) {");
+    oclw__print_pass(s, 1);
+    oclw__patch_print(s, " } else {");
+    oclw__print_pass(s, 2);
+    oclw__patch_print(s, " } }");
+    oclw__text_print(&s->result->preamble,
+                     "#define OCLW__WIDE %d\n#define OCLW__TALL %d\n#define OCLW__STRIDE %d\n%s",
+                     edit->edits.bundle[0], edit->edits.bundle[1], OCLW__BUNDLE_STRIDE,
+                     oclw__bundle_preamble);
+    return true;
+}
