@@ -99,8 +99,8 @@ typedef struct oclw_kernel oclw_kernel;
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
- * NULL does nothing; for a buffer or image it returns oclw_error_status(). The runtime keeps
- * failures until they are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
+ * NULL is no new failure, and returns oclw_error_status(). The runtime keeps failures until they
+ * are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
  *
  * A failed command marks the bytes that it would have written, and reading them then fails with
  * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */
@@ -404,6 +404,24 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
+/* OpenCL C's types: a long has 64 bits. */
+typedef enum {
+    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
+    OCLW_TYPE_CHAR,
+    OCLW_TYPE_UCHAR,
+    OCLW_TYPE_SHORT,
+    OCLW_TYPE_USHORT,
+    OCLW_TYPE_INT,
+    OCLW_TYPE_UINT,
+    OCLW_TYPE_LONG,
+    OCLW_TYPE_ULONG,
+    OCLW_TYPE_HALF,
+    OCLW_TYPE_FLOAT,
+    OCLW_TYPE_DOUBLE
+} oclw_type;
+
+OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
+
 /* The calls that make a buffer return one that is yours to free, or to leave to oclw_close. In C11
  * and C++, those that take an array note its type for launches to check; a cast to void * opts out.
  * They do not block, except to copy, or to wrap a const array again while commands read it.
@@ -426,11 +444,15 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
  * disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+/* Says what the buffer holds, for launches and algorithms to check, and returns it. For vectors,
+ * give the type of a lane; OCLW_TYPE_OTHER ends the checks. Slices made later take the type too. */
+OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element);
 
 typedef struct {
     oclw_runtime *runtime;
     oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
     size_t offset, size; /* within the whole */
+    oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
@@ -670,32 +692,14 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
-/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited for.
- * NULL does nothing. */
-OCLW_API void oclw_program_free(oclw_program *program);
+/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited
+ * for. */
+OCLW_API oclw_status oclw_program_free(oclw_program *program);
 
 /* Kernels are owned by the program, which has one for each name. */
 OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name);
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program);
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index);
-
-/* OpenCL C's types: a long has 64 bits. */
-typedef enum {
-    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
-    OCLW_TYPE_CHAR,
-    OCLW_TYPE_UCHAR,
-    OCLW_TYPE_SHORT,
-    OCLW_TYPE_USHORT,
-    OCLW_TYPE_INT,
-    OCLW_TYPE_UINT,
-    OCLW_TYPE_LONG,
-    OCLW_TYPE_ULONG,
-    OCLW_TYPE_HALF,
-    OCLW_TYPE_FLOAT,
-    OCLW_TYPE_DOUBLE
-} oclw_type;
-
-OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
 
 typedef enum {
     OCLW_PARAM_UNKNOWN, /* the driver gave no info */
@@ -743,9 +747,10 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
  *
- * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. An
- * oclw_arg owns nothing: what it names, and the memory given to oclw_bytes or oclw_raw, must last
- * until the call that takes it returns. */
+ * Put a compound literal in parentheses. C++ also takes an owner or smart pointer, nullptr, an enum
+ * class, a std::complex and a plain struct; there, a list lasts only for the call that it is in. An
+ * oclw_arg owns nothing: what it names, a struct, and the memory given to oclw_bytes or oclw_raw
+ * must last until the call that takes it returns. */
 
 /* Its fields are private. */
 typedef struct {
@@ -1114,6 +1119,25 @@ OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done);
 OCLW_API cl_mem oclw_image_acquire(oclw_image *image, oclw_queue *queue, oclw_access access);
 OCLW_API oclw_status oclw_image_release(oclw_image *image, cl_event done);
 
+/* -- Behind the owners of C++. Nothing here is for calling ------------------------------------- */
+
+typedef enum {
+    OCLW__RUNTIME_HANDLE,
+    OCLW__PROGRAM_HANDLE,
+    OCLW__QUEUE_HANDLE,
+    OCLW__EVENT_HANDLE,
+    OCLW__MEMORY_HANDLE
+} oclw__handle_kind;
+
+typedef struct oclw__owner {
+    void *handle;
+    oclw_runtime *rt;
+    struct oclw__owner *next, **back;
+} oclw__owner;
+
+/* Sets the handle, which may be NULL, until its runtime is closed. */
+OCLW_API void oclw__own(oclw__owner *owner, oclw__handle_kind kind, void *handle);
+
 #ifdef __cplusplus
 }
 #endif
@@ -1229,6 +1253,8 @@ OCLW__INLINE oclw_status oclw__run_as(oclw_kernel *kernel, oclw_launch_desc desc
 
 #ifdef __cplusplus
 extern "C++" {
+#include <type_traits>
+
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
@@ -1238,7 +1264,45 @@ OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_sampler *sampler) { return oclw_arg_sampler(sampler); }
-oclw_arg oclw__arg(const volatile void *wrap_host_memory_in_a_buffer) = delete;
+OCLW__INLINE oclw_arg oclw__arg(decltype(nullptr)) { return oclw_null(); }
+oclw_arg oclw__arg(const volatile void *) = delete; /* or it would pass for a bool */
+
+/* The float or double of a std::complex, which is known by its members to spare its header. */
+template <class Type, class Part = typename Type::value_type, class = decltype(static_cast<const Type *>(nullptr)->imag())>
+using oclw__complex_part = typename std::enable_if<std::is_floating_point<Part>::value && sizeof(Part) <= 8 &&
+                                                   sizeof(Type) == 2 * sizeof(Part), Part>::type;
+
+/* What any other type stands for. Of the overloads that fit, the one of the highest rank wins. */
+template <int rank> struct oclw__rank : oclw__rank<rank - 1> {};
+template <> struct oclw__rank<0> {};
+
+template <class Type> static auto oclw__convert(const Type &value, oclw__rank<3>) -> decltype(oclw__arg(value)) {
+    return oclw__arg(value);
+}
+template <class Enum, class = typename std::enable_if<std::is_enum<Enum>::value>::type>
+static oclw_arg oclw__convert(const Enum &value, oclw__rank<2>) {
+    return oclw__arg(static_cast<typename std::underlying_type<Enum>::type>(value));
+}
+template <class Complex, class Part = oclw__complex_part<Complex>, class = void>
+static oclw_arg oclw__convert(const Complex &value, oclw__rank<2>) {
+    return oclw__make_number(sizeof(Part) == 4 ? OCLW_TYPE_FLOAT : OCLW_TYPE_DOUBLE, 2, &value, sizeof value);
+}
+template <class Pointer, class = typename Pointer::element_type>
+static auto oclw__convert(const Pointer &pointer, oclw__rank<2>) -> decltype(oclw__arg(pointer.get())) {
+    return oclw__arg(pointer.get());
+}
+
+/* A span or a std::array would pass for a plain struct. */
+template <class Type> static auto oclw__has_data(const Type *all) -> decltype(all->data(), all->size(), std::true_type());
+std::false_type oclw__has_data(const volatile void *);
+
+template <class Type> static oclw_arg oclw__convert(const Type &value, oclw__rank<1>) {
+    static_assert((std::is_class<Type>::value || std::is_union<Type>::value) && std::is_trivially_copyable<Type>::value &&
+                      !decltype(oclw__has_data(&value))::value,
+                  "pass a kernel a buffer, image, sampler, number, enum, cl_ vector or plain struct; "
+                  "for a container, array or pointer, pass oclw::wrap(rt, ...)");
+    return oclw_bytes(&value, sizeof value);
+}
 
 template <size_t count> struct oclw__arg_list {
     oclw_arg items[count ? count : 1];
@@ -1246,7 +1310,7 @@ template <size_t count> struct oclw__arg_list {
 };
 
 template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(const Types &...values) {
-    return {{oclw__arg(values)...}};
+    return {{oclw__convert(values, oclw__rank<3>())...}};
 }
 
 template <class... Types>
@@ -1260,7 +1324,7 @@ static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &d
 }
 }
 
-#define OCLW_ARG(value) oclw__arg(value)
+#define OCLW_ARG(...) oclw__convert(__VA_ARGS__, oclw__rank<3>())
 #define OCLW_ARGS(...) static_cast<oclw_args>(oclw__list_of(__VA_ARGS__))
 #define oclw_run(...) oclw__run_with(__VA_ARGS__)
 
@@ -1387,14 +1451,6 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
  * In C11 and C++ those calls are also macros, which tell the buffer what its pointer points to. A
  * launch can then refuse a double[] for a float *. Bytes, structs and void say nothing. */
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element);
-#ifdef __cplusplus
-}
-#endif
-
 #if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
 
 /* clang-format off */
@@ -1412,6 +1468,8 @@ extern "C++" {
     OCLW__INLINE oclw_type oclw__element(const type *) { return element; }
 OCLW__ELEMENTS(OCLW__ELEMENT_OVERLOAD)
 OCLW__INLINE oclw_type oclw__element(const void *) { return OCLW_TYPE_OTHER; }
+template <class Complex, class Part = oclw__complex_part<Complex>>
+static oclw_type oclw__element(const Complex *) { return oclw__element(static_cast<const Part *>(nullptr)); }
 template <class Type, size_t count> static oclw_type oclw__element(const Type (*rows)[count]) {
     return oclw__element(static_cast<const Type *>(static_cast<const void *>(rows)));
 }
@@ -1419,10 +1477,10 @@ template <class Type, size_t count> static oclw_type oclw__element(const Type (*
 template <class Void> struct oclw__array_call {
     oclw_buffer *(*call)(oclw_runtime *, Void *, size_t);
     oclw_buffer *operator()(oclw_runtime *rt, Void *host, size_t size) const {
-        return oclw__buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
+        return oclw_buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
     }
     template <class Type> oclw_buffer *operator()(oclw_runtime *rt, Type *host, size_t size) const {
-        return oclw__buffer_typed(call(rt, host, size), oclw__element(host));
+        return oclw_buffer_typed(call(rt, host, size), oclw__element(host));
     }
 };
 
@@ -1442,9 +1500,9 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
-    oclw__buffer_typed((call)(rt, host, size), \
-                       _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
-#define OCLW__ARRAY_11(call, ...) oclw__buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
+    oclw_buffer_typed((call)(rt, host, size), \
+                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+#define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif
 /* clang-format on */
@@ -1453,6 +1511,253 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #define oclw_buffer_wrap_const(...) OCLW__ARRAY(oclw_buffer_wrap_const, __VA_ARGS__)
 #define oclw_buffer_from_copy(...) OCLW__ARRAY(oclw_buffer_from_copy, __VA_ARGS__)
 
+#endif
+
+/* == C++ ==========================================================================================
+ *
+ * Owners, typed buffers and an exception, for C++11 and later. They stand in for handles in any C
+ * call, and fail as those calls do: only oclw::check throws.
+ *
+ *     oclw::runtime rt(oclw_open(nullptr));
+ *     oclw::buffer<float> y = oclw::wrap(rt, numbers);
+ *     oclw_run(kernel, oclw_1d(y.size()), y, 2.0);
+ *     oclw::sort(y, OCLW_OPTIONS(oclw_sort_desc, _.descending = true));
+ *     float largest = oclw::check(y.read())[0]; */
+
+#ifdef __cplusplus
+extern "C++" {
+#include <stdexcept>
+
+/* A desc with these fields set, for a call that takes it or its address. They may come in any
+ * order. A temporary among the values, such as a std::string, does not last until the call. */
+#define OCLW_OPTIONS(Desc, ...)  \
+    [&] {                        \
+        ::oclw::options<Desc> _; \
+        __VA_ARGS__;             \
+        return _;                \
+    }()
+
+namespace oclw {
+#ifdef OCLW_STATIC /* or the linker would merge the templates of two copies */
+inline namespace {
+#endif
+
+/* A desc that starts as zeros. */
+template <class Desc> struct options : Desc {
+    options() : Desc() {}
+    operator const Desc *() const { return this; }
+};
+
+struct error : std::runtime_error {
+    oclw_status status;
+    explicit error(oclw_status why) : std::runtime_error(oclw_error_message()), status(why) {}
+};
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+/* Throws for a failed status, or for a handle, owner or span that is null; else passes it on. */
+static inline void check(oclw_status status) {
+    if (status) throw error(status);
+}
+template <class Result> static Result check(Result &&result) {
+    if (!result) throw error(oclw_error_status() ? oclw_error_status() : OCLW_ERROR_NULL_HANDLE);
+    return static_cast<Result &&>(result);
+}
+#endif
+
+template <class Handle> struct oclw__traits;
+
+/* Frees its handle, unless oclw_close has done so first: that leaves every owner null. */
+template <class Handle> class owner {
+    using traits = oclw__traits<Handle>;
+    oclw__owner held = {};
+
+  public:
+    owner() = default;
+    explicit owner(Handle *handle) { oclw__own(&held, traits::kind, handle); }
+    owner(owner &&other) noexcept : owner(other.release()) {}
+    owner &operator=(owner &&other) noexcept {
+        reset(other.release());
+        return *this;
+    }
+    ~owner() { reset(); }
+
+    Handle *get() const { return static_cast<Handle *>(held.handle); }
+    operator Handle *() const { return get(); }
+    /* Gives up the handle, which is then yours to free. */
+    Handle *release() {
+        Handle *handle = get();
+        oclw__own(&held, traits::kind, nullptr);
+        return handle;
+    }
+    /* Frees the handle now, and returns the status that a destructor cannot. */
+    oclw_status reset(Handle *next = nullptr) {
+        Handle *last = release();
+        oclw__own(&held, traits::kind, next);
+        return last ? traits::end(last) : oclw_error_status();
+    }
+};
+
+#define OCLW__OWNER(name, Handle, free_it, its_kind)                 \
+    template <> struct oclw__traits<Handle> {                        \
+        static constexpr oclw__handle_kind kind = its_kind;          \
+        static oclw_status end(Handle *it) { return ::free_it(it); } \
+    };                                                               \
+    using name = owner<Handle>;
+OCLW__OWNER(runtime, oclw_runtime, oclw_close, OCLW__RUNTIME_HANDLE)
+OCLW__OWNER(program, oclw_program, oclw_program_free, OCLW__PROGRAM_HANDLE)
+OCLW__OWNER(queue, oclw_queue, oclw_queue_free, OCLW__QUEUE_HANDLE)
+OCLW__OWNER(event, oclw_event, oclw_event_free, OCLW__EVENT_HANDLE)
+OCLW__OWNER(image, oclw_image, oclw_image_free, OCLW__MEMORY_HANDLE)
+OCLW__OWNER(any_buffer, oclw_buffer, oclw_buffer_free, OCLW__MEMORY_HANDLE)
+
+/* These would leave the owner to free its handle again. */
+void oclw_program_free(const program &call_its_reset_instead) = delete;
+void oclw_queue_free(const queue &call_its_reset_instead) = delete;
+void oclw_event_free(const event &call_its_reset_instead) = delete;
+void oclw_image_free(const image &call_its_reset_instead) = delete;
+void oclw_buffer_free(const any_buffer &call_its_reset_instead) = delete;
+
+/* Elements on the host, for as long as oclw_buffer_host says. Null and empty after a failure. */
+template <class T> struct span {
+    T *first;
+    size_t count;
+    T *data() const { return first; }
+    size_t size() const { return count; }
+    T *begin() const { return first; }
+    T *end() const { return first + count; }
+    T &operator[](size_t index) const { return first[index]; }
+    explicit operator bool() const { return first != nullptr; }
+};
+
+/* Counts in elements. Launches and algorithms check T, as they do a wrapped array's type. */
+template <class T> class buffer : public any_buffer {
+    static_assert(std::is_trivially_copyable<T>::value && !std::is_pointer<T>::value,
+                  "an oclw::buffer holds numbers, cl_ vectors or plain structs");
+    template <class Seen> span<Seen> on_host(oclw_access access) const {
+        Seen *first = static_cast<Seen *>(oclw_buffer_host(get(), access));
+        return {first, first ? size() : 0};
+    }
+
+  public:
+    buffer() = default;
+    /* Takes over a buffer that a C call has made. */
+    explicit buffer(oclw_buffer *handle)
+        : any_buffer(oclw_buffer_typed(handle, oclw__element(static_cast<T *>(nullptr)))) {}
+    buffer(oclw_runtime *rt, size_t count) : buffer(oclw_buffer_alloc(rt, bytes(count))) {}
+
+    /* A count that overflows gives a size that every call refuses. */
+    static size_t bytes(size_t count) {
+        return count <= SIZE_MAX / sizeof(T) ? count * sizeof(T) : SIZE_MAX;
+    }
+    size_t size() const { return get() ? oclw_buffer_size(get()) / sizeof(T) : 0; }
+    buffer slice(size_t first, size_t count) const {
+        return buffer(oclw_buffer_slice(get(), bytes(first), bytes(count)));
+    }
+    /* oclw_buffer_host, with each kind of access. */
+    span<const T> read() const { return on_host<const T>(OCLW_READ); }
+    span<T> read_write() const { return on_host<T>(OCLW_READ_WRITE); }
+    span<T> overwrite() const { return on_host<T>(OCLW_OVERWRITE); }
+};
+
+/* A buffer over your elements, which must outlive it and stay where they are. */
+template <class T> static buffer<T> wrap(oclw_runtime *rt, T *first, size_t count) {
+    return buffer<T>((oclw_buffer_wrap)(rt, first, buffer<T>::bytes(count)));
+}
+template <class T> static buffer<const T> wrap(oclw_runtime *rt, const T *first, size_t count) {
+    return buffer<const T>((oclw_buffer_wrap_const)(rt, first, buffer<T>::bytes(count)));
+}
+template <class T, size_t count> static buffer<T> wrap(oclw_runtime *rt, T (&elements)[count]) {
+    return oclw::wrap(rt, &elements[0], count);
+}
+template <class Container>
+static auto wrap(oclw_runtime *rt, Container &all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+    return oclw::wrap(rt, all.data(), static_cast<size_t>(all.size()));
+}
+
+/* A buffer with a copy of your elements. */
+template <class T> static buffer<T> from_copy(oclw_runtime *rt, const T *first, size_t count) {
+    return buffer<T>((oclw_buffer_from_copy)(rt, first, buffer<T>::bytes(count)));
+}
+template <class T, size_t count>
+static buffer<T> from_copy(oclw_runtime *rt, const T (&elements)[count]) {
+    return oclw::from_copy(rt, &elements[0], count);
+}
+template <class Container>
+static auto from_copy(oclw_runtime *rt, const Container &all)
+    -> decltype(oclw::from_copy(rt, all.data(), 0)) {
+    return oclw::from_copy(rt, all.data(), static_cast<size_t>(all.size()));
+}
+
+/* OCLW_TYPE_OTHER for all but numbers. */
+template <class T> static constexpr oclw_type type_of() {
+    using Integer = typename std::conditional<std::is_integral<T>::value, T, int>::type;
+    return std::is_same<const T, const float>::value    ? OCLW_TYPE_FLOAT
+           : std::is_same<const T, const double>::value ? OCLW_TYPE_DOUBLE
+           : std::is_same<const T, const bool>::value   ? OCLW_TYPE_UCHAR
+           : std::is_integral<T>::value                 ? OCLW__INTEGER_TYPE(Integer)
+                                                        : OCLW_TYPE_OTHER;
+}
+
+#ifndef OCLW_NO_ALGORITHMS
+/* The algorithms, which take `type` and `result_type` from the buffers. For vectors and structs,
+ * set the desc's `element` and `result`. */
+
+template <class T> static oclw_arg array(const buffer<T> &elements) {
+    return oclw_array(elements, type_of<T>());
+}
+template <class To, class From>
+static oclw_status map(const buffer<To> &to, const buffer<From> &from, const char *expression,
+                       oclw_map_desc desc = {}) {
+    desc.result_type = type_of<To>();
+    return oclw_map(to, from, type_of<From>(), expression, &desc);
+}
+template <class To>
+static oclw_status map(const buffer<To> &to, const char *expression, oclw_map_desc desc = {}) {
+    return oclw_map(to, nullptr, type_of<To>(), expression, &desc);
+}
+template <class To, class From>
+static oclw_status reduce(const buffer<To> &to, const buffer<From> &from,
+                          oclw_reduce_desc desc = {}) {
+    desc.result_type = type_of<To>();
+    return oclw_reduce(to, from, type_of<From>(), &desc);
+}
+template <class To, class From>
+static oclw_status scan(const buffer<To> &to, const buffer<From> &from, oclw_scan_desc desc = {}) {
+    desc.result_type = type_of<To>();
+    return oclw_scan(to, from, type_of<From>(), &desc);
+}
+template <class To, class From>
+static oclw_status select(const buffer<To> &to, const buffer<cl_ulong> &count,
+                          const buffer<From> &from, const char *condition,
+                          oclw_select_desc desc = {}) {
+    return oclw_select(to, count, from, type_of<From>(), condition, &desc);
+}
+template <class To, class From>
+static oclw_status histogram(const buffer<To> &to, const buffer<From> &from,
+                             const char *bin = nullptr, oclw_histogram_desc desc = {}) {
+    desc.result_type = type_of<To>();
+    return oclw_histogram(to, from, type_of<From>(), bin, &desc);
+}
+template <class Key>
+static oclw_status sort(const buffer<Key> &keys, oclw_buffer *values, oclw_sort_desc desc = {}) {
+    return oclw_sort(keys, values, type_of<Key>(), &desc);
+}
+template <class Key> static oclw_status sort(const buffer<Key> &keys, oclw_sort_desc desc = {}) {
+    return oclw::sort(keys, nullptr, desc);
+}
+template <class To, class From, class Index>
+static oclw_status gather(const buffer<To> &to, const buffer<From> &from,
+                          const buffer<Index> &indices, oclw_command_desc desc = {}) {
+    static_assert(std::is_same<const To, const From>::value, "oclw::gather does not convert");
+    return oclw_gather(to, from, sizeof(From), indices, type_of<Index>(), &desc);
+}
+#endif
+
+#ifdef OCLW_STATIC
+}
+#endif
+} // namespace oclw
+}
 #endif
 #endif /* OCLW_H */
 
@@ -3159,6 +3464,7 @@ struct oclw_runtime {
     oclw__atomic callbacks;   /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
+    oclw__owner *owners;
     oclw__list accounts;
     oclw__account spare_account;
     uint64_t tickets;
@@ -6342,7 +6648,7 @@ OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
-    if (!queue) return OCLW_OK;
+    if (!queue) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(queue));
     oclw_device *device = queue->device;
     OCLW__TRY(oclw__queue_usable(device->rt, queue));
@@ -6570,7 +6876,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
-    if (!event) return OCLW_OK;
+    if (!event) return oclw_error_status();
     OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__gate_open(event->device->rt, &event->gate, true);
     oclw__event_destroy(event);
@@ -11267,8 +11573,13 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
 }
 
 /* An array that is wrapped with two types at once is checked against neither. */
-OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
-    if (!buffer) return NULL;
+OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) {
+    if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if ((unsigned)element > OCLW_TYPE_DOUBLE) {
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                         "cannot give a buffer the type %d; use an OCLW_TYPE_ value", (int)element);
+        return NULL;
+    }
     oclw__root_lock(buffer->root);
     if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
     if (buffer->element != element) buffer->element = element;
@@ -11336,7 +11647,8 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size};
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size,
+                             buffer->element};
     return info;
 }
 
@@ -19796,7 +20108,7 @@ static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw
     if (buffer->element && buffer->element != param->type &&
         !oclw__elements_match(buffer->element, param))
         return "the types of their elements differ; if that is meant, wrap the array as a void "
-               "pointer";
+               "pointer, or call oclw_buffer_typed";
     if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
@@ -19850,7 +20162,9 @@ static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
     const oclw_buffer *memory = oclw__arg_memory(arg);
     if (memory) oclw__text_print(text, " of %zu bytes", memory->size);
     if (memory && memory->element)
-        oclw__text_print(text, ", wrapped as %s[],", oclw_type_name(memory->element));
+        oclw__text_print(text, ", %s as %s[],",
+                         memory->root->kind == OCLW__WRAPPED ? "wrapped" : "typed",
+                         oclw_type_name(memory->element));
     if (arg->kind != OCLW__ARG_NUMBER) return;
     oclw__print_type(text, (oclw_type)arg->type, arg->lanes);
     if (arg->lanes > 1) return;
@@ -21332,14 +21646,16 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
     return NULL;
 }
 
-OCLW_API void oclw_program_free(oclw_program *program) {
-    if (!program || OCLW__ENTER_PROGRAM(program)) return;
+OCLW_API oclw_status oclw_program_free(oclw_program *program) {
+    if (!program) return oclw_error_status();
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
     while (program->kernels.first) {
         oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
         oclw__list_remove(&program->kernels, &kernel->link);
         oclw__kernel_destroy(kernel);
     }
     oclw__program_destroy(program);
+    return OCLW_OK;
 }
 
 static oclw__instance *oclw__instance_on(oclw_kernel *kernel, oclw_device *device) {
@@ -23995,6 +24311,45 @@ static void oclw__before_exit(void) {
     oclw__unlock(&oclw__open.lock);
 }
 
+/* == Owners: C++ objects that hold a handle =======================================================
+ *
+ * Each is in a list of its runtime's, so that oclw_close can make it null. Holding a handle thus
+ * allocates nothing, and using it costs nothing. */
+
+static oclw_runtime *oclw__runtime_of(oclw__handle_kind kind, void *handle) {
+    switch (kind) {
+    case OCLW__PROGRAM_HANDLE: return ((oclw_program *)handle)->rt;
+    case OCLW__QUEUE_HANDLE: return ((oclw_queue *)handle)->device->rt;
+    case OCLW__EVENT_HANDLE: return ((oclw_event *)handle)->device->rt;
+    case OCLW__MEMORY_HANDLE: return ((oclw_buffer *)handle)->root->rt;
+    case OCLW__RUNTIME_HANDLE: break;
+    }
+    return (oclw_runtime *)handle;
+}
+
+OCLW_API void oclw__own(oclw__owner *owner, oclw__handle_kind kind, void *handle) {
+    owner->handle = handle;
+    if (oclw__forked()) return; /* A child closes nothing, and may have been left a held lock. */
+    if (owner->rt) {
+        oclw__lock(&owner->rt->lock);
+        *owner->back = owner->next;
+        if (owner->next) owner->next->back = owner->back;
+        oclw__unlock(&owner->rt->lock);
+    }
+    owner->rt = handle ? oclw__runtime_of(kind, handle) : NULL;
+    if (!owner->rt) return;
+    oclw__lock(&owner->rt->lock);
+    owner->back = &owner->rt->owners;
+    owner->next = owner->rt->owners;
+    if (owner->next) owner->next->back = &owner->next;
+    owner->rt->owners = owner;
+    oclw__unlock(&owner->rt->lock);
+}
+
+static void oclw__owners_close(oclw_runtime *rt) {
+    while (rt->owners) oclw__own(rt->owners, OCLW__RUNTIME_HANDLE, NULL);
+}
+
 /* == The runtime: opening, waiting and closing ================================================= */
 
 static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oclw_queue *)) {
@@ -24035,6 +24390,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
+    oclw__owners_close(rt);
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     if (rt->device_count) oclw__destroy_objects(rt);
@@ -25389,9 +25745,6 @@ static const char oclw__commit_cl[] =
  *
  * All other files here could be a user's library. Each function below is a gap in the API. */
 
-/* The type of the array that the buffer was made from, or OCLW_TYPE_OTHER. */
-static oclw_type oclw__wrapped_type(const oclw_buffer *buffer) { return buffer->element; }
-
 /* A launch takes a const array as read-only, and would not refuse it for an output. */
 static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {
     return oclw__root_constant(buffer->root);
@@ -26106,7 +26459,7 @@ static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type,
  * may differ, and the caller's own types may lie over any array. */
 static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *given,
                                     oclw__type_code code) {
-    oclw_type wrapped = oclw__wrapped_type(given->buffer);
+    oclw_type wrapped = oclw_buffer_query(given->buffer).element;
     given->element_size = oclw__code_size(&task->choice, code);
     if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
     if (oclw__type_size(wrapped) == given->element_size &&
@@ -26913,7 +27266,7 @@ static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type
     to->element_size = from->element_size = element_size;
     OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
     OCLW__TRY(oclw__task_divide(task, from, &elements));
-    oclw_type wrapped = oclw__wrapped_type(from->buffer);
+    oclw_type wrapped = oclw_buffer_query(from->buffer).element;
     if (wrapped && element_size % oclw__type_size(wrapped))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                                "`from` was wrapped as %s[], which elements of %zu bytes would cut "
@@ -27287,7 +27640,7 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
-    oclw_type wrapped = oclw__wrapped_type(values->buffer);
+    oclw_type wrapped = oclw_buffer_query(values->buffer).element;
     if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "

@@ -1,7 +1,7 @@
 # The examples, built as a user would: one file each, against the packed header.
 
-EXAMPLES ?= $(patsubst examples/%.c,%,$(wildcard examples/*.c))
-PACKAGES_examples := $(PACKAGES_opencl) libstb-dev libclblast-dev
+EXAMPLES ?= $(basename $(notdir $(wildcard examples/*.c examples/*.cpp)))
+PACKAGES_examples := $(PACKAGES_opencl) g++ libstb-dev libclblast-dev
 LIBS_clblast := -lclblast
 
 .PHONY: run examples bench build-bench lint-bench
@@ -11,6 +11,10 @@ run: $(BUILD)/examples/saxpy
 $(BUILD)/examples/%: examples/%.c oclw.h | need-opencl
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $< $(LDFLAGS) $(LIBS_$*) $(OPENCL) -lm -o $@
+
+$(BUILD)/examples/%: examples/%.cpp oclw.h
+	@mkdir -p $(@D)
+	$(CXX) -std=c++11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $< $(LDFLAGS) $(OPENCL) -o $@
 
 $(patsubst %,$(BUILD)/examples/%,$(filter-out saxpy,$(EXAMPLES))): | need-examples
 

@@ -1,10 +1,12 @@
 # Checks on the code itself: lint, the docs' code, coverage and fuzzing.
 
 C_FILES := $(filter-out %.cl,$(SOURCES)) $(wildcard tests/*.[ch] tests/*/*.[ch] examples/*.c)
-FORMATTED := $(C_FILES) $(wildcard bench/*.c bench/*.cpp bench/*/*.[ch] bench/*/*.[ch]pp)
+FORMATTED := $(C_FILES) $(wildcard examples/*.cpp tests/*/*.cpp)
+FORMATTED += $(wildcard bench/*.c bench/*.cpp bench/*/*.[ch] bench/*/*.[ch]pp)
 # The library is one unit, tests/implementation.c.
 TIDY_UNITS ?= $(filter-out src/% %.h,$(C_FILES))
 PACKAGES_lint = $(PACKAGES_test) $(PACKAGES_examples) clang-format clang-tidy shellcheck
+PACKAGES_docs := $(PACKAGES_opencl) g++
 PACKAGES_coverage := gcovr
 PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 
@@ -35,7 +37,7 @@ tidy/tests/portability/% tidy/tests/report/%: TIDY_DEFINES := -DOCLW__IMPLEMENTE
 tidy/%: oclw.h need-lint
 	@scripts/quietly.sh "tidy $*" clang-tidy --quiet $(TIDY_OPTIONS) $* -- -std=gnu11 -I. $(TIDY_DEFINES)
 
-check-docs: oclw.h need-opencl
+check-docs: oclw.h need-docs
 	@scripts/check-docs.sh $(wildcard README.md docs/*.md)
 
 # Lists the lines that never ran. The page in $(BUILD)/coverage/report/ shows the branches too.

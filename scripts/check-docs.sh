@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles every ```c block of the named Markdown files, with tests/docs_prelude.h in front.
+# Compiles every ```c and ```cpp block of the named Markdown files, after tests/docs_prelude.h.
 #
 # A block is either what may stand in a file (functions, a whole program), or statements, which
 # are put into a function that returns an int. Either may use the variables of the prelude without
@@ -12,19 +12,21 @@ trap 'rm -rf "$work"' EXIT
 awk -v work="$work" '
     /^ *```/ && block { close(block); block = ""; next }
     block { print > block }
-    /^ *```c *$/ {
-        block = sprintf("%s/%04d.c", work, ++count)
+    /^ *```c(pp)? *$/ {
+        block = sprintf("%s/%04d.%s", work, ++count, /cpp/ ? "cpp" : "c")
         printf "#line %d \"%s\"\n", FNR + 1, FILENAME > block
     }' "$@"
 
 compile() {
-    "${CC:-cc}" -std=c11 -pedantic-errors -Wall -Wno-unused -Wno-return-type -Werror -fsyntax-only \
-        -I. -include tests/docs_prelude.h -xc - 2>&1
+    local compiler=("${CC:-cc}" -xc -std=c11)
+    [[ $block == *.c ]] || compiler=("${CXX:-c++}" -xc++ -std=c++11 -Wextra)
+    "${compiler[@]}" -pedantic-errors -Wall -Wno-unused -Wno-return-type -Werror -fsyntax-only \
+        -I. -include tests/docs_prelude.h - 2>&1
 }
 
 shopt -s nullglob
 passed=0 failed=0
-for block in "$work"/*.c; do
+for block in "$work"/*; do
     if as_file=$(compile <"$block") ||
         as_body=$({ echo "int body(void) {" && cat "$block" && echo "}"; } | compile); then
         ((++passed))

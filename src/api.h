@@ -60,6 +60,7 @@ typedef struct oclw_kernel oclw_kernel;
 #endif
 #include "api/profile.h"
 #include "api/raw.h"
+#include "api/owners.h"
 
 #ifdef __cplusplus
 }

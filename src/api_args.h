@@ -109,6 +109,8 @@ OCLW__INLINE oclw_status oclw__run_as(oclw_kernel *kernel, oclw_launch_desc desc
 
 #ifdef __cplusplus
 extern "C++" {
+#include <type_traits>
+
 #define OCLW__OVERLOAD(name, type, element, lanes) \
     OCLW__INLINE oclw_arg oclw__arg(const type &value) { return oclw__make_number(element, lanes, &value, sizeof value); }
 OCLW__NUMBERS(OCLW__OVERLOAD)
@@ -118,7 +120,45 @@ OCLW__INLINE oclw_arg oclw__arg(const oclw_arg &arg) { return arg; }
 OCLW__INLINE oclw_arg oclw__arg(oclw_buffer *buffer) { return oclw__make_buffer(buffer); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_image *image) { return oclw_arg_image(image); }
 OCLW__INLINE oclw_arg oclw__arg(oclw_sampler *sampler) { return oclw_arg_sampler(sampler); }
-oclw_arg oclw__arg(const volatile void *wrap_host_memory_in_a_buffer) = delete;
+OCLW__INLINE oclw_arg oclw__arg(decltype(nullptr)) { return oclw_null(); }
+oclw_arg oclw__arg(const volatile void *) = delete; /* or it would pass for a bool */
+
+/* The float or double of a std::complex, which is known by its members to spare its header. */
+template <class Type, class Part = typename Type::value_type, class = decltype(static_cast<const Type *>(nullptr)->imag())>
+using oclw__complex_part = typename std::enable_if<std::is_floating_point<Part>::value && sizeof(Part) <= 8 &&
+                                                   sizeof(Type) == 2 * sizeof(Part), Part>::type;
+
+/* What any other type stands for. Of the overloads that fit, the one of the highest rank wins. */
+template <int rank> struct oclw__rank : oclw__rank<rank - 1> {};
+template <> struct oclw__rank<0> {};
+
+template <class Type> static auto oclw__convert(const Type &value, oclw__rank<3>) -> decltype(oclw__arg(value)) {
+    return oclw__arg(value);
+}
+template <class Enum, class = typename std::enable_if<std::is_enum<Enum>::value>::type>
+static oclw_arg oclw__convert(const Enum &value, oclw__rank<2>) {
+    return oclw__arg(static_cast<typename std::underlying_type<Enum>::type>(value));
+}
+template <class Complex, class Part = oclw__complex_part<Complex>, class = void>
+static oclw_arg oclw__convert(const Complex &value, oclw__rank<2>) {
+    return oclw__make_number(sizeof(Part) == 4 ? OCLW_TYPE_FLOAT : OCLW_TYPE_DOUBLE, 2, &value, sizeof value);
+}
+template <class Pointer, class = typename Pointer::element_type>
+static auto oclw__convert(const Pointer &pointer, oclw__rank<2>) -> decltype(oclw__arg(pointer.get())) {
+    return oclw__arg(pointer.get());
+}
+
+/* A span or a std::array would pass for a plain struct. */
+template <class Type> static auto oclw__has_data(const Type *all) -> decltype(all->data(), all->size(), std::true_type());
+std::false_type oclw__has_data(const volatile void *);
+
+template <class Type> static oclw_arg oclw__convert(const Type &value, oclw__rank<1>) {
+    static_assert((std::is_class<Type>::value || std::is_union<Type>::value) && std::is_trivially_copyable<Type>::value &&
+                      !decltype(oclw__has_data(&value))::value,
+                  "pass a kernel a buffer, image, sampler, number, enum, cl_ vector or plain struct; "
+                  "for a container, array or pointer, pass oclw::wrap(rt, ...)");
+    return oclw_bytes(&value, sizeof value);
+}
 
 template <size_t count> struct oclw__arg_list {
     oclw_arg items[count ? count : 1];
@@ -126,7 +166,7 @@ template <size_t count> struct oclw__arg_list {
 };
 
 template <class... Types> static oclw__arg_list<sizeof...(Types)> oclw__list_of(const Types &...values) {
-    return {{oclw__arg(values)...}};
+    return {{oclw__convert(values, oclw__rank<3>())...}};
 }
 
 template <class... Types>
@@ -140,7 +180,7 @@ static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &d
 }
 }
 
-#define OCLW_ARG(value) oclw__arg(value)
+#define OCLW_ARG(...) oclw__convert(__VA_ARGS__, oclw__rank<3>())
 #define OCLW_ARGS(...) static_cast<oclw_args>(oclw__list_of(__VA_ARGS__))
 #define oclw_run(...) oclw__run_with(__VA_ARGS__)
 

@@ -3,14 +3,6 @@
  * In C11 and C++ those calls are also macros, which tell the buffer what its pointer points to. A
  * launch can then refuse a double[] for a float *. Bytes, structs and void say nothing. */
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element);
-#ifdef __cplusplus
-}
-#endif
-
 #if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L)
 
 /* clang-format off */
@@ -28,6 +20,8 @@ extern "C++" {
     OCLW__INLINE oclw_type oclw__element(const type *) { return element; }
 OCLW__ELEMENTS(OCLW__ELEMENT_OVERLOAD)
 OCLW__INLINE oclw_type oclw__element(const void *) { return OCLW_TYPE_OTHER; }
+template <class Complex, class Part = oclw__complex_part<Complex>>
+static oclw_type oclw__element(const Complex *) { return oclw__element(static_cast<const Part *>(nullptr)); }
 template <class Type, size_t count> static oclw_type oclw__element(const Type (*rows)[count]) {
     return oclw__element(static_cast<const Type *>(static_cast<const void *>(rows)));
 }
@@ -35,10 +29,10 @@ template <class Type, size_t count> static oclw_type oclw__element(const Type (*
 template <class Void> struct oclw__array_call {
     oclw_buffer *(*call)(oclw_runtime *, Void *, size_t);
     oclw_buffer *operator()(oclw_runtime *rt, Void *host, size_t size) const {
-        return oclw__buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
+        return oclw_buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
     }
     template <class Type> oclw_buffer *operator()(oclw_runtime *rt, Type *host, size_t size) const {
-        return oclw__buffer_typed(call(rt, host, size), oclw__element(host));
+        return oclw_buffer_typed(call(rt, host, size), oclw__element(host));
     }
 };
 
@@ -58,9 +52,9 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
-    oclw__buffer_typed((call)(rt, host, size), \
-                       _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
-#define OCLW__ARRAY_11(call, ...) oclw__buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
+    oclw_buffer_typed((call)(rt, host, size), \
+                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+#define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif
 /* clang-format on */

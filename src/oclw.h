@@ -49,6 +49,7 @@
 #include "api.h"
 #include "api_args.h"
 #include "api_arrays.h"
+#include "api_cpp.h"
 #endif /* OCLW_H */
 
 #if defined(OCLW_IMPLEMENTATION) && !defined(OCLW__IMPLEMENTED)
@@ -65,6 +66,7 @@
 #include "tuning/layer.h"
 #include "partition/layer.h"
 #include "exit.c"
+#include "owners.c"
 #include "runtime.c"
 #ifndef OCLW_NO_ALGORITHMS
 #include "algorithms/layer.h"

@@ -38,6 +38,7 @@ static void oclw__destroy_objects(oclw_runtime *rt) {
 /* Returns the runtime's first failure. */
 static oclw_status oclw__destroy(oclw_runtime *rt) {
     oclw__exit_delist(rt);
+    oclw__owners_close(rt);
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     if (rt->device_count) oclw__destroy_objects(rt);

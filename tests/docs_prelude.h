@@ -1,9 +1,12 @@
-/* What scripts/check-docs.sh puts in front of each block of C in the docs. */
+/* What scripts/check-docs.sh puts in front of each block of C or C++ in the docs. */
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __cplusplus
+#include <vector>
+#endif
 
 #include "oclw.h"
 

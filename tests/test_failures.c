@@ -97,7 +97,18 @@ static void freeing_null_is_no_failure(void **state) {
     assert_ok(oclw_buffer_free(NULL));
     assert_ok(oclw_image_free(NULL));
     assert_ok(oclw_host_free(rt, NULL));
+    assert_ok(oclw_program_free(NULL));
+    assert_ok(oclw_queue_free(NULL));
+    assert_ok(oclw_event_free(NULL));
     assert_string_equal(oclw_error_message(), "");
+
+    assert_null(oclw_buffer_alloc(rt, SIZE_MAX));
+    assert_int_equal(oclw_buffer_free(NULL), OCLW_ERROR_LIMIT);
+    assert_int_equal(oclw_image_free(NULL), OCLW_ERROR_LIMIT);
+    assert_int_equal(oclw_host_free(rt, NULL), OCLW_ERROR_LIMIT);
+    assert_int_equal(oclw_program_free(NULL), OCLW_ERROR_LIMIT);
+    assert_int_equal(oclw_queue_free(NULL), OCLW_ERROR_LIMIT);
+    assert_fails(oclw_event_free(NULL), OCLW_ERROR_LIMIT, "cannot allocate");
 }
 
 static void a_faulting_kernel_marks_its_results_and_what_follows(void **state) {

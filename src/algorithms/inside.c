@@ -2,9 +2,6 @@
  *
  * All other files here could be a user's library. Each function below is a gap in the API. */
 
-/* The type of the array that the buffer was made from, or OCLW_TYPE_OTHER. */
-static oclw_type oclw__wrapped_type(const oclw_buffer *buffer) { return buffer->element; }
-
 /* A launch takes a const array as read-only, and would not refuse it for an output. */
 static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {
     return oclw__root_constant(buffer->root);

@@ -160,7 +160,7 @@ static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type
     to->element_size = from->element_size = element_size;
     OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
     OCLW__TRY(oclw__task_divide(task, from, &elements));
-    oclw_type wrapped = oclw__wrapped_type(from->buffer);
+    oclw_type wrapped = oclw_buffer_query(from->buffer).element;
     if (wrapped && element_size % oclw__type_size(wrapped))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                                "`from` was wrapped as %s[], which elements of %zu bytes would cut "

@@ -218,7 +218,7 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
-    oclw_type wrapped = oclw__wrapped_type(values->buffer);
+    oclw_type wrapped = oclw_buffer_query(values->buffer).element;
     if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "

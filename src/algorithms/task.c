@@ -117,7 +117,7 @@ static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type,
  * may differ, and the caller's own types may lie over any array. */
 static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *given,
                                     oclw__type_code code) {
-    oclw_type wrapped = oclw__wrapped_type(given->buffer);
+    oclw_type wrapped = oclw_buffer_query(given->buffer).element;
     given->element_size = oclw__code_size(&task->choice, code);
     if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
     if (oclw__type_size(wrapped) == given->element_size &&

@@ -8,9 +8,10 @@
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
  *
- * Put a compound literal in parentheses. In C++, a list lasts only for the call that it is in. An
- * oclw_arg owns nothing: what it names, and the memory given to oclw_bytes or oclw_raw, must last
- * until the call that takes it returns. */
+ * Put a compound literal in parentheses. C++ also takes an owner or smart pointer, nullptr, an enum
+ * class, a std::complex and a plain struct; there, a list lasts only for the call that it is in. An
+ * oclw_arg owns nothing: what it names, a struct, and the memory given to oclw_bytes or oclw_raw
+ * must last until the call that takes it returns. */
 
 /* Its fields are private. */
 typedef struct {

@@ -11,6 +11,24 @@ typedef enum {
     OCLW_OVERWRITE /* the old bytes become undefined */
 } oclw_access;
 
+/* OpenCL C's types: a long has 64 bits. */
+typedef enum {
+    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
+    OCLW_TYPE_CHAR,
+    OCLW_TYPE_UCHAR,
+    OCLW_TYPE_SHORT,
+    OCLW_TYPE_USHORT,
+    OCLW_TYPE_INT,
+    OCLW_TYPE_UINT,
+    OCLW_TYPE_LONG,
+    OCLW_TYPE_ULONG,
+    OCLW_TYPE_HALF,
+    OCLW_TYPE_FLOAT,
+    OCLW_TYPE_DOUBLE
+} oclw_type;
+
+OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
+
 /* The calls that make a buffer return one that is yours to free, or to leave to oclw_close. In C11
  * and C++, those that take an array note its type for launches to check; a cast to void * opts out.
  * They do not block, except to copy, or to wrap a const array again while commands read it.
@@ -33,11 +51,15 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size);
  * disturb each other's bytes, host pointers or marks. */
 OCLW_API oclw_buffer *oclw_buffer_slice(oclw_buffer *buffer, size_t offset, size_t size);
 OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
+/* Says what the buffer holds, for launches and algorithms to check, and returns it. For vectors,
+ * give the type of a lane; OCLW_TYPE_OTHER ends the checks. Slices made later take the type too. */
+OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element);
 
 typedef struct {
     oclw_runtime *runtime;
     oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
     size_t offset, size; /* within the whole */
+    oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */

@@ -2,8 +2,8 @@
  *
  * A call returns a status, or a handle that is NULL on failure. Given a NULL handle, a call fails
  * and keeps the message of the failure that made it NULL, so calls chain without checks. Freeing
- * NULL does nothing; for a buffer or image it returns oclw_error_status(). The runtime keeps
- * failures until they are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
+ * NULL is no new failure, and returns oclw_error_status(). The runtime keeps failures until they
+ * are cleared, and oclw_wait, oclw_finish and oclw_close return the oldest.
  *
  * A failed command marks the bytes that it would have written, and reading them then fails with
  * OCLW_ERROR_STALE. Overwriting or discarding them lifts the mark. */

@@ -70,32 +70,14 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
-/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited for.
- * NULL does nothing. */
-OCLW_API void oclw_program_free(oclw_program *program);
+/* Frees its kernels too. Launches in flight are not disturbed; a compile in progress is waited
+ * for. */
+OCLW_API oclw_status oclw_program_free(oclw_program *program);
 
 /* Kernels are owned by the program, which has one for each name. */
 OCLW_API oclw_kernel *oclw_program_kernel(oclw_program *program, const char *name);
 OCLW_API size_t oclw_program_kernel_count(oclw_program *program);
 OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index);
-
-/* OpenCL C's types: a long has 64 bits. */
-typedef enum {
-    OCLW_TYPE_OTHER, /* a struct, void, or unknown */
-    OCLW_TYPE_CHAR,
-    OCLW_TYPE_UCHAR,
-    OCLW_TYPE_SHORT,
-    OCLW_TYPE_USHORT,
-    OCLW_TYPE_INT,
-    OCLW_TYPE_UINT,
-    OCLW_TYPE_LONG,
-    OCLW_TYPE_ULONG,
-    OCLW_TYPE_HALF,
-    OCLW_TYPE_FLOAT,
-    OCLW_TYPE_DOUBLE
-} oclw_type;
-
-OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
 
 typedef enum {
     OCLW_PARAM_UNKNOWN, /* the driver gave no info */

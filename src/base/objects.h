@@ -65,6 +65,7 @@ struct oclw_runtime {
     oclw__atomic callbacks;   /* event callbacks yet to return */
 
     oclw__mutex lock; /* guards the rest */
+    oclw__owner *owners;
     oclw__list accounts;
     oclw__account spare_account;
     uint64_t tickets;

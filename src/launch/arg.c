@@ -174,7 +174,7 @@ static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw
     if (buffer->element && buffer->element != param->type &&
         !oclw__elements_match(buffer->element, param))
         return "the types of their elements differ; if that is meant, wrap the array as a void "
-               "pointer";
+               "pointer, or call oclw_buffer_typed";
     if (param->kind == OCLW_PARAM_CONSTANT && buffer->size > device->info->constant_memory)
         return "it exceeds the device's constant memory; make the parameter global const";
     return NULL;
@@ -228,7 +228,9 @@ static void oclw__print_arg(oclw__text *text, const oclw_arg *arg) {
     const oclw_buffer *memory = oclw__arg_memory(arg);
     if (memory) oclw__text_print(text, " of %zu bytes", memory->size);
     if (memory && memory->element)
-        oclw__text_print(text, ", wrapped as %s[],", oclw_type_name(memory->element));
+        oclw__text_print(text, ", %s as %s[],",
+                         memory->root->kind == OCLW__WRAPPED ? "wrapped" : "typed",
+                         oclw_type_name(memory->element));
     if (arg->kind != OCLW__ARG_NUMBER) return;
     oclw__print_type(text, (oclw_type)arg->type, arg->lanes);
     if (arg->lanes > 1) return;

@@ -93,14 +93,16 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
     return NULL;
 }
 
-OCLW_API void oclw_program_free(oclw_program *program) {
-    if (!program || OCLW__ENTER_PROGRAM(program)) return;
+OCLW_API oclw_status oclw_program_free(oclw_program *program) {
+    if (!program) return oclw_error_status();
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
     while (program->kernels.first) {
         oclw_kernel *kernel = (oclw_kernel *)program->kernels.first;
         oclw__list_remove(&program->kernels, &kernel->link);
         oclw__kernel_destroy(kernel);
     }
     oclw__program_destroy(program);
+    return OCLW_OK;
 }
 
 static oclw__instance *oclw__instance_on(oclw_kernel *kernel, oclw_device *device) {

@@ -182,8 +182,13 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
 }
 
 /* An array that is wrapped with two types at once is checked against neither. */
-OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element) {
-    if (!buffer) return NULL;
+OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) {
+    if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
+    if ((unsigned)element > OCLW_TYPE_DOUBLE) {
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                         "cannot give a buffer the type %d; use an OCLW_TYPE_ value", (int)element);
+        return NULL;
+    }
     oclw__root_lock(buffer->root);
     if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
     if (buffer->element != element) buffer->element = element;
@@ -251,7 +256,8 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size};
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size,
+                             buffer->element};
     return info;
 }
 

@@ -203,7 +203,7 @@ OCLW_API oclw_status oclw_event_notify(oclw_event *event, oclw_event_callback *c
 }
 
 OCLW_API oclw_status oclw_event_free(oclw_event *event) {
-    if (!event) return OCLW_OK;
+    if (!event) return oclw_error_status();
     OCLW__TRY(oclw__enter_event(event, __func__));
     oclw_status status = oclw__gate_open(event->device->rt, &event->gate, true);
     oclw__event_destroy(event);

@@ -242,7 +242,7 @@ OCLW_API oclw_status oclw_queue_wait(oclw_queue *queue) {
 }
 
 OCLW_API oclw_status oclw_queue_free(oclw_queue *queue) {
-    if (!queue) return OCLW_OK;
+    if (!queue) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER(queue));
     oclw_device *device = queue->device;
     OCLW__TRY(oclw__queue_usable(device->rt, queue));

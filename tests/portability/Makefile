@@ -34,13 +34,15 @@ compile-gcc-old-posix := gcc $(C11) $(SYNTAX) -D_POSIX_C_SOURCE=1
 compile-clang-c2x := clang $(C11) $(SYNTAX) -std=c2x
 compile-g++-17 := g++ $(CPP11) $(SYNTAX) -std=c++17
 compile-g++-20 := g++ $(CPP11) $(SYNTAX) -std=c++20
+compile-g++-bare := g++ $(CPP11) $(SYNTAX) -fno-exceptions -fno-rtti -DOCLW_NO_ALGORITHMS
 compile-clang++-20 := clang++ $(CPP11) $(SYNTAX) -std=c++20
 compile-system-headers := gcc $(C11) $(SYNTAX) \
     $(patsubst %,-include %.h,stdio stdlib math complex time unistd fcntl dirent pthread sys/stat)
 compile-opencl.hpp := g++ $(CPP11) $(SYNTAX) -DCL_HPP_TARGET_OPENCL_VERSION=300 -include CL/opencl.hpp
 MSVC := clang -target $(MINGW) -fms-extensions -Wno-language-extension-token -include $(HERE)like_msvc.h
 compile-like-msvc := $(MSVC) $(C11) $(SYNTAX)
-compile-like-msvc-c++ := $(MSVC) $(CPP11) $(SYNTAX) -nostdinc++ -DOCLW_DYNAMIC
+compile-like-msvc-c++ := $(MSVC) $(CPP11) $(SYNTAX) -DOCLW_DYNAMIC -nostdinc++ \
+    $(addprefix -isystem $(wildcard /usr/lib/gcc/$(MINGW)/*-win32)/include/c++/,. $(MINGW))
 compile-macos := $(ZIG) cc -target aarch64-macos $(C11) -c -D_POSIX_C_SOURCE=200809L
 compile-macos-c++ := $(ZIG) c++ -target x86_64-macos $(CPP11) -c -D_POSIX_C_SOURCE=200112L
 $(foreach version,200 210 220 300,$(eval \
@@ -55,6 +57,7 @@ LINKED := $(patsubst %,link-%,aarch64-macos x86_64-macos x86_64-linux-musl)
 # Built and run: program.c.
 run-gcc := gcc $(C11) -O2
 run-g++ := g++ $(CPP11) -O2
+run-static-c++ := clang++ $(CPP11) -DOCLW_STATIC
 run-static := clang $(C11) -std=c99 -DOCLW_STATIC
 run-dynamic := gcc $(C11) -DOCLW_DYNAMIC
 run-small := gcc $(C11) -DOCLW_STATIC -DOCLW_NO_THREADS -DOCLW_NO_CACHE
@@ -67,8 +70,15 @@ arguments-g++ := g++ $(CPP11)
 arguments-clang++ := clang++ $(CPP11)
 ARGUMENTS := $(sort $(filter arguments-%,$(.VARIABLES)))
 
-all: $(COMPILED) $(LINKED) $(RUN) $(ARGUMENTS) no-loader android-names msvc-generic needs-c11 \
-    two-copies
+# Built and run: layer.cpp. Under C++11, its mistakes are tried too.
+layer-g++-11 := g++ $(CPP11) -O2
+layer-g++-20 := g++ $(CPP11) -std=c++20 -fsanitize=address,undefined -fno-sanitize-recover=all
+layer-clang++-11 := clang++ $(CPP11)
+layer-clang++-17 := clang++ $(CPP11) -std=c++17
+LAYER := $(sort $(filter layer-%,$(.VARIABLES)))
+
+all: $(COMPILED) $(LINKED) $(RUN) $(ARGUMENTS) $(LAYER) no-loader android-names msvc-generic \
+    needs-c11 two-copies
 
 # The cross compilers get the host's OpenCL headers, and no others of its. They stand in for Apple's.
 include:
@@ -93,6 +103,11 @@ $(ARGUMENTS): implementation.o
 	            echo "$$host compiles as an argument"; exit 1; \
 	        fi; \
 	    done'
+
+# Drivers leak, and the suite looks for oclw's own leaks.
+$(LAYER): implementation.o
+	$(STEP) '$($@) $(HERE)layer.cpp -xnone ../$< -pthread -lOpenCL -o program; \
+	    ASAN_OPTIONS=detect_leaks=0 ./program; $(if $(filter %-11,$@),$(HERE)mistakes.sh $($@))'
 
 # The search for the loader ends at files that are no library, then at one with no entry points.
 no-loader: run-dynamic

@@ -16,6 +16,10 @@
 #include <string.h>
 #include <time.h>
 #include <windows.h>
+#ifdef __cplusplus
+#include <stdexcept>
+#include <type_traits>
+#endif
 
 /* Warning C4996, which /sdl makes an error. clang obeys the pragma that disables it. */
 #define UNSAFE(name) __typeof__(name) name __attribute__((deprecated("MSVC's C4996")))

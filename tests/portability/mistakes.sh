@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Each mistake in C++ must give one error, of under 25 lines, that says what to do.
+#
+#     tests/portability/mistakes.sh COMPILER [FLAG...]
+set -euo pipefail
+
+compiler=("$@")
+
+refused() {
+    local output
+    output=$("${compiler[@]}" -w -fsyntax-only "-DWRONG=$1" "$(dirname "$0")/layer.cpp" 2>&1) || true
+    if (($(grep -c 'error:' <<<"$output") != 1 || $(wc -l <<<"$output") >= 25)) ||
+        ! grep -q "$2" <<<"$output"; then
+        printf '%s gives:\n%s\n' "$1" "$output"
+        return 1
+    fi
+}
+
+for argument in vector array smart text pointer; do
+    refused "oclw_run(k, oclw_1d(1), owner, $argument, 2.0)" 'pass oclw::wrap'
+done
+refused 'oclw_buffer_free(owner)' 'reset_instead'
+refused 'oclw::buffer<std::string> texts' 'holds numbers'
