@@ -299,7 +299,7 @@ static void a_kernel_gets_philox_s_published_values_and_the_searches(void **stat
     static const uint32_t expected[] = {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8,
                                         0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd,
                                         0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1,
-                                        0x6627e8d5, 0xe169c5,   1,          3};
+                                        0x6627e8d5, 0x9b00dbd8, 1,          3};
     oclw_source
         header = oclw_math_header(),
         source = {
@@ -310,7 +310,7 @@ static void a_kernel_gets_philox_s_published_values_and_the_searches(void **stat
             "    y[1] = oclw_philox((uint4)UINT_MAX, (uint2)UINT_MAX);\n"
             "    y[2] = oclw_philox((uint4)(0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344),\n"
             "                       (uint2)(0xa4093822, 0x299f31d0));\n"
-            "    y[3] = (uint4)(oclw_random(0, 0), oclw_uniform(0, 0) * 0x1p24f,\n"
+            "    y[3] = (uint4)(oclw_random(0, 0), oclw_random(0, 3),\n"
             "                   oclw_lower_bound(sorted, 4, 2), oclw_upper_bound(sorted, 4, 2));\n"
             "}\n"};
     oclw_runtime *rt = open_runtime(NULL);
@@ -327,20 +327,22 @@ static void a_kernel_gets_philox_s_published_values_and_the_searches(void **stat
     assert_elements(y, expected, COUNT(expected), 4, "the known answers");
 }
 
-static void philox(uint32_t c[4], uint64_t seed) {
+static uint32_t draw(uint64_t seed, uint64_t index, uint32_t stream) {
+    uint32_t c[4] = {(uint32_t)(index >> 2), (uint32_t)(index >> 34), stream, 0};
     for (uint32_t turn = 0; turn < 10; turn++) {
         uint64_t p = UINT64_C(0xD2511F53) * c[0], q = UINT64_C(0xCD9E8D57) * c[2];
         c[0] = (uint32_t)(q >> 32) ^ c[1] ^ ((uint32_t)seed + turn * 0x9E3779B9);
         c[2] = (uint32_t)(p >> 32) ^ c[3] ^ ((uint32_t)(seed >> 32) + turn * 0xBB67AE85);
         c[1] = (uint32_t)q, c[3] = (uint32_t)p;
     }
+    return c[index % 4];
 }
 
 static void random_numbers_are_those_of_plain_c(void **state) {
     (void)state;
     open_algorithms();
     const size_t n = on_driver("Oclgrind") ? 2000 : 40000;
-    const uint64_t seed = random_next(), first = UINT32_MAX - 1000;
+    const uint64_t seed = random_next(), first = (UINT64_C(1) << 34) - 1001;
     oclw_buffer *to = room(8 * n);
     assert_ok(MAP(to, NULL, OWN, "(float2)(oclw_uniform(p0, p1 + i), oclw_normal(p0, p1 + i))",
                   .numbers = {OCLW_ARG(seed), OCLW_ARG(first)}, .element = {"float2", 8}));
@@ -348,12 +350,11 @@ static void random_numbers_are_those_of_plain_c(void **state) {
     assert_handle(got);
     double sum = 0, squares = 0;
     for (size_t i = 0; i < n; i++) {
-        uint32_t bits[4] = {(uint32_t)(first + i), (uint32_t)((first + i) >> 32)};
-        philox(bits, seed);
-        assert_true(got[2 * i] == ldexpf((float)(bits[1] >> 8), -24));
-        double normal =
-            sqrt(-2 * log(ldexp(bits[2] + 0.5, -32))) * cos(M_PI * ldexp(bits[3] >> 8, -23));
-        assert_true(fabs(got[2 * i + 1] - normal) < 2e-3);
+        uint64_t at = first + i;
+        assert_true(got[2 * i] == ldexpf((float)(draw(seed, at, 1) >> 8), -24));
+        double radius = sqrt(-2 * log(ldexp(draw(seed, at - at % 2, 2) + 0.5, -32)));
+        double angle = M_PI * ldexp(draw(seed, at | 1, 2) >> 9, -22);
+        assert_true(fabs(got[2 * i + 1] - radius * (at % 2 ? sin(angle) : cos(angle))) < 2e-3);
         sum += got[2 * i + 1], squares += got[2 * i + 1] * got[2 * i + 1];
     }
     assert_true(fabs(sum) < 5 * sqrt((double)n));

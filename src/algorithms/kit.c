@@ -39,7 +39,8 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
         }
     }
     kit->group = 1;
-    kit->items = sorts ? 1024 : choice->algorithm == OCLW__MAP ? 16 : 256;
+    kit->items = sorts ? 1024 : 256;
+    if (choice->algorithm == OCLW__MAP) kit->items = oclw__tile_width(choice) == 1 ? 64 : 16;
 }
 
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */

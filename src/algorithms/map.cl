@@ -9,6 +9,7 @@ kernel IN_GROUPS void map_chunks(global T *to, I chunk, INPUTS) {
     }
 #else // All of a tile is loaded before any is stored, which lets a CPU use vectors in place.
     for (; at + TILE * PACK <= end; at += TILE * PACK) {
+        at &= -(I)(TILE * PACK); // changes nothing, but shows the compiler the low bits of i
         union { T_PACK whole; T lanes[PACK]; } t[ITEMS];
         EACH(k) {
 #if HAS_X

@@ -2,36 +2,47 @@
 #ifndef OCLW_MATH_H
 #define OCLW_MATH_H
 
+#define OCLW__INLINE static inline __attribute__((always_inline))
+
+// PoCL's mul_hi takes four multiplications, and some GPUs have no 64-bit integers.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define OCLW__MUL_HI(a, b) ((uint)((ulong)(a) * (b) >> 32))
+#else
+#define OCLW__MUL_HI mul_hi
+#endif
+
 // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
-static inline uint4 oclw_philox(uint4 counter, uint2 key) {
+OCLW__INLINE uint4 oclw_philox(uint4 counter, uint2 key) {
     uint a = counter.x, b = counter.y, c = counter.z, d = counter.w;
     _Pragma("unroll") for (uint turn = 0; turn < 10; turn++) {
-        uint next_a = mul_hi(0xCD9E8D57u, c) ^ b ^ (key.x + turn * 0x9E3779B9u);
-        uint next_c = mul_hi(0xD2511F53u, a) ^ d ^ (key.y + turn * 0xBB67AE85u);
+        uint next_a = OCLW__MUL_HI(0xCD9E8D57u, c) ^ b ^ (key.x + turn * 0x9E3779B9u);
+        uint next_c = OCLW__MUL_HI(0xD2511F53u, a) ^ d ^ (key.y + turn * 0xBB67AE85u);
         b = 0xCD9E8D57u * c, d = 0xD2511F53u * a;
         a = next_a, c = next_c;
     }
     return (uint4)(a, b, c, d);
 }
 
-// The three below use different words of this, so they are independent for one seed and index.
-static inline uint4 oclw__draw(ulong seed, ulong index) {
-    return oclw_philox((uint4)((uint)index, (uint)(index >> 32), 0, 0),
-                       (uint2)((uint)seed, (uint)(seed >> 32)));
+// One word of a stream. Four neighbouring indices share a counter, which a work-item that has them
+// all computes once. Each function below has its own streams, so they are independent.
+OCLW__INLINE uint oclw__draw(ulong seed, ulong index, uint stream) {
+    uint4 words = oclw_philox((uint4)((uint)(index >> 2), (uint)(index >> 34), stream, 0),
+                              (uint2)((uint)seed, (uint)(seed >> 32)));
+    return index & 2 ? (index & 1 ? words.w : words.z) : index & 1 ? words.y : words.x;
 }
 
-static inline uint oclw_random(ulong seed, ulong index) { return oclw__draw(seed, index).x; }
+OCLW__INLINE uint oclw_random(ulong seed, ulong index) { return oclw__draw(seed, index, 0); }
 
 // Nothing is rounded, so every device gives the same bits.
-static inline float oclw_uniform(ulong seed, ulong index) {
-    return (float)(oclw__draw(seed, index).y >> 8) * 0x1p-24f;
+OCLW__INLINE float oclw_uniform(ulong seed, ulong index) {
+    return (float)(oclw__draw(seed, index, 1) >> 8) * 0x1p-24f;
 }
 
-// By Box and Muller's transform.
-static inline float oclw_normal(ulong seed, ulong index) {
-    uint4 bits = oclw__draw(seed, index);
-    float radius = sqrt(-2 * log(((float)bits.z + 0.5f) * 0x1p-32f));
-    return radius * cospi((float)(bits.w >> 8) * 0x1p-23f);
+// By Box and Muller's transform, which gives two from two words.
+OCLW__INLINE float oclw_normal(ulong seed, ulong index) {
+    uint first = oclw__draw(seed, index & ~1ul, 2), second = oclw__draw(seed, index | 1, 2);
+    float radius = sqrt(-2 * log(((float)first + 0.5f) * 0x1p-32f));
+    return radius * cospi((float)(second >> 9) * 0x1p-22f - (index & 1 ? 0.5f : 0));
 }
 
 #define OCLW__BOUND(name, type, passes)                                                     \

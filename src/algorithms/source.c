@@ -83,6 +83,8 @@ static void oclw__print_numbers(oclw__text *text, const oclw__kit_choice *choice
 /* The start of a function of an element. */
 static void oclw__print_head(oclw__text *text, const oclw__kit_choice *choice, oclw__type_code type,
                              const char *name) {
+    if (choice->algorithm == OCLW__MAP) /* so that neighbours can share work */
+        oclw__text_print(text, "__attribute__((always_inline)) ");
     oclw__text_print(text, "static inline %s %s(", oclw__code_name(type), name);
     if (choice->x) oclw__text_print(text, "%s x, ", oclw__code_name(choice->x));
     if (choice->y) oclw__text_print(text, "%s y, ", oclw__code_name(choice->y));
