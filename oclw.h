@@ -24537,36 +24537,47 @@ static const char oclw__math_cl[] =
     "#ifndef OCLW_MATH_H\n"
     "#define OCLW_MATH_H\n"
     "\n"
+    "#define OCLW__INLINE static inline __attribute__((always_inline))\n"
+    "\n"
+    "\n" // PoCL's mul_hi takes four multiplications, and some GPUs have no 64-bit integers.
+    "#if defined(__x86_64__) || defined(__aarch64__)\n"
+    "#define OCLW__MUL_HI(a, b) ((uint)((ulong)(a) * (b) >> 32))\n"
+    "#else\n"
+    "#define OCLW__MUL_HI mul_hi\n"
+    "#endif\n"
+    "\n"
     "\n" // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
-    "static inline uint4 oclw_philox(uint4 counter, uint2 key) {\n"
+    "OCLW__INLINE uint4 oclw_philox(uint4 counter, uint2 key) {\n"
         "uint a = counter.x, b = counter.y, c = counter.z, d = counter.w;\n"
         "_Pragma(\"unroll\") for (uint turn = 0; turn < 10; turn++) {\n"
-            "uint next_a = mul_hi(0xCD9E8D57u, c) ^ b ^ (key.x + turn * 0x9E3779B9u);\n"
-            "uint next_c = mul_hi(0xD2511F53u, a) ^ d ^ (key.y + turn * 0xBB67AE85u);\n"
+            "uint next_a = OCLW__MUL_HI(0xCD9E8D57u, c) ^ b ^ (key.x + turn * 0x9E3779B9u);\n"
+            "uint next_c = OCLW__MUL_HI(0xD2511F53u, a) ^ d ^ (key.y + turn * 0xBB67AE85u);\n"
             "b = 0xCD9E8D57u * c, d = 0xD2511F53u * a;\n"
             "a = next_a, c = next_c;\n"
         "}\n"
         "return (uint4)(a, b, c, d);\n"
     "}\n"
     "\n"
-    "\n" // The three below use different words of this, so they are independent for one seed and index.
-    "static inline uint4 oclw__draw(ulong seed, ulong index) {\n"
-        "return oclw_philox((uint4)((uint)index, (uint)(index >> 32), 0, 0),\n"
-                           "(uint2)((uint)seed, (uint)(seed >> 32)));\n"
+    "\n" // One word of a stream. Four neighbouring indices share a counter, which a work-item that has them
+    "\n" // all computes once. Each function below has its own streams, so they are independent.
+    "OCLW__INLINE uint oclw__draw(ulong seed, ulong index, uint stream) {\n"
+        "uint4 words = oclw_philox((uint4)((uint)(index >> 2), (uint)(index >> 34), stream, 0),\n"
+                                  "(uint2)((uint)seed, (uint)(seed >> 32)));\n"
+        "return index & 2 ? (index & 1 ? words.w : words.z) : index & 1 ? words.y : words.x;\n"
     "}\n"
     "\n"
-    "static inline uint oclw_random(ulong seed, ulong index) { return oclw__draw(seed, index).x; }\n"
+    "OCLW__INLINE uint oclw_random(ulong seed, ulong index) { return oclw__draw(seed, index, 0); }\n"
     "\n"
     "\n" // Nothing is rounded, so every device gives the same bits.
-    "static inline float oclw_uniform(ulong seed, ulong index) {\n"
-        "return (float)(oclw__draw(seed, index).y >> 8) * 0x1p-24f;\n"
+    "OCLW__INLINE float oclw_uniform(ulong seed, ulong index) {\n"
+        "return (float)(oclw__draw(seed, index, 1) >> 8) * 0x1p-24f;\n"
     "}\n"
     "\n"
-    "\n" // By Box and Muller's transform.
-    "static inline float oclw_normal(ulong seed, ulong index) {\n"
-        "uint4 bits = oclw__draw(seed, index);\n"
-        "float radius = sqrt(-2 * log(((float)bits.z + 0.5f) * 0x1p-32f));\n"
-        "return radius * cospi((float)(bits.w >> 8) * 0x1p-23f);\n"
+    "\n" // By Box and Muller's transform, which gives two from two words.
+    "OCLW__INLINE float oclw_normal(ulong seed, ulong index) {\n"
+        "uint first = oclw__draw(seed, index & ~1ul, 2), second = oclw__draw(seed, index | 1, 2);\n"
+        "float radius = sqrt(-2 * log(((float)first + 0.5f) * 0x1p-32f));\n"
+        "return radius * cospi((float)(second >> 9) * 0x1p-22f - (index & 1 ? 0.5f : 0));\n"
     "}\n"
     "\n"
     "#define OCLW__BOUND(name, type, passes) \\\n"
@@ -25195,6 +25206,7 @@ static const char oclw__map_cl[] =
         "}\n"
     "#else\n" // All of a tile is loaded before any is stored, which lets a CPU use vectors in place.
         "for (; at + TILE * PACK <= end; at += TILE * PACK) {\n"
+            "at &= -(I)(TILE * PACK);\n" // changes nothing, but shows the compiler the low bits of i
             "union { T_PACK whole; T lanes[PACK]; } t[ITEMS];\n"
             "EACH(k) {\n"
     "#if HAS_X\n"
@@ -25996,6 +26008,8 @@ static void oclw__print_numbers(oclw__text *text, const oclw__kit_choice *choice
 /* The start of a function of an element. */
 static void oclw__print_head(oclw__text *text, const oclw__kit_choice *choice, oclw__type_code type,
                              const char *name) {
+    if (choice->algorithm == OCLW__MAP) /* so that neighbours can share work */
+        oclw__text_print(text, "__attribute__((always_inline)) ");
     oclw__text_print(text, "static inline %s %s(", oclw__code_name(type), name);
     if (choice->x) oclw__text_print(text, "%s x, ", oclw__code_name(choice->x));
     if (choice->y) oclw__text_print(text, "%s y, ", oclw__code_name(choice->y));
@@ -26235,7 +26249,8 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
         }
     }
     kit->group = 1;
-    kit->items = sorts ? 1024 : choice->algorithm == OCLW__MAP ? 16 : 256;
+    kit->items = sorts ? 1024 : 256;
+    if (choice->algorithm == OCLW__MAP) kit->items = oclw__tile_width(choice) == 1 ? 64 : 16;
 }
 
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */

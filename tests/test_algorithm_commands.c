@@ -107,6 +107,17 @@ static void refuses_elements_of_another_size(void **state) {
                  OCLW_ERROR_ARGUMENT, "`keys`", "long[]");
 }
 
+static void check_refuses_a_freed_buffer(void **state) {
+    (void)state;
+    open_runtime(&(oclw_desc){.check = true});
+    oclw_buffer *freed = room(BYTES), *x = room(BYTES);
+    assert_ok(oclw_buffer_free(freed));
+    assert_fails(oclw_reduce(x, freed, UINT, NULL), OCLW_ERROR_ARGUMENT, "freed");
+    assert_fails(oclw_sort(freed, x, UINT, NULL), OCLW_ERROR_ARGUMENT, "freed");
+    assert_fails(REDUCE(x, room(4), .map = "p0[0]", .numbers = {oclw_array(freed, UINT)}),
+                 OCLW_ERROR_ARGUMENT, "freed");
+}
+
 static void refuses_overlaps(void **state) {
     (void)state;
     open_algorithms();
@@ -426,6 +437,7 @@ int main(void) {
         TEST(refuses_options_that_make_no_sense),
         TEST(refuses_an_array_of_another_type_or_a_const_output),
         TEST(refuses_elements_of_another_size),
+        TEST(check_refuses_a_freed_buffer),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),
         TEST(a_bad_expression_is_named_and_marks_only_the_outputs),

@@ -368,6 +368,21 @@ static void counts_beyond_32_bits(void **state) {
                                   .result_type = OCLW_TYPE_ULONG};
     assert_ok(oclw_reduce(word, x, OCLW_TYPE_UCHAR, &misplaced));
     assert_int_equal(word_in(word, 8), 0);
+
+    assert_ok(oclw_map(y, NULL, OCLW_TYPE_UCHAR, "i == p0 ? 0 : 1",
+                       &(oclw_map_desc){.numbers = {OCLW_ARG(far)}}));
+    assert_ok(oclw_histogram(word, y, OCLW_TYPE_UCHAR, "x - 1",
+                             &(oclw_histogram_desc){.result_type = OCLW_TYPE_ULONG}));
+    assert_int_equal(word_in(word, 8), n - 1);
+    const cl_ulong starts[] = {0, far - 5, n}, sums[] = {far - 5, n - far + 4};
+    oclw_buffer *two = oclw_buffer_alloc(rt, sizeof sums);
+    assert_ok(oclw_reduce(two, y, OCLW_TYPE_UCHAR,
+                          &(oclw_reduce_desc){.result_type = OCLW_TYPE_ULONG,
+                                              .offsets = buffer_of(starts, sizeof starts),
+                                              .offset_type = OCLW_TYPE_ULONG}));
+    assert_elements(two, sums, 2, 8, "the segments' sums");
+    assert_ok(oclw_sort(y, NULL, OCLW_TYPE_UCHAR, &(oclw_sort_desc){.first = 2}));
+    assert_elements(y, "\0\1", 2, 1, "the first two");
 }
 
 int main(void) {
