@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*OCLW_VERSION_STRING "\(.*\)"/\1/p' src/api.h)
 ROOT = $(DESTDIR)$(PREFIX)
 FILL = sed -e 's|@PROJECT_VERSION@|$(VERSION)|' -e 's|@CMAKE_INSTALL_PREFIX@|$(PREFIX)|'
-PACKAGES_package := $(PACKAGES_opencl) cmake git pkg-config
+PACKAGES_package := $(PACKAGES_opencl) g++ cmake git pkg-config
 
 .PHONY: install dist test-package
 install: oclw.h

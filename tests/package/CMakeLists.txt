@@ -1,4 +1,4 @@
-# A user's project. It gets oclw from OCLW_FOLDER, OCLW_TARBALL or OCLW_GIT, or else finds it.
+# A user's project. It gets oclw from OCLW_FOLDER or OCLW_TARBALL, or else finds it.
 cmake_minimum_required(VERSION 3.14...3.25)
 project(user LANGUAGES C)
 include(FetchContent)
@@ -8,9 +8,6 @@ if(OCLW_FOLDER)
   add_subdirectory("${OCLW_FOLDER}" oclw)
 elseif(OCLW_TARBALL)
   FetchContent_Declare(oclw URL "${OCLW_TARBALL}")
-  FetchContent_MakeAvailable(oclw)
-elseif(OCLW_GIT)
-  FetchContent_Declare(oclw GIT_REPOSITORY "${OCLW_GIT}" GIT_TAG "${OCLW_COMMIT}")
   FetchContent_MakeAvailable(oclw)
 else()
   find_package(oclw 999 QUIET)

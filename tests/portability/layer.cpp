@@ -116,11 +116,11 @@ static void check_arguments(const Fixture &f) {
 }
 
 static void check_algorithms(const Fixture &f) {
-    const unsigned char small[] = {200, 3, 100, 3};
-    auto bytes = oclw::from_copy(f.rt, small);
+    const unsigned char few[] = {200, 3, 100, 3};
+    auto bytes = oclw::from_copy(f.rt, few);
     oclw::buffer<int> ints(f.rt, 4), more(f.rt, 4);
     oclw::buffer<cl_ulong> count(f.rt, 1);
-    oclw::reduce(count, oclw::wrap(f.rt, small));
+    oclw::reduce(count, oclw::wrap(f.rt, few));
     CHECK(holds(count, {306}));
     oclw::scan(ints, bytes, OCLW_OPTIONS(oclw_scan_desc, _.inclusive = true));
     CHECK(holds(ints, {200, 203, 303, 306}));
