@@ -322,6 +322,42 @@ static void faults_in_images_of_every_kind(void **state) {
     sweep(through_every_kind_of_image, (stage){.source = image_kernels});
 }
 
+static void the_layers_of_a_1d_array_are_a_slice_pitch_apart(void **state) {
+    (void)state;
+    open_images(NULL);
+    const size_t width = WORDS / LAYERS, pitch = 2 * width * sizeof(uint32_t);
+    uint32_t *pixels = test_alloc(2 * BYTES), *copy = test_alloc(2 * BYTES);
+    for (uint32_t i = 0; i < WORDS; i++) pixels[i / width * 2 * width + i % width] = 5 + i;
+    oclw_image_desc desc = desc_of(1);
+    desc.slice_pitch = pitch;
+    oclw_image *image = oclw_image_wrap(rt, pixels, &desc);
+    assert_kernel_reads("read_lines", image, 5);
+    assert_ok(oclw_image_read(image, &(oclw_rect){.to.slice_pitch = pitch}, copy));
+    assert_memory_equal(copy, pixels, 2 * BYTES);
+    assert_kernel_reads("read_lines", oclw_image_wrap(rt, copy, oclw_image_query(image)), 5);
+}
+
+static void a_field_with_no_effect_is_refused(void **state) {
+    (void)state;
+    open_images(NULL);
+    const oclw_image_desc cramped[] = {
+        {.size = oclw_1d(W), .row_pitch = 4},
+        {.size = oclw_2d(W, H), .slice_pitch = 8 * (size_t)W},
+        {.size = oclw_2d(W, H), .type = OCLW_IMAGE_1D_ARRAY, .row_pitch = 128, .slice_pitch = 64}};
+    for (size_t i = 0; i < COUNT(cramped); i++)
+        assert_null_fails(oclw_image_alloc(rt, &cramped[i]), OCLW_ERROR_RANGE, "pitches");
+
+    uint32_t pixels[2 * W * H] = {0};
+    oclw_image *image =
+        oclw_image_alloc(rt, &(oclw_image_desc){oclw_2d(W, H), .format = word_format});
+    oclw_rect wrong_end = {.to.row_pitch = 8 * (size_t)W}, both_ends = wrong_end;
+    both_ends.from = both_ends.to;
+    assert_fails(oclw_image_write(image, &wrong_end, pixels), OCLW_ERROR_INVALID, "other end");
+    assert_ok(oclw_image_write(image, &both_ends, pixels));
+    oclw_rect corner = {oclw_2d(1, 1), .from.origin = {2, 2}};
+    assert_fails(oclw_image_fill(image, &corner, pixels, NULL), OCLW_ERROR_INVALID, "to.origin");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(kernels_read_and_write_every_type),
@@ -337,6 +373,8 @@ int main(void) {
         TEST(pixels_are_copied_between_buffers_and_images_on_the_device),
         TEST(a_copy_follows_the_buffers_pitches),
         TEST(faults_in_images_of_every_kind),
+        TEST(the_layers_of_a_1d_array_are_a_slice_pitch_apart),
+        TEST(a_field_with_no_effect_is_refused),
     };
     return RUN_TESTS(tests);
 }

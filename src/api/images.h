@@ -13,9 +13,10 @@ typedef enum {
 } oclw_image_type;
 
 typedef struct {
-    oclw_range size;               /* in pixels */
-    cl_image_format format;        /* default: CL_RGBA, CL_UNORM_INT8 */
-    size_t row_pitch, slice_pitch; /* of the host's pixels, in bytes; default: tight */
+    oclw_range size;        /* in pixels */
+    cl_image_format format; /* default: CL_RGBA, CL_UNORM_INT8 */
+    /* Of the host's pixels, in bytes; default: tight. An array's layers are slice_pitch apart. */
+    size_t row_pitch, slice_pitch;
     const char *label;
     oclw_image_type type;
 } oclw_image_desc;

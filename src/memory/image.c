@@ -2,6 +2,30 @@
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
+/* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
+ * their distance. A pitch with nothing to step over ends up tight. */
+static oclw_status oclw__image_pitches(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
+    const size_t *size = image->size.size;
+    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
+    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
+           plane = 0;
+    if (!image->row_pitch) image->row_pitch = row;
+    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
+    if (!image->slice_pitch) image->slice_pitch = plane;
+    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
+        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
+                       plane - (image->row_pitch - row), extent))
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_RANGE,
+            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
+            "%zu bytes and %zu rows, and not overflow",
+            image->row_pitch, image->slice_pitch, row, rows);
+    if (image->size.dims == 1) image->row_pitch = row;
+    if (is_1d_array) image->row_pitch = image->slice_pitch;
+    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
+    return OCLW_OK;
+}
+
 /* Fills in the defaults, and finds how many bytes the host's pixels span. */
 static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
     const size_t *size = image->size.size;
@@ -25,18 +49,7 @@ static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, 
         image->format.image_channel_data_type = CL_UNORM_INT8;
     OCLW__TRY(oclw__image_possible(rt, image));
 
-    size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
-    if (!image->row_pitch || image->size.dims == 1) image->row_pitch = row;
-    bool fits = oclw__mul_add(image->row_pitch, size[1], 0, &plane);
-    if (!image->slice_pitch || image->size.dims < 3) image->slice_pitch = plane;
-    if (fits && image->row_pitch >= row && image->slice_pitch >= plane &&
-        oclw__mul_add(image->slice_pitch, size[2] - 1, plane - (image->row_pitch - row), extent))
-        return OCLW_OK;
-    return OCLW__FAIL(
-        rt, OCLW_ERROR_RANGE,
-        "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
-        "%zu bytes and %zu rows, and not overflow",
-        image->row_pitch, image->slice_pitch, row, size[1]);
+    return oclw__image_pitches(rt, image, extent);
 }
 
 static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
@@ -97,6 +110,7 @@ static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_f
                             buffer->offset, oclw__root_name(buffer->root), pixel_size);
     if (!status) {
         image.size = oclw_1d(size / pixel_size);
+        image.row_pitch = image.slice_pitch = 0;
         status = oclw__image_layout(rt, &image, &size);
     }
     return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)

@@ -44,7 +44,8 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
     }
     end->type = root->image.type; /* To a transfer, an image over a buffer is that buffer. */
     end->row_pitch = image->row_pitch;
-    end->slice_pitch = image->slice_pitch;
+    end->slice_pitch =
+        image->size.dims < 3 ? image->row_pitch * image->size.size[1] : image->slice_pitch;
     end->offset = end->buffer->offset + end->origin[0] * oclw__pixel_size(image->format) +
                   end->origin[1] * end->row_pitch + end->origin[2] * end->slice_pitch;
     return OCLW_OK;
@@ -137,6 +138,37 @@ static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const
                       call, OCLW__ROOT_ARGS(root));
 }
 
+/* An image has no pitches, and a fill no source. Such a field was meant for the other end, unless
+ * that has one too, as in a rectangle that serves several calls. */
+static oclw_status oclw__rect_has_effect(const oclw__request *request, oclw_runtime *rt) {
+    const oclw_rect_end *ends[] = {&request->rect.from, &request->rect.to};
+    bool unpitched[] = {request->pattern || (request->from && request->from->image),
+                        request->to && request->to->image};
+    for (size_t i = 0; i < 2; i++) {
+        const oclw_rect_end *end = ends[i], *other = ends[1 - i];
+        if (unpitched[i] &&
+            ((end->row_pitch && !other->row_pitch) || (end->slice_pitch && !other->slice_pitch)))
+            return OCLW__FAIL(
+                rt, OCLW_ERROR_INVALID,
+                "%s cannot use the pitches of `%s`: only a buffer and the host's memory "
+                "have any; clear them, or set those of the other end",
+                request->call, i ? "to" : "from");
+    }
+    const size_t *from = ends[0]->origin, *to = ends[1]->origin;
+    if (request->pattern && (from[0] || from[1] || from[2]) && !(to[0] || to[1] || to[2]))
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "%s cannot use from.origin: a fill has no source; set to.origin",
+                          request->call);
+    return OCLW_OK;
+}
+
+/* As in OpenCL, a slice pitch is the distance of a 1D array's layers, which are rows to oclw. */
+static void oclw__layers_as_rows(oclw_rect_end *end) {
+    if (!end->slice_pitch || end->slice_pitch < end->row_pitch) return;
+    end->row_pitch = end->slice_pitch;
+    end->slice_pitch = 0;
+}
+
 /* Checks a request, and turns it into a transfer. An empty one has no bytes. */
 static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__request *request) {
     oclw__root *root = (request->from ? request->from : request->to)->root;
@@ -149,6 +181,11 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     if (!rect->size.dims && !image)
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
                           request->call);
+    if (image) OCLW__TRY(oclw__rect_has_effect(request, rt));
+    if (image && image->type == OCLW_IMAGE_1D_ARRAY) {
+        oclw__layers_as_rows(&rect->from);
+        oclw__layers_as_rows(&rect->to);
+    }
     memcpy(transfer->region, rect->size.dims ? rect->size.size : image->size.size,
            sizeof transfer->region);
     transfer->from.buffer = request->from;
