@@ -428,9 +428,10 @@ OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
  *
  * This one makes a buffer of your array, which stays yours. Wrapping the same array again returns
  * the same buffer, to be freed once more, and says that the host may have changed its bytes. A
- * partial overlap is an error: use slices. */
+ * partial overlap is an error, unless both wraps are const: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
-/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
+/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. Such
+ * wraps may overlap each other. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
 /* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
 OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
@@ -507,7 +508,8 @@ OCLW_API oclw_range oclw_2d(size_t x, size_t y);
 OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
 
 /* One end of a rectangular transfer. x counts bytes, or pixels at both ends if either is an
- * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
+ * image. Pitches count bytes, and default to those of a tight rectangle. An image's end takes none.
+ */
 typedef struct {
     size_t origin[3];
     size_t row_pitch, slice_pitch;
@@ -562,9 +564,10 @@ typedef enum {
 } oclw_image_type;
 
 typedef struct {
-    oclw_range size;               /* in pixels */
-    cl_image_format format;        /* default: CL_RGBA, CL_UNORM_INT8 */
-    size_t row_pitch, slice_pitch; /* of the host's pixels, in bytes; default: tight */
+    oclw_range size;        /* in pixels */
+    cl_image_format format; /* default: CL_RGBA, CL_UNORM_INT8 */
+    /* Of the host's pixels, in bytes; default: tight. An array's layers are slice_pitch apart. */
+    size_t row_pitch, slice_pitch;
     const char *label;
     oclw_image_type type;
 } oclw_image_desc;
@@ -3474,6 +3477,7 @@ struct oclw_runtime {
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
+    struct oclw__span *guests;                        /* see memory/arrays.c */
 };
 
 /* -- Errors: statuses, messages, each thread's last failure, and the log ----------------------- */
@@ -7416,6 +7420,57 @@ static void oclw__span_remove(oclw__span **tree, const oclw__span *span) {
     *tree = below ? below : above;
 }
 
+/* -- Which of the host's arrays are wrapped -------------------------------------------------------
+ *
+ * The spans in rt->wraps do not overlap, so only their roots may put a CL_MEM_USE_HOST_PTR object
+ * over their bytes. A const array that overlaps one of them is a guest instead: it is kept in the
+ * chain rt->guests, and always copied. rt->lock is held throughout. */
+
+/* Returns whether the span has become a guest. */
+static bool oclw__array_add(oclw_runtime *rt, oclw__span *span, oclw__extent at, void *owner) {
+    if (!oclw__span_find(rt->wraps, at)) {
+        oclw__span_add(&rt->wraps, span, at, owner);
+        return false;
+    }
+    oclw__span guest = {NULL, rt->guests, at, owner};
+    *span = guest;
+    rt->guests = span;
+    return true;
+}
+
+static void oclw__array_remove(oclw_runtime *rt, const oclw__span *span) {
+    oclw__span **link = &rt->guests;
+    while (*link && *link != span) link = &(*link)->above;
+    if (*link)
+        *link = span->above;
+    else
+        oclw__span_remove(&rt->wraps, span);
+}
+
+/* Orders spans that may overlap. NULL comes before all. */
+static bool oclw__array_follows(const oclw__span *span, const oclw__span *other) {
+    if (!other) return true;
+    return span->at.end != other->at.end ? span->at.end > other->at.end
+                                         : (uintptr_t)span > (uintptr_t)other;
+}
+
+/* The wrapped arrays that overlap the extent, in turn: start with NULL. `last` may have been
+ * removed since, so the lock may be dropped between two calls. */
+static const oclw__span *oclw__array_next(const oclw_runtime *rt, oclw__extent extent,
+                                          const oclw__span *last) {
+    const oclw__span *next = NULL;
+    for (const oclw__span *span = rt->wraps; span;) {
+        bool later = span->at.end > extent.start && oclw__array_follows(span, last);
+        if (later && span->at.start < extent.end) next = span;
+        span = later ? span->below : span->above;
+    }
+    for (const oclw__span *guest = rt->guests; guest; guest = guest->above)
+        if (oclw__overlap(guest->at, extent) && oclw__array_follows(guest, last) &&
+            (!next || oclw__array_follows(next, guest)))
+            next = guest;
+    return next;
+}
+
 /* -- Users: the commands that a new one on the same memory must come after ------------------------
  *
  * A user is a command that may still be reading or writing some memory. OpenCL allows no two queues
@@ -8390,7 +8445,7 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
         rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));
     if (host && host->memory != memory) host = NULL;
-    bool wrapped = host && oclw__span_find(rt->wraps, host->span.at);
+    bool wrapped = host && oclw__array_next(rt, host->span.at, NULL);
     if (host && !wrapped) oclw__span_remove(&rt->host_memory, &host->span);
     oclw__unlock(&rt->lock);
     if (!host || wrapped)
@@ -8471,8 +8526,8 @@ struct oclw__root {
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
     cl_mem parent;         /* if adopted: the object that it is, or is a part of */
-    oclw__extent array;    /* if adopted: the host's memory that it lies over, if any */
-    oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
+    oclw__extent array;    /* the user's memory that it wraps or was adopted over, if any */
+    oclw__span span;       /* of an array that is not empty (see arrays.c); or in rt->adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
     oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
@@ -8507,7 +8562,7 @@ struct oclw__root {
     /* place.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* a driver has refused to wrap or pin it */
+    bool unwrappable; /* it is a guest, or a driver has refused to wrap or pin it */
     bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
@@ -8622,13 +8677,12 @@ static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
     return a->root == b->root && a->offset == b->offset && a->size == b->size;
 }
 
-/* Whether a kernel could reach the same memory through both. Adopted objects may be parts of one
- * buffer, stand for one of OpenGL's, or lie over an array that is in use otherwise. */
+/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
+ * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
+ * use otherwise. */
 static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
-    if (a == b || (!a->parent && !b->parent)) return a == b;
-    return a->parent == b->parent || (a->gl && b->gl) ||
-           oclw__overlap(a->kind == OCLW__WRAPPED ? a->span.at : a->array,
-                         b->kind == OCLW__WRAPPED ? b->span.at : b->array);
+    return a == b || oclw__overlap(a->array, b->array) ||
+           (a->parent && (a->parent == b->parent || (a->gl && b->gl)));
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
@@ -11320,7 +11374,10 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
-    oclw__span_remove(root->kind == OCLW__ADOPTED ? &rt->adopted : &rt->wraps, &root->span);
+    if (root->kind == OCLW__ADOPTED)
+        oclw__span_remove(&rt->adopted, &root->span);
+    else
+        oclw__array_remove(rt, &root->span);
     oclw__unlock(&rt->lock);
     return status;
 }
@@ -11469,6 +11526,51 @@ static oclw_buffer *oclw__root_reopen(oclw__root *root) {
     return &root->whole;
 }
 
+static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
+    if (a->host != b->host || a->whole.size != b->whole.size) return false;
+    oclw__spec first = oclw__root_spec(a), second = oclw__root_spec(b);
+    return a->image.row_pitch == b->image.row_pitch && oclw__same_spec(&first, &second);
+}
+
+/* Whether two roots whose arrays overlap cannot both stay. */
+static bool oclw__arrays_clash(oclw__root *a, oclw__root *b) {
+    return !(oclw__root_constant(a) && oclw__root_constant(b)) && !oclw__same_array(a, b);
+}
+
+/* The root that keeps a new one from wrapping these bytes: one that clashes with it, or else one of
+ * the very same array. rt->lock is held. */
+static oclw__root *oclw__array_rival(oclw__root *wanted, oclw__extent bytes) {
+    oclw__root *same = NULL, *other;
+    for (uintptr_t at = bytes.start;
+         (other = (oclw__root *)oclw__span_after(wanted->rt->wraps, at)) != NULL &&
+         other->span.at.start < bytes.end;
+         at = other->span.at.end) {
+        if (oclw__arrays_clash(other, wanted)) return other;
+        if (oclw__same_array(other, wanted)) same = other;
+    }
+    for (const oclw__span *guest = wanted->rt->guests; guest; guest = guest->above) {
+        other = (oclw__root *)guest->owner;
+        if (oclw__overlap(guest->at, bytes) && oclw__arrays_clash(other, wanted)) return other;
+        if (oclw__same_array(other, wanted)) same = other;
+    }
+    return same;
+}
+
+/* Makes a const root writable, unless another thread has just wrapped some of its array. */
+static oclw_status oclw__array_unprotect(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    oclw__lock(&rt->lock);
+    bool alone = oclw__array_next(rt, root->span.at, NULL) == &root->span &&
+                 !oclw__array_next(rt, root->span.at, &root->span);
+    if (alone) oclw__atomic_add(&root->constant, -1);
+    oclw__unlock(&rt->lock);
+    return alone ? OCLW_OK
+                 : OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
+                              "cannot wrap " OCLW__ROOT
+                              " for writing: a const wrap overlaps it; free that first",
+                              OCLW__ROOT_ARGS(root));
+}
+
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
@@ -11479,7 +11581,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
-        oclw__atomic_add(&root->constant, -1);
+        OCLW__TRY(oclw__array_unprotect(root));
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
@@ -11491,13 +11593,11 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     return OCLW_OK;
 }
 
-/* Handles a new wrap, `wanted`, that overlaps an older root. The same array reopens that root. If
+/* Handles a new wrap, `wanted`, whose rival is an older root. The same array reopens that root. If
  * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
  * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    oclw__spec had = oclw__root_spec(root), asked = oclw__root_spec(wanted);
-    if (root->host == wanted->host && root->whole.size == wanted->whole.size &&
-        root->image.row_pitch == wanted->image.row_pitch && oclw__same_spec(&had, &asked)) {
+    if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;
@@ -11508,7 +11608,8 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
         oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
         return oclw__root_retire(root);
     return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
+                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
+                      " at %p; wrap both as const, or the "
                       "whole array once, and take parts of it with oclw_buffer_slice",
                       wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
                       (void *)root->host);
@@ -11517,21 +11618,23 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
 /* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
 typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
 
-/* Publishes a new root at `place` in rt->wraps or rt->adopted. If another root is there, `again`
+/* Publishes a new root at `place` among the arrays or adopted objects. If another is there, `again`
  * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
-static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
-                                     oclw__again *again) {
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw__again *again) {
     oclw_runtime *rt = root->rt;
     oclw_buffer *buffer = NULL;
     for (oclw_status status = OCLW_OK; !status && !buffer;) {
         oclw__lock(&rt->lock);
-        oclw__root *other = (oclw__root *)oclw__span_find(*set, place);
-        if (other) {
+        bool adopted = root->kind == OCLW__ADOPTED;
+        oclw__root *other = adopted ? (oclw__root *)oclw__span_find(rt->adopted, place)
+                                    : oclw__array_rival(root, place);
+        if (other)
             other->whole.holds++;
-        } else {
-            oclw__span_add(set, &root->span, place, root);
-            oclw__list_add(&rt->roots, &root->whole.link);
-        }
+        else if (adopted)
+            oclw__span_add(&rt->adopted, &root->span, place, root);
+        else
+            root->unwrappable = oclw__array_add(rt, &root->span, place, root);
+        if (!other) oclw__list_add(&rt->roots, &root->whole.link);
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
         oclw__root_lock(other);
@@ -11549,6 +11652,7 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
     oclw__atomic_add(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
+    root->array = oclw__extent_at((uintptr_t)host, size);
 
     oclw_buffer *buffer = NULL;
     if (!host || size > UINTPTR_MAX - (uintptr_t)host)
@@ -11556,8 +11660,7 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
                          "cannot wrap %zu bytes: %s", size,
                          host ? "the size overflows the address space" : "the array is NULL");
     else
-        buffer = oclw__root_enter(root, &rt->wraps, oclw__extent_at((uintptr_t)host, size),
-                                  oclw__wrap_again);
+        buffer = oclw__root_enter(root, root->array, oclw__wrap_again);
     if (buffer != &root->whole) oclw__root_delete(root);
     return buffer;
 }
@@ -11714,7 +11817,8 @@ static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
     }
     end->type = root->image.type; /* To a transfer, an image over a buffer is that buffer. */
     end->row_pitch = image->row_pitch;
-    end->slice_pitch = image->slice_pitch;
+    end->slice_pitch =
+        image->size.dims < 3 ? image->row_pitch * image->size.size[1] : image->slice_pitch;
     end->offset = end->buffer->offset + end->origin[0] * oclw__pixel_size(image->format) +
                   end->origin[1] * end->row_pitch + end->origin[2] * end->slice_pitch;
     return OCLW_OK;
@@ -11807,6 +11911,37 @@ static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const
                       call, OCLW__ROOT_ARGS(root));
 }
 
+/* An image has no pitches, and a fill no source. Such a field was meant for the other end, unless
+ * that has one too, as in a rectangle that serves several calls. */
+static oclw_status oclw__rect_has_effect(const oclw__request *request, oclw_runtime *rt) {
+    const oclw_rect_end *ends[] = {&request->rect.from, &request->rect.to};
+    bool unpitched[] = {request->pattern || (request->from && request->from->image),
+                        request->to && request->to->image};
+    for (size_t i = 0; i < 2; i++) {
+        const oclw_rect_end *end = ends[i], *other = ends[1 - i];
+        if (unpitched[i] &&
+            ((end->row_pitch && !other->row_pitch) || (end->slice_pitch && !other->slice_pitch)))
+            return OCLW__FAIL(
+                rt, OCLW_ERROR_INVALID,
+                "%s cannot use the pitches of `%s`: only a buffer and the host's memory "
+                "have any; clear them, or set those of the other end",
+                request->call, i ? "to" : "from");
+    }
+    const size_t *from = ends[0]->origin, *to = ends[1]->origin;
+    if (request->pattern && (from[0] || from[1] || from[2]) && !(to[0] || to[1] || to[2]))
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                          "%s cannot use from.origin: a fill has no source; set to.origin",
+                          request->call);
+    return OCLW_OK;
+}
+
+/* As in OpenCL, a slice pitch is the distance of a 1D array's layers, which are rows to oclw. */
+static void oclw__layers_as_rows(oclw_rect_end *end) {
+    if (!end->slice_pitch || end->slice_pitch < end->row_pitch) return;
+    end->row_pitch = end->slice_pitch;
+    end->slice_pitch = 0;
+}
+
 /* Checks a request, and turns it into a transfer. An empty one has no bytes. */
 static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__request *request) {
     oclw__root *root = (request->from ? request->from : request->to)->root;
@@ -11819,6 +11954,11 @@ static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__reques
     if (!rect->size.dims && !image)
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
                           request->call);
+    if (image) OCLW__TRY(oclw__rect_has_effect(request, rt));
+    if (image && image->type == OCLW_IMAGE_1D_ARRAY) {
+        oclw__layers_as_rows(&rect->from);
+        oclw__layers_as_rows(&rect->to);
+    }
     memcpy(transfer->region, rect->size.dims ? rect->size.size : image->size.size,
            sizeof transfer->region);
     transfer->from.buffer = request->from;
@@ -12042,18 +12182,17 @@ static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__ro
     if (!end->host || !oclw__end_extent(transfer, end, &size)) return OCLW_OK;
     oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, size);
     oclw_status status = OCLW_OK;
-    for (uintptr_t at = bytes.start; !status && at < bytes.end;) {
+    for (oclw__root *root = NULL, *next;; root = next) {
         oclw__lock(&rt->lock);
-        oclw__root *root = (oclw__root *)oclw__span_after(rt->wraps, at);
-        if (root && root->span.at.start >= bytes.end) root = NULL;
-        if (root) root->whole.holds++;
+        const oclw__span *span =
+            status ? NULL : oclw__array_next(rt, bytes, root ? &root->span : NULL);
+        next = span ? (oclw__root *)span->owner : NULL;
+        if (next) next->whole.holds++;
         oclw__unlock(&rt->lock);
-        if (!root) break;
-        at = root->span.at.end;
-        if (root != own) status = oclw__array_claim(root, bytes, transfer, call);
-        oclw__buffer_drop(&root->whole);
+        if (root) oclw__buffer_drop(&root->whole);
+        if (!next) return status;
+        if (next != own) status = oclw__array_claim(next, bytes, transfer, call);
     }
-    return status;
 }
 
 static oclw_status oclw__request_run(oclw__request *request) {
@@ -12253,6 +12392,30 @@ OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
+/* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
+ * their distance. A pitch with nothing to step over ends up tight. */
+static oclw_status oclw__image_pitches(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
+    const size_t *size = image->size.size;
+    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
+    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
+           plane = 0;
+    if (!image->row_pitch) image->row_pitch = row;
+    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
+    if (!image->slice_pitch) image->slice_pitch = plane;
+    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
+        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
+                       plane - (image->row_pitch - row), extent))
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_RANGE,
+            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
+            "%zu bytes and %zu rows, and not overflow",
+            image->row_pitch, image->slice_pitch, row, rows);
+    if (image->size.dims == 1) image->row_pitch = row;
+    if (is_1d_array) image->row_pitch = image->slice_pitch;
+    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
+    return OCLW_OK;
+}
+
 /* Fills in the defaults, and finds how many bytes the host's pixels span. */
 static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
     const size_t *size = image->size.size;
@@ -12276,18 +12439,7 @@ static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, 
         image->format.image_channel_data_type = CL_UNORM_INT8;
     OCLW__TRY(oclw__image_possible(rt, image));
 
-    size_t row = size[0] * oclw__pixel_size(image->format), plane = 0;
-    if (!image->row_pitch || image->size.dims == 1) image->row_pitch = row;
-    bool fits = oclw__mul_add(image->row_pitch, size[1], 0, &plane);
-    if (!image->slice_pitch || image->size.dims < 3) image->slice_pitch = plane;
-    if (fits && image->row_pitch >= row && image->slice_pitch >= plane &&
-        oclw__mul_add(image->slice_pitch, size[2] - 1, plane - (image->row_pitch - row), extent))
-        return OCLW_OK;
-    return OCLW__FAIL(
-        rt, OCLW_ERROR_RANGE,
-        "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
-        "%zu bytes and %zu rows, and not overflow",
-        image->row_pitch, image->slice_pitch, row, size[1]);
+    return oclw__image_pitches(rt, image, extent);
 }
 
 static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
@@ -12348,6 +12500,7 @@ static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_f
                             buffer->offset, oclw__root_name(buffer->root), pixel_size);
     if (!status) {
         image.size = oclw_1d(size / pixel_size);
+        image.row_pitch = image.slice_pitch = 0;
         status = oclw__image_layout(rt, &image, &size);
     }
     return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)
@@ -12732,8 +12885,7 @@ static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
         oclw__cl.RetainMemObject(mem);
     oclw_buffer *buffer = NULL;
     if (!error && oclw__root_settle_on(root, device, mem))
-        buffer = oclw__root_enter(root, &rt->adopted, oclw__extent_at((uintptr_t)mem, 1),
-                                  oclw__adopt_again);
+        buffer = oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1), oclw__adopt_again);
     if (buffer == &root->whole) return buffer;
     oclw__block *unused = oclw__block_next(root, device, NULL);
     if (unused) oclw__pool_give(unused);

@@ -548,7 +548,7 @@ static void a_forgotten_slice_does_not_keep_a_freed_array_alive(void **state) {
         assert_holds(y, first);
         assert_ok(oclw_buffer_free(b));
     }
-    assert_ok(RUN("copy", y, oclw_buffer_wrap_const(rt, count_up(x, BYTES, 300), BYTES)));
+    assert_ok(RUN("copy", y, oclw_buffer_wrap(rt, count_up(x, BYTES, 300), BYTES)));
     assert_holds(y, 300);
     assert_fails(RUN("copy", y, forgotten), OCLW_ERROR_INVALID, "wrapped anew");
     assert_null_fails(oclw_buffer_host(forgotten, OCLW_READ), OCLW_ERROR_INVALID, "wrapped anew");
@@ -767,6 +767,49 @@ static void a_device_full_at_first_use_empties_the_pool(void **state) {
     fill_the_device(true);
 }
 
+static void const_wraps_may_overlap(void **state) {
+    (void)state;
+    for (int discrete = 0; discrete < (fixture.strict ? 2 : 1); discrete++) {
+        if (discrete) pretend_nvidia();
+        open_buffers(NULL);
+        uint32_t *signal = counting(2 * MIB, 0);
+        oclw_buffer *windows[3], *y = scratch();
+        for (uint32_t i = 0; i < COUNT(windows); i++) {
+            windows[i] = oclw_buffer_wrap_const(rt, signal + i * WORDS, MIB);
+            assert_ok(RUN("copy", y, windows[i]));
+            assert_holds(y, i * WORDS);
+        }
+        assert_ptr_equal(oclw_buffer_wrap_const(rt, signal + WORDS, MIB), windows[1]);
+        assert_ok(oclw_buffer_free(windows[1]));
+        assert_ok(RUN("copy", y, windows[2]));
+        assert_ok(oclw_buffer_free(windows[0]));
+        assert_holds(y, 2 * WORDS);
+        assert_ok(RUN("copy", y, oclw_buffer_wrap_const(rt, signal + 4, 2 * MIB - 16)));
+        assert_holds(y, 4);
+        assert_ok(close_runtime());
+    }
+}
+
+static void no_byte_of_overlapping_const_wraps_can_be_written(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    uint32_t *x = count_up(oclw_host_alloc(rt, 3 * BYTES), 3 * BYTES, 0);
+    oclw_buffer *first = oclw_buffer_wrap_const(rt, x, 2 * BYTES);
+    oclw_buffer *second = oclw_buffer_wrap_const(rt, x + WORDS, 2 * BYTES);
+    assert_null_fails(oclw_buffer_wrap(rt, x, 2 * BYTES), OCLW_ERROR_OVERLAP, "const");
+    assert_null_fails(oclw_buffer_wrap(rt, x + WORDS, 2 * BYTES), OCLW_ERROR_OVERLAP, "const");
+    assert_ok(oclw_buffer_free(first));
+    assert_null_fails(oclw_buffer_wrap(rt, x + 2 * WORDS, 4), OCLW_ERROR_OVERLAP, "const");
+    assert_fails(oclw_buffer_read(on_device(BYTES, 0), 0, 4, x + WORDS), OCLW_ERROR_INVALID,
+                 "const");
+    assert_fails(oclw_host_free(rt, x), OCLW_ERROR_INVALID, "still wrapped");
+
+    assert_ptr_equal(oclw_buffer_wrap(rt, x + WORDS, 2 * BYTES), second); /* It is alone now. */
+    assert_null_fails(oclw_buffer_wrap_const(rt, x, 2 * BYTES), OCLW_ERROR_OVERLAP, "const");
+    assert_ok(RUN("inc", second));
+    assert_holds(oclw_buffer_from_copy(rt, x + WORDS, BYTES), WORDS + 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_array_is_the_hosts_until_a_command_uses_it),
@@ -817,6 +860,8 @@ int main(void) {
         TEST(a_block_keeps_its_last_users_through_the_pool),
         TEST(a_device_full_at_creation_empties_the_pool),
         TEST(a_device_full_at_first_use_empties_the_pool),
+        TEST(const_wraps_may_overlap),
+        TEST(no_byte_of_overlapping_const_wraps_can_be_written),
     };
     return RUN_TESTS(tests);
 }

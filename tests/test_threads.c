@@ -332,6 +332,26 @@ static void one_runtime_outlives_another(void **state) {
     assert_int_equal(value_of(mine), 3);
 }
 
+static void wrap_own_window(cl_uint id) {
+    oclw_buffer *mine = oclw_buffer_alloc(rt, BYTES);
+    for (cl_uint round = 0; round < ROUNDS; round++) {
+        cl_uint start = (id + round) % 5, first = 0;
+        oclw_buffer *window = oclw_buffer_wrap_const(rt, common_array + start, BYTES);
+        expect_ok(run(copy, ON(NULL), mine, window));
+        expect_ok(oclw_buffer_free(window));
+        expect_ok(oclw_buffer_read(mine, 0, sizeof first, &first));
+        expect(first == start);
+    }
+}
+
+static void threads_wrap_overlapping_const_windows(void **state) {
+    (void)state;
+    open_for_threads(NULL);
+    common_array = test_alloc(2 * BYTES);
+    for (cl_uint i = 0; i < 5; i++) common_array[i] = i;
+    on_threads(wrap_own_window, BESIDE_WAIT_AND_FINISH);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(threads_share_kernels_and_the_pool),
@@ -345,6 +365,7 @@ int main(void) {
         TEST(each_thread_has_its_own_message),
         TEST(runtimes_on_different_threads_keep_apart),
         TEST(one_runtime_outlives_another),
+        TEST(threads_wrap_overlapping_const_windows),
     };
     return RUN_TESTS(tests);
 }

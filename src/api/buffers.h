@@ -35,9 +35,10 @@ OCLW_API const char *oclw_type_name(oclw_type type); /* "float" */
  *
  * This one makes a buffer of your array, which stays yours. Wrapping the same array again returns
  * the same buffer, to be freed once more, and says that the host may have changed its bytes. A
- * partial overlap is an error: use slices. */
+ * partial overlap is an error, unless both wraps are const: use slices. */
 OCLW_API oclw_buffer *oclw_buffer_wrap(oclw_runtime *rt, void *host, size_t size);
-/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. */
+/* For an array that nobody changes while it is wrapped. It is uploaded once for each device. Such
+ * wraps may overlap each other. */
 OCLW_API oclw_buffer *oclw_buffer_wrap_const(oclw_runtime *rt, const void *host, size_t size);
 /* Pooled, so cheap enough for temporaries. Like malloc, it promises no contents. */
 OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size);
@@ -114,7 +115,8 @@ OCLW_API oclw_range oclw_2d(size_t x, size_t y);
 OCLW_API oclw_range oclw_3d(size_t x, size_t y, size_t z);
 
 /* One end of a rectangular transfer. x counts bytes, or pixels at both ends if either is an
- * image. Pitches count bytes, default to those of a tight rectangle, and do not apply to images. */
+ * image. Pitches count bytes, and default to those of a tight rectangle. An image's end takes none.
+ */
 typedef struct {
     size_t origin[3];
     size_t row_pitch, slice_pitch;

@@ -75,4 +75,5 @@ struct oclw_runtime {
     oclw__list events, roots, samplers, programs, bindings;
     oclw__list algorithms;                            /* their kits */
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
+    struct oclw__span *guests;                        /* see memory/arrays.c */
 };

@@ -62,8 +62,7 @@ static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
         oclw__cl.RetainMemObject(mem);
     oclw_buffer *buffer = NULL;
     if (!error && oclw__root_settle_on(root, device, mem))
-        buffer = oclw__root_enter(root, &rt->adopted, oclw__extent_at((uintptr_t)mem, 1),
-                                  oclw__adopt_again);
+        buffer = oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1), oclw__adopt_again);
     if (buffer == &root->whole) return buffer;
     oclw__block *unused = oclw__block_next(root, device, NULL);
     if (unused) oclw__pool_give(unused);

@@ -78,6 +78,51 @@ static oclw_buffer *oclw__root_reopen(oclw__root *root) {
     return &root->whole;
 }
 
+static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
+    if (a->host != b->host || a->whole.size != b->whole.size) return false;
+    oclw__spec first = oclw__root_spec(a), second = oclw__root_spec(b);
+    return a->image.row_pitch == b->image.row_pitch && oclw__same_spec(&first, &second);
+}
+
+/* Whether two roots whose arrays overlap cannot both stay. */
+static bool oclw__arrays_clash(oclw__root *a, oclw__root *b) {
+    return !(oclw__root_constant(a) && oclw__root_constant(b)) && !oclw__same_array(a, b);
+}
+
+/* The root that keeps a new one from wrapping these bytes: one that clashes with it, or else one of
+ * the very same array. rt->lock is held. */
+static oclw__root *oclw__array_rival(oclw__root *wanted, oclw__extent bytes) {
+    oclw__root *same = NULL, *other;
+    for (uintptr_t at = bytes.start;
+         (other = (oclw__root *)oclw__span_after(wanted->rt->wraps, at)) != NULL &&
+         other->span.at.start < bytes.end;
+         at = other->span.at.end) {
+        if (oclw__arrays_clash(other, wanted)) return other;
+        if (oclw__same_array(other, wanted)) same = other;
+    }
+    for (const oclw__span *guest = wanted->rt->guests; guest; guest = guest->above) {
+        other = (oclw__root *)guest->owner;
+        if (oclw__overlap(guest->at, bytes) && oclw__arrays_clash(other, wanted)) return other;
+        if (oclw__same_array(other, wanted)) same = other;
+    }
+    return same;
+}
+
+/* Makes a const root writable, unless another thread has just wrapped some of its array. */
+static oclw_status oclw__array_unprotect(oclw__root *root) {
+    oclw_runtime *rt = root->rt;
+    oclw__lock(&rt->lock);
+    bool alone = oclw__array_next(rt, root->span.at, NULL) == &root->span &&
+                 !oclw__array_next(rt, root->span.at, &root->span);
+    if (alone) oclw__atomic_add(&root->constant, -1);
+    oclw__unlock(&rt->lock);
+    return alone ? OCLW_OK
+                 : OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
+                              "cannot wrap " OCLW__ROOT
+                              " for writing: a const wrap overlaps it; free that first",
+                              OCLW__ROOT_ARGS(root));
+}
+
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
@@ -88,7 +133,7 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
-        oclw__atomic_add(&root->constant, -1);
+        OCLW__TRY(oclw__array_unprotect(root));
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
@@ -100,13 +145,11 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
     return OCLW_OK;
 }
 
-/* Handles a new wrap, `wanted`, that overlaps an older root. The same array reopens that root. If
+/* Handles a new wrap, `wanted`, whose rival is an older root. The same array reopens that root. If
  * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
  * fails. */
 static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    oclw__spec had = oclw__root_spec(root), asked = oclw__root_spec(wanted);
-    if (root->host == wanted->host && root->whole.size == wanted->whole.size &&
-        root->image.row_pitch == wanted->image.row_pitch && oclw__same_spec(&had, &asked)) {
+    if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
         *buffer = oclw__root_reopen(root);
         return OCLW_OK;
@@ -117,7 +160,8 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
         oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
         return oclw__root_retire(root);
     return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT " at %p; wrap the "
+                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
+                      " at %p; wrap both as const, or the "
                       "whole array once, and take parts of it with oclw_buffer_slice",
                       wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
                       (void *)root->host);
@@ -126,21 +170,23 @@ static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_b
 /* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
 typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
 
-/* Publishes a new root at `place` in rt->wraps or rt->adopted. If another root is there, `again`
+/* Publishes a new root at `place` among the arrays or adopted objects. If another is there, `again`
  * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
-static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__span **set, oclw__extent place,
-                                     oclw__again *again) {
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw__again *again) {
     oclw_runtime *rt = root->rt;
     oclw_buffer *buffer = NULL;
     for (oclw_status status = OCLW_OK; !status && !buffer;) {
         oclw__lock(&rt->lock);
-        oclw__root *other = (oclw__root *)oclw__span_find(*set, place);
-        if (other) {
+        bool adopted = root->kind == OCLW__ADOPTED;
+        oclw__root *other = adopted ? (oclw__root *)oclw__span_find(rt->adopted, place)
+                                    : oclw__array_rival(root, place);
+        if (other)
             other->whole.holds++;
-        } else {
-            oclw__span_add(set, &root->span, place, root);
-            oclw__list_add(&rt->roots, &root->whole.link);
-        }
+        else if (adopted)
+            oclw__span_add(&rt->adopted, &root->span, place, root);
+        else
+            root->unwrappable = oclw__array_add(rt, &root->span, place, root);
+        if (!other) oclw__list_add(&rt->roots, &root->whole.link);
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
         oclw__root_lock(other);
@@ -158,6 +204,7 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
     oclw__atomic_add(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
+    root->array = oclw__extent_at((uintptr_t)host, size);
 
     oclw_buffer *buffer = NULL;
     if (!host || size > UINTPTR_MAX - (uintptr_t)host)
@@ -165,8 +212,7 @@ static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool con
                          "cannot wrap %zu bytes: %s", size,
                          host ? "the size overflows the address space" : "the array is NULL");
     else
-        buffer = oclw__root_enter(root, &rt->wraps, oclw__extent_at((uintptr_t)host, size),
-                                  oclw__wrap_again);
+        buffer = oclw__root_enter(root, root->array, oclw__wrap_again);
     if (buffer != &root->whole) oclw__root_delete(root);
     return buffer;
 }

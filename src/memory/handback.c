@@ -126,7 +126,10 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
-    oclw__span_remove(root->kind == OCLW__ADOPTED ? &rt->adopted : &rt->wraps, &root->span);
+    if (root->kind == OCLW__ADOPTED)
+        oclw__span_remove(&rt->adopted, &root->span);
+    else
+        oclw__array_remove(rt, &root->span);
     oclw__unlock(&rt->lock);
     return status;
 }

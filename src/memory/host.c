@@ -81,7 +81,7 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     oclw__host_memory *host = (oclw__host_memory *)oclw__span_find(
         rt->host_memory, oclw__extent_at((uintptr_t)memory, 1));
     if (host && host->memory != memory) host = NULL;
-    bool wrapped = host && oclw__span_find(rt->wraps, host->span.at);
+    bool wrapped = host && oclw__array_next(rt, host->span.at, NULL);
     if (host && !wrapped) oclw__span_remove(&rt->host_memory, &host->span);
     oclw__unlock(&rt->lock);
     if (!host || wrapped)

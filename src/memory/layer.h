@@ -1,6 +1,7 @@
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
 
 #include "span.c"
+#include "arrays.c"
 #include "users.c"
 #include "slots.c"
 #include "format.c"

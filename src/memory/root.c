@@ -68,8 +68,8 @@ struct oclw__root {
     oclw_image_desc image; /* zeros for a buffer */
     bool gl;               /* adopted, and shared with OpenGL */
     cl_mem parent;         /* if adopted: the object that it is, or is a part of */
-    oclw__extent array;    /* if adopted: the host's memory that it lies over, if any */
-    oclw__span span; /* in rt->wraps if it is an array and not empty; in rt->adopted if adopted */
+    oclw__extent array;    /* the user's memory that it wraps or was adopted over, if any */
+    oclw__span span;       /* of an array that is not empty (see arrays.c); or in rt->adopted */
     oclw__atomic constant; /* every wrap of the array so far was a const one */
 
     oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
@@ -104,7 +104,7 @@ struct oclw__root {
     /* place.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* a driver has refused to wrap or pin it */
+    bool unwrappable; /* it is a guest, or a driver has refused to wrap or pin it */
     bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
     uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
@@ -219,13 +219,12 @@ static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
     return a->root == b->root && a->offset == b->offset && a->size == b->size;
 }
 
-/* Whether a kernel could reach the same memory through both. Adopted objects may be parts of one
- * buffer, stand for one of OpenGL's, or lie over an array that is in use otherwise. */
+/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
+ * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
+ * use otherwise. */
 static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
-    if (a == b || (!a->parent && !b->parent)) return a == b;
-    return a->parent == b->parent || (a->gl && b->gl) ||
-           oclw__overlap(a->kind == OCLW__WRAPPED ? a->span.at : a->array,
-                         b->kind == OCLW__WRAPPED ? b->span.at : b->array);
+    return a == b || oclw__overlap(a->array, b->array) ||
+           (a->parent && (a->parent == b->parent || (a->gl && b->gl)));
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {

@@ -198,18 +198,17 @@ static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__ro
     if (!end->host || !oclw__end_extent(transfer, end, &size)) return OCLW_OK;
     oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, size);
     oclw_status status = OCLW_OK;
-    for (uintptr_t at = bytes.start; !status && at < bytes.end;) {
+    for (oclw__root *root = NULL, *next;; root = next) {
         oclw__lock(&rt->lock);
-        oclw__root *root = (oclw__root *)oclw__span_after(rt->wraps, at);
-        if (root && root->span.at.start >= bytes.end) root = NULL;
-        if (root) root->whole.holds++;
+        const oclw__span *span =
+            status ? NULL : oclw__array_next(rt, bytes, root ? &root->span : NULL);
+        next = span ? (oclw__root *)span->owner : NULL;
+        if (next) next->whole.holds++;
         oclw__unlock(&rt->lock);
-        if (!root) break;
-        at = root->span.at.end;
-        if (root != own) status = oclw__array_claim(root, bytes, transfer, call);
-        oclw__buffer_drop(&root->whole);
+        if (root) oclw__buffer_drop(&root->whole);
+        if (!next) return status;
+        if (next != own) status = oclw__array_claim(next, bytes, transfer, call);
     }
-    return status;
 }
 
 static oclw_status oclw__request_run(oclw__request *request) {
