@@ -15,6 +15,7 @@ static const char image_kernels[] =
     "KERNELS(line, image1d_t, I)\n"
     "KERNELS(lines, image1d_array_t, (int2)(I % 64, I / 64))\n"
     "KERNELS(planes, image2d_array_t, (int4)(I % 16, I / 16 % 4, I / 64, 0))\n"
+    "KERNELS(rows, image2d_t, (int2)(I % 32, I / 32))\n"
     "KERNELS(over, image1d_buffer_t, I)\n";
 
 static const struct {
@@ -234,6 +235,90 @@ static void images_over_one_buffer_keep_their_own_format_and_width(void **state)
     }
 }
 
+enum { ROW = 32, ROWS = WORDS / ROW };
+
+static oclw_image *over_rows(oclw_buffer *buffer, size_t pitch) {
+    return oclw_image_over_buffer_2d(
+        buffer, &(oclw_image_desc){oclw_2d(ROW, ROWS), word_format, .row_pitch = 4 * pitch});
+}
+
+/* Returns a pitch, in pixels, that leaves gaps between the rows. */
+static size_t open_for_rows(const oclw_desc *desc) {
+    open_images(desc);
+    size_t alignment = first_info()->image_pitch_alignment;
+    need_capability(alignment != 0, "2D images over a buffer");
+    return (ROW / alignment + 1) * alignment;
+}
+
+static void a_2d_image_shares_the_rows_of_its_buffer_or_slice(void **state) {
+    (void)state;
+    static const size_t offsets[] = {0, 4, 128, 4096};
+    for (size_t way = 0, pitch = 0; way < 6 * COUNT(offsets); way++) {
+        if (way % 12 == 0) pitch = open_for_rows(&(oclw_desc){.check = way > 0});
+        size_t first = offsets[way % 4] / 4, bytes = 4 * (first + pitch * ROWS), skew = way % 3 / 2;
+        oclw_buffer *whole = way % 3
+                                 ? oclw_buffer_wrap(rt, counting(bytes + 128, 0) + 32 * skew, bytes)
+                                 : on_device(bytes, 0);
+        oclw_buffer *y = oclw_buffer_alloc(rt, BYTES);
+        oclw_image *image =
+            over_rows(oclw_buffer_slice(whole, 4 * first, bytes - 4 * first), pitch);
+        size_t start = first + 32 * skew;
+        assert_ok(RUN_IMAGE("read_rows", y, image));
+        const uint32_t *words = oclw_buffer_host(y, OCLW_READ);
+        for (size_t i = 0; i < WORDS; i++)
+            assert_int_equal(words[i], start + i / ROW * pitch + i % ROW);
+        assert_ok(write_image("write_rows", image, 90000));
+        words = (const uint32_t *)oclw_buffer_host(whole, OCLW_READ) + first;
+        for (size_t i = 0; i < pitch * ROWS; i++)
+            assert_int_equal(words[i],
+                             i % pitch < ROW ? 90000 + i / pitch * ROW + i % pitch : start + i);
+        excuse_reports(STRICT_WRAP_STILL_ARGUMENT);
+    }
+}
+
+static void transfers_on_a_2d_image_over_a_buffer_skip_the_gaps(void **state) {
+    (void)state;
+    size_t pitch = open_for_rows(NULL);
+    oclw_buffer *whole = on_device(8 * pitch * ROWS, 0);
+    oclw_image *image = over_rows(whole, pitch), *sparse = over_rows(whole, 2 * pitch);
+    oclw_image *plain =
+        oclw_image_alloc(rt, &(oclw_image_desc){.size = oclw_2d(ROW, ROWS), .format = word_format});
+    assert_ok(oclw_image_write(sparse, NULL, counting(BYTES, 700)));
+    assert_kernel_reads("read_rows", sparse, 700);
+    assert_ok(oclw_image_copy(plain, sparse, NULL, NULL));
+    assert_ok(oclw_image_copy(image, plain, NULL, NULL));
+    assert_kernel_reads("read_rows", image, 700);
+    assert_ok(oclw_image_fill(image, &(oclw_rect){oclw_2d(1, 2), .to.origin = {ROW - 1, 1}},
+                              (cl_uint[]){9, 0, 0, 0}, NULL));
+    const uint32_t *end = (const uint32_t *)oclw_buffer_host(whole, OCLW_READ) + ROW - 2;
+    for (uint32_t y = 0; y < 4; y++, end += pitch) {
+        uint32_t word = 700 + y * ROW + ROW - 2;
+        assert_memory_equal(
+            end, ((uint32_t[]){word, y == 1 || y == 2 ? 9 : word + 1, y * pitch + ROW}), 12);
+    }
+    oclw_image *tight = oclw_image_over_buffer_2d(
+        whole, &(oclw_image_desc){.size = oclw_2d(pitch, 2), .format = word_format});
+    assert_ok(oclw_image_fill(tight, NULL, (cl_uint[]){5, 0, 0, 0}, NULL));
+    end = (const uint32_t *)oclw_buffer_host(whole, OCLW_READ) + 2 * pitch - 1;
+    assert_memory_equal(end, ((uint32_t[]){5, 700 + 2 * ROW}), 8);
+}
+
+static void a_2d_image_must_suit_its_buffer_and_a_device(void **state) {
+    (void)state;
+    open_images(NULL);
+    oclw_buffer *buffer = oclw_buffer_alloc(rt, 2 * BYTES);
+    oclw_image_desc labelled = {oclw_2d(2, 2), .label = "mine"}, line = {.size = oclw_1d(2)};
+    assert_null_fails(oclw_image_over_buffer_2d(buffer, &labelled), OCLW_ERROR_INVALID, "label");
+    assert_null_fails(oclw_image_over_buffer_2d(buffer, &line), OCLW_ERROR_INVALID, "oclw_2d");
+    assert_null_fails(over_rows(buffer, 2 * ROW + 1), OCLW_ERROR_RANGE, "outside");
+    assert_null_fails(over_rows(oclw_buffer_slice(buffer, 2, BYTES), 0), OCLW_ERROR_RANGE,
+                      "offset 2");
+    if (!first_info()->image_pitch_alignment)
+        assert_null_fails(over_rows(buffer, 0), OCLW_ERROR_UNSUPPORTED, "it has none");
+    else if ((ROW + 1) % first_info()->image_pitch_alignment)
+        assert_null_fails(over_rows(buffer, ROW + 1), OCLW_ERROR_RANGE, "a multiple of");
+}
+
 /* -- Adoption and copies ----------------------------------------------------------------------- */
 
 static void every_type_is_adopted(void **state) {
@@ -369,6 +454,9 @@ int main(void) {
         TEST(transfers_on_an_image_over_a_buffer_count_pixels),
         TEST(images_over_temporaries_are_reused_and_bounded),
         TEST(images_over_one_buffer_keep_their_own_format_and_width),
+        TEST(a_2d_image_shares_the_rows_of_its_buffer_or_slice),
+        TEST(transfers_on_a_2d_image_over_a_buffer_skip_the_gaps),
+        TEST(a_2d_image_must_suit_its_buffer_and_a_device),
         TEST(every_type_is_adopted),
         TEST(pixels_are_copied_between_buffers_and_images_on_the_device),
         TEST(a_copy_follows_the_buffers_pitches),

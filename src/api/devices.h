@@ -54,6 +54,8 @@ typedef struct {
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];
     size_t max_image_buffer, max_image_layers; /* pixels over a buffer; layers of an array */
+    /* In pixels, for a 2D image over a buffer; 0 if the device has no such images. */
+    cl_uint image_pitch_alignment, image_base_alignment;
     cl_uint max_read_images, max_write_images, max_samplers;
 
     size_t timer_resolution_ns;

@@ -30,6 +30,9 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
  * alive. The buffer must start at a whole pixel, and hold a whole number of them. */
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type);
+/* The same as an image2d_t, over the buffer's first height * row_pitch bytes. That pitch must be a
+ * multiple of oclw_device_info.image_pitch_alignment pixels. */
+OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc);
 /* The desc is the image's, and lasts as long. */
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);

@@ -135,6 +135,19 @@ static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, u
            oclw__version_reaches(info->platform->version, major, minor);
 }
 
+static void oclw__ask_image_alignments(const oclw__interview *interview, oclw_device_info *info) {
+    const cl_uint pitch_query = 0x104A, base_query = 0x104B;
+    cl_uint pitch = 0, base = 0;
+    bool may_have =
+        oclw__driver_reaches(info, 2, 0) ||
+        oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_image2d_from_buffer"));
+    if (!may_have || oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) || !pitch ||
+        oclw__ask(interview, base_query, sizeof base, &base, NULL))
+        return;
+    info->image_pitch_alignment = pitch;
+    info->image_base_alignment = OCLW__MAX(base, 1);
+}
+
 /* A feature of a later version needs the loader's entry points as well as the driver's. */
 static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_info *info) {
     const cl_bitfield coarse_grained = 1;
@@ -162,6 +175,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
     info->half_config = oclw__ask_half(&interview, info);
+    oclw__ask_image_alignments(&interview, info);
     info->has_svm = oclw__ask_svm(&interview, info);
     info->has_spirv = oclw__ask_spirv(&interview, info);
     info->rejection = interview.silence;

@@ -112,6 +112,8 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_IMAGE_MAX_BUFFER_SIZE),
     OCLW__EXTRA(max_image_layers, size_t, NUMBER, "layers of an image array",
                 CL_DEVICE_IMAGE_MAX_ARRAY_SIZE),
+    OCLW__EXTRA(image_pitch_alignment, cl_uint, NUMBER, "image pitch alignment", 0),
+    OCLW__EXTRA(image_base_alignment, cl_uint, NUMBER, "image base alignment", 0),
     OCLW__EXTRA(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
     OCLW__EXTRA(max_write_images, cl_uint, NUMBER, "images written",
                 CL_DEVICE_MAX_WRITE_IMAGE_ARGS),

@@ -38,8 +38,7 @@ typedef struct {
 /* An image over a block, or over one of its views. */
 typedef struct {
     cl_mem under, mem;
-    cl_image_format format;
-    size_t width;
+    oclw_image_desc image;
 } oclw__overlay;
 
 typedef struct {

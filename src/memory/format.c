@@ -151,6 +151,27 @@ static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_d
                       oclw__image_limit(device, image->type, d));
 }
 
+/* Whether the device can have this 2D image over a buffer. */
+static bool oclw__pitch_suits(const oclw_device *device, const oclw_image_desc *image) {
+    size_t multiple = device->info->image_pitch_alignment * oclw__pixel_size(image->format);
+    return multiple && image->row_pitch % multiple == 0;
+}
+
+static oclw_status oclw__pitch_supported(const oclw_device *device, const oclw_image_desc *image) {
+    const oclw_device_info *info = device->info;
+    if (oclw__pitch_suits(device, image)) return OCLW_OK;
+    if (!info->image_pitch_alignment)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot make a 2D image over a buffer on %s: it has none; use "
+                          "oclw_image_copy_from_buffer",
+                          info->name);
+    return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
+                      "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
+                      "multiple of %zu",
+                      image->row_pitch, info->name,
+                      info->image_pitch_alignment * oclw__pixel_size(image->format));
+}
+
 /* It is enough that one device can have the image. The reason given is device 0's. */
 static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
     for (size_t i = 0; i < rt->device_count; i++) {

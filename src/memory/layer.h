@@ -36,6 +36,7 @@
 #include "route.c"
 #include "copy.c"
 #include "image.c"
+#include "image_2d.c"
 #include "sampler.c"
 #include "loan.c"
 #include "adopt.c"

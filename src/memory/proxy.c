@@ -100,12 +100,25 @@ static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need
     return NULL;
 }
 
+/* A 2D image needs a stricter alignment than a buffer, which a proxy has. */
+static inline bool oclw__overlay_misaligned(const oclw__need *need) {
+    const oclw_image_desc *image = need->buffer->image;
+    if (image->type != OCLW_IMAGE_2D) return false;
+    size_t multiple =
+        need->block->device->info->image_base_alignment * oclw__pixel_size(image->format);
+    uintptr_t start = need->offset;
+    if (need->block->kind == OCLW__WRAP || need->claim.root->kind == OCLW__SHARED)
+        start = (uintptr_t)need->claim.root->host + need->buffer->offset;
+    return multiple && start % multiple;
+}
+
 /* Gives the need a view that starts at its first byte, or sees that it has a proxy. */
 static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw__block *block = need->block;
     cl_buffer_region region = {need->offset, need->buffer->size};
-    bool may_view = !need->overlay || !block->device->quirks.bad_view_overlays;
+    bool may_view = !need->overlay ||
+                    (!block->device->quirks.bad_view_overlays && !oclw__overlay_misaligned(need));
     *need->mem = may_view ? oclw__view_find(block, region, &need->buffer->view_hint) : NULL;
     if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
@@ -121,7 +134,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
     if (need->overlay)
-        return !need->offset &&
+        return !need->offset && !oclw__overlay_misaligned(need) &&
                (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||

@@ -89,6 +89,19 @@ static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *roo
     return OCLW_OK;
 }
 
+/* OpenCL fills no rectangle of a buffer, which a 2D image over one needs. */
+static oclw_status oclw__fill_rows(const oclw__transfer *fill, oclw__root *root,
+                                   oclw__command *command) {
+    size_t rows = fill->region[1] * fill->region[2];
+    size_t joined = fill->to.row_pitch == fill->row_size ? fill->region[1] : 1;
+    for (size_t i = 0; i < rows; i += joined) {
+        oclw__transfer row = oclw__transfer_row(fill, i);
+        row.region[0] = row.row_size *= joined;
+        OCLW__TRY(oclw__fill_submit(&row, root, command));
+    }
+    return OCLW_OK;
+}
+
 /* Whether one call can move all of a transfer's rows. */
 static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
     const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
@@ -107,8 +120,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     const char *verb = command->record.name;
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];
-    if (transfer->pattern && !transfer->to.type && rows == 1)
-        return oclw__fill_submit(transfer, root, command);
+    if (transfer->pattern && !transfer->to.type) return oclw__fill_rows(transfer, root, command);
     const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
     if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
         transfer->from.buffer && transfer->to.buffer &&

@@ -103,8 +103,11 @@ static inline bool oclw__overlay_find(const oclw__block *block, const oclw_image
     for (size_t n = 0, i = *hint; n < block->overlay_count; n++, i++) {
         if (i >= block->overlay_count) i = 0;
         const oclw__overlay *overlay = &block->overlays[i];
-        if (overlay->under != *mem || overlay->width != image->size.size[0] ||
-            memcmp(&overlay->format, &image->format, sizeof image->format) != 0)
+        const oclw_image_desc *had = &overlay->image;
+        if (overlay->under != *mem || had->type != image->type ||
+            had->row_pitch != image->row_pitch ||
+            memcmp(had->size.size, image->size.size, sizeof had->size.size) != 0 ||
+            memcmp(&had->format, &image->format, sizeof image->format) != 0)
             continue;
         *hint = i;
         *mem = overlay->mem;
@@ -118,7 +121,9 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
                                      cl_mem *mem) {
     if (oclw__overlay_find(block, image, hint, mem)) return OCLW_OK;
     oclw_device *device = block->device;
-    oclw__overlay wanted = {*mem, NULL, image->format, image->size.size[0]};
+    oclw__overlay wanted = {*mem, NULL, *image};
+    bool has_rows = image->type == OCLW_IMAGE_2D;
+    if (has_rows) OCLW__TRY(oclw__pitch_supported(device, image));
     OCLW__TRY(oclw__image_supported(device, image));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
@@ -127,6 +132,7 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     cl_int error = CL_SUCCESS;
     oclw__spec spec = oclw__image_spec(image);
     cl_image_desc desc = oclw__cl_image_desc(&spec);
+    if (has_rows) desc.image_row_pitch = image->row_pitch;
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
