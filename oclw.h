@@ -200,6 +200,8 @@ typedef struct {
     bool has_images;
     size_t max_image_2d[2], max_image_3d[3];
     size_t max_image_buffer, max_image_layers; /* pixels over a buffer; layers of an array */
+    /* In pixels, for a 2D image over a buffer; 0 if the device has no such images. */
+    cl_uint image_pitch_alignment, image_base_alignment;
     cl_uint max_read_images, max_write_images, max_samplers;
 
     size_t timer_resolution_ns;
@@ -581,6 +583,9 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
  * alive. The buffer must start at a whole pixel, and hold a whole number of them. */
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type);
+/* The same as an image2d_t, over the buffer's first height * row_pitch bytes. That pitch must be a
+ * multiple of oclw_device_info.image_pitch_alignment pixels. */
+OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc);
 /* The desc is the image's, and lasts as long. */
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image); /* defaults filled in */
 OCLW_API void *oclw_image_host(oclw_image *image, oclw_access access);
@@ -4560,6 +4565,8 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_IMAGE_MAX_BUFFER_SIZE),
     OCLW__EXTRA(max_image_layers, size_t, NUMBER, "layers of an image array",
                 CL_DEVICE_IMAGE_MAX_ARRAY_SIZE),
+    OCLW__EXTRA(image_pitch_alignment, cl_uint, NUMBER, "image pitch alignment", 0),
+    OCLW__EXTRA(image_base_alignment, cl_uint, NUMBER, "image base alignment", 0),
     OCLW__EXTRA(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
     OCLW__EXTRA(max_write_images, cl_uint, NUMBER, "images written",
                 CL_DEVICE_MAX_WRITE_IMAGE_ARGS),
@@ -4867,6 +4874,19 @@ static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, u
            oclw__version_reaches(info->platform->version, major, minor);
 }
 
+static void oclw__ask_image_alignments(const oclw__interview *interview, oclw_device_info *info) {
+    const cl_uint pitch_query = 0x104A, base_query = 0x104B;
+    cl_uint pitch = 0, base = 0;
+    bool may_have =
+        oclw__driver_reaches(info, 2, 0) ||
+        oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_image2d_from_buffer"));
+    if (!may_have || oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) || !pitch ||
+        oclw__ask(interview, base_query, sizeof base, &base, NULL))
+        return;
+    info->image_pitch_alignment = pitch;
+    info->image_base_alignment = OCLW__MAX(base, 1);
+}
+
 /* A feature of a later version needs the loader's entry points as well as the driver's. */
 static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_info *info) {
     const cl_bitfield coarse_grained = 1;
@@ -4894,6 +4914,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
     info->half_config = oclw__ask_half(&interview, info);
+    oclw__ask_image_alignments(&interview, info);
     info->has_svm = oclw__ask_svm(&interview, info);
     info->has_spirv = oclw__ask_spirv(&interview, info);
     info->rejection = interview.silence;
@@ -7855,6 +7876,27 @@ static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_d
                       oclw__image_limit(device, image->type, d));
 }
 
+/* Whether the device can have this 2D image over a buffer. */
+static bool oclw__pitch_suits(const oclw_device *device, const oclw_image_desc *image) {
+    size_t multiple = device->info->image_pitch_alignment * oclw__pixel_size(image->format);
+    return multiple && image->row_pitch % multiple == 0;
+}
+
+static oclw_status oclw__pitch_supported(const oclw_device *device, const oclw_image_desc *image) {
+    const oclw_device_info *info = device->info;
+    if (oclw__pitch_suits(device, image)) return OCLW_OK;
+    if (!info->image_pitch_alignment)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
+                          "cannot make a 2D image over a buffer on %s: it has none; use "
+                          "oclw_image_copy_from_buffer",
+                          info->name);
+    return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
+                      "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
+                      "multiple of %zu",
+                      image->row_pitch, info->name,
+                      info->image_pitch_alignment * oclw__pixel_size(image->format));
+}
+
 /* It is enough that one device can have the image. The reason given is device 0's. */
 static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
     for (size_t i = 0; i < rt->device_count; i++) {
@@ -7923,8 +7965,7 @@ typedef struct {
 /* An image over a block, or over one of its views. */
 typedef struct {
     cl_mem under, mem;
-    cl_image_format format;
-    size_t width;
+    oclw_image_desc image;
 } oclw__overlay;
 
 typedef struct {
@@ -8099,8 +8140,11 @@ static inline bool oclw__overlay_find(const oclw__block *block, const oclw_image
     for (size_t n = 0, i = *hint; n < block->overlay_count; n++, i++) {
         if (i >= block->overlay_count) i = 0;
         const oclw__overlay *overlay = &block->overlays[i];
-        if (overlay->under != *mem || overlay->width != image->size.size[0] ||
-            memcmp(&overlay->format, &image->format, sizeof image->format) != 0)
+        const oclw_image_desc *had = &overlay->image;
+        if (overlay->under != *mem || had->type != image->type ||
+            had->row_pitch != image->row_pitch ||
+            memcmp(had->size.size, image->size.size, sizeof had->size.size) != 0 ||
+            memcmp(&had->format, &image->format, sizeof image->format) != 0)
             continue;
         *hint = i;
         *mem = overlay->mem;
@@ -8114,7 +8158,9 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
                                      cl_mem *mem) {
     if (oclw__overlay_find(block, image, hint, mem)) return OCLW_OK;
     oclw_device *device = block->device;
-    oclw__overlay wanted = {*mem, NULL, image->format, image->size.size[0]};
+    oclw__overlay wanted = {*mem, NULL, *image};
+    bool has_rows = image->type == OCLW_IMAGE_2D;
+    if (has_rows) OCLW__TRY(oclw__pitch_supported(device, image));
     OCLW__TRY(oclw__image_supported(device, image));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
@@ -8123,6 +8169,7 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     cl_int error = CL_SUCCESS;
     oclw__spec spec = oclw__image_spec(image);
     cl_image_desc desc = oclw__cl_image_desc(&spec);
+    if (has_rows) desc.image_row_pitch = image->row_pitch;
     /* The last field, whose name strict C hides in newer headers. */
     memcpy((char *)(&desc + 1) - sizeof(cl_mem), mem, sizeof(cl_mem));
     wanted.mem = oclw__cl.CreateImage(device->context, 0, &image->format, &desc, NULL, &error);
@@ -9805,6 +9852,19 @@ static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *roo
     return OCLW_OK;
 }
 
+/* OpenCL fills no rectangle of a buffer, which a 2D image over one needs. */
+static oclw_status oclw__fill_rows(const oclw__transfer *fill, oclw__root *root,
+                                   oclw__command *command) {
+    size_t rows = fill->region[1] * fill->region[2];
+    size_t joined = fill->to.row_pitch == fill->row_size ? fill->region[1] : 1;
+    for (size_t i = 0; i < rows; i += joined) {
+        oclw__transfer row = oclw__transfer_row(fill, i);
+        row.region[0] = row.row_size *= joined;
+        OCLW__TRY(oclw__fill_submit(&row, root, command));
+    }
+    return OCLW_OK;
+}
+
 /* Whether one call can move all of a transfer's rows. */
 static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
     const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
@@ -9823,8 +9883,7 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     const char *verb = command->record.name;
     const oclw_device *device = command->queue->device;
     size_t rows = transfer->region[1] * transfer->region[2];
-    if (transfer->pattern && !transfer->to.type && rows == 1)
-        return oclw__fill_submit(transfer, root, command);
+    if (transfer->pattern && !transfer->to.type) return oclw__fill_rows(transfer, root, command);
     const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
     if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
         transfer->from.buffer && transfer->to.buffer &&
@@ -10838,12 +10897,25 @@ static oclw__block *oclw__need_proxy(const oclw__operation *op, const oclw__need
     return NULL;
 }
 
+/* A 2D image needs a stricter alignment than a buffer, which a proxy has. */
+static inline bool oclw__overlay_misaligned(const oclw__need *need) {
+    const oclw_image_desc *image = need->buffer->image;
+    if (image->type != OCLW_IMAGE_2D) return false;
+    size_t multiple =
+        need->block->device->info->image_base_alignment * oclw__pixel_size(image->format);
+    uintptr_t start = need->offset;
+    if (need->block->kind == OCLW__WRAP || need->claim.root->kind == OCLW__SHARED)
+        start = (uintptr_t)need->claim.root->host + need->buffer->offset;
+    return multiple && start % multiple;
+}
+
 /* Gives the need a view that starts at its first byte, or sees that it has a proxy. */
 static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw__block *block = need->block;
     cl_buffer_region region = {need->offset, need->buffer->size};
-    bool may_view = !need->overlay || !block->device->quirks.bad_view_overlays;
+    bool may_view = !need->overlay ||
+                    (!block->device->quirks.bad_view_overlays && !oclw__overlay_misaligned(need));
     *need->mem = may_view ? oclw__view_find(block, region, &need->buffer->view_hint) : NULL;
     if (*need->mem || oclw__need_proxy(op, need)) return OCLW_OK;
 
@@ -10859,7 +10931,7 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
     if (need->overlay)
-        return !need->offset &&
+        return !need->offset && !oclw__overlay_misaligned(need) &&
                (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
     if (!need->param || need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
@@ -12597,6 +12669,38 @@ OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, c
         color = &pixel;
     }
     return oclw__fill(__func__, buffer, rect, color, size, desc);
+}
+
+/* -- 2D images over a buffer: slices whose desc has the pitch of their rows -------------------- */
+
+/* As for any image, it is enough that one device can have it. */
+static oclw_status oclw__rows_possible(oclw_runtime *rt, const oclw_image_desc *image) {
+    for (size_t i = 0; i < rt->device_count; i++)
+        if (oclw__pitch_suits(&rt->devices[i], image)) return OCLW_OK;
+    return oclw__pitch_supported(rt->devices, image);
+}
+
+OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc) {
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    oclw_runtime *rt = buffer->root->rt;
+    oclw_image_desc image = OCLW__ZERO;
+    size_t extent = 0;
+    if (desc) image = *desc;
+    oclw_status status = oclw__image_layout(rt, &image, &extent);
+    if (!status && (image.type != OCLW_IMAGE_2D || image.label))
+        status = OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot make a 2D image over a buffer: %s",
+                            image.label ? "it takes the buffer's label; use oclw_buffer_label"
+                                        : "give its size with oclw_2d, and no other type");
+    if (!status && buffer->offset % oclw__pixel_size(image.format))
+        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                            "cannot make an image over the slice at offset %zu of %s: start it at "
+                            "a whole pixel",
+                            buffer->offset, oclw__root_name(buffer->root));
+    /* OpenCL wants the last row's padding too. */
+    if (!status) status = oclw__range_inside(buffer, "make an image over", 0, image.slice_pitch);
+    if (!status) status = oclw__rows_possible(rt, &image);
+    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, buffer->size)
+                                 : oclw__slice_new(buffer, 0, image.slice_pitch, &image));
 }
 
 /* -- Samplers: one for each setting, with a cl_sampler for each device ------------------------- */

@@ -1,7 +1,8 @@
 # The examples, built as a user would: one file each, against the packed header.
 
-EXAMPLES ?= $(basename $(notdir $(wildcard examples/*.c examples/*.cpp)))
-PACKAGES_examples := $(PACKAGES_opencl) g++ libstb-dev libclblast-dev
+MARKOV_STEPS := markov-0 markov-1 markov-2
+EXAMPLES ?= $(basename $(notdir $(wildcard examples/*.c examples/*.cpp))) $(MARKOV_STEPS)
+PACKAGES_examples := $(PACKAGES_opencl) g++ libstb-dev libclblast-dev libvkfft-dev
 LIBS_clblast := -lclblast
 
 .PHONY: run examples bench build-bench lint-bench
@@ -11,6 +12,10 @@ run: $(BUILD)/examples/saxpy
 $(BUILD)/examples/%: examples/%.c oclw.h | need-opencl
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $< $(LDFLAGS) $(LIBS_$*) $(OPENCL) -lm -o $@
+
+$(MARKOV_STEPS:%=$(BUILD)/examples/%): $(BUILD)/examples/markov-%: examples/markov.c oclw.h
+	@mkdir -p $(@D)
+	$(CC) -std=c11 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. -DSTEP=$* $< $(LDFLAGS) $(OPENCL) -lm -o $@
 
 $(BUILD)/examples/%: examples/%.cpp oclw.h
 	@mkdir -p $(@D)
