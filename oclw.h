@@ -1330,6 +1330,12 @@ template <class... Types>
 static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &desc, const Types &...values) {
     return oclw_launch(kernel, &desc, oclw__list_of(values...));
 }
+
+template <class Size, class... Types, class = typename std::enable_if<std::is_arithmetic<Size>::value>::type>
+static oclw_status oclw__run_with(oclw_kernel *, Size, const Types &...) {
+    static_assert(!sizeof(Size), "a launch takes a range; pass oclw_1d(size)");
+    return OCLW_ERROR_RANGE;
+}
 }
 
 #define OCLW_ARG(...) oclw__convert(__VA_ARGS__, oclw__rank<3>())
@@ -1504,12 +1510,19 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
 #define OCLW__ELEMENT_CHOICE(name, type, element, lanes) type *: element, const type *: element,
 
+#if defined(__STDC_NO_COMPLEX__) || defined(_MSC_VER)
+#define OCLW__COMPLEX_ELEMENTS(X)
+#else
+#define OCLW__COMPLEX_ELEMENTS(X) X(cf, float _Complex, OCLW_TYPE_FLOAT, 2) X(cd, double _Complex, OCLW_TYPE_DOUBLE, 2)
+#endif
+
 /* A compound literal's commas make more than three arguments, and then the type goes unseen. */
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
     oclw_buffer_typed((call)(rt, host, size), \
-                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) \
+                               OCLW__COMPLEX_ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
 #define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif
@@ -1678,7 +1691,9 @@ template <class T, size_t count> static buffer<T> wrap(oclw_runtime *rt, T (&ele
     return oclw::wrap(rt, &elements[0], count);
 }
 template <class Container>
-static auto wrap(oclw_runtime *rt, Container &all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+static auto wrap(oclw_runtime *rt, Container &&all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+    static_assert(std::is_reference<Container>::value,
+                  "a temporary would not outlive its buffer; name it, or pass oclw::from_copy");
     return oclw::wrap(rt, all.data(), static_cast<size_t>(all.size()));
 }
 

@@ -178,6 +178,12 @@ template <class... Types>
 static oclw_status oclw__run_with(oclw_kernel *kernel, const oclw_launch_desc &desc, const Types &...values) {
     return oclw_launch(kernel, &desc, oclw__list_of(values...));
 }
+
+template <class Size, class... Types, class = typename std::enable_if<std::is_arithmetic<Size>::value>::type>
+static oclw_status oclw__run_with(oclw_kernel *, Size, const Types &...) {
+    static_assert(!sizeof(Size), "a launch takes a range; pass oclw_1d(size)");
+    return OCLW_ERROR_RANGE;
+}
 }
 
 #define OCLW_ARG(...) oclw__convert(__VA_ARGS__, oclw__rank<3>())

@@ -48,12 +48,19 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
 #define OCLW__ELEMENT_CHOICE(name, type, element, lanes) type *: element, const type *: element,
 
+#if defined(__STDC_NO_COMPLEX__) || defined(_MSC_VER)
+#define OCLW__COMPLEX_ELEMENTS(X)
+#else
+#define OCLW__COMPLEX_ELEMENTS(X) X(cf, float _Complex, OCLW_TYPE_FLOAT, 2) X(cd, double _Complex, OCLW_TYPE_DOUBLE, 2)
+#endif
+
 /* A compound literal's commas make more than three arguments, and then the type goes unseen. */
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
     oclw_buffer_typed((call)(rt, host, size), \
-                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) \
+                               OCLW__COMPLEX_ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
 #define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif

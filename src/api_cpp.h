@@ -155,7 +155,9 @@ template <class T, size_t count> static buffer<T> wrap(oclw_runtime *rt, T (&ele
     return oclw::wrap(rt, &elements[0], count);
 }
 template <class Container>
-static auto wrap(oclw_runtime *rt, Container &all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+static auto wrap(oclw_runtime *rt, Container &&all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+    static_assert(std::is_reference<Container>::value,
+                  "a temporary would not outlive its buffer; name it, or pass oclw::from_copy");
     return oclw::wrap(rt, all.data(), static_cast<size_t>(all.size()));
 }
 

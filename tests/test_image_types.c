@@ -263,7 +263,11 @@ static void a_2d_image_shares_the_rows_of_its_buffer_or_slice(void **state) {
         oclw_image *image =
             over_rows(oclw_buffer_slice(whole, 4 * first, bytes - 4 * first), pitch);
         size_t start = first + 32 * skew;
+        size_t copies = fixture.strict ? fixture.strict->calls("clEnqueueCopyBuffer") : 0;
         assert_ok(RUN_IMAGE("read_rows", y, image));
+        /* Some drivers forgive a misaligned image. */
+        if (fixture.strict && way < 12 && !skew && first % first_info()->image_base_alignment)
+            assert_true(fixture.strict->calls("clEnqueueCopyBuffer") > copies);
         const uint32_t *words = oclw_buffer_host(y, OCLW_READ);
         for (size_t i = 0; i < WORDS; i++)
             assert_int_equal(words[i], start + i / ROW * pitch + i % ROW);

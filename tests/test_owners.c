@@ -14,6 +14,17 @@ static void an_allocated_buffer_can_be_given_a_type(void **state) {
     assert_ok(oclw_run(k, oclw_1d(1), oclw_buffer_typed(y, OCLW_TYPE_OTHER)));
 }
 
+static void complex_numbers_have_the_type_of_their_parts(void **state) {
+    (void)state;
+    oclw_runtime *rt = open_runtime(NULL);
+    oclw_kernel *k = build_kernel("kernel void one(global float2 *z) { *z = 1; }", NULL);
+    static float _Complex narrow[1];
+    static double _Complex wide[1];
+    assert_ok(oclw_run(k, oclw_1d(1), oclw_buffer_wrap(rt, narrow, sizeof narrow)));
+    assert_fails(oclw_run(k, oclw_1d(1), oclw_buffer_wrap(rt, wide, sizeof wide)),
+                 OCLW_ERROR_ARGUMENT, "double[]");
+}
+
 static void closing_makes_every_owner_null(void **state) {
     (void)state;
     oclw_runtime *rt = open_runtime(NULL);
@@ -38,6 +49,7 @@ static void closing_makes_every_owner_null(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(an_allocated_buffer_can_be_given_a_type),
+                                       TEST(complex_numbers_have_the_type_of_their_parts),
                                        TEST(closing_makes_every_owner_null)};
     return RUN_TESTS(tests);
 }

@@ -19,5 +19,7 @@ refused() {
 for argument in vector array smart text pointer; do
     refused "oclw_run(k, oclw_1d(1), owner, $argument, 2.0)" 'pass oclw::wrap'
 done
+refused 'oclw_run(k, vector.size(), owner)' 'pass oclw_1d'
+refused 'oclw::wrap(nullptr, std::vector<float>(4))' 'pass oclw::from_copy'
 refused 'oclw_buffer_free(owner)' 'reset_instead'
 refused 'oclw::buffer<std::string> texts' 'holds numbers'
