@@ -5942,7 +5942,7 @@ static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue)
                       queue->device->info->name);
 }
 
-static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
+static inline oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
     if (*queue) return oclw__queue_usable(rt, *queue);
     oclw_device *device = NULL;
     OCLW__TRY(oclw__device_or_default(rt, &device));
@@ -7702,6 +7702,7 @@ typedef struct {
     cl_kernel kernel;
     oclw__slot *items;
     size_t count;
+    const void *setter; /* the steady launch that has set them all, if none has changed since */
 } oclw__slots;
 
 /* Moves a kernel that is about to run to the front of the list. It comes after any
@@ -7731,6 +7732,7 @@ static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool i
             if (slots->items[i].mem != mem) continue;
             if (clears) (void)oclw__cl.SetKernelArg(slots->kernel, i, sizeof(cl_mem), &none);
             slots->items[i] = unknown;
+            slots->setter = NULL;
         }
         oclw__unlock(&slots->lock);
     }
@@ -8814,7 +8816,7 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
 
 /* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
  * since it follows them and is lost if they are. */
-static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
+OCLW__INLINE void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
     oclw__write write = {extent, use}, *writes = oclw__writes(root);
     if (oclw__is_whole(root, extent)) {
         *writes = write;
@@ -11065,6 +11067,7 @@ typedef struct {
     oclw__need *needs;
     size_t need_count;
     oclw__results results; /* from oclw__steady_begin */
+    bool changed;          /* some argument may have; that sets it for a *mem or an offset */
 } oclw__work;
 
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
@@ -11125,7 +11128,7 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
 
 /* Whether the launch is steady. If so, each need has its *mem and its offset, and the queue stays
  * locked until oclw__steady_end. It never waits for a device, and reports no failure. */
-static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
+OCLW__INLINE bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
     oclw__need *need = work->needs, *end = need + work->need_count;
     /* Most launches that will be turned away can be spared the lock. */
     if (!queue->plain ||
@@ -11140,10 +11143,14 @@ static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
         if (oclw__atomic_get(&residence->queue_number) != queue->number || root->swept != losses ||
             residence->block->born > epoch || need->claim.alignment > residence->alignment)
             break;
-        *need->mem = residence->block->mem;
-        need->offset = 0;
-        if (need->buffer->is_slice ? !oclw__steady_slice(need, work->need_count)
-                                   : !residence->allows[need->claim.writes])
+        bool is_slice = need->buffer->is_slice;
+        if (is_slice || *need->mem != residence->block->mem) {
+            *need->mem = residence->block->mem;
+            need->offset = 0;
+            work->changed = true;
+        }
+        if (is_slice ? !oclw__steady_slice(need, work->need_count)
+                     : !residence->allows[need->claim.writes])
             break;
     }
     bool steady = need == end && !oclw__fence_due(queue) && !oclw__queue_gated(queue);
@@ -11159,15 +11166,15 @@ static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
 }
 
 /* Records the launch, if the driver has `accepted` it, and unlocks the queue. */
-static inline void oclw__steady_end(oclw_queue *queue, const oclw__work *work, bool accepted) {
+OCLW__INLINE void oclw__steady_end(oclw_queue *queue, const oclw__work *work, bool accepted) {
     if (accepted) {
         oclw__use use = {queue, ++queue->submitted};
         OCLW__EACH_NEED (need, work) {
             const oclw__claim *claim = &need->claim;
             oclw__residence *residence = &claim->root->residence;
             residence->last[claim->writes].serial = use.serial;
-            residence->last[claim->writes].at =
-                oclw__hull(residence->last[claim->writes].at, claim->at);
+            oclw__extent *at = &residence->last[claim->writes].at;
+            *at = need->buffer->is_slice ? oclw__hull(*at, claim->at) : claim->at;
             if (claim->writes) oclw__writes_note(claim->root, claim->at, use);
         }
         queue->results = work->results.used + work->results.added;
@@ -11198,17 +11205,23 @@ static inline void oclw__operation_of(oclw__operation *op, const oclw__work *wor
  * are locked and ready on the queue's device. A launch comes here only if steady.c has turned it
  * away. */
 
-/* Adds a need, before the operation begins. Needs can serve one operation after another. */
-static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
-                                               oclw__claim claim, const char *param, cl_mem *mem) {
-    oclw__need *need = &op->needs[op->need_count++];
+/* Needs can serve one operation after another. */
+static inline void oclw__need_init(oclw__need *need, oclw_buffer *buffer, oclw__claim claim,
+                                   const char *param, cl_mem *mem) {
     need->buffer = buffer;
     need->claim = claim;
     need->param = param;
     need->mem = mem;
+    need->offset = 0;
     need->takes_offset = need->may_be_longer = false;
     need->overlay = param && buffer->is_slice && buffer->image;
-    return need;
+}
+
+/* Adds a need, before the operation begins. */
+static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
+                                               oclw__claim claim, const char *param, cl_mem *mem) {
+    oclw__need_init(&op->needs[op->need_count], buffer, claim, param, mem);
+    return &op->needs[op->need_count++];
 }
 
 /* Makes one claim for each root. They are sorted by its address, which is the order of locking. */
@@ -20300,11 +20313,13 @@ typedef struct {
 } oclw__value;
 
 /* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
- * values change, so it is checked apart from them. Never 0. */
+ * values change, so it is checked apart from them. */
+#define OCLW__NO_FORM UINT64_MAX
+
 static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
     uint32_t fields; /* They are the struct's first four bytes. */
     memcpy(&fields, arg, sizeof fields);
-    return UINT64_C(1) << 32 | fields;
+    return fields;
 }
 
 /* Whether all of it is in `value.bits`. */
@@ -20673,10 +20688,10 @@ struct oclw__instance {
     size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
     size_t automatic_count;
     oclw__limits limits;
-    oclw__whole_range range; /* the last argument of an edited kernel, as it was last set */
-    cl_kernel raw;           /* for oclw_kernel_cl */
-    cl_mem placeholder;      /* for empty buffers, where the driver takes no NULL */
-    oclw__atomic described;  /* in the profile */
+    const struct oclw__plan *ranged; /* whose range an edited kernel has as its last argument */
+    cl_kernel raw;                   /* for oclw_kernel_cl */
+    cl_mem placeholder;              /* for empty buffers, where the driver takes no NULL */
+    oclw__atomic described;          /* in the profile */
 
     /* The rest is a base instance's. */
     oclw__edition *editions;
@@ -20722,7 +20737,7 @@ typedef struct {
     bool complete; /* none is missing, and none is left over */
 } oclw__arguments;
 
-typedef struct {
+typedef struct oclw__plan {
     oclw__instance *instance;
     oclw__ndrange whole; /* the work-items to run, and their groups */
     bool pad;            /* more are to run, up to whole groups */
@@ -20731,30 +20746,38 @@ typedef struct {
     oclw__ndrange call;      /* as the driver gets it */
     unsigned ragged;         /* a bit for each dimension in which that must be cut */
     oclw__whole_range range; /* for an edited kernel */
+    bool fresh;              /* no cl_kernel has been given that yet */
+    bool has_offset;
+    bool is_plain; /* it is one call, with the range as it is here */
 } oclw__plan;
 
 typedef struct {
-    uint64_t form;       /* of the last argument that fitted; 0 if there is none */
-    uint64_t given;      /* a number's bits before conversion, or a sampler's address */
-    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
-    oclw_access access;
-    bool unseen; /* it may lead to memory that oclw does not follow */
-    struct {     /* that buffer when it was checked, as a new one may reuse its address */
-        oclw__root *root;
+    const oclw_arg *arg; /* it lasts until the launch has been submitted */
+    uint64_t form;       /* of the last argument that fitted, or OCLW__NO_FORM */
+    struct {             /* What an argument must match, to need no second look. */
+        uint64_t form;   /* OCLW__NO_FORM if every one needs it */
+        uint64_t bits;
+        const void *object;
+        oclw__root *root; /* The rest is of a buffer, as a new one may reuse its address. */
         size_t offset, size;
         oclw_type element;
         oclw_image_type image;
         bool constant;
     } was;
+    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
+    oclw_access access;
+    bool unseen; /* it may lead to memory that oclw does not follow */
+    oclw__need *need;
     oclw__value value;
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
 } oclw__operand;
 
 /* What a plan needs to know about the arguments. */
 typedef struct {
-    bool sliced;        /* some buffer does not start where its root does */
-    bool apart;         /* no memory that is written can be reached through another argument */
-    size_t local_items; /* if not 0, groups that oclw chooses are no larger */
+    bool sliced;           /* some buffer does not start where its root does */
+    bool apart;            /* no memory that is written can be reached through another argument */
+    size_t local_items;    /* if not 0, groups that oclw chooses are no larger */
+    cl_ulong local_memory; /* of its oclw_local arguments */
 } oclw__facts;
 
 typedef struct oclw__launch {
@@ -20768,11 +20791,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
 
     /* From oclw__launch_bind. */
-    const oclw__arguments *all;
     oclw__operand *operands;
-    bool summed_up; /* the next two are up to date */
+    bool summed_up; /* the facts are up to date */
     oclw__facts facts;
-    cl_ulong local_memory; /* of its oclw_local arguments */
 
     /* From oclw__launch_plan. */
     bool planned;
@@ -20786,9 +20807,8 @@ typedef struct oclw__launch {
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
-    oclw__need *needs;
+    oclw__work work;
     oclw__claim *claims;
-    size_t need_count;
 
     bool partitioned; /* it runs in parts, so its last dimension may be of any size */
     bool on_pieces;   /* its buffers are pieces of ones that have been checked */
@@ -21196,6 +21216,19 @@ static size_t oclw__local_array_items(const oclw_param_info *param, size_t size,
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
 }
 
+static oclw_status oclw__local_memory_check(const oclw__launch *launch,
+                                            const oclw__instance *instance) {
+    const oclw_device *device = instance->device;
+    cl_ulong needed = instance->info.local_memory + launch->facts.local_memory;
+    if (needed <= device->info->local_memory) return OCLW_OK;
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_LIMIT,
+        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
+        "limit is %llu; use smaller groups",
+        launch->kernel->name, device->info->name, (unsigned long long)needed,
+        (unsigned long long)device->info->local_memory);
+}
+
 /* How many work-items the driver runs for `count` of the range's, along dimension `d`. */
 static size_t oclw__bundled(const oclw__edits *edits, unsigned d, size_t count) {
     if (!edits->bundle[0] || d == 2) return count;
@@ -21209,6 +21242,9 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
     const oclw__ndrange *whole = &plan->whole;
     plan->call = *whole;
     plan->ragged = 0;
+    plan->fresh = true;
+    plan->has_offset =
+        (whole->offset[0] | whole->offset[1] | whole->offset[2]) && !edits->bundle[0];
     for (unsigned d = 0; d < 3; d++) {
         size_t count = whole->global[d], all = launch->asked.global[d], side = whole->local[d];
         if (plan->pad) count = oclw__padded(whole, d), all = ((all - 1) / side + 1) * side;
@@ -21223,6 +21259,7 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
         else if (count % side)
             plan->ragged |= 1u << d;
     }
+    plan->is_plain = !plan->ragged && !edits->shifted;
 }
 
 /* Plans the work-items in plan->whole, which are the launch's or a part of them, for an instance.
@@ -21230,6 +21267,7 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
 static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *instance,
                                  const size_t *shape, oclw__plan *plan) {
     const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
+    OCLW__TRY(oclw__local_memory_check(launch, instance));
     plan->instance = instance;
     /* Under a guard, what runs must not depend on groups that oclw chooses. */
     plan->pad = launch->desc.pad && (fixed || !instance->edits->guard);
@@ -21829,11 +21867,9 @@ static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
     return kernel->cells[kernel->program->device->index].instance;
 }
 
-static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
+/* No lock is held through a build, so two threads may both make one. */
+static oclw__instance *oclw__kernel_make_instance(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance_cell *cell = &kernel->cells[device->index];
-    if (oclw__atomic_get(&cell->ready)) return cell->instance;
-
-    /* No lock is held through a build, so two threads may both make one. */
     oclw__instance *made = oclw__base_instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
     oclw__lock(&kernel->program->kernels_lock);
@@ -21844,6 +21880,12 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     oclw__unlock(&kernel->program->kernels_lock);
     if (made != cell->instance) oclw__instance_destroy(made);
     return cell->instance;
+}
+
+static inline oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
+    oclw__instance_cell *cell = &kernel->cells[device->index];
+    return oclw__atomic_get(&cell->ready) ? cell->instance
+                                          : oclw__kernel_make_instance(kernel, device);
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {
@@ -22073,11 +22115,13 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     return NULL;
 }
 
-/* Looks up those that are set or bound, and copes with a list of the wrong length. */
-static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
-                                    const oclw__instance *instance, oclw_args args) {
+/* Finds an argument for each parameter: passed, set or bound. It never fails: see all->complete.
+ * oclw__arguments_drop must follow. */
+static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                   const oclw__instance *instance, oclw_args args) {
     oclw_runtime *rt = kernel->program->rt;
-    const oclw_kernel_info *info = all->kernel;
+    const oclw_kernel_info *info = all->kernel = &instance->info;
+    all->held_count = 0;
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
     all->complete =
@@ -22099,20 +22143,6 @@ static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
         all->items[i] = &held->arg;
     }
     if (looks_up) oclw__unlock(&rt->lock);
-}
-
-/* Finds an argument for each parameter. It never fails: see all->complete. oclw__arguments_drop
- * must follow. */
-static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
-                                          const oclw__instance *instance, oclw_args args) {
-    all->kernel = &instance->info;
-    all->held_count = 0;
-    all->complete =
-        args.items && args.count == instance->info.param_count && !instance->automatic_count;
-    if (!all->complete)
-        oclw__arguments_look_up(all, kernel, instance, args);
-    else
-        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
 }
 
 static inline void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {
@@ -22198,7 +22228,7 @@ static oclw_status oclw__check_operands(const oclw__launch *launch) {
     if (launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
-        OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE
+        OCLW__TRY(launch->operands[i].arg->kind == OCLW__ARG_IMAGE
                       ? oclw__check_image_once(launch, i)
                       : oclw__check_whole_elements(launch, i));
     }
@@ -22222,11 +22252,14 @@ static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *ins
     oclw__operand *operands = (oclw__operand *)(launches + count);
     oclw__need *needs = (oclw__need *)(operands + count * params);
     oclw__claim *claims = (oclw__claim *)(needs + count * params);
+    for (size_t i = 0; i < count * params; i++)
+        operands[i].form = operands[i].was.form = OCLW__NO_FORM;
     for (size_t i = 0; i < count; i++) {
         launches[i].kernel = kernel;
         launches[i].instance = instance;
         launches[i].operands = operands + i * params;
-        launches[i].needs = needs + i * params;
+        launches[i].work.name = kernel->name;
+        launches[i].work.needs = needs + i * params;
         launches[i].claims = claims + i * params;
     }
     return launches;
@@ -22264,54 +22297,40 @@ static oclw_status oclw__launch_range(oclw__launch *launch, const oclw_launch_de
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
     if (!fault) launch->dims = dims;
+    launch->work.items = launch->items;
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s",
                               launch->kernel->name, fault)
                  : OCLW_OK;
 }
 
-/* Whether the operand was made from an equal argument, and so needs no new check or conversion. */
-static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
-                                       const oclw_runtime *rt) {
-    if (oclw__arg_form(arg) != operand->form) return false;
-    if (arg->kind == OCLW__ARG_NUMBER)
-        return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
-    if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
-    const oclw_buffer *buffer = operand->buffer;
-    if (!buffer) /* A sampler lasts as long as its runtime. */
-        return arg->kind == OCLW__ARG_NULL ||
-               (arg->kind == OCLW__ARG_SAMPLER && (uintptr_t)arg->object == operand->given);
-    if (buffer != arg->object || rt->check) return false;
-    if (buffer->image && buffer->image->type != operand->was.image) return false;
-    return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
-           buffer->size == operand->was.size && buffer->element == operand->was.element &&
-           buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
+/* Whether the kernel can reach the buffer by an offset into its root. */
+static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
+                                  const oclw_buffer *buffer) {
+    oclw_param_kind kind = instance->info.params[index].kind;
+    bool fits = kind == OCLW_PARAM_GLOBAL ||
+                (kind == OCLW_PARAM_CONSTANT &&
+                 buffer->root->whole.size <= instance->device->info->constant_memory);
+    return instance->edits->offsets && fits &&
+           !(buffer->offset & (instance->alignments[index] - 1));
 }
 
-static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const oclw_arg *arg) {
-    oclw__instance *instance = launch->instance;
-    oclw__operand *operand = &launch->operands[index];
-    uint64_t form = oclw__arg_form(arg), known = operand->form;
-    if (operand->buffer || arg->object) launch->listed_for = NULL;
-    operand->form = 0;
-    operand->buffer = NULL;
-    if (form != known)
-        OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
-    OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
-    operand->given = arg->value.bits;
-    if (arg->kind == OCLW__ARG_SAMPLER) {
-        OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
-                                   &operand->value.as.sampler));
-        operand->given = (uintptr_t)arg->object;
-    }
-    operand->form = form;
-    /* Bytes from oclw_raw may be any object, unless the parameter is plainly a value. */
+/* Says what the operand's buffer needs, for the instance that the needs are listed for. */
+static inline void oclw__operand_list(const oclw__launch *launch, oclw__operand *operand) {
+    const oclw__instance *instance = launch->listed_for;
+    size_t index = (size_t)(operand - launch->operands);
     const oclw_param_info *param = &instance->info.params[index];
-    operand->unseen = arg->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
-                      param->kind != OCLW_PARAM_SAMPLER &&
-                      (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    if (!buffer) return OCLW_OK;
-    if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
+    oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
+    if (param->write_only) claim.reads = false;
+    if (!operand->buffer->image) claim.alignment = instance->alignments[index];
+    oclw__need_init(operand->need, operand->buffer, claim, param->name, &operand->value.as.mem);
+    operand->need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+    operand->need->takes_offset = oclw__takes_as_offset(instance, index, operand->buffer);
+}
+
+/* The part of binding that only a buffer or an image has. `had` says that there was one before. */
+static inline void oclw__operand_bind_memory(oclw__launch *launch, oclw__operand *operand,
+                                             oclw_buffer *buffer, const oclw_param_info *param,
+                                             bool had) {
     operand->buffer = buffer;
     operand->was.root = buffer->root;
     operand->was.offset = buffer->offset;
@@ -22319,9 +22338,73 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     operand->was.element = buffer->element;
     if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
-    operand->access = oclw__arg_access(arg, param);
+    operand->access = oclw__arg_access(operand->arg, param);
     operand->unseen = buffer->root->kind == OCLW__SHARED; /* SVM can hold pointers. */
+    if (!had) launch->listed_for = NULL;
+    if (launch->listed_for) oclw__operand_list(launch, operand);
+}
+
+/* Checks and converts an argument that differs from the last. */
+static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *operand) {
+    oclw__instance *instance = launch->instance;
+    oclw_runtime *rt = instance->device->rt;
+    const oclw_arg *arg = operand->arg;
+    size_t index = (size_t)(operand - launch->operands);
+    const oclw_param_info *param = &instance->info.params[index];
+    uint64_t form = oclw__arg_form(arg);
+    bool same_form = form == operand->form, had_memory = operand->buffer != NULL;
+    if (!same_form || arg->kind > OCLW__ARG_BYTES) launch->summed_up = false;
+    if (launch->has_constants) launch->planned = false;
+    launch->work.changed = true;
+    operand->form = operand->was.form = OCLW__NO_FORM;
+    operand->buffer = NULL;
+
+    oclw_status status =
+        same_form ? OCLW_OK : oclw__arg_check_form(rt, &instance->info, index, arg);
+    if (!status)
+        status = oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value);
+    oclw_buffer *buffer = status ? NULL : oclw__arg_memory(arg);
+    if (!status && arg->kind == OCLW__ARG_SAMPLER)
+        status = oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
+                                  &operand->value.as.sampler);
+    if (buffer && !buffer->size)
+        status = oclw__instance_placeholder(instance, &operand->value.as.mem);
+    /* Bytes from oclw_raw may be any object, unless the parameter is plainly a value. */
+    operand->unseen = arg->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
+                      param->kind != OCLW_PARAM_SAMPLER &&
+                      (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
+    if (buffer && buffer->size)
+        oclw__operand_bind_memory(launch, operand, buffer, param, had_memory);
+    else if (had_memory)
+        launch->listed_for = NULL;
+    OCLW__TRY(status);
+
+    operand->form = form;
+    operand->was.bits = arg->value.bits;
+    operand->was.object = arg->object;
+    if (!buffer) operand->was.size = arg->size;
+    /* Bytes may have changed behind their pointer, and OCLW_CHECK looks for freed buffers. */
+    bool repeatable =
+        buffer ? buffer->size && !rt->check : operand->value.tag != OCLW__TAG_UNTRACKED;
+    if (repeatable) operand->was.form = form;
     return OCLW_OK;
+}
+
+/* The one comparison of an argument with the last. A sampler lasts as long as its runtime. */
+OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand *operand,
+                                            const oclw_arg *arg, const oclw_runtime *rt) {
+    const oclw_buffer *buffer = operand->buffer;
+    bool same = oclw__arg_form(arg) == operand->was.form && arg->object == operand->was.object;
+    operand->arg = arg;
+    if (!buffer)
+        same = same && arg->value.bits == operand->was.bits && arg->size == operand->was.size;
+    else
+        same = same && buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+               buffer->size == operand->was.size && buffer->element == operand->was.element &&
+               buffer->root->rt == rt &&
+               oclw__root_constant(buffer->root) == operand->was.constant &&
+               (!buffer->image || buffer->image->type == operand->was.image);
+    return same ? OCLW_OK : oclw__operand_bind(launch, operand);
 }
 
 static inline bool oclw__operand_writes(const oclw__operand *operand) {
@@ -22330,15 +22413,15 @@ static inline bool oclw__operand_writes(const oclw__operand *operand) {
 
 /* Works out what follows from all operands together, after one has changed. Even two slices that do
  * not overlap are not apart, since a kernel may read around its slice. */
-static void oclw__launch_sum_up(oclw__launch *launch) {
+static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
-    oclw__facts facts = {false, true, 0};
-    launch->local_memory = 0;
+    oclw__facts facts = {false, true, 0, 0};
+    if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
         if (operand->unseen) facts.apart = false;
         if (operand->value.tag == OCLW__TAG_LOCAL) {
-            launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
+            facts.local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
             facts.local_items =
                 oclw__local_array_items(&info->params[i], operand->value.size, facts.local_items);
         }
@@ -22351,39 +22434,32 @@ static void oclw__launch_sum_up(oclw__launch *launch) {
     }
     const oclw__facts *known = &launch->facts;
     if (facts.sliced != known->sliced || facts.apart != known->apart ||
-        facts.local_items != known->local_items || (launch->answer_count && launch->local_memory))
+        facts.local_items != known->local_items || facts.local_memory != known->local_memory ||
+        (launch->answer_count && facts.local_memory))
         launch->planned = false;
     launch->facts = facts;
     launch->summed_up = true;
+    return OCLW_OK;
 }
 
 /* `all` is complete, and must last until the launch has been submitted. */
-static inline oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments *all) {
+static oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments *all) {
     const oclw_runtime *rt = launch->instance->device->rt;
-    size_t count = launch->instance->info.param_count;
-    launch->all = all;
-    for (size_t i = 0; i < count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw__operand *operand = &launch->operands[i];
-        if (oclw__operand_holds(operand, arg, rt)) continue;
-        bool only_a_value = arg->kind <= OCLW__ARG_BYTES && oclw__arg_form(arg) == operand->form;
-        if (!only_a_value) launch->summed_up = false;
-        if (launch->has_constants) launch->planned = false;
-        OCLW__TRY(oclw__operand_bind(launch, i, arg));
-    }
-    if (rt->check) OCLW__TRY(oclw__check_operands(launch));
-    if (!launch->summed_up) oclw__launch_sum_up(launch);
-    return OCLW_OK;
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        OCLW__TRY(oclw__operand_take(launch, &launch->operands[i], all->items[i], rt));
+    return launch->summed_up ? OCLW_OK : oclw__launch_sum_up(launch);
 }
 
 /* Plans a launch that has been bound. This blocks if it needs a build. `cached` says that the base
  * instance's cache is locked, without which there can be no study. */
 static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     oclw__instance *base = launch->instance;
+    launch->planned = false;
     launch->answer_count = oclw__atomic_get(&base->answer_count);
     launch->study = NULL;
     launch->has_constants = false;
     launch->plan.instance = base;
+    launch->plan.is_plain = false;
     if (launch->items) {
         oclw__method method;
         launch->tuned = launch->answer_count && oclw__method_as_tuned(launch, &method);
@@ -22404,13 +22480,15 @@ static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
 /* One clEnqueueNDRangeKernel. */
 typedef struct {
     const oclw__launch *launch;
-    const oclw__plan *plan;
+    oclw__plan *plan;
     const oclw__ndrange *ndrange; /* the plan's call, or a piece of it */
     oclw_queue *queue;
 } oclw__dispatch;
 
-static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
+/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
+static inline cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
     oclw__slot *slot = &slots->items[index];
+    if (slot->bits == value->as.scalar.u64 && slot->size == value->tag) return CL_SUCCESS;
     cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
     slot->size = error || value->tag == OCLW__TAG_UNTRACKED ? 0 : value->tag;
     slot->bits = value->as.scalar.u64;
@@ -22418,62 +22496,48 @@ static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value
     return error;
 }
 
-/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
-static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
-    const oclw__slot *slot = &slots->items[index];
-    bool same = slot->bits == value->as.scalar.u64 && slot->size == value->tag;
-    return same ? CL_SUCCESS : oclw__slot_set(slots, index, value);
-}
-
-/* Sets the arguments that an edited kernel takes after its own. The slots are locked. */
-static inline cl_int oclw__set_added_values(const oclw__dispatch *dispatch) {
-    const oclw__launch *launch = dispatch->launch;
-    oclw__instance *instance = dispatch->plan->instance;
-    const oclw__need *need = launch->needs;
-    size_t next = instance->info.param_count;
-    for (size_t i = 0; instance->edits->offsets && i < instance->info.param_count; i++) {
+/* Sets the arguments that the cl_kernel lacks: the user's, and then those of its edits. The slots
+ * are locked. */
+static cl_int oclw__set_arguments(const oclw__launch *launch, oclw__plan *plan) {
+    oclw__instance *instance = plan->instance;
+    oclw__slots *slots = &instance->slots;
+    size_t count = instance->info.param_count, next = count;
+    cl_int error = CL_SUCCESS;
+    slots->setter = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = oclw__slot_set(slots, i, &launch->operands[i].value);
+    for (size_t i = 0; instance->edits->offsets && i < count && !error; i++) {
+        if (!oclw__is_buffer_param(&instance->info.params[i])) continue;
         const oclw__operand *operand = &launch->operands[i];
         oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
-        if (operand->buffer) value.as.scalar.u64 = need++->offset - (uint64_t)operand->origin;
-        if (!oclw__is_buffer_param(&instance->info.params[i])) continue;
-        cl_int error = oclw__set_value(&instance->slots, next++, &value);
-        if (error) return error;
+        if (operand->buffer)
+            value.as.scalar.u64 = operand->need->offset - (uint64_t)operand->origin;
+        error = oclw__slot_set(slots, next++, &value);
     }
-    if (next == instance->slots.count) return CL_SUCCESS;
-
-    const oclw__whole_range *range = &dispatch->plan->range;
-    oclw__whole_range shifted;
-    if (instance->edits->shifted) {
-        shifted = *range;
-        for (unsigned d = 0; d < 3; d++) shifted.end[d] = dispatch->ndrange->offset[d];
-        range = &shifted;
-    }
-    if (!memcmp(&instance->range, range, sizeof *range)) return CL_SUCCESS;
-    cl_int error =
-        oclw__cl.SetKernelArg(instance->slots.kernel, (cl_uint)next, sizeof *range, range);
-    instance->range = *range;
-    if (error) instance->range.size[0] = 0;
+    bool has_range = next == slots->count || (instance->ranged == plan && !plan->fresh);
+    if (!error && !has_range)
+        error =
+            oclw__cl.SetKernelArg(slots->kernel, (cl_uint)next, sizeof plan->range, &plan->range);
+    instance->ranged = error ? NULL : plan;
+    plan->fresh = false;
     return error;
 }
 
-static inline cl_int oclw__enqueue_kernel(const void *what, const oclw__call *call) {
+/* A shifted kernel takes the offset in its range, and the driver gets none. */
+static cl_int oclw__enqueue_kernel(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
-    const oclw__launch *launch = dispatch->launch;
-    const oclw__ndrange *ndrange = dispatch->ndrange;
-    oclw__instance *instance = dispatch->plan->instance;
-    oclw__slots *slots = &instance->slots;
-    size_t count = instance->info.param_count;
-    bool has_offset =
-        (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) && !instance->edits->shifted;
-    cl_int error = CL_SUCCESS;
+    oclw__plan *plan = dispatch->plan;
+    const size_t *offset = dispatch->ndrange->offset;
+    bool shifted = plan->instance->edits->shifted;
+    for (unsigned d = 0; shifted && d < 3; d++) plan->range.end[d] = offset[d], plan->fresh = true;
+    if (shifted || !(offset[0] | offset[1] | offset[2])) offset = NULL;
+    oclw__slots *slots = &plan->instance->slots;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < count && !error; i++)
-        error = oclw__set_value(slots, i, &launch->operands[i].value);
-    if (!error && slots->count > count) error = oclw__set_added_values(dispatch);
+    cl_int error = oclw__set_arguments(dispatch->launch, plan);
     if (!error)
-        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
-                                              has_offset ? ndrange->offset : NULL, ndrange->global,
-                                              ndrange->local, OCLW__CALL_TAIL(call));
+        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, dispatch->launch->dims,
+                                              offset, dispatch->ndrange->global,
+                                              dispatch->ndrange->local, OCLW__CALL_TAIL(call));
     oclw__unlock(&slots->lock);
     return error;
 }
@@ -22491,7 +22555,7 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
     const oclw_kernel_info *info = &launch->instance->info;
     bool null_refused = error == CL_INVALID_MEM_OBJECT && device->quirks.refuses_null_buffer;
     for (size_t i = 0; null_refused && i < info->param_count; i++)
-        if (launch->all->items[i]->kind == OCLW__ARG_NULL)
+        if (launch->operands[i].arg->kind == OCLW__ARG_NULL)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_UNSUPPORTED,
                 "cannot pass oclw_null() for \"%s\" of kernel \"%s\" on %s: its driver "
@@ -22523,7 +22587,7 @@ static bool oclw__edit_may_be_refused(const oclw__launch *launch, const oclw__pl
 }
 
 /* Enqueues the range in one call, or as a body and edges. */
-static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *plan,
+static oclw_status oclw__launch_enqueue(oclw__launch *launch, oclw__plan *plan,
                                         oclw__command *command) {
     oclw__ndrange piece = plan->call;
     oclw__dispatch dispatch = {launch, plan, &piece, command->queue};
@@ -22540,6 +22604,7 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *
             OCLW__TRY(oclw__instance_edited(launch->instance, &edits, &unedited));
             if (!unedited) return oclw__fail_dispatch(&dispatch, error);
             OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
+            launch->listed_for = NULL;
             oclw__slots_touch(&unedited->slots, unedited->device);
             return oclw__launch_enqueue(launch, plan, command);
         }
@@ -22548,111 +22613,100 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *
     return OCLW_OK;
 }
 
-static oclw_status oclw__local_memory_check(const oclw__launch *launch,
-                                            const oclw__instance *instance) {
-    const oclw_device *device = instance->device;
-    cl_ulong needed = instance->info.local_memory + launch->local_memory;
-    if (needed <= device->info->local_memory) return OCLW_OK;
-    return OCLW__FAIL(
-        device->rt, OCLW_ERROR_LIMIT,
-        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
-        "limit is %llu; use smaller groups",
-        launch->kernel->name, device->info->name, (unsigned long long)needed,
-        (unsigned long long)device->info->local_memory);
-}
-
-/* Whether the kernel can reach the buffer by an offset into its root. */
-static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
-                                  const oclw_buffer *buffer) {
-    oclw_param_kind kind = instance->info.params[index].kind;
-    bool fits = kind == OCLW_PARAM_GLOBAL ||
-                (kind == OCLW_PARAM_CONSTANT &&
-                 buffer->root->whole.size <= instance->device->info->constant_memory);
-    return instance->edits->offsets && fits &&
-           !(buffer->offset & (instance->alignments[index] - 1));
-}
-
-/* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
-static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
-    oclw__operation list;
-    list.needs = launch->needs;
-    list.need_count = 0;
+/* Lists the memory that the operands need. Each gets its cl_mem when the launch is submitted. */
+static void oclw__launch_list_needs(oclw__launch *launch, oclw__instance *instance) {
+    oclw__work *work = &launch->work;
+    launch->listed_for = instance;
+    work->slots = &instance->slots;
+    work->need_count = 0;
+    work->changed = true;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
-        const oclw_param_info *param = &instance->info.params[i];
-        oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
-        if (param->write_only) claim.reads = false;
-        if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
-            claim.alignment = instance->alignments[i];
-        oclw__need *need = oclw__operation_need(&list, operand->buffer, claim, param->name,
-                                                &operand->value.as.mem);
-        need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
-        need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
+        operand->need = &work->needs[work->need_count++];
+        oclw__operand_list(launch, operand);
     }
-    launch->need_count = list.need_count;
-    launch->listed_for = instance;
 }
 
-/* Submits a launch that has been bound, by its own plan or another. `desc` has a queue of the
- * instance's device. */
-static inline oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
-                                              const oclw_command_desc *desc) {
-    oclw__instance *instance = plan->instance;
-    oclw_queue *queue = desc->queue;
-    OCLW__TRY(oclw__local_memory_check(launch, instance));
-    if (!launch->items) return oclw__do_nothing(instance->device->rt, desc);
-    if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
-
-    oclw__work work = {launch->kernel->name, launch->items,      &instance->slots,
-                       launch->needs,        launch->need_count, {0, 0}};
-    bool is_one_call =
-        !plan->ragged && !launch->sample && !desc->event && !desc->wait && !desc->wait_count;
-    if (is_one_call && oclw__steady_begin(queue, &work)) {
-        oclw__dispatch dispatch = {launch, plan, &plan->call, queue};
-        oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
-        cl_int error = oclw__enqueue_kernel(&dispatch, &call);
-        oclw__steady_end(queue, &work, !error);
-        if (!error) return OCLW_OK;
-        if (!oclw__edit_may_be_refused(launch, plan, error) &&
-            !oclw__make_room(queue->device, error))
-            return oclw__fail_dispatch(&dispatch, error);
+/* Submits a launch that is not steady, or that the driver has refused as one with `error`. */
+static oclw_status oclw__launch_operate(oclw__launch *launch, oclw__plan *plan,
+                                        const oclw_command_desc *desc, cl_int error) {
+    oclw_device *device = plan->instance->device;
+    if (!launch->items) return oclw__do_nothing(device->rt, desc);
+    if (error && !oclw__edit_may_be_refused(launch, plan, error) &&
+        !oclw__make_room(device, error)) {
+        oclw__dispatch dispatch = {launch, plan, &plan->call, desc->queue};
+        return oclw__fail_dispatch(&dispatch, error);
     }
-
+    launch->work.changed = true;
     oclw__operation op;
-    oclw__operation_of(&op, &work, launch->claims);
-    oclw_status status = oclw__operation_begin(&op, instance->device->rt, desc);
+    oclw__operation_of(&op, &launch->work, launch->claims);
+    oclw_status status = oclw__operation_begin(&op, device->rt, desc);
     if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
     launch->sample = NULL;
     return oclw__operation_end(&op, status, desc->event);
 }
 
-/* -- oclw_launch, and its cache of recent launches --------------------------------------------- */
+/* Submits a launch that has been bound, by its own plan or another. `desc` has a queue of the
+ * instance's device. */
+OCLW__INLINE oclw_status oclw__launch_submit(oclw__launch *launch, oclw__plan *plan,
+                                             const oclw_command_desc *desc) {
+    oclw_queue *queue = desc->queue;
+    oclw__work *work = &launch->work;
+    if (launch->listed_for != plan->instance) oclw__launch_list_needs(launch, plan->instance);
+    bool is_linked = ((uintptr_t)desc->event | (uintptr_t)desc->wait | desc->wait_count) != 0;
+    if (!plan->is_plain || is_linked || launch->sample || !oclw__steady_begin(queue, work))
+        return oclw__launch_operate(launch, plan, desc, CL_SUCCESS);
 
-static inline bool oclw__range_equal(const oclw_range *a, const oclw_range *b) {
-    return a->size[0] == b->size[0] && a->dims == b->dims && a->size[1] == b->size[1] &&
-           a->size[2] == b->size[2];
+    oclw__slots *slots = work->slots;
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&slots->lock);
+    if (slots->setter != launch || work->changed || plan->fresh) {
+        error = oclw__set_arguments(launch, plan);
+        if (!error) slots->setter = launch;
+        work->changed = false;
+    }
+    if (!error)
+        error = oclw__cl.EnqueueNDRangeKernel(queue->handle, slots->kernel, launch->dims,
+                                              plan->has_offset ? plan->call.offset : NULL,
+                                              plan->call.global, plan->call.local, 0, NULL, NULL);
+    oclw__unlock(&slots->lock);
+    oclw__steady_end(queue, work, !error);
+    return error ? oclw__launch_operate(launch, plan, desc, error) : OCLW_OK;
 }
 
-static inline bool oclw__prepared_for(const oclw__launch *launch, const oclw_launch_desc *desc) {
+/* -- oclw_launch ----------------------------------------------------------------------------------
+ *
+ * A kernel keeps its recent launches. One that comes again finds its range checked and planned, and
+ * its arguments converted, and goes straight to the driver. Whatever differs is a miss, which
+ * repeats only the steps that depend on it. */
+
+/* The bits in which two ranges differ. */
+static inline size_t oclw__range_difference(const oclw_range *a, const oclw_range *b) {
+    return (a->dims ^ b->dims) | (a->size[0] ^ b->size[0]) | (a->size[1] ^ b->size[1]) |
+           (a->size[2] ^ b->size[2]);
+}
+
+OCLW__INLINE bool oclw__has_ranges(const oclw__launch *launch, const oclw_launch_desc *desc) {
     const oclw_launch_desc *own = &launch->desc;
-    return oclw__range_equal(&own->global, &desc->global) &&
-           oclw__range_equal(&own->local, &desc->local) &&
-           oclw__range_equal(&own->offset, &desc->offset) && own->pad == desc->pad && launch->dims;
+    if (own->global.size[0] != desc->global.size[0] || !launch->dims) return false;
+    return own->pad == desc->pad && !(oclw__range_difference(&own->global, &desc->global) |
+                                      oclw__range_difference(&own->local, &desc->local) |
+                                      oclw__range_difference(&own->offset, &desc->offset));
 }
 
 /* Brings a launch with the ranges of `desc` to the front of the cache, which is locked. If there is
  * none, the least recently used gets those ranges. */
-static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *instance,
+static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *base,
                                        const oclw_launch_desc *desc) {
-    oclw__launch **cache = instance->cache;
-    if (!instance->launches) {
-        instance->launches = oclw__launches_new(kernel, instance, OCLW__CACHED_LAUNCHES);
-        if (!instance->launches) return oclw__failure();
-        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++) cache[i] = &instance->launches[i];
+    oclw__launch **cache = base->cache;
+    if (!base->launches) {
+        base->launches = oclw__launches_new(kernel, base, OCLW__CACHED_LAUNCHES);
+        if (!base->launches) return oclw__failure();
+        for (size_t i = 0; i < OCLW__CACHED_LAUNCHES; i++) cache[i] = &base->launches[i];
     }
     size_t i = 0;
-    while (i < OCLW__CACHED_LAUNCHES && !oclw__prepared_for(cache[i], desc)) i++;
+    while (i < OCLW__CACHED_LAUNCHES && !oclw__has_ranges(cache[i], desc)) i++;
     bool found = i < OCLW__CACHED_LAUNCHES;
     if (!found) i--;
     oclw__launch *launch = cache[i];
@@ -22661,38 +22715,63 @@ static oclw_status oclw__launch_recall(oclw_kernel *kernel, oclw__instance *inst
     return found ? OCLW_OK : oclw__launch_range(launch, desc);
 }
 
-static oclw_status oclw__launch_with(oclw__launch *launch, oclw_args args, bool cached,
-                                     const oclw_command_desc *command) {
+/* Plans a launch that has been bound, if need be, and submits it. */
+OCLW__INLINE oclw_status oclw__launch_go(oclw__launch *launch, bool cached,
+                                         const oclw_command_desc *command) {
+    if (!launch->planned ||
+        launch->answer_count != oclw__atomic_get(&launch->instance->answer_count))
+        OCLW__TRY(oclw__launch_plan(launch, cached));
+    if (launch->study) oclw__study_launch(launch, command->queue);
+    return oclw__launch_submit(launch, &launch->plan, command);
+}
+
+/* For arguments of which some may be set or bound by name, or missing. */
+static oclw_status oclw__launch_gathered(oclw__launch *launch, oclw_args args, bool cached,
+                                         const oclw_command_desc *command) {
     oclw__instance *base = launch->instance;
     oclw__arguments all;
     oclw__arguments_gather(&all, launch->kernel, base, args);
-    oclw_status status = all.complete ? OCLW_OK : oclw__arguments_complete(&all, base, args);
+    oclw_status status = oclw__arguments_complete(&all, base, args);
     if (!status) status = oclw__launch_bind(launch, &all);
-    if (launch->answer_count != oclw__atomic_get(&base->answer_count)) launch->planned = false;
-    if (!status && !launch->planned) status = oclw__launch_plan(launch, cached);
-    if (!status && launch->study) oclw__study_launch(launch, command->queue);
-    if (!status) status = oclw__launch_submit(launch, &launch->plan, command);
+    if (!status) status = oclw__launch_go(launch, cached, command);
     oclw__arguments_drop(&all, base->device->rt);
     return status;
 }
 
-static oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
-                                       oclw_args args) {
+/* The cache is locked. */
+OCLW__INLINE oclw_status oclw__launch_cached(oclw_kernel *kernel, oclw__instance *base,
+                                             const oclw_launch_desc *desc, oclw_args args,
+                                             const oclw_command_desc *command) {
+    if (!base->cache[0] || !oclw__has_ranges(base->cache[0], desc))
+        OCLW__TRY(oclw__launch_recall(kernel, base, desc));
+    oclw__launch *launch = base->cache[0];
+    if (!args.items || args.count != base->info.param_count || base->automatic_count)
+        return oclw__launch_gathered(launch, args, true, command);
+
+    const oclw_runtime *rt = base->device->rt;
+    oclw__operand *operand = launch->operands;
+    for (const oclw_arg *arg = args.items, *end = arg + args.count; arg < end; arg++)
+        OCLW__TRY(oclw__operand_take(launch, operand++, arg, rt));
+    if (!launch->summed_up) OCLW__TRY(oclw__launch_sum_up(launch));
+    return oclw__launch_go(launch, true, command);
+}
+
+OCLW__INLINE oclw_status oclw__launch_kernel(oclw_kernel *kernel, const oclw_launch_desc *desc,
+                                             oclw_args args) {
     oclw_command_desc command = {desc->queue, desc->wait, desc->wait_count, desc->event};
     OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &command.queue));
-    oclw__instance *instance = oclw__kernel_instance(kernel, command.queue->device);
-    if (!instance) return oclw__failure();
-
+    oclw__instance *base = oclw__kernel_instance(kernel, command.queue->device);
+    if (!base) return oclw__failure();
+    if (oclw__try_lock(&base->cache_lock)) {
+        oclw_status status = oclw__launch_cached(kernel, base, desc, args, &command);
+        oclw__unlock(&base->cache_lock);
+        return status;
+    }
     /* A launch can block, so no thread waits for the cache: it makes a launch of its own. */
-    bool cached = oclw__try_lock(&instance->cache_lock);
-    oclw__launch *own = cached ? NULL : oclw__launch_new(kernel, instance);
-    if (!cached && !own) return oclw__failure();
-    oclw_status status =
-        cached ? oclw__launch_recall(kernel, instance, desc) : oclw__launch_range(own, desc);
-    if (!status)
-        status = oclw__launch_with(cached ? instance->cache[0] : own, args, cached, &command);
-    if (cached) oclw__unlock(&instance->cache_lock);
-    if (own) oclw__launch_free(own);
+    oclw__launch *own = oclw__launch_new(kernel, base);
+    oclw_status status = own ? oclw__launch_range(own, desc) : oclw__failure();
+    if (!status) status = oclw__launch_gathered(own, args, false, &command);
+    oclw__launch_free(own);
     return status;
 }
 
@@ -22884,7 +22963,7 @@ static oclw_status oclw__rig_free(oclw__rig *rig) {
     oclw_status status = oclw_queue_free(rig->queue);
     for (size_t i = 0; i < rig->count; i++) {
         oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
-        if (stand_in && stand_in->is_slice && stand_in != rig->real->all->items[i]->object)
+        if (stand_in && stand_in->is_slice && stand_in != rig->real->operands[i].arg->object)
             (void)oclw__buffer_free(stand_in);
     }
     for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
@@ -22913,9 +22992,9 @@ static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
     rig->count = count;
     rig->args = (oclw_arg *)(rig + 1);
     rig->clones = (oclw__clone *)(rig->args + count);
-    rig->all.kernel = real->all->kernel;
+    rig->all.kernel = &real->instance->info;
     for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->all->items[i];
+        rig->args[i] = *real->operands[i].arg;
         rig->all.items[i] = &rig->args[i];
     }
     if (!oclw__rig_fill(rig)) return rig;
@@ -22925,8 +23004,7 @@ static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
 
 /* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
  */
-static oclw_status oclw__rig_run(oclw__rig *rig, const oclw__plan *plan, double *seconds,
-                                 bool *refused) {
+static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *seconds, bool *refused) {
     oclw_device *device = rig->queue->device;
     for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++)
         if (clone->original) OCLW__TRY(oclw__rig_copy(rig, clone->work, clone->start));
@@ -22995,7 +23073,7 @@ static bool oclw__rig_disturb(const oclw__rig *rig, size_t index, unsigned char 
 }
 
 /* Runs the launch by rule, for the results that all others must give. */
-static oclw_status oclw__rig_expect(oclw__rig *rig, const oclw__plan *plan) {
+static oclw_status oclw__rig_expect(oclw__rig *rig, oclw__plan *plan) {
     double seconds;
     for (unsigned pass = 0; pass < 2; pass++) {
         OCLW__TRY(oclw__rig_run(rig, plan, &seconds, NULL));
@@ -23112,9 +23190,9 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(rt, "a tuning");
 
     /* An oclw_local argument is sized for the usual groups, so no variant may require others. */
-    bool regroups =
-        launch->local_memory && memcmp(candidate->plan.whole.local, search->best.plan.whole.local,
-                                       sizeof candidate->plan.whole.local) != 0;
+    bool regroups = launch->facts.local_memory &&
+                    memcmp(candidate->plan.whole.local, search->best.plan.whole.local,
+                           sizeof candidate->plan.whole.local) != 0;
     bool refused = status || regroups, agrees = true;
     bool may_compile = is_new || launch->instance->limits.compiles_per_shape;
     if (!refused) OCLW__TRY(oclw__candidate_time(search, candidate, rival, may_compile, &refused));
@@ -23149,7 +23227,7 @@ static oclw_status oclw__climb(oclw__search *search, oclw__candidate *top, bool 
     const oclw__launch *launch = search->rig->launch;
     const oclw__instance *instance = top->plan.instance;
     const oclw__limits *limits = &instance->limits;
-    if (oclw__fixed_local(instance, &launch->asked) || launch->local_memory) return OCLW_OK;
+    if (oclw__fixed_local(instance, &launch->asked) || launch->facts.local_memory) return OCLW_OK;
     /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
     size_t most = limits->cpu || limits->tiled ? limits->max_group
                                                : OCLW__MIN(oclw__largest_group(instance), 1024);
@@ -24414,7 +24492,6 @@ static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
     OCLW__TRY(oclw__launch_bind(plain, &job->all));
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
-    OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
     plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
     OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));

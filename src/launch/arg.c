@@ -95,11 +95,13 @@ typedef struct {
 } oclw__value;
 
 /* An argument's form is its kind, access, type and lanes. In a loop that stays the same while the
- * values change, so it is checked apart from them. Never 0. */
+ * values change, so it is checked apart from them. */
+#define OCLW__NO_FORM UINT64_MAX
+
 static inline uint64_t oclw__arg_form(const oclw_arg *arg) {
     uint32_t fields; /* They are the struct's first four bytes. */
     memcpy(&fields, arg, sizeof fields);
-    return UINT64_C(1) << 32 | fields;
+    return fields;
 }
 
 /* Whether all of it is in `value.bits`. */

@@ -15,11 +15,14 @@ static oclw__launch *oclw__launches_new(oclw_kernel *kernel, oclw__instance *ins
     oclw__operand *operands = (oclw__operand *)(launches + count);
     oclw__need *needs = (oclw__need *)(operands + count * params);
     oclw__claim *claims = (oclw__claim *)(needs + count * params);
+    for (size_t i = 0; i < count * params; i++)
+        operands[i].form = operands[i].was.form = OCLW__NO_FORM;
     for (size_t i = 0; i < count; i++) {
         launches[i].kernel = kernel;
         launches[i].instance = instance;
         launches[i].operands = operands + i * params;
-        launches[i].needs = needs + i * params;
+        launches[i].work.name = kernel->name;
+        launches[i].work.needs = needs + i * params;
         launches[i].claims = claims + i * params;
     }
     return launches;
@@ -57,54 +60,40 @@ static oclw_status oclw__launch_range(oclw__launch *launch, const oclw_launch_de
     launch->items = oclw__product(whole->global);
     if (!fault && launch->items == SIZE_MAX) fault = "its range overflows";
     if (!fault) launch->dims = dims;
+    launch->work.items = launch->items;
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_RANGE, "cannot launch kernel \"%s\": %s",
                               launch->kernel->name, fault)
                  : OCLW_OK;
 }
 
-/* Whether the operand was made from an equal argument, and so needs no new check or conversion. */
-static inline bool oclw__operand_holds(const oclw__operand *operand, const oclw_arg *arg,
-                                       const oclw_runtime *rt) {
-    if (oclw__arg_form(arg) != operand->form) return false;
-    if (arg->kind == OCLW__ARG_NUMBER)
-        return arg->value.bits == operand->given && oclw__arg_is_small_number(arg);
-    if (arg->kind == OCLW__ARG_LOCAL) return arg->size == operand->value.size;
-    const oclw_buffer *buffer = operand->buffer;
-    if (!buffer) /* A sampler lasts as long as its runtime. */
-        return arg->kind == OCLW__ARG_NULL ||
-               (arg->kind == OCLW__ARG_SAMPLER && (uintptr_t)arg->object == operand->given);
-    if (buffer != arg->object || rt->check) return false;
-    if (buffer->image && buffer->image->type != operand->was.image) return false;
-    return buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
-           buffer->size == operand->was.size && buffer->element == operand->was.element &&
-           buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
+/* Whether the kernel can reach the buffer by an offset into its root. */
+static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
+                                  const oclw_buffer *buffer) {
+    oclw_param_kind kind = instance->info.params[index].kind;
+    bool fits = kind == OCLW_PARAM_GLOBAL ||
+                (kind == OCLW_PARAM_CONSTANT &&
+                 buffer->root->whole.size <= instance->device->info->constant_memory);
+    return instance->edits->offsets && fits &&
+           !(buffer->offset & (instance->alignments[index] - 1));
 }
 
-static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const oclw_arg *arg) {
-    oclw__instance *instance = launch->instance;
-    oclw__operand *operand = &launch->operands[index];
-    uint64_t form = oclw__arg_form(arg), known = operand->form;
-    if (operand->buffer || arg->object) launch->listed_for = NULL;
-    operand->form = 0;
-    operand->buffer = NULL;
-    if (form != known)
-        OCLW__TRY(oclw__arg_check_form(instance->device->rt, &instance->info, index, arg));
-    OCLW__TRY(oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value));
-    operand->given = arg->value.bits;
-    if (arg->kind == OCLW__ARG_SAMPLER) {
-        OCLW__TRY(oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
-                                   &operand->value.as.sampler));
-        operand->given = (uintptr_t)arg->object;
-    }
-    operand->form = form;
-    /* Bytes from oclw_raw may be any object, unless the parameter is plainly a value. */
+/* Says what the operand's buffer needs, for the instance that the needs are listed for. */
+static inline void oclw__operand_list(const oclw__launch *launch, oclw__operand *operand) {
+    const oclw__instance *instance = launch->listed_for;
+    size_t index = (size_t)(operand - launch->operands);
     const oclw_param_info *param = &instance->info.params[index];
-    operand->unseen = arg->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
-                      param->kind != OCLW_PARAM_SAMPLER &&
-                      (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
-    oclw_buffer *buffer = oclw__arg_memory(arg);
-    if (!buffer) return OCLW_OK;
-    if (!buffer->size) return oclw__instance_placeholder(instance, &operand->value.as.mem);
+    oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
+    if (param->write_only) claim.reads = false;
+    if (!operand->buffer->image) claim.alignment = instance->alignments[index];
+    oclw__need_init(operand->need, operand->buffer, claim, param->name, &operand->value.as.mem);
+    operand->need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
+    operand->need->takes_offset = oclw__takes_as_offset(instance, index, operand->buffer);
+}
+
+/* The part of binding that only a buffer or an image has. `had` says that there was one before. */
+static inline void oclw__operand_bind_memory(oclw__launch *launch, oclw__operand *operand,
+                                             oclw_buffer *buffer, const oclw_param_info *param,
+                                             bool had) {
     operand->buffer = buffer;
     operand->was.root = buffer->root;
     operand->was.offset = buffer->offset;
@@ -112,9 +101,73 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, size_t index, const 
     operand->was.element = buffer->element;
     if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
-    operand->access = oclw__arg_access(arg, param);
+    operand->access = oclw__arg_access(operand->arg, param);
     operand->unseen = buffer->root->kind == OCLW__SHARED; /* SVM can hold pointers. */
+    if (!had) launch->listed_for = NULL;
+    if (launch->listed_for) oclw__operand_list(launch, operand);
+}
+
+/* Checks and converts an argument that differs from the last. */
+static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *operand) {
+    oclw__instance *instance = launch->instance;
+    oclw_runtime *rt = instance->device->rt;
+    const oclw_arg *arg = operand->arg;
+    size_t index = (size_t)(operand - launch->operands);
+    const oclw_param_info *param = &instance->info.params[index];
+    uint64_t form = oclw__arg_form(arg);
+    bool same_form = form == operand->form, had_memory = operand->buffer != NULL;
+    if (!same_form || arg->kind > OCLW__ARG_BYTES) launch->summed_up = false;
+    if (launch->has_constants) launch->planned = false;
+    launch->work.changed = true;
+    operand->form = operand->was.form = OCLW__NO_FORM;
+    operand->buffer = NULL;
+
+    oclw_status status =
+        same_form ? OCLW_OK : oclw__arg_check_form(rt, &instance->info, index, arg);
+    if (!status)
+        status = oclw__arg_convert(instance->device, &instance->info, index, arg, &operand->value);
+    oclw_buffer *buffer = status ? NULL : oclw__arg_memory(arg);
+    if (!status && arg->kind == OCLW__ARG_SAMPLER)
+        status = oclw__sampler_on((oclw_sampler *)arg->object, instance->device,
+                                  &operand->value.as.sampler);
+    if (buffer && !buffer->size)
+        status = oclw__instance_placeholder(instance, &operand->value.as.mem);
+    /* Bytes from oclw_raw may be any object, unless the parameter is plainly a value. */
+    operand->unseen = arg->kind == OCLW__ARG_RAW && param->kind != OCLW_PARAM_LOCAL &&
+                      param->kind != OCLW_PARAM_SAMPLER &&
+                      (param->kind != OCLW_PARAM_VALUE || param->type == OCLW_TYPE_OTHER);
+    if (buffer && buffer->size)
+        oclw__operand_bind_memory(launch, operand, buffer, param, had_memory);
+    else if (had_memory)
+        launch->listed_for = NULL;
+    OCLW__TRY(status);
+
+    operand->form = form;
+    operand->was.bits = arg->value.bits;
+    operand->was.object = arg->object;
+    if (!buffer) operand->was.size = arg->size;
+    /* Bytes may have changed behind their pointer, and OCLW_CHECK looks for freed buffers. */
+    bool repeatable =
+        buffer ? buffer->size && !rt->check : operand->value.tag != OCLW__TAG_UNTRACKED;
+    if (repeatable) operand->was.form = form;
     return OCLW_OK;
+}
+
+/* The one comparison of an argument with the last. A sampler lasts as long as its runtime. */
+OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand *operand,
+                                            const oclw_arg *arg, const oclw_runtime *rt) {
+    const oclw_buffer *buffer = operand->buffer;
+    bool same = oclw__arg_form(arg) == operand->was.form && arg->object == operand->was.object;
+    operand->arg = arg;
+    if (!buffer)
+        same = same && arg->value.bits == operand->was.bits && arg->size == operand->was.size;
+    else
+        same = same && buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+               buffer->size == operand->was.size && buffer->element == operand->was.element &&
+               buffer->root->rt == rt &&
+               oclw__root_constant(buffer->root) == operand->was.constant &&
+               (!buffer->image || buffer->image->type == operand->was.image);
+    return same ? OCLW_OK : oclw__operand_bind(launch, operand);
 }
 
 static inline bool oclw__operand_writes(const oclw__operand *operand) {
@@ -123,15 +176,15 @@ static inline bool oclw__operand_writes(const oclw__operand *operand) {
 
 /* Works out what follows from all operands together, after one has changed. Even two slices that do
  * not overlap are not apart, since a kernel may read around its slice. */
-static void oclw__launch_sum_up(oclw__launch *launch) {
+static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
-    oclw__facts facts = {false, true, 0};
-    launch->local_memory = 0;
+    oclw__facts facts = {false, true, 0, 0};
+    if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
         if (operand->unseen) facts.apart = false;
         if (operand->value.tag == OCLW__TAG_LOCAL) {
-            launch->local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
+            facts.local_memory += OCLW__MIN(operand->value.size, UINT32_MAX);
             facts.local_items =
                 oclw__local_array_items(&info->params[i], operand->value.size, facts.local_items);
         }
@@ -144,39 +197,32 @@ static void oclw__launch_sum_up(oclw__launch *launch) {
     }
     const oclw__facts *known = &launch->facts;
     if (facts.sliced != known->sliced || facts.apart != known->apart ||
-        facts.local_items != known->local_items || (launch->answer_count && launch->local_memory))
+        facts.local_items != known->local_items || facts.local_memory != known->local_memory ||
+        (launch->answer_count && facts.local_memory))
         launch->planned = false;
     launch->facts = facts;
     launch->summed_up = true;
+    return OCLW_OK;
 }
 
 /* `all` is complete, and must last until the launch has been submitted. */
-static inline oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments *all) {
+static oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments *all) {
     const oclw_runtime *rt = launch->instance->device->rt;
-    size_t count = launch->instance->info.param_count;
-    launch->all = all;
-    for (size_t i = 0; i < count; i++) {
-        const oclw_arg *arg = all->items[i];
-        oclw__operand *operand = &launch->operands[i];
-        if (oclw__operand_holds(operand, arg, rt)) continue;
-        bool only_a_value = arg->kind <= OCLW__ARG_BYTES && oclw__arg_form(arg) == operand->form;
-        if (!only_a_value) launch->summed_up = false;
-        if (launch->has_constants) launch->planned = false;
-        OCLW__TRY(oclw__operand_bind(launch, i, arg));
-    }
-    if (rt->check) OCLW__TRY(oclw__check_operands(launch));
-    if (!launch->summed_up) oclw__launch_sum_up(launch);
-    return OCLW_OK;
+    for (size_t i = 0; i < launch->instance->info.param_count; i++)
+        OCLW__TRY(oclw__operand_take(launch, &launch->operands[i], all->items[i], rt));
+    return launch->summed_up ? OCLW_OK : oclw__launch_sum_up(launch);
 }
 
 /* Plans a launch that has been bound. This blocks if it needs a build. `cached` says that the base
  * instance's cache is locked, without which there can be no study. */
 static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     oclw__instance *base = launch->instance;
+    launch->planned = false;
     launch->answer_count = oclw__atomic_get(&base->answer_count);
     launch->study = NULL;
     launch->has_constants = false;
     launch->plan.instance = base;
+    launch->plan.is_plain = false;
     if (launch->items) {
         oclw__method method;
         launch->tuned = launch->answer_count && oclw__method_as_tuned(launch, &method);

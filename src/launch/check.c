@@ -33,7 +33,7 @@ static oclw_status oclw__check_operands(const oclw__launch *launch) {
     if (launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
-        OCLW__TRY(launch->all->items[i]->kind == OCLW__ARG_IMAGE
+        OCLW__TRY(launch->operands[i].arg->kind == OCLW__ARG_IMAGE
                       ? oclw__check_image_once(launch, i)
                       : oclw__check_whole_elements(launch, i));
     }

@@ -5,11 +5,9 @@ static oclw__instance *oclw__first_instance(const oclw_kernel *kernel) {
     return kernel->cells[kernel->program->device->index].instance;
 }
 
-static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
+/* No lock is held through a build, so two threads may both make one. */
+static oclw__instance *oclw__kernel_make_instance(oclw_kernel *kernel, oclw_device *device) {
     oclw__instance_cell *cell = &kernel->cells[device->index];
-    if (oclw__atomic_get(&cell->ready)) return cell->instance;
-
-    /* No lock is held through a build, so two threads may both make one. */
     oclw__instance *made = oclw__base_instance_new(kernel->program, device, kernel->name);
     if (!made) return NULL;
     oclw__lock(&kernel->program->kernels_lock);
@@ -20,6 +18,12 @@ static oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *d
     oclw__unlock(&kernel->program->kernels_lock);
     if (made != cell->instance) oclw__instance_destroy(made);
     return cell->instance;
+}
+
+static inline oclw__instance *oclw__kernel_instance(oclw_kernel *kernel, oclw_device *device) {
+    oclw__instance_cell *cell = &kernel->cells[device->index];
+    return oclw__atomic_get(&cell->ready) ? cell->instance
+                                          : oclw__kernel_make_instance(kernel, device);
 }
 
 static void oclw__kernel_destroy(oclw_kernel *kernel) {

@@ -41,10 +41,10 @@ struct oclw__instance {
     size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
     size_t automatic_count;
     oclw__limits limits;
-    oclw__whole_range range; /* the last argument of an edited kernel, as it was last set */
-    cl_kernel raw;           /* for oclw_kernel_cl */
-    cl_mem placeholder;      /* for empty buffers, where the driver takes no NULL */
-    oclw__atomic described;  /* in the profile */
+    const struct oclw__plan *ranged; /* whose range an edited kernel has as its last argument */
+    cl_kernel raw;                   /* for oclw_kernel_cl */
+    cl_mem placeholder;              /* for empty buffers, where the driver takes no NULL */
+    oclw__atomic described;          /* in the profile */
 
     /* The rest is a base instance's. */
     oclw__edition *editions;
@@ -90,7 +90,7 @@ typedef struct {
     bool complete; /* none is missing, and none is left over */
 } oclw__arguments;
 
-typedef struct {
+typedef struct oclw__plan {
     oclw__instance *instance;
     oclw__ndrange whole; /* the work-items to run, and their groups */
     bool pad;            /* more are to run, up to whole groups */
@@ -99,30 +99,38 @@ typedef struct {
     oclw__ndrange call;      /* as the driver gets it */
     unsigned ragged;         /* a bit for each dimension in which that must be cut */
     oclw__whole_range range; /* for an edited kernel */
+    bool fresh;              /* no cl_kernel has been given that yet */
+    bool has_offset;
+    bool is_plain; /* it is one call, with the range as it is here */
 } oclw__plan;
 
 typedef struct {
-    uint64_t form;       /* of the last argument that fitted; 0 if there is none */
-    uint64_t given;      /* a number's bits before conversion, or a sampler's address */
-    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
-    oclw_access access;
-    bool unseen; /* it may lead to memory that oclw does not follow */
-    struct {     /* that buffer when it was checked, as a new one may reuse its address */
-        oclw__root *root;
+    const oclw_arg *arg; /* it lasts until the launch has been submitted */
+    uint64_t form;       /* of the last argument that fitted, or OCLW__NO_FORM */
+    struct {             /* What an argument must match, to need no second look. */
+        uint64_t form;   /* OCLW__NO_FORM if every one needs it */
+        uint64_t bits;
+        const void *object;
+        oclw__root *root; /* The rest is of a buffer, as a new one may reuse its address. */
         size_t offset, size;
         oclw_type element;
         oclw_image_type image;
         bool constant;
     } was;
+    oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
+    oclw_access access;
+    bool unseen; /* it may lead to memory that oclw does not follow */
+    oclw__need *need;
     oclw__value value;
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
 } oclw__operand;
 
 /* What a plan needs to know about the arguments. */
 typedef struct {
-    bool sliced;        /* some buffer does not start where its root does */
-    bool apart;         /* no memory that is written can be reached through another argument */
-    size_t local_items; /* if not 0, groups that oclw chooses are no larger */
+    bool sliced;           /* some buffer does not start where its root does */
+    bool apart;            /* no memory that is written can be reached through another argument */
+    size_t local_items;    /* if not 0, groups that oclw chooses are no larger */
+    cl_ulong local_memory; /* of its oclw_local arguments */
 } oclw__facts;
 
 typedef struct oclw__launch {
@@ -136,11 +144,9 @@ typedef struct oclw__launch {
     oclw__ndrange asked;   /* its local size is zero if the caller gave none */
 
     /* From oclw__launch_bind. */
-    const oclw__arguments *all;
     oclw__operand *operands;
-    bool summed_up; /* the next two are up to date */
+    bool summed_up; /* the facts are up to date */
     oclw__facts facts;
-    cl_ulong local_memory; /* of its oclw_local arguments */
 
     /* From oclw__launch_plan. */
     bool planned;
@@ -154,9 +160,8 @@ typedef struct oclw__launch {
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
     const oclw__instance *listed_for; /* whose needs these are; NULL if they are out of date */
-    oclw__need *needs;
+    oclw__work work;
     oclw__claim *claims;
-    size_t need_count;
 
     bool partitioned; /* it runs in parts, so its last dimension may be of any size */
     bool on_pieces;   /* its buffers are pieces of ones that have been checked */

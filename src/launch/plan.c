@@ -114,6 +114,19 @@ static size_t oclw__local_array_items(const oclw_param_info *param, size_t size,
     return items >= 16 && items < (limit ? limit : OCLW__TILE) ? items : limit;
 }
 
+static oclw_status oclw__local_memory_check(const oclw__launch *launch,
+                                            const oclw__instance *instance) {
+    const oclw_device *device = instance->device;
+    cl_ulong needed = instance->info.local_memory + launch->facts.local_memory;
+    if (needed <= device->info->local_memory) return OCLW_OK;
+    return OCLW__FAIL(
+        device->rt, OCLW_ERROR_LIMIT,
+        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
+        "limit is %llu; use smaller groups",
+        launch->kernel->name, device->info->name, (unsigned long long)needed,
+        (unsigned long long)device->info->local_memory);
+}
+
 /* How many work-items the driver runs for `count` of the range's, along dimension `d`. */
 static size_t oclw__bundled(const oclw__edits *edits, unsigned d, size_t count) {
     if (!edits->bundle[0] || d == 2) return count;
@@ -127,6 +140,9 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
     const oclw__ndrange *whole = &plan->whole;
     plan->call = *whole;
     plan->ragged = 0;
+    plan->fresh = true;
+    plan->has_offset =
+        (whole->offset[0] | whole->offset[1] | whole->offset[2]) && !edits->bundle[0];
     for (unsigned d = 0; d < 3; d++) {
         size_t count = whole->global[d], all = launch->asked.global[d], side = whole->local[d];
         if (plan->pad) count = oclw__padded(whole, d), all = ((all - 1) / side + 1) * side;
@@ -141,6 +157,7 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
         else if (count % side)
             plan->ragged |= 1u << d;
     }
+    plan->is_plain = !plan->ragged && !edits->shifted;
 }
 
 /* Plans the work-items in plan->whole, which are the launch's or a part of them, for an instance.
@@ -148,6 +165,7 @@ static void oclw__plan_finish(const oclw__launch *launch, oclw__plan *plan) {
 static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *instance,
                                  const size_t *shape, oclw__plan *plan) {
     const size_t *fixed = oclw__fixed_local(instance, &launch->asked);
+    OCLW__TRY(oclw__local_memory_check(launch, instance));
     plan->instance = instance;
     /* Under a guard, what runs must not depend on groups that oclw chooses. */
     plan->pad = launch->desc.pad && (fixed || !instance->edits->guard);

@@ -115,11 +115,13 @@ OCLW_API oclw_buffer *oclw_kernel_buffer(oclw_kernel *kernel, const char *name) 
     return NULL;
 }
 
-/* Looks up those that are set or bound, and copes with a list of the wrong length. */
-static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
-                                    const oclw__instance *instance, oclw_args args) {
+/* Finds an argument for each parameter: passed, set or bound. It never fails: see all->complete.
+ * oclw__arguments_drop must follow. */
+static void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
+                                   const oclw__instance *instance, oclw_args args) {
     oclw_runtime *rt = kernel->program->rt;
-    const oclw_kernel_info *info = all->kernel;
+    const oclw_kernel_info *info = all->kernel = &instance->info;
+    all->held_count = 0;
     bool looks_up = !args.count || instance->automatic_count;
     size_t next = 0;
     all->complete =
@@ -141,20 +143,6 @@ static void oclw__arguments_look_up(oclw__arguments *all, oclw_kernel *kernel,
         all->items[i] = &held->arg;
     }
     if (looks_up) oclw__unlock(&rt->lock);
-}
-
-/* Finds an argument for each parameter. It never fails: see all->complete. oclw__arguments_drop
- * must follow. */
-static inline void oclw__arguments_gather(oclw__arguments *all, oclw_kernel *kernel,
-                                          const oclw__instance *instance, oclw_args args) {
-    all->kernel = &instance->info;
-    all->held_count = 0;
-    all->complete =
-        args.items && args.count == instance->info.param_count && !instance->automatic_count;
-    if (!all->complete)
-        oclw__arguments_look_up(all, kernel, instance, args);
-    else
-        for (size_t i = 0; i < args.count; i++) all->items[i] = &args.items[i];
 }
 
 static inline void oclw__arguments_drop(oclw__arguments *all, oclw_runtime *rt) {

@@ -3,13 +3,15 @@
 /* One clEnqueueNDRangeKernel. */
 typedef struct {
     const oclw__launch *launch;
-    const oclw__plan *plan;
+    oclw__plan *plan;
     const oclw__ndrange *ndrange; /* the plan's call, or a piece of it */
     oclw_queue *queue;
 } oclw__dispatch;
 
-static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
+/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
+static inline cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value *value) {
     oclw__slot *slot = &slots->items[index];
+    if (slot->bits == value->as.scalar.u64 && slot->size == value->tag) return CL_SUCCESS;
     cl_int error = oclw__cl.SetKernelArg(slots->kernel, (cl_uint)index, value->size, value->bytes);
     slot->size = error || value->tag == OCLW__TAG_UNTRACKED ? 0 : value->tag;
     slot->bits = value->as.scalar.u64;
@@ -17,62 +19,48 @@ static cl_int oclw__slot_set(oclw__slots *slots, size_t index, const oclw__value
     return error;
 }
 
-/* Sets an argument, unless the cl_kernel has it already. The slots are locked. */
-static inline cl_int oclw__set_value(oclw__slots *slots, size_t index, const oclw__value *value) {
-    const oclw__slot *slot = &slots->items[index];
-    bool same = slot->bits == value->as.scalar.u64 && slot->size == value->tag;
-    return same ? CL_SUCCESS : oclw__slot_set(slots, index, value);
-}
-
-/* Sets the arguments that an edited kernel takes after its own. The slots are locked. */
-static inline cl_int oclw__set_added_values(const oclw__dispatch *dispatch) {
-    const oclw__launch *launch = dispatch->launch;
-    oclw__instance *instance = dispatch->plan->instance;
-    const oclw__need *need = launch->needs;
-    size_t next = instance->info.param_count;
-    for (size_t i = 0; instance->edits->offsets && i < instance->info.param_count; i++) {
+/* Sets the arguments that the cl_kernel lacks: the user's, and then those of its edits. The slots
+ * are locked. */
+static cl_int oclw__set_arguments(const oclw__launch *launch, oclw__plan *plan) {
+    oclw__instance *instance = plan->instance;
+    oclw__slots *slots = &instance->slots;
+    size_t count = instance->info.param_count, next = count;
+    cl_int error = CL_SUCCESS;
+    slots->setter = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = oclw__slot_set(slots, i, &launch->operands[i].value);
+    for (size_t i = 0; instance->edits->offsets && i < count && !error; i++) {
+        if (!oclw__is_buffer_param(&instance->info.params[i])) continue;
         const oclw__operand *operand = &launch->operands[i];
         oclw__value value = {&value.as, sizeof(cl_long), sizeof(cl_long), false, {{0}}};
-        if (operand->buffer) value.as.scalar.u64 = need++->offset - (uint64_t)operand->origin;
-        if (!oclw__is_buffer_param(&instance->info.params[i])) continue;
-        cl_int error = oclw__set_value(&instance->slots, next++, &value);
-        if (error) return error;
+        if (operand->buffer)
+            value.as.scalar.u64 = operand->need->offset - (uint64_t)operand->origin;
+        error = oclw__slot_set(slots, next++, &value);
     }
-    if (next == instance->slots.count) return CL_SUCCESS;
-
-    const oclw__whole_range *range = &dispatch->plan->range;
-    oclw__whole_range shifted;
-    if (instance->edits->shifted) {
-        shifted = *range;
-        for (unsigned d = 0; d < 3; d++) shifted.end[d] = dispatch->ndrange->offset[d];
-        range = &shifted;
-    }
-    if (!memcmp(&instance->range, range, sizeof *range)) return CL_SUCCESS;
-    cl_int error =
-        oclw__cl.SetKernelArg(instance->slots.kernel, (cl_uint)next, sizeof *range, range);
-    instance->range = *range;
-    if (error) instance->range.size[0] = 0;
+    bool has_range = next == slots->count || (instance->ranged == plan && !plan->fresh);
+    if (!error && !has_range)
+        error =
+            oclw__cl.SetKernelArg(slots->kernel, (cl_uint)next, sizeof plan->range, &plan->range);
+    instance->ranged = error ? NULL : plan;
+    plan->fresh = false;
     return error;
 }
 
-static inline cl_int oclw__enqueue_kernel(const void *what, const oclw__call *call) {
+/* A shifted kernel takes the offset in its range, and the driver gets none. */
+static cl_int oclw__enqueue_kernel(const void *what, const oclw__call *call) {
     const oclw__dispatch *dispatch = (const oclw__dispatch *)what;
-    const oclw__launch *launch = dispatch->launch;
-    const oclw__ndrange *ndrange = dispatch->ndrange;
-    oclw__instance *instance = dispatch->plan->instance;
-    oclw__slots *slots = &instance->slots;
-    size_t count = instance->info.param_count;
-    bool has_offset =
-        (ndrange->offset[0] | ndrange->offset[1] | ndrange->offset[2]) && !instance->edits->shifted;
-    cl_int error = CL_SUCCESS;
+    oclw__plan *plan = dispatch->plan;
+    const size_t *offset = dispatch->ndrange->offset;
+    bool shifted = plan->instance->edits->shifted;
+    for (unsigned d = 0; shifted && d < 3; d++) plan->range.end[d] = offset[d], plan->fresh = true;
+    if (shifted || !(offset[0] | offset[1] | offset[2])) offset = NULL;
+    oclw__slots *slots = &plan->instance->slots;
     oclw__lock(&slots->lock);
-    for (size_t i = 0; i < count && !error; i++)
-        error = oclw__set_value(slots, i, &launch->operands[i].value);
-    if (!error && slots->count > count) error = oclw__set_added_values(dispatch);
+    cl_int error = oclw__set_arguments(dispatch->launch, plan);
     if (!error)
-        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, launch->dims,
-                                              has_offset ? ndrange->offset : NULL, ndrange->global,
-                                              ndrange->local, OCLW__CALL_TAIL(call));
+        error = oclw__cl.EnqueueNDRangeKernel(call->queue, slots->kernel, dispatch->launch->dims,
+                                              offset, dispatch->ndrange->global,
+                                              dispatch->ndrange->local, OCLW__CALL_TAIL(call));
     oclw__unlock(&slots->lock);
     return error;
 }
@@ -90,7 +78,7 @@ OCLW__COLD static oclw_status oclw__fail_dispatch(const oclw__dispatch *dispatch
     const oclw_kernel_info *info = &launch->instance->info;
     bool null_refused = error == CL_INVALID_MEM_OBJECT && device->quirks.refuses_null_buffer;
     for (size_t i = 0; null_refused && i < info->param_count; i++)
-        if (launch->all->items[i]->kind == OCLW__ARG_NULL)
+        if (launch->operands[i].arg->kind == OCLW__ARG_NULL)
             return OCLW__FAIL(
                 device->rt, OCLW_ERROR_UNSUPPORTED,
                 "cannot pass oclw_null() for \"%s\" of kernel \"%s\" on %s: its driver "
@@ -122,7 +110,7 @@ static bool oclw__edit_may_be_refused(const oclw__launch *launch, const oclw__pl
 }
 
 /* Enqueues the range in one call, or as a body and edges. */
-static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *plan,
+static oclw_status oclw__launch_enqueue(oclw__launch *launch, oclw__plan *plan,
                                         oclw__command *command) {
     oclw__ndrange piece = plan->call;
     oclw__dispatch dispatch = {launch, plan, &piece, command->queue};
@@ -139,6 +127,7 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *
             OCLW__TRY(oclw__instance_edited(launch->instance, &edits, &unedited));
             if (!unedited) return oclw__fail_dispatch(&dispatch, error);
             OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
+            launch->listed_for = NULL;
             oclw__slots_touch(&unedited->slots, unedited->device);
             return oclw__launch_enqueue(launch, plan, command);
         }
@@ -147,81 +136,64 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, const oclw__plan *
     return OCLW_OK;
 }
 
-static oclw_status oclw__local_memory_check(const oclw__launch *launch,
-                                            const oclw__instance *instance) {
-    const oclw_device *device = instance->device;
-    cl_ulong needed = instance->info.local_memory + launch->local_memory;
-    if (needed <= device->info->local_memory) return OCLW_OK;
-    return OCLW__FAIL(
-        device->rt, OCLW_ERROR_LIMIT,
-        "cannot launch kernel \"%s\" on %s: it needs %llu bytes of local memory, and the "
-        "limit is %llu; use smaller groups",
-        launch->kernel->name, device->info->name, (unsigned long long)needed,
-        (unsigned long long)device->info->local_memory);
-}
-
-/* Whether the kernel can reach the buffer by an offset into its root. */
-static bool oclw__takes_as_offset(const oclw__instance *instance, size_t index,
-                                  const oclw_buffer *buffer) {
-    oclw_param_kind kind = instance->info.params[index].kind;
-    bool fits = kind == OCLW_PARAM_GLOBAL ||
-                (kind == OCLW_PARAM_CONSTANT &&
-                 buffer->root->whole.size <= instance->device->info->constant_memory);
-    return instance->edits->offsets && fits &&
-           !(buffer->offset & (instance->alignments[index] - 1));
-}
-
-/* Lists the memory that the operands need. Each gets its cl_mem when the operation begins. */
-static void oclw__launch_list_needs(oclw__launch *launch, const oclw__instance *instance) {
-    oclw__operation list;
-    list.needs = launch->needs;
-    list.need_count = 0;
+/* Lists the memory that the operands need. Each gets its cl_mem when the launch is submitted. */
+static void oclw__launch_list_needs(oclw__launch *launch, oclw__instance *instance) {
+    oclw__work *work = &launch->work;
+    launch->listed_for = instance;
+    work->slots = &instance->slots;
+    work->need_count = 0;
+    work->changed = true;
     for (size_t i = 0; i < instance->info.param_count; i++) {
         oclw__operand *operand = &launch->operands[i];
         if (!operand->buffer) continue;
-        const oclw_param_info *param = &instance->info.params[i];
-        oclw__claim claim = oclw__claim_of(operand->buffer, operand->access);
-        if (param->write_only) claim.reads = false;
-        if (launch->all->items[i]->kind == OCLW__ARG_BUFFER)
-            claim.alignment = instance->alignments[i];
-        oclw__need *need = oclw__operation_need(&list, operand->buffer, claim, param->name,
-                                                &operand->value.as.mem);
-        need->may_be_longer = param->kind == OCLW_PARAM_GLOBAL;
-        need->takes_offset = oclw__takes_as_offset(instance, i, operand->buffer);
+        operand->need = &work->needs[work->need_count++];
+        oclw__operand_list(launch, operand);
     }
-    launch->need_count = list.need_count;
-    launch->listed_for = instance;
+}
+
+/* Submits a launch that is not steady, or that the driver has refused as one with `error`. */
+static oclw_status oclw__launch_operate(oclw__launch *launch, oclw__plan *plan,
+                                        const oclw_command_desc *desc, cl_int error) {
+    oclw_device *device = plan->instance->device;
+    if (!launch->items) return oclw__do_nothing(device->rt, desc);
+    if (error && !oclw__edit_may_be_refused(launch, plan, error) &&
+        !oclw__make_room(device, error)) {
+        oclw__dispatch dispatch = {launch, plan, &plan->call, desc->queue};
+        return oclw__fail_dispatch(&dispatch, error);
+    }
+    launch->work.changed = true;
+    oclw__operation op;
+    oclw__operation_of(&op, &launch->work, launch->claims);
+    oclw_status status = oclw__operation_begin(&op, device->rt, desc);
+    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
+    launch->sample = NULL;
+    return oclw__operation_end(&op, status, desc->event);
 }
 
 /* Submits a launch that has been bound, by its own plan or another. `desc` has a queue of the
  * instance's device. */
-static inline oclw_status oclw__launch_submit(oclw__launch *launch, const oclw__plan *plan,
-                                              const oclw_command_desc *desc) {
-    oclw__instance *instance = plan->instance;
+OCLW__INLINE oclw_status oclw__launch_submit(oclw__launch *launch, oclw__plan *plan,
+                                             const oclw_command_desc *desc) {
     oclw_queue *queue = desc->queue;
-    OCLW__TRY(oclw__local_memory_check(launch, instance));
-    if (!launch->items) return oclw__do_nothing(instance->device->rt, desc);
-    if (launch->listed_for != instance) oclw__launch_list_needs(launch, instance);
+    oclw__work *work = &launch->work;
+    if (launch->listed_for != plan->instance) oclw__launch_list_needs(launch, plan->instance);
+    bool is_linked = ((uintptr_t)desc->event | (uintptr_t)desc->wait | desc->wait_count) != 0;
+    if (!plan->is_plain || is_linked || launch->sample || !oclw__steady_begin(queue, work))
+        return oclw__launch_operate(launch, plan, desc, CL_SUCCESS);
 
-    oclw__work work = {launch->kernel->name, launch->items,      &instance->slots,
-                       launch->needs,        launch->need_count, {0, 0}};
-    bool is_one_call =
-        !plan->ragged && !launch->sample && !desc->event && !desc->wait && !desc->wait_count;
-    if (is_one_call && oclw__steady_begin(queue, &work)) {
-        oclw__dispatch dispatch = {launch, plan, &plan->call, queue};
-        oclw__call call = {queue->handle, CL_FALSE, 0, NULL, NULL};
-        cl_int error = oclw__enqueue_kernel(&dispatch, &call);
-        oclw__steady_end(queue, &work, !error);
-        if (!error) return OCLW_OK;
-        if (!oclw__edit_may_be_refused(launch, plan, error) &&
-            !oclw__make_room(queue->device, error))
-            return oclw__fail_dispatch(&dispatch, error);
+    oclw__slots *slots = work->slots;
+    cl_int error = CL_SUCCESS;
+    oclw__lock(&slots->lock);
+    if (slots->setter != launch || work->changed || plan->fresh) {
+        error = oclw__set_arguments(launch, plan);
+        if (!error) slots->setter = launch;
+        work->changed = false;
     }
-
-    oclw__operation op;
-    oclw__operation_of(&op, &work, launch->claims);
-    oclw_status status = oclw__operation_begin(&op, instance->device->rt, desc);
-    if (!status) status = oclw__launch_enqueue(launch, plan, &op.command);
-    launch->sample = NULL;
-    return oclw__operation_end(&op, status, desc->event);
+    if (!error)
+        error = oclw__cl.EnqueueNDRangeKernel(queue->handle, slots->kernel, launch->dims,
+                                              plan->has_offset ? plan->call.offset : NULL,
+                                              plan->call.global, plan->call.local, 0, NULL, NULL);
+    oclw__unlock(&slots->lock);
+    oclw__steady_end(queue, work, !error);
+    return error ? oclw__launch_operate(launch, plan, desc, error) : OCLW_OK;
 }

@@ -4,17 +4,23 @@
  * are locked and ready on the queue's device. A launch comes here only if steady.c has turned it
  * away. */
 
-/* Adds a need, before the operation begins. Needs can serve one operation after another. */
-static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
-                                               oclw__claim claim, const char *param, cl_mem *mem) {
-    oclw__need *need = &op->needs[op->need_count++];
+/* Needs can serve one operation after another. */
+static inline void oclw__need_init(oclw__need *need, oclw_buffer *buffer, oclw__claim claim,
+                                   const char *param, cl_mem *mem) {
     need->buffer = buffer;
     need->claim = claim;
     need->param = param;
     need->mem = mem;
+    need->offset = 0;
     need->takes_offset = need->may_be_longer = false;
     need->overlay = param && buffer->is_slice && buffer->image;
-    return need;
+}
+
+/* Adds a need, before the operation begins. */
+static inline oclw__need *oclw__operation_need(oclw__operation *op, oclw_buffer *buffer,
+                                               oclw__claim claim, const char *param, cl_mem *mem) {
+    oclw__need_init(&op->needs[op->need_count], buffer, claim, param, mem);
+    return &op->needs[op->need_count++];
 }
 
 /* Makes one claim for each root. They are sorted by its address, which is the order of locking. */

@@ -20,6 +20,7 @@ typedef struct {
     cl_kernel kernel;
     oclw__slot *items;
     size_t count;
+    const void *setter; /* the steady launch that has set them all, if none has changed since */
 } oclw__slots;
 
 /* Moves a kernel that is about to run to the front of the list. It comes after any
@@ -49,6 +50,7 @@ static void oclw__mem_release(oclw_device *device, cl_mem mem, long born, bool i
             if (slots->items[i].mem != mem) continue;
             if (clears) (void)oclw__cl.SetKernelArg(slots->kernel, i, sizeof(cl_mem), &none);
             slots->items[i] = unknown;
+            slots->setter = NULL;
         }
         oclw__unlock(&slots->lock);
     }

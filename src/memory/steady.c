@@ -26,6 +26,7 @@ typedef struct {
     oclw__need *needs;
     size_t need_count;
     oclw__results results; /* from oclw__steady_begin */
+    bool changed;          /* some argument may have; that sets it for a *mem or an offset */
 } oclw__work;
 
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
@@ -86,7 +87,7 @@ static bool oclw__steady_slice(oclw__need *need, size_t need_count) {
 
 /* Whether the launch is steady. If so, each need has its *mem and its offset, and the queue stays
  * locked until oclw__steady_end. It never waits for a device, and reports no failure. */
-static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
+OCLW__INLINE bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
     oclw__need *need = work->needs, *end = need + work->need_count;
     /* Most launches that will be turned away can be spared the lock. */
     if (!queue->plain ||
@@ -101,10 +102,14 @@ static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
         if (oclw__atomic_get(&residence->queue_number) != queue->number || root->swept != losses ||
             residence->block->born > epoch || need->claim.alignment > residence->alignment)
             break;
-        *need->mem = residence->block->mem;
-        need->offset = 0;
-        if (need->buffer->is_slice ? !oclw__steady_slice(need, work->need_count)
-                                   : !residence->allows[need->claim.writes])
+        bool is_slice = need->buffer->is_slice;
+        if (is_slice || *need->mem != residence->block->mem) {
+            *need->mem = residence->block->mem;
+            need->offset = 0;
+            work->changed = true;
+        }
+        if (is_slice ? !oclw__steady_slice(need, work->need_count)
+                     : !residence->allows[need->claim.writes])
             break;
     }
     bool steady = need == end && !oclw__fence_due(queue) && !oclw__queue_gated(queue);
@@ -120,15 +125,15 @@ static inline bool oclw__steady_begin(oclw_queue *queue, oclw__work *work) {
 }
 
 /* Records the launch, if the driver has `accepted` it, and unlocks the queue. */
-static inline void oclw__steady_end(oclw_queue *queue, const oclw__work *work, bool accepted) {
+OCLW__INLINE void oclw__steady_end(oclw_queue *queue, const oclw__work *work, bool accepted) {
     if (accepted) {
         oclw__use use = {queue, ++queue->submitted};
         OCLW__EACH_NEED (need, work) {
             const oclw__claim *claim = &need->claim;
             oclw__residence *residence = &claim->root->residence;
             residence->last[claim->writes].serial = use.serial;
-            residence->last[claim->writes].at =
-                oclw__hull(residence->last[claim->writes].at, claim->at);
+            oclw__extent *at = &residence->last[claim->writes].at;
+            *at = need->buffer->is_slice ? oclw__hull(*at, claim->at) : claim->at;
             if (claim->writes) oclw__writes_note(claim->root, claim->at, use);
         }
         queue->results = work->results.used + work->results.added;

@@ -61,7 +61,7 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
 
 /* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
  * since it follows them and is lost if they are. */
-static inline void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
+OCLW__INLINE void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
     oclw__write write = {extent, use}, *writes = oclw__writes(root);
     if (oclw__is_whole(root, extent)) {
         *writes = write;

@@ -215,7 +215,6 @@ static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
     OCLW__TRY(oclw__launch_bind(plain, &job->all));
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
-    OCLW__TRY(oclw__local_memory_check(plain, plain->instance));
     plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
     OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));

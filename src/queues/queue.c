@@ -203,7 +203,7 @@ static oclw_status oclw__queue_usable(oclw_runtime *rt, const oclw_queue *queue)
                       queue->device->info->name);
 }
 
-static oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
+static inline oclw_status oclw__queue_or_default(oclw_runtime *rt, oclw_queue **queue) {
     if (*queue) return oclw__queue_usable(rt, *queue);
     oclw_device *device = NULL;
     OCLW__TRY(oclw__device_or_default(rt, &device));

@@ -157,7 +157,7 @@ static oclw_status oclw__rig_free(oclw__rig *rig) {
     oclw_status status = oclw_queue_free(rig->queue);
     for (size_t i = 0; i < rig->count; i++) {
         oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
-        if (stand_in && stand_in->is_slice && stand_in != rig->real->all->items[i]->object)
+        if (stand_in && stand_in->is_slice && stand_in != rig->real->operands[i].arg->object)
             (void)oclw__buffer_free(stand_in);
     }
     for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
@@ -186,9 +186,9 @@ static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
     rig->count = count;
     rig->args = (oclw_arg *)(rig + 1);
     rig->clones = (oclw__clone *)(rig->args + count);
-    rig->all.kernel = real->all->kernel;
+    rig->all.kernel = &real->instance->info;
     for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->all->items[i];
+        rig->args[i] = *real->operands[i].arg;
         rig->all.items[i] = &rig->args[i];
     }
     if (!oclw__rig_fill(rig)) return rig;
@@ -198,8 +198,7 @@ static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
 
 /* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
  */
-static oclw_status oclw__rig_run(oclw__rig *rig, const oclw__plan *plan, double *seconds,
-                                 bool *refused) {
+static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *seconds, bool *refused) {
     oclw_device *device = rig->queue->device;
     for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++)
         if (clone->original) OCLW__TRY(oclw__rig_copy(rig, clone->work, clone->start));
@@ -268,7 +267,7 @@ static bool oclw__rig_disturb(const oclw__rig *rig, size_t index, unsigned char 
 }
 
 /* Runs the launch by rule, for the results that all others must give. */
-static oclw_status oclw__rig_expect(oclw__rig *rig, const oclw__plan *plan) {
+static oclw_status oclw__rig_expect(oclw__rig *rig, oclw__plan *plan) {
     double seconds;
     for (unsigned pass = 0; pass < 2; pass++) {
         OCLW__TRY(oclw__rig_run(rig, plan, &seconds, NULL));

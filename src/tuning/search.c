@@ -54,9 +54,9 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(rt, "a tuning");
 
     /* An oclw_local argument is sized for the usual groups, so no variant may require others. */
-    bool regroups =
-        launch->local_memory && memcmp(candidate->plan.whole.local, search->best.plan.whole.local,
-                                       sizeof candidate->plan.whole.local) != 0;
+    bool regroups = launch->facts.local_memory &&
+                    memcmp(candidate->plan.whole.local, search->best.plan.whole.local,
+                           sizeof candidate->plan.whole.local) != 0;
     bool refused = status || regroups, agrees = true;
     bool may_compile = is_new || launch->instance->limits.compiles_per_shape;
     if (!refused) OCLW__TRY(oclw__candidate_time(search, candidate, rival, may_compile, &refused));
@@ -91,7 +91,7 @@ static oclw_status oclw__climb(oclw__search *search, oclw__candidate *top, bool 
     const oclw__launch *launch = search->rig->launch;
     const oclw__instance *instance = top->plan.instance;
     const oclw__limits *limits = &instance->limits;
-    if (oclw__fixed_local(instance, &launch->asked) || launch->local_memory) return OCLW_OK;
+    if (oclw__fixed_local(instance, &launch->asked) || launch->facts.local_memory) return OCLW_OK;
     /* NVIDIA reports a limit of 256 for kernels that run larger groups; a refusal is harmless. */
     size_t most = limits->cpu || limits->tiled ? limits->max_group
                                                : OCLW__MIN(oclw__largest_group(instance), 1024);
