@@ -2,8 +2,9 @@
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written. A wrapped
- * array of float or double must be passed for a pointer to that type, to bytes or to structs.
+ * buffer is read if the parameter is const or constant, and otherwise read and written; so it is if
+ * the source stores through a cast that drops const. A wrapped array of float or double must be
+ * passed for a pointer to that type, to bytes or to structs.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once

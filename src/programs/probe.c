@@ -282,6 +282,9 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];
             OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            if (param->kind == OCLW_PARAM_GLOBAL &&
+                oclw__scan_stores(&job->scan, kernel->name, param->name))
+                param->access = OCLW_READ_WRITE;
             /* A type that the compiler did not measure may have any alignment. */
             if (oclw__param_is_pointer(param) && !param->alignment &&
                 *oclw__param_base(&job->scratch, param))

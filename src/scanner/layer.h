@@ -24,4 +24,5 @@
 #include "edit.c"
 #include "bundle.c"
 #include "forms.c"
+#include "stores.c"
 #include "scan.c"

@@ -35,6 +35,7 @@ static void oclw__scan_analyse(oclw__scanner *s) {
         oclw__give_usual_forms(s);
     if (scan->patch_count)
         qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+    if (!s->desc->edit) oclw__find_stores(s);
     if (!s->desc->edit && scan->uses_automatic) oclw__find_automatic(s);
 }
 

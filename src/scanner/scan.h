@@ -216,6 +216,9 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 /* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
 static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
 
+/* Whether the kernel is seen to write through the parameter, even a const one. Not for an edit. */
+static bool oclw__scan_stores(const oclw__scan *scan, const char *kernel, const char *param);
+
 /* Known only to a scan for the usual forms. `param_count` is the driver's. */
 static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
                                       size_t param_count);

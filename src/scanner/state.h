@@ -115,6 +115,9 @@ typedef struct {
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
     uint8_t habits;
+    uint32_t stores;    /* a list of the parameters that a function or macro writes; see stores.c */
+    uint8_t marks;      /* within the body in hand there */
+    bool gives_pointer; /* a function that returns one */
     uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
 
