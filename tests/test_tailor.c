@@ -4,6 +4,8 @@
 
 #include "programs.h"
 
+#include <unistd.h>
+
 enum { ITEMS = 256 };
 
 #define EDITS(...) (&(oclw__edits){__VA_ARGS__})
@@ -116,6 +118,16 @@ static void offsets_suit_every_way_to_write_a_kernel(void **state) {
     }
 }
 
+static void an_offset_needs_no_type_but_the_parameters_own(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    if (!on_driver("PoCL")) skip_because("redefines a type that other compilers' headers may use");
+    const oclw__build *build =
+        tailor(make("#define char missing\nkernel void k(global int *y) { *y = 7; }"), SHIFTED);
+    assert_non_null(build);
+    assert_stores_7_at_3(build);
+}
+
 static void local_arrays_and_negative_offsets_work(void **state) {
     (void)state;
     open_runtime(NULL);
@@ -210,6 +222,19 @@ static void a_padded_part_sees_the_whole_range(void **state) {
 
 static uint64_t builds_so_far(void) { return fixture.strict->count(STRICT_SOURCE_BUILDS); }
 
+/* PoCL counts the errors of every failed build on stderr, so such a build must not be tried. */
+static bool tailors_or_prints(oclw_program *program, const oclw__edits *edits) {
+    const oclw__build *build = NULL;
+    FILE *printed = tmpfile();
+    int saved = dup(STDERR_FILENO);
+    assert_true(printed && saved >= 0 && dup2(fileno(printed), STDERR_FILENO) >= 0);
+    oclw_status status = try_tailor(program, "k", edits, &build);
+    off_t size = lseek(STDERR_FILENO, 0, SEEK_END);
+    dup2(saved, STDERR_FILENO), close(saved), fclose(printed);
+    assert_ok(status);
+    return build || size;
+}
+
 static void a_refusal_is_silent_and_remembered(void **state) {
     (void)state;
     static const char *const sources[] = {
@@ -227,7 +252,8 @@ static void a_refusal_is_silent_and_remembered(void **state) {
     const oclw__edits *edits = EDITS(.offsets = true, .true_range = true);
     for (size_t i = 0; i < COUNT(sources); i++) {
         oclw_program *program = make(sources[i]);
-        if (tailor(program, edits)) fail_msg("tailored:\n%s", sources[i]);
+        if (tailors_or_prints(program, edits))
+            fail_msg("tailored, or not in silence:\n%s", sources[i]);
         uint64_t before = fixture.strict ? builds_so_far() : 0;
         assert_null(tailor(program, edits));
         if (fixture.strict) assert_int_equal(builds_so_far(), before);
@@ -306,6 +332,7 @@ static void every_allocation_and_call_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(offsets_suit_every_way_to_write_a_kernel),
+        TEST(an_offset_needs_no_type_but_the_parameters_own),
         TEST(local_arrays_and_negative_offsets_work),
         TEST(a_definition_in_a_header_is_edited_and_other_kernels_are_left_out),
         TEST(constants_and_restrict_keep_the_signature),

@@ -9,7 +9,7 @@
  *     kernel void k(global int *oclw__was_y, int oclw__was_n, long oclw__offset_0,
  *                   oclw__whole_range oclw__range) {
  *         if (oclw__is_past(oclw__range, 1)) return;
- *         __typeof__(oclw__was_y) y = (global char *)oclw__was_y + oclw__offset_0;
+ *         __typeof__(oclw__was_y) y = oclw__was_y + (oclw__offset_0 >> 2);
  *         __typeof__(oclw__was_n) n = 42;
  *
  * A new kernel that called the old one would be simpler, but PoCL and Oclgrind then get its local
@@ -143,6 +143,18 @@ static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
     oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
+/* Prints the pointer plus its offset in bytes. That is a whole number of any built-in type, which
+ * is then what it steps by: clspv types a buffer by its arithmetic, and splits stores to match. */
+static void oclw__print_offset(oclw__scanner *s, const oclw_param_info *param, const char *was,
+                               size_t index) {
+    unsigned shift = 0;
+    while (param->type && param->size >> shift > 1) shift++;
+    const char *as_bytes =
+        param->kind == OCLW_PARAM_CONSTANT ? "(__constant char *)" : "(__global char *)";
+    oclw__patch_print(s, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
+                      param->name, index, shift);
+}
+
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
  * alone. */
@@ -161,9 +173,7 @@ static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
         oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
         if (offset)
-            oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
-                              param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was,
-                              name, i);
+            oclw__print_offset(s, param, was, i);
         else
             oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
     }

@@ -19,6 +19,51 @@ static bool oclw__bundle_kernel(oclw__scanner *s, oclw__token kernel, size_t hea
     return false;
 }
 
+/* Whether a pasted name may call a helper that needs the range: one that nothing names, and whose
+ * name starts with a word that a macro has or takes. */
+static bool oclw__pastes_range_helper(const oclw__scanner *s) {
+    for (size_t i = 0; i < s->functions.count; i += 3) {
+        const oclw__symbol *helper = &s->symbols[s->functions.items[i]];
+        if (!(helper->traits & OCLW__NEEDS_RANGE) || (helper->roles & OCLW__IS_CALLED) ||
+            (helper->habits & OCLW__SAYS_KERNEL))
+            continue;
+        for (size_t size = 1; size < helper->size; size++)
+            if (oclw__has_role(s, oclw__symbol_find_part(s, s->spellings.data + helper->name, size),
+                               OCLW__IS_CALLED))
+                return true;
+    }
+    return false;
+}
+
+static bool oclw__head_has(const oclw__scanner *s, oclw__token kernel, oclw__token name) {
+    for (size_t i = 0; i < s->functions.count / 3; i++) {
+        if (s->functions.items[3 * i] != kernel) continue;
+        const oclw__token *end, *at = oclw__function_head(s, i, &end);
+        for (end = oclw__closing(at + 1); at < end; at++)
+            if (*at == name) return true;
+    }
+    return false;
+}
+
+/* Stops the edit if a macro declares one of its buffers `*const`: that can neither be renamed nor
+ * moved by its offset. */
+static void oclw__look_for_fixed_pointer(oclw__scanner *s, oclw__token name, bool is_live,
+                                         const oclw__token *body, const oclw__token *end) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    oclw__token kernel = oclw__symbol_find(s, edit->kernel);
+    for (const oclw__token *at = body; is_live && at + 2 < end; at++) {
+        if (*at != '*' || !oclw__is_identifier(at[1]) ||
+            !(s->symbols[at[1]].traits & OCLW__IMMUTABLE))
+            continue;
+        const oclw__token *param = at + 2;
+        while (oclw__has_role(s, *param, OCLW__IS_KEYWORD)) param++;
+        for (size_t i = 0; i < edit->param_count; i++)
+            if (oclw__symbol_find(s, edit->params[i].name) == *param &&
+                oclw__head_has(s, kernel, name))
+                s->result->edited = false;
+    }
+}
+
 /* A second build would have program-scope variables of its own, so those rule out every edit. */
 static void oclw__tailor_kernel(oclw__scanner *s) {
     const oclw__scan_edit *edit = s->desc->edit;
@@ -35,7 +80,11 @@ static void oclw__tailor_kernel(oclw__scanner *s) {
         if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
     if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
     if (edit->edits.bundle[0]) scan->edited &= oclw__bundle_kernel(s, kernel, heads);
+    /* The compiler would refuse these two as well, but PoCL says so on stderr. */
+    if (edit->edits.offsets) oclw__each_macro(s, oclw__look_for_fixed_pointer);
     if (!edit->edits.true_range) return;
+    if (oclw__kernel_traits(s, edit->kernel) & OCLW__PASTES)
+        scan->edited &= !oclw__pastes_range_helper(s);
     oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n#define OCLW__BUNDLED %d\n%s",
                      edit->edits.shifted, edit->edits.bundle[0] != 0, oclw__range_preamble);
     scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
