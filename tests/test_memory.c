@@ -576,6 +576,25 @@ static void an_array_of_another_type_is_refused(void **state) {
     assert_fails(RUN("inc", right[1]), OCLW_ERROR_ARGUMENT, "float[]");
 }
 
+static void integers_of_another_width_are_refused(void **state) {
+    (void)state;
+    open_buffers(NULL);
+    oclw_buffer *longs = oclw_buffer_wrap(rt, (int64_t *)test_alloc(2 * BYTES), 2 * BYTES);
+    oclw_buffer *ints = oclw_buffer_wrap(rt, (int32_t *)test_alloc(BYTES), BYTES);
+    assert_fails(RUN("inc", longs), OCLW_ERROR_ARGUMENT, "long[]", "void pointer");
+    assert_fails(RUN_ONCE("follow", ints), OCLW_ERROR_ARGUMENT, "int[]");
+    assert_fails(RUN_ONCE("inc_wide", longs), OCLW_ERROR_ARGUMENT, "long[]");
+    oclw_kernel *mixed =
+        build_kernel("kernel void k(global uchar4 *pixels, global float2 *pairs) {}", NULL);
+    assert_fails(oclw_run(mixed, oclw_1d(1), ints, longs), OCLW_ERROR_ARGUMENT, "\"pairs\"");
+    assert_fails(
+        oclw_run(mixed, oclw_1d(1), ints, oclw_buffer_wrap(rt, (cl_double2 *)test_alloc(16), 16)),
+        OCLW_ERROR_ARGUMENT, "double[]");
+    assert_ok(oclw_run(mixed, oclw_1d(1), ints, oclw_null()));
+    assert_ok(RUN("inc", ints));
+    assert_ok(RUN_ONCE("inc_wide", ints));
+}
+
 /* -- Sizes at the ends ------------------------------------------------------------------------- */
 
 static void empty_buffers_work_everywhere(void **state) {
@@ -848,6 +867,7 @@ int main(void) {
         TEST(wrapping_again_tells_that_the_host_may_have_changed_the_array),
         TEST(a_forgotten_slice_does_not_keep_a_freed_array_alive),
         TEST(an_array_of_another_type_is_refused),
+        TEST(integers_of_another_width_are_refused),
         TEST(empty_buffers_work_everywhere),
         TEST(a_buffer_over_4_gib_is_whole),
         TEST(an_allocation_over_the_limit_names_it),

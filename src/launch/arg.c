@@ -167,8 +167,10 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
 static bool oclw__elements_match(oclw_type element, const oclw_param_info *param) {
     if (!param->type || param->size == 1) return true; /* structs and bytes can hold anything */
     if (oclw__type_is_real(element)) return element == param->type;
-    if (param->type == OCLW_TYPE_HALF && oclw__type_size(element) == 2) return true; /* cl_half */
-    return !oclw__type_is_real(param->type) || param->lanes > 1;
+    /* An integer may differ in sign, be a cl_half, or pack a whole vector, as a pixel does. */
+    size_t size = oclw__type_size(element);
+    if (oclw__type_is_real(param->type) && param->type != OCLW_TYPE_HALF) return false;
+    return size == 1 || size == oclw__type_size(param->type) || size == param->size;
 }
 
 static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
