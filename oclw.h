@@ -749,8 +749,9 @@ OCLW_API const oclw_kernel_info *oclw_kernel_query(oclw_kernel *kernel, oclw_dev
  *
  * Each is checked against its parameter. A number converts to the parameter's type: to a floating
  * type by rounding, to an integer type only if the value is kept. A vector must match exactly. A
- * buffer is read if the parameter is const or constant, and otherwise read and written. A wrapped
- * array of float or double must be passed for a pointer to that type, to bytes or to structs.
+ * buffer is read if the parameter is const or constant, and otherwise read and written; so it is if
+ * the source stores through a cast that drops const. A wrapped array of float or double must be
+ * passed for a pointer to that type, to bytes or to structs.
  *
  *     OCLW_ARG(v)      an oclw_arg from a buffer, image, sampler, number, cl_ vector or oclw_arg
  *     OCLW_ARGS(...)   an oclw_args from up to 64 of those, each evaluated once
@@ -2454,7 +2455,8 @@ static const char *oclw__thread_keep(char *block) {
 
 /* -- The process: forks, the clock and the environment --------------------------------------------
  *
- *     oclw__forked     is true in a child that was forked after oclw__watch_fork
+ *     oclw__orphaned   is true once the drivers' threads are gone, after oclw__watch_threads: in a
+ *                      forked child, or on Windows while the process unloads its DLLs
  *     oclw__now        counts nanoseconds, and never runs backwards
  *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
@@ -2473,8 +2475,24 @@ static bool oclw__means_on(const char *value) {
 
 #ifdef _WIN32
 
-static void oclw__watch_fork(void) {}
-static bool oclw__forked(void) { return false; }
+#define OCLW__ORPHAN_ADVICE                                                                     \
+    "while the process unloads its DLLs: Windows has ended the drivers' threads; close before " \
+    "that"
+
+typedef BOOLEAN(WINAPI *oclw__shutdown_query)(void);
+static oclw__shutdown_query oclw__is_shutting_down; /* in no header or import library */
+
+static void oclw__find_shutdown_query(void) {
+    oclw__is_shutting_down = (oclw__shutdown_query)(void (*)(void))GetProcAddress(
+        GetModuleHandleA("ntdll.dll"), "RtlDllShutdownInProgress");
+}
+
+static bool oclw__orphaned(void) { return oclw__is_shutting_down && oclw__is_shutting_down(); }
+
+static void oclw__watch_threads(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__find_shutdown_query);
+}
 
 static uint64_t oclw__now(void) {
     LARGE_INTEGER counter, frequency;
@@ -2517,14 +2535,18 @@ static bool oclw__env_flag(const char *name, bool fallback) {
 
 #else
 
+#define OCLW__ORPHAN_ADVICE                                                                      \
+    "in a forked child: the drivers' threads stayed with the parent; call exec, or fork before " \
+    "the first oclw_open"
+
 /* Written only in a new child, which has one thread. */
 static bool oclw__in_child;
 
 static void oclw__note_fork(void) { oclw__in_child = true; }
 static void oclw__register_fork(void) { pthread_atfork(NULL, NULL, oclw__note_fork); }
-static bool oclw__forked(void) { return oclw__in_child; }
+static bool oclw__orphaned(void) { return oclw__in_child; }
 
-static void oclw__watch_fork(void) {
+static void oclw__watch_threads(void) {
     static oclw__once once = OCLW__ONCE_INIT;
     oclw__run_once(&once, oclw__register_fork);
 }
@@ -3356,7 +3378,8 @@ OCLW_API const char *oclw_cl_error_name(cl_int error) {
 
 typedef struct {
     /* The flags come first: the table of drivers numbers them by their offsets. */
-    bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+    bool layered;    /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+    bool integrated; /* it is part of the processor, even if it says that it has its own memory */
 
     /* Programs and launches */
     bool compiles_per_shape;   /* each new local size costs a compile */
@@ -3382,6 +3405,9 @@ typedef struct {
     bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */
     bool flush_blocks;      /* a flush runs the queue to its end */
     bool weak_finish;       /* clFinish and blocking calls skip what any thread has flushed */
+    bool finish_locks;      /* no other thread can use a queue during its clFinish */
+    bool gl_release_waits;  /* releasing an object to OpenGL waits for the whole queue */
+    bool counts_ticks;      /* the times of events are in units of 125/3 ns */
     bool reads_land_late;   /* later commands do not see what a small read has fetched */
     bool bad_out_of_order;  /* threads that wait on out-of-order queues can deadlock */
     bool queues_clash;      /* kernels that run on several queues at once corrupt its memory */
@@ -3860,11 +3886,8 @@ static oclw_status oclw__check_list(oclw_runtime *rt, const void *list, size_t c
 /* The first step of every public call. */
 static oclw_status oclw__enter(const void *handle, const char *call) {
     if (!handle) return oclw__fail_null(call);
-    if (!oclw__forked()) return OCLW_OK;
-    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED,
-                      "cannot call %s in a forked child: the drivers' threads stayed with the "
-                      "parent; call exec, or fork before the first oclw_open",
-                      call);
+    if (!oclw__orphaned()) return OCLW_OK;
+    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED, "cannot call %s " OCLW__ORPHAN_ADVICE, call);
 }
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)
@@ -4623,7 +4646,7 @@ static uint64_t oclw__field_number(const oclw__field *field, const void *info, s
 
 typedef struct {
     const char *platform; /* a part of the platform's name */
-    const char *version;  /* a part of the device's version string, or NULL */
+    const char *models;   /* parts of a device's name or version, with | between; NULL for all */
     oclw_device_type type;
     long since; /* the first major version of the driver, or negated the first without it; or 0 */
 
@@ -4676,15 +4699,21 @@ static const oclw__driver_row oclw__drivers[] = {
 
     /* Drivers whose sources or manuals were read. */
     {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
-     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
+     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map) | OCLW__HAS(gl_release_waits),
      0, 32, NULL,
      "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
      "AMD_OCL_LINK_OPTIONS_APPEND",
      "AMD_OCL_BUILD_OPTIONS AMD_OCL_BUILD_OPTIONS_APPEND"},
-    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, 0, NULL, NULL, NULL},
+    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, OCLW__HAS(gl_release_waits),
+     64, 0, NULL, NULL, NULL},
+    {"rusticl",
+     "kaveri|kabini|carrizo|stoney|raven|renoir|vangogh|yellow_carp|rembrandt|mendocino|gfx1036|"
+     "gfx1103|phoenix|gfx115",
+     OCLW_DEVICE_GPU, 0, OCLW__HAS(integrated), 0, 0, NULL, NULL, NULL},
+    {"Apple", "Apple M", OCLW_DEVICE_GPU, 0, OCLW__HAS(counts_ticks), 0, 0, NULL, NULL, NULL},
     {"clvk", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
-         OCLW__HAS(bad_wraps),
+         OCLW__HAS(bad_wraps) | OCLW__HAS(finish_locks),
      0, 32, NULL,
      "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
      "CLVK_CLSPV_LIBRARY_BUILTINS",
@@ -4702,10 +4731,17 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
     return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
+static bool oclw__model_among(const oclw_device_info *info, const char *models) {
+    for (oclw__bytes model; oclw__phrase_next(&models, "|", &model);)
+        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
+            return true;
+    return false;
+}
+
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
     long major = strtol(info->driver_version, NULL, 10);
     return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
-           (!row->version || strstr(info->version_text, row->version)) &&
+           (!row->models || oclw__model_among(info, row->models)) &&
            (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
 
@@ -5178,7 +5214,8 @@ static const char *oclw__device_objection(oclw__census *census, const oclw_devic
 }
 
 static int oclw__rank_class(const oclw_device_info *info) {
-    return 2 * (int)info->type + (info->type == OCLW_DEVICE_GPU && info->unified_memory);
+    bool integrated = info->unified_memory || oclw__quirks_of(info).integrated;
+    return 2 * (int)info->type + (info->type == OCLW_DEVICE_GPU && integrated);
 }
 
 /* A compute unit is 8 lanes to one maker of GPUs and 128 to another, so their memory is the fairer
@@ -6425,17 +6462,21 @@ static oclw__record *oclw__record_keep(const oclw__record *record, const oclw_qu
     return copy;
 }
 
-static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
-    return oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+/* In nanoseconds. */
+static cl_int oclw__event_time(const oclw_device *device, cl_event event, cl_profiling_info which,
+                               cl_ulong *time) {
+    cl_int error = oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+    if (!error && device->quirks.counts_ticks) *time = *time * 125 / 3;
+    return error;
 }
 
 static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     oclw__record *record = fence->record;
     cl_ulong queued = 0, start, end;
     if ((!queue->clock_known &&
-         oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
+         oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
+        oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_END, &end))
         return;
     if (!queue->clock_known) queue->clock_offset = record->start - queued;
     queue->clock_known = true;
@@ -6580,7 +6621,8 @@ static cl_int oclw__wait_and_release(cl_event event) {
 static bool oclw__blocking_works(const oclw_device *device) { return !device->quirks.weak_finish; }
 
 static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
-    if (oclw__blocking_works(device)) return oclw__cl.Finish(handle);
+    if (oclw__blocking_works(device) && !device->quirks.finish_locks)
+        return oclw__cl.Finish(handle);
     /* Not clFinish after the marker, since another thread may flush in between. */
     cl_event last = NULL;
     cl_int error = oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, &last);
@@ -6859,11 +6901,16 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
     if (!event->gate.handles && !event->untimed) {
         OCLW__TRY(oclw__event_wait(event));
         cl_event first = event->first ? event->first : event->handle;
-        error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
-        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_SUBMIT, &times->submitted);
-        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_START, &times->started);
+        error = oclw__event_time(event->device, first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
         if (!error)
-            error = oclw__event_time(event->handle, CL_PROFILING_COMMAND_END, &times->ended);
+            error = oclw__event_time(event->device, first, CL_PROFILING_COMMAND_SUBMIT,
+                                     &times->submitted);
+        if (!error)
+            error =
+                oclw__event_time(event->device, first, CL_PROFILING_COMMAND_START, &times->started);
+        if (!error)
+            error = oclw__event_time(event->device, event->handle, CL_PROFILING_COMMAND_END,
+                                     &times->ended);
     }
     if (error == CL_PROFILING_INFO_NOT_AVAILABLE)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
@@ -9723,6 +9770,23 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
            command->queue->device->context == root->home->context;
 }
 
+/* A release that waits for the queue must not keep it locked. So it is made apart from the command,
+ * and a marker behind it takes its place there. */
+static cl_int oclw__gl_submit(oclw__command *command, const oclw__gl_step *step) {
+    if (!step->releases || !command->queue->device->quirks.gl_release_waits)
+        return oclw__command_submit(command, oclw__enqueue_gl, step);
+    cl_event released = NULL;
+    oclw__call call = oclw__command_call(command);
+    call.event = &released;
+    cl_int error = oclw__enqueue_gl(step, &call);
+    if (error) return error;
+    /* OpenGL has the object now. Without a marker, the command has to end here. */
+    if (!oclw__command_after_handle(command, released) &&
+        !oclw__command_submit(command, oclw__enqueue_marker, NULL))
+        return oclw__cl.ReleaseEvent(released);
+    return oclw__wait_and_release(released);
+}
+
 /* Acquires or releases. Neither is traced, or counts in command->calls, which would make a refused
  * command seem half done. */
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
@@ -9730,11 +9794,20 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     const char *name = command->record.name;
     unsigned blocks = command->options & OCLW__BLOCKS;
     size_t calls = command->calls;
+    if (!releases && !blocks && command->queue->device->quirks.gl_release_waits &&
+        oclw__queue_gated(command->queue)) {
+        (void)OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
+                         "cannot use " OCLW__ROOT
+                         " while a user event holds the queue: %s would wait "
+                         "for that to hand it back to OpenGL; signal the event first",
+                         OCLW__ROOT_ARGS(root), command->queue->device->info->name);
+        return OCLW__REPORTED;
+    }
     command->record.name = NULL;
     command->options &= ~blocks;
-    cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    cl_int error = oclw__gl_submit(command, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
-        error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+        error = oclw__gl_submit(command, &step);
     command->record.name = name;
     command->options |= blocks;
     command->calls = calls;
@@ -13281,6 +13354,9 @@ static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel);
 /* Roughly how many bytes of private arrays each of its items has, in the text that was seen. */
 static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel);
 
+/* Whether the kernel is seen to write through the parameter, even a const one. Not for an edit. */
+static bool oclw__scan_stores(const oclw__scan *scan, const char *kernel, const char *param);
+
 /* Known only to a scan for the usual forms. `param_count` is the driver's. */
 static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
                                       size_t param_count);
@@ -13530,6 +13606,9 @@ typedef struct {
     uint8_t defined; /* an oclw__truth, at the line in hand */
     uint8_t origins; /* of parameters with this name, where the kernel is not known */
     uint8_t habits;
+    uint32_t stores;    /* a list of the parameters that a function or macro writes; see stores.c */
+    uint8_t marks;      /* within the body in hand there */
+    bool gives_pointer; /* a function that returns one */
     uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
 
@@ -15782,7 +15861,7 @@ static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
  *     kernel void k(global int *oclw__was_y, int oclw__was_n, long oclw__offset_0,
  *                   oclw__whole_range oclw__range) {
  *         if (oclw__is_past(oclw__range, 1)) return;
- *         __typeof__(oclw__was_y) y = (global char *)oclw__was_y + oclw__offset_0;
+ *         __typeof__(oclw__was_y) y = oclw__was_y + (oclw__offset_0 >> 2);
  *         __typeof__(oclw__was_n) n = 42;
  *
  * A new kernel that called the old one would be simpler, but PoCL and Oclgrind then get its local
@@ -15916,6 +15995,18 @@ static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
     oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
+/* Prints the pointer plus its offset in bytes. That is a whole number of any built-in type, which
+ * is then what it steps by: clspv types a buffer by its arithmetic, and splits stores to match. */
+static void oclw__print_offset(oclw__scanner *s, const oclw_param_info *param, const char *was,
+                               size_t index) {
+    unsigned shift = 0;
+    while (param->type && param->size >> shift > 1) shift++;
+    const char *as_bytes =
+        param->kind == OCLW_PARAM_CONSTANT ? "(__constant char *)" : "(__global char *)";
+    oclw__patch_print(s, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
+                      param->name, index, shift);
+}
+
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
  * alone. */
@@ -15934,9 +16025,7 @@ static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
         oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
         if (offset)
-            oclw__patch_print(s, "((%s char *)%s%s + oclw__offset_%zu);",
-                              param->kind == OCLW_PARAM_CONSTANT ? "__constant" : "__global", was,
-                              name, i);
+            oclw__print_offset(s, param, was, i);
         else
             oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
     }
@@ -16173,6 +16262,51 @@ static bool oclw__bundle_kernel(oclw__scanner *s, oclw__token kernel, size_t hea
     return false;
 }
 
+/* Whether a pasted name may call a helper that needs the range: one that nothing names, and whose
+ * name starts with a word that a macro has or takes. */
+static bool oclw__pastes_range_helper(const oclw__scanner *s) {
+    for (size_t i = 0; i < s->functions.count; i += 3) {
+        const oclw__symbol *helper = &s->symbols[s->functions.items[i]];
+        if (!(helper->traits & OCLW__NEEDS_RANGE) || (helper->roles & OCLW__IS_CALLED) ||
+            (helper->habits & OCLW__SAYS_KERNEL))
+            continue;
+        for (size_t size = 1; size < helper->size; size++)
+            if (oclw__has_role(s, oclw__symbol_find_part(s, s->spellings.data + helper->name, size),
+                               OCLW__IS_CALLED))
+                return true;
+    }
+    return false;
+}
+
+static bool oclw__head_has(const oclw__scanner *s, oclw__token kernel, oclw__token name) {
+    for (size_t i = 0; i < s->functions.count / 3; i++) {
+        if (s->functions.items[3 * i] != kernel) continue;
+        const oclw__token *end, *at = oclw__function_head(s, i, &end);
+        for (end = oclw__closing(at + 1); at < end; at++)
+            if (*at == name) return true;
+    }
+    return false;
+}
+
+/* Stops the edit if a macro declares one of its buffers `*const`: that can neither be renamed nor
+ * moved by its offset. */
+static void oclw__look_for_fixed_pointer(oclw__scanner *s, oclw__token name, bool is_live,
+                                         const oclw__token *body, const oclw__token *end) {
+    const oclw__scan_edit *edit = s->desc->edit;
+    oclw__token kernel = oclw__symbol_find(s, edit->kernel);
+    for (const oclw__token *at = body; is_live && at + 2 < end; at++) {
+        if (*at != '*' || !oclw__is_identifier(at[1]) ||
+            !(s->symbols[at[1]].traits & OCLW__IMMUTABLE))
+            continue;
+        const oclw__token *param = at + 2;
+        while (oclw__has_role(s, *param, OCLW__IS_KEYWORD)) param++;
+        for (size_t i = 0; i < edit->param_count; i++)
+            if (oclw__symbol_find(s, edit->params[i].name) == *param &&
+                oclw__head_has(s, kernel, name))
+                s->result->edited = false;
+    }
+}
+
 /* A second build would have program-scope variables of its own, so those rule out every edit. */
 static void oclw__tailor_kernel(oclw__scanner *s) {
     const oclw__scan_edit *edit = s->desc->edit;
@@ -16189,7 +16323,11 @@ static void oclw__tailor_kernel(oclw__scanner *s) {
         if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
     if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
     if (edit->edits.bundle[0]) scan->edited &= oclw__bundle_kernel(s, kernel, heads);
+    /* The compiler would refuse these two as well, but PoCL says so on stderr. */
+    if (edit->edits.offsets) oclw__each_macro(s, oclw__look_for_fixed_pointer);
     if (!edit->edits.true_range) return;
+    if (oclw__kernel_traits(s, edit->kernel) & OCLW__PASTES)
+        scan->edited &= !oclw__pastes_range_helper(s);
     oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n#define OCLW__BUNDLED %d\n%s",
                      edit->edits.shifted, edit->edits.bundle[0] != 0, oclw__range_preamble);
     scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
@@ -16274,6 +16412,295 @@ static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel) 
     return oclw__usual_edits(oclw__notes_of(scan->state, oclw__symbol_find(scan->state, kernel)));
 }
 
+/* -- Stores: the parameters that a kernel writes through, whatever their types say ----------------
+ *
+ * A cast can drop `const`, and the driver then calls a parameter read-only that is not:
+ *
+ *     kernel void k(global const uchar *out) { ((global float *)out)[i] = 7; }
+ *
+ * Casts that only read are far more common, and must cost nothing. So this starts from each store
+ * in a function or macro, and marks the names that its address comes from, back through assignments
+ * and calls. A name that is marked wrongly costs a download. An address that passes through memory,
+ * such as a member of a struct, is not followed. */
+
+/* What becomes of an expression, and a symbol's `marks` within one body. */
+enum {
+    OCLW__STORED_THROUGH = 1 << 0, /* it is an address */
+    OCLW__ASSIGNED = 1 << 1,       /* it is the left side */
+    OCLW__IS_NUMBER = 1 << 2,      /* a name that is declared as no pointer */
+    OCLW__STORED_ANYWHERE =
+        1 << 3 /* a macro casts this name and stores through it; never cleared */
+};
+
+/* These bound the work on odd text. */
+#define OCLW__DEEPEST_BRACKETS 32
+#define OCLW__MOST_OPERATORS 16 /* on one side of a name */
+#define OCLW__MOST_PASSES 4
+
+typedef struct {
+    oclw__scanner *s;
+    const oclw__token *end; /* of the body */
+    bool changed;
+    bool of_number; /* the expression is a number, so a macro in it is taken to load from memory */
+} oclw__marker;
+
+/* The comma, semicolon, = or closing bracket that ends the expression at `at`, or else `end`. */
+static const oclw__token *oclw__expression_end(const oclw__token *at, const oclw__token *end,
+                                               bool is_list) {
+    for (size_t depth = 0; at < end; at++) {
+        bool closes = *at == ')' || *at == ']';
+        if (*at == ';' || (!depth && (closes || (!is_list && (*at == ',' || *at == '=')))))
+            return at;
+        depth = depth + (*at == '(' || *at == '[') - closes;
+        if (depth > OCLW__DEEPEST_BRACKETS) break;
+    }
+    return end;
+}
+
+static const oclw__token *oclw__past_brackets(const oclw__token *open, const oclw__token *end) {
+    const oclw__token *close = oclw__expression_end(open + 1, end, true);
+    return close + (close < end);
+}
+
+static bool oclw__is_step(const oclw__token *at) {
+    return (*at == '+' || *at == '-') && at[1] == *at;
+}
+
+/* A name, a call or something in parentheses, with the casts and unary operators around it. */
+typedef struct {
+    const oclw__token *core, *end; /* `core` is NULL if there is no such term */
+    bool loads, is_address;        /* it has *, [] or ->; it has & */
+    bool steps_memory;             /* ++ or -- follows what it loads */
+} oclw__term;
+
+static oclw__term oclw__term_at(const oclw__token *at, const oclw__token *end) {
+    oclw__term term = {NULL, at + 1, false, false, false};
+    for (int i = 0; i < OCLW__MOST_OPERATORS && at < end; i++) {
+        const oclw__token *next = *at == '(' ? oclw__past_brackets(at, end) : at + 1;
+        bool is_cast = *at == '(' && next < end &&
+                       (next[-2] == '*' || oclw__is_identifier(*next) || *next == '(');
+        if (!is_cast && *at != '*' && *at != '&') break;
+        term.loads |= *at == '*';
+        term.is_address |= *at == '&';
+        at = next;
+    }
+    if (at >= end || (*at != '(' && !oclw__is_identifier(*at))) return term;
+    term.core = at;
+    at += *at != '(';
+    if (at < end && *at == '(') at = oclw__past_brackets(at, end);
+    for (bool indexed = false; at + 1 < end && at - term.core < OCLW__LONGEST_INDEX * 8;) {
+        bool arrow = *at == '-' && at[1] == '>';
+        if (*at != '[' && *at != '.' && !arrow && !oclw__is_step(at)) break;
+        indexed |= *at == '[' || arrow;
+        term.loads |= indexed;
+        term.steps_memory |= oclw__is_step(at) && (indexed || *term.core == '(');
+        at = *at == '[' ? oclw__past_brackets(at, end) : at + 2 + arrow;
+    }
+    term.end = OCLW__MIN(at, end);
+    return term;
+}
+
+static void oclw__mark_terms(oclw__marker *m, const oclw__token *at, const oclw__token *end,
+                             unsigned how);
+
+static void oclw__mark_term(oclw__marker *m, oclw__term term, unsigned how) {
+    if (term.is_address) how = OCLW__ASSIGNED;
+    if (!term.core || (term.loads && how != OCLW__ASSIGNED)) return;
+    if (term.loads) how = OCLW__STORED_THROUGH;
+    const oclw__token *open = term.core + (*term.core != '(');
+    if (*term.core != '(') {
+        oclw__symbol *symbol = &m->s->symbols[*term.core];
+        m->changed |= !(symbol->marks & how);
+        symbol->marks |= (uint8_t)how;
+        /* What a macro or a function gives may lie in what any of its arguments points to. */
+        bool passes_on = symbol->gives_pointer || (symbol->roles & OCLW__IS_MACRO);
+        if (open >= term.end || *open != '(' || !passes_on || m->of_number) return;
+        how = OCLW__STORED_THROUGH;
+    }
+    const oclw__token *close = oclw__expression_end(open + 1, term.end, true);
+    if (close < term.end) oclw__mark_terms(m, open + 1, close, how);
+}
+
+static void oclw__mark_terms(oclw__marker *m, const oclw__token *at, const oclw__token *end,
+                             unsigned how) {
+    while (at < end) {
+        oclw__term term = oclw__term_at(at, end);
+        oclw__mark_term(m, term, how);
+        if (how == OCLW__ASSIGNED) return; /* Only its first term can be a place. */
+        at = term.end;
+    }
+}
+
+/* What a function or macro does to one of its arguments. */
+static unsigned oclw__argument_fate(const oclw__scanner *s, oclw__token callee, uint32_t index,
+                                    bool is_last) {
+    static const char *const store_first[] = {"atom_", "atomic_", "async_work_group_", NULL};
+    static const char *const store_last[] = {"vstore", "sincos", "fract",    "modf",
+                                             "frexp",  "remquo", "lgamma_r", NULL};
+    static const char *const only_load[] = {"atomic_load", NULL};
+    const oclw__symbol *symbol = &s->symbols[callee];
+    unsigned how = 0;
+    for (uint32_t i = symbol->stores; i; i = s->ties[i].next)
+        if (s->ties[i].bits >> 2 == index) how |= s->ties[i].bits & 3;
+    if (symbol->roles & OCLW__IS_FUNCTION) return how & OCLW__STORED_THROUGH;
+    const char *name = s->spellings.data + symbol->name;
+    bool built_in = (is_last && oclw__in_family(name, symbol->size, store_last)) ||
+                    (!index && oclw__in_family(name, symbol->size, store_first) &&
+                     !oclw__in_family(name, symbol->size, only_load));
+    return built_in ? how | OCLW__STORED_THROUGH : how;
+}
+
+static void oclw__mark_arguments(oclw__marker *m, const oclw__token *call) {
+    const oclw__token *at = call + 1;
+    for (uint32_t index = 0; at < m->end && (!index || *at == ','); index++) {
+        const oclw__token *first = at + 1;
+        at = oclw__expression_end(first, m->end, false);
+        unsigned how = oclw__argument_fate(m->s, *call, index, *at != ',');
+        if (how & OCLW__ASSIGNED) oclw__mark_terms(m, first, at, OCLW__ASSIGNED);
+        if (how & OCLW__STORED_THROUGH) oclw__mark_terms(m, first, at, OCLW__STORED_THROUGH);
+    }
+}
+
+/* Whether a term may start at `at`. After a type or an operand, a star declares or multiplies. */
+static bool oclw__may_start_term(const oclw__scanner *s, const oclw__token *at) {
+    if (*at != '*' && *at != '(')
+        return oclw__is_identifier(*at) && at[-1] != '.' && (at[-1] != '>' || at[-2] != '-');
+    if (oclw__is_identifier(at[-1])) return oclw__has_role(s, at[-1], OCLW__IS_STATEMENT);
+    return *at == '(' || (at[-1] != '*' && (at[-1] != ',' || !oclw__is_identifier(at[1])));
+}
+
+/* Marks for the store, the assignment or the call that may start at `at`. */
+static void oclw__mark_at(oclw__marker *m, const oclw__token *at) {
+    oclw__scanner *s = m->s;
+    if (!oclw__may_start_term(s, at)) return;
+    if (*at != '*' && *at != '(' && at[1] == '(') oclw__mark_arguments(m, at);
+    oclw__term term = oclw__term_at(at, m->end);
+    const oclw__token *after = term.end;
+    if (after + 1 < m->end && *after == '>') after++; /* >>= is read as > and >= */
+    bool assigns = *after == '=' || (after > term.end && *after == OCLW__T_GE) ||
+                   (after + 1 < m->end && after[1] == '=' && !oclw__is_identifier(*after) &&
+                    *after != ')' && *after != ']');
+    bool stepped = at[-1] && oclw__is_step(at - 2) && !oclw__is_identifier(at[-3]) &&
+                   at[-3] != ']' && at[-3] != at[-1];
+    if (assigns || stepped || term.steps_memory) oclw__mark_term(m, term, OCLW__ASSIGNED);
+
+    /* Not in *p = ..., which leaves p as it is. */
+    bool loaded =
+        (at[-1] == '*' && oclw__may_start_term(s, at - 1)) || (at[-1] == ')' && at[-2] == '*');
+    if (!oclw__is_identifier(*at) || at[1] != '=' || loaded) return;
+    unsigned marks = s->symbols[*at].marks;
+    if (!(marks & (OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE))) return;
+    m->of_number = (marks & OCLW__IS_NUMBER) != 0;
+    oclw__mark_terms(m, at + 2, oclw__expression_end(at + 2, m->end, false), OCLW__STORED_THROUGH);
+    m->of_number = false;
+}
+
+/* Backwards, since an address is made before it is used. */
+static void oclw__mark_body(oclw__scanner *s, const oclw__token *body, const oclw__token *end) {
+    for (const oclw__token *at = body; at < end; at++)
+        if (oclw__is_chosen(s, *at) && oclw__has_role(s, at[-1], OCLW__IS_KEYWORD) &&
+            !oclw__has_role(s, at[-1], OCLW__IS_RESTRICT | OCLW__IS_STATEMENT) &&
+            !(s->symbols[at[-1]].traits & OCLW__IMMUTABLE))
+            s->symbols[*at].marks |= OCLW__IS_NUMBER;
+    oclw__marker m = {s, end, true, false};
+    for (int pass = 0; m.changed && pass < OCLW__MOST_PASSES; pass++) {
+        m.changed = false;
+        for (const oclw__token *at = end; at-- > body;) oclw__mark_at(&m, at);
+    }
+}
+
+static void oclw__clear_marks(oclw__scanner *s, const oclw__token *at, const oclw__token *end) {
+    for (; at < end; at++)
+        if (oclw__is_identifier(*at)) s->symbols[*at].marks &= OCLW__STORED_ANYWHERE;
+}
+
+/* Keeps what a body does to its parameter number `index`, unless that is known. */
+static void oclw__keep_store(oclw__scanner *s, oclw__token owner, oclw__token param, uint32_t index,
+                             unsigned how) {
+    if (!how) return;
+    uint32_t *list = &s->symbols[owner].stores, bits = index << 2 | how;
+    for (uint32_t i = *list; i; i = s->ties[i].next)
+        if (s->ties[i].symbol == param && (s->ties[i].bits & bits) == bits) return;
+    oclw__ties_add(s, list, param, bits);
+}
+
+static void oclw__find_macro_stores(oclw__scanner *s, oclw__token name, bool is_live,
+                                    const oclw__token *body, const oclw__token *end) {
+    if (!is_live) return;
+    oclw__mark_body(s, body, end);
+    const oclw__token *params = body - 1;
+    while (oclw__is_identifier(params[-1])) params--;
+    for (const oclw__token *at = params; *at; at++)
+        oclw__keep_store(s, name, *at, (uint32_t)(at - params),
+                         s->symbols[*at].marks & (OCLW__STORED_THROUGH | OCLW__ASSIGNED));
+    bool casts = false;
+    for (const oclw__token *at = body; at < end; at++) casts |= *at == '*' && at[1] == ')';
+    for (const oclw__token *at = body; casts && at < end; at++)
+        if (oclw__is_chosen(s, *at) && (s->symbols[*at].marks & OCLW__STORED_THROUGH))
+            s->symbols[*at].marks |= OCLW__STORED_ANYWHERE;
+    oclw__clear_marks(s, params, end);
+}
+
+/* Marks the names in a macro that the function in hand has stored to, as in OUT(i) = 7. */
+static void oclw__mark_expansion(oclw__scanner *s, oclw__token name, bool is_live,
+                                 const oclw__token *body, const oclw__token *end) {
+    oclw__marker m = {s, end, false, false};
+    for (unsigned how = OCLW__STORED_THROUGH; is_live && how <= OCLW__ASSIGNED; how *= 2)
+        if (s->symbols[name].marks & how) oclw__mark_terms(&m, body, end, how);
+    for (; m.changed && body < end; body++)
+        if (oclw__has_role(s, *body, OCLW__IS_PARAMETER)) oclw__clear_marks(s, body, body + 1);
+}
+
+static void oclw__find_function_stores(oclw__scanner *s, const oclw__token *head,
+                                       const oclw__token *end) {
+    const oclw__token *close = oclw__closing(head + 1);
+    if (head >= end || close >= end) return;
+    s->symbols[*head].gives_pointer |=
+        head[-1] == '*' || oclw__has_role(s, head[-1], OCLW__IS_POINTER_TYPE);
+    oclw__mark_body(s, close + 1, end);
+    bool expands = false;
+    for (const oclw__token *at = close; at < end; at++)
+        expands |= oclw__has_role(s, *at, OCLW__IS_MACRO) && s->symbols[*at].marks;
+    if (expands) {
+        oclw__each_macro(s, oclw__mark_expansion);
+        oclw__mark_body(s, close + 1, end);
+    }
+    uint32_t index = 0;
+    size_t depth = 0;
+    for (const oclw__token *at = head + 1; at < close; at++) {
+        depth = depth + (*at == '(') - (*at == ')');
+        index += depth == 1 && *at == ',';
+        if (oclw__is_chosen(s, *at) &&
+            (s->symbols[*at].marks & (OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE)))
+            oclw__keep_store(s, *head, *at, index, OCLW__STORED_THROUGH);
+    }
+    oclw__clear_marks(s, head, end);
+    if (expands) oclw__clear_marks(s, s->macros.items, s->macros.items + s->macros.count);
+}
+
+/* Each round takes in one more level of what is used before it is defined. */
+static void oclw__find_stores(oclw__scanner *s) {
+    size_t known = 0;
+    for (int round = 0; round < OCLW__MOST_PASSES && known != s->tie_count; round++) {
+        known = s->tie_count;
+        oclw__each_macro(s, oclw__find_macro_stores);
+        for (size_t i = 0; i < s->functions.count / 3; i++) {
+            const oclw__token *end, *head = oclw__function_head(s, i, &end);
+            oclw__find_function_stores(s, head, end);
+        }
+    }
+}
+
+static bool oclw__scan_stores(const oclw__scan *scan, const char *kernel, const char *param) {
+    const oclw__scanner *s = scan->state;
+    oclw__token function = oclw__symbol_find(s, kernel), name = oclw__symbol_find(s, param);
+    if (!oclw__has_role(s, function, OCLW__IS_FUNCTION)) /* A macro may have made it. */
+        return (s->symbols[name].marks & OCLW__STORED_ANYWHERE) != 0;
+    for (uint32_t i = s->symbols[function].stores; i; i = s->ties[i].next)
+        if (s->ties[i].symbol == name) return true;
+    return false;
+}
+
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
 static void oclw__scan_free_tokens(oclw__scanner *s) {
@@ -16311,6 +16738,7 @@ static void oclw__scan_analyse(oclw__scanner *s) {
         oclw__give_usual_forms(s);
     if (scan->patch_count)
         qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
+    if (!s->desc->edit) oclw__find_stores(s);
     if (!s->desc->edit && scan->uses_automatic) oclw__find_automatic(s);
 }
 
@@ -18722,6 +19150,9 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];
             OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            if (param->kind == OCLW_PARAM_GLOBAL &&
+                oclw__scan_stores(&job->scan, kernel->name, param->name))
+                param->access = OCLW_READ_WRITE;
             /* A type that the compiler did not measure may have any alignment. */
             if (oclw__param_is_pointer(param) && !param->alignment &&
                 *oclw__param_base(&job->scratch, param))
@@ -20385,8 +20816,10 @@ static inline const char *oclw__fit_number(const oclw_arg *arg, const oclw_param
 static bool oclw__elements_match(oclw_type element, const oclw_param_info *param) {
     if (!param->type || param->size == 1) return true; /* structs and bytes can hold anything */
     if (oclw__type_is_real(element)) return element == param->type;
-    if (param->type == OCLW_TYPE_HALF && oclw__type_size(element) == 2) return true; /* cl_half */
-    return !oclw__type_is_real(param->type) || param->lanes > 1;
+    /* An integer may differ in sign, be a cl_half, or pack a whole vector, as a pixel does. */
+    size_t size = oclw__type_size(element);
+    if (oclw__type_is_real(param->type) && param->type != OCLW_TYPE_HALF) return false;
+    return size == 1 || size == oclw__type_size(param->type) || size == param->size;
 }
 
 static inline const char *oclw__fit_buffer(const oclw_buffer *buffer, const oclw_param_info *param,
@@ -21573,11 +22006,11 @@ static cl_int oclw__enqueue_sampled(oclw_queue *queue, oclw__enqueue *enqueue, c
 }
 
 /* From the start of one finished command to the end of another; 0 if the driver does not say. */
-static double oclw__seconds_between(cl_event first, cl_event last) {
+static double oclw__seconds_between(const oclw_device *device, cl_event first, cl_event last) {
     cl_ulong start = 0, end = 0;
     if (oclw__event_status(last) != CL_COMPLETE ||
-        oclw__event_time(first, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(last, CL_PROFILING_COMMAND_END, &end) || end < start)
+        oclw__event_time(device, first, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(device, last, CL_PROFILING_COMMAND_END, &end) || end < start)
         return 0;
     return (double)(end - start) * 1e-9;
 }
@@ -21719,11 +22152,11 @@ static bool oclw__are_close(double a, double b, double share) {
 }
 
 /* Takes in samples that are done. Returns whether there is a new best. */
-static bool oclw__study_judge(oclw__study *study) {
+static bool oclw__study_judge(oclw__study *study, const oclw_device *device) {
     oclw__lesson *lesson = &study->lesson;
     double t[OCLW__DUEL] = OCLW__ZERO; /* each as if it had had the first one's work-items */
     for (unsigned i = 0; i < study->taken; i++) {
-        t[i] = oclw__seconds_between(study->samples[i], study->samples[i]) *
+        t[i] = oclw__seconds_between(device, study->samples[i], study->samples[i]) *
                (double)study->items[0] / (double)study->items[i];
         if (t[i] <= 0) return false;
     }
@@ -21821,7 +22254,7 @@ static void oclw__study_visit(oclw__launch *launch, const oclw_queue *queue) {
         study->next = study->launches + (study->lesson.pace < 1e-3 ? 8u : 1u);
         for (unsigned i = 0; i < study->taken; i++)
             if (oclw__event_status(study->samples[i]) > CL_COMPLETE) return;
-        bool crowns = oclw__study_judge(study);
+        bool crowns = oclw__study_judge(study, launch->instance->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |= study->lesson.pace >= OCLW__TOO_SHORT;
         if (crowns && oclw__study_apply_best(launch) && base->device->rt->trace)
@@ -21850,7 +22283,7 @@ static void oclw__studies_close(oclw__instance *base) {
     for (oclw__study *study = base->studies->items;
          study < base->studies->items + OCLW__MAX_STUDIES; study++) {
         if (study->taken && study->taken == study->wanted && study->samples[study->taken - 1])
-            (void)oclw__study_judge(study);
+            (void)oclw__study_judge(study, base->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |=
             study->lesson.pace * (double)study->launches >= OCLW__STUDY_AFTER;
@@ -22045,7 +22478,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
  * fail without knowing which buffer it was meant to write, so that is marked here. */
 static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
-    if (oclw__forked()) return;
+    if (oclw__orphaned()) return;
     if (rt && name) oclw__binding_unset(rt, bindings, name);
     oclw__arg_spoil(arg, NULL, rt);
 }
@@ -22782,7 +23215,7 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     if (desc->event) *desc->event = NULL;
     oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_kernel(kernel, desc, args);
-    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    if (status && !oclw__orphaned()) oclw__arguments_spoil(kernel, args);
     return status;
 }
 
@@ -23022,9 +23455,10 @@ static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *secon
         OCLW__TRY(oclw__launch_submit(rig->launch, plan, &desc));
     }
     oclw_status status = oclw__queue_wait(rig->queue);
-    *seconds = rig->host_clock ? (double)(oclw__now() - began) * 1e-9
-                               : oclw__seconds_between(event->first ? event->first : event->handle,
-                                                       event->handle);
+    *seconds = rig->host_clock
+                   ? (double)(oclw__now() - began) * 1e-9
+                   : oclw__seconds_between(device, event->first ? event->first : event->handle,
+                                           event->handle);
     (void)oclw_event_free(event);
     if (status || *seconds > 1.5e-9) return status;
     /* Mesa 22's rusticl says that every command takes one nanosecond. */
@@ -24534,7 +24968,7 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
     static const oclw_parts_desc none = OCLW__ZERO;
     oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
-    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    if (status && !oclw__orphaned()) oclw__arguments_spoil(kernel, args);
     return status;
 }
 
@@ -24652,7 +25086,7 @@ static void oclw__exit_quiesce(oclw_runtime *rt) {
 /* Each runtime is waited for once: the earliest call is the one that counts. In a forked child the
  * threads that it would wait for do not exist. */
 static void oclw__before_exit(void) {
-    if (oclw__forked()) return;
+    if (oclw__orphaned()) return;
     oclw__open_lock();
     for (oclw_runtime *rt; (rt = oclw__open.first) != NULL; oclw__open.first = rt->next_open)
         oclw__exit_quiesce(rt);
@@ -24677,7 +25111,7 @@ static oclw_runtime *oclw__runtime_of(oclw__handle_kind kind, void *handle) {
 
 OCLW_API void oclw__own(oclw__owner *owner, oclw__handle_kind kind, void *handle) {
     owner->handle = handle;
-    if (oclw__forked()) return; /* A child closes nothing, and may have been left a held lock. */
+    if (oclw__orphaned()) return; /* A child closes nothing, and may have been left a held lock. */
     if (owner->rt) {
         oclw__lock(&owner->rt->lock);
         *owner->back = owner->next;
@@ -24776,7 +25210,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
-    oclw__watch_fork();
+    oclw__watch_threads();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
         !oclw__cache_open(rt, desc)) {
         oclw__exit_enlist(rt);

@@ -112,7 +112,7 @@ static void oclw__exit_quiesce(oclw_runtime *rt) {
 /* Each runtime is waited for once: the earliest call is the one that counts. In a forked child the
  * threads that it would wait for do not exist. */
 static void oclw__before_exit(void) {
-    if (oclw__forked()) return;
+    if (oclw__orphaned()) return;
     oclw__open_lock();
     for (oclw_runtime *rt; (rt = oclw__open.first) != NULL; oclw__open.first = rt->next_open)
         oclw__exit_quiesce(rt);

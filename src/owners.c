@@ -16,7 +16,7 @@ static oclw_runtime *oclw__runtime_of(oclw__handle_kind kind, void *handle) {
 
 OCLW_API void oclw__own(oclw__owner *owner, oclw__handle_kind kind, void *handle) {
     owner->handle = handle;
-    if (oclw__forked()) return; /* A child closes nothing, and may have been left a held lock. */
+    if (oclw__orphaned()) return; /* A child closes nothing, and may have been left a held lock. */
     if (owner->rt) {
         oclw__lock(&owner->rt->lock);
         *owner->back = owner->next;

@@ -76,7 +76,7 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
     rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
-    oclw__watch_fork();
+    oclw__watch_threads();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
         !oclw__cache_open(rt, desc)) {
         oclw__exit_enlist(rt);

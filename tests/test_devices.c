@@ -285,6 +285,17 @@ static void make_up_gpu(int device, const char *name, cl_uint maker, cl_bool uni
     ANSWER(device, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong, memory);
 }
 
+static void a_radeon_apu_on_rusticl_ranks_as_integrated(void **state) {
+    (void)state;
+    int mesa = make_up_platform(2);
+    platform_says(mesa, CL_PLATFORM_NAME, "rusticl");
+    make_up_gpu(STRICT_MADE_UP_DEVICE(mesa, 0), "APU (radeonsi, renoir)", 0x1002, CL_FALSE,
+                8 * GIB);
+    make_up_gpu(STRICT_MADE_UP_DEVICE(mesa, 1), "Card (radeonsi, navi24)", 0x1002, CL_FALSE,
+                4 * GIB);
+    assert_chooses("Card (radeonsi, navi24),APU (radeonsi, renoir)", .device = NULL);
+}
+
 static void a_gpu_behind_a_layer_counts_once(void **state) {
     (void)state;
     int layer = make_up_platform(3), native = make_up_platform(1);
@@ -598,6 +609,7 @@ int main(void) {
         TEST(optional_features_need_their_version_or_extension),
         TEST(extensions_are_whole_words_and_never_cut),
         TEST(ranks_by_kind_then_size),
+        TEST(a_radeon_apu_on_rusticl_ranks_as_integrated),
         TEST(a_gpu_behind_a_layer_counts_once),
         TEST(selectors_choose),
         TEST(the_variable_narrows_further),

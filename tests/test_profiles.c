@@ -2,6 +2,9 @@
  * OpenCL; that oclw keeps clear of what each refuses; and what whole applications cost there. */
 #include "buffers.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 #define assert_count(counter, expected) assert_int_equal(grown(STRICT_##counter), expected)
 #define assert_cl(call) assert_int_equal(call, CL_SUCCESS)
 
@@ -140,6 +143,64 @@ static void clvk_gets_no_null_for_an_empty_buffer(void **state) {
     cl_kernel raw = oclw_kernel_cl(kernel_named("inc"), first_device());
     assert_int_equal(clSetKernelArg(raw, 0, sizeof(cl_mem), NULL), CL_INVALID_MEM_OBJECT);
     assert_ok(RUN_ONCE("address", oclw_buffer_alloc(rt, 8), oclw_buffer_alloc(rt, 0)));
+}
+
+static void *wait_for_all(void *status) {
+    *(oclw_status *)status = oclw_wait(fixture.rt);
+    return NULL;
+}
+
+static uint64_t waits_begun(void) {
+    return fixture.strict->calls("clFinish") + fixture.strict->calls("clWaitForEvents");
+}
+
+static void a_wait_on_clvk_leaves_the_queue_to_other_threads(void **state) {
+    (void)state;
+    oclw_buffer *y = oclw_buffer_alloc(open_as("clvk"), BYTES);
+    oclw_event *gate = oclw_event_create(fixture.rt);
+    assert_ok(RUN_AFTER(gate, NULL, "set", y, 0));
+    pthread_t thread;
+    oclw_status status = OCLW_ERROR_INVALID;
+    uint64_t before = waits_begun();
+    assert_int_equal(pthread_create(&thread, NULL, wait_for_all, &status), 0);
+    while (waits_begun() == before) sched_yield();
+    oclw_status launched = RUN("inc", y), signalled = oclw_event_signal(gate);
+    pthread_join(thread, NULL);
+    assert_true(!launched && !signalled && !status);
+    assert_holds(y, 1);
+    assert_int_equal(fixture.strict->reports(STRICT_DEADLOCK), 0);
+}
+
+static void slices_and_odd_ranges_need_no_8_or_64_bit_types(void **state) {
+    (void)state;
+    need_layer()->imitate("clvk-narrow", false);
+    oclw_runtime *rt = open_buffers(&(oclw_desc){.no_cache = true});
+    if (!on_driver("PoCL")) skip_because("redefines types that other compilers' headers use");
+    oclw_kernel *inc =
+        build_kernel("kernel void k(global uint *y) { y[get_global_id(0)]++; }", NULL);
+    uint32_t *words = counting(8 * BYTES, 0);
+    oclw_buffer *y = oclw_buffer_wrap(rt, words, 8 * BYTES);
+    assert_ok(oclw_run(inc, oclw_1d(1031), oclw_buffer_slice(y, 12, 1031 * sizeof *words)));
+    assert_ok(oclw_finish(rt));
+    for (uint32_t i = 0; i < 8 * WORDS; i++) assert_int_equal(words[i], i + (i >= 3 && i < 1034));
+}
+
+static uint64_t one_millisecond(const char *options, const strict_launch *launch) {
+    (void)options, (void)launch;
+    return 1000000;
+}
+
+static void apples_ticks_become_nanoseconds(void **state) {
+    (void)state;
+    oclw_buffer *y = oclw_buffer_alloc(open_as("apple"), BYTES);
+    fixture.strict->time_launches(one_millisecond);
+    oclw_event *event = NULL;
+    oclw_event_times times;
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS), .event = &event};
+    desc.queue = oclw_queue_create(first_device(), &(oclw_queue_desc){.profiling = true});
+    assert_ok(LAUNCH("set", &desc, y, 0));
+    assert_ok(oclw_event_profile(event, &times));
+    assert_int_equal(times.ended - times.started, 1000000);
 }
 
 static void many_lengths_cost_few_compiles(void **state) {
@@ -299,6 +360,9 @@ int main(void) {
         TEST(intel_gets_a_wrap_only_over_whole_cache_lines),
         TEST(mali_and_unknown_discrete_gpus_get_no_wrap),
         TEST(clvk_gets_no_null_for_an_empty_buffer),
+        TEST(a_wait_on_clvk_leaves_the_queue_to_other_threads),
+        TEST(slices_and_odd_ranges_need_no_8_or_64_bit_types),
+        TEST(apples_ticks_become_nanoseconds),
         TEST(many_lengths_cost_few_compiles),
         TEST(the_native_driver_is_used_beside_openclon12),
         TEST(costs_of_compute),

@@ -166,6 +166,26 @@ static void sub_devices_of_an_adopted_context_work_as_devices(void **state) {
     clReleaseContext(context), clReleaseDevice(parts[0]), clReleaseDevice(parts[1]);
 }
 
+static void a_release_that_would_wait_for_a_user_event_is_refused(void **state) {
+    (void)state;
+    need_layer()->imitate("intel-arc", false);
+    pretend_sharing();
+    rt = open_buffers(NULL);
+    cl_mem mem = raw_buffer(0);
+    fixture.strict->share_with_gl(mem, true);
+    oclw_buffer *shared = oclw_buffer_adopt(rt, mem);
+    oclw_event *gate = oclw_event_create(rt), *done = NULL;
+    assert_fails(RUN_AFTER(gate, NULL, "inc", shared), OCLW_ERROR_UNSUPPORTED, "signal");
+    assert_ok(oclw_event_signal(gate));
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS), .event = &done};
+    desc.queue = oclw_queue_create(first_device(), &(oclw_queue_desc){.out_of_order = true});
+    assert_ok(LAUNCH("inc", &desc, shared));
+    assert_ok(oclw_event_wait(done));
+    assert_int_equal(fixture.strict->calls("clEnqueueReleaseGLObjects"), 1);
+    assert_holds(shared, 1);
+    clReleaseMemObject(mem);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_command_acquires_and_releases_a_gl_buffer),
@@ -174,6 +194,7 @@ int main(void) {
         TEST(faults_around_a_gl_buffer),
         TEST(an_object_adopted_twice_is_one_buffer),
         TEST(sub_devices_of_an_adopted_context_work_as_devices),
+        TEST(a_release_that_would_wait_for_a_user_event_is_refused),
     };
     return RUN_TESTS(tests);
 }

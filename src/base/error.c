@@ -214,11 +214,8 @@ static oclw_status oclw__check_list(oclw_runtime *rt, const void *list, size_t c
 /* The first step of every public call. */
 static oclw_status oclw__enter(const void *handle, const char *call) {
     if (!handle) return oclw__fail_null(call);
-    if (!oclw__forked()) return OCLW_OK;
-    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED,
-                      "cannot call %s in a forked child: the drivers' threads stayed with the "
-                      "parent; call exec, or fork before the first oclw_open",
-                      call);
+    if (!oclw__orphaned()) return OCLW_OK;
+    return OCLW__FAIL(NULL, OCLW_ERROR_FORKED, "cannot call %s " OCLW__ORPHAN_ADVICE, call);
 }
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)

@@ -5,7 +5,8 @@
 
 typedef struct {
     /* The flags come first: the table of drivers numbers them by their offsets. */
-    bool layered; /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+    bool layered;    /* it runs on Direct3D or Vulkan, so the GPU may have a native driver too */
+    bool integrated; /* it is part of the processor, even if it says that it has its own memory */
 
     /* Programs and launches */
     bool compiles_per_shape;   /* each new local size costs a compile */
@@ -31,6 +32,9 @@ typedef struct {
     bool waits_spin;        /* a wait keeps a core busy for as long as it lasts */
     bool flush_blocks;      /* a flush runs the queue to its end */
     bool weak_finish;       /* clFinish and blocking calls skip what any thread has flushed */
+    bool finish_locks;      /* no other thread can use a queue during its clFinish */
+    bool gl_release_waits;  /* releasing an object to OpenGL waits for the whole queue */
+    bool counts_ticks;      /* the times of events are in units of 125/3 ns */
     bool reads_land_late;   /* later commands do not see what a small read has fetched */
     bool bad_out_of_order;  /* threads that wait on out-of-order queues can deadlock */
     bool queues_clash;      /* kernels that run on several queues at once corrupt its memory */

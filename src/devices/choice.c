@@ -95,7 +95,8 @@ static const char *oclw__device_objection(oclw__census *census, const oclw_devic
 }
 
 static int oclw__rank_class(const oclw_device_info *info) {
-    return 2 * (int)info->type + (info->type == OCLW_DEVICE_GPU && info->unified_memory);
+    bool integrated = info->unified_memory || oclw__quirks_of(info).integrated;
+    return 2 * (int)info->type + (info->type == OCLW_DEVICE_GPU && integrated);
 }
 
 /* A compute unit is 8 lanes to one maker of GPUs and 128 to another, so their memory is the fairer

@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *platform; /* a part of the platform's name */
-    const char *version;  /* a part of the device's version string, or NULL */
+    const char *models;   /* parts of a device's name or version, with | between; NULL for all */
     oclw_device_type type;
     long since; /* the first major version of the driver, or negated the first without it; or 0 */
 
@@ -60,15 +60,21 @@ static const oclw__driver_row oclw__drivers[] = {
 
     /* Drivers whose sources or manuals were read. */
     {"AMD Accelerated Parallel Processing", NULL, OCLW_DEVICE_GPU, 0,
-     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map),
+     OCLW__HAS(wraps_pin) | OCLW__HAS(pins_need_map) | OCLW__HAS(gl_release_waits),
      0, 32, NULL,
      "GPU_ENABLE_WAVE32_MODE GPU_ENABLE_WGP_MODE GPU_ENABLE_LC AMD_OCL_LINK_OPTIONS "
      "AMD_OCL_LINK_OPTIONS_APPEND",
      "AMD_OCL_BUILD_OPTIONS AMD_OCL_BUILD_OPTIONS_APPEND"},
-    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, 0, 64, 0, NULL, NULL, NULL},
+    {"Intel(R) OpenCL", NULL, OCLW_DEVICE_GPU, 0, OCLW__HAS(gl_release_waits),
+     64, 0, NULL, NULL, NULL},
+    {"rusticl",
+     "kaveri|kabini|carrizo|stoney|raven|renoir|vangogh|yellow_carp|rembrandt|mendocino|gfx1036|"
+     "gfx1103|phoenix|gfx115",
+     OCLW_DEVICE_GPU, 0, OCLW__HAS(integrated), 0, 0, NULL, NULL, NULL},
+    {"Apple", "Apple M", OCLW_DEVICE_GPU, 0, OCLW__HAS(counts_ticks), 0, 0, NULL, NULL, NULL},
     {"clvk", NULL, OCLW_DEVICE_ANY, 0,
      OCLW__HAS(layered) | OCLW__HAS(compiles_per_shape) | OCLW__HAS(refuses_null_buffer) |
-         OCLW__HAS(bad_wraps),
+         OCLW__HAS(bad_wraps) | OCLW__HAS(finish_locks),
      0, 32, NULL,
      "CLVK_SPIRV_ARCH CLVK_PHYSICAL_ADDRESSING CLVK_CLSPV_PATH CLVK_CLSPV_NATIVE_BUILTINS "
      "CLVK_CLSPV_LIBRARY_BUILTINS",
@@ -86,10 +92,17 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
     return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
+static bool oclw__model_among(const oclw_device_info *info, const char *models) {
+    for (oclw__bytes model; oclw__phrase_next(&models, "|", &model);)
+        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
+            return true;
+    return false;
+}
+
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
     long major = strtol(info->driver_version, NULL, 10);
     return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
-           (!row->version || strstr(info->version_text, row->version)) &&
+           (!row->models || oclw__model_among(info, row->models)) &&
            (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
 }
 

@@ -105,7 +105,7 @@ OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *de
     if (desc->event) *desc->event = NULL;
     oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_kernel(kernel, desc, args);
-    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    if (status && !oclw__orphaned()) oclw__arguments_spoil(kernel, args);
     return status;
 }
 

@@ -43,11 +43,11 @@ static cl_int oclw__enqueue_sampled(oclw_queue *queue, oclw__enqueue *enqueue, c
 }
 
 /* From the start of one finished command to the end of another; 0 if the driver does not say. */
-static double oclw__seconds_between(cl_event first, cl_event last) {
+static double oclw__seconds_between(const oclw_device *device, cl_event first, cl_event last) {
     cl_ulong start = 0, end = 0;
     if (oclw__event_status(last) != CL_COMPLETE ||
-        oclw__event_time(first, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(last, CL_PROFILING_COMMAND_END, &end) || end < start)
+        oclw__event_time(device, first, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(device, last, CL_PROFILING_COMMAND_END, &end) || end < start)
         return 0;
     return (double)(end - start) * 1e-9;
 }

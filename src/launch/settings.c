@@ -45,7 +45,7 @@ static void oclw__arg_spoil(const oclw_arg *arg, const oclw_param_info *param,
  * fail without knowing which buffer it was meant to write, so that is marked here. */
 static void oclw__setting_failed(oclw_runtime *rt, oclw__list *bindings, const char *name,
                                  const oclw_arg *arg) {
-    if (oclw__forked()) return;
+    if (oclw__orphaned()) return;
     if (rt && name) oclw__binding_unset(rt, bindings, name);
     oclw__arg_spoil(arg, NULL, rt);
 }

@@ -135,11 +135,11 @@ static bool oclw__are_close(double a, double b, double share) {
 }
 
 /* Takes in samples that are done. Returns whether there is a new best. */
-static bool oclw__study_judge(oclw__study *study) {
+static bool oclw__study_judge(oclw__study *study, const oclw_device *device) {
     oclw__lesson *lesson = &study->lesson;
     double t[OCLW__DUEL] = OCLW__ZERO; /* each as if it had had the first one's work-items */
     for (unsigned i = 0; i < study->taken; i++) {
-        t[i] = oclw__seconds_between(study->samples[i], study->samples[i]) *
+        t[i] = oclw__seconds_between(device, study->samples[i], study->samples[i]) *
                (double)study->items[0] / (double)study->items[i];
         if (t[i] <= 0) return false;
     }
@@ -237,7 +237,7 @@ static void oclw__study_visit(oclw__launch *launch, const oclw_queue *queue) {
         study->next = study->launches + (study->lesson.pace < 1e-3 ? 8u : 1u);
         for (unsigned i = 0; i < study->taken; i++)
             if (oclw__event_status(study->samples[i]) > CL_COMPLETE) return;
-        bool crowns = oclw__study_judge(study);
+        bool crowns = oclw__study_judge(study, launch->instance->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |= study->lesson.pace >= OCLW__TOO_SHORT;
         if (crowns && oclw__study_apply_best(launch) && base->device->rt->trace)
@@ -266,7 +266,7 @@ static void oclw__studies_close(oclw__instance *base) {
     for (oclw__study *study = base->studies->items;
          study < base->studies->items + OCLW__MAX_STUDIES; study++) {
         if (study->taken && study->taken == study->wanted && study->samples[study->taken - 1])
-            (void)oclw__study_judge(study);
+            (void)oclw__study_judge(study, base->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |=
             study->lesson.pace * (double)study->launches >= OCLW__STUDY_AFTER;

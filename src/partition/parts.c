@@ -257,6 +257,6 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
     static const oclw_parts_desc none = OCLW__ZERO;
     oclw_status status = OCLW__ENTER_KERNEL(kernel);
     if (!status) status = oclw__launch_parts(kernel, desc ? desc : &none, args);
-    if (status && !oclw__forked()) oclw__arguments_spoil(kernel, args);
+    if (status && !oclw__orphaned()) oclw__arguments_spoil(kernel, args);
     return status;
 }

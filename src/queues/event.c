@@ -146,11 +146,16 @@ OCLW_API oclw_status oclw_event_profile(oclw_event *event, oclw_event_times *tim
     if (!event->gate.handles && !event->untimed) {
         OCLW__TRY(oclw__event_wait(event));
         cl_event first = event->first ? event->first : event->handle;
-        error = oclw__event_time(first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
-        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_SUBMIT, &times->submitted);
-        if (!error) error = oclw__event_time(first, CL_PROFILING_COMMAND_START, &times->started);
+        error = oclw__event_time(event->device, first, CL_PROFILING_COMMAND_QUEUED, &times->queued);
         if (!error)
-            error = oclw__event_time(event->handle, CL_PROFILING_COMMAND_END, &times->ended);
+            error = oclw__event_time(event->device, first, CL_PROFILING_COMMAND_SUBMIT,
+                                     &times->submitted);
+        if (!error)
+            error =
+                oclw__event_time(event->device, first, CL_PROFILING_COMMAND_START, &times->started);
+        if (!error)
+            error = oclw__event_time(event->device, event->handle, CL_PROFILING_COMMAND_END,
+                                     &times->ended);
     }
     if (error == CL_PROFILING_INFO_NOT_AVAILABLE)
         return OCLW__FAIL(rt, OCLW_ERROR_INVALID,

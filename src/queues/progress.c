@@ -134,7 +134,8 @@ static cl_int oclw__wait_and_release(cl_event event) {
 static bool oclw__blocking_works(const oclw_device *device) { return !device->quirks.weak_finish; }
 
 static cl_int oclw__finish(const oclw_device *device, cl_command_queue handle) {
-    if (oclw__blocking_works(device)) return oclw__cl.Finish(handle);
+    if (oclw__blocking_works(device) && !device->quirks.finish_locks)
+        return oclw__cl.Finish(handle);
     /* Not clFinish after the marker, since another thread may flush in between. */
     cl_event last = NULL;
     cl_int error = oclw__cl.EnqueueMarkerWithWaitList(handle, 0, NULL, &last);

@@ -22,17 +22,21 @@ static oclw__record *oclw__record_keep(const oclw__record *record, const oclw_qu
     return copy;
 }
 
-static cl_int oclw__event_time(cl_event event, cl_profiling_info which, cl_ulong *time) {
-    return oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+/* In nanoseconds. */
+static cl_int oclw__event_time(const oclw_device *device, cl_event event, cl_profiling_info which,
+                               cl_ulong *time) {
+    cl_int error = oclw__cl.GetEventProfilingInfo(event, which, sizeof *time, time, NULL);
+    if (!error && device->quirks.counts_ticks) *time = *time * 125 / 3;
+    return error;
 }
 
 static void oclw__fence_trace(oclw_queue *queue, const oclw__fence *fence) {
     oclw__record *record = fence->record;
     cl_ulong queued = 0, start, end;
     if ((!queue->clock_known &&
-         oclw__event_time(fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_START, &start) ||
-        oclw__event_time(fence->event, CL_PROFILING_COMMAND_END, &end))
+         oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_QUEUED, &queued)) ||
+        oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_START, &start) ||
+        oclw__event_time(queue->device, fence->event, CL_PROFILING_COMMAND_END, &end))
         return;
     if (!queue->clock_known) queue->clock_offset = record->start - queued;
     queue->clock_known = true;

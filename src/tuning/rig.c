@@ -216,9 +216,10 @@ static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *secon
         OCLW__TRY(oclw__launch_submit(rig->launch, plan, &desc));
     }
     oclw_status status = oclw__queue_wait(rig->queue);
-    *seconds = rig->host_clock ? (double)(oclw__now() - began) * 1e-9
-                               : oclw__seconds_between(event->first ? event->first : event->handle,
-                                                       event->handle);
+    *seconds = rig->host_clock
+                   ? (double)(oclw__now() - began) * 1e-9
+                   : oclw__seconds_between(device, event->first ? event->first : event->handle,
+                                           event->handle);
     (void)oclw_event_free(event);
     if (status || *seconds > 1.5e-9) return status;
     /* Mesa 22's rusticl says that every command takes one nanosecond. */

@@ -3,6 +3,8 @@
 
 typedef void(CL_CALLBACK *event_notify)(cl_event, cl_int, void *);
 
+static _Thread_local bool in_callback;
+
 static void free_event(object *base) {
     event_record *self = (event_record *)base;
     if (!self->queue) lane_give_back(self->at.lane);
@@ -38,6 +40,9 @@ cl_int layer_clFlush(cl_command_queue handle) {
     lock();
     queue *self = object_require(QUEUE, handle, FN_clFlush);
     if (self) queue_mark_flushed(self, self->enqueued);
+    if (imitated->finish_locks && in_callback)
+        report(STRICT_DEADLOCK, FN_clFlush,
+               "needs a lock that a clFinish may hold until this callback returns");
     cost_flush();
     unlock();
     return self ? driver.clFlush(handle) : CL_INVALID_COMMAND_QUEUE;
@@ -51,6 +56,9 @@ cl_int layer_clFinish(cl_command_queue handle) {
     if (self) {
         queue_mark_flushed(self, self->enqueued);
         vclock_join(&awaited, &self->all);
+        if (imitated->finish_locks && vclock_gated(&awaited))
+            report(STRICT_DEADLOCK, FN_clFinish,
+                   "keeps the queue from the thread that is to signal a user event");
         if (queue_take_crash(self)) verdict = STRICT_KERNEL_FAULT;
     }
     bool must_wait = self && (late_pending() || counters[STRICT_FAULTS_FIRED]);
@@ -132,7 +140,10 @@ static void CL_CALLBACK relay(cl_event handle, cl_int status, void *data) {
     callback asked = *(callback *)data;
     unlock();
     free(data);
-    asked.notify(handle, reveal_status(asked.held, status), asked.data);
+    status = reveal_status(asked.held, status);
+    in_callback = true;
+    asked.notify(handle, status, asked.data);
+    in_callback = false;
 }
 
 cl_int layer_clSetEventCallback(cl_event handle, cl_int when, event_notify notify, void *data) {

@@ -32,6 +32,11 @@ static cl_int hand_over(command *c, cl_uint count, const cl_mem *list, bool acqu
     } else {
         command_refuse(c, CL_INVALID_GL_OBJECT);
     }
+    if (!acquires && imitated->gl_release_waits && !c->error) {
+        c->blocking = !vclock_gated(&c->queue->all); /* A test would never come back from that. */
+        if (!c->blocking)
+            report(STRICT_DEADLOCK, c->called, "waits for a queue that a user event holds");
+    }
     if (command_admit(c)) c->error = command_stand_in(c);
     cl_int error = command_close(c);
     if (error || !valid) return error;

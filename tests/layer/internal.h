@@ -113,6 +113,10 @@ typedef struct profile {
     bool runs_required_groups; /* reqd_work_group_size may exceed the device's largest group */
     bool narrow_ranges;        /* a global size must fit 32 bits */
     bool mapped_wraps_pin, refuses_null_buffer, compiles_per_shape, flushes_cost;
+    bool finish_locks;     /* clFinish holds a lock that every other call on the queue needs */
+    bool gl_release_waits; /* releasing an object to OpenGL first finishes the queue */
+    bool counts_ticks;     /* event times are in units of 125/3 ns */
+    const char *preamble;  /* goes before every source */
 } profile;
 
 extern const profile *imitated; /* all zeros if there is none; read it locked */

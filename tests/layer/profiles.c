@@ -11,11 +11,23 @@
     .platform = "Intel(R) OpenCL Graphics", /* public clinfo output */ \
     .vendor = "Intel(R) Corporation", .vendor_id = 0x8086, \
     .alignment = 128, .group_multiple = 32, .local_memory = 64 * KIB, /* typical */ \
-    .has_svm = true, .has_out_of_order = true
+    .has_svm = true, .has_out_of_order = true, \
+    .gl_release_waits = true /* opencl/source/sharings/gl/cl_gl_api.cpp */
 #define INTEL_INTEGRATED INTEL_GPU, \
     .device = "Intel(R) UHD Graphics 630", .unified = true, /* typical */ \
     .units = 24, .max_group = 256, .max_side = 256, .has_double = true, \
     .wrap_multiple = 64 /* opencl/source/mem_obj/buffer.cpp, Buffer::checkMemory */
+#define CLVK .platform = "clvk", \
+    .vendor = "Unknown vendor", .vendor_id = 0x13b5, .device = "Mali-G710", /* typical */ \
+    .max_group = 1024, .max_side = 1024, .group_multiple = 16, .alignment = 128, \
+    .local_memory = 32 * KIB, \
+    .unified = true,             /* src/device.hpp, for an integrated GPU */ \
+    .units = 1,                  /* src/config.def, max_compute_units */ \
+    .wrap_multiple = 0,          /* src/memory.cpp, cvk_buffer::init, always copies */ \
+    .refuses_null_buffer = true, /* src/kernel.hpp, set_arg */ \
+    .compiles_per_shape = true,  /* src/queue.cpp makes a pipeline for each local size */ \
+    .flushes_cost = true,        /* src/queue.cpp: a flush ends the batch */ \
+    .finish_locks = true         /* src/queue.cpp, cvk_command_queue::finish */
 
 static const profile profiles[] = {
     {.name = "amd",
@@ -48,18 +60,15 @@ static const profile profiles[] = {
     {.name = "apple", .platform = "Apple", .vendor = "Apple", .vendor_id = 0x1027f00,
      .device = "Apple M1 Max", .version = "OpenCL 1.2 ", .unified = true, .units = 32,
      .max_group = 256, .max_side = 256, .group_multiple = 32, .alignment = 4096,
-     .local_memory = 32 * KIB, .wrap_multiple = 1},
+     .local_memory = 32 * KIB, .wrap_multiple = 1,
+     .counts_ticks = true}, /* reported in issue 2489 of github.com/openmm/openmm */
 
-    {.name = "clvk", .platform = "clvk",
-     .vendor = "Unknown vendor", .vendor_id = 0x13b5, .device = "Mali-G710", /* typical */
-     .max_group = 1024, .max_side = 1024, .group_multiple = 16, .alignment = 128,
-     .local_memory = 32 * KIB,
-     .unified = true,             /* src/device.hpp, for an integrated GPU */
-     .units = 1,                  /* src/config.def, max_compute_units */
-     .wrap_multiple = 0,          /* src/memory.cpp, cvk_buffer::init, always copies */
-     .refuses_null_buffer = true, /* src/kernel.hpp, set_arg */
-     .compiles_per_shape = true,  /* src/queue.cpp makes a pipeline for each local size */
-     .flushes_cost = true},       /* src/queue.cpp: a flush ends the batch */
+    {.name = "clvk", CLVK},
+
+    /* Vulkan makes these types optional, and clspv then refuses them: see -int8=0 in its manual. */
+    {.name = "clvk-narrow", CLVK,
+     .preamble = "#define char no_8_bits\n#define uchar no_8_bits\n"
+                 "#define long no_64_bits\n#define ulong no_64_bits\n#line 1\n"},
 
     /* src/platform.hpp has the names, and src/device.cpp the limits, which are Direct3D's. */
     {.name = "openclon12", .platform = "OpenCLOn12", .vendor = "Microsoft", .vendor_id = 0x8086,

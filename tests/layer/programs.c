@@ -40,8 +40,18 @@ cl_program layer_clCreateProgramWithSource(cl_context owner, cl_uint count, cons
                                            const size_t *lengths, cl_int *error_ret) {
     cl_int error = enter_context(FN_clCreateProgramWithSource, owner);
     if (error) return give_handle(NULL, error, error_ret);
-    return track(driver.clCreateProgramWithSource(owner, count, strings, lengths, error_ret), owner,
-                 (program){.from_source = true});
+    lock();
+    const char *preamble = imitated->preamble;
+    unlock();
+    cl_program handle = driver.clCreateProgramWithSource(owner, count, strings, lengths, error_ret);
+    if (handle && preamble) {
+        char *source = source_of(handle);
+        (void)driver.clReleaseProgram(handle);
+        handle = driver.clCreateProgramWithSource(owner, 2, (const char *[]){preamble, source},
+                                                  NULL, error_ret);
+        free(source);
+    }
+    return track(handle, owner, (program){.from_source = true});
 }
 
 cl_program layer_clCreateProgramWithIL(cl_context owner, const void *il, size_t size,

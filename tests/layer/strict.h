@@ -50,6 +50,7 @@ typedef enum strict_report {
     STRICT_SVM_MAPPED,          /* a command on coarse-grained SVM that is mapped */
     STRICT_RACE,                /* unordered commands on the same bytes, at least one writing */
     STRICT_BAD_HANDLE,          /* an object used or released after its last release: invalid */
+    STRICT_DEADLOCK, /* a call that would block others for good on the profile's driver */
     STRICT_REPORT_KINDS
 } strict_report;
 

@@ -36,6 +36,7 @@ cl_int layer_clGetEventProfilingInfo(cl_event handle, cl_profiling_info what, IN
     const event_record *self = object_find(EVENT, handle);
     if (self && self->duration)
         *(cl_ulong *)value = what < CL_PROFILING_COMMAND_END ? 0 : self->duration;
+    if (imitated->counts_ticks) *(cl_ulong *)value = *(cl_ulong *)value / 125 * 3;
     unlock();
     return CL_SUCCESS;
 }

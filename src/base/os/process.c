@@ -1,6 +1,7 @@
 /* -- The process: forks, the clock and the environment --------------------------------------------
  *
- *     oclw__forked     is true in a child that was forked after oclw__watch_fork
+ *     oclw__orphaned   is true once the drivers' threads are gone, after oclw__watch_threads: in a
+ *                      forked child, or on Windows while the process unloads its DLLs
  *     oclw__now        counts nanoseconds, and never runs backwards
  *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
@@ -19,8 +20,24 @@ static bool oclw__means_on(const char *value) {
 
 #ifdef _WIN32
 
-static void oclw__watch_fork(void) {}
-static bool oclw__forked(void) { return false; }
+#define OCLW__ORPHAN_ADVICE                                                                     \
+    "while the process unloads its DLLs: Windows has ended the drivers' threads; close before " \
+    "that"
+
+typedef BOOLEAN(WINAPI *oclw__shutdown_query)(void);
+static oclw__shutdown_query oclw__is_shutting_down; /* in no header or import library */
+
+static void oclw__find_shutdown_query(void) {
+    oclw__is_shutting_down = (oclw__shutdown_query)(void (*)(void))GetProcAddress(
+        GetModuleHandleA("ntdll.dll"), "RtlDllShutdownInProgress");
+}
+
+static bool oclw__orphaned(void) { return oclw__is_shutting_down && oclw__is_shutting_down(); }
+
+static void oclw__watch_threads(void) {
+    static oclw__once once = OCLW__ONCE_INIT;
+    oclw__run_once(&once, oclw__find_shutdown_query);
+}
 
 static uint64_t oclw__now(void) {
     LARGE_INTEGER counter, frequency;
@@ -63,14 +80,18 @@ static bool oclw__env_flag(const char *name, bool fallback) {
 
 #else
 
+#define OCLW__ORPHAN_ADVICE                                                                      \
+    "in a forked child: the drivers' threads stayed with the parent; call exec, or fork before " \
+    "the first oclw_open"
+
 /* Written only in a new child, which has one thread. */
 static bool oclw__in_child;
 
 static void oclw__note_fork(void) { oclw__in_child = true; }
 static void oclw__register_fork(void) { pthread_atfork(NULL, NULL, oclw__note_fork); }
-static bool oclw__forked(void) { return oclw__in_child; }
+static bool oclw__orphaned(void) { return oclw__in_child; }
 
-static void oclw__watch_fork(void) {
+static void oclw__watch_threads(void) {
     static oclw__once once = OCLW__ONCE_INIT;
     oclw__run_once(&once, oclw__register_fork);
 }
