@@ -13,3 +13,9 @@ $(BUILD)/report/report: $(wildcard tests/report/*.[ch]) oclw.h
 
 test-report: need-opencl
 	@POCL_DEVICES=pthread $(ON_DRIVER) $(MAKE) report
+	@# With no time at all every step hangs, and the page must still reach its last line.
+	@POCL_DEVICES=pthread REPORT_SECONDS=0 $(ON_DRIVER) $(MAKE) report 2>&1 | \
+	    awk '/HUNG/ { hung++ } /^Failures: / { failed = $$2 } END { exit !(hung > 1 && hung == failed) }'
+
+# This one looks inside the library.
+tidy/tests/report/inside.c: TIDY_DEFINES :=

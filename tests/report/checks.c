@@ -1,5 +1,4 @@
-/* The self-check: one small job for each thing that drivers are known to differ in. Each has a
- * runtime of its own, so that one failure does not spoil the rest. */
+/* The self-check: one small job for each thing that drivers are known to differ in. */
 #include "report.h"
 
 #include <string.h>
@@ -91,6 +90,18 @@ static bool slices(const bench *b) {
     oclw_run(b->add, oclw_1d(count), oclw_buffer_slice(y, start * 4, count * 4), 5);
     return oclw_buffer_host(y, OCLW_READ) && all_are(b->words, start, 0) &&
            all_are(b->words + start, count, 5) && all_are(b->words + start + count, count, 0);
+}
+
+static bool overlapping_wraps(const bench *b) {
+    oclw_kernel *keep = oclw_program_kernel(b->program, "keep");
+    oclw_buffer *y = oclw_buffer_alloc(b->rt, 4), *windows[2];
+    b->words[LARGE / 4] = 6;
+    for (size_t i = 0; i < COUNT(windows); i++) {
+        windows[i] =
+            oclw_buffer_wrap_const(b->rt, b->words + i * LARGE / 4, LARGE / 2 * sizeof *b->words);
+        oclw_run(keep, oclw_1d(1), y, windows[i], 1);
+    }
+    return !oclw_buffer_free(windows[0]) && holds(y, 6);
 }
 
 static bool empty_buffers(const bench *b) {
@@ -190,6 +201,7 @@ static const struct {
     {"a large, unaligned one", large_array},
     {"one from oclw_host_alloc", aligned_array},
     {"a slice at an odd offset", slices},
+    {"const wraps that overlap", overlapping_wraps},
     {"an empty buffer", empty_buffers},
     {"a rectangle", rectangles},
     {"an image", images},
@@ -202,29 +214,19 @@ static const struct {
     {"an export", exports},
 };
 
-static bool run_check(const oclw_device_info *info, bool (*run)(const bench *b)) {
-    bench b = {.rt = open_device(info->id), .words = new_words(LARGE + 1)};
+static bool run_check(const oclw_device_info *info, size_t index) {
+    if (checks[index].run == images && !info->has_images) return printf("the device has none") > 0;
+    bench b = {.rt = open_device(info->id, true), .words = new_words(LARGE + 1)};
     b.program = oclw_program_from_source(b.rt, source, NULL);
     b.add = oclw_program_kernel(b.program, "add");
-    bool right = b.add && run(&b);
-    oclw_status status = oclw_close(b.rt);
+    bool right = b.add && checks[index].run(&b), closed = closes_well(b.rt);
     free(b.words);
-    if (status)
-        printf("**FAILED**\n\n```\n%s\n```\n\n", oclw_error_message());
-    else
-        puts(right ? "ok" : "**WRONG RESULT**");
-    return right && !status;
+    if (closed) printf(right ? "ok" : "**WRONG RESULT**");
+    return right && closed;
 }
 
-int run_checks(const oclw_device_info *info) {
-    int failures = 0;
-    puts("\nChecks:\n");
-    for (size_t i = 0; i < COUNT(checks); i++) {
-        printf("- %s: ", checks[i].name);
-        if (checks[i].run == images && !info->has_images)
-            puts("the device has none");
-        else
-            failures += !run_check(info, checks[i].run);
-    }
-    return failures;
+static const char *check_name(size_t index) {
+    return index < COUNT(checks) ? checks[index].name : NULL;
 }
+
+const section check_section = {"\nChecks:\n", "- ", ": ", "", check_name, run_check};

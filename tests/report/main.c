@@ -1,7 +1,19 @@
 /* `make report`: checks and times oclw on each device, and prints a page of Markdown for a bug
  * report. The status is 1 if anything failed. */
-#define OCLW_IMPLEMENTATION
 #include "report.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+
+extern char **environ;
+
+static const section *const sections[] = {&check_section, &assumption_section, &edit_section,
+                                          &race_section};
+
+enum { STEP_FAILED = 3 }; /* as an exit status; a driver that gives up tends to exit with 1 */
 
 static bool has_id(const oclw_device_info *info, void *id) { return info->id == id; }
 
@@ -9,10 +21,23 @@ static void say_nothing(oclw_log_level level, const char *message, void *user) {
     (void)level, (void)message, (void)user;
 }
 
-oclw_runtime *open_device(cl_device_id id) {
+oclw_runtime *open_device(cl_device_id id, bool adapts) {
     return oclw_open(&(oclw_desc){.filter = {.accept = has_id, .user = id},
                                   .cache_dir = "cache",
+                                  .no_adapt = !adapts,
                                   .logger = {.write = say_nothing}});
+}
+
+bool closes_well(oclw_runtime *rt) {
+    if (!oclw_close(rt)) return true;
+    printf("**FAILED**\n\n```\n%s\n```\n", oclw_error_message());
+    return false;
+}
+
+double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 cl_uint *new_words(size_t count) {
@@ -47,24 +72,75 @@ static void list_rejections(oclw_runtime *rt) {
     }
 }
 
+/* Runs this program again for one step, so that a driver's crash or hang ends only that. */
+static bool step_passes(char *self, size_t device, size_t part, size_t step) {
+    const char *limit = getenv("REPORT_SECONDS");
+    double seconds = limit ? strtod(limit, NULL) : 120, deadline = now() + seconds;
+    char flag[] = "--step", place[64];
+    snprintf(place, sizeof place, "%zu %zu %zu", device, part, step);
+    pid_t child;
+    int status = 0,
+        error = posix_spawn(&child, self, NULL, NULL, (char *[]){self, flag, place, NULL}, environ);
+    if (error) {
+        printf("**NOT STARTED: %s**", strerror(error));
+        return false;
+    }
+    while (waitpid(child, &status, WNOHANG) != child) {
+        if (now() > deadline) {
+            kill(child, SIGKILL); /* With no wait: one that is stuck in a driver may never end. */
+            printf("**HUNG for %g s**", seconds);
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    }
+    if (WIFSIGNALED(status))
+        printf("**CRASHED: %s**", strsignal(WTERMSIG(status)));
+    else if (status && WEXITSTATUS(status) != STEP_FAILED)
+        printf("**EXITED with %d**", WEXITSTATUS(status));
+    return !status;
+}
+
+static int run_step(oclw_runtime *rt, char *place) {
+    size_t device = strtoul(place, &place, 10), part = strtoul(place, &place, 10),
+           step = strtoul(place, NULL, 10);
+    const oclw_device_info *info = oclw_device_query(oclw_device_at(rt, device));
+    bool passed = info && sections[part]->run(info, step);
+    (void)oclw_close(rt);
+    return passed ? 0 : STEP_FAILED;
+}
+
+static int run_sections(char *self, size_t device) {
+    int failures = 0;
+    for (size_t part = 0; part < COUNT(sections); part++) {
+        const section *s = sections[part];
+        puts(s->heading);
+        for (size_t step = 0; s->name(step); step++) {
+            printf("%s%s%s", s->before, s->name(step), s->between);
+            failures += !step_passes(self, device, part, step);
+            puts(s->after);
+        }
+    }
+    return failures;
+}
+
 /* The arguments describe the system and the compiler. */
 int main(int argc, char **argv) {
-    setvbuf(stdout, NULL, _IONBF, 0); /* If a driver crashes, the page shows where. */
-    printf("## oclw %s\n\n", OCLW_VERSION_STRING);
-    for (int i = 1; i < argc; i++) printf("- %s\n", argv[i]);
+    setvbuf(stdout, NULL, _IONBF, 0); /* The steps write to the same page. */
+    bool is_step = argc == 3 && !strcmp(argv[1], "--step");
+    if (!is_step) printf("## oclw %s\n\n", OCLW_VERSION_STRING);
+    for (int i = 1; i < argc && !is_step; i++) printf("- %s\n", argv[i]);
 
     oclw_runtime *rt = oclw_open(&(oclw_desc){.logger = {.write = say_nothing}});
     if (!rt) {
         printf("\n```\n%s\n```\n", oclw_error_message());
         return 1;
     }
+    if (is_step) return run_step(rt, argv[2]);
     list_rejections(rt);
     int failures = 0;
     for (size_t i = 0; i < oclw_device_count(rt); i++) {
-        const oclw_device_info *info = oclw_device_query(oclw_device_at(rt, i));
-        describe(i, info);
-        failures += run_checks(info);
-        failures += run_races(info);
+        describe(i, oclw_device_query(oclw_device_at(rt, i)));
+        failures += run_sections(argv[0], i);
     }
     printf("\nFailures: %d\n", failures);
     return oclw_close(rt) || failures;

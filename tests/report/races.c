@@ -2,8 +2,6 @@
  * transfers, and the driver's choice of groups. Both run one kernel on arrays from calloc. */
 #include "report.h"
 
-#include <time.h>
-
 enum { MOST_ROUNDS = 9 };
 #define SECONDS_A_RACE 2.0
 
@@ -28,12 +26,6 @@ typedef struct {
     cl_kernel kernel;
     cl_mem mem;
 } raw_job;
-
-static double now(void) {
-    struct timespec time;
-    timespec_get(&time, TIME_UTC);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 /* These two return the seconds of a round. A failure shows in the array. */
 static double raw_round(const race *r, const raw_job *job, cl_uint *words) {
@@ -72,12 +64,11 @@ static void raw_close(const raw_job *job) {
     if (job->mem) clReleaseMemObject(job->mem);
 }
 
-static double least(double a, double b) { return a < b ? a : b; }
-
-static bool run_race(const oclw_device_info *info, const race *r) {
+static bool run_race(const oclw_device_info *info, size_t index) {
+    const race *r = &races[index];
     size_t size = r->words * sizeof(cl_uint);
     cl_uint *ours = new_words(r->words), *theirs = new_words(r->words), rounds = 0;
-    oclw_runtime *rt = open_device(info->id);
+    oclw_runtime *rt = open_device(info->id, true);
     oclw_kernel *kernel = oclw_program_kernel(oclw_program_from_source(rt, source, NULL), "add");
     oclw_buffer *buffer = oclw_buffer_wrap(rt, ours, size);
     raw_job job = {0};
@@ -97,18 +88,20 @@ static bool run_race(const oclw_device_info *info, const race *r) {
     free(theirs);
 
     if (right && !status)
-        printf("%.2f | %.2f | %.2fx |\n", raw * 1e3, oclw * 1e3, raw / oclw);
+        printf("%.2f | %.2f | %.2fx", raw * 1e3, oclw * 1e3, raw / oclw);
     else
-        printf("| | **%s** |\n", status ? oclw_status_name(status) : "WRONG RESULT");
+        printf("**%s**", status ? oclw_status_name(status) : "WRONG RESULT");
     return right && !status;
 }
 
-int run_races(const oclw_device_info *info) {
-    int failures = 0;
-    puts("\n| best round | raw, ms | oclw, ms | oclw's speed |\n| --- | --: | --: | --: |");
-    for (size_t i = 0; i < COUNT(races); i++) {
-        printf("| %s | ", races[i].name);
-        failures += !run_race(info, &races[i]);
-    }
-    return failures;
+static const char *race_name(size_t index) {
+    return index < COUNT(races) ? races[index].name : NULL;
 }
+
+const section race_section = {
+    "\n| best round | raw, ms | oclw, ms | oclw's speed |\n| --- | --: | --: | --: |",
+    "| ",
+    " | ",
+    " |",
+    race_name,
+    run_race};
