@@ -1045,8 +1045,8 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * That size is the buffer's over the number of keys, so slice the two alike. Wrap an array with
- * several numbers for each key as a void pointer. Needs temporary memory as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. If oclw knows its
+ * type, that must be one number. Needs temporary memory as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 
@@ -28446,8 +28446,8 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     if (n && wrapped && size != oclw__type_size(wrapped))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
-                               "take a slice with one for each, or if a value is several, wrap the "
-                               "array as a void pointer",
+                               "take a slice with one for each, or if a value is several, give it "
+                               "OCLW_TYPE_OTHER with oclw_buffer_typed",
                                oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)

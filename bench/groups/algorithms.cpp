@@ -15,7 +15,7 @@ namespace {
 struct Input {
     size_t count, width = 4;
     size_t row_length = 0, first = 0;
-    bool skewed = false;   // segments of which half are under 20 keys, and a few an eighth of all
+    bool skewed = false;   // segments of which half are up to 21 keys, and a few an eighth of all
     bool equal = false;    // the keys are all the same
     bool changing = false; // each run has a new length, from half of the keys to all
 };

@@ -227,8 +227,8 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     if (n && wrapped && size != oclw__type_size(wrapped))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
-                               "take a slice with one for each, or if a value is several, wrap the "
-                               "array as a void pointer",
+                               "take a slice with one for each, or if a value is several, give it "
+                               "OCLW_TYPE_OTHER with oclw_buffer_typed",
                                oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)
