@@ -13210,11 +13210,9 @@ enum {
 
 /* These rule out an edit. Work-items that synchronise may rightly read what others wrote, which
  * restrict can break, and a guard or a bundle would show in the groups. */
-enum {
-    OCLW__BARS_RESTRICT = OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN,
-    OCLW__BARS_GUARD = OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN,
-    OCLW__BARS_BUNDLE = OCLW__BARS_RESTRICT | OCLW__BARS_GUARD
-};
+#define OCLW__BARS_RESTRICT (0u | OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN)
+#define OCLW__BARS_GUARD (0u | OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN)
+#define OCLW__BARS_BUNDLE (OCLW__BARS_RESTRICT | OCLW__BARS_GUARD)
 
 #define OCLW__MAX_CONSTANTS 12
 
@@ -15142,7 +15140,8 @@ static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
 /* The habits that a token gives its user by being there. */
 static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
-    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__HABIT_LOOPS | OCLW__ACTS;
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at))
+        return (unsigned)OCLW__HABIT_LOOPS | OCLW__ACTS;
     /* A macro may be put where its colon ends a label, or its star starts a store. */
     bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
     return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
@@ -15707,8 +15706,9 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
         /* Outside a loop, an index with no other id is a look into a small table. */
         bool matters = strides.of[1] || (notes->habits.flags & OCLW__HABIT_LOOPS);
         if (matters && strides.of[0] > OCLW__MAX(strides.of[1], 1))
-            notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES ? OCLW__HABIT_WRITES_COLUMNS
-                                                                        : OCLW__HABIT_READS_COLUMNS;
+            notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES
+                                       ? (unsigned)OCLW__HABIT_WRITES_COLUMNS
+                                       : OCLW__HABIT_READS_COLUMNS;
     }
     for (const oclw__token *at = body; at < end; at++)
         if (oclw__is_identifier(*at))
@@ -21789,7 +21789,7 @@ static bool oclw__ids_are_small(const oclw__launch *launch) {
 /* Whether the groups may change without the kernel's noticing. A padded range ends where its groups
  * do, which shows in its size. */
 static bool oclw__groups_unseen(const oclw__launch *launch, const oclw__instance *base) {
-    unsigned telling = OCLW__BARS_GUARD | (launch->desc.pad ? OCLW__REACH_RANGE : 0);
+    unsigned telling = OCLW__BARS_GUARD | (launch->desc.pad ? (unsigned)OCLW__REACH_RANGE : 0);
     return !oclw__fixed_local(base, &launch->asked) && !(base->signature->reach & telling);
 }
 

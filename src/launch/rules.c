@@ -67,7 +67,7 @@ static bool oclw__ids_are_small(const oclw__launch *launch) {
 /* Whether the groups may change without the kernel's noticing. A padded range ends where its groups
  * do, which shows in its size. */
 static bool oclw__groups_unseen(const oclw__launch *launch, const oclw__instance *base) {
-    unsigned telling = OCLW__BARS_GUARD | (launch->desc.pad ? OCLW__REACH_RANGE : 0);
+    unsigned telling = OCLW__BARS_GUARD | (launch->desc.pad ? (unsigned)OCLW__REACH_RANGE : 0);
     return !oclw__fixed_local(base, &launch->asked) && !(base->signature->reach & telling);
 }
 

@@ -113,8 +113,9 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
         /* Outside a loop, an index with no other id is a look into a small table. */
         bool matters = strides.of[1] || (notes->habits.flags & OCLW__HABIT_LOOPS);
         if (matters && strides.of[0] > OCLW__MAX(strides.of[1], 1))
-            notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES ? OCLW__HABIT_WRITES_COLUMNS
-                                                                        : OCLW__HABIT_READS_COLUMNS;
+            notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES
+                                       ? (unsigned)OCLW__HABIT_WRITES_COLUMNS
+                                       : OCLW__HABIT_READS_COLUMNS;
     }
     for (const oclw__token *at = body; at < end; at++)
         if (oclw__is_identifier(*at))

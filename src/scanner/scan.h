@@ -72,11 +72,9 @@ enum {
 
 /* These rule out an edit. Work-items that synchronise may rightly read what others wrote, which
  * restrict can break, and a guard or a bundle would show in the groups. */
-enum {
-    OCLW__BARS_RESTRICT = OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN,
-    OCLW__BARS_GUARD = OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN,
-    OCLW__BARS_BUNDLE = OCLW__BARS_RESTRICT | OCLW__BARS_GUARD
-};
+#define OCLW__BARS_RESTRICT (0u | OCLW__REACH_PEERS | OCLW__REACH_ORDER | OCLW__REACH_UNKNOWN)
+#define OCLW__BARS_GUARD (0u | OCLW__REACH_GROUP | OCLW__REACH_PEERS | OCLW__REACH_UNKNOWN)
+#define OCLW__BARS_BUNDLE (OCLW__BARS_RESTRICT | OCLW__BARS_GUARD)
 
 #define OCLW__MAX_CONSTANTS 12
 

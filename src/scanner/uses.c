@@ -121,7 +121,8 @@ static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
 /* The habits that a token gives its user by being there. */
 static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
                                    const oclw__token *at) {
-    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__HABIT_LOOPS | OCLW__ACTS;
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at))
+        return (unsigned)OCLW__HABIT_LOOPS | OCLW__ACTS;
     /* A macro may be put where its colon ends a label, or its star starts a store. */
     bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
     return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
