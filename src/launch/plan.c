@@ -178,8 +178,10 @@ static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *ins
         if (most) limits.max_group = OCLW__MIN(limits.max_group, most);
         for (unsigned d = 0; d < 3; d++)
             global[d] = oclw__bundled(instance->edits, d, plan->whole.global[d]);
-        oclw__plan_local(&limits, launch->dims, global, oclw__freedom_of(instance, plan->pad),
-                         plan->whole.local);
+        /* Beyond a guard's dimensions the range is 1 wide, and nothing would stop its padding. */
+        unsigned guard = instance->edits->guard;
+        oclw__plan_local(&limits, guard ? OCLW__MIN(guard, launch->dims) : launch->dims, global,
+                         oclw__freedom_of(instance, plan->pad), plan->whole.local);
     }
     oclw__plan_finish(launch, plan);
     return oclw__ids_check(plan, launch->dims - launch->partitioned);
