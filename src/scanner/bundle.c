@@ -36,12 +36,15 @@ static const char oclw__bundle_preamble[] =
     "#define OCLW__EACH for (int oclw__i = 0; oclw__i < OCLW__ITEMS; oclw__i++)\n"
     "#define OCLW__ITEM(pass) oclw__item(oclw__range, oclw__i), pass, &oclw__inside\n";
 
-/* Whether the tokens only calculate, so that running them twice does no harm. */
+/* Whether the tokens only calculate, so that running them twice does no harm. A macro may bring the
+ * brackets that call a function, or vanish from before a star that starts a store. */
 static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
                                   const oclw__token *end) {
     for (; at < end; at++) {
         bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
-        if (oclw__token_acts(s, at) || (is_macro && (s->symbols[*at].habits & OCLW__ACTS)))
+        bool leads = at[1] == '(' && (at[-1] == ';' || at[-1] == '{' || at[-1] == '}');
+        if (oclw__token_acts(s, at) || oclw__has_role(s, *at, OCLW__IS_FUNCTION) ||
+            (is_macro && (leads || (s->symbols[*at].habits & OCLW__ACTS))))
             return false;
     }
     return true;

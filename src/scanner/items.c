@@ -145,7 +145,11 @@ static uint32_t oclw__scan_gather(const oclw__scanner *s, unsigned roles, uint32
 /* Whether a macro with one of the traits may be expanded in that role. Pasting can name any. */
 static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t traits) {
     uint32_t found = oclw__scan_gather(s, role, 0);
-    if (found & OCLW__PASTES) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    bool pastes = false;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, role) && oclw__has_role(s, t, OCLW__IS_MACRO))
+            pastes = pastes || (s->symbols[t].traits & OCLW__PASTES);
+    if (pastes) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
     return (found & traits) != 0;
 }
 
