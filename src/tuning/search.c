@@ -232,12 +232,15 @@ static bool oclw__other_edits(const oclw__launch *launch, unsigned way, oclw__me
 
 /* Searches, from the launch by rule, whose time it gives. */
 static oclw_status oclw__search_run(oclw__search *search, double *untuned_seconds) {
-    const oclw__launch *launch = search->rig->launch;
+    oclw__launch *launch = search->rig->launch;
     oclw__candidate first = {oclw__method_by_rule(launch, launch->instance), OCLW__ZERO, 0};
     search->total = 1 + search->desc->variant_count + OCLW__OTHER_EDITS;
     OCLW__TRY(oclw__search_report(search));
-    OCLW__TRY(oclw__plan_by(launch, &first.method, &first.plan));
-    OCLW__TRY(oclw__rig_expect(search->rig, &first.plan));
+    /* A launch's own plan gives up edits that the driver refuses, and so the search does too. */
+    OCLW__TRY(oclw__plan_by(launch, &first.method, &launch->plan));
+    OCLW__TRY(oclw__rig_expect(search->rig, &launch->plan));
+    first.plan = launch->plan;
+    first.method.edits = *first.plan.instance->edits;
     OCLW__TRY(oclw__candidate_time(search, &first, DBL_MAX, false, NULL));
     *untuned_seconds = first.seconds;
     search->best = first;
