@@ -5,40 +5,45 @@
  * kernel runs there, between two markers that keep it in its place. Nothing else in oclw can tell.
  */
 
-#define OCLW__SAMPLE_COST                                                   \
-    30e-6 /* seconds for which those markers leave the device idle, at most \
-           */
+/* The seconds for which those markers leave the device idle, at most. */
+#define OCLW__SAMPLE_COST 30e-6
+
+/* Gives an event that completes when the call may start, or NULL if the twin cannot follow it. */
+static cl_event oclw__twin_start(oclw_queue *queue, const oclw__call *call) {
+    oclw_device *device = queue->device;
+    cl_event start = NULL;
+    if (oclw__queue_gated(queue)) return NULL;
+    if (!queue->twin)
+        queue->twin = oclw__cl.CreateCommandQueue(device->context, device->info->id,
+                                                  CL_QUEUE_PROFILING_ENABLE, NULL);
+    if (!queue->twin ||
+        oclw__cl.EnqueueMarkerWithWaitList(call->queue, call->wait_count, call->waits, &start))
+        return NULL;
+    if (!oclw__flush(device, call->queue)) return start;
+    oclw__cl.ReleaseEvent(start);
+    return NULL;
+}
 
 /* Makes a kernel's call, and sets *sample to an event that will have its times. If that cannot be
  * had, the kernel just runs. The queue is locked. */
 static cl_int oclw__enqueue_sampled(oclw_queue *queue, oclw__enqueue *enqueue, const void *what,
                                     const oclw__call *call, cl_event *sample) {
-    oclw_device *device = queue->device;
-    cl_int error = CL_SUCCESS;
     oclw__call timed = *call;
-    timed.event = sample;
-    if (queue->profiling) {
-        error = enqueue(what, &timed);
-        if (!error && call->event) oclw__cl.RetainEvent(*call->event = *sample);
-        return error;
-    }
-    if (call->event || oclw__queue_gated(queue)) return enqueue(what, call);
-    if (!queue->twin)
-        queue->twin = oclw__cl.CreateCommandQueue(device->context, device->info->id,
-                                                  CL_QUEUE_PROFILING_ENABLE, &error);
     cl_event start = NULL;
-    if (error || oclw__cl.EnqueueMarkerWithWaitList(call->queue, 0, NULL, &start))
-        return enqueue(what, call);
-    timed.queue = queue->twin;
-    timed.wait_count = 1;
-    timed.waits = &start;
-    error = oclw__flush(device, call->queue);
-    if (!error) error = enqueue(what, &timed);
-    oclw__cl.ReleaseEvent(start);
+    timed.event = sample;
+    if (!queue->profiling) {
+        if (!(start = oclw__twin_start(queue, call))) return enqueue(what, call);
+        timed.queue = queue->twin;
+        timed.wait_count = 1;
+        timed.waits = &start;
+    }
+    cl_int error = enqueue(what, &timed);
+    if (start) oclw__cl.ReleaseEvent(start);
     if (error) return error;
-    if (oclw__flush(device, queue->twin) ||
-        oclw__cl.EnqueueMarkerWithWaitList(call->queue, 1, sample, NULL))
-        (void)oclw__finish(device, queue->twin); /* The user's queue must not run ahead. */
+    if (call->event) oclw__cl.RetainEvent(*call->event = *sample);
+    if (start && (oclw__flush(queue->device, queue->twin) ||
+                  oclw__cl.EnqueueMarkerWithWaitList(call->queue, 1, sample, NULL)))
+        (void)oclw__finish(queue->device, queue->twin); /* The user's queue must not run ahead. */
     return CL_SUCCESS;
 }
 

@@ -37,6 +37,7 @@ typedef struct oclw__study {
     uint64_t began;    /* by the host's clock */
     uint64_t launches; /* that have not earned their credit yet */
     uint64_t next;     /* the number of those at which there is something to do */
+    uint64_t since;    /* 0 before its first duel; then 1 + the launches since the last began */
     size_t challenger[3];
     unsigned taken, wanted; /* samples: a duel's, or one for the pace alone */
     cl_event samples[OCLW__DUEL];
@@ -192,6 +193,7 @@ static double oclw__study_earn(oclw__study *study) {
     double each = lesson->pace * OCLW__STUDY_SHARE / (1 << OCLW__MIN(lesson->losses / 8, 3u));
     if (lesson->pace <= 0) return 0;
     lesson->credit += each * (double)study->launches;
+    if (study->since) study->since += study->launches;
     study->launches = 0;
     return each;
 }
@@ -206,21 +208,21 @@ static unsigned oclw__study_wish(oclw__study *study, const oclw__launch *launch)
         study->next = study->launches + 1 + study->launches / 4;
         return OCLW__MAX(least, (double)(oclw__now() - study->began) * 1e-9) >= OCLW__STUDY_AFTER;
     }
-    /* A challenger may be twice as slow. A short kernel is looked at rarely, lest its work grows.
-     */
+    /* A challenger may be twice as slow. A short kernel is timed rarely, in case its work grows. */
     bool duels = lesson->pace >= OCLW__TOO_SHORT;
     double price =
         duels ? 2 * lesson->pace + OCLW__DUEL * OCLW__SAMPLE_COST : 30 * OCLW__SAMPLE_COST;
     double each = oclw__study_earn(study);
     lesson->credit = OCLW__MIN(lesson->credit, 4 * price);
-    if (lesson->credit < price) {
-        /* The odd few more keep duels from falling into step with work that comes in cycles. */
-        study->next = (uint64_t)OCLW__MIN((price - lesson->credit) / each, 1e5) + 1 +
-                      oclw__mix(lesson->losses * 16 + lesson->points) % 8;
-        return 0;
-    }
+    /* Work that comes in cycles of three or four can look steady, and favour the challenger. Duels
+     * begin 12 n + 1 launches apart, so that the next meets another part of the cycle. */
+    study->next = study->since ? (14 - study->since % 12) % 12 : 0;
+    if (lesson->credit < price)
+        study->next = (uint64_t)OCLW__MIN((price - lesson->credit) / each, 1e5) + 1;
+    if (study->next) return 0;
     duels = duels && oclw__study_challenge(study, launch);
     lesson->credit -= duels ? OCLW__DUEL * OCLW__SAMPLE_COST : price;
+    study->since = duels;
     return duels ? OCLW__DUEL : 1;
 }
 
