@@ -15406,7 +15406,11 @@ static uint32_t oclw__scan_gather(const oclw__scanner *s, unsigned roles, uint32
 /* Whether a macro with one of the traits may be expanded in that role. Pasting can name any. */
 static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t traits) {
     uint32_t found = oclw__scan_gather(s, role, 0);
-    if (found & OCLW__PASTES) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
+    bool pastes = false;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if (oclw__has_role(s, t, role) && oclw__has_role(s, t, OCLW__IS_MACRO))
+            pastes = pastes || (s->symbols[t].traits & OCLW__PASTES);
+    if (pastes) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
     return (found & traits) != 0;
 }
 
@@ -16109,12 +16113,15 @@ static const char oclw__bundle_preamble[] =
     "#define OCLW__EACH for (int oclw__i = 0; oclw__i < OCLW__ITEMS; oclw__i++)\n"
     "#define OCLW__ITEM(pass) oclw__item(oclw__range, oclw__i), pass, &oclw__inside\n";
 
-/* Whether the tokens only calculate, so that running them twice does no harm. */
+/* Whether the tokens only calculate, so that running them twice does no harm. A macro may bring the
+ * brackets that call a function, or vanish from before a star that starts a store. */
 static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
                                   const oclw__token *end) {
     for (; at < end; at++) {
         bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
-        if (oclw__token_acts(s, at) || (is_macro && (s->symbols[*at].habits & OCLW__ACTS)))
+        bool leads = at[1] == '(' && (at[-1] == ';' || at[-1] == '{' || at[-1] == '}');
+        if (oclw__token_acts(s, at) || oclw__has_role(s, *at, OCLW__IS_FUNCTION) ||
+            (is_macro && (leads || (s->symbols[*at].habits & OCLW__ACTS))))
             return false;
     }
     return true;
@@ -21713,8 +21720,10 @@ static oclw_status oclw__plan_on(const oclw__launch *launch, oclw__instance *ins
         if (most) limits.max_group = OCLW__MIN(limits.max_group, most);
         for (unsigned d = 0; d < 3; d++)
             global[d] = oclw__bundled(instance->edits, d, plan->whole.global[d]);
-        oclw__plan_local(&limits, launch->dims, global, oclw__freedom_of(instance, plan->pad),
-                         plan->whole.local);
+        /* Beyond a guard's dimensions the range is 1 wide, and nothing would stop its padding. */
+        unsigned guard = instance->edits->guard;
+        oclw__plan_local(&limits, guard ? OCLW__MIN(guard, launch->dims) : launch->dims, global,
+                         oclw__freedom_of(instance, plan->pad), plan->whole.local);
     }
     oclw__plan_finish(launch, plan);
     return oclw__ids_check(plan, launch->dims - launch->partitioned);
@@ -21968,40 +21977,45 @@ static void oclw__plan_describe(const oclw__launch *launch, const char *how) {
  * kernel runs there, between two markers that keep it in its place. Nothing else in oclw can tell.
  */
 
-#define OCLW__SAMPLE_COST                                                   \
-    30e-6 /* seconds for which those markers leave the device idle, at most \
-           */
+/* The seconds for which those markers leave the device idle, at most. */
+#define OCLW__SAMPLE_COST 30e-6
+
+/* Gives an event that completes when the call may start, or NULL if the twin cannot follow it. */
+static cl_event oclw__twin_start(oclw_queue *queue, const oclw__call *call) {
+    oclw_device *device = queue->device;
+    cl_event start = NULL;
+    if (oclw__queue_gated(queue)) return NULL;
+    if (!queue->twin)
+        queue->twin = oclw__cl.CreateCommandQueue(device->context, device->info->id,
+                                                  CL_QUEUE_PROFILING_ENABLE, NULL);
+    if (!queue->twin ||
+        oclw__cl.EnqueueMarkerWithWaitList(call->queue, call->wait_count, call->waits, &start))
+        return NULL;
+    if (!oclw__flush(device, call->queue)) return start;
+    oclw__cl.ReleaseEvent(start);
+    return NULL;
+}
 
 /* Makes a kernel's call, and sets *sample to an event that will have its times. If that cannot be
  * had, the kernel just runs. The queue is locked. */
 static cl_int oclw__enqueue_sampled(oclw_queue *queue, oclw__enqueue *enqueue, const void *what,
                                     const oclw__call *call, cl_event *sample) {
-    oclw_device *device = queue->device;
-    cl_int error = CL_SUCCESS;
     oclw__call timed = *call;
-    timed.event = sample;
-    if (queue->profiling) {
-        error = enqueue(what, &timed);
-        if (!error && call->event) oclw__cl.RetainEvent(*call->event = *sample);
-        return error;
-    }
-    if (call->event || oclw__queue_gated(queue)) return enqueue(what, call);
-    if (!queue->twin)
-        queue->twin = oclw__cl.CreateCommandQueue(device->context, device->info->id,
-                                                  CL_QUEUE_PROFILING_ENABLE, &error);
     cl_event start = NULL;
-    if (error || oclw__cl.EnqueueMarkerWithWaitList(call->queue, 0, NULL, &start))
-        return enqueue(what, call);
-    timed.queue = queue->twin;
-    timed.wait_count = 1;
-    timed.waits = &start;
-    error = oclw__flush(device, call->queue);
-    if (!error) error = enqueue(what, &timed);
-    oclw__cl.ReleaseEvent(start);
+    timed.event = sample;
+    if (!queue->profiling) {
+        if (!(start = oclw__twin_start(queue, call))) return enqueue(what, call);
+        timed.queue = queue->twin;
+        timed.wait_count = 1;
+        timed.waits = &start;
+    }
+    cl_int error = enqueue(what, &timed);
+    if (start) oclw__cl.ReleaseEvent(start);
     if (error) return error;
-    if (oclw__flush(device, queue->twin) ||
-        oclw__cl.EnqueueMarkerWithWaitList(call->queue, 1, sample, NULL))
-        (void)oclw__finish(device, queue->twin); /* The user's queue must not run ahead. */
+    if (call->event) oclw__cl.RetainEvent(*call->event = *sample);
+    if (start && (oclw__flush(queue->device, queue->twin) ||
+                  oclw__cl.EnqueueMarkerWithWaitList(call->queue, 1, sample, NULL)))
+        (void)oclw__finish(queue->device, queue->twin); /* The user's queue must not run ahead. */
     return CL_SUCCESS;
 }
 
@@ -22054,6 +22068,7 @@ typedef struct oclw__study {
     uint64_t began;    /* by the host's clock */
     uint64_t launches; /* that have not earned their credit yet */
     uint64_t next;     /* the number of those at which there is something to do */
+    uint64_t since;    /* 0 before its first duel; then 1 + the launches since the last began */
     size_t challenger[3];
     unsigned taken, wanted; /* samples: a duel's, or one for the pace alone */
     cl_event samples[OCLW__DUEL];
@@ -22209,6 +22224,7 @@ static double oclw__study_earn(oclw__study *study) {
     double each = lesson->pace * OCLW__STUDY_SHARE / (1 << OCLW__MIN(lesson->losses / 8, 3u));
     if (lesson->pace <= 0) return 0;
     lesson->credit += each * (double)study->launches;
+    if (study->since) study->since += study->launches;
     study->launches = 0;
     return each;
 }
@@ -22223,21 +22239,21 @@ static unsigned oclw__study_wish(oclw__study *study, const oclw__launch *launch)
         study->next = study->launches + 1 + study->launches / 4;
         return OCLW__MAX(least, (double)(oclw__now() - study->began) * 1e-9) >= OCLW__STUDY_AFTER;
     }
-    /* A challenger may be twice as slow. A short kernel is looked at rarely, lest its work grows.
-     */
+    /* A challenger may be twice as slow. A short kernel is timed rarely, in case its work grows. */
     bool duels = lesson->pace >= OCLW__TOO_SHORT;
     double price =
         duels ? 2 * lesson->pace + OCLW__DUEL * OCLW__SAMPLE_COST : 30 * OCLW__SAMPLE_COST;
     double each = oclw__study_earn(study);
     lesson->credit = OCLW__MIN(lesson->credit, 4 * price);
-    if (lesson->credit < price) {
-        /* The odd few more keep duels from falling into step with work that comes in cycles. */
-        study->next = (uint64_t)OCLW__MIN((price - lesson->credit) / each, 1e5) + 1 +
-                      oclw__mix(lesson->losses * 16 + lesson->points) % 8;
-        return 0;
-    }
+    /* Work that comes in cycles of three or four can look steady, and favour the challenger. Duels
+     * begin 12 n + 1 launches apart, so that the next meets another part of the cycle. */
+    study->next = study->since ? (14 - study->since % 12) % 12 : 0;
+    if (lesson->credit < price)
+        study->next = (uint64_t)OCLW__MIN((price - lesson->credit) / each, 1e5) + 1;
+    if (study->next) return 0;
     duels = duels && oclw__study_challenge(study, launch);
     lesson->credit -= duels ? OCLW__DUEL * OCLW__SAMPLE_COST : price;
+    study->since = duels;
     return duels ? OCLW__DUEL : 1;
 }
 
@@ -23802,12 +23818,15 @@ static bool oclw__other_edits(const oclw__launch *launch, unsigned way, oclw__me
 
 /* Searches, from the launch by rule, whose time it gives. */
 static oclw_status oclw__search_run(oclw__search *search, double *untuned_seconds) {
-    const oclw__launch *launch = search->rig->launch;
+    oclw__launch *launch = search->rig->launch;
     oclw__candidate first = {oclw__method_by_rule(launch, launch->instance), OCLW__ZERO, 0};
     search->total = 1 + search->desc->variant_count + OCLW__OTHER_EDITS;
     OCLW__TRY(oclw__search_report(search));
-    OCLW__TRY(oclw__plan_by(launch, &first.method, &first.plan));
-    OCLW__TRY(oclw__rig_expect(search->rig, &first.plan));
+    /* A launch's own plan gives up edits that the driver refuses, and so the search does too. */
+    OCLW__TRY(oclw__plan_by(launch, &first.method, &launch->plan));
+    OCLW__TRY(oclw__rig_expect(search->rig, &launch->plan));
+    first.plan = launch->plan;
+    first.method.edits = *first.plan.instance->edits;
     OCLW__TRY(oclw__candidate_time(search, &first, DBL_MAX, false, NULL));
     *untuned_seconds = first.seconds;
     search->best = first;
