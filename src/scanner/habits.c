@@ -115,7 +115,7 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
         if (matters && strides.of[0] > OCLW__MAX(strides.of[1], 1))
             notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES
                                        ? (unsigned)OCLW__HABIT_WRITES_COLUMNS
-                                       : OCLW__HABIT_READS_COLUMNS;
+                                       : (unsigned)OCLW__HABIT_READS_COLUMNS;
     }
     for (const oclw__token *at = body; at < end; at++)
         if (oclw__is_identifier(*at))
