@@ -22,21 +22,22 @@
  *     }
  *
  * That picks the best device, caches the build, checks the arguments and moves only the bytes that
- * must move. A kernel that runs often tunes itself. Reduce, scan, select and sort are built in.
+ * must move. Plain kernels are edited to run faster, with the same bits in every run. Map, reduce,
+ * scan, select, histogram and sort are built in.
  *
  * Macros, for the file with the implementation:
  *     OCLW_STATIC          keep every function private to that file
  *     OCLW_DYNAMIC         need no -lOpenCL: open the loader at run time, or fail with an error
  *     OCLW_NO_THREADS      no locks and no threads
  *     OCLW_NO_CACHE        no program cache
- *     OCLW_NO_ALGORITHMS   no reduce, scan, select, sort or gather
+ *     OCLW_NO_ALGORITHMS   no map, reduce, sort and so on
  *     OCLW_ASSERT(x)       check oclw's own invariants
  *     OCLW_API             your own linkage for the functions, which are otherwise hidden
  *
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
  *     OCLW_CHECK=1              find on any device what would fail on a discrete GPU
- *     OCLW_ADAPT=0              do not let kernels that run often tune themselves
+ *     OCLW_ADAPT=0              run every kernel as written
  *     OCLW_PROFILE=1            print where the time went, at close
  *     OCLW_TRACE=file.json      write a trace for Perfetto
  *     OCLW_CACHE_DIR=folder     where built programs are kept; OCLW_CACHE=0 keeps none
@@ -288,8 +289,7 @@ typedef struct {
     bool ignore_blocklist; /* as OCLW_IGNORE_BLOCKLIST=1 */
     bool allow_no_device;  /* open all the same, to see what was rejected and why */
 
-    /* As OCLW_ADAPT=0: kernels that run often do not tune themselves, so oclw makes no launch or
-     * build that was not asked for. */
+    /* As OCLW_ADAPT=0: every kernel runs as written, and no launch is timed. */
     bool no_adapt;
 
     bool no_cache;        /* as OCLW_CACHE=0 */
@@ -696,7 +696,7 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
  * it with -cl-kernel-arg-info. */
 OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against,
- * and the builds that slices and partitioned launches have needed so far. */
+ * and the builds that its launches have needed so far. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);
@@ -816,14 +816,18 @@ OCLW_API oclw_status oclw_bind(oclw_runtime *rt, const char *name, oclw_arg arg)
  *
  * A launch returns before the kernel has run. Exactly the requested work-items run, once each. A
  * kernel may have up to 256 parameters. With no local size, one that uses local arrays gets groups
- * of a power of two, up to 256 work-items. */
+ * of a power of two, up to 256 work-items.
+ *
+ * A launch may run the kernel with edits that make it faster, such as restrict. They follow from
+ * the launch alone, so it gives the same bits in every run. Floating results may differ in the last
+ * place from those of the kernel as written. */
 
 typedef struct {
     oclw_range global;
     oclw_range local;        /* default: the kernel's required size, its tuned one, or a fast one */
     oclw_range offset;       /* of the global ids */
     oclw_queue *queue;       /* default: device 0's */
-    bool pad;                /* the kernel checks its own bounds: round global up to whole groups */
+    bool pad;                /* the kernel checks its own bounds: global may be rounded up to groups */
     oclw_event *const *wait; /* as in oclw_command_desc */
     size_t wait_count;
     oclw_event **event;
@@ -831,7 +835,7 @@ typedef struct {
 
 /* Checks the arguments, brings their bytes to the queue's device, and enqueues the kernel. With no
  * args, it takes those that were set by name. It blocks while it builds, as for a kernel's first
- * launch on a device or with a slice; see Queues for its other waits. */
+ * launch on a device, with a slice or over a large range; see Queues for its other waits. */
 OCLW_API oclw_status oclw_launch(oclw_kernel *kernel, const oclw_launch_desc *desc, oclw_args args);
 
 /* A desc with these ranges; the second also sets `pad`. A zeroed `local` is the default. */
@@ -862,11 +866,11 @@ typedef struct {
     size_t tried, rejected; /* both 0 if the winner came from the cache */
 } oclw_tune_result;
 
-/* A kernel that runs often tunes itself; this makes that search now, and tries the variants too. It
- * blocks, and leaves every buffer as it was. The winner serves launches on that device with the
- * same ranges and oclw_local sizes. In a later run a variant serves only after this call, which
- * then finds it in the cache. A variant may have its own reqd_work_group_size, which .pad follows.
- * result may be NULL, and is zeroed on failure. */
+/* Searches for the fastest way to run one launch: its integers as constants, several items to a
+ * work-item, shapes of groups, and the variants. It blocks, and leaves every buffer as it was. The
+ * winner serves this runtime's launches on that device with the same ranges and oclw_local sizes.
+ * A later run must call this again, and then finds it in the cache. A variant may have its own
+ * reqd_work_group_size, which .pad follows. result may be NULL, and is zeroed on failure. */
 OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc *desc,
                                       oclw_args args, oclw_tune_result *result);
 
@@ -15712,7 +15716,7 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
         if (matters && strides.of[0] > OCLW__MAX(strides.of[1], 1))
             notes->habits.flags |= oclw__pointer_use(at) & OCLW__STORES
                                        ? (unsigned)OCLW__HABIT_WRITES_COLUMNS
-                                       : OCLW__HABIT_READS_COLUMNS;
+                                       : (unsigned)OCLW__HABIT_READS_COLUMNS;
     }
     for (const oclw__token *at = body; at < end; at++)
         if (oclw__is_identifier(*at))

@@ -21,21 +21,22 @@
  *     }
  *
  * That picks the best device, caches the build, checks the arguments and moves only the bytes that
- * must move. A kernel that runs often tunes itself. Reduce, scan, select and sort are built in.
+ * must move. Plain kernels are edited to run faster, with the same bits in every run. Map, reduce,
+ * scan, select, histogram and sort are built in.
  *
  * Macros, for the file with the implementation:
  *     OCLW_STATIC          keep every function private to that file
  *     OCLW_DYNAMIC         need no -lOpenCL: open the loader at run time, or fail with an error
  *     OCLW_NO_THREADS      no locks and no threads
  *     OCLW_NO_CACHE        no program cache
- *     OCLW_NO_ALGORITHMS   no reduce, scan, select, sort or gather
+ *     OCLW_NO_ALGORITHMS   no map, reduce, sort and so on
  *     OCLW_ASSERT(x)       check oclw's own invariants
  *     OCLW_API             your own linkage for the functions, which are otherwise hidden
  *
  * Environment variables:
  *     OCLW_DEVICE=gpu           choose devices: "gpu", "cpu", an index, or a part of a name
  *     OCLW_CHECK=1              find on any device what would fail on a discrete GPU
- *     OCLW_ADAPT=0              do not let kernels that run often tune themselves
+ *     OCLW_ADAPT=0              run every kernel as written
  *     OCLW_PROFILE=1            print where the time went, at close
  *     OCLW_TRACE=file.json      write a trace for Perfetto
  *     OCLW_CACHE_DIR=folder     where built programs are kept; OCLW_CACHE=0 keeps none

@@ -66,7 +66,7 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
  * it with -cl-kernel-arg-info. */
 OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program program);
 /* Writes the binaries for all of the runtime's devices, with what launches are checked against,
- * and the builds that slices and partitioned launches have needed so far. */
+ * and the builds that its launches have needed so far. */
 OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path);
 /* The compiler's warnings; "" if it had none. */
 OCLW_API const char *oclw_program_log(oclw_program *program, oclw_device *device);

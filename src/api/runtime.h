@@ -47,8 +47,7 @@ typedef struct {
     bool ignore_blocklist; /* as OCLW_IGNORE_BLOCKLIST=1 */
     bool allow_no_device;  /* open all the same, to see what was rejected and why */
 
-    /* As OCLW_ADAPT=0: kernels that run often do not tune themselves, so oclw makes no launch or
-     * build that was not asked for. */
+    /* As OCLW_ADAPT=0: every kernel runs as written, and no launch is timed. */
     bool no_adapt;
 
     bool no_cache;        /* as OCLW_CACHE=0 */
