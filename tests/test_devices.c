@@ -463,6 +463,8 @@ static void refuses_bad_input(void **state) {
     assert_null_fails(oclw_report(rt, (oclw_report_kind)3), OCLW_ERROR_INVALID, "report 3");
     assert_null_fails(try_open((oclw_desc){.filter.type = (oclw_device_type)99}),
                       OCLW_ERROR_INVALID, "filter.type");
+    assert_null_fails(try_open((oclw_desc){.filter.min_version.minor = 2}), OCLW_ERROR_INVALID,
+                      "min_version");
     assert_null_fails(try_open((oclw_desc){.blocklist_count = 1}), OCLW_ERROR_INVALID, "blocklist");
 
     oclw_runtime *other = try_open((oclw_desc){0});

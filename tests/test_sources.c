@@ -305,6 +305,10 @@ static void bad_defines_and_options_are_refused(void **state) {
                                oclw_define_int("", 1),
                                oclw_define_int(NULL, 1),
                                oclw_define_text("A", NULL),
+                               {.name = "A", .real = 0.5},
+                               {.name = "A", .text = "b"},
+                               {.name = "A", .kind = OCLW_DEFINE_FLOAT, .integer = 1},
+                               {.name = "A", .kind = OCLW_DEFINE_FLOAT, .real = 1e39},
                                {.name = "A", .kind = (oclw_define_kind)9}};
     for (size_t i = 0; i < COUNT(bad); i++)
         assert_null_fails(CREATE(SOURCES({NULL, ""}), .defines = &bad[i], .define_count = 1),

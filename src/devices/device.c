@@ -4,6 +4,8 @@ static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *de
     const char *fault = NULL;
     if ((unsigned)desc->filter.type > (unsigned)OCLW_DEVICE_CUSTOM)
         fault = "filter.type is no device type; use an OCLW_DEVICE_ value, not a CL_DEVICE_TYPE_";
+    else if (desc->filter.min_version.minor && !desc->filter.min_version.major)
+        fault = "filter.min_version has a minor number and no major one; set both";
     else if (desc->blocklist_count && !desc->blocklist)
         fault = "blocklist is NULL, but blocklist_count is not 0; set both or neither";
     else if (desc->blocklist_count > SIZE_MAX / sizeof *desc->blocklist)

@@ -85,6 +85,13 @@ static const char *oclw__define_problem(const oclw_define *define) {
     if (!name || !*name || name[strspn(name, OCLW__NAME_CHARACTERS)] || strspn(name, "0123456789"))
         return "its name is not an identifier";
     if ((unsigned)define->kind > OCLW_DEFINE_TEXT) return "its kind is not an oclw_define_kind";
+    bool is_real = define->kind == OCLW_DEFINE_FLOAT || define->kind == OCLW_DEFINE_DOUBLE;
+    if ((define->integer && define->kind != OCLW_DEFINE_INT) || (define->real != 0 && !is_real) ||
+        (define->text && define->kind != OCLW_DEFINE_TEXT))
+        return "it has a value of another kind; make it with an oclw_define_ function";
+    double magnitude = define->real < 0 ? -define->real : define->real;
+    if (define->kind == OCLW_DEFINE_FLOAT && magnitude > (double)FLT_MAX && magnitude <= DBL_MAX)
+        return "its value is too large for a float";
     return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
 }
 
