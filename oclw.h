@@ -5648,6 +5648,8 @@ static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *de
     const char *fault = NULL;
     if ((unsigned)desc->filter.type > (unsigned)OCLW_DEVICE_CUSTOM)
         fault = "filter.type is no device type; use an OCLW_DEVICE_ value, not a CL_DEVICE_TYPE_";
+    else if (desc->filter.min_version.minor && !desc->filter.min_version.major)
+        fault = "filter.min_version has a minor number and no major one; set both";
     else if (desc->blocklist_count && !desc->blocklist)
         fault = "blocklist is NULL, but blocklist_count is not 0; set both or neither";
     else if (desc->blocklist_count > SIZE_MAX / sizeof *desc->blocklist)
@@ -17821,6 +17823,13 @@ static const char *oclw__define_problem(const oclw_define *define) {
     if (!name || !*name || name[strspn(name, OCLW__NAME_CHARACTERS)] || strspn(name, "0123456789"))
         return "its name is not an identifier";
     if ((unsigned)define->kind > OCLW_DEFINE_TEXT) return "its kind is not an oclw_define_kind";
+    bool is_real = define->kind == OCLW_DEFINE_FLOAT || define->kind == OCLW_DEFINE_DOUBLE;
+    if ((define->integer && define->kind != OCLW_DEFINE_INT) || (define->real != 0 && !is_real) ||
+        (define->text && define->kind != OCLW_DEFINE_TEXT))
+        return "it has a value of another kind; make it with an oclw_define_ function";
+    double magnitude = define->real < 0 ? -define->real : define->real;
+    if (define->kind == OCLW_DEFINE_FLOAT && magnitude > (double)FLT_MAX && magnitude <= DBL_MAX)
+        return "its value is too large for a float";
     return define->kind == OCLW_DEFINE_TEXT && !define->text ? "its text is NULL" : NULL;
 }
 

@@ -254,7 +254,7 @@ static void an_array_must_have_the_type_that_the_kernel_reads(void **state) {
                  {"floats", oclw_buffer_slice(d, 8, 8), false},
                  {"float3s", f, true},
                  {"float3s", d, false},
-                 {"float3s", i, true},
+                 {"float3s", i, false},
                  {"pairs", d, true},
                  {"bytes", f, true},
                  {"halves", h, true},
