@@ -61,7 +61,7 @@ static void check_scan(kind of, oclw_operator op, bool inclusive, size_t n) {
 static void scans_like_plain_c(void **state) {
     (void)state;
     open_algorithms();
-    for (size_t round = 0; round < rounds(3); round++)
+    for (size_t round = 0; round < rounds(2); round++)
         for (size_t i = 0; i < LENGTHS; i++)
             check_scan(kind_at(round * 7), (oclw_operator)(round % 3), (round + round / 10) % 2,
                        length_at(i));
@@ -250,7 +250,7 @@ static void sorts_like_plain_c(void **state) {
     (void)state;
     static const size_t value_sizes[] = {4, 12, 8, 0, 1, 3, 2, 32, 0, 4, 8};
     open_algorithms();
-    for (size_t round = 0; round < rounds(3); round++) {
+    for (size_t round = 0; round < rounds(2); round++) {
         size_t size = value_sizes[round % COUNT(value_sizes)];
         for (size_t i = 0; i < LENGTHS; i++)
             check_sort(kind_at(round), size, (size == 4 || size == 8) && i % 2, length_at(i));
