@@ -120,6 +120,66 @@ static void an_export_of_format_1_opens_whole(void **state) {
                        &(oclw_kernel_info){.params = params + 2, .param_count = 1});
 }
 
+/* As version 0.2.0 wrote it after a launch on a slice and one in parts, but for binaries that the
+ * layer can load. Never change these bytes. */
+static const char format_2[] =
+    "\211oclwPRG\002\000\003Old\0032.0\023-cl-kernel-arg-info\000\001\001k\001\000\001\002\001y"
+    "\004int*\002\000\000\000\005\001\004\004\002by\005short\001\000\000\000\003\001\002\002Zkern"
+    "el void k(global int *y, short by) { y[get_global_id(0)] += by * get_global_size(0); }\252"
+    "\006\014k 0+ range 0\023-cl-kernel-arg-info\000\001\001k\000\000\001\004\001y\004int*\002"
+    "\000\000\000\005\001\004\004\002by\005short\001\000\000\000\003\001\002\002\006offset\004lon"
+    "g\001\000\000\000\007\001\010\010\005range\021oclw__whole_range\001\000\000\000\000\000H\010"
+    "\365\002typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\012#define g"
+    "et_global_size(d) oclw__range.size[d]\012kernel void k(global int *oclw__was_y, short by, lo"
+    "ng oclw__offset_0, oclw__whole_range oclw__range) { __typeof__(oclw__was_y) y = (__typeof__("
+    "oclw__was_y))((__global char *)oclw__was_y + oclw__offset_0); y[get_global_id(0)] += by * ge"
+    "t_global_size(0); }\004k 0+\023-cl-kernel-arg-info\000\001\001k\001\000\001\003\001y\004int*"
+    "\002\000\000\000\005\001\004\004\002by\005short\001\000\000\000\003\001\002\002\006offset"
+    "\004long\001\000\000\000\007\001\010\010\337\001kernel void k(global int *oclw__was_y, short"
+    " by, long oclw__offset_0) { __typeof__(oclw__was_y) y = (__typeof__(oclw__was_y))((__global "
+    "char *)oclw__was_y + oclw__offset_0); y[get_global_id(0)] += by * get_global_size(0); }\300"
+    "\024\233\016\007\202\210\240%{\314f\252\344\042\227";
+
+/* Runs k, which adds `by` times the size of its range, in three ways that need no copy or view. */
+static void run_whole_sliced_and_in_parts(oclw_program *program) {
+    enum { ITEMS = 4096 };
+    assert_handle(program);
+    oclw_kernel *k = oclw_program_kernel(program, "k");
+    cl_int *y = test_alloc(ITEMS * sizeof *y);
+    oclw_buffer *wrap = oclw_buffer_wrap(fixture.rt, y, ITEMS * sizeof *y);
+    uint64_t loads = fixture.strict->calls("clCreateProgramWithBinary");
+    assert_ok(oclw_run(k, oclw_1d(8), wrap, 1));
+    assert_ok(oclw_run(k, oclw_1d(8), oclw_buffer_slice(wrap, sizeof *y, 8 * sizeof *y), 10));
+    assert_int_equal(fixture.strict->count(STRICT_BYTES_ON_DEVICE), 0);
+    oclw_parts_desc parts = {oclw_1d(ITEMS), .devices = (oclw_device *[]){first_device()},
+                             .device_count = 1, .budget = 12000};
+    assert_ok(oclw_launch_parts(k, &parts, OCLW_ARGS(oclw_split(OCLW_ARG(wrap), sizeof *y, 0), 1)));
+    assert_int_equal(fixture.strict->calls("clCreateProgramWithBinary"), loads + 2);
+    for (int i = 0; i < ITEMS; i++) assert_int_equal(y[i], ITEMS + 8 * (i < 8) + 80 * (i && i < 9));
+    assert_fails(oclw_run(k, oclw_1d(1), oclw_null(), 70000), OCLW_ERROR_ARGUMENT, "by");
+}
+
+static void an_export_of_format_2_opens_whole_and_is_exported_again(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    const char *path = temp_path("k.bin");
+    device_says(STRICT_ALL, CL_DEVICE_NAME, "Old");
+    strict->set(STRICT_TEXT_BINARIES, 1);
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.device = "0", .no_cache = true});
+    oclw_program *program = oclw_program_from_binary(rt, format_2, sizeof format_2 - 1, NULL);
+    run_whole_sliced_and_in_parts(program);
+    assert_null_fails(oclw_program_from_binary(rt, format_2, sizeof format_2 - 1, "-DA"),
+                      OCLW_ERROR_BUILD, "defines or options");
+
+    /* The driver gives its own binary of the build that it has; the others are copied. */
+    assert_ok(oclw_program_export(program, path));
+    assert_int_equal(read_file(path, NULL)[8], 3);
+    strict->set(STRICT_TEXT_BINARIES, 0);
+    program = oclw_program_from_file(rt, path, NULL);
+    strict->set(STRICT_TEXT_BINARIES, 1);
+    run_whole_sliced_and_in_parts(program);
+}
+
 static void an_export_of_a_later_format_is_refused(void **state) {
     (void)state;
     static const char format_99[] =
@@ -342,6 +402,7 @@ int main(void) {
         TEST(every_step_of_an_adoption_may_fail),
         TEST(spirv_cut_short_is_refused),
         TEST(an_export_of_format_1_opens_whole),
+        TEST(an_export_of_format_2_opens_whole_and_is_exported_again),
         TEST(an_export_of_a_later_format_is_refused),
     };
     return RUN_TESTS(tests);

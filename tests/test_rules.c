@@ -457,6 +457,34 @@ static void raw_handles_and_the_log_are_of_the_kernel_as_written(void **state) {
     clReleaseKernel(raws[1]);
 }
 
+static void an_export_carries_the_usual_build_and_the_one_as_written(void **state) {
+    (void)state;
+    const char *path = temp_path("k.bin");
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.no_cache = true});
+    program = make("kernel void add(global uint *y, global const uint *x, int n) {\n"
+                   "    while (n--) y[get_global_id(0)] += x[get_global_id(0)] + 1; }",
+                   NULL);
+    const oclw__signature *usual = base_of(kernel("add"))->signature;
+    for (int round = 0; round < 2; round++) {
+        assert_ok(oclw_program_export(program, path));
+        program = oclw_program_from_file(rt, path, NULL);
+    }
+    const oclw__habits *habits = &base_of(kernel("add"))->signature->habits;
+    assert_true(habits->flags == usual->habits.flags && habits->inputs == 2 && !habits->outputs);
+    oclw_buffer *y = zeros(16);
+    assert_ok(oclw_run(kernel("add"), oclw_1d(7), y, zeros(7), 3));
+    assert_true(usual->edits.restricted &&
+                oclw__edits_equal(last_edits(kernel("add")), &usual->edits));
+    assert_ok(oclw_run(kernel("add"), oclw_1d(7), y, y, 3));
+    assert_false(oclw__is_edited(last_edits(kernel("add"))));
+    assert_words(y, 0, 7, 31);
+    assert_words(y, 7, 9, 0);
+
+    program = oclw_program_from_file(open_runtime(&(oclw_desc){.no_adapt = true}), path, NULL);
+    assert_ok(oclw_run(kernel("add"), oclw_1d(7), zeros(7), zeros(7), 3));
+    assert_false(oclw__is_edited(last_edits(kernel("add"))));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_launch_gives_the_same_bits_whatever_came_before),
@@ -473,6 +501,7 @@ int main(void) {
         TEST(the_profile_says_what_was_applied_or_why_nothing_was),
         TEST(oclw_adapt_0_runs_every_kernel_as_written),
         TEST(raw_handles_and_the_log_are_of_the_kernel_as_written),
+        TEST(an_export_carries_the_usual_build_and_the_one_as_written),
     };
     return RUN_TESTS(tests);
 }

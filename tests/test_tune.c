@@ -343,6 +343,119 @@ static void a_rejected_variant_does_not_replace_an_earlier_failure(void **state)
     assert_fails(oclw_error_status(), OCLW_ERROR_NOT_FOUND, "absent");
 }
 
+/* It writes 1,024 of 65,536 outputs, and the plain launch has left the answer in the rest. */
+static void a_variant_that_skips_work_is_rejected(void **state) {
+    (void)state;
+    static const char *const stores[] = {"y[i] = x[i] + i", "vstore2((T)(x[i] + i), i / 2, y)"};
+    static const char *const types[] = {"float", "int"};
+    set_env("OCLW_ADAPT", "0");
+    if (fixture.strict) fixture.strict->time_launches(fast_wins);
+    for (size_t i = 0; i < 3; i++) {
+        char text[512];
+        sprintf(text,
+                PRELUDE "#define T %s2\nkernel void k(global %s *y, global const float *x) {\n"
+                        "    int i = get_global_id(0) * %d; if (!ERROR || i < 1024) %s; }",
+                types[i % 2], types[i % 2], i < 2 ? 1 : 2, stores[i / 2]);
+        start_with(text, (oclw_desc){0});
+        size_t count = on_driver("Oclgrind") ? 2048 : 65536;
+        oclw_args args = OCLW_ARGS(filled(count, 0), filled(count, 1));
+        const oclw_tune_desc *desc =
+            DESC(.launch = oclw_grouped(oclw_1d(count >> i / 2), oclw_1d(N)),
+                 VARIANTS(FAST " -DERROR=1", "-DERROR=0"), .tolerance = 0.001);
+        assert_ok(oclw_launch(kernel("k"), &desc->launch, args));
+        assert_ok(oclw_kernel_tune(kernel("k"), desc, args, &result));
+        assert_true(result.tried == 3 && result.rejected == 1 && !strstr(result.variant, FAST));
+    }
+}
+
+static void no_variant_wins_a_launch_that_changes_nothing(void **state) {
+    (void)state;
+    start_timed(fast_wins);
+    assert_ok(oclw_kernel_tune(kernel("add"), DESC(ONE_GROUP, VARIANTS(FAST)),
+                               OCLW_ARGS(y, 0, oclw_null()), &result));
+    assert_true(result.rejected == 1 && !*result.variant);
+    assert_contains(logged(), "changes no byte");
+}
+
+static void a_winner_serves_after_many_other_ranges(void **state) {
+    (void)state;
+    start_timed(fast_wins);
+    y = filled(320, 100);
+    for (size_t n = 1; n <= 320; n++)
+        assert_ok(oclw_run(kernel("add"), oclw_1d(n), y, 1, oclw_null()));
+    assert_ok(tune("add", DESC(ONE_GROUP, VARIANTS(FAST))));
+    for (size_t n = 1; n <= 300; n++) {
+        assert_true(add_runs_fast());
+        assert_false(ran_fast("add", &(oclw_launch_desc){.global = oclw_1d(n)}, 0));
+    }
+}
+
+/* -- Edits ------------------------------------------------------------------------------------- */
+
+/* The kernel of the last launch. A binary has no source, so these tests use no cache of builds. */
+static bool had_constants, had_bundle;
+
+static uint64_t edits_win(const char *options, const strict_launch *launch) {
+    (void)options;
+    had_constants = strstr(launch->source, "oclw__was_amount") != NULL;
+    had_bundle = strstr(launch->source, "OCLW__WIDE 2\n#define OCLW__TALL 1") != NULL;
+    return 4000 - 1000u * had_constants - 1000u * had_bundle;
+}
+
+static void constants_serve_only_while_the_integers_hold(void **state) {
+    (void)state;
+    need_layer()->time_launches(edits_win);
+    start_with(source, (oclw_desc){.no_cache = true});
+    y = filled(N, 100);
+    assert_ok(tune("add", DESC(ONE_GROUP)));
+    assert_true(result.seconds < result.untuned_seconds && !result.rejected);
+    const cl_int one = 1, five = 5;
+    const oclw_arg amounts[] = {OCLW_ARG(1), OCLW_ARG(2),         OCLW_ARG(1),
+                                OCLW_ARG(1), oclw_bytes(&one, 4), oclw_bytes(&five, 4)};
+    for (size_t i = 0; i < COUNT(amounts); i++) {
+        assert_ok(oclw_run(kernel("add"), DESC(ONE_GROUP)->launch, y, amounts[i], oclw_null()));
+        assert_int_equal(had_constants, i != 1 && i != 5);
+    }
+    assert_all(y, 111);
+}
+
+static void stored_constants_serve_only_a_runtime_that_asks(void **state) {
+    (void)state;
+    need_layer()->set(STRICT_REFUSE_BINARIES, 1);
+    fixture.strict->time_launches(edits_win);
+    for (int run = 0; run < 2; run++) {
+        start();
+        assert_ok(oclw_run(kernel("add"), DESC(ONE_GROUP)->launch, y, 1, oclw_null()));
+        assert_false(had_constants);
+        assert_ok(tune("add", DESC(ONE_GROUP)));
+        assert_int_equal(result.tried == 0, run);
+        assert_ok(oclw_run(kernel("add"), DESC(ONE_GROUP)->launch, y, 1, oclw_null()));
+        assert_true(had_constants);
+    }
+}
+
+static void a_gpu_tries_bundles_which_serve_only_memory_that_is_apart(void **state) {
+    (void)state;
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_TYPE,
+                         &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
+    fixture.strict->time_launches(edits_win);
+    start_with("kernel void k(global float *y, global const float *x) {\n"
+               "    y[get_global_id(0)] += x[get_global_id(0)]; }",
+               (oclw_desc){.no_cache = true});
+    skip_on_driver("Oclgrind", "takes minutes for ranges that are worth a bundle");
+    const size_t count = (1 << 18) + N;
+    const oclw_tune_desc *desc = DESC(.launch = oclw_grouped(oclw_1d(count), oclw_1d(N)));
+    oclw_buffer *x = filled(count, 1);
+    y = filled(count, 100);
+    assert_ok(oclw_kernel_tune(kernel("k"), desc, OCLW_ARGS(y, x), &result));
+    assert_true(result.tried == 6 && !result.rejected);
+    assert_ok(oclw_run(kernel("k"), desc->launch, y, x));
+    assert_true(had_bundle);
+    assert_ok(oclw_run(kernel("k"), desc->launch, y, y));
+    assert_false(had_bundle);
+    assert_all(y, 202);
+}
+
 /* -- What a winner may not do to other launches ------------------------------------------------ */
 
 static void a_variant_serves_only_the_launch_that_it_was_tried_on(void **state) {
@@ -632,6 +745,24 @@ static void any_allocation_may_fail(void **state) {
     }
 }
 
+static void any_opencl_call_may_fail(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    start_timed(fast_wins);
+    const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS(FAST " -DERROR=1"), .again = true);
+    assert_ok(tune("add", desc));
+    for (uint64_t nth = 1, fired = UINT64_MAX; fired != strict->count(STRICT_FAULTS_FIRED); nth++) {
+        fired = strict->count(STRICT_FAULTS_FIRED);
+        strict->inject((strict_fault){.nth = nth, .error = CL_OUT_OF_HOST_MEMORY});
+        oclw_status status = tune("add", desc);
+        strict->inject((strict_fault){0});
+        if (status) assert_contains(oclw_error_message(), "cannot ");
+        oclw_clear_error(fixture.rt);
+        assert_string_equal(result.variant, "");
+        assert_all(y, 100);
+    }
+}
+
 /* -- The cache --------------------------------------------------------------------------------- */
 
 static void a_stored_variant_serves_only_a_runtime_that_asks(void **state) {
@@ -724,6 +855,12 @@ int main(void) {
         TEST(no_tolerance_covers_integers_or_nan),
         TEST(a_variant_that_is_no_stand_in_earns_a_warning),
         TEST(a_rejected_variant_does_not_replace_an_earlier_failure),
+        TEST(a_variant_that_skips_work_is_rejected),
+        TEST(no_variant_wins_a_launch_that_changes_nothing),
+        TEST(a_winner_serves_after_many_other_ranges),
+        TEST(constants_serve_only_while_the_integers_hold),
+        TEST(stored_constants_serve_only_a_runtime_that_asks),
+        TEST(a_gpu_tries_bundles_which_serve_only_memory_that_is_apart),
         TEST(a_variant_serves_only_the_launch_that_it_was_tried_on),
         TEST(a_flag_does_not_make_up_for_a_shorter_range),
         TEST(a_loop_follows_each_new_winner),
@@ -744,6 +881,7 @@ int main(void) {
         TEST(a_kernel_with_lasting_variables_is_refused),
         TEST(a_crashing_candidate_ends_the_search),
         TEST(any_allocation_may_fail),
+        TEST(any_opencl_call_may_fail),
         TEST(a_stored_variant_serves_only_a_runtime_that_asks),
         TEST(a_stored_variant_is_tried_again_on_other_numbers),
         TEST(stored_groups_that_a_kernel_can_tell_serve_only_on_request),
