@@ -206,6 +206,8 @@ static void restrict_is_only_for_memory_that_is_apart(void **state) {
     assert_true(are_apart(over, adopt(raw_buffer(4096, array + 8192))));
     assert_false(are_apart(over, oclw_buffer_wrap(fixture.rt, array, 64)));
     assert_true(are_apart(over, oclw_buffer_wrap(fixture.rt, test_alloc(64), 64)));
+    assert_ok(close_runtime());
+    excuse_reports(STRICT_OVERLAPPING_WRAPS);
 }
 
 static void a_loop_sees_its_own_stores_through_another_argument(void **state) {
@@ -386,7 +388,7 @@ static void the_profile_says_what_was_applied_or_why_nothing_was(void **state) {
         "kernel void asks(global uint *y) { *y = get_local_size(0); }\n"
         "kernel void sized(global uint *y) { *y = get_global_size(0); }\n"
         "kernel void shares(global uint *y, global const uint *x) { SUM get_group_id(0); }\n"
-        "kernel void vendors(PARAMS) { *y = __builtin_popcount(*x); }\n";
+        "kernel void vendors(PARAMS) { *y = __builtin_constant_p(*x); }\n";
     open_runtime(&(oclw_desc){.profile = true});
     program = make(kinds, "-w");
     oclw_buffer *y = zeros(16), *x = zeros(8);
@@ -439,7 +441,9 @@ static void raw_handles_and_the_log_are_of_the_kernel_as_written(void **state) {
     open_runtime(NULL);
     program = make(text, NULL);
     assert_true(base_of(kernel("k"))->edits->restricted);
-    assert_string_equal(oclw_program_log(program, NULL), written);
+    log = oclw_program_log(program, NULL);
+    /* A build that NVIDIA's driver finds in its own cache may have no log. */
+    if (!on_driver("NVIDIA") || (*log && *written)) assert_string_equal(log, written);
     cl_kernel raws[] = {oclw_kernel_cl(kernel("k"), NULL),
                         clCreateKernel(oclw_program_cl(program, NULL), "k", NULL)};
     for (size_t i = 0; i < COUNT(raws); i++) {

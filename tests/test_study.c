@@ -65,12 +65,13 @@ static void start_with(oclw_desc desc, struct world wanted) {
     strict->time_launches(time_launch);
     desc.cache_dir = temp_path("cache");
     open_runtime(&desc);
-    need_capability(first_info()->max_group_size >= ITEMS, "large groups");
     oclw__quirks *quirks = &first_device()->quirks;
     quirks->shapes_keep_code = true;
     quirks->compiles_per_shape = quirks->waits_spin = false;
+    quirks->understates_groups = on_driver("rusticl"); /* which the disguise has hidden */
     program = make(source, NULL);
     step = oclw_program_kernel(program, "step");
+    need_capability(base_of(step)->limits.max_group >= ITEMS, "large groups");
     y = zeros(ITEMS);
     steps = 0;
     launch = (oclw_launch_desc){oclw_1d(ITEMS), .queue = oclw_device_queue(first_device())};
@@ -81,6 +82,8 @@ static void start_with(oclw_desc desc, struct world wanted) {
 
 /* Each launch has ended before the next, so that a study sees its times at once. */
 static void run(unsigned count) {
+    if (count >= 1000 || steps >= 1000)
+        skip_on_driver("Oclgrind", "is too slow for so many launches");
     for (unsigned i = 0; i < count; i++, steps++) {
         assert_ok(oclw_launch(step, &launch, OCLW_ARGS(y)));
         assert_ok(oclw_queue_wait(launch.queue));
@@ -235,19 +238,31 @@ static void only_groups_that_nobody_can_tell_are_studied(void **state) {
 
 /* -- Timed launches ---------------------------------------------------------------------------- */
 
-/* The layer reports a race if a kernel on the twin queue is not between the commands around it. */
+/* Every other launch is timed, by the driver's own clock. If the layer is there, it reports a
+ * race unless a kernel on the twin queue lies between the commands around it. */
 static void a_timed_launch_keeps_its_place_in_its_queue(void **state) {
     (void)state;
-    START(.best = 32, .penalty = 0.2);
-    static cl_uint seen[300][ITEMS];
+    static cl_uint seen[100][ITEMS];
+    open_runtime(&(oclw_desc){.no_cache = true});
+    first_device()->quirks.shapes_keep_code = true;
+    first_device()->quirks.waits_spin = false;
+    step = oclw_program_kernel(make(source, NULL), "step");
+    y = zeros(ITEMS);
+    unsigned timed = 0;
     for (cl_uint i = 0; i < COUNT(seen); i++) {
         assert_ok(oclw_buffer_fill(y, 0, sizeof *seen, &i, sizeof i, NULL));
-        assert_ok(oclw_launch(step, &launch, OCLW_ARGS(y)));
+        assert_ok(oclw_run(step, oclw_1d(ITEMS), y));
         assert_ok(oclw_buffer_read_async(y, 0, sizeof *seen, seen[i], NULL));
-        if (i % 20 == 19) assert_ok(oclw_wait(fixture.rt));
+        oclw__study *study = last_launch(step)->study;
+        timed += study->samples[0] != NULL;
+        oclw__study_drop_samples(study);
+        study->next = 0;
+        study->began = host_time;
+        host_time += i % 2 ? 20 * MS : 0;
     }
+    assert_ok(oclw_wait(fixture.rt));
     for (cl_uint i = 0; i < COUNT(seen); i++) assert_int_equal(seen[i][ITEMS - 1], i + 1);
-    assert_true(world.timed >= OCLW__DUEL);
+    assert_int_equal(timed, COUNT(seen) / 2 - 1);
 }
 
 static void launches_with_waits_and_events_are_timed_too(void **state) {

@@ -53,6 +53,9 @@ static void check_edit(oclw__scan_desc desc, const oclw__scan_file *files,
         if (patch->start > patch->end || patch->end > files[n].size) abort();
         if (i && patch[-1].file == patch->file && patch[-1].end > patch->start) abort();
     }
+    oclw__habits habits = oclw__scan_habits(&scan, "k", 2);
+    if ((habits.inputs & habits.outputs) || habits.flags > OCLW__HABIT_ANY) abort();
+    if (oclw__scan_usual(&scan, "k").guard > 3) abort();
     oclw__scan_free(&scan);
 }
 
