@@ -133,16 +133,17 @@ static void repeat(const char *name, oclw_args args) {
 static void nothing_is_tried_built_or_copied_behind_a_loop(void **state) {
     (void)state;
     start((oclw_desc){0});
-    static cl_uint grid[3][8] = {{1, 1, 1, 1, 1, 1, 1, 1}, {0}, {2, 2, 2, 2, 2, 2, 2, 2}};
-    oclw_buffer *wrap = oclw_buffer_wrap(fixture.rt, grid, sizeof grid), *y = zeros(8);
+    oclw_buffer *grid = zeros(24), *y = zeros(8);
+    assert_ok(oclw_run(kernel("unrolled"), oclw_1d(24), grid, 1));
     if (!on_driver("Oclgrind")) { /* There a slice may be an object that ends where it does. */
-        repeat("row", OCLW_ARGS(oclw_buffer_slice(wrap, sizeof *grid, sizeof *grid), 8));
-        assert_words(wrap, 8, 8, 3 * 860);
+        repeat("row", OCLW_ARGS(oclw_buffer_slice(grid, 32, 32), 8));
+        assert_words(grid, 8, 8, 1 + 2 * 860);
     }
     repeat("counts", OCLW_ARGS(y));
     assert_words(y, 0, 8, 860);
+    y = oclw_buffer_wrap(fixture.rt, test_alloc(32), 32);
     repeat("unrolled", OCLW_ARGS(y, on_driver("Oclgrind") ? 2 : 200));
-    assert_words(y, 0, 8, on_driver("Oclgrind") ? 3 * 860 : 201 * 860);
+    assert_words(y, 0, 8, on_driver("Oclgrind") ? 2 * 860 : 200 * 860);
 }
 
 static void dimensions_that_the_kernel_ignores_are_not_padded(void **state) {
