@@ -24,11 +24,12 @@ static oclw_status oclw__candidate_time(oclw__search *search, oclw__candidate *c
                                         double rival, bool may_compile, bool *refused) {
     double spent = 0, seconds = 0;
     candidate->seconds = DBL_MAX;
-    for (unsigned run = 0; run < 7; run++, spent += seconds) {
+    for (unsigned run = 0; run < 7; run++) {
         if (run >= 2u + may_compile && (spent >= 0.01 || candidate->seconds / 1.2 > rival)) break;
         OCLW__TRY(oclw__rig_run(search->rig, &candidate->plan, &seconds, refused));
         if (refused && *refused) break;
         candidate->seconds = OCLW__MIN(candidate->seconds, seconds);
+        spent += seconds;
     }
     return OCLW_OK;
 }
