@@ -590,7 +590,7 @@ static void integers_of_another_width_are_refused(void **state) {
     assert_fails(
         oclw_run(mixed, oclw_1d(1), ints, oclw_buffer_wrap(rt, (cl_double2 *)test_alloc(16), 16)),
         OCLW_ERROR_ARGUMENT, "double[]");
-    assert_ok(oclw_run(mixed, oclw_1d(1), ints, oclw_null()));
+    assert_ok(oclw_run(mixed, oclw_1d(1), ints, scratch()));
     assert_ok(RUN("inc", ints));
     assert_ok(RUN_ONCE("inc_wide", ints));
 }
