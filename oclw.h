@@ -570,7 +570,7 @@ typedef struct {
     cl_image_format format; /* default: CL_RGBA, CL_UNORM_INT8 */
     /* Of the host's pixels, in bytes; default: tight. An array's layers are slice_pitch apart. */
     size_t row_pitch, slice_pitch;
-    const char *label;
+    const char *label; /* pixels that are wrapped again keep their first */
     oclw_image_type type;
 } oclw_image_desc;
 
