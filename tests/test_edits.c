@@ -79,6 +79,7 @@ typedef struct {
     unsigned dims; /* in which it asks for ids */
     bool may_pad;  /* to groups of any size, with the same results */
     bool has_images;
+    bool has_offsets; /* in all its launches or none, which spares PoCL a compile */
     manner arguments;
 } specimen;
 
@@ -89,6 +90,7 @@ static void invent(specimen *k, unsigned index) {
     k->dims = OCLW__MAX(1 + (unsigned)random_below(3), 1u + (bundles[index][1] > 1));
     k->may_pad = bound_by < CHECKED && work < RANGE_BLIND && k->dims < 3;
     k->has_images = first_info()->has_images && !random_below(4);
+    k->has_offsets = random_below(2);
     k->arguments = (manner)(random_below(2) ? APART : random_below(MANNERS));
     sprintf(k->name, "k%u", index);
 
@@ -121,13 +123,14 @@ static trial invent_trial(const specimen *k, const size_t group[3]) {
     static const size_t longest[3][3] = {{1300, 1, 1}, {300, 20, 1}, {80, 10, 3}};
     trial t = {.out_at = random_below(MARGIN), .in_at = random_below(MARGIN)};
     unsigned dims = random_below(4) ? k->dims : 1 + (unsigned)random_below(3);
-    bool grouped = !random_below(3), shifted = random_below(2);
+    bool grouped = !random_below(3);
     t.desc.pad = (grouped || k->may_pad) && !random_below(3);
     size_t ends[3] = {1, 1, 1}, asked[3] = {1, 1, 1};
     for (unsigned d = 0; d < dims; d++) {
         size_t side = grouped && d < k->dims ? group[d] : 1;
         size_t size = 1 + random_below(longest[k->dims - 1][d]);
-        size_t padded = (size + side - 1) / side * side, offset = shifted ? random_below(4) : 0;
+        size_t padded = (size + side - 1) / side * side,
+               offset = k->has_offsets ? !d + random_below(3) : 0;
         t.desc.global.size[d] = t.desc.pad ? size : padded;
         t.desc.local.size[d] = grouped ? side : 0;
         t.desc.offset.size[d] = t.exact.offset.size[d] = offset;

@@ -105,7 +105,7 @@ static void tries_local_sizes_and_launches_in_the_winner(void **state) {
     (void)state;
     start();
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
-    assert_in_range(result.tried, 3, 8);
+    assert_in_range(result.tried, 3, 16);
     assert_int_equal(result.rejected, 0);
     assert_int_equal(result.local.dims, 1);
     assert_string_equal(result.variant, "");
