@@ -67,9 +67,9 @@
 #endif
 
 #define OCLW_VERSION_MAJOR 0
-#define OCLW_VERSION_MINOR 2
+#define OCLW_VERSION_MINOR 3
 #define OCLW_VERSION_PATCH 0
-#define OCLW_VERSION_STRING "0.2.0"
+#define OCLW_VERSION_STRING "0.3.0"
 
 #if defined(OCLW_API)
 #elif defined(OCLW_STATIC) && defined(__GNUC__)
@@ -827,7 +827,7 @@ typedef struct {
     oclw_range local;        /* default: the kernel's required size, its tuned one, or a fast one */
     oclw_range offset;       /* of the global ids */
     oclw_queue *queue;       /* default: device 0's */
-    bool pad;                /* the kernel checks its own bounds: global may be rounded up to groups */
+    bool pad;                /* the kernel checks its bounds: global may be rounded up */
     oclw_event *const *wait; /* as in oclw_command_desc */
     size_t wait_count;
     oclw_event **event;
@@ -21251,6 +21251,7 @@ typedef struct oclw__launch {
     /* From oclw__launch_plan. */
     bool planned;
     bool tuned;         /* by an answer of oclw_kernel_tune */
+    bool refused;       /* the driver has refused the edited kernel in these groups */
     bool has_constants; /* so the plan depends on its integers too */
     long answer_count;  /* the instance's at that time */
     oclw__plan plan;
@@ -21935,6 +21936,7 @@ static const char *oclw__why_unedited(const oclw__launch *launch) {
     const oclw_program *program = base->program;
     unsigned reach = base->signature->reach;
     if (!program->rt->adapts) return "OCLW_ADAPT=0, no_adapt or OCLW_CHECK says so";
+    if (launch->refused) return "the driver refuses the edits above in such large groups";
     if (launch->tuned) return "oclw_kernel_tune found no edit that is faster";
     if (!(base->signature->habits.flags & OCLW__HABIT_EDITABLE))
         return program->snapshot->language != OCLW__OPENCL_C ? "oclw has no source for it"
@@ -22919,7 +22921,7 @@ static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     launch->planned = false;
     launch->answer_count = oclw__atomic_get(&base->answer_count);
     launch->study = NULL;
-    launch->has_constants = false;
+    launch->has_constants = launch->refused = false;
     launch->plan.instance = base;
     launch->plan.is_plain = false;
     if (launch->items) {
@@ -23067,6 +23069,9 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, oclw__plan *plan,
             if (!unedited) return oclw__fail_dispatch(&dispatch, error);
             OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
             launch->listed_for = NULL;
+            launch->refused = true;
+            if (unedited->device->rt->trace && oclw__atomic_add(&unedited->described, 1) == 1)
+                oclw__plan_describe(launch, "");
             oclw__slots_touch(&unedited->slots, unedited->device);
             return oclw__launch_enqueue(launch, plan, command);
         }

@@ -33,7 +33,8 @@ static const char *source =
 
 static double exact_price(double strike) {
     double d = (log(spot / strike) + rate) / volatility + volatility / 2;
-    return (spot * erfc(-d / sqrt(2)) - strike * expf(-rate) * erfc((volatility - d) / sqrt(2))) / 2;
+    return (spot * erfc(-d / sqrt(2)) - strike * expf(-rate) * erfc((volatility - d) / sqrt(2))) /
+           2;
 }
 
 int main(void) {

@@ -11,7 +11,7 @@ PACKAGES_offline := clang-15 rocm-device-libs intel-opencl-icd
 PROFILES ?= amd intel-integrated intel-arc apple clvk openclon12 intel-beside-openclon12
 PROFILED_TESTS := memory slices failures check model launch arguments offsets algorithm_commands
 # Between them, these make oclw build every kind of OpenCL C that it generates or ships.
-OFFLINE_TESTS := arguments tailor offsets algorithms
+OFFLINE_TESTS := arguments tailor offsets algorithms algorithm_segments algorithm_expressions
 
 .PHONY: test-drivers test-remote test-profiles test-offline
 test-drivers: build-tests need-drivers

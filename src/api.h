@@ -16,9 +16,9 @@
 #endif
 
 #define OCLW_VERSION_MAJOR 0
-#define OCLW_VERSION_MINOR 2
+#define OCLW_VERSION_MINOR 3
 #define OCLW_VERSION_PATCH 0
-#define OCLW_VERSION_STRING "0.2.0"
+#define OCLW_VERSION_STRING "0.3.0"
 
 #if defined(OCLW_API)
 #elif defined(OCLW_STATIC) && defined(__GNUC__)

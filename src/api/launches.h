@@ -16,7 +16,7 @@ typedef struct {
     oclw_range local;        /* default: the kernel's required size, its tuned one, or a fast one */
     oclw_range offset;       /* of the global ids */
     oclw_queue *queue;       /* default: device 0's */
-    bool pad;                /* the kernel checks its own bounds: global may be rounded up to groups */
+    bool pad;                /* the kernel checks its bounds: global may be rounded up */
     oclw_event *const *wait; /* as in oclw_command_desc */
     size_t wait_count;
     oclw_event **event;

@@ -220,7 +220,7 @@ static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     launch->planned = false;
     launch->answer_count = oclw__atomic_get(&base->answer_count);
     launch->study = NULL;
-    launch->has_constants = false;
+    launch->has_constants = launch->refused = false;
     launch->plan.instance = base;
     launch->plan.is_plain = false;
     if (launch->items) {

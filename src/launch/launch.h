@@ -151,6 +151,7 @@ typedef struct oclw__launch {
     /* From oclw__launch_plan. */
     bool planned;
     bool tuned;         /* by an answer of oclw_kernel_tune */
+    bool refused;       /* the driver has refused the edited kernel in these groups */
     bool has_constants; /* so the plan depends on its integers too */
     long answer_count;  /* the instance's at that time */
     oclw__plan plan;

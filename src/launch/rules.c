@@ -191,6 +191,7 @@ static const char *oclw__why_unedited(const oclw__launch *launch) {
     const oclw_program *program = base->program;
     unsigned reach = base->signature->reach;
     if (!program->rt->adapts) return "OCLW_ADAPT=0, no_adapt or OCLW_CHECK says so";
+    if (launch->refused) return "the driver refuses the edits above in such large groups";
     if (launch->tuned) return "oclw_kernel_tune found no edit that is faster";
     if (!(base->signature->habits.flags & OCLW__HABIT_EDITABLE))
         return program->snapshot->language != OCLW__OPENCL_C ? "oclw has no source for it"
