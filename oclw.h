@@ -450,12 +450,15 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 /* Says what the buffer holds, for launches and algorithms to check, and returns it. For vectors,
  * give the type of a lane; OCLW_TYPE_OTHER ends the checks. Slices made later take the type too. */
 OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element);
+/* Behind the calls that take an array, and not for calling: the same, with the lanes. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element, size_t lanes);
 
 typedef struct {
     oclw_runtime *runtime;
     oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
     size_t offset, size; /* within the whole */
     oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
+    size_t lanes;        /* numbers in each element of that array: 4 for cl_float4; 0 if unknown */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
@@ -1049,8 +1052,9 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * That size is the buffer's over the number of keys, so slice the two alike. If oclw knows its
- * type, that must be one number. Needs temporary memory as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. If oclw saw the type
+ * of its array, a value must be one number or one element, such as a cl_float4. Needs temporary
+ * memory as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 
@@ -1483,14 +1487,23 @@ OCLW__INLINE oclw_arg oclw__arg_itself(oclw_arg arg) { return arg; }
 
 #ifdef __cplusplus
 extern "C++" {
+struct oclw__element { oclw_type type; size_t lanes; };
+
 #define OCLW__ELEMENT_OVERLOAD(name, type, element, lanes) \
-    OCLW__INLINE oclw_type oclw__element(const type *) { return element; }
+    OCLW__INLINE oclw__element oclw__element_of(const type *) { return {element, lanes}; }
 OCLW__ELEMENTS(OCLW__ELEMENT_OVERLOAD)
-OCLW__INLINE oclw_type oclw__element(const void *) { return OCLW_TYPE_OTHER; }
+OCLW__INLINE oclw__element oclw__element_of(const void *) { return {OCLW_TYPE_OTHER, 0}; }
 template <class Complex, class Part = oclw__complex_part<Complex>>
-static oclw_type oclw__element(const Complex *) { return oclw__element(static_cast<const Part *>(nullptr)); }
-template <class Type, size_t count> static oclw_type oclw__element(const Type (*rows)[count]) {
-    return oclw__element(static_cast<const Type *>(static_cast<const void *>(rows)));
+static oclw__element oclw__element_of(const Complex *) {
+    return {oclw__element_of(static_cast<const Part *>(nullptr)).type, 2};
+}
+template <class Type, size_t count> static oclw__element oclw__element_of(const Type (*rows)[count]) {
+    oclw__element cell = oclw__element_of(static_cast<const Type *>(static_cast<const void *>(rows)));
+    return {cell.type, cell.lanes * count};
+}
+template <class Type> static oclw_buffer *oclw__typed_like(oclw_buffer *buffer, Type *host) {
+    oclw__element element = oclw__element_of(host);
+    return oclw__buffer_typed(buffer, element.type, element.lanes);
 }
 
 template <class Void> struct oclw__array_call {
@@ -1499,7 +1512,7 @@ template <class Void> struct oclw__array_call {
         return oclw_buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
     }
     template <class Type> oclw_buffer *operator()(oclw_runtime *rt, Type *host, size_t size) const {
-        return oclw_buffer_typed(call(rt, host, size), oclw__element(host));
+        return oclw__typed_like(call(rt, host, size), host);
     }
 };
 
@@ -1514,6 +1527,8 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #else
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
 #define OCLW__ELEMENT_CHOICE(name, type, element, lanes) type *: element, const type *: element,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
+#define OCLW__LANES_CHOICE(name, type, element, lanes) type *: lanes, const type *: lanes,
 
 #if defined(__STDC_NO_COMPLEX__) || defined(_MSC_VER)
 #define OCLW__COMPLEX_ELEMENTS(X)
@@ -1521,13 +1536,15 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #define OCLW__COMPLEX_ELEMENTS(X) X(cf, float _Complex, OCLW_TYPE_FLOAT, 2) X(cd, double _Complex, OCLW_TYPE_DOUBLE, 2)
 #endif
 
+#define OCLW__BY_ELEMENT(host, X, otherwise) \
+    _Generic((host), OCLW__ELEMENTS(X) OCLW__COMPLEX_ELEMENTS(X) default: (otherwise))
+
 /* A compound literal's commas make more than three arguments, and then the type goes unseen. */
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
-    oclw_buffer_typed((call)(rt, host, size), \
-                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) \
-                               OCLW__COMPLEX_ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+    oclw__buffer_typed((call)(rt, host, size), OCLW__BY_ELEMENT(host, OCLW__ELEMENT_CHOICE, OCLW_TYPE_OTHER), \
+                       OCLW__BY_ELEMENT(host, OCLW__LANES_CHOICE, 0))
 #define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif
@@ -1668,7 +1685,7 @@ template <class T> class buffer : public any_buffer {
     buffer() = default;
     /* Takes over a buffer that a C call has made. */
     explicit buffer(oclw_buffer *handle)
-        : any_buffer(oclw_buffer_typed(handle, oclw__element(static_cast<T *>(nullptr)))) {}
+        : any_buffer(oclw__typed_like(handle, static_cast<T *>(nullptr))) {}
     buffer(oclw_runtime *rt, size_t count) : buffer(oclw_buffer_alloc(rt, bytes(count))) {}
 
     /* A count that overflows gives a size that every call refuses. */
@@ -8598,8 +8615,9 @@ struct oclw_buffer {
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
-    const oclw_image_desc *image; /* NULL for a buffer */
-    oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
+    const oclw_image_desc *image;   /* NULL for a buffer */
+    oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
+    size_t lanes;                   /* how many of them make one element; 0 if unknown */
     size_t view_hint, overlay_hint; /* under the root's lock */
     size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
     size_t holds; /* references: being open, each slice, each named argument; under rt->lock */
@@ -11854,7 +11872,20 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
     return root ? oclw__root_wrap(root, host, true) : NULL;
 }
 
-/* An array that is wrapped with two types at once is checked against neither. */
+/* An array that is wrapped with two types at once is checked against neither. Other threads read
+ * the fields with no lock, so a wrap of the same type must not store to them. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element, size_t lanes) {
+    if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
+    oclw__root_lock(buffer->root);
+    bool wrapped_twice = buffer->opens > 1;
+    if (wrapped_twice && buffer->element != element) element = OCLW_TYPE_OTHER;
+    if (!element || (wrapped_twice && buffer->lanes != lanes)) lanes = 0;
+    if (buffer->element != element) buffer->element = element;
+    if (buffer->lanes != lanes) buffer->lanes = lanes;
+    oclw__root_unlock(buffer->root);
+    return buffer;
+}
+
 OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) {
     if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
     if ((unsigned)element > OCLW_TYPE_DOUBLE) {
@@ -11862,11 +11893,7 @@ OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) 
                          "cannot give a buffer the type %d; use an OCLW_TYPE_ value", (int)element);
         return NULL;
     }
-    oclw__root_lock(buffer->root);
-    if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
-    if (buffer->element != element) buffer->element = element;
-    oclw__root_unlock(buffer->root);
-    return buffer;
+    return oclw__buffer_typed(buffer, element, 0);
 }
 
 static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *verb, size_t offset,
@@ -11906,6 +11933,7 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->size = size;
     slice->is_slice = true;
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
+    slice->lanes = image ? 0 : buffer->lanes;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__root_lock(root);
@@ -11929,8 +11957,8 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size,
-                             buffer->element};
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset,
+                             buffer->size,     buffer->element,      buffer->lanes};
     return info;
 }
 
@@ -28475,18 +28503,21 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
-    oclw_type wrapped = oclw_buffer_query(values->buffer).element;
     if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "
                                "slice with one element for each",
                                bytes, n);
-    if (n && wrapped && size != oclw__type_size(wrapped))
+    /* A value is one number or one element; or any count of numbers, if the lanes are unknown. */
+    oclw_buffer_info info = oclw_buffer_query(values->buffer);
+    size_t number = info.element ? oclw__type_size(info.element) : 1;
+    bool fits = info.lanes ? size == number || size == number * info.lanes : size % number == 0;
+    if (n && !fits)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
-                               "take a slice with one for each, or if a value is several, give it "
-                               "OCLW_TYPE_OTHER with oclw_buffer_typed",
-                               oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
+                               "take a slice with one element for each, or if a value is several, "
+                               "give it OCLW_TYPE_OTHER with oclw_buffer_typed",
+                               oclw_type_name(info.element), bytes / number, n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,

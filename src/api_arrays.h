@@ -16,14 +16,23 @@
 
 #ifdef __cplusplus
 extern "C++" {
+struct oclw__element { oclw_type type; size_t lanes; };
+
 #define OCLW__ELEMENT_OVERLOAD(name, type, element, lanes) \
-    OCLW__INLINE oclw_type oclw__element(const type *) { return element; }
+    OCLW__INLINE oclw__element oclw__element_of(const type *) { return {element, lanes}; }
 OCLW__ELEMENTS(OCLW__ELEMENT_OVERLOAD)
-OCLW__INLINE oclw_type oclw__element(const void *) { return OCLW_TYPE_OTHER; }
+OCLW__INLINE oclw__element oclw__element_of(const void *) { return {OCLW_TYPE_OTHER, 0}; }
 template <class Complex, class Part = oclw__complex_part<Complex>>
-static oclw_type oclw__element(const Complex *) { return oclw__element(static_cast<const Part *>(nullptr)); }
-template <class Type, size_t count> static oclw_type oclw__element(const Type (*rows)[count]) {
-    return oclw__element(static_cast<const Type *>(static_cast<const void *>(rows)));
+static oclw__element oclw__element_of(const Complex *) {
+    return {oclw__element_of(static_cast<const Part *>(nullptr)).type, 2};
+}
+template <class Type, size_t count> static oclw__element oclw__element_of(const Type (*rows)[count]) {
+    oclw__element cell = oclw__element_of(static_cast<const Type *>(static_cast<const void *>(rows)));
+    return {cell.type, cell.lanes * count};
+}
+template <class Type> static oclw_buffer *oclw__typed_like(oclw_buffer *buffer, Type *host) {
+    oclw__element element = oclw__element_of(host);
+    return oclw__buffer_typed(buffer, element.type, element.lanes);
 }
 
 template <class Void> struct oclw__array_call {
@@ -32,7 +41,7 @@ template <class Void> struct oclw__array_call {
         return oclw_buffer_typed(call(rt, host, size), OCLW_TYPE_OTHER);
     }
     template <class Type> oclw_buffer *operator()(oclw_runtime *rt, Type *host, size_t size) const {
-        return oclw_buffer_typed(call(rt, host, size), oclw__element(host));
+        return oclw__typed_like(call(rt, host, size), host);
     }
 };
 
@@ -47,6 +56,8 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #else
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
 #define OCLW__ELEMENT_CHOICE(name, type, element, lanes) type *: element, const type *: element,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type */
+#define OCLW__LANES_CHOICE(name, type, element, lanes) type *: lanes, const type *: lanes,
 
 #if defined(__STDC_NO_COMPLEX__) || defined(_MSC_VER)
 #define OCLW__COMPLEX_ELEMENTS(X)
@@ -54,13 +65,15 @@ static oclw__array_call<Void> oclw__array(oclw_buffer *(*call)(oclw_runtime *, V
 #define OCLW__COMPLEX_ELEMENTS(X) X(cf, float _Complex, OCLW_TYPE_FLOAT, 2) X(cd, double _Complex, OCLW_TYPE_DOUBLE, 2)
 #endif
 
+#define OCLW__BY_ELEMENT(host, X, otherwise) \
+    _Generic((host), OCLW__ELEMENTS(X) OCLW__COMPLEX_ELEMENTS(X) default: (otherwise))
+
 /* A compound literal's commas make more than three arguments, and then the type goes unseen. */
 #define OCLW__ARRAY(call, ...) OCLW__JOIN(OCLW__ARRAY_, OCLW__SHAPE(OCLW__FOURTH(__VA_ARGS__, , ~)))(call, __VA_ARGS__)
 #define OCLW__FOURTH(first, second, third, fourth, ...) fourth
 #define OCLW__ARRAY_12(call, rt, host, size) \
-    oclw_buffer_typed((call)(rt, host, size), \
-                      _Generic((host), OCLW__ELEMENTS(OCLW__ELEMENT_CHOICE) \
-                               OCLW__COMPLEX_ELEMENTS(OCLW__ELEMENT_CHOICE) default: OCLW_TYPE_OTHER))
+    oclw__buffer_typed((call)(rt, host, size), OCLW__BY_ELEMENT(host, OCLW__ELEMENT_CHOICE, OCLW_TYPE_OTHER), \
+                       OCLW__BY_ELEMENT(host, OCLW__LANES_CHOICE, 0))
 #define OCLW__ARRAY_11(call, ...) oclw_buffer_typed((call)(__VA_ARGS__), OCLW_TYPE_OTHER)
 #define OCLW__ARRAY_22 OCLW__ARRAY_11
 #endif

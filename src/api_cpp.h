@@ -127,7 +127,7 @@ template <class T> class buffer : public any_buffer {
     buffer() = default;
     /* Takes over a buffer that a C call has made. */
     explicit buffer(oclw_buffer *handle)
-        : any_buffer(oclw_buffer_typed(handle, oclw__element(static_cast<T *>(nullptr)))) {}
+        : any_buffer(oclw__typed_like(handle, static_cast<T *>(nullptr))) {}
     buffer(oclw_runtime *rt, size_t count) : buffer(oclw_buffer_alloc(rt, bytes(count))) {}
 
     /* A count that overflows gives a size that every call refuses. */

@@ -107,6 +107,25 @@ static void refuses_elements_of_another_size(void **state) {
                  OCLW_ERROR_ARGUMENT, "`keys`", "long[]");
 }
 
+static void sorts_one_vector_for_each_key(void **state) {
+    (void)state;
+    oclw_runtime *runtime = open_algorithms();
+    static cl_uint order[4] = {3, 2, 1, 0};
+    static cl_float4 points[8];
+    for (int i = 0; i < 32; i++) points[i / 4].s[i % 4] = (float)i;
+    oclw_buffer *keys = oclw_buffer_wrap(runtime, order, sizeof order);
+    oclw_buffer *all = oclw_buffer_wrap(runtime, points, sizeof points);
+    assert_ok(oclw_sort(keys, oclw_buffer_slice(all, 0, sizeof points / 2), UINT, NULL));
+    assert_non_null(oclw_buffer_host(all, OCLW_READ));
+    for (int i = 0; i < 16; i++) assert_int_equal((int)points[3 - i / 4].s[i % 4], i);
+
+    /* oclw_buffer_typed names only a lane's type, so any whole count of those will do. */
+    assert_ok(oclw_sort(keys, oclw_buffer_typed(room(64), OCLW_TYPE_FLOAT), UINT, NULL));
+    assert_fails(oclw_sort(keys, oclw_buffer_typed(room(8), OCLW_TYPE_FLOAT), UINT, NULL),
+                 OCLW_ERROR_RANGE, "2 of those for 4 keys");
+    assert_fails(oclw_sort(keys, all, UINT, NULL), OCLW_ERROR_RANGE, "32 of those for 4 keys");
+}
+
 static void check_refuses_a_freed_buffer(void **state) {
     (void)state;
     open_runtime(&(oclw_desc){.check = true});
@@ -437,6 +456,7 @@ int main(void) {
         TEST(refuses_options_that_make_no_sense),
         TEST(refuses_an_array_of_another_type_or_a_const_output),
         TEST(refuses_elements_of_another_size),
+        TEST(sorts_one_vector_for_each_key),
         TEST(check_refuses_a_freed_buffer),
         TEST(refuses_overlaps),
         TEST(refuses_doubles_where_there_are_none),

@@ -20,7 +20,9 @@ static void complex_numbers_have_the_type_of_their_parts(void **state) {
     oclw_kernel *k = build_kernel("kernel void one(global float2 *z) { *z = 1; }", NULL);
     static float _Complex narrow[1];
     static double _Complex wide[1];
-    assert_ok(oclw_run(k, oclw_1d(1), oclw_buffer_wrap(rt, narrow, sizeof narrow)));
+    oclw_buffer *pairs = oclw_buffer_wrap(rt, narrow, sizeof narrow);
+    assert_int_equal(oclw_buffer_query(pairs).lanes, 2);
+    assert_ok(oclw_run(k, oclw_1d(1), pairs));
     assert_fails(oclw_run(k, oclw_1d(1), oclw_buffer_wrap(rt, wide, sizeof wide)),
                  OCLW_ERROR_ARGUMENT, "double[]");
 }

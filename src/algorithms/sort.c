@@ -218,18 +218,21 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     oclw__task_buffer *values = &task->buffers[OCLW__EXTRA];
     size_t n = task->n, bytes = oclw_buffer_size(values->buffer);
     size_t size = values->element_size = n ? bytes / n : 4;
-    oclw_type wrapped = oclw_buffer_query(values->buffer).element;
     if (size * n != bytes || !size)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "the %zu bytes of `values` do not divide among %zu keys; take a "
                                "slice with one element for each",
                                bytes, n);
-    if (n && wrapped && size != oclw__type_size(wrapped))
+    /* A value is one number or one element; or any count of numbers, if the lanes are unknown. */
+    oclw_buffer_info info = oclw_buffer_query(values->buffer);
+    size_t number = info.element ? oclw__type_size(info.element) : 1;
+    bool fits = info.lanes ? size == number || size == number * info.lanes : size % number == 0;
+    if (n && !fits)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                                "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
-                               "take a slice with one for each, or if a value is several, give it "
-                               "OCLW_TYPE_OTHER with oclw_buffer_typed",
-                               oclw_type_name(wrapped), bytes / oclw__type_size(wrapped), n);
+                               "take a slice with one element for each, or if a value is several, "
+                               "give it OCLW_TYPE_OTHER with oclw_buffer_typed",
+                               oclw_type_name(info.element), bytes / number, n);
     if (!permutation || !n) return OCLW_OK;
     if (size != 4 && size != 8)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,

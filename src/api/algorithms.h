@@ -139,8 +139,9 @@ typedef struct {
 
 /* Sorts the keys in place, ascending. Equal keys keep their order, and NaNs come last in either
  * direction. `values` is NULL, or has an element of any size for each key, which moves with it.
- * That size is the buffer's over the number of keys, so slice the two alike. If oclw knows its
- * type, that must be one number. Needs temporary memory as large as both. */
+ * That size is the buffer's over the number of keys, so slice the two alike. If oclw saw the type
+ * of its array, a value must be one number or one element, such as a cl_float4. Needs temporary
+ * memory as large as both. */
 OCLW_API oclw_status oclw_sort(oclw_buffer *keys, oclw_buffer *values, oclw_type type,
                                const oclw_sort_desc *desc);
 

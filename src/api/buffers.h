@@ -55,12 +55,15 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer);
 /* Says what the buffer holds, for launches and algorithms to check, and returns it. For vectors,
  * give the type of a lane; OCLW_TYPE_OTHER ends the checks. Slices made later take the type too. */
 OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element);
+/* Behind the calls that take an array, and not for calling: the same, with the lanes. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element, size_t lanes);
 
 typedef struct {
     oclw_runtime *runtime;
     oclw_buffer *whole;  /* the buffer that a slice is part of; else the buffer itself */
     size_t offset, size; /* within the whole */
     oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
+    size_t lanes;        /* numbers in each element of that array: 4 for cl_float4; 0 if unknown */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */

@@ -227,7 +227,20 @@ OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *hos
     return root ? oclw__root_wrap(root, host, true) : NULL;
 }
 
-/* An array that is wrapped with two types at once is checked against neither. */
+/* An array that is wrapped with two types at once is checked against neither. Other threads read
+ * the fields with no lock, so a wrap of the same type must not store to them. */
+OCLW_API oclw_buffer *oclw__buffer_typed(oclw_buffer *buffer, oclw_type element, size_t lanes) {
+    if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
+    oclw__root_lock(buffer->root);
+    bool wrapped_twice = buffer->opens > 1;
+    if (wrapped_twice && buffer->element != element) element = OCLW_TYPE_OTHER;
+    if (!element || (wrapped_twice && buffer->lanes != lanes)) lanes = 0;
+    if (buffer->element != element) buffer->element = element;
+    if (buffer->lanes != lanes) buffer->lanes = lanes;
+    oclw__root_unlock(buffer->root);
+    return buffer;
+}
+
 OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) {
     if (!buffer || OCLW__ENTER_BUFFER(buffer)) return NULL;
     if ((unsigned)element > OCLW_TYPE_DOUBLE) {
@@ -235,11 +248,7 @@ OCLW_API oclw_buffer *oclw_buffer_typed(oclw_buffer *buffer, oclw_type element) 
                          "cannot give a buffer the type %d; use an OCLW_TYPE_ value", (int)element);
         return NULL;
     }
-    oclw__root_lock(buffer->root);
-    if (buffer->opens > 1 && buffer->element != element) element = OCLW_TYPE_OTHER;
-    if (buffer->element != element) buffer->element = element;
-    oclw__root_unlock(buffer->root);
-    return buffer;
+    return oclw__buffer_typed(buffer, element, 0);
 }
 
 static oclw_status oclw__range_inside(const oclw_buffer *buffer, const char *verb, size_t offset,
@@ -279,6 +288,7 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->size = size;
     slice->is_slice = true;
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
+    slice->lanes = image ? 0 : buffer->lanes;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
     oclw__root_lock(root);
@@ -302,8 +312,8 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset, buffer->size,
-                             buffer->element};
+    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset,
+                             buffer->size,     buffer->element,      buffer->lanes};
     return info;
 }
 

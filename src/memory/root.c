@@ -23,8 +23,9 @@ struct oclw_buffer {
     oclw__root *root;
     size_t offset, size;
     bool is_slice;
-    const oclw_image_desc *image; /* NULL for a buffer */
-    oclw_type element; /* what the wrapped pointer pointed to in C, if a number; else 0 */
+    const oclw_image_desc *image;   /* NULL for a buffer */
+    oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
+    size_t lanes;                   /* how many of them make one element; 0 if unknown */
     size_t view_hint, overlay_hint; /* under the root's lock */
     size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
     size_t holds; /* references: being open, each slice, each named argument; under rt->lock */

@@ -140,6 +140,12 @@ static void check_algorithms(const Fixture &f) {
     CHECK(holds(moved, {3, 3, 100, 200}));
     oclw::sort(ints);
     CHECK(holds(ints, {-198, -99, -3, -2}));
+    cl_float4 points[4] = {};
+    float rows[4][3] = {};
+    std::complex<float> pairs[4];
+    CHECK(!oclw::sort(ints, oclw::any_buffer(oclw_buffer_wrap(f.rt, points, sizeof points))));
+    CHECK(!oclw::sort(ints, oclw::any_buffer(oclw_buffer_wrap(f.rt, rows, sizeof rows))));
+    CHECK(!oclw::sort(ints, oclw::wrap(f.rt, pairs)));
 }
 
 static void check_exceptions(const Fixture &f) {
