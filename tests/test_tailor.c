@@ -217,7 +217,8 @@ static void a_padded_part_sees_the_whole_range(void **state) {
     build = tailor(make("kernel void k(void) { get_global_size(0); }"),
                    EDITS(.true_range = true, .guard = 1));
     assert_non_null(build);
-    assert_true(build->kernels->may_cut && oclw__argument_count(build->kernels) == 1);
+    assert_false(build->kernels->reach & OCLW__REACH_SHAPE);
+    assert_int_equal(oclw__argument_count(build->kernels), 1);
 }
 
 static uint64_t builds_so_far(void) { return fixture.strict->count(STRICT_SOURCE_BUILDS); }

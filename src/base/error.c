@@ -16,8 +16,8 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
-    const char *message;    /* NULL if there was no memory for it */
-    unsigned quiet, silent; /* see oclw__quiet_begin and oclw__silence_begin */
+    const char *message; /* NULL if there was no memory for it */
+    unsigned quiet;      /* see oclw__quiet_begin */
 } oclw__last;
 
 #include "accounts.c"
@@ -36,8 +36,7 @@ OCLW__COLD static oclw_status oclw__failure(void) {
 
 /* Takes over a message from malloc. */
 static oclw_status oclw__remember(oclw_status status, char *message) {
-    if (oclw__last.silent) free(message); /* The user may still hold the earlier text. */
-    oclw__last.message = oclw__last.silent ? NULL : oclw__thread_keep(message);
+    oclw__last.message = oclw__thread_keep(message);
     oclw__last.status = status;
     return status;
 }
@@ -47,26 +46,8 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
 static void oclw__quiet_begin(void) { oclw__last.quiet++; }
 static void oclw__quiet_end(void) { oclw__last.quiet--; }
 
-/* Between these two, failures leave no trace at all: the work is oclw's own, and optional. */
-typedef struct {
-    oclw_status status;
-    const char *message;
-} oclw__silence;
-
-static inline oclw__silence oclw__silence_begin(void) {
-    oclw__silence before = {oclw__last.status, oclw__last.message};
-    oclw__last.quiet++, oclw__last.silent++;
-    return before;
-}
-
-static inline void oclw__silence_end(oclw__silence before) {
-    oclw__last.quiet--, oclw__last.silent--;
-    oclw__last.status = before.status;
-    oclw__last.message = before.message;
-}
-
-/* Between these two, the caller can read the messages of failures. Afterwards the thread's
- * last failure is the earlier one again, with the very text that the user may still hold. */
+/* For optional work. Between these two, failures are quiet. Afterwards the thread's last failure is
+ * the earlier one again, with the very text that the user may still hold. */
 typedef struct {
     oclw_status status;
     char *message;
@@ -74,10 +55,12 @@ typedef struct {
 
 static oclw__attempt oclw__attempt_begin(void) {
     oclw__attempt before = {oclw__last.status, (char *)oclw__thread_swap(NULL)};
+    oclw__quiet_begin();
     return before;
 }
 
 static void oclw__attempt_end(oclw__attempt before) {
+    oclw__quiet_end();
     oclw__last.message = oclw__thread_keep(before.message);
     oclw__last.status = before.status;
 }

@@ -27,7 +27,8 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
 static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
-    if (!info->local_memory) return signature->names_local; /* Some drivers always report none. */
+    /* Some drivers always report none. */
+    if (!info->local_memory) return (signature->reach & OCLW__REACH_LOCAL) != 0;
     return !info->may_cut && info->local_memory >= 32;
 }
 
@@ -170,7 +171,7 @@ static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *de
     instance->info.name = signature->name;
     instance->info.params = signature->params;
     instance->info.param_count = count;
-    instance->info.may_cut = signature->may_cut;
+    instance->info.may_cut = !(signature->reach & OCLW__REACH_SHAPE);
     instance->fits = !oclw__takes_range(instance->edits) ||
                      oclw__arguments_fit(device, signature, instance->edits);
     instance->slots.count = slots;

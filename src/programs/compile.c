@@ -143,8 +143,7 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     if (!kernel) return oclw__job_fail_memory(job);
     *kernel = *job->order->kernel;
     kernel->edits = job->order->edit.edits;
-    if (kernel->edits.true_range)
-        oclw__signature_set_reach(kernel, kernel->reach & ~(unsigned)OCLW__REACH_RANGE);
+    if (kernel->edits.true_range) kernel->reach &= ~(unsigned)OCLW__REACH_RANGE;
     build->kernels = kernel;
     build->kernel_count = 1;
     oclw__signature compiled = *kernel;

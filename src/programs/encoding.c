@@ -170,12 +170,6 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
 
-static void oclw__signature_set_reach(oclw__signature *kernel, unsigned reach) {
-    kernel->reach = reach;
-    kernel->may_cut = !(reach & OCLW__REACH_SHAPE);
-    kernel->names_local = (reach & OCLW__REACH_LOCAL) != 0;
-}
-
 static unsigned oclw__get_reach(oclw__reader *in) {
     /* Version 1 said only that a kernel may be cut (1), or that it names local memory (2). */
     static const unsigned of_version_1[] = {OCLW__REACH_ANY,
@@ -187,7 +181,7 @@ static unsigned oclw__get_reach(oclw__reader *in) {
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    oclw__signature_set_reach(kernel, oclw__get_reach(in));
+    kernel->reach = oclw__get_reach(in);
     kernel->private_bytes =
         in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);

@@ -275,7 +275,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
         unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
-        oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
+        kernel->reach = oclw__scan_reach(&job->scan, kernel->name) | unseen;
         kernel->private_bytes = oclw__scan_private_bytes(&job->scan, kernel->name) +
                                 (job->live ? OCLW__UNSEEN_ARRAY_BYTES : 0);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);

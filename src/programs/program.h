@@ -4,10 +4,9 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    unsigned reach;            /* OCLW__REACH_ bits */
-    bool may_cut, names_local; /* these two follow from it */
-    size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
-    size_t alignment;          /* that its pointers may be assumed to have */
+    unsigned reach;       /* OCLW__REACH_ bits */
+    size_t private_bytes; /* of its arrays, for each item: a rough count that errs high */
+    size_t alignment;     /* that its pointers may be assumed to have */
     oclw__habits habits;
     oclw__edits edits; /* that it has in this build; `params` lists only the user's */
 } oclw__signature;

@@ -74,7 +74,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
     kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
-    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
+    kernel->reach = OCLW__REACH_ANY;
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);

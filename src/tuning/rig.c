@@ -207,9 +207,9 @@ static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *secon
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
     uint64_t began = oclw__now();
     if (refused) {
-        oclw__silence silence = oclw__silence_begin();
+        oclw__attempt attempt = oclw__attempt_begin();
         oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
-        oclw__silence_end(silence);
+        oclw__attempt_end(attempt);
         if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(device->rt, "a trial");
         if ((*refused = status != OCLW_OK)) return OCLW_OK;
     } else {

@@ -49,9 +49,9 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     const oclw__launch *launch = search->rig->launch;
     oclw_runtime *rt = launch->instance->device->rt;
     OCLW__TRY(oclw__search_report(search));
-    oclw__silence silence = oclw__silence_begin();
+    oclw__attempt attempt = oclw__attempt_begin();
     oclw_status status = oclw__plan_by(launch, &candidate->method, &candidate->plan);
-    oclw__silence_end(silence);
+    oclw__attempt_end(attempt);
     if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(rt, "a tuning");
 
     /* An oclw_local argument is sized for the usual groups, so no variant may require others. */
@@ -162,10 +162,8 @@ static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *
     oclw_program *variant = NULL;
     if (!options || !*options) return base;
     oclw__attempt attempt = oclw__attempt_begin();
-    oclw__quiet_begin();
     bool built = !oclw__program_variant(base->program, options, &variant) &&
                  !oclw__instance_edition(base, &none, variant, &instance);
-    oclw__quiet_end();
     const char *why =
         !built                                           ? oclw_error_message()
         : instance->signature->reach & OCLW__REACH_STATE ? "it has variables that outlive a launch"
