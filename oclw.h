@@ -3565,8 +3565,8 @@ static const oclw_allocator oclw__malloc = {NULL, NULL, NULL};
 
 static OCLW__THREAD_LOCAL struct {
     oclw_status status;
-    const char *message;    /* NULL if there was no memory for it */
-    unsigned quiet, silent; /* see oclw__quiet_begin and oclw__silence_begin */
+    const char *message; /* NULL if there was no memory for it */
+    unsigned quiet;      /* see oclw__quiet_begin */
 } oclw__last;
 
 /* -- Accounts: the failures that a runtime keeps, thread by thread --------------------------------
@@ -3729,8 +3729,7 @@ OCLW__COLD static oclw_status oclw__failure(void) {
 
 /* Takes over a message from malloc. */
 static oclw_status oclw__remember(oclw_status status, char *message) {
-    if (oclw__last.silent) free(message); /* The user may still hold the earlier text. */
-    oclw__last.message = oclw__last.silent ? NULL : oclw__thread_keep(message);
+    oclw__last.message = oclw__thread_keep(message);
     oclw__last.status = status;
     return status;
 }
@@ -3740,26 +3739,8 @@ static oclw_status oclw__remember(oclw_status status, char *message) {
 static void oclw__quiet_begin(void) { oclw__last.quiet++; }
 static void oclw__quiet_end(void) { oclw__last.quiet--; }
 
-/* Between these two, failures leave no trace at all: the work is oclw's own, and optional. */
-typedef struct {
-    oclw_status status;
-    const char *message;
-} oclw__silence;
-
-static inline oclw__silence oclw__silence_begin(void) {
-    oclw__silence before = {oclw__last.status, oclw__last.message};
-    oclw__last.quiet++, oclw__last.silent++;
-    return before;
-}
-
-static inline void oclw__silence_end(oclw__silence before) {
-    oclw__last.quiet--, oclw__last.silent--;
-    oclw__last.status = before.status;
-    oclw__last.message = before.message;
-}
-
-/* Between these two, the caller can read the messages of failures. Afterwards the thread's
- * last failure is the earlier one again, with the very text that the user may still hold. */
+/* For optional work. Between these two, failures are quiet. Afterwards the thread's last failure is
+ * the earlier one again, with the very text that the user may still hold. */
 typedef struct {
     oclw_status status;
     char *message;
@@ -3767,10 +3748,12 @@ typedef struct {
 
 static oclw__attempt oclw__attempt_begin(void) {
     oclw__attempt before = {oclw__last.status, (char *)oclw__thread_swap(NULL)};
+    oclw__quiet_begin();
     return before;
 }
 
 static void oclw__attempt_end(oclw__attempt before) {
+    oclw__quiet_end();
     oclw__last.message = oclw__thread_keep(before.message);
     oclw__last.status = before.status;
 }
@@ -4549,7 +4532,7 @@ static const char *const oclw__queue_flag_names[] = {"out-of-order", "profiling"
     OCLW__FIELD(oclw_platform_info, member, char *, TEXT, NULL, true, label, query)
 #define OCLW__VITAL(member, item, form, label, query) \
     OCLW__FIELD(oclw_device_info, member, item, form, NULL, true, label, query)
-#define OCLW__EXTRA(member, item, form, label, ...) \
+#define OCLW__MINOR(member, item, form, label, ...) \
     OCLW__FIELD(oclw_device_info, member, item, form, NULL, false, label, __VA_ARGS__)
 #define OCLW__NAMED(member, item, form, names, label, query) \
     OCLW__FIELD(oclw_device_info, member, item, form, names, false, label, query)
@@ -4570,23 +4553,23 @@ static const oclw__field oclw__device_fields[] = {
     OCLW__VITAL(name, char *, TEXT, "name", CL_DEVICE_NAME),
     OCLW__NAMED(type, oclw_device_type, CHOICE, oclw__device_types, "type", 0),
     OCLW__VITAL(vendor, char *, TEXT, "vendor", CL_DEVICE_VENDOR),
-    OCLW__EXTRA(vendor_id, cl_uint, HEX, "vendor id", CL_DEVICE_VENDOR_ID),
+    OCLW__MINOR(vendor_id, cl_uint, HEX, "vendor id", CL_DEVICE_VENDOR_ID),
     OCLW__VITAL(driver_version, char *, TEXT, "driver version", CL_DRIVER_VERSION),
     OCLW__VITAL(version_text, char *, TEXT, "version", CL_DEVICE_VERSION),
     OCLW__VITAL(c_version_text, char *, TEXT, "OpenCL C version", CL_DEVICE_OPENCL_C_VERSION),
-    OCLW__EXTRA(profile, char *, TEXT, "profile", CL_DEVICE_PROFILE),
+    OCLW__MINOR(profile, char *, TEXT, "profile", CL_DEVICE_PROFILE),
     OCLW__VITAL(available, bool, YES_NO, "availability", CL_DEVICE_AVAILABLE),
     OCLW__VITAL(has_compiler, bool, YES_NO, "compiler", CL_DEVICE_COMPILER_AVAILABLE),
-    OCLW__EXTRA(has_linker, bool, YES_NO, "linker", CL_DEVICE_LINKER_AVAILABLE),
-    OCLW__EXTRA(has_spirv, bool, YES_NO, "SPIR-V", 0),
+    OCLW__MINOR(has_linker, bool, YES_NO, "linker", CL_DEVICE_LINKER_AVAILABLE),
+    OCLW__MINOR(has_spirv, bool, YES_NO, "SPIR-V", 0),
 
     OCLW__VITAL(compute_units, cl_uint, NUMBER, "compute units", CL_DEVICE_MAX_COMPUTE_UNITS),
-    OCLW__EXTRA(clock_mhz, cl_uint, NUMBER, "clock (MHz)", CL_DEVICE_MAX_CLOCK_FREQUENCY),
+    OCLW__MINOR(clock_mhz, cl_uint, NUMBER, "clock (MHz)", CL_DEVICE_MAX_CLOCK_FREQUENCY),
     OCLW__VITAL(max_dims, cl_uint, NUMBER, "dimensions", CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS),
-    OCLW__EXTRA(max_local, size_t, NUMBER, "largest local sizes", 0),
+    OCLW__MINOR(max_local, size_t, NUMBER, "largest local sizes", 0),
     OCLW__VITAL(max_group_size, size_t, NUMBER, "largest work-group",
                 CL_DEVICE_MAX_WORK_GROUP_SIZE),
-    OCLW__EXTRA(max_parameter_size, size_t, BYTES, "room for arguments",
+    OCLW__MINOR(max_parameter_size, size_t, BYTES, "room for arguments",
                 CL_DEVICE_MAX_PARAMETER_SIZE),
     OCLW__WIDTHS(preferred_width, "preferred vector widths", CL_DEVICE_PREFERRED_VECTOR_WIDTH),
     OCLW__WIDTHS(native_width, "native vector widths", CL_DEVICE_NATIVE_VECTOR_WIDTH),
@@ -4596,42 +4579,42 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_DOUBLE_FP_CONFIG),
 
     OCLW__VITAL(address_bits, cl_uint, NUMBER, "address bits", CL_DEVICE_ADDRESS_BITS),
-    OCLW__EXTRA(little_endian, bool, YES_NO, "little-endian", CL_DEVICE_ENDIAN_LITTLE),
+    OCLW__MINOR(little_endian, bool, YES_NO, "little-endian", CL_DEVICE_ENDIAN_LITTLE),
     OCLW__VITAL(global_memory, cl_ulong, BYTES, "global memory", CL_DEVICE_GLOBAL_MEM_SIZE),
     OCLW__VITAL(max_allocation, cl_ulong, BYTES, "largest buffer", CL_DEVICE_MAX_MEM_ALLOC_SIZE),
     OCLW__VITAL(alignment, cl_uint, BYTES, "buffer alignment", CL_DEVICE_MEM_BASE_ADDR_ALIGN),
-    OCLW__EXTRA(unified_memory, bool, YES_NO, "shares host memory", CL_DEVICE_HOST_UNIFIED_MEMORY),
-    OCLW__EXTRA(has_svm, bool, YES_NO, "shared virtual memory", 0),
-    OCLW__EXTRA(has_ecc, bool, YES_NO, "ECC", CL_DEVICE_ERROR_CORRECTION_SUPPORT),
+    OCLW__MINOR(unified_memory, bool, YES_NO, "shares host memory", CL_DEVICE_HOST_UNIFIED_MEMORY),
+    OCLW__MINOR(has_svm, bool, YES_NO, "shared virtual memory", 0),
+    OCLW__MINOR(has_ecc, bool, YES_NO, "ECC", CL_DEVICE_ERROR_CORRECTION_SUPPORT),
     OCLW__NAMED(cache_type, cl_uint, CHOICE, oclw__cache_type_names, "cache type",
                 CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
-    OCLW__EXTRA(cache_size, cl_ulong, BYTES, "cache", CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
-    OCLW__EXTRA(cache_line, cl_uint, BYTES, "cache line", CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
+    OCLW__MINOR(cache_size, cl_ulong, BYTES, "cache", CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+    OCLW__MINOR(cache_line, cl_uint, BYTES, "cache line", CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
     OCLW__VITAL(constant_memory, cl_ulong, BYTES, "constant memory",
                 CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
-    OCLW__EXTRA(max_constant_args, cl_uint, NUMBER, "constant arguments",
+    OCLW__MINOR(max_constant_args, cl_uint, NUMBER, "constant arguments",
                 CL_DEVICE_MAX_CONSTANT_ARGS),
     OCLW__VITAL(local_memory, cl_ulong, BYTES, "local memory", CL_DEVICE_LOCAL_MEM_SIZE),
     OCLW__NAMED(local_memory_type, cl_uint, CHOICE, oclw__local_type_names, "local memory type",
                 CL_DEVICE_LOCAL_MEM_TYPE),
 
-    OCLW__EXTRA(has_images, bool, YES_NO, "images", CL_DEVICE_IMAGE_SUPPORT),
-    OCLW__EXTRA(max_image_2d, size_t, NUMBER, "largest 2D image", CL_DEVICE_IMAGE2D_MAX_WIDTH,
+    OCLW__MINOR(has_images, bool, YES_NO, "images", CL_DEVICE_IMAGE_SUPPORT),
+    OCLW__MINOR(max_image_2d, size_t, NUMBER, "largest 2D image", CL_DEVICE_IMAGE2D_MAX_WIDTH,
                 CL_DEVICE_IMAGE2D_MAX_HEIGHT),
-    OCLW__EXTRA(max_image_3d, size_t, NUMBER, "largest 3D image", CL_DEVICE_IMAGE3D_MAX_WIDTH,
+    OCLW__MINOR(max_image_3d, size_t, NUMBER, "largest 3D image", CL_DEVICE_IMAGE3D_MAX_WIDTH,
                 CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH),
-    OCLW__EXTRA(max_image_buffer, size_t, NUMBER, "pixels over a buffer",
+    OCLW__MINOR(max_image_buffer, size_t, NUMBER, "pixels over a buffer",
                 CL_DEVICE_IMAGE_MAX_BUFFER_SIZE),
-    OCLW__EXTRA(max_image_layers, size_t, NUMBER, "layers of an image array",
+    OCLW__MINOR(max_image_layers, size_t, NUMBER, "layers of an image array",
                 CL_DEVICE_IMAGE_MAX_ARRAY_SIZE),
-    OCLW__EXTRA(image_pitch_alignment, cl_uint, NUMBER, "image pitch alignment", 0),
-    OCLW__EXTRA(image_base_alignment, cl_uint, NUMBER, "image base alignment", 0),
-    OCLW__EXTRA(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
-    OCLW__EXTRA(max_write_images, cl_uint, NUMBER, "images written",
+    OCLW__MINOR(image_pitch_alignment, cl_uint, NUMBER, "image pitch alignment", 0),
+    OCLW__MINOR(image_base_alignment, cl_uint, NUMBER, "image base alignment", 0),
+    OCLW__MINOR(max_read_images, cl_uint, NUMBER, "images read", CL_DEVICE_MAX_READ_IMAGE_ARGS),
+    OCLW__MINOR(max_write_images, cl_uint, NUMBER, "images written",
                 CL_DEVICE_MAX_WRITE_IMAGE_ARGS),
-    OCLW__EXTRA(max_samplers, cl_uint, NUMBER, "samplers", CL_DEVICE_MAX_SAMPLERS),
+    OCLW__MINOR(max_samplers, cl_uint, NUMBER, "samplers", CL_DEVICE_MAX_SAMPLERS),
 
-    OCLW__EXTRA(timer_resolution_ns, size_t, NUMBER, "timer resolution (ns)",
+    OCLW__MINOR(timer_resolution_ns, size_t, NUMBER, "timer resolution (ns)",
                 CL_DEVICE_PROFILING_TIMER_RESOLUTION),
     OCLW__NAMED(execution_capabilities, cl_ulong, FLAGS, oclw__execution_names, "executes",
                 CL_DEVICE_EXECUTION_CAPABILITIES),
@@ -7430,6 +7413,8 @@ static oclw_status oclw__landing_await(const oclw_device *target, const void *ho
 
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
 
+/* The parts of a root: extents, blocks, and the host's memory. */
+
 /* -- Extents, and sets of them that do not overlap ------------------------------------------------
  *
  * A set is a treap whose priorities are hashes of the starts, so it is balanced in any order of
@@ -8590,6 +8575,8 @@ OCLW_API oclw_status oclw_host_free(oclw_runtime *rt, void *memory) {
     return OCLW_OK;
 }
 
+/* A root, and the state of its bytes. Start with root.c and state.c. */
+
 /* -- Roots: what is behind a buffer, its slices, or an image --------------------------------------
  *
  * A root knows where its bytes are: on the host, and in a block on each device that has used them.
@@ -8618,7 +8605,7 @@ struct oclw_buffer {
     const oclw_image_desc *image;   /* NULL for a buffer */
     oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
     size_t lanes;                   /* how many of them make one element; 0 if unknown */
-    size_t view_hint, overlay_hint; /* under the root's lock */
+    size_t view_hint, overlay_hint; /* where view.c last found each; under the root's lock */
     size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
     size_t holds; /* references: being open, each slice, each named argument; under rt->lock */
     bool owned;   /* by a kernel */
@@ -8646,7 +8633,7 @@ typedef struct {
 
     oclw__block *block; /* the queue's device has all of the root in it */
     size_t alignment;   /* the most that a kernel may ask of the block */
-    bool allows[2];     /* a launch to read, and to write, all of the root */
+    bool allows[2];     /* whether a launch may read ([0]), and write ([1]), all of the root */
     struct {
         uint64_t serial; /* 0 if there is none */
         oclw__extent at; /* covers all of them */
@@ -8694,13 +8681,13 @@ struct oclw__root {
     bool mapped;            /* SVM that the host may use */
     oclw__span **blocks;    /* a set for each device: one block or none, or else windows */
 
-    /* place.c */
+    /* place.c and move.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* it is a guest, or a driver has refused to wrap or pin it */
+    bool unwrappable; /* it is a guest (see arrays.c), or a driver refused to wrap or pin it */
     bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
-    uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
+    uint64_t traffic; /* the cost in bytes of its uploads and downloads, to repay a wrap or pin */
     bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 
@@ -9451,6 +9438,8 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
     }
 }
 
+/* Making memory ready for a command. Read from operation.c upward. */
+
 /* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
 /* The source or the destination of a transfer. */
@@ -10030,7 +10019,10 @@ static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__r
     return OCLW_OK;
 }
 
-/* -- Moving a root's bytes between the host and blocks, in order with their users -------------- */
+/* -- Moving a root's bytes between the host and blocks, in order with their users -----------------
+ *
+ * These are the implicit transfers, which bring a holder up to date. The reads, writes, copies and
+ * fills that the user asks for go through route.c. Both end in oclw__transfer_submit. */
 
 /* Large enough that its transfers matter. */
 #define OCLW__LARGE OCLW__MIB
@@ -11164,7 +11156,7 @@ typedef struct {
     oclw__need *needs;
     size_t need_count;
     oclw__results results; /* from oclw__steady_begin */
-    bool changed;          /* some argument may have; that sets it for a *mem or an offset */
+    bool changed;          /* an argument, or a need's *mem or offset, may differ from last time */
 } oclw__work;
 
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
@@ -11442,6 +11434,8 @@ static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *d
     if (!status) status = oclw__command_marker(&command);
     return oclw__command_end(&command, status, desc->event);
 }
+
+/* The public calls, and the checking and routing of the user's transfers. */
 
 /* -- Handing bytes back to the host or their owner, and freeing buffers ------------------------ */
 
@@ -16823,10 +16817,9 @@ typedef struct {
     const char *name;
     oclw_param_info *params;
     size_t param_count;
-    unsigned reach;            /* OCLW__REACH_ bits */
-    bool may_cut, names_local; /* these two follow from it */
-    size_t private_bytes;      /* of its arrays, for each item: a rough count that errs high */
-    size_t alignment;          /* that its pointers may be assumed to have */
+    unsigned reach;       /* OCLW__REACH_ bits */
+    size_t private_bytes; /* of its arrays, for each item: a rough count that errs high */
+    size_t alignment;     /* that its pointers may be assumed to have */
     oclw__habits habits;
     oclw__edits edits; /* that it has in this build; `params` lists only the user's */
 } oclw__signature;
@@ -17346,12 +17339,6 @@ static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) 
     for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
 }
 
-static void oclw__signature_set_reach(oclw__signature *kernel, unsigned reach) {
-    kernel->reach = reach;
-    kernel->may_cut = !(reach & OCLW__REACH_SHAPE);
-    kernel->names_local = (reach & OCLW__REACH_LOCAL) != 0;
-}
-
 static unsigned oclw__get_reach(oclw__reader *in) {
     /* Version 1 said only that a kernel may be cut (1), or that it names local memory (2). */
     static const unsigned of_version_1[] = {OCLW__REACH_ANY,
@@ -17363,7 +17350,7 @@ static unsigned oclw__get_reach(oclw__reader *in) {
 
 static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
     kernel->name = oclw__get_string(in, arena);
-    oclw__signature_set_reach(kernel, oclw__get_reach(in));
+    kernel->reach = oclw__get_reach(in);
     kernel->private_bytes =
         in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
     kernel->alignment = oclw__get_alignment(in);
@@ -18865,7 +18852,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     oclw__subject subject = {NULL, NULL, oclw__driver_kernel(handle, kernel->name, &error), 0};
     kernel->alignment = OCLW__WIDEST_ALIGNMENT;
     kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
-    oclw__signature_set_reach(kernel, OCLW__REACH_ANY);
+    kernel->reach = OCLW__REACH_ANY;
     if (error) return error;
     cl_uint count = 0;
     error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
@@ -19191,7 +19178,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
     for (size_t k = 0; k < build->kernel_count; k++) {
         oclw__signature *kernel = &build->kernels[k];
         unsigned unseen = job->live ? (unsigned)OCLW__REACH_ANY : 0;
-        oclw__signature_set_reach(kernel, oclw__scan_reach(&job->scan, kernel->name) | unseen);
+        kernel->reach = oclw__scan_reach(&job->scan, kernel->name) | unseen;
         kernel->private_bytes = oclw__scan_private_bytes(&job->scan, kernel->name) +
                                 (job->live ? OCLW__UNSEEN_ARRAY_BYTES : 0);
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
@@ -19355,8 +19342,7 @@ static oclw_status oclw__describe_tailored(oclw__job *job) {
     if (!kernel) return oclw__job_fail_memory(job);
     *kernel = *job->order->kernel;
     kernel->edits = job->order->edit.edits;
-    if (kernel->edits.true_range)
-        oclw__signature_set_reach(kernel, kernel->reach & ~(unsigned)OCLW__REACH_RANGE);
+    if (kernel->edits.true_range) kernel->reach &= ~(unsigned)OCLW__REACH_RANGE;
     build->kernels = kernel;
     build->kernel_count = 1;
     oclw__signature compiled = *kernel;
@@ -20336,6 +20322,8 @@ OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
 
 /* == Launches: checked arguments, faster kernels and fast work-groups ========================== */
 
+/* These know nothing of a launch: the arithmetic of groups, and single arguments. */
+
 /* -- Planning work-groups, with no OpenCL calls ---------------------------------------------------
  *
  * A driver that is given no local size must find one that divides the range: for a prime, that is
@@ -21012,6 +21000,7 @@ static oclw_status oclw__arg_check(oclw_device *device, const oclw_kernel_info *
 
 /* -- Arguments kept under a name, by a kernel or by the runtime -----------------------------------
  *
+ * A binding is one such name and its argument. (To bind a launch, in bind.c, is another matter.)
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */
 
@@ -21099,7 +21088,10 @@ static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, con
         oclw__held *old = binding->held;
         binding->held = held;
         held = old;
-        if (owns) disowned = binding->owned, binding->owned = oclw__arg_memory(arg);
+        if (owns) {
+            disowned = binding->owned;
+            binding->owned = oclw__arg_memory(arg);
+        }
     }
     oclw__unlock(&rt->lock);
     oclw__held_drop(rt, &held, 1);
@@ -21126,6 +21118,8 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
     }
 }
 
+/* Start with launch.h, which lists the steps of a launch, and then read run.c. */
+
 /* -- The objects of a launch ----------------------------------------------------------------------
  *
  * Instance: a kernel of one build on one device, with its cl_kernel. A kernel's base instance is
@@ -21136,11 +21130,12 @@ static void oclw__bindings_free(oclw_runtime *rt, oclw__list *bindings) {
  * Every launch, whether the user's, a tuning's trial or one part of many, takes the same steps:
  *
  *     oclw__launch_range    checks the range
- *     oclw__launch_bind     checks and converts the arguments that differ from last time
- *     oclw__launch_plan     chooses the instance and the groups, if either step has changed them
+ *     oclw__launch_bind     checks and converts the arguments that differ, and sums up their facts
+ *     oclw__launch_plan     chooses the instance and the groups, if the range or a fact is new
  *     oclw__launch_submit   makes the memory ready, and enqueues
  *
- * A launch belongs to one thread at a time, and can be bound and submitted again. */
+ * The first three are in bind.c. run.c has its own loop for the second, for arguments that are all
+ * passed in order. A launch belongs to one thread at a time, and can be bound and run again. */
 
 #define OCLW__MAX_PARAMS 256
 
@@ -21164,15 +21159,15 @@ struct oclw__instance {
     const oclw__build *build;
     const oclw__signature *signature;
     const oclw__edits *edits; /* the signature's */
-    bool fits;                /* the driver has room for the arguments that those add */
+    bool fits;                /* the driver has room for the arguments that the edits add */
     oclw_kernel_info info;
     size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
     size_t automatic_count;
     oclw__limits limits;
-    const struct oclw__plan *ranged; /* whose range an edited kernel has as its last argument */
+    const struct oclw__plan *ranged; /* whose `range` is now set as the last argument */
     cl_kernel raw;                   /* for oclw_kernel_cl */
     cl_mem placeholder;              /* for empty buffers, where the driver takes no NULL */
-    oclw__atomic described;          /* in the profile */
+    oclw__atomic described;          /* not 0 once the profile has its plan */
 
     /* The rest is a base instance's. */
     oclw__edition *editions;
@@ -21184,7 +21179,7 @@ struct oclw__instance {
     struct oclw__studies *studies;                     /* under the cache's lock */
 };
 
-/* Filled once, and read with no lock once it is ready. */
+/* A kernel's base instance on one device. Filled once, and read with no lock once it is ready. */
 typedef struct {
     oclw__atomic ready;
     oclw__instance *instance;
@@ -21227,9 +21222,9 @@ typedef struct oclw__plan {
     oclw__ndrange call;      /* as the driver gets it */
     unsigned ragged;         /* a bit for each dimension in which that must be cut */
     oclw__whole_range range; /* for an edited kernel */
-    bool fresh;              /* no cl_kernel has been given that yet */
+    bool fresh;              /* no cl_kernel has been given `range` yet */
     bool has_offset;
-    bool is_plain; /* it is one call, with the range as it is here */
+    bool is_plain; /* one enqueue of `call` runs it, so it can be steady */
 } oclw__plan;
 
 typedef struct {
@@ -21253,7 +21248,9 @@ typedef struct {
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
 } oclw__operand;
 
-/* What a plan needs to know about the arguments. */
+/* What a plan needs to know about the arguments. oclw__launch_sum_up finds these, and a launch is
+ * planned again when oclw__facts_equal sees a change. A new value of a number or of oclw_bytes does
+ * not bring that about; for a plan that depends on one, see `has_constants`. */
 typedef struct {
     bool sliced;           /* some buffer does not start where its root does */
     bool apart;            /* no memory that is written can be reached through another argument */
@@ -21280,11 +21277,11 @@ typedef struct oclw__launch {
     bool planned;
     bool tuned;         /* by an answer of oclw_kernel_tune */
     bool refused;       /* the driver has refused the edited kernel in these groups */
-    bool has_constants; /* so the plan depends on its integers too */
+    bool has_constants; /* its integers are compiled in, so any new value plans it again */
     long answer_count;  /* the instance's at that time */
     oclw__plan plan;
     struct oclw__study *study; /* if its groups may change by timing */
-    size_t first_shape[3];     /* then the groups by rule */
+    size_t first_shape[3];     /* the groups by rule, from which a study starts */
     cl_event *sample;          /* where the next call's event goes, if that is to be timed */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */
@@ -21325,7 +21322,8 @@ static oclw_status oclw__fail_no_kernel(oclw_program *program, oclw_device *devi
 static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__signature *signature) {
     for (size_t i = 0; i < info->param_count; i++)
         if (info->params[i].kind == OCLW_PARAM_LOCAL) return true;
-    if (!info->local_memory) return signature->names_local; /* Some drivers always report none. */
+    /* Some drivers always report none. */
+    if (!info->local_memory) return (signature->reach & OCLW__REACH_LOCAL) != 0;
     return !info->may_cut && info->local_memory >= 32;
 }
 
@@ -21468,7 +21466,7 @@ static oclw__instance *oclw__instance_new(oclw_program *program, oclw_device *de
     instance->info.name = signature->name;
     instance->info.params = signature->params;
     instance->info.param_count = count;
-    instance->info.may_cut = signature->may_cut;
+    instance->info.may_cut = !(signature->reach & OCLW__REACH_SHAPE);
     instance->fits = !oclw__takes_range(instance->edits) ||
                      oclw__arguments_fit(device, signature, instance->edits);
     instance->slots.count = slots;
@@ -21526,10 +21524,12 @@ static oclw_status oclw__instance_edition(oclw__instance *base, const oclw__edit
     if (!found) {
         const oclw__build *build = NULL;
         oclw_program *program = variant ? variant : base->program;
-        OCLW__TRY(variant ? oclw__program_build(variant, device, &build)
-                  : oclw__is_edited(edits)
-                      ? oclw__tailor(program, device, base->signature, edits, &build)
-                      : oclw__program_as_written(program, device, &build));
+        if (variant)
+            OCLW__TRY(oclw__program_build(variant, device, &build));
+        else if (oclw__is_edited(edits))
+            OCLW__TRY(oclw__tailor(program, device, base->signature, edits, &build));
+        else
+            OCLW__TRY(oclw__program_as_written(program, device, &build));
         if (build) {
             wanted.instance =
                 oclw__instance_new(program, device, build, base->info.name, variant ? NULL : base);
@@ -22845,7 +22845,9 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     const oclw_param_info *param = &instance->info.params[index];
     uint64_t form = oclw__arg_form(arg);
     bool same_form = form == operand->form, had_memory = operand->buffer != NULL;
-    if (!same_form || arg->kind > OCLW__ARG_BYTES) launch->summed_up = false;
+    /* Numbers change at every launch of a loop, and no fact depends on their values. */
+    bool is_value = arg->kind == OCLW__ARG_NUMBER || arg->kind == OCLW__ARG_BYTES;
+    if (!same_form || !is_value) launch->summed_up = false;
     if (launch->has_constants) launch->planned = false;
     launch->work.changed = true;
     operand->form = operand->was.form = OCLW__NO_FORM;
@@ -22882,7 +22884,8 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     return OCLW_OK;
 }
 
-/* The one comparison of an argument with the last. A sampler lasts as long as its runtime. */
+/* The one comparison of an argument with the last. The last buffer may have been freed, so it is
+ * read only if this argument has its address. A sampler lasts as long as its runtime. */
 OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand *operand,
                                             const oclw_arg *arg, const oclw_runtime *rt) {
     const oclw_buffer *buffer = operand->buffer;
@@ -22903,11 +22906,17 @@ static inline bool oclw__operand_writes(const oclw__operand *operand) {
     return operand->buffer && operand->access != OCLW_READ;
 }
 
+static bool oclw__facts_equal(const oclw__facts *a, const oclw__facts *b) {
+    return a->sliced == b->sliced && a->apart == b->apart && a->local_items == b->local_items &&
+           a->local_memory == b->local_memory;
+}
+
 /* Works out what follows from all operands together, after one has changed. Even two slices that do
  * not overlap are not apart, since a kernel may read around its slice. */
 static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
-    oclw__facts facts = {false, true, 0, 0};
+    oclw__facts facts = OCLW__ZERO;
+    facts.apart = true;
     if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
@@ -22924,11 +22933,9 @@ static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
                 oclw__roots_may_alias(operand->buffer->root, other->buffer->root))
                 facts.apart = false;
     }
-    const oclw__facts *known = &launch->facts;
-    if (facts.sliced != known->sliced || facts.apart != known->apart ||
-        facts.local_items != known->local_items || facts.local_memory != known->local_memory ||
-        (launch->answer_count && facts.local_memory))
-        launch->planned = false;
+    /* An answer of oclw_kernel_tune is matched by the size of each local array, not their sum. */
+    bool answer_may_differ = launch->answer_count && facts.local_memory;
+    if (answer_may_differ || !oclw__facts_equal(&facts, &launch->facts)) launch->planned = false;
     launch->facts = facts;
     launch->summed_up = true;
     return OCLW_OK;
@@ -22943,7 +22950,7 @@ static oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments
 }
 
 /* Plans a launch that has been bound. This blocks if it needs a build. `cached` says that the base
- * instance's cache is locked, without which there can be no study. */
+ * instance's cache_lock is held, without which there can be no study. */
 static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     oclw__instance *base = launch->instance;
     launch->planned = false;
@@ -23172,9 +23179,10 @@ OCLW__INLINE oclw_status oclw__launch_submit(oclw__launch *launch, oclw__plan *p
 
 /* -- oclw_launch ----------------------------------------------------------------------------------
  *
- * A kernel keeps its recent launches. One that comes again finds its range checked and planned, and
- * its arguments converted, and goes straight to the driver. Whatever differs is a miss, which
- * repeats only the steps that depend on it. */
+ * A kernel keeps its recent launches; "the cache" here is those, and not the program cache. One
+ * that comes again finds its range checked and planned, and its arguments converted, and goes
+ * straight to the driver. Whatever differs is a miss, which repeats only the steps that depend on
+ * it. */
 
 /* The bits in which two ranges differ. */
 static inline size_t oclw__range_difference(const oclw_range *a, const oclw_range *b) {
@@ -23508,9 +23516,9 @@ static oclw_status oclw__rig_run(oclw__rig *rig, oclw__plan *plan, double *secon
     oclw_command_desc desc = {rig->queue, NULL, 0, &event};
     uint64_t began = oclw__now();
     if (refused) {
-        oclw__silence silence = oclw__silence_begin();
+        oclw__attempt attempt = oclw__attempt_begin();
         oclw_status status = oclw__launch_submit(rig->launch, plan, &desc);
-        oclw__silence_end(silence);
+        oclw__attempt_end(attempt);
         if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(device->rt, "a trial");
         if ((*refused = status != OCLW_OK)) return OCLW_OK;
     } else {
@@ -23681,9 +23689,9 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     const oclw__launch *launch = search->rig->launch;
     oclw_runtime *rt = launch->instance->device->rt;
     OCLW__TRY(oclw__search_report(search));
-    oclw__silence silence = oclw__silence_begin();
+    oclw__attempt attempt = oclw__attempt_begin();
     oclw_status status = oclw__plan_by(launch, &candidate->method, &candidate->plan);
-    oclw__silence_end(silence);
+    oclw__attempt_end(attempt);
     if (status == OCLW_ERROR_HOST_MEMORY) return oclw__fail_memory(rt, "a tuning");
 
     /* An oclw_local argument is sized for the usual groups, so no variant may require others. */
@@ -23794,10 +23802,8 @@ static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *
     oclw_program *variant = NULL;
     if (!options || !*options) return base;
     oclw__attempt attempt = oclw__attempt_begin();
-    oclw__quiet_begin();
     bool built = !oclw__program_variant(base->program, options, &variant) &&
                  !oclw__instance_edition(base, &none, variant, &instance);
-    oclw__quiet_end();
     const char *why =
         !built                                           ? oclw_error_message()
         : instance->signature->reach & OCLW__REACH_STATE ? "it has variables that outlive a launch"
@@ -26603,7 +26609,8 @@ static const char oclw__commit_cl[] =
 
 /* -- What the algorithms need, and no public call tells -------------------------------------------
  *
- * All other files here could be a user's library. Each function below is a gap in the API. */
+ * Each function below is a gap in the API. The other files here use the public calls, the helpers
+ * of base/ for text, memory and errors, and oclw__type_size. kit.c has a list in the runtime. */
 
 /* A launch takes a const array as read-only, and would not refuse it for an output. */
 static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {
@@ -27215,7 +27222,7 @@ typedef struct {
 } oclw__task_buffer;
 
 /* A task's buffers. The extra one is a call's `where`, `count`, `indices` or `values`. */
-enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__SECOND, OCLW__OFFSETS, OCLW__TASK_BUFFERS };
+enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__FROM_2, OCLW__OFFSETS, OCLW__TASK_BUFFERS };
 
 #define OCLW__MAX_INPUTS (2 * OCLW__MAX_NUMBERS + 10)
 
@@ -27582,7 +27589,7 @@ static oclw_status oclw__task_types(oclw__task *task, oclw_type type, oclw_own_t
 static oclw_status oclw__task_needs_expression(const oclw__task *task, const oclw__inputs *inputs,
                                                const char *role) {
     const char *unused =
-        task->buffers[OCLW__SECOND].buffer || inputs->second_type ? "second" : NULL;
+        task->buffers[OCLW__FROM_2].buffer || inputs->second_type ? "second" : NULL;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
         if (oclw__given_as(&inputs->numbers[k]).is_set) unused = "numbers";
     const char *const *texts = task->choice.texts;
@@ -27595,7 +27602,7 @@ static oclw_status oclw__task_needs_expression(const oclw__task *task, const ocl
 }
 
 static oclw_status oclw__task_second(oclw__task *task, oclw_type type) {
-    oclw__task_buffer *second = &task->buffers[OCLW__SECOND];
+    oclw__task_buffer *second = &task->buffers[OCLW__FROM_2];
     size_t n = 0;
     if (!second->buffer)
         return type ? oclw__task_refuse(task, "`second_type` is set without `second`; set both")

@@ -52,7 +52,7 @@ static oclw_status oclw__task_types(oclw__task *task, oclw_type type, oclw_own_t
 static oclw_status oclw__task_needs_expression(const oclw__task *task, const oclw__inputs *inputs,
                                                const char *role) {
     const char *unused =
-        task->buffers[OCLW__SECOND].buffer || inputs->second_type ? "second" : NULL;
+        task->buffers[OCLW__FROM_2].buffer || inputs->second_type ? "second" : NULL;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
         if (oclw__given_as(&inputs->numbers[k]).is_set) unused = "numbers";
     const char *const *texts = task->choice.texts;
@@ -65,7 +65,7 @@ static oclw_status oclw__task_needs_expression(const oclw__task *task, const ocl
 }
 
 static oclw_status oclw__task_second(oclw__task *task, oclw_type type) {
-    oclw__task_buffer *second = &task->buffers[OCLW__SECOND];
+    oclw__task_buffer *second = &task->buffers[OCLW__FROM_2];
     size_t n = 0;
     if (!second->buffer)
         return type ? oclw__task_refuse(task, "`second_type` is set without `second`; set both")

@@ -1,6 +1,7 @@
 /* -- What the algorithms need, and no public call tells -------------------------------------------
  *
- * All other files here could be a user's library. Each function below is a gap in the API. */
+ * Each function below is a gap in the API. The other files here use the public calls, the helpers
+ * of base/ for text, memory and errors, and oclw__type_size. kit.c has a list in the runtime. */
 
 /* A launch takes a const array as read-only, and would not refuse it for an output. */
 static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {

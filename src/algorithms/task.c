@@ -10,7 +10,7 @@ typedef struct {
 } oclw__task_buffer;
 
 /* A task's buffers. The extra one is a call's `where`, `count`, `indices` or `values`. */
-enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__SECOND, OCLW__OFFSETS, OCLW__TASK_BUFFERS };
+enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__FROM_2, OCLW__OFFSETS, OCLW__TASK_BUFFERS };
 
 #define OCLW__MAX_INPUTS (2 * OCLW__MAX_NUMBERS + 10)
 

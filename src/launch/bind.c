@@ -116,7 +116,9 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     const oclw_param_info *param = &instance->info.params[index];
     uint64_t form = oclw__arg_form(arg);
     bool same_form = form == operand->form, had_memory = operand->buffer != NULL;
-    if (!same_form || arg->kind > OCLW__ARG_BYTES) launch->summed_up = false;
+    /* Numbers change at every launch of a loop, and no fact depends on their values. */
+    bool is_value = arg->kind == OCLW__ARG_NUMBER || arg->kind == OCLW__ARG_BYTES;
+    if (!same_form || !is_value) launch->summed_up = false;
     if (launch->has_constants) launch->planned = false;
     launch->work.changed = true;
     operand->form = operand->was.form = OCLW__NO_FORM;
@@ -153,7 +155,8 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     return OCLW_OK;
 }
 
-/* The one comparison of an argument with the last. A sampler lasts as long as its runtime. */
+/* The one comparison of an argument with the last. The last buffer may have been freed, so it is
+ * read only if this argument has its address. A sampler lasts as long as its runtime. */
 OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand *operand,
                                             const oclw_arg *arg, const oclw_runtime *rt) {
     const oclw_buffer *buffer = operand->buffer;
@@ -174,11 +177,17 @@ static inline bool oclw__operand_writes(const oclw__operand *operand) {
     return operand->buffer && operand->access != OCLW_READ;
 }
 
+static bool oclw__facts_equal(const oclw__facts *a, const oclw__facts *b) {
+    return a->sliced == b->sliced && a->apart == b->apart && a->local_items == b->local_items &&
+           a->local_memory == b->local_memory;
+}
+
 /* Works out what follows from all operands together, after one has changed. Even two slices that do
  * not overlap are not apart, since a kernel may read around its slice. */
 static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
-    oclw__facts facts = {false, true, 0, 0};
+    oclw__facts facts = OCLW__ZERO;
+    facts.apart = true;
     if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
@@ -195,11 +204,9 @@ static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
                 oclw__roots_may_alias(operand->buffer->root, other->buffer->root))
                 facts.apart = false;
     }
-    const oclw__facts *known = &launch->facts;
-    if (facts.sliced != known->sliced || facts.apart != known->apart ||
-        facts.local_items != known->local_items || facts.local_memory != known->local_memory ||
-        (launch->answer_count && facts.local_memory))
-        launch->planned = false;
+    /* An answer of oclw_kernel_tune is matched by the size of each local array, not their sum. */
+    bool answer_may_differ = launch->answer_count && facts.local_memory;
+    if (answer_may_differ || !oclw__facts_equal(&facts, &launch->facts)) launch->planned = false;
     launch->facts = facts;
     launch->summed_up = true;
     return OCLW_OK;
@@ -214,7 +221,7 @@ static oclw_status oclw__launch_bind(oclw__launch *launch, const oclw__arguments
 }
 
 /* Plans a launch that has been bound. This blocks if it needs a build. `cached` says that the base
- * instance's cache is locked, without which there can be no study. */
+ * instance's cache_lock is held, without which there can be no study. */
 static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
     oclw__instance *base = launch->instance;
     launch->planned = false;

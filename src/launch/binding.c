@@ -1,5 +1,6 @@
 /* -- Arguments kept under a name, by a kernel or by the runtime -----------------------------------
  *
+ * A binding is one such name and its argument. (To bind a launch, in bind.c, is another matter.)
  * All of it is guarded by rt->lock. A launch holds the arguments that it uses, so another thread
  * may replace them meanwhile. */
 
@@ -87,7 +88,10 @@ static oclw_status oclw__binding_set(oclw_runtime *rt, oclw__list *bindings, con
         oclw__held *old = binding->held;
         binding->held = held;
         held = old;
-        if (owns) disowned = binding->owned, binding->owned = oclw__arg_memory(arg);
+        if (owns) {
+            disowned = binding->owned;
+            binding->owned = oclw__arg_memory(arg);
+        }
     }
     oclw__unlock(&rt->lock);
     oclw__held_drop(rt, &held, 1);

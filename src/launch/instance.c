@@ -229,10 +229,12 @@ static oclw_status oclw__instance_edition(oclw__instance *base, const oclw__edit
     if (!found) {
         const oclw__build *build = NULL;
         oclw_program *program = variant ? variant : base->program;
-        OCLW__TRY(variant ? oclw__program_build(variant, device, &build)
-                  : oclw__is_edited(edits)
-                      ? oclw__tailor(program, device, base->signature, edits, &build)
-                      : oclw__program_as_written(program, device, &build));
+        if (variant)
+            OCLW__TRY(oclw__program_build(variant, device, &build));
+        else if (oclw__is_edited(edits))
+            OCLW__TRY(oclw__tailor(program, device, base->signature, edits, &build));
+        else
+            OCLW__TRY(oclw__program_as_written(program, device, &build));
         if (build) {
             wanted.instance =
                 oclw__instance_new(program, device, build, base->info.name, variant ? NULL : base);

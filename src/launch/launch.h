@@ -8,11 +8,12 @@
  * Every launch, whether the user's, a tuning's trial or one part of many, takes the same steps:
  *
  *     oclw__launch_range    checks the range
- *     oclw__launch_bind     checks and converts the arguments that differ from last time
- *     oclw__launch_plan     chooses the instance and the groups, if either step has changed them
+ *     oclw__launch_bind     checks and converts the arguments that differ, and sums up their facts
+ *     oclw__launch_plan     chooses the instance and the groups, if the range or a fact is new
  *     oclw__launch_submit   makes the memory ready, and enqueues
  *
- * A launch belongs to one thread at a time, and can be bound and submitted again. */
+ * The first three are in bind.c. run.c has its own loop for the second, for arguments that are all
+ * passed in order. A launch belongs to one thread at a time, and can be bound and run again. */
 
 #define OCLW__MAX_PARAMS 256
 
@@ -36,15 +37,15 @@ struct oclw__instance {
     const oclw__build *build;
     const oclw__signature *signature;
     const oclw__edits *edits; /* the signature's */
-    bool fits;                /* the driver has room for the arguments that those add */
+    bool fits;                /* the driver has room for the arguments that the edits add */
     oclw_kernel_info info;
     size_t *alignments; /* for each parameter, what the kernel may assume of its pointer */
     size_t automatic_count;
     oclw__limits limits;
-    const struct oclw__plan *ranged; /* whose range an edited kernel has as its last argument */
+    const struct oclw__plan *ranged; /* whose `range` is now set as the last argument */
     cl_kernel raw;                   /* for oclw_kernel_cl */
     cl_mem placeholder;              /* for empty buffers, where the driver takes no NULL */
-    oclw__atomic described;          /* in the profile */
+    oclw__atomic described;          /* not 0 once the profile has its plan */
 
     /* The rest is a base instance's. */
     oclw__edition *editions;
@@ -56,7 +57,7 @@ struct oclw__instance {
     struct oclw__studies *studies;                     /* under the cache's lock */
 };
 
-/* Filled once, and read with no lock once it is ready. */
+/* A kernel's base instance on one device. Filled once, and read with no lock once it is ready. */
 typedef struct {
     oclw__atomic ready;
     oclw__instance *instance;
@@ -99,9 +100,9 @@ typedef struct oclw__plan {
     oclw__ndrange call;      /* as the driver gets it */
     unsigned ragged;         /* a bit for each dimension in which that must be cut */
     oclw__whole_range range; /* for an edited kernel */
-    bool fresh;              /* no cl_kernel has been given that yet */
+    bool fresh;              /* no cl_kernel has been given `range` yet */
     bool has_offset;
-    bool is_plain; /* it is one call, with the range as it is here */
+    bool is_plain; /* one enqueue of `call` runs it, so it can be steady */
 } oclw__plan;
 
 typedef struct {
@@ -125,7 +126,9 @@ typedef struct {
     cl_long origin; /* in a partitioned launch: where its piece starts in the whole buffer */
 } oclw__operand;
 
-/* What a plan needs to know about the arguments. */
+/* What a plan needs to know about the arguments. oclw__launch_sum_up finds these, and a launch is
+ * planned again when oclw__facts_equal sees a change. A new value of a number or of oclw_bytes does
+ * not bring that about; for a plan that depends on one, see `has_constants`. */
 typedef struct {
     bool sliced;           /* some buffer does not start where its root does */
     bool apart;            /* no memory that is written can be reached through another argument */
@@ -152,11 +155,11 @@ typedef struct oclw__launch {
     bool planned;
     bool tuned;         /* by an answer of oclw_kernel_tune */
     bool refused;       /* the driver has refused the edited kernel in these groups */
-    bool has_constants; /* so the plan depends on its integers too */
+    bool has_constants; /* its integers are compiled in, so any new value plans it again */
     long answer_count;  /* the instance's at that time */
     oclw__plan plan;
     struct oclw__study *study; /* if its groups may change by timing */
-    size_t first_shape[3];     /* then the groups by rule */
+    size_t first_shape[3];     /* the groups by rule, from which a study starts */
     cl_event *sample;          /* where the next call's event goes, if that is to be timed */
 
     /* From oclw__launch_submit, and kept until a buffer changes. */

@@ -1,8 +1,9 @@
 /* -- oclw_launch ----------------------------------------------------------------------------------
  *
- * A kernel keeps its recent launches. One that comes again finds its range checked and planned, and
- * its arguments converted, and goes straight to the driver. Whatever differs is a miss, which
- * repeats only the steps that depend on it. */
+ * A kernel keeps its recent launches; "the cache" here is those, and not the program cache. One
+ * that comes again finds its range checked and planned, and its arguments converted, and goes
+ * straight to the driver. Whatever differs is a miss, which repeats only the steps that depend on
+ * it. */
 
 /* The bits in which two ranges differ. */
 static inline size_t oclw__range_difference(const oclw_range *a, const oclw_range *b) {

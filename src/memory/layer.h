@@ -1,5 +1,6 @@
 /* == Memory: one buffer for all devices, whose bytes move only when they must ================== */
 
+/* The parts of a root: extents, blocks, and the host's memory. */
 #include "span.c"
 #include "arrays.c"
 #include "users.c"
@@ -10,11 +11,15 @@
 #include "pool.c"
 #include "pin.c"
 #include "host.c"
+
+/* A root, and the state of its bytes. Start with root.c and state.c. */
 #include "root.c"
 #include "writes.c"
 #include "marks.c"
 #include "state.c"
 #include "handle.c"
+
+/* Making memory ready for a command. Read from operation.c upward. */
 #include "transfer.c"
 #include "claim.c"
 #include "gl.c"
@@ -30,6 +35,8 @@
 #include "results.c"
 #include "steady.c"
 #include "operation.c"
+
+/* The public calls, and the checking and routing of the user's transfers. */
 #include "handback.c"
 #include "buffer.c"
 #include "request.c"

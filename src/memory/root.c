@@ -26,7 +26,7 @@ struct oclw_buffer {
     const oclw_image_desc *image;   /* NULL for a buffer */
     oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
     size_t lanes;                   /* how many of them make one element; 0 if unknown */
-    size_t view_hint, overlay_hint; /* under the root's lock */
+    size_t view_hint, overlay_hint; /* where view.c last found each; under the root's lock */
     size_t opens;                   /* frees to come, or 0 if closed; under the root's lock */
     size_t holds; /* references: being open, each slice, each named argument; under rt->lock */
     bool owned;   /* by a kernel */
@@ -54,7 +54,7 @@ typedef struct {
 
     oclw__block *block; /* the queue's device has all of the root in it */
     size_t alignment;   /* the most that a kernel may ask of the block */
-    bool allows[2];     /* a launch to read, and to write, all of the root */
+    bool allows[2];     /* whether a launch may read ([0]), and write ([1]), all of the root */
     struct {
         uint64_t serial; /* 0 if there is none */
         oclw__extent at; /* covers all of them */
@@ -102,13 +102,13 @@ struct oclw__root {
     bool mapped;            /* SVM that the host may use */
     oclw__span **blocks;    /* a set for each device: one block or none, or else windows */
 
-    /* place.c */
+    /* place.c and move.c */
     oclw__block *wrap;
     oclw__pin pin;
-    bool unwrappable; /* it is a guest, or a driver has refused to wrap or pin it */
+    bool unwrappable; /* it is a guest (see arrays.c), or a driver refused to wrap or pin it */
     bool unsaved;     /* the operation under way has given up the only copy of some bytes */
     size_t alignment; /* the most that a kernel has asked for */
-    uint64_t traffic; /* bytes of implicit transfers so far; tells when a wrap or pin pays */
+    uint64_t traffic; /* the cost in bytes of its uploads and downloads, to repay a wrap or pin */
     bool finished;    /* the host has it only because of oclw_finish */
     unsigned refills; /* uploads for that reason */
 

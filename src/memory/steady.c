@@ -26,7 +26,7 @@ typedef struct {
     oclw__need *needs;
     size_t need_count;
     oclw__results results; /* from oclw__steady_begin */
-    bool changed;          /* some argument may have; that sets it for a *mem or an offset */
+    bool changed;          /* an argument, or a need's *mem or offset, may differ from last time */
 } oclw__work;
 
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
