@@ -585,11 +585,11 @@ static void a_reduction_does_not_stop_the_cut_of_its_neighbour(void **state) {
 
 /* -- The pieces are one command ---------------------------------------------------------------- */
 
-static cl_ulong raw_time(oclw_event *event, cl_profiling_info which) {
-    cl_ulong time = 0;
-    assert_int_equal(clGetEventProfilingInfo(oclw_event_cl(event), which, sizeof time, &time, NULL),
-                     CL_SUCCESS);
-    return time;
+/* An adopted event knows of no other piece. */
+static oclw_event_times times_of_last_piece(oclw_runtime *rt, oclw_event *event) {
+    oclw_event_times times;
+    assert_ok(oclw_event_profile(oclw_event_adopt(rt, oclw_event_cl(event)), &times));
+    return times;
 }
 
 static void check_event_of_a_cut(bool out_of_order) {
@@ -610,12 +610,12 @@ static void check_event_of_a_cut(bool out_of_order) {
 
     oclw_event_times times;
     assert_ok(oclw_event_profile(done, &times));
-    assert_int_equal(times.ended, raw_time(done, CL_PROFILING_COMMAND_END));
-    cl_ulong last_piece_started = raw_time(done, CL_PROFILING_COMMAND_START);
+    oclw_event_times last = times_of_last_piece(rt, done);
+    assert_int_equal(times.ended, last.ended);
     assert_int_equal(strays_in(cells, global), 0);
     if (times.queued == 0 && times.ended == 3)
         skip_on_driver("rusticl", "gives every command the times 0, 1, 2 and 3");
-    assert_true(times.started < last_piece_started);
+    assert_true(times.started < last.started);
 }
 
 static void the_event_of_a_cut_covers_all_pieces(void **state) {

@@ -186,7 +186,7 @@ static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_
         oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
     for (size_t i = 0; i < desc->define_count; i++)
         OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
-    OCLW__TRY(oclw__recipe_finish(program, desc->options));
+    OCLW__TRY(oclw__recipe_finish(program, desc->options ? desc->options : ""));
     if (snapshot->language != OCLW__OPENCL_C && snapshot->language != OCLW__EXPORTED &&
         program->recipe[OCLW__MACROS].size)
         oclw__warn(program->rt, "the defines for %s have no effect: it is compiled already",
