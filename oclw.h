@@ -3415,6 +3415,7 @@ typedef struct {
     bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
     bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
+    bool drops_guards;         /* before a loop, a whole group may follow its first item's guard */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Measured, and not faults */
@@ -4672,6 +4673,7 @@ static const oclw__driver_row oclw__drivers[] = {
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_CPU, -6, OCLW__HAS(ranges_clash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
+    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
@@ -18075,7 +18077,8 @@ static size_t oclw__copy_number(const oclw_device *device) {
 /* How a device runs a range that its groups do not divide: padded under a guard, or else as a body
  * and edges. A guard slows a CPU's vector code, but less than a compile for each edge would. */
 static bool oclw__pads_odd_ranges(const oclw_device *device) {
-    return device->info->type != OCLW_DEVICE_CPU || device->quirks.compiles_per_shape;
+    if (device->info->type != OCLW_DEVICE_CPU) return true;
+    return device->quirks.compiles_per_shape && !device->quirks.drops_guards;
 }
 
 static void oclw__job_make_key(oclw__job *job) {

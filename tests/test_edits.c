@@ -25,7 +25,8 @@ static const char prelude[] =
     "uint size_in(uint d) { return get_global_size(d); }\n"
     "bool inside(int x, int y, int w, int h) { return x < w && y < h; }\n"
     "void bump(global uint *p) { *p += 5; }\n"
-    "constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE;\n";
+    "constant sampler_t nearest =\n"
+    "    CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;\n";
 
 /* $ is the work. Those up to CHECKED do nothing outside w and h. */
 enum { CHECKED = 15 };
@@ -65,12 +66,13 @@ static const char *const works[] = {
     "out[AT] += 1; out[AT] += in[AT];",
     "uint v = in[AT]; if (v & 2) return; out[AT] += v | 1;",
     "for (int i = 0; i < (x & 3); i++) out[AT] += in[AT] + i;",
+    "for (int i = 0; i < (h & 3) + 1; i++) out[AT] += in[AT] + i;",
     "out[AT] += get_work_dim() + w; bump(&out[AT]);",
     /* The rest ask about the range. */
     "out[AT] += get_global_size(0) + 100 * get_global_size(1) + get_global_size(2);",
     "out[AT] += SIZE * size_in(x % 3) + start() + get_global_offset(2);",
 };
-enum { RANGE_BLIND = 6 };
+enum { RANGE_BLIND = 7 };
 
 typedef enum { APART, SLICES, ONE_BUFFER, SLICES_OF_ONE, MANNERS } manner;
 

@@ -21,6 +21,7 @@ typedef struct {
     bool short_offsets;        /* a global offset plus a local id must be below 2^31 */
     bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
+    bool drops_guards;         /* before a loop, a whole group may follow its first item's guard */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Measured, and not faults */

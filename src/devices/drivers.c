@@ -29,6 +29,7 @@ static const oclw__driver_row oclw__drivers[] = {
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_CPU, -6, OCLW__HAS(ranges_clash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
+    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),

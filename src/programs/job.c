@@ -123,7 +123,8 @@ static size_t oclw__copy_number(const oclw_device *device) {
 /* How a device runs a range that its groups do not divide: padded under a guard, or else as a body
  * and edges. A guard slows a CPU's vector code, but less than a compile for each edge would. */
 static bool oclw__pads_odd_ranges(const oclw_device *device) {
-    return device->info->type != OCLW_DEVICE_CPU || device->quirks.compiles_per_shape;
+    if (device->info->type != OCLW_DEVICE_CPU) return true;
+    return device->quirks.compiles_per_shape && !device->quirks.drops_guards;
 }
 
 static void oclw__job_make_key(oclw__job *job) {
