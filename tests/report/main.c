@@ -124,13 +124,23 @@ static int run_sections(char *self, size_t device) {
 }
 
 /* The arguments describe the system and the compiler. */
+/* CUDA's loader cuts its list of drivers short in place, which would hide them from the steps. */
+static oclw_runtime *open_and_keep_drivers(void) {
+    const char *name = "OCL_ICD_FILENAMES", *list = getenv(name);
+    char *whole = list ? strdup(list) : NULL;
+    oclw_runtime *rt = oclw_open(&(oclw_desc){.logger = {.write = say_nothing}});
+    if (whole) setenv(name, whole, 1);
+    free(whole);
+    return rt;
+}
+
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IONBF, 0); /* The steps write to the same page. */
     bool is_step = argc == 3 && !strcmp(argv[1], "--step");
     if (!is_step) printf("## oclw %s\n\n", OCLW_VERSION_STRING);
     for (int i = 1; i < argc && !is_step; i++) printf("- %s\n", argv[i]);
 
-    oclw_runtime *rt = oclw_open(&(oclw_desc){.logger = {.write = say_nothing}});
+    oclw_runtime *rt = open_and_keep_drivers();
     if (!rt) {
         printf("\n```\n%s\n```\n", oclw_error_message());
         return 1;
