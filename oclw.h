@@ -3416,7 +3416,6 @@ typedef struct {
     bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
     bool drops_guards;         /* before a loop, a whole group may follow its first item's guard */
-    bool bad_bundles;          /* it miscompiles some kernels of several items to a work-item */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Measured, and not faults */
@@ -4674,8 +4673,7 @@ static const oclw__driver_row oclw__drivers[] = {
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_CPU, -6, OCLW__HAS(ranges_clash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
-    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards) | OCLW__HAS(bad_bundles),
-     0, 0, NULL, NULL, NULL},
+    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
@@ -4687,8 +4685,7 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
          OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 0,
-     OCLW__HAS(short_loops) | OCLW__HAS(understates_groups) | OCLW__HAS(bad_bundles),
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops) | OCLW__HAS(understates_groups),
      0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},
@@ -23867,8 +23864,7 @@ static bool oclw__other_edits(const oclw__launch *launch, unsigned way, oclw__me
     } else if (way == OCLW__CONSTANTS) {
         oclw__edit_constants(launch, edits);
     } else if (base->device->info->type != OCLW_DEVICE_CPU &&
-               launch->items > OCLW__BUNDLE_ABOVE / 4 && !base->device->quirks.bad_bundles &&
-               oclw__may_bundle(launch, base)) {
+               launch->items > OCLW__BUNDLE_ABOVE / 4 && oclw__may_bundle(launch, base)) {
         const unsigned char *bundle =
             bundles[launch->asked.global[1] > 1][way - OCLW__FIRST_BUNDLE];
         if (bundle[0]) oclw__edit_bundle_of(edits, bundle[0], bundle[1]);

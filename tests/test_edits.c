@@ -240,7 +240,9 @@ static void try_program(oclw_runtime *plain) {
             run(written, k, &t, NULL, &expected);
             run(edited, k, &t, NULL, &actual);
             compare(&expected, &actual, k, &t, "by rule");
-            if (k->arguments >= ONE_BUFFER || first_device()->quirks.bad_bundles) continue;
+            if (k->arguments >= ONE_BUFFER) continue;
+            /* llvmpipe loses a bundle's writes to an image. oclw makes no bundles for a CPU. */
+            if (k->has_images && on_driver("rusticl")) continue;
             run(edited, k, &t, bundles[k - kernels], &actual);
             compare(&expected, &actual, k, &t, "bundled");
         }

@@ -22,7 +22,6 @@ typedef struct {
     bool understates_groups;   /* every kernel runs the device's largest groups, but reports less */
     bool ranges_clash;         /* it aborts if one compiled kernel runs over two ranges at once */
     bool drops_guards;         /* before a loop, a whole group may follow its first item's guard */
-    bool bad_bundles;          /* it miscompiles some kernels of several items to a work-item */
     bool short_loops;          /* a work-item's loops stop after 65,535 rounds in all */
 
     /* Measured, and not faults */

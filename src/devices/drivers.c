@@ -29,8 +29,7 @@ static const oclw__driver_row oclw__drivers[] = {
      "POCL_EXTRA_BUILD_FLAGS"},
     {OCLW__POCL, NULL, OCLW_DEVICE_CPU, -6, OCLW__HAS(ranges_clash), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, NULL, OCLW_DEVICE_ANY, -7, OCLW__HAS(lone_overlays_crash), 0, 0, NULL, NULL, NULL},
-    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards) | OCLW__HAS(bad_bundles),
-     0, 0, NULL, NULL, NULL},
+    {OCLW__POCL, NULL, OCLW_DEVICE_CPU, 7, OCLW__HAS(drops_guards), 0, 0, NULL, NULL, NULL},
     {OCLW__POCL, "pocl-remote", OCLW_DEVICE_ANY, 0,
      OCLW__HAS(bad_wraps) | OCLW__HAS(bad_views) | OCLW__HAS(bad_host_pitches) |
          OCLW__HAS(bad_peer_copies) | OCLW__HAS(fragile_queues),
@@ -42,8 +41,7 @@ static const oclw__driver_row oclw__drivers[] = {
      OCLW__HAS(weak_finish) | OCLW__HAS(images_race) | OCLW__HAS(bad_tall_rects) |
          OCLW__HAS(bad_view_overlays) | OCLW__HAS(bad_wrap_overlays) | OCLW__HAS(trusts_binaries),
      0, 32, NULL, NULL, NULL},
-    {"rusticl", NULL, OCLW_DEVICE_CPU, 0,
-     OCLW__HAS(short_loops) | OCLW__HAS(understates_groups) | OCLW__HAS(bad_bundles),
+    {"rusticl", NULL, OCLW_DEVICE_CPU, 0, OCLW__HAS(short_loops) | OCLW__HAS(understates_groups),
      0, 0, NULL, NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_ANY, 26, 0, 0, 0, "input.cl", NULL, NULL},
     {"rusticl", NULL, OCLW_DEVICE_CPU, 26, OCLW__HAS(queues_clash), 0, 0, NULL, NULL, NULL},

@@ -221,8 +221,7 @@ static bool oclw__other_edits(const oclw__launch *launch, unsigned way, oclw__me
     } else if (way == OCLW__CONSTANTS) {
         oclw__edit_constants(launch, edits);
     } else if (base->device->info->type != OCLW_DEVICE_CPU &&
-               launch->items > OCLW__BUNDLE_ABOVE / 4 && !base->device->quirks.bad_bundles &&
-               oclw__may_bundle(launch, base)) {
+               launch->items > OCLW__BUNDLE_ABOVE / 4 && oclw__may_bundle(launch, base)) {
         const unsigned char *bundle =
             bundles[launch->asked.global[1] > 1][way - OCLW__FIRST_BUNDLE];
         if (bundle[0]) oclw__edit_bundle_of(edits, bundle[0], bundle[1]);
