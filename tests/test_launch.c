@@ -364,6 +364,7 @@ static void varying_ranges_use_few_local_sizes(void **state) {
     need_layer();
     start();
     need_capability(compiles_per_local_size(), "a compile for each local size");
+    skip_on_driver("PoCL 7", "gets no guard");
     assert_in_range(local_sizes_of("count", 1, 50000), 1, 1);
     assert_in_range(local_sizes_of("count_whole", 1, 50000), 1, 16);
     assert_in_range(local_sizes_of("count", 2, 250), 1, 1);

@@ -137,6 +137,7 @@ static void a_winner_costs_no_compile_for_each_new_range(void **state) {
     (void)state;
     start_timed(small_groups_win);
     need_capability(compiles_per_local_size(), "a compile for each local size");
+    skip_on_driver("PoCL 7", "gets no guard");
     y = filled(8 * N, 100);
     assert_ok(tune("add", DESC(.launch.global = oclw_1d(4 * N))));
     fixture.strict->reset();
