@@ -64,6 +64,7 @@ typedef struct {
     size_t offset, size; /* within the whole */
     oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
     size_t lanes;        /* numbers in each element of that array: 4 for cl_float4; 0 if unknown */
+    bool constant;       /* it wraps a const array, which no command may write */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */

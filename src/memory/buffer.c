@@ -312,8 +312,9 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset,
-                             buffer->size,     buffer->element,      buffer->lanes};
+    oclw__root *root = buffer->root;
+    oclw_buffer_info info = {root->rt,        &root->whole,  buffer->offset,           buffer->size,
+                             buffer->element, buffer->lanes, oclw__root_constant(root)};
     return info;
 }
 
