@@ -6,7 +6,7 @@
 
 #define MS UINT64_C(1000000)
 
-static uint64_t now = 1, busy_until, slept;
+static uint64_t now = 1, busy_until, slept, polls;
 static void (*while_asleep)(void); /* runs once, as another thread might */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -18,6 +18,7 @@ __typeof__(clEnqueueReadBuffer) __real_clEnqueueReadBuffer;
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
     (void)clock;
+    now += 2;
     *time = (struct timespec){(time_t)(now / (1000 * MS)), (long)(now % (1000 * MS))};
     return 0;
 }
@@ -36,7 +37,8 @@ int __wrap_nanosleep(const struct timespec *time, struct timespec *left) {
 cl_int __wrap_clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *value,
                              size_t *size_ret) {
     if (what == CL_EVENT_COMMAND_EXECUTION_STATUS && now < busy_until) {
-        now += 1000;
+        now = now + 1000 < busy_until ? now + 1000 : busy_until;
+        polls++;
         *(cl_int *)value = CL_RUNNING;
         return CL_SUCCESS;
     }
@@ -116,6 +118,15 @@ static void every_long_wait_sleeps(void **state) {
         assert_in_range(busy_share(waits[i / 4], (i & 2 ? 3000 : 100) * MS), 0, 9);
     }
     assert_holds(y, 4 * COUNT(waits));
+}
+
+static void a_wait_too_short_to_sleep_leaves_the_driver_to_other_threads(void **state) {
+    (void)state;
+    open_spinning();
+    assert_ok(RUN("inc", y));
+    polls = 0;
+    assert_int_equal(busy_share(by_wait, 3 * MS), 100);
+    assert_in_range(polls, 1, 300); /* With no pause there would be 3,000. */
 }
 
 static void a_wait_for_raw_commands_sleeps(void **state) {
@@ -208,6 +219,7 @@ static void a_wait_passes_a_user_event_that_came_while_it_slept(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_long_wait_sleeps),
+        TEST(a_wait_too_short_to_sleep_leaves_the_driver_to_other_threads),
         TEST(a_wait_for_raw_commands_sleeps),
         TEST(short_waits_in_a_loop_take_no_event),
         TEST(short_blocking_writes_in_a_loop_take_no_event),

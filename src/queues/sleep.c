@@ -11,8 +11,9 @@
 #define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
 #define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
 
-/* Returns true once the event has ended, or false if it cannot be polled. Each sleep is a 64th of
- * the time so far, which bounds how late the end is noticed. `queue` is the event's, or NULL if
+/* Returns true once the event has ended, or false if it cannot be polled. Each pause is a 64th of
+ * the time so far, which bounds how late the end is noticed. One that is too short for a sleep
+ * still keeps out of the driver, whose locks other threads need. `queue` is the event's, or NULL if
  * that is flushed. */
 static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
     if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return false;
@@ -20,8 +21,11 @@ static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue,
     for (cl_int state = CL_QUEUED;
          !OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);) {
         if (state <= CL_COMPLETE) return true;
-        uint64_t waited = oclw__now() - start;
-        if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
+        uint64_t now = oclw__now(), pause = OCLW__MIN((now - start) / 64, OCLW__LONGEST_SLEEP);
+        if (now - start >= OCLW__BRIEF_WAIT)
+            oclw__sleep(pause);
+        else
+            while (oclw__now() - now < pause) continue;
     }
     return false;
 }
