@@ -407,14 +407,6 @@ static void start_on_cpu(cl_uint cores, size_t group) {
                     "large groups");
 }
 
-static void a_small_range_is_shared_evenly_among_cores(void **state) {
-    (void)state;
-    start_on_cpu(16, 256);
-    const size_t ranges[] = {1024, 1280, 1500, 4000}, groups[] = {16, 16, 15, 32};
-    for (size_t i = 0; i < COUNT(ranges); i++)
-        assert_int_equal(ranges[i] / group_for(ranges[i]), groups[i]);
-}
-
 static void a_cpu_takes_whole_rows_in_one_launch(void **state) {
     (void)state;
     start_on_cpu(2, 256);
@@ -666,7 +658,6 @@ int main(void) {
         TEST(odd_ranges_run_exactly_on_a_gpu),
         TEST(varying_ranges_use_few_local_sizes),
         TEST(a_small_range_reaches_every_core),
-        TEST(a_small_range_is_shared_evenly_among_cores),
         TEST(a_cpu_takes_whole_rows_in_one_launch),
         TEST(local_arrays_get_the_groups_that_textbooks_assume),
         TEST(a_local_array_that_the_driver_hides_counts_too),

@@ -223,6 +223,24 @@ static void a_loop_sees_its_own_stores_through_another_argument(void **state) {
     assert_true(last_edits(kernel("add"))->restricted);
 }
 
+static void a_cpu_walks_columns_in_narrow_groups(void **state) {
+    (void)state;
+    open_runtime(NULL);
+    need_capability(oclw_device_query(first_device())->type == OCLW_DEVICE_CPU, "a CPU");
+    program = make("kernel void stores(global int *a, global int *b, int n) {\n"
+                   "    int x = get_global_id(0), y = get_global_id(1);\n"
+                   "    a[x * n + y] = b[y * n + x]; }\n"
+                   "kernel void loads(global int *a, global int *b, int n) {\n"
+                   "    int x = get_global_id(0), y = get_global_id(1);\n"
+                   "    a[y * n + x] = b[x * n + y]; }\n",
+                   NULL);
+    const char *const names[] = {"stores", "loads"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        assert_ok(oclw_run(kernel(names[i]), oclw_2d(64, 64), zeros(4096), zeros(4096), 64));
+        assert_in_range(last_launch(kernel(names[i]))->plan.call.local[0], 1, 4u << i);
+    }
+}
+
 /* -- Bundles ----------------------------------------------------------------------------------- */
 
 static void the_bundle_follows_the_kernel_and_the_range(void **state) {
@@ -498,6 +516,7 @@ int main(void) {
         TEST(dimensions_that_the_kernel_ignores_are_not_padded),
         TEST(restrict_is_only_for_memory_that_is_apart),
         TEST(a_loop_sees_its_own_stores_through_another_argument),
+        TEST(a_cpu_walks_columns_in_narrow_groups),
         TEST(the_bundle_follows_the_kernel_and_the_range),
         TEST(a_large_range_runs_in_bundles_on_nvidia),
         cmocka_unit_test_setup_teardown(groups_that_are_too_large_for_an_edit_run_as_written,

@@ -36,14 +36,15 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
  * give a thread only twice this. */
 #define OCLW__GROUP_STACK ((size_t)256 << 10)
 
-/* How wide a kernel's groups should be, by its habits. On an H100, stores down a column gain most
- * from narrow groups, and images lie in tiles. A loop gains from sharing rows with other items, and
+/* How wide a kernel's groups should be, by its habits. Stores down a column gain most from narrow
+ * groups: on a CPU, a group's columns may all fall into one set of the cache, which has about eight
+ * lines. On an H100, images lie in tiles, a loop gains from sharing rows with other items, and
  * short work from long runs of memory. */
 static size_t oclw__width_for(const oclw__instance *instance, unsigned habits) {
     const oclw__limits *limits = &instance->limits;
     if (limits->tiled) return 16;
-    if (limits->cpu) return limits->columns ? 16 : 64;
     if (habits & OCLW__HABIT_WRITES_COLUMNS) return 4;
+    if (limits->cpu) return !limits->columns ? 64 : limits->lengthy ? 16 : 8;
     if (limits->columns) return limits->lengthy ? 8 : 16;
     if (limits->lengthy || !habits) return 32;
     bool writes_image = false;

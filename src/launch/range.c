@@ -142,23 +142,6 @@ static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], 
     return local[0] >= 64;
 }
 
-/* With only a few groups for each core of a CPU, one more on some cores keeps the others waiting.
- * So a short 1D range gets the size from 32 to 128 that divides it and leaves the busiest core the
- * least to do. Returns false if this does not apply. */
-static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global[3],
-                                 size_t local[3]) {
-    size_t share = global[0] / limits->units, least = SIZE_MAX;
-    if (!limits->cpu || limits->tiled || global[1] * global[2] > 1 || share < 64 || share >= 256)
-        return false;
-    size_t largest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), 128u);
-    for (size_t size = largest; size >= 32; size--) {
-        size_t load = ((global[0] / size - 1) / limits->units + 1) * size;
-        if (global[0] % size == 0 && load < least) least = load, local[0] = size;
-    }
-    local[1] = local[2] = 1;
-    return least != SIZE_MAX;
-}
-
 /* Where each shape costs a compile, a guarded kernel keeps to one for nearly all ranges. Another
  * pays only for a few long items, or where the padding would be most of the work. */
 static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const size_t global[3],
@@ -199,7 +182,6 @@ static void oclw__plan_local(const oclw__limits *limits, unsigned dims, const si
         return;
     }
     if (!frugal && oclw__row_shape(limits, global, local)) return;
-    if (!frugal && oclw__balanced_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
     bool uses_body = freedom >= OCLW__MAY_PAD || oclw__divides(body, global);
