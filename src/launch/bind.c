@@ -238,8 +238,7 @@ static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
         memcpy(launch->first_shape, launch->plan.whole.local, sizeof launch->first_shape);
         if (cached && !launch->tuned) launch->study = oclw__study_for(launch);
         if (launch->study) (void)oclw__study_apply_best(launch);
-        if (base->device->rt->trace && oclw__atomic_add(&launch->plan.instance->described, 1) == 1)
-            oclw__plan_describe(launch, launch->tuned ? ", by oclw_kernel_tune" : "");
+        oclw__plan_explain(launch);
     }
     launch->planned = true;
     return OCLW_OK;

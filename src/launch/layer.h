@@ -11,6 +11,7 @@
 #include "instance.c"
 #include "plan.c"
 #include "rules.c"
+#include "explain.c"
 #include "sample.c"
 #include "study.c"
 #include "kernel.c"

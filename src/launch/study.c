@@ -242,7 +242,7 @@ static void oclw__study_visit(oclw__launch *launch, const oclw_queue *queue) {
         bool crowns = oclw__study_judge(study, launch->instance->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |= study->lesson.pace >= OCLW__TOO_SHORT;
-        if (crowns && oclw__study_apply_best(launch) && base->device->rt->trace)
+        if (crowns && oclw__study_apply_best(launch))
             oclw__plan_describe(launch, ", found by timing");
         if (crowns) oclw__studies_save(base); /* A program may never close its runtime. */
     }

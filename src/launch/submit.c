@@ -129,8 +129,7 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, oclw__plan *plan,
             OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
             launch->listed_for = NULL;
             launch->refused = true;
-            if (unedited->device->rt->trace && oclw__atomic_add(&unedited->described, 1) == 1)
-                oclw__plan_describe(launch, "");
+            oclw__plan_explain(launch);
             oclw__slots_touch(&unedited->slots, unedited->device);
             return oclw__launch_enqueue(launch, plan, command);
         }
