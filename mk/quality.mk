@@ -10,14 +10,24 @@ PACKAGES_docs := $(PACKAGES_opencl) g++
 PACKAGES_coverage := gcovr
 PACKAGES_fuzz := $(PACKAGES_opencl) clang libclang-rt-dev
 
-.PHONY: lint analyze format check-format check-scripts check-docs coverage fuzz
-lint: check-format check-scripts lint-bench $(TIDY_UNITS:%=tidy/%)
+.PHONY: lint analyze format check-format check-layers check-scripts check-docs coverage fuzz
+lint: check-format check-layers check-scripts lint-bench $(TIDY_UNITS:%=tidy/%)
 
 format: need-lint
 	@clang-format -i $(FORMATTED)
 
 check-format: need-lint
 	@clang-format --dry-run -Werror $(FORMATTED)
+
+# The algorithms, as a unit that sees what a user sees and base/util.c. The declarations lose what is
+# private in them: the fields of an oclw_arg, and the functions behind the macros and C++.
+check-layers: need-opencl
+	@{ awk -f scripts/pack.awk src/api.h /dev/null | \
+	       sed '/Its fields are private/,/^} oclw_arg;/c typedef struct { char hidden; } oclw_arg;'; \
+	   echo '#pragma GCC poison oclw__own oclw__buffer_typed'; \
+	   printf '#include <%s.h>\n' limits stdarg stdio stdlib; \
+	   printf '#include "%s"\n' base/util.c algorithms/layer.h; } | \
+	    $(CC) -std=c99 $(WARNINGS) -Werror -Wno-unused-function -Isrc -xc -S -o /dev/null -
 
 lint-bench: need-lint
 

@@ -55,6 +55,7 @@ typedef struct oclw_kernel oclw_kernel;
 #include "api/arguments.h"
 #include "api/launches.h"
 #include "api/parts.h"
+#include "api/libraries.h"
 #ifndef OCLW_NO_ALGORITHMS
 #include "api/algorithms.h"
 #endif

@@ -68,6 +68,7 @@
 #include "partition/layer.h"
 #include "exit.c"
 #include "owners.c"
+#include "libraries.c"
 #include "runtime.c"
 #ifndef OCLW_NO_ALGORITHMS
 #include "algorithms/layer.h"

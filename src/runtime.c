@@ -18,8 +18,6 @@ static bool oclw__callbacks_await(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
-    for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
-        oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
     while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
     while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
@@ -42,6 +40,8 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     if (rt->device_count) oclw__destroy_objects(rt);
+    for (oclw__link *memo; (memo = rt->memos.first) != NULL; oclw__free(&rt->heap, memo))
+        oclw__list_remove(&rt->memos, memo);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);

@@ -186,10 +186,10 @@ static void a_build_failure_quotes_every_expression_once(void **state) {
     open_algorithms();
     oclw_buffer *x = on_device(BYTES, 5), *y = room(BYTES);
     assert_fails(REDUCE(y, x, .map = "x % 3", .combine = "a * c", .identity = "1"),
-                 OCLW_ERROR_BUILD, "cannot reduce with map `x % 3`, combine `a * c`, identity `1`");
+                 OCLW_ERROR_BUILD, "oclw_reduce with map `x % 3`, combine `a * c`, identity `1`");
     assert_int_equal(fixture.errors, 1);
     assert_fails(oclw_scan(y, x, UINT, &(oclw_scan_desc){.combine = "a +", .identity = "0"}),
-                 OCLW_ERROR_BUILD, "cannot scan with combine `a +`, identity `0`");
+                 OCLW_ERROR_BUILD, "oclw_scan with combine `a +`, identity `0`");
 }
 
 /* It counts as not given, so the sort succeeds. The failure that made it NULL must still stand. */

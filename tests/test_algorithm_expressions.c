@@ -381,7 +381,7 @@ static void refuses_fields_that_would_be_ignored(void **state) {
     assert_fails(SORT(UINT, .second = y), invalid, "nothing uses `second`", "`key`");
     assert_fails(SORT(UINT, .key_type = FLOAT), invalid, "without `key`");
     assert_fails(SORT(OWN, .key = "x.x", .element = pair), invalid, "`key_type`");
-    assert_fails(SORT(UINT, .key = "x +"), OCLW_ERROR_BUILD, "cannot sort with key `x +`");
+    assert_fails(SORT(UINT, .key = "x +"), OCLW_ERROR_BUILD, "oclw_sort with key `x +`");
     assert_fails(oclw_map(y, x, UINT, NULL, NULL), invalid, "`expression`");
     assert_fails(MAP(y, NULL, UINT, "y", .second = x), invalid, "without `from`");
     assert_fails(MAP(y, NULL, UINT, "i", .result_type = FLOAT), invalid, "no `from`");

@@ -296,6 +296,17 @@ static void a_radeon_apu_on_rusticl_ranks_as_integrated(void **state) {
     assert_chooses("Card (radeonsi, navi24),APU (radeonsi, renoir)", .device = NULL);
 }
 
+static void only_a_cpu_on_rusticl_limits_its_loops(void **state) {
+    (void)state;
+    int mesa = make_up_platform(1), device = STRICT_MADE_UP_DEVICE(mesa, 0);
+    ANSWER(device, CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
+    assert_int_equal(FIRST(0)->max_loop_rounds, 0);
+    platform_says(mesa, CL_PLATFORM_NAME, "rusticl");
+    assert_int_equal(FIRST(0)->max_loop_rounds, 65535);
+    ANSWER(device, CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_GPU);
+    assert_int_equal(FIRST(0)->max_loop_rounds, 0);
+}
+
 static void a_gpu_behind_a_layer_counts_once(void **state) {
     (void)state;
     int layer = make_up_platform(3), native = make_up_platform(1);
@@ -612,6 +623,7 @@ int main(void) {
         TEST(extensions_are_whole_words_and_never_cut),
         TEST(ranks_by_kind_then_size),
         TEST(a_radeon_apu_on_rusticl_ranks_as_integrated),
+        TEST(only_a_cpu_on_rusticl_limits_its_loops),
         TEST(a_gpu_behind_a_layer_counts_once),
         TEST(selectors_choose),
         TEST(the_variable_narrows_further),

@@ -19,14 +19,14 @@ typedef enum {
 
 /* clang-format off */
 static const struct {
-    const char *call, *verb;
+    const char *call, *verb; /* NULL for a step of another */
     size_t group, items; /* in a GPU's tile of 4-byte elements, as timed on an H100 and an H200 */
     const char *kernels[4];
     oclw_source sources[4];
 } oclw__algorithms[] = {
     {"oclw_reduce", "reduce", 256, 15, {"reduce_chunks", "reduce_totals"},
      {OCLW__CL(fold), OCLW__CL(reduce)}},
-    {"oclw_reduce", "reduce", 128, 27, {"reduce_segments", "reduce_ends"},
+    {NULL, NULL, 128, 27, {"reduce_segments", "reduce_ends"},
      {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
     {"oclw_scan", "scan", 256, 15, {"reduce_chunks", "scan_chunks"},
      {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
@@ -38,10 +38,10 @@ static const struct {
     {"oclw_gather", "gather", 256, 1, {"gather_chunks"}, {OCLW__CL(gather)}},
     {"oclw_sort", "sort", 256, 15, {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
      {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
-    {"oclw_sort", "sort", 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
+    {NULL, NULL, 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
      {OCLW__CL(first)}},
-    {"oclw_sort", "sort", 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
-    {"offsets", "check offsets", 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
+    {NULL, NULL, 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
+    {NULL, NULL, 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
 };
 /* clang-format on */
 
@@ -94,9 +94,15 @@ static bool oclw__code_is_signed(oclw__type_code code) {
            code == OCLW_TYPE_LONG;
 }
 
+/* 0 for the caller's own types. */
+static size_t oclw__number_size(unsigned code) {
+    static const unsigned char sizes[] = {0, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 0, 0, 8};
+    return sizes[code];
+}
+
 static size_t oclw__code_size(const oclw__kit_choice *choice, oclw__type_code code) {
     if (oclw__code_is_own(code)) return choice->own_sizes[code - OCLW__OWN_ELEMENT];
-    return code == OCLW__UINT2 ? 8 : oclw__type_size((oclw_type)code);
+    return oclw__number_size(code);
 }
 
 /* In the kernels. A type that is not used is a uint. */
@@ -123,7 +129,8 @@ static oclw__type_code oclw__word_code(size_t size) {
     return size == 8 ? (oclw__type_code)OCLW__UINT2 : oclw__unsigned_code(size);
 }
 
-/* A CPU does best with a plain loop on each core. */
+/* A CPU does best with a plain loop on each core, if it runs loops of any length. */
 static bool oclw__runs_plain_loops(oclw_device *device) {
-    return oclw_device_query(device)->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(device);
+    const oclw_device_info *info = oclw_device_query(device);
+    return info->type == OCLW_DEVICE_CPU && !info->max_loop_rounds;
 }

@@ -54,7 +54,7 @@ static oclw_status oclw__task_needs_expression(const oclw__task *task, const ocl
     const char *unused =
         task->buffers[OCLW__FROM_2].buffer || inputs->second_type ? "second" : NULL;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
-        if (oclw__given_as(&inputs->numbers[k]).is_set) unused = "numbers";
+        if (oclw_arg_query(&inputs->numbers[k]).kind) unused = "numbers";
     const char *const *texts = task->choice.texts;
     if (inputs->source && !inputs->element.name && !texts[OCLW__RESULT_TEXT] &&
         !texts[OCLW__COMBINE_TEXT])
@@ -83,12 +83,11 @@ static oclw_status oclw__task_second(oclw__task *task, oclw_type type) {
 }
 
 static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role,
-                                    oclw__given given) {
+                                    oclw_arg_info given) {
     oclw__kit_choice *choice = &task->choice;
-    oclw__task_buffer array = {role, given.array, false, false, 0};
+    oclw__task_buffer array = {role, given.buffer, false, false, 0};
     size_t count = 0;
-    if (!array.buffer)
-        return oclw__fail_null_in(task->rt, oclw__algorithms[choice->algorithm].call, role);
+    if (!array.buffer) return oclw__task_lacks(task, role);
     if (!given.type && choice->texts[OCLW__ELEMENT_TEXT])
         choice->numbers[k] = OCLW__OWN_ELEMENT;
     else
@@ -96,7 +95,7 @@ static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role
     OCLW__TRY(oclw__task_count(task, &array, choice->numbers[k], &count));
     OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__TO], &array, false));
     OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__EXTRA], &array, false));
-    choice->checks_arrays = oclw__is_checking(task->rt);
+    choice->checks_arrays = oclw_runtime_query(task->rt).check;
     if (choice->checks_arrays && !count) /* A stray index reads the first element instead. */
         OCLW__TRY(oclw__task_temporary(task, NULL, array.element_size, &array.buffer));
     oclw__task_input(task, oclw_in(array.buffer));
@@ -110,8 +109,8 @@ static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role
 static bool oclw__task_is_of_floats(const oclw__task *task, const oclw_arg *numbers) {
     const oclw__kit_choice *choice = &task->choice;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++) {
-        oclw__given given = oclw__given_as(&numbers[k]);
-        if (given.is_array && given.type != OCLW_TYPE_FLOAT) return false;
+        oclw_arg_info given = oclw_arg_query(&numbers[k]);
+        if (given.buffer && given.type != OCLW_TYPE_FLOAT) return false;
     }
     return (choice->x ? choice->x : choice->t) == OCLW_TYPE_FLOAT &&
            (!choice->y || choice->y == OCLW_TYPE_FLOAT) && choice->t != OCLW_TYPE_DOUBLE;
@@ -119,18 +118,19 @@ static bool oclw__task_is_of_floats(const oclw__task *task, const oclw_arg *numb
 
 static oclw_status oclw__task_number(oclw__task *task, const oclw_arg *numbers, size_t k) {
     const char role[] = {'p', (char)('0' + k), 0};
-    oclw__given given = oclw__given_as(&numbers[k]);
-    if (!given.is_set) return OCLW_OK;
-    if (given.is_array) return oclw__task_array(task, k, role, given);
+    oclw_arg_info given = oclw_arg_query(&numbers[k]);
+    if (!given.kind) return OCLW_OK;
     if (!given.lanes)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                                "%s is no number or vector; pass a buffer through oclw_array", role);
+    if (given.kind == OCLW_PARAM_GLOBAL) return oclw__task_array(task, k, role, given);
     if (given.lanes == 1 && given.type == OCLW_TYPE_HALF) given.type = OCLW_TYPE_FLOAT;
     if (given.lanes == 1 && given.type == OCLW_TYPE_DOUBLE) {
+        double real;
+        memcpy(&real, given.value, sizeof real);
         /* Without doubles, a float will do if it is exact, and so are the integers around it. */
-        bool is_exact = given.real > -16777216.0 && given.real < 16777216.0 &&
-                        !((double)(float)given.real < given.real) &&
-                        !((double)(float)given.real > given.real);
+        bool is_exact = real > -16777216.0 && real < 16777216.0 && !((double)(float)real < real) &&
+                        !((double)(float)real > real);
         if (oclw__task_is_of_floats(task, numbers) ||
             (is_exact && !oclw_device_query(task->choice.device)->double_config))
             given.type = OCLW_TYPE_FLOAT;

@@ -1,4 +1,7 @@
-/* == Algorithms, written on the public API ===================================================== */
+/* == Algorithms ===================================================================================
+ *
+ * A library that a user could have written: it sees the public declarations and base/util.c, and
+ * `make check-layers` compiles it with nothing else. */
 
 /* Each X.cl.h is the OpenCL C of X.cl, as a string. */
 #include "group.cl.h"
@@ -22,7 +25,6 @@
 #include "first.cl.h"
 #include "commit.cl.h"
 
-#include "inside.c"
 #include "choice.c"
 #include "source.c"
 #include "kit.c"

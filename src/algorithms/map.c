@@ -73,7 +73,7 @@ static oclw_status oclw__histogram_type(oclw__task *task, const oclw_histogram_d
     oclw__kit_choice *choice = &task->choice;
     oclw_type type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
     OCLW__TRY(oclw__task_type(task, "result_type", type, &choice->t));
-    if (oclw__type_size(type) < 4)
+    if (oclw__number_size(type) < 4)
         return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
     if (desc->weight && !desc->result_type)
         return oclw__task_refuse(task,
@@ -161,7 +161,7 @@ static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type
     OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
     OCLW__TRY(oclw__task_divide(task, from, &elements));
     oclw_type wrapped = oclw_buffer_query(from->buffer).element;
-    if (wrapped && element_size % oclw__type_size(wrapped))
+    if (wrapped && element_size % oclw__number_size(wrapped))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                                "`from` was wrapped as %s[], which elements of %zu bytes would cut "
                                "up; correct `element_size`",

@@ -225,7 +225,7 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
                                bytes, n);
     /* A value is one number or one element; or any count of numbers, if the lanes are unknown. */
     oclw_buffer_info info = oclw_buffer_query(values->buffer);
-    size_t number = info.element ? oclw__type_size(info.element) : 1;
+    size_t number = info.element ? oclw__number_size(info.element) : 1;
     bool fits = info.lanes ? size == number || size == number * info.lanes : size % number == 0;
     if (n && !fits)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,

@@ -7,7 +7,7 @@
 #define OCLW__MAX_SOURCES 32
 #define OCLW__WRONG_SIZE "oclw_wrong_size_" /* in the log, before an oclw__text_kind */
 
-/* The sources lie in one text, with terminators between them. */
+/* The label and the sources lie in one text, with terminators between them. */
 typedef struct {
     oclw__text text;
     oclw_source sources[OCLW__MAX_SOURCES];
@@ -242,12 +242,33 @@ static void oclw__sources_kernels(oclw__sources *parts, const oclw__kit_choice *
     oclw__text_print(&parts->text, "%s", at);
 }
 
-static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choice *choice,
-                                          size_t group, size_t items) {
+/* The program's label quotes the caller's expressions, for the message of a failed build. A log
+ * gives a line and a column, but on many drivers not the text. */
+static void oclw__print_label(oclw__text *text, const char *call, const oclw__kit_choice *choice) {
+    const char *separator = " with";
+    oclw__text_print(text, "%s", call);
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
+        if (!choice->roles[kind] || kind == OCLW__SOURCE_TEXT) continue;
+        oclw__text_print(text, "%s %s `%s`", separator, choice->roles[kind], choice->texts[kind]);
+        separator = ",";
+    }
+}
+
+static oclw_status oclw__fail_text_memory(oclw_runtime *rt) {
+    return oclw_error_raise(
+        rt, OCLW_ERROR_HOST_MEMORY,
+        "cannot allocate the source of an algorithm: the host is out of memory");
+}
+
+static oclw_program *oclw__choice_program(oclw_runtime *rt, const char *call,
+                                          const oclw__kit_choice *choice, size_t group,
+                                          size_t items) {
     const oclw_source shared[] = {OCLW__CL(group), OCLW__CL(common), OCLW__CL(segments)};
     const oclw_source *own = oclw__algorithms[choice->algorithm].sources;
+    const oclw_allocator heap = oclw_runtime_query(rt).allocator;
     oclw__sources parts = OCLW__ZERO;
-    parts.text = oclw__text_new(&rt->heap);
+    parts.text = oclw__text_new(&heap);
+    oclw__print_label(&parts.text, call, choice);
     oclw__print_callers_part(&parts, choice);
     oclw__print_macros(&parts.text, choice, group, items);
     for (size_t k = 0; k < OCLW__COUNT(shared); k++)
@@ -257,7 +278,7 @@ static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choi
 
     oclw_program *program = NULL;
     if (parts.text.failed) {
-        (void)oclw__fail_memory(rt, "the source of an algorithm");
+        (void)oclw__fail_text_memory(rt);
     } else {
         for (size_t k = 0; k < parts.count; k++)
             parts.sources[k].text = parts.text.data + parts.starts[k];
@@ -265,7 +286,7 @@ static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choi
         desc.sources = parts.sources;
         desc.source_count = parts.count;
         desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
-        desc.label = oclw__algorithms[choice->algorithm].call;
+        desc.label = parts.text.data;
         desc.device = choice->device;
         program = oclw_program_create(rt, &desc);
     }

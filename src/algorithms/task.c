@@ -16,7 +16,7 @@ enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__FROM_2, OCLW__OFFSETS, OCLW__TAS
 
 typedef struct {
     oclw_runtime *rt;
-    const char *verb;
+    const char *call, *verb;   /* in messages */
     oclw_command_desc command; /* with its queue filled in */
     oclw__task_buffer buffers[OCLW__TASK_BUFFERS];
     oclw__kit_choice choice;
@@ -31,20 +31,27 @@ typedef struct {
     oclw_arg inputs[OCLW__MAX_INPUTS]; /* what follows n among a kernel's INPUTS; not zeroed */
 } oclw__task;
 
-#define OCLW__FAIL_TASK(task, status, format, ...) \
-    OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
+/* The value is the status; as a macro, it shows that to compilers and analyzers too. */
+#define OCLW__FAIL_TASK(task, status, format, ...)                                          \
+    (oclw_error_raise((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__), \
+     (status))
 
 static oclw_status oclw__task_refuse(const oclw__task *task, const char *problem) {
     return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
+}
+
+static oclw_status oclw__task_lacks(const oclw__task *task, const char *role) {
+    return oclw_error_raise(task->rt, OCLW_ERROR_NULL_HANDLE,
+                            "%s was given a NULL handle for \"%s\"", task->call, role);
 }
 
 /* `buffers` has the first `count` of the enumeration's. */
 static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
                                     const oclw_command_desc *command,
                                     const oclw__task_buffer *buffers, size_t count) {
-    const char *call = oclw__algorithms[algorithm].call;
     memset(task, 0, offsetof(oclw__task, inputs));
     memcpy(task->buffers, buffers, count * sizeof *buffers);
+    task->call = oclw__algorithms[algorithm].call;
     task->verb = oclw__algorithms[algorithm].verb;
     task->choice.algorithm = algorithm;
     if (command) task->command = *command;
@@ -52,26 +59,27 @@ static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
 
     oclw_buffer *any = NULL;
     for (size_t i = 0; i < count && !any; i++) any = buffers[i].buffer;
-    OCLW__TRY(oclw__enter(any, call));
+    if (!any) return oclw__task_lacks(task, buffers->role);
     task->rt = oclw_buffer_query(any).runtime;
-    if (!task->rt) return oclw__failure();
+    if (!task->rt) return oclw_error_status();
     for (const oclw__task_buffer *given = buffers; given < buffers + count; given++) {
         if (given->role && !given->buffer && !given->optional)
-            return oclw__fail_null_in(task->rt, call, given->role);
-        if (given->buffer && given->written && oclw__is_wrapped_const(given->buffer))
+            return oclw__task_lacks(task, given->role);
+        if (given->buffer && given->written && oclw_buffer_query(given->buffer).constant)
             return OCLW__FAIL_TASK(
                 task, OCLW_ERROR_ARGUMENT,
                 "`%s` is written, but was wrapped as const; use oclw_buffer_wrap", given->role);
     }
     if (!task->command.queue) task->command.queue = oclw_device_queue(oclw_device_at(task->rt, 0));
     task->choice.device = oclw_queue_device(task->command.queue);
-    return task->choice.device ? OCLW_OK : oclw__failure();
+    return task->choice.device ? OCLW_OK : oclw_error_status();
 }
 
 /* Begins a step with a kit of its own. It needs no end, as `task` keeps the temporaries. */
 static void oclw__task_step(oclw__task *step, const oclw__task *task, oclw__algorithm algorithm) {
     memset(step, 0, offsetof(oclw__task, inputs));
     step->rt = task->rt;
+    step->call = task->call;
     step->verb = task->verb;
     step->command = task->command;
     step->largest = task->largest;
@@ -106,7 +114,7 @@ static oclw_status oclw__task_type(const oclw__task *task, const char *role, ocl
 static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type, size_t n) {
     if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_ULONG)
         return oclw__task_refuse(task, "`index_type` is no integer type; use one");
-    size_t bits = 8 * oclw__type_size(type) - oclw__code_is_signed((oclw__type_code)type);
+    size_t bits = 8 * oclw__number_size(type) - oclw__code_is_signed((oclw__type_code)type);
     if (!n || n - 1 <= UINT64_MAX >> (64 - bits)) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                            "the indices of %zu elements do not fit in a %s; use a wider type", n,
@@ -120,7 +128,7 @@ static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *g
     oclw_type wrapped = oclw_buffer_query(given->buffer).element;
     given->element_size = oclw__code_size(&task->choice, code);
     if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
-    if (oclw__type_size(wrapped) == given->element_size &&
+    if (oclw__number_size(wrapped) == given->element_size &&
         oclw__code_is_real((oclw__type_code)wrapped) == oclw__code_is_real(code))
         return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
@@ -201,6 +209,21 @@ static void oclw__task_cut(oclw__task *task, size_t chunk) {
     task->chunks = oclw__chunks_of(task->n, chunk);
 }
 
+/* After a kit has failed: if a type of the caller's has another size on the device, says so more
+ * plainly than the build's log did. */
+static oclw_status oclw__task_explain(const oclw__task *task) {
+    const oclw__kit_choice *choice = &task->choice;
+    const char *sized = strstr(oclw_error_message(), OCLW__WRONG_SIZE);
+    size_t own = sized && sized[strlen(OCLW__WRONG_SIZE)] == '1';
+    bool has_failed_first = sized && !strstr(oclw_error_message(), "unknown type");
+    if (!has_failed_first || !choice->texts[own]) return oclw_error_status();
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                           "`%s` gives %s %zu bytes, which is not its size on %s; compare the two "
+                           "layouts, and mind that a vector is aligned to its size",
+                           choice->roles[own], choice->texts[own], choice->own_sizes[own],
+                           oclw_device_query(choice->device)->name);
+}
+
 /* Gets the kit for the task's choice, and cuts the elements into chunks. These grow with the square
  * root of n, as their number then does. So a group spends little on the totals of the chunks before
  * it, and no run of a floating sum is long. */
@@ -212,7 +235,8 @@ static oclw_status oclw__task_plan(oclw__task *task) {
                 (sizeof(void *) == 8 && oclw__runs_plain_loops(choice->device));
     choice->i = wide ? OCLW_TYPE_ULONG : OCLW_TYPE_UINT;
     if (choice->algorithm == OCLW__SELECT) choice->t = choice->i;
-    OCLW__TRY(oclw__kit_get(task->rt, task->verb, choice, &task->kit));
+    task->kit = oclw__kit_get(task->rt, task->call, choice);
+    if (!task->kit) return oclw__task_explain(task);
 
     /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
      * launch that they would cost a fold. */
@@ -230,7 +254,7 @@ static oclw_status oclw__task_temporary(oclw__task *task, const void *data, size
                                         oclw_buffer **buffer) {
     OCLW_ASSERT(task->temporary_count < OCLW__COUNT(task->temporaries));
     *buffer = oclw_buffer_alloc(task->rt, size);
-    if (!*buffer) return oclw__failure();
+    if (!*buffer) return oclw_error_status();
     task->temporaries[task->temporary_count++] = *buffer;
     oclw_command_desc command = {task->command.queue, NULL, 0, NULL};
     return data ? oclw_buffer_fill(*buffer, 0, size, data, size, &command) : OCLW_OK;

@@ -14,11 +14,10 @@
  *
  * New values need no new build. A number keeps its type, but a double is rounded to float if all
  * inputs are floats and the result is no double. Integer sums wrap around. Floating sums are summed
- * as a tree, and on one device give the same bits on every run. -0 counts as less than +0. */
-
-/* As the kth of the `numbers`: pk is a read-only array, with pk_count elements. OCLW_TYPE_OTHER
+ * as a tree, and on one device give the same bits on every run. -0 counts as less than +0.
+ *
+ * An oclw_array as the kth makes pk a read-only array, with pk_count elements. OCLW_TYPE_OTHER
  * stands for the desc's `element`. OCLW_CHECK finds a pk[index] outside it, and waits to do so. */
-OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type);
 
 /* A vector, or a type that the desc's `source` defines: {"float4", sizeof(cl_float4)}. */
 typedef struct {

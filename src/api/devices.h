@@ -42,6 +42,7 @@ typedef struct {
 
     cl_uint max_dims;
     size_t max_local[3], max_group_size, max_parameter_size;
+    cl_uint max_loop_rounds; /* if not 0, a work-item's loops stop after so many in all */
     oclw_vector_widths preferred_width, native_width;
     cl_device_fp_config half_config, float_config, double_config; /* 0 if it lacks the type */
 

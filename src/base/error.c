@@ -168,20 +168,15 @@ static oclw_status oclw__cl_status(cl_int error) {
 
 /* Fails for a NULL handle, and keeps the failure that made it NULL. */
 OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
-    oclw_status earlier = oclw__last.status;
-    if (earlier) return earlier;
-    oclw__quiet_begin(); /* There is no runtime to say where the log goes. */
-    (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
-    oclw__quiet_end();
-    return OCLW_ERROR_NULL_HANDLE;
+    (void)oclw_error_raise(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
+    return oclw__failure();
 }
 
-/* The same for a handle among others, which show the runtime. If that keeps no failure of this
- * thread's, then none made the handle NULL. */
+/* The same for a handle among others, which show the runtime. */
 static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
-    if (oclw__last.status && oclw__has_failed(rt)) return oclw__failure();
-    return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
-                      role);
+    (void)oclw_error_raise(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"",
+                           call, role);
+    return oclw__failure();
 }
 
 /* A list in a desc comes with its count: one without the other is a slip, and not an empty list.
@@ -202,6 +197,23 @@ static oclw_status oclw__enter(const void *handle, const char *call) {
 }
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)
+
+OCLW__PRINTF(3, 4)
+OCLW_API oclw_status oclw_error_raise(oclw_runtime *rt, oclw_status status, const char *format,
+                                      ...) {
+    if (!status) return OCLW_OK;
+    if (rt) OCLW__TRY(OCLW__ENTER(rt));
+    /* If the runtime keeps no failure of this thread's, then none made a handle of its NULL. */
+    bool follows = !rt || (status == OCLW_ERROR_NULL_HANDLE && oclw__has_failed(rt));
+    if (follows && oclw__last.status) return oclw__last.status;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    if (format) oclw__text_vprint(&text, format, args);
+    va_end(args);
+    /* With no runtime, nothing says where the log goes. */
+    return rt ? oclw__fail_text(rt, status, &text) : oclw__remember(status, text.data);
+}
 
 /* What a wait returns: the oldest failure that has not been cleared, of whichever thread. It
  * becomes this thread's last failure, and this thread's to clear. */

@@ -72,8 +72,7 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list adopted_gates; /* those that were shut when last asked */
-    oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                            /* their kits */
+    oclw__list events, roots, samplers, programs, bindings, memos;
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
     struct oclw__span *guests;                        /* see memory/arrays.c */
 };

@@ -178,6 +178,7 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     oclw__ask_image_alignments(&interview, info);
     info->has_svm = oclw__ask_svm(&interview, info);
     info->has_spirv = oclw__ask_spirv(&interview, info);
+    info->max_loop_rounds = oclw__quirks_of(info).short_loops ? 65535 : 0;
     info->rejection = interview.silence;
 }
 

@@ -76,6 +76,7 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_MAX_WORK_GROUP_SIZE),
     OCLW__MINOR(max_parameter_size, size_t, BYTES, "room for arguments",
                 CL_DEVICE_MAX_PARAMETER_SIZE),
+    OCLW__MINOR(max_loop_rounds, cl_uint, NUMBER, "limit on loop rounds", 0),
     OCLW__WIDTHS(preferred_width, "preferred vector widths", CL_DEVICE_PREFERRED_VECTOR_WIDTH),
     OCLW__WIDTHS(native_width, "native vector widths", CL_DEVICE_NATIVE_VECTOR_WIDTH),
     OCLW__NAMED(half_config, cl_ulong, FLAGS, oclw__fp_names, "half", 0),
