@@ -33,6 +33,23 @@ static inline oclw_runtime *open_algorithms(void) {
     return open_runtime(NULL);
 }
 
+static inline void open_without_doubles(void) {
+    cl_device_fp_config none = 0;
+    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_DOUBLE_FP_CONFIG, &none,
+                         sizeof none);
+    open_algorithms();
+}
+
+/* Opens a runtime, and builds a source that includes one of the algorithms' headers. */
+static inline oclw_program *open_with_header(oclw_source header, const char *text) {
+    oclw_source source = {NULL, text};
+    oclw_program_desc desc = {
+        .sources = &source, .source_count = 1, .headers = &header, .header_count = 1};
+    oclw_program *program = oclw_program_create(open_runtime(NULL), &desc);
+    assert_handle(program);
+    return program;
+}
+
 static inline size_t rounds(size_t usual) {
     const char *asked = getenv("OCLW_TEST_ROUNDS");
     return asked ? strtoul(asked, NULL, 10) : usual;
@@ -149,6 +166,8 @@ static inline void *random_array(kind of, size_t n, bool summable) {
 }
 
 /* -- Buffers ----------------------------------------------------------------------------------- */
+
+static inline oclw_buffer *room(size_t bytes) { return oclw_buffer_alloc(fixture.rt, bytes); }
 
 static inline oclw_buffer *buffer_of(const void *array, size_t size) {
     return oclw_buffer_from_copy(fixture.rt, array, size);

@@ -6,8 +6,6 @@
 
 #define UINT OCLW_TYPE_UINT
 
-static oclw_buffer *room(size_t bytes) { return oclw_buffer_alloc(fixture.rt, bytes); }
-
 /* WORDS words that count down to `first`. */
 static oclw_buffer *falling(uint32_t first) {
     uint32_t words[WORDS];
@@ -76,7 +74,7 @@ static void refuses_an_array_of_another_type_or_a_const_output(void **state) {
     static const uint32_t fixed[] = {2, 1};
     assert_fails(
         oclw_reduce(room(4), oclw_buffer_wrap(runtime, reals, sizeof reals), OCLW_TYPE_FLOAT, NULL),
-        OCLW_ERROR_ARGUMENT, "cannot reduce: `from`", "double[]", "float");
+        OCLW_ERROR_ARGUMENT, "cannot reduce: `from` is typed as double[]", "float");
     assert_fails(oclw_sort(oclw_buffer_wrap_const(runtime, fixed, sizeof fixed), NULL, UINT, NULL),
                  OCLW_ERROR_ARGUMENT, "cannot sort: `keys`", "const");
 }
@@ -158,10 +156,7 @@ static void refuses_overlaps(void **state) {
 
 static void refuses_doubles_where_there_are_none(void **state) {
     (void)state;
-    cl_device_fp_config none = 0;
-    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_DOUBLE_FP_CONFIG, &none,
-                         sizeof none);
-    open_algorithms();
+    open_without_doubles();
     assert_fails(oclw_sort(room(8), NULL, OCLW_TYPE_DOUBLE, NULL), OCLW_ERROR_UNSUPPORTED,
                  "double");
 }

@@ -10,8 +10,6 @@
 #define HISTOGRAM(to, from, type, bin, ...) \
     oclw_histogram(to, from, type, bin, &(oclw_histogram_desc){__VA_ARGS__})
 
-static oclw_buffer *room(size_t bytes) { return oclw_buffer_alloc(fixture.rt, bytes); }
-
 /* -- Map --------------------------------------------------------------------------------------- */
 
 static void maps_bytes_through_a_table_in_place(void **state) {
@@ -149,10 +147,7 @@ static void a_double_beside_integers_keeps_its_value(void **state) {
 
 static void without_doubles_only_a_small_exact_one_is_taken(void **state) {
     (void)state;
-    cl_device_fp_config none = 0;
-    need_layer()->answer(STRICT_DEVICE_INFO, STRICT_ALL, CL_DEVICE_DOUBLE_FP_CONFIG, &none,
-                         sizeof none);
-    open_algorithms();
+    open_without_doubles();
     uint64_t count = 0;
     assert_fails(count_from(1700000000, &count), OCLW_ERROR_UNSUPPORTED, "`p0` is double");
     assert_fails(count_from(0.1, &count), OCLW_ERROR_UNSUPPORTED, "`p0` is double");
@@ -300,23 +295,17 @@ static void a_kernel_gets_philox_s_published_values_and_the_searches(void **stat
                                         0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd,
                                         0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1,
                                         0x6627e8d5, 0x9b00dbd8, 1,          3};
-    oclw_source
-        header = oclw_math_header(),
-        source = {
-            NULL,
-            "#include \"oclw_math.h\"\n"
-            "kernel void k(global uint4 *y, global const float *sorted) {\n"
-            "    y[0] = oclw_philox((uint4)0, (uint2)0);\n"
-            "    y[1] = oclw_philox((uint4)UINT_MAX, (uint2)UINT_MAX);\n"
-            "    y[2] = oclw_philox((uint4)(0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344),\n"
-            "                       (uint2)(0xa4093822, 0x299f31d0));\n"
-            "    y[3] = (uint4)(oclw_random(0, 0), oclw_random(0, 3),\n"
-            "                   oclw_lower_bound(sorted, 4, 2), oclw_upper_bound(sorted, 4, 2));\n"
-            "}\n"};
-    oclw_runtime *rt = open_runtime(NULL);
-    oclw_program_desc desc = {
-        .sources = &source, .source_count = 1, .headers = &header, .header_count = 1};
-    oclw_program *program = oclw_program_create(rt, &desc);
+    oclw_program *program = open_with_header(
+        oclw_math_header(),
+        "#include \"oclw_math.h\"\n"
+        "kernel void k(global uint4 *y, global const float *sorted) {\n"
+        "    y[0] = oclw_philox((uint4)0, (uint2)0);\n"
+        "    y[1] = oclw_philox((uint4)UINT_MAX, (uint2)UINT_MAX);\n"
+        "    y[2] = oclw_philox((uint4)(0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344),\n"
+        "                       (uint2)(0xa4093822, 0x299f31d0));\n"
+        "    y[3] = (uint4)(oclw_random(0, 0), oclw_random(0, 3),\n"
+        "                   oclw_lower_bound(sorted, 4, 2), oclw_upper_bound(sorted, 4, 2));\n"
+        "}\n");
     oclw_kernel *kernel = oclw_program_kernel(program, "k");
     assert_handle(kernel);
     assert_null(strstr(oclw_program_log(program, NULL), "warning"));

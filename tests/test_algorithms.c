@@ -301,23 +301,18 @@ static void fits_a_gpu_with_small_groups_and_little_local_memory(void **state) {
 
 static void offers_group_reduce_and_scan_to_kernels(void **state) {
     (void)state;
-    oclw_source header = oclw_group_header(),
-                source = {
-                    NULL,
-                    "#include \"oclw_group.h\"\n"
-                    "uint2 then(uint2 a, uint2 b) { return (uint2)(a.x * b.x, a.y * b.x + b.y); }\n"
-                    "kernel void k(global uint *y, local uint2 *scratch) {\n"
-                    "    uint me = get_global_id(1) * get_global_size(0) + get_global_id(0);\n"
-                    "    uint2 before = (uint2)(3, me), all = before, total;\n"
-                    "    OCLW_GROUP_SCAN(uint2, before, total, scratch, then, ((uint2)(1, 0)));\n"
-                    "    OCLW_GROUP_REDUCE(uint2, all, scratch, then);\n"
-                    "    vstore3((uint3)(before.y, total.y, all.y), me, y);\n"
-                    "}\n"
-                    "kernel void other(global uint *y) { y[get_global_id(0)] = 0; }\n"};
-    oclw_runtime *rt = open_runtime(NULL);
-    oclw_program_desc desc = {
-        .sources = &source, .source_count = 1, .headers = &header, .header_count = 1};
-    oclw_program *program = oclw_program_create(rt, &desc);
+    oclw_program *program = open_with_header(
+        oclw_group_header(),
+        "#include \"oclw_group.h\"\n"
+        "uint2 then(uint2 a, uint2 b) { return (uint2)(a.x * b.x, a.y * b.x + b.y); }\n"
+        "kernel void k(global uint *y, local uint2 *scratch) {\n"
+        "    uint me = get_global_id(1) * get_global_size(0) + get_global_id(0);\n"
+        "    uint2 before = (uint2)(3, me), all = before, total;\n"
+        "    OCLW_GROUP_SCAN(uint2, before, total, scratch, then, ((uint2)(1, 0)));\n"
+        "    OCLW_GROUP_REDUCE(uint2, all, scratch, then);\n"
+        "    vstore3((uint3)(before.y, total.y, all.y), me, y);\n"
+        "}\n"
+        "kernel void other(global uint *y) { y[get_global_id(0)] = 0; }\n");
     oclw_kernel *kernel = oclw_program_kernel(program, "k");
     assert_handle(kernel);
     assert_false(oclw_kernel_query(kernel, NULL)->may_cut);
@@ -327,7 +322,7 @@ static void offers_group_reduce_and_scan_to_kernels(void **state) {
         size_t n = shapes[i][0] * shapes[i][1];
         if (n > oclw_kernel_query(kernel, NULL)->max_group_size) continue;
         oclw_range range = oclw_2d(shapes[i][0], shapes[i][1]);
-        oclw_buffer *y = oclw_buffer_alloc(rt, 12 * n);
+        oclw_buffer *y = room(12 * n);
         assert_ok(oclw_launch(kernel, &(oclw_launch_desc){.global = range, .local = range},
                               OCLW_ARGS(y, oclw_local(8 * n))));
         uint32_t *expected = test_alloc(12 * n), sum = 0;

@@ -160,13 +160,13 @@ static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type
     to->element_size = from->element_size = element_size;
     OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
     OCLW__TRY(oclw__task_divide(task, from, &elements));
-    oclw_type wrapped = oclw_buffer_query(from->buffer).element;
-    if (wrapped && element_size % oclw__number_size(wrapped))
+    oclw_type typed = oclw_buffer_query(from->buffer).element;
+    if (typed && element_size % oclw__number_size(typed))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`from` was wrapped as %s[], which elements of %zu bytes would cut "
+                               "`from` is typed as %s[], which elements of %zu bytes would cut "
                                "up; correct `element_size`",
-                               oclw_type_name(wrapped), element_size);
-    if (wrapped) OCLW__TRY(oclw__task_holds(task, to, (oclw__type_code)wrapped));
+                               oclw_type_name(typed), element_size);
+    if (typed) OCLW__TRY(oclw__task_holds(task, to, (oclw__type_code)typed));
     to->element_size = element_size;
     OCLW__TRY(oclw__task_output(task, OCLW__TO, 0, n, &result));
 

@@ -229,7 +229,7 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
     bool fits = info.lanes ? size == number || size == number * info.lanes : size % number == 0;
     if (n && !fits)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
-                               "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
+                               "`values` is typed as %s[], and has %zu of those for %zu keys; "
                                "take a slice with one element for each, or if a value is several, "
                                "give it OCLW_TYPE_OTHER with oclw_buffer_typed",
                                oclw_type_name(info.element), bytes / number, n);

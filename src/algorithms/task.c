@@ -125,17 +125,17 @@ static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type,
  * may differ, and the caller's own types may lie over any array. */
 static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *given,
                                     oclw__type_code code) {
-    oclw_type wrapped = oclw_buffer_query(given->buffer).element;
+    oclw_type typed = oclw_buffer_query(given->buffer).element;
     given->element_size = oclw__code_size(&task->choice, code);
-    if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
-    if (oclw__number_size(wrapped) == given->element_size &&
-        oclw__code_is_real((oclw__type_code)wrapped) == oclw__code_is_real(code))
+    if (!typed || oclw__code_is_own(code)) return OCLW_OK;
+    if (oclw__number_size(typed) == given->element_size &&
+        oclw__code_is_real((oclw__type_code)typed) == oclw__code_is_real(code))
         return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+                           "`%s` is typed as %s[], and is to hold %s; correct `type`, or the "
                            "desc's type for that buffer, such as result_type; if that is meant, "
-                           "wrap the array as a void pointer",
-                           given->role, oclw_type_name(wrapped), oclw__code_name(code));
+                           "wrap the array as a void pointer, or call oclw_buffer_typed",
+                           given->role, oclw_type_name(typed), oclw__code_name(code));
 }
 
 /* Counts the elements of a buffer whose element_size is set. */
