@@ -46,12 +46,6 @@ static uint64_t oclw__budget(const oclw__worker *worker) {
     return given ? OCLW__MIN(given, memory) : memory / 2;
 }
 
-static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_t lanes) {
-    oclw__footprint footprint = oclw__footprint_of(worker, length, lanes);
-    return footprint.bytes <= oclw__budget(worker) &&
-           footprint.largest <= worker->device->info->max_allocation;
-}
-
 /* The longest length for a part that is within a limit, or else the shortest. Powers of two share
  * pooled pieces and compiled shapes. */
 static size_t oclw__length_within(const oclw__parts *job, size_t limit) {
@@ -80,7 +74,11 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
 static void oclw__budget_plan(oclw__worker *worker) {
     size_t length = oclw__length_wanted(worker);
     size_t lanes = oclw__kernels_take_turns(worker->device) ? 1 : OCLW__PARTS_IN_FLIGHT;
-    while (lanes && !oclw__budget_allows(worker, length, lanes)) {
+    while (lanes) {
+        oclw__footprint footprint = oclw__footprint_of(worker, length, lanes);
+        if (footprint.bytes <= oclw__budget(worker) &&
+            footprint.largest <= worker->device->info->max_allocation)
+            break;
         if (length > worker->job->grain)
             length /= 2;
         else

@@ -61,8 +61,7 @@ typedef struct oclw__parts {
     oclw_kernel *kernel;
     const oclw_parts_desc *desc;
     oclw_launch_desc launch; /* of the whole range */
-    bool same_groups; /* the kernel can tell its groups, so parts have those of the plain launch */
-    const char *undivided; /* why it must run as one part, or NULL */
+    const char *undivided;   /* why it must run as one part, or NULL */
     size_t total, items_a_step;
     size_t grain; /* every part but the last is this times a power of two */
     oclw__arguments all;

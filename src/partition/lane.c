@@ -1,13 +1,5 @@
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* Nobody else knows the piece, so its lock may follow any other. */
-static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
-    oclw__root_lock(root);
-    oclw_status status = oclw_buffer_label(piece, root->label);
-    oclw__root_unlock(root);
-    return status;
-}
-
 /* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
  * the driver cannot take a part's global offset, the kernel takes it as an argument. */
 static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
@@ -21,18 +13,20 @@ static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instan
     return oclw__instance_edited(base, &edits, instance);
 }
 
-/* Builds the kernel for a device other than the first, and prepares the whole range there. */
-static oclw_status oclw__worker_open(oclw__worker *worker) {
+/* Builds the kernel for a worker's device, and prepares the whole range there, which checks it. */
+static oclw_status oclw__worker_prepare(oclw__worker *worker) {
     const oclw__parts *job = worker->job;
     oclw__instance *plain = oclw__kernel_instance(job->kernel, worker->device);
     if (!plain) return oclw__failure();
-    if (!oclw__same_params(&plain->info, job->all.kernel))
-        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                          "it has other parameters there; leave that device out");
-    OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
-    if (!worker->instance)
-        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
-                          "it cannot be tailored to parts there; leave that device out");
+    if (worker != job->workers) { /* The first has decided how the range is divided. */
+        if (!oclw__same_params(&plain->info, job->all.kernel))
+            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                              "it has other parameters there; leave that device out");
+        OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
+        if (!worker->instance)
+            return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                              "it cannot be tailored to parts there; leave that device out");
+    }
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
     worker->launch->partitioned = true;
@@ -41,29 +35,29 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
  * user event is unsignalled, any queue that others use may come to wait for it. */
-static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
+static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
     static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {
         OCLW__FIRST_LANE, OCLW__SECOND_LANE, OCLW__THIRD_LANE};
     static const oclw_queue_desc own = {false, false, "lane"};
+    oclw__parts *job = worker->job;
     oclw_device *device = worker->device;
     lane->owns_queue = oclw__gated(device->rt);
     oclw__queue_role role =
         oclw__kernels_take_turns(device) ? OCLW__DEFAULT : roles[lane - worker->lanes];
     lane->queue =
         lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
-    return lane->queue ? OCLW_OK : oclw__failure();
-}
+    if (!lane->queue) return oclw__failure();
 
-static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
-    oclw__parts *job = worker->job;
-    if (!worker->launch) OCLW__TRY(oclw__worker_open(worker));
-    OCLW__TRY(oclw__lane_queue(worker, lane));
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
         const oclw__split *split = &job->splits[i];
         lane->pieces[i] =
             oclw_buffer_alloc(job->rt, oclw__piece_size(split, worker->longest, split->margin));
         if (!lane->pieces[i]) return oclw__failure();
-        OCLW__TRY(oclw__piece_label(lane->pieces[i], split->buffer->root));
+        /* Nobody else knows the piece, so its lock may follow any other. */
+        oclw__root_lock(split->buffer->root);
+        oclw_status status = oclw_buffer_label(lane->pieces[i], split->buffer->root->label);
+        oclw__root_unlock(split->buffer->root);
+        OCLW__TRY(status);
     }
     return OCLW_OK;
 }

@@ -17,48 +17,35 @@ static bool oclw__same_kind(const oclw_device_info *a, const oclw_device_info *b
            a->unified_memory == b->unified_memory;
 }
 
-/* The other devices that have been measured, and are not much slower than this one. */
-typedef struct {
-    double steps_a_second;
-    double backlog; /* their steps in flight, of which half are taken to be done */
-    bool faster;    /* one of them is */
-} oclw__rivals;
-
-static oclw__rivals oclw__rivals_of(const oclw__worker *worker) {
-    oclw__rivals rivals = OCLW__ZERO;
-    double pace = worker->pace > 0 ? worker->pace : DBL_MAX;
-    for (oclw__worker *other = worker->job->workers; other < worker->job->workers_end; other++) {
-        if (other == worker || other->pace <= 0 || other->pace / OCLW__PACE_MARGIN > pace) continue;
-        rivals.steps_a_second += 1 / other->pace;
-        rivals.backlog += (double)other->in_flight / 2;
-        rivals.faster = rivals.faster || other->pace < pace;
-    }
-    return rivals;
-}
-
-static double oclw__start_time(const oclw__worker *worker) {
-    if (worker->peer) return 0;
-    oclw__instance_cell *cell = &worker->job->kernel->cells[worker->device->index];
-    return oclw__atomic_get(&cell->ready) ? OCLW__WARM_START : OCLW__COLD_START;
-}
-
-/* How many times slower than its rivals a device may turn out to be. */
-static double oclw__feared_slowdown(const oclw__worker *worker) {
-    oclw_device_type best = worker->job->workers->device->info->type;
-    return worker->device->info->type == OCLW_DEVICE_CPU && best != OCLW_DEVICE_CPU ? 1000 : 16;
-}
-
 static bool oclw__in_time(const oclw__worker *worker, size_t length) {
     const oclw__parts *job = worker->job;
-    oclw__rivals rivals = oclw__rivals_of(worker);
     bool measured = worker->pace > 0;
-    if (!measured && (worker->peer || rivals.steps_a_second <= 0)) return worker->peer;
+    if (!measured && worker->peer) return true;
+
+    /* Its rivals are the other devices that have been measured, and are not much slower. Half of
+     * their steps in flight are taken to be done. */
+    double pace = measured ? worker->pace : DBL_MAX;
+    double steps_a_second = 0, rest = (double)(job->total - job->next - length);
+    bool fastest = true;
+    for (oclw__worker *other = job->workers; other < job->workers_end; other++) {
+        if (other == worker || other->pace <= 0 || other->pace / OCLW__PACE_MARGIN > pace) continue;
+        steps_a_second += 1 / other->pace;
+        rest += (double)other->in_flight / 2;
+        if (other->pace < pace) fastest = false;
+    }
+    if (steps_a_second <= 0) return measured;
     /* The fastest device never stays idle, so the job always advances. */
-    if (rivals.steps_a_second <= 0 || (!rivals.faster && !worker->in_flight)) return true;
-    double pace = measured ? worker->pace : oclw__feared_slowdown(worker) / rivals.steps_a_second;
-    double own = (double)(worker->in_flight + length) * pace * OCLW__PACE_MARGIN;
-    double rest = (double)(job->total - job->next - length) + rivals.backlog;
-    return oclw__start_time(worker) + own <= rest / rivals.steps_a_second;
+    if (fastest && !worker->in_flight) return true;
+
+    if (!measured) { /* It may turn out to be so many times slower than its rivals. */
+        bool cpu_beside_gpu = worker->device->info->type == OCLW_DEVICE_CPU &&
+                              job->workers->device->info->type != OCLW_DEVICE_CPU;
+        pace = (cpu_beside_gpu ? 1000 : 16) / steps_a_second;
+    }
+    double seconds = (double)(worker->in_flight + length) * pace * OCLW__PACE_MARGIN;
+    bool built = oclw__atomic_get(&job->kernel->cells[worker->device->index].ready) != 0;
+    if (!worker->peer) seconds += built ? OCLW__WARM_START : OCLW__COLD_START;
+    return seconds <= rest / steps_a_second;
 }
 
 /* The length of the part that a worker should begin now, or 0. */

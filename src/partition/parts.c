@@ -13,6 +13,7 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
 }
 
 static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!worker->launch) OCLW__TRY(oclw__worker_prepare(worker));
     if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
     if (worker->job->rt->check) OCLW__TRY(oclw__check_reach(worker, lane));
     OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
@@ -87,22 +88,18 @@ static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
     return first;
 }
 
-static void oclw__print_undone(oclw__text *text, const oclw__parts *job) {
+static oclw_status oclw__parts_fail(const oclw__parts *job) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
+                     job->kernel->name, job->total);
     const char *separator = "";
     for (oclw__part part = oclw__part_undone(job, 0); part.length; separator = ", ") {
         size_t first = part.offset, end = first;
         for (; part.length && part.offset == end; part = oclw__part_undone(job, end))
             end += part.length;
-        oclw__text_print(text, "%s%zu to %zu", separator, first, end - 1);
+        oclw__text_print(&text, "%s%zu to %zu", separator, first, end - 1);
     }
-    if (!*separator) oclw__text_print(text, "none");
-}
-
-static oclw_status oclw__parts_fail(const oclw__parts *job) {
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
-                     job->kernel->name, job->total);
-    oclw__print_undone(&text, job);
+    if (!*separator) oclw__text_print(&text, "none");
     if (job->failed)
         oclw__text_print(&text, "): device %zu, %s, failed: %s", job->failed->index,
                          job->failed->info->name,
@@ -110,27 +107,6 @@ static oclw_status oclw__parts_fail(const oclw__parts *job) {
     else
         oclw__text_print(&text, "): the progress callback cancelled it");
     return oclw__fail_text(job->rt, job->status, &text);
-}
-
-static oclw_status oclw__parts_run(oclw__parts *job) {
-    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
-        oclw__budget_plan(worker);
-    if (!job->workers->longest) return oclw__fail_budget(job->workers);
-    if (job->undivided)
-        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
-                   job->undivided);
-    if (job->rt->check) oclw__margins_plan(job);
-    OCLW__TRY(oclw__splits_take(job, job->workers->device));
-    oclw__worker_run(job->workers);
-    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
-        if (worker->running) oclw__thread_join(&worker->thread);
-    return job->status ? oclw__parts_fail(job) : OCLW_OK;
-}
-
-static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *device) {
-    for (size_t i = 0; i < desc->device_count; i++)
-        if (desc->devices[i] == device) return true;
-    return !desc->device_count;
 }
 
 /* Makes a worker for each device, best first, however the caller has listed them. */
@@ -146,7 +122,9 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     job->workers = job->workers_end = OCLW__NEW(&rt->heap, oclw__worker, rt->device_count);
     if (!job->workers) return oclw__fail_memory(rt, "the workers of a partitioned launch");
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
-        if (!oclw__parts_uses(desc, device)) continue;
+        bool listed = !desc->device_count;
+        for (size_t i = 0; i < desc->device_count; i++) listed |= desc->devices[i] == device;
+        if (!listed) continue;
         oclw__worker *worker = job->workers_end++;
         worker->job = job;
         worker->device = device;
@@ -155,25 +133,13 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     return OCLW_OK;
 }
 
-/* Prepares the plain launch on the best device, which checks the range. */
-static oclw_status oclw__parts_prepare(oclw__parts *job) {
-    oclw__worker *first = job->workers;
-    job->launch = oclw_grouped(job->desc->global, job->desc->local);
-    job->launch.pad = job->desc->pad;
-    oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
-    first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
-    if (!first->launch) return oclw__failure();
-    first->launch->partitioned = true;
-    OCLW__TRY(oclw__launch_range(first->launch, &job->launch));
-    job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
-    return OCLW_OK;
-}
-
 /* Decides how the range is divided, so that the kernel cannot tell it from the plain launch. */
 static oclw_status oclw__parts_divide(oclw__parts *job) {
     oclw__worker *first = job->workers;
     oclw__launch *plain = first->launch;
     unsigned reach = plain->instance->signature->reach;
+    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
+    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     job->items_a_step = plain->items / job->total;
     if (oclw__step_too_short(job))
         job->undivided = "a split buffer has an element for each work-item, but its steps cover "
@@ -193,14 +159,14 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         first->instance = plain->instance;
         job->workers_end = first + 1;
         job->grain = job->total;
-        job->same_groups = true;
         for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
         return oclw__ids_check(&plain->plan, plain->dims);
     }
-    job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
+    /* If the kernel can tell its groups, parts have those of the plain launch. */
+    bool same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
                        (job->launch.pad && reach & OCLW__REACH_RANGE);
-    job->grain = job->same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
-    if (job->same_groups) {
+    job->grain = same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
+    if (same_groups) {
         job->launch.local.dims = plain->dims;
         memcpy(job->launch.local.size, plain->plan.whole.local, sizeof job->launch.local.size);
     } else {
@@ -209,25 +175,33 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     return oclw__launch_range(plain, &job->launch);
 }
 
-static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
+/* The best device's launch has its range, and the arguments have been gathered. */
+static oclw_status oclw__parts_run(oclw__parts *job, oclw_args args) {
     oclw__launch *plain = job->workers->launch;
     OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
     OCLW__TRY(oclw__launch_bind(plain, &job->all));
+    job->total = plain->items ? plain->asked.global[plain->dims - 1] : 0;
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
-    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
-    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));
-    return oclw__parts_run(job);
-}
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__budget_plan(worker);
+    if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    if (job->undivided)
+        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
+                   job->undivided);
+    if (job->rt->check) oclw__margins_plan(job);
 
-static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
-    OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_prepare(job));
-    oclw__arguments_gather(&job->all, job->kernel, job->workers->launch->instance, args);
-    oclw_status status = oclw__parts_with(job, args);
-    oclw__arguments_drop(&job->all, job->rt);
-    return status;
+    /* The split buffers go to the host, and stay there. */
+    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
+        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
+        if (!split->host) return oclw__failure();
+        oclw__buffer_pin(split->buffer, job->workers->device);
+    }
+    oclw__worker_run(job->workers);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        if (worker->running) oclw__thread_join(&worker->thread);
+    return job->status ? oclw__parts_fail(job) : OCLW_OK;
 }
 
 static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
@@ -238,10 +212,18 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
     job->rt = rt;
     job->kernel = kernel;
     job->desc = desc;
+    job->launch = oclw_grouped(desc->global, desc->local);
+    job->launch.pad = desc->pad;
     job->splits_end = job->splits;
     oclw__mutex_init(&job->lock);
     oclw__condition_init(&job->changed);
-    oclw_status status = oclw__parts_launch(job, args);
+    oclw_status status = oclw__parts_staff(job);
+    if (!status) status = oclw__worker_prepare(job->workers);
+    if (!status) {
+        oclw__arguments_gather(&job->all, kernel, job->workers->launch->instance, args);
+        status = oclw__parts_run(job, args);
+        oclw__arguments_drop(&job->all, rt);
+    }
     oclw__condition_destroy(&job->changed);
     oclw__mutex_destroy(&job->lock);
     oclw__free(&rt->heap, job->cause);

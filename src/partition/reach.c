@@ -20,20 +20,27 @@ typedef struct {
     const oclw__split *poisoned;    /* whose margins differ from the first rehearsal's, or NULL */
 } oclw__rehearsal;
 
-/* Fills `sent` with a piece. A buffer that is only read has its true bytes in the margins, so the
- * first rehearsal gives the plain launch's results. A written one has a pattern there, since its
- * true bytes belong to other parts. */
-static void oclw__rehearsal_compose(const oclw__rehearsal *rehearsal, const oclw__split *split,
-                                    size_t size) {
-    oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
+/* Fills `sent` with a piece, and uploads that or downloads to `received`. A buffer that is only
+ * read has its true bytes in the margins, so the first rehearsal gives the plain launch's results.
+ * A written one has a pattern there, since its true bytes belong to other parts. */
+static oclw_status oclw__rehearsal_exchange(const oclw__rehearsal *rehearsal,
+                                            const oclw__split *split, bool upload) {
+    oclw__lane *lane = rehearsal->lane;
+    oclw_buffer *piece = lane->pieces[split - rehearsal->worker->job->splits];
+    oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
     bool poisoned = split == rehearsal->poisoned;
-    memset(rehearsal->sent, poisoned ? 0xFF : 0xA5, size);
+    memset(rehearsal->sent, poisoned ? 0xFF : 0xA5, piece->size);
     if (!poisoned && split->access == OCLW_READ) {
         bytes.start = bytes.origin;
-        bytes.end = bytes.origin + OCLW__MIN(size, split->buffer->size - bytes.origin);
+        bytes.end = bytes.origin + OCLW__MIN(piece->size, split->buffer->size - bytes.origin);
     }
     memcpy(rehearsal->sent + (bytes.start - bytes.origin), split->host + bytes.start,
            bytes.end - bytes.start);
+    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    oclw_rect line = oclw__line(0, 0, piece->size);
+    oclw_status status = oclw__exchange("oclw_launch_parts", piece, upload, &line,
+                                        upload ? rehearsal->sent : rehearsal->received, &on_lane);
+    return oclw__first(status, oclw_queue_wait(lane->queue));
 }
 
 static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw__split *split,
@@ -54,44 +61,21 @@ static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw
 /* Runs the part once, checks the margins of what it writes, and hashes the results. */
 static oclw_status oclw__rehearse(const oclw__rehearsal *rehearsal, uint64_t *hash) {
     const oclw__parts *job = rehearsal->worker->job;
-    oclw__lane *lane = rehearsal->lane;
-    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    for (const oclw__split *split = job->splits; split < job->splits_end; split++)
+        OCLW__TRY(oclw__rehearsal_exchange(rehearsal, split, true));
+    OCLW__TRY(oclw__lane_launch(rehearsal->worker, rehearsal->lane, NULL));
     *hash = 0;
-    for (int upload = 1; upload >= 0; upload--) {
-        for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
-            if (!upload && split->access == OCLW_READ) continue;
-            oclw_buffer *piece = lane->pieces[split - job->splits];
-            oclw_rect line = oclw__line(0, 0, piece->size);
-            oclw__rehearsal_compose(rehearsal, split, piece->size);
-            oclw_status status =
-                oclw__exchange("oclw_launch_parts", piece, upload, &line,
-                               upload ? rehearsal->sent : rehearsal->received, &on_lane);
-            OCLW__TRY(oclw__first(status, oclw_queue_wait(lane->queue)));
-            if (upload) continue;
-            oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
-            size_t start = bytes.start - bytes.origin, end = bytes.end - bytes.origin;
-            if (memcmp(rehearsal->sent, rehearsal->received, start) != 0 ||
-                memcmp(rehearsal->sent + end, rehearsal->received + end, piece->size - end) != 0)
-                return oclw__fail_reach(rehearsal, split, "writes");
-            *hash = oclw__mix(*hash +
-                              oclw__hash((const char *)rehearsal->received + start, end - start));
-        }
-        if (upload) OCLW__TRY(oclw__lane_launch(rehearsal->worker, lane, NULL));
-    }
-    return OCLW_OK;
-}
-
-static oclw_status oclw__rehearse_all(oclw__rehearsal *rehearsal) {
-    const oclw__parts *job = rehearsal->worker->job;
-    uint64_t expected = 0, found = 0;
-    OCLW__TRY(oclw__rehearse(rehearsal, &expected));
-    /* With atomics, results may differ from run to run anyway. */
-    if (rehearsal->worker->instance->signature->reach & OCLW__REACH_ORDER) return OCLW_OK;
     for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
-        if (!split->margin) continue;
-        rehearsal->poisoned = split;
-        OCLW__TRY(oclw__rehearse(rehearsal, &found));
-        if (found != expected) return oclw__fail_reach(rehearsal, split, "reads");
+        if (split->access == OCLW_READ) continue;
+        OCLW__TRY(oclw__rehearsal_exchange(rehearsal, split, false));
+        oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
+        size_t start = bytes.start - bytes.origin, end = bytes.end - bytes.origin;
+        size_t size = rehearsal->lane->pieces[split - job->splits]->size;
+        if (memcmp(rehearsal->sent, rehearsal->received, start) != 0 ||
+            memcmp(rehearsal->sent + end, rehearsal->received + end, size - end) != 0)
+            return oclw__fail_reach(rehearsal, split, "writes");
+        *hash =
+            oclw__mix(*hash + oclw__hash((const char *)rehearsal->received + start, end - start));
     }
     return OCLW_OK;
 }
@@ -106,7 +90,16 @@ static oclw_status oclw__check_reach(oclw__worker *worker, oclw__lane *lane) {
     unsigned char *room = (unsigned char *)oclw__alloc(&job->rt->heap, 2, size);
     if (!room) return oclw__fail_memory(job->rt, "a piece for OCLW_CHECK");
     oclw__rehearsal rehearsal = {worker, lane, room, room + size, NULL};
-    oclw_status status = oclw__rehearse_all(&rehearsal);
+    uint64_t expected = 0, found = 0;
+    oclw_status status = oclw__rehearse(&rehearsal, &expected);
+    /* With atomics, results may differ from run to run anyway. */
+    bool repeats = !(worker->instance->signature->reach & OCLW__REACH_ORDER);
+    for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
+        if (status || !repeats || !split->margin) continue;
+        rehearsal.poisoned = split;
+        status = oclw__rehearse(&rehearsal, &found);
+        if (!status && found != expected) status = oclw__fail_reach(&rehearsal, split, "reads");
+    }
     oclw__free(&job->rt->heap, room);
     return status;
 }

@@ -125,16 +125,6 @@ static bool oclw__step_too_short(const oclw__parts *job) {
     return false;
 }
 
-/* Takes the split buffers to the host, where they stay. */
-static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
-    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
-        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
-        if (!split->host) return oclw__failure();
-        oclw__buffer_pin(split->buffer, device);
-    }
-    return OCLW_OK;
-}
-
 /* The bytes of so many steps and a halo, as far as the buffer has them. */
 static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
     size_t size = split->buffer->size, bytes = size;

@@ -10,12 +10,11 @@ typedef struct {
     unsigned char *expected; /* what the launch by rule leaves in the work clone */
 } oclw__clone;
 
-/* One allocation, with its arrays. */
 typedef struct {
+    oclw__arena arena; /* has its arrays */
     const oclw__launch *real;
     oclw__launch *launch;
     oclw_queue *queue;
-    double tolerance;
     bool host_clock; /* the device's is useless, so wait for each run and time that */
     bool shows;      /* the launch changes some byte, so that a skipped one can show */
     size_t count;
@@ -93,7 +92,7 @@ static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
                                    : oclw_buffer_alloc(root->rt, size);
         if (!*both[i]) return oclw__failure();
     }
-    clone->expected = (unsigned char *)oclw__alloc_raw(&root->rt->heap, clone->work->size);
+    clone->expected = (unsigned char *)oclw__arena_take(&rig->arena, clone->work->size);
     if (!clone->expected) return oclw__fail_memory(root->rt, "the results of a tuning");
 
     /* The user's handle of the whole may have been freed, so this goes through one of its own. */
@@ -105,10 +104,21 @@ static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
     return status;
 }
 
-static oclw_status oclw__rig_fill(oclw__rig *rig) {
-    const oclw__launch *real = rig->real;
+/* The rig is zeroed, and `real` has been bound. Whether or not this succeeds, oclw__rig_close must
+ * follow. */
+static oclw_status oclw__rig_open(oclw__rig *rig, const oclw__launch *real) {
     oclw_device *device = real->instance->device;
-    for (size_t i = 0; i < rig->count; i++) {
+    size_t count = real->instance->info.param_count;
+    rig->real = real;
+    rig->arena = oclw__arena_new(&device->rt->heap);
+    rig->args = OCLW__ARENA_NEW(&rig->arena, oclw_arg, count);
+    rig->clones = OCLW__ARENA_NEW(&rig->arena, oclw__clone, count);
+    if (!rig->args || !rig->clones) return oclw__fail_memory(device->rt, "a tuning");
+    rig->count = count;
+    rig->all.kernel = &real->instance->info;
+    for (size_t i = 0; i < count; i++) {
+        rig->args[i] = *real->operands[i].arg;
+        rig->all.items[i] = &rig->args[i];
         const char *why = oclw__uncopyable(rig, i);
         bool freed = real->operands[i].buffer && !oclw__buffer_is_open(real->operands[i].buffer);
         if (why)
@@ -142,7 +152,7 @@ static oclw_status oclw__rig_fill(oclw__rig *rig) {
         rig->args[i].access =
             oclw__operand_writes(&real->operands[i]) ? OCLW_READ_WRITE : OCLW_READ;
     }
-    rig->bytes = (unsigned char *)oclw__alloc_raw(&device->rt->heap, largest);
+    rig->bytes = (unsigned char *)oclw__arena_take(&rig->arena, largest);
     if (!rig->bytes) return oclw__fail_memory(device->rt, "the results of a tuning");
     if (!(rig->launch = oclw__launch_new(real->kernel, real->instance))) return oclw__failure();
     OCLW__TRY(oclw__launch_range(rig->launch, &real->desc));
@@ -152,48 +162,20 @@ static oclw_status oclw__rig_fill(oclw__rig *rig) {
 }
 
 /* Returns the status of the work that was still on its queue. */
-static oclw_status oclw__rig_free(oclw__rig *rig) {
-    const oclw_allocator *heap = &rig->real->instance->device->rt->heap;
+static oclw_status oclw__rig_close(oclw__rig *rig) {
     oclw_status status = oclw_queue_free(rig->queue);
     for (size_t i = 0; i < rig->count; i++) {
         oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
         if (stand_in && stand_in->is_slice && stand_in != rig->real->operands[i].arg->object)
             (void)oclw__buffer_free(stand_in);
     }
-    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
-        if (clone->start) (void)oclw__buffer_free(clone->start);
-        if (clone->work) (void)oclw__buffer_free(clone->work);
-        oclw__free(heap, clone->expected);
+    for (size_t i = 0; i < rig->count; i++) {
+        if (rig->clones[i].start) (void)oclw__buffer_free(rig->clones[i].start);
+        if (rig->clones[i].work) (void)oclw__buffer_free(rig->clones[i].work);
     }
     oclw__launch_free(rig->launch);
-    oclw__free(heap, rig->bytes);
-    oclw__free(heap, rig);
+    oclw__arena_free(&rig->arena);
     return status;
-}
-
-/* `real` has been bound. Reports a failure with NULL. */
-static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
-    oclw_runtime *rt = real->instance->device->rt;
-    size_t count = real->instance->info.param_count;
-    oclw__rig *rig = (oclw__rig *)oclw__alloc(
-        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__clone)));
-    if (!rig) {
-        oclw__fail_memory(rt, "a tuning");
-        return NULL;
-    }
-    rig->real = real;
-    rig->tolerance = tolerance;
-    rig->count = count;
-    rig->args = (oclw_arg *)(rig + 1);
-    rig->clones = (oclw__clone *)(rig->args + count);
-    rig->all.kernel = &real->instance->info;
-    for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->operands[i].arg;
-        rig->all.items[i] = &rig->args[i];
-    }
-    if (!oclw__rig_fill(rig)) return rig;
-    (void)oclw__rig_free(rig);
-    return NULL;
 }
 
 /* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
@@ -313,7 +295,7 @@ static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
 }
 
 /* The one comparison: whether the last run has left what was expected in each written argument. */
-static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
+static oclw_status oclw__rig_compare(oclw__rig *rig, double tolerance, bool *agrees) {
     *agrees = true;
     for (oclw__clone *clone = rig->clones; *agrees && clone < rig->clones + rig->count; clone++) {
         if (!clone->original) continue;
@@ -323,7 +305,7 @@ static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
             const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
             *agrees &= oclw__close_enough(oclw__element_type(own, &rig->all.kernel->params[i]),
                                           clone->expected + own->offset, rig->bytes + own->offset,
-                                          own->size, rig->tolerance);
+                                          own->size, tolerance);
         }
     }
     return OCLW_OK;

@@ -62,7 +62,7 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     bool may_compile = is_new || launch->instance->limits.compiles_per_shape;
     if (!refused) OCLW__TRY(oclw__candidate_time(search, candidate, rival, may_compile, &refused));
     if (!refused && (is_new || candidate->seconds < OCLW__WIN_BELOW * rival))
-        OCLW__TRY(oclw__rig_compare(search->rig, &agrees));
+        OCLW__TRY(oclw__rig_compare(search->rig, search->desc->tolerance, &agrees));
     search->tried++;
     search->rejected += refused || !agrees;
     if (refused || !agrees) candidate->seconds = 0;
@@ -154,9 +154,11 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
     return same;
 }
 
-/* The base instance of a variant. One that does not build, or is another kernel, gives NULL and a
- * warning. */
-static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *options) {
+/* The base instance of a variant, counted from 1; or for 0 the kernel's. One that does not build,
+ * or is another kernel, gives NULL and a warning. */
+static oclw__instance *oclw__variant_instance(oclw__instance *base, const oclw_tune_desc *desc,
+                                              size_t number) {
+    const char *options = number ? desc->variants[number - 1] : NULL;
     const oclw__edits none = OCLW__ZERO;
     oclw__instance *instance = NULL;
     oclw_program *variant = NULL;
@@ -179,8 +181,7 @@ static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *
 static oclw_status oclw__search_variants(oclw__search *search) {
     const oclw__launch *launch = search->rig->launch;
     for (size_t i = 0; i < search->desc->variant_count; i++, search->done++) {
-        oclw__instance *variant =
-            oclw__variant_instance(launch->instance, search->desc->variants[i]);
+        oclw__instance *variant = oclw__variant_instance(launch->instance, search->desc, i + 1);
         if (variant == launch->instance) continue;
         if (!variant || !search->rig->shows) {
             OCLW__TRY(oclw__search_report(search));

@@ -30,8 +30,8 @@ static void oclw__search_topic(const oclw__launch *launch, const oclw_tune_desc 
 static bool oclw__finding_load(const oclw__instance *base, const oclw_tune_desc *desc,
                                const char *topic, oclw__finding *finding) {
     oclw__text note = oclw__text_new(&base->device->rt->heap);
-    bool found = !desc->again && oclw__note_load(base->program, base->device, topic, &note) &&
-                 note.size == sizeof *finding;
+    bool found =
+        oclw__note_load(base->program, base->device, topic, &note) && note.size == sizeof *finding;
     if (found) memcpy(finding, note.data, sizeof *finding);
     oclw__text_free(&note);
     return found && finding->variant <= desc->variant_count &&
@@ -49,12 +49,13 @@ static oclw_status oclw__finding_measure(const oclw__launch *launch, const oclw_
     for (size_t i = 0; i < desc->launch.wait_count; i++)
         OCLW__TRY(desc->launch.wait[i] ? oclw_event_wait(desc->launch.wait[i])
                                        : oclw__fail_null_in(rt, "oclw_kernel_tune", "wait"));
+    oclw__rig rig = OCLW__ZERO;
     oclw__search search = OCLW__ZERO;
     search.desc = desc;
-    search.rig = oclw__rig_new(launch, desc->tolerance);
-    if (!search.rig) return oclw__failure();
-    oclw_status status = oclw__search_run(&search, &finding->untuned_seconds);
-    OCLW__TRY(oclw__first(status, oclw__rig_free(search.rig)));
+    search.rig = &rig;
+    oclw_status status = oclw__rig_open(&rig, launch);
+    if (!status) status = oclw__search_run(&search, &finding->untuned_seconds);
+    OCLW__TRY(oclw__first(status, oclw__rig_close(&rig)));
 
     finding->edits = search.best.method.edits;
     finding->variant = search.variant;
@@ -75,14 +76,13 @@ static oclw_status oclw__tune_launch(oclw__launch *launch, const oclw_tune_desc 
     oclw__finding finding = OCLW__ZERO;
     oclw__search_topic(launch, desc, topic);
     oclw__method method = OCLW__ZERO;
-    for (bool measures = !oclw__finding_load(base, desc, topic, &finding); !method.base;
-         measures = true) {
-        if (measures) OCLW__TRY(oclw__finding_measure(launch, desc, &finding, result));
-        method.base = oclw__variant_instance(
-            base, finding.variant ? desc->variants[finding.variant - 1] : NULL);
-        if (measures && !method.base) return oclw__fail_memory(rt, "a tuning");
-        if (measures)
-            oclw__note_store(base->program, base->device, topic, &finding, sizeof finding);
+    if (!desc->again && oclw__finding_load(base, desc, topic, &finding))
+        method.base = oclw__variant_instance(base, desc, (size_t)finding.variant);
+    if (!method.base) { /* Nothing is cached, or its variant no longer builds. */
+        OCLW__TRY(oclw__finding_measure(launch, desc, &finding, result));
+        method.base = oclw__variant_instance(base, desc, (size_t)finding.variant);
+        if (!method.base) return oclw__fail_memory(rt, "a tuning");
+        oclw__note_store(base->program, base->device, topic, &finding, sizeof finding);
     }
     method.edits = finding.edits;
     for (unsigned d = 0; d < 3; d++) method.shape[d] = (size_t)finding.shape[d];
@@ -105,21 +105,6 @@ static oclw_status oclw__tune_launch(oclw__launch *launch, const oclw_tune_desc 
     result->seconds = finding.seconds;
     result->untuned_seconds = finding.untuned_seconds;
     return OCLW_OK;
-}
-
-static oclw_status oclw__tune_desc_check(const oclw_kernel *kernel, const oclw_tune_desc *desc) {
-    oclw_runtime *rt = kernel->program->rt;
-    OCLW__TRY(oclw__check_list(rt, desc->variants, desc->variant_count, "oclw_tune_desc.variants",
-                               "variant_count"));
-    OCLW__TRY(oclw__check_list(rt, desc->launch.wait, desc->launch.wait_count, "the wait list",
-                               "wait_count"));
-    const char *fault = NULL;
-    if (desc->variant_count > UINT16_MAX) fault = "it can take no more than 65,535 variants";
-    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
-        fault = "the tolerance must be finite, and 0 or more";
-    return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s", kernel->name,
-                              fault)
-                 : OCLW_OK;
 }
 
 static oclw_status oclw__tune(oclw__launch *launch, const oclw_tune_desc *desc, oclw_args args,
@@ -148,9 +133,20 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (result) *result = found;
     if (desc->launch.event) *desc->launch.event = NULL;
     OCLW__TRY(OCLW__ENTER_KERNEL(kernel));
-    OCLW__TRY(oclw__tune_desc_check(kernel, desc));
+    oclw_runtime *rt = kernel->program->rt;
+    OCLW__TRY(oclw__check_list(rt, desc->variants, desc->variant_count, "oclw_tune_desc.variants",
+                               "variant_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->launch.wait, desc->launch.wait_count, "the wait list",
+                               "wait_count"));
+    const char *fault = NULL;
+    if (desc->variant_count > UINT16_MAX) fault = "it can take no more than 65,535 variants";
+    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
+        fault = "the tolerance must be finite, and 0 or more";
+    if (fault)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s", kernel->name,
+                          fault);
     oclw_queue *queue = desc->launch.queue;
-    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &queue));
+    OCLW__TRY(oclw__queue_or_default(rt, &queue));
     oclw__instance *base = oclw__kernel_instance(kernel, queue->device);
     oclw__launch *launch = base ? oclw__launch_new(kernel, base) : NULL;
     if (!launch) return oclw__failure();
