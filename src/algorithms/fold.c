@@ -19,25 +19,21 @@ typedef struct {
             (desc)->result_type, (desc)->result, (desc)->row_length, (desc)->offset_type   \
     }
 
-static const char *oclw__operator_problem(const oclw__fold_options *options, bool own_result) {
-    if ((unsigned)options->op > OCLW_MAX)
-        return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
-    if (!options->combine != !options->identity)
-        return "`combine` and `identity` go together; set both";
-    if (options->combine && options->op) return "both `op` and `combine` are set; choose one";
-    if (own_result && options->op)
-        return "a type of your own has no minimum or maximum; set `combine` and `identity`";
-    return NULL;
-}
-
 /* Checks the types, the operator, the inputs and the segments, and notes them in the task. */
 static oclw_status oclw__fold_begin(oclw__task *task, oclw_type type,
                                     const oclw__fold_options *options) {
     OCLW__TRY(oclw__task_types(task, type, options->inputs.element, options->result_type,
                                options->result));
     bool own = oclw__code_is_own(task->choice.t); /* A vector has a sum as it is. */
-    const char *problem = oclw__operator_problem(options, own);
-    if (problem) return oclw__task_refuse(task, problem);
+    if ((unsigned)options->op > OCLW_MAX)
+        return oclw__task_refuse(task, "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX");
+    if (!options->combine != !options->identity)
+        return oclw__task_refuse(task, "`combine` and `identity` go together; set both");
+    if (options->combine && options->op)
+        return oclw__task_refuse(task, "both `op` and `combine` are set; choose one");
+    if (own && options->op)
+        return oclw__task_refuse(task, "a type of your own has no minimum or maximum; set "
+                                       "`combine` and `identity`");
     task->choice.op = (unsigned char)options->op;
     oclw__task_text(task, OCLW__TERM_TEXT, "map", options->map, "x");
     oclw__task_text(task, OCLW__COMBINE_TEXT, "combine", options->combine, own ? "a + b" : NULL);

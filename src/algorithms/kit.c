@@ -67,7 +67,7 @@ static const oclw__kit *oclw__kit_get(oclw_runtime *rt, const char *call,
                                       const oclw__kit_choice *choice) {
     const oclw_allocator heap = oclw_runtime_query(rt).allocator;
     oclw__text key = oclw__text_new(&heap);
-    oclw__text_add(&key, "oclw", 4);
+    oclw__text_add(&key, "oclw kit", 8);
     oclw__text_add(&key, choice, offsetof(oclw__kit_choice, texts));
     for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
         const char *text = choice->texts[kind];

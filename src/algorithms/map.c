@@ -69,24 +69,6 @@ OCLW_API oclw_status oclw_map(oclw_buffer *to, oclw_buffer *from, oclw_type type
     return oclw__map_as(OCLW__MAP, to, from, type, expression, desc ? desc : &defaults);
 }
 
-static oclw_status oclw__histogram_type(oclw__task *task, const oclw_histogram_desc *desc) {
-    oclw__kit_choice *choice = &task->choice;
-    oclw_type type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
-    OCLW__TRY(oclw__task_type(task, "result_type", type, &choice->t));
-    if (oclw__number_size(type) < 4)
-        return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
-    if (desc->weight && !desc->result_type)
-        return oclw__task_refuse(task,
-                                 "`weight` is set without `result_type`; give the sums' type");
-    if (type != OCLW_TYPE_DOUBLE ||
-        oclw_device_has_extension(choice->device, "cl_khr_int64_base_atomics"))
-        return OCLW_OK;
-    return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
-                           "%s cannot add to doubles atomically; use float, or sort and then "
-                           "reduce by segments",
-                           oclw_device_query(choice->device)->name);
-}
-
 /* How many copies of each bin a group keeps in local memory. It makes the chunks long enough to be
  * worth clearing those and adding them up. */
 static size_t oclw__histogram_copies(oclw__task *task, size_t bins) {
@@ -109,7 +91,19 @@ static oclw_status oclw__histogram(oclw__task *task, oclw_type type, const char 
     oclw__task_text(task, OCLW__PLACE_TEXT, "bin", bin, "x");
     oclw__task_text(task, OCLW__TERM_TEXT, "weight", desc->weight, "1");
     OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
-    OCLW__TRY(oclw__histogram_type(task, desc));
+    oclw_type sum_type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
+    OCLW__TRY(oclw__task_type(task, "result_type", sum_type, &choice->t));
+    if (oclw__number_size(sum_type) < 4)
+        return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
+    if (desc->weight && !desc->result_type)
+        return oclw__task_refuse(task,
+                                 "`weight` is set without `result_type`; give the sums' type");
+    if (sum_type == OCLW_TYPE_DOUBLE &&
+        !oclw_device_has_extension(choice->device, "cl_khr_int64_base_atomics"))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
+                               "%s cannot add to doubles atomically; use float, or sort and then "
+                               "reduce by segments",
+                               oclw_device_query(choice->device)->name);
     if (!bin && !desc->weight) OCLW__TRY(oclw__task_needs_expression(task, &inputs, "bin"));
     OCLW__TRY(oclw__task_inputs(task, &inputs));
     OCLW__TRY(oclw__task_count(task, to, choice->t, &bins));

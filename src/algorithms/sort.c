@@ -53,28 +53,6 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     return OCLW__LAUNCH(task, 2, chunks, bit + OCLW__DIGIT_BITS >= sort->order.end_bit, scatter);
 }
 
-/* Gets all that the passes need, before the first launch moves a key. */
-static oclw_status oclw__sort_make_room(oclw__sort *sort) {
-    oclw__task *task = sort->task;
-    size_t row = (sort->segments.chunks + 1) * oclw__code_size(&task->choice, task->choice.i);
-    OCLW__TRY(oclw__task_temporary(task, NULL, row << OCLW__DIGIT_BITS, &sort->counts));
-    OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort->keys[0]), &sort->keys[1]));
-    if (!sort->values[0]) return OCLW_OK;
-    return oclw__task_temporary(task, NULL, oclw_buffer_size(sort->values[0]), &sort->values[1]);
-}
-
-static oclw_status oclw__sort_passes(const oclw__sort *sort) {
-    unsigned first = sort->order.first_bit, end = sort->order.end_bit;
-    /* To end on side 0, an odd number of passes starts from a copy on side 1. */
-    unsigned side = (end - first + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
-    if (side) OCLW__TRY(oclw__sort_copy(sort->task, sort->keys[1], sort->keys[0], false));
-    if (side && sort->values[0] && !sort->numbering)
-        OCLW__TRY(oclw__sort_copy(sort->task, sort->values[1], sort->values[0], false));
-    for (unsigned bit = first; bit < end; bit += OCLW__DIGIT_BITS, side ^= 1)
-        OCLW__TRY(oclw__sort_pass(sort, bit, side));
-    return OCLW_OK;
-}
-
 /* For keys that are numbers, and values that are single words. */
 static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *desc) {
     oclw__sort sort = OCLW__ZERO;
@@ -100,7 +78,14 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
     OCLW__TRY(oclw__task_add_segments(task, cell, &sort.segments));
     if (!task->n) return oclw_buffer_prefetch(sort.keys[0], &task->command); /* for the event */
     if (length > tile) sort.segments.chunks = task->segments * oclw__chunks_of(length, task->chunk);
-    if (sort.segments.chunks) OCLW__TRY(oclw__sort_make_room(&sort));
+    if (sort.segments.chunks) { /* Get all that the passes need, before a launch moves a key. */
+        size_t row = (sort.segments.chunks + 1) * oclw__code_size(&task->choice, task->choice.i);
+        OCLW__TRY(oclw__task_temporary(task, NULL, row << OCLW__DIGIT_BITS, &sort.counts));
+        OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort.keys[0]), &sort.keys[1]));
+        if (sort.values[0])
+            OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort.values[0]),
+                                           &sort.values[1]));
+    }
 
     oclw_arg args[] = {oclw_arg_buffer(sort.keys[0]),
                        sort.numbering ? oclw_out(sort.values[0])
@@ -114,7 +99,17 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
     if (length <= tile)
         OCLW__TRY(
             OCLW__LAUNCH(task, 3, oclw__chunks_of(task->n, cell), !sort.segments.chunks, args));
-    return sort.segments.chunks ? oclw__sort_passes(&sort) : OCLW_OK;
+    if (!sort.segments.chunks) return OCLW_OK;
+
+    /* To end on side 0, an odd number of passes starts from a copy on side 1. */
+    unsigned first = sort.order.first_bit, end = sort.order.end_bit;
+    unsigned side = (end - first + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
+    if (side) OCLW__TRY(oclw__sort_copy(task, sort.keys[1], sort.keys[0], false));
+    if (side && sort.values[0] && !sort.numbering)
+        OCLW__TRY(oclw__sort_copy(task, sort.values[1], sort.values[0], false));
+    for (unsigned bit = first; bit < end; bit += OCLW__DIGIT_BITS, side ^= 1)
+        OCLW__TRY(oclw__sort_pass(&sort, bit, side));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__sort_commit(oclw__task *task, oclw_buffer *new_keys,

@@ -319,21 +319,17 @@ static oclw_status oclw__task_spread(oclw__task *task, size_t kernel, size_t n, 
 
 /* -- The end -- */
 
-static oclw_status oclw__task_read_faults(const oclw__task *task) {
-    cl_uint bits = 0;
-    OCLW__TRY(oclw_buffer_read(task->faults, 0, sizeof bits, &bits));
-    for (unsigned k = 0; k < OCLW__MAX_NUMBERS; k++)
-        if (bits >> k & 1)
-            return OCLW__FAIL_TASK(task, OCLW_ERROR_CHECK,
-                                   "an expression read outside the array p%u; keep its index below "
-                                   "p%u_count",
-                                   k, k);
-    return OCLW_OK;
-}
-
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
-    if (!status && task->faults) status = oclw__task_read_faults(task);
+    cl_uint overrun = 0;
+    if (!status && task->faults)
+        status = oclw_buffer_read(task->faults, 0, sizeof overrun, &overrun);
+    for (unsigned k = 0; !status && overrun >> k; k++)
+        if (overrun >> k & 1)
+            status = OCLW__FAIL_TASK(task, OCLW_ERROR_CHECK,
+                                     "an expression read outside the array p%u; keep its index "
+                                     "below p%u_count",
+                                     k, k);
     while (task->temporary_count)
         status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
     if (!status) return OCLW_OK;

@@ -13,5 +13,6 @@
 #include "quirks.h"
 #include "objects.h"
 #include "error.c"
+#include "memo.c"
 #include "range.c"
 #include "trace.c"

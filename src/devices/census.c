@@ -17,16 +17,7 @@ typedef struct oclw__census {
     cl_context_properties *properties; /* the user's pairs, without the platform */
     size_t property_count;
     cl_context_properties property_platform; /* if the user named one */
-
-    char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
 } oclw__census;
-
-static void oclw__census_free(oclw__census *census) {
-    const oclw_allocator *heap = census->arena.heap;
-    oclw__arena_free(&census->arena);
-    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++) oclw__free(heap, census->reports[i]);
-    oclw__free(heap, census);
-}
 
 /* Users see the devices as const; the census fills them in. */
 static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
@@ -110,74 +101,60 @@ static oclw_device_type oclw__ask_type(oclw__interview *interview, const oclw_de
     return bits & CL_DEVICE_TYPE_ACCELERATOR ? OCLW_DEVICE_ACCELERATOR : OCLW_DEVICE_CUSTOM;
 }
 
-/* A device may have more dimensions than the three that are kept, or fewer. */
-static void oclw__ask_max_local(oclw__interview *interview, oclw_device_info *info) {
-    const char *sizes;
-    size_t size;
-    cl_int error = oclw__ask_bytes(interview, CL_DEVICE_MAX_WORK_ITEM_SIZES, &sizes, &size);
-    oclw__insist(interview, error, "largest local sizes");
-    memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
-}
-
 /* Queries that the user's headers may lack. Each is an error on a device without the feature, and
  * some drivers print their errors. */
 enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_VERSION = 0x105B };
-
-static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
-                                          const oclw_device_info *info) {
-    cl_device_fp_config config = 0;
-    if (!oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16"))) return 0;
-    return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
-}
 
 static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, unsigned minor) {
     return oclw__version_reaches(info->version, major, minor) &&
            oclw__version_reaches(info->platform->version, major, minor);
 }
 
-static void oclw__ask_image_alignments(const oclw__interview *interview, oclw_device_info *info) {
+static void oclw__ask_features(const oclw__interview *interview, oclw_device_info *info) {
+    cl_device_fp_config half = 0;
+    if (oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16")) &&
+        !oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof half, &half, NULL))
+        info->half_config = half;
+
     const cl_uint pitch_query = 0x104A, base_query = 0x104B;
     cl_uint pitch = 0, base = 0;
-    bool may_have =
+    bool may_overlay =
         oclw__driver_reaches(info, 2, 0) ||
         oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_image2d_from_buffer"));
-    if (!may_have || oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) || !pitch ||
-        oclw__ask(interview, base_query, sizeof base, &base, NULL))
-        return;
-    info->image_pitch_alignment = pitch;
-    info->image_base_alignment = OCLW__MAX(base, 1);
-}
+    if (may_overlay && !oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) && pitch &&
+        !oclw__ask(interview, base_query, sizeof base, &base, NULL)) {
+        info->image_pitch_alignment = pitch;
+        info->image_base_alignment = OCLW__MAX(base, 1);
+    }
 
-/* A feature of a later version needs the loader's entry points as well as the driver's. */
-static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_info *info) {
+    /* A feature of a later version needs the loader's entry points as well as the driver's. */
     const cl_bitfield coarse_grained = 1;
     cl_bitfield kinds = 0;
-    return oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
-           oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
-           !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
-           (kinds & coarse_grained);
-}
-
-static bool oclw__ask_spirv(const oclw__interview *interview, const oclw_device_info *info) {
+    info->has_svm = oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
+                    oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
+                    !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
+                    (kinds & coarse_grained);
     const char *languages;
     size_t size;
-    return oclw__cl.CreateProgramWithIL && oclw__driver_reaches(info, 2, 1) &&
-           !oclw__ask_bytes(interview, OCLW__IL_VERSION, &languages, &size) &&
-           strstr(languages, "SPIR-V");
+    info->has_spirv = oclw__cl.CreateProgramWithIL && oclw__driver_reaches(info, 2, 1) &&
+                      !oclw__ask_bytes(interview, OCLW__IL_VERSION, &languages, &size) &&
+                      strstr(languages, "SPIR-V");
 }
 
 static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     oclw__interview interview = {census, NULL, info->id, NULL};
     oclw__ask_fields(&interview, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
-    oclw__ask_max_local(&interview, info);
+    /* A device may have more dimensions than the three that are kept, or fewer. */
+    const char *sizes;
+    size_t size;
+    cl_int error = oclw__ask_bytes(&interview, CL_DEVICE_MAX_WORK_ITEM_SIZES, &sizes, &size);
+    oclw__insist(&interview, error, "largest local sizes");
+    memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
     info->type = oclw__ask_type(&interview, info);
     info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
-    info->half_config = oclw__ask_half(&interview, info);
-    oclw__ask_image_alignments(&interview, info);
-    info->has_svm = oclw__ask_svm(&interview, info);
-    info->has_spirv = oclw__ask_spirv(&interview, info);
+    oclw__ask_features(&interview, info);
     info->max_loop_rounds = oclw__quirks_of(info).short_loops ? 65535 : 0;
     info->rejection = interview.silence;
 }
@@ -185,19 +162,6 @@ static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
 static bool oclw__id_among(cl_device_id id, const cl_device_id *ids, size_t count) {
     while (count && ids[count - 1] != id) count--;
     return count > 0;
-}
-
-/* An adopted context may be made of sub-devices, which their platform does not list. */
-static size_t oclw__add_sub_devices(const oclw__interview *interview, cl_device_id *ids,
-                                    size_t count) {
-    for (size_t i = 0; i < interview->census->adopted_count; i++) {
-        cl_device_id id = interview->census->adopted[i];
-        cl_platform_id owner = NULL;
-        if (oclw__id_among(id, ids, count)) continue;
-        oclw__cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &owner, NULL);
-        if (owner == interview->platform) ids[count++] = id;
-    }
-    return count;
 }
 
 static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **ids) {
@@ -211,7 +175,17 @@ static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **id
         error =
             oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, count, *ids, &listed);
     oclw__insist(interview, error, "devices");
-    return *ids && !error ? oclw__add_sub_devices(interview, *ids, OCLW__MIN(count, listed)) : 0;
+    if (!*ids || error) return 0;
+    count = OCLW__MIN(count, listed);
+    /* An adopted context may be made of sub-devices, which their platform does not list. */
+    for (size_t i = 0; i < census->adopted_count; i++) {
+        cl_device_id id = census->adopted[i];
+        cl_platform_id owner = NULL;
+        if (oclw__id_among(id, *ids, count)) continue;
+        oclw__cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &owner, NULL);
+        if (owner == interview->platform) (*ids)[count++] = id;
+    }
+    return count;
 }
 
 static void oclw__survey_platform(oclw__census *census, oclw_platform_info *platform) {

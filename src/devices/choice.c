@@ -10,52 +10,6 @@ static const char *oclw__version_objection(oclw__census *census, const char *wha
                              version.major, version.minor, least.major, least.minor);
 }
 
-static oclw_version oclw__least_version(const oclw_device_filter *filter) {
-    oclw_version usual = {1, 2};
-    return filter->min_version.major ? filter->min_version : usual;
-}
-
-static const char *oclw__platform_objection(oclw__census *census,
-                                            const oclw_platform_info *platform,
-                                            const oclw_device_filter *filter) {
-    if (platform->rejection) return platform->rejection;
-    const char *objection =
-        oclw__version_objection(census, "the platform's version", platform->version_text,
-                                platform->version, oclw__least_version(filter));
-    if (objection) return objection;
-    return platform->device_count ? NULL : "the platform has no devices";
-}
-
-static const char *oclw__ability_objection(const oclw_device_info *info) {
-    if (!info->available) return "the driver says that it is not available";
-    if (!info->has_compiler) return "it has no compiler";
-    if (!info->compute_units || !info->max_group_size || !info->max_local[0] ||
-        !info->max_allocation || !info->alignment)
-        return "the driver gives zero for one of its limits";
-    return NULL;
-}
-
-static const char *oclw__age_objection(oclw__census *census, const oclw_device_info *info,
-                                       oclw_version least) {
-    const char *objection =
-        oclw__version_objection(census, "its version", info->version_text, info->version, least);
-    if (objection) return objection;
-    /* Every 3.0 device compiles OpenCL C 3.0, but its string says 1.2 unless it has all of 2.0. */
-    if (least.major >= 3) least.major = 1, least.minor = 2;
-    return oclw__version_objection(census, "its OpenCL C version", info->c_version_text,
-                                   info->c_version, least);
-}
-
-static const char *oclw__context_objection(const oclw__census *census,
-                                           const oclw_device_info *info) {
-    if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
-        return "it is not in the adopted context";
-    if (census->property_platform &&
-        census->property_platform != (cl_context_properties)info->platform->id)
-        return "the context properties name another platform";
-    return NULL;
-}
-
 static const char *oclw__filter_objection(oclw__census *census, const oclw_device_info *info,
                                           const oclw_device_filter *filter) {
     if (filter->type && filter->type != info->type)
@@ -84,14 +38,32 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
 
 /* The blocklist comes first, as it explains whatever else is wrong with a driver. */
 static const char *oclw__device_objection(oclw__census *census, const oclw_device_info *info,
-                                          const oclw_device_filter *filter) {
+                                          const oclw_device_filter *filter, oclw_version least) {
     const char *objection = oclw__blocklist_objection(census, info);
     if (!objection) objection = info->platform->rejection;
     if (!objection) objection = info->rejection;
-    if (!objection) objection = oclw__ability_objection(info);
-    if (!objection) objection = oclw__age_objection(census, info, oclw__least_version(filter));
-    if (!objection) objection = oclw__context_objection(census, info);
-    return objection ? objection : oclw__filter_objection(census, info, filter);
+    if (objection) return objection;
+    if (!info->available) return "the driver says that it is not available";
+    if (!info->has_compiler) return "it has no compiler";
+    if (!info->compute_units || !info->max_group_size || !info->max_local[0] ||
+        !info->max_allocation || !info->alignment)
+        return "the driver gives zero for one of its limits";
+
+    objection =
+        oclw__version_objection(census, "its version", info->version_text, info->version, least);
+    if (objection) return objection;
+    /* Every 3.0 device compiles OpenCL C 3.0, but its string says 1.2 unless it has all of 2.0. */
+    if (least.major >= 3) least.major = 1, least.minor = 2;
+    objection = oclw__version_objection(census, "its OpenCL C version", info->c_version_text,
+                                        info->c_version, least);
+    if (objection) return objection;
+
+    if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
+        return "it is not in the adopted context";
+    if (census->property_platform &&
+        census->property_platform != (cl_context_properties)info->platform->id)
+        return "the context properties name another platform";
+    return oclw__filter_objection(census, info, filter);
 }
 
 static int oclw__rank_class(const oclw_device_info *info) {
@@ -183,12 +155,18 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
     oclw__ranking ranking = {
         OCLW__ARENA_NEW(&census->arena, oclw_device_info *, census->device_count), 0};
     if (!ranking.infos || census->arena.failed) return ranking;
+    const oclw_version usual = {1, 2};
+    oclw_version least = desc->filter.min_version.major ? desc->filter.min_version : usual;
     for (size_t p = 0; p < census->platform_count; p++) {
         oclw_platform_info *platform = &census->platforms[p];
-        platform->rejection = oclw__platform_objection(census, platform, &desc->filter);
+        if (!platform->rejection)
+            platform->rejection = oclw__version_objection(
+                census, "the platform's version", platform->version_text, platform->version, least);
+        if (!platform->rejection && !platform->device_count)
+            platform->rejection = "the platform has no devices";
         for (size_t i = 0; i < platform->device_count; i++) {
             oclw_device_info *info = &oclw__census_devices(platform)[i];
-            info->rejection = oclw__device_objection(census, info, &desc->filter);
+            info->rejection = oclw__device_objection(census, info, &desc->filter, least);
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }

@@ -15,36 +15,31 @@ static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *de
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot open a runtime: %s", fault) : OCLW_OK;
 }
 
-/* There is no device yet to name in these failures. */
-static oclw_status oclw__census_take(oclw_runtime *rt, const oclw_desc *desc) {
-    oclw__census *census = rt->census;
-    census->shared_context = desc->shared_context || desc->context;
-    oclw__blocklist_keep(census, desc);
-    if (desc->context_properties) oclw__properties_keep(census, desc->context_properties);
-    if (!oclw__cl_load()) return OCLW_OK;
-
-    cl_int error = desc->context ? oclw__adopted_devices_keep(census, desc->context) : CL_SUCCESS;
-    if (error)
-        return OCLW__FAIL(rt, oclw__cl_status(error),
-                          "cannot list the devices of the context to adopt: %s (%d); check that it "
-                          "has not been released",
-                          oclw_cl_error_name(error), (int)error);
-    error = oclw__survey(census);
-    if (error)
-        return OCLW__FAIL(rt, oclw__cl_status(error),
-                          "cannot list the OpenCL platforms: %s (%d); see whether clinfo can, and "
-                          "if not, install the drivers again",
-                          oclw_cl_error_name(error), (int)error);
-    return OCLW_OK;
-}
-
 /* Whether or not this succeeds, oclw__devices_close must follow. */
 static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
     oclw__census *census = rt->census = OCLW__NEW(&rt->heap, oclw__census, 1);
     if (!census) return oclw__fail_memory(rt, "the list of devices");
     census->arena = oclw__arena_new(&rt->heap);
-    OCLW__TRY(oclw__census_take(rt, desc));
+    census->shared_context = desc->shared_context || desc->context;
+    oclw__blocklist_keep(census, desc);
+    if (desc->context_properties) oclw__properties_keep(census, desc->context_properties);
+
+    /* There is no device yet to name in these failures. */
+    bool loaded = oclw__cl_load();
+    cl_int error =
+        loaded && desc->context ? oclw__adopted_devices_keep(census, desc->context) : CL_SUCCESS;
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the devices of the context to adopt: %s (%d); check that it "
+                          "has not been released",
+                          oclw_cl_error_name(error), (int)error);
+    if (loaded) error = oclw__survey(census);
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the OpenCL platforms: %s (%d); see whether clinfo can, and "
+                          "if not, install the drivers again",
+                          oclw_cl_error_name(error), (int)error);
 
     oclw__ranking ranking = oclw__choose(census, desc);
     rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
@@ -61,7 +56,7 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     }
 
     if (!desc->context) return OCLW_OK;
-    cl_int error = oclw__cl.RetainContext(desc->context);
+    error = oclw__cl.RetainContext(desc->context);
     if (error) return OCLW__FAIL_CL(rt->devices, error, "adopt a context");
     oclw__context_share(rt->devices, desc->context);
     return OCLW_OK;
@@ -75,10 +70,8 @@ static void oclw__devices_close(oclw_runtime *rt) {
         oclw__mutex_destroy(&device->turn);
         oclw__mutex_destroy(&device->lock);
     }
-    if (rt->census) oclw__census_free(rt->census);
-    rt->census = NULL;
-    rt->devices = NULL;
-    rt->device_count = 0;
+    if (rt->census) oclw__arena_free(&rt->census->arena);
+    oclw__free(&rt->heap, rt->census);
 }
 
 /* NULL becomes device 0. */

@@ -93,18 +93,16 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
     return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
-static bool oclw__model_among(const oclw_device_info *info, const char *models) {
-    for (oclw__bytes model; oclw__phrase_next(&models, "|", &model);)
-        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
-            return true;
-    return false;
-}
-
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
     long major = strtol(info->driver_version, NULL, 10);
-    return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
-           (!row->models || oclw__model_among(info, row->models)) &&
-           (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
+    if (!oclw__platform_is(info, row->platform) || (row->type && row->type != info->type))
+        return false;
+    if (row->since < 0 ? major >= -row->since : row->since && major < row->since) return false;
+    const char *models = row->models;
+    for (oclw__bytes model; models && oclw__phrase_next(&models, "|", &model);)
+        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
+            return true;
+    return !models;
 }
 
 /* This fails to compile if the flags outgrow a row's 64 bits. */

@@ -100,26 +100,22 @@ static void oclw__show_heading(const oclw__sheet *sheet, const char *what, size_
     }
 }
 
-static void oclw__show_device(const oclw__sheet *sheet, const oclw_device_info *info) {
-    size_t index = info->device ? info->device->index : 0;
-    oclw__show_heading(sheet, "Device", index, info->rejection);
-    if (sheet->json && info->device)
-        oclw__text_print(sheet->text, ", \"index\": %u", (unsigned)index);
-    oclw__show_fields(sheet, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
-    if (sheet->json) oclw__text_print(sheet->text, "}");
-}
-
-static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_info *platform,
+static void oclw__show_platform(oclw__text *text, bool json, const oclw_platform_info *platform,
                                 size_t index) {
-    oclw__sheet inner = {sheet->text, sheet->json, sheet->indent + 2};
-    oclw__show_heading(sheet, "Platform", index, platform->rejection);
-    oclw__show_fields(sheet, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
-    if (sheet->json) oclw__text_print(sheet->text, ",\n  \"devices\": [");
+    const oclw__sheet outer = {text, json, 2}, inner = {text, json, 4};
+    oclw__show_heading(&outer, "Platform", index, platform->rejection);
+    oclw__show_fields(&outer, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
+    if (json) oclw__text_print(text, ",\n  \"devices\": [");
     for (size_t i = 0; i < platform->device_count; i++) {
-        oclw__text_print(sheet->text, "%s\n  ", !sheet->json ? "\n" : i ? "," : "");
-        oclw__show_device(&inner, &platform->devices[i]);
+        const oclw_device_info *info = &platform->devices[i];
+        size_t rank = info->device ? info->device->index : 0;
+        oclw__text_print(text, "%s\n  ", !json ? "\n" : i ? "," : "");
+        oclw__show_heading(&inner, "Device", rank, info->rejection);
+        if (json && info->device) oclw__text_print(text, ", \"index\": %u", (unsigned)rank);
+        oclw__show_fields(&inner, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
+        if (json) oclw__text_print(text, "}");
     }
-    oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
+    oclw__text_print(text, "%s", json ? "]}" : "\n");
 }
 
 /* For a census with no device at all. */
@@ -134,11 +130,10 @@ static void oclw__show_what_to_install(oclw__text *text, const oclw__census *cen
 }
 
 static void oclw__show_census(oclw__text *text, const oclw__census *census, bool json) {
-    oclw__sheet sheet = {text, json, 2};
     if (json) oclw__text_print(text, "{\"platforms\": [\n");
     for (size_t i = 0; i < census->platform_count; i++) {
         if (i) oclw__text_print(text, "%s\n", json ? "," : "");
-        oclw__show_platform(&sheet, &census->platforms[i], i);
+        oclw__show_platform(text, json, &census->platforms[i], i);
     }
     if (json) {
         oclw__text_print(text, "]}\n");
@@ -159,20 +154,6 @@ static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
 
 static const char *oclw__or_unnamed(const char *name) { return *name ? name : "(unnamed)"; }
 
-/* For a census in which everything was rejected. */
-static void oclw__show_rejections(oclw__text *text, const oclw__census *census) {
-    for (size_t p = 0; p < census->platform_count; p++) {
-        const oclw_platform_info *platform = &census->platforms[p];
-        oclw__text_print(text, "\n  %s:", oclw__or_unnamed(platform->name));
-        if (!platform->device_count) oclw__text_print(text, " %s", platform->rejection);
-        for (size_t i = 0; i < platform->device_count; i++) {
-            const oclw_device_info *info = &platform->devices[i];
-            oclw__text_print(text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
-                             oclw__device_types[info->type], info->rejection);
-        }
-    }
-}
-
 static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
     const oclw__census *census = rt->census;
     oclw__text text = oclw__text_new(&oclw__malloc);
@@ -182,43 +163,45 @@ static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
                          "every one was rejected; choose differently, or install another driver");
     else
         oclw__show_what_to_install(&text, census);
-    if (census->platform_count) {
-        oclw__text_print(&text, ". There is:");
-        oclw__show_rejections(&text, census);
-        oclw__text_print(&text, "\n");
-        oclw__show_blocklist(&text, census);
+    if (!census->platform_count) return oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
+    oclw__text_print(&text, ". There is:");
+    for (size_t p = 0; p < census->platform_count; p++) {
+        const oclw_platform_info *platform = &census->platforms[p];
+        oclw__text_print(&text, "\n  %s:", oclw__or_unnamed(platform->name));
+        if (!platform->device_count) oclw__text_print(&text, " %s", platform->rejection);
+        for (size_t i = 0; i < platform->device_count; i++) {
+            const oclw_device_info *info = &platform->devices[i];
+            oclw__text_print(&text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
+                             oclw__device_types[info->type], info->rejection);
+        }
     }
-    oclw_status status = census->platform_count ? OCLW_ERROR_NO_DEVICE : OCLW_ERROR_NO_DRIVER;
-    oclw__fail_text(rt, status, &text);
-    return status;
-}
-
-/* NULL if there is no memory for it. */
-static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
-    oclw__text text = oclw__text_new(census->arena.heap);
-    if (kind == OCLW_REPORT_BLOCKLIST) {
-        oclw__show_blocklist(&text, census);
-        oclw__text_print(&text, "\n");
-    } else {
-        oclw__show_census(&text, census, kind == OCLW_REPORT_DEVICES_JSON);
-    }
-    if (text.failed) oclw__text_free(&text);
-    return text.data;
+    oclw__text_print(&text, "\n");
+    oclw__show_blocklist(&text, census);
+    return oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
 }
 
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind) {
     if (OCLW__ENTER(rt)) return NULL;
-    oclw__census *census = rt->census;
-    if ((size_t)kind >= OCLW__COUNT(census->reports)) {
+    if ((unsigned)kind > OCLW_REPORT_BLOCKLIST) {
         (void)OCLW__FAIL(
             rt, OCLW_ERROR_INVALID,
             "cannot write report %d: there is no such kind; pass an OCLW_REPORT_ value", (int)kind);
         return NULL;
     }
-    oclw__lock(&rt->lock);
-    if (!census->reports[kind]) census->reports[kind] = oclw__report_write(census, kind);
-    const char *report = census->reports[kind];
-    oclw__unlock(&rt->lock);
-    if (!report) oclw__fail_memory(rt, "a report");
-    return report;
+    const char key[] = {'o', 'c', 'l', 'w', (char)kind};
+    const void *report = oclw_memo_find(rt, key, sizeof key);
+    if (report) return (const char *)report;
+    oclw__text text = oclw__text_new(&rt->heap);
+    if (kind == OCLW_REPORT_BLOCKLIST) {
+        oclw__show_blocklist(&text, rt->census);
+        oclw__text_print(&text, "\n");
+    } else {
+        oclw__show_census(&text, rt->census, kind == OCLW_REPORT_DEVICES_JSON);
+    }
+    if (text.failed)
+        oclw__fail_memory(rt, "a report");
+    else
+        report = oclw_memo_add(rt, key, sizeof key, text.data, text.size + 1);
+    oclw__text_free(&text);
+    return (const char *)report;
 }
