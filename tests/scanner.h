@@ -10,5 +10,6 @@
 #pragma GCC diagnostic ignored "-Wunused-function"
 #include "../src/api.h"
 #include "../src/base/util.c"
+#include "../src/base/arena.c"
 #include "../src/scanner/layer.h"
 #pragma GCC diagnostic pop

@@ -58,6 +58,7 @@ static void ordinary_kernels_show_their_habits(void **state) {
         {"a[x] = WAVE(b[x]);", HEAVY},
         {"a[x] += b[x];", UPDATES},
         {"a[x] = a[x] * b[x];", UPDATES},
+        {"a[x] >>= 1;", UPDATES},
         {"++a[x];", UPDATES},
         {"a[x]--;", UPDATES},
         {"if (a[x] == 0) b[x] = a[x] >= 1;", 0},

@@ -455,8 +455,12 @@ static void finds_the_alignment(void **state) {
 #define PLAIN "kernel void k(int x) {}\n"
 #define EITHER(condition) condition "\n" AUTO "#else\n" PLAIN "#endif\n"
 
+/* Scans as a build does. */
 static void expect_origin(const char *source, oclw__param_origin expected) {
+    trusting = true;
     run_scan(source);
+    trusting = false;
+    if (scan.doubtful) run_scan(source);
     oclw__param_origin found = oclw__scan_automatic(&scan, "k", "x");
     if (found != expected) fail_msg("the origin is %d:\n%s", (int)found, source);
 }
@@ -510,7 +514,6 @@ static void never_guesses_a_parameter(void **state) {
         EITHER("#if 010 == 8"),
         "#define A 1 || 1\n" EITHER("#if 0 && A"),
         "#ifdef __NV_CL_C_VERSION\n#define A\n#endif\n" EITHER("#ifdef A"),
-        "#include \"missing.h\"\n" EITHER("#ifdef A"),
         "#include \"flip.h\"\n#include \"flip.h\"\n" EITHER("#ifdef FLIP"),
         "#define AUTO(t, n) AUTOMATIC(t, n)\nkernel void k(AUTO(int, x)) {}",
         "#define X int x\nkernel void k(\n#if cl_a\nAUTOMATIC(int, x)\n#else\nX\n#endif\n) {}",
@@ -518,6 +521,19 @@ static void never_guesses_a_parameter(void **state) {
         "void g(\n#include \"params.inc\"\n) {} kernel void k(\n#include \"params.inc\"\n) {}",
     };
     EACH(i, cases) expect_origin(cases[i], OCLW__AMBIGUOUS);
+}
+
+/* It follows a build in which the driver had a macro or a header that the first scan lacked. */
+static void a_cautious_scan_trusts_no_condition(void **state) {
+    (void)state;
+    static const char *const cases[] = {EITHER("#ifdef A"),
+                                        "#include \"missing.h\"\n" EITHER("#ifdef A")};
+    EACH(i, cases) {
+        run_scan(cases[i]);
+        assert_int_equal(oclw__scan_automatic(&scan, "k", "x"), OCLW__AMBIGUOUS);
+    }
+    run_scan("#ifndef A_H\n#define A_H\n" AUTO "#endif");
+    assert_int_equal(oclw__scan_automatic(&scan, "k", "x"), OCLW__AUTOMATIC);
 }
 
 /* -- Includes and flags ------------------------------------------------------------------------ */
@@ -611,6 +627,9 @@ static void what_a_compiler_may_see_counts(void **state) {
     EACH(i, cases) expect_cut(cases[i], false);
     run_scan("#include <flip.h>\n#include <flip.h>");
     assert_true(scan.doubtful);
+    run_scan("-Wp,-DA\n#ifdef A\n#include <clean.h>\n#endif"); /* It is cautious from the start. */
+    assert_true(!scan.doubtful && scan.opaque);
+    assert_string_equal(lookups, "<clean.h> ");
 }
 
 #define QUOTE "#define QUOTED(x) #x\n#define PATH(x) QUOTED(x)\n"
@@ -626,6 +645,7 @@ static void follows_computed_includes(void **state) {
                "#include PATH(OF(N))\n#include PATH(GLUE(m, N))",
          "'m2.h' 'mN.h' "},
         {QUOTE "#define A a\n#include PATH(A)\n#undef A\n#include PATH(A)", "'a' 'A' "},
+        {"#define NONE\n#include NONE \"a\" NONE", "'a' "},
         {"#if cl_a\n#define NAME \"a\"\n#else\n#define NAME \"b\"\n#endif\n#include NAME", NULL},
         {QUOTE "#define A A/b\n#include PATH(A)", NULL},
         {QUOTE "#include PATH(\"a\")", NULL},
@@ -653,6 +673,7 @@ static void counts_private_arrays(void **state) {
         {8192, K("int t[unknown];")},
         {1024, "#define N 2 * 4\n" K("{ float a[N][N] = {{1}, {2}}, b = p[99], c[N * 8]; }")},
         {1024, "void f(void) { for (;;) { float16 t[16]; } }" K("f();")},
+        {512, K("for (int i = 0; i < *p; i += 4) { int t[64]; }")},
         {512, "#define SCRATCH int t[64];\n" K("SCRATCH")},
         {512, "typedef struct { int t[64]; } S;" K("S s;")},
     };
@@ -703,6 +724,8 @@ static void stays_linear(void **state) {
         {"", "\\        ", K("barrier;")},
         {"", "\"a b\" _Pragma ", K("barrier;")},
         {"", "a;b;c;d;", K("barrier;")},
+        {"void g(void) {", "some_function_of(", K("barrier;")},
+        {"", "#define M%1$d p[%2$d]\nvoid f%1$d(int *p) { M%1$d = 0; }\n", K("barrier;")},
     };
     EACH(i, cases) {
         oclw__text source = oclw__text_new(&plain_heap);
@@ -759,6 +782,7 @@ int main(void) {
         TEST(finds_automatic_parameters),
         TEST(leaves_other_parameters),
         TEST(never_guesses_a_parameter),
+        TEST(a_cautious_scan_trusts_no_condition),
         TEST(looks_up_every_include),
         TEST(reports_flags),
         TEST(what_no_compiler_sees_does_not_count),

@@ -3,6 +3,7 @@
 
 #define HEAD "kernel void k(global const uchar *p, global uint *y) { int i = get_global_id(0); "
 #define WORD "global uint *"
+#define VIEW "typedef struct { global const uchar *in; " WORD "out; } view;"
 
 static const char *const writers[] = {
     HEAD "((" WORD ")p)[i] = 7; }",
@@ -25,6 +26,12 @@ static const char *const writers[] = {
     "#define OUT ((" WORD ")p)[i]\n" HEAD "OUT = 7; }",
     "#define FINISH ((" WORD ")p)[i] = 7\n" HEAD "FINISH; }",
     "#define MAKE(k) " HEAD "((" WORD ")p)[i] = 7; }\nMAKE(k)",
+    "#define CELLS ((" WORD ")p)\n#define OUT CELLS[i]\n" HEAD "OUT = 7; }",
+    VIEW HEAD "view v; v.out = (" WORD ")p; v.out[i] = 7; }",
+    VIEW HEAD "view v = {0, (" WORD ")p}; *v.out = 7; }",
+    VIEW "void put(view v) { atomic_inc(v.out); }" HEAD "view v = {.out = (" WORD ")p}; put(v); }",
+    VIEW "void aim(view *v, global const uchar *at) { v->out = (" WORD ")at; }" HEAD
+         "view v; aim(&v, p);" WORD "w = v.out; w[i] = 7; }",
 };
 
 static const char *const readers[] = {
@@ -38,6 +45,8 @@ static const char *const readers[] = {
     "#define SWAP(p, q) { uint t = p; p = q; q = t; }\n" HEAD "uint a = p[i]; SWAP(a, y[i]); }",
     "#define IN ((" WORD ")p)[i]\n" HEAD "y[i] = IN; }",
     "void put(" WORD "p) { *p = 1; }" HEAD "put(y + *p); }",
+    VIEW HEAD "view v; v.in = p; v.out = y; v.out[i] = v.in[i]; }",
+    "#define AT(b, i) b[i]\n" HEAD "int2 v; v.x = AT(p, i); *(y + v.x) = 1; }",
 };
 
 static void assert_access(const char *source, oclw_access access) {

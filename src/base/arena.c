@@ -94,27 +94,36 @@ typedef struct oclw__table {
     void *value;
 } oclw__table;
 
-static oclw__table **oclw__table_place(oclw__table **table, const char *key) {
-    for (uint64_t hash = oclw__hash(key, strlen(key)); *table; hash >>= 2) {
-        if (!strcmp((*table)->key, key)) break;
+/* Where the entry for `size` characters of a key is, or would be. */
+static oclw__table **oclw__table_place(oclw__table **table, const char *key, size_t size) {
+    for (uint64_t hash = oclw__hash(key, size); *table; hash >>= 2) {
+        const char *held = (*table)->key;
+        if ((!size || *held == *key) && !strncmp(held, key, size) && !held[size]) break;
         table = &(*table)->below[hash & 3];
     }
     return table;
 }
 
+/* Fills an empty place. NULL if memory runs out. */
+static oclw__table *oclw__table_fill(oclw__arena *arena, oclw__table **place, const char *key,
+                                     size_t size, void *value) {
+    const char *copy = oclw__arena_copy(arena, key, size);
+    *place = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
+    if (!*place) return NULL;
+    (*place)->key = copy;
+    (*place)->value = value;
+    return *place;
+}
+
 static void *oclw__table_find(oclw__table *table, const char *key) {
-    table = *oclw__table_place(&table, key);
+    table = *oclw__table_place(&table, key, strlen(key));
     return table ? table->value : NULL;
 }
 
 /* Returns the key's value, which is this one unless it had another; NULL if memory runs out. */
 static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char *key,
                              void *value) {
-    table = oclw__table_place(table, key);
-    if (*table) return (*table)->value;
-    const char *copy = oclw__arena_copy(arena, key, strlen(key));
-    *table = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
-    if (!*table) return NULL;
-    (*table)->key = copy;
-    return (*table)->value = value;
+    table = oclw__table_place(table, key, strlen(key));
+    if (!*table) oclw__table_fill(arena, table, key, strlen(key), value);
+    return *table ? (*table)->value : NULL;
 }

@@ -11,34 +11,6 @@ enum {
     OCLW__NEW_HEAD = 1 << 4   /* no parameter: the start of a head */
 };
 
-/* Removes the branches that are surely skipped, and all marks but those around undecided ones. */
-static void oclw__drop_skipped(oclw__scanner *s) {
-    oclw__token *out = s->code.items + 1, live = OCLW__T_YES;
-    size_t depth = 0;
-    for (const oclw__token *at = out; *at; at++) {
-        depth += *at == OCLW__T_BRANCH;
-        depth -= *at == OCLW__T_BRANCH_END;
-        if (*at >= OCLW__T_NO && *at <= OCLW__T_YES) {
-            oclw__token next = s->unsure && depth ? (oclw__token)OCLW__T_MAYBE : *at;
-            if (live == OCLW__T_MAYBE || next == OCLW__T_MAYBE)
-                *out++ = next == OCLW__T_NO ? live : next;
-            live = next;
-        } else if (!oclw__is_mark(*at) && live != OCLW__T_NO) {
-            *out++ = *at;
-        }
-    }
-    *out = OCLW__T_END;
-}
-
-/* Where the parentheses that open at `at` end: at their own end, or at what cannot be in them. */
-static const oclw__token *oclw__closing(const oclw__token *at) {
-    for (size_t depth = 0; *at && *at != '{' && *at != '}' && *at != ';'; at++) {
-        depth += *at == '(';
-        if (*at == ')' && !--depth) break;
-    }
-    return at;
-}
-
 static void oclw__mention_param(oclw__scanner *s, oclw__token kernel, oclw__token name,
                                 uint32_t bits) {
     if (kernel)
@@ -68,7 +40,7 @@ static void oclw__mention_params(oclw__scanner *s, oclw__token kernel, uint32_t 
         depth -= t == ')' && depth;
         uint32_t sure = depth == 1 ? bits : 0; /* Deeper down it is some macro's argument. */
         bool pastes =
-            t == OCLW__T_PASTE || (oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__PASTES));
+            t == OCLW__T_PASTE || (oclw__has_trait(s, t, OCLW__PASTES) && oclw__is_veiled(s, t));
         if (depth && pastes) s->shared_origins |= OCLW__AS_PLAIN;
         if (t == OCLW__T_AUTOMATIC) at = oclw__note_automatic(s, kernel, sure, at);
         if (!oclw__is_chosen(s, t)) continue;
@@ -77,11 +49,6 @@ static void oclw__mention_params(oclw__scanner *s, oclw__token kernel, uint32_t 
             oclw__is_veiled(s, next))
             oclw__mention_param(s, kernel, t, sure | OCLW__AS_PLAIN);
     }
-}
-
-static void oclw__note_macro(oclw__scanner *s, oclw__token name, bool is_live,
-                             const oclw__token *body, const oclw__token *end) {
-    if (is_live && name != OCLW__T_AUTOMATIC) oclw__mention_params(s, 0, 0, body, end);
 }
 
 static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const oclw__token *close,
@@ -97,7 +64,7 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
         return;
     uint32_t bits = is_live ? OCLW__IN_HEAD | OCLW__LIVE_HEAD : (uint32_t)OCLW__IN_HEAD;
     for (const oclw__token *at = open; at < close; at++)
-        if (oclw__is_mark(*at)) bits = 0;
+        if (oclw__is_mark(*at) && *at != OCLW__T_FILE) bits = 0;
     oclw__mention_param(s, owner, '(', OCLW__NEW_HEAD);
     oclw__mention_params(s, owner, bits, open, close);
     oclw__mention_param(s, owner, ')', 0); /* Keeps an empty head apart from the next. */
@@ -107,19 +74,19 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
 static void oclw__find_automatic(oclw__scanner *s) {
     if (s->unseen || s->foreign || (s->repeated && s->embedded))
         s->shared_origins = OCLW__AS_EITHER;
-    oclw__each_macro(s, oclw__note_macro);
-    oclw__drop_skipped(s);
-    bool is_live = true;
-    size_t braces = 0;
-    for (const oclw__token *at = s->code.items + 1; *at; at++) {
-        if (oclw__is_mark(*at)) is_live = *at == OCLW__T_YES;
+    const oclw__token *bodies = s->bodies.items;
+    for (size_t i = 1; i < s->macro_count; i++)
+        if (s->macros[i].name != OCLW__T_AUTOMATIC)
+            oclw__mention_params(s, 0, 0, bodies + s->macros[i].body, bodies + s->macros[i].end);
+    size_t braces = 0, branches = 0;
+    for (const oclw__token *at = s->code.items + 1, *close = at; *at; at++) {
+        branches += *at == OCLW__T_BRANCH;
+        branches -= *at == OCLW__T_BRANCH_END;
         braces += *at == '{' && !s->tangled;
         braces -= *at == '}' && braces;
-        if (*at != '(' || braces) continue;
-        const oclw__token *close = oclw__closing(at);
-        oclw__note_list(s, at, close, is_live);
-        for (; at + 1 < close; at++)
-            if (oclw__is_mark(at[1])) is_live = at[1] == OCLW__T_YES;
+        if (*at != '(' || braces || at < close) continue;
+        close = oclw__closing(at);
+        oclw__note_list(s, at, close, !branches);
     }
 }
 

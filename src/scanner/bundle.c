@@ -16,6 +16,7 @@
 
 #define OCLW__BUNDLE_STRIDE 32
 #define OCLW__MAX_BOUNDS_TESTS 8
+#define OCLW__BRANCH_BY_PASS " if (oclw__pass == 2 ? oclw__test_%d : %d)"
 
 /* Ids are below 2^31, and telling the compiler so lets it fold their steps into the addresses. */
 static const char oclw__bundle_preamble[] =
@@ -44,32 +45,25 @@ static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
         bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
         bool leads = at[1] == '(' && (at[-1] == ';' || at[-1] == '{' || at[-1] == '}');
         if (oclw__token_acts(s, at) || oclw__has_role(s, *at, OCLW__IS_FUNCTION) ||
-            (is_macro && (leads || (s->symbols[*at].habits & OCLW__ACTS))))
+            (is_macro && (leads || oclw__has_trait(s, *at, OCLW__ACTS))))
             return false;
     }
     return true;
 }
 
-/* The token after the block that starts at `at`, or else after the next semicolon. */
+/* The token after the next block or semicolon. */
 static const oclw__token *oclw__after_statement(const oclw__token *at, const oclw__token *end) {
-    for (size_t depth = 0; at < end;) {
-        oclw__token t = *at++;
-        depth += t == '{';
-        depth -= t == '}' && depth;
-        if (!depth && (t == '}' || t == ';')) break;
-    }
-    return at;
+    while (at < end && *at != '{' && *at != '}' && *at != ';') at++;
+    return at < end ? OCLW__MIN(oclw__after(at), end) : at;
 }
 
-typedef struct {
-    const oclw__token *at, *close; /* its `if`, and the end of its condition */
-    bool usually;                  /* true, as the most code lies that way */
-} oclw__bounds_test;
-
-/* Finds the tests that an item meets before it does more than calculate. Returns their number. */
-static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token *at,
-                                      const oclw__token *end, oclw__bounds_test *tests) {
-    size_t count = 0;
+/* Makes the tests that an item meets before it does more than calculate follow the pass. Returns
+ * whether there are any. */
+static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *at,
+                                    const oclw__token *end) {
+    oclw__text *out = NULL; /* after the latest test, which still lacks its own `if` */
+    bool usually = false;   /* that test is true, as the most code lies that way */
+    int count = 0;
     while (at < end && count < OCLW__MAX_BOUNDS_TESTS) {
         if (*at != OCLW__T_IF || at[1] != '(') {
             const oclw__token *next = oclw__after_statement(at, end);
@@ -78,92 +72,80 @@ static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token 
             continue;
         }
         const oclw__token *close = oclw__closing(at + 1), *branch = close + 1;
-        if (*close != ')' || !oclw__only_calculates(s, at + 2, close)) break;
-        for (const oclw__token *t = at; t < close; t++)
-            if (*t == '%' || *t == '&') return count; /* It likely picks every other item. */
+        bool picks = false; /* every other item, most likely */
+        for (const oclw__token *t = at; t < close; t++) picks |= *t == '%' || *t == '&';
+        if (*close != ')' || picks || !oclw__only_calculates(s, at + 2, close)) break;
+        if (out) oclw__text_print(out, OCLW__BRANCH_BY_PASS, count - 1, usually);
         const oclw__token *after = oclw__after_statement(branch, end);
-        oclw__bounds_test test = {at, close, after - branch > end - after};
-        tests[count++] = test;
-        bool is_plain = *branch == '{' || (!test.usually && *branch == OCLW__T_RETURN);
+        usually = after - branch > end - after;
+        oclw__text_print(oclw__patch_at(s, at, OCLW__INSTEAD), "int oclw__test_%d = !!", count);
+        out = oclw__patch_at(s, close, OCLW__AFTER);
+        oclw__text_print(out, "; if (oclw__pass == 0 && oclw__test_%d != %d) return;", count++,
+                         usually);
+        bool is_plain = *branch == '{' || (!usually && *branch == OCLW__T_RETURN);
         if (!is_plain) break;
-        at = test.usually ? branch + 1 : after;
+        at = usually ? branch + 1 : after;
     }
-    return count;
-}
-
-/* Makes the tests follow the pass. Returns whether there are any. */
-static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *body,
-                                    const oclw__token *end) {
-    oclw__bounds_test tests[OCLW__MAX_BOUNDS_TESTS];
-    size_t count = oclw__find_bounds_tests(s, body + 1, end, tests);
-    for (size_t i = 0; i < count; i++) {
-        int usually = tests[i].usually;
-        oclw__patch_begin(s, &s->code, tests[i].at, OCLW__INSTEAD);
-        oclw__patch_print(s, "int oclw__test_%zu = !!", i);
-        oclw__patch_begin(s, &s->code, tests[i].close, OCLW__AFTER);
-        oclw__patch_print(s, "; if (oclw__pass == 0 && oclw__test_%zu != %d) return;", i, usually);
-        if (i + 1 == count)
-            oclw__patch_print(s, " if (oclw__pass == 0) { ++*oclw__inside; return; }");
-        oclw__patch_print(s, " if (oclw__pass == 2 ? oclw__test_%zu : %d)", i, usually);
-    }
+    if (out)
+        oclw__text_print(out,
+                         " if (oclw__pass == 0) { ++*oclw__inside; return; }" OCLW__BRANCH_BY_PASS,
+                         count - 1, usually);
     return count != 0;
 }
 
 /* Prints the head's parameters again. Returns false if there is a token that it cannot spell. */
-static bool oclw__print_params(oclw__scanner *s, const oclw__token *open,
+static bool oclw__print_params(const oclw__scanner *s, oclw__text *out, const oclw__token *open,
                                const oclw__token *close) {
     for (const oclw__token *at = open + 1; at < close; at++) {
         if (oclw__is_identifier(*at))
-            oclw__patch_print(s, " %.*s", (int)s->symbols[*at].size,
-                              s->spellings.data + s->symbols[*at].name);
+            oclw__text_print(out, " %s", s->symbols[*at].name);
         else if (*at == '*' || *at == ',' || *at == '(' || *at == ')' || *at == '[' || *at == ']')
-            oclw__patch_print(s, "%c", (int)*at);
+            oclw__text_print(out, "%c", (int)*at);
         else
             return false;
         if (s->desc->edit->edits.restricted && oclw__takes_restrict(s, open, at))
-            oclw__patch_print(s, " __restrict");
+            oclw__text_print(out, " __restrict");
     }
     return true;
 }
 
-static void oclw__print_pass(oclw__scanner *s, int pass) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    oclw__patch_print(s, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(", pass == 2 ? " 1" : "",
-                      pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
+static void oclw__print_pass(oclw__text *out, const oclw__scan_edit *edit, int pass) {
+    oclw__text_print(out, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(",
+                     pass == 2 ? " 1" : "",
+                     pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
     for (size_t i = 0; i < edit->param_count; i++)
-        oclw__patch_print(s, "%s%s", i ? ", " : "", edit->params[i].name);
-    oclw__print_added(s, edit, true, false);
-    oclw__patch_print(s, "OCLW__ITEM(%d));", pass);
+        oclw__text_print(out, "%s%s", i ? ", " : "", edit->params[i].name);
+    oclw__print_added(out, edit, true, false);
+    oclw__text_print(out, "OCLW__ITEM(%d));", pass);
 }
 
-/* Turns the kernel's definition, from `begin` to `end`, into a function, and adds the entry. */
-static bool oclw__edit_bundle(oclw__scanner *s, const oclw__token *begin, const oclw__token *name,
-                              const oclw__token *end) {
+/* Turns the kernel's definition into a function, and adds the entry. */
+static bool oclw__edit_bundle(oclw__scanner *s, const oclw__definition *f) {
     const oclw__scan_edit *edit = s->desc->edit;
-    const oclw__token *close = oclw__closing(name + 1);
-    if (!edit->param_count || *close != ')' || close[1] != '{') return false;
-    for (const oclw__token *at = begin; at <= name; at++) {
+    if (!edit->param_count || f->body != f->close + 1) return false;
+    for (const oclw__token *at = f->begin; at < f->name; at++) {
         if (oclw__is_mark(*at)) return false;
-        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+        oclw__patch_at(s, at, OCLW__INSTEAD);
     }
-    oclw__patch_print(s, "inline __attribute__((always_inline)) void oclw__kernel");
-    bool tests = oclw__edit_bounds_tests(s, close + 1, end);
+    oclw__text_print(oclw__patch_at(s, f->name, OCLW__INSTEAD),
+                     "inline __attribute__((always_inline)) void oclw__kernel");
+    bool tests = oclw__edit_bounds_tests(s, f->body + 1, f->end);
 
-    oclw__patch_begin(s, &s->code, end, OCLW__AFTER);
-    oclw__patch_print(s, " __kernel void %s(", edit->kernel);
-    if (!oclw__print_params(s, name + 1, close)) return false;
-    oclw__print_added(s, edit, true, true);
-    oclw__patch_print(s, ") { int oclw__inside = 0;"
-                         " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
+    oclw__text *out = oclw__patch_at(s, f->end, OCLW__AFTER);
+    oclw__text_print(out, " __kernel void %s(", edit->kernel);
+    if (!oclw__print_params(s, out, f->name + 1, f->close)) return false;
+    oclw__print_added(out, edit, true, true);
+    oclw__text_print(out, ") { int oclw__inside = 0;"
+                          " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
     if (tests)
-        oclw__print_pass(s, 0);
+        oclw__print_pass(out, edit, 0);
     else
-        oclw__patch_print(s, " oclw__inside = OCLW__ITEMS;");
-    oclw__patch_print(s, " } if (oclw__inside == OCLW__ITEMS) {");
-    oclw__print_pass(s, 1);
-    oclw__patch_print(s, " } else {");
-    oclw__print_pass(s, 2);
-    oclw__patch_print(s, " } }");
+        oclw__text_print(out, " oclw__inside = OCLW__ITEMS;");
+    oclw__text_print(out, " } if (oclw__inside == OCLW__ITEMS) {");
+    oclw__print_pass(out, edit, 1);
+    oclw__text_print(out, " } else {");
+    oclw__print_pass(out, edit, 2);
+    oclw__text_print(out, " } }");
     oclw__text_print(&s->result->preamble,
                      "#define OCLW__WIDE %d\n#define OCLW__TALL %d\n#define OCLW__STRIDE %d\n%s",
                      edit->edits.bundle[0], edit->edits.bundle[1], OCLW__BUNDLE_STRIDE,

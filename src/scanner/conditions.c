@@ -33,9 +33,9 @@ static oclw__truth oclw__is_defined(oclw__scanner *s, oclw__token name) {
     return (oclw__truth)s->symbols[name].defined;
 }
 
-/* The macro's entry in s->macros, if it surely has that definition now. */
-static const oclw__token *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
-    return s->symbols[name].value ? s->macros.items + s->symbols[name].value : NULL;
+/* The definition that the name surely has now, or NULL. */
+static const oclw__macro *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
+    return s->symbols[name].as.current ? &s->macros[s->symbols[name].as.current] : NULL;
 }
 
 static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
@@ -52,15 +52,6 @@ static int oclw__precedence(oclw__token op) {
 }
 
 /* A result that is negative or large stays undecided, which leaves types and overflow aside. */
-static long oclw__formula_calculate(oclw__token op, int64_t a, int64_t b) {
-    int64_t result = OCLW__UNDECIDED;
-    if (op == '+' || op == '-') result = op == '+' ? a + b : a - b;
-    if (op == '*') result = a * b;
-    if ((op == '/' || op == '%') && b) result = op == '/' ? a / b : a % b;
-    if (op == OCLW__T_SHIFT && b < 31) result = a << b;
-    return result < 0 || result > INT32_MAX ? OCLW__UNDECIDED : (long)result;
-}
-
 static long oclw__formula_apply(oclw__token op, long a, long b) {
     oclw__truth x = oclw__truth_of(a), y = oclw__truth_of(b);
     if (op == OCLW__T_OR) return oclw__truth_value(OCLW__MAX(x, y));
@@ -73,7 +64,12 @@ static long oclw__formula_apply(oclw__token op, long a, long b) {
     case OCLW__T_GE: return a >= b;
     case '<': return a < b;
     case '>': return a > b;
-    default: return oclw__formula_calculate(op, a, b);
+    case '+': return a <= INT32_MAX - b ? a + b : OCLW__UNDECIDED;
+    case '-': return a >= b ? a - b : OCLW__UNDECIDED;
+    case '*': return !b || a <= INT32_MAX / b ? a * b : OCLW__UNDECIDED;
+    case '/': return b ? a / b : OCLW__UNDECIDED;
+    case '%': return b ? a % b : OCLW__UNDECIDED;
+    default: return b < 31 && a <= INT32_MAX >> b ? a << b : OCLW__UNDECIDED;
     }
 }
 
@@ -82,16 +78,14 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth);
 /* A macro counts only if its body is one operand: another could bring operators of any precedence.
  * For a bound, near enough will do. */
 static long oclw__formula_macro(oclw__formula *c, oclw__token name, unsigned depth) {
-    const oclw__token *macro = oclw__macro_of(c->s, name), *after = c->at;
-    long value = OCLW__UNDECIDED;
-    if (macro && !macro[3] && *after != '(' && ++c->macros < 256) {
-        c->at = macro + 4;
-        if (*c->at) value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
-        c->failed |= *c->at || c->at == macro + 4;
-        c->at = after;
-    } else {
-        c->failed = true;
-    }
+    const oclw__macro *macro = oclw__macro_of(c->s, name);
+    const oclw__token *after = c->at;
+    c->failed |= !macro || *macro->text == '(' || *after == '(' || ++c->macros >= 256;
+    if (!macro || c->failed) return OCLW__UNDECIDED;
+    c->at = c->s->bodies.items + macro->body;
+    long value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
+    if (*c->at) c->failed = true;
+    c->at = after;
     return value;
 }
 
@@ -150,7 +144,7 @@ static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) 
 
 /* In a trusting scan, a branch that is surely taken or surely skipped leaves no trace. */
 static bool oclw__marks_branch(const oclw__scanner *s) {
-    return !s->desc->trusting || s->live == OCLW__MAYBE;
+    return !s->trusting || s->live == OCLW__MAYBE;
 }
 
 /* Follows #if, #endif and all between, with the rest of the directive in s->line. For each open
@@ -164,7 +158,7 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
     /* Older compilers skip these two. */
     if (directive == OCLW__T_ELIFDEF || directive == OCLW__T_ELIFNDEF) s->unsure = true;
     if (directive > OCLW__T_IFNDEF && oclw__marks_branch(s))
-        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
+        oclw__tokens_place(s, &s->code, OCLW__T_BRANCH_END);
     oclw__token *open = s->stack.items + s->stack.count - 2;
     s->live = (oclw__truth)open[0];
     if (directive == OCLW__T_ENDIF) {
@@ -176,20 +170,20 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
         open[1] = OCLW__MAX(taken, holds);
         holds = OCLW__MIN(holds, oclw__truth_not(taken));
         s->live = OCLW__MIN(s->live, holds);
-        if (oclw__marks_branch(s)) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
+        if (oclw__marks_branch(s)) oclw__tokens_place(s, &s->code, OCLW__T_BRANCH);
     }
-    if (s->desc->trusting && (s->live == OCLW__NO || s->live == s->marked)) return;
-    s->marked = s->live;
-    oclw__tokens_add(s, &s->code, OCLW__T_NO + (oclw__token)s->live);
+    oclw__token last = s->code.items[s->code.count - 1];
+    if (s->live == OCLW__YES && (last == OCLW__T_BRANCH || last == OCLW__T_BRANCH_END))
+        oclw__tokens_place(s, &s->code, OCLW__T_SURE);
 }
 
 /* Follows a #define or an #undef. */
 static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth defined,
-                              oclw__token value) {
+                              uint32_t macro) {
     oclw__symbol *symbol = &s->symbols[name];
     if (s->live == OCLW__NO) return;
     bool sure = s->live == OCLW__YES;
     symbol->defined = (uint8_t)(sure || symbol->defined == defined ? defined : OCLW__MAYBE);
-    symbol->value = sure ? value : 0;
+    symbol->as.current = sure ? macro : 0;
     if (sure) oclw__add_role(s, name, OCLW__IS_SET);
 }

@@ -69,17 +69,16 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
     for (const oclw__token *at = list->items + 1; at + 1 < list->items + list->count; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
-        if (!oclw__is_identifier(*at) || *at == kernel) continue;
-        const oclw__symbol *symbol = &s->symbols[*at];
-        if (!(symbol->traits & OCLW__NEEDS_RANGE)) continue;
-        if (symbol->roles & OCLW__IS_BUILT_IN) {
-            if (at[1] == ')' || (symbol->roles & OCLW__IS_MACRO)) return false;
-        } else if ((symbol->roles & OCLW__IS_FUNCTION) && at[1] == '(') {
+        if (!oclw__has_trait(s, *at, OCLW__NEEDS_RANGE) || *at == kernel) continue;
+        if (oclw__has_role(s, *at, OCLW__IS_BUILT_IN)) {
+            if (at[1] == ')' || oclw__has_role(s, *at, OCLW__IS_MACRO)) return false;
+        } else if (oclw__has_role(s, *at, OCLW__IS_FUNCTION) && at[1] == '(') {
             bool is_void = at[2] == OCLW__T_VOID && at[3] == ')';
-            oclw__patch_begin(s, list, at + 1 + is_void, is_void ? OCLW__INSTEAD : OCLW__AFTER);
-            oclw__patch_print(s, "%s%s",
-                              list == &s->code && !braces ? OCLW__RANGE_PARAM : "oclw__range",
-                              is_void || at[2] == ')' ? "" : ", ");
+            oclw__text *out =
+                oclw__patch_in(s, list, at + 1 + is_void, is_void ? OCLW__INSTEAD : OCLW__AFTER);
+            oclw__text_print(out, "%s%s",
+                             list == &s->code && !braces ? OCLW__RANGE_PARAM : "oclw__range",
+                             is_void || at[2] == ')' ? "" : ", ");
         }
     }
     return true;
@@ -87,13 +86,13 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
 
 /* Prints the parameters that the edits add, each after a comma unless it comes first. Without
  * `typed`, prints only their names. */
-static void oclw__print_added(oclw__scanner *s, const oclw__scan_edit *edit, bool has_params,
+static void oclw__print_added(oclw__text *out, const oclw__scan_edit *edit, bool has_params,
                               bool typed) {
     for (size_t i = 0; edit->edits.offsets && i < edit->param_count; i++)
         if (oclw__is_buffer_param(&edit->params[i]))
-            oclw__patch_print(s, ", %soclw__offset_%zu", typed ? "long " : "", i);
+            oclw__text_print(out, ", %soclw__offset_%zu", typed ? "long " : "", i);
     if (oclw__takes_range(&edit->edits))
-        oclw__patch_print(s, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
+        oclw__text_print(out, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
 }
 
 /* Whether restrict may follow the token at `at`, in a head that opens at `open`: it makes the
@@ -126,8 +125,7 @@ static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const ocl
         bool is_name = at[1] == ',' || at[1] == ')' || at[1] == '[' || at[1] == OCLW__T_ATTRIBUTE ||
                        oclw__is_mark(at[1]);
         if (*at != name || !is_name) continue;
-        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-        oclw__patch_print(s, "oclw__was_%s", spelling);
+        oclw__text_print(oclw__patch_at(s, at, OCLW__INSTEAD), "oclw__was_%s", spelling);
         found = true;
     }
     return found;
@@ -135,30 +133,28 @@ static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const ocl
 
 /* Starts a patch at the top of the body that opens at `brace`, but below a pragma that must come
  * first. Braces around the old body would not do: local arrays must be in the outermost block. */
-static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
-    bool below = false;
-    for (size_t i = 0; i < s->pragmas.count; i++)
-        if (s->code.items + s->pragmas.items[i] == brace + 1) below = s->opens_block.items[i] != 0;
-    below = below && brace[1] && !oclw__is_mark(brace[1]);
-    oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
+static oclw__text *oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
+    bool below =
+        s->code.places[brace - s->code.items].has_pragma && brace[1] && !oclw__is_mark(brace[1]);
+    return oclw__patch_at(s, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
 /* Prints the pointer plus its offset in bytes. That is a whole number of any built-in type, which
  * is then what it steps by: clspv types a buffer by its arithmetic, and splits stores to match. */
-static void oclw__print_offset(oclw__scanner *s, const oclw_param_info *param, const char *was,
+static void oclw__print_offset(oclw__text *out, const oclw_param_info *param, const char *was,
                                size_t index) {
     unsigned shift = 0;
     while (param->type && param->size >> shift > 1) shift++;
     const char *as_bytes =
         param->kind == OCLW_PARAM_CONSTANT ? "(__constant char *)" : "(__global char *)";
-    oclw__patch_print(s, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
-                      param->name, index, shift);
+    oclw__text_print(out, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
+                     param->name, index, shift);
 }
 
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
- * alone. */
-static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+ * alone. Returns false if a macro has made it const: PoCL would report that on stderr. */
+static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
                               const oclw__token *open, const oclw__token *close,
                               const oclw__token *body) {
     for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
@@ -169,18 +165,19 @@ static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         const char *name = param->name;
         const char *was = oclw__rename_param(s, name, open, close) ? "oclw__was_" : "";
         if (constant && !*was) continue;
-        oclw__patch_prologue(s, body);
-        if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
-        oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
+        if (!*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED))
+            for (const oclw__token *at = open; at < close; at++)
+                if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
+        oclw__text *out = oclw__patch_prologue(s, body);
+        if (*was) oclw__text_print(out, " __typeof__(%s%s)", was, name);
+        oclw__text_print(out, " %s = (__typeof__(%s%s))", name, was, name);
         if (offset)
-            oclw__print_offset(s, param, was, i);
+            oclw__print_offset(out, param, was, i);
         else
-            oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
+            oclw__text_print(out, "0x%llxUL;",
+                             (unsigned long long)edit->edits.values[integers - 1]);
     }
-}
-
-static bool oclw__has_params(const oclw__token *open, const oclw__token *close) {
-    return close > open + 1 + (open[1] == OCLW__T_VOID);
+    return true;
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
@@ -188,30 +185,24 @@ static bool oclw__has_params(const oclw__token *open, const oclw__token *close) 
 static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const oclw__token *at) {
     const oclw__token *open = at + 1, *close = oclw__closing(open), *body = close + 1;
     if (*close != ')') return false;
-    while (oclw__is_identifier(*body)) { /* an attribute, or a macro for one */
-        if (*++body != '(') continue;
-        body = oclw__closing(body);
-        body += *body == ')';
-    }
+    while (oclw__is_identifier(*body)) /* an attribute, or a macro for one */
+        if (*++body == '(') body = oclw__after(body);
     if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
     bool has_params = oclw__has_params(open, close), is_void = !has_params && close > open + 1;
-    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
-    oclw__print_added(s, edit, has_params, true);
-    if (edit->edits.bundle[0]) oclw__patch_print(s, ", int oclw__pass, int *oclw__inside");
+    oclw__text *out = oclw__patch_at(s, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
+    oclw__print_added(out, edit, has_params, true);
+    if (edit->edits.bundle[0]) oclw__text_print(out, ", int oclw__pass, int *oclw__inside");
     if (*body != '{') return false;
 
     /* A bundle's new entry has the restrict and the guard. */
-    for (at = open; edit->edits.restricted && !edit->edits.bundle[0] && at < close; at++) {
-        if (!oclw__takes_restrict(s, open, at)) continue;
-        oclw__patch_begin(s, &s->code, at, OCLW__AFTER);
-        oclw__patch_print(s, " __restrict ");
-    }
-    if (edit->edits.guard && !edit->edits.bundle[0]) {
-        oclw__patch_prologue(s, body);
-        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
-    }
-    oclw__edit_params(s, edit, open, close, body);
-    return true;
+    bool is_entry = !edit->edits.bundle[0];
+    for (at = open; is_entry && edit->edits.restricted && at < close; at++)
+        if (oclw__takes_restrict(s, open, at))
+            oclw__text_print(oclw__patch_at(s, at, OCLW__AFTER), " __restrict ");
+    if (is_entry && edit->edits.guard)
+        oclw__text_print(oclw__patch_prologue(s, body),
+                         " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
+    return oclw__edit_params(s, edit, open, close, body);
 }
 
 static void oclw__write_guard_preamble(oclw__scanner *s) {

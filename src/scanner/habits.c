@@ -6,17 +6,6 @@
 #define OCLW__LONGEST_INDEX 256 /* tokens of an expression that are looked at */
 #define OCLW__KNOWN_PARAMS 64
 
-/* The token after the bracket that closes the one at `at`, or where the search has given up. */
-static const oclw__token *oclw__after_brackets(const oclw__token *at) {
-    size_t depth = 0;
-    for (const oclw__token *start = at; *at && at - start < OCLW__LONGEST_INDEX;) {
-        depth += *at == '[' || *at == '(';
-        depth -= *at == ']' || *at == ')';
-        if (at++, !depth) break;
-    }
-    return at;
-}
-
 /* How fast a value grows with the first id, and with the others: 0 if it does not, 1 by small
  * steps, and one more for each large or unknown factor. So x + y * width has 1 and 2. */
 typedef struct {
@@ -45,7 +34,7 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
         bool counts = t >= OCLW__T_INTEGER + 16 || oclw__is_identifier(t) || t == '(';
         if (t == OCLW__T_GLOBAL_ID && *at == '(') {
             operand.of[at[1] != OCLW__T_INTEGER] = 1;
-            at = oclw__after_brackets(at);
+            at = oclw__after(at);
         } else if (t == '(' || (oclw__is_identifier(t) && *at == '(')) {
             counts = t != '(' || !oclw__has_role(s, *at, OCLW__IS_KEYWORD | OCLW__IS_TYPEDEF);
             at += t != '(';
@@ -53,7 +42,7 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
                 oclw__strides_read(s, &at, limit, true, t == OCLW__T_MAD24 || t == OCLW__T_MUL24);
             at += at < limit && *at == ')';
         } else if (oclw__is_identifier(t) && *at == '[') {
-            at = oclw__after_brackets(at);
+            at = oclw__after(at);
         } else if (oclw__is_identifier(t)) {
             for (unsigned i = 0; i < 2; i++) operand.of[i] = s->symbols[t].strides[i];
             counts = at[-2] != '.';
@@ -74,30 +63,23 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
     return sum;
 }
 
-/* `end` is the last token of the function. */
-static oclw__strides oclw__strides_at(const oclw__scanner *s, const oclw__token *at,
-                                      const oclw__token *end) {
-    const oclw__token *limit = end - at > OCLW__LONGEST_INDEX ? at + OCLW__LONGEST_INDEX : end;
-    return oclw__strides_read(s, &at, limit, false, false);
-}
-
 enum { OCLW__LOADS = 1, OCLW__STORES = 2, OCLW__ESCAPES = 4 };
 
 /* What is done with the pointer at `at`. It escapes unless it is plainly indexed. */
 static unsigned oclw__pointer_use(const oclw__token *at) {
     if (at[1] != '[' || at[-1] == '&') return OCLW__ESCAPES;
-    const oclw__token *after = oclw__after_brackets(at + 1);
+    const oclw__token *after = oclw__closing(at + 1);
+    if (*after++ != ']') return OCLW__ESCAPES;
     while (*after == '.' && oclw__is_identifier(after[1])) after += 2;
     if (*after == '=') return OCLW__STORES;
     if (!*after || *after == '[') return OCLW__ESCAPES;
-    bool steps = (*after == '+' || *after == '-') && after[1] == *after;
-    bool stepped = (at[-1] == '+' || at[-1] == '-') && at[-2] == at[-1];
-    bool assigns = *after != ')' && *after != ']' && after[1] == '=';
-    return steps || stepped || assigns ? OCLW__LOADS | OCLW__STORES : OCLW__LOADS;
+    bool updates =
+        oclw__is_update(after) || oclw__is_step(after) || (at[-1] && oclw__is_step(at - 2));
+    return updates ? OCLW__LOADS | OCLW__STORES : OCLW__LOADS;
 }
 
 /* Follows the ids through the variables to the indices, and notes which of those walk columns. */
-static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *body,
+static void oclw__note_indices(oclw__scanner *s, oclw__definition *notes, const oclw__token *body,
                                const oclw__token *end) {
     for (const oclw__token *at = body; at < end; at++) {
         if (*at == OCLW__T_GLOBAL_ID) {
@@ -105,7 +87,8 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
             notes->dims = (uint8_t)OCLW__MAX(notes->dims, plain ? at[2] - OCLW__T_INTEGER + 1 : 3);
         }
         if (!oclw__is_identifier(*at) || (at[1] != '=' && at[1] != '[')) continue;
-        oclw__strides strides = oclw__strides_at(s, at + 2, end);
+        const oclw__token *value = at + 2, *limit = at + OCLW__MIN(end - at, OCLW__LONGEST_INDEX);
+        oclw__strides strides = oclw__strides_read(s, &value, limit, false, false);
         if (at[1] == '=') {
             for (unsigned i = 0; i < 2; i++) s->symbols[*at].strides[i] = (uint8_t)strides.of[i];
             continue;
@@ -132,7 +115,7 @@ static void oclw__note_param(const oclw__scanner *s, oclw__habits *habits, size_
         if (*at != name || at[-1] == '.') continue;
         uses |= oclw__pointer_use(at);
         if (at[1] != '[') continue;
-        const oclw__token *after = oclw__after_brackets(at + 1);
+        const oclw__token *after = oclw__after(at + 1);
         if (!first) first = at, first_end = after;
         several = several || after - at != first_end - first ||
                   memcmp(at, first, (size_t)(after - at) * sizeof *at) != 0;
@@ -143,22 +126,18 @@ static void oclw__note_param(const oclw__scanner *s, oclw__habits *habits, size_
         habits->flags |= several ? OCLW__HABIT_MINGLES : OCLW__HABIT_UPDATES;
 }
 
-/* Reads the definition whose name is at `head`, and which ends at `end`. */
-static void oclw__note_habits(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *head,
-                              const oclw__token *end) {
-    const oclw__token *close = oclw__closing(head + 1);
-    notes->habits.flags |= s->symbols[*head].habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY);
-    oclw__note_indices(s, notes, close, end);
-    oclw__token name = 0;
-    size_t depth = 0;
-    for (const oclw__token *at = head + 1; at <= close; at++) {
-        depth += *at == '(';
-        if (oclw__is_chosen(s, *at)) name = *at;
-        if (depth == 1 && name && (*at == ',' || *at == ')')) {
-            if (notes->param_count < OCLW__KNOWN_PARAMS)
-                oclw__note_param(s, &notes->habits, notes->param_count, name, close, end);
-            notes->param_count++;
-        }
-        depth -= *at == ')';
+/* Adds to the notes what one definition shows. */
+static void oclw__note_habits(oclw__scanner *s, oclw__definition *notes,
+                              const oclw__definition *f) {
+    if (oclw__has_trait(s, *f->name, OCLW__LOOPS)) notes->habits.flags |= OCLW__HABIT_LOOPS;
+    if (oclw__has_trait(s, *f->name, OCLW__HEAVY)) notes->habits.flags |= OCLW__HABIT_HEAVY;
+    oclw__note_indices(s, notes, f->body, f->end);
+    if (!oclw__has_params(f->name + 1, f->close)) return;
+    for (const oclw__token *at = f->name + 2; at < f->close; at++, notes->param_count++) {
+        oclw__token name = 0;
+        for (const oclw__token *end = oclw__expression_end(at, f->close); at < end; at++)
+            if (oclw__is_chosen(s, *at)) name = *at;
+        if (name && notes->param_count < OCLW__KNOWN_PARAMS)
+            oclw__note_param(s, &notes->habits, notes->param_count, name, f->body, f->end);
     }
 }

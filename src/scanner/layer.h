@@ -6,6 +6,7 @@
 #include "scan.h"
 #include "options.c"
 #include "state.h"
+#include "tokens.c"
 #include "names.c"
 #include "lexer.c"
 #include "conditions.c"

@@ -1,14 +1,14 @@
 /* -- Tokens, as clang reads them --------------------------------------------------------------- */
 
 typedef struct {
-    char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
-    char *at;
+    const char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
+    const char *at;
+    const uint32_t *offsets; /* for each place in the text, the same place in the file's bytes */
     void *id;
-    const char *bytes, *bytes_end; /* the file as it is */
-    const char *raw, *cooked;      /* one place in the bytes and in the text; it only advances */
-    oclw__token file;              /* its symbol, if it was included */
+    oclw__token file;  /* its symbol, if it was included */
     oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
     size_t depth;      /* of the stack of conditions when it began */
+    size_t nesting;    /* the includes that lead to it */
 } oclw__lexer;
 
 static bool oclw__lex_is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
@@ -25,56 +25,41 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-static char oclw__lex_cook_any(oclw__scanner *s, const char **raw, const char *end) {
+/* Makes the text from the bytes. */
+static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
-    while (*raw < end) {
-        char c = *(*raw)++;
-        const char *at = *raw, *found;
+    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
+    char *text = oclw__scan_take(s, file->size);
+    uint32_t *offsets = (uint32_t *)(void *)oclw__scan_take(s, (file->size + 1) * sizeof *offsets);
+    if (s->status) return false;
+    s->bytes_read += file->size;
+    lexer->text = lexer->at = text;
+    lexer->offsets = offsets;
+
+    const char *bytes = file->size ? file->bytes : "", *end = bytes + file->size, *found;
+    *offsets = 0;
+    for (const char *at = bytes; at < end;) {
+        char c = *at++;
         if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
             (found = strchr(trigraphs, at[1]))) {
             c = meanings[found - trigraphs];
-            *raw += 2;
+            at += 2;
             /* A compiler without trigraphs would end comments and strings elsewhere. */
             if (c == '\\' || c == '^') s->result->opaque = true;
         }
-        found = c == '\\' ? oclw__lex_splice(*raw, end) : NULL;
-        if (!found) return (char)(c == '\r' ? '\n' : c ? c : ' ');
-        *raw = found;
+        if (c == '\\' && (found = oclw__lex_splice(at, end))) {
+            at = found;
+            continue;
+        }
+        *text++ = (char)(c == '\r' ? '\n' : c ? c : ' ');
+        *++offsets = (uint32_t)(at - bytes);
     }
-    return 0;
-}
-
-/* Takes the text's next character from the bytes; 0 at their end. Nearly all stand for themselves.
- */
-static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
-    char c = *raw < end ? **raw : 0;
-    if (!c || c == '?' || c == '\\' || c == '\r') return oclw__lex_cook_any(s, raw, end);
-    ++*raw;
-    return c;
-}
-
-/* Where a place in the text lies in the bytes. Places must be asked for in order. */
-static size_t oclw__lex_offset(oclw__scanner *s, oclw__lexer *lexer, const char *place) {
-    for (; lexer->cooked < place; lexer->cooked++) oclw__lex_cook(s, &lexer->raw, lexer->bytes_end);
-    return (size_t)(lexer->raw - lexer->bytes);
-}
-
-static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
-    memset(lexer, 0, sizeof *lexer);
-    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
-    if (s->status) return false;
-    s->bytes_read += file->size;
-    lexer->cooked = lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
-    if (!lexer->text) {
-        s->status = OCLW_ERROR_HOST_MEMORY;
-        return false;
-    }
-    lexer->id = file->id;
-    lexer->depth = s->stack.count;
-    const char *raw = lexer->raw = lexer->bytes = file->size ? file->bytes : "";
-    const char *end = lexer->bytes_end = raw + file->size;
-    for (char *out = lexer->text; (*out = oclw__lex_cook(s, &raw, end)) != 0;) out++;
+    *text = 0;
     return true;
+}
+
+static uint32_t oclw__lex_offset(const oclw__lexer *lexer, const char *place) {
+    return lexer->offsets[place - lexer->text];
 }
 
 /* The length of a byte beyond ASCII or a universal character name, or 0. */
@@ -87,7 +72,7 @@ static size_t oclw__lex_foreign(const char *at) {
 
 /* Skips blanks and comments. Some foreign characters are blanks to clang and the rest are letters:
  * reading all as blanks hides no name. */
-static char *oclw__lex_skip(oclw__scanner *s, char *at) {
+static const char *oclw__lex_skip(oclw__scanner *s, const char *at) {
     for (;;) {
         while (oclw__lex_is_blank(*at)) at++;
         if (at[0] == '/' && at[1] == '/') return at + strcspn(at, "\n");
@@ -105,7 +90,7 @@ static char *oclw__lex_skip(oclw__scanner *s, char *at) {
 }
 
 /* One that is not closed takes the rest of its line. */
-static char *oclw__lex_quoted(char *at) {
+static const char *oclw__lex_quoted(const char *at) {
     char quote = *at++;
     for (; *at && *at != '\n' && *at != quote; at++)
         if (*at == '\\' && at[1] && at[1] != '\n') at++;
@@ -123,7 +108,7 @@ static void oclw__lex_note_words(oclw__scanner *s, const char *at, const char *e
 }
 
 static oclw__token oclw__lex_number(oclw__lexer *lexer) {
-    char *at = lexer->at;
+    const char *at = lexer->at;
     uint32_t value = 0;
     for (; oclw__lex_is_digit(*at) && value < OCLW__T_INTEGER / 16; at++)
         value = value * 10 + (uint32_t)(*at - '0');
@@ -155,7 +140,7 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
 }
 
 static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
-    char *start = lexer->at, *at = start;
+    const char *start = lexer->at, *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
@@ -181,14 +166,15 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     while (*lexer->at == ' ') lexer->at++;
     char c = *lexer->at; /* Most tokens come next, which spares the call. */
     if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
-    const char *start = lexer->at;
+    s->place.file = lexer->id;
+    s->place.start = oclw__lex_offset(lexer, lexer->at);
     oclw__token token = oclw__lex_token(s, lexer);
-    if (s->editing) {
-        s->place.file = lexer->id;
-        s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
-        s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);
-    }
+    s->place.end = oclw__lex_offset(lexer, lexer->at);
     return token;
+}
+
+static void oclw__lex_rest(oclw__scanner *s, oclw__lexer *lexer) {
+    while (oclw__lex(s, lexer)) continue;
 }
 
 /* Skips empty lines, and says whether anything follows them. */

@@ -1,65 +1,5 @@
 /* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
 
-static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
-                             size_t item_size) {
-    void *grown = s->status ? NULL : oclw__grow(s->heap, items, capacity, count + 1, item_size);
-    if (!grown) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
-    return grown ? grown : items;
-}
-
-/* Whether there is room for one more in the array. */
-#define OCLW__SCAN_ROOM(s, type, items, count, capacity)                             \
-    ((count) < (capacity) ||                                                         \
-     ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
-      (count) < (capacity)))
-
-static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
-    if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
-    if (s->editing) {
-        if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
-            return;
-        list->places[list->count] = s->place;
-    }
-    list->items[list->count++] = token;
-}
-
-/* Adds to the front of a list, or to its first tie if that has the same symbol. */
-static void oclw__ties_add(oclw__scanner *s, uint32_t *list, oclw__token symbol, uint32_t bits) {
-    if (*list && s->ties[*list].symbol == symbol) {
-        s->ties[*list].bits |= bits;
-    } else if (OCLW__SCAN_ROOM(s, oclw__tie, s->ties, s->tie_count, s->tie_capacity)) {
-        oclw__tie tie = {symbol, bits, *list};
-        *list = (uint32_t)s->tie_count;
-        s->ties[s->tie_count++] = tie;
-    }
-}
-
-static bool oclw__is_identifier(oclw__token t) { return t > OCLW__T_YES && t < OCLW__T_INTEGER; }
-static bool oclw__is_mark(oclw__token t) { return t >= OCLW__T_FILE && t <= OCLW__T_YES; }
-
-static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles) {
-    return oclw__is_identifier(t) && (s->symbols[t].roles & roles);
-}
-
-static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles |= roles;
-}
-
-static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles &= ~roles;
-}
-
-/* Whether the compiler may see something else in this token's place. */
-static bool oclw__is_veiled(const oclw__scanner *s, oclw__token t) {
-    return oclw__is_mark(t) || oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER);
-}
-
-/* Whether it is a name that the program chose, and stands for itself. */
-static bool oclw__is_chosen(const oclw__scanner *s, oclw__token t) {
-    return oclw__is_identifier(t) &&
-           !oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER | OCLW__IS_KEYWORD);
-}
-
 /* The first symbols stand for no name. A failure returns one of them, which is safe to write to. */
 static oclw__token oclw__symbol_new(oclw__scanner *s) {
     if (!OCLW__SCAN_ROOM(s, oclw__symbol, s->symbols, s->symbol_count, s->symbol_capacity))
@@ -68,49 +8,20 @@ static oclw__token oclw__symbol_new(oclw__scanner *s) {
     return (oclw__token)s->symbol_count++;
 }
 
-/* The slot that holds the name, or the empty one that would. */
-static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
-                                      uint32_t hash) {
-    for (size_t i = hash;; i++) {
-        oclw__token *slot = &s->slots[i & (s->slot_count - 1)];
-        const oclw__symbol *symbol = &s->symbols[*slot];
-        if (!*slot || (symbol->hash == hash && symbol->size == size &&
-                       !memcmp(s->spellings.data + symbol->name, name, size)))
-            return slot;
-    }
-}
-
 /* In these two, 0 if there is none. */
 static oclw__token oclw__symbol_find_part(const oclw__scanner *s, const char *name, size_t size) {
-    return *oclw__symbol_slot(s, name, size, (uint32_t)oclw__hash(name, size));
+    oclw__table *entry = s->names;
+    entry = *oclw__table_place(&entry, name, size);
+    return entry ? (oclw__token)(uintptr_t)entry->value : 0;
 }
 
 static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
     return oclw__symbol_find_part(s, name, strlen(name));
 }
 
-static void oclw__symbols_rehash(oclw__scanner *s) {
-    size_t count = 1024;
-    while (count < 4 * s->symbol_count) count *= 2;
-    oclw__token *slots = OCLW__NEW(s->heap, oclw__token, count);
-    if (!slots) {
-        s->status = OCLW_ERROR_HOST_MEMORY;
-        return;
-    }
-    oclw__free(s->heap, s->slots);
-    s->slots = slots;
-    s->slot_count = count;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        const oclw__symbol *old = &s->symbols[t];
-        *oclw__symbol_slot(s, s->spellings.data + old->name, old->size, old->hash) = t;
-    }
-}
-
-static bool oclw__in_family(const char *name, size_t size, const char *const *prefixes) {
+static bool oclw__in_family(const char *name, const char *const *prefixes) {
     for (; *prefixes; prefixes++)
-        if (**prefixes == *name && strlen(*prefixes) <= size &&
-            !memcmp(*prefixes, name, strlen(*prefixes)))
-            return true;
+        if (**prefixes == *name && !strncmp(*prefixes, name, strlen(*prefixes))) return true;
     return false;
 }
 
@@ -132,13 +43,6 @@ static const struct { const char *prefixes[13]; uint32_t traits; } oclw__familie
     {{"enqueue_"}, OCLW__PEERS | OCLW__EFFECTS}};
 /* clang-format on */
 
-static uint32_t oclw__name_traits(const char *name, size_t size) {
-    for (size_t i = 0; i < OCLW__COUNT(oclw__families); i++)
-        if (oclw__in_family(name, size, oclw__families[i].prefixes))
-            return oclw__families[i].traits;
-    return 0;
-}
-
 /* Drivers define macros of their own: in the families that the specification uses, under their own
  * names, and in lower case for extensions and built-in functions. Other names start undefined. */
 static bool oclw__may_be_predefined(const char *name, size_t size) {
@@ -153,45 +57,40 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
     /* Headers that are shared with other languages ask for those, and guards end in _H. */
     size_t stem = size;
     while (stem && name[stem - 1] == '_') stem--;
-    if (oclw__in_family(name, size, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
+    if (oclw__in_family(name, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
         return false;
-    return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
+    return *name < 'A' || *name > 'Z' || oclw__in_family(name, families);
 }
 
 static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
-    if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
-    if (s->status) return OCLW__T_OTHER;
-    uint32_t hash = (uint32_t)oclw__hash(name, size);
-    oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
-    if (*slot) return *slot;
-    oclw__text_add(&s->spellings, name, size);
-    if (s->spellings.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+    oclw__table **place = oclw__table_place(&s->names, name, size);
+    if (*place) return (oclw__token)(uintptr_t)(*place)->value;
     oclw__token token = oclw__symbol_new(s);
-    if (s->status) return OCLW__T_OTHER;
+    if (s->status || !oclw__table_fill(&s->arena, place, name, size, (void *)(uintptr_t)token)) {
+        s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+        return OCLW__T_OTHER;
+    }
     oclw__symbol *symbol = &s->symbols[token];
-    symbol->name = (uint32_t)(s->spellings.size - size);
-    symbol->size = (uint32_t)size;
-    symbol->hash = hash;
-    symbol->traits = oclw__name_traits(name, size);
+    symbol->name = name = (*place)->key;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__families) && !symbol->traits; i++)
+        if (oclw__in_family(name, oclw__families[i].prefixes))
+            symbol->traits = oclw__families[i].traits;
     symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
-    return *slot = token;
+    return token;
 }
 
 /* A name starting with __ counts as a vendor's built-in, until the program surely defines it. */
 static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
     oclw__symbol *symbol = &s->symbols[name];
-    if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)
-        symbol->traits = 0;
+    if (s->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING) symbol->traits = 0;
 }
 
 /* Whether a trusting scan is in a branch that the compiler skips. */
-static bool oclw__is_skipping(const oclw__scanner *s) {
-    return s->live == OCLW__NO && s->desc->trusting;
-}
+static bool oclw__is_skipping(const oclw__scanner *s) { return s->live == OCLW__NO && s->trusting; }
 
 /* Describes each word in a list, with the suffix after it. */
 static void oclw__scan_describe(oclw__scanner *s, const char *words, const char *suffix,
-                                uint32_t traits, unsigned roles) {
+                                oclw__trait_set traits, unsigned roles) {
     while (*words && !s->status) {
         char name[64];
         size_t size = strcspn(words, " ");
@@ -201,13 +100,6 @@ static void oclw__scan_describe(oclw__scanner *s, const char *words, const char 
         s->symbols[token].traits = traits;
         oclw__add_role(s, token, roles);
         words += size + (words[size] == ' ');
-    }
-}
-
-static void oclw__scan_habit(oclw__scanner *s, const char *words, uint8_t habit) {
-    for (size_t size; (size = strcspn(words, " ")) != 0; words += size + (words[size] == ' ')) {
-        oclw__token name = oclw__scan_intern(s, words, size);
-        if (!s->status) s->symbols[name].habits = habit;
     }
 }
 
@@ -233,7 +125,7 @@ static void oclw__describe_vectors(oclw__scanner *s) {
 static void oclw__names_begin(oclw__scanner *s) {
     static const struct {
         const char *words;
-        uint32_t traits;
+        oclw__trait_set traits;
         unsigned roles;
     } known[] = {
         {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
@@ -253,6 +145,11 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
         {"namespace", OCLW__IMMUTABLE, 0}, /* `using namespace metal;` declares no variable */
         {"return else do case goto", 0, OCLW__IS_STATEMENT},
+        {"while do goto", OCLW__LOOPS, 0},
+        {"kernel __kernel", OCLW__SAYS_KERNEL, 0},
+        {"sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt erf erfc "
+         "lgamma tgamma fmod",
+         OCLW__HEAVY, 0},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,
@@ -263,7 +160,8 @@ static void oclw__names_begin(oclw__scanner *s) {
          "memory_scope_sub_group",
          OCLW__GROUPS | OCLW__ORDERS, 0},
         {"kernel_exec", OCLW__GROUPS, 0},
-        {"printf pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
+        {"printf", OCLW__EFFECTS | OCLW__HEAVY, 0},
+        {"pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
         {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
         {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
          OCLW__IS_KEYWORD},
@@ -272,18 +170,13 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"attribute weak redefine_extname pop_macro include_alias", 0, OCLW__IS_ODD_PRAGMA},
         {"AUTOMATIC", 0, OCLW__IS_MACRO},
     };
-    while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
+    for (oclw__token t = 0; t < OCLW__T_IF; t++) oclw__symbol_new(s);
+    for (oclw__token t = OCLW__T_PARAMETER; t <= OCLW__T_LAST_PARAMETER && !s->status; t++)
+        oclw__add_role(s, t, OCLW__IS_PARAMETER);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
-    oclw__scan_habit(s, "while do goto", OCLW__HABIT_LOOPS);
-    oclw__scan_habit(s, "kernel __kernel", OCLW__SAYS_KERNEL);
-    oclw__scan_habit(s,
-                     "sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt "
-                     "erf erfc lgamma tgamma fmod printf",
-                     OCLW__HABIT_HEAVY);
     const oclw__scan_edit *edit = s->desc->edit;
     if (edit && (edit->edits.shifted || edit->edits.bundle[0]))
         oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
-    s->tie_count = 1;
 }

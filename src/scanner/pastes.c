@@ -22,16 +22,15 @@ static bool oclw__follow_paste(oclw__scanner *s, oclw__token macro, const oclw__
     bool starts = !oclw__has_role(s, at[-1], OCLW__IS_PARAMETER);
     oclw__token fixed = starts ? at[-1] : at[1];
     if (!oclw__is_identifier(fixed) || oclw__has_role(s, fixed, OCLW__IS_PARAMETER)) return false;
-    const char *text = s->spellings.data + s->symbols[fixed].name;
-    size_t size = s->symbols[fixed].size;
+    const char *text = s->symbols[fixed].name;
+    size_t size = strlen(text);
     if (oclw__may_join_family(text, size, starts)) return false;
 
     uint32_t passed = (OCLW__ANYTHING & ~OCLW__POINTS) | OCLW__NEEDS_RANGE | OCLW__STATE;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        const oclw__symbol *name = &s->symbols[t];
-        if (name->size < size) continue;
-        if (memcmp(s->spellings.data + name->name + (starts ? 0 : name->size - size), text, size))
-            continue;
+        const char *name = s->symbols[t].name;
+        size_t length = strlen(name);
+        if (length < size || memcmp(name + (starts ? 0 : length - size), text, size) != 0) continue;
         oclw__ties_add(s, &s->symbols[t].users, macro, passed);
         oclw__add_role(s, t, OCLW__IS_CALLED);
     }

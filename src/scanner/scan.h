@@ -166,7 +166,8 @@ typedef struct {
     bool cpu;                    /* edits are for a CPU's compiler */
     /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
-     * scan's preamble, and reaches no include that was missing. */
+     * scan's preamble, and reaches no include that was missing. With hidden input, any scan is
+     * cautious. */
     bool trusting;
     bool has_variables; /* the language is OpenCL C 2.0 or later */
 } oclw__scan_desc;

@@ -24,8 +24,11 @@ enum {
     OCLW__T_OTHER = 128, /* a string, or a number or operator that does not matter */
     OCLW__T_PASTE, OCLW__T_OR, OCLW__T_AND, OCLW__T_EQ, OCLW__T_NE, OCLW__T_LE, OCLW__T_GE,
     OCLW__T_SHIFT,
-    /* Marks that directives leave in the code. The last three say whether the compiler reads on. */
-    OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_NO, OCLW__T_MAYBE, OCLW__T_YES,
+    /* Marks that directives leave in the code: where a file starts or ends, around a branch that
+     * may be skipped, and after either of those two if the compiler seems sure to read on. */
+    OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_SURE,
+    /* In a macro's body, these stand for its parameters. The last stands for all later ones too. */
+    OCLW__T_PARAMETER, OCLW__T_LAST_PARAMETER = OCLW__T_PARAMETER + 63,
     OCLW__WORDS(OCLW__WORD_TOKEN)
     OCLW__T_OTHER_NAMES
 };
@@ -35,6 +38,7 @@ enum {
 typedef enum { OCLW__NO, OCLW__MAYBE, OCLW__YES } oclw__truth;
 
 /* Traits pass from a name to whatever uses it. */
+typedef uint64_t oclw__trait_set;
 enum {
     OCLW__POINTS = 0xFF,    /* a bit for each alignment of a type that it points to */
     OCLW__HOLDS = 0xFF00,   /* the same, shifted, for types that it only names */
@@ -46,7 +50,7 @@ enum {
     OCLW__EFFECTS = OCLW__REACH_EFFECTS << OCLW__REACH_SHIFT,
     OCLW__LOCAL = OCLW__REACH_LOCAL << OCLW__REACH_SHIFT,
     OCLW__UNKNOWN = OCLW__REACH_UNKNOWN << OCLW__REACH_SHIFT,
-    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that a tailored build answers itself */
+    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that an edited kernel answers itself */
     OCLW__STATE = 1 << 24,       /* it names a variable that outlives a launch */
     OCLW__PASTES = 1 << 25,      /* it has ## */
     OCLW__BRACES = 1 << 26,      /* a macro that has braces */
@@ -61,19 +65,23 @@ enum {
 };
 
 /* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
-#define OCLW__ARRAYS 0x80000000u
+#define OCLW__BY_VALUE 0x80000000u
 
-/* Habits pass along the same uses as OCLW__PASTES. These two join OCLW__HABIT_LOOPS and _HEAVY. */
-enum {
-    OCLW__ACTS = 1 << 2,       /* it may touch memory, or do more than calculate a value */
-    OCLW__SAYS_KERNEL = 1 << 3 /* it has that keyword */
-};
+/* The upper traits. These four pass along the same uses as OCLW__PASTES. */
+#define OCLW__LOOPS (1ull << 32)       /* see OCLW__HABIT_LOOPS */
+#define OCLW__HEAVY (1ull << 33)       /* see OCLW__HABIT_HEAVY */
+#define OCLW__ACTS (1ull << 34)        /* it may touch memory, or do more than calculate a value */
+#define OCLW__SAYS_KERNEL (1ull << 35) /* it has that keyword */
+#define OCLW__HABITS (OCLW__LOOPS | OCLW__HEAVY | OCLW__ACTS | OCLW__SAYS_KERNEL)
+/* For each function, macro or type within reach, the bytes of its arrays as a power of two. */
+#define OCLW__ARRAY_SHIFT 36
+#define OCLW__ARRAYS (~0ull << OCLW__ARRAY_SHIFT)
 
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
     OCLW__IS_MACRO = 1 << 1,     /* in any branch */
-    OCLW__IS_PARAMETER = 1 << 2, /* of the macro in hand */
+    OCLW__IS_PARAMETER = 1 << 2, /* OCLW__T_PARAMETER and those after it */
     OCLW__IS_PROTOTYPE = 1 << 3,
     OCLW__IS_FUNCTION = 1 << 4,
     OCLW__IS_AT_TOP = 1 << 5,      /* used outside all braces */
@@ -87,7 +95,7 @@ enum {
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
     OCLW__IS_STATIC = 1 << 15,     /* a macro that brings the keyword static */
-    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
+    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that an edited kernel answers itself */
     OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
     OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
     OCLW__IS_SET = 1 << 19,        /* surely defined or undefined by the program, so far */
@@ -100,34 +108,49 @@ enum {
     OCLW__IS_IN_HEAD = 1 << 26, /* used where it may be the type of a kernel's parameter */
     OCLW__IS_CALLED = 1 << 27,  /* or named by a macro, which may call it */
     OCLW__IS_PURE = 1 << 28,    /* a built-in function that only calculates */
-    OCLW__IS_RESTRICT = 1 << 29
+    OCLW__IS_RESTRICT = 1 << 29,
+    OCLW__IS_FIXED = 1 << 30 /* a pointer that a macro declares `*const`, or that macro */
 };
 
 /* A name, a file or an item. */
 typedef struct {
-    uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
-    uint32_t traits;
-    uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    /* A macro's index in `macros`, if it is sure; a file's guard; a kernel's in `kernels`, + 1. */
-    oclw__token value;
-    uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
+    const char *name; /* NULL for an item */
+    oclw__trait_set traits;
     uint32_t roles;
-    uint8_t defined; /* an oclw__truth, at the line in hand */
-    uint8_t origins; /* of parameters with this name, where the kernel is not known */
-    uint8_t habits;
-    uint32_t stores;    /* a list of the parameters that a function or macro writes; see stores.c */
-    uint8_t marks;      /* within the body in hand there */
+    uint32_t users, params, stores; /* lists of ties; for the last, see stores.c */
+    uint32_t macro;                 /* its last definition in `macros`, or 0 */
+    union {
+        oclw__token guard; /* of a file: the name in its #ifndef, or `once` */
+        uint32_t current;  /* of a macro: the definition that it surely has now, or 0 */
+        uint32_t function; /* of a function: its last definition in `functions` */
+    } as;
+    uint8_t defined;    /* an oclw__truth, at the line in hand */
+    uint8_t stand_in;   /* the token for it, if it is a parameter of the #define in hand */
     bool gives_pointer; /* a function that returns one */
+    uint8_t origins;    /* of parameters with this name, where the kernel is not known */
+    uint8_t marks;      /* see stores.c */
     uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
 
-/* What a scan for the usual forms has found out about a kernel, and done to it. */
+/* A #define. */
 typedef struct {
+    oclw__token name;
+    uint32_t earlier;   /* the one before it with that name, or 0 */
+    uint32_t body, end; /* in the scanner's `bodies` */
+    const char *text;   /* after the name; it starts with a parenthesis if there are parameters */
+} oclw__macro;
+
+/* A function's definition, in the scanner's `code`. */
+typedef struct {
+    const oclw__token *begin, *name, *close; /* `close` ends its parameters */
+    const oclw__token *body, *end;           /* its braces */
+    /* What a scan for the usual forms has found out about a kernel, and done to it. The last
+     * definition holds this for all. */
     oclw__habits habits;
     size_t param_count; /* as its head seems to have */
     uint8_t dims;       /* in which it asks for its id */
     bool restricted, guarded;
-} oclw__kernel_notes;
+} oclw__definition;
 
 /* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
  * user; among `params`, they say how the parameter is written. */
@@ -140,11 +163,12 @@ typedef struct {
 typedef struct {
     void *file;
     uint32_t start, end;
+    bool has_pragma; /* it is followed by one that must come first in its block */
 } oclw__spot;
 
 typedef struct {
     oclw__token *items;
-    oclw__spot *places; /* of each item, only during an edit */
+    oclw__spot *places; /* of each item, only during an edit and if they are from a file */
     size_t count, capacity, place_capacity;
 } oclw__tokens;
 
@@ -154,33 +178,25 @@ typedef struct oclw__scanner {
     const oclw__scan_desc *desc;
     oclw__scan *result;
 
+    oclw__arena arena; /* for names, and the files' text */
     oclw__symbol *symbols;
-    oclw__tie *ties;
-    oclw__token *slots; /* a hash table of the symbols */
-    size_t symbol_count, symbol_capacity, tie_count, tie_capacity, slot_count, bytes_read;
-    oclw__text spellings;
-    oclw__text definitions; /* of macros, each terminated; only in a trusting scan */
+    oclw__table *names; /* to the index of each one's symbol */
+    oclw__tie *ties;    /* the first tie and the first macro stand for none */
+    oclw__macro *macros;
+    oclw__definition *functions;
+    size_t symbol_count, tie_count, macro_count, function_count;
+    size_t symbol_capacity, tie_capacity, macro_capacity, function_capacity, patch_capacity;
 
-    /* These two start and end with OCLW__T_END, so that every token has neighbours. */
-    oclw__tokens code;
-    /* For each #define: a truth mark, the name, its offset in `definitions` as an integer, the
-     * parameters, an end, the body, an end. */
-    oclw__tokens macros;
-
-    /* For each function's definition: its name, and its first and last index in the code. */
-    oclw__tokens functions;
-    /* During an edit, the pragmas that belong to the code around them: for each, the index of the
-     * next token, and whether it must open its block. */
-    oclw__tokens pragmas, opens_block;
+    /* The code, and each macro's body, lie between two OCLW__T_END: every token has neighbours. */
+    oclw__tokens code, bodies;
+    oclw__tokens pragmas; /* that belong to the code around them: the index of its next token */
     oclw__tokens line, stack;
-    oclw__kernel_notes *kernels;
-    size_t kernel_count, kernel_capacity;
-    bool editing;     /* tokens keep their places */
+    size_t bytes_read;
     unsigned pastes;  /* that have been looked into */
-    oclw__spot place; /* of the token in hand, during an edit */
-    size_t patch_capacity;
-    oclw__truth live;   /* whether the compiler reads the line in hand */
-    oclw__truth marked; /* what the last mark in the code says of that */
+    bool trusting;    /* see oclw__scan_desc */
+    bool editing;     /* tokens keep their places */
+    oclw__spot place; /* of the token in hand */
+    oclw__truth live; /* whether the compiler reads it */
 
     bool unsure;          /* a condition may have been evaluated wrongly */
     bool unseen;          /* the compiler may read text that the scan has not */
@@ -192,9 +208,8 @@ typedef struct oclw__scanner {
     bool repeated;        /* a file was included again */
     bool embedded;        /* a file starts or ends inside an item */
     bool half_brace;      /* there is a % that could be pasted into %> */
-    bool pragma_operator, odd_word;        /* _Pragma appears; a word of an odd pragma does */
-    uint32_t shared_traits, all_traits;    /* of every kernel; of one that was not found */
-    uint32_t array_bytes;                  /* of all private arrays together */
-    uint32_t largest_arrays, stray_arrays; /* the most that any symbol reaches; that a stray does */
-    unsigned shared_origins;               /* of every parameter that a macro may have written */
+    bool pragma_operator, odd_word;            /* _Pragma appears; a word of an odd pragma does */
+    oclw__trait_set shared_traits, all_traits; /* of every kernel; of one that was not found */
+    uint32_t array_bytes;                      /* of all private arrays together */
+    unsigned shared_origins; /* of every parameter that a macro may have written */
 } oclw__scanner;

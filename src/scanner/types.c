@@ -7,11 +7,9 @@
 static void oclw__define_types(oclw__scanner *s, const oclw__token *at, const oclw__token *end,
                                bool is_sure) {
     bool is_typedef = false;
-    for (size_t depth = 0; at < end; at++) {
-        depth += *at == '{' || *at == '(' || *at == '[';
-        depth -= depth && (*at == '}' || *at == ')' || *at == ']');
+    for (; at < end; at = oclw__after(at)) {
         is_typedef |= *at == OCLW__T_TYPEDEF;
-        if (depth || !oclw__is_chosen(s, *at)) continue;
+        if (!oclw__is_chosen(s, *at)) continue;
         unsigned role = 0;
         if (at[1] == '{')
             role = at[-1] == OCLW__T_STRUCT ? OCLW__IS_STRUCT
@@ -37,7 +35,6 @@ static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out) {
         if (!(symbol->roles & OCLW__IS_SURE) || !(symbol->roles & OCLW__IS_IN_HEAD)) continue;
         for (size_t i = 0; i < OCLW__COUNT(forms); i++)
             if (symbol->roles & forms[i].role)
-                oclw__text_print(out, "%s%.*s%s;", forms[i].before, (int)symbol->size,
-                                 s->spellings.data + symbol->name, forms[i].after);
+                oclw__text_print(out, "%s%s%s;", forms[i].before, symbol->name, forms[i].after);
     }
 }

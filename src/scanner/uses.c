@@ -18,7 +18,8 @@ static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
  * macro that gets braces as arguments: FIRST({, }). */
 static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
-    if (t >= OCLW__T_NO && t <= OCLW__T_YES) s->live = (oclw__truth)(t - OCLW__T_NO);
+    if (oclw__is_mark(t) && t != OCLW__T_FILE)
+        s->live = t == OCLW__T_SURE ? OCLW__YES : OCLW__MAYBE;
     if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
         oclw__tokens_add(s, &s->stack, t);
         walk->parens += t == '(';
@@ -65,8 +66,8 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
 }
 
 /* The traits that a token gives its user by being there. */
-static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
-                                   const oclw__token *at) {
+static oclw__trait_set oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
+                                          const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
@@ -86,25 +87,26 @@ static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
     }
 }
 
-/* Whether the `for` at `at` counts between small constants, as a filter's loops over its taps do.
- */
+/* Whether the `for` at `at` counts between small constants, as over the taps of a filter. */
 static bool oclw__is_short_loop(oclw__scanner *s, const oclw__token *at) {
     const long most = 5;
-    while (*at && *at != '=' && *at != ';') at++;
+    const oclw__token *test = at[1] == '(' ? oclw__closing(at + 1) : at; /* after its first ; */
+    if (*test++ != ';' || !oclw__is_identifier(*test) || (test[1] != '<' && test[1] != OCLW__T_LE))
+        return false;
+    at = oclw__expression_end(at + 2, test);
     if (*at != '=') return false;
     long first = oclw__evaluate_bound(s, at + 1 + (at[1] == '-'), ';');
-    while (*at && *at != ';') at++;
-    if (!*at || !oclw__is_identifier(at[1]) || (at[2] != '<' && at[2] != OCLW__T_LE)) return false;
-    long last = oclw__evaluate_bound(s, at + 3, ';');
+    long last = oclw__evaluate_bound(s, test + 2, ';');
     return first >= 0 && first <= most && last >= 0 && last <= most;
 }
 
 /* Whether the token by itself may touch memory, or do more than calculate a value. */
 static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
     if (oclw__is_identifier(*at)) {
-        const oclw__token *macro =
+        const oclw__macro *macro =
             oclw__has_role(s, *at, OCLW__IS_MACRO) ? oclw__macro_of(s, *at) : NULL;
-        bool takes_arguments = oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && macro[3]);
+        bool takes_arguments =
+            oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && *macro->text == '(');
         return (at[1] == '(' && !takes_arguments) || oclw__has_role(s, *at, OCLW__IS_STATEMENT);
     }
     if (*at == ')' && at[1] == '(') /* A cast does not, but a macro may have named a function. */
@@ -119,13 +121,12 @@ static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
 }
 
 /* The habits that a token gives its user by being there. */
-static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
-                                   const oclw__token *at) {
-    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at))
-        return (unsigned)OCLW__HABIT_LOOPS | OCLW__ACTS;
+static oclw__trait_set oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
+                                          const oclw__token *at) {
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__LOOPS | OCLW__ACTS;
     /* A macro may be put where its colon ends a label, or its star starts a store. */
     bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
-    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
+    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? OCLW__ACTS : 0;
 }
 
 /* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
@@ -143,7 +144,7 @@ static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
-    if (s->editing) s->symbols[walk->user].habits |= (uint8_t)oclw__token_habits(s, walk, at);
+    if (s->editing) s->symbols[walk->user].traits |= oclw__token_habits(s, walk, at);
     if (!oclw__is_identifier(t)) {
         if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
         oclw__walk_nest(s, walk, at);
@@ -158,7 +159,7 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
         if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
-            passed |= OCLW__ARRAYS;
+            passed |= OCLW__BY_VALUE;
         /* A vendor's attribute is no built-in function, whatever it is called. */
         if (at[-1] == '(' && at[-2] == '(' && at[-3] == OCLW__T_ATTRIBUTE &&
             !oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__UNKNOWN))
@@ -171,44 +172,22 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
     }
 }
 
-typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_live,
-                                 const oclw__token *body, const oclw__token *end);
-
-/* Visits every definition, with its parameters marked as such. */
-static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
-    for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
-        const oclw__token *at;
-        for (at = head + 3; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
-        for (end = ++at; *end;) end++;
-        visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
-        for (at = head + 3; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
-    }
-}
-
-static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
-                             const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, false, false, 0, 0, 0};
-    if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
+static void oclw__walk_macro(oclw__scanner *s, const oclw__macro *macro) {
+    const oclw__token *at = s->bodies.items + macro->body, *end = s->bodies.items + macro->end;
+    oclw__walk walk = {macro->name, true, false, false, 0, 0, 0};
     s->stack.count = 0;
-    oclw__note_arrays(s, name, body, end);
-    oclw__note_declaring_macro(s, name, body, end);
-    for (; body < end; body++) {
-        oclw__walk_step(s, &walk, body);
+    oclw__note_arrays(s, macro->name, at, end);
+    oclw__note_declaring_macro(s, macro->name, at, end);
+    for (; at < end; at++) {
+        oclw__walk_step(s, &walk, at);
         /* Declarations of arrays are read before traits have spread, and need this one. */
-        if (oclw__is_identifier(*body))
-            s->symbols[name].traits |= s->symbols[*body].traits & OCLW__LOCAL;
+        if (oclw__has_trait(s, *at, OCLW__LOCAL)) s->symbols[macro->name].traits |= OCLW__LOCAL;
     }
     if (s->stack.count) s->tangled = true;
 }
 
-static uint32_t oclw__point_to_held(uint32_t traits) {
+static oclw__trait_set oclw__point_to_held(oclw__trait_set traits) {
     return traits | (traits & OCLW__HOLDS) >> 8;
-}
-
-static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
-    if (s->symbols[t].roles & OCLW__IS_QUEUED) return;
-    oclw__add_role(s, t, OCLW__IS_QUEUED);
-    oclw__tokens_add(s, &s->stack, t);
 }
 
 /* Passes traits from names to their users until none is left to pass. A symbol comes round again
@@ -216,26 +195,20 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits || s->symbols[t].habits || s->symbols[t].array_bytes)
-            oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits) oclw__visit(s, t, OCLW__IS_QUEUED);
     while (s->stack.count) {
-        oclw__token t = s->stack.items[--s->stack.count];
-        oclw__symbol *used = &s->symbols[t];
-        oclw__drop_role(s, t, OCLW__IS_QUEUED);
+        oclw__symbol *used = &s->symbols[s->stack.items[--s->stack.count]];
+        used->roles &= ~(uint32_t)OCLW__IS_QUEUED;
         if (used->traits & OCLW__ALIASES) used->traits = oclw__point_to_held(used->traits);
         for (uint32_t i = used->users; i; i = s->ties[i].next) {
             const oclw__tie *use = &s->ties[i];
-            uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
+            oclw__trait_set passed = used->traits & use->bits,
+                            *traits = &s->symbols[use->symbol].traits;
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
-            uint8_t *habits = &s->symbols[use->symbol].habits;
-            uint8_t taught = use->bits & OCLW__PASTES ? used->habits : 0;
-            if ((passed & ~*traits) || (taught & ~*habits)) oclw__enqueue_symbol(s, use->symbol);
+            if (use->bits & OCLW__PASTES) passed |= used->traits & OCLW__HABITS;
+            if (use->bits & OCLW__BY_VALUE) passed |= used->traits & OCLW__ARRAYS;
+            if (passed & ~*traits) oclw__visit(s, use->symbol, OCLW__IS_QUEUED);
             *traits |= passed;
-            *habits |= taught;
-            uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
-            if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
-            *bytes = used->array_bytes;
-            oclw__enqueue_symbol(s, use->symbol);
         }
     }
 }

@@ -6,17 +6,11 @@
 
 #define OCLW__LONGEST_STATIC 32 /* tokens up to a static variable's value */
 
-static bool oclw__has_trait(const oclw__scanner *s, oclw__token t, uint32_t traits) {
-    return oclw__is_identifier(t) && (s->symbols[t].traits & traits);
-}
-
 /* Whether all that a declaration declares is constant. For `const int *p` that is not so. */
 static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at, size_t most) {
     bool base = false, constant = false, points = false, in_value = false;
-    for (size_t depth = 0; most && *at && (depth || *at != ';'); at++, most--) {
-        depth += *at == '{' || *at == '[' || (in_value && *at == '(');
-        depth -= depth && (*at == '}' || *at == ']' || (in_value && *at == ')'));
-        if (depth) continue;
+    for (const oclw__token *begin = at; (size_t)(at - begin) < most && *at && *at != ';';
+         at = *at == '(' && !in_value ? at + 1 : oclw__after(at)) {
         if (*at == ',' && !constant) return false;
         if (*at == ',') constant = base;
         if (*at == ',' || *at == '=') in_value = *at == '=';
@@ -35,15 +29,19 @@ static bool oclw__starts_static_variable(const oclw__scanner *s, const oclw__tok
     return !oclw__declares_constants(s, at - oclw__is_identifier(at[-1]), OCLW__LONGEST_STATIC);
 }
 
-/* Notes what a macro may add to a declaration, or whether it may be a whole one. */
+/* Notes what a macro may add to a declaration, such as a pointer that is const itself, or whether
+ * it may be a whole one. */
 static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const oclw__token *body,
                                        const oclw__token *end) {
     if (oclw__declares_constants(s, body, (size_t)(end - body)))
         s->symbols[name].traits |= OCLW__IMMUTABLE;
-    for (size_t braces = 0; body < end; body++) {
-        braces += *body == '{';
-        braces -= *body == '}' && braces;
-        if (braces) continue;
+    for (; body < end; body = oclw__after_block(body)) {
+        if (*body == '*' && oclw__has_trait(s, body[1], OCLW__IMMUTABLE)) {
+            const oclw__token *pointer = body + 2;
+            while (oclw__has_role(s, *pointer, OCLW__IS_KEYWORD)) pointer++;
+            if (oclw__is_chosen(s, *pointer)) oclw__add_role(s, *pointer, OCLW__IS_FIXED);
+            oclw__add_role(s, name, OCLW__IS_FIXED);
+        }
         if (*body == OCLW__T_STATIC || oclw__has_role(s, *body, OCLW__IS_STATIC))
             oclw__add_role(s, name, OCLW__IS_STATIC);
         s->declaring_macro |= *body == ';';
@@ -55,12 +53,8 @@ static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const
 static bool oclw__declares_variable(const oclw__scanner *s, const oclw__token *begin,
                                     const oclw__token *last) {
     bool has_macro = false, has_value = false, has_size = false;
-    size_t braces = 0;
     while (last >= begin && oclw__is_mark(*last)) last--;
-    for (const oclw__token *at = begin; at <= last; at++) {
-        braces += *at == '{';
-        braces -= *at == '}' && braces;
-        if (braces) continue;
+    for (const oclw__token *at = begin; at <= last; at = oclw__after_block(at)) {
         if (*at == OCLW__T_TYPEDEF) return false;
         has_macro |= oclw__has_role(s, *at, OCLW__IS_MACRO);
         has_value |= *at == '=';
