@@ -92,6 +92,8 @@ static void an_output_is_never_read(void **state) {
     oclw__habits habits = oclw__scan_habits(&scan, "k", 3);
     assert_true(habits.outputs == 1 && habits.inputs == 2);
     assert_int_equal(oclw__scan_habits(&scan, "k", 4).outputs, 0);
+    scan_body("#define b named_by_a_macro", "a[x] = b[x];", NULL);
+    assert_int_equal(oclw__scan_habits(&scan, "k", 3).outputs, 1);
 }
 
 static void the_usual_form_has_what_the_kernel_cannot_notice(void **state) {

@@ -532,6 +532,8 @@ static void a_cautious_scan_trusts_no_condition(void **state) {
         run_scan(cases[i]);
         assert_int_equal(oclw__scan_automatic(&scan, "k", "x"), OCLW__AMBIGUOUS);
     }
+    run_scan("#ifdef A\n#define PUT(at) *(global int *)at = 1\n#endif\n" K("PUT(p);"));
+    assert_true(oclw__scan_stores(&scan, "k", "p"));
     run_scan("#ifndef A_H\n#define A_H\n" AUTO "#endif");
     assert_int_equal(oclw__scan_automatic(&scan, "k", "x"), OCLW__AUTOMATIC);
 }

@@ -165,9 +165,9 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         const char *name = param->name;
         const char *was = oclw__rename_param(s, name, open, close) ? "oclw__was_" : "";
         if (constant && !*was) continue;
-        if (!*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED))
-            for (const oclw__token *at = open; at < close; at++)
-                if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
+        bool may_be_const = !*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED);
+        for (const oclw__token *at = open; may_be_const && at < close; at++)
+            if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
         oclw__text *out = oclw__patch_prologue(s, body);
         if (*was) oclw__text_print(out, " __typeof__(%s%s)", was, name);
         oclw__text_print(out, " %s = (__typeof__(%s%s))", name, was, name);

@@ -7,10 +7,11 @@
 #define OCLW__LONGEST_STATIC 32 /* tokens up to a static variable's value */
 
 /* Whether all that a declaration declares is constant. For `const int *p` that is not so. */
-static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at, size_t most) {
+static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at,
+                                     ptrdiff_t most) {
     bool base = false, constant = false, points = false, in_value = false;
-    for (const oclw__token *begin = at; (size_t)(at - begin) < most && *at && *at != ';';
-         at = *at == '(' && !in_value ? at + 1 : oclw__after(at)) {
+    for (const oclw__token *begin = at, *next; *at && *at != ';' && at - begin < most; at = next) {
+        next = *at == '(' && !in_value ? at + 1 : oclw__after(at); /* as in int (*p)[2] */
         if (*at == ',' && !constant) return false;
         if (*at == ',') constant = base;
         if (*at == ',' || *at == '=') in_value = *at == '=';
@@ -33,8 +34,7 @@ static bool oclw__starts_static_variable(const oclw__scanner *s, const oclw__tok
  * it may be a whole one. */
 static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const oclw__token *body,
                                        const oclw__token *end) {
-    if (oclw__declares_constants(s, body, (size_t)(end - body)))
-        s->symbols[name].traits |= OCLW__IMMUTABLE;
+    if (oclw__declares_constants(s, body, end - body)) s->symbols[name].traits |= OCLW__IMMUTABLE;
     for (; body < end; body = oclw__after_block(body)) {
         if (*body == '*' && oclw__has_trait(s, body[1], OCLW__IMMUTABLE)) {
             const oclw__token *pointer = body + 2;
@@ -60,8 +60,7 @@ static bool oclw__declares_variable(const oclw__scanner *s, const oclw__token *b
         has_value |= *at == '=';
         has_size |= *at == '[';
     }
-    if (last < begin || oclw__declares_constants(s, begin, (size_t)(last - begin + 1)))
-        return false;
+    if (last < begin || oclw__declares_constants(s, begin, last - begin + 1)) return false;
     if (has_value) return true;
     if (*last == ')' || oclw__has_role(s, *last, OCLW__IS_MACRO))
         return has_macro && (s->desc->has_variables || (has_size && *last != ')'));
