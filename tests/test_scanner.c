@@ -741,6 +741,26 @@ static void stays_linear(void **state) {
     }
 }
 
+static void edits_stay_linear(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {{"kernel void k(int *a, int ", "*", "p) {}"},
+                                           {K(""), "k(a) ", ";"},
+                                           {K("") "void g(void) {", "for ", "}"}};
+    EACH(i, cases) {
+        oclw__text source = oclw__text_new(&plain_heap);
+        oclw__text_print(&source, "%s", cases[i][0]);
+        while (source.size < 2 * OCLW__MIB)
+            oclw__text_add(&source, cases[i][1], strlen(cases[i][1]));
+        oclw__text_print(&source, "%s", cases[i][2]);
+        oclw__scan_file file = {NULL, source.data, source.size};
+        oclw__scan_desc desc = {&file, 1, .usual = true, .guards = true, .trusting = true};
+        oclw__scan_free(&scan);
+        assert_int_equal(oclw__scan_run(&heap, &desc, &scan), OCLW_OK);
+        assert_true(scan.edited);
+        oclw__text_free(&source);
+    }
+}
+
 /* Each file includes the next one twice, and the last includes the first. */
 static oclw_status find_in_chain(void *user, const oclw__scan_include *include,
                                  oclw__scan_file *found) {
@@ -793,6 +813,7 @@ int main(void) {
         TEST(counts_private_arrays),
         TEST(survives_every_failed_allocation),
         TEST(stays_linear),
+        TEST(edits_stay_linear),
         TEST(limits_the_depth_of_includes),
     };
     filter_tests();

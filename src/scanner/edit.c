@@ -100,19 +100,20 @@ static void oclw__print_added(oclw__text *out, const oclw__scan_edit *edit, bool
 static bool oclw__takes_restrict(const oclw__scanner *s, const oclw__token *open,
                                  const oclw__token *at) {
     if (*at != '*' && !oclw__has_role(s, *at, OCLW__IS_POINTER_TYPE)) return false;
-    const oclw__token *start = at;
-    size_t depth = 0;
-    for (; start > open && (depth || (*start != '(' && *start != ',')); start--) {
-        if (*start == '[') return false;
-        depth += *start == ')';
-        depth -= *start == '(';
+    const oclw__token *name = at + 1;
+    while (oclw__has_role(s, *name, OCLW__IS_KEYWORD) &&
+           !oclw__has_role(s, *name, OCLW__IS_RESTRICT))
+        name++;
+    bool has_comma = *name == ','; /* as in AUTOMATIC(int *, p) */
+    name += has_comma;
+    if (!oclw__is_chosen(s, *name) || (name[1] != ',' && name[1] != ')' && !oclw__is_mark(name[1])))
+        return false;
+    for (size_t depth = 0; at > open && (depth || (*at != '(' && *at != ',')); at--) {
+        if (*at == '[') return false;
+        depth += *at == ')';
+        depth -= *at == '(';
     }
-    bool automatic = *start == '(' && start[-1] == OCLW__T_AUTOMATIC;
-    if (*start == '(' && start != open && !automatic) return false;
-    do at++;
-    while (oclw__has_role(s, *at, OCLW__IS_KEYWORD) && !oclw__has_role(s, *at, OCLW__IS_RESTRICT));
-    at += automatic && *at == ',';
-    return oclw__is_chosen(s, *at) && (at[1] == ',' || at[1] == ')' || oclw__is_mark(at[1]));
+    return *at == '(' && at != open ? at[-1] == OCLW__T_AUTOMATIC : !has_comma;
 }
 
 /* Renames a parameter wherever it stands between `open` and `close`. Returns whether it does: a
@@ -185,7 +186,9 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
 static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const oclw__token *at) {
     const oclw__token *open = at + 1, *close = oclw__closing(open), *body = close + 1;
     if (*close != ')') return false;
-    while (oclw__is_identifier(*body)) /* an attribute, or a macro for one */
+    /* Attributes may follow, or macros for them. */
+    while (oclw__is_identifier(*body) && *body != *at &&
+           !oclw__has_role(s, *body, OCLW__IS_FUNCTION))
         if (*++body == '(') body = oclw__after(body);
     if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
     bool has_params = oclw__has_params(open, close), is_void = !has_params && close > open + 1;
