@@ -52,35 +52,23 @@ static void oclw__timeline_track(oclw__timeline *timeline, unsigned track, const
     oclw__timeline_name(timeline, track, 0, name, label);
 }
 
-/* The first lane that is free, or else the last. */
-static unsigned oclw__timeline_lane(oclw__timeline *timeline, const oclw__record *record) {
+/* A detail of an event, unless its value is NULL. */
+static void oclw__timeline_detail(oclw__text *batch, const char *key, const char *value) {
+    if (!value) return;
+    oclw__text_print(batch, ",\"%s\":", key);
+    oclw__json_string(batch, value);
+}
+
+/* An event goes to the first lane that is free, or else to the last. */
+static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *record) {
     uint64_t *ends = timeline->lane_ends[record->track % OCLW__LANE_TRACKS];
     unsigned lane = 0;
     while (lane + 1 < OCLW__LANES && ends[lane] > record->start) lane++;
     if (lane && !ends[lane])
         oclw__timeline_name(timeline, record->track, lane, "(overlaps the row above)", NULL);
     ends[lane] = OCLW__MAX(ends[lane], record->end);
-    return lane;
-}
 
-static void oclw__timeline_details(oclw__text *batch, const oclw__record *record) {
-    if (record->kind == OCLW_PROFILE_BUILD)
-        oclw__text_print(batch, "\"cache_hit\":%s", record->cache_hit ? "true" : "false");
-    else if (record->kind == OCLW_PROFILE_KERNEL)
-        oclw__text_print(batch, "\"continued\":%s", record->continued ? "true" : "false");
-    else
-        oclw__text_print(batch, "\"bytes\":%llu", (unsigned long long)record->bytes);
-    const char *const details[][2] = {{"label", record->label}, {"reason", record->reason}};
-    for (size_t i = 0; i < OCLW__COUNT(details); i++) {
-        if (!details[i][1]) continue;
-        oclw__text_print(batch, ",\"%s\":", details[i][0]);
-        oclw__json_string(batch, details[i][1]);
-    }
-}
-
-static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *record) {
     oclw__text *batch = &timeline->batch;
-    unsigned lane = oclw__timeline_lane(timeline, record);
     uint64_t since = OCLW__MAX(record->start, timeline->origin) - timeline->origin;
     oclw__decimal start = oclw__thousandths(since);
     oclw__decimal length = oclw__thousandths(record->end - record->start);
@@ -90,28 +78,18 @@ static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *rec
                      1 + record->track * OCLW__LANES + lane, start.text, length.text,
                      oclw__profile_kinds[record->kind]);
     oclw__json_string(batch, record->name);
-    oclw__text_print(batch, ",\"args\":{");
-    oclw__timeline_details(batch, record);
+    if (record->kind == OCLW_PROFILE_BUILD)
+        oclw__text_print(batch, ",\"args\":{\"cache_hit\":%s",
+                         record->cache_hit ? "true" : "false");
+    else if (record->kind == OCLW_PROFILE_KERNEL)
+        oclw__text_print(batch, ",\"args\":{\"continued\":%s",
+                         record->continued ? "true" : "false");
+    else
+        oclw__text_print(batch, ",\"args\":{\"bytes\":%llu", (unsigned long long)record->bytes);
+    oclw__timeline_detail(batch, "label", record->label);
+    oclw__timeline_detail(batch, "reason", record->reason);
     oclw__text_print(batch, "}}");
     oclw__timeline_flush(timeline, OCLW__TIMELINE_BATCH);
-}
-
-/* The first is the name itself; then "trace.json" becomes "trace.2.json". */
-static void oclw__timeline_path(oclw__text *path, const char *name, unsigned number) {
-    size_t stem = strlen(name);
-    if (stem >= 5 && !strcmp(name + stem - 5, ".json")) stem -= 5;
-    oclw__text_free(path);
-    oclw__text_add(path, name, stem);
-    if (number > 1) oclw__text_print(path, ".%u", number);
-    oclw__text_print(path, "%s", name + stem);
-}
-
-/* A device or a pipe is for anyone to share, and no file belongs beside it. */
-static FILE *oclw__timeline_claim(const char *path, bool *taken) {
-    oclw__path_info info = OCLW__ZERO;
-    *taken = false;
-    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_stream(path);
-    return oclw__file_claim(path, taken);
 }
 
 static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *timeline) {
@@ -125,20 +103,29 @@ static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *t
 /* Whether or not this succeeds, oclw__timeline_close must follow. */
 static oclw_status oclw__timeline_open(oclw_runtime *rt, oclw__timeline *timeline,
                                        const char *name) {
-    timeline->path = timeline->batch = oclw__text_new(&rt->heap);
-    bool taken = true;
+    oclw__text *path = &timeline->path;
+    *path = timeline->batch = oclw__text_new(&rt->heap);
+    /* A device or a pipe is for anyone to share, and no file belongs beside it. */
+    oclw__path_info info = OCLW__ZERO;
+    bool shared = !oclw__path_query(name, &info) && !info.regular, taken = true;
+    size_t stem = strlen(name);
+    if (stem >= 5 && !strcmp(name + stem - 5, ".json")) stem -= 5;
+    /* The first is the name itself; then "trace.json" becomes "trace.2.json". */
     for (unsigned number = 1; taken && number <= OCLW__TIMELINE_FILES; number++) {
-        oclw__timeline_path(&timeline->path, name, number);
-        if (timeline->path.failed) return oclw__fail_memory(rt, "the name of the trace");
-        timeline->file = oclw__timeline_claim(timeline->path.data, &taken);
+        oclw__text_free(path);
+        oclw__text_add(path, name, stem);
+        if (number > 1) oclw__text_print(path, ".%u", number);
+        oclw__text_print(path, "%s", name + stem);
+        if (path->failed) return oclw__fail_memory(rt, "the name of the trace");
+        timeline->file = oclw__file_claim(path->data, shared, &taken);
     }
     if (!timeline->file) {
         oclw__timeline_note_error(timeline);
         return oclw__timeline_fail(rt, timeline);
     }
-    if (strcmp(timeline->path.data, name) != 0)
+    if (strcmp(path->data, name) != 0)
         oclw__warn(rt, "another runtime is tracing to %s, so this one traces to %s", name,
-                   timeline->path.data);
+                   path->data);
     setvbuf(timeline->file, NULL, _IONBF, 0); /* A forked child's exit would write it again. */
     timeline->origin = oclw__now();
     oclw__text_print(&timeline->batch, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,"

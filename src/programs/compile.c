@@ -16,7 +16,7 @@ static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
     const char *name = job->program->name;
     const char *advice = "mend what the compiler reports";
-    const char *flags = job->program->recipe[OCLW__FLAGS].data;
+    const char *flags = job->program->recipe.flags;
     if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
     else if (job->snapshot->language == OCLW__SPIRV)
@@ -30,19 +30,18 @@ static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *lo
         advice = "add oclw_group_header() to the program's headers";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
-                      name, job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s", name,
+                      job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
                       log && *log ? ":\n" : "", log ? log : "");
 }
 
-static oclw_status oclw__fail_tailor(const oclw__job *job) {
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->kernel->name, job->program->name);
+static oclw_status oclw__fail_edit(const oclw__job *job) {
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot edit kernel \"%s\" of %s",
+                      job->order->kernel.name, job->program->name);
 }
 
 /* Keeps the log of a build, and reports the error that it ended with. */
-static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_end(oclw__job *job, cl_int error) {
     if (error && !oclw__driver_refused(error))
         return OCLW__FAIL_CL(job->device, error, "build %s", job->program->name);
     oclw__build *build = &job->outcome->build;
@@ -50,9 +49,9 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     const char *log = NULL;
     if (build->handle)
         log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
-    if (stage->warnings) log = stage->warnings;
-    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
-    build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
+    if (job->stage.warnings) log = job->stage.warnings;
+    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, job->stage.aliases, !error) : NULL;
+    build->flags = job->program->recipe.flags;
     if (log && !build->log) return oclw__job_fail_memory(job);
     if (log_error)
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
@@ -73,8 +72,7 @@ static bool oclw__spirv_whole(oclw__bytes module) {
     return at == module.size && word == function_end;
 }
 
-static oclw_status oclw__compile_spirv(oclw__stage *stage) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_spirv(oclw__job *job) {
     oclw_program *program = job->program;
     oclw__bytes module = job->snapshot->sources[0].text;
     if (!oclw__spirv_whole(module))
@@ -86,14 +84,16 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                           "cannot load %s on %s: its driver does not take SPIR-V; build from "
                           "OpenCL C, or choose another device with OCLW_DEVICE",
                           program->name, job->device->info->name);
-    return oclw__compile_end(stage, oclw__driver_load_spirv(job->device, module,
-                                                            program->recipe[OCLW__FLAGS].data,
-                                                            &job->outcome->build.handle));
+    cl_program *handle = &job->outcome->build.handle;
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithIL(job->device->context, module.data, module.size, &error);
+    if (!error) error = oclw__driver_build(job->device, *handle, program->recipe.flags);
+    return oclw__compile_end(job, error);
 }
 
 /* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
  * there is none left, so that the failure is the program's. */
-static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, bool asked) {
+static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error) {
     if (!trouble && error != CL_BUILD_PROGRAM_FAILURE) return false;
     const char *log = oclw__failure_log(job, job->outcome->build.handle, error);
     bool assumed = !trouble && !job->cautious && job->scan.preamble.size;
@@ -101,7 +101,7 @@ static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, boo
         job->cautious = true;
     else if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)))
         job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
-    else if (asked && !trouble)
+    else if (job->asked_count && !trouble)
         job->asks_later = true;
     else if (!job->order && job->scan.edited && !trouble)
         job->unedited = true;
@@ -110,61 +110,61 @@ static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, boo
     return true;
 }
 
-/* Sets the questions about types that the build has asked. */
-static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *asked) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_source(oclw__job *job) {
     cl_program *handle = &job->outcome->build.handle;
-    OCLW__TRY(oclw__job_plan(job));
-    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
-    *asked = oclw__probe_expect(job);
-    if (job->asks_later) asked->count = 0;
-    const char *tail = asked->count ? oclw__probe_source(job, asked->items, asked->count) : NULL;
-    int trouble = asked->count && !tail ? ENOMEM : oclw__stage_fill(stage);
-    if (trouble == ENOMEM) return oclw__job_fail_memory(job);
-    cl_int error = trouble ? 0 : oclw__stage_compile(stage, NULL, tail, handle);
-    if (oclw__compile_retreat(job, trouble, error, tail != NULL)) {
+    int trouble = 0; /* with the stage */
+    cl_int error = 0;
+    do {
         oclw__driver_release(handle);
-        oclw__stage_clear(stage);
-        return oclw__compile_source(stage, asked);
-    }
-    if (!trouble) return oclw__compile_end(stage, error);
-    return OCLW__FAIL(
-        job->program->rt, OCLW_ERROR_FILE,
-        "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
-        " to a folder that has room",
-        job->program->name, oclw__file_problem(trouble));
+        oclw__stage_clear(job);
+        OCLW__TRY(oclw__job_plan(job));
+        if (job->order && !job->scan.edited) return oclw__fail_edit(job);
+        const char *tail = oclw__probe_expect(job);
+        trouble = oclw__stage_fill(job);
+        if (trouble == ENOMEM || job->scratch.failed) return oclw__job_fail_memory(job);
+        error = trouble ? 0 : oclw__stage_compile(job, NULL, tail, handle);
+    } while (oclw__compile_retreat(job, trouble, error));
+    if (!trouble) return oclw__compile_end(job, error);
+    return OCLW__FAIL(job->rt, OCLW_ERROR_FILE,
+                      "cannot write the headers of %s to a temporary folder: %s; set %s to a "
+                      "folder that has room",
+                      job->program->name, oclw__file_problem(trouble), OCLW__TEMP_VARIABLE);
 }
 
-/* Gives a tailored build its signature. The count of parameters shows whether the compiler has read
- * the definition that was edited, and not one that a macro made. */
-static oclw_status oclw__describe_tailored(oclw__job *job) {
-    oclw__build *build = &job->outcome->build;
-    oclw__signature *kernel = OCLW__ARENA_NEW(&job->outcome->arena, oclw__signature, 1);
-    if (!kernel) return oclw__job_fail_memory(job);
-    *kernel = *job->order->kernel;
-    kernel->edits = job->order->edit.edits;
-    if (kernel->edits.true_range) kernel->reach &= ~(unsigned)OCLW__REACH_RANGE;
-    build->kernels = kernel;
-    build->kernel_count = 1;
+/* The count of parameters shows whether the compiler has read the definition that was edited, and
+ * not one that a macro made. */
+static oclw_status oclw__confirm_edit(oclw__job *job) {
+    if (job->live) return oclw__fail_edit(job);
+    const oclw__signature *kernel = &job->order->kernel;
     oclw__signature compiled = *kernel;
-    cl_int error = oclw__reflect_kernel(build->handle, &job->scratch, &compiled);
+    cl_int error = oclw__reflect_kernel(job->outcome->build.handle, &job->scratch, &compiled);
     if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", kernel->name);
-    bool as_edited = compiled.param_count == oclw__argument_count(kernel);
-    return as_edited ? OCLW_OK : oclw__fail_tailor(job);
+    return compiled.param_count == oclw__argument_count(kernel) ? OCLW_OK : oclw__fail_edit(job);
 }
 
-/* `known` says that the outcome has its kernels already, from the cache. */
-static oclw_status oclw__compile(oclw__job *job, bool known) {
-    oclw__stage stage = oclw__stage_new(job);
-    oclw__questions asked = OCLW__ZERO;
-    bool was_edited = known && oclw__has_edits(&job->outcome->build);
-    oclw_status status = job->snapshot->language == OCLW__SPIRV
-                             ? oclw__compile_spirv(&stage)
-                             : oclw__compile_source(&stage, &asked);
-    if (!status && job->order)
-        status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
-    else if (!status && (!known || job->live || job->scan.edited != was_edited))
-        status = oclw__probe_kernels(&stage, asked);
-    oclw__stage_clear(&stage);
-    return status;
+/* `known` is NULL, or what the cache has of this build. It must then compile to the same. */
+static oclw_status oclw__compile(oclw__job *job, const oclw__build *known) {
+    oclw__build *build = &job->outcome->build;
+    bool was_edited = known && oclw__has_edits(known);
+    job->unedited = known && !was_edited;
+    bool spirv = job->snapshot->language == OCLW__SPIRV;
+    OCLW__TRY(spirv ? oclw__compile_spirv(job) : oclw__compile_source(job));
+    if (known && !job->live) build->log = known->log; /* A driver's cache may drop warnings. */
+    if (job->order) return oclw__confirm_edit(job);
+    if (!known || job->live || job->scan.edited != was_edited) return oclw__probe_kernels(job);
+    build->kernels = known->kernels;
+    build->kernel_count = known->kernel_count;
+    return OCLW_OK;
+}
+
+/* Builds from what a cache entry or an export holds. An order has its kernel already. */
+static cl_int oclw__job_unpack(oclw__job *job, const oclw__packed *packed) {
+    oclw__build *build = &job->outcome->build;
+    build->flags = packed->build.flags;
+    build->log = packed->build.log;
+    if (!job->order) {
+        build->kernels = packed->build.kernels;
+        build->kernel_count = packed->build.kernel_count;
+    }
+    return oclw__driver_load(job->device, packed->binary, build->flags, &build->handle);
 }

@@ -8,10 +8,6 @@ typedef struct {
 #define OCLW__DIGEST_PARTS(digest) \
     (unsigned long long)(digest).high, (unsigned long long)(digest).low
 
-static bool oclw__digest_equal(oclw__digest a, oclw__digest b) {
-    return a.low == b.low && a.high == b.high;
-}
-
 static uint64_t oclw__little_endian(const char *bytes) {
     static const uint16_t one = 1;
     uint64_t word = 0;

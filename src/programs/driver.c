@@ -8,8 +8,8 @@ typedef struct {
     cl_uint param;
 } oclw__subject;
 
-static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t room,
-                                void *answer, size_t *size) {
+static cl_int oclw__subject_query(const oclw__subject *subject, cl_uint what, size_t room,
+                                  void *answer, size_t *size) {
     if (subject->kernel)
         return oclw__cl.GetKernelArgInfo(subject->kernel, subject->param, what, room, answer, size);
     if (subject->device)
@@ -18,14 +18,20 @@ static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size
     return oclw__cl.GetProgramInfo(subject->program, what, room, answer, size);
 }
 
-/* An answer of any size, terminated. Does nothing if there is an error already. */
+/* An answer of a known size. Like the next, this does nothing if there is an error already. */
+static void oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t size, void *answer,
+                              cl_int *error) {
+    if (!*error) *error = oclw__subject_query(subject, what, size, answer, NULL);
+}
+
+/* An answer of any size, terminated. */
 static char *oclw__subject_fetch(const oclw__subject *subject, cl_uint what, oclw__arena *arena,
                                  cl_int *error) {
     size_t size = 0;
-    if (!*error) *error = oclw__subject_ask(subject, what, 0, NULL, &size);
+    if (!*error) *error = oclw__subject_query(subject, what, 0, NULL, &size);
     char *answer = *error ? NULL : OCLW__ARENA_NEW(arena, char, size);
     if (!*error && !answer) *error = CL_OUT_OF_HOST_MEMORY;
-    if (!*error && size) *error = oclw__subject_ask(subject, what, size, answer, NULL);
+    if (size) oclw__subject_ask(subject, what, size, answer, error);
     return *error ? NULL : answer;
 }
 
@@ -54,20 +60,13 @@ static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const c
     return error;
 }
 
-/* In these three, a handle may come with an error, for the sake of its log. */
+/* A handle may come with an error, for the sake of its log. */
 static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const char *flags,
                                 cl_program *handle) {
     const unsigned char *data = (const unsigned char *)binary.data;
     cl_int error = 0;
     *handle = oclw__cl.CreateProgramWithBinary(device->context, 1, &device->info->id, &binary.size,
                                                &data, NULL, &error);
-    return error ? error : oclw__driver_build(device, *handle, flags);
-}
-
-static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, const char *flags,
-                                      cl_program *handle) {
-    cl_int error = 0;
-    *handle = oclw__cl.CreateProgramWithIL(device->context, module.data, module.size, &error);
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
@@ -102,17 +101,13 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
                                   oclw__bytes *binary) {
     oclw__subject program = {handle, NULL, NULL, 0};
     cl_uint count = 0;
-    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL);
-    if (error) return error;
+    cl_int error = OCLW__GET(Program, handle, CL_PROGRAM_NUM_DEVICES, count);
     cl_device_id *ids = OCLW__ARENA_NEW(arena, cl_device_id, count);
     size_t *sizes = OCLW__ARENA_NEW(arena, size_t, count);
     char **places = OCLW__ARENA_NEW(arena, char *, count);
     if (!ids || !sizes || !places) return CL_OUT_OF_HOST_MEMORY;
-    error =
-        oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, NULL);
-    if (!error)
-        error = oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes,
-                                  NULL);
+    oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, &error);
+    oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes, &error);
     *binary = oclw__bytes_of(NULL, 0);
     for (cl_uint i = 0; i < count && !error; i++) {
         places[i] = oclw__arena_take(arena, sizes[i]);
@@ -120,8 +115,9 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
         if (sizes[i] && (!binary->size || ids[i] == device->info->id))
             *binary = oclw__bytes_of(places[i], sizes[i]);
     }
-    if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
-    return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
+    if (!error && !binary->size) error = CL_INVALID_PROGRAM_EXECUTABLE;
+    oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, &error);
+    return error;
 }
 
 /* Copies PTX without the parameter info of kernels that have no parameters: five lists with a
@@ -141,48 +137,45 @@ static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
 
 /* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
  * build still yields that text, so this builds it without. Otherwise the failure stands. */
-static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_program *handle) {
-    oclw__job *job = stage->job;
+static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
     oclw__bytes ptx = OCLW__ZERO;
     const char *log = oclw__failure_log(job, *handle, CL_BUILD_PROGRAM_FAILURE);
     const char *complaint = strstr(log, "Parsing error near '}'");
     if (!complaint || oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
         return CL_BUILD_PROGRAM_FAILURE;
 
-    oclw__text mended = oclw__text_new(job->scratch.heap);
+    oclw__text mended = oclw__arena_text(&job->scratch);
     oclw__drop_empty_info(ptx.data, &mended);
-    oclw__bytes binary = oclw__bytes_of(mended.data, mended.size);
+    if (mended.failed) return CL_OUT_OF_HOST_MEMORY;
     cl_program built = NULL;
-    cl_int error = mended.failed ? CL_OUT_OF_HOST_MEMORY
-                                 : oclw__driver_load(job->device, binary, flags, &built);
-    oclw__text_free(&mended);
+    cl_int error =
+        oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags, &built);
     oclw__driver_release(error ? &built : handle);
     if (error) return CL_BUILD_PROGRAM_FAILURE;
     *handle = built;
     /* The compiler has had its say before the assembler's line. */
     while (complaint > log && complaint[-1] != '\n') complaint--;
-    stage->warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
+    job->stage.warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
     return CL_SUCCESS;
 }
 
 /* Compiles what is staged, and then `tail`, if any. `automatic` is the body of that macro, unless
  * the program has its own; NULL gives the usual one, in the build that the user gets. */
-static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
+static cl_int oclw__stage_compile(oclw__job *job, const char *automatic, const char *tail,
                                   cl_program *handle) {
-    oclw__job *job = stage->job;
     const char *head = "\n";
     if (!job->scan.defines_automatic)
         head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n",
                                  automatic ? automatic : "t x");
     /* Text that the user did not write must not fail on a warning. */
-    const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
+    const char *flags = oclw__arena_print(&job->scratch, "%s%s", job->stage.flags.data,
                                           automatic || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
-    const char *strings[] = {head, stage->source.data, tail};
+    const char *strings[] = {head, job->stage.source.data, tail};
     cl_int error = 0;
     *handle =
         oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
     if (!error) error = oclw__driver_build(job->device, *handle, flags);
     if (error != CL_BUILD_PROGRAM_FAILURE || !job->device->quirks.bad_empty_info) return error;
-    return oclw__driver_mend(stage, flags, handle);
+    return oclw__driver_mend(job, flags, handle);
 }

@@ -12,57 +12,48 @@ typedef struct {
     size_t path_count;
     oclw__digest inputs;
     uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
-    oclw__bytes binary;
+    oclw__packed packed;
 } oclw__entry;
 
-static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry *entry,
-                             oclw__arena *arena, oclw__build *build) {
-    entry->path_count = oclw__get_count(in, 1);
-    entry->paths = OCLW__ARENA_NEW(scratch, const char *, entry->path_count);
-    if (!entry->paths) in->failed = true;
-    for (size_t i = 0; i < entry->path_count && !in->failed; i++)
-        entry->paths[i] = oclw__get_string(in, scratch);
-    entry->inputs = oclw__get_digest(in);
-    entry->credit = oclw__get_number(in, UINT64_MAX);
-    entry->binary = oclw__get_build(in, arena, build);
+static void oclw__codec_entry(oclw__codec *c, oclw__entry *entry) {
+    entry->paths = (const char **)oclw__codec_array(c, entry->paths, &entry->path_count,
+                                                    sizeof *entry->paths, 1);
+    for (size_t i = 0; i < entry->path_count; i++)
+        entry->paths[i] = oclw__codec_string(c, entry->paths[i]);
+    entry->inputs.low = oclw__codec_number(c, entry->inputs.low, UINT64_MAX);
+    entry->inputs.high = oclw__codec_number(c, entry->inputs.high, UINT64_MAX);
+    entry->credit = oclw__codec_number(c, entry->credit, UINT64_MAX);
+    oclw__codec_build(c, &entry->packed);
 }
 
-/* Fills the outcome's build, but for its handle. */
+/* Whether there is an entry that still holds. */
 static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
-    oclw__reader in = OCLW__ZERO;
-    if (job->hidden_options || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
+    oclw__codec in = oclw__reader(&job->outcome->arena, oclw__bytes_of(NULL, 0), OCLW__FORMAT);
+    if (job->hidden_options || !oclw__cache_load(job->rt, &job->scratch, job->key, &in.rest))
         return false;
-    oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
+    oclw__codec_entry(&in, entry);
     if (in.failed) return false;
     oclw__file *file = NULL;
     for (size_t i = 0; i < entry->path_count; i++)
         if (oclw__job_search(job, entry->paths[i], &file)) return false;
-    return oclw__digest_equal(entry->inputs, oclw__job_inputs(job));
+    oclw__digest inputs = oclw__job_inputs(job);
+    return inputs.low == entry->inputs.low && inputs.high == entry->inputs.high;
 }
 
+/* With no credit, the entry gets the binary. */
 static void oclw__entry_store(oclw__job *job, uint64_t credit) {
-    oclw_runtime *rt = job->program->rt;
     const oclw__build *build = &job->outcome->build;
-    oclw__bytes binary = OCLW__ZERO;
-    if (!oclw__cache_ready(rt)) return;
-    if (!credit && oclw__driver_binary(job->device, build->handle, &job->scratch, &binary)) return;
-    size_t count = 0;
+    oclw__entry entry = {NULL, 0, oclw__job_inputs(job), credit, {*build, OCLW__ZERO}};
+    entry.paths = OCLW__ARENA_NEW(&job->scratch, const char *, job->needed_count);
+    if (!entry.paths || !oclw__cache_ready(job->rt, &job->scratch)) return;
     for (const oclw__file *file = job->needed; file; file = file->next_needed)
-        count += !file->given;
-    oclw__text body = oclw__text_new(&rt->heap);
-    oclw__put_number(&body, count);
-    for (const oclw__file *file = job->needed; file; file = file->next_needed)
-        if (!file->given) oclw__put_string(&body, file->path);
-    oclw__put_digest(&body, oclw__job_inputs(job));
-    oclw__put_number(&body, credit);
-    oclw__put_build(&body, build, binary);
-    oclw__cache_store(rt, job->key, &body);
-    oclw__text_free(&body);
-}
-
-static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export) return 0;
-    return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
+        if (!file->given) entry.paths[entry.path_count++] = file->path;
+    if (!credit &&
+        oclw__driver_binary(job->device, build->handle, &job->scratch, &entry.packed.binary))
+        return;
+    oclw__codec file = oclw__writer(&job->scratch);
+    oclw__codec_entry(&file, &entry);
+    oclw__cache_store(job->rt, &job->scratch, job->key, &file.out);
 }
 
 /* Builds from the cache if it can, and keeps the cache up to date. */
@@ -70,20 +61,19 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     oclw__build *build = &job->outcome->build;
     oclw__entry entry = OCLW__ZERO;
     *hit = oclw__entry_load(job, &entry);
-    if (*hit && entry.binary.size) {
-        *hit = !oclw__driver_load(job->device, entry.binary, build->flags, &build->handle);
-        if (*hit) return job->order ? oclw__describe_tailored(job) : OCLW_OK;
+    if (*hit && entry.packed.binary.size) {
+        if (!oclw__job_unpack(job, &entry.packed)) return OCLW_OK;
         oclw__driver_release(&build->handle);
+        *hit = false;
     }
-    const char *log = build->log;
-    job->unedited = *hit && !oclw__has_edits(build); /* It must compile to what the entry says. */
     uint64_t start = oclw__now();
-    OCLW__TRY(oclw__compile(job, *hit));
-    uint64_t spent = oclw__now() - start;
-    if (!oclw__job_cacheable(job)) return OCLW_OK;
-    if (*hit) build->log = log; /* The driver's own cache need not keep warnings. */
-    oclw__entry_store(job, *hit ? entry.credit - OCLW__MIN(spent, entry.credit)
-                                : oclw__export_cost(job, spent));
+    OCLW__TRY(oclw__compile(job, *hit ? &entry.packed.build : NULL));
+    uint64_t spent = oclw__now() - start, credit = 0;
+    if (*hit)
+        credit = entry.credit - OCLW__MIN(spent, entry.credit);
+    else if (job->device->quirks.slow_export)
+        credit = spent + build->kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
+    if (oclw__job_cacheable(job)) oclw__entry_store(job, credit);
     return OCLW_OK;
 }
 
@@ -99,11 +89,11 @@ static bool oclw__note_key(oclw_program *program, oclw_device *device, const cha
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
                             oclw__text *out) {
     oclw__digest key;
-    oclw__reader in = OCLW__ZERO;
+    oclw__bytes note = OCLW__ZERO;
     oclw__arena scratch = oclw__arena_new(&program->rt->heap);
     bool found = oclw__note_key(program, device, topic, &key) &&
-                 oclw__cache_load(program->rt, &scratch, key, &in);
-    if (found) oclw__text_add(out, in.rest.data, in.rest.size);
+                 oclw__cache_load(program->rt, &scratch, key, &note);
+    if (found) oclw__text_add(out, note.data, note.size);
     oclw__arena_free(&scratch);
     return found && !out->failed;
 }
@@ -111,9 +101,10 @@ static bool oclw__note_load(oclw_program *program, oclw_device *device, const ch
 static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
                              const void *bytes, size_t size) {
     oclw__digest key;
-    if (!oclw__note_key(program, device, topic, &key) || !oclw__cache_ready(program->rt)) return;
-    oclw__text body = oclw__text_new(&program->rt->heap);
-    oclw__text_add(&body, bytes, size);
-    oclw__cache_store(program->rt, key, &body);
-    oclw__text_free(&body);
+    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
+    oclw__text note = oclw__arena_text(&scratch);
+    oclw__text_add(&note, bytes, size);
+    if (oclw__note_key(program, device, topic, &key) && oclw__cache_ready(program->rt, &scratch))
+        oclw__cache_store(program->rt, &scratch, key, &note);
+    oclw__arena_free(&scratch);
 }

@@ -1,98 +1,75 @@
-/* -- Exports: for each device, its name, its driver's version, the build as written, and others -
- */
+/* -- Writing an export: see import.c for what it holds ----------------------------------------- */
 
-static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
-                                 const oclw__build *build, oclw__arena *scratch, oclw__text *out) {
-    oclw__bytes binary = OCLW__ZERO;
+/* Does nothing if there is an error already. */
+static void oclw__export_build(oclw_program *program, oclw_device *device, const oclw__build *build,
+                               oclw__codec *out, cl_int *error) {
+    oclw__packed packed = {*build, OCLW__ZERO};
     oclw__lock(&program->snapshot->lock); /* A driver may compile for this. */
-    cl_int error = oclw__driver_binary(device, build->handle, scratch, &binary);
+    if (!*error) *error = oclw__driver_binary(device, build->handle, out->arena, &packed.binary);
     oclw__unlock(&program->snapshot->lock);
-    if (!error) oclw__put_build(out, build, binary);
-    return error;
+    if (!*error) oclw__codec_build(out, &packed);
 }
 
-/* Copies the other builds of an export, which may be of an earlier version. */
-static void oclw__export_again(oclw__reader in, oclw__arena *scratch, oclw__text *out) {
-    while (in.rest.size && !in.failed) {
-        oclw__build build = OCLW__ZERO;
-        const char *key = oclw__get_string(&in, scratch);
-        oclw__bytes binary = oclw__get_build(&in, scratch, &build);
-        if (in.failed) break;
-        oclw__put_string(out, key);
-        oclw__put_build(out, &build, binary);
+/* Writes the usual build, and the other edited ones that were made so far. One with constants would
+ * suit only this run. A program from an export passes on those that came with it. */
+static void oclw__export_edited(oclw_program *program, oclw_device *device, oclw__codec *out,
+                                cl_int *error) {
+    const oclw__exported_device *loaded =
+        oclw__export_choose(&program->snapshot->exported, device->info);
+    if (loaded) {
+        for (const oclw__exported_edit *edit = loaded->edited; edit; edit = edit->next) {
+            oclw__packed packed = edit->packed;
+            oclw__codec_string(out, edit->key);
+            oclw__codec_build(out, &packed);
+        }
+        return;
     }
-    if (scratch->failed) out->failed = true;
-}
-
-/* Writes the usual build, and the tailored ones that were made so far. One with constants would
- * suit only this run. */
-static cl_int oclw__export_edited(oclw_program *program, oclw_device *device, oclw__arena *scratch,
-                                  oclw__text *out) {
     const oclw__build *usual = &program->outcomes[device->index].build;
-    cl_int error = CL_SUCCESS;
     if (oclw__has_edits(usual)) {
-        oclw__put_string(out, OCLW__USUAL_KEY);
-        error = oclw__export_build(program, device, usual, scratch, out);
+        oclw__codec_string(out, OCLW__USUAL_KEY);
+        oclw__export_build(program, device, usual, out, error);
     }
     oclw__lock(&program->kernels_lock);
     oclw__tailoring *order = program->tailorings;
     oclw__unlock(&program->kernels_lock);
-    for (; order && !error; order = order->next) {
+    for (; order; order = order->next) {
         if (order->outcome.device != device || !oclw__atomic_get(&order->outcome.built) ||
             order->edit.edits.constants)
             continue;
-        oclw__put_string(out, order->key);
-        error = oclw__export_build(program, device, &order->outcome.build, scratch, out);
+        oclw__codec_string(out, order->key);
+        oclw__export_build(program, device, &order->outcome.build, out, error);
     }
-    return error;
 }
 
-static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
-                                       oclw__arena *scratch, oclw__text *out) {
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_as_written(program, device, &build));
-    oclw__put_string(out, device->info->name);
-    oclw__put_string(out, device->info->driver_version);
-    cl_int error = oclw__export_build(program, device, build, scratch, out);
-    oclw__text others = oclw__text_new(scratch->heap);
-    if (program->snapshot->language == OCLW__EXPORTED)
-        oclw__export_again(program->outcomes[device->index].tailored, scratch, &others);
-    else if (!error)
-        error = oclw__export_edited(program, device, scratch, &others);
-    oclw__put_bytes(out, oclw__bytes_of(others.data, others.size));
-    if (others.failed) out->failed = true;
-    oclw__text_free(&others);
-    return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
-}
-
-/* Writes "?" if it is not known what the program was compiled with. */
-static oclw_status oclw__export_options(oclw_program *program, oclw__text *out) {
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_build(program, program->device, &build));
-    oclw__text hashes = oclw__text_new(&program->rt->heap);
-    oclw__bytes options = program->outcomes[program->device->index].options;
-    if (program->snapshot->language == OCLW__OPENCL_C) {
-        oclw__recipe_hash(program->recipe, &hashes);
-        options = oclw__bytes_of(oclw__text_string(&hashes), hashes.size);
-    }
-    oclw__put_bytes(out, options.data ? options : oclw__string_bytes("?"));
-    if (hashes.failed) out->failed = true;
-    oclw__text_free(&hashes);
-    return OCLW_OK;
-}
-
-static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
-                                oclw__text *out) {
+static oclw_status oclw__export_write(oclw_program *program, const char *path,
+                                      oclw__arena *scratch) {
     oclw_runtime *rt = program->rt;
-    oclw__put_start(out, oclw__export_file);
-    OCLW__TRY(oclw__export_options(program, out));
-    for (size_t i = 0; i < rt->device_count; i++)
-        OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
-    oclw__put_end(out);
+    const char *options = program->snapshot->exported.options;
+    if (program->snapshot->language == OCLW__OPENCL_C)
+        options = oclw__recipe_hash(&program->recipe, scratch);
+    oclw__codec file = oclw__writer(scratch);
+    oclw__text_add(&file.out, OCLW__EXPORT_MARK, OCLW__MARK_SIZE);
+    oclw__codec_number(&file, OCLW__FORMAT, OCLW__FORMAT);
+    oclw__codec_string(&file, options ? options : OCLW__UNKNOWN_OPTIONS);
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        const oclw__build *build = NULL;
+        OCLW__TRY(oclw__program_as_written(program, device, &build));
+        cl_int error = CL_SUCCESS;
+        oclw__codec edits = oclw__writer(scratch);
+        oclw__codec_string(&file, device->info->name);
+        oclw__codec_string(&file, device->info->driver_version);
+        oclw__export_build(program, device, build, &file, &error);
+        oclw__export_edited(program, device, &edits, &error);
+        if (error) return OCLW__FAIL_CL(device, error, "get the binary of %s", program->name);
+        oclw__codec_bytes(&file, oclw__bytes_of(edits.out.data, edits.out.size));
+    }
+    const oclw__digest zero = OCLW__ZERO;
+    oclw__checksum_add(&file.out, zero);
+
     oclw__path_info info = OCLW__ZERO;
     int error = oclw__path_query(path, &info) ? 0 : oclw__file_check(&info);
-    if (!error)
-        error = out->size > OCLW__MAX_FILE ? EFBIG : oclw__file_replace(scratch, path, out, false);
+    if (!error && file.out.size > OCLW__MAX_FILE) error = EFBIG;
+    if (!error) error = oclw__file_replace(scratch, path, &file.out, false);
     if (!error) return OCLW_OK;
     if (error == ENOMEM) return oclw__fail_memory(rt, "an exported program");
     return OCLW__FAIL(rt, OCLW_ERROR_FILE, "cannot export %s to %s: %s; choose another path",
@@ -105,9 +82,7 @@ OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path
         return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
                           "cannot export %s: the path is NULL; name a file", program->name);
     oclw__arena scratch = oclw__arena_new(&program->rt->heap);
-    oclw__text out = oclw__text_new(&program->rt->heap);
-    oclw_status status = oclw__export(program, path, &scratch, &out);
-    oclw__text_free(&out);
+    oclw_status status = oclw__export_write(program, path, &scratch);
     oclw__arena_free(&scratch);
     return status;
 }

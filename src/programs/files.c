@@ -4,20 +4,38 @@
 
 static bool oclw__is_separator(char c) { return c && strchr(OCLW__SEPARATORS, c); }
 
+static void *oclw__arena_lend(size_t size, void *arena) {
+    return oclw__arena_take((oclw__arena *)arena, size);
+}
+
+static void oclw__arena_keep(void *memory, void *arena) { (void)memory, (void)arena; }
+
+/* An allocator whose memory need not be freed: it ends with the arena, which also notes a lack. */
+static oclw_allocator oclw__arena_heap(oclw__arena *arena) {
+    oclw_allocator heap = {oclw__arena_lend, oclw__arena_keep, arena};
+    return heap;
+}
+
+/* An empty text that grows in such a heap. */
+static oclw__text oclw__arena_text(oclw__arena *arena) {
+    oclw_allocator *heap = OCLW__ARENA_NEW(arena, oclw_allocator, 1);
+    if (heap) *heap = oclw__arena_heap(arena);
+    oclw__text text = oclw__text_new(heap);
+    text.failed = !heap;
+    return text;
+}
+
 /* "" if it is not set. */
 static const char *oclw__arena_env(oclw__arena *arena, const char *name) {
-    char *value = oclw__env(arena->heap, name, &arena->failed);
-    const char *copy = value ? oclw__arena_print(arena, "%s", value) : "";
-    oclw__free(arena->heap, value);
-    return copy;
+    oclw_allocator heap = oclw__arena_heap(arena);
+    const char *value = oclw__env(&heap, name, &arena->failed);
+    return value ? value : "";
 }
 
 static const char *oclw__arena_cwd(oclw__arena *arena) {
-    char *folder = oclw__folder_current(arena->heap);
-    if (!folder) arena->failed = true;
-    const char *copy = folder ? oclw__arena_print(arena, "%s", folder) : "";
-    oclw__free(arena->heap, folder);
-    return copy;
+    oclw_allocator heap = oclw__arena_heap(arena);
+    const char *folder = oclw__folder_current(&heap);
+    return folder ? folder : "";
 }
 
 /* What `path` means to someone who stands in `folder`. */
@@ -118,7 +136,7 @@ static int oclw__file_create(const char *path, const oclw__text *text, bool secr
 }
 
 /* Readers see the old file or the new one. Nothing is synced: after a power cut, the checksum finds
- * what is missing. */
+ * what is missing. Nothing is written if `scratch` has run out, as the text may then be wrong. */
 static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw__text *text,
                               bool secret) {
     const char *draft = oclw__arena_print(scratch, "%s.%016llx", path, oclw__nonce());

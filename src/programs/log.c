@@ -38,14 +38,12 @@ static const char *oclw__log_translate(const oclw__alias *alias, const char *at,
 /* NULL if memory runs out. A failed build keeps every line. */
 static const char *oclw__log_tidy(oclw__arena *arena, const char *log, const oclw__alias *aliases,
                                   bool succeeded) {
-    oclw__text out = oclw__text_new(arena->heap);
+    oclw__text out = oclw__arena_text(arena);
     while (*log) {
         size_t size = strcspn(log, "\n");
         const char *end = log + size + (log[size] != 0);
         if (succeeded && (oclw__log_chatter(log) || (!out.size && !size))) log = end;
         while (log < end) log = oclw__log_translate(aliases, log, &out);
     }
-    const char *tidy = out.failed ? NULL : oclw__arena_copy(arena, out.data, out.size);
-    oclw__text_free(&out);
-    return tidy;
+    return out.failed ? NULL : oclw__text_string(&out);
 }

@@ -12,15 +12,10 @@
 #define OCLW__TYPE_CODE 32
 enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER };
 
-typedef struct {
+typedef struct oclw__question {
     const char *type;
     size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
 } oclw__question;
-
-typedef struct {
-    oclw__question *items;
-    size_t count;
-} oclw__questions;
 
 /* The user's macros must not give the names new meanings. */
 static void oclw__probe_undefine(oclw__text *out, const char *type) {
@@ -35,36 +30,32 @@ static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, u
     return type != OCLW_TYPE_HALF || lanes == 1 || info->half_config;
 }
 
-static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+/* The source that asks the questions. If memory runs out, the job's arena tells. */
+static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
+                                      size_t count) {
+    const oclw_device_info *info = job->device->info;
+    oclw__text out = oclw__arena_text(&job->scratch), tests = out;
     oclw__text_print(
-        out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
-    if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
+        &out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
+    if (info->half_config)
+        oclw__text_print(&out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
     if (info->double_config)
-        oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
-    oclw__text tests = oclw__text_new(out->heap);
+        oclw__text_print(&out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
     for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++)
         for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++) {
             if (!oclw__device_has_type(info, type, oclw__lanes[i].count)) continue;
             const char *name = oclw__types[type].name, *suffix = oclw__lanes[i].suffix;
-            oclw__text_print(out, "#undef %s%s\n", name, suffix);
+            oclw__text_print(&out, "#undef %s%s\n", name, suffix);
             oclw__text_print(&tests, "OCLW__IS(T, %s%s) ? %u : ", name, suffix,
                              type * OCLW__TYPE_CODE + oclw__lanes[i].count);
         }
-    oclw__text_print(out,
+    oclw__text_print(&out,
                      "#define OCLW__IS __builtin_types_compatible_p\n"
                      "#define OCLW__CODE(T) %sOCLW__IS(T, signed char) ? %d : "
                      "OCLW__IS(T, sampler_t) ? %d : %d\n",
                      oclw__text_string(&tests), OCLW_TYPE_CHAR * OCLW__TYPE_CODE + 1,
                      OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
-    if (tests.failed) out->failed = true;
-    oclw__text_free(&tests);
-}
 
-/* The source that asks the questions, or NULL if memory runs out. */
-static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
-                                      size_t count) {
-    oclw__text out = oclw__text_new(job->scratch.heap);
-    oclw__probe_write_start(&out, job->device->info);
     for (size_t i = 0; i < count; i++) oclw__probe_undefine(&out, questions[i].type);
     for (size_t i = 0; i < count; i++) {
         const char *type = questions[i].type;
@@ -77,9 +68,7 @@ static const char *oclw__probe_source(oclw__job *job, const oclw__question *ques
                          "__global char (*oclw__alignment_%zu)[__alignof__(%s)]%s\n",
                          i, type, i, type, i, type, is_last ? ") {}" : ",");
     }
-    const char *source = out.failed ? NULL : oclw__arena_copy(&job->scratch, out.data, out.size);
-    oclw__text_free(&out);
-    return source;
+    return oclw__text_string(&out);
 }
 
 /* Reads the answers from a build of that source. */
@@ -102,58 +91,50 @@ static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, oclw__qu
     return CL_SUCCESS;
 }
 
-/* The questions for the first build: one kernel's worth of the types that the scanner expects. */
-static oclw__questions oclw__probe_expect(oclw__job *job) {
-    oclw__text list = oclw__text_new(job->scratch.heap);
-    oclw__questions expected = {OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES),
-                                0};
-    if (!job->order) oclw__scan_list_types(&job->scan, &list);
-    if (list.failed) job->scratch.failed = true;
+/* Has the first build ask about one kernel's worth of the types that the scanner expects. Returns
+ * the source for that, or NULL if there is nothing to ask. */
+static const char *oclw__probe_expect(oclw__job *job) {
+    job->asked_count = 0;
+    job->asked = OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES);
+    if (!job->asked || job->order || job->asks_later) return NULL;
+    oclw__text list = oclw__arena_text(&job->scratch);
+    oclw__scan_list_types(&job->scan, &list);
+    const char *at = oclw__text_string(&list);
     oclw__bytes type;
-    for (const char *at = oclw__text_string(&list); expected.items &&
-                                                    expected.count < OCLW__PROBE_TYPES &&
-                                                    oclw__phrase_next(&at, ";", &type);)
-        expected.items[expected.count++].type =
+    while (job->asked_count < OCLW__PROBE_TYPES && oclw__phrase_next(&at, ";", &type))
+        job->asked[job->asked_count++].type =
             oclw__arena_print(&job->scratch, "%.*s", (int)type.size, type.data);
-    oclw__text_free(&list);
-    return expected;
+    return job->asked_count ? oclw__probe_source(job, job->asked, job->asked_count) : NULL;
 }
 
 /* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
-static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
+static cl_int oclw__probe_build(oclw__job *job, oclw__question *questions, size_t count,
                                 bool *refused) {
-    oclw__job *job = stage->job;
-    const char *tail = oclw__probe_source(job, questions, count);
     cl_program handle = NULL;
-    cl_int error = tail ? oclw__stage_compile(stage, "t x", tail, &handle) : CL_OUT_OF_HOST_MEMORY;
+    const char *tail = oclw__probe_source(job, questions, count);
+    cl_int error = oclw__stage_compile(job, "t x", tail, &handle);
     if (!error) error = oclw__probe_read(&job->scratch, handle, questions, count);
     *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
     return *refused ? 0 : error;
 }
 
-/* Asks again by halves: a type that the compiler cannot measure, such as an incomplete struct, must
- * not spoil it for the others. */
-static cl_int oclw__probe_split(oclw__stage *stage, oclw__question *questions, size_t count) {
-    const size_t bounds[] = {0, count / 2, count};
-    cl_int error = 0;
-    for (size_t i = 0; i < 2 && count > 1 && !error; i++) {
-        bool refused = false;
-        size_t half = bounds[i + 1] - bounds[i];
-        error = oclw__probe_build(stage, questions + bounds[i], half, &refused);
-        if (refused) error = oclw__probe_split(stage, questions + bounds[i], half);
-    }
-    return error;
-}
-
-/* A compiler that is not clang may refuse every question, even one about int. */
-static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+/* After a refusal it asks again by halves: a type that the compiler cannot measure, such as an
+ * incomplete struct, must not spoil it for the others. But a compiler that is not clang may refuse
+ * every question, so one that is not `known_to_answer` is first asked about int. */
+static cl_int oclw__probe_ask(oclw__job *job, oclw__question *questions, size_t count,
+                              bool known_to_answer) {
     bool refused = false;
-    cl_int error = oclw__probe_build(stage, questions, count, &refused);
+    cl_int error = oclw__probe_build(job, questions, count, &refused);
     if (!refused || count == 1) return error;
-    oclw__question control = {"int", {0, 0, 0}};
-    error = oclw__probe_build(stage, &control, 1, &refused);
-    return error || refused ? error : oclw__probe_split(stage, questions, count);
+    if (!known_to_answer) {
+        oclw__question control = {"int", {0, 0, 0}};
+        error = oclw__probe_build(job, &control, 1, &refused);
+        if (error || refused) return error;
+    }
+    size_t half = count / 2;
+    error = oclw__probe_ask(job, questions, half, true);
+    return error ? error : oclw__probe_ask(job, questions + half, count - half, true);
 }
 
 static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
@@ -165,53 +146,44 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
     param->alignment = answer[2];
 }
 
-/* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
- * name of an unnamed struct has a path in it, and is never written as source. */
-static void oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__questions *all) {
+/* Types each parameter by its name or by the answer for it. Adds the questions that lack to the
+ * table and to `fresh`, and counts them. The name of an unnamed struct has a path in it, and is
+ * never written as source. */
+static size_t oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__question *fresh) {
     const oclw__build *build = &job->outcome->build;
+    size_t count = 0;
     for (size_t k = 0; k < build->kernel_count; k++)
         for (size_t p = 0; p < build->kernels[k].param_count; p++) {
             oclw_param_info *param = &build->kernels[k].params[p];
             const char *type = oclw__param_base(&job->scratch, param);
             if (oclw__type_assign_named(param, type) || !*type) continue;
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
-            oclw__question *fresh = &all->items[all->count];
             oclw__question *question =
-                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, fresh);
-            if (question == fresh) all->items[all->count++].type = type;
+                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, &fresh[count]);
+            if (question == &fresh[count]) fresh[count++].type = type;
             if (question) oclw__probe_apply(param, question->answer);
         }
+    return count;
 }
 
-static cl_int oclw__probe_types(oclw__stage *stage, oclw__questions asked) {
-    oclw__job *job = stage->job;
+static cl_int oclw__probe_types(oclw__job *job) {
     const oclw__build *build = &job->outcome->build;
+    cl_int error = oclw__probe_read(&job->scratch, build->handle, job->asked, job->asked_count);
+    oclw__table *by_type = NULL;
+    for (size_t i = 0; i < job->asked_count; i++)
+        oclw__table_add(&job->scratch, &by_type, job->asked[i].type, &job->asked[i]);
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
-    if (!all.items) return CL_OUT_OF_HOST_MEMORY;
-    cl_int error = oclw__probe_read(&job->scratch, build->handle, asked.items, asked.count);
-    oclw__table *by_type = NULL;
-    for (size_t i = 0; i < asked.count; i++)
-        oclw__table_add(&job->scratch, &by_type, asked.items[i].type, &asked.items[i]);
-    oclw__probe_collect(job, &by_type, &all);
-    if (!error && all.count && job->snapshot->language == OCLW__OPENCL_C) {
-        error = oclw__probe_ask(stage, all.items, all.count);
-        if (!error) oclw__probe_collect(job, &by_type, &all);
+    oclw__question *fresh = OCLW__ARENA_NEW(&job->scratch, oclw__question, params);
+    size_t count = fresh ? oclw__probe_collect(job, &by_type, fresh) : 0;
+    if (!error && count && job->snapshot->language == OCLW__OPENCL_C) {
+        error = oclw__probe_ask(job, fresh, count, false);
+        if (!error) oclw__probe_collect(job, &by_type, fresh + count);
     }
     return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
 }
 
 #define OCLW__MARKER "oclw__automatic_"
-
-/* Builds the program with a marker after each AUTOMATIC parameter, and lists its kernels. */
-static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
-    cl_int error =
-        oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
-    if (!error) error = oclw__reflect(stage->job->device, marked, &stage->job->scratch);
-    oclw__driver_release(&marked->handle);
-    return error;
-}
 
 static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     for (size_t i = 0; i < kernel->param_count; i++) {
@@ -225,22 +197,26 @@ static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     return false;
 }
 
-static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked, size_t k,
+/* Where the scanner cannot tell, the program is built once more, into `marked`, with a marker after
+ * each AUTOMATIC parameter. */
+static oclw_status oclw__probe_automatic(oclw__job *job, oclw__build *marked, size_t k,
                                          oclw_param_info *param) {
-    oclw__job *job = stage->job;
     const oclw__build *build = &job->outcome->build;
     oclw__param_origin origin =
         oclw__scan_automatic(&job->scan, build->kernels[k].name, param->name);
     param->automatic = origin == OCLW__AUTOMATIC;
     if (origin != OCLW__AMBIGUOUS) return OCLW_OK;
     cl_int error = 0;
-    if (!marked->kernels && !job->scan.defines_automatic)
-        error = oclw__probe_markers(stage, marked);
+    if (!marked->kernels && !job->scan.defines_automatic) {
+        error = oclw__stage_compile(job, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
+        if (!error) error = oclw__reflect(job->device, marked, &job->scratch);
+        oclw__driver_release(&marked->handle);
+    }
     if (error && error != CL_BUILD_PROGRAM_FAILURE)
         return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
                              job->program->name);
     if (error || !marked->kernels || marked->kernel_count != build->kernel_count)
-        return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
+        return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD,
                           "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
                           "hangs on macros or on an #if; write it the same way in every branch%s",
                           param->name, build->kernels[k].name, job->program->name,
@@ -261,14 +237,13 @@ static void oclw__probe_usual(const oclw__job *job, oclw__signature *kernel) {
     kernel->habits = oclw__scan_habits(&job->scan, kernel->name, kernel->param_count);
 }
 
-/* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
-static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
-    oclw__job *job = stage->job;
+/* Learns all that there is to know about the kernels of a fresh build. */
+static oclw_status oclw__probe_kernels(oclw__job *job) {
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
     for (size_t k = 0; !error && job->scan.state && k < build->kernel_count; k++)
         oclw__probe_usual(job, &build->kernels[k]);
-    if (!error) error = oclw__probe_types(stage, asked);
+    if (!error) error = oclw__probe_types(job);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
@@ -281,7 +256,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];
-            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            OCLW__TRY(oclw__probe_automatic(job, &marked, k, param));
             if (param->kind == OCLW_PARAM_GLOBAL &&
                 oclw__scan_stores(&job->scan, kernel->name, param->name))
                 param->access = OCLW_READ_WRITE;

@@ -43,7 +43,20 @@ static bool oclw__has_edits(const oclw__build *build) {
     return false;
 }
 
-/* An order for a tailored build: see tailor.c. */
+/* What a program is built with, besides its files: see recipe.c. The strings never change, so a
+ * variant starts from a copy of this struct. */
+typedef struct {
+    const char *macros;          /* source that comes before the user's */
+    const char *stripped_macros; /* in their place, for a driver that strips single quotes */
+    const char *includes;        /* the same for -include, which follows all macros */
+    const char *flags;           /* for the driver */
+    const char **folders;        /* for #include */
+    size_t folder_count;
+    bool hidden_input; /* a flag may bring files, macros or another language */
+    bool hidden_files; /* it may be files, or folders to search */
+} oclw__recipe;
+
+/* An order for an edited build: see tailor.c. */
 typedef struct oclw__tailoring oclw__tailoring;
 
 struct oclw_program {
@@ -56,7 +69,7 @@ struct oclw_program {
     oclw__list kernels; /* the launch layer's */
 
     struct oclw__snapshot *snapshot; /* shared with its variants */
-    oclw__text *recipe;
+    oclw__recipe recipe;
     const char *variant; /* its own options; NULL unless it is one */
     oclw__thread thread; /* of a background build */
     bool has_thread;
@@ -91,7 +104,7 @@ static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
 
-/* A tailored build: the program with one kernel of its usual build edited, and without the other
+/* An edited build: the program with one kernel of its usual build edited, and without the other
  * kernels. The program owns it, and has one for the same edits. This blocks while it builds.
  *
  * *build is NULL if the caller must do without: there is no source, the definition cannot be
@@ -100,17 +113,9 @@ static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
                                 const oclw__signature *kernel, const oclw__edits *edits,
                                 const oclw__build **build);
 
-/* Frees its variants too. The kernels of all of them must be gone. */
-static void oclw__program_destroy(oclw_program *program);
-
 /* Small cache entries that hold for one exact build, included files too. The program must have been
  * built for the device. Loading adds to `out`. */
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
                             oclw__text *out);
 static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
                              const void *bytes, size_t size);
-
-static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
-static void oclw__cache_close(oclw_runtime *rt);
-
-static size_t oclw__type_size(oclw_type type);

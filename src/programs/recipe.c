@@ -3,22 +3,9 @@
  * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
  * hardly ever. */
 
-enum {
-    OCLW__MACROS,          /* source that comes before the user's */
-    OCLW__STRIPPED_MACROS, /* in their place, for a driver that strips single quotes */
-    OCLW__INCLUDES,        /* the same for -include, which follows all macros */
-    OCLW__FOLDERS,         /* for #include, each with its terminator */
-    OCLW__FLAGS,           /* for the driver */
-    OCLW__RECIPE_PARTS
-};
-
-#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of OCLW__FLAGS */
+#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of a recipe's flags */
 
 #define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
-
-#define OCLW__EACH_FOLDER(folder, recipe)                                           \
-    for (const char *folder = oclw__text_string(&(recipe)[OCLW__FOLDERS]); *folder; \
-         folder += strlen(folder) + 1)
 
 static oclw_define oclw__define(const char *name, oclw_define_kind kind, int64_t integer,
                                 double real, const char *text) {
@@ -107,30 +94,24 @@ static void oclw__write_define(oclw__text *out, const oclw_define *define) {
     oclw__text_print(out, "\n");
 }
 
-static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
-    const char *problem = oclw__define_problem(define);
-    if (problem)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
-                          define->name ? define->name : "", program->name, problem);
-    oclw__write_define(&program->recipe[OCLW__MACROS], define);
-    oclw__write_define(&program->recipe[OCLW__STRIPPED_MACROS], define);
-    return OCLW_OK;
-}
-
-/* As in compilers, the value ends with its line. The comment keeps a last backslash from joining
- * the next one. */
-static void oclw__write_macro(oclw__text *out, const char *macro) {
-    size_t name = strcspn(macro, "=\r\n");
-    const char *value = macro[name] == '=' ? macro + name + 1 : "1";
-    oclw__write_undefine(out, macro);
-    oclw__text_print(out, "#define %.*s %.*s //\n", (int)name, macro, (int)strcspn(value, "\r\n"),
-                     value);
-}
-
-static void oclw__recipe_folder(oclw__text *recipe, const char *folder) {
-    if (!*folder) folder = ".";
-    oclw__text_add(&recipe[OCLW__FOLDERS], folder, strlen(folder) + 1);
+/* As in compilers, a value ends with its line. The comment keeps a last backslash from joining the
+ * next one. */
+static const char *oclw__add_macros(oclw__arena *arena, const char *macros,
+                                    const oclw__options *options) {
+    oclw__text out = oclw__arena_text(arena);
+    oclw__text_print(&out, "%s", macros);
+    for (size_t i = 0; i < options->count; i++) {
+        oclw__option_kind kind = options->items[i].kind;
+        const char *macro = options->items[i].value;
+        size_t name = strcspn(macro, "=\r\n");
+        const char *value = macro[name] == '=' ? macro + name + 1 : "1";
+        if (kind == OCLW__OPTION_DEFINE || kind == OCLW__OPTION_UNDEFINE)
+            oclw__write_undefine(&out, macro);
+        if (kind == OCLW__OPTION_DEFINE)
+            oclw__text_print(&out, "#define %.*s %.*s //\n", (int)name, macro,
+                             (int)strcspn(value, "\r\n"), value);
+    }
+    return oclw__text_string(&out);
 }
 
 /* Whether it can stand between the quotes of an #include, which knows no escapes. */
@@ -138,61 +119,100 @@ static bool oclw__includable(const char *path) {
     return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
 }
 
-static void oclw__write_option_macro(oclw__text *out, const oclw__option *option) {
-    if (option->kind == OCLW__OPTION_DEFINE) oclw__write_macro(out, option->value);
-    if (option->kind == OCLW__OPTION_UNDEFINE) oclw__write_undefine(out, option->value);
+/* Such as -isystem, -iquote, -Wp,-I and @file. */
+static bool oclw__may_bring_files(const char *options) {
+    return strstr(options, "-i") || strstr(options, "-I") || strchr(options, '@');
 }
 
-static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
-    switch (option->kind) {
-    case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
-    case OCLW__OPTION_DEFINE:
-    case OCLW__OPTION_UNDEFINE: oclw__write_option_macro(&recipe[OCLW__MACROS], option); break;
-    case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
-    case OCLW__OPTION_INCLUDE:
-        oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
-        return oclw__includable(option->value);
+/* Adds a string of options. It leaves a failure for oclw__fail_options to report. */
+static oclw_status oclw__recipe_add(oclw__recipe *recipe, oclw__arena *arena, const char *text) {
+    oclw_allocator heap = oclw__arena_heap(arena);
+    oclw__options options, stripped;
+    OCLW__TRY(oclw__options_split(&heap, text, false, &options));
+    OCLW__TRY(oclw__options_split(&heap, text, true, &stripped));
+    recipe->macros = oclw__add_macros(arena, recipe->macros, &options);
+    recipe->stripped_macros = oclw__add_macros(arena, recipe->stripped_macros, &stripped);
+
+    const char **folders =
+        OCLW__ARENA_NEW(arena, const char *, recipe->folder_count + options.count);
+    if (!folders) return OCLW_ERROR_HOST_MEMORY;
+    for (size_t i = 0; i < recipe->folder_count; i++) folders[i] = recipe->folders[i];
+    recipe->folders = folders;
+    for (size_t i = 0; i < options.count; i++) {
+        const oclw__option *option = &options.items[i];
+        if (option->kind == OCLW__OPTION_FOLDER) {
+            folders[recipe->folder_count++] = option->value;
+        } else if (option->kind == OCLW__OPTION_INCLUDE) {
+            if (!oclw__includable(option->value)) return OCLW_ERROR_INVALID;
+            recipe->includes =
+                oclw__arena_print(arena, "%s#include \"%s\"\n", recipe->includes, option->value);
+        } else if (option->kind == OCLW__OPTION_OTHER) {
+            recipe->flags = oclw__arena_print(arena, "%s %s", recipe->flags, option->written);
+            if (oclw__option_is_inert(option)) continue;
+            recipe->hidden_input = true;
+            recipe->hidden_files |= oclw__may_bring_files(option->value);
+        }
     }
-    return true;
+    return arena->failed ? OCLW_ERROR_HOST_MEMORY : OCLW_OK;
 }
 
-/* Adds the options, and checks that all that was added so far has found memory. */
-static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) {
-    oclw_runtime *rt = program->rt;
-    oclw__text *recipe = program->recipe;
-    oclw__options options = OCLW__ZERO;
-    oclw_status status = oclw__options_split(&rt->heap, text, false, &options);
-    for (size_t i = 0; i < options.count; i++)
-        if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
-    oclw__options_free(&rt->heap, &options);
-    if (!status) status = oclw__options_split(&rt->heap, text, true, &options);
-    for (size_t i = 0; i < options.count; i++)
-        oclw__write_option_macro(&recipe[OCLW__STRIPPED_MACROS], &options.items[i]);
-    oclw__options_free(&rt->heap, &options);
-    if (status == OCLW_ERROR_INVALID)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
-                          "cannot build %s with the options `%s`: they are malformed; close every "
-                          "quote, and give -I, -D, -U and -include a value",
-                          program->name, text);
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
-        if (recipe[i].failed) status = OCLW_ERROR_HOST_MEMORY;
-    return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
+static oclw_status oclw__fail_options(const oclw_program *program, oclw_status status,
+                                      const char *text) {
+    if (status != OCLW_ERROR_INVALID) return oclw__fail_memory(program->rt, "a program's options");
+    return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                      "cannot build %s with the options `%s`: they are malformed; close every "
+                      "quote, and give -I, -D, -U and -include a value",
+                      program->name, text);
 }
 
-/* Adds a hash of each macro, forced include and flag. An export keeps these in place of the options
+static oclw_status oclw__recipe_make(oclw_program *program, const oclw_program_desc *desc) {
+    oclw__arena *arena = &program->snapshot->arena;
+    oclw__recipe *recipe = &program->recipe;
+    oclw__text defines = oclw__arena_text(arena);
+    for (size_t i = 0; i < desc->define_count; i++) {
+        const oclw_define *define = &desc->defines[i];
+        const char *problem = oclw__define_problem(define);
+        if (problem)
+            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                              "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                              define->name ? define->name : "", program->name, problem);
+        oclw__write_define(&defines, define);
+    }
+    recipe->macros = recipe->stripped_macros = oclw__text_string(&defines);
+    recipe->folders = OCLW__ARENA_NEW(arena, const char *, desc->include_dir_count);
+    for (size_t i = 0; recipe->folders && i < desc->include_dir_count; i++)
+        recipe->folders[recipe->folder_count++] =
+            oclw__arena_print(arena, "%s", *desc->include_dirs[i] ? desc->include_dirs[i] : ".");
+    oclw_status status = oclw__recipe_add(recipe, arena, desc->options);
+    return status ? oclw__fail_options(program, status, desc->options) : OCLW_OK;
+}
+
+#define OCLW__HASH_DIGITS 16
+
+/* A hash of each macro, forced include and flag. An export keeps these in place of the options
  * themselves, to tell whether it is loaded with others. */
-static void oclw__recipe_hash(const oclw__text *recipe, oclw__text *out) {
-    static const size_t parts[] = {OCLW__MACROS, OCLW__INCLUDES, OCLW__FLAGS};
-    for (size_t i = 0; i < OCLW__COUNT(parts); i++) {
-        const char *at = oclw__text_string(&recipe[parts[i]]);
-        oclw__bytes item;
-        while (oclw__phrase_next(&at, parts[i] == OCLW__FLAGS ? " " : "\n", &item)) {
+static const char *oclw__recipe_hash(const oclw__recipe *recipe, oclw__arena *arena) {
+    oclw__text out = oclw__arena_text(arena);
+    const char *const lists[][2] = {
+        {recipe->macros, "\n"}, {recipe->includes, "\n"}, {recipe->flags, " "}};
+    oclw__bytes item;
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++)
+        for (const char *at = lists[i][0]; oclw__phrase_next(&at, lists[i][1], &item);) {
             if (!strncmp(item.data, "#undef ", strlen("#undef ")) ||
                 !strncmp(item.data, OCLW__OWN_FLAGS, item.size))
                 continue;
             /* A macro is the same whether it came as -D or as a typed define. */
             if (item.size > 3 && !memcmp(item.data + item.size - 3, " //", 3)) item.size -= 3;
-            oclw__text_print(out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
+            oclw__text_print(&out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
         }
-    }
+    return oclw__text_string(&out);
+}
+
+/* Whether an export with these hashes was built with all of the recipe, as far as it says. */
+static bool oclw__recipe_within(const oclw__recipe *recipe, oclw__arena *arena,
+                                const char *hashes) {
+    if (!strcmp(hashes, OCLW__UNKNOWN_OPTIONS)) return true;
+    for (const char *at = oclw__recipe_hash(recipe, arena); *at; at += OCLW__HASH_DIGITS)
+        if (!strstr(hashes, oclw__arena_print(arena, "%.*s", OCLW__HASH_DIGITS, at))) return false;
+    return true;
 }

@@ -1,26 +1,7 @@
 /* -- A program's kernels and their parameters, as the driver describes them -------------------- */
 
-typedef struct {
-    cl_kernel_arg_address_qualifier space;
-    cl_kernel_arg_access_qualifier access;
-    cl_kernel_arg_type_qualifier qualifiers;
-} oclw__qualifiers;
-
 #define OCLW__PROBE "oclw__probe_"      /* starts the name of a kernel that is not the user's */
 #define OCLW__CL_ARG_TYPE_PIPE (1 << 3) /* from OpenCL 2.0 */
-
-static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
-    if (!*type || (is->qualifiers & OCLW__CL_ARG_TYPE_PIPE)) return OCLW_PARAM_UNKNOWN;
-    if (!strcmp(type, "queue_t")) return OCLW_PARAM_UNKNOWN;
-    if (!strcmp(type, "sampler_t")) return OCLW_PARAM_SAMPLER;
-    if (is->access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) return OCLW_PARAM_IMAGE;
-    switch (is->space) {
-    case CL_KERNEL_ARG_ADDRESS_GLOBAL: return OCLW_PARAM_GLOBAL;
-    case CL_KERNEL_ARG_ADDRESS_CONSTANT: return OCLW_PARAM_CONSTANT;
-    case CL_KERNEL_ARG_ADDRESS_LOCAL: return OCLW_PARAM_LOCAL;
-    default: return OCLW_PARAM_VALUE;
-    }
-}
 
 static bool oclw__param_is_pointer(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT ||
@@ -38,34 +19,36 @@ static const char *oclw__param_base(oclw__arena *scratch, const oclw_param_info 
     return base && strcmp(base, "void") ? base : "";
 }
 
-static void oclw__param_classify(oclw_param_info *param, const oclw__qualifiers *is) {
-    param->kind = oclw__param_kind(param->type_name, is);
-    bool image = param->kind == OCLW_PARAM_IMAGE;
-    bool to_const = oclw__param_is_pointer(param) && (is->qualifiers & CL_KERNEL_ARG_TYPE_CONST);
-    if (to_const || param->kind == OCLW_PARAM_CONSTANT ||
-        (image && is->access == CL_KERNEL_ARG_ACCESS_READ_ONLY))
-        param->access = OCLW_READ;
-    param->write_only = image && is->access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
-}
-
 static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *arena,
                                   oclw_param_info *param) {
     cl_int error = 0;
-    oclw__qualifiers is = OCLW__ZERO;
     const char *name = oclw__subject_fetch(subject, CL_KERNEL_ARG_NAME, arena, &error);
     const char *type = oclw__subject_fetch(subject, CL_KERNEL_ARG_TYPE_NAME, arena, &error);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof is.space,
-                                  &is.space, NULL);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof is.access,
-                                  &is.access, NULL);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof is.qualifiers,
-                                  &is.qualifiers, NULL);
+    cl_uint space = 0, access = 0;
+    cl_bitfield qualifiers = 0;
+    oclw__subject_ask(subject, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, &error);
+    oclw__subject_ask(subject, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, &error);
+    oclw__subject_ask(subject, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers,
+                      &error);
     param->name = name ? name : "";
-    param->type_name = error ? "" : type;
-    oclw__param_classify(param, &is);
+    param->type_name = type = error ? "" : type;
+
+    if (!*type || (qualifiers & OCLW__CL_ARG_TYPE_PIPE) || !strcmp(type, "queue_t")) {
+        param->kind = OCLW_PARAM_UNKNOWN;
+    } else if (!strcmp(type, "sampler_t")) {
+        param->kind = OCLW_PARAM_SAMPLER;
+    } else if (access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) {
+        param->kind = OCLW_PARAM_IMAGE;
+        if (access == CL_KERNEL_ARG_ACCESS_READ_ONLY) param->access = OCLW_READ;
+        param->write_only = access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
+    } else {
+        param->kind = space == CL_KERNEL_ARG_ADDRESS_GLOBAL     ? OCLW_PARAM_GLOBAL
+                      : space == CL_KERNEL_ARG_ADDRESS_CONSTANT ? OCLW_PARAM_CONSTANT
+                      : space == CL_KERNEL_ARG_ADDRESS_LOCAL    ? OCLW_PARAM_LOCAL
+                                                                : OCLW_PARAM_VALUE;
+        bool to_const = oclw__param_is_pointer(param) && (qualifiers & CL_KERNEL_ARG_TYPE_CONST);
+        if (to_const || param->kind == OCLW_PARAM_CONSTANT) param->access = OCLW_READ;
+    }
     return error == CL_KERNEL_ARG_INFO_NOT_AVAILABLE ? 0 : error;
 }
 
@@ -77,7 +60,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->reach = OCLW__REACH_ANY;
     if (error) return error;
     cl_uint count = 0;
-    error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    error = OCLW__GET(Kernel, subject.kernel, CL_KERNEL_NUM_ARGS, count);
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
@@ -102,7 +85,7 @@ static void oclw__restore_names(oclw__signature *kernel) {
 static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw__arena *arena) {
     oclw__subject program = {build->handle, NULL, NULL, 0};
     size_t count = 0;
-    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
+    cl_int error = OCLW__GET(Program, build->handle, CL_PROGRAM_NUM_KERNELS, count);
     build->kernel_count = 0;
     build->kernels = OCLW__ARENA_NEW(arena, oclw__signature, count);
     if (!build->kernels) return CL_OUT_OF_HOST_MEMORY;

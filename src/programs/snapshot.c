@@ -11,10 +11,9 @@ typedef struct oclw__file {
     struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
 
     /* These belong to the build in progress. */
-    uint64_t round; /* the last one in which it was needed */
+    bool needed;
     struct oclw__file *next_needed;
-    struct oclw__include *includes, *last_include; /* in its text, in order */
-    const char *place;                             /* where the driver finds it */
+    const char *place; /* where the driver finds it */
 } oclw__file;
 
 typedef enum {
@@ -28,6 +27,7 @@ typedef struct oclw__snapshot {
     oclw__arena arena;
     oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
     cl_program adopted;      /* or NULL; then there are no sources */
+    oclw__export exported;   /* zero unless the source is one */
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
@@ -36,7 +36,6 @@ typedef struct oclw__snapshot {
     oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
     oclw__table *searched;  /* every path that was looked for on disk */
     oclw__table *originals; /* the files found there, by identity */
-    uint64_t round;
 } oclw__snapshot;
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
@@ -60,9 +59,9 @@ static oclw__language oclw__language_of(oclw__bytes bytes) {
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
     size_t matches = 0;
-    for (size_t i = 0; i < OCLW__MAGIC_SIZE && i < bytes.size; i++)
-        matches += bytes.data[i] == oclw__export_file.magic[i];
-    if (matches >= OCLW__MAGIC_SIZE - 1) return OCLW__EXPORTED;
+    for (size_t i = 0; i < OCLW__MARK_SIZE && i < bytes.size; i++)
+        matches += bytes.data[i] == OCLW__EXPORT_MARK[i];
+    if (matches >= OCLW__MARK_SIZE - 1) return OCLW__EXPORTED;
     return oclw__looks_compiled(bytes) ? OCLW__PREBUILT : OCLW__OPENCL_C;
 }
 
@@ -94,16 +93,18 @@ static oclw_status oclw__file_require_text(oclw_runtime *rt, const oclw__file *f
                       file->shown);
 }
 
-/* Copies a source or a header from a desc, and reads it if it has no text. */
+/* Copies a source or a header from a desc, and reads it if it has no text. `binary` stands in for
+ * the text, unless its data is NULL. */
 static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapshot, oclw__file *file,
-                                       const char *path, oclw__bytes bytes) {
+                                       const oclw_source *source, oclw__bytes binary) {
     oclw__arena *arena = &snapshot->arena;
     file->given = true;
-    if (path) file->shown = file->path = oclw__arena_print(arena, "%s", path);
+    if (source->path) file->shown = file->path = oclw__arena_print(arena, "%s", source->path);
+    oclw__bytes bytes = source->text ? oclw__string_bytes(source->text) : binary;
     oclw__path_info info = OCLW__ZERO;
     int error = 0;
     if (!bytes.data)
-        error = oclw__file_read(arena, path, &bytes, &info);
+        error = oclw__file_read(arena, source->path, &bytes, &info);
     else if (bytes.size > OCLW__MAX_FILE)
         error = EFBIG;
     else
@@ -119,23 +120,6 @@ static bool oclw__means_absent(int error) {
            error == ELOOP;
 }
 
-/* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
- * number alone is not enough: a new file can take it over. */
-static int oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file,
-                                   const oclw__path_info *info) {
-    const uint64_t numbers[] = {info->volume, info->number};
-    oclw__digest identity = OCLW__ZERO;
-    oclw__digest_add(&identity, numbers, sizeof numbers);
-    oclw__digest_add(&identity, file->text.data, file->text.size);
-    char key[2 * OCLW__DIGEST_SIZE + 1];
-    snprintf(key, sizeof key, OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(identity));
-    file->original =
-        (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->originals, key, file);
-    if (!file->original) return ENOMEM;
-    file->digest = file->original->digest;
-    return 0;
-}
-
 static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
     oclw__path_info info = OCLW__ZERO;
     oclw__bytes text = OCLW__ZERO;
@@ -144,7 +128,18 @@ static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, o
     if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
     if (error) return error;
     oclw__file_set(file, text);
-    return oclw__snapshot_identify(snapshot, file, &info);
+
+    /* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
+     * number alone is not enough: a new file can take it over. */
+    oclw__digest identity = {info.volume, info.number};
+    oclw__digest_add(&identity, text.data, text.size);
+    char key[sizeof identity * 2 + 1];
+    snprintf(key, sizeof key, OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(identity));
+    file->original =
+        (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->originals, key, file);
+    if (!file->original) return ENOMEM;
+    file->digest = file->original->digest;
+    return 0;
 }
 
 /* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */

@@ -21,39 +21,50 @@ static void check_build(const oclw__build *build) {
 }
 
 /* What was read can be written, and reads the same. */
-static void check_round_trip(oclw__arena *arena, const oclw__build *build, oclw__bytes binary) {
-    oclw__text first = oclw__text_new(arena->heap), second = first;
-    oclw__put_build(&first, build, binary);
-    oclw__reader in = {oclw__bytes_of(first.data, first.size), false, oclw__export_file.version};
-    oclw__build again = {0};
-    binary = oclw__get_build(&in, arena, &again);
-    oclw__put_build(&second, &again, binary);
-    assert(!in.failed && first.size == second.size && !memcmp(first.data, second.data, first.size));
-    oclw__text_free(&first);
-    oclw__text_free(&second);
+static void check_round_trip(oclw__arena *arena, oclw__packed packed) {
+    oclw__codec first = oclw__writer(arena), second = oclw__writer(arena);
+    oclw__codec_build(&first, &packed);
+    oclw__codec in =
+        oclw__reader(arena, oclw__bytes_of(first.out.data, first.out.size), OCLW__FORMAT);
+    oclw__packed again = {0};
+    oclw__codec_build(&in, &again);
+    oclw__codec_build(&second, &again);
+    assert(!in.failed && first.out.size == second.out.size &&
+           !memcmp(first.out.data, second.out.data, first.out.size));
 }
 
-static void read_entry(oclw__arena *arena, oclw__reader in) {
+static void read_entry(oclw__arena *arena, oclw__bytes body) {
+    oclw__codec in = oclw__reader(arena, body, OCLW__FORMAT);
     oclw__entry entry = {0};
-    oclw__build build = {0};
-    oclw__entry_read(&in, arena, &entry, arena, &build);
+    oclw__codec_entry(&in, &entry);
     if (in.failed) return;
-    check_build(&build);
-    check_round_trip(arena, &build, entry.binary);
+    check_build(&entry.packed.build);
+    check_round_trip(arena, entry.packed);
     for (size_t i = 0; i < entry.path_count; i++) {
         const char *tidy = oclw__path_tidy(arena, entry.paths[i]);
         assert(!strcmp(tidy, oclw__path_tidy(arena, tidy)));
     }
 }
 
-static void read_export(oclw__arena *arena, oclw__reader in) {
+static void read_export(oclw__arena *arena, oclw__bytes body, char version) {
+    oclw__text text = oclw__arena_text(arena);
+    oclw__text_print(&text, OCLW__EXPORT_MARK "%c", version);
+    oclw__text_add(&text, body.data, body.size);
+    oclw__checksum_add(&text, (oclw__digest){0});
+    /* The sanitizer knows where these bytes end. */
+    char *file = oclw__copy_bytes(&oclw__malloc, text.data, text.size);
+    oclw__export exported = {0};
+    const char *problem = oclw__export_read(&exported, arena, oclw__bytes_of(file, text.size));
+    assert(!problem || strstr(problem, "malformed"));
     oclw_device_info info = {.name = "", .driver_version = "1"};
-    oclw__text contents = oclw__text_new(arena->heap);
-    oclw__reader chosen = oclw__import_choose(&in, arena, &info, &contents);
-    oclw__build build = {0};
-    oclw__get_build(&chosen, arena, &build);
-    if (!chosen.failed) check_build(&build);
-    oclw__text_free(&contents);
+    const oclw__exported_device *device = oclw__export_choose(&exported, &info);
+    if (device && !problem) {
+        check_build(&device->as_written.build);
+        check_round_trip(arena, device->as_written);
+        for (oclw__exported_edit *edit = device->edited; edit; edit = edit->next)
+            check_build(&edit->packed.build);
+    }
+    free(file);
 }
 
 /* Whatever a driver gives, the result is terminated and no longer. Returns whether it is `wanted`.
@@ -79,23 +90,12 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    oclw__reader in;
-    oclw__get_start(&in, oclw__bytes_of(data, size), oclw__export_file);
-    oclw__spirv_whole(oclw__bytes_of(data, size));
-
-    oclw__text file = oclw__text_new(&oclw__malloc);
-    oclw__put_start(&file, oclw__export_file);
-    oclw__text_add(&file, data, size);
-    oclw__put_end(&file);
-    const char *problem =
-        oclw__get_start(&in, oclw__bytes_of(file.data, file.size), oclw__export_file);
-    assert(!problem && in.rest.size == size && !memcmp(in.rest.data, data, size));
-    oclw__text_free(&file);
-
-    in.rest = oclw__bytes_of(data, size); /* The sanitizer knows where these bytes end. */
+    oclw__bytes body = oclw__bytes_of(data, size);
     oclw__arena arena = oclw__arena_new(&oclw__malloc);
-    read_entry(&arena, in);
-    read_export(&arena, in);
+    oclw__export_read(&(oclw__export){0}, &arena, body);
+    oclw__spirv_whole(body);
+    read_entry(&arena, body);
+    for (char version = 1; version <= OCLW__FORMAT; version++) read_export(&arena, body, version);
     char *ptx = oclw__copy_bytes(&oclw__malloc, data, size);
     if (!mend_ptx(ptx, ptx)) assert(strstr(ptx, "\n.metadata "));
     free(ptx);

@@ -1,9 +1,9 @@
 /* -- Files and folders ----------------------------------------------------------------------------
  *
  * Paths are UTF-8. A function that returns an int returns 0 or an errno value.
- *     oclw__file_stream     opens a file, a pipe or a device for writing
- *     oclw__file_claim      empties a file and opens it for writing, unless another claim has it
- *                           open; *taken tells that from other failures, which are in errno
+ *     oclw__file_claim      empties a file and opens it for writing; unless it is `shared`, not
+ *                           while another claim has it open. *taken tells that from other failures,
+ *                           which are in errno
  *     OCLW__USER_CACHES     pairs of a variable and a folder below its value, best first
  *     oclw__handle_open     opens for reading, without waiting for a pipe's other end
  *     oclw__handle_create   fails if the path exists; only the user can open a `secret` file
@@ -12,16 +12,14 @@
  *     oclw__path_replace    renames, in one step even if the target exists
  *     oclw__folder_create   makes one folder, which only the user can enter
  *     oclw__folder_current  is NULL only if memory ran out, and "" if the folder has no name
- *     oclw__folder_list     visits each name in a folder */
+ *     oclw__folder_list     adds each name in a folder, with its terminator, and counts them */
 
 typedef struct {
     uint64_t size, volume, number; /* the last two tell it from every other file */
-    int64_t modified;              /* nanoseconds since 1970 */
+    int64_t modified;              /* in seconds, from any origin */
     bool regular, folder;
     bool trusted; /* it is the user's, and nobody else can write to it */
 } oclw__path_info;
-
-typedef void oclw__visitor(void *user, const char *name);
 
 #define OCLW__MAX_TRANSFER ((size_t)1 << 30)
 
@@ -52,15 +50,11 @@ static bool oclw__path_absolute(const char *path) {
     return path[0] == '/' || path[0] == '\\' || (path[0] && path[1] == ':');
 }
 
-static inline FILE *oclw__file_stream(const char *path) {
-    oclw__wide wide;
-    return oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYNO) : NULL;
-}
-
-static FILE *oclw__file_claim(const char *path, bool *taken) {
+static FILE *oclw__file_claim(const char *path, bool shared, bool *taken) {
     oclw__wide wide;
     _doserrno = 0;
-    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
+    int sharing = shared ? _SH_DENYNO : _SH_DENYWR;
+    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", sharing) : NULL;
     *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
     return file;
 }
@@ -104,12 +98,12 @@ static int oclw__handle_write(oclw__handle handle, const char *from, size_t size
 static int oclw__handle_query(oclw__handle handle, oclw__path_info *info) {
     BY_HANDLE_FILE_INFORMATION about;
     if (!GetFileInformationByHandle(handle, &about)) return oclw__errno_unless(false);
-    FILETIME written = about.ftLastWriteTime; /* in units of 100 ns since 1601 */
+    FILETIME written = about.ftLastWriteTime; /* in units of 100 ns */
     uint64_t ticks = (uint64_t)written.dwHighDateTime << 32 | written.dwLowDateTime;
     info->size = (uint64_t)about.nFileSizeHigh << 32 | about.nFileSizeLow;
     info->volume = about.dwVolumeSerialNumber;
     info->number = (uint64_t)about.nFileIndexHigh << 32 | about.nFileIndexLow;
-    info->modified = (int64_t)((ticks - 116444736000000000u) * 100);
+    info->modified = (int64_t)(ticks / 10000000);
     info->folder = (about.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
     info->regular = !info->folder;
     info->trusted = true;
@@ -157,7 +151,6 @@ static char *oclw__folder_current(const oclw_allocator *heap) {
 
 static uint64_t oclw__process_id(void) { return GetCurrentProcessId(); }
 
-#ifndef OCLW_NO_CACHE
 static void oclw__path_touch(const char *path) {
     oclw__handle handle = NULL;
     if (oclw__handle_get(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, &handle)) return;
@@ -167,22 +160,25 @@ static void oclw__path_touch(const char *path) {
     CloseHandle(handle);
 }
 
-static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+static size_t oclw__folder_list(const char *path, oclw__text *names) {
     oclw__wide wide;
     size_t size = oclw__widen(&wide, path) ? wcslen(wide.text) : SIZE_MAX;
-    if (size > OCLW__COUNT(wide.text) - 3) return;
+    if (size > OCLW__COUNT(wide.text) - 3) return 0;
     memcpy(wide.text + size, L"\\*", sizeof L"\\*");
     WIN32_FIND_DATAW found;
     HANDLE search = FindFirstFileW(wide.text, &found);
-    if (search == INVALID_HANDLE_VALUE) return;
+    if (search == INVALID_HANDLE_VALUE) return 0;
+    size_t count = 0;
     do {
         char name[MAX_PATH * 3];
-        if (WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL))
-            visit(user, name);
+        int bytes =
+            WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL);
+        oclw__text_add(names, name, (size_t)bytes);
+        count++;
     } while (FindNextFileW(search, &found));
     FindClose(search);
+    return count;
 }
-#endif
 
 #else
 
@@ -209,16 +205,6 @@ int symlink(const char *, const char *);
 #define OCLW__LOCK_AT_ONCE (2 | 4)
 OCLW__LIBC int flock(int, int);
 #endif
-#if defined(__APPLE__) && defined(st_mtime)
-#define OCLW__NANOSECONDS(about) (about)->st_mtimespec.tv_nsec
-#elif defined(st_mtime)
-#define OCLW__NANOSECONDS(about) (about)->st_mtim.tv_nsec
-#elif defined(__APPLE__) || \
-    (defined(__GLIBC__) && !(defined(__USE_TIME_BITS64) && __TIMESIZE == 32))
-#define OCLW__NANOSECONDS(about) (about)->st_mtimensec
-#else
-#define OCLW__NANOSECONDS(about) 0
-#endif
 
 #define OCLW__SEPARATORS "/"
 #define OCLW__TEMP_VARIABLE "TMPDIR"
@@ -241,13 +227,12 @@ static int oclw__errno_unless(bool done) {
 
 static bool oclw__path_absolute(const char *path) { return path[0] == '/'; }
 
-static inline FILE *oclw__file_stream(const char *path) { return fopen(path, "wbe"); }
-
 /* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
  * second stream, and only once the lock is ours. */
-static FILE *oclw__file_claim(const char *path, bool *taken) {
-    FILE *file = fopen(path, "abe");
-    *taken = file && flock(fileno(file), OCLW__LOCK_AT_ONCE) && errno == EWOULDBLOCK;
+static FILE *oclw__file_claim(const char *path, bool shared, bool *taken) {
+    FILE *file = fopen(path, shared ? "wbe" : "abe");
+    *taken = file && !shared && flock(fileno(file), OCLW__LOCK_AT_ONCE) && errno == EWOULDBLOCK;
+    if (shared) return file;
     FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
     int error = errno;
     if (emptied || file) fclose(emptied ? emptied : file);
@@ -284,8 +269,7 @@ static int oclw__stat_result(int failed, const struct stat *about, oclw__path_in
     info->size = (uint64_t)about->st_size;
     info->volume = (uint64_t)about->st_dev;
     info->number = (uint64_t)about->st_ino;
-    info->modified =
-        (int64_t)((uint64_t)about->st_mtime * 1000000000u + (uint64_t)OCLW__NANOSECONDS(about));
+    info->modified = (int64_t)about->st_mtime;
     info->regular = S_ISREG(about->st_mode);
     info->folder = S_ISDIR(about->st_mode);
     info->trusted = about->st_uid == geteuid() && !(about->st_mode & (S_IWGRP | S_IWOTH));
@@ -321,15 +305,16 @@ static char *oclw__folder_current(const oclw_allocator *heap) {
 
 static uint64_t oclw__process_id(void) { return (uint64_t)getpid(); }
 
-#ifndef OCLW_NO_CACHE
 static void oclw__path_touch(const char *path) { utime(path, NULL); }
 
-static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+static size_t oclw__folder_list(const char *path, oclw__text *names) {
     DIR *folder = opendir(path);
-    if (!folder) return;
-    for (struct dirent *entry; (entry = readdir(folder)) != NULL;) visit(user, entry->d_name);
+    if (!folder) return 0;
+    size_t count = 0;
+    for (struct dirent *entry; (entry = readdir(folder)) != NULL; count++)
+        oclw__text_add(names, entry->d_name, strlen(entry->d_name) + 1);
     closedir(folder);
+    return count;
 }
-#endif
 
 #endif
