@@ -27,6 +27,7 @@ static oclw_status oclw__trace_create(oclw_runtime *rt, const char *path, bool p
     oclw__trace *trace = rt->trace = OCLW__NEW(&rt->heap, oclw__trace, 1);
     if (!trace) return oclw__fail_memory(rt, "the profile");
     oclw__mutex_init(&trace->lock);
+    trace->profile.arena = oclw__arena_new(&rt->heap);
     trace->lessons = oclw__text_new(&rt->heap);
     if (path) OCLW__TRY(oclw__timeline_open(rt, &trace->timeline, path));
     trace->print = print;
@@ -59,7 +60,7 @@ static void oclw__trace_close(oclw_runtime *rt) {
     if (trace->print) oclw__profile_print(&trace->profile);
     if (trace->lessons.size) fprintf(stderr, "oclw tuning:\n%s", trace->lessons.data);
     oclw__text_free(&trace->lessons);
-    oclw__profile_free(&trace->profile, &rt->heap);
+    oclw__arena_free(&trace->profile.arena);
     oclw__timeline_close(rt, &trace->timeline);
     oclw__mutex_destroy(&trace->lock);
     oclw__free(&rt->heap, trace);
@@ -84,7 +85,7 @@ static void oclw__trace_add(oclw_runtime *rt, const oclw__record *record) {
     oclw__record sound = *record;
     sound.end = OCLW__MAX(sound.start, sound.end); /* A driver's clock may run backwards. */
     oclw__lock(&trace->lock);
-    oclw__profile_add(&trace->profile, &rt->heap, &sound);
+    oclw__profile_add(&trace->profile, &sound);
     if (trace->timeline.file) oclw__timeline_add(&trace->timeline, &sound);
     oclw__unlock(&trace->lock);
 }
@@ -98,17 +99,21 @@ static void oclw__trace_lesson(oclw_runtime *rt, const char *line) {
 
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity) {
     if (OCLW__ENTER(rt)) return 0;
-    const char *fault = NULL;
-    if (!rt->trace)
-        fault = "the runtime keeps none; open it with oclw_desc.profile, or set OCLW_PROFILE=1";
-    else if (capacity && !rows)
-        fault = "rows is NULL; to count the rows, pass a capacity of 0";
-    if (fault) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot query the profile: %s", fault);
+    if (!rt->trace || (capacity && !rows)) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot query the profile: %s",
+                         rt->trace ? "rows is NULL; to count the rows, pass a capacity of 0"
+                                   : "the runtime keeps none; open it with oclw_desc.profile, or "
+                                     "set OCLW_PROFILE=1");
         return 0;
     }
+    oclw__profile *profile = &rt->trace->profile;
     oclw__lock(&rt->trace->lock);
-    size_t count = oclw__profile_copy(&rt->trace->profile, rows, capacity);
+    oclw__profile_sort(profile);
+    size_t count = profile->count;
+    for (size_t i = 0; i < OCLW__MIN(capacity, count); i++) {
+        rows[i] = profile->totals[i]->row;
+        rows[i].seconds = (double)profile->totals[i]->nanoseconds / 1e9;
+    }
     oclw__unlock(&rt->trace->lock);
     return count;
 }

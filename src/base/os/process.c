@@ -5,18 +5,7 @@
  *     oclw__now        counts nanoseconds, and never runs backwards
  *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
- *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
- *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
-
-static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
-static bool oclw__means_on(const char *value) {
-    static const char *const off[] = {"0", "off", "false", "no"};
-    for (size_t i = 0; i < OCLW__COUNT(off); i++)
-        for (size_t at = 0; oclw__fold_case(value[at]) == off[i][at]; at++)
-            if (!value[at]) return false;
-    return true;
-}
+ *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed */
 
 #ifdef _WIN32
 
@@ -72,12 +61,6 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
     return value;
 }
 
-static bool oclw__env_flag(const char *name, bool fallback) {
-    char value[8] = "";
-    DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
-    return size ? size >= sizeof value || oclw__means_on(value) : fallback;
-}
-
 #else
 
 #define OCLW__ORPHAN_ADVICE                                                                      \
@@ -116,11 +99,21 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
     return copy;
 }
 
-static bool oclw__env_flag(const char *name, bool fallback) {
-    const char *value = getenv(name);
-    return value && *value ? oclw__means_on(value) : fallback;
-}
-
 #endif
 
 static void oclw__yield(void) { oclw__sleep(100000); }
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+/* Reads a switch. One that is unset or empty gives the fallback. */
+static bool oclw__env_flag(const char *name, bool fallback) {
+    const oclw_allocator heap = OCLW__ZERO;
+    bool failed = false;
+    char *value = oclw__env(&heap, name, &failed);
+    if (!value) return fallback;
+    for (char *at = value; *at; at++) *at = (char)oclw__fold_case(*at);
+    bool off = !strcmp(value, "0") || !strcmp(value, "off") || !strcmp(value, "false") ||
+               !strcmp(value, "no");
+    free(value);
+    return !off;
+}
