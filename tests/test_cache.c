@@ -279,6 +279,26 @@ static void a_slow_export_waits_until_it_pays(void **state) {
     assert_int_equal(strict->count(STRICT_BINARY_BUILDS), 2);
 }
 
+/* Such an entry holds the source, or else needs its headers staged again. */
+static void an_entry_without_a_binary_is_whole_and_never_stale(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    start();
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Portable Computing Language");
+    open_runtime(&(oclw_desc){.profile = true});
+    assert_ok(oclw_bind(fixture.rt, "by", OCLW_ARG(7.0)));
+    temp_file("k.cl",
+              "#if __has_include(\"late.h\")\n#include \"late.h\"\n#else\n#define LATE 1\n"
+              "#endif\ntypedef short stride;\n"
+              "kernel void k(global long *out, AUTOMATIC(stride, by)) { *out = LATE * by; }");
+    assert_build("", MISS, 7);
+    assert_build("", HIT, 7);
+    temp_file("late.h", "#define LATE 6\n");
+    assert_build("", MISS, 42);
+    assert_build("", HIT, 42);
+    assert_int_equal(strict->calls("clBuildProgram"), 4);
+}
+
 static void assert_private_cache_in(const char *folder, oclw_desc desc) {
     open_with(desc);
     mode_t mask = umask(0);
@@ -325,7 +345,11 @@ static void an_export_that_does_not_fit_is_not_repeated(void **state) {
     (void)state;
     start();
     platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Portable Computing Language");
-    open_runtime(&(oclw_desc){.cache_limit = 400});
+    oclw_program_free(oclw_program_from_source(open_runtime(NULL), STORES("1"), NULL));
+    size_t without_binary;
+    read_file(only_entry(), &without_binary);
+    assert_int_equal(remove(only_entry()), 0);
+    open_runtime(&(oclw_desc){.cache_limit = without_binary + 16});
     int builds = 0;
     do oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));
     while (count_files(CACHE, "") && ++builds < ENDLESS);
@@ -484,6 +508,7 @@ int main(int argc, char **argv) {
         FOLDER_TEST(damage_means_a_rebuild),
         FOLDER_TEST(a_refused_binary_is_replaced),
         FOLDER_TEST(a_slow_export_waits_until_it_pays),
+        FOLDER_TEST(an_entry_without_a_binary_is_whole_and_never_stale),
         FOLDER_TEST(the_folder_is_the_users),
         FOLDER_TEST(it_can_be_turned_off),
         FOLDER_TEST(an_export_that_does_not_fit_is_not_repeated),

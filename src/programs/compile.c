@@ -142,29 +142,17 @@ static oclw_status oclw__confirm_edit(oclw__job *job) {
     return compiled.param_count == oclw__argument_count(kernel) ? OCLW_OK : oclw__fail_edit(job);
 }
 
-/* `known` is NULL, or what the cache has of this build. It must then compile to the same. */
-static oclw_status oclw__compile(oclw__job *job, const oclw__build *known) {
+/* `known` says that the build has its kernels and its log already, from the cache. It becomes false
+ * if the program no longer compiles to the same. */
+static oclw_status oclw__compile(oclw__job *job, bool *known) {
     oclw__build *build = &job->outcome->build;
-    bool was_edited = known && oclw__has_edits(known);
-    job->unedited = known && !was_edited;
+    const char *log = build->log;
+    bool was_edited = *known && oclw__has_edits(build);
+    job->unedited = *known && !was_edited;
     bool spirv = job->snapshot->language == OCLW__SPIRV;
     OCLW__TRY(spirv ? oclw__compile_spirv(job) : oclw__compile_source(job));
-    if (known && !job->live) build->log = known->log; /* A driver's cache may drop warnings. */
+    if (job->live || job->scan.edited != was_edited) *known = false;
+    if (*known) build->log = log; /* The driver's own cache need not keep warnings. */
     if (job->order) return oclw__confirm_edit(job);
-    if (!known || job->live || job->scan.edited != was_edited) return oclw__probe_kernels(job);
-    build->kernels = known->kernels;
-    build->kernel_count = known->kernel_count;
-    return OCLW_OK;
-}
-
-/* Builds from what a cache entry or an export holds. An order has its kernel already. */
-static cl_int oclw__job_unpack(oclw__job *job, const oclw__packed *packed) {
-    oclw__build *build = &job->outcome->build;
-    build->flags = packed->build.flags;
-    build->log = packed->build.log;
-    if (!job->order) {
-        build->kernels = packed->build.kernels;
-        build->kernel_count = packed->build.kernel_count;
-    }
-    return oclw__driver_load(job->device, packed->binary, build->flags, &build->handle);
+    return *known ? OCLW_OK : oclw__probe_kernels(job);
 }

@@ -60,13 +60,20 @@ static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const c
     return error;
 }
 
-/* A handle may come with an error, for the sake of its log. */
+/* In these two, a handle may come with an error, for the sake of its log. */
 static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const char *flags,
                                 cl_program *handle) {
     const unsigned char *data = (const unsigned char *)binary.data;
     cl_int error = 0;
     *handle = oclw__cl.CreateProgramWithBinary(device->context, 1, &device->info->id, &binary.size,
                                                &data, NULL, &error);
+    return error ? error : oclw__driver_build(device, *handle, flags);
+}
+
+static cl_int oclw__driver_compile(oclw_device *device, cl_uint count, const char **strings,
+                                   const char *flags, cl_program *handle) {
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithSource(device->context, count, strings, NULL, &error);
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
@@ -171,11 +178,13 @@ static cl_int oclw__stage_compile(oclw__job *job, const char *automatic, const c
     const char *flags = oclw__arena_print(&job->scratch, "%s%s", job->stage.flags.data,
                                           automatic || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
+    if (!automatic) {
+        job->stage.head = head;
+        job->stage.tail = tail;
+        job->stage.all_flags = flags;
+    }
     const char *strings[] = {head, job->stage.source.data, tail};
-    cl_int error = 0;
-    *handle =
-        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
-    if (!error) error = oclw__driver_build(job->device, *handle, flags);
+    cl_int error = oclw__driver_compile(job->device, tail ? 3 : 2, strings, flags, handle);
     if (error != CL_BUILD_PROGRAM_FAILURE || !job->device->quirks.bad_empty_info) return error;
     return oclw__driver_mend(job, flags, handle);
 }

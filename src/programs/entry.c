@@ -1,18 +1,21 @@
 /* -- Builds and notes in the cache ----------------------------------------------------------------
  *
  * An entry is found by the job's key. It lists every path that #include looked at, and holds only
- * while each has what it had then, be that nothing. So a hit needs no scan. */
+ * while each has what it had then, be that nothing. So a hit needs a scan only if it must put
+ * headers on a stage. */
 
 /* On PoCL an export compiles every kernel, at many times the cost of the build. There an entry
- * starts without a binary, and gets one once rebuilding has cost as much as the export would. */
-#define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000) /* nanoseconds */
+ * starts without a binary, and gets one once rebuilding has cost as much as the export would. So a
+ * file starts with its credit: the nanoseconds that are left to spend on rebuilds. */
+#define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000)
 
 typedef struct {
     const char **paths;
     size_t path_count;
     oclw__digest inputs;
-    uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
     oclw__packed packed;
+    /* In place of a binary, what the driver compiled, unless that needs a stage; else "". */
+    const char *source, *source_flags;
 } oclw__entry;
 
 static void oclw__codec_entry(oclw__codec *c, oclw__entry *entry) {
@@ -22,15 +25,13 @@ static void oclw__codec_entry(oclw__codec *c, oclw__entry *entry) {
         entry->paths[i] = oclw__codec_string(c, entry->paths[i]);
     entry->inputs.low = oclw__codec_number(c, entry->inputs.low, UINT64_MAX);
     entry->inputs.high = oclw__codec_number(c, entry->inputs.high, UINT64_MAX);
-    entry->credit = oclw__codec_number(c, entry->credit, UINT64_MAX);
     oclw__codec_build(c, &entry->packed);
+    entry->source = oclw__codec_string(c, entry->source);
+    entry->source_flags = oclw__codec_string(c, entry->source_flags);
 }
 
-/* Whether there is an entry that still holds. */
-static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
-    oclw__codec in = oclw__reader(&job->outcome->arena, oclw__bytes_of(NULL, 0), OCLW__FORMAT);
-    if (job->hidden_options || !oclw__cache_load(job->rt, &job->scratch, job->key, &in.rest))
-        return false;
+/* Whether the bytes are an entry that still holds. */
+static bool oclw__entry_read(oclw__job *job, oclw__codec in, oclw__entry *entry) {
     oclw__codec_entry(&in, entry);
     if (in.failed) return false;
     oclw__file *file = NULL;
@@ -40,40 +41,63 @@ static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
     return inputs.low == entry->inputs.low && inputs.high == entry->inputs.high;
 }
 
-/* With no credit, the entry gets the binary. */
-static void oclw__entry_store(oclw__job *job, uint64_t credit) {
+/* False if the driver gives no binary. */
+static bool oclw__entry_write(oclw__job *job, oclw__codec *out, bool with_binary) {
     const oclw__build *build = &job->outcome->build;
-    oclw__entry entry = {NULL, 0, oclw__job_inputs(job), credit, {*build, OCLW__ZERO}};
+    const oclw__stage *stage = &job->stage;
+    oclw__entry entry = OCLW__ZERO;
     entry.paths = OCLW__ARENA_NEW(&job->scratch, const char *, job->needed_count);
-    if (!entry.paths || !oclw__cache_ready(job->rt, &job->scratch)) return;
-    for (const oclw__file *file = job->needed; file; file = file->next_needed)
+    for (const oclw__file *file = job->needed; file && entry.paths; file = file->next_needed)
         if (!file->given) entry.paths[entry.path_count++] = file->path;
-    if (!credit &&
-        oclw__driver_binary(job->device, build->handle, &job->scratch, &entry.packed.binary))
-        return;
-    oclw__codec file = oclw__writer(&job->scratch);
-    oclw__codec_entry(&file, &entry);
-    oclw__cache_store(job->rt, &job->scratch, job->key, &file.out);
+    entry.inputs = oclw__job_inputs(job);
+    entry.packed.build = *build;
+    if (with_binary) {
+        if (oclw__driver_binary(job->device, build->handle, &job->scratch, &entry.packed.binary))
+            return false;
+    } else if (stage->head && !stage->folder) {
+        entry.source = oclw__arena_print(&job->scratch, "%s%s%s", stage->head, stage->source.data,
+                                         stage->tail ? stage->tail : "");
+        entry.source_flags = stage->all_flags;
+    }
+    oclw__codec_entry(out, &entry);
+    return true;
 }
 
 /* Builds from the cache if it can, and keeps the cache up to date. */
 static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     oclw__build *build = &job->outcome->build;
     oclw__entry entry = OCLW__ZERO;
-    *hit = oclw__entry_load(job, &entry);
+    oclw__codec in = oclw__reader(&job->outcome->arena, oclw__bytes_of(NULL, 0), OCLW__FORMAT);
+    *hit = !job->hidden_options && oclw__cache_load(job->rt, &job->scratch, job->key, &in.rest);
+    uint64_t credit = oclw__codec_number(&in, 0, UINT64_MAX), start = oclw__now();
+    *hit = *hit && oclw__entry_read(job, in, &entry);
+    if (*hit) oclw__job_describe(job, &entry.packed.build);
+
     if (*hit && entry.packed.binary.size) {
-        if (!oclw__job_unpack(job, &entry.packed)) return OCLW_OK;
-        oclw__driver_release(&build->handle);
-        *hit = false;
+        *hit = !oclw__driver_load(job->device, entry.packed.binary, build->flags, &build->handle);
+        if (*hit) return OCLW_OK;
+    } else if (*hit && *entry.source) {
+        *hit = !oclw__driver_compile(job->device, 1, &entry.source, entry.source_flags,
+                                     &build->handle);
     }
-    uint64_t start = oclw__now();
-    OCLW__TRY(oclw__compile(job, *hit ? &entry.packed.build : NULL));
-    uint64_t spent = oclw__now() - start, credit = 0;
+    if (!*hit) oclw__driver_release(&build->handle);
+    if (!build->handle) OCLW__TRY(oclw__compile(job, hit));
+    if (!oclw__job_cacheable(job) || !oclw__cache_ready(job->rt, &job->scratch)) return OCLW_OK;
+
+    uint64_t spent = oclw__now() - start;
     if (*hit)
-        credit = entry.credit - OCLW__MIN(spent, entry.credit);
+        credit -= OCLW__MIN(spent, credit);
     else if (job->device->quirks.slow_export)
         credit = spent + build->kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
-    if (oclw__job_cacheable(job)) oclw__entry_store(job, credit);
+    else
+        credit = 0;
+    oclw__codec out = oclw__writer(&job->scratch);
+    oclw__codec_number(&out, credit, UINT64_MAX);
+    if (*hit && credit)
+        oclw__text_add(&out.out, in.rest.data, in.rest.size);
+    else if (!oclw__entry_write(job, &out, !credit))
+        return OCLW_OK;
+    oclw__cache_store(job->rt, &job->scratch, job->key, &out.out);
     return OCLW_OK;
 }
 

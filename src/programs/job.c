@@ -41,7 +41,8 @@ typedef struct {
     struct oclw__litter *litter; /* newest first */
     struct oclw__alias *aliases;
     oclw__text source, flags;
-    const char *warnings; /* if a build had to be mended: the log of its first try */
+    const char *head, *tail, *all_flags; /* that went with these in the build that the user gets */
+    const char *warnings;                /* if a build had to be mended: the log of its first try */
 } oclw__stage;
 
 /* A build in progress. It holds the snapshot's lock. */
@@ -283,7 +284,7 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     desc.usual = job->outcome->usual && !job->unedited && !job->live && !job->hidden_options;
     desc.guards = oclw__pads_odd_ranges(job->device);
     desc.cpu = job->device->info->type == OCLW_DEVICE_CPU;
-    desc.trusting = !job->cautious;
+    desc.trusting = !job->cautious && !desc.hidden_input;
     desc.has_variables =
         strstr(recipe->flags, "-cl-std=CL2") || strstr(recipe->flags, "-cl-std=CL3");
     oclw_status status = oclw__scan_run(&job->rt->heap, &desc, &job->scan);
@@ -305,4 +306,14 @@ static oclw_status oclw__job_plan(oclw__job *job) {
 
 static bool oclw__job_cacheable(const oclw__job *job) {
     return !job->live && !job->hidden_options && !job->scan.uncacheable && !job->snapshot->adopted;
+}
+
+/* Takes what a cache entry or an export says of the build. An order has its kernel already. */
+static void oclw__job_describe(oclw__job *job, const oclw__build *stored) {
+    oclw__build *build = &job->outcome->build;
+    build->flags = stored->flags;
+    build->log = stored->log;
+    if (job->order) return;
+    build->kernels = stored->kernels;
+    build->kernel_count = stored->kernel_count;
 }

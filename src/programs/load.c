@@ -26,7 +26,10 @@ static oclw_status oclw__load_export(oclw__job *job) {
     if (job->order || job->outcome->usual)
         packed = oclw__export_find(device, job->order ? job->order->key : OCLW__USUAL_KEY);
     if (!packed && job->order) return oclw__fail_edit(job);
-    cl_int error = oclw__job_unpack(job, packed ? packed : &device->as_written);
+    if (!packed) packed = &device->as_written;
+    oclw__build *build = &job->outcome->build;
+    oclw__job_describe(job, &packed->build);
+    cl_int error = oclw__driver_load(job->device, packed->binary, build->flags, &build->handle);
     if (!error) return OCLW_OK;
     if (!oclw__driver_refused(error))
         return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);
