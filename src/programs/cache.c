@@ -80,10 +80,11 @@ static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest 
 static bool oclw__cache_ready(oclw_runtime *rt, oclw__arena *scratch) {
     if (!OCLW__CACHES || !rt->cache) return false;
     oclw__path_info info = OCLW__ZERO;
-    if (oclw__path_query(rt->cache->folder, &info)) {
-        for (const char *at = rt->cache->folder; *at;)
-            oclw__folder_create(oclw__path_step(scratch, rt->cache->folder, &at));
-        oclw__path_query(rt->cache->folder, &info);
+    const char *folder = rt->cache->folder;
+    if (oclw__path_query(folder, &info)) {
+        for (const char *end = folder; (end = strpbrk(end, OCLW__SEPARATORS)) != NULL; end++)
+            oclw__folder_create(oclw__arena_print(scratch, "%.*s", (int)(end - folder), folder));
+        oclw__path_query(folder, &info);
     }
     return info.folder && info.trusted;
 }

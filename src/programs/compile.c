@@ -7,32 +7,28 @@ static bool oclw__flags_refused(cl_int error, const char *log) {
                    strstr(log, "Error in processing command line"));
 }
 
-static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
-    const char *text = snapshot->sources[0].text.data;
-    return snapshot->source_count == 1 && strpbrk(text, "./\\") && !strpbrk(text, "{;#\n");
-}
-
 /* For a program that the driver has refused. */
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
-    const char *name = job->program->name;
+    const oclw__snapshot *snapshot = job->snapshot;
+    const char *text = snapshot->source_count == 1 ? snapshot->sources[0].text.data : "";
     const char *advice = "mend what the compiler reports";
     const char *flags = job->program->recipe.flags;
     if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
-    else if (job->snapshot->language == OCLW__SPIRV)
+    else if (snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
-    else if (job->snapshot->language == OCLW__PREBUILT)
+    else if (snapshot->language == OCLW__PREBUILT)
         advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
                  "must be UTF-8";
-    else if (oclw__is_only_a_path(job->snapshot))
+    else if (strpbrk(text, "./\\") && !strpbrk(text, "{;#\n"))
         advice = "the source looks like a file's name; use oclw_program_from_file";
     else if (job->scan.unresolved && log && strstr(log, "oclw_group.h"))
         advice = "add oclw_group_header() to the program's headers";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
-    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s", name,
-                      job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
-                      log && *log ? ":\n" : "", log ? log : "");
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
+                      job->program->name, job->device->info->name, oclw_cl_error_name(error),
+                      (int)error, advice, log && *log ? ":\n" : "", log ? log : "");
 }
 
 static oclw_status oclw__fail_edit(const oclw__job *job) {
@@ -93,17 +89,17 @@ static oclw_status oclw__compile_spirv(oclw__job *job) {
 
 /* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
  * there is none left, so that the failure is the program's. */
-static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error) {
-    if (!trouble && error != CL_BUILD_PROGRAM_FAILURE) return false;
+static bool oclw__compile_retreat(oclw__job *job, cl_int error) {
+    if (error != CL_BUILD_PROGRAM_FAILURE) return false;
     const char *log = oclw__failure_log(job, job->outcome->build.handle, error);
-    bool assumed = !trouble && !job->cautious && job->scan.preamble.size;
+    bool assumed = !job->cautious && job->scan.preamble.size;
     if (assumed && (!*log || strstr(log, OCLW__MISTRUSTED)))
         job->cautious = true;
-    else if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)))
-        job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
-    else if (job->asked_count && !trouble)
+    else if (!job->live && strstr(log, OCLW__NOWHERE))
+        job->live = true; /* The driver may have a header that oclw did not find. */
+    else if (job->asked_count)
         job->asks_later = true;
-    else if (!job->order && job->scan.edited && !trouble)
+    else if (!job->order && job->scan.edited)
         job->unedited = true;
     else
         return false;
@@ -112,23 +108,26 @@ static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error) {
 
 static oclw_status oclw__compile_source(oclw__job *job) {
     cl_program *handle = &job->outcome->build.handle;
-    int trouble = 0; /* with the stage */
-    cl_int error = 0;
-    do {
-        oclw__driver_release(handle);
-        oclw__stage_clear(job);
+    for (;;) {
         OCLW__TRY(oclw__job_plan(job));
         if (job->order && !job->scan.edited) return oclw__fail_edit(job);
         const char *tail = oclw__probe_expect(job);
-        trouble = oclw__stage_fill(job);
+        int trouble = oclw__stage_fill(job);
         if (trouble == ENOMEM || job->scratch.failed) return oclw__job_fail_memory(job);
-        error = trouble ? 0 : oclw__stage_compile(job, NULL, tail, handle);
-    } while (oclw__compile_retreat(job, trouble, error));
-    if (!trouble) return oclw__compile_end(job, error);
-    return OCLW__FAIL(job->rt, OCLW_ERROR_FILE,
-                      "cannot write the headers of %s to a temporary folder: %s; set %s to a "
-                      "folder that has room",
-                      job->program->name, oclw__file_problem(trouble), OCLW__TEMP_VARIABLE);
+        if (trouble && job->live)
+            return OCLW__FAIL(job->rt, OCLW_ERROR_FILE,
+                              "cannot write the headers of %s to a temporary folder: %s; set %s "
+                              "to a folder that has room",
+                              job->program->name, oclw__file_problem(trouble), OCLW__TEMP_VARIABLE);
+        if (trouble) {
+            job->live = true; /* Then only headers from memory need a stage. */
+        } else {
+            cl_int error = oclw__stage_compile(job, NULL, tail, handle);
+            if (!oclw__compile_retreat(job, error)) return oclw__compile_end(job, error);
+        }
+        oclw__driver_release(handle);
+        oclw__stage_clear(job);
+    }
 }
 
 /* The count of parameters shows whether the compiler has read the definition that was edited, and

@@ -73,6 +73,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     *hit = *hit && oclw__entry_read(job, in, &entry);
     if (*hit) oclw__job_describe(job, &entry.packed.build);
 
+    /* An entry that the driver refuses is a miss, and is replaced. */
     if (*hit && entry.packed.binary.size) {
         *hit = !oclw__driver_load(job->device, entry.packed.binary, build->flags, &build->handle);
         if (*hit) return OCLW_OK;
@@ -93,7 +94,7 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
         credit = 0;
     oclw__codec out = oclw__writer(&job->scratch);
     oclw__codec_number(&out, credit, UINT64_MAX);
-    if (*hit && credit)
+    if (*hit && credit) /* Nothing else has changed. */
         oclw__text_add(&out.out, in.rest.data, in.rest.size);
     else if (!oclw__entry_write(job, &out, !credit))
         return OCLW_OK;

@@ -52,29 +52,22 @@ static const char *oclw__path_folder(oclw__arena *arena, const char *path) {
     return oclw__arena_print(arena, "%.*s", (int)size, path);
 }
 
-/* Moves *at past the next separator in `path`, and gives the folder that ends there, or NULL. */
-static const char *oclw__path_step(oclw__arena *arena, const char *path, const char **at) {
-    const char *end = strpbrk(*at, OCLW__SEPARATORS);
-    if (!end) return NULL;
-    *at = end + 1;
-    return oclw__arena_print(arena, "%.*s", (int)(end - path), path);
-}
-
 /* Drops "./" and "name/../". Only for paths that name no real file, and so cross no link. */
 static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
     char *tidy = oclw__arena_take(arena, strlen(path));
     if (!tidy) return "";
-    size_t size = 0, fixed = 0;
+    size_t size = 0, fixed = 0; /* No ".." takes away the fixed start, such as "/" or "../". */
     for (size_t part; path[part = strcspn(path, OCLW__SEPARATORS)]; path += part + 1) {
+        bool root = !part && !size, here = !part || (part == 1 && *path == '.');
         bool up = part == 2 && !memcmp(path, "..", 2);
         if (up && size > fixed) {
             do size--;
             while (size > fixed && tidy[size - 1] != '/');
-        } else if (part ? part > 1 || *path != '.' : !size) {
+        } else if (root || !here) {
             memcpy(tidy + size, path, part);
             size += part;
             tidy[size++] = '/';
-            if (up || !part) fixed = size;
+            if (root || up) fixed = size;
         }
     }
     memcpy(tidy + size, path, strlen(path) + 1);

@@ -278,13 +278,14 @@ static oclw_status oclw__job_plan(oclw__job *job) {
     desc.sources = sources;
     desc.source_count = count;
     desc.hidden_input = job->hidden_options || recipe->hidden_input;
+    if (desc.hidden_input || job->live) job->cautious = true;
     desc.lookup = oclw__job_lookup;
     desc.user = job;
     desc.edit = job->order ? &job->order->edit : NULL;
     desc.usual = job->outcome->usual && !job->unedited && !job->live && !job->hidden_options;
     desc.guards = oclw__pads_odd_ranges(job->device);
     desc.cpu = job->device->info->type == OCLW_DEVICE_CPU;
-    desc.trusting = !job->cautious && !desc.hidden_input;
+    desc.trusting = !job->cautious;
     desc.has_variables =
         strstr(recipe->flags, "-cl-std=CL2") || strstr(recipe->flags, "-cl-std=CL3");
     oclw_status status = oclw__scan_run(&job->rt->heap, &desc, &job->scan);

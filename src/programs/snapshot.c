@@ -114,17 +114,14 @@ static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapsho
     return OCLW_OK;
 }
 
-/* Errors after which a compiler goes on to the next folder. */
-static bool oclw__means_absent(int error) {
-    return error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
-           error == ELOOP;
-}
-
 static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
     oclw__path_info info = OCLW__ZERO;
     oclw__bytes text = OCLW__ZERO;
     int error = oclw__path_query(absolute, &info);
-    if (oclw__means_absent(error) || info.folder) return 0;
+    /* After these, a compiler goes on to the next folder. */
+    if (error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
+        error == ELOOP || info.folder)
+        return 0;
     if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
     if (error) return error;
     oclw__file_set(file, text);

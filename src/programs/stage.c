@@ -55,9 +55,10 @@ static bool oclw__path_plain(const char *path) {
     return !path[strspn(path, OCLW__NAME_CHARACTERS OCLW__SEPARATORS ".:+-")];
 }
 
-/* The name follows from the contents, so a driver's own cache hits exactly when it should. A folder
- * that exists is another build's. */
+/* Sees that the stage has a folder. The name follows from the contents, so a driver's own cache
+ * hits exactly when it should. A folder that exists is another build's. */
 static int oclw__stage_make_folder(oclw__job *job) {
+    if (job->stage.folder) return 0;
     oclw__arena *scratch = &job->scratch;
     const char *bases[] = {oclw__arena_env(scratch, OCLW__TEMP_VARIABLE), OCLW__TEMP_FOLDER};
     oclw__digest inputs = oclw__job_inputs(job);
@@ -75,20 +76,16 @@ static int oclw__stage_make_folder(oclw__job *job) {
     return error;
 }
 
-/* NULL leaves the #include as it is. A missing file stays missing, so that a build that succeeds
- * has surely done without it. */
-static const char *oclw__stage_target(const oclw__job *job, const oclw__include *include) {
-    if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
-    return oclw__includable(include->to->place) ? include->to->place : NULL;
-}
-
 /* Intel's compiler knows no escapes here, so what would need one is replaced. */
 static void oclw__write_line_directive(oclw__text *out, const char *path) {
     oclw__text_print(out, "#line 1 \"");
     for (const unsigned char *at = (const unsigned char *)path; *at;) {
         size_t size = *at < ' ' || strchr("\"\\?", *at) ? 0 : oclw__utf8_length(at);
-        oclw__text_add(out, size ? (const char *)at : *at == '\\' ? "/" : "_", size ? size : 1);
-        at += size ? size : 1;
+        if (size)
+            oclw__text_add(out, at, size);
+        else
+            oclw__text_add(out, *at == '\\' ? "/" : "_", 1);
+        at += OCLW__MAX(size, 1);
     }
     oclw__text_print(out, "\"\n");
 }
@@ -130,8 +127,11 @@ static void oclw__stage_render(const oclw__job *job, const oclw__file *file, ocl
     oclw__write_line_directive(out, file->shown);
     oclw__draft draft = {out, file, 0, 0};
     for (const oclw__include *include = job->includes; include; include = include->next) {
-        const char *target = include->from == file ? oclw__stage_target(job, include) : NULL;
-        if (!target) continue;
+        /* A missing file stays missing, so that a build that succeeds has surely done without it.
+         * In a live build, the driver may look for it. */
+        if (include->from != file || (job->live && !include->to)) continue;
+        const char *target = include->to ? include->to->place : OCLW__NOWHERE;
+        if (!oclw__includable(target)) continue;
         oclw__draft_patch(&draft, &job->scan, include->start, include->end);
         oclw__text_print(out, "\"%s\"", target);
     }
@@ -143,55 +143,52 @@ static bool oclw__stage_copies(const oclw__job *job, const oclw__file *file) {
     return file->given || (file->original == file && !job->live);
 }
 
-/* In a live build, a header from memory keeps its name, unless that would lead out of the stage. */
-static void oclw__stage_place(oclw__job *job, oclw__file *file, size_t number) {
-    if (!oclw__stage_copies(job, file))
-        file->place = oclw__path_join(&job->scratch, job->snapshot->cwd, file->path);
-    else if (job->live && !strstr(file->path, "..") && !strchr(file->path, ':') &&
-             !oclw__path_absolute(file->path) && oclw__includable(file->path))
-        file->place = oclw__path_join(&job->scratch, job->stage.folder, file->path);
-    else
-        file->place = oclw__arena_print(&job->scratch, "%s/oclw-%zu.h", job->stage.folder, number);
-}
-
-static int oclw__stage_copy(oclw__job *job, const oclw__file *file) {
+/* Gives each file that is needed its place. In a live build, a header from memory keeps its name,
+ * unless that would lead out of the stage. */
+static int oclw__stage_place(oclw__job *job) {
     oclw__arena *scratch = &job->scratch;
-    const char *folder, *at = file->place + strlen(job->stage.folder) + 1;
-    while ((folder = oclw__path_step(scratch, file->place, &at)) != NULL)
-        oclw__stage_track(job, folder, oclw__folder_create(folder)); /* It may be there already. */
-    oclw__text text = oclw__text_new(scratch->heap);
-    oclw__stage_render(job, file, &text);
-    int error = oclw__stage_track(job, file->place, oclw__file_create(file->place, &text, true));
-    oclw__text_free(&text);
-    oclw__stage_alias(job, file->place, file->shown, 2);
-    return error;
-}
-
-static int oclw__stage_headers(oclw__job *job) {
-    for (size_t i = 0; job->live && i < job->snapshot->header_count; i++)
-        oclw__job_need(job, &job->snapshot->headers[i]);
     size_t number = 0;
-    int error = 0;
-    for (oclw__file *file = job->needed; file && !error; file = file->next_needed) {
-        if (oclw__stage_copies(job, file) && !job->stage.folder)
-            error = oclw__stage_make_folder(job);
-        if (!error) oclw__stage_place(job, file, number++);
+    for (oclw__file *file = job->needed; file; file = file->next_needed, number++) {
+        const char *path = file->path;
+        if (!oclw__stage_copies(job, file)) {
+            file->place = oclw__path_join(scratch, job->snapshot->cwd, path);
+            continue;
+        }
+        int error = oclw__stage_make_folder(job);
+        if (error) return error;
+        bool leads_out = strstr(path, "..") || strchr(path, ':') || oclw__path_absolute(path);
+        if (job->live && !leads_out && oclw__includable(path))
+            file->place = oclw__path_join(scratch, job->stage.folder, path);
+        else
+            file->place = oclw__arena_print(scratch, "%s/oclw-%zu.h", job->stage.folder, number);
     }
-    if (job->scratch.failed) return ENOMEM;
-    for (oclw__file *file = job->needed; file && !error; file = file->next_needed)
-        if (oclw__stage_copies(job, file)) error = oclw__stage_copy(job, file);
+    return scratch->failed ? ENOMEM : 0;
+}
+
+/* Writes a header to its place. The folders on the way may be there already. */
+static int oclw__stage_copy(oclw__job *job, const oclw__file *file) {
+    const char *place = file->place, *end = place + strlen(job->stage.folder);
+    while ((end = strpbrk(end + 1, OCLW__SEPARATORS)) != NULL) {
+        const char *folder = oclw__arena_print(&job->scratch, "%.*s", (int)(end - place), place);
+        oclw__stage_track(job, folder, oclw__folder_create(folder));
+    }
+    oclw__text text = oclw__text_new(&job->rt->heap);
+    oclw__stage_render(job, file, &text);
+    int error = oclw__stage_track(job, place, oclw__file_create(place, &text, true));
+    oclw__text_free(&text);
+    oclw__stage_alias(job, place, file->shown, 2);
     return error;
 }
 
-/* A driver may split options at every space, quoted or not. There a link stands in if it can. */
+/* Names a folder for the driver to search. A driver may split options at every space, quoted or
+ * not. There a link stands in if it can. */
 static void oclw__stage_offer(oclw__job *job, const char *folder) {
-    oclw__arena *scratch = &job->scratch;
-    const char *path = oclw__path_join(scratch, job->snapshot->cwd, folder);
+    oclw__text *flags = &job->stage.flags;
+    const char *path = oclw__path_join(&job->scratch, job->snapshot->cwd, folder);
     bool quotable = oclw__includable(path) && !job->device->quirks.splits_options;
-    if (!oclw__path_plain(path) && !quotable &&
-        (job->stage.folder || !oclw__stage_make_folder(job))) {
+    if (!oclw__path_plain(path) && !quotable && !oclw__stage_make_folder(job)) {
         const char *link =
-            oclw__arena_print(scratch, "%s/oclw-%zu.d", job->stage.folder, job->stage.flags.size);
+            oclw__arena_print(&job->scratch, "%s/oclw-%zu.d", job->stage.folder, flags->size);
         if (oclw__path_plain(link) &&
             !oclw__stage_track(job, link, oclw__folder_link(path, link))) {
             oclw__stage_alias(job, link, path, 1);
@@ -199,10 +196,9 @@ static void oclw__stage_offer(oclw__job *job, const char *folder) {
         }
     }
     if (*path && oclw__path_plain(path))
-        oclw__text_print(&job->stage.flags, " -I %s", path);
+        oclw__text_print(flags, " -I %s", path);
     else if (*path && oclw__includable(path))
-        oclw__text_print(&job->stage.flags, " -I \"%s/.\"",
-                         path); /* A last \ would hide the quote. */
+        oclw__text_print(flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
 }
 
 /* Returns 0 or an errno value. If memory runs out, only the job's arena is sure to tell. */
@@ -211,7 +207,11 @@ static int oclw__stage_fill(oclw__job *job) {
     const oclw__recipe *recipe = &job->program->recipe;
     oclw__stage *stage = &job->stage;
     stage->source = stage->flags = oclw__arena_text(&job->scratch);
-    int error = oclw__stage_headers(job);
+    for (size_t i = 0; job->live && i < snapshot->header_count; i++)
+        oclw__job_need(job, &snapshot->headers[i]);
+    int error = oclw__stage_place(job);
+    for (const oclw__file *file = job->needed; file && !error; file = file->next_needed)
+        if (oclw__stage_copies(job, file)) error = oclw__stage_copy(job, file);
     if (error) return error;
 
     oclw__text_print(&stage->flags, "%s", recipe->flags);
