@@ -89,6 +89,24 @@ static void a_launch_in_pieces_is_one_call(void **state) {
     assert_int_equal(total_of(OCLW_PROFILE_KERNEL).calls, 1);
 }
 
+/* A damaged export is the cheapest build there is. */
+static void names_past_the_limit_share_a_row(void **state) {
+    (void)state;
+    enum { ROWS = 1024, MORE = 6 };
+    oclw_runtime *rt = open_runtime(&(oclw_desc){.profile = true});
+    const oclw_source damaged = {temp_file("k.bin", "\211oclwPRG"), NULL};
+    for (int i = 0; i < 2 * (ROWS + MORE); i++) {
+        char label[16];
+        sprintf(label, "%d", i / 2);
+        oclw_program_desc desc = {.sources = &damaged, .source_count = 1, .label = label};
+        assert_null_fails(oclw_program_create(rt, &desc), OCLW_ERROR_BUILD, "damaged");
+    }
+    oclw_profile_row *rows = test_alloc((ROWS + 1) * sizeof *rows);
+    assert_int_equal(oclw_profile_query(rt, rows, ROWS + 1), ROWS + 1);
+    for (size_t i = 0; i <= ROWS; i++)
+        assert_int_equal(rows[i].calls, strcmp(rows[i].name, "(others)") ? 2 : 2 * MORE);
+}
+
 static void the_variable_prints_a_table(void **state) {
     (void)state;
     set_env("OCLW_PROFILE", "1");
@@ -271,6 +289,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_profile_counts_the_work),
         TEST(a_launch_in_pieces_is_one_call),
+        TEST(names_past_the_limit_share_a_row),
         TEST(the_variable_prints_a_table),
         TEST(a_query_needs_a_profile),
         TEST(the_trace_shows_the_work),

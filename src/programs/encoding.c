@@ -36,16 +36,18 @@ static void oclw__codec_require(oclw__codec *c, bool holds) {
     if (!holds && !c->writes) c->failed = true;
 }
 
-static uint64_t oclw__codec_number(oclw__codec *c, uint64_t number, uint64_t largest) {
-    if (c->writes) {
-        unsigned char bytes[10];
-        size_t size = 0;
-        uint64_t rest = number;
-        for (; rest > 127; rest >>= 7) bytes[size++] = (unsigned char)(rest | 128);
-        bytes[size++] = (unsigned char)rest;
-        oclw__text_add(&c->out, bytes, size);
-        return number;
-    }
+static uint64_t oclw__write_number(oclw__text *out, uint64_t number) {
+    unsigned char bytes[10];
+    size_t size = 0;
+    uint64_t rest = number;
+    for (; rest > 127; rest >>= 7) bytes[size++] = (unsigned char)(rest | 128);
+    bytes[size++] = (unsigned char)rest;
+    oclw__text_add(out, bytes, size);
+    return number;
+}
+
+static inline uint64_t oclw__codec_number(oclw__codec *c, uint64_t number, uint64_t largest) {
+    if (c->writes) return oclw__write_number(&c->out, number);
     uint64_t read = 0, byte = 128;
     for (unsigned shift = 0; shift < 64 && byte > 127 && c->rest.size; shift += 7, c->rest.size--) {
         byte = (unsigned char)*c->rest.data++;

@@ -99,7 +99,7 @@ static void oclw__write_define(oclw__text *out, const oclw_define *define) {
 static const char *oclw__add_macros(oclw__arena *arena, const char *macros,
                                     const oclw__options *options) {
     oclw__text out = oclw__arena_text(arena);
-    oclw__text_print(&out, "%s", macros);
+    oclw__text_add(&out, macros, strlen(macros));
     for (size_t i = 0; i < options->count; i++) {
         oclw__option_kind kind = options->items[i].kind;
         const char *macro = options->items[i].value;
