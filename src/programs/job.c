@@ -138,12 +138,12 @@ static bool oclw__pads_odd_ranges(const oclw_device *device) {
 }
 
 /* Raise it when an entry changes, or what is known about kernels: old entries then go unused. */
-#define OCLW__ENTRY_VERSION "7"
+#define OCLW__ENTRY_VERSION 7
 
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
     const oclw__recipe *recipe = &job->program->recipe;
-    const char *const strings[] = {OCLW_VERSION_STRING "-" OCLW__ENTRY_VERSION,
+    const char *const strings[] = {OCLW_VERSION_STRING,
                                    info->platform->name,
                                    info->platform->version_text,
                                    info->name,
@@ -154,7 +154,8 @@ static void oclw__job_make_key(oclw__job *job) {
                                    job->prelude.text.data,
                                    recipe->flags,
                                    job->order ? job->order->key : ""};
-    const uint64_t numbers[] = {info->type, oclw__copy_number(job->device), job->outcome->usual};
+    const uint64_t numbers[] = {OCLW__ENTRY_VERSION, info->type, oclw__copy_number(job->device),
+                                job->outcome->usual};
     oclw__digest *key = &job->key;
     for (size_t i = 0; i < OCLW__COUNT(strings); i++) oclw__digest_add_string(key, strings[i]);
     for (size_t i = 0; i < recipe->folder_count; i++)
