@@ -301,12 +301,19 @@ static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     pretend_nvidia();
-    open_buffers(NULL);
+    open_buffers(&(oclw_desc){.profile = true});
     oclw_buffer *from = text_on_device("abcdefghij"), *to = text_on_device("......");
     oclw_rect rect = {oclw_2d(2, 2), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 3, 0}};
     strict->inject((strict_fault){1, "clEnqueueCopyBufferRect", 0, CL_INVALID_VALUE});
     assert_ok(oclw_buffer_copy_rect(to, from, &rect, NULL));
     assert_text(to, "bc.fg.");
+
+    oclw_profile_row rows[8];
+    uint64_t copied = 0;
+    assert_ok(oclw_wait(rt));
+    for (size_t i = oclw_profile_query(rt, rows, COUNT(rows)); i--;)
+        if (!strcmp(rows[i].name, "copy")) copied += rows[i].bytes;
+    assert_int_equal(copied, 4);
 }
 
 static void interleaved_rectangles_of_one_buffer_do_not_overlap(void **state) {

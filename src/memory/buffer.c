@@ -267,7 +267,7 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)
         part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
-    oclw__spoil_part(buffer, part);
+    oclw__spoil_part(buffer->root, part);
     return NULL;
 }
 

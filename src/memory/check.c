@@ -21,22 +21,16 @@ static oclw__extent oclw__need_surround(const oclw__need *need) {
     return extent;
 }
 
-/* Reads an extent of the need's block, or with `writes` writes it, and waits. */
-static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent extent,
-                                        oclw_queue *queue, unsigned char *bytes, bool writes) {
-    oclw__root *root = need->claim.root;
-    oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
-    if (!oclw__is_image(root)) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
-    transfer.from.offset = transfer.to.offset = extent.start;
-    oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
+/* Reads those bytes from the need's block, or with `writes` writes them, and waits. */
+static oclw_status oclw__check_exchange(const oclw__need *need, oclw_queue *queue,
+                                        unsigned char *bytes, bool writes) {
+    oclw__transfer transfer =
+        oclw__transfer_of(need->claim.root, oclw__need_surround(need), NULL, NULL, "OCLW_CHECK");
     (writes ? &transfer.from : &transfer.to)->host = bytes;
+    (writes ? &transfer.to : &transfer.from)->block = need->block;
     oclw__command command;
     oclw__command_init(&command, queue, OCLW__BLOCKS);
-    oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
-    oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
-    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
-    oclw__block_use(root, need->block, need->block->span.at, command.use, true);
-    return oclw__command_end(&command, status, NULL);
+    return oclw__move(&transfer, &command);
 }
 
 /* The caller frees *bytes, even if this fails. */
@@ -48,7 +42,7 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
     if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
     if (oclw__is_image(root) && oclw__state_has(root, extent, OCLW__HOST))
         memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
-    return oclw__check_exchange(need, extent, queue, *bytes, false);
+    return oclw__check_exchange(need, queue, *bytes, false);
 }
 
 /* Fails if the host's copy is flagged valid but differs from the device's: the user has changed
@@ -138,7 +132,7 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
         stray = OCLW__MIN(stray, at);
         now[at] = need->before[at];
     }
-    if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
+    if (stray < size) status = oclw__check_exchange(need, op->command.queue, now, true);
     oclw__free(&need->claim.root->rt->heap, now);
     return status || stray == size ? status : oclw__fail_stray(op, need, stray);
 }

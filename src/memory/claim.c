@@ -47,26 +47,6 @@ static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
     return OCLW_OK;
 }
 
-/* Marks what a failed call would have written; every such mark is set here. The old bytes count as
- * lost if it was `cut_short`, after the driver had accepted some of its calls, or if placing has
- * given them up. The root is locked. */
-OCLW__COLD static void oclw__claim_failed(const oclw__claim *claim, bool cut_short) {
-    oclw__root *root = claim->root;
-    if (claim->writes)
-        oclw__mark_add(root, claim->at, cut_short || root->unsaved ? 0 : oclw__ticket(root->rt));
-}
-
-/* The same for a call that was refused before it had a claim, or had locked the root. */
-static void oclw__spoil_part(oclw_buffer *buffer, oclw__extent part) {
-    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
-    claim.at = part;
-    oclw__root_lock(claim.root);
-    oclw__claim_failed(&claim, false);
-    oclw__root_unlock(claim.root);
-}
-
-static void oclw__spoil(oclw_buffer *buffer) { oclw__spoil_part(buffer, oclw__extent_of(buffer)); }
-
 /* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;

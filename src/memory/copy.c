@@ -13,20 +13,16 @@ static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool wr
                                   const oclw_rect *rect, const void *host,
                                   const oclw_command_desc *desc) {
     OCLW__TRY(oclw__enter_buffer(buffer, call));
-    oclw__request request = OCLW__ZERO;
-    request.call = call;
-    request.from = writes ? NULL : buffer;
-    request.to = writes ? buffer : NULL;
-    request.host = host;
-    if (rect) request.rect = *rect;
-    request.desc = desc;
-    return oclw__request_run(&request);
+    oclw__transfer transfer = OCLW__ZERO;
+    (writes ? &transfer.to : &transfer.from)->buffer = buffer;
+    (writes ? &transfer.from : &transfer.to)->host =
+        (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffer *from,
                                    const oclw_rect *rect, const oclw_command_desc *desc) {
-    oclw__request request = OCLW__ZERO;
-    request.desc = oclw__async(desc);
+    desc = oclw__async(desc);
     OCLW__TRY(oclw__enter(to, call));
     if (!from) {
         oclw__spoil(to);
@@ -36,18 +32,16 @@ static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffe
         memcmp(&to->image->format, &from->image->format, sizeof(cl_image_format)) != 0)
         return OCLW__FAIL(to->root->rt, OCLW_ERROR_INVALID,
                           "cannot copy between images of different formats; convert in a kernel");
-    request.call = call;
-    request.from = from;
-    request.to = to;
-    if (rect) request.rect = *rect;
-    return oclw__request_run(&request);
+    if (to->root->rt != from->root->rt)
+        return oclw__fail_foreign(from->root->rt, "a buffer or image");
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.from.buffer = from;
+    transfer.to.buffer = to;
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 static oclw_rect oclw__line(size_t from, size_t to, size_t size) {
-    oclw_rect rect = OCLW__ZERO;
-    rect.size = oclw_1d(size);
-    rect.from.origin[0] = from;
-    rect.to.origin[0] = to;
+    oclw_rect rect = {oclw_1d(size), {{from, 0, 0}, 0, 0}, {{to, 0, 0}, 0, 0}};
     return rect;
 }
 
@@ -108,17 +102,14 @@ OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
 static oclw_status oclw__fill(const char *call, oclw_buffer *buffer, const oclw_rect *rect,
                               const void *pattern, size_t pattern_size,
                               const oclw_command_desc *desc) {
-    oclw__request request = OCLW__ZERO;
     if (!pattern)
         return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID, "%s was given nothing to fill with",
                           call);
-    request.call = call;
-    request.to = buffer;
-    if (rect) request.rect = *rect;
-    request.pattern = pattern;
-    request.pattern_size = pattern_size;
-    request.desc = desc;
-    return oclw__request_run(&request);
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.to.buffer = buffer;
+    transfer.pattern = pattern;
+    transfer.pattern_size = pattern_size;
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
@@ -146,13 +137,12 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     OCLW__TRY(oclw__svm_queue(buffer, &placed));
     oclw__need need;
     oclw__claim claim;
-    cl_mem mem = NULL;
     oclw__operation op;
     oclw__operation_init(&op, &need, &claim, 0);
     op.command.record.kind = OCLW_PROFILE_TRANSFER;
     op.command.record.name = "prefetch";
     op.command.record.reason = __func__;
-    oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
+    oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, NULL);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
     if (!status) status = oclw__command_marker(&op.command); /* Beginning has done the work. */
     return oclw__operation_end(&op, status, desc->event);

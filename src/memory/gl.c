@@ -1,7 +1,7 @@
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
  * Both calls count as part of that command, so its event and its place among the block's
- * users cover them. The rest of the layer has three hooks: oclw__submit_on for a command of
+ * users cover them. The rest of the layer has three hooks: oclw__gl_submit for a command of
  * oclw's own, and oclw__gl_acquire and oclw__gl_release around an operation. */
 
 typedef struct {
@@ -36,7 +36,7 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
 
 /* A release that waits for the queue must not keep it locked. So it is made apart from the command,
  * and a marker behind it takes its place there. */
-static cl_int oclw__gl_submit(oclw__command *command, const oclw__gl_step *step) {
+static cl_int oclw__gl_step_submit(oclw__command *command, const oclw__gl_step *step) {
     if (!step->releases || !command->queue->device->quirks.gl_release_waits)
         return oclw__command_submit(command, oclw__enqueue_gl, step);
     cl_event released = NULL;
@@ -69,9 +69,9 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     }
     command->record.name = NULL;
     command->options &= ~blocks;
-    cl_int error = oclw__gl_submit(command, &step);
+    cl_int error = oclw__gl_step_submit(command, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
-        error = oclw__gl_submit(command, &step);
+        error = oclw__gl_step_submit(command, &step);
     command->record.name = name;
     command->options |= blocks;
     command->calls = calls;
@@ -80,7 +80,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
 }
 
 /* Makes one call of a command that is about one root. */
-static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+static cl_int oclw__gl_submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                               const void *what) {
     command->record.label = root->label;
     if (!oclw__gl_wanted(root, command)) return oclw__submit_with_room(command, enqueue, what);

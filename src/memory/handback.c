@@ -13,7 +13,7 @@ static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reas
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__ready_on_host(claim, reason);
-    if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
+    if (status && claim->writes) oclw__mark_refused(claim->root, claim->at);
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
@@ -75,13 +75,10 @@ static oclw_status oclw__return_array(const oclw__claim *claim, const char *reas
     oclw__root *root = claim->root;
     oclw_status status = oclw__ready_on_host(claim, reason);
     if (!status || !claim->writes) return status;
-    oclw__claim missing = *claim;
     oclw__extent rest = claim->at;
     for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
-         rest.start = gap.at.end) {
-        missing.at = gap.at;
-        oclw__claim_failed(&missing, true);
-    }
+         rest.start = gap.at.end)
+        oclw__mark_lost(root, gap.at);
     if (!oclw__state_prepare(root, claim->at))
         oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
     return status;

@@ -8,8 +8,7 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 /* Loans on one root nest, and are wound up together when the last is released. */
 typedef struct {
     oclw__link link; /* in root->borrowed */
-    oclw__claim claim;
-    oclw__block *proxy; /* if the borrower has a copy */
+    oclw__need need; /* with the block that is lent, and a proxy if the borrower has a copy */
 } oclw__loan;
 
 /* Takes over the need's proxy. */
@@ -17,8 +16,9 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
     oclw__root *root = need->claim.root;
     /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
     OCLW__EACH (oclw__loan, other, root->borrowed)
-        if ((other->proxy || need->proxy) && (other->claim.writes || need->claim.writes) &&
-            oclw__overlap(other->claim.at, need->claim.at))
+        if ((other->need.proxy || need->proxy) &&
+            (other->need.claim.writes || need->claim.writes) &&
+            oclw__overlap(other->need.claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
@@ -29,8 +29,7 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
     oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
     if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
-    loan->claim = need->claim;
-    loan->proxy = need->proxy;
+    loan->need = *need;
     need->proxy = NULL;
     oclw__list_add(&root->borrowed, &loan->link);
     root->borrower = command->queue;
@@ -68,61 +67,45 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
  * will replace other users, such as a nested loan's marker, so it must follow them too. At the last
  * release, written proxies are then copied back. */
 static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
-    oclw_queue *queue = command->queue;
+    bool shut = false;
+    if (done && !oclw__event_admit(root->rt, done, &shut)) return oclw__failure();
     if (done)
         OCLW__TRY(oclw__command_after_raw(command, done));
-    else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
+    else if (!command->queue
+                  ->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->claim.at),
-                                    loan->claim.at, command, loan->claim.writes));
-        if (loan->proxy)
-            OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
+        const oclw__need *need = &loan->need;
+        OCLW__TRY(
+            oclw__block_order(root, need->block, need->claim.at, command, need->claim.writes));
+        if (need->proxy)
+            OCLW__TRY(oclw__users_order(&need->proxy->users, command, oclw__everything, true));
     }
     OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if (root->loans == 1 && loan->proxy && loan->claim.writes)
-            OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
+        if (root->loans == 1 && loan->need.proxy && loan->need.claim.writes)
+            OCLW__TRY(oclw__proxy_return(&loan->need, command));
     return OCLW_OK;
-}
-
-static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
-    if (!root->loans)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
-    cl_context context = NULL;
-    if (!done) return OCLW_OK;
-    cl_int error = OCLW__GET(Event, done, CL_EVENT_CONTEXT, context);
-    if (error ? error != CL_INVALID_EVENT : context == root->borrower->device->context)
-        return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                      "cannot release " OCLW__ROOT " after this event: it is not of the context "
-                      "of the loan; pass the event of your last command, or NULL",
-                      OCLW__ROOT_ARGS(root));
 }
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     oclw__command command;
     oclw__command_init(&command, root->borrower, 0);
-    bool shut = false;
-    oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
-                             ? oclw__failure()
-                             : oclw__loan_marker(root, &command, done);
+    oclw_status status = oclw__loan_marker(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
-    oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        oclw__block_use(root, oclw__block_over(root, device, loan->claim.at), loan->claim.at, use,
-                        loan->claim.writes);
-        if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->claim.writes && !status) oclw__writes_note(root, loan->claim.at, use);
-        if (status) oclw__claim_failed(&loan->claim, false);
+        const oclw__need *need = &loan->need;
+        oclw__block_use(root, need->block, need->claim.at, use, need->claim.writes);
+        if (need->proxy) oclw__users_add(&need->proxy->users, use, oclw__everything, true);
+        if (need->claim.writes && !status) oclw__writes_note(root, need->claim.at, use);
+        if (need->claim.writes && status) oclw__mark_refused(root, need->claim.at);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {
         oclw__loan *loan = (oclw__loan *)root->borrowed.first;
         oclw__list_remove(&root->borrowed, &loan->link);
-        if (loan->proxy) oclw__pool_give(loan->proxy);
+        if (loan->need.proxy) oclw__pool_give(loan->need.proxy);
         oclw__free(&root->rt->heap, loan);
     }
     status = oclw__command_end(&command, status, NULL);
@@ -130,12 +113,28 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     return status;
 }
 
+static bool oclw__event_is_foreign(cl_event event, const oclw_device *device) {
+    cl_context context = NULL;
+    cl_int error = OCLW__GET(Event, event, CL_EVENT_CONTEXT, context);
+    return error ? error == CL_INVALID_EVENT : context != device->context;
+}
+
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
     oclw__root_lock(root);
-    oclw_status status = oclw__release_allowed(root, done);
-    if (!status) status = oclw__loan_end(root, done);
+    oclw_status status;
+    if (!root->loans)
+        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                            "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
+    else if (done && oclw__event_is_foreign(done, root->borrower->device))
+        status =
+            OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                       "cannot release " OCLW__ROOT " after this event: it is not of the context "
+                       "of the loan; pass the event of your last command, or NULL",
+                       OCLW__ROOT_ARGS(root));
+    else
+        status = oclw__loan_end(root, done);
     oclw__root_unlock(root);
     return status;
 }

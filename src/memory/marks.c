@@ -5,8 +5,8 @@
  *     lost device work    are undefined      overwriting or discarding
  *
  * Marks may overlap, since each thread lifts only its own. Where there is no room for one more, an
- * old one is widened or left whole: a byte may be marked needlessly, but none is missed. The root
- * is locked. */
+ * old one is widened or left whole: a byte may be marked needlessly, but none is missed. Only this
+ * file sets a mark. The root is locked. */
 
 #define OCLW__MAX_MARKS 1024
 
@@ -45,6 +45,22 @@ static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticke
 
 OCLW__COLD static void oclw__mark_lost(oclw__root *root, oclw__extent extent) {
     oclw__mark_add(root, extent, 0);
+}
+
+/* For what a call would have written. If placing has given up the old bytes, they are lost. */
+OCLW__COLD static void oclw__mark_refused(oclw__root *root, oclw__extent extent) {
+    oclw__mark_add(root, extent, root->unsaved ? 0 : oclw__ticket(root->rt));
+}
+
+/* The same for a call that was refused before it had locked the root. */
+static void oclw__spoil_part(oclw__root *root, oclw__extent part) {
+    oclw__root_lock(root);
+    oclw__mark_refused(root, part);
+    oclw__root_unlock(root);
+}
+
+static void oclw__spoil(oclw_buffer *buffer) {
+    oclw__spoil_part(buffer->root, oclw__extent_of(buffer));
 }
 
 /* Takes the marks off bytes that have been overwritten or discarded. */

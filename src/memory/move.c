@@ -50,30 +50,39 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return oclw__blocking_command(command, block->device, aside);
 }
 
-/* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
- * leaves the flags to the caller. `reason` is what the trace gives as the cause. */
-static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
-                              oclw__block *to, oclw__command *command, const char *reason) {
-    oclw__transfer transfer = oclw__transfer_of(root, extent);
-    if (from) oclw__end_in_block(&transfer.from, root, from);
-    if (to) oclw__end_in_block(&transfer.to, root, to);
-    oclw__transfer_describe(&transfer, command, reason);
+/* Runs a transfer of oclw's own, within one root, and ends its command. No flag changes. */
+static oclw_status oclw__move(const oclw__transfer *transfer, oclw__command *command) {
+    oclw__root *root = transfer->root;
+    oclw__block *from = transfer->from.block, *to = transfer->to.block;
+    oclw__extent extent = oclw__extent_at(transfer->to.offset, transfer->to.size);
+    oclw__transfer_describe(transfer, command);
 
     /* Between a wrap and its own array, the specification allows no other command at that time. */
-    bool exclusive = !to && from == root->wrap;
-    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive)
-                              : oclw__users_order(&root->host_users, command, extent, false);
-    if (!status)
-        status = to ? oclw__block_order(root, to, extent, command, true)
-                    : oclw__users_order(&root->host_users, command, extent, true);
-    if (!status) status = oclw__transfer_submit(&transfer, root, command);
+    bool exclusive = !to && from == root->wrap, uploads = transfer->from.host != NULL;
+    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive) : OCLW_OK;
+    if (!status && (uploads || !to))
+        status = oclw__users_order(&root->host_users, command, extent, !uploads);
+    if (!status && to) status = oclw__block_order(root, to, extent, command, true);
+    if (!status) status = oclw__transfer_submit(transfer, command);
 
     if (from) oclw__block_use(root, from, extent, command->use, exclusive);
     if (to) oclw__users_add(&to->users, command->use, oclw__everything, true);
-    if (to && (!from || to == root->wrap))
-        oclw__users_add(&root->host_users, command->use, extent, from != NULL);
-    if (!from || !to) root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
+    if (to && (uploads || to == root->wrap))
+        oclw__users_add(&root->host_users, command->use, extent, !uploads);
+    if (transfer->from.host || transfer->to.host)
+        root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
     return oclw__command_end(command, status, NULL);
+}
+
+/* Fills an extent of a block with one byte. For an image, `byte` is a fill color. */
+static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
+                               oclw_queue *queue, const void *byte, const char *reason) {
+    oclw__transfer fill = oclw__transfer_of(root, extent, NULL, block, reason);
+    fill.pattern = byte;
+    fill.pattern_size = 1;
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
+    return oclw__move(&fill, &command);
 }
 
 /* Pins the host's bytes if that will pay, given that `coming` bytes are about to move. On an H100 a
@@ -124,7 +133,9 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
         OCLW__TRY(oclw__fetch_command(block, &command));
         /* Memory of oclw's own that is fetched only once would not repay a pin. */
         if (root->traffic) oclw__root_pin(root, block->device, oclw__extent_size(gap.at));
-        OCLW__TRY(oclw__move(root, gap.at, block, NULL, &command, reason));
+        oclw__transfer download = oclw__transfer_of(root, gap.at, block, NULL, reason);
+        download.to.host = root->host + gap.at.start;
+        OCLW__TRY(oclw__move(&download, &command));
         oclw__state_gain(root, gap.at, OCLW__HOST);
     }
     return OCLW_OK;
@@ -161,7 +172,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
                    " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
                    "oclw_buffer_host on only the arrays that the host needs",
                    OCLW__ROOT_ARGS(root));
-    OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
+    oclw__transfer upload = oclw__transfer_of(root, gap->at, peer, block, reason);
+    if (!peer) upload.from.host = root->host + gap->at.start;
+    OCLW__TRY(oclw__move(&upload, &command));
     oclw__state_gain(root, gap->at, oclw__holder(device));
     return OCLW_OK;
 }

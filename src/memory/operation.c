@@ -88,7 +88,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
 
     OCLW__TRY(oclw__make_ready(op));
     OCLW__TRY(oclw__check_before(op));
-    OCLW__TRY(oclw__needs_resolve(op));
+    if (op->slots || op->lends) OCLW__TRY(oclw__needs_resolve(op));
     OCLW__TRY(oclw__gl_acquire(op));
     if (op->slots) oclw__slots_touch(op->slots, queue->device);
     oclw__results_plan(op);
@@ -113,7 +113,10 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                 status = oclw__readable(need->claim.root, need->claim.at);
     status = oclw__check_after(op, status);
     if (status && !op->rejected)
-        OCLW__EACH_NEED (need, op) oclw__claim_failed(&need->claim, cut_short);
+        OCLW__EACH_NEED (need, op)
+            if (need->claim.writes)
+                (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root,
+                                                                   need->claim.at);
 
     bool resides = !status && op->repeats && oclw__residence_prepare(op);
     OCLW__EACH_CLAIM (claim, op) {

@@ -19,7 +19,7 @@ static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, o
     static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     /* Its start may wrap below 0; oclw__block_offset undoes that. */
     oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->spec.size);
-    return oclw__paint(root, all, block, queue, &margin_byte);
+    return oclw__paint(root, all, block, queue, &margin_byte, "OCLW_CHECK");
 }
 
 /* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
@@ -28,7 +28,12 @@ static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, 
                                          oclw_queue *queue) {
     if (!root->rt->check) return OCLW_OK;
     cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
-    return oclw__paint(root, extent, block, queue, &ones);
+    if (block) return oclw__paint(root, extent, block, queue, &ones, "OCLW_CHECK");
+    oclw__transfer fill = oclw__transfer_of(root, extent, NULL, NULL, NULL);
+    fill.pattern = &ones;
+    fill.to.host = root->host + extent.start;
+    oclw__transfer_on_host(&fill);
+    return OCLW_OK;
 }
 
 /* The host finds poison in the bytes that nobody has. */

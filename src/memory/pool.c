@@ -100,7 +100,10 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) device->used_bytes -= added->spec.size;
+    if (added) {
+        device->used_bytes -= added->spec.size;
+        added->span.at.start = added->lead = 0;
+    }
     if (added && added->spec.size > limit) {
         oclw__list_add(&evicted, &added->link);
     } else if (added) {
@@ -129,6 +132,12 @@ static void oclw__pool_give(oclw__block *block) {
         oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
     else
         oclw__block_destroy(block);
+}
+
+/* Gives up a scratch block, which this command has used. */
+static void oclw__pool_give_after(oclw__block *block, oclw__use use) {
+    oclw__users_add(&block->users, use, oclw__everything, true);
+    oclw__pool_give(block);
 }
 
 /* If the error says that the device is full, frees what it can, and returns true for one more try.

@@ -1,4 +1,4 @@
-/* -- Preparing a block: SVM's maps, fills, and what drivers need before a first use ----------- */
+/* -- Preparing a block: SVM's maps, and what drivers need before a first use ------------------ */
 
 typedef struct {
     const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
@@ -28,15 +28,6 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     return error;
 }
 
-/* Submits and ends a command of oclw's own, ordered as a write to the whole block. */
-static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
-                                 oclw__enqueue *enqueue, const void *what, const char *verb) {
-    oclw_status status = oclw__block_order(root, block, block->span.at, command, true);
-    if (!status) status = oclw__submit(root, command, enqueue, what, verb);
-    oclw__block_use(root, block, block->span.at, command->use, true);
-    return oclw__command_end(command, status, NULL);
-}
-
 /* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
@@ -46,12 +37,13 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
         OCLW__TRY(oclw__fetch_command(root->wrap, &command));
         command.options |= OCLW__WRITES_HOST;
     }
-    oclw_status status =
-        oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
+    oclw__extent all = root->wrap->span.at;
+    oclw_status status = oclw__block_order(root, root->wrap, all, &command, true);
+    if (!status) status = oclw__submit(root, &command, oclw__enqueue_map, root, "map or unmap");
+    oclw__block_use(root, root->wrap, all, command.use, true);
+    status = oclw__command_end(&command, status, NULL);
     if (status && !command.calls) return status;
-    /* It was accepted, and may or may not have run. */
-    oclw__claim all = oclw__claim_of(&root->whole, OCLW_READ_WRITE);
-    if (status) oclw__claim_failed(&all, false);
+    if (status) oclw__mark_refused(root, all); /* It was accepted, and may or may not have run. */
     root->mapped = !queue;
     return status;
 }
@@ -64,23 +56,6 @@ static oclw_status oclw__svm_unmap(oclw__root *root) {
     return oclw__svm_hand_over(root, unhindered.queue);
 }
 
-/* Fills an extent of a block, or with no block of the host's copy, with one byte. For an image's
- * block, `byte` is a fill color. No flag changes. */
-static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
-                               oclw_queue *queue, const void *byte) {
-    oclw__transfer fill = oclw__transfer_of(root, extent);
-    fill.pattern = byte;
-    fill.pattern_size = 1;
-    if (!block) {
-        oclw__transfer_on_host(&fill);
-        return OCLW_OK;
-    }
-    oclw__command command;
-    oclw__command_init(&command, queue, 0);
-    oclw__end_in_block(&fill.to, root, block);
-    return oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare");
-}
-
 /* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
  * this makes the upload now: left to itself, NVIDIA's driver uploads each sub-buffer anew, over
  * what earlier ones have written. */
@@ -91,9 +66,10 @@ static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool 
     oclw__command command;
     oclw__command_init(&command, user->queue, 0);
     if (keeps) {
-        oclw__transfer upload = oclw__transfer_of(root, block->span.at);
-        upload.to.buffer = &root->whole;
-        oclw__transfer_describe(&upload, &command, oclw__reason_of(user));
+        oclw__transfer upload =
+            oclw__transfer_of(root, block->span.at, NULL, block, oclw__reason_of(user));
+        oclw__transfer_describe(&upload, &command);
+        command.record.name = "upload";
     } else {
         migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     }
@@ -112,7 +88,7 @@ static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__
     if (block->kind != OCLW__POOLED || block->users.last_write.queue ||
         !block->device->quirks.views_set_up_anew)
         return OCLW_OK;
-    OCLW__TRY(
-        oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero));
+    OCLW__TRY(oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero,
+                          "a sub-buffer"));
     return oclw__block_order(root, block, block->span.at, user, true);
 }

@@ -3,46 +3,40 @@
  * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
  * which the slice is copied for that one launch or loan. */
 
-static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, bool back,
-                                    oclw__command *command) {
-    oclw__transfer copy = oclw__transfer_of(root, proxy->span.at);
-    oclw__end_in_block(back ? &copy.to : &copy.from, root,
-                       oclw__block_over(root, proxy->device, proxy->span.at));
-    oclw__end_in_block(back ? &copy.from : &copy.to, root, proxy);
-    oclw__record record = command->record;
-    oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
-    oclw_status status =
-        oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
-    command->record = record;
-    return status;
-}
+#define OCLW__PROXY_REASON "a slice with no sub-buffer"
 
 /* Gives the need a proxy, and copies the slice to it ahead of the command `user`. Even if this
  * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
-    oclw__spec spec = oclw__root_spec(root);
+    oclw__spec spec = OCLW__ZERO;
     spec.size = oclw__pool_size(user->queue->device, need->buffer->size);
     OCLW__TRY(
         oclw__submitted(root, user, oclw__pool_get(user, &spec, &need->proxy), "copy a slice of"));
-    oclw__block *proxy = need->proxy;
-    proxy->span.at = need->claim.at;
-    proxy->lead = 0;
-    oclw__views_trim(proxy, 0);
+    need->proxy->span.at = need->claim.at;
+    oclw__views_trim(need->proxy, 0);
 
+    oclw__transfer copy =
+        oclw__transfer_of(root, need->claim.at, need->block, need->proxy, OCLW__PROXY_REASON);
     oclw__command command;
     oclw__command_init(&command, user->queue, 0);
     /* The caller's events may stand for raw commands that write an adopted object. */
     oclw_status status = oclw__command_after_same(&command, user);
-    if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
-    if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
-    if (!status) status = oclw__proxy_copy(root, proxy, false, &command);
-    oclw__block_use(root, need->block, need->claim.at, command.use, false);
-    oclw__users_add(&proxy->users, command.use, oclw__everything, true);
-    OCLW__TRY(oclw__command_end(&command, status, NULL));
-    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user,
-                                false)); /* It has one more reader now. */
-    return oclw__users_order(&proxy->users, user, oclw__everything, true);
+    OCLW__TRY(status ? oclw__command_end(&command, status, NULL) : oclw__move(&copy, &command));
+    /* Both blocks have one more user now. */
+    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user, false));
+    return oclw__users_order(&need->proxy->users, user, oclw__everything, true);
+}
+
+/* Copies the proxy back, as a further call of the command that has written it. */
+static oclw_status oclw__proxy_return(const oclw__need *need, oclw__command *command) {
+    oclw__transfer copy = oclw__transfer_of(need->claim.root, need->claim.at, need->proxy,
+                                            need->block, OCLW__PROXY_REASON);
+    oclw__record record = command->record;
+    oclw__transfer_describe(&copy, command);
+    oclw_status status = oclw__submit_piece(&copy, command);
+    command->record = record;
+    return status;
 }
 
 /* Whether the command writes exactly these bytes, through one need or another. */
@@ -57,9 +51,8 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
-            status = oclw__proxy_copy(need->claim.root, need->proxy, true, &op->command);
-        oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
-        oclw__pool_give(need->proxy);
+            status = oclw__proxy_return(need, &op->command);
+        oclw__pool_give_after(need->proxy, op->command.use);
     }
     return status;
 }
@@ -136,7 +129,7 @@ static inline bool oclw__need_takes_block(const oclw__need *need) {
     if (need->overlay)
         return !need->offset && !oclw__overlay_misaligned(need) &&
                (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
-    if (!need->param || need->takes_offset) return true;
+    if (need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
@@ -159,7 +152,7 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         need->offset = 0;
     }
     OCLW__EACH_NEED (need, op) {
-        oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
+        oclw__block *proxy = oclw__need_proxy(op, need);
         if (proxy) *need->mem = proxy->mem, need->offset = 0;
         if (!need->overlay) continue;
         oclw_device *device = need->block->device;
