@@ -47,58 +47,47 @@ static oclw_status oclw__adopt_again(oclw__root *root, oclw__root *wanted, oclw_
     return OCLW_OK;
 }
 
-static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
-                                     const oclw__foreign *foreign) {
-    oclw_runtime *rt = device->rt;
-    oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
-                                           : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
+static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image, const char *call) {
+    if (oclw__enter_adoption(rt, mem, call)) return NULL;
+    oclw__foreign foreign = OCLW__ZERO;
+    cl_int error = oclw__describe_foreign(mem, &foreign);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign.context, NULL);
+    if (!device) return NULL;
+    if (!foreign.known || as_image != (foreign.image.type != 0)) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                         as_image ? "an image" : "a buffer");
+        return NULL;
+    }
+    if (foreign
+            .under) { /* The image's buffer is what gets adopted, and the image keeps it alive. */
+        oclw_buffer *under = oclw__adopt(rt, foreign.under, false, call);
+        if (!under) return NULL;
+        oclw_buffer *image =
+            oclw__image_over(under, oclw__image_spec(&foreign.image).size, foreign.image.format);
+        (void)oclw__buffer_free(under); /* The runtime keeps a failure. */
+        return image;
+    }
+
+    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &foreign.image)
+                                : oclw__root_new(rt, OCLW__ADOPTED, foreign.size);
     if (!root) return NULL;
-    root->parent = foreign->parent;
-    if (foreign->array) root->array = oclw__extent_at((uintptr_t)foreign->array, foreign->size);
-    cl_int error = oclw__ask_gl(device, mem, &root->gl);
-    if (error)
-        (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");
-    else
-        oclw__cl.RetainMemObject(mem);
+    root->parent = foreign.parent;
+    if (foreign.array) root->array = oclw__extent_at((uintptr_t)foreign.array, foreign.size);
+    oclw__cl.RetainMemObject(mem);
+    oclw__block *block = oclw__root_settle_on(root, device, mem);
     oclw_buffer *buffer = NULL;
-    if (!error && oclw__root_settle_on(root, device, mem))
+    if (block && !oclw__gl_adopt(root, block))
         buffer = oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1), oclw__adopt_again);
     if (buffer == &root->whole) return buffer;
-    oclw__block *unused = oclw__block_next(root, device, NULL);
-    if (unused) oclw__pool_give(unused);
+    if (block) oclw__pool_give(block);
     oclw__root_delete(root);
     return buffer;
 }
 
-/* The device of an object that is of the expected kind, or NULL. */
-static oclw_device *oclw__adoption_begin(oclw_runtime *rt, cl_mem mem, bool as_image,
-                                         oclw__foreign *foreign, const char *call) {
-    if (oclw__enter_adoption(rt, mem, call)) return NULL;
-    cl_int error = oclw__describe_foreign(mem, foreign);
-    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign->context, NULL);
-    if (!device || (foreign->known && as_image == (foreign->image.type != 0))) return device;
-    (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
-                     as_image ? "an image" : "a buffer");
-    return NULL;
-}
-
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
-    oclw__foreign foreign = OCLW__ZERO;
-    oclw_device *device = oclw__adoption_begin(rt, mem, false, &foreign, __func__);
-    return device ? oclw__adopt_root(device, mem, &foreign) : NULL;
+    return oclw__adopt(rt, mem, false, __func__);
 }
 
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
-    oclw__foreign foreign = OCLW__ZERO;
-    oclw_device *device = oclw__adoption_begin(rt, mem, true, &foreign, __func__);
-    if (!device) return NULL;
-    if (!foreign.under) return (oclw_image *)oclw__adopt_root(device, mem, &foreign);
-
-    /* Its buffer is what gets adopted, and the image keeps that alive. */
-    oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
-    if (!buffer) return NULL;
-    oclw_image *image =
-        oclw__image_over(buffer, oclw__image_spec(&foreign.image).size, foreign.image.format);
-    (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
-    return image;
+    return (oclw_image *)oclw__adopt(rt, mem, true, __func__);
 }

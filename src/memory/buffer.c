@@ -20,19 +20,18 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
 }
 
 /* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
-static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+static oclw__block *oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
     oclw__spec spec = oclw__root_spec(root);
     oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &spec);
-    if (!block) return false;
+    if (!block) return NULL;
     root->home = device;
     oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
     oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
     oclw__root_unlock(root);
     if (root->kind == OCLW__SHARED) root->wrap = block;
-    block->untouched =
-        root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
-    return true;
+    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
+    return block;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
@@ -84,26 +83,17 @@ static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
     return a->image.row_pitch == b->image.row_pitch && oclw__same_spec(&first, &second);
 }
 
-/* Whether two roots whose arrays overlap cannot both stay. */
-static bool oclw__arrays_clash(oclw__root *a, oclw__root *b) {
-    return !(oclw__root_constant(a) && oclw__root_constant(b)) && !oclw__same_array(a, b);
-}
-
-/* The root that keeps a new one from wrapping these bytes: one that clashes with it, or else one of
- * the very same array. rt->lock is held. */
-static oclw__root *oclw__array_rival(oclw__root *wanted, oclw__extent bytes) {
-    oclw__root *same = NULL, *other;
-    for (uintptr_t at = bytes.start;
-         (other = (oclw__root *)oclw__span_after(wanted->rt->wraps, at)) != NULL &&
-         other->span.at.start < bytes.end;
-         at = other->span.at.end) {
-        if (oclw__arrays_clash(other, wanted)) return other;
-        if (oclw__same_array(other, wanted)) same = other;
-    }
-    for (const oclw__span *guest = wanted->rt->guests; guest; guest = guest->above) {
-        other = (oclw__root *)guest->owner;
-        if (oclw__overlap(guest->at, bytes) && oclw__arrays_clash(other, wanted)) return other;
-        if (oclw__same_array(other, wanted)) same = other;
+/* The root that keeps a new one from wrapping its array: one that overlaps it, unless both are
+ * const; or else one of the very same array. rt->lock is held. */
+static oclw__root *oclw__array_rival(oclw__root *wanted) {
+    oclw__root *same = NULL;
+    for (const oclw__span *span = NULL;
+         (span = oclw__array_next(wanted->rt, wanted->array, span)) != NULL;) {
+        oclw__root *other = (oclw__root *)span->owner;
+        if (oclw__same_array(other, wanted))
+            same = other;
+        else if (!oclw__root_constant(other) || !oclw__root_constant(wanted))
+            return other;
     }
     return same;
 }
@@ -178,8 +168,8 @@ static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw_
     for (oclw_status status = OCLW_OK; !status && !buffer;) {
         oclw__lock(&rt->lock);
         bool adopted = root->kind == OCLW__ADOPTED;
-        oclw__root *other = adopted ? (oclw__root *)oclw__span_find(rt->adopted, place)
-                                    : oclw__array_rival(root, place);
+        oclw__root *other =
+            adopted ? (oclw__root *)oclw__span_find(rt->adopted, place) : oclw__array_rival(root);
         if (other)
             other->whole.holds++;
         else if (adopted)
@@ -291,10 +281,10 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->lanes = image ? 0 : buffer->lanes;
     slice->opens = slice->holds = 1;
     oclw__buffer_hold(&root->whole);
-    oclw__root_lock(root);
+    oclw__lock(&root->mutex);
     oclw__list_add(&root->slices, &slice->link);
     root->slice_count++;
-    oclw__root_unlock(root);
+    oclw__unlock(&root->mutex);
     return slice;
 }
 

@@ -1,23 +1,91 @@
-/* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
+/* -- OCLW_CHECK: freed handles, undefined bytes, and writes that were not declared ----------------
+ *
+ * The rest of the layer knows the check by these hooks, which do nothing while it is off:
+ *
+ *     oclw__check_keep, oclw__check_handle           keep a freed handle, and catch its use
+ *     oclw__check_margin, oclw__check_new_block      give a block margins, to show overruns
+ *     oclw__check_undefined, oclw__check_host_gaps,  fill undefined bytes with poison
+ *       oclw__check_discarded
+ *     oclw__check_before, oclw__check_after          compare a launch's memory */
+
+/* Takes over a handle that nothing holds, and keeps it readable. False if the check is off. */
+static bool oclw__check_keep(oclw_buffer *buffer) {
+    if (!buffer->root->rt->check) return false;
+    buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
+    oclw__quarantine(buffer->root->rt, &buffer->link);
+    return true;
+}
+
+static inline oclw_status oclw__check_handle(const oclw_buffer *buffer, const char *call) {
+    bool freed = buffer->root->rt->check && !oclw__buffer_is_open(buffer);
+    return freed ? oclw__fail_freed(buffer->root, call) : OCLW_OK;
+}
+
+/* A block has this many more bytes at each end, to show overruns. */
+#define OCLW__BLOCK_MARGIN ((size_t)4096)
+
+/* The margin for a new block of this size. */
+static size_t oclw__check_margin(const oclw__root *root, const oclw_device *device, size_t size) {
+    bool possible = root->rt->check && !oclw__is_image(root) && oclw__may_oversize(device) &&
+                    !device->quirks.bad_views &&
+                    size + 2 * OCLW__BLOCK_MARGIN <= device->info->max_allocation;
+    return possible ? OCLW__BLOCK_MARGIN : 0;
+}
+
+/* Fills all of a new block that has margins. */
+static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, oclw_queue *queue) {
+    static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
+    /* Its start may wrap below 0; oclw__block_offset undoes that. */
+    oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->spec.size);
+    return oclw__paint(root, all, block, queue, &margin_byte, "OCLW_CHECK");
+}
+
+/* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
+ */
+static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, oclw__block *block,
+                                         oclw_queue *queue) {
+    if (!root->rt->check) return OCLW_OK;
+    cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
+    if (block) return oclw__paint(root, extent, block, queue, &ones, "OCLW_CHECK");
+    oclw__transfer fill = oclw__transfer_of(root, extent, NULL, NULL, NULL);
+    fill.pattern = &ones;
+    fill.to.host = root->host + extent.start;
+    oclw__transfer_on_host(&fill);
+    return OCLW_OK;
+}
+
+/* The host finds poison in the bytes that nobody has. */
+static void oclw__check_host_gaps(oclw__root *root, oclw__extent extent) {
+    for (oclw__gap gap; root->rt->check && oclw__state_gap(root, extent, OCLW__HOST, NULL, &gap);
+         extent.start = gap.at.end)
+        if (gap.source == OCLW__NOBODY) (void)oclw__check_undefined(root, gap.at, NULL, NULL);
+}
+
+/* SVM's one copy is always flagged valid, so it is poisoned at once and not at its next use. The
+ * root is not locked. */
+static oclw_status oclw__check_discarded(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    if (!root->rt->check || root->kind != OCLW__SHARED) return OCLW_OK;
+    oclw__root_lock(root);
+    bool gated = oclw__root_gated(root);
+    oclw__root_unlock(root);
+    return gated || oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
+}
+
+/* -- Stray writes --
  *
  * A launch's arguments are read before and after it, together with the bytes on either side: the
  * block's margins, or for a slice its neighbours. The need keeps the copy from before. */
 
-/* How many bytes such a copy has before the need's own, or with `after` behind them. */
-static size_t oclw__margin(const oclw__need *need, bool after) {
-    const oclw__block *block = need->block;
-    if (oclw__is_image(need->claim.root)) return 0;
-    size_t room = after ? block->spec.size - oclw__block_offset(block, need->claim.at.end)
-                        : oclw__block_offset(block, need->claim.at.start);
-    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
-    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
-}
-
-/* The extent of that copy. Its start may wrap below 0, so use only its size and its offsets in the
- * block. */
+/* The extent of such a copy. Its start may wrap below 0, so use only differences from it. */
 static oclw__extent oclw__need_surround(const oclw__need *need) {
-    oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
-                           need->claim.at.end + oclw__margin(need, true)};
+    oclw__extent extent = need->claim.at;
+    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
+    if (oclw__is_image(need->claim.root) || need->claim.root->kind == OCLW__SHARED) return extent;
+    size_t before = oclw__block_offset(need->block, extent.start);
+    size_t after = need->block->spec.size - oclw__block_offset(need->block, extent.end);
+    extent.start -= OCLW__MIN(before, OCLW__BLOCK_MARGIN);
+    extent.end += OCLW__MIN(after, OCLW__BLOCK_MARGIN);
     return extent;
 }
 
@@ -49,11 +117,11 @@ static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
  * it. */
 static oclw_status oclw__check_host(const oclw__need *need) {
     oclw__root *root = need->claim.root;
-    const unsigned char *own = need->before + oclw__margin(need, false);
+    uintptr_t start = oclw__need_surround(need).start;
     OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
         oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
         if (oclw__flags(stretch)[OCLW__HOST] &&
-            memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
+            memcmp(need->before + (part.start - start), root->host + part.start,
                    oclw__extent_size(part)) != 0)
             return OCLW__FAIL(
                 root->rt, OCLW_ERROR_CHECK,
@@ -80,16 +148,16 @@ static bool oclw__operation_touches(const oclw__operation *op, const oclw__root 
  * for a gated operation. */
 static oclw_status oclw__check_before(oclw__operation *op) {
     oclw_queue *queue = op->command.queue;
-    if (!queue->device->rt->check || op->lends) return OCLW_OK;
+    if (!queue->device->rt->check || !op->slots) return OCLW_OK;
     op->checked = !oclw__operation_gated(op);
+    OCLW__EACH_NEED (need, op) need->before = NULL;
     OCLW__EACH_NEED (need, op) {
         oclw__root *root = need->claim.root;
-        if (need->param && !need->claim.keeps &&
-            !oclw__operation_touches(op, root, need->claim.at, false))
+        if (!need->claim.keeps && !oclw__operation_touches(op, root, need->claim.at, false))
             OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
     }
     OCLW__EACH_NEED (need, op) {
-        if (!need->param || !op->checked) continue;
+        if (!op->checked) break;
         OCLW__TRY(oclw__need_read(need, queue, &need->before));
         if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
     }
@@ -102,7 +170,7 @@ static oclw_status oclw__check_before(oclw__operation *op) {
 static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
     oclw__root *root = need->claim.root;
     const char *kernel = op->command.record.name;
-    size_t lead = oclw__margin(need, false), size = need->buffer->size;
+    size_t lead = need->claim.at.start - oclw__need_surround(need).start, size = need->buffer->size;
     if (at >= lead && at - lead < size)
         return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
                           "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
@@ -122,7 +190,8 @@ static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need 
     oclw__extent extent = oclw__need_surround(need);
     unsigned char *now = NULL;
     oclw_status status = oclw__need_read(need, op->command.queue, &now);
-    size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
+    size_t size = oclw__extent_size(extent), stray = size,
+           own = need->claim.at.start - extent.start;
     for (size_t at = 0; !status && at < size; at++) {
         if (at == own && need->claim.writes) at += need->buffer->size;
         if (at == size || now[at] == need->before[at] ||

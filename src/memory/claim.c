@@ -1,4 +1,4 @@
-/* -- Claims: what a command does to some bytes of a root, whether it may, and if it fails ------ */
+/* -- Claims, needs and operations: what a command does to the bytes of its roots --------------- */
 
 typedef struct {
     oclw__root *root;
@@ -33,20 +33,6 @@ static void oclw__claim_merge(oclw__claim *claim, const oclw__claim *other) {
     claim->alignment = OCLW__MAX(claim->alignment, other->alignment);
 }
 
-/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
-static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
-    oclw__root *root = claim->root;
-    if (claim->writes && oclw__root_constant(root))
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot write " OCLW__ROOT ": it was wrapped as const",
-                          OCLW__ROOT_ARGS(root));
-    if (root->gl)
-        oclw__state_trust(root, oclw__holder(root->home)); /* OpenGL may have written it. */
-    if (claim->reads) return oclw__readable(root, claim->at);
-    oclw__state_sweep(root);
-    return OCLW_OK;
-}
-
 /* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
@@ -54,6 +40,12 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
         root->rt, OCLW_ERROR_INVALID, "cannot use " OCLW__ROOT ": %s", OCLW__ROOT_ARGS(root),
         root->loans ? "its cl_mem is lent out; release it first"
                     : "it was freed, and its array has been wrapped anew; take a new slice");
+}
+
+static oclw_status oclw__fail_freed(const oclw__root *root, const char *call) {
+    return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
+                      OCLW__ROOT_ARGS(root));
 }
 
 /* What one argument of a command, or one end of a transfer, needs. */
@@ -77,16 +69,15 @@ typedef struct {
 typedef struct {
     oclw__need *needs;
     size_t need_count;
-    oclw__claim
-        *claims; /* the needs' claims, merged by root and in locking order, once it has begun */
+    oclw__claim *claims; /* once it has begun: the needs', merged by root, in locking order */
     size_t claim_count;
     oclw__slots *slots; /* of its kernel, if it is a launch */
     bool heavy;         /* worth a fence, if it writes a large result; see results.c */
-    bool repeats;    /* a launch whose roots nothing has locked since the last one on its queue */
-    bool lends;      /* it begins a loan, which may nest in others on its queue */
-    bool follows_up; /* it has proxies to copy back, or objects to release to OpenGL */
-    bool checked;    /* OCLW_CHECK has copied its memory; see check.c */
-    bool rejected;   /* it failed as bad input, so its buffers are not marked */
+    bool repeats;       /* each root's last operation was on its queue too; see steady.c */
+    bool lends;         /* it begins a loan, which may nest in others on its queue */
+    bool follows_up;    /* it has proxies to copy back, or objects to release to OpenGL */
+    bool checked;       /* OCLW_CHECK has copied its memory; see check.c */
+    bool rejected;      /* it failed as bad input, so its buffers are not marked */
     oclw__command command;
 } oclw__operation;
 
@@ -103,6 +94,13 @@ static inline void oclw__operation_init(oclw__operation *op, oclw__need *needs, 
     for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
 #define OCLW__EACH_CLAIM(claim, op) \
     for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+
+/* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
+static bool oclw__operation_gated(const oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__root_gated(claim->root)) return true;
+    return oclw__queue_gated(op->command.queue);
+}
 
 /* Turns the error of a call on a root into a status, and reports it unless that has been done. */
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,

@@ -139,9 +139,7 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     oclw__claim claim;
     oclw__operation op;
     oclw__operation_init(&op, &need, &claim, 0);
-    op.command.record.kind = OCLW_PROFILE_TRANSFER;
-    op.command.record.name = "prefetch";
-    op.command.record.reason = __func__;
+    oclw__command_describe(&op.command, "prefetch", __func__, 0);
     oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, NULL);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
     if (!status) status = oclw__command_marker(&op.command); /* Beginning has done the work. */

@@ -114,12 +114,6 @@ static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format
     return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
 }
 
-static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
-    for (cl_uint i = 0; i < formats->count; i++)
-        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
-    return false;
-}
-
 static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type, unsigned d) {
     const oclw_device_info *info = device->info;
     if (type == OCLW_IMAGE_1D_BUFFER) return info->max_image_buffer;
@@ -129,61 +123,49 @@ static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type,
                                                              : info->max_image_2d[d];
 }
 
-/* The first dimension that is too long for the device, or the number of dimensions. */
-static unsigned oclw__image_excess(const oclw_device *device, const oclw_image_desc *image) {
-    unsigned d = 0;
-    while (d < image->size.dims && image->size.size[d] <= oclw__image_limit(device, image->type, d))
-        d++;
-    return d;
-}
-
-static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
-    oclw__formats formats;
-    const oclw_range *size = &image->size;
-    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
-    if (!oclw__formats_have(&formats, image->format))
-        return oclw__fail_format(device, image->format, &formats);
-    unsigned d = oclw__image_excess(device, image);
-    if (d == size->dims) return OCLW_OK;
-    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
-                      size->size[d], (int)('x' + d), device->info->name,
-                      oclw__image_limit(device, image->type, d));
-}
-
-/* Whether the device can have this 2D image over a buffer. */
-static bool oclw__pitch_suits(const oclw_device *device, const oclw_image_desc *image) {
-    size_t multiple = device->info->image_pitch_alignment * oclw__pixel_size(image->format);
-    return multiple && image->row_pitch % multiple == 0;
-}
-
-static oclw_status oclw__pitch_supported(const oclw_device *device, const oclw_image_desc *image) {
+/* Fails unless the device can have the image. `over_rows` says that it is 2D, and over a buffer. */
+static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image,
+                                         bool over_rows) {
     const oclw_device_info *info = device->info;
-    if (oclw__pitch_suits(device, image)) return OCLW_OK;
-    if (!info->image_pitch_alignment)
+    oclw__formats formats;
+    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
+    cl_uint i = 0;
+    while (i < formats.count &&
+           memcmp(&formats.items[i], &image->format, sizeof image->format) != 0)
+        i++;
+    if (i == formats.count) return oclw__fail_format(device, image->format, &formats);
+    for (unsigned d = 0; d < image->size.dims; d++) {
+        size_t limit = oclw__image_limit(device, image->type, d);
+        if (image->size.size[d] > limit)
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                              image->size.size[d], (int)('x' + d), info->name, limit);
+    }
+
+    size_t multiple = info->image_pitch_alignment * oclw__pixel_size(image->format);
+    if (over_rows && !multiple)
         return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
                           "cannot make a 2D image over a buffer on %s: it has none; use "
                           "oclw_image_copy_from_buffer",
                           info->name);
-    return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
-                      "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
-                      "multiple of %zu",
-                      image->row_pitch, info->name,
-                      info->image_pitch_alignment * oclw__pixel_size(image->format));
+    if (over_rows && image->row_pitch % multiple)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
+                          "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
+                          "multiple of %zu",
+                          image->row_pitch, info->name, multiple);
+    return OCLW_OK;
 }
 
 /* It is enough that one device can have the image. The reason given is device 0's. */
-static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
-    for (size_t i = 0; i < rt->device_count; i++) {
-        oclw_device *device = &rt->devices[i];
-        oclw__formats formats;
-        if (oclw__image_excess(device, image) < image->size.dims) continue;
-        OCLW__TRY(oclw__list_formats(device, image->type, &formats));
-        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
-    }
+static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image,
+                                        bool over_rows) {
     oclw_device *first = NULL;
     OCLW__TRY(oclw__device_or_default(rt, &first));
-    return oclw__image_supported(first, image);
+    oclw__attempt before = oclw__attempt_begin();
+    size_t i = 0;
+    while (i < rt->device_count && oclw__image_supported(&rt->devices[i], image, over_rows)) i++;
+    oclw__attempt_end(before);
+    return i < rt->device_count ? OCLW_OK : oclw__image_supported(first, image, over_rows);
 }
 
 OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,

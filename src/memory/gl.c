@@ -1,8 +1,14 @@
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
  * Both calls count as part of that command, so its event and its place among the block's
- * users cover them. The rest of the layer has three hooks: oclw__gl_submit for a command of
- * oclw's own, and oclw__gl_acquire and oclw__gl_release around an operation. */
+ * users cover them. Of such an object, root->gl is set. The rest of the layer has these hooks,
+ * which do nothing for any other:
+ *
+ *     oclw__gl_adopt                       finds out whether an adopted object is one
+ *     oclw__gl_may_alias                   two of them may stand for the same bytes
+ *     oclw__gl_renew                       before each claim: OpenGL may have written it
+ *     oclw__gl_submit                      around a call of oclw's own
+ *     oclw__gl_acquire, oclw__gl_release   around an operation */
 
 typedef struct {
     const cl_mem *mem; /* the block's own field, as a driver may read it late */
@@ -15,16 +21,27 @@ static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
         call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
 }
 
-/* Asks whether OpenGL shares the object. Drivers say no with various errors, so only a lack of
- * resources is a failure. One without the extension may have a null pointer for the query. */
-static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
+/* Drivers say no with various errors, so only a lack of resources is a failure. One without the
+ * extension may have a null pointer for the query. */
+static oclw_status oclw__gl_adopt(oclw__root *root, oclw__block *block) {
     cl_uint type = 0, name = 0;
-    if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
+    if (!strstr(block->device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
         !oclw__cl.EnqueueAcquireGLObjects || !oclw__cl.EnqueueReleaseGLObjects)
-        return CL_SUCCESS;
-    cl_int error = oclw__cl.GetGLObjectInfo(mem, &type, &name);
-    *shared = !error;
-    return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
+        return OCLW_OK;
+    cl_int error = oclw__cl.GetGLObjectInfo(block->mem, &type, &name);
+    if (error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY)
+        return OCLW__FAIL_CL(block->device, error, "ask whether OpenGL shares an object");
+    root->gl = !error;
+    if (root->gl) block->untouched = false; /* It is no wrap. */
+    return OCLW_OK;
+}
+
+static inline bool oclw__gl_may_alias(const oclw__root *a, const oclw__root *b) {
+    return a->gl && b->gl;
+}
+
+static inline void oclw__gl_renew(oclw__root *root) {
+    if (root->gl) oclw__state_trust(root, oclw__holder(root->home));
 }
 
 /* Whether oclw must acquire the object from OpenGL for this command. During a loan, that is up to
@@ -34,23 +51,6 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
            command->queue->device->context == root->home->context;
 }
 
-/* A release that waits for the queue must not keep it locked. So it is made apart from the command,
- * and a marker behind it takes its place there. */
-static cl_int oclw__gl_step_submit(oclw__command *command, const oclw__gl_step *step) {
-    if (!step->releases || !command->queue->device->quirks.gl_release_waits)
-        return oclw__command_submit(command, oclw__enqueue_gl, step);
-    cl_event released = NULL;
-    oclw__call call = oclw__command_call(command);
-    call.event = &released;
-    cl_int error = oclw__enqueue_gl(step, &call);
-    if (error) return error;
-    /* OpenGL has the object now. Without a marker, the command has to end here. */
-    if (!oclw__command_after_handle(command, released) &&
-        !oclw__command_submit(command, oclw__enqueue_marker, NULL))
-        return oclw__cl.ReleaseEvent(released);
-    return oclw__wait_and_release(released);
-}
-
 /* Acquires or releases. Neither is traced, or counts in command->calls, which would make a refused
  * command seem half done. */
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
@@ -58,7 +58,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     const char *name = command->record.name;
     unsigned blocks = command->options & OCLW__BLOCKS;
     size_t calls = command->calls;
-    if (!releases && !blocks && command->queue->device->quirks.gl_release_waits &&
+    if (!releases && command->queue->device->quirks.gl_release_waits &&
         oclw__queue_gated(command->queue)) {
         (void)OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
                          "cannot use " OCLW__ROOT
@@ -69,9 +69,9 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     }
     command->record.name = NULL;
     command->options &= ~blocks;
-    cl_int error = oclw__gl_step_submit(command, &step);
+    cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
-        error = oclw__gl_step_submit(command, &step);
+        error = oclw__command_submit(command, oclw__enqueue_gl, &step);
     command->record.name = name;
     command->options |= blocks;
     command->calls = calls;
@@ -93,7 +93,15 @@ static cl_int oclw__gl_submit(oclw__root *root, oclw__command *command, oclw__en
 
 static oclw_status oclw__gl_acquire(oclw__operation *op) {
     OCLW__EACH_CLAIM (claim, op) {
-        if (!oclw__gl_wanted(claim->root, &op->command) || op->lends) continue;
+        if (!claim->root->gl) continue;
+        op->repeats = false; /* A steady launch acquires nothing. */
+        if (op->lends && op->needs->proxy)
+            return OCLW__FAIL(claim->root->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot lend this slice of " OCLW__ROOT
+                              ": the driver allows no sub-buffer there, and OpenGL "
+                              "does not share a copy; lend the whole, and pass an offset",
+                              OCLW__ROOT_ARGS(claim->root));
+        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
         op->follows_up = true;
         cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
         OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));

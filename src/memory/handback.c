@@ -49,53 +49,39 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
     return status ? status : oclw__check_discarded(buffer);
 }
 
-/* Brings the newest bytes back to an adopted object, which its owner may then change. */
-static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
-                                        const char *reason) {
-    oclw__root *root = claim.root;
-    oclw__block *block = oclw__block_next(root, root->home, NULL);
-    oclw__need need;
-    oclw__claim merged;
-    oclw__operation op;
-    oclw__operation_init(&op, &need, &merged, 0);
-    oclw__operation_need(&op, buffer, claim, NULL, NULL);
-    oclw__operation_merge(&op);
-    OCLW__TRY(oclw__fetch_command(block, &op.command));
-    op.command.record.reason = reason;
-    oclw_status status = oclw__make_ready(&op);
-    status = oclw__first(status, oclw__users_wait_all(&block->users));
-    oclw__state_sweep(root);
-    if (!status) oclw__commit(&op);
-    return oclw__command_end(&op.command, status, NULL);
-}
-
-/* Brings the newest bytes back to a wrapped array. The user may refill it even if that fails, so
- * the host becomes the only holder anyway, and what did not arrive is marked. */
-static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw_status status = oclw__ready_on_host(claim, reason);
-    if (!status || !claim->writes) return status;
-    oclw__extent rest = claim->at;
-    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
-         rest.start = gap.at.end)
-        oclw__mark_lost(root, gap.at);
-    if (!oclw__state_prepare(root, claim->at))
-        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
-    return status;
-}
-
-/* Hands the user's array or object back, with the newest bytes. The root is locked. */
+/* Hands the user's array or adopted object back, with the newest bytes, and its owner may then
+ * change it. The root is locked. */
 static oclw_status oclw__hand_back(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
-    if (!buffer->size || root->retired ||
-        (root->kind != OCLW__WRAPPED && root->kind != OCLW__ADOPTED))
-        return OCLW_OK;
+    if (!buffer->size || root->retired) return OCLW_OK;
+    OCLW__TRY(oclw__root_available(root));
     oclw__claim claim =
         oclw__claim_of(buffer, oclw__root_constant(root) ? OCLW_READ : OCLW_READ_WRITE);
     claim.reads = false;
-    OCLW__TRY(oclw__root_available(root));
-    return root->kind == OCLW__ADOPTED ? oclw__return_adopted(buffer, claim, reason)
-                                       : oclw__return_array(&claim, reason);
+    if (root->kind == OCLW__ADOPTED) {
+        oclw__block *block = oclw__block_next(root, root->home, NULL);
+        oclw__command fetch;
+        OCLW__TRY(oclw__fetch_command(block, &fetch));
+        fetch.record.reason = reason;
+        oclw_status status = oclw__block_refresh(&claim, block, &fetch, false);
+        status = oclw__first(status, oclw__users_wait_all(&block->users));
+        oclw__state_sweep(root);
+        if (!status) status = oclw__state_prepare(root, claim.at);
+        if (!status) oclw__state_write(root, claim.at, oclw__holder(root->home), oclw__no_use);
+        return status;
+    }
+
+    oclw_status status = oclw__ready_on_host(&claim, reason);
+    if (!status || !claim.writes) return status;
+    /* The user may refill the array all the same. So the host becomes the only holder anyway, and
+     * what did not arrive is marked. */
+    oclw__extent rest = claim.at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
+         rest.start = gap.at.end)
+        oclw__mark_lost(root, gap.at);
+    if (!oclw__state_prepare(root, claim.at))
+        oclw__state_write(root, claim.at, OCLW__HOST, oclw__no_use);
+    return status;
 }
 
 static oclw_status oclw__root_finish(oclw__root *root) {
@@ -131,22 +117,32 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     return status;
 }
 
-/* Counts one free of a handle; the last closes it. The root is locked, and the caller drops a
+/* The root's mutex is held. If it is resident, a steady launch may have the slice by name. */
+static void oclw__slice_close(oclw_buffer *slice) {
+    oclw__root *root = slice->root;
+    bool resident = oclw__root_resident(root);
+    if (resident) oclw__lock(&root->residence.queue->lock);
+    slice->opens = 0;
+    if (resident) oclw__unlock(&root->residence.queue->lock);
+    root->slice_count--;
+    oclw__list_remove(&root->slices, &slice->link);
+}
+
+/* Counts one free of a handle; the last closes it. The root's mutex is held, and the caller drops a
  * closed handle. */
 static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
+    if (buffer->is_slice) oclw__slice_close(buffer);
+    /* While the whole is open, freeing a slice must cost no download and upload, nor the residence.
+     */
+    if (buffer->is_slice && root->whole.opens) return OCLW_OK;
+    if (oclw__root_resident(root)) oclw__root_recall(root);
     oclw_status status = OCLW_OK;
-    /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if ((root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED) &&
-        (!buffer->is_slice || !root->whole.opens)) {
+    if (oclw__is_users(root)) {
         status = oclw__hand_back(buffer, reason);
         if (!status && !root->retired) status = oclw__readable(root, oclw__extent_of(buffer));
     }
-    if (--buffer->opens) return status;
-    if (buffer->is_slice) {
-        root->slice_count--;
-        oclw__list_remove(&root->slices, &buffer->link);
-    }
+    if (!buffer->is_slice) buffer->opens--;
     if (root->whole.opens || root->retired) return status;
     if (!root->slices.first) return oclw__first(status, oclw__root_retire(root));
     if (root->kind != OCLW__WRAPPED) return status;
@@ -158,15 +154,17 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
-    oclw__root_lock(root);
-    bool refused = !buffer->opens || root->loans;
-    oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
-    if (!buffer->opens)
+    oclw_status status;
+    oclw__lock(&root->mutex);
+    bool was_open = buffer->opens != 0;
+    if (!was_open)
         status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
                             OCLW__ROOT_ARGS(root));
-    if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
-    bool closed = !refused && !buffer->opens;
-    oclw__root_unlock(root);
+    else
+        status = root->loans ? oclw__root_available(root)
+                             : oclw__buffer_close(buffer, "oclw_buffer_free");
+    bool closed = was_open && !buffer->opens;
+    oclw__unlock(&root->mutex);
     if (closed) oclw__buffer_drop(buffer);
     return status;
 }

@@ -31,10 +31,14 @@ static void oclw__root_empty(oclw__root *root) {
     root->image.label = root->label = NULL;
 }
 
-static void oclw__root_delete(oclw__root *root) {
-    oclw__root_empty(root);
+static void oclw__root_free(oclw__root *root) {
     oclw__mutex_destroy(&root->mutex);
     oclw__free(&root->rt->heap, root);
+}
+
+static void oclw__root_delete(oclw__root *root) {
+    oclw__root_empty(root);
+    oclw__root_free(root);
 }
 
 static oclw_buffer *oclw__root_publish(oclw__root *root) {
@@ -44,33 +48,10 @@ static oclw_buffer *oclw__root_publish(oclw__root *root) {
     return &root->whole;
 }
 
-static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
-    oclw__root_lock(buffer->root);
-    bool open = buffer->opens != 0;
-    oclw__root_unlock(buffer->root);
-    return open;
-}
-
 static void oclw__buffer_hold(oclw_buffer *buffer) {
     oclw__lock(&buffer->root->rt->lock);
     buffer->holds++;
     oclw__unlock(&buffer->root->rt->lock);
-}
-
-/* Frees the struct. OCLW_CHECK keeps it readable instead, so that a use after the free is
- * reported. */
-static void oclw__buffer_dispose(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw_runtime *rt = root->rt;
-    if (rt->check) {
-        if (!buffer->is_slice) oclw__root_empty(root);
-        buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
-        oclw__quarantine(rt, &buffer->link);
-    } else if (buffer->is_slice) {
-        oclw__free(&rt->heap, buffer);
-    } else {
-        oclw__root_delete(root);
-    }
 }
 
 /* Undoes one hold. The last frees the struct, and a slice's then lets go of its root. */
@@ -82,20 +63,27 @@ static void oclw__buffer_drop(oclw_buffer *buffer) {
     bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
     if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
     oclw__unlock(&rt->lock);
-    if (last_of_slice) oclw__buffer_dispose(buffer);
-    if (last_of_root) oclw__buffer_dispose(&root->whole);
+    if (last_of_slice && !oclw__check_keep(buffer)) oclw__free(&rt->heap, buffer);
+    if (!last_of_root) return;
+    oclw__root_empty(root);
+    if (!oclw__check_keep(&root->whole)) oclw__root_free(root);
 }
 
 /* The first step of a public call on a buffer or image. */
 static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *call) {
     OCLW__TRY(oclw__enter(buffer, call));
-    if (!buffer->root->rt->check || oclw__buffer_is_open(buffer)) return OCLW_OK;
-    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_ARGUMENT,
-                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
-                      OCLW__ROOT_ARGS(buffer->root));
+    return oclw__check_handle(buffer, call);
 }
 
 #define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
+
+/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
+ * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
+ * use otherwise. */
+static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
+    return a == b || oclw__overlap(a->array, b->array) ||
+           (a->parent && (a->parent == b->parent || oclw__gl_may_alias(a, b)));
+}
 
 /* Visits each root that is not retired, holding only that root's lock. `users_memory` picks the
  * wrapped and adopted ones. Returns the first failure. */
@@ -105,7 +93,7 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
     for (oclw__root *root = NULL, *next;; root = next) {
         oclw__lock(&rt->lock);
         next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
-        while (next && users_memory && next->kind != OCLW__WRAPPED && next->kind != OCLW__ADOPTED)
+        while (next && users_memory && !oclw__is_users(next))
             next = (oclw__root *)next->whole.link.next;
         if (next) next->whole.holds++;
         oclw__unlock(&rt->lock);

@@ -2,28 +2,10 @@
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
-/* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
- * their distance. A pitch with nothing to step over ends up tight. */
-static oclw_status oclw__image_pitches(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
-    const size_t *size = image->size.size;
-    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
-    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
-           plane = 0;
-    if (!image->row_pitch) image->row_pitch = row;
-    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
-    if (!image->slice_pitch) image->slice_pitch = plane;
-    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
-        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
-                       plane - (image->row_pitch - row), extent))
-        return OCLW__FAIL(
-            rt, OCLW_ERROR_RANGE,
-            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
-            "%zu bytes and %zu rows, and not overflow",
-            image->row_pitch, image->slice_pitch, row, rows);
-    if (image->size.dims == 1) image->row_pitch = row;
-    if (is_1d_array) image->row_pitch = image->slice_pitch;
-    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
-    return OCLW_OK;
+static cl_image_format oclw__format_or_default(cl_image_format format) {
+    if (!format.image_channel_order) format.image_channel_order = CL_RGBA;
+    if (!format.image_channel_data_type) format.image_channel_data_type = CL_UNORM_INT8;
+    return format;
 }
 
 /* Fills in the defaults, and finds how many bytes the host's pixels span. */
@@ -44,12 +26,29 @@ static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, 
                           "cannot make an %s with a size of %u dims: it takes %u",
                           oclw__image_types[image->type].name, image->size.dims,
                           oclw__image_types[image->type].dims);
-    if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
-    if (!image->format.image_channel_data_type)
-        image->format.image_channel_data_type = CL_UNORM_INT8;
-    OCLW__TRY(oclw__image_possible(rt, image));
+    image->format = oclw__format_or_default(image->format);
+    OCLW__TRY(oclw__image_possible(rt, image, false));
 
-    return oclw__image_pitches(rt, image, extent);
+    /* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
+     * their distance. A pitch with nothing to step over ends up tight. */
+    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
+    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
+           plane = 0;
+    if (!image->row_pitch) image->row_pitch = row;
+    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
+    if (!image->slice_pitch) image->slice_pitch = plane;
+    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
+        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
+                       plane - (image->row_pitch - row), extent))
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_RANGE,
+            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
+            "%zu bytes and %zu rows, and not overflow",
+            image->row_pitch, image->slice_pitch, row, rows);
+    if (image->size.dims == 1) image->row_pitch = row;
+    if (is_1d_array) image->row_pitch = image->slice_pitch;
+    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
+    return OCLW_OK;
 }
 
 static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
@@ -92,35 +91,57 @@ OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
     return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
 }
 
-/* The first `size` bytes of a buffer, as an image. */
-static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+/* Checks an image over the first bytes of a buffer, and fills in its defaults. Its slice_pitch is
+ * then its size, as OpenCL wants the last row's padding too. */
+static oclw_status oclw__overlay_layout(const oclw_buffer *buffer, oclw_image_desc *image) {
     oclw_runtime *rt = buffer->root->rt;
-    oclw_image_desc image = {oclw_1d(1), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
-    size_t pixel_size = 0;
-    oclw_status status = oclw__image_layout(rt, &image, &pixel_size);
-    if (!status && (!size || size % pixel_size))
-        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
-                            "cannot make an image over %zu bytes of %s: that is no whole number of "
-                            "pixels of %zu bytes, or none; take a slice",
-                            size, oclw__root_name(buffer->root), pixel_size);
-    if (!status && buffer->offset % pixel_size)
-        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
-                            "cannot make an image over the slice at offset %zu of %s: make that a "
-                            "multiple of a pixel's %zu bytes",
-                            buffer->offset, oclw__root_name(buffer->root), pixel_size);
-    if (!status) {
-        image.size = oclw_1d(size / pixel_size);
-        image.row_pitch = image.slice_pitch = 0;
-        status = oclw__image_layout(rt, &image, &size);
-    }
-    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)
-                                 : oclw__slice_new(buffer, 0, size, &image));
+    size_t extent = 0;
+    OCLW__TRY(oclw__image_layout(rt, image, &extent));
+    size_t pixel_size = oclw__pixel_size(image->format);
+    if (buffer->offset % pixel_size)
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                          "cannot make an image over the slice at offset %zu of %s: make that a "
+                          "multiple of a pixel's %zu bytes",
+                          buffer->offset, oclw__root_name(buffer->root), pixel_size);
+    OCLW__TRY(oclw__range_inside(buffer, "make an image over", 0, image->slice_pitch));
+    return image->type == OCLW_IMAGE_2D ? oclw__image_possible(rt, image, true) : OCLW_OK;
+}
+
+/* The first `size` bytes of a buffer, as a 1D image. */
+static oclw_buffer *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+    size_t pixel_size = oclw__pixel_size(oclw__format_or_default(format));
+    if (!pixel_size) pixel_size = 1; /* The layout will refuse the format. */
+    oclw_image_desc image = {oclw_1d(size / pixel_size), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
+    if (!size || size % pixel_size)
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_RANGE,
+                         "cannot make an image over %zu bytes of %s: that is no whole number of "
+                         "pixels of %zu bytes, or none; take a slice",
+                         size, oclw__root_name(buffer->root), pixel_size);
+    else if (!oclw__overlay_layout(buffer, &image))
+        return oclw__slice_new(buffer, 0, size, &image);
+    return oclw__slice_failed(buffer, 0, size);
 }
 
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type) {
     cl_image_format format = {order, type};
-    return OCLW__ENTER_BUFFER(buffer) ? NULL : oclw__image_over(buffer, buffer->size, format);
+    return OCLW__ENTER_BUFFER(buffer)
+               ? NULL
+               : (oclw_image *)oclw__image_over(buffer, buffer->size, format);
+}
+
+OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc) {
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    oclw_image_desc image = OCLW__ZERO;
+    if (desc) image = *desc;
+    if (image.label || image.size.dims != 2 || (image.type && image.type != OCLW_IMAGE_2D))
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                         "cannot make a 2D image over a buffer: %s",
+                         image.label ? "it takes the buffer's label; use oclw_buffer_label"
+                                     : "give its size with oclw_2d, and no other type");
+    else if (!oclw__overlay_layout(buffer, &image))
+        return (oclw_image *)oclw__slice_new(buffer, 0, image.slice_pitch, &image);
+    return (oclw_image *)oclw__slice_failed(buffer, 0, buffer->size);
 }
 
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image) {

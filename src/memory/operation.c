@@ -12,6 +12,7 @@ static inline void oclw__need_init(oclw__need *need, oclw_buffer *buffer, oclw__
     need->param = param;
     need->mem = mem;
     need->offset = 0;
+    need->proxy = NULL;
     need->takes_offset = need->may_be_longer = false;
     need->overlay = param && buffer->is_slice && buffer->image;
 }
@@ -36,22 +37,31 @@ static void oclw__operation_merge(oclw__operation *op) {
             for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
             op->claims[i] = need->claim;
         }
-        need->proxy = NULL;
-        need->before = NULL;
     }
+}
+
+/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
+static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    if (claim->writes && oclw__root_constant(root))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot write " OCLW__ROOT ": it was wrapped as const",
+                          OCLW__ROOT_ARGS(root));
+    oclw__gl_renew(root);
+    if (claim->reads) return oclw__readable(root, claim->at);
+    oclw__state_sweep(root);
+    return OCLW_OK;
 }
 
 static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw_device *device = op->command.queue->device;
-    if (!need->buffer->opens && !need->param)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
-                          "cannot use " OCLW__ROOT ": it has been freed", OCLW__ROOT_ARGS(root));
-    if (!need->buffer->opens)
+    if (!need->buffer->opens && need->param)
         return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
                           "cannot use " OCLW__ROOT
                           " for \"%s\" of %s: it has been freed; set another",
                           OCLW__ROOT_ARGS(root), need->param, op->command.record.name);
+    if (!need->buffer->opens) return oclw__fail_freed(root, op->command.record.reason);
     if (!op->lends || !root->loans || root->borrower != op->command.queue)
         OCLW__TRY(oclw__root_available(root));
     if (root->kind != OCLW__SHARED || root->home == device) return OCLW_OK;
@@ -67,13 +77,11 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
     oclw_queue *queue = op->command.queue;
-    op->repeats = op->slots && !desc->event && !desc->wait_count;
+    op->repeats = !op->lends && !desc->event && !desc->wait_count;
     oclw__operation_merge(op);
     OCLW__EACH_CLAIM (claim, op) {
-        oclw__residence *residence = &claim->root->residence;
-        oclw__lock(&claim->root->mutex);
-        op->repeats = op->repeats && residence->queue == queue;
-        if (residence->queue) oclw__root_recall(claim->root);
+        oclw__root_lock(claim->root);
+        if (claim->root->residence.queue != queue) op->repeats = false;
     }
     /* A NULL event stands for an earlier failure, so it is no bad input, whatever the status. */
     op->rejected = status == OCLW_ERROR_INVALID;
@@ -122,7 +130,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
     OCLW__EACH_CLAIM (claim, op) {
         oclw__root *root = claim->root;
         root->unsaved = false;
-        if (op->slots) root->residence.queue = command->queue;
+        root->residence.queue = command->queue;
         /* From here on the queue's lock guards the root, so this comes last. */
         if (resides) oclw__atomic_set(&root->residence.queue_number, command->queue->number);
         oclw__root_unlock(root);

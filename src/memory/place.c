@@ -107,7 +107,8 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
 
-static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
+static oclw_status oclw__fits_one_block(oclw__root *root, const oclw_device *device, size_t size) {
+    if (size <= device->info->max_allocation) return OCLW_OK;
     return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
                       "cannot use %zu bytes of " OCLW__ROOT
                       " at once on %s: its largest allocation is %llu bytes; use "
@@ -123,9 +124,8 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *bloc
     oclw__root *root = claim->root;
     oclw_device *device = command->queue->device;
     if (!block && oclw__is_image(root)) {
-        OCLW__TRY(oclw__image_supported(device, &root->image));
-        size_t size = oclw__root_spec(root).size;
-        if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+        OCLW__TRY(oclw__image_supported(device, &root->image, false));
+        OCLW__TRY(oclw__fits_one_block(root, device, oclw__root_spec(root).size));
     }
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);

@@ -56,29 +56,42 @@ static oclw_status oclw__svm_unmap(oclw__root *root) {
     return oclw__svm_hand_over(root, unhindered.queue);
 }
 
-/* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
- * this makes the upload now: left to itself, NVIDIA's driver uploads each sub-buffer anew, over
- * what earlier ones have written. */
-static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool keeps,
+/* Comes before the first command on a wrap or an adopted object, which a driver uploads at its
+ * first use. If the bytes do not matter, this tells it not to. Otherwise it makes the upload now:
+ * left to itself, NVIDIA's driver uploads each sub-buffer anew, over what earlier ones have
+ * written.
+ *
+ * A new wrap thus starts out with the host's bytes. But it counts as valid only if the command
+ * claims them all or the array is const: the host is free to go on changing bytes that no command
+ * has named. */
+static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
                                      const oclw__command *user) {
-    if (keeps && block->device->info->unified_memory) return OCLW_OK;
-    oclw__migration migration = {&block->mem, 0};
-    oclw__command command;
-    oclw__command_init(&command, user->queue, 0);
-    if (keeps) {
-        oclw__transfer upload =
-            oclw__transfer_of(root, block->span.at, NULL, block, oclw__reason_of(user));
-        oclw__transfer_describe(&upload, &command);
-        command.record.name = "upload";
-    } else {
-        migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    oclw__root *root = claim->root;
+    oclw__extent whole = block->span.at;
+    bool is_wrap = block == root->wrap, unified = block->device->info->unified_memory;
+    bool all = oclw__claims_all(claim), keeps = claim->keeps || !all;
+    bool loaded = is_wrap && keeps && (all || oclw__root_constant(root)) &&
+                  oclw__state_has(root, whole, OCLW__HOST);
+    if (is_wrap && all && !loaded)
+        keeps = keeps && unified && oclw__state_has_some(root, whole, OCLW__HOST);
+    if (!keeps || !unified) {
+        oclw__migration migration = {&block->mem,
+                                     keeps ? 0u : CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED};
+        oclw__command command;
+        oclw__command_init(&command, user->queue, 0);
+        if (keeps)
+            oclw__command_describe(&command, "upload", oclw__reason_of(user),
+                                   oclw__root_spec(root).size);
+        oclw_status status = oclw__users_order(&root->host_users, &command, whole, !keeps);
+        if (!status)
+            status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
+        oclw__users_add(&block->users, command.use, oclw__everything, true);
+        oclw__users_add(&root->host_users, command.use, whole, !keeps);
+        OCLW__TRY(oclw__command_end(&command, status, NULL));
     }
-    oclw_status status = oclw__users_order(&root->host_users, &command, block->span.at, !keeps);
-    if (!status)
-        status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
-    oclw__users_add(&block->users, command.use, oclw__everything, true);
-    oclw__users_add(&root->host_users, command.use, block->span.at, !keeps);
-    return oclw__command_end(&command, status, NULL);
+    block->untouched = false;
+    if (loaded) oclw__state_gain(root, whole, oclw__holder(block->device));
+    return OCLW_OK;
 }
 
 /* For the quirk views_set_up_anew: uses a new block itself before any view of it is used, by

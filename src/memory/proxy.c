@@ -53,6 +53,7 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
         if (!status && oclw__operation_writes(op, need->buffer))
             status = oclw__proxy_return(need, &op->command);
         oclw__pool_give_after(need->proxy, op->command.use);
+        need->proxy = NULL;
     }
     return status;
 }
@@ -62,7 +63,7 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
-    if (root->kind == OCLW__SHARED || (op->lends && root->gl))
+    if (root->kind == OCLW__SHARED)
         return OCLW__FAIL(
             root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
             "cannot use the slice at offset %zu of " OCLW__ROOT

@@ -49,7 +49,7 @@ typedef struct {
 
 /* What a root's steady launches need to know of it, and what they leave behind; see steady.c. */
 typedef struct {
-    oclw_queue *queue;         /* of the last launch, until anything else locks the root */
+    oclw_queue *queue;         /* of the last operation */
     oclw__atomic queue_number; /* that queue's, while the root is resident there; else 0 */
 
     oclw__block *block; /* the queue's device has all of the root in it */
@@ -76,7 +76,7 @@ struct oclw__root {
     oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
     oclw__residence residence;
     char *label;
-    oclw__list slices;
+    oclw__list slices; /* they come and go under the mutex alone, which ends no residence */
     size_t slice_count;
     bool retired; /* its memory has been given up */
 
@@ -122,13 +122,15 @@ struct oclw__root {
     oclw_queue *borrower;
 };
 
-/* Takes a root back from the queue that it is resident on, if any, and enters that queue's steady
- * launches among its users. The caller has just taken the root's mutex. */
+static inline bool oclw__root_resident(oclw__root *root) {
+    return oclw__atomic_get(&root->residence.queue_number) != 0;
+}
+
+/* Takes a root back from the queue that it is resident on, and enters that queue's steady launches
+ * among its users. The caller has just taken the root's mutex. */
 static void oclw__root_recall(oclw__root *root) {
     oclw__residence *residence = &root->residence;
     oclw_queue *queue = residence->queue;
-    residence->queue = NULL;
-    if (!oclw__atomic_get(&residence->queue_number)) return;
     oclw__lock(&queue->lock);
     oclw__atomic_set(&residence->queue_number, 0);
     oclw__unlock(&queue->lock);
@@ -143,7 +145,7 @@ static void oclw__root_recall(oclw__root *root) {
 
 static inline void oclw__root_lock(oclw__root *root) {
     oclw__lock(&root->mutex);
-    if (root->residence.queue) oclw__root_recall(root);
+    if (oclw__root_resident(root)) oclw__root_recall(root);
 }
 
 static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mutex); }
@@ -156,7 +158,7 @@ static inline bool oclw__root_locked(oclw__root *root) {
         return false;
     }
 #endif
-    return !root->residence.queue;
+    return !oclw__root_resident(root);
 }
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
@@ -164,6 +166,11 @@ static inline bool oclw__root_locked(oclw__root *root) {
 #define OCLW__ROOT_ARGS(root) oclw__root_name(root), (root)->whole.size
 
 static inline bool oclw__is_image(const oclw__root *root) { return root->image.type != 0; }
+
+/* Whether the root stands for memory of the user's, which must get the newest bytes back. */
+static inline bool oclw__is_users(const oclw__root *root) {
+    return root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED;
+}
 
 static const char *oclw__root_name(const oclw__root *root) {
     return root->label ? root->label : oclw__is_image(root) ? "an image" : "a buffer";
@@ -216,16 +223,15 @@ static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__exten
     block->lead = lead;
 }
 
-static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
+    oclw__root_lock(buffer->root);
+    bool open = buffer->opens != 0;
+    oclw__root_unlock(buffer->root);
+    return open;
 }
 
-/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
- * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
- * use otherwise. */
-static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
-    return a == b || oclw__overlap(a->array, b->array) ||
-           (a->parent && (a->parent == b->parent || (a->gl && b->gl)));
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {

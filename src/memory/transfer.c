@@ -60,16 +60,22 @@ static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t 
     return row;
 }
 
-/* Names the transfer for the trace. */
-static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command) {
-    if (transfer->to.host) command->options |= OCLW__WRITES_HOST;
+/* Names a command that moves bytes, for the trace and for messages. */
+static void oclw__command_describe(oclw__command *command, const char *name, const char *reason,
+                                   size_t bytes) {
     command->record.kind = OCLW_PROFILE_TRANSFER;
-    command->record.name = transfer->pattern     ? "fill"
-                           : transfer->from.host ? "upload"
-                           : transfer->to.host   ? "download"
-                                                 : "copy";
-    command->record.reason = transfer->reason;
-    command->record.bytes = command->size = oclw__transfer_bytes(transfer);
+    command->record.name = name;
+    command->record.reason = reason;
+    command->record.bytes = command->size = bytes;
+}
+
+static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command) {
+    const char *name = transfer->pattern     ? "fill"
+                       : transfer->from.host ? "upload"
+                       : transfer->to.host   ? "download"
+                                             : "copy";
+    oclw__command_describe(command, name, transfer->reason, oclw__transfer_bytes(transfer));
+    if (transfer->to.host) command->options |= OCLW__WRITES_HOST;
 }
 
 /* The type of the end's memory object, if that is an image; else 0. */

@@ -123,8 +123,7 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     oclw_device *device = block->device;
     oclw__overlay wanted = {*mem, NULL, *image};
     bool has_rows = image->type == OCLW_IMAGE_2D;
-    if (has_rows) OCLW__TRY(oclw__pitch_supported(device, image));
-    OCLW__TRY(oclw__image_supported(device, image));
+    OCLW__TRY(oclw__image_supported(device, image, has_rows));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");

@@ -17,25 +17,43 @@ static oclw_status oclw__windows_evict(oclw__root *root, oclw_device *device, oc
     return OCLW_OK;
 }
 
-/* Comes before a command that needs new windows of so many bytes. */
-static oclw_status oclw__windows_make_room(oclw__root *root, oclw_device *device, size_t size) {
-    oclw__lock(&device->lock);
-    uint64_t used = device->used_bytes;
-    oclw__unlock(&device->lock);
-    /* Memory that is also the host's must hold the array too. */
-    uint64_t room = device->info->global_memory / 4 * (device->info->unified_memory ? 1 : 3);
-    return used + size <= room ? OCLW_OK
-                               : oclw__windows_evict(root, device, oclw__extent_of(&root->whole));
+/* The need's extent, grown until no other need of the command overlaps it only in part. Windows
+ * cannot overlap, so such needs must share one. */
+static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent cluster = need->claim.at;
+    for (size_t size = 0; size != oclw__extent_size(cluster);) {
+        size = oclw__extent_size(cluster);
+        OCLW__EACH_NEED (other, op)
+            if (other->claim.root == need->claim.root && oclw__overlap(other->claim.at, cluster))
+                cluster = oclw__hull(cluster, other->claim.at);
+    }
+    return cluster;
 }
 
-/* Sees that one window holds all of the extent. A byte's offset there is aligned as in the root. */
-static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
-                                     const oclw__command *command) {
-    oclw_device *device = command->queue->device;
-    if (oclw__block_over(root, device, extent)) return OCLW_OK;
-    size_t size = oclw__extent_size(extent),
-           lead = extent.start % OCLW__MAX(device->info->alignment, 128u);
-    if (lead + size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
-    OCLW__TRY(oclw__windows_evict(root, device, extent));
-    return oclw__allocate(root, extent, lead, command);
+/* Sees that one window holds all of each need on the root. */
+static oclw_status oclw__place_windows(const oclw__operation *op, oclw__root *root) {
+    oclw_device *device = op->command.queue->device;
+    uint64_t missing = 0;
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
+            missing += oclw__extent_size(need->claim.at);
+    if (!missing) return OCLW_OK;
+    if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
+    /* Memory that is also the host's must hold the array too. */
+    uint64_t room = device->info->global_memory / 4 * (device->info->unified_memory ? 1 : 3);
+    if (oclw_pool_query(device).used + missing > room)
+        OCLW__TRY(oclw__windows_evict(root, device, oclw__extent_of(&root->whole)));
+
+    /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
+    for (int pass = 0; pass < 2; pass++)
+        OCLW__EACH_NEED (need, op) {
+            oclw__extent extent = oclw__need_cluster(op, need);
+            if (need->claim.root != root || oclw__block_over(root, device, extent)) continue;
+            /* A byte's offset in the window is aligned as in the root. */
+            size_t lead = extent.start % OCLW__MAX(device->info->alignment, 128u);
+            OCLW__TRY(oclw__fits_one_block(root, device, lead + oclw__extent_size(extent)));
+            OCLW__TRY(oclw__windows_evict(root, device, extent));
+            OCLW__TRY(oclw__allocate(root, extent, lead, &op->command));
+        }
+    return OCLW_OK;
 }
