@@ -3,28 +3,26 @@
 /* What the driver says of a memory object. */
 typedef struct {
     cl_context context;
+    cl_mem_object_type type;
     size_t size;
-    oclw_image_desc image; /* zeros for a buffer */
+    oclw_image_desc image; /* zeros unless it is an image of one of oclw's types */
     cl_mem under;          /* the buffer of an image over one */
     cl_mem parent;         /* the outermost object that it is a part of, or else itself */
     void *array;           /* that it was made over with CL_MEM_USE_HOST_PTR, or NULL */
-    bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
 static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
-    cl_mem_object_type type = 0;
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
-    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, foreign->type);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_HOST_PTR, foreign->array);
     for (cl_mem outer = mem; outer && !error;) {
         foreign->parent = outer;
         error = OCLW__GET(MemObject, foreign->parent, CL_MEM_ASSOCIATED_MEMOBJECT, outer);
     }
-    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
-        if (oclw__image_types[i].cl == type)
-            foreign->image.type = (oclw_image_type)i, foreign->known = true;
     oclw_image_desc *image = &foreign->image;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
+        if (oclw__image_types[i].cl == foreign->type) image->type = (oclw_image_type)i;
     if (error || !image->type) return error;
 
     unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
@@ -38,22 +36,13 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
 }
 
-/* Two roots over one object would not see each other's writes, so it has one. Its owner may have
- * changed it since it was first adopted. */
-static oclw_status oclw__adopt_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    (void)wanted;
-    oclw__state_trust(root, oclw__holder(root->home));
-    *buffer = oclw__root_reopen(root);
-    return OCLW_OK;
-}
-
 static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image, const char *call) {
     if (oclw__enter_adoption(rt, mem, call)) return NULL;
     oclw__foreign foreign = OCLW__ZERO;
     cl_int error = oclw__describe_foreign(mem, &foreign);
     oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign.context, NULL);
     if (!device) return NULL;
-    if (!foreign.known || as_image != (foreign.image.type != 0)) {
+    if (as_image ? !foreign.image.type : foreign.type != CL_MEM_OBJECT_BUFFER) {
         (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
                          as_image ? "an image" : "a buffer");
         return NULL;
@@ -71,17 +60,15 @@ static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image, con
     oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &foreign.image)
                                 : oclw__root_new(rt, OCLW__ADOPTED, foreign.size);
     if (!root) return NULL;
+    root->home = device;
     root->parent = foreign.parent;
     if (foreign.array) root->array = oclw__extent_at((uintptr_t)foreign.array, foreign.size);
     oclw__cl.RetainMemObject(mem);
-    oclw__block *block = oclw__root_settle_on(root, device, mem);
-    oclw_buffer *buffer = NULL;
+    oclw__block *block = oclw__root_settle(root, mem);
     if (block && !oclw__gl_adopt(root, block))
-        buffer = oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1), oclw__adopt_again);
-    if (buffer == &root->whole) return buffer;
-    if (block) oclw__pool_give(block);
-    oclw__root_delete(root);
-    return buffer;
+        return oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1));
+    oclw__root_destroy(root);
+    return NULL;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {

@@ -94,6 +94,7 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     block->born = oclw__atomic_add(&device->epoch, 1);
     block->untouched = kind == OCLW__WRAP;
     block->spec = *spec;
+    oclw__users_clear(&block->users, device->rt);
     return block;
 }
 

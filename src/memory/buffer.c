@@ -19,15 +19,14 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
-static oclw__block *oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+/* Gives a new SVM or adopted root a block on its home for good. Takes over `mem`. */
+static oclw__block *oclw__root_settle(oclw__root *root, cl_mem mem) {
     oclw__spec spec = oclw__root_spec(root);
-    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &spec);
+    oclw__block *block = oclw__block_new(root->home, mem, OCLW__FOREIGN, &spec);
     if (!block) return NULL;
-    root->home = device;
     oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
-    oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
+    oclw__state_write(root, block->span.at, oclw__holder(root->home), oclw__no_use);
     oclw__root_unlock(root);
     if (root->kind == OCLW__SHARED) root->wrap = block;
     block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
@@ -58,22 +57,14 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     cl_mem mem =
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
-    if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
-        return &root->whole;
-    }
+    root->home = device;
     if (!mem)
         (void)OCLW__FAIL_CL(device, error, "allocate %zu bytes of shared virtual memory", size);
-    if (svm) oclw__cl.SVMFree(device->context, svm);
-    oclw__root_delete(root);
-    return NULL;
-}
-
-/* Counts one more free to come. The root is locked. */
-static oclw_buffer *oclw__root_reopen(oclw__root *root) {
-    if (root->whole.opens++) return &root->whole;
-    root->whole.element = OCLW_TYPE_OTHER;
-    oclw__buffer_hold(&root->whole);
+    if (!mem || !oclw__root_settle(root, mem)) {
+        oclw__root_destroy(root);
+        return NULL;
+    }
+    (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
     return &root->whole;
 }
 
@@ -98,32 +89,27 @@ static oclw__root *oclw__array_rival(oclw__root *wanted) {
     return same;
 }
 
-/* Makes a const root writable, unless another thread has just wrapped some of its array. */
-static oclw_status oclw__array_unprotect(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    oclw__lock(&rt->lock);
-    bool alone = oclw__array_next(rt, root->span.at, NULL) == &root->span &&
-                 !oclw__array_next(rt, root->span.at, &root->span);
-    if (alone) oclw__atomic_add(&root->constant, -1);
-    oclw__unlock(&rt->lock);
-    return alone ? OCLW_OK
-                 : OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
-                              "cannot wrap " OCLW__ROOT
-                              " for writing: a const wrap overlaps it; free that first",
-                              OCLW__ROOT_ARGS(root));
-}
-
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
-    oclw__extent whole = oclw__extent_of(&root->whole);
+    oclw_runtime *rt = root->rt;
     bool was_constant = oclw__root_constant(root);
     if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
     oclw__state_sweep(root);
     if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
-        OCLW__TRY(oclw__array_unprotect(root));
+        /* Another thread may just have wrapped some of the array. */
+        oclw__lock(&rt->lock);
+        bool alone = oclw__array_next(rt, root->array, NULL) == &root->span &&
+                     !oclw__array_next(rt, root->array, &root->span);
+        if (alone) oclw__atomic_set(&root->constant, false);
+        oclw__unlock(&rt->lock);
+        if (!alone)
+            return OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
+                              "cannot wrap " OCLW__ROOT
+                              " for writing: a const wrap overlaps it; free that first",
+                              OCLW__ROOT_ARGS(root));
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
@@ -131,41 +117,44 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
         OCLW__TRY(oclw__unwrap(root));
     }
     oclw__state_trust(root, OCLW__HOST);
-    if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
+    /* If it was freed, it may be another array by now. */
+    if (!root->whole.opens) oclw__marks_lift(root, oclw__extent_of(&root->whole));
     return OCLW_OK;
 }
 
-/* Handles a new wrap, `wanted`, whose rival is an older root. The same array reopens that root. If
- * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
- * fails. */
-static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (oclw__same_array(root, wanted)) {
+/* Decides what becomes of a root that is in the place of a new one, `wanted`. The same array or
+ * adopted object reopens it. If it can be retired instead, that makes way. Anything else fails. The
+ * root is locked. */
+static oclw_status oclw__root_again(oclw__root *root, oclw__root *wanted) {
+    if (root->kind == OCLW__ADOPTED) {
+        oclw__state_trust(root, oclw__holder(root->home)); /* Its owner may have changed it. */
+    } else if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
-        *buffer = oclw__root_reopen(root);
-        return OCLW_OK;
-    }
-    /* The buffer was freed and only slices keep the root, so its array has probably been freed too.
-     * Those slices fail from now on. */
-    if (!root->whole.opens && !root->loans &&
-        oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
+    } else if (!root->whole.opens && !root->loans &&
+               oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST)) {
+        /* The buffer was freed and only slices keep the root, so its array has probably been freed
+         * too. Those slices fail from now on. */
         return oclw__root_retire(root);
-    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
-                      " at %p; wrap both as const, or the "
-                      "whole array once, and take parts of it with oclw_buffer_slice",
-                      wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
-                      (void *)root->host);
+    } else {
+        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                          "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
+                          " at %p; wrap both as const, or the "
+                          "whole array once, and take parts of it with oclw_buffer_slice",
+                          wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
+                          (void *)root->host);
+    }
+    if (root->whole.opens++) return OCLW_OK;
+    root->whole.element = OCLW_TYPE_OTHER;
+    oclw__buffer_hold(&root->whole);
+    return OCLW_OK;
 }
 
-/* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
-typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
-
-/* Publishes a new root at `place` among the arrays or adopted objects. If another is there, `again`
- * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
-static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw__again *again) {
+/* Publishes a new root at `place` among the arrays or adopted objects. Two roots over the same
+ * memory would not see each other's writes. So if there is one already, that is returned, and the
+ * new one destroyed, as it is on failure. */
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place) {
     oclw_runtime *rt = root->rt;
-    oclw_buffer *buffer = NULL;
-    for (oclw_status status = OCLW_OK; !status && !buffer;) {
+    for (;;) {
         oclw__lock(&rt->lock);
         bool adopted = root->kind == OCLW__ADOPTED;
         oclw__root *other =
@@ -179,42 +168,42 @@ static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw_
         if (!other) oclw__list_add(&rt->roots, &root->whole.link);
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
+
         oclw__root_lock(other);
-        if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
+        oclw_status status = other->retired ? OCLW_OK : oclw__root_again(other, root);
+        bool gone = other->retired; /* It has made way, or has just been freed. */
         oclw__root_unlock(other);
         oclw__buffer_drop(&other->whole);
+        if (gone && !status) continue;
+        oclw__root_destroy(root);
+        return status ? NULL : &other->whole;
     }
-    return buffer;
 }
 
-/* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
+/* Takes over a new root, which is NULL if that has failed, and gives it its array. */
 static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool constant) {
-    oclw_runtime *rt = root->rt;
+    if (!root) return NULL;
     size_t size = root->whole.size;
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
-    oclw__atomic_add(&root->constant, constant);
+    oclw__atomic_set(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
     root->array = oclw__extent_at((uintptr_t)host, size);
-
-    oclw_buffer *buffer = NULL;
-    if (!host || size > UINTPTR_MAX - (uintptr_t)host)
-        (void)OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
-                         "cannot wrap %zu bytes: %s", size,
-                         host ? "the size overflows the address space" : "the array is NULL");
-    else
-        buffer = oclw__root_enter(root, root->array, oclw__wrap_again);
-    if (buffer != &root->whole) oclw__root_delete(root);
-    return buffer;
+    if (host && root->array.start < root->array.end) return oclw__root_enter(root, root->array);
+    (void)OCLW__FAIL(root->rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
+                     "cannot wrap %zu bytes: %s", size,
+                     host ? "the size overflows the address space" : "the array is NULL");
+    oclw__root_destroy(root);
+    return NULL;
 }
 
 OCLW_API oclw_buffer *(oclw_buffer_wrap)(oclw_runtime *rt, void *host, size_t size) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
-    return root ? oclw__root_wrap(root, host, false) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__root_wrap(oclw__root_new(rt, OCLW__WRAPPED, size), host, false);
 }
 
 OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *host, size_t size) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
-    return root ? oclw__root_wrap(root, host, true) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__root_wrap(oclw__root_new(rt, OCLW__WRAPPED, size), host, true);
 }
 
 /* An array that is wrapped with two types at once is checked against neither. Other threads read

@@ -40,6 +40,17 @@ static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, o
     return oclw__paint(root, all, block, queue, &margin_byte, "OCLW_CHECK");
 }
 
+/* The fill color that comes closest to setting every bit of a pixel. */
+static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
+    const oclw__format_part *part = oclw__find_part(type);
+    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
+    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
+    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
+    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
+    cl_uint4 color = {{bits, bits, bits, bits}};
+    return color;
+}
+
 /* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
  */
 static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, oclw__block *block,

@@ -90,10 +90,12 @@ static inline void oclw__operation_init(oclw__operation *op, oclw__need *needs, 
     oclw__command_init(&op->command, NULL, options);
 }
 
-#define OCLW__EACH_NEED(need, op) \
-    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
-#define OCLW__EACH_CLAIM(claim, op) \
-    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+#define OCLW__EACH_NEED(need, op)                                                \
+    for (oclw__need *need = (op)->needs, *need##s_end = need + (op)->need_count; \
+         need < need##s_end; need++)
+#define OCLW__EACH_CLAIM(claim, op)                                                        \
+    for (const oclw__claim *claim = (op)->claims, *claims_end = claim + (op)->claim_count; \
+         claim < claims_end; claim++)
 
 /* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
 static bool oclw__operation_gated(const oclw__operation *op) {

@@ -57,17 +57,6 @@ static size_t oclw__pixel_size(cl_image_format format) {
     return type->packed ? type->size : (size_t)order->size * type->size;
 }
 
-/* The fill color that comes closest to setting every bit of a pixel. */
-static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
-    const oclw__format_part *part = oclw__find_part(type);
-    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
-    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
-    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
-    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
-    cl_uint4 color = {{bits, bits, bits, bits}};
-    return color;
-}
-
 static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
     const oclw__format_part *part = oclw__find_part(value);
     if (part)

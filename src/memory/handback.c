@@ -13,6 +13,7 @@ static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reas
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__ready_on_host(claim, reason);
+    /* If that failed, the bytes will lack the host's writes. */
     if (status && claim->writes) oclw__mark_refused(claim->root, claim->at);
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
@@ -105,7 +106,7 @@ static oclw_status oclw__root_retire(oclw__root *root) {
             status = oclw__first(status,
                                  oclw__block_release(root, (oclw__block *)root->blocks[i]->owner));
     if (root->pin.mem) oclw__pin_release(&root->pin);
-    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    if (root->kind == OCLW__SHARED && root->host) oclw__cl.SVMFree(root->home->context, root->host);
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
@@ -179,7 +180,7 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
                       OCLW__ROOT_ARGS(buffer->root));
 }
 
-/* For oclw_close: nothing runs any more, and nothing else holds the root. */
+/* For a root that nothing else can reach: one that was never published, or any in oclw_close. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
     oclw__root_lock(root);
@@ -189,6 +190,10 @@ static void oclw__root_destroy(oclw__root *root) {
         next = link->next;
         oclw__free(&rt->heap, link);
     }
+    oclw__lock(&rt->lock);
     oclw__list_remove(&rt->roots, &root->whole.link);
-    oclw__root_delete(root);
+    oclw__unlock(&rt->lock);
+    oclw__root_empty(root);
+    oclw__mutex_destroy(&root->mutex);
+    oclw__free(&rt->heap, root);
 }

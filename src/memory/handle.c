@@ -16,6 +16,10 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     root->rt = rt;
     root->kind = kind;
     root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
+    root->writes = &root->first_write;
+    root->marks = &root->first_mark;
+    root->write_capacity = root->mark_capacity = 1;
+    oclw__users_clear(&root->host_users, rt);
     oclw__mutex_init(&root->mutex);
     oclw__state_init(root);
     return root;
@@ -23,22 +27,14 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
 
 /* Frees the root's bookkeeping, but not the struct. Its memory goes in oclw__root_retire. */
 static void oclw__root_empty(oclw__root *root) {
-    oclw__state_free(root);
-    oclw__marks_free(root);
-    if (root->writes) oclw__free(&root->rt->heap, root->writes);
+    oclw__stretches_free(root, root->stretches);
+    if (root->spares) oclw__stretches_free(root, root->spares);
+    if (root->marks != &root->first_mark) oclw__free(&root->rt->heap, root->marks);
+    if (root->writes != &root->first_write) oclw__free(&root->rt->heap, root->writes);
+    root->mark_count = root->write_count = 0;
     oclw__users_clear(&root->host_users, root->rt);
     if (root->label) oclw__free(&root->rt->heap, root->label);
     root->image.label = root->label = NULL;
-}
-
-static void oclw__root_free(oclw__root *root) {
-    oclw__mutex_destroy(&root->mutex);
-    oclw__free(&root->rt->heap, root);
-}
-
-static void oclw__root_delete(oclw__root *root) {
-    oclw__root_empty(root);
-    oclw__root_free(root);
 }
 
 static oclw_buffer *oclw__root_publish(oclw__root *root) {
@@ -66,7 +62,9 @@ static void oclw__buffer_drop(oclw_buffer *buffer) {
     if (last_of_slice && !oclw__check_keep(buffer)) oclw__free(&rt->heap, buffer);
     if (!last_of_root) return;
     oclw__root_empty(root);
-    if (!oclw__check_keep(&root->whole)) oclw__root_free(root);
+    if (oclw__check_keep(&root->whole)) return;
+    oclw__mutex_destroy(&root->mutex);
+    oclw__free(&rt->heap, root);
 }
 
 /* The first step of a public call on a buffer or image. */

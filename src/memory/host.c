@@ -2,15 +2,11 @@
 
 #define OCLW__PAGE ((size_t)4096)
 
-/* Some drivers share memory with the host only in whole cache lines. */
-#define OCLW__LINE ((size_t)64)
-
-/* Returns page-aligned memory inside `*allocation`, after `header` bytes. The cache line of its
- * last byte is whole. */
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
 static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
                                         void **allocation) {
     size_t total;
-    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE + OCLW__LINE, &total)
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
                       ? oclw__alloc_raw(&rt->heap, total)
                       : NULL;
     if (!*allocation) {
@@ -41,7 +37,8 @@ static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size)
         rt->host_memory, oclw__extent_at((uintptr_t)memory, size));
     bool pins = host && !host->settled && oclw__may_pin(device, host->memory, host->size);
     bool pinned = pins || (host && host->pinned);
-    if (host) host->settled = true, host->pinned = pinned;
+    if (host) host->settled = true;
+    if (pins) host->pinned = true;
     oclw__unlock(&rt->lock);
     if (!pins) return pinned;
 

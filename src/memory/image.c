@@ -71,7 +71,7 @@ static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
         root->image.label = root->label;
         return root;
     }
-    oclw__root_delete(root);
+    oclw__root_destroy(root);
     return NULL;
 }
 
@@ -81,14 +81,14 @@ OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *d
 }
 
 OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
-    return root ? (oclw_image *)oclw__root_wrap(root, pixels, false) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return (oclw_image *)oclw__root_wrap(oclw__image_new(rt, OCLW__WRAPPED, desc), pixels, false);
 }
 
 OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
                                            const oclw_image_desc *desc) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
-    return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return (oclw_image *)oclw__root_wrap(oclw__image_new(rt, OCLW__WRAPPED, desc), pixels, true);
 }
 
 /* Checks an image over the first bytes of a buffer, and fills in its defaults. Its slice_pitch is

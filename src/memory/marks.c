@@ -10,28 +10,20 @@
 
 #define OCLW__MAX_MARKS 1024
 
-static oclw__mark *oclw__marks(oclw__root *root) {
-    return root->marks ? root->marks : &root->first_mark;
-}
-
 static bool oclw__mark_append(oclw__root *root, oclw__mark mark) {
-    size_t count = root->mark_count;
-    if (count >= OCLW__MAX_MARKS) return false;
-    if (count) {
-        oclw__mark *marks = (oclw__mark *)oclw__grow(&root->rt->heap, root->marks,
-                                                     &root->mark_capacity, count + 1, sizeof mark);
-        if (!marks) return false;
-        if (!root->marks) *marks = root->first_mark;
-        root->marks = marks;
-    }
-    oclw__marks(root)[root->mark_count++] = mark;
+    if (root->mark_count >= OCLW__MAX_MARKS) return false;
+    void *marks = oclw__outgrow(root->rt, root->marks, &root->first_mark, &root->mark_capacity,
+                                root->mark_count + 1, sizeof mark);
+    if (!marks) return false;
+    root->marks = (oclw__mark *)marks;
+    root->marks[root->mark_count++] = mark;
     return true;
 }
 
 static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticket) {
     OCLW_ASSERT(oclw__root_locked(root));
     if (extent.start == extent.end || root->retired || oclw__root_constant(root)) return;
-    oclw__mark mark = {extent, ticket}, *marks = oclw__marks(root), *like = NULL;
+    oclw__mark mark = {extent, ticket}, *marks = root->marks, *like = NULL;
     bool touches = false;
     for (size_t i = 0; i < root->mark_count && !touches; i++) {
         if (marks[i].ticket != ticket) continue;
@@ -39,7 +31,10 @@ static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticke
         touches = like->at.start <= extent.end && extent.start <= like->at.end;
     }
     if (!touches && oclw__mark_append(root, mark)) return;
-    if (!like) like = marks, like->ticket = 0;
+    if (!like) { /* A mark that stands for two threads is neither's to lift. */
+        like = marks;
+        like->ticket = 0;
+    }
     like->at = oclw__hull(like->at, extent);
 }
 
@@ -66,22 +61,21 @@ static void oclw__spoil(oclw_buffer *buffer) {
 /* Takes the marks off bytes that have been overwritten or discarded. */
 static void oclw__marks_lift(oclw__root *root, oclw__extent extent) {
     for (size_t i = root->mark_count; i--;) {
-        oclw__mark before = oclw__marks(root)[i], after = before;
+        oclw__mark before = root->marks[i], after = before;
         if (!oclw__overlap(before.at, extent)) continue;
         before.at.end = extent.start;
         after.at.start = extent.end;
         bool has_before = before.at.start < before.at.end,
              has_after = after.at.start < after.at.end;
         if (has_before && has_after && !oclw__mark_append(root, after)) continue;
-        oclw__mark *marks = oclw__marks(root);
-        marks[i] = has_before ? before : has_after ? after : marks[--root->mark_count];
+        root->marks[i] = has_before ? before : has_after ? after : root->marks[--root->mark_count];
     }
 }
 
 /* Fails if any of the bytes is marked. Marks whose thread has cleared its error are dropped on the
  * way. */
 OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent extent) {
-    oclw__mark *marks = oclw__marks(root), found = OCLW__ZERO;
+    oclw__mark *marks = root->marks, found = OCLW__ZERO;
     for (size_t i = root->mark_count; i--;) {
         if (!oclw__overlap(marks[i].at, extent)) continue;
         if (marks[i].ticket && !oclw__ticket_stands(root->rt, marks[i].ticket))
@@ -91,23 +85,15 @@ OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent e
     }
     if (!found.at.end) return OCLW_OK;
     oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot read " OCLW__ROOT ": a command that should have written ",
-                     OCLW__ROOT_ARGS(root));
-    if (oclw__is_whole(root, found.at))
-        oclw__text_print(&text, "it");
-    else
-        oclw__text_print(&text, "bytes %zu to %zu", (size_t)found.at.start,
-                         (size_t)found.at.end - 1);
+    char part[64] = "it";
+    if (!oclw__is_whole(root, found.at))
+        snprintf(part, sizeof part, "bytes %zu to %zu", (size_t)found.at.start,
+                 (size_t)found.at.end - 1);
     oclw__text_print(
-        &text, "%s",
-        found.ticket ? " failed; overwrite it, or call oclw_clear_error on the thread that ran it"
-                     : " was lost; overwrite or discard it");
+        &text, "cannot read " OCLW__ROOT ": a command that should have written %s %s",
+        OCLW__ROOT_ARGS(root), part,
+        found.ticket ? "failed; overwrite it, or call oclw_clear_error on the thread that ran it"
+                     : "was lost; overwrite or discard it");
     oclw__print_cause(&text, root->rt, found.ticket);
     return oclw__fail_text(root->rt, OCLW_ERROR_STALE, &text);
-}
-
-static void oclw__marks_free(oclw__root *root) {
-    if (root->marks) oclw__free(&root->rt->heap, root->marks);
-    root->marks = NULL;
-    root->mark_count = root->mark_capacity = 0;
 }

@@ -109,7 +109,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     if (op->follows_up) status = oclw__gl_release(op, oclw__proxies_end(op, status));
-    bool cut_short = status && command->calls;
+    bool cut_short = status && command->calls; /* The driver had accepted some of its calls. */
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op->needs, op->need_count, op->heavy, command->use);
@@ -121,10 +121,11 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                 status = oclw__readable(need->claim.root, need->claim.at);
     status = oclw__check_after(op, status);
     if (status && !op->rejected)
-        OCLW__EACH_NEED (need, op)
-            if (need->claim.writes)
-                (cut_short ? oclw__mark_lost : oclw__mark_refused)(need->claim.root,
-                                                                   need->claim.at);
+        OCLW__EACH_NEED (need, op) {
+            if (need->claim.writes && cut_short) oclw__mark_lost(need->claim.root, need->claim.at);
+            if (need->claim.writes && !cut_short)
+                oclw__mark_refused(need->claim.root, need->claim.at);
+        }
 
     bool resides = !status && op->repeats && oclw__residence_prepare(op);
     OCLW__EACH_CLAIM (claim, op) {

@@ -15,13 +15,6 @@ static oclw_status oclw__unwrap(oclw__root *root) {
     return status;
 }
 
-/* A wrap of oclw's own memory takes in the rest of its last cache line. */
-static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
-    size_t size = oclw__root_spec(root).size;
-    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
-    return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
-}
-
 static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
     return !alignment || !((uintptr_t)root->host & (alignment - 1));
 }
@@ -33,8 +26,7 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
     if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
-    oclw__wrap_use use =
-        oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
+    oclw__wrap_use use = oclw__wrap_use_of(device, root->host, root->whole.size, is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
     bool aligned = oclw__host_aligned(
         root, OCLW__MAX(root->alignment, is_image ? oclw__pixel_size(root->image.format) : 1));
@@ -79,7 +71,6 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
     OCLW__TRY(oclw__unwrap(root));
     cl_int error;
     oclw__spec spec = oclw__root_spec(root);
-    spec.size = oclw__wrap_size(root, device);
     cl_mem mem = oclw__mem_create(device, &spec, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;

@@ -35,13 +35,6 @@ static void oclw__pool_remove(oclw__block *block) {
     block->device->pool_count--;
 }
 
-/* The device is locked. */
-static void oclw__pool_count_use(const oclw__block *block) {
-    oclw_device *device = block->device;
-    device->used_bytes += block->spec.size;
-    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
-}
-
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
  * many sizes. But the waste must be small beside the device's memory, and a buffer that fits
  * constant memory needs a block that fits too. */
@@ -57,22 +50,22 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__spec *spec)
 /* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
  * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
- * to keep a loop from allocating without end. */
+ * to keep a loop from allocating without end. The device is locked. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__spec *spec, bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
     size_t busy = 0;
-    oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
         if (!oclw__block_serves(block, spec) || oclw__users_gated(&block->users)) continue;
-        if (host_waits && !oclw__users_done(&block->users))
-            oldest_busy = block, busy++;
-        else if (!found || block->spec.size < found->spec.size)
+        if (host_waits && !oclw__users_done(&block->users)) {
+            oldest_busy = block;
+            busy++;
+        } else if (!found || block->spec.size < found->spec.size) {
             found = block;
+        }
         if (found && found->spec.size == spec->size) break;
     }
     if (!found && busy > 1) found = oldest_busy;
-    if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
-    oclw__unlock(&device->lock);
+    if (found) oclw__pool_remove(found);
     return found;
 }
 
@@ -100,10 +93,7 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
     oclw__lock(&device->lock);
     oclw__list evicted = device->doomed;
     device->doomed.first = device->doomed.last = NULL;
-    if (added) {
-        device->used_bytes -= added->spec.size;
-        added->span.at.start = added->lead = 0;
-    }
+    if (added) device->used_bytes -= added->spec.size;
     if (added && added->spec.size > limit) {
         oclw__list_add(&evicted, &added->link);
     } else if (added) {
@@ -159,22 +149,28 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
     return oclw__command_submit(command, enqueue, what);
 }
 
-/* A block of the device's own memory for this command: from the pool, or else new. */
+/* A block of the device's own memory for this command: from the pool, or else new. Its offsets
+ * count from 0, until it is given a place in a root. */
 static cl_int oclw__pool_get(const oclw__command *command, const oclw__spec *spec,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
-    if (*block) return CL_SUCCESS;
-    cl_int error;
-    cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
-    if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
-    if (error) return error;
-    *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
-    if (!*block) return OCLW__REPORTED;
     oclw__lock(&device->lock);
-    oclw__pool_count_use(*block);
+    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
+    if (!*block) {
+        oclw__unlock(&device->lock);
+        cl_int error;
+        cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
+        if (oclw__make_room(device, error))
+            mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
+        if (error) return error;
+        *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
+        if (!*block) return OCLW__REPORTED;
+        oclw__lock(&device->lock);
+    }
+    device->used_bytes += (*block)->spec.size;
+    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
     oclw__unlock(&device->lock);
+    (*block)->span.at.start = (*block)->lead = 0;
     return CL_SUCCESS;
 }
 

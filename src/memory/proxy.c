@@ -154,7 +154,10 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
     }
     OCLW__EACH_NEED (need, op) {
         oclw__block *proxy = oclw__need_proxy(op, need);
-        if (proxy) *need->mem = proxy->mem, need->offset = 0;
+        if (proxy) {
+            *need->mem = proxy->mem;
+            need->offset = 0;
+        }
         if (!need->overlay) continue;
         oclw_device *device = need->block->device;
         if (op->need_count == 1 && !op->lends && device->quirks.lone_overlays_crash)

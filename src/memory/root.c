@@ -87,12 +87,12 @@ struct oclw__root {
     long swept; /* rt->losses at the last sweep */
 
     /* writes.c */
-    oclw__write first_write, *writes;
+    oclw__write *writes, first_write;
     size_t write_count, write_capacity;
     bool writes_missed; /* one could not be noted, so any loss marks the whole root */
 
     /* marks.c */
-    oclw__mark first_mark, *marks;
+    oclw__mark *marks, first_mark;
     size_t mark_count, mark_capacity;
 
     unsigned char *host; /* unless wrapped, NULL until it is needed */

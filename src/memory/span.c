@@ -69,11 +69,14 @@ static void oclw__span_add(oclw__span **tree, oclw__span *span, oclw__extent at,
 
     /* What hung here is split into the two sides of the new span. */
     oclw__span **below = &span->below, **above = &span->above;
-    for (oclw__span *node = *tree; node;) {
-        oclw__span ***side = node->at.start < span->at.start ? &below : &above;
-        **side = node;
-        *side = oclw__span_toward(node, span);
-        node = **side;
+    for (oclw__span *node = *tree; node; node = *oclw__span_toward(node, span)) {
+        if (node->at.start < span->at.start) {
+            *below = node;
+            below = &node->above;
+        } else {
+            *above = node;
+            above = &node->below;
+        }
     }
     *below = *above = NULL;
     *tree = span;

@@ -80,28 +80,18 @@ static void oclw__state_init(oclw__root *root) {
     root->swept = oclw__atomic_get(&root->rt->losses);
 }
 
-static void oclw__stretch_delete(oclw__root *root, oclw__span *stretch) {
+/* Frees a tree of stretches, or a chain of spares. */
+static void oclw__stretches_free(oclw__root *root, oclw__span *stretch) {
+    if (stretch->below) oclw__stretches_free(root, stretch->below);
+    if (stretch->above) oclw__stretches_free(root, stretch->above);
     if ((void *)stretch != (void *)(root + 1)) oclw__free(&root->rt->heap, stretch);
 }
 
 static void oclw__spare_add(oclw__root *root, oclw__span *stretch) {
     stretch->below = root->spares;
+    stretch->above = NULL;
     root->spares = stretch;
     root->spare_count++;
-}
-
-static oclw__span *oclw__spare_take(oclw__root *root) {
-    oclw__span *stretch = root->spares;
-    root->spares = stretch->below;
-    root->spare_count--;
-    return stretch;
-}
-
-static void oclw__state_free(oclw__root *root) {
-    while (root->spares) oclw__stretch_delete(root, oclw__spare_take(root));
-    for (oclw__span *stretch; (stretch = root->stretches) != NULL;
-         oclw__stretch_delete(root, stretch))
-        oclw__span_remove(&root->stretches, stretch);
 }
 
 /* Allocates spare stretches for this many transitions: two each, as one may cut at both ends. */
@@ -123,11 +113,13 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__stretch *stretch = oclw__stretch_at(root, offset);
     if (!stretch || stretch->span.at.start == offset) return;
     OCLW_ASSERT(root->spares);
-    oclw__stretch *rest =
-        (oclw__stretch *)memcpy(oclw__spare_take(root), stretch, oclw__stretch_size(root->rt));
+    oclw__span *rest = root->spares;
+    root->spares = rest->below;
+    root->spare_count--;
+    memcpy(rest, stretch, oclw__stretch_size(root->rt));
     oclw__extent extent = {offset, stretch->span.at.end};
     stretch->span.at.end = offset;
-    oclw__span_add(&root->stretches, &rest->span, extent, rest);
+    oclw__span_add(&root->stretches, rest, extent, rest);
 }
 
 /* Joins neighbours with equal flags, in and next to an extent, so that stretches do not pile up
@@ -145,8 +137,8 @@ static void oclw__state_join(oclw__root *root, oclw__extent extent) {
         stretch->span.at.end = next->span.at.end;
         if (root->spare_count < OCLW__SPARE_STRETCHES)
             oclw__spare_add(root, &next->span);
-        else
-            oclw__stretch_delete(root, &next->span);
+        else /* It is not the first stretch, which is never the later of two. */
+            oclw__free(&root->rt->heap, next);
     }
 }
 
@@ -248,24 +240,17 @@ static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *str
     if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
 }
 
-static void oclw__state_give(oclw__root *root, oclw__extent extent, size_t holder) {
-    oclw__stretch *first = oclw__stretch_at(root, extent.start);
-    if (oclw__covers(first->span.at, extent) && holder != OCLW__NOBODY &&
-        oclw__flags(first)[holder] && oclw__stretch_holders(root, first) == 1)
-        return;
-    oclw__state_cut(root, extent.start);
-    oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
-    oclw__state_join(root, extent);
-}
-
 /* `writer` has no queue if the write is the host's, or is known to be done. */
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
-    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
+    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at)) {
         oclw__stretch_give(root, (oclw__stretch *)root->stretches, holder);
-    else
-        oclw__state_give(root, extent, holder);
+    } else if (holder == OCLW__NOBODY || !oclw__state_has_alone(root, extent, holder)) {
+        oclw__state_cut(root, extent.start);
+        oclw__state_cut(root, extent.end);
+        OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
+        oclw__state_join(root, extent);
+    }
     oclw__writes_note(root, extent, writer);
     root->finished = false;
     OCLW_ASSERT(oclw__state_sound(root, extent));
@@ -308,7 +293,7 @@ OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     /* Bytes that one device alone has are traced by the list of pending writes. */
     if (root->writes_missed) oclw__state_mark_lost(root, whole);
     root->writes_missed = false;
-    oclw__write *writes = oclw__writes(root);
+    oclw__write *writes = root->writes;
     for (size_t i = root->write_count; i--;) {
         if (!oclw__use_lost(writes[i].use)) continue;
         oclw__state_mark_lost(root, writes[i].at);

@@ -9,6 +9,16 @@
 
 static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
 
+/* As oclw__grow, for a list that starts out at `inner`, in its owner's struct, to spare the usual
+ * case an allocation. */
+static void *oclw__outgrow(oclw_runtime *rt, void *items, const void *inner, size_t *capacity,
+                           size_t needed, size_t item_size) {
+    if (needed <= *capacity) return items;
+    size_t bytes = *capacity * item_size;
+    void *grown = oclw__grow(&rt->heap, items == inner ? NULL : items, capacity, needed, item_size);
+    return grown && items == inner ? memcpy(grown, inner, bytes) : grown;
+}
+
 typedef struct {
     oclw__use use;
     oclw__extent at;
@@ -18,20 +28,20 @@ typedef struct {
 typedef struct {
     oclw__use last_write;
     oclw_queue *sole; /* the in-order queue of all users, if the list has room for one more */
-    oclw__user few[3], *many; /* the list is `few`, until it outgrows that */
+    oclw__user *list, few[3];
     size_t count, capacity;
 } oclw__users;
 
-#define OCLW__EACH_USER(user, users)                                                             \
-    for (oclw__user *user = oclw__users_list(users), *last = user + (users)->count; user < last; \
-         user++)
+#define OCLW__EACH_USER(user, users) \
+    for (oclw__user *user = (users)->list, *last = user + (users)->count; user < last; user++)
 
-static inline oclw__user *oclw__users_list(oclw__users *users) {
-    return users->many ? users->many : users->few;
-}
-
-static inline size_t oclw__users_room(const oclw__users *users) {
-    return users->many ? users->capacity : OCLW__COUNT(users->few);
+/* Makes an empty list, of one that is in use or all zeros. */
+static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
+    if (users->capacity > OCLW__COUNT(users->few)) oclw__free(&rt->heap, users->list);
+    users->last_write.queue = users->sole = NULL;
+    users->list = users->few;
+    users->count = 0;
+    users->capacity = OCLW__COUNT(users->few);
 }
 
 static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent extent, bool writes) {
@@ -48,18 +58,14 @@ static inline bool oclw__users_precede(const oclw__users *users, const oclw_queu
  * reader cannot just be dropped: the new one would have to wait for it, and so for any user event
  * before it. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
-    oclw__user *list = oclw__users_list(users);
-    size_t kept = 0, room = oclw__users_room(users);
+    size_t kept = 0;
     OCLW__EACH_USER (user, users)
-        if (!oclw__use_done(user->use)) list[kept++] = *user;
+        if (!oclw__use_done(user->use)) users->list[kept++] = *user;
     users->count = kept;
-    if (kept <= room / 2) return OCLW_OK;
-    oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
-    if (!many) return oclw__fail_memory(rt, "the list of a buffer's users");
-    memcpy(many, list, kept * sizeof *many);
-    oclw__free(&rt->heap, users->many);
-    users->many = many;
-    users->capacity = 2 * room;
+    void *list =
+        oclw__outgrow(rt, users->list, users->few, &users->capacity, 2 * kept, sizeof(oclw__user));
+    if (!list) return oclw__fail_memory(rt, "the list of a buffer's users");
+    users->list = (oclw__user *)list;
     return OCLW_OK;
 }
 
@@ -70,7 +76,7 @@ static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *c
     OCLW__EACH_USER (user, users)
         if (oclw__user_conflicts(user, extent, writes))
             OCLW__TRY(oclw__command_after(command, user->use));
-    if (users->count < oclw__users_room(users)) return OCLW_OK;
+    if (users->count < users->capacity) return OCLW_OK;
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
@@ -82,9 +88,9 @@ static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *c
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
     bool sole = use.queue->in_order;
-    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    oclw__user added = {use, extent, writes}, *list = users->list;
     size_t kept = 0;
-    bool full = users->count == oclw__users_room(users);
+    bool full = users->count == users->capacity;
     bool keep_apart = users->count <= 64 && oclw__queue_gated(use.queue);
     OCLW__EACH_USER (user, users) {
         bool in_turn =
@@ -99,10 +105,10 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
             list[kept++] = *user;
         }
     }
-    OCLW_ASSERT(kept < oclw__users_room(users));
+    OCLW_ASSERT(kept < users->capacity);
     list[kept] = added;
     users->count = kept + 1;
-    users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
+    users->sole = sole && users->count < users->capacity ? use.queue : NULL;
 }
 
 /* Adds a command that has been ordered after the others. The fast path is for a loop on one queue,
@@ -111,7 +117,7 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                                    bool writes) {
     if (!use.queue) return;
     if (writes) users->last_write = use;
-    oclw__user *list = oclw__users_list(users), *like = list;
+    oclw__user *list = users->list, *like = list;
     if (like->writes != writes) like++; /* Such a loop has one writer and one reader. */
     if (oclw__users_precede(users, use.queue) && like < list + users->count &&
         like->writes == writes && oclw__covers(like->at, extent) &&
@@ -126,17 +132,17 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
  * only an empty one can lack both kinds. */
 static void oclw__users_extend(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
-    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    oclw__user added = {use, extent, writes}, *list = users->list;
     size_t i = 0;
     while (i < users->count && list[i].writes != writes) i++;
     if (i < users->count)
         added.at = oclw__hull(list[i].at, extent);
     else
         users->count++;
-    OCLW_ASSERT(i < oclw__users_room(users));
+    OCLW_ASSERT(i < users->capacity);
     list[i] = added;
     if (writes) users->last_write = use;
-    if (users->count == oclw__users_room(users)) users->sole = NULL;
+    if (users->count == users->capacity) users->sole = NULL;
 }
 
 /* Waits for the users that conflict with such an access. It goes on after a failure, as the caller
@@ -164,9 +170,4 @@ static bool oclw__users_gated(oclw__users *users) {
     OCLW__EACH_USER (user, users)
         if (oclw__use_gated(user->use)) return true;
     return false;
-}
-
-static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
-    if (users->many) oclw__free(&rt->heap, users->many);
-    memset(users, 0, sizeof *users);
 }

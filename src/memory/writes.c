@@ -5,15 +5,11 @@
 
 static const oclw__use oclw__no_use = OCLW__ZERO;
 
-static inline oclw__write *oclw__writes(oclw__root *root) {
-    return root->writes ? root->writes : &root->first_write;
-}
-
 static void oclw__writes_prune(oclw__root *root) {
-    oclw__write *writes = oclw__writes(root);
     size_t kept = 0;
     for (size_t i = 0; i < root->write_count; i++)
-        if (oclw__use_fate(writes[i].use) != OCLW__DONE) writes[kept++] = writes[i];
+        if (oclw__use_fate(root->writes[i].use) != OCLW__DONE)
+            root->writes[kept++] = root->writes[i];
     root->write_count = kept;
 }
 
@@ -22,19 +18,15 @@ static void oclw__writes_prune(oclw__root *root) {
 static bool oclw__writes_reserve(oclw__root *root, size_t more) {
     if (root->write_count + more <= root->write_capacity) return true;
     oclw__writes_prune(root);
-    size_t wanted = 2 * root->write_count + more;
-    if (wanted <= OCLW__MAX(root->write_capacity, 1)) return true; /* One fits in the root. */
-    oclw__write *writes = (oclw__write *)oclw__grow(&root->rt->heap, root->writes,
-                                                    &root->write_capacity, wanted, sizeof *writes);
-    if (!writes) return root->write_count + more <= root->write_capacity;
-    if (!root->writes) *writes = root->first_write;
-    root->writes = writes;
-    return true;
+    void *writes = oclw__outgrow(root->rt, root->writes, &root->first_write, &root->write_capacity,
+                                 2 * root->write_count + more, sizeof(oclw__write));
+    if (writes) root->writes = (oclw__write *)writes;
+    return root->write_count + more <= root->write_capacity;
 }
 
 static void oclw__writes_append(oclw__root *root, oclw__write write) {
     if (oclw__writes_reserve(root, 1))
-        oclw__writes(root)[root->write_count++] = write;
+        root->writes[root->write_count++] = write;
     else
         root->writes_missed = true;
 }
@@ -42,10 +34,10 @@ static void oclw__writes_append(oclw__root *root, oclw__write write) {
 /* For bytes that the host has overwritten or discarded. */
 static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
     size_t count = root->write_count;
-    if (count && oclw__use_fate(oclw__writes(root)[count - 1].use) == OCLW__DONE)
+    if (count && oclw__use_fate(root->writes[count - 1].use) == OCLW__DONE)
         oclw__writes_prune(root);
     for (size_t i = 0; i < root->write_count;) {
-        oclw__write *writes = oclw__writes(root), old = writes[i];
+        oclw__write *writes = root->writes, old = writes[i];
         if (!oclw__overlap(old.at, extent)) {
             i++;
             continue;
@@ -62,7 +54,7 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
 /* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
  * since it follows them and is lost if they are. */
 OCLW__INLINE void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
-    oclw__write write = {extent, use}, *writes = oclw__writes(root);
+    oclw__write write = {extent, use}, *writes = root->writes;
     if (oclw__is_whole(root, extent)) {
         *writes = write;
         root->write_count = use.queue != NULL;
