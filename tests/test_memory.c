@@ -383,6 +383,48 @@ static void tiny_launches_ask_for_no_events_and_allocate_nothing(void **state) {
     if (fixture.strict) assert_int_equal(fixture.strict->calls("clEnqueueMarkerWithWaitList"), 1);
 }
 
+/* Neither a slice nor a transfer takes the buffer from the loop's queue for good. The strict layer
+ * reports a race if the other queue misses any of the loop's commands. */
+static void another_queue_follows_a_loop_of_new_slices_and_small_transfers(void **state) {
+    (void)state;
+    enum { ROUNDS = 6 };
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    need_slices_for_kernels();
+    oclw_queue *other = oclw_queue_create(first_device(), NULL);
+    oclw_buffer *buffers[] = {wrap(2 * BYTES, 0), on_device(2 * BYTES, 0)};
+    for (size_t i = 0; i < COUNT(buffers); i++) {
+        for (uint32_t round = 0; round < 2 * ROUNDS; round++) {
+            uint32_t word = 0;
+            if (round % 3 == 0) assert_ok(oclw_buffer_write(buffers[i], 0, 4, &word));
+            if (round % 4 == 1) assert_ok(oclw_buffer_read(buffers[i], BYTES, 4, &word));
+            if (round % 4 == 1) assert_int_equal(word, WORDS + round);
+            oclw_buffer *half = oclw_buffer_slice(buffers[i], BYTES, BYTES);
+            assert_ok(RUN("inc", half));
+            assert_ok(oclw_buffer_free(half));
+        }
+        oclw_buffer *half = oclw_buffer_slice(buffers[i], BYTES, BYTES);
+        assert_ok(RUN_ON(other, "inc", half));
+        assert_holds(half, WORDS + 2 * ROUNDS + 1);
+    }
+}
+
+static void a_loop_notices_that_its_named_slice_or_buffer_was_freed(void **state) {
+    (void)state;
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    oclw_kernel *inc = kernel_named("inc");
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS)};
+    oclw_buffer *whole = on_device(2 * BYTES, 0), *last = oclw_buffer_slice(whole, 0, BYTES);
+    oclw_buffer *named[] = {oclw_buffer_slice(whole, 0, BYTES), whole};
+    for (size_t i = 0; i < COUNT(named); i++) {
+        assert_ok(oclw_kernel_set(inc, "y", OCLW_ARG(named[i])));
+        for (int step = 0; step < 5; step++) assert_ok(oclw_launch(inc, &desc, (oclw_args){0}));
+        assert_ok(oclw_buffer_free(named[i]));
+        assert_fails(oclw_launch(inc, &desc, (oclw_args){0}), OCLW_ERROR_ARGUMENT,
+                     "has been freed");
+    }
+    assert_holds(last, 10);
+}
+
 static void fetching_a_large_result_does_not_wait_for_later_work(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -856,6 +898,8 @@ int main(void) {
         TEST(a_hand_over_in_one_context_does_not_wait_for_a_user_event),
         TEST(queues_are_ordered_by_the_buffers_they_share),
         TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),
+        TEST(another_queue_follows_a_loop_of_new_slices_and_small_transfers),
+        TEST(a_loop_notices_that_its_named_slice_or_buffer_was_freed),
         TEST(fetching_a_large_result_does_not_wait_for_later_work),
         TEST(any_number_of_readers_pass_one_that_is_held_back),
         TEST(a_copy_of_the_hosts_data_waits_for_no_unrelated_work),

@@ -121,6 +121,22 @@ static void faults_around_a_gl_buffer(void **state) {
     sweep(a_frame, (stage){.source = buffer_kernels, .disguise = pretend_sharing});
 }
 
+static void each_launch_of_a_loop_acquires_and_no_copy_is_lent(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    pretend_sharing();
+    rt = open_buffers(&(oclw_desc){.no_adapt = true});
+    cl_mem mem = raw_buffer(0);
+    strict->share_with_gl(mem, true);
+    oclw_buffer *shared = oclw_buffer_adopt(rt, mem);
+    for (int i = 0; i < 5; i++) assert_ok(RUN("inc", shared));
+    assert_int_equal(strict->calls("clEnqueueAcquireGLObjects"), 5);
+    assert_null_fails(oclw_buffer_acquire(oclw_buffer_slice(shared, 4, BYTES), NULL, OCLW_READ),
+                      OCLW_ERROR_UNSUPPORTED, "lend the whole");
+    assert_holds(shared, 5);
+    clReleaseMemObject(mem);
+}
+
 static void an_object_adopted_twice_is_one_buffer(void **state) {
     (void)state;
     rt = open_buffers(NULL);
@@ -192,6 +208,7 @@ int main(void) {
         TEST(a_kernel_draws_into_a_gl_texture_and_its_event_covers_the_release),
         TEST(the_layer_refuses_a_gl_object_that_is_not_acquired),
         TEST(faults_around_a_gl_buffer),
+        TEST(each_launch_of_a_loop_acquires_and_no_copy_is_lent),
         TEST(an_object_adopted_twice_is_one_buffer),
         TEST(sub_devices_of_an_adopted_context_work_as_devices),
         TEST(a_release_that_would_wait_for_a_user_event_is_refused),

@@ -51,8 +51,7 @@ static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
     return color;
 }
 
-/* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
- */
+/* Fills undefined bytes with ones, which read as NaN or -1. With no block, they are the host's. */
 static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, oclw__block *block,
                                          oclw_queue *queue) {
     if (!root->rt->check) return OCLW_OK;
@@ -167,11 +166,11 @@ static oclw_status oclw__check_before(oclw__operation *op) {
         if (!need->claim.keeps && !oclw__operation_touches(op, root, need->claim.at, false))
             OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
     }
-    OCLW__EACH_NEED (need, op) {
-        if (!op->checked) break;
-        OCLW__TRY(oclw__need_read(need, queue, &need->before));
-        if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
-    }
+    if (op->checked)
+        OCLW__EACH_NEED (need, op) {
+            OCLW__TRY(oclw__need_read(need, queue, &need->before));
+            if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
+        }
     OCLW__EACH_NEED (need, op)
         OCLW__TRY(oclw__block_order(need->claim.root, need->block, need->block->span.at,
                                     &op->command, true));

@@ -134,12 +134,11 @@ static void oclw__slice_close(oclw_buffer *slice) {
 static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
     if (buffer->is_slice) oclw__slice_close(buffer);
-    /* While the whole is open, freeing a slice must cost no download and upload, nor the residence.
-     */
+    /* While the whole is open, that moves no bytes, and leaves the root resident. */
     if (buffer->is_slice && root->whole.opens) return OCLW_OK;
     if (oclw__root_resident(root)) oclw__root_recall(root);
     oclw_status status = OCLW_OK;
-    if (oclw__is_users(root)) {
+    if (oclw__is_external(root)) {
         status = oclw__hand_back(buffer, reason);
         if (!status && !root->retired) status = oclw__readable(root, oclw__extent_of(buffer));
     }

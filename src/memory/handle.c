@@ -91,7 +91,7 @@ static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
     for (oclw__root *root = NULL, *next;; root = next) {
         oclw__lock(&rt->lock);
         next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
-        while (next && users_memory && !oclw__is_users(next))
+        while (next && users_memory && !oclw__is_external(next))
             next = (oclw__root *)next->whole.link.next;
         if (next) next->whole.holds++;
         oclw__unlock(&rt->lock);

@@ -1,7 +1,8 @@
 /* -- Moving a root's bytes between the host and blocks, in order with their users -----------------
  *
- * These are the implicit transfers, which bring a holder up to date. The reads, writes, copies and
- * fills that the user asks for go through route.c. Both end in oclw__transfer_submit. */
+ * These are the transfers that oclw adds, most of them to bring a holder up to date. The reads,
+ * writes, copies and fills that the user asks for go through route.c. Both end in
+ * oclw__transfer_submit. */
 
 /* Large enough that its transfers matter. */
 #define OCLW__LARGE OCLW__MIB

@@ -40,16 +40,18 @@ static oclw_status oclw__end_resolve(const oclw__transfer *transfer, oclw__end *
     if (!end->row_pitch) end->row_pitch = transfer->row_size;
     bool fits = oclw__mul_add(end->row_pitch, region[1], 0, &tight);
     if (!end->slice_pitch) end->slice_pitch = tight;
-    fits = fits && oclw__mul_add(region[1] - 1, end->row_pitch, transfer->row_size, &end->size) &&
-           oclw__mul_add(region[2] - 1, end->slice_pitch, end->size, &end->size) &&
-           oclw__mul_add(origin[0], unit, 0, &offset) &&
-           oclw__mul_add(origin[1], end->row_pitch, offset, &offset) &&
-           oclw__mul_add(origin[2], end->slice_pitch, offset, &offset);
+    size_t pitches[] = {unit, end->row_pitch, end->slice_pitch};
+    end->size = unit;
+    for (unsigned d = 0; d < 3 && fits; d++)
+        if (region[d] > 1 || origin[d])
+            fits = oclw__mul_add(region[d] - 1, pitches[d], end->size, &end->size) &&
+                   oclw__mul_add(origin[d], pitches[d], offset, &offset);
     if (!fits || (!end->buffer && end->size > SIZE_MAX - offset))
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s cannot reach its rectangle: a size overflows",
                           transfer->reason);
-    if (!image && (end->row_pitch < transfer->row_size || end->slice_pitch < tight ||
-                   end->slice_pitch % end->row_pitch))
+    bool pitched = !image && (place->row_pitch || place->slice_pitch);
+    if (pitched && (end->row_pitch < transfer->row_size || end->slice_pitch < tight ||
+                    end->slice_pitch % end->row_pitch))
         return OCLW__FAIL(
             rt, OCLW_ERROR_RANGE,
             "%s cannot use pitches of %zu and %zu bytes: the first must hold a row of "

@@ -16,8 +16,7 @@ typedef enum {
 
 typedef struct oclw__root oclw__root;
 
-/* An oclw_image is one of these too: the whole of a root that is an image, or a slice of a buffer.
- */
+/* An oclw_image is one too: the whole of a root that is an image, or a slice of a buffer. */
 struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
@@ -67,7 +66,7 @@ struct oclw__root {
     oclw__root_kind kind;
     oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
-    bool gl;               /* adopted, and shared with OpenGL */
+    bool gl;               /* see gl.c */
     cl_mem parent;         /* if adopted: the object that it is, or is a part of */
     oclw__extent array;    /* the user's memory that it wraps or was adopted over, if any */
     oclw__span span;       /* of an array that is not empty (see arrays.c); or in rt->adopted */
@@ -168,7 +167,7 @@ static inline bool oclw__root_locked(oclw__root *root) {
 static inline bool oclw__is_image(const oclw__root *root) { return root->image.type != 0; }
 
 /* Whether the root stands for memory of the user's, which must get the newest bytes back. */
-static inline bool oclw__is_users(const oclw__root *root) {
+static inline bool oclw__is_external(const oclw__root *root) {
     return root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED;
 }
 

@@ -1,7 +1,7 @@
 /* -- Routing: running a user's transfer where its bytes are, on a queue or on the host --------- */
 
 /* The claim of one end: from its first byte to its last, or for an image all of it. */
-static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
+static inline oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
     size_t size = end->size;

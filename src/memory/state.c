@@ -175,8 +175,7 @@ static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_
     return false;
 }
 
-/* Where to get a stretch from: the host, else a device in this context, else any; or OCLW__NOBODY.
- */
+/* Where to get a stretch: from the host, a device in this context, any, or else OCLW__NOBODY. */
 static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretch,
                                    cl_context context) {
     size_t source = OCLW__NOBODY;
