@@ -24,12 +24,6 @@ static bool oclw__same_spec(const oclw__spec *a, const oclw__spec *b) {
                          !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
 }
 
-typedef enum {
-    OCLW__POOLED, /* the device's own memory */
-    OCLW__WRAP,   /* a CL_MEM_USE_HOST_PTR object over the host's bytes */
-    OCLW__FOREIGN /* adopted */
-} oclw__block_kind;
-
 typedef struct {
     cl_buffer_region region;
     cl_mem mem;
@@ -45,7 +39,7 @@ typedef struct {
     oclw__link link; /* in the pool, while it is free */
     oclw_device *device;
     cl_mem mem;
-    oclw__block_kind kind;
+    bool pooled;     /* the device's own memory, and no wrap or adopted object */
     long born;       /* the device's epoch; see slots.c */
     bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
     oclw__span span; /* the extent of a root that it has room for: all, unless a window */
@@ -80,8 +74,7 @@ static cl_mem oclw__mem_create(oclw_device *device, const oclw__spec *spec, cl_m
 }
 
 /* Takes over `mem`, and releases it on failure. */
-static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
-                                    const oclw__spec *spec) {
+static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, const oclw__spec *spec) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
     if (!block) {
         oclw__cl.ReleaseMemObject(mem);
@@ -90,9 +83,7 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     }
     block->device = device;
     block->mem = mem;
-    block->kind = kind;
     block->born = oclw__atomic_add(&device->epoch, 1);
-    block->untouched = kind == OCLW__WRAP;
     block->spec = *spec;
     oclw__users_clear(&block->users, device->rt);
     return block;

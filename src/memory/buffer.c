@@ -22,7 +22,7 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
 /* Gives a new SVM or adopted root a block on its home for good. Takes over `mem`. */
 static oclw__block *oclw__root_settle(oclw__root *root, cl_mem mem) {
     oclw__spec spec = oclw__root_spec(root);
-    oclw__block *block = oclw__block_new(root->home, mem, OCLW__FOREIGN, &spec);
+    oclw__block *block = oclw__block_new(root->home, mem, &spec);
     if (!block) return NULL;
     oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);

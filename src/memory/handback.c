@@ -98,7 +98,12 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 /* Lets go of all memory but the struct. The root is locked. */
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw_status status = oclw__svm_unmap(root);
+    oclw_status status = OCLW_OK;
+    if (root->mapped) { /* Intel's runtime and PoCL 7.1 never free SVM that is still mapped. */
+        oclw__command unhindered;
+        status = oclw__fetch_command(root->wrap, &unhindered);
+        if (!status) status = oclw__svm_hand_over(root, unhindered.queue);
+    }
     root->retired = true;
     if (root->host) status = oclw__first(status, oclw__users_wait_all(&root->host_users));
     for (size_t i = 0; i < rt->device_count; i++)

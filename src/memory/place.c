@@ -75,11 +75,12 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &spec);
+    oclw__block *block = oclw__block_new(device, mem, &spec);
     if (!block) return oclw__failure();
     oclw__block *own = oclw__block_next(root, device, NULL);
     if (own) (void)oclw__block_release(root, own);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
+    block->untouched = true;
     root->wrap = block;
     return OCLW_OK;
 }

@@ -118,7 +118,7 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
 /* Gives up a block. The device's own memory goes to the pool; a wrap or adopted object is
  * released. */
 static void oclw__pool_give(oclw__block *block) {
-    if (block->kind == OCLW__POOLED)
+    if (block->pooled)
         oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
     else
         oclw__block_destroy(block);
@@ -163,8 +163,9 @@ static cl_int oclw__pool_get(const oclw__command *command, const oclw__spec *spe
         if (oclw__make_room(device, error))
             mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
         if (error) return error;
-        *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
+        *block = oclw__block_new(device, mem, spec);
         if (!*block) return OCLW__REPORTED;
+        (*block)->pooled = true;
         oclw__lock(&device->lock);
     }
     device->used_bytes += (*block)->spec.size;

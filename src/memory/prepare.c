@@ -48,14 +48,6 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     return status;
 }
 
-/* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
-static oclw_status oclw__svm_unmap(oclw__root *root) {
-    if (!root->mapped) return OCLW_OK;
-    oclw__command unhindered;
-    OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
-    return oclw__svm_hand_over(root, unhindered.queue);
-}
-
 /* Comes before the first command on a wrap or an adopted object, which a driver uploads at its
  * first use. If the bytes do not matter, this tells it not to. Otherwise it makes the upload now:
  * left to itself, NVIDIA's driver uploads each sub-buffer anew, over what earlier ones have
@@ -98,8 +90,7 @@ static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *bloc
  * filling one byte. No command has written the block yet, so that byte is undefined. */
 static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
     static const unsigned char zero = 0;
-    if (block->kind != OCLW__POOLED || block->users.last_write.queue ||
-        !block->device->quirks.views_set_up_anew)
+    if (!block->pooled || block->users.last_write.queue || !block->device->quirks.views_set_up_anew)
         return OCLW_OK;
     OCLW__TRY(oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero,
                           "a sub-buffer"));

@@ -101,7 +101,7 @@ static inline bool oclw__overlay_misaligned(const oclw__need *need) {
     size_t multiple =
         need->block->device->info->image_base_alignment * oclw__pixel_size(image->format);
     uintptr_t start = need->offset;
-    if (need->block->kind == OCLW__WRAP || need->claim.root->kind == OCLW__SHARED)
+    if (need->block == need->claim.root->wrap)
         start = (uintptr_t)need->claim.root->host + need->buffer->offset;
     return multiple && start % multiple;
 }
@@ -129,7 +129,8 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 static inline bool oclw__need_takes_block(const oclw__need *need) {
     if (need->overlay)
         return !need->offset && !oclw__overlay_misaligned(need) &&
-               (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
+               (need->block != need->claim.root->wrap ||
+                !need->block->device->quirks.bad_wrap_overlays);
     if (need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
