@@ -1,4 +1,6 @@
 /* The rules of buffers: who has the bytes, what moves, and the pool. */
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 
 #include "memory.h"
@@ -423,6 +425,41 @@ static void a_loop_notices_that_its_named_slice_or_buffer_was_freed(void **state
                      "has been freed");
     }
     assert_holds(last, 10);
+}
+
+typedef struct {
+    oclw_kernel *kernel;
+    sem_t looping;
+    uint32_t launches;
+    oclw_status status;
+} named_loop;
+
+static void *launch_until_refused(void *data) {
+    named_loop *loop = data;
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS)};
+    while ((loop->status = oclw_launch(loop->kernel, &desc, (oclw_args){0})) == OCLW_OK)
+        if (++loop->launches == 5) sem_post(&loop->looping);
+    sem_post(&loop->looping);
+    oclw_clear_error(rt);
+    return NULL;
+}
+
+static void a_slice_may_be_freed_while_another_thread_loops_on_it_by_name(void **state) {
+    (void)state;
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    skip_on_driver("Oclgrind", "is not thread-safe");
+    oclw_buffer *whole = on_device(2 * BYTES, 0), *slice = oclw_buffer_slice(whole, 0, BYTES);
+    named_loop loop = {.kernel = kernel_named("inc")};
+    assert_ok(oclw_kernel_set(loop.kernel, "y", OCLW_ARG(slice)));
+    assert_int_equal(sem_init(&loop.looping, 0, 0), 0);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, launch_until_refused, &loop), 0);
+    sem_wait(&loop.looping);
+    assert_ok(oclw_buffer_free(slice));
+    pthread_join(thread, NULL);
+    sem_destroy(&loop.looping);
+    assert_int_equal(loop.status, OCLW_ERROR_ARGUMENT);
+    assert_holds(whole, loop.launches);
 }
 
 static void fetching_a_large_result_does_not_wait_for_later_work(void **state) {
@@ -900,6 +937,7 @@ int main(void) {
         TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),
         TEST(another_queue_follows_a_loop_of_new_slices_and_small_transfers),
         TEST(a_loop_notices_that_its_named_slice_or_buffer_was_freed),
+        TEST(a_slice_may_be_freed_while_another_thread_loops_on_it_by_name),
         TEST(fetching_a_large_result_does_not_wait_for_later_work),
         TEST(any_number_of_readers_pass_one_that_is_held_back),
         TEST(a_copy_of_the_hosts_data_waits_for_no_unrelated_work),
