@@ -1,4 +1,6 @@
 /* The rules of buffers: who has the bytes, what moves, and the pool. */
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 
 #include "memory.h"
@@ -381,6 +383,83 @@ static void tiny_launches_ask_for_no_events_and_allocate_nothing(void **state) {
     if (fixture.strict) fixture.strict->reset();
     assert_ok(RUN_ON(oclw_queue_create(first_device(), NULL), "inc", x));
     if (fixture.strict) assert_int_equal(fixture.strict->calls("clEnqueueMarkerWithWaitList"), 1);
+}
+
+/* Neither a slice nor a transfer takes the buffer from the loop's queue for good. The strict layer
+ * reports a race if the other queue misses any of the loop's commands. */
+static void another_queue_follows_a_loop_of_new_slices_and_small_transfers(void **state) {
+    (void)state;
+    enum { ROUNDS = 6 };
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    need_slices_for_kernels();
+    oclw_queue *other = oclw_queue_create(first_device(), NULL);
+    oclw_buffer *buffers[] = {wrap(2 * BYTES, 0), on_device(2 * BYTES, 0)};
+    for (size_t i = 0; i < COUNT(buffers); i++) {
+        for (uint32_t round = 0; round < 2 * ROUNDS; round++) {
+            uint32_t word = 0;
+            if (round % 3 == 0) assert_ok(oclw_buffer_write(buffers[i], 0, 4, &word));
+            if (round % 4 == 1) assert_ok(oclw_buffer_read(buffers[i], BYTES, 4, &word));
+            if (round % 4 == 1) assert_int_equal(word, WORDS + round);
+            oclw_buffer *half = oclw_buffer_slice(buffers[i], BYTES, BYTES);
+            assert_ok(RUN("inc", half));
+            assert_ok(oclw_buffer_free(half));
+        }
+        oclw_buffer *half = oclw_buffer_slice(buffers[i], BYTES, BYTES);
+        assert_ok(RUN_ON(other, "inc", half));
+        assert_holds(half, WORDS + 2 * ROUNDS + 1);
+    }
+}
+
+static void a_loop_notices_that_its_named_slice_or_buffer_was_freed(void **state) {
+    (void)state;
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    oclw_kernel *inc = kernel_named("inc");
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS)};
+    oclw_buffer *whole = on_device(2 * BYTES, 0), *last = oclw_buffer_slice(whole, 0, BYTES);
+    oclw_buffer *named[] = {oclw_buffer_slice(whole, 0, BYTES), whole};
+    for (size_t i = 0; i < COUNT(named); i++) {
+        assert_ok(oclw_kernel_set(inc, "y", OCLW_ARG(named[i])));
+        for (int step = 0; step < 5; step++) assert_ok(oclw_launch(inc, &desc, (oclw_args){0}));
+        assert_ok(oclw_buffer_free(named[i]));
+        assert_fails(oclw_launch(inc, &desc, (oclw_args){0}), OCLW_ERROR_ARGUMENT,
+                     "has been freed");
+    }
+    assert_holds(last, 10);
+}
+
+typedef struct {
+    oclw_kernel *kernel;
+    sem_t looping;
+    uint32_t launches;
+    oclw_status status;
+} named_loop;
+
+static void *launch_until_refused(void *data) {
+    named_loop *loop = data;
+    oclw_launch_desc desc = {.global = oclw_1d(WORDS)};
+    while ((loop->status = oclw_launch(loop->kernel, &desc, (oclw_args){0})) == OCLW_OK)
+        if (++loop->launches == 5) sem_post(&loop->looping);
+    sem_post(&loop->looping);
+    oclw_clear_error(rt);
+    return NULL;
+}
+
+static void a_slice_may_be_freed_while_another_thread_loops_on_it_by_name(void **state) {
+    (void)state;
+    open_buffers(&(oclw_desc){.no_adapt = true});
+    skip_on_driver("Oclgrind", "is not thread-safe");
+    oclw_buffer *whole = on_device(2 * BYTES, 0), *slice = oclw_buffer_slice(whole, 0, BYTES);
+    named_loop loop = {.kernel = kernel_named("inc")};
+    assert_ok(oclw_kernel_set(loop.kernel, "y", OCLW_ARG(slice)));
+    assert_int_equal(sem_init(&loop.looping, 0, 0), 0);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, launch_until_refused, &loop), 0);
+    sem_wait(&loop.looping);
+    assert_ok(oclw_buffer_free(slice));
+    pthread_join(thread, NULL);
+    sem_destroy(&loop.looping);
+    assert_int_equal(loop.status, OCLW_ERROR_ARGUMENT);
+    assert_holds(whole, loop.launches);
 }
 
 static void fetching_a_large_result_does_not_wait_for_later_work(void **state) {
@@ -856,6 +935,9 @@ int main(void) {
         TEST(a_hand_over_in_one_context_does_not_wait_for_a_user_event),
         TEST(queues_are_ordered_by_the_buffers_they_share),
         TEST(tiny_launches_ask_for_no_events_and_allocate_nothing),
+        TEST(another_queue_follows_a_loop_of_new_slices_and_small_transfers),
+        TEST(a_loop_notices_that_its_named_slice_or_buffer_was_freed),
+        TEST(a_slice_may_be_freed_while_another_thread_loops_on_it_by_name),
         TEST(fetching_a_large_result_does_not_wait_for_later_work),
         TEST(any_number_of_readers_pass_one_that_is_held_back),
         TEST(a_copy_of_the_hosts_data_waits_for_no_unrelated_work),

@@ -15,13 +15,6 @@ static oclw_status oclw__unwrap(oclw__root *root) {
     return status;
 }
 
-/* A wrap of oclw's own memory takes in the rest of its last cache line. */
-static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
-    size_t size = oclw__root_spec(root).size;
-    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
-    return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
-}
-
 static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
     return !alignment || !((uintptr_t)root->host & (alignment - 1));
 }
@@ -33,8 +26,7 @@ static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_dev
         return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
     if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
-    oclw__wrap_use use =
-        oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
+    oclw__wrap_use use = oclw__wrap_use_of(device, root->host, root->whole.size, is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
     bool aligned = oclw__host_aligned(
         root, OCLW__MAX(root->alignment, is_image ? oclw__pixel_size(root->image.format) : 1));
@@ -79,16 +71,16 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
     OCLW__TRY(oclw__unwrap(root));
     cl_int error;
     oclw__spec spec = oclw__root_spec(root);
-    spec.size = oclw__wrap_size(root, device);
     cl_mem mem = oclw__mem_create(device, &spec, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &spec);
+    oclw__block *block = oclw__block_new(device, mem, &spec);
     if (!block) return oclw__failure();
     oclw__block *own = oclw__block_next(root, device, NULL);
     if (own) (void)oclw__block_release(root, own);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
+    block->untouched = true;
     root->wrap = block;
     return OCLW_OK;
 }
@@ -107,7 +99,8 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
 
-static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
+static oclw_status oclw__fits_one_block(oclw__root *root, const oclw_device *device, size_t size) {
+    if (size <= device->info->max_allocation) return OCLW_OK;
     return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
                       "cannot use %zu bytes of " OCLW__ROOT
                       " at once on %s: its largest allocation is %llu bytes; use "
@@ -123,9 +116,8 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *bloc
     oclw__root *root = claim->root;
     oclw_device *device = command->queue->device;
     if (!block && oclw__is_image(root)) {
-        OCLW__TRY(oclw__image_supported(device, &root->image));
-        size_t size = oclw__root_spec(root).size;
-        if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+        OCLW__TRY(oclw__image_supported(device, &root->image, false));
+        OCLW__TRY(oclw__fits_one_block(root, device, oclw__root_spec(root).size));
     }
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
