@@ -74,11 +74,14 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->logger = desc->logger;
     rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
     rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
-    rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_threads();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
         !oclw__cache_open(rt, desc)) {
+        for (size_t i = 0; i < rt->device_count; i++) {
+            oclw__pool_open(&rt->devices[i], desc->pool_limit);
+            oclw__check_open(&rt->devices[i]);
+        }
         oclw__exit_enlist(rt);
         return rt;
     }

@@ -9,6 +9,7 @@ struct oclw_device {
     size_t index;
     const oclw_device_info *info;
     oclw__quirks quirks;
+    uint64_t pool_limit;
 
     oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__command_submit */
     oclw_queue *last_queue;
@@ -48,7 +49,6 @@ struct oclw_runtime {
     oclw_logger logger;
     bool check;
     bool adapts; /* kernels may be edited, and their groups timed */
-    uint64_t pool_limit;
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
     struct oclw__census *census; /* every platform and device, and how to make contexts */

@@ -2,11 +2,19 @@
  *
  * The rest of the layer knows the check by these hooks, which do nothing while it is off:
  *
+ *     oclw__check_open                               turn the pool, wraps and pins off
  *     oclw__check_keep, oclw__check_handle           keep a freed handle, and catch its use
  *     oclw__check_margin, oclw__check_new_block      give a block margins, to show overruns
  *     oclw__check_undefined, oclw__check_host_gaps,  fill undefined bytes with poison
  *       oclw__check_discarded
  *     oclw__check_before, oclw__check_after          compare a launch's memory */
+
+/* Every buffer gets new memory, and every device a copy of its own. */
+static void oclw__check_open(oclw_device *device) {
+    if (!device->rt->check) return;
+    device->pool_limit = 0;
+    device->quirks.bad_wraps = true;
+}
 
 /* Takes over a handle that nothing holds, and keeps it readable. False if the check is off. */
 static bool oclw__check_keep(oclw_buffer *buffer) {

@@ -11,7 +11,7 @@ typedef struct {
 
 static bool oclw__may_pin(const oclw_device *device, const void *host, size_t size) {
     oclw__wrap_use use = oclw__wrap_use_of(device, host, size, false);
-    return !device->rt->check && (use == OCLW__WRAP_CACHES || use == OCLW__WRAP_PINS);
+    return use == OCLW__WRAP_CACHES || use == OCLW__WRAP_PINS;
 }
 
 /* A pin only saves time, so a failure just leaves it empty. The device has its context. */

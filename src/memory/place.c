@@ -22,8 +22,7 @@ static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
 /* What a wrap of the root would do for the device's kernels. */
 static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
     bool is_image = oclw__is_image(root);
-    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
-        return OCLW__WRAP_USELESS;
+    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED) return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
     if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
     oclw__wrap_use use = oclw__wrap_use_of(device, root->host, root->whole.size, is_image);

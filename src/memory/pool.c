@@ -10,11 +10,12 @@
 #define OCLW__POOL_MULTIPLE 3
 #define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
-static uint64_t oclw__pool_limit(const oclw_device *device) {
-    if (device->rt->check) return 0;
-    if (device->rt->pool_limit) return device->rt->pool_limit;
+/* A `limit` of 0 asks for the default. */
+static void oclw__pool_open(oclw_device *device, uint64_t limit) {
     cl_ulong memory = device->info->global_memory;
-    return device->info->unified_memory ? OCLW__MIN(memory / 8, 1024 * OCLW__MIB) : memory / 4;
+    if (!limit)
+        limit = device->info->unified_memory ? OCLW__MIN(memory / 8, 1024 * OCLW__MIB) : memory / 4;
+    device->pool_limit = limit;
 }
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
@@ -24,7 +25,7 @@ static size_t oclw__pool_size(const oclw_device *device, size_t size) {
     while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
     size_t rounded = (size + step - 1) & ~(step - 1);
-    uint64_t limit = OCLW__MIN(oclw__pool_limit(device), device->info->max_allocation);
+    uint64_t limit = OCLW__MIN(device->pool_limit, device->info->max_allocation);
     return rounded >= size && rounded <= limit ? rounded : size;
 }
 
@@ -119,7 +120,7 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
  * released. */
 static void oclw__pool_give(oclw__block *block) {
     if (block->pooled)
-        oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
+        oclw__pool_update(block->device, block, block->device->pool_limit);
     else
         oclw__block_destroy(block);
 }

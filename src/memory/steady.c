@@ -1,16 +1,17 @@
 /* -- Steady launches: those that find their memory as the last ones left it -----------------------
  *
- * In a loop, a launch has nothing to move, wait for or check. So once two launches in a row have
- * used a root on one queue, with nothing else between them, the root becomes resident there:
+ * In a loop, a launch has nothing to move, wait for or check. So once two operations in a row
+ * have used a root on one queue, the root becomes resident there:
  *
  *   - All of it has one block on that device, and every user of that block is on that queue.
  *   - It has no marks, and is neither lent, mapped nor shared with OpenGL.
  *   - The queue's lock guards it, in place of its own.
  *
  * A launch whose roots are all resident takes that one lock, tests one number for each, and leaves
- * its serial there. Any kernel may do so, with the buffers in any order. Everything else locks a
- * root with oclw__root_lock, which ends the residence. So no other code has to say what it has
- * changed, and a launch that is turned away simply runs as an operation.
+ * its serial there. Any kernel may do so, with the buffers in any order. Everything else, but for
+ * making and freeing a slice, locks a root with oclw__root_lock, which ends the residence. So no
+ * other code has to say what it has changed, and a launch that is turned away simply runs as an
+ * operation.
  *
  *     if (oclw__steady_begin(queue, &work)) {
  *         error = one clEnqueue call on queue->handle, with no wait list and no event
@@ -32,17 +33,17 @@ typedef struct {
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
 #define OCLW__HEAVY_ITEMS 65536
 
-/* Whether all roots of a launch that has just been committed can become resident. If so, it fills
- * in their residences, all but the queue. */
+/* Whether all roots of an operation that has just been committed can become resident. If so, it
+ * fills in their residences, all but the queue. */
 static bool oclw__residence_prepare(const oclw__operation *op) {
     const oclw_queue *queue = op->command.queue;
     size_t holder = oclw__holder(queue->device);
-    if (!queue->plain || op->command.calls != 1) return false;
+    if (!queue->plain || op->command.calls > 1) return false;
     OCLW__EACH_CLAIM (claim, op) {
         oclw__root *root = claim->root;
         oclw__extent whole = oclw__extent_of(&root->whole);
         oclw__block *block = oclw__block_over(root, queue->device, whole);
-        if (!block || root->mark_count || root->gl || !oclw__users_precede(&block->users, queue) ||
+        if (!block || root->mark_count || !oclw__users_precede(&block->users, queue) ||
             (block == root->wrap && !oclw__users_precede(&root->host_users, queue)))
             return false;
         OCLW_ASSERT(!block->untouched && !block->lead && !root->loans && !root->mapped);
