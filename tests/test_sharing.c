@@ -198,7 +198,12 @@ static void a_release_that_would_wait_for_a_user_event_is_refused(void **state) 
     assert_ok(LAUNCH("inc", &desc, shared));
     assert_ok(oclw_event_wait(done));
     assert_int_equal(fixture.strict->calls("clEnqueueReleaseGLObjects"), 1);
-    assert_holds(shared, 1);
+
+    /* The release is made with the queue unlocked, so a marker has to stand for it there. */
+    uint64_t markers = fixture.strict->calls("clEnqueueMarkerWithWaitList");
+    assert_ok(RUN("inc", shared));
+    assert_int_equal(fixture.strict->calls("clEnqueueMarkerWithWaitList"), markers + 1);
+    assert_holds(shared, 2);
     clReleaseMemObject(mem);
 }
 

@@ -51,6 +51,23 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
            command->queue->device->context == root->home->context;
 }
 
+/* A release that waits for the queue must not keep it locked. So it is made apart from the command,
+ * and a marker behind it takes its place there. */
+static cl_int oclw__gl_step_submit(oclw__command *command, const oclw__gl_step *step) {
+    if (!step->releases || !command->queue->device->quirks.gl_release_waits)
+        return oclw__command_submit(command, oclw__enqueue_gl, step);
+    cl_event released = NULL;
+    oclw__call call = oclw__command_call(command);
+    call.event = &released;
+    cl_int error = oclw__enqueue_gl(step, &call);
+    if (error) return error;
+    /* OpenGL has the object now. Without a marker, the command has to end here. */
+    if (!oclw__command_after_handle(command, released) &&
+        !oclw__command_submit(command, oclw__enqueue_marker, NULL))
+        return oclw__cl.ReleaseEvent(released);
+    return oclw__wait_and_release(released);
+}
+
 /* Acquires or releases. Neither is traced, or counts in command->calls, which would make a refused
  * command seem half done. */
 static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool releases) {
@@ -58,7 +75,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     const char *name = command->record.name;
     unsigned blocks = command->options & OCLW__BLOCKS;
     size_t calls = command->calls;
-    if (!releases && command->queue->device->quirks.gl_release_waits &&
+    if (!releases && !blocks && command->queue->device->quirks.gl_release_waits &&
         oclw__queue_gated(command->queue)) {
         (void)OCLW__FAIL(root->rt, OCLW_ERROR_UNSUPPORTED,
                          "cannot use " OCLW__ROOT
@@ -69,9 +86,9 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     }
     command->record.name = NULL;
     command->options &= ~blocks;
-    cl_int error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+    cl_int error = oclw__gl_step_submit(command, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
-        error = oclw__command_submit(command, oclw__enqueue_gl, &step);
+        error = oclw__gl_step_submit(command, &step);
     command->record.name = name;
     command->options |= blocks;
     command->calls = calls;
