@@ -279,6 +279,31 @@ static void a_slow_export_waits_until_it_pays(void **state) {
     assert_int_equal(strict->count(STRICT_BINARY_BUILDS), 2);
 }
 
+/* They abort if a kernel of the same source ends during the export. */
+static void an_old_pocl_exports_no_required_size_that_may_be_running(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    start();
+    platform_says(STRICT_ALL, CL_PLATFORM_NAME, "Portable Computing Language");
+    device_says(STRICT_ALL, CL_DRIVER_VERSION, "3.1");
+    open_runtime(NULL);
+    need_capability(oclw_device_query(first_device())->type == OCLW_DEVICE_CPU, "a CPU");
+    int builds = 0;
+    while (!strict->count(STRICT_BINARY_BUILDS) && ++builds < ENDLESS)
+        oclw_program_free(oclw_program_from_source(fixture.rt, STORES("1"), NULL));
+    const char *required = "__attribute__((reqd_work_group_size(1, 1, 1)))" STORES("1");
+    for (int i = 0; i < 2 * builds; i++)
+        oclw_program_free(oclw_program_from_source(fixture.rt, required, NULL));
+    assert_int_equal(strict->count(STRICT_BINARY_BUILDS), 1);
+
+    oclw_program *program = oclw_program_from_source(fixture.rt, required, NULL);
+    assert_ok(
+        oclw_run(oclw_program_kernel(program, "k"), oclw_1d(1), oclw_buffer_alloc(fixture.rt, 8)));
+    uint64_t waits = strict->calls("clFinish") + strict->calls("clWaitForEvents");
+    assert_ok(oclw_program_export(program, temp_path("k.bin")));
+    assert_true(strict->calls("clFinish") + strict->calls("clWaitForEvents") > waits);
+}
+
 /* Such an entry holds the source, or else needs its headers staged again. */
 static void an_entry_without_a_binary_is_whole_and_never_stale(void **state) {
     (void)state;
@@ -508,6 +533,7 @@ int main(int argc, char **argv) {
         FOLDER_TEST(damage_means_a_rebuild),
         FOLDER_TEST(a_refused_binary_is_replaced),
         FOLDER_TEST(a_slow_export_waits_until_it_pays),
+        FOLDER_TEST(an_old_pocl_exports_no_required_size_that_may_be_running),
         FOLDER_TEST(an_entry_without_a_binary_is_whole_and_never_stale),
         FOLDER_TEST(the_folder_is_the_users),
         FOLDER_TEST(it_can_be_turned_off),

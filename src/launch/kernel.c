@@ -97,6 +97,22 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
     return NULL;
 }
 
+OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
+    oclw_runtime *rt = program->rt;
+    if (!path)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot export %s: the path is NULL; name a file",
+                          program->name);
+    /* Its kernels must not be running; see oclw__export_may_abort. */
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
+        if (device->quirks.ranges_clash && !oclw__gated(rt))
+            OCLW__TRY(oclw__each_queue(device, oclw__queue_wait));
+    oclw__arena scratch = oclw__arena_new(&rt->heap);
+    oclw_status status = oclw__export_write(program, path, &scratch);
+    oclw__arena_free(&scratch);
+    return status;
+}
+
 OCLW_API oclw_status oclw_program_free(oclw_program *program) {
     if (!program) return oclw_error_status();
     OCLW__TRY(OCLW__ENTER_PROGRAM(program));

@@ -63,6 +63,14 @@ static bool oclw__entry_write(oclw__job *job, oclw__codec *out, bool with_binary
     return true;
 }
 
+/* For a kernel with a required group size, an export counts as a second range. oclw does not know
+ * whether a program of the same source is running, so where that aborts the cache does without. */
+static bool oclw__export_may_abort(const oclw_device *device, const oclw__build *build) {
+    for (size_t i = 0; device->quirks.ranges_clash && i < build->kernel_count; i++)
+        if (build->kernels[i].reach & OCLW__REACH_GROUP) return true;
+    return false;
+}
+
 /* Builds from the cache if it can, and keeps the cache up to date. */
 static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     oclw__build *build = &job->outcome->build;
@@ -86,7 +94,9 @@ static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     if (!oclw__job_cacheable(job) || !oclw__cache_ready(job->rt, &job->scratch)) return OCLW_OK;
 
     uint64_t spent = oclw__now() - start;
-    if (*hit)
+    if (oclw__export_may_abort(job->device, build))
+        credit = UINT64_MAX;
+    else if (*hit)
         credit -= OCLW__MIN(spent, credit);
     else if (job->device->quirks.slow_export)
         credit = spent + build->kernel_count * OCLW__EXPORT_COST_PER_KERNEL;

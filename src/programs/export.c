@@ -75,14 +75,3 @@ static oclw_status oclw__export_write(oclw_program *program, const char *path,
     return OCLW__FAIL(rt, OCLW_ERROR_FILE, "cannot export %s to %s: %s; choose another path",
                       program->name, path, oclw__file_problem(error));
 }
-
-OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
-    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
-    if (!path)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot export %s: the path is NULL; name a file", program->name);
-    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
-    oclw_status status = oclw__export_write(program, path, &scratch);
-    oclw__arena_free(&scratch);
-    return status;
-}
