@@ -237,8 +237,13 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
 /* OCLW_CHECK keeps this many freed handles out of reuse, to tell them from live ones. */
 #define OCLW__QUARANTINED 65536
 
-/* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */
-static void oclw__quarantine(oclw_runtime *rt, oclw__link *handle) {
+/* Frees a handle, which is one allocation that starts with a link. Under OCLW_CHECK, it keeps this
+ * one and frees the oldest. */
+static void oclw__handle_free(oclw_runtime *rt, oclw__link *handle) {
+    if (!rt->check) {
+        oclw__free(&rt->heap, handle);
+        return;
+    }
     oclw__lock(&rt->lock);
     oclw__list_add(&rt->freed, handle);
     oclw__link *oldest = rt->freed_count < OCLW__QUARANTINED ? NULL : rt->freed.last;

@@ -29,8 +29,9 @@ static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t ind
     return OCLW_OK;
 }
 
-static oclw_status oclw__check_operands(const oclw__launch *launch) {
-    if (launch->on_pieces) return OCLW_OK;
+/* The launch's one hook. */
+static inline oclw_status oclw__check_operands(const oclw__launch *launch) {
+    if (!launch->instance->device->rt->check || launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
         OCLW__TRY(launch->operands[i].arg->kind == OCLW__ARG_IMAGE

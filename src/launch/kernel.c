@@ -38,10 +38,7 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
     }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
-    if (rt->check)
-        oclw__quarantine(rt, &kernel->link);
-    else
-        oclw__free(&rt->heap, kernel);
+    oclw__handle_free(rt, &kernel->link);
 }
 
 /* Returns the program's kernel of that name. If there is none, it adds and returns `made`, which

@@ -20,7 +20,7 @@ static void oclw__check_open(oclw_device *device) {
 static bool oclw__check_keep(oclw_buffer *buffer) {
     if (!buffer->root->rt->check) return false;
     buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
-    oclw__quarantine(buffer->root->rt, &buffer->link);
+    oclw__handle_free(buffer->root->rt, &buffer->link);
     return true;
 }
 

@@ -15,7 +15,7 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
 static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
     if (!worker->launch) OCLW__TRY(oclw__worker_prepare(worker));
     if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
-    if (worker->job->rt->check) OCLW__TRY(oclw__check_reach(worker, lane));
+    OCLW__TRY(oclw__check_reach(worker, lane));
     OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
     OCLW__TRY(oclw__lane_launch(worker, lane, &lane->launched));
     return oclw__lane_transfer(worker->job, lane, false);
@@ -190,7 +190,7 @@ static oclw_status oclw__parts_run(oclw__parts *job, oclw_args args) {
     if (job->undivided)
         oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
                    job->undivided);
-    if (job->rt->check) oclw__margins_plan(job);
+    oclw__check_margins(job);
 
     /* The split buffers go to the host, and stay there. */
     for (oclw__split *split = job->splits; split < job->splits_end; split++) {

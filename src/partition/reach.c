@@ -1,11 +1,13 @@
 /* -- OCLW_CHECK: finding a kernel that reaches outside its step and halo --------------------------
  *
  * Every piece gets a margin on each side, and each part is rehearsed before it runs. A margin that
- * has changed shows a write. Results that change along with a margin show a read. */
+ * has changed shows a write. Results that change along with a margin show a read. The hooks are
+ * oclw__check_margins and oclw__check_reach. */
 
 #define OCLW__MARGIN (64 * OCLW__MIB) /* at most */
 
-static void oclw__margins_plan(oclw__parts *job) {
+static void oclw__check_margins(oclw__parts *job) {
+    if (!job->rt->check) return;
     uint64_t margin = OCLW__MARGIN;
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
         margin = OCLW__MIN(margin, worker->device->info->max_allocation / 4);
@@ -83,7 +85,9 @@ static oclw_status oclw__rehearse(const oclw__rehearsal *rehearsal, uint64_t *ha
 /* Changes nothing on the host. A kernel that prints is not rehearsed, as that would show. */
 static oclw_status oclw__check_reach(oclw__worker *worker, oclw__lane *lane) {
     const oclw__parts *job = worker->job;
-    if (job->undivided || worker->instance->signature->reach & OCLW__REACH_EFFECTS) return OCLW_OK;
+    if (!job->rt->check || job->undivided ||
+        worker->instance->signature->reach & OCLW__REACH_EFFECTS)
+        return OCLW_OK;
     size_t size = 0;
     for (size_t i = 0; job->splits + i < job->splits_end; i++)
         size = OCLW__MAX(size, lane->pieces[i]->size);

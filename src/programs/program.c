@@ -60,10 +60,7 @@ static void oclw__program_destroy(oclw_program *program) {
     oclw__mutex_destroy(&program->snapshot->lock);
     oclw__arena_free(&program->snapshot->arena);
     program->freed = true;
-    if (rt->check)
-        oclw__quarantine(rt, &program->link);
-    else
-        oclw__free(&rt->heap, program);
+    oclw__handle_free(rt, &program->link);
 }
 
 /* Under the snapshot's lock, so it reports nothing. */

@@ -34,10 +34,7 @@ static void oclw__event_destroy(oclw_event *event) {
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
     event->freed = true;
-    if (rt->check)
-        oclw__quarantine(rt, &event->link);
-    else
-        oclw__free(&rt->heap, event);
+    oclw__handle_free(rt, &event->link);
 }
 
 /* The first step of a public call on an event. */
