@@ -223,6 +223,43 @@ static void a_loop_sees_its_own_stores_through_another_argument(void **state) {
     assert_true(last_edits(kernel("add"))->restricted);
 }
 
+/* An allocator that gives one block out again, once it has been freed. */
+static struct {
+    void *block;
+    bool is_free;
+} recycled;
+
+static void *recycling_alloc(size_t size, void *user) {
+    (void)user;
+    if (!recycled.is_free || size < sizeof(oclw__root)) return malloc(size + sizeof(oclw__root));
+    recycled.is_free = false;
+    return recycled.block;
+}
+
+static void recycling_free(void *block, void *user) {
+    (void)user;
+    if (block && block == recycled.block)
+        recycled.is_free = true;
+    else
+        free(block);
+}
+
+static void a_new_buffer_at_an_old_ones_address_is_looked_at_anew(void **state) {
+    (void)state;
+    start((oclw_desc){.allocator = {recycling_alloc, recycling_free, NULL}});
+    cl_mem parent = raw_buffer(8192, NULL);
+    oclw_buffer *y = adopt(part_of(parent, 0)), *x = adopt(raw_buffer(4096, NULL));
+    assert_ok(oclw_run(kernel("add"), oclw_1d(8), y, x, 0));
+    assert_true(last_edits(kernel("add"))->restricted);
+    recycled.block = x;
+    assert_ok(oclw_buffer_free(x));
+    assert_ptr_equal(adopt(part_of(parent, 4096)), x);
+    clReleaseMemObject(parent);
+    recycled.block = NULL;
+    assert_ok(oclw_run(kernel("add"), oclw_1d(8), y, x, 0));
+    assert_false(last_edits(kernel("add"))->restricted);
+}
+
 static void a_cpu_walks_columns_in_narrow_groups(void **state) {
     (void)state;
     open_runtime(NULL);
@@ -516,6 +553,7 @@ int main(void) {
         TEST(dimensions_that_the_kernel_ignores_are_not_padded),
         TEST(restrict_is_only_for_memory_that_is_apart),
         TEST(a_loop_sees_its_own_stores_through_another_argument),
+        TEST(a_new_buffer_at_an_old_ones_address_is_looked_at_anew),
         TEST(a_cpu_walks_columns_in_narrow_groups),
         TEST(the_bundle_follows_the_kernel_and_the_range),
         TEST(a_large_range_runs_in_bundles_on_nvidia),

@@ -48,7 +48,7 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
-    bool adapts; /* kernels may be edited, and their groups timed */
+    bool adapts;          /* kernels may be edited, and their groups timed */
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
     struct oclw__census *census; /* every platform and device, and how to make contexts */
@@ -61,6 +61,7 @@ struct oclw_runtime {
     oclw__atomic gates;       /* user events not yet signalled; see queues/gate.c */
     oclw__atomic gate_round;  /* how often that count has left zero */
     oclw__atomic queue_count; /* of those ever made */
+    oclw__atomic serials;     /* the last that a buffer was given */
     oclw__atomic losses;      /* how often a wait has found that work was lost */
     oclw__atomic callbacks;   /* event callbacks yet to return */
 

@@ -95,11 +95,7 @@ static inline void oclw__operand_bind_memory(oclw__launch *launch, oclw__operand
                                              oclw_buffer *buffer, const oclw_param_info *param,
                                              bool had) {
     operand->buffer = buffer;
-    operand->was.root = buffer->root;
-    operand->was.offset = buffer->offset;
-    operand->was.size = buffer->size;
     operand->was.element = buffer->element;
-    if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
     operand->access = oclw__arg_access(operand->arg, param);
     operand->unseen = buffer->root->kind == OCLW__SHARED; /* SVM can hold pointers. */
@@ -145,12 +141,11 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     OCLW__TRY(status);
 
     operand->form = form;
-    operand->was.bits = arg->value.bits;
     operand->was.object = arg->object;
-    if (!buffer) operand->was.size = arg->size;
-    /* Bytes may have changed behind their pointer, and OCLW_CHECK looks for freed buffers. */
-    bool repeatable =
-        buffer ? buffer->size && !rt->check : operand->value.tag != OCLW__TAG_UNTRACKED;
+    operand->was.bits = buffer ? (uint64_t)buffer->serial : arg->value.bits;
+    operand->was.size = buffer ? buffer->size : arg->size;
+    /* Bytes may have changed behind their pointer, and an empty buffer is not kept to compare. */
+    bool repeatable = buffer ? buffer->size != 0 : operand->value.tag != OCLW__TAG_UNTRACKED;
     if (repeatable) operand->was.form = form;
     return OCLW_OK;
 }
@@ -165,11 +160,9 @@ OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand 
     if (!buffer)
         same = same && arg->value.bits == operand->was.bits && arg->size == operand->was.size;
     else
-        same = same && buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+        same = same && (uint64_t)buffer->serial == operand->was.bits &&
                buffer->size == operand->was.size && buffer->element == operand->was.element &&
-               buffer->root->rt == rt &&
-               oclw__root_constant(buffer->root) == operand->was.constant &&
-               (!buffer->image || buffer->image->type == operand->was.image);
+               buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
     return same ? OCLW_OK : oclw__operand_bind(launch, operand);
 }
 
@@ -188,7 +181,7 @@ static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
     oclw__facts facts = OCLW__ZERO;
     facts.apart = true;
-    if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
         if (operand->unseen) facts.apart = false;

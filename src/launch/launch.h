@@ -110,12 +110,10 @@ typedef struct {
     uint64_t form;       /* of the last argument that fitted, or OCLW__NO_FORM */
     struct {             /* What an argument must match, to need no second look. */
         uint64_t form;   /* OCLW__NO_FORM if every one needs it */
-        uint64_t bits;
         const void *object;
-        oclw__root *root; /* The rest is of a buffer, as a new one may reuse its address. */
-        size_t offset, size;
-        oclw_type element;
-        oclw_image_type image;
+        uint64_t bits; /* of a number; a buffer's serial */
+        size_t size;
+        oclw_type element; /* These two can change while a buffer lives. */
         bool constant;
     } was;
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */

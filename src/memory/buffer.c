@@ -269,6 +269,7 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->lanes = image ? 0 : buffer->lanes;
     slice->opens = slice->holds = 1;
+    oclw__buffer_number(slice);
     oclw__buffer_hold(&root->whole);
     oclw__lock(&root->mutex);
     oclw__list_add(&root->slices, &slice->link);

@@ -1,5 +1,11 @@
 /* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
 
+/* A launch must tell a handle from an earlier one that had its address. Only whole buffers from
+ * oclw_buffer_alloc do without a serial, as one is as good as another of its size and type. */
+static void oclw__buffer_number(oclw_buffer *buffer) {
+    buffer->serial = oclw__atomic_add(&buffer->root->rt->serials, 1);
+}
+
 /* The root is in no list until it is published. Its first stretch and its table of blocks are in
  * the same allocation. */
 static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
@@ -15,6 +21,7 @@ static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t
     root->whole.opens = root->whole.holds = 1;
     root->rt = rt;
     root->kind = kind;
+    if (kind != OCLW__ALLOCATED) oclw__buffer_number(&root->whole);
     root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
     root->writes = &root->first_write;
     root->marks = &root->first_mark;

@@ -67,6 +67,7 @@ static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
     if (!root) return NULL;
     root->image = image;
     root->whole.image = &root->image;
+    oclw__buffer_number(&root->whole);
     if (!oclw_buffer_label(&root->whole, image.label)) {
         root->image.label = root->label;
         return root;

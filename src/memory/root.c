@@ -21,6 +21,7 @@ struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
+    long serial; /* see oclw__buffer_number */
     bool is_slice;
     const oclw_image_desc *image;   /* NULL for a buffer */
     oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
