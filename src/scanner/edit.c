@@ -21,16 +21,20 @@
 #define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
 
 /* A CPU runs a group as a loop, which a test of each id would keep from being vectorized. So there
- * the guard first asks if the group is on an edge, which the compiler can take out of that loop. */
+ * the guard first asks if the group is on an edge, which the compiler can take out of that loop.
+ * Calling that unlikely keeps it from being merged with the kernel's own test of its bounds. */
 static const char oclw__guard_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
     "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
     "#define OCLW__ANY(is) (is(0) | (d > 1 ? is(1) : 0) | (d > 2 ? is(2) : 0))\n"
     "#if OCLW__CPU\n"
-    "#define OCLW__EDGE(i) (get_global_offset(i) + (get_group_id(i) + 1) * get_local_size(i) \\\n"
-    "                       > r.end[i] ? 1 : 0)\n"
-    "#define OCLW__PAST(i) (get_global_id(i) >= r.end[i] ? 1 : 0)\n"
-    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__EDGE) && OCLW__ANY(OCLW__PAST); }\n"
+    "#define OCLW__LEFT(i) \\\n"
+    "    (int)(r.end[i] - get_global_offset(i) - get_group_id(i) * get_local_size(i))\n"
+    "#define OCLW__EDGE(i) (OCLW__LEFT(i) < (int)get_local_size(i) ? 1 : 0)\n"
+    "#define OCLW__PAST(i) ((int)get_local_id(i) >= OCLW__LEFT(i) ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) {\n"
+    "    return __builtin_expect(OCLW__ANY(OCLW__EDGE), 0) && OCLW__ANY(OCLW__PAST);\n"
+    "}\n"
     "#else\n"
     "#define OCLW__PAST(i) ((uint)get_global_id(i) >= (uint)r.end[i] ? 1 : 0)\n"
     "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__PAST); }\n"
