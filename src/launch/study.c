@@ -103,17 +103,21 @@ static oclw__study *oclw__study_for(const oclw__launch *launch) {
     return study;
 }
 
-/* Gives the launch these groups, if they suit its range. Zeros are the groups by rule. */
-static bool oclw__study_apply(oclw__launch *launch, const size_t shape[3]) {
+static bool oclw__plan_reshape(oclw__launch *launch, const size_t shape[3]) {
     oclw__plan *plan = &launch->plan;
-    if (!shape[0]) shape = launch->first_shape;
-    if (!memcmp(plan->whole.local, shape, sizeof plan->whole.local)) return true;
     if (!oclw__shape_works(launch, plan->instance, shape) ||
         (!plan->instance->edits->guard && !oclw__divides(shape, plan->whole.global)))
         return false;
     memcpy(plan->whole.local, shape, sizeof plan->whole.local);
     oclw__plan_finish(launch, plan);
     return true;
+}
+
+/* Gives the launch these groups, if they suit its range. Zeros are the groups by rule. */
+static inline bool oclw__study_apply(oclw__launch *launch, const size_t shape[3]) {
+    if (!shape[0]) shape = launch->first_shape;
+    return !memcmp(launch->plan.whole.local, shape, sizeof launch->first_shape) ||
+           oclw__plan_reshape(launch, shape);
 }
 
 /* Gives the launch the study's best groups. */

@@ -20,7 +20,7 @@ typedef struct {
 
 /* Nobody tells oclw when an adopted gate is signalled. So this asks the driver, until it finds one
  * that is still shut. */
-static void oclw__gates_poll(oclw_runtime *rt) {
+OCLW__COLD static void oclw__gates_poll(oclw_runtime *rt) {
     oclw__lock(&rt->lock);
     for (oclw__gate *gate; (gate = (oclw__gate *)rt->adopted_gates.first) != NULL &&
                            oclw__event_status(gate->adopted) <= CL_COMPLETE;) {
