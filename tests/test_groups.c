@@ -41,12 +41,13 @@ static void a_compile_for_each_shape_leaves_one_for_most_ranges(void **state) {
     (void)state;
     oclw__limits limits = cpu;
     limits.compiles_per_shape = true;
-    const size_t rows[][2][3] = {{{1, 1, 1}, {1024, 1, 1}},
-                                 {{1000003, 1, 1}, {1024, 1, 1}},
-                                 {{2, 2, 1}, {64, 8, 1}},
-                                 {{2039, 2039, 1}, {64, 8, 1}},
-                                 {{3, 100003, 1}, {1, 8, 1}}};
+    const size_t rows[][2][3] = {{{1, 1, 1}, {256, 1, 1}},        {{65535, 1, 1}, {256, 1, 1}},
+                                 {{1000003, 1, 1}, {1024, 1, 1}}, {{2, 2, 1}, {64, 8, 1}},
+                                 {{2039, 2039, 1}, {64, 8, 1}},   {{3, 100003, 1}, {1, 8, 1}}};
     check(&limits, OCLW__GUARDED, rows, COUNT(rows));
+    limits.lengthy = true;
+    const size_t long_rows[][2][3] = {{{4000, 1, 1}, {32, 1, 1}}, {{62500, 1, 1}, {256, 1, 1}}};
+    check(&limits, OCLW__GUARDED, long_rows, COUNT(long_rows));
 }
 
 static void a_cpu_gets_rows_with_some_height(void **state) {

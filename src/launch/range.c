@@ -143,12 +143,14 @@ static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], 
 }
 
 /* Where each shape costs a compile, a guarded kernel keeps to one for nearly all ranges. Another
- * pays only for a few long items, or where the padding would be most of the work. */
+ * pays only for long items that are too few to fill the device, or where the padding would be most
+ * of the work. PoCL compiles a 1D range of under 65,536 items anew in any case. */
 static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const size_t global[3],
                              size_t local[3]) {
     const size_t few = 65536;
-    size_t items = oclw__product(global), group = limits->cpu ? 1024 : 256;
-    if (limits->lengthy && dims == 1 && items < few) group = 32;
+    size_t items = oclw__product(global), group = 256;
+    if (limits->cpu && (dims > 1 || items >= few)) group = 1024;
+    if (limits->lengthy && dims == 1 && items / 512 < limits->units) group = 32;
     if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
     group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
     local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
