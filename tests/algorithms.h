@@ -28,9 +28,10 @@ static const kind kinds[] = {
 static inline oclw_runtime *open_algorithms(void) {
     if (!fixture.strict) return open_runtime(NULL);
     if (!fixture.strict->profile()) pretend_unified(CL_FALSE);
-    /* Or PoCL 7.1 miscompiles the GPU's sort, which it never gets without a disguise. */
-    set_env("POCL_PREGION_VALUE_REMAT", "0");
-    return open_runtime(NULL);
+    open_runtime(NULL);
+    /* Its usual way to run a group miscompiles a GPU's kernels, which it gets only in disguise. */
+    if (on_driver("PoCL 7")) set_env("POCL_WORK_GROUP_METHOD", "cbs");
+    return fixture.rt;
 }
 
 static inline void open_without_doubles(void) {

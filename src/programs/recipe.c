@@ -183,8 +183,9 @@ static oclw_status oclw__recipe_make(oclw_program *program, const oclw_program_d
     for (size_t i = 0; recipe->folders && i < desc->include_dir_count; i++)
         recipe->folders[recipe->folder_count++] =
             oclw__arena_print(arena, "%s", *desc->include_dirs[i] ? desc->include_dirs[i] : ".");
-    oclw_status status = oclw__recipe_add(recipe, arena, desc->options);
-    return status ? oclw__fail_options(program, status, desc->options) : OCLW_OK;
+    const char *options = desc->options ? desc->options : "";
+    oclw_status status = oclw__recipe_add(recipe, arena, options);
+    return status ? oclw__fail_options(program, status, options) : OCLW_OK;
 }
 
 #define OCLW__HASH_DIGITS 16
