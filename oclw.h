@@ -189,6 +189,7 @@ typedef struct {
 
     cl_uint max_dims;
     size_t max_local[3], max_group_size, max_parameter_size;
+    cl_uint max_loop_rounds; /* if not 0, a work-item's loops stop after so many in all */
     oclw_vector_widths preferred_width, native_width;
     cl_device_fp_config half_config, float_config, double_config; /* 0 if it lacks the type */
 
@@ -459,6 +460,7 @@ typedef struct {
     size_t offset, size; /* within the whole */
     oclw_type element;   /* of the array that it was made from, or from oclw_buffer_typed */
     size_t lanes;        /* numbers in each element of that array: 4 for cl_float4; 0 if unknown */
+    bool constant;       /* it wraps a const array, which no command may write */
 } oclw_buffer_info;
 
 /* For code that is handed buffers: where to make temporaries, and which overlap. Zeros for NULL. */
@@ -909,6 +911,47 @@ typedef struct {
  * buffers are marked. A failure's message names the device, and the steps that were not done. */
 OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
                                        oclw_args args);
+
+/* == For libraries ================================================================================
+ *
+ * With these, oclw_buffer_query and oclw_buffer_mark, a function of yours that is handed buffers
+ * can behave as one of oclw's. The algorithms use nothing that is not public. */
+
+/* Fails as a call of oclw's does, with a message as by printf, and returns the thread's status. If
+ * rt is NULL, or the status is OCLW_ERROR_NULL_HANDLE, the failure that made the handle NULL is
+ * kept instead, if there was one. OCLW_OK does nothing. */
+#if defined(__GNUC__) && !defined(_WIN32)
+__attribute__((format(printf, 3, 4)))
+#endif
+OCLW_API oclw_status
+oclw_error_raise(oclw_runtime *rt, oclw_status status, const char *format, ...);
+
+typedef struct {
+    oclw_allocator allocator; /* zeros for malloc */
+    bool check;               /* by the desc, or by OCLW_CHECK */
+} oclw_runtime_info;
+
+OCLW_API oclw_runtime_info oclw_runtime_query(oclw_runtime *rt); /* zeros for NULL */
+
+/* A memo is a copy of some bytes that lasts until oclw_close: say, a struct of your kernels. Its
+ * key is any bytes, which should start with your library's name. Finding none gives NULL, and is no
+ * failure. Adding returns the memo, which is the earlier one if the key has one already. */
+OCLW_API const void *oclw_memo_find(oclw_runtime *rt, const void *key, size_t key_size);
+OCLW_API const void *oclw_memo_add(oclw_runtime *rt, const void *key, size_t key_size,
+                                   const void *value, size_t size);
+
+/* As oclw_in, with the type of the elements, for a function that writes its kernel to suit. */
+OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type);
+
+typedef struct {
+    oclw_param_kind kind; /* that it suits; OCLW_PARAM_UNKNOWN if it is zeroed or invalid */
+    oclw_buffer *buffer;
+    oclw_type type;    /* of a number, a vector or an oclw_array, */
+    unsigned lanes;    /* for which this is 1 or more; else 0 */
+    const void *value; /* of a number or a vector; it points into the argument */
+} oclw_arg_info;
+
+OCLW_API oclw_arg_info oclw_arg_query(const oclw_arg *arg);
 #ifndef OCLW_NO_ALGORITHMS
 
 /* == Algorithms ===================================================================================
@@ -927,11 +970,10 @@ OCLW_API oclw_status oclw_launch_parts(oclw_kernel *kernel, const oclw_parts_des
  *
  * New values need no new build. A number keeps its type, but a double is rounded to float if all
  * inputs are floats and the result is no double. Integer sums wrap around. Floating sums are summed
- * as a tree, and on one device give the same bits on every run. -0 counts as less than +0. */
-
-/* As the kth of the `numbers`: pk is a read-only array, with pk_count elements. OCLW_TYPE_OTHER
+ * as a tree, and on one device give the same bits on every run. -0 counts as less than +0.
+ *
+ * An oclw_array as the kth makes pk a read-only array, with pk_count elements. OCLW_TYPE_OTHER
  * stands for the desc's `element`. OCLW_CHECK finds a pk[index] outside it, and waits to do so. */
-OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type);
 
 /* A vector, or a type that the desc's `source` defines: {"float4", sizeof(cl_float4)}. */
 typedef struct {
@@ -2124,29 +2166,38 @@ typedef struct oclw__table {
     void *value;
 } oclw__table;
 
-static oclw__table **oclw__table_place(oclw__table **table, const char *key) {
-    for (uint64_t hash = oclw__hash(key, strlen(key)); *table; hash >>= 2) {
-        if (!strcmp((*table)->key, key)) break;
+/* Where the entry for `size` characters of a key is, or would be. */
+static oclw__table **oclw__table_place(oclw__table **table, const char *key, size_t size) {
+    for (uint64_t hash = oclw__hash(key, size); *table; hash >>= 2) {
+        const char *held = (*table)->key;
+        if ((!size || *held == *key) && !strncmp(held, key, size) && !held[size]) break;
         table = &(*table)->below[hash & 3];
     }
     return table;
 }
 
+/* Fills an empty place. NULL if memory runs out. */
+static oclw__table *oclw__table_fill(oclw__arena *arena, oclw__table **place, const char *key,
+                                     size_t size, void *value) {
+    const char *copy = oclw__arena_copy(arena, key, size);
+    *place = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
+    if (!*place) return NULL;
+    (*place)->key = copy;
+    (*place)->value = value;
+    return *place;
+}
+
 static void *oclw__table_find(oclw__table *table, const char *key) {
-    table = *oclw__table_place(&table, key);
+    table = *oclw__table_place(&table, key, strlen(key));
     return table ? table->value : NULL;
 }
 
 /* Returns the key's value, which is this one unless it had another; NULL if memory runs out. */
 static void *oclw__table_add(oclw__arena *arena, oclw__table **table, const char *key,
                              void *value) {
-    table = oclw__table_place(table, key);
-    if (*table) return (*table)->value;
-    const char *copy = oclw__arena_copy(arena, key, strlen(key));
-    *table = copy ? OCLW__ARENA_NEW(arena, oclw__table, 1) : NULL;
-    if (!*table) return NULL;
-    (*table)->key = copy;
-    return (*table)->value = value;
+    table = oclw__table_place(table, key, strlen(key));
+    if (!*table) oclw__table_fill(arena, table, key, strlen(key), value);
+    return *table ? (*table)->value : NULL;
 }
 
 /* -- The system: all that differs between Linux, macOS, Android and Windows -------------------- */
@@ -2481,18 +2532,7 @@ static const char *oclw__thread_keep(char *block) {
  *     oclw__now        counts nanoseconds, and never runs backwards
  *     oclw__sleep      sleeps for so many nanoseconds, which are less than a second
  *     oclw__yield      sleeps for a moment, between two polls
- *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed
- *     oclw__env_flag   reads a switch; one that is unset or empty gives the fallback */
-
-static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
-static bool oclw__means_on(const char *value) {
-    static const char *const off[] = {"0", "off", "false", "no"};
-    for (size_t i = 0; i < OCLW__COUNT(off); i++)
-        for (size_t at = 0; oclw__fold_case(value[at]) == off[i][at]; at++)
-            if (!value[at]) return false;
-    return true;
-}
+ *     oclw__env        copies a variable: NULL if it is unset or empty, or if it sets *failed */
 
 #ifdef _WIN32
 
@@ -2548,12 +2588,6 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
     return value;
 }
 
-static bool oclw__env_flag(const char *name, bool fallback) {
-    char value[8] = "";
-    DWORD size = GetEnvironmentVariableA(name, value, sizeof value);
-    return size ? size >= sizeof value || oclw__means_on(value) : fallback;
-}
-
 #else
 
 #define OCLW__ORPHAN_ADVICE                                                                      \
@@ -2592,14 +2626,24 @@ static char *oclw__env(const oclw_allocator *heap, const char *name, bool *faile
     return copy;
 }
 
-static bool oclw__env_flag(const char *name, bool fallback) {
-    const char *value = getenv(name);
-    return value && *value ? oclw__means_on(value) : fallback;
-}
-
 #endif
 
 static void oclw__yield(void) { oclw__sleep(100000); }
+
+static int oclw__fold_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+/* Reads a switch. One that is unset or empty gives the fallback. */
+static bool oclw__env_flag(const char *name, bool fallback) {
+    const oclw_allocator heap = OCLW__ZERO;
+    bool failed = false;
+    char *value = oclw__env(&heap, name, &failed);
+    if (!value) return fallback;
+    for (char *at = value; *at; at++) *at = (char)oclw__fold_case(*at);
+    bool off = !strcmp(value, "0") || !strcmp(value, "off") || !strcmp(value, "false") ||
+               !strcmp(value, "no");
+    free(value);
+    return !off;
+}
 
 /* -- The OpenCL loader ----------------------------------------------------------------------------
  *
@@ -2677,9 +2721,9 @@ static void *oclw__loader_open(void) {
 /* -- Files and folders ----------------------------------------------------------------------------
  *
  * Paths are UTF-8. A function that returns an int returns 0 or an errno value.
- *     oclw__file_stream     opens a file, a pipe or a device for writing
- *     oclw__file_claim      empties a file and opens it for writing, unless another claim has it
- *                           open; *taken tells that from other failures, which are in errno
+ *     oclw__file_claim      empties a file and opens it for writing; unless it is `shared`, not
+ *                           while another claim has it open. *taken tells that from other failures,
+ *                           which are in errno
  *     OCLW__USER_CACHES     pairs of a variable and a folder below its value, best first
  *     oclw__handle_open     opens for reading, without waiting for a pipe's other end
  *     oclw__handle_create   fails if the path exists; only the user can open a `secret` file
@@ -2688,16 +2732,14 @@ static void *oclw__loader_open(void) {
  *     oclw__path_replace    renames, in one step even if the target exists
  *     oclw__folder_create   makes one folder, which only the user can enter
  *     oclw__folder_current  is NULL only if memory ran out, and "" if the folder has no name
- *     oclw__folder_list     visits each name in a folder */
+ *     oclw__folder_list     adds each name in a folder, with its terminator, and counts them */
 
 typedef struct {
     uint64_t size, volume, number; /* the last two tell it from every other file */
-    int64_t modified;              /* nanoseconds since 1970 */
+    int64_t modified;              /* in seconds, from any origin */
     bool regular, folder;
     bool trusted; /* it is the user's, and nobody else can write to it */
 } oclw__path_info;
-
-typedef void oclw__visitor(void *user, const char *name);
 
 #define OCLW__MAX_TRANSFER ((size_t)1 << 30)
 
@@ -2728,15 +2770,11 @@ static bool oclw__path_absolute(const char *path) {
     return path[0] == '/' || path[0] == '\\' || (path[0] && path[1] == ':');
 }
 
-static inline FILE *oclw__file_stream(const char *path) {
-    oclw__wide wide;
-    return oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYNO) : NULL;
-}
-
-static FILE *oclw__file_claim(const char *path, bool *taken) {
+static FILE *oclw__file_claim(const char *path, bool shared, bool *taken) {
     oclw__wide wide;
     _doserrno = 0;
-    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", _SH_DENYWR) : NULL;
+    int sharing = shared ? _SH_DENYNO : _SH_DENYWR;
+    FILE *file = oclw__widen(&wide, path) ? _wfsopen(wide.text, L"wbN", sharing) : NULL;
     *taken = !file && _doserrno == ERROR_SHARING_VIOLATION;
     return file;
 }
@@ -2780,12 +2818,12 @@ static int oclw__handle_write(oclw__handle handle, const char *from, size_t size
 static int oclw__handle_query(oclw__handle handle, oclw__path_info *info) {
     BY_HANDLE_FILE_INFORMATION about;
     if (!GetFileInformationByHandle(handle, &about)) return oclw__errno_unless(false);
-    FILETIME written = about.ftLastWriteTime; /* in units of 100 ns since 1601 */
+    FILETIME written = about.ftLastWriteTime; /* in units of 100 ns */
     uint64_t ticks = (uint64_t)written.dwHighDateTime << 32 | written.dwLowDateTime;
     info->size = (uint64_t)about.nFileSizeHigh << 32 | about.nFileSizeLow;
     info->volume = about.dwVolumeSerialNumber;
     info->number = (uint64_t)about.nFileIndexHigh << 32 | about.nFileIndexLow;
-    info->modified = (int64_t)((ticks - 116444736000000000u) * 100);
+    info->modified = (int64_t)(ticks / 10000000);
     info->folder = (about.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
     info->regular = !info->folder;
     info->trusted = true;
@@ -2833,7 +2871,6 @@ static char *oclw__folder_current(const oclw_allocator *heap) {
 
 static uint64_t oclw__process_id(void) { return GetCurrentProcessId(); }
 
-#ifndef OCLW_NO_CACHE
 static void oclw__path_touch(const char *path) {
     oclw__handle handle = NULL;
     if (oclw__handle_get(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, &handle)) return;
@@ -2843,22 +2880,25 @@ static void oclw__path_touch(const char *path) {
     CloseHandle(handle);
 }
 
-static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+static size_t oclw__folder_list(const char *path, oclw__text *names) {
     oclw__wide wide;
     size_t size = oclw__widen(&wide, path) ? wcslen(wide.text) : SIZE_MAX;
-    if (size > OCLW__COUNT(wide.text) - 3) return;
+    if (size > OCLW__COUNT(wide.text) - 3) return 0;
     memcpy(wide.text + size, L"\\*", sizeof L"\\*");
     WIN32_FIND_DATAW found;
     HANDLE search = FindFirstFileW(wide.text, &found);
-    if (search == INVALID_HANDLE_VALUE) return;
+    if (search == INVALID_HANDLE_VALUE) return 0;
+    size_t count = 0;
     do {
         char name[MAX_PATH * 3];
-        if (WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL))
-            visit(user, name);
+        int bytes =
+            WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL);
+        oclw__text_add(names, name, (size_t)bytes);
+        count++;
     } while (FindNextFileW(search, &found));
     FindClose(search);
+    return count;
 }
-#endif
 
 #else
 
@@ -2885,16 +2925,6 @@ int symlink(const char *, const char *);
 #define OCLW__LOCK_AT_ONCE (2 | 4)
 OCLW__LIBC int flock(int, int);
 #endif
-#if defined(__APPLE__) && defined(st_mtime)
-#define OCLW__NANOSECONDS(about) (about)->st_mtimespec.tv_nsec
-#elif defined(st_mtime)
-#define OCLW__NANOSECONDS(about) (about)->st_mtim.tv_nsec
-#elif defined(__APPLE__) || \
-    (defined(__GLIBC__) && !(defined(__USE_TIME_BITS64) && __TIMESIZE == 32))
-#define OCLW__NANOSECONDS(about) (about)->st_mtimensec
-#else
-#define OCLW__NANOSECONDS(about) 0
-#endif
 
 #define OCLW__SEPARATORS "/"
 #define OCLW__TEMP_VARIABLE "TMPDIR"
@@ -2917,13 +2947,12 @@ static int oclw__errno_unless(bool done) {
 
 static bool oclw__path_absolute(const char *path) { return path[0] == '/'; }
 
-static inline FILE *oclw__file_stream(const char *path) { return fopen(path, "wbe"); }
-
 /* flock, unlike fcntl, also keeps apart two claims from one process. The file is emptied through a
  * second stream, and only once the lock is ours. */
-static FILE *oclw__file_claim(const char *path, bool *taken) {
-    FILE *file = fopen(path, "abe");
-    *taken = file && flock(fileno(file), OCLW__LOCK_AT_ONCE) && errno == EWOULDBLOCK;
+static FILE *oclw__file_claim(const char *path, bool shared, bool *taken) {
+    FILE *file = fopen(path, shared ? "wbe" : "abe");
+    *taken = file && !shared && flock(fileno(file), OCLW__LOCK_AT_ONCE) && errno == EWOULDBLOCK;
+    if (shared) return file;
     FILE *emptied = file && !*taken ? fopen(path, "wbe") : NULL;
     int error = errno;
     if (emptied || file) fclose(emptied ? emptied : file);
@@ -2960,8 +2989,7 @@ static int oclw__stat_result(int failed, const struct stat *about, oclw__path_in
     info->size = (uint64_t)about->st_size;
     info->volume = (uint64_t)about->st_dev;
     info->number = (uint64_t)about->st_ino;
-    info->modified =
-        (int64_t)((uint64_t)about->st_mtime * 1000000000u + (uint64_t)OCLW__NANOSECONDS(about));
+    info->modified = (int64_t)about->st_mtime;
     info->regular = S_ISREG(about->st_mode);
     info->folder = S_ISDIR(about->st_mode);
     info->trusted = about->st_uid == geteuid() && !(about->st_mode & (S_IWGRP | S_IWOTH));
@@ -2997,16 +3025,17 @@ static char *oclw__folder_current(const oclw_allocator *heap) {
 
 static uint64_t oclw__process_id(void) { return (uint64_t)getpid(); }
 
-#ifndef OCLW_NO_CACHE
 static void oclw__path_touch(const char *path) { utime(path, NULL); }
 
-static void oclw__folder_list(const char *path, oclw__visitor *visit, void *user) {
+static size_t oclw__folder_list(const char *path, oclw__text *names) {
     DIR *folder = opendir(path);
-    if (!folder) return;
-    for (struct dirent *entry; (entry = readdir(folder)) != NULL;) visit(user, entry->d_name);
+    if (!folder) return 0;
+    size_t count = 0;
+    for (struct dirent *entry; (entry = readdir(folder)) != NULL; count++)
+        oclw__text_add(names, entry->d_name, strlen(entry->d_name) + 1);
     closedir(folder);
+    return count;
 }
-#endif
 
 #endif
 
@@ -3479,6 +3508,7 @@ struct oclw_device {
     size_t index;
     const oclw_device_info *info;
     oclw__quirks quirks;
+    uint64_t pool_limit;
 
     oclw__mutex turn; /* guards the next two, and comes before `lock`; see oclw__command_submit */
     oclw_queue *last_queue;
@@ -3517,8 +3547,7 @@ struct oclw_runtime {
     oclw_allocator heap;
     oclw_logger logger;
     bool check;
-    bool adapts; /* kernels may be edited, and their groups timed */
-    uint64_t pool_limit;
+    bool adapts;          /* kernels may be edited, and their groups timed */
     oclw_device *devices; /* the usable ones, best first */
     size_t device_count;
     struct oclw__census *census; /* every platform and device, and how to make contexts */
@@ -3531,6 +3560,7 @@ struct oclw_runtime {
     oclw__atomic gates;       /* user events not yet signalled; see queues/gate.c */
     oclw__atomic gate_round;  /* how often that count has left zero */
     oclw__atomic queue_count; /* of those ever made */
+    oclw__atomic serials;     /* the last that a buffer was given */
     oclw__atomic losses;      /* how often a wait has found that work was lost */
     oclw__atomic callbacks;   /* event callbacks yet to return */
 
@@ -3542,8 +3572,7 @@ struct oclw_runtime {
     oclw__list freed; /* handles that OCLW_CHECK keeps out of reuse, newest first */
     size_t freed_count;
     oclw__list adopted_gates; /* those that were shut when last asked */
-    oclw__list events, roots, samplers, programs, bindings;
-    oclw__list algorithms;                            /* their kits */
+    oclw__list events, roots, samplers, programs, bindings, memos;
     struct oclw__span *wraps, *adopted, *host_memory; /* trees of address ranges */
     struct oclw__span *guests;                        /* see memory/arrays.c */
 };
@@ -3862,20 +3891,15 @@ static oclw_status oclw__cl_status(cl_int error) {
 
 /* Fails for a NULL handle, and keeps the failure that made it NULL. */
 OCLW__COLD static oclw_status oclw__fail_null(const char *call) {
-    oclw_status earlier = oclw__last.status;
-    if (earlier) return earlier;
-    oclw__quiet_begin(); /* There is no runtime to say where the log goes. */
-    (void)OCLW__FAIL(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
-    oclw__quiet_end();
-    return OCLW_ERROR_NULL_HANDLE;
+    (void)oclw_error_raise(NULL, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle", call);
+    return oclw__failure();
 }
 
-/* The same for a handle among others, which show the runtime. If that keeps no failure of this
- * thread's, then none made the handle NULL. */
+/* The same for a handle among others, which show the runtime. */
 static oclw_status oclw__fail_null_in(oclw_runtime *rt, const char *call, const char *role) {
-    if (oclw__last.status && oclw__has_failed(rt)) return oclw__failure();
-    return OCLW__FAIL(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"", call,
-                      role);
+    (void)oclw_error_raise(rt, OCLW_ERROR_NULL_HANDLE, "%s was given a NULL handle for \"%s\"",
+                           call, role);
+    return oclw__failure();
 }
 
 /* A list in a desc comes with its count: one without the other is a slip, and not an empty list.
@@ -3896,6 +3920,23 @@ static oclw_status oclw__enter(const void *handle, const char *call) {
 }
 
 #define OCLW__ENTER(handle) oclw__enter(handle, __func__)
+
+OCLW__PRINTF(3, 4)
+OCLW_API oclw_status oclw_error_raise(oclw_runtime *rt, oclw_status status, const char *format,
+                                      ...) {
+    if (!status) return OCLW_OK;
+    if (rt) OCLW__TRY(OCLW__ENTER(rt));
+    /* If the runtime keeps no failure of this thread's, then none made a handle of its NULL. */
+    bool follows = !rt || (status == OCLW_ERROR_NULL_HANDLE && oclw__has_failed(rt));
+    if (follows && oclw__last.status) return oclw__last.status;
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    va_list args;
+    va_start(args, format);
+    if (format) oclw__text_vprint(&text, format, args);
+    va_end(args);
+    /* With no runtime, nothing says where the log goes. */
+    return rt ? oclw__fail_text(rt, status, &text) : oclw__remember(status, text.data);
+}
 
 /* What a wait returns: the oldest failure that has not been cleared, of whichever thread. It
  * becomes this thread's last failure, and this thread's to clear. */
@@ -3919,8 +3960,13 @@ static oclw_status oclw__first_failure(oclw_runtime *rt) {
 /* OCLW_CHECK keeps this many freed handles out of reuse, to tell them from live ones. */
 #define OCLW__QUARANTINED 65536
 
-/* Takes over a handle, which is one allocation that starts with a link, and frees the oldest. */
-static void oclw__quarantine(oclw_runtime *rt, oclw__link *handle) {
+/* Frees a handle, which is one allocation that starts with a link. Under OCLW_CHECK, it keeps this
+ * one and frees the oldest. */
+static void oclw__handle_free(oclw_runtime *rt, oclw__link *handle) {
+    if (!rt->check) {
+        oclw__free(&rt->heap, handle);
+        return;
+    }
     oclw__lock(&rt->lock);
     oclw__list_add(&rt->freed, handle);
     oclw__link *oldest = rt->freed_count < OCLW__QUARANTINED ? NULL : rt->freed.last;
@@ -3943,6 +3989,55 @@ OCLW_API void oclw_clear_error(oclw_runtime *rt) {
     oclw__remember(OCLW_OK, NULL);
     /* After a failed open there is only the thread's own failure. */
     if (rt && !OCLW__ENTER(rt)) oclw__log_followers(oclw__account_clear(rt));
+}
+
+/* -- Memos: bytes that a runtime keeps under a key, until it closes ---------------------------- */
+
+/* One allocation: this, the value and the key. Four words keep the value aligned as by malloc. */
+typedef struct {
+    oclw__link link; /* in rt->memos */
+    const void *key;
+    size_t key_size;
+} oclw__memo;
+
+/* The runtime is locked. */
+static const void *oclw__memo_value(oclw_runtime *rt, const void *key, size_t key_size) {
+    OCLW__EACH (oclw__memo, memo, rt->memos)
+        if (memo->key_size == key_size && !memcmp(memo->key, key, key_size)) return memo + 1;
+    return NULL;
+}
+
+OCLW_API const void *oclw_memo_find(oclw_runtime *rt, const void *key, size_t key_size) {
+    if (OCLW__ENTER(rt) || !key) return NULL;
+    oclw__lock(&rt->lock);
+    const void *value = oclw__memo_value(rt, key, key_size);
+    oclw__unlock(&rt->lock);
+    return value;
+}
+
+OCLW_API const void *oclw_memo_add(oclw_runtime *rt, const void *key, size_t key_size,
+                                   const void *value, size_t size) {
+    if (OCLW__ENTER(rt)) return NULL;
+    if (!key || !value || OCLW__MAX(key_size, size) > SIZE_MAX / 4) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                         "cannot add a memo: its key or its value is NULL, or longer than any "
+                         "array; give both, each with its size");
+        return NULL;
+    }
+    oclw__memo *memo = (oclw__memo *)oclw__alloc_raw(&rt->heap, sizeof *memo + size + key_size);
+    if (!memo) {
+        oclw__fail_memory(rt, "a memo");
+        return NULL;
+    }
+    char *copy = (char *)memcpy(memo + 1, value, size);
+    memo->key = memcpy(copy + size, key, key_size);
+    memo->key_size = key_size;
+    oclw__lock(&rt->lock);
+    const void *earlier = oclw__memo_value(rt, key, key_size);
+    if (!earlier) oclw__list_add(&rt->memos, &memo->link);
+    oclw__unlock(&rt->lock);
+    if (earlier) oclw__free(&rt->heap, memo);
+    return earlier ? earlier : copy;
 }
 
 /* -- Sizes in one to three dimensions ---------------------------------------------------------- */
@@ -4053,28 +4148,29 @@ typedef struct {
 } oclw__total;
 
 typedef struct {
-    oclw__total *slots[2 * OCLW__PROFILE_ROWS]; /* by hash; each is allocated with its name */
+    oclw__arena arena;
+    oclw__table *by_name[OCLW__PROFILE_KINDS];
     oclw__total others[OCLW__PROFILE_KINDS];
     oclw__total *totals[OCLW__PROFILE_ROWS + OCLW__PROFILE_KINDS];
     size_t count;
 } oclw__profile;
 
-static void oclw__profile_add(oclw__profile *profile, const oclw_allocator *heap,
-                              const oclw__record *record) {
-    size_t size = strlen(record->name) + 1;
-    oclw__total **slot; /* with this record's total, or empty where that belongs */
-    for (uint64_t hash = oclw__hash(record->name, size - 1);; hash++) {
-        slot = &profile->slots[hash % OCLW__COUNT(profile->slots)];
-        if (!*slot ||
-            ((*slot)->row.kind == record->kind && !strcmp((*slot)->row.name, record->name)))
-            break;
+static void oclw__profile_add(oclw__profile *profile, const oclw__record *record) {
+    oclw__table **table = &profile->by_name[record->kind];
+    oclw__total *total = (oclw__total *)oclw__table_find(*table, record->name);
+    const char *name = NULL;
+    if (!total && profile->count < OCLW__PROFILE_ROWS) {
+        name = oclw__arena_copy(&profile->arena, record->name, strlen(record->name));
+        total = name ? OCLW__ARENA_NEW(&profile->arena, oclw__total, 1) : NULL;
+        if (total) total = (oclw__total *)oclw__table_add(&profile->arena, table, name, total);
     }
-    if (!*slot && profile->count < OCLW__PROFILE_ROWS)
-        *slot = (oclw__total *)oclw__alloc(heap, 1, sizeof(oclw__total) + size);
-    oclw__total *total = *slot ? *slot : &profile->others[record->kind];
+    if (!total) {
+        total = &profile->others[record->kind];
+        name = "(others)";
+    }
     if (!total->row.name) {
         total->row.kind = record->kind;
-        total->row.name = *slot ? (const char *)memcpy(total + 1, record->name, size) : "(others)";
+        total->row.name = name;
         profile->totals[profile->count++] = total;
     }
     total->row.calls += !record->continued;
@@ -4083,48 +4179,33 @@ static void oclw__profile_add(oclw__profile *profile, const oclw_allocator *heap
     total->nanoseconds += record->end - record->start;
 }
 
-/* Longest first. The order changes little between two calls, which suits insertion. */
+static int oclw__longest_first(const void *a, const void *b) {
+    const oclw__total *first = *(oclw__total *const *)a, *second = *(oclw__total *const *)b;
+    return (first->nanoseconds < second->nanoseconds) - (first->nanoseconds > second->nanoseconds);
+}
+
 static void oclw__profile_sort(oclw__profile *profile) {
-    for (size_t i = 1; i < profile->count; i++) {
-        oclw__total *total = profile->totals[i];
-        size_t at = i;
-        for (; at && profile->totals[at - 1]->nanoseconds < total->nanoseconds; at--)
-            profile->totals[at] = profile->totals[at - 1];
-        profile->totals[at] = total;
-    }
-}
-
-static size_t oclw__profile_copy(oclw__profile *profile, oclw_profile_row *rows, size_t capacity) {
-    oclw__profile_sort(profile);
-    for (size_t i = 0; i < OCLW__MIN(capacity, profile->count); i++) {
-        rows[i] = profile->totals[i]->row;
-        rows[i].seconds = (double)profile->totals[i]->nanoseconds / 1e9;
-    }
-    return profile->count;
-}
-
-static void oclw__total_print(const oclw__total *total) {
-    const oclw_profile_row *row = &total->row;
-    oclw__decimal rate = {""}, hits = {""};
-    if (row->kind == OCLW_PROFILE_TRANSFER && total->nanoseconds)
-        rate = oclw__thousandths((uint64_t)((double)row->bytes / (double)total->nanoseconds * 1e3));
-    if (row->kind == OCLW_PROFILE_BUILD)
-        snprintf(hits.text, sizeof hits.text, "%llu", (unsigned long long)row->cache_hits);
-    oclw__decimal sum = oclw__thousandths(total->nanoseconds / 1000);
-    oclw__decimal mean = oclw__thousandths(total->nanoseconds / OCLW__MAX(row->calls, 1));
-    fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %s\n", oclw__profile_kinds[row->kind],
-            (unsigned long long)row->calls, sum.text, mean.text, rate.text, hits.text, row->name);
+    qsort(profile->totals, profile->count, sizeof(oclw__total *), oclw__longest_first);
 }
 
 static void oclw__profile_print(oclw__profile *profile) {
     oclw__profile_sort(profile);
     fprintf(stderr, "oclw profile:\n  %-8s %9s %12s %13s %9s %10s  %s\n", "kind", "calls",
             "total ms", "mean us", "GB/s", "cache hits", "name");
-    for (size_t i = 0; i < profile->count; i++) oclw__total_print(profile->totals[i]);
-}
-
-static void oclw__profile_free(oclw__profile *profile, const oclw_allocator *heap) {
-    for (size_t i = 0; i < OCLW__COUNT(profile->slots); i++) oclw__free(heap, profile->slots[i]);
+    for (size_t i = 0; i < profile->count; i++) {
+        const oclw_profile_row *row = &profile->totals[i]->row;
+        uint64_t time = profile->totals[i]->nanoseconds;
+        oclw__decimal rate = {""}, hits = {""};
+        if (row->kind == OCLW_PROFILE_TRANSFER && time)
+            rate = oclw__thousandths((uint64_t)((double)row->bytes / (double)time * 1e3));
+        if (row->kind == OCLW_PROFILE_BUILD)
+            snprintf(hits.text, sizeof hits.text, "%llu", (unsigned long long)row->cache_hits);
+        oclw__decimal sum = oclw__thousandths(time / 1000);
+        oclw__decimal mean = oclw__thousandths(time / OCLW__MAX(row->calls, 1));
+        fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %s\n", oclw__profile_kinds[row->kind],
+                (unsigned long long)row->calls, sum.text, mean.text, rate.text, hits.text,
+                row->name);
+    }
 }
 
 /* -- The timeline: a Chrome trace, streamed to its file ---------------------------------------- */
@@ -4181,35 +4262,23 @@ static void oclw__timeline_track(oclw__timeline *timeline, unsigned track, const
     oclw__timeline_name(timeline, track, 0, name, label);
 }
 
-/* The first lane that is free, or else the last. */
-static unsigned oclw__timeline_lane(oclw__timeline *timeline, const oclw__record *record) {
+/* A detail of an event, unless its value is NULL. */
+static void oclw__timeline_detail(oclw__text *batch, const char *key, const char *value) {
+    if (!value) return;
+    oclw__text_print(batch, ",\"%s\":", key);
+    oclw__json_string(batch, value);
+}
+
+/* An event goes to the first lane that is free, or else to the last. */
+static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *record) {
     uint64_t *ends = timeline->lane_ends[record->track % OCLW__LANE_TRACKS];
     unsigned lane = 0;
     while (lane + 1 < OCLW__LANES && ends[lane] > record->start) lane++;
     if (lane && !ends[lane])
         oclw__timeline_name(timeline, record->track, lane, "(overlaps the row above)", NULL);
     ends[lane] = OCLW__MAX(ends[lane], record->end);
-    return lane;
-}
 
-static void oclw__timeline_details(oclw__text *batch, const oclw__record *record) {
-    if (record->kind == OCLW_PROFILE_BUILD)
-        oclw__text_print(batch, "\"cache_hit\":%s", record->cache_hit ? "true" : "false");
-    else if (record->kind == OCLW_PROFILE_KERNEL)
-        oclw__text_print(batch, "\"continued\":%s", record->continued ? "true" : "false");
-    else
-        oclw__text_print(batch, "\"bytes\":%llu", (unsigned long long)record->bytes);
-    const char *const details[][2] = {{"label", record->label}, {"reason", record->reason}};
-    for (size_t i = 0; i < OCLW__COUNT(details); i++) {
-        if (!details[i][1]) continue;
-        oclw__text_print(batch, ",\"%s\":", details[i][0]);
-        oclw__json_string(batch, details[i][1]);
-    }
-}
-
-static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *record) {
     oclw__text *batch = &timeline->batch;
-    unsigned lane = oclw__timeline_lane(timeline, record);
     uint64_t since = OCLW__MAX(record->start, timeline->origin) - timeline->origin;
     oclw__decimal start = oclw__thousandths(since);
     oclw__decimal length = oclw__thousandths(record->end - record->start);
@@ -4219,28 +4288,18 @@ static void oclw__timeline_add(oclw__timeline *timeline, const oclw__record *rec
                      1 + record->track * OCLW__LANES + lane, start.text, length.text,
                      oclw__profile_kinds[record->kind]);
     oclw__json_string(batch, record->name);
-    oclw__text_print(batch, ",\"args\":{");
-    oclw__timeline_details(batch, record);
+    if (record->kind == OCLW_PROFILE_BUILD)
+        oclw__text_print(batch, ",\"args\":{\"cache_hit\":%s",
+                         record->cache_hit ? "true" : "false");
+    else if (record->kind == OCLW_PROFILE_KERNEL)
+        oclw__text_print(batch, ",\"args\":{\"continued\":%s",
+                         record->continued ? "true" : "false");
+    else
+        oclw__text_print(batch, ",\"args\":{\"bytes\":%llu", (unsigned long long)record->bytes);
+    oclw__timeline_detail(batch, "label", record->label);
+    oclw__timeline_detail(batch, "reason", record->reason);
     oclw__text_print(batch, "}}");
     oclw__timeline_flush(timeline, OCLW__TIMELINE_BATCH);
-}
-
-/* The first is the name itself; then "trace.json" becomes "trace.2.json". */
-static void oclw__timeline_path(oclw__text *path, const char *name, unsigned number) {
-    size_t stem = strlen(name);
-    if (stem >= 5 && !strcmp(name + stem - 5, ".json")) stem -= 5;
-    oclw__text_free(path);
-    oclw__text_add(path, name, stem);
-    if (number > 1) oclw__text_print(path, ".%u", number);
-    oclw__text_print(path, "%s", name + stem);
-}
-
-/* A device or a pipe is for anyone to share, and no file belongs beside it. */
-static FILE *oclw__timeline_claim(const char *path, bool *taken) {
-    oclw__path_info info = OCLW__ZERO;
-    *taken = false;
-    if (!oclw__path_query(path, &info) && !info.regular) return oclw__file_stream(path);
-    return oclw__file_claim(path, taken);
 }
 
 static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *timeline) {
@@ -4254,20 +4313,29 @@ static oclw_status oclw__timeline_fail(oclw_runtime *rt, const oclw__timeline *t
 /* Whether or not this succeeds, oclw__timeline_close must follow. */
 static oclw_status oclw__timeline_open(oclw_runtime *rt, oclw__timeline *timeline,
                                        const char *name) {
-    timeline->path = timeline->batch = oclw__text_new(&rt->heap);
-    bool taken = true;
+    oclw__text *path = &timeline->path;
+    *path = timeline->batch = oclw__text_new(&rt->heap);
+    /* A device or a pipe is for anyone to share, and no file belongs beside it. */
+    oclw__path_info info = OCLW__ZERO;
+    bool shared = !oclw__path_query(name, &info) && !info.regular, taken = true;
+    size_t stem = strlen(name);
+    if (stem >= 5 && !strcmp(name + stem - 5, ".json")) stem -= 5;
+    /* The first is the name itself; then "trace.json" becomes "trace.2.json". */
     for (unsigned number = 1; taken && number <= OCLW__TIMELINE_FILES; number++) {
-        oclw__timeline_path(&timeline->path, name, number);
-        if (timeline->path.failed) return oclw__fail_memory(rt, "the name of the trace");
-        timeline->file = oclw__timeline_claim(timeline->path.data, &taken);
+        oclw__text_free(path);
+        oclw__text_add(path, name, stem);
+        if (number > 1) oclw__text_print(path, ".%u", number);
+        oclw__text_print(path, "%s", name + stem);
+        if (path->failed) return oclw__fail_memory(rt, "the name of the trace");
+        timeline->file = oclw__file_claim(path->data, shared, &taken);
     }
     if (!timeline->file) {
         oclw__timeline_note_error(timeline);
         return oclw__timeline_fail(rt, timeline);
     }
-    if (strcmp(timeline->path.data, name) != 0)
+    if (strcmp(path->data, name) != 0)
         oclw__warn(rt, "another runtime is tracing to %s, so this one traces to %s", name,
-                   timeline->path.data);
+                   path->data);
     setvbuf(timeline->file, NULL, _IONBF, 0); /* A forked child's exit would write it again. */
     timeline->origin = oclw__now();
     oclw__text_print(&timeline->batch, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,"
@@ -4300,6 +4368,7 @@ static oclw_status oclw__trace_create(oclw_runtime *rt, const char *path, bool p
     oclw__trace *trace = rt->trace = OCLW__NEW(&rt->heap, oclw__trace, 1);
     if (!trace) return oclw__fail_memory(rt, "the profile");
     oclw__mutex_init(&trace->lock);
+    trace->profile.arena = oclw__arena_new(&rt->heap);
     trace->lessons = oclw__text_new(&rt->heap);
     if (path) OCLW__TRY(oclw__timeline_open(rt, &trace->timeline, path));
     trace->print = print;
@@ -4332,7 +4401,7 @@ static void oclw__trace_close(oclw_runtime *rt) {
     if (trace->print) oclw__profile_print(&trace->profile);
     if (trace->lessons.size) fprintf(stderr, "oclw tuning:\n%s", trace->lessons.data);
     oclw__text_free(&trace->lessons);
-    oclw__profile_free(&trace->profile, &rt->heap);
+    oclw__arena_free(&trace->profile.arena);
     oclw__timeline_close(rt, &trace->timeline);
     oclw__mutex_destroy(&trace->lock);
     oclw__free(&rt->heap, trace);
@@ -4357,7 +4426,7 @@ static void oclw__trace_add(oclw_runtime *rt, const oclw__record *record) {
     oclw__record sound = *record;
     sound.end = OCLW__MAX(sound.start, sound.end); /* A driver's clock may run backwards. */
     oclw__lock(&trace->lock);
-    oclw__profile_add(&trace->profile, &rt->heap, &sound);
+    oclw__profile_add(&trace->profile, &sound);
     if (trace->timeline.file) oclw__timeline_add(&trace->timeline, &sound);
     oclw__unlock(&trace->lock);
 }
@@ -4371,17 +4440,21 @@ static void oclw__trace_lesson(oclw_runtime *rt, const char *line) {
 
 OCLW_API size_t oclw_profile_query(oclw_runtime *rt, oclw_profile_row *rows, size_t capacity) {
     if (OCLW__ENTER(rt)) return 0;
-    const char *fault = NULL;
-    if (!rt->trace)
-        fault = "the runtime keeps none; open it with oclw_desc.profile, or set OCLW_PROFILE=1";
-    else if (capacity && !rows)
-        fault = "rows is NULL; to count the rows, pass a capacity of 0";
-    if (fault) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot query the profile: %s", fault);
+    if (!rt->trace || (capacity && !rows)) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot query the profile: %s",
+                         rt->trace ? "rows is NULL; to count the rows, pass a capacity of 0"
+                                   : "the runtime keeps none; open it with oclw_desc.profile, or "
+                                     "set OCLW_PROFILE=1");
         return 0;
     }
+    oclw__profile *profile = &rt->trace->profile;
     oclw__lock(&rt->trace->lock);
-    size_t count = oclw__profile_copy(&rt->trace->profile, rows, capacity);
+    oclw__profile_sort(profile);
+    size_t count = profile->count;
+    for (size_t i = 0; i < OCLW__MIN(capacity, count); i++) {
+        rows[i] = profile->totals[i]->row;
+        rows[i].seconds = (double)profile->totals[i]->nanoseconds / 1e9;
+    }
     oclw__unlock(&rt->trace->lock);
     return count;
 }
@@ -4572,6 +4645,7 @@ static const oclw__field oclw__device_fields[] = {
                 CL_DEVICE_MAX_WORK_GROUP_SIZE),
     OCLW__MINOR(max_parameter_size, size_t, BYTES, "room for arguments",
                 CL_DEVICE_MAX_PARAMETER_SIZE),
+    OCLW__MINOR(max_loop_rounds, cl_uint, NUMBER, "limit on loop rounds", 0),
     OCLW__WIDTHS(preferred_width, "preferred vector widths", CL_DEVICE_PREFERRED_VECTOR_WIDTH),
     OCLW__WIDTHS(native_width, "native vector widths", CL_DEVICE_NATIVE_VECTOR_WIDTH),
     OCLW__NAMED(half_config, cl_ulong, FLAGS, oclw__fp_names, "half", 0),
@@ -4737,18 +4811,16 @@ static bool oclw__platform_is(const oclw_device_info *info, const char *name) {
     return oclw__mentions(info->platform->name, oclw__string_bytes(name));
 }
 
-static bool oclw__model_among(const oclw_device_info *info, const char *models) {
-    for (oclw__bytes model; oclw__phrase_next(&models, "|", &model);)
-        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
-            return true;
-    return false;
-}
-
 static bool oclw__row_matches(const oclw__driver_row *row, const oclw_device_info *info) {
     long major = strtol(info->driver_version, NULL, 10);
-    return oclw__platform_is(info, row->platform) && (!row->type || row->type == info->type) &&
-           (!row->models || oclw__model_among(info, row->models)) &&
-           (row->since < 0 ? major < -row->since : !row->since || major >= row->since);
+    if (!oclw__platform_is(info, row->platform) || (row->type && row->type != info->type))
+        return false;
+    if (row->since < 0 ? major >= -row->since : row->since && major < row->since) return false;
+    const char *models = row->models;
+    for (oclw__bytes model; models && oclw__phrase_next(&models, "|", &model);)
+        if (oclw__mentions(info->name, model) || oclw__mentions(info->version_text, model))
+            return true;
+    return !models;
 }
 
 /* This fails to compile if the flags outgrow a row's 64 bits. */
@@ -4813,16 +4885,7 @@ typedef struct oclw__census {
     cl_context_properties *properties; /* the user's pairs, without the platform */
     size_t property_count;
     cl_context_properties property_platform; /* if the user named one */
-
-    char *reports[OCLW_REPORT_BLOCKLIST + 1]; /* made on first use, under the runtime's lock */
 } oclw__census;
-
-static void oclw__census_free(oclw__census *census) {
-    const oclw_allocator *heap = census->arena.heap;
-    oclw__arena_free(&census->arena);
-    for (size_t i = 0; i < OCLW__COUNT(census->reports); i++) oclw__free(heap, census->reports[i]);
-    oclw__free(heap, census);
-}
 
 /* Users see the devices as const; the census fills them in. */
 static oclw_device_info *oclw__census_devices(const oclw_platform_info *platform) {
@@ -4906,93 +4969,67 @@ static oclw_device_type oclw__ask_type(oclw__interview *interview, const oclw_de
     return bits & CL_DEVICE_TYPE_ACCELERATOR ? OCLW_DEVICE_ACCELERATOR : OCLW_DEVICE_CUSTOM;
 }
 
-/* A device may have more dimensions than the three that are kept, or fewer. */
-static void oclw__ask_max_local(oclw__interview *interview, oclw_device_info *info) {
-    const char *sizes;
-    size_t size;
-    cl_int error = oclw__ask_bytes(interview, CL_DEVICE_MAX_WORK_ITEM_SIZES, &sizes, &size);
-    oclw__insist(interview, error, "largest local sizes");
-    memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
-}
-
 /* Queries that the user's headers may lack. Each is an error on a device without the feature, and
  * some drivers print their errors. */
 enum { OCLW__HALF_FP_CONFIG = 0x1033, OCLW__SVM_CAPABILITIES = 0x1053, OCLW__IL_VERSION = 0x105B };
-
-static cl_device_fp_config oclw__ask_half(const oclw__interview *interview,
-                                          const oclw_device_info *info) {
-    cl_device_fp_config config = 0;
-    if (!oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16"))) return 0;
-    return oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof config, &config, NULL) ? 0 : config;
-}
 
 static bool oclw__driver_reaches(const oclw_device_info *info, unsigned major, unsigned minor) {
     return oclw__version_reaches(info->version, major, minor) &&
            oclw__version_reaches(info->platform->version, major, minor);
 }
 
-static void oclw__ask_image_alignments(const oclw__interview *interview, oclw_device_info *info) {
+static void oclw__ask_features(const oclw__interview *interview, oclw_device_info *info) {
+    cl_device_fp_config half = 0;
+    if (oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_fp16")) &&
+        !oclw__ask(interview, OCLW__HALF_FP_CONFIG, sizeof half, &half, NULL))
+        info->half_config = half;
+
     const cl_uint pitch_query = 0x104A, base_query = 0x104B;
     cl_uint pitch = 0, base = 0;
-    bool may_have =
+    bool may_overlay =
         oclw__driver_reaches(info, 2, 0) ||
         oclw__has_words(info->extensions, oclw__string_bytes("cl_khr_image2d_from_buffer"));
-    if (!may_have || oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) || !pitch ||
-        oclw__ask(interview, base_query, sizeof base, &base, NULL))
-        return;
-    info->image_pitch_alignment = pitch;
-    info->image_base_alignment = OCLW__MAX(base, 1);
-}
+    if (may_overlay && !oclw__ask(interview, pitch_query, sizeof pitch, &pitch, NULL) && pitch &&
+        !oclw__ask(interview, base_query, sizeof base, &base, NULL)) {
+        info->image_pitch_alignment = pitch;
+        info->image_base_alignment = OCLW__MAX(base, 1);
+    }
 
-/* A feature of a later version needs the loader's entry points as well as the driver's. */
-static bool oclw__ask_svm(const oclw__interview *interview, const oclw_device_info *info) {
+    /* A feature of a later version needs the loader's entry points as well as the driver's. */
     const cl_bitfield coarse_grained = 1;
     cl_bitfield kinds = 0;
-    return oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
-           oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
-           !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
-           (kinds & coarse_grained);
-}
-
-static bool oclw__ask_spirv(const oclw__interview *interview, const oclw_device_info *info) {
+    info->has_svm = oclw__cl.SVMAlloc && oclw__cl.SVMFree && oclw__cl.EnqueueSVMMap &&
+                    oclw__cl.EnqueueSVMUnmap && oclw__driver_reaches(info, 2, 0) &&
+                    !oclw__ask(interview, OCLW__SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) &&
+                    (kinds & coarse_grained);
     const char *languages;
     size_t size;
-    return oclw__cl.CreateProgramWithIL && oclw__driver_reaches(info, 2, 1) &&
-           !oclw__ask_bytes(interview, OCLW__IL_VERSION, &languages, &size) &&
-           strstr(languages, "SPIR-V");
+    info->has_spirv = oclw__cl.CreateProgramWithIL && oclw__driver_reaches(info, 2, 1) &&
+                      !oclw__ask_bytes(interview, OCLW__IL_VERSION, &languages, &size) &&
+                      strstr(languages, "SPIR-V");
 }
 
 static void oclw__survey_device(oclw__census *census, oclw_device_info *info) {
     oclw__interview interview = {census, NULL, info->id, NULL};
     oclw__ask_fields(&interview, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
-    oclw__ask_max_local(&interview, info);
+    /* A device may have more dimensions than the three that are kept, or fewer. */
+    const char *sizes;
+    size_t size;
+    cl_int error = oclw__ask_bytes(&interview, CL_DEVICE_MAX_WORK_ITEM_SIZES, &sizes, &size);
+    oclw__insist(&interview, error, "largest local sizes");
+    memcpy(info->max_local, sizes, OCLW__MIN(size, sizeof info->max_local));
     info->type = oclw__ask_type(&interview, info);
     info->alignment = (info->alignment + 7) / 8; /* The driver counts bits. */
     info->version = oclw__version_parse(info->version_text);
     info->c_version = oclw__version_parse(info->c_version_text);
-    info->half_config = oclw__ask_half(&interview, info);
-    oclw__ask_image_alignments(&interview, info);
-    info->has_svm = oclw__ask_svm(&interview, info);
-    info->has_spirv = oclw__ask_spirv(&interview, info);
+    oclw__ask_features(&interview, info);
+    info->max_loop_rounds = oclw__quirks_of(info).short_loops ? 65535 : 0;
     info->rejection = interview.silence;
 }
 
 static bool oclw__id_among(cl_device_id id, const cl_device_id *ids, size_t count) {
     while (count && ids[count - 1] != id) count--;
     return count > 0;
-}
-
-/* An adopted context may be made of sub-devices, which their platform does not list. */
-static size_t oclw__add_sub_devices(const oclw__interview *interview, cl_device_id *ids,
-                                    size_t count) {
-    for (size_t i = 0; i < interview->census->adopted_count; i++) {
-        cl_device_id id = interview->census->adopted[i];
-        cl_platform_id owner = NULL;
-        if (oclw__id_among(id, ids, count)) continue;
-        oclw__cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &owner, NULL);
-        if (owner == interview->platform) ids[count++] = id;
-    }
-    return count;
 }
 
 static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **ids) {
@@ -5006,7 +5043,17 @@ static size_t oclw__ask_device_ids(oclw__interview *interview, cl_device_id **id
         error =
             oclw__cl.GetDeviceIDs(interview->platform, CL_DEVICE_TYPE_ALL, count, *ids, &listed);
     oclw__insist(interview, error, "devices");
-    return *ids && !error ? oclw__add_sub_devices(interview, *ids, OCLW__MIN(count, listed)) : 0;
+    if (!*ids || error) return 0;
+    count = OCLW__MIN(count, listed);
+    /* An adopted context may be made of sub-devices, which their platform does not list. */
+    for (size_t i = 0; i < census->adopted_count; i++) {
+        cl_device_id id = census->adopted[i];
+        cl_platform_id owner = NULL;
+        if (oclw__id_among(id, *ids, count)) continue;
+        oclw__cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &owner, NULL);
+        if (owner == interview->platform) (*ids)[count++] = id;
+    }
+    return count;
 }
 
 static void oclw__survey_platform(oclw__census *census, oclw_platform_info *platform) {
@@ -5135,52 +5182,6 @@ static const char *oclw__version_objection(oclw__census *census, const char *wha
                              version.major, version.minor, least.major, least.minor);
 }
 
-static oclw_version oclw__least_version(const oclw_device_filter *filter) {
-    oclw_version usual = {1, 2};
-    return filter->min_version.major ? filter->min_version : usual;
-}
-
-static const char *oclw__platform_objection(oclw__census *census,
-                                            const oclw_platform_info *platform,
-                                            const oclw_device_filter *filter) {
-    if (platform->rejection) return platform->rejection;
-    const char *objection =
-        oclw__version_objection(census, "the platform's version", platform->version_text,
-                                platform->version, oclw__least_version(filter));
-    if (objection) return objection;
-    return platform->device_count ? NULL : "the platform has no devices";
-}
-
-static const char *oclw__ability_objection(const oclw_device_info *info) {
-    if (!info->available) return "the driver says that it is not available";
-    if (!info->has_compiler) return "it has no compiler";
-    if (!info->compute_units || !info->max_group_size || !info->max_local[0] ||
-        !info->max_allocation || !info->alignment)
-        return "the driver gives zero for one of its limits";
-    return NULL;
-}
-
-static const char *oclw__age_objection(oclw__census *census, const oclw_device_info *info,
-                                       oclw_version least) {
-    const char *objection =
-        oclw__version_objection(census, "its version", info->version_text, info->version, least);
-    if (objection) return objection;
-    /* Every 3.0 device compiles OpenCL C 3.0, but its string says 1.2 unless it has all of 2.0. */
-    if (least.major >= 3) least.major = 1, least.minor = 2;
-    return oclw__version_objection(census, "its OpenCL C version", info->c_version_text,
-                                   info->c_version, least);
-}
-
-static const char *oclw__context_objection(const oclw__census *census,
-                                           const oclw_device_info *info) {
-    if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
-        return "it is not in the adopted context";
-    if (census->property_platform &&
-        census->property_platform != (cl_context_properties)info->platform->id)
-        return "the context properties name another platform";
-    return NULL;
-}
-
 static const char *oclw__filter_objection(oclw__census *census, const oclw_device_info *info,
                                           const oclw_device_filter *filter) {
     if (filter->type && filter->type != info->type)
@@ -5209,14 +5210,32 @@ static const char *oclw__filter_objection(oclw__census *census, const oclw_devic
 
 /* The blocklist comes first, as it explains whatever else is wrong with a driver. */
 static const char *oclw__device_objection(oclw__census *census, const oclw_device_info *info,
-                                          const oclw_device_filter *filter) {
+                                          const oclw_device_filter *filter, oclw_version least) {
     const char *objection = oclw__blocklist_objection(census, info);
     if (!objection) objection = info->platform->rejection;
     if (!objection) objection = info->rejection;
-    if (!objection) objection = oclw__ability_objection(info);
-    if (!objection) objection = oclw__age_objection(census, info, oclw__least_version(filter));
-    if (!objection) objection = oclw__context_objection(census, info);
-    return objection ? objection : oclw__filter_objection(census, info, filter);
+    if (objection) return objection;
+    if (!info->available) return "the driver says that it is not available";
+    if (!info->has_compiler) return "it has no compiler";
+    if (!info->compute_units || !info->max_group_size || !info->max_local[0] ||
+        !info->max_allocation || !info->alignment)
+        return "the driver gives zero for one of its limits";
+
+    objection =
+        oclw__version_objection(census, "its version", info->version_text, info->version, least);
+    if (objection) return objection;
+    /* Every 3.0 device compiles OpenCL C 3.0, but its string says 1.2 unless it has all of 2.0. */
+    if (least.major >= 3) least.major = 1, least.minor = 2;
+    objection = oclw__version_objection(census, "its OpenCL C version", info->c_version_text,
+                                        info->c_version, least);
+    if (objection) return objection;
+
+    if (census->adopted && !oclw__id_among(info->id, census->adopted, census->adopted_count))
+        return "it is not in the adopted context";
+    if (census->property_platform &&
+        census->property_platform != (cl_context_properties)info->platform->id)
+        return "the context properties name another platform";
+    return oclw__filter_objection(census, info, filter);
 }
 
 static int oclw__rank_class(const oclw_device_info *info) {
@@ -5308,12 +5327,18 @@ static oclw__ranking oclw__choose(oclw__census *census, const oclw_desc *desc) {
     oclw__ranking ranking = {
         OCLW__ARENA_NEW(&census->arena, oclw_device_info *, census->device_count), 0};
     if (!ranking.infos || census->arena.failed) return ranking;
+    const oclw_version usual = {1, 2};
+    oclw_version least = desc->filter.min_version.major ? desc->filter.min_version : usual;
     for (size_t p = 0; p < census->platform_count; p++) {
         oclw_platform_info *platform = &census->platforms[p];
-        platform->rejection = oclw__platform_objection(census, platform, &desc->filter);
+        if (!platform->rejection)
+            platform->rejection = oclw__version_objection(
+                census, "the platform's version", platform->version_text, platform->version, least);
+        if (!platform->rejection && !platform->device_count)
+            platform->rejection = "the platform has no devices";
         for (size_t i = 0; i < platform->device_count; i++) {
             oclw_device_info *info = &oclw__census_devices(platform)[i];
-            info->rejection = oclw__device_objection(census, info, &desc->filter);
+            info->rejection = oclw__device_objection(census, info, &desc->filter, least);
             if (!info->rejection) oclw__ranking_insert(&ranking, info);
         }
     }
@@ -5428,26 +5453,22 @@ static void oclw__show_heading(const oclw__sheet *sheet, const char *what, size_
     }
 }
 
-static void oclw__show_device(const oclw__sheet *sheet, const oclw_device_info *info) {
-    size_t index = info->device ? info->device->index : 0;
-    oclw__show_heading(sheet, "Device", index, info->rejection);
-    if (sheet->json && info->device)
-        oclw__text_print(sheet->text, ", \"index\": %u", (unsigned)index);
-    oclw__show_fields(sheet, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
-    if (sheet->json) oclw__text_print(sheet->text, "}");
-}
-
-static void oclw__show_platform(const oclw__sheet *sheet, const oclw_platform_info *platform,
+static void oclw__show_platform(oclw__text *text, bool json, const oclw_platform_info *platform,
                                 size_t index) {
-    oclw__sheet inner = {sheet->text, sheet->json, sheet->indent + 2};
-    oclw__show_heading(sheet, "Platform", index, platform->rejection);
-    oclw__show_fields(sheet, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
-    if (sheet->json) oclw__text_print(sheet->text, ",\n  \"devices\": [");
+    const oclw__sheet outer = {text, json, 2}, inner = {text, json, 4};
+    oclw__show_heading(&outer, "Platform", index, platform->rejection);
+    oclw__show_fields(&outer, oclw__platform_fields, OCLW__COUNT(oclw__platform_fields), platform);
+    if (json) oclw__text_print(text, ",\n  \"devices\": [");
     for (size_t i = 0; i < platform->device_count; i++) {
-        oclw__text_print(sheet->text, "%s\n  ", !sheet->json ? "\n" : i ? "," : "");
-        oclw__show_device(&inner, &platform->devices[i]);
+        const oclw_device_info *info = &platform->devices[i];
+        size_t rank = info->device ? info->device->index : 0;
+        oclw__text_print(text, "%s\n  ", !json ? "\n" : i ? "," : "");
+        oclw__show_heading(&inner, "Device", rank, info->rejection);
+        if (json && info->device) oclw__text_print(text, ", \"index\": %u", (unsigned)rank);
+        oclw__show_fields(&inner, oclw__device_fields, OCLW__COUNT(oclw__device_fields), info);
+        if (json) oclw__text_print(text, "}");
     }
-    oclw__text_print(sheet->text, "%s", sheet->json ? "]}" : "\n");
+    oclw__text_print(text, "%s", json ? "]}" : "\n");
 }
 
 /* For a census with no device at all. */
@@ -5462,11 +5483,10 @@ static void oclw__show_what_to_install(oclw__text *text, const oclw__census *cen
 }
 
 static void oclw__show_census(oclw__text *text, const oclw__census *census, bool json) {
-    oclw__sheet sheet = {text, json, 2};
     if (json) oclw__text_print(text, "{\"platforms\": [\n");
     for (size_t i = 0; i < census->platform_count; i++) {
         if (i) oclw__text_print(text, "%s\n", json ? "," : "");
-        oclw__show_platform(&sheet, &census->platforms[i], i);
+        oclw__show_platform(text, json, &census->platforms[i], i);
     }
     if (json) {
         oclw__text_print(text, "]}\n");
@@ -5487,20 +5507,6 @@ static void oclw__show_blocklist(oclw__text *text, const oclw__census *census) {
 
 static const char *oclw__or_unnamed(const char *name) { return *name ? name : "(unnamed)"; }
 
-/* For a census in which everything was rejected. */
-static void oclw__show_rejections(oclw__text *text, const oclw__census *census) {
-    for (size_t p = 0; p < census->platform_count; p++) {
-        const oclw_platform_info *platform = &census->platforms[p];
-        oclw__text_print(text, "\n  %s:", oclw__or_unnamed(platform->name));
-        if (!platform->device_count) oclw__text_print(text, " %s", platform->rejection);
-        for (size_t i = 0; i < platform->device_count; i++) {
-            const oclw_device_info *info = &platform->devices[i];
-            oclw__text_print(text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
-                             oclw__device_types[info->type], info->rejection);
-        }
-    }
-}
-
 static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
     const oclw__census *census = rt->census;
     oclw__text text = oclw__text_new(&oclw__malloc);
@@ -5510,45 +5516,47 @@ static oclw_status oclw__fail_no_device(oclw_runtime *rt) {
                          "every one was rejected; choose differently, or install another driver");
     else
         oclw__show_what_to_install(&text, census);
-    if (census->platform_count) {
-        oclw__text_print(&text, ". There is:");
-        oclw__show_rejections(&text, census);
-        oclw__text_print(&text, "\n");
-        oclw__show_blocklist(&text, census);
+    if (!census->platform_count) return oclw__fail_text(rt, OCLW_ERROR_NO_DRIVER, &text);
+    oclw__text_print(&text, ". There is:");
+    for (size_t p = 0; p < census->platform_count; p++) {
+        const oclw_platform_info *platform = &census->platforms[p];
+        oclw__text_print(&text, "\n  %s:", oclw__or_unnamed(platform->name));
+        if (!platform->device_count) oclw__text_print(&text, " %s", platform->rejection);
+        for (size_t i = 0; i < platform->device_count; i++) {
+            const oclw_device_info *info = &platform->devices[i];
+            oclw__text_print(&text, "\n    %s (%s): %s", oclw__or_unnamed(info->name),
+                             oclw__device_types[info->type], info->rejection);
+        }
     }
-    oclw_status status = census->platform_count ? OCLW_ERROR_NO_DEVICE : OCLW_ERROR_NO_DRIVER;
-    oclw__fail_text(rt, status, &text);
-    return status;
-}
-
-/* NULL if there is no memory for it. */
-static char *oclw__report_write(const oclw__census *census, oclw_report_kind kind) {
-    oclw__text text = oclw__text_new(census->arena.heap);
-    if (kind == OCLW_REPORT_BLOCKLIST) {
-        oclw__show_blocklist(&text, census);
-        oclw__text_print(&text, "\n");
-    } else {
-        oclw__show_census(&text, census, kind == OCLW_REPORT_DEVICES_JSON);
-    }
-    if (text.failed) oclw__text_free(&text);
-    return text.data;
+    oclw__text_print(&text, "\n");
+    oclw__show_blocklist(&text, census);
+    return oclw__fail_text(rt, OCLW_ERROR_NO_DEVICE, &text);
 }
 
 OCLW_API const char *oclw_report(oclw_runtime *rt, oclw_report_kind kind) {
     if (OCLW__ENTER(rt)) return NULL;
-    oclw__census *census = rt->census;
-    if ((size_t)kind >= OCLW__COUNT(census->reports)) {
+    if ((unsigned)kind > OCLW_REPORT_BLOCKLIST) {
         (void)OCLW__FAIL(
             rt, OCLW_ERROR_INVALID,
             "cannot write report %d: there is no such kind; pass an OCLW_REPORT_ value", (int)kind);
         return NULL;
     }
-    oclw__lock(&rt->lock);
-    if (!census->reports[kind]) census->reports[kind] = oclw__report_write(census, kind);
-    const char *report = census->reports[kind];
-    oclw__unlock(&rt->lock);
-    if (!report) oclw__fail_memory(rt, "a report");
-    return report;
+    const char key[] = {'o', 'c', 'l', 'w', (char)kind};
+    const void *report = oclw_memo_find(rt, key, sizeof key);
+    if (report) return (const char *)report;
+    oclw__text text = oclw__text_new(&rt->heap);
+    if (kind == OCLW_REPORT_BLOCKLIST) {
+        oclw__show_blocklist(&text, rt->census);
+        oclw__text_print(&text, "\n");
+    } else {
+        oclw__show_census(&text, rt->census, kind == OCLW_REPORT_DEVICES_JSON);
+    }
+    if (text.failed)
+        oclw__fail_memory(rt, "a report");
+    else
+        report = oclw_memo_add(rt, key, sizeof key, text.data, text.size + 1);
+    oclw__text_free(&text);
+    return (const char *)report;
 }
 
 /* -- Contexts: one for each device, one for each platform, or the user's ----------------------- */
@@ -5661,36 +5669,31 @@ static oclw_status oclw__check_device_desc(oclw_runtime *rt, const oclw_desc *de
     return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot open a runtime: %s", fault) : OCLW_OK;
 }
 
-/* There is no device yet to name in these failures. */
-static oclw_status oclw__census_take(oclw_runtime *rt, const oclw_desc *desc) {
-    oclw__census *census = rt->census;
-    census->shared_context = desc->shared_context || desc->context;
-    oclw__blocklist_keep(census, desc);
-    if (desc->context_properties) oclw__properties_keep(census, desc->context_properties);
-    if (!oclw__cl_load()) return OCLW_OK;
-
-    cl_int error = desc->context ? oclw__adopted_devices_keep(census, desc->context) : CL_SUCCESS;
-    if (error)
-        return OCLW__FAIL(rt, oclw__cl_status(error),
-                          "cannot list the devices of the context to adopt: %s (%d); check that it "
-                          "has not been released",
-                          oclw_cl_error_name(error), (int)error);
-    error = oclw__survey(census);
-    if (error)
-        return OCLW__FAIL(rt, oclw__cl_status(error),
-                          "cannot list the OpenCL platforms: %s (%d); see whether clinfo can, and "
-                          "if not, install the drivers again",
-                          oclw_cl_error_name(error), (int)error);
-    return OCLW_OK;
-}
-
 /* Whether or not this succeeds, oclw__devices_close must follow. */
 static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     OCLW__TRY(oclw__check_device_desc(rt, desc));
     oclw__census *census = rt->census = OCLW__NEW(&rt->heap, oclw__census, 1);
     if (!census) return oclw__fail_memory(rt, "the list of devices");
     census->arena = oclw__arena_new(&rt->heap);
-    OCLW__TRY(oclw__census_take(rt, desc));
+    census->shared_context = desc->shared_context || desc->context;
+    oclw__blocklist_keep(census, desc);
+    if (desc->context_properties) oclw__properties_keep(census, desc->context_properties);
+
+    /* There is no device yet to name in these failures. */
+    bool loaded = oclw__cl_load();
+    cl_int error =
+        loaded && desc->context ? oclw__adopted_devices_keep(census, desc->context) : CL_SUCCESS;
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the devices of the context to adopt: %s (%d); check that it "
+                          "has not been released",
+                          oclw_cl_error_name(error), (int)error);
+    if (loaded) error = oclw__survey(census);
+    if (error)
+        return OCLW__FAIL(rt, oclw__cl_status(error),
+                          "cannot list the OpenCL platforms: %s (%d); see whether clinfo can, and "
+                          "if not, install the drivers again",
+                          oclw_cl_error_name(error), (int)error);
 
     oclw__ranking ranking = oclw__choose(census, desc);
     rt->devices = OCLW__ARENA_NEW(&census->arena, oclw_device, ranking.count);
@@ -5707,7 +5710,7 @@ static oclw_status oclw__devices_open(oclw_runtime *rt, const oclw_desc *desc) {
     }
 
     if (!desc->context) return OCLW_OK;
-    cl_int error = oclw__cl.RetainContext(desc->context);
+    error = oclw__cl.RetainContext(desc->context);
     if (error) return OCLW__FAIL_CL(rt->devices, error, "adopt a context");
     oclw__context_share(rt->devices, desc->context);
     return OCLW_OK;
@@ -5721,10 +5724,8 @@ static void oclw__devices_close(oclw_runtime *rt) {
         oclw__mutex_destroy(&device->turn);
         oclw__mutex_destroy(&device->lock);
     }
-    if (rt->census) oclw__census_free(rt->census);
-    rt->census = NULL;
-    rt->devices = NULL;
-    rt->device_count = 0;
+    if (rt->census) oclw__arena_free(&rt->census->arena);
+    oclw__free(&rt->heap, rt->census);
 }
 
 /* NULL becomes device 0. */
@@ -6265,7 +6266,7 @@ typedef struct {
 
 /* Nobody tells oclw when an adopted gate is signalled. So this asks the driver, until it finds one
  * that is still shut. */
-static void oclw__gates_poll(oclw_runtime *rt) {
+OCLW__COLD static void oclw__gates_poll(oclw_runtime *rt) {
     oclw__lock(&rt->lock);
     for (oclw__gate *gate; (gate = (oclw__gate *)rt->adopted_gates.first) != NULL &&
                            oclw__event_status(gate->adopted) <= CL_COMPLETE;) {
@@ -6397,8 +6398,9 @@ static oclw_status oclw__gate_open(oclw_runtime *rt, oclw__gate *gate, bool aban
 #define OCLW__BRIEF_WAIT 4000000u    /* nanoseconds; no wait sleeps before it has lasted so long */
 #define OCLW__LONGEST_SLEEP 2000000u /* nanoseconds */
 
-/* Returns true once the event has ended, or false if it cannot be polled. Each sleep is a 64th of
- * the time so far, which bounds how late the end is noticed. `queue` is the event's, or NULL if
+/* Returns true once the event has ended, or false if it cannot be polled. Each pause is a 64th of
+ * the time so far, which bounds how late the end is noticed. One that is too short for a sleep
+ * still keeps out of the driver, whose locks other threads need. `queue` is the event's, or NULL if
  * that is flushed. */
 static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue, cl_event event) {
     if (oclw__gate_bars_flush(device) || oclw__flush(device, queue)) return false;
@@ -6406,8 +6408,11 @@ static bool oclw__sleep_until(const oclw_device *device, cl_command_queue queue,
     for (cl_int state = CL_QUEUED;
          !OCLW__GET(Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);) {
         if (state <= CL_COMPLETE) return true;
-        uint64_t waited = oclw__now() - start;
-        if (waited >= OCLW__BRIEF_WAIT) oclw__sleep(OCLW__MIN(waited / 64, OCLW__LONGEST_SLEEP));
+        uint64_t now = oclw__now(), pause = OCLW__MIN((now - start) / 64, OCLW__LONGEST_SLEEP);
+        if (now - start >= OCLW__BRIEF_WAIT)
+            oclw__sleep(pause);
+        else
+            while (oclw__now() - now < pause) continue;
     }
     return false;
 }
@@ -6797,10 +6802,7 @@ static void oclw__event_destroy(oclw_event *event) {
     if (event->handle) oclw__cl.ReleaseEvent(event->handle);
     if (event->first) oclw__cl.ReleaseEvent(event->first);
     event->freed = true;
-    if (rt->check)
-        oclw__quarantine(rt, &event->link);
-    else
-        oclw__free(&rt->heap, event);
+    oclw__handle_free(rt, &event->link);
 }
 
 /* The first step of a public call on an event. */
@@ -7488,11 +7490,14 @@ static void oclw__span_add(oclw__span **tree, oclw__span *span, oclw__extent at,
 
     /* What hung here is split into the two sides of the new span. */
     oclw__span **below = &span->below, **above = &span->above;
-    for (oclw__span *node = *tree; node;) {
-        oclw__span ***side = node->at.start < span->at.start ? &below : &above;
-        **side = node;
-        *side = oclw__span_toward(node, span);
-        node = **side;
+    for (oclw__span *node = *tree; node; node = *oclw__span_toward(node, span)) {
+        if (node->at.start < span->at.start) {
+            *below = node;
+            below = &node->above;
+        } else {
+            *above = node;
+            above = &node->below;
+        }
     }
     *below = *above = NULL;
     *tree = span;
@@ -7575,6 +7580,16 @@ static const oclw__span *oclw__array_next(const oclw_runtime *rt, oclw__extent e
 
 static const oclw__extent oclw__everything = {0, UINTPTR_MAX};
 
+/* As oclw__grow, for a list that starts out at `inner`, in its owner's struct, to spare the usual
+ * case an allocation. */
+static void *oclw__outgrow(oclw_runtime *rt, void *items, const void *inner, size_t *capacity,
+                           size_t needed, size_t item_size) {
+    if (needed <= *capacity) return items;
+    size_t bytes = *capacity * item_size;
+    void *grown = oclw__grow(&rt->heap, items == inner ? NULL : items, capacity, needed, item_size);
+    return grown && items == inner ? memcpy(grown, inner, bytes) : grown;
+}
+
 typedef struct {
     oclw__use use;
     oclw__extent at;
@@ -7584,20 +7599,20 @@ typedef struct {
 typedef struct {
     oclw__use last_write;
     oclw_queue *sole; /* the in-order queue of all users, if the list has room for one more */
-    oclw__user few[3], *many; /* the list is `few`, until it outgrows that */
+    oclw__user *list, few[3];
     size_t count, capacity;
 } oclw__users;
 
-#define OCLW__EACH_USER(user, users)                                                             \
-    for (oclw__user *user = oclw__users_list(users), *last = user + (users)->count; user < last; \
-         user++)
+#define OCLW__EACH_USER(user, users) \
+    for (oclw__user *user = (users)->list, *last = user + (users)->count; user < last; user++)
 
-static inline oclw__user *oclw__users_list(oclw__users *users) {
-    return users->many ? users->many : users->few;
-}
-
-static inline size_t oclw__users_room(const oclw__users *users) {
-    return users->many ? users->capacity : OCLW__COUNT(users->few);
+/* Makes an empty list, of one that is in use or all zeros. */
+static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
+    if (users->capacity > OCLW__COUNT(users->few)) oclw__free(&rt->heap, users->list);
+    users->last_write.queue = users->sole = NULL;
+    users->list = users->few;
+    users->count = 0;
+    users->capacity = OCLW__COUNT(users->few);
 }
 
 static inline bool oclw__user_conflicts(const oclw__user *user, oclw__extent extent, bool writes) {
@@ -7614,18 +7629,14 @@ static inline bool oclw__users_precede(const oclw__users *users, const oclw_queu
  * reader cannot just be dropped: the new one would have to wait for it, and so for any user event
  * before it. */
 static oclw_status oclw__users_make_room(oclw__users *users, oclw_runtime *rt) {
-    oclw__user *list = oclw__users_list(users);
-    size_t kept = 0, room = oclw__users_room(users);
+    size_t kept = 0;
     OCLW__EACH_USER (user, users)
-        if (!oclw__use_done(user->use)) list[kept++] = *user;
+        if (!oclw__use_done(user->use)) users->list[kept++] = *user;
     users->count = kept;
-    if (kept <= room / 2) return OCLW_OK;
-    oclw__user *many = OCLW__NEW(&rt->heap, oclw__user, 2 * room);
-    if (!many) return oclw__fail_memory(rt, "the list of a buffer's users");
-    memcpy(many, list, kept * sizeof *many);
-    oclw__free(&rt->heap, users->many);
-    users->many = many;
-    users->capacity = 2 * room;
+    void *list =
+        oclw__outgrow(rt, users->list, users->few, &users->capacity, 2 * kept, sizeof(oclw__user));
+    if (!list) return oclw__fail_memory(rt, "the list of a buffer's users");
+    users->list = (oclw__user *)list;
     return OCLW_OK;
 }
 
@@ -7636,7 +7647,7 @@ static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *c
     OCLW__EACH_USER (user, users)
         if (oclw__user_conflicts(user, extent, writes))
             OCLW__TRY(oclw__command_after(command, user->use));
-    if (users->count < oclw__users_room(users)) return OCLW_OK;
+    if (users->count < users->capacity) return OCLW_OK;
     return oclw__users_make_room(users, command->queue->device->rt);
 }
 
@@ -7648,9 +7659,9 @@ static inline oclw_status oclw__users_order(oclw__users *users, oclw__command *c
 static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
     bool sole = use.queue->in_order;
-    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    oclw__user added = {use, extent, writes}, *list = users->list;
     size_t kept = 0;
-    bool full = users->count == oclw__users_room(users);
+    bool full = users->count == users->capacity;
     bool keep_apart = users->count <= 64 && oclw__queue_gated(use.queue);
     OCLW__EACH_USER (user, users) {
         bool in_turn =
@@ -7665,10 +7676,10 @@ static void oclw__users_append(oclw__users *users, oclw__use use, oclw__extent e
             list[kept++] = *user;
         }
     }
-    OCLW_ASSERT(kept < oclw__users_room(users));
+    OCLW_ASSERT(kept < users->capacity);
     list[kept] = added;
     users->count = kept + 1;
-    users->sole = sole && users->count < oclw__users_room(users) ? use.queue : NULL;
+    users->sole = sole && users->count < users->capacity ? use.queue : NULL;
 }
 
 /* Adds a command that has been ordered after the others. The fast path is for a loop on one queue,
@@ -7677,7 +7688,7 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
                                    bool writes) {
     if (!use.queue) return;
     if (writes) users->last_write = use;
-    oclw__user *list = oclw__users_list(users), *like = list;
+    oclw__user *list = users->list, *like = list;
     if (like->writes != writes) like++; /* Such a loop has one writer and one reader. */
     if (oclw__users_precede(users, use.queue) && like < list + users->count &&
         like->writes == writes && oclw__covers(like->at, extent) &&
@@ -7692,17 +7703,17 @@ static inline void oclw__users_add(oclw__users *users, oclw__use use, oclw__exte
  * only an empty one can lack both kinds. */
 static void oclw__users_extend(oclw__users *users, oclw__use use, oclw__extent extent,
                                bool writes) {
-    oclw__user added = {use, extent, writes}, *list = oclw__users_list(users);
+    oclw__user added = {use, extent, writes}, *list = users->list;
     size_t i = 0;
     while (i < users->count && list[i].writes != writes) i++;
     if (i < users->count)
         added.at = oclw__hull(list[i].at, extent);
     else
         users->count++;
-    OCLW_ASSERT(i < oclw__users_room(users));
+    OCLW_ASSERT(i < users->capacity);
     list[i] = added;
     if (writes) users->last_write = use;
-    if (users->count == oclw__users_room(users)) users->sole = NULL;
+    if (users->count == users->capacity) users->sole = NULL;
 }
 
 /* Waits for the users that conflict with such an access. It goes on after a failure, as the caller
@@ -7730,11 +7741,6 @@ static bool oclw__users_gated(oclw__users *users) {
     OCLW__EACH_USER (user, users)
         if (oclw__use_gated(user->use)) return true;
     return false;
-}
-
-static void oclw__users_clear(oclw__users *users, oclw_runtime *rt) {
-    if (users->many) oclw__free(&rt->heap, users->many);
-    memset(users, 0, sizeof *users);
 }
 
 /* -- Slots: what each argument of a cl_kernel was last set to -------------------------------------
@@ -7856,17 +7862,6 @@ static size_t oclw__pixel_size(cl_image_format format) {
     return type->packed ? type->size : (size_t)order->size * type->size;
 }
 
-/* The fill color that comes closest to setting every bit of a pixel. */
-static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
-    const oclw__format_part *part = oclw__find_part(type);
-    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
-    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
-    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
-    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
-    cl_uint4 color = {{bits, bits, bits, bits}};
-    return color;
-}
-
 static void oclw__print_part(oclw__text *text, const char *before, cl_uint value) {
     const oclw__format_part *part = oclw__find_part(value);
     if (part)
@@ -7913,12 +7908,6 @@ static oclw_status oclw__fail_format(oclw_device *device, cl_image_format format
     return oclw__fail_text(device->rt, OCLW_ERROR_UNSUPPORTED, &text);
 }
 
-static bool oclw__formats_have(const oclw__formats *formats, cl_image_format format) {
-    for (cl_uint i = 0; i < formats->count; i++)
-        if (!memcmp(&formats->items[i], &format, sizeof format)) return true;
-    return false;
-}
-
 static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type, unsigned d) {
     const oclw_device_info *info = device->info;
     if (type == OCLW_IMAGE_1D_BUFFER) return info->max_image_buffer;
@@ -7928,61 +7917,49 @@ static size_t oclw__image_limit(const oclw_device *device, oclw_image_type type,
                                                              : info->max_image_2d[d];
 }
 
-/* The first dimension that is too long for the device, or the number of dimensions. */
-static unsigned oclw__image_excess(const oclw_device *device, const oclw_image_desc *image) {
-    unsigned d = 0;
-    while (d < image->size.dims && image->size.size[d] <= oclw__image_limit(device, image->type, d))
-        d++;
-    return d;
-}
-
-static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image) {
-    oclw__formats formats;
-    const oclw_range *size = &image->size;
-    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
-    if (!oclw__formats_have(&formats, image->format))
-        return oclw__fail_format(device, image->format, &formats);
-    unsigned d = oclw__image_excess(device, image);
-    if (d == size->dims) return OCLW_OK;
-    return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
-                      "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
-                      size->size[d], (int)('x' + d), device->info->name,
-                      oclw__image_limit(device, image->type, d));
-}
-
-/* Whether the device can have this 2D image over a buffer. */
-static bool oclw__pitch_suits(const oclw_device *device, const oclw_image_desc *image) {
-    size_t multiple = device->info->image_pitch_alignment * oclw__pixel_size(image->format);
-    return multiple && image->row_pitch % multiple == 0;
-}
-
-static oclw_status oclw__pitch_supported(const oclw_device *device, const oclw_image_desc *image) {
+/* Fails unless the device can have the image. `over_rows` says that it is 2D, and over a buffer. */
+static oclw_status oclw__image_supported(oclw_device *device, const oclw_image_desc *image,
+                                         bool over_rows) {
     const oclw_device_info *info = device->info;
-    if (oclw__pitch_suits(device, image)) return OCLW_OK;
-    if (!info->image_pitch_alignment)
+    oclw__formats formats;
+    OCLW__TRY(oclw__list_formats(device, image->type, &formats));
+    cl_uint i = 0;
+    while (i < formats.count &&
+           memcmp(&formats.items[i], &image->format, sizeof image->format) != 0)
+        i++;
+    if (i == formats.count) return oclw__fail_format(device, image->format, &formats);
+    for (unsigned d = 0; d < image->size.dims; d++) {
+        size_t limit = oclw__image_limit(device, image->type, d);
+        if (image->size.size[d] > limit)
+            return OCLW__FAIL(device->rt, OCLW_ERROR_LIMIT,
+                              "cannot make an image of %zu pixels along %c on %s: its limit is %zu",
+                              image->size.size[d], (int)('x' + d), info->name, limit);
+    }
+
+    size_t multiple = info->image_pitch_alignment * oclw__pixel_size(image->format);
+    if (over_rows && !multiple)
         return OCLW__FAIL(device->rt, OCLW_ERROR_UNSUPPORTED,
                           "cannot make a 2D image over a buffer on %s: it has none; use "
                           "oclw_image_copy_from_buffer",
                           info->name);
-    return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
-                      "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
-                      "multiple of %zu",
-                      image->row_pitch, info->name,
-                      info->image_pitch_alignment * oclw__pixel_size(image->format));
+    if (over_rows && image->row_pitch % multiple)
+        return OCLW__FAIL(device->rt, OCLW_ERROR_RANGE,
+                          "cannot make a 2D image over rows of %zu bytes on %s: make row_pitch a "
+                          "multiple of %zu",
+                          image->row_pitch, info->name, multiple);
+    return OCLW_OK;
 }
 
 /* It is enough that one device can have the image. The reason given is device 0's. */
-static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image) {
-    for (size_t i = 0; i < rt->device_count; i++) {
-        oclw_device *device = &rt->devices[i];
-        oclw__formats formats;
-        if (oclw__image_excess(device, image) < image->size.dims) continue;
-        OCLW__TRY(oclw__list_formats(device, image->type, &formats));
-        if (oclw__formats_have(&formats, image->format)) return OCLW_OK;
-    }
+static oclw_status oclw__image_possible(oclw_runtime *rt, const oclw_image_desc *image,
+                                        bool over_rows) {
     oclw_device *first = NULL;
     OCLW__TRY(oclw__device_or_default(rt, &first));
-    return oclw__image_supported(first, image);
+    oclw__attempt before = oclw__attempt_begin();
+    size_t i = 0;
+    while (i < rt->device_count && oclw__image_supported(&rt->devices[i], image, over_rows)) i++;
+    oclw__attempt_end(before);
+    return i < rt->device_count ? OCLW_OK : oclw__image_supported(first, image, over_rows);
 }
 
 OCLW_API size_t oclw_device_image_formats(oclw_device *device, unsigned dims,
@@ -8025,12 +8002,6 @@ static bool oclw__same_spec(const oclw__spec *a, const oclw__spec *b) {
                          !memcmp(a->pixels, b->pixels, sizeof a->pixels)));
 }
 
-typedef enum {
-    OCLW__POOLED, /* the device's own memory */
-    OCLW__WRAP,   /* a CL_MEM_USE_HOST_PTR object over the host's bytes */
-    OCLW__FOREIGN /* adopted */
-} oclw__block_kind;
-
 typedef struct {
     cl_buffer_region region;
     cl_mem mem;
@@ -8046,7 +8017,7 @@ typedef struct {
     oclw__link link; /* in the pool, while it is free */
     oclw_device *device;
     cl_mem mem;
-    oclw__block_kind kind;
+    bool pooled;     /* the device's own memory, and no wrap or adopted object */
     long born;       /* the device's epoch; see slots.c */
     bool untouched;  /* a wrap or adopted object that the driver may have yet to upload */
     oclw__span span; /* the extent of a root that it has room for: all, unless a window */
@@ -8081,8 +8052,7 @@ static cl_mem oclw__mem_create(oclw_device *device, const oclw__spec *spec, cl_m
 }
 
 /* Takes over `mem`, and releases it on failure. */
-static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block_kind kind,
-                                    const oclw__spec *spec) {
+static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, const oclw__spec *spec) {
     oclw__block *block = OCLW__NEW(&device->rt->heap, oclw__block, 1);
     if (!block) {
         oclw__cl.ReleaseMemObject(mem);
@@ -8091,10 +8061,9 @@ static oclw__block *oclw__block_new(oclw_device *device, cl_mem mem, oclw__block
     }
     block->device = device;
     block->mem = mem;
-    block->kind = kind;
     block->born = oclw__atomic_add(&device->epoch, 1);
-    block->untouched = kind == OCLW__WRAP;
     block->spec = *spec;
+    oclw__users_clear(&block->users, device->rt);
     return block;
 }
 
@@ -8234,8 +8203,7 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
     oclw_device *device = block->device;
     oclw__overlay wanted = {*mem, NULL, *image};
     bool has_rows = image->type == OCLW_IMAGE_2D;
-    if (has_rows) OCLW__TRY(oclw__pitch_supported(device, image));
-    OCLW__TRY(oclw__image_supported(device, image));
+    OCLW__TRY(oclw__image_supported(device, image, has_rows));
     void *overlays = oclw__grow(&device->rt->heap, block->overlays, &block->overlay_capacity,
                                 block->overlay_count + 1, sizeof wanted);
     if (!overlays) return oclw__fail_memory(device->rt, "the record of an image");
@@ -8265,11 +8233,12 @@ static oclw_status oclw__overlay_get(oclw__block *block, const oclw_image_desc *
 #define OCLW__POOL_MULTIPLE 3
 #define OCLW__POOL_FLOOR (16 * OCLW__MIB)
 
-static uint64_t oclw__pool_limit(const oclw_device *device) {
-    if (device->rt->check) return 0;
-    if (device->rt->pool_limit) return device->rt->pool_limit;
+/* A `limit` of 0 asks for the default. */
+static void oclw__pool_open(oclw_device *device, uint64_t limit) {
     cl_ulong memory = device->info->global_memory;
-    return device->info->unified_memory ? OCLW__MIN(memory / 8, 1024 * OCLW__MIB) : memory / 4;
+    if (!limit)
+        limit = device->info->unified_memory ? OCLW__MIN(memory / 8, 1024 * OCLW__MIB) : memory / 4;
+    device->pool_limit = limit;
 }
 
 /* Rounds up by less than an eighth, so that nearby sizes share blocks. */
@@ -8279,7 +8248,7 @@ static size_t oclw__pool_size(const oclw_device *device, size_t size) {
     while (step <= size / 256) step *= 16;
     while (step <= size / 16) step *= 2;
     size_t rounded = (size + step - 1) & ~(step - 1);
-    uint64_t limit = OCLW__MIN(oclw__pool_limit(device), device->info->max_allocation);
+    uint64_t limit = OCLW__MIN(device->pool_limit, device->info->max_allocation);
     return rounded >= size && rounded <= limit ? rounded : size;
 }
 
@@ -8288,13 +8257,6 @@ static void oclw__pool_remove(oclw__block *block) {
     oclw__list_remove(&block->device->pool, &block->link);
     block->device->pool_bytes -= block->spec.size;
     block->device->pool_count--;
-}
-
-/* The device is locked. */
-static void oclw__pool_count_use(const oclw__block *block) {
-    oclw_device *device = block->device;
-    device->used_bytes += block->spec.size;
-    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
 }
 
 /* A buffer makes do with a block of up to twice its size, so that a few blocks serve temporaries of
@@ -8312,22 +8274,22 @@ static bool oclw__block_serves(const oclw__block *block, const oclw__spec *spec)
 /* Takes the smallest block that serves, or returns NULL. A block whose users still run will do,
  * with two exceptions. If they are gated, they would hold the new buffer behind a user event.
  * With `host_waits`, the host would block on them; it does so only if several such blocks are busy,
- * to keep a loop from allocating without end. */
+ * to keep a loop from allocating without end. The device is locked. */
 static oclw__block *oclw__pool_take(oclw_device *device, const oclw__spec *spec, bool host_waits) {
     oclw__block *found = NULL, *oldest_busy = NULL;
     size_t busy = 0;
-    oclw__lock(&device->lock);
     OCLW__EACH (oclw__block, block, device->pool) {
         if (!oclw__block_serves(block, spec) || oclw__users_gated(&block->users)) continue;
-        if (host_waits && !oclw__users_done(&block->users))
-            oldest_busy = block, busy++;
-        else if (!found || block->spec.size < found->spec.size)
+        if (host_waits && !oclw__users_done(&block->users)) {
+            oldest_busy = block;
+            busy++;
+        } else if (!found || block->spec.size < found->spec.size) {
             found = block;
+        }
         if (found && found->spec.size == spec->size) break;
     }
     if (!found && busy > 1) found = oldest_busy;
-    if (found) oclw__pool_remove(found), oclw__pool_count_use(found);
-    oclw__unlock(&device->lock);
+    if (found) oclw__pool_remove(found);
     return found;
 }
 
@@ -8380,10 +8342,16 @@ static void oclw__pool_update(oclw_device *device, oclw__block *added, uint64_t 
 /* Gives up a block. The device's own memory goes to the pool; a wrap or adopted object is
  * released. */
 static void oclw__pool_give(oclw__block *block) {
-    if (block->kind == OCLW__POOLED)
-        oclw__pool_update(block->device, block, oclw__pool_limit(block->device));
+    if (block->pooled)
+        oclw__pool_update(block->device, block, block->device->pool_limit);
     else
         oclw__block_destroy(block);
+}
+
+/* Gives up a scratch block, which this command has used. */
+static void oclw__pool_give_after(oclw__block *block, oclw__use use) {
+    oclw__users_add(&block->users, use, oclw__everything, true);
+    oclw__pool_give(block);
 }
 
 /* If the error says that the device is full, frees what it can, and returns true for one more try.
@@ -8405,22 +8373,29 @@ static cl_int oclw__submit_with_room(oclw__command *command, oclw__enqueue *enqu
     return oclw__command_submit(command, enqueue, what);
 }
 
-/* A block of the device's own memory for this command: from the pool, or else new. */
+/* A block of the device's own memory for this command: from the pool, or else new. Its offsets
+ * count from 0, until it is given a place in a root. */
 static cl_int oclw__pool_get(const oclw__command *command, const oclw__spec *spec,
                              oclw__block **block) {
     oclw_device *device = command->queue->device;
-    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
-    if (*block) return CL_SUCCESS;
-    cl_int error;
-    cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
-    if (oclw__make_room(device, error))
-        mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
-    if (error) return error;
-    *block = oclw__block_new(device, mem, OCLW__POOLED, spec);
-    if (!*block) return OCLW__REPORTED;
     oclw__lock(&device->lock);
-    oclw__pool_count_use(*block);
+    *block = oclw__pool_take(device, spec, (command->options & OCLW__HOST_WAITS) != 0);
+    if (!*block) {
+        oclw__unlock(&device->lock);
+        cl_int error;
+        cl_mem mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
+        if (oclw__make_room(device, error))
+            mem = oclw__mem_create(device, spec, CL_MEM_READ_WRITE, NULL, &error);
+        if (error) return error;
+        *block = oclw__block_new(device, mem, spec);
+        if (!*block) return OCLW__REPORTED;
+        (*block)->pooled = true;
+        oclw__lock(&device->lock);
+    }
+    device->used_bytes += (*block)->spec.size;
+    device->peak_bytes = OCLW__MAX(device->peak_bytes, device->used_bytes);
     oclw__unlock(&device->lock);
+    (*block)->span.at.start = (*block)->lead = 0;
     return CL_SUCCESS;
 }
 
@@ -8454,7 +8429,7 @@ typedef struct {
 
 static bool oclw__may_pin(const oclw_device *device, const void *host, size_t size) {
     oclw__wrap_use use = oclw__wrap_use_of(device, host, size, false);
-    return !device->rt->check && (use == OCLW__WRAP_CACHES || use == OCLW__WRAP_PINS);
+    return use == OCLW__WRAP_CACHES || use == OCLW__WRAP_PINS;
 }
 
 /* A pin only saves time, so a failure just leaves it empty. The device has its context. */
@@ -8487,15 +8462,11 @@ static void oclw__pin_release(oclw__pin *pin) {
 
 #define OCLW__PAGE ((size_t)4096)
 
-/* Some drivers share memory with the host only in whole cache lines. */
-#define OCLW__LINE ((size_t)64)
-
-/* Returns page-aligned memory inside `*allocation`, after `header` bytes. The cache line of its
- * last byte is whole. */
+/* Returns page-aligned memory inside `*allocation`, after `header` bytes. */
 static unsigned char *oclw__alloc_pages(oclw_runtime *rt, size_t header, size_t size,
                                         void **allocation) {
     size_t total;
-    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE + OCLW__LINE, &total)
+    *allocation = oclw__mul_add(size, 1, header + OCLW__PAGE, &total)
                       ? oclw__alloc_raw(&rt->heap, total)
                       : NULL;
     if (!*allocation) {
@@ -8526,7 +8497,8 @@ static bool oclw__host_pin(oclw_device *device, const void *memory, size_t size)
         rt->host_memory, oclw__extent_at((uintptr_t)memory, size));
     bool pins = host && !host->settled && oclw__may_pin(device, host->memory, host->size);
     bool pinned = pins || (host && host->pinned);
-    if (host) host->settled = true, host->pinned = pinned;
+    if (host) host->settled = true;
+    if (pins) host->pinned = true;
     oclw__unlock(&rt->lock);
     if (!pins) return pinned;
 
@@ -8597,12 +8569,12 @@ typedef enum {
 
 typedef struct oclw__root oclw__root;
 
-/* An oclw_image is one of these too: the whole of a root that is an image, or a slice of a buffer.
- */
+/* An oclw_image is one too: the whole of a root that is an image, or a slice of a buffer. */
 struct oclw_buffer {
     oclw__link link; /* a slice in root->slices; else the root in rt->roots */
     oclw__root *root;
     size_t offset, size;
+    long serial; /* see oclw__buffer_number */
     bool is_slice;
     const oclw_image_desc *image;   /* NULL for a buffer */
     oclw_type element;              /* the type of its numbers; see oclw_buffer_info */
@@ -8630,7 +8602,7 @@ typedef struct {
 
 /* What a root's steady launches need to know of it, and what they leave behind; see steady.c. */
 typedef struct {
-    oclw_queue *queue;         /* of the last launch, until anything else locks the root */
+    oclw_queue *queue;         /* of the last operation */
     oclw__atomic queue_number; /* that queue's, while the root is resident there; else 0 */
 
     oclw__block *block; /* the queue's device has all of the root in it */
@@ -8648,7 +8620,7 @@ struct oclw__root {
     oclw__root_kind kind;
     oclw_device *home;     /* of SVM or an adopted object, whose block there is for good */
     oclw_image_desc image; /* zeros for a buffer */
-    bool gl;               /* adopted, and shared with OpenGL */
+    bool gl;               /* see gl.c */
     cl_mem parent;         /* if adopted: the object that it is, or is a part of */
     oclw__extent array;    /* the user's memory that it wraps or was adopted over, if any */
     oclw__span span;       /* of an array that is not empty (see arrays.c); or in rt->adopted */
@@ -8657,7 +8629,7 @@ struct oclw__root {
     oclw__mutex mutex; /* guards the rest; take it with oclw__root_lock */
     oclw__residence residence;
     char *label;
-    oclw__list slices;
+    oclw__list slices; /* they come and go under the mutex alone, which ends no residence */
     size_t slice_count;
     bool retired; /* its memory has been given up */
 
@@ -8668,12 +8640,12 @@ struct oclw__root {
     long swept; /* rt->losses at the last sweep */
 
     /* writes.c */
-    oclw__write first_write, *writes;
+    oclw__write *writes, first_write;
     size_t write_count, write_capacity;
     bool writes_missed; /* one could not be noted, so any loss marks the whole root */
 
     /* marks.c */
-    oclw__mark first_mark, *marks;
+    oclw__mark *marks, first_mark;
     size_t mark_count, mark_capacity;
 
     unsigned char *host; /* unless wrapped, NULL until it is needed */
@@ -8703,13 +8675,15 @@ struct oclw__root {
     oclw_queue *borrower;
 };
 
-/* Takes a root back from the queue that it is resident on, if any, and enters that queue's steady
- * launches among its users. The caller has just taken the root's mutex. */
+static inline bool oclw__root_resident(oclw__root *root) {
+    return oclw__atomic_get(&root->residence.queue_number) != 0;
+}
+
+/* Takes a root back from the queue that it is resident on, and enters that queue's steady launches
+ * among its users. The caller has just taken the root's mutex. */
 static void oclw__root_recall(oclw__root *root) {
     oclw__residence *residence = &root->residence;
     oclw_queue *queue = residence->queue;
-    residence->queue = NULL;
-    if (!oclw__atomic_get(&residence->queue_number)) return;
     oclw__lock(&queue->lock);
     oclw__atomic_set(&residence->queue_number, 0);
     oclw__unlock(&queue->lock);
@@ -8724,7 +8698,7 @@ static void oclw__root_recall(oclw__root *root) {
 
 static inline void oclw__root_lock(oclw__root *root) {
     oclw__lock(&root->mutex);
-    if (root->residence.queue) oclw__root_recall(root);
+    if (oclw__root_resident(root)) oclw__root_recall(root);
 }
 
 static inline void oclw__root_unlock(oclw__root *root) { oclw__unlock(&root->mutex); }
@@ -8737,7 +8711,7 @@ static inline bool oclw__root_locked(oclw__root *root) {
         return false;
     }
 #endif
-    return !root->residence.queue;
+    return !oclw__root_resident(root);
 }
 
 /* For messages: OCLW__ROOT in the format, and OCLW__ROOT_ARGS among the arguments. */
@@ -8745,6 +8719,11 @@ static inline bool oclw__root_locked(oclw__root *root) {
 #define OCLW__ROOT_ARGS(root) oclw__root_name(root), (root)->whole.size
 
 static inline bool oclw__is_image(const oclw__root *root) { return root->image.type != 0; }
+
+/* Whether the root stands for memory of the user's, which must get the newest bytes back. */
+static inline bool oclw__is_external(const oclw__root *root) {
+    return root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED;
+}
 
 static const char *oclw__root_name(const oclw__root *root) {
     return root->label ? root->label : oclw__is_image(root) ? "an image" : "a buffer";
@@ -8797,16 +8776,15 @@ static void oclw__block_attach(oclw__root *root, oclw__block *block, oclw__exten
     block->lead = lead;
 }
 
-static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
-    return a->root == b->root && a->offset == b->offset && a->size == b->size;
+static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
+    oclw__root_lock(buffer->root);
+    bool open = buffer->opens != 0;
+    oclw__root_unlock(buffer->root);
+    return open;
 }
 
-/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
- * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
- * use otherwise. */
-static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
-    return a == b || oclw__overlap(a->array, b->array) ||
-           (a->parent && (a->parent == b->parent || (a->gl && b->gl)));
+static bool oclw__same_bytes(const oclw_buffer *a, const oclw_buffer *b) {
+    return a->root == b->root && a->offset == b->offset && a->size == b->size;
 }
 
 static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
@@ -8820,15 +8798,11 @@ static bool oclw__share_bytes(const oclw_buffer *a, const oclw_buffer *b) {
 
 static const oclw__use oclw__no_use = OCLW__ZERO;
 
-static inline oclw__write *oclw__writes(oclw__root *root) {
-    return root->writes ? root->writes : &root->first_write;
-}
-
 static void oclw__writes_prune(oclw__root *root) {
-    oclw__write *writes = oclw__writes(root);
     size_t kept = 0;
     for (size_t i = 0; i < root->write_count; i++)
-        if (oclw__use_fate(writes[i].use) != OCLW__DONE) writes[kept++] = writes[i];
+        if (oclw__use_fate(root->writes[i].use) != OCLW__DONE)
+            root->writes[kept++] = root->writes[i];
     root->write_count = kept;
 }
 
@@ -8837,19 +8811,15 @@ static void oclw__writes_prune(oclw__root *root) {
 static bool oclw__writes_reserve(oclw__root *root, size_t more) {
     if (root->write_count + more <= root->write_capacity) return true;
     oclw__writes_prune(root);
-    size_t wanted = 2 * root->write_count + more;
-    if (wanted <= OCLW__MAX(root->write_capacity, 1)) return true; /* One fits in the root. */
-    oclw__write *writes = (oclw__write *)oclw__grow(&root->rt->heap, root->writes,
-                                                    &root->write_capacity, wanted, sizeof *writes);
-    if (!writes) return root->write_count + more <= root->write_capacity;
-    if (!root->writes) *writes = root->first_write;
-    root->writes = writes;
-    return true;
+    void *writes = oclw__outgrow(root->rt, root->writes, &root->first_write, &root->write_capacity,
+                                 2 * root->write_count + more, sizeof(oclw__write));
+    if (writes) root->writes = (oclw__write *)writes;
+    return root->write_count + more <= root->write_capacity;
 }
 
 static void oclw__writes_append(oclw__root *root, oclw__write write) {
     if (oclw__writes_reserve(root, 1))
-        oclw__writes(root)[root->write_count++] = write;
+        root->writes[root->write_count++] = write;
     else
         root->writes_missed = true;
 }
@@ -8857,10 +8827,10 @@ static void oclw__writes_append(oclw__root *root, oclw__write write) {
 /* For bytes that the host has overwritten or discarded. */
 static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
     size_t count = root->write_count;
-    if (count && oclw__use_fate(oclw__writes(root)[count - 1].use) == OCLW__DONE)
+    if (count && oclw__use_fate(root->writes[count - 1].use) == OCLW__DONE)
         oclw__writes_prune(root);
     for (size_t i = 0; i < root->write_count;) {
-        oclw__write *writes = oclw__writes(root), old = writes[i];
+        oclw__write *writes = root->writes, old = writes[i];
         if (!oclw__overlap(old.at, extent)) {
             i++;
             continue;
@@ -8877,7 +8847,7 @@ static void oclw__writes_forget(oclw__root *root, oclw__extent extent) {
 /* Notes a write; a use with no queue is the host's. It replaces earlier writes that it covers,
  * since it follows them and is lost if they are. */
 OCLW__INLINE void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw__use use) {
-    oclw__write write = {extent, use}, *writes = oclw__writes(root);
+    oclw__write write = {extent, use}, *writes = root->writes;
     if (oclw__is_whole(root, extent)) {
         *writes = write;
         root->write_count = use.queue != NULL;
@@ -8898,33 +8868,25 @@ OCLW__INLINE void oclw__writes_note(oclw__root *root, oclw__extent extent, oclw_
  *     lost device work    are undefined      overwriting or discarding
  *
  * Marks may overlap, since each thread lifts only its own. Where there is no room for one more, an
- * old one is widened or left whole: a byte may be marked needlessly, but none is missed. The root
- * is locked. */
+ * old one is widened or left whole: a byte may be marked needlessly, but none is missed. Only this
+ * file sets a mark. The root is locked. */
 
 #define OCLW__MAX_MARKS 1024
 
-static oclw__mark *oclw__marks(oclw__root *root) {
-    return root->marks ? root->marks : &root->first_mark;
-}
-
 static bool oclw__mark_append(oclw__root *root, oclw__mark mark) {
-    size_t count = root->mark_count;
-    if (count >= OCLW__MAX_MARKS) return false;
-    if (count) {
-        oclw__mark *marks = (oclw__mark *)oclw__grow(&root->rt->heap, root->marks,
-                                                     &root->mark_capacity, count + 1, sizeof mark);
-        if (!marks) return false;
-        if (!root->marks) *marks = root->first_mark;
-        root->marks = marks;
-    }
-    oclw__marks(root)[root->mark_count++] = mark;
+    if (root->mark_count >= OCLW__MAX_MARKS) return false;
+    void *marks = oclw__outgrow(root->rt, root->marks, &root->first_mark, &root->mark_capacity,
+                                root->mark_count + 1, sizeof mark);
+    if (!marks) return false;
+    root->marks = (oclw__mark *)marks;
+    root->marks[root->mark_count++] = mark;
     return true;
 }
 
 static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticket) {
     OCLW_ASSERT(oclw__root_locked(root));
     if (extent.start == extent.end || root->retired || oclw__root_constant(root)) return;
-    oclw__mark mark = {extent, ticket}, *marks = oclw__marks(root), *like = NULL;
+    oclw__mark mark = {extent, ticket}, *marks = root->marks, *like = NULL;
     bool touches = false;
     for (size_t i = 0; i < root->mark_count && !touches; i++) {
         if (marks[i].ticket != ticket) continue;
@@ -8932,7 +8894,10 @@ static void oclw__mark_add(oclw__root *root, oclw__extent extent, uint64_t ticke
         touches = like->at.start <= extent.end && extent.start <= like->at.end;
     }
     if (!touches && oclw__mark_append(root, mark)) return;
-    if (!like) like = marks, like->ticket = 0;
+    if (!like) { /* A mark that stands for two threads is neither's to lift. */
+        like = marks;
+        like->ticket = 0;
+    }
     like->at = oclw__hull(like->at, extent);
 }
 
@@ -8940,25 +8905,40 @@ OCLW__COLD static void oclw__mark_lost(oclw__root *root, oclw__extent extent) {
     oclw__mark_add(root, extent, 0);
 }
 
+/* For what a call would have written. If placing has given up the old bytes, they are lost. */
+OCLW__COLD static void oclw__mark_refused(oclw__root *root, oclw__extent extent) {
+    oclw__mark_add(root, extent, root->unsaved ? 0 : oclw__ticket(root->rt));
+}
+
+/* The same for a call that was refused before it had locked the root. */
+static void oclw__spoil_part(oclw__root *root, oclw__extent part) {
+    oclw__root_lock(root);
+    oclw__mark_refused(root, part);
+    oclw__root_unlock(root);
+}
+
+static void oclw__spoil(oclw_buffer *buffer) {
+    oclw__spoil_part(buffer->root, oclw__extent_of(buffer));
+}
+
 /* Takes the marks off bytes that have been overwritten or discarded. */
 static void oclw__marks_lift(oclw__root *root, oclw__extent extent) {
     for (size_t i = root->mark_count; i--;) {
-        oclw__mark before = oclw__marks(root)[i], after = before;
+        oclw__mark before = root->marks[i], after = before;
         if (!oclw__overlap(before.at, extent)) continue;
         before.at.end = extent.start;
         after.at.start = extent.end;
         bool has_before = before.at.start < before.at.end,
              has_after = after.at.start < after.at.end;
         if (has_before && has_after && !oclw__mark_append(root, after)) continue;
-        oclw__mark *marks = oclw__marks(root);
-        marks[i] = has_before ? before : has_after ? after : marks[--root->mark_count];
+        root->marks[i] = has_before ? before : has_after ? after : root->marks[--root->mark_count];
     }
 }
 
 /* Fails if any of the bytes is marked. Marks whose thread has cleared its error are dropped on the
  * way. */
 OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent extent) {
-    oclw__mark *marks = oclw__marks(root), found = OCLW__ZERO;
+    oclw__mark *marks = root->marks, found = OCLW__ZERO;
     for (size_t i = root->mark_count; i--;) {
         if (!oclw__overlap(marks[i].at, extent)) continue;
         if (marks[i].ticket && !oclw__ticket_stands(root->rt, marks[i].ticket))
@@ -8968,25 +8948,17 @@ OCLW__COLD static oclw_status oclw__marks_check(oclw__root *root, oclw__extent e
     }
     if (!found.at.end) return OCLW_OK;
     oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot read " OCLW__ROOT ": a command that should have written ",
-                     OCLW__ROOT_ARGS(root));
-    if (oclw__is_whole(root, found.at))
-        oclw__text_print(&text, "it");
-    else
-        oclw__text_print(&text, "bytes %zu to %zu", (size_t)found.at.start,
-                         (size_t)found.at.end - 1);
+    char part[64] = "it";
+    if (!oclw__is_whole(root, found.at))
+        snprintf(part, sizeof part, "bytes %zu to %zu", (size_t)found.at.start,
+                 (size_t)found.at.end - 1);
     oclw__text_print(
-        &text, "%s",
-        found.ticket ? " failed; overwrite it, or call oclw_clear_error on the thread that ran it"
-                     : " was lost; overwrite or discard it");
+        &text, "cannot read " OCLW__ROOT ": a command that should have written %s %s",
+        OCLW__ROOT_ARGS(root), part,
+        found.ticket ? "failed; overwrite it, or call oclw_clear_error on the thread that ran it"
+                     : "was lost; overwrite or discard it");
     oclw__print_cause(&text, root->rt, found.ticket);
     return oclw__fail_text(root->rt, OCLW_ERROR_STALE, &text);
-}
-
-static void oclw__marks_free(oclw__root *root) {
-    if (root->marks) oclw__free(&root->rt->heap, root->marks);
-    root->marks = NULL;
-    root->mark_count = root->mark_capacity = 0;
 }
 
 /* -- State: who has the newest value of each byte -------------------------------------------------
@@ -9071,28 +9043,18 @@ static void oclw__state_init(oclw__root *root) {
     root->swept = oclw__atomic_get(&root->rt->losses);
 }
 
-static void oclw__stretch_delete(oclw__root *root, oclw__span *stretch) {
+/* Frees a tree of stretches, or a chain of spares. */
+static void oclw__stretches_free(oclw__root *root, oclw__span *stretch) {
+    if (stretch->below) oclw__stretches_free(root, stretch->below);
+    if (stretch->above) oclw__stretches_free(root, stretch->above);
     if ((void *)stretch != (void *)(root + 1)) oclw__free(&root->rt->heap, stretch);
 }
 
 static void oclw__spare_add(oclw__root *root, oclw__span *stretch) {
     stretch->below = root->spares;
+    stretch->above = NULL;
     root->spares = stretch;
     root->spare_count++;
-}
-
-static oclw__span *oclw__spare_take(oclw__root *root) {
-    oclw__span *stretch = root->spares;
-    root->spares = stretch->below;
-    root->spare_count--;
-    return stretch;
-}
-
-static void oclw__state_free(oclw__root *root) {
-    while (root->spares) oclw__stretch_delete(root, oclw__spare_take(root));
-    for (oclw__span *stretch; (stretch = root->stretches) != NULL;
-         oclw__stretch_delete(root, stretch))
-        oclw__span_remove(&root->stretches, stretch);
 }
 
 /* Allocates spare stretches for this many transitions: two each, as one may cut at both ends. */
@@ -9114,11 +9076,13 @@ static void oclw__state_cut(oclw__root *root, uintptr_t offset) {
     oclw__stretch *stretch = oclw__stretch_at(root, offset);
     if (!stretch || stretch->span.at.start == offset) return;
     OCLW_ASSERT(root->spares);
-    oclw__stretch *rest =
-        (oclw__stretch *)memcpy(oclw__spare_take(root), stretch, oclw__stretch_size(root->rt));
+    oclw__span *rest = root->spares;
+    root->spares = rest->below;
+    root->spare_count--;
+    memcpy(rest, stretch, oclw__stretch_size(root->rt));
     oclw__extent extent = {offset, stretch->span.at.end};
     stretch->span.at.end = offset;
-    oclw__span_add(&root->stretches, &rest->span, extent, rest);
+    oclw__span_add(&root->stretches, rest, extent, rest);
 }
 
 /* Joins neighbours with equal flags, in and next to an extent, so that stretches do not pile up
@@ -9136,8 +9100,8 @@ static void oclw__state_join(oclw__root *root, oclw__extent extent) {
         stretch->span.at.end = next->span.at.end;
         if (root->spare_count < OCLW__SPARE_STRETCHES)
             oclw__spare_add(root, &next->span);
-        else
-            oclw__stretch_delete(root, &next->span);
+        else /* It is not the first stretch, which is never the later of two. */
+            oclw__free(&root->rt->heap, next);
     }
 }
 
@@ -9174,8 +9138,7 @@ static bool oclw__state_lacks(const oclw__root *root, oclw__extent extent, size_
     return false;
 }
 
-/* Where to get a stretch from: the host, else a device in this context, else any; or OCLW__NOBODY.
- */
+/* Where to get a stretch: from the host, a device in this context, any, or else OCLW__NOBODY. */
 static size_t oclw__stretch_source(const oclw__root *root, oclw__stretch *stretch,
                                    cl_context context) {
     size_t source = OCLW__NOBODY;
@@ -9239,24 +9202,17 @@ static inline void oclw__stretch_give(const oclw__root *root, oclw__stretch *str
     if (holder != OCLW__NOBODY) oclw__flags(stretch)[holder] = true;
 }
 
-static void oclw__state_give(oclw__root *root, oclw__extent extent, size_t holder) {
-    oclw__stretch *first = oclw__stretch_at(root, extent.start);
-    if (oclw__covers(first->span.at, extent) && holder != OCLW__NOBODY &&
-        oclw__flags(first)[holder] && oclw__stretch_holders(root, first) == 1)
-        return;
-    oclw__state_cut(root, extent.start);
-    oclw__state_cut(root, extent.end);
-    OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
-    oclw__state_join(root, extent);
-}
-
 /* `writer` has no queue if the write is the host's, or is known to be done. */
 static inline void oclw__state_write(oclw__root *root, oclw__extent extent, size_t holder,
                                      oclw__use writer) {
-    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at))
+    if (oclw__is_whole(root, extent) && oclw__is_whole(root, root->stretches->at)) {
         oclw__stretch_give(root, (oclw__stretch *)root->stretches, holder);
-    else
-        oclw__state_give(root, extent, holder);
+    } else if (holder == OCLW__NOBODY || !oclw__state_has_alone(root, extent, holder)) {
+        oclw__state_cut(root, extent.start);
+        oclw__state_cut(root, extent.end);
+        OCLW__EACH_STRETCH (stretch, root, extent) oclw__stretch_give(root, stretch, holder);
+        oclw__state_join(root, extent);
+    }
     oclw__writes_note(root, extent, writer);
     root->finished = false;
     OCLW_ASSERT(oclw__state_sound(root, extent));
@@ -9299,7 +9255,7 @@ OCLW__COLD static void oclw__state_lose(oclw__root *root) {
     /* Bytes that one device alone has are traced by the list of pending writes. */
     if (root->writes_missed) oclw__state_mark_lost(root, whole);
     root->writes_missed = false;
-    oclw__write *writes = oclw__writes(root);
+    oclw__write *writes = root->writes;
     for (size_t i = root->write_count; i--;) {
         if (!oclw__use_lost(writes[i].use)) continue;
         oclw__state_mark_lost(root, writes[i].at);
@@ -9321,270 +9277,52 @@ static inline oclw_status oclw__readable(oclw__root *root, oclw__extent extent) 
     return root->mark_count ? oclw__marks_check(root, extent) : OCLW_OK;
 }
 
-/* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
-
-/* The root is in no list until it is published. Its first stretch and its table of blocks are in
- * the same allocation. */
-static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
-    size_t stretch_size = oclw__stretch_size(rt);
-    oclw__root *root = (oclw__root *)oclw__alloc(
-        &rt->heap, 1, sizeof *root + stretch_size + rt->device_count * sizeof(oclw__span *));
-    if (!root) {
-        oclw__fail_memory(rt, "the record of a buffer");
-        return NULL;
-    }
-    root->whole.root = root;
-    root->whole.size = size;
-    root->whole.opens = root->whole.holds = 1;
-    root->rt = rt;
-    root->kind = kind;
-    root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
-    oclw__mutex_init(&root->mutex);
-    oclw__state_init(root);
-    return root;
-}
-
-/* Frees the root's bookkeeping, but not the struct. Its memory goes in oclw__root_retire. */
-static void oclw__root_empty(oclw__root *root) {
-    oclw__state_free(root);
-    oclw__marks_free(root);
-    if (root->writes) oclw__free(&root->rt->heap, root->writes);
-    oclw__users_clear(&root->host_users, root->rt);
-    if (root->label) oclw__free(&root->rt->heap, root->label);
-    root->image.label = root->label = NULL;
-}
-
-static void oclw__root_delete(oclw__root *root) {
-    oclw__root_empty(root);
-    oclw__mutex_destroy(&root->mutex);
-    oclw__free(&root->rt->heap, root);
-}
-
-static oclw_buffer *oclw__root_publish(oclw__root *root) {
-    oclw__lock(&root->rt->lock);
-    oclw__list_add(&root->rt->roots, &root->whole.link);
-    oclw__unlock(&root->rt->lock);
-    return &root->whole;
-}
-
-static bool oclw__buffer_is_open(const oclw_buffer *buffer) {
-    oclw__root_lock(buffer->root);
-    bool open = buffer->opens != 0;
-    oclw__root_unlock(buffer->root);
-    return open;
-}
-
-static void oclw__buffer_hold(oclw_buffer *buffer) {
-    oclw__lock(&buffer->root->rt->lock);
-    buffer->holds++;
-    oclw__unlock(&buffer->root->rt->lock);
-}
-
-/* Frees the struct. OCLW_CHECK keeps it readable instead, so that a use after the free is
- * reported. */
-static void oclw__buffer_dispose(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw_runtime *rt = root->rt;
-    if (rt->check) {
-        if (!buffer->is_slice) oclw__root_empty(root);
-        buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
-        oclw__quarantine(rt, &buffer->link);
-    } else if (buffer->is_slice) {
-        oclw__free(&rt->heap, buffer);
-    } else {
-        oclw__root_delete(root);
-    }
-}
-
-/* Undoes one hold. The last frees the struct, and a slice's then lets go of its root. */
-static void oclw__buffer_drop(oclw_buffer *buffer) {
-    oclw__root *root = buffer->root;
-    oclw_runtime *rt = root->rt;
-    oclw__lock(&rt->lock);
-    bool last_of_slice = buffer->is_slice && !--buffer->holds;
-    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
-    if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
-    oclw__unlock(&rt->lock);
-    if (last_of_slice) oclw__buffer_dispose(buffer);
-    if (last_of_root) oclw__buffer_dispose(&root->whole);
-}
-
-/* The first step of a public call on a buffer or image. */
-static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *call) {
-    OCLW__TRY(oclw__enter(buffer, call));
-    if (!buffer->root->rt->check || oclw__buffer_is_open(buffer)) return OCLW_OK;
-    return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_ARGUMENT,
-                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
-                      OCLW__ROOT_ARGS(buffer->root));
-}
-
-#define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
-
-/* Visits each root that is not retired, holding only that root's lock. `users_memory` picks the
- * wrapped and adopted ones. Returns the first failure. */
-static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
-                                   oclw_status (*visit)(oclw__root *)) {
-    oclw_status status = OCLW_OK;
-    for (oclw__root *root = NULL, *next;; root = next) {
-        oclw__lock(&rt->lock);
-        next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
-        while (next && users_memory && next->kind != OCLW__WRAPPED && next->kind != OCLW__ADOPTED)
-            next = (oclw__root *)next->whole.link.next;
-        if (next) next->whole.holds++;
-        oclw__unlock(&rt->lock);
-        if (root) oclw__buffer_drop(&root->whole);
-        if (!next) return status;
-        oclw__root_lock(next);
-        if (!next->retired) status = oclw__first(status, visit(next));
-        oclw__root_unlock(next);
-    }
-}
-
 /* Making memory ready for a command. Read from operation.c upward. */
 
 /* -- One description of every read, write, copy and fill, and its OpenCL call ------------------ */
 
-/* The source or the destination of a transfer. */
+/* The source or the destination of a transfer: in a block, or else in the host's memory. */
 typedef struct {
-    oclw_buffer *buffer; /* NULL for host memory */
-    cl_mem mem;
-    oclw_image_type type; /* of mem, if that is an image */
-    unsigned char *host;  /* the first byte */
-    size_t offset;        /* of the first byte: in the root at first, in `mem` once that is set */
-    size_t origin[3];     /* of the first pixel in an image */
+    oclw_buffer *buffer; /* as the user named it; it gets its block when the operation begins */
+    oclw__block *block;
+    unsigned char *host; /* the first byte */
+    size_t offset, size; /* in the root: from the first byte to the last, with the gaps */
+    size_t origin[3];    /* of the first pixel in an image */
     size_t row_pitch, slice_pitch;
 } oclw__end;
 
 typedef struct {
+    oclw__root *root;   /* the destination's, unless that is the host */
+    const char *reason; /* for the trace and messages: the user's call, or why oclw moves bytes */
     oclw__end from, to;
     size_t region[3];    /* x counts pixels if either end is an image */
     size_t row_size;     /* in bytes */
-    const void *pattern; /* makes it a fill */
+    const void *pattern; /* makes it a fill, which has no source */
     size_t pattern_size;
 } oclw__transfer;
 
-static bool oclw__has_image(const oclw__transfer *transfer) {
-    return transfer->from.type || transfer->to.type;
+static size_t oclw__transfer_rows(const oclw__transfer *transfer) {
+    return transfer->region[1] * transfer->region[2];
 }
 
 static size_t oclw__transfer_bytes(const oclw__transfer *transfer) {
-    return transfer->row_size * transfer->region[1] * transfer->region[2];
+    return transfer->row_size * oclw__transfer_rows(transfer);
 }
 
-/* A transfer of an extent of a buffer, or of a whole image. Both ends start out as the host's copy;
- * move one or both with oclw__end_in_block. */
-static oclw__transfer oclw__transfer_of(const oclw__root *root, oclw__extent extent) {
+/* A transfer of an extent of a buffer, or of a whole image. For an end with no block, the caller
+ * sets `host`. */
+static oclw__transfer oclw__transfer_of(oclw__root *root, oclw__extent extent, oclw__block *from,
+                                        oclw__block *to, const char *reason) {
     const oclw_image_desc *image = &root->image;
-    oclw__transfer transfer = OCLW__ZERO;
-    transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
-    transfer.region[1] = transfer.region[2] = 1;
+    size_t size = oclw__extent_size(extent);
+    oclw__end end = {
+        NULL, NULL, NULL, extent.start, size, {0, 0, 0}, image->row_pitch, image->slice_pitch};
+    oclw__transfer transfer = {root, reason, end, end, {size, 1, 1}, size, NULL, 0};
+    transfer.from.block = from;
+    transfer.to.block = to;
     for (unsigned d = 0; d < image->size.dims; d++) transfer.region[d] = image->size.size[d];
     if (image->type) transfer.row_size = transfer.region[0] * oclw__pixel_size(image->format);
-    transfer.from.host = root->host ? root->host + extent.start : NULL;
-    transfer.from.offset = extent.start;
-    transfer.from.row_pitch = image->row_pitch;
-    transfer.from.slice_pitch = image->slice_pitch;
-    transfer.to = transfer.from;
     return transfer;
-}
-
-/* Points an end at the same bytes in a block. */
-static void oclw__end_in_block(oclw__end *end, oclw__root *root, const oclw__block *block) {
-    end->buffer = &root->whole;
-    end->mem = block->mem;
-    end->type = block->spec.type;
-    end->offset = oclw__block_offset(block, end->offset);
-}
-
-static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {
-    const oclw__end *from = &transfer->from, *to = &transfer->to;
-    const size_t *region = transfer->region;
-    const oclw__end *host = from->buffer ? to : from;
-    size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
-    /* The layers of a 1D array are rows to oclw, and slices to the specification. */
-    if (from->type == OCLW_IMAGE_1D_ARRAY || to->type == OCLW_IMAGE_1D_ARRAY)
-        slice_pitch = host->row_pitch;
-    if (transfer->pattern)
-        return oclw__cl.EnqueueFillImage(call->queue, to->mem, transfer->pattern, to->origin,
-                                         region, OCLW__CALL_TAIL(call));
-    if (!from->buffer)
-        return oclw__cl.EnqueueWriteImage(call->queue, to->mem, call->blocking, to->origin, region,
-                                          host->row_pitch, slice_pitch, host->host,
-                                          OCLW__CALL_TAIL(call));
-    if (!to->buffer)
-        return oclw__cl.EnqueueReadImage(call->queue, from->mem, call->blocking, from->origin,
-                                         region, host->row_pitch, slice_pitch, host->host,
-                                         OCLW__CALL_TAIL(call));
-    if (!from->type)
-        return oclw__cl.EnqueueCopyBufferToImage(call->queue, from->mem, to->mem, from->offset,
-                                                 to->origin, region, OCLW__CALL_TAIL(call));
-    if (!to->type)
-        return oclw__cl.EnqueueCopyImageToBuffer(call->queue, from->mem, to->mem, from->origin,
-                                                 region, to->offset, OCLW__CALL_TAIL(call));
-    return oclw__cl.EnqueueCopyImage(call->queue, from->mem, to->mem, from->origin, to->origin,
-                                     region, OCLW__CALL_TAIL(call));
-}
-
-/* Any origin with the same offset is legal, but drivers want x within a row. */
-static void oclw__rect_origin(const oclw__end *end, size_t origin[3]) {
-    size_t offset = end->buffer ? end->offset : 0;
-    origin[2] = offset / end->slice_pitch;
-    origin[1] = offset % end->slice_pitch / end->row_pitch;
-    origin[0] = offset % end->slice_pitch % end->row_pitch;
-}
-
-static cl_int oclw__enqueue_rect(const oclw__transfer *transfer, const oclw__call *call) {
-    const oclw__end *from = &transfer->from, *to = &transfer->to;
-    size_t from_origin[3], to_origin[3];
-    oclw__rect_origin(from, from_origin);
-    oclw__rect_origin(to, to_origin);
-    if (!from->buffer)
-        return oclw__cl.EnqueueWriteBufferRect(call->queue, to->mem, call->blocking, to_origin,
-                                               from_origin, transfer->region, to->row_pitch,
-                                               to->slice_pitch, from->row_pitch, from->slice_pitch,
-                                               from->host, OCLW__CALL_TAIL(call));
-    if (!to->buffer)
-        return oclw__cl.EnqueueReadBufferRect(call->queue, from->mem, call->blocking, from_origin,
-                                              to_origin, transfer->region, from->row_pitch,
-                                              from->slice_pitch, to->row_pitch, to->slice_pitch,
-                                              to->host, OCLW__CALL_TAIL(call));
-    return oclw__cl.EnqueueCopyBufferRect(call->queue, from->mem, to->mem, from_origin, to_origin,
-                                          transfer->region, from->row_pitch, from->slice_pitch,
-                                          to->row_pitch, to->slice_pitch, OCLW__CALL_TAIL(call));
-}
-
-static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
-    const oclw__transfer *transfer = (const oclw__transfer *)what;
-    const oclw__end *from = &transfer->from, *to = &transfer->to;
-    size_t size = transfer->row_size;
-    if (oclw__has_image(transfer)) return oclw__enqueue_image(transfer, call);
-    if (transfer->region[1] > 1 || transfer->region[2] > 1)
-        return oclw__enqueue_rect(transfer, call);
-    if (transfer->pattern)
-        return oclw__cl.EnqueueFillBuffer(call->queue, to->mem, transfer->pattern,
-                                          transfer->pattern_size, to->offset, size,
-                                          OCLW__CALL_TAIL(call));
-    if (!from->buffer)
-        return oclw__cl.EnqueueWriteBuffer(call->queue, to->mem, call->blocking, to->offset, size,
-                                           from->host, OCLW__CALL_TAIL(call));
-    if (!to->buffer)
-        return oclw__cl.EnqueueReadBuffer(call->queue, from->mem, call->blocking, from->offset,
-                                          size, to->host, OCLW__CALL_TAIL(call));
-    return oclw__cl.EnqueueCopyBuffer(call->queue, from->mem, to->mem, from->offset, to->offset,
-                                      size, OCLW__CALL_TAIL(call));
-}
-
-/* Names the transfer for the trace. */
-static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command,
-                                    const char *reason) {
-    if (!transfer->to.buffer) command->options |= OCLW__WRITES_HOST;
-    command->record.kind = OCLW_PROFILE_TRANSFER;
-    command->record.name = transfer->pattern        ? "fill"
-                           : !transfer->from.buffer ? "upload"
-                           : !transfer->to.buffer   ? "download"
-                                                    : "copy";
-    command->record.reason = reason;
-    command->record.bytes = command->size = oclw__transfer_bytes(transfer);
 }
 
 /* One row of a transfer, counted through all of its slices. */
@@ -9603,9 +9341,117 @@ static oclw__transfer oclw__transfer_row(const oclw__transfer *transfer, size_t 
     return row;
 }
 
+/* Names a command that moves bytes, for the trace and for messages. */
+static void oclw__command_describe(oclw__command *command, const char *name, const char *reason,
+                                   size_t bytes) {
+    command->record.kind = OCLW_PROFILE_TRANSFER;
+    command->record.name = name;
+    command->record.reason = reason;
+    command->record.bytes = command->size = bytes;
+}
+
+static void oclw__transfer_describe(const oclw__transfer *transfer, oclw__command *command) {
+    const char *name = transfer->pattern     ? "fill"
+                       : transfer->from.host ? "upload"
+                       : transfer->to.host   ? "download"
+                                             : "copy";
+    oclw__command_describe(command, name, transfer->reason, oclw__transfer_bytes(transfer));
+    if (transfer->to.host) command->options |= OCLW__WRITES_HOST;
+}
+
+/* The type of the end's memory object, if that is an image; else 0. */
+static oclw_image_type oclw__end_type(const oclw__end *end) {
+    return end->block ? end->block->spec.type : OCLW_IMAGE_DEFAULT;
+}
+
+/* Of its first byte, from its memory object's start or its host pointer. */
+static size_t oclw__end_offset(const oclw__end *end) {
+    return end->block ? oclw__block_offset(end->block, end->offset) : 0;
+}
+
+static cl_int oclw__enqueue_image(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to, *host = from->block ? to : from;
+    const size_t *region = transfer->region;
+    size_t slice_pitch = region[2] > 1 ? host->slice_pitch : 0; /* A 2D image allows no other. */
+    /* The layers of a 1D array are rows to oclw, and slices to the specification. */
+    if (oclw__end_type(from->block ? from : to) == OCLW_IMAGE_1D_ARRAY)
+        slice_pitch = host->row_pitch;
+    cl_mem source = from->block ? from->block->mem : NULL,
+           target = to->block ? to->block->mem : NULL;
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillImage(call->queue, target, transfer->pattern, to->origin, region,
+                                         OCLW__CALL_TAIL(call));
+    if (!source)
+        return oclw__cl.EnqueueWriteImage(call->queue, target, call->blocking, to->origin, region,
+                                          host->row_pitch, slice_pitch, host->host,
+                                          OCLW__CALL_TAIL(call));
+    if (!target)
+        return oclw__cl.EnqueueReadImage(call->queue, source, call->blocking, from->origin, region,
+                                         host->row_pitch, slice_pitch, host->host,
+                                         OCLW__CALL_TAIL(call));
+    if (!oclw__end_type(from))
+        return oclw__cl.EnqueueCopyBufferToImage(call->queue, source, target,
+                                                 oclw__end_offset(from), to->origin, region,
+                                                 OCLW__CALL_TAIL(call));
+    if (!oclw__end_type(to))
+        return oclw__cl.EnqueueCopyImageToBuffer(call->queue, source, target, from->origin, region,
+                                                 oclw__end_offset(to), OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyImage(call->queue, source, target, from->origin, to->origin, region,
+                                     OCLW__CALL_TAIL(call));
+}
+
+/* Any origin with the same offset is legal, but drivers want x within a row. */
+static void oclw__rect_origin(const oclw__end *end, size_t origin[3]) {
+    size_t offset = oclw__end_offset(end);
+    origin[2] = offset / end->slice_pitch;
+    origin[1] = offset % end->slice_pitch / end->row_pitch;
+    origin[0] = offset % end->slice_pitch % end->row_pitch;
+}
+
+static cl_int oclw__enqueue_rect(const oclw__transfer *transfer, const oclw__call *call) {
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    size_t from_origin[3], to_origin[3];
+    oclw__rect_origin(from, from_origin);
+    oclw__rect_origin(to, to_origin);
+    if (!from->block)
+        return oclw__cl.EnqueueWriteBufferRect(
+            call->queue, to->block->mem, call->blocking, to_origin, from_origin, transfer->region,
+            to->row_pitch, to->slice_pitch, from->row_pitch, from->slice_pitch, from->host,
+            OCLW__CALL_TAIL(call));
+    if (!to->block)
+        return oclw__cl.EnqueueReadBufferRect(call->queue, from->block->mem, call->blocking,
+                                              from_origin, to_origin, transfer->region,
+                                              from->row_pitch, from->slice_pitch, to->row_pitch,
+                                              to->slice_pitch, to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBufferRect(
+        call->queue, from->block->mem, to->block->mem, from_origin, to_origin, transfer->region,
+        from->row_pitch, from->slice_pitch, to->row_pitch, to->slice_pitch, OCLW__CALL_TAIL(call));
+}
+
+static cl_int oclw__enqueue_transfer(const void *what, const oclw__call *call) {
+    const oclw__transfer *transfer = (const oclw__transfer *)what;
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    if (oclw__end_type(from) || oclw__end_type(to)) return oclw__enqueue_image(transfer, call);
+    if (oclw__transfer_rows(transfer) > 1) return oclw__enqueue_rect(transfer, call);
+    size_t from_offset = oclw__end_offset(from), to_offset = oclw__end_offset(to),
+           size = transfer->row_size;
+    if (transfer->pattern)
+        return oclw__cl.EnqueueFillBuffer(call->queue, to->block->mem, transfer->pattern,
+                                          transfer->pattern_size, to_offset, size,
+                                          OCLW__CALL_TAIL(call));
+    if (!from->block)
+        return oclw__cl.EnqueueWriteBuffer(call->queue, to->block->mem, call->blocking, to_offset,
+                                           size, from->host, OCLW__CALL_TAIL(call));
+    if (!to->block)
+        return oclw__cl.EnqueueReadBuffer(call->queue, from->block->mem, call->blocking,
+                                          from_offset, size, to->host, OCLW__CALL_TAIL(call));
+    return oclw__cl.EnqueueCopyBuffer(call->queue, from->block->mem, to->block->mem, from_offset,
+                                      to_offset, size, OCLW__CALL_TAIL(call));
+}
+
 /* Does the transfer between its ends' host pointers. A fill repeats the pattern's first byte. */
 static void oclw__transfer_on_host(const oclw__transfer *transfer) {
-    for (size_t i = 0; i < transfer->region[1] * transfer->region[2]; i++) {
+    for (size_t i = 0; i < oclw__transfer_rows(transfer); i++) {
         oclw__transfer row = oclw__transfer_row(transfer, i);
         if (row.pattern)
             memset(row.to.host, *(const unsigned char *)row.pattern, row.row_size);
@@ -9614,7 +9460,7 @@ static void oclw__transfer_on_host(const oclw__transfer *transfer) {
     }
 }
 
-/* -- Claims: what a command does to some bytes of a root, whether it may, and if it fails ------ */
+/* -- Claims, needs and operations: what a command does to the bytes of its roots --------------- */
 
 typedef struct {
     oclw__root *root;
@@ -9649,40 +9495,6 @@ static void oclw__claim_merge(oclw__claim *claim, const oclw__claim *other) {
     claim->alignment = OCLW__MAX(claim->alignment, other->alignment);
 }
 
-/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
-static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
-    oclw__root *root = claim->root;
-    if (claim->writes && oclw__root_constant(root))
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot write " OCLW__ROOT ": it was wrapped as const",
-                          OCLW__ROOT_ARGS(root));
-    if (root->gl)
-        oclw__state_trust(root, oclw__holder(root->home)); /* OpenGL may have written it. */
-    if (claim->reads) return oclw__readable(root, claim->at);
-    oclw__state_sweep(root);
-    return OCLW_OK;
-}
-
-/* Marks what a failed call would have written; every such mark is set here. The old bytes count as
- * lost if it was `cut_short`, after the driver had accepted some of its calls, or if placing has
- * given them up. The root is locked. */
-OCLW__COLD static void oclw__claim_failed(const oclw__claim *claim, bool cut_short) {
-    oclw__root *root = claim->root;
-    if (claim->writes)
-        oclw__mark_add(root, claim->at, cut_short || root->unsaved ? 0 : oclw__ticket(root->rt));
-}
-
-/* The same for a call that was refused before it had a claim, or had locked the root. */
-static void oclw__spoil_part(oclw_buffer *buffer, oclw__extent part) {
-    oclw__claim claim = oclw__claim_of(buffer, OCLW_OVERWRITE);
-    claim.at = part;
-    oclw__root_lock(claim.root);
-    oclw__claim_failed(&claim, false);
-    oclw__root_unlock(claim.root);
-}
-
-static void oclw__spoil(oclw_buffer *buffer) { oclw__spoil_part(buffer, oclw__extent_of(buffer)); }
-
 /* Fails if the root is lent out or retired. Call it before touching the root's memory. */
 static inline oclw_status oclw__root_available(oclw__root *root) {
     if (!root->loans && !root->retired) return OCLW_OK;
@@ -9690,6 +9502,12 @@ static inline oclw_status oclw__root_available(oclw__root *root) {
         root->rt, OCLW_ERROR_INVALID, "cannot use " OCLW__ROOT ": %s", OCLW__ROOT_ARGS(root),
         root->loans ? "its cl_mem is lent out; release it first"
                     : "it was freed, and its array has been wrapped anew; take a new slice");
+}
+
+static oclw_status oclw__fail_freed(const oclw__root *root, const char *call) {
+    return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
+                      "%s cannot use " OCLW__ROOT ": it has been freed", call,
+                      OCLW__ROOT_ARGS(root));
 }
 
 /* What one argument of a command, or one end of a transfer, needs. */
@@ -9713,16 +9531,15 @@ typedef struct {
 typedef struct {
     oclw__need *needs;
     size_t need_count;
-    oclw__claim
-        *claims; /* the needs' claims, merged by root and in locking order, once it has begun */
+    oclw__claim *claims; /* once it has begun: the needs', merged by root, in locking order */
     size_t claim_count;
     oclw__slots *slots; /* of its kernel, if it is a launch */
     bool heavy;         /* worth a fence, if it writes a large result; see results.c */
-    bool repeats;    /* a launch whose roots nothing has locked since the last one on its queue */
-    bool lends;      /* it begins a loan, which may nest in others on its queue */
-    bool follows_up; /* it has proxies to copy back, or objects to release to OpenGL */
-    bool checked;    /* OCLW_CHECK has copied its memory; see check.c */
-    bool rejected;   /* it failed as bad input, so its buffers are not marked */
+    bool repeats;       /* each root's last operation was on its queue too; see steady.c */
+    bool lends;         /* it begins a loan, which may nest in others on its queue */
+    bool follows_up;    /* it has proxies to copy back, or objects to release to OpenGL */
+    bool checked;       /* OCLW_CHECK has copied its memory; see check.c */
+    bool rejected;      /* it failed as bad input, so its buffers are not marked */
     oclw__command command;
 } oclw__operation;
 
@@ -9735,10 +9552,19 @@ static inline void oclw__operation_init(oclw__operation *op, oclw__need *needs, 
     oclw__command_init(&op->command, NULL, options);
 }
 
-#define OCLW__EACH_NEED(need, op) \
-    for (oclw__need *need = (op)->needs; need < (op)->needs + (op)->need_count; need++)
-#define OCLW__EACH_CLAIM(claim, op) \
-    for (const oclw__claim *claim = (op)->claims; claim < (op)->claims + (op)->claim_count; claim++)
+#define OCLW__EACH_NEED(need, op)                                                \
+    for (oclw__need *need = (op)->needs, *need##s_end = need + (op)->need_count; \
+         need < need##s_end; need++)
+#define OCLW__EACH_CLAIM(claim, op)                                                        \
+    for (const oclw__claim *claim = (op)->claims, *claims_end = claim + (op)->claim_count; \
+         claim < claims_end; claim++)
+
+/* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
+static bool oclw__operation_gated(const oclw__operation *op) {
+    OCLW__EACH_CLAIM (claim, op)
+        if (oclw__root_gated(claim->root)) return true;
+    return oclw__queue_gated(op->command.queue);
+}
 
 /* Turns the error of a call on a root into a status, and reports it unless that has been done. */
 static oclw_status oclw__submitted(oclw__root *root, const oclw__command *command, cl_int error,
@@ -9752,8 +9578,14 @@ static oclw_status oclw__submitted(oclw__root *root, const oclw__command *comman
 /* -- Objects shared with OpenGL: acquired before each command on them, and released after ---------
  *
  * Both calls count as part of that command, so its event and its place among the block's
- * users cover them. The rest of the layer has three hooks: oclw__submit_on for a command of
- * oclw's own, and oclw__gl_acquire and oclw__gl_release around an operation. */
+ * users cover them. Of such an object, root->gl is set. The rest of the layer has these hooks,
+ * which do nothing for any other:
+ *
+ *     oclw__gl_adopt                       finds out whether an adopted object is one
+ *     oclw__gl_may_alias                   two of them may stand for the same bytes
+ *     oclw__gl_renew                       before each claim: OpenGL may have written it
+ *     oclw__gl_submit                      around a call of oclw's own
+ *     oclw__gl_acquire, oclw__gl_release   around an operation */
 
 typedef struct {
     const cl_mem *mem; /* the block's own field, as a driver may read it late */
@@ -9766,16 +9598,27 @@ static cl_int oclw__enqueue_gl(const void *what, const oclw__call *call) {
         call->queue, 1, step->mem, OCLW__CALL_TAIL(call));
 }
 
-/* Asks whether OpenGL shares the object. Drivers say no with various errors, so only a lack of
- * resources is a failure. One without the extension may have a null pointer for the query. */
-static cl_int oclw__ask_gl(const oclw_device *device, cl_mem mem, bool *shared) {
+/* Drivers say no with various errors, so only a lack of resources is a failure. One without the
+ * extension may have a null pointer for the query. */
+static oclw_status oclw__gl_adopt(oclw__root *root, oclw__block *block) {
     cl_uint type = 0, name = 0;
-    if (!strstr(device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
+    if (!strstr(block->device->info->extensions, "_gl_sharing") || !oclw__cl.GetGLObjectInfo ||
         !oclw__cl.EnqueueAcquireGLObjects || !oclw__cl.EnqueueReleaseGLObjects)
-        return CL_SUCCESS;
-    cl_int error = oclw__cl.GetGLObjectInfo(mem, &type, &name);
-    *shared = !error;
-    return error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ? error : CL_SUCCESS;
+        return OCLW_OK;
+    cl_int error = oclw__cl.GetGLObjectInfo(block->mem, &type, &name);
+    if (error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY)
+        return OCLW__FAIL_CL(block->device, error, "ask whether OpenGL shares an object");
+    root->gl = !error;
+    if (root->gl) block->untouched = false; /* It is no wrap. */
+    return OCLW_OK;
+}
+
+static inline bool oclw__gl_may_alias(const oclw__root *a, const oclw__root *b) {
+    return a->gl && b->gl;
+}
+
+static inline void oclw__gl_renew(oclw__root *root) {
+    if (root->gl) oclw__state_trust(root, oclw__holder(root->home));
 }
 
 /* Whether oclw must acquire the object from OpenGL for this command. During a loan, that is up to
@@ -9787,7 +9630,7 @@ static inline bool oclw__gl_wanted(const oclw__root *root, const oclw__command *
 
 /* A release that waits for the queue must not keep it locked. So it is made apart from the command,
  * and a marker behind it takes its place there. */
-static cl_int oclw__gl_submit(oclw__command *command, const oclw__gl_step *step) {
+static cl_int oclw__gl_step_submit(oclw__command *command, const oclw__gl_step *step) {
     if (!step->releases || !command->queue->device->quirks.gl_release_waits)
         return oclw__command_submit(command, oclw__enqueue_gl, step);
     cl_event released = NULL;
@@ -9820,9 +9663,9 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
     }
     command->record.name = NULL;
     command->options &= ~blocks;
-    cl_int error = oclw__gl_submit(command, &step);
+    cl_int error = oclw__gl_step_submit(command, &step);
     if (error && releases) /* Twice, since OpenGL would otherwise never get it back. */
-        error = oclw__gl_submit(command, &step);
+        error = oclw__gl_step_submit(command, &step);
     command->record.name = name;
     command->options |= blocks;
     command->calls = calls;
@@ -9831,7 +9674,7 @@ static cl_int oclw__gl_hand_over(oclw__root *root, oclw__command *command, bool 
 }
 
 /* Makes one call of a command that is about one root. */
-static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
+static cl_int oclw__gl_submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                               const void *what) {
     command->record.label = root->label;
     if (!oclw__gl_wanted(root, command)) return oclw__submit_with_room(command, enqueue, what);
@@ -9844,7 +9687,15 @@ static cl_int oclw__submit_on(oclw__root *root, oclw__command *command, oclw__en
 
 static oclw_status oclw__gl_acquire(oclw__operation *op) {
     OCLW__EACH_CLAIM (claim, op) {
-        if (!oclw__gl_wanted(claim->root, &op->command) || op->lends) continue;
+        if (!claim->root->gl) continue;
+        op->repeats = false; /* A steady launch acquires nothing. */
+        if (op->lends && op->needs->proxy)
+            return OCLW__FAIL(claim->root->rt, OCLW_ERROR_UNSUPPORTED,
+                              "cannot lend this slice of " OCLW__ROOT
+                              ": the driver allows no sub-buffer there, and OpenGL "
+                              "does not share a copy; lend the whole, and pass an offset",
+                              OCLW__ROOT_ARGS(claim->root));
+        if (op->lends || !oclw__gl_wanted(claim->root, &op->command)) continue;
         op->follows_up = true;
         cl_int error = oclw__gl_hand_over(claim->root, &op->command, false);
         OCLW__TRY(oclw__submitted(claim->root, &op->command, error, "acquire from OpenGL"));
@@ -9868,163 +9719,126 @@ static oclw_status oclw__gl_release(oclw__operation *op, oclw_status status) {
 
 /* -- Submitting transfers: in one call, or by a detour around a driver's fault ----------------- */
 
-/* Submits a command that is about one root, and reports a failure. */
+/* Makes one call of a command that is about one root, and reports a failure. */
 static oclw_status oclw__submit(oclw__root *root, oclw__command *command, oclw__enqueue *enqueue,
                                 const void *what, const char *verb) {
-    return oclw__submitted(root, command, oclw__submit_on(root, command, enqueue, what), verb);
+    return oclw__submitted(root, command, oclw__gl_submit(root, command, enqueue, what), verb);
+}
+
+/* Submits one of the calls that a transfer takes. The trace has all its bytes from the first. */
+static oclw_status oclw__submit_piece(const oclw__transfer *piece, oclw__command *command) {
+    OCLW__TRY(
+        oclw__submit(piece->root, command, oclw__enqueue_transfer, piece, command->record.name));
+    command->record.bytes = 0;
+    return OCLW_OK;
+}
+
+/* Submits a transfer in pieces, each by way of a scratch block from the pool. The pieces of a copy
+ * are its rows. Those of a fill are as long as the block, which is filled only once. */
+static oclw_status oclw__detour(const oclw__transfer *transfer, const oclw__spec *spec,
+                                oclw__command *command) {
+    oclw__end scratch = {NULL, NULL, NULL, 0, spec->size, {0, 0, 0}, spec->size, spec->size};
+    OCLW__TRY(oclw__submitted(transfer->root, command,
+                              oclw__pool_get(command, spec, &scratch.block), command->record.name));
+    oclw_status status = oclw__users_order(&scratch.block->users, command, oclw__everything, true);
+    size_t bytes = oclw__transfer_bytes(transfer);
+    size_t step = transfer->pattern ? spec->size : transfer->row_size;
+    for (size_t done = 0; !status && done < bytes; done += step) {
+        oclw__transfer in = oclw__transfer_row(transfer, done / transfer->row_size);
+        if (transfer->pattern) {
+            in.to.offset += done;
+            in.row_size = OCLW__MIN(bytes - done, step);
+        }
+        oclw__transfer out = in;
+        in.to = out.from = scratch;
+        out.pattern = NULL;
+        if (!transfer->pattern || !done) status = oclw__submit_piece(&in, command);
+        if (!status) status = oclw__submit_piece(&out, command);
+    }
+    oclw__pool_give_after(scratch.block, command->use);
+    return status;
 }
 
 /* Small enough to stay in a GPU's cache, and a multiple of every pattern. */
 #define OCLW__FILL_SCRATCH (16 * OCLW__MIB)
 
-/* The steps of a detour through a block that is borrowed from the pool. */
-typedef oclw_status oclw__detour(const oclw__transfer *transfer, oclw__root *root,
-                                 oclw__command *command, const oclw__end *scratch);
-
-static oclw_status oclw__take_detour(const oclw__transfer *transfer, oclw__root *root,
-                                     oclw__command *command, const oclw__spec *spec,
-                                     oclw__detour *detour) {
-    oclw__block *block = NULL;
-    OCLW__TRY(oclw__submitted(root, command, oclw__pool_get(command, spec, &block),
-                              command->record.name));
-    oclw__end scratch = {&root->whole, block->mem, spec->type, NULL, 0,
-                         {0, 0, 0},    spec->size, spec->size};
-    oclw_status status = oclw__users_order(&block->users, command, oclw__everything, true);
-    if (!status) status = detour(transfer, root, command, &scratch);
-    oclw__users_add(&block->users, command->use, oclw__everything, true);
-    oclw__pool_give(block);
-    return status;
-}
-
-/* Fills the scratch block, and copies that as often as it takes. */
-static oclw_status oclw__fill_by_copies(const oclw__transfer *fill, oclw__root *root,
-                                        oclw__command *command, const oclw__end *scratch) {
-    oclw__transfer step = *fill;
-    step.to = *scratch;
-    step.region[0] = step.row_size = OCLW__MIN(fill->row_size, scratch->row_pitch);
-    OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
-    step.pattern = NULL;
-    step.from = *scratch;
-    step.to = fill->to;
-    command->record.bytes = 0;
-    for (size_t left = fill->row_size; left;
-         left -= step.row_size, step.to.offset += step.row_size) {
-        step.region[0] = step.row_size = OCLW__MIN(left, step.row_size);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
-    }
-    return OCLW_OK;
-}
-
-/* Copies between a buffer and a 1D array, each layer through the scratch block, an array of one. */
-static oclw_status oclw__copy_by_layers(const oclw__transfer *copy, oclw__root *root,
-                                        oclw__command *command, const oclw__end *scratch) {
-    for (size_t layer = 0; layer < copy->region[1]; layer++) {
-        oclw__transfer in = oclw__transfer_row(copy, layer), out = in;
-        in.to = out.from = *scratch;
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &in, "copy"));
-        command->record.bytes = 0;
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &out, "copy"));
-    }
-    return OCLW_OK;
-}
-
-/* OpenCL fills only from a multiple of the pattern's size, and a slice may start anywhere. So the
- * aligned middle gets the pattern rotated, and each end gets ever shorter parts of it. */
-static oclw_status oclw__fill_submit(const oclw__transfer *fill, oclw__root *root,
-                                     oclw__command *command) {
+/* Fills one row of a buffer. OpenCL fills only from a multiple of the pattern's size, and a slice
+ * may start anywhere. So the aligned middle gets the pattern rotated, and each end gets ever
+ * shorter parts of it. */
+static oclw_status oclw__fill_row(const oclw__transfer *fill, oclw__command *command) {
     const oclw_device *device = command->queue->device;
     size_t period = fill->pattern_size;
     unsigned char twice[256];
     memcpy(twice, fill->pattern, period);
     memcpy(twice + period, fill->pattern, period);
-    oclw__transfer step = *fill;
-    for (size_t done = 0; done < fill->row_size; done += step.row_size) {
-        size_t left = fill->row_size - done, unit = period;
-        step.to.offset = fill->to.offset + done;
-        while (step.to.offset % unit || unit > left) unit /= 2;
-        step.pattern = twice + done % period;
-        step.pattern_size = unit;
-        step.region[0] = step.row_size = unit < period ? unit : left - left % unit;
-        if (device->quirks.short_fills && (uint64_t)step.to.offset + step.row_size > UINT32_MAX) {
+    oclw__transfer piece = *fill;
+    for (size_t done = 0; done < fill->row_size; done += piece.row_size) {
+        piece.to.offset = fill->to.offset + done;
+        size_t start = oclw__end_offset(&piece.to), left = fill->row_size - done, unit = period;
+        while (start % unit || unit > left) unit /= 2;
+        piece.pattern = twice + done % period;
+        piece.pattern_size = unit;
+        piece.row_size = unit < period ? unit : left - left % unit;
+        if (device->quirks.short_fills && (uint64_t)start + piece.row_size > UINT32_MAX) {
             oclw__spec spec = OCLW__ZERO;
-            spec.size = oclw__pool_size(device, OCLW__MIN(step.row_size, OCLW__FILL_SCRATCH));
-            OCLW__TRY(oclw__take_detour(&step, root, command, &spec, oclw__fill_by_copies));
+            spec.size = oclw__pool_size(device, OCLW__MIN(piece.row_size, OCLW__FILL_SCRATCH));
+            OCLW__TRY(oclw__detour(&piece, &spec, command));
         } else {
-            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &step, "fill"));
+            OCLW__TRY(oclw__submit_piece(&piece, command));
         }
-        command->record.bytes = 0;
     }
     return OCLW_OK;
 }
 
-/* OpenCL fills no rectangle of a buffer, which a 2D image over one needs. */
-static oclw_status oclw__fill_rows(const oclw__transfer *fill, oclw__root *root,
-                                   oclw__command *command) {
-    size_t rows = fill->region[1] * fill->region[2];
-    size_t joined = fill->to.row_pitch == fill->row_size ? fill->region[1] : 1;
-    for (size_t i = 0; i < rows; i += joined) {
-        oclw__transfer row = oclw__transfer_row(fill, i);
-        row.region[0] = row.row_size *= joined;
-        OCLW__TRY(oclw__fill_submit(&row, root, command));
+/* Submits a transfer whole, or in pieces where the driver would refuse it or get it wrong. */
+static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__command *command) {
+    const oclw__quirks *quirks = &command->queue->device->quirks;
+    const oclw__end *from = &transfer->from, *to = &transfer->to;
+    const oclw__end *image = oclw__end_type(from) ? from : to, *other = image == from ? to : from;
+    oclw_image_type type = oclw__end_type(image); /* 0 if neither end is an image */
+    bool image_and_buffer = type && other->block && !oclw__end_type(other);
+    if (image_and_buffer && type == OCLW_IMAGE_1D_ARRAY && quirks->first_layer_only) {
+        oclw__spec one_layer = image->block->spec;
+        one_layer.size /= one_layer.pixels[1];
+        one_layer.pixels[1] = 1;
+        return oclw__detour(transfer, &one_layer, command);
     }
-    return OCLW_OK;
-}
 
-/* Whether one call can move all of a transfer's rows. */
-static bool oclw__moves_whole(const oclw__transfer *transfer, const oclw_device *device) {
-    const oclw__end *linear = transfer->from.type ? &transfer->to : &transfer->from;
-    if (!oclw__has_image(transfer))
-        return !device->quirks.bad_host_pitches || (transfer->from.buffer && transfer->to.buffer);
-    /* OpenCL's copies between an image and a buffer take no pitches. */
-    return linear->type || !linear->buffer ||
-           (linear->row_pitch == transfer->row_size &&
-            linear->slice_pitch == linear->row_pitch * transfer->region[1]);
-}
-
-/* Submits a transfer whole, or in parts where the driver would refuse its rectangle or get it
- * wrong. */
-static oclw_status oclw__transfer_submit(const oclw__transfer *transfer, oclw__root *root,
-                                         oclw__command *command) {
-    const char *verb = command->record.name;
-    const oclw_device *device = command->queue->device;
-    size_t rows = transfer->region[1] * transfer->region[2];
-    if (transfer->pattern && !transfer->to.type) return oclw__fill_rows(transfer, root, command);
-    const oclw__end *image = transfer->from.type ? &transfer->from : &transfer->to;
-    if (device->quirks.first_layer_only && image->type == OCLW_IMAGE_1D_ARRAY &&
-        transfer->from.buffer && transfer->to.buffer &&
-        !(transfer->from.type && transfer->to.type)) {
-        oclw_image_desc layer = image->buffer->root->image;
-        layer.size.size[1] = 1;
-        oclw__spec spec = oclw__image_spec(&layer);
-        return oclw__take_detour(transfer, root, command, &spec, oclw__copy_by_layers);
-    }
-    if (rows == 1 || oclw__moves_whole(transfer, device)) {
+    /* OpenCL fills no rectangle of a buffer, and its copies between an image and a buffer take no
+     * pitches. */
+    size_t rows = oclw__transfer_rows(transfer);
+    bool fills_buffer = transfer->pattern && !type;
+    bool by_rows = fills_buffer ||
+                   (image_and_buffer && other->size > oclw__transfer_bytes(transfer)) ||
+                   (quirks->bad_host_pitches && !type && (from->host || to->host));
+    if (!by_rows) {
         /* Tall: the rows have gaps between them, and the height, taken as a width, is the pitch. */
-        size_t pitch = (transfer->from.buffer ? &transfer->to : &transfer->from)->row_pitch;
-        if (device->quirks.bad_tall_rects && transfer->row_size < pitch &&
+        size_t pitch = (from->block ? to : from)->row_pitch;
+        if (quirks->bad_tall_rects && transfer->row_size < pitch &&
             transfer->row_size / transfer->region[0] * transfer->region[1] == pitch) {
-            oclw__transfer top = *transfer,
-                           last_rows = oclw__transfer_row(transfer, --top.region[1]);
+            oclw__transfer last_rows = oclw__transfer_row(transfer, transfer->region[1] - 1),
+                           top = *transfer;
             last_rows.region[2] = top.region[2];
-            OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &top, verb));
-            return oclw__submit(root, command, oclw__enqueue_transfer, &last_rows, verb);
+            top.region[1]--;
+            OCLW__TRY(oclw__submit_piece(&top, command));
+            return oclw__submit_piece(&last_rows, command);
         }
-        cl_int error = oclw__submit_on(root, command, oclw__enqueue_transfer, transfer);
-        if (error != CL_INVALID_VALUE || rows == 1 || oclw__has_image(transfer) ||
-            !device->quirks.refuses_end_rects)
-            return oclw__submitted(root, command, error, verb);
+        cl_int error = oclw__gl_submit(transfer->root, command, oclw__enqueue_transfer, transfer);
+        by_rows = error == CL_INVALID_VALUE && quirks->refuses_end_rects && !type && rows > 1;
+        if (!by_rows) return oclw__submitted(transfer->root, command, error, command->record.name);
     }
     for (size_t i = 0; i < rows; i++) {
         oclw__transfer row = oclw__transfer_row(transfer, i);
-        OCLW__TRY(oclw__submit(root, command, oclw__enqueue_transfer, &row, verb));
+        OCLW__TRY(fills_buffer ? oclw__fill_row(&row, command) : oclw__submit_piece(&row, command));
     }
     return OCLW_OK;
 }
 
 /* -- Moving a root's bytes between the host and blocks, in order with their users -----------------
  *
- * These are the implicit transfers, which bring a holder up to date. The reads, writes, copies and
- * fills that the user asks for go through route.c. Both end in oclw__transfer_submit. */
+ * These are the transfers that oclw adds, most of them to bring a holder up to date. The reads,
+ * writes, copies and fills that the user asks for go through route.c. Both end in
+ * oclw__transfer_submit. */
 
 /* Large enough that its transfers matter. */
 #define OCLW__LARGE OCLW__MIB
@@ -10073,30 +9887,39 @@ static oclw_status oclw__fetch_command(oclw__block *block, oclw__command *comman
     return oclw__blocking_command(command, block->device, aside);
 }
 
-/* Moves an extent from one block to another; NULL stands for the host. It ends the command, and
- * leaves the flags to the caller. `reason` is what the trace gives as the cause. */
-static oclw_status oclw__move(oclw__root *root, oclw__extent extent, oclw__block *from,
-                              oclw__block *to, oclw__command *command, const char *reason) {
-    oclw__transfer transfer = oclw__transfer_of(root, extent);
-    if (from) oclw__end_in_block(&transfer.from, root, from);
-    if (to) oclw__end_in_block(&transfer.to, root, to);
-    oclw__transfer_describe(&transfer, command, reason);
+/* Runs a transfer of oclw's own, within one root, and ends its command. No flag changes. */
+static oclw_status oclw__move(const oclw__transfer *transfer, oclw__command *command) {
+    oclw__root *root = transfer->root;
+    oclw__block *from = transfer->from.block, *to = transfer->to.block;
+    oclw__extent extent = oclw__extent_at(transfer->to.offset, transfer->to.size);
+    oclw__transfer_describe(transfer, command);
 
     /* Between a wrap and its own array, the specification allows no other command at that time. */
-    bool exclusive = !to && from == root->wrap;
-    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive)
-                              : oclw__users_order(&root->host_users, command, extent, false);
-    if (!status)
-        status = to ? oclw__block_order(root, to, extent, command, true)
-                    : oclw__users_order(&root->host_users, command, extent, true);
-    if (!status) status = oclw__transfer_submit(&transfer, root, command);
+    bool exclusive = !to && from == root->wrap, uploads = transfer->from.host != NULL;
+    oclw_status status = from ? oclw__block_order(root, from, extent, command, exclusive) : OCLW_OK;
+    if (!status && (uploads || !to))
+        status = oclw__users_order(&root->host_users, command, extent, !uploads);
+    if (!status && to) status = oclw__block_order(root, to, extent, command, true);
+    if (!status) status = oclw__transfer_submit(transfer, command);
 
     if (from) oclw__block_use(root, from, extent, command->use, exclusive);
     if (to) oclw__users_add(&to->users, command->use, oclw__everything, true);
-    if (to && (!from || to == root->wrap))
-        oclw__users_add(&root->host_users, command->use, extent, from != NULL);
-    if (!from || !to) root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
+    if (to && (uploads || to == root->wrap))
+        oclw__users_add(&root->host_users, command->use, extent, !uploads);
+    if (transfer->from.host || transfer->to.host)
+        root->traffic += oclw__extent_size(extent) + OCLW__CALL_TRAFFIC;
     return oclw__command_end(command, status, NULL);
+}
+
+/* Fills an extent of a block with one byte. For an image, `byte` is a fill color. */
+static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
+                               oclw_queue *queue, const void *byte, const char *reason) {
+    oclw__transfer fill = oclw__transfer_of(root, extent, NULL, block, reason);
+    fill.pattern = byte;
+    fill.pattern_size = 1;
+    oclw__command command;
+    oclw__command_init(&command, queue, 0);
+    return oclw__move(&fill, &command);
 }
 
 /* Pins the host's bytes if that will pay, given that `coming` bytes are about to move. On an H100 a
@@ -10147,7 +9970,9 @@ static oclw_status oclw__download(oclw__root *root, oclw__extent extent, const c
         OCLW__TRY(oclw__fetch_command(block, &command));
         /* Memory of oclw's own that is fetched only once would not repay a pin. */
         if (root->traffic) oclw__root_pin(root, block->device, oclw__extent_size(gap.at));
-        OCLW__TRY(oclw__move(root, gap.at, block, NULL, &command, reason));
+        oclw__transfer download = oclw__transfer_of(root, gap.at, block, NULL, reason);
+        download.to.host = root->host + gap.at.start;
+        OCLW__TRY(oclw__move(&download, &command));
         oclw__state_gain(root, gap.at, OCLW__HOST);
     }
     return OCLW_OK;
@@ -10184,7 +10009,9 @@ static oclw_status oclw__upload(oclw__root *root, oclw__gap *gap, oclw__block *b
                    " is uploaded again after each oclw_finish; in a loop, call oclw_wait, or "
                    "oclw_buffer_host on only the arrays that the host needs",
                    OCLW__ROOT_ARGS(root));
-    OCLW__TRY(oclw__move(root, gap->at, peer, block, &command, reason));
+    oclw__transfer upload = oclw__transfer_of(root, gap->at, peer, block, reason);
+    if (!peer) upload.from.host = root->host + gap->at.start;
+    OCLW__TRY(oclw__move(&upload, &command));
     oclw__state_gain(root, gap->at, oclw__holder(device));
     return OCLW_OK;
 }
@@ -10226,7 +10053,7 @@ static oclw_status oclw__block_evict(oclw__root *root, oclw__block *block) {
     return oclw__first(status, oclw__block_release(root, block));
 }
 
-/* -- Preparing a block: SVM's maps, fills, and what drivers need before a first use ----------- */
+/* -- Preparing a block: SVM's maps, and what drivers need before a first use ------------------ */
 
 typedef struct {
     const cl_mem *mem; /* NVIDIA's driver reads it when the command runs, so it must last */
@@ -10256,15 +10083,6 @@ static cl_int oclw__enqueue_map(const void *what, const oclw__call *call) {
     return error;
 }
 
-/* Submits and ends a command of oclw's own, ordered as a write to the whole block. */
-static oclw_status oclw__rewrite(oclw__root *root, oclw__block *block, oclw__command *command,
-                                 oclw__enqueue *enqueue, const void *what, const char *verb) {
-    oclw_status status = oclw__block_order(root, block, block->span.at, command, true);
-    if (!status) status = oclw__submit(root, command, enqueue, what, verb);
-    oclw__block_use(root, block, block->span.at, command->use, true);
-    return oclw__command_end(command, status, NULL);
-}
-
 /* Unmaps SVM for a queue, or with NULL maps it for the host, unless that is so already. */
 static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
     if (root->mapped == !queue) return OCLW_OK;
@@ -10274,81 +10092,96 @@ static oclw_status oclw__svm_hand_over(oclw__root *root, oclw_queue *queue) {
         OCLW__TRY(oclw__fetch_command(root->wrap, &command));
         command.options |= OCLW__WRITES_HOST;
     }
-    oclw_status status =
-        oclw__rewrite(root, root->wrap, &command, oclw__enqueue_map, root, "map or unmap");
+    oclw__extent all = root->wrap->span.at;
+    oclw_status status = oclw__block_order(root, root->wrap, all, &command, true);
+    if (!status) status = oclw__submit(root, &command, oclw__enqueue_map, root, "map or unmap");
+    oclw__block_use(root, root->wrap, all, command.use, true);
+    status = oclw__command_end(&command, status, NULL);
     if (status && !command.calls) return status;
-    /* It was accepted, and may or may not have run. */
-    oclw__claim all = oclw__claim_of(&root->whole, OCLW_READ_WRITE);
-    if (status) oclw__claim_failed(&all, false);
+    if (status) oclw__mark_refused(root, all); /* It was accepted, and may or may not have run. */
     root->mapped = !queue;
     return status;
 }
 
-/* Comes before clSVMFree, as Intel's runtime and PoCL 7.1 never free what is still mapped. */
-static oclw_status oclw__svm_unmap(oclw__root *root) {
-    if (!root->mapped) return OCLW_OK;
-    oclw__command unhindered;
-    OCLW__TRY(oclw__fetch_command(root->wrap, &unhindered));
-    return oclw__svm_hand_over(root, unhindered.queue);
-}
-
-/* Fills an extent of a block, or with no block of the host's copy, with one byte. For an image's
- * block, `byte` is a fill color. No flag changes. */
-static oclw_status oclw__paint(oclw__root *root, oclw__extent extent, oclw__block *block,
-                               oclw_queue *queue, const void *byte) {
-    oclw__transfer fill = oclw__transfer_of(root, extent);
-    fill.pattern = byte;
-    fill.pattern_size = 1;
-    if (!block) {
-        oclw__transfer_on_host(&fill);
-        return OCLW_OK;
-    }
-    oclw__command command;
-    oclw__command_init(&command, queue, 0);
-    oclw__end_in_block(&fill.to, root, block);
-    return oclw__rewrite(root, block, &command, oclw__enqueue_transfer, &fill, "prepare");
-}
-
-/* A driver uploads a new wrap at its first use. Without `keeps`, this tells it not to. With it,
- * this makes the upload now: left to itself, NVIDIA's driver uploads each sub-buffer anew, over
- * what earlier ones have written. */
-static oclw_status oclw__first_touch(oclw__root *root, oclw__block *block, bool keeps,
+/* Comes before the first command on a wrap or an adopted object, which a driver uploads at its
+ * first use. If the bytes do not matter, this tells it not to. Otherwise it makes the upload now:
+ * left to itself, NVIDIA's driver uploads each sub-buffer anew, over what earlier ones have
+ * written.
+ *
+ * A new wrap thus starts out with the host's bytes. But it counts as valid only if the command
+ * claims them all or the array is const: the host is free to go on changing bytes that no command
+ * has named. */
+static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
                                      const oclw__command *user) {
-    if (keeps && block->device->info->unified_memory) return OCLW_OK;
-    oclw__migration migration = {&block->mem, 0};
-    oclw__command command;
-    oclw__command_init(&command, user->queue, 0);
-    if (keeps) {
-        oclw__transfer upload = oclw__transfer_of(root, block->span.at);
-        upload.to.buffer = &root->whole;
-        oclw__transfer_describe(&upload, &command, oclw__reason_of(user));
-    } else {
-        migration.flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    oclw__root *root = claim->root;
+    oclw__extent whole = block->span.at;
+    bool is_wrap = block == root->wrap, unified = block->device->info->unified_memory;
+    bool all = oclw__claims_all(claim), keeps = claim->keeps || !all;
+    bool loaded = is_wrap && keeps && (all || oclw__root_constant(root)) &&
+                  oclw__state_has(root, whole, OCLW__HOST);
+    if (is_wrap && all && !loaded)
+        keeps = keeps && unified && oclw__state_has_some(root, whole, OCLW__HOST);
+    if (!keeps || !unified) {
+        oclw__migration migration = {&block->mem,
+                                     keeps ? 0u : CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED};
+        oclw__command command;
+        oclw__command_init(&command, user->queue, 0);
+        if (keeps)
+            oclw__command_describe(&command, "upload", oclw__reason_of(user),
+                                   oclw__root_spec(root).size);
+        oclw_status status = oclw__users_order(&root->host_users, &command, whole, !keeps);
+        if (!status)
+            status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
+        oclw__users_add(&block->users, command.use, oclw__everything, true);
+        oclw__users_add(&root->host_users, command.use, whole, !keeps);
+        OCLW__TRY(oclw__command_end(&command, status, NULL));
     }
-    oclw_status status = oclw__users_order(&root->host_users, &command, block->span.at, !keeps);
-    if (!status)
-        status = oclw__submit(root, &command, oclw__enqueue_migration, &migration, "prepare");
-    oclw__users_add(&block->users, command.use, oclw__everything, true);
-    oclw__users_add(&root->host_users, command.use, block->span.at, !keeps);
-    return oclw__command_end(&command, status, NULL);
+    block->untouched = false;
+    if (loaded) oclw__state_gain(root, whole, oclw__holder(block->device));
+    return OCLW_OK;
 }
 
 /* For the quirk views_set_up_anew: uses a new block itself before any view of it is used, by
  * filling one byte. No command has written the block yet, so that byte is undefined. */
 static oclw_status oclw__first_view(oclw__root *root, oclw__block *block, oclw__command *user) {
     static const unsigned char zero = 0;
-    if (block->kind != OCLW__POOLED || block->users.last_write.queue ||
-        !block->device->quirks.views_set_up_anew)
+    if (!block->pooled || block->users.last_write.queue || !block->device->quirks.views_set_up_anew)
         return OCLW_OK;
-    OCLW__TRY(
-        oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero));
+    OCLW__TRY(oclw__paint(root, oclw__extent_at(block->span.at.start, 1), block, user->queue, &zero,
+                          "a sub-buffer"));
     return oclw__block_order(root, block, block->span.at, user, true);
 }
 
-/* -- OCLW_CHECK: margins around blocks, and poison in undefined bytes -----------------------------
+/* -- OCLW_CHECK: freed handles, undefined bytes, and writes that were not declared ----------------
  *
- * The rest of the layer knows the check by the hooks here, which do nothing while it is off, and by
- * the two in check.c. */
+ * The rest of the layer knows the check by these hooks, which do nothing while it is off:
+ *
+ *     oclw__check_open                               turn the pool, wraps and pins off
+ *     oclw__check_keep, oclw__check_handle           keep a freed handle, and catch its use
+ *     oclw__check_margin, oclw__check_new_block      give a block margins, to show overruns
+ *     oclw__check_undefined, oclw__check_host_gaps,  fill undefined bytes with poison
+ *       oclw__check_discarded
+ *     oclw__check_before, oclw__check_after          compare a launch's memory */
+
+/* Every buffer gets new memory, and every device a copy of its own. */
+static void oclw__check_open(oclw_device *device) {
+    if (!device->rt->check) return;
+    device->pool_limit = 0;
+    device->quirks.bad_wraps = true;
+}
+
+/* Takes over a handle that nothing holds, and keeps it readable. False if the check is off. */
+static bool oclw__check_keep(oclw_buffer *buffer) {
+    if (!buffer->root->rt->check) return false;
+    buffer->holds = SIZE_MAX / 2; /* Setting it as an argument must not free it again. */
+    oclw__handle_free(buffer->root->rt, &buffer->link);
+    return true;
+}
+
+static inline oclw_status oclw__check_handle(const oclw_buffer *buffer, const char *call) {
+    bool freed = buffer->root->rt->check && !oclw__buffer_is_open(buffer);
+    return freed ? oclw__fail_freed(buffer->root, call) : OCLW_OK;
+}
 
 /* A block has this many more bytes at each end, to show overruns. */
 #define OCLW__BLOCK_MARGIN ((size_t)4096)
@@ -10366,16 +10199,31 @@ static oclw_status oclw__check_new_block(oclw__root *root, oclw__block *block, o
     static const unsigned char margin_byte = 0xA5; /* As a float, adding or scaling changes it. */
     /* Its start may wrap below 0; oclw__block_offset undoes that. */
     oclw__extent all = oclw__extent_at(block->span.at.start - block->lead, block->spec.size);
-    return oclw__paint(root, all, block, queue, &margin_byte);
+    return oclw__paint(root, all, block, queue, &margin_byte, "OCLW_CHECK");
 }
 
-/* Fills undefined bytes with ones, which read as NaN or -1: in a block, or with NULL on the host.
- */
+/* The fill color that comes closest to setting every bit of a pixel. */
+static cl_uint4 oclw__color_of_ones(cl_channel_type type) {
+    const oclw__format_part *part = oclw__find_part(type);
+    float level = type == CL_SNORM_INT8 ? -1.0f / 127 : type == CL_SNORM_INT16 ? -1.0f / 32767 : 1;
+    /* Not every driver saturates. As an int or a float, the last of these is -1 or NaN. */
+    cl_uint bits = type == CL_UNSIGNED_INT8 ? 0xFFu : type == CL_UNSIGNED_INT16 ? 0xFFFFu : ~0u;
+    if (part && strstr(part->name, "NORM")) memcpy(&bits, &level, sizeof bits);
+    cl_uint4 color = {{bits, bits, bits, bits}};
+    return color;
+}
+
+/* Fills undefined bytes with ones, which read as NaN or -1. With no block, they are the host's. */
 static oclw_status oclw__check_undefined(oclw__root *root, oclw__extent extent, oclw__block *block,
                                          oclw_queue *queue) {
     if (!root->rt->check) return OCLW_OK;
     cl_uint4 ones = oclw__color_of_ones(block ? root->image.format.image_channel_data_type : 0);
-    return oclw__paint(root, extent, block, queue, &ones);
+    if (block) return oclw__paint(root, extent, block, queue, &ones, "OCLW_CHECK");
+    oclw__transfer fill = oclw__transfer_of(root, extent, NULL, NULL, NULL);
+    fill.pattern = &ones;
+    fill.to.host = root->host + extent.start;
+    oclw__transfer_on_host(&fill);
+    return OCLW_OK;
 }
 
 /* The host finds poison in the bytes that nobody has. */
@@ -10396,6 +10244,152 @@ static oclw_status oclw__check_discarded(oclw_buffer *buffer) {
     return gated || oclw_buffer_host(buffer, OCLW_OVERWRITE) ? OCLW_OK : oclw__failure();
 }
 
+/* -- Stray writes --
+ *
+ * A launch's arguments are read before and after it, together with the bytes on either side: the
+ * block's margins, or for a slice its neighbours. The need keeps the copy from before. */
+
+/* The extent of such a copy. Its start may wrap below 0, so use only differences from it. */
+static oclw__extent oclw__need_surround(const oclw__need *need) {
+    oclw__extent extent = need->claim.at;
+    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
+    if (oclw__is_image(need->claim.root) || need->claim.root->kind == OCLW__SHARED) return extent;
+    size_t before = oclw__block_offset(need->block, extent.start);
+    size_t after = need->block->spec.size - oclw__block_offset(need->block, extent.end);
+    extent.start -= OCLW__MIN(before, OCLW__BLOCK_MARGIN);
+    extent.end += OCLW__MIN(after, OCLW__BLOCK_MARGIN);
+    return extent;
+}
+
+/* Reads those bytes from the need's block, or with `writes` writes them, and waits. */
+static oclw_status oclw__check_exchange(const oclw__need *need, oclw_queue *queue,
+                                        unsigned char *bytes, bool writes) {
+    oclw__transfer transfer =
+        oclw__transfer_of(need->claim.root, oclw__need_surround(need), NULL, NULL, "OCLW_CHECK");
+    (writes ? &transfer.from : &transfer.to)->host = bytes;
+    (writes ? &transfer.to : &transfer.from)->block = need->block;
+    oclw__command command;
+    oclw__command_init(&command, queue, OCLW__BLOCKS);
+    return oclw__move(&transfer, &command);
+}
+
+/* The caller frees *bytes, even if this fails. */
+static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
+                                   unsigned char **bytes) {
+    oclw__root *root = need->claim.root;
+    oclw__extent extent = oclw__need_surround(need);
+    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
+    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
+    if (oclw__is_image(root) && oclw__state_has(root, extent, OCLW__HOST))
+        memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
+    return oclw__check_exchange(need, queue, *bytes, false);
+}
+
+/* Fails if the host's copy is flagged valid but differs from the device's: the user has changed
+ * it. */
+static oclw_status oclw__check_host(const oclw__need *need) {
+    oclw__root *root = need->claim.root;
+    uintptr_t start = oclw__need_surround(need).start;
+    OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
+        oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
+        if (oclw__flags(stretch)[OCLW__HOST] &&
+            memcmp(need->before + (part.start - start), root->host + part.start,
+                   oclw__extent_size(part)) != 0)
+            return OCLW__FAIL(
+                root->rt, OCLW_ERROR_CHECK,
+                "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
+                "a GPU would not see that; %s",
+                OCLW__ROOT_ARGS(root), need->param,
+                oclw__root_constant(root) ? "use oclw_buffer_wrap"
+                                          : "call oclw_buffer_host with OCLW_READ_WRITE first");
+    }
+    return OCLW_OK;
+}
+
+/* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
+static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
+                                    oclw__extent extent, bool writes) {
+    OCLW__EACH_NEED (need, op)
+        if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
+            (writes ? need->claim.writes : need->claim.reads))
+            return true;
+    return false;
+}
+
+/* Poisons what is to be overwritten, and makes the copies. Making one blocks, so there are none
+ * for a gated operation. */
+static oclw_status oclw__check_before(oclw__operation *op) {
+    oclw_queue *queue = op->command.queue;
+    if (!queue->device->rt->check || !op->slots) return OCLW_OK;
+    op->checked = !oclw__operation_gated(op);
+    OCLW__EACH_NEED (need, op) need->before = NULL;
+    OCLW__EACH_NEED (need, op) {
+        oclw__root *root = need->claim.root;
+        if (!need->claim.keeps && !oclw__operation_touches(op, root, need->claim.at, false))
+            OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
+    }
+    if (op->checked)
+        OCLW__EACH_NEED (need, op) {
+            OCLW__TRY(oclw__need_read(need, queue, &need->before));
+            if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
+        }
+    OCLW__EACH_NEED (need, op)
+        OCLW__TRY(oclw__block_order(need->claim.root, need->block, need->block->span.at,
+                                    &op->command, true));
+    return OCLW_OK;
+}
+
+static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
+    oclw__root *root = need->claim.root;
+    const char *kernel = op->command.record.name;
+    size_t lead = need->claim.at.start - oclw__need_surround(need).start, size = need->buffer->size;
+    if (at >= lead && at - lead < size)
+        return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
+                          "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
+                          ", passed read-only for \"%s\"; "
+                          "pass it as writable, or mend the kernel",
+                          kernel, at - lead, OCLW__ROOT_ARGS(root), need->param);
+    return OCLW__FAIL(
+        root->rt, OCLW_ERROR_CHECK,
+        "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
+        "given of %s; check the range and the kernel's indices",
+        kernel, need->param, at < lead ? "-" : "", at < lead ? lead - at : at - lead, size,
+        oclw__root_name(root));
+}
+
+/* Reports the first byte that has changed and should not have, and puts all such bytes back. */
+static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need *need) {
+    oclw__extent extent = oclw__need_surround(need);
+    unsigned char *now = NULL;
+    oclw_status status = oclw__need_read(need, op->command.queue, &now);
+    size_t size = oclw__extent_size(extent), stray = size,
+           own = need->claim.at.start - extent.start;
+    for (size_t at = 0; !status && at < size; at++) {
+        if (at == own && need->claim.writes) at += need->buffer->size;
+        if (at == size || now[at] == need->before[at] ||
+            oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
+                                    true))
+            continue;
+        stray = OCLW__MIN(stray, at);
+        now[at] = need->before[at];
+    }
+    if (stray < size) status = oclw__check_exchange(need, op->command.queue, now, true);
+    oclw__free(&need->claim.root->rt->heap, now);
+    return status || stray == size ? status : oclw__fail_stray(op, need, stray);
+}
+
+/* Written arguments go first, as an overrun of one may have landed in another. */
+static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
+    bool ran = !status;
+    for (int writes = 1; op->checked && writes >= 0; writes--)
+        OCLW__EACH_NEED (need, op) {
+            if (!need->before || need->claim.writes != (writes != 0)) continue;
+            if (ran) status = oclw__first(status, oclw__check_need(op, need));
+            oclw__free(&need->claim.root->rt->heap, need->before);
+        }
+    return status;
+}
+
 /* -- Placing: which block a device gets for a root ------------------------------------------------
  *
  *     the device                       gets
@@ -10413,13 +10407,6 @@ static oclw_status oclw__unwrap(oclw__root *root) {
     return status;
 }
 
-/* A wrap of oclw's own memory takes in the rest of its last cache line. */
-static size_t oclw__wrap_size(const oclw__root *root, const oclw_device *device) {
-    size_t size = oclw__root_spec(root).size;
-    bool rounds = root->host_allocation && device->quirks.wrap_multiple && !oclw__is_image(root);
-    return rounds ? (size + OCLW__LINE - 1) / OCLW__LINE * OCLW__LINE : size;
-}
-
 static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
     return !alignment || !((uintptr_t)root->host & (alignment - 1));
 }
@@ -10427,12 +10414,10 @@ static bool oclw__host_aligned(const oclw__root *root, size_t alignment) {
 /* What a wrap of the root would do for the device's kernels. */
 static oclw__wrap_use oclw__root_wrap_use(const oclw__root *root, const oclw_device *device) {
     bool is_image = oclw__is_image(root);
-    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED || root->rt->check)
-        return OCLW__WRAP_USELESS;
+    if (!root->host || root->unwrappable || root->kind == OCLW__ADOPTED) return OCLW__WRAP_USELESS;
     /* A driver would treat an image's padding, which may be other pixels, as its own. */
     if (is_image && oclw__root_spec(root).size != root->whole.size) return OCLW__WRAP_USELESS;
-    oclw__wrap_use use =
-        oclw__wrap_use_of(device, root->host, oclw__wrap_size(root, device), is_image);
+    oclw__wrap_use use = oclw__wrap_use_of(device, root->host, root->whole.size, is_image);
     /* Kernels run on the very bytes, and may load them with aligned instructions. */
     bool aligned = oclw__host_aligned(
         root, OCLW__MAX(root->alignment, is_image ? oclw__pixel_size(root->image.format) : 1));
@@ -10477,16 +10462,16 @@ static oclw_status oclw__wrap(oclw__root *root, oclw_device *device) {
     OCLW__TRY(oclw__unwrap(root));
     cl_int error;
     oclw__spec spec = oclw__root_spec(root);
-    spec.size = oclw__wrap_size(root, device);
     cl_mem mem = oclw__mem_create(device, &spec, oclw__root_access(root) | CL_MEM_USE_HOST_PTR,
                                   root->host, &error);
     root->unwrappable = error != CL_SUCCESS;
     if (error) return OCLW_OK;
-    oclw__block *block = oclw__block_new(device, mem, OCLW__WRAP, &spec);
+    oclw__block *block = oclw__block_new(device, mem, &spec);
     if (!block) return oclw__failure();
     oclw__block *own = oclw__block_next(root, device, NULL);
     if (own) (void)oclw__block_release(root, own);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
+    block->untouched = true;
     root->wrap = block;
     return OCLW_OK;
 }
@@ -10505,7 +10490,8 @@ static oclw_status oclw__allocate(oclw__root *root, oclw__extent extent, size_t 
     return margin ? oclw__check_new_block(root, block, command->queue) : OCLW_OK;
 }
 
-static oclw_status oclw__fail_too_large(oclw__root *root, size_t size, const oclw_device *device) {
+static oclw_status oclw__fits_one_block(oclw__root *root, const oclw_device *device, size_t size) {
+    if (size <= device->info->max_allocation) return OCLW_OK;
     return OCLW__FAIL(root->rt, OCLW_ERROR_LIMIT,
                       "cannot use %zu bytes of " OCLW__ROOT
                       " at once on %s: its largest allocation is %llu bytes; use "
@@ -10521,9 +10507,8 @@ static oclw_status oclw__place(const oclw__claim *claim, const oclw__block *bloc
     oclw__root *root = claim->root;
     oclw_device *device = command->queue->device;
     if (!block && oclw__is_image(root)) {
-        OCLW__TRY(oclw__image_supported(device, &root->image));
-        size_t size = oclw__root_spec(root).size;
-        if (size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
+        OCLW__TRY(oclw__image_supported(device, &root->image, false));
+        OCLW__TRY(oclw__fits_one_block(root, device, oclw__root_spec(root).size));
     }
     root->alignment = OCLW__MAX(root->alignment, claim->alignment);
     oclw__wrap_use use = oclw__root_wrap_use(root, device);
@@ -10562,44 +10547,6 @@ static oclw_status oclw__windows_evict(oclw__root *root, oclw_device *device, oc
     return OCLW_OK;
 }
 
-/* Comes before a command that needs new windows of so many bytes. */
-static oclw_status oclw__windows_make_room(oclw__root *root, oclw_device *device, size_t size) {
-    oclw__lock(&device->lock);
-    uint64_t used = device->used_bytes;
-    oclw__unlock(&device->lock);
-    /* Memory that is also the host's must hold the array too. */
-    uint64_t room = device->info->global_memory / 4 * (device->info->unified_memory ? 1 : 3);
-    return used + size <= room ? OCLW_OK
-                               : oclw__windows_evict(root, device, oclw__extent_of(&root->whole));
-}
-
-/* Sees that one window holds all of the extent. A byte's offset there is aligned as in the root. */
-static oclw_status oclw__window_open(oclw__root *root, oclw__extent extent,
-                                     const oclw__command *command) {
-    oclw_device *device = command->queue->device;
-    if (oclw__block_over(root, device, extent)) return OCLW_OK;
-    size_t size = oclw__extent_size(extent),
-           lead = extent.start % OCLW__MAX(device->info->alignment, 128u);
-    if (lead + size > device->info->max_allocation) return oclw__fail_too_large(root, size, device);
-    OCLW__TRY(oclw__windows_evict(root, device, extent));
-    return oclw__allocate(root, extent, lead, command);
-}
-
-/* -- Making bytes ready, on a device or on the host -----------------------------------------------
- *
- * Every use of memory but a steady launch comes through oclw__make_ready or oclw__ready_on_host,
- * with the root locked. That adds valid copies, and the others stay valid until oclw__commit, once
- * the driver has accepted the command. So a command that it refuses loses nothing, with one
- * exception: placing a root that is to be overwritten whole may give up a block unsaved. Its bytes
- * then count as lost. */
-
-/* Whether waiting for the operation's queue, or for its memory, may be waiting for a gate. */
-static bool oclw__operation_gated(const oclw__operation *op) {
-    OCLW__EACH_CLAIM (claim, op)
-        if (oclw__root_gated(claim->root)) return true;
-    return oclw__queue_gated(op->command.queue);
-}
-
 /* The need's extent, grown until no other need of the command overlaps it only in part. Windows
  * cannot overlap, so such needs must share one. */
 static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__need *need) {
@@ -10613,58 +10560,59 @@ static oclw__extent oclw__need_cluster(const oclw__operation *op, const oclw__ne
     return cluster;
 }
 
-static oclw_status oclw__place_windows(oclw__operation *op, oclw__root *root) {
+/* Sees that one window holds all of each need on the root. */
+static oclw_status oclw__place_windows(const oclw__operation *op, oclw__root *root) {
     oclw_device *device = op->command.queue->device;
-    size_t missing = 0;
+    uint64_t missing = 0;
     OCLW__EACH_NEED (need, op)
         if (need->claim.root == root && !oclw__block_over(root, device, need->claim.at))
             missing += oclw__extent_size(need->claim.at);
     if (!missing) return OCLW_OK;
     if (root->loans) return oclw__root_available(root); /* A lent window must stay. */
-    OCLW__TRY(oclw__windows_make_room(root, device, missing));
+    /* Memory that is also the host's must hold the array too. */
+    uint64_t room = device->info->global_memory / 4 * (device->info->unified_memory ? 1 : 3);
+    if (oclw_pool_query(device).used + missing > room)
+        OCLW__TRY(oclw__windows_evict(root, device, oclw__extent_of(&root->whole)));
+
     /* A new window may evict an old one that an earlier need was to use, hence the second pass. */
     for (int pass = 0; pass < 2; pass++)
-        OCLW__EACH_NEED (need, op)
-            if (need->claim.root == root)
-                OCLW__TRY(oclw__window_open(root, oclw__need_cluster(op, need), &op->command));
+        OCLW__EACH_NEED (need, op) {
+            oclw__extent extent = oclw__need_cluster(op, need);
+            if (need->claim.root != root || oclw__block_over(root, device, extent)) continue;
+            /* A byte's offset in the window is aligned as in the root. */
+            size_t lead = extent.start % OCLW__MAX(device->info->alignment, 128u);
+            OCLW__TRY(oclw__fits_one_block(root, device, lead + oclw__extent_size(extent)));
+            OCLW__TRY(oclw__windows_evict(root, device, extent));
+            OCLW__TRY(oclw__allocate(root, extent, lead, &op->command));
+        }
     return OCLW_OK;
 }
 
-/* Comes before the first command on a wrap or an adopted object. A new wrap starts out with the
- * host's bytes. But it counts as valid only if the command claims them all or the array is const:
- * the host is free to go on changing bytes that no command has named. */
-static oclw_status oclw__block_start(const oclw__claim *claim, oclw__block *block,
-                                     const oclw__command *command) {
+/* -- Making bytes ready, on a device or on the host -----------------------------------------------
+ *
+ * Every use of memory but a steady launch comes through oclw__make_ready or oclw__ready_on_host,
+ * with the root locked. That adds valid copies, and the others stay valid until oclw__commit, once
+ * the driver has accepted the command. So a command that it refuses loses nothing, with one
+ * exception: placing a root that is to be overwritten whole may give up a block unsaved. Its bytes
+ * then count as lost. */
+
+/* Brings what the block lacks of the claim's bytes, ahead of the command. */
+static oclw_status oclw__block_refresh(const oclw__claim *claim, oclw__block *block,
+                                       oclw__command *command, bool queue_busy) {
     oclw__root *root = claim->root;
-    bool all = oclw__claims_all(claim), keeps = claim->keeps || !all;
-    bool loaded = block == root->wrap && keeps && (all || oclw__root_constant(root)) &&
-                  oclw__state_has(root, block->span.at, OCLW__HOST);
-    if (block == root->wrap && all && !loaded)
-        keeps = keeps && block->device->info->unified_memory &&
-                oclw__state_has_some(root, claim->at, OCLW__HOST);
-    OCLW__TRY(oclw__first_touch(root, block, keeps, command));
-    block->untouched = false;
-    if (loaded) oclw__state_gain(root, block->span.at, oclw__holder(block->device));
-    return OCLW_OK;
-}
-
-/* Brings what the block lacks of the need's bytes. */
-static oclw_status oclw__need_fill(oclw__need *need, oclw__command *command, bool queue_busy) {
-    oclw__root *root = need->claim.root;
-    oclw_device *device = command->queue->device;
-    oclw__extent rest = need->claim.at;
-    for (oclw__gap gap; oclw__state_gap(root, rest, oclw__holder(device), device->context, &gap);
+    size_t holder = oclw__holder(block->device);
+    oclw__extent rest = claim->at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, holder, block->device->context, &gap);
          rest.start = gap.at.end) {
         if (gap.source != OCLW__NOBODY) {
-            OCLW__TRY(oclw__upload(root, &gap, need->block, command, queue_busy));
+            OCLW__TRY(oclw__upload(root, &gap, block, command, queue_busy));
             continue;
         }
-        OCLW__TRY(oclw__check_undefined(root, gap.at, need->block, command->queue));
-        /* Undefined bytes need no move, and the commit will give the device those that it writes.
-         */
-        if (need->claim.writes && !root->rt->check) continue;
+        /* Undefined bytes need no move, and the commit gives the device those that it writes. */
+        OCLW__TRY(oclw__check_undefined(root, gap.at, block, command->queue));
+        if (claim->writes) continue;
         OCLW__TRY(oclw__state_prepare(root, gap.at));
-        oclw__state_gain(root, gap.at, oclw__holder(device));
+        oclw__state_gain(root, gap.at, holder);
     }
     return OCLW_OK;
 }
@@ -10698,7 +10646,7 @@ static oclw_status oclw__make_ready(oclw__operation *op) {
         const oclw__claim *claim = &need->claim;
         need->block = oclw__block_over(claim->root, device, claim->at);
         if (claim->keeps && !oclw__state_has(claim->root, claim->at, oclw__holder(device)))
-            OCLW__TRY(oclw__need_fill(need, &op->command, queue_busy));
+            OCLW__TRY(oclw__block_refresh(claim, need->block, &op->command, queue_busy));
     }
     /* Those uploads are users too, so ordering comes last. */
     OCLW__EACH_NEED (need, op) {
@@ -10746,208 +10694,45 @@ static oclw_status oclw__ready_on_host(const oclw__claim *claim, const char *rea
     return OCLW_OK;
 }
 
-/* -- OCLW_CHECK: catching writes that were not declared -------------------------------------------
- *
- * A launch's arguments are read before and after it, together with the bytes on either side: the
- * block's margins, or for a slice its neighbours. The need keeps the copy from before. */
-
-/* How many bytes such a copy has before the need's own, or with `after` behind them. */
-static size_t oclw__margin(const oclw__need *need, bool after) {
-    const oclw__block *block = need->block;
-    if (oclw__is_image(need->claim.root)) return 0;
-    size_t room = after ? block->spec.size - oclw__block_offset(block, need->claim.at.end)
-                        : oclw__block_offset(block, need->claim.at.start);
-    /* In SVM, a kernel may rightly follow a pointer out of its slice. */
-    return need->claim.root->kind == OCLW__SHARED ? 0 : OCLW__MIN(room, OCLW__BLOCK_MARGIN);
-}
-
-/* The extent of that copy. Its start may wrap below 0, so use only its size and its offsets in the
- * block. */
-static oclw__extent oclw__need_surround(const oclw__need *need) {
-    oclw__extent extent = {need->claim.at.start - oclw__margin(need, false),
-                           need->claim.at.end + oclw__margin(need, true)};
-    return extent;
-}
-
-/* Reads an extent of the need's block, or with `writes` writes it, and waits. */
-static oclw_status oclw__check_exchange(const oclw__need *need, oclw__extent extent,
-                                        oclw_queue *queue, unsigned char *bytes, bool writes) {
-    oclw__root *root = need->claim.root;
-    oclw__transfer transfer = oclw__transfer_of(root, need->claim.at);
-    if (!oclw__is_image(root)) transfer.region[0] = transfer.row_size = oclw__extent_size(extent);
-    transfer.from.offset = transfer.to.offset = extent.start;
-    oclw__end_in_block(writes ? &transfer.to : &transfer.from, root, need->block);
-    (writes ? &transfer.from : &transfer.to)->host = bytes;
-    oclw__command command;
-    oclw__command_init(&command, queue, OCLW__BLOCKS);
-    oclw__transfer_describe(&transfer, &command, "OCLW_CHECK");
-    oclw_status status = oclw__block_order(root, need->block, need->block->span.at, &command, true);
-    if (!status) status = oclw__transfer_submit(&transfer, root, &command);
-    oclw__block_use(root, need->block, need->block->span.at, command.use, true);
-    return oclw__command_end(&command, status, NULL);
-}
-
-/* The caller frees *bytes, even if this fails. */
-static oclw_status oclw__need_read(const oclw__need *need, oclw_queue *queue,
-                                   unsigned char **bytes) {
-    oclw__root *root = need->claim.root;
-    oclw__extent extent = oclw__need_surround(need);
-    *bytes = OCLW__NEW(&root->rt->heap, unsigned char, oclw__extent_size(extent));
-    if (!*bytes) return oclw__fail_memory(root->rt, "a copy for OCLW_CHECK");
-    if (oclw__is_image(root) && oclw__state_has(root, extent, OCLW__HOST))
-        memcpy(*bytes, root->host, root->whole.size); /* for the padding between its rows */
-    return oclw__check_exchange(need, extent, queue, *bytes, false);
-}
-
-/* Fails if the host's copy is flagged valid but differs from the device's: the user has changed
- * it. */
-static oclw_status oclw__check_host(const oclw__need *need) {
-    oclw__root *root = need->claim.root;
-    const unsigned char *own = need->before + oclw__margin(need, false);
-    OCLW__EACH_STRETCH (stretch, root, need->claim.at) {
-        oclw__extent part = oclw__intersection(stretch->span.at, need->claim.at);
-        if (oclw__flags(stretch)[OCLW__HOST] &&
-            memcmp(own + (part.start - need->claim.at.start), root->host + part.start,
-                   oclw__extent_size(part)) != 0)
-            return OCLW__FAIL(
-                root->rt, OCLW_ERROR_CHECK,
-                "the host changed " OCLW__ROOT ", passed for \"%s\", while it was read-only, and "
-                "a GPU would not see that; %s",
-                OCLW__ROOT_ARGS(root), need->param,
-                oclw__root_constant(root) ? "use oclw_buffer_wrap"
-                                          : "call oclw_buffer_host with OCLW_READ_WRITE first");
-    }
-    return OCLW_OK;
-}
-
-/* Whether any need reads or, with `writes`, writes a part of this extent of the root. */
-static bool oclw__operation_touches(const oclw__operation *op, const oclw__root *root,
-                                    oclw__extent extent, bool writes) {
-    OCLW__EACH_NEED (need, op)
-        if (need->claim.root == root && oclw__overlap(need->claim.at, extent) &&
-            (writes ? need->claim.writes : need->claim.reads))
-            return true;
-    return false;
-}
-
-/* Poisons what is to be overwritten, and makes the copies. Making one blocks, so there are none
- * for a gated operation. */
-static oclw_status oclw__check_before(oclw__operation *op) {
-    oclw_queue *queue = op->command.queue;
-    if (!queue->device->rt->check || op->lends) return OCLW_OK;
-    op->checked = !oclw__operation_gated(op);
-    OCLW__EACH_NEED (need, op) {
-        oclw__root *root = need->claim.root;
-        if (need->param && !need->claim.keeps &&
-            !oclw__operation_touches(op, root, need->claim.at, false))
-            OCLW__TRY(oclw__check_undefined(root, need->claim.at, need->block, queue));
-    }
-    OCLW__EACH_NEED (need, op) {
-        if (!need->param || !op->checked) continue;
-        OCLW__TRY(oclw__need_read(need, queue, &need->before));
-        if (need->claim.reads) OCLW__TRY(oclw__check_host(need));
-    }
-    OCLW__EACH_NEED (need, op)
-        OCLW__TRY(oclw__block_order(need->claim.root, need->block, need->block->span.at,
-                                    &op->command, true));
-    return OCLW_OK;
-}
-
-static oclw_status oclw__fail_stray(const oclw__operation *op, const oclw__need *need, size_t at) {
-    oclw__root *root = need->claim.root;
-    const char *kernel = op->command.record.name;
-    size_t lead = oclw__margin(need, false), size = need->buffer->size;
-    if (at >= lead && at - lead < size)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_CHECK,
-                          "kernel \"%s\" wrote byte %zu of " OCLW__ROOT
-                          ", passed read-only for \"%s\"; "
-                          "pass it as writable, or mend the kernel",
-                          kernel, at - lead, OCLW__ROOT_ARGS(root), need->param);
-    return OCLW__FAIL(
-        root->rt, OCLW_ERROR_CHECK,
-        "kernel \"%s\" wrote out of bounds through \"%s\", at byte %s%zu of the %zu that it was "
-        "given of %s; check the range and the kernel's indices",
-        kernel, need->param, at < lead ? "-" : "", at < lead ? lead - at : at - lead, size,
-        oclw__root_name(root));
-}
-
-/* Reports the first byte that has changed and should not have, and puts all such bytes back. */
-static oclw_status oclw__check_need(const oclw__operation *op, const oclw__need *need) {
-    oclw__extent extent = oclw__need_surround(need);
-    unsigned char *now = NULL;
-    oclw_status status = oclw__need_read(need, op->command.queue, &now);
-    size_t size = oclw__extent_size(extent), stray = size, own = oclw__margin(need, false);
-    for (size_t at = 0; !status && at < size; at++) {
-        if (at == own && need->claim.writes) at += need->buffer->size;
-        if (at == size || now[at] == need->before[at] ||
-            oclw__operation_touches(op, need->claim.root, oclw__extent_at(extent.start + at, 1),
-                                    true))
-            continue;
-        stray = OCLW__MIN(stray, at);
-        now[at] = need->before[at];
-    }
-    if (stray < size) status = oclw__check_exchange(need, extent, op->command.queue, now, true);
-    oclw__free(&need->claim.root->rt->heap, now);
-    return status || stray == size ? status : oclw__fail_stray(op, need, stray);
-}
-
-/* Written arguments go first, as an overrun of one may have landed in another. */
-static oclw_status oclw__check_after(oclw__operation *op, oclw_status status) {
-    bool ran = !status;
-    for (int writes = 1; op->checked && writes >= 0; writes--)
-        OCLW__EACH_NEED (need, op) {
-            if (!need->before || need->claim.writes != (writes != 0)) continue;
-            if (ran) status = oclw__first(status, oclw__check_need(op, need));
-            oclw__free(&need->claim.root->rt->heap, need->before);
-        }
-    return status;
-}
-
 /* -- Slices for kernels that take no offset -------------------------------------------------------
  *
  * Such a kernel gets a view. Where the driver allows none, it gets a proxy: a block of its own, to
  * which the slice is copied for that one launch or loan. */
 
-static oclw_status oclw__proxy_copy(oclw__root *root, const oclw__block *proxy, bool back,
-                                    oclw__command *command) {
-    oclw__transfer copy = oclw__transfer_of(root, proxy->span.at);
-    oclw__end_in_block(back ? &copy.to : &copy.from, root,
-                       oclw__block_over(root, proxy->device, proxy->span.at));
-    oclw__end_in_block(back ? &copy.from : &copy.to, root, proxy);
-    oclw__record record = command->record;
-    oclw__transfer_describe(&copy, command, "a slice with no sub-buffer");
-    oclw_status status =
-        oclw__submit(root, command, oclw__enqueue_transfer, &copy, "copy a slice of");
-    command->record = record;
-    return status;
-}
+#define OCLW__PROXY_REASON "a slice with no sub-buffer"
 
 /* Gives the need a proxy, and copies the slice to it ahead of the command `user`. Even if this
  * fails, oclw__proxies_end must follow. */
 static oclw_status oclw__proxy_begin(oclw__need *need, oclw__command *user) {
     oclw__root *root = need->claim.root;
-    oclw__spec spec = oclw__root_spec(root);
+    oclw__spec spec = OCLW__ZERO;
     spec.size = oclw__pool_size(user->queue->device, need->buffer->size);
     OCLW__TRY(
         oclw__submitted(root, user, oclw__pool_get(user, &spec, &need->proxy), "copy a slice of"));
-    oclw__block *proxy = need->proxy;
-    proxy->span.at = need->claim.at;
-    proxy->lead = 0;
-    oclw__views_trim(proxy, 0);
+    need->proxy->span.at = need->claim.at;
+    oclw__views_trim(need->proxy, 0);
 
+    oclw__transfer copy =
+        oclw__transfer_of(root, need->claim.at, need->block, need->proxy, OCLW__PROXY_REASON);
     oclw__command command;
     oclw__command_init(&command, user->queue, 0);
     /* The caller's events may stand for raw commands that write an adopted object. */
     oclw_status status = oclw__command_after_same(&command, user);
-    if (!status) status = oclw__block_order(root, need->block, need->claim.at, &command, false);
-    if (!status) status = oclw__users_order(&proxy->users, &command, oclw__everything, true);
-    if (!status) status = oclw__proxy_copy(root, proxy, false, &command);
-    oclw__block_use(root, need->block, need->claim.at, command.use, false);
-    oclw__users_add(&proxy->users, command.use, oclw__everything, true);
-    OCLW__TRY(oclw__command_end(&command, status, NULL));
-    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user,
-                                false)); /* It has one more reader now. */
-    return oclw__users_order(&proxy->users, user, oclw__everything, true);
+    OCLW__TRY(status ? oclw__command_end(&command, status, NULL) : oclw__move(&copy, &command));
+    /* Both blocks have one more user now. */
+    OCLW__TRY(oclw__block_order(root, need->block, need->claim.at, user, false));
+    return oclw__users_order(&need->proxy->users, user, oclw__everything, true);
+}
+
+/* Copies the proxy back, as a further call of the command that has written it. */
+static oclw_status oclw__proxy_return(const oclw__need *need, oclw__command *command) {
+    oclw__transfer copy = oclw__transfer_of(need->claim.root, need->claim.at, need->proxy,
+                                            need->block, OCLW__PROXY_REASON);
+    oclw__record record = command->record;
+    oclw__transfer_describe(&copy, command);
+    oclw_status status = oclw__submit_piece(&copy, command);
+    command->record = record;
+    return status;
 }
 
 /* Whether the command writes exactly these bytes, through one need or another. */
@@ -10962,9 +10747,9 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
     OCLW__EACH_NEED (need, op) {
         if (!need->proxy) continue;
         if (!status && oclw__operation_writes(op, need->buffer))
-            status = oclw__proxy_copy(need->claim.root, need->proxy, true, &op->command);
-        oclw__users_add(&need->proxy->users, op->command.use, oclw__everything, true);
-        oclw__pool_give(need->proxy);
+            status = oclw__proxy_return(need, &op->command);
+        oclw__pool_give_after(need->proxy, op->command.use);
+        need->proxy = NULL;
     }
     return status;
 }
@@ -10974,7 +10759,7 @@ static oclw_status oclw__proxies_end(oclw__operation *op, oclw_status status) {
 static oclw_status oclw__proxy_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     const oclw_device_info *device = op->command.queue->device->info;
-    if (root->kind == OCLW__SHARED || (op->lends && root->gl))
+    if (root->kind == OCLW__SHARED)
         return OCLW__FAIL(
             root->rt, need->offset % device->alignment ? OCLW_ERROR_RANGE : OCLW_ERROR_UNSUPPORTED,
             "cannot use the slice at offset %zu of " OCLW__ROOT
@@ -11012,7 +10797,7 @@ static inline bool oclw__overlay_misaligned(const oclw__need *need) {
     size_t multiple =
         need->block->device->info->image_base_alignment * oclw__pixel_size(image->format);
     uintptr_t start = need->offset;
-    if (need->block->kind == OCLW__WRAP || need->claim.root->kind == OCLW__SHARED)
+    if (need->block == need->claim.root->wrap)
         start = (uintptr_t)need->claim.root->host + need->buffer->offset;
     return multiple && start % multiple;
 }
@@ -11040,8 +10825,9 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 static inline bool oclw__need_takes_block(const oclw__need *need) {
     if (need->overlay)
         return !need->offset && !oclw__overlay_misaligned(need) &&
-               (need->block->kind != OCLW__WRAP || !need->block->device->quirks.bad_wrap_overlays);
-    if (!need->param || need->takes_offset) return true;
+               (need->block != need->claim.root->wrap ||
+                !need->block->device->quirks.bad_wrap_overlays);
+    if (need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
 }
@@ -11064,8 +10850,11 @@ static inline oclw_status oclw__needs_resolve(oclw__operation *op) {
         need->offset = 0;
     }
     OCLW__EACH_NEED (need, op) {
-        oclw__block *proxy = need->param ? oclw__need_proxy(op, need) : NULL;
-        if (proxy) *need->mem = proxy->mem, need->offset = 0;
+        oclw__block *proxy = oclw__need_proxy(op, need);
+        if (proxy) {
+            *need->mem = proxy->mem;
+            need->offset = 0;
+        }
         if (!need->overlay) continue;
         oclw_device *device = need->block->device;
         if (op->need_count == 1 && !op->lends && device->quirks.lone_overlays_crash)
@@ -11132,17 +10921,18 @@ static inline void oclw__results_note(const oclw__need *needs, size_t count, boo
 
 /* -- Steady launches: those that find their memory as the last ones left it -----------------------
  *
- * In a loop, a launch has nothing to move, wait for or check. So once two launches in a row have
- * used a root on one queue, with nothing else between them, the root becomes resident there:
+ * In a loop, a launch has nothing to move, wait for or check. So once two operations in a row
+ * have used a root on one queue, the root becomes resident there:
  *
  *   - All of it has one block on that device, and every user of that block is on that queue.
  *   - It has no marks, and is neither lent, mapped nor shared with OpenGL.
  *   - The queue's lock guards it, in place of its own.
  *
  * A launch whose roots are all resident takes that one lock, tests one number for each, and leaves
- * its serial there. Any kernel may do so, with the buffers in any order. Everything else locks a
- * root with oclw__root_lock, which ends the residence. So no other code has to say what it has
- * changed, and a launch that is turned away simply runs as an operation.
+ * its serial there. Any kernel may do so, with the buffers in any order. Everything else, but for
+ * making and freeing a slice, locks a root with oclw__root_lock, which ends the residence. So no
+ * other code has to say what it has changed, and a launch that is turned away simply runs as an
+ * operation.
  *
  *     if (oclw__steady_begin(queue, &work)) {
  *         error = one clEnqueue call on queue->handle, with no wait list and no event
@@ -11164,17 +10954,17 @@ typedef struct {
 /* A launch of fewer work-items is not worth a fence, whatever it writes; see results.c. */
 #define OCLW__HEAVY_ITEMS 65536
 
-/* Whether all roots of a launch that has just been committed can become resident. If so, it fills
- * in their residences, all but the queue. */
+/* Whether all roots of an operation that has just been committed can become resident. If so, it
+ * fills in their residences, all but the queue. */
 static bool oclw__residence_prepare(const oclw__operation *op) {
     const oclw_queue *queue = op->command.queue;
     size_t holder = oclw__holder(queue->device);
-    if (!queue->plain || op->command.calls != 1) return false;
+    if (!queue->plain || op->command.calls > 1) return false;
     OCLW__EACH_CLAIM (claim, op) {
         oclw__root *root = claim->root;
         oclw__extent whole = oclw__extent_of(&root->whole);
         oclw__block *block = oclw__block_over(root, queue->device, whole);
-        if (!block || root->mark_count || root->gl || !oclw__users_precede(&block->users, queue) ||
+        if (!block || root->mark_count || !oclw__users_precede(&block->users, queue) ||
             (block == root->wrap && !oclw__users_precede(&root->host_users, queue)))
             return false;
         OCLW_ASSERT(!block->untouched && !block->lead && !root->loans && !root->mapped);
@@ -11304,6 +11094,7 @@ static inline void oclw__need_init(oclw__need *need, oclw_buffer *buffer, oclw__
     need->param = param;
     need->mem = mem;
     need->offset = 0;
+    need->proxy = NULL;
     need->takes_offset = need->may_be_longer = false;
     need->overlay = param && buffer->is_slice && buffer->image;
 }
@@ -11328,22 +11119,31 @@ static void oclw__operation_merge(oclw__operation *op) {
             for (size_t j = op->claim_count++; j > i; j--) op->claims[j] = op->claims[j - 1];
             op->claims[i] = need->claim;
         }
-        need->proxy = NULL;
-        need->before = NULL;
     }
+}
+
+/* Fails for a write to a const array, or a read of marked bytes. It sweeps the root either way. */
+static inline oclw_status oclw__claim_allowed(const oclw__claim *claim) {
+    oclw__root *root = claim->root;
+    if (claim->writes && oclw__root_constant(root))
+        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                          "cannot write " OCLW__ROOT ": it was wrapped as const",
+                          OCLW__ROOT_ARGS(root));
+    oclw__gl_renew(root);
+    if (claim->reads) return oclw__readable(root, claim->at);
+    oclw__state_sweep(root);
+    return OCLW_OK;
 }
 
 static inline oclw_status oclw__need_allowed(const oclw__operation *op, const oclw__need *need) {
     oclw__root *root = need->claim.root;
     oclw_device *device = op->command.queue->device;
-    if (!need->buffer->opens && !need->param)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
-                          "cannot use " OCLW__ROOT ": it has been freed", OCLW__ROOT_ARGS(root));
-    if (!need->buffer->opens)
+    if (!need->buffer->opens && need->param)
         return OCLW__FAIL(root->rt, OCLW_ERROR_ARGUMENT,
                           "cannot use " OCLW__ROOT
                           " for \"%s\" of %s: it has been freed; set another",
                           OCLW__ROOT_ARGS(root), need->param, op->command.record.name);
+    if (!need->buffer->opens) return oclw__fail_freed(root, op->command.record.reason);
     if (!op->lends || !root->loans || root->borrower != op->command.queue)
         OCLW__TRY(oclw__root_available(root));
     if (root->kind != OCLW__SHARED || root->home == device) return OCLW_OK;
@@ -11359,13 +11159,11 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
                                          const oclw_command_desc *desc) {
     oclw_status status = oclw__command_begin(&op->command, rt, desc);
     oclw_queue *queue = op->command.queue;
-    op->repeats = op->slots && !desc->event && !desc->wait_count;
+    op->repeats = !op->lends && !desc->event && !desc->wait_count;
     oclw__operation_merge(op);
     OCLW__EACH_CLAIM (claim, op) {
-        oclw__residence *residence = &claim->root->residence;
-        oclw__lock(&claim->root->mutex);
-        op->repeats = op->repeats && residence->queue == queue;
-        if (residence->queue) oclw__root_recall(claim->root);
+        oclw__root_lock(claim->root);
+        if (claim->root->residence.queue != queue) op->repeats = false;
     }
     /* A NULL event stands for an earlier failure, so it is no bad input, whatever the status. */
     op->rejected = status == OCLW_ERROR_INVALID;
@@ -11380,7 +11178,7 @@ static oclw_status oclw__operation_begin(oclw__operation *op, oclw_runtime *rt,
 
     OCLW__TRY(oclw__make_ready(op));
     OCLW__TRY(oclw__check_before(op));
-    OCLW__TRY(oclw__needs_resolve(op));
+    if (op->slots || op->lends) OCLW__TRY(oclw__needs_resolve(op));
     OCLW__TRY(oclw__gl_acquire(op));
     if (op->slots) oclw__slots_touch(op->slots, queue->device);
     oclw__results_plan(op);
@@ -11393,7 +11191,7 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                                        oclw_event **event) {
     oclw__command *command = &op->command;
     if (op->follows_up) status = oclw__gl_release(op, oclw__proxies_end(op, status));
-    bool cut_short = status && command->calls;
+    bool cut_short = status && command->calls; /* The driver had accepted some of its calls. */
     if (!status || cut_short) {
         oclw__commit(op);
         oclw__results_note(op->needs, op->need_count, op->heavy, command->use);
@@ -11405,13 +11203,17 @@ static oclw_status oclw__operation_end(oclw__operation *op, oclw_status status,
                 status = oclw__readable(need->claim.root, need->claim.at);
     status = oclw__check_after(op, status);
     if (status && !op->rejected)
-        OCLW__EACH_NEED (need, op) oclw__claim_failed(&need->claim, cut_short);
+        OCLW__EACH_NEED (need, op) {
+            if (need->claim.writes && cut_short) oclw__mark_lost(need->claim.root, need->claim.at);
+            if (need->claim.writes && !cut_short)
+                oclw__mark_refused(need->claim.root, need->claim.at);
+        }
 
     bool resides = !status && op->repeats && oclw__residence_prepare(op);
     OCLW__EACH_CLAIM (claim, op) {
         oclw__root *root = claim->root;
         root->unsaved = false;
-        if (op->slots) root->residence.queue = command->queue;
+        root->residence.queue = command->queue;
         /* From here on the queue's lock guards the root, so this comes last. */
         if (resides) oclw__atomic_set(&root->residence.queue_number, command->queue->number);
         oclw__root_unlock(root);
@@ -11439,6 +11241,118 @@ static oclw_status oclw__do_nothing(oclw_runtime *rt, const oclw_command_desc *d
 
 /* The public calls, and the checking and routing of the user's transfers. */
 
+/* -- Handles: making roots, and keeping the structs for as long as anything holds them --------- */
+
+/* A launch must tell a handle from an earlier one that had its address. Only whole buffers from
+ * oclw_buffer_alloc do without a serial, as one is as good as another of its size and type. */
+static void oclw__buffer_number(oclw_buffer *buffer) {
+    buffer->serial = oclw__atomic_add(&buffer->root->rt->serials, 1);
+}
+
+/* The root is in no list until it is published. Its first stretch and its table of blocks are in
+ * the same allocation. */
+static oclw__root *oclw__root_new(oclw_runtime *rt, oclw__root_kind kind, size_t size) {
+    size_t stretch_size = oclw__stretch_size(rt);
+    oclw__root *root = (oclw__root *)oclw__alloc(
+        &rt->heap, 1, sizeof *root + stretch_size + rt->device_count * sizeof(oclw__span *));
+    if (!root) {
+        oclw__fail_memory(rt, "the record of a buffer");
+        return NULL;
+    }
+    root->whole.root = root;
+    root->whole.size = size;
+    root->whole.opens = root->whole.holds = 1;
+    root->rt = rt;
+    root->kind = kind;
+    if (kind != OCLW__ALLOCATED) oclw__buffer_number(&root->whole);
+    root->blocks = (oclw__span **)(void *)((char *)(root + 1) + stretch_size);
+    root->writes = &root->first_write;
+    root->marks = &root->first_mark;
+    root->write_capacity = root->mark_capacity = 1;
+    oclw__users_clear(&root->host_users, rt);
+    oclw__mutex_init(&root->mutex);
+    oclw__state_init(root);
+    return root;
+}
+
+/* Frees the root's bookkeeping, but not the struct. Its memory goes in oclw__root_retire. */
+static void oclw__root_empty(oclw__root *root) {
+    oclw__stretches_free(root, root->stretches);
+    if (root->spares) oclw__stretches_free(root, root->spares);
+    if (root->marks != &root->first_mark) oclw__free(&root->rt->heap, root->marks);
+    if (root->writes != &root->first_write) oclw__free(&root->rt->heap, root->writes);
+    root->mark_count = root->write_count = 0;
+    oclw__users_clear(&root->host_users, root->rt);
+    if (root->label) oclw__free(&root->rt->heap, root->label);
+    root->image.label = root->label = NULL;
+}
+
+static oclw_buffer *oclw__root_publish(oclw__root *root) {
+    oclw__lock(&root->rt->lock);
+    oclw__list_add(&root->rt->roots, &root->whole.link);
+    oclw__unlock(&root->rt->lock);
+    return &root->whole;
+}
+
+static void oclw__buffer_hold(oclw_buffer *buffer) {
+    oclw__lock(&buffer->root->rt->lock);
+    buffer->holds++;
+    oclw__unlock(&buffer->root->rt->lock);
+}
+
+/* Undoes one hold. The last frees the struct, and a slice's then lets go of its root. */
+static void oclw__buffer_drop(oclw_buffer *buffer) {
+    oclw__root *root = buffer->root;
+    oclw_runtime *rt = root->rt;
+    oclw__lock(&rt->lock);
+    bool last_of_slice = buffer->is_slice && !--buffer->holds;
+    bool last_of_root = (!buffer->is_slice || last_of_slice) && !--root->whole.holds;
+    if (last_of_root) oclw__list_remove(&rt->roots, &root->whole.link);
+    oclw__unlock(&rt->lock);
+    if (last_of_slice && !oclw__check_keep(buffer)) oclw__free(&rt->heap, buffer);
+    if (!last_of_root) return;
+    oclw__root_empty(root);
+    if (oclw__check_keep(&root->whole)) return;
+    oclw__mutex_destroy(&root->mutex);
+    oclw__free(&rt->heap, root);
+}
+
+/* The first step of a public call on a buffer or image. */
+static oclw_status oclw__enter_buffer(const oclw_buffer *buffer, const char *call) {
+    OCLW__TRY(oclw__enter(buffer, call));
+    return oclw__check_handle(buffer, call);
+}
+
+#define OCLW__ENTER_BUFFER(buffer) oclw__enter_buffer(buffer, __func__)
+
+/* Whether a kernel could reach the same memory through both. Const arrays may overlap. Adopted
+ * objects may be parts of one buffer, stand for one of OpenGL's, or lie over an array that is in
+ * use otherwise. */
+static inline bool oclw__roots_may_alias(const oclw__root *a, const oclw__root *b) {
+    return a == b || oclw__overlap(a->array, b->array) ||
+           (a->parent && (a->parent == b->parent || oclw__gl_may_alias(a, b)));
+}
+
+/* Visits each root that is not retired, holding only that root's lock. `users_memory` picks the
+ * wrapped and adopted ones. Returns the first failure. */
+static oclw_status oclw__each_root(oclw_runtime *rt, bool users_memory,
+                                   oclw_status (*visit)(oclw__root *)) {
+    oclw_status status = OCLW_OK;
+    for (oclw__root *root = NULL, *next;; root = next) {
+        oclw__lock(&rt->lock);
+        next = (oclw__root *)(root ? root->whole.link.next : rt->roots.first);
+        while (next && users_memory && !oclw__is_external(next))
+            next = (oclw__root *)next->whole.link.next;
+        if (next) next->whole.holds++;
+        oclw__unlock(&rt->lock);
+        if (root) oclw__buffer_drop(&root->whole);
+        if (!next) return status;
+        oclw__root_lock(next);
+        if (!next->retired) status = oclw__first(status, visit(next));
+        oclw__root_unlock(next);
+    }
+}
+
 /* -- Handing bytes back to the host or their owner, and freeing buffers ------------------------ */
 
 static oclw_status oclw__access_known(oclw_runtime *rt, oclw_access access) {
@@ -11454,7 +11368,8 @@ static oclw_status oclw__hand_to_host(const oclw__claim *claim, const char *reas
     OCLW__TRY(oclw__root_available(claim->root));
     OCLW__TRY(oclw__claim_allowed(claim));
     oclw_status status = oclw__ready_on_host(claim, reason);
-    if (status) oclw__claim_failed(claim, false); /* It will lack the host's writes. */
+    /* If that failed, the bytes will lack the host's writes. */
+    if (status && claim->writes) oclw__mark_refused(claim->root, claim->at);
     return !status && claim->reads ? oclw__readable(claim->root, claim->at) : status;
 }
 
@@ -11490,56 +11405,39 @@ OCLW_API oclw_status oclw_buffer_discard(oclw_buffer *buffer) {
     return status ? status : oclw__check_discarded(buffer);
 }
 
-/* Brings the newest bytes back to an adopted object, which its owner may then change. */
-static oclw_status oclw__return_adopted(oclw_buffer *buffer, oclw__claim claim,
-                                        const char *reason) {
-    oclw__root *root = claim.root;
-    oclw__block *block = oclw__block_next(root, root->home, NULL);
-    oclw__need need;
-    oclw__claim merged;
-    oclw__operation op;
-    oclw__operation_init(&op, &need, &merged, 0);
-    oclw__operation_need(&op, buffer, claim, NULL, NULL);
-    oclw__operation_merge(&op);
-    OCLW__TRY(oclw__fetch_command(block, &op.command));
-    op.command.record.reason = reason;
-    oclw_status status = oclw__make_ready(&op);
-    status = oclw__first(status, oclw__users_wait_all(&block->users));
-    oclw__state_sweep(root);
-    if (!status) oclw__commit(&op);
-    return oclw__command_end(&op.command, status, NULL);
-}
-
-/* Brings the newest bytes back to a wrapped array. The user may refill it even if that fails, so
- * the host becomes the only holder anyway, and what did not arrive is marked. */
-static oclw_status oclw__return_array(const oclw__claim *claim, const char *reason) {
-    oclw__root *root = claim->root;
-    oclw_status status = oclw__ready_on_host(claim, reason);
-    if (!status || !claim->writes) return status;
-    oclw__claim missing = *claim;
-    oclw__extent rest = claim->at;
-    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
-         rest.start = gap.at.end) {
-        missing.at = gap.at;
-        oclw__claim_failed(&missing, true);
-    }
-    if (!oclw__state_prepare(root, claim->at))
-        oclw__state_write(root, claim->at, OCLW__HOST, oclw__no_use);
-    return status;
-}
-
-/* Hands the user's array or object back, with the newest bytes. The root is locked. */
+/* Hands the user's array or adopted object back, with the newest bytes, and its owner may then
+ * change it. The root is locked. */
 static oclw_status oclw__hand_back(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
-    if (!buffer->size || root->retired ||
-        (root->kind != OCLW__WRAPPED && root->kind != OCLW__ADOPTED))
-        return OCLW_OK;
+    if (!buffer->size || root->retired) return OCLW_OK;
+    OCLW__TRY(oclw__root_available(root));
     oclw__claim claim =
         oclw__claim_of(buffer, oclw__root_constant(root) ? OCLW_READ : OCLW_READ_WRITE);
     claim.reads = false;
-    OCLW__TRY(oclw__root_available(root));
-    return root->kind == OCLW__ADOPTED ? oclw__return_adopted(buffer, claim, reason)
-                                       : oclw__return_array(&claim, reason);
+    if (root->kind == OCLW__ADOPTED) {
+        oclw__block *block = oclw__block_next(root, root->home, NULL);
+        oclw__command fetch;
+        OCLW__TRY(oclw__fetch_command(block, &fetch));
+        fetch.record.reason = reason;
+        oclw_status status = oclw__block_refresh(&claim, block, &fetch, false);
+        status = oclw__first(status, oclw__users_wait_all(&block->users));
+        oclw__state_sweep(root);
+        if (!status) status = oclw__state_prepare(root, claim.at);
+        if (!status) oclw__state_write(root, claim.at, oclw__holder(root->home), oclw__no_use);
+        return status;
+    }
+
+    oclw_status status = oclw__ready_on_host(&claim, reason);
+    if (!status || !claim.writes) return status;
+    /* The user may refill the array all the same. So the host becomes the only holder anyway, and
+     * what did not arrive is marked. */
+    oclw__extent rest = claim.at;
+    for (oclw__gap gap; oclw__state_gap(root, rest, OCLW__HOST, NULL, &gap);
+         rest.start = gap.at.end)
+        oclw__mark_lost(root, gap.at);
+    if (!oclw__state_prepare(root, claim.at))
+        oclw__state_write(root, claim.at, OCLW__HOST, oclw__no_use);
+    return status;
 }
 
 static oclw_status oclw__root_finish(oclw__root *root) {
@@ -11555,7 +11453,12 @@ static oclw_status oclw__root_finish(oclw__root *root) {
 /* Lets go of all memory but the struct. The root is locked. */
 static oclw_status oclw__root_retire(oclw__root *root) {
     oclw_runtime *rt = root->rt;
-    oclw_status status = oclw__svm_unmap(root);
+    oclw_status status = OCLW_OK;
+    if (root->mapped) { /* Intel's runtime and PoCL 7.1 never free SVM that is still mapped. */
+        oclw__command unhindered;
+        status = oclw__fetch_command(root->wrap, &unhindered);
+        if (!status) status = oclw__svm_hand_over(root, unhindered.queue);
+    }
     root->retired = true;
     if (root->host) status = oclw__first(status, oclw__users_wait_all(&root->host_users));
     for (size_t i = 0; i < rt->device_count; i++)
@@ -11563,7 +11466,7 @@ static oclw_status oclw__root_retire(oclw__root *root) {
             status = oclw__first(status,
                                  oclw__block_release(root, (oclw__block *)root->blocks[i]->owner));
     if (root->pin.mem) oclw__pin_release(&root->pin);
-    if (root->kind == OCLW__SHARED) oclw__cl.SVMFree(root->home->context, root->host);
+    if (root->kind == OCLW__SHARED && root->host) oclw__cl.SVMFree(root->home->context, root->host);
     if (root->host_allocation) oclw__free(&rt->heap, root->host_allocation);
     if (!root->span.owner) return status;
     oclw__lock(&rt->lock);
@@ -11575,22 +11478,31 @@ static oclw_status oclw__root_retire(oclw__root *root) {
     return status;
 }
 
-/* Counts one free of a handle; the last closes it. The root is locked, and the caller drops a
+/* The root's mutex is held. If it is resident, a steady launch may have the slice by name. */
+static void oclw__slice_close(oclw_buffer *slice) {
+    oclw__root *root = slice->root;
+    bool resident = oclw__root_resident(root);
+    if (resident) oclw__lock(&root->residence.queue->lock);
+    slice->opens = 0;
+    if (resident) oclw__unlock(&root->residence.queue->lock);
+    root->slice_count--;
+    oclw__list_remove(&root->slices, &slice->link);
+}
+
+/* Counts one free of a handle; the last closes it. The root's mutex is held, and the caller drops a
  * closed handle. */
 static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
     oclw__root *root = buffer->root;
+    if (buffer->is_slice) oclw__slice_close(buffer);
+    /* While the whole is open, that moves no bytes, and leaves the root resident. */
+    if (buffer->is_slice && root->whole.opens) return OCLW_OK;
+    if (oclw__root_resident(root)) oclw__root_recall(root);
     oclw_status status = OCLW_OK;
-    /* While the whole is open, freeing a slice must not cost a download and an upload. */
-    if ((root->kind == OCLW__WRAPPED || root->kind == OCLW__ADOPTED) &&
-        (!buffer->is_slice || !root->whole.opens)) {
+    if (oclw__is_external(root)) {
         status = oclw__hand_back(buffer, reason);
         if (!status && !root->retired) status = oclw__readable(root, oclw__extent_of(buffer));
     }
-    if (--buffer->opens) return status;
-    if (buffer->is_slice) {
-        root->slice_count--;
-        oclw__list_remove(&root->slices, &buffer->link);
-    }
+    if (!buffer->is_slice) buffer->opens--;
     if (root->whole.opens || root->retired) return status;
     if (!root->slices.first) return oclw__first(status, oclw__root_retire(root));
     if (root->kind != OCLW__WRAPPED) return status;
@@ -11602,15 +11514,17 @@ static oclw_status oclw__buffer_close(oclw_buffer *buffer, const char *reason) {
 
 static oclw_status oclw__buffer_free(oclw_buffer *buffer) {
     oclw__root *root = buffer->root;
-    oclw__root_lock(root);
-    bool refused = !buffer->opens || root->loans;
-    oclw_status status = root->loans ? oclw__root_available(root) : OCLW_OK;
-    if (!buffer->opens)
+    oclw_status status;
+    oclw__lock(&root->mutex);
+    bool was_open = buffer->opens != 0;
+    if (!was_open)
         status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "cannot free " OCLW__ROOT " twice",
                             OCLW__ROOT_ARGS(root));
-    if (!refused) status = oclw__buffer_close(buffer, "oclw_buffer_free");
-    bool closed = !refused && !buffer->opens;
-    oclw__root_unlock(root);
+    else
+        status = root->loans ? oclw__root_available(root)
+                             : oclw__buffer_close(buffer, "oclw_buffer_free");
+    bool closed = was_open && !buffer->opens;
+    oclw__unlock(&root->mutex);
     if (closed) oclw__buffer_drop(buffer);
     return status;
 }
@@ -11625,7 +11539,7 @@ OCLW_API oclw_status oclw_buffer_free(oclw_buffer *buffer) {
                       OCLW__ROOT_ARGS(buffer->root));
 }
 
-/* For oclw_close: nothing runs any more, and nothing else holds the root. */
+/* For a root that nothing else can reach: one that was never published, or any in oclw_close. */
 static void oclw__root_destroy(oclw__root *root) {
     oclw_runtime *rt = root->rt;
     oclw__root_lock(root);
@@ -11635,8 +11549,12 @@ static void oclw__root_destroy(oclw__root *root) {
         next = link->next;
         oclw__free(&rt->heap, link);
     }
+    oclw__lock(&rt->lock);
     oclw__list_remove(&rt->roots, &root->whole.link);
-    oclw__root_delete(root);
+    oclw__unlock(&rt->lock);
+    oclw__root_empty(root);
+    oclw__mutex_destroy(&root->mutex);
+    oclw__free(&rt->heap, root);
 }
 
 /* -- Making buffers: allocated, shared, wrapped and sliced ------------------------------------- */
@@ -11660,20 +11578,18 @@ OCLW_API oclw_buffer *oclw_buffer_alloc(oclw_runtime *rt, size_t size) {
     return root ? oclw__root_publish(root) : NULL;
 }
 
-/* Gives a new SVM or adopted root its home, and a block there for good. Takes over `mem`. */
-static bool oclw__root_settle_on(oclw__root *root, oclw_device *device, cl_mem mem) {
+/* Gives a new SVM or adopted root a block on its home for good. Takes over `mem`. */
+static oclw__block *oclw__root_settle(oclw__root *root, cl_mem mem) {
     oclw__spec spec = oclw__root_spec(root);
-    oclw__block *block = oclw__block_new(device, mem, OCLW__FOREIGN, &spec);
-    if (!block) return false;
-    root->home = device;
+    oclw__block *block = oclw__block_new(root->home, mem, &spec);
+    if (!block) return NULL;
     oclw__root_lock(root);
     oclw__block_attach(root, block, oclw__extent_of(&root->whole), 0);
-    oclw__state_write(root, block->span.at, oclw__holder(device), oclw__no_use);
+    oclw__state_write(root, block->span.at, oclw__holder(root->home), oclw__no_use);
     oclw__root_unlock(root);
     if (root->kind == OCLW__SHARED) root->wrap = block;
-    block->untouched =
-        root->kind == OCLW__ADOPTED && !root->gl; /* It may be a wrap of its owner's. */
-    return true;
+    block->untouched = root->kind == OCLW__ADOPTED; /* It may be a wrap of its owner's. */
+    return block;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
@@ -11700,22 +11616,14 @@ OCLW_API oclw_buffer *oclw_buffer_alloc_svm(oclw_device *device, size_t size) {
     cl_mem mem =
         svm ? oclw__cl.CreateBuffer(device->context, CL_MEM_USE_HOST_PTR, size, svm, &error) : NULL;
     root->host = (unsigned char *)svm;
-    if (mem && oclw__root_settle_on(root, device, mem)) {
-        (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
-        return &root->whole;
-    }
+    root->home = device;
     if (!mem)
         (void)OCLW__FAIL_CL(device, error, "allocate %zu bytes of shared virtual memory", size);
-    if (svm) oclw__cl.SVMFree(device->context, svm);
-    oclw__root_delete(root);
-    return NULL;
-}
-
-/* Counts one more free to come. The root is locked. */
-static oclw_buffer *oclw__root_reopen(oclw__root *root) {
-    if (root->whole.opens++) return &root->whole;
-    root->whole.element = OCLW_TYPE_OTHER;
-    oclw__buffer_hold(&root->whole);
+    if (!mem || !oclw__root_settle(root, mem)) {
+        oclw__root_destroy(root);
+        return NULL;
+    }
+    (void)oclw__check_discarded(oclw__root_publish(root)); /* The runtime keeps a failure. */
     return &root->whole;
 }
 
@@ -11725,56 +11633,42 @@ static bool oclw__same_array(const oclw__root *a, const oclw__root *b) {
     return a->image.row_pitch == b->image.row_pitch && oclw__same_spec(&first, &second);
 }
 
-/* Whether two roots whose arrays overlap cannot both stay. */
-static bool oclw__arrays_clash(oclw__root *a, oclw__root *b) {
-    return !(oclw__root_constant(a) && oclw__root_constant(b)) && !oclw__same_array(a, b);
-}
-
-/* The root that keeps a new one from wrapping these bytes: one that clashes with it, or else one of
- * the very same array. rt->lock is held. */
-static oclw__root *oclw__array_rival(oclw__root *wanted, oclw__extent bytes) {
-    oclw__root *same = NULL, *other;
-    for (uintptr_t at = bytes.start;
-         (other = (oclw__root *)oclw__span_after(wanted->rt->wraps, at)) != NULL &&
-         other->span.at.start < bytes.end;
-         at = other->span.at.end) {
-        if (oclw__arrays_clash(other, wanted)) return other;
-        if (oclw__same_array(other, wanted)) same = other;
-    }
-    for (const oclw__span *guest = wanted->rt->guests; guest; guest = guest->above) {
-        other = (oclw__root *)guest->owner;
-        if (oclw__overlap(guest->at, bytes) && oclw__arrays_clash(other, wanted)) return other;
-        if (oclw__same_array(other, wanted)) same = other;
+/* The root that keeps a new one from wrapping its array: one that overlaps it, unless both are
+ * const; or else one of the very same array. rt->lock is held. */
+static oclw__root *oclw__array_rival(oclw__root *wanted) {
+    oclw__root *same = NULL;
+    for (const oclw__span *span = NULL;
+         (span = oclw__array_next(wanted->rt, wanted->array, span)) != NULL;) {
+        oclw__root *other = (oclw__root *)span->owner;
+        if (oclw__same_array(other, wanted))
+            same = other;
+        else if (!oclw__root_constant(other) || !oclw__root_constant(wanted))
+            return other;
     }
     return same;
-}
-
-/* Makes a const root writable, unless another thread has just wrapped some of its array. */
-static oclw_status oclw__array_unprotect(oclw__root *root) {
-    oclw_runtime *rt = root->rt;
-    oclw__lock(&rt->lock);
-    bool alone = oclw__array_next(rt, root->span.at, NULL) == &root->span &&
-                 !oclw__array_next(rt, root->span.at, &root->span);
-    if (alone) oclw__atomic_add(&root->constant, -1);
-    oclw__unlock(&rt->lock);
-    return alone ? OCLW_OK
-                 : OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
-                              "cannot wrap " OCLW__ROOT
-                              " for writing: a const wrap overlaps it; free that first",
-                              OCLW__ROOT_ARGS(root));
 }
 
 /* Whoever wraps an array again may have changed it, so the devices' copies of what the host has are
  * dropped. Bytes that only a device has stay the newest. */
 static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
-    oclw__extent whole = oclw__extent_of(&root->whole);
+    oclw_runtime *rt = root->rt;
     bool was_constant = oclw__root_constant(root);
     if (root->loans) return was_constant && !constant ? oclw__root_available(root) : OCLW_OK;
     oclw__state_sweep(root);
     if (was_constant && !constant) {
         OCLW__TRY(oclw__unwrap(root));
         OCLW__TRY(oclw__users_wait_all(&root->host_users));
-        OCLW__TRY(oclw__array_unprotect(root));
+        /* Another thread may just have wrapped some of the array. */
+        oclw__lock(&rt->lock);
+        bool alone = oclw__array_next(rt, root->array, NULL) == &root->span &&
+                     !oclw__array_next(rt, root->array, &root->span);
+        if (alone) oclw__atomic_set(&root->constant, false);
+        oclw__unlock(&rt->lock);
+        if (!alone)
+            return OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
+                              "cannot wrap " OCLW__ROOT
+                              " for writing: a const wrap overlaps it; free that first",
+                              OCLW__ROOT_ARGS(root));
     } else if (was_constant && root->wrap && root->wrap->device->info->unified_memory) {
         /* An upload might write to read-only pages, so the wrap is made anew. While commands may
          * be waiting to read the array, it cannot have changed. */
@@ -11782,45 +11676,48 @@ static oclw_status oclw__array_renew(oclw__root *root, bool constant) {
         OCLW__TRY(oclw__unwrap(root));
     }
     oclw__state_trust(root, OCLW__HOST);
-    if (!root->whole.opens) oclw__marks_lift(root, whole); /* It may be another array by now. */
+    /* If it was freed, it may be another array by now. */
+    if (!root->whole.opens) oclw__marks_lift(root, oclw__extent_of(&root->whole));
     return OCLW_OK;
 }
 
-/* Handles a new wrap, `wanted`, whose rival is an older root. The same array reopens that root. If
- * the root can be retired instead, *buffer stays NULL and the caller tries again. Anything else
- * fails. */
-static oclw_status oclw__wrap_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    if (oclw__same_array(root, wanted)) {
+/* Decides what becomes of a root that is in the place of a new one, `wanted`. The same array or
+ * adopted object reopens it. If it can be retired instead, that makes way. Anything else fails. The
+ * root is locked. */
+static oclw_status oclw__root_again(oclw__root *root, oclw__root *wanted) {
+    if (root->kind == OCLW__ADOPTED) {
+        oclw__state_trust(root, oclw__holder(root->home)); /* Its owner may have changed it. */
+    } else if (oclw__same_array(root, wanted)) {
         OCLW__TRY(oclw__array_renew(root, oclw__root_constant(wanted)));
-        *buffer = oclw__root_reopen(root);
-        return OCLW_OK;
-    }
-    /* The buffer was freed and only slices keep the root, so its array has probably been freed too.
-     * Those slices fail from now on. */
-    if (!root->whole.opens && !root->loans &&
-        oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST))
+    } else if (!root->whole.opens && !root->loans &&
+               oclw__state_has(root, oclw__extent_of(&root->whole), OCLW__HOST)) {
+        /* The buffer was freed and only slices keep the root, so its array has probably been freed
+         * too. Those slices fail from now on. */
         return oclw__root_retire(root);
-    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                      "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
-                      " at %p; wrap both as const, or the "
-                      "whole array once, and take parts of it with oclw_buffer_slice",
-                      wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
-                      (void *)root->host);
+    } else {
+        return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
+                          "cannot wrap %zu bytes at %p: they overlap " OCLW__ROOT
+                          " at %p; wrap both as const, or the "
+                          "whole array once, and take parts of it with oclw_buffer_slice",
+                          wanted->whole.size, (void *)wanted->host, OCLW__ROOT_ARGS(root),
+                          (void *)root->host);
+    }
+    if (root->whole.opens++) return OCLW_OK;
+    root->whole.element = OCLW_TYPE_OTHER;
+    oclw__buffer_hold(&root->whole);
+    return OCLW_OK;
 }
 
-/* Decides, under its lock, what becomes of a root that is in a wanted one's place. */
-typedef oclw_status oclw__again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer);
-
-/* Publishes a new root at `place` among the arrays or adopted objects. If another is there, `again`
- * decides. Unless the result is the new root's own buffer, the caller deletes that root. */
-static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw__again *again) {
+/* Publishes a new root at `place` among the arrays or adopted objects. Two roots over the same
+ * memory would not see each other's writes. So if there is one already, that is returned, and the
+ * new one destroyed, as it is on failure. */
+static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place) {
     oclw_runtime *rt = root->rt;
-    oclw_buffer *buffer = NULL;
-    for (oclw_status status = OCLW_OK; !status && !buffer;) {
+    for (;;) {
         oclw__lock(&rt->lock);
         bool adopted = root->kind == OCLW__ADOPTED;
-        oclw__root *other = adopted ? (oclw__root *)oclw__span_find(rt->adopted, place)
-                                    : oclw__array_rival(root, place);
+        oclw__root *other =
+            adopted ? (oclw__root *)oclw__span_find(rt->adopted, place) : oclw__array_rival(root);
         if (other)
             other->whole.holds++;
         else if (adopted)
@@ -11830,42 +11727,42 @@ static oclw_buffer *oclw__root_enter(oclw__root *root, oclw__extent place, oclw_
         if (!other) oclw__list_add(&rt->roots, &root->whole.link);
         oclw__unlock(&rt->lock);
         if (!other) return &root->whole;
+
         oclw__root_lock(other);
-        if (!other->retired) status = again(other, root, &buffer); /* or it has just been freed */
+        oclw_status status = other->retired ? OCLW_OK : oclw__root_again(other, root);
+        bool gone = other->retired; /* It has made way, or has just been freed. */
         oclw__root_unlock(other);
         oclw__buffer_drop(&other->whole);
+        if (gone && !status) continue;
+        oclw__root_destroy(root);
+        return status ? NULL : &other->whole;
     }
-    return buffer;
 }
 
-/* Publishes a new root over an array, or deletes it in favour of the one that wraps it already. */
+/* Takes over a new root, which is NULL if that has failed, and gives it its array. */
 static oclw_buffer *oclw__root_wrap(oclw__root *root, const void *host, bool constant) {
-    oclw_runtime *rt = root->rt;
+    if (!root) return NULL;
     size_t size = root->whole.size;
     root->host = (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
-    oclw__atomic_add(&root->constant, constant);
+    oclw__atomic_set(&root->constant, constant);
     if (!size) return oclw__root_publish(root);
     root->array = oclw__extent_at((uintptr_t)host, size);
-
-    oclw_buffer *buffer = NULL;
-    if (!host || size > UINTPTR_MAX - (uintptr_t)host)
-        (void)OCLW__FAIL(rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
-                         "cannot wrap %zu bytes: %s", size,
-                         host ? "the size overflows the address space" : "the array is NULL");
-    else
-        buffer = oclw__root_enter(root, root->array, oclw__wrap_again);
-    if (buffer != &root->whole) oclw__root_delete(root);
-    return buffer;
+    if (host && root->array.start < root->array.end) return oclw__root_enter(root, root->array);
+    (void)OCLW__FAIL(root->rt, host ? OCLW_ERROR_RANGE : OCLW_ERROR_INVALID,
+                     "cannot wrap %zu bytes: %s", size,
+                     host ? "the size overflows the address space" : "the array is NULL");
+    oclw__root_destroy(root);
+    return NULL;
 }
 
 OCLW_API oclw_buffer *(oclw_buffer_wrap)(oclw_runtime *rt, void *host, size_t size) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
-    return root ? oclw__root_wrap(root, host, false) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__root_wrap(oclw__root_new(rt, OCLW__WRAPPED, size), host, false);
 }
 
 OCLW_API oclw_buffer *(oclw_buffer_wrap_const)(oclw_runtime *rt, const void *host, size_t size) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__root_new(rt, OCLW__WRAPPED, size);
-    return root ? oclw__root_wrap(root, host, true) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__root_wrap(oclw__root_new(rt, OCLW__WRAPPED, size), host, true);
 }
 
 /* An array that is wrapped with two types at once is checked against neither. Other threads read
@@ -11908,7 +11805,7 @@ static oclw_buffer *oclw__slice_failed(oclw_buffer *buffer, size_t offset, size_
     oclw__extent part = oclw__extent_of(buffer);
     if (offset < buffer->size)
         part = oclw__extent_at(part.start + offset, OCLW__MIN(size, buffer->size - offset));
-    oclw__spoil_part(buffer, part);
+    oclw__spoil_part(buffer->root, part);
     return NULL;
 }
 
@@ -11931,11 +11828,12 @@ static oclw_buffer *oclw__slice_new(oclw_buffer *buffer, size_t offset, size_t s
     slice->element = image ? OCLW_TYPE_OTHER : buffer->element;
     slice->lanes = image ? 0 : buffer->lanes;
     slice->opens = slice->holds = 1;
+    oclw__buffer_number(slice);
     oclw__buffer_hold(&root->whole);
-    oclw__root_lock(root);
+    oclw__lock(&root->mutex);
     oclw__list_add(&root->slices, &slice->link);
     root->slice_count++;
-    oclw__root_unlock(root);
+    oclw__unlock(&root->mutex);
     return slice;
 }
 
@@ -11953,8 +11851,9 @@ OCLW_API size_t oclw_buffer_size(const oclw_buffer *buffer) {
 OCLW_API oclw_buffer_info oclw_buffer_query(oclw_buffer *buffer) {
     oclw_buffer_info none = OCLW__ZERO;
     if (OCLW__ENTER(buffer)) return none;
-    oclw_buffer_info info = {buffer->root->rt, &buffer->root->whole, buffer->offset,
-                             buffer->size,     buffer->element,      buffer->lanes};
+    oclw__root *root = buffer->root;
+    oclw_buffer_info info = {root->rt,        &root->whole,  buffer->offset,           buffer->size,
+                             buffer->element, buffer->lanes, oclw__root_constant(root)};
     return info;
 }
 
@@ -11974,288 +11873,248 @@ OCLW_API oclw_status oclw_buffer_label(oclw_buffer *buffer, const char *label) {
     return OCLW_OK;
 }
 
-/* -- Requests: checking a read, write, copy or fill, and turning it into a transfer ------------ */
+/* -- Requests: checking the rectangle of a user's transfer, and working out its ends ----------- */
 
-/* What a call asks for, before it has been checked. */
-typedef struct {
-    const char *call;
-    oclw_buffer *from, *to; /* NULL for the host's end */
-    const void *host;
-    oclw_rect rect;
-    const void *pattern;
-    size_t pattern_size;
-    const oclw_command_desc *desc; /* NULL: the call blocks */
-} oclw__request;
-
-/* The bytes from an end's first to its last. */
-static bool oclw__end_extent(const oclw__transfer *transfer, const oclw__end *end, size_t *extent) {
-    return oclw__mul_add(transfer->region[1] - 1, end->row_pitch, transfer->row_size, extent) &&
-           oclw__mul_add(transfer->region[2] - 1, end->slice_pitch, *extent, extent);
+/* The end that is in the user's memory, if the transfer has one. */
+static const oclw__end *oclw__host_end(const oclw__transfer *transfer) {
+    return transfer->from.buffer ? &transfer->to : &transfer->from;
 }
 
-/* The image at either end, or NULL. */
-static const oclw_image_desc *oclw__request_image(const oclw__request *request) {
-    if (request->from && request->from->image) return request->from->image;
-    return request->to ? request->to->image : NULL;
+/* Whether that lies in the buffer's own array. */
+static bool oclw__in_own_array(const oclw__transfer *transfer) {
+    const oclw__end *end = oclw__host_end(transfer);
+    return end->host && transfer->root->kind == OCLW__WRAPPED &&
+           oclw__overlap(oclw__extent_at((uintptr_t)end->host, end->size), transfer->root->array);
 }
 
-/* How many bytes one step in x is: a pixel if either end is an image, else 1. */
-static size_t oclw__request_unit(const oclw__request *request) {
-    const oclw_image_desc *image = oclw__request_image(request);
-    return image ? oclw__pixel_size(image->format) : 1;
+static const oclw_image_desc *oclw__end_image(const oclw__end *end) {
+    return end->buffer ? end->buffer->image : NULL;
 }
 
-static oclw_status oclw__pixels_inside(oclw__transfer *transfer, oclw__end *end,
-                                       const oclw_rect_end *place, const char *call) {
-    const oclw__root *root = end->buffer->root;
-    const oclw_image_desc *image = end->buffer->image;
-    for (unsigned d = 0; d < 3; d++) {
+/* Works out one end of a transfer that is not empty. A step in x is `unit` bytes. */
+static oclw_status oclw__end_resolve(const oclw__transfer *transfer, oclw__end *end,
+                                     const oclw_rect_end *place, size_t unit) {
+    oclw_runtime *rt = transfer->root->rt;
+    const size_t *region = transfer->region, *origin = place->origin;
+    const oclw_image_desc *image = oclw__end_image(end);
+    for (unsigned d = 0; image && d < 3; d++) {
         size_t size = image->size.size[d];
-        end->origin[d] = place->origin[d];
-        if (place->origin[d] > size || transfer->region[d] > size - place->origin[d])
+        end->origin[d] = origin[d];
+        if (origin[d] > size || region[d] > size - origin[d])
             return OCLW__FAIL(
-                root->rt, OCLW_ERROR_RANGE,
-                "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu", call,
-                transfer->region[d], (int)('x' + d), place->origin[d], oclw__root_name(root), size);
+                rt, OCLW_ERROR_RANGE,
+                "%s cannot reach %zu pixels from %c = %zu: that is outside %s, which has %zu",
+                transfer->reason, region[d], (int)('x' + d), origin[d],
+                oclw__root_name(end->buffer->root), size);
     }
-    end->type = root->image.type; /* To a transfer, an image over a buffer is that buffer. */
-    end->row_pitch = image->row_pitch;
-    end->slice_pitch =
-        image->size.dims < 3 ? image->row_pitch * image->size.size[1] : image->slice_pitch;
-    end->offset = end->buffer->offset + end->origin[0] * oclw__pixel_size(image->format) +
-                  end->origin[1] * end->row_pitch + end->origin[2] * end->slice_pitch;
-    return OCLW_OK;
-}
 
-/* Works out one end of a transfer that is not empty. */
-static oclw_status oclw__end_resolve(oclw__transfer *transfer, oclw__end *end,
-                                     const oclw_rect_end *place, const oclw__request *request) {
-    const oclw__root *root = (request->from ? request->from : request->to)->root;
-    if (end->buffer && end->buffer->image)
-        return oclw__pixels_inside(transfer, end, place, request->call);
-
-    size_t tight = 0, extent = 0, offset = 0;
-    end->row_pitch = place->row_pitch ? place->row_pitch : transfer->row_size;
-    bool fits = oclw__mul_add(end->row_pitch, transfer->region[1], 0, &tight);
-    end->slice_pitch = place->slice_pitch ? place->slice_pitch : tight;
-    fits = fits && oclw__end_extent(transfer, end, &extent) &&
-           oclw__mul_add(place->origin[0], oclw__request_unit(request), 0, &offset) &&
-           oclw__mul_add(place->origin[1], end->row_pitch, offset, &offset) &&
-           oclw__mul_add(place->origin[2], end->slice_pitch, offset, &offset);
-    if (!fits || (!end->buffer && extent > SIZE_MAX - offset))
-        return OCLW__FAIL(root->rt, OCLW_ERROR_RANGE,
-                          "%s cannot reach its rectangle: a size overflows", request->call);
-    if (end->row_pitch < transfer->row_size || end->slice_pitch < tight ||
-        end->slice_pitch % end->row_pitch)
+    size_t tight = 0, offset = 0;
+    end->row_pitch = image ? image->row_pitch : place->row_pitch;
+    end->slice_pitch = image ? image->slice_pitch : place->slice_pitch;
+    if (image && image->size.dims < 3) end->slice_pitch = end->row_pitch * image->size.size[1];
+    if (!end->row_pitch) end->row_pitch = transfer->row_size;
+    bool fits = oclw__mul_add(end->row_pitch, region[1], 0, &tight);
+    if (!end->slice_pitch) end->slice_pitch = tight;
+    size_t pitches[] = {unit, end->row_pitch, end->slice_pitch};
+    end->size = unit;
+    for (unsigned d = 0; d < 3 && fits; d++)
+        if (region[d] > 1 || origin[d])
+            fits = oclw__mul_add(region[d] - 1, pitches[d], end->size, &end->size) &&
+                   oclw__mul_add(origin[d], pitches[d], offset, &offset);
+    if (!fits || (!end->buffer && end->size > SIZE_MAX - offset))
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s cannot reach its rectangle: a size overflows",
+                          transfer->reason);
+    bool pitched = !image && (place->row_pitch || place->slice_pitch);
+    if (pitched && (end->row_pitch < transfer->row_size || end->slice_pitch < tight ||
+                    end->slice_pitch % end->row_pitch))
         return OCLW__FAIL(
-            root->rt, OCLW_ERROR_RANGE,
+            rt, OCLW_ERROR_RANGE,
             "%s cannot use pitches of %zu and %zu bytes: the first must hold a row of "
             "%zu, and the second be a multiple of it that holds %zu rows",
-            request->call, end->row_pitch, end->slice_pitch, transfer->row_size,
-            transfer->region[1]);
+            transfer->reason, end->row_pitch, end->slice_pitch, transfer->row_size, region[1]);
     if (end->buffer) {
         end->offset = end->buffer->offset + offset;
         return oclw__range_inside(end->buffer, end == &transfer->to ? "write" : "read", offset,
-                                  extent);
+                                  end->size);
     }
-    if (!request->host) { /* Like a NULL buffer, it may stand for an earlier failure. */
-        if (request->to) oclw__spoil(request->to);
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID, "%s was given NULL for the host's memory",
-                          request->call);
+    if (!end->host) { /* Like a NULL buffer, it may stand for an earlier failure. */
+        if (transfer->to.buffer) oclw__spoil(transfer->to.buffer);
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "%s was given NULL for the host's memory",
+                          transfer->reason);
     }
-    end->host =
-        (unsigned char *)(uintptr_t)request->host + offset; /* NOLINT(performance-no-int-to-ptr) */
+    end->host += offset;
     return OCLW_OK;
 }
 
-/* Whether two ends in one root may share a byte. */
-static bool oclw__ends_overlap(const oclw__transfer *transfer) {
-    size_t from = transfer->from.offset, to = transfer->to.offset;
-    const oclw__end *first = from < to ? &transfer->from : &transfer->to;
-    const oclw__end *second = from < to ? &transfer->to : &transfer->from;
-    size_t gap = from < to ? to - from : from - to, extent = 0;
-    (void)oclw__end_extent(transfer, first, &extent);
-    if (gap >= extent) return false;
-    if (first->row_pitch != second->row_pitch || first->slice_pitch != second->slice_pitch)
-        return true;
-    size_t x = gap % first->row_pitch, y = gap % first->slice_pitch;
-    size_t plane = (transfer->region[1] - 1) * first->row_pitch + transfer->row_size;
-    return !(x >= transfer->row_size && first->row_pitch - x >= transfer->row_size) &&
-           !(y >= plane && first->slice_pitch - y >= plane);
-}
-
-/* Whether the host's end lies in the buffer's own array. */
-static bool oclw__in_own_array(const oclw__transfer *transfer, const oclw__root *root) {
-    const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
-    size_t extent = 0;
-    (void)oclw__end_extent(transfer, end, &extent);
-    return end->host && root->kind == OCLW__WRAPPED &&
-           oclw__overlap(oclw__extent_at((uintptr_t)end->host, extent), root->span.at);
-}
-
-/* Fails if a transfer within one root may write bytes that it also reads. */
-static oclw_status oclw__transfer_distinct(const oclw__transfer *transfer, const char *call) {
+/* Whether a transfer within one root may write bytes that it also reads. */
+static bool oclw__ends_clash(const oclw__transfer *transfer) {
     const oclw__end *from = &transfer->from, *to = &transfer->to;
-    oclw__root *root = (from->buffer ? from : to)->buffer->root;
     bool same_pitches = from->row_pitch == to->row_pitch && from->slice_pitch == to->slice_pitch;
-    bool clash;
-    if (from->buffer && to->buffer)
-        clash = to->buffer->root == root &&
-                (oclw__ends_overlap(transfer) ||
-                 (!same_pitches && transfer->region[1] * transfer->region[2] > 1));
-    else /* Bytes may go to their own place in the array, which the specification allows. */
-        clash = oclw__in_own_array(transfer, root) &&
-                (!same_pitches ||
-                 (from->buffer ? to->host - from->offset : from->host - to->offset) != root->host);
-    if (!clash) return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
-                      "%s cannot move bytes within " OCLW__ROOT
-                      ": the two ends overlap, or differ in pitch; go through another buffer",
-                      call, OCLW__ROOT_ARGS(root));
+    if (oclw__in_own_array(transfer)) {
+        /* Bytes may go to their own place in the array, which the specification allows. */
+        const oclw__end *in_buffer = from->buffer ? from : to;
+        return !same_pitches ||
+               oclw__host_end(transfer)->host != transfer->root->host + in_buffer->offset;
+    }
+    if (!from->buffer || !to->buffer || from->buffer->root != to->buffer->root) return false;
+    if (!same_pitches && oclw__transfer_rows(transfer) > 1) return true;
+    size_t distance = OCLW__MAX(from->offset, to->offset) - OCLW__MIN(from->offset, to->offset);
+    if (distance >= from->size) return false;
+
+    /* One end's rows may lie in the gaps between the other's, or its slices between the other's. */
+    size_t x = distance % from->row_pitch, y = distance % from->slice_pitch;
+    size_t plane = (transfer->region[1] - 1) * from->row_pitch + transfer->row_size;
+    bool between_rows = x >= transfer->row_size && from->row_pitch - x >= transfer->row_size;
+    bool between_slices = y >= plane && from->slice_pitch - y >= plane;
+    return !between_rows && !between_slices;
 }
 
 /* An image has no pitches, and a fill no source. Such a field was meant for the other end, unless
  * that has one too, as in a rectangle that serves several calls. */
-static oclw_status oclw__rect_has_effect(const oclw__request *request, oclw_runtime *rt) {
-    const oclw_rect_end *ends[] = {&request->rect.from, &request->rect.to};
-    bool unpitched[] = {request->pattern || (request->from && request->from->image),
-                        request->to && request->to->image};
+static oclw_status oclw__rect_has_effect(const oclw__transfer *transfer, const oclw_rect *rect) {
+    const oclw_rect_end *ends[] = {&rect->from, &rect->to};
+    bool unpitched[] = {transfer->pattern || oclw__end_image(&transfer->from),
+                        oclw__end_image(&transfer->to) != NULL};
     for (size_t i = 0; i < 2; i++) {
         const oclw_rect_end *end = ends[i], *other = ends[1 - i];
         if (unpitched[i] &&
             ((end->row_pitch && !other->row_pitch) || (end->slice_pitch && !other->slice_pitch)))
             return OCLW__FAIL(
-                rt, OCLW_ERROR_INVALID,
+                transfer->root->rt, OCLW_ERROR_INVALID,
                 "%s cannot use the pitches of `%s`: only a buffer and the host's memory "
                 "have any; clear them, or set those of the other end",
-                request->call, i ? "to" : "from");
+                transfer->reason, i ? "to" : "from");
     }
-    const size_t *from = ends[0]->origin, *to = ends[1]->origin;
-    if (request->pattern && (from[0] || from[1] || from[2]) && !(to[0] || to[1] || to[2]))
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+    const size_t *from = rect->from.origin, *to = rect->to.origin;
+    if (transfer->pattern && (from[0] || from[1] || from[2]) && !(to[0] || to[1] || to[2]))
+        return OCLW__FAIL(transfer->root->rt, OCLW_ERROR_INVALID,
                           "%s cannot use from.origin: a fill has no source; set to.origin",
-                          request->call);
+                          transfer->reason);
     return OCLW_OK;
 }
 
-/* As in OpenCL, a slice pitch is the distance of a 1D array's layers, which are rows to oclw. */
-static void oclw__layers_as_rows(oclw_rect_end *end) {
-    if (!end->slice_pitch || end->slice_pitch < end->row_pitch) return;
-    end->row_pitch = end->slice_pitch;
-    end->slice_pitch = 0;
-}
-
-/* Checks a request, and turns it into a transfer. An empty one has no bytes. */
-static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, oclw__request *request) {
-    oclw__root *root = (request->from ? request->from : request->to)->root;
-    oclw_runtime *rt = root->rt;
-    oclw_rect *rect = &request->rect;
-    if (request->to && request->to->root->rt != rt)
-        return oclw__fail_foreign(rt, "a buffer or image");
-    const oclw_image_desc *image = oclw__request_image(request);
-    OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, rect->size.size));
-    if (!rect->size.dims && !image)
+/* Checks the rectangle, which may be NULL, and completes a transfer that has only what the user
+ * gave: the buffers or the host's pointer, and any pattern. An empty one has no row_size. */
+static oclw_status oclw__transfer_resolve(oclw__transfer *transfer, const oclw_rect *rect) {
+    static const oclw_rect whole_image = OCLW__ZERO;
+    oclw_runtime *rt = transfer->root->rt;
+    oclw__end *ends[] = {&transfer->from, &transfer->to};
+    size_t *region = transfer->region, unit = 1;
+    if (!rect) rect = &whole_image;
+    OCLW__TRY(oclw__range_expand(rt, "the rectangle", &rect->size, 1, region));
+    const oclw_image_desc *image = oclw__end_image(ends[0]);
+    if (!image) image = oclw__end_image(ends[1]);
+    if (image) {
+        OCLW__TRY(oclw__rect_has_effect(transfer, rect));
+        if (!rect->size.dims) memcpy(region, image->size.size, sizeof transfer->region);
+        unit = oclw__pixel_size(image->format);
+    } else if (!rect->size.dims) {
         return OCLW__FAIL(rt, OCLW_ERROR_RANGE, "%s was given a rectangle with no size",
-                          request->call);
-    if (image) OCLW__TRY(oclw__rect_has_effect(request, rt));
-    if (image && image->type == OCLW_IMAGE_1D_ARRAY) {
-        oclw__layers_as_rows(&rect->from);
-        oclw__layers_as_rows(&rect->to);
+                          transfer->reason);
     }
-    memcpy(transfer->region, rect->size.dims ? rect->size.size : image->size.size,
-           sizeof transfer->region);
-    transfer->from.buffer = request->from;
-    transfer->to.buffer = request->to;
-    transfer->pattern = request->pattern;
-    transfer->pattern_size = request->pattern_size;
-    if (!oclw__mul_add(transfer->region[0], oclw__request_unit(request), 0, &transfer->row_size))
+    bool empty = !region[0] || !region[1] || !region[2];
+    if (!empty && !oclw__mul_add(region[0], unit, 0, &transfer->row_size))
         transfer->row_size = SIZE_MAX;
-    if (!transfer->region[0] || !transfer->region[1] || !transfer->region[2]) {
-        transfer->row_size = 0;
-        if (image) return OCLW_OK;
-        if (request->from)
-            OCLW__TRY(oclw__range_inside(request->from, "read", rect->from.origin[0], 0));
-        return request->to ? oclw__range_inside(request->to, "write", rect->to.origin[0], 0)
-                           : OCLW_OK;
+
+    for (size_t i = transfer->pattern ? 1 : 0; i < 2; i++) {
+        oclw_rect_end place = i ? rect->to : rect->from;
+        /* As in OpenCL, a slice pitch is the distance of a 1D array's layers: rows to oclw. */
+        if (image && image->type == OCLW_IMAGE_1D_ARRAY && place.slice_pitch >= place.row_pitch) {
+            place.row_pitch = place.slice_pitch;
+            place.slice_pitch = 0;
+        }
+        if (!empty)
+            OCLW__TRY(oclw__end_resolve(transfer, ends[i], &place, unit));
+        else if (!image && ends[i]->buffer)
+            OCLW__TRY(
+                oclw__range_inside(ends[i]->buffer, i ? "write" : "read", place.origin[0], 0));
     }
-    if (!request->pattern)
-        OCLW__TRY(oclw__end_resolve(transfer, &transfer->from, &rect->from, request));
-    OCLW__TRY(oclw__end_resolve(transfer, &transfer->to, &rect->to, request));
-    if (!oclw__has_image(transfer)) transfer->region[0] = transfer->row_size;
-    return oclw__transfer_distinct(transfer, request->call);
+    if (empty) return OCLW_OK;
+    if (oclw__ends_clash(transfer))
+        return OCLW__FAIL(rt, OCLW_ERROR_OVERLAP,
+                          "%s cannot move bytes within " OCLW__ROOT
+                          ": the two ends overlap, or differ in pitch; go through another buffer",
+                          transfer->reason, OCLW__ROOT_ARGS(transfer->root));
+
+    /* To OpenCL's transfers an image over a buffer is that buffer, whose x counts bytes. Since they
+     * fill it row by row, rows with no gaps are joined. */
+    for (size_t i = 0; i < 2; i++)
+        if (ends[i]->buffer && oclw__is_image(ends[i]->buffer->root)) return OCLW_OK;
+    if (transfer->pattern && transfer->to.size == oclw__transfer_bytes(transfer)) {
+        transfer->row_size = transfer->to.size;
+        region[1] = 1;
+    }
+    region[0] = transfer->row_size;
+    return OCLW_OK;
 }
 
-/* -- Routing: running a request where its bytes are, on a queue or on the host ----------------- */
+/* -- Routing: running a user's transfer where its bytes are, on a queue or on the host --------- */
 
 /* The claim of one end: from its first byte to its last, or for an image all of it. */
-static oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
-    oclw__root *root = end->buffer->root;
+static inline oclw__claim oclw__end_claim(const oclw__transfer *transfer, const oclw__end *end) {
     oclw__claim claim =
         oclw__claim_of(end->buffer, end == &transfer->to ? OCLW_OVERWRITE : OCLW_READ);
-    size_t size = oclw__root_spec(root).size;
-    if (!end->type) {
-        (void)oclw__end_extent(transfer, end, &size);
+    size_t size = end->size;
+    if (oclw__is_image(claim.root))
+        size = oclw__root_spec(claim.root).size;
+    else
         claim.at = oclw__extent_at(end->offset, size);
-    }
     claim.keeps = claim.reads || oclw__transfer_bytes(transfer) < size;
     return claim;
 }
 
 /* Submits a transfer, with what the driver needs done for its end in the user's memory, if any. */
-static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__root *root,
-                                            oclw__command *command) {
+static oclw_status oclw__transfer_with_host(oclw__transfer *transfer, oclw__command *command) {
     oclw_device *device = command->queue->device;
-    bool downloads = !transfer->to.buffer, blocks = (command->options & OCLW__BLOCKS) != 0;
-    const oclw__end *end = downloads ? &transfer->to : &transfer->from;
-    size_t extent = 0;
-    bool pinned =
-        end->host && oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
-    bool late = end->host && !pinned && device->quirks.reads_land_late &&
-                oclw__end_extent(transfer, end, &extent);
-    if (late && !downloads) OCLW__TRY(oclw__landing_await(device, end->host, extent));
+    const oclw__end *end = oclw__host_end(transfer);
+    bool uploads = end == &transfer->from, blocks = (command->options & OCLW__BLOCKS) != 0;
+    if (!end->host) return oclw__transfer_submit(transfer, command);
+    bool pinned = oclw__may_pin(device, end->host, 1) && oclw__host_pin(device, end->host, 1);
+    bool lands_late = device->quirks.reads_land_late && !pinned;
+    if (lands_late && uploads) OCLW__TRY(oclw__landing_await(device, end->host, end->size));
 
     /* A small blocking write need not wait for the queue's work: it can go from a copy of its
      * bytes. */
-    bool may_stage = blocks && !downloads && root->kind == OCLW__ALLOCATED &&
-                     oclw__transfer_bytes(transfer) == transfer->row_size;
+    bool may_stage = blocks && uploads && transfer->root->kind == OCLW__ALLOCATED &&
+                     oclw__transfer_rows(transfer) == 1;
     oclw__staged *staged =
-        may_stage ? oclw__staged_new(command->queue, end->host, transfer->row_size) : NULL;
+        may_stage ? oclw__staged_new(command->queue, end->host, end->size) : NULL;
     if (staged) {
         transfer->from.host = (unsigned char *)(staged + 1);
         command->options &= ~(unsigned)OCLW__BLOCKS;
-        oclw_status status = oclw__transfer_submit(transfer, root, command);
+        oclw_status status = oclw__transfer_submit(transfer, command);
         oclw__staged_keep(staged, command->queue, command->use);
         return command->calls ? OCLW_OK : status;
     }
 
-    OCLW__TRY(oclw__transfer_submit(transfer, root, command));
-    late = late && downloads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
-    return late ? oclw__landing_note(command->use, end->host, extent) : OCLW_OK;
+    OCLW__TRY(oclw__transfer_submit(transfer, command));
+    lands_late = lands_late && !uploads && !blocks && oclw__transfer_bytes(transfer) < OCLW__LARGE;
+    return lands_late ? oclw__landing_note(command->use, end->host, end->size) : OCLW_OK;
 }
 
-static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const char *call,
-                                            const oclw_command_desc *desc, unsigned options) {
-    oclw__need needs[2];
+static oclw_status oclw__transfer_on_device(oclw__transfer *transfer, const oclw_command_desc *desc,
+                                            unsigned options) {
+    oclw__end *from = &transfer->from, *to = &transfer->to;
+    oclw__need needs[2], *source = NULL, *target = NULL;
     oclw__claim claims[2];
     oclw__operation op;
     oclw__operation_init(&op, needs, claims, options);
+    if (from->buffer)
+        source =
+            oclw__operation_need(&op, from->buffer, oclw__end_claim(transfer, from), NULL, NULL);
+    if (to->buffer)
+        target = oclw__operation_need(&op, to->buffer, oclw__end_claim(transfer, to), NULL, NULL);
+    /* A read into the array has the buffer to itself. */
+    if (source && oclw__in_own_array(transfer)) source->claim.writes = true;
     op.heavy = oclw__transfer_bytes(transfer) >= OCLW__LARGE;
-    oclw__end *ends[] = {&transfer->from, &transfer->to};
-    for (size_t i = 0; i < 2; i++) {
-        if (!ends[i]->buffer) continue;
-        oclw__claim claim = oclw__end_claim(transfer, ends[i]);
-        /* A read into the array has the buffer to itself. */
-        if (!transfer->to.buffer && oclw__in_own_array(transfer, claim.root)) claim.writes = true;
-        oclw__operation_need(&op, ends[i]->buffer, claim, NULL, &ends[i]->mem);
+    oclw__transfer_describe(transfer, &op.command);
+    oclw_status status = oclw__operation_begin(&op, transfer->root->rt, desc);
+    if (!status) {
+        from->block = source ? source->block : NULL;
+        to->block = target ? target->block : NULL;
+        status = oclw__transfer_with_host(transfer, &op.command);
     }
-    oclw__root *root = needs[op.need_count - 1].claim.root;
-    oclw__transfer_describe(transfer, &op.command, call);
-    oclw_status status = oclw__operation_begin(&op, root->rt, desc);
-    for (size_t i = 0, n = 0; !status && i < 2; i++)
-        if (ends[i]->buffer)
-            ends[i]->offset = oclw__block_offset(needs[n++].block, ends[i]->offset);
-    if (!status) status = oclw__transfer_with_host(transfer, root, &op.command);
-    root->fetched = root->fetched || !transfer->to.buffer;
+    if (!target) transfer->root->fetched = true;
     return oclw__operation_end(&op, status, desc->event);
 }
 
@@ -12292,7 +12151,7 @@ static oclw_status oclw__store_command(const oclw__claim *claim, oclw__block *bl
 }
 
 /* A blocking read or write goes to where the newest bytes are, so that only its range moves. */
-static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char *call) {
+static oclw_status oclw__transfer_blocking(oclw__transfer *transfer) {
     bool reads = transfer->from.buffer != NULL;
     oclw__end *end = reads ? &transfer->from : &transfer->to;
     oclw__claim claim = oclw__end_claim(transfer, end);
@@ -12307,46 +12166,42 @@ static oclw_status oclw__transfer_blocking(oclw__transfer *transfer, const char 
     bool writes_host = !reads && !block && root->host;
     bool on_host = root->retired || root->mapped || reads_host || writes_host;
     if (on_host) {
-        status = oclw__hand_to_host(&claim, call);
+        status = oclw__hand_to_host(&claim, transfer->reason);
         if (!status) end->host = root->host + end->offset;
         if (!status) oclw__transfer_on_host(transfer);
     } else {
         status =
             reads ? oclw__fetch_command(block, &route) : oclw__store_command(&claim, block, &route);
-        if (status) oclw__claim_failed(&claim, false);
+        if (status && !reads) oclw__mark_refused(root, claim.at);
     }
     oclw__root_unlock(root);
     if (on_host || status) return status;
     oclw_command_desc desc = {route.queue, NULL, 0, NULL};
-    return oclw__transfer_on_device(transfer, call, &desc, route.options);
+    return oclw__transfer_on_device(transfer, &desc, route.options);
 }
 
-/* Whether a read would first move its bytes to its queue, and the host can safely wait instead. */
-static bool oclw__reads_in_place(const oclw__transfer *transfer, const oclw_command_desc *desc) {
+/* An asynchronous read. If the queue's device lacks its bytes, they are not moved there and back:
+ * the host waits for the command's turn in the queue, and then does a blocking read. That is unless
+ * it could be waiting for a gate. */
+static oclw_status oclw__read_async(oclw__transfer *transfer, const oclw_command_desc *desc) {
     oclw_queue *queue = desc->queue;
-    if (desc->wait_count ? oclw__gated(queue->device->rt) : oclw__queue_gated(queue)) return false;
-    oclw__claim claim = oclw__end_claim(transfer, &transfer->from);
-    oclw__root *root = claim.root;
+    oclw__root *root = transfer->root;
+    oclw__extent extent = oclw__end_claim(transfer, &transfer->from).at;
+    bool gated = desc->wait_count ? oclw__gated(root->rt) : oclw__queue_gated(queue);
     oclw__root_lock(root);
-    bool elsewhere =
-        root->mapped ||
-        (!root->retired && oclw__state_lacks(root, claim.at, oclw__holder(queue->device)));
-    bool in_place = elsewhere && !oclw__root_gated(root);
+    bool elsewhere = root->mapped || (!root->retired &&
+                                      oclw__state_lacks(root, extent, oclw__holder(queue->device)));
+    bool blocks = elsewhere && !gated && !oclw__root_gated(root);
     oclw__root_unlock(root);
-    return in_place;
-}
+    if (!blocks) return oclw__transfer_on_device(transfer, desc, 0);
 
-/* An asynchronous read of bytes that the queue's device lacks. Rather than move them there and
- * back, the host waits for the command's turn in the queue, and then does a blocking read. */
-static oclw_status oclw__read_in_place(oclw__transfer *transfer, const char *call,
-                                       const oclw_command_desc *desc) {
     oclw__command command;
     oclw__command_init(&command, NULL, OCLW__HOST_WAITS);
-    oclw_status status = oclw__command_begin(&command, desc->queue->device->rt, desc);
+    oclw_status status = oclw__command_begin(&command, root->rt, desc);
     if (!status) status = oclw__command_marker(&command);
-    if (!status && command.queue->in_order) status = oclw__queue_wait(command.queue);
+    if (!status && queue->in_order) status = oclw__queue_wait(queue);
     if (!status) status = oclw__use_wait(command.use);
-    if (!status) status = oclw__transfer_blocking(transfer, call);
+    if (!status) status = oclw__transfer_blocking(transfer);
     return oclw__command_end(&command, status, desc->event);
 }
 
@@ -12357,35 +12212,16 @@ static oclw_status oclw__svm_queue(const oclw_buffer *buffer, oclw_command_desc 
     return desc->queue ? OCLW_OK : oclw__failure();
 }
 
-/* Hands the host that part of a root's array which a transfer is about to read or write. */
-static oclw_status oclw__array_claim(oclw__root *root, oclw__extent bytes,
-                                     const oclw__transfer *transfer, const char *call) {
-    oclw__extent part = oclw__intersection(root->span.at, bytes);
-    bool writes = transfer->from.buffer != NULL,
-         has_gaps = oclw__transfer_bytes(transfer) < oclw__extent_size(bytes);
-    oclw__claim claim = oclw__claim_of(&root->whole, writes ? OCLW_OVERWRITE : OCLW_READ);
-    if (!oclw__is_image(root))
-        claim.at = oclw__extent_at(part.start - root->span.at.start, oclw__extent_size(part));
-    claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
-    oclw__root_lock(root);
-    /* If only slices are left of it, the memory may be another array's by now. */
-    oclw_status status = root->whole.opens ? oclw__hand_to_host(&claim, call) : OCLW_OK;
-    oclw__root_unlock(root);
-    return status;
-}
-
 /* The host's end of a transfer may lie in arrays that other buffers wrap, whose newest bytes may be
  * on a device. So those parts are first handed to the host, as by oclw_buffer_host. This may
  * block. */
-static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__root *own,
-                                        const char *call) {
-    oclw_runtime *rt = own->rt;
-    const oclw__end *end = transfer->from.buffer ? &transfer->to : &transfer->from;
-    size_t size = 0;
-    if (!end->host || !oclw__end_extent(transfer, end, &size)) return OCLW_OK;
-    oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, size);
+static oclw_status oclw__host_end_claim(const oclw__transfer *transfer) {
+    oclw_runtime *rt = transfer->root->rt;
+    const oclw__end *end = oclw__host_end(transfer);
+    oclw__extent bytes = oclw__extent_at((uintptr_t)end->host, end->size);
+    bool writes = end == &transfer->to, has_gaps = oclw__transfer_bytes(transfer) < end->size;
     oclw_status status = OCLW_OK;
-    for (oclw__root *root = NULL, *next;; root = next) {
+    for (oclw__root *root = NULL, *next; end->host; root = next) {
         oclw__lock(&rt->lock);
         const oclw__span *span =
             status ? NULL : oclw__array_next(rt, bytes, root ? &root->span : NULL);
@@ -12393,34 +12229,44 @@ static oclw_status oclw__host_end_claim(const oclw__transfer *transfer, oclw__ro
         if (next) next->whole.holds++;
         oclw__unlock(&rt->lock);
         if (root) oclw__buffer_drop(&root->whole);
-        if (!next) return status;
-        if (next != own) status = oclw__array_claim(next, bytes, transfer, call);
+        if (!next) break;
+        if (next == transfer->root) continue;
+
+        oclw__extent part = oclw__intersection(next->array, bytes);
+        oclw__claim claim = oclw__claim_of(&next->whole, writes ? OCLW_OVERWRITE : OCLW_READ);
+        if (!oclw__is_image(next))
+            claim.at = oclw__extent_at(part.start - next->array.start, oclw__extent_size(part));
+        claim.keeps = !writes || has_gaps || oclw__extent_size(part) < oclw__extent_size(claim.at);
+        oclw__root_lock(next);
+        /* If only slices are left of it, the memory may be another array's by now. */
+        if (next->whole.opens) status = oclw__hand_to_host(&claim, transfer->reason);
+        oclw__root_unlock(next);
     }
+    return status;
 }
 
-static oclw_status oclw__request_run(oclw__request *request) {
-    oclw__root *root = (request->from ? request->from : request->to)->root;
-    oclw__transfer transfer = OCLW__ZERO;
-    OCLW__TRY(oclw__transfer_resolve(&transfer, request));
-    if (!transfer.row_size)
-        return request->desc ? oclw__do_nothing(root->rt, request->desc) : OCLW_OK;
-    if (oclw__host_end_claim(&transfer, root, request->call)) {
-        if (request->to) oclw__spoil(request->to);
-        return oclw__failure();
-    }
-    if (!request->desc) return oclw__transfer_blocking(&transfer, request->call);
+/* Runs the transfer of a public call, as oclw__transfer_resolve takes it. With no desc it blocks.
+ */
+static oclw_status oclw__transfer_run(oclw__transfer *transfer, const char *call,
+                                      const oclw_rect *rect, const oclw_command_desc *desc) {
+    oclw_buffer *from = transfer->from.buffer, *to = transfer->to.buffer;
+    transfer->root = (to ? to : from)->root;
+    transfer->reason = call;
+    oclw_runtime *rt = transfer->root->rt;
+    OCLW__TRY(oclw__transfer_resolve(transfer, rect));
+    if (!transfer->row_size) return desc ? oclw__do_nothing(rt, desc) : OCLW_OK;
+    oclw_status status = oclw__host_end_claim(transfer);
+    if (!status && !desc) return oclw__transfer_blocking(transfer);
 
-    oclw_command_desc desc = *request->desc;
-    if (oclw__svm_queue(request->from, &desc) || oclw__svm_queue(request->to, &desc)) {
-        if (request->to) oclw__spoil(request->to);
-        return oclw__failure();
-    }
-    if (!request->to) {
-        OCLW__TRY(oclw__queue_or_default(root->rt, &desc.queue));
-        if (oclw__reads_in_place(&transfer, &desc))
-            return oclw__read_in_place(&transfer, request->call, &desc);
-    }
-    return oclw__transfer_on_device(&transfer, request->call, &desc, 0);
+    oclw_command_desc placed = OCLW__ZERO;
+    if (desc) placed = *desc;
+    if (!status) status = oclw__svm_queue(from, &placed);
+    if (!status) status = oclw__svm_queue(to, &placed);
+    if (status && to) oclw__spoil(to);
+    OCLW__TRY(status);
+    if (to) return oclw__transfer_on_device(transfer, &placed, 0);
+    OCLW__TRY(oclw__queue_or_default(rt, &placed.queue));
+    return oclw__read_async(transfer, &placed);
 }
 
 /* -- The calls that read, write, copy and fill buffers ----------------------------------------- */
@@ -12438,20 +12284,16 @@ static oclw_status oclw__exchange(const char *call, oclw_buffer *buffer, bool wr
                                   const oclw_rect *rect, const void *host,
                                   const oclw_command_desc *desc) {
     OCLW__TRY(oclw__enter_buffer(buffer, call));
-    oclw__request request = OCLW__ZERO;
-    request.call = call;
-    request.from = writes ? NULL : buffer;
-    request.to = writes ? buffer : NULL;
-    request.host = host;
-    if (rect) request.rect = *rect;
-    request.desc = desc;
-    return oclw__request_run(&request);
+    oclw__transfer transfer = OCLW__ZERO;
+    (writes ? &transfer.to : &transfer.from)->buffer = buffer;
+    (writes ? &transfer.from : &transfer.to)->host =
+        (unsigned char *)(uintptr_t)host; /* NOLINT(performance-no-int-to-ptr) */
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffer *from,
                                    const oclw_rect *rect, const oclw_command_desc *desc) {
-    oclw__request request = OCLW__ZERO;
-    request.desc = oclw__async(desc);
+    desc = oclw__async(desc);
     OCLW__TRY(oclw__enter(to, call));
     if (!from) {
         oclw__spoil(to);
@@ -12461,18 +12303,16 @@ static oclw_status oclw__copy_rect(const char *call, oclw_buffer *to, oclw_buffe
         memcmp(&to->image->format, &from->image->format, sizeof(cl_image_format)) != 0)
         return OCLW__FAIL(to->root->rt, OCLW_ERROR_INVALID,
                           "cannot copy between images of different formats; convert in a kernel");
-    request.call = call;
-    request.from = from;
-    request.to = to;
-    if (rect) request.rect = *rect;
-    return oclw__request_run(&request);
+    if (to->root->rt != from->root->rt)
+        return oclw__fail_foreign(from->root->rt, "a buffer or image");
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.from.buffer = from;
+    transfer.to.buffer = to;
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 static oclw_rect oclw__line(size_t from, size_t to, size_t size) {
-    oclw_rect rect = OCLW__ZERO;
-    rect.size = oclw_1d(size);
-    rect.from.origin[0] = from;
-    rect.to.origin[0] = to;
+    oclw_rect rect = {oclw_1d(size), {{from, 0, 0}, 0, 0}, {{to, 0, 0}, 0, 0}};
     return rect;
 }
 
@@ -12533,17 +12373,14 @@ OCLW_API oclw_status oclw_buffer_copy_rect(oclw_buffer *to, oclw_buffer *from,
 static oclw_status oclw__fill(const char *call, oclw_buffer *buffer, const oclw_rect *rect,
                               const void *pattern, size_t pattern_size,
                               const oclw_command_desc *desc) {
-    oclw__request request = OCLW__ZERO;
     if (!pattern)
         return OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID, "%s was given nothing to fill with",
                           call);
-    request.call = call;
-    request.to = buffer;
-    if (rect) request.rect = *rect;
-    request.pattern = pattern;
-    request.pattern_size = pattern_size;
-    request.desc = desc;
-    return oclw__request_run(&request);
+    oclw__transfer transfer = OCLW__ZERO;
+    transfer.to.buffer = buffer;
+    transfer.pattern = pattern;
+    transfer.pattern_size = pattern_size;
+    return oclw__transfer_run(&transfer, call, rect, desc);
 }
 
 OCLW_API oclw_status oclw_buffer_fill(oclw_buffer *buffer, size_t offset, size_t size,
@@ -12571,13 +12408,10 @@ OCLW_API oclw_status oclw_buffer_prefetch(oclw_buffer *buffer, const oclw_comman
     OCLW__TRY(oclw__svm_queue(buffer, &placed));
     oclw__need need;
     oclw__claim claim;
-    cl_mem mem = NULL;
     oclw__operation op;
     oclw__operation_init(&op, &need, &claim, 0);
-    op.command.record.kind = OCLW_PROFILE_TRANSFER;
-    op.command.record.name = "prefetch";
-    op.command.record.reason = __func__;
-    oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, &mem);
+    oclw__command_describe(&op.command, "prefetch", __func__, 0);
+    oclw__operation_need(&op, buffer, oclw__claim_of(buffer, OCLW_READ), NULL, NULL);
     oclw_status status = oclw__operation_begin(&op, root->rt, &placed);
     if (!status) status = oclw__command_marker(&op.command); /* Beginning has done the work. */
     return oclw__operation_end(&op, status, desc->event);
@@ -12595,28 +12429,10 @@ OCLW_API oclw_buffer *(oclw_buffer_from_copy)(oclw_runtime *rt, const void *data
 
 static oclw_buffer *oclw__image_buffer(oclw_image *image) { return (oclw_buffer *)image; }
 
-/* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
- * their distance. A pitch with nothing to step over ends up tight. */
-static oclw_status oclw__image_pitches(oclw_runtime *rt, oclw_image_desc *image, size_t *extent) {
-    const size_t *size = image->size.size;
-    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
-    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
-           plane = 0;
-    if (!image->row_pitch) image->row_pitch = row;
-    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
-    if (!image->slice_pitch) image->slice_pitch = plane;
-    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
-        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
-                       plane - (image->row_pitch - row), extent))
-        return OCLW__FAIL(
-            rt, OCLW_ERROR_RANGE,
-            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
-            "%zu bytes and %zu rows, and not overflow",
-            image->row_pitch, image->slice_pitch, row, rows);
-    if (image->size.dims == 1) image->row_pitch = row;
-    if (is_1d_array) image->row_pitch = image->slice_pitch;
-    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
-    return OCLW_OK;
+static cl_image_format oclw__format_or_default(cl_image_format format) {
+    if (!format.image_channel_order) format.image_channel_order = CL_RGBA;
+    if (!format.image_channel_data_type) format.image_channel_data_type = CL_UNORM_INT8;
+    return format;
 }
 
 /* Fills in the defaults, and finds how many bytes the host's pixels span. */
@@ -12637,12 +12453,29 @@ static oclw_status oclw__image_layout(oclw_runtime *rt, oclw_image_desc *image, 
                           "cannot make an %s with a size of %u dims: it takes %u",
                           oclw__image_types[image->type].name, image->size.dims,
                           oclw__image_types[image->type].dims);
-    if (!image->format.image_channel_order) image->format.image_channel_order = CL_RGBA;
-    if (!image->format.image_channel_data_type)
-        image->format.image_channel_data_type = CL_UNORM_INT8;
-    OCLW__TRY(oclw__image_possible(rt, image));
+    image->format = oclw__format_or_default(image->format);
+    OCLW__TRY(oclw__image_possible(rt, image, false));
 
-    return oclw__image_pitches(rt, image, extent);
+    /* The layers of a 1D array are slices to OpenCL and rows to oclw, so both its pitches end up as
+     * their distance. A pitch with nothing to step over ends up tight. */
+    bool is_1d_array = image->type == OCLW_IMAGE_1D_ARRAY;
+    size_t row = size[0] * oclw__pixel_size(image->format), rows = is_1d_array ? 1 : size[1],
+           plane = 0;
+    if (!image->row_pitch) image->row_pitch = row;
+    bool fits = oclw__mul_add(image->row_pitch, rows, 0, &plane);
+    if (!image->slice_pitch) image->slice_pitch = plane;
+    if (!fits || image->row_pitch < row || image->slice_pitch < plane ||
+        !oclw__mul_add(image->slice_pitch, size[is_1d_array ? 1 : 2] - 1,
+                       plane - (image->row_pitch - row), extent))
+        return OCLW__FAIL(
+            rt, OCLW_ERROR_RANGE,
+            "cannot make an image with pitches of %zu and %zu bytes: they must hold a row of "
+            "%zu bytes and %zu rows, and not overflow",
+            image->row_pitch, image->slice_pitch, row, rows);
+    if (image->size.dims == 1) image->row_pitch = row;
+    if (is_1d_array) image->row_pitch = image->slice_pitch;
+    if (image->size.dims < 3) image->slice_pitch = image->row_pitch * rows;
+    return OCLW_OK;
 }
 
 static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
@@ -12661,11 +12494,12 @@ static oclw__root *oclw__image_new(oclw_runtime *rt, oclw__root_kind kind,
     if (!root) return NULL;
     root->image = image;
     root->whole.image = &root->image;
+    oclw__buffer_number(&root->whole);
     if (!oclw_buffer_label(&root->whole, image.label)) {
         root->image.label = root->label;
         return root;
     }
-    oclw__root_delete(root);
+    oclw__root_destroy(root);
     return NULL;
 }
 
@@ -12675,45 +12509,67 @@ OCLW_API oclw_image *oclw_image_alloc(oclw_runtime *rt, const oclw_image_desc *d
 }
 
 OCLW_API oclw_image *oclw_image_wrap(oclw_runtime *rt, void *pixels, const oclw_image_desc *desc) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
-    return root ? (oclw_image *)oclw__root_wrap(root, pixels, false) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return (oclw_image *)oclw__root_wrap(oclw__image_new(rt, OCLW__WRAPPED, desc), pixels, false);
 }
 
 OCLW_API oclw_image *oclw_image_wrap_const(oclw_runtime *rt, const void *pixels,
                                            const oclw_image_desc *desc) {
-    oclw__root *root = OCLW__ENTER(rt) ? NULL : oclw__image_new(rt, OCLW__WRAPPED, desc);
-    return root ? (oclw_image *)oclw__root_wrap(root, pixels, true) : NULL;
+    if (OCLW__ENTER(rt)) return NULL;
+    return (oclw_image *)oclw__root_wrap(oclw__image_new(rt, OCLW__WRAPPED, desc), pixels, true);
 }
 
-/* The first `size` bytes of a buffer, as an image. */
-static oclw_image *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+/* Checks an image over the first bytes of a buffer, and fills in its defaults. Its slice_pitch is
+ * then its size, as OpenCL wants the last row's padding too. */
+static oclw_status oclw__overlay_layout(const oclw_buffer *buffer, oclw_image_desc *image) {
     oclw_runtime *rt = buffer->root->rt;
-    oclw_image_desc image = {oclw_1d(1), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
-    size_t pixel_size = 0;
-    oclw_status status = oclw__image_layout(rt, &image, &pixel_size);
-    if (!status && (!size || size % pixel_size))
-        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
-                            "cannot make an image over %zu bytes of %s: that is no whole number of "
-                            "pixels of %zu bytes, or none; take a slice",
-                            size, oclw__root_name(buffer->root), pixel_size);
-    if (!status && buffer->offset % pixel_size)
-        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
-                            "cannot make an image over the slice at offset %zu of %s: make that a "
-                            "multiple of a pixel's %zu bytes",
-                            buffer->offset, oclw__root_name(buffer->root), pixel_size);
-    if (!status) {
-        image.size = oclw_1d(size / pixel_size);
-        image.row_pitch = image.slice_pitch = 0;
-        status = oclw__image_layout(rt, &image, &size);
-    }
-    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, size)
-                                 : oclw__slice_new(buffer, 0, size, &image));
+    size_t extent = 0;
+    OCLW__TRY(oclw__image_layout(rt, image, &extent));
+    size_t pixel_size = oclw__pixel_size(image->format);
+    if (buffer->offset % pixel_size)
+        return OCLW__FAIL(rt, OCLW_ERROR_RANGE,
+                          "cannot make an image over the slice at offset %zu of %s: make that a "
+                          "multiple of a pixel's %zu bytes",
+                          buffer->offset, oclw__root_name(buffer->root), pixel_size);
+    OCLW__TRY(oclw__range_inside(buffer, "make an image over", 0, image->slice_pitch));
+    return image->type == OCLW_IMAGE_2D ? oclw__image_possible(rt, image, true) : OCLW_OK;
+}
+
+/* The first `size` bytes of a buffer, as a 1D image. */
+static oclw_buffer *oclw__image_over(oclw_buffer *buffer, size_t size, cl_image_format format) {
+    size_t pixel_size = oclw__pixel_size(oclw__format_or_default(format));
+    if (!pixel_size) pixel_size = 1; /* The layout will refuse the format. */
+    oclw_image_desc image = {oclw_1d(size / pixel_size), format, 0, 0, NULL, OCLW_IMAGE_1D_BUFFER};
+    if (!size || size % pixel_size)
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_RANGE,
+                         "cannot make an image over %zu bytes of %s: that is no whole number of "
+                         "pixels of %zu bytes, or none; take a slice",
+                         size, oclw__root_name(buffer->root), pixel_size);
+    else if (!oclw__overlay_layout(buffer, &image))
+        return oclw__slice_new(buffer, 0, size, &image);
+    return oclw__slice_failed(buffer, 0, size);
 }
 
 OCLW_API oclw_image *oclw_image_over_buffer(oclw_buffer *buffer, cl_channel_order order,
                                             cl_channel_type type) {
     cl_image_format format = {order, type};
-    return OCLW__ENTER_BUFFER(buffer) ? NULL : oclw__image_over(buffer, buffer->size, format);
+    return OCLW__ENTER_BUFFER(buffer)
+               ? NULL
+               : (oclw_image *)oclw__image_over(buffer, buffer->size, format);
+}
+
+OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc) {
+    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
+    oclw_image_desc image = OCLW__ZERO;
+    if (desc) image = *desc;
+    if (image.label || image.size.dims != 2 || (image.type && image.type != OCLW_IMAGE_2D))
+        (void)OCLW__FAIL(buffer->root->rt, OCLW_ERROR_INVALID,
+                         "cannot make a 2D image over a buffer: %s",
+                         image.label ? "it takes the buffer's label; use oclw_buffer_label"
+                                     : "give its size with oclw_2d, and no other type");
+    else if (!oclw__overlay_layout(buffer, &image))
+        return (oclw_image *)oclw__slice_new(buffer, 0, image.slice_pitch, &image);
+    return (oclw_image *)oclw__slice_failed(buffer, 0, buffer->size);
 }
 
 OCLW_API const oclw_image_desc *oclw_image_query(oclw_image *image) {
@@ -12802,38 +12658,6 @@ OCLW_API oclw_status oclw_image_fill(oclw_image *image, const oclw_rect *rect, c
     return oclw__fill(__func__, buffer, rect, color, size, desc);
 }
 
-/* -- 2D images over a buffer: slices whose desc has the pitch of their rows -------------------- */
-
-/* As for any image, it is enough that one device can have it. */
-static oclw_status oclw__rows_possible(oclw_runtime *rt, const oclw_image_desc *image) {
-    for (size_t i = 0; i < rt->device_count; i++)
-        if (oclw__pitch_suits(&rt->devices[i], image)) return OCLW_OK;
-    return oclw__pitch_supported(rt->devices, image);
-}
-
-OCLW_API oclw_image *oclw_image_over_buffer_2d(oclw_buffer *buffer, const oclw_image_desc *desc) {
-    if (OCLW__ENTER_BUFFER(buffer)) return NULL;
-    oclw_runtime *rt = buffer->root->rt;
-    oclw_image_desc image = OCLW__ZERO;
-    size_t extent = 0;
-    if (desc) image = *desc;
-    oclw_status status = oclw__image_layout(rt, &image, &extent);
-    if (!status && (image.type != OCLW_IMAGE_2D || image.label))
-        status = OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot make a 2D image over a buffer: %s",
-                            image.label ? "it takes the buffer's label; use oclw_buffer_label"
-                                        : "give its size with oclw_2d, and no other type");
-    if (!status && buffer->offset % oclw__pixel_size(image.format))
-        status = OCLW__FAIL(rt, OCLW_ERROR_RANGE,
-                            "cannot make an image over the slice at offset %zu of %s: start it at "
-                            "a whole pixel",
-                            buffer->offset, oclw__root_name(buffer->root));
-    /* OpenCL wants the last row's padding too. */
-    if (!status) status = oclw__range_inside(buffer, "make an image over", 0, image.slice_pitch);
-    if (!status) status = oclw__rows_possible(rt, &image);
-    return (oclw_image *)(status ? oclw__slice_failed(buffer, 0, buffer->size)
-                                 : oclw__slice_new(buffer, 0, image.slice_pitch, &image));
-}
-
 /* -- Samplers: one for each setting, with a cl_sampler for each device ------------------------- */
 
 /* Guarded by rt->lock. */
@@ -12908,8 +12732,7 @@ static cl_int oclw__enqueue_barrier(const void *what, const oclw__call *call) {
 /* Loans on one root nest, and are wound up together when the last is released. */
 typedef struct {
     oclw__link link; /* in root->borrowed */
-    oclw__claim claim;
-    oclw__block *proxy; /* if the borrower has a copy */
+    oclw__need need; /* with the block that is lent, and a proxy if the borrower has a copy */
 } oclw__loan;
 
 /* Takes over the need's proxy. */
@@ -12917,8 +12740,9 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
     oclw__root *root = need->claim.root;
     /* A proxy and the bytes that it copies cannot both be lent while either may be written. */
     OCLW__EACH (oclw__loan, other, root->borrowed)
-        if ((other->proxy || need->proxy) && (other->claim.writes || need->claim.writes) &&
-            oclw__overlap(other->claim.at, need->claim.at))
+        if ((other->need.proxy || need->proxy) &&
+            (other->need.claim.writes || need->claim.writes) &&
+            oclw__overlap(other->need.claim.at, need->claim.at))
             return OCLW__FAIL(root->rt, OCLW_ERROR_OVERLAP,
                               "cannot lend overlapping parts of " OCLW__ROOT
                               " at once: the driver allows no sub-buffer for "
@@ -12929,8 +12753,7 @@ static oclw_status oclw__loan_begin(oclw__need *need, oclw__command *command) {
             root, command, oclw__submit_with_room(command, oclw__enqueue_barrier, NULL), "lend"));
     oclw__loan *loan = OCLW__NEW(&root->rt->heap, oclw__loan, 1);
     if (!loan) return oclw__fail_memory(root->rt, "the record of a loan");
-    loan->claim = need->claim;
-    loan->proxy = need->proxy;
+    loan->need = *need;
     need->proxy = NULL;
     oclw__list_add(&root->borrowed, &loan->link);
     root->borrower = command->queue;
@@ -12968,61 +12791,45 @@ OCLW_API cl_mem oclw_buffer_acquire(oclw_buffer *buffer, oclw_queue *queue, oclw
  * will replace other users, such as a nested loan's marker, so it must follow them too. At the last
  * release, written proxies are then copied back. */
 static oclw_status oclw__loan_marker(oclw__root *root, oclw__command *command, cl_event done) {
-    oclw_queue *queue = command->queue;
+    bool shut = false;
+    if (done && !oclw__event_admit(root->rt, done, &shut)) return oclw__failure();
     if (done)
         OCLW__TRY(oclw__command_after_raw(command, done));
-    else if (!queue->in_order) /* Only a marker with no wait list follows the whole queue. */
+    else if (!command->queue
+                  ->in_order) /* Only a marker with no wait list follows the whole queue. */
         OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        OCLW__TRY(oclw__block_order(root, oclw__block_over(root, queue->device, loan->claim.at),
-                                    loan->claim.at, command, loan->claim.writes));
-        if (loan->proxy)
-            OCLW__TRY(oclw__users_order(&loan->proxy->users, command, oclw__everything, true));
+        const oclw__need *need = &loan->need;
+        OCLW__TRY(
+            oclw__block_order(root, need->block, need->claim.at, command, need->claim.writes));
+        if (need->proxy)
+            OCLW__TRY(oclw__users_order(&need->proxy->users, command, oclw__everything, true));
     }
     OCLW__TRY(oclw__submit(root, command, oclw__enqueue_marker, NULL, "take back"));
     OCLW__EACH (oclw__loan, loan, root->borrowed)
-        if (root->loans == 1 && loan->proxy && loan->claim.writes)
-            OCLW__TRY(oclw__proxy_copy(root, loan->proxy, true, command));
+        if (root->loans == 1 && loan->need.proxy && loan->need.claim.writes)
+            OCLW__TRY(oclw__proxy_return(&loan->need, command));
     return OCLW_OK;
-}
-
-static oclw_status oclw__release_allowed(oclw__root *root, cl_event done) {
-    if (!root->loans)
-        return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                          "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
-    cl_context context = NULL;
-    if (!done) return OCLW_OK;
-    cl_int error = OCLW__GET(Event, done, CL_EVENT_CONTEXT, context);
-    if (error ? error != CL_INVALID_EVENT : context == root->borrower->device->context)
-        return OCLW_OK;
-    return OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
-                      "cannot release " OCLW__ROOT " after this event: it is not of the context "
-                      "of the loan; pass the event of your last command, or NULL",
-                      OCLW__ROOT_ARGS(root));
 }
 
 /* The loan ends even if this fails. The root is locked. */
 static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     oclw__command command;
     oclw__command_init(&command, root->borrower, 0);
-    bool shut = false;
-    oclw_status status = done && !oclw__event_admit(root->rt, done, &shut)
-                             ? oclw__failure()
-                             : oclw__loan_marker(root, &command, done);
+    oclw_status status = oclw__loan_marker(root, &command, done);
     if (status) (void)oclw__queue_wait(command.queue);
-    oclw_device *device = command.queue->device;
     oclw__use use = status ? oclw__no_use : command.use;
     OCLW__EACH (oclw__loan, loan, root->borrowed) {
-        oclw__block_use(root, oclw__block_over(root, device, loan->claim.at), loan->claim.at, use,
-                        loan->claim.writes);
-        if (loan->proxy) oclw__users_add(&loan->proxy->users, use, oclw__everything, true);
-        if (loan->claim.writes && !status) oclw__writes_note(root, loan->claim.at, use);
-        if (status) oclw__claim_failed(&loan->claim, false);
+        const oclw__need *need = &loan->need;
+        oclw__block_use(root, need->block, need->claim.at, use, need->claim.writes);
+        if (need->proxy) oclw__users_add(&need->proxy->users, use, oclw__everything, true);
+        if (need->claim.writes && !status) oclw__writes_note(root, need->claim.at, use);
+        if (need->claim.writes && status) oclw__mark_refused(root, need->claim.at);
     }
     for (root->loans--; !root->loans && root->borrowed.first;) {
         oclw__loan *loan = (oclw__loan *)root->borrowed.first;
         oclw__list_remove(&root->borrowed, &loan->link);
-        if (loan->proxy) oclw__pool_give(loan->proxy);
+        if (loan->need.proxy) oclw__pool_give(loan->need.proxy);
         oclw__free(&root->rt->heap, loan);
     }
     status = oclw__command_end(&command, status, NULL);
@@ -13030,12 +12837,28 @@ static oclw_status oclw__loan_end(oclw__root *root, cl_event done) {
     return status;
 }
 
+static bool oclw__event_is_foreign(cl_event event, const oclw_device *device) {
+    cl_context context = NULL;
+    cl_int error = OCLW__GET(Event, event, CL_EVENT_CONTEXT, context);
+    return error ? error == CL_INVALID_EVENT : context != device->context;
+}
+
 OCLW_API oclw_status oclw_buffer_release(oclw_buffer *buffer, cl_event done) {
     OCLW__TRY(OCLW__ENTER(buffer));
     oclw__root *root = buffer->root;
     oclw__root_lock(root);
-    oclw_status status = oclw__release_allowed(root, done);
-    if (!status) status = oclw__loan_end(root, done);
+    oclw_status status;
+    if (!root->loans)
+        status = OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                            "cannot release " OCLW__ROOT ": it is not lent", OCLW__ROOT_ARGS(root));
+    else if (done && oclw__event_is_foreign(done, root->borrower->device))
+        status =
+            OCLW__FAIL(root->rt, OCLW_ERROR_INVALID,
+                       "cannot release " OCLW__ROOT " after this event: it is not of the context "
+                       "of the loan; pass the event of your last command, or NULL",
+                       OCLW__ROOT_ARGS(root));
+    else
+        status = oclw__loan_end(root, done);
     oclw__root_unlock(root);
     return status;
 }
@@ -13061,28 +12884,26 @@ static oclw_status oclw__root_end_loans(oclw__root *root) {
 /* What the driver says of a memory object. */
 typedef struct {
     cl_context context;
+    cl_mem_object_type type;
     size_t size;
-    oclw_image_desc image; /* zeros for a buffer */
+    oclw_image_desc image; /* zeros unless it is an image of one of oclw's types */
     cl_mem under;          /* the buffer of an image over one */
     cl_mem parent;         /* the outermost object that it is a part of, or else itself */
     void *array;           /* that it was made over with CL_MEM_USE_HOST_PTR, or NULL */
-    bool known;            /* it is a buffer, or an image of one of oclw's types */
 } oclw__foreign;
 
 static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
-    cl_mem_object_type type = 0;
     cl_int error = OCLW__GET(MemObject, mem, CL_MEM_CONTEXT, foreign->context);
-    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, type);
+    if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_TYPE, foreign->type);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_SIZE, foreign->size);
     if (!error) error = OCLW__GET(MemObject, mem, CL_MEM_HOST_PTR, foreign->array);
     for (cl_mem outer = mem; outer && !error;) {
         foreign->parent = outer;
         error = OCLW__GET(MemObject, foreign->parent, CL_MEM_ASSOCIATED_MEMOBJECT, outer);
     }
-    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
-        if (oclw__image_types[i].cl == type)
-            foreign->image.type = (oclw_image_type)i, foreign->known = true;
     oclw_image_desc *image = &foreign->image;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__image_types); i++)
+        if (oclw__image_types[i].cl == foreign->type) image->type = (oclw_image_type)i;
     if (error || !image->type) return error;
 
     unsigned dims = image->size.dims = oclw__image_types[image->type].dims;
@@ -13096,69 +12917,47 @@ static cl_int oclw__describe_foreign(cl_mem mem, oclw__foreign *foreign) {
     return OCLW__GET(Image, mem, CL_IMAGE_BUFFER, foreign->under);
 }
 
-/* Two roots over one object would not see each other's writes, so it has one. Its owner may have
- * changed it since it was first adopted. */
-static oclw_status oclw__adopt_again(oclw__root *root, oclw__root *wanted, oclw_buffer **buffer) {
-    (void)wanted;
-    oclw__state_trust(root, oclw__holder(root->home));
-    *buffer = oclw__root_reopen(root);
-    return OCLW_OK;
-}
-
-static oclw_buffer *oclw__adopt_root(oclw_device *device, cl_mem mem,
-                                     const oclw__foreign *foreign) {
-    oclw_runtime *rt = device->rt;
-    oclw__root *root = foreign->image.type ? oclw__image_new(rt, OCLW__ADOPTED, &foreign->image)
-                                           : oclw__root_new(rt, OCLW__ADOPTED, foreign->size);
-    if (!root) return NULL;
-    root->parent = foreign->parent;
-    if (foreign->array) root->array = oclw__extent_at((uintptr_t)foreign->array, foreign->size);
-    cl_int error = oclw__ask_gl(device, mem, &root->gl);
-    if (error)
-        (void)OCLW__FAIL_CL(device, error, "ask whether OpenGL shares an object");
-    else
-        oclw__cl.RetainMemObject(mem);
-    oclw_buffer *buffer = NULL;
-    if (!error && oclw__root_settle_on(root, device, mem))
-        buffer = oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1), oclw__adopt_again);
-    if (buffer == &root->whole) return buffer;
-    oclw__block *unused = oclw__block_next(root, device, NULL);
-    if (unused) oclw__pool_give(unused);
-    oclw__root_delete(root);
-    return buffer;
-}
-
-/* The device of an object that is of the expected kind, or NULL. */
-static oclw_device *oclw__adoption_begin(oclw_runtime *rt, cl_mem mem, bool as_image,
-                                         oclw__foreign *foreign, const char *call) {
+static oclw_buffer *oclw__adopt(oclw_runtime *rt, cl_mem mem, bool as_image, const char *call) {
     if (oclw__enter_adoption(rt, mem, call)) return NULL;
-    cl_int error = oclw__describe_foreign(mem, foreign);
-    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign->context, NULL);
-    if (!device || (foreign->known && as_image == (foreign->image.type != 0))) return device;
-    (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
-                     as_image ? "an image" : "a buffer");
+    oclw__foreign foreign = OCLW__ZERO;
+    cl_int error = oclw__describe_foreign(mem, &foreign);
+    oclw_device *device = oclw__adopter(rt, "a memory object", error, foreign.context, NULL);
+    if (!device) return NULL;
+    if (as_image ? !foreign.image.type : foreign.type != CL_MEM_OBJECT_BUFFER) {
+        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot adopt this memory object: it is not %s",
+                         as_image ? "an image" : "a buffer");
+        return NULL;
+    }
+    if (foreign
+            .under) { /* The image's buffer is what gets adopted, and the image keeps it alive. */
+        oclw_buffer *under = oclw__adopt(rt, foreign.under, false, call);
+        if (!under) return NULL;
+        oclw_buffer *image =
+            oclw__image_over(under, oclw__image_spec(&foreign.image).size, foreign.image.format);
+        (void)oclw__buffer_free(under); /* The runtime keeps a failure. */
+        return image;
+    }
+
+    oclw__root *root = as_image ? oclw__image_new(rt, OCLW__ADOPTED, &foreign.image)
+                                : oclw__root_new(rt, OCLW__ADOPTED, foreign.size);
+    if (!root) return NULL;
+    root->home = device;
+    root->parent = foreign.parent;
+    if (foreign.array) root->array = oclw__extent_at((uintptr_t)foreign.array, foreign.size);
+    oclw__cl.RetainMemObject(mem);
+    oclw__block *block = oclw__root_settle(root, mem);
+    if (block && !oclw__gl_adopt(root, block))
+        return oclw__root_enter(root, oclw__extent_at((uintptr_t)mem, 1));
+    oclw__root_destroy(root);
     return NULL;
 }
 
 OCLW_API oclw_buffer *oclw_buffer_adopt(oclw_runtime *rt, cl_mem mem) {
-    oclw__foreign foreign = OCLW__ZERO;
-    oclw_device *device = oclw__adoption_begin(rt, mem, false, &foreign, __func__);
-    return device ? oclw__adopt_root(device, mem, &foreign) : NULL;
+    return oclw__adopt(rt, mem, false, __func__);
 }
 
 OCLW_API oclw_image *oclw_image_adopt(oclw_runtime *rt, cl_mem mem) {
-    oclw__foreign foreign = OCLW__ZERO;
-    oclw_device *device = oclw__adoption_begin(rt, mem, true, &foreign, __func__);
-    if (!device) return NULL;
-    if (!foreign.under) return (oclw_image *)oclw__adopt_root(device, mem, &foreign);
-
-    /* Its buffer is what gets adopted, and the image keeps that alive. */
-    oclw_buffer *buffer = oclw_buffer_adopt(rt, foreign.under);
-    if (!buffer) return NULL;
-    oclw_image *image =
-        oclw__image_over(buffer, oclw__image_spec(&foreign.image).size, foreign.image.format);
-    (void)oclw__buffer_free(buffer); /* The runtime keeps a failure. */
-    return image;
+    return (oclw_image *)oclw__adopt(rt, mem, true, __func__);
 }
 
 /* == Scanner: what a program includes, and what its kernels can reach ========================== */
@@ -13334,7 +13133,8 @@ typedef struct {
     bool cpu;                    /* edits are for a CPU's compiler */
     /* A cautious scan reads every #if branch, and holds whatever the driver defines. A trusting one
      * skips dead branches and follows computed includes. It holds only if the compiler accepts the
-     * scan's preamble, and reaches no include that was missing. */
+     * scan's preamble, and reaches no include that was missing. With hidden input, any scan is
+     * cautious. */
     bool trusting;
     bool has_variables; /* the language is OpenCL C 2.0 or later */
 } oclw__scan_desc;
@@ -13543,8 +13343,11 @@ enum {
     OCLW__T_OTHER = 128, /* a string, or a number or operator that does not matter */
     OCLW__T_PASTE, OCLW__T_OR, OCLW__T_AND, OCLW__T_EQ, OCLW__T_NE, OCLW__T_LE, OCLW__T_GE,
     OCLW__T_SHIFT,
-    /* Marks that directives leave in the code. The last three say whether the compiler reads on. */
-    OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_NO, OCLW__T_MAYBE, OCLW__T_YES,
+    /* Marks that directives leave in the code: where a file starts or ends, around a branch that
+     * may be skipped, and after either of those two if the compiler seems sure to read on. */
+    OCLW__T_FILE, OCLW__T_BRANCH, OCLW__T_BRANCH_END, OCLW__T_SURE,
+    /* In a macro's body, these stand for its parameters. The last stands for all later ones too. */
+    OCLW__T_PARAMETER, OCLW__T_LAST_PARAMETER = OCLW__T_PARAMETER + 63,
     OCLW__WORDS(OCLW__WORD_TOKEN)
     OCLW__T_OTHER_NAMES
 };
@@ -13554,6 +13357,7 @@ enum {
 typedef enum { OCLW__NO, OCLW__MAYBE, OCLW__YES } oclw__truth;
 
 /* Traits pass from a name to whatever uses it. */
+typedef uint64_t oclw__trait_set;
 enum {
     OCLW__POINTS = 0xFF,    /* a bit for each alignment of a type that it points to */
     OCLW__HOLDS = 0xFF00,   /* the same, shifted, for types that it only names */
@@ -13565,7 +13369,7 @@ enum {
     OCLW__EFFECTS = OCLW__REACH_EFFECTS << OCLW__REACH_SHIFT,
     OCLW__LOCAL = OCLW__REACH_LOCAL << OCLW__REACH_SHIFT,
     OCLW__UNKNOWN = OCLW__REACH_UNKNOWN << OCLW__REACH_SHIFT,
-    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that a tailored build answers itself */
+    OCLW__NEEDS_RANGE = 1 << 23, /* it names a function that an edited kernel answers itself */
     OCLW__STATE = 1 << 24,       /* it names a variable that outlives a launch */
     OCLW__PASTES = 1 << 25,      /* it has ## */
     OCLW__BRACES = 1 << 26,      /* a macro that has braces */
@@ -13580,19 +13384,23 @@ enum {
 };
 
 /* Only in a use, too: the user gets the name's arrays, as it is not just pointed to. */
-#define OCLW__ARRAYS 0x80000000u
+#define OCLW__BY_VALUE 0x80000000u
 
-/* Habits pass along the same uses as OCLW__PASTES. These two join OCLW__HABIT_LOOPS and _HEAVY. */
-enum {
-    OCLW__ACTS = 1 << 2,       /* it may touch memory, or do more than calculate a value */
-    OCLW__SAYS_KERNEL = 1 << 3 /* it has that keyword */
-};
+/* The upper traits. These four pass along the same uses as OCLW__PASTES. */
+#define OCLW__LOOPS (1ull << 32)       /* see OCLW__HABIT_LOOPS */
+#define OCLW__HEAVY (1ull << 33)       /* see OCLW__HABIT_HEAVY */
+#define OCLW__ACTS (1ull << 34)        /* it may touch memory, or do more than calculate a value */
+#define OCLW__SAYS_KERNEL (1ull << 35) /* it has that keyword */
+#define OCLW__HABITS (OCLW__LOOPS | OCLW__HEAVY | OCLW__ACTS | OCLW__SAYS_KERNEL)
+/* For each function, macro or type within reach, the bytes of its arrays as a power of two. */
+#define OCLW__ARRAY_SHIFT 36
+#define OCLW__ARRAYS (~0ull << OCLW__ARRAY_SHIFT)
 
 /* Roles stay with their symbol. */
 enum {
     OCLW__IS_KEYWORD = 1 << 0,   /* or a built-in type */
     OCLW__IS_MACRO = 1 << 1,     /* in any branch */
-    OCLW__IS_PARAMETER = 1 << 2, /* of the macro in hand */
+    OCLW__IS_PARAMETER = 1 << 2, /* OCLW__T_PARAMETER and those after it */
     OCLW__IS_PROTOTYPE = 1 << 3,
     OCLW__IS_FUNCTION = 1 << 4,
     OCLW__IS_AT_TOP = 1 << 5,      /* used outside all braces */
@@ -13606,7 +13414,7 @@ enum {
     OCLW__IS_ODD_PRAGMA = 1 << 13, /* in a #pragma, it changes what names mean */
     OCLW__IS_IN_MACRO = 1 << 14,   /* written in a macro's body or arguments */
     OCLW__IS_STATIC = 1 << 15,     /* a macro that brings the keyword static */
-    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that a tailored build answers itself */
+    OCLW__IS_BUILT_IN = 1 << 16,   /* a work-item function that an edited kernel answers itself */
     OCLW__IS_NEEDED = 1 << 17,     /* by the kernel that is being edited */
     OCLW__IS_STATEMENT = 1 << 18,  /* a word that starts one, and is followed by a value */
     OCLW__IS_SET = 1 << 19,        /* surely defined or undefined by the program, so far */
@@ -13619,34 +13427,49 @@ enum {
     OCLW__IS_IN_HEAD = 1 << 26, /* used where it may be the type of a kernel's parameter */
     OCLW__IS_CALLED = 1 << 27,  /* or named by a macro, which may call it */
     OCLW__IS_PURE = 1 << 28,    /* a built-in function that only calculates */
-    OCLW__IS_RESTRICT = 1 << 29
+    OCLW__IS_RESTRICT = 1 << 29,
+    OCLW__IS_FIXED = 1 << 30 /* a pointer that a macro declares `*const`, or that macro */
 };
 
 /* A name, a file or an item. */
 typedef struct {
-    uint32_t name, size, hash; /* name is an offset in the scanner's spellings */
-    uint32_t traits;
-    uint32_t users, uses, params; /* lists of ties; `uses` only during an edit */
-    /* A macro's index in `macros`, if it is sure; a file's guard; a kernel's in `kernels`, + 1. */
-    oclw__token value;
-    uint32_t array_bytes; /* the most that one function, macro or type within its reach declares */
+    const char *name; /* NULL for an item */
+    oclw__trait_set traits;
     uint32_t roles;
-    uint8_t defined; /* an oclw__truth, at the line in hand */
-    uint8_t origins; /* of parameters with this name, where the kernel is not known */
-    uint8_t habits;
-    uint32_t stores;    /* a list of the parameters that a function or macro writes; see stores.c */
-    uint8_t marks;      /* within the body in hand there */
+    uint32_t users, params, stores; /* lists of ties; for the last, see stores.c */
+    uint32_t macro;                 /* its last definition in `macros`, or 0 */
+    union {
+        oclw__token guard; /* of a file: the name in its #ifndef, or `once` */
+        uint32_t current;  /* of a macro: the definition that it surely has now, or 0 */
+        uint32_t function; /* of a function: its last definition in `functions` */
+    } as;
+    uint8_t defined;    /* an oclw__truth, at the line in hand */
+    uint8_t stand_in;   /* the token for it, if it is a parameter of the #define in hand */
     bool gives_pointer; /* a function that returns one */
+    uint8_t origins;    /* of parameters with this name, where the kernel is not known */
+    uint8_t marks;      /* see stores.c */
     uint8_t strides[2]; /* of a variable in the kernel in hand; see habits.c */
 } oclw__symbol;
 
-/* What a scan for the usual forms has found out about a kernel, and done to it. */
+/* A #define. */
 typedef struct {
+    oclw__token name;
+    uint32_t earlier;   /* the one before it with that name, or 0 */
+    uint32_t body, end; /* in the scanner's `bodies` */
+    const char *text;   /* after the name; it starts with a parenthesis if there are parameters */
+} oclw__macro;
+
+/* A function's definition, in the scanner's `code`. */
+typedef struct {
+    const oclw__token *begin, *name, *close; /* `close` ends its parameters */
+    const oclw__token *body, *end;           /* its braces */
+    /* What a scan for the usual forms has found out about a kernel, and done to it. The last
+     * definition holds this for all. */
     oclw__habits habits;
     size_t param_count; /* as its head seems to have */
     uint8_t dims;       /* in which it asks for its id */
     bool restricted, guarded;
-} oclw__kernel_notes;
+} oclw__definition;
 
 /* A link in one of a symbol's lists. Among `users`, the bits are the traits that may pass to that
  * user; among `params`, they say how the parameter is written. */
@@ -13659,11 +13482,12 @@ typedef struct {
 typedef struct {
     void *file;
     uint32_t start, end;
+    bool has_pragma; /* it is followed by one that must come first in its block */
 } oclw__spot;
 
 typedef struct {
     oclw__token *items;
-    oclw__spot *places; /* of each item, only during an edit */
+    oclw__spot *places; /* of each item, only during an edit and if they are from a file */
     size_t count, capacity, place_capacity;
 } oclw__tokens;
 
@@ -13673,33 +13497,25 @@ typedef struct oclw__scanner {
     const oclw__scan_desc *desc;
     oclw__scan *result;
 
+    oclw__arena arena; /* for names, and the files' text */
     oclw__symbol *symbols;
-    oclw__tie *ties;
-    oclw__token *slots; /* a hash table of the symbols */
-    size_t symbol_count, symbol_capacity, tie_count, tie_capacity, slot_count, bytes_read;
-    oclw__text spellings;
-    oclw__text definitions; /* of macros, each terminated; only in a trusting scan */
+    oclw__table *names; /* to the index of each one's symbol */
+    oclw__tie *ties;    /* the first tie and the first macro stand for none */
+    oclw__macro *macros;
+    oclw__definition *functions;
+    size_t symbol_count, tie_count, macro_count, function_count;
+    size_t symbol_capacity, tie_capacity, macro_capacity, function_capacity, patch_capacity;
 
-    /* These two start and end with OCLW__T_END, so that every token has neighbours. */
-    oclw__tokens code;
-    /* For each #define: a truth mark, the name, its offset in `definitions` as an integer, the
-     * parameters, an end, the body, an end. */
-    oclw__tokens macros;
-
-    /* For each function's definition: its name, and its first and last index in the code. */
-    oclw__tokens functions;
-    /* During an edit, the pragmas that belong to the code around them: for each, the index of the
-     * next token, and whether it must open its block. */
-    oclw__tokens pragmas, opens_block;
+    /* The code, and each macro's body, lie between two OCLW__T_END: every token has neighbours. */
+    oclw__tokens code, bodies;
+    oclw__tokens pragmas; /* that belong to the code around them: the index of its next token */
     oclw__tokens line, stack;
-    oclw__kernel_notes *kernels;
-    size_t kernel_count, kernel_capacity;
-    bool editing;     /* tokens keep their places */
+    size_t bytes_read;
     unsigned pastes;  /* that have been looked into */
-    oclw__spot place; /* of the token in hand, during an edit */
-    size_t patch_capacity;
-    oclw__truth live;   /* whether the compiler reads the line in hand */
-    oclw__truth marked; /* what the last mark in the code says of that */
+    bool trusting;    /* see oclw__scan_desc */
+    bool editing;     /* tokens keep their places */
+    oclw__spot place; /* of the token in hand */
+    oclw__truth live; /* whether the compiler reads it */
 
     bool unsure;          /* a condition may have been evaluated wrongly */
     bool unseen;          /* the compiler may read text that the scan has not */
@@ -13711,14 +13527,13 @@ typedef struct oclw__scanner {
     bool repeated;        /* a file was included again */
     bool embedded;        /* a file starts or ends inside an item */
     bool half_brace;      /* there is a % that could be pasted into %> */
-    bool pragma_operator, odd_word;        /* _Pragma appears; a word of an odd pragma does */
-    uint32_t shared_traits, all_traits;    /* of every kernel; of one that was not found */
-    uint32_t array_bytes;                  /* of all private arrays together */
-    uint32_t largest_arrays, stray_arrays; /* the most that any symbol reaches; that a stray does */
-    unsigned shared_origins;               /* of every parameter that a macro may have written */
+    bool pragma_operator, odd_word;            /* _Pragma appears; a word of an odd pragma does */
+    oclw__trait_set shared_traits, all_traits; /* of every kernel; of one that was not found */
+    uint32_t array_bytes;                      /* of all private arrays together */
+    unsigned shared_origins; /* of every parameter that a macro may have written */
 } oclw__scanner;
 
-/* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
+/* -- Lists of tokens: adding to them, and finding the way in them ------------------------------ */
 
 static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, size_t count,
                              size_t item_size) {
@@ -13733,14 +13548,26 @@ static void *oclw__scan_grow(oclw__scanner *s, void *items, size_t *capacity, si
      ((items) = (type *)oclw__scan_grow(s, items, &(capacity), count, sizeof(type)), \
       (count) < (capacity)))
 
+/* Memory that lasts as long as the scan; NULL sets its status. */
+static char *oclw__scan_take(oclw__scanner *s, size_t size) {
+    char *memory = s->status ? NULL : oclw__arena_take(&s->arena, size);
+    if (!memory) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+    return memory;
+}
+
 static inline void oclw__tokens_add(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
-    if (!OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity)) return;
+    if (OCLW__SCAN_ROOM(s, oclw__token, list->items, list->count, list->capacity))
+        list->items[list->count++] = token;
+}
+
+/* Adds a token that stands at s->place. */
+static inline void oclw__tokens_place(oclw__scanner *s, oclw__tokens *list, oclw__token token) {
     if (s->editing) {
         if (!OCLW__SCAN_ROOM(s, oclw__spot, list->places, list->count, list->place_capacity))
             return;
         list->places[list->count] = s->place;
     }
-    list->items[list->count++] = token;
+    oclw__tokens_add(s, list, token);
 }
 
 /* Adds to the front of a list, or to its first tie if that has the same symbol. */
@@ -13754,19 +13581,25 @@ static void oclw__ties_add(oclw__scanner *s, uint32_t *list, oclw__token symbol,
     }
 }
 
-static bool oclw__is_identifier(oclw__token t) { return t > OCLW__T_YES && t < OCLW__T_INTEGER; }
-static bool oclw__is_mark(oclw__token t) { return t >= OCLW__T_FILE && t <= OCLW__T_YES; }
+static bool oclw__is_identifier(oclw__token t) { return t > OCLW__T_SURE && t < OCLW__T_INTEGER; }
+static bool oclw__is_mark(oclw__token t) { return t >= OCLW__T_FILE && t <= OCLW__T_SURE; }
 
 static bool oclw__has_role(const oclw__scanner *s, oclw__token t, unsigned roles) {
     return oclw__is_identifier(t) && (s->symbols[t].roles & roles);
+}
+
+static bool oclw__has_trait(const oclw__scanner *s, oclw__token t, oclw__trait_set traits) {
+    return oclw__is_identifier(t) && (s->symbols[t].traits & traits);
 }
 
 static void oclw__add_role(oclw__scanner *s, oclw__token t, unsigned roles) {
     s->symbols[t].roles |= roles;
 }
 
-static void oclw__drop_role(oclw__scanner *s, oclw__token t, unsigned roles) {
-    s->symbols[t].roles &= ~roles;
+/* Gives a symbol the role and puts it on the stack, unless it has that role. */
+static void oclw__visit(oclw__scanner *s, oclw__token t, unsigned role) {
+    if (!oclw__has_role(s, t, role)) oclw__tokens_add(s, &s->stack, t);
+    oclw__add_role(s, t, role);
 }
 
 /* Whether the compiler may see something else in this token's place. */
@@ -13780,6 +13613,61 @@ static bool oclw__is_chosen(const oclw__scanner *s, oclw__token t) {
            !oclw__has_role(s, t, OCLW__IS_MACRO | OCLW__IS_PARAMETER | OCLW__IS_KEYWORD);
 }
 
+/* Whether ++ or -- starts at `at`. */
+static bool oclw__is_step(const oclw__token *at) {
+    return (*at == '+' || *at == '-') && at[1] == *at;
+}
+
+/* Whether an operator such as += does. >>= is read as > and >=. */
+static bool oclw__is_update(const oclw__token *at) {
+    if (!*at || *at == ')' || *at == ']') return false;
+    return at[1] == '=' || (*at == '>' && at[1] == OCLW__T_GE);
+}
+
+static bool oclw__is_opening(oclw__token t) { return t == '(' || t == '[' || t == '{'; }
+
+/* A search gives up at this depth, so the searches from all brackets together take linear time. */
+#define OCLW__DEEPEST_BRACKETS 64
+
+/* The bracket that closes the one at `at`, or else where the search has given up. Only braces can
+ * hold a semicolon. */
+static const oclw__token *oclw__closing(const oclw__token *at) {
+    oclw__token open = *at, close = open == '(' ? ')' : open == '[' ? ']' : '}';
+    for (size_t depth = 0; *at && (*at != ';' || open == '{'); at++) {
+        if (*at == open && ++depth > OCLW__DEEPEST_BRACKETS) break;
+        if (*at == close && !--depth) break;
+    }
+    return at;
+}
+
+/* The token after the one at `at`, or after the brackets that it opens. */
+static inline const oclw__token *oclw__after(const oclw__token *at) {
+    if (!oclw__is_opening(*at)) return at + 1;
+    at = oclw__closing(at);
+    return *at && *at != ';' ? at + 1 : at;
+}
+
+/* The same, for a reader that looks into all brackets but braces. */
+static const oclw__token *oclw__after_block(const oclw__token *at) {
+    return *at == '{' ? oclw__after(at) : at + 1;
+}
+
+/* The comma, semicolon, = or closing bracket that ends an expression or a parameter; else `end`, or
+ * the place where its brackets get too deep. */
+static const oclw__token *oclw__expression_end(const oclw__token *at, const oclw__token *end) {
+    while (at < end && *at != ',' && *at != ';' && *at != '=' && *at != ')' && *at != ']') {
+        at = oclw__after(at);
+        if (oclw__is_opening(at[-1])) break;
+    }
+    return OCLW__MIN(at, end);
+}
+
+static bool oclw__has_params(const oclw__token *open, const oclw__token *close) {
+    return close > open + 1 + (open[1] == OCLW__T_VOID);
+}
+
+/* -- Symbols, and what is known of OpenCL C's own names ---------------------------------------- */
+
 /* The first symbols stand for no name. A failure returns one of them, which is safe to write to. */
 static oclw__token oclw__symbol_new(oclw__scanner *s) {
     if (!OCLW__SCAN_ROOM(s, oclw__symbol, s->symbols, s->symbol_count, s->symbol_capacity))
@@ -13788,49 +13676,20 @@ static oclw__token oclw__symbol_new(oclw__scanner *s) {
     return (oclw__token)s->symbol_count++;
 }
 
-/* The slot that holds the name, or the empty one that would. */
-static oclw__token *oclw__symbol_slot(const oclw__scanner *s, const char *name, size_t size,
-                                      uint32_t hash) {
-    for (size_t i = hash;; i++) {
-        oclw__token *slot = &s->slots[i & (s->slot_count - 1)];
-        const oclw__symbol *symbol = &s->symbols[*slot];
-        if (!*slot || (symbol->hash == hash && symbol->size == size &&
-                       !memcmp(s->spellings.data + symbol->name, name, size)))
-            return slot;
-    }
-}
-
 /* In these two, 0 if there is none. */
 static oclw__token oclw__symbol_find_part(const oclw__scanner *s, const char *name, size_t size) {
-    return *oclw__symbol_slot(s, name, size, (uint32_t)oclw__hash(name, size));
+    oclw__table *entry = s->names;
+    entry = *oclw__table_place(&entry, name, size);
+    return entry ? (oclw__token)(uintptr_t)entry->value : 0;
 }
 
 static oclw__token oclw__symbol_find(const oclw__scanner *s, const char *name) {
     return oclw__symbol_find_part(s, name, strlen(name));
 }
 
-static void oclw__symbols_rehash(oclw__scanner *s) {
-    size_t count = 1024;
-    while (count < 4 * s->symbol_count) count *= 2;
-    oclw__token *slots = OCLW__NEW(s->heap, oclw__token, count);
-    if (!slots) {
-        s->status = OCLW_ERROR_HOST_MEMORY;
-        return;
-    }
-    oclw__free(s->heap, s->slots);
-    s->slots = slots;
-    s->slot_count = count;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        const oclw__symbol *old = &s->symbols[t];
-        *oclw__symbol_slot(s, s->spellings.data + old->name, old->size, old->hash) = t;
-    }
-}
-
-static bool oclw__in_family(const char *name, size_t size, const char *const *prefixes) {
+static bool oclw__in_family(const char *name, const char *const *prefixes) {
     for (; *prefixes; prefixes++)
-        if (**prefixes == *name && strlen(*prefixes) <= size &&
-            !memcmp(*prefixes, name, strlen(*prefixes)))
-            return true;
+        if (**prefixes == *name && !strncmp(*prefixes, name, strlen(*prefixes))) return true;
     return false;
 }
 
@@ -13852,13 +13711,6 @@ static const struct { const char *prefixes[13]; uint32_t traits; } oclw__familie
     {{"enqueue_"}, OCLW__PEERS | OCLW__EFFECTS}};
 /* clang-format on */
 
-static uint32_t oclw__name_traits(const char *name, size_t size) {
-    for (size_t i = 0; i < OCLW__COUNT(oclw__families); i++)
-        if (oclw__in_family(name, size, oclw__families[i].prefixes))
-            return oclw__families[i].traits;
-    return 0;
-}
-
 /* Drivers define macros of their own: in the families that the specification uses, under their own
  * names, and in lower case for extensions and built-in functions. Other names start undefined. */
 static bool oclw__may_be_predefined(const char *name, size_t size) {
@@ -13873,45 +13725,40 @@ static bool oclw__may_be_predefined(const char *name, size_t size) {
     /* Headers that are shared with other languages ask for those, and guards end in _H. */
     size_t stem = size;
     while (stem && name[stem - 1] == '_') stem--;
-    if (oclw__in_family(name, size, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
+    if (oclw__in_family(name, elsewhere) || (stem > 2 && !memcmp(name + stem - 2, "_H", 2)))
         return false;
-    return *name < 'A' || *name > 'Z' || oclw__in_family(name, size, families);
+    return *name < 'A' || *name > 'Z' || oclw__in_family(name, families);
 }
 
 static oclw__token oclw__scan_intern(oclw__scanner *s, const char *name, size_t size) {
-    if (!s->status && 2 * s->symbol_count >= s->slot_count) oclw__symbols_rehash(s);
-    if (s->status) return OCLW__T_OTHER;
-    uint32_t hash = (uint32_t)oclw__hash(name, size);
-    oclw__token *slot = oclw__symbol_slot(s, name, size, hash);
-    if (*slot) return *slot;
-    oclw__text_add(&s->spellings, name, size);
-    if (s->spellings.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+    oclw__table **place = oclw__table_place(&s->names, name, size);
+    if (*place) return (oclw__token)(uintptr_t)(*place)->value;
     oclw__token token = oclw__symbol_new(s);
-    if (s->status) return OCLW__T_OTHER;
+    if (s->status || !oclw__table_fill(&s->arena, place, name, size, (void *)(uintptr_t)token)) {
+        s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
+        return OCLW__T_OTHER;
+    }
     oclw__symbol *symbol = &s->symbols[token];
-    symbol->name = (uint32_t)(s->spellings.size - size);
-    symbol->size = (uint32_t)size;
-    symbol->hash = hash;
-    symbol->traits = oclw__name_traits(name, size);
+    symbol->name = name = (*place)->key;
+    for (size_t i = 0; i < OCLW__COUNT(oclw__families) && !symbol->traits; i++)
+        if (oclw__in_family(name, oclw__families[i].prefixes))
+            symbol->traits = oclw__families[i].traits;
     symbol->defined = oclw__may_be_predefined(name, size) ? OCLW__MAYBE : OCLW__NO;
-    return *slot = token;
+    return token;
 }
 
 /* A name starting with __ counts as a vendor's built-in, until the program surely defines it. */
 static void oclw__claim_name(oclw__scanner *s, oclw__token name) {
     oclw__symbol *symbol = &s->symbols[name];
-    if (s->desc->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING)
-        symbol->traits = 0;
+    if (s->trusting && s->live == OCLW__YES && symbol->traits == OCLW__ANYTHING) symbol->traits = 0;
 }
 
 /* Whether a trusting scan is in a branch that the compiler skips. */
-static bool oclw__is_skipping(const oclw__scanner *s) {
-    return s->live == OCLW__NO && s->desc->trusting;
-}
+static bool oclw__is_skipping(const oclw__scanner *s) { return s->live == OCLW__NO && s->trusting; }
 
 /* Describes each word in a list, with the suffix after it. */
 static void oclw__scan_describe(oclw__scanner *s, const char *words, const char *suffix,
-                                uint32_t traits, unsigned roles) {
+                                oclw__trait_set traits, unsigned roles) {
     while (*words && !s->status) {
         char name[64];
         size_t size = strcspn(words, " ");
@@ -13921,13 +13768,6 @@ static void oclw__scan_describe(oclw__scanner *s, const char *words, const char 
         s->symbols[token].traits = traits;
         oclw__add_role(s, token, roles);
         words += size + (words[size] == ' ');
-    }
-}
-
-static void oclw__scan_habit(oclw__scanner *s, const char *words, uint8_t habit) {
-    for (size_t size; (size = strcspn(words, " ")) != 0; words += size + (words[size] == ' ')) {
-        oclw__token name = oclw__scan_intern(s, words, size);
-        if (!s->status) s->symbols[name].habits = habit;
     }
 }
 
@@ -13953,7 +13793,7 @@ static void oclw__describe_vectors(oclw__scanner *s) {
 static void oclw__names_begin(oclw__scanner *s) {
     static const struct {
         const char *words;
-        uint32_t traits;
+        oclw__trait_set traits;
         unsigned roles;
     } known[] = {
         {OCLW__WORDS(OCLW__WORD_TEXT), 0, 0}, /* first, and so numbered as in the enum */
@@ -13973,6 +13813,11 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"const __const constant __constant typedef", OCLW__IMMUTABLE, OCLW__IS_KEYWORD},
         {"namespace", OCLW__IMMUTABLE, 0}, /* `using namespace metal;` declares no variable */
         {"return else do case goto", 0, OCLW__IS_STATEMENT},
+        {"while do goto", OCLW__LOOPS, 0},
+        {"kernel __kernel", OCLW__SAYS_KERNEL, 0},
+        {"sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt erf erfc "
+         "lgamma tgamma fmod",
+         OCLW__HEAVY, 0},
         {"volatile __volatile__", OCLW__ORDERS, OCLW__IS_KEYWORD},
         {"local __local", OCLW__PEERS | OCLW__LOCAL, OCLW__IS_KEYWORD},
         {"get_global_size get_global_offset get_global_linear_id", OCLW__RANGE | OCLW__NEEDS_RANGE,
@@ -13983,7 +13828,8 @@ static void oclw__names_begin(oclw__scanner *s) {
          "memory_scope_sub_group",
          OCLW__GROUPS | OCLW__ORDERS, 0},
         {"kernel_exec", OCLW__GROUPS, 0},
-        {"printf pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
+        {"printf", OCLW__EFFECTS | OCLW__HEAVY, 0},
+        {"pipe read_pipe write_pipe", OCLW__EFFECTS, 0},
         {"asm __asm __asm__", OCLW__ANYTHING | OCLW__DECLARES, OCLW__IS_KEYWORD},
         {"typeof __typeof __typeof__ _Alignas ext_vector_type vector_size", OCLW__WIDEST_ALIGNMENT,
          OCLW__IS_KEYWORD},
@@ -13992,33 +13838,28 @@ static void oclw__names_begin(oclw__scanner *s) {
         {"attribute weak redefine_extname pop_macro include_alias", 0, OCLW__IS_ODD_PRAGMA},
         {"AUTOMATIC", 0, OCLW__IS_MACRO},
     };
-    while (s->symbol_count < OCLW__T_IF && !s->status) oclw__symbol_new(s);
+    for (oclw__token t = 0; t < OCLW__T_IF; t++) oclw__symbol_new(s);
+    for (oclw__token t = OCLW__T_PARAMETER; t <= OCLW__T_LAST_PARAMETER && !s->status; t++)
+        oclw__add_role(s, t, OCLW__IS_PARAMETER);
     for (size_t i = 0; i < OCLW__COUNT(known); i++)
         oclw__scan_describe(s, known[i].words, "", known[i].traits, known[i].roles);
-    oclw__scan_habit(s, "while do goto", OCLW__HABIT_LOOPS);
-    oclw__scan_habit(s, "kernel __kernel", OCLW__SAYS_KERNEL);
-    oclw__scan_habit(s,
-                     "sin cos tan sincos asin acos atan atan2 sinh cosh pow powr pown rootn cbrt "
-                     "erf erfc lgamma tgamma fmod printf",
-                     OCLW__HABIT_HEAVY);
     const oclw__scan_edit *edit = s->desc->edit;
     if (edit && (edit->edits.shifted || edit->edits.bundle[0]))
         oclw__scan_describe(s, "get_global_id", "", OCLW__NEEDS_RANGE, OCLW__IS_BUILT_IN);
     oclw__describe_vectors(s);
-    s->tie_count = 1;
 }
 
 /* -- Tokens, as clang reads them --------------------------------------------------------------- */
 
 typedef struct {
-    char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
-    char *at;
+    const char *text; /* without trigraphs and splices; its lines end in \n, and a NUL ends it */
+    const char *at;
+    const uint32_t *offsets; /* for each place in the text, the same place in the file's bytes */
     void *id;
-    const char *bytes, *bytes_end; /* the file as it is */
-    const char *raw, *cooked;      /* one place in the bytes and in the text; it only advances */
-    oclw__token file;              /* its symbol, if it was included */
+    oclw__token file;  /* its symbol, if it was included */
     oclw__token guard; /* the name in an #ifndef that came first, until that branch ends */
     size_t depth;      /* of the stack of conditions when it began */
+    size_t nesting;    /* the includes that lead to it */
 } oclw__lexer;
 
 static bool oclw__lex_is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
@@ -14035,56 +13876,41 @@ static const char *oclw__lex_splice(const char *at, const char *end) {
     return at + (end - at > 1 && at[0] + at[1] == '\n' + '\r' ? 2 : 1);
 }
 
-static char oclw__lex_cook_any(oclw__scanner *s, const char **raw, const char *end) {
+/* Makes the text from the bytes. */
+static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
     static const char trigraphs[] = "=()<>!-/'", meanings[] = "#[]{}|~\\^";
-    while (*raw < end) {
-        char c = *(*raw)++;
-        const char *at = *raw, *found;
+    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
+    char *text = oclw__scan_take(s, file->size);
+    uint32_t *offsets = (uint32_t *)(void *)oclw__scan_take(s, (file->size + 1) * sizeof *offsets);
+    if (s->status) return false;
+    s->bytes_read += file->size;
+    lexer->text = lexer->at = text;
+    lexer->offsets = offsets;
+
+    const char *bytes = file->size ? file->bytes : "", *end = bytes + file->size, *found;
+    *offsets = 0;
+    for (const char *at = bytes; at < end;) {
+        char c = *at++;
         if (c == '?' && end - at >= 2 && *at == '?' && at[1] &&
             (found = strchr(trigraphs, at[1]))) {
             c = meanings[found - trigraphs];
-            *raw += 2;
+            at += 2;
             /* A compiler without trigraphs would end comments and strings elsewhere. */
             if (c == '\\' || c == '^') s->result->opaque = true;
         }
-        found = c == '\\' ? oclw__lex_splice(*raw, end) : NULL;
-        if (!found) return (char)(c == '\r' ? '\n' : c ? c : ' ');
-        *raw = found;
+        if (c == '\\' && (found = oclw__lex_splice(at, end))) {
+            at = found;
+            continue;
+        }
+        *text++ = (char)(c == '\r' ? '\n' : c ? c : ' ');
+        *++offsets = (uint32_t)(at - bytes);
     }
-    return 0;
-}
-
-/* Takes the text's next character from the bytes; 0 at their end. Nearly all stand for themselves.
- */
-static inline char oclw__lex_cook(oclw__scanner *s, const char **raw, const char *end) {
-    char c = *raw < end ? **raw : 0;
-    if (!c || c == '?' || c == '\\' || c == '\r') return oclw__lex_cook_any(s, raw, end);
-    ++*raw;
-    return c;
-}
-
-/* Where a place in the text lies in the bytes. Places must be asked for in order. */
-static size_t oclw__lex_offset(oclw__scanner *s, oclw__lexer *lexer, const char *place) {
-    for (; lexer->cooked < place; lexer->cooked++) oclw__lex_cook(s, &lexer->raw, lexer->bytes_end);
-    return (size_t)(lexer->raw - lexer->bytes);
-}
-
-static bool oclw__lex_begin(oclw__scanner *s, const oclw__scan_file *file, oclw__lexer *lexer) {
-    memset(lexer, 0, sizeof *lexer);
-    if (!s->status && file->size > OCLW__MAX_SCANNED - s->bytes_read) s->status = OCLW_ERROR_LIMIT;
-    if (s->status) return false;
-    s->bytes_read += file->size;
-    lexer->cooked = lexer->text = lexer->at = (char *)oclw__alloc_raw(s->heap, file->size + 1);
-    if (!lexer->text) {
-        s->status = OCLW_ERROR_HOST_MEMORY;
-        return false;
-    }
-    lexer->id = file->id;
-    lexer->depth = s->stack.count;
-    const char *raw = lexer->raw = lexer->bytes = file->size ? file->bytes : "";
-    const char *end = lexer->bytes_end = raw + file->size;
-    for (char *out = lexer->text; (*out = oclw__lex_cook(s, &raw, end)) != 0;) out++;
+    *text = 0;
     return true;
+}
+
+static uint32_t oclw__lex_offset(const oclw__lexer *lexer, const char *place) {
+    return lexer->offsets[place - lexer->text];
 }
 
 /* The length of a byte beyond ASCII or a universal character name, or 0. */
@@ -14097,7 +13923,7 @@ static size_t oclw__lex_foreign(const char *at) {
 
 /* Skips blanks and comments. Some foreign characters are blanks to clang and the rest are letters:
  * reading all as blanks hides no name. */
-static char *oclw__lex_skip(oclw__scanner *s, char *at) {
+static const char *oclw__lex_skip(oclw__scanner *s, const char *at) {
     for (;;) {
         while (oclw__lex_is_blank(*at)) at++;
         if (at[0] == '/' && at[1] == '/') return at + strcspn(at, "\n");
@@ -14115,7 +13941,7 @@ static char *oclw__lex_skip(oclw__scanner *s, char *at) {
 }
 
 /* One that is not closed takes the rest of its line. */
-static char *oclw__lex_quoted(char *at) {
+static const char *oclw__lex_quoted(const char *at) {
     char quote = *at++;
     for (; *at && *at != '\n' && *at != quote; at++)
         if (*at == '\\' && at[1] && at[1] != '\n') at++;
@@ -14133,7 +13959,7 @@ static void oclw__lex_note_words(oclw__scanner *s, const char *at, const char *e
 }
 
 static oclw__token oclw__lex_number(oclw__lexer *lexer) {
-    char *at = lexer->at;
+    const char *at = lexer->at;
     uint32_t value = 0;
     for (; oclw__lex_is_digit(*at) && value < OCLW__T_INTEGER / 16; at++)
         value = value * 10 + (uint32_t)(*at - '0');
@@ -14165,7 +13991,7 @@ static oclw__token oclw__lex_operator(oclw__lexer *lexer) {
 }
 
 static oclw__token oclw__lex_token(oclw__scanner *s, oclw__lexer *lexer) {
-    char *start = lexer->at, *at = start;
+    const char *start = lexer->at, *at = start;
     if (!*at || *at == '\n') return OCLW__T_END;
     if (oclw__lex_is_digit(*at)) return oclw__lex_number(lexer);
     if (*at == '"' || *at == '\'') {
@@ -14191,14 +14017,15 @@ static oclw__token oclw__lex(oclw__scanner *s, oclw__lexer *lexer) {
     while (*lexer->at == ' ') lexer->at++;
     char c = *lexer->at; /* Most tokens come next, which spares the call. */
     if (c < ' ' || c > '~' || c == '/' || c == '\\') lexer->at = oclw__lex_skip(s, lexer->at);
-    const char *start = lexer->at;
+    s->place.file = lexer->id;
+    s->place.start = oclw__lex_offset(lexer, lexer->at);
     oclw__token token = oclw__lex_token(s, lexer);
-    if (s->editing) {
-        s->place.file = lexer->id;
-        s->place.start = (uint32_t)oclw__lex_offset(s, lexer, start);
-        s->place.end = (uint32_t)oclw__lex_offset(s, lexer, lexer->at);
-    }
+    s->place.end = oclw__lex_offset(lexer, lexer->at);
     return token;
+}
+
+static void oclw__lex_rest(oclw__scanner *s, oclw__lexer *lexer) {
+    while (oclw__lex(s, lexer)) continue;
 }
 
 /* Skips empty lines, and says whether anything follows them. */
@@ -14242,9 +14069,9 @@ static oclw__truth oclw__is_defined(oclw__scanner *s, oclw__token name) {
     return (oclw__truth)s->symbols[name].defined;
 }
 
-/* The macro's entry in s->macros, if it surely has that definition now. */
-static const oclw__token *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
-    return s->symbols[name].value ? s->macros.items + s->symbols[name].value : NULL;
+/* The definition that the name surely has now, or NULL. */
+static const oclw__macro *oclw__macro_of(const oclw__scanner *s, oclw__token name) {
+    return s->symbols[name].as.current ? &s->macros[s->symbols[name].as.current] : NULL;
 }
 
 static bool oclw__formula_take(oclw__formula *c, oclw__token token) {
@@ -14261,15 +14088,6 @@ static int oclw__precedence(oclw__token op) {
 }
 
 /* A result that is negative or large stays undecided, which leaves types and overflow aside. */
-static long oclw__formula_calculate(oclw__token op, int64_t a, int64_t b) {
-    int64_t result = OCLW__UNDECIDED;
-    if (op == '+' || op == '-') result = op == '+' ? a + b : a - b;
-    if (op == '*') result = a * b;
-    if ((op == '/' || op == '%') && b) result = op == '/' ? a / b : a % b;
-    if (op == OCLW__T_SHIFT && b < 31) result = a << b;
-    return result < 0 || result > INT32_MAX ? OCLW__UNDECIDED : (long)result;
-}
-
 static long oclw__formula_apply(oclw__token op, long a, long b) {
     oclw__truth x = oclw__truth_of(a), y = oclw__truth_of(b);
     if (op == OCLW__T_OR) return oclw__truth_value(OCLW__MAX(x, y));
@@ -14282,7 +14100,12 @@ static long oclw__formula_apply(oclw__token op, long a, long b) {
     case OCLW__T_GE: return a >= b;
     case '<': return a < b;
     case '>': return a > b;
-    default: return oclw__formula_calculate(op, a, b);
+    case '+': return a <= INT32_MAX - b ? a + b : OCLW__UNDECIDED;
+    case '-': return a >= b ? a - b : OCLW__UNDECIDED;
+    case '*': return !b || a <= INT32_MAX / b ? a * b : OCLW__UNDECIDED;
+    case '/': return b ? a / b : OCLW__UNDECIDED;
+    case '%': return b ? a % b : OCLW__UNDECIDED;
+    default: return b < 31 && a <= INT32_MAX >> b ? a << b : OCLW__UNDECIDED;
     }
 }
 
@@ -14291,16 +14114,14 @@ static long oclw__formula_read(oclw__formula *c, int floor, unsigned depth);
 /* A macro counts only if its body is one operand: another could bring operators of any precedence.
  * For a bound, near enough will do. */
 static long oclw__formula_macro(oclw__formula *c, oclw__token name, unsigned depth) {
-    const oclw__token *macro = oclw__macro_of(c->s, name), *after = c->at;
-    long value = OCLW__UNDECIDED;
-    if (macro && !macro[3] && *after != '(' && ++c->macros < 256) {
-        c->at = macro + 4;
-        if (*c->at) value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
-        c->failed |= *c->at || c->at == macro + 4;
-        c->at = after;
-    } else {
-        c->failed = true;
-    }
+    const oclw__macro *macro = oclw__macro_of(c->s, name);
+    const oclw__token *after = c->at;
+    c->failed |= !macro || *macro->text == '(' || *after == '(' || ++c->macros >= 256;
+    if (!macro || c->failed) return OCLW__UNDECIDED;
+    c->at = c->s->bodies.items + macro->body;
+    long value = oclw__formula_read(c, c->in_code ? 0 : INT_MAX, depth + 1);
+    if (*c->at) c->failed = true;
+    c->at = after;
     return value;
 }
 
@@ -14359,7 +14180,7 @@ static oclw__truth oclw__scan_evaluate(oclw__scanner *s, oclw__token directive) 
 
 /* In a trusting scan, a branch that is surely taken or surely skipped leaves no trace. */
 static bool oclw__marks_branch(const oclw__scanner *s) {
-    return !s->desc->trusting || s->live == OCLW__MAYBE;
+    return !s->trusting || s->live == OCLW__MAYBE;
 }
 
 /* Follows #if, #endif and all between, with the rest of the directive in s->line. For each open
@@ -14373,7 +14194,7 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
     /* Older compilers skip these two. */
     if (directive == OCLW__T_ELIFDEF || directive == OCLW__T_ELIFNDEF) s->unsure = true;
     if (directive > OCLW__T_IFNDEF && oclw__marks_branch(s))
-        oclw__tokens_add(s, &s->code, OCLW__T_BRANCH_END);
+        oclw__tokens_place(s, &s->code, OCLW__T_BRANCH_END);
     oclw__token *open = s->stack.items + s->stack.count - 2;
     s->live = (oclw__truth)open[0];
     if (directive == OCLW__T_ENDIF) {
@@ -14385,21 +14206,21 @@ static void oclw__scan_branch(oclw__scanner *s, oclw__token directive) {
         open[1] = OCLW__MAX(taken, holds);
         holds = OCLW__MIN(holds, oclw__truth_not(taken));
         s->live = OCLW__MIN(s->live, holds);
-        if (oclw__marks_branch(s)) oclw__tokens_add(s, &s->code, OCLW__T_BRANCH);
+        if (oclw__marks_branch(s)) oclw__tokens_place(s, &s->code, OCLW__T_BRANCH);
     }
-    if (s->desc->trusting && (s->live == OCLW__NO || s->live == s->marked)) return;
-    s->marked = s->live;
-    oclw__tokens_add(s, &s->code, OCLW__T_NO + (oclw__token)s->live);
+    oclw__token last = s->code.items[s->code.count - 1];
+    if (s->live == OCLW__YES && (last == OCLW__T_BRANCH || last == OCLW__T_BRANCH_END))
+        oclw__tokens_place(s, &s->code, OCLW__T_SURE);
 }
 
 /* Follows a #define or an #undef. */
 static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth defined,
-                              oclw__token value) {
+                              uint32_t macro) {
     oclw__symbol *symbol = &s->symbols[name];
     if (s->live == OCLW__NO) return;
     bool sure = s->live == OCLW__YES;
     symbol->defined = (uint8_t)(sure || symbol->defined == defined ? defined : OCLW__MAYBE);
-    symbol->value = sure ? value : 0;
+    symbol->as.current = sure ? macro : 0;
     if (sure) oclw__add_role(s, name, OCLW__IS_SET);
 }
 
@@ -14411,69 +14232,69 @@ static void oclw__scan_assign(oclw__scanner *s, oclw__token name, oclw__truth de
 
 #define OCLW__MAX_MACRO_ARGUMENTS 8
 #define OCLW__MAX_EXPANSION_DEPTH 32
-#define OCLW__MAX_EXPANSION_STEPS 100000 /* tokens, so that a macro that doubles itself ends */
-
-typedef struct {
-    const char *start, *end;
-} oclw__phrase;
-
-typedef struct {
-    oclw__phrase items[OCLW__MAX_MACRO_ARGUMENTS];
-    size_t count;
-} oclw__phrases;
+#define OCLW__MAX_EXPANSION_STEPS                                  \
+    100000 /* characters, so that a macro that doubles itself ends \
+            */
 
 typedef struct {
     oclw__scanner *s;
+    oclw__arena arena;
     size_t depth, steps;
 } oclw__expansion;
 
-/* Adds the rest of a line and a terminator, with one space for each run of blanks and comments. */
-static void oclw__copy_line(oclw__scanner *s, char *at, oclw__text *out) {
-    for (char *next; *(next = oclw__lex_skip(s, at)) && *next != '\n';) {
-        if (next != at) oclw__text_add(out, " ", 1);
-        at = *next == '"' || *next == '\'' ? oclw__lex_quoted(next) : next + 1;
-        while (oclw__lex_is_letter(*at) || oclw__lex_is_digit(*at)) at++;
-        oclw__text_add(out, next, (size_t)(at - next));
-    }
-    oclw__text_add(out, "", 1);
-    if (out->failed) s->status = OCLW_ERROR_HOST_MEMORY;
-}
-
-static oclw__phrase oclw__phrase_trim(const char *start, const char *end) {
-    while (start < end && *start == ' ') start++;
-    while (start < end && end[-1] == ' ') end--;
-    oclw__phrase phrase = {start, end};
-    return phrase;
-}
-
-static void oclw__phrase_add(oclw__text *out, const char *start, const char *end) {
-    oclw__text_add(out, start, (size_t)(end - start));
-}
+typedef struct {
+    const char *items[OCLW__MAX_MACRO_ARGUMENTS];
+    size_t count;
+} oclw__phrases;
 
 /* The end of the name, number, string or single character at `at`. */
-static const char *oclw__piece_end(const char *at, const char *end) {
-    char first = *at++;
-    if (first == '"' || first == '\'') {
-        while (at < end && *at != first) at += *at == '\\' && at + 1 < end ? 2 : 1;
-        return at + (at < end);
-    }
-    bool number = oclw__lex_is_digit(first);
-    if (!number && !oclw__lex_is_letter(first)) return at;
-    for (; at < end; at++) {
+static const char *oclw__piece_end(const char *at) {
+    if (*at == '"' || *at == '\'') return oclw__lex_quoted(at);
+    bool number = oclw__lex_is_digit(*at);
+    if (!number && !oclw__lex_is_letter(*at)) return at + 1;
+    for (at++;; at++) {
         bool exponent = (*at == '+' || *at == '-') && strchr("eEpP", at[-1]);
         bool in_number = number && (*at == '.' || exponent);
-        if (!in_number && !oclw__lex_is_letter(*at) && !oclw__lex_is_digit(*at)) break;
+        if (!in_number && !oclw__lex_is_letter(*at) && !oclw__lex_is_digit(*at)) return at;
     }
-    return at;
+}
+
+/* A copy without the spaces at its ends. Gives "" if memory runs out. */
+static const char *oclw__trimmed(oclw__expansion *x, const char *start, const char *end) {
+    while (start < end && *start == ' ') start++;
+    while (start < end && end[-1] == ' ') end--;
+    x->steps += (size_t)(end - start);
+    return oclw__arena_print(&x->arena, "%.*s", (int)(end - start), start);
+}
+
+/* The same for a text, which it frees. */
+static const char *oclw__text_trimmed(oclw__expansion *x, oclw__text *text) {
+    const char *start = oclw__text_string(text),
+               *copy = oclw__trimmed(x, start, start + text->size);
+    x->arena.failed |= text->failed;
+    oclw__text_free(text);
+    return copy;
+}
+
+/* The rest of a line, with one space for each run of blanks and comments. */
+static const char *oclw__copy_line(oclw__expansion *x, const char *at) {
+    oclw__text text = oclw__text_new(x->s->heap);
+    for (const char *next; *(next = oclw__lex_skip(x->s, at)) && *next != '\n';) {
+        if (next != at) oclw__text_add(&text, " ", 1);
+        at = oclw__piece_end(next);
+        oclw__text_add(&text, next, (size_t)(at - next));
+    }
+    return oclw__text_trimmed(x, &text);
 }
 
 /* Splits the list in the parentheses that open at `at`. Returns their end, or NULL. */
-static const char *oclw__split_list(const char *at, const char *end, oclw__phrases *list) {
+static const char *oclw__split_list(oclw__expansion *x, const char *at, oclw__phrases *list) {
+    if (*at != '(') return NULL;
     const char *start = ++at;
-    for (size_t depth = 0; at < end; at = oclw__piece_end(at, end)) {
+    for (size_t depth = 0; *at; at = oclw__piece_end(at)) {
         if (!depth && (*at == ',' || *at == ')')) {
             if (list->count == OCLW__MAX_MACRO_ARGUMENTS) return NULL;
-            list->items[list->count++] = oclw__phrase_trim(start, at);
+            list->items[list->count++] = oclw__trimmed(x, start, at);
             if (*at == ')') return at + 1;
             start = at + 1;
         }
@@ -14483,206 +14304,212 @@ static const char *oclw__split_list(const char *at, const char *end, oclw__phras
     return NULL;
 }
 
-static const oclw__phrase *oclw__argument_for(const oclw__phrases *params,
-                                              const oclw__phrases *args, const char *name,
-                                              const char *end) {
-    for (size_t i = 0; i < params->count; i++)
-        if (params->items[i].end - params->items[i].start == end - name &&
-            !memcmp(params->items[i].start, name, (size_t)(end - name)))
-            return &args->items[i];
-    return NULL;
-}
-
-static bool oclw__expand(oclw__expansion *x, oclw__phrase text, oclw__text *out);
+static bool oclw__expand(oclw__expansion *x, const char *text, oclw__text *out);
 
 /* Writes a macro's body with the arguments in place, and # and ## carried out. */
-static bool oclw__substitute(oclw__expansion *x, oclw__phrase body, const oclw__phrases *params,
+static bool oclw__substitute(oclw__expansion *x, const char *body, const oclw__phrases *params,
                              const oclw__phrases *args, oclw__text *out) {
-    bool pasted = false, quoted = false;
-    for (const char *at = body.start, *next; at < body.end; at = next) {
-        next = oclw__piece_end(at, body.end);
-        const char *ahead = oclw__phrase_trim(next, body.end).start;
-        bool pastes = !strncmp(ahead, "##", 2);
-        const oclw__phrase *arg = oclw__argument_for(params, args, at, next);
-        if (*at == '#' && !pasted && params->count) {
-            quoted = true;
-            next = ahead;
-            continue;
-        }
-        if (quoted) {
-            if (!arg || memchr(arg->start, '"', (size_t)(arg->end - arg->start))) return false;
-            oclw__text_print(out, "\"%.*s\"", (int)(arg->end - arg->start), arg->start);
-        } else if (arg && !pasted && !pastes) {
-            if (!oclw__expand(x, *arg, out)) return false;
-        } else {
-            oclw__phrase_add(out, arg ? arg->start : at, arg ? arg->end : next);
-        }
-        if (pastes) next = oclw__phrase_trim(ahead + 2, body.end).start;
+    bool pasted = false;
+    for (const char *at = body, *next; *at; at = next) {
+        bool quoted = *at == '#' && !pasted && params->count;
+        if (quoted) at += 1 + (at[1] == ' ');
+        if (!*at) return false;
+        next = oclw__piece_end(at);
+        size_t size = (size_t)(next - at);
+        const char *arg = NULL, *ahead = next + (*next == ' ');
+        for (size_t i = 0; i < params->count; i++)
+            if (!strncmp(params->items[i], at, size) && !params->items[i][size])
+                arg = args->items[i];
+        bool pastes = oclw__skip_prefix(&ahead, "##");
+        if (quoted && (!arg || strchr(arg, '"'))) return false;
+        if (arg && (x->steps += strlen(arg)) > OCLW__MAX_EXPANSION_STEPS) return false;
+        if (!arg)
+            oclw__text_add(out, at, size);
+        else if (quoted || pasted || pastes)
+            oclw__text_print(out, quoted ? "\"%s\"" : "%s", arg);
+        else if (!oclw__expand(x, arg, out))
+            return false;
+        if (pastes) next = ahead + (*ahead == ' ');
         pasted = pastes;
-        quoted = false;
     }
     return true;
 }
 
-/* Expands the macro with that definition, whose name ends at *at, and moves past its arguments. */
-static bool oclw__expand_macro(oclw__expansion *x, const char *definition, const char **at,
-                               const char *end, oclw__text *out) {
-    const char *body = definition, *body_end = definition + strlen(definition);
+/* Expands the macro whose name ends at *at, and moves past its arguments. */
+static bool oclw__expand_macro(oclw__expansion *x, const oclw__macro *macro, const char **at,
+                               oclw__text *out) {
+    const char *body = oclw__copy_line(x, macro->text);
     oclw__phrases params = OCLW__ZERO, args = OCLW__ZERO;
-    if (strstr(definition, "...") || strstr(definition, "%:")) return false;
-    if (*definition == '(') {
-        const char *open = oclw__phrase_trim(*at, end).start;
-        body = oclw__split_list(definition, body_end, &params);
-        *at = open < end && *open == '(' ? oclw__split_list(open, end, &args) : NULL;
+    if (strstr(body, "...") || strstr(body, "%:")) return false;
+    if (*macro->text == '(') {
+        body = oclw__split_list(x, body, &params);
+        *at = oclw__split_list(x, *at + strspn(*at, " "), &args);
         if (!body || !*at || params.count != args.count) return false;
     }
     oclw__text replaced = oclw__text_new(x->s->heap);
-    bool done = oclw__substitute(x, oclw__phrase_trim(body, body_end), &params, &args, &replaced);
-    if (replaced.failed) out->failed = true;
-    const char *text = oclw__text_string(&replaced);
-    done = done && oclw__expand(x, oclw__phrase_trim(text, text + replaced.size), out);
-    oclw__text_free(&replaced);
-    return done;
+    bool done = oclw__substitute(x, body, &params, &args, &replaced);
+    body = oclw__text_trimmed(x, &replaced);
+    return done && oclw__expand(x, body, out);
 }
 
-static bool oclw__expand(oclw__expansion *x, oclw__phrase text, oclw__text *out) {
+static bool oclw__expand(oclw__expansion *x, const char *text, oclw__text *out) {
     oclw__scanner *s = x->s;
-    bool done = ++x->depth <= OCLW__MAX_EXPANSION_DEPTH;
-    for (const char *at = text.start, *next; done && at < text.end; at = next) {
-        next = oclw__piece_end(at, text.end);
-        x->steps += (size_t)(next - at);
-        if (x->steps > OCLW__MAX_EXPANSION_STEPS) return false;
-        oclw__token name =
-            oclw__lex_is_letter(*at) ? oclw__scan_intern(s, at, (size_t)(next - at)) : 0;
-        if (!oclw__has_role(s, name, OCLW__IS_MACRO) || s->symbols[name].defined == OCLW__NO) {
+    if (++x->depth > OCLW__MAX_EXPANSION_DEPTH) return false;
+    for (const char *at = text, *next; *at; at = next) {
+        next = oclw__piece_end(at);
+        size_t size = (size_t)(next - at);
+        if ((x->steps += size) > OCLW__MAX_EXPANSION_STEPS) return false;
+        oclw__token name = oclw__lex_is_letter(*at) ? oclw__scan_intern(s, at, size) : 0;
+        if (oclw__has_role(s, name, OCLW__IS_MACRO) && s->symbols[name].defined != OCLW__NO) {
+            const oclw__macro *macro = oclw__macro_of(s, name);
+            if (!macro || !oclw__expand_macro(x, macro, &next, out)) return false;
+        } else {
             if (name) oclw__assume_undefined(s, name);
-            oclw__phrase_add(out, at, next);
-            continue;
+            oclw__text_add(out, at, size);
         }
-        const oclw__token *macro = oclw__macro_of(s, name);
-        done = macro && oclw__expand_macro(x, s->definitions.data + (macro[2] - OCLW__T_INTEGER),
-                                           &next, text.end, out);
     }
     x->depth--;
-    return done;
+    return true;
 }
 
-/* Expands the rest of a line into a header's name, with its quotes or angle brackets. */
-static bool oclw__expand_header(oclw__scanner *s, char *line, oclw__text *name) {
+/* The rest of a line with its macros expanded, or "" if that is not sure. */
+static const char *oclw__expand_line(oclw__scanner *s, const char *line) {
+    oclw__expansion x = {s, oclw__arena_new(s->heap), 0, 0};
     oclw__text text = oclw__text_new(s->heap);
-    oclw__expansion x = {s, 0, 0};
-    oclw__copy_line(s, line, &text);
-    bool done = !s->status &&
-                oclw__expand(&x, oclw__phrase_trim(text.data, text.data + text.size - 1), name);
-    oclw__text_free(&text);
-    if (name->failed) s->status = OCLW_ERROR_HOST_MEMORY;
-    if (!done || s->status || name->size < 3) return false;
-    bool angled = *name->data == '<';
-    size_t last = 1 + strcspn(name->data + 1, angled ? "> " : "\"");
-    return (angled || *name->data == '"') && last == name->size - 1 &&
-           name->data[last - 1] != '\\' && name->data[last] == (angled ? '>' : '"');
+    bool done = oclw__expand(&x, oclw__copy_line(&x, line), &text);
+    const char *expanded = oclw__text_trimmed(&x, &text);
+    const char *result = oclw__arena_print(&s->arena, "%s", done ? expanded : "");
+    s->arena.failed |= x.arena.failed;
+    oclw__arena_free(&x.arena);
+    return result;
 }
 
 /* -- Directives: from files to one list of code and one of macros ------------------------------ */
 
-static bool oclw__look_up(oclw__scanner *s, const oclw__scan_include *include,
-                          oclw__scan_file *file) {
-    oclw_status status = s->status ? s->status : s->desc->lookup(s->desc->user, include, file);
+/* The end of the name in quotes or angle brackets that starts at `at`, or NULL. */
+static const char *oclw__header_end(const char *at) {
+    if (*at != '<' && *at != '"') return NULL;
+    /* In a skipped branch, a quote or a comment between angles would count as one. */
+    const char *last = at + 1 + strcspn(at + 1, *at == '<' ? "<>\"'*\n" : "\"\n");
+    return *last == (*at == '<' ? '>' : '"') && last[-1] != '\\' ? last + 1 : NULL;
+}
+
+/* Reads the name of a header and looks it up. A `computed` one is what the line expands to. */
+static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, bool computed,
+                              oclw__scan_file *file) {
+    const char *start = lexer->at = oclw__lex_skip(s, lexer->at);
+    const char *name = computed ? oclw__expand_line(s, start) : start;
+    const char *end = oclw__header_end(name);
+    /* Between angles, what becomes of blanks is up to the compiler. */
+    if (!end || (computed && (*end || (*name == '<' && strchr(name, ' '))))) {
+        s->result->includes_unseen = true;
+        return false;
+    }
+    if (computed)
+        oclw__lex_rest(s, lexer);
+    else
+        lexer->at = end;
+    char *copy = oclw__scan_take(s, (size_t)(end - name - 2));
+    if (!copy) return false;
+    memcpy(copy, name + 1, (size_t)(end - name - 2));
+    oclw__scan_include include = {lexer->id, copy, *name == '<', oclw__lex_offset(lexer, start),
+                                  oclw__lex_offset(lexer, lexer->at)};
+    oclw_status status = s->desc->lookup(s->desc->user, &include, file);
     if (status != OCLW_ERROR_NOT_FOUND) s->status = status;
     return !status;
 }
 
-/* Reads the name of a header and looks it up. */
-static bool oclw__find_header(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
-    char *start = lexer->at = oclw__lex_skip(s, lexer->at), *end = start;
-    char closer = *start == '<' ? '>' : '"';
-    /* In a skipped branch, a quote or a comment between angles would count as one. */
-    if (*start == '<') end += 1 + strcspn(start + 1, "<>\"'*\n");
-    if (*start == '"') end += 1 + strcspn(start + 1, "\"\n");
-    if (end == start || *end != closer || end[-1] == '\\') {
-        s->result->includes_unseen = true;
-        return false;
-    }
-    *end = 0;
-    lexer->at = end + 1;
-    oclw__scan_include include = {lexer->id, start + 1, closer == '>', 0, 0};
-    include.start = oclw__lex_offset(s, lexer, start);
-    include.end = oclw__lex_offset(s, lexer, lexer->at);
-    return oclw__look_up(s, &include, file);
-}
-
 /* Reads the rest of a directive into s->line. */
-static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer, bool looks_up) {
+static void oclw__scan_line(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__token t, last = OCLW__T_END;
     s->line.count = 0;
     do {
         oclw__scan_file file;
-        oclw__tokens_add(s, &s->line, t = oclw__lex(s, lexer));
-        if (last == OCLW__T_HAS_INCLUDE && t == '(' && looks_up) oclw__find_header(s, lexer, &file);
+        oclw__tokens_place(s, &s->line, t = oclw__lex(s, lexer));
+        if (last == OCLW__T_HAS_INCLUDE && t == '(') oclw__find_header(s, lexer, false, &file);
         last = t;
     } while (t);
 }
 
-/* Reads the rest of an #include, which may be macros that make a name, and looks it up. */
-static bool oclw__find_included(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
-    char *start = lexer->at = oclw__lex_skip(s, lexer->at);
-    if (!s->desc->trusting || !oclw__lex_is_letter(*start))
-        return oclw__find_header(s, lexer, file);
-    oclw__text name = oclw__text_new(s->heap);
-    bool found = oclw__expand_header(s, start, &name);
-    s->result->includes_unseen |= !found;
-    if (found) {
-        name.data[name.size - 1] = 0;
-        oclw__scan_include include = {lexer->id, name.data + 1, *name.data == '<', 0, 0};
-        include.start = oclw__lex_offset(s, lexer, start);
-        oclw__scan_line(s, lexer, false);
-        include.end = oclw__lex_offset(s, lexer, lexer->at);
-        found = oclw__look_up(s, &include, file);
+static void oclw__read_file(oclw__scanner *s, const oclw__scan_file *file, oclw__token symbol,
+                            size_t nesting);
+
+/* A file is read only the first time. */
+static void oclw__read_include(oclw__scanner *s, oclw__lexer *lexer) {
+    oclw__scan_file file;
+    bool computed = s->trusting && oclw__lex_is_letter(*oclw__lex_skip(s, lexer->at));
+    bool found = oclw__find_header(s, lexer, computed, &file);
+    oclw__scan_line(s, lexer);
+    s->missing |= !found;
+    s->result->unresolved |= !found && s->live != OCLW__NO;
+    if (!found) return;
+
+    char key[32]; /* unlike any name */
+    size_t size = (size_t)snprintf(key, sizeof key, "<%p>", file.id), known = s->symbol_count;
+    oclw__token symbol = oclw__scan_intern(s, key, size);
+    oclw__tokens_place(s, &s->code, OCLW__T_FILE);
+    if (symbol >= known) {
+        oclw__read_file(s, &file, symbol, lexer->nesting + 1);
+        return;
     }
-    oclw__text_free(&name);
-    return found;
+    /* Unguarded, it could take other branches this time. */
+    oclw__token guard = s->symbols[symbol].as.guard;
+    bool skipped = guard == OCLW__T_ONCE || oclw__is_defined(s, guard) == OCLW__YES;
+    if (s->live != OCLW__NO && !skipped) s->unsure = true;
+    s->repeated = true;
 }
 
 static void oclw__read_define(oclw__scanner *s, oclw__lexer *lexer) {
     oclw__token name = oclw__lex(s, lexer);
-    bool has_params = *lexer->at == '(';
-    oclw__token definition = OCLW__T_INTEGER + (oclw__token)s->definitions.size;
-    if (s->desc->trusting) oclw__copy_line(s, lexer->at, &s->definitions);
-    oclw__scan_line(s, lexer, true);
-    if (s->status || !oclw__is_identifier(name)) return;
-    const oclw__token *at = s->line.items;
-    oclw__add_role(s, name, OCLW__IS_MACRO);
-    oclw__scan_assign(s, name, OCLW__YES, (oclw__token)s->macros.count);
-    oclw__claim_name(s, name);
-    oclw__tokens_add(s, &s->macros, OCLW__T_NO + (oclw__token)s->live);
-    oclw__tokens_add(s, &s->macros, name);
-    oclw__tokens_add(s, &s->macros, definition);
-    if (has_params) oclw__tokens_add(s, &s->macros, OCLW__T_OTHER); /* so the list is never empty */
-    for (; has_params && *at && *at != ')'; at++)
-        if (oclw__is_identifier(*at)) oclw__tokens_add(s, &s->macros, *at);
-    oclw__tokens_add(s, &s->macros, OCLW__T_END);
-    for (at += has_params && *at; *at; at++) {
+    oclw__macro macro = {name, 0, (uint32_t)s->bodies.count, 0, lexer->at};
+    oclw__scan_line(s, lexer);
+    if (s->status || !oclw__is_identifier(name) ||
+        !OCLW__SCAN_ROOM(s, oclw__macro, s->macros, s->macro_count, s->macro_capacity))
+        return;
+
+    const oclw__token *params = s->line.items, *body = params;
+    uint8_t next = OCLW__T_PARAMETER;
+    for (bool in_list = *macro.text == '('; in_list && *body; body++) {
+        in_list = *body != ')';
+        if (!oclw__is_identifier(*body)) continue;
+        s->symbols[*body].stand_in = next;
+        if (next < OCLW__T_LAST_PARAMETER) next++;
+    }
+    for (const oclw__token *at = body; *at; at++) {
         /* It would search from wherever the macro is used. */
         if (*at == OCLW__T_HAS_INCLUDE) s->result->includes_unseen = true;
-        if (s->line.places) s->place = s->line.places[at - s->line.items];
-        oclw__tokens_add(s, &s->macros, *at);
+        oclw__token stand_in = oclw__is_identifier(*at) ? s->symbols[*at].stand_in : 0;
+        if (s->editing) s->place = s->line.places[at - params];
+        oclw__tokens_place(s, &s->bodies, stand_in ? stand_in : *at);
     }
-    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    for (; params < body; params++)
+        if (oclw__is_identifier(*params)) s->symbols[*params].stand_in = 0;
+    macro.end = (uint32_t)s->bodies.count;
+    oclw__tokens_place(s, &s->bodies, OCLW__T_END);
+
+    macro.earlier = s->symbols[name].macro;
+    s->symbols[name].macro = (uint32_t)s->macro_count;
+    s->macros[s->macro_count++] = macro;
+    oclw__add_role(s, name, OCLW__IS_MACRO);
+    oclw__scan_assign(s, name, OCLW__YES, s->symbols[name].macro);
+    oclw__claim_name(s, name);
+    if (name == OCLW__T_AUTOMATIC && (s->live != OCLW__NO || s->unsure))
+        s->result->defines_automatic = true;
 }
 
 /* The directive began at `start`, and its words are in s->line. */
 static void oclw__read_pragma(oclw__scanner *s, const oclw__lexer *lexer, uint32_t start) {
     const oclw__token *words = s->line.items;
-    bool lasts = words[0] == OCLW__T_ONCE || (words[0] && words[1] == OCLW__T_EXTENSION);
+    oclw__token second = words[0] ? words[1] : 0;
     s->place.start = start;
-    if (s->editing && !lasts) {
-        oclw__tokens_add(s, &s->pragmas, (oclw__token)s->code.count);
-        oclw__tokens_add(s, &s->opens_block, words[0] && words[1] == OCLW__T_FP_CONTRACT);
+    if (s->editing && words[0] != OCLW__T_ONCE && second != OCLW__T_EXTENSION) {
+        oclw__tokens_place(s, &s->pragmas, (oclw__token)s->code.count);
+        s->code.places[s->code.count - 1].has_pragma = second == OCLW__T_FP_CONTRACT;
     }
-    if (s->line.items[0] == OCLW__T_ONCE && s->live == OCLW__YES)
-        s->symbols[lexer->file].value = OCLW__T_ONCE;
-    for (const oclw__token *at = s->line.items; *at; at++)
-        if (oclw__has_role(s, *at, OCLW__IS_ODD_PRAGMA)) s->result->opaque = true;
+    if (words[0] == OCLW__T_ONCE && s->live == OCLW__YES)
+        s->symbols[lexer->file].as.guard = OCLW__T_ONCE;
+    for (; *words; words++)
+        if (oclw__has_role(s, *words, OCLW__IS_ODD_PRAGMA)) s->result->opaque = true;
 }
 
 /* Follows a condition, and notices an #ifndef that guards the whole file. */
@@ -14691,30 +14518,23 @@ static void oclw__read_branch(oclw__scanner *s, oclw__lexer *lexer, oclw__token 
     if (is_first && directive == OCLW__T_IFNDEF) lexer->guard = s->line.items[0];
     if (directive > OCLW__T_IFNDEF && s->stack.count == lexer->depth + 2) {
         if (lexer->guard && directive == OCLW__T_ENDIF && !oclw__lex_more(s, lexer))
-            s->symbols[lexer->file].value = lexer->guard;
+            s->symbols[lexer->file].as.guard = lexer->guard;
         lexer->guard = 0;
     }
     oclw__scan_branch(s, directive);
 }
 
-/* Reads what follows a #. Returns whether that is a file to include. */
-static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_first,
-                                 oclw__scan_file *file) {
-    uint32_t start = s->place.start;
-    oclw__token directive = oclw__lex(s, lexer);
-    bool is_branch = directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
-    if (oclw__is_skipping(s) && !is_branch) {
-        oclw__scan_line(s, lexer, false);
-        return false;
-    }
-    if (directive == OCLW__T_DEFINE) {
-        oclw__read_define(s, lexer);
-        return false;
-    }
-    bool found = directive == OCLW__T_INCLUDE && oclw__find_included(s, lexer, file);
+static bool oclw__is_branch(oclw__token directive) {
+    return directive >= OCLW__T_IF && directive <= OCLW__T_ENDIF;
+}
+
+/* Reads the rest of any directive but #define and #include. Its # is at `start`. */
+static void oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, oclw__token directive,
+                                 uint32_t start, bool is_first) {
+    bool is_branch = oclw__is_branch(directive);
     const char *rest = lexer->at;
-    oclw__scan_line(s, lexer, true);
-    if (s->status) return false;
+    oclw__scan_line(s, lexer);
+    if (s->status) return;
     for (size_t i = 0; i < s->line.count && (is_branch || directive == OCLW__T_UNDEF); i++)
         s->tests_built_in |= oclw__has_role(s, s->line.items[i], OCLW__IS_BUILT_IN);
     if (is_branch) {
@@ -14722,9 +14542,6 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
     } else if (directive == OCLW__T_UNDEF) {
         if (oclw__is_identifier(s->line.items[0]))
             oclw__scan_assign(s, s->line.items[0], OCLW__NO, 0);
-    } else if (directive == OCLW__T_INCLUDE) {
-        s->missing |= !found;
-        s->result->unresolved |= !found && s->live != OCLW__NO;
     } else if (directive >= OCLW__T_INCLUDE_NEXT && directive <= OCLW__T_INCLUDE_MACROS) {
         s->result->includes_unseen = true;
     } else {
@@ -14732,88 +14549,59 @@ static bool oclw__read_directive(oclw__scanner *s, oclw__lexer *lexer, bool is_f
         /* In #warning and its like, a comment opens only if the branch is skipped. */
         if (memchr(rest, '\n', (size_t)(lexer->at - rest))) s->result->opaque = true;
     }
-    return found;
 }
 
-/* Reads up to the next file to include, or else to the end. */
-static bool oclw__scan_lines(oclw__scanner *s, oclw__lexer *lexer, oclw__scan_file *file) {
-    for (bool is_first = lexer->at == lexer->text; !s->status && oclw__lex_more(s, lexer);
-         is_first = false) {
-        oclw__token t = oclw__lex(s, lexer);
-        if (t == '#' && oclw__read_directive(s, lexer, is_first, file)) return true;
-        if (t == '#') continue;
-        for (; t; t = oclw__lex(s, lexer))
-            if (!oclw__is_skipping(s)) oclw__tokens_add(s, &s->code, t);
+/* Reads a file and all that it includes. A source has no symbol. */
+static void oclw__read_file(oclw__scanner *s, const oclw__scan_file *file, oclw__token symbol,
+                            size_t nesting) {
+    oclw__lexer lexer = {NULL, NULL, NULL, file->id, symbol, 0, s->stack.count, nesting};
+    if (nesting > OCLW__MAX_INCLUDE_DEPTH) s->status = oclw__first(s->status, OCLW_ERROR_LIMIT);
+    if (!oclw__lex_begin(s, file, &lexer)) return;
+    for (bool is_first = true; !s->status && oclw__lex_more(s, &lexer); is_first = false) {
+        oclw__token t = oclw__lex(s, &lexer);
+        uint32_t start = s->place.start;
+        oclw__token directive = t == '#' ? oclw__lex(s, &lexer) : 0;
+        if (oclw__is_skipping(s) && !oclw__is_branch(directive))
+            oclw__lex_rest(s, &lexer);
+        else if (directive == OCLW__T_DEFINE)
+            oclw__read_define(s, &lexer);
+        else if (directive == OCLW__T_INCLUDE)
+            oclw__read_include(s, &lexer);
+        else if (t == '#')
+            oclw__read_directive(s, &lexer, directive, start, is_first);
+        else
+            for (; t; t = oclw__lex(s, &lexer)) oclw__tokens_place(s, &s->code, t);
     }
-    return false;
-}
-
-/* Returns a new symbol for the file, or 0 if it has been read before. */
-static oclw__token oclw__first_visit(oclw__scanner *s, const oclw__scan_file *file) {
-    char key[1 + sizeof file->id] = {'"'}; /* unlike any name */
-    memcpy(key + 1, &file->id, sizeof file->id);
-    size_t known = s->symbol_count;
-    oclw__token symbol = oclw__scan_intern(s, key, sizeof key);
-    if (symbol >= known) return symbol;
-    /* Unguarded, it could take other branches this time. */
-    oclw__token guard = s->symbols[symbol].value;
-    bool skipped = guard == OCLW__T_ONCE || oclw__is_defined(s, guard) == OCLW__YES;
-    if (s->live != OCLW__NO && !skipped) s->unsure = true;
-    s->repeated = true;
-    return 0;
-}
-
-/* Reads a file and all that it includes. */
-static void oclw__scan_tree(oclw__scanner *s, oclw__scan_file file) {
-    oclw__lexer *open = OCLW__NEW(s->heap, oclw__lexer, OCLW__MAX_INCLUDE_DEPTH + 1);
-    if (!open) s->status = oclw__first(s->status, OCLW_ERROR_HOST_MEMORY);
-    size_t depth = 0;
-    if (open && oclw__lex_begin(s, &file, open)) depth++;
-    while (depth) {
-        oclw__token symbol;
-        if (!oclw__scan_lines(s, &open[depth - 1], &file)) {
-            oclw__free(s->heap, open[--depth].text);
-        } else if ((symbol = oclw__first_visit(s, &file)) != 0) {
-            if (depth > OCLW__MAX_INCLUDE_DEPTH)
-                s->status = OCLW_ERROR_LIMIT;
-            else if (oclw__lex_begin(s, &file, &open[depth]))
-                open[depth++].file = symbol;
-        }
-        oclw__tokens_add(s, &s->code, OCLW__T_FILE);
-    }
-    oclw__free(s->heap, open);
+    oclw__tokens_place(s, &s->code, OCLW__T_FILE);
 }
 
 /* Writes lines that fail to compile if the driver defines a name that the scan took it not to. */
 static void oclw__write_assumptions(const oclw__scanner *s, oclw__text *out) {
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
         if (oclw__has_role(s, t, OCLW__IS_ASSUMED))
-            oclw__text_print(out, "%s defined(%.*s)", out->size ? " ||" : "#if",
-                             (int)s->symbols[t].size, s->spellings.data + s->symbols[t].name);
+            oclw__text_print(out, "%s defined(%s)", out->size ? " ||" : "#if", s->symbols[t].name);
     if (out->size) oclw__text_print(out, "\n#error " OCLW__MISTRUSTED "\n#endif\n");
 }
 
 static void oclw__scan_program(oclw__scanner *s) {
     static const char language[] = "__OPENCL_VERSION__"; /* Headers shared with the host ask. */
     oclw__scan *scan = s->result;
-    s->live = s->marked = OCLW__YES;
+    s->live = OCLW__YES;
     oclw__scan_assign(s, oclw__scan_intern(s, language, strlen(language)), OCLW__YES, 0);
-    oclw__tokens_add(s, &s->code, OCLW__T_END);
-    oclw__tokens_add(s, &s->macros, OCLW__T_END);
-    for (size_t i = 0; i < s->desc->source_count && !s->status; i++)
-        oclw__scan_tree(s, s->desc->sources[i]);
-    oclw__tokens_add(s, &s->code, OCLW__T_END);
-    oclw__tokens_add(s, &s->macros, OCLW__T_END);
+    oclw__tokens_place(s, &s->code, OCLW__T_END);
+    oclw__tokens_place(s, &s->bodies, OCLW__T_END);
+    for (size_t i = 0; i < s->desc->source_count; i++)
+        oclw__read_file(s, &s->desc->sources[i], 0, 0);
+    oclw__tokens_place(s, &s->code, OCLW__T_END);
     /* _Pragma may get its words through macros, so they count wherever they are. */
     if (s->desc->hidden_input || scan->includes_unseen || (s->pragma_operator && s->odd_word))
         scan->opaque = true;
     if (scan->opaque || s->foreign) s->unsure = true;
-    if (s->desc->trusting) {
+    if (s->trusting) {
         scan->doubtful = s->unsure;
         oclw__write_assumptions(s, &scan->preamble);
         return;
     }
-    if (scan->unresolved) s->unsure = true;
     if (s->unsure && s->missing) scan->unresolved = true;
     s->unseen = scan->opaque || scan->unresolved;
 }
@@ -14829,7 +14617,7 @@ static void oclw__scan_program(oclw__scanner *s) {
 
 /* If a statement declares private variables, gives the size of one, and moves to the first name. */
 static uint64_t oclw__declared_size(const oclw__scanner *s, const oclw__token **at) {
-    uint32_t traits = 0;
+    oclw__trait_set traits = 0;
     const oclw__token *word = *at;
     for (; oclw__is_identifier(*word) && oclw__is_identifier(word[1]); word++) {
         if (oclw__has_role(s, *word, OCLW__IS_STATEMENT)) return 0;
@@ -14841,49 +14629,28 @@ static uint64_t oclw__declared_size(const oclw__scanner *s, const oclw__token **
     return is_private ? OCLW__MAX((traits & OCLW__HOLDS) >> 8, sizeof(cl_double)) : 0;
 }
 
-/* The bytes of all arrays that are declared from `at` to `end`. */
-static uint32_t oclw__array_bytes(oclw__scanner *s, const oclw__token *at, const oclw__token *end) {
-    uint64_t total = 0, element = 0, array = 0;
-    size_t depth = 0;
-    for (bool starts = true, in_value = false; at < end; at++) {
+/* Gives a macro or an item the bytes of all arrays that are declared from `at` to `end`. */
+static void oclw__note_arrays(oclw__scanner *s, oclw__token owner, const oclw__token *at,
+                              const oclw__token *end) {
+    uint64_t bytes = 0;
+    for (; at < end; at++) {
         if (oclw__is_mark(*at)) continue;
-        if (starts) {
-            array = element = oclw__declared_size(s, &at);
-            depth = 0;
-            in_value = false;
-        }
-        if (*at == '[' && !depth && !in_value && element) {
+        uint64_t element = oclw__declared_size(s, &at), array = element;
+        /* To the end of the statement, or of the head of a `for`. Braces in a value hold data. */
+        for (bool in_value = false; at < end; at = oclw__after(at)) {
+            if (*at == ';' || *at == ')' || *at == '}' || (*at == '{' && !in_value)) break;
+            if (*at == '=' || *at == ',') in_value = *at == '=';
+            if (*at == ',') array = element;
+            if (*at != '[' || in_value || !element) continue;
             long bound = oclw__evaluate_bound(s, at + 1, ']');
             array *= (uint64_t)(bound > 0 ? bound : OCLW__UNKNOWN_BOUND);
             array = OCLW__MIN(array, OCLW__MOST_ARRAY_BYTES);
+            if (*oclw__after(at) != '[') bytes = OCLW__MIN(bytes + array, OCLW__MOST_ARRAY_BYTES);
         }
-        bool in_braces = in_value && (*at == '{' || (*at == '}' && depth));
-        depth += *at == '(' || *at == '[' || (in_braces && *at == '{');
-        depth -= depth && (*at == ')' || *at == ']' || (in_braces && *at == '}'));
-        if (*at == ']' && at[1] != '[' && !depth && !in_value) total += array;
-        if (!depth && (*at == '=' || *at == ',')) in_value = *at == '=';
-        if (!depth && *at == ',') array = element;
-        starts = *at == ';' || (!in_braces && (*at == '{' || *at == '}'));
     }
-    return (uint32_t)OCLW__MIN(total, OCLW__MOST_ARRAY_BYTES);
-}
-
-static void oclw__note_arrays(oclw__scanner *s, oclw__token owner, const oclw__token *at,
-                              const oclw__token *end) {
-    uint32_t bytes = oclw__array_bytes(s, at, end);
-    /* Powers of two, so that a symbol's count can rise only a few times while it spreads. */
-    while (bytes & (bytes - 1)) bytes += bytes & (0 - bytes);
-    s->symbols[owner].array_bytes = OCLW__MAX(s->symbols[owner].array_bytes, bytes);
-    s->array_bytes = OCLW__MIN(s->array_bytes + bytes, OCLW__MOST_ARRAY_BYTES);
-}
-
-/* A symbol knows only the largest count that it reaches, so this allows for two such. */
-static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel) {
-    const oclw__scanner *s = scan->state;
-    oclw__token name = oclw__symbol_find(s, kernel);
-    if (s->tangled || !oclw__has_role(s, name, OCLW__IS_FUNCTION))
-        return OCLW__MIN(2 * s->largest_arrays, s->array_bytes);
-    return OCLW__MIN(2 * OCLW__MAX(s->symbols[name].array_bytes, s->stray_arrays), s->array_bytes);
+    while (bytes & (bytes - 1)) bytes += bytes & (0 - bytes); /* up to a power of two */
+    s->symbols[owner].traits |= bytes << OCLW__ARRAY_SHIFT;
+    s->array_bytes = (uint32_t)OCLW__MIN(s->array_bytes + bytes, OCLW__MOST_ARRAY_BYTES);
 }
 
 /* -- The types that kernels' parameters are likely to have ----------------------------------------
@@ -14895,11 +14662,9 @@ static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kerne
 static void oclw__define_types(oclw__scanner *s, const oclw__token *at, const oclw__token *end,
                                bool is_sure) {
     bool is_typedef = false;
-    for (size_t depth = 0; at < end; at++) {
-        depth += *at == '{' || *at == '(' || *at == '[';
-        depth -= depth && (*at == '}' || *at == ')' || *at == ']');
+    for (; at < end; at = oclw__after(at)) {
         is_typedef |= *at == OCLW__T_TYPEDEF;
-        if (depth || !oclw__is_chosen(s, *at)) continue;
+        if (!oclw__is_chosen(s, *at)) continue;
         unsigned role = 0;
         if (at[1] == '{')
             role = at[-1] == OCLW__T_STRUCT ? OCLW__IS_STRUCT
@@ -14925,8 +14690,7 @@ static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out) {
         if (!(symbol->roles & OCLW__IS_SURE) || !(symbol->roles & OCLW__IS_IN_HEAD)) continue;
         for (size_t i = 0; i < OCLW__COUNT(forms); i++)
             if (symbol->roles & forms[i].role)
-                oclw__text_print(out, "%s%.*s%s;", forms[i].before, (int)symbol->size,
-                                 s->spellings.data + symbol->name, forms[i].after);
+                oclw__text_print(out, "%s%s%s;", forms[i].before, symbol->name, forms[i].after);
     }
 }
 
@@ -14938,17 +14702,12 @@ static void oclw__scan_list_types(const oclw__scan *scan, oclw__text *out) {
 
 #define OCLW__LONGEST_STATIC 32 /* tokens up to a static variable's value */
 
-static bool oclw__has_trait(const oclw__scanner *s, oclw__token t, uint32_t traits) {
-    return oclw__is_identifier(t) && (s->symbols[t].traits & traits);
-}
-
 /* Whether all that a declaration declares is constant. For `const int *p` that is not so. */
-static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at, size_t most) {
+static bool oclw__declares_constants(const oclw__scanner *s, const oclw__token *at,
+                                     ptrdiff_t most) {
     bool base = false, constant = false, points = false, in_value = false;
-    for (size_t depth = 0; most && *at && (depth || *at != ';'); at++, most--) {
-        depth += *at == '{' || *at == '[' || (in_value && *at == '(');
-        depth -= depth && (*at == '}' || *at == ']' || (in_value && *at == ')'));
-        if (depth) continue;
+    for (const oclw__token *begin = at, *next; *at && *at != ';' && at - begin < most; at = next) {
+        next = *at == '(' && !in_value ? at + 1 : oclw__after(at); /* as in int (*p)[2] */
         if (*at == ',' && !constant) return false;
         if (*at == ',') constant = base;
         if (*at == ',' || *at == '=') in_value = *at == '=';
@@ -14967,15 +14726,18 @@ static bool oclw__starts_static_variable(const oclw__scanner *s, const oclw__tok
     return !oclw__declares_constants(s, at - oclw__is_identifier(at[-1]), OCLW__LONGEST_STATIC);
 }
 
-/* Notes what a macro may add to a declaration, or whether it may be a whole one. */
+/* Notes what a macro may add to a declaration, such as a pointer that is const itself, or whether
+ * it may be a whole one. */
 static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const oclw__token *body,
                                        const oclw__token *end) {
-    if (oclw__declares_constants(s, body, (size_t)(end - body)))
-        s->symbols[name].traits |= OCLW__IMMUTABLE;
-    for (size_t braces = 0; body < end; body++) {
-        braces += *body == '{';
-        braces -= *body == '}' && braces;
-        if (braces) continue;
+    if (oclw__declares_constants(s, body, end - body)) s->symbols[name].traits |= OCLW__IMMUTABLE;
+    for (; body < end; body = oclw__after_block(body)) {
+        if (*body == '*' && oclw__has_trait(s, body[1], OCLW__IMMUTABLE)) {
+            const oclw__token *pointer = body + 2;
+            while (oclw__has_role(s, *pointer, OCLW__IS_KEYWORD)) pointer++;
+            if (oclw__is_chosen(s, *pointer)) oclw__add_role(s, *pointer, OCLW__IS_FIXED);
+            oclw__add_role(s, name, OCLW__IS_FIXED);
+        }
         if (*body == OCLW__T_STATIC || oclw__has_role(s, *body, OCLW__IS_STATIC))
             oclw__add_role(s, name, OCLW__IS_STATIC);
         s->declaring_macro |= *body == ';';
@@ -14987,19 +14749,14 @@ static void oclw__note_declaring_macro(oclw__scanner *s, oclw__token name, const
 static bool oclw__declares_variable(const oclw__scanner *s, const oclw__token *begin,
                                     const oclw__token *last) {
     bool has_macro = false, has_value = false, has_size = false;
-    size_t braces = 0;
     while (last >= begin && oclw__is_mark(*last)) last--;
-    for (const oclw__token *at = begin; at <= last; at++) {
-        braces += *at == '{';
-        braces -= *at == '}' && braces;
-        if (braces) continue;
+    for (const oclw__token *at = begin; at <= last; at = oclw__after_block(at)) {
         if (*at == OCLW__T_TYPEDEF) return false;
         has_macro |= oclw__has_role(s, *at, OCLW__IS_MACRO);
         has_value |= *at == '=';
         has_size |= *at == '[';
     }
-    if (last < begin || oclw__declares_constants(s, begin, (size_t)(last - begin + 1)))
-        return false;
+    if (last < begin || oclw__declares_constants(s, begin, last - begin + 1)) return false;
     if (has_value) return true;
     if (*last == ')' || oclw__has_role(s, *last, OCLW__IS_MACRO))
         return has_macro && (s->desc->has_variables || (has_size && *last != ')'));
@@ -15031,16 +14788,15 @@ static bool oclw__follow_paste(oclw__scanner *s, oclw__token macro, const oclw__
     bool starts = !oclw__has_role(s, at[-1], OCLW__IS_PARAMETER);
     oclw__token fixed = starts ? at[-1] : at[1];
     if (!oclw__is_identifier(fixed) || oclw__has_role(s, fixed, OCLW__IS_PARAMETER)) return false;
-    const char *text = s->spellings.data + s->symbols[fixed].name;
-    size_t size = s->symbols[fixed].size;
+    const char *text = s->symbols[fixed].name;
+    size_t size = strlen(text);
     if (oclw__may_join_family(text, size, starts)) return false;
 
     uint32_t passed = (OCLW__ANYTHING & ~OCLW__POINTS) | OCLW__NEEDS_RANGE | OCLW__STATE;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        const oclw__symbol *name = &s->symbols[t];
-        if (name->size < size) continue;
-        if (memcmp(s->spellings.data + name->name + (starts ? 0 : name->size - size), text, size))
-            continue;
+        const char *name = s->symbols[t].name;
+        size_t length = strlen(name);
+        if (length < size || memcmp(name + (starts ? 0 : length - size), text, size) != 0) continue;
         oclw__ties_add(s, &s->symbols[t].users, macro, passed);
         oclw__add_role(s, t, OCLW__IS_CALLED);
     }
@@ -15067,7 +14823,8 @@ static bool oclw__may_end_macro(const oclw__scanner *s, const oclw__token *at) {
  * macro that gets braces as arguments: FIRST({, }). */
 static void oclw__walk_nest(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at, opener = t == ')' ? '(' : t == '}' ? '{' : (oclw__token)OCLW__T_BRANCH;
-    if (t >= OCLW__T_NO && t <= OCLW__T_YES) s->live = (oclw__truth)(t - OCLW__T_NO);
+    if (oclw__is_mark(t) && t != OCLW__T_FILE)
+        s->live = t == OCLW__T_SURE ? OCLW__YES : OCLW__MAYBE;
     if (t == '(' || t == '{' || t == OCLW__T_BRANCH) {
         oclw__tokens_add(s, &s->stack, t);
         walk->parens += t == '(';
@@ -15114,8 +14871,8 @@ static uint32_t oclw__aligned_to(const oclw__token *at) {
 }
 
 /* The traits that a token gives its user by being there. */
-static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
-                                   const oclw__token *at) {
+static oclw__trait_set oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
+                                          const oclw__token *at) {
     uint32_t aliases = walk->in_macro || walk->braces ? (uint32_t)OCLW__ALIASES : 0;
     if (walk->braces && oclw__starts_static_variable(s, at)) return OCLW__STATE;
     switch (*at) {
@@ -15135,25 +14892,26 @@ static uint32_t oclw__token_traits(oclw__scanner *s, const oclw__walk *walk,
     }
 }
 
-/* Whether the `for` at `at` counts between small constants, as a filter's loops over its taps do.
- */
+/* Whether the `for` at `at` counts between small constants, as over the taps of a filter. */
 static bool oclw__is_short_loop(oclw__scanner *s, const oclw__token *at) {
     const long most = 5;
-    while (*at && *at != '=' && *at != ';') at++;
+    const oclw__token *test = at[1] == '(' ? oclw__closing(at + 1) : at; /* after its first ; */
+    if (*test++ != ';' || !oclw__is_identifier(*test) || (test[1] != '<' && test[1] != OCLW__T_LE))
+        return false;
+    at = oclw__expression_end(at + 2, test);
     if (*at != '=') return false;
     long first = oclw__evaluate_bound(s, at + 1 + (at[1] == '-'), ';');
-    while (*at && *at != ';') at++;
-    if (!*at || !oclw__is_identifier(at[1]) || (at[2] != '<' && at[2] != OCLW__T_LE)) return false;
-    long last = oclw__evaluate_bound(s, at + 3, ';');
+    long last = oclw__evaluate_bound(s, test + 2, ';');
     return first >= 0 && first <= most && last >= 0 && last <= most;
 }
 
 /* Whether the token by itself may touch memory, or do more than calculate a value. */
 static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
     if (oclw__is_identifier(*at)) {
-        const oclw__token *macro =
+        const oclw__macro *macro =
             oclw__has_role(s, *at, OCLW__IS_MACRO) ? oclw__macro_of(s, *at) : NULL;
-        bool takes_arguments = oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && macro[3]);
+        bool takes_arguments =
+            oclw__has_role(s, *at, OCLW__IS_PURE) || (macro && *macro->text == '(');
         return (at[1] == '(' && !takes_arguments) || oclw__has_role(s, *at, OCLW__IS_STATEMENT);
     }
     if (*at == ')' && at[1] == '(') /* A cast does not, but a macro may have named a function. */
@@ -15168,13 +14926,12 @@ static bool oclw__token_acts(const oclw__scanner *s, const oclw__token *at) {
 }
 
 /* The habits that a token gives its user by being there. */
-static unsigned oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
-                                   const oclw__token *at) {
-    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at))
-        return (unsigned)OCLW__HABIT_LOOPS | OCLW__ACTS;
+static oclw__trait_set oclw__token_habits(oclw__scanner *s, const oclw__walk *walk,
+                                          const oclw__token *at) {
+    if (*at == OCLW__T_FOR && !oclw__is_short_loop(s, at)) return OCLW__LOOPS | OCLW__ACTS;
     /* A macro may be put where its colon ends a label, or its star starts a store. */
     bool ambiguous = *at == ':' || (*at == '*' && !at[1]);
-    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? (unsigned)OCLW__ACTS : 0;
+    return walk->in_macro && (ambiguous || oclw__token_acts(s, at)) ? OCLW__ACTS : 0;
 }
 
 /* Notes the names that may be the types of a kernel's parameters. A macro may hold a kernel or some
@@ -15192,7 +14949,7 @@ static void oclw__walk_head(oclw__scanner *s, oclw__walk *walk, oclw__token name
 static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__token *at) {
     oclw__token t = *at;
     s->symbols[walk->user].traits |= oclw__token_traits(s, walk, at);
-    if (s->editing) s->symbols[walk->user].habits |= (uint8_t)oclw__token_habits(s, walk, at);
+    if (s->editing) s->symbols[walk->user].traits |= oclw__token_habits(s, walk, at);
     if (!oclw__is_identifier(t)) {
         if (t == '%' && !oclw__is_remainder(s, at)) s->half_brace = true;
         oclw__walk_nest(s, walk, at);
@@ -15207,7 +14964,7 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
         else if (oclw__may_point(s, walk, at))
             passed |= OCLW__POINTER;
         if (!(passed & OCLW__POINTER) || at[1] == '(' || oclw__is_veiled(s, t))
-            passed |= OCLW__ARRAYS;
+            passed |= OCLW__BY_VALUE;
         /* A vendor's attribute is no built-in function, whatever it is called. */
         if (at[-1] == '(' && at[-2] == '(' && at[-3] == OCLW__T_ATTRIBUTE &&
             !oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__UNKNOWN))
@@ -15220,44 +14977,22 @@ static void oclw__walk_step(oclw__scanner *s, oclw__walk *walk, const oclw__toke
     }
 }
 
-typedef void oclw__macro_visitor(oclw__scanner *s, oclw__token name, bool is_live,
-                                 const oclw__token *body, const oclw__token *end);
-
-/* Visits every definition, with its parameters marked as such. */
-static void oclw__each_macro(oclw__scanner *s, oclw__macro_visitor *visit) {
-    for (const oclw__token *head = s->macros.items + 1, *end; *head; head = end + 1) {
-        const oclw__token *at;
-        for (at = head + 3; *at; at++) oclw__add_role(s, *at, OCLW__IS_PARAMETER);
-        for (end = ++at; *end;) end++;
-        visit(s, head[1], head[0] != OCLW__T_NO || s->unsure, at, end);
-        for (at = head + 3; *at; at++) oclw__drop_role(s, *at, OCLW__IS_PARAMETER);
-    }
-}
-
-static void oclw__walk_macro(oclw__scanner *s, oclw__token name, bool is_live,
-                             const oclw__token *body, const oclw__token *end) {
-    oclw__walk walk = {name, true, false, false, 0, 0, 0};
-    if (name == OCLW__T_AUTOMATIC && is_live) s->result->defines_automatic = true;
+static void oclw__walk_macro(oclw__scanner *s, const oclw__macro *macro) {
+    const oclw__token *at = s->bodies.items + macro->body, *end = s->bodies.items + macro->end;
+    oclw__walk walk = {macro->name, true, false, false, 0, 0, 0};
     s->stack.count = 0;
-    oclw__note_arrays(s, name, body, end);
-    oclw__note_declaring_macro(s, name, body, end);
-    for (; body < end; body++) {
-        oclw__walk_step(s, &walk, body);
+    oclw__note_arrays(s, macro->name, at, end);
+    oclw__note_declaring_macro(s, macro->name, at, end);
+    for (; at < end; at++) {
+        oclw__walk_step(s, &walk, at);
         /* Declarations of arrays are read before traits have spread, and need this one. */
-        if (oclw__is_identifier(*body))
-            s->symbols[name].traits |= s->symbols[*body].traits & OCLW__LOCAL;
+        if (oclw__has_trait(s, *at, OCLW__LOCAL)) s->symbols[macro->name].traits |= OCLW__LOCAL;
     }
     if (s->stack.count) s->tangled = true;
 }
 
-static uint32_t oclw__point_to_held(uint32_t traits) {
+static oclw__trait_set oclw__point_to_held(oclw__trait_set traits) {
     return traits | (traits & OCLW__HOLDS) >> 8;
-}
-
-static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
-    if (s->symbols[t].roles & OCLW__IS_QUEUED) return;
-    oclw__add_role(s, t, OCLW__IS_QUEUED);
-    oclw__tokens_add(s, &s->stack, t);
 }
 
 /* Passes traits from names to their users until none is left to pass. A symbol comes round again
@@ -15265,26 +15000,20 @@ static void oclw__enqueue_symbol(oclw__scanner *s, oclw__token t) {
 static void oclw__spread_traits(oclw__scanner *s) {
     s->stack.count = 0;
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (s->symbols[t].traits || s->symbols[t].habits || s->symbols[t].array_bytes)
-            oclw__enqueue_symbol(s, t);
+        if (s->symbols[t].traits) oclw__visit(s, t, OCLW__IS_QUEUED);
     while (s->stack.count) {
-        oclw__token t = s->stack.items[--s->stack.count];
-        oclw__symbol *used = &s->symbols[t];
-        oclw__drop_role(s, t, OCLW__IS_QUEUED);
+        oclw__symbol *used = &s->symbols[s->stack.items[--s->stack.count]];
+        used->roles &= ~(uint32_t)OCLW__IS_QUEUED;
         if (used->traits & OCLW__ALIASES) used->traits = oclw__point_to_held(used->traits);
         for (uint32_t i = used->users; i; i = s->ties[i].next) {
             const oclw__tie *use = &s->ties[i];
-            uint32_t passed = used->traits & use->bits, *traits = &s->symbols[use->symbol].traits;
+            oclw__trait_set passed = used->traits & use->bits,
+                            *traits = &s->symbols[use->symbol].traits;
             if (use->bits & OCLW__POINTER) passed = oclw__point_to_held(passed);
-            uint8_t *habits = &s->symbols[use->symbol].habits;
-            uint8_t taught = use->bits & OCLW__PASTES ? used->habits : 0;
-            if ((passed & ~*traits) || (taught & ~*habits)) oclw__enqueue_symbol(s, use->symbol);
+            if (use->bits & OCLW__PASTES) passed |= used->traits & OCLW__HABITS;
+            if (use->bits & OCLW__BY_VALUE) passed |= used->traits & OCLW__ARRAYS;
+            if (passed & ~*traits) oclw__visit(s, use->symbol, OCLW__IS_QUEUED);
             *traits |= passed;
-            *habits |= taught;
-            uint32_t *bytes = &s->symbols[use->symbol].array_bytes;
-            if (!(use->bits & OCLW__ARRAYS) || *bytes >= used->array_bytes) continue;
-            *bytes = used->array_bytes;
-            oclw__enqueue_symbol(s, use->symbol);
         }
     }
 }
@@ -15296,36 +15025,13 @@ static void oclw__spread_traits(oclw__scanner *s) {
 
 #define OCLW__LIGHT_TOKENS 600 /* a longer function is heavy */
 
-/* The parenthesis that the one at `close` closes, or NULL. */
-static const oclw__token *oclw__opening(const oclw__token *begin, const oclw__token *close) {
-    size_t depth = 0;
-    for (; close >= begin; close--) {
-        depth += *close == ')';
-        if (*close == '(' && !--depth) return close;
-    }
-    return NULL;
-}
-
-/* The last token before `end` that is no part of an attribute. */
-static const oclw__token *oclw__before_attributes(const oclw__token *begin,
-                                                  const oclw__token *end) {
-    while (end > begin && end[-1] == ')') {
-        const oclw__token *open = oclw__opening(begin, end - 1);
-        if (!open || open[-1] != OCLW__T_ATTRIBUTE) break;
-        end = open - 1;
-    }
-    return end - 1;
-}
-
-/* The name of the function whose parameters plainly end at `last`, or 0. */
+/* The name of the function whose parameters plainly lie between `open` and `last`, or 0. */
 static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token *begin,
-                                       const oclw__token *last) {
-    const oclw__token *open = *last == ')' ? oclw__opening(begin, last) : NULL;
-    if (!open || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
+                                       const oclw__token *open, const oclw__token *last) {
+    if (*open != '(' || open - begin < 2 || !oclw__is_chosen(s, open[-1])) return 0;
     /* A driver's own macros may lead to a reserved name. */
-    const oclw__symbol *name = &s->symbols[open[-1]];
-    if ((name->traits & (OCLW__RANGE | OCLW__GROUPS)) &&
-        (name->size < 2 || memcmp(s->spellings.data + name->name, "__", 2) != 0))
+    if (oclw__has_trait(s, open[-1], OCLW__RANGE | OCLW__GROUPS) &&
+        strncmp(s->symbols[open[-1]].name, "__", 2) != 0)
         return 0;
     /* Parameters must not be taken for a declarator in parentheses: real (f(int x)). */
     bool starts_as_type = oclw__has_role(s, open[1], OCLW__IS_KEYWORD) &&
@@ -15335,24 +15041,13 @@ static oclw__token oclw__function_name(const oclw__scanner *s, const oclw__token
                                                                                           : 0;
 }
 
-static void oclw__define_function(oclw__scanner *s, oclw__token item, oclw__token name,
-                                  unsigned role) {
-    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED | OCLW__ARRAYS);
-    oclw__add_role(s, name ? name : item, name ? role : (unsigned)OCLW__IS_STRAY);
-}
-
 /* Ties a declaration to each name in it that is not plainly a type or a size. */
-static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *begin,
+static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__token *at,
                                const oclw__token *end) {
-    uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__ARRAYS;
-    size_t braces = 0;
+    uint32_t passed = OCLW__CALLED | OCLW__HOLDS | OCLW__BY_VALUE;
     oclw__add_role(s, item, OCLW__IS_DECLARATION);
-    if (oclw__declares_variable(s, begin, oclw__before_attributes(begin, end)))
-        s->symbols[item].traits |= OCLW__STATE;
-    for (const oclw__token *at = begin; at < end; at++) {
-        braces += *at == '{';
-        braces -= *at == '}' && braces;
-        if (braces || at[1] == ']') continue;
+    for (; at < end; at = oclw__after_block(at)) {
+        if (at[1] == ']') continue;
         if (*at == '*') passed |= OCLW__POINTER;
         if (oclw__has_role(s, *at, OCLW__IS_MACRO)) oclw__add_role(s, item, OCLW__IS_STRAY);
         if (oclw__is_chosen(s, *at) && at[1] != '*' && !oclw__is_chosen(s, at[1]))
@@ -15360,55 +15055,101 @@ static void oclw__define_names(oclw__scanner *s, oclw__token item, const oclw__t
     }
 }
 
+static void oclw__define_function(oclw__scanner *s, const oclw__definition *function) {
+    if (!OCLW__SCAN_ROOM(s, oclw__definition, s->functions, s->function_count,
+                         s->function_capacity))
+        return;
+    const oclw__token *name = function->name;
+    oclw__claim_name(s, *name);
+    oclw__add_role(s, *name, OCLW__IS_FUNCTION);
+    s->symbols[*name].gives_pointer |=
+        name[-1] == '*' || oclw__has_role(s, name[-1], OCLW__IS_POINTER_TYPE);
+    s->symbols[*name].as.function = (uint32_t)s->function_count;
+    s->functions[s->function_count++] = *function;
+}
+
 /* Walks the item that starts at `begin`, and returns its last token. */
 static const oclw__token *oclw__walk_item(oclw__scanner *s, const oclw__token *begin) {
-    oclw__walk walk = {oclw__symbol_new(s), false, false, false, 0, 0, 0};
-    oclw__add_role(s, walk.user, OCLW__IS_ITEM);
-    const oclw__token *at, *head = begin; /* after the last closing brace */
-    oclw__token name = 0;
-    bool has_data = false, has_body = false;
+    oclw__token item = oclw__symbol_new(s), name = 0;
+    oclw__walk walk = {item, false, false, false, 0, 0, 0};
+    /* A part is a token outside all brackets, or a pair of those with all that is in them. `open`
+     * and `last` are the ends of the latest that is no attribute, and comes before any body. */
+    const oclw__token *at, *part = begin, *open = begin - 1, *last = open, *body = NULL;
+    bool has_data = false, is_sure = s->live == OCLW__YES;
     size_t lowest = s->stack.count;
-    bool is_sure = s->live == OCLW__YES;
     for (at = begin; *at; at++) {
         bool outside = !walk.parens && !walk.braces;
+        if (outside) part = at;
         if (outside && (*at == '{' || *at == ';')) {
-            const oclw__token *last = oclw__before_attributes(head, at);
             /* Braces after = or a word hold data or members. Any others may be a body. */
-            has_body = *at == '{' && *last != '=' &&
-                       (!oclw__is_identifier(*last) || oclw__is_veiled(s, *last));
-            has_data |= *at == '{' && !has_body;
-            name = has_data ? 0 : oclw__function_name(s, head, last);
+            bool after_word = oclw__is_identifier(*last) && !oclw__is_veiled(s, *last);
+            if (*at == '{' && *last != '=' && !after_word) body = at;
+            has_data |= *at == '{' && !body;
+            name = has_data ? 0 : oclw__function_name(s, begin, open, last);
             if (*at == ';') break;
         }
         has_data |= outside && (*at == '=' || *at == OCLW__T_TYPEDEF);
         s->embedded |= *at == OCLW__T_FILE;
         oclw__walk_step(s, &walk, at);
         lowest = OCLW__MIN(lowest, s->stack.count);
-        if (*at != '}' || walk.parens || walk.braces) continue;
-        if (has_body) break;
-        head = at + 1;
+        if (walk.parens || walk.braces) continue;
+        if (body) break;
+        if (*part != OCLW__T_ATTRIBUTE && (*part != '(' || part[-1] != OCLW__T_ATTRIBUTE)) {
+            open = part;
+            last = at;
+        }
     }
     /* If it ends in a branch that began after it did, it may go on. */
     if (!*at || s->stack.count > lowest) s->tangled = true;
-    oclw__note_arrays(s, walk.user, begin, at);
-    if (has_body && at - begin > OCLW__LIGHT_TOKENS)
-        s->symbols[walk.user].habits |= OCLW__HABIT_HEAVY;
-    if (!has_body) oclw__define_types(s, begin, at, is_sure);
-    if (has_body && name) {
-        oclw__claim_name(s, name);
-        oclw__tokens_add(s, &s->functions, name);
-        oclw__tokens_add(s, &s->functions, (oclw__token)(begin - s->code.items));
-        oclw__tokens_add(s, &s->functions, (oclw__token)(at - s->code.items));
+
+    oclw__add_role(s, item, body && !name ? OCLW__IS_ITEM | OCLW__IS_STRAY : OCLW__IS_ITEM);
+    oclw__note_arrays(s, item, begin, at);
+    if (name) oclw__ties_add(s, &s->symbols[item].users, name, OCLW__CALLED | OCLW__BY_VALUE);
+    if (body) {
+        oclw__definition function = {begin,     open - 1, last, body,  at,
+                                     {0, 0, 0}, 0,        0,    false, false};
+        if (name) oclw__define_function(s, &function);
+        if (at - begin > OCLW__LIGHT_TOKENS) s->symbols[item].traits |= OCLW__HEAVY;
+    } else if (name) {
+        oclw__add_role(s, name, OCLW__IS_PROTOTYPE);
+    } else {
+        oclw__define_types(s, begin, at, is_sure);
+        oclw__define_names(s, item, begin, at);
+        if (oclw__declares_variable(s, begin, *at ? last : at - 1))
+            s->symbols[item].traits |= OCLW__STATE;
     }
-    if (has_body || name)
-        oclw__define_function(s, walk.user, name,
-                              has_body ? OCLW__IS_FUNCTION : OCLW__IS_PROTOTYPE);
-    else
-        oclw__define_names(s, walk.user, begin, at);
     return *at ? at : at - 1;
 }
 
-static void oclw__walk_code(oclw__scanner *s) {
+/* The traits of all symbols that have each of the roles. */
+static oclw__trait_set oclw__scan_gather(const oclw__scanner *s, unsigned roles) {
+    oclw__trait_set sum = 0;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
+        if ((s->symbols[t].roles & roles) == roles) sum |= s->symbols[t].traits;
+    return sum;
+}
+
+/* The traits of the macros that may be expanded in that role. Pasting can name any. */
+static oclw__trait_set oclw__expanded_as(const oclw__scanner *s, unsigned role) {
+    bool pastes = (oclw__scan_gather(s, role | OCLW__IS_MACRO) & OCLW__PASTES) != 0;
+    return oclw__scan_gather(s, role) | (pastes ? oclw__scan_gather(s, OCLW__IS_MACRO) : 0);
+}
+
+/* The traits that count for every kernel, even in a program that is not tangled. A declaration's
+ * arrays do not: they count only where it is used. */
+static oclw__trait_set oclw__stray_traits(const oclw__scanner *s) {
+    oclw__trait_set sum = s->unseen ? OCLW__ANYTHING : 0;
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        oclw__trait_set traits = s->symbols[t].traits;
+        bool declares = oclw__has_role(s, t, OCLW__IS_DECLARATION);
+        if (oclw__has_role(s, t, OCLW__IS_STRAY) || (declares && (traits & OCLW__ALIASES)))
+            sum |= declares ? traits & ~OCLW__ARRAYS : traits;
+    }
+    return sum;
+}
+
+static void oclw__find_reach(oclw__scanner *s) {
+    for (size_t i = 1; i < s->macro_count; i++) oclw__walk_macro(s, &s->macros[i]);
     oclw__walk between = {0, false, false, false, 0, 0, 0};
     s->stack.count = 0;
     s->live = OCLW__YES;
@@ -15422,57 +15163,24 @@ static void oclw__walk_code(oclw__scanner *s) {
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
         if (oclw__has_role(s, t, OCLW__IS_PROTOTYPE) && !oclw__has_role(s, t, OCLW__IS_FUNCTION))
             s->symbols[t].traits |= OCLW__ANYTHING;
-}
-
-/* The traits of all symbols that have one of the roles and all of `traits`. */
-static uint32_t oclw__scan_gather(const oclw__scanner *s, unsigned roles, uint32_t traits) {
-    uint32_t sum = 0;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (oclw__has_role(s, t, roles) && (s->symbols[t].traits & traits) == traits)
-            sum |= s->symbols[t].traits;
-    return sum;
-}
-
-/* Whether a macro with one of the traits may be expanded in that role. Pasting can name any. */
-static bool oclw__may_expand(const oclw__scanner *s, unsigned role, uint32_t traits) {
-    uint32_t found = oclw__scan_gather(s, role, 0);
-    bool pastes = false;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++)
-        if (oclw__has_role(s, t, role) && oclw__has_role(s, t, OCLW__IS_MACRO))
-            pastes = pastes || (s->symbols[t].traits & OCLW__PASTES);
-    if (pastes) found |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
-    return (found & traits) != 0;
-}
-
-static void oclw__find_reach(oclw__scanner *s) {
-    oclw__each_macro(s, oclw__walk_macro);
-    oclw__walk_code(s);
     oclw__spread_traits(s);
-    uint32_t all = oclw__scan_gather(s, OCLW__IS_ITEM, 0);
+
+    oclw__trait_set all = oclw__scan_gather(s, OCLW__IS_ITEM), strays = oclw__stray_traits(s);
+    oclw__trait_set at_top = oclw__expanded_as(s, OCLW__IS_AT_TOP);
     bool pastes_tricks = (all & OCLW__PASTES) && (s->half_brace || s->pragma_operator);
     if (s->foreign || (s->repeated && s->embedded) || pastes_tricks ||
-        oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__BRACES | OCLW__DECLARES) ||
-        oclw__may_expand(s, OCLW__IS_ARGUMENT, OCLW__BRACES))
+        (at_top & (OCLW__BRACES | OCLW__DECLARES)) ||
+        (oclw__expanded_as(s, OCLW__IS_ARGUMENT) & OCLW__BRACES))
         s->tangled = true;
-
-    uint32_t strays = oclw__scan_gather(s, OCLW__IS_STRAY, 0) |
-                      oclw__scan_gather(s, OCLW__IS_DECLARATION, OCLW__ALIASES);
-    if (s->foreign) all |= oclw__scan_gather(s, OCLW__IS_MACRO, 0);
-    if (s->desc->has_variables && s->declaring_macro &&
-        oclw__may_expand(s, OCLW__IS_AT_TOP, OCLW__DECLARES))
+    if (s->desc->has_variables && s->declaring_macro && (at_top & OCLW__DECLARES))
         strays |= OCLW__STATE;
-    if (s->unseen) strays |= OCLW__ANYTHING;
-    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        uint32_t bytes = s->symbols[t].array_bytes;
-        s->largest_arrays = OCLW__MAX(s->largest_arrays, bytes);
-        if (oclw__has_role(s, t, OCLW__IS_STRAY) && !oclw__has_role(s, t, OCLW__IS_DECLARATION))
-            s->stray_arrays = OCLW__MAX(s->stray_arrays, bytes);
-    }
+    /* A paste may bring any macro's arrays, and a foreign name all that it has. */
+    all |= oclw__scan_gather(s, OCLW__IS_MACRO) & (s->foreign ? ~0ull : OCLW__ARRAYS);
     s->all_traits = oclw__point_to_held(all | strays);
     s->shared_traits = s->tangled ? s->all_traits : oclw__point_to_held(strays);
 }
 
-static uint32_t oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
+static oclw__trait_set oclw__kernel_traits(const oclw__scanner *s, const char *kernel) {
     oclw__token name = oclw__symbol_find(s, kernel);
     if (!oclw__has_role(s, name, OCLW__IS_FUNCTION)) return s->all_traits;
     return s->symbols[name].traits | s->shared_traits;
@@ -15490,34 +15198,6 @@ enum {
     OCLW__LIVE_HEAD = 1 << 3, /* and the compiler does */
     OCLW__NEW_HEAD = 1 << 4   /* no parameter: the start of a head */
 };
-
-/* Removes the branches that are surely skipped, and all marks but those around undecided ones. */
-static void oclw__drop_skipped(oclw__scanner *s) {
-    oclw__token *out = s->code.items + 1, live = OCLW__T_YES;
-    size_t depth = 0;
-    for (const oclw__token *at = out; *at; at++) {
-        depth += *at == OCLW__T_BRANCH;
-        depth -= *at == OCLW__T_BRANCH_END;
-        if (*at >= OCLW__T_NO && *at <= OCLW__T_YES) {
-            oclw__token next = s->unsure && depth ? (oclw__token)OCLW__T_MAYBE : *at;
-            if (live == OCLW__T_MAYBE || next == OCLW__T_MAYBE)
-                *out++ = next == OCLW__T_NO ? live : next;
-            live = next;
-        } else if (!oclw__is_mark(*at) && live != OCLW__T_NO) {
-            *out++ = *at;
-        }
-    }
-    *out = OCLW__T_END;
-}
-
-/* Where the parentheses that open at `at` end: at their own end, or at what cannot be in them. */
-static const oclw__token *oclw__closing(const oclw__token *at) {
-    for (size_t depth = 0; *at && *at != '{' && *at != '}' && *at != ';'; at++) {
-        depth += *at == '(';
-        if (*at == ')' && !--depth) break;
-    }
-    return at;
-}
 
 static void oclw__mention_param(oclw__scanner *s, oclw__token kernel, oclw__token name,
                                 uint32_t bits) {
@@ -15548,7 +15228,7 @@ static void oclw__mention_params(oclw__scanner *s, oclw__token kernel, uint32_t 
         depth -= t == ')' && depth;
         uint32_t sure = depth == 1 ? bits : 0; /* Deeper down it is some macro's argument. */
         bool pastes =
-            t == OCLW__T_PASTE || (oclw__is_veiled(s, t) && (s->symbols[t].traits & OCLW__PASTES));
+            t == OCLW__T_PASTE || (oclw__has_trait(s, t, OCLW__PASTES) && oclw__is_veiled(s, t));
         if (depth && pastes) s->shared_origins |= OCLW__AS_PLAIN;
         if (t == OCLW__T_AUTOMATIC) at = oclw__note_automatic(s, kernel, sure, at);
         if (!oclw__is_chosen(s, t)) continue;
@@ -15557,11 +15237,6 @@ static void oclw__mention_params(oclw__scanner *s, oclw__token kernel, uint32_t 
             oclw__is_veiled(s, next))
             oclw__mention_param(s, kernel, t, sure | OCLW__AS_PLAIN);
     }
-}
-
-static void oclw__note_macro(oclw__scanner *s, oclw__token name, bool is_live,
-                             const oclw__token *body, const oclw__token *end) {
-    if (is_live && name != OCLW__T_AUTOMATIC) oclw__mention_params(s, 0, 0, body, end);
 }
 
 static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const oclw__token *close,
@@ -15577,7 +15252,7 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
         return;
     uint32_t bits = is_live ? OCLW__IN_HEAD | OCLW__LIVE_HEAD : (uint32_t)OCLW__IN_HEAD;
     for (const oclw__token *at = open; at < close; at++)
-        if (oclw__is_mark(*at)) bits = 0;
+        if (oclw__is_mark(*at) && *at != OCLW__T_FILE) bits = 0;
     oclw__mention_param(s, owner, '(', OCLW__NEW_HEAD);
     oclw__mention_params(s, owner, bits, open, close);
     oclw__mention_param(s, owner, ')', 0); /* Keeps an empty head apart from the next. */
@@ -15587,19 +15262,19 @@ static void oclw__note_list(oclw__scanner *s, const oclw__token *open, const ocl
 static void oclw__find_automatic(oclw__scanner *s) {
     if (s->unseen || s->foreign || (s->repeated && s->embedded))
         s->shared_origins = OCLW__AS_EITHER;
-    oclw__each_macro(s, oclw__note_macro);
-    oclw__drop_skipped(s);
-    bool is_live = true;
-    size_t braces = 0;
-    for (const oclw__token *at = s->code.items + 1; *at; at++) {
-        if (oclw__is_mark(*at)) is_live = *at == OCLW__T_YES;
+    const oclw__token *bodies = s->bodies.items;
+    for (size_t i = 1; i < s->macro_count; i++)
+        if (s->macros[i].name != OCLW__T_AUTOMATIC)
+            oclw__mention_params(s, 0, 0, bodies + s->macros[i].body, bodies + s->macros[i].end);
+    size_t braces = 0, branches = 0;
+    for (const oclw__token *at = s->code.items + 1, *close = at; *at; at++) {
+        branches += *at == OCLW__T_BRANCH;
+        branches -= *at == OCLW__T_BRANCH_END;
         braces += *at == '{' && !s->tangled;
         braces -= *at == '}' && braces;
-        if (*at != '(' || braces) continue;
-        const oclw__token *close = oclw__closing(at);
-        oclw__note_list(s, at, close, is_live);
-        for (; at + 1 < close; at++)
-            if (oclw__is_mark(at[1])) is_live = at[1] == OCLW__T_YES;
+        if (*at != '(' || braces || at < close) continue;
+        close = oclw__closing(at);
+        oclw__note_list(s, at, close, !branches);
     }
 }
 
@@ -15633,17 +15308,6 @@ static oclw__param_origin oclw__scan_automatic(const oclw__scan *scan, const cha
 #define OCLW__LONGEST_INDEX 256 /* tokens of an expression that are looked at */
 #define OCLW__KNOWN_PARAMS 64
 
-/* The token after the bracket that closes the one at `at`, or where the search has given up. */
-static const oclw__token *oclw__after_brackets(const oclw__token *at) {
-    size_t depth = 0;
-    for (const oclw__token *start = at; *at && at - start < OCLW__LONGEST_INDEX;) {
-        depth += *at == '[' || *at == '(';
-        depth -= *at == ']' || *at == ')';
-        if (at++, !depth) break;
-    }
-    return at;
-}
-
 /* How fast a value grows with the first id, and with the others: 0 if it does not, 1 by small
  * steps, and one more for each large or unknown factor. So x + y * width has 1 and 2. */
 typedef struct {
@@ -15672,7 +15336,7 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
         bool counts = t >= OCLW__T_INTEGER + 16 || oclw__is_identifier(t) || t == '(';
         if (t == OCLW__T_GLOBAL_ID && *at == '(') {
             operand.of[at[1] != OCLW__T_INTEGER] = 1;
-            at = oclw__after_brackets(at);
+            at = oclw__after(at);
         } else if (t == '(' || (oclw__is_identifier(t) && *at == '(')) {
             counts = t != '(' || !oclw__has_role(s, *at, OCLW__IS_KEYWORD | OCLW__IS_TYPEDEF);
             at += t != '(';
@@ -15680,7 +15344,7 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
                 oclw__strides_read(s, &at, limit, true, t == OCLW__T_MAD24 || t == OCLW__T_MUL24);
             at += at < limit && *at == ')';
         } else if (oclw__is_identifier(t) && *at == '[') {
-            at = oclw__after_brackets(at);
+            at = oclw__after(at);
         } else if (oclw__is_identifier(t)) {
             for (unsigned i = 0; i < 2; i++) operand.of[i] = s->symbols[t].strides[i];
             counts = at[-2] != '.';
@@ -15701,30 +15365,23 @@ static oclw__strides oclw__strides_read(const oclw__scanner *s, const oclw__toke
     return sum;
 }
 
-/* `end` is the last token of the function. */
-static oclw__strides oclw__strides_at(const oclw__scanner *s, const oclw__token *at,
-                                      const oclw__token *end) {
-    const oclw__token *limit = end - at > OCLW__LONGEST_INDEX ? at + OCLW__LONGEST_INDEX : end;
-    return oclw__strides_read(s, &at, limit, false, false);
-}
-
 enum { OCLW__LOADS = 1, OCLW__STORES = 2, OCLW__ESCAPES = 4 };
 
 /* What is done with the pointer at `at`. It escapes unless it is plainly indexed. */
 static unsigned oclw__pointer_use(const oclw__token *at) {
     if (at[1] != '[' || at[-1] == '&') return OCLW__ESCAPES;
-    const oclw__token *after = oclw__after_brackets(at + 1);
+    const oclw__token *after = oclw__closing(at + 1);
+    if (*after++ != ']') return OCLW__ESCAPES;
     while (*after == '.' && oclw__is_identifier(after[1])) after += 2;
     if (*after == '=') return OCLW__STORES;
     if (!*after || *after == '[') return OCLW__ESCAPES;
-    bool steps = (*after == '+' || *after == '-') && after[1] == *after;
-    bool stepped = (at[-1] == '+' || at[-1] == '-') && at[-2] == at[-1];
-    bool assigns = *after != ')' && *after != ']' && after[1] == '=';
-    return steps || stepped || assigns ? OCLW__LOADS | OCLW__STORES : OCLW__LOADS;
+    bool updates =
+        oclw__is_update(after) || oclw__is_step(after) || (at[-1] && oclw__is_step(at - 2));
+    return updates ? OCLW__LOADS | OCLW__STORES : OCLW__LOADS;
 }
 
 /* Follows the ids through the variables to the indices, and notes which of those walk columns. */
-static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *body,
+static void oclw__note_indices(oclw__scanner *s, oclw__definition *notes, const oclw__token *body,
                                const oclw__token *end) {
     for (const oclw__token *at = body; at < end; at++) {
         if (*at == OCLW__T_GLOBAL_ID) {
@@ -15732,7 +15389,8 @@ static void oclw__note_indices(oclw__scanner *s, oclw__kernel_notes *notes, cons
             notes->dims = (uint8_t)OCLW__MAX(notes->dims, plain ? at[2] - OCLW__T_INTEGER + 1 : 3);
         }
         if (!oclw__is_identifier(*at) || (at[1] != '=' && at[1] != '[')) continue;
-        oclw__strides strides = oclw__strides_at(s, at + 2, end);
+        const oclw__token *value = at + 2, *limit = at + OCLW__MIN(end - at, OCLW__LONGEST_INDEX);
+        oclw__strides strides = oclw__strides_read(s, &value, limit, false, false);
         if (at[1] == '=') {
             for (unsigned i = 0; i < 2; i++) s->symbols[*at].strides[i] = (uint8_t)strides.of[i];
             continue;
@@ -15759,7 +15417,7 @@ static void oclw__note_param(const oclw__scanner *s, oclw__habits *habits, size_
         if (*at != name || at[-1] == '.') continue;
         uses |= oclw__pointer_use(at);
         if (at[1] != '[') continue;
-        const oclw__token *after = oclw__after_brackets(at + 1);
+        const oclw__token *after = oclw__after(at + 1);
         if (!first) first = at, first_end = after;
         several = several || after - at != first_end - first ||
                   memcmp(at, first, (size_t)(after - at) * sizeof *at) != 0;
@@ -15770,23 +15428,19 @@ static void oclw__note_param(const oclw__scanner *s, oclw__habits *habits, size_
         habits->flags |= several ? OCLW__HABIT_MINGLES : OCLW__HABIT_UPDATES;
 }
 
-/* Reads the definition whose name is at `head`, and which ends at `end`. */
-static void oclw__note_habits(oclw__scanner *s, oclw__kernel_notes *notes, const oclw__token *head,
-                              const oclw__token *end) {
-    const oclw__token *close = oclw__closing(head + 1);
-    notes->habits.flags |= s->symbols[*head].habits & (OCLW__HABIT_LOOPS | OCLW__HABIT_HEAVY);
-    oclw__note_indices(s, notes, close, end);
-    oclw__token name = 0;
-    size_t depth = 0;
-    for (const oclw__token *at = head + 1; at <= close; at++) {
-        depth += *at == '(';
-        if (oclw__is_chosen(s, *at)) name = *at;
-        if (depth == 1 && name && (*at == ',' || *at == ')')) {
-            if (notes->param_count < OCLW__KNOWN_PARAMS)
-                oclw__note_param(s, &notes->habits, notes->param_count, name, close, end);
-            notes->param_count++;
-        }
-        depth -= *at == ')';
+/* Adds to the notes what one definition shows. */
+static void oclw__note_habits(oclw__scanner *s, oclw__definition *notes,
+                              const oclw__definition *f) {
+    if (oclw__has_trait(s, *f->name, OCLW__LOOPS)) notes->habits.flags |= OCLW__HABIT_LOOPS;
+    if (oclw__has_trait(s, *f->name, OCLW__HEAVY)) notes->habits.flags |= OCLW__HABIT_HEAVY;
+    oclw__note_indices(s, notes, f->body, f->end);
+    if (!oclw__has_params(f->name + 1, f->close)) return;
+    for (const oclw__token *at = f->name + 2; at < f->close; at++, notes->param_count++) {
+        oclw__token name = 0;
+        for (const oclw__token *end = oclw__expression_end(at, f->close); at < end; at++)
+            if (oclw__is_chosen(s, *at)) name = *at;
+        if (name && notes->param_count < OCLW__KNOWN_PARAMS)
+            oclw__note_param(s, &notes->habits, notes->param_count, name, f->body, f->end);
     }
 }
 
@@ -15794,29 +15448,21 @@ static void oclw__note_habits(oclw__scanner *s, oclw__kernel_notes *notes, const
 
 typedef enum { OCLW__BEFORE, OCLW__INSTEAD, OCLW__AFTER } oclw__patch_side;
 
-/* Starts a patch at a token. Its text is all that oclw__patch_print adds before the next one. */
-static void oclw__patch_begin(oclw__scanner *s, const oclw__tokens *list, const oclw__token *at,
-                              oclw__patch_side side) {
+/* Starts a patch at a token. Its text is all that is added to the result before the next one. */
+static oclw__text *oclw__patch_in(oclw__scanner *s, const oclw__tokens *list, const oclw__token *at,
+                                  oclw__patch_side side) {
     oclw__scan *scan = s->result;
     const oclw__spot *place = &list->places[at - list->items];
-    oclw__patch patch = {place->file, side == OCLW__AFTER ? place->end : place->start,
-                         side == OCLW__BEFORE ? place->start : place->end, scan->patch_text.size,
-                         0};
+    oclw__patch patch = {place->file, place->start, place->end, scan->patch_text.size, 0};
+    if (side == OCLW__BEFORE) patch.end = patch.start;
+    if (side == OCLW__AFTER) patch.start = patch.end;
     if (OCLW__SCAN_ROOM(s, oclw__patch, scan->patches, scan->patch_count, s->patch_capacity))
         scan->patches[scan->patch_count++] = patch;
+    return &scan->patch_text;
 }
 
-OCLW__PRINTF(2, 3)
-static void oclw__patch_print(oclw__scanner *s, const char *format, ...) {
-    oclw__scan *scan = s->result;
-    if (s->status) return;
-    va_list args;
-    va_start(args, format);
-    oclw__text_vprint(&scan->patch_text, format, args);
-    va_end(args);
-    oclw__patch *patch = &scan->patches[scan->patch_count - 1];
-    patch->text_size = scan->patch_text.size - patch->text;
-    if (scan->patch_text.failed) s->status = OCLW_ERROR_HOST_MEMORY;
+static oclw__text *oclw__patch_at(oclw__scanner *s, const oclw__token *at, oclw__patch_side side) {
+    return oclw__patch_in(s, &s->code, at, side);
 }
 
 static int oclw__patch_order(const void *first, const void *second) {
@@ -15827,26 +15473,30 @@ static int oclw__patch_order(const void *first, const void *second) {
     return (a->text > b->text) - (a->text < b->text);
 }
 
-/* -- Leaving out what one kernel does not need ------------------------------------------------- */
-
-static void oclw__mark_needed(oclw__scanner *s, oclw__token t) {
-    if (oclw__has_role(s, t, OCLW__IS_NEEDED)) return;
-    oclw__add_role(s, t, OCLW__IS_NEEDED);
-    oclw__tokens_add(s, &s->stack, t);
+static void oclw__patches_end(oclw__scan *scan) {
+    for (size_t i = scan->patch_count, end = scan->patch_text.size; i--;
+         end = scan->patches[i].text)
+        scan->patches[i].text_size = end - scan->patches[i].text;
+    if (scan->patch_count)
+        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
 }
+
+/* -- Leaving out what one kernel does not need ------------------------------------------------- */
 
 /* Marks all that the kernel leads to, and all that is left in because its name is in doubt. */
 static void oclw__find_needed(oclw__scanner *s, oclw__token kernel) {
+    uint32_t *uses = OCLW__ARENA_NEW(&s->arena, uint32_t, s->symbol_count); /* lists of ties */
+    if (!uses) return;
     s->stack.count = 0;
-    oclw__mark_needed(s, kernel);
     for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
-        if (oclw__has_role(s, t, OCLW__IS_STRAY | OCLW__IS_DECLARATION)) oclw__mark_needed(s, t);
+        if (t == kernel || oclw__has_role(s, t, OCLW__IS_STRAY | OCLW__IS_DECLARATION))
+            oclw__visit(s, t, OCLW__IS_NEEDED);
         for (uint32_t i = s->symbols[t].users; i; i = s->ties[i].next)
-            oclw__ties_add(s, &s->symbols[s->ties[i].symbol].uses, t, 0);
+            oclw__ties_add(s, &uses[s->ties[i].symbol], t, 0);
     }
     while (s->stack.count)
-        for (uint32_t i = s->symbols[s->stack.items[--s->stack.count]].uses; i; i = s->ties[i].next)
-            oclw__mark_needed(s, s->ties[i].symbol);
+        for (uint32_t i = uses[s->stack.items[--s->stack.count]]; i; i = s->ties[i].next)
+            oclw__visit(s, s->ties[i].symbol, OCLW__IS_NEEDED);
 }
 
 /* A pasted name may be any helper's, and a _Pragma before a function holds for what follows it. */
@@ -15866,20 +15516,19 @@ static bool oclw__may_remove(const oclw__scanner *s, const oclw__token *head, bo
 static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
     if (s->tangled || oclw__symbol_find(s, "__COUNTER__")) return;
     oclw__find_needed(s, kernel);
-    bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED, 0) & OCLW__PASTES) != 0;
-    for (size_t i = 0, pragma = 0; i < s->functions.count && !s->status; i += 3) {
-        const oclw__token *function = &s->functions.items[i];
-        oclw__token *at = s->code.items + function[1], *body = at;
-        while (*body && *body != '{') body++;
-        if (oclw__has_role(s, function[0], OCLW__IS_NEEDED) || !oclw__may_remove(s, at, pastes))
+    bool pastes = (oclw__scan_gather(s, OCLW__IS_NEEDED) & OCLW__PASTES) != 0;
+    oclw__token *code = s->code.items, *pragmas = s->pragmas.items;
+    for (size_t i = 0, p = 0; i < s->function_count; i++) {
+        const oclw__definition *f = &s->functions[i];
+        if (oclw__has_role(s, *f->name, OCLW__IS_NEEDED) || !oclw__may_remove(s, f->begin, pastes))
             continue;
-        for (; pragma < s->pragmas.count && s->pragmas.items[pragma] <= function[2]; pragma++)
-            if (s->code.items + s->pragmas.items[pragma] > body)
-                oclw__patch_begin(s, &s->pragmas, &s->pragmas.items[pragma], OCLW__INSTEAD);
-        for (; at <= s->code.items + function[2]; at++) {
+        for (; p < s->pragmas.count && code + pragmas[p] <= f->end; p++)
+            if (code + pragmas[p] > f->body)
+                oclw__patch_in(s, &s->pragmas, pragmas + p, OCLW__INSTEAD);
+        for (const oclw__token *at = f->begin; at <= f->end; at++) {
             if (oclw__is_mark(*at)) continue;
-            oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-            *at = OCLW__T_OTHER;
+            oclw__patch_at(s, at, OCLW__INSTEAD);
+            code[at - code] = OCLW__T_OTHER;
         }
     }
 }
@@ -15907,16 +15556,20 @@ static void oclw__remove_unneeded(oclw__scanner *s, oclw__token kernel) {
 #define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
 
 /* A CPU runs a group as a loop, which a test of each id would keep from being vectorized. So there
- * the guard first asks if the group is on an edge, which the compiler can take out of that loop. */
+ * the guard first asks if the group is on an edge, which the compiler can take out of that loop.
+ * Calling that unlikely keeps it from being merged with the kernel's own test of its bounds. */
 static const char oclw__guard_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
     "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
     "#define OCLW__ANY(is) (is(0) | (d > 1 ? is(1) : 0) | (d > 2 ? is(2) : 0))\n"
     "#if OCLW__CPU\n"
-    "#define OCLW__EDGE(i) (get_global_offset(i) + (get_group_id(i) + 1) * get_local_size(i) \\\n"
-    "                       > r.end[i] ? 1 : 0)\n"
-    "#define OCLW__PAST(i) (get_global_id(i) >= r.end[i] ? 1 : 0)\n"
-    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__EDGE) && OCLW__ANY(OCLW__PAST); }\n"
+    "#define OCLW__LEFT(i) \\\n"
+    "    (int)(r.end[i] - get_global_offset(i) - get_group_id(i) * get_local_size(i))\n"
+    "#define OCLW__EDGE(i) (OCLW__LEFT(i) < (int)get_local_size(i) ? 1 : 0)\n"
+    "#define OCLW__PAST(i) ((int)get_local_id(i) >= OCLW__LEFT(i) ? 1 : 0)\n"
+    "OCLW__ASK(oclw__is_past) {\n"
+    "    return __builtin_expect(OCLW__ANY(OCLW__EDGE), 0) && OCLW__ANY(OCLW__PAST);\n"
+    "}\n"
     "#else\n"
     "#define OCLW__PAST(i) ((uint)get_global_id(i) >= (uint)r.end[i] ? 1 : 0)\n"
     "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__PAST); }\n"
@@ -15955,17 +15608,16 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
     for (const oclw__token *at = list->items + 1; at + 1 < list->items + list->count; at++) {
         braces += *at == '{';
         braces -= *at == '}' && braces;
-        if (!oclw__is_identifier(*at) || *at == kernel) continue;
-        const oclw__symbol *symbol = &s->symbols[*at];
-        if (!(symbol->traits & OCLW__NEEDS_RANGE)) continue;
-        if (symbol->roles & OCLW__IS_BUILT_IN) {
-            if (at[1] == ')' || (symbol->roles & OCLW__IS_MACRO)) return false;
-        } else if ((symbol->roles & OCLW__IS_FUNCTION) && at[1] == '(') {
+        if (!oclw__has_trait(s, *at, OCLW__NEEDS_RANGE) || *at == kernel) continue;
+        if (oclw__has_role(s, *at, OCLW__IS_BUILT_IN)) {
+            if (at[1] == ')' || oclw__has_role(s, *at, OCLW__IS_MACRO)) return false;
+        } else if (oclw__has_role(s, *at, OCLW__IS_FUNCTION) && at[1] == '(') {
             bool is_void = at[2] == OCLW__T_VOID && at[3] == ')';
-            oclw__patch_begin(s, list, at + 1 + is_void, is_void ? OCLW__INSTEAD : OCLW__AFTER);
-            oclw__patch_print(s, "%s%s",
-                              list == &s->code && !braces ? OCLW__RANGE_PARAM : "oclw__range",
-                              is_void || at[2] == ')' ? "" : ", ");
+            oclw__text *out =
+                oclw__patch_in(s, list, at + 1 + is_void, is_void ? OCLW__INSTEAD : OCLW__AFTER);
+            oclw__text_print(out, "%s%s",
+                             list == &s->code && !braces ? OCLW__RANGE_PARAM : "oclw__range",
+                             is_void || at[2] == ')' ? "" : ", ");
         }
     }
     return true;
@@ -15973,13 +15625,13 @@ static bool oclw__pass_range(oclw__scanner *s, const oclw__tokens *list, oclw__t
 
 /* Prints the parameters that the edits add, each after a comma unless it comes first. Without
  * `typed`, prints only their names. */
-static void oclw__print_added(oclw__scanner *s, const oclw__scan_edit *edit, bool has_params,
+static void oclw__print_added(oclw__text *out, const oclw__scan_edit *edit, bool has_params,
                               bool typed) {
     for (size_t i = 0; edit->edits.offsets && i < edit->param_count; i++)
         if (oclw__is_buffer_param(&edit->params[i]))
-            oclw__patch_print(s, ", %soclw__offset_%zu", typed ? "long " : "", i);
+            oclw__text_print(out, ", %soclw__offset_%zu", typed ? "long " : "", i);
     if (oclw__takes_range(&edit->edits))
-        oclw__patch_print(s, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
+        oclw__text_print(out, "%s%s", has_params ? ", " : "", typed ? OCLW__RANGE_PARAM : "");
 }
 
 /* Whether restrict may follow the token at `at`, in a head that opens at `open`: it makes the
@@ -15987,19 +15639,20 @@ static void oclw__print_added(oclw__scanner *s, const oclw__scan_edit *edit, boo
 static bool oclw__takes_restrict(const oclw__scanner *s, const oclw__token *open,
                                  const oclw__token *at) {
     if (*at != '*' && !oclw__has_role(s, *at, OCLW__IS_POINTER_TYPE)) return false;
-    const oclw__token *start = at;
-    size_t depth = 0;
-    for (; start > open && (depth || (*start != '(' && *start != ',')); start--) {
-        if (*start == '[') return false;
-        depth += *start == ')';
-        depth -= *start == '(';
+    const oclw__token *name = at + 1;
+    while (oclw__has_role(s, *name, OCLW__IS_KEYWORD) &&
+           !oclw__has_role(s, *name, OCLW__IS_RESTRICT))
+        name++;
+    bool has_comma = *name == ','; /* as in AUTOMATIC(int *, p) */
+    name += has_comma;
+    if (!oclw__is_chosen(s, *name) || (name[1] != ',' && name[1] != ')' && !oclw__is_mark(name[1])))
+        return false;
+    for (size_t depth = 0; at > open && (depth || (*at != '(' && *at != ',')); at--) {
+        if (*at == '[') return false;
+        depth += *at == ')';
+        depth -= *at == '(';
     }
-    bool automatic = *start == '(' && start[-1] == OCLW__T_AUTOMATIC;
-    if (*start == '(' && start != open && !automatic) return false;
-    do at++;
-    while (oclw__has_role(s, *at, OCLW__IS_KEYWORD) && !oclw__has_role(s, *at, OCLW__IS_RESTRICT));
-    at += automatic && *at == ',';
-    return oclw__is_chosen(s, *at) && (at[1] == ',' || at[1] == ')' || oclw__is_mark(at[1]));
+    return *at == '(' && at != open ? at[-1] == OCLW__T_AUTOMATIC : !has_comma;
 }
 
 /* Renames a parameter wherever it stands between `open` and `close`. Returns whether it does: a
@@ -16012,8 +15665,7 @@ static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const ocl
         bool is_name = at[1] == ',' || at[1] == ')' || at[1] == '[' || at[1] == OCLW__T_ATTRIBUTE ||
                        oclw__is_mark(at[1]);
         if (*at != name || !is_name) continue;
-        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
-        oclw__patch_print(s, "oclw__was_%s", spelling);
+        oclw__text_print(oclw__patch_at(s, at, OCLW__INSTEAD), "oclw__was_%s", spelling);
         found = true;
     }
     return found;
@@ -16021,30 +15673,28 @@ static bool oclw__rename_param(oclw__scanner *s, const char *spelling, const ocl
 
 /* Starts a patch at the top of the body that opens at `brace`, but below a pragma that must come
  * first. Braces around the old body would not do: local arrays must be in the outermost block. */
-static void oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
-    bool below = false;
-    for (size_t i = 0; i < s->pragmas.count; i++)
-        if (s->code.items + s->pragmas.items[i] == brace + 1) below = s->opens_block.items[i] != 0;
-    below = below && brace[1] && !oclw__is_mark(brace[1]);
-    oclw__patch_begin(s, &s->code, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
+static oclw__text *oclw__patch_prologue(oclw__scanner *s, const oclw__token *brace) {
+    bool below =
+        s->code.places[brace - s->code.items].has_pragma && brace[1] && !oclw__is_mark(brace[1]);
+    return oclw__patch_at(s, brace + below, below ? OCLW__BEFORE : OCLW__AFTER);
 }
 
 /* Prints the pointer plus its offset in bytes. That is a whole number of any built-in type, which
  * is then what it steps by: clspv types a buffer by its arithmetic, and splits stores to match. */
-static void oclw__print_offset(oclw__scanner *s, const oclw_param_info *param, const char *was,
+static void oclw__print_offset(oclw__text *out, const oclw_param_info *param, const char *was,
                                size_t index) {
     unsigned shift = 0;
     while (param->type && param->size >> shift > 1) shift++;
     const char *as_bytes =
         param->kind == OCLW_PARAM_CONSTANT ? "(__constant char *)" : "(__global char *)";
-    oclw__patch_print(s, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
-                      param->name, index, shift);
+    oclw__text_print(out, "(%s%s%s + (oclw__offset_%zu >> %u));", param->type ? "" : as_bytes, was,
+                     param->name, index, shift);
 }
 
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
- * alone. */
-static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+ * alone. Returns false if a macro has made it const: PoCL would report that on stderr. */
+static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
                               const oclw__token *open, const oclw__token *close,
                               const oclw__token *body) {
     for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
@@ -16055,18 +15705,19 @@ static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         const char *name = param->name;
         const char *was = oclw__rename_param(s, name, open, close) ? "oclw__was_" : "";
         if (constant && !*was) continue;
-        oclw__patch_prologue(s, body);
-        if (*was) oclw__patch_print(s, " __typeof__(%s%s)", was, name);
-        oclw__patch_print(s, " %s = (__typeof__(%s%s))", name, was, name);
+        bool may_be_const = !*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED);
+        for (const oclw__token *at = open; may_be_const && at < close; at++)
+            if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
+        oclw__text *out = oclw__patch_prologue(s, body);
+        if (*was) oclw__text_print(out, " __typeof__(%s%s)", was, name);
+        oclw__text_print(out, " %s = (__typeof__(%s%s))", name, was, name);
         if (offset)
-            oclw__print_offset(s, param, was, i);
+            oclw__print_offset(out, param, was, i);
         else
-            oclw__patch_print(s, "0x%llxUL;", (unsigned long long)edit->edits.values[integers - 1]);
+            oclw__text_print(out, "0x%llxUL;",
+                             (unsigned long long)edit->edits.values[integers - 1]);
     }
-}
-
-static bool oclw__has_params(const oclw__token *open, const oclw__token *close) {
-    return close > open + 1 + (open[1] == OCLW__T_VOID);
+    return true;
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
@@ -16074,30 +15725,26 @@ static bool oclw__has_params(const oclw__token *open, const oclw__token *close) 
 static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const oclw__token *at) {
     const oclw__token *open = at + 1, *close = oclw__closing(open), *body = close + 1;
     if (*close != ')') return false;
-    while (oclw__is_identifier(*body)) { /* an attribute, or a macro for one */
-        if (*++body != '(') continue;
-        body = oclw__closing(body);
-        body += *body == ')';
-    }
+    /* Attributes may follow, or macros for them. */
+    while (oclw__is_identifier(*body) && *body != *at &&
+           !oclw__has_role(s, *body, OCLW__IS_FUNCTION))
+        if (*++body == '(') body = oclw__after(body);
     if (*body != '{' && (*body != ';' || at[-1] != OCLW__T_VOID)) return false;
     bool has_params = oclw__has_params(open, close), is_void = !has_params && close > open + 1;
-    oclw__patch_begin(s, &s->code, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
-    oclw__print_added(s, edit, has_params, true);
-    if (edit->edits.bundle[0]) oclw__patch_print(s, ", int oclw__pass, int *oclw__inside");
+    oclw__text *out = oclw__patch_at(s, close - is_void, is_void ? OCLW__INSTEAD : OCLW__BEFORE);
+    oclw__print_added(out, edit, has_params, true);
+    if (edit->edits.bundle[0]) oclw__text_print(out, ", int oclw__pass, int *oclw__inside");
     if (*body != '{') return false;
 
     /* A bundle's new entry has the restrict and the guard. */
-    for (at = open; edit->edits.restricted && !edit->edits.bundle[0] && at < close; at++) {
-        if (!oclw__takes_restrict(s, open, at)) continue;
-        oclw__patch_begin(s, &s->code, at, OCLW__AFTER);
-        oclw__patch_print(s, " __restrict ");
-    }
-    if (edit->edits.guard && !edit->edits.bundle[0]) {
-        oclw__patch_prologue(s, body);
-        oclw__patch_print(s, " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
-    }
-    oclw__edit_params(s, edit, open, close, body);
-    return true;
+    bool is_entry = !edit->edits.bundle[0];
+    for (at = open; is_entry && edit->edits.restricted && at < close; at++)
+        if (oclw__takes_restrict(s, open, at))
+            oclw__text_print(oclw__patch_at(s, at, OCLW__AFTER), " __restrict ");
+    if (is_entry && edit->edits.guard)
+        oclw__text_print(oclw__patch_prologue(s, body),
+                         " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
+    return oclw__edit_params(s, edit, open, close, body);
 }
 
 static void oclw__write_guard_preamble(oclw__scanner *s) {
@@ -16123,6 +15770,7 @@ static void oclw__write_guard_preamble(oclw__scanner *s) {
 
 #define OCLW__BUNDLE_STRIDE 32
 #define OCLW__MAX_BOUNDS_TESTS 8
+#define OCLW__BRANCH_BY_PASS " if (oclw__pass == 2 ? oclw__test_%d : %d)"
 
 /* Ids are below 2^31, and telling the compiler so lets it fold their steps into the addresses. */
 static const char oclw__bundle_preamble[] =
@@ -16151,32 +15799,25 @@ static bool oclw__only_calculates(const oclw__scanner *s, const oclw__token *at,
         bool is_macro = oclw__has_role(s, *at, OCLW__IS_MACRO);
         bool leads = at[1] == '(' && (at[-1] == ';' || at[-1] == '{' || at[-1] == '}');
         if (oclw__token_acts(s, at) || oclw__has_role(s, *at, OCLW__IS_FUNCTION) ||
-            (is_macro && (leads || (s->symbols[*at].habits & OCLW__ACTS))))
+            (is_macro && (leads || oclw__has_trait(s, *at, OCLW__ACTS))))
             return false;
     }
     return true;
 }
 
-/* The token after the block that starts at `at`, or else after the next semicolon. */
+/* The token after the next block or semicolon. */
 static const oclw__token *oclw__after_statement(const oclw__token *at, const oclw__token *end) {
-    for (size_t depth = 0; at < end;) {
-        oclw__token t = *at++;
-        depth += t == '{';
-        depth -= t == '}' && depth;
-        if (!depth && (t == '}' || t == ';')) break;
-    }
-    return at;
+    while (at < end && *at != '{' && *at != '}' && *at != ';') at++;
+    return at < end ? OCLW__MIN(oclw__after(at), end) : at;
 }
 
-typedef struct {
-    const oclw__token *at, *close; /* its `if`, and the end of its condition */
-    bool usually;                  /* true, as the most code lies that way */
-} oclw__bounds_test;
-
-/* Finds the tests that an item meets before it does more than calculate. Returns their number. */
-static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token *at,
-                                      const oclw__token *end, oclw__bounds_test *tests) {
-    size_t count = 0;
+/* Makes the tests that an item meets before it does more than calculate follow the pass. Returns
+ * whether there are any. */
+static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *at,
+                                    const oclw__token *end) {
+    oclw__text *out = NULL; /* after the latest test, which still lacks its own `if` */
+    bool usually = false;   /* that test is true, as the most code lies that way */
+    int count = 0;
     while (at < end && count < OCLW__MAX_BOUNDS_TESTS) {
         if (*at != OCLW__T_IF || at[1] != '(') {
             const oclw__token *next = oclw__after_statement(at, end);
@@ -16185,92 +15826,80 @@ static size_t oclw__find_bounds_tests(const oclw__scanner *s, const oclw__token 
             continue;
         }
         const oclw__token *close = oclw__closing(at + 1), *branch = close + 1;
-        if (*close != ')' || !oclw__only_calculates(s, at + 2, close)) break;
-        for (const oclw__token *t = at; t < close; t++)
-            if (*t == '%' || *t == '&') return count; /* It likely picks every other item. */
+        bool picks = false; /* every other item, most likely */
+        for (const oclw__token *t = at; t < close; t++) picks |= *t == '%' || *t == '&';
+        if (*close != ')' || picks || !oclw__only_calculates(s, at + 2, close)) break;
+        if (out) oclw__text_print(out, OCLW__BRANCH_BY_PASS, count - 1, usually);
         const oclw__token *after = oclw__after_statement(branch, end);
-        oclw__bounds_test test = {at, close, after - branch > end - after};
-        tests[count++] = test;
-        bool is_plain = *branch == '{' || (!test.usually && *branch == OCLW__T_RETURN);
+        usually = after - branch > end - after;
+        oclw__text_print(oclw__patch_at(s, at, OCLW__INSTEAD), "int oclw__test_%d = !!", count);
+        out = oclw__patch_at(s, close, OCLW__AFTER);
+        oclw__text_print(out, "; if (oclw__pass == 0 && oclw__test_%d != %d) return;", count++,
+                         usually);
+        bool is_plain = *branch == '{' || (!usually && *branch == OCLW__T_RETURN);
         if (!is_plain) break;
-        at = test.usually ? branch + 1 : after;
+        at = usually ? branch + 1 : after;
     }
-    return count;
-}
-
-/* Makes the tests follow the pass. Returns whether there are any. */
-static bool oclw__edit_bounds_tests(oclw__scanner *s, const oclw__token *body,
-                                    const oclw__token *end) {
-    oclw__bounds_test tests[OCLW__MAX_BOUNDS_TESTS];
-    size_t count = oclw__find_bounds_tests(s, body + 1, end, tests);
-    for (size_t i = 0; i < count; i++) {
-        int usually = tests[i].usually;
-        oclw__patch_begin(s, &s->code, tests[i].at, OCLW__INSTEAD);
-        oclw__patch_print(s, "int oclw__test_%zu = !!", i);
-        oclw__patch_begin(s, &s->code, tests[i].close, OCLW__AFTER);
-        oclw__patch_print(s, "; if (oclw__pass == 0 && oclw__test_%zu != %d) return;", i, usually);
-        if (i + 1 == count)
-            oclw__patch_print(s, " if (oclw__pass == 0) { ++*oclw__inside; return; }");
-        oclw__patch_print(s, " if (oclw__pass == 2 ? oclw__test_%zu : %d)", i, usually);
-    }
+    if (out)
+        oclw__text_print(out,
+                         " if (oclw__pass == 0) { ++*oclw__inside; return; }" OCLW__BRANCH_BY_PASS,
+                         count - 1, usually);
     return count != 0;
 }
 
 /* Prints the head's parameters again. Returns false if there is a token that it cannot spell. */
-static bool oclw__print_params(oclw__scanner *s, const oclw__token *open,
+static bool oclw__print_params(const oclw__scanner *s, oclw__text *out, const oclw__token *open,
                                const oclw__token *close) {
     for (const oclw__token *at = open + 1; at < close; at++) {
         if (oclw__is_identifier(*at))
-            oclw__patch_print(s, " %.*s", (int)s->symbols[*at].size,
-                              s->spellings.data + s->symbols[*at].name);
+            oclw__text_print(out, " %s", s->symbols[*at].name);
         else if (*at == '*' || *at == ',' || *at == '(' || *at == ')' || *at == '[' || *at == ']')
-            oclw__patch_print(s, "%c", (int)*at);
+            oclw__text_print(out, "%c", (int)*at);
         else
             return false;
         if (s->desc->edit->edits.restricted && oclw__takes_restrict(s, open, at))
-            oclw__patch_print(s, " __restrict");
+            oclw__text_print(out, " __restrict");
     }
     return true;
 }
 
-static void oclw__print_pass(oclw__scanner *s, int pass) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    oclw__patch_print(s, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(", pass == 2 ? " 1" : "",
-                      pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
+static void oclw__print_pass(oclw__text *out, const oclw__scan_edit *edit, int pass) {
+    oclw__text_print(out, " _Pragma(\"unroll%s\") OCLW__EACH%s oclw__kernel(",
+                     pass == 2 ? " 1" : "",
+                     pass == 2 ? " if (oclw__has_item(oclw__range, oclw__i))" : "");
     for (size_t i = 0; i < edit->param_count; i++)
-        oclw__patch_print(s, "%s%s", i ? ", " : "", edit->params[i].name);
-    oclw__print_added(s, edit, true, false);
-    oclw__patch_print(s, "OCLW__ITEM(%d));", pass);
+        oclw__text_print(out, "%s%s", i ? ", " : "", edit->params[i].name);
+    oclw__print_added(out, edit, true, false);
+    oclw__text_print(out, "OCLW__ITEM(%d));", pass);
 }
 
-/* Turns the kernel's definition, from `begin` to `end`, into a function, and adds the entry. */
-static bool oclw__edit_bundle(oclw__scanner *s, const oclw__token *begin, const oclw__token *name,
-                              const oclw__token *end) {
+/* Turns the kernel's definition into a function, and adds the entry. */
+static bool oclw__edit_bundle(oclw__scanner *s, const oclw__definition *f) {
     const oclw__scan_edit *edit = s->desc->edit;
-    const oclw__token *close = oclw__closing(name + 1);
-    if (!edit->param_count || *close != ')' || close[1] != '{') return false;
-    for (const oclw__token *at = begin; at <= name; at++) {
+    if (!edit->param_count || f->body != f->close + 1) return false;
+    for (const oclw__token *at = f->begin; at < f->name; at++) {
         if (oclw__is_mark(*at)) return false;
-        oclw__patch_begin(s, &s->code, at, OCLW__INSTEAD);
+        oclw__patch_at(s, at, OCLW__INSTEAD);
     }
-    oclw__patch_print(s, "inline __attribute__((always_inline)) void oclw__kernel");
-    bool tests = oclw__edit_bounds_tests(s, close + 1, end);
+    oclw__text_print(oclw__patch_at(s, f->name, OCLW__INSTEAD),
+                     "inline __attribute__((always_inline)) void oclw__kernel");
+    bool tests = oclw__edit_bounds_tests(s, f->body + 1, f->end);
 
-    oclw__patch_begin(s, &s->code, end, OCLW__AFTER);
-    oclw__patch_print(s, " __kernel void %s(", edit->kernel);
-    if (!oclw__print_params(s, name + 1, close)) return false;
-    oclw__print_added(s, edit, true, true);
-    oclw__patch_print(s, ") { int oclw__inside = 0;"
-                         " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
+    oclw__text *out = oclw__patch_at(s, f->end, OCLW__AFTER);
+    oclw__text_print(out, " __kernel void %s(", edit->kernel);
+    if (!oclw__print_params(s, out, f->name + 1, f->close)) return false;
+    oclw__print_added(out, edit, true, true);
+    oclw__text_print(out, ") { int oclw__inside = 0;"
+                          " if (oclw__has_item(oclw__range, OCLW__ITEMS - 1)) {");
     if (tests)
-        oclw__print_pass(s, 0);
+        oclw__print_pass(out, edit, 0);
     else
-        oclw__patch_print(s, " oclw__inside = OCLW__ITEMS;");
-    oclw__patch_print(s, " } if (oclw__inside == OCLW__ITEMS) {");
-    oclw__print_pass(s, 1);
-    oclw__patch_print(s, " } else {");
-    oclw__print_pass(s, 2);
-    oclw__patch_print(s, " } }");
+        oclw__text_print(out, " oclw__inside = OCLW__ITEMS;");
+    oclw__text_print(out, " } if (oclw__inside == OCLW__ITEMS) {");
+    oclw__print_pass(out, edit, 1);
+    oclw__text_print(out, " } else {");
+    oclw__print_pass(out, edit, 2);
+    oclw__text_print(out, " } }");
     oclw__text_print(&s->result->preamble,
                      "#define OCLW__WIDE %d\n#define OCLW__TALL %d\n#define OCLW__STRIDE %d\n%s",
                      edit->edits.bundle[0], edit->edits.bundle[1], OCLW__BUNDLE_STRIDE,
@@ -16278,110 +15907,62 @@ static bool oclw__edit_bundle(oclw__scanner *s, const oclw__token *begin, const 
     return true;
 }
 
-/* -- The two kinds of edited program: one kernel tailored, or all in their usual form ---------- */
+/* -- The two kinds of edited program: one kernel as ordered, or all in their usual form -------- */
 
-/* The name in the definition that is number `index` in s->functions; *end is its last token. */
-static const oclw__token *oclw__function_head(const oclw__scanner *s, size_t index,
-                                              const oclw__token **end) {
-    const oclw__token *function = &s->functions.items[3 * index], *at = s->code.items + function[1];
-    *end = s->code.items + function[2];
-    while (at < *end && (*at != function[0] || at[1] != '(')) at++;
-    return at;
-}
-
-/* Bundles the kernel, if it has one definition and is named nowhere else. */
-static bool oclw__bundle_kernel(oclw__scanner *s, oclw__token kernel, size_t heads) {
-    for (size_t i = 0; heads == 1 && !s->tangled && i < s->functions.count / 3; i++) {
-        if (s->functions.items[3 * i] != kernel) continue;
-        const oclw__token *end, *name = oclw__function_head(s, i, &end);
-        return oclw__edit_bundle(s, s->code.items + s->functions.items[3 * i + 1], name, end);
-    }
-    return false;
+/* The last definition of a function, or NULL. */
+static oclw__definition *oclw__definition_of(const oclw__scanner *s, oclw__token name) {
+    return oclw__has_role(s, name, OCLW__IS_FUNCTION) ? &s->functions[s->symbols[name].as.function]
+                                                      : NULL;
 }
 
 /* Whether a pasted name may call a helper that needs the range: one that nothing names, and whose
  * name starts with a word that a macro has or takes. */
 static bool oclw__pastes_range_helper(const oclw__scanner *s) {
-    for (size_t i = 0; i < s->functions.count; i += 3) {
-        const oclw__symbol *helper = &s->symbols[s->functions.items[i]];
-        if (!(helper->traits & OCLW__NEEDS_RANGE) || (helper->roles & OCLW__IS_CALLED) ||
-            (helper->habits & OCLW__SAYS_KERNEL))
+    for (oclw__token t = OCLW__T_IF; t < s->symbol_count; t++) {
+        if (!oclw__has_role(s, t, OCLW__IS_FUNCTION) || !oclw__has_trait(s, t, OCLW__NEEDS_RANGE) ||
+            oclw__has_role(s, t, OCLW__IS_CALLED) || oclw__has_trait(s, t, OCLW__SAYS_KERNEL))
             continue;
-        for (size_t size = 1; size < helper->size; size++)
-            if (oclw__has_role(s, oclw__symbol_find_part(s, s->spellings.data + helper->name, size),
-                               OCLW__IS_CALLED))
+        const char *name = s->symbols[t].name;
+        for (size_t size = 1; name[size]; size++)
+            if (oclw__has_role(s, oclw__symbol_find_part(s, name, size), OCLW__IS_CALLED))
                 return true;
     }
     return false;
 }
 
-static bool oclw__head_has(const oclw__scanner *s, oclw__token kernel, oclw__token name) {
-    for (size_t i = 0; i < s->functions.count / 3; i++) {
-        if (s->functions.items[3 * i] != kernel) continue;
-        const oclw__token *end, *at = oclw__function_head(s, i, &end);
-        for (end = oclw__closing(at + 1); at < end; at++)
-            if (*at == name) return true;
-    }
-    return false;
-}
-
-/* Stops the edit if a macro declares one of its buffers `*const`: that can neither be renamed nor
- * moved by its offset. */
-static void oclw__look_for_fixed_pointer(oclw__scanner *s, oclw__token name, bool is_live,
-                                         const oclw__token *body, const oclw__token *end) {
-    const oclw__scan_edit *edit = s->desc->edit;
-    oclw__token kernel = oclw__symbol_find(s, edit->kernel);
-    for (const oclw__token *at = body; is_live && at + 2 < end; at++) {
-        if (*at != '*' || !oclw__is_identifier(at[1]) ||
-            !(s->symbols[at[1]].traits & OCLW__IMMUTABLE))
-            continue;
-        const oclw__token *param = at + 2;
-        while (oclw__has_role(s, *param, OCLW__IS_KEYWORD)) param++;
-        for (size_t i = 0; i < edit->param_count; i++)
-            if (oclw__symbol_find(s, edit->params[i].name) == *param &&
-                oclw__head_has(s, kernel, name))
-                s->result->edited = false;
-    }
-}
-
 /* A second build would have program-scope variables of its own, so those rule out every edit. */
-static void oclw__tailor_kernel(oclw__scanner *s) {
+static void oclw__edit_kernel(oclw__scanner *s) {
     const oclw__scan_edit *edit = s->desc->edit;
     oclw__scan *scan = s->result;
-    uint32_t obstacles = OCLW__STATE;
+    oclw__trait_set traits = oclw__kernel_traits(s, edit->kernel), obstacles = OCLW__STATE;
     if (edit->edits.true_range) obstacles |= OCLW__UNKNOWN;
     if (edit->edits.guard) obstacles |= OCLW__PEERS & ~OCLW__GROUPS;
     oclw__token kernel = oclw__symbol_find(s, edit->kernel);
-    if (!oclw__is_chosen(s, kernel) || (oclw__kernel_traits(s, edit->kernel) & obstacles)) return;
+    if (!oclw__is_chosen(s, kernel) || (traits & obstacles)) return;
 
     oclw__remove_unneeded(s, kernel);
     size_t heads = 0;
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
     if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
-    if (edit->edits.bundle[0]) scan->edited &= oclw__bundle_kernel(s, kernel, heads);
-    /* The compiler would refuse these two as well, but PoCL says so on stderr. */
-    if (edit->edits.offsets) oclw__each_macro(s, oclw__look_for_fixed_pointer);
+    /* A bundle needs the kernel to have one definition, and to be named nowhere else. */
+    const oclw__definition *function =
+        heads == 1 && !s->tangled ? oclw__definition_of(s, kernel) : NULL;
+    if (edit->edits.bundle[0]) scan->edited &= function && oclw__edit_bundle(s, function);
     if (!edit->edits.true_range) return;
-    if (oclw__kernel_traits(s, edit->kernel) & OCLW__PASTES)
-        scan->edited &= !oclw__pastes_range_helper(s);
+    if (traits & OCLW__PASTES) scan->edited &= !oclw__pastes_range_helper(s);
     oclw__text_print(&scan->preamble, "#define OCLW__SHIFTED %d\n#define OCLW__BUNDLED %d\n%s",
                      edit->edits.shifted, edit->edits.bundle[0] != 0, oclw__range_preamble);
     scan->edited &= !s->tests_built_in; /* That would see or undo the preamble's macros. */
     scan->edited &= oclw__pass_range(s, &s->code, kernel);
-    scan->edited &= oclw__pass_range(s, &s->macros, kernel);
+    scan->edited &= oclw__pass_range(s, &s->bodies, kernel);
 }
 
 /* A compile takes 50 ms or more, so a program's one build holds each kernel in the form that most
  * launches want: with restrict, and with a guard that lets any range be padded. No driver has yet
  * said what the kernels are, so both are found from the text alone. */
 
-static oclw__kernel_notes *oclw__notes_of(const oclw__scanner *s, oclw__token name) {
-    bool known = oclw__has_role(s, name, OCLW__IS_FUNCTION) && oclw__is_chosen(s, name);
-    return known && s->symbols[name].value ? &s->kernels[s->symbols[name].value - 1] : NULL;
-}
-
-static oclw__edits oclw__usual_edits(const oclw__kernel_notes *notes) {
+static oclw__edits oclw__usual_edits(const oclw__definition *notes) {
     oclw__edits edits = OCLW__ZERO;
     edits.restricted = notes && notes->restricted;
     if (notes && notes->guarded) edits.guard = notes->dims ? notes->dims : 3;
@@ -16389,22 +15970,16 @@ static oclw__edits oclw__usual_edits(const oclw__kernel_notes *notes) {
 }
 
 /* Reads a definition that is a kernel's, and chooses its usual form. */
-static void oclw__note_kernel(oclw__scanner *s, const oclw__token *head, const oclw__token *end) {
-    oclw__kernel_notes *notes = oclw__notes_of(s, *head);
-    if (!notes) {
-        if (!OCLW__SCAN_ROOM(s, oclw__kernel_notes, s->kernels, s->kernel_count,
-                             s->kernel_capacity))
-            return;
-        notes = (oclw__kernel_notes *)memset(&s->kernels[s->kernel_count], 0, sizeof *notes);
-        s->symbols[*head].value = (oclw__token)++s->kernel_count;
-    }
-    oclw__note_habits(s, notes, head, end);
+static void oclw__note_kernel(oclw__scanner *s, const oclw__definition *f) {
+    const oclw__token *head = f->name;
+    oclw__definition *notes = oclw__definition_of(s, *head);
+    oclw__note_habits(s, notes, f);
     if (oclw__has_role(s, *head, OCLW__IS_CALLED) || (s->all_traits & OCLW__STATE)) return;
     notes->habits.flags |= OCLW__HABIT_EDITABLE;
 
-    unsigned reach = (s->symbols[*head].traits | s->shared_traits) >> OCLW__REACH_SHIFT;
+    oclw__trait_set reach = (s->symbols[*head].traits | s->shared_traits) >> OCLW__REACH_SHIFT;
     size_t pointers = 0;
-    for (const oclw__token *at = head + 1, *close = oclw__closing(at); at < close; at++)
+    for (const oclw__token *at = head + 1; at < f->close; at++)
         pointers += oclw__takes_restrict(s, head + 1, at);
     /* On a CPU it helps only a loop that sums into memory, and slows some stencils by a quarter. */
     bool helps = pointers > 1 && (!s->desc->cpu || (notes->habits.flags & OCLW__HABIT_LOOPS));
@@ -16414,19 +15989,16 @@ static void oclw__note_kernel(oclw__scanner *s, const oclw__token *head, const o
 
 static void oclw__give_usual_forms(oclw__scanner *s) {
     oclw__scan *scan = s->result;
-    if (scan->opaque || scan->uncacheable) return; /* No other form could be built later. */
-    for (size_t i = 0; i < s->functions.count / 3; i++) {
-        const oclw__token *end, *head = oclw__function_head(s, i, &end);
-        unsigned said = 0;
-        for (const oclw__token *at = s->code.items + s->functions.items[3 * i + 1]; at < head; at++)
-            if (oclw__has_role(s, *at, OCLW__IS_KEYWORD | OCLW__IS_MACRO))
-                said |= s->symbols[*at].habits;
-        if ((said & OCLW__SAYS_KERNEL) && oclw__is_chosen(s, *head))
-            oclw__note_kernel(s, head, end);
+    for (size_t i = 0; i < s->function_count; i++) {
+        const oclw__definition *f = &s->functions[i];
+        bool is_kernel = false;
+        for (const oclw__token *at = f->begin; at < f->name; at++)
+            is_kernel |= !oclw__is_chosen(s, *at) && oclw__has_trait(s, *at, OCLW__SAYS_KERNEL);
+        if (is_kernel) oclw__note_kernel(s, f);
     }
     bool guards = false;
     for (const oclw__token *at = s->code.items + 1; *at; at++) {
-        const oclw__kernel_notes *notes = at[1] == '(' ? oclw__notes_of(s, *at) : NULL;
+        const oclw__definition *notes = at[1] == '(' ? oclw__definition_of(s, *at) : NULL;
         if (!notes || (!notes->restricted && !notes->guarded)) continue;
         oclw__scan_edit edit = {NULL, NULL, 0, oclw__usual_edits(notes)};
         scan->edited |= oclw__edit_head(s, &edit, at);
@@ -16437,8 +16009,8 @@ static void oclw__give_usual_forms(oclw__scanner *s) {
 
 static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel,
                                       size_t param_count) {
-    const oclw__kernel_notes *notes =
-        oclw__notes_of(scan->state, oclw__symbol_find(scan->state, kernel));
+    const oclw__definition *notes =
+        oclw__definition_of(scan->state, oclw__symbol_find(scan->state, kernel));
     oclw__habits habits = OCLW__ZERO;
     if (notes) habits = notes->habits;
     if (notes && notes->param_count != param_count) habits.inputs = habits.outputs = 0;
@@ -16446,7 +16018,8 @@ static oclw__habits oclw__scan_habits(const oclw__scan *scan, const char *kernel
 }
 
 static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel) {
-    return oclw__usual_edits(oclw__notes_of(scan->state, oclw__symbol_find(scan->state, kernel)));
+    return oclw__usual_edits(
+        oclw__definition_of(scan->state, oclw__symbol_find(scan->state, kernel)));
 }
 
 /* -- Stores: the parameters that a kernel writes through, whatever their types say ----------------
@@ -16457,50 +16030,41 @@ static oclw__edits oclw__scan_usual(const oclw__scan *scan, const char *kernel) 
  *
  * Casts that only read are far more common, and must cost nothing. So this starts from each store
  * in a function or macro, and marks the names that its address comes from, back through assignments
- * and calls. A name that is marked wrongly costs a download. An address that passes through memory,
- * such as a member of a struct, is not followed. */
+ * and calls. A name that is marked wrongly costs a download. A struct's member is known by its name
+ * alone, and an address that passes through other memory is not followed. */
 
-/* What becomes of an expression, and a symbol's `marks` within one body. */
+/* What becomes of an expression, and a symbol's `marks`. */
 enum {
-    OCLW__STORED_THROUGH = 1 << 0, /* it is an address */
-    OCLW__ASSIGNED = 1 << 1,       /* it is the left side */
-    OCLW__IS_NUMBER = 1 << 2,      /* a name that is declared as no pointer */
-    OCLW__STORED_ANYWHERE =
-        1 << 3 /* a macro casts this name and stores through it; never cleared */
+    OCLW__STORED_THROUGH = 1 << 0,  /* it is an address */
+    OCLW__ASSIGNED = 1 << 1,        /* it is the left side */
+    OCLW__IS_NUMBER = 1 << 2,       /* a name that is declared as no pointer */
+    OCLW__IN_BODY = (1 << 3) - 1,   /* Those hold within one body, and the rest in the program. */
+    OCLW__STORED_ANYWHERE = 1 << 3, /* a macro casts this name and stores through it */
+    OCLW__STORED_AS_MEMBER = 1 << 4,
+    OCLW__CONSULTED = 1 << 5 /* news of this name calls for another round */
 };
 
 /* These bound the work on odd text. */
-#define OCLW__DEEPEST_BRACKETS 32
 #define OCLW__MOST_OPERATORS 16 /* on one side of a name */
 #define OCLW__MOST_PASSES 4
+#define OCLW__MOST_EXPANDED 64 /* tokens of macros that are read, for each token of a function */
 
+/* The names that have marks for the body in hand are on the scanner's stack. */
 typedef struct {
     oclw__scanner *s;
-    const oclw__token *end; /* of the body */
-    bool changed;
+    bool changed, again; /* that body needs another pass; the program needs another round */
     bool of_number; /* the expression is a number, so a macro in it is taken to load from memory */
 } oclw__marker;
 
-/* The comma, semicolon, = or closing bracket that ends the expression at `at`, or else `end`. */
-static const oclw__token *oclw__expression_end(const oclw__token *at, const oclw__token *end,
-                                               bool is_list) {
-    for (size_t depth = 0; at < end; at++) {
-        bool closes = *at == ')' || *at == ']';
-        if (*at == ';' || (!depth && (closes || (!is_list && (*at == ',' || *at == '=')))))
-            return at;
-        depth = depth + (*at == '(' || *at == '[') - closes;
-        if (depth > OCLW__DEEPEST_BRACKETS) break;
-    }
-    return end;
-}
-
-static const oclw__token *oclw__past_brackets(const oclw__token *open, const oclw__token *end) {
-    const oclw__token *close = oclw__expression_end(open + 1, end, true);
-    return close + (close < end);
-}
-
-static bool oclw__is_step(const oclw__token *at) {
-    return (*at == '+' || *at == '-') && at[1] == *at;
+static void oclw__mark_name(oclw__marker *m, oclw__token name, unsigned mark) {
+    uint8_t *marks = &m->s->symbols[name].marks;
+    if (!name || (*marks & mark)) return;
+    if (!(mark & OCLW__IN_BODY))
+        m->again |= (*marks & OCLW__CONSULTED) != 0;
+    else if (!(*marks & OCLW__IN_BODY))
+        oclw__tokens_add(m->s, &m->s->stack, name);
+    *marks |= (uint8_t)mark;
+    m->changed = true;
 }
 
 /* A name, a call or something in parentheses, with the casts and unary operators around it. */
@@ -16508,63 +16072,64 @@ typedef struct {
     const oclw__token *core, *end; /* `core` is NULL if there is no such term */
     bool loads, is_address;        /* it has *, [] or ->; it has & */
     bool steps_memory;             /* ++ or -- follows what it loads */
+    oclw__token member, through;   /* the last member in it; the last that it loads through */
 } oclw__term;
 
 static oclw__term oclw__term_at(const oclw__token *at, const oclw__token *end) {
-    oclw__term term = {NULL, at + 1, false, false, false};
-    for (int i = 0; i < OCLW__MOST_OPERATORS && at < end; i++) {
-        const oclw__token *next = *at == '(' ? oclw__past_brackets(at, end) : at + 1;
+    oclw__term term = {NULL, at + 1, false, false, false, 0, 0};
+    bool starred = false, indexed = false;
+    for (int i = 0; i < OCLW__MOST_OPERATORS && at < end && !oclw__is_identifier(*at); i++) {
+        const oclw__token *next = *at == '(' ? oclw__after(at) : at + 1;
         bool is_cast = *at == '(' && next < end &&
                        (next[-2] == '*' || oclw__is_identifier(*next) || *next == '(');
         if (!is_cast && *at != '*' && *at != '&') break;
-        term.loads |= *at == '*';
+        starred |= *at == '*';
         term.is_address |= *at == '&';
         at = next;
     }
     if (at >= end || (*at != '(' && !oclw__is_identifier(*at))) return term;
     term.core = at;
     at += *at != '(';
-    if (at < end && *at == '(') at = oclw__past_brackets(at, end);
-    for (bool indexed = false; at + 1 < end && at - term.core < OCLW__LONGEST_INDEX * 8;) {
+    if (at < end && *at == '(') at = oclw__after(at);
+    for (int i = 0; i < OCLW__MOST_OPERATORS && at + 1 < end; i++) {
         bool arrow = *at == '-' && at[1] == '>';
         if (*at != '[' && *at != '.' && !arrow && !oclw__is_step(at)) break;
         indexed |= *at == '[' || arrow;
-        term.loads |= indexed;
+        if (*at == '[' || arrow) term.through = term.member;
+        if ((*at == '.' || arrow) && oclw__is_identifier(at[1 + arrow]))
+            term.member = at[1 + arrow];
         term.steps_memory |= oclw__is_step(at) && (indexed || *term.core == '(');
-        at = *at == '[' ? oclw__past_brackets(at, end) : at + 2 + arrow;
+        at = *at == '[' ? oclw__after(at) : at + 2 + arrow;
     }
+    if (starred) term.through = term.member;
+    term.loads = starred || indexed;
     term.end = OCLW__MIN(at, end);
     return term;
 }
 
+/* Marks the names that an expression's place, or the address in it, comes from. */
 static void oclw__mark_terms(oclw__marker *m, const oclw__token *at, const oclw__token *end,
-                             unsigned how);
-
-static void oclw__mark_term(oclw__marker *m, oclw__term term, unsigned how) {
-    if (term.is_address) how = OCLW__ASSIGNED;
-    if (!term.core || (term.loads && how != OCLW__ASSIGNED)) return;
-    if (term.loads) how = OCLW__STORED_THROUGH;
-    const oclw__token *open = term.core + (*term.core != '(');
-    if (*term.core != '(') {
-        oclw__symbol *symbol = &m->s->symbols[*term.core];
-        m->changed |= !(symbol->marks & how);
-        symbol->marks |= (uint8_t)how;
-        /* What a macro or a function gives may lie in what any of its arguments points to. */
-        bool passes_on = symbol->gives_pointer || (symbol->roles & OCLW__IS_MACRO);
-        if (open >= term.end || *open != '(' || !passes_on || m->of_number) return;
-        how = OCLW__STORED_THROUGH;
-    }
-    const oclw__token *close = oclw__expression_end(open + 1, term.end, true);
-    if (close < term.end) oclw__mark_terms(m, open + 1, close, how);
-}
-
-static void oclw__mark_terms(oclw__marker *m, const oclw__token *at, const oclw__token *end,
-                             unsigned how) {
-    while (at < end) {
+                             unsigned fate) {
+    /* Only the first term can be a place. */
+    for (bool first = true; at < end && (first || fate != OCLW__ASSIGNED); first = false) {
         oclw__term term = oclw__term_at(at, end);
-        oclw__mark_term(m, term, how);
-        if (how == OCLW__ASSIGNED) return; /* Only its first term can be a place. */
+        unsigned how = term.is_address ? (unsigned)OCLW__ASSIGNED : fate;
         at = term.end;
+        oclw__mark_name(m, how == OCLW__ASSIGNED ? term.through : term.member,
+                        OCLW__STORED_AS_MEMBER);
+        if (!term.core || (term.loads && how != OCLW__ASSIGNED)) continue;
+        if (term.loads) how = OCLW__STORED_THROUGH;
+        const oclw__token *open = term.core + (*term.core != '(');
+        if (*term.core != '(') {
+            oclw__mark_name(m, *term.core, how);
+            /* What a macro or a function gives may lie in what any of its arguments points to. */
+            const oclw__symbol *symbol = &m->s->symbols[*term.core];
+            bool passes_on = symbol->gives_pointer || (symbol->roles & OCLW__IS_MACRO);
+            if (open >= term.end || *open != '(' || !passes_on || m->of_number) continue;
+            how = OCLW__STORED_THROUGH;
+        }
+        const oclw__token *close = oclw__closing(open);
+        if (*close == ')' && close < term.end) oclw__mark_terms(m, open + 1, close, how);
     }
 }
 
@@ -16574,157 +16139,155 @@ static unsigned oclw__argument_fate(const oclw__scanner *s, oclw__token callee, 
     static const char *const store_first[] = {"atom_", "atomic_", "async_work_group_", NULL};
     static const char *const store_last[] = {"vstore", "sincos", "fract",    "modf",
                                              "frexp",  "remquo", "lgamma_r", NULL};
-    static const char *const only_load[] = {"atomic_load", NULL};
     const oclw__symbol *symbol = &s->symbols[callee];
     unsigned how = 0;
     for (uint32_t i = symbol->stores; i; i = s->ties[i].next)
         if (s->ties[i].bits >> 2 == index) how |= s->ties[i].bits & 3;
-    if (symbol->roles & OCLW__IS_FUNCTION) return how & OCLW__STORED_THROUGH;
-    const char *name = s->spellings.data + symbol->name;
-    bool built_in = (is_last && oclw__in_family(name, symbol->size, store_last)) ||
-                    (!index && oclw__in_family(name, symbol->size, store_first) &&
-                     !oclw__in_family(name, symbol->size, only_load));
+    if (symbol->roles & (OCLW__IS_FUNCTION | OCLW__IS_PARAMETER)) return how & OCLW__STORED_THROUGH;
+    const char *name = symbol->name;
+    bool built_in = (is_last && oclw__in_family(name, store_last)) ||
+                    (!index && oclw__in_family(name, store_first) && !strstr(name, "atomic_load"));
     return built_in ? how | OCLW__STORED_THROUGH : how;
 }
 
-static void oclw__mark_arguments(oclw__marker *m, const oclw__token *call) {
-    const oclw__token *at = call + 1;
-    for (uint32_t index = 0; at < m->end && (!index || *at == ','); index++) {
-        const oclw__token *first = at + 1;
-        at = oclw__expression_end(first, m->end, false);
-        unsigned how = oclw__argument_fate(m->s, *call, index, *at != ',');
-        if (how & OCLW__ASSIGNED) oclw__mark_terms(m, first, at, OCLW__ASSIGNED);
-        if (how & OCLW__STORED_THROUGH) oclw__mark_terms(m, first, at, OCLW__STORED_THROUGH);
-    }
+static bool oclw__is_member(const oclw__token *at) {
+    return at[-1] == '.' || (at[-1] == '>' && at[-2] == '-');
 }
 
 /* Whether a term may start at `at`. After a type or an operand, a star declares or multiplies. */
 static bool oclw__may_start_term(const oclw__scanner *s, const oclw__token *at) {
-    if (*at != '*' && *at != '(')
-        return oclw__is_identifier(*at) && at[-1] != '.' && (at[-1] != '>' || at[-2] != '-');
+    if (*at != '*' && *at != '(') return oclw__is_identifier(*at) && !oclw__is_member(at);
     if (oclw__is_identifier(at[-1])) return oclw__has_role(s, at[-1], OCLW__IS_STATEMENT);
     return *at == '(' || (at[-1] != '*' && (at[-1] != ',' || !oclw__is_identifier(at[1])));
 }
 
-/* Marks for the store, the assignment or the call that may start at `at`. */
-static void oclw__mark_at(oclw__marker *m, const oclw__token *at) {
+static bool oclw__casts_pointer(const oclw__token *at, const oclw__token *end) {
+    while (at < end && (*at != '*' || at[1] != ')')) at++;
+    return at < end;
+}
+
+/* Marks for the declaration, the call or the store that may start at `at`. */
+static void oclw__mark_store(oclw__marker *m, const oclw__token *at, const oclw__token *end) {
     oclw__scanner *s = m->s;
     if (!oclw__may_start_term(s, at)) return;
-    if (*at != '*' && *at != '(' && at[1] == '(') oclw__mark_arguments(m, at);
-    oclw__term term = oclw__term_at(at, m->end);
-    const oclw__token *after = term.end;
-    if (after + 1 < m->end && *after == '>') after++; /* >>= is read as > and >= */
-    bool assigns = *after == '=' || (after > term.end && *after == OCLW__T_GE) ||
-                   (after + 1 < m->end && after[1] == '=' && !oclw__is_identifier(*after) &&
-                    *after != ')' && *after != ']');
+    if (oclw__has_role(s, at[-1], OCLW__IS_KEYWORD) && oclw__is_chosen(s, *at) &&
+        !oclw__has_role(s, at[-1], OCLW__IS_RESTRICT | OCLW__IS_STATEMENT) &&
+        !oclw__has_trait(s, at[-1], OCLW__IMMUTABLE))
+        oclw__mark_name(m, *at, OCLW__IS_NUMBER);
+    if (oclw__is_identifier(*at) && at[1] == '(') {
+        s->symbols[*at].marks |= OCLW__CONSULTED;
+        const oclw__token *comma = at + 1;
+        for (uint32_t index = 0; comma < end && (!index || *comma == ','); index++) {
+            const oclw__token *first = comma + 1;
+            comma = oclw__expression_end(first, end);
+            unsigned how = oclw__argument_fate(s, *at, index, *comma != ',');
+            if (how & OCLW__ASSIGNED) oclw__mark_terms(m, first, comma, OCLW__ASSIGNED);
+            if (how & OCLW__STORED_THROUGH) oclw__mark_terms(m, first, comma, OCLW__STORED_THROUGH);
+        }
+    }
+    oclw__term term = oclw__term_at(at, end);
+    bool assigns =
+        *term.end == '=' || (!oclw__is_identifier(*term.end) && oclw__is_update(term.end));
     bool stepped = at[-1] && oclw__is_step(at - 2) && !oclw__is_identifier(at[-3]) &&
                    at[-3] != ']' && at[-3] != at[-1];
-    if (assigns || stepped || term.steps_memory) oclw__mark_term(m, term, OCLW__ASSIGNED);
+    if (assigns || stepped || term.steps_memory) oclw__mark_terms(m, at, end, OCLW__ASSIGNED);
+}
 
+/* Passes the mark of the name at `at`, which is followed by =, on to the value. */
+static void oclw__mark_value(oclw__marker *m, const oclw__token *at, const oclw__token *end) {
     /* Not in *p = ..., which leaves p as it is. */
-    bool loaded =
-        (at[-1] == '*' && oclw__may_start_term(s, at - 1)) || (at[-1] == ')' && at[-2] == '*');
-    if (!oclw__is_identifier(*at) || at[1] != '=' || loaded) return;
-    unsigned marks = s->symbols[*at].marks;
-    if (!(marks & (OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE))) return;
-    m->of_number = (marks & OCLW__IS_NUMBER) != 0;
-    oclw__mark_terms(m, at + 2, oclw__expression_end(at + 2, m->end, false), OCLW__STORED_THROUGH);
+    if ((at[-1] == '*' && oclw__may_start_term(m->s, at - 1)) || (at[-1] == ')' && at[-2] == '*'))
+        return;
+    unsigned marks = m->s->symbols[*at].marks |= OCLW__CONSULTED;
+    bool is_member = oclw__is_member(at);
+    if (!(marks &
+          (is_member ? OCLW__STORED_AS_MEMBER : OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE)))
+        return;
+    const oclw__token *value = at + 2;
+    end = oclw__expression_end(value, end);
+    /* A member's type is not known, and a list may hold pointers that are only read. */
+    bool casts = oclw__casts_pointer(value, end);
+    if (*value == '{' && !casts) end = oclw__expression_end(value + 1, end);
+    m->of_number = is_member ? !casts : (marks & OCLW__IS_NUMBER) != 0;
+    oclw__mark_terms(m, value, end, OCLW__STORED_THROUGH);
     m->of_number = false;
 }
 
-/* Backwards, since an address is made before it is used. */
-static void oclw__mark_body(oclw__scanner *s, const oclw__token *body, const oclw__token *end) {
-    for (const oclw__token *at = body; at < end; at++)
-        if (oclw__is_chosen(s, *at) && oclw__has_role(s, at[-1], OCLW__IS_KEYWORD) &&
-            !oclw__has_role(s, at[-1], OCLW__IS_RESTRICT | OCLW__IS_STATEMENT) &&
-            !(s->symbols[at[-1]].traits & OCLW__IMMUTABLE))
-            s->symbols[*at].marks |= OCLW__IS_NUMBER;
-    oclw__marker m = {s, end, true, false};
-    for (int pass = 0; m.changed && pass < OCLW__MOST_PASSES; pass++) {
-        m.changed = false;
-        for (const oclw__token *at = end; at-- > body;) oclw__mark_at(&m, at);
+/* Marks the names in the macros that a function has stored to, as in OUT(i) = 7. */
+static void oclw__mark_expansions(oclw__marker *m, size_t budget) {
+    oclw__scanner *s = m->s;
+    for (size_t i = 0; i < s->stack.count; i++) {
+        const oclw__symbol *name = &s->symbols[s->stack.items[i]];
+        for (uint32_t k = name->macro; k && budget; k = s->macros[k].earlier, budget--) {
+            const oclw__token *body = s->bodies.items + s->macros[k].body;
+            size_t size = OCLW__MIN(s->macros[k].end - s->macros[k].body, budget - 1);
+            budget -= size;
+            for (unsigned how = OCLW__STORED_THROUGH; how <= OCLW__ASSIGNED; how *= 2)
+                if (name->marks & how) oclw__mark_terms(m, body, body + size, how);
+        }
     }
 }
 
-static void oclw__clear_marks(oclw__scanner *s, const oclw__token *at, const oclw__token *end) {
-    for (; at < end; at++)
-        if (oclw__is_identifier(*at)) s->symbols[*at].marks &= OCLW__STORED_ANYWHERE;
+/* Values are read backwards, since an address is made before it is used. */
+static void oclw__mark_body(oclw__marker *m, const oclw__token *body, const oclw__token *end,
+                            bool expands) {
+    oclw__scanner *s = m->s;
+    while (s->stack.count) s->symbols[s->stack.items[--s->stack.count]].marks &= ~OCLW__IN_BODY;
+    for (const oclw__token *at = body; at < end; at++) oclw__mark_store(m, at, end);
+    m->changed = true;
+    for (int pass = 0; m->changed && pass < OCLW__MOST_PASSES; pass++) {
+        m->changed = false;
+        if (expands) oclw__mark_expansions(m, OCLW__MOST_EXPANDED * (size_t)(end - body));
+        for (const oclw__token *at = end; at-- > body;)
+            if (at[1] == '=' && oclw__is_identifier(*at)) oclw__mark_value(m, at, end);
+    }
 }
 
 /* Keeps what a body does to its parameter number `index`, unless that is known. */
-static void oclw__keep_store(oclw__scanner *s, oclw__token owner, oclw__token param, uint32_t index,
+static void oclw__keep_store(oclw__marker *m, oclw__token owner, oclw__token param, uint32_t index,
                              unsigned how) {
-    if (!how) return;
+    oclw__scanner *s = m->s;
     uint32_t *list = &s->symbols[owner].stores, bits = index << 2 | how;
     for (uint32_t i = *list; i; i = s->ties[i].next)
         if (s->ties[i].symbol == param && (s->ties[i].bits & bits) == bits) return;
     oclw__ties_add(s, list, param, bits);
+    m->again |= (s->symbols[owner].marks & OCLW__CONSULTED) != 0;
 }
 
-static void oclw__find_macro_stores(oclw__scanner *s, oclw__token name, bool is_live,
-                                    const oclw__token *body, const oclw__token *end) {
-    if (!is_live) return;
-    oclw__mark_body(s, body, end);
-    const oclw__token *params = body - 1;
-    while (oclw__is_identifier(params[-1])) params--;
-    for (const oclw__token *at = params; *at; at++)
-        oclw__keep_store(s, name, *at, (uint32_t)(at - params),
-                         s->symbols[*at].marks & (OCLW__STORED_THROUGH | OCLW__ASSIGNED));
-    bool casts = false;
-    for (const oclw__token *at = body; at < end; at++) casts |= *at == '*' && at[1] == ')';
-    for (const oclw__token *at = body; casts && at < end; at++)
-        if (oclw__is_chosen(s, *at) && (s->symbols[*at].marks & OCLW__STORED_THROUGH))
-            s->symbols[*at].marks |= OCLW__STORED_ANYWHERE;
-    oclw__clear_marks(s, params, end);
-}
-
-/* Marks the names in a macro that the function in hand has stored to, as in OUT(i) = 7. */
-static void oclw__mark_expansion(oclw__scanner *s, oclw__token name, bool is_live,
-                                 const oclw__token *body, const oclw__token *end) {
-    oclw__marker m = {s, end, false, false};
-    for (unsigned how = OCLW__STORED_THROUGH; is_live && how <= OCLW__ASSIGNED; how *= 2)
-        if (s->symbols[name].marks & how) oclw__mark_terms(&m, body, end, how);
-    for (; m.changed && body < end; body++)
-        if (oclw__has_role(s, *body, OCLW__IS_PARAMETER)) oclw__clear_marks(s, body, body + 1);
-}
-
-static void oclw__find_function_stores(oclw__scanner *s, const oclw__token *head,
-                                       const oclw__token *end) {
-    const oclw__token *close = oclw__closing(head + 1);
-    if (head >= end || close >= end) return;
-    s->symbols[*head].gives_pointer |=
-        head[-1] == '*' || oclw__has_role(s, head[-1], OCLW__IS_POINTER_TYPE);
-    oclw__mark_body(s, close + 1, end);
-    bool expands = false;
-    for (const oclw__token *at = close; at < end; at++)
-        expands |= oclw__has_role(s, *at, OCLW__IS_MACRO) && s->symbols[*at].marks;
-    if (expands) {
-        oclw__each_macro(s, oclw__mark_expansion);
-        oclw__mark_body(s, close + 1, end);
+static void oclw__find_macro_stores(oclw__marker *m, const oclw__macro *macro) {
+    oclw__scanner *s = m->s;
+    const oclw__token *body = s->bodies.items + macro->body, *end = s->bodies.items + macro->end;
+    oclw__mark_body(m, body, end, false);
+    bool casts = oclw__casts_pointer(body, end);
+    for (size_t i = 0; i < s->stack.count; i++) {
+        oclw__token t = s->stack.items[i];
+        unsigned how = s->symbols[t].marks & (OCLW__STORED_THROUGH | OCLW__ASSIGNED);
+        if (how && oclw__has_role(s, t, OCLW__IS_PARAMETER))
+            oclw__keep_store(m, macro->name, t, t - OCLW__T_PARAMETER, how);
+        if (casts && (how & OCLW__STORED_THROUGH) && oclw__is_chosen(s, t))
+            oclw__mark_name(m, t, OCLW__STORED_ANYWHERE);
     }
-    uint32_t index = 0;
-    size_t depth = 0;
-    for (const oclw__token *at = head + 1; at < close; at++) {
-        depth = depth + (*at == '(') - (*at == ')');
-        index += depth == 1 && *at == ',';
-        if (oclw__is_chosen(s, *at) &&
-            (s->symbols[*at].marks & (OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE)))
-            oclw__keep_store(s, *head, *at, index, OCLW__STORED_THROUGH);
-    }
-    oclw__clear_marks(s, head, end);
-    if (expands) oclw__clear_marks(s, s->macros.items, s->macros.items + s->macros.count);
+}
+
+static void oclw__find_function_stores(oclw__marker *m, const oclw__definition *f) {
+    oclw__mark_body(m, f->body, f->end, true);
+    const oclw__token *at = f->name + 2;
+    for (uint32_t index = 0; at < f->close; at++, index++)
+        for (const oclw__token *end = oclw__expression_end(at, f->close); at < end; at++)
+            if (oclw__is_chosen(m->s, *at) &&
+                (m->s->symbols[*at].marks & (OCLW__STORED_THROUGH | OCLW__STORED_ANYWHERE)))
+                oclw__keep_store(m, *f->name, *at, index, OCLW__STORED_THROUGH);
 }
 
 /* Each round takes in one more level of what is used before it is defined. */
 static void oclw__find_stores(oclw__scanner *s) {
-    size_t known = 0;
-    for (int round = 0; round < OCLW__MOST_PASSES && known != s->tie_count; round++) {
-        known = s->tie_count;
-        oclw__each_macro(s, oclw__find_macro_stores);
-        for (size_t i = 0; i < s->functions.count / 3; i++) {
-            const oclw__token *end, *head = oclw__function_head(s, i, &end);
-            oclw__find_function_stores(s, head, end);
-        }
+    oclw__marker m = {s, false, true, false};
+    s->stack.count = 0;
+    for (int round = 0; m.again && round < OCLW__MOST_PASSES; round++) {
+        m.again = false;
+        for (size_t i = 1; i < s->macro_count; i++) oclw__find_macro_stores(&m, &s->macros[i]);
+        for (size_t i = 0; i < s->function_count; i++)
+            oclw__find_function_stores(&m, &s->functions[i]);
     }
 }
 
@@ -16740,43 +16303,37 @@ static bool oclw__scan_stores(const oclw__scan *scan, const char *kernel, const 
 
 /* -- A scan from start to end, and the questions about kernels --------------------------------- */
 
-static void oclw__scan_free_tokens(oclw__scanner *s) {
-    oclw__tokens *lists[] = {&s->code,        &s->macros, &s->functions, &s->pragmas,
-                             &s->opens_block, &s->line,   &s->stack};
+static void oclw__scan_free(oclw__scan *scan) {
+    oclw__scanner *s = scan->state;
+    if (!s) return;
+    void *arrays[] = {s->symbols, s->ties, s->macros, s->functions, scan->patches};
+    for (size_t i = 0; i < OCLW__COUNT(arrays); i++) oclw__free(s->heap, arrays[i]);
+    oclw__tokens *lists[] = {&s->code, &s->bodies, &s->pragmas, &s->line, &s->stack};
     for (size_t i = 0; i < OCLW__COUNT(lists); i++) {
         oclw__free(s->heap, lists[i]->items);
         oclw__free(s->heap, lists[i]->places);
     }
-    oclw__text_free(&s->definitions);
-}
-
-static void oclw__scan_free(oclw__scan *scan) {
-    oclw__scanner *s = scan->state;
-    if (!s) return;
-    oclw__free(s->heap, scan->patches);
     oclw__text_free(&scan->patch_text);
     oclw__text_free(&scan->preamble);
-    memset(scan, 0, sizeof *scan);
-    oclw__free(s->heap, s->symbols);
-    oclw__free(s->heap, s->ties);
-    oclw__free(s->heap, s->kernels);
-    oclw__free(s->heap, s->slots);
-    oclw__text_free(&s->spellings);
+    oclw__arena_free(&s->arena);
     oclw__free(s->heap, s);
+    memset(scan, 0, sizeof *scan);
 }
 
 static void oclw__scan_analyse(oclw__scanner *s) {
+    oclw__scan *scan = s->result;
+    /* No usual forms where no other form could be built later. */
+    if (!s->desc->edit && (scan->opaque || scan->uncacheable)) s->editing = false;
     oclw__find_reach(s);
     if (s->status) return;
-    oclw__scan *scan = s->result;
-    if (s->desc->edit)
-        oclw__tailor_kernel(s);
-    else if (s->desc->usual)
-        oclw__give_usual_forms(s);
-    if (scan->patch_count)
-        qsort(scan->patches, scan->patch_count, sizeof *scan->patches, oclw__patch_order);
-    if (!s->desc->edit) oclw__find_stores(s);
-    if (!s->desc->edit && scan->uses_automatic) oclw__find_automatic(s);
+    if (s->desc->edit) {
+        oclw__edit_kernel(s);
+    } else {
+        if (s->editing) oclw__give_usual_forms(s);
+        if (scan->uses_automatic) oclw__find_automatic(s);
+        oclw__find_stores(s);
+    }
+    oclw__patches_end(scan);
 }
 
 static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_desc *desc,
@@ -16785,30 +16342,43 @@ static oclw_status oclw__scan_run(const oclw_allocator *heap, const oclw__scan_d
     oclw__scanner *s = scan->state = OCLW__NEW(heap, oclw__scanner, 1);
     if (!s) return OCLW_ERROR_HOST_MEMORY;
     s->heap = heap;
+    s->arena = oclw__arena_new(heap);
     s->desc = desc;
     s->result = scan;
-    s->editing = desc->edit || desc->usual;
-    s->spellings = s->definitions = scan->patch_text = scan->preamble = oclw__text_new(heap);
+    s->tie_count = s->macro_count = 1;
+    s->unsure = desc->hidden_input;
+    s->trusting = desc->trusting && !s->unsure;
+    s->editing = desc->edit || (desc->usual && !desc->hidden_input);
+    scan->patch_text = scan->preamble = oclw__text_new(heap);
     oclw__names_begin(s);
     if (!s->status) oclw__scan_program(s);
     if (!s->status && !scan->doubtful) oclw__scan_analyse(s);
-    oclw__scan_free_tokens(s);
-    oclw_status status = scan->preamble.failed ? OCLW_ERROR_HOST_MEMORY : s->status;
+    bool failed = s->arena.failed || scan->patch_text.failed || scan->preamble.failed;
+    oclw_status status = failed ? OCLW_ERROR_HOST_MEMORY : s->status;
     if (status) oclw__scan_free(scan);
     return status;
 }
 
 static unsigned oclw__scan_reach(const oclw__scan *scan, const char *kernel) {
-    uint32_t traits = oclw__kernel_traits(scan->state, kernel);
+    oclw__trait_set traits = oclw__kernel_traits(scan->state, kernel);
     unsigned state = traits & OCLW__STATE ? OCLW__REACH_EFFECTS | OCLW__REACH_STATE : 0;
-    return state | (traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL));
+    return state | ((unsigned)traits >> OCLW__REACH_SHIFT & (OCLW__REACH_ANY | OCLW__REACH_LOCAL));
+}
+
+static size_t oclw__highest_bit(oclw__trait_set bits) {
+    while (bits & (bits - 1)) bits &= bits - 1;
+    return (size_t)bits;
 }
 
 static size_t oclw__scan_alignment(const oclw__scan *scan, const char *kernel) {
-    uint32_t traits = oclw__kernel_traits(scan->state, kernel);
-    size_t alignment = OCLW__WIDEST_ALIGNMENT;
-    while (alignment > 1 && !(traits & alignment)) alignment /= 2;
-    return alignment;
+    return oclw__highest_bit((oclw__kernel_traits(scan->state, kernel) & OCLW__POINTS) | 1);
+}
+
+/* The traits do not tell how often a size is reached, so this allows for the largest twice. */
+static size_t oclw__scan_private_bytes(const oclw__scan *scan, const char *kernel) {
+    size_t largest =
+        oclw__highest_bit(oclw__kernel_traits(scan->state, kernel) >> OCLW__ARRAY_SHIFT);
+    return OCLW__MIN(2 * largest, scan->state->array_bytes);
 }
 
 /* == Programs: sources, builds, the cache and exports ========================================== */
@@ -16858,7 +16428,20 @@ static bool oclw__has_edits(const oclw__build *build) {
     return false;
 }
 
-/* An order for a tailored build: see tailor.c. */
+/* What a program is built with, besides its files: see recipe.c. The strings never change, so a
+ * variant starts from a copy of this struct. */
+typedef struct {
+    const char *macros;          /* source that comes before the user's */
+    const char *stripped_macros; /* in their place, for a driver that strips single quotes */
+    const char *includes;        /* the same for -include, which follows all macros */
+    const char *flags;           /* for the driver */
+    const char **folders;        /* for #include */
+    size_t folder_count;
+    bool hidden_input; /* a flag may bring files, macros or another language */
+    bool hidden_files; /* it may be files, or folders to search */
+} oclw__recipe;
+
+/* An order for an edited build: see tailor.c. */
 typedef struct oclw__tailoring oclw__tailoring;
 
 struct oclw_program {
@@ -16871,7 +16454,7 @@ struct oclw_program {
     oclw__list kernels; /* the launch layer's */
 
     struct oclw__snapshot *snapshot; /* shared with its variants */
-    oclw__text *recipe;
+    oclw__recipe recipe;
     const char *variant; /* its own options; NULL unless it is one */
     oclw__thread thread; /* of a background build */
     bool has_thread;
@@ -16906,7 +16489,7 @@ static oclw_status oclw__program_as_written(oclw_program *program, oclw_device *
 static oclw_status oclw__program_variant(oclw_program *program, const char *options,
                                          oclw_program **variant);
 
-/* A tailored build: the program with one kernel of its usual build edited, and without the other
+/* An edited build: the program with one kernel of its usual build edited, and without the other
  * kernels. The program owns it, and has one for the same edits. This blocks while it builds.
  *
  * *build is NULL if the caller must do without: there is no source, the definition cannot be
@@ -16915,20 +16498,12 @@ static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
                                 const oclw__signature *kernel, const oclw__edits *edits,
                                 const oclw__build **build);
 
-/* Frees its variants too. The kernels of all of them must be gone. */
-static void oclw__program_destroy(oclw_program *program);
-
 /* Small cache entries that hold for one exact build, included files too. The program must have been
  * built for the device. Loading adds to `out`. */
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
                             oclw__text *out);
 static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
                              const void *bytes, size_t size);
-
-static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc);
-static void oclw__cache_close(oclw_runtime *rt);
-
-static size_t oclw__type_size(oclw_type type);
 
 /* These make no OpenCL calls. */
 
@@ -16941,10 +16516,6 @@ typedef struct {
 #define OCLW__DIGEST_FORMAT "%016llx%016llx"
 #define OCLW__DIGEST_PARTS(digest) \
     (unsigned long long)(digest).high, (unsigned long long)(digest).low
-
-static bool oclw__digest_equal(oclw__digest a, oclw__digest b) {
-    return a.low == b.low && a.high == b.high;
-}
 
 static uint64_t oclw__little_endian(const char *bytes) {
     static const uint16_t one = 1;
@@ -16997,20 +16568,38 @@ static unsigned long long oclw__nonce(void) {
 
 static bool oclw__is_separator(char c) { return c && strchr(OCLW__SEPARATORS, c); }
 
+static void *oclw__arena_lend(size_t size, void *arena) {
+    return oclw__arena_take((oclw__arena *)arena, size);
+}
+
+static void oclw__arena_keep(void *memory, void *arena) { (void)memory, (void)arena; }
+
+/* An allocator whose memory need not be freed: it ends with the arena, which also notes a lack. */
+static oclw_allocator oclw__arena_heap(oclw__arena *arena) {
+    oclw_allocator heap = {oclw__arena_lend, oclw__arena_keep, arena};
+    return heap;
+}
+
+/* An empty text that grows in such a heap. */
+static oclw__text oclw__arena_text(oclw__arena *arena) {
+    oclw_allocator *heap = OCLW__ARENA_NEW(arena, oclw_allocator, 1);
+    if (heap) *heap = oclw__arena_heap(arena);
+    oclw__text text = oclw__text_new(heap);
+    text.failed = !heap;
+    return text;
+}
+
 /* "" if it is not set. */
 static const char *oclw__arena_env(oclw__arena *arena, const char *name) {
-    char *value = oclw__env(arena->heap, name, &arena->failed);
-    const char *copy = value ? oclw__arena_print(arena, "%s", value) : "";
-    oclw__free(arena->heap, value);
-    return copy;
+    oclw_allocator heap = oclw__arena_heap(arena);
+    const char *value = oclw__env(&heap, name, &arena->failed);
+    return value ? value : "";
 }
 
 static const char *oclw__arena_cwd(oclw__arena *arena) {
-    char *folder = oclw__folder_current(arena->heap);
-    if (!folder) arena->failed = true;
-    const char *copy = folder ? oclw__arena_print(arena, "%s", folder) : "";
-    oclw__free(arena->heap, folder);
-    return copy;
+    oclw_allocator heap = oclw__arena_heap(arena);
+    const char *folder = oclw__folder_current(&heap);
+    return folder ? folder : "";
 }
 
 /* What `path` means to someone who stands in `folder`. */
@@ -17027,29 +16616,22 @@ static const char *oclw__path_folder(oclw__arena *arena, const char *path) {
     return oclw__arena_print(arena, "%.*s", (int)size, path);
 }
 
-/* Moves *at past the next separator in `path`, and gives the folder that ends there, or NULL. */
-static const char *oclw__path_step(oclw__arena *arena, const char *path, const char **at) {
-    const char *end = strpbrk(*at, OCLW__SEPARATORS);
-    if (!end) return NULL;
-    *at = end + 1;
-    return oclw__arena_print(arena, "%.*s", (int)(end - path), path);
-}
-
 /* Drops "./" and "name/../". Only for paths that name no real file, and so cross no link. */
 static const char *oclw__path_tidy(oclw__arena *arena, const char *path) {
     char *tidy = oclw__arena_take(arena, strlen(path));
     if (!tidy) return "";
-    size_t size = 0, fixed = 0;
+    size_t size = 0, fixed = 0; /* No ".." takes away the fixed start, such as "/" or "../". */
     for (size_t part; path[part = strcspn(path, OCLW__SEPARATORS)]; path += part + 1) {
+        bool root = !part && !size, here = !part || (part == 1 && *path == '.');
         bool up = part == 2 && !memcmp(path, "..", 2);
         if (up && size > fixed) {
             do size--;
             while (size > fixed && tidy[size - 1] != '/');
-        } else if (part ? part > 1 || *path != '.' : !size) {
+        } else if (root || !here) {
             memcpy(tidy + size, path, part);
             size += part;
             tidy[size++] = '/';
-            if (up || !part) fixed = size;
+            if (root || up) fixed = size;
         }
     }
     memcpy(tidy + size, path, strlen(path) + 1);
@@ -17111,7 +16693,7 @@ static int oclw__file_create(const char *path, const oclw__text *text, bool secr
 }
 
 /* Readers see the old file or the new one. Nothing is synced: after a power cut, the checksum finds
- * what is missing. */
+ * what is missing. Nothing is written if `scratch` has run out, as the text may then be wrong. */
 static int oclw__file_replace(oclw__arena *scratch, const char *path, const oclw__text *text,
                               bool secret) {
     const char *draft = oclw__arena_print(scratch, "%s.%016llx", path, oclw__nonce());
@@ -17171,258 +16753,192 @@ static bool oclw__type_assign_named(oclw_param_info *param, const char *name) {
 
 /* -- The format of cache entries and exports ------------------------------------------------------
  *
- * A file is a magic of 8 bytes, a version, a body, and the digest of all that. A number is written
- * in groups of 7 bits, lowest first; a string is its size and its bytes. */
+ * A number is written in groups of 7 bits, lowest first; a string is its size and its bytes. A file
+ * ends in a checksum.
+ *
+ * One function describes each thing, for both directions: it is given the value to write, and
+ * returns that, or else the value that it has read. */
 
-#define OCLW__MAGIC_SIZE 8
-#define OCLW__DIGEST_SIZE 16
-
-typedef struct {
-    const char *magic;
-    unsigned oldest, version; /* that can be read; that is written */
-} oclw__file_kind;
+#define OCLW__CHECKSUM_SIZE 16
 
 /* Users keep exports, so every earlier version must still be read. Version 2 added what each kernel
- * can reach, and tailored builds. Version 3 added each kernel's habits and its usual form. */
-static const oclw__file_kind oclw__export_file = {"\211oclwPRG", 1, 3};
+ * can reach, and edited builds. Version 3 added each kernel's habits and its usual form. */
+#define OCLW__FORMAT 3
 
-static void oclw__put_number(oclw__text *out, uint64_t number) {
+typedef struct {
+    oclw__arena *arena; /* for what is read or written */
+    uint64_t version;
+    bool writes;
+    oclw__text out;
+    oclw__bytes rest; /* what is left to read */
+    bool failed;      /* to read. From then on it gives only zeros, so one check is enough */
+} oclw__codec;
+
+static oclw__codec oclw__reader(oclw__arena *arena, oclw__bytes in, uint64_t version) {
+    oclw__codec codec = {arena, version, false, OCLW__ZERO, in, false};
+    return codec;
+}
+
+/* If memory runs out, only the arena tells. */
+static oclw__codec oclw__writer(oclw__arena *arena) {
+    oclw__codec codec = {arena, OCLW__FORMAT, true, oclw__arena_text(arena), OCLW__ZERO, false};
+    return codec;
+}
+
+static void oclw__codec_require(oclw__codec *c, bool holds) {
+    if (!holds && !c->writes) c->failed = true;
+}
+
+static uint64_t oclw__write_number(oclw__text *out, uint64_t number) {
     unsigned char bytes[10];
     size_t size = 0;
-    for (; number > 127; number >>= 7) bytes[size++] = (unsigned char)(number | 128);
-    bytes[size++] = (unsigned char)number;
+    uint64_t rest = number;
+    for (; rest > 127; rest >>= 7) bytes[size++] = (unsigned char)(rest | 128);
+    bytes[size++] = (unsigned char)rest;
     oclw__text_add(out, bytes, size);
+    return number;
 }
 
-static void oclw__put_bytes(oclw__text *out, oclw__bytes bytes) {
-    oclw__put_number(out, bytes.size);
-    oclw__text_add(out, bytes.data, bytes.size);
-}
-
-static void oclw__put_string(oclw__text *out, const char *string) {
-    oclw__put_bytes(out, oclw__string_bytes(string));
-}
-
-static void oclw__put_digest(oclw__text *out, oclw__digest digest) {
-    unsigned char bytes[OCLW__DIGEST_SIZE];
-    for (int i = 0; i < OCLW__DIGEST_SIZE; i++)
-        bytes[i] = (unsigned char)((i < 8 ? digest.low : digest.high) >> i % 8 * 8);
-    oclw__text_add(out, bytes, sizeof bytes);
-}
-
-static void oclw__put_start(oclw__text *out, oclw__file_kind kind) {
-    oclw__text_add(out, kind.magic, OCLW__MAGIC_SIZE);
-    oclw__put_number(out, kind.version);
-}
-
-static void oclw__put_end(oclw__text *out) {
-    oclw__digest digest = OCLW__ZERO;
-    oclw__digest_add(&digest, out->data, out->size);
-    oclw__put_digest(out, digest);
-}
-
-/* Once anything is amiss it only sets `failed` and gives zeros, so one check is enough. */
-typedef struct {
-    oclw__bytes rest;
-    bool failed;
-    uint64_t version; /* of the file */
-} oclw__reader;
-
-static oclw__bytes oclw__get_raw(oclw__reader *in, size_t size) {
-    if (size > in->rest.size) in->failed = true;
-    if (in->failed) return oclw__bytes_of("", 0);
-    in->rest.data += size;
-    in->rest.size -= size;
-    return oclw__bytes_of(in->rest.data - size, size);
-}
-
-static uint64_t oclw__get_number(oclw__reader *in, uint64_t largest) {
-    uint64_t number = 0, byte = 128;
-    for (unsigned shift = 0; shift < 64 && byte > 127; shift += 7) {
-        byte = (unsigned char)*oclw__get_raw(in, 1).data;
-        number |= (byte & 127) << shift;
+static inline uint64_t oclw__codec_number(oclw__codec *c, uint64_t number, uint64_t largest) {
+    if (c->writes) return oclw__write_number(&c->out, number);
+    uint64_t read = 0, byte = 128;
+    for (unsigned shift = 0; shift < 64 && byte > 127 && c->rest.size; shift += 7, c->rest.size--) {
+        byte = (unsigned char)*c->rest.data++;
+        read |= (byte & 127) << shift;
     }
-    if (byte > 127 || number > largest) in->failed = true;
-    return in->failed ? 0 : number;
+    oclw__codec_require(c, byte <= 127 && read <= largest);
+    return c->failed ? 0 : read;
 }
 
-/* Of things that follow. This bounds what a file can make its reader allocate. */
-static size_t oclw__get_count(oclw__reader *in, size_t least_size) {
-    return (size_t)oclw__get_number(in, in->rest.size / least_size);
+static oclw__bytes oclw__codec_bytes(oclw__codec *c, oclw__bytes bytes) {
+    size_t size = (size_t)oclw__codec_number(c, bytes.size, SIZE_MAX);
+    if (c->writes) {
+        oclw__text_add(&c->out, bytes.data, size);
+        return bytes;
+    }
+    oclw__codec_require(c, size <= c->rest.size);
+    bytes = oclw__bytes_of(c->rest.data, c->failed ? 0 : size);
+    c->rest = oclw__bytes_of(bytes.data + bytes.size, c->rest.size - bytes.size);
+    return bytes;
 }
 
-static oclw__bytes oclw__get_bytes(oclw__reader *in) {
-    return oclw__get_raw(in, oclw__get_count(in, 1));
+static const char *oclw__codec_string(oclw__codec *c, const char *string) {
+    oclw__bytes bytes = oclw__codec_bytes(c, oclw__string_bytes(string ? string : ""));
+    if (!c->writes) string = oclw__arena_copy(c->arena, bytes.data, bytes.size);
+    oclw__codec_require(c, string && strlen(string) == bytes.size);
+    return c->failed ? "" : string;
 }
 
-static const char *oclw__get_string(oclw__reader *in, oclw__arena *arena) {
-    oclw__bytes bytes = oclw__get_bytes(in);
-    const char *string = oclw__arena_copy(arena, bytes.data, bytes.size);
-    if (!string || strlen(string) != bytes.size) in->failed = true;
-    return in->failed ? "" : string;
+/* Codes the length of an array, and returns one for its items to go to. A writer gets a copy, as
+ * other threads may be reading the original. An item takes `least` bytes or more, which bounds what
+ * a file can make its reader allocate. */
+static void *oclw__codec_array(oclw__codec *c, const void *items, size_t *count, size_t item_size,
+                               size_t least) {
+    *count = (size_t)oclw__codec_number(c, *count, c->rest.size / least);
+    void *array = oclw__arena_zeroed(c->arena, *count, item_size);
+    oclw__codec_require(c, array != NULL);
+    if (!array) *count = 0;
+    if (c->writes && *count) memcpy(array, items, *count * item_size);
+    return array;
 }
 
-static oclw__digest oclw__get_digest(oclw__reader *in) {
-    oclw__digest digest = OCLW__ZERO;
-    const char *bytes = oclw__get_raw(in, OCLW__DIGEST_SIZE).data;
-    if (in->failed) return digest;
-    digest.low = oclw__little_endian(bytes);
-    digest.high = oclw__little_endian(bytes + 8);
-    return digest;
-}
-
-static bool oclw__has_magic(oclw__bytes file, oclw__file_kind kind) {
-    return file.size >= OCLW__MAGIC_SIZE && !memcmp(file.data, kind.magic, OCLW__MAGIC_SIZE);
-}
-
-/* Checks a file and starts to read its body. Returns NULL, or what is wrong with it. */
-static const char *oclw__get_start(oclw__reader *in, oclw__bytes file, oclw__file_kind kind) {
-    oclw__reader whole = {file, !oclw__has_magic(file, kind), 0};
-    in->rest = oclw__get_raw(&whole, file.size - OCLW__DIGEST_SIZE);
-    oclw__digest digest = OCLW__ZERO;
-    oclw__digest_add(&digest, in->rest.data, in->rest.size);
-    in->failed = !oclw__digest_equal(digest, oclw__get_digest(&whole)) || whole.failed;
-    if (in->failed) return "it is damaged or cut short";
-    oclw__get_raw(in, OCLW__MAGIC_SIZE);
-    in->version = oclw__get_number(in, UINT64_MAX);
-    in->failed = in->version < kind.oldest || in->version > kind.version;
-    return in->failed ? "a newer version of oclw wrote it" : NULL;
-}
-
-#define OCLW__LEAST_PARAM 10 /* bytes */
-#define OCLW__LEAST_KERNEL 4
-
-static void oclw__put_param(oclw__text *out, const oclw_param_info *param) {
-    oclw__put_string(out, param->name);
-    oclw__put_string(out, param->type_name);
-    oclw__put_number(out, param->kind);
-    oclw__put_number(out, param->access);
-    oclw__put_number(out, param->write_only);
-    oclw__put_number(out, param->automatic);
-    oclw__put_number(out, param->type);
-    oclw__put_number(out, param->lanes);
-    oclw__put_number(out, param->size);
-    oclw__put_number(out, param->alignment);
-}
-
-static size_t oclw__get_alignment(oclw__reader *in) {
-    size_t alignment = (size_t)oclw__get_number(in, UINT32_MAX);
-    if (alignment & (alignment - 1)) in->failed = true;
+static size_t oclw__codec_alignment(oclw__codec *c, size_t alignment) {
+    alignment = (size_t)oclw__codec_number(c, alignment, UINT32_MAX);
+    oclw__codec_require(c, !(alignment & (alignment - 1)));
     return alignment;
 }
 
-/* Launches convert numbers by these fields, so they must agree with each other. */
-static void oclw__get_param(oclw__reader *in, oclw__arena *arena, oclw_param_info *param) {
-    param->name = oclw__get_string(in, arena);
-    param->type_name = oclw__get_string(in, arena);
-    param->kind = (oclw_param_kind)oclw__get_number(in, OCLW_PARAM_SAMPLER);
-    param->access = (oclw_access)oclw__get_number(in, OCLW_READ);
-    param->write_only = oclw__get_number(in, 1) != 0;
-    param->automatic = oclw__get_number(in, 1) != 0;
-    uint64_t type = oclw__get_number(in, UINT64_MAX), lanes = oclw__get_number(in, UINT64_MAX);
-    size_t size = (size_t)oclw__get_number(in, SIZE_MAX);
-    if (oclw__type_assign(param, type, lanes) ? size != param->size : type || lanes)
-        in->failed = true;
-    param->size = size;
-    param->alignment = oclw__get_alignment(in);
+static void oclw__codec_param(oclw__codec *c, oclw_param_info *param) {
+    param->name = oclw__codec_string(c, param->name);
+    param->type_name = oclw__codec_string(c, param->type_name);
+    param->kind = (oclw_param_kind)oclw__codec_number(c, param->kind, OCLW_PARAM_SAMPLER);
+    param->access = (oclw_access)oclw__codec_number(c, param->access, OCLW_READ);
+    param->write_only = oclw__codec_number(c, param->write_only, 1) != 0;
+    param->automatic = oclw__codec_number(c, param->automatic, 1) != 0;
+    param->type = (oclw_type)oclw__codec_number(c, param->type, OCLW_TYPE_DOUBLE);
+    param->lanes = (unsigned)oclw__codec_number(c, param->lanes, param->type ? 16 : 0);
+    param->size = (size_t)oclw__codec_number(c, param->size, SIZE_MAX);
+    param->alignment = oclw__codec_alignment(c, param->alignment);
+    /* Launches convert numbers by these fields, so they must agree with each other. */
+    oclw_param_info built_in = OCLW__ZERO;
+    if (param->type)
+        oclw__codec_require(c, oclw__type_assign(&built_in, param->type, param->lanes) &&
+                                   built_in.size == param->size);
 }
 
-static void oclw__put_signature(oclw__text *out, const oclw__signature *kernel) {
-    oclw__put_string(out, kernel->name);
-    oclw__put_number(out, kernel->reach);
-    oclw__put_number(out, kernel->private_bytes);
-    oclw__put_number(out, kernel->alignment);
-    oclw__put_number(out, kernel->habits.flags);
-    oclw__put_number(out, kernel->habits.inputs);
-    oclw__put_number(out, kernel->habits.outputs);
-    oclw__put_number(out, kernel->edits.restricted);
-    oclw__put_number(out, kernel->edits.guard);
-    oclw__put_number(out, kernel->param_count);
-    for (size_t i = 0; i < kernel->param_count; i++) oclw__put_param(out, &kernel->params[i]);
-}
-
-static unsigned oclw__get_reach(oclw__reader *in) {
-    /* Version 1 said only that a kernel may be cut (1), or that it names local memory (2). */
-    static const unsigned of_version_1[] = {OCLW__REACH_ANY,
-                                            OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
-                                            OCLW__REACH_ANY | OCLW__REACH_LOCAL};
-    if (in->version == 1) return of_version_1[oclw__get_number(in, 2)];
-    return (unsigned)oclw__get_number(in, OCLW__REACH_ANY | OCLW__REACH_LOCAL | OCLW__REACH_STATE);
-}
-
-static void oclw__get_signature(oclw__reader *in, oclw__arena *arena, oclw__signature *kernel) {
-    kernel->name = oclw__get_string(in, arena);
-    kernel->reach = oclw__get_reach(in);
-    kernel->private_bytes =
-        in->version == 1 ? OCLW__UNSEEN_ARRAY_BYTES : (size_t)oclw__get_number(in, UINT32_MAX);
-    kernel->alignment = oclw__get_alignment(in);
-    if (in->version >= 3) {
-        kernel->habits.flags = (unsigned)oclw__get_number(in, OCLW__HABIT_ANY);
-        kernel->habits.inputs = oclw__get_number(in, UINT64_MAX);
-        kernel->habits.outputs = oclw__get_number(in, UINT64_MAX);
-        kernel->edits.restricted = oclw__get_number(in, 1) != 0;
-        kernel->edits.guard = (uint8_t)oclw__get_number(in, 3);
+static void oclw__codec_signature(oclw__codec *c, oclw__signature *kernel) {
+    kernel->name = oclw__codec_string(c, kernel->name);
+    if (c->version == 1) {
+        /* It said only that a kernel may be cut (1), or that it names local memory (2). */
+        static const unsigned reach[] = {OCLW__REACH_ANY, OCLW__REACH_ORDER | OCLW__REACH_EFFECTS,
+                                         OCLW__REACH_ANY | OCLW__REACH_LOCAL};
+        kernel->reach = reach[oclw__codec_number(c, 0, 2)];
+        kernel->private_bytes = OCLW__UNSEEN_ARRAY_BYTES;
+    } else {
+        const unsigned all = OCLW__REACH_ANY | OCLW__REACH_LOCAL | OCLW__REACH_STATE;
+        kernel->reach = (unsigned)oclw__codec_number(c, kernel->reach, all);
+        kernel->private_bytes = (size_t)oclw__codec_number(c, kernel->private_bytes, UINT32_MAX);
     }
-    kernel->param_count = oclw__get_count(in, OCLW__LEAST_PARAM);
-    kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, kernel->param_count);
-    if (!kernel->params || !kernel->alignment) in->failed = true;
-    for (size_t i = 0; i < kernel->param_count && !in->failed; i++)
-        oclw__get_param(in, arena, &kernel->params[i]);
-}
-
-static void oclw__put_build(oclw__text *out, const oclw__build *build, oclw__bytes binary) {
-    oclw__put_string(out, build->flags);
-    oclw__put_string(out, build->log);
-    oclw__put_number(out, build->kernel_count);
-    for (size_t i = 0; i < build->kernel_count; i++) oclw__put_signature(out, &build->kernels[i]);
-    oclw__put_bytes(out, binary);
-}
-
-/* Fills all but the handle, and returns the binary. */
-static oclw__bytes oclw__get_build(oclw__reader *in, oclw__arena *arena, oclw__build *build) {
-    build->flags = oclw__get_string(in, arena);
-    build->log = oclw__get_string(in, arena);
-    build->kernel_count = oclw__get_count(in, OCLW__LEAST_KERNEL);
-    build->kernels = OCLW__ARENA_NEW(arena, oclw__signature, build->kernel_count);
-    if (!build->kernels) in->failed = true;
-    for (size_t i = 0; i < build->kernel_count && !in->failed; i++) {
-        oclw__get_signature(in, arena, &build->kernels[i]);
-        if (i && strcmp(build->kernels[i - 1].name, build->kernels[i].name) >= 0) in->failed = true;
+    kernel->alignment = oclw__codec_alignment(c, kernel->alignment);
+    oclw__codec_require(c, kernel->alignment != 0);
+    if (c->version >= 3) {
+        oclw__habits *habits = &kernel->habits;
+        habits->flags = (unsigned)oclw__codec_number(c, habits->flags, OCLW__HABIT_ANY);
+        habits->inputs = oclw__codec_number(c, habits->inputs, UINT64_MAX);
+        habits->outputs = oclw__codec_number(c, habits->outputs, UINT64_MAX);
+        kernel->edits.restricted = oclw__codec_number(c, kernel->edits.restricted, 1) != 0;
+        kernel->edits.guard = (uint8_t)oclw__codec_number(c, kernel->edits.guard, 3);
     }
-    return oclw__get_bytes(in);
+    kernel->params = (oclw_param_info *)oclw__codec_array(c, kernel->params, &kernel->param_count,
+                                                          sizeof *kernel->params, 10);
+    for (size_t i = 0; i < kernel->param_count; i++) oclw__codec_param(c, &kernel->params[i]);
+}
+
+/* A build as a file holds it: with its binary, and without a handle. */
+typedef struct {
+    oclw__build build;
+    oclw__bytes binary;
+} oclw__packed;
+
+static void oclw__codec_build(oclw__codec *c, oclw__packed *packed) {
+    oclw__build *build = &packed->build;
+    build->flags = oclw__codec_string(c, build->flags);
+    build->log = oclw__codec_string(c, build->log);
+    oclw__signature *kernels = build->kernels = (oclw__signature *)oclw__codec_array(
+        c, build->kernels, &build->kernel_count, sizeof *kernels, 4);
+    for (size_t i = 0; i < build->kernel_count; i++) {
+        oclw__codec_signature(c, &kernels[i]);
+        oclw__codec_require(c, !i || strcmp(kernels[i - 1].name, kernels[i].name) < 0);
+    }
+    packed->binary = oclw__codec_bytes(c, packed->binary);
+}
+
+/* A cache entry's checksum starts from its key, so that it holds under no other name. */
+static void oclw__checksum(oclw__digest start, const char *bytes, size_t size, char *sum) {
+    oclw__digest_add(&start, bytes, size);
+    for (int i = 0; i < OCLW__CHECKSUM_SIZE; i++)
+        sum[i] = (char)((i < 8 ? start.low : start.high) >> i % 8 * 8);
+}
+
+static void oclw__checksum_add(oclw__text *file, oclw__digest start) {
+    char *sum = oclw__text_extend(file, OCLW__CHECKSUM_SIZE);
+    if (sum) oclw__checksum(start, file->data, file->size - OCLW__CHECKSUM_SIZE, sum);
+}
+
+/* Takes the checksum off a file's end. False if it is not the right one. */
+static bool oclw__checksum_remove(oclw__bytes *file, oclw__digest start) {
+    char sum[OCLW__CHECKSUM_SIZE];
+    if (file->size < sizeof sum) return false;
+    file->size -= sizeof sum;
+    oclw__checksum(start, file->data, file->size, sum);
+    return !memcmp(sum, file->data + file->size, sizeof sum);
 }
 
 /* -- The cache: a private folder of checksummed files, found by key, under a size limit -------- */
 
-#ifdef OCLW_NO_CACHE
-
-static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
-    (void)rt, (void)desc;
-    return OCLW_OK;
-}
-
-static void oclw__cache_close(oclw_runtime *rt) { (void)rt; }
-
-static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest key,
-                             oclw__reader *body) {
-    (void)rt, (void)arena, (void)key, (void)body;
-    return false;
-}
-
-static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
-    (void)rt, (void)key, (void)body;
-}
-
-static bool oclw__cache_ready(oclw_runtime *rt) { return rt->cache != NULL; }
-
-#else
-
-/* Raise the version when an entry changes, or what is known about kernels: old ones are rebuilt. */
-static const oclw__file_kind oclw__entry_file = {"\211oclwENT", 6, 6};
-
 #define OCLW__CACHE_BYTES (256 * (uint64_t)OCLW__MIB)
 #define OCLW__CACHE_FILES 2048 /* so that a look at all of them takes milliseconds */
-#define OCLW__DRAFT_LIFE ((int64_t)3600 * 1000000000)
+#define OCLW__DRAFT_LIFE 3600  /* seconds */
 
 struct oclw__cache {
     oclw__arena arena;  /* holds this struct too */
@@ -17430,39 +16946,38 @@ struct oclw__cache {
     uint64_t limit;
 };
 
-static const char *oclw__cache_choose(oclw__arena *arena, const oclw_desc *desc) {
-    static const char *const bases[] = {OCLW__USER_CACHES};
-    if (desc->cache_dir && *desc->cache_dir) return desc->cache_dir;
-    const char *folder = oclw__arena_env(arena, "OCLW_CACHE_DIR");
-    for (size_t i = 0; i < OCLW__COUNT(bases) && !*folder; i += 2) {
-        const char *base = oclw__arena_env(arena, bases[i]);
-        if (oclw__path_absolute(base)) folder = oclw__path_join(arena, base, bases[i + 1]);
-    }
-    return folder;
-}
-
-/* The folder need not exist yet. */
-static bool oclw__cache_allowed(oclw_runtime *rt, const char *folder) {
-    oclw__path_info info = OCLW__ZERO;
-    if (oclw__path_query(folder, &info) || (info.folder && info.trusted)) return true;
-    oclw__warn(rt,
-               "cannot cache programs in %s: %s; set OCLW_CACHE_DIR to a folder of your own with "
-               "mode 700",
-               folder,
-               info.folder ? "they are executable code, and others can write there"
-                           : "it is not a folder");
-    return false;
-}
+/* Under OCLW_NO_CACHE this is constant, and the compiler leaves out all that hangs on it. */
+#ifdef OCLW_NO_CACHE
+#define OCLW__CACHES false
+#else
+#define OCLW__CACHES true
+#endif
 
 static oclw_status oclw__cache_open(oclw_runtime *rt, const oclw_desc *desc) {
-    if (desc->no_cache || !oclw__env_flag("OCLW_CACHE", true)) return OCLW_OK;
+    static const char *const bases[] = {OCLW__USER_CACHES};
+    if (!OCLW__CACHES || desc->no_cache || !oclw__env_flag("OCLW_CACHE", true)) return OCLW_OK;
     oclw__arena arena = oclw__arena_new(&rt->heap);
-    struct oclw__cache *cache = OCLW__ARENA_NEW(&arena, struct oclw__cache, 1);
-    const char *folder = oclw__cache_choose(&arena, desc);
+    const char *folder = desc->cache_dir;
+    if (!folder || !*folder) folder = oclw__arena_env(&arena, "OCLW_CACHE_DIR");
+    for (size_t i = 0; i < OCLW__COUNT(bases) && !*folder; i += 2) {
+        const char *base = oclw__arena_env(&arena, bases[i]);
+        if (oclw__path_absolute(base)) folder = oclw__path_join(&arena, base, bases[i + 1]);
+    }
     if (*folder) folder = oclw__path_join(&arena, oclw__arena_cwd(&arena), folder);
     const char *prefix = oclw__path_join(&arena, folder, "");
+    struct oclw__cache *cache = OCLW__ARENA_NEW(&arena, struct oclw__cache, 1);
     bool failed = !cache || arena.failed;
-    if (failed || !*folder || !oclw__cache_allowed(rt, folder)) {
+
+    oclw__path_info info = OCLW__ZERO; /* The folder need not exist yet. */
+    bool barred = !oclw__path_query(folder, &info) && !(info.folder && info.trusted);
+    if (barred && !failed)
+        oclw__warn(rt,
+                   "cannot cache programs in %s: %s; set OCLW_CACHE_DIR to a folder of your own "
+                   "with mode 700",
+                   folder,
+                   info.folder ? "they are executable code, and others can write there"
+                               : "it is not a folder");
+    if (failed || barred || !*folder) {
         oclw__arena_free(&arena);
         return failed ? oclw__fail_memory(rt, "the program cache") : OCLW_OK;
     }
@@ -17487,28 +17002,25 @@ static const char *oclw__cache_path(oclw_runtime *rt, oclw__arena *arena, oclw__
 
 /* Each file is checked for itself, as the folder may have been swapped since it was. */
 static bool oclw__cache_load(oclw_runtime *rt, oclw__arena *arena, oclw__digest key,
-                             oclw__reader *body) {
-    if (!rt->cache) return false;
+                             oclw__bytes *body) {
+    if (!OCLW__CACHES || !rt->cache) return false;
     const char *path = oclw__cache_path(rt, arena, key);
     oclw__path_info info = OCLW__ZERO;
-    oclw__bytes file = OCLW__ZERO;
-    if (oclw__file_read(arena, path, &file, &info) || !info.trusted) return false;
-    if (oclw__get_start(body, file, oclw__entry_file)) return false;
-    if (!oclw__digest_equal(oclw__get_digest(body), key)) return false;
+    if (oclw__file_read(arena, path, body, &info) || !info.trusted) return false;
+    if (!oclw__checksum_remove(body, key)) return false;
     oclw__path_touch(path); /* Eviction goes by this time. */
     return true;
 }
 
 /* Whether entries can be stored. Makes the folder, and those above it, if need be. */
-static bool oclw__cache_ready(oclw_runtime *rt) {
-    if (!rt->cache) return false;
+static bool oclw__cache_ready(oclw_runtime *rt, oclw__arena *scratch) {
+    if (!OCLW__CACHES || !rt->cache) return false;
     oclw__path_info info = OCLW__ZERO;
-    if (oclw__path_query(rt->cache->folder, &info)) {
-        oclw__arena scratch = oclw__arena_new(&rt->heap);
-        for (const char *at = rt->cache->folder; *at;)
-            oclw__folder_create(oclw__path_step(&scratch, rt->cache->folder, &at));
-        oclw__arena_free(&scratch);
-        oclw__path_query(rt->cache->folder, &info);
+    const char *folder = rt->cache->folder;
+    if (oclw__path_query(folder, &info)) {
+        for (const char *end = folder; (end = strpbrk(end, OCLW__SEPARATORS)) != NULL; end++)
+            oclw__folder_create(oclw__arena_print(scratch, "%.*s", (int)(end - folder), folder));
+        oclw__path_query(folder, &info);
     }
     return info.folder && info.trusted;
 }
@@ -17520,30 +17032,13 @@ typedef struct {
     bool draft; /* being written, or left by a writer that was killed */
 } oclw__stored;
 
-typedef struct {
-    oclw__arena *scratch;
-    const char *folder;
-    oclw__stored *files;
-    size_t count, capacity;
-} oclw__inventory;
-
-/* Counts only the names that oclw__cache_path and oclw__file_replace make. */
-static void oclw__inventory_add(void *user, const char *name) {
+/* Whether it is a name that oclw__cache_path makes, or a draft's that oclw__file_replace makes. */
+static bool oclw__cache_owns(const char *name, bool *draft) {
     static const char hex[] = "0123456789abcdef";
-    oclw__inventory *all = (oclw__inventory *)user;
     const char *rest = name + strspn(name, hex);
-    if (rest - name != 32 || !oclw__skip_prefix(&rest, ".oclw")) return;
-    if (*rest && (*rest != '.' || strspn(rest + 1, hex) != 16 || rest[17])) return;
-
-    oclw__path_info info = OCLW__ZERO;
-    const char *path = oclw__path_join(all->scratch, all->folder, name);
-    if (oclw__path_query(path, &info) || !info.regular) return;
-    void *files = oclw__grow(all->scratch->heap, all->files, &all->capacity, all->count + 1,
-                             sizeof *all->files);
-    if (!files) return;
-    oclw__stored file = {path, info.size, info.modified, *rest != 0};
-    all->files = (oclw__stored *)files;
-    all->files[all->count++] = file;
+    if (rest - name != 32 || !oclw__skip_prefix(&rest, ".oclw")) return false;
+    *draft = *rest != 0;
+    return !*draft || (*rest == '.' && strspn(rest + 1, hex) == 16 && !rest[17]);
 }
 
 static int oclw__newest_first(const void *a, const void *b) {
@@ -17556,38 +17051,128 @@ static void oclw__cache_make_room(oclw_runtime *rt, oclw__arena *scratch, const 
                                   uint64_t size) {
     oclw__path_info old = OCLW__ZERO;
     if (!oclw__path_query(replaced, &old) && old.size >= size) return;
-    oclw__inventory all = {scratch, rt->cache->folder, NULL, 0, 0};
-    oclw__folder_list(all.folder, oclw__inventory_add, &all);
-    if (all.count) qsort(all.files, all.count, sizeof *all.files, oclw__newest_first);
-    for (size_t i = 0; i < all.count; i++) {
-        const oclw__stored *file = &all.files[i];
-        if (!strcmp(file->path, replaced)) continue;
-        bool abandoned = file->draft && file->used < all.files[0].used - OCLW__DRAFT_LIFE;
-        if (!abandoned) size += file->size;
-        if (abandoned || size > rt->cache->limit || i + 1 >= OCLW__CACHE_FILES)
-            oclw__path_remove(file->path);
+    oclw__text names = oclw__arena_text(scratch);
+    size_t listed = oclw__folder_list(rt->cache->folder, &names), count = 0;
+    oclw__stored *files = OCLW__ARENA_NEW(scratch, oclw__stored, listed);
+    if (!files) return;
+    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1) {
+        oclw__path_info info = OCLW__ZERO;
+        oclw__stored *file = &files[count];
+        if (!oclw__cache_owns(names.data + at, &file->draft)) continue;
+        file->path = oclw__path_join(scratch, rt->cache->folder, names.data + at);
+        if (oclw__path_query(file->path, &info) || !info.regular) continue;
+        file->size = info.size;
+        file->used = info.modified;
+        count++;
     }
-    oclw__free(&rt->heap, all.files);
+    qsort(files, count, sizeof *files, oclw__newest_first);
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(files[i].path, replaced)) continue;
+        bool abandoned = files[i].draft && files[i].used < files[0].used - OCLW__DRAFT_LIFE;
+        if (!abandoned) size += files[i].size;
+        if (abandoned || size > rt->cache->limit || i + 1 >= OCLW__CACHE_FILES)
+            oclw__path_remove(files[i].path);
+    }
 }
 
 /* Follows oclw__cache_ready. A failure only costs a later build. It removes the old entry, which
  * might ask for the same slow export on every run. */
-static void oclw__cache_store(oclw_runtime *rt, oclw__digest key, const oclw__text *body) {
-    oclw__text file = oclw__text_new(&rt->heap);
-    oclw__put_start(&file, oclw__entry_file);
-    oclw__put_digest(&file, key);
-    oclw__text_add(&file, body->data, body->size);
-    oclw__put_end(&file);
-    oclw__arena scratch = oclw__arena_new(&rt->heap);
-    const char *path = oclw__cache_path(rt, &scratch, key);
-    bool fits = !body->failed && file.size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE);
-    if (fits) oclw__cache_make_room(rt, &scratch, path, file.size);
-    if (!fits || oclw__file_replace(&scratch, path, &file, true)) oclw__path_remove(path);
-    oclw__arena_free(&scratch);
-    oclw__text_free(&file);
+static void oclw__cache_store(oclw_runtime *rt, oclw__arena *scratch, oclw__digest key,
+                              oclw__text *file) {
+    const char *path = oclw__cache_path(rt, scratch, key);
+    oclw__checksum_add(file, key);
+    bool fits = file->size <= OCLW__MIN(rt->cache->limit, OCLW__MAX_FILE);
+    if (fits) oclw__cache_make_room(rt, scratch, path, file->size);
+    if (!fits || oclw__file_replace(scratch, path, file, true)) oclw__path_remove(path);
 }
 
-#endif
+/* -- Reading an export ----------------------------------------------------------------------------
+ *
+ * It has a mark, a version, hashes of its options, and then a part for each device: the device's
+ * name, its driver's version, the build as written, and a string that holds the edited builds. */
+
+#define OCLW__EXPORT_MARK "\211oclwPRG"
+#define OCLW__MARK_SIZE 8
+#define OCLW__UNKNOWN_OPTIONS "?"
+#define OCLW__USUAL_KEY "" /* of the usual build, where that is not the one as written */
+
+typedef struct oclw__exported_edit {
+    struct oclw__exported_edit *next;
+    const char *key; /* see oclw__write_order_key */
+    oclw__packed packed;
+} oclw__exported_edit;
+
+typedef struct oclw__exported_device {
+    struct oclw__exported_device *next;
+    const char *name, *driver;
+    oclw__packed as_written;
+    oclw__exported_edit *edited;
+    size_t edited_bytes;
+} oclw__exported_device;
+
+typedef struct {
+    const char *problem; /* NULL unless the file is of no use */
+    const char *options; /* what oclw__recipe_hash gave for it, or OCLW__UNKNOWN_OPTIONS */
+    oclw__exported_device *devices; /* the last first */
+} oclw__export;
+
+/* Returns NULL, or what is wrong with the file. The binaries stay in its bytes. */
+static const char *oclw__export_read(oclw__export *to, oclw__arena *arena, oclw__bytes file) {
+    const oclw__digest zero = OCLW__ZERO;
+    if (!oclw__checksum_remove(&file, zero) || file.size < OCLW__MARK_SIZE)
+        return "it is damaged or cut short";
+    oclw__bytes body = oclw__bytes_of(file.data + OCLW__MARK_SIZE, file.size - OCLW__MARK_SIZE);
+    oclw__codec in = oclw__reader(arena, body, 0);
+    in.version = oclw__codec_number(&in, 0, OCLW__FORMAT);
+    if (!in.version) return "a newer version of oclw wrote it";
+    to->options = in.version > 1 ? oclw__codec_string(&in, NULL) : OCLW__UNKNOWN_OPTIONS;
+    while (in.rest.size && !in.failed) {
+        oclw__exported_device *device = OCLW__ARENA_NEW(arena, oclw__exported_device, 1);
+        if (!device) break;
+        device->next = to->devices;
+        to->devices = device;
+        device->name = oclw__codec_string(&in, NULL);
+        device->driver = oclw__codec_string(&in, NULL);
+        oclw__codec_build(&in, &device->as_written);
+
+        oclw__codec edits = oclw__reader(arena, oclw__bytes_of(NULL, 0), in.version);
+        if (in.version > 1) edits.rest = oclw__codec_bytes(&in, edits.rest);
+        device->edited_bytes = edits.rest.size;
+        while (edits.rest.size && !edits.failed) {
+            oclw__exported_edit *edit = OCLW__ARENA_NEW(arena, oclw__exported_edit, 1);
+            if (!edit) break;
+            edit->next = device->edited;
+            device->edited = edit;
+            edit->key = oclw__codec_string(&edits, NULL);
+            oclw__codec_build(&edits, &edit->packed);
+        }
+        in.failed |= edits.failed;
+    }
+    return in.failed ? "it is malformed" : NULL;
+}
+
+/* The part for a device: from the same driver if there is one, else for the driver to judge. Among
+ * equals, it is the one with the most edited builds. NULL if there is none. */
+static const oclw__exported_device *oclw__export_choose(const oclw__export *from,
+                                                        const oclw_device_info *info) {
+    const oclw__exported_device *chosen = NULL;
+    size_t best = 0;
+    for (const oclw__exported_device *device = from->devices; device; device = device->next) {
+        size_t merit = device->edited_bytes;
+        if (!strcmp(device->driver, info->driver_version)) merit += OCLW__MAX_FILE;
+        if (strcmp(device->name, info->name) != 0 || merit < best) continue;
+        best = merit;
+        chosen = device;
+    }
+    return chosen;
+}
+
+/* NULL if the part has no edited build with this key. */
+static const oclw__packed *oclw__export_find(const oclw__exported_device *device, const char *key) {
+    const oclw__exported_edit *edit = device->edited;
+    while (edit && strcmp(edit->key, key) != 0) edit = edit->next;
+    return edit ? &edit->packed : NULL;
+}
 
 /* -- A program's files, each read once, so that every build of it sees the same text ----------- */
 
@@ -17602,10 +17187,9 @@ typedef struct oclw__file {
     struct oclw__file *original; /* the first path that led to this file; NULL if there is none */
 
     /* These belong to the build in progress. */
-    uint64_t round; /* the last one in which it was needed */
+    bool needed;
     struct oclw__file *next_needed;
-    struct oclw__include *includes, *last_include; /* in its text, in order */
-    const char *place;                             /* where the driver finds it */
+    const char *place; /* where the driver finds it */
 } oclw__file;
 
 typedef enum {
@@ -17619,6 +17203,7 @@ typedef struct oclw__snapshot {
     oclw__arena arena;
     oclw__language language; /* of the sources; there is only one unless it is OpenCL C */
     cl_program adopted;      /* or NULL; then there are no sources */
+    oclw__export exported;   /* zero unless the source is one */
     const char *cwd;         /* at creation: relative paths start here */
     oclw__file *sources, *headers;
     size_t source_count, header_count;
@@ -17627,7 +17212,6 @@ typedef struct oclw__snapshot {
     oclw__mutex lock; /* guards the rest, the arena, and the builds of a program and its variants */
     oclw__table *searched;  /* every path that was looked for on disk */
     oclw__table *originals; /* the files found there, by identity */
-    uint64_t round;
 } oclw__snapshot;
 
 #define OCLW__SPIRV_MAGIC 0x07230203u
@@ -17651,9 +17235,9 @@ static oclw__language oclw__language_of(oclw__bytes bytes) {
     if (bytes.size >= sizeof word) memcpy(&word, bytes.data, sizeof word);
     if (word == OCLW__SPIRV_MAGIC) return OCLW__SPIRV;
     size_t matches = 0;
-    for (size_t i = 0; i < OCLW__MAGIC_SIZE && i < bytes.size; i++)
-        matches += bytes.data[i] == oclw__export_file.magic[i];
-    if (matches >= OCLW__MAGIC_SIZE - 1) return OCLW__EXPORTED;
+    for (size_t i = 0; i < OCLW__MARK_SIZE && i < bytes.size; i++)
+        matches += bytes.data[i] == OCLW__EXPORT_MARK[i];
+    if (matches >= OCLW__MARK_SIZE - 1) return OCLW__EXPORTED;
     return oclw__looks_compiled(bytes) ? OCLW__PREBUILT : OCLW__OPENCL_C;
 }
 
@@ -17685,16 +17269,18 @@ static oclw_status oclw__file_require_text(oclw_runtime *rt, const oclw__file *f
                       file->shown);
 }
 
-/* Copies a source or a header from a desc, and reads it if it has no text. */
+/* Copies a source or a header from a desc, and reads it if it has no text. `binary` stands in for
+ * the text, unless its data is NULL. */
 static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapshot, oclw__file *file,
-                                       const char *path, oclw__bytes bytes) {
+                                       const oclw_source *source, oclw__bytes binary) {
     oclw__arena *arena = &snapshot->arena;
     file->given = true;
-    if (path) file->shown = file->path = oclw__arena_print(arena, "%s", path);
+    if (source->path) file->shown = file->path = oclw__arena_print(arena, "%s", source->path);
+    oclw__bytes bytes = source->text ? oclw__string_bytes(source->text) : binary;
     oclw__path_info info = OCLW__ZERO;
     int error = 0;
     if (!bytes.data)
-        error = oclw__file_read(arena, path, &bytes, &info);
+        error = oclw__file_read(arena, source->path, &bytes, &info);
     else if (bytes.size > OCLW__MAX_FILE)
         error = EFBIG;
     else
@@ -17704,38 +17290,29 @@ static oclw_status oclw__snapshot_take(oclw_runtime *rt, oclw__snapshot *snapsho
     return OCLW_OK;
 }
 
-/* Errors after which a compiler goes on to the next folder. */
-static bool oclw__means_absent(int error) {
-    return error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
-           error == ELOOP;
-}
+static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
+    oclw__path_info info = OCLW__ZERO;
+    oclw__bytes text = OCLW__ZERO;
+    int error = oclw__path_query(absolute, &info);
+    /* After these, a compiler goes on to the next folder. */
+    if (error == ENOENT || error == ENOTDIR || error == EACCES || error == ENAMETOOLONG ||
+        error == ELOOP || info.folder)
+        return 0;
+    if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
+    if (error) return error;
+    oclw__file_set(file, text);
 
-/* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
- * number alone is not enough: a new file can take it over. */
-static int oclw__snapshot_identify(oclw__snapshot *snapshot, oclw__file *file,
-                                   const oclw__path_info *info) {
-    const uint64_t numbers[] = {info->volume, info->number};
-    oclw__digest identity = OCLW__ZERO;
-    oclw__digest_add(&identity, numbers, sizeof numbers);
-    oclw__digest_add(&identity, file->text.data, file->text.size);
-    char key[2 * OCLW__DIGEST_SIZE + 1];
+    /* Two paths to one file must stay one file, for #pragma once and so that cycles end. A file's
+     * number alone is not enough: a new file can take it over. */
+    oclw__digest identity = {info.volume, info.number};
+    oclw__digest_add(&identity, text.data, text.size);
+    char key[sizeof identity * 2 + 1];
     snprintf(key, sizeof key, OCLW__DIGEST_FORMAT, OCLW__DIGEST_PARTS(identity));
     file->original =
         (oclw__file *)oclw__table_add(&snapshot->arena, &snapshot->originals, key, file);
     if (!file->original) return ENOMEM;
     file->digest = file->original->digest;
     return 0;
-}
-
-static int oclw__snapshot_read(oclw__snapshot *snapshot, const char *absolute, oclw__file *file) {
-    oclw__path_info info = OCLW__ZERO;
-    oclw__bytes text = OCLW__ZERO;
-    int error = oclw__path_query(absolute, &info);
-    if (oclw__means_absent(error) || info.folder) return 0;
-    if (!error) error = oclw__file_read(&snapshot->arena, absolute, &text, &info);
-    if (error) return error;
-    oclw__file_set(file, text);
-    return oclw__snapshot_identify(snapshot, file, &info);
 }
 
 /* What is at a path, or was when it was first looked for. Returns 0 or an errno value. */
@@ -17758,22 +17335,9 @@ static int oclw__snapshot_search(oclw__snapshot *snapshot, oclw__arena *scratch,
  * Drivers disagree on quotes in options, so macros reach them as lines of source, and folders
  * hardly ever. */
 
-enum {
-    OCLW__MACROS,          /* source that comes before the user's */
-    OCLW__STRIPPED_MACROS, /* in their place, for a driver that strips single quotes */
-    OCLW__INCLUDES,        /* the same for -include, which follows all macros */
-    OCLW__FOLDERS,         /* for #include, each with its terminator */
-    OCLW__FLAGS,           /* for the driver */
-    OCLW__RECIPE_PARTS
-};
-
-#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of OCLW__FLAGS */
+#define OCLW__OWN_FLAGS "-cl-kernel-arg-info" /* the start of a recipe's flags */
 
 #define OCLW__NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
-
-#define OCLW__EACH_FOLDER(folder, recipe)                                           \
-    for (const char *folder = oclw__text_string(&(recipe)[OCLW__FOLDERS]); *folder; \
-         folder += strlen(folder) + 1)
 
 static oclw_define oclw__define(const char *name, oclw_define_kind kind, int64_t integer,
                                 double real, const char *text) {
@@ -17862,30 +17426,24 @@ static void oclw__write_define(oclw__text *out, const oclw_define *define) {
     oclw__text_print(out, "\n");
 }
 
-static oclw_status oclw__recipe_define(oclw_program *program, const oclw_define *define) {
-    const char *problem = oclw__define_problem(define);
-    if (problem)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot define \"%s\" for %s: %s; for code, put -D in the options",
-                          define->name ? define->name : "", program->name, problem);
-    oclw__write_define(&program->recipe[OCLW__MACROS], define);
-    oclw__write_define(&program->recipe[OCLW__STRIPPED_MACROS], define);
-    return OCLW_OK;
-}
-
-/* As in compilers, the value ends with its line. The comment keeps a last backslash from joining
- * the next one. */
-static void oclw__write_macro(oclw__text *out, const char *macro) {
-    size_t name = strcspn(macro, "=\r\n");
-    const char *value = macro[name] == '=' ? macro + name + 1 : "1";
-    oclw__write_undefine(out, macro);
-    oclw__text_print(out, "#define %.*s %.*s //\n", (int)name, macro, (int)strcspn(value, "\r\n"),
-                     value);
-}
-
-static void oclw__recipe_folder(oclw__text *recipe, const char *folder) {
-    if (!*folder) folder = ".";
-    oclw__text_add(&recipe[OCLW__FOLDERS], folder, strlen(folder) + 1);
+/* As in compilers, a value ends with its line. The comment keeps a last backslash from joining the
+ * next one. */
+static const char *oclw__add_macros(oclw__arena *arena, const char *macros,
+                                    const oclw__options *options) {
+    oclw__text out = oclw__arena_text(arena);
+    oclw__text_add(&out, macros, strlen(macros));
+    for (size_t i = 0; i < options->count; i++) {
+        oclw__option_kind kind = options->items[i].kind;
+        const char *macro = options->items[i].value;
+        size_t name = strcspn(macro, "=\r\n");
+        const char *value = macro[name] == '=' ? macro + name + 1 : "1";
+        if (kind == OCLW__OPTION_DEFINE || kind == OCLW__OPTION_UNDEFINE)
+            oclw__write_undefine(&out, macro);
+        if (kind == OCLW__OPTION_DEFINE)
+            oclw__text_print(&out, "#define %.*s %.*s //\n", (int)name, macro,
+                             (int)strcspn(value, "\r\n"), value);
+    }
+    return oclw__text_string(&out);
 }
 
 /* Whether it can stand between the quotes of an #include, which knows no escapes. */
@@ -17893,68 +17451,108 @@ static bool oclw__includable(const char *path) {
     return !strpbrk(path, "\"\r\n") && !strstr(path, "??");
 }
 
-static void oclw__write_option_macro(oclw__text *out, const oclw__option *option) {
-    if (option->kind == OCLW__OPTION_DEFINE) oclw__write_macro(out, option->value);
-    if (option->kind == OCLW__OPTION_UNDEFINE) oclw__write_undefine(out, option->value);
+/* Such as -isystem, -iquote, -Wp,-I and @file. */
+static bool oclw__may_bring_files(const char *options) {
+    return strstr(options, "-i") || strstr(options, "-I") || strchr(options, '@');
 }
 
-static bool oclw__recipe_option(oclw__text *recipe, const oclw__option *option) {
-    switch (option->kind) {
-    case OCLW__OPTION_FOLDER: oclw__recipe_folder(recipe, option->value); break;
-    case OCLW__OPTION_DEFINE:
-    case OCLW__OPTION_UNDEFINE: oclw__write_option_macro(&recipe[OCLW__MACROS], option); break;
-    case OCLW__OPTION_OTHER: oclw__text_print(&recipe[OCLW__FLAGS], " %s", option->written); break;
-    case OCLW__OPTION_INCLUDE:
-        oclw__text_print(&recipe[OCLW__INCLUDES], "#include \"%s\"\n", option->value);
-        return oclw__includable(option->value);
+/* Adds a string of options. It leaves a failure for oclw__fail_options to report. */
+static oclw_status oclw__recipe_add(oclw__recipe *recipe, oclw__arena *arena, const char *text) {
+    oclw_allocator heap = oclw__arena_heap(arena);
+    oclw__options options, stripped;
+    OCLW__TRY(oclw__options_split(&heap, text, false, &options));
+    OCLW__TRY(oclw__options_split(&heap, text, true, &stripped));
+    recipe->macros = oclw__add_macros(arena, recipe->macros, &options);
+    recipe->stripped_macros = oclw__add_macros(arena, recipe->stripped_macros, &stripped);
+
+    const char **folders =
+        OCLW__ARENA_NEW(arena, const char *, recipe->folder_count + options.count);
+    if (!folders) return OCLW_ERROR_HOST_MEMORY;
+    for (size_t i = 0; i < recipe->folder_count; i++) folders[i] = recipe->folders[i];
+    recipe->folders = folders;
+    for (size_t i = 0; i < options.count; i++) {
+        const oclw__option *option = &options.items[i];
+        if (option->kind == OCLW__OPTION_FOLDER) {
+            folders[recipe->folder_count++] = option->value;
+        } else if (option->kind == OCLW__OPTION_INCLUDE) {
+            if (!oclw__includable(option->value)) return OCLW_ERROR_INVALID;
+            recipe->includes =
+                oclw__arena_print(arena, "%s#include \"%s\"\n", recipe->includes, option->value);
+        } else if (option->kind == OCLW__OPTION_OTHER) {
+            recipe->flags = oclw__arena_print(arena, "%s %s", recipe->flags, option->written);
+            if (oclw__option_is_inert(option)) continue;
+            recipe->hidden_input = true;
+            recipe->hidden_files |= oclw__may_bring_files(option->value);
+        }
     }
-    return true;
+    return arena->failed ? OCLW_ERROR_HOST_MEMORY : OCLW_OK;
 }
 
-/* Adds the options, and checks that all that was added so far has found memory. */
-static oclw_status oclw__recipe_finish(oclw_program *program, const char *text) {
-    oclw_runtime *rt = program->rt;
-    oclw__text *recipe = program->recipe;
-    oclw__options options = OCLW__ZERO;
-    oclw_status status = oclw__options_split(&rt->heap, text, false, &options);
-    for (size_t i = 0; i < options.count; i++)
-        if (!oclw__recipe_option(recipe, &options.items[i])) status = OCLW_ERROR_INVALID;
-    oclw__options_free(&rt->heap, &options);
-    if (!status) status = oclw__options_split(&rt->heap, text, true, &options);
-    for (size_t i = 0; i < options.count; i++)
-        oclw__write_option_macro(&recipe[OCLW__STRIPPED_MACROS], &options.items[i]);
-    oclw__options_free(&rt->heap, &options);
-    if (status == OCLW_ERROR_INVALID)
-        return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
-                          "cannot build %s with the options `%s`: they are malformed; close every "
-                          "quote, and give -I, -D, -U and -include a value",
-                          program->name, text);
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
-        if (recipe[i].failed) status = OCLW_ERROR_HOST_MEMORY;
-    return status ? oclw__fail_memory(rt, "a program's options") : OCLW_OK;
+static oclw_status oclw__fail_options(const oclw_program *program, oclw_status status,
+                                      const char *text) {
+    if (status != OCLW_ERROR_INVALID) return oclw__fail_memory(program->rt, "a program's options");
+    return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                      "cannot build %s with the options `%s`: they are malformed; close every "
+                      "quote, and give -I, -D, -U and -include a value",
+                      program->name, text);
 }
 
-/* Adds a hash of each macro, forced include and flag. An export keeps these in place of the options
+static oclw_status oclw__recipe_make(oclw_program *program, const oclw_program_desc *desc) {
+    oclw__arena *arena = &program->snapshot->arena;
+    oclw__recipe *recipe = &program->recipe;
+    oclw__text defines = oclw__arena_text(arena);
+    for (size_t i = 0; i < desc->define_count; i++) {
+        const oclw_define *define = &desc->defines[i];
+        const char *problem = oclw__define_problem(define);
+        if (problem)
+            return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
+                              "cannot define \"%s\" for %s: %s; for code, put -D in the options",
+                              define->name ? define->name : "", program->name, problem);
+        oclw__write_define(&defines, define);
+    }
+    recipe->macros = recipe->stripped_macros = oclw__text_string(&defines);
+    recipe->folders = OCLW__ARENA_NEW(arena, const char *, desc->include_dir_count);
+    for (size_t i = 0; recipe->folders && i < desc->include_dir_count; i++)
+        recipe->folders[recipe->folder_count++] =
+            oclw__arena_print(arena, "%s", *desc->include_dirs[i] ? desc->include_dirs[i] : ".");
+    const char *options = desc->options ? desc->options : "";
+    oclw_status status = oclw__recipe_add(recipe, arena, options);
+    return status ? oclw__fail_options(program, status, options) : OCLW_OK;
+}
+
+#define OCLW__HASH_DIGITS 16
+
+/* A hash of each macro, forced include and flag. An export keeps these in place of the options
  * themselves, to tell whether it is loaded with others. */
-static void oclw__recipe_hash(const oclw__text *recipe, oclw__text *out) {
-    static const size_t parts[] = {OCLW__MACROS, OCLW__INCLUDES, OCLW__FLAGS};
-    for (size_t i = 0; i < OCLW__COUNT(parts); i++) {
-        const char *at = oclw__text_string(&recipe[parts[i]]);
-        oclw__bytes item;
-        while (oclw__phrase_next(&at, parts[i] == OCLW__FLAGS ? " " : "\n", &item)) {
+static const char *oclw__recipe_hash(const oclw__recipe *recipe, oclw__arena *arena) {
+    oclw__text out = oclw__arena_text(arena);
+    const char *const lists[][2] = {
+        {recipe->macros, "\n"}, {recipe->includes, "\n"}, {recipe->flags, " "}};
+    oclw__bytes item;
+    for (size_t i = 0; i < OCLW__COUNT(lists); i++)
+        for (const char *at = lists[i][0]; oclw__phrase_next(&at, lists[i][1], &item);) {
             if (!strncmp(item.data, "#undef ", strlen("#undef ")) ||
                 !strncmp(item.data, OCLW__OWN_FLAGS, item.size))
                 continue;
             /* A macro is the same whether it came as -D or as a typed define. */
             if (item.size > 3 && !memcmp(item.data + item.size - 3, " //", 3)) item.size -= 3;
-            oclw__text_print(out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
+            oclw__text_print(&out, "%016llx", (unsigned long long)oclw__hash(item.data, item.size));
         }
-    }
+    return oclw__text_string(&out);
+}
+
+/* Whether an export with these hashes was built with all of the recipe, as far as it says. */
+static bool oclw__recipe_within(const oclw__recipe *recipe, oclw__arena *arena,
+                                const char *hashes) {
+    if (!strcmp(hashes, OCLW__UNKNOWN_OPTIONS)) return true;
+    for (const char *at = oclw__recipe_hash(recipe, arena); *at; at += OCLW__HASH_DIGITS)
+        if (!strstr(hashes, oclw__arena_print(arena, "%.*s", OCLW__HASH_DIGITS, at))) return false;
+    return true;
 }
 
 /* -- Planning a build: which files it needs, and the digests that name it ---------------------- */
 
-/* What became of a program, or of a tailored build of it, on one device. */
+/* What became of a program, or of an edited build of it, on one device. */
 typedef struct oclw__outcome {
     oclw_program *program;
     oclw_device *device;
@@ -17963,17 +17561,15 @@ typedef struct oclw__outcome {
 
     oclw__atomic built; /* from then on nothing changes, and reading needs no lock */
     oclw__build build;
-    oclw__arena arena; /* holds what the build points to */
+    oclw__arena arena; /* holds what the build points to, and the failure */
     char *failure;     /* the message, if trying again would not help */
     bool cacheable;
-    oclw__digest inputs;   /* of all that went into it */
-    oclw__bytes options;   /* of an export: what oclw__recipe_hash gave for it */
-    oclw__reader tailored; /* of an export: the part that holds its tailored builds */
+    oclw__digest inputs; /* of all that went into it */
 } oclw__outcome;
 
 struct oclw__tailoring {
     oclw__tailoring *next;
-    const oclw__signature *kernel; /* in the usual build */
+    oclw__signature kernel; /* with its edits; it is the only one of the outcome's build */
     oclw__scan_edit edit;
     const char *key; /* the kernel and the edits, as text */
     oclw__outcome outcome;
@@ -17987,12 +17583,23 @@ static void oclw__outcome_init(oclw__outcome *outcome, oclw_program *program, oc
 
 typedef struct oclw__include {
     struct oclw__include *next;
-    const oclw__file *to; /* NULL if it was not found */
-    size_t start, end;    /* of its name in the text, with the quotes or angle brackets */
+    const oclw__file *from, *to; /* `to` is NULL if it was not found */
+    size_t start, end;           /* of its name in the text, with the quotes or angle brackets */
 } oclw__include;
+
+/* What the driver is given to compile: see stage.c. */
+typedef struct {
+    const char *folder;          /* NULL until there is one */
+    struct oclw__litter *litter; /* newest first */
+    struct oclw__alias *aliases;
+    oclw__text source, flags;
+    const char *head, *tail, *all_flags; /* that went with these in the build that the user gets */
+    const char *warnings;                /* if a build had to be mended: the log of its first try */
+} oclw__stage;
 
 /* A build in progress. It holds the snapshot's lock. */
 typedef struct {
+    oclw_runtime *rt;
     oclw_program *program;
     oclw__snapshot *snapshot;
     oclw_device *device;
@@ -18001,33 +17608,39 @@ typedef struct {
     oclw__arena scratch;
     oclw__digest key; /* of all but the files on disk that #include finds */
 
-    oclw__file prelude;
+    oclw__file prelude;               /* the recipe's lines of source */
     oclw__file *needed, **needed_end; /* every path that was looked at, and the headers in use */
+    size_t needed_count;
+    oclw__include *includes, **includes_end; /* in the order of each file's text */
+    bool lookup_failed;                      /* and has reported that */
     oclw__scan scan;
+    oclw__stage stage;
+    struct oclw__question *asked; /* about types, by the first build: see probe.c */
+    size_t asked_count;
+
     bool cautious;       /* a trusting scan would not hold */
     bool hidden_files;   /* options may bring files, or folders to search */
     bool asks_later;     /* the first build is not to ask about types */
-    bool unedited;       /* the usual forms have failed to compile */
+    bool unedited;       /* no kernel is to get its usual form after all */
     bool hidden_options; /* the environment adds options that oclw cannot see */
     bool live;           /* the driver must find files by itself, so nothing is known about them */
 } oclw__job;
 
 static void oclw__job_forget_files(oclw__job *job) {
-    job->snapshot->round++;
-    job->needed = NULL;
-    job->prelude.includes = NULL;
+    for (; job->needed; job->needed = job->needed->next_needed) job->needed->needed = false;
     job->needed_end = &job->needed;
-    for (size_t i = 0; i < job->snapshot->source_count; i++)
-        job->snapshot->sources[i].includes = NULL;
+    job->needed_count = 0;
+    job->includes = NULL;
+    job->includes_end = &job->includes;
 }
 
 static void oclw__job_need(oclw__job *job, oclw__file *file) {
-    if (file->round == job->snapshot->round) return;
-    file->round = job->snapshot->round;
+    if (file->needed) return;
+    file->needed = true;
     file->next_needed = NULL;
-    file->includes = NULL;
     *job->needed_end = file;
     job->needed_end = &file->next_needed;
+    job->needed_count++;
 }
 
 static int oclw__job_search(oclw__job *job, const char *path, oclw__file **file) {
@@ -18042,11 +17655,6 @@ static void oclw__digest_add_files(oclw__digest *digest, const oclw__file *files
     oclw__digest_add(digest, &count, sizeof count);
     for (size_t i = 0; i < count; i++)
         oclw__digest_add(digest, &files[i].digest, sizeof files[i].digest);
-}
-
-/* Such as -isystem, -iquote, -Wp,-I and @file. */
-static bool oclw__may_bring_files(const char *options) {
-    return strstr(options, "-i") || strstr(options, "-I") || strchr(options, '@');
 }
 
 /* The variables with which the driver builds differently. Some add options that oclw cannot see. */
@@ -18081,23 +17689,33 @@ static bool oclw__pads_odd_ranges(const oclw_device *device) {
     return device->quirks.compiles_per_shape && !device->quirks.drops_guards;
 }
 
+/* Raise it when an entry changes, or what is known about kernels: old entries then go unused. */
+#define OCLW__ENTRY_VERSION 8
+
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
-    const char *const identity[] = {
-        OCLW_VERSION_STRING, info->platform->name, info->platform->version_text, info->name,
-        info->vendor,        info->version_text,   info->driver_version,         info->extensions};
+    const oclw__recipe *recipe = &job->program->recipe;
+    const char *const strings[] = {OCLW_VERSION_STRING,
+                                   info->platform->name,
+                                   info->platform->version_text,
+                                   info->name,
+                                   info->vendor,
+                                   info->version_text,
+                                   info->driver_version,
+                                   info->extensions,
+                                   job->prelude.text.data,
+                                   recipe->flags,
+                                   job->order ? job->order->key : ""};
+    const uint64_t numbers[] = {OCLW__ENTRY_VERSION, info->type, oclw__copy_number(job->device),
+                                job->outcome->usual};
     oclw__digest *key = &job->key;
-    for (size_t i = 0; i < OCLW__COUNT(identity); i++) oclw__digest_add_string(key, identity[i]);
-    size_t copy = oclw__copy_number(job->device);
-    oclw__digest_add(key, &copy, sizeof copy);
-    oclw__digest_add(key, &info->type, sizeof info->type);
+    for (size_t i = 0; i < OCLW__COUNT(strings); i++) oclw__digest_add_string(key, strings[i]);
+    for (size_t i = 0; i < recipe->folder_count; i++)
+        oclw__digest_add_string(key, recipe->folders[i]);
+    oclw__digest_add(key, numbers, sizeof numbers);
     oclw__job_read_environment(job);
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
-        oclw__digest_add(key, job->program->recipe[i].data, job->program->recipe[i].size);
     oclw__digest_add_files(key, job->snapshot->sources, job->snapshot->source_count);
     oclw__digest_add_files(key, job->snapshot->headers, job->snapshot->header_count);
-    if (job->order) oclw__digest_add_string(key, job->order->key);
-    if (job->outcome->usual) oclw__digest_add_string(key, "usual");
 }
 
 /* Of the key, and of what was at each path. */
@@ -18111,16 +17729,18 @@ static oclw__digest oclw__job_inputs(const oclw__job *job) {
 static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
     oclw_program *program = outcome->program;
     memset(job, 0, sizeof *job);
+    job->rt = program->rt;
     job->program = program;
     job->snapshot = program->snapshot;
     job->device = outcome->device;
     job->order = outcome->order;
     job->outcome = outcome;
     job->scratch = oclw__arena_new(&program->rt->heap);
-    size_t macros = job->device->quirks.strips_single_quotes ? OCLW__STRIPPED_MACROS : OCLW__MACROS;
-    const char *prelude =
-        oclw__arena_print(&job->scratch, "%s%s", oclw__text_string(&program->recipe[macros]),
-                          oclw__text_string(&program->recipe[OCLW__INCLUDES]));
+    const oclw__recipe *recipe = &program->recipe;
+    job->hidden_files = recipe->hidden_files;
+    const char *macros =
+        job->device->quirks.strips_single_quotes ? recipe->stripped_macros : recipe->macros;
+    const char *prelude = oclw__arena_print(&job->scratch, "%s%s", macros, recipe->includes);
     job->prelude.shown = "<options>";
     job->prelude.text = oclw__string_bytes(prelude);
     oclw__job_forget_files(job);
@@ -18128,12 +17748,13 @@ static void oclw__job_start(oclw__job *job, oclw__outcome *outcome) {
 }
 
 static void oclw__job_end(oclw__job *job) {
+    oclw__job_forget_files(job);
     oclw__scan_free(&job->scan);
     oclw__arena_free(&job->scratch);
 }
 
 static oclw_status oclw__job_fail_memory(const oclw__job *job) {
-    return oclw__fail_memory(job->program->rt, "what it takes to build a program");
+    return oclw__fail_memory(job->rt, "what it takes to build a program");
 }
 
 static oclw__file *oclw__job_find_given(oclw__job *job, const char *path) {
@@ -18147,39 +17768,26 @@ static oclw_status oclw__job_find_on_disk(oclw__job *job, const char *path, oclw
     if (*found) return OCLW_OK;
     oclw__file *file = NULL;
     int error = oclw__job_search(job, path, &file);
-    if (error) return oclw__fail_read(job->program->rt, path, error);
+    if (error) return oclw__fail_read(job->rt, path, error);
     *found = file->original;
-    return *found ? oclw__file_require_text(job->program->rt, *found) : OCLW_OK;
+    return *found ? oclw__file_require_text(job->rt, *found) : OCLW_OK;
 }
 
 /* The working directory comes last, wherever a driver would put it. */
 static oclw_status oclw__job_find(oclw__job *job, const oclw__file *from, const char *name,
                                   bool angled, oclw__file **found) {
     oclw__arena *scratch = &job->scratch;
+    const oclw__recipe *recipe = &job->program->recipe;
     const char *sibling = NULL;
     if (from->path && !angled)
         sibling = oclw__path_join(scratch, oclw__path_folder(scratch, from->path), name);
     *found = sibling ? oclw__job_find_given(job, sibling) : NULL;
     if (!*found) *found = oclw__job_find_given(job, name);
     if (sibling) OCLW__TRY(oclw__job_find_on_disk(job, sibling, found));
-    OCLW__EACH_FOLDER (folder, job->program->recipe) {
-        OCLW__TRY(oclw__job_find_on_disk(job, oclw__path_join(scratch, folder, name), found));
-    }
+    for (size_t i = 0; i < recipe->folder_count; i++)
+        OCLW__TRY(
+            oclw__job_find_on_disk(job, oclw__path_join(scratch, recipe->folders[i], name), found));
     return oclw__job_find_on_disk(job, name, found);
-}
-
-/* Notes an include, for staging to point it at the file that was found. */
-static oclw_status oclw__job_add_include(oclw__job *job, const oclw__scan_include *written,
-                                         const oclw__file *to) {
-    oclw__file *from = (oclw__file *)written->from;
-    oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
-    if (!include || job->scratch.failed) return oclw__job_fail_memory(job);
-    include->to = to;
-    include->start = written->start;
-    include->end = written->end;
-    *(from->includes ? &from->last_include->next : &from->includes) = include;
-    from->last_include = include;
-    return OCLW_OK;
 }
 
 static oclw__scan_file oclw__file_to_scan(oclw__file *file) {
@@ -18187,71 +17795,61 @@ static oclw__scan_file oclw__file_to_scan(oclw__file *file) {
     return scanned;
 }
 
-typedef struct {
-    oclw__job *job;
-    oclw_status reported;
-} oclw__lookup_state;
-
-static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *include,
+/* Answers the scanner, and notes the include, for staging to point it at the file. */
+static oclw_status oclw__job_lookup(void *user, const oclw__scan_include *written,
                                     oclw__scan_file *found) {
-    oclw__lookup_state *state = (oclw__lookup_state *)user;
-    oclw__job *job = state->job;
-    const oclw__file *from = (const oclw__file *)include->from;
+    oclw__job *job = (oclw__job *)user;
+    const oclw__file *from = (const oclw__file *)written->from;
     oclw__file *file = NULL;
-    state->reported = oclw__job_find(job, from, include->name, include->angled, &file);
-    if (!state->reported) state->reported = oclw__job_add_include(job, include, file);
-    if (state->reported) return state->reported;
+    oclw_status status = oclw__job_find(job, from, written->name, written->angled, &file);
+    job->lookup_failed = status != OCLW_OK;
+    if (status) return status;
+    oclw__include *include = OCLW__ARENA_NEW(&job->scratch, oclw__include, 1);
+    if (!include || job->scratch.failed) return OCLW_ERROR_HOST_MEMORY;
+    oclw__include filled = {NULL, from, file, written->start, written->end};
+    *include = filled;
+    *job->includes_end = include;
+    job->includes_end = &include->next;
     if (!file) return OCLW_ERROR_NOT_FOUND;
     oclw__job_need(job, file);
     *found = oclw__file_to_scan(file);
     return OCLW_OK;
 }
 
-static oclw_status oclw__job_scan(oclw__job *job, const oclw__scan_file *sources, size_t count) {
-    oclw_runtime *rt = job->program->rt;
-    const char *written = job->program->recipe[OCLW__FLAGS].data;
-    oclw__options flags = OCLW__ZERO;
-    oclw__lookup_state state = {job, OCLW_OK};
+/* Scans the sources, and with that reads every file that they may include. */
+static oclw_status oclw__job_plan(oclw__job *job) {
+    oclw__scan_free(&job->scan);
+    oclw__job_forget_files(job);
+    size_t count = job->snapshot->source_count + 1;
+    oclw__scan_file *sources = OCLW__ARENA_NEW(&job->scratch, oclw__scan_file, count);
+    if (!sources || job->scratch.failed) return oclw__job_fail_memory(job);
+    for (size_t i = 0; i < count; i++)
+        sources[i] = oclw__file_to_scan(i ? &job->snapshot->sources[i - 1] : &job->prelude);
+
+    const oclw__recipe *recipe = &job->program->recipe;
     oclw__scan_desc desc = OCLW__ZERO;
     desc.sources = sources;
     desc.source_count = count;
-    desc.hidden_input = job->hidden_options;
+    desc.hidden_input = job->hidden_options || recipe->hidden_input;
+    if (desc.hidden_input || job->live) job->cautious = true;
     desc.lookup = oclw__job_lookup;
-    desc.user = &state;
+    desc.user = job;
     desc.edit = job->order ? &job->order->edit : NULL;
     desc.usual = job->outcome->usual && !job->unedited && !job->live && !job->hidden_options;
     desc.guards = oclw__pads_odd_ranges(job->device);
     desc.cpu = job->device->info->type == OCLW_DEVICE_CPU;
     desc.trusting = !job->cautious;
-    desc.has_variables = strstr(written, "-cl-std=CL2") || strstr(written, "-cl-std=CL3");
-    oclw_status status = oclw__options_split(&rt->heap, written, false, &flags);
-    for (size_t i = 0; i < flags.count; i++) {
-        if (oclw__option_is_inert(&flags.items[i])) continue;
-        desc.hidden_input = true;
-        job->hidden_files |= oclw__may_bring_files(flags.items[i].value);
-    }
-    if (!status) status = oclw__scan_run(&rt->heap, &desc, &job->scan);
-    oclw__options_free(&rt->heap, &flags);
-    if (!status || state.reported) return status;
-    if (status != OCLW_ERROR_LIMIT) return oclw__job_fail_memory(job);
-    return OCLW__FAIL(rt, OCLW_ERROR_LIMIT,
-                      "cannot build %s: its includes nest more than %d deep, or its files have "
-                      "more than %zu MiB together; split the program",
-                      job->program->name, OCLW__MAX_INCLUDE_DEPTH, OCLW__MAX_SCANNED / OCLW__MIB);
-}
-
-/* Scans the sources, and with that reads every file that they may include. */
-static oclw_status oclw__job_plan(oclw__job *job) {
-    oclw__snapshot *snapshot = job->snapshot;
-    oclw__scan_free(&job->scan);
-    oclw__job_forget_files(job);
-    if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
-    size_t count = snapshot->source_count + 1;
-    oclw__scan_file *sources = OCLW__ARENA_NEW(&job->scratch, oclw__scan_file, count);
-    if (!sources || job->scratch.failed) return oclw__job_fail_memory(job);
-    for (size_t i = 0; i < count; i++)
-        sources[i] = oclw__file_to_scan(i ? &snapshot->sources[i - 1] : &job->prelude);
-    OCLW__TRY(oclw__job_scan(job, sources, count));
+    desc.has_variables =
+        strstr(recipe->flags, "-cl-std=CL2") || strstr(recipe->flags, "-cl-std=CL3");
+    oclw_status status = oclw__scan_run(&job->rt->heap, &desc, &job->scan);
+    if (job->lookup_failed) return status;
+    if (status == OCLW_ERROR_LIMIT)
+        return OCLW__FAIL(job->rt, OCLW_ERROR_LIMIT,
+                          "cannot build %s: its includes nest more than %d deep, or its files have "
+                          "more than %zu MiB together; split the program",
+                          job->program->name, OCLW__MAX_INCLUDE_DEPTH,
+                          OCLW__MAX_SCANNED / OCLW__MIB);
+    if (status) return oclw__job_fail_memory(job);
     if (job->scan.doubtful) {
         job->cautious = true;
         return oclw__job_plan(job);
@@ -18262,6 +17860,16 @@ static oclw_status oclw__job_plan(oclw__job *job) {
 
 static bool oclw__job_cacheable(const oclw__job *job) {
     return !job->live && !job->hidden_options && !job->scan.uncacheable && !job->snapshot->adopted;
+}
+
+/* Takes what a cache entry or an export says of the build. An order has its kernel already. */
+static void oclw__job_describe(oclw__job *job, const oclw__build *stored) {
+    oclw__build *build = &job->outcome->build;
+    build->flags = stored->flags;
+    build->log = stored->log;
+    if (job->order) return;
+    build->kernels = stored->kernels;
+    build->kernel_count = stored->kernel_count;
 }
 
 /* -- Staging: what the driver is given to compile -------------------------------------------------
@@ -18287,49 +17895,32 @@ typedef struct oclw__litter {
     const char *path;
 } oclw__litter;
 
-typedef struct {
-    oclw__job *job;
-    const char *folder;   /* NULL until there is one */
-    oclw__litter *litter; /* newest first */
-    oclw__alias *aliases;
-    oclw__text source, flags;
-    const char *warnings; /* if a build had to be mended: the log of its first try */
-} oclw__stage;
-
-static oclw__stage oclw__stage_new(oclw__job *job) {
-    oclw__text empty = oclw__text_new(job->scratch.heap);
-    oclw__stage stage = {job, NULL, NULL, NULL, empty, empty, NULL};
-    return stage;
+static void oclw__stage_clear(oclw__job *job) {
+    for (oclw__litter *item = job->stage.litter; item; item = item->next)
+        oclw__path_remove(item->path);
+    memset(&job->stage, 0, sizeof job->stage);
 }
 
-static void oclw__stage_clear(oclw__stage *stage) {
-    for (oclw__litter *item = stage->litter; item; item = item->next) oclw__path_remove(item->path);
-    oclw__text_free(&stage->source);
-    oclw__text_free(&stage->flags);
-    *stage = oclw__stage_new(stage->job);
-}
-
-static void oclw__stage_alias(oclw__stage *stage, const char *actual, const char *shown,
+static void oclw__stage_alias(oclw__job *job, const char *actual, const char *shown,
                               unsigned long line) {
-    oclw__alias *alias = OCLW__ARENA_NEW(&stage->job->scratch, oclw__alias, 1);
+    oclw__alias *alias = OCLW__ARENA_NEW(&job->scratch, oclw__alias, 1);
     if (!alias) return;
-    oclw__alias filled = {stage->aliases, actual, shown, line};
+    oclw__alias filled = {job->stage.aliases, actual, shown, line};
     *alias = filled;
-    stage->aliases = alias;
+    job->stage.aliases = alias;
 }
 
-/* Makes a file with that text, a link to that target, or else a folder, to be removed later. */
-static int oclw__stage_make(oclw__stage *stage, const char *path, const oclw__text *text,
-                            const char *target) {
-    oclw__litter *item = OCLW__ARENA_NEW(&stage->job->scratch, oclw__litter, 1);
-    if (!item || stage->job->scratch.failed) return ENOMEM;
-    int error = text     ? oclw__file_create(path, text, true)
-                : target ? oclw__folder_link(target, path)
-                         : oclw__folder_create(path);
+/* Takes the result of making something at a path, and sees that it is removed later. */
+static int oclw__stage_track(oclw__job *job, const char *path, int error) {
     if (error) return error;
-    item->next = stage->litter;
+    oclw__litter *item = OCLW__ARENA_NEW(&job->scratch, oclw__litter, 1);
+    if (!item) {
+        oclw__path_remove(path);
+        return ENOMEM;
+    }
+    item->next = job->stage.litter;
     item->path = path;
-    stage->litter = item;
+    job->stage.litter = item;
     return 0;
 }
 
@@ -18338,12 +17929,13 @@ static bool oclw__path_plain(const char *path) {
     return !path[strspn(path, OCLW__NAME_CHARACTERS OCLW__SEPARATORS ".:+-")];
 }
 
-/* The name follows from the contents, so a driver's own cache hits exactly when it should. A folder
- * that exists is another build's. */
-static int oclw__stage_make_folder(oclw__stage *stage) {
-    oclw__arena *scratch = &stage->job->scratch;
+/* Sees that the stage has a folder. The name follows from the contents, so a driver's own cache
+ * hits exactly when it should. A folder that exists is another build's. */
+static int oclw__stage_make_folder(oclw__job *job) {
+    if (job->stage.folder) return 0;
+    oclw__arena *scratch = &job->scratch;
     const char *bases[] = {oclw__arena_env(scratch, OCLW__TEMP_VARIABLE), OCLW__TEMP_FOLDER};
-    oclw__digest inputs = oclw__job_inputs(stage->job);
+    oclw__digest inputs = oclw__job_inputs(job);
     int error = ENOENT;
     for (size_t i = 0; i < OCLW__COUNT(bases) && error; i++) {
         if (!oclw__path_absolute(bases[i]) || !oclw__includable(bases[i])) continue;
@@ -18351,18 +17943,11 @@ static int oclw__stage_make_folder(oclw__stage *stage) {
         for (int n = 0; n < OCLW__MAX_STAGES && error == EEXIST; n++) {
             const char *folder = oclw__arena_print(scratch, "%s/oclw-" OCLW__DIGEST_FORMAT "-%d",
                                                    bases[i], OCLW__DIGEST_PARTS(inputs), n);
-            error = oclw__stage_make(stage, folder, NULL, NULL);
-            if (!error) stage->folder = folder;
+            error = oclw__stage_track(job, folder, oclw__folder_create(folder));
+            if (!error) job->stage.folder = folder;
         }
     }
     return error;
-}
-
-/* NULL leaves the #include as it is. A missing file stays missing, so that a build that succeeds
- * has surely done without it. */
-static const char *oclw__stage_target(const oclw__job *job, const oclw__include *include) {
-    if (!include->to) return job->live ? NULL : OCLW__NOWHERE;
-    return oclw__includable(include->to->place) ? include->to->place : NULL;
 }
 
 /* Intel's compiler knows no escapes here, so what would need one is replaced. */
@@ -18370,8 +17955,11 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
     oclw__text_print(out, "#line 1 \"");
     for (const unsigned char *at = (const unsigned char *)path; *at;) {
         size_t size = *at < ' ' || strchr("\"\\?", *at) ? 0 : oclw__utf8_length(at);
-        oclw__text_add(out, size ? (const char *)at : *at == '\\' ? "/" : "_", size ? size : 1);
-        at += size ? size : 1;
+        if (size)
+            oclw__text_add(out, at, size);
+        else
+            oclw__text_add(out, *at == '\\' ? "/" : "_", 1);
+        at += OCLW__MAX(size, 1);
     }
     oclw__text_print(out, "\"\n");
 }
@@ -18379,41 +17967,49 @@ static void oclw__write_line_directive(oclw__text *out, const char *path) {
 /* A file's text on its way out, with parts replaced from first to last. */
 typedef struct {
     oclw__text *out;
-    const char *text;
+    const oclw__file *file;
     size_t copied;
+    size_t patch; /* the scan's next one */
 } oclw__draft;
 
 /* Copies up to `start`, and leaves out all before `end`. What is left out may be spliced from
  * several lines, and later ones keep their numbers. */
-static void oclw__draft_skip(oclw__draft *file, size_t start, size_t end) {
-    oclw__text_add(file->out, file->text + file->copied, start - file->copied);
-    for (file->copied = start; file->copied < end; file->copied++)
-        if (file->text[file->copied] == '\n') oclw__text_print(file->out, "\\\n");
+static void oclw__draft_skip(oclw__draft *draft, size_t start, size_t end) {
+    const char *text = draft->file->text.data;
+    oclw__text_add(draft->out, text + draft->copied, start - draft->copied);
+    for (draft->copied = start; draft->copied < end; draft->copied++)
+        if (text[draft->copied] == '\n') oclw__text_add(draft->out, "\\\n", 2);
+}
+
+/* The same, with the patches that come first applied. */
+static void oclw__draft_patch(oclw__draft *draft, const oclw__scan *scan, size_t start,
+                              size_t end) {
+    for (; draft->patch < scan->patch_count; draft->patch++) {
+        const oclw__patch *patch = &scan->patches[draft->patch];
+        if (patch->file != draft->file) continue;
+        if (patch->start > start) break;
+        oclw__draft_skip(draft, patch->start, patch->end);
+        oclw__text_add(draft->out, oclw__text_string(&scan->patch_text) + patch->text,
+                       patch->text_size);
+    }
+    oclw__draft_skip(draft, start, end);
 }
 
 /* Writes a file with its includes redirected and its patches applied. It adds one line in front. A
  * last line that ends in a backslash joins an empty one. */
 static void oclw__stage_render(const oclw__job *job, const oclw__file *file, oclw__text *out) {
     oclw__write_line_directive(out, file->shown);
-    oclw__draft draft = {out, file->text.data, 0};
-    const oclw__scan *scan = &job->scan;
-    size_t next = 0;
-    while (next < scan->patch_count && scan->patches[next].file != file) next++;
-    for (const oclw__include *include = file->includes;; include = include->next) {
-        for (; next < scan->patch_count; next++) {
-            const oclw__patch *patch = &scan->patches[next];
-            if (patch->file != file || (include && patch->start > include->start)) break;
-            oclw__draft_skip(&draft, patch->start, patch->end);
-            oclw__text_add(out, oclw__text_string(&scan->patch_text) + patch->text,
-                           patch->text_size);
-        }
-        if (!include) break;
-        const char *target = oclw__stage_target(job, include);
-        if (!target) continue;
-        oclw__draft_skip(&draft, include->start, include->end);
+    oclw__draft draft = {out, file, 0, 0};
+    for (const oclw__include *include = job->includes; include; include = include->next) {
+        /* A missing file stays missing, so that a build that succeeds has surely done without it.
+         * In a live build, the driver may look for it. */
+        if (include->from != file || (job->live && !include->to)) continue;
+        const char *target = include->to ? include->to->place : OCLW__NOWHERE;
+        if (!oclw__includable(target)) continue;
+        oclw__draft_patch(&draft, &job->scan, include->start, include->end);
         oclw__text_print(out, "\"%s\"", target);
     }
-    oclw__draft_skip(&draft, file->text.size, file->text.size);
+    oclw__draft_patch(&draft, &job->scan, file->text.size, file->text.size);
     oclw__text_print(out, "\n\n");
 }
 
@@ -18421,121 +18017,114 @@ static bool oclw__stage_copies(const oclw__job *job, const oclw__file *file) {
     return file->given || (file->original == file && !job->live);
 }
 
-/* In a live build, a header from memory keeps its name, unless that would lead out of the stage. */
-static void oclw__stage_place(oclw__stage *stage, oclw__file *file, size_t number) {
-    oclw__job *job = stage->job;
-    if (!oclw__stage_copies(job, file))
-        file->place = oclw__path_join(&job->scratch, job->snapshot->cwd, file->path);
-    else if (job->live && !strstr(file->path, "..") && !strchr(file->path, ':') &&
-             !oclw__path_absolute(file->path) && oclw__includable(file->path))
-        file->place = oclw__path_join(&job->scratch, stage->folder, file->path);
-    else
-        file->place = oclw__arena_print(&job->scratch, "%s/oclw-%zu.h", stage->folder, number);
-}
-
-static int oclw__stage_copy(oclw__stage *stage, const oclw__file *file) {
-    oclw__arena *scratch = &stage->job->scratch;
-    const char *folder, *at = file->place + strlen(stage->folder) + 1;
-    while ((folder = oclw__path_step(scratch, file->place, &at)) != NULL)
-        oclw__stage_make(stage, folder, NULL, NULL); /* It may be there already. */
-    oclw__text text = oclw__text_new(scratch->heap);
-    oclw__stage_render(stage->job, file, &text);
-    int error = oclw__stage_make(stage, file->place, &text, NULL);
-    oclw__text_free(&text);
-    oclw__stage_alias(stage, file->place, file->shown, 2);
-    return error;
-}
-
-static int oclw__stage_headers(oclw__stage *stage) {
-    oclw__job *job = stage->job;
-    for (size_t i = 0; job->live && i < job->snapshot->header_count; i++)
-        oclw__job_need(job, &job->snapshot->headers[i]);
+/* Gives each file that is needed its place. In a live build, a header from memory keeps its name,
+ * unless that would lead out of the stage. */
+static int oclw__stage_place(oclw__job *job) {
+    oclw__arena *scratch = &job->scratch;
     size_t number = 0;
-    int error = 0;
-    for (oclw__file *file = job->needed; file && !error; file = file->next_needed) {
-        if (oclw__stage_copies(job, file) && !stage->folder) error = oclw__stage_make_folder(stage);
-        if (!error) oclw__stage_place(stage, file, number++);
+    for (oclw__file *file = job->needed; file; file = file->next_needed, number++) {
+        const char *path = file->path;
+        if (!oclw__stage_copies(job, file)) {
+            file->place = oclw__path_join(scratch, job->snapshot->cwd, path);
+            continue;
+        }
+        int error = oclw__stage_make_folder(job);
+        if (error) return error;
+        bool leads_out = strstr(path, "..") || strchr(path, ':') || oclw__path_absolute(path);
+        if (job->live && !leads_out && oclw__includable(path))
+            file->place = oclw__path_join(scratch, job->stage.folder, path);
+        else
+            file->place = oclw__arena_print(scratch, "%s/oclw-%zu.h", job->stage.folder, number);
     }
-    if (job->scratch.failed) return ENOMEM;
-    for (oclw__file *file = job->needed; file && !error; file = file->next_needed)
-        if (oclw__stage_copies(job, file)) error = oclw__stage_copy(stage, file);
+    return scratch->failed ? ENOMEM : 0;
+}
+
+/* Writes a header to its place. The folders on the way may be there already. */
+static int oclw__stage_copy(oclw__job *job, const oclw__file *file) {
+    const char *place = file->place, *end = place + strlen(job->stage.folder);
+    while ((end = strpbrk(end + 1, OCLW__SEPARATORS)) != NULL) {
+        const char *folder = oclw__arena_print(&job->scratch, "%.*s", (int)(end - place), place);
+        oclw__stage_track(job, folder, oclw__folder_create(folder));
+    }
+    oclw__text text = oclw__text_new(&job->rt->heap);
+    oclw__stage_render(job, file, &text);
+    int error = oclw__stage_track(job, place, oclw__file_create(place, &text, true));
+    oclw__text_free(&text);
+    oclw__stage_alias(job, place, file->shown, 2);
     return error;
 }
 
-/* A driver may split options at every space, quoted or not. There a link stands in if it can. */
-static void oclw__stage_offer(oclw__stage *stage, const char *folder) {
-    oclw__arena *scratch = &stage->job->scratch;
-    const char *path = oclw__path_join(scratch, stage->job->snapshot->cwd, folder);
-    bool quotable = oclw__includable(path) && !stage->job->device->quirks.splits_options;
-    if (!oclw__path_plain(path) && !quotable &&
-        (stage->folder || !oclw__stage_make_folder(stage))) {
+/* Names a folder for the driver to search. A driver may split options at every space, quoted or
+ * not. There a link stands in if it can. */
+static void oclw__stage_offer(oclw__job *job, const char *folder) {
+    oclw__text *flags = &job->stage.flags;
+    const char *path = oclw__path_join(&job->scratch, job->snapshot->cwd, folder);
+    bool quotable = oclw__includable(path) && !job->device->quirks.splits_options;
+    if (!oclw__path_plain(path) && !quotable && !oclw__stage_make_folder(job)) {
         const char *link =
-            oclw__arena_print(scratch, "%s/oclw-%zu.d", stage->folder, stage->flags.size);
-        if (oclw__path_plain(link) && !oclw__stage_make(stage, link, NULL, path)) {
-            oclw__stage_alias(stage, link, path, 1);
+            oclw__arena_print(&job->scratch, "%s/oclw-%zu.d", job->stage.folder, flags->size);
+        if (oclw__path_plain(link) &&
+            !oclw__stage_track(job, link, oclw__folder_link(path, link))) {
+            oclw__stage_alias(job, link, path, 1);
             path = link;
         }
     }
     if (*path && oclw__path_plain(path))
-        oclw__text_print(&stage->flags, " -I %s", path);
+        oclw__text_print(flags, " -I %s", path);
     else if (*path && oclw__includable(path))
-        oclw__text_print(&stage->flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
+        oclw__text_print(flags, " -I \"%s/.\"", path); /* A last \ would hide the quote. */
 }
 
-static bool oclw__may_miss_files(const oclw__job *job) {
-    return job->scan.includes_unseen || job->scan.unresolved || job->hidden_files;
-}
+/* Returns 0 or an errno value. If memory runs out, only the job's arena is sure to tell. */
+static int oclw__stage_fill(oclw__job *job) {
+    const oclw__snapshot *snapshot = job->snapshot;
+    const oclw__recipe *recipe = &job->program->recipe;
+    oclw__stage *stage = &job->stage;
+    stage->source = stage->flags = oclw__arena_text(&job->scratch);
+    for (size_t i = 0; job->live && i < snapshot->header_count; i++)
+        oclw__job_need(job, &snapshot->headers[i]);
+    int error = oclw__stage_place(job);
+    for (const oclw__file *file = job->needed; file && !error; file = file->next_needed)
+        if (oclw__stage_copies(job, file)) error = oclw__stage_copy(job, file);
+    if (error) return error;
 
-/* A program that includes nothing gets no -I, which would turn Mesa's own cache off. */
-static void oclw__stage_offer_folders(oclw__stage *stage) {
-    oclw__job *job = stage->job;
-    if (!job->needed && !oclw__may_miss_files(job)) return;
-    if (stage->folder) oclw__stage_offer(stage, stage->folder);
-    for (size_t i = 0; i < job->snapshot->source_count; i++) {
-        const char *path = job->snapshot->sources[i].path;
-        if (path) oclw__stage_offer(stage, oclw__path_folder(&job->scratch, path));
+    oclw__text_print(&stage->flags, "%s", recipe->flags);
+    size_t copy = oclw__copy_number(job->device);
+    if (copy) oclw__text_print(&stage->flags, " -DOCLW__COPY=%zu", copy);
+    /* A program that includes nothing gets no -I, which would turn Mesa's own cache off. */
+    bool may_miss_files = job->scan.includes_unseen || job->scan.unresolved || job->hidden_files;
+    if (job->live && (job->needed || may_miss_files)) {
+        if (stage->folder) oclw__stage_offer(job, stage->folder);
+        for (size_t i = 0; i < snapshot->source_count; i++) {
+            const char *path = snapshot->sources[i].path;
+            if (path) oclw__stage_offer(job, oclw__path_folder(&job->scratch, path));
+        }
+        for (size_t i = 0; i < recipe->folder_count; i++)
+            oclw__stage_offer(job, recipe->folders[i]);
+        oclw__stage_offer(job, "");
     }
-    OCLW__EACH_FOLDER (folder, job->program->recipe) oclw__stage_offer(stage, folder);
-    oclw__stage_offer(stage, "");
-}
 
-/* A driver's own cache may look at nothing but the source, so in a live build that must change when
- * an included file does. If oclw may not know all of them, it changes every time. */
-static void oclw__stage_stamp(oclw__stage *stage) {
-    const oclw__job *job = stage->job;
-    oclw__digest stamp = oclw__job_inputs(job);
-    if (oclw__may_miss_files(job)) stamp.low = oclw__nonce();
-    oclw__text_print(&stage->source, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
-}
-
-/* Logs that ignore #line count the lines of the whole source, after the one line that
- * oclw__stage_compile puts first. */
-static void oclw__stage_sources(oclw__stage *stage) {
-    oclw__job *job = stage->job;
+    /* Logs that ignore #line count the lines of the whole source, after the one line that
+     * oclw__stage_compile puts first. */
     oclw__text *out = &stage->source;
     const char *name = job->device->quirks.source_name;
     unsigned long line = 2;
     oclw__text_add(out, job->scan.preamble.data, job->scan.preamble.size);
-    for (size_t i = 0, counted = 0; i <= job->snapshot->source_count; i++) {
-        const oclw__file *file = i ? &job->snapshot->sources[i - 1] : &job->prelude;
+    for (size_t i = 0, counted = 0; i <= snapshot->source_count; i++) {
+        const oclw__file *file = i ? &snapshot->sources[i - 1] : &job->prelude;
         for (; name && counted < out->size; counted++) line += out->data[counted] == '\n';
-        if (name) oclw__stage_alias(stage, name, file->shown, line + 1);
+        if (name) oclw__stage_alias(job, name, file->shown, line + 1);
         oclw__stage_render(job, file, out);
     }
-    if (job->live) oclw__stage_stamp(stage);
-}
 
-/* Returns 0 or an errno value. */
-static int oclw__stage_fill(oclw__stage *stage) {
-    oclw__job *job = stage->job;
-    int error = oclw__stage_headers(stage);
-    if (error) return error;
-    oclw__text_print(&stage->flags, "%s", job->program->recipe[OCLW__FLAGS].data);
-    size_t copy = oclw__copy_number(job->device);
-    if (copy) oclw__text_print(&stage->flags, " -DOCLW__COPY=%zu", copy);
-    if (job->live) oclw__stage_offer_folders(stage);
-    oclw__stage_sources(stage);
-    return job->scratch.failed || stage->source.failed || stage->flags.failed ? ENOMEM : 0;
+    /* A driver's own cache may look at nothing but the source, so in a live build that must change
+     * when an included file does. If oclw may not know all of them, it changes every time. */
+    if (job->live) {
+        oclw__digest stamp = oclw__job_inputs(job);
+        if (may_miss_files) stamp.low = oclw__nonce();
+        oclw__text_print(out, "// " OCLW__DIGEST_FORMAT "\n", OCLW__DIGEST_PARTS(stamp));
+    }
+    return 0;
 }
 
 /* -- Build logs: the user's own files and lines, and none of the drivers' small talk ----------- */
@@ -18578,16 +18167,14 @@ static const char *oclw__log_translate(const oclw__alias *alias, const char *at,
 /* NULL if memory runs out. A failed build keeps every line. */
 static const char *oclw__log_tidy(oclw__arena *arena, const char *log, const oclw__alias *aliases,
                                   bool succeeded) {
-    oclw__text out = oclw__text_new(arena->heap);
+    oclw__text out = oclw__arena_text(arena);
     while (*log) {
         size_t size = strcspn(log, "\n");
         const char *end = log + size + (log[size] != 0);
         if (succeeded && (oclw__log_chatter(log) || (!out.size && !size))) log = end;
         while (log < end) log = oclw__log_translate(aliases, log, &out);
     }
-    const char *tidy = out.failed ? NULL : oclw__arena_copy(arena, out.data, out.size);
-    oclw__text_free(&out);
-    return tidy;
+    return out.failed ? NULL : oclw__text_string(&out);
 }
 
 /* -- Programs as the driver has them. These report nothing, and return OpenCL's errors. -------- */
@@ -18600,8 +18187,8 @@ typedef struct {
     cl_uint param;
 } oclw__subject;
 
-static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t room,
-                                void *answer, size_t *size) {
+static cl_int oclw__subject_query(const oclw__subject *subject, cl_uint what, size_t room,
+                                  void *answer, size_t *size) {
     if (subject->kernel)
         return oclw__cl.GetKernelArgInfo(subject->kernel, subject->param, what, room, answer, size);
     if (subject->device)
@@ -18610,14 +18197,20 @@ static cl_int oclw__subject_ask(const oclw__subject *subject, cl_uint what, size
     return oclw__cl.GetProgramInfo(subject->program, what, room, answer, size);
 }
 
-/* An answer of any size, terminated. Does nothing if there is an error already. */
+/* An answer of a known size. Like the next, this does nothing if there is an error already. */
+static void oclw__subject_ask(const oclw__subject *subject, cl_uint what, size_t size, void *answer,
+                              cl_int *error) {
+    if (!*error) *error = oclw__subject_query(subject, what, size, answer, NULL);
+}
+
+/* An answer of any size, terminated. */
 static char *oclw__subject_fetch(const oclw__subject *subject, cl_uint what, oclw__arena *arena,
                                  cl_int *error) {
     size_t size = 0;
-    if (!*error) *error = oclw__subject_ask(subject, what, 0, NULL, &size);
+    if (!*error) *error = oclw__subject_query(subject, what, 0, NULL, &size);
     char *answer = *error ? NULL : OCLW__ARENA_NEW(arena, char, size);
     if (!*error && !answer) *error = CL_OUT_OF_HOST_MEMORY;
-    if (!*error && size) *error = oclw__subject_ask(subject, what, size, answer, NULL);
+    if (size) oclw__subject_ask(subject, what, size, answer, error);
     return *error ? NULL : answer;
 }
 
@@ -18646,7 +18239,7 @@ static cl_int oclw__driver_build(oclw_device *device, cl_program handle, const c
     return error;
 }
 
-/* In these three, a handle may come with an error, for the sake of its log. */
+/* In these two, a handle may come with an error, for the sake of its log. */
 static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const char *flags,
                                 cl_program *handle) {
     const unsigned char *data = (const unsigned char *)binary.data;
@@ -18656,10 +18249,10 @@ static cl_int oclw__driver_load(oclw_device *device, oclw__bytes binary, const c
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
-static cl_int oclw__driver_load_spirv(oclw_device *device, oclw__bytes module, const char *flags,
-                                      cl_program *handle) {
+static cl_int oclw__driver_compile(oclw_device *device, cl_uint count, const char **strings,
+                                   const char *flags, cl_program *handle) {
     cl_int error = 0;
-    *handle = oclw__cl.CreateProgramWithIL(device->context, module.data, module.size, &error);
+    *handle = oclw__cl.CreateProgramWithSource(device->context, count, strings, NULL, &error);
     return error ? error : oclw__driver_build(device, *handle, flags);
 }
 
@@ -18694,17 +18287,13 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
                                   oclw__bytes *binary) {
     oclw__subject program = {handle, NULL, NULL, 0};
     cl_uint count = 0;
-    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL);
-    if (error) return error;
+    cl_int error = OCLW__GET(Program, handle, CL_PROGRAM_NUM_DEVICES, count);
     cl_device_id *ids = OCLW__ARENA_NEW(arena, cl_device_id, count);
     size_t *sizes = OCLW__ARENA_NEW(arena, size_t, count);
     char **places = OCLW__ARENA_NEW(arena, char *, count);
     if (!ids || !sizes || !places) return CL_OUT_OF_HOST_MEMORY;
-    error =
-        oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, NULL);
-    if (!error)
-        error = oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes,
-                                  NULL);
+    oclw__subject_ask(&program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), ids, &error);
+    oclw__subject_ask(&program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes, &error);
     *binary = oclw__bytes_of(NULL, 0);
     for (cl_uint i = 0; i < count && !error; i++) {
         places[i] = oclw__arena_take(arena, sizes[i]);
@@ -18712,8 +18301,9 @@ static cl_int oclw__driver_binary(oclw_device *device, cl_program handle, oclw__
         if (sizes[i] && (!binary->size || ids[i] == device->info->id))
             *binary = oclw__bytes_of(places[i], sizes[i]);
     }
-    if (error || !binary->size) return error ? error : CL_INVALID_PROGRAM_EXECUTABLE;
-    return oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, NULL);
+    if (!error && !binary->size) error = CL_INVALID_PROGRAM_EXECUTABLE;
+    oclw__subject_ask(&program, CL_PROGRAM_BINARIES, count * sizeof *places, places, &error);
+    return error;
 }
 
 /* Copies PTX without the parameter info of kernels that have no parameters: five lists with a
@@ -18733,75 +18323,55 @@ static void oclw__drop_empty_info(const char *ptx, oclw__text *out) {
 
 /* NVIDIA's assembler refuses what its compiler writes about a kernel with no parameters. The failed
  * build still yields that text, so this builds it without. Otherwise the failure stands. */
-static cl_int oclw__driver_mend(oclw__stage *stage, const char *flags, cl_program *handle) {
-    oclw__job *job = stage->job;
+static cl_int oclw__driver_mend(oclw__job *job, const char *flags, cl_program *handle) {
     oclw__bytes ptx = OCLW__ZERO;
     const char *log = oclw__failure_log(job, *handle, CL_BUILD_PROGRAM_FAILURE);
     const char *complaint = strstr(log, "Parsing error near '}'");
     if (!complaint || oclw__driver_binary(job->device, *handle, &job->scratch, &ptx))
         return CL_BUILD_PROGRAM_FAILURE;
 
-    oclw__text mended = oclw__text_new(job->scratch.heap);
+    oclw__text mended = oclw__arena_text(&job->scratch);
     oclw__drop_empty_info(ptx.data, &mended);
-    oclw__bytes binary = oclw__bytes_of(mended.data, mended.size);
+    if (mended.failed) return CL_OUT_OF_HOST_MEMORY;
     cl_program built = NULL;
-    cl_int error = mended.failed ? CL_OUT_OF_HOST_MEMORY
-                                 : oclw__driver_load(job->device, binary, flags, &built);
-    oclw__text_free(&mended);
+    cl_int error =
+        oclw__driver_load(job->device, oclw__bytes_of(mended.data, mended.size), flags, &built);
     oclw__driver_release(error ? &built : handle);
     if (error) return CL_BUILD_PROGRAM_FAILURE;
     *handle = built;
     /* The compiler has had its say before the assembler's line. */
     while (complaint > log && complaint[-1] != '\n') complaint--;
-    stage->warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
+    job->stage.warnings = oclw__arena_copy(&job->scratch, log, (size_t)(complaint - log));
     return CL_SUCCESS;
 }
 
 /* Compiles what is staged, and then `tail`, if any. `automatic` is the body of that macro, unless
  * the program has its own; NULL gives the usual one, in the build that the user gets. */
-static cl_int oclw__stage_compile(oclw__stage *stage, const char *automatic, const char *tail,
+static cl_int oclw__stage_compile(oclw__job *job, const char *automatic, const char *tail,
                                   cl_program *handle) {
-    oclw__job *job = stage->job;
     const char *head = "\n";
     if (!job->scan.defines_automatic)
         head = oclw__arena_print(&job->scratch, "#define AUTOMATIC(t, x) %s\n",
                                  automatic ? automatic : "t x");
     /* Text that the user did not write must not fail on a warning. */
-    const char *flags = oclw__arena_print(&job->scratch, "%s%s", stage->flags.data,
+    const char *flags = oclw__arena_print(&job->scratch, "%s%s", job->stage.flags.data,
                                           automatic || job->order ? " -w" : "");
     if (job->scratch.failed) return CL_OUT_OF_HOST_MEMORY;
-    const char *strings[] = {head, stage->source.data, tail};
-    cl_int error = 0;
-    *handle =
-        oclw__cl.CreateProgramWithSource(job->device->context, tail ? 3 : 2, strings, NULL, &error);
-    if (!error) error = oclw__driver_build(job->device, *handle, flags);
+    if (!automatic) {
+        job->stage.head = head;
+        job->stage.tail = tail;
+        job->stage.all_flags = flags;
+    }
+    const char *strings[] = {head, job->stage.source.data, tail};
+    cl_int error = oclw__driver_compile(job->device, tail ? 3 : 2, strings, flags, handle);
     if (error != CL_BUILD_PROGRAM_FAILURE || !job->device->quirks.bad_empty_info) return error;
-    return oclw__driver_mend(stage, flags, handle);
+    return oclw__driver_mend(job, flags, handle);
 }
 
 /* -- A program's kernels and their parameters, as the driver describes them -------------------- */
 
-typedef struct {
-    cl_kernel_arg_address_qualifier space;
-    cl_kernel_arg_access_qualifier access;
-    cl_kernel_arg_type_qualifier qualifiers;
-} oclw__qualifiers;
-
 #define OCLW__PROBE "oclw__probe_"      /* starts the name of a kernel that is not the user's */
 #define OCLW__CL_ARG_TYPE_PIPE (1 << 3) /* from OpenCL 2.0 */
-
-static oclw_param_kind oclw__param_kind(const char *type, const oclw__qualifiers *is) {
-    if (!*type || (is->qualifiers & OCLW__CL_ARG_TYPE_PIPE)) return OCLW_PARAM_UNKNOWN;
-    if (!strcmp(type, "queue_t")) return OCLW_PARAM_UNKNOWN;
-    if (!strcmp(type, "sampler_t")) return OCLW_PARAM_SAMPLER;
-    if (is->access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) return OCLW_PARAM_IMAGE;
-    switch (is->space) {
-    case CL_KERNEL_ARG_ADDRESS_GLOBAL: return OCLW_PARAM_GLOBAL;
-    case CL_KERNEL_ARG_ADDRESS_CONSTANT: return OCLW_PARAM_CONSTANT;
-    case CL_KERNEL_ARG_ADDRESS_LOCAL: return OCLW_PARAM_LOCAL;
-    default: return OCLW_PARAM_VALUE;
-    }
-}
 
 static bool oclw__param_is_pointer(const oclw_param_info *param) {
     return param->kind == OCLW_PARAM_GLOBAL || param->kind == OCLW_PARAM_CONSTANT ||
@@ -18819,34 +18389,36 @@ static const char *oclw__param_base(oclw__arena *scratch, const oclw_param_info 
     return base && strcmp(base, "void") ? base : "";
 }
 
-static void oclw__param_classify(oclw_param_info *param, const oclw__qualifiers *is) {
-    param->kind = oclw__param_kind(param->type_name, is);
-    bool image = param->kind == OCLW_PARAM_IMAGE;
-    bool to_const = oclw__param_is_pointer(param) && (is->qualifiers & CL_KERNEL_ARG_TYPE_CONST);
-    if (to_const || param->kind == OCLW_PARAM_CONSTANT ||
-        (image && is->access == CL_KERNEL_ARG_ACCESS_READ_ONLY))
-        param->access = OCLW_READ;
-    param->write_only = image && is->access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
-}
-
 static cl_int oclw__reflect_param(const oclw__subject *subject, oclw__arena *arena,
                                   oclw_param_info *param) {
     cl_int error = 0;
-    oclw__qualifiers is = OCLW__ZERO;
     const char *name = oclw__subject_fetch(subject, CL_KERNEL_ARG_NAME, arena, &error);
     const char *type = oclw__subject_fetch(subject, CL_KERNEL_ARG_TYPE_NAME, arena, &error);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof is.space,
-                                  &is.space, NULL);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof is.access,
-                                  &is.access, NULL);
-    if (!error)
-        error = oclw__subject_ask(subject, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof is.qualifiers,
-                                  &is.qualifiers, NULL);
+    cl_uint space = 0, access = 0;
+    cl_bitfield qualifiers = 0;
+    oclw__subject_ask(subject, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, &error);
+    oclw__subject_ask(subject, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, &error);
+    oclw__subject_ask(subject, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers,
+                      &error);
     param->name = name ? name : "";
-    param->type_name = error ? "" : type;
-    oclw__param_classify(param, &is);
+    param->type_name = type = error ? "" : type;
+
+    if (!*type || (qualifiers & OCLW__CL_ARG_TYPE_PIPE) || !strcmp(type, "queue_t")) {
+        param->kind = OCLW_PARAM_UNKNOWN;
+    } else if (!strcmp(type, "sampler_t")) {
+        param->kind = OCLW_PARAM_SAMPLER;
+    } else if (access != CL_KERNEL_ARG_ACCESS_NONE && !strchr(type, '*')) {
+        param->kind = OCLW_PARAM_IMAGE;
+        if (access == CL_KERNEL_ARG_ACCESS_READ_ONLY) param->access = OCLW_READ;
+        param->write_only = access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
+    } else {
+        param->kind = space == CL_KERNEL_ARG_ADDRESS_GLOBAL     ? OCLW_PARAM_GLOBAL
+                      : space == CL_KERNEL_ARG_ADDRESS_CONSTANT ? OCLW_PARAM_CONSTANT
+                      : space == CL_KERNEL_ARG_ADDRESS_LOCAL    ? OCLW_PARAM_LOCAL
+                                                                : OCLW_PARAM_VALUE;
+        bool to_const = oclw__param_is_pointer(param) && (qualifiers & CL_KERNEL_ARG_TYPE_CONST);
+        if (to_const || param->kind == OCLW_PARAM_CONSTANT) param->access = OCLW_READ;
+    }
     return error == CL_KERNEL_ARG_INFO_NOT_AVAILABLE ? 0 : error;
 }
 
@@ -18858,7 +18430,7 @@ static cl_int oclw__reflect_kernel(cl_program handle, oclw__arena *arena, oclw__
     kernel->reach = OCLW__REACH_ANY;
     if (error) return error;
     cl_uint count = 0;
-    error = oclw__cl.GetKernelInfo(subject.kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    error = OCLW__GET(Kernel, subject.kernel, CL_KERNEL_NUM_ARGS, count);
     kernel->param_count = count;
     kernel->params = OCLW__ARENA_NEW(arena, oclw_param_info, count);
     if (!error && !kernel->params) error = CL_OUT_OF_HOST_MEMORY;
@@ -18883,7 +18455,7 @@ static void oclw__restore_names(oclw__signature *kernel) {
 static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw__arena *arena) {
     oclw__subject program = {build->handle, NULL, NULL, 0};
     size_t count = 0;
-    cl_int error = oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
+    cl_int error = OCLW__GET(Program, build->handle, CL_PROGRAM_NUM_KERNELS, count);
     build->kernel_count = 0;
     build->kernels = OCLW__ARENA_NEW(arena, oclw__signature, count);
     if (!build->kernels) return CL_OUT_OF_HOST_MEMORY;
@@ -18918,15 +18490,10 @@ static cl_int oclw__reflect(const oclw_device *device, oclw__build *build, oclw_
 #define OCLW__TYPE_CODE 32
 enum { OCLW__CODE_OTHER = 1, OCLW__CODE_SAMPLER };
 
-typedef struct {
+typedef struct oclw__question {
     const char *type;
     size_t answer[3]; /* its code, its size + 1 and its alignment; zeros if there is none */
 } oclw__question;
-
-typedef struct {
-    oclw__question *items;
-    size_t count;
-} oclw__questions;
 
 /* The user's macros must not give the names new meanings. */
 static void oclw__probe_undefine(oclw__text *out, const char *type) {
@@ -18941,36 +18508,32 @@ static bool oclw__device_has_type(const oclw_device_info *info, unsigned type, u
     return type != OCLW_TYPE_HALF || lanes == 1 || info->half_config;
 }
 
-static void oclw__probe_write_start(oclw__text *out, const oclw_device_info *info) {
+/* The source that asks the questions. If memory runs out, the job's arena tells. */
+static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
+                                      size_t count) {
+    const oclw_device_info *info = job->device->info;
+    oclw__text out = oclw__arena_text(&job->scratch), tests = out;
     oclw__text_print(
-        out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
-    if (info->half_config) oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
+        &out, "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
+    if (info->half_config)
+        oclw__text_print(&out, "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
     if (info->double_config)
-        oclw__text_print(out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
-    oclw__text tests = oclw__text_new(out->heap);
+        oclw__text_print(&out, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
     for (unsigned type = OCLW_TYPE_CHAR; type < OCLW__COUNT(oclw__types); type++)
         for (size_t i = 0; i < OCLW__COUNT(oclw__lanes); i++) {
             if (!oclw__device_has_type(info, type, oclw__lanes[i].count)) continue;
             const char *name = oclw__types[type].name, *suffix = oclw__lanes[i].suffix;
-            oclw__text_print(out, "#undef %s%s\n", name, suffix);
+            oclw__text_print(&out, "#undef %s%s\n", name, suffix);
             oclw__text_print(&tests, "OCLW__IS(T, %s%s) ? %u : ", name, suffix,
                              type * OCLW__TYPE_CODE + oclw__lanes[i].count);
         }
-    oclw__text_print(out,
+    oclw__text_print(&out,
                      "#define OCLW__IS __builtin_types_compatible_p\n"
                      "#define OCLW__CODE(T) %sOCLW__IS(T, signed char) ? %d : "
                      "OCLW__IS(T, sampler_t) ? %d : %d\n",
                      oclw__text_string(&tests), OCLW_TYPE_CHAR * OCLW__TYPE_CODE + 1,
                      OCLW__CODE_SAMPLER, OCLW__CODE_OTHER);
-    if (tests.failed) out->failed = true;
-    oclw__text_free(&tests);
-}
 
-/* The source that asks the questions, or NULL if memory runs out. */
-static const char *oclw__probe_source(oclw__job *job, const oclw__question *questions,
-                                      size_t count) {
-    oclw__text out = oclw__text_new(job->scratch.heap);
-    oclw__probe_write_start(&out, job->device->info);
     for (size_t i = 0; i < count; i++) oclw__probe_undefine(&out, questions[i].type);
     for (size_t i = 0; i < count; i++) {
         const char *type = questions[i].type;
@@ -18983,9 +18546,7 @@ static const char *oclw__probe_source(oclw__job *job, const oclw__question *ques
                          "__global char (*oclw__alignment_%zu)[__alignof__(%s)]%s\n",
                          i, type, i, type, i, type, is_last ? ") {}" : ",");
     }
-    const char *source = out.failed ? NULL : oclw__arena_copy(&job->scratch, out.data, out.size);
-    oclw__text_free(&out);
-    return source;
+    return oclw__text_string(&out);
 }
 
 /* Reads the answers from a build of that source. */
@@ -19008,58 +18569,50 @@ static cl_int oclw__probe_read(oclw__arena *scratch, cl_program handle, oclw__qu
     return CL_SUCCESS;
 }
 
-/* The questions for the first build: one kernel's worth of the types that the scanner expects. */
-static oclw__questions oclw__probe_expect(oclw__job *job) {
-    oclw__text list = oclw__text_new(job->scratch.heap);
-    oclw__questions expected = {OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES),
-                                0};
-    if (!job->order) oclw__scan_list_types(&job->scan, &list);
-    if (list.failed) job->scratch.failed = true;
+/* Has the first build ask about one kernel's worth of the types that the scanner expects. Returns
+ * the source for that, or NULL if there is nothing to ask. */
+static const char *oclw__probe_expect(oclw__job *job) {
+    job->asked_count = 0;
+    job->asked = OCLW__ARENA_NEW(&job->scratch, oclw__question, OCLW__PROBE_TYPES);
+    if (!job->asked || job->order || job->asks_later) return NULL;
+    oclw__text list = oclw__arena_text(&job->scratch);
+    oclw__scan_list_types(&job->scan, &list);
+    const char *at = oclw__text_string(&list);
     oclw__bytes type;
-    for (const char *at = oclw__text_string(&list); expected.items &&
-                                                    expected.count < OCLW__PROBE_TYPES &&
-                                                    oclw__phrase_next(&at, ";", &type);)
-        expected.items[expected.count++].type =
+    while (job->asked_count < OCLW__PROBE_TYPES && oclw__phrase_next(&at, ";", &type))
+        job->asked[job->asked_count++].type =
             oclw__arena_print(&job->scratch, "%.*s", (int)type.size, type.data);
-    oclw__text_free(&list);
-    return expected;
+    return job->asked_count ? oclw__probe_source(job, job->asked, job->asked_count) : NULL;
 }
 
 /* The compiler may refuse to answer. A failure without a word in the log is the driver's own. */
-static cl_int oclw__probe_build(oclw__stage *stage, oclw__question *questions, size_t count,
+static cl_int oclw__probe_build(oclw__job *job, oclw__question *questions, size_t count,
                                 bool *refused) {
-    oclw__job *job = stage->job;
-    const char *tail = oclw__probe_source(job, questions, count);
     cl_program handle = NULL;
-    cl_int error = tail ? oclw__stage_compile(stage, "t x", tail, &handle) : CL_OUT_OF_HOST_MEMORY;
+    const char *tail = oclw__probe_source(job, questions, count);
+    cl_int error = oclw__stage_compile(job, "t x", tail, &handle);
     if (!error) error = oclw__probe_read(&job->scratch, handle, questions, count);
     *refused = *oclw__failure_log(job, handle, error) != 0;
     oclw__driver_release(&handle);
     return *refused ? 0 : error;
 }
 
-/* Asks again by halves: a type that the compiler cannot measure, such as an incomplete struct, must
- * not spoil it for the others. */
-static cl_int oclw__probe_split(oclw__stage *stage, oclw__question *questions, size_t count) {
-    const size_t bounds[] = {0, count / 2, count};
-    cl_int error = 0;
-    for (size_t i = 0; i < 2 && count > 1 && !error; i++) {
-        bool refused = false;
-        size_t half = bounds[i + 1] - bounds[i];
-        error = oclw__probe_build(stage, questions + bounds[i], half, &refused);
-        if (refused) error = oclw__probe_split(stage, questions + bounds[i], half);
-    }
-    return error;
-}
-
-/* A compiler that is not clang may refuse every question, even one about int. */
-static cl_int oclw__probe_ask(oclw__stage *stage, oclw__question *questions, size_t count) {
+/* After a refusal it asks again by halves: a type that the compiler cannot measure, such as an
+ * incomplete struct, must not spoil it for the others. But a compiler that is not clang may refuse
+ * every question, so one that is not `known_to_answer` is first asked about int. */
+static cl_int oclw__probe_ask(oclw__job *job, oclw__question *questions, size_t count,
+                              bool known_to_answer) {
     bool refused = false;
-    cl_int error = oclw__probe_build(stage, questions, count, &refused);
+    cl_int error = oclw__probe_build(job, questions, count, &refused);
     if (!refused || count == 1) return error;
-    oclw__question control = {"int", {0, 0, 0}};
-    error = oclw__probe_build(stage, &control, 1, &refused);
-    return error || refused ? error : oclw__probe_split(stage, questions, count);
+    if (!known_to_answer) {
+        oclw__question control = {"int", {0, 0, 0}};
+        error = oclw__probe_build(job, &control, 1, &refused);
+        if (error || refused) return error;
+    }
+    size_t half = count / 2;
+    error = oclw__probe_ask(job, questions, half, true);
+    return error ? error : oclw__probe_ask(job, questions + half, count - half, true);
 }
 
 static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
@@ -19071,53 +18624,44 @@ static void oclw__probe_apply(oclw_param_info *param, const size_t answer[3]) {
     param->alignment = answer[2];
 }
 
-/* Types each parameter by its name or by the answer for it, and adds the questions that lack. The
- * name of an unnamed struct has a path in it, and is never written as source. */
-static void oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__questions *all) {
+/* Types each parameter by its name or by the answer for it. Adds the questions that lack to the
+ * table and to `fresh`, and counts them. The name of an unnamed struct has a path in it, and is
+ * never written as source. */
+static size_t oclw__probe_collect(oclw__job *job, oclw__table **by_type, oclw__question *fresh) {
     const oclw__build *build = &job->outcome->build;
+    size_t count = 0;
     for (size_t k = 0; k < build->kernel_count; k++)
         for (size_t p = 0; p < build->kernels[k].param_count; p++) {
             oclw_param_info *param = &build->kernels[k].params[p];
             const char *type = oclw__param_base(&job->scratch, param);
             if (oclw__type_assign_named(param, type) || !*type) continue;
             if (type[strspn(type, OCLW__NAME_CHARACTERS " (*)")]) continue;
-            oclw__question *fresh = &all->items[all->count];
             oclw__question *question =
-                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, fresh);
-            if (question == fresh) all->items[all->count++].type = type;
+                (oclw__question *)oclw__table_add(&job->scratch, by_type, type, &fresh[count]);
+            if (question == &fresh[count]) fresh[count++].type = type;
             if (question) oclw__probe_apply(param, question->answer);
         }
+    return count;
 }
 
-static cl_int oclw__probe_types(oclw__stage *stage, oclw__questions asked) {
-    oclw__job *job = stage->job;
+static cl_int oclw__probe_types(oclw__job *job) {
     const oclw__build *build = &job->outcome->build;
+    cl_int error = oclw__probe_read(&job->scratch, build->handle, job->asked, job->asked_count);
+    oclw__table *by_type = NULL;
+    for (size_t i = 0; i < job->asked_count; i++)
+        oclw__table_add(&job->scratch, &by_type, job->asked[i].type, &job->asked[i]);
     size_t params = 0;
     for (size_t k = 0; k < build->kernel_count; k++) params += build->kernels[k].param_count;
-    oclw__questions all = {OCLW__ARENA_NEW(&job->scratch, oclw__question, params), 0};
-    if (!all.items) return CL_OUT_OF_HOST_MEMORY;
-    cl_int error = oclw__probe_read(&job->scratch, build->handle, asked.items, asked.count);
-    oclw__table *by_type = NULL;
-    for (size_t i = 0; i < asked.count; i++)
-        oclw__table_add(&job->scratch, &by_type, asked.items[i].type, &asked.items[i]);
-    oclw__probe_collect(job, &by_type, &all);
-    if (!error && all.count && job->snapshot->language == OCLW__OPENCL_C) {
-        error = oclw__probe_ask(stage, all.items, all.count);
-        if (!error) oclw__probe_collect(job, &by_type, &all);
+    oclw__question *fresh = OCLW__ARENA_NEW(&job->scratch, oclw__question, params);
+    size_t count = fresh ? oclw__probe_collect(job, &by_type, fresh) : 0;
+    if (!error && count && job->snapshot->language == OCLW__OPENCL_C) {
+        error = oclw__probe_ask(job, fresh, count, false);
+        if (!error) oclw__probe_collect(job, &by_type, fresh + count);
     }
     return job->scratch.failed ? CL_OUT_OF_HOST_MEMORY : error;
 }
 
 #define OCLW__MARKER "oclw__automatic_"
-
-/* Builds the program with a marker after each AUTOMATIC parameter, and lists its kernels. */
-static cl_int oclw__probe_markers(oclw__stage *stage, oclw__build *marked) {
-    cl_int error =
-        oclw__stage_compile(stage, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
-    if (!error) error = oclw__reflect(stage->job->device, marked, &stage->job->scratch);
-    oclw__driver_release(&marked->handle);
-    return error;
-}
 
 static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     for (size_t i = 0; i < kernel->param_count; i++) {
@@ -19131,22 +18675,26 @@ static bool oclw__has_marker(const oclw__signature *kernel, const char *param) {
     return false;
 }
 
-static oclw_status oclw__probe_automatic(oclw__stage *stage, oclw__build *marked, size_t k,
+/* Where the scanner cannot tell, the program is built once more, into `marked`, with a marker after
+ * each AUTOMATIC parameter. */
+static oclw_status oclw__probe_automatic(oclw__job *job, oclw__build *marked, size_t k,
                                          oclw_param_info *param) {
-    oclw__job *job = stage->job;
     const oclw__build *build = &job->outcome->build;
     oclw__param_origin origin =
         oclw__scan_automatic(&job->scan, build->kernels[k].name, param->name);
     param->automatic = origin == OCLW__AUTOMATIC;
     if (origin != OCLW__AMBIGUOUS) return OCLW_OK;
     cl_int error = 0;
-    if (!marked->kernels && !job->scan.defines_automatic)
-        error = oclw__probe_markers(stage, marked);
+    if (!marked->kernels && !job->scan.defines_automatic) {
+        error = oclw__stage_compile(job, "t x, int " OCLW__MARKER "##x", "\n", &marked->handle);
+        if (!error) error = oclw__reflect(job->device, marked, &job->scratch);
+        oclw__driver_release(&marked->handle);
+    }
     if (error && error != CL_BUILD_PROGRAM_FAILURE)
         return OCLW__FAIL_CL(job->device, error, "find the AUTOMATIC parameters of %s",
                              job->program->name);
     if (error || !marked->kernels || marked->kernel_count != build->kernel_count)
-        return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD,
+        return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD,
                           "cannot tell whether parameter %s of kernel %s in %s is AUTOMATIC: that "
                           "hangs on macros or on an #if; write it the same way in every branch%s",
                           param->name, build->kernels[k].name, job->program->name,
@@ -19167,14 +18715,13 @@ static void oclw__probe_usual(const oclw__job *job, oclw__signature *kernel) {
     kernel->habits = oclw__scan_habits(&job->scan, kernel->name, kernel->param_count);
 }
 
-/* Learns all that there is to know about the kernels of a fresh build, which has `asked`. */
-static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked) {
-    oclw__job *job = stage->job;
+/* Learns all that there is to know about the kernels of a fresh build. */
+static oclw_status oclw__probe_kernels(oclw__job *job) {
     oclw__build *build = &job->outcome->build, marked = OCLW__ZERO;
     cl_int error = oclw__reflect(job->device, build, &job->outcome->arena);
     for (size_t k = 0; !error && job->scan.state && k < build->kernel_count; k++)
         oclw__probe_usual(job, &build->kernels[k]);
-    if (!error) error = oclw__probe_types(stage, asked);
+    if (!error) error = oclw__probe_types(job);
     if (error)
         return OCLW__FAIL_CL(job->device, error, "list the kernels of %s", job->program->name);
     if (job->snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
@@ -19187,7 +18734,7 @@ static oclw_status oclw__probe_kernels(oclw__stage *stage, oclw__questions asked
         if (!job->live) kernel->alignment = oclw__scan_alignment(&job->scan, kernel->name);
         for (size_t p = 0; p < kernel->param_count; p++) {
             oclw_param_info *param = &kernel->params[p];
-            OCLW__TRY(oclw__probe_automatic(stage, &marked, k, param));
+            OCLW__TRY(oclw__probe_automatic(job, &marked, k, param));
             if (param->kind == OCLW_PARAM_GLOBAL &&
                 oclw__scan_stores(&job->scan, kernel->name, param->name))
                 param->access = OCLW_READ_WRITE;
@@ -19209,42 +18756,37 @@ static bool oclw__flags_refused(cl_int error, const char *log) {
                    strstr(log, "Error in processing command line"));
 }
 
-static bool oclw__is_only_a_path(const oclw__snapshot *snapshot) {
-    const char *text = snapshot->sources[0].text.data;
-    return snapshot->source_count == 1 && strpbrk(text, "./\\") && !strpbrk(text, "{;#\n");
-}
-
 /* For a program that the driver has refused. */
 static oclw_status oclw__fail_build(oclw__job *job, cl_int error, const char *log) {
-    const char *name = job->program->name;
+    const oclw__snapshot *snapshot = job->snapshot;
+    const char *text = snapshot->source_count == 1 ? snapshot->sources[0].text.data : "";
     const char *advice = "mend what the compiler reports";
-    const char *flags = job->program->recipe[OCLW__FLAGS].data;
+    const char *flags = job->program->recipe.flags;
     if (oclw__flags_refused(error, log) && oclw__skip_prefix(&flags, OCLW__OWN_FLAGS " "))
         advice = oclw__arena_print(&job->scratch, "check the options `%s`", flags);
-    else if (job->snapshot->language == OCLW__SPIRV)
+    else if (snapshot->language == OCLW__SPIRV)
         advice = "check the module with spirv-val, and its version against the driver's";
-    else if (job->snapshot->language == OCLW__PREBUILT)
+    else if (snapshot->language == OCLW__PREBUILT)
         advice = "a binary suits only the driver and device that it was compiled for, and OpenCL C "
                  "must be UTF-8";
-    else if (oclw__is_only_a_path(job->snapshot))
+    else if (strpbrk(text, "./\\") && !strpbrk(text, "{;#\n"))
         advice = "the source looks like a file's name; use oclw_program_from_file";
     else if (job->scan.unresolved && log && strstr(log, "oclw_group.h"))
         advice = "add oclw_group_header() to the program's headers";
     else if (job->scan.unresolved)
         advice = "mend what the compiler reports, and name the folders of headers in include_dirs";
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
-                      name, job->device->info->name, oclw_cl_error_name(error), (int)error, advice,
-                      log && *log ? ":\n" : "", log ? log : "");
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot build %s for %s: %s (%d); %s%s%s",
+                      job->program->name, job->device->info->name, oclw_cl_error_name(error),
+                      (int)error, advice, log && *log ? ":\n" : "", log ? log : "");
 }
 
-static oclw_status oclw__fail_tailor(const oclw__job *job) {
-    return OCLW__FAIL(job->program->rt, OCLW_ERROR_BUILD, "cannot tailor kernel \"%s\" of %s",
-                      job->order->kernel->name, job->program->name);
+static oclw_status oclw__fail_edit(const oclw__job *job) {
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD, "cannot edit kernel \"%s\" of %s",
+                      job->order->kernel.name, job->program->name);
 }
 
 /* Keeps the log of a build, and reports the error that it ended with. */
-static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_end(oclw__job *job, cl_int error) {
     if (error && !oclw__driver_refused(error))
         return OCLW__FAIL_CL(job->device, error, "build %s", job->program->name);
     oclw__build *build = &job->outcome->build;
@@ -19252,9 +18794,9 @@ static oclw_status oclw__compile_end(oclw__stage *stage, cl_int error) {
     const char *log = NULL;
     if (build->handle)
         log = oclw__driver_log(job->device, build->handle, &job->scratch, &log_error);
-    if (stage->warnings) log = stage->warnings;
-    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, stage->aliases, !error) : NULL;
-    build->flags = oclw__text_string(&job->program->recipe[OCLW__FLAGS]);
+    if (job->stage.warnings) log = job->stage.warnings;
+    build->log = log ? oclw__log_tidy(&job->outcome->arena, log, job->stage.aliases, !error) : NULL;
+    build->flags = job->program->recipe.flags;
     if (log && !build->log) return oclw__job_fail_memory(job);
     if (log_error)
         return OCLW__FAIL_CL(job->device, log_error, "read the build log of %s",
@@ -19275,8 +18817,7 @@ static bool oclw__spirv_whole(oclw__bytes module) {
     return at == module.size && word == function_end;
 }
 
-static oclw_status oclw__compile_spirv(oclw__stage *stage) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_spirv(oclw__job *job) {
     oclw_program *program = job->program;
     oclw__bytes module = job->snapshot->sources[0].text;
     if (!oclw__spirv_whole(module))
@@ -19288,175 +18829,193 @@ static oclw_status oclw__compile_spirv(oclw__stage *stage) {
                           "cannot load %s on %s: its driver does not take SPIR-V; build from "
                           "OpenCL C, or choose another device with OCLW_DEVICE",
                           program->name, job->device->info->name);
-    return oclw__compile_end(stage, oclw__driver_load_spirv(job->device, module,
-                                                            program->recipe[OCLW__FLAGS].data,
-                                                            &job->outcome->build.handle));
+    cl_program *handle = &job->outcome->build.handle;
+    cl_int error = 0;
+    *handle = oclw__cl.CreateProgramWithIL(job->device->context, module.data, module.size, &error);
+    if (!error) error = oclw__driver_build(job->device, *handle, program->recipe.flags);
+    return oclw__compile_end(job, error);
 }
 
 /* After a failure, gives up whichever of oclw's own additions may be its cause. Returns false if
  * there is none left, so that the failure is the program's. */
-static bool oclw__compile_retreat(oclw__job *job, int trouble, cl_int error, bool asked) {
-    if (!trouble && error != CL_BUILD_PROGRAM_FAILURE) return false;
+static bool oclw__compile_retreat(oclw__job *job, cl_int error) {
+    if (error != CL_BUILD_PROGRAM_FAILURE) return false;
     const char *log = oclw__failure_log(job, job->outcome->build.handle, error);
-    bool assumed = !trouble && !job->cautious && job->scan.preamble.size;
+    bool assumed = !job->cautious && job->scan.preamble.size;
     if (assumed && (!*log || strstr(log, OCLW__MISTRUSTED)))
         job->cautious = true;
-    else if (!job->live && (trouble || strstr(log, OCLW__NOWHERE)))
-        job->live = job->cautious = true; /* The driver may have a header that oclw did not find. */
-    else if (asked && !trouble)
+    else if (!job->live && strstr(log, OCLW__NOWHERE))
+        job->live = true; /* The driver may have a header that oclw did not find. */
+    else if (job->asked_count)
         job->asks_later = true;
-    else if (!job->order && job->scan.edited && !trouble)
+    else if (!job->order && job->scan.edited)
         job->unedited = true;
     else
         return false;
     return true;
 }
 
-/* Sets the questions about types that the build has asked. */
-static oclw_status oclw__compile_source(oclw__stage *stage, oclw__questions *asked) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__compile_source(oclw__job *job) {
     cl_program *handle = &job->outcome->build.handle;
-    OCLW__TRY(oclw__job_plan(job));
-    if (job->order && !job->scan.edited) return oclw__fail_tailor(job);
-    *asked = oclw__probe_expect(job);
-    if (job->asks_later) asked->count = 0;
-    const char *tail = asked->count ? oclw__probe_source(job, asked->items, asked->count) : NULL;
-    int trouble = asked->count && !tail ? ENOMEM : oclw__stage_fill(stage);
-    if (trouble == ENOMEM) return oclw__job_fail_memory(job);
-    cl_int error = trouble ? 0 : oclw__stage_compile(stage, NULL, tail, handle);
-    if (oclw__compile_retreat(job, trouble, error, tail != NULL)) {
+    for (;;) {
+        OCLW__TRY(oclw__job_plan(job));
+        if (job->order && !job->scan.edited) return oclw__fail_edit(job);
+        const char *tail = oclw__probe_expect(job);
+        int trouble = oclw__stage_fill(job);
+        if (trouble == ENOMEM || job->scratch.failed) return oclw__job_fail_memory(job);
+        if (trouble && job->live)
+            return OCLW__FAIL(job->rt, OCLW_ERROR_FILE,
+                              "cannot write the headers of %s to a temporary folder: %s; set %s "
+                              "to a folder that has room",
+                              job->program->name, oclw__file_problem(trouble), OCLW__TEMP_VARIABLE);
+        if (trouble) {
+            job->live = true; /* Then only headers from memory need a stage. */
+        } else {
+            cl_int error = oclw__stage_compile(job, NULL, tail, handle);
+            if (!oclw__compile_retreat(job, error)) return oclw__compile_end(job, error);
+        }
         oclw__driver_release(handle);
-        oclw__stage_clear(stage);
-        return oclw__compile_source(stage, asked);
+        oclw__stage_clear(job);
     }
-    if (!trouble) return oclw__compile_end(stage, error);
-    return OCLW__FAIL(
-        job->program->rt, OCLW_ERROR_FILE,
-        "cannot write the headers of %s to a temporary folder: %s; set " OCLW__TEMP_VARIABLE
-        " to a folder that has room",
-        job->program->name, oclw__file_problem(trouble));
 }
 
-/* Gives a tailored build its signature. The count of parameters shows whether the compiler has read
- * the definition that was edited, and not one that a macro made. */
-static oclw_status oclw__describe_tailored(oclw__job *job) {
-    oclw__build *build = &job->outcome->build;
-    oclw__signature *kernel = OCLW__ARENA_NEW(&job->outcome->arena, oclw__signature, 1);
-    if (!kernel) return oclw__job_fail_memory(job);
-    *kernel = *job->order->kernel;
-    kernel->edits = job->order->edit.edits;
-    if (kernel->edits.true_range) kernel->reach &= ~(unsigned)OCLW__REACH_RANGE;
-    build->kernels = kernel;
-    build->kernel_count = 1;
+/* The count of parameters shows whether the compiler has read the definition that was edited, and
+ * not one that a macro made. */
+static oclw_status oclw__confirm_edit(oclw__job *job) {
+    if (job->live) return oclw__fail_edit(job);
+    const oclw__signature *kernel = &job->order->kernel;
     oclw__signature compiled = *kernel;
-    cl_int error = oclw__reflect_kernel(build->handle, &job->scratch, &compiled);
+    cl_int error = oclw__reflect_kernel(job->outcome->build.handle, &job->scratch, &compiled);
     if (error) return OCLW__FAIL_CL(job->device, error, "create kernel \"%s\"", kernel->name);
-    bool as_edited = compiled.param_count == oclw__argument_count(kernel);
-    return as_edited ? OCLW_OK : oclw__fail_tailor(job);
+    return compiled.param_count == oclw__argument_count(kernel) ? OCLW_OK : oclw__fail_edit(job);
 }
 
-/* `known` says that the outcome has its kernels already, from the cache. */
-static oclw_status oclw__compile(oclw__job *job, bool known) {
-    oclw__stage stage = oclw__stage_new(job);
-    oclw__questions asked = OCLW__ZERO;
-    bool was_edited = known && oclw__has_edits(&job->outcome->build);
-    oclw_status status = job->snapshot->language == OCLW__SPIRV
-                             ? oclw__compile_spirv(&stage)
-                             : oclw__compile_source(&stage, &asked);
-    if (!status && job->order)
-        status = job->live ? oclw__fail_tailor(job) : oclw__describe_tailored(job);
-    else if (!status && (!known || job->live || job->scan.edited != was_edited))
-        status = oclw__probe_kernels(&stage, asked);
-    oclw__stage_clear(&stage);
-    return status;
+/* `known` says that the build has its kernels and its log already, from the cache. It becomes false
+ * if the program no longer compiles to the same. */
+static oclw_status oclw__compile(oclw__job *job, bool *known) {
+    oclw__build *build = &job->outcome->build;
+    const char *log = build->log;
+    bool was_edited = *known && oclw__has_edits(build);
+    job->unedited = *known && !was_edited;
+    bool spirv = job->snapshot->language == OCLW__SPIRV;
+    OCLW__TRY(spirv ? oclw__compile_spirv(job) : oclw__compile_source(job));
+    if (job->live || job->scan.edited != was_edited) *known = false;
+    if (*known) build->log = log; /* The driver's own cache need not keep warnings. */
+    if (job->order) return oclw__confirm_edit(job);
+    return *known ? OCLW_OK : oclw__probe_kernels(job);
 }
 
 /* -- Builds and notes in the cache ----------------------------------------------------------------
  *
  * An entry is found by the job's key. It lists every path that #include looked at, and holds only
- * while each has what it had then, be that nothing. So a hit needs no scan. */
+ * while each has what it had then, be that nothing. So a hit needs a scan only if it must put
+ * headers on a stage. */
 
 /* On PoCL an export compiles every kernel, at many times the cost of the build. There an entry
- * starts without a binary, and gets one once rebuilding has cost as much as the export would. */
-#define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000) /* nanoseconds */
+ * starts without a binary, and gets one once rebuilding has cost as much as the export would. So a
+ * file starts with its credit: the nanoseconds that are left to spend on rebuilds. */
+#define OCLW__EXPORT_COST_PER_KERNEL ((uint64_t)50 * 1000000)
 
 typedef struct {
     const char **paths;
     size_t path_count;
     oclw__digest inputs;
-    uint64_t credit; /* nanoseconds left to spend on rebuilds, if it has no binary */
-    oclw__bytes binary;
+    oclw__packed packed;
+    /* In place of a binary, what the driver compiled, unless that needs a stage; else "". */
+    const char *source, *source_flags;
 } oclw__entry;
 
-static void oclw__entry_read(oclw__reader *in, oclw__arena *scratch, oclw__entry *entry,
-                             oclw__arena *arena, oclw__build *build) {
-    entry->path_count = oclw__get_count(in, 1);
-    entry->paths = OCLW__ARENA_NEW(scratch, const char *, entry->path_count);
-    if (!entry->paths) in->failed = true;
-    for (size_t i = 0; i < entry->path_count && !in->failed; i++)
-        entry->paths[i] = oclw__get_string(in, scratch);
-    entry->inputs = oclw__get_digest(in);
-    entry->credit = oclw__get_number(in, UINT64_MAX);
-    entry->binary = oclw__get_build(in, arena, build);
+static void oclw__codec_entry(oclw__codec *c, oclw__entry *entry) {
+    entry->paths = (const char **)oclw__codec_array(c, entry->paths, &entry->path_count,
+                                                    sizeof *entry->paths, 1);
+    for (size_t i = 0; i < entry->path_count; i++)
+        entry->paths[i] = oclw__codec_string(c, entry->paths[i]);
+    entry->inputs.low = oclw__codec_number(c, entry->inputs.low, UINT64_MAX);
+    entry->inputs.high = oclw__codec_number(c, entry->inputs.high, UINT64_MAX);
+    oclw__codec_build(c, &entry->packed);
+    entry->source = oclw__codec_string(c, entry->source);
+    entry->source_flags = oclw__codec_string(c, entry->source_flags);
 }
 
-/* Fills the outcome's build, but for its handle. */
-static bool oclw__entry_load(oclw__job *job, oclw__entry *entry) {
-    oclw__reader in = OCLW__ZERO;
-    if (job->hidden_options || !oclw__cache_load(job->program->rt, &job->scratch, job->key, &in))
-        return false;
-    oclw__entry_read(&in, &job->scratch, entry, &job->outcome->arena, &job->outcome->build);
+/* Whether the bytes are an entry that still holds. */
+static bool oclw__entry_read(oclw__job *job, oclw__codec in, oclw__entry *entry) {
+    oclw__codec_entry(&in, entry);
     if (in.failed) return false;
     oclw__file *file = NULL;
     for (size_t i = 0; i < entry->path_count; i++)
         if (oclw__job_search(job, entry->paths[i], &file)) return false;
-    return oclw__digest_equal(entry->inputs, oclw__job_inputs(job));
+    oclw__digest inputs = oclw__job_inputs(job);
+    return inputs.low == entry->inputs.low && inputs.high == entry->inputs.high;
 }
 
-static void oclw__entry_store(oclw__job *job, uint64_t credit) {
-    oclw_runtime *rt = job->program->rt;
+/* False if the driver gives no binary. */
+static bool oclw__entry_write(oclw__job *job, oclw__codec *out, bool with_binary) {
     const oclw__build *build = &job->outcome->build;
-    oclw__bytes binary = OCLW__ZERO;
-    if (!oclw__cache_ready(rt)) return;
-    if (!credit && oclw__driver_binary(job->device, build->handle, &job->scratch, &binary)) return;
-    size_t count = 0;
-    for (const oclw__file *file = job->needed; file; file = file->next_needed)
-        count += !file->given;
-    oclw__text body = oclw__text_new(&rt->heap);
-    oclw__put_number(&body, count);
-    for (const oclw__file *file = job->needed; file; file = file->next_needed)
-        if (!file->given) oclw__put_string(&body, file->path);
-    oclw__put_digest(&body, oclw__job_inputs(job));
-    oclw__put_number(&body, credit);
-    oclw__put_build(&body, build, binary);
-    oclw__cache_store(rt, job->key, &body);
-    oclw__text_free(&body);
+    const oclw__stage *stage = &job->stage;
+    oclw__entry entry = OCLW__ZERO;
+    entry.paths = OCLW__ARENA_NEW(&job->scratch, const char *, job->needed_count);
+    for (const oclw__file *file = job->needed; file && entry.paths; file = file->next_needed)
+        if (!file->given) entry.paths[entry.path_count++] = file->path;
+    entry.inputs = oclw__job_inputs(job);
+    entry.packed.build = *build;
+    if (with_binary) {
+        if (oclw__driver_binary(job->device, build->handle, &job->scratch, &entry.packed.binary))
+            return false;
+    } else if (stage->head && !stage->folder) {
+        entry.source = oclw__arena_print(&job->scratch, "%s%s%s", stage->head, stage->source.data,
+                                         stage->tail ? stage->tail : "");
+        entry.source_flags = stage->all_flags;
+    }
+    oclw__codec_entry(out, &entry);
+    return true;
 }
 
-static uint64_t oclw__export_cost(const oclw__job *job, uint64_t build_time) {
-    if (!job->device->quirks.slow_export) return 0;
-    return build_time + job->outcome->build.kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
+/* For a kernel with a required group size, an export counts as a second range. oclw does not know
+ * whether a program of the same source is running, so where that aborts the cache does without. */
+static bool oclw__export_may_abort(const oclw_device *device, const oclw__build *build) {
+    for (size_t i = 0; device->quirks.ranges_clash && i < build->kernel_count; i++)
+        if (build->kernels[i].reach & OCLW__REACH_GROUP) return true;
+    return false;
 }
 
 /* Builds from the cache if it can, and keeps the cache up to date. */
 static oclw_status oclw__entry_build(oclw__job *job, bool *hit) {
     oclw__build *build = &job->outcome->build;
     oclw__entry entry = OCLW__ZERO;
-    *hit = oclw__entry_load(job, &entry);
-    if (*hit && entry.binary.size) {
-        *hit = !oclw__driver_load(job->device, entry.binary, build->flags, &build->handle);
-        if (*hit) return job->order ? oclw__describe_tailored(job) : OCLW_OK;
-        oclw__driver_release(&build->handle);
+    oclw__codec in = oclw__reader(&job->outcome->arena, oclw__bytes_of(NULL, 0), OCLW__FORMAT);
+    *hit = !job->hidden_options && oclw__cache_load(job->rt, &job->scratch, job->key, &in.rest);
+    uint64_t credit = oclw__codec_number(&in, 0, UINT64_MAX), start = oclw__now();
+    *hit = *hit && oclw__entry_read(job, in, &entry);
+    if (*hit) oclw__job_describe(job, &entry.packed.build);
+
+    /* An entry that the driver refuses is a miss, and is replaced. */
+    if (*hit && entry.packed.binary.size) {
+        *hit = !oclw__driver_load(job->device, entry.packed.binary, build->flags, &build->handle);
+        if (*hit) return OCLW_OK;
+    } else if (*hit && *entry.source) {
+        *hit = !oclw__driver_compile(job->device, 1, &entry.source, entry.source_flags,
+                                     &build->handle);
     }
-    const char *log = build->log;
-    job->unedited = *hit && !oclw__has_edits(build); /* It must compile to what the entry says. */
-    uint64_t start = oclw__now();
-    OCLW__TRY(oclw__compile(job, *hit));
+    if (!*hit) oclw__driver_release(&build->handle);
+    if (!build->handle) OCLW__TRY(oclw__compile(job, hit));
+    if (!oclw__job_cacheable(job) || !oclw__cache_ready(job->rt, &job->scratch)) return OCLW_OK;
+
     uint64_t spent = oclw__now() - start;
-    if (!oclw__job_cacheable(job)) return OCLW_OK;
-    if (*hit) build->log = log; /* The driver's own cache need not keep warnings. */
-    oclw__entry_store(job, *hit ? entry.credit - OCLW__MIN(spent, entry.credit)
-                                : oclw__export_cost(job, spent));
+    if (oclw__export_may_abort(job->device, build))
+        credit = UINT64_MAX;
+    else if (*hit)
+        credit -= OCLW__MIN(spent, credit);
+    else if (job->device->quirks.slow_export)
+        credit = spent + build->kernel_count * OCLW__EXPORT_COST_PER_KERNEL;
+    else
+        credit = 0;
+    oclw__codec out = oclw__writer(&job->scratch);
+    oclw__codec_number(&out, credit, UINT64_MAX);
+    if (*hit && credit) /* Nothing else has changed. */
+        oclw__text_add(&out.out, in.rest.data, in.rest.size);
+    else if (!oclw__entry_write(job, &out, !credit))
+        return OCLW_OK;
+    oclw__cache_store(job->rt, &job->scratch, job->key, &out.out);
     return OCLW_OK;
 }
 
@@ -19472,11 +19031,11 @@ static bool oclw__note_key(oclw_program *program, oclw_device *device, const cha
 static bool oclw__note_load(oclw_program *program, oclw_device *device, const char *topic,
                             oclw__text *out) {
     oclw__digest key;
-    oclw__reader in = OCLW__ZERO;
+    oclw__bytes note = OCLW__ZERO;
     oclw__arena scratch = oclw__arena_new(&program->rt->heap);
     bool found = oclw__note_key(program, device, topic, &key) &&
-                 oclw__cache_load(program->rt, &scratch, key, &in);
-    if (found) oclw__text_add(out, in.rest.data, in.rest.size);
+                 oclw__cache_load(program->rt, &scratch, key, &note);
+    if (found) oclw__text_add(out, note.data, note.size);
     oclw__arena_free(&scratch);
     return found && !out->failed;
 }
@@ -19484,263 +19043,154 @@ static bool oclw__note_load(oclw_program *program, oclw_device *device, const ch
 static void oclw__note_store(oclw_program *program, oclw_device *device, const char *topic,
                              const void *bytes, size_t size) {
     oclw__digest key;
-    if (!oclw__note_key(program, device, topic, &key) || !oclw__cache_ready(program->rt)) return;
-    oclw__text body = oclw__text_new(&program->rt->heap);
-    oclw__text_add(&body, bytes, size);
-    oclw__cache_store(program->rt, key, &body);
-    oclw__text_free(&body);
+    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
+    oclw__text note = oclw__arena_text(&scratch);
+    oclw__text_add(&note, bytes, size);
+    if (oclw__note_key(program, device, topic, &key) && oclw__cache_ready(program->rt, &scratch))
+        oclw__cache_store(program->rt, &scratch, key, &note);
+    oclw__arena_free(&scratch);
 }
 
-/* -- Loading an export: see export.c for what it holds ----------------------------------------- */
-
-#define OCLW__USUAL_KEY "" /* of the usual build, where that is not the one as written */
-
-/* The part that follows a device's build as written: pairs of a key and another build. */
-static oclw__reader oclw__get_tailored(oclw__reader *in) {
-    oclw__reader part = *in;
-    part.rest = in->version > 1 ? oclw__get_bytes(in) : oclw__bytes_of("", 0);
-    return part;
-}
-
-/* Finds the build for a device: from the same driver if there is one, else for the driver to judge.
- * Among equals, it takes the one that was tailored most. Lists what the file has, and leaves `in`
- * failed if it is malformed. */
-static oclw__reader oclw__import_choose(oclw__reader *in, oclw__arena *scratch,
-                                        const oclw_device_info *info, oclw__text *contents) {
-    oclw__reader chosen = {in->rest, true, in->version};
-    size_t best = 0;
-    while (in->rest.size && !in->failed) {
-        const char *name = oclw__get_string(in, scratch), *driver = oclw__get_string(in, scratch);
-        oclw__text_print(contents, "%s%s (driver %s)", contents->size ? ", " : "", name, driver);
-        oclw__reader start = *in;
-        oclw__build skipped;
-        oclw__get_build(in, scratch, &skipped);
-        size_t merit = 1 + oclw__get_tailored(in).rest.size;
-        if (!strcmp(driver, info->driver_version)) merit += OCLW__MAX_FILE;
-        if (strcmp(name, info->name) != 0 || merit <= best) continue;
-        best = merit;
-        chosen = start;
-    }
-    return chosen;
-}
-
-/* Whether the export was built with every option that it is now loaded with, as far as it says. */
-static bool oclw__import_has_options(oclw__job *job, oclw__bytes known) {
-    const size_t digits = 16;
-    if (known.size % digits) return true;
-    oclw__text asked = oclw__text_new(job->scratch.heap);
-    oclw__recipe_hash(job->program->recipe, &asked);
-    if (asked.failed) job->scratch.failed = true;
-    bool found = true;
-    for (size_t i = 0; found && i < asked.size; i += digits) {
-        found = false;
-        for (size_t at = 0; !found && at < known.size; at += digits)
-            found = !memcmp(known.data + at, asked.data + i, digits);
-    }
-    oclw__text_free(&asked);
-    return found;
-}
-
-/* Reads the build that has this key, and returns its binary; or nothing if there is none. */
-static oclw__bytes oclw__import_find(oclw__job *job, oclw__reader in, const char *key) {
-    while (in.rest.size && !in.failed) {
-        bool found = !strcmp(oclw__get_string(&in, &job->scratch), key);
-        oclw__build build = OCLW__ZERO;
-        oclw__bytes binary =
-            oclw__get_build(&in, found ? &job->outcome->arena : &job->scratch, &build);
-        if (!found || in.failed) continue;
-        job->outcome->build = build;
-        return binary;
-    }
-    return oclw__bytes_of(NULL, 0);
-}
-
-/* Sets the problem, unless it is a lack of memory or the driver's own. */
-static cl_int oclw__import_build(oclw__job *job, oclw__text *contents, const char **problem) {
-    oclw__build *build = &job->outcome->build;
-    oclw__reader in;
-    *problem = oclw__get_start(&in, job->snapshot->sources[0].text, oclw__export_file);
-    if (*problem) return 0;
-    job->outcome->options = in.version > 1 ? oclw__get_bytes(&in) : oclw__string_bytes("?");
-    if (!in.failed && !oclw__import_has_options(job, job->outcome->options)) {
-        *problem = "it was built without some of the defines or options that you give, and they "
-                   "cannot take effect now";
-        return 0;
-    }
-    oclw__reader chosen = oclw__import_choose(&in, &job->scratch, job->device->info, contents);
-    oclw__bytes binary = oclw__get_build(&chosen, &job->outcome->arena, build);
-    job->outcome->tailored = oclw__get_tailored(&chosen);
-    oclw__bytes usual = OCLW__ZERO;
-    if (job->outcome->usual)
-        usual = oclw__import_find(job, job->outcome->tailored, OCLW__USUAL_KEY);
-    if (usual.size) binary = usual;
-    if (job->scratch.failed || job->outcome->arena.failed) return CL_OUT_OF_HOST_MEMORY;
-    if (in.failed || !binary.size) {
-        *problem = in.failed ? "it is malformed" : "it has no binary for that device";
-        return 0;
-    }
-    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
-    if (oclw__driver_refused(error))
-        *problem = oclw__arena_print(&job->scratch, "the driver refuses the binary with %s (%d)",
-                                     oclw_cl_error_name(error), (int)error);
-    return error;
-}
-
-static oclw_status oclw__import_tailored(oclw__job *job) {
-    oclw__reader in = job->program->outcomes[job->device->index].tailored;
-    oclw__build *build = &job->outcome->build;
-    oclw__bytes binary = oclw__import_find(job, in, job->order->key);
-    if (job->scratch.failed || job->outcome->arena.failed) return oclw__job_fail_memory(job);
-    if (!binary.size) return oclw__fail_tailor(job);
-    cl_int error = oclw__driver_load(job->device, binary, build->flags, &build->handle);
-    if (oclw__driver_refused(error)) return oclw__fail_tailor(job);
-    if (error) return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);
-    return oclw__describe_tailored(job);
-}
-
-static oclw_status oclw__import(oclw__job *job) {
-    if (job->order) return oclw__import_tailored(job);
-    oclw_program *program = job->program;
-    const oclw_device_info *info = job->device->info;
-    oclw__text contents = oclw__text_new(&program->rt->heap);
-    const char *problem = NULL;
-    cl_int error = oclw__import_build(job, &contents, &problem);
-    oclw_status status = OCLW_OK;
-    if (problem)
-        status =
-            OCLW__FAIL(program->rt, OCLW_ERROR_BUILD,
-                       "cannot load %s on %s (driver %s): %s; export it again on such a "
-                       "device, or build from source%s%s",
-                       program->name, info->name, info->driver_version, problem,
-                       contents.size ? ". It was made for " : "", oclw__text_string(&contents));
-    else if (error)
-        status = OCLW__FAIL_CL(job->device, error, "load %s", program->name);
-    oclw__text_free(&contents);
-    return status;
-}
-
-/* -- Programs that oclw did not compile: a driver's own binary, or an adopted cl_program ----------
+/* -- Programs that come compiled: an export, a driver's own binary, or an adopted cl_program ------
  *
- * Launches are checked as far as the driver describes the parameters. */
+ * Launches of the last two are checked as far as the driver describes the parameters. */
 
-/* A driver that aborts on other bytes gets only those that start as its own do: with a version
- * number of 1, or in later releases with its name. */
-static bool oclw__binary_is_harmless(const oclw_device *device, oclw__bytes binary) {
-    return !device->quirks.trusts_binaries || !memcmp(binary.data, "\1\0\0\0", 4) ||
-           !strncmp(binary.data, "rusticl", strlen("rusticl"));
+static oclw_status oclw__fail_import(oclw__job *job, const char *problem) {
+    const oclw_device_info *info = job->device->info;
+    oclw__text made_for = oclw__arena_text(&job->scratch);
+    for (const oclw__exported_device *device = job->snapshot->exported.devices; device;
+         device = device->next)
+        oclw__text_print(&made_for, "%s %s (driver %s)", made_for.size ? "," : ". It was made for",
+                         device->name, device->driver);
+    return OCLW__FAIL(job->rt, OCLW_ERROR_BUILD,
+                      "cannot load %s on %s (driver %s): %s; export it again on such a device, or "
+                      "build from source%s",
+                      job->program->name, info->name, info->driver_version, problem,
+                      oclw__text_string(&made_for));
 }
 
-static oclw_status oclw__foreign_load(oclw__stage *stage) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__load_export(oclw__job *job) {
+    const oclw__export *exported = &job->snapshot->exported;
+    if (exported->problem) return oclw__fail_import(job, exported->problem);
+    const oclw__exported_device *device = oclw__export_choose(exported, job->device->info);
+    if (!device) return oclw__fail_import(job, "it has no binary for that device");
+
+    const oclw__packed *packed = NULL;
+    if (job->order || job->outcome->usual)
+        packed = oclw__export_find(device, job->order ? job->order->key : OCLW__USUAL_KEY);
+    if (!packed && job->order) return oclw__fail_edit(job);
+    if (!packed) packed = &device->as_written;
+    oclw__build *build = &job->outcome->build;
+    oclw__job_describe(job, &packed->build);
+    cl_int error = oclw__driver_load(job->device, packed->binary, build->flags, &build->handle);
+    if (!error) return OCLW_OK;
+    if (!oclw__driver_refused(error))
+        return OCLW__FAIL_CL(job->device, error, "load %s", job->program->name);
+    return oclw__fail_import(job, oclw__arena_print(&job->scratch,
+                                                    "the driver refuses the binary with %s (%d)",
+                                                    oclw_cl_error_name(error), (int)error));
+}
+
+static oclw_status oclw__load_binary(oclw__job *job) {
     oclw__bytes binary = job->snapshot->sources[0].text;
-    cl_int error =
-        oclw__binary_is_harmless(job->device, binary)
-            ? oclw__driver_load(job->device, binary, job->program->recipe[OCLW__FLAGS].data,
-                                &job->outcome->build.handle)
-            : CL_INVALID_BINARY;
-    return oclw__compile_end(stage, error);
+    /* A driver that aborts on other bytes gets only those that start as its own do: with a version
+     * number of 1, or in later releases with its name. */
+    bool harmless = !job->device->quirks.trusts_binaries || !memcmp(binary.data, "\1\0\0\0", 4) ||
+                    !strncmp(binary.data, "rusticl", strlen("rusticl"));
+    cl_int error = harmless ? oclw__driver_load(job->device, binary, job->program->recipe.flags,
+                                                &job->outcome->build.handle)
+                            : CL_INVALID_BINARY;
+    OCLW__TRY(oclw__compile_end(job, error));
+    return oclw__probe_kernels(job);
 }
 
-static bool oclw__has_built_in_kernels(const oclw_device *device) {
-    size_t size = 0; /* of their names, with the terminator */
-    return !oclw__cl.GetDeviceInfo(device->info->id, CL_DEVICE_BUILT_IN_KERNELS, 0, NULL, &size) &&
-           size > 1;
-}
-
-/* Whether a program is in the device's context, and has been built for the device. One of built-in
- * kernels needs no build. */
-static cl_int oclw__foreign_suits(cl_program handle, oclw_device *device, bool *suits) {
-    oclw__subject program = {handle, NULL, NULL, 0}, build = {handle, device->info->id, NULL, 0};
+/* Whether the adopted program is in the device's context, and has been built for the device. */
+static oclw_status oclw__adopted_suits(cl_program handle, oclw_device *device, bool *suits) {
+    cl_device_id id = device->info->id;
     cl_context context = NULL;
     cl_build_status status = CL_BUILD_ERROR;
-    size_t kernels = 0;
-    *suits = false;
-    cl_int error =
-        oclw__subject_ask(&program, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, NULL);
-    if (error || !oclw__device_of_context(device->rt, context, device->info->id)) return error;
-    error = oclw__subject_ask(&build, CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL);
-    if (!error && status == CL_BUILD_NONE && oclw__has_built_in_kernels(device) &&
-        !oclw__subject_ask(&program, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL))
-        status = kernels ? CL_BUILD_SUCCESS : status;
-    *suits = status == CL_BUILD_SUCCESS;
-    return error == CL_INVALID_DEVICE ? CL_SUCCESS : error;
+    cl_int error = OCLW__GET(Program, handle, CL_PROGRAM_CONTEXT, context);
+    if (!error && oclw__device_of_context(device->rt, context, id))
+        error = oclw__cl.GetProgramBuildInfo(handle, id, CL_PROGRAM_BUILD_STATUS, sizeof status,
+                                             &status, NULL);
+    if (error && error != CL_INVALID_DEVICE) return OCLW__FAIL_CL(device, error, "adopt a program");
+
+    /* One of built-in kernels needs no build. The size of their names counts a terminator. */
+    size_t names = 0, kernels = 0;
+    if (status == CL_BUILD_NONE)
+        oclw__cl.GetDeviceInfo(id, CL_DEVICE_BUILT_IN_KERNELS, 0, NULL, &names);
+    if (names > 1) OCLW__GET(Program, handle, CL_PROGRAM_NUM_KERNELS, kernels);
+    *suits = status == CL_BUILD_SUCCESS || kernels;
+    return OCLW_OK;
 }
 
-static oclw_status oclw__foreign_share(oclw__stage *stage) {
-    oclw__job *job = stage->job;
+static oclw_status oclw__load_adopted(oclw__job *job) {
     bool suits = false;
-    cl_int error = oclw__foreign_suits(job->snapshot->adopted, job->device, &suits);
-    if (error) return OCLW__FAIL_CL(job->device, error, "adopt a program");
+    OCLW__TRY(oclw__adopted_suits(job->snapshot->adopted, job->device, &suits));
     if (!suits)
-        return OCLW__FAIL(job->program->rt, OCLW_ERROR_INVALID,
+        return OCLW__FAIL(job->rt, OCLW_ERROR_INVALID,
                           "cannot use an adopted program on %s: it was not built for that device, "
                           "in that device's context; build and adopt one for each context",
                           job->device->info->name);
     oclw__cl.RetainProgram(job->outcome->build.handle = job->snapshot->adopted);
-    return oclw__compile_end(stage, CL_SUCCESS);
-}
-
-static oclw_status oclw__foreign_build(oclw__job *job) {
-    oclw__stage stage = oclw__stage_new(job);
-    oclw__questions none = OCLW__ZERO;
-    OCLW__TRY(job->snapshot->adopted ? oclw__foreign_share(&stage) : oclw__foreign_load(&stage));
-    return oclw__probe_kernels(&stage, none);
+    OCLW__TRY(oclw__compile_end(job, CL_SUCCESS));
+    return oclw__probe_kernels(job);
 }
 
 /* -- One build for each device, made by whoever asks first ------------------------------------- */
 
+static void oclw__outcome_clear(oclw__outcome *outcome) {
+    oclw__driver_release(&outcome->build.handle);
+    oclw__arena_free(&outcome->arena);
+}
+
 static oclw_status oclw__job_run(oclw__job *job) {
     OCLW__TRY(oclw__device_context(job->device));
-    const char *name = job->program->name;
-    if (job->order)
-        name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->kernel->name);
-    else if (job->outcome != &job->program->outcomes[job->device->index])
-        name = oclw__arena_print(&job->scratch, "%s (as written)", name);
-    if (job->scratch.failed) return oclw__job_fail_memory(job);
     oclw__record record = OCLW__ZERO;
     record.kind = OCLW_PROFILE_BUILD;
-    record.name = name;
+    record.name = job->program->name;
+    if (job->order)
+        record.name = oclw__arena_print(&job->scratch, "%s (tailored)", job->order->kernel.name);
+    else if (job->outcome != &job->program->outcomes[job->device->index])
+        record.name = oclw__arena_print(&job->scratch, "%s (as written)", record.name);
+    if (job->scratch.failed) return oclw__job_fail_memory(job);
     record.start = oclw__now();
     oclw__language language = job->snapshot->language;
-    oclw_status status = language == OCLW__EXPORTED   ? oclw__import(job)
-                         : language == OCLW__PREBUILT ? oclw__foreign_build(job)
+    oclw_status status = job->snapshot->adopted       ? oclw__load_adopted(job)
+                         : language == OCLW__PREBUILT ? oclw__load_binary(job)
+                         : language == OCLW__EXPORTED ? oclw__load_export(job)
                                                       : oclw__entry_build(job, &record.cache_hit);
+    oclw__stage_clear(job);
     record.end = oclw__now();
-    if (job->program->rt->trace && !(status && job->order))
-        oclw__trace_add(job->program->rt, &record);
+    if (!status || !job->order) oclw__trace_add(job->rt, &record);
     job->outcome->cacheable = !status && oclw__job_cacheable(job);
     job->outcome->inputs = oclw__job_inputs(job);
     return status;
 }
 
 /* A failure reaches only this thread's message: the logger must not run under the lock. */
-static oclw_status oclw__outcome_settle(oclw__outcome *outcome) {
-    if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
-    if (outcome->failure) return OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
-    oclw__job job;
-    oclw__job_start(&job, outcome);
-    oclw_status status = oclw__job_run(&job);
-    oclw__job_end(&job);
-    oclw__exit_watch();
-    if (!status) {
-        oclw__atomic_add(&outcome->built, 1);
-        return OCLW_OK;
-    }
-    oclw__driver_release(&outcome->build.handle);
-    oclw__arena_free(&outcome->arena);
-    if (status == OCLW_ERROR_BUILD)
-        outcome->failure = oclw__copy_string(&outcome->program->rt->heap, oclw_error_message());
-    return status;
-}
-
 static oclw_status oclw__build_quietly(oclw__outcome *outcome) {
     if (oclw__atomic_get(&outcome->built)) return OCLW_OK;
-    oclw__mutex *lock = &outcome->program->snapshot->lock;
-    oclw__lock(lock);
+    oclw_program *program = outcome->program;
+    oclw_status status = OCLW_OK;
+    oclw__lock(&program->snapshot->lock);
     oclw__quiet_begin();
-    oclw_status status = oclw__outcome_settle(outcome);
-    oclw__unlock(lock);
+    if (outcome->failure) {
+        status = OCLW__FAIL(NULL, OCLW_ERROR_BUILD, "%s", outcome->failure);
+    } else if (!oclw__atomic_get(&outcome->built)) {
+        oclw__job job;
+        oclw__job_start(&job, outcome);
+        status = oclw__job_run(&job);
+        oclw__job_end(&job);
+        oclw__exit_watch();
+        if (status) oclw__outcome_clear(outcome);
+        if (status == OCLW_ERROR_BUILD)
+            outcome->failure = oclw__arena_copy(&outcome->arena, oclw_error_message(),
+                                                strlen(oclw_error_message()));
+        oclw__atomic_set(&outcome->built, !status);
+    }
     oclw__quiet_end();
+    oclw__unlock(&program->snapshot->lock);
     return status;
 }
 
@@ -19774,7 +19224,8 @@ static oclw_status oclw__background_start(oclw_program *program) {
     oclw__outcome *outcome = &program->outcomes[program->device->index];
     oclw__job job;
     oclw__job_start(&job, outcome);
-    oclw_status status = oclw__job_plan(&job);
+    job.unedited = true; /* This scan is only to find the files. */
+    oclw_status status = job.snapshot->language == OCLW__OPENCL_C ? oclw__job_plan(&job) : OCLW_OK;
     oclw__job_end(&job);
     program->has_thread =
         !status && oclw__thread_start(&program->thread, oclw__background_main, outcome);
@@ -19798,18 +19249,12 @@ OCLW_API cl_program oclw_program_cl(oclw_program *program, oclw_device *device) 
     return build->handle;
 }
 
-static void oclw__outcome_release(oclw_runtime *rt, oclw__outcome *outcome) {
-    oclw__driver_release(&outcome->build.handle);
-    oclw__arena_free(&outcome->arena);
-    oclw__free(&rt->heap, outcome->failure);
-}
-
-/* -- Tailored builds ------------------------------------------------------------------------------
+/* -- Edited builds --------------------------------------------------------------------------------
  *
  * A launch knows things that the compiler did not: where a slice starts, the true size of a padded
- * range, that two buffers are apart. A tailored build is the program with one kernel edited to take
- * them in (scanner/edit.c). An order names the kernel and the edits, and is built and cached by the
- * same steps as the program itself. */
+ * range, that two buffers are apart. An edited build is the program with one kernel tailored to
+ * take them in (scanner/edit.c). An order names the kernel and the edits, and is built and cached
+ * by the same steps as the program itself. */
 
 /* Names the kernel and the edits: "saxpy 0+ 1+ range 1 restrict". Exports hold these keys, so their
  * form must not change. */
@@ -19841,43 +19286,47 @@ static bool oclw__arguments_fit(const oclw_device *device, const oclw__signature
     return bytes <= device->info->max_parameter_size || !device->info->max_parameter_size;
 }
 
-/* Finds the program's order for these edits, or adds it. One allocation holds it and its key. */
-static oclw__tailoring *oclw__order_for(oclw_program *program, oclw_device *device,
-                                        const oclw__signature *kernel, const oclw__edits *edits) {
+/* One allocation holds the order and its key. */
+static oclw__tailoring *oclw__order_add(oclw_program *program, oclw_device *device,
+                                        const oclw__signature *kernel, const oclw__edits *edits,
+                                        const oclw__text *key) {
+    oclw__tailoring *order =
+        (oclw__tailoring *)oclw__alloc(&program->rt->heap, 1, sizeof *order + key->size + 1);
+    if (!order) return NULL;
+    order->key = (const char *)memcpy(order + 1, key->data, key->size);
+    oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
+    order->edit = edit;
+    order->kernel = *kernel;
+    order->kernel.edits = *edits;
+    if (edits->true_range) order->kernel.reach &= ~(unsigned)OCLW__REACH_RANGE;
+    oclw__outcome_init(&order->outcome, program, device);
+    order->outcome.order = order;
+    order->outcome.build.kernels = &order->kernel;
+    order->outcome.build.kernel_count = 1;
+    order->next = program->tailorings;
+    return program->tailorings = order;
+}
+
+static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
+                                const oclw__signature *kernel, const oclw__edits *edits,
+                                const oclw__build **build) {
+    oclw__language language = program->snapshot->language;
+    /* What cannot be cached might build differently a second time. */
+    bool has_source = language == OCLW__OPENCL_C && program->outcomes[device->index].cacheable;
+    *build = NULL;
+    if ((!has_source && language != OCLW__EXPORTED) || !oclw__arguments_fit(device, kernel, edits))
+        return OCLW_OK;
+
     oclw__text key = oclw__text_new(&program->rt->heap);
     oclw__write_order_key(&key, kernel, edits);
     oclw__lock(&program->kernels_lock);
     oclw__tailoring *order = key.failed ? NULL : program->tailorings;
     while (order && (order->outcome.device != device || strcmp(order->key, key.data) != 0))
         order = order->next;
-    if (!order && !key.failed &&
-        (order = (oclw__tailoring *)oclw__alloc(key.heap, 1, sizeof *order + key.size + 1)) !=
-            NULL) {
-        oclw__scan_edit edit = {kernel->name, kernel->params, kernel->param_count, *edits};
-        order->kernel = kernel;
-        order->edit = edit;
-        order->key = (const char *)memcpy(order + 1, key.data, key.size);
-        oclw__outcome_init(&order->outcome, program, device);
-        order->outcome.order = order;
-        order->next = program->tailorings;
-        program->tailorings = order;
-    }
+    if (!order && !key.failed) order = oclw__order_add(program, device, kernel, edits, &key);
     oclw__unlock(&program->kernels_lock);
     oclw__text_free(&key);
-    return order;
-}
-
-static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
-                                const oclw__signature *kernel, const oclw__edits *edits,
-                                const oclw__build **build) {
-    const oclw__outcome *usual = &program->outcomes[device->index];
-    /* What cannot be cached might build differently a second time. */
-    bool has_source = program->snapshot->language == OCLW__OPENCL_C && usual->cacheable;
-    *build = NULL;
-    if ((!has_source && !usual->tailored.rest.size) || !oclw__arguments_fit(device, kernel, edits))
-        return OCLW_OK;
-    oclw__tailoring *order = oclw__order_for(program, device, kernel, edits);
-    if (!order) return oclw__fail_memory(program->rt, "a tailored build");
+    if (!order) return oclw__fail_memory(program->rt, "an edited build");
 
     oclw__attempt attempt = oclw__attempt_begin();
     oclw_status status = oclw__build_quietly(&order->outcome);
@@ -19892,204 +19341,164 @@ static oclw_status oclw__tailor(oclw_program *program, oclw_device *device,
     return oclw__fail_text(program->rt, status, &message);
 }
 
-static void oclw__tailorings_free(oclw_program *program) {
-    for (oclw__tailoring *order = program->tailorings, *next; order; order = next) {
-        next = order->next;
-        oclw__outcome_release(program->rt, &order->outcome);
-        oclw__free(&program->rt->heap, order);
-    }
-}
+/* -- Writing an export: see import.c for what it holds ----------------------------------------- */
 
-/* -- Exports: for each device, its name, its driver's version, the build as written, and others -
- */
-
-static cl_int oclw__export_build(oclw_program *program, oclw_device *device,
-                                 const oclw__build *build, oclw__arena *scratch, oclw__text *out) {
-    oclw__bytes binary = OCLW__ZERO;
+/* Does nothing if there is an error already. */
+static void oclw__export_build(oclw_program *program, oclw_device *device, const oclw__build *build,
+                               oclw__codec *out, cl_int *error) {
+    oclw__packed packed = {*build, OCLW__ZERO};
     oclw__lock(&program->snapshot->lock); /* A driver may compile for this. */
-    cl_int error = oclw__driver_binary(device, build->handle, scratch, &binary);
+    if (!*error) *error = oclw__driver_binary(device, build->handle, out->arena, &packed.binary);
     oclw__unlock(&program->snapshot->lock);
-    if (!error) oclw__put_build(out, build, binary);
-    return error;
+    if (!*error) oclw__codec_build(out, &packed);
 }
 
-/* Copies the other builds of an export, which may be of an earlier version. */
-static void oclw__export_again(oclw__reader in, oclw__arena *scratch, oclw__text *out) {
-    while (in.rest.size && !in.failed) {
-        oclw__build build = OCLW__ZERO;
-        const char *key = oclw__get_string(&in, scratch);
-        oclw__bytes binary = oclw__get_build(&in, scratch, &build);
-        if (in.failed) break;
-        oclw__put_string(out, key);
-        oclw__put_build(out, &build, binary);
+/* Writes the usual build, and the other edited ones that were made so far. One with constants would
+ * suit only this run. A program from an export passes on those that came with it. */
+static void oclw__export_edited(oclw_program *program, oclw_device *device, oclw__codec *out,
+                                cl_int *error) {
+    const oclw__exported_device *loaded =
+        oclw__export_choose(&program->snapshot->exported, device->info);
+    if (loaded) {
+        for (const oclw__exported_edit *edit = loaded->edited; edit; edit = edit->next) {
+            oclw__packed packed = edit->packed;
+            oclw__codec_string(out, edit->key);
+            oclw__codec_build(out, &packed);
+        }
+        return;
     }
-    if (scratch->failed) out->failed = true;
-}
-
-/* Writes the usual build, and the tailored ones that were made so far. One with constants would
- * suit only this run. */
-static cl_int oclw__export_edited(oclw_program *program, oclw_device *device, oclw__arena *scratch,
-                                  oclw__text *out) {
     const oclw__build *usual = &program->outcomes[device->index].build;
-    cl_int error = CL_SUCCESS;
     if (oclw__has_edits(usual)) {
-        oclw__put_string(out, OCLW__USUAL_KEY);
-        error = oclw__export_build(program, device, usual, scratch, out);
+        oclw__codec_string(out, OCLW__USUAL_KEY);
+        oclw__export_build(program, device, usual, out, error);
     }
     oclw__lock(&program->kernels_lock);
     oclw__tailoring *order = program->tailorings;
     oclw__unlock(&program->kernels_lock);
-    for (; order && !error; order = order->next) {
+    for (; order; order = order->next) {
         if (order->outcome.device != device || !oclw__atomic_get(&order->outcome.built) ||
             order->edit.edits.constants)
             continue;
-        oclw__put_string(out, order->key);
-        error = oclw__export_build(program, device, &order->outcome.build, scratch, out);
+        oclw__codec_string(out, order->key);
+        oclw__export_build(program, device, &order->outcome.build, out, error);
     }
-    return error;
 }
 
-static oclw_status oclw__export_device(oclw_program *program, oclw_device *device,
-                                       oclw__arena *scratch, oclw__text *out) {
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_as_written(program, device, &build));
-    oclw__put_string(out, device->info->name);
-    oclw__put_string(out, device->info->driver_version);
-    cl_int error = oclw__export_build(program, device, build, scratch, out);
-    oclw__text others = oclw__text_new(scratch->heap);
-    if (program->snapshot->language == OCLW__EXPORTED)
-        oclw__export_again(program->outcomes[device->index].tailored, scratch, &others);
-    else if (!error)
-        error = oclw__export_edited(program, device, scratch, &others);
-    oclw__put_bytes(out, oclw__bytes_of(others.data, others.size));
-    if (others.failed) out->failed = true;
-    oclw__text_free(&others);
-    return error ? OCLW__FAIL_CL(device, error, "get the binary of %s", program->name) : OCLW_OK;
-}
-
-/* Writes "?" if it is not known what the program was compiled with. */
-static oclw_status oclw__export_options(oclw_program *program, oclw__text *out) {
-    const oclw__build *build = NULL;
-    OCLW__TRY(oclw__program_build(program, program->device, &build));
-    oclw__text hashes = oclw__text_new(&program->rt->heap);
-    oclw__bytes options = program->outcomes[program->device->index].options;
-    if (program->snapshot->language == OCLW__OPENCL_C) {
-        oclw__recipe_hash(program->recipe, &hashes);
-        options = oclw__bytes_of(oclw__text_string(&hashes), hashes.size);
-    }
-    oclw__put_bytes(out, options.data ? options : oclw__string_bytes("?"));
-    if (hashes.failed) out->failed = true;
-    oclw__text_free(&hashes);
-    return OCLW_OK;
-}
-
-static oclw_status oclw__export(oclw_program *program, const char *path, oclw__arena *scratch,
-                                oclw__text *out) {
+static oclw_status oclw__export_write(oclw_program *program, const char *path,
+                                      oclw__arena *scratch) {
     oclw_runtime *rt = program->rt;
-    oclw__put_start(out, oclw__export_file);
-    OCLW__TRY(oclw__export_options(program, out));
-    for (size_t i = 0; i < rt->device_count; i++)
-        OCLW__TRY(oclw__export_device(program, &rt->devices[i], scratch, out));
-    oclw__put_end(out);
+    const char *options = program->snapshot->exported.options;
+    if (program->snapshot->language == OCLW__OPENCL_C)
+        options = oclw__recipe_hash(&program->recipe, scratch);
+    oclw__codec file = oclw__writer(scratch);
+    oclw__text_add(&file.out, OCLW__EXPORT_MARK, OCLW__MARK_SIZE);
+    oclw__codec_number(&file, OCLW__FORMAT, OCLW__FORMAT);
+    oclw__codec_string(&file, options ? options : OCLW__UNKNOWN_OPTIONS);
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
+        const oclw__build *build = NULL;
+        OCLW__TRY(oclw__program_as_written(program, device, &build));
+        cl_int error = CL_SUCCESS;
+        oclw__codec edits = oclw__writer(scratch);
+        oclw__codec_string(&file, device->info->name);
+        oclw__codec_string(&file, device->info->driver_version);
+        oclw__export_build(program, device, build, &file, &error);
+        oclw__export_edited(program, device, &edits, &error);
+        if (error) return OCLW__FAIL_CL(device, error, "get the binary of %s", program->name);
+        oclw__codec_bytes(&file, oclw__bytes_of(edits.out.data, edits.out.size));
+    }
+    const oclw__digest zero = OCLW__ZERO;
+    oclw__checksum_add(&file.out, zero);
+
     oclw__path_info info = OCLW__ZERO;
     int error = oclw__path_query(path, &info) ? 0 : oclw__file_check(&info);
-    if (!error)
-        error = out->size > OCLW__MAX_FILE ? EFBIG : oclw__file_replace(scratch, path, out, false);
+    if (!error && file.out.size > OCLW__MAX_FILE) error = EFBIG;
+    if (!error) error = oclw__file_replace(scratch, path, &file.out, false);
     if (!error) return OCLW_OK;
     if (error == ENOMEM) return oclw__fail_memory(rt, "an exported program");
     return OCLW__FAIL(rt, OCLW_ERROR_FILE, "cannot export %s to %s: %s; choose another path",
                       program->name, path, oclw__file_problem(error));
 }
 
-OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
-    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
-    if (!path)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot export %s: the path is NULL; name a file", program->name);
-    oclw__arena scratch = oclw__arena_new(&program->rt->heap);
-    oclw__text out = oclw__text_new(&program->rt->heap);
-    oclw_status status = oclw__export(program, path, &scratch, &out);
-    oclw__text_free(&out);
-    oclw__arena_free(&scratch);
-    return status;
-}
-
 /* -- Making and ending programs ---------------------------------------------------------------- */
 
-/* All that a program and its variants point to lives in the arena of their snapshot. */
-static oclw_program *oclw__program_new(oclw_runtime *rt, oclw__snapshot *snapshot,
-                                       const char *name) {
-    oclw__text *recipe = OCLW__ARENA_NEW(&snapshot->arena, oclw__text, OCLW__RECIPE_PARTS);
-    oclw__outcome *outcomes =
-        OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, 2 * rt->device_count);
-    name = oclw__arena_copy(&snapshot->arena, name, strlen(name));
-    oclw_program *program =
-        recipe && outcomes && name ? OCLW__NEW(&rt->heap, oclw_program, 1) : NULL;
-    if (!program) return NULL;
-    program->recipe = recipe;
-    program->outcomes = outcomes;
-    program->name = name;
+/* All that a program and its variants point to lives in the arena of their snapshot, and so do the
+ * variants. If this fails, for lack of memory, there is nothing to release. */
+static bool oclw__program_init(oclw_program *program, oclw_runtime *rt, oclw__snapshot *snapshot) {
+    program->outcomes = OCLW__ARENA_NEW(&snapshot->arena, oclw__outcome, 2 * rt->device_count);
+    if (!program->outcomes) return false;
     program->rt = rt;
     program->snapshot = snapshot;
     oclw__mutex_init(&program->kernels_lock);
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) program->recipe[i] = oclw__text_new(&rt->heap);
     for (size_t i = 0; i < 2 * rt->device_count; i++) {
-        oclw__outcome_init(&outcomes[i], program, &rt->devices[i % rt->device_count]);
-        outcomes[i].usual = rt->adapts && i < rt->device_count;
+        oclw__outcome_init(&program->outcomes[i], program, &rt->devices[i % rt->device_count]);
+        program->outcomes[i].usual = rt->adapts && i < rt->device_count;
     }
-    return program;
+    return true;
 }
 
 static void oclw__program_release(oclw_program *program) {
-    for (oclw__link *variant; (variant = program->variants.first) != NULL;) {
-        oclw__list_remove(&program->variants, variant);
-        oclw__program_release((oclw_program *)variant);
+    for (oclw__tailoring *order = program->tailorings, *next; order; order = next) {
+        next = order->next;
+        oclw__outcome_clear(&order->outcome);
+        oclw__free(&program->rt->heap, order);
     }
-    oclw__tailorings_free(program);
     for (size_t i = 0; i < 2 * program->rt->device_count; i++)
-        oclw__outcome_release(program->rt, &program->outcomes[i]);
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++) oclw__text_free(&program->recipe[i]);
+        oclw__outcome_clear(&program->outcomes[i]);
     oclw__mutex_destroy(&program->kernels_lock);
-    program->freed = true;
-    if (program->rt->check && !program->variant)
-        oclw__quarantine(program->rt, &program->link);
-    else
-        oclw__free(&program->rt->heap, program);
 }
 
-static void oclw__snapshot_free(oclw_runtime *rt, oclw__snapshot *snapshot) {
-    oclw__driver_release(&snapshot->adopted);
-    oclw__mutex_destroy(&snapshot->lock);
-    oclw__arena_free(&snapshot->arena);
-    oclw__free(&rt->heap, snapshot);
+/* A program with no files and no options, in one allocation with its snapshot. */
+static oclw_program *oclw__program_new(oclw_runtime *rt) {
+    struct both {
+        oclw_program program;
+        oclw__snapshot snapshot;
+    } *made = OCLW__NEW(&rt->heap, struct both, 1);
+    if (made) made->snapshot.arena = oclw__arena_new(&rt->heap);
+    if (!made || !oclw__program_init(&made->program, rt, &made->snapshot)) {
+        oclw__free(&rt->heap, made);
+        oclw__fail_memory(rt, "a program");
+        return NULL;
+    }
+    const oclw__recipe plain = {"", "", "", OCLW__OWN_FLAGS, NULL, 0, false, false};
+    made->program.recipe = plain;
+    oclw__mutex_init(&made->snapshot.lock);
+    oclw__lock(&rt->lock);
+    oclw__list_add(&rt->programs, &made->program.link);
+    oclw__unlock(&rt->lock);
+    return &made->program;
 }
 
+/* Frees its variants too. The kernels of all of them must be gone. */
 static void oclw__program_destroy(oclw_program *program) {
     oclw_runtime *rt = program->rt;
     if (program->has_thread) oclw__thread_join(&program->thread);
     oclw__lock(&rt->lock);
     oclw__list_remove(&rt->programs, &program->link);
     oclw__unlock(&rt->lock);
-    oclw__snapshot *snapshot = program->snapshot;
+    OCLW__EACH (oclw_program, variant, program->variants) oclw__program_release(variant);
     oclw__program_release(program);
-    oclw__snapshot_free(rt, snapshot);
+    oclw__driver_release(&program->snapshot->adopted);
+    oclw__mutex_destroy(&program->snapshot->lock);
+    oclw__arena_free(&program->snapshot->arena);
+    program->freed = true;
+    oclw__handle_free(rt, &program->link);
 }
 
+/* Under the snapshot's lock, so it reports nothing. */
 static oclw_status oclw__variant_add(oclw_program *program, const char *options,
                                      oclw_program **added) {
-    const char *copy = oclw__arena_copy(&program->snapshot->arena, options, strlen(options));
-    oclw_program *variant =
-        copy ? oclw__program_new(program->rt, program->snapshot, program->name) : NULL;
-    if (!variant) return oclw__fail_memory(program->rt, "a variant of a program");
-    variant->variant = copy;
+    oclw__arena *arena = &program->snapshot->arena;
+    oclw__recipe recipe = program->recipe;
+    arena->failed = false; /* An earlier failure has been reported. */
+    OCLW__TRY(oclw__recipe_add(&recipe, arena, options));
+    const char *copy = oclw__arena_copy(arena, options, strlen(options));
+    oclw_program *variant = OCLW__ARENA_NEW(arena, oclw_program, 1);
+    if (!copy || !variant || !oclw__program_init(variant, program->rt, program->snapshot))
+        return OCLW_ERROR_HOST_MEMORY;
+    variant->name = program->name;
     variant->device = program->device;
-    for (size_t i = 0; i < OCLW__RECIPE_PARTS; i++)
-        oclw__text_add(&variant->recipe[i], program->recipe[i].data, program->recipe[i].size);
-    oclw_status status = oclw__recipe_finish(variant, options);
-    if (status) {
-        oclw__program_release(variant);
-        return status;
-    }
+    variant->recipe = recipe;
+    variant->variant = copy;
     oclw__list_add(&program->variants, &variant->link);
     *added = variant;
     return OCLW_OK;
@@ -20103,41 +19512,34 @@ static oclw_status oclw__program_variant(oclw_program *program, const char *opti
                           "each variant a program of its own",
                           program->name, options);
     *variant = NULL;
-    oclw__quiet_begin();
     oclw__lock(&program->snapshot->lock);
     OCLW__EACH (oclw_program, known, program->variants)
         if (!strcmp(known->variant, options)) *variant = known;
     oclw_status status = *variant ? OCLW_OK : oclw__variant_add(program, options, variant);
     oclw__unlock(&program->snapshot->lock);
-    oclw__quiet_end();
-    return status ? OCLW__FAIL(program->rt, status, "%s", oclw_error_message()) : OCLW_OK;
+    return status ? oclw__fail_options(program, status, options) : OCLW_OK;
 }
 
-static oclw_status oclw__program_check_lists(oclw_runtime *rt, const oclw_program_desc *desc) {
+static oclw_status oclw__program_check(oclw_runtime *rt, const oclw_program_desc *desc) {
     OCLW__TRY(oclw__check_list(rt, desc->sources, desc->source_count, "oclw_program_desc.sources",
                                "source_count"));
     OCLW__TRY(oclw__check_list(rt, desc->headers, desc->header_count, "oclw_program_desc.headers",
                                "header_count"));
     OCLW__TRY(oclw__check_list(rt, desc->include_dirs, desc->include_dir_count,
                                "oclw_program_desc.include_dirs", "include_dir_count"));
-    return oclw__check_list(rt, desc->defines, desc->define_count, "oclw_program_desc.defines",
-                            "define_count");
-}
-
-static const char *oclw__program_desc_problem(const oclw_program_desc *desc) {
-    if (!desc || !desc->source_count) return "it has no source; set sources and source_count";
-    for (size_t i = 0; i < desc->source_count; i++)
+    OCLW__TRY(oclw__check_list(rt, desc->defines, desc->define_count, "oclw_program_desc.defines",
+                               "define_count"));
+    const char *fault =
+        desc->source_count ? NULL : "it has no source; set sources and source_count";
+    for (size_t i = 0; i < desc->source_count && !fault; i++)
         if (!desc->sources[i].path && !desc->sources[i].text)
-            return "a source has neither text nor a path";
-    for (size_t i = 0; i < desc->header_count; i++)
-        if (!desc->headers[i].path || !*desc->headers[i].path) return "a header has no path";
-    for (size_t i = 0; i < desc->include_dir_count; i++)
-        if (!desc->include_dirs[i]) return "an include folder is NULL";
-    return NULL;
-}
-
-static oclw__bytes oclw__source_text(const oclw_source *source) {
-    return oclw__bytes_of(source->text, source->text ? strlen(source->text) : 0);
+            fault = "a source has neither text nor a path";
+    for (size_t i = 0; i < desc->header_count && !fault; i++)
+        if (!desc->headers[i].path || !*desc->headers[i].path) fault = "a header has no path";
+    for (size_t i = 0; i < desc->include_dir_count && !fault; i++)
+        if (!desc->include_dirs[i]) fault = "an include folder is NULL";
+    if (!fault) return OCLW_OK;
+    return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", fault);
 }
 
 /* A program's only source may be a binary: the one given, or a file that turns out to be one. */
@@ -20149,111 +19551,77 @@ static oclw_status oclw__program_take_source(oclw_program *program, const oclw_s
     bool alone = snapshot->source_count == 1;
     file->shown =
         alone ? "<source>" : oclw__arena_print(&snapshot->arena, "<source %zu>", index + 1);
-    OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source->path,
-                                  binary.data ? binary : oclw__source_text(source)));
-    if (!source->text && !binary.data && !file->text.size)
-        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
-                          "cannot build %s: the file is empty; check that it was saved",
-                          file->shown);
+    OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, source, binary));
     if (alone && !source->text) snapshot->language = oclw__language_of(file->text);
-    if (binary.data && snapshot->language == OCLW__OPENCL_C)
+    if (snapshot->language != OCLW__OPENCL_C) return OCLW_OK;
+    if (binary.data)
         return OCLW__FAIL(rt, OCLW_ERROR_BUILD,
                           "cannot load a program from %zu bytes: they are neither SPIR-V, nor a "
                           "driver's binary, nor what oclw_program_export writes; for OpenCL C, use "
                           "oclw_program_from_source",
                           binary.size);
-    return snapshot->language == OCLW__OPENCL_C ? oclw__file_require_text(rt, file) : OCLW_OK;
+    if (!source->text && !file->text.size)
+        return OCLW__FAIL(rt, OCLW_ERROR_FILE,
+                          "cannot build %s: the file is empty; check that it was saved",
+                          file->shown);
+    return oclw__file_require_text(rt, file);
 }
 
-static oclw_status oclw__program_take_header(oclw_program *program, const oclw_source *header,
-                                             size_t index) {
-    oclw__snapshot *snapshot = program->snapshot;
-    oclw__file *file = &snapshot->headers[index];
-    OCLW__TRY(
-        oclw__snapshot_take(program->rt, snapshot, file, header->path, oclw__source_text(header)));
-    file->path = oclw__path_tidy(&snapshot->arena, file->path);
-    void *named = oclw__table_add(&snapshot->arena, &snapshot->given, file->path, file);
-    if (named != file && !snapshot->arena.failed)
-        return OCLW__FAIL(program->rt, OCLW_ERROR_INVALID,
-                          "cannot create %s: two of its headers are named %s; give it once",
-                          program->name, file->path);
-    return oclw__file_require_text(program->rt, file);
-}
-
-static oclw_status oclw__program_fill(oclw_program *program, const oclw_program_desc *desc,
+/* Reads a program's files and options, and does not build it. */
+static oclw_status oclw__program_read(oclw_program *program, const oclw_program_desc *desc,
                                       oclw__bytes binary) {
+    oclw_runtime *rt = program->rt;
     oclw__snapshot *snapshot = program->snapshot;
+    oclw__arena *arena = &snapshot->arena;
+    const char *name = desc->label ? desc->label : desc->sources[0].path;
+    program->name = oclw__arena_print(arena, "%s", name ? name : "<source>");
     if (!desc->label && desc->source_count > 1)
-        program->name = oclw__arena_print(&snapshot->arena, "%s and %zu more", program->name,
-                                          desc->source_count - 1);
-    snapshot->cwd = oclw__arena_cwd(&snapshot->arena);
-    snapshot->sources = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->source_count);
-    snapshot->headers = OCLW__ARENA_NEW(&snapshot->arena, oclw__file, desc->header_count);
+        program->name =
+            oclw__arena_print(arena, "%s and %zu more", program->name, desc->source_count - 1);
+    snapshot->cwd = oclw__arena_cwd(arena);
+    snapshot->sources = OCLW__ARENA_NEW(arena, oclw__file, desc->source_count);
+    snapshot->headers = OCLW__ARENA_NEW(arena, oclw__file, desc->header_count);
     snapshot->source_count = desc->source_count;
     snapshot->header_count = desc->header_count;
-    for (size_t i = 0; i < desc->source_count && !snapshot->arena.failed; i++)
+    for (size_t i = 0; i < desc->source_count && !arena->failed; i++)
         OCLW__TRY(oclw__program_take_source(program, &desc->sources[i], i, binary));
-    for (size_t i = 0; i < desc->header_count && !snapshot->arena.failed; i++)
-        OCLW__TRY(oclw__program_take_header(program, &desc->headers[i], i));
-    if (snapshot->arena.failed) return oclw__fail_memory(program->rt, "a program's files");
+    for (size_t i = 0; i < desc->header_count && !arena->failed; i++) {
+        oclw__file *file = &snapshot->headers[i];
+        OCLW__TRY(oclw__snapshot_take(rt, snapshot, file, &desc->headers[i], binary));
+        OCLW__TRY(oclw__file_require_text(rt, file));
+        file->path = oclw__path_tidy(arena, file->path);
+        if (oclw__table_add(arena, &snapshot->given, file->path, file) != file && !arena->failed)
+            return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
+                              "cannot create %s: two of its headers are named %s; give it once",
+                              program->name, file->path);
+    }
+    if (arena->failed) return oclw__fail_memory(rt, "a program's files");
+    OCLW__TRY(oclw__recipe_make(program, desc));
 
-    oclw__text_print(&program->recipe[OCLW__FLAGS], OCLW__OWN_FLAGS);
-    for (size_t i = 0; i < desc->include_dir_count; i++)
-        oclw__recipe_folder(program->recipe, desc->include_dirs[i]);
-    for (size_t i = 0; i < desc->define_count; i++)
-        OCLW__TRY(oclw__recipe_define(program, &desc->defines[i]));
-    OCLW__TRY(oclw__recipe_finish(program, desc->options ? desc->options : ""));
-    if (snapshot->language != OCLW__OPENCL_C && snapshot->language != OCLW__EXPORTED &&
-        program->recipe[OCLW__MACROS].size)
-        oclw__warn(program->rt, "the defines for %s have no effect: it is compiled already",
-                   program->name);
+    if (snapshot->language == OCLW__EXPORTED) {
+        oclw__export *exported = &snapshot->exported;
+        exported->problem = oclw__export_read(exported, arena, snapshot->sources[0].text);
+        if (!exported->problem && !oclw__recipe_within(&program->recipe, arena, exported->options))
+            exported->problem = "it was built without some of the defines or options that you "
+                                "give, and they cannot take effect now";
+        if (arena->failed) return oclw__fail_memory(rt, "an exported program");
+    } else if (snapshot->language != OCLW__OPENCL_C && *program->recipe.macros) {
+        oclw__warn(rt, "the defines for %s have no effect: it is compiled already", program->name);
+    }
     program->device = desc->device;
-    return oclw__device_or_default(program->rt, &program->device);
+    return oclw__device_or_default(rt, &program->device);
 }
 
-static oclw_program *oclw__program_open(oclw_runtime *rt, const char *name) {
-    oclw__snapshot *snapshot = OCLW__NEW(&rt->heap, oclw__snapshot, 1);
-    if (!snapshot) return NULL;
-    snapshot->arena = oclw__arena_new(&rt->heap);
-    oclw__mutex_init(&snapshot->lock);
-    oclw_program *program = oclw__program_new(rt, snapshot, name);
-    if (!program) {
-        oclw__snapshot_free(rt, snapshot);
-        return NULL;
-    }
-    oclw__lock(&rt->lock);
-    oclw__list_add(&rt->programs, &program->link);
-    oclw__unlock(&rt->lock);
-    return program;
-}
-
-/* Reads a program's files, and does not build it. */
-static oclw_program *oclw__program_read(oclw_runtime *rt, const oclw_program_desc *desc,
-                                        oclw__bytes binary) {
-    if (desc && oclw__program_check_lists(rt, desc)) return NULL;
-    const char *problem = oclw__program_desc_problem(desc);
-    if (problem) {
-        (void)OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot create a program: %s", problem);
-        return NULL;
-    }
-    const char *name = desc->label ? desc->label : desc->sources[0].path;
-    oclw_program *program = oclw__program_open(rt, name ? name : "<source>");
-    if (!program)
-        oclw__fail_memory(rt, "a program");
-    else if (!oclw__program_fill(program, desc, binary))
-        return program;
-    else
-        oclw__program_destroy(program);
-    return NULL;
-}
-
+/* `binary` stands in for the text of the only source, unless its data is NULL. */
 static oclw_program *oclw__program_make(oclw_runtime *rt, const oclw_program_desc *desc,
                                         oclw__bytes binary) {
-    oclw_program *program = oclw__program_read(rt, desc, binary);
+    oclw_program *program = oclw__program_check(rt, desc) ? NULL : oclw__program_new(rt);
     if (!program) return NULL;
     const oclw__build *build = NULL;
-    oclw_status status = desc->background ? oclw__background_start(program)
-                                          : oclw__program_build(program, program->device, &build);
+    oclw_status status = oclw__program_read(program, desc, binary);
+    if (!status)
+        status = desc->background ? oclw__background_start(program)
+                                  : oclw__program_build(program, program->device, &build);
     if (status) oclw__program_destroy(program);
     return status ? NULL : program;
 }
@@ -20269,7 +19637,9 @@ static oclw_program *oclw__program_make_one(oclw_runtime *rt, const char *path, 
 }
 
 OCLW_API oclw_program *oclw_program_create(oclw_runtime *rt, const oclw_program_desc *desc) {
-    return OCLW__ENTER(rt) ? NULL : oclw__program_make(rt, desc, oclw__bytes_of(NULL, 0));
+    const oclw_program_desc empty = OCLW__ZERO;
+    if (OCLW__ENTER(rt)) return NULL;
+    return oclw__program_make(rt, desc ? desc : &empty, oclw__bytes_of(NULL, 0));
 }
 
 OCLW_API oclw_program *oclw_program_from_source(oclw_runtime *rt, const char *source,
@@ -20291,15 +19661,18 @@ OCLW_API oclw_program *oclw_program_from_binary(oclw_runtime *rt, const void *da
     return oclw__program_make_one(rt, "<binary>", NULL, binary, options);
 }
 
-/* The runtime's first device that the program has been built for. */
-static oclw_status oclw__program_find_device(oclw_program *program) {
+/* Starts on the runtime's first device that the program has been built for. */
+static oclw_status oclw__program_adopt(oclw_program *program, cl_program handle) {
     oclw_runtime *rt = program->rt;
+    program->name = "<adopted>";
+    program->snapshot->language = OCLW__PREBUILT;
+    oclw__cl.RetainProgram(program->snapshot->adopted = handle);
     for (size_t i = 0; i < rt->device_count; i++) {
         bool suits = false;
+        const oclw__build *build = NULL;
         program->device = &rt->devices[i];
-        cl_int error = oclw__foreign_suits(program->snapshot->adopted, program->device, &suits);
-        if (error) return OCLW__FAIL_CL(program->device, error, "adopt a program");
-        if (suits) return OCLW_OK;
+        OCLW__TRY(oclw__adopted_suits(handle, program->device, &suits));
+        if (suits) return oclw__program_build(program, program->device, &build);
     }
     return OCLW__FAIL(rt, OCLW_ERROR_INVALID,
                       "cannot adopt a program: it has not been built for a device of this runtime; "
@@ -20307,18 +19680,9 @@ static oclw_status oclw__program_find_device(oclw_program *program) {
 }
 
 OCLW_API oclw_program *oclw_program_adopt(oclw_runtime *rt, cl_program handle) {
-    if (oclw__enter_adoption(rt, handle, __func__)) return NULL;
-    oclw_program *program = oclw__program_open(rt, "<adopted>");
-    if (!program) {
-        oclw__fail_memory(rt, "a program");
-        return NULL;
-    }
-    program->snapshot->language = OCLW__PREBUILT;
-    oclw__cl.RetainProgram(program->snapshot->adopted = handle);
-    const oclw__build *build = NULL;
-    if (!oclw__program_find_device(program) &&
-        !oclw__program_build(program, program->device, &build))
-        return program;
+    oclw_program *program =
+        oclw__enter_adoption(rt, handle, __func__) ? NULL : oclw__program_new(rt);
+    if (!program || !oclw__program_adopt(program, handle)) return program;
     oclw__program_destroy(program);
     return NULL;
 }
@@ -20471,30 +19835,15 @@ static bool oclw__row_shape(const oclw__limits *limits, const size_t global[3], 
     return local[0] >= 64;
 }
 
-/* With only a few groups for each core of a CPU, one more on some cores keeps the others waiting.
- * So a short 1D range gets the size from 32 to 128 that divides it and leaves the busiest core the
- * least to do. Returns false if this does not apply. */
-static bool oclw__balanced_shape(const oclw__limits *limits, const size_t global[3],
-                                 size_t local[3]) {
-    size_t share = global[0] / limits->units, least = SIZE_MAX;
-    if (!limits->cpu || limits->tiled || global[1] * global[2] > 1 || share < 64 || share >= 256)
-        return false;
-    size_t largest = OCLW__MIN(OCLW__MIN(limits->max_group, limits->max_local[0]), 128u);
-    for (size_t size = largest; size >= 32; size--) {
-        size_t load = ((global[0] / size - 1) / limits->units + 1) * size;
-        if (global[0] % size == 0 && load < least) least = load, local[0] = size;
-    }
-    local[1] = local[2] = 1;
-    return least != SIZE_MAX;
-}
-
 /* Where each shape costs a compile, a guarded kernel keeps to one for nearly all ranges. Another
- * pays only for a few long items, or where the padding would be most of the work. */
+ * pays only for long items that are too few to fill the device, or where the padding would be most
+ * of the work. PoCL compiles a 1D range of under 65,536 items anew in any case. */
 static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const size_t global[3],
                              size_t local[3]) {
     const size_t few = 65536;
-    size_t items = oclw__product(global), group = limits->cpu ? 1024 : 256;
-    if (limits->lengthy && dims == 1 && items < few) group = 32;
+    size_t items = oclw__product(global), group = 256;
+    if (limits->cpu && (dims > 1 || items >= few)) group = 1024;
+    if (limits->lengthy && dims == 1 && items / 512 < limits->units) group = 32;
     if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
     group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
     local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
@@ -20528,7 +19877,6 @@ static void oclw__plan_local(const oclw__limits *limits, unsigned dims, const si
         return;
     }
     if (!frugal && oclw__row_shape(limits, global, local)) return;
-    if (!frugal && oclw__balanced_shape(limits, global, local)) return;
     size_t body[3];
     oclw__body_shape(limits, global, body);
     bool uses_body = freedom >= OCLW__MAY_PAD || oclw__divides(body, global);
@@ -21235,12 +20583,10 @@ typedef struct {
     uint64_t form;       /* of the last argument that fitted, or OCLW__NO_FORM */
     struct {             /* What an argument must match, to need no second look. */
         uint64_t form;   /* OCLW__NO_FORM if every one needs it */
-        uint64_t bits;
         const void *object;
-        oclw__root *root; /* The rest is of a buffer, as a new one may reuse its address. */
-        size_t offset, size;
-        oclw_type element;
-        oclw_image_type image;
+        uint64_t bits; /* of a number; a buffer's serial */
+        size_t size;
+        oclw_type element; /* These two can change while a buffer lives. */
         bool constant;
     } was;
     oclw_buffer *buffer; /* or image; NULL if there is none, or it is empty */
@@ -21334,14 +20680,15 @@ static bool oclw__has_local_array(const oclw_kernel_info *info, const oclw__sign
  * give a thread only twice this. */
 #define OCLW__GROUP_STACK ((size_t)256 << 10)
 
-/* How wide a kernel's groups should be, by its habits. On an H100, stores down a column gain most
- * from narrow groups, and images lie in tiles. A loop gains from sharing rows with other items, and
+/* How wide a kernel's groups should be, by its habits. Stores down a column gain most from narrow
+ * groups: on a CPU, a group's columns may all fall into one set of the cache, which has about eight
+ * lines. On an H100, images lie in tiles, a loop gains from sharing rows with other items, and
  * short work from long runs of memory. */
 static size_t oclw__width_for(const oclw__instance *instance, unsigned habits) {
     const oclw__limits *limits = &instance->limits;
     if (limits->tiled) return 16;
-    if (limits->cpu) return limits->columns ? 16 : 64;
     if (habits & OCLW__HABIT_WRITES_COLUMNS) return 4;
+    if (limits->cpu) return !limits->columns ? 64 : limits->lengthy ? 16 : 8;
     if (limits->columns) return limits->lengthy ? 8 : 16;
     if (limits->lengthy || !habits) return 32;
     bool writes_image = false;
@@ -21960,7 +21307,10 @@ static oclw_status oclw__plan_by(const oclw__launch *launch, const oclw__method 
     return oclw__plan_on(launch, instance, has_shape ? method->shape : NULL, plan);
 }
 
-/* -- What the profile says -- */
+/* -- What the profile says of a plan --------------------------------------------------------------
+ *
+ * A launch knows the trace by two hooks: oclw__plan_explain for a new plan, and
+ * oclw__plan_describe for new groups. Both do nothing unless there is a trace. */
 
 static const char *oclw__why_unedited(const oclw__launch *launch) {
     const oclw__instance *base = launch->instance;
@@ -21995,6 +21345,7 @@ static void oclw__plan_describe(const oclw__launch *launch, const char *how) {
     const oclw__plan *plan = &launch->plan;
     const oclw__edits *edits = plan->instance->edits;
     oclw_runtime *rt = launch->instance->device->rt;
+    if (!rt->trace) return;
     oclw__text text = oclw__text_new(&rt->heap);
     oclw__text_print(&text, "%s over ", launch->kernel->name);
     oclw__print_sides(&text, launch->asked.global, launch->dims);
@@ -22014,6 +21365,14 @@ static void oclw__plan_describe(const oclw__launch *launch, const char *how) {
     oclw__text_print(&text, "%s", how);
     if (!text.failed) oclw__trace_lesson(rt, text.data);
     oclw__text_free(&text);
+}
+
+/* The same, but only for an instance's first plan. */
+static inline void oclw__plan_explain(const oclw__launch *launch) {
+    oclw__instance *instance = launch->plan.instance;
+    if (instance->device->rt->trace && oclw__atomic_add(&instance->described, 1) == 1)
+        oclw__plan_describe(launch,
+                            launch->tuned && !launch->refused ? ", by oclw_kernel_tune" : "");
 }
 
 /* -- Samples: timing one of the user's launches, with no wait -------------------------------------
@@ -22180,17 +21539,21 @@ static oclw__study *oclw__study_for(const oclw__launch *launch) {
     return study;
 }
 
-/* Gives the launch these groups, if they suit its range. Zeros are the groups by rule. */
-static bool oclw__study_apply(oclw__launch *launch, const size_t shape[3]) {
+static bool oclw__plan_reshape(oclw__launch *launch, const size_t shape[3]) {
     oclw__plan *plan = &launch->plan;
-    if (!shape[0]) shape = launch->first_shape;
-    if (!memcmp(plan->whole.local, shape, sizeof plan->whole.local)) return true;
     if (!oclw__shape_works(launch, plan->instance, shape) ||
         (!plan->instance->edits->guard && !oclw__divides(shape, plan->whole.global)))
         return false;
     memcpy(plan->whole.local, shape, sizeof plan->whole.local);
     oclw__plan_finish(launch, plan);
     return true;
+}
+
+/* Gives the launch these groups, if they suit its range. Zeros are the groups by rule. */
+static inline bool oclw__study_apply(oclw__launch *launch, const size_t shape[3]) {
+    if (!shape[0]) shape = launch->first_shape;
+    return !memcmp(launch->plan.whole.local, shape, sizeof launch->first_shape) ||
+           oclw__plan_reshape(launch, shape);
 }
 
 /* Gives the launch the study's best groups. */
@@ -22319,7 +21682,7 @@ static void oclw__study_visit(oclw__launch *launch, const oclw_queue *queue) {
         bool crowns = oclw__study_judge(study, launch->instance->device);
         oclw__study_drop_samples(study);
         base->studies->worth_saving |= study->lesson.pace >= OCLW__TOO_SHORT;
-        if (crowns && oclw__study_apply_best(launch) && base->device->rt->trace)
+        if (crowns && oclw__study_apply_best(launch))
             oclw__plan_describe(launch, ", found by timing");
         if (crowns) oclw__studies_save(base); /* A program may never close its runtime. */
     }
@@ -22395,10 +21758,7 @@ static void oclw__kernel_destroy(oclw_kernel *kernel) {
     }
     oclw__bindings_free(rt, &kernel->settings);
     kernel->freed_in = rt;
-    if (rt->check)
-        oclw__quarantine(rt, &kernel->link);
-    else
-        oclw__free(&rt->heap, kernel);
+    oclw__handle_free(rt, &kernel->link);
 }
 
 /* Returns the program's kernel of that name. If there is none, it adds and returns `made`, which
@@ -22452,6 +21812,22 @@ OCLW_API oclw_kernel *oclw_program_kernel_at(oclw_program *program, size_t index
     (void)OCLW__FAIL(program->rt, OCLW_ERROR_RANGE, "cannot get kernel %zu of %s: it has %zu",
                      index, program->name, build->kernel_count);
     return NULL;
+}
+
+OCLW_API oclw_status oclw_program_export(oclw_program *program, const char *path) {
+    OCLW__TRY(OCLW__ENTER_PROGRAM(program));
+    oclw_runtime *rt = program->rt;
+    if (!path)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot export %s: the path is NULL; name a file",
+                          program->name);
+    /* Its kernels must not be running; see oclw__export_may_abort. */
+    for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++)
+        if (device->quirks.ranges_clash && !oclw__gated(rt))
+            OCLW__TRY(oclw__each_queue(device, oclw__queue_wait));
+    oclw__arena scratch = oclw__arena_new(&rt->heap);
+    oclw_status status = oclw__export_write(program, path, &scratch);
+    oclw__arena_free(&scratch);
+    return status;
 }
 
 OCLW_API oclw_status oclw_program_free(oclw_program *program) {
@@ -22719,8 +22095,9 @@ static oclw_status oclw__check_image_once(const oclw__launch *launch, size_t ind
     return OCLW_OK;
 }
 
-static oclw_status oclw__check_operands(const oclw__launch *launch) {
-    if (launch->on_pieces) return OCLW_OK;
+/* The launch's one hook. */
+static inline oclw_status oclw__check_operands(const oclw__launch *launch) {
+    if (!launch->instance->device->rt->check || launch->on_pieces) return OCLW_OK;
     for (size_t i = 0; i < launch->instance->info.param_count; i++) {
         if (!launch->operands[i].buffer) continue;
         OCLW__TRY(launch->operands[i].arg->kind == OCLW__ARG_IMAGE
@@ -22827,11 +22204,7 @@ static inline void oclw__operand_bind_memory(oclw__launch *launch, oclw__operand
                                              oclw_buffer *buffer, const oclw_param_info *param,
                                              bool had) {
     operand->buffer = buffer;
-    operand->was.root = buffer->root;
-    operand->was.offset = buffer->offset;
-    operand->was.size = buffer->size;
     operand->was.element = buffer->element;
-    if (buffer->image) operand->was.image = buffer->image->type;
     operand->was.constant = oclw__root_constant(buffer->root);
     operand->access = oclw__arg_access(operand->arg, param);
     operand->unseen = buffer->root->kind == OCLW__SHARED; /* SVM can hold pointers. */
@@ -22877,12 +22250,11 @@ static oclw_status oclw__operand_bind(oclw__launch *launch, oclw__operand *opera
     OCLW__TRY(status);
 
     operand->form = form;
-    operand->was.bits = arg->value.bits;
     operand->was.object = arg->object;
-    if (!buffer) operand->was.size = arg->size;
-    /* Bytes may have changed behind their pointer, and OCLW_CHECK looks for freed buffers. */
-    bool repeatable =
-        buffer ? buffer->size && !rt->check : operand->value.tag != OCLW__TAG_UNTRACKED;
+    operand->was.bits = buffer ? (uint64_t)buffer->serial : arg->value.bits;
+    operand->was.size = buffer ? buffer->size : arg->size;
+    /* Bytes may have changed behind their pointer, and an empty buffer is not kept to compare. */
+    bool repeatable = buffer ? buffer->size != 0 : operand->value.tag != OCLW__TAG_UNTRACKED;
     if (repeatable) operand->was.form = form;
     return OCLW_OK;
 }
@@ -22897,11 +22269,9 @@ OCLW__INLINE oclw_status oclw__operand_take(oclw__launch *launch, oclw__operand 
     if (!buffer)
         same = same && arg->value.bits == operand->was.bits && arg->size == operand->was.size;
     else
-        same = same && buffer->root == operand->was.root && buffer->offset == operand->was.offset &&
+        same = same && (uint64_t)buffer->serial == operand->was.bits &&
                buffer->size == operand->was.size && buffer->element == operand->was.element &&
-               buffer->root->rt == rt &&
-               oclw__root_constant(buffer->root) == operand->was.constant &&
-               (!buffer->image || buffer->image->type == operand->was.image);
+               buffer->root->rt == rt && oclw__root_constant(buffer->root) == operand->was.constant;
     return same ? OCLW_OK : oclw__operand_bind(launch, operand);
 }
 
@@ -22920,7 +22290,7 @@ static oclw_status oclw__launch_sum_up(oclw__launch *launch) {
     const oclw_kernel_info *info = &launch->instance->info;
     oclw__facts facts = OCLW__ZERO;
     facts.apart = true;
-    if (launch->instance->device->rt->check) OCLW__TRY(oclw__check_operands(launch));
+    OCLW__TRY(oclw__check_operands(launch));
     for (size_t i = 0; i < info->param_count; i++) {
         const oclw__operand *operand = &launch->operands[i];
         if (operand->unseen) facts.apart = false;
@@ -22970,8 +22340,7 @@ static oclw_status oclw__launch_plan(oclw__launch *launch, bool cached) {
         memcpy(launch->first_shape, launch->plan.whole.local, sizeof launch->first_shape);
         if (cached && !launch->tuned) launch->study = oclw__study_for(launch);
         if (launch->study) (void)oclw__study_apply_best(launch);
-        if (base->device->rt->trace && oclw__atomic_add(&launch->plan.instance->described, 1) == 1)
-            oclw__plan_describe(launch, launch->tuned ? ", by oclw_kernel_tune" : "");
+        oclw__plan_explain(launch);
     }
     launch->planned = true;
     return OCLW_OK;
@@ -23108,8 +22477,7 @@ static oclw_status oclw__launch_enqueue(oclw__launch *launch, oclw__plan *plan,
             OCLW__TRY(oclw__plan_on(launch, unedited, NULL, &launch->plan));
             launch->listed_for = NULL;
             launch->refused = true;
-            if (unedited->device->rt->trace && oclw__atomic_add(&unedited->described, 1) == 1)
-                oclw__plan_describe(launch, "");
+            oclw__plan_explain(launch);
             oclw__slots_touch(&unedited->slots, unedited->device);
             return oclw__launch_enqueue(launch, plan, command);
         }
@@ -23322,12 +22690,11 @@ typedef struct {
     unsigned char *expected; /* what the launch by rule leaves in the work clone */
 } oclw__clone;
 
-/* One allocation, with its arrays. */
 typedef struct {
+    oclw__arena arena; /* has its arrays */
     const oclw__launch *real;
     oclw__launch *launch;
     oclw_queue *queue;
-    double tolerance;
     bool host_clock; /* the device's is useless, so wait for each run and time that */
     bool shows;      /* the launch changes some byte, so that a skipped one can show */
     size_t count;
@@ -23405,7 +22772,7 @@ static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
                                    : oclw_buffer_alloc(root->rt, size);
         if (!*both[i]) return oclw__failure();
     }
-    clone->expected = (unsigned char *)oclw__alloc_raw(&root->rt->heap, clone->work->size);
+    clone->expected = (unsigned char *)oclw__arena_take(&rig->arena, clone->work->size);
     if (!clone->expected) return oclw__fail_memory(root->rt, "the results of a tuning");
 
     /* The user's handle of the whole may have been freed, so this goes through one of its own. */
@@ -23417,10 +22784,21 @@ static oclw_status oclw__clone_make(oclw__rig *rig, oclw__clone *clone) {
     return status;
 }
 
-static oclw_status oclw__rig_fill(oclw__rig *rig) {
-    const oclw__launch *real = rig->real;
+/* The rig is zeroed, and `real` has been bound. Whether or not this succeeds, oclw__rig_close must
+ * follow. */
+static oclw_status oclw__rig_open(oclw__rig *rig, const oclw__launch *real) {
     oclw_device *device = real->instance->device;
-    for (size_t i = 0; i < rig->count; i++) {
+    size_t count = real->instance->info.param_count;
+    rig->real = real;
+    rig->arena = oclw__arena_new(&device->rt->heap);
+    rig->args = OCLW__ARENA_NEW(&rig->arena, oclw_arg, count);
+    rig->clones = OCLW__ARENA_NEW(&rig->arena, oclw__clone, count);
+    if (!rig->args || !rig->clones) return oclw__fail_memory(device->rt, "a tuning");
+    rig->count = count;
+    rig->all.kernel = &real->instance->info;
+    for (size_t i = 0; i < count; i++) {
+        rig->args[i] = *real->operands[i].arg;
+        rig->all.items[i] = &rig->args[i];
         const char *why = oclw__uncopyable(rig, i);
         bool freed = real->operands[i].buffer && !oclw__buffer_is_open(real->operands[i].buffer);
         if (why)
@@ -23454,7 +22832,7 @@ static oclw_status oclw__rig_fill(oclw__rig *rig) {
         rig->args[i].access =
             oclw__operand_writes(&real->operands[i]) ? OCLW_READ_WRITE : OCLW_READ;
     }
-    rig->bytes = (unsigned char *)oclw__alloc_raw(&device->rt->heap, largest);
+    rig->bytes = (unsigned char *)oclw__arena_take(&rig->arena, largest);
     if (!rig->bytes) return oclw__fail_memory(device->rt, "the results of a tuning");
     if (!(rig->launch = oclw__launch_new(real->kernel, real->instance))) return oclw__failure();
     OCLW__TRY(oclw__launch_range(rig->launch, &real->desc));
@@ -23464,48 +22842,20 @@ static oclw_status oclw__rig_fill(oclw__rig *rig) {
 }
 
 /* Returns the status of the work that was still on its queue. */
-static oclw_status oclw__rig_free(oclw__rig *rig) {
-    const oclw_allocator *heap = &rig->real->instance->device->rt->heap;
+static oclw_status oclw__rig_close(oclw__rig *rig) {
     oclw_status status = oclw_queue_free(rig->queue);
     for (size_t i = 0; i < rig->count; i++) {
         oclw_buffer *stand_in = oclw__arg_memory(&rig->args[i]);
         if (stand_in && stand_in->is_slice && stand_in != rig->real->operands[i].arg->object)
             (void)oclw__buffer_free(stand_in);
     }
-    for (oclw__clone *clone = rig->clones; clone < rig->clones + rig->count; clone++) {
-        if (clone->start) (void)oclw__buffer_free(clone->start);
-        if (clone->work) (void)oclw__buffer_free(clone->work);
-        oclw__free(heap, clone->expected);
+    for (size_t i = 0; i < rig->count; i++) {
+        if (rig->clones[i].start) (void)oclw__buffer_free(rig->clones[i].start);
+        if (rig->clones[i].work) (void)oclw__buffer_free(rig->clones[i].work);
     }
     oclw__launch_free(rig->launch);
-    oclw__free(heap, rig->bytes);
-    oclw__free(heap, rig);
+    oclw__arena_free(&rig->arena);
     return status;
-}
-
-/* `real` has been bound. Reports a failure with NULL. */
-static oclw__rig *oclw__rig_new(const oclw__launch *real, double tolerance) {
-    oclw_runtime *rt = real->instance->device->rt;
-    size_t count = real->instance->info.param_count;
-    oclw__rig *rig = (oclw__rig *)oclw__alloc(
-        &rt->heap, 1, sizeof *rig + count * (sizeof(oclw_arg) + sizeof(oclw__clone)));
-    if (!rig) {
-        oclw__fail_memory(rt, "a tuning");
-        return NULL;
-    }
-    rig->real = real;
-    rig->tolerance = tolerance;
-    rig->count = count;
-    rig->args = (oclw_arg *)(rig + 1);
-    rig->clones = (oclw__clone *)(rig->args + count);
-    rig->all.kernel = &real->instance->info;
-    for (size_t i = 0; i < count; i++) {
-        rig->args[i] = *real->operands[i].arg;
-        rig->all.items[i] = &rig->args[i];
-    }
-    if (!oclw__rig_fill(rig)) return rig;
-    (void)oclw__rig_free(rig);
-    return NULL;
 }
 
 /* Runs a plan from the start, and waits for it. Given `refused`, a driver's refusal is no failure.
@@ -23625,7 +22975,7 @@ static bool oclw__close_enough(oclw_type type, const unsigned char *expected,
 }
 
 /* The one comparison: whether the last run has left what was expected in each written argument. */
-static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
+static oclw_status oclw__rig_compare(oclw__rig *rig, double tolerance, bool *agrees) {
     *agrees = true;
     for (oclw__clone *clone = rig->clones; *agrees && clone < rig->clones + rig->count; clone++) {
         if (!clone->original) continue;
@@ -23635,7 +22985,7 @@ static oclw_status oclw__rig_compare(oclw__rig *rig, bool *agrees) {
             const oclw_buffer *own = oclw__arg_memory(&rig->args[i]);
             *agrees &= oclw__close_enough(oclw__element_type(own, &rig->all.kernel->params[i]),
                                           clone->expected + own->offset, rig->bytes + own->offset,
-                                          own->size, rig->tolerance);
+                                          own->size, tolerance);
         }
     }
     return OCLW_OK;
@@ -23705,7 +23055,7 @@ static oclw_status oclw__candidate_try(oclw__search *search, oclw__candidate *ca
     bool may_compile = is_new || launch->instance->limits.compiles_per_shape;
     if (!refused) OCLW__TRY(oclw__candidate_time(search, candidate, rival, may_compile, &refused));
     if (!refused && (is_new || candidate->seconds < OCLW__WIN_BELOW * rival))
-        OCLW__TRY(oclw__rig_compare(search->rig, &agrees));
+        OCLW__TRY(oclw__rig_compare(search->rig, search->desc->tolerance, &agrees));
     search->tried++;
     search->rejected += refused || !agrees;
     if (refused || !agrees) candidate->seconds = 0;
@@ -23797,9 +23147,11 @@ static bool oclw__interchangeable(const oclw_kernel_info *a, const oclw_kernel_i
     return same;
 }
 
-/* The base instance of a variant. One that does not build, or is another kernel, gives NULL and a
- * warning. */
-static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *options) {
+/* The base instance of a variant, counted from 1; or for 0 the kernel's. One that does not build,
+ * or is another kernel, gives NULL and a warning. */
+static oclw__instance *oclw__variant_instance(oclw__instance *base, const oclw_tune_desc *desc,
+                                              size_t number) {
+    const char *options = number ? desc->variants[number - 1] : NULL;
     const oclw__edits none = OCLW__ZERO;
     oclw__instance *instance = NULL;
     oclw_program *variant = NULL;
@@ -23822,8 +23174,7 @@ static oclw__instance *oclw__variant_instance(oclw__instance *base, const char *
 static oclw_status oclw__search_variants(oclw__search *search) {
     const oclw__launch *launch = search->rig->launch;
     for (size_t i = 0; i < search->desc->variant_count; i++, search->done++) {
-        oclw__instance *variant =
-            oclw__variant_instance(launch->instance, search->desc->variants[i]);
+        oclw__instance *variant = oclw__variant_instance(launch->instance, search->desc, i + 1);
         if (variant == launch->instance) continue;
         if (!variant || !search->rig->shows) {
             OCLW__TRY(oclw__search_report(search));
@@ -23936,8 +23287,8 @@ static void oclw__search_topic(const oclw__launch *launch, const oclw_tune_desc 
 static bool oclw__finding_load(const oclw__instance *base, const oclw_tune_desc *desc,
                                const char *topic, oclw__finding *finding) {
     oclw__text note = oclw__text_new(&base->device->rt->heap);
-    bool found = !desc->again && oclw__note_load(base->program, base->device, topic, &note) &&
-                 note.size == sizeof *finding;
+    bool found =
+        oclw__note_load(base->program, base->device, topic, &note) && note.size == sizeof *finding;
     if (found) memcpy(finding, note.data, sizeof *finding);
     oclw__text_free(&note);
     return found && finding->variant <= desc->variant_count &&
@@ -23955,12 +23306,13 @@ static oclw_status oclw__finding_measure(const oclw__launch *launch, const oclw_
     for (size_t i = 0; i < desc->launch.wait_count; i++)
         OCLW__TRY(desc->launch.wait[i] ? oclw_event_wait(desc->launch.wait[i])
                                        : oclw__fail_null_in(rt, "oclw_kernel_tune", "wait"));
+    oclw__rig rig = OCLW__ZERO;
     oclw__search search = OCLW__ZERO;
     search.desc = desc;
-    search.rig = oclw__rig_new(launch, desc->tolerance);
-    if (!search.rig) return oclw__failure();
-    oclw_status status = oclw__search_run(&search, &finding->untuned_seconds);
-    OCLW__TRY(oclw__first(status, oclw__rig_free(search.rig)));
+    search.rig = &rig;
+    oclw_status status = oclw__rig_open(&rig, launch);
+    if (!status) status = oclw__search_run(&search, &finding->untuned_seconds);
+    OCLW__TRY(oclw__first(status, oclw__rig_close(&rig)));
 
     finding->edits = search.best.method.edits;
     finding->variant = search.variant;
@@ -23981,14 +23333,13 @@ static oclw_status oclw__tune_launch(oclw__launch *launch, const oclw_tune_desc 
     oclw__finding finding = OCLW__ZERO;
     oclw__search_topic(launch, desc, topic);
     oclw__method method = OCLW__ZERO;
-    for (bool measures = !oclw__finding_load(base, desc, topic, &finding); !method.base;
-         measures = true) {
-        if (measures) OCLW__TRY(oclw__finding_measure(launch, desc, &finding, result));
-        method.base = oclw__variant_instance(
-            base, finding.variant ? desc->variants[finding.variant - 1] : NULL);
-        if (measures && !method.base) return oclw__fail_memory(rt, "a tuning");
-        if (measures)
-            oclw__note_store(base->program, base->device, topic, &finding, sizeof finding);
+    if (!desc->again && oclw__finding_load(base, desc, topic, &finding))
+        method.base = oclw__variant_instance(base, desc, (size_t)finding.variant);
+    if (!method.base) { /* Nothing is cached, or its variant no longer builds. */
+        OCLW__TRY(oclw__finding_measure(launch, desc, &finding, result));
+        method.base = oclw__variant_instance(base, desc, (size_t)finding.variant);
+        if (!method.base) return oclw__fail_memory(rt, "a tuning");
+        oclw__note_store(base->program, base->device, topic, &finding, sizeof finding);
     }
     method.edits = finding.edits;
     for (unsigned d = 0; d < 3; d++) method.shape[d] = (size_t)finding.shape[d];
@@ -24011,21 +23362,6 @@ static oclw_status oclw__tune_launch(oclw__launch *launch, const oclw_tune_desc 
     result->seconds = finding.seconds;
     result->untuned_seconds = finding.untuned_seconds;
     return OCLW_OK;
-}
-
-static oclw_status oclw__tune_desc_check(const oclw_kernel *kernel, const oclw_tune_desc *desc) {
-    oclw_runtime *rt = kernel->program->rt;
-    OCLW__TRY(oclw__check_list(rt, desc->variants, desc->variant_count, "oclw_tune_desc.variants",
-                               "variant_count"));
-    OCLW__TRY(oclw__check_list(rt, desc->launch.wait, desc->launch.wait_count, "the wait list",
-                               "wait_count"));
-    const char *fault = NULL;
-    if (desc->variant_count > UINT16_MAX) fault = "it can take no more than 65,535 variants";
-    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
-        fault = "the tolerance must be finite, and 0 or more";
-    return fault ? OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s", kernel->name,
-                              fault)
-                 : OCLW_OK;
 }
 
 static oclw_status oclw__tune(oclw__launch *launch, const oclw_tune_desc *desc, oclw_args args,
@@ -24054,9 +23390,20 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
     if (result) *result = found;
     if (desc->launch.event) *desc->launch.event = NULL;
     OCLW__TRY(OCLW__ENTER_KERNEL(kernel));
-    OCLW__TRY(oclw__tune_desc_check(kernel, desc));
+    oclw_runtime *rt = kernel->program->rt;
+    OCLW__TRY(oclw__check_list(rt, desc->variants, desc->variant_count, "oclw_tune_desc.variants",
+                               "variant_count"));
+    OCLW__TRY(oclw__check_list(rt, desc->launch.wait, desc->launch.wait_count, "the wait list",
+                               "wait_count"));
+    const char *fault = NULL;
+    if (desc->variant_count > UINT16_MAX) fault = "it can take no more than 65,535 variants";
+    if (!(desc->tolerance >= 0 && desc->tolerance <= DBL_MAX))
+        fault = "the tolerance must be finite, and 0 or more";
+    if (fault)
+        return OCLW__FAIL(rt, OCLW_ERROR_INVALID, "cannot tune kernel \"%s\": %s", kernel->name,
+                          fault);
     oclw_queue *queue = desc->launch.queue;
-    OCLW__TRY(oclw__queue_or_default(kernel->program->rt, &queue));
+    OCLW__TRY(oclw__queue_or_default(rt, &queue));
     oclw__instance *base = oclw__kernel_instance(kernel, queue->device);
     oclw__launch *launch = base ? oclw__launch_new(kernel, base) : NULL;
     if (!launch) return oclw__failure();
@@ -24131,8 +23478,7 @@ typedef struct oclw__parts {
     oclw_kernel *kernel;
     const oclw_parts_desc *desc;
     oclw_launch_desc launch; /* of the whole range */
-    bool same_groups; /* the kernel can tell its groups, so parts have those of the plain launch */
-    const char *undivided; /* why it must run as one part, or NULL */
+    const char *undivided;   /* why it must run as one part, or NULL */
     size_t total, items_a_step;
     size_t grain; /* every part but the last is this times a power of two */
     oclw__arguments all;
@@ -24277,16 +23623,6 @@ static bool oclw__step_too_short(const oclw__parts *job) {
     return false;
 }
 
-/* Takes the split buffers to the host, where they stay. */
-static oclw_status oclw__splits_take(oclw__parts *job, oclw_device *device) {
-    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
-        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
-        if (!split->host) return oclw__failure();
-        oclw__buffer_pin(split->buffer, device);
-    }
-    return OCLW_OK;
-}
-
 /* The bytes of so many steps and a halo, as far as the buffer has them. */
 static size_t oclw__split_reach(const oclw__split *split, size_t steps) {
     size_t size = split->buffer->size, bytes = size;
@@ -24363,12 +23699,6 @@ static uint64_t oclw__budget(const oclw__worker *worker) {
     return given ? OCLW__MIN(given, memory) : memory / 2;
 }
 
-static bool oclw__budget_allows(const oclw__worker *worker, size_t length, size_t lanes) {
-    oclw__footprint footprint = oclw__footprint_of(worker, length, lanes);
-    return footprint.bytes <= oclw__budget(worker) &&
-           footprint.largest <= worker->device->info->max_allocation;
-}
-
 /* The longest length for a part that is within a limit, or else the shortest. Powers of two share
  * pooled pieces and compiled shapes. */
 static size_t oclw__length_within(const oclw__parts *job, size_t limit) {
@@ -24397,7 +23727,11 @@ static size_t oclw__length_wanted(const oclw__worker *worker) {
 static void oclw__budget_plan(oclw__worker *worker) {
     size_t length = oclw__length_wanted(worker);
     size_t lanes = oclw__kernels_take_turns(worker->device) ? 1 : OCLW__PARTS_IN_FLIGHT;
-    while (lanes && !oclw__budget_allows(worker, length, lanes)) {
+    while (lanes) {
+        oclw__footprint footprint = oclw__footprint_of(worker, length, lanes);
+        if (footprint.bytes <= oclw__budget(worker) &&
+            footprint.largest <= worker->device->info->max_allocation)
+            break;
         if (length > worker->job->grain)
             length /= 2;
         else
@@ -24448,48 +23782,35 @@ static bool oclw__same_kind(const oclw_device_info *a, const oclw_device_info *b
            a->unified_memory == b->unified_memory;
 }
 
-/* The other devices that have been measured, and are not much slower than this one. */
-typedef struct {
-    double steps_a_second;
-    double backlog; /* their steps in flight, of which half are taken to be done */
-    bool faster;    /* one of them is */
-} oclw__rivals;
-
-static oclw__rivals oclw__rivals_of(const oclw__worker *worker) {
-    oclw__rivals rivals = OCLW__ZERO;
-    double pace = worker->pace > 0 ? worker->pace : DBL_MAX;
-    for (oclw__worker *other = worker->job->workers; other < worker->job->workers_end; other++) {
-        if (other == worker || other->pace <= 0 || other->pace / OCLW__PACE_MARGIN > pace) continue;
-        rivals.steps_a_second += 1 / other->pace;
-        rivals.backlog += (double)other->in_flight / 2;
-        rivals.faster = rivals.faster || other->pace < pace;
-    }
-    return rivals;
-}
-
-static double oclw__start_time(const oclw__worker *worker) {
-    if (worker->peer) return 0;
-    oclw__instance_cell *cell = &worker->job->kernel->cells[worker->device->index];
-    return oclw__atomic_get(&cell->ready) ? OCLW__WARM_START : OCLW__COLD_START;
-}
-
-/* How many times slower than its rivals a device may turn out to be. */
-static double oclw__feared_slowdown(const oclw__worker *worker) {
-    oclw_device_type best = worker->job->workers->device->info->type;
-    return worker->device->info->type == OCLW_DEVICE_CPU && best != OCLW_DEVICE_CPU ? 1000 : 16;
-}
-
 static bool oclw__in_time(const oclw__worker *worker, size_t length) {
     const oclw__parts *job = worker->job;
-    oclw__rivals rivals = oclw__rivals_of(worker);
     bool measured = worker->pace > 0;
-    if (!measured && (worker->peer || rivals.steps_a_second <= 0)) return worker->peer;
+    if (!measured && worker->peer) return true;
+
+    /* Its rivals are the other devices that have been measured, and are not much slower. Half of
+     * their steps in flight are taken to be done. */
+    double pace = measured ? worker->pace : DBL_MAX;
+    double steps_a_second = 0, rest = (double)(job->total - job->next - length);
+    bool fastest = true;
+    for (oclw__worker *other = job->workers; other < job->workers_end; other++) {
+        if (other == worker || other->pace <= 0 || other->pace / OCLW__PACE_MARGIN > pace) continue;
+        steps_a_second += 1 / other->pace;
+        rest += (double)other->in_flight / 2;
+        if (other->pace < pace) fastest = false;
+    }
+    if (steps_a_second <= 0) return measured;
     /* The fastest device never stays idle, so the job always advances. */
-    if (rivals.steps_a_second <= 0 || (!rivals.faster && !worker->in_flight)) return true;
-    double pace = measured ? worker->pace : oclw__feared_slowdown(worker) / rivals.steps_a_second;
-    double own = (double)(worker->in_flight + length) * pace * OCLW__PACE_MARGIN;
-    double rest = (double)(job->total - job->next - length) + rivals.backlog;
-    return oclw__start_time(worker) + own <= rest / rivals.steps_a_second;
+    if (fastest && !worker->in_flight) return true;
+
+    if (!measured) { /* It may turn out to be so many times slower than its rivals. */
+        bool cpu_beside_gpu = worker->device->info->type == OCLW_DEVICE_CPU &&
+                              job->workers->device->info->type != OCLW_DEVICE_CPU;
+        pace = (cpu_beside_gpu ? 1000 : 16) / steps_a_second;
+    }
+    double seconds = (double)(worker->in_flight + length) * pace * OCLW__PACE_MARGIN;
+    bool built = oclw__atomic_get(&job->kernel->cells[worker->device->index].ready) != 0;
+    if (!worker->peer) seconds += built ? OCLW__WARM_START : OCLW__COLD_START;
+    return seconds <= rest / steps_a_second;
 }
 
 /* The length of the part that a worker should begin now, or 0. */
@@ -24532,14 +23853,6 @@ static void oclw__part_end(oclw__worker *worker, oclw__lane *lane) {
 
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* Nobody else knows the piece, so its lock may follow any other. */
-static oclw_status oclw__piece_label(oclw_buffer *piece, oclw__root *root) {
-    oclw__root_lock(root);
-    oclw_status status = oclw_buffer_label(piece, root->label);
-    oclw__root_unlock(root);
-    return status;
-}
-
 /* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
  * the driver cannot take a part's global offset, the kernel takes it as an argument. */
 static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
@@ -24553,18 +23866,20 @@ static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instan
     return oclw__instance_edited(base, &edits, instance);
 }
 
-/* Builds the kernel for a device other than the first, and prepares the whole range there. */
-static oclw_status oclw__worker_open(oclw__worker *worker) {
+/* Builds the kernel for a worker's device, and prepares the whole range there, which checks it. */
+static oclw_status oclw__worker_prepare(oclw__worker *worker) {
     const oclw__parts *job = worker->job;
     oclw__instance *plain = oclw__kernel_instance(job->kernel, worker->device);
     if (!plain) return oclw__failure();
-    if (!oclw__same_params(&plain->info, job->all.kernel))
-        return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
-                          "it has other parameters there; leave that device out");
-    OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
-    if (!worker->instance)
-        return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
-                          "it cannot be tailored to parts there; leave that device out");
+    if (worker != job->workers) { /* The first has decided how the range is divided. */
+        if (!oclw__same_params(&plain->info, job->all.kernel))
+            return OCLW__FAIL(job->rt, OCLW_ERROR_ARGUMENT,
+                              "it has other parameters there; leave that device out");
+        OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
+        if (!worker->instance)
+            return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
+                              "it cannot be tailored to parts there; leave that device out");
+    }
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
     worker->launch->partitioned = true;
@@ -24573,29 +23888,29 @@ static oclw_status oclw__worker_open(oclw__worker *worker) {
 
 /* On an H100 a new queue costs 170 microseconds, so the device keeps one for each lane. While a
  * user event is unsignalled, any queue that others use may come to wait for it. */
-static oclw_status oclw__lane_queue(oclw__worker *worker, oclw__lane *lane) {
+static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
     static const oclw__queue_role roles[OCLW__PARTS_IN_FLIGHT] = {
         OCLW__FIRST_LANE, OCLW__SECOND_LANE, OCLW__THIRD_LANE};
     static const oclw_queue_desc own = {false, false, "lane"};
+    oclw__parts *job = worker->job;
     oclw_device *device = worker->device;
     lane->owns_queue = oclw__gated(device->rt);
     oclw__queue_role role =
         oclw__kernels_take_turns(device) ? OCLW__DEFAULT : roles[lane - worker->lanes];
     lane->queue =
         lane->owns_queue ? oclw_queue_create(device, &own) : oclw__own_queue(device, role);
-    return lane->queue ? OCLW_OK : oclw__failure();
-}
+    if (!lane->queue) return oclw__failure();
 
-static oclw_status oclw__lane_open(oclw__worker *worker, oclw__lane *lane) {
-    oclw__parts *job = worker->job;
-    if (!worker->launch) OCLW__TRY(oclw__worker_open(worker));
-    OCLW__TRY(oclw__lane_queue(worker, lane));
     for (size_t i = 0; job->splits + i < job->splits_end; i++) {
         const oclw__split *split = &job->splits[i];
         lane->pieces[i] =
             oclw_buffer_alloc(job->rt, oclw__piece_size(split, worker->longest, split->margin));
         if (!lane->pieces[i]) return oclw__failure();
-        OCLW__TRY(oclw__piece_label(lane->pieces[i], split->buffer->root));
+        /* Nobody else knows the piece, so its lock may follow any other. */
+        oclw__root_lock(split->buffer->root);
+        oclw_status status = oclw_buffer_label(lane->pieces[i], split->buffer->root->label);
+        oclw__root_unlock(split->buffer->root);
+        OCLW__TRY(status);
     }
     return OCLW_OK;
 }
@@ -24674,11 +23989,13 @@ static void oclw__lane_close(oclw__lane *lane) {
 /* -- OCLW_CHECK: finding a kernel that reaches outside its step and halo --------------------------
  *
  * Every piece gets a margin on each side, and each part is rehearsed before it runs. A margin that
- * has changed shows a write. Results that change along with a margin show a read. */
+ * has changed shows a write. Results that change along with a margin show a read. The hooks are
+ * oclw__check_margins and oclw__check_reach. */
 
 #define OCLW__MARGIN (64 * OCLW__MIB) /* at most */
 
-static void oclw__margins_plan(oclw__parts *job) {
+static void oclw__check_margins(oclw__parts *job) {
+    if (!job->rt->check) return;
     uint64_t margin = OCLW__MARGIN;
     for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
         margin = OCLW__MIN(margin, worker->device->info->max_allocation / 4);
@@ -24693,20 +24010,27 @@ typedef struct {
     const oclw__split *poisoned;    /* whose margins differ from the first rehearsal's, or NULL */
 } oclw__rehearsal;
 
-/* Fills `sent` with a piece. A buffer that is only read has its true bytes in the margins, so the
- * first rehearsal gives the plain launch's results. A written one has a pattern there, since its
- * true bytes belong to other parts. */
-static void oclw__rehearsal_compose(const oclw__rehearsal *rehearsal, const oclw__split *split,
-                                    size_t size) {
-    oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
+/* Fills `sent` with a piece, and uploads that or downloads to `received`. A buffer that is only
+ * read has its true bytes in the margins, so the first rehearsal gives the plain launch's results.
+ * A written one has a pattern there, since its true bytes belong to other parts. */
+static oclw_status oclw__rehearsal_exchange(const oclw__rehearsal *rehearsal,
+                                            const oclw__split *split, bool upload) {
+    oclw__lane *lane = rehearsal->lane;
+    oclw_buffer *piece = lane->pieces[split - rehearsal->worker->job->splits];
+    oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
     bool poisoned = split == rehearsal->poisoned;
-    memset(rehearsal->sent, poisoned ? 0xFF : 0xA5, size);
+    memset(rehearsal->sent, poisoned ? 0xFF : 0xA5, piece->size);
     if (!poisoned && split->access == OCLW_READ) {
         bytes.start = bytes.origin;
-        bytes.end = bytes.origin + OCLW__MIN(size, split->buffer->size - bytes.origin);
+        bytes.end = bytes.origin + OCLW__MIN(piece->size, split->buffer->size - bytes.origin);
     }
     memcpy(rehearsal->sent + (bytes.start - bytes.origin), split->host + bytes.start,
            bytes.end - bytes.start);
+    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    oclw_rect line = oclw__line(0, 0, piece->size);
+    oclw_status status = oclw__exchange("oclw_launch_parts", piece, upload, &line,
+                                        upload ? rehearsal->sent : rehearsal->received, &on_lane);
+    return oclw__first(status, oclw_queue_wait(lane->queue));
 }
 
 static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw__split *split,
@@ -24727,44 +24051,21 @@ static oclw_status oclw__fail_reach(const oclw__rehearsal *rehearsal, const oclw
 /* Runs the part once, checks the margins of what it writes, and hashes the results. */
 static oclw_status oclw__rehearse(const oclw__rehearsal *rehearsal, uint64_t *hash) {
     const oclw__parts *job = rehearsal->worker->job;
-    oclw__lane *lane = rehearsal->lane;
-    oclw_command_desc on_lane = {lane->queue, NULL, 0, NULL};
+    for (const oclw__split *split = job->splits; split < job->splits_end; split++)
+        OCLW__TRY(oclw__rehearsal_exchange(rehearsal, split, true));
+    OCLW__TRY(oclw__lane_launch(rehearsal->worker, rehearsal->lane, NULL));
     *hash = 0;
-    for (int upload = 1; upload >= 0; upload--) {
-        for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
-            if (!upload && split->access == OCLW_READ) continue;
-            oclw_buffer *piece = lane->pieces[split - job->splits];
-            oclw_rect line = oclw__line(0, 0, piece->size);
-            oclw__rehearsal_compose(rehearsal, split, piece->size);
-            oclw_status status =
-                oclw__exchange("oclw_launch_parts", piece, upload, &line,
-                               upload ? rehearsal->sent : rehearsal->received, &on_lane);
-            OCLW__TRY(oclw__first(status, oclw_queue_wait(lane->queue)));
-            if (upload) continue;
-            oclw__piece_bytes bytes = oclw__piece_of(split, lane->part);
-            size_t start = bytes.start - bytes.origin, end = bytes.end - bytes.origin;
-            if (memcmp(rehearsal->sent, rehearsal->received, start) != 0 ||
-                memcmp(rehearsal->sent + end, rehearsal->received + end, piece->size - end) != 0)
-                return oclw__fail_reach(rehearsal, split, "writes");
-            *hash = oclw__mix(*hash +
-                              oclw__hash((const char *)rehearsal->received + start, end - start));
-        }
-        if (upload) OCLW__TRY(oclw__lane_launch(rehearsal->worker, lane, NULL));
-    }
-    return OCLW_OK;
-}
-
-static oclw_status oclw__rehearse_all(oclw__rehearsal *rehearsal) {
-    const oclw__parts *job = rehearsal->worker->job;
-    uint64_t expected = 0, found = 0;
-    OCLW__TRY(oclw__rehearse(rehearsal, &expected));
-    /* With atomics, results may differ from run to run anyway. */
-    if (rehearsal->worker->instance->signature->reach & OCLW__REACH_ORDER) return OCLW_OK;
     for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
-        if (!split->margin) continue;
-        rehearsal->poisoned = split;
-        OCLW__TRY(oclw__rehearse(rehearsal, &found));
-        if (found != expected) return oclw__fail_reach(rehearsal, split, "reads");
+        if (split->access == OCLW_READ) continue;
+        OCLW__TRY(oclw__rehearsal_exchange(rehearsal, split, false));
+        oclw__piece_bytes bytes = oclw__piece_of(split, rehearsal->lane->part);
+        size_t start = bytes.start - bytes.origin, end = bytes.end - bytes.origin;
+        size_t size = rehearsal->lane->pieces[split - job->splits]->size;
+        if (memcmp(rehearsal->sent, rehearsal->received, start) != 0 ||
+            memcmp(rehearsal->sent + end, rehearsal->received + end, size - end) != 0)
+            return oclw__fail_reach(rehearsal, split, "writes");
+        *hash =
+            oclw__mix(*hash + oclw__hash((const char *)rehearsal->received + start, end - start));
     }
     return OCLW_OK;
 }
@@ -24772,14 +24073,25 @@ static oclw_status oclw__rehearse_all(oclw__rehearsal *rehearsal) {
 /* Changes nothing on the host. A kernel that prints is not rehearsed, as that would show. */
 static oclw_status oclw__check_reach(oclw__worker *worker, oclw__lane *lane) {
     const oclw__parts *job = worker->job;
-    if (job->undivided || worker->instance->signature->reach & OCLW__REACH_EFFECTS) return OCLW_OK;
+    if (!job->rt->check || job->undivided ||
+        worker->instance->signature->reach & OCLW__REACH_EFFECTS)
+        return OCLW_OK;
     size_t size = 0;
     for (size_t i = 0; job->splits + i < job->splits_end; i++)
         size = OCLW__MAX(size, lane->pieces[i]->size);
     unsigned char *room = (unsigned char *)oclw__alloc(&job->rt->heap, 2, size);
     if (!room) return oclw__fail_memory(job->rt, "a piece for OCLW_CHECK");
     oclw__rehearsal rehearsal = {worker, lane, room, room + size, NULL};
-    oclw_status status = oclw__rehearse_all(&rehearsal);
+    uint64_t expected = 0, found = 0;
+    oclw_status status = oclw__rehearse(&rehearsal, &expected);
+    /* With atomics, results may differ from run to run anyway. */
+    bool repeats = !(worker->instance->signature->reach & OCLW__REACH_ORDER);
+    for (const oclw__split *split = job->splits; split < job->splits_end; split++) {
+        if (status || !repeats || !split->margin) continue;
+        rehearsal.poisoned = split;
+        status = oclw__rehearse(&rehearsal, &found);
+        if (!status && found != expected) status = oclw__fail_reach(&rehearsal, split, "reads");
+    }
     oclw__free(&job->rt->heap, room);
     return status;
 }
@@ -24799,8 +24111,9 @@ static void oclw__parts_stop(oclw__parts *job, oclw_status status, oclw_device *
 }
 
 static oclw_status oclw__lane_submit(oclw__worker *worker, oclw__lane *lane) {
+    if (!worker->launch) OCLW__TRY(oclw__worker_prepare(worker));
     if (!lane->queue) OCLW__TRY(oclw__lane_open(worker, lane));
-    if (worker->job->rt->check) OCLW__TRY(oclw__check_reach(worker, lane));
+    OCLW__TRY(oclw__check_reach(worker, lane));
     OCLW__TRY(oclw__lane_transfer(worker->job, lane, true));
     OCLW__TRY(oclw__lane_launch(worker, lane, &lane->launched));
     return oclw__lane_transfer(worker->job, lane, false);
@@ -24873,22 +24186,18 @@ static oclw__part oclw__part_undone(const oclw__parts *job, size_t offset) {
     return first;
 }
 
-static void oclw__print_undone(oclw__text *text, const oclw__parts *job) {
+static oclw_status oclw__parts_fail(const oclw__parts *job) {
+    oclw__text text = oclw__text_new(&oclw__malloc);
+    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
+                     job->kernel->name, job->total);
     const char *separator = "";
     for (oclw__part part = oclw__part_undone(job, 0); part.length; separator = ", ") {
         size_t first = part.offset, end = first;
         for (; part.length && part.offset == end; part = oclw__part_undone(job, end))
             end += part.length;
-        oclw__text_print(text, "%s%zu to %zu", separator, first, end - 1);
+        oclw__text_print(&text, "%s%zu to %zu", separator, first, end - 1);
     }
-    if (!*separator) oclw__text_print(text, "none");
-}
-
-static oclw_status oclw__parts_fail(const oclw__parts *job) {
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot finish kernel \"%s\" in parts (steps not done, of %zu: ",
-                     job->kernel->name, job->total);
-    oclw__print_undone(&text, job);
+    if (!*separator) oclw__text_print(&text, "none");
     if (job->failed)
         oclw__text_print(&text, "): device %zu, %s, failed: %s", job->failed->index,
                          job->failed->info->name,
@@ -24896,27 +24205,6 @@ static oclw_status oclw__parts_fail(const oclw__parts *job) {
     else
         oclw__text_print(&text, "): the progress callback cancelled it");
     return oclw__fail_text(job->rt, job->status, &text);
-}
-
-static oclw_status oclw__parts_run(oclw__parts *job) {
-    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
-        oclw__budget_plan(worker);
-    if (!job->workers->longest) return oclw__fail_budget(job->workers);
-    if (job->undivided)
-        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
-                   job->undivided);
-    if (job->rt->check) oclw__margins_plan(job);
-    OCLW__TRY(oclw__splits_take(job, job->workers->device));
-    oclw__worker_run(job->workers);
-    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
-        if (worker->running) oclw__thread_join(&worker->thread);
-    return job->status ? oclw__parts_fail(job) : OCLW_OK;
-}
-
-static bool oclw__parts_uses(const oclw_parts_desc *desc, const oclw_device *device) {
-    for (size_t i = 0; i < desc->device_count; i++)
-        if (desc->devices[i] == device) return true;
-    return !desc->device_count;
 }
 
 /* Makes a worker for each device, best first, however the caller has listed them. */
@@ -24932,7 +24220,9 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     job->workers = job->workers_end = OCLW__NEW(&rt->heap, oclw__worker, rt->device_count);
     if (!job->workers) return oclw__fail_memory(rt, "the workers of a partitioned launch");
     for (oclw_device *device = rt->devices; device < rt->devices + rt->device_count; device++) {
-        if (!oclw__parts_uses(desc, device)) continue;
+        bool listed = !desc->device_count;
+        for (size_t i = 0; i < desc->device_count; i++) listed |= desc->devices[i] == device;
+        if (!listed) continue;
         oclw__worker *worker = job->workers_end++;
         worker->job = job;
         worker->device = device;
@@ -24941,25 +24231,13 @@ static oclw_status oclw__parts_staff(oclw__parts *job) {
     return OCLW_OK;
 }
 
-/* Prepares the plain launch on the best device, which checks the range. */
-static oclw_status oclw__parts_prepare(oclw__parts *job) {
-    oclw__worker *first = job->workers;
-    job->launch = oclw_grouped(job->desc->global, job->desc->local);
-    job->launch.pad = job->desc->pad;
-    oclw__instance *plain = oclw__kernel_instance(job->kernel, first->device);
-    first->launch = plain ? oclw__launch_new(job->kernel, plain) : NULL;
-    if (!first->launch) return oclw__failure();
-    first->launch->partitioned = true;
-    OCLW__TRY(oclw__launch_range(first->launch, &job->launch));
-    job->total = first->launch->items ? first->launch->asked.global[first->launch->dims - 1] : 0;
-    return OCLW_OK;
-}
-
 /* Decides how the range is divided, so that the kernel cannot tell it from the plain launch. */
 static oclw_status oclw__parts_divide(oclw__parts *job) {
     oclw__worker *first = job->workers;
     oclw__launch *plain = first->launch;
     unsigned reach = plain->instance->signature->reach;
+    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
+    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     job->items_a_step = plain->items / job->total;
     if (oclw__step_too_short(job))
         job->undivided = "a split buffer has an element for each work-item, but its steps cover "
@@ -24979,14 +24257,14 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
         first->instance = plain->instance;
         job->workers_end = first + 1;
         job->grain = job->total;
-        job->same_groups = true;
         for (oclw__split *split = job->splits; split < job->splits_end; split++) split->step = 0;
         return oclw__ids_check(&plain->plan, plain->dims);
     }
-    job->same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
+    /* If the kernel can tell its groups, parts have those of the plain launch. */
+    bool same_groups = plain->asked.local[0] || reach & (OCLW__REACH_GROUP | OCLW__REACH_PEERS) ||
                        (job->launch.pad && reach & OCLW__REACH_RANGE);
-    job->grain = job->same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
-    if (job->same_groups) {
+    job->grain = same_groups ? plain->plan.whole.local[plain->dims - 1] : 1;
+    if (same_groups) {
         job->launch.local.dims = plain->dims;
         memcpy(job->launch.local.size, plain->plan.whole.local, sizeof job->launch.local.size);
     } else {
@@ -24995,25 +24273,33 @@ static oclw_status oclw__parts_divide(oclw__parts *job) {
     return oclw__launch_range(plain, &job->launch);
 }
 
-static oclw_status oclw__parts_with(oclw__parts *job, oclw_args args) {
+/* The best device's launch has its range, and the arguments have been gathered. */
+static oclw_status oclw__parts_run(oclw__parts *job, oclw_args args) {
     oclw__launch *plain = job->workers->launch;
     OCLW__TRY(oclw__arguments_complete(&job->all, plain->instance, args));
     OCLW__TRY(oclw__launch_bind(plain, &job->all));
+    job->total = plain->items ? plain->asked.global[plain->dims - 1] : 0;
     OCLW__TRY(oclw__splits_find(job));
     if (!job->total) return OCLW_OK;
-    plain->plan.whole = plain->asked; /* Parts need to know the plain launch's groups. */
-    OCLW__TRY(oclw__plan_on(plain, plain->instance, NULL, &plain->plan));
     OCLW__TRY(oclw__parts_divide(job));
-    return oclw__parts_run(job);
-}
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        oclw__budget_plan(worker);
+    if (!job->workers->longest) return oclw__fail_budget(job->workers);
+    if (job->undivided)
+        oclw__warn(job->rt, "kernel \"%s\" runs as one part, because %s", job->kernel->name,
+                   job->undivided);
+    oclw__check_margins(job);
 
-static oclw_status oclw__parts_launch(oclw__parts *job, oclw_args args) {
-    OCLW__TRY(oclw__parts_staff(job));
-    OCLW__TRY(oclw__parts_prepare(job));
-    oclw__arguments_gather(&job->all, job->kernel, job->workers->launch->instance, args);
-    oclw_status status = oclw__parts_with(job, args);
-    oclw__arguments_drop(&job->all, job->rt);
-    return status;
+    /* The split buffers go to the host, and stay there. */
+    for (oclw__split *split = job->splits; split < job->splits_end; split++) {
+        split->host = (unsigned char *)oclw_buffer_host(split->buffer, split->access);
+        if (!split->host) return oclw__failure();
+        oclw__buffer_pin(split->buffer, job->workers->device);
+    }
+    oclw__worker_run(job->workers);
+    for (oclw__worker *worker = job->workers; worker < job->workers_end; worker++)
+        if (worker->running) oclw__thread_join(&worker->thread);
+    return job->status ? oclw__parts_fail(job) : OCLW_OK;
 }
 
 static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc *desc,
@@ -25024,10 +24310,18 @@ static oclw_status oclw__launch_parts(oclw_kernel *kernel, const oclw_parts_desc
     job->rt = rt;
     job->kernel = kernel;
     job->desc = desc;
+    job->launch = oclw_grouped(desc->global, desc->local);
+    job->launch.pad = desc->pad;
     job->splits_end = job->splits;
     oclw__mutex_init(&job->lock);
     oclw__condition_init(&job->changed);
-    oclw_status status = oclw__parts_launch(job, args);
+    oclw_status status = oclw__parts_staff(job);
+    if (!status) status = oclw__worker_prepare(job->workers);
+    if (!status) {
+        oclw__arguments_gather(&job->all, kernel, job->workers->launch->instance, args);
+        status = oclw__parts_run(job, args);
+        oclw__arguments_drop(&job->all, rt);
+    }
     oclw__condition_destroy(&job->changed);
     oclw__mutex_destroy(&job->lock);
     oclw__free(&rt->heap, job->cause);
@@ -25207,6 +24501,39 @@ static void oclw__owners_close(oclw_runtime *rt) {
     while (rt->owners) oclw__own(rt->owners, OCLW__RUNTIME_HANDLE, NULL);
 }
 
+/* == What libraries need: the runtime's settings, and a look into arguments ==================== */
+
+OCLW_API oclw_runtime_info oclw_runtime_query(oclw_runtime *rt) {
+    oclw_runtime_info info = OCLW__ZERO;
+    if (OCLW__ENTER(rt)) return info;
+    info.allocator = rt->heap;
+    info.check = rt->check;
+    return info;
+}
+
+OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type) {
+    oclw_arg arg = oclw_in(buffer);
+    arg.type = (unsigned char)OCLW__MIN((unsigned)type, UCHAR_MAX);
+    arg.lanes = 1;
+    return arg;
+}
+
+OCLW_API oclw_arg_info oclw_arg_query(const oclw_arg *arg) {
+    /* By oclw__arg_kind. */
+    static const oclw_param_kind suited[] = {
+        OCLW_PARAM_UNKNOWN, OCLW_PARAM_VALUE,  OCLW_PARAM_VALUE,
+        OCLW_PARAM_GLOBAL,  OCLW_PARAM_IMAGE,  OCLW_PARAM_SAMPLER,
+        OCLW_PARAM_LOCAL,   OCLW_PARAM_GLOBAL, OCLW_PARAM_VALUE};
+    oclw_arg_info info = OCLW__ZERO;
+    if (!arg || arg->kind >= OCLW__COUNT(suited)) return info;
+    info.kind = suited[arg->kind];
+    info.type = (oclw_type)arg->type;
+    info.lanes = arg->lanes;
+    if (arg->kind == OCLW__ARG_BUFFER) info.buffer = (oclw_buffer *)arg->object;
+    if (arg->kind == OCLW__ARG_NUMBER) info.value = &arg->value;
+    return info;
+}
+
 /* == The runtime: opening, waiting and closing ================================================= */
 
 static oclw_status oclw__each_queue_of(oclw_runtime *rt, oclw_status (*visit)(oclw_queue *)) {
@@ -25227,8 +24554,6 @@ static bool oclw__callbacks_await(oclw_runtime *rt) {
 /* Nothing runs any more. */
 static void oclw__destroy_objects(oclw_runtime *rt) {
     while (rt->programs.first) oclw_program_free((oclw_program *)rt->programs.first);
-    for (oclw__link *kit; (kit = rt->algorithms.first) != NULL; oclw__free(&rt->heap, kit))
-        oclw__list_remove(&rt->algorithms, kit);
     oclw__bindings_free(rt, &rt->bindings);
     while (rt->roots.first) oclw__root_destroy((oclw__root *)rt->roots.first);
     while (rt->samplers.first) oclw__sampler_destroy((oclw_sampler *)rt->samplers.first);
@@ -25251,6 +24576,8 @@ static oclw_status oclw__destroy(oclw_runtime *rt) {
     bool quiet = oclw__callbacks_await(rt);
     if (!quiet) oclw__warn(rt, "closing before the driver has run every event callback");
     if (rt->device_count) oclw__destroy_objects(rt);
+    for (oclw__link *memo; (memo = rt->memos.first) != NULL; oclw__free(&rt->heap, memo))
+        oclw__list_remove(&rt->memos, memo);
     oclw__cache_close(rt);
     oclw__trace_close(rt);
     oclw__devices_close(rt);
@@ -25283,11 +24610,14 @@ OCLW_API oclw_runtime *oclw_open(const oclw_desc *desc) {
     rt->logger = desc->logger;
     rt->check = desc->check || oclw__env_flag("OCLW_CHECK", false);
     rt->adapts = !desc->no_adapt && !rt->check && oclw__env_flag("OCLW_ADAPT", true);
-    rt->pool_limit = desc->pool_limit;
     oclw__mutex_init(&rt->lock);
     oclw__watch_threads();
     if (!oclw__devices_open(rt, desc) && !oclw__trace_open(rt, desc) &&
         !oclw__cache_open(rt, desc)) {
+        for (size_t i = 0; i < rt->device_count; i++) {
+            oclw__pool_open(&rt->devices[i], desc->pool_limit);
+            oclw__check_open(&rt->devices[i]);
+        }
         oclw__exit_enlist(rt);
         return rt;
     }
@@ -25317,7 +24647,10 @@ OCLW_API oclw_status oclw_close(oclw_runtime *rt) {
 }
 #ifndef OCLW_NO_ALGORITHMS
 
-/* == Algorithms, written on the public API ===================================================== */
+/* == Algorithms ===================================================================================
+ *
+ * A library that a user could have written: it sees the public declarations and base/util.c, and
+ * `make check-layers` compiles it with nothing else. */
 
 /* Each X.cl.h is the OpenCL C of X.cl, as a string. */
 
@@ -26610,47 +25943,6 @@ static const char oclw__commit_cl[] =
     "}\n"
     "";
 
-/* -- What the algorithms need, and no public call tells -------------------------------------------
- *
- * Each function below is a gap in the API. The other files here use the public calls, the helpers
- * of base/ for text, memory and errors, and oclw__type_size. kit.c has a list in the runtime. */
-
-/* A launch takes a const array as read-only, and would not refuse it for an output. */
-static bool oclw__is_wrapped_const(const oclw_buffer *buffer) {
-    return oclw__root_constant(buffer->root);
-}
-
-static bool oclw__is_checking(const oclw_runtime *rt) { return rt->check; }
-
-static bool oclw__loops_are_short(const oclw_device *device) { return device->quirks.short_loops; }
-
-/* One of a desc's `numbers`, taken apart. */
-typedef struct {
-    bool is_set, is_array;
-    oclw_type type;
-    unsigned lanes;     /* 0 unless it is a number or a vector */
-    double real;        /* the value of a double */
-    oclw_buffer *array; /* may be NULL */
-} oclw__given;
-
-static oclw__given oclw__given_as(const oclw_arg *arg) {
-    oclw__given given = OCLW__ZERO;
-    given.is_set = arg->kind != OCLW__ARG_INVALID;
-    given.is_array = arg->kind == OCLW__ARG_BUFFER && arg->lanes;
-    given.type = (oclw_type)arg->type;
-    given.array = (oclw_buffer *)arg->object;
-    if (arg->kind == OCLW__ARG_NUMBER) given.lanes = arg->lanes;
-    if (given.lanes) memcpy(&given.real, arg->value.bytes, sizeof given.real);
-    return given;
-}
-
-OCLW_API oclw_arg oclw_array(oclw_buffer *buffer, oclw_type type) {
-    oclw_arg arg = oclw_in(buffer);
-    arg.type = (unsigned char)OCLW__MIN((unsigned)type, UCHAR_MAX);
-    arg.lanes = 1;
-    return arg;
-}
-
 /* -- Choices: which kernels to build, and for which types and expressions ---------------------- */
 
 typedef enum {
@@ -26672,14 +25964,14 @@ typedef enum {
 
 /* clang-format off */
 static const struct {
-    const char *call, *verb;
+    const char *call, *verb; /* NULL for a step of another */
     size_t group, items; /* in a GPU's tile of 4-byte elements, as timed on an H100 and an H200 */
     const char *kernels[4];
     oclw_source sources[4];
 } oclw__algorithms[] = {
     {"oclw_reduce", "reduce", 256, 15, {"reduce_chunks", "reduce_totals"},
      {OCLW__CL(fold), OCLW__CL(reduce)}},
-    {"oclw_reduce", "reduce", 128, 27, {"reduce_segments", "reduce_ends"},
+    {NULL, NULL, 128, 27, {"reduce_segments", "reduce_ends"},
      {OCLW__CL(fold), OCLW__CL(tile), OCLW__CL(rows)}},
     {"oclw_scan", "scan", 256, 15, {"reduce_chunks", "scan_chunks"},
      {OCLW__CL(fold), OCLW__CL(reduce), OCLW__CL(tile), OCLW__CL(scan)}},
@@ -26691,10 +25983,10 @@ static const struct {
     {"oclw_gather", "gather", 256, 1, {"gather_chunks"}, {OCLW__CL(gather)}},
     {"oclw_sort", "sort", 256, 15, {"sort_count", "sort_offsets", "sort_scatter", "sort_short"},
      {OCLW__CL(digits), OCLW__CL(tags), OCLW__CL(scatter), OCLW__CL(short)}},
-    {"oclw_sort", "sort", 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
+    {NULL, NULL, 256, 1, {"first_minima", "first_choose", "first_gather", "first_return"},
      {OCLW__CL(first)}},
-    {"oclw_sort", "sort", 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
-    {"offsets", "check offsets", 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
+    {NULL, NULL, 256, 1, {"sort_commit"}, {OCLW__CL(commit)}},
+    {NULL, NULL, 256, 1, {"survey_offsets"}, {OCLW__CL(survey)}},
 };
 /* clang-format on */
 
@@ -26747,9 +26039,15 @@ static bool oclw__code_is_signed(oclw__type_code code) {
            code == OCLW_TYPE_LONG;
 }
 
+/* 0 for the caller's own types. */
+static size_t oclw__number_size(unsigned code) {
+    static const unsigned char sizes[] = {0, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 0, 0, 8};
+    return sizes[code];
+}
+
 static size_t oclw__code_size(const oclw__kit_choice *choice, oclw__type_code code) {
     if (oclw__code_is_own(code)) return choice->own_sizes[code - OCLW__OWN_ELEMENT];
-    return code == OCLW__UINT2 ? 8 : oclw__type_size((oclw_type)code);
+    return oclw__number_size(code);
 }
 
 /* In the kernels. A type that is not used is a uint. */
@@ -26776,9 +26074,10 @@ static oclw__type_code oclw__word_code(size_t size) {
     return size == 8 ? (oclw__type_code)OCLW__UINT2 : oclw__unsigned_code(size);
 }
 
-/* A CPU does best with a plain loop on each core. */
+/* A CPU does best with a plain loop on each core, if it runs loops of any length. */
 static bool oclw__runs_plain_loops(oclw_device *device) {
-    return oclw_device_query(device)->type == OCLW_DEVICE_CPU && !oclw__loops_are_short(device);
+    const oclw_device_info *info = oclw_device_query(device);
+    return info->type == OCLW_DEVICE_CPU && !info->max_loop_rounds;
 }
 
 /* -- The program for a choice ---------------------------------------------------------------------
@@ -26790,7 +26089,7 @@ static bool oclw__runs_plain_loops(oclw_device *device) {
 #define OCLW__MAX_SOURCES 32
 #define OCLW__WRONG_SIZE "oclw_wrong_size_" /* in the log, before an oclw__text_kind */
 
-/* The sources lie in one text, with terminators between them. */
+/* The label and the sources lie in one text, with terminators between them. */
 typedef struct {
     oclw__text text;
     oclw_source sources[OCLW__MAX_SOURCES];
@@ -27025,12 +26324,33 @@ static void oclw__sources_kernels(oclw__sources *parts, const oclw__kit_choice *
     oclw__text_print(&parts->text, "%s", at);
 }
 
-static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choice *choice,
-                                          size_t group, size_t items) {
+/* The program's label quotes the caller's expressions, for the message of a failed build. A log
+ * gives a line and a column, but on many drivers not the text. */
+static void oclw__print_label(oclw__text *text, const char *call, const oclw__kit_choice *choice) {
+    const char *separator = " with";
+    oclw__text_print(text, "%s", call);
+    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
+        if (!choice->roles[kind] || kind == OCLW__SOURCE_TEXT) continue;
+        oclw__text_print(text, "%s %s `%s`", separator, choice->roles[kind], choice->texts[kind]);
+        separator = ",";
+    }
+}
+
+static oclw_status oclw__fail_text_memory(oclw_runtime *rt) {
+    return oclw_error_raise(
+        rt, OCLW_ERROR_HOST_MEMORY,
+        "cannot allocate the source of an algorithm: the host is out of memory");
+}
+
+static oclw_program *oclw__choice_program(oclw_runtime *rt, const char *call,
+                                          const oclw__kit_choice *choice, size_t group,
+                                          size_t items) {
     const oclw_source shared[] = {OCLW__CL(group), OCLW__CL(common), OCLW__CL(segments)};
     const oclw_source *own = oclw__algorithms[choice->algorithm].sources;
+    const oclw_allocator heap = oclw_runtime_query(rt).allocator;
     oclw__sources parts = OCLW__ZERO;
-    parts.text = oclw__text_new(&rt->heap);
+    parts.text = oclw__text_new(&heap);
+    oclw__print_label(&parts.text, call, choice);
     oclw__print_callers_part(&parts, choice);
     oclw__print_macros(&parts.text, choice, group, items);
     for (size_t k = 0; k < OCLW__COUNT(shared); k++)
@@ -27040,7 +26360,7 @@ static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choi
 
     oclw_program *program = NULL;
     if (parts.text.failed) {
-        (void)oclw__fail_memory(rt, "the source of an algorithm");
+        (void)oclw__fail_text_memory(rt);
     } else {
         for (size_t k = 0; k < parts.count; k++)
             parts.sources[k].text = parts.text.data + parts.starts[k];
@@ -27048,7 +26368,7 @@ static oclw_program *oclw__choice_program(oclw_runtime *rt, const oclw__kit_choi
         desc.sources = parts.sources;
         desc.source_count = parts.count;
         desc.options = "-w"; /* Nobody reads the log, and some drivers count warnings on stderr. */
-        desc.label = oclw__algorithms[choice->algorithm].call;
+        desc.label = parts.text.data;
         desc.device = choice->device;
         program = oclw_program_create(rt, &desc);
     }
@@ -27068,12 +26388,11 @@ OCLW_API oclw_source oclw_math_header(void) {
 
 /* -- Kits: the kernels that have been built for a choice ------------------------------------------
  *
- * A runtime keeps every kit until it closes. */
+ * Each is a memo of the runtime's, under a key that spells out its choice. */
 
 typedef struct {
-    oclw__link link;
-    oclw__kit_choice choice; /* its texts follow the struct */
-    size_t group, items;     /* work-items in a group, and elements of a tile for each */
+    oclw_program *program;
+    size_t group, items; /* work-items in a group, and elements of a tile for each */
     oclw_kernel *kernels[4];
     oclw_buffer *empty; /* for pointers that a launch does not use: not every driver takes NULL */
 } oclw__kit;
@@ -27088,8 +26407,7 @@ static size_t oclw__tile_width(const oclw__kit_choice *choice) {
 
 /* The largest tile that fits in local memory, in groups of up to `group`. A device that can give a
  * group no tile runs the CPU's loops. */
-static void oclw__kit_fit(oclw__kit *kit, size_t group) {
-    const oclw__kit_choice *choice = &kit->choice;
+static void oclw__kit_fit(oclw__kit *kit, const oclw__kit_choice *choice, size_t group) {
     const oclw_device_info *info = oclw_device_query(choice->device);
     bool sorts = choice->algorithm == OCLW__SORT;
     size_t width = choice->algorithm == OCLW__MAP ? 0 : oclw__tile_width(choice);
@@ -27112,105 +26430,55 @@ static void oclw__kit_fit(oclw__kit *kit, size_t group) {
 }
 
 /* Only a built kernel tells its largest group and its local memory, so this may build again. */
-static oclw_status oclw__kit_build(oclw_runtime *rt, oclw__kit *kit) {
-    const char *const *names = oclw__algorithms[kit->choice.algorithm].kernels;
-    for (size_t group = oclw__algorithms[kit->choice.algorithm].group;;) {
-        oclw__kit_fit(kit, group);
-        oclw_program *program = oclw__choice_program(rt, &kit->choice, kit->group, kit->items);
-        oclw_status status = program ? OCLW_OK : oclw__failure();
+static oclw_status oclw__kit_build(oclw_runtime *rt, const char *call,
+                                   const oclw__kit_choice *choice, oclw__kit *kit) {
+    const char *const *names = oclw__algorithms[choice->algorithm].kernels;
+    for (size_t group = oclw__algorithms[choice->algorithm].group;;) {
+        oclw__kit_fit(kit, choice, group);
+        kit->program = oclw__choice_program(rt, call, choice, kit->group, kit->items);
         group = kit->group;
-        for (size_t i = 0; !status && i < OCLW__COUNT(kit->kernels) && names[i]; i++) {
-            kit->kernels[i] = oclw_program_kernel(program, names[i]);
-            const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], kit->choice.device);
-            if (!info) status = oclw__failure();
-            while (info && group > OCLW__MAX(info->max_group_size, 1)) group /= 2;
-            if (info && info->local_memory > oclw_device_query(kit->choice.device)->local_memory)
+        for (size_t i = 0; i < OCLW__COUNT(kit->kernels) && names[i]; i++) {
+            kit->kernels[i] = oclw_program_kernel(kit->program, names[i]);
+            const oclw_kernel_info *info = oclw_kernel_query(kit->kernels[i], choice->device);
+            if (!info) return oclw_error_status();
+            while (group > OCLW__MAX(info->max_group_size, 1)) group /= 2;
+            if (info->local_memory > oclw_device_query(choice->device)->local_memory)
                 group = OCLW__MIN(group, OCLW__MAX(kit->group / 2, 1));
         }
-        if (!status && group == kit->group) return OCLW_OK;
-        if (program) oclw_program_free(program);
-        OCLW__TRY(status);
+        if (group == kit->group) return OCLW_OK;
+        (void)oclw_program_free(kit->program);
     }
 }
 
-/* Reports the failure that oclw__kit_build has kept quiet, with the caller's expressions. A log
- * gives a line and a column, but on many drivers not the text. */
-static oclw_status oclw__kit_fail(oclw_runtime *rt, const char *verb,
-                                  const oclw__kit_choice *choice, oclw_status status) {
-    const char *sized = strstr(oclw_error_message(), OCLW__WRONG_SIZE);
-    size_t own = sized && sized[strlen(OCLW__WRONG_SIZE)] == '1';
-    bool has_failed_first = sized && !strstr(oclw_error_message(), "unknown type");
-    if (has_failed_first && choice->texts[own])
-        return OCLW__FAIL(rt, OCLW_ERROR_ARGUMENT,
-                          "cannot %s: `%s` gives %s %zu bytes, which is not its size on %s; "
-                          "compare the two layouts, and mind that a vector is aligned to its size",
-                          verb, choice->roles[own], choice->texts[own], choice->own_sizes[own],
-                          oclw_device_query(choice->device)->name);
-    oclw__text text = oclw__text_new(&oclw__malloc);
-    oclw__text_print(&text, "cannot %s", verb);
-    const char *separator = " with";
+/* NULL after a failure. Two threads that miss the same kit both build it, and one keeps it. */
+static const oclw__kit *oclw__kit_get(oclw_runtime *rt, const char *call,
+                                      const oclw__kit_choice *choice) {
+    const oclw_allocator heap = oclw_runtime_query(rt).allocator;
+    oclw__text key = oclw__text_new(&heap);
+    oclw__text_add(&key, "oclw kit", 8);
+    oclw__text_add(&key, choice, offsetof(oclw__kit_choice, texts));
     for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
-        if (!choice->roles[kind] || kind == OCLW__SOURCE_TEXT) continue;
-        oclw__text_print(&text, "%s %s `%s`", separator, choice->roles[kind], choice->texts[kind]);
-        separator = ",";
+        const char *text = choice->texts[kind];
+        oclw__text_add(&key, text ? "+" : "-", 1);
+        if (text) oclw__text_add(&key, text, strlen(text) + 1);
     }
-    oclw__text_print(&text, ": %s", oclw_error_message());
-    return oclw__fail_text(rt, status, &text);
-}
-
-static bool oclw__same_choice(const oclw__kit_choice *a, const oclw__kit_choice *b) {
-    if (memcmp(a, b, offsetof(oclw__kit_choice, texts)) != 0) return false;
-    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
-        const char *p = a->texts[kind], *q = b->texts[kind];
-        if (p && q ? strcmp(p, q) != 0 : p != q) return false;
+    const oclw__kit *kit = NULL;
+    if (key.failed)
+        (void)oclw__fail_text_memory(rt);
+    else
+        kit = (const oclw__kit *)oclw_memo_find(rt, key.data, key.size);
+    if (!kit && !key.failed) {
+        oclw__kit made = OCLW__ZERO;
+        made.empty = oclw_buffer_alloc(rt, 0);
+        if (made.empty && !oclw__kit_build(rt, call, choice, &made))
+            kit = (const oclw__kit *)oclw_memo_add(rt, key.data, key.size, &made, sizeof made);
+        if (!kit || kit->program != made.program) {
+            (void)oclw_program_free(made.program);
+            (void)oclw_buffer_free(made.empty);
+        }
     }
-    return true;
-}
-
-static oclw__kit *oclw__kit_new(oclw_runtime *rt, const oclw__kit_choice *choice) {
-    size_t size = sizeof(oclw__kit);
-    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++)
-        if (choice->texts[kind]) size += strlen(choice->texts[kind]) + 1;
-    oclw__kit *kit = (oclw__kit *)oclw__alloc(&rt->heap, 1, size);
-    if (!kit) return NULL;
-    memcpy(&kit->choice, choice, sizeof *choice);
-    char *room = (char *)(kit + 1);
-    for (size_t kind = 0; kind < OCLW__TEXT_KINDS; kind++) {
-        if (!choice->texts[kind]) continue;
-        size = strlen(choice->texts[kind]) + 1;
-        kit->choice.texts[kind] = (const char *)memcpy(room, choice->texts[kind], size);
-        room += size;
-    }
+    oclw__text_free(&key);
     return kit;
-}
-
-/* Two threads that miss the same kit both build it, which is harmless. */
-static oclw_status oclw__kit_get(oclw_runtime *rt, const char *verb, const oclw__kit_choice *choice,
-                                 const oclw__kit **found) {
-    oclw__lock(&rt->lock);
-    oclw__list kits = rt->algorithms; /* It grows only at its front, so it can be walked as is. */
-    oclw__unlock(&rt->lock);
-    OCLW__EACH (oclw__kit, known, kits) {
-        *found = known;
-        if (oclw__same_choice(&known->choice, choice)) return OCLW_OK;
-    }
-    oclw__kit *kit = oclw__kit_new(rt, choice);
-    if (!kit) return oclw__fail_memory(rt, "the record of an algorithm");
-    kit->empty = oclw_buffer_alloc(rt, 0);
-    oclw__quiet_begin();
-    oclw_status status = kit->empty ? oclw__kit_build(rt, kit) : oclw__failure();
-    oclw__quiet_end();
-    if (status) {
-        if (kit->empty) status = oclw__kit_fail(rt, verb, choice, status);
-        (void)oclw_buffer_free(kit->empty);
-        oclw__free(&rt->heap, kit);
-        return status;
-    }
-    oclw__lock(&rt->lock);
-    oclw__list_add(&rt->algorithms, &kit->link);
-    oclw__unlock(&rt->lock);
-    *found = kit;
-    return OCLW_OK;
 }
 
 /* -- Tasks: what every algorithm's call does, from checking its buffers to marking them -----------
@@ -27231,7 +26499,7 @@ enum { OCLW__TO, OCLW__EXTRA, OCLW__FROM, OCLW__FROM_2, OCLW__OFFSETS, OCLW__TAS
 
 typedef struct {
     oclw_runtime *rt;
-    const char *verb;
+    const char *call, *verb;   /* in messages */
     oclw_command_desc command; /* with its queue filled in */
     oclw__task_buffer buffers[OCLW__TASK_BUFFERS];
     oclw__kit_choice choice;
@@ -27246,20 +26514,27 @@ typedef struct {
     oclw_arg inputs[OCLW__MAX_INPUTS]; /* what follows n among a kernel's INPUTS; not zeroed */
 } oclw__task;
 
-#define OCLW__FAIL_TASK(task, status, format, ...) \
-    OCLW__FAIL((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__)
+/* The value is the status; as a macro, it shows that to compilers and analyzers too. */
+#define OCLW__FAIL_TASK(task, status, format, ...)                                          \
+    (oclw_error_raise((task)->rt, status, "cannot %s: " format, (task)->verb, __VA_ARGS__), \
+     (status))
 
 static oclw_status oclw__task_refuse(const oclw__task *task, const char *problem) {
     return OCLW__FAIL_TASK(task, OCLW_ERROR_INVALID, "%s", problem);
+}
+
+static oclw_status oclw__task_lacks(const oclw__task *task, const char *role) {
+    return oclw_error_raise(task->rt, OCLW_ERROR_NULL_HANDLE,
+                            "%s was given a NULL handle for \"%s\"", task->call, role);
 }
 
 /* `buffers` has the first `count` of the enumeration's. */
 static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
                                     const oclw_command_desc *command,
                                     const oclw__task_buffer *buffers, size_t count) {
-    const char *call = oclw__algorithms[algorithm].call;
     memset(task, 0, offsetof(oclw__task, inputs));
     memcpy(task->buffers, buffers, count * sizeof *buffers);
+    task->call = oclw__algorithms[algorithm].call;
     task->verb = oclw__algorithms[algorithm].verb;
     task->choice.algorithm = algorithm;
     if (command) task->command = *command;
@@ -27267,26 +26542,27 @@ static oclw_status oclw__task_begin(oclw__task *task, oclw__algorithm algorithm,
 
     oclw_buffer *any = NULL;
     for (size_t i = 0; i < count && !any; i++) any = buffers[i].buffer;
-    OCLW__TRY(oclw__enter(any, call));
+    if (!any) return oclw__task_lacks(task, buffers->role);
     task->rt = oclw_buffer_query(any).runtime;
-    if (!task->rt) return oclw__failure();
+    if (!task->rt) return oclw_error_status();
     for (const oclw__task_buffer *given = buffers; given < buffers + count; given++) {
         if (given->role && !given->buffer && !given->optional)
-            return oclw__fail_null_in(task->rt, call, given->role);
-        if (given->buffer && given->written && oclw__is_wrapped_const(given->buffer))
+            return oclw__task_lacks(task, given->role);
+        if (given->buffer && given->written && oclw_buffer_query(given->buffer).constant)
             return OCLW__FAIL_TASK(
                 task, OCLW_ERROR_ARGUMENT,
                 "`%s` is written, but was wrapped as const; use oclw_buffer_wrap", given->role);
     }
     if (!task->command.queue) task->command.queue = oclw_device_queue(oclw_device_at(task->rt, 0));
     task->choice.device = oclw_queue_device(task->command.queue);
-    return task->choice.device ? OCLW_OK : oclw__failure();
+    return task->choice.device ? OCLW_OK : oclw_error_status();
 }
 
 /* Begins a step with a kit of its own. It needs no end, as `task` keeps the temporaries. */
 static void oclw__task_step(oclw__task *step, const oclw__task *task, oclw__algorithm algorithm) {
     memset(step, 0, offsetof(oclw__task, inputs));
     step->rt = task->rt;
+    step->call = task->call;
     step->verb = task->verb;
     step->command = task->command;
     step->largest = task->largest;
@@ -27321,7 +26597,7 @@ static oclw_status oclw__task_type(const oclw__task *task, const char *role, ocl
 static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type, size_t n) {
     if (type < OCLW_TYPE_CHAR || type > OCLW_TYPE_ULONG)
         return oclw__task_refuse(task, "`index_type` is no integer type; use one");
-    size_t bits = 8 * oclw__type_size(type) - oclw__code_is_signed((oclw__type_code)type);
+    size_t bits = 8 * oclw__number_size(type) - oclw__code_is_signed((oclw__type_code)type);
     if (!n || n - 1 <= UINT64_MAX >> (64 - bits)) return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
                            "the indices of %zu elements do not fit in a %s; use a wider type", n,
@@ -27332,17 +26608,17 @@ static oclw_status oclw__task_index_type(const oclw__task *task, oclw_type type,
  * may differ, and the caller's own types may lie over any array. */
 static oclw_status oclw__task_holds(const oclw__task *task, oclw__task_buffer *given,
                                     oclw__type_code code) {
-    oclw_type wrapped = oclw_buffer_query(given->buffer).element;
+    oclw_type typed = oclw_buffer_query(given->buffer).element;
     given->element_size = oclw__code_size(&task->choice, code);
-    if (!wrapped || oclw__code_is_own(code)) return OCLW_OK;
-    if (oclw__type_size(wrapped) == given->element_size &&
-        oclw__code_is_real((oclw__type_code)wrapped) == oclw__code_is_real(code))
+    if (!typed || oclw__code_is_own(code)) return OCLW_OK;
+    if (oclw__number_size(typed) == given->element_size &&
+        oclw__code_is_real((oclw__type_code)typed) == oclw__code_is_real(code))
         return OCLW_OK;
     return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                           "`%s` was wrapped as %s[], and is to hold %s; correct `type`, or the "
+                           "`%s` is typed as %s[], and is to hold %s; correct `type`, or the "
                            "desc's type for that buffer, such as result_type; if that is meant, "
-                           "wrap the array as a void pointer",
-                           given->role, oclw_type_name(wrapped), oclw__code_name(code));
+                           "wrap the array as a void pointer, or call oclw_buffer_typed",
+                           given->role, oclw_type_name(typed), oclw__code_name(code));
 }
 
 /* Counts the elements of a buffer whose element_size is set. */
@@ -27416,6 +26692,21 @@ static void oclw__task_cut(oclw__task *task, size_t chunk) {
     task->chunks = oclw__chunks_of(task->n, chunk);
 }
 
+/* After a kit has failed: if a type of the caller's has another size on the device, says so more
+ * plainly than the build's log did. */
+static oclw_status oclw__task_explain(const oclw__task *task) {
+    const oclw__kit_choice *choice = &task->choice;
+    const char *sized = strstr(oclw_error_message(), OCLW__WRONG_SIZE);
+    size_t own = sized && sized[strlen(OCLW__WRONG_SIZE)] == '1';
+    bool has_failed_first = sized && !strstr(oclw_error_message(), "unknown type");
+    if (!has_failed_first || !choice->texts[own]) return oclw_error_status();
+    return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
+                           "`%s` gives %s %zu bytes, which is not its size on %s; compare the two "
+                           "layouts, and mind that a vector is aligned to its size",
+                           choice->roles[own], choice->texts[own], choice->own_sizes[own],
+                           oclw_device_query(choice->device)->name);
+}
+
 /* Gets the kit for the task's choice, and cuts the elements into chunks. These grow with the square
  * root of n, as their number then does. So a group spends little on the totals of the chunks before
  * it, and no run of a floating sum is long. */
@@ -27427,7 +26718,8 @@ static oclw_status oclw__task_plan(oclw__task *task) {
                 (sizeof(void *) == 8 && oclw__runs_plain_loops(choice->device));
     choice->i = wide ? OCLW_TYPE_ULONG : OCLW_TYPE_UINT;
     if (choice->algorithm == OCLW__SELECT) choice->t = choice->i;
-    OCLW__TRY(oclw__kit_get(task->rt, task->verb, choice, &task->kit));
+    task->kit = oclw__kit_get(task->rt, task->call, choice);
+    if (!task->kit) return oclw__task_explain(task);
 
     /* A CPU's chunk must be worth waking a core. On a GPU, a few tiles are not worth the second
      * launch that they would cost a fold. */
@@ -27445,7 +26737,7 @@ static oclw_status oclw__task_temporary(oclw__task *task, const void *data, size
                                         oclw_buffer **buffer) {
     OCLW_ASSERT(task->temporary_count < OCLW__COUNT(task->temporaries));
     *buffer = oclw_buffer_alloc(task->rt, size);
-    if (!*buffer) return oclw__failure();
+    if (!*buffer) return oclw_error_status();
     task->temporaries[task->temporary_count++] = *buffer;
     oclw_command_desc command = {task->command.queue, NULL, 0, NULL};
     return data ? oclw_buffer_fill(*buffer, 0, size, data, size, &command) : OCLW_OK;
@@ -27510,21 +26802,17 @@ static oclw_status oclw__task_spread(oclw__task *task, size_t kernel, size_t n, 
 
 /* -- The end -- */
 
-static oclw_status oclw__task_read_faults(const oclw__task *task) {
-    cl_uint bits = 0;
-    OCLW__TRY(oclw_buffer_read(task->faults, 0, sizeof bits, &bits));
-    for (unsigned k = 0; k < OCLW__MAX_NUMBERS; k++)
-        if (bits >> k & 1)
-            return OCLW__FAIL_TASK(task, OCLW_ERROR_CHECK,
-                                   "an expression read outside the array p%u; keep its index below "
-                                   "p%u_count",
-                                   k, k);
-    return OCLW_OK;
-}
-
 static oclw_status oclw__task_end(oclw__task *task, oclw_status status) {
     if (!task->rt) return status;
-    if (!status && task->faults) status = oclw__task_read_faults(task);
+    cl_uint overrun = 0;
+    if (!status && task->faults)
+        status = oclw_buffer_read(task->faults, 0, sizeof overrun, &overrun);
+    for (unsigned k = 0; !status && overrun >> k; k++)
+        if (overrun >> k & 1)
+            status = OCLW__FAIL_TASK(task, OCLW_ERROR_CHECK,
+                                     "an expression read outside the array p%u; keep its index "
+                                     "below p%u_count",
+                                     k, k);
     while (task->temporary_count)
         status = oclw__first(status, oclw_buffer_free(task->temporaries[--task->temporary_count]));
     if (!status) return OCLW_OK;
@@ -27594,7 +26882,7 @@ static oclw_status oclw__task_needs_expression(const oclw__task *task, const ocl
     const char *unused =
         task->buffers[OCLW__FROM_2].buffer || inputs->second_type ? "second" : NULL;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++)
-        if (oclw__given_as(&inputs->numbers[k]).is_set) unused = "numbers";
+        if (oclw_arg_query(&inputs->numbers[k]).kind) unused = "numbers";
     const char *const *texts = task->choice.texts;
     if (inputs->source && !inputs->element.name && !texts[OCLW__RESULT_TEXT] &&
         !texts[OCLW__COMBINE_TEXT])
@@ -27623,12 +26911,11 @@ static oclw_status oclw__task_second(oclw__task *task, oclw_type type) {
 }
 
 static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role,
-                                    oclw__given given) {
+                                    oclw_arg_info given) {
     oclw__kit_choice *choice = &task->choice;
-    oclw__task_buffer array = {role, given.array, false, false, 0};
+    oclw__task_buffer array = {role, given.buffer, false, false, 0};
     size_t count = 0;
-    if (!array.buffer)
-        return oclw__fail_null_in(task->rt, oclw__algorithms[choice->algorithm].call, role);
+    if (!array.buffer) return oclw__task_lacks(task, role);
     if (!given.type && choice->texts[OCLW__ELEMENT_TEXT])
         choice->numbers[k] = OCLW__OWN_ELEMENT;
     else
@@ -27636,7 +26923,7 @@ static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role
     OCLW__TRY(oclw__task_count(task, &array, choice->numbers[k], &count));
     OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__TO], &array, false));
     OCLW__TRY(oclw__task_apart(task, &task->buffers[OCLW__EXTRA], &array, false));
-    choice->checks_arrays = oclw__is_checking(task->rt);
+    choice->checks_arrays = oclw_runtime_query(task->rt).check;
     if (choice->checks_arrays && !count) /* A stray index reads the first element instead. */
         OCLW__TRY(oclw__task_temporary(task, NULL, array.element_size, &array.buffer));
     oclw__task_input(task, oclw_in(array.buffer));
@@ -27650,8 +26937,8 @@ static oclw_status oclw__task_array(oclw__task *task, size_t k, const char *role
 static bool oclw__task_is_of_floats(const oclw__task *task, const oclw_arg *numbers) {
     const oclw__kit_choice *choice = &task->choice;
     for (size_t k = 0; k < OCLW__MAX_NUMBERS; k++) {
-        oclw__given given = oclw__given_as(&numbers[k]);
-        if (given.is_array && given.type != OCLW_TYPE_FLOAT) return false;
+        oclw_arg_info given = oclw_arg_query(&numbers[k]);
+        if (given.buffer && given.type != OCLW_TYPE_FLOAT) return false;
     }
     return (choice->x ? choice->x : choice->t) == OCLW_TYPE_FLOAT &&
            (!choice->y || choice->y == OCLW_TYPE_FLOAT) && choice->t != OCLW_TYPE_DOUBLE;
@@ -27659,18 +26946,19 @@ static bool oclw__task_is_of_floats(const oclw__task *task, const oclw_arg *numb
 
 static oclw_status oclw__task_number(oclw__task *task, const oclw_arg *numbers, size_t k) {
     const char role[] = {'p', (char)('0' + k), 0};
-    oclw__given given = oclw__given_as(&numbers[k]);
-    if (!given.is_set) return OCLW_OK;
-    if (given.is_array) return oclw__task_array(task, k, role, given);
+    oclw_arg_info given = oclw_arg_query(&numbers[k]);
+    if (!given.kind) return OCLW_OK;
     if (!given.lanes)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
                                "%s is no number or vector; pass a buffer through oclw_array", role);
+    if (given.kind == OCLW_PARAM_GLOBAL) return oclw__task_array(task, k, role, given);
     if (given.lanes == 1 && given.type == OCLW_TYPE_HALF) given.type = OCLW_TYPE_FLOAT;
     if (given.lanes == 1 && given.type == OCLW_TYPE_DOUBLE) {
+        double real;
+        memcpy(&real, given.value, sizeof real);
         /* Without doubles, a float will do if it is exact, and so are the integers around it. */
-        bool is_exact = given.real > -16777216.0 && given.real < 16777216.0 &&
-                        !((double)(float)given.real < given.real) &&
-                        !((double)(float)given.real > given.real);
+        bool is_exact = real > -16777216.0 && real < 16777216.0 && !((double)(float)real < real) &&
+                        !((double)(float)real > real);
         if (oclw__task_is_of_floats(task, numbers) ||
             (is_exact && !oclw_device_query(task->choice.device)->double_config))
             given.type = OCLW_TYPE_FLOAT;
@@ -27804,25 +27092,21 @@ typedef struct {
             (desc)->result_type, (desc)->result, (desc)->row_length, (desc)->offset_type   \
     }
 
-static const char *oclw__operator_problem(const oclw__fold_options *options, bool own_result) {
-    if ((unsigned)options->op > OCLW_MAX)
-        return "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX";
-    if (!options->combine != !options->identity)
-        return "`combine` and `identity` go together; set both";
-    if (options->combine && options->op) return "both `op` and `combine` are set; choose one";
-    if (own_result && options->op)
-        return "a type of your own has no minimum or maximum; set `combine` and `identity`";
-    return NULL;
-}
-
 /* Checks the types, the operator, the inputs and the segments, and notes them in the task. */
 static oclw_status oclw__fold_begin(oclw__task *task, oclw_type type,
                                     const oclw__fold_options *options) {
     OCLW__TRY(oclw__task_types(task, type, options->inputs.element, options->result_type,
                                options->result));
     bool own = oclw__code_is_own(task->choice.t); /* A vector has a sum as it is. */
-    const char *problem = oclw__operator_problem(options, own);
-    if (problem) return oclw__task_refuse(task, problem);
+    if ((unsigned)options->op > OCLW_MAX)
+        return oclw__task_refuse(task, "`op` is unknown; use OCLW_SUM, OCLW_MIN or OCLW_MAX");
+    if (!options->combine != !options->identity)
+        return oclw__task_refuse(task, "`combine` and `identity` go together; set both");
+    if (options->combine && options->op)
+        return oclw__task_refuse(task, "both `op` and `combine` are set; choose one");
+    if (own && options->op)
+        return oclw__task_refuse(task, "a type of your own has no minimum or maximum; set "
+                                       "`combine` and `identity`");
     task->choice.op = (unsigned char)options->op;
     oclw__task_text(task, OCLW__TERM_TEXT, "map", options->map, "x");
     oclw__task_text(task, OCLW__COMBINE_TEXT, "combine", options->combine, own ? "a + b" : NULL);
@@ -28048,24 +27332,6 @@ OCLW_API oclw_status oclw_map(oclw_buffer *to, oclw_buffer *from, oclw_type type
     return oclw__map_as(OCLW__MAP, to, from, type, expression, desc ? desc : &defaults);
 }
 
-static oclw_status oclw__histogram_type(oclw__task *task, const oclw_histogram_desc *desc) {
-    oclw__kit_choice *choice = &task->choice;
-    oclw_type type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
-    OCLW__TRY(oclw__task_type(task, "result_type", type, &choice->t));
-    if (oclw__type_size(type) < 4)
-        return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
-    if (desc->weight && !desc->result_type)
-        return oclw__task_refuse(task,
-                                 "`weight` is set without `result_type`; give the sums' type");
-    if (type != OCLW_TYPE_DOUBLE ||
-        oclw_device_has_extension(choice->device, "cl_khr_int64_base_atomics"))
-        return OCLW_OK;
-    return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
-                           "%s cannot add to doubles atomically; use float, or sort and then "
-                           "reduce by segments",
-                           oclw_device_query(choice->device)->name);
-}
-
 /* How many copies of each bin a group keeps in local memory. It makes the chunks long enough to be
  * worth clearing those and adding them up. */
 static size_t oclw__histogram_copies(oclw__task *task, size_t bins) {
@@ -28088,7 +27354,19 @@ static oclw_status oclw__histogram(oclw__task *task, oclw_type type, const char 
     oclw__task_text(task, OCLW__PLACE_TEXT, "bin", bin, "x");
     oclw__task_text(task, OCLW__TERM_TEXT, "weight", desc->weight, "1");
     OCLW__TRY(oclw__task_either_type(task, OCLW__ELEMENT_TEXT, type, desc->element, &choice->x));
-    OCLW__TRY(oclw__histogram_type(task, desc));
+    oclw_type sum_type = desc->result_type ? desc->result_type : OCLW_TYPE_UINT;
+    OCLW__TRY(oclw__task_type(task, "result_type", sum_type, &choice->t));
+    if (oclw__number_size(sum_type) < 4)
+        return oclw__task_refuse(task, "`result_type` is too narrow; use one of 4 or 8 bytes");
+    if (desc->weight && !desc->result_type)
+        return oclw__task_refuse(task,
+                                 "`weight` is set without `result_type`; give the sums' type");
+    if (sum_type == OCLW_TYPE_DOUBLE &&
+        !oclw_device_has_extension(choice->device, "cl_khr_int64_base_atomics"))
+        return OCLW__FAIL_TASK(task, OCLW_ERROR_UNSUPPORTED,
+                               "%s cannot add to doubles atomically; use float, or sort and then "
+                               "reduce by segments",
+                               oclw_device_query(choice->device)->name);
     if (!bin && !desc->weight) OCLW__TRY(oclw__task_needs_expression(task, &inputs, "bin"));
     OCLW__TRY(oclw__task_inputs(task, &inputs));
     OCLW__TRY(oclw__task_count(task, to, choice->t, &bins));
@@ -28139,13 +27417,13 @@ static oclw_status oclw__gather(oclw__task *task, size_t element_size, oclw_type
     to->element_size = from->element_size = element_size;
     OCLW__TRY(oclw__task_count(task, indices, task->choice.t, &n));
     OCLW__TRY(oclw__task_divide(task, from, &elements));
-    oclw_type wrapped = oclw_buffer_query(from->buffer).element;
-    if (wrapped && element_size % oclw__type_size(wrapped))
+    oclw_type typed = oclw_buffer_query(from->buffer).element;
+    if (typed && element_size % oclw__number_size(typed))
         return OCLW__FAIL_TASK(task, OCLW_ERROR_ARGUMENT,
-                               "`from` was wrapped as %s[], which elements of %zu bytes would cut "
+                               "`from` is typed as %s[], which elements of %zu bytes would cut "
                                "up; correct `element_size`",
-                               oclw_type_name(wrapped), element_size);
-    if (wrapped) OCLW__TRY(oclw__task_holds(task, to, (oclw__type_code)wrapped));
+                               oclw_type_name(typed), element_size);
+    if (typed) OCLW__TRY(oclw__task_holds(task, to, (oclw__type_code)typed));
     to->element_size = element_size;
     OCLW__TRY(oclw__task_output(task, OCLW__TO, 0, n, &result));
 
@@ -28348,28 +27626,6 @@ static oclw_status oclw__sort_pass(const oclw__sort *sort, unsigned bit, unsigne
     return OCLW__LAUNCH(task, 2, chunks, bit + OCLW__DIGIT_BITS >= sort->order.end_bit, scatter);
 }
 
-/* Gets all that the passes need, before the first launch moves a key. */
-static oclw_status oclw__sort_make_room(oclw__sort *sort) {
-    oclw__task *task = sort->task;
-    size_t row = (sort->segments.chunks + 1) * oclw__code_size(&task->choice, task->choice.i);
-    OCLW__TRY(oclw__task_temporary(task, NULL, row << OCLW__DIGIT_BITS, &sort->counts));
-    OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort->keys[0]), &sort->keys[1]));
-    if (!sort->values[0]) return OCLW_OK;
-    return oclw__task_temporary(task, NULL, oclw_buffer_size(sort->values[0]), &sort->values[1]);
-}
-
-static oclw_status oclw__sort_passes(const oclw__sort *sort) {
-    unsigned first = sort->order.first_bit, end = sort->order.end_bit;
-    /* To end on side 0, an odd number of passes starts from a copy on side 1. */
-    unsigned side = (end - first + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
-    if (side) OCLW__TRY(oclw__sort_copy(sort->task, sort->keys[1], sort->keys[0], false));
-    if (side && sort->values[0] && !sort->numbering)
-        OCLW__TRY(oclw__sort_copy(sort->task, sort->values[1], sort->values[0], false));
-    for (unsigned bit = first; bit < end; bit += OCLW__DIGIT_BITS, side ^= 1)
-        OCLW__TRY(oclw__sort_pass(sort, bit, side));
-    return OCLW_OK;
-}
-
 /* For keys that are numbers, and values that are single words. */
 static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *desc) {
     oclw__sort sort = OCLW__ZERO;
@@ -28395,7 +27651,14 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
     OCLW__TRY(oclw__task_add_segments(task, cell, &sort.segments));
     if (!task->n) return oclw_buffer_prefetch(sort.keys[0], &task->command); /* for the event */
     if (length > tile) sort.segments.chunks = task->segments * oclw__chunks_of(length, task->chunk);
-    if (sort.segments.chunks) OCLW__TRY(oclw__sort_make_room(&sort));
+    if (sort.segments.chunks) { /* Get all that the passes need, before a launch moves a key. */
+        size_t row = (sort.segments.chunks + 1) * oclw__code_size(&task->choice, task->choice.i);
+        OCLW__TRY(oclw__task_temporary(task, NULL, row << OCLW__DIGIT_BITS, &sort.counts));
+        OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort.keys[0]), &sort.keys[1]));
+        if (sort.values[0])
+            OCLW__TRY(oclw__task_temporary(task, NULL, oclw_buffer_size(sort.values[0]),
+                                           &sort.values[1]));
+    }
 
     oclw_arg args[] = {oclw_arg_buffer(sort.keys[0]),
                        sort.numbering ? oclw_out(sort.values[0])
@@ -28409,7 +27672,17 @@ static oclw_status oclw__sort_directly(oclw__task *task, const oclw_sort_desc *d
     if (length <= tile)
         OCLW__TRY(
             OCLW__LAUNCH(task, 3, oclw__chunks_of(task->n, cell), !sort.segments.chunks, args));
-    return sort.segments.chunks ? oclw__sort_passes(&sort) : OCLW_OK;
+    if (!sort.segments.chunks) return OCLW_OK;
+
+    /* To end on side 0, an odd number of passes starts from a copy on side 1. */
+    unsigned first = sort.order.first_bit, end = sort.order.end_bit;
+    unsigned side = (end - first + OCLW__DIGIT_BITS - 1) / OCLW__DIGIT_BITS % 2;
+    if (side) OCLW__TRY(oclw__sort_copy(task, sort.keys[1], sort.keys[0], false));
+    if (side && sort.values[0] && !sort.numbering)
+        OCLW__TRY(oclw__sort_copy(task, sort.values[1], sort.values[0], false));
+    for (unsigned bit = first; bit < end; bit += OCLW__DIGIT_BITS, side ^= 1)
+        OCLW__TRY(oclw__sort_pass(&sort, bit, side));
+    return OCLW_OK;
 }
 
 static oclw_status oclw__sort_commit(oclw__task *task, oclw_buffer *new_keys,
@@ -28520,11 +27793,11 @@ static oclw_status oclw__sort_check_values(oclw__task *task, bool permutation) {
                                bytes, n);
     /* A value is one number or one element; or any count of numbers, if the lanes are unknown. */
     oclw_buffer_info info = oclw_buffer_query(values->buffer);
-    size_t number = info.element ? oclw__type_size(info.element) : 1;
+    size_t number = info.element ? oclw__number_size(info.element) : 1;
     bool fits = info.lanes ? size == number || size == number * info.lanes : size % number == 0;
     if (n && !fits)
         return OCLW__FAIL_TASK(task, OCLW_ERROR_RANGE,
-                               "`values` was wrapped as %s[], and has %zu of those for %zu keys; "
+                               "`values` is typed as %s[], and has %zu of those for %zu keys; "
                                "take a slice with one element for each, or if a value is several, "
                                "give it OCLW_TYPE_OTHER with oclw_buffer_typed",
                                oclw_type_name(info.element), bytes / number, n);
