@@ -6,7 +6,7 @@
  * Worker: a device, and the thread that drives it.
  * Lane:   one of a worker's queues, with a piece for each split buffer.
  *
- * A part is launched with a global offset, through a tailored kernel that moves each pointer back
+ * A part is launched with a global offset, through an edited kernel that moves each pointer back
  * to where its array would start. So ids and indices are those of the plain launch. */
 
 /* Parts in flight on a device: one going up, one running and one coming down. */

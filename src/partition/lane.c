@@ -1,6 +1,6 @@
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
+/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be edited. Where
  * the driver cannot take a part's global offset, the kernel takes it as an argument. */
 static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
                                             oclw__instance **instance) {
@@ -25,7 +25,7 @@ static oclw_status oclw__worker_prepare(oclw__worker *worker) {
         OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
         if (!worker->instance)
             return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
-                              "it cannot be tailored to parts there; leave that device out");
+                              "it cannot be edited to run in parts there; leave that device out");
     }
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
