@@ -23423,7 +23423,7 @@ OCLW_API oclw_status oclw_kernel_tune(oclw_kernel *kernel, const oclw_tune_desc 
  * Worker: a device, and the thread that drives it.
  * Lane:   one of a worker's queues, with a piece for each split buffer.
  *
- * A part is launched with a global offset, through a tailored kernel that moves each pointer back
+ * A part is launched with a global offset, through an edited kernel that moves each pointer back
  * to where its array would start. So ids and indices are those of the plain launch. */
 
 /* Parts in flight on a device: one going up, one running and one coming down. */
@@ -23853,7 +23853,7 @@ static void oclw__part_end(oclw__worker *worker, oclw__lane *lane) {
 
 /* -- Taking one part through a device: upload, kernel and download ----------------------------- */
 
-/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be tailored. Where
+/* Gives the instance that runs parts on a device, or NULL if the kernel cannot be edited. Where
  * the driver cannot take a part's global offset, the kernel takes it as an argument. */
 static oclw_status oclw__instance_for_parts(const oclw__parts *job, oclw__instance *base,
                                             oclw__instance **instance) {
@@ -23878,7 +23878,7 @@ static oclw_status oclw__worker_prepare(oclw__worker *worker) {
         OCLW__TRY(oclw__instance_for_parts(job, plain, &worker->instance));
         if (!worker->instance)
             return OCLW__FAIL(job->rt, OCLW_ERROR_UNSUPPORTED,
-                              "it cannot be tailored to parts there; leave that device out");
+                              "it cannot be edited to run in parts there; leave that device out");
     }
     worker->launch = oclw__launch_new(job->kernel, plain);
     if (!worker->launch) return oclw__failure();
