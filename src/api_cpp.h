@@ -144,6 +144,21 @@ template <class T> class buffer : public any_buffer {
     span<T> overwrite() const { return on_host<T>(OCLW_OVERWRITE); }
 };
 
+/* The elements of an array or a container. Given 0, the last overload is the worst match. */
+template <class T, size_t count> static span<T> oclw__elements(T (&all)[count], int) {
+    return {all, count};
+}
+template <class Container>
+static auto oclw__elements(Container &all, int)
+    -> span<typename std::remove_reference<decltype(*all.data())>::type> {
+    return {all.data(), static_cast<size_t>(all.size())};
+}
+template <class Other> static span<char> oclw__elements(Other &, long) {
+    static_assert(sizeof(Other) == 0,
+                  "pass an array, a container with data() and size(), or a pointer and a count");
+    return {};
+}
+
 /* A buffer over your elements, which must outlive it and stay where they are. */
 template <class T> static buffer<T> wrap(oclw_runtime *rt, T *first, size_t count) {
     return buffer<T>((oclw_buffer_wrap)(rt, first, buffer<T>::bytes(count)));
@@ -151,28 +166,24 @@ template <class T> static buffer<T> wrap(oclw_runtime *rt, T *first, size_t coun
 template <class T> static buffer<const T> wrap(oclw_runtime *rt, const T *first, size_t count) {
     return buffer<const T>((oclw_buffer_wrap_const)(rt, first, buffer<T>::bytes(count)));
 }
-template <class T, size_t count> static buffer<T> wrap(oclw_runtime *rt, T (&elements)[count]) {
-    return oclw::wrap(rt, &elements[0], count);
-}
 template <class Container>
-static auto wrap(oclw_runtime *rt, Container &&all) -> decltype(oclw::wrap(rt, all.data(), 0)) {
+static auto wrap(oclw_runtime *rt, Container &&all)
+    -> decltype(oclw::wrap(rt, oclw::oclw__elements(all, 0).first, 0)) {
     static_assert(std::is_reference<Container>::value,
                   "a temporary would not outlive its buffer; name it, or pass oclw::from_copy");
-    return oclw::wrap(rt, all.data(), static_cast<size_t>(all.size()));
+    auto elements = oclw::oclw__elements(all, 0);
+    return oclw::wrap(rt, elements.first, elements.count);
 }
 
 /* A buffer with a copy of your elements. */
 template <class T> static buffer<T> from_copy(oclw_runtime *rt, const T *first, size_t count) {
     return buffer<T>((oclw_buffer_from_copy)(rt, first, buffer<T>::bytes(count)));
 }
-template <class T, size_t count>
-static buffer<T> from_copy(oclw_runtime *rt, const T (&elements)[count]) {
-    return oclw::from_copy(rt, &elements[0], count);
-}
 template <class Container>
 static auto from_copy(oclw_runtime *rt, const Container &all)
-    -> decltype(oclw::from_copy(rt, all.data(), 0)) {
-    return oclw::from_copy(rt, all.data(), static_cast<size_t>(all.size()));
+    -> decltype(oclw::from_copy(rt, oclw::oclw__elements(all, 0).first, 0)) {
+    auto elements = oclw::oclw__elements(all, 0);
+    return oclw::from_copy(rt, elements.first, elements.count);
 }
 
 /* OCLW_TYPE_OTHER for all but numbers. */

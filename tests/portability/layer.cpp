@@ -225,7 +225,7 @@ static void check_owners_outlive_their_runtime(bool closed_by_c) {
 #ifdef WRONG
 void check_mistakes(oclw_kernel *k, oclw::buffer<float> &owner, std::vector<float> &vector,
                     std::array<float, 4> &array, std::unique_ptr<float[]> &smart, std::string &text,
-                    float *pointer) {
+                    float *pointer, std::vector<bool> &bits) {
     WRONG;
 }
 #endif

@@ -23,3 +23,7 @@ refused 'oclw_run(k, vector.size(), owner)' 'pass oclw_1d'
 refused 'oclw::wrap(nullptr, std::vector<float>(4))' 'pass oclw::from_copy'
 refused 'oclw_buffer_free(owner)' 'reset_instead'
 refused 'oclw::buffer<std::string> texts' 'holds numbers'
+for argument in bits smart pointer; do
+    refused "oclw::wrap(nullptr, $argument)" 'a pointer and a count'
+    refused "oclw::from_copy(nullptr, $argument)" 'a pointer and a count'
+done
