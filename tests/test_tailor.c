@@ -243,6 +243,9 @@ static void a_refusal_is_silent_and_remembered(void **state) {
         "#define MAKE(n) kernel void n(global int *y) {}\n"
         "#ifdef cl_no_such\nkernel void k(global int *y) {}\n#else\nMAKE(k)\n#endif",
         "#define PARAMS global int *const y\nkernel void k(PARAMS) {}",
+        "#define PARAMS global int *const y\n"
+        "#ifndef cl_no_such\nkernel void k(PARAMS) {}\n"
+        "#else\nkernel void k(global int *y) {}\n#endif",
         "#define CAT(a, b) a##b\nint size(void) { return get_global_size(0); }\n"
         "kernel void k(global int *y) { *y = CAT(si, ze)(); }",
         "#undef get_global_size\nkernel void k(global int *y) { *y = get_global_size(0); }",

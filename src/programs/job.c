@@ -138,7 +138,7 @@ static bool oclw__pads_odd_ranges(const oclw_device *device) {
 }
 
 /* Raise it when an entry changes, or what is known about kernels: old entries then go unused. */
-#define OCLW__ENTRY_VERSION 8
+#define OCLW__ENTRY_VERSION 9
 
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;

@@ -158,8 +158,8 @@ static void oclw__print_offset(oclw__text *out, const oclw_param_info *param, co
 
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
- * alone. Returns false if a macro has made it const: PoCL would report that on stderr. */
-static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+ * alone. Gives up if a macro has made it const: PoCL would report that on stderr. */
+static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
                               const oclw__token *open, const oclw__token *close,
                               const oclw__token *body) {
     for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
@@ -172,7 +172,7 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         if (constant && !*was) continue;
         bool may_be_const = !*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED);
         for (const oclw__token *at = open; may_be_const && at < close; at++)
-            if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
+            s->half_edited |= oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at);
         oclw__text *out = oclw__patch_prologue(s, body);
         if (*was) oclw__text_print(out, " __typeof__(%s%s)", was, name);
         oclw__text_print(out, " %s = (__typeof__(%s%s))", name, was, name);
@@ -182,7 +182,6 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
             oclw__text_print(out, "0x%llxUL;",
                              (unsigned long long)edit->edits.values[integers - 1]);
     }
-    return true;
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
@@ -209,7 +208,8 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const
     if (is_entry && edit->edits.guard)
         oclw__text_print(oclw__patch_prologue(s, body),
                          " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
-    return oclw__edit_params(s, edit, open, close, body);
+    oclw__edit_params(s, edit, open, close, body);
+    return true;
 }
 
 static void oclw__write_guard_preamble(oclw__scanner *s) {

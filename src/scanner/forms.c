@@ -35,6 +35,7 @@ static void oclw__edit_kernel(oclw__scanner *s) {
     size_t heads = 0;
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
+    scan->edited &= !s->half_edited;
     if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
     /* A bundle needs the kernel to have one definition, and to be named nowhere else. */
     const oclw__definition *function =

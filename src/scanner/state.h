@@ -202,6 +202,7 @@ typedef struct oclw__scanner {
     bool unseen;          /* the compiler may read text that the scan has not */
     bool declaring_macro; /* one has a semicolon outside all braces */
     bool tests_built_in;  /* a directive asks about, or undefines, a work-item function */
+    bool half_edited;     /* an edit does not suit one of the kernel's definitions */
     bool tangled;         /* an item may not end where it seems to, so all count for every kernel */
     bool foreign;         /* there are names beyond ASCII, which can be spelled in several ways */
     bool missing;         /* an include was not found, in any branch */
