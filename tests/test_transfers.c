@@ -316,6 +316,20 @@ static void a_rectangle_that_the_driver_refuses_goes_row_by_row(void **state) {
     assert_int_equal(copied, 4);
 }
 
+static void a_refused_rectangle_goes_row_by_row_in_a_blocking_read(void **state) {
+    (void)state;
+    const strict_api *strict = need_layer();
+    pretend_nvidia();
+    open_buffers(NULL);
+    oclw_buffer *from = text_on_device("abcdefghij");
+    char to[] = "......";
+    oclw_rect rect = {oclw_2d(2, 2), {{1, 0, 0}, 4, 0}, {{0, 0, 0}, 3, 0}};
+    strict->inject((strict_fault){1, "clEnqueueReadBufferRect", 0, CL_INVALID_VALUE});
+    assert_ok(oclw_buffer_read_rect(from, &rect, to));
+    assert_string_equal(to, "bc.fg.");
+    assert_int_equal(strict->count(STRICT_FAULTS_FIRED), 1);
+}
+
 static void interleaved_rectangles_of_one_buffer_do_not_overlap(void **state) {
     (void)state;
     open_buffers(NULL);
@@ -721,6 +735,7 @@ int main(void) {
         TEST(rectangles_without_async_are_done_on_return),
         TEST(a_transfer_from_or_to_another_buffers_array_takes_it_back),
         TEST(a_rectangle_that_the_driver_refuses_goes_row_by_row),
+        TEST(a_refused_rectangle_goes_row_by_row_in_a_blocking_read),
         TEST(interleaved_rectangles_of_one_buffer_do_not_overlap),
         TEST(a_prefetch_spares_the_launch_its_upload),
         TEST(discarded_bytes_do_not_move),

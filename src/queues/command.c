@@ -272,7 +272,8 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
     cl_int error = enqueue(what, &call);
-    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
+    /* These refuse the call alone, and the caller may know another way. */
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_INVALID_VALUE) return error;
     if (error)
         (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
     if (error || (command->options & OCLW__WRITES_HOST))
