@@ -116,6 +116,17 @@ static void the_variable_prints_a_table(void **state) {
     for (size_t i = 0; i < COUNT(parts); i++) assert_contains(table, parts[i]);
 }
 
+static void a_name_of_several_lines_keeps_to_its_row(void **state) {
+    (void)state;
+    set_env("OCLW_PROFILE", "1");
+    oclw_source text = {"bump.cl", source};
+    oclw_program_desc desc = {.sources = &text, .source_count = 1, .label = "first\r\nsecond"};
+    assert_handle(oclw_program_create(open_runtime(NULL), &desc));
+    const char *table = close_and_listen();
+    assert_contains(table, " first\n");
+    assert_null(strstr(table, "second"));
+}
+
 static void a_query_needs_a_profile(void **state) {
     (void)state;
     set_env("OCLW_PROFILE", "0");
@@ -291,6 +302,7 @@ int main(void) {
         TEST(a_launch_in_pieces_is_one_call),
         TEST(names_past_the_limit_share_a_row),
         TEST(the_variable_prints_a_table),
+        TEST(a_name_of_several_lines_keeps_to_its_row),
         TEST(a_query_needs_a_profile),
         TEST(the_trace_shows_the_work),
         TEST(implicit_transfers_have_bytes_and_a_reason),

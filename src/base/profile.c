@@ -65,8 +65,8 @@ static void oclw__profile_print(oclw__profile *profile) {
             snprintf(hits.text, sizeof hits.text, "%llu", (unsigned long long)row->cache_hits);
         oclw__decimal sum = oclw__thousandths(time / 1000);
         oclw__decimal mean = oclw__thousandths(time / OCLW__MAX(row->calls, 1));
-        fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %s\n", oclw__profile_kinds[row->kind],
+        fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %.*s\n", oclw__profile_kinds[row->kind],
                 (unsigned long long)row->calls, sum.text, mean.text, rate.text, hits.text,
-                row->name);
+                (int)strcspn(row->name, "\r\n"), row->name);
     }
 }
