@@ -48,6 +48,9 @@ static void a_compile_for_each_shape_leaves_one_for_most_ranges(void **state) {
     limits.lengthy = true;
     const size_t long_rows[][2][3] = {{{4000, 1, 1}, {32, 1, 1}}, {{62500, 1, 1}, {256, 1, 1}}};
     check(&limits, OCLW__GUARDED, long_rows, COUNT(long_rows));
+    limits.cpu = false, limits.units = 1; /* as clvk says of any GPU */
+    const size_t gpu_rows[][2][3] = {{{62500, 1, 1}, {32, 1, 1}}, {{1000003, 1, 1}, {256, 1, 1}}};
+    check(&limits, OCLW__GUARDED, gpu_rows, COUNT(gpu_rows));
 }
 
 static void a_cpu_gets_rows_with_some_height(void **state) {

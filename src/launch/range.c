@@ -150,7 +150,8 @@ static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const si
     const size_t few = 65536;
     size_t items = oclw__product(global), group = 256;
     if (limits->cpu && (dims > 1 || items >= few)) group = 1024;
-    if (limits->lengthy && dims == 1 && items / 512 < limits->units) group = 32;
+    bool underfills = limits->cpu ? items / 512 < limits->units : items < few;
+    if (limits->lengthy && dims == 1 && underfills) group = 32;
     if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
     group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
     local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
