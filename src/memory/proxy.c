@@ -127,10 +127,12 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
-    if (need->overlay)
+    if (need->overlay) {
+        const oclw__root *root = need->claim.root;
+        bool is_wrap = need->block == root->wrap && root->kind != OCLW__SHARED;
         return !need->offset && !oclw__overlay_misaligned(need) &&
-               (need->block != need->claim.root->wrap ||
-                !need->block->device->quirks.bad_wrap_overlays);
+               !(is_wrap && need->block->device->quirks.bad_wrap_overlays);
+    }
     if (need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
