@@ -4213,9 +4213,9 @@ static void oclw__profile_print(oclw__profile *profile) {
             snprintf(hits.text, sizeof hits.text, "%llu", (unsigned long long)row->cache_hits);
         oclw__decimal sum = oclw__thousandths(time / 1000);
         oclw__decimal mean = oclw__thousandths(time / OCLW__MAX(row->calls, 1));
-        fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %s\n", oclw__profile_kinds[row->kind],
+        fprintf(stderr, "  %-8s %9llu %12s %13s %9s %10s  %.*s\n", oclw__profile_kinds[row->kind],
                 (unsigned long long)row->calls, sum.text, mean.text, rate.text, hits.text,
-                row->name);
+                (int)strcspn(row->name, "\r\n"), row->name);
     }
 }
 
@@ -7265,7 +7265,8 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     oclw__call call = oclw__command_call(command);
     call.blocking = CL_TRUE;
     cl_int error = enqueue(what, &call);
-    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE) return error;
+    /* These refuse the call alone, and the caller may know another way. */
+    if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_INVALID_VALUE) return error;
     if (error)
         (void)oclw__finish(queue->device, call.queue); /* It may be the failure of earlier work. */
     if (error || (command->options & OCLW__WRITES_HOST))
@@ -10834,10 +10835,12 @@ static oclw_status oclw__need_own_object(oclw__operation *op, oclw__need *need) 
 
 /* Whether the block's own object will do for the need. */
 static inline bool oclw__need_takes_block(const oclw__need *need) {
-    if (need->overlay)
+    if (need->overlay) {
+        const oclw__root *root = need->claim.root;
+        bool is_wrap = need->block == root->wrap && root->kind != OCLW__SHARED;
         return !need->offset && !oclw__overlay_misaligned(need) &&
-               (need->block != need->claim.root->wrap ||
-                !need->block->device->quirks.bad_wrap_overlays);
+               !(is_wrap && need->block->device->quirks.bad_wrap_overlays);
+    }
     if (need->takes_offset) return true;
     return !need->offset && (need->buffer->size == oclw__extent_size(need->block->span.at) ||
                              (need->may_be_longer && oclw__may_oversize(need->block->device)));
@@ -13532,6 +13535,7 @@ typedef struct oclw__scanner {
     bool unseen;          /* the compiler may read text that the scan has not */
     bool declaring_macro; /* one has a semicolon outside all braces */
     bool tests_built_in;  /* a directive asks about, or undefines, a work-item function */
+    bool half_edited;     /* an edit does not suit one of the kernel's definitions */
     bool tangled;         /* an item may not end where it seems to, so all count for every kernel */
     bool foreign;         /* there are names beyond ASCII, which can be spelled in several ways */
     bool missing;         /* an include was not found, in any branch */
@@ -15704,8 +15708,8 @@ static void oclw__print_offset(oclw__text *out, const oclw_param_info *param, co
 
 /* Adds the offsets and sets the constants. A new variable takes the parameter's name, because the
  * parameter may be const. One that could not be renamed is assigned to, or for a constant left
- * alone. Returns false if a macro has made it const: PoCL would report that on stderr. */
-static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
+ * alone. Gives up if a macro has made it const: PoCL would report that on stderr. */
+static void oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
                               const oclw__token *open, const oclw__token *close,
                               const oclw__token *body) {
     for (size_t i = 0, integers = 0; i < edit->param_count; i++) {
@@ -15718,7 +15722,7 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
         if (constant && !*was) continue;
         bool may_be_const = !*was && oclw__has_role(s, oclw__symbol_find(s, name), OCLW__IS_FIXED);
         for (const oclw__token *at = open; may_be_const && at < close; at++)
-            if (oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at)) return false;
+            s->half_edited |= oclw__has_role(s, *at, OCLW__IS_FIXED) && oclw__is_veiled(s, *at);
         oclw__text *out = oclw__patch_prologue(s, body);
         if (*was) oclw__text_print(out, " __typeof__(%s%s)", was, name);
         oclw__text_print(out, " %s = (__typeof__(%s%s))", name, was, name);
@@ -15728,7 +15732,6 @@ static bool oclw__edit_params(oclw__scanner *s, const oclw__scan_edit *edit,
             oclw__text_print(out, "0x%llxUL;",
                              (unsigned long long)edit->edits.values[integers - 1]);
     }
-    return true;
 }
 
 /* Edits the prototype or definition, if it is one, whose name is at `at`. Heads are found by their
@@ -15755,7 +15758,8 @@ static bool oclw__edit_head(oclw__scanner *s, const oclw__scan_edit *edit, const
     if (is_entry && edit->edits.guard)
         oclw__text_print(oclw__patch_prologue(s, body),
                          " if (oclw__is_past(oclw__range, %uu)) return;", edit->edits.guard);
-    return oclw__edit_params(s, edit, open, close, body);
+    oclw__edit_params(s, edit, open, close, body);
+    return true;
 }
 
 static void oclw__write_guard_preamble(oclw__scanner *s) {
@@ -15955,6 +15959,7 @@ static void oclw__edit_kernel(oclw__scanner *s) {
     size_t heads = 0;
     for (const oclw__token *at = s->code.items + 1; *at; at++)
         if (*at == kernel && at[1] == '(') heads++, scan->edited |= oclw__edit_head(s, edit, at);
+    scan->edited &= !s->half_edited;
     if (oclw__takes_range(&edit->edits)) oclw__write_guard_preamble(s);
     /* A bundle needs the kernel to have one definition, and to be named nowhere else. */
     const oclw__definition *function =
@@ -17701,7 +17706,7 @@ static bool oclw__pads_odd_ranges(const oclw_device *device) {
 }
 
 /* Raise it when an entry changes, or what is known about kernels: old entries then go unused. */
-#define OCLW__ENTRY_VERSION 8
+#define OCLW__ENTRY_VERSION 9
 
 static void oclw__job_make_key(oclw__job *job) {
     const oclw_device_info *info = job->device->info;
@@ -19854,7 +19859,8 @@ static void oclw__sole_shape(const oclw__limits *limits, unsigned dims, const si
     const size_t few = 65536;
     size_t items = oclw__product(global), group = 256;
     if (limits->cpu && (dims > 1 || items >= few)) group = 1024;
-    if (limits->lengthy && dims == 1 && items / 512 < limits->units) group = 32;
+    bool underfills = limits->cpu ? items / 512 < limits->units : items < few;
+    if (limits->lengthy && dims == 1 && underfills) group = 32;
     if (dims > 1 && !limits->columns) group = OCLW__MIN(group, 8 * limits->width);
     group = oclw__power_of_two_within(OCLW__MIN(group, limits->max_group));
     local[0] = OCLW__MIN(dims == 1 ? group : OCLW__MIN(group, limits->width), limits->max_local[0]);
