@@ -208,7 +208,8 @@ static void oclw__mark_expansions(oclw__marker *m, size_t budget) {
 static void oclw__mark_body(oclw__marker *m, const oclw__token *body, const oclw__token *end,
                             bool expands) {
     oclw__scanner *s = m->s;
-    while (s->stack.count) s->symbols[s->stack.items[--s->stack.count]].marks &= ~OCLW__IN_BODY;
+    while (s->stack.count)
+        s->symbols[s->stack.items[--s->stack.count]].marks &= (uint8_t)~OCLW__IN_BODY;
     for (const oclw__token *at = body; at < end; at++) oclw__mark_store(m, at, end);
     m->changed = true;
     for (int pass = 0; m->changed && pass < OCLW__MOST_PASSES; pass++) {
