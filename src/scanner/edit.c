@@ -20,24 +20,25 @@
 
 #define OCLW__RANGE_PARAM "oclw__whole_range oclw__range"
 
-/* A CPU runs a group as a loop, which a test of each id would keep from being vectorized. So there
- * the guard first asks if the group is on an edge, which the compiler can take out of that loop.
- * Calling that unlikely keeps it from being merged with the kernel's own test of its bounds. */
+/* A CPU runs each row of a group as a loop, which a test of each id would keep from being
+ * vectorized. So there the guard first asks if the row is past the range or on its edge, which the
+ * compiler can take out of that loop. Calling those unlikely keeps them from being merged with the
+ * kernel's own test of its bounds. */
 static const char oclw__guard_preamble[] =
     "typedef struct { ulong offset[3], size[3], end[3]; } oclw__whole_range;\n"
     "#define OCLW__ASK(f) __attribute__((always_inline)) size_t f(oclw__whole_range r, uint d)\n"
-    "#define OCLW__ANY(is) (is(0) | (d > 1 ? is(1) : 0) | (d > 2 ? is(2) : 0))\n"
+    "#define OCLW__ROW_PAST ((d > 1 ? OCLW__PAST(1) : 0) | (d > 2 ? OCLW__PAST(2) : 0))\n"
     "#if OCLW__CPU\n"
     "#define OCLW__LEFT(i) \\\n"
     "    (int)(r.end[i] - get_global_offset(i) - get_group_id(i) * get_local_size(i))\n"
-    "#define OCLW__EDGE(i) (OCLW__LEFT(i) < (int)get_local_size(i) ? 1 : 0)\n"
     "#define OCLW__PAST(i) ((int)get_local_id(i) >= OCLW__LEFT(i) ? 1 : 0)\n"
     "OCLW__ASK(oclw__is_past) {\n"
-    "    return __builtin_expect(OCLW__ANY(OCLW__EDGE), 0) && OCLW__ANY(OCLW__PAST);\n"
+    "    return __builtin_expect(OCLW__ROW_PAST, 0) ||\n"
+    "           (__builtin_expect(OCLW__LEFT(0) < (int)get_local_size(0), 0) && OCLW__PAST(0));\n"
     "}\n"
     "#else\n"
     "#define OCLW__PAST(i) ((uint)get_global_id(i) >= (uint)r.end[i] ? 1 : 0)\n"
-    "OCLW__ASK(oclw__is_past) { return OCLW__ANY(OCLW__PAST); }\n"
+    "OCLW__ASK(oclw__is_past) { return OCLW__PAST(0) | OCLW__ROW_PAST; }\n"
     "#endif\n";
 
 /* The macros need a variable oclw__range, so they do not compile in a helper that was missed. In a
