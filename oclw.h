@@ -19770,9 +19770,10 @@ static size_t oclw__divisor_within(size_t n, size_t limit, bool power_of_two) {
 /* How many work-items a group should have. A GPU wants 256, or fewer if some units would get no
  * group, and a few long items want a group for each of a unit's four schedulers. A CPU wants large
  * groups, but four for each core, for balance; its sizes go in steps of 8, as each may cost a
- * compile. */
+ * compile. Where one does, tall groups for columns would leave much of a range to slow edges. */
 static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
-    size_t size = limits->cpu && !limits->columns ? OCLW__CPU_GROUP : 256;
+    bool stays_short = limits->columns && limits->compiles_per_shape;
+    size_t size = limits->cpu && !stays_short ? OCLW__CPU_GROUP : 256;
     while (size > 64 && items / size < limits->units * (size > 256 ? 4 : 1))
         size /= limits->cpu ? 8 : 2;
     while (limits->lengthy && !limits->cpu && size > 4 && items / size < limits->units * 2)
@@ -19780,11 +19781,19 @@ static size_t oclw__group_size(const oclw__limits *limits, size_t items) {
     return oclw__power_of_two_within(OCLW__MIN(size, limits->max_group));
 }
 
+/* On a CPU whose shapes cost nothing, columns need be few only where they collide in the cache: if
+ * rows are a multiple of 4 KiB long. Elsewhere, and for long items, 16 of them fill its vectors. */
+static size_t oclw__body_width(const oclw__limits *limits, const size_t global[3]) {
+    if (!limits->cpu || !limits->columns || limits->compiles_per_shape) return limits->width;
+    return global[1] % 1024 == 0 && !limits->lengthy ? 8 : 16;
+}
+
 /* The fastest shape, whether or not it divides the range. */
 static void oclw__body_shape(const oclw__limits *limits, const size_t global[3], size_t local[3]) {
     size_t group = oclw__group_size(limits, oclw__product(global));
     size_t depth = global[1] > 1 && global[2] > 1 ? 2 : 1;
-    size_t width = global[1] == 1 && global[2] == 1 ? group : OCLW__MIN(group, limits->width);
+    bool is_line = global[1] == 1 && global[2] == 1;
+    size_t width = is_line ? group : OCLW__MIN(group, oclw__body_width(limits, global));
     size_t wishes[3] = {width, group / OCLW__MIN(width, 16u) / depth, depth};
     local[0] = local[1] = local[2] = 1;
     /* What a short dimension cannot use goes to the others in the second round. */
@@ -19823,6 +19832,9 @@ static bool oclw__good_enough(const oclw__limits *limits, const size_t global[3]
     size_t items = oclw__product(global), size = oclw__product(local), wish = oclw__product(body);
     /* Every work-item runs at once as it is. */
     if (items <= limits->units * (limits->cpu ? 8 : 32)) return true;
+    /* More columns leave the cache, or part of a vector idle. A small range minds that less. */
+    size_t widest = items < OCLW__MIB ? 2 * body[0] : body[0];
+    if (limits->cpu && limits->columns && local[0] > widest) return false;
     size_t lanes = OCLW__MAX(wish, (size + limits->warp - 1) / limits->warp * limits->warp);
     size_t percent = items < 4 * OCLW__MIB ? 50 : 85;
     return size * 100 >= lanes * percent && local[0] * 2 >= OCLW__MIN(body[0], 32u);

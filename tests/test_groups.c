@@ -62,6 +62,21 @@ static void a_cpu_gets_rows_with_some_height(void **state) {
     check(&cpu, OCLW__MAY_CUT, rows, COUNT(rows));
 }
 
+static void a_cpu_walks_columns_in_tall_groups_of_whole_vectors(void **state) {
+    (void)state;
+    oclw__limits limits = cpu;
+    limits.columns = true, limits.width = 4;
+    const size_t rows[][2][3] = {{{1536, 1536, 1}, {16, 256, 1}},
+                                 {{2039, 2039, 1}, {16, 256, 1}},
+                                 {{3000, 3000, 1}, {16, 256, 1}},
+                                 {{4093, 4093, 1}, {16, 256, 1}},
+                                 {{2048, 2048, 1}, {8, 512, 1}}};
+    check(&limits, OCLW__MAY_CUT, rows, COUNT(rows));
+    limits.lengthy = true;
+    const size_t long_rows[][2][3] = {{{2048, 2048, 1}, {16, 256, 1}}};
+    check(&limits, OCLW__MAY_CUT, long_rows, COUNT(long_rows));
+}
+
 static void every_choice_fits_and_divides_if_it_must(void **state) {
     (void)state;
     for (int i = 0; i < 100000; i++) {
@@ -95,6 +110,7 @@ int main(void) {
         TEST(a_gpu_spreads_a_few_long_items),
         TEST(a_compile_for_each_shape_leaves_one_for_most_ranges),
         TEST(a_cpu_gets_rows_with_some_height),
+        TEST(a_cpu_walks_columns_in_tall_groups_of_whole_vectors),
         TEST(every_choice_fits_and_divides_if_it_must),
     };
     return RUN_TESTS(tests);

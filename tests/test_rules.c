@@ -266,15 +266,15 @@ static void a_cpu_walks_columns_in_narrow_groups(void **state) {
     need_capability(oclw_device_query(first_device())->type == OCLW_DEVICE_CPU, "a CPU");
     program = make("kernel void stores(global int *a, global int *b, int n) {\n"
                    "    int x = get_global_id(0), y = get_global_id(1);\n"
-                   "    a[x * n + y] = b[y * n + x]; }\n"
+                   "    a[x * 1024 + y] = b[y * n + x]; }\n"
                    "kernel void loads(global int *a, global int *b, int n) {\n"
                    "    int x = get_global_id(0), y = get_global_id(1);\n"
-                   "    a[y * n + x] = b[x * n + y]; }\n",
+                   "    a[y * n + x] = b[x * 1024 + y]; }\n",
                    NULL);
     const char *const names[] = {"stores", "loads"};
     for (size_t i = 0; i < COUNT(names); i++) {
-        assert_ok(oclw_run(kernel(names[i]), oclw_2d(64, 64), zeros(4096), zeros(4096), 64));
-        assert_in_range(last_launch(kernel(names[i]))->plan.call.local[0], 1, 4u << i);
+        assert_ok(oclw_run(kernel(names[i]), oclw_2d(64, 1024), zeros(65536), zeros(65536), 64));
+        assert_in_range(last_launch(kernel(names[i]))->plan.call.local[0], 1, 8);
     }
 }
 
