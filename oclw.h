@@ -5836,6 +5836,7 @@ typedef struct {
     uint64_t names, load; /* of the unwaited commands: a bit for each name, and their total size */
     uint64_t brief_names, brief_load; /* those that waits have lately found to be brief */
     uint64_t doubts;                  /* how many more waits poll, whatever they are for */
+    bool raw, brief_raw; /* the wait can only be for the user's own commands; such were brief */
 } oclw__forecast;
 
 /* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
@@ -6444,7 +6445,9 @@ static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name
 }
 
 static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
-    return !forecast->doubts && !(forecast->names & ~forecast->brief_names) &&
+    if (forecast->doubts) return false;
+    if (forecast->raw) return forecast->brief_raw;
+    return !(forecast->names & ~forecast->brief_names) &&
            forecast->load / 2 <= forecast->brief_load;
 }
 
@@ -6453,6 +6456,7 @@ static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool
     if (took < OCLW__BRIEF_WAIT) {
         forecast->brief_names |= forecast->names;
         forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
+        if (forecast->raw) forecast->brief_raw = true;
         if (forecast->doubts) forecast->doubts--;
         return;
     }
@@ -6460,6 +6464,7 @@ static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool
     uint64_t doubts = OCLW__DOUBTS + (polled ? 0 : took / 250000);
     forecast->doubts = OCLW__MAX(forecast->doubts, doubts);
     forecast->brief_names = forecast->brief_load = 0;
+    forecast->brief_raw = false;
 }
 
 /* -- Timing commands for the trace ----------------------------------------------------------------
@@ -6606,7 +6611,7 @@ static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool al
     bool idle = queue->completed == queue->submitted;
     if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
         return watch;
-    if (idle) oclw__forecast_add(&queue->forecast, "raw commands", 0);
+    queue->forecast.raw = idle;
     watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
     watch.start = oclw__now();
     return watch;

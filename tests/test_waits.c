@@ -143,6 +143,22 @@ static void a_wait_for_raw_commands_sleeps(void **state) {
     assert_in_range(busy_share(by_wait, 100 * MS), 0, 9);
 }
 
+static void short_waits_for_raw_commands_take_no_event(void **state) {
+    (void)state;
+    open_spinning();
+    skip_on_driver("rusticl", "needs an event for every wait");
+    assert_non_null(oclw_queue_cl(oclw_device_queue(first_device())));
+    for (int i = 0; i < 40; i++) {
+        if (i == 20) forget_counts();
+        assert_int_equal(busy_share(by_wait, 10000), 100);
+    }
+    assert_int_equal(grown(STRICT_EVENTS_REQUESTED), 0);
+    /* One long wait spins, and ends that trust. */
+    (void)busy_share(by_wait, 100 * MS);
+    wait_briefly(by_wait, 500);
+    assert_in_range(busy_share(by_wait, 100 * MS), 0, 9);
+}
+
 static void short_waits_in_a_loop_take_no_event(void **state) {
     (void)state;
     open_spinning();
@@ -221,6 +237,7 @@ int main(void) {
         TEST(every_long_wait_sleeps),
         TEST(a_wait_too_short_to_sleep_leaves_the_driver_to_other_threads),
         TEST(a_wait_for_raw_commands_sleeps),
+        TEST(short_waits_for_raw_commands_take_no_event),
         TEST(short_waits_in_a_loop_take_no_event),
         TEST(short_blocking_writes_in_a_loop_take_no_event),
         TEST(other_work_after_short_waits_sleeps),

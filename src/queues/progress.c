@@ -95,7 +95,7 @@ static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool al
     bool idle = queue->completed == queue->submitted;
     if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
         return watch;
-    if (idle) oclw__forecast_add(&queue->forecast, "raw commands", 0);
+    queue->forecast.raw = idle;
     watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
     watch.start = oclw__now();
     return watch;

@@ -46,7 +46,9 @@ static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name
 }
 
 static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
-    return !forecast->doubts && !(forecast->names & ~forecast->brief_names) &&
+    if (forecast->doubts) return false;
+    if (forecast->raw) return forecast->brief_raw;
+    return !(forecast->names & ~forecast->brief_names) &&
            forecast->load / 2 <= forecast->brief_load;
 }
 
@@ -55,6 +57,7 @@ static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool
     if (took < OCLW__BRIEF_WAIT) {
         forecast->brief_names |= forecast->names;
         forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
+        if (forecast->raw) forecast->brief_raw = true;
         if (forecast->doubts) forecast->doubts--;
         return;
     }
@@ -62,4 +65,5 @@ static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool
     uint64_t doubts = OCLW__DOUBTS + (polled ? 0 : took / 250000);
     forecast->doubts = OCLW__MAX(forecast->doubts, doubts);
     forecast->brief_names = forecast->brief_load = 0;
+    forecast->brief_raw = false;
 }
