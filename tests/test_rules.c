@@ -274,7 +274,8 @@ static void a_cpu_walks_columns_in_narrow_groups(void **state) {
     const char *const names[] = {"stores", "loads"};
     for (size_t i = 0; i < COUNT(names); i++) {
         assert_ok(oclw_run(kernel(names[i]), oclw_2d(64, 1024), zeros(65536), zeros(65536), 64));
-        assert_in_range(last_launch(kernel(names[i]))->plan.call.local[0], 1, 8);
+        size_t widest = first_device()->quirks.compiles_per_shape ? 4u << i : 8;
+        assert_in_range(last_launch(kernel(names[i]))->plan.call.local[0], 1, widest);
     }
 }
 
