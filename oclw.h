@@ -5835,8 +5835,8 @@ typedef struct {
 typedef struct {
     uint64_t names, load; /* of the unwaited commands: a bit for each name, and their total size */
     uint64_t brief_names, brief_load; /* those that waits have lately found to be brief */
+    bool brief_raw;                   /* so were waits for raw commands, which have no name */
     uint64_t doubts;                  /* how many more waits poll, whatever they are for */
-    bool raw, brief_raw; /* the wait can only be for the user's own commands; such were brief */
 } oclw__forecast;
 
 /* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,
@@ -6444,19 +6444,19 @@ static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name
     forecast->load += size + 4096; /* Even the smallest command takes time. */
 }
 
-static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
+static bool oclw__forecast_is_brief(const oclw__forecast *forecast, bool raw) {
     if (forecast->doubts) return false;
-    if (forecast->raw) return forecast->brief_raw;
+    if (raw) return forecast->brief_raw;
     return !(forecast->names & ~forecast->brief_names) &&
            forecast->load / 2 <= forecast->brief_load;
 }
 
 /* Learns from a wait that took so many nanoseconds. */
-static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled) {
+static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled, bool raw) {
     if (took < OCLW__BRIEF_WAIT) {
         forecast->brief_names |= forecast->names;
         forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
-        if (forecast->raw) forecast->brief_raw = true;
+        if (raw) forecast->brief_raw = true;
         if (forecast->doubts) forecast->doubts--;
         return;
     }
@@ -6601,20 +6601,27 @@ typedef struct {
     oclw__use use;
     bool all;       /* the wait covers every command up to that one */
     uint64_t sound; /* queue->completed before the wait */
+    bool raw;       /* oclw's commands are done, so it can only be for the user's own */
     bool sleeps;    /* it is to poll before it calls the driver's wait; see sleep.c */
     uint64_t start; /* when it began, if the forecast is to learn from it; else 0 */
 } oclw__watch;
 
 /* The queue is locked. */
 static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
-    oclw__watch watch = {{queue, serial}, all, queue->completed, false, 0};
     bool idle = queue->completed == queue->submitted;
+    oclw__watch watch = {{queue, serial}, all, queue->completed, idle, false, 0};
     if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
         return watch;
-    queue->forecast.raw = idle;
-    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
+    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast, watch.raw);
     watch.start = oclw__now();
     return watch;
+}
+
+/* Corrects the forecast by a wait that has just ended. The queue is locked. */
+static void oclw__watch_learn(oclw__watch watch) {
+    if (!watch.start) return;
+    uint64_t took = oclw__now() - watch.start;
+    oclw__forecast_correct(&watch.use.queue->forecast, took, watch.sleeps, watch.raw);
 }
 
 /* Takes note of a wait that gave `error`. A driver does not say which command failed, so all that
@@ -6624,8 +6631,7 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     oclw__lock(&queue->lock);
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
-    if (watch.start)
-        oclw__forecast_correct(&queue->forecast, oclw__now() - watch.start, watch.sleeps);
+    oclw__watch_learn(watch);
     if (queue->completed == queue->submitted) {
         queue->results = 0;
         queue->forecast.names = queue->forecast.load = 0;
@@ -7277,8 +7283,7 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     if (error || (command->options & OCLW__WRITES_HOST))
         return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
-    if (earlier.start && queue == earlier.use.queue)
-        oclw__forecast_correct(&queue->forecast, oclw__now() - earlier.start, earlier.sleeps);
+    if (queue == earlier.use.queue) oclw__watch_learn(earlier);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
     oclw__unlock(&queue->lock);
     return CL_SUCCESS;

@@ -279,8 +279,7 @@ static cl_int oclw__submit_blocking(oclw__command *command, oclw__enqueue *enque
     if (error || (command->options & OCLW__WRITES_HOST))
         return oclw__watch_end(earlier, error) ? OCLW__REPORTED : CL_SUCCESS;
     oclw__lock(&queue->lock);
-    if (earlier.start && queue == earlier.use.queue)
-        oclw__forecast_correct(&queue->forecast, oclw__now() - earlier.start, earlier.sleeps);
+    if (queue == earlier.use.queue) oclw__watch_learn(earlier);
     oclw__command_count(command, NULL, NULL); /* An upload may still be on its way. */
     oclw__unlock(&queue->lock);
     return CL_SUCCESS;

@@ -85,20 +85,27 @@ typedef struct {
     oclw__use use;
     bool all;       /* the wait covers every command up to that one */
     uint64_t sound; /* queue->completed before the wait */
+    bool raw;       /* oclw's commands are done, so it can only be for the user's own */
     bool sleeps;    /* it is to poll before it calls the driver's wait; see sleep.c */
     uint64_t start; /* when it began, if the forecast is to learn from it; else 0 */
 } oclw__watch;
 
 /* The queue is locked. */
 static oclw__watch oclw__watch_begin(oclw_queue *queue, uint64_t serial, bool all) {
-    oclw__watch watch = {{queue, serial}, all, queue->completed, false, 0};
     bool idle = queue->completed == queue->submitted;
+    oclw__watch watch = {{queue, serial}, all, queue->completed, idle, false, 0};
     if (!queue->device->quirks.waits_spin || (idle && !oclw__atomic_get(&queue->shared)))
         return watch;
-    queue->forecast.raw = idle;
-    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast);
+    watch.sleeps = !oclw__forecast_is_brief(&queue->forecast, watch.raw);
     watch.start = oclw__now();
     return watch;
+}
+
+/* Corrects the forecast by a wait that has just ended. The queue is locked. */
+static void oclw__watch_learn(oclw__watch watch) {
+    if (!watch.start) return;
+    uint64_t took = oclw__now() - watch.start;
+    oclw__forecast_correct(&watch.use.queue->forecast, took, watch.sleeps, watch.raw);
 }
 
 /* Takes note of a wait that gave `error`. A driver does not say which command failed, so all that
@@ -108,8 +115,7 @@ static oclw_status oclw__watch_end(oclw__watch watch, cl_int error) {
     oclw__lock(&queue->lock);
     cl_int cause = oclw__reap(queue, watch.use.serial, watch.all);
     if (watch.all) queue->completed = OCLW__MAX(queue->completed, watch.use.serial);
-    if (watch.start)
-        oclw__forecast_correct(&queue->forecast, oclw__now() - watch.start, watch.sleeps);
+    oclw__watch_learn(watch);
     if (queue->completed == queue->submitted) {
         queue->results = 0;
         queue->forecast.names = queue->forecast.load = 0;

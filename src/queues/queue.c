@@ -39,8 +39,8 @@ typedef struct {
 typedef struct {
     uint64_t names, load; /* of the unwaited commands: a bit for each name, and their total size */
     uint64_t brief_names, brief_load; /* those that waits have lately found to be brief */
+    bool brief_raw;                   /* so were waits for raw commands, which have no name */
     uint64_t doubts;                  /* how many more waits poll, whatever they are for */
-    bool raw, brief_raw; /* the wait can only be for the user's own commands; such were brief */
 } oclw__forecast;
 
 /* A buffer may hold a use of a queue that the user has freed. So the struct lasts until the close,

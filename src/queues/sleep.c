@@ -45,19 +45,19 @@ static inline void oclw__forecast_add(oclw__forecast *forecast, const char *name
     forecast->load += size + 4096; /* Even the smallest command takes time. */
 }
 
-static bool oclw__forecast_is_brief(const oclw__forecast *forecast) {
+static bool oclw__forecast_is_brief(const oclw__forecast *forecast, bool raw) {
     if (forecast->doubts) return false;
-    if (forecast->raw) return forecast->brief_raw;
+    if (raw) return forecast->brief_raw;
     return !(forecast->names & ~forecast->brief_names) &&
            forecast->load / 2 <= forecast->brief_load;
 }
 
 /* Learns from a wait that took so many nanoseconds. */
-static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled) {
+static void oclw__forecast_correct(oclw__forecast *forecast, uint64_t took, bool polled, bool raw) {
     if (took < OCLW__BRIEF_WAIT) {
         forecast->brief_names |= forecast->names;
         forecast->brief_load = OCLW__MAX(forecast->brief_load, forecast->load);
-        if (forecast->raw) forecast->brief_raw = true;
+        if (raw) forecast->brief_raw = true;
         if (forecast->doubts) forecast->doubts--;
         return;
     }
