@@ -7,6 +7,7 @@
 #     DRIVER    as for with-driver.sh; default: pocl
 #     MODES     default: "plain strict"; any other is a profile of the strict layer, such as amd
 #     FILTER    only the tests whose names match this pattern, such as "*slice*"
+#     SKIP      leaves out those that match this one; the fault sweeps are "faults_*"
 #     JOBS      executables at a time; default: the number of cores
 #     TIMEOUT   seconds for each; default: 300
 #     CACHES    where the drivers keep compiled kernels; default: FOLDER/caches
@@ -22,6 +23,7 @@ driver=${DRIVER:-pocl}
 logs=$folder/logs/${driver##*/}
 
 export OCLW_TEST_FILTER=${FILTER:-${OCLW_TEST_FILTER:-}}
+export OCLW_TEST_SKIP=${SKIP:-}
 export CACHES=${CACHES:-$folder/caches}
 export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 # Older sanitizers misjudge the size of a driver's thread-local block now and then, and crash on it

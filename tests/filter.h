@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 static inline void filter_tests(void) {
-    const char *pattern = getenv("OCLW_TEST_FILTER");
-    if (pattern && *pattern) cmocka_set_test_filter(pattern);
+    const char *wanted = getenv("OCLW_TEST_FILTER"), *unwanted = getenv("OCLW_TEST_SKIP");
+    if (wanted && *wanted) cmocka_set_test_filter(wanted);
+    if (unwanted && *unwanted) cmocka_set_skip_filter(unwanted);
     setvbuf(stdout, NULL, _IOLBF, 0); /* in step with stderr, and not written twice after a fork */
 }
 

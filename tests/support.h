@@ -37,7 +37,7 @@
 /* -- The fixture ------------------------------------------------------------------------------- */
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, fixture_setup, fixture_teardown)
-/* Runs those whose names match the pattern in OCLW_TEST_FILTER, such as "*slice*", or all. */
+/* Runs all, or those that match OCLW_TEST_FILTER, such as "*slice*", and not OCLW_TEST_SKIP. */
 #define RUN_TESTS(tests) (fixture_filter(), cmocka_run_group_tests(tests, NULL, NULL))
 
 typedef struct {

@@ -164,7 +164,7 @@ static void first_use_of_a_slice(void) {
     oclw_buffer_free(y);
 }
 
-static void survives_every_fault(void **state) {
+static void faults_in_launches_on_slices(void **state) {
     (void)state;
     sweep(first_use_of_a_slice, (stage){.source = "kernel void k(global uint *y, global const uint "
                                                   "*x) { y[get_global_id(0)] += *x; }",
@@ -183,7 +183,7 @@ int main(void) {
         TEST(a_kernel_that_cannot_be_edited_is_still_right),
         TEST(only_slices_cost_a_build_and_only_one),
         TEST(an_export_carries_the_build_for_slices),
-        TEST(survives_every_fault),
+        TEST(faults_in_launches_on_slices),
     };
     return RUN_TESTS(tests);
 }

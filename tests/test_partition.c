@@ -774,13 +774,13 @@ static void sweep_failures(const strict_api *strict, bool check) {
     }
 }
 
-static void survives_every_failed_allocation(void **state) {
+static void faults_in_each_allocation(void **state) {
     (void)state;
     sweep_failures(NULL, false);
     sweep_failures(NULL, true);
 }
 
-static void survives_every_failed_driver_call(void **state) {
+static void faults_in_each_driver_call(void **state) {
     (void)state;
     sweep_failures(need_layer(), false);
     sweep_failures(need_layer(), true);
@@ -824,8 +824,8 @@ int main(void) {
         TEST(names_the_device_whose_kernel_crashed),
         TEST(brings_a_workers_failure_to_the_caller),
         TEST(keeps_to_one_queue_where_several_clash),
-        TEST(survives_every_failed_allocation),
-        TEST(survives_every_failed_driver_call),
+        TEST(faults_in_each_allocation),
+        TEST(faults_in_each_driver_call),
     };
     return RUN_TESTS(tests);
 }
