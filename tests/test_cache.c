@@ -452,7 +452,7 @@ static void build_with_file_fault(unsigned nth, bool from_then_on, bool has_file
     assert_int_equal(count_files("scratch", "oclw"), 0);
 }
 
-static void every_file_operation_may_fail(void **state) {
+static void faults_in_each_file_operation(void **state) {
     (void)state;
     start();
     set_env("TMPDIR", temp_folder("scratch"));
@@ -541,7 +541,7 @@ int main(int argc, char **argv) {
         FOLDER_TEST(what_others_can_write_is_not_used),
         FOLDER_TEST(an_unusable_folder_fails_no_build),
         FOLDER_TEST(the_least_recently_used_go_and_nothing_else),
-        FOLDER_TEST(every_file_operation_may_fail),
+        FOLDER_TEST(faults_in_each_file_operation),
         FOLDER_TEST(eight_processes_share_a_cold_cache),
         FOLDER_TEST(a_killed_writer_leaves_no_entry),
     };

@@ -587,7 +587,7 @@ static void open_and_look(void) {
     assert_nothing_left();
 }
 
-static void survives_every_failed_allocation(void **state) {
+static void faults_in_each_allocation(void **state) {
     (void)state;
     if (fixture.strict) make_up_device();
     set_env("OCLW_DEVICE", "0");
@@ -599,7 +599,7 @@ static void survives_every_failed_allocation(void **state) {
         }
 }
 
-static void survives_every_failed_call(void **state) {
+static void faults_in_each_driver_call(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     for (int persistent = 0; persistent < 2; persistent++)
@@ -639,8 +639,8 @@ int main(void) {
         TEST(passes_context_properties),
         TEST(adopts_a_context),
         TEST(adopts_a_context_of_a_sub_device),
-        TEST(survives_every_failed_allocation),
-        TEST(survives_every_failed_call),
+        TEST(faults_in_each_allocation),
+        TEST(faults_in_each_driver_call),
     };
     return RUN_TESTS(tests);
 }

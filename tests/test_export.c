@@ -198,7 +198,7 @@ static void bad_paths_are_named(void **state) {
     assert_int_equal(count_files(".", ""), 0);
 }
 
-static void every_allocation_may_fail(void **state) {
+static void faults_in_each_allocation(void **state) {
     (void)state;
     oclw_runtime *rt = start();
     oclw_program *program = export_to(temp_path("k.bin"));
@@ -364,7 +364,7 @@ static void a_program_of_built_in_kernels_needs_no_build(void **state) {
     clReleaseProgram(raw);
 }
 
-static void every_step_of_an_adoption_may_fail(void **state) {
+static void faults_in_an_adoption(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     oclw_runtime *rt = start();
@@ -393,13 +393,13 @@ int main(void) {
         TEST(damage_never_reaches_the_driver),
         TEST(another_device_is_named),
         FOLDER_TEST(bad_paths_are_named),
-        TEST(every_allocation_may_fail),
+        TEST(faults_in_each_allocation),
         TEST(spirv_runs_cold_warm_and_exported),
         TEST(a_drivers_own_binary_loads_from_memory_and_from_a_file),
         TEST(an_adopted_program_is_checked_and_retained),
         TEST(a_linked_program_is_adopted),
         TEST(a_program_of_built_in_kernels_needs_no_build),
-        TEST(every_step_of_an_adoption_may_fail),
+        TEST(faults_in_an_adoption),
         TEST(spirv_cut_short_is_refused),
         TEST(an_export_of_format_1_opens_whole),
         TEST(an_export_of_format_2_opens_whole_and_is_exported_again),

@@ -380,7 +380,7 @@ static void start_cold(void) {
 }
 
 /* The second build shows that the first left nothing wrong in the cache. */
-static void every_allocation_may_fail(void **state) {
+static void faults_in_each_allocation(void **state) {
     (void)state;
     for (int warm = 0; warm < 2; warm++)
         for (size_t nth = 1, failed = SIZE_MAX; failed != fixture.failed_allocations; nth++) {
@@ -392,7 +392,7 @@ static void every_allocation_may_fail(void **state) {
         }
 }
 
-static void every_opencl_call_may_fail(void **state) {
+static void faults_in_each_driver_call(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     for (int warm = 0; warm < 2; warm++)
@@ -431,8 +431,8 @@ int main(void) {
         TEST(a_background_build_may_go_unused),
         TEST(threads_share_one_build),
         TEST(devices_in_one_context_build_apart),
-        TEST(every_allocation_may_fail),
-        TEST(every_opencl_call_may_fail),
+        TEST(faults_in_each_allocation),
+        TEST(faults_in_each_driver_call),
     };
     return RUN_TESTS(tests);
 }

@@ -350,7 +350,7 @@ static bool study_with_fault(size_t nth, bool of_memory, bool lasting, size_t *f
     return struck;
 }
 
-static void every_call_and_allocation_of_a_study_may_fail(void **state) {
+static void faults_in_a_study(void **state) {
     (void)state;
     START(.best = 32, .penalty = 0.2);
     run(30);
@@ -394,7 +394,7 @@ int main(void) {
         TEST(launches_with_waits_and_events_are_timed_too),
         TEST(a_queue_that_profiles_needs_no_twin),
         TEST(launches_behind_a_user_event_or_out_of_order_just_run),
-        TEST(every_call_and_allocation_of_a_study_may_fail),
+        TEST(faults_in_a_study),
         TEST(a_timed_launch_that_crashes_is_reported),
     };
     return RUN_TESTS(tests);

@@ -310,7 +310,7 @@ static void an_export_carries_its_tailored_builds(void **state) {
     assert_null(other);
 }
 
-static void every_allocation_and_call_may_fail(void **state) {
+static void faults_in_an_edited_build(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     open_runtime(&(oclw_desc){.no_cache = true});
@@ -346,7 +346,7 @@ int main(void) {
         TEST(a_kernel_with_program_scope_variables_is_left_alone),
         TEST(a_tailored_build_is_cached),
         TEST(an_export_carries_its_tailored_builds),
-        TEST(every_allocation_and_call_may_fail),
+        TEST(faults_in_an_edited_build),
     };
     return RUN_TESTS(tests);
 }

@@ -277,7 +277,7 @@ static void threads_share_a_trace(void **state) {
     assert_int_equal(occurrences(close_tracing(), "\"name\":\"bump\""), 400);
 }
 
-static void a_failed_allocation_leaves_a_whole_trace_or_an_error(void **state) {
+static void faults_in_allocations_leave_a_whole_trace_or_an_error(void **state) {
     (void)state;
     set_env("OCLW_TRACE", temp_path("trace.json"));
     oclw_desc desc = fixture_desc(&(oclw_desc){.no_cache = true});
@@ -314,7 +314,7 @@ int main(void) {
         TEST(file_errors_are_reported),
         TEST(memory_stays_bounded),
         TEST(threads_share_a_trace),
-        TEST(a_failed_allocation_leaves_a_whole_trace_or_an_error),
+        TEST(faults_in_allocations_leave_a_whole_trace_or_an_error),
     };
     return RUN_TESTS(tests);
 }

@@ -728,7 +728,7 @@ static void a_crashing_candidate_ends_the_search(void **state) {
     assert_all(y, 100);
 }
 
-static void any_allocation_may_fail(void **state) {
+static void faults_in_each_allocation(void **state) {
     (void)state;
     start();
     const oclw_tune_desc *desc = DESC(ONE_GROUP, VARIANTS("-DERROR=1"), .again = true);
@@ -745,7 +745,7 @@ static void any_allocation_may_fail(void **state) {
     }
 }
 
-static void any_opencl_call_may_fail(void **state) {
+static void faults_in_each_driver_call(void **state) {
     (void)state;
     const strict_api *strict = need_layer();
     start_timed(fast_wins);
@@ -880,8 +880,8 @@ int main(void) {
         TEST(memory_from_oclw_raw_is_refused_if_it_is_written),
         TEST(a_kernel_with_lasting_variables_is_refused),
         TEST(a_crashing_candidate_ends_the_search),
-        TEST(any_allocation_may_fail),
-        TEST(any_opencl_call_may_fail),
+        TEST(faults_in_each_allocation),
+        TEST(faults_in_each_driver_call),
         TEST(a_stored_variant_serves_only_a_runtime_that_asks),
         TEST(a_stored_variant_is_tried_again_on_other_numbers),
         TEST(stored_groups_that_a_kernel_can_tell_serve_only_on_request),
